@@ -1,0 +1,30 @@
+"""Keep the performance claims in Sphinx documentation true.
+
+Workers import this file too, in any interpreter, so it loads nothing heavy.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .worker.trial import Trial
+
+if TYPE_CHECKING:
+    from sphinx.application import Sphinx
+    from sphinx.util.typing import ExtensionMetadata
+
+__version__ = "0.1.0"
+__all__ = ["Trial", "setup"]
+
+
+def setup(app: Sphinx) -> ExtensionMetadata:
+    """Sphinx's entry point."""
+    from .ext import register
+
+    register(app)
+    return {
+        "version": __version__,
+        "env_version": 1,
+        "parallel_read_safe": True,
+        "parallel_write_safe": True,
+    }

@@ -1,0 +1,1 @@
+"""Intervals and verdicts, derived from raw samples on every reading."""

@@ -1,0 +1,75 @@
+"""A variant against the baseline.
+
+Trials are paired within a round, which cancels what both felt. Each block then gives one number,
+because trials of one process are too alike to count as independent.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+
+from ..model.metrics import Metric
+from .intervals import Estimate, mean_interval
+from .series import Observation
+
+Pair = tuple[float, float]  # The baseline's value, then the variant's.
+Average = Callable[[Sequence[float]], float]
+
+
+@dataclass(frozen=True)
+class Contrast:
+    difference: Estimate
+    ratio: Estimate | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    typical: Contrast  # From the median round of each block.
+    totals: Contrast | None  # From each block's sum, which shows costs that come now and then.
+    blocks: int
+    baseline: float  # Its median.
+
+
+def compare(
+    baseline: Sequence[Observation], variant: Sequence[Observation], metric: Metric
+) -> Comparison | None:
+    blocks = _pair_up(baseline, variant)
+    if not blocks:
+        return None
+    positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
+    has_ratio = positive and metric.measured_in != "leak"
+    totals = None
+    if metric.measured_in == "timing":
+        means = [[(fmean(b for b, _ in pairs), fmean(v for _, v in pairs))] for pairs in blocks]
+        totals = _contrast(means, has_ratio, 0)
+    typical = _contrast(blocks, has_ratio, metric.resolution)
+    return Comparison(typical, totals, len(blocks), median(each.value for each in baseline))
+
+
+def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) -> list[list[Pair]]:
+    partners = {(each.block, each.round): each.value for each in baseline}
+    blocks = defaultdict(list)
+    for value, block, round_ in variant:
+        if (block, round_) in partners:
+            blocks[block].append((partners[block, round_], value))
+    return list(blocks.values())
+
+
+def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> Contrast:
+    differences = [median(v - b for b, v in pairs) for pairs in blocks]
+    difference = mean_interval(differences)
+    if resolution and _below(resolution, difference, differences):
+        return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
+    if not has_ratio:
+        return Contrast(difference, None)
+    logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
+    return Contrast(difference, mean_interval(logs).exp())
+
+
+def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:
+    """Whether the blocks agree that there is nothing to see; a wide scatter is not "none"."""
+    if not difference.bounded:
+        return False
+    return abs(difference.value) < resolution and median(map(abs, differences)) < resolution

@@ -1,0 +1,51 @@
+"""95% Student intervals."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+CONFIDENCE = 0.95
+_LARGEST_EXPONENT = 700  # Beyond this, exp overflows.
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its interval. One unit of data gives the value alone."""
+
+    value: float
+    low: float = -math.inf
+    high: float = math.inf
+
+    @property
+    def bounded(self) -> bool:
+        return math.isfinite(self.high)
+
+    @property
+    def half_width(self) -> float:
+        return (self.high - self.low) / 2
+
+    def exp(self) -> "Estimate":
+        value, low, high = (min(x, _LARGEST_EXPONENT) for x in (self.value, self.low, self.high))
+        if not self.bounded:
+            return Estimate(math.exp(value))
+        return Estimate(math.exp(value), math.exp(low), math.exp(high))
+
+    def scaled(self, factor: float, offset: float = 0) -> "Estimate":
+        low, high = sorted((self.low * factor + offset, self.high * factor + offset))
+        return Estimate(self.value * factor + offset, low, high)
+
+
+def t_quantile(degrees_of_freedom: float) -> float:
+    from scipy.special import stdtrit  # Slow to import, and most builds analyse nothing.
+
+    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
+
+
+def mean_interval(values: Sequence[float]) -> Estimate:
+    """For the mean of independent values."""
+    mean = fmean(values)
+    if len(values) < 2:
+        return Estimate(mean)
+    margin = t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    return Estimate(mean, mean - margin, mean + margin)

@@ -1,0 +1,102 @@
+"""The values of one metric, taken out of a record's samples."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ..model.errors import UserError, unknown
+from ..model.metrics import BUILT_IN, Metric
+from ..model.record import Case, Record, Sample
+
+LEAK_STRETCH = 4  # Trials in each stretch of the leak pass; a stretch serves as a block.
+
+
+class Observation(NamedTuple):
+    value: float
+    block: int
+    round: int
+
+
+def metric_named(name: str, records: Iterable[Record]) -> Metric:
+    """Raises if neither we nor any of these records know the metric."""
+    base, slash, count = name.partition("/")
+    metrics, counts = dict(BUILT_IN), set[str]()
+    for record in records:
+        metrics |= own_metrics(record)
+        counts.update(count_names(record) if slash else ())
+    if base not in metrics:
+        raise UserError(unknown("metric", base, metrics))
+    if slash and count not in counts:
+        remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
+        raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")
+    return metrics[base].divided_by(count) if slash else metrics[base]
+
+
+def own_metrics(record: Record) -> dict[str, Metric]:
+    return {
+        name: Metric(name, name.replace("_", " "), own.unit, own.better)
+        for name, own in record.metrics.items()
+    }
+
+
+def count_names(record: Record) -> list[str]:
+    samples = (sample for case in record.cases for sample in case.timing)
+    return list(dict.fromkeys(name for sample in samples for name in sample.counts))
+
+
+def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
+    samples: list[Sample] = getattr(case, metric.measured_in)
+    return [
+        sample
+        for sample in samples
+        if sample.variant == variant
+        and metric.base in sample.values
+        and (not metric.per or metric.per in sample.counts)
+    ]
+
+
+def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
+    samples = samples_of(case, variant, metric)
+    if metric.measured_in == "leak":
+        return _growth(samples, metric)
+    return [
+        Observation(sample.values[metric.base] / _count(sample, metric), sample.block, sample.round)
+        for sample in samples
+    ]
+
+
+def with_resolution(metric: Metric, samples: Sequence[Sample]) -> Metric:
+    """Dividing by a count, or spreading over a leak pass, divides the resolution too."""
+    if not metric.resolution or not samples:
+        return metric
+    trials = max(len(samples) - 1, 1) if metric.measured_in == "leak" else 1
+    count = median(_count(sample, metric) for sample in samples)
+    return structs.replace(metric, resolution=metric.resolution / trials / count)
+
+
+def by_block(observations: Iterable[Observation]) -> dict[int, list[float]]:
+    blocks = defaultdict(list)
+    for observation in observations:
+        blocks[observation.block].append(observation.value)
+    return blocks
+
+
+def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:
+    # Stretches that do not overlap: neighbouring levels are anything but independent.
+    return [
+        Observation(
+            (end.values[metric.base] - start.values[metric.base])
+            / (LEAK_STRETCH * _count(end, metric)),
+            block,
+            0,
+        )
+        for block, (start, end) in enumerate(itertools.pairwise(levels[::LEAK_STRETCH]))
+    ]
+
+
+def _count(sample: Sample, metric: Metric) -> float:
+    return sample.counts[metric.per] if metric.per else 1

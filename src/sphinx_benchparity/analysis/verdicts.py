@@ -1,0 +1,76 @@
+"""Judging a comparison against a budget."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+from ..model.metrics import Budget, Metric
+from .comparison import Comparison, Contrast
+from .intervals import Estimate, t_quantile
+
+Change = Literal["higher", "lower", "unclear"]
+Verdict = Literal["within", "over", "inconclusive", "invalid"]
+
+MOST_BLOCKS_SUGGESTED = 1000
+_ROUNDING = 1e-9  # Floating-point dust must not decide anything.
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    blocks_needed: int | None = None  # About how many would settle an inconclusive one.
+
+
+def change_of(comparison: Comparison) -> Change:
+    relative = comparison.typical.ratio is not None
+    rise = _rise(comparison.typical, relative)
+    dust = _dust(comparison, relative)
+    return "higher" if rise.low > dust else "lower" if rise.high < -dust else "unclear"
+
+
+def hides_cost(comparison: Comparison, metric: Metric) -> bool:
+    """Whether the block totals are clearly worse than the typical trial."""
+    if comparison.totals is None:
+        return False
+    relative = comparison.typical.ratio is not None
+    typical = _loss(comparison.typical, metric, relative)
+    totals = _loss(comparison.totals, metric, relative)
+    return totals.low > typical.high + _dust(comparison, relative)
+
+
+def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
+    limit = budget.limit(metric)
+    relative = budget.relative and comparison.typical.ratio is not None
+    if budget.relative and not relative:
+        limit *= abs(comparison.baseline)
+    loss = _loss(comparison.typical, metric, relative)
+    dust = _dust(comparison, relative)
+    if loss.low > limit + dust:
+        return Judgement("over")
+    if loss.high <= limit + dust:
+        return Judgement("inconclusive" if hides_cost(comparison, metric) else "within")
+    return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
+
+
+def _rise(contrast: Contrast, relative: bool) -> Estimate:
+    return contrast.ratio.scaled(1, -1) if relative and contrast.ratio else contrast.difference
+
+
+def _loss(contrast: Contrast, metric: Metric, relative: bool) -> Estimate:
+    return _rise(contrast, relative).scaled(1 if metric.better == "lower" else -1)
+
+
+def _dust(comparison: Comparison, relative: bool) -> float:
+    return _ROUNDING * (1 if relative else abs(comparison.baseline))
+
+
+def _blocks_needed(loss: Estimate, limit: float, blocks: int) -> int | None:
+    """The fewest blocks whose interval would clear the limit, if estimate and scatter hold."""
+    if not loss.bounded or blocks < 2:
+        return None
+    margin = loss.high - loss.value if loss.value <= limit else loss.value - loss.low
+    scatter = margin * math.sqrt(blocks) / t_quantile(blocks - 1)
+    for needed in range(blocks + 1, MOST_BLOCKS_SUGGESTED + 1):
+        if t_quantile(needed - 1) * scatter / math.sqrt(needed) < abs(limit - loss.value):
+            return needed
+    return None

@@ -1,0 +1,1 @@
+"""Plain typed data: the declaration, the record, units and errors."""

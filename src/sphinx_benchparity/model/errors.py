@@ -1,0 +1,29 @@
+"""The one exception for the user's mistakes, and the wording that they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_LISTED = 12
+
+
+class UserError(Exception):
+    """A wrong call, declaration or input file. Shown as a message, never as a traceback."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Say that `name` is not a `kind`, and what would be."""
+    return f"unknown {kind} {name!r}. {suggest(name, known)}".strip()
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if close := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean {by_lower_case[close[0]]!r}?"
+    return f"Choose from: {some(by_lower_case.values(), _MOST_LISTED)}." if by_lower_case else ""
+
+
+def some(items: Iterable[str], most: int = 3) -> str:
+    """List the first few items and count the rest."""
+    listed = list(items)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest

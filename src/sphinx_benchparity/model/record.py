@@ -1,0 +1,156 @@
+"""The raw result of measuring one benchmark once on one machine: the stored format.
+
+Released records must stay readable. Add fields with defaults; anything else needs a new
+`SCHEMA` and a migration.
+"""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+SCHEMA = 1
+METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong.
+
+EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
+
+Count = Annotated[float, Meta(gt=0)]
+
+
+class Digest(Struct, frozen=True, array_like=True):
+    meaning: str  # Decides freshness. For Python, it leaves out comments and docstrings.
+    text: str  # Quick to compute, and spares working out the meaning of an untouched file.
+
+
+class Inputs(Struct):
+    """What the result depends on. Paths are relative to the declaration's folder."""
+
+    method: int
+    declaration: dict[str, str]
+    sources: dict[str, Digest]
+    watched: dict[str, Digest]
+
+
+class Gpu(Struct, frozen=True, omit_defaults=True):
+    name: str
+    memory: int | None = None
+    link: str | None = None
+    power_limit: float | None = None
+    max_clock: int | None = None
+    compute_mode: str | None = None
+    mig: bool | None = None
+
+
+class Hardware(Struct, omit_defaults=True):
+    cpu: str
+    cores: int
+    memory: int
+    system: str
+    gpus: list[Gpu] = []
+    driver: str | None = None
+    driver_cuda: str | None = None
+
+
+class Stack(Struct, omit_defaults=True):
+    """The software that one variant ran on."""
+
+    python: str = ""
+    packages: dict[str, str] = {}
+    direct: list[str] = []  # Those of `packages` that the variant's own modules import.
+    libraries: dict[str, str] = {}  # CUDA and cuDNN.
+
+
+class OwnMetric(Struct, frozen=True):
+    unit: str
+    better: Literal["lower", "higher"]
+
+
+class Sample(Struct, omit_defaults=True):
+    """One trial."""
+
+    variant: str
+    block: int
+    round: int
+    values: dict[str, float]
+    counts: dict[str, Count] = {}
+
+
+class Profile(Struct, omit_defaults=True):
+    """Where a trial's time went under the profilers, in seconds."""
+
+    trials: int
+    time: float
+    entry: str
+    functions: dict[str, float]
+    packages: dict[str, float]
+    operators: dict[str, int] = {}
+    activities: dict[str, float] = {}
+
+
+class Run(Struct, omit_defaults=True):
+    """How one variant fared in one case."""
+
+    status: Literal["measured", "failed", "skipped"]
+    reason: str = ""
+    outputs: Literal["match", "mismatch", "unchecked"] | None = None
+    outputs_reason: str = ""
+    compared: list[str] = []  # The keys of the output.
+    settings: dict[str, str] = {}
+    notes: dict[str, str] = {}
+    left_gpu_idle: bool = False
+    profile: Profile | None = None
+
+
+class Conditions(Struct, omit_defaults=True):
+    """What the probes saw between trials."""
+
+    other_load: list[float] = []  # Cores that other programs kept busy, per block.
+    seconds: list[float] = []  # Wall time, per block.
+    gpu_processes: int = 0
+    throttling: list[str] = []
+    clock_resolution: float = 0
+    sampled_memory: bool = False
+    resident: bool = True
+
+
+class Case(Struct, omit_defaults=True):
+    values: dict[str, Any]
+    runs: dict[str, Run]
+    conditions: Conditions
+    timing: list[Sample] = []
+    memory: list[Sample] = []
+    leak: list[Sample] = []  # Levels after each trial, not growth.
+
+
+class Record(Struct, kw_only=True):
+    schema: int = SCHEMA
+    key: str
+    created: Annotated[datetime, Meta(tz=True)]
+    commit: str | None
+    dirty: bool
+    device: str
+    gpus_used: list[Gpu] = []
+    hardware: Hardware
+    baseline: str
+    params: dict[str, str]
+    stacks: dict[str, Stack]
+    metrics: dict[str, OwnMetric]
+    inputs: Inputs
+    cases: list[Case]
+
+    def runs(self) -> list[tuple[Case, str, Run]]:
+        return [(case, name, run) for case in self.cases for name, run in case.runs.items()]
+
+    @property
+    def failed(self) -> bool:
+        return any(run.status == "failed" for _, _, run in self.runs())
+
+    @property
+    def mismatched(self) -> bool:
+        return any(run.outputs == "mismatch" for _, _, run in self.runs())
+
+
+def normalized(package: str) -> str:
+    """A distribution's name as records spell it."""
+    return re.sub(r"[-_.]+", "-", package).lower()

@@ -1,0 +1,58 @@
+"""Quantities as people type them: "0.3 s", "2MiB", "5%"."""
+
+import math
+import re
+from collections.abc import Mapping
+
+from .errors import UserError, unknown
+
+SECONDS: Mapping[str, float] = {
+    "ns": 1e-9,
+    **dict.fromkeys(["us", "µs", "μs"], 1e-6),
+    "ms": 1e-3,
+    **dict.fromkeys(["s", "sec", "second", "seconds"], 1),
+    **dict.fromkeys(["min", "minute", "minutes"], 60),
+    **dict.fromkeys(["h", "hour", "hours"], 3600),
+    **dict.fromkeys(["d", "day", "days"], 86400),
+    **dict.fromkeys(["week", "weeks"], 7 * 86400),
+}
+BYTES: Mapping[str, float] = {
+    "B": 1,
+    "KiB": 2**10,
+    "MiB": 2**20,
+    "GiB": 2**30,
+    "kB": 1e3,
+    "MB": 1e6,
+    "GB": 1e9,
+}
+FRACTIONS: Mapping[str, float] = {"%": 0.01}
+
+_QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d.,\s].*?)?\s*")
+
+
+def split_quantity(text: str) -> tuple[float, str]:
+    """The number and the unit, which may be empty."""
+    match = _QUANTITY.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    if not match or not math.isfinite(float(match[1])):
+        raise UserError(f"{text!r} is not a number with a unit. Write it like '5%' or '0.3 s'.")
+    return float(match[1]), match[2] or ""
+
+
+def positive_quantity(text: str, units: Mapping[str, float], example: str) -> float:
+    """The value of `text` in the base unit of `units`."""
+    number, unit = split_quantity(text)
+    if not unit:
+        raise UserError(f"{text!r} has no unit. Write it like {example!r}.")
+    if unit not in units:
+        raise UserError(unknown("unit", unit, units))
+    if number <= 0:
+        raise UserError(f"{text!r} must be above zero.")
+    return number * units[unit]
+
+
+def convertible_to(unit: str) -> Mapping[str, float]:
+    """The units of the same kind as `unit`, each with its size in `unit`."""
+    for family in (SECONDS, BYTES):
+        if unit in family:
+            return {name: size / family[unit] for name, size in family.items()}
+    return {unit: 1}

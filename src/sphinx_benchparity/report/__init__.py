@@ -1,0 +1,1 @@
+"""What to show, independent of where: rows, sentences, tables, charts and notices."""

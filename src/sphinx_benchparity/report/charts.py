@@ -1,0 +1,35 @@
+"""What a plot shows, as plain data for `plots` to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..analysis.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    colour: int
+    samples: Sequence[float] = ()
+    points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
+    budget: float | None = None
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    series: Sequence[Series]
+    ticks: Sequence[tuple[float, str]] = ()
+    events: Sequence[tuple[float, str]] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: Literal["box", "histogram", "ratio", "line"]
+    description: str  # The alternative text, which states the result.
+    value_label: str
+    panels: Sequence[Panel]
+    reference: float = 0  # Where "no change" lies.
+    position_label: str = ""
+    logarithmic: bool = False  # The positions.

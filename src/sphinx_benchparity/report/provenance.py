@@ -1,0 +1,119 @@
+"""Where a result came from, and how to get it again."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..model.declaration import Benchmark
+from ..model.record import Gpu, Record, normalized
+from ..store.status import Result
+from . import fairness
+from .blocks import Block, Fields, Styled, Text, code, counted, listing
+from .rows import Row, grouped, machine_of, varies
+
+
+def provenance(rows: Sequence[Row]) -> Iterator[Block]:
+    for own in grouped(rows, machine_of).values():
+        result, benchmark = own[0].result, own[0].benchmark
+        if record := result.record:
+            label = f"{result.machine}: " if varies(rows, machine_of) else ""
+            fields: list[tuple[str, Text]] = [
+                ("Machine", [label + hardware(record)]),
+                ("Software", [_software(benchmark, record)]),
+                ("Settings", [_settings(own, record)]),
+                *fairness.one_sided(own, record),
+                ("Measured", _measured(own, record)),
+                ("Reproduce", [code(refresh_command(benchmark, result) + " --force")]),
+            ]
+            yield Fields([(name, text) for name, text in fields if any(text)])
+
+
+def refresh_command(benchmark: Benchmark, result: Result) -> str:
+    label = f" --machine {result.machine}" if benchmark.machines else ""
+    return f"benchparity cache refresh {benchmark.name}{label}"
+
+
+def hardware(record: Record) -> str:
+    host = record.hardware
+    cpu = f"{host.cpu} ({counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB, {host.system})"
+    if record.device == "cpu":
+        return f"CPU only: {cpu}"
+    driver = f", driver {host.driver}" if host.driver else ""
+    return f"{gpus(record.gpus_used) or f'GPU ({record.device})'}{driver}, with {cpu}"
+
+
+def short_hardware(record: Record) -> str:
+    if record.device == "cpu":
+        return f"{record.hardware.cpu} (CPU, {counted(record.hardware.cores, 'core')})"
+    return gpus([Gpu(gpu.name) for gpu in record.gpus_used]) or f"{record.hardware.cpu} (GPU)"
+
+
+def gpus(listed: Sequence[Gpu]) -> str:
+    def describe(gpu: Gpu, count: int) -> str:
+        memory = f"{gpu.memory / 2**30:.0f} GiB" if gpu.memory else None
+        details = ", ".join(filter(None, [memory, gpu.link]))
+        return f"{count} × " * (count > 1) + gpu.name + (f" ({details})" if details else "")
+
+    return listing([describe(gpu, count) for gpu, count in Counter(listed).items()])
+
+
+def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
+    """For each package that the page names: its versions, and the variants that had each."""
+    stacks = record.stacks.values()
+    direct = sorted({name for stack in stacks for name in stack.direct})
+    packages = direct if benchmark.packages is None else map(normalized, benchmark.packages)
+    names = ["Python", *packages, *(name for stack in stacks for name in stack.libraries)]
+    named: dict[str, dict[str, list[str]]] = {name: {} for name in names}
+    for variant in benchmark.variants:
+        for name, version in fairness.versions_of(record, variant.name).items():
+            if name in named:
+                named[name].setdefault(version, []).append(variant.label)
+    return named
+
+
+def _software(benchmark: Benchmark, record: Record) -> str:
+    def describe(name: str, users: dict[str, list[str]]) -> str:
+        if len(users) < 2:
+            return f"{name} {next(iter(users), '(not used)')}"
+        return f"{name} " + " and ".join(f"{v} ({', '.join(who)})" for v, who in users.items())
+
+    named = named_versions(benchmark, record)
+    if not named["Python"]:
+        return ""
+    return ", ".join(describe(name, users) for name, users in named.items())
+
+
+def _settings(rows: list[Row], record: Record) -> str:
+    """The parameters, and what every variant noted alike in every case shown."""
+    runs = [row.run for row in rows if row.run and row.run.status == "measured"]
+    noted = [
+        run.notes | {key: value for key, value in run.settings.items() if key == "threads"}
+        for run in runs
+    ]
+    shared = {k: v for k, v in (noted or [{}])[0].items() if all(n.get(k) == v for n in noted)}
+    varied = {key for variant in rows[0].benchmark.variants for key in variant.params}
+    varied |= rows[0].benchmark.sweep.keys()
+    params = {key: value for key, value in record.params.items() if key not in varied}
+    return ", ".join(f"{key}={value}" for key, value in (params | shared).items())
+
+
+def _measured(rows: list[Row], record: Record) -> Text:
+    text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
+    if record.commit:
+        text += [" at commit ", code(record.commit[:8]), " with uncommitted changes" * record.dirty]
+    samples = [
+        [sample for sample in row.case.timing if sample.variant == row.variant.name]
+        for row in rows
+        if row.case and row.observations
+    ]
+    if samples := [own for own in samples if own]:
+        blocks = _span([len({sample.block for sample in own}) for own in samples])
+        order = "interleaved" if all(c.conditions.resident for c in record.cases) else "alternating"
+        text.append(
+            f"; {_span([len(own) for own in samples])} timed trials per variant, {order}, "
+            f"in {blocks} blocks of fresh processes"
+        )
+    return text
+
+
+def _span(numbers: list[int]) -> str:
+    return str(numbers[0]) if len(set(numbers)) == 1 else f"{min(numbers)} to {max(numbers)}"

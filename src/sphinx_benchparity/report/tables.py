@@ -1,0 +1,97 @@
+"""The result in tables: one for each metric, so that a column has one unit."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from . import numbers, sentences
+from .blocks import Block, Column, Paragraph, Table, Text, capitalized, muted
+from .numbers import Scale
+from .rows import Row, case_of, grouped, machine_of, varies
+
+_METHOD = (
+    "Ratios and differences pair the trials of each round, so they need not follow from the "
+    "medians. Brackets and ± give 95% intervals."
+)
+
+
+def tables(rows: Sequence[Row]) -> Iterator[Block]:
+    recorded = [row for row in rows if row.result.record]
+    shown = False
+    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
+        if any(row.observations for row in of_metric):
+            shown = True
+            yield _table(of_metric)
+        elif reasons := {row.reason.removesuffix("."): None for row in of_metric if row.reason}:
+            title = capitalized(of_metric[0].metric.title)
+            yield Paragraph([f"{title} was not measured: {'; '.join(reasons)}."], small=True)
+    if shown:
+        yield Paragraph([_METHOD], small=True)
+
+
+def ratio_text(row: Row) -> Text:
+    if not row.ratio:
+        return []
+    value, low, high = numbers.times(row.ratio)
+    return [value, muted(f" ({low} to {high})")] if row.ratio.bounded else [value]
+
+
+def status_text(row: Row) -> Text:
+    """The verdict, or why there is none."""
+    text: Text = []
+    if verdict := sentences.verdict(row):
+        has_budget = row.budget and row.verdict != "invalid"
+        text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
+    elif not row.observations:
+        how = "failed" if row.run and row.run.status == "failed" else "not measured"
+        return [muted(f"{how}: {row.reason}" if row.run else how)]
+    elif not row.comparison and not row.is_baseline:
+        return [muted("nothing to compare with")]
+    if row.out_of_date:
+        text = [*text, muted(", out of date" if text else "out of date")]
+    return text
+
+
+def _table(rows: list[Row]) -> Table:
+    metric = rows[0].metric
+    level = Scale.fitting((row.median for row in rows if row.median is not None), metric.unit)
+    gap = Scale.fitting((row.difference.value for row in rows if row.difference), metric.unit)
+    gap = level if metric.unit == "B" else gap
+
+    def difference(row: Row) -> Text:
+        if not row.difference:
+            return [muted("baseline")] if row.is_baseline and not has_ratios else []
+        value, _, _, margin = gap.signed(row.difference)
+        return [value, muted(f" ± {margin}")] if row.difference.bounded else [value]
+
+    has_ratios = any(row.ratio for row in rows)
+    columns: list[tuple[Column, Callable[[Row], Text]]] = []
+    if varies(rows, machine_of):
+        columns.append((Column("Machine"), _once(rows, machine_of, machine_of)))
+    if any(row.values for row in rows):
+        columns.append((Column("Case"), _once(rows, case_of, lambda r: (r.machine, case_of(r)))))
+    columns += [
+        (Column("Variant"), lambda row: [row.variant.label]),
+        (
+            Column(level.titled(f"Median {metric.title}"), numeric=True),
+            lambda row: [] if row.median is None else [level.number(row.median)],
+        ),
+    ]
+    if has_ratios:
+        columns.append(
+            (
+                Column("Ratio", numeric=True),
+                lambda row: [muted("baseline")] if row.is_baseline else ratio_text(row),
+            )
+        )
+    if any(row.difference for row in rows):
+        columns.append((Column(gap.titled("Difference"), numeric=True), difference))
+    if any(map(status_text, rows)):
+        columns.append((Column("Verdict"), status_text))
+    return Table([column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows])
+
+
+def _once(
+    rows: list[Row], text: Callable[[Row], str], group: Callable[[Row], object]
+) -> Callable[[Row], Text]:
+    """Names a group of rows in its first row only."""
+    firsts = {id(members[0]) for members in grouped(rows, group).values()}
+    return lambda row: [text(row)] if id(row) in firsts else []

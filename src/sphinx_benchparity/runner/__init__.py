@@ -1,0 +1,1 @@
+"""Measuring: launchers, the schedule, probes of the machine, and the lock."""

@@ -1,0 +1,48 @@
+"""What the runner tells whoever is watching. It speaks only between trials."""
+
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Progress:
+    benchmark: str
+    case: str
+    stage: str  # Changes a few times per case: fit for a log.
+    step: str  # Changes with every block: fit for a bar.
+    done: float  # The fraction of the benchmark.
+
+
+class Listener:
+    def plan(self, benchmarks: int) -> None:
+        """How many are about to be measured."""
+
+    def progress(self, progress: Progress) -> None:
+        pass
+
+    def note(self, message: str) -> None:
+        pass
+
+    def failure(self, message: str, detail: str) -> None:
+        """`detail` is the user's traceback or last output, which no record keeps."""
+
+
+class LineListener(Listener):
+    """For logs: a plain line whenever the stage changes."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+        self._last = ""
+
+    def progress(self, progress: Progress) -> None:
+        line = f"  {progress.benchmark} {progress.case}".rstrip() + f": {progress.stage}"
+        if line != self._last:
+            self._last = line
+            self._write(f"{line} ({progress.done:.0%})")
+
+    def note(self, message: str) -> None:
+        self._write(message)
+
+    def failure(self, message: str, detail: str) -> None:
+        self._write(f"{message}\n{textwrap.indent(detail, '    ')}".rstrip())

@@ -1,0 +1,45 @@
+"""How each variant's processes are started."""
+
+import os
+import sys
+from pathlib import Path
+
+from ..model.declaration import Benchmark, CaseValues, Variant
+from ..worker.settings import THREAD_VARIABLES
+from .crew import Job
+
+
+def interpreter(variant: Variant, folder: Path) -> str:
+    """A path is relative to the declaration; a bare name is looked up on PATH."""
+    if not variant.python:
+        return sys.executable
+    path = Path(variant.python).expanduser()
+    return str(folder / path) if len(path.parts) > 1 else variant.python
+
+
+def job_for(benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path) -> Job:
+    threads = case.get("threads", benchmark.threads)
+    ranks = case.get("ranks", benchmark.ranks)
+    defaults = {
+        "PYTHONHASHSEED": str(benchmark.seed % 2**32),  # Or each variant gets its own dict layout.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # So that is_available() leaves forking safe.
+    }
+    if ranks:
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+        # Left unset, Lightning would share out the cores for its own variants alone.
+        defaults["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // ranks, 1))
+    limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+    environment = defaults | dict(os.environ) | limits | variant.env
+    if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
+        entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
+        environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
+    return Job(
+        python=interpreter(variant, folder),
+        environment=environment,
+        folder=folder,
+        load={"call": variant.call, "path": [str(folder)]},
+        threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
+        ranks=ranks,
+        timeout=benchmark.timeout,
+    )

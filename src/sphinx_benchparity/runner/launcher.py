@@ -1,0 +1,82 @@
+"""The runner's end of one launcher process."""
+
+import io
+import os
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ..worker import channel
+from ..worker.channel import Message
+
+BOOT = Path(channel.__file__).with_name("boot.py")
+_TAIL_BYTES = 8000
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
+
+
+class Launcher:
+    """Passes on each message as it comes. Its threads sleep during trials unless those print."""
+
+    def __init__(self, process: subprocess.Popen[bytes], deliver: Callable[[Message], None]):
+        self.process = process
+        self.pid = process.pid  # Of whoever answers: the launcher, or its current worker.
+        self._deliver = deliver
+        self._tail = b""
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+        threading.Thread(target=self._drain, daemon=True).start()
+        threading.Thread(target=self._await_exit, daemon=True).start()
+
+    def send(self, message: Message) -> None:
+        assert self.process.stdin
+        self._tail = b""
+        with suppress(OSError):  # Its death is on the way to us as a message.
+            channel.send(self.process.stdin, message)
+
+    def last_output(self) -> str:
+        time.sleep(0.1)  # Let the last words through the pipe.
+        lines = self._tail.decode(errors="replace").replace("\r", "\n").split("\n")
+        return _TERMINAL_CODES.sub("", "\n".join(filter(str.strip, lines[-60:])))
+
+    def current_stack(self) -> str:
+        """Where it is stuck, as faulthandler tells it."""
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.kill(self.pid, signal.SIGUSR1)
+                time.sleep(0.3)
+        lines = self.last_output().split("\n")
+        return "\n".join(line for line in lines if str(BOOT.parent) not in line)
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as stream:
+            while message := channel.receive(stream):
+                self._deliver(message)
+
+    def _drain(self) -> None:
+        assert isinstance(self.process.stderr, io.BufferedReader)
+        with self.process.stderr as stream:
+            while printed := stream.read1(2**16):
+                self._tail = (self._tail + printed[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+
+    def _await_exit(self) -> None:
+        # The end of the pipe is no sign: a DataLoader's workers may hold it open.
+        status = self.process.wait()
+        self._listener.join(timeout=0.5)
+        self._deliver({"exited": status})
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status} before it gave a result"
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = f"signal {-status}"
+    return f"was killed by {name}" + (", perhaps for lack of memory" if name == "SIGKILL" else "")

@@ -1,0 +1,40 @@
+"""Which device a benchmark runs on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..model.record import Gpu
+from ..worker.channel import Message
+from .nvml import Nvml
+
+
+class UnavailableError(Exception):
+    """This machine cannot measure the benchmark. That says nothing about it, so no record does."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    device: str = "cpu"
+    gpus: list[Gpu] = field(default_factory=list)  # In CUDA's order.
+    handles: list[Any] = field(default_factory=list)  # NVML's, or None where it has none.
+
+
+def place(wanted: str, surveys: list[Message], nvml: Nvml) -> Placement:
+    """From what torch sees in each variant's environment."""
+    if not surveys:
+        return Placement("cpu" if wanted == "auto" else wanted)
+    if wanted == "auto":
+        shared = (d for d in surveys[0]["devices"] if all(d in s["devices"] for s in surveys))
+        wanted = next(shared)
+    for survey in surveys:
+        if wanted not in survey["devices"]:
+            why = survey.get("why_not", "torch finds no such device")
+            raise UnavailableError(f'it needs device = "{wanted}", but {why} here')
+    if wanted != "cuda":
+        return Placement(wanted)
+    handles = [nvml.by_uuid(uuid) for uuid, _, _ in surveys[0]["gpus"]]
+    gpus = [
+        Gpu(name, memory) if handle is None else nvml.describe(handle)
+        for handle, (_, name, memory) in zip(handles, surveys[0]["gpus"], strict=True)
+    ]
+    return Placement(wanted, gpus, handles)

@@ -1,0 +1,66 @@
+"""What else happens on the machine. None of this runs during a timed trial."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from ..model.record import Conditions
+
+
+@contextmanager
+def watching_load(conditions: Conditions) -> Iterator[None]:
+    """Note how many cores other programs kept busy, from counters read before and after."""
+    started, busy, ours = time.monotonic(), _busy_seconds(), _our_seconds()
+    yield
+    ours, busy = _our_seconds() - ours, _busy_seconds() - busy
+    seconds = time.monotonic() - started
+    conditions.seconds.append(round(seconds, 3))
+    conditions.other_load.append(round(max(busy - ours, 0) / max(seconds, 1e-3), 2))
+
+
+def _busy_seconds() -> float:
+    """Over the cores that we may use, including what a hypervisor took away."""
+    cores = psutil.cpu_times(percpu=True)
+    if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(cores):
+        cores = [cores[index] for index in os.sched_getaffinity(0)]
+    kinds = ("user", "nice", "system", "steal")
+    return sum(getattr(core, kind, 0.0) for core in cores for kind in kinds)
+
+
+def _our_seconds() -> float:
+    total = 0.0
+    for process in _with_descendants([os.getpid()]):
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])  # Its own, and that of children it waited for.
+    return total
+
+
+class MemorySampler:
+    """Host memory seen from outside, where the kernel keeps no peak that a worker can reset."""
+
+    def __init__(self, pids: Sequence[int]) -> None:
+        self._workers = [psutil.Process(pid) for pid in pids]
+        self._start = self._peak = self.level()
+
+    def level(self) -> int:
+        with suppress(psutil.Error):
+            return int(max(worker.memory_info().rss for worker in self._workers))
+        return 0
+
+    def sample(self) -> None:
+        self._peak = max(self._peak, self.level())
+
+    def rise(self) -> int:
+        self.sample()
+        return self._peak - self._start
+
+
+def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:
+    processes = []
+    for pid in pids:
+        with suppress(psutil.Error):
+            processes += [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
+    return processes

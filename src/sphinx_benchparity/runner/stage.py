@@ -1,0 +1,89 @@
+"""The workers of one case, and the order in which they take turns."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from ..model.declaration import Benchmark
+from ..model.record import Case
+from .crew import Crew, StoppedError
+
+Turn = Callable[[str, int], None]  # Runs a variant's trial in a round.
+
+
+@dataclass
+class Stage:
+    benchmark: Benchmark
+    case: Case
+    crews: dict[str, Crew]
+    device: str
+    on_stop: Callable[[str, StoppedError], None]
+    exact_memory: dict[str, bool] = field(default_factory=dict)
+    _shuffler: random.Random = field(default_factory=random.Random)
+
+    @property
+    def active(self) -> list[str]:
+        return [name for name, run in self.case.runs.items() if run.status == "measured"]
+
+    def seed(self, *position: object) -> int:
+        """The same for every variant, and different for every round."""
+        return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
+
+    def prepare(self) -> None:
+        """Have every launcher import, side by side, and be done before any trial begins."""
+        for step in (Crew.start, Crew.wait_until_loaded) if self.case.conditions.resident else ():
+            for name in self.active:
+                with self.guard(name):
+                    step(self.crews[name])
+
+    def block(
+        self,
+        block: int,
+        rounds: Callable[[], int],
+        turn: Turn,
+        *,
+        after_round: Callable[[], None] = lambda: None,
+        for_memory: bool = False,
+    ) -> None:
+        """Fresh workers, warm-ups, and then rounds: each variant equally often, in random order."""
+        self.prepare()
+        together = self.case.conditions.resident
+        agreed = None  # The first to go fixes the number of rounds for those that follow.
+        for group in [self.active] if together else [[name] for name in self._shuffled(self.active)]:
+            for name in self._shuffled(group):
+                with self.guard(name):
+                    self.warm_up(name, self.crews[name], block, for_memory)
+            round_ = 0
+            while round_ < (agreed or rounds()) and self._shuffled(group):
+                for name in self._shuffled(group):
+                    with self.guard(name):
+                        turn(name, round_)
+                round_ += 1
+                if not agreed:
+                    after_round()
+            for name in self._shuffled(group):
+                agreed = round_
+                with self.guard(name):
+                    self.crews[name].end_worker()
+
+    def warm_up(self, name: str, crew: Crew, block: int, for_memory: bool = False) -> None:
+        if not self.case.conditions.resident:
+            crew.start()
+        params = self.benchmark.params_for(self.benchmark.variant(name), self.case.values)
+        self.exact_memory[name] = crew.begin_worker(params, self.device, for_memory)["exact_memory"]
+        for warmup in range(self.benchmark.warmups):
+            crew.run("warmup", self.seed("warmup", block, warmup))
+
+    @contextmanager
+    def guard(self, name: str) -> Iterator[None]:
+        """A variant that stops leaves the case, and the others go on."""
+        try:
+            yield
+        except StoppedError as stop:
+            self.crews[name].close()
+            self.on_stop(name, stop)
+
+    def _shuffled(self, names: list[str]) -> list[str]:
+        active = [name for name in names if name in self.active]
+        return self._shuffler.sample(active, len(active))

@@ -1,0 +1,1 @@
+"""Record files, and whether they still describe the checkout."""

@@ -1,0 +1,124 @@
+"""Reading and writing record files: results/<benchmark>/<machine>/<time>-<key>.json."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..model.errors import UserError
+from ..model.files import decode, read_bytes, shown
+from ..model.metrics import BUILT_IN
+from ..model.record import SCHEMA, Record
+
+MOST_BYTES = 256 * 2**20
+_LINE_WIDTH = 200
+
+
+class _Header(msgspec.Struct):
+    schema: int
+
+
+def machines(results: Path, benchmark: str) -> list[str]:
+    folders = sorted(folder for folder in (results / benchmark).glob("*") if folder.is_dir())
+    return [folder.name for folder in folders if any(folder.glob("*.json"))]
+
+
+def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
+    paths = (results / benchmark / machine).glob("[!.]*.json")
+    return sorted(paths, key=lambda path: path.name, reverse=True)
+
+
+def key_in_name(path: Path) -> str:
+    return path.stem.rpartition("-")[2]
+
+
+def read(path: Path) -> Record:
+    text = decode(read_bytes(path, MOST_BYTES), path)
+    try:
+        if (schema := msgspec.json.decode(text, type=_Header).schema) > SCHEMA:
+            raise UserError(
+                f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
+                "Upgrade sphinx-benchparity."
+            )
+        record = msgspec.json.decode(text, type=Record)
+        _check(record)
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+        cause = "it has merge markers" if re.search(r"^<{7} ", text, re.MULTILINE) else error
+        raise UserError(
+            f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
+        ) from None
+    return record
+
+
+def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
+    path = results / benchmark / machine / f"{record.created:%Y%m%dT%H%M%S.%f}Z-{record.key}.json"
+    partial = path.with_name(f".{path.stem}.partial")
+    with _explained(results):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("w", encoding="utf-8", newline="\n") as file:
+                file.write(encode(record))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    return path
+
+
+def check_writable(results: Path) -> None:
+    """Find out before measuring, not after."""
+    folder = next(folder for folder in (results, *results.parents) if folder.exists())
+    probe = folder / f".benchparity-{os.getpid()}.partial"
+    with _explained(results):
+        try:
+            probe.write_bytes(b"\0" * 4096)
+        finally:
+            if probe.exists():
+                probe.unlink()
+
+
+def encode(record: Record) -> str:
+    return _layout(msgspec.to_builtins(record), "") + "\n"
+
+
+@contextmanager
+def _explained(results: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{shown(results)}: cannot write a record there: {error.strerror}. "
+            "Make room, fix the permissions, or set 'results' to another folder."
+        ) from None
+
+
+def _layout(value: Any, indent: str) -> str:
+    """JSON with about one sample per line, so that a reviewer can read the diff."""
+    line = json.dumps(value, allow_nan=False)
+    if len(line) <= _LINE_WIDTH or not isinstance(value, dict | list):
+        return line
+    inner = indent + " "
+    if isinstance(value, list):
+        return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
+    items = (f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items())
+    return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+
+
+def _check(record: Record) -> None:
+    if record.schema < 1 or not record.cases:
+        raise ValueError("it has no schema or no cases")
+    for case in record.cases:
+        if record.baseline not in case.runs:
+            raise ValueError("a case lacks the baseline")
+        for sample in (*case.timing, *case.memory, *case.leak):
+            for name, value in sample.values.items():
+                if name in BUILT_IN and value < 0:
+                    raise ValueError(f"it holds a negative {name}")
+                if name not in BUILT_IN and name not in record.metrics:
+                    raise ValueError(f"it holds the undeclared metric {name!r}")

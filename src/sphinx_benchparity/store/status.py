@@ -1,0 +1,115 @@
+"""Which record stands for each machine, and in what state."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from ..model.declaration import Benchmark, case_text
+from ..model.errors import UserError
+from ..model.record import Record
+from . import records
+from .freshness import Checkout
+
+State = Literal["fresh", "stale", "missing", "failed", "skipped"]
+
+_NO_RECORD = "it has no record there"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one machine has to show for one benchmark."""
+
+    machine: str | None
+    state: State
+    reason: str = ""
+    record: Record | None = None
+    path: Path | None = None
+    attempts: int = 0  # How many records have this one's key.
+    outdated: bool = False  # A failed record can be so too.
+
+
+@dataclass(frozen=True)
+class Status:
+    benchmark: Benchmark
+    results: list[Result]  # The published ones, the preferred first.
+    damaged: list[str]
+    all_required: bool  # Otherwise one fresh result is enough.
+
+    def only(self, machines: Sequence[str]) -> "Status":
+        """For a reader who asked for these machines, so another's fresh result is no help."""
+        known = {result.machine: result for result in self.results if result.machine}
+        if not machines or not known:
+            return self
+        results = [known.get(each) or Result(each, "missing", _NO_RECORD) for each in machines]
+        return replace(self, results=results, all_required=True)
+
+    @property
+    def binding(self) -> list[Result]:
+        """The results that warnings and checks answer for."""
+        fresh = [result for result in self.results if result.state == "fresh"]
+        return self.results if self.all_required or not fresh else fresh
+
+    @property
+    def fresh(self) -> bool:
+        return all(result.state == "fresh" for result in self.binding)
+
+
+def status_of(benchmark: Benchmark, folder: Path, checkout: Checkout) -> Status:
+    damaged: list[str] = []
+    labels = benchmark.machines or records.machines(folder, benchmark.name)
+    results = [result_of(benchmark, label, folder, checkout, damaged) for label in labels]
+    if not benchmark.machines:
+        results = sorted((result for result in results if result.record), key=_preference)
+    reason = "no record can be read" if damaged else "it has never been measured"
+    results = results or [Result(None, "missing", reason)]
+    return Status(benchmark, results, damaged, bool(benchmark.machines))
+
+
+def result_of(
+    benchmark: Benchmark, machine: str, folder: Path, checkout: Checkout, damaged: list[str]
+) -> Result:
+    """The newest fresh record, or failing that the newest."""
+    paths = records.newest_first(folder, benchmark.name, machine)
+    newest = None
+    for path, record in readable(paths, damaged):
+        attempts = sum(records.key_in_name(other) == record.key for other in paths)
+        result = replace(judged(benchmark, machine, path, record, checkout), attempts=attempts)
+        # Wrong outputs from today's code must not hide behind an older, luckier record.
+        if result.state == "fresh" or (record.mismatched and not result.outdated):
+            return result
+        newest = newest or result
+    return newest or Result(machine, "missing", _NO_RECORD)
+
+
+def judged(
+    benchmark: Benchmark, machine: str, path: Path, record: Record, checkout: Checkout
+) -> Result:
+    changes = checkout.changes(benchmark, record)
+    state: State = "failed" if record.failed else "stale" if changes else "fresh"
+    reason = "; ".join(_failures(record) + changes)
+    return Result(machine, state, reason, record, path, outdated=bool(changes))
+
+
+def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Record]]:
+    for path in paths:
+        try:
+            yield path, records.read(path)
+        except UserError as error:
+            damaged.append(str(error))
+
+
+def _failures(record: Record) -> list[str]:
+    failures: dict[tuple[str, str], str] = {}  # The same cause in many cases is told once.
+    for case, variant, run in record.runs():
+        if run.status == "failed":
+            where = f" at {case_text(case.values)}" if case.values else ""
+            told = f"variant {variant!r}{where} {run.reason.removesuffix('.')}"
+            failures.setdefault((variant, run.reason), told)
+    return list(failures.values())
+
+
+def _preference(result: Result) -> tuple[bool, bool, float]:
+    record = result.record
+    assert record
+    return result.state != "fresh", record.device == "cpu", -record.created.timestamp()

@@ -1,0 +1,1 @@
+"""What runs beside user code: the standard library only, on Python 3.9 and up."""

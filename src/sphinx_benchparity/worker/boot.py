@@ -1,0 +1,24 @@
+"""Start a launcher, in an interpreter where this package need not be installed."""
+
+import sys
+
+
+def main() -> None:
+    # Python put this folder first, where its modules would shadow the user's.
+    if not getattr(sys.flags, "safe_path", False):
+        del sys.path[0]
+
+    from importlib import import_module, util
+    from pathlib import Path
+
+    package = Path(__file__).resolve().parents[1]
+    spec = util.spec_from_file_location(package.name, package / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[spec.name] = util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+    import_module(f"{spec.name}.worker.launcher").main()
+
+
+if __name__ == "__main__":
+    main()

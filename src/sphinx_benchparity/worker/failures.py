@@ -1,0 +1,38 @@
+"""Describe an exception in the user's terms."""
+
+from __future__ import annotations
+
+import traceback
+from pathlib import Path
+from typing import Any
+
+from .imports import is_installed
+from .trial import RefusalError, Skip
+
+_HARNESS = str(Path(__file__).parent)
+
+
+def describe(error: BaseException) -> dict[str, Any]:
+    if isinstance(error, Skip):
+        return {"skipped": str(error) or "no reason given"}
+    if isinstance(error, RefusalError):
+        return {"failed": str(error)}
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if not frame.filename.startswith((_HARNESS, "<frozen"))
+        and Path(frame.filename).parent.name != "importlib"
+    ]
+    own = [frame for frame in report.stack if not is_installed(frame.filename)]
+    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    if isinstance(error, SystemExit):
+        cause = f"exited, with SystemExit({error.code!r})"
+    else:
+        message = str(error).strip().partition("\n")[0][:500]
+        cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
+    return {
+        "failed": cause + place,
+        "traceback": "".join(report.format()),
+        "missing": error.name if isinstance(error, ModuleNotFoundError) else None,
+    }

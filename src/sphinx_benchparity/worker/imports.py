@@ -1,0 +1,86 @@
+"""Which files and packages the user's code loads: what its result depends on."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source
+from pathlib import Path
+from types import CodeType
+from typing import Any, Optional
+
+Signature = Optional[tuple[int, int, int]]
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+
+
+def signature(path: str | Path) -> Signature:
+    """Changes whenever the file does."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - runs for every import, so it must be quick
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_installed(path: str) -> bool:
+    folders = (f"{os.sep}{name}-packages{os.sep}" for name in ("site", "dist"))
+    return path.startswith(_STANDARD_LIBRARY) or any(folder in path for folder in folders)
+
+
+class Imports:
+    def __init__(self) -> None:
+        self._reported = set(sys.modules)
+        self._loaded: dict[str, Signature] = {}
+        get_code = SourceFileLoader.get_code
+
+        # The loader also sees modules that are loaded by path and never enter sys.modules.
+        def noting_get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+            self._note(str(loader.path))
+            return get_code(loader, fullname)
+
+        SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
+
+    def news(self) -> dict[str, Any]:
+        """What was loaded since the last call."""
+        names = [name for name in list(sys.modules) if name not in self._reported]
+        self._reported.update(names)
+        modules = {name: file_of(sys.modules.get(name)) for name in names}
+        files, self._loaded = self._loaded, {}
+        for path in modules.values():  # Import hooks may use loaders of their own.
+            if path.endswith(".py") and not is_installed(path) and path not in files:
+                files[path] = signature(path)
+        return {"modules": modules, "files": files, "path": [str(entry) for entry in sys.path]}
+
+    def _note(self, path: str) -> None:
+        if is_installed(path):
+            return
+        path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
+        self._loaded[path] = stamp = signature(path)
+        # Python trusts bytecode by size and whole second, and would run the code from before a
+        # quick edit.
+        with suppress(OSError):
+            bytecode = Path(cache_from_source(path))
+            if stamp and bytecode.stat().st_mtime_ns <= max(stamp[1:]):
+                bytecode.unlink()
+
+
+def file_of(module: object) -> str:
+    try:  # Not getattr, which would wake a lazy module.
+        path = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return ""
+    # torch.ops and its like claim a relative file that does not exist.
+    return path if isinstance(path, str) and os.path.isabs(path) else ""  # noqa: PTH117
+
+
+def preload(modules: list[str], environment: dict[str, str]) -> None:
+    """Import what a warm-up imported, under the variables that it had set."""
+    os.environ.update(environment)
+    for name in modules:
+        with suppress(Exception, SystemExit):  # The worker will import it, as it did before.
+            import_module(name)

@@ -1,0 +1,141 @@
+"""A launcher: imports a variant once, then forks a fresh worker for each block.
+
+The worker answers on the launcher's channel while the launcher waits for it to end. Where
+forking is unsafe the launcher becomes the worker itself, and the runner starts another.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import functools
+import gc
+import inspect
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from difflib import get_close_matches
+from importlib import import_module
+from typing import NoReturn
+
+from . import devices, failures, forking, imports
+from .channel import Channel, Message
+from .trial import RefusalError
+from .worker import Function, Worker
+
+
+def main() -> None:
+    faulthandler.enable()
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1)  # The runner asks where a trial hangs.
+    _Launcher().serve()
+
+
+class _Launcher:
+    def __init__(self) -> None:
+        self._channel = Channel()
+        self._imports = imports.Imports()
+        self._forkable = False
+
+    def serve(self) -> NoReturn:
+        while request := self._channel.receive():
+            if request["do"] == "load":
+                self._answer(self._load, request)
+            elif request["do"] == "preload":
+                self._answer(self._preload, request)
+            elif request["do"] == "begin" and self._forkable:
+                self._fork_worker()
+            elif request["do"] == "begin":
+                self._work()
+        _exit()
+
+    def _load(self, request: Message) -> Message:
+        sys.path[:0] = request["path"]
+        self._function = _resolve(request["call"])
+        module = sys.modules[request["call"].partition(":")[0]]
+        return self._get_ready() | {
+            "file": imports.file_of(module),
+            "python": sys.version.split()[0],
+            "clock_resolution": time.get_clock_info("perf_counter").resolution,
+        }
+
+    def _preload(self, request: Message) -> Message:
+        imports.preload(request["modules"], request["environment"])
+        return self._get_ready()
+
+    def _get_ready(self) -> Message:
+        # Collections between trials would otherwise walk, and copy, all that was imported.
+        gc.collect()
+        gc.freeze()
+        _flush()
+        self._forkable = forking.is_safe()
+        return {"forkable": self._forkable}
+
+    def _fork_worker(self) -> None:
+        pid = forking.fork()
+        if pid == 0:
+            os.setpgid(0, 0)
+            self._work()
+        _, status = os.waitpid(pid, 0)
+        with suppress(OSError):  # What the worker left running would disturb the next block.
+            os.killpg(pid, signal.SIGKILL)
+        self._channel.send(exited=os.waitstatus_to_exitcode(status))
+
+    def _work(self) -> NoReturn:
+        self._inherited = dict(os.environ)
+        self._channel.send(pid=os.getpid())
+        actions = {"survey": self._survey, "set_up": self._set_up, "run": self._run}
+        while (request := self._channel.receive()) and request["do"] != "end":
+            self._answer(actions[request["do"]], request)
+        _exit()
+
+    def _survey(self, _: Message) -> Message:
+        return devices.survey()
+
+    def _set_up(self, request: Message) -> Message:
+        self._worker = Worker(self._function, request)
+        return {"exact_memory": self._worker.exact_memory}
+
+    def _run(self, request: Message) -> Message:
+        reply = self._worker.run(request["kind"], request["seed"])
+        if request["kind"] == "warmup":
+            reply["environment"] = dict(os.environ.items() - self._inherited.items())
+        return reply
+
+    def _answer(self, action: Callable[[Message], Message], request: Message) -> None:
+        try:
+            reply = action(request)
+        except BaseException as error:  # A variant's sys.exit() is a failure like any other.
+            reply = failures.describe(error)
+        _flush()
+        self._channel.send(imports=self._imports.news(), **reply)
+
+
+def _resolve(call: str) -> Function:
+    module_name, _, name = call.partition(":")
+    module = import_module(module_name)
+    try:
+        function: Function = functools.reduce(getattr, name.split("."), module)  # type: ignore[assignment]
+    except AttributeError:
+        close = get_close_matches(name, dir(module), n=1)
+        remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
+        raise RefusalError(f"module {module_name!r} has no function {name!r}. {remedy}") from None
+    lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
+        raise RefusalError(
+            f"calling {call} would do no work. Name a plain function that takes the trial."
+        )
+    return function
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(Exception):  # User code may have closed or replaced it.
+            stream.flush()
+
+
+def _exit() -> NoReturn:
+    _flush()
+    os._exit(0)  # An orderly shutdown could wait forever on the user's threads.

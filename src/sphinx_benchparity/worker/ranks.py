@@ -1,0 +1,47 @@
+"""The torch.distributed group of a variant that runs in several processes."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+
+
+class Alone:
+    rank = 0
+    size = 1
+
+    def announce(self) -> None:
+        """Tell frameworks about the group, through the variables that they read."""
+
+    def barrier(self) -> None:
+        pass
+
+
+class Group(Alone):
+    def __init__(self, rank: int, size: int, store: str, device: str) -> None:
+        self.rank, self.size = rank, size
+        self._distributed = import_module("torch.distributed")
+        self._on_gpus = device == "cuda"
+        self.announce()
+        # Meeting through a file opens no port to the network.
+        self._distributed.init_process_group(
+            "nccl" if self._on_gpus else "gloo",
+            store=self._distributed.FileStore(store, size),
+            rank=rank,
+            world_size=size,
+        )
+
+    def announce(self) -> None:
+        # Before every trial, because Lightning's Trainer deletes WORLD_SIZE when it is done.
+        os.environ.update(variables(self.rank, self.size))
+
+    def barrier(self) -> None:
+        self._distributed.barrier(device_ids=[self.rank] if self._on_gpus else None)
+
+
+def variables(rank: int, size: int) -> dict[str, str]:
+    return {
+        **dict.fromkeys(["RANK", "LOCAL_RANK"], str(rank)),
+        **dict.fromkeys(["WORLD_SIZE", "LOCAL_WORLD_SIZE"], str(size)),
+        "MASTER_ADDR": "127.0.0.1",
+    }

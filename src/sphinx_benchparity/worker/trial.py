@@ -1,0 +1,77 @@
+"""The object that a variant is called with."""
+
+from __future__ import annotations
+
+import math
+import re
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NoReturn
+
+
+class Skip(BaseException):
+    """Not an Exception, so that a variant's own `except Exception` lets it through."""
+
+
+class RefusalError(Exception):
+    """A problem that its message explains in full, with no need for a traceback."""
+
+
+class Trial:
+    """One call of one variant."""
+
+    def __init__(
+        self,
+        *,
+        params: dict[str, Any],
+        device: str,
+        seed: int,
+        warmup: bool,
+        rank: int,
+        world_size: int,
+        region: AbstractContextManager[None],
+    ) -> None:
+        self.params = params
+        self.device = device
+        self.seed = seed
+        self.warmup = warmup
+        self.rank = rank
+        self.world_size = world_size
+        self._region = region
+        self._counts: dict[str, float] = {}
+        self._metrics: dict[str, tuple[float, str, str]] = {}
+        self._notes: dict[str, str] = {}
+
+    def timed(self) -> AbstractContextManager[None]:
+        """Time only the body of this `with` block. Several blocks add up."""
+        return self._region
+
+    def count(self, **counts: float) -> None:
+        """Say how much work was done, as in `count(epoch=2)`. Several calls add up."""
+        for name, count in counts.items():
+            if _finite(f"count {name!r}", count) < 0:
+                raise ValueError(f"count {name!r} must not be negative, but is {count}")
+            self._counts[name] = self._counts.get(name, 0) + float(count)
+
+    def metric(
+        self, name: str, value: float, unit: str = "", better: Literal["lower", "higher"] = "lower"
+    ) -> None:
+        """Report a number of your own, to be compared like time."""
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"metric name {name!r} may hold only letters, digits, '_', '-', '.'")
+        if better not in ("lower", "higher"):
+            raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
+        self._metrics[str(name)] = (_finite(f"metric {name!r}", value), str(unit), str(better))
+
+    def note(self, **settings: object) -> None:
+        """Record settings. The page shows them, and flags those that differ between variants."""
+        self._notes.update({name: str(value) for name, value in settings.items()})
+
+    def skip(self, reason: str) -> NoReturn:
+        """Leave this variant out of this case. The page gives the reason."""
+        raise Skip(reason)
+
+
+def _finite(what: str, value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{what} must be a finite number, not {value}")
+    return float(value)
