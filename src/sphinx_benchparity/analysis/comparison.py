@@ -6,16 +6,16 @@ because trials of one process are too alike to count as independent.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
 from ..model.metrics import Metric
-from .intervals import Estimate, mean_interval
-from .series import Observation
+from ..model.origin import Pairing
+from .intervals import Estimate, mean_interval, welch_interval
+from .series import Observation, by_block
 
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
-Average = Callable[[Sequence[float]], float]
 
 
 @dataclass(frozen=True)
@@ -33,19 +33,47 @@ class Comparison:
 
 
 def compare(
-    baseline: Sequence[Observation], variant: Sequence[Observation], metric: Metric
+    baseline: Sequence[Observation],
+    variant: Sequence[Observation],
+    metric: Metric,
+    pairing: Pairing = "rounds",
 ) -> Comparison | None:
-    blocks = _pair_up(baseline, variant)
+    if not baseline or not variant:
+        return None
+    level = median(each.value for each in baseline)
+    if pairing == "none":
+        return _unpaired(baseline, variant, level)
+    if pairing == "rounds":
+        blocks = _pair_up(baseline, variant)
+        means = [[(fmean(b for b, _ in pairs), fmean(v for _, v in pairs))] for pairs in blocks]
+    else:
+        theirs = by_block(baseline)
+        sides = [(theirs[block], own) for block, own in by_block(variant).items()]
+        blocks = [[(median(b), median(v))] for b, v in sides]
+        means = [[(fmean(b), fmean(v))] for b, v in sides]
     if not blocks:
         return None
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
     has_ratio = positive and metric.measured_in != "leak"
-    totals = None
-    if metric.measured_in == "timing":
-        means = [[(fmean(b for b, _ in pairs), fmean(v for _, v in pairs))] for pairs in blocks]
-        totals = _contrast(means, has_ratio, 0)
-    typical = _contrast(blocks, has_ratio, metric.resolution)
-    return Comparison(typical, totals, len(blocks), median(each.value for each in baseline))
+    totals = _contrast(means, has_ratio, 0) if metric.measured_in == "timing" else None
+    return Comparison(_contrast(blocks, has_ratio, metric.resolution), totals, len(blocks), level)
+
+
+def of_medians(baseline: float, variant: float) -> Comparison:
+    """All that two summaries allow: no interval."""
+    ratio = Estimate(variant / baseline) if min(baseline, variant) > 0 else None
+    return Comparison(Contrast(Estimate(variant - baseline), ratio), None, 0, baseline)
+
+
+def _unpaired(
+    baseline: Sequence[Observation], variant: Sequence[Observation], level: float
+) -> Comparison:
+    first, second = ([median(v) for v in by_block(side).values()] for side in (baseline, variant))
+    ratio = None
+    if min(first + second) > 0:
+        ratio = welch_interval(list(map(math.log, first)), list(map(math.log, second))).exp()
+    contrast = Contrast(welch_interval(first, second), ratio)
+    return Comparison(contrast, None, min(len(first), len(second)), level)
 
 
 def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) -> list[list[Pair]]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean, stdev, variance
 
 CONFIDENCE = 0.95
 _LARGEST_EXPONENT = 700  # Beyond this, exp overflows.
@@ -49,3 +49,17 @@ def mean_interval(values: Sequence[float]) -> Estimate:
         return Estimate(mean)
     margin = t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """For the second mean less the first, from two unrelated sets of independent values."""
+    gap = fmean(second) - fmean(first)
+    if min(len(first), len(second)) < 2:
+        return Estimate(gap)
+    parts = [(variance(side) / len(side), len(side) - 1) for side in (first, second)]
+    total = sum(part for part, _ in parts)
+    if not total:
+        return Estimate(gap, gap, gap)
+    freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
+    margin = t_quantile(freedom) * math.sqrt(total)
+    return Estimate(gap, gap - margin, gap + margin)

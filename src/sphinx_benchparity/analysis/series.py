@@ -21,10 +21,10 @@ class Observation(NamedTuple):
     round: int
 
 
-def metric_named(name: str, records: Iterable[Record]) -> Metric:
-    """Raises if neither we nor any of these records know the metric."""
+def metric_named(name: str, records: Iterable[Record], stated: Iterable[str] = ()) -> Metric:
+    """Raises if neither we nor any of these records know the metric. Counts may be `stated`."""
     base, slash, count = name.partition("/")
-    metrics, counts = dict(BUILT_IN), set[str]()
+    metrics, counts = dict(BUILT_IN), set(stated)
     for record in records:
         metrics |= own_metrics(record)
         counts.update(count_names(record) if slash else ())

@@ -1,5 +1,6 @@
 """What a project declares, with defaults applied and units resolved."""
 
+import datetime
 import itertools
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -24,7 +25,13 @@ class Variant(Struct, frozen=True, kw_only=True):
     label: str
     call: str = ""
     python: str = ""
+    revision: str = ""
+    command: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    file: str = ""
+    entry: str = ""  # The declaration's `name`, which picks from the file.
+    unit: str = ""
+    decimal: str = ""
     params: dict[str, Any] = {}
     budget: dict[str, Budget] = {}
 
@@ -54,10 +61,21 @@ class Benchmark(Struct, frozen=True, kw_only=True):
     max_age: float | None = None
     machines: tuple[str, ...] = ()
     packages: tuple[str, ...] | None = None
+    machine: str = ""  # From here on, what is known of imported timings.
+    date: datetime.date | None = None
+    source: str = ""
+    counts: dict[str, float] = {}
+
+    @property
+    def imported(self) -> bool:
+        return bool(self.baseline.file)
 
     @property
     def baseline(self) -> Variant:
         return self.variants[0]
+
+    def publishes(self, machine: str) -> bool:
+        return not self.machines or machine in self.machines
 
     def variant(self, name: str) -> Variant:
         for variant in self.variants:
@@ -77,10 +95,22 @@ class Benchmark(Struct, frozen=True, kw_only=True):
         return {} if variant.name == self.baseline.name else self.budget | variant.budget
 
 
+class Partition(Struct, frozen=True):
+    """Where Slurm finds one machine."""
+
+    partition: str
+    gpus: int = 0
+    time: float = 2 * 3600
+    python: str = ""
+    setup: tuple[str, ...] = ()
+    options: dict[str, Any] = {}
+
+
 class Declaration(Struct, frozen=True):
     path: Path
     results: Path
     benchmarks: dict[str, Benchmark]
+    slurm: dict[str, Partition] = {}
 
     @property
     def folder(self) -> Path:

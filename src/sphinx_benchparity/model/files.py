@@ -33,13 +33,15 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return content
 
 
-def decode(content: bytes, path: Path) -> str:
-    """The text with plain line ends, from UTF-8, UTF-16 or UTF-32."""
+def decode(content: bytes, path: Path, legacy: bool = False) -> str:
+    """The text with plain line ends, from UTF-8, UTF-16 or UTF-32, or if `legacy` from Excel's."""
     try:
         text = content.decode(_encoding(content))
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{shown(path)}:{line}: is not UTF-8. Save the file as UTF-8.") from None
+        if not legacy:
+            line = content.count(b"\n", 0, error.start) + 1
+            raise UserError(f"{shown(path)}:{line}: is not UTF-8. Save it as UTF-8.") from None
+        text = content.decode("cp1252", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

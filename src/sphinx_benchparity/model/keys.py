@@ -1,5 +1,6 @@
 """The keys of a declaration, each with the function that checks and converts its value."""
 
+import datetime
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -10,7 +11,7 @@ from .declaration import value_text
 from .errors import UserError, some, unknown
 from .metrics import BUILT_IN, Budget
 from .places import Place
-from .units import FRACTIONS, SECONDS, positive_quantity
+from .units import BYTES, FRACTIONS, SECONDS, positive_quantity
 
 MOST_CASES = 1000
 MOST_NESTING = 20
@@ -167,7 +168,41 @@ def _call(value: Any, place: Place) -> Any:
 def _env(value: Any, place: Place) -> dict[str, str]:
     if wrong := [key for key in table(value, place) if not re.fullmatch(r"[^=\0]+", key)]:
         raise UserError(f"{some(map(repr, wrong))} cannot name an environment variable.")
-    return {key: text(item, place / key) for key, item in value.items()}
+    if any("\0" in text(item, place / key) for key, item in value.items()):
+        raise UserError("an environment variable cannot hold a null character.")
+    return dict(value)
+
+
+def _filled(value: Any, place: Place) -> Any:
+    if not text(value, place).strip() or "\0" in value:
+        raise UserError(f"{value!r} names nothing. Fill it in, or remove the key.")
+    return value
+
+
+def _command(value: Any, place: Place) -> tuple[str, ...]:
+    if not isinstance(value, list) or not value:
+        raise UserError("expected a list, like ['gzip', '-9', 'data.txt']. There is no shell.")
+    _filled(value[0], place)
+    return tuple(value_text(item) for item in value)
+
+
+def _date(value: Any, _: Place) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(str(value)[:10])
+    except ValueError:
+        raise UserError(f"{_typed(value)} is not a date. Write it like 2020-06-04.") from None
+
+
+def _counts(value: Any, place: Place) -> dict[str, float]:
+    for key, count in table(value, place).items():
+        if type(count) not in (int, float) or not 0 < count < math.inf:
+            raise (place / key).error(f"expected a number above zero, not {_typed(count)}.")
+    return dict(value)
+
+
+def partitions(value: Any, place: Place) -> dict[str, dict[str, Any]]:
+    check_names(table(value, place), place)
+    return {name: read_table(item, PARTITION, place / name) for name, item in value.items()}
 
 
 def _variants(value: Any, place: Place) -> dict[str, dict[str, Any]]:
@@ -183,8 +218,23 @@ VARIANT: Mapping[str, Reader] = {
     "label": text,
     "params": _params,
     "budget": _budgets,
-    "python": text,
+    "python": _filled,
+    "revision": _filled,
     "env": _env,
+    "command": _command,
+    "file": _filled,
+    "name": _filled,
+    "unit": _one_of("unit", *SECONDS, *BYTES),
+    "decimal": _one_of("decimal mark", ".", ","),
+}
+
+PARTITION: Mapping[str, Reader] = {
+    "partition": _filled,
+    "gpus": _at_least(0),
+    "time": _quantity(SECONDS, "2 h"),
+    "python": _filled,
+    "setup": lambda value, place: tuple(text(line, place) for line in _list(value, place)),
+    "options": table,
 }
 
 BENCHMARK: Mapping[str, Reader] = {
@@ -211,4 +261,8 @@ BENCHMARK: Mapping[str, Reader] = {
     "max_age": _quantity(SECONDS, "90 days"),
     "machines": _set_of(lambda value, place: check_name(text(value, place))),
     "packages": _set_of(text),
+    "machine": _filled,
+    "date": _date,
+    "source": text,
+    "counts": _counts,
 }

@@ -1,28 +1,40 @@
 """Find a declaration and read it. No user code runs."""
 
-import math
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from . import keys
-from .declaration import Benchmark, Declaration, Tolerance, Variant, merge
+from .benchmarks import benchmark_from
+from .declaration import Declaration, Partition
 from .errors import UserError
 from .files import decode, read_bytes, shown
 from .places import Place
 
 MOST_BYTES = 4 * 2**20
 
+_TOP_LEVEL = {
+    "results": keys.text,
+    "defaults": keys.table,
+    "benchmarks": keys.table,
+    "slurm": keys.partitions,
+}
+
+
+def declared_in(folder: Path) -> Path | None:
+    for path in (folder / "benchparity.toml", folder / "benchmarks" / "benchparity.toml"):
+        if path.is_file():
+            return path
+    path = folder / "pyproject.toml"
+    mentioned = path.is_file() and "benchparity" in _text(path)
+    return path if mentioned and _our_table(_parse(_text(path), path)) is not None else None
+
 
 def find(start: Path) -> Path:
     for folder in (start, *start.parents):
-        for path in (folder / "benchparity.toml", folder / "benchmarks" / "benchparity.toml"):
-            if path.is_file():
-                return path
-        if (path := folder / "pyproject.toml").is_file() and "benchparity" in _text(path):
-            if "benchparity" in _parse(_text(path), path).get("tool", {}):
-                return path
+        if path := declared_in(folder):
+            return path
     raise UserError(
         f"found no benchparity.toml in {start} or above. "
         "Run 'benchparity init' to write one, or name one with --config or benchparity_config."
@@ -34,12 +46,8 @@ def load(path: Path) -> Declaration:
     text = _text(path)
     content, place = _parse(text, path), Place(shown(path), text)
     if path.name == "pyproject.toml":
-        content, place = content.get("tool", {}).get("benchparity"), place / "tool" / "benchparity"
-    top = keys.read_table(
-        content or {},
-        {"results": keys.text, "defaults": keys.table, "benchmarks": keys.table},
-        place,
-    )
+        content, place = _our_table(content), place / "tool" / "benchparity"
+    top = keys.read_table(content or {}, _TOP_LEVEL, place)
     if not top.get("benchmarks"):
         raise place.error("declares no benchmark. Add a [benchmarks.NAME.variants] table.")
     keys.check_names(top["benchmarks"], place / "benchmarks")
@@ -47,9 +55,18 @@ def load(path: Path) -> Declaration:
     benchmarks = {}
     for name, table in top["benchmarks"].items():
         here = place / "benchmarks" / name
-        fields = merge(defaults, keys.read_table(table, keys.BENCHMARK, here))
-        benchmarks[name] = _benchmark(name, fields, here)
-    return Declaration(path, path.parent / top.get("results", "results"), benchmarks)
+        own = keys.read_table(table, keys.BENCHMARK, here)
+        benchmarks[name] = benchmark_from(name, defaults, own, here)
+    slurm = {
+        label: Partition(**{"partition": label} | fields)
+        for label, fields in top.get("slurm", {}).items()
+    }
+    return Declaration(path, path.parent / top.get("results", "results"), benchmarks, slurm)
+
+
+def _our_table(pyproject: dict[str, Any]) -> Any:
+    tools = pyproject.get("tool")
+    return tools.get("benchparity") if isinstance(tools, dict) else None
 
 
 def _text(path: Path) -> str:
@@ -68,33 +85,3 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         raise UserError(
             f"{shown(path)}:{line}: is not valid TOML: {error}. Correct this line: {typed}"
         ) from None
-
-
-def _benchmark(name: str, fields: dict[str, Any], place: Place) -> Benchmark:
-    sweep = fields.get("sweep", {})
-    if (cases := math.prod(map(len, sweep.values()))) > keys.MOST_CASES:
-        raise (place / "sweep").error(
-            f"has {cases} cases, over the limit of {keys.MOST_CASES}. Sweep fewer values."
-        )
-    variants = tuple(
-        _variant(variant, table, sweep, place / "variants" / variant)
-        for variant, table in fields.pop("variants", {}).items()
-    )
-    if len(variants) < 2:
-        raise (place / "variants").error(
-            "needs two or more variants, like pytorch = 'train:vanilla'. The first is the baseline."
-        )
-    margins = fields.pop("tolerance", {})
-    tolerance = {key: Tolerance(**margins[""] | own) for key, own in margins.items()}
-    fields["passes"] = tuple(sorted(fields.get("passes", ["memory"])))
-    return Benchmark(name=name, variants=variants, tolerance=tolerance, **{"title": name} | fields)
-
-
-def _variant(name: str, fields: dict[str, Any], sweep: dict[str, Any], place: Place) -> Variant:
-    if "call" not in fields:
-        raise place.error("needs a source, like call = 'module:function'.")
-    if swept := sorted(fields.get("params", {}).keys() & sweep.keys()):
-        raise (place / "params").error(
-            f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
-        )
-    return Variant(name=name, **{"label": name} | fields)

@@ -59,6 +59,8 @@ class Stack(Struct, omit_defaults=True):
     packages: dict[str, str] = {}
     direct: list[str] = []  # Those of `packages` that the variant's own modules import.
     libraries: dict[str, str] = {}  # CUDA and cuDNN.
+    revision: str = ""  # The commit, if the variant named one.
+    env: dict[str, str] = {}  # Only what the variant declared.
 
 
 class OwnMetric(Struct, frozen=True):

@@ -50,6 +50,10 @@ def positive_quantity(text: str, units: Mapping[str, float], example: str) -> fl
     return number * units[unit]
 
 
+def in_base_unit(number: float, unit: str) -> tuple[float, str]:
+    return (number * SECONDS[unit], "s") if unit in SECONDS else (number * BYTES[unit], "B")
+
+
 def convertible_to(unit: str) -> Mapping[str, float]:
     """The units of the same kind as `unit`, each with its size in `unit`."""
     for family in (SECONDS, BYTES):

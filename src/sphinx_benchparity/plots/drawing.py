@@ -19,6 +19,7 @@ _MARKERS = "osD^vPX*"  # So that colour is never the only difference.
 _WIDTH = 5.8
 _ROW_HEIGHT = {"box": 0.42, "ratio": 0.3}
 _GOLDEN = 0.618034
+_MOST_DOTS = 400  # Of more samples, those at even ranks are drawn, with both extremes.
 
 
 def draw(chart: Chart) -> Figure:
@@ -43,6 +44,12 @@ def draw(chart: Chart) -> Figure:
 def _box(axes: Axes, panel: Panel, _: Chart) -> None:
     for place, series in enumerate(panel.series):
         colour = PALETTE[series.colour]
+        if series.summary:
+            if quartiles := series.summary.quartiles:
+                width = quartiles[1] - quartiles[0]
+                axes.barh(place, width, 0.62, quartiles[0], fc=(colour, 0.18), ec=colour)
+            axes.plot(series.summary.median, place, _MARKERS[series.colour], color=colour)
+            continue
         line = {"color": colour, "linewidth": 1.2}
         axes.boxplot(
             [series.samples],
@@ -57,8 +64,12 @@ def _box(axes: Axes, panel: Panel, _: Chart) -> None:
             capprops=line,
             medianprops={"color": INK, "linewidth": 1.6},
         )
-        spread = (np.arange(len(series.samples)) * _GOLDEN + 0.5) % 1 - 0.5  # Even, and repeatable.
-        axes.plot(series.samples, place + 0.44 * spread, "o", color=colour, ms=3, mew=0, alpha=0.7)
+        dots = series.samples
+        if len(dots) > _MOST_DOTS:
+            dots = np.quantile(dots, np.linspace(0, 1, _MOST_DOTS), method="nearest").tolist()
+        spread = (np.arange(len(dots)) * _GOLDEN + 0.5) % 1 - 0.5  # Even, and repeatable.
+        axes.plot(dots, place + 0.44 * spread, "o", color=colour, ms=3, mew=0, alpha=0.7)
+    axes.use_sticky_edges = False
     _name_rows(axes, panel.series)
     _from_zero(axes, panel)
 
@@ -145,6 +156,8 @@ def _name_rows(axes: Axes, rows: Sequence[Series]) -> None:
 def _from_zero(axes: Axes, panel: Panel) -> None:
     """Start at zero when that costs little detail, or when there is no detail to lose."""
     pooled = [sample for series in panel.series for sample in series.samples]
+    for summary in filter(None, (series.summary for series in panel.series)):
+        pooled += [summary.median, *(summary.quartiles or ())]
     least, most = min(pooled), max(pooled)
     if most > 0 and (0 <= least < most / 2 or most - least < most * 1e-6):
         axes.set_xlim(0, most * 1.05)

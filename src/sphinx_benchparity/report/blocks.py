@@ -6,7 +6,7 @@ from typing import Literal
 
 from .charts import Chart
 
-Style = Literal["strong", "code", "muted", "good", "bad", "doubtful"]
+Style = Literal["strong", "code", "muted", "remark", "good", "bad", "doubtful"]
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,11 @@ def code(text: str) -> Styled:
 
 def muted(text: str) -> Styled:
     return Styled(text, "muted")
+
+
+def remark(text: str) -> Styled:
+    """Muted too, but long enough to need wrapping."""
+    return Styled(text, "remark")
 
 
 def plain(text: Text) -> str:

@@ -8,9 +8,9 @@ from ..analysis.drift import drift
 from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
 from ..model.metrics import BUILT_IN
 from ..model.record import Case
-from . import fairness, numbers
+from . import fairness, imported, numbers
 from .blocks import counted, listing, sentence
-from .rows import Row, case_of, grouped, machine_of, scope_of
+from .rows import Row, scopes
 
 ENOUGH_BLOCKS = 10
 _BUSY_SHARE = 0.15  # Of the machine's cores.
@@ -19,29 +19,33 @@ _SHORTEST_REGION = {"cpu": 2e-5, "cuda": 1e-3, "mps": 1e-3}
 
 
 def of(row: Row) -> list[str]:
-    if not row.case or not row.observations:
+    if not row.case or not row.measured:
         return []
-    sources = (_outputs, _statistics, _counts, fairness.caveats, _method, _noise)
+    if row.result.origin:
+        return [*imported.caveats(row, row.result.origin), *_occasional_cost(row, row.case)]
+    sources = (_outputs, _occasional_cost, _few_blocks, _counts, fairness.caveats, _method, _noise)
     return [caveat for source in sources for caveat in source(row, row.case)]
 
 
 def gathered(rows: Sequence[Row]) -> list[str]:
     """Each caveat once, saying where it holds unless that is everywhere."""
-    scopes: dict[str, dict[str, None]] = {}
-    measured = [row for row in rows if row.observations]
+    found: dict[str, dict[str, None]] = {}
+    measured, scope = [row for row in rows if row.measured], scopes(rows)
     for row in measured:
         for caveat in of(row):
-            scopes.setdefault(caveat, {})[scope_of(row, rows)] = None
-    everywhere = len(grouped(measured, lambda row: (machine_of(row), case_of(row))))
+            found.setdefault(caveat, {})[scope(row)] = None
+    everywhere = len(set(map(scope, measured)))
     return [
         caveat if len(where) == everywhere else f"{'; '.join(where)}: {caveat}"
-        for caveat, where in scopes.items()
+        for caveat, where in found.items()
     ]
 
 
 def settling(row: Row) -> str:
     """What would settle an inconclusive verdict."""
     assert row.comparison
+    if row.result.origin and not row.comparison.blocks:
+        return "the file has no samples, so there is no interval"
     if row.blocks_needed:
         return f"about {row.blocks_needed} blocks would settle it"
     if hides_cost(row.comparison, row.metric):
@@ -53,14 +57,14 @@ def settling(row: Row) -> str:
 
 def _outputs(row: Row, _: Case) -> Iterator[str]:
     if row.run and row.outputs == "unchecked" and row.run.outputs_reason:
-        yield sentence(f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}")
+        yield sentence(
+            f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}"
+        )
 
 
-def _statistics(row: Row, _: Case) -> Iterator[str]:
+def _occasional_cost(row: Row, _: Case) -> Iterator[str]:
     comparison = row.comparison
-    if not comparison or row.metric.measured_in != "timing":
-        return
-    if comparison.totals and hides_cost(comparison, row.metric):
+    if comparison and comparison.totals and hides_cost(comparison, row.metric):
         totals = comparison.totals
         value, low, high = (
             numbers.percent(totals.ratio)
@@ -72,7 +76,11 @@ def _statistics(row: Row, _: Case) -> Iterator[str]:
             f"{row.metric.title} is {value} ({low} to {high}), worse than in the typical trial. "
             "Make a trial long enough to hold that cost every time."
         )
-    if comparison.blocks < ENOUGH_BLOCKS:
+
+
+def _few_blocks(row: Row, _: Case) -> Iterator[str]:
+    comparison = row.comparison
+    if comparison and row.metric.measured_in == "timing" and comparison.blocks < ENOUGH_BLOCKS:
         yield (
             f"Only {counted(comparison.blocks, 'block')}: with fewer than {ENOUGH_BLOCKS}, "
             "intervals mislead more often than 1 time in 20. Raise blocks, or max_time."
@@ -100,9 +108,10 @@ def _method(row: Row, case: Case) -> Iterator[str]:
     if row.run and row.run.left_gpu_idle:
         yield f"{row.variant.label} put nothing on the GPU. Move its work to trial.device."
     if row.metric.base.startswith("host_") and case.conditions.sampled_memory:
+        commands = any(variant.command for variant in row.benchmark.variants)
         yield (
             "Host memory was sampled every 5 ms, which misses brief peaks and can be several MiB "
-            "off. Measure on Linux for exact figures."
+            f"off. Figures are exact on Linux{', for one large process' * commands}."
         )
 
 

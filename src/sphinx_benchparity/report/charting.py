@@ -33,9 +33,11 @@ def charts(kind: str, rows: Sequence[Row], colour: Mapping[str, int]) -> Iterato
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
         told = " ".join(map(plain, sentences.results_of(of_metric)))
         title = f"{of_metric[0].metric.title} in {of_metric[0].benchmark.title}"
-        description = f"{'Histogram' if kind == 'histogram' else f'{kind.title()} plot'} of {title}."
+        description = (
+            f"{'Histogram' if kind == 'histogram' else f'{kind.title()} plot'} of {title}."
+        )
         description = f"{description} {told}"
-        valid = [row for row in of_metric if row.observations and row.verdict != "invalid"]
+        valid = [row for row in of_metric if row.measured and row.verdict != "invalid"]
         compared = [row for row in valid if row.comparison]
         if kind in ("box", "histogram") and valid:
             yield _distributions(kind, description, valid, colour)
@@ -96,10 +98,13 @@ def _distributions(
 
     def series(row: Row) -> Series:
         samples = [each.value / scale.size for each in row.observations]
-        return Series(row.variant.label, colour[row.variant.name], samples)
+        summary = row.summary and row.summary.scaled(1 / scale.size)
+        return Series(row.variant.label, colour[row.variant.name], samples, summary=summary)
 
     panels = [Panel(title, list(map(series, own))) for title, own in _panels(rows)]
     label = scale.titled(capitalized(metric.title))
+    if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
+        return Chart("box", description, f"{label}, from stored medians and quartiles", panels)
     return Chart("box" if kind == "box" else "histogram", description, label, panels)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..analysis.intervals import Estimate
+from ..model.origin import Summary
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Series:
     samples: Sequence[float] = ()
     points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
     budget: float | None = None
+    summary: Summary | None = None  # In place of samples.
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from ..model.errors import UserError, some
 from ..model.record import Profile
 from .blocks import Block, Column, Paragraph, Table, Text, code, counted, strong
 from .numbers import Scale, quantity
-from .rows import Row, grouped, scope_of
+from .rows import Row, grouped, scopes
 
 _FUNCTIONS_SHOWN = 8
 _PACKAGES_SHOWN = 5
@@ -89,8 +89,9 @@ def as_json(explained: Sequence[Explanation]) -> str:
 
 
 def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
+    scope = scopes([each.row for each in explained])
     for each in explained:
-        yield Paragraph(_introduction(each, scope_of(each.row, [e.row for e in explained])))
+        yield Paragraph(_introduction(each, scope(each.row)))
         yield _ranking(each, "Package", each.packages(), _PACKAGES_SHOWN)
         yield _ranking(each, "Function", each.functions(), _FUNCTIONS_SHOWN)
         if each.own.operators or each.reference.operators:

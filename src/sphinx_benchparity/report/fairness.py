@@ -22,7 +22,9 @@ def caveats(row: Row, case: Case) -> Iterator[str]:
         settings = {key: value for key, value in settings.items() if "_NUM_THREADS" not in key}
     unset = dict.fromkeys(run.notes | baseline.notes, "not noted")
     notes = _differing(unset | run.notes, unset | baseline.notes)
-    versions = _differing(versions_of(record, row.variant.name), versions_of(record, record.baseline))
+    versions = _differing(
+        versions_of(record, row.variant.name), versions_of(record, record.baseline)
+    )
     for what, differing in (("settings", settings | notes), ("versions", versions)):
         if differing:
             listed = some((f"{key} {pair}" for key, pair in differing.items()), 2 * _MOST_NAMED)
@@ -34,7 +36,9 @@ def caveats(row: Row, case: Case) -> Iterator[str]:
 
 def one_sided(rows: list[Row], record: Record) -> Iterator[tuple[str, Text]]:
     """The packages and operators that only the variant, or only the baseline, used."""
-    used = {name: _used(own, record) for name, own in grouped(rows, lambda r: r.variant.name).items()}
+    used = {
+        name: _used(own, record) for name, own in grouped(rows, lambda r: r.variant.name).items()
+    }
     baseline = rows[0].benchmark.baseline
     for kind in ("Packages", "Operators"):
         told = []

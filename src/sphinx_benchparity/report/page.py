@@ -3,50 +3,82 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from . import caveats, charting, explanation, export, problems, sentences
+from . import caveats, charting, explanation, export, machines, problems, scorecard, sentences
 from .blocks import Block, Download, Heading, Notice
-from .provenance import provenance
+from .history import history
+from .provenance import provenance, shared_provenance
+from .scaling import scaling
 from .selection import Report
 from .source import source
 from .tables import tables
 
-PARTS = ("summary", "table", "plot", "provenance", "profile", "source")
+PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
 DEFAULT_PARTS = PARTS[:4]
+
+_AFTERWORDS = ("provenance", "source")
 
 
 def compose(report: Report, parts: Sequence[str], plots: Sequence[str] = ("box",)) -> list[Block]:
+    if report.query.is_scorecard:
+        return list(_scorecard(report, parts, plots))
+    return in_detail(report, parts, plots)
+
+
+def in_detail(report: Report, parts: Sequence[str], plots: Sequence[str] = ()) -> list[Block]:
     blocks: list[Block] = []
     for status in report.statuses:
-        if len(report.statuses) > 1:
-            blocks.append(Heading(status.benchmark.title))
-        blocks += _one_benchmark(report.of(status), parts, plots)
+        own = report.of(status)
+        blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
+        blocks += problems.notices(own)
+        blocks += (block for part in parts for block in _part(part, own, plots))
+        blocks += _caveats(own, parts)
+        blocks += source(own) if "source" in parts else ()
+        blocks += machines.differences(own.rows) if "provenance" in parts else ()
+        blocks += provenance(own.rows) if "provenance" in parts else ()
+        blocks += _download(own, parts, status.benchmark.name)
     return blocks
 
 
-def _one_benchmark(report: Report, parts: Sequence[str], plots: Sequence[str]) -> Iterator[Block]:
+def _scorecard(report: Report, parts: Sequence[str], plots: Sequence[str]) -> Iterator[Block]:
     yield from problems.notices(report)
-    results = [part for part in parts if part not in ("provenance", "source")]
-    for part in results:
-        yield from _part(part, report, plots)
-    if results and (doubts := caveats.gathered(report.rows) + problems.repeats(report)):
-        yield Notice("Caveats", [[doubt] for doubt in doubts], serious=False)
-    if "source" in parts:
-        yield from source(report)
-    if "provenance" in parts:
-        yield from provenance(report.rows)
-    if {"plot", "provenance"} & set(parts) and any(row.observations for row in report.rows):
-        name = report.statuses[0].benchmark.name
-        yield Download("Raw samples (CSV)", f"{name}.csv", export.samples_csv(report.rows))
+    for part in parts:
+        if part == "summary":
+            yield from scorecard.summary(report.rows)
+        elif part == "table":
+            yield from scorecard.scorecards(report.rows)
+        elif part not in _AFTERWORDS:
+            for status in report.statuses:
+                if blocks := list(_part(part, report.of(status), plots)):
+                    yield from (Heading(status.benchmark.title), *blocks)
+    yield from _caveats(report, parts)
+    yield from source(report) if "source" in parts else ()
+    yield from shared_provenance(report.rows) if "provenance" in parts else ()
+    yield from _download(report, parts, "samples")
 
 
 def _part(part: str, report: Report, plots: Sequence[str]) -> Iterator[Block]:
     if part == "summary":
         yield from sentences.summary(report.rows)
+        yield from machines.flips(report.rows)
     elif part == "table":
         yield from tables(report.rows)
+        yield from scaling(report.rows)
     elif part == "plot":
         for kind in plots:
             yield from charting.charts(kind, report.rows, charting.colours(report.declaration))
+    elif part == "history":
+        yield from history(report, charting.colours(report.declaration))
     elif part == "profile":
         timed = replace(report, query=replace(report.query, metrics=("time",)))
         yield from explanation.as_blocks(explanation.explanations(timed.rows))
+
+
+def _caveats(report: Report, parts: Sequence[str]) -> Iterator[Block]:
+    shows_results = not set(parts) <= set(_AFTERWORDS)
+    if shows_results and (doubts := caveats.gathered(report.rows) + problems.repeats(report)):
+        yield Notice("Caveats", [[doubt] for doubt in doubts], serious=False)
+
+
+def _download(report: Report, parts: Sequence[str], name: str) -> Iterator[Block]:
+    if {"plot", "provenance"} & set(parts) and any(row.observations for row in report.rows):
+        yield Download("Raw samples (CSV)", f"{name}.csv", export.samples_csv(report.rows))

@@ -14,6 +14,7 @@ from .selection import Report
 Subtype = Literal["missing", "stale", "failed", "mismatch", "budget", "claim", "usage"]
 
 _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
+_EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
 
 
 @dataclass(frozen=True)
@@ -35,10 +36,11 @@ def of_status(status: Status) -> Iterator[Problem]:
             is_ = "failed" if result.state == "failed" else f"is {result.state}"
             on = f" on {result.machine}" if result.machine else ""
             run = "Run on that machine" if status.benchmark.machines else "Run"
+            remedy = f"{run}: {refresh_command(status.benchmark, result)}"
             yield Problem(
                 result.state,
                 f"{status.benchmark.name!r} {is_}{on}: {result.reason.removesuffix('.')}. "
-                f"{run}: {refresh_command(status.benchmark, result)}",
+                + (_EXPORT_AGAIN if status.benchmark.imported else remedy),
             )
 
 
@@ -53,10 +55,12 @@ def of_row(row: Row, strict: bool = False) -> Problem | None:
     if not row.budget:
         return None
     if row.verdict == "over":
+        with_explain = " with 'benchparity explain'" * (row.metric.base == "time")
+        with_explain *= bool(row.variant.call)
         return Problem(
             "budget",
             f"{what} is {measured(row)}, over the budget of {row.budget.text}. "
-            "Find the cause with 'benchparity explain', or change the budget.",
+            + f"Find the cause{with_explain}, or change the budget.",
         )
     if strict and row.verdict == "inconclusive":
         return Problem(
@@ -73,7 +77,9 @@ def measured(row: Row) -> str:
     """The change with its interval, in the terms of the row's budget."""
     assert row.difference
     absolute = row.budget and not row.budget.relative
-    texts = numbers.difference(row.difference, row.metric.unit) if absolute else sentences.change(row)
+    texts = (
+        numbers.difference(row.difference, row.metric.unit) if absolute else sentences.change(row)
+    )
     return f"{texts[0]} ({sentences.interval(texts, row.difference)})"
 
 
@@ -109,6 +115,8 @@ def _state(status: Status, result: Result) -> Text:
     told = f"{status.benchmark.title}{on}: {result.reason.removesuffix('.')}. "
     if result.outdated:
         told += "Its figures may no longer hold. "
+    if status.benchmark.imported:
+        return [told + _EXPORT_AGAIN]
     return [told + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
 
 

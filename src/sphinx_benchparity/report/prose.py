@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from ..model.errors import UserError, some, unknown
 from ..model.declaration import case_text
+from ..model.errors import UserError, some, unknown
 from ..model.metrics import Budget
-from . import caveats, numbers, problems, provenance, sentences
+from . import caveats, imported, numbers, problems, provenance, sentences
 from .problems import Problem
 from .query import Query, filters
 from .rows import Row
@@ -78,10 +78,6 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     return Phrase(text, "not supported by the measurements" if against else _flaw(report), found)
 
 
-def benchmark_of(reference: str) -> str:
-    return "".join(reference.split()[:1])
-
-
 def _parse(reference: str) -> tuple[list[str], Query]:
     first_filter = re.search(r"\S+?\s*=", reference)
     cut = first_filter.start() if first_filter else len(reference)
@@ -107,10 +103,14 @@ def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
 def _origin(report: Report, what: str) -> Phrase:
     if what not in ORIGINS:
         raise UserError(f"with two words, {unknown('field', what, ORIGINS)}")
-    record, found = report.statuses[0].results[0].record, _problems(report, [])
-    if not record:
+    result, found = report.statuses[0].results[0], _problems(report, [])
+    if not (record := result.record):
         return Phrase("?", "not measured", found)
     text = f"{record.created:%Y-%m-%d}" if what == "date" else provenance.short_hardware(record)
+    if origin := result.origin:
+        if what == "date" and not origin.date:
+            raise UserError("its file has no date. State one in the declaration.")
+        text = text if what == "date" else imported.hardware(result.machine, origin)
     return Phrase(text, _flaw(report), found)
 
 
@@ -140,7 +140,7 @@ def _need_baseline(row: Row) -> None:
 
 def _objection(row: Row) -> str:
     assert row.budget
-    if not row.comparison:
+    if not row.comparison or row.elsewhere:
         return row.reason.removesuffix(".")
     told = f"{row.metric.name} of {row.variant.name!r} is {problems.measured(row)}"
     if row.verdict == "over":

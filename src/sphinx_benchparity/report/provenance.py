@@ -4,37 +4,67 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..model.declaration import Benchmark
-from ..model.record import Gpu, Record, normalized
+from ..model.record import Gpu, Record, Stack, normalized
 from ..store.status import Result
-from . import fairness
+from . import fairness, imported
 from .blocks import Block, Fields, Styled, Text, code, counted, listing
 from .rows import Row, grouped, machine_of, varies
 
 
 def provenance(rows: Sequence[Row]) -> Iterator[Block]:
     for own in grouped(rows, machine_of).values():
-        result, benchmark = own[0].result, own[0].benchmark
-        if record := result.record:
-            label = f"{result.machine}: " if varies(rows, machine_of) else ""
-            fields: list[tuple[str, Text]] = [
-                ("Machine", [label + hardware(record)]),
-                ("Software", [_software(benchmark, record)]),
-                ("Settings", [_settings(own, record)]),
-                *fairness.one_sided(own, record),
-                ("Measured", _measured(own, record)),
-                ("Reproduce", [code(refresh_command(benchmark, result) + " --force")]),
-            ]
-            yield Fields([(name, text) for name, text in fields if any(text)])
+        if fields := _fields(own, labelled=varies(rows, machine_of)):
+            yield Fields(list(fields.items()))
 
 
-def refresh_command(benchmark: Benchmark, result: Result) -> str:
+def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
+    """For several benchmarks: each fact once, with their names where they differ in it."""
+    for own in grouped(rows, machine_of).values():
+        benchmarks = grouped(own, lambda row: row.benchmark.name)
+        each = {name: _fields(part, varies(rows, machine_of)) for name, part in benchmarks.items()}
+        merged: list[tuple[str, Text]] = []
+        for field in ("Machine", "Software", "Measured", "Imported", "Source"):
+            holders: dict[tuple[str | Styled, ...], list[str]] = {}
+            for name in (name for name in each if field in each[name]):
+                holders.setdefault(tuple(each[name][field]), []).append(name)
+            for text, names in holders.items():
+                merged.append((field, [*text, f" ({', '.join(names)})" * (len(names) < len(each))]))
+        if measured := [name for name, part in benchmarks.items() if "Reproduce" in each[name]]:
+            first = benchmarks[measured[0]][0]
+            command = refresh_command(first.benchmark, first.result, " ".join(measured))
+            merged.append(("Reproduce", [code(f"{command} --force")]))
+        if merged:
+            yield Fields(merged)
+
+
+def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
+    result, benchmark = rows[0].result, rows[0].benchmark
+    fields: list[tuple[str, Text]] = []
+    if result.origin:
+        fields = imported.fields(rows, result.origin)
+    elif record := result.record:
+        fields = [
+            ("Machine", [f"{result.machine}: " * labelled + hardware(record)]),
+            ("Software", [_software(benchmark, record)]),
+            ("Stacks", [_stacks(benchmark, record)]),
+            ("Settings", [_settings(rows, record)]),
+            *fairness.one_sided(rows, record),
+            ("Measured", _measured(rows, record)),
+            ("Reproduce", [code(refresh_command(benchmark, result) + " --force")]),
+        ]
+    return {name: text for name, text in fields if any(text)}
+
+
+def refresh_command(benchmark: Benchmark, result: Result, names: str = "") -> str:
     label = f" --machine {result.machine}" if benchmark.machines else ""
-    return f"benchparity cache refresh {benchmark.name}{label}"
+    return f"benchparity cache refresh {names or benchmark.name}{label}"
 
 
 def hardware(record: Record) -> str:
     host = record.hardware
-    cpu = f"{host.cpu} ({counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB, {host.system})"
+    cpu = (
+        f"{host.cpu} ({counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB, {host.system})"
+    )
     if record.device == "cpu":
         return f"CPU only: {cpu}"
     driver = f", driver {host.driver}" if host.driver else ""
@@ -80,6 +110,18 @@ def _software(benchmark: Benchmark, record: Record) -> str:
     if not named["Python"]:
         return ""
     return ", ".join(describe(name, users) for name, users in named.items())
+
+
+def _stacks(benchmark: Benchmark, record: Record) -> str:
+    """What each variant declared about where it runs."""
+    told = []
+    for variant in benchmark.variants:
+        stack = record.stacks.get(variant.name, Stack())
+        facts = [f"{name}={value}" for name, value in stack.env.items()]
+        facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
+        facts += ["an interpreter of its own"] if variant.python else []
+        told += [f"{variant.label} has {listing(facts)}."] if facts else []
+    return " ".join(told)
 
 
 def _settings(rows: list[Row], record: Record) -> str:

@@ -15,6 +15,10 @@ class Query:
     machines: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
 
+    @property
+    def is_scorecard(self) -> bool:
+        return len(self.names) > 1 or any(set(name) & set("*?[") for name in self.names)
+
     def check(self, benchmarks: list[Benchmark]) -> None:
         """Each filter must mean something to at least one of the benchmarks."""
         variants = [variant.name for each in benchmarks for variant in each.variants]
@@ -38,7 +42,9 @@ class Query:
 
 def words(text: str) -> tuple[str, ...]:
     """Split on commas and spaces, but not inside brackets or quotes."""
-    found = re.findall(r"""(?:\[[^\]]*\]+|\{[^}]*\}+|"[^"]*"|[^\s,])+""", re.sub(r"\s*=\s*", "=", text))
+    found = re.findall(
+        r"""(?:\[[^\]]*\]+|\{[^}]*\}+|"[^"]*"|[^\s,])+""", re.sub(r"\s*=\s*", "=", text)
+    )
     return tuple(dict.fromkeys(found))
 
 

@@ -6,11 +6,12 @@ from statistics import median
 from typing import TypeVar
 
 from ..analysis import series
-from ..analysis.comparison import Comparison, compare
+from ..analysis.comparison import Comparison, compare, of_medians
 from ..analysis.intervals import Estimate
-from ..analysis.verdicts import Change, Verdict, change_of, judge
+from ..analysis.verdicts import Change, Verdict, change_of, hides_cost, judge
 from ..model.declaration import Benchmark, CaseValues, Variant, case_text
 from ..model.metrics import Budget, Metric
+from ..model.origin import Pairing, Summary
 from ..model.record import Case, Record, Run
 from ..store.status import Result, State
 
@@ -29,6 +30,7 @@ class Row:
     case: Case | None = None
     budget: Budget | None = None
     observations: Sequence[series.Observation] = field(default_factory=list)
+    summary: Summary | None = None  # In place of observations, from a file that has none.
     comparison: Comparison | None = None  # None also when outputs differ: that is no speed claim.
     verdict: Verdict | None = None
     blocks_needed: int | None = None
@@ -51,7 +53,18 @@ class Row:
 
     @property
     def median(self) -> float | None:
+        if self.summary:
+            return self.summary.median
         return median(each.value for each in self.observations) if self.observations else None
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.observations or self.summary)
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether it was imported from other hardware than its baseline."""
+        return bool(self.result.origin and self.variant.name in self.result.origin.elsewhere)
 
     @property
     def ratio(self) -> Estimate | None:
@@ -76,10 +89,21 @@ class Row:
         machine = f" on {self.machine}" if self.machine else ""
         return f"{self.benchmark.name!r}{case}{machine}"
 
+    def clearly_better_than(self, other: "Row") -> bool:
+        """For two variants of one case in one record."""
+        pairing: Pairing = "rounds"
+        if origin := self.result.origin:
+            both = {origin.pairing[row.variant.name] for row in (self, other)}
+            pairing = "none" if "none" in both else "blocks" if "blocks" in both else pairing
+        comparison = compare(other.observations, self.observations, self.metric, pairing)
+        if not comparison or hides_cost(comparison, self.metric):
+            return False
+        return change_of(comparison) == self.metric.better
+
     def judged_against(self, budget: Budget | None) -> "Row":
         if self.outputs == "mismatch":
             return replace(self, budget=budget, verdict="invalid")
-        if not budget or not self.comparison:
+        if not budget or not self.comparison or self.elsewhere:
             return replace(self, budget=budget, verdict=None, blocks_needed=None)
         judgement = judge(self.comparison, self.metric, budget)
         return replace(
@@ -106,9 +130,14 @@ def machine_of(row: Row) -> str:
     return row.machine or ""
 
 
-def scope_of(row: Row, among: Sequence[Row]) -> str:
-    """The machine and the case, as far as they tell this row from the others."""
-    return ", ".join(filter(None, (key(row) for key in (machine_of, case_of) if varies(among, key))))
+def scopes(rows: Sequence[Row]) -> Callable[[Row], str]:
+    """Names a row's benchmark, machine and case, as far as they tell it from the others."""
+    keys = [key for key in (_title_of, machine_of, case_of) if varies(rows, key)]
+    return lambda row: ", ".join(filter(None, (key(row) for key in keys)))
+
+
+def _title_of(row: Row) -> str:
+    return row.benchmark.title
 
 
 def cases_of(benchmark: Benchmark, result: Result) -> Iterator[tuple[CaseValues, Case | None]]:
@@ -139,11 +168,14 @@ def _measured(row: Row) -> Row:
     if run.status == "failed":
         return replace(row, state="failed", reason=run.reason)
     observations = series.observe(case, row.variant.name, row.metric)
-    if run.status == "skipped" or not observations:
+    summary = _summary(row, row.variant.name)
+    if run.status == "skipped" or not (observations or summary):
         state: State = "stale" if row.out_of_date else "skipped"
         return replace(row, state=state, reason=run.reason or _why_absent(row, record))
-    metric = series.with_resolution(row.metric, series.samples_of(case, row.variant.name, row.metric))
-    row = replace(row, observations=observations, metric=metric)
+    metric = series.with_resolution(
+        row.metric, series.samples_of(case, row.variant.name, row.metric)
+    )
+    row = replace(row, observations=observations, summary=summary, metric=metric)
     if row.is_baseline:
         return row
     if run.outputs == "mismatch":
@@ -154,14 +186,35 @@ def _measured(row: Row) -> Row:
     if baseline.status != "measured":
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")
-    comparison = compare(series.observe(case, record.baseline, metric), observations, metric)
+    reference = series.observe(case, record.baseline, metric)
+    pairing = row.result.origin.pairing[row.variant.name] if row.result.origin else "rounds"
+    comparison = compare(reference, observations, metric, pairing)
+    if (stored := _summary(row, record.baseline)) or summary:
+        levels = replace(row, observations=reference, summary=stored).median, row.median
+        comparison = of_medians(levels[0] or 0, levels[1] or 0)
+    if row.elsewhere:
+        row = replace(row, reason="it ran on other hardware than the baseline")
     if comparison is None:
         return replace(row, reason=f"the baseline has no {metric.name}")
     return replace(row, comparison=comparison)
 
 
+def _summary(row: Row, variant: str) -> Summary | None:
+    origin, metric = row.result.origin, row.metric
+    if not origin or metric.base != origin.metric or variant not in origin.summaries:
+        return None
+    count = row.benchmark.counts.get(metric.per) if metric.per else 1
+    return origin.summaries[variant].scaled(1 / count) if count else None
+
+
 def _why_absent(row: Row, record: Record) -> str:
     metric = row.metric
+    if row.result.origin:
+        return f"the imported data has no {metric.name}"
+    if row.variant.command and metric.base == "host_memory" and "memory" in row.benchmark.passes:
+        return "the command ended too soon for its memory to be seen"
+    if row.variant.command and metric.measured_in != "timing" and metric.base != "host_memory":
+        return "that cannot be seen from outside a command"
     if metric.on_gpu and record.device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:

@@ -74,7 +74,7 @@ class Report:
         # In a report on several benchmarks, it is enough that one of them knows the metric.
         for statuses in ([status], self.statuses):
             try:
-                return series.metric_named(name, _records(*statuses))
+                return series.metric_named(name, _records(*statuses), status.benchmark.counts)
             except UserError:
                 if statuses is self.statuses and all(map(_knows_every_metric, statuses)):
                     raise
@@ -82,7 +82,8 @@ class Report:
 
     def _names(self, status: Status) -> list[str]:
         benchmark, records = status.benchmark, _records(status)
-        names = ["time"]
+        origins = [result.origin for result in status.results if result.origin]
+        names = [origins[0].metric if origins else "time"]
         if self.breadth != "time":
             names += [name for each in benchmark.variants for name in benchmark.budgets_for(each)]
         if self.breadth in ("main", "all"):
@@ -90,7 +91,9 @@ class Report:
             measured = dict.fromkeys(name for sample in samples for name in sample.values)
             minor = ("user_time", "system_time", "gpu_reserved") if self.breadth == "main" else ()
             names += [name for name in measured if name not in minor]
-        if self.breadth == "all":
+        if self.breadth == "all" and origins:
+            names += [f"{names[0]}/{count}" for count in benchmark.counts]
+        elif self.breadth == "all":
             names += [f"time/{count}" for each in records for count in series.count_names(each)]
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         return list(dict.fromkeys(names))
@@ -102,7 +105,7 @@ def check_budgets(status: Status) -> None:
         for name, budget in status.benchmark.budgets_for(variant).items():
             metric = None
             try:
-                metric = series.metric_named(name, _records(status))
+                metric = series.metric_named(name, _records(status), status.benchmark.counts)
                 budget.limit(metric)
             except UserError as error:
                 if metric or _knows_every_metric(status):
@@ -117,4 +120,5 @@ def _records(*statuses: Status) -> list[Record]:
 
 def _knows_every_metric(status: Status) -> bool:
     """A stale or failed record may lack a metric that today's code reports."""
-    return status.fresh and any(case.timing for each in _records(status) for case in each.cases)
+    timed = any(case.timing for each in _records(status) for case in each.cases)
+    return status.benchmark.imported or (status.fresh and timed)

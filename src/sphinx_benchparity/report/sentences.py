@@ -5,10 +5,15 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.intervals import Estimate
 from . import caveats, numbers
-from .blocks import Block, Bullets, Paragraph, Styled, Text, listing, strong
+from .blocks import Block, Bullets, Paragraph, Style, Styled, Text, listing, strong
 from .rows import Row, case_of, grouped, machine_of, varies
 
-_VERDICT_STYLES = {"within": "good", "over": "bad", "invalid": "bad", "inconclusive": "doubtful"}
+_VERDICT_STYLES: dict[str, Style] = {
+    "within": "good",
+    "over": "bad",
+    "invalid": "bad",
+    "inconclusive": "doubtful",
+}
 _VERDICT_WORDS = {
     "within": "within budget",
     "over": "over budget",
@@ -18,13 +23,13 @@ _VERDICT_WORDS = {
 
 
 def summary(rows: Sequence[Row]) -> Iterator[Block]:
-    results, outputs = results_of(rows), _outputs(rows)
+    results, checked = results_of(rows), outputs(rows)
     if len(results) == 1:
-        yield Paragraph([*results[0], f" {outputs}".rstrip()])
+        yield Paragraph([*results[0], f" {checked}".rstrip()])
     elif results:
         yield Bullets(results)
-        if outputs:
-            yield Paragraph([outputs])
+        if checked:
+            yield Paragraph([checked])
 
 
 def results_of(rows: Sequence[Row]) -> list[Text]:
@@ -42,8 +47,8 @@ def results_of(rows: Sequence[Row]) -> list[Text]:
 def verdict(row: Row) -> Styled | None:
     if not row.verdict:
         return None
-    style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
-    return Styled(_VERDICT_WORDS[row.verdict], style)  # type: ignore[arg-type]
+    style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
+    return Styled(_VERDICT_WORDS[row.verdict], style)
 
 
 def change(row: Row) -> tuple[str, str, str]:
@@ -103,7 +108,7 @@ def _one_case(row: Row) -> Text:
 
 
 def _against_budget(row: Row) -> str:
-    if not row.budget:
+    if not row.budget or not row.verdict:
         return ""
     if row.verdict == "inconclusive":
         return f", inconclusive against the budget of {row.budget.text}: {caveats.settling(row)}"
@@ -121,7 +126,9 @@ def _across_cases(rows: list[Row]) -> Text:
 
     def end(row: Row) -> Text:
         unit = row.metric.unit
-        texts = numbers.percent(estimate(row)) if relative else numbers.difference(estimate(row), unit)
+        texts = (
+            numbers.percent(estimate(row)) if relative else numbers.difference(estimate(row), unit)
+        )
         return [strong(texts[0]), f" at {case_of(row)} ({interval(texts, estimate(row))})"]
 
     lowest, *_, highest = sorted(rows, key=lambda row: estimate(row).value)
@@ -134,21 +141,24 @@ def _across_cases(rows: list[Row]) -> Text:
         ".",
     ]
     if first.budget:
-        tally = Counter(row.verdict for row in rows)
-        parts = [f"{name} in {count}" for name, count in sorted(tally.items(), reverse=True)]  # type: ignore[type-var, unused-ignore]
+        tally = Counter(str(row.verdict) for row in rows)
+        parts = [f"{name} in {count}" for name, count in sorted(tally.items(), reverse=True)]
         text.append(
             f" Against the budget of {first.budget.text}, it is {listing(parts)} of {len(rows)} cases."
         )
     return text
 
 
-def _outputs(rows: Sequence[Row]) -> str:
-    runs = [row.run for row in rows if row.run and row.observations and not row.is_baseline]
+def outputs(rows: Sequence[Row]) -> str:
+    runs = [row.run for row in rows if row.run and row.measured and not row.is_baseline]
     states = {run.outputs for run in runs}
     if states == {"match"}:
         everyone = len({row.variant.name for row in rows if row.observations})
-        keys = runs[0].compared if 0 < len(runs[0].compared) <= 3 else ["outputs"]
-        complete = all(row.observations or not row.run or row.run.status == "measured" for row in rows)
+        alike = all(run.compared == runs[0].compared for run in runs)
+        keys = runs[0].compared if alike and 0 < len(runs[0].compared) <= 3 else ["outputs"]
+        complete = all(
+            row.observations or not row.run or row.run.status == "measured" for row in rows
+        )
         who = "Those that ran" if not complete else "Both" if everyone == 2 else "All"
         return f"{who} give the same {listing(keys)}."
     if "unchecked" in states:

@@ -1,6 +1,7 @@
 """The variants' code, found without importing it."""
 
 import ast
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import decode_source
@@ -19,8 +20,12 @@ def source(report: Report) -> Iterator[Block]:
         recorded = {name for r in status.results if r.record for name in r.record.inputs.sources}
         by_call: dict[str, list[Variant]] = {}
         for variant in status.benchmark.variants:
-            if not wanted or variant.name in wanted or variant is status.benchmark.baseline:
+            if wanted and variant.name not in wanted and variant is not status.benchmark.baseline:
+                continue
+            if variant.call and not variant.revision:
                 by_call.setdefault(variant.call, []).append(variant)
+            else:
+                yield Paragraph([strong(variant.label), ": ", code(_elsewhere(variant))])
         for call, variants in by_call.items():
             text = _function(call, report.declaration.folder, sorted(recorded))
             labels = strong(listing([variant.label for variant in variants]))
@@ -28,6 +33,12 @@ def source(report: Report) -> Iterator[Block]:
             yield Paragraph([labels, ": ", code(call), ending])
             if text:
                 yield Code(text, "python")
+
+
+def _elsewhere(variant: Variant) -> str:
+    if variant.revision:
+        return f"{variant.call} at {variant.revision}"
+    return shlex.join(variant.command) or Path(variant.file).name
 
 
 def _function(call: str, folder: Path, recorded: list[str]) -> str | None:

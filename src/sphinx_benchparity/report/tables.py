@@ -2,36 +2,45 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from . import numbers, sentences
-from .blocks import Block, Column, Paragraph, Table, Text, capitalized, muted
+from ..analysis.intervals import Estimate
+from . import imported, numbers, sentences
+from .blocks import Block, Column, Paragraph, Table, Text, capitalized, muted, remark
 from .numbers import Scale
 from .rows import Row, case_of, grouped, machine_of, varies
 
-_METHOD = (
-    "Ratios and differences pair the trials of each round, so they need not follow from the "
-    "medians. Brackets and ± give 95% intervals."
-)
+_PAIRED = "Ratios pair the trials of each round."
 
 
 def tables(rows: Sequence[Row]) -> Iterator[Block]:
     recorded = [row for row in rows if row.result.record]
     shown = False
     for of_metric in grouped(recorded, lambda row: row.metric.name).values():
-        if any(row.observations for row in of_metric):
+        if any(row.measured for row in of_metric):
             shown = True
             yield _table(of_metric)
         elif reasons := {row.reason.removesuffix("."): None for row in of_metric if row.reason}:
             title = capitalized(of_metric[0].metric.title)
             yield Paragraph([f"{title} was not measured: {'; '.join(reasons)}."], small=True)
-    if shown:
-        yield Paragraph([_METHOD], small=True)
+    if shown and (method := _method(recorded)):
+        yield Paragraph([method], small=True)
 
 
 def ratio_text(row: Row) -> Text:
-    if not row.ratio:
-        return []
-    value, low, high = numbers.times(row.ratio)
-    return [value, muted(f" ({low} to {high})")] if row.ratio.bounded else [value]
+    return times_text(row.ratio) if row.ratio else []
+
+
+def times_text(ratio: Estimate) -> Text:
+    return with_interval(numbers.times(ratio), ratio)
+
+
+def difference_text(row: Row) -> Text:
+    gap = row.difference
+    return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
+
+
+def with_interval(texts: tuple[str, str, str], estimate: Estimate) -> Text:
+    value, low, high = texts
+    return [value, muted(f" ({low} to {high})")] if estimate.bounded else [value]
 
 
 def status_text(row: Row) -> Text:
@@ -40,14 +49,23 @@ def status_text(row: Row) -> Text:
     if verdict := sentences.verdict(row):
         has_budget = row.budget and row.verdict != "invalid"
         text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
-    elif not row.observations:
+    elif not row.measured:
         how = "failed" if row.run and row.run.status == "failed" else "not measured"
-        return [muted(f"{how}: {row.reason}" if row.run else how)]
+        return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
     elif not row.comparison and not row.is_baseline:
-        return [muted("nothing to compare with")]
+        return [remark(f"not compared: {row.reason}")]
     if row.out_of_date:
         text = [*text, muted(", out of date" if text else "out of date")]
     return text
+
+
+def _method(rows: Sequence[Row]) -> str:
+    compared = [row for row in rows if row.comparison]
+    told = {imported.method(r, r.result.origin) if r.result.origin else _PAIRED for r in compared}
+    if any(row.difference and row.difference.bounded for row in compared):
+        caution = "So they, and differences, need not follow from the medians shown."
+        return " ".join([*sorted(told), caution, "Brackets and ± give 95% intervals."])
+    return " ".join(sorted(told))
 
 
 def _table(rows: list[Row]) -> Table:
@@ -86,7 +104,9 @@ def _table(rows: list[Row]) -> Table:
         columns.append((Column(gap.titled("Difference"), numeric=True), difference))
     if any(map(status_text, rows)):
         columns.append((Column("Verdict"), status_text))
-    return Table([column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows])
+    return Table(
+        [column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows]
+    )
 
 
 def _once(

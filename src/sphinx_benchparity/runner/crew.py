@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..worker import ranks
 from ..worker.channel import Message
-from .launcher import BOOT, Launcher, describe_exit
+from ..worker.failures import describe_exit
+from .launcher import BOOT, Launcher
 from .sources import Sources
 from .supervisor import Supervisor
 
@@ -191,7 +192,9 @@ class Crew:
                 if left <= 0:
                     late = next(rank for rank in range(len(self._launchers)) if rank not in replies)
                     reason = f"timed out after {timeout:g} s in {doing}. Mend it, or raise timeout."
-                    raise StoppedError(self._of(late, reason), self._launchers[late].current_stack())
+                    raise StoppedError(
+                        self._of(late, reason), self._launchers[late].current_stack()
+                    )
                 try:
                     rank, reply = self._inbox.get(timeout=_POLL_INTERVAL if poll else min(left, 60))
                 except queue.Empty:
@@ -212,11 +215,14 @@ class Crew:
         if "skipped" in reply:
             raise StoppedError(reply["skipped"], skipped=True)
         if "exited" in reply:
-            reason = self._of(rank, describe_exit(reply["exited"]))
+            reason = self._of(rank, f"{describe_exit(reply['exited'])}, and gave no result")
             raise StoppedError(reason, self._launchers[rank].last_output())
         if "failed" in reply:
             reason = self._of(rank, reply["failed"])
-            raise StoppedError(reason, reply.get("traceback", ""), missing=reply.get("missing"))
+            printed = self._launchers[rank].last_output() if reply.get("show_output") else ""
+            raise StoppedError(
+                reason, reply.get("traceback", printed), missing=reply.get("missing")
+            )
 
     def _of(self, rank: int, reason: str) -> str:
         return f"on rank {rank} {reason}" if len(self._launchers) > 1 else reason

@@ -13,6 +13,10 @@ class Progress:
     step: str  # Changes with every block: fit for a bar.
     done: float  # The fraction of the benchmark.
 
+    @property
+    def subject(self) -> str:
+        return f"{self.benchmark} {self.case}".rstrip()
+
 
 class Listener:
     def plan(self, benchmarks: int) -> None:
@@ -36,7 +40,7 @@ class LineListener(Listener):
         self._last = ""
 
     def progress(self, progress: Progress) -> None:
-        line = f"  {progress.benchmark} {progress.case}".rstrip() + f": {progress.stage}"
+        line = f"  {progress.subject}: {progress.stage}"
         if line != self._last:
             self._last = line
             self._write(f"{line} ({progress.done:.0%})")
@@ -45,4 +49,8 @@ class LineListener(Listener):
         self._write(message)
 
     def failure(self, message: str, detail: str) -> None:
-        self._write(f"{message}\n{textwrap.indent(detail, '    ')}".rstrip())
+        self._write(self.with_detail(message, detail))
+
+    @staticmethod
+    def with_detail(message: str, detail: str) -> str:
+        return f"{message}\n{textwrap.indent(detail, '    ')}".rstrip()

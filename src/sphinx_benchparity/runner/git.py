@@ -1,16 +1,18 @@
 """The commit that a measurement was taken at. Freshness never depends on it."""
 
+import os
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
 
-def run(folder: Path, *arguments: str) -> str | None:
+def run(folder: Path, *arguments: str, **variables: str) -> str | None:
     """What git prints, or None where it fails or is absent."""
     try:
         return subprocess.run(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
+            env=os.environ | variables,
             check=True,
             capture_output=True,
             encoding="utf-8",

@@ -4,9 +4,12 @@ import os
 import sys
 from pathlib import Path
 
+from ..model import commands
 from ..model.declaration import Benchmark, CaseValues, Variant
+from ..worker.channel import Message
 from ..worker.settings import THREAD_VARIABLES
 from .crew import Job
+from .revisions import Export
 
 
 def interpreter(variant: Variant, folder: Path) -> str:
@@ -17,7 +20,9 @@ def interpreter(variant: Variant, folder: Path) -> str:
     return str(folder / path) if len(path.parts) > 1 else variant.python
 
 
-def job_for(benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path) -> Job:
+def job_for(
+    benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, export: Export | None
+) -> Job:
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
@@ -34,12 +39,21 @@ def job_for(benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Pa
     if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
+    revised = export.import_path(folder, environment.get("PYTHONPATH", "")) if export else []
     return Job(
         python=interpreter(variant, folder),
         environment=environment,
         folder=folder,
-        load={"call": variant.call, "path": [str(folder)]},
+        load=_load(benchmark, variant, case, [*revised, str(folder)]),
         threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
         ranks=ranks,
         timeout=benchmark.timeout,
     )
+
+
+def _load(benchmark: Benchmark, variant: Variant, case: CaseValues, path: list[str]) -> Message:
+    if variant.command:
+        values = {"python": sys.executable, **benchmark.params_for(variant, case)}
+        return {"command": commands.filled(variant.command, values)}
+    unswept = benchmark.params_for(variant, {})  # So that one launcher serves every case.
+    return {"call": variant.call, "path": path, "params": unswept}

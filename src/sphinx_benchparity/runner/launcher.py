@@ -70,13 +70,3 @@ class Launcher:
         status = self.process.wait()
         self._listener.join(timeout=0.5)
         self._deliver({"exited": status})
-
-
-def describe_exit(status: int) -> str:
-    if status >= 0:
-        return f"exited with status {status} before it gave a result"
-    try:
-        name = signal.Signals(-status).name
-    except ValueError:
-        name = f"signal {-status}"
-    return f"was killed by {name}" + (", perhaps for lack of memory" if name == "SIGKILL" else "")

@@ -16,7 +16,7 @@ from ..model.declaration import Benchmark, Variant
 from ..model.errors import UserError, some
 from ..model.keys import check_name
 from ..model.record import Hardware, Record
-from . import jobs, nvml
+from . import git, jobs, nvml
 from .packages import Packages
 from .tracker import project_root
 
@@ -86,6 +86,8 @@ def _software(variant: Variant, record: Record, folder: Path) -> list[str]:
     stack = record.stacks.get(variant.name)
     if not stack or not stack.python:
         return []
+    if variant.revision and git.commit(folder, variant.revision) != stack.revision:
+        return [f"the revision {variant.revision} is no longer {stack.revision[:8]}"]
     python, path = sys.version.split()[0], [str(folder), *sys.path]
     if variant.python or "PYTHONPATH" in variant.env:
         try:

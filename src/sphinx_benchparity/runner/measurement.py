@@ -4,11 +4,11 @@ import re
 from datetime import UTC, datetime
 from functools import partial
 
-from ..model.declaration import Benchmark, CaseValues, Declaration, case_text, value_text
+from ..model.declaration import Benchmark, CaseValues, Declaration, Variant, case_text, value_text
 from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack, normalized
 from ..store.freshness import key_of
 from ..worker.channel import Message
-from . import git, nvml, passes
+from . import git, nvml, passes, revisions
 from .crew import Crew, StoppedError
 from .events import Listener, Progress
 from .jobs import job_for
@@ -57,10 +57,7 @@ class _Measurement:
         self._needed = needed
         self._scrub = partial(scrub, folder=declaration.folder)
         self._tracker = Tracker(declaration, benchmark)
-        self._sources = {
-            variant.name: Sources(self._tracker, declaration.folder)
-            for variant in benchmark.variants
-        }
+        self._sources = {variant.name: self._sources_of(variant) for variant in benchmark.variants}
         self._crews: dict[str, Crew] = {}
         self._loaded: dict[str, Message] = {}
         self._surveys: dict[str, Message] = {}
@@ -76,7 +73,10 @@ class _Measurement:
         for values in benchmark.cases():
             self._measure_case(values, resident)
         inputs = self._tracker.inputs()
-        files = [self._declaration.path, *(folder / name for name in inputs.sources | inputs.watched)]
+        files = [
+            self._declaration.path,
+            *(folder / name for name in inputs.sources | inputs.watched),
+        ]
         placement = self._placement or Placement()
         most_ranks = max(case.values.get("ranks", benchmark.ranks or 1) for case in self._cases)
         return Record(
@@ -95,12 +95,17 @@ class _Measurement:
             cases=self._cases,
         )
 
+    def _sources_of(self, variant: Variant) -> Sources:
+        folder, scratch = self._declaration.folder, self._supervisor.scratch
+        export = revisions.export(folder, variant.revision, scratch) if variant.revision else None
+        return Sources(self._tracker, folder, export)
+
     def _measure_case(self, values: CaseValues, resident: bool) -> None:
         runs = {variant.name: Run("measured") for variant in self._benchmark.variants}
         case = Case(values, runs, Conditions(resident=resident))
         self._cases.append(case)
         self._report(case, "importing", "", 0)
-        self._hire_crews(values)
+        self._hire_crews(case)
         stage = Stage(self._benchmark, case, self._crews, "cpu", partial(self._stop, case))
         stage.prepare()
         placement = self._placement = self._placement or self._place(stage)
@@ -141,21 +146,27 @@ class _Measurement:
                 _PASSES[name](stage, pace)
                 self._tracker.check_watched()
 
-    def _hire_crews(self, values: CaseValues) -> None:
+    def _hire_crews(self, case: Case) -> None:
         """Launchers carry over from case to case, unless ranks or threads change."""
         for variant in self._benchmark.variants:
-            job = job_for(self._benchmark, variant, values, self._declaration.folder)
+            sources, folder = self._sources[variant.name], self._declaration.folder
+            if variant.revision and not sources.export:
+                reason = (
+                    f"names the revision {variant.revision!r}, which git cannot find. Fetch it."
+                )
+                self._stop(case, variant.name, StoppedError(reason))
+            job = job_for(self._benchmark, variant, case.values, folder, sources.export)
+            sources.note_command(job.load.get("command", []))
             crew = self._crews.get(variant.name)
             if crew and crew.job == job:
                 continue
             if crew:
                 crew.close()
-            sources = self._sources[variant.name]
             self._crews[variant.name] = Crew(job, self._supervisor, sources, preloads=True)
 
     def _place(self, stage: Stage) -> Placement:
         wanted = self._benchmark.device
-        for name in stage.active if wanted != "cpu" else ():
+        for name in stage.calls if wanted != "cpu" else ():
             crew = self._crews[name]
             with stage.guard(name):
                 crew.start()
@@ -164,7 +175,7 @@ class _Measurement:
                     self._surveys[name] = crew.survey()
                 elif not stage.case.conditions.resident:
                     crew.close()
-        return place(wanted, list(self._surveys.values()), self._nvml)
+        return place(wanted, list(self._surveys.values()), self._nvml, stage.calls != stage.active)
 
     def _stop(self, case: Case, name: str, stop: StoppedError) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:
@@ -180,7 +191,11 @@ class _Measurement:
             self._listener.failure(message, stop.detail)
 
     def _stack(self, name: str, placement: Placement) -> Stack:
+        variant = self._benchmark.variant(name)
         stack = self._sources[name].stack(self._loaded.get(name, {}), self._benchmark.packages)
+        stack.env = {key: self._scrub(value) for key, value in variant.env.items()}
+        if variant.command and not any("{python}" in argument for argument in variant.command):
+            return Stack(env=stack.env)  # The launcher's Python is none of its business.
         if placement.device == "cuda":
             stack.libraries = self._surveys.get(name, {}).get("libraries", {})
         return stack

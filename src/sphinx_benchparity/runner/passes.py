@@ -8,7 +8,7 @@ from ..model.metrics import HOST_RESOLUTION
 from ..model.record import Profile, Sample
 from ..worker.channel import Message
 from .pace import Pace
-from .probes import MemorySampler
+from .probes import MemorySampler, TreeSampler
 from .stage import Stage
 from .timing import counts_of
 
@@ -47,7 +47,7 @@ def leak(stage: Stage, pace: Pace) -> None:
     def rounds() -> int:
         return LEAK_SETTLING + 1 + stretches * LEAK_STRETCH
 
-    stage.block(0, rounds, turn, after_round=cut_if_late, for_memory=True)
+    stage.block(0, rounds, turn, after_round=cut_if_late, for_memory=True, only_calls=True)
 
 
 def profile(stage: Stage, pace: Pace) -> None:
@@ -60,9 +60,12 @@ def profile(stage: Stage, pace: Pace) -> None:
     def profile_operators(name: str, round_: int) -> None:
         operators[name] = stage.crews[name].run("operators", stage.seed(0, round_))[0]
 
-    stage.block(0, lambda: MOST_PROFILES if pace.has_time() else FEWEST_PROFILES, profile_functions)
-    stage.block(0, lambda: 1, profile_operators)
-    profiles = {name: _summary(functions[name], operators[name]) for name in stage.active}
+    def rounds() -> int:
+        return MOST_PROFILES if pace.has_time() else FEWEST_PROFILES
+
+    stage.block(0, rounds, profile_functions, only_calls=True)
+    stage.block(0, lambda: 1, profile_operators, only_calls=True)
+    profiles = {name: _summary(functions[name], operators[name]) for name in stage.calls}
     kept = _telling_functions(profiles, stage.benchmark.baseline.name)
     for name, summary in profiles.items():
         summary.functions = {key: time for key, time in summary.functions.items() if key in kept}
@@ -73,11 +76,19 @@ def _memory_sample(stage: Stage, name: str, kind: str, block: int, round_: int) 
     crew, seed = stage.crews[name], stage.seed(kind, block, round_)
     if stage.exact_memory[name]:
         replies, values = crew.run(kind, seed), {}
+    elif name not in stage.calls:
+        tree = TreeSampler(crew.pids[0])
+        exact = crew.run(kind, seed, poll=tree.sample)[0]["values"].get("host_memory", 0)
+        stage.case.conditions.sampled_memory |= tree.peak > exact + HOST_RESOLUTION
+        peak = max(tree.peak, exact)  # Of a command too brief to be seen, nothing is known.
+        return Sample(name, block, round_, {"host_memory": peak} if peak else {})
     else:
         stage.case.conditions.sampled_memory = True
         sampler = MemorySampler(crew.pids)
         replies = crew.run(kind, seed, poll=sampler.sample)
-        values = {"host_leak": sampler.level()} if kind == "leak" else {"host_memory": sampler.rise()}
+        values = (
+            {"host_leak": sampler.level()} if kind == "leak" else {"host_memory": sampler.rise()}
+        )
     largest = {key: max(reply["values"][key] for reply in replies) for key in replies[0]["values"]}
     return Sample(name, block, round_, values | largest, counts_of(replies[0]))
 
@@ -92,7 +103,9 @@ def _steady(samples: list[Sample]) -> bool:
 
 def _summary(trials: list[Message], operators: Message) -> Profile:
     names = sorted({name for trial in trials for name in trial["functions"]})
-    functions = {name: median(trial["functions"].get(name, 0) for trial in trials) for name in names}
+    functions = {
+        name: median(trial["functions"].get(name, 0) for trial in trials) for name in names
+    }
     packages: dict[str, float] = defaultdict(float)
     for name, time in functions.items():
         packages[name.partition(":")[0].partition(".")[0]] += time

@@ -19,8 +19,12 @@ class Placement:
     handles: list[Any] = field(default_factory=list)  # NVML's, or None where it has none.
 
 
-def place(wanted: str, surveys: list[Message], nvml: Nvml) -> Placement:
-    """From what torch sees in each variant's environment."""
+def place(wanted: str, surveys: list[Message], nvml: Nvml, has_commands: bool) -> Placement:
+    """From what torch sees in each variant's environment; commands have only NVML to go by."""
+    if not surveys and has_commands and wanted == "cuda":
+        if not (visible := nvml.visible()):
+            raise UnavailableError('it needs device = "cuda", but there is no NVIDIA GPU here')
+        return Placement(wanted, list(map(nvml.describe, visible)), visible)
     if not surveys:
         return Placement("cpu" if wanted == "auto" else wanted)
     if wanted == "auto":

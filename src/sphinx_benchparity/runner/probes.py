@@ -58,6 +58,24 @@ class MemorySampler:
         return self._peak - self._start
 
 
+class TreeSampler:
+    """The memory of everything that a command's worker has started, at its highest."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self.peak = 0
+
+    def sample(self) -> None:
+        total = 0
+        processes = _with_descendants([self._pid])[1:]
+        for process in processes:
+            with suppress(psutil.Error):
+                # Adding up resident sizes would count the pages that forks share many times.
+                shares = len(processes) > 1 and psutil.LINUX
+                total += process.memory_full_info().pss if shares else process.memory_info().rss
+        self.peak = max(self.peak, total)
+
+
 def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:
     processes = []
     for pid in pids:

@@ -1,6 +1,7 @@
 """What one variant imported: project files for the tracker, and packages for the record."""
 
 import ast
+import itertools
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from ..model.record import Stack, normalized
 from ..worker.channel import Message
-from ..worker.imports import is_installed
+from ..worker.imports import is_installed, signature
 from .packages import Package, Packages
+from .revisions import Export
 from .tracker import Tracker
 
 _OUR_PACKAGE = Path(__file__).resolve().parents[1]
@@ -17,7 +19,8 @@ _TORCH_USERS = {"torch", "lightning", "pytorch_lightning", "lightning_fabric"}
 
 
 class Sources:
-    def __init__(self, tracker: Tracker, folder: Path) -> None:
+    def __init__(self, tracker: Tracker, folder: Path, export: Export | None) -> None:
+        self.export = export
         self._tracker = tracker
         self._folder = folder
         self._packages: Packages | None = None
@@ -29,22 +32,39 @@ class Sources:
     def note(self, news: Message) -> str | None:
         """Take in a worker's news. Returns a reason if it loaded code that must not count."""
         self._packages = self._packages or Packages.on(tuple(news["path"]), self._tracker.root)
+        problem = None
         for file, stamp in news["files"].items():
             if path := self._in_project(file):
                 self._tracker.loaded(path, stamp)
                 if path.is_relative_to(self._folder):
                     self._own_files.add(path)
-        problem = None
+                if self.export and self.export.overrides(path):
+                    problem = _not_from_revision(f"{path.name} from the working tree")
         for module, file in news["modules"].items():
             top = module.partition(".")[0]
             self._modules.add(top)
             if file and is_installed(file) and (providers := self._providers(top)):
                 self._installed.add(top)
                 local = any(package.from_checkout for package in providers)
-                if local and file.endswith(".py") and file not in self._copies:
+                if local and self.export:
+                    problem = _not_from_revision(f"the installed copy of {top}")
+                elif local and file.endswith(".py") and file not in self._copies:
                     self._copies.add(file)
                     problem = self._tracker.installed(Path(file), module) or problem
         return problem
+
+    def note_command(self, command: list[str]) -> None:
+        """What a program loads is hidden from us, so go by the files that it is given."""
+        names = [part for argument in command for part in {argument, argument.partition("=")[2]}]
+        for option, module in itertools.pairwise(command):
+            if option == "-m":
+                names += [module.replace(".", "/") + end for end in (".py", "/__main__.py")]
+        for name in names:
+            with suppress(OSError, ValueError):  # Not every argument can be a path.
+                file = os.path.normpath(self._folder / name)
+                if Path(file).is_file() and not _in_environment(Path(file)):
+                    if path := self._in_project(file):
+                        self._tracker.loaded(path, signature(path))
 
     def third_party(self, news: Message) -> list[str]:
         """The modules that a launcher may preload. The user's own may build state on import."""
@@ -61,12 +81,16 @@ class Sources:
                 packages[normalized(name)] = version
         named = self._named_imports(loaded.get("file", ""))
         direct = {package.name for top in named & used.keys() for package in used[top]}
-        return Stack(loaded.get("python", ""), dict(sorted(packages.items())), sorted(direct))
+        stack = Stack(loaded.get("python", ""), dict(sorted(packages.items())), sorted(direct))
+        stack.revision = self.export.commit if self.export else ""
+        return stack
 
     def _providers(self, module: str) -> list[Package]:
         return self._packages.by_module.get(module, []) if self._packages else []
 
     def _in_project(self, file: str) -> Path | None:
+        if self.export and Path(file).is_relative_to(self.export.copy):
+            return None
         # A link inside the project keeps its own name; a link to the project is followed.
         for path in (Path(os.path.normpath(file)), Path(file).resolve()):
             if path.is_relative_to(_OUR_PACKAGE) and path.parent.name != "loops":
@@ -78,6 +102,18 @@ class Sources:
     def _named_imports(self, entry: str) -> set[str]:
         files = self._own_files | ({Path(entry)} if entry else set())
         return {module.partition(".")[0] for file in files for module in _imports_in(file)}
+
+
+def _not_from_revision(what: str) -> str:
+    return (
+        f"would not measure its revision: it loaded {what}. Put the folder that holds that code "
+        "on PYTHONPATH, or install the project with 'pip install -e'."
+    )
+
+
+def _in_environment(path: Path) -> bool:
+    markers = ("pyvenv.cfg", "conda-meta")
+    return any((folder / marker).exists() for folder in path.parents for marker in markers)
 
 
 def _imports_in(path: Path) -> Iterator[str]:

@@ -26,6 +26,11 @@ class Stage:
     def active(self) -> list[str]:
         return [name for name, run in self.case.runs.items() if run.status == "measured"]
 
+    @property
+    def calls(self) -> list[str]:
+        """The active variants that are functions, which we can look into."""
+        return [name for name in self.active if self.benchmark.variant(name).call]
+
     def seed(self, *position: object) -> int:
         """The same for every variant, and different for every round."""
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
@@ -45,12 +50,14 @@ class Stage:
         *,
         after_round: Callable[[], None] = lambda: None,
         for_memory: bool = False,
+        only_calls: bool = False,
     ) -> None:
         """Fresh workers, warm-ups, and then rounds: each variant equally often, in random order."""
         self.prepare()
         together = self.case.conditions.resident
         agreed = None  # The first to go fixes the number of rounds for those that follow.
-        for group in [self.active] if together else [[name] for name in self._shuffled(self.active)]:
+        names = self.calls if only_calls else self.active
+        for group in [names] if together else [[name] for name in self._shuffled(names)]:
             for name in self._shuffled(group):
                 with self.guard(name):
                     self.warm_up(name, self.crews[name], block, for_memory)

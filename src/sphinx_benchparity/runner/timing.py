@@ -27,6 +27,7 @@ class TimingPass:
         self._stage = stage
         self._case = stage.case
         self._baseline = stage.benchmark.baseline.name
+        self._calls = set(stage.calls)
         self._pace = pace
         self._metrics = metrics
         self._between_trials = between_trials
@@ -90,7 +91,9 @@ class TimingPass:
         for round_, outputs in self._outputs.items():
             if self._baseline in outputs:
                 for name in outputs.keys() - {self._baseline}:
-                    self._parity.compare(name, round_, outputs[self._baseline], outputs.pop(name))
+                    sides = outputs[self._baseline], outputs.pop(name)
+                    returning = {name, self._baseline} <= self._calls  # Commands return nothing.
+                    self._parity.compare(name, round_, *(sides if returning else (None, None)))
                 if self._case.conditions.resident:  # Nobody else needs it, and it may be large.
                     outputs.clear()
 

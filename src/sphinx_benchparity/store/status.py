@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
+from msgspec import structs
+
 from ..model.declaration import Benchmark, case_text
 from ..model.errors import UserError
+from ..model.origin import Imported, Origin
 from ..model.record import Record
 from . import records
 from .freshness import Checkout
@@ -27,6 +31,7 @@ class Result:
     path: Path | None = None
     attempts: int = 0  # How many records have this one's key.
     outdated: bool = False  # A failed record can be so too.
+    origin: Origin | None = None  # Only for imported timings.
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,19 @@ def status_of(benchmark: Benchmark, folder: Path, checkout: Checkout) -> Status:
     reason = "no record can be read" if damaged else "it has never been measured"
     results = results or [Result(None, "missing", reason)]
     return Status(benchmark, results, damaged, bool(benchmark.machines))
+
+
+def imported_status(benchmark: Benchmark, found: Sequence[Imported]) -> Status:
+    results = []
+    for machine, record, origin in map(structs.astuple, found):
+        age = (datetime.now(UTC) - record.created).total_seconds()
+        outdated = bool(origin.date and benchmark.max_age and age > benchmark.max_age)
+        reasons = _failures(record) + [f"its date, {origin.date}, is older than max_age"] * outdated
+        state: State = "failed" if record.failed else "stale" if outdated else "fresh"
+        results.append(
+            Result(machine, state, "; ".join(reasons), record, None, 0, outdated, origin)
+        )
+    return Status(benchmark, results, [], all_required=True).only(benchmark.machines)
 
 
 def result_of(

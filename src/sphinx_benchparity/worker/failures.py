@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
+import signal
 import traceback
 from pathlib import Path
 from typing import Any
 
 from .imports import is_installed
-from .trial import RefusalError, Skip
+from .trial import CommandError, RefusalError, Skip
 
 _HARNESS = str(Path(__file__).parent)
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = f"signal {-status}"
+    return f"was killed by {name}" + (", perhaps for lack of memory" if name == "SIGKILL" else "")
 
 
 def describe(error: BaseException) -> dict[str, Any]:
     if isinstance(error, Skip):
         return {"skipped": str(error) or "no reason given"}
     if isinstance(error, RefusalError):
-        return {"failed": str(error)}
+        return {"failed": str(error), "show_output": isinstance(error, CommandError)}
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame

@@ -22,6 +22,7 @@ from typing import NoReturn
 
 from . import devices, failures, forking, imports
 from .channel import Channel, Message
+from .commands import CommandWorker
 from .trial import RefusalError
 from .worker import Function, Worker
 
@@ -52,9 +53,13 @@ class _Launcher:
         _exit()
 
     def _load(self, request: Message) -> Message:
-        sys.path[:0] = request["path"]
-        self._function = _resolve(request["call"])
-        module = sys.modules[request["call"].partition(":")[0]]
+        self._command, module = request.get("command"), None
+        if not self._command:
+            sys.path[:0] = request["path"]
+            self._function = _resolve(request["call"])
+            module = sys.modules[request["call"].partition(":")[0]]
+            if preload := getattr(self._function, "_benchparity_preload", None):
+                preload(request["params"])
         return self._get_ready() | {
             "file": imports.file_of(module),
             "python": sys.version.split()[0],
@@ -95,7 +100,9 @@ class _Launcher:
         return devices.survey()
 
     def _set_up(self, request: Message) -> Message:
-        self._worker = Worker(self._function, request)
+        self._worker = (
+            CommandWorker(self._command) if self._command else Worker(self._function, request)
+        )
         return {"exact_memory": self._worker.exact_memory}
 
     def _run(self, request: Message) -> Message:

@@ -21,6 +21,11 @@ def return_freed_blocks_at_once() -> None:
         _LIBC.prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE: huge pages come in steps of 2 MiB.
 
 
+def adopt_orphans() -> None:
+    if _LIBC:
+        _LIBC.prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+
+
 def has_exact_peak() -> bool:
     """Whether the kernel keeps a peak that we can reset. Otherwise the runner samples."""
     try:

@@ -56,7 +56,9 @@ class _Converter:
             value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         if isinstance(value, Mapping):
             converted = {str(key): self.convert(item, depth + 1) for key, item in value.items()}
-            return converted if len(converted) == len(value) else (OPAQUE, "has keys that read alike")
+            return (
+                converted if len(converted) == len(value) else (OPAQUE, "has keys that read alike")
+            )
         if isinstance(value, Set):
             return sorted((self.convert(item, depth + 1) for item in value), key=repr)
         if isinstance(value, Sequence):

@@ -84,7 +84,9 @@ class OperatorProfiler:
         operators: Counter[str] = Counter()
         activities: dict[str, float] = defaultdict(float)
         for event in (event for profile in self._profiles for event in profile.events()):
-            if getattr(event, "is_user_annotation", False) and not _COMMUNICATION.search(event.name):
+            if getattr(event, "is_user_annotation", False) and not _COMMUNICATION.search(
+                event.name
+            ):
                 continue  # A label around other work, like Optimizer.step.
             on_device = event.device_type.name != "CPU"
             if kind := activity(event.name, on_device):

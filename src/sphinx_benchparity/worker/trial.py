@@ -16,6 +16,10 @@ class RefusalError(Exception):
     """A problem that its message explains in full, with no need for a traceback."""
 
 
+class CommandError(RefusalError):
+    """A command failed, and what it printed tells the rest."""
+
+
 class Trial:
     """One call of one variant."""
 

@@ -1,0 +1,45 @@
+"""What several commands take."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..model.errors import UserError
+from ..project import Project
+
+
+def open_project(context: typer.Context) -> Project:
+    """`--config` may stand before the command or after it."""
+    config = context.params.get("config") or context.find_root().params.get("config")
+    return Project.open(Path(config) if config else None, Path.cwd())
+
+
+def complete_benchmark(context: typer.Context, incomplete: str) -> list[str]:
+    with suppress(UserError):
+        names = open_project(context).declaration.benchmarks
+        return [name for name in names if name.startswith(incomplete)]
+    return []
+
+
+Config = Annotated[
+    Path | None,
+    typer.Option("--config", help="The declaration. By default, the nearest one from here upward."),
+]
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[NAME]...",
+        help="Benchmarks, by name or glob. By default, all.",
+        autocompletion=complete_benchmark,
+        show_default=False,
+    ),
+]
+Machine = Annotated[
+    str | None,
+    typer.Option(
+        metavar="LABEL",
+        help="This machine's label. By default BENCHPARITY_MACHINE, or one from its hardware.",
+    ),
+]

@@ -1,0 +1,146 @@
+"""`benchparity cache`: refresh, status and prune."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from ..model.errors import UserError
+from ..model.files import shown
+from ..project import Outcome, Project
+from ..report.query import Query
+from ..runner.events import Listener
+from ..store import pruning
+from ..store.status import Result
+from .arguments import Config, Machine, Names, open_project
+from .output import inert, say
+
+_COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
+
+app = typer.Typer(help="Measure, list and delete records.", no_args_is_help=True)
+
+
+@app.command()
+def refresh(
+    context: typer.Context,
+    names: Names = None,
+    force: Annotated[bool, typer.Option("--force", help="Also measure what is fresh.")] = False,
+    machine: Machine = None,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Send the work to each declared Slurm partition.")
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Measure what this machine lacks or has out of date."""
+    from .progress import listening
+
+    project = open_project(context)
+    benchmarks = project.declaration.select(names or ())
+    run = project.refresh_on_slurm if slurm else project.refresh
+    with (
+        listening() as listener,
+        closing(run(benchmarks, listener, force=force, machine=machine)) as outcomes,
+    ):
+        try:
+            failures = [
+                each for each in outcomes if not _told(each, project, bool(names), listener)
+            ]
+        except KeyboardInterrupt:
+            listener.note("Interrupted. Finished benchmarks are kept; refresh again for the rest.")
+            raise typer.Exit(130) from None
+    for outcome in failures:
+        say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
+    for benchmark in benchmarks:
+        project.check_budgets(benchmark)
+    raise typer.Exit(1 if failures else 0)
+
+
+@app.command()
+def status(
+    context: typer.Context, names: Names = None, machine: Machine = None, config: Config = None
+) -> None:
+    """List each benchmark's state, and exit with 1 unless all are fresh."""
+    project = open_project(context)
+    benchmarks = project.declaration.select(names or ())
+    lines, damaged, fresh = [], [], True
+    for benchmark in benchmarks:
+        found = project.status(benchmark)
+        lines += [(benchmark.name, r.machine or "-", r.state, _detail(r)) for r in found.results]
+        damaged += project.damaged(benchmark)
+        fresh &= found.fresh
+    widths = [max(len(line[column]) for line in lines) for column in range(3)]
+    for name, label, state, detail in lines:
+        coloured = typer.style(state.ljust(widths[2]), fg=_COLOURS.get(state))
+        typer.echo(f"{name:{widths[0]}}  {inert(label):{widths[1]}}  {coloured}  {inert(detail)}")
+    for message in damaged:
+        say(f"error: {message}")
+    for note in project.drifted(benchmarks, machine):
+        say(note)
+    if not fresh:
+        say("To measure what is not fresh, run: benchparity cache refresh")
+    raise typer.Exit(0 if fresh and not damaged else 1)
+
+
+@app.command()
+def prune(
+    context: typer.Context,
+    names: Names = None,
+    keep: Annotated[
+        int, typer.Option(min=0, help="How many of each machine's newest records stay.")
+    ] = 1,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Also delete fresh records beyond those.")
+    ] = False,
+    undeclared: Annotated[
+        bool, typer.Option("--undeclared", help="Also delete those of undeclared benchmarks.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    config: Config = None,
+) -> None:
+    """Delete old records. The newest and the fresh ones stay."""
+    declaration = open_project(context).declaration
+    doomed = [
+        path
+        for benchmark in declaration.select(names or ())
+        for path in pruning.superseded(declaration, benchmark, keep, fresh)
+    ]
+    doomed += pruning.orphaned(declaration) if undeclared else ()
+    for path in doomed:
+        if not dry_run:
+            try:
+                path.unlink()
+            except OSError as error:
+                raise UserError(f"{shown(path)}: cannot be deleted: {error.strerror}.") from None
+        print(shown(path))
+    count = f"{len(doomed)} record{'s' * (len(doomed) != 1)}"
+    say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
+
+
+def _told(outcome: Outcome, project: Project, named: bool, listener: Listener) -> bool:
+    """Report the outcome, and return whether it is acceptable."""
+    from ..report import gate
+
+    name, result = outcome.benchmark.name, outcome.result
+    if result and result.path:
+        listener.note(f"Wrote {shown(result.path)}")
+    if outcome.kind == "fresh":
+        listener.note(f"{name!r} is fresh.")
+    elif outcome.kind == "imported":
+        listener.note(f"{name!r} is read from files, so there is nothing to measure.")
+    elif outcome.kind == "unavailable":
+        listener.note(f"{name!r} cannot be measured here: {outcome.reason}.")
+        # Another machine's job is no failure of this one, unless it was asked for by name.
+        return not named and (outcome.for_others or project.status(outcome.benchmark).fresh)
+    elif result and outcome.kind == "measured":
+        for line in gate.headlines(project.report_on(result, Query((name,)))):
+            listener.note(f"  {line}")
+    return outcome.kind != "failed"
+
+
+def _detail(result: Result) -> str:
+    if result.reason or not result.record:
+        return result.reason
+    if result.origin:
+        return f"imported from {', '.join(result.origin.files)}"
+    differing = "; its outputs differ" * result.record.mismatched
+    return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{differing}"

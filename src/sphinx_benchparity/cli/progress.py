@@ -1,0 +1,62 @@
+"""A progress bar with a time estimate on a terminal, and plain lines in a log."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import progress as bars
+from rich.console import Console
+
+from ..runner.events import LineListener, Listener, Progress
+from .output import inert, say
+
+
+@contextmanager
+def listening() -> Iterator[Listener]:
+    if not sys.stderr.isatty():
+        yield LineListener(say)
+        return
+    display = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(bar_width=20),
+        bars.TaskProgressColumn(),
+        bars.TextColumn("{task.fields[left]}"),
+        console=Console(stderr=True),
+        auto_refresh=False,  # A thread that redraws would compete with the trials.
+        transient=True,
+    )
+    with display:
+        yield _Bar(display)
+
+
+class _Bar(LineListener):
+    def __init__(self, display: bars.Progress) -> None:
+        super().__init__(lambda line: display.console.out(inert(line), highlight=False))
+        self._display = display
+        self._task = display.add_task("", total=1, left="", visible=False)
+        self._done: dict[str, float] = {}
+        self.plan(1)
+
+    def plan(self, benchmarks: int) -> None:
+        self._planned = benchmarks
+        self._started = time.monotonic()
+
+    def progress(self, progress: Progress) -> None:
+        self._done = dict.fromkeys(self._done, 1.0) | {progress.benchmark: progress.done}
+        done = sum(self._done.values()) / max(self._planned, len(self._done))
+        self._display.update(
+            self._task,
+            description=inert(f"{progress.subject}: {progress.step or progress.stage}"),
+            completed=done,
+            left=_time_left(time.monotonic() - self._started, done),
+            visible=True,
+            refresh=True,
+        )
+
+
+def _time_left(elapsed: float, done: float) -> str:
+    if not done:
+        return ""
+    seconds = elapsed * (1 - done) / done
+    return f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"

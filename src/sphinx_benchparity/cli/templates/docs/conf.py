@@ -1,0 +1,3 @@
+project = "My project"
+extensions = ["sphinx_benchparity"]
+exclude_patterns = ["_build"]

@@ -1,0 +1,74 @@
+"""A report's blocks, drawn for a terminal."""
+
+import sys
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ..report import blocks
+from ..report.blocks import Block
+from .output import inert
+
+_STYLES = {
+    "strong": "bold",
+    "code": "cyan",
+    "muted": "dim",
+    "remark": "dim",
+    "good": "green",
+    "bad": "bold red",
+    "doubtful": "yellow",
+}
+_WIDTH_OF_A_PIPE = 10_000  # Unbroken lines, for grep and for logs.
+
+
+def render(parts: Iterable[Block]) -> None:
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE)
+    for index, drawn in enumerate(filter(None, map(_drawn, parts))):
+        with console.capture() as captured:
+            console.print(drawn)
+        lines = (line.rstrip() for line in captured.get().splitlines())
+        print("\n" * bool(index) + "\n".join(lines))
+
+
+def _drawn(block: Block) -> RenderableType | None:
+    match block:
+        case blocks.Heading(text):
+            return Text(inert(text), "bold underline")
+        case blocks.Paragraph(text, small):
+            return _text(text, "dim" if small else "")
+        case blocks.Bullets(items):
+            return _hanging((Text("-"), _text(item)) for item in items)
+        case blocks.Notice(title, items, serious):
+            lead = Text(f"{title}:", "bold red" if serious else "yellow")
+            return _hanging((Text() if n else lead, _text(item)) for n, item in enumerate(items))
+        case blocks.Fields(items):
+            return _hanging((Text(f"{name}:", "dim"), _text(text)) for name, text in items)
+        case blocks.Table(columns, rows):
+            table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+            for column in columns:
+                side = "right" if column.numeric else "left"
+                table.add_column(_text([column.title]), justify=side, overflow="fold")  # type: ignore[arg-type]
+            for row in rows:
+                table.add_row(*map(_text, row))
+            return table
+    return None
+
+
+def _hanging(lines: Iterable[tuple[Text, Text]]) -> Table:
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for line in lines:
+        grid.add_row(*line)
+    return grid
+
+
+def _text(text: blocks.Text, style: str = "") -> Text:
+    spans = (
+        inert(part) if isinstance(part, str) else (inert(part.text), _STYLES[part.style])
+        for part in text
+    )
+    return Text.assemble(*spans, style=style)

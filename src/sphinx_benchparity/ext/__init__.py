@@ -1,0 +1,29 @@
+"""The Sphinx extension. This file only wires events."""
+
+from pathlib import Path
+
+from sphinx.application import Sphinx
+from sphinx.config import Config
+
+from . import build, markup, requests
+from .transform import FillIn
+
+
+def register(app: Sphinx) -> None:
+    app.add_config_value("benchparity_config", None, "", types=(str, Path, type(None)))
+    app.add_config_value("benchparity_mode", None, "", types=(str, type(None)))
+    app.add_directive("benchmark-parity", markup.BenchmarkParity)
+    app.add_role("parity", markup.Parity())
+    app.add_role("parity-claim", markup.ParityClaim())
+    app.add_post_transform(FillIn)
+    app.add_css_file("benchparity.css")
+    app.connect("config-inited", _add_static_files)
+    app.connect("doctree-read", requests.collect)
+    app.connect("env-purge-doc", requests.purge)
+    app.connect("env-merge-info", requests.merge)
+    app.connect("env-updated", build.prepare)
+    app.connect("build-finished", build.finish)
+
+
+def _add_static_files(_: Sphinx, config: Config) -> None:
+    config.html_static_path = [str(Path(__file__).with_name("static")), *config.html_static_path]

@@ -1,0 +1,112 @@
+"""One build: measure, warn, and tell Sphinx which pages no longer match their results.
+
+This happens in `env-updated`, which runs on every build, once, after any parallel reading.
+"""
+
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from sphinx.application import Sphinx
+from sphinx.environment import BuildEnvironment
+
+from .. import __version__
+from ..model.errors import UserError
+from ..project import Project
+from ..report.problems import Problem
+from ..store.digests import of_data
+from . import measuring, requests, titles
+from .answers import Answers
+from .assets import Assets
+from .ledger import Entry, Ledger
+from .requests import Use
+
+_NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
+
+CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
+
+
+class Build:
+    def __init__(self, app: Sphinx, project: Project | UserError) -> None:
+        folder = Path(app.doctreedir) / "benchparity"
+        self.tags = app.builder.tags
+        self.answers = Answers(project)
+        self.assets = Assets(app.builder, folder)
+        self._ledger = Ledger(folder, app.builder.name, Path(app.outdir))
+        self._entries: dict[str, Entry] = {}
+
+    def review(self, pages: dict[str, list[Use]]) -> set[str]:
+        """Give every warning, and return the pages that must be written again."""
+        written = self._ledger.entries
+        for docname, uses in pages.items():
+            basis = [(use, self.answers.basis(use.request)) for use in uses]
+            digest = of_data([__version__, basis])
+            if docname in written and written[docname].digest == digest:
+                self._entries[docname] = written[docname]
+            else:
+                self._entries[docname] = Entry(digest, self._warnings(uses))
+            for problem, location in self._entries[docname].warnings:
+                measuring.warn(problem, location)
+        # Saved now, so that a build that dies halfway vouches for none of the changed pages.
+        intact = {name: each for name, each in self._entries.items() if written.get(name) is each}
+        self._ledger.entries = intact
+        self._ledger.save()
+        self.assets.prune(keep={file for entry in intact.values() for file in entry.files})
+        return pages.keys() - intact.keys()
+
+    def wrote(self, docname: str, files: set[str]) -> None:
+        if entry := self._entries.get(docname):
+            entry.files |= files
+            self._ledger.entries[docname] = entry
+
+    def finish(self) -> None:
+        self._ledger.save()
+
+    def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
+        """A stale benchmark warns once on a page, and a mistake wherever it is made."""
+        found: dict[object, tuple[Problem, str]] = {}
+        for request in (use.request for use in uses):
+            for problem in self.answers.problems(request):
+                own = problem.subtype in ("usage", "claim")
+                key = (problem, request.location) if own else problem
+                found.setdefault(key, (problem, request.location))
+        return list(found.values())
+
+
+def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
+    CURRENT.pop(env, None)
+    if app.builder.name in _NOT_PUBLISHING:
+        return []
+    mode = measuring.mode(app.config)
+    pages = {
+        docname: applying
+        for docname, uses in sorted(requests.by_document(env).items())
+        if (applying := [use for use in uses if use.applies(app.builder.tags)])
+    }
+    if not pages and mode != "refresh":
+        return []
+    project = _open(app)
+    build = CURRENT[env] = Build(app, project)
+    if isinstance(project, UserError) and not pages:
+        measuring.warn(Problem("usage", str(project)))
+    if isinstance(project, Project) and mode != "cache" and app.builder.format:
+        asked = (use.request for uses in pages.values() for use in uses)
+        shown = [benchmark for each in asked for benchmark in build.answers.benchmarks(each)]
+        measuring.measure(project, mode, shown)
+    outdated = build.review(pages)
+    quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
+    for docname in quoted:
+        titles.fill(env, docname, build.answers)
+    return sorted(env.found_docs if quoted & outdated else outdated)
+
+
+def finish(app: Sphinx, error: Exception | None) -> None:
+    if (build := CURRENT.pop(app.env, None)) and not error:
+        build.finish()
+
+
+def _open(app: Sphinx) -> Project | UserError:
+    config = app.config.benchparity_config
+    try:
+        return Project.open(Path(config) if config else None, Path(app.confdir))
+    except UserError as error:
+        return error

@@ -1,0 +1,61 @@
+"""The directive's options, read and checked."""
+
+from collections.abc import Sequence
+
+from ..model.errors import UserError, unknown
+from ..report import charting, page
+from ..report.query import Query, filters, words
+from .requests import Request
+
+OPTIONS = ("metrics", "show", "plot", "case", "machine", "variants", "caption", "name", "class")
+
+
+def check(request: Request) -> None:
+    if not request.target:
+        raise UserError("name a benchmark, as in '.. benchmark-parity:: mnist'.")
+    if request.text:
+        raise UserError(
+            "the directive takes no content. Put options right under it, with no empty line."
+        )
+    for name, value in request.options:
+        if name not in OPTIONS:
+            raise UserError(unknown("option", name, OPTIONS))
+        if not value.strip():
+            raise UserError(f"the option :{name}: needs a value.")
+    _check_choices("part", listed(request, "show"), page.PARTS)
+    _check_choices("plot", listed(request, "plot"), charting.KINDS)
+
+
+def query(request: Request) -> Query:
+    return Query(
+        names=words(request.target),
+        metrics=listed(request, "metrics"),
+        case=filters(dict(request.options).get("case", "")),
+        machines=listed(request, "machine"),
+        variants=listed(request, "variants"),
+    )
+
+
+def parts(request: Request) -> tuple[str, ...]:
+    if shown := listed(request, "show"):
+        return shown
+    plain_scorecard = Query(words(request.target)).is_scorecard and not listed(request, "plot")
+    return tuple(part for part in page.DEFAULT_PARTS if part != "plot" or not plain_scorecard)
+
+
+def plots(request: Request) -> tuple[str, ...]:
+    return listed(request, "plot") or ("box",)
+
+
+def shows_a_figure(request: Request) -> bool:
+    return not {"plot", "history"}.isdisjoint(parts(request))
+
+
+def listed(request: Request, option: str) -> tuple[str, ...]:
+    return tuple(word.strip('"') for word in words(dict(request.options).get(option, "")))
+
+
+def _check_choices(kind: str, given: Sequence[str], known: Sequence[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UserError(unknown(kind, name, known))

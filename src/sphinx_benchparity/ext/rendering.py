@@ -1,0 +1,130 @@
+"""A report's blocks as docutils nodes. Text goes into Text nodes, so each writer escapes it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from docutils import nodes
+from sphinx import addnodes
+
+from ..report import blocks
+from ..report.blocks import Block, Column, Styled, Table, Text
+from ..report.charts import Chart
+from ..report.prose import Phrase
+from .assets import Assets
+
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
+_NARROW = 12  # Characters. In LaTeX, a wider column may wrap.
+_NO_TABLE = Table([Column("Result")], [[["None to show"]]])
+
+
+def fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
+    node.children = []
+    node.rawsource = phrase.text
+    node["classes"] = ["benchparity-flawed" if phrase.flaw else "benchparity-phrase"]
+    node += _text([phrase.text])
+    if phrase.flaw:
+        node += _text([" ", Styled(f"[{phrase.flaw}]", "bad")])
+
+
+@dataclass(frozen=True)
+class Renderer:
+    assets: Assets
+    docname: str
+    files: set[str]
+
+    def section(self, parts: Sequence[Block], shell: nodes.Element) -> nodes.Element:
+        """The shell holds the ids and the caption, and takes the plots or the first table."""
+        section = shell if isinstance(shell, nodes.container) else nodes.container()
+        section["classes"].append("benchparity")
+        waiting = None if section is shell else shell
+        for block in parts:
+            if isinstance(block, Chart) and isinstance(shell, nodes.figure):
+                shell[-1:-1] = self._nodes(block)
+                section += [shell] if waiting is not None else []
+                waiting = None
+            elif isinstance(block, Table) and isinstance(waiting, nodes.table):
+                section += _table(block, waiting)
+                waiting = None
+            else:
+                section += self._nodes(block)
+        if isinstance(waiting, nodes.table):
+            section += _table(_NO_TABLE, waiting)
+        elif waiting is not None:
+            waiting.insert(0, nodes.paragraph("", "There is nothing to plot."))
+            section += waiting
+        return section
+
+    def _nodes(self, block: Block) -> Sequence[nodes.Element]:
+        match block:
+            case blocks.Paragraph(text, small):
+                classes = ["benchparity-small"] if small else []
+                return [nodes.paragraph("", "", *_text(text), classes=classes)]
+            case blocks.Heading(text):
+                return [nodes.rubric("", "", *_text([text]))]
+            case blocks.Bullets(items):
+                return [_bullets(items)]
+            case blocks.Notice(title, items, serious):
+                body = _bullets(items) if len(items) > 1 else _paragraph(items[0])
+                classes = ["warning" if serious else "note", "benchparity-notice"]
+                return [nodes.admonition("", nodes.title("", title), body, classes=classes)]
+            case blocks.Table():
+                return [_table(block, nodes.table())]
+            case blocks.Fields(items):
+                fields = (
+                    nodes.field("", nodes.field_name("", name), nodes.field_body("", _paragraph(t)))
+                    for name, t in items
+                )
+                return [nodes.field_list("", *fields, classes=["benchparity-provenance"])]
+            case blocks.Code(text, language):
+                return [nodes.literal_block(text, text, language=language, force=True)]
+            case blocks.Download():
+                return self.assets.download(block, self.files)
+            case Chart():
+                return self.assets.plot(block, self.docname, self.files)
+
+
+def _table(block: Table, table: nodes.table) -> nodes.Element:
+    lines = [[[column.title] for column in block.columns], *block.rows]
+    widths = [max(len(blocks.plain(cell)) for cell in cells) for cells in zip(*lines, strict=True)]
+
+    def row(cells: Sequence[Text]) -> nodes.row:
+        entries = (
+            nodes.entry("", _paragraph(cell), classes=["benchparity-number"] * column.numeric)
+            for cell, column in zip(cells, block.columns, strict=True)
+        )
+        return nodes.row("", *entries)
+
+    table["classes"] += ["benchparity-table", "colwidths-auto"]
+    table += nodes.tgroup(
+        "",
+        *(nodes.colspec(colwidth=min(max(width, 1), 40)) for width in widths),
+        nodes.thead("", row(lines[0])),
+        nodes.tbody("", *map(row, lines[1:])),
+        cols=len(widths),
+    )
+    letters = ("r" if column.numeric else "l" for column in block.columns)
+    spec = "".join(c.upper() if w > _NARROW else c for c, w in zip(letters, widths, strict=True))
+    latex_columns = addnodes.tabular_col_spec(spec=spec)
+    return nodes.container("", latex_columns, table, classes=["benchparity-scroll"])
+
+
+def _bullets(items: Sequence[Text]) -> nodes.Element:
+    listed = (nodes.list_item("", _paragraph(item)) for item in items)
+    return nodes.bullet_list("", *listed, bullet="-")
+
+
+def _paragraph(text: Text) -> nodes.Element:
+    return nodes.paragraph("", "", *_text(text))
+
+
+def _text(text: Text) -> list[nodes.Node]:
+    return [_span(part) for part in text if part]
+
+
+def _span(part: str | Styled) -> nodes.Node:
+    if isinstance(part, str):
+        return nodes.Text(_CONTROLS.sub(" ", part))
+    if part.style in ("strong", "code"):
+        return (nodes.strong if part.style == "strong" else nodes.literal)("", "", _span(part.text))
+    return nodes.inline("", "", _span(part.text), classes=[f"benchparity-{part.style}"])

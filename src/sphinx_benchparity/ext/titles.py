@@ -1,0 +1,26 @@
+"""Roles in titles and captions, which Sphinx has copied elsewhere while they were placeholders."""
+
+from docutils import nodes
+from sphinx.environment import BuildEnvironment
+from sphinx.util.nodes import clean_astext
+
+from .answers import Answers
+from .rendering import fill_phrase
+from .requests import Request, placeholders
+
+
+def fill(env: BuildEnvironment, docname: str, answers: Answers) -> None:
+    doctree = env.get_doctree(docname)
+    for tree in (env.titles[docname], env.longtitles[docname], env.tocs[docname], doctree):
+        for node in placeholders(tree):
+            if isinstance(node, nodes.inline):
+                fill_phrase(node, answers.phrase(Request.on(node)))
+    standard = env.domains.standard_domain
+    for name, (home, label, _) in standard.labels.items():
+        if home != docname or (target := doctree.ids.get(label)) is None:
+            continue
+        if isinstance(target, nodes.section | nodes.rubric):
+            title = target if isinstance(target, nodes.rubric) else target.next_node(nodes.title)
+            standard.labels[name] = home, label, clean_astext(title or target)
+        elif caption := standard.get_numfig_title(target):
+            standard.labels[name] = home, label, caption

@@ -1,0 +1,1 @@
+"""Timings that other tools made: one module per format, each recognised by its content."""

@@ -1,0 +1,118 @@
+"""Put the variants' timings together as records, which then read like measured ones."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+
+from ..model.declaration import Benchmark
+from ..model.errors import UserError, some
+from ..model.origin import Imported, Origin, Pairing
+from ..model.record import METHOD, Case, Conditions, Hardware, Inputs, Record, Run, Sample
+from .reading import Reading, read
+from .timings import Timings, without_paths
+
+_UNNAMED = "imported"
+_ABSENT = Timings(status="skipped", reason="its file has no rows for this machine")
+
+
+def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
+    """One for each machine."""
+    readings = {each.name: read(folder / each.file, each) for each in benchmark.variants}
+    machines: dict[str, dict[str, Timings]] = {}
+    for name, reading in readings.items():
+        for timings in reading.timings:
+            machines.setdefault(timings.machine or benchmark.machine or _UNNAMED, {})[name] = (
+                timings
+            )
+    units = {t.unit for each in readings.values() for t in each.timings if t.status == "measured"}
+    if len(units) > 1:
+        files = some(dict.fromkeys(each.file for each in benchmark.variants))
+        raise UserError(
+            f"{files}: {benchmark.name!r} would compare times with sizes. Pick one kind."
+        )
+    metric = "host_memory" if units == {"B"} else "time"
+    results = []
+    for machine, found in machines.items():
+        complete = {name: found.get(name, _ABSENT) for name in readings}
+        origin = _origin(benchmark, readings, complete, metric)
+        results.append(Imported(machine, _record(benchmark, complete, origin), origin))
+    return results
+
+
+def _origin(
+    benchmark: Benchmark, readings: Mapping[str, Reading], found: Mapping[str, Timings], metric: str
+) -> Origin:
+    baseline, every = found[benchmark.baseline.name], found.values()
+    return Origin(
+        files=_distinct(Path(each.file).name for each in benchmark.variants),
+        tools=_distinct(each.tool for each in readings.values()),
+        metric=metric,
+        digest=" ".join(each.digest for each in readings.values()),
+        date=benchmark.date or min((each.date for each in every if each.date), default=None),
+        hardware=_distinct(without_paths(each.hardware) for each in every),
+        software=_distinct(without_paths(each.software) for each in every),
+        commits=_distinct(each.commit[:8] for each in every),
+        pairing={
+            each.name: _pairing(baseline, found[each.name])
+            if each.file == benchmark.baseline.file
+            else "none"
+            for each in benchmark.variants
+        },
+        summaries={name: each.summary for name, each in found.items() if each.summary},
+        elsewhere=[
+            name
+            for name, each in found.items()
+            if len(_distinct([each.hardware, baseline.hardware])) > 1 and not benchmark.machine
+        ],
+        doubts=_distinct(doubt for each in every for doubt in each.doubts),
+    )
+
+
+def _pairing(baseline: Timings, variant: Timings) -> Pairing:
+    """The closest that leaves no sample out."""
+    places = [{(each.block, each.round) for each in side.values} for side in (baseline, variant)]
+    blocks = [{block for block, _ in side} for side in places]
+    if not baseline.has_blocks or blocks[0] != blocks[1]:
+        return "none"
+    return "rounds" if places[0] == places[1] and all(r for _, r in places[0]) else "blocks"
+
+
+def _record(benchmark: Benchmark, found: Mapping[str, Timings], origin: Origin) -> Record:
+    runs = {name: Run(each.status, each.reason) for name, each in found.items()}
+    for name in runs.keys() - {benchmark.baseline.name}:
+        runs[name].outputs = "unchecked"
+    case = Case({}, runs, Conditions())
+    samples = case.timing if origin.metric == "time" else case.memory
+    samples.extend(_samples(benchmark, found, origin.metric))
+    return Record(
+        key="",
+        created=datetime.combine(origin.date or date.min, time(), UTC),
+        commit=None,
+        dirty=False,
+        device="",
+        hardware=Hardware("", 0, 0, ""),
+        baseline=benchmark.baseline.name,
+        params={},
+        stacks={},
+        metrics={},
+        inputs=Inputs(METHOD, {}, {}, {}),
+        cases=[case],
+    )
+
+
+def _samples(benchmark: Benchmark, found: Mapping[str, Timings], metric: str) -> Iterator[Sample]:
+    blocks: dict[str, int] = {}
+    rounds: dict[str, int] = {}
+    for name, timings in found.items():
+        for index, (amount, block, round_) in enumerate(timings.values):
+            yield Sample(
+                name,
+                blocks.setdefault(block, len(blocks)) if block else index,
+                rounds.setdefault(round_, len(rounds)) if round_ else index,
+                {metric: amount},
+                benchmark.counts,
+            )
+
+
+def _distinct(texts: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, texts)))

@@ -1,0 +1,92 @@
+"""What every format's reader gives, and the checks that they share."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import date
+from difflib import get_close_matches
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+
+from ..model.errors import UserError, some
+from ..model.origin import Summary
+
+T = TypeVar("T")
+
+
+class Value(NamedTuple):
+    amount: float
+    block: str = ""  # A block, or failing that a process.
+    round: str = ""
+
+
+@dataclass
+class Timings:
+    """One variant's results on one machine."""
+
+    values: list[Value] = field(default_factory=list)
+    summary: Summary | None = None
+    unit: str | None = "s"  # None where the file does not say.
+    has_blocks: bool = False  # Whether blocks mean the same for the file's other variants.
+    status: Literal["measured", "failed", "skipped"] = "measured"
+    reason: str = ""
+    machine: str = ""
+    hardware: str = ""
+    software: str = ""
+    commit: str = ""
+    date: date | None = None
+    doubts: list[str] = field(default_factory=list)
+
+
+def shaped(data: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{error}. Export it again from the tool.") from None
+
+
+def pick(name: str, entries: Mapping[str, T]) -> T:
+    if name not in entries:
+        raise absent(name, entries)
+    return entries[name]
+
+
+def absent(name: str, names: Iterable[str]) -> UserError:
+    known = list(names)
+    near = get_close_matches(name, known[:2000], n=5, cutoff=0.5)
+    listed = f"The nearest: {some(map(repr, near), 5)}" if near else ""
+    listed = listed or f"It has {some(map(repr, known), 12) or 'none'}"
+    return UserError(f"has nothing named {name!r}. {listed}. Set the variant's name to one.")
+
+
+def amounts(numbers: Iterable[object], what: str) -> list[float]:
+    checked = []
+    for number in numbers:
+        if not isinstance(number, int | float) or isinstance(number, bool):
+            raise UserError(f"{what} holds {number!r:.60}, which is not a number. Export it again.")
+        if not 0 <= number < 1e30 or math.isnan(number):
+            raise UserError(f"{what} holds {number!r:.60}, which no run can take. Export it again.")
+        checked.append(float(number))
+    return checked
+
+
+def summary(median: object, low: object, high: object, what: str) -> Summary:
+    if low is None or high is None:
+        return Summary(*amounts([median], what))  # type: ignore[arg-type]
+    middle, first, third = amounts([median, low, high], what)
+    return Summary(middle, (first, third))
+
+
+def day(text: object) -> date | None:
+    """From the start of a timestamp. An order that could be either is no date."""
+    if found := re.match(r"(\d{4})[-/](\d\d)[-/](\d\d)", str(text)):
+        with suppress(ValueError):
+            return date(*map(int, found.groups()))
+    return None
+
+
+def without_paths(text: str) -> str:
+    return re.sub(r"(?<![\w.])(?:[A-Za-z]:|~)?(?:[\\/][^\s\\/'\"]+)+[\\/]", "…/", text)[:200]

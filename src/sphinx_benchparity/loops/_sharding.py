@@ -1,0 +1,33 @@
+"""Each rank's share of the data, chosen alike for all three loops.
+
+Trainer's own choice of sampler would shuffle a loader that the user left in order.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from torch.utils import data
+
+from ..worker.trial import RefusalError
+
+_KEPT = (
+    *("batch_size", "num_workers", "collate_fn", "pin_memory", "drop_last", "worker_init_fn"),
+    *("multiprocessing_context", "generator", "prefetch_factor", "persistent_workers"),
+)
+
+
+def sharded(loader: Any, seed: int) -> Any:
+    sampler = getattr(loader, "sampler", None)
+    if isinstance(sampler, data.DistributedSampler):
+        return loader
+    usual = type(sampler) in (data.RandomSampler, data.SequentialSampler)
+    if not usual or loader.batch_size is None:
+        raise RefusalError(
+            "cannot share this loader among ranks. Have train_dataloader return a DataLoader "
+            "with a batch_size, and with no sampler or a DistributedSampler."
+        )
+    shuffle = isinstance(sampler, data.RandomSampler)
+    share = data.DistributedSampler(loader.dataset, shuffle=shuffle, seed=seed)
+    settings = {name: getattr(loader, name) for name in _KEPT}
+    return data.DataLoader(loader.dataset, sampler=share, **settings)

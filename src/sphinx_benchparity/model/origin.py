@@ -1,0 +1,42 @@
+"""What is known of timings that another tool made. It is read afresh, and never stored."""
+
+from datetime import date
+from typing import Literal
+
+from msgspec import Struct
+
+from .record import Record
+
+Pairing = Literal["rounds", "blocks", "none"]
+
+
+class Summary(Struct, frozen=True):
+    """A tool's own figures, where its file has no samples."""
+
+    median: float
+    quartiles: tuple[float, float] | None = None
+
+    def scaled(self, factor: float) -> "Summary":
+        quartiles = self.quartiles and (self.quartiles[0] * factor, self.quartiles[1] * factor)
+        return Summary(self.median * factor, quartiles)
+
+
+class Origin(Struct, kw_only=True):
+    files: list[str]
+    tools: list[str]
+    metric: str  # The one that the files hold.
+    digest: str
+    date: date | None
+    hardware: list[str]
+    software: list[str]
+    commits: list[str]
+    pairing: dict[str, Pairing]  # Of each variant with the baseline.
+    summaries: dict[str, Summary]
+    elsewhere: list[str]  # Variants that ran on other hardware than the baseline.
+    doubts: list[str]
+
+
+class Imported(Struct):
+    machine: str
+    record: Record
+    origin: Origin

@@ -1,0 +1,131 @@
+"""Refreshes sent to a Slurm cluster that shares this file system."""
+
+import math
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..model.declaration import Declaration, Partition
+from ..model.errors import UserError
+from ..model.files import shown
+from .events import Listener, Progress
+
+_POLL_INTERVAL = 2
+_LINES_OF_LOG = 30
+
+
+class Task(NamedTuple):
+    benchmark: str
+    machine: str
+
+
+class Ended(NamedTuple):
+    task: Task
+    problem: str  # Empty if the job succeeded.
+
+
+def run(
+    declaration: Declaration, tasks: Sequence[Task], force: bool, listener: Listener
+) -> Iterator[Ended]:
+    """One exclusive job per task, side by side. Leaving early cancels those that remain."""
+    logs = _log_folder(declaration)
+    jobs: dict[Task, Any] = {}
+    try:
+        for task in tasks:
+            try:
+                jobs[task] = _submit(declaration, task, force, logs)
+                listener.note(
+                    f"Sent {task.benchmark!r} to {task.machine} as job {jobs[task].job_id}."
+                )
+            except _RefusedError as error:
+                yield Ended(task, f"Slurm refused the job for {task.machine}: {error}")
+        while jobs:
+            time.sleep(_POLL_INTERVAL)
+            if (states := _queue()) is None:
+                continue
+            for task in [task for task, job in jobs.items() if job.job_id not in states]:
+                yield _ended(task, jobs.pop(task), listener)
+            running = sum(states[job.job_id] == "RUNNING" for job in jobs.values())
+            stage = f"{running} running, {len(jobs) - running} waiting"
+            listener.progress(Progress("Slurm", "", stage, "", 1 - len(jobs) / len(tasks)))
+    finally:
+        if jobs:
+            subprocess.run(["scancel", *(job.job_id for job in jobs.values())], check=False)
+            listener.note(f"Cancelled Slurm jobs {', '.join(job.job_id for job in jobs.values())}.")
+
+
+def check_available() -> None:
+    try:
+        import submitit  # noqa: F401
+    except ImportError:
+        raise UserError("--slurm needs: pip install 'sphinx-benchparity[slurm]'") from None
+    if not all(map(shutil.which, ("sbatch", "srun", "squeue", "scancel"))):
+        raise UserError("--slurm needs Slurm's commands on PATH. Run it on a login node.")
+
+
+class _RefusedError(Exception):
+    pass
+
+
+def _submit(declaration: Declaration, task: Task, force: bool, logs: Path) -> Any:
+    import submitit
+
+    partition = declaration.slurm[task.machine]
+    executor = submitit.SlurmExecutor(logs / "%j", max_num_timeout=0)
+    executor.update_parameters(job_name=f"benchparity-{task.benchmark}", **_parameters(partition))
+    command = [
+        *(partition.python or sys.executable, "-P", "-m", "sphinx_benchparity", "cache", "refresh"),
+        *(f"--config={declaration.path}", f"--machine={task.machine}", *["--force"] * force),
+        *("--", task.benchmark),
+    ]
+    try:
+        return executor.submit(submitit.helpers.CommandFunction(command, cwd=declaration.folder))
+    except submitit.core.utils.FailedJobError as error:
+        raise _RefusedError(" ".join(str(error).split())) from None
+
+
+def _parameters(partition: Partition) -> dict[str, Any]:
+    gpus = {"gpus_per_node": partition.gpus} if partition.gpus else {}
+    return gpus | {
+        "partition": partition.partition,
+        "time": math.ceil(partition.time / 60),
+        "exclusive": True,
+        "setup": list(partition.setup),
+        "srun_args": ["--cpu-bind=none"],  # Or the one task may be held to one core.
+        "stderr_to_stdout": True,
+        "additional_parameters": partition.options,
+    }
+
+
+def _queue() -> dict[str, str] | None:
+    """The state of each unfinished job. submitit asks sacct, which not every cluster has."""
+    command = ["squeue", "--me", "--all", "--noheader", "--format=%i %T"]
+    listed = subprocess.run(command, capture_output=True, text=True, check=False)
+    if listed.returncode:
+        return None
+    return dict(line.split(maxsplit=1) for line in listed.stdout.splitlines())
+
+
+def _ended(task: Task, job: Any, listener: Listener) -> Ended:
+    log = Path(job.paths.stdout)
+    deadline = time.monotonic() + 15  # A network file system shows new files late.
+    while not job.paths.result_pickle.exists() and time.monotonic() < deadline:
+        time.sleep(0.5)
+    if job.paths.result_pickle.exists() and job.exception() is None:
+        shutil.rmtree(log.parent, ignore_errors=True)
+        return Ended(task, "")
+    problem = f"job {job.job_id} on {task.machine} failed or was ended. Its log is {shown(log)}"
+    printed = (job.stdout() or "").partition("\nsubmitit ERROR")[0].splitlines()
+    listener.failure(f"{task.benchmark!r}: {problem}", "\n".join(printed[-_LINES_OF_LOG:]))
+    return Ended(task, problem)
+
+
+def _log_folder(declaration: Declaration) -> Path:
+    folder = declaration.results / ".slurm"
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text("*\n")  # Logs name hosts and paths.
+    return folder

@@ -1,0 +1,67 @@
+"""The worker of a `command` variant: each trial is a whole process, with all that it starts."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+from . import memory
+from .channel import Message
+from .devices import Cpu
+from .failures import describe_exit
+from .timing import Stopwatch
+from .trial import CommandError, RefusalError
+
+if sys.platform != "win32":
+    import resource
+
+
+class CommandWorker:
+    exact_memory = False  # Only sampling from outside can add up a tree of processes.
+
+    def __init__(self, command: list[str]) -> None:
+        self._command = command
+        memory.adopt_orphans()  # Or their CPU time would be lost.
+
+    def run(self, kind: str, _seed: int) -> Message:
+        stopwatch = Stopwatch(Cpu())
+        stopwatch.start()
+        self._execute()
+        stopwatch.stop()
+        return {
+            "values": _largest_process() if kind == "memory" else stopwatch.values,
+            **{key: {} for key in ("counts", "metrics", "notes", "settings")},
+            "left_gpu_idle": False,
+            "output": None,
+        }
+
+    def _execute(self) -> None:
+        try:
+            process = subprocess.Popen(
+                self._command, stdout=subprocess.DEVNULL, start_new_session=True
+            )
+        except OSError as error:
+            raise RefusalError(
+                f"cannot start {self._command[0]!r}: {error.strerror}. "
+                "Install it, or correct the command. There is no shell: list each argument."
+            ) from None
+        status = process.wait()
+        if sys.platform != "win32":
+            with suppress(OSError):  # What it left running would disturb the next trial.
+                os.killpg(process.pid, signal.SIGKILL)
+            with suppress(ChildProcessError):
+                while True:
+                    os.waitpid(-process.pid, 0)
+        if status:
+            raise CommandError(describe_exit(status))
+
+
+def _largest_process() -> dict[str, float]:
+    """The kernel's exact peak. It starts from ours, so it is the command's only if it is higher."""
+    if sys.platform != "linux":
+        return {}
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
+    return {"host_memory": peak} if peak > memory.peak() + 2**20 else {}
