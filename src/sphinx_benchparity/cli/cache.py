@@ -7,7 +7,8 @@ import typer
 
 from ..model.errors import UserError
 from ..model.files import shown
-from ..project import Outcome, Project
+from ..project import Project
+from ..project.outcome import Outcome
 from ..report.query import Query
 from ..runner.events import Listener
 from ..store import pruning
@@ -32,14 +33,16 @@ def refresh(
     config: Config = None,
 ) -> None:
     """Measure what this machine lacks or has out of date."""
+    from ..project.cluster import Cluster
+    from ..project.local import ThisMachine
     from .progress import listening
 
     project = open_project(context)
     benchmarks = project.declaration.select(names or ())
-    run = project.refresh_on_slurm if slurm else project.refresh
+    site = Cluster(project, machine) if slurm else ThisMachine(project, machine)
     with (
         listening() as listener,
-        closing(run(benchmarks, listener, force=force, machine=machine)) as outcomes,
+        closing(site.refresh(benchmarks, listener, force=force)) as outcomes,
     ):
         try:
             failures = [
@@ -60,6 +63,8 @@ def status(
     context: typer.Context, names: Names = None, machine: Machine = None, config: Config = None
 ) -> None:
     """List each benchmark's state, and exit with 1 unless all are fresh."""
+    from ..project.local import ThisMachine
+
     project = open_project(context)
     benchmarks = project.declaration.select(names or ())
     lines, damaged, fresh = [], [], True
@@ -74,7 +79,7 @@ def status(
         typer.echo(f"{name:{widths[0]}}  {inert(label):{widths[1]}}  {coloured}  {inert(detail)}")
     for message in damaged:
         say(f"error: {message}")
-    for note in project.drifted(benchmarks, machine):
+    for note in ThisMachine(project, machine).drifted(benchmarks):
         say(note)
     if not fresh:
         say("To measure what is not fresh, run: benchparity cache refresh")

@@ -34,15 +34,23 @@ def mode(config: Config) -> str:
 
 
 def measure(project: Project, mode: str, shown: Iterable[Benchmark]) -> None:
-    names = {benchmark.name for benchmark in shown}
-    wanted = [each for each in project.declaration.select() if mode != "auto" or each.name in names]
-    for benchmark in wanted:
-        try:
-            for outcome in project.refresh([benchmark], _Log(), only_unpublished=mode == "auto"):
-                if outcome.kind == "unavailable":
-                    logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
-        except UserError as error:
-            warn(Problem("failed", f"{benchmark.name!r} was not measured: {error}"))
+    for_page, names = mode == "auto", {benchmark.name for benchmark in shown}
+    for benchmark in project.declaration.select():
+        if benchmark.imported:
+            continue
+        if not for_page or (benchmark.name in names and not project.status(benchmark).fresh):
+            _refresh(project, benchmark, for_page)
+
+
+def _refresh(project: Project, benchmark: Benchmark, for_page: bool) -> None:
+    from ..project.local import ThisMachine  # Slow to import, and most builds measure nothing.
+
+    try:
+        for outcome in ThisMachine(project).refresh([benchmark], _Log(), for_page=for_page):
+            if outcome.kind == "unavailable":
+                logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
+    except UserError as error:
+        warn(Problem("failed", f"{benchmark.name!r} was not measured: {error}"))
 
 
 class _Log(LineListener):

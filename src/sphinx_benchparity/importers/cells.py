@@ -11,7 +11,12 @@ _SPELLED_OUT = {"nano": "ns", "micro": "us", "milli": "ms"}
 _UNITS = {
     **{name.casefold(): name for name in (*SECONDS, *BYTES)},
     **{f"{p}second{s}": unit for p, unit in _SPELLED_OUT.items() for s in ("", "s")},
-    "secs": "s", "msec": "ms", "usec": "us", "mins": "min", "byte": "B", "bytes": "B",
+    "secs": "s",
+    "msec": "ms",
+    "usec": "us",
+    "mins": "min",
+    "byte": "B",
+    "bytes": "B",
 }
 # After an underscore these are as likely a model's size, or the minimum.
 _UNSAFE_SUFFIXES = {"h", "d", "b", "min", "day", "days", "week", "weeks"}
@@ -40,9 +45,9 @@ def split_header(text: str) -> tuple[str, str | None]:
     key = name_key(text)[:500]
     if (found := _BRACKETED.fullmatch(key)) and (unit := unit_named(found[2])):
         return found[1], unit
-    if (found := _SUFFIXED.fullmatch(key)) and found[2] not in _UNSAFE_SUFFIXES:
-        if unit := unit_named(found[2]):
-            return found[1], unit
+    found = _SUFFIXED.fullmatch(key)
+    if found and found[2] not in _UNSAFE_SUFFIXES and (unit := unit_named(found[2])):
+        return found[1], unit
     return key, None
 
 
@@ -52,7 +57,7 @@ def looks_numeric(text: str) -> bool:
 
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The marks that some of these numbers can only be read with."""
-    marks = set()
+    marks: set[str] = set()
     for parts in filter(None, map(_parts, texts)):
         readable = [mark for mark in ".," if _digits(parts[2], mark)]
         marks.update(readable if len(readable) == 1 else ())

@@ -1,11 +1,11 @@
 """What every format's reader gives, and the checks that they share."""
 
+import datetime
 import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date
 from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -37,7 +37,7 @@ class Timings:
     hardware: str = ""
     software: str = ""
     commit: str = ""
-    date: date | None = None
+    date: datetime.date | None = None
     doubts: list[str] = field(default_factory=list)
 
 
@@ -80,11 +80,11 @@ def summary(median: object, low: object, high: object, what: str) -> Summary:
     return Summary(middle, (first, third))
 
 
-def day(text: object) -> date | None:
+def day(text: object) -> datetime.date | None:
     """From the start of a timestamp. An order that could be either is no date."""
     if found := re.match(r"(\d{4})[-/](\d\d)[-/](\d\d)", str(text)):
         with suppress(ValueError):
-            return date(*map(int, found.groups()))
+            return datetime.date(*map(int, found.groups()))
     return None
 
 

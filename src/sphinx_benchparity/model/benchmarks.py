@@ -31,7 +31,8 @@ def benchmark_from(
             "mixes file variants with measured ones, which ran at another time. Split it in two."
         )
     fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
-    benchmark = Benchmark(name=name, **{"title": name} | fields | {"variants": variants})
+    fields = {"name": name, "title": name, **fields, "variants": variants}
+    benchmark = Benchmark(**fields)
     for variant in variants:
         _check(variant, benchmark, place / "variants" / variant.name)
     return benchmark
@@ -67,8 +68,8 @@ def _variant(name: str, fields: dict[str, Any], place: Place) -> Variant:
     for key in sorted(fields.keys() - _KEYS_OF_SOURCE[sources[0]] - {*sources, "label", "budget"}):
         meant = "To name it on the page, use label." if key == "name" else "Remove it."
         raise (place / key).error(f"does not apply to a {sources[0]} variant. {meant}")
-    named = {"entry": fields.get("name", ""), "name": name}
-    return Variant(**{"label": name} | fields | named)
+    fields = {"label": name, **fields, "entry": fields.get("name", ""), "name": name}
+    return Variant(**fields)
 
 
 def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:

@@ -200,6 +200,11 @@ def _counts(value: Any, place: Place) -> dict[str, float]:
     return dict(value)
 
 
+def _machines(value: Any, place: Place) -> Any:
+    check_names(labels := _set_of(text)(value, place), place)
+    return labels
+
+
 def partitions(value: Any, place: Place) -> dict[str, dict[str, Any]]:
     check_names(table(value, place), place)
     return {name: read_table(item, PARTITION, place / name) for name, item in value.items()}
@@ -259,7 +264,7 @@ BENCHMARK: Mapping[str, Reader] = {
     "watch": _set_of(_pattern),
     "ignore": _set_of(_pattern),
     "max_age": _quantity(SECONDS, "90 days"),
-    "machines": _set_of(lambda value, place: check_name(text(value, place))),
+    "machines": _machines,
     "packages": _set_of(text),
     "machine": _filled,
     "date": _date,

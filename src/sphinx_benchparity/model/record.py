@@ -82,7 +82,7 @@ class Profile(Struct, omit_defaults=True):
     """Where a trial's time went under the profilers, in seconds."""
 
     trials: int
-    time: float
+    slowdown: float  # A profiled trial's time over that of a plain one just before it.
     entry: str
     functions: dict[str, float]
     packages: dict[str, float]

@@ -103,9 +103,8 @@ def _introduction(each: Explanation, scope: str) -> Text:
     row, baseline = each.row, each.baseline
     assert row.difference
     distortion = " and ".join(
-        f"{side.variant.label} by {profile.time / side.median:.2f}×"
+        f"{side.variant.label} by {profile.slowdown:.1f}×"
         for side, profile in ((row, each.own), (baseline, each.reference))
-        if side.median
     )
     unclear = " The timing shows no clear difference, so this may be noise." * (
         row.change == "unclear"
@@ -114,7 +113,7 @@ def _introduction(each: Explanation, scope: str) -> Text:
         strong(f"{row.variant.label} against {baseline.variant.label}"),
         f"{scope and f' ({scope})'}. A trial differs by {quantity(each.extra, 's')} under the "
         f"profiler, and by {quantity(row.difference.value, 's')} without it. The profiler slows "
-        f"{distortion or 'both'}, and overstates small functions that are called often. Times are "
+        f"{distortion}, and overstates small functions that are called often. Times are "
         f"each function's own, with its built-in calls, as medians of {each.own.trials} trials."
         + unclear,
     ]

@@ -37,7 +37,7 @@ def _table(rows: Sequence[Row]) -> Table:
     def change(row: Row) -> Text:
         if not row.difference:
             return []
-        if row.budget and not row.budget.relative:
+        if row.below_resolution or (row.budget and not row.budget.relative):
             return tables.difference_text(row)
         return tables.with_interval(sentences.change(row), row.difference)
 

@@ -39,8 +39,8 @@ def caveats(row: Row, origin: Origin) -> Iterator[str]:
         return
     if origin.pairing[row.variant.name] == "none":
         yield (
-            "The samples have no blocks in common, so the interval is Welch's. It takes samples, or "
-            "processes, as independent, and is too narrow if they are not. Add a block column."
+            "The samples have no blocks in common, so the interval is Welch's. It takes samples, "
+            "or processes, as independent, and is too narrow if they are not. Add a block column."
         )
     if row.comparison.blocks < 10:
         unit = "sample" if origin.pairing[row.variant.name] == "none" else "block"
@@ -52,7 +52,7 @@ def caveats(row: Row, origin: Origin) -> Iterator[str]:
 
 def fields(rows: Sequence[Row], origin: Origin) -> list[tuple[str, Text]]:
     benchmark, machine = rows[0].benchmark, rows[0].machine
-    when = [str(origin.date or "at an unknown date")]
+    when = [str(origin.date or "date not stated")]
     when += [f"at commit {listing(origin.commits)}"] if origin.commits else []
     return [
         ("Machine", [hardware(machine, origin)]),

@@ -66,7 +66,7 @@ def _machine_flips(rows: Sequence[Row]) -> Iterator[str]:
                 yield (
                     f"For {own[0].variant.label}, {first} has the lower median "
                     f"{own[0].metric.title} at {listing(ahead[first, second])}, but {second} at "
-                    f"{listing(ahead[second, first])}. That describes these runs, and is no verdict."
+                    f"{listing(ahead[second, first])}. That describes these runs; it is no verdict."
                 )
 
 

@@ -7,7 +7,8 @@ from statistics import median
 
 from ..analysis.intervals import Estimate
 
-_UNITS = {  # The least size that each unit is used for, its name, and its size.
+# The least size that each unit is used for, its name, and its size.
+_UNITS: dict[str, list[tuple[float, str, float]]] = {
     "s": [(1, "s", 1), (1e-3, "ms", 1e-3), (1e-6, "µs", 1e-6), (0, "ns", 1e-9)],
     "B": [(10 * 2**30, "GiB", 2**30), (2**17, "MiB", 2**20), (0, "KiB", 2**10)],
 }

@@ -30,7 +30,7 @@ def in_detail(report: Report, parts: Sequence[str], plots: Sequence[str] = ()) -
         own = report.of(status)
         blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
         blocks += problems.notices(own)
-        blocks += (block for part in parts for block in _part(part, own, plots))
+        blocks += (block for part in parts for block in _part(part, own, parts, plots))
         blocks += _caveats(own, parts)
         blocks += source(own) if "source" in parts else ()
         blocks += machines.differences(own.rows) if "provenance" in parts else ()
@@ -48,7 +48,7 @@ def _scorecard(report: Report, parts: Sequence[str], plots: Sequence[str]) -> It
             yield from scorecard.scorecards(report.rows)
         elif part not in _AFTERWORDS:
             for status in report.statuses:
-                if blocks := list(_part(part, report.of(status), plots)):
+                if blocks := list(_part(part, report.of(status), parts, plots)):
                     yield from (Heading(status.benchmark.title), *blocks)
     yield from _caveats(report, parts)
     yield from source(report) if "source" in parts else ()
@@ -56,12 +56,12 @@ def _scorecard(report: Report, parts: Sequence[str], plots: Sequence[str]) -> It
     yield from _download(report, parts, "samples")
 
 
-def _part(part: str, report: Report, plots: Sequence[str]) -> Iterator[Block]:
+def _part(part: str, report: Report, parts: Sequence[str], plots: Sequence[str]) -> Iterator[Block]:
     if part == "summary":
         yield from sentences.summary(report.rows)
         yield from machines.flips(report.rows)
     elif part == "table":
-        yield from tables(report.rows)
+        yield from tables(report.rows, summarised="summary" in parts)
         yield from scaling(report.rows)
     elif part == "plot":
         for kind in plots:

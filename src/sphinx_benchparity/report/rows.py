@@ -75,6 +75,10 @@ class Row:
         return self.comparison.typical.difference if self.comparison else None
 
     @property
+    def below_resolution(self) -> bool:
+        return bool(self.metric.resolution) and self.difference == Estimate(0, 0, 0)
+
+    @property
     def change(self) -> Change | None:
         return change_of(self.comparison) if self.comparison else None
 

@@ -96,6 +96,8 @@ class Report:
         elif self.breadth == "all":
             names += [f"time/{count}" for each in records for count in series.count_names(each)]
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
+        elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
+            names.remove("time")  # It would only repeat the ratio of the budgeted one.
         return list(dict.fromkeys(names))
 
 

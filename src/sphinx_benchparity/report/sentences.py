@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ..analysis.intervals import Estimate
 from . import caveats, numbers
-from .blocks import Block, Bullets, Paragraph, Style, Styled, Text, listing, strong
+from .blocks import Block, Bullets, Paragraph, Style, Styled, Text, capitalized, listing, strong
 from .rows import Row, case_of, grouped, machine_of, varies
 
 _VERDICT_STYLES: dict[str, Style] = {
@@ -38,10 +38,21 @@ def results_of(rows: Sequence[Row]) -> list[Text]:
     for machine, on_machine in grouped(rows, machine_of).items():
         lead = [f"On {machine}, "] if varies(rows, machine_of) else []
         for of_metric in grouped(on_machine, lambda row: row.metric.name).values():
+            if not any(row.measured for row in of_metric):
+                if text := unmeasured(of_metric):
+                    told.append([f"{machine}: " * bool(lead) + text])
+                continue
             for own in grouped(of_metric, lambda row: row.variant.name).values():
-                if (text := _result(own)) and [*lead, *text] not in told:
-                    told.append([*lead, *text])
+                if (result := _result(own)) and [*lead, *result] not in told:
+                    told.append([*lead, *result])
     return told
+
+
+def unmeasured(rows: Sequence[Row]) -> str:
+    """Why a record has no figure at all for one metric."""
+    reasons = dict.fromkeys(row.reason.removesuffix(".") for row in rows if row.run and row.reason)
+    title = capitalized(rows[0].metric.title)
+    return f"{title} was not measured: {'; '.join(reasons)}." if reasons else ""
 
 
 def verdict(row: Row) -> Styled | None:
@@ -86,7 +97,7 @@ def _one_case(row: Row) -> Text:
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
     texts = change(row)
     ending = f"{_against_budget(row)}."
-    if metric.resolution and row.difference == Estimate(0, 0, 0):
+    if row.below_resolution:
         resolution = numbers.quantity(metric.resolution, metric.unit)
         same = f" {metric.title} as {baseline}, at a resolution of {resolution}"
         return [f"{label} has ", strong("the same"), same + ending]
@@ -143,9 +154,8 @@ def _across_cases(rows: list[Row]) -> Text:
     if first.budget:
         tally = Counter(str(row.verdict) for row in rows)
         parts = [f"{name} in {count}" for name, count in sorted(tally.items(), reverse=True)]
-        text.append(
-            f" Against the budget of {first.budget.text}, it is {listing(parts)} of {len(rows)} cases."
-        )
+        outcome = f"{listing(parts)} of {len(rows)} cases"
+        text.append(f" Against the budget of {first.budget.text}, it is {outcome}.")
     return text
 
 

@@ -4,28 +4,29 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..analysis.intervals import Estimate
 from . import imported, numbers, sentences
-from .blocks import Block, Column, Paragraph, Table, Text, capitalized, muted, remark
+from .blocks import Block, Column, Paragraph, Table, Text, muted, remark
 from .numbers import Scale
 from .rows import Row, case_of, grouped, machine_of, varies
 
 _PAIRED = "Ratios pair the trials of each round."
 
 
-def tables(rows: Sequence[Row]) -> Iterator[Block]:
+def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     recorded = [row for row in rows if row.result.record]
     shown = False
     for of_metric in grouped(recorded, lambda row: row.metric.name).values():
         if any(row.measured for row in of_metric):
             shown = True
             yield _table(of_metric)
-        elif reasons := {row.reason.removesuffix("."): None for row in of_metric if row.reason}:
-            title = capitalized(of_metric[0].metric.title)
-            yield Paragraph([f"{title} was not measured: {'; '.join(reasons)}."], small=True)
+        elif not summarised and (why := sentences.unmeasured(of_metric)):
+            yield Paragraph([why], small=True)
     if shown and (method := _method(recorded)):
         yield Paragraph([method], small=True)
 
 
 def ratio_text(row: Row) -> Text:
+    if row.below_resolution:
+        return ["same"]
     return times_text(row.ratio) if row.ratio else []
 
 
@@ -34,6 +35,8 @@ def times_text(ratio: Estimate) -> Text:
 
 
 def difference_text(row: Row) -> Text:
+    if row.below_resolution:
+        return [f"under {numbers.quantity(row.metric.resolution, row.metric.unit)}"]
     gap = row.difference
     return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
 
@@ -77,6 +80,8 @@ def _table(rows: list[Row]) -> Table:
     def difference(row: Row) -> Text:
         if not row.difference:
             return [muted("baseline")] if row.is_baseline and not has_ratios else []
+        if row.below_resolution:
+            return [f"under {row.metric.resolution / gap.size:.2g}"]
         value, _, _, margin = gap.signed(row.difference)
         return [value, muted(f" ± {margin}")] if row.difference.bounded else [value]
 

@@ -1,6 +1,7 @@
 """The untimed passes of one case: memory, leak and profile. Each has workers of its own."""
 
 from collections import defaultdict
+from functools import partial
 from statistics import median
 
 from ..analysis.series import LEAK_STRETCH
@@ -16,6 +17,7 @@ FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
 FEWEST_PROFILES, MOST_PROFILES = 3, 15
+_PLAIN_TRIALS = 5  # Among the profiled ones, to tell how much the profiler distorts.
 _FUNCTIONS_KEPT = 30
 
 
@@ -55,7 +57,9 @@ def profile(stage: Stage, pace: Pace) -> None:
     operators: dict[str, Message] = {}
 
     def profile_functions(name: str, round_: int) -> None:
-        functions[name].append(stage.crews[name].run("functions", stage.seed(0, round_))[0])
+        run = partial(stage.crews[name].run, seed=stage.seed(0, round_))
+        plain = run("timing")[0]["values"]["time"] if round_ < _PLAIN_TRIALS else 0
+        functions[name].append(run("functions")[0] | {"plain": plain})
 
     def profile_operators(name: str, round_: int) -> None:
         operators[name] = stage.crews[name].run("operators", stage.seed(0, round_))[0]
@@ -65,7 +69,8 @@ def profile(stage: Stage, pace: Pace) -> None:
 
     stage.block(0, rounds, profile_functions, only_calls=True)
     stage.block(0, lambda: 1, profile_operators, only_calls=True)
-    profiles = {name: _summary(functions[name], operators[name]) for name in stage.calls}
+    weights = _round_weights([functions[name] for name in stage.calls])
+    profiles = {name: _summary(functions[name], weights, operators[name]) for name in stage.calls}
     kept = _telling_functions(profiles, stage.benchmark.baseline.name)
     for name, summary in profiles.items():
         summary.functions = {key: time for key, time in summary.functions.items() if key in kept}
@@ -101,17 +106,27 @@ def _steady(samples: list[Sample]) -> bool:
     return all(max(values) - min(values) < HOST_RESOLUTION / 2 for values in series.values())
 
 
-def _summary(trials: list[Message], operators: Message) -> Profile:
+def _round_weights(trials_by_variant: list[list[Message]]) -> list[float]:
+    """Factors that bring every round to one speed, or a slow spell could fall on one variant."""
+    totals = [sum(trial["time"] for trial in each) for each in zip(*trials_by_variant, strict=True)]
+    return [median(totals) / total if total else 1 for total in totals]
+
+
+def _summary(trials: list[Message], weights: list[float], operators: Message) -> Profile:
+    def typical(name: str) -> float:
+        times: list[float] = [trial["functions"].get(name, 0) for trial in trials]
+        return median(time * weight for time, weight in zip(times, weights, strict=True))
+
     names = sorted({name for trial in trials for name in trial["functions"]})
-    functions = {
-        name: median(trial["functions"].get(name, 0) for trial in trials) for name in names
-    }
+    functions = {name: typical(name) for name in names}
     packages: dict[str, float] = defaultdict(float)
     for name, time in functions.items():
         packages[name.partition(":")[0].partition(".")[0]] += time
     return Profile(
         trials=len(trials),
-        time=median(trial["time"] for trial in trials),
+        slowdown=median(
+            [trial["time"] / trial["plain"] for trial in trials if trial["plain"]] or [1]
+        ),
         entry=trials[0]["entry"],
         functions=_rounded(functions),
         packages=_rounded(packages),

@@ -19,6 +19,6 @@ def scrub(text: str, folder: Path) -> str:
     with suppress(OSError, KeyError):
         names[getpass.getuser()] = "<user>"
     for name, stand_in in names.items():
-        if len(name) > 2 and name not in _EVERYDAY_NAMES:
+        if len(name) > 1 and name not in _EVERYDAY_NAMES:
             text = re.sub(rf"(?<![\w-]){re.escape(name)}(?![\w-])", stand_in, text)
     return text.encode(errors="replace").decode()  # A lone surrogate is not JSON.

@@ -27,7 +27,7 @@ def _busy_seconds() -> float:
     if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(cores):
         cores = [cores[index] for index in os.sched_getaffinity(0)]
     kinds = ("user", "nice", "system", "steal")
-    return sum(getattr(core, kind, 0.0) for core in cores for kind in kinds)
+    return float(sum(getattr(core, kind, 0) for core in cores for kind in kinds))
 
 
 def _our_seconds() -> float:

@@ -62,9 +62,9 @@ class Sources:
         for name in names:
             with suppress(OSError, ValueError):  # Not every argument can be a path.
                 file = os.path.normpath(self._folder / name)
-                if Path(file).is_file() and not _in_environment(Path(file)):
-                    if path := self._in_project(file):
-                        self._tracker.loaded(path, signature(path))
+                path = self._in_project(file)
+                if path and path.is_file() and not _in_environment(path):
+                    self._tracker.loaded(path, signature(path))
 
     def third_party(self, news: Message) -> list[str]:
         """The modules that a launcher may preload. The user's own may build state on import."""

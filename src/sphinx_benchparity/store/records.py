@@ -83,6 +83,15 @@ def check_writable(results: Path) -> None:
                 probe.unlink()
 
 
+def check_label(results: Path, benchmark: str, machine: str) -> None:
+    for other in machines(results, benchmark):
+        if other != machine and other.lower() == machine.lower():
+            raise UserError(
+                f"the machine label {machine!r} differs from {other!r} only in letter case, "
+                f"which some disks ignore. Use {other!r}, or another label."
+            )
+
+
 def encode(record: Record) -> str:
     return _layout(msgspec.to_builtins(record), "") + "\n"
 

@@ -1,0 +1,48 @@
+"""Refreshing on the machines of a Slurm cluster."""
+
+from collections.abc import Generator, Sequence
+
+from ..model.declaration import Benchmark
+from ..model.errors import UserError, unknown
+from ..runner import slurm
+from ..runner.events import Listener
+from ..store import records
+from . import Project
+from .outcome import Outcome
+
+
+class Cluster:
+    def __init__(self, project: Project, label: str | None = None) -> None:
+        declared = project.declaration.slurm
+        if not declared:
+            raise UserError(
+                '--slurm needs a table per machine, like [slurm.a100] partition = "gpu".'
+            )
+        if label and label not in declared:
+            raise UserError(f"--machine: {unknown('Slurm machine', label, declared)}")
+        slurm.check_available()
+        self._project = project
+        self._labels = [label] if label else list(declared)
+
+    def refresh(
+        self, benchmarks: Sequence[Benchmark], listener: Listener, *, force: bool = False
+    ) -> Generator[Outcome, None, None]:
+        project, tasks = self._project, []
+        records.check_writable(project.declaration.results)
+        for benchmark in (each for each in benchmarks if not each.imported):
+            labels = list(filter(benchmark.publishes, self._labels))
+            due = [m for m in labels if force or project.result_on(benchmark, m).state != "fresh"]
+            tasks += [slurm.Task(benchmark.name, label) for label in due]
+            if not labels:
+                reason = "none of its machines is in Slurm"
+                yield Outcome(benchmark, "unavailable", None, reason, for_others=True)
+            elif not due:
+                yield Outcome(benchmark, "fresh")
+        for task, problem in slurm.run(project.declaration, tasks, force, listener):
+            project.look_again()
+            benchmark = project.declaration.benchmarks[task.benchmark]
+            result = project.result_on(benchmark, task.machine)
+            if problem or result.state != "fresh":
+                yield Outcome(benchmark, "failed", reason=problem or result.reason)
+            else:
+                yield Outcome(benchmark, "measured", result)

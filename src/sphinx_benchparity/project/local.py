@@ -1,0 +1,94 @@
+"""Refreshing on this machine."""
+
+from collections.abc import Generator, Iterator, Sequence
+
+from ..model.declaration import Benchmark
+from ..runner import machine
+from ..runner.events import Listener
+from ..store import records
+from ..store.status import judged
+from . import Project
+from .outcome import Outcome
+
+
+class ThisMachine:
+    def __init__(self, project: Project, label: str | None = None) -> None:
+        self._project = project
+        self._hardware = machine.hardware()
+        self._label = machine.label(label, self._hardware)
+
+    def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
+        """Fresh records that a refresh would still measure again."""
+        for benchmark in benchmarks:
+            fresh = self._project.result_on(benchmark, self._label).state == "fresh"
+            if fresh and (reason := self._why_measure(benchmark)):
+                yield f"A refresh would measure {benchmark.name!r} again on {self._label}: {reason}."
+
+    def refresh(
+        self,
+        benchmarks: Sequence[Benchmark],
+        listener: Listener,
+        *,
+        force: bool = False,
+        for_page: bool = False,
+    ) -> Generator[Outcome, None, None]:
+        """Measure what this machine lacks; or, `for_page`, only what the page lacks."""
+        from ..runner.lock import machine_lock
+
+        def reason(benchmark: Benchmark) -> str:
+            if for_page:
+                return self._why_page_needs(benchmark)
+            return self._why_measure(benchmark) or "forced" * force
+
+        due = [each.name for each in benchmarks if not each.imported and reason(each)]
+        listener.plan(len(due))
+        for benchmark in benchmarks:
+            outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
+            if benchmark.name in due:
+                with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+                    self._project.look_again()  # Whoever held the lock may have done it for us.
+                    if why := reason(benchmark):
+                        listener.note(f"Measuring {benchmark.name!r} on {self._label}: {why}")
+                        outcome = self._measure(benchmark, listener, for_page)
+            yield outcome
+
+    def _measure(self, benchmark: Benchmark, listener: Listener, for_page: bool) -> Outcome:
+        from ..runner.measurement import measure
+        from ..runner.placement import UnavailableError
+
+        project, label = self._project, self._label
+        folder = project.declaration.results
+        records.check_writable(folder)
+        records.check_label(folder, benchmark.name, label)
+        for pattern in benchmark.watch:
+            if not any(project.checkout.matching(pattern)):
+                listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
+        needed = self._packages_used(benchmark) if for_page else frozenset()
+        try:
+            record = measure(project.declaration, benchmark, self._hardware, listener, needed)
+        except UnavailableError as error:
+            for_others = not benchmark.publishes(label)
+            return Outcome(benchmark, "unavailable", None, str(error), for_others)
+        path = records.write(folder, benchmark.name, label, record)
+        project.look_again()
+        result = judged(benchmark, label, path, record, project.checkout)
+        if result.state == "fresh":
+            return Outcome(benchmark, "measured", result)
+        return Outcome(benchmark, "failed", result, result.reason)
+
+    def _why_measure(self, benchmark: Benchmark) -> str:
+        result = self._project.result_on(benchmark, self._label)
+        if result.state != "fresh" or not result.record:
+            return result.reason
+        folder = self._project.declaration.folder
+        return "; ".join(machine.differences(benchmark, result.record, self._hardware, folder))
+
+    def _why_page_needs(self, benchmark: Benchmark) -> str:
+        lacking = benchmark.publishes(self._label) and not self._project.status(benchmark).fresh
+        return self._project.result_on(benchmark, self._label).reason if lacking else ""
+
+    def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:
+        """A docs host that lacks one of these cannot measure, which is not the code's failure."""
+        known = [each.record for each in self._project.status(benchmark).results if each.record]
+        stacks = [stack for record in known for stack in record.stacks.values()]
+        return frozenset(name for stack in stacks for name in stack.packages)

@@ -1,0 +1,99 @@
+"""Every builder gets the result, with working references, and users' text stays text."""
+
+import csv
+import io
+import shutil
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+from markdown_it import MarkdownIt
+
+from workspace import costing, text_of
+
+HOSTILE = "=<script>*stars* $x$ 5% a_b|c [red]"
+PAGE = """
+    .. benchmark-parity:: job
+       :caption: The plot
+       :name: plot
+
+    .. benchmark-parity:: job
+       :show: table
+       :caption: The table
+       :name: table
+
+    See :numref:`plot`, :numref:`table` and :ref:`plot`.
+"""
+
+
+@pytest.fixture
+def site(project):
+    new = costing(1.25, f"label = '{HOSTILE}'")
+    project.declare(f"title = '{HOSTILE}'", old=costing(1), new=new)
+    project.edit("benchmarks/work.py", "    return", f"    trial.note(n='{HOSTILE}')\n    return")
+    project.refresh()
+    project.page(PAGE, 'numfig = True\nversion = "1"\ncopyright = "us"')
+    return project
+
+
+@pytest.mark.parametrize("builder", ["html", "dirhtml", "singlehtml"])
+def test_html_builders(site, builder):
+    site.built(builder=builder)
+    page = site.html(f"{builder}/index.html")
+    section = page.select_one(".benchparity")
+    assert f"{HOSTILE} takes 25.0% longer" in text_of(section)
+    assert f"n={HOSTILE}" in text_of(section)
+    assert "*stars*" in text_of(section.select_one("figure#plot svg"))
+    assert not section.select("script, em")
+    assert "The table" in text_of(page.select_one("table#table caption"))
+    assert "See Fig. 1, Table 1 and The plot." in text_of(page)
+
+
+def test_epub(site):
+    site.built(builder="epub")
+    with zipfile.ZipFile(site / "out/epub/Site.epub") as book:
+        page = ElementTree.fromstring(book.read("index.xhtml"))
+        (image,) = page.findall(".//{*}img")
+        assert book.read(image.get("src")).startswith(b"\x89PNG")
+    assert "25.0% longer" in image.get("alt")
+
+
+def test_latex(site):
+    site.built(builder="latex")
+    source = (site / "out/latex/site.tex").read_text()
+    assert r"\$x\$ 5\% a\_b" in source
+    assert "$x$" not in source.replace(r"\$", "")
+    (plot,) = (site / "out/latex").glob("benchparity-*.pdf")
+    assert plot.stem in source
+
+
+@pytest.mark.parametrize(("builder", "file"), [("text", "index.txt"), ("man", "site.1")])
+def test_builders_without_images(site, builder, file):
+    site.built(builder=builder)
+    text = (site / "out" / builder / file).read_text()
+    assert "1.25×" in text
+    assert "svg" not in text
+
+
+@pytest.mark.parametrize(("builder", "files"), [("html", "index.html"), ("latex", "bench*.pdf")])
+def test_every_build_gives_the_same_bytes(site, builder, files):
+    def build_afresh():
+        site.built(builder=builder)
+        content = [path.read_bytes() for path in (site / "out" / builder).glob(files)]
+        for folder in ("out", "doctrees"):
+            shutil.rmtree(site / folder)
+        return content
+
+    assert build_afresh() == build_afresh() != []
+
+
+def test_text_stays_text_in_the_terminal_markdown_and_csv(site):
+    assert f"{HOSTILE} takes" in site.run("show").out
+    markdown = site.run("show", "--format", "markdown").out
+    rendered = MarkdownIt().enable("table").render(markdown)
+    assert f'left">{HOSTILE.replace("<", "&lt;").replace(">", "&gt;")}</td>' in rendered
+    assert "<script>" not in rendered
+    site.built()
+    (download,) = (site / "out/html/_downloads").glob("*/job.csv")
+    labels = {row["label"] for row in csv.DictReader(io.StringIO(download.read_text()))}
+    assert labels == {"old", f"'{HOSTILE}"}

@@ -1,0 +1,67 @@
+"""show, check, init and completion."""
+
+import csv
+import io
+import os
+
+import pytest
+
+from workspace import costing, text_of
+
+FIELDS = (
+    "benchmark machine case variant metric unit n median ratio ratio_low ratio_high difference "
+    "difference_low difference_high change budget verdict outputs state reason caveats record"
+)
+
+
+def test_json_and_csv_have_the_promised_fields(project):
+    project.declare()
+    assert project.row()["state"] == "missing"
+    assert project.records() == []
+    assert " ".join(project.measured()) == FIELDS
+    header = next(csv.reader(io.StringIO(project.run("show", "--format", "csv").out)))
+    assert " ".join(header) == FIELDS
+
+
+def test_check_passes_fails_and_prints_markdown(project):
+    project.declare('budget = { time = "30%" }')
+    assert project.run("check").status == 1
+    project.refresh()
+    assert project.run("check", "--strict").status == 0
+    project.edit("benchmarks/benchparity.toml", "30%", "5%")
+    finished = project.run("check", "--format", "markdown")
+    assert finished.status == 1
+    assert finished.out.startswith("### Benchmark parity: failed with 1 problem")
+    assert "| job | box | new | time | +25.0% (+25.0% to +25.0%) | ❌ over budget" in finished.out
+
+
+def test_an_inconclusive_result_says_what_would_settle_it(project):
+    noisy = {"old": costing(1, noise=0.1), "new": costing(1, noise=0.11)}
+    project.declare('budget = { time = "10%" }', **noisy)
+    assert project.measured()["verdict"] == "inconclusive"
+    assert project.run("check").status == 0
+    strict = project.run("check", "--strict")
+    assert strict.status == 1
+    assert "blocks would settle it" in strict.out
+
+
+@pytest.mark.parametrize("arguments", [["show", "--format", "xml"], ["explain"], ["nonsense"]])
+def test_a_wrong_call_exits_with_2(project, arguments):
+    finished = project.run(*arguments)
+    assert (finished.status, finished.out) == (2, "")
+
+
+def test_init_gives_a_page_with_numbers_and_overwrites_nothing(project):
+    project.run("init")
+    project.built(mode="auto")
+    assert "less time than" in text_of(project.html("html/benchmarks.html"))
+    files = [project.write(name, "mine") for name in ("docs/benchmarks.rst", "benchmarks/total.py")]
+    assert project.run("init").status == 0
+    assert [file.read_text() for file in files] == ["mine", "mine"]
+
+
+def test_the_shell_completes_benchmark_names(project):
+    project.declare()
+    request = {"COMP_WORDS": "benchparity show j", "COMP_CWORD": "2"}
+    process = project.start(env=os.environ | request | {"_BENCHPARITY_COMPLETE": "complete_bash"})
+    assert process.communicate()[0].split() == ["job"]

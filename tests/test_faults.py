@@ -1,0 +1,223 @@
+"""Things go wrong: there is a clear message, nothing is lost, and nothing is left running."""
+
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from workspace import Workspace, costing, processes_in, text_of, wait_for
+
+HANGS_ONCE = """
+    import os, subprocess, sys, time
+    def old(trial): pass
+    def new(trial):
+        if not os.path.exists("hung"):
+            sleep = [sys.executable, "-c", "import time; time.sleep(600)"]
+            subprocess.Popen(sleep, start_new_session=True)
+            open("hung", "w").close()
+            time.sleep(600)
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ("raise ValueError('bad batch')", ["ValueError: bad batch", 'bench.py", line 3, in new']),
+        ("sys.exit(0)", ["exited", "line 3, in new"]),
+        ("os._exit(0)", ["exited with status 0, and gave no result"]),
+        ("os.kill(os.getpid(), 9)", ["was killed by SIGKILL"]),
+        ("ctypes.string_at(0)", ["SIGSEGV", "line 3 in new"]),
+        ("subprocess.Popen(['sleep', '600']); time.sleep(600)", ["timed out", "line 3 in new"]),
+        ("input()", ["EOFError"]),
+    ],
+)
+def test_a_failing_variant_is_named_and_the_rest_goes_on(project, body, told):
+    source = (
+        f"import ctypes, os, subprocess, sys, time\ndef old(trial): pass\ndef new(trial): {body}"
+    )
+    project.code(source, 'timeout = "3 s"')
+    project.declare(name="other", add=True)
+    printed = project.refresh(status=1)
+    assert [each for each in ["'job': variant 'new'", *told] if each not in printed] == []
+    assert project.row(benchmark="job")["state"] == "failed"
+    assert project.row(benchmark="job", variant="old")["n"] == 6
+    assert project.row(benchmark="other")["state"] == "fresh"
+    assert processes_in(project / "benchmarks") == []
+
+
+@pytest.mark.parametrize(
+    ("call", "told"),
+    [("work:runs", "Did you mean 'run'?"), ("absent:run", "No module named 'absent'")],
+)
+def test_a_wrong_call_fails_with_its_cause(project, call, told):
+    project.declare(old="work:run", new=call)
+    assert told in project.refresh(status=1)
+
+
+def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
+    project.code("import os\ndef old(trial): pass\ndef new(trial): assert not os.getenv('BREAK')")
+    project.refresh()
+    (good,) = project.records()
+    before = good.read_bytes()
+    monkeypatch.setenv("BREAK", "1")
+    project.refresh("--force", status=1)
+    assert good.read_bytes() == before
+    assert project.row()["record"].endswith(good.name)
+
+
+def test_a_failure_is_tried_again(project, monkeypatch):
+    project.code("import os\ndef old(trial): pass\ndef new(trial): os.environ['NEEDED']")
+    project.refresh(status=1)
+    monkeypatch.setenv("NEEDED", "1")
+    assert project.measured()["state"] == "fresh"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_ended_refresh_keeps_what_finished_and_leaves_nothing_behind(project, ending):
+    project.write("benchmarks/bench.py", HANGS_ONCE)
+    project.declare(name="first")
+    project.declare(name="second", add=True, old="bench:old", new="bench:new")
+    process = project.start("cache", "refresh")
+    wait_for((project / "benchmarks/hung").exists)
+    assert len(processes_in(project / "benchmarks")) >= 3
+    process.send_signal(ending)
+    assert "Traceback" not in process.communicate()[1]
+    assert process.returncode
+    wait_for(lambda: not processes_in(project / "benchmarks"))
+    printed = project.refresh()
+    assert "'first' is fresh" in printed
+    assert "Measuring 'second'" in printed
+    assert "Waiting" not in printed
+
+
+@pytest.mark.parametrize("lines", [1, 2, 3, 4, 5])
+def test_a_kill_at_any_stage_leaves_only_whole_records(project, lines):
+    project.declare('passes = ["memory"]')
+    project.declare(name="second", add=True)
+    process = project.start("cache", "refresh")
+    for _ in range(lines):
+        process.stderr.readline()
+    process.kill()
+    process.communicate()
+    wait_for(lambda: not processes_in(project / "benchmarks"))
+    project.refresh()
+    assert project.run("cache", "status").status == 0
+    assert len(project.records()) == 2
+
+
+def test_two_refreshes_and_a_build_measure_once_and_never_together(project):
+    project.code("""
+        import os, time
+        def old(trial):
+            os.mkdir("busy")
+            time.sleep(0.1)
+            os.rmdir("busy")
+        new = old
+    """)
+    project.page()
+    others = [project.start("cache", "refresh") for _ in range(2)]
+    page = project.built(mode="auto")
+    assert [other.communicate() and other.returncode for other in others] == [0, 0]
+    assert len(project.records()) == 1
+    assert "Median time" in text_of(page)
+
+
+def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    project.declare()
+    project.refresh()
+    monkeypatch.setattr(os, "fsync", full)
+    assert "No space left on device" in project.refresh("--force", status=2)
+    assert len(list(project.records()[0].parent.iterdir())) == 1
+
+
+def test_a_read_only_results_folder_is_found_before_measuring(project):
+    project.declare()
+    (project / "benchmarks/results").mkdir(mode=0o555)
+    without_privilege = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    if without_privilege and (
+        not shutil.which("setpriv") or subprocess.call([*without_privilege, "true"])
+    ):
+        pytest.skip("root can write anywhere")
+    command = [*without_privilege, sys.executable, "-m", "sphinx_benchparity", "cache", "refresh"]
+    finished = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
+    assert finished.returncode == 2
+    assert "results: cannot write a record there: Permission denied" in finished.stderr
+    assert "timing" not in finished.stderr
+
+
+def with_first_time(value):
+    def damage(text):
+        record = json.loads(text)
+        record["cases"][0]["timing"][0]["values"]["time"] = value
+        return json.dumps(record)
+
+    return damage
+
+
+@pytest.mark.parametrize(
+    ("damage", "told"),
+    [
+        (lambda text: text[:300], "truncated"),
+        (lambda text: "", "not a valid record"),
+        (lambda text: f"<<<<<<< HEAD\n{text}", "merge markers"),
+        (with_first_time(float("nan")), "not a valid record"),
+        (with_first_time(-1), "negative time"),
+        (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade"),
+    ],
+)
+def test_a_damaged_record_is_named_and_left_alone(project, damage, told):
+    project.declare()
+    project.declare(name="other", add=True)
+    project.refresh()
+    path = project.records()[0]
+    path.write_text(damaged := damage(path.read_text()))
+    shown = project.run("show")
+    assert path.name in shown.err
+    assert told in shown.err
+    assert "1.25×" in shown.out
+    assert project.run("check").status == 1
+    project.refresh()
+    project.run("cache", "prune")
+    assert path.read_text() == damaged
+
+
+def test_a_variant_may_print_a_gigabyte_and_change_directory(project):
+    source = """
+        import os
+        def old(trial): pass
+        def new(trial):
+            assert os.path.exists("bench.py")
+            os.chdir("/")
+            for _ in range(512):
+                os.write(1, b"x" * 2**20)
+    """
+    project.code(source, "blocks = 1\nrounds = 1")
+    assert len(project.refresh()) < 2000
+    assert project.row()["state"] == "fresh"
+
+
+def test_spaces_and_other_scripts_in_the_path(tmp_path):
+    project = Workspace(tmp_path / "my [próject] 日本")
+    project.declare('watch = ["*.py"]', old=costing(1), new=costing(2))
+    project.page()
+    assert "2.00×" in text_of(project.built(mode="auto"))
+
+
+@pytest.mark.parametrize("label", ["../up", "a/b", "."])
+def test_a_machine_label_cannot_leave_the_results_folder(project, label):
+    project.declare()
+    assert "is not a name" in project.refresh("--machine", label, status=2)
+
+
+def test_a_machine_label_cannot_collide_by_letter_case(project):
+    project.declare()
+    project.refresh("--machine", "a100")
+    assert "only in letter case" in project.refresh("--machine", "A100", status=2)

@@ -1,0 +1,38 @@
+"""Several benchmarks in one table."""
+
+from workspace import costing, text_of
+
+
+def test_it_prints_what_was_measured_and_says_why_the_rest_was_not(project):
+    project.write("benchmarks/b.py", "def skip(trial): trial.skip('no LSTM kernel')")
+    project.declare(name="train-a", old=costing(1), new=costing(2))
+    project.declare(name="train-b", add=True, old=costing(1), new=costing(8))
+    project.declare(name="train-c", add=True, old=costing(1), new="b:skip")
+    project.declare(name="other", add=True)
+    project.page(".. benchmark-parity:: train-*")
+    page = project.built(mode="auto")
+    rows = [[text_of(cell) for cell in row.select("td")] for row in page.select("tbody tr")]
+    assert [row[0] for row in rows] == ["train-a", "train-b", "train-c", "Geometric mean"]
+    assert [row[2].split(" (")[0] for row in rows] == [
+        *("2.00×", "8.00×", "not measured: no LSTM kernel", "4.00×")
+    ]
+    assert ["best" in row[1] for row in rows] == [True, True, False, False]
+    assert "every variant completed: train-a; train-b." in text_of(page)
+    for form in ("table", "markdown"):
+        shown = project.run("show", "train-*", "--format", form).out
+        assert "4.00×" in shown
+        assert "no LSTM kernel" in shown
+
+
+def test_no_winner_where_the_data_does_not_separate_them(project):
+    project.declare(old=costing(1, noise=0.1), new=costing(1.001, noise=0.1), slow=costing(9))
+    project.refresh()
+    assert "No variant is clearly best" in project.run("show", "j*").out
+
+
+def test_a_variant_with_other_outputs_cannot_win(project):
+    project.declare(old=costing(1), new=costing(2), wrong=costing(0.1, answer=2.0))
+    project.refresh()
+    shown = project.run("show", "j*").out
+    assert "old is best" in shown
+    assert "outputs differ" in shown

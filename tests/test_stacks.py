@@ -1,0 +1,109 @@
+"""Variants in other interpreters, revisions and programs."""
+
+import json
+import os
+import sys
+import venv
+
+import pytest
+
+from workspace import processes_in, text_of
+
+
+def environment_with(folder, version):
+    """One without this package, and with a `numpy` that is only its version."""
+    venv.create(folder, symlinks=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "numpy.py").write_text(f"import random\ncost = {version[0]}")
+    (about := packages / f"numpy-{version}.dist-info").mkdir()
+    (about / "METADATA").write_text(f"Metadata-Version: 2.1\nName: numpy\nVersion: {version}\n")
+    (about / "RECORD").write_text("numpy.py,,\n")
+
+
+def test_two_environments_are_compared_and_the_page_names_both(project):
+    environment_with(project / "one", "1.26.4")
+    environment_with(project / "two", "2.1.0")
+    project.write("benchmarks/b.py", "import numpy, clock\ndef run(t): clock.spend(numpy.cost)")
+    source = '{{ call = "b:run", python = "../{}/bin/python" }}'
+    project.declare(old=source.format("one"), new=source.format("two"))
+    assert project.measured()["ratio"] == pytest.approx(2)
+    assert "is fresh" in project.refresh()
+    project.page()
+    assert "numpy 1.26.4 (old) and 2.1.0 (new)" in text_of(project.built())
+
+
+@pytest.mark.skipif("OLDEST_PYTHON" not in os.environ, reason="set OLDEST_PYTHON to a Python 3.9")
+def test_workers_run_on_the_oldest_python(project):
+    old = f'{{ call = "work:run", python = {json.dumps(os.environ["OLDEST_PYTHON"])} }}'
+    project.declare('passes = ["memory", "leak", "profile"]', old=old, new="work:run")
+    assert project.measured()["outputs"] == "match"
+    assert project.record()["stacks"]["old"]["python"].startswith("3.9")
+
+
+def test_a_missing_interpreter_is_explained(project):
+    project.declare(old="work:run", new='{ call = "work:run", python = "absent/python" }')
+    assert "cannot start the interpreter" in project.refresh(status=1)
+
+
+def test_env_sets_variables_and_shows_them(project):
+    project.write(
+        "benchmarks/b.py", "import os, clock\ndef f(t): clock.spend(int(os.getenv('N', 1)))"
+    )
+    project.declare(old="b:f", new='{ call = "b:f", env = { N = "3" } }')
+    assert project.measured()["ratio"] == pytest.approx(3)
+    assert "new has N=3" in project.run("show").out
+
+
+def test_a_revision_gives_before_and_after(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    project.write("src/lib.py", "COST = 1")
+    project.write("benchmarks/b.py", "import lib, clock\ndef run(t): clock.spend(lib.COST)")
+    project.declare(old='{ call = "b:run", revision = "HEAD" }', new="b:run")
+    project.commit()
+    project.write("src/lib.py", "COST = 2")
+    assert project.measured()["ratio"] == pytest.approx(2)
+    assert project.git("diff", "--name-only") == "src/lib.py"
+    assert f"old has commit {project.git('rev-parse', 'HEAD')[:8]}" in project.run("show").out
+    project.commit()
+    assert "the revision HEAD is no longer" in project.refresh()
+    assert project.row()["ratio"] == pytest.approx(1)
+
+
+def test_an_unknown_revision_fails(project):
+    project.declare(old='{ call = "work:run", revision = "v9" }', new="work:run")
+    assert "which git cannot find" in project.refresh(status=1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="exact only on Linux")
+def test_a_command_is_measured_with_its_whole_tree(project):
+    script = """
+        import os, sys, time
+        if os.fork():
+            os.wait()
+        else:
+            held = b"x" * (int(sys.argv[1]) * 2**20)
+            while time.process_time() < int(sys.argv[1]) / 500:
+                pass
+    """
+    project.write("benchmarks/script.py", script)
+    source = '{{ command = ["{{python}}", "script.py", "{{size}}"], params = {{ size = {} }} }}'
+    keys = 'blocks = 2\nrounds = 1\npasses = ["memory"]'
+    project.declare(keys, old=source.format(50), new=source.format(150))
+    assert project.measured("host_memory")["difference"] == pytest.approx(100 * 2**20, rel=0.1)
+    assert project.row("user_time")["median"] + project.row("system_time")["median"] > 0.29
+    assert project.row()["median"] > 0.29
+    project.edit("benchmarks/script.py", "500", "400")
+    assert "script.py changed" in project.row()["reason"]
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [
+        (["sh", "-c", "sleep 600 & echo broken >&2; exit 3"], "exited with status 3\n    broken"),
+        (["no-such-program"], "cannot start 'no-such-program'"),
+    ],
+)
+def test_a_failing_command(project, command, told):
+    project.declare(old='{ command = ["true"] }', new=f"{{ command = {json.dumps(command)} }}")
+    assert told in project.refresh(status=1)
+    assert processes_in(project / "benchmarks") == []
