@@ -3,6 +3,7 @@
 SOURCE = """
 import torch
 from {package} import LightningModule
+from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 class Model(LightningModule):
@@ -10,7 +11,7 @@ class Model(LightningModule):
         super().__init__()
         self.save_hyperparameters()
         self.automatic_optimization = kind != "manual"
-        self.net = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.Dropout(), torch.nn.Linear(8, 1))
+        self.net = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 1))
         self.data = TensorDataset(torch.randn(32, 4), torch.randn(32, 1))
 
     def training_step(self, batch, batch_idx):

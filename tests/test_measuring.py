@@ -5,10 +5,13 @@ import json
 import os
 import pty
 import socket
+import subprocess
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
+from sphinx_benchparity.runner import layout
 from workspace import costing
 
 
@@ -45,6 +48,11 @@ def test_a_cost_on_every_fifth_call_is_not_within_budget(project):
 def test_a_negative_budget_demands_a_gain(project, budget, verdict):
     project.declare(f'budget = {{ time = "{budget}" }}', old=costing(2), new=costing(1))
     assert project.measured()["verdict"] == verdict
+
+
+def test_a_large_ratio_is_told_as_a_multiple(project):
+    project.declare(old=costing(1), new=costing(40))
+    assert "new takes 40.00× as long as old" in project.refresh()
 
 
 def test_rounds_share_a_seed_and_blocks_get_fresh_processes(project):
@@ -161,12 +169,56 @@ def test_workers_inherit_the_environment_and_may_print_anything(project, monkeyp
     assert project.measured()["ratio"] == pytest.approx(7)
 
 
-def test_workers_are_spawned_where_forking_is_off(project, monkeypatch):
-    monkeypatch.setenv("BENCHPARITY_FORK", "0")
-    project.declare()
-    project.edit("benchmarks/work.py", "import random", "import random\nopen('n', 'a').write('x')")
-    assert project.measured()["ratio"] == pytest.approx(1.25)
-    assert len((project / "benchmarks/n").read_text()) == 6
+WHEREABOUTS = """
+    import os, time
+    importer = os.getpid()
+    time.sleep({import_time})
+    def old(trial):
+        trial.metric("importer", importer)
+        trial.metric("forked", importer != os.getpid())
+        trial.metric("address", id(None))
+        trial.metric("cores", len(os.sched_getaffinity(0)))
+    new = old
+"""
+
+
+def distinct(project, metric):
+    return {sample["values"][metric] for sample in project.record()["cases"][0]["timing"]}
+
+
+@pytest.mark.parametrize("fork", [0, 1])
+def test_a_slow_import_is_paid_once_unless_forking_is_off(project, monkeypatch, fork):
+    monkeypatch.setenv("BENCHPARITY_FORK", str(fork))
+    project.code(WHEREABOUTS.format(import_time=0.4))
+    project.refresh()
+    assert distinct(project, "forked") == {fork}
+    assert len(distinct(project, "importer")) == (2 if fork else 6)
+    assert distinct(project, "cores") == {len(os.sched_getaffinity(0))}
+    if fork and subprocess.call(["setarch", "-R", "true"]) == 0:
+        assert len(distinct(project, "address")) == 1
+
+
+def test_a_quick_import_is_repeated_so_that_blocks_differ_in_layout(project, monkeypatch):
+    monkeypatch.setattr(layout, "QUICK_IMPORT", 60)
+    project.code(WHEREABOUTS.format(import_time=0))
+    project.refresh()
+    assert len(distinct(project, "importer")) == 6
+
+
+def test_each_trial_begins_on_the_core_where_the_last_one_ended(project):
+    project.code("""
+        import os
+        from sphinx_benchparity.worker import cores
+        asked = []
+        cores.move_to, cores.current = asked.append, os.getpid
+        def old(trial):
+            trial.metric("asked", asked[-1] or 0)
+            trial.metric("ended", os.getpid())
+        new = old
+    """)
+    project.refresh()
+    block = [sample["values"] for sample in project.record()["cases"][0]["timing"][:4]]
+    assert [each["asked"] for each in block[1:]] == [each["ended"] for each in block[:-1]]
 
 
 def test_without_resident_workers_only_one_is_alive(project):
@@ -208,9 +260,10 @@ def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):
     process = project.start("cache", "refresh", "--force", stderr=theirs, env=environment)
     os.close(theirs)
     drawn = b""
-    with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):  # noqa: PT012
-        while True:
-            drawn += terminal.read(4096)
+    with suppress(OSError):  # A terminal ends with an error.
+        while chunk := os.read(ours, 4096):
+            drawn += chunk
+    os.close(ours)
     process.communicate()
     assert b"block 2 of 3" in drawn
     assert b"s left" in drawn

@@ -24,6 +24,16 @@ def test_it_prints_what_was_measured_and_says_why_the_rest_was_not(project):
         assert "no LSTM kernel" in shown
 
 
+def test_a_row_with_no_record_is_left_out_of_the_mean_by_name(project):
+    for name in "abc":
+        project.declare(name=name, add=name != "a")
+    project.refresh("a", "b")
+    assert (
+        "The geometric mean covers what every variant completed: a; b."
+        in project.run("show", "*").out
+    )
+
+
 def test_no_winner_where_the_data_does_not_separate_them(project):
     project.declare(old=costing(1, noise=0.1), new=costing(1.001, noise=0.1), slow=costing(9))
     project.refresh()

@@ -12,14 +12,16 @@ from sphinx_benchparity import Trial
 
 Train = Callable[[tasks.Task, str], list[Tensor]]
 
+# So that every loop can reach the same losses on a GPU too.
+os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+torch.use_deterministic_algorithms(True, warn_only=True)
+
 
 def variant(train: Train) -> Callable[[Trial], dict[str, Tensor]]:
     """Time one epoch, with the framework's own set-up, and return each step's loss."""
 
     @wraps(train)
     def run(trial: Trial) -> dict[str, Tensor]:
-        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-        torch.use_deterministic_algorithms(True, warn_only=True)
         task = tasks.build(**trial.params)
         with trial.timed():
             losses = train(task, trial.device)

@@ -1,5 +1,6 @@
 """The `benchparity` command. This file only wires it up."""
 
+import gc
 import io
 import signal
 import sys
@@ -47,6 +48,7 @@ def _before_any_command(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Collecting while libraries load is much of a quick command's time.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A legacy code page lacks "×" and "µ".
             stream.reconfigure(errors="replace")

@@ -1,15 +1,17 @@
 """The commands that read results and never measure: show, check and explain."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..project import Project
-from ..report.blocks import Block
 from ..report.query import Query, words
 from .arguments import Config, Names, complete_benchmark, open_project
 from .output import say
+
+if TYPE_CHECKING:
+    from ..report.blocks import Block
 
 ShowFormat = StrEnum("ShowFormat", ["table", "markdown", "csv", "json"])
 CheckFormat = StrEnum("CheckFormat", ["table", "markdown"])
@@ -83,7 +85,7 @@ def _damaged(project: Project, query: Query) -> list[str]:
     return [message for benchmark in benchmarks for message in project.damaged(benchmark)]
 
 
-def _print(blocks: list[Block], form: str) -> None:
+def _print(blocks: list["Block"], form: str) -> None:
     if form == "markdown":
         from ..report.markdown import render
 

@@ -22,7 +22,8 @@ class ThisMachine:
         for benchmark in benchmarks:
             fresh = self._project.result_on(benchmark, self._label).state == "fresh"
             if fresh and (reason := self._why_measure(benchmark)):
-                yield f"A refresh would measure {benchmark.name!r} again on {self._label}: {reason}."
+                subject = f"{benchmark.name!r} again on {self._label}"
+                yield f"A refresh would measure {subject}: {reason}."
 
     def refresh(
         self,

@@ -14,6 +14,7 @@ from .rows import Row, grouped, scopes
 _FUNCTIONS_SHOWN = 8
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
+_NEGLIGIBLE = 0.01  # Of the largest difference.
 _ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "communication")
 
 
@@ -121,7 +122,8 @@ def _introduction(each: Explanation, scope: str) -> Text:
 
 def _ranking(each: Explanation, what: str, gaps: Mapping[str, float], most: int) -> Table:
     largest = sorted(gaps, key=lambda name: -abs(gaps[name]))[:most]
-    shown = {name: gap for name, gap in gaps.items() if name in largest}
+    least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
+    shown = {name: gap for name, gap in gaps.items() if name in largest and abs(gap) > least}
     scale = Scale.fitting([max(map(abs, shown.values()), default=0)], "s")
 
     def line(name: Text, gap: float) -> list[Text]:
@@ -136,15 +138,19 @@ def _ranking(each: Explanation, what: str, gaps: Mapping[str, float], most: int)
 
 
 def _activities(each: Explanation) -> Table:
+    """As shares: they come from one trial each, whose times would mostly compare the noise."""
+
+    def share(profile: Profile, name: str) -> Text:
+        return [f"{profile.activities.get(name, 0) / (sum(profile.activities.values()) or 1):.0%}"]
+
     sides = ((each.baseline, each.reference), (each.row, each.own))
-    scale = Scale.fitting([max(each.own.activities.values(), default=0)], "s")
-    columns = [Column(scale.titled(row.variant.label), numeric=True) for row, _ in sides]
+    columns = [Column(row.variant.label, numeric=True) for row, _ in sides]
     lines: list[list[Text]] = [
-        [[name], *([scale.number(profile.activities.get(name, 0))] for _, profile in sides)]
+        [[name], *(share(profile, name) for _, profile in sides)]
         for name in _ACTIVITIES
         if any(name in profile.activities for _, profile in sides)
     ]
-    return Table([Column("Inside torch, in one trial"), *columns], lines)
+    return Table([Column("Share of the time inside torch"), *columns], lines)
 
 
 def _operators(each: Explanation) -> str:

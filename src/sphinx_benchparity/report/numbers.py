@@ -72,9 +72,9 @@ def percent(ratio: Estimate) -> tuple[str, str, str]:
 
 def times(ratio: Estimate) -> tuple[str, str, str]:
     margin = _margin(ratio)
-    decimals = 1 if margin >= 0.3 else 3 if _DUST < margin < 0.005 else 2
-    if ratio.value < 0.1:
-        decimals = max(decimals, _three_digits(ratio.value) - 1)
+    decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _DUST < margin < 0.005 else 2
+    if (least := ratio.low if ratio.bounded else ratio.value) < 0.1 or (least < 1 and not decimals):
+        decimals = max(decimals, _three_digits(least) - 1)  # No ratio may read as zero.
     value, low, high = (_fixed(x, decimals) for x in _parts(ratio))
     return f"{value}×", low, high
 

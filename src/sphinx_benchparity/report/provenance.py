@@ -19,6 +19,7 @@ def provenance(rows: Sequence[Row]) -> Iterator[Block]:
 
 def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
     """For several benchmarks: each fact once, with their names where they differ in it."""
+    rows = [row for row in rows if row.machine]
     for own in grouped(rows, machine_of).values():
         benchmarks = grouped(own, lambda row: row.benchmark.name)
         each = {name: _fields(part, varies(rows, machine_of)) for name, part in benchmarks.items()}

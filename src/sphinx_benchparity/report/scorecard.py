@@ -58,14 +58,15 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
         names = list(grouped(of_metric, lambda row: row.variant.name))
         cells = [[[_name(line, rows)], *(_cell(line, name) for name in names)] for line in lines]
         for machine, own in grouped(of_metric, machine_of).items():
-            where = f" on {machine}" * varies(rows, machine_of)
+            where = f" on {machine}" * _several_machines(rows)
             complete = [line for line in _lines(own) if _complete(line, names)]
             if len(complete) > 1:
                 cells.append(
                     [[strong(f"Geometric mean{where}")], *(_mean(complete, n) for n in names)]
                 )
                 covered = [_name(line, own) for line in complete]
-                which = "every row" if len(complete) == len(_lines(own)) else "; ".join(covered)
+                due = _lines([row for row in of_metric if machine_of(row) in (machine, "")])
+                which = "every row" if len(complete) == len(due) else "; ".join(covered)
                 notes.append(
                     f"The geometric mean{where} covers what every variant completed: {which}."
                 )
@@ -93,8 +94,12 @@ def _lines(rows: Sequence[Row]) -> list[Line]:
 
 def _name(line: Line, among: Sequence[Row]) -> str:
     row = next(iter(line.values()))
-    machine = machine_of(row) * varies((each for each in among if each.machine), machine_of)
+    machine = machine_of(row) * _several_machines(among)
     return ", ".join(filter(None, [row.benchmark.title, case_of(row), machine]))
+
+
+def _several_machines(rows: Sequence[Row]) -> bool:
+    return varies((row for row in rows if row.machine), machine_of)
 
 
 def _cell(line: Line, name: str) -> Text:

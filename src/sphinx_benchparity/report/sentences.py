@@ -8,6 +8,7 @@ from . import caveats, numbers
 from .blocks import Block, Bullets, Paragraph, Style, Styled, Text, capitalized, listing, strong
 from .rows import Row, case_of, grouped, machine_of, varies
 
+_SEVERALFOLD = 3  # From this ratio, a percentage is hard to picture.
 _VERDICT_STYLES: dict[str, Style] = {
     "within": "good",
     "over": "bad",
@@ -111,6 +112,12 @@ def _one_case(row: Row) -> Text:
     per = f" per {metric.per}" if metric.per else ""
     if row.ratio:
         ending = f", or {numbers.difference(row.difference, metric.unit)[0]}{per}{ending}"
+    if row.ratio and row.ratio.value >= _SEVERALFOLD:
+        texts = numbers.times(row.ratio)
+        ending = f" {baseline} ({interval(texts, row.ratio)}){ending}"
+        if metric.base == "time":
+            return [f"{label} takes ", strong(f"{texts[0]} as long"), f" as{ending}"]
+        return [f"{label} has ", strong(texts[0]), f" the {metric.title} of{ending}"]
     if metric.base == "time":
         how = strong(f"{size} {'longer' if higher else 'less time'}")
         return [f"{label} takes ", how, f" than {baseline} ({detail}){ending}"]

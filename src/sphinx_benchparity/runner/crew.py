@@ -4,13 +4,15 @@ import queue
 import time
 import uuid
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from ..worker import ranks
 from ..worker.channel import Message
 from ..worker.failures import describe_exit
+from . import layout
+from .jobs import Job
 from .launcher import BOOT, Launcher
 from .sources import Sources
 from .supervisor import Supervisor
@@ -29,19 +31,6 @@ class StoppedError(Exception):
     missing: str | None = None  # The module that could not be imported.
 
 
-@dataclass(frozen=True)
-class Job:
-    """How to start a variant."""
-
-    python: str
-    environment: dict[str, str]
-    folder: Path
-    load: Message
-    threads: int | None
-    ranks: int | None
-    timeout: float
-
-
 class Crew:
     def __init__(self, job: Job, supervisor: Supervisor, sources: Sources, preloads: bool) -> None:
         self.job = job
@@ -51,6 +40,7 @@ class Crew:
         self._launchers: list[Launcher] = []
         self._loading = False
         self._forkable = False
+        self._quick = False
         self._preloads = preloads
         self._preloaded = False
         self._warm_modules: dict[str, None] = {}
@@ -68,13 +58,12 @@ class Crew:
         if not self._launchers:
             self._inbox: queue.SimpleQueue[tuple[int, Message]] = queue.SimpleQueue()
             self._preloaded = False
-            for rank in range(self.job.ranks or 1):
-                self._launchers.append(self._launch(rank))
+            with nullcontext() if self._short_lived else layout.fixed():
+                for rank in range(self.job.ranks or 1):
+                    self._launchers.append(self._launch(rank))
             self._request_loading({"do": "load", **self.job.load})
-        elif self._preloads and self._warm_modules and not self._preloaded:
-            self._preloaded = True
-            modules, environment = list(self._warm_modules), self._warm_environment
-            self._request_loading({"do": "preload", "modules": modules, "environment": environment})
+        elif self._preload_due and not self._loading:
+            self._request_loading({"do": "preload"})
 
     def wait_until_loaded(self) -> None:
         if not self._loading:
@@ -83,6 +72,7 @@ class Crew:
         try:
             replies = self._collect(self._start_time, "importing")
             self._forkable = all(reply["forkable"] for reply in replies)
+            self._quick = all(reply["import_time"] < layout.QUICK_IMPORT for reply in replies)
             self.loaded = replies[0] | self.loaded
         except StoppedError:
             if not self._preloaded:
@@ -116,8 +106,10 @@ class Crew:
 
     def run(self, kind: str, seed: int, poll: Callable[[], None] | None = None) -> list[Message]:
         """One trial, with a reply from each rank."""
-        request = {"do": "run", "kind": kind, "seed": seed}
+        core = self._supervisor.last_core if len(self._launchers) == 1 else None
+        request = {"do": "run", "kind": kind, "seed": seed, "core": core}
         replies = self._ask(request, self.job.timeout, "a trial", poll)
+        self._supervisor.last_core = replies[0]["core"]
         if kind == "warmup":
             self._warm_modules |= dict.fromkeys(self._sources.third_party(replies[0]["imports"]))
             self._warm_environment = {
@@ -128,7 +120,7 @@ class Crew:
         return replies
 
     def end_worker(self) -> None:
-        if not self._forkable:
+        if self._short_lived and not self._preload_due:
             self.close()
         elif self._launchers:
             self._ask({"do": "end"}, self._start_time, "ending")
@@ -143,6 +135,16 @@ class Crew:
     @property
     def _start_time(self) -> float:
         return max(self.job.timeout, _LEAST_START_TIME)
+
+    @property
+    def _short_lived(self) -> bool:
+        """Whether each block gets a new launcher. Known once one has imported."""
+        return bool(self.loaded) and (self._quick or not self._forkable)
+
+    @property
+    def _preload_due(self) -> bool:
+        wanted = self._preloads and self._forkable and bool(self._warm_modules)
+        return wanted and not self._preloaded
 
     def _launch(self, rank: int) -> Launcher:
         environment = self.job.environment
@@ -162,6 +164,9 @@ class Crew:
 
     def _request_loading(self, request: Message) -> None:
         self._loading = True
+        if self._preload_due:
+            self._preloaded = True
+            request |= {"modules": list(self._warm_modules), "environment": self._warm_environment}
         for launcher in self._launchers:
             launcher.send(request)
 

@@ -2,14 +2,27 @@
 
 import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..model import commands
 from ..model.declaration import Benchmark, CaseValues, Variant
 from ..worker.channel import Message
 from ..worker.settings import THREAD_VARIABLES
-from .crew import Job
 from .revisions import Export
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to start a variant."""
+
+    python: str
+    environment: dict[str, str]
+    folder: Path
+    load: Message
+    threads: int | None
+    ranks: int | None
+    timeout: float
 
 
 def interpreter(variant: Variant, folder: Path) -> str:

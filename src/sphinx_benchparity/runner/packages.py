@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from importlib import metadata
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from typing import TYPE_CHECKING
 
 from ..model.record import normalized
 from ..worker.imports import signature
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
 
 OURS = "sphinx-benchparity"
 
@@ -40,27 +41,35 @@ class Packages:
     def by_module(self) -> dict[str, list[Package]]:
         """The distributions behind each top-level module."""
         providers = defaultdict(list)
-        for name, distribution in self._distributions.items():
-            package = Package(name, distribution.version, self._is_local(name, distribution))
+        for name, (version, distribution) in self._distributions.items():
+            package = Package(name, version, self._is_local(name, distribution))
             for module in _top_level_modules(distribution):
                 providers[module].append(package)
         return dict(providers)
 
     def version(self, name: str) -> str | None:
-        distribution = self._distributions.get(normalized(name))
-        return distribution.version if distribution else None
+        return self._distributions.get(normalized(name), [None])[0]
 
     @cached_property
-    def _distributions(self) -> dict[str, metadata.Distribution]:
-        found: dict[str, metadata.Distribution] = {}
-        for distribution in metadata.distributions(path=self._path):
+    def _distributions(self) -> dict[str, tuple[str, "Distribution"]]:
+        """By name, with their versions. The library's own parsing of those is far slower."""
+        from importlib.metadata import distributions
+
+        found: dict[str, tuple[str, Distribution]] = {}
+        for distribution in distributions(path=self._path):
             header = distribution.read_text("METADATA") or distribution.read_text("PKG-INFO") or ""
-            if name := re.search(r"^Name: *(\S+)", header, re.MULTILINE):
-                found.setdefault(normalized(name[1]), distribution)  # The first one is imported.
+            name, version = (
+                re.search(rf"(?m)^{key}: *(\S+)", header) for key in ("Name", "Version")
+            )
+            if name and version:  # Of two with one name, the first is the one imported.
+                found.setdefault(normalized(name[1]), (version[1], distribution))
         found.pop(OURS, None)
         return found
 
-    def _is_local(self, name: str, distribution: metadata.Distribution) -> bool:
+    def _is_local(self, name: str, distribution: "Distribution") -> bool:
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname  # Slow, and `cache status` never comes here.
+
         if name == self._project_name:  # Also when its wheel was built somewhere else.
             return True
         with suppress(ValueError, KeyError, TypeError):
@@ -82,7 +91,7 @@ def _shared(path: tuple[str, ...], root: Path, _state: object) -> Packages:
     return Packages(path, root)
 
 
-def _top_level_modules(distribution: metadata.Distribution) -> set[str]:
+def _top_level_modules(distribution: "Distribution") -> set[str]:
     # `Distribution.files` builds an object per file, which takes seconds for torch.
     listed = distribution.read_text("RECORD") or ""
     modules = re.findall(r"^(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so|pyd),", listed, re.MULTILINE)

@@ -13,6 +13,8 @@ from . import reaper
 
 
 class Supervisor:
+    last_core: int | None = None  # Where the latest trial of any variant ended.
+
     def __enter__(self) -> Self:
         self.scratch = Path(tempfile.mkdtemp(prefix="benchparity-")).resolve()
         self._mark = uuid.uuid4().hex

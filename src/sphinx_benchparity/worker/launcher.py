@@ -20,7 +20,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
-from . import devices, failures, forking, imports
+from . import cores, devices, failures, forking, imports
 from .channel import Channel, Message
 from .commands import CommandWorker
 from .trial import RefusalError
@@ -39,6 +39,7 @@ class _Launcher:
         self._channel = Channel()
         self._imports = imports.Imports()
         self._forkable = False
+        self._import_time = 0.0
 
     def serve(self) -> NoReturn:
         while request := self._channel.receive():
@@ -53,6 +54,7 @@ class _Launcher:
         _exit()
 
     def _load(self, request: Message) -> Message:
+        started = time.monotonic()
         self._command, module = request.get("command"), None
         if not self._command:
             sys.path[:0] = request["path"]
@@ -60,14 +62,17 @@ class _Launcher:
             module = sys.modules[request["call"].partition(":")[0]]
             if preload := getattr(self._function, "_benchparity_preload", None):
                 preload(request["params"])
-        return self._get_ready() | {
+        self._import_time = time.monotonic() - started
+        return self._preload(request) | {
             "file": imports.file_of(module),
             "python": sys.version.split()[0],
             "clock_resolution": time.get_clock_info("perf_counter").resolution,
         }
 
     def _preload(self, request: Message) -> Message:
-        imports.preload(request["modules"], request["environment"])
+        started = time.monotonic()
+        imports.preload(request.get("modules", []), request.get("environment", {}))
+        self._import_time += time.monotonic() - started
         return self._get_ready()
 
     def _get_ready(self) -> Message:
@@ -76,7 +81,7 @@ class _Launcher:
         gc.freeze()
         _flush()
         self._forkable = forking.is_safe()
-        return {"forkable": self._forkable}
+        return {"forkable": self._forkable, "import_time": self._import_time}
 
     def _fork_worker(self) -> None:
         pid = forking.fork()
@@ -106,7 +111,8 @@ class _Launcher:
         return {"exact_memory": self._worker.exact_memory}
 
     def _run(self, request: Message) -> Message:
-        reply = self._worker.run(request["kind"], request["seed"])
+        cores.move_to(request["core"])
+        reply = self._worker.run(request["kind"], request["seed"]) | {"core": cores.current()}
         if request["kind"] == "warmup":
             reply["environment"] = dict(os.environ.items() - self._inherited.items())
         return reply

@@ -1,0 +1,89 @@
+"""How often each tool gives the right answer about a ratio that we planted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from statistics import median
+
+from scipy.stats import ttest_ind
+
+from harness import load, tools
+from harness.figure import Figure, Rate
+from harness.spin import COUNT
+
+PEER_COMPARISONS = 20
+SLOWER, UNCLEAR, FASTER = 1, 0, -1
+
+
+@dataclass
+class Scenario:
+    ratio: float
+    rows: list[tools.Row] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    pyperf: list[int] = field(default_factory=list)
+    pytest_benchmark: list[int] = field(default_factory=list)
+
+    def run(self, comparisons: int, keys: str = "", peers: bool = True) -> "Scenario":
+        """The peers' comparisons are spread among ours, so that all meet the same conditions."""
+        counts = COUNT, round(COUNT * self.ratio)
+        variants = [f'{{ call = "harness.spin:variant", params.count = {n} }}' for n in counts]
+        jobs = [("from harness.spin import spin", f"spin({n})") for n in counts]
+        for index in range(comparisons):
+            rows, seconds = tools.ours(variants, f"passes = []\n{keys}")
+            self.rows.append(tools.row(rows))
+            self.seconds.append(seconds)
+            if peers and index % (comparisons // PEER_COMPARISONS) == 0:
+                self.pyperf.append(_pyperf(jobs))
+                self.pytest_benchmark.append(_pytest_benchmark(jobs))
+        return self
+
+    def rates(self, *answers: int) -> tuple[Rate, str]:
+        """How often we, and the peers, gave one of these answers."""
+        changes = {"higher": SLOWER, "unclear": UNCLEAR, "lower": FASTER}
+        peers = {"pyperf": self.pyperf, "pytest-benchmark": self.pytest_benchmark}
+        told = (
+            f"{name}: {Rate([a in answers for a in own])}" for name, own in peers.items() if own
+        )
+        return Rate([changes[row["change"]] in answers for row in self.rows]), "; ".join(told)
+
+    def covered(self) -> list[bool]:
+        return [row["ratio_low"] <= self.ratio <= row["ratio_high"] for row in self.rows]
+
+
+def figures() -> Iterator[Figure]:
+    with load.bursts():
+        identical = Scenario(1).run(200)
+    rate, peers = identical.rates(SLOWER, FASTER)
+    name = "False alarms on identical code, under load"
+    yield Figure(name, str(rate), peers, "5%, within sampling error", rate.low <= 0.05)
+
+    quiet = Scenario(1.05).run(60)
+    with load.bursts():
+        loaded = Scenario(1.05).run(60)
+    for scenario, where, target in ((quiet, "as found", 0.98), (loaded, "under load", 0.9)):
+        rate, peers = scenario.rates(SLOWER)
+        name = f"A planted +5% detected, {where}"
+        yield Figure(name, str(rate), peers, f"{target:.0%}", rate.value >= target)
+
+    rate = Rate(quiet.covered() + loaded.covered())
+    name = "Coverage of the 95% interval, for the planted +5%"
+    yield Figure(name, str(rate), "Neither gives an interval", "93%", rate.value >= 0.93)
+
+    fine = Scenario(1.01).run(10, 'precision = "0.5%"\nmax_time = "57 s"', peers=False)
+    rate, _ = fine.rates(SLOWER)
+    told = (
+        f"{rate}, in a median of {median(fine.seconds):.0f} s and at most {max(fine.seconds):.0f}"
+    )
+    met = rate.value >= 0.8 and max(fine.seconds) <= 60
+    yield Figure("A planted +1% detected, with `precision`", told, "Not tried", "80%, in 60 s", met)
+
+
+def _pyperf(jobs: list[tuple[str, str]]) -> int:
+    told = tools.pyperf(jobs, "--processes=10", "--values=5", "--warmups=1", "--loops=1")
+    return SLOWER if "x slower" in told else FASTER if "x faster" in told else UNCLEAR
+
+
+def _pytest_benchmark(jobs: list[tuple[str, str]]) -> int:
+    """It has no test of its own, so its samples get the t-test that pyperf uses."""
+    old, new = tools.pytest_benchmark(jobs, "--benchmark-min-rounds=50", "--benchmark-max-time=0")
+    test = ttest_ind(new, old)
+    return UNCLEAR if test.pvalue >= 0.05 else SLOWER if test.statistic > 0 else FASTER

@@ -1,0 +1,97 @@
+"""What we cost a project that is not measuring: its builds, its status, and a large store."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import tools
+from harness.figure import Figure
+
+PAGES = 20
+PROSE = "Some words about the result, with ``code`` and *stress*.\n\n" * 20
+
+
+def figures() -> Iterator[Figure]:
+    with tools.scratch() as folder:
+        sample = _measured_once(folder / "sample")
+        yield _unchanged_build(folder, sample)
+        yield _status(folder, sample)
+        yield from _large_store(folder, sample)
+
+
+def _unchanged_build(folder: Path, sample: Path) -> Figure:
+    _copies(sample, folder / "ours", PAGES)
+    (theirs := folder / "benched").mkdir()
+    (theirs / "pyproject.toml").write_text('[tool.benched]\nbenchmark_paths = ["test_job.py"]')
+    (theirs / "test_job.py").write_text("def test_job(benchmark): benchmark(sum, range(9))")
+    tools.python(theirs, "-m", "benched", "run", "--quick")
+    sites = [
+        _site(folder / "plain", [], ""),
+        _site(folder / "ours", ["sphinx_benchparity"], ".. benchmark-parity:: job{}"),
+        _site(theirs, ["benched.sphinx"], ".. benched:: ../.benched/results"),
+    ]
+    rows, _ = tools.ours(sites, "passes = []\nrounds = 2")
+    ours, benched = tools.row(rows), tools.row(rows, 2)
+    name = f"A build of {PAGES} pages with no change, against the same site without the extension"
+    return Figure(name, _ratio(ours), f"benched: {_ratio(benched)}", "1.10×", ours["ratio"] <= 1.1)
+
+
+def _status(folder: Path, sample: Path) -> Figure:
+    config = _copies(sample, folder / "twenty", 20)
+    status = tools.command("-m", "sphinx_benchparity", "cache", "status", f"--config={config}")
+    row = tools.row(tools.ours([tools.command("-c", "import typer, msgspec"), status])[0])
+    name = "`cache status` of 20 benchmarks, against importing typer and msgspec"
+    return Figure(name, _ratio(row), "", "Under 3×", row["ratio"] < 3)
+
+
+def _large_store(folder: Path, sample: Path) -> Iterator[Figure]:
+    configs = [_copies(sample, folder / f"store{n}", n, machines=5, records=20) for n in (20, 200)]
+    checks = [tools.command("-m", "sphinx_benchparity", "check", f"--config={c}") for c in configs]
+    rows, _ = tools.ours(checks, "blocks = 5\nrounds = 1\nwarmups = 0")
+    time, megabytes = tools.row(rows), tools.row(rows, metric="host_memory")["median"] / 1e6
+    name = "`check` of 200 benchmarks × 5 machines × 20 records, against 20 benchmarks"
+    told = f"{_ratio(time)}, in {time['median']:.1f} s"
+    yield Figure(name, told, "", "At most 11×", time["ratio"] <= 11)
+    yield Figure("Its peak memory", f"{megabytes:.0f} MB", "", "Under 500 MB", megabytes < 500)
+
+
+def _declaration(name: str) -> str:
+    variants = 'variants = { old = "spin:variant", new = "spin:variant" }'
+    return f'[benchmarks.{name}]\nparams.count = 9000\nbudget.time = "1 s"\n{variants}\n'
+
+
+def _measured_once(folder: Path) -> Path:
+    folder.mkdir()
+    shutil.copy(Path(__file__).with_name("spin.py"), folder)
+    (folder / "benchparity.toml").write_text(_declaration("job"))
+    tools.python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
+    return next(folder.glob("results/job/*/*.json"))
+
+
+def _copies(record: Path, folder: Path, count: int, machines: int = 1, records: int = 1) -> Path:
+    """A project of many benchmarks, each with copies of one record. Returns its declaration."""
+    folder.mkdir()
+    shutil.copy(Path(__file__).with_name("spin.py"), folder)
+    names = [f"job{index}" for index in range(count)]
+    labels = [record.parent.name + "x" * index for index in range(machines)]
+    for home in (folder / "results" / name / label for name in names for label in labels):
+        home.mkdir(parents=True)
+        for index in range(records):
+            shutil.copy(record, home / f"{index:02}{record.name}")
+    (folder / "benchparity.toml").write_text("".join(map(_declaration, names)))
+    return folder / "benchparity.toml"
+
+
+def _site(project: Path, extensions: list[str], directive: str) -> str:
+    (docs := project / "docs").mkdir(parents=True)
+    (docs / "conf.py").write_text(f"extensions = {extensions}")
+    (docs / "index.rst").write_text("Site\n====\n\n.. toctree::\n   :glob:\n\n   page*")
+    for index in range(PAGES):
+        (docs / f"page{index}.rst").write_text(f"Page\n====\n\n{PROSE}{directive.format(index)}")
+    build = ["-m", "sphinx", "-q", "-W", str(docs), str(project / "html")]
+    tools.python(project, *build)
+    return tools.command(*build)
+
+
+def _ratio(row: tools.Row) -> str:
+    return "{ratio:.2f}× ({ratio_low:.2f} to {ratio_high:.2f})".format(**row)

@@ -1,0 +1,62 @@
+"""How long a verdict takes, and what we add to a timed region."""
+
+import time
+from collections.abc import Callable, Iterator
+from statistics import median
+
+from harness import tools
+from harness.figure import Figure
+
+LOOPS = ("with_pytorch", "with_lightning")
+IMAGES = 1792  # Trials of about 35 ms for the plain loop.
+REPEATS = 3
+TRIALS = 60  # Per variant: 10 blocks of a warm-up and 5 rounds.
+
+
+def figures() -> Iterator[Figure]:
+    rows, _ = tools.ours(['"harness.spin:nothing"'] * 2)
+    cost = tools.row(rows)["median"] * 1e6
+    yield Figure("Our cost inside a timed region", f"{cost:.1f} µs", "", "Under 2 µs", cost < 2)
+    yield from verdict_figures()
+
+
+def verdict_figures() -> Iterator[Figure]:
+    runs = [our_verdict() for _ in range(REPEATS)]
+    seconds, excess, plain, lightning = map(median, zip(*runs, strict=True))
+    jobs = [
+        (
+            f"import tasks; from frameworks import {name}",
+            f"{name}.train.__wrapped__(tasks.build('mlp', images={IMAGES}), 'cpu')",
+        )
+        for name in LOOPS
+    ]
+    pyperf = _duration(lambda: tools.pyperf(jobs))
+    in_process = _duration(lambda: tools.pytest_benchmark(jobs))
+    yield Figure(
+        f"Time to a verdict on Lightning (trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms)",
+        f"{seconds:.1f} s, {pyperf / seconds:.1f} times faster than pyperf",
+        f"pyperf: {pyperf:.0f} s; pytest-benchmark, in one process: {in_process:.0f} s",
+        "15 times faster",
+        pyperf / seconds >= 15,
+    )
+    name = "The same, over one import plus the trials"
+    yield Figure(name, f"{excess:.2f}×", "", "At most 1.3×", excess <= 1.3)
+
+
+def our_verdict() -> tuple[float, float, float, float]:
+    """Its seconds, those over the least that it could take, and each variant's trial."""
+    with tools.scratch() as folder:
+        script = "import frameworks.with_lightning, os; os._exit(0)"
+        one_import = _duration(lambda: tools.python(folder, "-c", script))
+    keys = (
+        f'passes = []\ndevice = "cpu"\nthreads = 1\nparams = {{ model = "mlp", images = {IMAGES} }}'
+    )
+    rows, seconds = tools.ours([f'"frameworks.{name}:train"' for name in LOOPS], keys)
+    plain, lightning = (tools.row(rows, variant)["median"] for variant in (0, 1))
+    return seconds, seconds / (one_import + TRIALS * (plain + lightning)), plain, lightning
+
+
+def _duration(action: Callable[[], object]) -> float:
+    started = time.monotonic()
+    action()
+    return time.monotonic() - started

@@ -1,0 +1,76 @@
+"""Run each tool as its users would, in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+BENCHMARKS = Path(__file__).parents[1]
+Row = dict[str, Any]
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        (Path(folder) / "pyproject.toml").touch()
+        yield Path(folder)
+
+
+def python(folder: Path, *arguments: str) -> str:
+    environment = os.environ | {"PYTHONPATH": str(BENCHMARKS), "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+def command(*arguments: object) -> str:
+    """A variant that runs Python with these arguments."""
+    return f"{{ command = {json.dumps(['{python}', *map(str, arguments)])} }}"
+
+
+def ours(variants: Sequence[str], keys: str = "passes = []") -> tuple[list[Row], float]:
+    """Every row, and the seconds that the refresh took. The variants are named v0, v1 and so on."""
+    listed = "".join(f"variants.v{index} = {each}\n" for index, each in enumerate(variants))
+    with scratch() as folder:
+        (folder / "benchparity.toml").write_text(f"[benchmarks.job]\n{keys}\n{listed}")
+        started = time.monotonic()
+        python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
+        seconds = time.monotonic() - started
+        shown = python(folder, "-m", "sphinx_benchparity", "show", "--format", "json")
+    return json.loads(shown)["rows"], seconds
+
+
+def row(rows: list[Row], variant: int = 1, metric: str = "time") -> Row:
+    return next(r for r in rows if (r["variant"], r["metric"]) == (f"v{variant}", metric))
+
+
+def pyperf(jobs: Sequence[tuple[str, str]], *options: str) -> str:
+    """What compare_to says of two jobs, each a set-up and a statement."""
+    with scratch() as folder:
+        for index, (setup, statement) in enumerate(jobs):
+            timeit = ["-m", "pyperf", "timeit", "--copy-env", "-o", f"{index}.json", *options]
+            python(folder, *timeit, "--setup", setup, statement)
+        return python(folder, "-m", "pyperf", "compare_to", "0.json", "1.json")
+
+
+def pytest_benchmark(jobs: Sequence[tuple[str, str]], *options: str) -> list[list[float]]:
+    """Each job's samples."""
+    tests = (
+        f"{setup}\ndef test_{index}(benchmark): benchmark(lambda: {statement})\n"
+        for index, (setup, statement) in enumerate(jobs)
+    )
+    with scratch() as folder:
+        (folder / "test_jobs.py").write_text("".join(tests))
+        alone = ["--disable-plugin-autoload", "-p", "pytest_benchmark.plugin"]
+        python(folder, "-m", "pytest", *alone, "--benchmark-json=out.json", *options)
+        results = json.loads((folder / "out.json").read_text())["benchmarks"]
+    return [each["stats"]["data"] for each in results]

@@ -1,0 +1,139 @@
+"""Other tools' result files."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+from statistics import median
+
+import pytest
+
+from sphinx_benchparity.importers import reading
+from workspace import text_of
+
+TOOLS = Path(__file__).parent / "data/tools"
+K80 = Path(__file__).parents[1] / "benchmarks/data/k80-mnist.csv"
+
+
+def stored(file):
+    return json.loads((TOOLS / file).read_text())
+
+
+def importing(project, file, old="old", new="new", keys=""):
+    source = f"{{{{ file = {json.dumps(str(TOOLS / file))}, name = {{}} }}}}"
+    project.declare(keys, old=source.format(json.dumps(old)), new=source.format(json.dumps(new)))
+
+
+def asv_samples(data):
+    row = dict(zip(data["result_columns"], data["results"]["sums.time_sum"], strict=False))
+    return row["samples"][1]
+
+
+@pytest.mark.parametrize(
+    ("file", "names", "samples"),
+    [
+        ("pytest-benchmark.json", ("test_old", "test_sum.py::test_new"),
+         lambda data: data["benchmarks"][1]["stats"]["data"]),
+        ("pyperf.json", (),
+         lambda data: [x for run in data["benchmarks"][1]["runs"] for x in run["values"]]),
+        ("hyperfine.json", (), lambda data: data["results"][1]["times"]),
+        ("google-benchmark.json", (),
+         lambda data: [r["real_time"] / 1e6 for r in data["benchmarks"] if r["name"] == "new"]),
+        ("asv/box/results.json", ("sums.time_sum(20000)", "sums.time_sum(40000)"), asv_samples),
+    ],
+)  # fmt: skip
+def test_each_tools_samples_arrive_in_seconds(project, file, names, samples):
+    importing(project, file, *names)
+    expected, row = samples(stored(file)), project.row()
+    assert (row["n"], row["median"]) == (len(expected), pytest.approx(median(expected)))
+    assert 1.3 < row["ratio"] < 3
+    shown = project.run("show").out
+    assert "imported, and its trials were not interleaved" in shown
+    assert "Welch" in shown
+    assert "lab-host" not in shown
+    assert "/opt/lab" not in shown
+
+
+def test_a_file_of_summaries_gets_no_invented_interval(project):
+    importing(project, "pytest-benchmark-saved.json", "test_old", "test_new")
+    row = project.row()
+    assert (
+        row["median"] == stored("pytest-benchmark-saved.json")["benchmarks"][1]["stats"]["median"]
+    )
+    assert (row["n"], row["ratio_low"]) == (0, None)
+    project.page()
+    page = project.built()
+    assert "no samples" in text_of(page)
+    assert "stored medians and quartiles" in text_of(page.select_one(".benchparity-plot"))
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "state", "told"),
+    [
+        ("hyperfine.json", "old", "broken", "failed", "exited with status 1"),
+        ("google-benchmark.json", "old", "broken", "failed", "no device"),
+        ("asv/box/results.json", "sums.time_sum(20000)", "sums.time_sum(-1)", "skipped", "skipped"),
+    ],
+)
+def test_what_the_tool_could_not_time_has_no_number(project, file, old, new, state, told):
+    importing(project, file, old, new)
+    row = project.row()
+    assert (row["state"], row["median"]) == (state, None)
+    assert told in row["reason"]
+
+
+def test_a_wrong_name_lists_the_near_ones(project):
+    importing(project, "pytest-benchmark.json", "test_old", "test_nwe")
+    finished = project.run("show")
+    assert finished.status == 2
+    assert "The nearest: 'test_new'" in finished.err
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ((TOOLS / "pyperf.json").read_bytes()[:500], "not valid JSON"),
+        (b'{"version": 1, "commit_hash": "a", "results": {}}', "version 1"),
+        (b'{"results": [{"command": "old", "times": [1, "2"]}]}', "not a number"),
+        (b'{"results": [{"command": "old", "times": [1, NaN]}]}', "no run can take"),
+        (b'{"hello": 1}', "is JSON, but not"),
+        (b"[" * 100_000, "nested too deeply"),
+        (b"PK\x03\x04", "Save it as CSV"),
+        (gzip.compress(b"old,new\n")[:-5], "damaged gzip"),
+        (gzip.compress(b" " * 2**21), "unpacks to over the limit"),
+        (b" " * 2**21, "larger than the limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_its_cause(project, monkeypatch, content, told):
+    monkeypatch.setattr(reading, "MOST_BYTES", 2**20)
+    (path := project / "file").write_bytes(content)
+    importing(project, path)
+    finished = project.run("show")
+    assert finished.status == 2
+    assert told in finished.err
+
+
+def test_variants_may_come_from_several_files_one_of_them_gzipped(project):
+    (project / "benchmarks/a.gz").write_bytes(gzip.compress(b"old\n1\n1\n"))
+    project.write("benchmarks/b.txt", "new\n3000\n3000\n")
+    project.declare(old='{ file = "a.gz" }', new='{ file = "b.txt", unit = "ms" }')
+    assert project.row()["ratio"] == pytest.approx(3)
+
+
+def test_the_published_k80_result(project):
+    importing(project, K80, "pytorch", "lightning", "counts = { epoch = 15 }")
+    row = project.row("time/epoch")
+    ratio = [row["ratio"], row["ratio_low"], row["ratio_high"]]
+    assert ratio == pytest.approx([1.0431, 1.0231, 1.0635], abs=5e-5)
+    assert row["difference"] == pytest.approx(0.225, abs=5e-4)
+
+
+def test_replacing_a_file_changes_the_next_build_whatever_its_time(project):
+    importing(project, path := project.write("times.csv", "old,new\n1,2\n1,2\n"))
+    project.page()
+    assert "2.00×" in text_of(project.built())
+    path.write_text("old,new\n1,5\n1,5\n")
+    os.utime(path, (1, 1))
+    assert "5.00×" in text_of(project.built())
+    assert project.records() == []

@@ -1,0 +1,71 @@
+"""Tables as people save them give the clean result, or a message. Never a silent misread."""
+
+import pytest
+
+from sphinx_benchparity.importers.reading import read
+from sphinx_benchparity.model.declaration import Variant
+from sphinx_benchparity.model.errors import UserError
+
+CLEAN = "variant,time\nold,9\nnew,1.5\nnew,2.25\n"
+
+
+def times(folder, content, **keys):
+    (path := folder / "t.csv").write_bytes(
+        content.encode() if isinstance(content, str) else content
+    )
+    (timings,) = read(path, Variant(name="new", label="", **keys)).timings
+    return [each.amount for each in timings.values]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        *(CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-be")),
+        *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", "\n,\n", ",\n")),
+        *(CLEAN.replace(",", mark) for mark in ("\t", ", ", "|")),
+        CLEAN.replace(",", ";").replace(".", ","),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        "Timings of May, final\n\n" + CLEAN,
+        CLEAN + CLEAN.splitlines()[0],
+        " Variant , TIME \nNew,1.5\nnew ,2.25",
+        'variant,time\nnew,"1,5"\nnew,"2,25"',
+        "variant,Time (ms)\nnew,1500\nnew,2250",
+        "variant,time_ms\nnew,1500\nnew,2250",
+        "variant,time\n,ms\nnew,1500\nnew,2250",
+        "variant,time,unit\nnew,1500,ms\nnew,2.25,s",
+        "variant,time\nnew,1.5 s\nnew,2250ms",
+        "variant,time [µs]\nnew,1500000\nnew,2.25e6".encode("cp1252"),
+        ",old,new\n0,9,1.5\n1,9,2.25\n2,9,",
+        "old (s);new (ms)\n9;1.500,0\n9;2.250,0",
+    ],
+)
+def test_it_reads_like_the_clean_file(tmp_path, content):
+    assert times(tmp_path, content) == pytest.approx([1.5, 2.25])
+
+
+@pytest.mark.parametrize(
+    ("content", "told"),
+    [
+        ("variant;time\nnew;1,500", ":2: '1,500' may have a decimal mark"),
+        ("variant,time\nnew,1,5", ":2: has more cells"),
+        ("variant,time\nnew,1\nnew,oops", ":3: 'oops' is not a number"),
+        ("variant,time\nnew,1\nnew,", ":3: '' is not a number"),
+        ("variant,time\nnew,-1", ":2: '-1' cannot be"),
+        ("variant,time\nnew,1 ms\nnew,2", ":3: some times have a unit"),
+        ("variant,time\nnew,1\n,2", ":3: has a time but no variant"),
+        ("Times in ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
+        ("run,new\n1,1\nMean,1", ":3: is a 'Mean' row"),
+        ("new,new\n1,2", ":1: has several columns"),
+        ("block,round,new\n1,1,1\n1,1,2", ":3: repeats the block and round of line 2"),
+    ],
+)
+def test_what_is_ambiguous_names_its_line_and_cause(tmp_path, content, told):
+    with pytest.raises(UserError) as raised:
+        times(tmp_path, content)
+    assert told in str(raised.value)
+
+
+def test_the_declaration_can_settle_the_decimal_mark(tmp_path):
+    assert times(tmp_path, "variant;time\nnew;1,500", decimal=",") == [1.5]
+    assert times(tmp_path, "variant;time\nnew;1,500", decimal=".") == [1500]
