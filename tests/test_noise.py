@@ -104,6 +104,16 @@ def test_drift_across_blocks(project):
     assert any("drifted by +" in each for each in project.measured()["caveats"])
 
 
+def test_a_difference_spent_in_the_kernel(project):
+    project.declare()
+    assert "in the kernel" not in str(project.measured()["caveats"])
+    record = project.record()
+    for sample in record["cases"][0]["timing"]:
+        sample["values"]["system_time"] = 0.8 * sample["values"]["time"]
+    project.records()[0].write_text(json.dumps(record))
+    assert "is time in the kernel" in str(project.row()["caveats"])
+
+
 def test_differing_notes_are_flagged(project):
     project.code("def old(t): t.note(amp=False)\ndef new(t): t.note(amp=True)")
     assert any("amp True against False" in each for each in project.measured()["caveats"])

@@ -8,7 +8,7 @@ from harness import tools
 from harness.figure import Figure
 
 LOOPS = ("with_pytorch", "with_lightning")
-IMAGES = 1792  # Trials of about 35 ms for the plain loop.
+IMAGES = 1280  # For trials of about 35 and 70 ms.
 REPEATS = 3
 TRIALS = 60  # Per variant: 10 blocks of a warm-up and 5 rounds.
 
@@ -32,8 +32,9 @@ def verdict_figures() -> Iterator[Figure]:
     ]
     pyperf = _duration(lambda: tools.pyperf(jobs))
     in_process = _duration(lambda: tools.pytest_benchmark(jobs))
+    trials = f"trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms"
     yield Figure(
-        f"Time to a verdict on Lightning (trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms)",
+        f"Time to a verdict on Lightning ({trials})",
         f"{seconds:.1f} s, {pyperf / seconds:.1f} times faster than pyperf",
         f"pyperf: {pyperf:.0f} s; pytest-benchmark, in one process: {in_process:.0f} s",
         "15 times faster",

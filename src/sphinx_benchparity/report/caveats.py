@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from statistics import fmean, median
 
+from msgspec import structs
+
 from ..analysis import series
+from ..analysis.comparison import compare
 from ..analysis.drift import drift
-from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
+from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, change_of, hides_cost
 from ..model.metrics import BUILT_IN
 from ..model.record import Case
 from . import fairness, imported, numbers
@@ -23,8 +26,10 @@ def of(row: Row) -> list[str]:
         return []
     if row.result.origin:
         return [*imported.caveats(row, row.result.origin), *_occasional_cost(row, row.case)]
-    sources = (_outputs, _occasional_cost, _few_blocks, _counts, fairness.caveats, _method, _noise)
-    return [caveat for source in sources for caveat in source(row, row.case)]
+    sources = (_outputs, _occasional_cost, _few_blocks, _counts, fairness.caveats, _method)
+    return [
+        caveat for source in (*sources, _kernel_time, _noise) for caveat in source(row, row.case)
+    ]
 
 
 def gathered(rows: Sequence[Row]) -> list[str]:
@@ -112,6 +117,24 @@ def _method(row: Row, case: Case) -> Iterator[str]:
         yield (
             "Host memory was sampled every 5 ms, which misses brief peaks and can be several MiB "
             f"off. Figures are exact on Linux{', for one large process' * commands}."
+        )
+
+
+def _kernel_time(row: Row, case: Case) -> Iterator[str]:
+    record, gap = row.result.record, row.difference
+    if not record or record.device != "cpu" or not row.variant.call:
+        return
+    if not gap or row.metric.base != "time" or row.change == "unclear":
+        return
+    metric = structs.replace(row.metric, name="system_time")
+    old, new = (series.observe(case, name, metric) for name in (record.baseline, row.variant.name))
+    kernel = compare(old, new, metric)
+    clear = kernel and gap.value and change_of(kernel) == row.change
+    if kernel and clear and kernel.typical.difference.value / gap.value > 0.5:
+        yield (
+            f"Most of the difference for {row.variant.label} is time in the kernel. If that is not "
+            "input and output, it may be page faults, which depend on the allocator's luck. To "
+            "rule them out, raise malloc's mmap and trim thresholds for every variant."
         )
 
 

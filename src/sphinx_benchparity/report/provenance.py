@@ -115,14 +115,17 @@ def _software(benchmark: Benchmark, record: Record) -> str:
 
 def _stacks(benchmark: Benchmark, record: Record) -> str:
     """What each variant declared about where it runs."""
-    told = []
+    holders: dict[str, list[str]] = {}
     for variant in benchmark.variants:
         stack = record.stacks.get(variant.name, Stack())
         facts = [f"{name}={value}" for name, value in stack.env.items()]
         facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
         facts += ["an interpreter of its own"] if variant.python else []
-        told += [f"{variant.label} has {listing(facts)}."] if facts else []
-    return " ".join(told)
+        if facts:
+            holders.setdefault(listing(facts), []).append(variant.label)
+    return " ".join(
+        f"{listing(who)} {'have' if who[1:] else 'has'} {facts}." for facts, who in holders.items()
+    )
 
 
 def _settings(rows: list[Row], record: Record) -> str:

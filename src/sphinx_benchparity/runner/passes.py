@@ -16,8 +16,8 @@ from .timing import counts_of
 FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
-FEWEST_PROFILES, MOST_PROFILES = 3, 15
-_PLAIN_TRIALS = 5  # Among the profiled ones, to tell how much the profiler distorts.
+FEWEST_PROFILES, MOST_PROFILES = 3, 11
+_PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
 _FUNCTIONS_KEPT = 30
 
 

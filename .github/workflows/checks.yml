@@ -1,0 +1,47 @@
+# Runs on GitHub's machines alone, so it is safe for pull requests from forks.
+name: Checks
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  docs:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: pip install '.[docs]'
+      # A contributor may have no GPU. The page still shows its notice.
+      - run: >-
+          sphinx-build -W -D suppress_warnings=benchparity.stale,benchparity.missing
+          docs docs/_build/html
+        env:
+          BENCHPARITY_MODE: cache
+
+  tests:
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        include:
+          - { python: "3.11", sphinx: "sphinx==8.2.*", fork: "1" }
+          - { python: "3.13", sphinx: sphinx, fork: "1" }
+          - { python: "3.13", sphinx: sphinx, fork: "0" }
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: make lint
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+      - run: .venv/bin/pip install '${{ matrix.sphinx }}'
+      - run: .venv/bin/pytest --numprocesses 2
+        env:
+          BENCHPARITY_FORK: ${{ matrix.fork }}

@@ -1,0 +1,7 @@
+project = "sphinx-benchparity"
+copyright = "the sphinx-benchparity authors"
+extensions = ["myst_parser", "sphinx_benchparity"]
+exclude_patterns = ["_build"]
+html_theme = "furo"
+html_title = project
+myst_heading_anchors = 2

@@ -1,0 +1,69 @@
+"""The manual is true of the product, installed as a user installs it."""
+
+import os
+import re
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+from bs4 import BeautifulSoup
+
+from sphinx_benchparity.ext.options import OPTIONS
+from sphinx_benchparity.model import keys, loading
+from workspace import text_of
+
+ROOT = Path(__file__).parents[1]
+
+
+def page(name):
+    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+
+
+def install_wheel(folder):
+    """Our wheel in a new environment, which borrows the dependencies from this one."""
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    offline = ["--no-deps", "--no-index"]
+    subprocess.run(
+        [*pip, "wheel", *offline, "--no-build-isolation", "-w", folder, ROOT], check=True
+    )
+    venv.create(folder, symlinks=True)
+    (wheel,) = folder.glob("*.whl")
+    subprocess.run([*pip, "--python", folder, "install", *offline, wheel], check=True)
+    (packages,) = folder.glob("lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    (build := folder / "bin/sphinx-build").write_text('#!/bin/sh\nexec python -m sphinx "$@"')
+    build.chmod(0o755)
+
+
+def test_the_tutorial_works_from_a_wheel_and_an_empty_folder(tmp_path):
+    install_wheel(tmp_path / "env")
+    (folder := tmp_path / "empty").mkdir()
+    environment = os.environ | {"PATH": f"{tmp_path}/env/bin{os.pathsep}{os.environ['PATH']}"}
+    commands = re.findall(r"^\$ (.*)", page("tutorial.md"), re.MULTILINE)
+    for command in commands:
+        done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
+        assert done.returncode == command.endswith("# Fails."), (command, done.stderr)
+        assert not done.returncode or b"total.py changed" in done.stdout + done.stderr
+    assert len(list(folder.glob("benchmarks/results/total/*/*.json"))) == 2
+    html = (folder / "docs/_build/html/benchmarks.html").read_text(encoding="utf-8")
+    assert re.search(r"built-in takes 0\.\d+×", text_of(BeautifulSoup(html, "html.parser")))
+
+
+def test_every_key_and_option_is_documented():
+    text = page("reference/declaration.md") + page("how-to/machines.md")
+    names = [*keys.BENCHMARK, *keys.VARIANT, *keys.PARTITION]
+    assert [name for name in names if f"`{name}`" not in text] == []
+    assert [name for name in OPTIONS if f"`:{name}:`" not in page("reference/pages.md")] == []
+
+
+def test_every_whole_declaration_in_the_manual_loads(tmp_path):
+    text = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*/*.md"))
+    examples = [
+        each for each in re.findall(r"```toml\n(.*?)```", text, re.S) if ".variants]" in each
+    ]
+    assert len(examples) >= 5
+    for example in examples:
+        (path := tmp_path / "benchparity.toml").write_text(example, encoding="utf-8")
+        assert loading.load(path).benchmarks
