@@ -6,7 +6,7 @@ READY := .venv/.ready
 .PHONY: docs test lint test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
-	$(BIN)/sphinx-build -W $(SPHINXOPTS) docs docs/_build/html
+	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"

@@ -85,6 +85,13 @@ def test_the_load_of_other_programs_is_told_from_ours(project, monkeypatch):
     )
 
 
+def test_our_workers_cpu_time_is_never_taken_for_other_load(project):
+    project.code("import time\ndef old(t):\n    while time.process_time() < 0.5: pass\nnew = old")
+    before = probes._our_seconds()
+    project.refresh()
+    assert probes._our_seconds() - before > 6 * 0.5
+
+
 def test_a_region_too_short_for_the_clock(project):
     project.declare(old=costing(1e-6), new=costing(1e-6))
     assert any("too short for the clock" in each for each in project.measured()["caveats"])

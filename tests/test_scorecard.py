@@ -34,6 +34,12 @@ def test_a_row_with_no_record_is_left_out_of_the_mean_by_name(project):
     )
 
 
+def test_a_metric_that_applies_nowhere_is_one_sentence(project):
+    project.declare()
+    project.refresh()
+    assert project.run("show", "j*", "--metrics", "gpu_memory").out.count("does not apply") == 1
+
+
 def test_no_winner_where_the_data_does_not_separate_them(project):
     project.declare(old=costing(1, noise=0.1), new=costing(1.001, noise=0.1), slow=costing(9))
     project.refresh()

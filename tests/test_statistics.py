@@ -80,7 +80,13 @@ def test_memory_below_its_resolution_counts_as_no_difference():
     memory = BUILT_IN["host_memory"]
     old = observed([[4e6]] * 3)
     assert compare(old, observed([[4.1e6], [4.2e6], [4e6]]), memory).typical.ratio.high == 1
-    assert compare(old, observed([[5e6]] * 3), memory).typical.ratio.low == pytest.approx(1.25)
+    assert compare(old, observed([[5e6]] * 3), memory).typical.ratio.value == pytest.approx(1.25)
+
+
+def test_no_interval_for_memory_is_finer_than_its_resolution():
+    found = compare(observed([[4e6]] * 3), observed([[5e6]] * 3), BUILT_IN["host_memory"]).typical
+    assert found.difference.half_width == 2**18
+    assert found.ratio.high == pytest.approx((5e6 + 2**18) / 4e6)
 
 
 def test_a_baseline_of_zero_has_a_difference_and_no_ratio():

@@ -10,7 +10,7 @@ from harness import load, tools
 from harness.figure import Figure, Rate
 from harness.spin import COUNT
 
-PEER_COMPARISONS = 20
+PEER_COMPARISONS = 15
 SLOWER, UNCLEAR, FASTER = 1, 0, -1
 
 

@@ -11,6 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sphinx_benchparity.project import Project
+from sphinx_benchparity.report.export import rows_json
+from sphinx_benchparity.report.query import Query
+
 BENCHMARKS = Path(__file__).parents[1]
 Row = dict[str, Any]
 
@@ -45,7 +49,7 @@ def ours(variants: Sequence[str], keys: str = "passes = []") -> tuple[list[Row],
         started = time.monotonic()
         python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
         seconds = time.monotonic() - started
-        shown = python(folder, "-m", "sphinx_benchparity", "show", "--format", "json")
+        shown = rows_json(Project.open(None, folder).report(Query(), "all").rows)
     return json.loads(shown)["rows"], seconds
 
 

@@ -90,10 +90,13 @@ def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> C
     difference = mean_interval(differences)
     if resolution and _below(resolution, difference, differences):
         return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
+    difference = difference.at_least_as_wide_as(resolution)
     if not has_ratio:
         return Contrast(difference, None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
-    return Contrast(difference, mean_interval(logs).exp())
+    level = median(v for pairs in blocks for _, v in pairs)
+    ratio = mean_interval(logs).at_least_as_wide_as(math.log1p(resolution / level)).exp()
+    return Contrast(difference, ratio)
 
 
 def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:

@@ -31,6 +31,11 @@ class Estimate:
             return Estimate(math.exp(value))
         return Estimate(math.exp(value), math.exp(low), math.exp(high))
 
+    def at_least_as_wide_as(self, margin: float) -> "Estimate":
+        """Readings that agree are still no finer than the instrument."""
+        low, high = min(self.low, self.value - margin), max(self.high, self.value + margin)
+        return Estimate(self.value, low, high)
+
     def scaled(self, factor: float, offset: float = 0) -> "Estimate":
         low, high = sorted((self.low * factor + offset, self.high * factor + offset))
         return Estimate(self.value * factor + offset, low, high)

@@ -96,6 +96,7 @@ def _table(block: Table, table: nodes.table) -> nodes.Element:
         return nodes.row("", *entries)
 
     table["classes"] += ["benchparity-table", "colwidths-auto"]
+    table["classes"] += ["benchparity-stacked"] * (sum(c.numeric for c in block.columns) > 3)
     table += nodes.tgroup(
         "",
         *(nodes.colspec(colwidth=min(max(width, 1), 40)) for width in widths),

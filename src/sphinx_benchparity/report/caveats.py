@@ -132,9 +132,8 @@ def _kernel_time(row: Row, case: Case) -> Iterator[str]:
     clear = kernel and gap.value and change_of(kernel) == row.change
     if kernel and clear and kernel.typical.difference.value / gap.value > 0.5:
         yield (
-            f"Most of the difference for {row.variant.label} is time in the kernel. If that is not "
-            "input and output, it may be page faults, which depend on the allocator's luck. To "
-            "rule them out, raise malloc's mmap and trim thresholds for every variant."
+            f"Most of the difference for {row.variant.label} is time in the kernel: input and "
+            "output, or page faults. To cut those, raise malloc's thresholds for every variant."
         )
 
 

@@ -7,15 +7,15 @@ from .blocks import Text, counted, listing
 from .rows import Row
 
 _METHODS = {
-    "rounds": "Ratios pair the samples of each round.",
-    "blocks": "Ratios compare the two medians in each block.",
-    "none": "Ratios compare geometric means, with Welch's interval.",
+    "rounds": "Ratios pair the samples of each round",
+    "blocks": "Ratios compare the two medians in each block",
+    "none": "Ratios compare geometric means",
 }
 
 
 def method(row: Row, origin: Origin) -> str:
     if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
-        return "Ratios are those of the medians that the tool stored."
+        return "Ratios are those of the medians that the tool stored"
     return _METHODS[origin.pairing[row.variant.name]]
 
 

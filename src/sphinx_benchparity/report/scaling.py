@@ -14,7 +14,8 @@ _TIME = BUILT_IN["time"]
 _METHOD = (
     "Speed-up is a trial's time on the fewest ranks over its time on more, and efficiency is that "
     "per rank added. Both assume that a trial does the same total work on any number of ranks. "
-    "Cases are not interleaved, so the interval is Welch's, over blocks."
+    "Cases are not interleaved, so a change in the machine's speed between them would pass for "
+    "scaling. The interval is Welch's, over blocks."
 )
 
 

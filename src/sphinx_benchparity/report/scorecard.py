@@ -53,6 +53,9 @@ def summary(rows: Sequence[Row]) -> Iterator[Block]:
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
     notes = []
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
+        if not any(row.measured for row in of_metric) and (why := _one_reason(of_metric)):
+            yield Paragraph([why], small=True)
+            continue
         lines = _lines(of_metric)
         labels = {row.variant.name: row.variant.label for row in reversed(of_metric)}
         names = list(grouped(of_metric, lambda row: row.variant.name))
@@ -73,6 +76,11 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
         title = Column(capitalized(of_metric[0].metric.title))
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
     yield Paragraph([" ".join([_KEY, *dict.fromkeys(notes)])], small=True)
+
+
+def _one_reason(rows: Sequence[Row]) -> str:
+    """In place of a table that would say the same in every cell."""
+    return "" if varies(rows, lambda row: row.reason) else sentences.unmeasured(rows)
 
 
 def winner(line: Line) -> Row | None:

@@ -8,7 +8,7 @@ from .blocks import Block, Column, Paragraph, Table, Text, muted, remark
 from .numbers import Scale
 from .rows import Row, case_of, grouped, machine_of, varies
 
-_PAIRED = "Ratios pair the trials of each round."
+_PAIRED = "Ratios pair the trials of each round"
 
 
 def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
@@ -66,9 +66,9 @@ def _method(rows: Sequence[Row]) -> str:
     compared = [row for row in rows if row.comparison]
     told = {imported.method(r, r.result.origin) if r.result.origin else _PAIRED for r in compared}
     if any(row.difference and row.difference.bounded for row in compared):
-        caution = "So they, and differences, need not follow from the medians shown."
-        return " ".join([*sorted(told), caution, "Brackets and ± give 95% intervals."])
-    return " ".join(sorted(told))
+        caution = "so they need not follow from the medians. Intervals are 95%."
+        return f"{'. '.join(sorted(told))}, {caution}"
+    return " ".join(f"{each}." for each in sorted(told))
 
 
 def _table(rows: list[Row]) -> Table:

@@ -120,12 +120,13 @@ class Crew:
         return replies
 
     def end_worker(self) -> None:
-        if self._short_lived and not self._preload_due:
-            self.close()
-        elif self._launchers:
+        # Not by a kill: a worker's CPU time counts as ours only once its launcher has reaped it.
+        if self._forkable and self._launchers:
             self._ask({"do": "end"}, self._start_time, "ending")
             for launcher in self._launchers:
                 launcher.pid = launcher.process.pid
+        if self._short_lived and not self._preload_due:
+            self.close()
 
     def close(self) -> None:
         while self._launchers:
