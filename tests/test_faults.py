@@ -170,6 +170,7 @@ def with_first_time(value):
         (lambda text: f"<<<<<<< HEAD\n{text}", "merge markers"),
         (with_first_time(float("nan")), "not a valid record"),
         (with_first_time(-1), "negative time"),
+        (lambda text: text.replace('"variant": "new"', '"variant": "x"', 1), "unknown variant"),
         (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade"),
     ],
 )

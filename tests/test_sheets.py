@@ -66,6 +66,13 @@ def test_what_is_ambiguous_names_its_line_and_cause(tmp_path, content, told):
     assert told in str(raised.value)
 
 
+@pytest.mark.parametrize("slip", ["new.", "**new**", "nwe", "new\0"])
+def test_a_slip_in_a_name_loses_no_row_in_silence(tmp_path, slip):
+    (path := tmp_path / "t.csv").write_text(f"{CLEAN}{slip},3")
+    (timings,) = read(path, Variant(name="new", label="")).timings
+    assert [doubt[:12] for doubt in timings.doubts] == ["Line 5 names"]
+
+
 def test_the_declaration_can_settle_the_decimal_mark(tmp_path):
     assert times(tmp_path, "variant;time\nnew;1,500", decimal=",") == [1.5]
     assert times(tmp_path, "variant;time\nnew;1,500", decimal=".") == [1500]

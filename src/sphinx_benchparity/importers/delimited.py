@@ -2,6 +2,9 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from difflib import get_close_matches
+from itertools import islice
 
 from ..model.declaration import Variant
 from ..model.errors import UserError
@@ -56,16 +59,36 @@ def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
     if not rows:
         raise absent(name, dict.fromkeys(filter(None, (row.cell(who) for row in sheet.rows))))
     found = _timings(sheet, rows, column, [column], variant)
-    known = {column, sheet.column("unit"), *map(sheet.column, _LAYOUT)}
-    for other in sorted(set(range(len(sheet.header.cells))) - known):
+    doubts = [*_pooled(sheet, rows), *_strays(sheet, name, len(rows))]
+    for timings in found:
+        timings.doubts += doubts
+    return found
+
+
+def _pooled(sheet: Sheet, rows: list[Line]) -> Iterator[str]:
+    known = set(map(sheet.column, ("variant", "time", "unit", *_LAYOUT)))
+    for other in (column for column in range(len(sheet.header.cells)) if column not in known):
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         if 1 < len({row.cell(other) for row in rows}) <= len(rows) / 2:
-            for timings in found:
-                timings.doubts.append(
-                    f"Rows that differ in the column {sheet.header.cell(other)!r} are pooled. "
-                    "If they are different jobs, give each a file of its own."
-                )
-    return found
+            yield (
+                f"Rows that differ in the column {sheet.header.cell(other)!r} are pooled. "
+                "If they are different jobs, give each a file of its own."
+            )
+
+
+def _strays(sheet: Sheet, name: str, count: int) -> Iterator[str]:
+    """A rare name that resembles this one is more likely a slip than another variant."""
+    who, key = sheet.column("variant"), cells.name_key(name)
+    lines = defaultdict(list)
+    for row in sheet.rows:
+        lines[cells.name_key(row.cell(who))].append(row)
+    rare = (other for other, rows in lines.items() if len(rows) <= count / 2)
+    alike = (other for other in rare if key in other or get_close_matches(key, [other]))
+    for row in (lines[other][0] for other in islice(alike, 3)):
+        yield (
+            f"Line {row.number} names {row.cell(who)!r:.60}, so it does not count for {name!r}. "
+            "If that is a slip, correct it."
+        )
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:

@@ -126,6 +126,8 @@ def _check(record: Record) -> None:
         if record.baseline not in case.runs:
             raise ValueError("a case lacks the baseline")
         for sample in (*case.timing, *case.memory, *case.leak):
+            if sample.variant not in case.runs:
+                raise ValueError(f"it holds a sample of the unknown variant {sample.variant!r}")
             for name, value in sample.values.items():
                 if name in BUILT_IN and value < 0:
                     raise ValueError(f"it holds a negative {name}")
