@@ -47,7 +47,7 @@ def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
         fields = [
             ("Machine", [f"{result.machine}: " * labelled + hardware(record)]),
             ("Software", [_software(benchmark, record)]),
-            ("Stacks", [_stacks(benchmark, record)]),
+            ("Stacks", _stacks(benchmark, record)),
             ("Settings", [_settings(rows, record)]),
             *fairness.one_sided(rows, record),
             ("Measured", _measured(rows, record)),
@@ -113,19 +113,21 @@ def _software(benchmark: Benchmark, record: Record) -> str:
     return ", ".join(describe(name, users) for name, users in named.items())
 
 
-def _stacks(benchmark: Benchmark, record: Record) -> str:
+def _stacks(benchmark: Benchmark, record: Record) -> Text:
     """What each variant declared about where it runs."""
-    holders: dict[str, list[str]] = {}
+    holders: dict[tuple[str | Styled, ...], list[str]] = {}
     for variant in benchmark.variants:
         stack = record.stacks.get(variant.name, Stack())
-        facts = [f"{name}={value}" for name, value in stack.env.items()]
+        facts: list[str | Styled] = [code(f"{name}={value}") for name, value in stack.env.items()]
         facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
         facts += ["an interpreter of its own"] if variant.python else []
         if facts:
-            holders.setdefault(listing(facts), []).append(variant.label)
-    return " ".join(
-        f"{listing(who)} {'have' if who[1:] else 'has'} {facts}." for facts, who in holders.items()
-    )
+            holders.setdefault(tuple(facts), []).append(variant.label)
+    text: list[str | Styled] = []
+    for held, who in holders.items():
+        text.append(f"{' ' * bool(text)}{listing(who)} {'have' if who[1:] else 'has'} ")
+        text += [*[part for fact in held for part in (", ", fact)][1:], "."]
+    return text
 
 
 def _settings(rows: list[Row], record: Record) -> str:
