@@ -24,6 +24,8 @@ MINIMAL = "[{0}benchmarks.job.variants]\nold = 'work:run'\nnew = 'work:run'\n"
         ('passes = ["leaks"]', "Did you mean 'leak'?"),
         ("sweep = { size = 3 }", "expected a list"),
         ("sweep = { size = [] }", "at least one value"),
+        ("sweep = { size = [[1, nan]] }", "cannot hold nan"),
+        (f"tolerance = {{ rtol = {10**400} }}", "from 0 up"),
         ("sweep = { machine = [1] }", "reserved"),
         (f"sweep = {{ a = {list(range(99))}, b = {list(range(99))} }}", "limit of 1000"),
         (f"params = {{ a = {'[' * 30}{']' * 30} }}", "limit of 20"),

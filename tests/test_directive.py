@@ -120,7 +120,11 @@ def test_a_build_with_no_change_writes_nothing_and_loads_no_heavy_library(site):
         [*command, "docs", "out/html"], cwd=site.folder, capture_output=True
     ).stderr
     assert b"sphinx_benchparity.ext" in log
-    assert [name for name in (b"numpy", b"scipy", b"matplotlib", b"torch") if name in log] == []
+    assert [
+        name
+        for name in (b"numpy", b"scipy", b"matplotlib", b"torch", b"report.page")
+        if name in log
+    ] == []
     assert (site / "out/html/index.html").stat().st_mtime_ns == written
 
 

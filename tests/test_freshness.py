@@ -177,3 +177,15 @@ def test_prune_keeps_the_newest_and_the_fresh(measured):
     assert measured.records() == [fresh, newest]
     measured.run("cache", "prune", "--fresh")
     assert measured.records() == [newest]
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["runpy.run_path('helper.py')", "os.wait() if os.fork() else __import__('helper')"],
+)
+def test_code_that_is_run_by_path_or_in_a_forked_child_counts(project, body):
+    project.write("benchmarks/helper.py", "X = 1")
+    project.code(f"import os, runpy\ndef old(trial): pass\ndef new(trial): {body}")
+    project.refresh()
+    project.edit("benchmarks/helper.py", "1", "2")
+    assert "helper.py changed" in status(project)

@@ -137,3 +137,10 @@ def test_replacing_a_file_changes_the_next_build_whatever_its_time(project):
     os.utime(path, (1, 1))
     assert "5.00×" in text_of(project.built())
     assert project.records() == []
+
+
+def test_max_age_needs_a_date_to_go_by(project):
+    importing(project, "hyperfine.json", keys='max_age = "90 days"')
+    assert "its file has no date" in project.run("check").err
+    importing(project, "hyperfine.json", keys='max_age = "90 days"\ndate = 2020-01-01')
+    assert project.row()["state"] == "stale"

@@ -79,3 +79,27 @@ def test_history_marks_a_change_of_driver(project, measure_on):
     assert "driver 550 to 560" in text_of(page)
     project.records()[0].unlink()
     assert "driver 550" not in text_of(project.built())
+
+
+def test_a_machine_that_skips_everything_hides_no_stale_record(project, monkeypatch):
+    project.code("import os\ndef old(t): os.getenv('GPU') or t.skip('needs a GPU')\nnew = old")
+    monkeypatch.setenv("GPU", "1")
+    project.refresh("--machine", "a100")
+    monkeypatch.delenv("GPU")
+    project.edit("benchmarks/bench.py", "import os", "import os, sys")
+    project.refresh("--machine", "laptop")
+    finished = project.run("check")
+    assert finished.status == 1
+    assert "'job' is stale on a100" in finished.out
+
+
+def test_wrong_outputs_on_any_machine_fail_the_check(project, monkeypatch):
+    project.code("import os\ndef old(t): return 1\ndef new(t): return int(os.environ['X'])")
+    monkeypatch.setenv("X", "1")
+    project.refresh("--machine", "cpu")
+    monkeypatch.setenv("X", "2")
+    project.refresh("--machine", "gpu")
+    record = project.record()
+    record["cases"][0]["runs"]["old"]["status"] = "failed"
+    project.records()[-1].write_text(json.dumps(record))
+    assert "the outputs of 'new' differ" in project.run("check").out

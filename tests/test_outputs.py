@@ -41,6 +41,7 @@ def test_equal_outputs_match(baseline, variant):
         (["a"], ["a", "b"], "length"),
         ({"a": 1}, {}, "a is missing"),
         (1_000_000, 1_000_001, "1000001"),
+        ((1_000_000, 0.5), (1_000_005, 0.5), "output[0] is 1000005"),
         (2**70, 2**70 + 1, "the output is"),
         ("1", 1, "the output is 1"),
         (None, 0, "None"),
@@ -92,6 +93,7 @@ def test_a_mismatch_never_gives_way_to_an_older_passing_record(project, monkeypa
     ("value", "told"),
     [
         ("object()", "cannot be compared"),
+        ("type('Remote', (), {'__array__': lambda *_, **__: len(1)})()", "cannot be compared"),
         ("numpy.zeros(2**30, 'uint8')", "too large"),
         ("(loop := [], loop.append(loop))[0]", "nested too deeply"),
     ],

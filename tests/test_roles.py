@@ -83,3 +83,20 @@ def test_a_number_in_a_heading_reaches_the_title_and_the_toctree(project):
         assert f"At {new}×" in text_of(page.select_one(".toctree-wrapper"))
         assert f"See At {new}×." in text_of(page)
         assert f"At {new}×" in project.html("html/other.html").title.string
+
+
+def test_removing_a_sweep_leaves_only_a_stale_warning(project):
+    project.declare("sweep = { size = [1, 2] }")
+    project.refresh()
+    project.declare()
+    project.page(":parity:`job new time ratio`", 'suppress_warnings = ["benchparity.stale"]')
+    assert "? [not measured]" in text_of(project.built())
+
+
+def test_a_filter_may_leave_one_of_several_benchmarks_with_no_rows(project):
+    project.declare("sweep = { size = [1] }")
+    project.declare("sweep = { size = [2] }", name="job2", add=True, a=costing(1), b=costing(1))
+    directive = ".. benchmark-parity:: job*\n   :case: size=1\n   :plot: sweep"
+    project.page(f"{directive}\n\n:parity:`job* b time ratio size=1`")
+    assert "no case of 'b' matches" in project.build(mode="auto").err
+    assert len(project.html().select(".benchparity-plot")) == 1

@@ -107,3 +107,23 @@ def test_a_failing_command(project, command, told):
     project.declare(old='{ command = ["true"] }', new=f"{{ command = {json.dumps(command)} }}")
     assert told in project.refresh(status=1)
     assert processes_in(project / "benchmarks") == []
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "src"])
+def test_a_revision_never_runs_a_renamed_module_from_the_working_tree(project, monkeypatch, folder):
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    project.write("benchmarks/b.py", "def run(trial): import renamed")
+    project.commit()
+    project.write(f"{folder}/renamed.py", "def run(trial): pass")
+    call = "renamed:run" if folder == "benchmarks" else "b:run"
+    project.declare(old=f'{{ call = "{call}", revision = "HEAD" }}', new=call)
+    assert "'old' would not measure its revision" in project.refresh(status=1)
+
+
+def test_a_command_that_names_its_output_is_told_to_ignore_it(project):
+    source = '{ command = ["{python}", "-c", "open(\'out\', \'a\').write(\'x\')", "out"] }'
+    project.write("pyvenv.cfg", "")  # An environment around the project hides none of its files.
+    project.declare("sweep = { n = [1, 2] }", old=source, new=source)
+    assert "list it in ignore" in project.refresh(status=1)
+    project.declare('sweep = { n = [1, 2] }\nignore = ["out"]', old=source, new=source)
+    assert "is fresh" in project.refresh()

@@ -39,8 +39,6 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: make lint
-        env:
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
       - run: .venv/bin/pip install '${{ matrix.sphinx }}'
       - run: .venv/bin/pytest --numprocesses 2
         env:

@@ -1,5 +1,6 @@
 """The `benchparity` command. This file only wires it up."""
 
+import atexit
 import gc
 import io
 import signal
@@ -48,7 +49,9 @@ def _before_any_command(
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Collecting while libraries load is much of a quick command's time.
+    # Collecting while libraries load, and at exit, would be much of a quick command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # A legacy code page lacks "×" and "µ".
             stream.reconfigure(errors="replace")

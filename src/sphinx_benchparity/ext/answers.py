@@ -1,19 +1,25 @@
-"""What each request gets: content for the page, and problems to warn of."""
+"""What each request gets: content for the page, and problems to warn of.
+
+The report layer is slow to import, and a build with no change needs none of it.
+"""
+
+from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from typing import TYPE_CHECKING
 
 from ..model.declaration import Benchmark
-from ..model.errors import UserError
+from ..model.errors import Problem, UserError
 from ..project import Project
-from ..report import page, problems, prose
-from ..report.blocks import Block, Notice, sentence
-from ..report.problems import Problem
-from ..report.prose import Phrase
 from ..report.query import words
 from . import options
 from .requests import Request
+
+if TYPE_CHECKING:
+    from ..report.blocks import Block
+    from ..report.prose import Phrase
 
 _NAMES = {"directive": "benchmark-parity", "number": "parity", "claim": "parity-claim"}
 
@@ -60,6 +66,9 @@ class Answers:
             return str(error)
 
     def _section(self, request: Request) -> Section:
+        from ..report import page, problems
+        from ..report.blocks import Notice, sentence
+
         try:
             options.check(request)
             report = self.project.report(options.query(request))
@@ -70,13 +79,15 @@ class Answers:
             return Section([notice], [self._usage(request, error)])
 
     def _phrase(self, request: Request) -> Phrase:
+        from ..report import prose
+
         try:
             if request.kind == "claim":
                 return prose.claim(request.text, request.target, self.project.report)
             return prose.number(request.target, self.project.report)
         except UserError as error:
             flaw = "not supported by the measurements" if request.text else "not measured"
-            return Phrase(request.text or "?", flaw, [self._usage(request, error)])
+            return prose.Phrase(request.text or "?", flaw, [self._usage(request, error)])
 
     def _usage(self, request: Request, error: UserError) -> Problem:
         if error is self._opened:

@@ -1,17 +1,20 @@
 """Plots and downloads, in the form that the builder can use. Files are named by content."""
 
+from __future__ import annotations
+
 import hashlib
 import shutil
 from collections import Counter
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from docutils import nodes
 from sphinx import addnodes
 from sphinx.builders import Builder
 
-from ..report.blocks import Download
-from ..report.charts import Chart
+if TYPE_CHECKING:
+    from ..report.blocks import Download
+    from ..report.charts import Chart
 
 _PREFIX = "benchparity-"
 _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"

@@ -10,11 +10,10 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from .. import __version__
-from ..model.errors import UserError
+from ..model.errors import Problem, UserError
 from ..project import Project
-from ..report.problems import Problem
 from ..store.digests import of_data
-from . import measuring, requests, titles
+from . import measuring, requests
 from .answers import Answers
 from .assets import Assets
 from .ledger import Entry, Ledger
@@ -95,6 +94,8 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
     for docname in quoted:
+        from . import titles  # Rare, and slow to import.
+
         titles.fill(env, docname, build.answers)
     return sorted(env.found_docs if quoted & outdated else outdated)
 

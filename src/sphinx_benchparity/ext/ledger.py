@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from ..report.problems import Problem
+from ..model.errors import Problem
 
 
 class Entry(msgspec.Struct):

@@ -7,9 +7,8 @@ from sphinx.config import Config
 from sphinx.util import logging
 
 from ..model.declaration import Benchmark
-from ..model.errors import UserError, unknown
+from ..model.errors import Problem, UserError, unknown
 from ..project import Project
-from ..report.problems import Problem
 from ..runner.events import LineListener
 
 MODES = ("auto", "cache", "refresh")

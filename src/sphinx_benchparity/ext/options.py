@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from ..model.errors import UserError, unknown
-from ..report import charting, page
 from ..report.query import Query, filters, words
 from .requests import Request
 
 OPTIONS = ("metrics", "show", "plot", "case", "machine", "variants", "caption", "name", "class")
+PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
+DEFAULT_PARTS = PARTS[:4]
+PLOTS = ("box", "histogram", "ratio", "sweep")
 
 
 def check(request: Request) -> None:
@@ -22,8 +24,8 @@ def check(request: Request) -> None:
             raise UserError(unknown("option", name, OPTIONS))
         if not value.strip():
             raise UserError(f"the option :{name}: needs a value.")
-    _check_choices("part", listed(request, "show"), page.PARTS)
-    _check_choices("plot", listed(request, "plot"), charting.KINDS)
+    _check_choices("part", listed(request, "show"), PARTS)
+    _check_choices("plot", listed(request, "plot"), PLOTS)
 
 
 def query(request: Request) -> Query:
@@ -40,7 +42,7 @@ def parts(request: Request) -> tuple[str, ...]:
     if shown := listed(request, "show"):
         return shown
     plain_scorecard = Query(words(request.target)).is_scorecard and not listed(request, "plot")
-    return tuple(part for part in page.DEFAULT_PARTS if part != "plot" or not plain_scorecard)
+    return tuple(part for part in DEFAULT_PARTS if part != "plot" or not plain_scorecard)
 
 
 def plots(request: Request) -> tuple[str, ...]:

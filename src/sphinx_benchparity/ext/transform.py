@@ -7,13 +7,14 @@ from sphinx.transforms.post_transforms import SphinxPostTransform
 
 from . import options, requests
 from .build import CURRENT
-from .rendering import Renderer, fill_phrase
 
 
 class FillIn(SphinxPostTransform):
     default_priority = 5  # Before references are resolved and images converted.
 
     def run(self, **_: Any) -> None:
+        from .rendering import Renderer, fill_phrase  # Slow, and only for pages that are written.
+
         if not (build := CURRENT.get(self.env)):
             return
         for node in requests.placeholders(self.document):

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Literal, NamedTuple
 
 _MOST_LISTED = 12
 
 
 class UserError(Exception):
     """A wrong call, declaration or input file. Shown as a message, never as a traceback."""
+
+
+class Problem(NamedTuple):
+    """A warning in a build, or a finding of a check."""
+
+    subtype: Literal["missing", "stale", "failed", "mismatch", "budget", "claim", "usage"]
+    message: str
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

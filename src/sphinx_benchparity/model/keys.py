@@ -15,6 +15,7 @@ from .units import BYTES, FRACTIONS, SECONDS, positive_quantity
 
 MOST_CASES = 1000
 MOST_NESTING = 20
+_HUGE = 1e300  # TOML's integers may be too large for a float.
 
 Reader = Callable[[Any, Place], Any]
 
@@ -123,11 +124,17 @@ def _sweep(value: Any, place: Place) -> Any:
                 raise UserError("needs at least one value.")
             if len(set(map(value_text, values))) < len(values):
                 raise UserError("lists a value twice. Remove one.")
-            if re.search(r"\b(nan|inf)\b", repr([v for v in values if isinstance(v, float)])):
+            if not _finite(values):
                 raise UserError("a record cannot hold nan or inf. Sweep it as text, in quotes.")
             if key in ("ranks", "threads"):
                 _set_of(_at_least(1))(values, place / key)
     return value
+
+
+def _finite(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)
 
 
 def _budgets(value: Any, place: Place) -> dict[str, Budget]:
@@ -142,7 +149,7 @@ def _budgets(value: Any, place: Place) -> dict[str, Budget]:
 
 
 def _margin(value: Any, _: Place) -> float:
-    if type(value) not in (int, float) or not 0 <= value < math.inf:
+    if type(value) not in (int, float) or not 0 <= value < _HUGE:
         raise UserError(f"expected a number from 0 up, not {_typed(value)}.")
     return float(value)
 
@@ -195,7 +202,7 @@ def _date(value: Any, _: Place) -> datetime.date:
 
 def _counts(value: Any, place: Place) -> dict[str, float]:
     for key, count in table(value, place).items():
-        if type(count) not in (int, float) or not 0 < count < math.inf:
+        if type(count) not in (int, float) or not 0 < count < _HUGE:
             raise (place / key).error(f"expected a number above zero, not {_typed(count)}.")
     return dict(value)
 

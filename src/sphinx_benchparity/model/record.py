@@ -149,6 +149,11 @@ class Record(Struct, kw_only=True):
         return any(run.status == "failed" for _, _, run in self.runs())
 
     @property
+    def compares_anything(self) -> bool:
+        ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
+        return any(sum(each) > 1 for each in ran)
+
+    @property
     def mismatched(self) -> bool:
         return any(run.outputs == "mismatch" for _, _, run in self.runs())
 

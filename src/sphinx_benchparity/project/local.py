@@ -75,7 +75,9 @@ class ThisMachine:
         result = judged(benchmark, label, path, record, project.checkout)
         if result.state == "fresh":
             return Outcome(benchmark, "measured", result)
-        return Outcome(benchmark, "failed", result, result.reason)
+        writes = result.outdated and any(variant.command for variant in benchmark.variants)
+        remedy = ". If a command writes that file, list it in ignore." * writes
+        return Outcome(benchmark, "failed", result, result.reason + remedy)
 
     def _why_measure(self, benchmark: Benchmark) -> str:
         result = self._project.result_on(benchmark, self._label)

@@ -11,7 +11,6 @@ from .charts import Chart, Panel, Series
 from .numbers import Scale
 from .rows import Row, case_of, grouped, machine_of, varies
 
-KINDS = ("box", "histogram", "ratio", "sweep")
 COLOURS = 8
 _WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
 
@@ -28,7 +27,7 @@ def colours(declaration: Declaration) -> dict[str, int]:
 
 
 def charts(kind: str, rows: Sequence[Row], colour: Mapping[str, int]) -> Iterator[Chart]:
-    if kind == "sweep" and not rows[0].benchmark.sweep:
+    if kind == "sweep" and rows and not rows[0].benchmark.sweep:
         raise UserError(f"{rows[0].benchmark.name!r} sweeps nothing. Choose another :plot:.")
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
         told = " ".join(map(plain, sentences.results_of(of_metric)))

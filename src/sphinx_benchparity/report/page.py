@@ -12,9 +12,6 @@ from .selection import Report
 from .source import source
 from .tables import tables
 
-PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
-DEFAULT_PARTS = PARTS[:4]
-
 _AFTERWORDS = ("provenance", "source")
 
 

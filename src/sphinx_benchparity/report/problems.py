@@ -1,9 +1,8 @@
 """What is wrong with a report: warnings for a build, findings for a check, notices for a page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
+from ..model.errors import Problem
 from ..store.status import Result, Status
 from . import caveats, numbers, sentences
 from .blocks import Notice, Text, code, sentence
@@ -11,16 +10,8 @@ from .provenance import refresh_command
 from .rows import Row, case_of, grouped
 from .selection import Report
 
-Subtype = Literal["missing", "stale", "failed", "mismatch", "budget", "claim", "usage"]
-
 _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
 _EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
-
-
-@dataclass(frozen=True)
-class Problem:
-    subtype: Subtype
-    message: str
 
 
 def problems(report: Report, strict: bool = False) -> list[Problem]:

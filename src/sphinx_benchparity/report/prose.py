@@ -5,10 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..model.declaration import case_text
-from ..model.errors import UserError, some, unknown
+from ..model.errors import Problem, UserError, some, unknown
 from ..model.metrics import Budget
 from . import caveats, imported, numbers, problems, provenance, sentences
-from .problems import Problem
 from .query import Query, filters
 from .rows import Row
 from .selection import Report
@@ -97,7 +96,11 @@ def _preferred(report: Report, query: Query) -> Report:
 def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
     query = replace(query, variants=(words[1],), metrics=(words[2],))
     report = _preferred(ask(query), query)
-    return report, [row for row in report.rows if row.variant.name == words[1]]
+    rows = [row for row in report.rows if row.variant.name == words[1]]
+    # A stale record may hold cases that are no longer declared, which no filter could leave out.
+    if not (rows := [r for r in rows if not r.out_of_date or r.values in r.benchmark.cases()]):
+        raise UserError(f"no case of {words[1]!r} matches these filters. Remove one.")
+    return report, rows
 
 
 def _origin(report: Report, what: str) -> Phrase:

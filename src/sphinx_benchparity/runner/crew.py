@@ -110,6 +110,8 @@ class Crew:
         request = {"do": "run", "kind": kind, "seed": seed, "core": core}
         replies = self._ask(request, self.job.timeout, "a trial", poll)
         self._supervisor.last_core = replies[0]["core"]
+        if reason := self._sources.missed_revision():
+            raise StoppedError(reason)
         if kind == "warmup":
             self._warm_modules |= dict.fromkeys(self._sources.third_party(replies[0]["imports"]))
             self._warm_environment = {

@@ -82,7 +82,8 @@ def _numbers(value: Any) -> Any:
     if isinstance(value, tuple) and value[0] == ARRAY:
         return np.frombuffer(value[3], value[1]).reshape(value[2])
     items = value if isinstance(value, list) else [value]
-    if all(isinstance(item, _NUMBERS) for item in items):
+    mixed = len({isinstance(item, int) for item in items}) > 1  # Integers must stay exact.
+    if not mixed and all(isinstance(item, _NUMBERS) for item in items):
         array = np.asarray(value)
         return None if array.dtype == object else array
     return None

@@ -30,10 +30,13 @@ class Export:
         ]
         return list(dict.fromkeys(str(self.twin(entry)) for entry in own))
 
-    def overrides(self, path: Path) -> bool:
-        """Whether the revision has its own, different version of this working-tree file."""
-        twin = self.twin(path) if path.is_relative_to(self.root) else None
-        return bool(twin and twin.is_file() and twin.read_bytes() != path.read_bytes())
+    def may_borrow(self, path: Path, folder: Path) -> bool:
+        """A working-tree file may stand in if it is unchanged, or a benchmark added since."""
+        if not path.is_relative_to(self.root):
+            return True
+        if (twin := self.twin(path)).is_file():
+            return twin.read_bytes() == path.read_bytes()
+        return path.is_relative_to(folder)
 
 
 def export(folder: Path, revision: str, scratch: Path) -> Export | None:

@@ -28,17 +28,19 @@ class Sources:
         self._installed: set[str] = set()
         self._copies: set[str] = set()
         self._own_files: set[Path] = set()
+        self._ran_export = False
 
     def note(self, news: Message) -> str | None:
         """Take in a worker's news. Returns a reason if it loaded code that must not count."""
         self._packages = self._packages or Packages.on(tuple(news["path"]), self._tracker.root)
         problem = None
         for file, stamp in news["files"].items():
+            self._ran_export |= bool(self.export and Path(file).is_relative_to(self.export.copy))
             if path := self._in_project(file):
                 self._tracker.loaded(path, stamp)
                 if path.is_relative_to(self._folder):
                     self._own_files.add(path)
-                if self.export and self.export.overrides(path):
+                if self.export and not self.export.may_borrow(path, self._folder):
                     problem = _not_from_revision(f"{path.name} from the working tree")
         for module, file in news["modules"].items():
             top = module.partition(".")[0]
@@ -53,6 +55,11 @@ class Sources:
                     problem = self._tracker.installed(Path(file), module) or problem
         return problem
 
+    def missed_revision(self) -> str | None:
+        """To be asked after a trial, since a function may import what it measures."""
+        missed = self.export and not self._ran_export
+        return _not_from_revision("no file of that revision") if missed else None
+
     def note_command(self, command: list[str]) -> None:
         """What a program loads is hidden from us, so go by the files that it is given."""
         names = [part for argument in command for part in {argument, argument.partition("=")[2]}]
@@ -63,7 +70,7 @@ class Sources:
             with suppress(OSError, ValueError):  # Not every argument can be a path.
                 file = os.path.normpath(self._folder / name)
                 path = self._in_project(file)
-                if path and path.is_file() and not _in_environment(path):
+                if path and path.is_file() and not _in_environment(path, self._tracker.root):
                     self._tracker.loaded(path, signature(path))
 
     def third_party(self, news: Message) -> list[str]:
@@ -106,14 +113,15 @@ class Sources:
 
 def _not_from_revision(what: str) -> str:
     return (
-        f"would not measure its revision: it loaded {what}. Put the folder that holds that code "
-        "on PYTHONPATH, or install the project with 'pip install -e'."
+        f"would not measure its revision: it loaded {what}. Put the code under test in the same "
+        "module in both, and its folder on PYTHONPATH or installed with 'pip install -e'."
     )
 
 
-def _in_environment(path: Path) -> bool:
+def _in_environment(path: Path, root: Path) -> bool:
+    below_root = set(path.parents) - {root, *root.parents}
     markers = ("pyvenv.cfg", "conda-meta")
-    return any((folder / marker).exists() for folder in path.parents for marker in markers)
+    return any((folder / marker).exists() for folder in below_root for marker in markers)
 
 
 def _imports_in(path: Path) -> Iterator[str]:

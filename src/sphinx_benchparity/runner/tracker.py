@@ -87,7 +87,7 @@ class Tracker:
             subfolders[:] = sorted(
                 name
                 for name in subfolders
-                if "pyvenv.cfg" not in names
+                if ("pyvenv.cfg" not in names or Path(folder) == self.root)
                 and not name.startswith(".")
                 and (name not in _NOT_SOURCE or "__init__.py" in names)
             )

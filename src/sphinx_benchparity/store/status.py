@@ -33,6 +33,15 @@ class Result:
     outdated: bool = False  # A failed record can be so too.
     origin: Origin | None = None  # Only for imported timings.
 
+    @property
+    def suffices(self) -> bool:
+        """Whether it can stand in for other machines. One where all was skipped cannot."""
+        return self.state == "fresh" and bool(self.record and self.record.compares_anything)
+
+    @property
+    def shows_wrong_outputs(self) -> bool:
+        return bool(self.record and self.record.mismatched and not self.outdated)
+
 
 @dataclass(frozen=True)
 class Status:
@@ -52,8 +61,9 @@ class Status:
     @property
     def binding(self) -> list[Result]:
         """The results that warnings and checks answer for."""
-        fresh = [result for result in self.results if result.state == "fresh"]
-        return self.results if self.all_required or not fresh else fresh
+        if self.all_required or not any(result.suffices for result in self.results):
+            return self.results
+        return [each for each in self.results if each.state == "fresh" or each.shows_wrong_outputs]
 
     @property
     def fresh(self) -> bool:
@@ -74,8 +84,12 @@ def status_of(benchmark: Benchmark, folder: Path, checkout: Checkout) -> Status:
 def imported_status(benchmark: Benchmark, found: Sequence[Imported]) -> Status:
     results = []
     for machine, record, origin in map(structs.astuple, found):
+        if benchmark.max_age and not origin.date:
+            raise UserError(
+                f"{benchmark.name!r} has a max_age, but its file has no date. State one."
+            )
         age = (datetime.now(UTC) - record.created).total_seconds()
-        outdated = bool(origin.date and benchmark.max_age and age > benchmark.max_age)
+        outdated = bool(benchmark.max_age and age > benchmark.max_age)
         reasons = _failures(record) + [f"its date, {origin.date}, is older than max_age"] * outdated
         state: State = "failed" if record.failed else "stale" if outdated else "fresh"
         results.append(
@@ -94,7 +108,7 @@ def result_of(
         attempts = sum(records.key_in_name(other) == record.key for other in paths)
         result = replace(judged(benchmark, machine, path, record, checkout), attempts=attempts)
         # Wrong outputs from today's code must not hide behind an older, luckier record.
-        if result.state == "fresh" or (record.mismatched and not result.outdated):
+        if result.state == "fresh" or result.shows_wrong_outputs:
             return result
         newest = newest or result
     return newest or Result(machine, "missing", _NO_RECORD)
@@ -127,7 +141,12 @@ def _failures(record: Record) -> list[str]:
     return list(failures.values())
 
 
-def _preference(result: Result) -> tuple[bool, bool, float]:
+def _preference(result: Result) -> tuple[bool, bool, bool, float]:
     record = result.record
     assert record
-    return result.state != "fresh", record.device == "cpu", -record.created.timestamp()
+    return (
+        not result.suffices,
+        not record.compares_anything,
+        record.device == "cpu",
+        -record.created.timestamp(),
+    )

@@ -34,15 +34,26 @@ def is_installed(path: str) -> bool:
 
 class Imports:
     def __init__(self) -> None:
+        import runpy  # Here, since builds import this file too, and need neither.
+        import tempfile
+
         self._reported = set(sys.modules)
         self._loaded: dict[str, Signature] = {}
-        get_code = SourceFileLoader.get_code
+        # Shared with forks, like a DataLoader's workers, which never report for themselves.
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        get_code, run_path = SourceFileLoader.get_code, runpy.run_path
 
         # The loader also sees modules that are loaded by path and never enter sys.modules.
         def noting_get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
             self._note(str(loader.path))
             return get_code(loader, fullname)
 
+        def noting_run_path(path_name: str, *arguments: Any, **options: Any) -> dict[str, Any]:
+            if Path(path_name).is_file():
+                self._note(str(path_name))
+            return run_path(path_name, *arguments, **options)
+
+        runpy.run_path = noting_run_path
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
 
     def news(self) -> dict[str, Any]:
@@ -51,16 +62,27 @@ class Imports:
         self._reported.update(names)
         modules = {name: file_of(sys.modules.get(name)) for name in names}
         files, self._loaded = self._loaded, {}
-        for path in modules.values():  # Import hooks may use loaders of their own.
+        for path in (*modules.values(), *self._spooled()):  # Import hooks bypass the loader.
             if path.endswith(".py") and not is_installed(path) and path not in files:
                 files[path] = signature(path)
         return {"modules": modules, "files": files, "path": [str(entry) for entry in sys.path]}
+
+    def _spooled(self) -> list[str]:
+        with suppress(OSError):  # User code may have closed every file.
+            self._spool.seek(0)
+            paths = os.fsdecode(self._spool.read()).split("\0")
+            self._spool.seek(0)
+            self._spool.truncate()
+            return paths
+        return []
 
     def _note(self, path: str) -> None:
         if is_installed(path):
             return
         path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
         self._loaded[path] = stamp = signature(path)
+        with suppress(OSError):
+            self._spool.write(os.fsencode(path) + b"\0")
         # Python trusts bytecode by size and whole second, and would run the code from before a
         # quick edit.
         with suppress(OSError):

@@ -10,6 +10,7 @@ import dataclasses
 import numbers
 import sys
 from collections.abc import Mapping, Sequence, Set
+from contextlib import suppress
 from typing import Any
 
 ARRAY, OPAQUE = "array", "opaque"
@@ -64,7 +65,8 @@ class _Converter:
         if isinstance(value, Sequence):
             return [self.convert(item, depth + 1) for item in value]
         if hasattr(value, "__array__"):
-            return self._array(value, depth)
+            with suppress(TypeError, ValueError, RuntimeError):  # CuPy, for one, refuses.
+                return self._array(value, depth)
         return (OPAQUE, f"is a {type(value).__name__}, which cannot be compared")
 
     def _array(self, value: Any, depth: int) -> Any:
