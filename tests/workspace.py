@@ -106,7 +106,12 @@ class Workspace:
     def start(self, *arguments, **options):
         command = [sys.executable, "-m", "sphinx_benchparity", *arguments]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen(command, cwd=self.folder, **pipes | options)
+        # A shell's background jobs ignore Ctrl-C, and so would their children.
+        handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            return subprocess.Popen(command, cwd=self.folder, **pipes | options)
+        finally:
+            signal.signal(signal.SIGINT, handler)
 
     def refresh(self, *arguments, status=0):
         finished = self.run("cache", "refresh", *arguments)
