@@ -60,8 +60,7 @@ class Checkout:
             files["appeared"] = added
         for change, names in files.items():
             changes.append(f"{some(names)} {change}{'' if change == _WHILE_MEASURED else since}")
-        age = (datetime.now(UTC) - record.created).total_seconds()
-        if benchmark.max_age and age > benchmark.max_age:
+        if is_too_old(record, benchmark):
             changes.append(f"the record of {record.created:%Y-%m-%d} is older than max_age")
         return changes
 
@@ -85,6 +84,11 @@ def key_of(inputs: Inputs, benchmark: Benchmark) -> str:
     files = _not_ignored(inputs.sources, benchmark) | inputs.watched
     meanings = {name: digest.meaning for name, digest in files.items()}
     return digests.of_data([inputs.method, inputs.declaration, meanings], sort_keys=True)[:12]
+
+
+def is_too_old(record: Record, benchmark: Benchmark) -> bool:
+    age = (datetime.now(UTC) - record.created).total_seconds()
+    return bool(benchmark.max_age and age > benchmark.max_age)
 
 
 def is_ignored(name: str, benchmark: Benchmark) -> bool:

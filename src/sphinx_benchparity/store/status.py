@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +12,7 @@ from ..model.errors import UserError
 from ..model.origin import Imported, Origin
 from ..model.record import Record
 from . import records
-from .freshness import Checkout
+from .freshness import Checkout, is_too_old
 
 State = Literal["fresh", "stale", "missing", "failed", "skipped"]
 
@@ -88,13 +87,10 @@ def imported_status(benchmark: Benchmark, found: Sequence[Imported]) -> Status:
             raise UserError(
                 f"{benchmark.name!r} has a max_age, but its file has no date. State one."
             )
-        age = (datetime.now(UTC) - record.created).total_seconds()
-        outdated = bool(benchmark.max_age and age > benchmark.max_age)
-        reasons = _failures(record) + [f"its date, {origin.date}, is older than max_age"] * outdated
-        state: State = "failed" if record.failed else "stale" if outdated else "fresh"
-        results.append(
-            Result(machine, state, "; ".join(reasons), record, None, 0, outdated, origin)
+        changes = [f"its date, {origin.date}, is older than max_age"] * is_too_old(
+            record, benchmark
         )
+        results.append(replace(_result(machine, record, changes), origin=origin))
     return Status(benchmark, results, [], all_required=True).only(benchmark.machines)
 
 
@@ -117,10 +113,7 @@ def result_of(
 def judged(
     benchmark: Benchmark, machine: str, path: Path, record: Record, checkout: Checkout
 ) -> Result:
-    changes = checkout.changes(benchmark, record)
-    state: State = "failed" if record.failed else "stale" if changes else "fresh"
-    reason = "; ".join(_failures(record) + changes)
-    return Result(machine, state, reason, record, path, outdated=bool(changes))
+    return replace(_result(machine, record, checkout.changes(benchmark, record)), path=path)
 
 
 def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Record]]:
@@ -129,6 +122,12 @@ def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Reco
             yield path, records.read(path)
         except UserError as error:
             damaged.append(str(error))
+
+
+def _result(machine: str | None, record: Record, changes: list[str]) -> Result:
+    state: State = "failed" if record.failed else "stale" if changes else "fresh"
+    reason = "; ".join(_failures(record) + changes)
+    return Result(machine, state, reason, record, outdated=bool(changes))
 
 
 def _failures(record: Record) -> list[str]:
