@@ -205,7 +205,7 @@ def test_a_quick_import_is_repeated_so_that_blocks_differ_in_layout(project, mon
     assert len(distinct(project, "importer")) == 6
 
 
-def test_each_trial_begins_on_the_core_where_the_last_one_ended(project):
+def test_within_a_round_a_trial_begins_on_the_core_where_the_last_one_ended(project):
     project.code("""
         import os
         from sphinx_benchparity.worker import cores
@@ -217,8 +217,8 @@ def test_each_trial_begins_on_the_core_where_the_last_one_ended(project):
         new = old
     """)
     project.refresh()
-    block = [sample["values"] for sample in project.record()["cases"][0]["timing"][:4]]
-    assert [each["asked"] for each in block[1:]] == [each["ended"] for each in block[:-1]]
+    trials = [sample["values"] for sample in project.record()["cases"][0]["timing"]]
+    assert [each["asked"] for each in trials[1::2]] == [each["ended"] for each in trials[::2]]
 
 
 def test_without_resident_workers_only_one_is_alive(project):

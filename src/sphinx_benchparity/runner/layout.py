@@ -5,10 +5,10 @@ quickly is therefore replaced for every block, which puts the luck into the inte
 starts slowly is kept, and gets the same layout as every other.
 """
 
-import ctypes
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from ..worker import libc
 
 QUICK_IMPORT = 0.3  # Seconds.
 _QUERY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
@@ -17,13 +17,9 @@ _QUERY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
 @contextmanager
 def fixed() -> Iterator[None]:
     """For processes started in here. Some containers refuse it, and then nothing changes."""
-    if sys.platform != "linux":
-        yield
-        return
-    personality = ctypes.CDLL(None).personality
-    usual = personality(_QUERY)
-    personality(usual | _ADDR_NO_RANDOMIZE)
+    usual = libc.call("personality", _QUERY) or 0
+    libc.call("personality", usual | _ADDR_NO_RANDOMIZE)
     try:
         yield
     finally:
-        personality(usual)
+        libc.call("personality", usual)

@@ -9,20 +9,23 @@ from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, S
 from ..store.freshness import key_of
 from ..worker.channel import Message
 from . import git, nvml, passes, revisions
-from .crew import Crew, StoppedError
+from .crew import Crew
 from .events import Listener, Progress
 from .jobs import job_for
+from .lulls import Lulls
 from .pace import Pace
 from .placement import Placement, UnavailableError, place
 from .privacy import scrub
 from .sources import Sources
 from .stage import Stage
 from .supervisor import Supervisor
+from .team import StoppedError
 from .timing import TimingPass
 from .tracker import Tracker
 
 _PASSES = {"memory": passes.memory, "leak": passes.leak, "profile": passes.profile}
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
+_SHARE_FOR_WAITING = 0.2
 _OUT_OF_MEMORY = re.compile(r"OutOfMemoryError|(CUDA|MPS).*out of memory|busy or unavailable")
 
 
@@ -128,12 +131,16 @@ class _Measurement:
         # While no worker is alive: process ids from another namespace cannot tell ours apart.
         case.conditions.gpu_processes = self._nvml.processes(gpus)
         pace = Pace(benchmark)
+        lulls = Lulls(patience=benchmark.max_time * _SHARE_FOR_WAITING)
+
+        def find_lull(round_time: float) -> None:
+            self._supervisor.last_core = lulls.find(self._supervisor.last_core, round_time)
 
         def between_trials() -> None:
             seen = self._nvml.throttling(gpus)
             case.conditions.throttling = sorted({*case.conditions.throttling, *seen})
 
-        timing = TimingPass(stage, pace, self._metrics, between_trials)
+        timing = TimingPass(stage, pace, self._metrics, find_lull, between_trials)
         while timing.wants_block():
             block = pace.blocks_done + 1
             step = f"block {block} of {max(block, benchmark.blocks)}"
@@ -169,8 +176,8 @@ class _Measurement:
         for name in stage.calls if wanted != "cpu" else ():
             crew = self._crews[name]
             with stage.guard(name):
-                crew.start()
-                crew.wait_until_loaded()
+                crew.load()
+                crew.wait()
                 if wanted != "auto" or self._sources[name].uses_torch(crew.loaded["file"]):
                     self._surveys[name] = crew.survey()
                 elif not stage.case.conditions.resident:

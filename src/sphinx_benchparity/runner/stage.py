@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from ..model.declaration import Benchmark
 from ..model.record import Case
-from .crew import Crew, StoppedError
+from .crew import Crew
+from .team import StoppedError
 
 Turn = Callable[[str, int], None]  # Runs a variant's trial in a round.
 
@@ -36,11 +37,8 @@ class Stage:
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
 
     def prepare(self) -> None:
-        """Have every launcher import, side by side, and be done before any trial begins."""
-        for step in (Crew.start, Crew.wait_until_loaded) if self.case.conditions.resident else ():
-            for name in self.active:
-                with self.guard(name):
-                    step(self.crews[name])
+        if self.case.conditions.resident:
+            self._side_by_side(self.active, Crew.load)
 
     def block(
         self,
@@ -48,37 +46,37 @@ class Stage:
         rounds: Callable[[], int],
         turn: Turn,
         *,
+        before_round: Callable[[], None] = lambda: None,
         after_round: Callable[[], None] = lambda: None,
         for_memory: bool = False,
         only_calls: bool = False,
     ) -> None:
         """Fresh workers, warm-ups, and then rounds: each variant equally often, in random order."""
-        self.prepare()
         together = self.case.conditions.resident
         agreed = None  # The first to go fixes the number of rounds for those that follow.
         names = self.calls if only_calls else self.active
         for group in [names] if together else [[name] for name in self._shuffled(names)]:
+            self._side_by_side(group, Crew.load)
+            self._side_by_side(group, Crew.fork_worker)
             for name in self._shuffled(group):
                 with self.guard(name):
                     self.warm_up(name, self.crews[name], block, for_memory)
             round_ = 0
             while round_ < (agreed or rounds()) and self._shuffled(group):
+                before_round()
                 for name in self._shuffled(group):
                     with self.guard(name):
                         turn(name, round_)
                 round_ += 1
                 if not agreed:
                     after_round()
-            for name in self._shuffled(group):
+            if self._shuffled(group):
                 agreed = round_
-                with self.guard(name):
-                    self.crews[name].end_worker()
+            self._side_by_side(group, Crew.end_worker)
 
     def warm_up(self, name: str, crew: Crew, block: int, for_memory: bool = False) -> None:
-        if not self.case.conditions.resident:
-            crew.start()
         params = self.benchmark.params_for(self.benchmark.variant(name), self.case.values)
-        self.exact_memory[name] = crew.begin_worker(params, self.device, for_memory)["exact_memory"]
+        self.exact_memory[name] = crew.set_up(params, self.device, for_memory)["exact_memory"]
         for warmup in range(self.benchmark.warmups):
             crew.run("warmup", self.seed("warmup", block, warmup))
 
@@ -90,6 +88,14 @@ class Stage:
         except StoppedError as stop:
             self.crews[name].close()
             self.on_stop(name, stop)
+
+    def _side_by_side(self, names: list[str], begin: Callable[[Crew], None]) -> None:
+        """All are done when this returns, so that none of it overlaps a trial."""
+        for step in (begin, Crew.wait):
+            for name in names:
+                if name in self.active:
+                    with self.guard(name):
+                        step(self.crews[name])
 
     def _shuffled(self, names: list[str]) -> list[str]:
         active = [name for name in names if name in self.active]

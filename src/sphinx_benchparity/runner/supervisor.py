@@ -30,6 +30,7 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         try:
+            reaper.end_processes([process.pid for process in self._running])  # Side by side.
             for process in list(self._running):
                 self.end(process)
         finally:

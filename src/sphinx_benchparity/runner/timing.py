@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
+from statistics import fmean
 from typing import Any
 
 from ..analysis.comparison import compare
@@ -9,11 +11,11 @@ from ..analysis.series import observe
 from ..model.metrics import BUILT_IN
 from ..model.record import OwnMetric, Sample
 from ..worker.channel import Message
-from .crew import StoppedError
 from .pace import Pace
 from .parity import Parity
 from .probes import watching_load
 from .stage import Stage
+from .team import StoppedError
 
 
 class TimingPass:
@@ -22,6 +24,7 @@ class TimingPass:
         stage: Stage,
         pace: Pace,
         metrics: dict[str, OwnMetric],
+        find_lull: Callable[[float], None],
         between_trials: Callable[[], None],
     ) -> None:
         self._stage = stage
@@ -30,6 +33,7 @@ class TimingPass:
         self._calls = set(stage.calls)
         self._pace = pace
         self._metrics = metrics
+        self._find_lull = find_lull
         self._between_trials = between_trials
         self._parity = Parity(stage.case.runs, stage.benchmark.tolerance)
         self._outputs: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
@@ -39,16 +43,28 @@ class TimingPass:
 
     def run_block(self) -> None:
         pace = self._pace
+        # From earlier blocks alone, so that variants that run one after another are treated alike.
+        times = [sample.values["time"] for sample in self._case.timing]
+        round_time = fmean(times or [0]) * len(self._stage.active)
         pace.begin_block()
         with watching_load(self._case.conditions):
             self._stage.block(
-                pace.blocks_done, lambda: pace.rounds, self._turn, after_round=self._after_round
+                pace.blocks_done,
+                lambda: pace.rounds,
+                self._turn,
+                before_round=partial(self._wait_for_lull, round_time),
+                after_round=self._after_round,
             )
         self._compare_outputs()
         self._outputs.clear()
         block = pace.blocks_done
         pace.end_block()
         self._parity.settle(lambda rounds: self._replay_baseline(block, rounds))
+
+    def _wait_for_lull(self, round_time: float) -> None:
+        started = time.monotonic()
+        self._find_lull(round_time)
+        self._pace.note_wait(time.monotonic() - started)
 
     def _turn(self, name: str, round_: int) -> None:
         block = self._pace.blocks_done
@@ -101,6 +117,8 @@ class TimingPass:
         # In a new interpreter, since a choice of kernels or unseeded data lasts for a process.
         twin = self._stage.crews[self._baseline].twin()
         try:
+            twin.load()
+            twin.fork_worker()
             self._stage.warm_up(self._baseline, twin, block)
             seeds = (self._stage.seed(block, round_) for round_ in range(rounds))
             return [twin.run("timing", seed)[0]["output"] for seed in seeds]

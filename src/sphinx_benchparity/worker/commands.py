@@ -8,7 +8,7 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from . import memory
+from . import libc, memory
 from .channel import Message
 from .devices import Cpu
 from .failures import describe_exit
@@ -18,13 +18,16 @@ from .trial import CommandError, RefusalError
 if sys.platform != "win32":
     import resource
 
+_PR_SET_CHILD_SUBREAPER = 36
+
 
 class CommandWorker:
     exact_memory = False  # Only sampling from outside can add up a tree of processes.
 
     def __init__(self, command: list[str]) -> None:
         self._command = command
-        memory.adopt_orphans()  # Or their CPU time would be lost.
+        # Adopt the command's orphans, or their CPU time would be lost.
+        libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     def run(self, kind: str, _seed: int) -> Message:
         stopwatch = Stopwatch(Cpu())

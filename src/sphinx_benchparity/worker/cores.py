@@ -7,16 +7,21 @@ the last trial, and not a fixed core, lets the kernel still steer us away from o
 
 from __future__ import annotations
 
-import ctypes
 import os
 import sys
 from contextlib import suppress
 
-_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+from . import libc
 
 
 def current() -> int | None:
-    return int(_LIBC.sched_getcpu()) if _LIBC else None
+    return libc.call("sched_getcpu")
+
+
+def after(core: int) -> int:
+    """The next of those that we may use, in a ring."""
+    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else [core]
+    return next((each for each in allowed if each > core), allowed[0])
 
 
 def move_to(core: int | None) -> None:

@@ -38,6 +38,7 @@ class Imports:
         import tempfile
 
         self._reported = set(sys.modules)
+        self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
         self._loaded: dict[str, Signature] = {}
         # Shared with forks, like a DataLoader's workers, which never report for themselves.
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
@@ -58,14 +59,23 @@ class Imports:
 
     def news(self) -> dict[str, Any]:
         """What was loaded since the last call."""
-        names = [name for name in list(sys.modules) if name not in self._reported]
-        self._reported.update(names)
-        modules = {name: file_of(sys.modules.get(name)) for name in names}
+        modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
         files, self._loaded = self._loaded, {}
         for path in (*modules.values(), *self._spooled()):  # Import hooks bypass the loader.
             if path.endswith(".py") and not is_installed(path) and path not in files:
                 files[path] = signature(path)
         return {"modules": modules, "files": files, "path": [str(entry) for entry in sys.path]}
+
+    def _new_names(self) -> list[str]:
+        # Merely reading thousands of names makes a fork copy the pages that they lie on.
+        with suppress(RuntimeError):  # A thread of the user's is importing just now.
+            if self._extent == (len(sys.modules), next(reversed(sys.modules.items()))):
+                return []
+        loaded = list(sys.modules.items())
+        self._extent = len(loaded), loaded[-1]
+        names = [name for name, _ in loaded if name not in self._reported]
+        self._reported.update(names)
+        return names
 
     def _spooled(self) -> list[str]:
         with suppress(OSError):  # User code may have closed every file.

@@ -55,6 +55,7 @@ class _Launcher:
 
     def _load(self, request: Message) -> Message:
         started = time.monotonic()
+        gc.callbacks.append(_freeze_survivors)
         self._command, module = request.get("command"), None
         if not self._command:
             sys.path[:0] = request["path"]
@@ -76,11 +77,13 @@ class _Launcher:
         return self._get_ready()
 
     def _get_ready(self) -> Message:
-        # Collections between trials would otherwise walk, and copy, all that was imported.
-        gc.collect()
-        gc.freeze()
         _flush()
         self._forkable = forking.is_safe()
+        if not self._forkable:  # Garbage from the import may hold the GPU's memory, or threads.
+            gc.unfreeze()
+            gc.collect()
+            self._forkable = forking.is_safe()
+        gc.freeze()  # Collections between trials would otherwise walk, and copy, all of it.
         return {"forkable": self._forkable, "import_time": self._import_time}
 
     def _fork_worker(self) -> None:
@@ -94,6 +97,7 @@ class _Launcher:
         self._channel.send(exited=os.waitstatus_to_exitcode(status))
 
     def _work(self) -> NoReturn:
+        gc.callbacks[:] = [each for each in gc.callbacks if each is not _freeze_survivors]
         self._inherited = dict(os.environ)
         self._channel.send(pid=os.getpid())
         actions = {"survey": self._survey, "set_up": self._set_up, "run": self._run}
@@ -124,6 +128,12 @@ class _Launcher:
             reply = failures.describe(error)
         _flush()
         self._channel.send(imports=self._imports.news(), **reply)
+
+
+def _freeze_survivors(phase: str, collection: dict[str, int]) -> None:
+    """Walking them again and again would be a fifth of the time to import torch."""
+    if phase == "stop" and collection["generation"]:
+        gc.freeze()
 
 
 def _resolve(call: str) -> Function:

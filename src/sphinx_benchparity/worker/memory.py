@@ -2,28 +2,21 @@
 
 from __future__ import annotations
 
-import ctypes
 import gc
 import re
-import sys
 from pathlib import Path
+
+from . import libc
 
 _STATUS = Path("/proc/self/status")
 _M_MMAP_THRESHOLD = -3
-_LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
+_PR_SET_THP_DISABLE = 41
 
 
 def return_freed_blocks_at_once() -> None:
     """Make resident memory follow live memory. This slows allocation severalfold."""
-    if hasattr(_LIBC, "mallopt") and _LIBC:
-        _LIBC.mallopt(_M_MMAP_THRESHOLD, 64 * 1024)
-    if _LIBC:
-        _LIBC.prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE: huge pages come in steps of 2 MiB.
-
-
-def adopt_orphans() -> None:
-    if _LIBC:
-        _LIBC.prctl(36, 1, 0, 0, 0)  # PR_SET_CHILD_SUBREAPER
+    libc.call("mallopt", _M_MMAP_THRESHOLD, 64 * 1024)
+    libc.call("prctl", _PR_SET_THP_DISABLE, 1, 0, 0, 0)  # Huge pages come in steps of 2 MiB.
 
 
 def has_exact_peak() -> bool:
@@ -38,8 +31,7 @@ def has_exact_peak() -> bool:
 
 def settle() -> None:
     gc.collect()
-    if hasattr(_LIBC, "malloc_trim") and _LIBC:
-        _LIBC.malloc_trim(0)
+    libc.call("malloc_trim", 0)
 
 
 def reset_peak() -> int:

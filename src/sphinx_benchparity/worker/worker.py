@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import memory, outputs, settings
+from . import memory, offsets, outputs, settings
 from .channel import Message
 from .devices import open_device
 from .profilers import FunctionProfiler, OperatorProfiler
@@ -48,12 +48,13 @@ class Worker:
         return reply
 
     def _warmup(self, seed: int) -> Message:
-        self._call(seed, Stopwatch(self._device), warmup=True)
+        stopwatch = Stopwatch(self._device)
+        offsets.call_at(offsets.LARGEST, lambda: self._call(seed, stopwatch, warmup=True))
         return {}
 
     def _timing(self, seed: int) -> Message:
         stopwatch = Stopwatch(self._device)
-        trial, output = self._call(seed, stopwatch)
+        trial, output = offsets.call_at(offsets.draw(seed), lambda: self._call(seed, stopwatch))
         return {
             "values": stopwatch.values,
             "counts": trial._counts,
