@@ -10,7 +10,7 @@ from harness import load, tools
 from harness.figure import Figure, Rate
 from harness.spin import COUNT
 
-PEER_COMPARISONS = 15
+PEER_COMPARISONS = 20
 SLOWER, UNCLEAR, FASTER = 1, 0, -1
 
 
@@ -56,9 +56,9 @@ def figures() -> Iterator[Figure]:
     name = "False alarms on identical code, under load"
     yield Figure(name, str(rate), peers, "5%, within sampling error", rate.low <= 0.05)
 
-    quiet = Scenario(1.05).run(60)
+    quiet = Scenario(1.05).run(100)
     with load.bursts():
-        loaded = Scenario(1.05).run(60)
+        loaded = Scenario(1.05).run(100)
     for scenario, where, target in ((quiet, "as found", 0.98), (loaded, "under load", 0.9)):
         rate, peers = scenario.rates(SLOWER)
         name = f"A planted +5% detected, {where}"

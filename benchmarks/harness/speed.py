@@ -9,7 +9,7 @@ from harness.figure import Figure
 
 LOOPS = ("with_pytorch", "with_lightning")
 IMAGES = 1280  # For trials of about 35 and 70 ms.
-REPEATS = 3
+REPEATS = 7
 TRIALS = 60  # Per variant: 10 blocks of a warm-up and 5 rounds.
 
 
@@ -23,6 +23,7 @@ def figures() -> Iterator[Figure]:
 def verdict_figures() -> Iterator[Figure]:
     runs = [our_verdict() for _ in range(REPEATS)]
     seconds, excess, plain, lightning = map(median, zip(*runs, strict=True))
+    excesses = sorted(each for _, each, _, _ in runs)
     jobs = [
         (
             f"import tasks; from frameworks import {name}",
@@ -41,18 +42,19 @@ def verdict_figures() -> Iterator[Figure]:
         pyperf / seconds >= 15,
     )
     name = "The same, over one import plus the trials"
-    yield Figure(name, f"{excess:.2f}×", "", "At most 1.3×", excess <= 1.3)
+    told = f"{excess:.2f}×; single runs gave {excesses[0]:.2f} to {excesses[-1]:.2f}"
+    yield Figure(name, told, "", "At most 1.3×", excess <= 1.3)
 
 
 def our_verdict() -> tuple[float, float, float, float]:
     """Its seconds, those over the least that it could take, and each variant's trial."""
     with tools.scratch() as folder:
-        script = "import frameworks.with_lightning, os; os._exit(0)"
+        script = "from harness.mlp import with_lightning; import os; os._exit(0)"
         one_import = _duration(lambda: tools.python(folder, "-c", script))
     keys = (
         f'passes = []\ndevice = "cpu"\nthreads = 1\nparams = {{ model = "mlp", images = {IMAGES} }}'
     )
-    rows, seconds = tools.ours([f'"frameworks.{name}:train"' for name in LOOPS], keys)
+    rows, seconds = tools.ours([f'"harness.mlp:{name}"' for name in LOOPS], keys)
     plain, lightning = (tools.row(rows, variant)["median"] for variant in (0, 1))
     return seconds, seconds / (one_import + TRIALS * (plain + lightning)), plain, lightning
 
