@@ -144,3 +144,27 @@ def test_max_age_needs_a_date_to_go_by(project):
     assert "its file has no date" in project.run("check").err
     importing(project, "hyperfine.json", keys='max_age = "90 days"\ndate = 2020-01-01')
     assert project.row()["state"] == "stale"
+
+
+def test_two_variants_cannot_share_rows_through_similar_names(project):
+    project.write("benchmarks/t.csv", "variant,time\nls -s,1\nls -s,1\nls -S,2\nls -S,2")
+    importing(project, project / "benchmarks/t.csv", "ls -s", "ls -S")
+    finished = project.run("show")
+    assert finished.status == 2
+    assert "they pick the same rows" in finished.err
+
+
+def test_a_ratio_across_hardware_is_marked_in_prose_and_supports_no_claim(project):
+    other = stored("pytest-benchmark.json")
+    other["machine_info"]["cpu"]["brand_raw"] = "Another CPU"
+    project.write("benchmarks/here.json", json.dumps(stored("pytest-benchmark.json")))
+    project.write("benchmarks/there.json", json.dumps(other))
+    project.declare(
+        old='{ file = "here.json", name = "test_old" }',
+        new='{ file = "there.json", name = "test_new" }',
+    )
+    project.page(":parity:`job new time ratio`\n\n:parity-claim:`fine <job new time 900%>`")
+    assert "other hardware" in project.build().err
+    text = text_of(project.html())
+    assert "× [across different hardware]" in text
+    assert "fine [not supported by the measurements]" in text

@@ -1,5 +1,6 @@
 """Put the variants' timings together as records, which then read like measured ones."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, date, datetime, time
 from pathlib import Path
@@ -8,6 +9,7 @@ from ..model.declaration import Benchmark
 from ..model.errors import UserError, some
 from ..model.origin import Imported, Origin, Pairing
 from ..model.record import METHOD, Case, Conditions, Hardware, Inputs, Record, Run, Sample
+from .cells import name_key
 from .reading import Reading, read
 from .timings import Timings, without_paths
 
@@ -18,6 +20,7 @@ _ABSENT = Timings(status="skipped", reason="its file has no rows for this machin
 def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     """One for each machine."""
     readings = {each.name: read(folder / each.file, each) for each in benchmark.variants}
+    _check_told_apart(benchmark, readings)
     machines: dict[str, dict[str, Timings]] = {}
     for name, reading in readings.items():
         for timings in reading.timings:
@@ -37,6 +40,18 @@ def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
         origin = _origin(benchmark, readings, complete, metric)
         results.append(Imported(machine, _record(benchmark, complete, origin), origin))
     return results
+
+
+def _check_told_apart(benchmark: Benchmark, readings: Mapping[str, Reading]) -> None:
+    """A table's names are matched loosely, so `-s` and `-S` would both get the rows of both."""
+    for pair in itertools.combinations(benchmark.variants, 2):
+        first, second = (each.entry or each.name for each in pair)
+        alike = first != second and name_key(first) == name_key(second)
+        if alike and readings[pair[0].name] == readings[pair[1].name]:
+            raise UserError(
+                f"{pair[0].file}: {first!r} and {second!r} differ only in case, spaces or dashes, "
+                "so they pick the same rows. Rename one, there and in the declaration."
+            )
 
 
 def _origin(

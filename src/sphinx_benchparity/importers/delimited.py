@@ -52,6 +52,12 @@ def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
     who, column = sheet.column("variant"), sheet.column("time")
     assert column is not None
     for row in sheet.rows:
+        if _is_long_header(row, row):
+            raise LineError(
+                row.number,
+                f"is a header that differs from line {sheet.header.number}. "
+                "Give each table a file of its own.",
+            )
         labelled = any(_AGGREGATE.fullmatch(cells.plain(text)) for text in row.cells)
         if not row.cell(who) and cells.looks_numeric(row.cell(column)) and not labelled:
             raise LineError(row.number, "has a time but no variant. Fill it in, or delete the row.")
@@ -66,7 +72,7 @@ def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
 
 
 def _pooled(sheet: Sheet, rows: list[Line]) -> Iterator[str]:
-    known = set(map(sheet.column, ("variant", "time", "unit", *_LAYOUT)))
+    known = {sheet.unit_column, *map(sheet.column, ("variant", "time", *_LAYOUT))}
     for other in (column for column in range(len(sheet.header.cells)) if column not in known):
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         if 1 < len({row.cell(other) for row in rows}) <= len(rows) / 2:
@@ -107,7 +113,7 @@ def _timings(
 ) -> list[Timings]:
     sheet.check_widths()
     block, round_, machine = map(sheet.column, _LAYOUT)
-    unit_column, mark = sheet.column("unit"), _decimal_mark(sheet, column, numeric, variant)
+    unit_column, mark = sheet.unit_column, _decimal_mark(sheet, column, numeric, variant)
     default = _unit(sheet, column, variant)
     found: dict[str, Timings] = defaultdict(lambda: Timings(has_blocks=block is not None))
     seen: dict[tuple[str, ...], int] = {}
@@ -118,13 +124,13 @@ def _timings(
             number, unit = cells.quantity(row.cell(column), mark)
             if stated := row.cell(unit_column):
                 unit = unit or cells.quantity(f"1 {stated}", mark)[1]
+            if not unit and not default and None not in spelled:
+                _check_no_unit_is_hinted(sheet, row)
             spelled.add(unit)
             if not default and None in spelled and not spelled <= {None, "s"}:
                 raise UserError(
                     "some times have a unit and some have none. Give every one its own."
                 )
-            if not unit and not default:
-                _check_titles(sheet)
             place = tuple(_label(row.cell(each)) for each in (machine, block, round_))
             if all(place[1:]) and seen.setdefault(place, row.number) != row.number:
                 raise UserError(f"repeats the block and round of line {seen[place]}. Delete one.")
@@ -147,14 +153,24 @@ def _check_is_sample(row: Line, sheet: Sheet, required: list[int | None]) -> Non
             raise UserError(f"has no {sheet.header.cell(each)}. Fill it in on every row.")
 
 
-def _check_titles(sheet: Sheet) -> None:
-    for line in sheet.titles:
-        for word in re.findall(r"(?:\bin |[(\[]|unit\W+)(\w+)", cells.plain(" ".join(line.cells))):
-            if (unit := cells.unit_named(word)) and in_base_unit(1, unit) != (1, "s"):
-                raise UserError(
-                    f"has no unit, and line {line.number} speaks of {word}. "
-                    f'Give the variant unit = "{unit}", or unit = "s".'
-                )
+def _check_no_unit_is_hinted(sheet: Sheet, row: Line) -> None:
+    """Before we take a bare number for seconds."""
+    hints = [
+        (f"line {line.number}", word)
+        for line in sheet.titles
+        for word in re.findall(r"(?:\bin |[(\[]|units?\W+)(\w+)", cells.plain(line.cell(0)))
+    ]
+    hints += [
+        (f"the column {name.strip()!r}", row.cell(column))
+        for column, name in enumerate(sheet.header.cells)
+        if "unit" in cells.plain(name)
+    ]
+    for place, word in hints:
+        if (unit := cells.unit_named(word)) and in_base_unit(1, unit) != (1, "s"):
+            raise UserError(
+                f"has no unit, and {place} speaks of {word}. "
+                f'Give the variant unit = "{unit}", or unit = "s".'
+            )
 
 
 def _unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
@@ -166,7 +182,14 @@ def _unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
             sheet.header.number,
             f"gives the unit {stated}, but the variant has unit = {variant.unit!r}. Remove one.",
         )
-    return stated or variant.unit or None
+    unit = stated or variant.unit or None
+    for row in sheet.rows:
+        later = cells.unit_named(row.cell(column))
+        if later and in_base_unit(1, later) != in_base_unit(1, unit or "s"):
+            raise LineError(
+                row.number, f"changes the unit to {later}. Give each table a file of its own."
+            )
+    return unit
 
 
 def _decimal_mark(sheet: Sheet, column: int, numeric: list[int], variant: Variant) -> str | None:

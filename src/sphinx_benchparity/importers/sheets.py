@@ -56,6 +56,11 @@ class Sheet:
                 return (exact or found)[0]
         return None
 
+    @property
+    def unit_column(self) -> int | None:
+        found = map(self.column, ("unit", "units", "time unit", "time units"))
+        return next((column for column in found if column is not None), None)
+
     def check_widths(self) -> None:
         width = max(n for n, text in enumerate(self.header.cells) if text.strip()) + 1
         for row in self.rows:
@@ -81,7 +86,9 @@ def find(text: str, is_header: Callable[[Line, Line], bool]) -> Sheet | None:
     lines = _lines(text, delimiter)
     repeated = list(map(cells.plain, lines[index].cells))  # As in files that were joined.
     rows = [line for line in lines[index + 1 :] if list(map(cells.plain, line.cells)) != repeated]
-    return Sheet(delimiter, lines[:index], lines[index], rows)
+    above = text.split("\n", lines[index].number - 1)[:-1]  # Comments too: one may state the unit.
+    titles = [Line(number, [title]) for number, title in enumerate(above, 1)]
+    return Sheet(delimiter, titles, lines[index], rows)
 
 
 def _lines(text: str, delimiter: str, most: int | None = None) -> list[Line]:

@@ -1,7 +1,6 @@
 """What every format's reader gives, and the checks that they share."""
 
 import datetime
-import math
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -67,7 +66,7 @@ def amounts(numbers: Iterable[object], what: str) -> list[float]:
     for number in numbers:
         if not isinstance(number, int | float) or isinstance(number, bool):
             raise UserError(f"{what} holds {number!r:.60}, which is not a number. Export it again.")
-        if not 0 <= number < 1e30 or math.isnan(number):
+        if not 0 <= number < 1e30:  # NaN fails this too.
             raise UserError(f"{what} holds {number!r:.60}, which no run can take. Export it again.")
         checked.append(float(number))
     return checked

@@ -48,7 +48,8 @@ def number(reference: str, ask: Ask) -> Phrase:
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
     if text := _field(row, words[3]):
-        return Phrase(text, _flaw(report), found)
+        across = "across different hardware" * (row.elsewhere and words[3] != "median")
+        return Phrase(text, _flaw(report) or across, found)
     if row.result.state == "fresh":
         found.append(Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {row.reason}."))
     return Phrase("?", "not measured", found)
