@@ -1,8 +1,10 @@
 """Against a real Slurm: `make test-slurm`."""
 
+import json
 import os
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -47,3 +49,14 @@ def test_ctrl_c_cancels_the_jobs(project):
     process.send_signal(signal.SIGINT)
     assert "Cancelled Slurm jobs" in process.communicate()[1]
     wait_for(lambda: not subprocess.check_output(["squeue", "--noheader"]), seconds=120)
+
+
+def test_a_moved_revision_is_measured_again_whatever_squeue_is_told_to_hide(project, monkeypatch):
+    monkeypatch.setenv("SQUEUE_PARTITION", "slow")
+    project.write("benchmarks/job.py", "def run(trial): pass")
+    project.declare(old='{ call = "job:run", revision = "HEAD" }', new="job:run")
+    with_partitions(project, f"[slurm.fast]\npython = {json.dumps(sys.executable)}")
+    for _ in range(2):
+        project.commit()
+        assert "Sent 'job'" in project.refresh("--slurm")
+    assert "'job' is fresh" in project.refresh("--slurm")

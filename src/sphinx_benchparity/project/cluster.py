@@ -4,7 +4,7 @@ from collections.abc import Generator, Sequence
 
 from ..model.declaration import Benchmark
 from ..model.errors import UserError, unknown
-from ..runner import slurm
+from ..runner import machine, slurm
 from ..runner.events import Listener
 from ..store import records
 from . import Project
@@ -29,9 +29,12 @@ class Cluster:
     ) -> Generator[Outcome, None, None]:
         project, tasks = self._project, []
         records.check_writable(project.declaration.results)
-        for benchmark in (each for each in benchmarks if not each.imported):
+        for benchmark in benchmarks:
+            if benchmark.imported:
+                yield Outcome(benchmark, "imported")
+                continue
             labels = list(filter(benchmark.publishes, self._labels))
-            due = [m for m in labels if force or project.result_on(benchmark, m).state != "fresh"]
+            due = [label for label in labels if force or self._is_due(benchmark, label)]
             tasks += [slurm.Task(benchmark.name, label) for label in due]
             if not labels:
                 reason = "none of its machines is in Slurm"
@@ -46,3 +49,10 @@ class Cluster:
                 yield Outcome(benchmark, "failed", reason=problem or result.reason)
             else:
                 yield Outcome(benchmark, "measured", result)
+
+    def _is_due(self, benchmark: Benchmark, label: str) -> bool:
+        """As far as a login node can tell."""
+        result, folder = self._project.result_on(benchmark, label), self._project.declaration.folder
+        if result.state != "fresh" or not (record := result.record):
+            return True
+        return any(machine.revision_moved(each, record, folder) for each in benchmark.variants)

@@ -82,11 +82,18 @@ def differences(benchmark: Benchmark, record: Record, found: Hardware, folder: P
     return changes
 
 
+def revision_moved(variant: Variant, record: Record, folder: Path) -> bool:
+    stack = record.stacks.get(variant.name)
+    if not stack or not variant.revision:
+        return False
+    return git.commit(folder, variant.revision) != stack.revision
+
+
 def _software(variant: Variant, record: Record, folder: Path) -> list[str]:
     stack = record.stacks.get(variant.name)
     if not stack or not stack.python:
         return []
-    if variant.revision and git.commit(folder, variant.revision) != stack.revision:
+    if revision_moved(variant, record, folder):
         return [f"the revision {variant.revision} is no longer {stack.revision[:8]}"]
     python, path = sys.version.split()[0], [str(folder), *sys.path]
     if variant.python or "PYTHONPATH" in variant.env:

@@ -1,6 +1,8 @@
 """Refreshes sent to a Slurm cluster that shares this file system."""
 
 import math
+import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -34,6 +36,7 @@ def run(
     """One exclusive job per task, side by side. Leaving early cancels those that remain."""
     logs = _log_folder(declaration)
     jobs: dict[Task, Any] = {}
+    complaints: set[str] = set()
     try:
         for task in tasks:
             try:
@@ -45,7 +48,12 @@ def run(
                 yield Ended(task, f"Slurm refused the job for {task.machine}: {error}")
         while jobs:
             time.sleep(_POLL_INTERVAL)
-            if (states := _queue()) is None:
+            try:
+                states = _queue()
+            except subprocess.CalledProcessError as error:
+                if (complaint := " ".join(error.stderr.split())) not in complaints:
+                    complaints.add(complaint)
+                    listener.note(f"squeue failed, and we keep asking. Ctrl-C ends it: {complaint}")
                 continue
             for task in [task for task, job in jobs.items() if job.job_id not in states]:
                 yield _ended(task, jobs.pop(task), listener)
@@ -75,10 +83,11 @@ def _submit(declaration: Declaration, task: Task, force: bool, logs: Path) -> An
     import submitit
 
     partition = declaration.slurm[task.machine]
-    executor = submitit.SlurmExecutor(logs / "%j", max_num_timeout=0)
+    python = partition.python or sys.executable
+    executor = submitit.SlurmExecutor(logs / "%j", max_num_timeout=0, python=shlex.quote(python))
     executor.update_parameters(job_name=f"benchparity-{task.benchmark}", **_parameters(partition))
     command = [
-        *(partition.python or sys.executable, "-P", "-m", "sphinx_benchparity", "cache", "refresh"),
+        *(python, "-P", "-m", "sphinx_benchparity", "cache", "refresh"),
         *(f"--config={declaration.path}", f"--machine={task.machine}", *["--force"] * force),
         *("--", task.benchmark),
     ]
@@ -101,12 +110,12 @@ def _parameters(partition: Partition) -> dict[str, Any]:
     }
 
 
-def _queue() -> dict[str, str] | None:
+def _queue() -> dict[str, str]:
     """The state of each unfinished job. submitit asks sacct, which not every cluster has."""
     command = ["squeue", "--me", "--all", "--noheader", "--format=%i %T"]
-    listed = subprocess.run(command, capture_output=True, text=True, check=False)
-    if listed.returncode:
-        return None
+    # A user's own filters would hide live jobs.
+    unfiltered = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}
+    listed = subprocess.run(command, env=unfiltered, capture_output=True, text=True, check=True)
     return dict(line.split(maxsplit=1) for line in listed.stdout.splitlines())
 
 
