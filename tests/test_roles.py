@@ -85,6 +85,18 @@ def test_a_number_in_a_heading_reaches_the_title_and_the_toctree(project):
         assert f"At {new}×" in project.html("html/other.html").title.string
 
 
+def test_a_build_of_one_page_leaves_no_old_number_in_those_that_quote_its_title(project):
+    project.declare()
+    project.write("docs/other.rst", f".. _here:\n\nAt :parity:`job new time ratio`\n{'=' * 40}")
+    project.page(".. toctree::\n\n   other\n   quoting")
+    project.write("docs/quoting.rst", "Quoting\n=======\n\nSee :ref:`here`.")
+    project.built(mode="auto")
+    project.edit("benchmarks/benchparity.toml", "1.25", "1.75")
+    project.built(mode="auto", files=["docs/other.rst"])
+    project.built()
+    assert "See At 1.75×." in text_of(project.html("html/quoting.html"))
+
+
 def test_removing_a_sweep_leaves_only_a_stale_warning(project):
     project.declare("sweep = { size = [1, 2] }")
     project.refresh()

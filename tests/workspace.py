@@ -153,10 +153,10 @@ class Workspace:
         self.write("docs/conf.py", extensions + textwrap.dedent(conf))
         self.write("docs/index.rst", "Speed\n=====\n\n" + textwrap.dedent(text) + "\n")
 
-    def build(self, *options, builder="html", mode="cache"):
+    def build(self, *options, builder="html", mode="cache", files=()):
         command = [sys.executable, "-m", "sphinx", "-W", "--no-color", "-b", builder, *options]
         finished = subprocess.run(
-            [*command, "-d", "doctrees", "docs", f"out/{builder}"],
+            [*command, "-d", "doctrees", "docs", f"out/{builder}", *files],
             cwd=self.folder,
             env=os.environ | ({"BENCHPARITY_MODE": mode} if mode else {}),
             capture_output=True,

@@ -13,6 +13,7 @@ from .. import __version__
 from ..model.errors import Problem, UserError
 from ..project import Project
 from ..store.digests import of_data
+from ..worker.imports import signature
 from . import measuring, requests
 from .answers import Answers
 from .assets import Assets
@@ -32,13 +33,16 @@ class Build:
         self.assets = Assets(app.builder, folder)
         self._ledger = Ledger(folder, app.builder.name, Path(app.outdir))
         self._entries: dict[str, Entry] = {}
+        self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
+        self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
         """Give every warning, and return the pages that must be written again."""
         written = self._ledger.entries
+        release = __version__, signature(__file__)  # An install from git keeps its version number.
         for docname, uses in pages.items():
             basis = [(use, self.answers.basis(use.request)) for use in uses]
-            digest = of_data([__version__, basis])
+            digest = of_data([release, basis])
             if docname in written and written[docname].digest == digest:
                 self._entries[docname] = written[docname]
             else:
@@ -57,7 +61,10 @@ class Build:
             entry.files |= files
             self._ledger.entries[docname] = entry
 
-    def finish(self) -> None:
+    def finish(self, docnames: set[str]) -> None:
+        if not docnames <= self.resolved:  # A partial build, so some may quote the old title still.
+            for docname in self.requoted:
+                self._ledger.entries.pop(docname, None)
         self._ledger.save()
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
@@ -97,12 +104,13 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
         from . import titles  # Rare, and slow to import.
 
         titles.fill(env, docname, build.answers)
-    return sorted(env.found_docs if quoted & outdated else outdated)
+    build.requoted = quoted & outdated
+    return sorted(env.found_docs if build.requoted else outdated)
 
 
 def finish(app: Sphinx, error: Exception | None) -> None:
     if (build := CURRENT.pop(app.env, None)) and not error:
-        build.finish()
+        build.finish(app.env.found_docs)
 
 
 def _open(app: Sphinx) -> Project | UserError:

@@ -17,6 +17,7 @@ class FillIn(SphinxPostTransform):
 
         if not (build := CURRENT.get(self.env)):
             return
+        build.resolved.add(self.env.docname)
         for node in requests.placeholders(self.document):
             use = requests.Use.at(node)
             if not use.applies(build.tags):
