@@ -65,3 +65,17 @@ def test_the_shell_completes_benchmark_names(project):
     request = {"COMP_WORDS": "benchparity show j", "COMP_CWORD": "2"}
     process = project.start(env=os.environ | request | {"_BENCHPARITY_COMPLETE": "complete_bash"})
     assert process.communicate()[0].split() == ["job"]
+
+
+def test_a_slip_in_one_budget_does_not_stop_the_other_benchmarks(project):
+    project.declare('budget = { "time/epock" = "5%" }')
+    project.declare(name="later", add=True)
+    assert "epock" in project.refresh(status=2)
+    assert len(project.records()) == 2
+
+
+def test_init_says_when_it_leaves_a_template_out(project):
+    project.declare()
+    told = project.run("init", "--template", "lightning").err
+    assert "the template was not written" in told
+    assert "pip install" not in told

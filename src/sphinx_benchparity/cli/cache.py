@@ -1,6 +1,6 @@
 """`benchparity cache`: refresh, status and prune."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import Annotated
 
 import typer
@@ -45,9 +45,11 @@ def refresh(
         closing(site.refresh(benchmarks, listener, force=force)) as outcomes,
     ):
         try:
-            failures = [
-                each for each in outcomes if not _told(each, project, bool(names), listener)
-            ]
+            failures = []
+            for outcome in outcomes:
+                _tell(outcome, project, listener)
+                if _is_failure(outcome, project, named=bool(names)):
+                    failures.append(outcome)
         except KeyboardInterrupt:
             listener.note("Interrupted. Finished benchmarks are kept; refresh again for the rest.")
             raise typer.Exit(130) from None
@@ -121,8 +123,7 @@ def prune(
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
 
 
-def _told(outcome: Outcome, project: Project, named: bool, listener: Listener) -> bool:
-    """Report the outcome, and return whether it is acceptable."""
+def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
     from ..report import gate
 
     name, result = outcome.benchmark.name, outcome.result
@@ -134,12 +135,17 @@ def _told(outcome: Outcome, project: Project, named: bool, listener: Listener) -
         listener.note(f"{name!r} is read from files, so there is nothing to measure.")
     elif outcome.kind == "unavailable":
         listener.note(f"{name!r} cannot be measured here: {outcome.reason}.")
-        # Another machine's job is no failure of this one, unless it was asked for by name.
-        return not named and (outcome.for_others or project.status(outcome.benchmark).fresh)
     elif result and outcome.kind == "measured":
-        for line in gate.headlines(project.report_on(result, Query((name,)))):
-            listener.note(f"  {line}")
-    return outcome.kind != "failed"
+        with suppress(UserError):  # A mistaken budget is told at the end, with the rest measured.
+            for line in gate.headlines(project.report_on(result, Query((name,)))):
+                listener.note(f"  {line}")
+
+
+def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
+    if outcome.kind != "unavailable":
+        return outcome.kind == "failed"
+    # Another machine's job is no failure of this one, unless it was asked for by name.
+    return named or not (outcome.for_others or project.status(outcome.benchmark).fresh)
 
 
 def _detail(result: Result) -> str:

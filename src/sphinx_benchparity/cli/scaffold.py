@@ -26,6 +26,9 @@ def init(
         for source in sorted((_TEMPLATES / template).glob("*.*")):
             _create(Path("benchmarks", source.name), source.read_text(encoding="utf-8"))
         declaration = Path("benchmarks/benchparity.toml")
+    elif template == "lightning":
+        say(f"Kept {declaration}, so the template was not written. To see it, use an empty folder.")
+        template = Template.default
     else:
         say(f"Kept {declaration}")
     existing = next((Path(each) for each in _DOCS_FOLDERS if Path(each, "conf.py").exists()), None)
