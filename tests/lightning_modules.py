@@ -1,7 +1,7 @@
 """LightningModules for the tests of `loops`."""
 
 SOURCE = """
-import torch
+import os, torch
 from {package} import LightningModule
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
@@ -13,6 +13,10 @@ class Model(LightningModule):
         self.automatic_optimization = kind != "manual"
         self.net = nn.Sequential(nn.Linear(4, 8), nn.Dropout(), nn.Linear(8, 1))
         self.data = TensorDataset(torch.randn(32, 4), torch.randn(32, 1))
+
+    def prepare_data(self):
+        with open("prepared", "a") as file:
+            file.write(os.environ.get("RANK", "0"))
 
     def training_step(self, batch, batch_idx):
         loss = torch.nn.functional.mse_loss(self.net(batch[0]), batch[1])

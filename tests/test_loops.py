@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from lightning_modules import declare_loops
+from lightning_modules import SOURCE, declare_loops
 from workspace import processes_in, text_of
 
 CPU = 'device = "cpu"\n'
@@ -19,6 +19,7 @@ def test_the_three_loops_agree_and_refuse_by_name_what_they_cannot_do(project):
     assert (
         "'pytorch' is refused: a plain loop cannot reproduce a module that uses self.t" in printed
     )
+    assert "'fabric' is refused: a plain loop cannot reproduce a module that uses self.t" in printed
     assert not list(project.folder.rglob("lightning_logs"))
     assert processes_in(project / "benchmarks") == []
 
@@ -34,6 +35,7 @@ def test_the_other_import_name_works_and_manual_optimisation_is_refused(project)
 def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     declare_loops(project, CPU + "sweep.ranks = [1, 2]")
     project.refresh()
+    assert set((project / "benchmarks/prepared").read_text()) == {"0"}
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
     steps = [case["timing"][0]["counts"]["step"] for case in project.record()["cases"]]
     assert steps == [12, 6]
@@ -78,3 +80,25 @@ def test_the_lightning_template_works(project):
     project.run("init", "--template", "lightning")
     project.edit("benchmarks/benchparity.toml", "\nbudget", "\nblocks = 1\npasses = []\n#")
     assert project.measured(variant="lightning")["outputs"] == "match"
+
+
+def test_a_trainer_that_stops_early_counts_no_epochs(project):
+    project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
+    trainer = '{{ call = "sphinx_benchparity.loops:lightning", params.trainer.max_steps = {} }}'
+    keys = CPU + 'blocks = 1\nparams = { module = "model:Model", epochs = 3 }'
+    project.declare(keys, old=trainer.format(99), new=trainer.format(5))
+    project.run("cache", "refresh")
+    counts = {each["variant"]: each["counts"] for each in project.record()["cases"][0]["timing"]}
+    assert counts == {"old": {"epoch": 3, "step": 12}, "new": {"step": 5}}
+
+
+@pytest.mark.parametrize("choice", [{"replacement": True}, {"num_samples": 4}])
+def test_a_loader_that_resamples_is_not_shared_out_as_if_it_did_not(choice):
+    from torch.utils import data
+
+    from sphinx_benchparity.loops._sharding import sharded
+    from sphinx_benchparity.worker.trial import RefusalError
+
+    loader = data.DataLoader(range(8), 2, sampler=data.RandomSampler(range(8), **choice))
+    with pytest.raises(RefusalError, match="cannot share this loader"):
+        sharded(loader, 0)

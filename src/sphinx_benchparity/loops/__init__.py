@@ -47,7 +47,8 @@ def lightning(trial: Trial) -> dict[str, Any]:
             use_distributed_sampler=False,
         )
         trainer.fit(job.module)
-    return job.outputs()
+    out_of_steps = 0 <= trainer.max_steps <= trainer.global_step
+    return job.outputs(stopped_early=trainer.should_stop or out_of_steps)
 
 
 def fabric(trial: Trial) -> dict[str, Any]:

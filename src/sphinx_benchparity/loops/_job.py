@@ -18,6 +18,7 @@ _MOST_WEIGHTS = 100_000  # Compared per trial; a larger model is sampled at even
 _SET_BY_US = {
     "max_epochs": "params.epochs",
     "accelerator": "device",
+    "plugins": "a function of your own",
     **dict.fromkeys(["devices", "strategy", "num_nodes", "use_distributed_sampler"], "ranks"),
 }
 
@@ -59,10 +60,11 @@ class Job:
             raise RefusalError("a plain loop cannot skip a batch: training_step returned None.")
         return output["loss"] if isinstance(output, Mapping) else output
 
-    def outputs(self) -> dict[str, Any]:
+    def outputs(self, stopped_early: bool = False) -> dict[str, Any]:
         if not self._losses:
             raise RefusalError("trained on no batch. Check train_dataloader.")
-        self.trial.count(epoch=self.epochs, step=len(self._losses))
+        epochs = {} if stopped_early else {"epoch": self.epochs}
+        self.trial.count(**epochs, step=len(self._losses))
         weights = [weight.detach().flatten() for weight in self.module.parameters()]
         stride = 1 + sum(map(len, weights)) // _MOST_WEIGHTS
         return {
@@ -75,7 +77,7 @@ class Job:
             raise RefusalError(f"has epochs = {self.epochs!r}. Give a whole number from 1 up.")
         if not isinstance(self.trainer, dict):
             raise RefusalError("needs params.trainer to be a table, like { barebones = true }.")
-        for name in self.trainer.keys() & _SET_BY_US.keys():
+        if name := min(self.trainer.keys() & _SET_BY_US.keys(), default=None):
             raise RefusalError(
                 f"sets the Trainer's {name}, which all variants share. Use {_SET_BY_US[name]}."
             )

@@ -23,6 +23,8 @@ _HARMLESS_ARGUMENTS = re.compile(
     r"barebones|logger|enable_\w+|log_every_n_steps|profiler|default_root_dir"
     r"|deterministic|benchmark|inference_mode|\w*_val_(steps|batches)"
 )
+# What a bare module says, and what one under Fabric does.
+_NO_TRAINER = re.compile(r"not attached to a `Trainer`|tried to access `self\.trainer")
 _WITHOUT_A_TRAINER = {
     "log": lambda *_, **__: None,
     "log_dict": lambda *_, **__: None,
@@ -35,17 +37,20 @@ class Loop:
     def __init__(self, job: Job) -> None:
         _check_reproducible(job)
         self._module = job.module
-        self._epochs = job.epochs
+        self._job = job
         self._schedulers: dict[str, list[Any]] = {"epoch": [], "step": []}
         for name, stand_in in _WITHOUT_A_TRAINER.items():
             setattr(type(job.module), name, stand_in)  # The job's own subclass, not the user's.
 
     def __enter__(self) -> None:
-        self._module.prepare_data()
+        if self._job.trial.rank == 0:  # As Trainer does, so that downloads do not race.
+            self._module.prepare_data()
+        if self._job.distributed:
+            torch.distributed.barrier()
         self._module.setup("fit")
 
     def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
-        if isinstance(error, RuntimeError) and "not attached to a `Trainer`" in str(error):
+        if isinstance(error, (RuntimeError, AttributeError)) and _NO_TRAINER.search(str(error)):
             raise _refusal("a module that uses self.trainer")
         if not error:
             self._module.teardown("fit")
@@ -74,7 +79,7 @@ class Loop:
             length = len(loader)
         module.on_fit_start()
         module.on_train_start()
-        for epoch in range(self._epochs):
+        for epoch in range(self._job.epochs):
             module.current_epoch = epoch
             if set_epoch := getattr(getattr(loader, "sampler", None), "set_epoch", None):
                 set_epoch(epoch)

@@ -18,11 +18,12 @@ _KEPT = (
 
 
 def sharded(loader: Any, seed: int) -> Any:
-    sampler = getattr(loader, "sampler", None)
+    sampler: Any = getattr(loader, "sampler", None)
     if isinstance(sampler, data.DistributedSampler):
         return loader
     usual = type(sampler) in (data.RandomSampler, data.SequentialSampler)
-    if not usual or loader.batch_size is None:
+    repeats = getattr(sampler, "replacement", False)
+    if not usual or repeats or len(sampler) != len(loader.dataset) or loader.batch_size is None:
         raise RefusalError(
             "cannot share this loader among ranks. Have train_dataloader return a DataLoader "
             "with a batch_size, and with no sampler or a DistributedSampler."
