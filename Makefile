@@ -20,7 +20,7 @@ lint: $(READY)
 test-slurm: $(READY)  ## Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 	tests/one-node-slurm.sh $(BIN)/pytest -m slurm
 
-harness: $(READY)  ## Measure this tool beside its peers. Takes about 50 minutes.
+harness: $(READY)  ## Measure this tool beside its peers. Takes about an hour.
 	$(INSTALL) --editable '.[harness]'
 	cd benchmarks && $(BIN)/python -m harness $(FIGURES)
 
