@@ -156,9 +156,9 @@ def _check_is_sample(row: Line, sheet: Sheet, required: list[int | None]) -> Non
 def _check_no_unit_is_hinted(sheet: Sheet, row: Line) -> None:
     """Before we take a bare number for seconds."""
     hints = [
-        (f"line {line.number}", word)
-        for line in sheet.titles
-        for word in re.findall(r"(?:\bin |[(\[]|units?\W+)(\w+)", cells.plain(line.cell(0)))
+        (f"line {number}", word)
+        for number, title in enumerate(sheet.titles, 1)
+        for word in re.findall(r"(?:\bin |[(\[]|units?\W+)(\w+)", cells.plain(title))
     ]
     hints += [
         (f"the column {name.strip()!r}", row.cell(column))

@@ -39,7 +39,7 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class Sheet:
     delimiter: str
-    titles: list[Line]
+    titles: list[str]  # Every line above the header, comments too: one may state the unit.
     header: Line
     rows: list[Line]
 
@@ -86,8 +86,7 @@ def find(text: str, is_header: Callable[[Line, Line], bool]) -> Sheet | None:
     lines = _lines(text, delimiter)
     repeated = list(map(cells.plain, lines[index].cells))  # As in files that were joined.
     rows = [line for line in lines[index + 1 :] if list(map(cells.plain, line.cells)) != repeated]
-    above = text.split("\n", lines[index].number - 1)[:-1]  # Comments too: one may state the unit.
-    titles = [Line(number, [title]) for number, title in enumerate(above, 1)]
+    titles = text.split("\n", lines[index].number - 1)[:-1]
     return Sheet(delimiter, titles, lines[index], rows)
 
 
