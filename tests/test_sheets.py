@@ -60,6 +60,8 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("Times in ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
         ("# Results\n# Units: ms\nvariant,time\nnew,1", "line 2 speaks of ms"),
         ("new,new_unit\n1,ms", ":2: has no unit, and the column 'new_unit' speaks of ms"),
+        ("new,new_unit\n1,s\n2,ms", ":3: has no unit, and the column 'new_unit' speaks of ms"),
+        ("Times\rin ms\rvariant,time\rnew,1", "line 2 speaks of ms"),
         ("variant,time (ms)\nold,1500\nvariant,time (s)\nnew,1.5", ":3: is a header that differs"),
         ("variant,time\nold,1\ntime,variant\n2,new", ":3: is a header that differs"),
         ("variant,time\n,ms\nold,1500\n,s\nnew,1.5", ":4: changes the unit to s"),

@@ -124,7 +124,7 @@ def _timings(
             number, unit = cells.quantity(row.cell(column), mark)
             if stated := row.cell(unit_column):
                 unit = unit or cells.quantity(f"1 {stated}", mark)[1]
-            if not unit and not default and None not in spelled:
+            if not unit and not default:
                 _check_no_unit_is_hinted(sheet, row)
             spelled.add(unit)
             if not default and None in spelled and not spelled <= {None, "s"}:
