@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
 
-.PHONY: docs test lint test-slurm harness fuzz
+.PHONY: docs test lint golden test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
@@ -16,6 +16,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+golden: $(READY)  ## Rewrite the golden files. Their diff is the review.
+	$(BIN)/pytest --rewrite tests/test_golden.py
 
 test-slurm: $(READY)  ## Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 	tests/one-node-slurm.sh $(BIN)/pytest -m slurm

@@ -14,3 +14,20 @@ def _isolated(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Workspace(tmp_path / "project")
+
+
+@pytest.fixture
+def golden(request):
+    """Compares a text with the file that holds it, or with --rewrite writes that file."""
+
+    def compare(path, text):
+        if request.config.getoption("--rewrite"):
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+        assert text == path.read_text(encoding="utf-8"), "If this is right, run `make golden`."
+
+    return compare
+
+
+def pytest_addoption(parser):
+    parser.addoption("--rewrite", action="store_true", help="Rewrite the golden files.")

@@ -1,0 +1,3 @@
+extensions = ["sphinx_benchparity"]
+project = "Golden"
+show_warning_types = True

@@ -1,0 +1,5 @@
+from jobs import usual
+
+
+def run(trial):
+    return usual(trial, 1.3)

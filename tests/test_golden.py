@@ -1,0 +1,58 @@
+"""Whole outputs from fixed records. `make golden` rewrites them, and their diff is the review."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from workspace import Workspace
+
+GOLDEN = Path(__file__).parent / "golden"
+COMMANDS = {
+    "show.txt": "show",
+    "show.md": "show --format markdown",
+    "show.csv": "show --format csv --metrics time,time/step",
+    "show.json": "show machines passes failure stale summaries --format json",
+    "scorecard.txt": "show *",
+    "check.txt": "check",
+    "check-strict.md": "check --strict --format markdown",
+    "check-passing.txt": "check table",
+    "explain.txt": "explain passes",
+    "explain.md": "explain passes --format markdown",
+    "explain.json": "explain passes --format json",
+    "status.txt": "cache status",
+}
+
+
+@pytest.fixture
+def site(tmp_path):
+    shutil.copytree(GOLDEN / "project", tmp_path / "site")
+    return Workspace(tmp_path / "site")
+
+
+def rounded(text):
+    """The last digits of a statistic depend on the platform's maths library."""
+    return re.sub(r"\d+\.\d{9,}(e-\d+)?", lambda number: f"{float(number[0]):.7g}", text)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_a_command(site, golden, name):
+    finished = site.run(*COMMANDS[name].split())
+    golden(GOLDEN / "commands" / name, f"{rounded(finished.out)}\nExit status {finished.status}\n")
+
+
+def test_the_pages_and_their_warnings(site, golden):
+    finished = site.build("--keep-going", builder="text")
+    pages = sorted((site / "out/text").glob("*.txt"))
+    assert len(pages) == 9
+    for page in pages:
+        golden(GOLDEN / "pages" / page.name, page.read_text(encoding="utf-8"))
+    golden(GOLDEN / "warnings.txt", finished.err.replace(f"{site.folder}/", ""))
+
+
+def test_what_the_plots_say(site, golden):
+    site.build("--keep-going")
+    pages = [site.html(f"html/{name}.html") for name in ("sweep", "machines", "imports")]
+    plots = [svg for page in pages for svg in page.select(".benchparity-plot svg")]
+    golden(GOLDEN / "plots.txt", "".join(f"{svg['aria-label']}\n" for svg in plots))
