@@ -27,9 +27,9 @@ PARSERS = {
 }
 SEEDS = {
     "i": [*ROOT.glob("tests/data/tools/**/*.json"), *ROOT.glob("benchmarks/data/*.csv")],
-    "d": [*ROOT.glob("tests/data/*/*.toml"), *ROOT.glob("src/**/*.toml")],
+    "d": [*ROOT.glob("tests/data/*/*.toml"), *ROOT.glob("sphinx_benchparity/**/*.toml")],
     "r": list(ROOT.glob("tests/data/schema-1/results/*/*/*.json")),
-    "p": [ROOT / "src/sphinx_benchparity/store/code.py"],
+    "p": [ROOT / "sphinx_benchparity/store/code.py"],
 }
 TYPED = [
     "iTitle\nvariant;Time (ms);block\nnew;1,5 ms;1\n",
