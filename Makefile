@@ -17,8 +17,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-golden: $(READY)  ## Rewrite the golden files. Their diff is the review.
-	$(BIN)/pytest --rewrite tests/test_golden.py
+golden: $(READY)  ## Rewrite the golden files and the manual's tables. Their diff is the review.
+	$(BIN)/pytest --rewrite tests/test_golden.py tests/test_reference.py
 
 test-slurm: $(READY)  ## Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 	tests/one-node-slurm.sh $(BIN)/pytest -m slurm

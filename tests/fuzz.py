@@ -8,13 +8,14 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["sphinx_benchparity"]):
+    from sphinx_benchparity.declaration import loading
+    from sphinx_benchparity.declaration.keys import Variant
+    from sphinx_benchparity.freshness import digests
     from sphinx_benchparity.importers import reading
-    from sphinx_benchparity.model import loading
-    from sphinx_benchparity.model.declaration import Variant
     from sphinx_benchparity.model.errors import UserError
     from sphinx_benchparity.model.metrics import Budget
-    from sphinx_benchparity.report import query
-    from sphinx_benchparity.store import digests, records
+    from sphinx_benchparity.results import query
+    from sphinx_benchparity.store import records
 
 ROOT = Path(__file__).parents[1]
 PARSERS = {
@@ -29,7 +30,7 @@ SEEDS = {
     "i": [*ROOT.glob("tests/data/tools/**/*.json"), *ROOT.glob("benchmarks/data/*.csv")],
     "d": [*ROOT.glob("tests/data/*/*.toml"), *ROOT.glob("sphinx_benchparity/**/*.toml")],
     "r": list(ROOT.glob("tests/data/schema-1/results/*/*/*.json")),
-    "p": [ROOT / "sphinx_benchparity/store/code.py"],
+    "p": [ROOT / "sphinx_benchparity/freshness/tokens.py"],
 }
 TYPED = [
     "iTitle\nvariant;Time (ms);block\nnew;1,5 ms;1\n",

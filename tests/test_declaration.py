@@ -2,7 +2,7 @@
 
 import pytest
 
-from sphinx_benchparity.model import loading
+from sphinx_benchparity.declaration import loading
 from workspace import costing
 
 MINIMAL = "[{0}benchmarks.job.variants]\nold = 'work:run'\nnew = 'work:run'\n"
@@ -109,3 +109,9 @@ def test_a_declaration_saved_on_windows_reads_the_same(project, encoding):
     clean = loading.load(path)
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode(encoding))
     assert loading.load(path) == clean
+
+
+@pytest.mark.parametrize("title", ["π≈3", "→ ± × µ", "™©®€", "Скорость", "日本語"])
+def test_utf_8_is_never_taken_for_another_encoding(project, title):
+    project.write("benchparity.toml", f"defaults.title = '{title}'\n{MINIMAL.format('')}")
+    assert loading.load(project / "benchparity.toml").benchmarks["job"].title == title

@@ -121,9 +121,7 @@ def test_a_build_with_no_change_writes_nothing_and_loads_no_heavy_library(site):
     ).stderr
     assert b"sphinx_benchparity.ext" in log
     assert [
-        name
-        for name in (b"numpy", b"scipy", b"matplotlib", b"torch", b"report.page")
-        if name in log
+        name for name in (b"numpy", b"scipy", b"matplotlib", b"torch", b"views.page") if name in log
     ] == []
     assert (site / "out/html/index.html").stat().st_mtime_ns == written
 
@@ -199,3 +197,25 @@ def test_filters_plots_source_and_the_download(site):
         samples = [float(row["value"]) for row in csv.DictReader(file) if row["variant"] == "new"]
     timing = site.record()["cases"][1]["timing"]
     assert samples == [each["values"]["time"] for each in timing if each["variant"] == "new"]
+
+
+@pytest.mark.parametrize(
+    "text", [".. benchmark-parity:: job\n   :machine: box", ":parity:`job date machine=box`"]
+)
+def test_auto_measures_the_machine_that_a_page_names(site, text):
+    site.refresh()
+    site.edit("benchmarks/work.py", "epoch=2", "epoch=3")
+    site.refresh("--machine", "elsewhere")
+    site.page(text)
+    site.built(mode="auto")
+    assert [path.parent.name for path in site.records()] == ["box", "box", "elsewhere"]
+
+
+def test_installing_another_build_of_the_extension_writes_the_pages_again(site):
+    site.refresh()
+    site.page(conf="import sphinx_benchparity.ext.build as b\nb.signature = lambda _: 1")
+    site.built()
+    written = (site / "out/html/index.html").stat().st_mtime_ns
+    site.edit("docs/conf.py", "lambda _: 1", "lambda _: 2")
+    site.built()
+    assert (site / "out/html/index.html").stat().st_mtime_ns > written

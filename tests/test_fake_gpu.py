@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pynvml
 import pytest
 
-from sphinx_benchparity.worker.profilers import activity
+from sphinx_benchparity.worker.meters.profilers import activity
 
 KERNELS = """
     import torch
@@ -100,6 +100,19 @@ def test_cuda_never_falls_back_to_the_cpu(project, gpu, monkeypatch):
     project.code(KERNELS, 'device = "cuda"')
     assert 'needs device = "cuda"' in project.refresh(status=1)
     assert project.records() == []
+
+
+def test_work_on_the_gpu_in_a_benchmark_for_the_cpu_is_refused(project, gpu):
+    project.code(KERNELS, 'device = "cpu"')
+    assert "used the GPU in a benchmark that runs on the CPU" in project.refresh(status=1)
+
+
+def test_a_second_gpu_is_waited_for_from_the_trial_that_wakes_it(project, gpu, monkeypatch):
+    monkeypatch.setenv("FAKE_GPUS", "2")
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", lambda _: "handle")
+    source = "import torch\ndef old(t): torch.launch(1)\ndef new(t): torch.launch_on_second_gpu(7)"
+    project.code(source, "warmups = 0\nrounds = 1")
+    assert project.measured()["median"] == 7
 
 
 def test_auto_leaves_code_without_torch_on_the_cpu(project, gpu):

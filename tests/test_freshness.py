@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+from sphinx_benchparity.declaration.keys import Benchmark
+from sphinx_benchparity.freshness.checkout import is_ignored
 from workspace import Workspace
 
 DECLARATION = "benchmarks/benchparity.toml"
@@ -189,3 +191,20 @@ def test_code_that_is_run_by_path_or_in_a_forked_child_counts(project, body):
     project.refresh()
     project.edit("benchmarks/helper.py", "1", "2")
     assert "helper.py changed" in status(project)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "ignored"),
+    [
+        ("late.py", ["late.py"]),
+        ("./lib", ["lib/a.py", "lib/deep/late.py"]),
+        ("lib/*.py", ["lib/a.py", "lib/deep/late.py"]),
+        ("**/late.py", ["late.py", "lib/deep/late.py"]),
+        ("lib/**/a.py", ["lib/a.py"]),
+        ("../src", ["../src/b.py"]),
+    ],
+)
+def test_what_a_pattern_ignores(pattern, ignored):
+    names = ["late.py", "lib/a.py", "lib/deep/late.py", "library.py", "../src/b.py"]
+    benchmark = Benchmark("job", ignore=(pattern,))
+    assert [name for name in names if is_ignored(name, benchmark)] == ignored

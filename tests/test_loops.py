@@ -86,10 +86,11 @@ def test_a_trainer_that_stops_early_counts_no_epochs(project):
     project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
     trainer = '{{ call = "sphinx_benchparity.loops:lightning", params.trainer.max_steps = {} }}'
     keys = CPU + 'blocks = 1\nparams = { module = "model:Model", epochs = 3 }'
-    project.declare(keys, old=trainer.format(99), new=trainer.format(5))
+    project.declare(keys, old=trainer.format(99), new=trainer.format(5), full=trainer.format(12))
     project.run("cache", "refresh")
     counts = {each["variant"]: each["counts"] for each in project.record()["cases"][0]["timing"]}
-    assert counts == {"old": {"epoch": 3, "step": 12}, "new": {"step": 5}}
+    whole = {"epoch": 3, "step": 12}
+    assert counts == {"old": whole, "new": {"step": 5}, "full": whole}
 
 
 @pytest.mark.parametrize("choice", [{"replacement": True}, {"num_samples": 4}])

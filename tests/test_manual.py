@@ -10,8 +10,8 @@ from pathlib import Path
 
 from bs4 import BeautifulSoup
 
+from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.ext.options import OPTIONS
-from sphinx_benchparity.model import keys, loading
 from workspace import text_of
 
 ROOT = Path(__file__).parents[1]
@@ -51,10 +51,7 @@ def test_the_tutorial_works_from_a_wheel_and_an_empty_folder(tmp_path):
     assert re.search(r"built-in takes 0\.\d+×", text_of(BeautifulSoup(html, "html.parser")))
 
 
-def test_every_key_and_option_is_documented():
-    text = page("reference/declaration.md") + page("how-to/machines.md")
-    names = [*keys.BENCHMARK, *keys.VARIANT, *keys.PARTITION]
-    assert [name for name in names if f"`{name}`" not in text] == []
+def test_every_option_is_documented():
     assert [name for name in OPTIONS if f"`:{name}:`" not in page("reference/pages.md")] == []
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from sphinx_benchparity.runner import layout
+from sphinx_benchparity.runner.processes import layout
 from workspace import costing
 
 

@@ -5,12 +5,12 @@ import time
 
 import pytest
 
-from sphinx_benchparity.runner import nvml, probes
+from sphinx_benchparity.runner.host import nvml, probes
 from workspace import costing
 
 WITNESS = """
     import json, os, sys, threading, time, tracemalloc
-    from sphinx_benchparity.worker import memory
+    from sphinx_benchparity.worker.meters import memory
 
     def spy(name, original):
         def spying(*arguments):
@@ -48,7 +48,7 @@ def test_no_probe_or_profiler_is_active_during_a_timed_trial(project, monkeypatc
     for name in ("_busy_seconds", "_with_descendants"):
         spy_on(probes, name)
     spy_on(probes.MemorySampler, "level")
-    spy_on(nvml.Nvml, "throttling")
+    spy_on(nvml.GpuProbe, "throttling")
     project.code(WITNESS, 'passes = ["memory", "leak", "profile"]')
     project.refresh()
     timed = [sample["values"] for sample in project.record()["cases"][0]["timing"]]

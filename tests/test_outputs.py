@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from sphinx_benchparity.model.declaration import Tolerance
-from sphinx_benchparity.runner.outputs import differences
+from sphinx_benchparity.declaration.keys import Tolerance
+from sphinx_benchparity.runner.passes.outputs import differences
 from sphinx_benchparity.worker.outputs import plain
 from workspace import costing
 

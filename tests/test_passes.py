@@ -35,7 +35,8 @@ def test_a_leak_is_found_within_5_percent(project):
     project.code(source, 'passes = ["leak"]\nbudget = { host_leak = "0.1 MiB" }')
     row = project.measured("host_leak")
     assert row["difference"] == pytest.approx(MIB, rel=0.05)
-    assert row["difference_low"] <= row["difference"] <= row["difference_high"]
+    assert 0.8 * MIB < row["difference_low"] <= 1.01 * MIB
+    assert 0.99 * MIB <= row["difference_high"] < 1.2 * MIB
     assert (row["ratio"], row["verdict"]) == (None, "over")
 
 
@@ -55,7 +56,7 @@ def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
 def test_where_there_is_no_exact_peak_memory_is_sampled_and_says_so(project):
     source = """
         import time
-        from sphinx_benchparity.worker import memory
+        from sphinx_benchparity.worker.meters import memory
         memory.has_exact_peak = lambda: False
         def old(trial, size=1):
             held = b"x" * (size * 2**20)

@@ -1,7 +1,7 @@
 """What must hold for any input. The examples are drawn from a fixed seed."""
 
 import math
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 
 import pytest
 from hypothesis import given, settings
@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import Estimate
 from sphinx_benchparity.analysis.series import Observation
+from sphinx_benchparity.freshness import digests
+from sphinx_benchparity.freshness.tokens import statements
 from sphinx_benchparity.model import record as model
 from sphinx_benchparity.model.metrics import BUILT_IN, Budget
 from sphinx_benchparity.model.units import BYTES, SECONDS
-from sphinx_benchparity.report import numbers
-from sphinx_benchparity.store import digests, records
-from sphinx_benchparity.store.code import statements
+from sphinx_benchparity.results import numbers
+from sphinx_benchparity.store import records
 
 seeded = settings(
     derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"]
@@ -109,7 +110,7 @@ def test_a_record_survives_the_disk(tmp_path_factory, values, notes):
     case = model.Case(notes, {"a": model.Run("measured", notes=notes)}, model.Conditions(), samples)
     record = model.Record(
         key="k",
-        created=datetime.now(UTC),
+        created=datetime.now(timezone.utc),
         commit=None,
         dirty=False,
         device="cpu",

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from lightning_modules import declare_loops
-from sphinx_benchparity.runner import machine
+from sphinx_benchparity.runner.host import hardware
 
 pytestmark = pytest.mark.gpu
 MIB = 2**20
@@ -93,7 +93,7 @@ def test_models_that_fill_the_gpu_take_turns(project):
 
 
 def test_exclusive_mode_is_noticed(project):
-    if not any(gpu.compute_mode == "exclusive" for gpu in machine.hardware().gpus):
+    if not any(gpu.compute_mode == "exclusive" for gpu in hardware.hardware().gpus):
         pytest.skip("needs a GPU in exclusive-process mode")
     project.code(MATMULS)
     project.refresh()

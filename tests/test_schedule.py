@@ -11,8 +11,8 @@ from collections import defaultdict
 import pytest
 
 from sphinx_benchparity.project import Project
-from sphinx_benchparity.runner.lulls import Lulls
-from sphinx_benchparity.runner.pace import Pace
+from sphinx_benchparity.runner.host.idle import CoreFinder
+from sphinx_benchparity.runner.passes.pace import Pace
 from workspace import costing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the core")
@@ -31,7 +31,7 @@ def test_each_round_waits_once_and_starts_on_the_core_that_was_found(project, mo
         waits.append(time.monotonic())
         return allowed[len(waits) % len(allowed)]
 
-    monkeypatch.setattr(Lulls, "find", find)
+    monkeypatch.setattr(CoreFinder, "wait_for_idle_core", find)
     project.code("""
         import time
         from sphinx_benchparity.worker import cores
@@ -124,14 +124,16 @@ def test_no_worker_is_still_starting_during_a_trial(project):
 
 def test_variants_that_run_one_after_another_wait_alike(project, monkeypatch):
     told = []
-    monkeypatch.setattr(Lulls, "find", lambda _, core, seconds: told.append(seconds) or core)
+    monkeypatch.setattr(
+        CoreFinder, "wait_for_idle_core", lambda _, core, seconds: told.append(seconds) or core
+    )
     project.declare("resident = false", old=costing(1), new=costing(3))
     project.refresh()
     assert told == [0] * 4 + [told[4]] * 4 + [told[8]] * 4
     assert told[4] > 1
 
 
-def test_a_wait_for_a_lull_does_not_cut_the_rounds_of_later_blocks(project):
+def test_a_wait_for_an_idle_core_does_not_cut_the_rounds_of_later_blocks(project):
     project.declare('blocks = 10\nrounds = 5\nmax_time = "20 s"')
     benchmark, now = Project.open(None, project.folder).declaration.select()[0], [0]
     pace = Pace(benchmark, lambda: now[0])

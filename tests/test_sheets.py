@@ -2,8 +2,8 @@
 
 import pytest
 
+from sphinx_benchparity.declaration.keys import Variant
 from sphinx_benchparity.importers.reading import read
-from sphinx_benchparity.model.declaration import Variant
 from sphinx_benchparity.model.errors import UserError
 
 CLEAN = "variant,time\nold,9\nnew,1.5\nnew,2.25\n"
@@ -81,7 +81,7 @@ def test_what_is_ambiguous_names_its_line_and_cause(tmp_path, content, told):
 def test_a_slip_in_a_name_loses_no_row_in_silence(tmp_path, slip):
     (path := tmp_path / "t.csv").write_text(f"{CLEAN}{slip},3")
     (timings,) = read(path, Variant(name="new", label="")).timings
-    assert [doubt[:12] for doubt in timings.doubts] == ["Line 5 names"]
+    assert [each.sentence[:12] for each in timings.caveats] == ["Line 5 names"]
 
 
 def test_the_declaration_can_settle_the_decimal_mark(tmp_path):

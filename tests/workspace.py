@@ -11,9 +11,9 @@ import textwrap
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 import psutil
+import pytest
 from bs4 import BeautifulSoup
 
 from sphinx_benchparity import cli
@@ -90,11 +90,12 @@ class Workspace:
         out, err = io.StringIO(), io.StringIO()
         handler = signal.getsignal(signal.SIGTERM)
         with (
-            contextlib.chdir(self.folder),
+            pytest.MonkeyPatch.context() as patch,
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
-            mock.patch.object(sys, "argv", ["benchparity", *arguments]),
         ):
+            patch.chdir(self.folder)
+            patch.setattr(sys, "argv", ["benchparity", *arguments])
             try:
                 cli.main()
             except SystemExit as exit:

@@ -9,7 +9,7 @@ from pathlib import Path
 import sphinx_benchparity
 from harness import accuracy, sites, speed
 from harness.figure import Figure
-from sphinx_benchparity.runner.machine import hardware
+from sphinx_benchparity.runner.host.hardware import hardware
 
 GROUPS = {"accuracy": accuracy.figures, "speed": speed.figures, "sites": sites.figures}
 PEERS = ("pyperf", "pytest-benchmark", "benched")

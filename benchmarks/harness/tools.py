@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from sphinx_benchparity.project import Project
-from sphinx_benchparity.report.export import rows_json
-from sphinx_benchparity.report.query import Query
+from sphinx_benchparity.render.export import rows_json
+from sphinx_benchparity.results.query import Query
 
 BENCHMARKS = Path(__file__).parents[1]
 Row = dict[str, Any]

@@ -68,3 +68,12 @@ def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
     freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
     margin = t_quantile(freedom) * math.sqrt(total)
     return Estimate(gap, gap - margin, gap + margin)
+
+
+def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
+    centre = fmean(math.log(ratio.value) for ratio in ratios)
+    if not all(ratio.bounded for ratio in ratios):
+        return Estimate(centre).exp()
+    # The ratios are measured apart, so their margins add in squares, which errs on the wide side.
+    margin = math.hypot(*(math.log(ratio.high / ratio.value) for ratio in ratios)) / len(ratios)
+    return Estimate(centre, centre - margin, centre + margin).exp()

@@ -1,4 +1,4 @@
-"""The values of one metric, taken out of a record's samples."""
+"""The values of one metric, taken out of a case's samples."""
 
 import itertools
 from collections import defaultdict
@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from ..model.errors import UserError, unknown
-from ..model.metrics import BUILT_IN, Metric
-from ..model.record import Case, Record, Sample
+from ..model.metrics import Metric
+from ..model.record import Case, Sample
 
 LEAK_STRETCH = 4  # Trials in each stretch of the leak pass; a stretch serves as a block.
 
@@ -19,33 +18,6 @@ class Observation(NamedTuple):
     value: float
     block: int
     round: int
-
-
-def metric_named(name: str, records: Iterable[Record], stated: Iterable[str] = ()) -> Metric:
-    """Raises if neither we nor any of these records know the metric. Counts may be `stated`."""
-    base, slash, count = name.partition("/")
-    metrics, counts = dict(BUILT_IN), set(stated)
-    for record in records:
-        metrics |= own_metrics(record)
-        counts.update(count_names(record) if slash else ())
-    if base not in metrics:
-        raise UserError(unknown("metric", base, metrics))
-    if slash and count not in counts:
-        remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
-        raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")
-    return metrics[base].divided_by(count) if slash else metrics[base]
-
-
-def own_metrics(record: Record) -> dict[str, Metric]:
-    return {
-        name: Metric(name, name.replace("_", " "), own.unit, own.better)
-        for name, own in record.metrics.items()
-    }
-
-
-def count_names(record: Record) -> list[str]:
-    samples = (sample for case in record.cases for sample in case.timing)
-    return list(dict.fromkeys(name for sample in samples for name in sample.counts))
 
 
 def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:

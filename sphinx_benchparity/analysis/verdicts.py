@@ -12,7 +12,7 @@ Change = Literal["higher", "lower", "unclear"]
 Verdict = Literal["within", "over", "inconclusive", "invalid"]
 
 MOST_BLOCKS_SUGGESTED = 1000
-_ROUNDING = 1e-9  # Floating-point dust must not decide anything.
+_ROUNDING = 1e-9  # A rounding error must not decide anything.
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Judgement:
 def change_of(comparison: Comparison) -> Change:
     relative = comparison.typical.ratio is not None
     rise = _rise(comparison.typical, relative)
-    dust = _dust(comparison, relative)
-    return "higher" if rise.low > dust else "lower" if rise.high < -dust else "unclear"
+    rounding = _rounding(comparison, relative)
+    return "higher" if rise.low > rounding else "lower" if rise.high < -rounding else "unclear"
 
 
 def hides_cost(comparison: Comparison, metric: Metric) -> bool:
@@ -35,7 +35,7 @@ def hides_cost(comparison: Comparison, metric: Metric) -> bool:
     relative = comparison.typical.ratio is not None
     typical = _loss(comparison.typical, metric, relative)
     totals = _loss(comparison.totals, metric, relative)
-    return totals.low > typical.high + _dust(comparison, relative)
+    return totals.low > typical.high + _rounding(comparison, relative)
 
 
 def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
@@ -44,10 +44,10 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     if budget.relative and not relative:
         limit *= abs(comparison.baseline)
     loss = _loss(comparison.typical, metric, relative)
-    dust = _dust(comparison, relative)
-    if loss.low > limit + dust:
+    rounding = _rounding(comparison, relative)
+    if loss.low > limit + rounding:
         return Judgement("over")
-    if loss.high <= limit + dust:
+    if loss.high <= limit + rounding:
         return Judgement("inconclusive" if hides_cost(comparison, metric) else "within")
     return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
 
@@ -60,7 +60,7 @@ def _loss(contrast: Contrast, metric: Metric, relative: bool) -> Estimate:
     return _rise(contrast, relative).scaled(1 if metric.better == "lower" else -1)
 
 
-def _dust(comparison: Comparison, relative: bool) -> float:
+def _rounding(comparison: Comparison, relative: bool) -> float:
     return _ROUNDING * (1 if relative else abs(comparison.baseline))
 
 

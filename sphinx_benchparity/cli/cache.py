@@ -7,12 +7,12 @@ import typer
 
 from ..model.errors import UserError
 from ..model.files import shown
-from ..project import Project
+from ..model.text import counted
+from ..project import Project, pruning
 from ..project.outcome import Outcome
-from ..report.query import Query
+from ..results.query import Query
+from ..results.status import Result
 from ..runner.events import Listener
-from ..store import pruning
-from ..store.status import Result
 from .arguments import Config, Machine, Names, open_project
 from .output import inert, say
 
@@ -119,12 +119,12 @@ def prune(
             except OSError as error:
                 raise UserError(f"{shown(path)}: cannot be deleted: {error.strerror}.") from None
         print(shown(path))
-    count = f"{len(doomed)} record{'s' * (len(doomed) != 1)}"
+    count = counted(len(doomed), "record")
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
 
 
 def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
-    from ..report import gate
+    from ..views.check import headlines
 
     name, result = outcome.benchmark.name, outcome.result
     if result and result.path:
@@ -137,7 +137,7 @@ def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
         listener.note(f"{name!r} cannot be measured here: {outcome.reason}.")
     elif result and outcome.kind == "measured":
         with suppress(UserError):  # A mistaken budget is told at the end, with the rest measured.
-            for line in gate.headlines(project.report_on(result, Query((name,)))):
+            for line in headlines(project.report_on(result, Query((name,)))):
                 listener.note(f"  {line}")
 
 
@@ -149,9 +149,9 @@ def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
 
 
 def _detail(result: Result) -> str:
+    if result.origin and not result.reason:
+        return f"imported from {', '.join(result.origin.files)}"
     if result.reason or not result.record:
         return result.reason
-    if result.origin:
-        return f"imported from {', '.join(result.origin.files)}"
-    differing = "; its outputs differ" * result.record.mismatched
+    differing = "; its outputs differ" if result.shows_wrong_outputs else ""
     return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{differing}"

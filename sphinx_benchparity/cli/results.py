@@ -1,21 +1,17 @@
 """The commands that read results and never measure: show, check and explain."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..project import Project
-from ..report.query import Query, words
+from ..results.query import Query, words
 from .arguments import Config, Names, complete_benchmark, open_project
 from .output import say
 
 if TYPE_CHECKING:
-    from ..report.blocks import Block
+    from ..views.document import Block
 
-ShowFormat = StrEnum("ShowFormat", ["table", "markdown", "csv", "json"])
-CheckFormat = StrEnum("CheckFormat", ["table", "markdown"])
-ExplainFormat = StrEnum("ExplainFormat", ["table", "markdown", "json"])
 
 _FORMAT = typer.Option("--format", help="How to print it.")
 
@@ -23,12 +19,13 @@ _FORMAT = typer.Option("--format", help="How to print it.")
 def show(
     context: typer.Context,
     names: Names = None,
-    form: Annotated[ShowFormat, _FORMAT] = ShowFormat.table,
+    form: Annotated[Literal["table", "markdown", "csv", "json"], _FORMAT] = "table",
     metrics: Annotated[str, typer.Option(help="Only these, like 'time/epoch,gpu_memory'.")] = "",
     config: Config = None,
 ) -> None:
     """Print results. Several names or a glob give a scorecard."""
-    from ..report import export, page
+    from ..render import export
+    from ..views import page
 
     project, query = open_project(context), Query(tuple(names or ()), words(metrics))
     if form in ("csv", "json"):
@@ -47,14 +44,14 @@ def check(
     strict: Annotated[
         bool, typer.Option("--strict", help="Also fail on an inconclusive or skipped budget.")
     ] = False,
-    form: Annotated[CheckFormat, _FORMAT] = CheckFormat.table,
+    form: Annotated[Literal["table", "markdown"], _FORMAT] = "table",
     config: Config = None,
 ) -> None:
     """Exit with 1 if a result is stale, missing, failed, invalid or over its budget."""
-    from ..report import gate
+    from ..views.check import judge
 
     project, query = open_project(context), Query(tuple(names or ()))
-    passed, blocks = gate.judge(project.report(query, "budgeted"), _damaged(project, query), strict)
+    passed, blocks = judge(project.report(query, "budgeted"), _damaged(project, query), strict)
     _print(blocks, form)
     raise typer.Exit(0 if passed else 1)
 
@@ -62,17 +59,20 @@ def check(
 def explain(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_benchmark)],
-    form: Annotated[ExplainFormat, _FORMAT] = ExplainFormat.table,
+    form: Annotated[Literal["table", "markdown", "json"], _FORMAT] = "table",
     config: Config = None,
 ) -> None:
     """Show where each variant's extra time goes, from the profile pass."""
-    from ..report import explanation, page, problems
+    from ..render.export import explanations_json
+    from ..results.gate import problems_of
+    from ..results.profile import explanations
+    from ..views import page
 
     report = open_project(context).report(Query((name,)))
-    explained = explanation.explanations(report.rows)
+    explained = explanations(report.rows)
     if form == "json":
-        print(explanation.as_json(explained), end="")
-        for problem in problems.problems(report):
+        print(explanations_json(explained), end="")
+        for problem in problems_of(report):
             if problem.subtype != "budget":
                 say(f"warning: {problem.message}")
     else:
@@ -87,7 +87,7 @@ def _damaged(project: Project, query: Query) -> list[str]:
 
 def _print(blocks: list["Block"], form: str) -> None:
     if form == "markdown":
-        from ..report.markdown import render
+        from ..render.markdown import render
 
         print(render(blocks), end="")
     else:

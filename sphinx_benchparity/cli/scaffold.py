@@ -1,16 +1,13 @@
 """`benchparity init`: a working declaration, benchmark and page."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from ..model import loading
+from ..declaration import loading
 from ..model.errors import UserError
 from .output import say
-
-Template = StrEnum("Template", ["default", "lightning"])
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _DOCS_FOLDERS = ("docs", "docs/source", "doc", "doc/source")
@@ -18,8 +15,9 @@ _DOCS_FOLDERS = ("docs", "docs/source", "doc", "doc/source")
 
 def init(
     template: Annotated[
-        Template, typer.Option(help="'lightning' compares a LightningModule with a plain loop.")
-    ] = Template.default,
+        Literal["default", "lightning"],
+        typer.Option(help="'lightning' compares a LightningModule with a plain loop."),
+    ] = "default",
 ) -> None:
     """Write a declaration, a benchmark and a page here. Nothing is overwritten."""
     if not (declaration := loading.declared_in(Path())):
@@ -28,7 +26,7 @@ def init(
         declaration = Path("benchmarks/benchparity.toml")
     elif template == "lightning":
         say(f"Kept {declaration}, so the template was not written. To see it, use an empty folder.")
-        template = Template.default
+        template = "default"
     else:
         say(f"Kept {declaration}")
     existing = next((Path(each) for each in _DOCS_FOLDERS if Path(each, "conf.py").exists()), None)

@@ -8,8 +8,8 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ..report import blocks
-from ..report.blocks import Block
+from ..views import document
+from ..views.document import Block
 from .output import inert
 
 _STYLES = {
@@ -30,23 +30,23 @@ def render(parts: Iterable[Block]) -> None:
         with console.capture() as captured:
             console.print(drawn)
         lines = (line.rstrip() for line in captured.get().splitlines())
-        print("\n" * bool(index) + "\n".join(lines))
+        print("\n" if index else "", "\n".join(lines), sep="")
 
 
 def _drawn(block: Block) -> RenderableType | None:
     match block:
-        case blocks.Heading(text):
+        case document.Heading(text):
             return Text(inert(text), "bold underline")
-        case blocks.Paragraph(text, small):
+        case document.Paragraph(text, small):
             return _text(text, "dim" if small else "")
-        case blocks.Bullets(items):
+        case document.Bullets(items):
             return _hanging((Text("-"), _text(item)) for item in items)
-        case blocks.Notice(title, items, serious):
+        case document.Notice(title, items, serious):
             lead = Text(f"{title}:", "bold red" if serious else "yellow")
             return _hanging((Text() if n else lead, _text(item)) for n, item in enumerate(items))
-        case blocks.Fields(items):
+        case document.Fields(items):
             return _hanging((Text(f"{name}:", "dim"), _text(text)) for name, text in items)
-        case blocks.Table(columns, rows):
+        case document.Table(columns, rows):
             table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
             for column in columns:
                 side = "right" if column.numeric else "left"
@@ -66,7 +66,7 @@ def _hanging(lines: Iterable[tuple[Text, Text]]) -> Table:
     return grid
 
 
-def _text(text: blocks.Text, style: str = "") -> Text:
+def _text(text: document.Text, style: str = "") -> Text:
     spans = (
         inert(part) if isinstance(part, str) else (inert(part.text), _STYLES[part.style])
         for part in text

@@ -13,8 +13,8 @@ from sphinx import addnodes
 from sphinx.builders import Builder
 
 if TYPE_CHECKING:
-    from ..report.blocks import Download
-    from ..report.charts import Chart
+    from ..views.chart import Chart
+    from ..views.document import Download
 
 _PREFIX = "benchparity-"
 _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"
@@ -38,9 +38,11 @@ class Assets:
         return [self._image(chart, "png", docname, files)] if "image/png" in types else []
 
     def download(self, download: Download, files: set[str]) -> list[nodes.Element]:
+        from ..render.export import samples_csv
+
         if not getattr(self._builder, "download_support", False):
             return []
-        content = download.content.encode()
+        content = samples_csv(download.rows).encode()
         path = self._output / "_downloads" / _name(content) / download.filename
         _write(path, content)
         files.add(path.parent.name)
@@ -58,7 +60,7 @@ class Assets:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _inline(self, chart: Chart, docname: str) -> nodes.Element:
-        from ..plots import inline_svg
+        from ..render.images import inline_svg
 
         self._drawn[docname] += 1
         svg = inline_svg(chart, f"{_name(docname.encode())[:20]}-{self._drawn[docname]}")
@@ -68,7 +70,7 @@ class Assets:
     def _image(
         self, chart: Chart, kind: Literal["pdf", "png"], docname: str, files: set[str]
     ) -> nodes.Element:
-        from ..plots import image
+        from ..render.images import image
 
         content = image(chart, kind)
         path = self._staging / f"{_name(content)}.{kind}"

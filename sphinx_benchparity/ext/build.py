@@ -10,15 +10,15 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
 from .. import __version__
+from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
 from ..project import Project
-from ..store.digests import of_data
 from ..worker.imports import signature
-from . import measuring, requests
-from .answers import Answers
+from . import measuring, options, requests
 from .assets import Assets
-from .ledger import Entry, Ledger
+from .content import Content
 from .requests import Use
+from .written import Page, WrittenPages
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
 
@@ -29,49 +29,49 @@ class Build:
     def __init__(self, app: Sphinx, project: Project | UserError) -> None:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = app.builder.tags
-        self.answers = Answers(project)
+        self.content = Content(project)
         self.assets = Assets(app.builder, folder)
-        self._ledger = Ledger(folder, app.builder.name, Path(app.outdir))
-        self._entries: dict[str, Entry] = {}
+        self._written = WrittenPages(folder, app.builder.name, Path(app.outdir))
+        self._pages: dict[str, Page] = {}
         self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
         self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
         """Give every warning, and return the pages that must be written again."""
-        written = self._ledger.entries
+        written = self._written.pages
         release = __version__, signature(__file__)  # An install from git keeps its version number.
         for docname, uses in pages.items():
-            basis = [(use, self.answers.basis(use.request)) for use in uses]
+            basis = [(use, self.content.basis(use.request)) for use in uses]
             digest = of_data([release, basis])
             if docname in written and written[docname].digest == digest:
-                self._entries[docname] = written[docname]
+                self._pages[docname] = written[docname]
             else:
-                self._entries[docname] = Entry(digest, self._warnings(uses))
-            for problem, location in self._entries[docname].warnings:
+                self._pages[docname] = Page(digest, self._warnings(uses))
+            for problem, location in self._pages[docname].warnings:
                 measuring.warn(problem, location)
-        # Saved now, so that a build that dies halfway vouches for none of the changed pages.
-        intact = {name: each for name, each in self._entries.items() if written.get(name) is each}
-        self._ledger.entries = intact
-        self._ledger.save()
-        self.assets.prune(keep={file for entry in intact.values() for file in entry.files})
+        # Saved now, so that after a build that dies halfway, the changed pages are written again.
+        intact = {name: each for name, each in self._pages.items() if written.get(name) is each}
+        self._written.pages = intact
+        self._written.save()
+        self.assets.prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
     def wrote(self, docname: str, files: set[str]) -> None:
-        if entry := self._entries.get(docname):
-            entry.files |= files
-            self._ledger.entries[docname] = entry
+        if page := self._pages.get(docname):
+            page.files |= files
+            self._written.pages[docname] = page
 
     def finish(self, docnames: set[str]) -> None:
         if not docnames <= self.resolved:  # A partial build, so some may quote the old title still.
             for docname in self.requoted:
-                self._ledger.entries.pop(docname, None)
-        self._ledger.save()
+                self._written.pages.pop(docname, None)
+        self._written.save()
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
         """A stale benchmark warns once on a page, and a mistake wherever it is made."""
         found: dict[object, tuple[Problem, str]] = {}
         for request in (use.request for use in uses):
-            for problem in self.answers.problems(request):
+            for problem in self.content.problems(request):
                 own = problem.subtype in ("usage", "claim")
                 key = (problem, request.location) if own else problem
                 found.setdefault(key, (problem, request.location))
@@ -96,14 +96,18 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
         measuring.warn(Problem("usage", str(project)))
     if isinstance(project, Project) and mode != "cache" and app.builder.format:
         asked = (use.request for uses in pages.values() for use in uses)
-        shown = [benchmark for each in asked for benchmark in build.answers.benchmarks(each)]
+        shown = [
+            (benchmark, options.machines(request))
+            for request in asked
+            for benchmark in build.content.benchmarks(request)
+        ]
         measuring.measure(project, mode, shown)
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
     for docname in quoted:
-        from . import titles  # Rare, and slow to import.
+        from . import titles
 
-        titles.fill(env, docname, build.answers)
+        titles.fill(env, docname, build.content)
     build.requoted = quoted & outdated
     return sorted(env.found_docs if build.requoted else outdated)
 

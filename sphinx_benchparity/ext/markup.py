@@ -47,7 +47,7 @@ class BenchmarkParity(SphinxDirective):
         """Figures and tables are numbered before results are known, so options alone decide."""
         if not (text := self.options.get("caption")):
             return nodes.container()
-        content, _ = self.parse_inline(text, lineno=self.lineno)
+        content, _ = self.state.inline_text(text, self.lineno)
         is_figure = shows_a_figure(request)
         caption = (nodes.caption if is_figure else nodes.title)(text, "", *content)
         self.set_source_info(caption)

@@ -1,12 +1,14 @@
 """Measuring during a build, as far as `benchparity_mode` allows."""
 
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cache
 
 from sphinx.config import Config
 from sphinx.util import logging
 
-from ..model.declaration import Benchmark
+from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError, unknown
 from ..project import Project
 from ..runner.events import LineListener
@@ -32,24 +34,27 @@ def mode(config: Config) -> str:
     return "cache"
 
 
-def measure(project: Project, mode: str, shown: Iterable[Benchmark]) -> None:
-    for_page, names = mode == "auto", {benchmark.name for benchmark in shown}
-    for benchmark in project.declaration.select():
-        if benchmark.imported:
-            continue
-        if not for_page or (benchmark.name in names and not project.status(benchmark).fresh):
-            _refresh(project, benchmark, for_page)
-
-
-def _refresh(project: Project, benchmark: Benchmark, for_page: bool) -> None:
+def measure(project: Project, mode: str, shown: Iterable[tuple[Benchmark, Sequence[str]]]) -> None:
+    """`shown` has each benchmark that a page asks for, with the machines that it names."""
+    lacking = defaultdict(list)
+    for benchmark, machines in shown:
+        if not benchmark.imported and not project.status(benchmark).only(machines).fresh:
+            lacking[benchmark.name].append(machines)
+    if mode == "auto" and not lacking:
+        return
     from ..project.local import ThisMachine  # Slow to import, and most builds measure nothing.
 
-    try:
-        for outcome in ThisMachine(project).refresh([benchmark], _Log(), for_page=for_page):
-            if outcome.kind == "unavailable":
-                logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
-    except UserError as error:
-        warn(Problem("failed", f"{benchmark.name!r} was not measured: {error}"))
+    this_machine = cache(lambda: ThisMachine(project))
+    for benchmark in project.declaration.select():
+        try:
+            here = this_machine()
+            wanted = any(not named or here.label in named for named in lacking[benchmark.name])
+            due = [benchmark] if wanted or mode == "refresh" else []
+            for outcome in here.refresh(due, _Log(), for_page=mode == "auto"):
+                if outcome.kind == "unavailable":
+                    logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
+        except UserError as error:
+            warn(Problem("failed", f"{benchmark.name!r} was not measured: {error}"))
 
 
 class _Log(LineListener):

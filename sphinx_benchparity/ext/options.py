@@ -1,18 +1,19 @@
 """The directive's options, read and checked."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..model.errors import UserError, unknown
-from ..report.query import Query, filters, words
+from ..results.query import Query, filters, words
 from .requests import Request
 
 OPTIONS = ("metrics", "show", "plot", "case", "machine", "variants", "caption", "name", "class")
 PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
 DEFAULT_PARTS = PARTS[:4]
-PLOTS = ("box", "histogram", "ratio", "sweep")
 
 
 def check(request: Request) -> None:
+    from ..views.plots import PLOTS
+
     if not request.target:
         raise UserError("name a benchmark, as in '.. benchmark-parity:: mnist'.")
     if request.text:
@@ -38,6 +39,12 @@ def query(request: Request) -> Query:
     )
 
 
+def machines(request: Request) -> tuple[str, ...]:
+    """Those that a directive's option or a role's filters name."""
+    pairs = (word.partition("=") for word in words(request.target))
+    return (*listed(request, "machine"), *(v.strip('"') for k, _, v in pairs if k == "machine"))
+
+
 def parts(request: Request) -> tuple[str, ...]:
     if shown := listed(request, "show"):
         return shown
@@ -57,7 +64,7 @@ def listed(request: Request, option: str) -> tuple[str, ...]:
     return tuple(word.strip('"') for word in words(dict(request.options).get(option, "")))
 
 
-def _check_choices(kind: str, given: Sequence[str], known: Sequence[str]) -> None:
+def _check_choices(kind: str, given: Sequence[str], known: Collection[str]) -> None:
     for name in given:
         if name not in known:
             raise UserError(unknown(kind, name, known))

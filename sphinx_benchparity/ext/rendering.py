@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from docutils import nodes
 from sphinx import addnodes
 
-from ..report import blocks
-from ..report.blocks import Block, Column, Styled, Table, Text
-from ..report.charts import Chart
-from ..report.prose import Phrase
+from ..views import document
+from ..views.chart import Chart
+from ..views.document import Block, Column, Styled, Table, Text
+from ..views.prose import Phrase
 from .assets import Assets
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
@@ -57,28 +57,28 @@ class Renderer:
 
     def _nodes(self, block: Block) -> Sequence[nodes.Element]:
         match block:
-            case blocks.Paragraph(text, small):
+            case document.Paragraph(text, small):
                 classes = ["benchparity-small"] if small else []
                 return [nodes.paragraph("", "", *_text(text), classes=classes)]
-            case blocks.Heading(text):
+            case document.Heading(text):
                 return [nodes.rubric("", "", *_text([text]))]
-            case blocks.Bullets(items):
+            case document.Bullets(items):
                 return [_bullets(items)]
-            case blocks.Notice(title, items, serious):
+            case document.Notice(title, items, serious):
                 body = _bullets(items) if len(items) > 1 else _paragraph(items[0])
                 classes = ["warning" if serious else "note", "benchparity-notice"]
                 return [nodes.admonition("", nodes.title("", title), body, classes=classes)]
-            case blocks.Table():
+            case document.Table():
                 return [_table(block, nodes.table())]
-            case blocks.Fields(items):
+            case document.Fields(items):
                 fields = (
                     nodes.field("", nodes.field_name("", name), nodes.field_body("", _paragraph(t)))
                     for name, t in items
                 )
                 return [nodes.field_list("", *fields, classes=["benchparity-provenance"])]
-            case blocks.Code(text, language):
+            case document.Code(text, language):
                 return [nodes.literal_block(text, text, language=language, force=True)]
-            case blocks.Download():
+            case document.Download():
                 return self.assets.download(block, self.files)
             case Chart():
                 return self.assets.plot(block, self.docname, self.files)
@@ -86,17 +86,22 @@ class Renderer:
 
 def _table(block: Table, table: nodes.table) -> nodes.Element:
     lines = [[[column.title] for column in block.columns], *block.rows]
-    widths = [max(len(blocks.plain(cell)) for cell in cells) for cells in zip(*lines, strict=True)]
+    widths = [
+        max(len(document.plain(cell)) for cell in cells) for cells in zip(*lines, strict=True)
+    ]
 
     def row(cells: Sequence[Text]) -> nodes.row:
         entries = (
-            nodes.entry("", _paragraph(cell), classes=["benchparity-number"] * column.numeric)
+            nodes.entry(
+                "", _paragraph(cell), classes=["benchparity-number"] if column.numeric else []
+            )
             for cell, column in zip(cells, block.columns, strict=True)
         )
         return nodes.row("", *entries)
 
     table["classes"] += ["benchparity-table", "colwidths-auto"]
-    table["classes"] += ["benchparity-stacked"] * (sum(c.numeric for c in block.columns) > 3)
+    if sum(column.numeric for column in block.columns) > 3:
+        table["classes"].append("benchparity-stacked")
     table += nodes.tgroup(
         "",
         *(nodes.colspec(colwidth=min(max(width, 1), 40)) for width in widths),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Literal, Self
+from typing import Literal
 
 import msgspec
 from docutils import nodes
@@ -27,7 +27,7 @@ class Request(msgspec.Struct, frozen=True):
         node[_ATTRIBUTE] = msgspec.json.encode(self).decode()
 
     @classmethod
-    def on(cls, node: nodes.Element) -> Self:
+    def on(cls, node: nodes.Element) -> "Request":
         return msgspec.json.decode(node[_ATTRIBUTE], type=cls)
 
 
@@ -37,7 +37,7 @@ class Use(msgspec.Struct, frozen=True):
     in_title: bool  # Then other pages may quote it.
 
     @classmethod
-    def at(cls, node: nodes.Element) -> Self:
+    def at(cls, node: nodes.Element) -> "Use":
         around = list(_ancestors(node))
         conditions = tuple(each["expr"] for each in around if isinstance(each, addnodes.only))
         return cls(Request.on(node), conditions, any(isinstance(each, _TITLES) for each in around))

@@ -1,21 +1,24 @@
 """Roles in titles and captions, which Sphinx has copied elsewhere while they were placeholders."""
 
+from typing import cast
+
 from docutils import nodes
+from sphinx.domains.std import StandardDomain
 from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import clean_astext
 
-from .answers import Answers
+from .content import Content
 from .rendering import fill_phrase
 from .requests import Request, placeholders
 
 
-def fill(env: BuildEnvironment, docname: str, answers: Answers) -> None:
+def fill(env: BuildEnvironment, docname: str, content: Content) -> None:
     doctree = env.get_doctree(docname)
     for tree in (env.titles[docname], env.longtitles[docname], env.tocs[docname], doctree):
         for node in placeholders(tree):
             if isinstance(node, nodes.inline):
-                fill_phrase(node, answers.phrase(Request.on(node)))
-    standard = env.domains.standard_domain
+                fill_phrase(node, content.phrase(Request.on(node)))
+    standard = cast("StandardDomain", env.get_domain("std"))
     for name, (home, label, _) in standard.labels.items():
         if home != docname or (target := doctree.ids.get(label)) is None:
             continue

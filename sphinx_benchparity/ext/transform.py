@@ -13,7 +13,7 @@ class FillIn(SphinxPostTransform):
     default_priority = 5  # Before references are resolved and images converted.
 
     def run(self, **_: Any) -> None:
-        from .rendering import Renderer, fill_phrase  # Slow, and only for pages that are written.
+        from .rendering import Renderer, fill_phrase
 
         if not (build := CURRENT.get(self.env)):
             return
@@ -27,9 +27,9 @@ class FillIn(SphinxPostTransform):
             if request.kind == "directive":
                 renderer = Renderer(build.assets, request.docname, files)
                 parent, place = node.parent, node.parent.index(node)
-                section = renderer.section(build.answers.section(request).blocks, node)
+                section = renderer.section(build.content.section(request).blocks, node)
                 section["classes"] += map(nodes.make_id, options.listed(request, "class"))
                 parent[place] = section
             else:
-                fill_phrase(node, build.answers.phrase(request))
+                fill_phrase(node, build.content.phrase(request))
             build.wrote(request.docname, files)

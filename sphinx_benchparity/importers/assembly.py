@@ -1,20 +1,27 @@
-"""Put the variants' timings together as records, which then read like measured ones."""
+"""Put the variants' timings together, as one case for each machine."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, date, datetime, time
 from pathlib import Path
+from typing import NamedTuple
 
-from ..model.declaration import Benchmark
-from ..model.errors import UserError, some
-from ..model.origin import Imported, Origin, Pairing
-from ..model.record import METHOD, Case, Conditions, Hardware, Inputs, Record, Run, Sample
+from ..declaration.keys import Benchmark
+from ..model.errors import UserError
+from ..model.origin import Origin, Pairing
+from ..model.record import Case, Conditions, Run, Sample
+from ..model.text import some
 from .cells import name_key
 from .reading import Reading, read
 from .timings import Timings, without_paths
 
 _UNNAMED = "imported"
 _ABSENT = Timings(status="skipped", reason="its file has no rows for this machine")
+
+
+class Imported(NamedTuple):
+    machine: str
+    case: Case
+    origin: Origin
 
 
 def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
@@ -24,9 +31,8 @@ def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     machines: dict[str, dict[str, Timings]] = {}
     for name, reading in readings.items():
         for timings in reading.timings:
-            machines.setdefault(timings.machine or benchmark.machine or _UNNAMED, {})[name] = (
-                timings
-            )
+            machine = timings.machine or benchmark.machine or _UNNAMED
+            machines.setdefault(machine, {})[name] = timings
     units = {t.unit for each in readings.values() for t in each.timings if t.status == "measured"}
     if len(units) > 1:
         files = some(dict.fromkeys(each.file for each in benchmark.variants))
@@ -38,7 +44,7 @@ def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     for machine, found in machines.items():
         complete = {name: found.get(name, _ABSENT) for name in readings}
         origin = _origin(benchmark, readings, complete, metric)
-        results.append(Imported(machine, _record(benchmark, complete, origin), origin))
+        results.append(Imported(machine, _case(benchmark, complete, metric), origin))
     return results
 
 
@@ -79,7 +85,7 @@ def _origin(
             for name, each in found.items()
             if len(_distinct([each.hardware, baseline.hardware])) > 1 and not benchmark.machine
         ],
-        doubts=_distinct(doubt for each in every for doubt in each.doubts),
+        caveats=list(dict.fromkeys(caveat for each in every for caveat in each.caveats)),
     )
 
 
@@ -92,27 +98,13 @@ def _pairing(baseline: Timings, variant: Timings) -> Pairing:
     return "rounds" if places[0] == places[1] and all(r for _, r in places[0]) else "blocks"
 
 
-def _record(benchmark: Benchmark, found: Mapping[str, Timings], origin: Origin) -> Record:
+def _case(benchmark: Benchmark, found: Mapping[str, Timings], metric: str) -> Case:
     runs = {name: Run(each.status, each.reason) for name, each in found.items()}
     for name in runs.keys() - {benchmark.baseline.name}:
         runs[name].outputs = "unchecked"
     case = Case({}, runs, Conditions())
-    samples = case.timing if origin.metric == "time" else case.memory
-    samples.extend(_samples(benchmark, found, origin.metric))
-    return Record(
-        key="",
-        created=datetime.combine(origin.date or date.min, time(), UTC),
-        commit=None,
-        dirty=False,
-        device="",
-        hardware=Hardware("", 0, 0, ""),
-        baseline=benchmark.baseline.name,
-        params={},
-        stacks={},
-        metrics={},
-        inputs=Inputs(METHOD, {}, {}, {}),
-        cases=[case],
-    )
+    (case.timing if metric == "time" else case.memory).extend(_samples(benchmark, found, metric))
+    return case
 
 
 def _samples(benchmark: Benchmark, found: Mapping[str, Timings], metric: str) -> Iterator[Sample]:

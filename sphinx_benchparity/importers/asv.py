@@ -4,7 +4,7 @@ import itertools
 import json
 import math
 from contextlib import suppress
-from datetime import UTC, date, datetime
+from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -99,5 +99,9 @@ def _unit(function: str, path: Path) -> str | None:
 
 def _started(row: _Row) -> date | None:
     with suppress(ValueError, OverflowError, OSError):
-        return datetime.fromtimestamp(row.started_at / 1000, UTC).date() if row.started_at else None
+        return (
+            datetime.fromtimestamp(row.started_at / 1000, timezone.utc).date()
+            if row.started_at
+            else None
+        )
     return None

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
 from ..model.errors import UserError
 from ..model.units import BYTES, SECONDS
@@ -22,14 +21,18 @@ _UNITS = {
 _UNSAFE_SUFFIXES = {"h", "d", "b", "min", "day", "days", "week", "weeks"}
 _BRACKETED = re.compile(r"(.*?) ?[(\[] ?(?:in )?([^()\[\]]*?) ?[)\]]")
 _SUFFIXED = re.compile(r"(.+?)(?: in | ?[/,] ?| )([^ /,]+)")
-_NUMBER = re.compile(r"([-+]?)([\d.,][\d.,' ’]*?)((?:e[-+]?\d+)?) ?([^\W\d]*)")  # noqa: RUF001
-_GROUPED = r"[1-9]\d{0,2}(?:[%s' ’]\d{3})+"  # noqa: RUF001
+_NUMBER = re.compile(r"'*([-+]?)([.,]?\d[\d.,' ’]*?)((?:e[-+]?\d+)?) ?([^\W\d]*)")  # noqa: RUF001
+_DIGITS = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ’]\d{{3}})+)(?:[{mark}](\d*))?")  # noqa: RUF001
+    for mark, other in (".,", ",.")
+}
+_SIMPLE = {mark: re.compile(rf"\d{{1,20}}(?:[{mark}]\d+)?(?:e-\d+)?") for mark in ".,"}
 
 
 def plain(text: str) -> str:
     """Without the differences in case and spacing that no reader would mind."""
-    visible = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", text))
-    return " ".join(visible.replace("\N{MINUS SIGN}", "-").casefold().split())
+    usual = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
+    return " ".join(usual.casefold().split())
 
 
 def name_key(text: str) -> str:
@@ -37,7 +40,7 @@ def name_key(text: str) -> str:
 
 
 def unit_named(text: str) -> str | None:
-    return _UNITS.get(plain(text).strip("()[]"))
+    return None if text[:1].isdigit() else _UNITS.get(plain(text).strip("()[]"))
 
 
 def split_header(text: str) -> tuple[str, str | None]:
@@ -55,44 +58,39 @@ def looks_numeric(text: str) -> bool:
     return bool(_parts(text))
 
 
-def decimal_marks(texts: Iterable[str]) -> set[str]:
-    """The marks that some of these numbers can only be read with."""
-    marks: set[str] = set()
-    for parts in filter(None, map(_parts, texts)):
-        readable = [mark for mark in ".," if _digits(parts[2], mark)]
-        marks.update(readable if len(readable) == 1 else ())
-    return marks
+def needs_mark(text: str, mark: str) -> bool:
+    """Whether this is a number that can only be read with that decimal mark."""
+    parts = _parts(text) if mark in text or text.count(".,".strip(mark)) > 1 else None
+    return bool(parts and list(_readings(parts[2], ".,")) == [mark])
 
 
 def quantity(text: str, mark: str | None) -> tuple[float, str | None]:
     """The number, and its unit if it has one. With no `mark`, both readings must agree."""
+    if mark and _SIMPLE[mark].fullmatch(text):  # Most are, and a table may hold millions.
+        return float(text.replace(",", ".")), None
     parts = _parts(text)
-    readings = {_digits(parts[2], each) for each in mark or ".,"} - {None} if parts else set()
+    readings = set(_readings(parts[2], mark or ".,").values()) if parts else set()
     if not parts or not readings:
         mixed = f", with {mark!r} as the decimal mark" if parts and mark else ""
-        raise UserError(f"{text.strip()!r:.60} is not a number{mixed}. Correct it, or delete it.")
+        raise UserError(f"{text!r:.60} is not a number{mixed}. Correct it, or delete it.")
     if len(readings) > 1:
         raise UserError(
-            f"{text.strip()!r} may have a decimal mark or a thousands separator. "
+            f"{text!r} may have a decimal mark or a thousands separator. "
             'Give the variant decimal = "." or decimal = ",".'
         )
     number = float(f"{parts[1]}{readings.pop()}{parts[3]}")
     if not 0 <= number < 1e30:
-        raise UserError(f"{text.strip()!r:.60} cannot be what a run took. Correct it.")
+        raise UserError(f"{text!r:.60} cannot be what a run took. Correct it.")
     if parts[4] and not unit_named(parts[4]):
-        raise UserError(f"{text.strip()!r:.60} has an unknown unit. Use s, ms, us, ns or min.")
+        raise UserError(f"{text!r:.60} has an unknown unit. Use s, ms, us, ns or min.")
     return number, unit_named(parts[4])
 
 
 def _parts(text: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(plain(text).lstrip("'")) if len(text) < 100 else None
+    return _NUMBER.fullmatch(plain(text)) if len(text) < 100 else None
 
 
-def _digits(text: str, mark: str) -> str | None:
-    """As Python writes it, if `mark` can be its decimal mark."""
-    whole, _, fraction = text.strip().partition(mark)
-    grouped = _GROUPED % ("," if mark == "." else ".")
-    if not re.fullmatch(rf"\d*|{grouped}", whole) or not re.fullmatch(r"\d*", fraction):
-        return None
-    digits = re.sub(r"\D", "", whole)
-    return f"{digits or 0}.{fraction or 0}" if digits or fraction else None
+def _readings(digits: str, marks: str) -> dict[str, str]:
+    """As Python writes the number, for each of the marks that can be its decimal mark."""
+    found = {mark: _DIGITS[mark].fullmatch(digits.strip()) for mark in marks}
+    return {mark: re.sub(r"\D", "", m[1]) + f".{m[2] or 0}" for mark, m in found.items() if m}

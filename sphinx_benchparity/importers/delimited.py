@@ -1,23 +1,29 @@
 """CSV and TSV: long, with columns `variant` and `time`, or wide, with a column per variant."""
 
+import itertools
+import operator
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
-from itertools import islice
+from functools import cache, partial
 
-from ..model.declaration import Variant
+from ..declaration.keys import Variant
+from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.units import in_base_unit
 from . import cells, sheets
-from .sheets import Line, LineError, Sheet
+from .sheets import Cells, LineError, Sheet
 from .timings import Timings, Value, absent
 
 TOOL = "CSV"
 
-_LAYOUT = ("block", "round", "machine")
+_LAYOUT = ("machine", "block", "round")
+_UNIT_COLUMNS = ("unit", "units", "time unit", "time units")
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
-_AGGREGATE = re.compile(r"(grand |sub)?(total|sum|mean|average|avg|median|std|stdev|min|max)s?:?")
+_AGGREGATE = re.compile(
+    r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|stdev|min|max)s?:?"
+)
 
 
 def read(text: str, variant: Variant) -> list[Timings]:
@@ -25,183 +31,175 @@ def read(text: str, variant: Variant) -> list[Timings]:
     name = variant.entry or variant.name
     if sheet := sheets.find(text, _is_long_header):
         return _long(sheet, variant, name)
-    if sheet := sheets.find(text, lambda line, following: _heads(name, line, following)):
+    if sheet := sheets.find(text, partial(_heads, name)):
         return _wide(sheet, variant, name)
-    if sheet := sheets.find(
-        text, lambda _, following: any(map(cells.looks_numeric, following.cells))
-    ):
-        error = absent(name, filter(None, map(str.strip, sheet.header.cells)))
-        raise LineError(sheet.header.number, f"{error} Or name two columns 'variant' and 'time'.")
+    if sheet := sheets.find(text, lambda _, below: any(map(cells.looks_numeric, below))):
+        error = absent(name, filter(None, sheet.header))
+        raise sheet.error(f"{error} Or name two columns 'variant' and 'time'.")
     raise UserError(
         "holds no timings that we recognise. We read CSV, TSV, and the JSON of pytest-benchmark, "
         "pyperf, hyperfine, Google Benchmark and asv."
     )
 
 
-def _is_long_header(line: Line, _: Line) -> bool:
-    return {"variant", "time"} <= {cells.split_header(text)[0] for text in line.cells}
+def _is_long_header(row: Cells, _below: Cells) -> bool:
+    return {"variant", "time"} <= {cells.split_header(text)[0] for text in row}
 
 
-def _heads(name: str, line: Line, following: Line) -> bool:
+def _heads(name: str, row: Cells, below: Cells) -> bool:
     key = cells.name_key(name)
-    named = any(key in (cells.name_key(text), cells.split_header(text)[0]) for text in line.cells)
-    return named and any(cells.looks_numeric(t) or cells.unit_named(t) for t in following.cells)
+    named = any(key in (cells.name_key(text), cells.split_header(text)[0]) for text in row)
+    return named and any(cells.looks_numeric(text) or cells.unit_named(text) for text in below)
 
 
 def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
-    who, column = sheet.column("variant"), sheet.column("time")
+    who, column, key = sheet.column("variant"), sheet.column("time"), cells.name_key(name)
     assert column is not None
-    for row in sheet.rows:
-        if _is_long_header(row, row):
-            raise LineError(
-                row.number,
-                f"is a header that differs from line {sheet.header.number}. "
-                "Give each table a file of its own.",
-            )
-        labelled = any(_AGGREGATE.fullmatch(cells.plain(text)) for text in row.cells)
-        if not row.cell(who) and cells.looks_numeric(row.cell(column)) and not labelled:
-            raise LineError(row.number, "has a time but no variant. Fill it in, or delete the row.")
-    rows = [row for row in sheet.rows if cells.name_key(row.cell(who)) == cells.name_key(name)]
-    if not rows:
-        raise absent(name, dict.fromkeys(filter(None, (row.cell(who) for row in sheet.rows))))
-    found = _timings(sheet, rows, column, [column], variant)
-    doubts = [*_pooled(sheet, rows), *_strays(sheet, name, len(rows))]
+    wordy = sheet.where(column, lambda text: not text[:1].isdigit())
+    for line, row in zip(wordy.lines, wordy.rows, strict=True):
+        if _is_long_header(row, []):
+            differs = f"is a header that differs from line {len(sheet.titles) + 1}."
+            raise LineError(line, f"{differs} Give each table a file of its own.")
+    nameless = sheet.where(who, lambda text: not text).where(column, cells.looks_numeric)
+    for line, row in zip(nameless.lines, nameless.rows, strict=True):
+        if not any(map(_AGGREGATE.fullmatch, row)):
+            raise LineError(line, "has a time but no variant. Fill it in, or delete the row.")
+    own = sheet.where(who, lambda text: cells.name_key(text) == key)
+    if not own.rows:
+        raise absent(name, filter(None, dict.fromkeys(sheet.texts(who))))
+    found = _timings(sheet, own, column, [column], variant)
     for timings in found:
-        timings.doubts += doubts
+        timings.caveats += [*_pooled(own), *_similar_names(sheet, name, len(own.rows))]
     return found
 
 
-def _pooled(sheet: Sheet, rows: list[Line]) -> Iterator[str]:
-    known = {sheet.unit_column, *map(sheet.column, ("variant", "time", *_LAYOUT))}
-    for other in (column for column in range(len(sheet.header.cells)) if column not in known):
+def _pooled(own: Sheet) -> Iterator[Caveat]:
+    known = {own.column(*_UNIT_COLUMNS), *map(own.column, ("variant", "time", *_LAYOUT))}
+    for column, name in enumerate(own.header):
         # An index or a timestamp differs in every row. A few repeated values mean groups.
-        if 1 < len({row.cell(other) for row in rows}) <= len(rows) / 2:
-            yield (
-                f"Rows that differ in the column {sheet.header.cell(other)!r} are pooled. "
-                "If they are different jobs, give each a file of its own."
-            )
+        if column not in known and 1 < len(set(own.texts(column))) <= len(own.rows) / 2:
+            yield Caveat("pooled-rows", f"Rows that differ in the column {name!r} are pooled.")
 
 
-def _strays(sheet: Sheet, name: str, count: int) -> Iterator[str]:
+def _similar_names(sheet: Sheet, name: str, count: int) -> Iterator[Caveat]:
     """A rare name that resembles this one is more likely a slip than another variant."""
-    who, key = sheet.column("variant"), cells.name_key(name)
-    lines = defaultdict(list)
-    for row in sheet.rows:
-        lines[cells.name_key(row.cell(who))].append(row)
-    rare = (other for other, rows in lines.items() if len(rows) <= count / 2)
-    alike = (other for other in rare if key in other or get_close_matches(key, [other]))
-    for row in (lines[other][0] for other in islice(alike, 3)):
-        yield (
-            f"Line {row.number} names {row.cell(who)!r:.60}, so it does not count for {name!r}. "
-            "If that is a slip, correct it."
-        )
+    texts, key = sheet.texts(sheet.column("variant")), cells.name_key(name)
+    rare = {cells.name_key(text): text for text, n in Counter(texts).items() if n <= count / 2}
+    alike = (each for each in rare if key in each or get_close_matches(key, [each]))
+    for text in itertools.islice((rare[each] for each in alike if each != key), 3):
+        told = f"Line {sheet.lines[texts.index(text)]} names {text!r:.60}"
+        yield Caveat("similar-name", f"{told}, so it does not count for {name!r}.")
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
     column = sheet.column(name)
     assert column is not None
-    rows = [row for row in sheet.rows if row.cell(column)]
-    while rows and cells.plain(rows[-1].cell(column)) in _NO_VALUE:  # It pads a shorter column.
-        rows.pop()
+    own = sheet.where(column, bool)
+    while own.rows and cells.plain(own.rows[-1][column]) in _NO_VALUE:  # A shorter column.
+        del own.rows[-1], own.lines[-1]
     layout = set(map(sheet.column, _LAYOUT))
-    columns = [n for n, text in enumerate(sheet.header.cells) if text.strip() and n not in layout]
-    return _timings(sheet, rows, column, columns, variant)
+    numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout]
+    return _timings(sheet, own, column, numeric, variant)
 
 
 def _timings(
-    sheet: Sheet, rows: list[Line], column: int, numeric: list[int], variant: Variant
+    sheet: Sheet, own: Sheet, column: int, numeric: list[int], variant: Variant
 ) -> list[Timings]:
-    sheet.check_widths()
-    block, round_, machine = map(sheet.column, _LAYOUT)
-    unit_column, mark = sheet.unit_column, _decimal_mark(sheet, column, numeric, variant)
-    default = _unit(sheet, column, variant)
-    found: dict[str, Timings] = defaultdict(lambda: Timings(has_blocks=block is not None))
+    own = own.where(column, lambda text: not cells.unit_named(text))
+    machine, block, round_ = map(sheet.column, _LAYOUT)
+    for each in set(range(len(sheet.header))) - {sheet.column("variant")}:
+        own.refuse(each, _AGGREGATE.fullmatch, "is a '{}' row, not a sample. Delete it.")
+        if each in (machine, block):
+            own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
+    mark = variant.decimal or _decimal_mark(sheet, column, numeric)
+    amounts, unit = _amounts(own, column, mark, _column_unit(sheet, column, variant))
+    label = cache(_label)
+    places = list(zip(*(map(label, own.texts(n)) for n in (machine, block, round_)), strict=True))
     seen: dict[tuple[str, ...], int] = {}
-    spelled: set[str | None] = set()
-    for row in (row for row in rows if not cells.unit_named(row.cell(column))):
-        with row.blamed():
-            _check_is_sample(row, sheet, [block, machine])
-            number, unit = cells.quantity(row.cell(column), mark)
-            if stated := row.cell(unit_column):
-                unit = unit or cells.quantity(f"1 {stated}", mark)[1]
-            if not unit and not default:
-                _check_no_unit_is_hinted(sheet, row)
-            spelled.add(unit)
-            if not default and None in spelled and not spelled <= {None, "s"}:
-                raise UserError(
-                    "some times have a unit and some have none. Give every one its own."
-                )
-            place = tuple(_label(row.cell(each)) for each in (machine, block, round_))
-            if all(place[1:]) and seen.setdefault(place, row.number) != row.number:
-                raise UserError(f"repeats the block and round of line {seen[place]}. Delete one.")
-            timings = found[row.cell(machine)]
-            amount, base = in_base_unit(number, unit or default or "s")
-            if timings.values and timings.unit != base:
-                raise UserError("mixes times and sizes. Give each a file of its own.")
-            timings.machine, timings.unit = row.cell(machine), base
-            timings.values.append(Value(amount, *place[1:]))
+    found: dict[str, Timings] = {}
+    for line, name, place, amount in zip(
+        own.lines, own.texts(machine), places, amounts, strict=True
+    ):
+        if place[1] and place[2] and seen.setdefault(place, line) != line:
+            raise LineError(line, f"repeats the block and round of line {seen[place]}. Delete one.")
+        if name not in found:
+            found[name] = Timings(unit=unit, has_blocks=block is not None, machine=name)
+        found[name].values.append(Value(amount, place[1], place[2]))
     return list(found.values()) or [Timings()]
 
 
-def _check_is_sample(row: Line, sheet: Sheet, required: list[int | None]) -> None:
-    who = sheet.column("variant")
-    for column, text in enumerate(row.cells):
-        if column != who and _AGGREGATE.fullmatch(cells.plain(text)):
-            raise UserError(f"is a {text.strip()!r} row, not a sample. Delete it.")
-    for each in required:
-        if each is not None and not row.cell(each):
-            raise UserError(f"has no {sheet.header.cell(each)}. Fill it in on every row.")
+def _amounts(
+    own: Sheet, column: int, mark: str | None, default: str | None
+) -> tuple[list[float], str]:
+    """In seconds or in bytes, and which of the two."""
+    amounts, units = [], own.texts(own.column(*_UNIT_COLUMNS))
+    lines: dict[str | None, int] = {}  # Where each unit is first used.
+    for line, text, beside in zip(own.lines, own.texts(column), units, strict=True):
+        try:
+            number, unit = cells.quantity(text, mark)
+            unit = unit or (_unit_in(beside) if beside else default)
+        except UserError as error:
+            raise LineError(line, str(error)) from None
+        lines.setdefault(unit, line)
+        amounts.append(in_base_unit(number, unit or "s")[0])
+    if None in lines:
+        _check_no_unit_is_hinted(own, lines[None])
+    if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
+        message = "some times have a unit and some have none. Give every one its own."
+        raise LineError(max(other[0], lines[None]), message)
+    bases = {in_base_unit(1, unit or "s")[1]: line for unit, line in reversed(lines.items())}
+    if len(bases) > 1:
+        raise LineError(max(bases.values()), "mixes times and sizes. Give each a file of its own.")
+    return amounts, next(iter(bases), "s")
 
 
-def _check_no_unit_is_hinted(sheet: Sheet, row: Line) -> None:
+@cache
+def _unit_in(text: str) -> str | None:
+    return cells.quantity(f"1 {text}", ".")[1]
+
+
+def _check_no_unit_is_hinted(own: Sheet, line: int) -> None:
     """Before we take a bare number for seconds."""
-    hints = [
-        (f"line {number}", word)
-        for number, title in enumerate(sheet.titles, 1)
-        for word in re.findall(r"(?:\bin |[(\[]|units?\W+)(\w+)", cells.plain(title))
-    ]
-    hints += [
-        (f"the column {name.strip()!r}", row.cell(column))
-        for column, name in enumerate(sheet.header.cells)
-        if "unit" in cells.plain(name)
-    ]
-    for place, word in hints:
-        if (unit := cells.unit_named(word)) and in_base_unit(1, unit) != (1, "s"):
-            raise UserError(
-                f"has no unit, and {place} speaks of {word}. "
-                f'Give the variant unit = "{unit}", or unit = "s".'
-            )
+
+    def is_hint(word: str) -> bool:
+        return in_base_unit(1, cells.unit_named(word) or "s") != (1, "s")
+
+    advice = 'speaks of {}. Give the variant unit = "{}", or unit = "s".'
+    for number, title in enumerate(own.titles, 1):
+        for word in filter(
+            is_hint, re.findall(r"(?:\bin |[(\[]|units?\W+)(\w+)", cells.plain(title))
+        ):
+            raise LineError(line, f"has no unit, and line {number} {advice.replace('{}', word)}")
+    for column, name in enumerate(own.header):
+        if "unit" in cells.plain(name) and column != own.column(*_UNIT_COLUMNS):
+            own.refuse(column, is_hint, f"has no unit, and the column {name!r} {advice}")
 
 
-def _unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
+def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """From the header, from a row of units under it, or from the declaration."""
-    under = cells.unit_named(sheet.rows[0].cell(column)) if sheet.rows else None
-    stated = cells.split_header(sheet.header.cell(column))[1] or under
+    under = cells.unit_named(sheet.rows[0][column]) if sheet.rows else None
+    stated = cells.split_header(sheet.header[column])[1] or under
     if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
-        raise LineError(
-            sheet.header.number,
-            f"gives the unit {stated}, but the variant has unit = {variant.unit!r}. Remove one.",
-        )
+        declared = f"the variant has unit = {variant.unit!r}"
+        raise sheet.error(f"gives the unit {stated}, but {declared}. Remove one.")
     unit = stated or variant.unit or None
-    for row in sheet.rows:
-        later = cells.unit_named(row.cell(column))
-        if later and in_base_unit(1, later) != in_base_unit(1, unit or "s"):
-            raise LineError(
-                row.number, f"changes the unit to {later}. Give each table a file of its own."
-            )
+
+    def is_another(text: str) -> bool:
+        later = cells.unit_named(text)
+        return bool(later and in_base_unit(1, later) != in_base_unit(1, unit or "s"))
+
+    sheet.refuse(column, is_another, "changes the unit to {}. Give each table a file of its own.")
     return unit
 
 
-def _decimal_mark(sheet: Sheet, column: int, numeric: list[int], variant: Variant) -> str | None:
-    if variant.decimal:
-        return variant.decimal
+def _decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
+    """None where each number must be clear by itself."""
     for columns in ([column], numeric):
-        marks = cells.decimal_marks(row.cell(each) for row in sheet.rows for each in columns)
-        if marks:  # With both, each number must be clear by itself.
-            return marks.pop() if len(marks) == 1 else None
-    has_commas = any("," in row.cell(column) for row in sheet.rows)
-    decimal_comma_country = sheet.delimiter == ";"
-    return None if has_commas or decimal_comma_country else "."
+        texts = [text for each in columns for text in sheet.texts(each)]
+        if marks := [m for m in ".," if any(cells.needs_mark(t, m) for t in texts)]:
+            return marks[0] if len(marks) == 1 else None
+    has_commas = "," in "".join(sheet.texts(column))
+    return None if has_commas or sheet.delimiter == ";" else "."
 
 
 def _label(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..model.caveats import Caveat
 from ..model.errors import UserError, unknown
 from ..model.units import SECONDS
 from .timings import Timings, Value, amounts, day, pick, shaped, summary, without_paths
@@ -49,7 +50,7 @@ def read(data: dict[str, Any], name: str) -> Timings:
     if cores := file.context.get("num_cpus"):  # Its clock rate varies from run to run.
         timings.hardware = f"{cores} CPUs"
     if file.context.get("library_build_type") == "debug":
-        timings.doubts.append("Google Benchmark was built for debugging. Use a release build.")
+        timings.caveats.append(Caveat("debug-build", "Google Benchmark was built for debugging."))
     return timings
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..model.errors import UserError, some
+from ..model.errors import UserError
+from ..model.text import some
 from .timings import Timings, Value, absent, amounts, day, shaped, summary
 
 TOOL = "pytest-benchmark"

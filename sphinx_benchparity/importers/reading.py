@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..model.declaration import Variant
+from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
 from ..model.units import in_base_unit
@@ -33,10 +33,10 @@ class Reading:
 
 def read(path: Path, variant: Variant) -> Reading:
     content = _unpacked(read_bytes(path, MOST_BYTES), path)
-    text = decode(content, path, legacy=True)
+    if content.startswith(_WORKBOOKS):
+        raise UserError(f"{shown(path)}: is a workbook or an archive. Save it as CSV.")
+    text = decode(content, path)
     try:
-        if content.startswith(_WORKBOOKS):
-            raise UserError("is a workbook or an archive. Save it as CSV.")
         if re.match(r'\s*(\{|\[\s*[{\[\]"\d])', text):
             tool, timings = _from_json(text, variant, path)
         else:

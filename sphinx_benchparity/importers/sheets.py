@@ -2,11 +2,13 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import compress
 
 from ..model.errors import UserError
 from . import cells
@@ -21,90 +23,98 @@ class LineError(UserError):
         self.line = line
 
 
-class Line(NamedTuple):
-    number: int
-    cells: list[str]
-
-    def cell(self, column: int | None) -> str:
-        return self.cells[column].strip() if column is not None and column < len(self.cells) else ""
-
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            raise LineError(self.number, str(error)) from None
+Cells = list[str]
 
 
 @dataclass(frozen=True)
 class Sheet:
     delimiter: str
     titles: list[str]  # Every line above the header, comments too: one may state the unit.
-    header: Line
-    rows: list[Line]
+    header: Cells
+    lines: list[int]  # The number of each row's line.
+    rows: list[Cells]
 
-    def column(self, name: str) -> int | None:
-        """The one with this name, with or without its unit."""
-        for key in (cells.name_key, lambda text: cells.split_header(text)[0]):
-            found = [
-                n for n, text in enumerate(self.header.cells) if key(text) == cells.name_key(name)
-            ]
-            exact = [n for n in found if self.header.cell(n) == name]
-            if len(exact or found) > 1:
-                raise LineError(self.header.number, f"has several columns {name!r}. Rename one.")
+    def column(self, *names: str) -> int | None:
+        """The first that has one of these names, with or without its unit."""
+        keys = (cells.name_key, lambda text: cells.split_header(text)[0])
+        for name, key in itertools.product(names, keys):
+            found = [n for n, text in enumerate(self.header) if key(text) == cells.name_key(name)]
+            found = [n for n in found if self.header[n] == name] or found
+            if len(found) > 1:
+                raise self.error(f"has several columns {name!r}. Rename one.")
             if found:
-                return (exact or found)[0]
+                return found[0]
         return None
 
-    @property
-    def unit_column(self) -> int | None:
-        found = map(self.column, ("unit", "units", "time unit", "time units"))
-        return next((column for column in found if column is not None), None)
+    def texts(self, column: int | None) -> list[str]:
+        return [""] * len(self.rows) if column is None else [row[column] for row in self.rows]
 
-    def check_widths(self) -> None:
-        width = max(n for n, text in enumerate(self.header.cells) if text.strip()) + 1
-        for row in self.rows:
-            if any(map(str.strip, row.cells[width:])):
-                commas = " If they hold decimal commas, quote them." * (self.delimiter == ",")
-                raise LineError(row.number, f"has more cells than the header's {width}.{commas}")
+    def where(self, column: int | None, test: Callable[[str], object]) -> "Sheet":
+        texts = self.texts(column)
+        kept = list(map(set(filter(test, set(texts))).__contains__, texts))
+        lines, rows = list(compress(self.lines, kept)), list(compress(self.rows, kept))
+        return replace(self, lines=lines, rows=rows)
+
+    def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
+        """Raises at the first cell that passes the test. A {} in the message stands for it."""
+        texts = self.texts(column)
+        for text in filter(test, dict.fromkeys(texts)):
+            raise LineError(self.lines[texts.index(text)], message.replace("{}", text))
+
+    def error(self, message: str) -> LineError:
+        """About the header."""
+        return LineError(len(self.titles) + 1, message)
 
 
-def find(text: str, is_header: Callable[[Line, Line], bool]) -> Sheet | None:
-    """`is_header` sees a line and the next. The delimiter that gives the widest header wins."""
+def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
+    """`is_header` sees a row and the next. The delimiter that gives the widest header wins."""
+    text = re.sub("[\u200b\ufeff]", "", text)  # Invisible, and left by copying and joining.
     stated = re.match(r'"?sep=(.)"?.*', text, re.IGNORECASE)
-    best: tuple[str, int, int] | None = None
+    found = []
     for delimiter in stated[1] if stated else _DELIMITERS:
-        top = _lines(text, delimiter, _MOST_TITLE_LINES)
-        for index, (line, following) in enumerate(zip(top, [*top[1:], Line(0, [])], strict=False)):
-            if is_header(line, following):
-                if not best or len(line.cells) > best[2]:
-                    best = delimiter, index, len(line.cells)
-                break
-    if not best:
-        return None
-    delimiter, index, _ = best
-    lines = _lines(text, delimiter)
-    repeated = list(map(cells.plain, lines[index].cells))  # As in files that were joined.
-    rows = [line for line in lines[index + 1 :] if list(map(cells.plain, line.cells)) != repeated]
-    titles = text.split("\n", lines[index].number - 1)[:-1]
-    return Sheet(delimiter, titles, lines[index], rows)
+        with suppress(LineError):  # With the wrong delimiter, quotation marks may go astray.
+            top = itertools.islice(_rows(text[: 2**20], delimiter), _MOST_TITLE_LINES)
+            for (line, row), (_, following) in itertools.pairwise([*top, (0, [])]):
+                if is_header(row, following):
+                    found.append((len(row), delimiter, line))
+                    break
+    return _sheet(text, *max(found, key=lambda each: each[0])[1:]) if found else None
 
 
-def _lines(text: str, delimiter: str, most: int | None = None) -> list[Line]:
+@lru_cache(maxsize=1)  # Each variant reads its file, which is usually the same one.
+def _sheet(text: str, delimiter: str, start: int) -> Sheet:
+    below = (each for each in _rows(text, delimiter) if each[0] >= start)
+    header = next(below)[1]
+    width = max(n for n, name in enumerate(header) if name) + 1
+    sheet = Sheet(delimiter, text.split("\n", start - 1)[:-1], header[:width], [], [])
+    names, quoted = list(map(cells.plain, sheet.header)), '"' in text
+    for line, row in below:
+        if quoted and any(cell.count("\n") > 1 and delimiter in cell for cell in row):
+            raise LineError(line, "has a quotation mark that swallows later rows. Close it.")
+        if len(row) > width and any(row[width:]):
+            commas = " If they hold decimal commas, quote them." if delimiter == "," else ""
+            raise LineError(line, f"has more cells than the header's {width}.{commas}")
+        row += [""] * (width - len(row))
+        # Files that were joined repeat their header. One cell rules that out for most rows.
+        if (
+            row[width - 1][:1].lower() != names[-1][:1]
+            or list(map(cells.plain, row[:width])) != names
+        ):
+            sheet.lines.append(line)
+            sheet.rows.append(row)
+    return sheet
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Cells]]:
+    """Each row that is neither empty nor a comment, with its line."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    lines: list[Line] = []
-    start = 1
+    line, begun = 1, False
     try:
-        for row in reader:
-            remark = lines and row and row[0].startswith("# ")
-            if any(map(cells.plain, row)) and not remark:
-                lines.append(Line(start, row))
-            if most is None and any(cell.count("\n") > 1 and delimiter in cell for cell in row):
-                raise LineError(start, "has a quotation mark that swallows later rows. Close it.")
-            start = reader.line_num + 1
-            if len(lines) == most:
-                break
+        for padded in reader:
+            row = list(map(str.strip, padded))
+            if any(row) and not (begun and row[0].startswith("# ")):
+                begun = True
+                yield line, row
+            line = reader.line_num + 1
     except csv.Error as error:
-        if most is None:
-            raise LineError(start, f"cannot be split into cells: {error}.") from None
-    return lines
+        raise LineError(line, f"cannot be split into cells: {error}.") from None

@@ -10,8 +10,10 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 
-from ..model.errors import UserError, some
+from ..model.caveats import Caveat
+from ..model.errors import UserError
 from ..model.origin import Summary
+from ..model.text import some
 
 T = TypeVar("T")
 
@@ -37,7 +39,7 @@ class Timings:
     software: str = ""
     commit: str = ""
     date: datetime.date | None = None
-    doubts: list[str] = field(default_factory=list)
+    caveats: list[Caveat] = field(default_factory=list)
 
 
 def shaped(data: Any, kind: type[T]) -> T:

@@ -48,7 +48,8 @@ def lightning(trial: Trial) -> dict[str, Any]:
         )
         trainer.fit(job.module)
     out_of_steps = 0 <= trainer.max_steps <= trainer.global_step
-    return job.outputs(stopped_early=trainer.should_stop or out_of_steps)
+    cut_short = job.steps < job.epochs * trainer.num_training_batches
+    return job.outputs(stopped_early=(trainer.should_stop or out_of_steps) and cut_short)
 
 
 def fabric(trial: Trial) -> dict[str, Any]:

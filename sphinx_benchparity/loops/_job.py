@@ -18,7 +18,6 @@ _MOST_WEIGHTS = 100_000  # Compared per trial; a larger model is sampled at even
 _SET_BY_US = {
     "max_epochs": "params.epochs",
     "accelerator": "device",
-    "plugins": "a function of your own",
     **dict.fromkeys(["devices", "strategy", "num_nodes", "use_distributed_sampler"], "ranks"),
 }
 
@@ -44,6 +43,10 @@ class Job:
         self.module.__class__ = _instrumented(self.kind)
         self.module._benchparity = _Recorder(self._losses, trial.seed, self.distributed)
 
+    @property
+    def steps(self) -> int:
+        return len(self._losses)
+
     def placement(self) -> dict[str, Any]:
         """Arguments for Trainer and Fabric."""
         environments = import_module(f"{self.packages.fabric}.plugins.environments")
@@ -64,7 +67,7 @@ class Job:
         if not self._losses:
             raise RefusalError("trained on no batch. Check train_dataloader.")
         epochs = {} if stopped_early else {"epoch": self.epochs}
-        self.trial.count(**epochs, step=len(self._losses))
+        self.trial.count(**epochs, step=self.steps)
         weights = [weight.detach().flatten() for weight in self.module.parameters()]
         stride = 1 + sum(map(len, weights)) // _MOST_WEIGHTS
         return {
@@ -77,6 +80,11 @@ class Job:
             raise RefusalError(f"has epochs = {self.epochs!r}. Give a whole number from 1 up.")
         if not isinstance(self.trainer, dict):
             raise RefusalError("needs params.trainer to be a table, like { barebones = true }.")
+        if "plugins" in self.trainer:
+            raise RefusalError(
+                "sets the Trainer's plugins, which a plain loop cannot reproduce. "
+                "Remove them, or write this variant as a function of your own."
+            )
         if name := min(self.trainer.keys() & _SET_BY_US.keys(), default=None):
             raise RefusalError(
                 f"sets the Trainer's {name}, which all variants share. Use {_SET_BY_US[name]}."

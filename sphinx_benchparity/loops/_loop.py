@@ -36,7 +36,6 @@ _WITHOUT_A_TRAINER = {
 class Loop:
     def __init__(self, job: Job) -> None:
         _check_reproducible(job)
-        self._module = job.module
         self._job = job
         self._schedulers: dict[str, list[Any]] = {"epoch": [], "step": []}
         for name, stand_in in _WITHOUT_A_TRAINER.items():
@@ -44,19 +43,19 @@ class Loop:
 
     def __enter__(self) -> None:
         if self._job.trial.rank == 0:  # As Trainer does, so that downloads do not race.
-            self._module.prepare_data()
+            self._job.module.prepare_data()
         if self._job.distributed:
             torch.distributed.barrier()
-        self._module.setup("fit")
+        self._job.module.setup("fit")
 
     def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
         if isinstance(error, (RuntimeError, AttributeError)) and _NO_TRAINER.search(str(error)):
             raise _refusal("a module that uses self.trainer")
         if not error:
-            self._module.teardown("fit")
+            self._job.module.teardown("fit")
 
     def configure_optimizer(self) -> Any:
-        optimizers, schedulers = _unpacked(self._module.configure_optimizers())
+        optimizers, schedulers = _unpacked(self._job.module.configure_optimizers())
         if len(optimizers) != 1:
             raise _refusal(f"configure_optimizers with {len(optimizers)} optimizers")
         if isinstance(optimizers[0], torch.optim.LBFGS):
@@ -74,7 +73,7 @@ class Loop:
         """Every batch of every epoch, with schedulers and hooks run between them."""
         if isinstance(loader, (Mapping, list, tuple)):
             raise _refusal("a train_dataloader that returns several loaders")
-        module, length, steps = self._module, None, 0
+        module, length, steps = self._job.module, None, 0
         with suppress(TypeError):
             length = len(loader)
         module.on_fit_start()

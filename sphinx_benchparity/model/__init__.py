@@ -1,1 +1,1 @@
-"""Plain typed data: the declaration, the record, units and errors."""
+"""Plain typed data that every layer shares: the record, metrics, caveats, units and errors."""

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
+from .text import some
+
 _MOST_LISTED = 12
 
 
@@ -28,10 +30,3 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     return f"Choose from: {some(by_lower_case.values(), _MOST_LISTED)}." if by_lower_case else ""
-
-
-def some(items: Iterable[str], most: int = 3) -> str:
-    """List the first few items and count the rest."""
-    listed = list(items)
-    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest

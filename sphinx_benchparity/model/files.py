@@ -1,17 +1,13 @@
 """Text files as people save them, and paths as people read them."""
 
-import codecs
 import os
 from pathlib import Path
 
+from charset_normalizer import from_bytes
+
 from .errors import UserError
 
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # Before UTF-16, whose mark it starts with.
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def shown(path: Path) -> str:
@@ -33,22 +29,13 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return content
 
 
-def decode(content: bytes, path: Path, legacy: bool = False) -> str:
-    """The text with plain line ends, from UTF-8, UTF-16 or UTF-32, or if `legacy` from Excel's."""
-    try:
-        text = content.decode(_encoding(content))
-    except UnicodeDecodeError as error:
-        if not legacy:
-            line = content.count(b"\n", 0, error.start) + 1
-            raise UserError(f"{shown(path)}:{line}: is not UTF-8. Save it as UTF-8.") from None
-        text = content.decode("cp1252", errors="replace")
+def decode(content: bytes, path: Path) -> str:
+    """The text, with plain line ends."""
+    matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
+    if not matches:
+        raise UserError(
+            f"{shown(path)}: is not text in an encoding that we read. Save it as UTF-8."
+        )
+    # The library's own ranking takes UTF-8 with a few symbols, like "π≈3", for another encoding.
+    text = str(min(matches, key=lambda match: match.encoding != "utf_8"))
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(content: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    if 0 in content[:2]:  # UTF-16 with no mark: the first character is ASCII in our formats.
-        return "utf-16-be" if content[0] == 0 else "utf-16-le"
-    return "utf-8-sig"

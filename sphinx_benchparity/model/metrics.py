@@ -1,6 +1,6 @@
 """What can be measured, and how much worse than the baseline it may be."""
 
-from typing import Literal, Self
+from typing import Literal
 
 from msgspec import Struct, structs
 
@@ -29,7 +29,7 @@ class Metric(Struct, frozen=True):
     def on_gpu(self) -> bool:
         return self.base in BUILT_IN and self.base.startswith("gpu_")
 
-    def divided_by(self, count: str) -> Self:
+    def divided_by(self, count: str) -> "Metric":
         return structs.replace(
             self, name=f"{self.name}/{count}", title=f"{self.title} per {count}", per=count
         )
@@ -57,7 +57,7 @@ class Budget(Struct, frozen=True):
     place: str = ""  # Where it was written: some mistakes show only once there is a record.
 
     @classmethod
-    def parse(cls, text: str, place: str = "") -> Self:
+    def parse(cls, text: str, place: str = "") -> "Budget":
         return cls(text.strip(), *split_quantity(text), place)
 
     @property

@@ -1,11 +1,11 @@
-"""What is known of timings that another tool made. It is read afresh, and never stored."""
+"""What is known of timings that another tool made. It is read on every build, never stored."""
 
 from datetime import date
 from typing import Literal
 
 from msgspec import Struct
 
-from .record import Record
+from .caveats import Caveat
 
 Pairing = Literal["rounds", "blocks", "none"]
 
@@ -33,10 +33,4 @@ class Origin(Struct, kw_only=True):
     pairing: dict[str, Pairing]  # Of each variant with the baseline.
     summaries: dict[str, Summary]
     elsewhere: list[str]  # Variants that ran on other hardware than the baseline.
-    doubts: list[str]
-
-
-class Imported(Struct):
-    machine: str
-    record: Record
-    origin: Origin
+    caveats: list[Caveat]

@@ -4,7 +4,6 @@ Released records must stay readable. Add fields with defaults; anything else nee
 `SCHEMA` and a migration.
 """
 
-import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -141,23 +140,7 @@ class Record(Struct, kw_only=True):
     inputs: Inputs
     cases: list[Case]
 
-    def runs(self) -> list[tuple[Case, str, Run]]:
-        return [(case, name, run) for case in self.cases for name, run in case.runs.items()]
 
-    @property
-    def failed(self) -> bool:
-        return any(run.status == "failed" for _, _, run in self.runs())
-
-    @property
-    def compares_anything(self) -> bool:
-        ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
-        return any(sum(each) > 1 for each in ran)
-
-    @property
-    def mismatched(self) -> bool:
-        return any(run.outputs == "mismatch" for _, _, run in self.runs())
-
-
-def normalized(package: str) -> str:
-    """A distribution's name as records spell it."""
-    return re.sub(r"[-_.]+", "-", package).lower()
+def package_of(function: str) -> str:
+    """For a function as a profile names it, like "torch.nn.functional:linear"."""
+    return function.partition(":")[0].partition(".")[0]

@@ -5,16 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..model import loading
-from ..model.declaration import Benchmark, Declaration
-from ..report.query import Query
-from ..store import digests, records
-from ..store.freshness import Checkout
-from ..store.status import Result, Status, imported_status, readable, result_of, status_of
+from ..declaration import loading
+from ..declaration.keys import Benchmark, Declaration
+from ..freshness import digests
+from ..freshness.checkout import Checkout
+from ..results.query import Query
+from ..results.status import Result, Status, imported_status, result_of, status_of
+from ..store import records
 from ..worker.imports import signature
 
 if TYPE_CHECKING:
-    from ..report.selection import Breadth, Report
+    from ..results.report import Breadth, Report
 
 
 class Project:
@@ -31,14 +32,14 @@ class Project:
     def status(self, benchmark: Benchmark) -> Status:
         if benchmark.name not in self._statuses:
             self._statuses[benchmark.name] = (
-                self._import(benchmark)
+                imported_status(benchmark, self.declaration.folder)
                 if benchmark.imported
                 else status_of(benchmark, self.declaration.results, self.checkout)
             )
         return self._statuses[benchmark.name]
 
     def report(self, query: Query, breadth: "Breadth" = "time") -> "Report":
-        from ..report.selection import Report
+        from ..results.report import Report
 
         return Report.answering(query, self.declaration, self.status, breadth)
 
@@ -48,7 +49,7 @@ class Project:
         return replace(report, statuses=[replace(report.statuses[0], results=[result])])
 
     def check_budgets(self, benchmark: Benchmark) -> None:
-        from ..report.selection import check_budgets
+        from ..results.report import check_budgets
 
         check_budgets(self.status(benchmark))
 
@@ -65,9 +66,10 @@ class Project:
         basis: list[object] = [status.damaged, [(path.name, signature(path)) for path in paths]]
         basis += [(r.machine, r.state, r.reason, r.attempts, r.origin) for r in status.results]
         if with_source:
-            from ..report.source import source
+            from ..results.source import source_of
 
-            basis.append(repr(list(source(self.report(Query((benchmark.name,)))))))
+            calls = [variant.call for variant in benchmark.variants if variant.call]
+            basis += [source_of(call, status, self.declaration.folder) for call in calls]
         return basis
 
     def damaged(self, benchmark: Benchmark) -> list[str]:
@@ -77,7 +79,7 @@ class Project:
         known = {result.path for result in self.status(benchmark).results}
         for machine in records.machines(folder, benchmark.name):
             paths = records.newest_first(folder, benchmark.name, machine)
-            for _ in readable([path for path in paths if path not in known], damaged):
+            for _ in records.readable([path for path in paths if path not in known], damaged):
                 pass
         return damaged
 
@@ -88,10 +90,6 @@ class Project:
         return next(published, None) or result_of(benchmark, machine, folder, self.checkout, [])
 
     def look_again(self) -> None:
+        """Forget what was read, since files or records may have changed."""
         self.checkout = Checkout(self.declaration)
         self._statuses: dict[str, Status] = {}
-
-    def _import(self, benchmark: Benchmark) -> Status:
-        from ..importers.assembly import imported
-
-        return imported_status(benchmark, imported(benchmark, self.declaration.folder))

@@ -2,9 +2,10 @@
 
 from collections.abc import Generator, Sequence
 
-from ..model.declaration import Benchmark
+from ..declaration.keys import Benchmark
+from ..freshness import changes
 from ..model.errors import UserError, unknown
-from ..runner import machine, slurm
+from ..runner import slurm
 from ..runner.events import Listener
 from ..store import records
 from . import Project
@@ -55,4 +56,4 @@ class Cluster:
         result, folder = self._project.result_on(benchmark, label), self._project.declaration.folder
         if result.state != "fresh" or not (record := result.record):
             return True
-        return any(machine.revision_moved(each, record, folder) for each in benchmark.variants)
+        return bool(changes.in_revisions(benchmark, record, folder))

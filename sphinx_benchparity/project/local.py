@@ -2,11 +2,12 @@
 
 from collections.abc import Generator, Iterator, Sequence
 
-from ..model.declaration import Benchmark
-from ..runner import machine
+from ..declaration.keys import Benchmark
+from ..freshness import changes
+from ..results.status import judged
 from ..runner.events import Listener
+from ..runner.host import hardware
 from ..store import records
-from ..store.status import judged
 from . import Project
 from .outcome import Outcome
 
@@ -14,15 +15,15 @@ from .outcome import Outcome
 class ThisMachine:
     def __init__(self, project: Project, label: str | None = None) -> None:
         self._project = project
-        self._hardware = machine.hardware()
-        self._label = machine.label(label, self._hardware)
+        self._hardware = hardware.hardware()
+        self.label = hardware.label(label, self._hardware)
 
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
         """Fresh records that a refresh would still measure again."""
         for benchmark in benchmarks:
-            fresh = self._project.result_on(benchmark, self._label).state == "fresh"
+            fresh = self._project.result_on(benchmark, self.label).state == "fresh"
             if fresh and (reason := self._why_measure(benchmark)):
-                subject = f"{benchmark.name!r} again on {self._label}"
+                subject = f"{benchmark.name!r} again on {self.label}"
                 yield f"A refresh would measure {subject}: {reason}."
 
     def refresh(
@@ -34,12 +35,12 @@ class ThisMachine:
         for_page: bool = False,
     ) -> Generator[Outcome, None, None]:
         """Measure what this machine lacks; or, `for_page`, only what the page lacks."""
-        from ..runner.lock import machine_lock
+        from ..runner.host.lock import machine_lock
 
         def reason(benchmark: Benchmark) -> str:
             if for_page:
                 return self._why_page_needs(benchmark)
-            return self._why_measure(benchmark) or "forced" * force
+            return self._why_measure(benchmark) or ("forced" if force else "")
 
         due = [each.name for each in benchmarks if not each.imported and reason(each)]
         listener.plan(len(due))
@@ -49,15 +50,15 @@ class ThisMachine:
                 with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
                     self._project.look_again()  # Whoever held the lock may have done it for us.
                     if why := reason(benchmark):
-                        listener.note(f"Measuring {benchmark.name!r} on {self._label}: {why}")
+                        listener.note(f"Measuring {benchmark.name!r} on {self.label}: {why}")
                         outcome = self._measure(benchmark, listener, for_page)
             yield outcome
 
     def _measure(self, benchmark: Benchmark, listener: Listener, for_page: bool) -> Outcome:
+        from ..runner.host.placement import UnavailableError
         from ..runner.measurement import measure
-        from ..runner.placement import UnavailableError
 
-        project, label = self._project, self._label
+        project, label = self._project, self.label
         folder = project.declaration.results
         records.check_writable(folder)
         records.check_label(folder, benchmark.name, label)
@@ -76,19 +77,19 @@ class ThisMachine:
         if result.state == "fresh":
             return Outcome(benchmark, "measured", result)
         writes = result.outdated and any(variant.command for variant in benchmark.variants)
-        remedy = ". If a command writes that file, list it in ignore." * writes
+        remedy = ". If a command writes that file, list it in ignore." if writes else ""
         return Outcome(benchmark, "failed", result, result.reason + remedy)
 
     def _why_measure(self, benchmark: Benchmark) -> str:
-        result = self._project.result_on(benchmark, self._label)
+        result = self._project.result_on(benchmark, self.label)
         if result.state != "fresh" or not result.record:
             return result.reason
         folder = self._project.declaration.folder
-        return "; ".join(machine.differences(benchmark, result.record, self._hardware, folder))
+        return "; ".join(changes.on_machine(benchmark, result.record, self._hardware, folder))
 
     def _why_page_needs(self, benchmark: Benchmark) -> str:
-        lacking = benchmark.publishes(self._label) and not self._project.status(benchmark).fresh
-        return self._project.result_on(benchmark, self._label).reason if lacking else ""
+        result = self._project.result_on(benchmark, self.label)
+        return result.reason if benchmark.publishes(self.label) else ""
 
     def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:
         """A docs host that lacks one of these cannot measure, which is not the code's failure."""

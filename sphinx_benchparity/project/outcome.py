@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..model.declaration import Benchmark
-from ..store.status import Result
+from ..declaration.keys import Benchmark
+from ..results.status import Result
 
 
 @dataclass(frozen=True)

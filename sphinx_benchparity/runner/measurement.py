@@ -1,31 +1,33 @@
 """Measure one benchmark, case by case, into a record."""
 
 import re
-from datetime import UTC, datetime
+from dataclasses import dataclass
+from datetime import datetime, timezone
 from functools import partial
 
-from ..model.declaration import Benchmark, CaseValues, Declaration, Variant, case_text, value_text
-from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack, normalized
-from ..store.freshness import key_of
-from ..worker.channel import Message
-from . import git, nvml, passes, revisions
-from .crew import Crew
+from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
+from ..freshness import git
+from ..freshness.packages import normalized
+from ..freshness.tracker import Tracker
+from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
+from ..model.text import case_text, value_text
+from ..worker.protocol import Devices, Loaded
 from .events import Listener, Progress
-from .jobs import job_for
-from .lulls import Lulls
-from .pace import Pace
-from .placement import Placement, UnavailableError, place
+from .host import nvml
+from .host.placement import Placement, UnavailableError, place
+from .passes.memory import levels, peaks
+from .passes.pace import Pace
+from .passes.profile import profiles
+from .passes.schedule import Schedule
+from .passes.timing import TimingPass
 from .privacy import scrub
-from .sources import Sources
-from .stage import Stage
-from .supervisor import Supervisor
-from .team import StoppedError
-from .timing import TimingPass
-from .tracker import Tracker
+from .processes import revisions
+from .processes.launch import launch_for
+from .processes.sources import Sources
+from .processes.supervisor import Supervisor
+from .processes.variant import StoppedError, VariantProcesses
 
-_PASSES = {"memory": passes.memory, "leak": passes.leak, "profile": passes.profile}
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
-_SHARE_FOR_WAITING = 0.2
 _OUT_OF_MEMORY = re.compile(r"OutOfMemoryError|(CUDA|MPS).*out of memory|busy or unavailable")
 
 
@@ -42,28 +44,23 @@ def measure(
         return measurement.record(hardware)
 
 
+@dataclass
 class _Measurement:
-    def __init__(
-        self,
-        declaration: Declaration,
-        benchmark: Benchmark,
-        supervisor: Supervisor,
-        library: nvml.Nvml,
-        listener: Listener,
-        needed: frozenset[str],
-    ) -> None:
-        self._declaration = declaration
-        self._benchmark = benchmark
-        self._supervisor = supervisor
-        self._nvml = library
-        self._listener = listener
-        self._needed = needed
+    _declaration: Declaration
+    _benchmark: Benchmark
+    _supervisor: Supervisor
+    _nvml: nvml.Nvml
+    _listener: Listener
+    _needed: frozenset[str]
+
+    def __post_init__(self) -> None:
+        declaration, benchmark = self._declaration, self._benchmark
         self._scrub = partial(scrub, folder=declaration.folder)
         self._tracker = Tracker(declaration, benchmark)
         self._sources = {variant.name: self._sources_of(variant) for variant in benchmark.variants}
-        self._crews: dict[str, Crew] = {}
-        self._loaded: dict[str, Message] = {}
-        self._surveys: dict[str, Message] = {}
+        self._processes: dict[str, VariantProcesses] = {}
+        self._loaded: dict[str, Loaded] = {}
+        self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
         self._cases: list[Case] = []
@@ -74,17 +71,15 @@ class _Measurement:
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
         resident = benchmark.resident and not (exclusive and benchmark.device != "cpu")
         for values in benchmark.cases():
-            self._measure_case(values, resident)
+            self._cases.append(self._measure_case(values, resident))
         inputs = self._tracker.inputs()
-        files = [
-            self._declaration.path,
-            *(folder / name for name in inputs.sources | inputs.watched),
-        ]
+        files = [folder / name for name in inputs.sources | inputs.watched]
+        files.append(self._declaration.path)
         placement = self._placement or Placement()
         most_ranks = max(case.values.get("ranks", benchmark.ranks or 1) for case in self._cases)
         return Record(
-            key=key_of(inputs, benchmark),
-            created=datetime.now(UTC),
+            key=self._tracker.key(),
+            created=datetime.now(timezone.utc),
             commit=commit,
             dirty=bool(commit) and git.any_uncommitted(self._tracker.root, files),
             device=placement.device,
@@ -103,112 +98,121 @@ class _Measurement:
         export = revisions.export(folder, variant.revision, scratch) if variant.revision else None
         return Sources(self._tracker, folder, export)
 
-    def _measure_case(self, values: CaseValues, resident: bool) -> None:
-        runs = {variant.name: Run("measured") for variant in self._benchmark.variants}
-        case = Case(values, runs, Conditions(resident=resident))
-        self._cases.append(case)
-        self._report(case, "importing", "", 0)
-        self._hire_crews(case)
-        stage = Stage(self._benchmark, case, self._crews, "cpu", partial(self._stop, case))
-        stage.prepare()
-        placement = self._placement = self._placement or self._place(stage)
-        stage.device = placement.device
+    def _measure_case(self, values: CaseValues, resident: bool) -> Case:
+        self._report(values, "importing", "", 0)
+        schedule = self._schedule(values, resident)
+        placement = self._placement = self._placement or self._place(schedule)
+        schedule.device = placement.device
         ranks = values.get("ranks", self._benchmark.ranks or 1)
         if placement.gpus and ranks > len(placement.gpus):
             reason = f"needs {ranks} GPUs, and this machine has {len(placement.gpus)}"
-            case.runs = {name: Run("skipped", reason) for name in runs}
-            return
-        self._run_passes(stage, [h for h in placement.handles[:ranks] if h is not None])
-        self._loaded |= {name: crew.loaded for name, crew in self._crews.items() if crew.loaded}
-        ticks = (loaded["clock_resolution"] for loaded in self._loaded.values())
+            runs = {name: Run("skipped", reason) for name in self._processes}
+            return Case(values, runs, Conditions(resident=resident))
+        handles = [handle for handle in placement.handles[:ranks] if handle is not None]
+        case = self._run_passes(values, schedule, nvml.GpuProbe(self._nvml, handles))
+        schedule.side_by_side(schedule.active, VariantProcesses.end_case)
+        self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}
+        ticks = (loaded.clock_resolution for loaded in self._loaded.values())
         case.conditions.clock_resolution = max(ticks, default=0)
-        for run in runs.values():
+        for name, run in case.runs.items():
+            if stop := schedule.stopped.get(name):
+                run.status = "skipped" if stop.skipped else "failed"
+                run.reason = self._scrub(_explained(stop, resident))
             run.outputs_reason = self._scrub(run.outputs_reason)
-            run.notes = {name: self._scrub(note) for name, note in run.notes.items()}
+            run.notes = {key: self._scrub(note) for key, note in run.notes.items()}
+        return case
 
-    def _run_passes(self, stage: Stage, gpus: list[object]) -> None:
-        case, benchmark = stage.case, self._benchmark
-        # While no worker is alive: process ids from another namespace cannot tell ours apart.
-        case.conditions.gpu_processes = self._nvml.processes(gpus)
-        pace = Pace(benchmark)
-        lulls = Lulls(patience=benchmark.max_time * _SHARE_FOR_WAITING)
-
-        def find_lull(round_time: float) -> None:
-            self._supervisor.last_core = lulls.find(self._supervisor.last_core, round_time)
-
-        def between_trials() -> None:
-            seen = self._nvml.throttling(gpus)
-            case.conditions.throttling = sorted({*case.conditions.throttling, *seen})
-
-        timing = TimingPass(stage, pace, self._metrics, find_lull, between_trials)
+    def _run_passes(self, values: CaseValues, schedule: Schedule, gpus: nvml.GpuProbe) -> Case:
+        benchmark, pace = self._benchmark, Pace(self._benchmark)
+        timing = TimingPass(schedule, pace, gpus, self._metrics)
         while timing.wants_block():
             block = pace.blocks_done + 1
             step = f"block {block} of {max(block, benchmark.blocks)}"
-            self._report(case, "timing", step, min(block, benchmark.blocks) - 1)
+            self._report(values, "timing", step, min(block, benchmark.blocks) - 1)
             timing.run_block()
             self._tracker.check_watched()
+        samples, runs, conditions, self._metrics = timing.result()
+        case = Case(values, runs, conditions, samples)
         for done, name in enumerate(benchmark.passes):
-            if stage.active:
-                self._report(case, f"{name} pass", "", benchmark.blocks + done * _BLOCKS_PER_PASS)
-                _PASSES[name](stage, pace)
-                self._tracker.check_watched()
+            if not schedule.active:
+                break
+            self._report(values, f"{name} pass", "", benchmark.blocks + done * _BLOCKS_PER_PASS)
+            if name == "profile":
+                for variant, profile in profiles(schedule, pace).items():
+                    runs[variant].profile = profile
+            else:
+                readings = (peaks if name == "memory" else levels)(schedule, pace)
+                setattr(case, name, [reading.sample for reading in readings])
+                conditions.sampled_memory |= not all(reading.exact for reading in readings)
+            self._tracker.check_watched()
+        return case
 
-    def _hire_crews(self, case: Case) -> None:
+    def _schedule(self, values: CaseValues, resident: bool) -> Schedule:
         """Launchers carry over from case to case, unless ranks or threads change."""
-        for variant in self._benchmark.variants:
-            sources, folder = self._sources[variant.name], self._declaration.folder
-            if variant.revision and not sources.export:
+        benchmark, folder = self._benchmark, self._declaration.folder
+        for variant in benchmark.variants:
+            sources, earlier = self._sources[variant.name], self._processes.get(variant.name)
+            launch = launch_for(benchmark, variant, values, folder, sources.export)
+            sources.note_command(launch.load.command)
+            if not earlier or earlier.launch != launch:
+                self._processes[variant.name] = VariantProcesses(launch, self._supervisor, sources)
+                if earlier:
+                    earlier.close()
+        tell = partial(self._tell_of_stop, values, resident)
+        schedule = Schedule(benchmark, values, self._processes, resident, tell)
+        for variant in benchmark.variants:
+            if variant.revision and not self._sources[variant.name].export:
                 reason = (
                     f"names the revision {variant.revision!r}, which git cannot find. Fetch it."
                 )
-                self._stop(case, variant.name, StoppedError(reason))
-            job = job_for(self._benchmark, variant, case.values, folder, sources.export)
-            sources.note_command(job.load.get("command", []))
-            crew = self._crews.get(variant.name)
-            if crew and crew.job == job:
-                continue
-            if crew:
-                crew.close()
-            self._crews[variant.name] = Crew(job, self._supervisor, sources, preloads=True)
+                schedule.stop(variant.name, StoppedError(reason))
+        if resident:
+            schedule.side_by_side(schedule.active, VariantProcesses.load)
+        return schedule
 
-    def _place(self, stage: Stage) -> Placement:
+    def _place(self, schedule: Schedule) -> Placement:
         wanted = self._benchmark.device
-        for name in stage.calls if wanted != "cpu" else ():
-            crew = self._crews[name]
-            with stage.guard(name):
-                crew.load()
-                crew.wait()
-                if wanted != "auto" or self._sources[name].uses_torch(crew.loaded["file"]):
-                    self._surveys[name] = crew.survey()
-                elif not stage.case.conditions.resident:
-                    crew.close()
-        return place(wanted, list(self._surveys.values()), self._nvml, stage.calls != stage.active)
+        for name in schedule.calls if wanted != "cpu" else ():
+            processes = self._processes[name]
+            with schedule.guard(name):
+                processes.load()
+                processes.wait()
+                assert processes.loaded
+                if wanted != "auto" or self._sources[name].uses_torch(processes.loaded.file):
+                    self._devices[name] = processes.find_devices()
+                elif not schedule.resident:
+                    processes.close()
+        has_commands = schedule.calls != schedule.active
+        return place(wanted, list(self._devices.values()), self._nvml, has_commands)
 
-    def _stop(self, case: Case, name: str, stop: StoppedError) -> None:
+    def _tell_of_stop(
+        self, case: CaseValues, resident: bool, name: str, stop: StoppedError
+    ) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:
             raise UnavailableError(f"it needs {stop.missing}, which is not installed here")
-        reason = stop.reason
-        if case.conditions.resident and _OUT_OF_MEMORY.search(reason):
-            reason += ". All variants' workers share the GPU: try resident = false."
-        run = case.runs[name]
-        run.status, run.reason = "skipped" if stop.skipped else "failed", self._scrub(reason)
         if not stop.skipped:
-            where = f" at {case_text(case.values)}" if case.values else ""
-            message = f"{self._benchmark.name!r}{where}: variant {name!r} {reason}"
-            self._listener.failure(message, stop.detail)
+            where = f" at {case_text(case)}" if case else ""
+            told = f"{self._benchmark.name!r}{where}: variant {name!r} {_explained(stop, resident)}"
+            self._listener.failure(told, stop.detail)
 
     def _stack(self, name: str, placement: Placement) -> Stack:
         variant = self._benchmark.variant(name)
-        stack = self._sources[name].stack(self._loaded.get(name, {}), self._benchmark.packages)
+        stack = self._sources[name].stack(self._loaded.get(name), self._benchmark.packages)
         stack.env = {key: self._scrub(value) for key, value in variant.env.items()}
         if variant.command and not any("{python}" in argument for argument in variant.command):
-            return Stack(env=stack.env)  # The launcher's Python is none of its business.
-        if placement.device == "cuda":
-            stack.libraries = self._surveys.get(name, {}).get("libraries", {})
+            return Stack(env=stack.env)  # The command does not run on the launcher's Python.
+        if placement.device == "cuda" and name in self._devices:
+            stack.libraries = self._devices[name].libraries
         return stack
 
-    def _report(self, case: Case, stage: str, step: str, blocks_done: int) -> None:
+    def _report(self, case: CaseValues, stage: str, step: str, blocks_done: int) -> None:
         benchmark = self._benchmark
         of_case = blocks_done / (benchmark.blocks + len(benchmark.passes) * _BLOCKS_PER_PASS)
-        done = (len(self._cases) - 1 + of_case) / len(benchmark.cases())
-        self._listener.progress(Progress(benchmark.name, case_text(case.values), stage, step, done))
+        done = (len(self._cases) + of_case) / len(benchmark.cases())
+        self._listener.progress(Progress(benchmark.name, case_text(case), stage, step, done))
+
+
+def _explained(stop: StoppedError, resident: bool) -> str:
+    if resident and _OUT_OF_MEMORY.search(stop.reason):
+        return f"{stop.reason}. All variants' workers share the GPU: try resident = false."
+    return stop.reason

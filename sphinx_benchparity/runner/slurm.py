@@ -11,13 +11,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..model.declaration import Declaration, Partition
+from ..declaration.keys import Declaration, Partition
 from ..model.errors import UserError
 from ..model.files import shown
 from .events import Listener, Progress
 
 _POLL_INTERVAL = 2
 _LINES_OF_LOG = 30
+# With `python -m`, a file beside the declaration could shadow a module that we import.
+_COMMAND = "import sys; del sys.path[0]; from sphinx_benchparity.cli import main; main()"
 
 
 class Task(NamedTuple):
@@ -87,8 +89,12 @@ def _submit(declaration: Declaration, task: Task, force: bool, logs: Path) -> An
     executor = submitit.SlurmExecutor(logs / "%j", max_num_timeout=0, python=shlex.quote(python))
     executor.update_parameters(job_name=f"benchparity-{task.benchmark}", **_parameters(partition))
     command = [
-        *(python, "-P", "-m", "sphinx_benchparity", "cache", "refresh"),
-        *(f"--config={declaration.path}", f"--machine={task.machine}", *["--force"] * force),
+        *(python, "-c", _COMMAND, "cache", "refresh"),
+        *(
+            f"--config={declaration.path}",
+            f"--machine={task.machine}",
+        ),
+        *(["--force"] if force else []),
         *("--", task.benchmark),
     ]
     try:

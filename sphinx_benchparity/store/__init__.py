@@ -1,1 +1,1 @@
-"""Record files, and whether they still describe the checkout."""
+"""Record files: reading, writing and listing them."""

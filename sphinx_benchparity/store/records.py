@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from ..model.errors import UserError
-from ..model.files import decode, read_bytes, shown
+from ..model.files import read_bytes, shown
 from ..model.metrics import BUILT_IN
 from ..model.record import SCHEMA, Record
 
@@ -38,8 +38,9 @@ def key_in_name(path: Path) -> str:
 
 
 def read(path: Path) -> Record:
-    text = decode(read_bytes(path, MOST_BYTES), path)
+    content = read_bytes(path, MOST_BYTES)
     try:
+        text = content.decode(json.detect_encoding(content))
         if (schema := msgspec.json.decode(text, type=_Header).schema) > SCHEMA:
             raise UserError(
                 f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
@@ -48,11 +49,20 @@ def read(path: Path) -> Record:
         record = msgspec.json.decode(text, type=Record)
         _check(record)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-        cause = "it has merge markers" if re.search(r"^<{7} ", text, re.MULTILINE) else error
+        cause = "it has merge markers" if re.search(rb"(?m)^<{7} ", content) else error
         raise UserError(
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
     return record
+
+
+def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Record]]:
+    """The records that can be read. What is wrong with the others goes into `damaged`."""
+    for path in paths:
+        try:
+            yield path, read(path)
+        except UserError as error:
+            damaged.append(str(error))
 
 
 def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:

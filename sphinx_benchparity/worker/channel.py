@@ -1,7 +1,7 @@
-"""Messages between the runner and a launcher or its worker.
+"""Carries the protocol's messages between the runner and a launcher or its worker.
 
 A message is one marked line, so that neither start-up noise nor half a message from a killed
-worker can spoil the next. It holds built-in types only.
+worker can spoil the next.
 """
 
 from __future__ import annotations
@@ -11,23 +11,22 @@ import os
 import pickle
 from typing import IO, Any
 
-Message = dict[str, Any]
+from .protocol import Reply, Request
 
 _START, _END = b"<benchparity ", b">\n"
-_PROTOCOL = 4  # Known to every interpreter that we support.
+_PICKLE_VERSION = 4  # Known to every interpreter that we support.
 
 
-def send(stream: IO[bytes], message: Message) -> None:
-    stream.write(b"\n" + _START + base64.b64encode(pickle.dumps(message, _PROTOCOL)) + _END)
+def send(stream: IO[bytes], message: Request | Reply) -> None:
+    stream.write(b"\n" + _START + base64.b64encode(pickle.dumps(message, _PICKLE_VERSION)) + _END)
     stream.flush()
 
 
-def receive(stream: IO[bytes]) -> Message | None:
+def receive(stream: IO[bytes]) -> Any:
     """The next message, or None once the other side is gone."""
     for line in iter(stream.readline, b""):
         if line.startswith(_START) and line.endswith(_END):
-            message: Message = pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
-            return message
+            return pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
     return None
 
 
@@ -42,8 +41,9 @@ class Channel:
         os.close(nothing)
         os.dup2(2, 1)
 
-    def send(self, **message: Any) -> None:
-        send(self._outgoing, message)
+    def send(self, reply: Reply) -> None:
+        reply.pid = os.getpid()
+        send(self._outgoing, reply)
 
-    def receive(self) -> Message | None:
+    def receive(self) -> Any:
         return receive(self._incoming)

@@ -8,11 +8,12 @@ import subprocess
 import sys
 from contextlib import suppress
 
-from . import libc, memory
-from .channel import Message
-from .devices import Cpu
+from . import libc
+from .backends.base import Device
 from .failures import describe_exit
-from .timing import Stopwatch
+from .meters import memory
+from .meters.clock import Stopwatch
+from .protocol import TrialKind, TrialReport
 from .trial import CommandError, RefusalError
 
 if sys.platform != "win32":
@@ -29,17 +30,12 @@ class CommandWorker:
         # Adopt the command's orphans, or their CPU time would be lost.
         libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
-    def run(self, kind: str, _seed: int) -> Message:
-        stopwatch = Stopwatch(Cpu())
+    def run(self, kind: TrialKind, _seed: int) -> TrialReport:
+        stopwatch = Stopwatch(Device())
         stopwatch.start()
         self._execute()
         stopwatch.stop()
-        return {
-            "values": _largest_process() if kind == "memory" else stopwatch.values,
-            **{key: {} for key in ("counts", "metrics", "notes", "settings")},
-            "left_gpu_idle": False,
-            "output": None,
-        }
+        return TrialReport(_largest_process() if kind == "memory" else stopwatch.values)
 
     def _execute(self) -> None:
         try:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import signal
 import traceback
 from pathlib import Path
-from typing import Any
 
 from .imports import is_installed
+from .protocol import Stopped
 from .trial import CommandError, RefusalError, Skip
 
 _HARNESS = str(Path(__file__).parent)
@@ -23,11 +23,11 @@ def describe_exit(status: int) -> str:
     return f"was killed by {name}" + (", perhaps for lack of memory" if name == "SIGKILL" else "")
 
 
-def describe(error: BaseException) -> dict[str, Any]:
+def describe(error: BaseException) -> Stopped:
     if isinstance(error, Skip):
-        return {"skipped": str(error) or "no reason given"}
+        return Stopped(str(error) or "no reason given", skipped=True)
     if isinstance(error, RefusalError):
-        return {"failed": str(error), "show_output": isinstance(error, CommandError)}
+        return Stopped(str(error), show_output=isinstance(error, CommandError))
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
@@ -42,8 +42,5 @@ def describe(error: BaseException) -> dict[str, Any]:
     else:
         message = str(error).strip().partition("\n")[0][:500]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
-    return {
-        "failed": cause + place,
-        "traceback": "".join(report.format()),
-        "missing": error.name if isinstance(error, ModuleNotFoundError) else None,
-    }
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    return Stopped(cause + place, "".join(report.format()), missing=missing)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 import sysconfig
 from contextlib import suppress
-from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType
-from typing import Any, Optional
+from typing import Any
 
-Signature = Optional[tuple[int, int, int]]
+from .protocol import Imports, Signature
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
@@ -32,14 +32,13 @@ def is_installed(path: str) -> bool:
     return path.startswith(_STANDARD_LIBRARY) or any(folder in path for folder in folders)
 
 
-class Imports:
+class ImportLog:
     def __init__(self) -> None:
         import runpy  # Here, since builds import this file too, and need neither.
         import tempfile
 
         self._reported = set(sys.modules)
         self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
-        self._loaded: dict[str, Signature] = {}
         # Shared with forks, like a DataLoader's workers, which never report for themselves.
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         get_code, run_path = SourceFileLoader.get_code, runpy.run_path
@@ -57,14 +56,14 @@ class Imports:
         runpy.run_path = noting_run_path
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
 
-    def news(self) -> dict[str, Any]:
+    def take(self) -> Imports:
         """What was loaded since the last call."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
-        files, self._loaded = self._loaded, {}
-        for path in (*modules.values(), *self._spooled()):  # Import hooks bypass the loader.
+        files = self._spooled()
+        for path in modules.values():  # Import hooks bypass the loader.
             if path.endswith(".py") and not is_installed(path) and path not in files:
                 files[path] = signature(path)
-        return {"modules": modules, "files": files, "path": [str(entry) for entry in sys.path]}
+        return Imports(modules, files, [str(entry) for entry in sys.path])
 
     def _new_names(self) -> list[str]:
         # Merely reading thousands of names makes a fork copy the pages that they lie on.
@@ -77,22 +76,22 @@ class Imports:
         self._reported.update(names)
         return names
 
-    def _spooled(self) -> list[str]:
+    def _spooled(self) -> dict[str, Signature]:
         with suppress(OSError):  # User code may have closed every file.
             self._spool.seek(0)
-            paths = os.fsdecode(self._spool.read()).split("\0")
+            noted = list(map(json.loads, self._spool.read().splitlines()))
             self._spool.seek(0)
             self._spool.truncate()
-            return paths
-        return []
+            return {path: stamp and tuple(stamp) for path, stamp in noted}
+        return {}
 
     def _note(self, path: str) -> None:
         if is_installed(path):
             return
         path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
-        self._loaded[path] = stamp = signature(path)
+        stamp = signature(path)
         with suppress(OSError):
-            self._spool.write(os.fsencode(path) + b"\0")
+            self._spool.write(json.dumps([path, stamp]).encode() + b"\n")
         # Python trusts bytecode by size and whole second, and would run the code from before a
         # quick edit.
         with suppress(OSError):
@@ -108,11 +107,3 @@ def file_of(module: object) -> str:
         return ""
     # torch.ops and its like claim a relative file that does not exist.
     return path if isinstance(path, str) and os.path.isabs(path) else ""  # noqa: PTH117
-
-
-def preload(modules: list[str], environment: dict[str, str]) -> None:
-    """Import what a warm-up imported, under the variables that it had set."""
-    os.environ.update(environment)
-    for name in modules:
-        with suppress(Exception, SystemExit):  # The worker will import it, as it did before.
-            import_module(name)

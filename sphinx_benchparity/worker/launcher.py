@@ -15,14 +15,31 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
-from . import cores, devices, failures, forking, imports
-from .channel import Channel, Message
+from . import cores, failures, forking, imports
+from .backends.torch import find_devices
+from .channel import Channel
 from .commands import CommandWorker
+from .preloading import PreloadFinder, preload
+from .protocol import (
+    Begin,
+    End,
+    Exited,
+    FindDevices,
+    Load,
+    Loaded,
+    Preload,
+    Reply,
+    Request,
+    RunTrial,
+    SetUp,
+    TrialReport,
+    WorkerReady,
+)
 from .trial import RefusalError
 from .worker import Function, Worker
 
@@ -37,46 +54,78 @@ def main() -> None:
 class _Launcher:
     def __init__(self) -> None:
         self._channel = Channel()
-        self._imports = imports.Imports()
+        self._imports = imports.ImportLog()
+        self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
+        self._file = ""
         self._forkable = False
         self._import_time = 0.0
 
     def serve(self) -> NoReturn:
-        while request := self._channel.receive():
-            if request["do"] == "load":
-                self._answer(self._load, request)
-            elif request["do"] == "preload":
-                self._answer(self._preload, request)
-            elif request["do"] == "begin" and self._forkable:
-                self._fork_worker()
-            elif request["do"] == "begin":
-                self._work()
+        while (request := self._channel.receive()) and not isinstance(request, End):
+            if isinstance(request, Preload):
+                self._in_fork(functools.partial(self._serve_preloaded, request))
+            elif isinstance(request, Begin) and self._forkable:
+                self._in_fork(self._serve_as_worker)
+            elif isinstance(request, Begin):
+                self._serve_as_worker()
+            else:
+                self._answer(request)
         _exit()
 
-    def _load(self, request: Message) -> Message:
-        started = time.monotonic()
-        gc.callbacks.append(_freeze_survivors)
-        self._command, module = request.get("command"), None
-        if not self._command:
-            sys.path[:0] = request["path"]
-            self._function = _resolve(request["call"])
-            module = sys.modules[request["call"].partition(":")[0]]
-            if preload := getattr(self._function, "_benchparity_preload", None):
-                preload(request["params"])
-        self._import_time = time.monotonic() - started
-        return self._preload(request) | {
-            "file": imports.file_of(module),
-            "python": sys.version.split()[0],
-            "clock_resolution": time.get_clock_info("perf_counter").resolution,
-        }
+    def _serve_preloaded(self, request: Preload) -> NoReturn:
+        self._answer(request)
+        self.serve()
 
-    def _preload(self, request: Message) -> Message:
+    def _serve_as_worker(self) -> NoReturn:
+        gc.callbacks[:] = [each for each in gc.callbacks if each is not _freeze_survivors]
+        self._channel.send(Reply())
+        self.serve()
+
+    def _in_fork(self, serve: Callable[[], NoReturn]) -> None:
+        pid = forking.fork()
+        if pid == 0:
+            os.setpgid(0, 0)
+            serve()
+        _, status = os.waitpid(pid, 0)
+        with suppress(OSError):  # What the worker left running would disturb the next block.
+            os.killpg(pid, signal.SIGKILL)
+        self._channel.send(Exited(os.waitstatus_to_exitcode(status)))
+
+    def _answer(self, request: Request) -> None:
+        try:
+            reply = self._act(request)
+        except BaseException as error:  # A variant's sys.exit() is a failure like any other.
+            reply = failures.describe(error)
+        _flush()
+        reply.imports = self._imports.take()
+        self._channel.send(reply)
+
+    def _act(self, request: Request) -> Reply:
+        if isinstance(request, RunTrial):
+            return self._run(request)
+        if isinstance(request, SetUp):
+            return self._set_up(request)
+        if isinstance(request, FindDevices):
+            return find_devices()
         started = time.monotonic()
-        imports.preload(request.get("modules", []), request.get("environment", {}))
+        if isinstance(request, Load):
+            self._load(request)
+        elif isinstance(request, Preload):
+            preload(request.modules)
         self._import_time += time.monotonic() - started
-        return self._get_ready()
+        return self._prepare_to_fork()
 
-    def _get_ready(self) -> Message:
+    def _load(self, request: Load) -> None:
+        gc.callbacks.append(_freeze_survivors)
+        self._command = request.command
+        if request.call:
+            sys.path[:0] = request.path
+            self._function = _resolve(request.call)
+            self._file = imports.file_of(sys.modules[request.call.partition(":")[0]])
+            if load_more := getattr(self._function, "_benchparity_preload", None):
+                load_more(request.params)
+
+    def _prepare_to_fork(self) -> Loaded:
         _flush()
         self._forkable = forking.is_safe()
         if not self._forkable:  # Garbage from the import may hold the GPU's memory, or threads.
@@ -84,50 +133,23 @@ class _Launcher:
             gc.collect()
             self._forkable = forking.is_safe()
         gc.freeze()  # Collections between trials would otherwise walk, and copy, all of it.
-        return {"forkable": self._forkable, "import_time": self._import_time}
+        python, tick = sys.version.split()[0], time.get_clock_info("perf_counter").resolution
+        return Loaded(self._forkable, self._import_time, self._file, python, tick)
 
-    def _fork_worker(self) -> None:
-        pid = forking.fork()
-        if pid == 0:
-            os.setpgid(0, 0)
-            self._work()
-        _, status = os.waitpid(pid, 0)
-        with suppress(OSError):  # What the worker left running would disturb the next block.
-            os.killpg(pid, signal.SIGKILL)
-        self._channel.send(exited=os.waitstatus_to_exitcode(status))
-
-    def _work(self) -> NoReturn:
-        gc.callbacks[:] = [each for each in gc.callbacks if each is not _freeze_survivors]
-        self._inherited = dict(os.environ)
-        self._channel.send(pid=os.getpid())
-        actions = {"survey": self._survey, "set_up": self._set_up, "run": self._run}
-        while (request := self._channel.receive()) and request["do"] != "end":
-            self._answer(actions[request["do"]], request)
-        _exit()
-
-    def _survey(self, _: Message) -> Message:
-        return devices.survey()
-
-    def _set_up(self, request: Message) -> Message:
+    def _set_up(self, request: SetUp) -> WorkerReady:
+        rank = int(self._rank) if request.ranks else 0
         self._worker = (
-            CommandWorker(self._command) if self._command else Worker(self._function, request)
+            CommandWorker(self._command) if self._command else Worker(self._function, request, rank)
         )
-        return {"exact_memory": self._worker.exact_memory}
+        return WorkerReady(self._worker.exact_memory)
 
-    def _run(self, request: Message) -> Message:
-        cores.move_to(request["core"])
-        reply = self._worker.run(request["kind"], request["seed"]) | {"core": cores.current()}
-        if request["kind"] == "warmup":
-            reply["environment"] = dict(os.environ.items() - self._inherited.items())
-        return reply
-
-    def _answer(self, action: Callable[[Message], Message], request: Message) -> None:
-        try:
-            reply = action(request)
-        except BaseException as error:  # A variant's sys.exit() is a failure like any other.
-            reply = failures.describe(error)
-        _flush()
-        self._channel.send(imports=self._imports.news(), **reply)
+    def _run(self, request: RunTrial) -> TrialReport:
+        cores.move_to(request.core)
+        finder = PreloadFinder() if request.find_preloads else None
+        with finder or nullcontext():
+            report = self._worker.run(request.kind, request.seed)
+        report.core, report.preloadable = cores.current(), finder.preloadable() if finder else []
+        return report
 
 
 def _freeze_survivors(phase: str, collection: dict[str, int]) -> None:

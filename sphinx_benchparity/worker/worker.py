@@ -10,93 +10,91 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from . import memory, offsets, outputs, settings
-from .channel import Message
-from .devices import open_device
-from .profilers import FunctionProfiler, OperatorProfiler
+from . import offsets, outputs, settings
+from .backends.torch import open_device
+from .meters import memory
+from .meters.clock import Meter, Region, Stopwatch
+from .meters.profilers import FunctionProfiler, OperatorProfiler
+from .protocol import SetUp, TrialKind, TrialReport
 from .ranks import Alone, Group
-from .timing import Meter, Region, Stopwatch
 from .trial import Trial
 
 Function = Callable[[Trial], Any]
 
 
 class Worker:
-    def __init__(self, function: Function, setup: Message) -> None:
+    def __init__(self, function: Function, setup: SetUp, rank: int) -> None:
         self._function = function
-        self._folder = setup["folder"]
-        self._params = setup["params"]
+        self._setup = setup
         self._pid = os.getpid()
-        ranks = setup["ranks"]
-        self._device = open_device(setup["device"], setup["rank"] if ranks else None)
+        self._device = open_device(setup.device, rank if setup.ranks else None)
         self._group = (
-            Group(setup["rank"], ranks, setup["store"], setup["device"]) if ranks else Alone()
+            Group(rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
         )
-        if setup["threads"] and (torch := sys.modules.get("torch")):
-            torch.set_num_threads(setup["threads"])
-        self.exact_memory = False
-        if setup["for_memory"]:
+        if setup.threads and (torch := sys.modules.get("torch")):
+            torch.set_num_threads(setup.threads)
+        if setup.for_memory:
             memory.return_freed_blocks_at_once()
-            self.exact_memory = memory.has_exact_peak()
+        self.exact_memory = setup.for_memory and memory.has_exact_peak()
 
-    def run(self, kind: str, seed: int) -> Message:
-        """One trial of the given kind, and then a clean slate for whoever runs next."""
-        reply: Message = getattr(self, f"_{kind}")(seed)
+    def run(self, kind: TrialKind, seed: int) -> TrialReport:
+        """One trial. What it leaves behind is freed, so that the next variant has room."""
+        report: TrialReport = getattr(self, f"_{kind}")(seed)
         self._device.check_honoured()
         gc.collect()  # A finished Trainer keeps its model alive until a collection.
         self._device.release()
-        return reply
+        return report
 
-    def _warmup(self, seed: int) -> Message:
+    def _warmup(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         offsets.call_at(offsets.LARGEST, lambda: self._call(seed, stopwatch, warmup=True))
-        return {}
+        return TrialReport()
 
-    def _timing(self, seed: int) -> Message:
+    def _timing(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         trial, output = offsets.call_at(offsets.draw(seed), lambda: self._call(seed, stopwatch))
-        return {
-            "values": stopwatch.values,
-            "counts": trial._counts,
-            "metrics": trial._metrics,
-            "notes": trial._notes,
-            "settings": settings.current(),
-            "left_gpu_idle": self._device.left_idle(),
-            "output": outputs.plain(output),
-        }
+        return TrialReport(
+            stopwatch.values,
+            _counts(trial),
+            trial._metrics,
+            trial._notes,
+            settings.current(),
+            self._device.left_idle(),
+            outputs.plain(output),
+        )
 
-    def _memory(self, seed: int) -> Message:
+    def _memory(self, seed: int) -> TrialReport:
         memory.settle()
         self._device.reset_peaks()
         start = memory.reset_peak() if self.exact_memory else 0
         trial, _output = self._call(seed, Stopwatch(self._device))
         values = {"host_memory": max(memory.peak() - start, 0.0)} if self.exact_memory else {}
-        return {"values": values | self._device.peaks(), "counts": trial._counts}
+        return TrialReport(values | self._device.peaks(), _counts(trial))
 
-    def _leak(self, seed: int) -> Message:
-        counts = self._call(seed, Stopwatch(self._device))[0]._counts
+    def _leak(self, seed: int) -> TrialReport:
+        counts = _counts(self._call(seed, Stopwatch(self._device))[0])
         memory.settle()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
-        return {"values": values | self._device.levels(), "counts": counts}
+        return TrialReport(values | self._device.levels(), counts)
 
-    def _functions(self, seed: int) -> Message:
+    def _functions(self, seed: int) -> TrialReport:
         profiler = FunctionProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary(self._function)
 
-    def _operators(self, seed: int) -> Message:
+    def _operators(self, seed: int) -> TrialReport:
         if "torch" not in sys.modules:
-            return {"operators": {}, "activities": {}}
+            return TrialReport()
         profiler = OperatorProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary()
 
     def _call(self, seed: int, meter: Meter, warmup: bool = False) -> tuple[Trial, Any]:
-        os.chdir(self._folder)
+        os.chdir(self._setup.folder)
         self._group.announce()
         region = Region(meter, self._group.barrier)
         trial = Trial(
-            params=copy.deepcopy(self._params),
+            params=copy.deepcopy(self._setup.params),
             device=self._device.name,
             seed=seed,
             warmup=warmup,
@@ -111,6 +109,10 @@ class Worker:
         if os.getpid() != self._pid:  # The variant forked, and only one of the two may answer.
             os._exit(0)
         return trial, output
+
+
+def _counts(trial: Trial) -> dict[str, float]:
+    return {name: count for name, count in trial._counts.items() if count > 0}
 
 
 def _seed_generators(seed: int) -> None:

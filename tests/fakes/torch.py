@@ -1,6 +1,7 @@
 """Stands in for torch on a machine with one GPU. Queued work takes time when it is waited for."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 __version__ = "0.0"
 _KIND = os.environ["FAKE_DEVICE"]
 _gpu = SimpleNamespace(now=0.0, queued=0.0, allocated=0, peak=0, cached=0, ready=False)
+_second = SimpleNamespace(queued=0.0, cached=0)
 
 
 def _log(call):
@@ -21,6 +23,10 @@ def _clock():
 
 
 time.perf_counter = _clock
+
+
+def launch_on_second_gpu(seconds):
+    _second.queued, _second.cached = seconds, 1
 
 
 def launch(seconds, size=0):
@@ -42,7 +48,8 @@ def manual_seed(seed):
 
 def _synchronize(index=0):
     _log("synchronize")
-    _gpu.now, _gpu.queued = _gpu.now + _gpu.queued, 0
+    device = _second if index else _gpu
+    _gpu.now, device.queued = _gpu.now + device.queued, 0
 
 
 def _reset_peak(index):
@@ -58,7 +65,7 @@ def _empty_cache():
 
 cuda = SimpleNamespace(
     is_available=lambda: _KIND == "cuda",
-    device_count=lambda: 1,
+    device_count=lambda: int(os.environ.get("FAKE_GPUS", 1)),
     get_device_properties=lambda _: SimpleNamespace(uuid="abc", name="Fake", total_memory=2**30),
     init=lambda: setattr(_gpu, "ready", True),
     set_device=lambda index: None,
@@ -67,9 +74,11 @@ cuda = SimpleNamespace(
     reset_peak_memory_stats=_reset_peak,
     memory_allocated=lambda _: _gpu.allocated,
     memory_reserved=lambda _: _gpu.cached,
-    max_memory_allocated=lambda _: _gpu.peak,
-    max_memory_reserved=lambda _: _gpu.cached,
+    is_initialized=lambda: bool(_gpu.peak),
+    max_memory_allocated=lambda index=0: _gpu.peak,
+    max_memory_reserved=lambda index: (_second if index else _gpu).cached,
 )
+sys.modules["torch.cuda"] = cuda
 mps = SimpleNamespace(synchronize=_synchronize, empty_cache=_empty_cache)
 version = SimpleNamespace(cuda="12.4")
 backends = SimpleNamespace(

@@ -1,0 +1,1 @@
+"""Finding, reading and checking the TOML file that declares the benchmarks."""

@@ -1,0 +1,80 @@
+"""A benchmark from its checked keys: the rules that concern several keys at once."""
+
+import math
+
+from . import commands
+from .keys import SOURCES, Benchmark, Tolerance, Variant
+from .places import Place
+from .tables import Table, keys_of, merge
+
+MOST_CASES = 1000
+
+
+def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benchmark:
+    fields = merge(defaults, own)
+    tables = fields.get("variants", {})
+    variants = tuple(_variant(key, tables[key], place / "variants" / key) for key in tables)
+    if len(variants) < 2:
+        raise (place / "variants").error(
+            "needs two or more variants, like pytorch = 'train:vanilla'. The first is the baseline."
+        )
+    if len({bool(variant.file) for variant in variants}) > 1:
+        raise (place / "variants").error(
+            "mixes file variants with measured ones, which ran at another time. Split it in two."
+        )
+    fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
+    benchmark = Benchmark(**{"name": name, "title": name, **fields, "variants": variants})
+    for variant in variants:
+        _check(variant, benchmark, place / "variants" / variant.name)
+    return benchmark
+
+
+def _imported(fields: Table, own: Table, place: Place) -> Table:
+    """An imported benchmark ignores the keys in [defaults] that are meant for records."""
+    for key in _not_for("file", own, Benchmark):
+        raise (place / key).error("has no effect on timings that are read from a file. Remove it.")
+    ignored = {*_not_for("file", fields, Benchmark), "max_age", "machines"} - own.keys()
+    return {key: value for key, value in fields.items() if key not in ignored}
+
+
+def _measured(fields: Table, own: Table, place: Place) -> Table:
+    for key in _not_for("call", own, Benchmark):
+        remedy = "Did you mean 'machines'?" if key == "machine" else "Remove it."
+        raise (place / key).error(f"is only for a benchmark of file variants. {remedy}")
+    if (cases := math.prod(map(len, fields.get("sweep", {}).values()))) > MOST_CASES:
+        raise (place / "sweep").error(
+            f"has {cases} cases, over the limit of {MOST_CASES}. Sweep fewer values."
+        )
+    ignored, margins = _not_for("call", fields, Benchmark), fields.get("tolerance", {})
+    return {key: value for key, value in fields.items() if key not in ignored} | {
+        "tolerance": {key: Tolerance(**margins[""] | each) for key, each in margins.items()},
+        "passes": tuple(sorted(fields.get("passes", ["memory"]))),
+    }
+
+
+def _variant(name: str, fields: Table, place: Place) -> Variant:
+    sources = [source for source in SOURCES if source in fields]
+    if len(sources) != 1:
+        raise place.error("needs exactly one of call, command and file, like call = 'train:plain'.")
+    for key in _not_for(sources[0], fields, Variant):
+        remedy = "To name it on the page, use label." if key == "name" else "Remove it."
+        raise (place / key).error(f"does not apply to a {sources[0]} variant. {remedy}")
+    return Variant(**{"name": name, "label": name, **fields})
+
+
+def _not_for(source: str, fields: Table, owner: type) -> list[str]:
+    keys = keys_of(owner)
+    return sorted(keys[name].name or name for name in fields if source not in keys[name].sources)
+
+
+def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
+    if swept := sorted(variant.params.keys() & benchmark.sweep.keys()):
+        raise (place / "params").error(
+            f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
+        )
+    if variant.command:
+        if benchmark.ranks or "ranks" in benchmark.sweep:
+            raise place.error("is a command, which cannot have ranks. Have it start its own.")
+        with (place / "command").blamed():
+            known = benchmark.params_for(variant, benchmark.sweep)
+            commands.filled(variant.command, {"python": "", **known})

@@ -1,0 +1,143 @@
+"""What a key's value must satisfy beyond its type. Each check returns the value to keep."""
+
+import datetime
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from ..model.errors import UserError, unknown
+from ..model.metrics import BUILT_IN, Budget
+from ..model.text import some, value_text
+from ..model.units import positive_quantity
+from .places import Place
+from .tables import Check, Positive, Table, typed
+
+MOST_NESTING = 20
+
+
+def check_name(name: str) -> str:
+    """Names become folders, so they must be safe on every file system."""
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name):
+        raise UserError(f"{name!r} is not a name. Use up to 100 letters, digits, '_' and '-'.")
+    return name
+
+
+def check_names(names: Iterable[str], place: Place) -> None:
+    seen: dict[str, str] = {}
+    for name in names:
+        with (place / name).blamed():
+            if seen.setdefault(check_name(name).lower(), name) != name:
+                raise UserError(
+                    f"differs from {seen[name.lower()]!r} only in letter case, "
+                    "which some disks ignore. Rename one."
+                )
+
+
+def one_of(kind: str, *choices: str) -> Check:
+    def check(value: str, _: Place) -> str:
+        if value not in choices:
+            raise UserError(unknown(kind, value, choices))
+        return value
+
+    return check
+
+
+def each(check: Check) -> Check:
+    """For a list, in which a repeat means nothing."""
+    return lambda values, place: tuple(dict.fromkeys(check(value, place) for value in values))
+
+
+def quantity(units: Mapping[str, float], example: str) -> Check:
+    return lambda value, _: positive_quantity(value_text(value), units, example)
+
+
+def filled(value: str, _: Place) -> str:
+    if not value.strip() or "\0" in value:
+        raise UserError(f"{value!r} names nothing. Fill it in, or remove the key.")
+    return value
+
+
+def pattern(value: str, _: Place) -> str:
+    if not PurePosixPath(value).parts or PureWindowsPath(value).anchor:
+        raise UserError(f"{value!r} must be a path or glob relative to this file's folder.")
+    return value
+
+
+def labels(values: Sequence[str], place: Place) -> tuple[str, ...]:
+    check_names(values, place)
+    return tuple(dict.fromkeys(values))
+
+
+def params(table: Table, _: Place) -> Table:
+    _leaves(table)
+    return table
+
+
+def sweep(lists: dict[str, tuple[Any, ...]], place: Place) -> Table:
+    table = {key: list(values) for key, values in lists.items()}
+    for key, values in params(table, place).items():
+        with (place / key).blamed():
+            if key == "machine":
+                raise UserError("'machine' is reserved for filters. Choose another name.")
+            if not values:
+                raise UserError("needs at least one value.")
+            if len(set(map(value_text, values))) < len(values):
+                raise UserError("lists a value twice. Remove one.")
+            if any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in _leaves(values)):
+                raise UserError("a record cannot hold nan or inf. Sweep it as text, in quotes.")
+            if key in ("ranks", "threads"):
+                typed(values, list[Positive], place / key)
+    return table
+
+
+def budgets(table: Table, place: Place) -> dict[str, Budget]:
+    parsed = {}
+    for name, amount in table.items():
+        with (place / name).blamed():
+            parsed[name] = Budget.parse(value_text(amount), str(place / name))
+            # The user's own metrics and counts are checked once a record names them.
+            if metric := BUILT_IN.get(name.partition("/")[0]):
+                parsed[name].limit(metric)
+    return parsed
+
+
+def call(value: str, _: Place) -> str:
+    module, _colon, function = value.partition(":")
+    if module.endswith(".py") or not re.fullmatch(r"[\w.-]+:[\w.]+", value):
+        dotted = module.removesuffix(".py").replace("/", ".")
+        example = f"{dotted}:{function}" if function else "train:vanilla"
+        raise UserError(f"{value!r} is not of the form 'module:function', like {example!r}.")
+    return value
+
+
+def command(value: Any, place: Place) -> tuple[str, ...]:
+    if not isinstance(value, list) or not value:
+        raise UserError("expected a list, like ['gzip', '-9', 'data.txt']. There is no shell.")
+    filled(typed(value[0], str, place), place)
+    return tuple(map(value_text, value))
+
+
+def variables(table: dict[str, str], _: Place) -> dict[str, str]:
+    if wrong := [name for name in table if not re.fullmatch(r"[^=\0]+", name)]:
+        raise UserError(f"{some(map(repr, wrong))} cannot name an environment variable.")
+    if any("\0" in value for value in table.values()):
+        raise UserError("an environment variable cannot hold a null character.")
+    return table
+
+
+def date(value: Any, _: Place) -> datetime.date:
+    try:
+        return datetime.date.fromisoformat(str(value)[:10])
+    except ValueError:
+        raise UserError(f"{value_text(value)!r} is not a date. Write it like 2020-06-04.") from None
+
+
+def _leaves(value: Any, depth: int = 0) -> list[Any]:
+    if depth > MOST_NESTING:
+        raise UserError(f"is nested deeper than the limit of {MOST_NESTING} levels.")
+    if not isinstance(value, dict | list):
+        return [value]
+    items = value.values() if isinstance(value, dict) else value
+    return [leaf for item in items for leaf in _leaves(item, depth + 1)]

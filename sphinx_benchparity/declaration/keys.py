@@ -1,0 +1,183 @@
+"""Every key of a declaration, with its type, default, check and description.
+
+To add one, add a field here. The manual's tables, error messages and freshness follow from it.
+"""
+
+import datetime
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from ..model.errors import UserError, unknown
+from ..model.metrics import Budget
+from ..model.units import BYTES, FRACTIONS, SECONDS
+from . import checks
+from .places import Place
+from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
+
+CaseValues = dict[str, Any]
+
+SOURCES = ("call", "command", "file")
+
+_unmeasured = partial(key, measured=False)
+_for_all = partial(_unmeasured, sources=SOURCES)
+_for_files = partial(_unmeasured, sources=("file",))
+_for_calls = partial(key, sources=("call",))
+
+_duration = checks.quantity(SECONDS, "10 min")
+_percentage = checks.quantity(FRACTIONS, "1%")
+_passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
+_patterns = checks.each(checks.pattern)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float = key(Margin, 1e-5, "The difference that is accepted, as a share of the value")
+    atol: float = key(Margin, 1e-8, "The difference that is accepted on top of that")
+
+
+def _tolerances(table: Table, place: Place) -> dict[str, Table]:
+    """By output key, where "" holds the overall one."""
+    by_key = {name: item for name, item in table.items() if isinstance(item, dict)}
+    overall = {name: item for name, item in table.items() if name not in by_key}
+    return {"": read_table(overall, keys_of(Tolerance), place)} | {
+        name: read_table(item, keys_of(Tolerance), place / name) for name, item in by_key.items()
+    }
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    label: str = _for_all(str, "", "What the page calls it. By default, its name")
+    call: str = _for_calls(str, "", 'The function to call, as `"module:function"`', checks.call)
+    python: str = _for_calls(str, "", "Another interpreter to run it in", checks.filled)
+    revision: str = _for_calls(str, "", "The git revision to take its code from", checks.filled)
+    command: tuple[str, ...] = key(
+        Any, (), "A whole process to run, as a list", checks.command, sources=("command",)
+    )
+    env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
+    params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
+    budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
+    file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
+    entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
+    unit: str = _for_files(str, "", "The numbers' unit", checks.one_of("unit", *SECONDS, *BYTES))
+    decimal: str = _for_files(str, "", "The decimal mark", checks.one_of("decimal mark", ".", ","))
+
+
+def _variants(table: Table, place: Place) -> dict[str, Table]:
+    checks.check_names(table, place)
+    full = {name: {"call": item} if isinstance(item, str) else item for name, item in table.items()}
+    return {name: read_table(item, keys_of(Variant), place / name) for name, item in full.items()}
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    name: str
+    title: str = _for_all(str, "", "What the page calls it. By default, its name")
+    variants: tuple[Variant, ...] = _for_all(dict, (), "Two or more, the baseline first", _variants)
+    params: Table = key(dict, {}, "Passed to each trial as they are", checks.params)
+    sweep: dict[str, list[Any]] = key(
+        dict[str, list[Any]], {}, "Lists of values. Each combination is a case", checks.sweep
+    )
+    budget: dict[str, Budget] = _for_all(
+        dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
+    )
+    device: str = key(
+        str, "auto", "Where it runs", checks.one_of("device", "auto", "cpu", "cuda", "mps")
+    )
+    blocks: int = key(Positive, 10, "Sets of fresh worker processes")
+    rounds: int = key(Positive, 5, "Trials of each variant per block")
+    warmups: int = key(Natural, 1, "Discarded trials per block")
+    precision: float | None = key(
+        Any, None, "Add blocks until the time ratio's interval has this half-width", _percentage
+    )
+    max_time: float = key(Any, 600.0, "Per case. Cuts rounds to 1, then blocks to 5", _duration)
+    timeout: float = _unmeasured(Any, 1800.0, "The limit for one trial", _duration)
+    threads: int | None = key(Positive, None, "For torch, OpenMP, MKL and OpenBLAS")
+    seed: int = key(int, 0, "Each round's seed follows from it")
+    ranks: int | None = key(Positive, None, "Processes per variant, in a `torch.distributed` group")
+    resident: bool = key(bool, True, "If false, only one variant's worker is alive at a time")
+    passes: tuple[str, ...] = key(
+        list[str], ("memory",), "Untimed passes, out of `memory`, `leak` and `profile`", _passes
+    )
+    tolerance: dict[str, Tolerance] = key(dict, {}, "How far outputs may differ", _tolerances)
+    watch: tuple[str, ...] = _unmeasured(list[str], (), "Globs of more files to follow", _patterns)
+    ignore: tuple[str, ...] = _unmeasured(list[str], (), "Globs of files not to follow", _patterns)
+    max_age: float | None = _for_all(Any, None, "The age at which a result is stale", _duration)
+    machines: tuple[str, ...] = _for_all(list[str], (), "Publish only these labels", checks.labels)
+    packages: tuple[str, ...] | None = _unmeasured(
+        list[str], None, "Whose versions the page names. By default, those that its modules import"
+    )
+    machine: str = _for_files(str, "", "Where the timings were made", checks.filled)
+    date: datetime.date | None = _for_files(Any, None, "When they were made", checks.date)
+    source: str = _for_files(str, "", "Who made or published them")
+    counts: dict[str, float] = _for_files(dict[str, Amount], {}, "The work that each one covers")
+
+    @property
+    def imported(self) -> bool:
+        return bool(self.baseline.file)
+
+    @property
+    def baseline(self) -> Variant:
+        return self.variants[0]
+
+    def publishes(self, machine: str) -> bool:
+        return not self.machines or machine in self.machines
+
+    def variant(self, name: str) -> Variant:
+        for variant in self.variants:
+            if variant.name == name:
+                return variant
+        known = (variant.name for variant in self.variants)
+        raise UserError(f"in {self.name!r}, {unknown('variant', name, known)}")
+
+    def cases(self) -> list[CaseValues]:
+        combinations = itertools.product(*self.sweep.values())
+        return [dict(zip(self.sweep, values, strict=True)) for values in combinations]
+
+    def params_for(self, variant: Variant, case: CaseValues) -> dict[str, Any]:
+        return merge(self.params, variant.params) | case
+
+    def budgets_for(self, variant: Variant) -> dict[str, Budget]:
+        return {} if variant.name == self.baseline.name else self.budget | variant.budget
+
+
+@dataclass(frozen=True)
+class Partition:
+    """Where Slurm finds one machine."""
+
+    partition: str = key(str, "", "By default, the machine's label", checks.filled)
+    gpus: int = key(Natural, 0, "Per node")
+    time: float = key(Any, 7200.0, "The limit for one job", _duration)
+    python: str = key(str, "", "Another interpreter, with the extra `slurm`", checks.filled)
+    setup: tuple[str, ...] = key(
+        list[str], (), 'Shell lines to run first, like `"module load cuda"`'
+    )
+    options: Table = key(dict, {}, 'More options for `sbatch`, like `{ account = "ml" }`')
+
+
+class Declaration(Struct, frozen=True):
+    path: Path
+    results: Path
+    benchmarks: dict[str, Benchmark]
+    slurm: dict[str, Partition] = {}
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent
+
+    def select(self, patterns: Sequence[str] = ()) -> list[Benchmark]:
+        """The benchmarks that these names or globs match; all of them for none."""
+        chosen: dict[str, Benchmark] = {}
+        for pattern in patterns or self.benchmarks:
+            names = [name for name in self.benchmarks if fnmatchcase(name, pattern)]
+            if not names:
+                raise UserError(unknown("benchmark", pattern, self.benchmarks))
+            chosen |= {name: self.benchmarks[name] for name in names}
+        return list(chosen.values())

@@ -1,0 +1,92 @@
+"""Find a declaration and read it. No user code runs."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..model.errors import UserError
+from ..model.files import decode, read_bytes, shown
+from .benchmarks import benchmark_from
+from .checks import check_names
+from .keys import Benchmark, Declaration, Partition
+from .places import Place
+from .tables import Key, keys_of, read_table
+
+MOST_BYTES = 4 * 2**20
+
+_TOP_LEVEL = {
+    "results": Key(str, "results", "The folder for records"),
+    "defaults": Key(dict, {}, "Keys for every benchmark"),
+    "benchmarks": Key(dict, {}, "A table for each benchmark"),
+    "slurm": Key(dict, {}, "A table for each machine of a cluster"),
+}
+
+
+def declared_in(folder: Path) -> Path | None:
+    for path in (folder / "benchparity.toml", folder / "benchmarks" / "benchparity.toml"):
+        if path.is_file():
+            return path
+    path = folder / "pyproject.toml"
+    mentioned = path.is_file() and "benchparity" in _text(path)
+    return path if mentioned and _our_table(_parse(_text(path), path)) is not None else None
+
+
+def find(start: Path) -> Path:
+    for folder in (start, *start.parents):
+        if path := declared_in(folder):
+            return path
+    raise UserError(
+        f"found no benchparity.toml in {start} or above. "
+        "Run 'benchparity init' to write one, or name one with --config or benchparity_config."
+    )
+
+
+def load(path: Path) -> Declaration:
+    path = path.resolve()
+    text = _text(path)
+    content, place = _parse(text, path), Place(shown(path), text)
+    if path.name == "pyproject.toml":
+        content, place = _our_table(content), place / "tool" / "benchparity"
+    top = read_table(content or {}, _TOP_LEVEL, place)
+    if not top.get("benchmarks"):
+        raise place.error("declares no benchmark. Add a [benchmarks.NAME.variants] table.")
+    defaults = read_table(top.get("defaults", {}), keys_of(Benchmark), place / "defaults")
+    benchmarks = {
+        name: benchmark_from(name, defaults, own, place / "benchmarks" / name)
+        for name, own in _named_tables(top["benchmarks"], Benchmark, place / "benchmarks").items()
+    }
+    slurm = {
+        label: Partition(**{"partition": label} | fields)
+        for label, fields in _named_tables(top.get("slurm", {}), Partition, place / "slurm").items()
+    }
+    return Declaration(path, path.parent / top.get("results", "results"), benchmarks, slurm)
+
+
+def _named_tables(tables: dict[str, Any], owner: type, place: Place) -> dict[str, Any]:
+    check_names(tables, place)
+    return {name: read_table(table, keys_of(owner), place / name) for name, table in tables.items()}
+
+
+def _our_table(pyproject: dict[str, Any]) -> Any:
+    tools = pyproject.get("tool")
+    return tools.get("benchparity") if isinstance(tools, dict) else None
+
+
+def _text(path: Path) -> str:
+    return decode(read_bytes(path, MOST_BYTES), path)
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return msgspec.toml.decode(text, type=dict[str, Any])
+    except RecursionError:
+        raise UserError(f"{shown(path)}: is nested too deeply to read.") from None
+    except (ValueError, msgspec.DecodeError) as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else text.count("\n") + 1
+        typed = text.split("\n")[line - 1].strip()[:100]
+        raise UserError(
+            f"{shown(path)}:{line}: is not valid TOML: {error}. Correct this line: {typed}"
+        ) from None

@@ -1,0 +1,92 @@
+"""Reading a TOML table by the keys that a class declares."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import field, fields
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
+
+import msgspec
+from msgspec import Meta
+
+from ..model.errors import UserError, unknown
+from ..model.text import value_text
+from .places import Place
+
+Check = Callable[[Any, Place], Any]
+
+Positive = Annotated[int, Meta(ge=1)]
+Natural = Annotated[int, Meta(ge=0)]
+Margin = Annotated[float, Meta(ge=0, lt=1e300)]
+Amount = Annotated[float, Meta(gt=0, lt=1e300)]
+Table = dict[str, Any]
+
+_WANTED: dict[Any, str] = {
+    str: "text in quotes",
+    bool: "true or false",
+    int: "a whole number",
+    Positive: "a whole number of at least 1",
+    Natural: "a whole number of at least 0",
+    Margin: "a number from 0 up",
+    Amount: "a number above zero",
+    list: "a list in square brackets",
+    dict: "a table",
+}
+
+
+class Key(NamedTuple):
+    """What a declaration may set. The manual's tables are written from these."""
+
+    type: Any  # As it is written, which `check` may convert to the field's own type.
+    default: Any
+    description: str
+    check: Check = lambda value, _: value
+    measured: bool = True  # Whether a change to it makes records stale.
+    sources: tuple[str, ...] = ("call", "command")  # The kinds of variant that it applies to.
+    name: str = ""  # As it is written, if that is not the field's name.
+
+
+def key(*arguments: Any, **options: Any) -> Any:
+    """A dataclass's field for a `Key` with these arguments."""
+    made = Key(*arguments, **options)
+    return field(default_factory=lambda: copy.copy(made.default), metadata={"key": made})
+
+
+def keys_of(owner: Any) -> dict[str, Key]:
+    """By the name of the field."""
+    return {each.name: each.metadata["key"] for each in fields(owner) if each.metadata}
+
+
+def read_table(value: Any, keys: Mapping[str, Key], place: Place) -> Table:
+    """The checked values, by the name of their field."""
+    names = {each.name or name: name for name, each in keys.items()}
+    values = {}
+    for written, item in typed(value, dict, place).items():
+        with (here := place / written).blamed():
+            if written not in names:
+                raise UserError(unknown("key", written, names))
+            name = names[written]
+            values[name] = keys[name].check(typed(item, keys[name].type, here), here)
+    return values
+
+
+def typed(value: Any, kind: Any, place: Place) -> Any:
+    """Lists and tables are taken apart here, so that a message can name the wrong item."""
+    if get_origin(kind) is dict:
+        items = typed(value, dict, place).items()
+        return {name: typed(item, get_args(kind)[1], place / name) for name, item in items}
+    if get_origin(kind) is list:
+        return tuple(typed(item, get_args(kind)[0], place) for item in typed(value, list, place))
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        given = repr(value) if isinstance(value, str) else value_text(value)
+        raise place.error(f"expected {_WANTED[kind]}, not {given}.") from None
+
+
+def merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` laid on `under`, with tables merged key by key."""
+    merged = dict(under)
+    for key, value in over.items():
+        both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merge(merged[key], value) if both_tables else value
+    return merged

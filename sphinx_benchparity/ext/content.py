@@ -1,0 +1,98 @@
+"""What each directive and role gets: content for the page, and problems to warn of.
+
+The views are slow to import, and a build with no change needs none of them.
+"""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import TYPE_CHECKING
+
+from ..declaration.keys import Benchmark
+from ..model.errors import Problem, UserError
+from ..project import Project
+from ..results.query import words
+from . import options
+from .requests import Request
+
+if TYPE_CHECKING:
+    from ..views.document import Block
+    from ..views.prose import Phrase
+
+_NAMES = {"directive": "benchmark-parity", "number": "parity", "claim": "parity-claim"}
+
+
+@dataclass(frozen=True)
+class Section:
+    blocks: list[Block]
+    problems: list[Problem] = field(default_factory=list)
+
+
+class Content:
+    """If the declaration cannot be read, every request gets that error."""
+
+    def __init__(self, project: Project | UserError) -> None:
+        self._opened = project
+        self.section = cache(self._section)
+        self.phrase = cache(self._phrase)
+
+    @property
+    def project(self) -> Project:
+        if isinstance(self._opened, UserError):
+            raise self._opened
+        return self._opened
+
+    def problems(self, request: Request) -> list[Problem]:
+        return (self.section if request.kind == "directive" else self.phrase)(request).problems
+
+    def benchmarks(self, request: Request) -> list[Benchmark]:
+        """Those that it names; none if it is mistaken."""
+        names = words(request.target)[: None if request.kind == "directive" else 1]
+        with suppress(UserError):
+            return self.project.declaration.select(names) if names else []
+        return []
+
+    def basis(self, request: Request) -> object:
+        """All that the content follows from. Quick, since it takes no statistics."""
+        with_source = "source" in options.listed(request, "show")
+        with_history = "history" in options.listed(request, "show")
+        try:
+            declared = self.project.declaration_digest
+            named = self.benchmarks(request)
+            return declared, [self.project.basis(each, with_source, with_history) for each in named]
+        except UserError as error:
+            return str(error)
+
+    def _section(self, request: Request) -> Section:
+        from ..model.text import sentence
+        from ..results.gate import problems_of
+        from ..views import page
+        from ..views.document import Notice
+
+        try:
+            options.check(request)
+            report = self.project.report(options.query(request))
+            blocks = page.compose(report, options.parts(request), options.plots(request))
+            return Section(blocks, problems_of(report))
+        except UserError as error:
+            notice = Notice("This benchmark cannot be shown", [[sentence(str(error))]])
+            return Section([notice], [self._usage(request, error)])
+
+    def _phrase(self, request: Request) -> Phrase:
+        from ..views import prose
+
+        try:
+            if request.kind == "claim":
+                return prose.claim(request.text, request.target, self.project.report)
+            return prose.number(request.target, self.project.report)
+        except UserError as error:
+            flaw = "not supported by the measurements" if request.text else "not measured"
+            return prose.Phrase(request.text or "?", flaw, [self._usage(request, error)])
+
+    def _usage(self, request: Request, error: UserError) -> Problem:
+        if error is self._opened:
+            return Problem("usage", str(error))
+        target = " ".join(request.target.split())
+        return Problem("usage", f"{_NAMES[request.kind]} {target!r}: {error}")

@@ -1,0 +1,101 @@
+"""Why a result no longer stands. Each function gives its reasons, or none.
+
+Every host agrees on `in_checkout` and `in_age`, which make a result stale. Only the machine that
+measures can know the others, which make a refresh measure again.
+"""
+
+import json
+import os
+import subprocess
+import sys
+from collections import defaultdict
+from datetime import datetime, timezone
+from pathlib import Path
+
+from ..declaration.keys import Benchmark, Variant
+from ..model.record import EDITED, METHOD, Hardware, Record, Stack
+from ..model.text import some
+from . import digests, git
+from .checkout import Checkout, counted_files
+from .packages import interpreter, version_of
+
+_DESCRIBE_PYTHON = "import json, sys; print(json.dumps([sys.version.split()[0], sys.path]))"
+
+
+def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
+    inputs, day = record.inputs, f"{record.created:%Y-%m-%d}"
+    changes = []
+    if inputs.method != METHOD:
+        changes.append(f"our method changed from version {inputs.method} to {METHOD}")
+    declared = digests.of_declaration(benchmark)
+    if keys := sorted({key for key, _ in declared.items() ^ inputs.declaration.items()}):
+        changes.append(f"the declaration's {some(keys)} changed since {day}")
+    files = defaultdict(list)
+    for name, digest in counted_files(inputs, benchmark).items():
+        if digest.meaning == EDITED:
+            files["changed while being measured"].append(name)
+        elif change := checkout.change_of(name, digest):
+            files[f"{change} since {day}"].append(name)
+    if added := [name for name in checkout.watched(benchmark) if name not in inputs.watched]:
+        files[f"appeared since {day}"] = added
+    changes += [f"{some(names)} {change}" for change, names in files.items()]
+    return changes + in_age(benchmark, record.created, f"the record of {day}")
+
+
+def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:
+    age = (datetime.now(timezone.utc) - made).total_seconds()
+    too_old = benchmark.max_age and age > benchmark.max_age
+    return [f"{subject} is older than max_age"] if too_old else []
+
+
+def on_machine(benchmark: Benchmark, record: Record, found: Hardware, folder: Path) -> list[str]:
+    recorded = record.hardware
+    changes = [
+        f"{what} changed from {old} to {new}"
+        for what, old, new in (
+            ("the CPU", recorded.cpu, found.cpu),
+            ("the number of cores", recorded.cores, found.cores),
+            ("the system", recorded.system, found.system),
+            ("the driver", recorded.driver, found.driver),
+        )
+        if old != new
+    ]
+    if recorded.gpus != found.gpus:
+        changes.append("the GPUs or their settings changed")
+    if abs(found.memory - recorded.memory) > 0.1 * recorded.memory:  # It varies between boots.
+        changes.append("the amount of memory changed")
+    software = in_revisions(benchmark, record, folder)
+    for variant in benchmark.variants:
+        software += _in_software(variant, record.stacks.get(variant.name, Stack()), folder)
+    return [*changes, some(dict.fromkeys(software))] if software else changes
+
+
+def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str]:
+    """The part of `on_machine` that a cluster's login node can know too."""
+    return [
+        f"the revision {variant.revision} is no longer {stack.revision[:8]}"
+        for variant in benchmark.variants
+        if variant.revision and (stack := record.stacks.get(variant.name))
+        if git.commit(folder, variant.revision) != stack.revision
+    ]
+
+
+def _in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
+    if not stack.python:
+        return []
+    python, path = sys.version.split()[0], [str(folder), *sys.path]
+    if variant.python or "PYTHONPATH" in variant.env:
+        try:
+            command = [interpreter(variant, folder), "-c", _DESCRIBE_PYTHON]
+            printed = subprocess.check_output(command, env=os.environ | variant.env, cwd=folder)
+            python, path = json.loads(printed.splitlines()[-1])
+        except (OSError, ValueError, IndexError, subprocess.CalledProcessError):
+            return [f"the interpreter of {variant.name!r} is gone"]
+    versions = [("Python", stack.python, python)]
+    path = [str(folder / entry) for entry in path]
+    versions += [(name, old, version_of(name, path)) for name, old in stack.packages.items()]
+    return [
+        f"{name} changed from {old} to {new}" if new else f"{name} is no longer installed"
+        for name, old, new in versions
+        if old != new
+    ]

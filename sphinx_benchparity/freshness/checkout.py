@@ -1,0 +1,81 @@
+"""The project's files as they are now. Reading them needs neither git nor the user's code."""
+
+import os
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path, PurePosixPath
+
+from ..declaration.keys import Benchmark, Declaration
+from ..model.record import Digest, Inputs
+from . import digests
+
+_NEVER_WATCHED = {"__pycache__", ".git", ".DS_Store"}
+
+
+class Checkout:
+    """The project's files as they are now. It remembers what it has read."""
+
+    def __init__(self, declaration: Declaration) -> None:
+        self.folder = declaration.folder
+        self._results = declaration.results
+        self._text = cache(digests.of_text)
+        self._digest = cache(digests.of_file)
+
+    def name_of(self, path: Path) -> str:
+        return Path(os.path.relpath(path, self.folder)).as_posix()
+
+    def watched(self, benchmark: Benchmark) -> dict[str, Path]:
+        matches = (path for pattern in benchmark.watch for path in self.matching(pattern))
+        return {self.name_of(path): path for path in sorted(matches)}
+
+    def matching(self, pattern: str) -> Iterator[Path]:
+        # Python before 3.13 rejects a ** that is not a whole part.
+        parts = PurePosixPath(pattern).parts
+        pattern = "/".join(part if part == "**" else part.replace("**", "*") for part in parts)
+        for match in self.folder.glob(pattern):
+            for path in match.rglob("*") if match.is_dir() else [match]:
+                ours = Path(os.path.normpath(path)).is_relative_to(self._results)
+                if path.is_file() and not ours and _NEVER_WATCHED.isdisjoint(path.parts):
+                    yield path
+
+    def change_of(self, name: str, digest: Digest) -> str | None:
+        """What has happened to a file since it had this digest."""
+        path = Path(os.path.normpath(self.folder / name))
+        try:
+            if not path.is_file():
+                return "disappeared"
+            same = self._text(path) == digest.text or self._digest(path).meaning == digest.meaning
+        except OSError:
+            return "became unreadable"
+        return None if same else "changed"
+
+
+def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:
+    sources = inputs.sources.items()
+    return {
+        name: each for name, each in sources if not is_ignored(name, benchmark)
+    } | inputs.watched
+
+
+def is_ignored(name: str, benchmark: Benchmark) -> bool:
+    return any(_matcher(str(PurePosixPath(pattern)))(name) for pattern in benchmark.ignore)
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    """Git's rules, from the declaration's folder. Unlike in git, a * also reaches into folders."""
+    from pathspec import GitIgnoreSpec  # Slow to import, and few benchmarks ignore anything.
+
+    spec = GitIgnoreSpec.from_lines([f"/{pattern}"])
+    return lambda name: spec.match_file(name) or fnmatchcase(name, pattern)
+
+
+def project_root(folder: Path) -> Path:
+    """Imports from under this folder are project source."""
+    above = (folder, *folder.parents)
+    for markers in ([".git", ".hg"], ["pyproject.toml", "setup.py"]):
+        for candidate in above:
+            if any((candidate / marker).exists() for marker in markers):
+                return candidate
+    return folder.parent

@@ -1,0 +1,77 @@
+"""Digests of files and declarations that every host agrees on."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import is_dataclass
+from importlib.util import decode_source
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..declaration.keys import Benchmark, Variant
+from ..declaration.tables import keys_of
+from ..model.record import Digest
+from .tokens import statements
+
+_CHUNK = 2**20
+
+
+def of_data(value: Any, sort_keys: bool = False) -> str:
+    return _short(json.dumps(value, sort_keys=sort_keys, default=_plain).encode())
+
+
+def of_declaration(benchmark: Benchmark) -> dict[str, str]:
+    """A digest per key, so that a change can be named. Defaults are left out."""
+    values = {"baseline": benchmark.baseline.name} | _measuring_keys(benchmark)
+    for variant in benchmark.variants:
+        values[f"variants.{variant.name}"] = _measuring_keys(variant)
+    return {key: of_data(value, sort_keys=True) for key, value in values.items()}
+
+
+def of_file(path: Path) -> Digest:
+    text = of_text(path)
+    return Digest(_of_code(path) if path.suffix == ".py" else text, text)
+
+
+def of_text(path: Path) -> str:
+    """The content, with either kind of line end."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        binary = b"\0" in file.read(8000)  # Git's own test for leaving line ends alone.
+        file.seek(0)
+        for chunk in _chunks(file.read):
+            digest.update(chunk if binary else chunk.replace(b"\r\n", b"\n"))
+    return digest.hexdigest()[:16]
+
+
+def _chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
+    while chunk := read(_CHUNK):
+        yield chunk + read(1) if chunk.endswith(b"\r") else chunk
+
+
+def _of_code(path: Path) -> str:
+    try:
+        source = decode_source(path.read_bytes())
+    except (SyntaxError, ValueError, LookupError):  # Python could not read it either.
+        return of_text(path)
+    return of_data(list(statements(source)))
+
+
+def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:
+    return {
+        name: value
+        for name, key in keys_of(type(declared)).items()
+        if key.measured and (value := getattr(declared, name)) not in (key.default, {})
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        return msgspec.structs.asdict(value)
+    return vars(value) if is_dataclass(value) else str(value)
+
+
+def _short(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

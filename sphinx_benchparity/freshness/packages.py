@@ -1,0 +1,105 @@
+"""Installed distributions, as seen from an interpreter's import path.
+
+`importlib.metadata` and `packaging` are slow to import, and a build with no change needs neither.
+"""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from ..declaration.keys import Variant
+from ..worker.imports import signature
+
+if TYPE_CHECKING:
+    from importlib.metadata import Distribution
+
+OURS = "sphinx-benchparity"
+
+
+class Package(NamedTuple):
+    name: str
+    version: str
+    from_checkout: bool
+
+
+class Packages:
+    def __init__(self, path: Sequence[str], root: Path) -> None:
+        from importlib.metadata import distributions
+
+        self.path = list(path)
+        self._root = root
+        self._by_module = defaultdict(list)
+        for distribution in distributions(path=self.path):
+            for module in _top_level_modules(distribution):
+                self._by_module[module].append(distribution)
+        self.providing = cache(self._providing)
+
+    def _providing(self, module: str) -> list[Package]:
+        """The distributions behind a top-level module."""
+        found: dict[str, Package] = {}
+        for distribution in self._by_module[module]:
+            about = distribution.metadata
+            if "Name" in about and "Version" in about:
+                name = normalized(about["Name"])
+                local = name == self._project_name() or self._is_built_here(distribution)
+                # Of two with one name, the first is the one that is imported.
+                found.setdefault(name, Package(name, about["Version"], local))
+        return [package for name, package in found.items() if name != OURS]
+
+    def _is_built_here(self, distribution: "Distribution") -> bool:
+        from urllib.parse import urlsplit
+        from urllib.request import url2pathname
+
+        with suppress(ValueError, KeyError, TypeError):
+            origin = urlsplit(json.loads(distribution.read_text("direct_url.json") or "")["url"])
+            folder = Path(url2pathname(origin.path)).resolve()
+            return origin.scheme == "file" and folder.is_relative_to(self._root)
+        return False
+
+    def _project_name(self) -> str | None:
+        with suppress(OSError, ValueError, KeyError, TypeError, msgspec.DecodeError):
+            text = (self._root / "pyproject.toml").read_text(encoding="utf-8-sig")
+            return normalized(msgspec.toml.decode(text)["project"]["name"])
+        return None
+
+
+def version_of(name: str, path: Sequence[str]) -> str:
+    """Empty if it is not installed. Remembered until something is installed or removed."""
+    return _version_of(name, tuple(path), tuple(map(signature, path)))
+
+
+@cache
+def _version_of(name: str, path: tuple[str, ...], _signatures: object) -> str:
+    from importlib.metadata import distributions
+
+    return next((each.version for each in distributions(name=name, path=list(path))), "")
+
+
+def normalized(name: str) -> str:
+    """A distribution's name as records spell it."""
+    from packaging.utils import canonicalize_name
+
+    return canonicalize_name(name)
+
+
+def interpreter(variant: Variant, folder: Path) -> str:
+    """A path is relative to the declaration; a bare name is looked up on PATH."""
+    if not variant.python:
+        return sys.executable
+    path = Path(variant.python).expanduser()
+    return str(folder / path) if len(path.parts) > 1 else variant.python
+
+
+def _top_level_modules(distribution: "Distribution") -> set[str]:
+    # `Distribution.files` builds an object per file, which takes seconds for torch.
+    listed = distribution.read_text("RECORD") or ""
+    modules = re.findall(r"^(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so|pyd),", listed, re.MULTILINE)
+    return {*modules, *(distribution.read_text("top_level.txt") or "").split()}

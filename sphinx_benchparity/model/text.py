@@ -1,0 +1,47 @@
+"""Small pieces of wording that messages and pages share."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+
+def some(items: Iterable[str], most: int = 3) -> str:
+    """List the first few items and count the rest."""
+    listed = list(items)
+    rest = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + rest
+
+
+def listing(items: Sequence[str]) -> str:
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def sentence(text: str) -> str:
+    return capitalized(text) + ("" if text.endswith((".", "?")) else ".")
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def joined(*parts: str) -> str:
+    """The parts that are not empty, with commas between them."""
+    return ", ".join(filter(None, parts))
+
+
+def value_text(value: Any) -> str:
+    """A parameter as it is typed in a filter: true, 64, relu, [128,64]."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        return f"[{','.join(map(value_text, value))}]"
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={value_text(item)}" for key, item in value.items()) + "}"
+    return str(value)
+
+
+def case_text(case: Mapping[str, Any], separator: str = ", ") -> str:
+    return separator.join(f"{key}={value_text(value)}" for key, value in case.items())

@@ -1,0 +1,103 @@
+"""Rows and samples as JSON and CSV, in seconds and bytes."""
+
+import csv
+import io
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from ..analysis.intervals import Estimate
+from ..model.files import shown
+from ..model.text import case_text
+from ..results.profile import Explanation
+from ..results.rows import Row, case_of
+
+_SAMPLE_COLUMNS = (
+    *("benchmark", "machine", "case", "variant", "label", "metric", "unit"),
+    *("block", "round", "value", "state", "outputs"),
+)
+
+
+def rows_json(rows: Sequence[Row]) -> str:
+    return json.dumps({"schema": 1, "rows": list(map(_fields, rows))}, indent=2) + "\n"
+
+
+def rows_csv(rows: Sequence[Row]) -> str:
+    flat = [
+        fields | {"case": case_text(fields["case"]), "caveats": " ".join(fields["caveats"])}
+        for fields in map(_fields, rows)
+    ]
+    return _csv([list(flat[0]), *(list(fields.values()) for fields in flat)] if flat else [])
+
+
+def samples_csv(rows: Sequence[Row]) -> str:
+    lines = (
+        (
+            *(row.benchmark.name, row.machine, case_of(row), row.variant.name, row.variant.label),
+            *(row.metric.name, row.metric.unit, each.block, each.round, each.value),
+            *(row.state, row.outputs),
+        )
+        for row in rows
+        for each in row.observations
+    )
+    return _csv([_SAMPLE_COLUMNS, *lines])
+
+
+def explanations_json(explained: Sequence[Explanation]) -> str:
+    rows: list[dict[str, Any]] = [
+        {
+            "variant": each.row.variant.name,
+            "function": function,
+            "difference": difference,
+            "share": each.share(difference),
+            "machine": each.row.machine,
+            "case": each.row.values,
+            "state": each.row.state,
+        }
+        for each in explained
+        for function, difference in each.functions().items()
+    ]
+    rows.sort(key=lambda row: -row["difference"])
+    return json.dumps({"schema": 1, "rows": rows}, indent=2) + "\n"
+
+
+def _fields(row: Row) -> dict[str, Any]:
+    return {
+        "benchmark": row.benchmark.name,
+        "machine": row.machine,
+        "case": json.loads(json.dumps(row.values, default=str)),
+        "variant": row.variant.name,
+        "metric": row.metric.name,
+        "unit": row.metric.unit,
+        "n": len(row.observations),
+        "median": row.median,
+        **_estimate("ratio", row.ratio),
+        **_estimate("difference", row.difference),
+        "change": row.change,
+        "budget": row.budget.text if row.budget else None,
+        "verdict": row.verdict,
+        "outputs": row.outputs,
+        "state": row.state,
+        "reason": row.reason or None,
+        "caveats": [caveat.text for caveat in row.caveats],
+        "record": shown(row.result.path) if row.result.path else None,
+    }
+
+
+def _estimate(name: str, estimate: Estimate | None) -> dict[str, float | None]:
+    low, high = (estimate.low, estimate.high) if estimate and estimate.bounded else (None, None)
+    return {name: estimate.value if estimate else None, f"{name}_low": low, f"{name}_high": high}
+
+
+def _csv(lines: Iterable[Sequence[object]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in lines)
+    return text.getvalue()
+
+
+def _inert(cell: object) -> object:
+    """A spreadsheet would run text that starts like a formula."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\r", " ")
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,1 +1,0 @@
-"""What to show, independent of where: rows, sentences, tables, charts and notices."""

@@ -1,0 +1,1 @@
+"""The figures, verdicts and caveats that answer a query, as data with no layout."""

@@ -1,0 +1,65 @@
+"""The samples of one benchmark on one machine, whether we measured them or another tool did."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..model.errors import UserError, unknown
+from ..model.metrics import BUILT_IN, Metric
+from ..model.origin import Origin
+from ..model.record import Case, Record, Run
+
+
+@dataclass(frozen=True)
+class Dataset:
+    baseline: str
+    cases: list[Case]
+    source: Record | Origin
+
+    @cached_property
+    def own_metrics(self) -> dict[str, Metric]:
+        declared = self.source.metrics if isinstance(self.source, Record) else {}
+        return {
+            name: Metric(name, name.replace("_", " "), own.unit, own.better)
+            for name, own in declared.items()
+        }
+
+    @cached_property
+    def counts(self) -> list[str]:
+        samples = (sample for case in self.cases for sample in case.timing)
+        return list(dict.fromkeys(name for sample in samples for name in sample.counts))
+
+    def runs(self) -> list[tuple[Case, str, Run]]:
+        return [(case, name, run) for case in self.cases for name, run in case.runs.items()]
+
+    @property
+    def failed(self) -> bool:
+        return any(run.status == "failed" for _, _, run in self.runs())
+
+    @property
+    def mismatched(self) -> bool:
+        return any(run.outputs == "mismatch" for _, _, run in self.runs())
+
+    @property
+    def compares_anything(self) -> bool:
+        ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
+        return any(sum(each) > 1 for each in ran)
+
+
+def dataset_of(record: Record) -> Dataset:
+    return Dataset(record.baseline, record.cases, record)
+
+
+def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:
+    """Raises if neither we nor any dataset knows the metric. Counts may also be `stated`."""
+    base, slash, count = name.partition("/")
+    metrics, counts = dict(BUILT_IN), set(stated)
+    for dataset in datasets:
+        metrics |= dataset.own_metrics
+        counts.update(dataset.counts if slash else ())
+    if base not in metrics:
+        raise UserError(unknown("metric", base, metrics))
+    if slash and count not in counts:
+        remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
+        raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")
+    return metrics[base].divided_by(count) if slash else metrics[base]

@@ -1,0 +1,93 @@
+"""The gate: what is wrong with a report, as a build's warnings and a check's findings."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
+from ..declaration.keys import Benchmark
+from ..model.errors import Problem
+from . import numbers
+from .caveats import ENOUGH_BLOCKS
+from .report import Report
+from .rows import Row
+from .status import Result, Status
+
+EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
+
+
+def problems_of(report: Report, strict: bool = False) -> list[Problem]:
+    found = [problem for status in report.statuses for problem in problems_of_status(status)]
+    found += [problem for row in report.binding_rows if (problem := problem_of_row(row, strict))]
+    return list(dict.fromkeys(found))
+
+
+def problems_of_status(status: Status) -> Iterator[Problem]:
+    yield from (Problem("failed", message) for message in status.damaged)
+    for result in status.binding:
+        if result.state in ("missing", "stale", "failed"):
+            is_ = "failed" if result.state == "failed" else f"is {result.state}"
+            on = f" on {result.machine}" if result.machine else ""
+            run = "Run on that machine" if status.benchmark.machines else "Run"
+            remedy = f"{run}: {refresh_command(status.benchmark, result)}"
+            yield Problem(
+                result.state,
+                f"{status.benchmark.name!r} {is_}{on}: {result.reason.removesuffix('.')}. "
+                + (EXPORT_AGAIN if status.benchmark.imported else remedy),
+            )
+
+
+def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
+    what = f"{row.place}: {row.metric.name} of {row.variant.name!r}"
+    if row.run and row.verdict == "invalid":
+        return Problem(
+            "mismatch",
+            f"{row.place}: the outputs of {row.variant.name!r} differ: {row.run.outputs_reason}. "
+            "Make both do the same work, or widen the tolerance.",
+        )
+    if not row.budget:
+        return None
+    if row.verdict == "over":
+        can_explain = row.metric.base == "time" and row.variant.call
+        with_explain = " with 'benchparity explain'" if can_explain else ""
+        return Problem(
+            "budget",
+            f"{what} is {change_text(row)}, over the budget of {row.budget.text}. "
+            f"Find the cause{with_explain}, or change the budget.",
+        )
+    if strict and row.verdict == "inconclusive":
+        return Problem(
+            "budget",
+            f"{what} is {change_text(row)}, inconclusive against the budget of {row.budget.text}: "
+            f"{settling(row)}.",
+        )
+    if strict and not row.verdict and row.result.state == "fresh":
+        return Problem("budget", f"{what} has a budget that was skipped: {row.reason}.")
+    return None
+
+
+def change_text(row: Row) -> str:
+    """The change with its interval, in the terms of the row's budget."""
+    assert row.comparison
+    typical = row.comparison.typical
+    absolute = row.budget and not row.budget.relative
+    texts = numbers.change(replace(typical, ratio=None) if absolute else typical, row.metric.unit)
+    return f"{texts[0]} ({numbers.interval(texts, typical.difference)})"
+
+
+def settling(row: Row) -> str:
+    """What would settle an inconclusive verdict."""
+    assert row.comparison
+    if row.result.origin and not row.comparison.blocks:
+        return "the file has no samples, so there is no interval"
+    if row.blocks_needed:
+        return f"about {row.blocks_needed} blocks would settle it"
+    if hides_cost(row.comparison, row.metric):
+        return "some trials cost much more than the typical one"
+    if not row.comparison.typical.difference.bounded:
+        return f"there is no interval; about {ENOUGH_BLOCKS} blocks would give a sound one"
+    return f"it is so near the budget that {MOST_BLOCKS_SUGGESTED} blocks would not settle it"
+
+
+def refresh_command(benchmark: Benchmark, result: Result, names: str = "") -> str:
+    label = f" --machine {result.machine}" if benchmark.machines else ""
+    return f"benchparity cache refresh {names or benchmark.name}{label}"

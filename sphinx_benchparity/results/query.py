@@ -1,0 +1,68 @@
+"""Which results a reader asks for."""
+
+import re
+from dataclasses import dataclass
+
+from ..declaration.keys import Benchmark, CaseValues
+from ..model.errors import UserError, unknown
+from ..model.text import value_text
+
+
+@dataclass(frozen=True)
+class Query:
+    names: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    case: tuple[tuple[str, str], ...] = ()  # A key given twice means either value.
+    machines: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+
+    @property
+    def is_scorecard(self) -> bool:
+        return len(self.names) > 1 or any(set(name) & set("*?[") for name in self.names)
+
+    def check(self, benchmarks: list[Benchmark]) -> None:
+        """Each filter must mean something to at least one of the benchmarks."""
+        variants = [variant.name for each in benchmarks for variant in each.variants]
+        for name in self.variants:
+            if name not in variants:
+                raise UserError(unknown("variant", name, variants))
+        for key, wanted in self.case:
+            swept = [value for each in benchmarks for value in each.sweep.get(key, ())]
+            if not swept:
+                keys = [key for each in benchmarks for key in each.sweep]
+                remedy = "" if keys else " Nothing is swept, so remove the filter."
+                raise UserError(unknown("swept key", key, keys) + remedy)
+            if not any(_is(value, wanted) for value in swept):
+                raise UserError(unknown(key, wanted, map(value_text, swept)))
+
+    def matches(self, benchmark: Benchmark, case: CaseValues) -> bool:
+        keys = {key for key, _ in self.case if key in benchmark.sweep}
+        met = {key for key, wanted in self.case if key in case and _is(case[key], wanted)}
+        return keys <= met
+
+
+def words(text: str) -> tuple[str, ...]:
+    """Split on commas and spaces, but not inside brackets or quotes."""
+    found = re.findall(
+        r"""(?:\[[^\]]*\]+|\{[^}]*\}+|"[^"]*"|[^\s,])+""", re.sub(r"\s*=\s*", "=", text)
+    )
+    return tuple(dict.fromkeys(found))
+
+
+def filters(text: str) -> tuple[tuple[str, str], ...]:
+    pairs = []
+    for word in words(text):
+        key, equals, value = word.partition("=")
+        if not equals:
+            raise UserError(f"{word!r} is not a filter. Write key=value, like batch_size=64.")
+        pairs.append((key, value.strip('"')))
+    return tuple(pairs)
+
+
+def _is(value: object, typed: str) -> bool:
+    if value_text(value) in (typed, typed.replace(" ", "")):
+        return True
+    try:
+        return type(value) in (int, float) and value == float(typed)
+    except ValueError:
+        return False

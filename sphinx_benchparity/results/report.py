@@ -1,0 +1,128 @@
+"""A report: the rows that answer one query."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from ..declaration.keys import Benchmark, Declaration
+from ..model.errors import UserError, unknown
+from ..model.metrics import BUILT_IN, Metric
+from .comparing import cases_of, make_row
+from .dataset import Dataset, metric_named
+from .query import Query
+from .rows import Row
+from .status import Status
+
+Breadth = Literal["time", "budgeted", "main", "all"]  # Which metrics, if the query names none.
+
+
+@dataclass(frozen=True)
+class Report:
+    declaration: Declaration
+    query: Query
+    statuses: list[Status]
+    breadth: Breadth = "time"
+
+    @staticmethod
+    def answering(
+        query: Query,
+        declaration: Declaration,
+        status_of: Callable[[Benchmark], Status],
+        breadth: Breadth = "time",
+    ) -> "Report":
+        benchmarks = declaration.select(query.names)
+        query.check(benchmarks)
+        statuses = [status_of(benchmark) for benchmark in benchmarks]
+        known = [result.machine for each in statuses for result in each.results if result.machine]
+        if known and (wrong := [machine for machine in query.machines if machine not in known]):
+            raise UserError(unknown("machine", wrong[0], known))
+        return Report(declaration, query, [each.only(query.machines) for each in statuses], breadth)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for status in self.statuses for row in self._rows_of(status)]
+
+    @cached_property
+    def binding_rows(self) -> list[Row]:
+        binding = {id(result) for status in self.statuses for result in status.binding}
+        return [row for row in self.rows if id(row.result) in binding]
+
+    def of(self, status: Status) -> "Report":
+        """The part about one benchmark."""
+        part = Report(self.declaration, self.query, [status], self.breadth)
+        vars(part)["rows"] = [row for row in self.rows if row.benchmark is status.benchmark]
+        return part
+
+    def _rows_of(self, status: Status) -> Iterator[Row]:
+        benchmark, wanted = status.benchmark, self.query.variants
+        check_budgets(status)
+        metrics = [self._metric(name, status) for name in self.query.metrics or self._names(status)]
+        variants = [
+            variant
+            for variant in benchmark.variants
+            if not wanted or variant.name in wanted or variant is benchmark.baseline
+        ]
+        for result in status.results:
+            for values, case in cases_of(benchmark, result):
+                if self.query.matches(benchmark, values):
+                    for variant in variants:
+                        for metric in metrics:
+                            yield make_row(benchmark, result, values, case, variant, metric)
+
+    def _metric(self, name: str, status: Status) -> Metric:
+        # In a report on several benchmarks, it is enough that one of them knows the metric.
+        for statuses in ([status], self.statuses):
+            try:
+                return metric_named(name, _datasets(*statuses), status.benchmark.counts)
+            except UserError:
+                if statuses is self.statuses and all(map(_knows_every_metric, statuses)):
+                    raise
+        return Metric(name, name)
+
+    def _names(self, status: Status) -> list[str]:
+        benchmark, datasets = status.benchmark, _datasets(status)
+        origins = [result.origin for result in status.results if result.origin]
+        names = [origins[0].metric if origins else "time"]
+        if self.breadth != "time":
+            names += [name for each in benchmark.variants for name in benchmark.budgets_for(each)]
+        if self.breadth in ("main", "all"):
+            samples = (
+                s for d in datasets for c in d.cases for s in (*c.timing, *c.memory, *c.leak)
+            )
+            measured = dict.fromkeys(name for sample in samples for name in sample.values)
+            minor = ("user_time", "system_time", "gpu_reserved") if self.breadth == "main" else ()
+            names += [name for name in measured if name not in minor]
+        if self.breadth == "all" and origins:
+            names += [f"{names[0]}/{count}" for count in benchmark.counts]
+        elif self.breadth == "all":
+            names += [f"time/{count}" for each in datasets for count in each.counts]
+            names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
+        elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
+            names.remove("time")  # It would only repeat the ratio of the budgeted one.
+        return list(dict.fromkeys(names))
+
+
+def check_budgets(status: Status) -> None:
+    """A budget on a metric that nothing reports would pass for ever."""
+    for variant in status.benchmark.variants:
+        for name, budget in status.benchmark.budgets_for(variant).items():
+            metric = None
+            try:
+                metric = metric_named(name, _datasets(status), status.benchmark.counts)
+                budget.limit(metric)
+            except UserError as error:
+                if metric or _knows_every_metric(status):
+                    raise UserError(f"{budget.place}: {error}") from None
+
+
+def _datasets(*statuses: Status) -> list[Dataset]:
+    # The preferred one comes last, so that its units win.
+    results = [result for status in statuses for result in reversed(status.results)]
+    return [result.data for result in results if result.data]
+
+
+def _knows_every_metric(status: Status) -> bool:
+    """A stale or failed record may lack a metric that today's code reports."""
+    timed = any(case.timing for each in _datasets(status) for case in each.cases)
+    return status.benchmark.imported or (status.fresh and timed)

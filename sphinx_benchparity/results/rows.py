@@ -1,0 +1,145 @@
+"""One row per benchmark, machine, case, variant and metric. Every output is made from these."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median
+from typing import TypeVar
+
+from ..analysis import series
+from ..analysis.comparison import Comparison
+from ..analysis.intervals import Estimate
+from ..analysis.verdicts import Change, Verdict, change_of, judge
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..model.caveats import Caveat
+from ..model.metrics import Budget, Metric
+from ..model.origin import Pairing, Summary
+from ..model.record import Case, Run
+from ..model.text import case_text, joined
+from .status import Result, State
+
+K = TypeVar("K", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Row:
+    benchmark: Benchmark
+    result: Result
+    values: CaseValues
+    variant: Variant
+    metric: Metric
+    state: State
+    reason: str = ""
+    case: Case | None = None
+    budget: Budget | None = None
+    observations: Sequence[series.Observation] = field(default_factory=list)
+    summary: Summary | None = None  # In place of observations, from a file that has none.
+    comparison: Comparison | None = None  # None also when outputs differ: that is no speed claim.
+    verdict: Verdict | None = None
+    blocks_needed: int | None = None
+    caveats: Sequence[Caveat] = ()
+
+    @property
+    def machine(self) -> str | None:
+        return self.result.machine
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.variant.name == self.benchmark.baseline.name
+
+    @property
+    def run(self) -> Run | None:
+        return self.case.runs.get(self.variant.name) if self.case else None
+
+    @property
+    def outputs(self) -> str | None:
+        return self.run.outputs if self.run else None
+
+    @property
+    def median(self) -> float | None:
+        if self.summary:
+            return self.summary.median
+        return median(each.value for each in self.observations) if self.observations else None
+
+    @property
+    def measured(self) -> bool:
+        return bool(self.observations or self.summary)
+
+    @property
+    def comparable(self) -> bool:
+        """Whether it can be ranked: it is the baseline, or has been compared with it."""
+        return bool(self.comparison or (self.is_baseline and self.measured))
+
+    @property
+    def pairing(self) -> Pairing:
+        return self.result.origin.pairing[self.variant.name] if self.result.origin else "rounds"
+
+    @property
+    def elsewhere(self) -> bool:
+        """Whether it was imported from other hardware than its baseline."""
+        return bool(self.result.origin and self.variant.name in self.result.origin.elsewhere)
+
+    @property
+    def ratio(self) -> Estimate | None:
+        return self.comparison.typical.ratio if self.comparison else None
+
+    @property
+    def difference(self) -> Estimate | None:
+        return self.comparison.typical.difference if self.comparison else None
+
+    @property
+    def below_resolution(self) -> bool:
+        return bool(self.metric.resolution) and self.difference == Estimate(0, 0, 0)
+
+    @property
+    def change(self) -> Change | None:
+        return change_of(self.comparison) if self.comparison else None
+
+    @property
+    def out_of_date(self) -> bool:
+        return self.result.outdated
+
+    @property
+    def place(self) -> str:
+        """Names the row in a message."""
+        case = f" at {case_text(self.values)}" if self.values else ""
+        machine = f" on {self.machine}" if self.machine else ""
+        return f"{self.benchmark.name!r}{case}{machine}"
+
+    def judged_against(self, budget: Budget | None) -> "Row":
+        if self.outputs == "mismatch":
+            return replace(self, budget=budget, verdict="invalid")
+        if not budget or not self.comparison or self.elsewhere:
+            return replace(self, budget=budget, verdict=None, blocks_needed=None)
+        judgement = judge(self.comparison, self.metric, budget)
+        return replace(
+            self, budget=budget, verdict=judgement.verdict, blocks_needed=judgement.blocks_needed
+        )
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, list[Row]]:
+    groups: dict[K, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def varies(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> bool:
+    return len(grouped(rows, key)) > 1
+
+
+def case_of(row: Row, without: str = "") -> str:
+    return case_text({key: value for key, value in row.values.items() if key != without})
+
+
+def machine_of(row: Row) -> str:
+    return row.machine or ""
+
+
+def scopes(rows: Sequence[Row]) -> Callable[[Row], str]:
+    """Names a row's benchmark, machine and case, as far as they tell it from the others."""
+    keys = [key for key in (_title_of, machine_of, case_of) if varies(rows, key)]
+    return lambda row: joined(*(key(row) for key in keys))
+
+
+def _title_of(row: Row) -> str:
+    return row.benchmark.title

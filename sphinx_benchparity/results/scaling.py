@@ -1,0 +1,32 @@
+"""Speed-up and efficiency, for a benchmark that sweeps `ranks`."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..analysis.comparison import compare
+from ..analysis.intervals import Estimate
+from ..analysis.series import observe
+from ..model.metrics import BUILT_IN
+from .rows import Row, case_of, grouped
+
+
+class Scaling(NamedTuple):
+    row: Row
+    fewest_ranks: int
+    speed_up: Estimate
+    efficiency: Estimate
+
+
+def scalings(rows: Sequence[Row]) -> Iterator[Scaling]:
+    timed = [row for row in rows if row.metric.base == "time" and "ranks" in row.values]
+    valid = [row for row in timed if row.observations and row.verdict != "invalid"]
+    alike = grouped(valid, lambda row: (row.variant.name, case_of(row, "ranks"), row.machine))
+    for own in alike.values():
+        by_ranks = {row.values["ranks"]: row.case for row in own if row.case}
+        name, time, fewest = own[0].variant.name, BUILT_IN["time"], min(by_ranks)
+        for ranks in sorted(by_ranks)[1:]:
+            more, few = (observe(by_ranks[each], name, time) for each in (ranks, fewest))
+            comparison = compare(more, few, time, "none")
+            if comparison and (speed_up := comparison.typical.ratio):
+                row = next(row for row in own if row.values["ranks"] == ranks)
+                yield Scaling(row, fewest, speed_up, speed_up.scaled(fewest / ranks))

@@ -1,0 +1,35 @@
+"""The variants' code, found without importing it."""
+
+import ast
+from contextlib import suppress
+from importlib.util import decode_source
+from pathlib import Path
+
+from .status import Status
+
+_OUR_PARENT = Path(__file__).resolve().parents[2]
+
+
+def source_of(call: str, status: Status, folder: Path) -> str | None:
+    inputs = (result.record.inputs for result in status.results if result.record)
+    recorded = sorted({name for each in inputs for name in each.sources})
+    module, _, name = call.partition(":")
+    stem = module.replace(".", "/")
+    endings = (f"{stem}/__init__.py", f"{stem}.py")
+    paths = [folder / ending for ending in endings]
+    paths += [folder / file for file in recorded if file.endswith(tuple(f"/{e}" for e in endings))]
+    if module.startswith("sphinx_benchparity."):
+        paths += [_OUR_PARENT / ending for ending in endings]
+    for path in paths:
+        with suppress(OSError, SyntaxError, ValueError):
+            return _definition(decode_source(path.read_bytes()), name.partition(".")[0])
+    return None
+
+
+def _definition(text: str, name: str) -> str:
+    """The whole module, if the name is not simply defined there."""
+    for node in reversed(ast.parse(text).body):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
+            first = min(each.lineno for each in (node, *node.decorator_list))
+            return "\n".join(text.split("\n")[first - 1 : node.end_lineno])
+    return text

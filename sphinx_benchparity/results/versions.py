@@ -1,0 +1,24 @@
+"""The software that a record's variants ran on."""
+
+from ..declaration.keys import Benchmark
+from ..freshness.packages import normalized
+from ..model.record import Record, Stack
+
+
+def versions_of(record: Record, variant: str) -> dict[str, str]:
+    stack = record.stacks.get(variant, Stack())
+    return ({"Python": stack.python} if stack.python else {}) | stack.libraries | stack.packages
+
+
+def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
+    """For each package that the page names: its versions, and the variants that had each."""
+    stacks = record.stacks.values()
+    direct = sorted({name for stack in stacks for name in stack.direct})
+    packages = direct if benchmark.packages is None else map(normalized, benchmark.packages)
+    names = ["Python", *packages, *(name for stack in stacks for name in stack.libraries)]
+    named: dict[str, dict[str, list[str]]] = {name: {} for name in names}
+    for variant in benchmark.variants:
+        for name, version in versions_of(record, variant.name).items():
+            if name in named:
+                named[name].setdefault(version, []).append(variant.label)
+    return named

@@ -1,0 +1,1 @@
+"""The machine that measures: its hardware, its GPUs, its load and its lock."""

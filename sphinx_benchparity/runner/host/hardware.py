@@ -1,0 +1,62 @@
+"""This machine's hardware, and its label."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from ...declaration.checks import check_name
+from ...model.errors import UserError
+from ...model.record import Hardware
+from . import nvml
+
+_TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.*"
+
+
+def hardware() -> Hardware:
+    with nvml.connect() as library:
+        gpus = [library.describe(handle) for handle in library.visible()]
+        driver, driver_cuda = library.driver() if gpus else (None, None)
+    return Hardware(
+        cpu=_cpu_model(),
+        cores=usable_cores(),
+        memory=psutil.virtual_memory().total,
+        system=f"{platform.system()} {platform.machine()}",
+        gpus=gpus,
+        driver=driver,
+        driver_cuda=driver_cuda,
+    )
+
+
+def usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def label(given: str | None, found: Hardware) -> str:
+    if chosen := given or os.environ.get("BENCHPARITY_MACHINE"):
+        try:
+            return check_name(chosen)
+        except UserError as error:
+            raise UserError(f"{'--machine' if given else 'BENCHPARITY_MACHINE'}: {error}") from None
+    gpus = Counter(gpu.name for gpu in found.gpus)
+    names = [f"{count}x {name}" for name, count in gpus.items()] + [found.cpu]
+    words = re.findall(r"[a-z0-9]+", re.sub(_TRADE_WORDS, " ", " ".join(names).lower()))
+    return "-".join(words)[:100] or "machine"
+
+
+def _cpu_model() -> str:
+    with suppress(OSError, IndexError, subprocess.CalledProcessError):
+        if sys.platform == "darwin":
+            command = ["sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(command, text=True).strip()
+        listing = Path("/proc/cpuinfo").read_text()
+        return " ".join(re.findall(r"^model name\s*:(.+)", listing, re.MULTILINE)[0].split())
+    return platform.processor() or platform.machine()

@@ -1,0 +1,119 @@
+"""What NVIDIA's management library tells about the GPUs, without touching CUDA."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, TypeVar
+
+import pynvml
+
+from ...model.record import Gpu
+
+T = TypeVar("T")
+
+_COMPUTE_MODES = {0: "default", 1: "exclusive", 2: "prohibited", 3: "exclusive"}
+_THROTTLE_REASONS = {
+    0x4: "power cap",
+    0x8: "hardware slowdown",
+    0x20: "heat",
+    0x40: "heat",
+    0x80: "power brake",
+}
+
+
+class Nvml:
+    """Any question may go unanswered, and with no driver every one does."""
+
+    def __init__(self, available: bool) -> None:
+        self._available = available
+
+    def visible(self) -> list[Any]:
+        """Handles of the GPUs that CUDA_VISIBLE_DEVICES lets through."""
+        count = self.ask(pynvml.nvmlDeviceGetCount) or 0
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+        handles = []
+        for name in map(str.strip, listed.split(",")):
+            if name.isdecimal():
+                handle = self.ask(pynvml.nvmlDeviceGetHandleByIndex, int(name))
+            else:
+                handle = self.ask(pynvml.nvmlDeviceGetHandleByUUID, name) if name else None
+            if handle is None:  # CUDA too stops at the first that it does not know.
+                break
+            handles.append(handle)
+        return handles
+
+    def by_uuid(self, uuid: str) -> Any:
+        """CUDA and NVML number GPUs differently, so only a UUID names the one in use."""
+        return self.ask(pynvml.nvmlDeviceGetHandleByUUID, f"GPU-{uuid}")
+
+    def driver(self) -> tuple[str | None, str | None]:
+        """Its version, and the newest CUDA that it supports."""
+        cuda = self.ask(pynvml.nvmlSystemGetCudaDriverVersion)
+        version = self.ask(pynvml.nvmlSystemGetDriverVersion)
+        return version, f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None
+
+    def describe(self, handle: Any) -> Gpu:
+        memory = self.ask(pynvml.nvmlDeviceGetMemoryInfo, handle)
+        milliwatts = self.ask(pynvml.nvmlDeviceGetEnforcedPowerLimit, handle)
+        mig = self.ask(pynvml.nvmlDeviceGetMigMode, handle)
+        mode = self.ask(pynvml.nvmlDeviceGetComputeMode, handle)
+        return Gpu(
+            name=self.ask(pynvml.nvmlDeviceGetName, handle) or "NVIDIA GPU",
+            memory=memory.total if memory else None,
+            link=self._link(handle),
+            power_limit=milliwatts / 1000 if milliwatts else None,
+            max_clock=self.ask(pynvml.nvmlDeviceGetMaxClockInfo, handle, pynvml.NVML_CLOCK_SM),
+            compute_mode=None if mode is None else _COMPUTE_MODES.get(mode),
+            mig=bool(mig[0]) if mig else None,
+        )
+
+    def _link(self, handle: Any) -> str | None:
+        # The maxima, because an idle GPU lowers its current generation to save power.
+        generation = self.ask(pynvml.nvmlDeviceGetMaxPcieLinkGeneration, handle)
+        width = self.ask(pynvml.nvmlDeviceGetMaxPcieLinkWidth, handle)
+        links = range(pynvml.NVML_NVLINK_MAX_LINKS)
+        active = sum(bool(self.ask(pynvml.nvmlDeviceGetNvLinkState, handle, n)) for n in links)
+        parts = [f"PCIe {generation} ×{width}"] if generation and width else []
+        return ", ".join(parts + ([f"NVLink ×{active}"] if active else [])) or None
+
+    def ask(self, function: Callable[..., T], *arguments: Any) -> T | None:
+        if self._available:
+            with suppress(pynvml.NVMLError):
+                return function(*arguments)
+        return None
+
+
+class GpuProbe(NamedTuple):
+    """What else happens on the GPUs that a case uses."""
+
+    nvml: Nvml
+    handles: Sequence[Any]
+
+    def processes(self) -> int:
+        ask = pynvml.nvmlDeviceGetComputeRunningProcesses
+        return sum(len(self.nvml.ask(ask, handle) or ()) for handle in self.handles)
+
+    def throttling(self) -> set[str]:
+        reasons = set()
+        for handle in self.handles:
+            bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
+            if bits is None:  # Older drivers know only the older name.
+                bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
+            reasons |= {name for bit, name in _THROTTLE_REASONS.items() if (bits or 0) & bit}
+        return reasons
+
+
+@contextmanager
+def connect() -> Iterator[Nvml]:
+    try:
+        pynvml.nvmlInit()
+    except pynvml.NVMLError:
+        available = False
+    else:
+        available = True
+    try:
+        yield Nvml(available)
+    finally:
+        if available:
+            with suppress(pynvml.NVMLError):
+                pynvml.nvmlShutdown()

@@ -1,0 +1,1 @@
+"""The passes of one case. Each runs trials in turns, and returns what it found."""

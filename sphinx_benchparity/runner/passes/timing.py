@@ -1,0 +1,123 @@
+"""The timing pass of one case."""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+from ...analysis.comparison import compare
+from ...analysis.series import observe
+from ...model.metrics import BUILT_IN
+from ...model.record import Case, Conditions, OwnMetric, Run, Sample
+from ...worker.protocol import TrialReport
+from ..host.idle import CoreFinder
+from ..host.nvml import GpuProbe
+from ..host.probes import LoadProbe
+from ..processes.variant import StoppedError
+from .pace import Pace
+from .parity import Parity
+from .schedule import Schedule
+
+_SHARE_FOR_WAITING = 0.2  # Of `max_time`.
+
+
+class Timing(NamedTuple):
+    samples: list[Sample]
+    runs: dict[str, Run]
+    conditions: Conditions
+    metrics: dict[str, OwnMetric]
+
+
+class TimingPass:
+    def __init__(
+        self, schedule: Schedule, pace: Pace, gpus: GpuProbe, metrics: Mapping[str, OwnMetric]
+    ) -> None:
+        """`metrics` are those of earlier cases, whose units must not change."""
+        benchmark = schedule.benchmark
+        self._schedule = schedule
+        self._pace = pace
+        self._gpus = gpus
+        self._metrics = dict(metrics)
+        self._baseline = benchmark.baseline.name
+        self._cores = CoreFinder(patience=benchmark.max_time * _SHARE_FOR_WAITING)
+        self._parity = Parity(benchmark)
+        self._samples: list[Sample] = []
+        self._runs = {name: Run("measured") for name in schedule.processes}
+        # Counted while no worker is alive, since ids from another namespace cannot tell ours apart.
+        self._conditions = Conditions(gpu_processes=gpus.processes(), resident=schedule.resident)
+
+    def wants_block(self) -> bool:
+        return bool(self._schedule.active) and self._pace.wants_block(self._imprecise)
+
+    def run_block(self) -> None:
+        schedule, pace, block = self._schedule, self._pace, self._pace.blocks_done
+        # From earlier blocks alone, so that variants that run one after another are treated alike.
+        times = [sample.values["time"] for sample in self._samples]
+        round_time = fmean(times or [0]) * len(schedule.active)
+        pace.begin_block()
+        load = LoadProbe()
+        for round_, group in schedule.rounds(block, schedule.active, lambda: pace.rounds):
+            started = time.monotonic()
+            schedule.core = self._cores.wait_for_idle_core(schedule.core, round_time)
+            pace.note_wait(time.monotonic() - started)
+            for name in schedule.shuffled(group):
+                with schedule.guard(name):
+                    self._run_trial(name, block, round_)
+            if block == 0:
+                pace.plan_rounds()
+            self._parity.compare(more_to_come=not schedule.resident)
+        seconds, other_load = load.read()
+        self._conditions.seconds.append(seconds)
+        self._conditions.other_load.append(other_load)
+        pace.end_block()
+        self._parity.end_block(partial(schedule.repeat_outputs, self._baseline, block))
+
+    def result(self) -> Timing:
+        runs = {name: self._parity.marked(name, run) for name, run in self._runs.items()}
+        return Timing(self._samples, runs, self._conditions, self._metrics)
+
+    def _run_trial(self, name: str, block: int, round_: int) -> None:
+        started = time.monotonic()
+        reports = self._schedule.run(name, "timing", self._schedule.seed(block, round_))
+        self._pace.note_trial(time.monotonic() - started)
+        first = reports[0]
+        values = {"time": max(report.values["time"] for report in reports)}
+        for metric in ("user_time", "system_time"):
+            values[metric] = round(sum(report.values[metric] for report in reports), 6)
+        values |= self._own_metrics(first)
+        self._samples.append(Sample(name, block, round_, values, first.counts))
+        run = self._runs[name]
+        run.settings, run.notes, run.left_gpu_idle = (
+            first.settings,
+            first.notes,
+            first.left_gpu_idle,
+        )
+        self._parity.add(name, round_, first.output)
+        throttling = {*self._conditions.throttling, *self._gpus.throttling()}
+        self._conditions.throttling = sorted(throttling)
+
+    def _own_metrics(self, report: TrialReport) -> dict[str, float]:
+        for name, (_, unit, better) in report.metrics.items():
+            if name in BUILT_IN:
+                raise StoppedError(f"reports the metric {name!r}, which is built in. Rename it.")
+            known = self._metrics.setdefault(name, OwnMetric(unit, better))
+            if known != OwnMetric(unit, better):
+                raise StoppedError(
+                    f"reports {name!r} with unit={unit!r}, better={better!r}, but it was reported "
+                    f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
+                )
+        return {name: value for name, (value, _, _) in report.metrics.items()}
+
+    def _imprecise(self) -> bool:
+        """Stopping on the interval's width is sound; stopping on a verdict would not be."""
+        precision, metric = self._schedule.benchmark.precision, BUILT_IN["time"]
+        if precision is None:
+            return False
+        case = Case({}, self._runs, self._conditions, self._samples)
+        baseline = observe(case, self._baseline, metric)
+        for name in set(self._schedule.active) - {self._baseline}:
+            comparison = compare(baseline, observe(case, name, metric), metric)
+            if comparison and (ratio := comparison.typical.ratio) and ratio.half_width > precision:
+                return True
+        return False

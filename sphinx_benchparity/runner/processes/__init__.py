@@ -1,0 +1,1 @@
+"""Starting, instructing and ending the processes that run a variant."""

@@ -1,0 +1,63 @@
+"""How each variant's processes are started."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...declaration import commands
+from ...declaration.keys import Benchmark, CaseValues, Variant
+from ...freshness.packages import interpreter
+from ...worker.protocol import Load
+from ...worker.settings import THREAD_VARIABLES
+from .revisions import Export
+
+
+@dataclass(frozen=True)
+class Launch:
+    python: str
+    environment: dict[str, str]
+    folder: Path
+    load: Load
+    threads: int | None
+    ranks: int | None
+    timeout: float
+
+
+def launch_for(
+    benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, export: Export | None
+) -> Launch:
+    threads = case.get("threads", benchmark.threads)
+    ranks = case.get("ranks", benchmark.ranks)
+    defaults = {
+        "PYTHONHASHSEED": str(benchmark.seed % 2**32),  # Or each variant gets its own dict layout.
+        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # So that is_available() leaves forking safe.
+    }
+    if ranks:
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+        # Left unset, Lightning would share out the cores for its own variants alone.
+        defaults["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // ranks, 1))
+    limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+    environment = defaults | dict(os.environ) | limits | variant.env
+    if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
+        entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
+        environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
+    revised = export.import_path(folder, environment.get("PYTHONPATH", "")) if export else []
+    return Launch(
+        python=interpreter(variant, folder),
+        environment=environment,
+        folder=folder,
+        load=_load(benchmark, variant, case, [*revised, str(folder)]),
+        threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
+        ranks=ranks,
+        timeout=benchmark.timeout,
+    )
+
+
+def _load(benchmark: Benchmark, variant: Variant, case: CaseValues, path: list[str]) -> Load:
+    if variant.command:
+        values = {"python": sys.executable, **benchmark.params_for(variant, case)}
+        return Load(command=commands.filled(variant.command, values))
+    unswept = benchmark.params_for(variant, {})  # So that one launcher serves every case.
+    return Load(variant.call, path, unswept)

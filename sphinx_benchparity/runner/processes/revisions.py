@@ -1,0 +1,52 @@
+"""Another git revision of the project, written out beside the working tree."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...freshness import git
+from ...worker.imports import is_installed
+
+
+@dataclass(frozen=True)
+class Export:
+    commit: str
+    root: Path  # Of the working tree.
+    copy: Path
+
+    def twin(self, path: Path) -> Path:
+        return self.copy / path.relative_to(self.root)
+
+    def import_path(self, folder: Path, inherited: str) -> list[str]:
+        """The revision's code comes first. The working tree supplies only what it lacks."""
+        entries = [
+            Path(each).resolve() for each in (*inherited.split(os.pathsep), *sys.path) if each
+        ]
+        own = [
+            entry
+            for entry in (folder, *entries, self.root / "src", self.root)
+            if entry.is_relative_to(self.root) and not is_installed(f"{entry}{os.sep}")
+        ]
+        return list(dict.fromkeys(str(self.twin(entry)) for entry in own))
+
+    def may_borrow(self, path: Path, folder: Path) -> bool:
+        """A working-tree file may stand in if it is unchanged, or a benchmark added since."""
+        if not path.is_relative_to(self.root):
+            return True
+        if (twin := self.twin(path)).is_file():
+            return twin.read_bytes() == path.read_bytes()
+        return path.is_relative_to(folder)
+
+
+def export(folder: Path, revision: str, scratch: Path) -> Export | None:
+    commit, root = git.commit(folder, revision), git.run(folder, "rev-parse", "--show-toplevel")
+    if not commit or not root:
+        return None
+    copy = scratch / commit
+    if not copy.exists():
+        index = scratch / f"{commit}.index"  # Not the repository's own, which stays untouched.
+        for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={copy}/"]):
+            if git.run(Path(root), *step, GIT_INDEX_FILE=str(index)) is None:
+                return None
+    return Export(commit, Path(root).resolve(), copy)

@@ -1,0 +1,66 @@
+"""Starts launchers, and sees to it that nothing outlives the measurement."""
+
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from . import reaper
+
+
+class Supervisor:
+    def __enter__(self) -> "Supervisor":
+        self.scratch = Path(tempfile.mkdtemp(prefix="benchparity-")).resolve()
+        self._mark = uuid.uuid4().hex
+        self._reaper = subprocess.Popen(
+            [sys.executable, reaper.__file__, self._mark, self.scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,  # Out of reach of Ctrl-C, and of a kill of our group.
+        )
+        self._running: set[subprocess.Popen[bytes]] = set()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            reaper.end_processes([process.pid for process in self._running])  # Side by side.
+            for process in list(self._running):
+                self.end(process)
+        finally:
+            self._reaper.communicate()
+
+    def start(
+        self, command: list[str], environment: Mapping[str, str], folder: Path
+    ) -> subprocess.Popen[bytes]:
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env={**environment, reaper.MARK: self._mark},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._running.add(process)
+        self._tell(f"+{process.pid}\n")
+        return process
+
+    def end(self, process: subprocess.Popen[bytes]) -> None:
+        if process not in self._running:
+            return
+        reaper.end_processes([process.pid])
+        process.wait()
+        self._running.remove(process)
+        self._tell(f"-{process.pid}\n")
+        assert process.stdin
+        with suppress(OSError):
+            process.stdin.close()
+
+    def _tell(self, line: str) -> None:
+        assert self._reaper.stdin
+        with suppress(OSError):
+            self._reaper.stdin.write(line.encode())

@@ -1,0 +1,36 @@
+"""What a plot shows, as plain data for `render` to draw."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..analysis.intervals import Estimate
+from ..model.origin import Summary
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    colour: int
+    samples: Sequence[float] = ()
+    points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
+    budget: float | None = None
+    summary: Summary | None = None  # In place of samples.
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    series: Sequence[Series]
+    ticks: Sequence[tuple[float, str]] = ()
+    events: Sequence[tuple[float, str]] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    kind: str  # One of `render.drawing.KINDS`.
+    value_label: str
+    panels: Sequence[Panel]
+    reference: float = 0  # Where "no change" lies.
+    position_label: str = ""
+    logarithmic: bool = False  # The positions.
+    description: str = ""  # The alternative text, which states the result.

@@ -1,0 +1,57 @@
+"""The verdict of `benchparity check`, short enough for a pull request."""
+
+from collections.abc import Sequence
+
+from ..model.text import counted
+from ..results.gate import problems_of
+from ..results.report import Report
+from ..results.rows import Row, case_of
+from . import summary, tables
+from .document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
+from .notices import gathered_caveats
+
+
+def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
+    failing = [problem.message for problem in problems_of(report, strict)]
+    failing = list(dict.fromkeys([*failing, *damaged]))
+    if_strict = [each.message for each in problems_of(report, True)]
+    outcome = f"failed with {counted(len(failing), 'problem')}" if failing else "passed"
+    blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
+    if failing:
+        blocks.append(Notice("Problems", [[message] for message in failing]))
+    if rows := [row for row in report.binding_rows if not row.is_baseline]:
+        blocks.append(_table(rows))
+    if unsettled := [[message] for message in if_strict if message not in failing]:
+        blocks.append(Notice("With --strict, these would fail", unsettled, serious=False))
+    if caveats := gathered_caveats(report.binding_rows):
+        blocks.append(Notice("Caveats", [[text] for text in caveats], serious=False))
+    if not any(row.budget for row in rows):
+        blocks.append(Paragraph(["No budget is declared, so no cost is judged."], small=True))
+    return not failing, blocks
+
+
+def headlines(report: Report) -> list[str]:
+    """What a refresh says of a new record."""
+    wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
+    return [*map(plain, summary.results_of(report.rows)), *wrong]
+
+
+def _table(rows: Sequence[Row]) -> Table:
+    def change(row: Row) -> Text:
+        if not row.difference:
+            return []
+        if row.below_resolution or (row.budget and not row.budget.relative):
+            return tables.difference_text(row)
+        return tables.with_interval(summary.change(row), row.difference)
+
+    columns: dict[Column, list[Text]] = {
+        Column("Benchmark"): [[row.benchmark.name] for row in rows],
+        Column("Machine"): [[row.machine or ""] for row in rows],
+        Column("Case"): [[case_of(row)] for row in rows],
+        Column("Variant"): [[row.variant.label] for row in rows],
+        Column("Metric"): [[row.metric.name] for row in rows],
+        Column("Change (95% interval)", numeric=True): list(map(change, rows)),
+        Column("Verdict"): list(map(tables.status_text, rows)),
+    }
+    used = {column: cells for column, cells in columns.items() if any(map(plain, cells))}
+    return Table(list(used), list(zip(*used.values(), strict=True)))

@@ -1,0 +1,75 @@
+"""The parts of a document. They hold plain text, which each renderer escapes in its own way."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from ..results.rows import Row
+from .chart import Chart
+
+Style = Literal["strong", "code", "muted", "remark", "good", "bad", "doubtful"]
+
+
+class Styled(NamedTuple):
+    text: str
+    style: Style
+
+
+Text = Sequence[str | Styled]
+
+
+class Paragraph(NamedTuple):
+    text: Text
+    small: bool = False
+
+
+class Heading(NamedTuple):
+    text: str
+
+
+class Bullets(NamedTuple):
+    items: Sequence[Text]
+
+
+class Notice(NamedTuple):
+    title: str
+    items: Sequence[Text]
+    serious: bool = True
+
+
+class Column(NamedTuple):
+    title: str
+    numeric: bool = False
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Text]]
+
+
+class Fields(NamedTuple):
+    items: Sequence[tuple[str, Text]]
+
+
+class Code(NamedTuple):
+    text: str
+    language: str
+
+
+class Download(NamedTuple):
+    label: str
+    filename: str
+    rows: Sequence[Row]  # Whose samples it holds.
+
+
+Block = Paragraph | Heading | Bullets | Notice | Table | Fields | Code | Download | Chart
+
+
+strong = partial(Styled, style="strong")
+code = partial(Styled, style="code")
+muted = partial(Styled, style="muted")
+remark = partial(Styled, style="remark")  # Muted too, but long enough to need wrapping.
+
+
+def plain(text: Text) -> str:
+    return "".join(part if isinstance(part, str) else part.text for part in text)

@@ -1,0 +1,73 @@
+"""The boxes beside a result: what is wrong with it, and its caveats."""
+
+from collections.abc import Iterator, Sequence
+
+from ..model.text import sentence
+from ..results.gate import EXPORT_AGAIN, refresh_command
+from ..results.report import Report
+from ..results.rows import Row, case_of, grouped, scopes
+from ..results.status import Result, Status
+from .document import Notice, Text, code
+
+_TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
+
+
+def warnings(report: Report) -> Iterator[Notice]:
+    """For every result shown, whether or not it warns."""
+    states: dict[str, list[Text]] = {}
+    for status in report.statuses:
+        for result in status.results:
+            if result.state != "fresh":
+                states.setdefault(_TITLES[result.state], []).append(_state(status, result))
+    yield from (Notice(title, items) for title, items in states.items())
+    wrong = grouped(
+        (row for row in report.rows if row.verdict == "invalid"),
+        lambda row: (row.place, row.variant.name),
+    )
+    if wrong:
+        yield Notice("Outputs differ", [[_mismatch(rows[0])] for rows in wrong.values()])
+
+
+def repeats(report: Report) -> list[str]:
+    """Picking the best of several runs would be easy, so a reader is told that there were any."""
+    return [
+        f"This same code was measured {result.attempts} times on {result.machine}. "
+        "The newest valid record is shown."
+        for status in report.statuses
+        for result in status.results
+        if result.attempts > 1
+    ]
+
+
+def _state(status: Status, result: Result) -> Text:
+    on = f" on {result.machine}" if result.machine else ""
+    told = f"{status.benchmark.title}{on}: {result.reason.removesuffix('.')}. "
+    if result.outdated:
+        told += "Its figures may no longer hold. "
+    if status.benchmark.imported:
+        return [told + EXPORT_AGAIN]
+    return [told + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
+
+
+def _mismatch(row: Row) -> str:
+    assert row.run
+    where = f" at {case_of(row)}" if row.values else ""
+    return sentence(
+        f"In {row.benchmark.title}{where} on {row.machine}, {row.variant.label} does not give "
+        f"{row.benchmark.baseline.label}'s result, so their costs are not compared: "
+        f"{row.run.outputs_reason}"
+    )
+
+
+def gathered_caveats(rows: Sequence[Row]) -> list[str]:
+    """Each caveat once, saying where it holds unless that is everywhere."""
+    found: dict[str, dict[str, None]] = {}
+    measured, scope = [row for row in rows if row.measured], scopes(rows)
+    for row in measured:
+        for caveat in row.caveats:
+            found.setdefault(caveat.text, {})[scope(row)] = None
+    everywhere = len(set(map(scope, measured)))
+    return [
+        text if len(where) == everywhere else f"{'; '.join(where)}: {text}"
+        for text, where in found.items()
+    ]

@@ -1,0 +1,93 @@
+"""The tables that say where a variant's extra time goes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from ..model.record import Profile
+from ..model.text import counted, some
+from ..results.numbers import Scale, quantity
+from ..results.profile import Explanation
+from ..results.rows import scopes
+from .document import Block, Column, Paragraph, Table, Text, code, strong
+
+_FUNCTIONS_SHOWN = 8
+_PACKAGES_SHOWN = 5
+_OPERATORS_SHOWN = 6
+_NEGLIGIBLE = 0.01  # Of the largest difference.
+_ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "communication")
+
+
+def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
+    scope = scopes([each.row for each in explained])
+    for each in explained:
+        yield Paragraph(_introduction(each, scope(each.row)))
+        yield _ranking(each, "Package", each.packages(), _PACKAGES_SHOWN)
+        yield _ranking(each, "Function", each.functions(), _FUNCTIONS_SHOWN)
+        if each.own.operators or each.reference.operators:
+            yield _activities(each)
+            yield Paragraph([_operators(each)])
+
+
+def _introduction(each: Explanation, scope: str) -> Text:
+    row, baseline = each.row, each.baseline
+    assert row.difference
+    distortion = " and ".join(
+        f"{side.variant.label} by {profile.slowdown:.1f}×"
+        for side, profile in ((row, each.own), (baseline, each.reference))
+    )
+    unclear = " The timing shows no clear difference, so this may be noise."
+    return [
+        strong(f"{row.variant.label} against {baseline.variant.label}"),
+        f"{scope and f' ({scope})'}. A trial differs by {quantity(each.extra, 's')} under the "
+        f"profiler, and by {quantity(row.difference.value, 's')} without it. The profiler slows "
+        f"{distortion}, and overstates small functions that are called often. Times are "
+        f"each function's own, with its built-in calls, as medians of {each.own.trials} trials.",
+        unclear if row.change == "unclear" else "",
+    ]
+
+
+def _ranking(each: Explanation, what: str, gaps: Mapping[str, float], most: int) -> Table:
+    largest = sorted(gaps, key=lambda name: -abs(gaps[name]))[:most]
+    least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
+    shown = {name: gap for name, gap in gaps.items() if name in largest and abs(gap) > least}
+    scale = Scale.fitting([max(map(abs, shown.values()), default=0)], "s")
+
+    def line(name: Text, gap: float) -> list[Text]:
+        share = each.share(gap)
+        return [
+            name,
+            [f"{gap / scale.size:+.2f}"],
+            ["" if share is None else f"{round(100 * share)}%"],
+        ]
+
+    lines = [line([code(name)], gap) for name, gap in shown.items()]
+    if len(gaps) > len(shown):
+        lines.append(line(["All others"], each.extra - sum(shown.values())))
+    columns = [Column(what), Column(scale.titled("Extra per trial"), True), Column("Share", True)]
+    return Table(columns, lines)
+
+
+def _activities(each: Explanation) -> Table:
+    """As shares: they come from one trial each, whose times would mostly compare the noise."""
+
+    def share(profile: Profile, name: str) -> Text:
+        return [f"{profile.activities.get(name, 0) / (sum(profile.activities.values()) or 1):.0%}"]
+
+    sides = ((each.baseline, each.reference), (each.row, each.own))
+    columns = [Column(row.variant.label, numeric=True) for row, _ in sides]
+    lines: list[list[Text]] = [
+        [[name], *(share(profile, name) for _, profile in sides)]
+        for name in _ACTIVITIES
+        if any(name in profile.activities for _, profile in sides)
+    ]
+    return Table([Column("Share of the time inside torch"), *columns], lines)
+
+
+def _operators(each: Explanation) -> str:
+    own, reference = each.own.operators, each.reference.operators
+    told = (
+        f"{each.row.variant.label} makes {counted(sum(own.values()), 'operator call')} per trial "
+        f"and {each.baseline.variant.label} {sum(reference.values())}."
+    )
+    gaps = sorted(each.operators().items(), key=lambda item: -abs(item[1]))
+    listed = some((f"{name} {gap:+.0f}" for name, gap in gaps), _OPERATORS_SHOWN)
+    return f"{told} The counts differ in {listed}." if gaps else f"{told} They are the same ones."

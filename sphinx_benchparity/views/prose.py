@@ -1,0 +1,168 @@
+"""Numbers and claims inside a sentence."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from ..model.errors import Problem, UserError, unknown
+from ..model.metrics import Budget
+from ..model.text import case_text, some
+from ..results import numbers
+from ..results.gate import change_text, problem_of_row, problems_of_status, settling
+from ..results.query import Query, filters
+from ..results.report import Report
+from ..results.rows import Row
+from . import summary
+from .provenance import imported_hardware, short_hardware
+
+FIELDS = ("median", "ratio", "percent", "difference", "interval", "verdict")
+ORIGINS = ("date", "machine")
+
+Ask = Callable[[Query], Report]
+
+
+@dataclass(frozen=True)
+class Phrase:
+    text: str
+    flaw: str = ""  # Shown beside the text, whichever warnings are suppressed.
+    problems: list[Problem] = field(default_factory=list)
+
+
+def number(reference: str, ask: Ask) -> Phrase:
+    """For `benchmark variant metric field [key=value ...]`, or `benchmark date|machine`."""
+    words, query = _parse(reference)
+    if len(words) == 2:
+        return _origin(_preferred(ask(query), query), words[1])
+    if len(words) != 4:
+        raise UserError(
+            "expected benchmark, variant, metric and field, like 'mnist lightning time percent'."
+        )
+    if words[3] not in FIELDS:
+        raise UserError(unknown("field", words[3], FIELDS))
+    report, rows = _rows(words, query, ask)
+    if len({row.benchmark.name for row in rows}) > 1:
+        raise UserError(f"{words[0]!r} matches several benchmarks. Name one.")
+    if len(rows) > 1:
+        choices = some((case_text(row.values, " ") for row in rows), 12)
+        raise UserError(f"it matches {len(rows)} cases. Add one of these filters: {choices}.")
+    row, found = rows[0], _problems(report, rows)
+    if row.verdict == "invalid":
+        if words[3] == "verdict":
+            return Phrase("outputs differ", _flaw(report), found)
+        return Phrase("?", "outputs differ", found)
+    if text := _field(row, words[3]):
+        across = "across different hardware" if row.elsewhere and words[3] != "median" else ""
+        return Phrase(text, _flaw(report) or across, found)
+    if row.result.state == "fresh":
+        found.append(Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {row.reason}."))
+    return Phrase("?", "not measured", found)
+
+
+def claim(text: str, reference: str, ask: Ask) -> Phrase:
+    """For `benchmark variant metric budget [key=value ...]`."""
+    words, query = _parse(reference)
+    if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # "0.3 s", as in a declaration.
+        words = [*words[:3], " ".join(words[3:])]
+    if len(words) != 4 or not text:
+        raise UserError(
+            "expected text, then benchmark, variant, metric and budget in angle brackets, "
+            "like 'under 5% <mnist lightning time 5%>'."
+        )
+    budget = Budget.parse(words[3])
+    report, rows = _rows(words, query, ask)
+    _need_baseline(rows[0])
+    found = _problems(report, rows)
+    against = [row for row in (r.judged_against(budget) for r in rows) if row.verdict != "within"]
+    # What a stale or missing record lacks is its own warning, which a pull request may suppress.
+    for row in against:
+        if row.verdict or row.result.state == "fresh":
+            message = f"the claim {text!r} is not supported: {row.place}: {_objection(row)}."
+            found.append(Problem("claim", f"{message} Reword the claim, or mend the code."))
+    return Phrase(text, "not supported by the measurements" if against else _flaw(report), found)
+
+
+def _parse(reference: str) -> tuple[list[str], Query]:
+    first_filter = re.search(r"\S+?\s*=", reference)
+    cut = first_filter.start() if first_filter else len(reference)
+    words, pairs = reference[:cut].split(), filters(reference[cut:])
+    case = tuple((key, value) for key, value in pairs if key != "machine")
+    machines = tuple(value for key, value in pairs if key == "machine")
+    return words, Query(tuple(words[:1]), case=case, machines=machines)
+
+
+def _preferred(report: Report, query: Query) -> Report:
+    """Prose speaks of one machine: the one asked for, or the first that is published."""
+    if query.machines:
+        return report
+    return replace(report, statuses=[replace(s, results=s.results[:1]) for s in report.statuses])
+
+
+def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
+    query = replace(query, variants=(words[1],), metrics=(words[2],))
+    report = _preferred(ask(query), query)
+    rows = [row for row in report.rows if row.variant.name == words[1]]
+    # A stale record may hold cases that are no longer declared, which no filter could leave out.
+    if not (rows := [r for r in rows if not r.out_of_date or r.values in r.benchmark.cases()]):
+        raise UserError(f"no case of {words[1]!r} matches these filters. Remove one.")
+    return report, rows
+
+
+def _origin(report: Report, what: str) -> Phrase:
+    if what not in ORIGINS:
+        raise UserError(f"with two words, {unknown('field', what, ORIGINS)}")
+    result, found = report.statuses[0].results[0], _problems(report, [])
+    if origin := result.origin:
+        if what == "date" and not origin.date:
+            raise UserError("its file has no date. State one in the declaration.")
+        text = str(origin.date) if what == "date" else imported_hardware(result.machine, origin)
+    elif record := result.record:
+        text = f"{record.created:%Y-%m-%d}" if what == "date" else short_hardware(record)
+    else:
+        return Phrase("?", "not measured", found)
+    return Phrase(text, _flaw(report), found)
+
+
+def _field(row: Row, name: str) -> str | None:
+    if name == "median":
+        return None if row.median is None else numbers.quantity(row.median, row.metric.unit)
+    _need_baseline(row)
+    if not row.difference:
+        return None
+    if name == "difference":
+        return numbers.difference(row.difference, row.metric.unit)[0]
+    if name == "interval":
+        return "{1} to {2}".format(*summary.change(row)) if row.difference.bounded else "unknown"
+    if name == "verdict":
+        if verdict := summary.verdict(row):
+            return verdict.text
+        raise UserError(f"{row.metric.name} has no budget, so no verdict. Declare one.")
+    if not row.ratio:
+        raise UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
+    return (numbers.times if name == "ratio" else numbers.percent)(row.ratio)[0]
+
+
+def _need_baseline(row: Row) -> None:
+    if row.is_baseline:
+        raise UserError(f"{row.variant.name!r} is the baseline, which has only a median.")
+
+
+def _objection(row: Row) -> str:
+    assert row.budget
+    if not row.comparison or row.elsewhere:
+        return row.reason.removesuffix(".")
+    told = f"{row.metric.name} of {row.variant.name!r} is {change_text(row)}"
+    if row.verdict == "over":
+        return f"{told}, over {row.budget.text}"
+    return f"{told}, inconclusive against {row.budget.text}: {settling(row)}"
+
+
+def _problems(report: Report, rows: list[Row]) -> list[Problem]:
+    found = [problem for status in report.statuses for problem in problems_of_status(status)]
+    return found + [problem for row in rows if (problem := problem_of_row(row))]
+
+
+def _flaw(report: Report) -> str:
+    results = [result for status in report.statuses for result in status.results]
+    if any(result.outdated for result in results):
+        return "out of date"
+    return "from a run that partly failed" if any(r.state == "failed" for r in results) else ""

@@ -1,0 +1,202 @@
+"""Where a result came from, and how to get it again."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..declaration.keys import Benchmark
+from ..model.origin import Origin
+from ..model.record import Gpu, Record, Stack
+from ..model.text import counted, joined, listing, some
+from ..results.gate import refresh_command
+from ..results.rows import Row, grouped, machine_of, varies
+from ..results.versions import named_versions
+from .document import Block, Fields, Styled, Text, code
+
+
+def provenance(rows: Sequence[Row]) -> Iterator[Block]:
+    for own in grouped(rows, machine_of).values():
+        if fields := _fields(own, labelled=varies(rows, machine_of)):
+            yield Fields(list(fields.items()))
+
+
+def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
+    """For several benchmarks: each fact once, with their names where they differ in it."""
+    rows = [row for row in rows if row.machine]
+    for own in grouped(rows, machine_of).values():
+        benchmarks = grouped(own, lambda row: row.benchmark.name)
+        each = {name: _fields(part, varies(rows, machine_of)) for name, part in benchmarks.items()}
+        merged: list[tuple[str, Text]] = []
+        for field in ("Machine", "Software", "Measured", "Imported", "Source"):
+            holders: dict[tuple[str | Styled, ...], list[str]] = {}
+            for name in (name for name in each if field in each[name]):
+                holders.setdefault(tuple(each[name][field]), []).append(name)
+            for text, names in holders.items():
+                merged.append(
+                    (field, [*text, f" ({', '.join(names)})" if len(names) < len(each) else ""])
+                )
+        if measured := [name for name, part in benchmarks.items() if "Reproduce" in each[name]]:
+            first = benchmarks[measured[0]][0]
+            command = refresh_command(first.benchmark, first.result, " ".join(measured))
+            merged.append(("Reproduce", [code(f"{command} --force")]))
+        if merged:
+            yield Fields(merged)
+
+
+def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
+    result, benchmark = rows[0].result, rows[0].benchmark
+    fields: list[tuple[str, Text]] = []
+    if result.origin:
+        fields = _imported_fields(rows, result.origin)
+    elif record := result.record:
+        fields = [
+            ("Machine", [f"{result.machine}: " if labelled else "", hardware(record)]),
+            ("Software", [_software(benchmark, record)]),
+            ("Stacks", _stacks(benchmark, record)),
+            ("Settings", [_settings(rows, record)]),
+            *_one_sided(rows, record),
+            ("Measured", _measured(rows, record)),
+            ("Reproduce", [code(refresh_command(benchmark, result) + " --force")]),
+        ]
+    return {name: text for name, text in fields if any(text)}
+
+
+def hardware(record: Record) -> str:
+    host = record.hardware
+    cpu = (
+        f"{host.cpu} ({counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB, {host.system})"
+    )
+    if record.device == "cpu":
+        return f"CPU only: {cpu}"
+    driver = f", driver {host.driver}" if host.driver else ""
+    return f"{gpus(record.gpus_used) or f'GPU ({record.device})'}{driver}, with {cpu}"
+
+
+def short_hardware(record: Record) -> str:
+    if record.device == "cpu":
+        return f"{record.hardware.cpu} (CPU, {counted(record.hardware.cores, 'core')})"
+    return gpus([Gpu(gpu.name) for gpu in record.gpus_used]) or f"{record.hardware.cpu} (GPU)"
+
+
+def gpus(listed: Sequence[Gpu]) -> str:
+    def describe(gpu: Gpu, count: int) -> str:
+        memory = f"{gpu.memory / 2**30:.0f} GiB" if gpu.memory else ""
+        details = joined(memory, gpu.link or "")
+        name = f"{count} × {gpu.name}" if count > 1 else gpu.name
+        return f"{name} ({details})" if details else name
+
+    return listing([describe(gpu, count) for gpu, count in Counter(listed).items()])
+
+
+def _software(benchmark: Benchmark, record: Record) -> str:
+    def describe(name: str, users: dict[str, list[str]]) -> str:
+        if len(users) < 2:
+            return f"{name} {next(iter(users), '(not used)')}"
+        return f"{name} " + " and ".join(f"{v} ({', '.join(who)})" for v, who in users.items())
+
+    named = named_versions(benchmark, record)
+    if not named["Python"]:
+        return ""
+    return ", ".join(describe(name, users) for name, users in named.items())
+
+
+def _stacks(benchmark: Benchmark, record: Record) -> Text:
+    """What each variant declared about where it runs."""
+    holders: dict[tuple[str | Styled, ...], list[str]] = {}
+    for variant in benchmark.variants:
+        stack = record.stacks.get(variant.name, Stack())
+        facts: list[str | Styled] = [code(f"{name}={value}") for name, value in stack.env.items()]
+        facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
+        facts += ["an interpreter of its own"] if variant.python else []
+        if facts:
+            holders.setdefault(tuple(facts), []).append(variant.label)
+    text: list[str | Styled] = []
+    for held, who in holders.items():
+        text.append(f"{' ' if text else ''}{listing(who)} {'have' if who[1:] else 'has'} ")
+        text += [*[part for fact in held for part in (", ", fact)][1:], "."]
+    return text
+
+
+def _settings(rows: list[Row], record: Record) -> str:
+    """The parameters, and what every variant noted alike in every case shown."""
+    runs = [row.run for row in rows if row.run and row.run.status == "measured"]
+    noted = [
+        run.notes | {key: value for key, value in run.settings.items() if key == "threads"}
+        for run in runs
+    ]
+    shared = {k: v for k, v in (noted or [{}])[0].items() if all(n.get(k) == v for n in noted)}
+    varied = {key for variant in rows[0].benchmark.variants for key in variant.params}
+    varied |= rows[0].benchmark.sweep.keys()
+    params = {key: value for key, value in record.params.items() if key not in varied}
+    return ", ".join(f"{key}={value}" for key, value in (params | shared).items())
+
+
+def _measured(rows: list[Row], record: Record) -> Text:
+    text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
+    if record.commit:
+        text += [" at commit ", code(record.commit[:8])]
+        text += [" with uncommitted changes"] if record.dirty else []
+    samples = [
+        [sample for sample in row.case.timing if sample.variant == row.variant.name]
+        for row in rows
+        if row.case and row.observations
+    ]
+    if samples := [own for own in samples if own]:
+        blocks = _span([len({sample.block for sample in own}) for own in samples])
+        order = "interleaved" if all(c.conditions.resident for c in record.cases) else "alternating"
+        text.append(
+            f"; {_span([len(own) for own in samples])} timed trials per variant, {order}, "
+            f"in {blocks} blocks of fresh processes"
+        )
+    return text
+
+
+def _span(numbers: list[int]) -> str:
+    return str(numbers[0]) if len(set(numbers)) == 1 else f"{min(numbers)} to {max(numbers)}"
+
+
+def _one_sided(rows: list[Row], record: Record) -> Iterator[tuple[str, Text]]:
+    """The packages and operators that only the variant, or only the baseline, used."""
+    used = {
+        name: _used(own, record) for name, own in grouped(rows, lambda r: r.variant.name).items()
+    }
+    baseline = rows[0].benchmark.baseline
+    for kind in ("Packages", "Operators"):
+        told = []
+        for name in used:
+            label = rows[0].benchmark.variant(name).label
+            own, reference = used[name][kind], used[baseline.name][kind]
+            if own is None or reference is None:
+                continue
+            if extra := sorted(own - reference):
+                told.append(f"{label} also uses {some(extra, 6)}.")
+            if lacking := sorted(reference - own):
+                told.append(f"{label} does without {some(lacking, 6)}.")
+        if told:
+            yield kind, [" ".join(told)]
+
+
+def _used(rows: list[Row], record: Record) -> dict[str, set[str] | None]:
+    stack = record.stacks.get(rows[0].variant.name, Stack())
+    profiles = [row.run.profile for row in rows if row.run and row.run.profile]
+    return {
+        "Packages": set(stack.packages) if stack.python else None,
+        "Operators": {name for each in profiles for name in each.operators} if profiles else None,
+    }
+
+
+def _imported_fields(rows: Sequence[Row], origin: Origin) -> list[tuple[str, Text]]:
+    benchmark, machine = rows[0].benchmark, rows[0].machine
+    when = [str(origin.date or "date not stated")]
+    when += [f"at commit {listing(origin.commits)}"] if origin.commits else []
+    return [
+        ("Machine", [imported_hardware(machine, origin)]),
+        ("Software", [listing(origin.software)]),
+        ("Measured", [" ".join(when)]),
+        ("Imported", [f"from {listing(origin.files)} ({listing(origin.tools)}), not interleaved"]),
+        ("Source", [benchmark.source]),
+    ]
+
+
+def imported_hardware(machine: str | None, origin: Origin) -> str:
+    label = [machine] if machine and machine != "imported" else []
+    return ", ".join(label + origin.hardware) or "not stated"

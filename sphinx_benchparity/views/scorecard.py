@@ -1,0 +1,98 @@
+"""Several benchmarks in one table: benchmarks and cases down, variants across."""
+
+from collections.abc import Iterator, Sequence
+
+from ..model.text import capitalized, joined, listing
+from ..results import numbers
+from ..results.ranking import Line, is_complete, lines_of, mean_ratio, winner
+from ..results.rows import Row, case_of, grouped, machine_of, varies
+from . import summary, tables
+from .document import Block, Column, Paragraph, Table, Text, muted, remark, strong
+
+_KEY = (
+    "A row's baseline shows its median, and the others their ratio to it with a 95% interval. "
+    "A variant is marked best only if its interval against each of the others excludes no change."
+)
+
+
+def summarise(rows: Sequence[Row]) -> Iterator[Block]:
+    for of_metric in grouped(rows, lambda row: row.metric.name).values():
+        lines = lines_of(of_metric)
+        winners = [row.variant.label for line in lines if (row := winner(line))]
+        tally = [f"{label} in {winners.count(label)}" for label in dict.fromkeys(winners)]
+        lead = f"Of {len(lines)} rows for {of_metric[0].metric.title}, " if len(lines) > 1 else ""
+        if not any(row.comparison for row in of_metric):
+            continue
+        if not tally:
+            none = (
+                f"{lead}no variant is clearly best in any."
+                if lead
+                else "No variant is clearly best."
+            )
+            yield Paragraph([none])
+        elif not lead:
+            yield Paragraph([strong(winners[0]), f" is best in {of_metric[0].metric.title}."])
+        else:
+            rest = " In the rest, no variant is clearly best." if len(winners) < len(lines) else ""
+            yield Paragraph([f"{lead}the best is ", strong(listing(tally)), f".{rest}"])
+    if outputs := summary.outputs(rows):
+        yield Paragraph([outputs])
+
+
+def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
+    notes = []
+    for of_metric in grouped(rows, lambda row: row.metric.name).values():
+        if not any(row.measured for row in of_metric) and (why := _one_reason(of_metric)):
+            yield Paragraph([why], small=True)
+            continue
+        lines = lines_of(of_metric)
+        labels = {row.variant.name: row.variant.label for row in reversed(of_metric)}
+        names = list(grouped(of_metric, lambda row: row.variant.name))
+        cells = [[[_name(line, rows)], *(_cell(line, name) for name in names)] for line in lines]
+        for machine, own in grouped(of_metric, machine_of).items():
+            where = f" on {machine}" if _several_machines(rows) else ""
+            complete = [line for line in lines_of(own) if is_complete(line, names)]
+            if len(complete) > 1:
+                cells.append(
+                    [[strong(f"Geometric mean{where}")], *(_mean(complete, n) for n in names)]
+                )
+                covered = [_name(line, own) for line in complete]
+                due = lines_of([row for row in of_metric if machine_of(row) in (machine, "")])
+                which = "every row" if len(complete) == len(due) else "; ".join(covered)
+                notes.append(
+                    f"The geometric mean{where} covers what every variant completed: {which}."
+                )
+        title = Column(capitalized(of_metric[0].metric.title))
+        yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
+    yield Paragraph([" ".join([_KEY, *dict.fromkeys(notes)])], small=True)
+
+
+def _one_reason(rows: Sequence[Row]) -> str:
+    """In place of a table that would say the same in every cell."""
+    return "" if varies(rows, lambda row: row.reason) else summary.unmeasured(rows)
+
+
+def _name(line: Line, among: Sequence[Row]) -> str:
+    row = next(iter(line.values()))
+    machine = machine_of(row) if _several_machines(among) else ""
+    return joined(row.benchmark.title, case_of(row), machine)
+
+
+def _several_machines(rows: Sequence[Row]) -> bool:
+    return varies((row for row in rows if row.machine), machine_of)
+
+
+def _cell(line: Line, name: str) -> Text:
+    if not (row := line.get(name)):
+        return [remark("not measured: not a variant here")]
+    figure = tables.ratio_text(row) or tables.difference_text(row)
+    if row.is_baseline and row.median is not None:
+        figure = [numbers.quantity(row.median, row.metric.unit)]
+    best: Text = [strong("best")] if winner(line) is row else []
+    parts = filter(None, [figure, best, tables.status_text(row)])
+    return [span for part in parts for span in (" ", *part)][1:]
+
+
+def _mean(lines: Sequence[Line], name: str) -> Text:
+    mean = mean_ratio(lines, name)
+    return tables.times_text(mean) if mean else [muted("baseline")]

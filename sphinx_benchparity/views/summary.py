@@ -1,0 +1,179 @@
+"""The result in words."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ..analysis.intervals import Estimate
+from ..model.text import capitalized, listing
+from ..results import numbers
+from ..results.gate import settling
+from ..results.numbers import interval
+from ..results.rows import Row, case_of, grouped, machine_of, varies
+from .document import Block, Bullets, Paragraph, Style, Styled, Text, strong
+
+_SEVERALFOLD = 3  # From this ratio, a percentage is hard to picture.
+_VERDICT_STYLES: dict[str, Style] = {
+    "within": "good",
+    "over": "bad",
+    "invalid": "bad",
+    "inconclusive": "doubtful",
+}
+_VERDICT_WORDS = {
+    "within": "within budget",
+    "over": "over budget",
+    "inconclusive": "inconclusive",
+    "invalid": "outputs differ",
+}
+
+
+def summarise(rows: Sequence[Row]) -> Iterator[Block]:
+    results, checked = results_of(rows), outputs(rows)
+    if len(results) == 1:
+        yield Paragraph([*results[0], f" {checked}".rstrip()])
+    elif results:
+        yield Bullets(results)
+        if checked:
+            yield Paragraph([checked])
+
+
+def results_of(rows: Sequence[Row]) -> list[Text]:
+    """A sentence for each machine, metric and variant."""
+    told: list[Text] = []
+    for machine, on_machine in grouped(rows, machine_of).items():
+        lead = [f"On {machine}, "] if varies(rows, machine_of) else []
+        for of_metric in grouped(on_machine, lambda row: row.metric.name).values():
+            if not any(row.measured for row in of_metric):
+                if text := unmeasured(of_metric):
+                    told.append([f"{machine}: {text}" if lead else text])
+                continue
+            for own in grouped(of_metric, lambda row: row.variant.name).values():
+                if (result := _result(own)) and [*lead, *result] not in told:
+                    told.append([*lead, *result])
+    return told
+
+
+def unmeasured(rows: Sequence[Row]) -> str:
+    """Why a record has no figure at all for one metric."""
+    reasons = dict.fromkeys(row.reason.removesuffix(".") for row in rows if row.run and row.reason)
+    title = capitalized(rows[0].metric.title)
+    return f"{title} was not measured: {'; '.join(reasons)}." if reasons else ""
+
+
+def verdict(row: Row) -> Styled | None:
+    if not row.verdict:
+        return None
+    style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
+    return Styled(_VERDICT_WORDS[row.verdict], style)
+
+
+def change(row: Row) -> tuple[str, str, str]:
+    assert row.comparison
+    return numbers.change(row.comparison.typical, row.metric.unit)
+
+
+def _result(rows: list[Row]) -> Text:
+    """For one variant and metric, over one case or several."""
+    label, baseline = rows[0].variant.label, rows[0].benchmark.baseline.label
+    if rows[0].is_baseline or not rows[0].result.data:
+        return []
+    if wrong := [row for row in rows if row.verdict == "invalid"]:
+        where = f" at {listing([case_of(row) for row in wrong])}" if len(rows) > 1 else ""
+        return [f"{label} gives ", strong("different outputs"), f" from {baseline}{where}."]
+    compared = [row for row in rows if row.comparison]
+    if not compared:
+        reason = rows[0].reason.removesuffix(".")
+        return [f"{label} has no result for {rows[0].metric.title}: {reason}."]
+    text = _across_cases(compared) if len(compared) > 1 else _one_case(compared[0])
+    if len(compared) < len(rows):
+        text = [*text, f" That covers only {listing([case_of(row) for row in compared])}."]
+    return [*text, " This is out of date."] if rows[0].out_of_date else text
+
+
+def _one_case(row: Row) -> Text:
+    assert row.difference
+    label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
+    texts = change(row)
+    ending = f"{_against_budget(row)}."
+    if row.below_resolution:
+        resolution = numbers.quantity(metric.resolution, metric.unit)
+        same = f" {metric.title} as {baseline}, at a resolution of {resolution}"
+        return [f"{label} has ", strong("the same"), same + ending]
+    if row.change == "unclear":
+        detail = f"{texts[0]}, {interval(texts, row.difference)}"
+        unclear = f" in {metric.title} from {baseline} ({detail})"
+        return [f"{label} shows ", strong("no clear difference"), unclear + ending]
+    higher = row.change == "higher"
+    size, near, far = (text.lstrip("+-") for text in texts)
+    detail = interval((size, near, far) if higher else (size, far, near), row.difference)
+    per = f" per {metric.per}" if metric.per else ""
+    if row.ratio:
+        ending = f", or {numbers.difference(row.difference, metric.unit)[0]}{per}{ending}"
+    if row.ratio and row.ratio.value >= _SEVERALFOLD:
+        texts = numbers.times(row.ratio)
+        ending = f" {baseline} ({interval(texts, row.ratio)}){ending}"
+        if metric.base == "time":
+            return [f"{label} takes ", strong(f"{texts[0]} as long"), f" as{ending}"]
+        return [f"{label} has ", strong(texts[0]), f" the {metric.title} of{ending}"]
+    if metric.base == "time":
+        how = strong(f"{size} {'longer' if higher else 'less time'}")
+        return [f"{label} takes ", how, f" than {baseline} ({detail}){ending}"]
+    how = strong(f"{size} {row.change}")
+    return [f"{label} has ", how, f" {metric.title} than {baseline} ({detail}){ending}"]
+
+
+def _against_budget(row: Row) -> str:
+    if not row.budget or not row.verdict:
+        return ""
+    if row.verdict == "inconclusive":
+        return f", inconclusive against the budget of {row.budget.text}: {settling(row)}"
+    return f", {row.verdict} the budget of {row.budget.text}"
+
+
+def _across_cases(rows: list[Row]) -> Text:
+    first = rows[0]
+    relative = all(row.ratio for row in rows)
+
+    def estimate(row: Row) -> Estimate:
+        chosen = row.ratio if relative else row.difference
+        assert chosen
+        return chosen
+
+    def end(row: Row) -> Text:
+        unit = row.metric.unit
+        texts = (
+            numbers.percent(estimate(row)) if relative else numbers.difference(estimate(row), unit)
+        )
+        return [strong(texts[0]), f" at {case_of(row)} ({interval(texts, estimate(row))})"]
+
+    lowest, *_, highest = sorted(rows, key=lambda row: estimate(row).value)
+    text: list[str | Styled] = [
+        f"{first.variant.label} differs from {first.benchmark.baseline.label} in "
+        f"{first.metric.title} by between ",
+        *end(lowest),
+        " and ",
+        *end(highest),
+        ".",
+    ]
+    if first.budget:
+        tally = Counter(str(row.verdict) for row in rows)
+        parts = [f"{name} in {count}" for name, count in sorted(tally.items(), reverse=True)]
+        outcome = f"{listing(parts)} of {len(rows)} cases"
+        text.append(f" Against the budget of {first.budget.text}, it is {outcome}.")
+    return text
+
+
+def outputs(rows: Sequence[Row]) -> str:
+    runs = [row.run for row in rows if row.run and row.measured and not row.is_baseline]
+    states = {run.outputs for run in runs}
+    if states == {"match"}:
+        everyone = len({row.variant.name for row in rows if row.observations})
+        alike = all(run.compared == runs[0].compared for run in runs)
+        keys = runs[0].compared if alike and 0 < len(runs[0].compared) <= 3 else ["outputs"]
+        complete = all(
+            row.observations or not row.run or row.run.status == "measured" for row in rows
+        )
+        who = "Those that ran" if not complete else "Both" if everyone == 2 else "All"
+        return f"{who} give the same {listing(keys)}."
+    if "unchecked" in states:
+        return "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
+    return ""

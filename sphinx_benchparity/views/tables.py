@@ -1,0 +1,135 @@
+"""The result in tables: one for each metric, so that a column has one unit."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ..analysis.intervals import Estimate
+from ..results import numbers
+from ..results.numbers import Scale
+from ..results.rows import Row, case_of, grouped, machine_of, varies
+from . import summary
+from .document import Block, Column, Paragraph, Table, Text, muted, remark
+
+_METHODS = {
+    "rounds": "Ratios pair the samples of each round",
+    "blocks": "Ratios compare the two medians in each block",
+    "none": "Ratios compare geometric means",
+}
+
+
+def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
+    recorded = [row for row in rows if row.result.data]
+    shown = False
+    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
+        if any(row.measured for row in of_metric):
+            shown = True
+            yield _table(of_metric)
+        elif not summarised and (why := summary.unmeasured(of_metric)):
+            yield Paragraph([why], small=True)
+    if shown and (method := _method(recorded)):
+        yield Paragraph([method], small=True)
+
+
+def ratio_text(row: Row) -> Text:
+    if row.below_resolution:
+        return ["same"]
+    return times_text(row.ratio) if row.ratio else []
+
+
+def times_text(ratio: Estimate) -> Text:
+    return with_interval(numbers.times(ratio), ratio)
+
+
+def difference_text(row: Row) -> Text:
+    if row.below_resolution:
+        return [f"under {numbers.quantity(row.metric.resolution, row.metric.unit)}"]
+    gap = row.difference
+    return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
+
+
+def with_interval(texts: tuple[str, str, str], estimate: Estimate) -> Text:
+    value, low, high = texts
+    return [value, muted(f" ({low} to {high})")] if estimate.bounded else [value]
+
+
+def status_text(row: Row) -> Text:
+    """The verdict, or why there is none."""
+    text: Text = []
+    if verdict := summary.verdict(row):
+        has_budget = row.budget and row.verdict != "invalid"
+        text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
+    elif not row.measured:
+        how = "failed" if row.run and row.run.status == "failed" else "not measured"
+        return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
+    elif not row.comparison and not row.is_baseline:
+        return [remark(f"not compared: {row.reason}")]
+    if row.out_of_date:
+        text = [*text, muted(", out of date" if text else "out of date")]
+    return text
+
+
+def _method(rows: Sequence[Row]) -> str:
+    compared = [row for row in rows if row.comparison]
+    told = set(map(_method_of, compared))
+    if any(row.difference and row.difference.bounded for row in compared):
+        caution = "so they need not follow from the medians. Intervals are 95%."
+        return f"{'. '.join(sorted(told))}, {caution}"
+    return " ".join(f"{each}." for each in sorted(told))
+
+
+def _method_of(row: Row) -> str:
+    if not (origin := row.result.origin):
+        return "Ratios pair the trials of each round"
+    if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
+        return "Ratios are those of the medians that the tool stored"
+    return _METHODS[row.pairing]
+
+
+def _table(rows: list[Row]) -> Table:
+    metric = rows[0].metric
+    level = Scale.fitting((row.median for row in rows if row.median is not None), metric.unit)
+    gap = Scale.fitting((row.difference.value for row in rows if row.difference), metric.unit)
+    gap = level if metric.unit == "B" else gap
+
+    def difference(row: Row) -> Text:
+        if not row.difference:
+            return [muted("baseline")] if row.is_baseline and not has_ratios else []
+        if row.below_resolution:
+            return [f"under {row.metric.resolution / gap.size:.2g}"]
+        value, _, _, margin = gap.signed(row.difference)
+        return [value, muted(f" ± {margin}")] if row.difference.bounded else [value]
+
+    has_ratios = any(row.ratio for row in rows)
+    columns: list[tuple[Column, Callable[[Row], Text]]] = []
+    if varies(rows, machine_of):
+        columns.append((Column("Machine"), _once(rows, machine_of, machine_of)))
+    if any(row.values for row in rows):
+        columns.append((Column("Case"), _once(rows, case_of, lambda r: (r.machine, case_of(r)))))
+    columns += [
+        (Column("Variant"), lambda row: [row.variant.label]),
+        (
+            Column(level.titled(f"Median {metric.title}"), numeric=True),
+            lambda row: [] if row.median is None else [level.number(row.median)],
+        ),
+    ]
+    if has_ratios:
+        columns.append(
+            (
+                Column("Ratio", numeric=True),
+                lambda row: [muted("baseline")] if row.is_baseline else ratio_text(row),
+            )
+        )
+    if any(row.difference for row in rows):
+        columns.append((Column(gap.titled("Difference"), numeric=True), difference))
+    if any(map(status_text, rows)):
+        columns.append((Column("Verdict"), status_text))
+    return Table(
+        [column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows]
+    )
+
+
+def _once(
+    rows: list[Row], text: Callable[[Row], str], group: Callable[[Row], object]
+) -> Callable[[Row], Text]:
+    """Names a group of rows in its first row only."""
+    firsts = {id(members[0]) for members in grouped(rows, group).values()}
+    return lambda row: [text(row)] if id(row) in firsts else []

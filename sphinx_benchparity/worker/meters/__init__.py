@@ -1,0 +1,1 @@
+"""What reads time, memory and profiles around a trial."""

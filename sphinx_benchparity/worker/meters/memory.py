@@ -1,0 +1,53 @@
+"""Host memory of this process. Used in the memory and leak passes, never while timing."""
+
+from __future__ import annotations
+
+import gc
+import re
+from pathlib import Path
+
+from .. import libc
+
+_STATUS = Path("/proc/self/status")
+_M_MMAP_THRESHOLD = -3
+_PR_SET_THP_DISABLE = 41
+
+
+def return_freed_blocks_at_once() -> None:
+    """Make resident memory follow live memory. This slows allocation severalfold."""
+    libc.call("mallopt", _M_MMAP_THRESHOLD, 64 * 1024)
+    libc.call("prctl", _PR_SET_THP_DISABLE, 1, 0, 0, 0)  # Huge pages come in steps of 2 MiB.
+
+
+def has_exact_peak() -> bool:
+    """Whether the kernel keeps a peak that we can reset. Otherwise the runner samples."""
+    try:
+        reset_peak()
+        peak()
+    except (OSError, LookupError):
+        return False
+    return True
+
+
+def settle() -> None:
+    gc.collect()
+    libc.call("malloc_trim", 0)
+
+
+def reset_peak() -> int:
+    """Start a new peak, and return the level that it starts from."""
+    Path("/proc/self/clear_refs").write_text("5")
+    return _status("VmRSS")
+
+
+def peak() -> int:
+    return _status("VmHWM")
+
+
+def level() -> int:
+    """Resident memory less mapped files, which come and go with the page cache."""
+    return _status("RssAnon") + _status("RssShmem")
+
+
+def _status(field: str) -> int:
+    return int(re.findall(rf"^{field}:\s*(\d+) kB", _STATUS.read_text(), re.MULTILINE)[0]) * 1024

@@ -1,0 +1,135 @@
+"""What the runner asks of a launcher or its worker, and the replies. Each request gets one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Optional
+
+Signature = Optional[tuple[int, int, int]]  # Changes whenever a file does.
+TrialKind = Literal["warmup", "timing", "memory", "leak", "functions", "operators"]
+
+
+class Request:
+    pass
+
+
+@dataclass
+class Load(Request):
+    """Import a function, or prepare to run a command. The reply is `Loaded`."""
+
+    call: str = ""
+    path: list[str] = field(default_factory=list)
+    params: dict[str, Any] = field(default_factory=dict)
+    command: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Preload(Request):
+    """Import these in a fork, which acts as the launcher until `End`. The reply is `Loaded`."""
+
+    modules: list[str]
+
+
+class Begin(Request):
+    """Start a worker, which takes the requests until `End`."""
+
+
+class End(Request):
+    """The reply is `Exited`, from the parent of the process that ended."""
+
+
+class FindDevices(Request):
+    """The reply is `Devices`."""
+
+
+@dataclass
+class SetUp(Request):
+    """The reply is `WorkerReady`."""
+
+    folder: str
+    params: dict[str, Any]
+    device: str
+    threads: int | None
+    ranks: int | None
+    store: str  # The file through which the ranks meet.
+    for_memory: bool
+
+
+@dataclass
+class RunTrial(Request):
+    """The reply is `TrialReport`."""
+
+    kind: TrialKind
+    seed: int
+    core: int | None  # To start on.
+    find_preloads: bool
+
+
+@dataclass
+class Imports:
+    """What a process has loaded since its last reply."""
+
+    modules: dict[str, str]  # Each with its file.
+    files: dict[str, Signature]  # Those that are not installed.
+    path: list[str]
+
+
+class Reply:
+    pid: int = 0  # Of the process that now takes the requests.
+    imports: Imports | None = None
+
+
+@dataclass
+class Loaded(Reply):
+    forkable: bool
+    import_time: float
+    file: str
+    python: str
+    clock_resolution: float
+
+
+@dataclass
+class Devices(Reply):
+    kinds: list[str]  # The best first.
+    why_no_others: str = "torch finds no such device"
+    gpus: list[tuple[str, str, int]] = field(default_factory=list)  # UUID, name and memory.
+    libraries: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class WorkerReady(Reply):
+    exact_memory: bool  # Otherwise the runner must sample it.
+
+
+@dataclass
+class TrialReport(Reply):
+    """Each kind of trial fills in its own part."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    counts: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, tuple[float, str, Any]] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, str] = field(default_factory=dict)
+    left_gpu_idle: bool = False
+    output: Any = None  # As `outputs.plain` gives it.
+    core: int | None = None  # Where the trial ended.
+    preloadable: list[str] = field(default_factory=list)
+    entry: str = ""  # The variant's own function, as `times` names it.
+    times: dict[str, float] = field(default_factory=dict)  # By function, or by activity.
+    operators: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass
+class Stopped(Reply):
+    """The variant failed or skipped itself. This may answer any request."""
+
+    reason: str
+    traceback: str = ""
+    skipped: bool = False
+    show_output: bool = False
+    missing: str | None = None  # The module that could not be imported.
+
+
+@dataclass
+class Exited(Reply):
+    status: int

@@ -1,0 +1,48 @@
+"""The manual's tables of keys and caveats are the code's own. `make golden` rewrites them."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from sphinx_benchparity.declaration.keys import Benchmark, Partition, Tolerance, Variant
+from sphinx_benchparity.declaration.tables import keys_of
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
+def default_of(key):
+    if isinstance(key.default, float) and key.default > 1:  # The durations.
+        return f'`"{key.default / 60:g} min"`'
+    return "" if key.default in (None, "", (), {}) else f"`{json.dumps(key.default)}`"
+
+
+def keys(owner, sources=False):
+    yield ["Key", "Meaning", "Default", *(["For variants of"] if sources else [])]
+    for name, key in keys_of(owner).items():
+        applies = [", ".join(f"`{each}`" for each in key.sources)] if sources else []
+        stale = "" if key.measured or owner is Partition else "\\*"
+        yield [f"`{key.name or name}`{stale}", key.description, default_of(key), *applies]
+
+
+TABLES = {
+    "benchmark keys": lambda: keys(Benchmark),
+    "variant keys": lambda: keys(Variant, sources=True),
+    "tolerance keys": lambda: keys(Tolerance),
+    "slurm keys": lambda: keys(Partition),
+}
+
+
+def rewritten(match):
+    header, *rows = TABLES[match[1]]()
+    lines = [f"| {' | '.join(cells)} |\n" for cells in (header, ["---"] * len(header), *rows)]
+    return f"<!-- From the code: {match[1]} -->\n\n{''.join(lines)}"
+
+
+@pytest.mark.parametrize("name", ["reference/declaration.md", "how-to/machines.md"])
+def test_a_table_is_the_codes_own(golden, name):
+    text = (DOCS / name).read_text(encoding="utf-8")
+    text, tables = re.subn(r"<!-- From the code: (.*) -->\n\n(\|.*\n)+", rewritten, text)
+    assert tables
+    golden(DOCS / name, text)
