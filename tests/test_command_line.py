@@ -10,7 +10,8 @@ from workspace import costing, text_of
 
 FIELDS = (
     "benchmark machine case variant metric unit n median ratio ratio_low ratio_high difference "
-    "difference_low difference_high change budget verdict outputs state reason caveats record"
+    "difference_low difference_high change budget verdict outputs state reason caveats record "
+    "doubts"
 )
 
 

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, timezone
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from sphinx_benchparity.analysis.comparison import compare
@@ -64,6 +64,7 @@ def test_a_shown_time_is_right_to_three_digits(seconds):
 
 @seeded
 @given(st.floats(-2, 2), st.floats(1e-3, 1))
+@example(-2, 0.002)
 def test_rounding_a_percentage_loses_less_than_its_margin(log, margin):
     estimate = Estimate(log, log - margin, log + margin).exp()
     shown = float(numbers.percent(estimate)[0].rstrip("%"))

@@ -8,6 +8,7 @@ import pytest
 
 from sphinx_benchparity.declaration.keys import Benchmark, Partition, Tolerance, Variant
 from sphinx_benchparity.declaration.tables import keys_of
+from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -26,7 +27,14 @@ def keys(owner, sources=False):
         yield [f"`{key.name or name}`{stale}", key.description, default_of(key), *applies]
 
 
+def kinds(table, title):
+    yield [title, "Cause", "Remedy"]
+    yield from ([f"`{name}`", kind.cause, kind.remedy] for name, kind in table.items())
+
+
 TABLES = {
+    "doubts": lambda: kinds(DOUBTS, "Doubt"),
+    "caveats": lambda: kinds(CAVEATS, "Caveat"),
     "benchmark keys": lambda: keys(Benchmark),
     "variant keys": lambda: keys(Variant, sources=True),
     "tolerance keys": lambda: keys(Tolerance),
@@ -40,7 +48,9 @@ def rewritten(match):
     return f"<!-- From the code: {match[1]} -->\n\n{''.join(lines)}"
 
 
-@pytest.mark.parametrize("name", ["reference/declaration.md", "how-to/machines.md"])
+@pytest.mark.parametrize(
+    "name", ["reference/declaration.md", "reference/caveats.md", "how-to/machines.md"]
+)
 def test_a_table_is_the_codes_own(golden, name):
     text = (DOCS / name).read_text(encoding="utf-8")
     text, tables = re.subn(r"<!-- From the code: (.*) -->\n\n(\|.*\n)+", rewritten, text)

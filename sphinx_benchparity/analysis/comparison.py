@@ -54,7 +54,8 @@ def compare(
     if not blocks:
         return None
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
-    has_ratio = positive and metric.measured_in != "leak"
+    resolved = min(level, median(each.value for each in variant)) >= metric.resolution
+    has_ratio = positive and resolved and metric.measured_in != "leak"
     totals = _contrast(means, has_ratio, 0) if metric.measured_in == "timing" else None
     return Comparison(_contrast(blocks, has_ratio, metric.resolution), totals, len(blocks), level)
 

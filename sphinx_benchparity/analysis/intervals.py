@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev, variance
+from statistics import fmean
 
 CONFIDENCE = 0.95
 _LARGEST_EXPONENT = 700  # Beyond this, exp overflows.
@@ -52,7 +52,7 @@ def mean_interval(values: Sequence[float]) -> Estimate:
     mean = fmean(values)
     if len(values) < 2:
         return Estimate(mean)
-    margin = t_quantile(len(values) - 1) * stdev(values) / math.sqrt(len(values))
+    margin = t_quantile(len(values) - 1) * math.sqrt(_variance(values) / len(values))
     return Estimate(mean, mean - margin, mean + margin)
 
 
@@ -61,7 +61,7 @@ def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
     gap = fmean(second) - fmean(first)
     if min(len(first), len(second)) < 2:
         return Estimate(gap)
-    parts = [(variance(side) / len(side), len(side) - 1) for side in (first, second)]
+    parts = [(_variance(side) / len(side), len(side) - 1) for side in (first, second)]
     total = sum(part for part, _ in parts)
     if not total:
         return Estimate(gap, gap, gap)
@@ -77,3 +77,9 @@ def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
     # The ratios are measured apart, so their margins add in squares, which errs on the wide side.
     margin = math.hypot(*(math.log(ratio.high / ratio.value) for ratio in ratios)) / len(ratios)
     return Estimate(centre, centre - margin, centre + margin).exp()
+
+
+def _variance(values: Sequence[float]) -> float:
+    """The standard library's works in fractions, which is slow for an imported table."""
+    mean = fmean(values)
+    return math.fsum((value - mean) * (value - mean) for value in values) / (len(values) - 1)

@@ -1,7 +1,7 @@
 """Judging a comparison against a budget."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..model.metrics import Budget, Metric
@@ -38,6 +38,13 @@ def hides_cost(comparison: Comparison, metric: Metric) -> bool:
     return totals.low > typical.high + _rounding(comparison, relative)
 
 
+def is_clearly_better(comparison: Comparison, metric: Metric) -> bool:
+    """In the typical trial, and in the block totals too if those tell another story."""
+    if comparison.totals and hides_cost(comparison, metric):
+        comparison = replace(comparison, typical=comparison.totals)
+    return change_of(comparison) == metric.better
+
+
 def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     limit = budget.limit(metric)
     relative = budget.relative and comparison.typical.ratio is not None
@@ -48,7 +55,9 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     if loss.low > limit + rounding:
         return Judgement("over")
     if loss.high <= limit + rounding:
-        return Judgement("inconclusive" if hides_cost(comparison, metric) else "within")
+        totals = _loss(comparison.totals or comparison.typical, metric, relative)
+        hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
+        return Judgement("inconclusive" if hidden else "within")
     return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
 
 

@@ -153,5 +153,6 @@ def _detail(result: Result) -> str:
         return f"imported from {', '.join(result.origin.files)}"
     if result.reason or not result.record:
         return result.reason
-    differing = "; its outputs differ" if result.shows_wrong_outputs else ""
-    return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{differing}"
+    more = "; its outputs differ" if result.shows_wrong_outputs else ""
+    more += f"; {result.later_failure}" if result.later_failure else ""
+    return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{more}"

@@ -1,9 +1,25 @@
 """Plain lines. Data goes to standard output, and messages to standard error."""
 
+import codecs
+import io
 import re
 import sys
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_IN_ASCII = str.maketrans(
+    {
+        "µ": "u",
+        "μ": "u",
+        "×": "x",
+        "±": "+-",
+        "…": "...",
+        "─": "-",
+        "✅": "",
+        "❌": "",
+        "⚠": "",
+        "\ufe0f": "",
+    }
+)
 
 
 def inert(text: str) -> str:
@@ -13,3 +29,17 @@ def inert(text: str) -> str:
 
 def say(message: str) -> None:
     print(inert(message), file=sys.stderr, flush=True)
+
+
+def spell_out_what_cannot_be_encoded() -> None:
+    """In an ASCII locale or a legacy code page, "5 µs" must not become "5 ?s"."""
+    codecs.register_error("benchparity", _in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="benchparity")
+
+
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    text = error.object[error.start : error.end].translate(_IN_ASCII)
+    return text.encode("ascii", "backslashreplace").decode(), error.end

@@ -42,7 +42,10 @@ def check(
     context: typer.Context,
     names: Names = None,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Also fail on an inconclusive or skipped budget.")
+        bool,
+        typer.Option(
+            "--strict", help="Also fail on a doubt, or an inconclusive or skipped budget."
+        ),
     ] = False,
     form: Annotated[Literal["table", "markdown"], _FORMAT] = "table",
     config: Config = None,

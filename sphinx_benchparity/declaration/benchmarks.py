@@ -13,7 +13,10 @@ MOST_CASES = 1000
 def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benchmark:
     fields = merge(defaults, own)
     tables = fields.get("variants", {})
-    variants = tuple(_variant(key, tables[key], place / "variants" / key) for key in tables)
+    margins = fields.get("tolerance", {})
+    variants = tuple(
+        _variant(key, tables[key], margins, place / "variants" / key) for key in tables
+    )
     if len(variants) < 2:
         raise (place / "variants").error(
             "needs two or more variants, like pytorch = 'train:vanilla'. The first is the baseline."
@@ -45,20 +48,26 @@ def _measured(fields: Table, own: Table, place: Place) -> Table:
         raise (place / "sweep").error(
             f"has {cases} cases, over the limit of {MOST_CASES}. Sweep fewer values."
         )
-    ignored, margins = _not_for("call", fields, Benchmark), fields.get("tolerance", {})
+    ignored = _not_for("call", fields, Benchmark)
     return {key: value for key, value in fields.items() if key not in ignored} | {
-        "tolerance": {key: Tolerance(**margins[""] | each) for key, each in margins.items()},
+        "tolerance": _tolerances(fields.get("tolerance", {})),
         "passes": tuple(sorted(fields.get("passes", ["memory"]))),
     }
 
 
-def _variant(name: str, fields: Table, place: Place) -> Variant:
+def _tolerances(margins: Table) -> dict[str, Tolerance]:
+    return {key: Tolerance(**margins[""] | each) for key, each in margins.items()}
+
+
+def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
     sources = [source for source in SOURCES if source in fields]
     if len(sources) != 1:
         raise place.error("needs exactly one of call, command and file, like call = 'train:plain'.")
     for key in _not_for(sources[0], fields, Variant):
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
         raise (place / key).error(f"does not apply to a {sources[0]} variant. {remedy}")
+    if "tolerance" in fields:
+        fields = fields | {"tolerance": _tolerances(merge(margins, fields["tolerance"]))}
     return Variant(**{"name": name, "label": name, **fields})
 
 
@@ -68,6 +77,10 @@ def _not_for(source: str, fields: Table, owner: type) -> list[str]:
 
 
 def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
+    if variant.tolerance and variant is benchmark.baseline:
+        raise (place / "tolerance").error(
+            "has no effect on the baseline. Move it to the benchmark, or to another variant."
+        )
     if swept := sorted(variant.params.keys() & benchmark.sweep.keys()):
         raise (place / "params").error(
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."

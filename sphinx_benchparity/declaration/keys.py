@@ -14,6 +14,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..model.caveats import DOUBTS
 from ..model.errors import UserError, unknown
 from ..model.metrics import Budget
 from ..model.units import BYTES, FRACTIONS, SECONDS
@@ -33,6 +34,7 @@ _for_calls = partial(key, sources=("call",))
 _duration = checks.quantity(SECONDS, "10 min")
 _percentage = checks.quantity(FRACTIONS, "1%")
 _passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
+_doubts = checks.each(checks.one_of("doubt", *DOUBTS))
 _patterns = checks.each(checks.pattern)
 
 
@@ -40,6 +42,7 @@ _patterns = checks.each(checks.pattern)
 class Tolerance:
     rtol: float = key(Margin, 1e-5, "The difference that is accepted, as a share of the value")
     atol: float = key(Margin, 1e-8, "The difference that is accepted on top of that")
+    equal_nan: bool = key(bool, False, "Whether NaN matches a NaN in the same place")
 
 
 def _tolerances(table: Table, place: Place) -> dict[str, Table]:
@@ -64,6 +67,8 @@ class Variant:
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
     budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
+    tolerance: dict[str, Tolerance] = _for_calls(dict, {}, "Laid over the benchmark's", _tolerances)
+    accept: tuple[str, ...] = _for_all(list[str], (), "Added to the benchmark's", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
     entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
     unit: str = _for_files(str, "", "The numbers' unit", checks.one_of("unit", *SECONDS, *BYTES))
@@ -107,6 +112,7 @@ class Benchmark:
         list[str], ("memory",), "Untimed passes, out of `memory`, `leak` and `profile`", _passes
     )
     tolerance: dict[str, Tolerance] = key(dict, {}, "How far outputs may differ", _tolerances)
+    accept: tuple[str, ...] = _for_all(list[str], (), "Doubts to treat as plain caveats", _doubts)
     watch: tuple[str, ...] = _unmeasured(list[str], (), "Globs of more files to follow", _patterns)
     ignore: tuple[str, ...] = _unmeasured(list[str], (), "Globs of files not to follow", _patterns)
     max_age: float | None = _for_all(Any, None, "The age at which a result is stale", _duration)

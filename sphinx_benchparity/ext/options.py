@@ -1,5 +1,6 @@
 """The directive's options, read and checked."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from ..model.errors import UserError, unknown
@@ -34,7 +35,7 @@ def query(request: Request) -> Query:
         names=words(request.target),
         metrics=listed(request, "metrics"),
         case=filters(dict(request.options).get("case", "")),
-        machines=listed(request, "machine"),
+        machines=_machines_in_option(request),
         variants=listed(request, "variants"),
     )
 
@@ -42,7 +43,7 @@ def query(request: Request) -> Query:
 def machines(request: Request) -> tuple[str, ...]:
     """Those that a directive's option or a role's filters name."""
     pairs = (word.partition("=") for word in words(request.target))
-    return (*listed(request, "machine"), *(v.strip('"') for k, _, v in pairs if k == "machine"))
+    return (*_machines_in_option(request), *(v.strip('"') for k, _, v in pairs if k == "machine"))
 
 
 def parts(request: Request) -> tuple[str, ...]:
@@ -62,6 +63,14 @@ def shows_a_figure(request: Request) -> bool:
 
 def listed(request: Request, option: str) -> tuple[str, ...]:
     return tuple(word.strip('"') for word in words(dict(request.options).get(option, "")))
+
+
+def _machines_in_option(request: Request) -> tuple[str, ...]:
+    """A no-break space is part of a name, even without quotes."""
+    text = re.sub(
+        r"(?<=[^\s,])\N{NO-BREAK SPACE}(?=[^\s,])", "\0", dict(request.options).get("machine", "")
+    )
+    return tuple(word.strip('"').replace("\0", " ") for word in words(text))
 
 
 def _check_choices(kind: str, given: Sequence[str], known: Collection[str]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from ..declaration.keys import Benchmark, Variant
+from ..declaration.keys import Benchmark, Tolerance, Variant
 from ..declaration.tables import keys_of
 from ..model.record import Digest
 from .tokens import statements
@@ -68,6 +68,8 @@ def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Tolerance) and not value.equal_nan:  # As before that key existed.
+        return {"rtol": value.rtol, "atol": value.atol}
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)
     return vars(value) if is_dataclass(value) else str(value)

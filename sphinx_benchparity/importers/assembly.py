@@ -31,7 +31,7 @@ def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     machines: dict[str, dict[str, Timings]] = {}
     for name, reading in readings.items():
         for timings in reading.timings:
-            machine = timings.machine or benchmark.machine or _UNNAMED
+            machine = timings.machine or " ".join(benchmark.machine.split()) or _UNNAMED
             machines.setdefault(machine, {})[name] = timings
     units = {t.unit for each in readings.values() for t in each.timings if t.status == "measured"}
     if len(units) > 1:

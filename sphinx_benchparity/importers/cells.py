@@ -27,6 +27,18 @@ _DIGITS = {
     for mark, other in (".,", ",.")
 }
 _SIMPLE = {mark: re.compile(rf"\d{{1,20}}(?:[{mark}]\d+)?(?:e-\d+)?") for mark in ".,"}
+# In running text, a word is a unit if it is announced, or if it can hardly be anything else.
+_ANNOUNCED = re.compile(r"(?:\bin |[(\[]|units?\W+)(\w+)|[,:/_-] ?(\w+)\W*$")
+_UNMISTAKABLE = re.compile(
+    r"(?<!\d )(?<![^\W_])(ms|ns|μs|[mu]secs?|(?i:(milli|micro|nano)seconds?))\b"
+)
+_RATE = re.compile(
+    r"""(?xi)(?<![^\W_])(
+        (?!(time|latency|duration|runtime)\b)[^\W\d_]+\ ?(/|\ per\ |_per_)\ ?(s|sec|second)
+      | (op|item|it|iter|token|image|img|sample|req|[kmgt]?i?b|[kmgt]?flop)s?\ ?/\ ?([mμun]s|min|h)
+      | [kmgt]?flops | [fqrt]ps | [kmg]bps | [kmg]?hz | throughput | bandwidth | speed.?up | cycles
+    )(?![^\W_])"""
+)
 
 
 def plain(text: str) -> str:
@@ -41,6 +53,20 @@ def name_key(text: str) -> str:
 
 def unit_named(text: str) -> str | None:
     return None if text[:1].isdigit() else _UNITS.get(plain(text).strip("()[]"))
+
+
+def unit_in(text: str) -> str | None:
+    """A unit other than seconds that a title or a header speaks of."""
+    words = [first or last for first, last in _ANNOUNCED.findall(plain(text)[:500])]
+    words += [word for word, _ in _UNMISTAKABLE.findall(unicodedata.normalize("NFKC", text))]
+    units = (unit_named(word) for word in words if word not in ("b", "d", "h"))
+    return next((unit for unit in units if unit and SECONDS.get(unit) != 1), None)
+
+
+def rate_in(text: str) -> str | None:
+    """Like GB/s or "throughput", or another measure that is no time."""
+    found = _RATE.search(unicodedata.normalize("NFKC", text[:500]))
+    return found[0] if found else None
 
 
 def split_header(text: str) -> tuple[str, str | None]:

@@ -29,7 +29,8 @@ Cells = list[str]
 @dataclass(frozen=True)
 class Sheet:
     delimiter: str
-    titles: list[str]  # Every line above the header, comments too: one may state the unit.
+    remarks: dict[int, str]  # Titles, comments and footnotes, by line: one may state the unit.
+    header_line: int
     header: Cells
     lines: list[int]  # The number of each row's line.
     rows: list[Cells]
@@ -51,7 +52,10 @@ class Sheet:
 
     def where(self, column: int | None, test: Callable[[str], object]) -> "Sheet":
         texts = self.texts(column)
-        kept = list(map(set(filter(test, set(texts))).__contains__, texts))
+        passing = set(filter(test, set(texts)))
+        return self.only([text in passing for text in texts])
+
+    def only(self, kept: list[bool]) -> "Sheet":
         lines, rows = list(compress(self.lines, kept)), list(compress(self.rows, kept))
         return replace(self, lines=lines, rows=rows)
 
@@ -63,7 +67,7 @@ class Sheet:
 
     def error(self, message: str) -> LineError:
         """About the header."""
-        return LineError(len(self.titles) + 1, message)
+        return LineError(self.header_line, message)
 
 
 def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
@@ -73,7 +77,9 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
     found = []
     for delimiter in stated[1] if stated else _DELIMITERS:
         with suppress(LineError):  # With the wrong delimiter, quotation marks may go astray.
-            top = itertools.islice(_rows(text[: 2**20], delimiter), _MOST_TITLE_LINES)
+            rows = enumerate(_rows(text[: 2**20], delimiter))  # A header may start like a comment.
+            filled = (each for n, each in rows if not n or not each[1][0].startswith("# "))
+            top = itertools.islice(filled, _MOST_TITLE_LINES)
             for (line, row), (_, following) in itertools.pairwise([*top, (0, [])]):
                 if is_header(row, following):
                     found.append((len(row), delimiter, line))
@@ -86,9 +92,15 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
     below = (each for each in _rows(text, delimiter) if each[0] >= start)
     header = next(below)[1]
     width = max(n for n, name in enumerate(header) if name) + 1
-    sheet = Sheet(delimiter, text.split("\n", start - 1)[:-1], header[:width], [], [])
+    titles = dict(enumerate(text.split("\n", start - 1)[:-1], 1))
+    sheet = Sheet(delimiter, titles, start, header[:width], [], [])
     names, quoted = list(map(cells.plain, sheet.header)), '"' in text
     for line, row in below:
+        if row[0].startswith("# "):
+            sheet.remarks[line] = " ".join(row)
+            continue
+        if (len(row) < width or not row[-1]) and row[0][:1].isalpha():
+            sheet.remarks[line] = " ".join(row)
         if quoted and any(cell.count("\n") > 1 and delimiter in cell for cell in row):
             raise LineError(line, "has a quotation mark that swallows later rows. Close it.")
         if len(row) > width and any(row[width:]):
@@ -106,14 +118,13 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Cells]]:
-    """Each row that is neither empty nor a comment, with its line."""
+    """Each row that is not empty, with its line."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    line, begun = 1, False
+    line = 1
     try:
         for padded in reader:
             row = list(map(str.strip, padded))
-            if any(row) and not (begun and row[0].startswith("# ")):
-                begun = True
+            if any(row):
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as error:

@@ -1,10 +1,13 @@
-"""Every kind of caveat: a reason for a reader to be careful with a figure."""
+"""Every kind of caveat: a reason for a reader to be careful with a figure.
+
+A doubt is a caveat that means that a ratio may not be what it seems, so it withholds every claim.
+"""
 
 from typing import NamedTuple
 
 
 class Kind(NamedTuple):
-    cause: str  # For the manual, which is written from this table.
+    cause: str  # For the manual, which is written from these tables.
     remedy: str
 
 
@@ -12,6 +15,11 @@ class Caveat(NamedTuple):
     kind: str
     sentence: str  # For the reader.
     own_remedy: str | None = None  # For the author, where the kind's remedy does not fit.
+    harmless: bool = False  # For a kind of doubt that is accepted, or cannot touch this figure.
+
+    @property
+    def is_doubt(self) -> bool:
+        return self.kind in DOUBTS and not self.harmless
 
     @property
     def remedy(self) -> str:
@@ -22,19 +30,70 @@ class Caveat(NamedTuple):
         return f"{self.sentence} {self.remedy}".rstrip()
 
 
-KINDS = {
-    "unequal-work": Kind("The variants' counts differ", "Give both the same work."),
+DOUBTS = {
+    "unequal-work": Kind(
+        "The variants' counts differ. A metric per such a count, like `time/step`, still stands",
+        "Give both the same work.",
+    ),
     "unchecked-outputs": Kind(
-        "Something was returned that cannot be compared",
-        "Return numbers, text, sequences, mappings or arrays.",
+        "Something was returned that cannot be compared, the baseline wavers by over 1%, or zeros "
+        "would pass for most of its output",
+        "Return numbers, text, sequences, mappings or arrays, and a summary in place of anything "
+        "huge.",
     ),
     "too-short": Kind(
-        "The timed region is too short for one call to be timed",
+        "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU",
         "Repeat the work inside it, and report that with trial.count.",
+    ),
+    "background-work": Kind(
+        "After most trials, a thread or a child process was still at work",
+        "Wait for it inside the timed region.",
+    ),
+    "child-processes": Kind(
+        "The metric leaves out work that child processes did",
+        "Keep them alive for longer, and measure on Linux.",
     ),
     "pooled-rows": Kind(
         "An imported table's rows look like different jobs",
         "If they are different jobs, give each a file of its own.",
+    ),
+    "other-copy": Kind(
+        "The project's own package was loaded from somewhere that the checkout does not govern",
+        "Install the checkout, with 'pip install -e'.",
+    ),
+}
+
+CAVEATS = {
+    "slow-first-call": Kind(
+        "A warm-up took at least 4 times as long as the timed trials, and 10 ms more",
+        "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
+    ),
+    "gc-off": Kind(
+        "Garbage collection was switched off", "Leave it on, unless users run it that way."
+    ),
+    "recompiled": Kind(
+        "torch.compile compiled inside a timed region",
+        "Unless you mean to time that, keep shapes fixed or raise warmups.",
+    ),
+    "wavering-baseline": Kind(
+        "Outputs differ beyond the tolerance, but only as the baseline differs from itself",
+        "Ask for deterministic kernels, or widen the tolerance.",
+    ),
+    "paired-difference": Kind(
+        "The difference is far from that of the two medians",
+        "For steadier times, give every trial work of one size, on a quiet machine.",
+    ),
+    "measured-again": Kind(
+        "The same code has several records on one machine",
+        "Decide on blocks or precision before measuring, not after.",
+    ),
+    "later-failure": Kind(
+        "A newer measurement of the same code failed, so an older one is shown",
+        "Mend the cause, and refresh with --force.",
+    ),
+    "earlier-method": Kind(
+        "Host memory was measured by a release that left out children and the heap's free space",
+        "Refresh with --force.",
     ),
     "idle-gpu": Kind("A variant on a GPU put nothing there", "Move its work to trial.device."),
     "occasional-cost": Kind(
@@ -46,7 +105,10 @@ KINDS = {
         "Make them equal, unless that is what you are comparing.",
     ),
     "few-blocks": Kind("There are fewer than 10 blocks", "Raise blocks, or max_time."),
-    "sampled-memory": Kind("Memory was sampled every 5 ms", "Figures are exact on Linux."),
+    "sampled-memory": Kind(
+        "Memory was sampled every 5 ms, for child processes or outside Linux",
+        "Figures are exact for one process on Linux.",
+    ),
     "kernel-time": Kind(
         "Most of the difference is input and output, or page faults",
         "To cut those, raise malloc's thresholds for every variant.",
@@ -82,3 +144,5 @@ KINDS = {
     ),
     "debug-build": Kind("Google Benchmark was built for debugging", "Use a release build."),
 }
+
+KINDS = DOUBTS | CAVEATS

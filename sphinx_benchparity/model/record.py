@@ -60,6 +60,8 @@ class Stack(Struct, omit_defaults=True):
     libraries: dict[str, str] = {}  # CUDA and cuDNN.
     revision: str = ""  # The commit, if the variant named one.
     env: dict[str, str] = {}  # Only what the variant declared.
+    modules: dict[str, str] = {}  # The package behind a module, where their names differ.
+    other_copies: list[str] = []  # The project's own modules that came from somewhere else.
 
 
 class OwnMetric(Struct, frozen=True):
@@ -101,6 +103,13 @@ class Run(Struct, omit_defaults=True):
     notes: dict[str, str] = {}
     left_gpu_idle: bool = False
     profile: Profile | None = None
+    outputs_remedy: str = ""
+    wavering: str = ""  # How far the baseline differs from itself, if that excused the outputs.
+    first_call: float = 0  # The time of a block's first warm-up.
+    gc_off: bool = False
+    compiling_trials: int = 0
+    background_work: str = ""  # What was still at work after most trials.
+    without_children: list[str] = []  # The metrics that leave out work that children did.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -113,6 +122,7 @@ class Conditions(Struct, omit_defaults=True):
     clock_resolution: float = 0
     sampled_memory: bool = False
     resident: bool = True
+    heap_filled: bool = False  # Before the memory and leak passes. The first release did not.
 
 
 class Case(Struct, omit_defaults=True):

@@ -9,6 +9,7 @@ from ..declaration import loading
 from ..declaration.keys import Benchmark, Declaration
 from ..freshness import digests
 from ..freshness.checkout import Checkout
+from ..model.errors import UserError
 from ..results.query import Query
 from ..results.status import Result, Status, imported_status, result_of, status_of
 from ..store import records
@@ -64,7 +65,10 @@ class Project:
         if with_history:
             paths = sorted((folder / benchmark.name).glob("*/*.json"))
         basis: list[object] = [status.damaged, [(path.name, signature(path)) for path in paths]]
-        basis += [(r.machine, r.state, r.reason, r.attempts, r.origin) for r in status.results]
+        basis += [
+            (r.machine, r.state, r.reason, r.attempts, r.later_failure, r.origin)
+            for r in status.results
+        ]
         if with_source:
             from ..results.source import source_of
 
@@ -77,10 +81,13 @@ class Project:
         damaged: list[str] = []
         folder = self.declaration.results
         known = {result.path for result in self.status(benchmark).results}
-        for machine in records.machines(folder, benchmark.name):
-            paths = records.newest_first(folder, benchmark.name, machine)
-            for _ in records.readable([path for path in paths if path not in known], damaged):
-                pass
+        try:
+            for machine in records.machines(folder, benchmark.name):
+                paths = records.newest_first(folder, benchmark.name, machine)
+                for _ in records.readable([path for path in paths if path not in known], damaged):
+                    pass
+        except UserError as error:
+            damaged.append(str(error))
         return damaged
 
     def result_on(self, benchmark: Benchmark, machine: str) -> Result:

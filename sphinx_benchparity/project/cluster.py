@@ -42,6 +42,8 @@ class Cluster:
                 yield Outcome(benchmark, "unavailable", None, reason, for_others=True)
             elif not due:
                 yield Outcome(benchmark, "fresh")
+        for task in tasks:
+            records.check_writable(project.declaration.results / task.benchmark / task.machine)
         for task, problem in slurm.run(project.declaration, tasks, force, listener):
             project.look_again()
             benchmark = project.declaration.benchmarks[task.benchmark]

@@ -4,6 +4,8 @@ from collections.abc import Generator, Iterator, Sequence
 
 from ..declaration.keys import Benchmark
 from ..freshness import changes
+from ..freshness.packages import normalized
+from ..model.errors import UserError
 from ..results.status import judged
 from ..runner.events import Listener
 from ..runner.host import hardware
@@ -21,7 +23,10 @@ class ThisMachine:
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
         """Fresh records that a refresh would still measure again."""
         for benchmark in benchmarks:
-            fresh = self._project.result_on(benchmark, self.label).state == "fresh"
+            try:
+                fresh = self._project.result_on(benchmark, self.label).state == "fresh"
+            except UserError:  # Its folder cannot be read, which its status tells.
+                continue
             if fresh and (reason := self._why_measure(benchmark)):
                 subject = f"{benchmark.name!r} again on {self.label}"
                 yield f"A refresh would measure {subject}: {reason}."
@@ -60,7 +65,7 @@ class ThisMachine:
 
         project, label = self._project, self.label
         folder = project.declaration.results
-        records.check_writable(folder)
+        records.check_writable(folder / benchmark.name / label)
         records.check_label(folder, benchmark.name, label)
         for pattern in benchmark.watch:
             if not any(project.checkout.matching(pattern)):
@@ -71,14 +76,20 @@ class ThisMachine:
         except UnavailableError as error:
             for_others = not benchmark.publishes(label)
             return Outcome(benchmark, "unavailable", None, str(error), for_others)
-        path = records.write(folder, benchmark.name, label, record)
+        path = records.write_or_rescue(folder, benchmark.name, label, record)
         project.look_again()
         result = judged(benchmark, label, path, record, project.checkout)
         if result.state == "fresh":
             return Outcome(benchmark, "measured", result)
         writes = result.outdated and any(variant.command for variant in benchmark.variants)
         remedy = ". If a command writes that file, list it in ignore." if writes else ""
-        return Outcome(benchmark, "failed", result, result.reason + remedy)
+        if (older := project.result_on(benchmark, label)).later_failure and older.record:
+            remedy += (
+                f". The result of {older.record.created:%Y-%m-%d} stays on show, with a caveat."
+            )
+        return Outcome(
+            benchmark, "failed", result, result.reason.removesuffix(".") + (remedy or ".")
+        )
 
     def _why_measure(self, benchmark: Benchmark) -> str:
         result = self._project.result_on(benchmark, self.label)
@@ -95,4 +106,6 @@ class ThisMachine:
         """A docs host that lacks one of these cannot measure, which is not the code's failure."""
         known = [each.record for each in self._project.status(benchmark).results if each.record]
         stacks = [stack for record in known for stack in record.stacks.values()]
-        return frozenset(name for stack in stacks for name in stack.packages)
+        return frozenset(
+            name for stack in stacks for name in (*stack.packages, *map(normalized, stack.modules))
+        )

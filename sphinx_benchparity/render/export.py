@@ -24,7 +24,9 @@ def rows_json(rows: Sequence[Row]) -> str:
 
 def rows_csv(rows: Sequence[Row]) -> str:
     flat = [
-        fields | {"case": case_text(fields["case"]), "caveats": " ".join(fields["caveats"])}
+        fields
+        | {"case": case_text(fields["case"])}
+        | {name: " ".join(fields[name]) for name in ("caveats", "doubts")}
         for fields in map(_fields, rows)
     ]
     return _csv([list(flat[0]), *(list(fields.values()) for fields in flat)] if flat else [])
@@ -81,6 +83,7 @@ def _fields(row: Row) -> dict[str, Any]:
         "reason": row.reason or None,
         "caveats": [caveat.text for caveat in row.caveats],
         "record": shown(row.result.path) if row.result.path else None,
+        "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
     }
 
 

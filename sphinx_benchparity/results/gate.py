@@ -1,5 +1,6 @@
 """The gate: what is wrong with a report, as a build's warnings and a check's findings."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,9 +8,9 @@ from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem
 from . import numbers
-from .caveats import ENOUGH_BLOCKS
+from .caveats.statistics import ENOUGH_BLOCKS
 from .report import Report
-from .rows import Row
+from .rows import Row, in_doubt
 from .status import Result, Status
 
 EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
@@ -42,7 +43,13 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
         return Problem(
             "mismatch",
             f"{row.place}: the outputs of {row.variant.name!r} differ: {row.run.outputs_reason}. "
-            "Make both do the same work, or widen the tolerance.",
+            + (row.run.outputs_remedy or "Make both do the same work, or widen the tolerance."),
+        )
+    if strict and row.doubts and row.comparison and row.verdict != "over":
+        told = " ".join(doubt.text for doubt in row.doubts)
+        kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
+        return Problem(
+            "budget", f"{what} is in doubt. {told} If that is meant, set accept = {kinds}."
         )
     if not row.budget:
         return None
@@ -77,6 +84,8 @@ def change_text(row: Row) -> str:
 def settling(row: Row) -> str:
     """What would settle an inconclusive verdict."""
     assert row.comparison
+    if row.doubts:
+        return f"it is {in_doubt([row])}"
     if row.result.origin and not row.comparison.blocks:
         return "the file has no samples, so there is no interval"
     if row.blocks_needed:

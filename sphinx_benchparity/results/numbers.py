@@ -66,7 +66,9 @@ def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
 def percent(ratio: Estimate) -> tuple[str, str, str]:
     change = ratio.scaled(100, -100)
     tiny = _ROUNDING < max(abs(change.value), _margin(change)) < 0.1
-    decimals = 2 if tiny else max(0, min(1, _supported(change, 1)))
+    decimals = (
+        2 if tiny or _ROUNDING < _margin(change) < 0.05 else max(0, min(1, _supported(change, 1)))
+    )
     value, low, high = (_fixed(x, decimals, "+") + "%" for x in _parts(change))
     return value, low, high
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..analysis.comparison import compare
 from ..analysis.intervals import Estimate, geometric_mean
-from ..analysis.verdicts import change_of, hides_cost
+from ..analysis.verdicts import is_clearly_better
 from ..model.origin import Pairing
 from .rows import Row, case_of, grouped, machine_of, varies
 
@@ -44,7 +44,7 @@ def is_complete(line: Line, names: Sequence[str]) -> bool:
     if line.keys() != set(names) or not line[names[0]].is_baseline:
         return False
     others = [line[name] for name in names[1:]]
-    return all(row.ratio and not row.out_of_date and not row.elsewhere for row in others)
+    return all(row.ratio and not (row.out_of_date or row.elsewhere or row.doubts) for row in others)
 
 
 def mean_ratio(lines: Sequence[Line], name: str) -> Estimate | None:
@@ -94,6 +94,5 @@ def _beats(row: Row, other: Row) -> bool:
     both = row.pairing, other.pairing
     pairing: Pairing = "none" if "none" in both else "blocks" if "blocks" in both else "rounds"
     comparison = compare(other.observations, row.observations, row.metric, pairing)
-    if not comparison or hides_cost(comparison, row.metric):
-        return False
-    return change_of(comparison) == row.metric.better
+    sound = not row.doubts and not other.doubts
+    return bool(sound and comparison and is_clearly_better(comparison, row.metric))

@@ -1,7 +1,7 @@
 """A report: the rows that answer one query."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -33,6 +33,7 @@ class Report:
     ) -> "Report":
         benchmarks = declaration.select(query.names)
         query.check(benchmarks)
+        query = replace(query, machines=tuple(" ".join(each.split()) for each in query.machines))
         statuses = [status_of(benchmark) for benchmark in benchmarks]
         known = [result.machine for each in statuses for result in each.results if result.machine]
         if known and (wrong := [machine for machine in query.machines if machine not in known]):

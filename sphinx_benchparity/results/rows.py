@@ -95,6 +95,10 @@ class Row:
         return change_of(self.comparison) if self.comparison else None
 
     @property
+    def doubts(self) -> list[Caveat]:
+        return [caveat for caveat in self.caveats if caveat.is_doubt]
+
+    @property
     def out_of_date(self) -> bool:
         return self.result.outdated
 
@@ -111,9 +115,10 @@ class Row:
         if not budget or not self.comparison or self.elsewhere:
             return replace(self, budget=budget, verdict=None, blocks_needed=None)
         judgement = judge(self.comparison, self.metric, budget)
-        return replace(
-            self, budget=budget, verdict=judgement.verdict, blocks_needed=judgement.blocks_needed
+        verdict = (
+            "inconclusive" if self.doubts and judgement.verdict == "within" else judgement.verdict
         )
+        return replace(self, budget=budget, verdict=verdict, blocks_needed=judgement.blocks_needed)
 
 
 def grouped(rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, list[Row]]:
@@ -143,3 +148,9 @@ def scopes(rows: Sequence[Row]) -> Callable[[Row], str]:
 
 def _title_of(row: Row) -> str:
     return row.benchmark.title
+
+
+def in_doubt(rows: Iterable[Row]) -> str:
+    """The mark for figures that have doubts, like "in doubt: unequal work". Otherwise empty."""
+    kinds = dict.fromkeys(doubt.kind.replace("-", " ") for row in rows for doubt in row.doubts)
+    return f"in doubt: {', '.join(kinds)}" if kinds else ""

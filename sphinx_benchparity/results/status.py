@@ -32,6 +32,7 @@ class Result:
     path: Path | None = None
     attempts: int = 0  # How many records have this one's key.
     outdated: bool = False  # Whether it is stale, which a failed one can be too.
+    later_failure: str = ""  # What became of a newer measurement of the same code.
 
     @property
     def record(self) -> Record | None:
@@ -80,8 +81,11 @@ class Status:
 
 def status_of(benchmark: Benchmark, folder: Path, checkout: Checkout) -> Status:
     damaged: list[str] = []
-    labels = benchmark.machines or records.machines(folder, benchmark.name)
-    results = [result_of(benchmark, label, folder, checkout, damaged) for label in labels]
+    try:
+        labels = benchmark.machines or records.machines(folder, benchmark.name)
+        results = [result_of(benchmark, label, folder, checkout, damaged) for label in labels]
+    except UserError as error:  # A folder cannot be read, so any record may be hidden.
+        results, damaged = [], [str(error)]
     if not benchmark.machines:
         results = sorted((result for result in results if result.record), key=_preference)
     reason = "no record can be read" if damaged else "it has never been measured"
@@ -109,14 +113,16 @@ def result_of(
 ) -> Result:
     """The newest fresh record, or failing that the newest."""
     paths = records.newest_first(folder, benchmark.name, machine)
-    newest = None
+    newest, failure = None, ""
     for path, record in records.readable(paths, damaged):
         attempts = sum(records.key_in_name(other) == record.key for other in paths)
         result = replace(judged(benchmark, machine, path, record, checkout), attempts=attempts)
         # Wrong outputs from today's code must not hide behind an older, luckier record.
         if result.state == "fresh" or result.shows_wrong_outputs:
-            return result
+            return replace(result, later_failure=failure)
         newest = newest or result
+        if not failure and not result.outdated:
+            failure = f"a measurement on {record.created:%Y-%m-%d} failed: {result.reason}"
     return newest or Result(machine, "missing", _NO_RECORD)
 
 

@@ -14,7 +14,11 @@ def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, 
     """For each package that the page names: its versions, and the variants that had each."""
     stacks = record.stacks.values()
     direct = sorted({name for stack in stacks for name in stack.direct})
-    packages = direct if benchmark.packages is None else map(normalized, benchmark.packages)
+    behind = {module: name for stack in stacks for module, name in stack.modules.items()}
+    recorded = {name for stack in stacks for name in stack.packages}
+    asked = ((normalized(each), behind.get(each)) for each in benchmark.packages or ())
+    wanted = [name if name in recorded else of_module or name for name, of_module in asked]
+    packages = direct if benchmark.packages is None else wanted
     names = ["Python", *packages, *(name for stack in stacks for name in stack.libraries)]
     named: dict[str, dict[str, list[str]]] = {name: {} for name in names}
     for variant in benchmark.variants:

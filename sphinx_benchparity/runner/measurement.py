@@ -119,6 +119,7 @@ class _Measurement:
                 run.status = "skipped" if stop.skipped else "failed"
                 run.reason = self._scrub(_explained(stop, resident))
             run.outputs_reason = self._scrub(run.outputs_reason)
+            run.wavering = self._scrub(run.wavering)
             run.notes = {key: self._scrub(note) for key, note in run.notes.items()}
         return case
 
@@ -144,6 +145,9 @@ class _Measurement:
                 readings = (peaks if name == "memory" else levels)(schedule, pace)
                 setattr(case, name, [reading.sample for reading in readings])
                 conditions.sampled_memory |= not all(reading.exact for reading in readings)
+                conditions.heap_filled = True
+                for variant in {each.sample.variant for each in readings if each.missed_children}:
+                    runs[variant].without_children.append("host_memory")
             self._tracker.check_watched()
         return case
 

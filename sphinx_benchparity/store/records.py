@@ -3,8 +3,9 @@
 import json
 import os
 import re
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,24 @@ class _Header(msgspec.Struct):
 
 
 def machines(results: Path, benchmark: str) -> list[str]:
-    folders = sorted(folder for folder in (results / benchmark).glob("*") if folder.is_dir())
-    return [folder.name for folder in folders if any(folder.glob("*.json"))]
+    return [name for name in _listed(results / benchmark) if newest_first(results, benchmark, name)]
 
 
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
-    paths = (results / benchmark / machine).glob("[!.]*.json")
-    return sorted(paths, key=lambda path: path.name, reverse=True)
+    folder = results / benchmark / machine
+    return [folder / name for name in reversed(_listed(folder)) if name.endswith(".json")]
+
+
+def _listed(folder: Path) -> list[str]:
+    """Unlike a glob, this does not take a folder that we may not read for an empty one."""
+    try:
+        return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise UserError(
+            f"{shown(folder)}: cannot be read: {error.strerror}. Mend its permissions."
+        ) from None
 
 
 def key_in_name(path: Path) -> str:
@@ -81,16 +93,28 @@ def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
     return path
 
 
-def check_writable(results: Path) -> None:
+def check_writable(wanted: Path) -> None:
     """Find out before measuring, not after."""
-    folder = next(folder for folder in (results, *results.parents) if folder.exists())
+    folder = next(folder for folder in (wanted, *wanted.parents) if os.path.exists(folder))  # noqa: PTH110 - never raises
     probe = folder / f".benchparity-{os.getpid()}.partial"
-    with _explained(results):
+    with _explained(folder):
         try:
             probe.write_bytes(b"\0" * 4096)
         finally:
-            if probe.exists():
+            with suppress(OSError):
                 probe.unlink()
+
+
+def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record) -> Path:
+    """If the folder has filled up or closed during the measurement, the record goes elsewhere."""
+    try:
+        return write(results, benchmark, machine, record)
+    except UserError as error:
+        with suppress(OSError, UserError):
+            spare = write(Path(tempfile.mkdtemp(prefix="benchparity-")), benchmark, machine, record)
+            home = shown(results / benchmark / machine)
+            error = UserError(f"{error} The measurement is safe in {spare}: move it to {home}.")
+        raise error from None
 
 
 def check_label(results: Path, benchmark: str, machine: str) -> None:

@@ -33,7 +33,8 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
 def headlines(report: Report) -> list[str]:
     """What a refresh says of a new record."""
     wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
-    return [*map(plain, summary.results_of(report.rows)), *wrong]
+    doubts = gathered_caveats(report.rows, doubts=True)
+    return [*map(plain, summary.results_of(report.rows)), *doubts, *wrong]
 
 
 def _table(rows: Sequence[Row]) -> Table:

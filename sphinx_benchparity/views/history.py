@@ -54,7 +54,8 @@ def _series(
     lines = []
     for name, own in grouped(rows, lambda row: row.variant.name).items():
         points: list[tuple[float, Estimate]] = [(position[id(r)], axis.estimate(r)) for r in own]
-        lines.append(Series(own[0].variant.label, colour[name], (), points))
+        label = own[0].variant.label + (" (in doubt)" if any(r.doubts for r in own) else "")
+        lines.append(Series(label, colour[name], (), points))
     return lines
 
 

@@ -26,17 +26,8 @@ def warnings(report: Report) -> Iterator[Notice]:
     )
     if wrong:
         yield Notice("Outputs differ", [[_mismatch(rows[0])] for rows in wrong.values()])
-
-
-def repeats(report: Report) -> list[str]:
-    """Picking the best of several runs would be easy, so a reader is told that there were any."""
-    return [
-        f"This same code was measured {result.attempts} times on {result.machine}. "
-        "The newest valid record is shown."
-        for status in report.statuses
-        for result in status.results
-        if result.attempts > 1
-    ]
+    if doubts := gathered_caveats(report.rows, doubts=True):
+        yield Notice("In doubt", [[text] for text in doubts])
 
 
 def _state(status: Status, result: Result) -> Text:
@@ -59,13 +50,16 @@ def _mismatch(row: Row) -> str:
     )
 
 
-def gathered_caveats(rows: Sequence[Row]) -> list[str]:
-    """Each caveat once, saying where it holds unless that is everywhere."""
+def gathered_caveats(rows: Sequence[Row], doubts: bool = False) -> list[str]:
+    """Each plain caveat or each doubt once, saying where it holds unless that is everywhere."""
     found: dict[str, dict[str, None]] = {}
     measured, scope = [row for row in rows if row.measured], scopes(rows)
     for row in measured:
-        for caveat in row.caveats:
+        for caveat in (each for each in row.caveats if each.is_doubt == doubts):
             found.setdefault(caveat.text, {})[scope(row)] = None
+    for row in measured if not doubts else ():  # One metric's doubt may be harmless to another.
+        for doubt in row.doubts:
+            found.pop(doubt.text, None)
     everywhere = len(set(map(scope, measured)))
     return [
         text if len(where) == everywhere else f"{'; '.join(where)}: {text}"

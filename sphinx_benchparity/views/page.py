@@ -72,7 +72,7 @@ def _part(part: str, report: Report, parts: Sequence[str], kinds: Sequence[str])
 
 def _caveats(report: Report, parts: Sequence[str]) -> Iterator[Block]:
     shows_results = not set(parts) <= set(_AFTERWORDS)
-    if shows_results and (texts := notices.gathered_caveats(report.rows) + notices.repeats(report)):
+    if shows_results and (texts := notices.gathered_caveats(report.rows)):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
 
 

@@ -77,6 +77,11 @@ class ChangeAxis:
         return 1 / self._scale.size
 
 
+def _label(rows: Sequence[Row]) -> str:
+    label = rows[0].variant.label
+    return f"{label} (in doubt)" if any(row.doubts for row in rows) else label
+
+
 def _panels(
     rows: Sequence[Row], case: Callable[[Row], str] = case_of
 ) -> Iterator[tuple[str, list[Row]]]:
@@ -93,7 +98,7 @@ def _distributions(kind: str, rows: list[Row], colour: Colours) -> Chart:
     def series(row: Row) -> Series:
         samples = [each.value / scale.size for each in row.observations]
         stored = row.summary and row.summary.scaled(1 / scale.size)
-        return Series(row.variant.label, colour[row.variant.name], samples, summary=stored)
+        return Series(_label([row]), colour[row.variant.name], samples, summary=stored)
 
     panels = [Panel(title, list(map(series, own))) for title, own in _panels(rows)]
     label = scale.titled(capitalized(metric.title))
@@ -107,7 +112,7 @@ def _intervals(rows: list[Row], colour: Colours) -> Chart:
 
     def series(row: Row) -> Series:
         point = [(0.0, axis.estimate(row))]
-        return Series(row.variant.label, colour[row.variant.name], (), point, axis.budget(row))
+        return Series(_label([row]), colour[row.variant.name], (), point, axis.budget(row))
 
     panels = [Panel(title, list(map(series, own))) for title, own in _panels(rows)]
     return Chart("ratio", axis.label, panels, axis.reference)
@@ -129,7 +134,7 @@ def _sweep(rows: list[Row], colour: Colours) -> Chart:
         budgets = {axis.budget(row) for row in own}
         budget = budgets.pop() if len(budgets) == 1 else None
         points.sort(key=lambda point: point[0])
-        return Series(own[0].variant.label, colour[own[0].variant.name], (), points, budget)
+        return Series(_label(own), colour[own[0].variant.name], (), points, budget)
 
     ticks = [(place, text) for text, place in position.items()]
     panels = [

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 from ..model.errors import Problem, UserError, unknown
 from ..model.metrics import Budget
-from ..model.text import case_text, some
+from ..model.text import case_text, joined, some
 from ..results import numbers
 from ..results.gate import change_text, problem_of_row, problems_of_status, settling
 from ..results.query import Query, filters
 from ..results.report import Report
-from ..results.rows import Row
+from ..results.rows import Row, in_doubt
 from . import summary
 from .provenance import imported_hardware, short_hardware
 
@@ -52,7 +52,7 @@ def number(reference: str, ask: Ask) -> Phrase:
         return Phrase("?", "outputs differ", found)
     if text := _field(row, words[3]):
         across = "across different hardware" if row.elsewhere and words[3] != "median" else ""
-        return Phrase(text, _flaw(report) or across, found)
+        return Phrase(text, joined(_flaw(report), across, in_doubt([row])), found)
     if row.result.state == "fresh":
         found.append(Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {row.reason}."))
     return Phrase("?", "not measured", found)
@@ -153,6 +153,10 @@ def _objection(row: Row) -> str:
     told = f"{row.metric.name} of {row.variant.name!r} is {change_text(row)}"
     if row.verdict == "over":
         return f"{told}, over {row.budget.text}"
+    if row.doubts:
+        return f"{told}, but in doubt. {' '.join(each.text for each in row.doubts)}".removesuffix(
+            "."
+        )
     return f"{told}, inconclusive against {row.budget.text}: {settling(row)}"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..model.text import capitalized, joined, listing
 from ..results import numbers
 from ..results.ranking import Line, is_complete, lines_of, mean_ratio, winner
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import summary, tables
 from .document import Block, Column, Paragraph, Table, Text, muted, remark, strong
 
@@ -59,9 +59,9 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
                 covered = [_name(line, own) for line in complete]
                 due = lines_of([row for row in of_metric if machine_of(row) in (machine, "")])
                 which = "every row" if len(complete) == len(due) else "; ".join(covered)
-                notes.append(
-                    f"The geometric mean{where} covers what every variant completed: {which}."
-                )
+                sound = " with no doubt" if in_doubt(own) else ""
+                covers = f"covers what every variant completed{sound}: {which}"
+                notes.append(f"The geometric mean{where} {covers}.")
         title = Column(capitalized(of_metric[0].metric.title))
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
     yield Paragraph([" ".join([_KEY, *dict.fromkeys(notes)])], small=True)

@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..analysis.intervals import Estimate
-from ..model.text import capitalized, listing
+from ..model.text import capitalized, listing, sentence
 from ..results import numbers
 from ..results.gate import settling
 from ..results.numbers import interval
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .document import Block, Bullets, Paragraph, Style, Styled, Text, strong
 
 _SEVERALFOLD = 3  # From this ratio, a percentage is hard to picture.
+_TINY = 0.01  # Below this ratio, a percentage rounds to 100.
+_LARGE = 1.5  # From this ratio, "no clear difference" would contradict the figure beside it.
 _VERDICT_STYLES: dict[str, Style] = {
     "within": "good",
     "over": "bad",
@@ -86,6 +88,8 @@ def _result(rows: list[Row]) -> Text:
     text = _across_cases(compared) if len(compared) > 1 else _one_case(compared[0])
     if len(compared) < len(rows):
         text = [*text, f" That covers only {listing([case_of(row) for row in compared])}."]
+    if doubt := in_doubt(compared):
+        text = [Styled(sentence(doubt), "doubtful"), " ", *text]
     return [*text, " This is out of date."] if rows[0].out_of_date else text
 
 
@@ -98,17 +102,23 @@ def _one_case(row: Row) -> Text:
         resolution = numbers.quantity(metric.resolution, metric.unit)
         same = f" {metric.title} as {baseline}, at a resolution of {resolution}"
         return [f"{label} has ", strong("the same"), same + ending]
-    if row.change == "unclear":
+    higher = row.change == "higher" if row.change != "unclear" else texts[0].startswith("+")
+    if row.change == "unclear" and (row.difference.bounded or texts[0][0] not in "+-"):
         detail = f"{texts[0]}, {interval(texts, row.difference)}"
+        if row.ratio and not 1 / _LARGE < row.ratio.value < _LARGE:
+            maybe = strong(f"may have {'higher' if higher else 'lower'} {metric.title}")
+            if metric.base == "time":
+                maybe = strong(f"may take {'longer' if higher else 'less time'}")
+            why = f" than {baseline}, but the trials vary too much to tell ({detail})"
+            return [f"{label} ", maybe, why + ending]
         unclear = f" in {metric.title} from {baseline} ({detail})"
         return [f"{label} shows ", strong("no clear difference"), unclear + ending]
-    higher = row.change == "higher"
     size, near, far = (text.lstrip("+-") for text in texts)
     detail = interval((size, near, far) if higher else (size, far, near), row.difference)
     per = f" per {metric.per}" if metric.per else ""
     if row.ratio:
         ending = f", or {numbers.difference(row.difference, metric.unit)[0]}{per}{ending}"
-    if row.ratio and row.ratio.value >= _SEVERALFOLD:
+    if row.ratio and not _TINY < row.ratio.value < _SEVERALFOLD:
         texts = numbers.times(row.ratio)
         ending = f" {baseline} ({interval(texts, row.ratio)}){ending}"
         if metric.base == "time":
@@ -117,16 +127,17 @@ def _one_case(row: Row) -> Text:
     if metric.base == "time":
         how = strong(f"{size} {'longer' if higher else 'less time'}")
         return [f"{label} takes ", how, f" than {baseline} ({detail}){ending}"]
-    how = strong(f"{size} {row.change}")
+    how = strong(f"{size} {'higher' if higher else 'lower'}")
     return [f"{label} has ", how, f" {metric.title} than {baseline} ({detail}){ending}"]
 
 
 def _against_budget(row: Row) -> str:
     if not row.budget or not row.verdict:
         return ""
-    if row.verdict == "inconclusive":
+    if row.verdict == "inconclusive" and not row.doubts:
         return f", inconclusive against the budget of {row.budget.text}: {settling(row)}"
-    return f", {row.verdict} the budget of {row.budget.text}"
+    verdict = "inconclusive against" if row.verdict == "inconclusive" else row.verdict
+    return f", {verdict} the budget of {row.budget.text}"
 
 
 def _across_cases(rows: list[Row]) -> Text:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from ..analysis.intervals import Estimate
 from ..results import numbers
 from ..results.numbers import Scale
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import summary
-from .document import Block, Column, Paragraph, Table, Text, muted, remark
+from .document import Block, Column, Paragraph, Styled, Table, Text, muted, remark
 
 _METHODS = {
     "rounds": "Ratios pair the samples of each round",
@@ -62,6 +62,8 @@ def status_text(row: Row) -> Text:
         return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
     elif not row.comparison and not row.is_baseline:
         return [remark(f"not compared: {row.reason}")]
+    if doubt := in_doubt([row]):
+        text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
     if row.out_of_date:
         text = [*text, muted(", out of date" if text else "out of date")]
     return text

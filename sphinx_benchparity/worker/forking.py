@@ -9,6 +9,8 @@ import time
 import warnings
 from pathlib import Path
 
+from .meters import children
+
 
 def fork() -> int:
     with warnings.catch_warnings():
@@ -20,6 +22,8 @@ def is_safe() -> bool:
     if sys.platform != "linux" or os.environ.get("BENCHPARITY_FORK") == "0":
         return False
     if threading.active_count() > 1:
+        return False
+    if children.exist():  # A fork would not be their parent, and could not count their work.
         return False
     canary = fork()
     if canary == 0:

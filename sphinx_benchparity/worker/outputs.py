@@ -1,31 +1,67 @@
-"""Turn what a variant returns into built-in types, for the runner to compare.
-
-Tuples never stand for the user's own, which become lists. They are tagged:
-(ARRAY, dtype, shape, bytes) or (OPAQUE, why it cannot be compared).
-"""
+"""Turn what a variant returns into built-in types, for the runner to compare."""
 
 from __future__ import annotations
 
 import dataclasses
+import datetime
+import enum
+import io
 import numbers
+import os
 import sys
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set, ValuesView
 from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
-ARRAY, OPAQUE = "array", "opaque"
+from . import unfinished
+
 MOST_ARRAY_BYTES = 256 * 2**20
 MOST_ITEMS = 5_000_000
 MOST_NESTING = 50
 
-_TOO_LARGE = (OPAQUE, "is too large to compare")
+# Their objects hold what they show, so the time to copy it out is no part of the variant's work.
+_EAGER_PACKAGES = {
+    *("builtins", "collections", "array", "numpy", "torch", "pandas", "polars", "pyarrow"),
+    *("xarray", "jax", "jaxlib", "tensorflow", "PIL"),
+}
 
 
-def plain(output: Any) -> Any:
+@dataclass
+class Array:
+    dtype: str
+    shape: tuple[int, ...]
+    content: bytes
+
+
+@dataclass
+class Sparse:
+    shape: tuple[int, ...]
+    positions: Array  # In the flattened array, with no repeats.
+    values: Array
+
+
+@dataclass
+class Labelled:
+    """A table or a series."""
+
+    content: Any  # The columns by name, or the series' values.
+    index: Any  # None, in a library that has none.
+
+
+@dataclass
+class Opaque:
+    why: str  # It cannot be compared.
+
+
+def plain(output: Any, timed: float = 0) -> Any:
+    """Raises if the output's work is not done. `timed` is the length of the timed region."""
     try:
-        return _Converter().convert(output, 0)
+        return _Converter(timed).convert(output, 0)
     except _OverLimitError as error:
-        return (OPAQUE, str(error))
+        return Opaque(str(error))
 
 
 class _OverLimitError(Exception):
@@ -33,7 +69,8 @@ class _OverLimitError(Exception):
 
 
 class _Converter:
-    def __init__(self) -> None:
+    def __init__(self, timed: float) -> None:
+        self._timed = timed
         self._bytes_left = MOST_ARRAY_BYTES
         self._items_left = MOST_ITEMS
 
@@ -45,49 +82,136 @@ class _Converter:
             raise _OverLimitError("is nested too deeply to compare")
         if value is None or type(value) in (bool, int, float, complex):
             return value
-        if isinstance(value, str):
-            return str.__str__(value) if self._fits(len(value)) else _TOO_LARGE
-        if isinstance(value, (bytes, bytearray)):
-            return bytes(value) if self._fits(len(value)) else _TOO_LARGE
-        if isinstance(value, numbers.Integral):
-            return int(value)
-        if isinstance(value, numbers.Real):
-            return float(value)
+        if isinstance(value, (io.BytesIO, io.StringIO)) and not value.closed:
+            value = value.getvalue()
+        if isinstance(value, (str, bytes, bytearray)):
+            text = str.__str__(value) if isinstance(value, str) else bytes(value)
+            return text if self._fits(len(text)) else _too_large()
+        if type(value) not in (list, tuple, dict):
+            unfinished.refuse_if_lazy(value)
+            with suppress(TypeError, ValueError, RuntimeError):  # CuPy, for one, refuses.
+                if (array := self._from_library(value, depth + 1)) is not NotImplemented:
+                    return array
+        return self._container(value, depth + 1)
+
+    def _container(self, value: Any, depth: int) -> Any:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
             value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, SimpleNamespace):
+            value = vars(value)
         if isinstance(value, Mapping):
-            converted = {str(key): self.convert(item, depth + 1) for key, item in value.items()}
-            return (
-                converted if len(converted) == len(value) else (OPAQUE, "has keys that read alike")
+            return self._mapping(
+                self._read(value, lambda v: list(v.items()), "dict() of it"), depth
             )
-        if isinstance(value, Set):
-            return sorted((self.convert(item, depth + 1) for item in value), key=repr)
-        if isinstance(value, Sequence):
-            return [self.convert(item, depth + 1) for item in value]
-        if hasattr(value, "__array__"):
-            with suppress(TypeError, ValueError, RuntimeError):  # CuPy, for one, refuses.
-                return self._array(value, depth)
-        return (OPAQUE, f"is a {type(value).__name__}, which cannot be compared")
+        if isinstance(value, (Set, Sequence, ValuesView)):
+            items = [self.convert(item, depth) for item in self._read(value, list, "list() of it")]
+            return sorted(items, key=repr) if isinstance(value, Set) else items
+        return _scalar(value)
 
-    def _array(self, value: Any, depth: int) -> Any:
-        torch, numpy = sys.modules.get("torch"), sys.modules.get("numpy")
-        if torch and isinstance(value, torch.Tensor):
-            if value.numel() * value.element_size() > self._bytes_left:
-                return _TOO_LARGE
-            value = value.detach().to_dense().cpu().resolve_conj()
-            if value.is_floating_point() and value.element_size() < 4:
-                value = value.float()  # NumPy knows no bfloat16.
-        if numpy is None:
-            return self.convert(value.tolist(), depth + 1)
-        array = numpy.asarray(value.numpy() if torch and torch.is_tensor(value) else value)
+    def _mapping(self, items: list[tuple[Any, Any]], depth: int) -> Any:
+        converted = {str(key): self.convert(item, depth) for key, item in items}
+        return converted if len(converted) == len(items) else Opaque("has keys that read alike")
+
+    def _from_library(self, value: Any, depth: int) -> Any:
+        if _is(value, "pandas", "DataFrame", "Series"):
+            index = self.convert(value.index, depth)
+            if value.ndim == 1:
+                return Labelled(self.convert(_pandas_values(value), depth), index)
+            columns = [(name, _pandas_values(column)) for name, column in value.items()]
+            return Labelled(self._mapping(columns, depth), index)
+        if _is(value, "polars", "DataFrame"):
+            return Labelled(self._mapping([(each.name, each) for each in value], depth), None)
+        if _is(value, "polars", "Series"):
+            as_list = value.null_count() or value.dtype.is_nested() or "numpy" not in sys.modules
+            return self.convert(value.to_list() if as_list else value.to_numpy(), depth)
+        if _is(value, "pyarrow", "Table"):
+            return Labelled(self.convert(value.to_pydict(), depth), None)
+        if _is(value, "xarray", "DataArray"):
+            labels = {"dimensions": value.dims, **value.indexes}
+            return Labelled(self.convert(value.data, depth), self.convert(labels, depth))
+        if _is(value, "numpy.ma", "MaskedArray") and value.mask.any():
+            parts = {"mask": value.mask, "values": value.filled(value.dtype.type())}
+            return self.convert(parts, depth)
+        if _is(value, "scipy.sparse", "sparray", "spmatrix"):
+            (entries := value.tocoo(copy=True)).sum_duplicates()
+            places = getattr(entries, "coords", None) or (entries.row, entries.col)
+            return self._sparse(value.shape, places, entries.data, depth)
+        if _is(value, "torch", "Tensor"):
+            return self._tensor(value.detach(), depth)
+        if hasattr(type(value), "__array__"):
+            numpy = import_module("numpy")
+            return self._array(self._read(value, numpy.asarray, "numpy.asarray() of it"), depth)
+        return NotImplemented
+
+    def _tensor(self, tensor: Any, depth: int) -> Any:
+        if "sparse" in str(tensor.layout) and not tensor.dense_dim() and "numpy" in sys.modules:
+            entries = tensor.cpu().to_sparse().coalesce()
+            places = tuple(entries.indices().numpy())
+            return self._sparse(tensor.shape, places, entries.values(), depth)
+        if tensor.numel() * tensor.element_size() > self._bytes_left:
+            return _too_large()
+        tensor = tensor.to_dense().cpu().resolve_conj()
+        if tensor.is_floating_point() and tensor.element_size() < 4:
+            tensor = tensor.float()  # NumPy knows no bfloat16.
+        return self.convert(tensor.numpy() if "numpy" in sys.modules else tensor.tolist(), depth)
+
+    def _sparse(self, shape: Any, places: Any, values: Any, depth: int) -> Any:
+        positions = sys.modules["numpy"].ravel_multi_index(places, tuple(shape))
+        parts = self.convert(positions, depth), self.convert(values, depth)
+        fits = all(isinstance(part, Array) for part in parts)
+        return Sparse(tuple(shape), *parts) if fits else _too_large()
+
+    def _array(self, array: Any, depth: int) -> Any:
+        if array.dtype.names:
+            return self._mapping([(name, array[name]) for name in array.dtype.names], depth)
+        if array.dtype.kind in "mM":  # Equal times may be stored in different units.
+            array = array.astype(f"{array.dtype.kind}8[ns]").astype("int64")
         if array.ndim == 0 or array.dtype.kind not in "biufc":
-            return self.convert(array.tolist(), depth + 1)
+            return self.convert(array.tolist(), depth)
         if not self._fits(array.nbytes):
-            return _TOO_LARGE
-        return (ARRAY, array.dtype.str, tuple(array.shape), array.tobytes())
+            return _too_large()
+        return Array(array.dtype.str, tuple(array.shape), array.tobytes())
+
+    def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
+        """The package that counts is the one that wrote the method which gives the contents."""
+        method = "__array__" if hasattr(type(value), "__array__") else "__getitem__"
+        owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
+        if str(owner.__module__).partition(".")[0] in _EAGER_PACKAGES:
+            return convert(value)
+        return unfinished.read(value, convert, how, self._timed)
 
     def _fits(self, size: int) -> bool:
         if size > self._bytes_left:
             return False
         self._bytes_left -= size
         return True
+
+
+def _is(value: Any, module: str, *names: str) -> bool:
+    """Without importing a library that the variant has not loaded."""
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, name, ())) for name in names)
+
+
+def _pandas_values(series: Any) -> Any:
+    if isinstance(series.dtype, sys.modules["numpy"].dtype) and series.dtype.kind != "O":
+        return series.to_numpy()
+    return series.astype(object).where(series.notna(), None).tolist()
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real) or _is(value, "decimal", "Decimal"):
+        return float(value)
+    if isinstance(value, (datetime.date, datetime.time)):
+        return value.isoformat()
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    if isinstance(value, (enum.Enum, os.PathLike)) or _is(value, "uuid", "UUID"):
+        return str(value)
+    return Opaque(f"is {unfinished.with_article(type(value).__name__)}, which cannot be compared")
+
+
+def _too_large() -> Opaque:
+    return Opaque("is too large to compare")

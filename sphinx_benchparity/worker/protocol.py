@@ -112,6 +112,12 @@ class TrialReport(Reply):
     settings: dict[str, str] = field(default_factory=dict)
     left_gpu_idle: bool = False
     output: Any = None  # As `outputs.plain` gives it.
+    gc_off: bool = False
+    compiled: bool = False
+    background_work: str = ""
+    uncounted_children: bool = False  # Whether the CPU times leave some out.
+    children_share: float = 0  # Their CPU time, over the whole call's length.
+    memory_start: tuple[float, int] | None = None  # The monotonic time, and the resident size.
     core: int | None = None  # Where the trial ended.
     preloadable: list[str] = field(default_factory=list)
     entry: str = ""  # The variant's own function, as `times` names it.

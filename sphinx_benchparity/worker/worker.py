@@ -7,12 +7,14 @@ import gc
 import os
 import random
 import sys
+import time
 from collections.abc import Callable
 from typing import Any
 
-from . import offsets, outputs, settings
+from . import offsets, outputs, settings, unfinished
 from .backends.torch import open_device
-from .meters import memory
+from .collector import CollectorWatch
+from .meters import children, heap, memory
 from .meters.clock import Meter, Region, Stopwatch
 from .meters.profilers import FunctionProfiler, OperatorProfiler
 from .protocol import SetUp, TrialKind, TrialReport
@@ -36,6 +38,8 @@ class Worker:
         if setup.for_memory:
             memory.return_freed_blocks_at_once()
         self.exact_memory = setup.for_memory and memory.has_exact_peak()
+        self._collector = CollectorWatch()
+        self._heap_filled = False
 
     def run(self, kind: TrialKind, seed: int) -> TrialReport:
         """One trial. What it leaves behind is freed, so that the next variant has room."""
@@ -48,10 +52,11 @@ class Worker:
     def _warmup(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         offsets.call_at(offsets.LARGEST, lambda: self._call(seed, stopwatch, warmup=True))
-        return TrialReport()
+        return TrialReport(stopwatch.values)
 
     def _timing(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
+        self._collector.was_off()
         trial, output = offsets.call_at(offsets.draw(seed), lambda: self._call(seed, stopwatch))
         return TrialReport(
             stopwatch.values,
@@ -60,22 +65,42 @@ class Worker:
             trial._notes,
             settings.current(),
             self._device.left_idle(),
-            outputs.plain(output),
+            gc_off=self._collector.was_off(),
+            compiled=stopwatch.compiled,
+            background_work=unfinished.background_work(),
+            output=outputs.plain(output, stopwatch.values["time"]),
+            uncounted_children=children.are_uncounted(),
         )
 
     def _memory(self, seed: int) -> TrialReport:
-        memory.settle()
+        self._fill_heap()
         self._device.reset_peaks()
-        start = memory.reset_peak() if self.exact_memory else 0
+        used = sum(children.cpu_times())
+        level, started = memory.reset_peak() if self.exact_memory else 0, time.monotonic()
         trial, _output = self._call(seed, Stopwatch(self._device))
-        values = {"host_memory": max(memory.peak() - start, 0.0)} if self.exact_memory else {}
-        return TrialReport(values | self._device.peaks(), _counts(trial))
+        values = {"host_memory": max(memory.peak() - level, 0.0)} if self.exact_memory else {}
+        seconds = time.monotonic() - started
+        return TrialReport(
+            values | self._device.peaks(),
+            _counts(trial),
+            children_share=(sum(children.cpu_times()) - used) / max(seconds, 1e-3),
+            memory_start=(started, level) if self.exact_memory else None,
+        )
 
     def _leak(self, seed: int) -> TrialReport:
+        self._fill_heap()
         counts = _counts(self._call(seed, Stopwatch(self._device))[0])
         memory.settle()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
         return TrialReport(values | self._device.levels(), counts)
+
+    def _fill_heap(self) -> None:
+        """Once, since the filling itself would pass for a leak."""
+        if not self._heap_filled:
+            memory.settle()
+            if self.exact_memory:
+                heap.fill_holes()
+            self._heap_filled = True
 
     def _functions(self, seed: int) -> TrialReport:
         profiler = FunctionProfiler(self._device)

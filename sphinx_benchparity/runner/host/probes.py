@@ -39,23 +39,40 @@ def _our_seconds() -> float:
 
 
 class MemorySampler:
-    """Host memory seen from outside, where the kernel keeps no peak that a worker can reset."""
+    """The memory of a worker and of its children, seen from outside."""
 
-    def __init__(self, pids: Sequence[int]) -> None:
-        self._workers = [psutil.Process(pid) for pid in pids]
-        self._start = self._peak = self.level()
-
-    def level(self) -> int:
-        with suppress(psutil.Error):
-            return int(max(worker.memory_info().rss for worker in self._workers))
-        return 0
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._seen = {process.pid for process in _with_descendants([pid])}
+        self._samples: list[tuple[float, int, int]] = []  # The time, its own, and its children's.
+        self.sample()
 
     def sample(self) -> None:
-        self._peak = max(self._peak, self.level())
+        now, own, children = time.monotonic(), 0, 0
+        for process in _with_descendants([self._pid]):
+            with suppress(psutil.Error):
+                if process.pid == self._pid:
+                    own = process.memory_info().rss
+                elif process.pid in self._seen:  # At first it may still share all of its parent.
+                    children += process.memory_full_info().uss  # Its own pages, shared with none.
+            self._seen.add(process.pid)
+        self._samples.append((now, own, children))
 
-    def rise(self) -> int:
+    @property
+    def saw_children(self) -> bool:
+        return any(children for _, _, children in self._samples)
+
+    def levels(self) -> tuple[int, int]:
+        """Its own and its children's, just now."""
         self.sample()
-        return self._peak - self._start
+        return self._samples[-1][1:]
+
+    def rise(self, start: tuple[float, int] | None) -> int:
+        """The peak of both together, above a time and a level that the worker may tell."""
+        self.sample()
+        since, level = start or self._samples[0][:2]
+        peak = max(own + children for when, own, children in self._samples if when >= since)
+        return max(peak - level - self._samples[0][2], 0)
 
 
 class TreeSampler:

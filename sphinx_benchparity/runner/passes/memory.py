@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ...analysis.series import LEAK_STRETCH
 from ...model.metrics import HOST_RESOLUTION
 from ...model.record import Sample
-from ...worker.protocol import TrialKind
+from ...worker.protocol import TrialKind, TrialReport
 from ..host.probes import MemorySampler, TreeSampler
 from .pace import Pace
 from .schedule import Schedule
@@ -15,11 +15,13 @@ from .schedule import Schedule
 FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
+_NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
 class Reading(NamedTuple):
     sample: Sample
     exact: bool  # Otherwise it was sampled from outside.
+    missed_children: bool = False  # Whether they did real work, and ended too soon to be seen.
 
 
 def peaks(schedule: Schedule, pace: Pace) -> list[Reading]:
@@ -58,14 +60,28 @@ def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: in
         peak = max(tree.peak, largest)  # Of a command too brief to be seen, nothing is known.
         sample = Sample(name, block, round_, {"host_memory": peak} if peak else {})
         return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
-    sampler = None if exact else MemorySampler(pids)
-    reports = run(sampler.sample if sampler else None)
+    samplers = [MemorySampler(pid) for pid in pids]
+
+    def poll() -> None:
+        for sampler in samplers:
+            sampler.sample()
+
+    reports = run(poll if kind == "memory" else None)
     values = {key: max(report.values[key] for report in reports) for key in reports[0].values}
-    if sampler:
-        values |= (
-            {"host_leak": sampler.level()} if kind == "leak" else {"host_memory": sampler.rise()}
-        )
-    return Reading(Sample(name, block, round_, values, reports[0].counts), exact)
+    pairs = list(zip(reports, samplers, strict=True))
+    if kind == "leak":
+        values["host_leak"] = max(_level(*pair) for pair in pairs)
+    elif not exact or any(sampler.saw_children for sampler in samplers):
+        own, together = values.get("host_memory", 0), max(s.rise(r.memory_start) for r, s in pairs)
+        values["host_memory"] = max(own, together)
+        exact = exact and together <= own + HOST_RESOLUTION
+    missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
+    return Reading(Sample(name, block, round_, values, reports[0].counts), exact, missed)
+
+
+def _level(report: TrialReport, sampler: MemorySampler) -> float:
+    own, children = sampler.levels()
+    return report.values.get("host_leak", own) + children
 
 
 def _steady(samples: list[Sample]) -> bool:

@@ -1,86 +1,174 @@
 """Compare two outputs, in the form that `worker.outputs` gives them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ...declaration.keys import Tolerance
-from ...worker.outputs import ARRAY, OPAQUE
+from ...worker.outputs import Array, Labelled, Opaque, Sparse
+
+Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
+Tolerances = Mapping[str, Tolerance]
 
 _NUMBERS = (bool, int, float, complex)
 _MISSING: Any = type("Missing", (), {"__repr__": lambda _: "missing"})()
 
 
-@dataclass(frozen=True)
-class Difference:
-    keys: tuple[str, ...]  # The mapping keys that lead to it, without list positions.
+class Difference(NamedTuple):
+    keys: Keys
     text: str
-    comparable: bool = True
+    # "form" is another type, shape, key or non-finite value. "nan" is NaN on both sides.
+    kind: Literal["number", "text", "form", "nan", "opaque"]
+    gap: float = 0  # The largest among numbers.
+    share: float = 0  # The largest gap over the baseline's own value there.
+    scale: float = 0  # The baseline's largest value.
 
 
-def differences(
-    baseline: Any, variant: Any, tolerances: Mapping[str, Tolerance], nan_equal: bool = False
-) -> list[Difference]:
-    """The first difference under each key."""
-    first: dict[tuple[tuple[str, ...], bool], Difference] = {}
-    for difference in _Walk(tolerances, nan_equal).compare(baseline, variant, (), ""):
-        first.setdefault((difference.keys, difference.comparable), difference)
-    return list(first.values())
+class _Numbers(NamedTuple):
+    keys: Keys
+    name: str
+    baseline: Any
+    variant: Any
+    place: Callable[[int], Any]  # The index of an element, from its flat position.
 
 
-@dataclass(frozen=True)
-class _Walk:
-    tolerances: Mapping[str, Tolerance]
-    nan_equal: bool
+def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
+    """One of each kind under each key: the first one's text, with the largest sizes."""
+    found: dict[tuple[Keys, str], Difference] = {}
+    for part in _parts(baseline, variant, (), ""):
+        for new in _compared(part, tolerances) if isinstance(part, _Numbers) else [part]:
+            old = found.get((new.keys, new.kind), new)
+            found[new.keys, new.kind] = widest(old, new)
+    return list(found.values())
 
-    def compare(self, a: Any, b: Any, keys: tuple[str, ...], path: str) -> Iterator[Difference]:
-        name = path or "the output"
-        opaque = [side[1] for side in (a, b) if isinstance(side, tuple) and side[0] == OPAQUE]
-        if opaque and a is not _MISSING and b is not _MISSING:
-            yield Difference(keys, f"{name} {opaque[0]}", comparable=False)
-        elif isinstance(a, dict) and isinstance(b, dict):
-            for key in a | b:
-                sides = a.get(key, _MISSING), b.get(key, _MISSING)
-                yield from self.compare(*sides, (*keys, key), f"{path}.{key}" if path else key)
-        elif type(a) is int and type(b) is int and max(abs(a), abs(b)) > 2**53:
-            if a != b:
-                yield Difference(keys, _versus(name, _shown(a), _shown(b)))
-        elif (x := _numbers(a)) is not None and (y := _numbers(b)) is not None:
-            yield from self._compare_numbers(x, y, keys, name)
-        elif (xs := _items(a)) is not None and (ys := _items(b)) is not None:
-            if len(xs) != len(ys):
-                yield Difference(keys, _versus(f"the length of {name}", len(xs), len(ys)))
-            for index, sides in enumerate(zip(xs, ys, strict=False)):
-                yield from self.compare(*sides, keys, f"{path or 'output'}[{index}]")
-        elif a != b:
-            yield Difference(keys, _versus(name, _shown(a), _shown(b)))
 
-    def _compare_numbers(
-        self, x: Any, y: Any, keys: tuple[str, ...], name: str
-    ) -> Iterator[Difference]:
-        if x.shape != y.shape:
-            yield Difference(keys, _versus(f"the shape of {name}", x.shape, y.shape))
-            return
-        own = next((key for key in reversed(keys) if key in self.tolerances), "")
-        if not own and x.dtype.kind in "biu" and y.dtype.kind in "biu":
-            close = np.asarray(x == y)  # Counts and checksums have no rounding to forgive.
+def widest(first: Difference, second: Difference) -> Difference:
+    gap, share = max(first.gap, second.gap), max(first.share, second.share)
+    return first._replace(gap=gap, share=share, scale=max(first.scale, second.scale))
+
+
+def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
+    """Whether zeros would pass for most of it, or there is nothing in it."""
+    blank = total = 0
+    for part in _parts(baseline, baseline, (), "", every=True):
+        size = part.baseline.size if isinstance(part, _Numbers) else 1
+        total += size
+        if isinstance(part, _Numbers) and (tolerance := _tolerance_of(part, tolerances)):
+            blank += 0 if (abs(part.baseline) > tolerance.atol).any() else size
+    return not total or blank > total / 2
+
+
+def _parts(
+    a: Any, b: Any, keys: Keys, path: str, every: bool = False
+) -> Iterator[Difference | _Numbers]:
+    """The numbers to compare, and all else that differs; or with `every`, all else."""
+    name = path or "the output"
+    opaque = [side for side in (a, b) if isinstance(side, Opaque)]
+    if opaque and not any(side is None or side is _MISSING for side in (a, b)):
+        yield Difference(keys, f"{name} {opaque[0].why}", "opaque")
+    elif isinstance(a, Labelled) or isinstance(b, Labelled):
+        if all(isinstance(side, Labelled) and side.index is not None for side in (a, b)):
+            yield from _parts(a.index, b.index, (*keys, "index"), _below(path, "index"), every)
+        yield from _parts(_unlabelled(a, b), _unlabelled(b, a), keys, path, every)
+    elif isinstance(a, dict) and isinstance(b, dict):
+        for key in a | b:
+            sides = a.get(key, _MISSING), b.get(key, _MISSING)
+            yield from _parts(*sides, (*keys, key), _below(path, key), every)
+    elif type(a) is int and type(b) is int and max(abs(a), abs(b)) > 2**53:
+        if every or a != b:
+            yield Difference(keys, _versus(name, _shown(a), _shown(b)), "text")
+    elif (x := _numbers(a)) is not None and (y := _numbers(b)) is not None:
+        if tuple(x.shape) != tuple(y.shape):
+            yield Difference(keys, _versus(f"the shape of {name}", x.shape, y.shape), "form")
         else:
-            tolerance = self.tolerances.get(own, Tolerance())
-            with np.errstate(all="ignore"):
-                close = np.isclose(y, x, tolerance.rtol, tolerance.atol, equal_nan=self.nan_equal)
-        if not close.all():
-            index = np.unravel_index(np.argmin(close), close.shape)
-            if index:
+            yield _Numbers(keys, name, *_side_by_side(x, y))
+    elif (xs := _items(a)) is not None and (ys := _items(b)) is not None:
+        if len(xs) != len(ys):
+            yield Difference(keys, _versus(f"the length of {name}", len(xs), len(ys)), "form")
+        for index, sides in enumerate(zip(xs, ys, strict=False)):
+            if every or type(sides[0]) is not str or sides[0] != sides[1]:  # Quicker, for columns.
+                yield from _parts(*sides, keys, f"{path or 'output'}[{index}]", every)
+    elif every or a != b:
+        kind: Any = "text" if type(a) is type(b) else "form"
+        yield Difference(keys, _versus(name, _shown(a), _shown(b)), kind)
+
+
+def _compared(part: _Numbers, tolerances: Tolerances) -> Iterator[Difference]:
+    x, y, tolerance = part.baseline, part.variant, _tolerance_of(part, tolerances)
+    with np.errstate(all="ignore"):
+        wrong = (
+            ~np.isclose(y, x, tolerance.rtol, tolerance.atol, tolerance.equal_nan)
+            if tolerance
+            else x != y
+        )
+        if not wrong.any():
+            return
+        finite, both_nan = np.isfinite(x) & np.isfinite(y), np.isnan(x) & np.isnan(y)
+        gaps = np.where(wrong & finite, abs(x.astype(complex) - y), 0)
+        shares = np.where(x != 0, gaps / abs(x), 0)[finite]
+    sizes = (
+        float(gaps.max()),
+        float(shares.max(initial=0)),
+        float(abs(x[finite] * 1.0).max(initial=0)),
+    )
+    kinds: Any = {"form": ~finite & ~both_nan, "number": finite, "nan": both_nan}
+    for kind, where in kinds.items():
+        if (wrong & where).any():
+            first, name = int(np.argmax(wrong & where)), part.name
+            if index := part.place(first):
                 name = name.removeprefix("the ") + f"[{', '.join(map(str, index))}]"
-            yield Difference(keys, _versus(name, x[index], y[index]))
+            yield Difference(part.keys, _versus(name, x[first], y[first]), kind, *sizes)
+
+
+def _tolerance_of(part: _Numbers, tolerances: Tolerances) -> Tolerance | None:
+    """None for counts and checksums, which have no rounding to forgive."""
+    own = next((key for key in reversed(part.keys) if key in tolerances), "")
+    exact = not own and part.baseline.dtype.kind in "biu" and part.variant.dtype.kind in "biu"
+    return None if exact else tolerances.get(own, Tolerance())
+
+
+def _side_by_side(x: Any, y: Any) -> tuple[Any, Any, Callable[[int], Any]]:
+    """Flattened, and for sparse arrays only where either has an entry."""
+    shape = tuple(x.shape)
+    if not isinstance(x, Sparse) and not isinstance(y, Sparse):
+        return x.ravel(), y.ravel(), lambda position: np.unravel_index(position, shape)
+    entries = [_entries(x), _entries(y)]
+    positions = np.union1d(entries[0][0], entries[1][0])
+    sides = [np.zeros(len(positions), values.dtype) for _, values in entries]
+    for side, (own, values) in zip(sides, entries, strict=True):
+        side[np.searchsorted(positions, own)] = values
+    return sides[0], sides[1], lambda position: np.unravel_index(positions[position], shape)
+
+
+def _entries(array: Any) -> tuple[Any, Any]:
+    if isinstance(array, Sparse):
+        return _numbers(array.positions), _numbers(array.values)
+    positions = np.flatnonzero(array)
+    return positions, array.ravel()[positions]
+
+
+def _unlabelled(value: Any, other: Any) -> Any:
+    """Its values, in the form that the other side has."""
+    if not isinstance(value, Labelled):
+        return value
+    content = value.content
+    if isinstance(content, dict) and isinstance(other, Array | list):
+        return [
+            list(row)
+            for row in zip(*(_items(each) or [] for each in content.values()), strict=False)
+        ]
+    if isinstance(other, dict) and (labels := _items(value.index)) and (items := _items(content)):
+        return dict(zip(map(str, labels), items, strict=True))
+    return content
 
 
 def _numbers(value: Any) -> Any:
     """As an array, if it is one, or a number, or a flat list of numbers."""
-    if isinstance(value, tuple) and value[0] == ARRAY:
-        return np.frombuffer(value[3], value[1]).reshape(value[2])
+    if isinstance(value, Sparse):
+        return value
+    if isinstance(value, Array):
+        return np.frombuffer(value.content, value.dtype).reshape(value.shape)
     items = value if isinstance(value, list) else [value]
     mixed = len({isinstance(item, int) for item in items}) > 1  # Integers must stay exact.
     if not mixed and all(isinstance(item, _NUMBERS) for item in items):
@@ -90,14 +178,20 @@ def _numbers(value: Any) -> Any:
 
 
 def _items(value: Any) -> list[Any] | None:
-    if isinstance(value, tuple) and value[0] == ARRAY:
+    if isinstance(value, Array):
         return list(_numbers(value).tolist())
     return value if isinstance(value, list) else None
 
 
+def _below(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key
+
+
 def _shown(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"an array of shape {value[2]}" if value[0] == ARRAY else "an object"
+    if isinstance(value, Array | Sparse):
+        return f"an array of shape {value.shape}"
+    if isinstance(value, Opaque):
+        return "an object"
     if isinstance(value, dict | list):
         return f"a {'mapping' if isinstance(value, dict) else 'sequence'} of {len(value)}"
     if isinstance(value, int) and value.bit_length() > 256:

@@ -1,29 +1,58 @@
 """Whether each variant gives the baseline's outputs, and who is to blame when it does not."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from ...declaration.keys import Benchmark
+from ...declaration.keys import Benchmark, Tolerance
+from ...model.caveats import KINDS
 from ...model.record import Run
-from .outputs import Difference, differences
+from .outputs import Difference, Keys, differences, is_blank, widest
+
+_LEEWAY = 10  # Times the baseline's wavering, of which we have seen only a few draws.
+_MOST_REPEATS = 3
+_MOST_WAVERING = 0.01  # Of the largest value. Beyond it, the leeway would let real errors pass.
+_EXACT = {"": Tolerance(0, 0, equal_nan=True)}
+_REMEDIES = {
+    "form": "Make both return the same result.",
+    "text": "Make both return the same result.",
+    "nan": "If NaN is meant to be there, set tolerance = { equal_nan = true }.",
+}
 
 
 class _Finding(NamedTuple):
     outputs: Literal["match", "mismatch", "unchecked"] | None = None
     reason: str = ""
+    remedy: str = ""
+    wavering: str = ""
     compared: Sequence[str] = ()
+
+    @property
+    def gravity(self) -> int:
+        if self.outputs == "unchecked":
+            return 4 if self.reason else 3 if self.wavering else 1
+        return {None: 0, "match": 2, "mismatch": 5}[self.outputs]
+
+
+class _Suspect(NamedTuple):
+    """Outputs that differ, unless the baseline differs from itself by as much."""
+
+    variant: str
+    round: int
+    baseline: Any
+    found: list[Difference]
 
 
 class Parity:
     def __init__(self, benchmark: Benchmark) -> None:
         self._benchmark = benchmark
         self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
-        self._findings: dict[str, _Finding] = defaultdict(_Finding)
-        self._unstable: set[tuple[str, ...]] = set()  # Where the baseline wavers.
-        self._suspects: dict[str, tuple[int, Any, list[Difference]]] = {}
+        self._findings: dict[str, _Finding] = defaultdict(_Finding)  # The gravest so far.
+        self._really_checked: set[str] = set()  # Variants for which zeros would not have passed.
+        self._wavering: dict[tuple[Keys, str], Difference] = {}
+        self._suspects: list[_Suspect] = []
 
     def add(self, variant: str, round_: int, output: Any) -> None:
         self._waiting.setdefault(round_, {})[variant] = output
@@ -42,49 +71,90 @@ class Parity:
     def end_block(self, repeat: Callable[[int], list[Any]]) -> None:
         """`repeat(n)` gives the baseline's outputs for the block's first n rounds again."""
         self._waiting.clear()
-        if not self._suspects:
-            return
-        again = repeat(max(round_ for round_, _, _ in self._suspects.values()) + 1)
-        for variant, (round_, baseline, found) in self._suspects.items():
-            if again:
-                own = differences(baseline, again[round_], self._benchmark.tolerance, True)
-                self._unstable.update(each.keys for each in own if each.comparable)
-            blamed = [each for each in found if each.comparable and each.keys not in self._unstable]
-            self._findings[variant] = (
-                _Finding("mismatch", blamed[0].text) if blamed else _unchecked(found[0])
-            )
+        repeats: Counter[int] = Counter()
+        for suspect in self._suspects:
+            if self._findings[suspect.variant].outputs == "mismatch":
+                continue
+            while self._unexcused(suspect.found) and repeats[suspect.round] < _MOST_REPEATS:
+                wavered = self._note_wavering(suspect.baseline, repeat(suspect.round + 1))
+                repeats[suspect.round] += 1 if wavered else _MOST_REPEATS
+            self._judge(suspect.variant, suspect.found)
         self._suspects.clear()
 
     def marked(self, variant: str, run: Run) -> Run:
-        outputs, reason, compared = self._findings[variant]
-        return structs.replace(run, outputs=outputs, outputs_reason=reason, compared=list(compared))
+        finding = self._findings[variant]
+        if finding.outputs == "match" and variant not in self._really_checked:
+            finding = _Finding(
+                "unchecked",
+                "the baseline's output is empty, or lies within atol of zero, so zeros would pass.",
+                "Lower atol, or return values that are larger than it.",
+            )
+        return structs.replace(
+            run,
+            outputs=finding.outputs,
+            outputs_reason=finding.reason,
+            outputs_remedy=finding.remedy,
+            wavering=finding.wavering,
+            compared=list(finding.compared),
+        )
 
     def _compare(self, variant: str, round_: int, baseline: Any, output: Any) -> None:
-        before = self._findings[variant]
-        if before.outputs == "mismatch" or variant in self._suspects:
+        if self._findings[variant].outputs == "mismatch":
             return
-        found = differences(baseline, output, self._benchmark.tolerance)
         if baseline is None and output is None:
-            self._findings[variant] = before if before.outputs else _Finding("unchecked")
-        elif any(each.comparable and each.keys not in self._unstable for each in found):
-            self._suspects[variant] = round_, baseline, found
-        elif found:
-            self._findings[variant] = _unchecked(found[0])
-        elif not before.reason:
+            self._note(variant, _Finding("unchecked"))
+            return
+        tolerances = self._benchmark.variant(variant).tolerance or self._benchmark.tolerance
+        if variant not in self._really_checked and not is_blank(baseline, tolerances):
+            self._really_checked.add(variant)
+        found = differences(baseline, output, tolerances)
+        unexcused = self._unexcused(found)
+        if not found:
             keys = list(baseline)[:20] if isinstance(baseline, dict) else []
-            self._findings[variant] = _Finding("match", compared=keys)
+            self._note(variant, _Finding("match", compared=keys))
+        elif unexcused and all(each.kind in ("number", "text") for each in unexcused):
+            self._suspects.append(_Suspect(variant, round_, baseline, found))
+        else:
+            self._judge(variant, found)
+
+    def _note_wavering(self, baseline: Any, again: list[Any]) -> bool:
+        own = differences(baseline, again[-1], _EXACT) if again else []
+        own = [each for each in own if each.kind in ("number", "text")]
+        for each in own:
+            key = each.keys, each.kind
+            self._wavering[key] = widest(self._wavering.get(key, each), each)
+        return bool(own)
+
+    def _unexcused(self, found: list[Difference]) -> list[Difference]:
+        """Those that no wavering could excuse come first."""
+
+        def is_excused(each: Difference) -> bool:
+            own = self._wavering.get((each.keys, each.kind))
+            return bool(own and each.gap <= _LEEWAY * own.gap and each.share <= _LEEWAY * own.share)
+
+        left = [each for each in found if each.kind != "opaque" and not is_excused(each)]
+        return sorted(left, key=lambda each: each.kind != "form")
+
+    def _judge(self, variant: str, found: list[Difference]) -> None:
+        for each in self._unexcused(found)[:1]:
+            self._note(variant, _Finding("mismatch", each.text, _REMEDIES.get(each.kind, "")))
+        for each in found:
+            if each.kind == "opaque":
+                remedy = KINDS["unchecked-outputs"].remedy
+                self._note(variant, _Finding("unchecked", f"{each.text}.", remedy))
+            elif own := self._wavering.get((each.keys, each.kind)):
+                self._note(variant, _excused_by(own))
+
+    def _note(self, variant: str, finding: _Finding) -> None:
+        self._findings[variant] = max(self._findings[variant], finding, key=lambda f: f.gravity)
 
 
-def _unchecked(difference: Difference) -> _Finding:
-    if difference.comparable:
-        where = ".".join(difference.keys) or "its output"
-        return _Finding(
-            "unchecked",
-            f"the baseline disagrees with itself on {where} when run again with the same seed. "
-            "Ask for deterministic kernels, seed from trial.seed, or widen the tolerance.",
-        )
+def _excused_by(own: Difference) -> _Finding:
+    where = ".".join(own.keys) or "its output"
+    if own.kind == "number" and own.gap <= _MOST_WAVERING * own.scale:
+        return _Finding("unchecked", wavering=f"by up to {own.gap:.2g} on {where}")
     return _Finding(
         "unchecked",
-        f"{difference.text}. Return numbers, text, sequences, mappings or arrays, "
-        "and a summary in place of anything huge.",
+        f"the baseline disagrees with itself on {where} when run again with the same seed.",
+        "Ask for deterministic kernels, seed from trial.seed, or widen the tolerance.",
     )

@@ -27,6 +27,7 @@ class Schedule:
         self.core: int | None = None  # Where the next trial starts.
         self.stopped: dict[str, StoppedError] = {}
         self.exact_memory: dict[str, bool] = {}
+        self.first_calls: dict[str, TrialReport] = {}  # Each one's first warm-up in this block.
         self._case = case
         self._on_stop = on_stop
         self._shuffler = random.Random()
@@ -120,6 +121,7 @@ class Schedule:
         params = self.benchmark.params_for(self.benchmark.variant(name), self._case)
         self.exact_memory[name] = processes.set_up(params, self.device, for_memory).exact_memory
         for warmup in range(self.benchmark.warmups):
-            self.core = processes.run("warmup", self.seed("warmup", block, warmup), self.core)[
-                0
-            ].core
+            report = processes.run("warmup", self.seed("warmup", block, warmup), self.core)[0]
+            self.core = report.core
+            if warmup == 0:
+                self.first_calls[name] = report

@@ -1,9 +1,10 @@
 """The timing pass of one case."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
-from statistics import fmean
+from statistics import fmean, median, mode
 from typing import NamedTuple
 
 from ...analysis.comparison import compare
@@ -43,6 +44,8 @@ class TimingPass:
         self._cores = CoreFinder(patience=benchmark.max_time * _SHARE_FOR_WAITING)
         self._parity = Parity(benchmark)
         self._samples: list[Sample] = []
+        self._first_calls: dict[str, list[TrialReport]] = defaultdict(list)
+        self._background: dict[str, list[str]] = defaultdict(list)
         self._runs = {name: Run("measured") for name in schedule.processes}
         # Counted while no worker is alive, since ids from another namespace cannot tell ours apart.
         self._conditions = Conditions(gpu_processes=gpus.processes(), resident=schedule.resident)
@@ -71,10 +74,15 @@ class TimingPass:
         self._conditions.seconds.append(seconds)
         self._conditions.other_load.append(other_load)
         pace.end_block()
+        for name, report in schedule.first_calls.items():
+            self._first_calls[name].append(report)
         self._parity.end_block(partial(schedule.repeat_outputs, self._baseline, block))
 
     def result(self) -> Timing:
         runs = {name: self._parity.marked(name, run) for name, run in self._runs.items()}
+        for name, run in runs.items():
+            run.first_call = _first_call(self._first_calls[name])
+            run.background_work = mode(self._background[name] or [""])
         return Timing(self._samples, runs, self._conditions, self._metrics)
 
     def _run_trial(self, name: str, block: int, round_: int) -> None:
@@ -93,6 +101,11 @@ class TimingPass:
             first.notes,
             first.left_gpu_idle,
         )
+        run.gc_off |= first.gc_off
+        run.compiling_trials += first.compiled
+        if any(report.uncounted_children for report in reports):
+            run.without_children = ["user_time", "system_time"]
+        self._background[name].append(first.background_work)
         self._parity.add(name, round_, first.output)
         throttling = {*self._conditions.throttling, *self._gpus.throttling()}
         self._conditions.throttling = sorted(throttling)
@@ -121,3 +134,12 @@ class TimingPass:
             if comparison and (ratio := comparison.typical.ratio) and ratio.half_width > precision:
                 return True
         return False
+
+
+def _first_call(reports: list[TrialReport]) -> float:
+    """The typical one. A cache on disk shows only in the very first, unless that one imported."""
+    times = [report.values["time"] for report in reports]
+    if not times:
+        return 0
+    imported = reports[0].imports and reports[0].imports.modules
+    return round(max(median(times), 0 if imported else times[0]), 9)

@@ -2,11 +2,14 @@
 
 import os
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...freshness import git
 from ...worker.imports import is_installed
+
+_CODE = {".py", ".pyc", ".pyd", ".so"}
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,30 @@ def export(folder: Path, revision: str, scratch: Path) -> Export | None:
     commit, root = git.commit(folder, revision), git.run(folder, "rev-parse", "--show-toplevel")
     if not commit or not root:
         return None
-    copy = scratch / commit
+    tree = Path(root).resolve()
+    copy = scratch / commit / tree.name
     if not copy.exists():
         index = scratch / f"{commit}.index"  # Not the repository's own, which stays untouched.
         for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={copy}/"]):
-            if git.run(Path(root), *step, GIT_INDEX_FILE=str(index)) is None:
+            if git.run(tree, *step, GIT_INDEX_FILE=str(index)) is None:
                 return None
-    return Export(commit, Path(root).resolve(), copy)
+        _link_data(tree, copy)
+        _link_data(tree.parent, copy.parent, deeper=False)  # For a path like ../data.
+    return Export(commit, tree, copy)
+
+
+def _link_data(folder: Path, copy: Path, deeper: bool = True) -> None:
+    """Code finds its data from `__file__`, and git may not hold that. Code is never linked."""
+    with suppress(OSError):  # A folder that we may not list, or a system with no links.
+        for path in list(folder.iterdir()):
+            twin = copy / path.name
+            if twin.is_dir() and not twin.is_symlink():
+                if deeper:
+                    _link_data(path, twin)
+            elif not os.path.lexists(twin) and not _is_code(path):
+                twin.symlink_to(path)
+
+
+def _is_code(path: Path) -> bool:
+    is_package = os.path.exists(path / "__init__.py")  # noqa: PTH110 - never raises
+    return path.suffix in _CODE or path.name in ("__pycache__", ".git") or is_package

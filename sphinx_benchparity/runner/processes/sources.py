@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ...freshness.copies import has_own_copy
 from ...freshness.packages import Package, Packages, normalized, version_of
 from ...freshness.tracker import Tracker
 from ...model.record import Stack
@@ -27,6 +28,7 @@ class Sources:
         self._modules: set[str] = set()  # Top-level names.
         self._installed: set[str] = set()
         self._copies: set[str] = set()
+        self._other_copies: set[str] = set()
         self._own_files: set[Path] = set()
         self._ran_export = False
 
@@ -35,7 +37,7 @@ class Sources:
         self._packages = self._packages or Packages(imports.path, self._tracker.root)
         problem = None
         for file, stamp in imports.files.items():
-            self._ran_export |= bool(self.export and Path(file).is_relative_to(self.export.copy))
+            self._ran_export |= self._is_exported(file)
             if path := self._in_project(file):
                 self._tracker.loaded(path, stamp)
                 if path.is_relative_to(self._folder):
@@ -45,6 +47,8 @@ class Sources:
         for module, file in imports.modules.items():
             top = module.partition(".")[0]
             self._modules.add(top)
+            if module == top and file and self._is_other_copy(top, file):
+                self._other_copies.add(top)
             if file and is_installed(file) and (providers := self._providers(top)):
                 self._installed.add(top)
                 local = any(package.from_checkout for package in providers)
@@ -78,23 +82,41 @@ class Sources:
 
     def stack(self, loaded: Loaded | None, wanted: tuple[str, ...] | None) -> Stack:
         used = {top: self._providers(top) for top in self._installed}
-        packages = {package.name: package.version for each in used.values() for package in each}
-        for name in wanted or ():
-            if self._packages and (version := version_of(name, self._packages.path)):
-                packages[normalized(name)] = version
         named = self._named_imports(loaded.file if loaded else "")
         direct = {package.name for top in named & used.keys() for package in used[top]}
-        stack = Stack(
-            loaded.python if loaded else "", dict(sorted(packages.items())), sorted(direct)
+        packages = {}
+        for name in wanted or ():  # Each may name a distribution or a module.
+            if self._packages and (version := version_of(name, self._packages.path)):
+                packages[normalized(name)] = version
+            else:
+                used[name] = self._providers(name)
+        packages |= {package.name: package.version for each in used.values() for package in each}
+        behind = {top: used[top][0].name for top in sorted(used) if used[top]}
+        return Stack(
+            loaded.python if loaded else "",
+            dict(sorted(packages.items())),
+            sorted(direct),
+            revision=self.export.commit if self.export else "",
+            modules={top: name for top, name in behind.items() if normalized(top) != name},
+            other_copies=sorted(self._other_copies),
         )
-        stack.revision = self.export.commit if self.export else ""
-        return stack
+
+    def _is_exported(self, file: str) -> bool:
+        """Links in the export lead back to the working tree."""
+        return bool(self.export and Path(file).resolve().is_relative_to(self.export.copy))
+
+    def _is_other_copy(self, module: str, file: str) -> bool:
+        if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_exported(file):
+            return False
+        if is_installed(file):  # One that was installed from the checkout is compared with it.
+            return not any(package.from_checkout for package in self._providers(module))
+        return not self._in_project(file)
 
     def _providers(self, module: str) -> list[Package]:
         return self._packages.providing(module) if self._packages else []
 
     def _in_project(self, file: str) -> Path | None:
-        if self.export and Path(file).is_relative_to(self.export.copy):
+        if self._is_exported(file):
             return None
         # A link inside the project keeps its own name; a link to the project is followed.
         for path in (Path(os.path.normpath(file)), Path(file).resolve()):

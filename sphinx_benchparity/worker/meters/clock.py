@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from ..backends.base import Device
+from . import children
 
 if sys.platform != "win32":
     import resource
@@ -62,29 +63,38 @@ class Stopwatch:
 
     def reset(self) -> None:
         self.values = {"time": 0.0, "user_time": 0.0, "system_time": 0.0}
+        self.compiled = False
 
     def start(self) -> None:
         self._device.discover()
         self._device.synchronize()
-        self._cpu_times = _cpu_times()
+        self._graphs = _graphs_compiled()
+        self._children = children.cpu_times()  # First, since finding them takes CPU time.
+        self._own = _cpu_times()
         self._started = time.perf_counter()
 
     def stop(self) -> None:
         self._device.synchronize()
         stopped = time.perf_counter()
-        user, system = _cpu_times()
         if self._device.discover():  # The region woke another GPU, which may still be busy.
             self._device.synchronize()
             stopped = time.perf_counter()
+        own, of_children = _cpu_times(), children.cpu_times()
         self.values["time"] += stopped - self._started
-        self.values["user_time"] += user - self._cpu_times[0]
-        self.values["system_time"] += system - self._cpu_times[1]
+        for index, name in enumerate(("user_time", "system_time")):
+            self.values[name] += own[index] - self._own[index]
+            self.values[name] += max(of_children[index] - self._children[index], 0)
+        self.compiled |= _graphs_compiled() > self._graphs
 
 
 def _cpu_times() -> tuple[float, float]:
-    """User and system time of this process and of its children that have ended."""
+    """User and system time of this process."""
     if sys.platform == "win32":
         return os.times().user, os.times().system
     own = resource.getrusage(resource.RUSAGE_SELF)
-    children = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return own.ru_utime + children.ru_utime, own.ru_stime + children.ru_stime
+    return own.ru_utime, own.ru_stime
+
+
+def _graphs_compiled() -> int:
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return int(counters.get("stats", {}).get("unique_graphs", 0))

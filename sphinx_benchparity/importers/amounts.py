@@ -1,0 +1,115 @@
+"""A column's cells as seconds or bytes. A unit is honoured or refused, and never guessed."""
+
+from functools import cache
+
+from ..declaration.keys import Variant
+from ..model.errors import UserError
+from ..model.units import BYTES, SECONDS, in_base_unit
+from . import cells
+from .sheets import LineError, Sheet
+
+UNIT_COLUMNS = ("unit", "units", "time unit", "time units")
+
+_SIZES = {**SECONDS, **BYTES}
+_NOT_A_TIME = "which is no time or size. Export the time that each run took."
+
+
+def amounts_in(
+    sheet: Sheet, own: Sheet, column: int, numeric: list[int], variant: Variant
+) -> tuple[list[float], str]:
+    """For the rows that are the variant's own, in seconds or in bytes, and which of the two."""
+    _refuse_rates(sheet, own, column, variant)
+    mark = variant.decimal or _decimal_mark(sheet, column, numeric)
+    return _amounts(own, column, numeric, mark, _column_unit(sheet, column, variant))
+
+
+def _amounts(
+    own: Sheet, column: int, numeric: list[int], mark: str | None, default: str | None
+) -> tuple[list[float], str]:
+    amounts, units = [], own.texts(own.column(*UNIT_COLUMNS))
+    lines: dict[str | None, int] = {}  # Where each unit is first used.
+    for line, text, beside in zip(own.lines, own.texts(column), units, strict=True):
+        try:
+            number, unit = cells.quantity(text, mark)
+            unit = unit or (_unit_in(beside) if beside else default)
+        except UserError as error:
+            raise LineError(line, str(error)) from None
+        lines.setdefault(unit, line)
+        amounts.append(number * _SIZES[unit or "s"])
+    if None in lines:
+        _check_no_unit_is_hinted(own, column, numeric, lines[None])
+    if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
+        message = "some times have a unit and some have none. Give every one its own."
+        raise LineError(max(other[0], lines[None]), message)
+    bases = {in_base_unit(1, unit or "s")[1]: line for unit, line in reversed(lines.items())}
+    if len(bases) > 1:
+        raise LineError(max(bases.values()), "mixes times and sizes. Give each a file of its own.")
+    return amounts, next(iter(bases), "s")
+
+
+@cache
+def _unit_in(text: str) -> str | None:
+    return cells.quantity(f"1 {text}", ".")[1]
+
+
+def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
+    """From the header, from a row of units under it, or from the declaration."""
+    under = cells.unit_named(sheet.rows[0][column]) if sheet.rows else None
+    stated = cells.split_header(sheet.header[column])[1] or under
+    if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
+        declared = f"the variant has unit = {variant.unit!r}"
+        raise sheet.error(f"gives the unit {stated}, but {declared}. Remove one.")
+    unit = stated or variant.unit or None
+
+    def is_another(text: str) -> bool:
+        later = cells.unit_named(text)
+        return bool(later and in_base_unit(1, later) != in_base_unit(1, unit or "s"))
+
+    sheet.refuse(column, is_another, "changes the unit to {}. Give each table a file of its own.")
+    return unit
+
+
+def _decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
+    """None where each number must be clear by itself."""
+    for columns in ([column], numeric):
+        texts = [text for each in columns for text in sheet.texts(each)]
+        if marks := [m for m in ".," if any(cells.needs_mark(t, m) for t in texts)]:
+            return marks[0] if len(marks) == 1 else None
+    has_commas = "," in "".join(sheet.texts(column))
+    return None if has_commas or sheet.delimiter == ";" else "."
+
+
+def _refuse_rates(sheet: Sheet, own: Sheet, column: int, variant: Variant) -> None:
+    """A rate that was read as a time would make the slower variant win."""
+    header = sheet.header[column]
+    # In "new/s", the slash may just lead to the unit, if the variant is named "new".
+    named = cells.split_header(header)[0] in ("time", cells.name_key(variant.entry or variant.name))
+    rate, has_unit = cells.rate_in(header), variant.unit or cells.split_header(header)[1]
+    if rate and not named and ("/" in rate or not has_unit):
+        raise sheet.error(f"the column {header!r} is in {rate}, {_NOT_A_TIME}")
+    for each in (column, own.column(*UNIT_COLUMNS)):
+        own.refuse(
+            each, lambda text: "/" in text and cells.rate_in(text), f"gives {{}}, {_NOT_A_TIME}"
+        )
+
+
+def _check_no_unit_is_hinted(own: Sheet, column: int, numeric: list[int], line: int) -> None:
+    """Before we take a bare number for seconds."""
+    places = {f"line {number}": text for number, text in own.remarks.items()}
+    places |= {f"the column {own.header[each]!r}": own.header[each] for each in numeric}
+    for place, text in places.items():
+        # Another column may well hold a size or a rate. And "time" is no rate, whatever the title.
+        of_this = text == own.header[column] or place.startswith("line")
+        unit, rate = cells.unit_in(text), cells.rate_in(text) if of_this else None
+        if rate and ("/" in rate or own.column("time") != column):
+            advice = (
+                'If these are times, give the variant a unit, like "s". A rate cannot be shown.'
+            )
+            raise LineError(line, f"has no unit, and {place} speaks of {rate}. {advice}")
+        if unit and (of_this or unit in SECONDS):
+            advice = f'Give the variant unit = "{unit}", or unit = "s".'
+            raise LineError(line, f"has no unit, and {place} speaks of {unit}. {advice}")
+    for each, name in enumerate(own.header):
+        if "unit" in cells.plain(name) and each != own.column(*UNIT_COLUMNS):
+            told = f"has no unit, and the column {name!r} speaks of {{}}. Name that column 'unit'."
+            own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)

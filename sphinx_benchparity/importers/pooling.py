@@ -1,0 +1,72 @@
+"""Whether the rows that count for one variant are really different jobs, like a sweep's."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from statistics import fmean, quantiles
+
+from ..model.caveats import Caveat
+from . import cells
+from .sheets import Sheet
+
+# Columns that tell repeats of one job apart.
+_REPEATS = re.compile(
+    r"(|#|unnamed: 0|n[or]\.?|i|id|idx|index|row|run|rep|repeat|repetition|trial|iter|iteration"
+    r"|sample|attempt|seed|epoch|pid|process|date|timestamp|when|started|notes?|comments?)"
+    r"( (id|no|number|index))?"
+)
+_WIDE_SPREAD = 2  # Between the quartiles, which noise alone hardly gives.
+_CLEAR_SPREAD = 1.5  # Between the ends, where a column explains it.
+_CLEAR_GAP = 1.1  # Between groups that hardly overlap.
+
+
+def pooling(own: Sheet, amounts: Sequence[float], columns: list[int], wide: bool) -> list[Caveat]:
+    """`columns` are those that we do not know. In a wide table, most are other variants."""
+    if len(amounts) < 2 or min(amounts) <= 0:
+        return []
+    caveats = []
+    for column in columns:
+        name, labels = own.header[column], own.texts(column)
+        distinct = set(labels)
+        is_key = not _REPEATS.fullmatch(cells.name_key(name)) and not _are_measurements(distinct)
+        # An index or a timestamp differs in every row. A few repeated values mean groups.
+        grouped = 1 < len(distinct) <= len(labels) / 2
+        explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
+        if explains or (grouped and not wide):
+            told = f"Rows that differ in the column {name!r} are pooled."
+            caveats.append(Caveat("pooled-rows", told, harmless=not explains))
+        if explains:
+            return caveats
+    low, _, high = quantiles(amounts, method="inclusive")
+    paired = own.column("block") is not None  # Then like is compared with like all the same.
+    if high / low >= _WIDE_SPREAD and not paired:
+        caveats.append(Caveat("pooled-rows", "Rows with very different times are pooled."))
+    return caveats
+
+
+def _are_measurements(labels: set[str]) -> bool:
+    """Sizes and names are keys. Many different fractions are another variant's times."""
+    return len(labels) > 2 and any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", text) for text in labels)
+
+
+def _groups_differ(amounts: Sequence[float], labels: list[str]) -> bool:
+    groups = defaultdict(list)
+    for label, amount in zip(labels, amounts, strict=True):
+        groups[label].append(math.log(amount))
+    means = {label: fmean(logs) for label, logs in groups.items()}
+    overall = fmean(map(math.log, amounts))
+    between = sum(len(groups[label]) * (mean - overall) ** 2 for label, mean in means.items())
+    within = sum((log - means[label]) ** 2 for label, logs in groups.items() for log in logs)
+    return between > within and max(means.values()) - min(means.values()) > math.log(_CLEAR_GAP)
+
+
+def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
+    """Whether the times spread out, and do so in the order of a number, or beside names."""
+    ordered, tenth = sorted(amounts), len(amounts) // 10
+    if len(set(labels)) < 2 or ordered[-1 - tenth] / ordered[tenth] < _CLEAR_SPREAD:
+        return False
+    if not all(map(str.isdecimal, labels)):
+        return all(labels) and not any(map(cells.looks_numeric, labels))
+    by_label = [amount for _, amount in sorted(zip(map(float, labels), amounts, strict=True))]
+    return by_label in (ordered, ordered[::-1])

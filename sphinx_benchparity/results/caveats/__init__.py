@@ -1,0 +1,18 @@
+"""Finding a row's caveats. Each module's `caveats` lists its checks."""
+
+from ...model.caveats import Caveat
+from ..rows import Row
+from . import imports, machine, statistics, work
+
+
+def caveats_of(row: Row) -> list[Caveat]:
+    record, origin, case = row.result.record, row.result.origin, row.case
+    if not case or not row.measured:
+        return []
+    found = list(statistics.caveats(row))
+    if origin:
+        found = [*imports.caveats(row, origin), *found]
+    elif record:
+        found += [*work.caveats(row, case, record), *machine.caveats(row, case, record)]
+    accepted = row.benchmark.accept + row.variant.accept
+    return [each._replace(harmless=True) if each.kind in accepted else each for each in found]

@@ -1,0 +1,28 @@
+"""Caveats on timings that another tool made."""
+
+from collections.abc import Iterator
+
+from ...model.caveats import Caveat
+from ...model.origin import Origin
+from ..rows import Row
+
+
+def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
+    yield Caveat(
+        "imported",
+        "This data is imported, and its trials were not interleaved, so a change in the machine's "
+        "load can pass for a difference.",
+    )
+    yield from origin.caveats
+    if row.variant.name in origin.summaries:
+        told = "The file has only summaries and no samples, so there is no interval."
+        yield Caveat("no-samples", told)
+    if row.elsewhere:
+        both = f"{row.variant.label} and {row.benchmark.baseline.label}"
+        yield Caveat("other-hardware", f"{both} ran on different hardware, so there is no verdict.")
+    if row.comparison and row.comparison.blocks and row.pairing == "none":
+        yield Caveat(
+            "unpaired",
+            "The samples have no blocks in common, so the interval is Welch's. It takes samples, "
+            "or processes, as independent, and is too narrow if they are not.",
+        )

@@ -1,0 +1,77 @@
+"""Caveats on the machine's state, and on how its meters were read."""
+
+import operator
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from ...analysis import series
+from ...analysis.comparison import compare
+from ...analysis.drift import drift
+from ...analysis.verdicts import change_of
+from ...model.caveats import Caveat
+from ...model.metrics import BUILT_IN
+from ...model.record import Case, Record
+from ...model.text import counted, listing
+from ..rows import Row
+
+_BUSY_SHARE = 0.15  # Of the machine's cores.
+_LEAST_WATCHED = 2.0  # Seconds. The load counters tick too coarsely for less.
+
+
+def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
+    if row.metric.base in ("host_memory", "host_leak"):
+        yield from _host_memory(row, case)
+    if row.metric.measured_in == "timing":
+        yield from _kernel_time(row, case, record)
+        yield from _noise(case, record)
+
+
+def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
+    if case.conditions.sampled_memory:
+        yield Caveat(
+            "sampled-memory",
+            "Host memory was sampled every 5 ms, which misses brief peaks and can be several MiB "
+            "off.",
+        )
+    if row.variant.call and not case.conditions.heap_filled:
+        yield Caveat(
+            "earlier-method",
+            "This host memory leaves out child processes, and whatever fitted into the free space "
+            "that imports left.",
+        )
+
+
+def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
+    gap, on_cpu = row.difference, record.device == "cpu" and row.variant.call
+    if not on_cpu or not gap or row.metric.base != "time" or row.change == "unclear":
+        return
+    metric = structs.replace(row.metric, name="system_time")
+    old, new = (series.observe(case, name, metric) for name in (record.baseline, row.variant.name))
+    kernel = compare(old, new, metric)
+    clear = kernel and gap.value and change_of(kernel) == row.change
+    if kernel and clear and kernel.typical.difference.value / gap.value > 0.5:
+        yield Caveat(
+            "kernel-time",
+            f"Most of the difference for {row.variant.label} is time in the kernel: input and "
+            "output, or page faults.",
+        )
+
+
+def _noise(case: Case, record: Record) -> Iterator[Caveat]:
+    conditions, cores = case.conditions, record.hardware.cores
+    if (watched := sum(conditions.seconds)) >= _LEAST_WATCHED:
+        load = sum(map(operator.mul, conditions.other_load, conditions.seconds)) / watched
+        if load > _BUSY_SHARE * cores:
+            told = f"Other programs kept {load:.1f} of {counted(cores, 'core')} busy."
+            yield Caveat("busy-machine", told)
+    if others := conditions.gpu_processes:
+        yield Caveat("shared-gpu", f"The GPU was shared with {counted(others, 'other process')}.")
+    if conditions.throttling:
+        yield Caveat("throttled", f"The GPU was throttled by {listing(conditions.throttling)}.")
+    if change := drift(series.observe(case, record.baseline, BUILT_IN["time"])):
+        yield Caveat(
+            "drift",
+            f"The baseline's time drifted by {change:+.0%} from the first block to the last. "
+            "Pairing cancels most of that.",
+        )

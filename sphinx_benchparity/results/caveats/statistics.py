@@ -1,0 +1,64 @@
+"""Caveats on what the samples can bear."""
+
+from collections.abc import Iterator
+
+from ...analysis.comparison import Comparison
+from ...analysis.intervals import Estimate
+from ...analysis.verdicts import hides_cost
+from ...model.caveats import Caveat
+from ...model.text import counted, sentence
+from .. import numbers
+from ..rows import Row
+
+ENOUGH_BLOCKS = 10
+
+
+def caveats(row: Row) -> Iterator[Caveat]:
+    if row.comparison:
+        yield from _occasional_cost(row, row.comparison)
+        yield from _few_blocks(row, row.comparison)
+        yield from _paired_difference(row, row.comparison)
+    if row.result.attempts > 1:
+        told = f"This same code was measured {row.result.attempts} times on {row.machine}."
+        yield Caveat("measured-again", f"{told} The newest valid record is shown.", "")
+    if failure := row.result.later_failure:
+        yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
+
+
+def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
+    if comparison.totals and hides_cost(comparison, row.metric):
+        value, low, high = numbers.change(comparison.totals, row.metric.unit)
+        yield Caveat(
+            "occasional-cost",
+            f"{row.variant.label} has occasional costly trials. Over block totals, its "
+            f"{row.metric.title} is {value} ({low} to {high}), worse than in the typical trial.",
+        )
+
+
+def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
+    imported = row.result.origin
+    if (imported or row.metric.measured_in == "timing") and 0 < comparison.blocks < ENOUGH_BLOCKS:
+        few = counted(comparison.blocks, "sample" if row.pairing == "none" else "block")
+        yield Caveat(
+            "few-blocks",
+            f"Only {few}: with fewer than {ENOUGH_BLOCKS}, intervals mislead more often than "
+            "1 time in 20.",
+            "Repeat the run more often." if imported else None,
+        )
+
+
+def _paired_difference(row: Row, comparison: Comparison) -> Iterator[Caveat]:
+    found, baseline = comparison.typical.difference, comparison.baseline
+    if row.median is None or row.metric.measured_in == "leak":
+        return
+    gap = row.median - baseline
+    far = not found.low <= gap <= found.high and not 0.5 < gap / (found.value or 1) < 2
+    impossible = -found.value > 1.01 * baseline > 0  # It would save more than the baseline takes.
+    if impossible or (row.change != "unclear" and (far or gap * found.value < 0)):
+        medians, pairs = (numbers.difference(x, row.metric.unit)[0] for x in (Estimate(gap), found))
+        yield Caveat(
+            "paired-difference",
+            f"The medians of {row.variant.label} and {row.benchmark.baseline.label} are {medians} "
+            f"apart, yet the difference is {pairs}. The samples vary widely: a median picks one "
+            "from each side, while the difference compares like with like in every block.",
+        )

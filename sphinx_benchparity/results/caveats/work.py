@@ -1,0 +1,121 @@
+"""Caveats on whether the variants did the same work, and whether the clock saw all of it."""
+
+import math
+from collections.abc import Iterator, Mapping
+from statistics import median
+
+from ...analysis import series
+from ...declaration.keys import Variant
+from ...model.caveats import Caveat
+from ...model.metrics import BUILT_IN
+from ...model.record import Case, Record, Run, Stack
+from ...model.text import listing, sentence, some
+from .. import numbers
+from ..rows import Row
+from ..versions import versions_of
+
+_SHORTEST_REGION = {"cpu": 1e-4, "cuda": 1e-3, "mps": 1e-3}
+_FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
+_MOST_NAMED = 12
+
+
+def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
+    yield from _outputs(row)
+    yield from _counts(row, case)
+    yield from _setup(row, case, record)
+    if row.outputs == "mismatch":
+        return
+    # A ratio is only as sound as both its sides.
+    for side in (row.variant, row.benchmark.baseline) if row.comparison else (row.variant,):
+        run = case.runs[side.name]
+        found = [*_unseen(row, side, run, record), *_timed_calls(row, side, case, record)]
+        yield from (each._replace(harmless=each.kind in side.accept) for each in found)
+
+
+def _outputs(row: Row) -> Iterator[Caveat]:
+    if not row.run or row.outputs != "unchecked":
+        return
+    if row.run.outputs_reason:  # In older records, it ends with its remedy.
+        told = f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}"
+        yield Caveat("unchecked-outputs", sentence(told), row.run.outputs_remedy)
+    elif row.run.wavering:
+        yield Caveat(
+            "wavering-baseline",
+            f"The outputs of {row.variant.label} agree only as closely as those of "
+            f"{row.benchmark.baseline.label} agree with themselves: they waver {row.run.wavering}.",
+        )
+
+
+def _counts(row: Row, case: Case) -> Iterator[Caveat]:
+    if not row.comparison:
+        return
+    baseline = row.benchmark.baseline
+    theirs = {(s.block, s.round): s.counts for s in case.timing if s.variant == baseline.name}
+    differing: dict[str, str] = {}
+    for sample in (sample for sample in case.timing if sample.variant == row.variant.name):
+        counts = theirs.get((sample.block, sample.round), sample.counts)
+        for name in counts | sample.counts:
+            own, other = sample.counts.get(name, 0), counts.get(name, 0)
+            if not math.isclose(own, other):
+                both = f"{own:.10g} for {row.variant.label}, {other:.10g} for {baseline.label}"
+                differing.setdefault(name, f"The {name} count differs: {both}.")
+    for told in differing.values():
+        yield Caveat("unequal-work", told, harmless=row.metric.per in differing)
+
+
+def _setup(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
+    run, baseline = row.run, case.runs[record.baseline]
+    if not run or row.is_baseline or baseline.status != "measured":
+        return
+    settings = _differing(run.settings, baseline.settings)
+    if "threads" in settings:  # torch's own count already tells what the variables did.
+        settings = {key: value for key, value in settings.items() if "_NUM_THREADS" not in key}
+    unset = dict.fromkeys(run.notes | baseline.notes, "not noted")
+    settings |= _differing(unset | run.notes, unset | baseline.notes)
+    versions = _differing(*(versions_of(record, n) for n in (row.variant.name, record.baseline)))
+    for what, differing in (("settings", settings), ("versions", versions)):
+        if listed := some((f"{key} {pair}" for key, pair in differing.items()), _MOST_NAMED):
+            other = f"other {what} than {row.benchmark.baseline.label}"
+            yield Caveat("other-setup", f"{row.variant.label} ran with {other}: {listed}.")
+
+
+def _differing(own: Mapping[str, str], baseline: Mapping[str, str]) -> dict[str, str]:
+    changed = (key for key in own if baseline.get(key, own[key]) != own[key])
+    return {key: f"{own[key]} against {baseline[key]}" for key in changed}
+
+
+def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Caveat]:
+    if copies := record.stacks.get(side.name, Stack()).other_copies:
+        told = f"{side.label} loaded {listing(copies)} from outside the checkout"
+        yield Caveat("other-copy", f"{told}, so it may have measured other code.")
+    if row.metric.base in run.without_children:
+        told = f"The {row.metric.title} of {side.label} leaves out its child processes."
+        yield Caveat("child-processes", told)
+    if run.background_work:
+        told = f"When {side.label} returned, {run.background_work} was still at work."
+        yield Caveat("background-work", told)
+    if run.left_gpu_idle:
+        yield Caveat("idle-gpu", f"{side.label} put nothing on the GPU.")
+
+
+def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterator[Caveat]:
+    run, times = case.runs[side.name], series.observe(case, side.name, BUILT_IN["time"])
+    if row.metric.base not in ("time", "user_time", "system_time") or not times:
+        return
+    typical = median(each.value for each in times)
+    lasts = numbers.quantity(typical, "s")
+    shortest = max(1000 * case.conditions.clock_resolution, _SHORTEST_REGION.get(record.device, 0))
+    if typical < shortest:
+        told = f"The timed region of {side.label} lasts {lasts}, too short for the clock."
+        yield Caveat("too-short", told)
+    if run.first_call > max(_FAR_SLOWER * typical, typical + _LEAST_EXCESS):
+        yield Caveat(
+            "slow-first-call",
+            f"The first call of {side.label} took {numbers.quantity(run.first_call, 's')}, far "
+            f"longer than the timed ones ({lasts}), which may reuse its work.",
+        )
+    if run.gc_off:
+        yield Caveat("gc-off", f"{side.label} ran with garbage collection switched off.")
+    if run.compiling_trials:
+        told = f"{side.label} compiled in {run.compiling_trials} of its {len(times)} timed trials."
+        yield Caveat("recompiled", told)

@@ -1,0 +1,73 @@
+"""The CPU time of the processes that a variant started."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+if sys.platform != "win32":
+    import resource
+
+_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = (
+    1,
+    11,
+    12,
+    13,
+    14,
+)  # After the name in `stat`.
+
+
+def exist() -> bool:
+    """Quick, so that the many variants with no children never search for them."""
+    if sys.platform != "linux":
+        processes = sys.modules.get("multiprocessing")
+        return bool(processes and processes.active_children())
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+def are_uncounted() -> bool:
+    """Only Linux tells the CPU time of a child that is still alive."""
+    return sys.platform != "linux" and exist()
+
+
+def cpu_times() -> tuple[float, float]:
+    """User and system time of all children, ended or alive."""
+    if sys.platform == "win32":
+        return 0, 0
+    ended, (user, system) = resource.getrusage(resource.RUSAGE_CHILDREN), living_cpu_times()
+    return ended.ru_utime + user, ended.ru_stime + system
+
+
+def living_cpu_times() -> tuple[float, float]:
+    user = system = 0.0
+    for pid, fields in _descendants() if sys.platform == "linux" and exist() else ():
+        with suppress(OSError):
+            # `stat` counts in ticks of 10 ms, so it only shares out what the exact clock says.
+            total = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
+            own_user, own_system = int(fields[_USER]), int(fields[_SYSTEM])
+            in_system = total * own_system / (own_user + own_system or 1)
+            tick = 1 / os.sysconf("SC_CLK_TCK")
+            user += total - in_system + int(fields[_REAPED_USER]) * tick
+            system += in_system + int(fields[_REAPED_SYSTEM]) * tick
+    return user, system
+
+
+def _descendants() -> list[tuple[int, list[bytes]]]:
+    by_parent = defaultdict(list)
+    for folder in Path("/proc").iterdir():
+        if folder.name.isdigit():
+            with suppress(OSError, IndexError):
+                fields = (folder / "stat").read_bytes().rpartition(b")")[2].split()
+                by_parent[int(fields[_PARENT])].append((int(folder.name), fields))
+    found = by_parent[os.getpid()]
+    for pid, _ in found:  # The list grows as we go.
+        found += by_parent[pid]
+    return found

@@ -1,0 +1,50 @@
+"""Use up the heap's free space, so that whatever a trial allocates is new memory.
+
+An import or a warm-up leaves holes in pages that stay resident. A trial would fill those first,
+and its peak would depend on how many there are. What fills them here is never freed.
+"""
+
+from __future__ import annotations
+
+import ctypes
+
+from . import memory
+
+_SMALL_SIZES = range(512, 0, -16)  # The classes of Python's own allocator.
+_MALLOC_SIZES = (2**15, 2**12, *range(1032, 0, -16))  # Up to 1032, glibc keeps a list per size.
+_BATCH = 2**15  # Bytes to take between two looks.
+_CLEAR_GROWTH = 2**18
+_MOST_BYTES = 2**34  # In case the heap grows in a way that we do not see.
+
+
+def fill_holes() -> None:
+    _fill_with_python_objects()
+    _fill_with_malloc()
+
+
+def _fill_with_python_objects() -> None:
+    allocate = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(
+        ("PyObject_Malloc", ctypes.pythonapi)
+    )
+    for size in _SMALL_SIZES:
+        enough = memory.level() + _CLEAR_GROWTH
+        for _ in range(_MOST_BYTES // _BATCH):
+            for _ in range(_BATCH // size):
+                allocate(size)
+            if memory.level() >= enough:
+                break
+
+
+def _fill_with_malloc() -> None:
+    """glibc takes from the top of its heap only when no hole fits."""
+    library = ctypes.CDLL(None)
+    if not hasattr(library, "malloc_trim"):  # Not glibc.
+        return
+    library.malloc.restype = library.sbrk.restype = ctypes.c_void_p
+    for size in _MALLOC_SIZES:
+        top = library.sbrk(0)
+        for _ in range(_MOST_BYTES // _BATCH):
+            for _ in range(_BATCH // size):
+                library.malloc(size)
+            if library.sbrk(0) != top:
+                break
