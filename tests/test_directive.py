@@ -23,6 +23,7 @@ def test_by_default_it_shows_a_summary_a_table_a_plot_and_provenance(site):
     assert "within the budget of 30%. Both give the same loss." in text
     assert "1.25×" in text_of(page.select_one(".benchparity-table"))
     assert "25.0% longer" in page.select_one(".benchparity-plot svg")["aria-label"]
+    assert "DejaVu" not in str(page.select_one(".benchparity-plot"))  # The page's font is used.
     assert "CPU only" in text
     assert "benchparity cache refresh job --force" in text
     assert "Measuring" not in site.build(mode=None).out

@@ -3,10 +3,13 @@
 import re
 import textwrap
 from collections.abc import Sequence
+from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -20,6 +23,10 @@ _WIDTH = 5.8
 _ROW_HEIGHT = {"box": 0.42, "ratio": 0.3}
 _GOLDEN = 0.618034
 _MOST_DOTS = 400  # Of more samples, those at even ranks are drawn, with both extremes.
+# matplotlib 3.10 introduced the first spelling, and deprecates the second.
+_HORIZONTAL: dict[str, Any] = (
+    {"orientation": "horizontal"} if mpl.__version_info__ >= (3, 10) else {"vert": False}
+)
 
 
 def draw(chart: Chart) -> Figure:
@@ -44,25 +51,26 @@ def draw(chart: Chart) -> Figure:
 def _box(axes: Axes, panel: Panel, _: Chart) -> None:
     for place, series in enumerate(panel.series):
         colour = PALETTE[series.colour]
+        fill = to_rgba(colour, 0.18)
         if series.summary:
             if quartiles := series.summary.quartiles:
                 width = quartiles[1] - quartiles[0]
-                axes.barh(place, width, 0.62, quartiles[0], fc=(colour, 0.18), ec=colour)
+                axes.barh(place, width, 0.62, quartiles[0], fc=fill, ec=colour)
             axes.plot(series.summary.median, place, _MARKERS[series.colour], color=colour)
             continue
         line = {"color": colour, "linewidth": 1.2}
         axes.boxplot(
             [series.samples],
             positions=[place],
-            orientation="horizontal",
             widths=0.62,
             showfliers=False,  # Every sample is drawn anyway.
             patch_artist=True,
             manage_ticks=False,
-            boxprops={"facecolor": (colour, 0.18), "edgecolor": colour, "linewidth": 1.2},
+            boxprops={"facecolor": fill, "edgecolor": colour, "linewidth": 1.2},
             whiskerprops=line,
             capprops=line,
             medianprops={"color": INK, "linewidth": 1.6},
+            **_HORIZONTAL,
         )
         dots = series.samples
         if len(dots) > _MOST_DOTS:
@@ -82,7 +90,8 @@ def _histogram(axes: Axes, panel: Panel, _: Chart) -> None:
     edges = np.linspace(least - margin, most + margin, count + 1).tolist()
     for series in panel.series:
         colour = PALETTE[series.colour]
-        axes.hist(series.samples, edges, histtype="stepfilled", fc=(colour, 0.35), ec=colour)
+        fill = to_rgba(colour, 0.35)
+        axes.hist(series.samples, edges, histtype="stepfilled", fc=fill, ec=colour)
     axes.set_ylabel("Trials")
     axes.locator_params("y", integer=True)
     axes.grid(axis="y")

@@ -38,6 +38,8 @@ _NO_METADATA = {
     "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"]),
     "png": dict.fromkeys(["Software"]),
 }
+# How matplotlib names a font before 3.10.
+_FONT_SHORTHAND = re.compile(r"font: (?:(?P<weight>\d+) )?(?P<size>[\d.]+px) [^;\"]*")
 
 
 def image(chart: Chart, kind: Literal["svg", "pdf", "png"]) -> bytes:
@@ -66,4 +68,10 @@ def inline_svg(chart: Chart, prefix: str) -> str:
 
 def _adapted(tag: str, prefix: str) -> str:
     tag = re.sub(r'(\bid="|url\(#|href="#)', rf"\g<1>{prefix}-", tag)  # Ids are shared by a page.
+    tag = _FONT_SHORTHAND.sub(_without_family, tag)
     return re.sub(r"font-family:[^;\"]*;? ?", "", tag.replace(INK, "currentColor"))
+
+
+def _without_family(font: re.Match[str]) -> str:
+    weight = f"font-weight: {font['weight']}; " if font["weight"] else ""
+    return f"{weight}font-size: {font['size']}"
