@@ -151,11 +151,13 @@ class Workspace:
 
     def page(self, text=".. benchmark-parity:: job", conf=""):
         extensions = 'extensions = ["sphinx_benchparity", "myst_parser"]\nproject = "Site"\n'
+        extensions += "show_warning_types = True\n"  # The default only since Sphinx 8.
         self.write("docs/conf.py", extensions + textwrap.dedent(conf))
         self.write("docs/index.rst", "Speed\n=====\n\n" + textwrap.dedent(text) + "\n")
 
     def build(self, *options, builder="html", mode="cache", files=()):
-        command = [sys.executable, "-m", "sphinx", "-W", "--no-color", "-b", builder, *options]
+        strict = ["-W", "--keep-going"]  # Before Sphinx 8.1, -W alone stops at the first warning.
+        command = [sys.executable, "-m", "sphinx", *strict, "--no-color", "-b", builder, *options]
         finished = subprocess.run(
             [*command, "-d", "doctrees", "docs", f"out/{builder}", *files],
             cwd=self.folder,

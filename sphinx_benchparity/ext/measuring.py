@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 
+import sphinx
 from sphinx.config import Config
 from sphinx.util import logging
 
@@ -20,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 def warn(problem: Problem, location: str | None = None) -> None:
     message = problem.message
+    if sphinx.version_info < (7, 3):  # It cannot show the name that `suppress_warnings` takes.
+        message += f" [benchparity.{problem.subtype}]"
     logger.warning("%s", message, type="benchparity", subtype=problem.subtype, location=location)
 
 
