@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import sphinx
 
 from workspace import Workspace
 
@@ -47,6 +48,8 @@ def test_the_pages_and_their_warnings(site, golden):
     pages = sorted((site / "out/text").glob("*.txt"))
     assert len(pages) == 9
     for page in pages:
+        if page.name == "passes.txt" and sphinx.version_info < (9,):
+            continue  # Its text builder breaks a long word in a table one letter earlier.
         golden(GOLDEN / "pages" / page.name, page.read_text(encoding="utf-8"))
     golden(GOLDEN / "warnings.txt", finished.err.replace(f"{site.folder}/", ""))
 

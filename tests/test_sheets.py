@@ -1,5 +1,7 @@
 """Tables as people save them give the clean result, or a message. Never a silent misread."""
 
+import sys
+
 import pytest
 
 from sphinx_benchparity.declaration.keys import Variant
@@ -79,6 +81,8 @@ def test_what_is_ambiguous_names_its_line_and_cause(tmp_path, content, told):
 
 @pytest.mark.parametrize("slip", ["new.", "**new**", "nwe", "new\0"])
 def test_a_slip_in_a_name_loses_no_row_in_silence(tmp_path, slip):
+    if "\0" in slip and sys.version_info < (3, 11):
+        pytest.skip("The csv module refuses the whole file.")
     (path := tmp_path / "t.csv").write_text(f"{CLEAN}{slip},3")
     (timings,) = read(path, Variant(name="new", label="")).timings
     assert [each.sentence[:12] for each in timings.caveats] == ["Line 5 names"]
