@@ -2,14 +2,36 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
+OLD_TESTS := $(patsubst %,tests/test_%.py,builders command_line declaration directive golden \
+	importers machines promises roles scorecard sheets)
+OLD_TOOLS := beautifulsoup4 pytest pytest-xdist
 
-.PHONY: docs test lint golden test-slurm harness fuzz
+.DELETE_ON_ERROR:
+.PHONY: docs test test-old test-floors test-sphinx7 lint golden test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"
+
+test-old: test-floors test-sphinx7  ## Needs Python 3.10, which PYTHON310 may name.
+
+# The package is installed anew each time, and beside the pins, so that pip must keep them.
+test-floors test-sphinx7: test-%: .venv-%/pins.txt
+	.venv-$*/bin/pip install --quiet --requirement $< . $(OLD_TOOLS)
+	.venv-$*/bin/pytest --numprocesses 2 $(OLD_TESTS)
+
+# Every dependency at its floor. Lightning's and TorchMetrics' docs use this Sphinx.
+.venv-floors/pins.txt: pyproject.toml Makefile .ci/floors.py
+	python=$$(.ci/find-python310) && "$$python" -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet packaging tomli
+	$(@D)/bin/python .ci/floors.py > $@
+
+# PyTorch's docs use this Sphinx.
+.venv-sphinx7/pins.txt: pyproject.toml Makefile
+	python=$$(.ci/find-python310) && "$$python" -m venv --clear $(@D)
+	printf '%s\n' sphinx==7.2.6 myst-parser==3.0.1 docutils==0.18.1 > $@
 
 lint: $(READY)
 	$(BIN)/ruff check .

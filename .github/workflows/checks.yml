@@ -43,3 +43,15 @@ jobs:
       - run: .venv/bin/pytest --numprocesses 2
         env:
           BENCHPARITY_FORK: ${{ matrix.fork }}
+
+  old-versions:
+    runs-on: ubuntu-latest
+    strategy:
+      matrix:
+        target: [test-floors, test-sphinx7] # The Makefile holds the versions of each.
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: make ${{ matrix.target }}
