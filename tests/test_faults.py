@@ -7,9 +7,11 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 
 import pytest
 
+from sphinx_benchparity.runner.host.lock import lock_path, machine_lock
 from workspace import Workspace, costing, processes_in, text_of, wait_for
 
 HANGS_ONCE = """
@@ -65,7 +67,9 @@ def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
     (good,) = project.records()
     before = good.read_bytes()
     monkeypatch.setenv("BREAK", "1")
-    project.refresh("--force", status=1)
+    assert "stays on show, with a caveat" in project.refresh("--force", status=1)
+    assert "an older result, since a measurement on" in str(project.row()["caveats"])
+    assert "failed: variant 'new' raised AssertionError" in project.run("cache", "status").out
     assert good.read_bytes() == before
     assert project.row()["record"].endswith(good.name)
 
@@ -138,19 +142,78 @@ def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatc
     assert len(list(project.records()[0].parent.iterdir())) == 1
 
 
-def test_a_read_only_results_folder_is_found_before_measuring(project):
+def start_unprivileged(project, *arguments):
+    """Starts the command so that permissions hold, even for root."""
+    capabilities = "--bounding-set=-dac_override,-dac_read_search,-fowner"
+    prefix = ["setpriv", capabilities] if os.geteuid() == 0 else []
+    if prefix and (not shutil.which("setpriv") or subprocess.call([*prefix, "true"])):
+        pytest.skip("root can read and write anywhere")
+    command = [*prefix, sys.executable, "-m", "sphinx_benchparity", *arguments]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    return subprocess.Popen(command, cwd=project.folder, **pipes)
+
+
+def unprivileged(project, *arguments):
+    process = start_unprivileged(project, *arguments)
+    printed, _ = process.communicate()
+    return process.returncode, printed
+
+
+@pytest.mark.parametrize("folder", ["results", "results/job", "results/job/box"])
+def test_a_read_only_results_folder_is_found_before_measuring(project, folder):
     project.declare()
-    (project / "benchmarks/results").mkdir(mode=0o555)
-    without_privilege = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
-    if without_privilege and (
-        not shutil.which("setpriv") or subprocess.call([*without_privilege, "true"])
-    ):
-        pytest.skip("root can write anywhere")
-    command = [*without_privilege, sys.executable, "-m", "sphinx_benchparity", "cache", "refresh"]
-    finished = subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
-    assert finished.returncode == 2
-    assert "results: cannot write a record there: Permission denied" in finished.stderr
-    assert "timing" not in finished.stderr
+    (project / "benchmarks" / folder).mkdir(mode=0o555, parents=True)
+    status, printed = unprivileged(project, "cache", "refresh")
+    assert status == 2
+    assert f"{folder}: cannot write a record there: Permission denied" in printed
+    assert "timing" not in printed
+
+
+@pytest.mark.parametrize("folder", ["results", "results/job/box"])
+def test_an_unreadable_results_folder_is_named(project, folder):
+    project.declare()
+    project.refresh()
+    (project / "benchmarks" / folder).chmod(0)
+    for command in (["check"], ["cache", "status"], ["cache", "refresh"]):
+        status, printed = unprivileged(project, *command)
+        assert status
+        assert "cannot be read: Permission denied" in printed
+        assert "Traceback" not in printed
+    (project / "benchmarks" / folder).chmod(0o755)
+
+
+def test_a_record_that_cannot_be_stored_is_kept_elsewhere(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    project.code("def old(trial): open('results', 'w')\nnew = old")
+    assert "The measurement is safe in" in project.refresh(status=2)
+    (spare,) = tmp_path.glob("benchparity-*/job/box/*.json")
+    assert len(json.loads(spare.read_text())["cases"][0]["timing"]) == 12
+
+
+@pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
+def test_another_users_lock_file_locks_nobody_out_and_still_excludes(project, mode):
+    project.declare()
+    with machine_lock(lambda: None):
+        lock_path().chmod(mode)
+        process = start_unprivileged(project, "cache", "refresh")
+        assert "Waiting for another measurement" in process.stdout.readline()
+    process.communicate()
+    assert (process.returncode, len(project.records())) == (0, 1)
+
+
+def test_ctrl_c_while_the_command_starts_gives_no_traceback(project):
+    project.write("../early/typer.py", "raise KeyboardInterrupt")
+    process = project.start("show", env=os.environ | {"PYTHONPATH": "../early"})
+    assert (process.communicate(), process.returncode) == (("", ""), 130)
+
+
+def test_an_ascii_locale_gets_units_that_can_be_read(project):
+    project.declare(old=costing(2e-4), new=costing(4e-4))
+    project.refresh()
+    shown, _ = project.start("show", env=os.environ | {"PYTHONIOENCODING": "ascii"}).communicate()
+    assert ("(us)" in shown, "2.00x" in shown, "+-" in shown) == (True, True, True)
+    assert "?" not in shown
+    assert "\\" not in shown
 
 
 def with_first_time(value):

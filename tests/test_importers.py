@@ -168,3 +168,11 @@ def test_a_ratio_across_hardware_is_marked_in_prose_and_supports_no_claim(projec
     text = text_of(project.html())
     assert "× [across different hardware]" in text
     assert "fine [not supported by the measurements]" in text
+
+
+def test_a_no_break_space_splits_no_machines_name(project):
+    rows = ["Tesla K80,old,1", "Tesla\xa0K80,old,1", "Tesla  K80,new,2", "Tesla\xa0K80,new,2"]
+    importing(project, project.write("t.csv", "\n".join(["machine,variant,time", *rows])))
+    assert (project.row()["machine"], project.row()["n"]) == ("Tesla K80", 2)
+    project.page(".. benchmark-parity:: job\n   :machine: Tesla\xa0K80")
+    assert "2.00×" in text_of(project.built())

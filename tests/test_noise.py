@@ -47,7 +47,7 @@ def test_no_probe_or_profiler_is_active_during_a_timed_trial(project, monkeypatc
 
     for name in ("_busy_seconds", "_with_descendants"):
         spy_on(probes, name)
-    spy_on(probes.MemorySampler, "level")
+    spy_on(probes.MemorySampler, "sample")
     spy_on(nvml.GpuProbe, "throttling")
     project.code(WITNESS, 'passes = ["memory", "leak", "profile"]')
     project.refresh()

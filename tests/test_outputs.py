@@ -1,7 +1,10 @@
 """Whether two variants give the same result."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
+from scipy import sparse
 
 from sphinx_benchparity.declaration.keys import Tolerance
 from sphinx_benchparity.runner.passes.outputs import differences
@@ -9,6 +12,8 @@ from sphinx_benchparity.worker.outputs import plain
 from workspace import costing
 
 NAN = float("nan")
+FRAME = pd.DataFrame({"low": [1, 2], "high": [8, 9]}, index=["cats", "dogs"])
+HUGE = sparse.eye_array(10**6, format="csr")
 
 
 def first_difference(baseline, variant, **tolerances):
@@ -25,6 +30,17 @@ def first_difference(baseline, variant, **tolerances):
         ({"a": {"b": "x"}, "c": None}, {"c": None, "a": {"b": "x"}}),
         ({1, 2}, {2, 1}),
         (float("inf"), float("inf")),
+        (FRAME, FRAME[["high", "low"]]),
+        (FRAME, FRAME.to_numpy()),
+        (FRAME, pl.DataFrame({"high": [8, 9], "low": [1, 2]})),
+        (FRAME["low"], {"dogs": 2, "cats": 1}),
+        (FRAME["low"], np.array([1, 2])),
+        (pd.Series([1, None], dtype="Int64"), pl.Series([1, None])),
+        (np.array(["2020-01-01"], "M8[D]"), np.array(["2020-01-01"], "M8[s]")),
+        (np.ma.array([1, 2], mask=[0, 1]), np.ma.array([1, 99], mask=[0, 1])),
+        (np.ma.array([1, 2]), [1, 2]),
+        (sparse.eye_array(3), np.eye(3)),
+        (HUGE, HUGE.tocsc() + sparse.eye_array(10**6, k=1) * 1e-12),
     ],
 )
 def test_equal_outputs_match(baseline, variant):
@@ -45,10 +61,28 @@ def test_equal_outputs_match(baseline, variant):
         (2**70, 2**70 + 1, "the output is"),
         ("1", 1, "the output is 1"),
         (None, 0, "None"),
+        (object(), None, "the output is None"),
+        (FRAME, FRAME.set_axis(["high", "low"], axis=1), "low[0] is 8"),
+        (FRAME, FRAME.set_axis(["dogs", "cats"]), "index[0] is 'dogs'"),
+        (FRAME["low"], FRAME["low"].set_axis(["a", "b"]), "index[0] is 'a'"),
+        (pl.DataFrame({"a": [1], "b": [2]}), pl.DataFrame({"b": [1], "a": [2]}), "a[0] is 2"),
+        (np.ma.array([1, 1], mask=[0, 1]), np.ma.array([1, 1], mask=[1, 0]), "mask[0] is True"),
+        (np.zeros(1, [("a", int)]), np.zeros(1, [("b", int)]), "a is missing"),
+        (HUGE, 2 * HUGE, "output[0, 0] is 2.0"),
+        (sparse.eye_array(3), np.eye(3, k=1), "output[0, 0] is 0.0"),
     ],
 )
 def test_a_mismatch_names_the_key_and_both_values(baseline, variant, told):
     assert told in first_difference(baseline, variant)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_sparse_tensors_are_compared_by_their_entries():
+    import torch
+
+    huge = torch.sparse_coo_tensor([[5], [7]], [1.0], (10**6, 10**6))
+    assert first_difference(torch.eye(3).to_sparse_csr(), torch.eye(3)) is None
+    assert first_difference(huge, huge * 2).startswith("output[5, 7] is 2.0")
 
 
 def test_a_tolerance_may_apply_to_one_key():
@@ -103,3 +137,85 @@ def test_what_cannot_be_compared_is_unchecked(project, value, told):
     row = project.measured()
     assert row["outputs"] == "unchecked"
     assert any(told in each for each in row["caveats"])
+
+
+def test_nan_matches_itself_once_the_advice_is_followed(project):
+    source = "def old(trial): return [float('nan'), 1.5]\nnew = old"
+    project.code(source)
+    assert "set tolerance = { equal_nan = true }" in project.refresh()
+    project.code(source, "tolerance = { equal_nan = true }")
+    assert project.measured()["outputs"] == "match"
+
+
+def test_a_variants_tolerance_is_laid_over_the_benchmarks(project):
+    loose = costing(1, "tolerance = { atol = 0.02 }", answer=1.06)
+    project.declare(
+        "tolerance.rtol = 0.05", old=costing(1), new=loose, tight=costing(1, answer=1.06)
+    )
+    assert project.measured()["outputs"] == "match"
+    assert project.row(variant="tight")["outputs"] == "mismatch"
+
+
+@pytest.mark.parametrize(
+    ("output", "outputs"),
+    [
+        ("[0.001] * 99", "unchecked"),
+        ("{'probabilities': [0.001] * 99, 'size': 99}", "unchecked"),
+        ("[]", "unchecked"),
+        ("{'error': 0.0, 'loss': 1.0}", "match"),
+        ("[0.001] * 99 + [0.5]", "match"),
+        ("[0, 0]", "match"),
+    ],
+)
+def test_a_check_that_zeros_would_pass_is_a_doubt(project, output, outputs):
+    project.code(f"def old(trial): return {output}\nnew = old", "blocks = 1\ntolerance.atol = 0.01")
+    row = project.measured()
+    assert (row["outputs"], "unchecked-outputs" in row["doubts"]) == (outputs, outputs != "match")
+
+
+WAVERING = """
+    import os
+    from clock import spend
+    def losses(size):
+        with open("calls", "a") as calls:  # Never the same twice, and always within `size`.
+            calls.write("x")
+        noise = 1 + size * (os.path.getsize("calls") * 0.618 % 1)
+        return [2000 * noise, noise, 0.001 * noise]
+    def run(trial):
+        spend(1)
+        loss = losses(trial.params["size"])
+        return eval(trial.params.get("output", "{'loss': loss}"))
+"""
+
+
+def wavering(project, size, **outputs):
+    project.write("benchmarks/b.py", WAVERING)
+    variants = {
+        name: f'{{ call = "b:run", params.output = "{each}" }}' for name, each in outputs.items()
+    }
+    project.declare(
+        f'params.size = {size}\nbudget.time = "5%"', old="b:run", new="b:run", **variants
+    )
+    return project.measured()
+
+
+def test_a_wavering_baseline_excuses_only_differences_of_its_own_size(project):
+    wrong = {
+        "nan": "{'loss': [float('nan')] * 3}",
+        "late_nan": "{'loss': loss if trial.seed % 3 else [*loss[:2], float('nan')]}",
+        "infinite": "{'loss': [*loss[:2], float('inf')]}",
+        "wild": "{'loss': [1e9, -5.0, 1e9]}",
+        "small_one_off": "{'loss': [*loss[:2], 0.002]}",
+        "short": "{'loss': loss[:1]}",
+        "absent": "{}",
+    }
+    honest = wavering(project, 1e-3, **wrong)
+    assert (honest["outputs"], honest["doubts"], honest["verdict"]) == ("unchecked", [], "within")
+    assert "they waver by up to" in str(honest["caveats"])
+    assert {name: project.row(variant=name)["outputs"] for name in wrong} == dict.fromkeys(
+        wrong, "mismatch"
+    )
+
+
+def test_a_baseline_that_wavers_widely_checks_nothing(project):
+    assert wavering(project, 1)["doubts"] == ["unchecked-outputs"]

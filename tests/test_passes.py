@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from sphinx_benchparity.runner.host.probes import MemorySampler
 from workspace import text_of
 
 MIB = 2**20
@@ -105,3 +106,73 @@ def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project
     assert "aten::tanh +1" in explained
     assert "host compute" in explained
     assert "new also uses aten::tanh" in project.run("show").out
+
+
+ROWS = "[(i, float(i), str(i), dict(k=i), b'x' * (i % 900)) for i in range({})]"
+
+
+@on_linux
+def test_memory_does_not_depend_on_the_free_space_that_an_import_left(project):
+    run = f"def run(trial): {ROWS.format(20000)}\n"
+    project.write("benchmarks/light.py", run)
+    project.write("benchmarks/holed.py", f"KEPT = {ROWS.format(40000)}[::10]\n{run}")
+    planted = "import holed\ndef run(t): b'x' * (37 * 2**20 * t.world_size), holed.run(t)"
+    project.write("benchmarks/planted.py", planted)
+    keys = 'blocks = 1\npasses = ["memory"]'
+    project.declare(keys, old="light:run", new="holed:run", planted="planted:run")
+    row = project.measured("host_memory")
+    assert row["median"] > 10 * MIB
+    assert abs(row["difference"]) < 0.5 * MIB
+    assert project.row("host_memory", "planted")["difference"] == pytest.approx(37 * MIB, abs=MIB)
+
+
+@on_linux
+def test_a_baseline_under_the_resolution_gives_a_difference_and_no_ratio(project):
+    source = "def old(trial): pass\ndef new(trial): b'x' * (60 * 2**20 * trial.world_size)"
+    project.code(source, 'blocks = 1\npasses = ["memory"]\nbudget.host_memory = "5%"')
+    row = project.measured("host_memory")
+    assert (row["ratio"], row["verdict"]) == (None, "over")
+    assert row["difference"] == pytest.approx(60 * MIB, abs=MIB)
+
+
+@on_linux
+@pytest.mark.parametrize("pool", ["ProcessPoolExecutor(1)", "nullcontext(lasting())"])
+def test_a_childs_memory_and_cpu_time_count(project, pool):
+    source = f"""
+        import functools, time
+        from concurrent.futures import ProcessPoolExecutor
+        from contextlib import nullcontext
+        lasting = functools.cache(lambda: ProcessPoolExecutor(1))
+        def work(mib):
+            until = time.process_time() + 0.3
+            held = b"x" * (mib * 2**20)
+            time.sleep(0.1)
+            while time.process_time() < until: pass
+        def old(trial): pass
+        def new(trial):
+            with {pool} as pool: pool.submit(work, 100).result()
+    """
+    project.code(source, 'blocks = 1\nrounds = 1\npasses = ["memory"]')
+    row = project.measured("host_memory")
+    assert (row["median"], row["doubts"]) == (pytest.approx(100 * MIB, abs=10 * MIB), [])
+    assert project.row("user_time")["median"] + project.row("system_time")["median"] > 0.28
+
+
+@on_linux
+def test_children_that_cannot_be_counted_are_a_doubt(project, monkeypatch):
+    monkeypatch.setattr(MemorySampler, "saw_children", False)
+    source = """
+        import os, time
+        from sphinx_benchparity.worker.meters import children
+        children.are_uncounted = lambda: True
+        def old(trial):
+            if not os.fork():
+                while time.process_time() < 0.1: pass
+                os._exit(0)
+            os.wait()
+        new = old
+    """
+    project.code(source, 'blocks = 1\nrounds = 1\npasses = ["memory"]')
+    project.refresh()
+    doubts = [project.row(metric)["doubts"] for metric in ("time", "user_time", "host_memory")]
+    assert doubts == [[], ["child-processes"], ["child-processes"]]

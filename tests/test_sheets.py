@@ -16,7 +16,7 @@ def times(folder, content, **keys):
         content.encode() if isinstance(content, str) else content
     )
     (timings,) = read(path, Variant(name="new", label="", **keys)).timings
-    return [each.amount for each in timings.values]
+    return timings.values
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,8 @@ def times(folder, content, **keys):
         *(CLEAN.replace(",", mark) for mark in ("\t", ", ", "|")),
         CLEAN.replace(",", ";").replace(".", ","),
         "sep=;\n" + CLEAN.replace(",", ";"),
+        "Throughput test on an 80 GB card, MS Windows\n" + CLEAN,
+        "new / s,size (MB)\n1.5,1\n2.25,1",
         "Timings of May, final\n\n" + CLEAN,
         CLEAN + CLEAN.splitlines()[0],
         " Variant , TIME \nNew,1.5\nnew ,2.25",
@@ -59,6 +61,17 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("variant,time\nnew,-1", ":2: '-1' cannot be"),
         ("variant,time\nnew,1 ms\nnew,2", ":3: some times have a unit"),
         ("variant,time\nnew,1\n,2", ":3: has a time but no variant"),
+        ("Latency, ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
+        ("Time [µs],,\nvariant,time\nnew,1", "line 1 speaks of μs"),
+        ("Mean milliseconds of five runs\nold,new\n1,1", "line 1 speaks of ms"),
+        ("variant,time\nnew,1\nAll in ms,", "line 3 speaks of ms"),
+        ("variant,time\n# ns per call\nnew,1", "line 2 speaks of ns"),
+        ("old (ms),new\n1,1", "the column 'old (ms)' speaks of ms"),
+        ("Bandwidth in GB/s\nold,new\n1,1", "line 1 speaks of"),
+        ("Tokens per second\nold,new\n1,1", "A rate cannot be shown"),
+        ("old,new\nGB/s,GB/s\n1,1", ":2: gives GB/s, which is no time"),
+        ("variant,time,unit\nnew,1,it/s", ":2: gives it/s, which is no time"),
+        ("provider,size,ms\nold,1,2\nnew,1,2\nnew,2,4", ":1: has 'new' in the column 'provider'"),
         ("Times in ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
         ("# Results\n# Units: ms\nvariant,time\nnew,1", "line 2 speaks of ms"),
         ("new,new_unit\n1,ms", ":2: has no unit, and the column 'new_unit' speaks of ms"),
@@ -91,3 +104,33 @@ def test_a_slip_in_a_name_loses_no_row_in_silence(tmp_path, slip):
 def test_the_declaration_can_settle_the_decimal_mark(tmp_path):
     assert times(tmp_path, "variant;time\nnew;1,500", decimal=",") == [1.5]
     assert times(tmp_path, "variant;time\nnew;1,500", decimal=".") == [1500]
+
+
+@pytest.mark.parametrize("header", ["Fused (GB/s)", "tokens/s", "img_per_sec", "ops/ms", "TFLOPS"])
+def test_a_rate_is_never_a_time(tmp_path, header):
+    with pytest.raises(UserError, match=r"which is no time|A rate cannot be shown"):
+        times(tmp_path, f"N,{header}\n1,400\n2,420", entry=header)
+
+
+def test_the_declaration_settles_a_unit_that_a_title_hints_at(tmp_path):
+    assert times(tmp_path, "Latency, ms\n" + CLEAN, unit="ms") == pytest.approx([0.0015, 0.00225])
+
+
+@pytest.mark.parametrize(
+    ("content", "pooled"),
+    [
+        ("size,old,new\n1000,2,1\n2000,4,2\n4000,8,4", True),
+        ("threads,new\n1,1.9\n2,1.5\n3,1.3\n4,1.2", True),
+        ("model,new\nresnet,1.5\nbert,1.1\ngpt,1.9", True),
+        ("new\n1\n2\n4\n8\n16", True),
+        ("variant,batch,time\nnew,32,1.0\nnew,32,1.01\nnew,64,1.2\nnew,64,1.21", True),
+        ("variant,tag,time\nnew,a,1.0\nnew,a,1.2\nnew,b,1.01\nnew,b,1.21", False),
+        ("run,new\n1,1.9\n2,1.2\n3,1.1\n4,1.0", False),
+        ("old,new\n1.25,1.9\n1.15,1.2\n1.05,1.1", False),
+        ("block,new\n1,1\n2,4\n3,16", False),
+    ],
+)
+def test_rows_that_look_like_different_jobs_are_a_doubt(tmp_path, content, pooled):
+    (path := tmp_path / "t.csv").write_text(content)
+    (timings,) = read(path, Variant(name="new")).timings
+    assert [each.kind for each in timings.caveats if each.is_doubt] == ["pooled-rows"] * pooled

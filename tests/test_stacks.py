@@ -127,3 +127,38 @@ def test_a_command_that_names_its_output_is_told_to_ignore_it(project):
     assert "list it in ignore" in project.refresh(status=1)
     project.declare('sweep = { n = [1, 2] }\nignore = ["out"]', old=source, new=source)
     assert "is fresh" in project.refresh()
+
+
+def test_a_revision_finds_untracked_data_from_its_own_file(project):
+    source = """
+        from pathlib import Path
+        here = Path(__file__).resolve()
+        places = [here.with_name("a.bin"), here.parents[1] / "data/b", here.parents[2] / "c"]
+        def run(trial): return [path.read_text() for path in places]
+    """
+    project.write("benchmarks/b.py", source)
+    project.declare(old='{ call = "b:run", revision = "HEAD" }', new="b:run")
+    project.commit()
+    for name in ("benchmarks/a.bin", "data/b", "../c"):
+        project.write(name, name)
+    assert project.measured()["outputs"] == "match"
+    assert (project / "data/b").exists()
+
+
+def test_packages_takes_a_modules_name_or_its_distributions(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    module = project.write("../site-packages/spark.py", "")
+    about = "../site-packages/py_spark-3.1.dist-info"
+    project.write(f"{about}/METADATA", "Metadata-Version: 2.1\nName: py-spark\nVersion: 3.1\n")
+    project.write(f"{about}/RECORD", "spark.py,,\n")
+    source = "import spark\ndef old(trial): pass\nnew = old"
+    project.code(source)
+    project.refresh()
+    for name in ("spark", "Py_Spark"):
+        project.code(source, f'packages = ["{name}"]')
+        assert ", py-spark 3.1\n" in project.run("show").out
+    module.unlink()
+    project.code(f"{source}\nchanged = True")
+    project.page()
+    assert "it needs spark, which is not installed here" in project.build(mode="auto").out
+    assert len(project.records()) == 1

@@ -1,5 +1,6 @@
-"""What we cost a project that is not measuring: its builds, its status, and a large store."""
+"""What we cost a project that is not measuring: its builds, its status, a large store and table."""
 
+import random
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ def figures() -> Iterator[Figure]:
         yield _unchanged_build(folder, sample)
         yield _status(folder, sample)
         yield from _large_store(folder, sample)
+        yield _large_table(folder)
 
 
 def _unchanged_build(folder: Path, sample: Path) -> Figure:
@@ -53,6 +55,21 @@ def _large_store(folder: Path, sample: Path) -> Iterator[Figure]:
     told = f"{_ratio(time)}, in {time['median']:.1f} s"
     yield Figure(name, told, "", "At most 11×", time["ratio"] <= 11)
     yield Figure("Its peak memory", f"{megabytes:.0f} MB", "", "Under 500 MB", megabytes < 500)
+
+
+def _large_table(folder: Path) -> Figure:
+    shows, times = [], random.Random(0)
+    for count in (10, 400_000):
+        rows = (f"{'new' if n % 2 else 'old'},{times.gauss(1, 0.05):.6f}\n" for n in range(count))
+        (folder / f"{count}.csv").write_text("variant,time\n" + "".join(rows))
+        variants = "".join(f'{name}.file = "{count}.csv"\n' for name in ("old", "new"))
+        (config := folder / f"{count}.toml").write_text(f"[benchmarks.job.variants]\n{variants}")
+        shows.append(tools.command("-m", "sphinx_benchparity", "show", f"--config={config}"))
+    row = tools.row(tools.ours(shows, "passes = []\nrounds = 1")[0])
+    name = "`show` of an imported table of 400,000 timings, against one of 10"
+    return Figure(
+        name, f"{_ratio(row)}, in {row['median']:.1f} s", "", "At most 5×", row["ratio"] <= 5
+    )
 
 
 def _declaration(name: str) -> str:

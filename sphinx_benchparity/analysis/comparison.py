@@ -54,7 +54,8 @@ def compare(
     if not blocks:
         return None
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
-    resolved = min(level, median(each.value for each in variant)) >= metric.resolution
+    least = min(level, median(each.value for each in variant)) if metric.resolution else 0
+    resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
     totals = _contrast(means, has_ratio, 0) if metric.measured_in == "timing" else None
     return Comparison(_contrast(blocks, has_ratio, metric.resolution), totals, len(blocks), level)
@@ -69,7 +70,7 @@ def of_medians(baseline: float, variant: float) -> Comparison:
 def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
-    first, second = ([median(v) for v in by_block(side).values()] for side in (baseline, variant))
+    first, second = map(_block_medians, (baseline, variant))
     ratio = None
     if min(first + second) > 0:
         ratio = welch_interval(list(map(math.log, first)), list(map(math.log, second))).exp()
@@ -77,12 +78,20 @@ def _unpaired(
     return Comparison(contrast, None, min(len(first), len(second)), level)
 
 
+def _block_medians(side: Sequence[Observation]) -> list[float]:
+    if len({each.block for each in side}) == len(side):  # As in most imported tables.
+        return [each.value for each in side]
+    return list(map(median, by_block(side).values()))
+
+
 def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) -> list[list[Pair]]:
-    partners = {(each.block, each.round): each.value for each in baseline}
+    partners: dict[int, dict[int, float]] = defaultdict(dict)
+    for each in baseline:
+        partners[each.block][each.round] = each.value
     blocks = defaultdict(list)
-    for value, block, round_ in variant:
-        if (block, round_) in partners:
-            blocks[block].append((partners[block, round_], value))
+    for each in variant:
+        if (partner := partners[each.block].get(each.round)) is not None:
+            blocks[each.block].append((partner, each.value))
     return list(blocks.values())
 
 

@@ -4,9 +4,8 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median
-from typing import NamedTuple
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from ..model.metrics import Metric
 from ..model.record import Case, Sample
@@ -14,7 +13,7 @@ from ..model.record import Case, Sample
 LEAK_STRETCH = 4  # Trials in each stretch of the leak pass; a stretch serves as a block.
 
 
-class Observation(NamedTuple):
+class Observation(Struct, frozen=True, gc=False):
     value: float
     block: int
     round: int

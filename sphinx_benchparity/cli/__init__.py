@@ -7,8 +7,8 @@ import sys
 
 
 def main() -> None:
-    # Collecting while libraries load, and at exit, would be much of a quick command's time.
-    gc.set_threshold(100_000)
+    # Collecting while libraries or large tables load, and at exit, would be much of our time.
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     # As an exception, so that workers are ended and Slurm jobs cancelled on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

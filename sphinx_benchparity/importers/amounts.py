@@ -1,5 +1,7 @@
 """A column's cells as seconds or bytes. A unit is honoured or refused, and never guessed."""
 
+import re
+from collections.abc import Callable
 from functools import cache
 
 from ..declaration.keys import Variant
@@ -14,28 +16,24 @@ _SIZES = {**SECONDS, **BYTES}
 _NOT_A_TIME = "which is no time or size. Export the time that each run took."
 
 
-def amounts_in(
+def amounts_reader(
     sheet: Sheet, own: Sheet, column: int, numeric: list[int], variant: Variant
-) -> tuple[list[float], str]:
-    """For the rows that are the variant's own, in seconds or in bytes, and which of the two."""
+) -> Callable[[Sheet], tuple[list[float], str]]:
+    """It gives some of the variant's rows in seconds or in bytes, and says which of the two."""
     _refuse_rates(sheet, own, column, variant)
     mark = variant.decimal or _decimal_mark(sheet, column, numeric)
-    return _amounts(own, column, numeric, mark, _column_unit(sheet, column, variant))
+    unit = _column_unit(sheet, column, variant)
+    return lambda rows: _amounts(rows, column, numeric, mark, unit)
 
 
 def _amounts(
     own: Sheet, column: int, numeric: list[int], mark: str | None, default: str | None
 ) -> tuple[list[float], str]:
-    amounts, units = [], own.texts(own.column(*UNIT_COLUMNS))
-    lines: dict[str | None, int] = {}  # Where each unit is first used.
-    for line, text, beside in zip(own.lines, own.texts(column), units, strict=True):
-        try:
-            number, unit = cells.quantity(text, mark)
-            unit = unit or (_unit_in(beside) if beside else default)
-        except UserError as error:
-            raise LineError(line, str(error)) from None
-        lines.setdefault(unit, line)
-        amounts.append(number * _SIZES[unit or "s"])
+    numbers = cells.plain_numbers(own.texts(column), mark)
+    units = [default] * len(numbers)
+    if not numbers or own.column(*UNIT_COLUMNS) is not None:
+        numbers, units = _one_by_one(own, column, mark, default)
+    lines = {unit: own.lines[units.index(unit)] for unit in dict.fromkeys(units)}  # Its first use.
     if None in lines:
         _check_no_unit_is_hinted(own, column, numeric, lines[None])
     if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
@@ -44,7 +42,22 @@ def _amounts(
     bases = {in_base_unit(1, unit or "s")[1]: line for unit, line in reversed(lines.items())}
     if len(bases) > 1:
         raise LineError(max(bases.values()), "mixes times and sizes. Give each a file of its own.")
+    amounts = [number * _SIZES[unit or "s"] for number, unit in zip(numbers, units, strict=True)]
     return amounts, next(iter(bases), "s")
+
+
+def _one_by_one(
+    own: Sheet, column: int, mark: str | None, default: str | None
+) -> tuple[list[float], list[str | None]]:
+    numbers, units, besides = [], [], own.texts(own.column(*UNIT_COLUMNS))
+    for line, text, beside in zip(own.lines, own.texts(column), besides, strict=True):
+        try:
+            number, unit = cells.quantity(text, mark)
+            units.append(unit or (_unit_in(beside) if beside else default))
+        except UserError as error:
+            raise LineError(line, str(error)) from None
+        numbers.append(number)
+    return numbers, units
 
 
 @cache
@@ -54,7 +67,7 @@ def _unit_in(text: str) -> str | None:
 
 def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """From the header, from a row of units under it, or from the declaration."""
-    under = cells.unit_named(sheet.rows[0][column]) if sheet.rows else None
+    under = cells.unit_named(sheet.texts(column)[0]) if sheet.lines else None
     stated = cells.split_header(sheet.header[column])[1] or under
     if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
         declared = f"the variant has unit = {variant.unit!r}"
@@ -72,9 +85,8 @@ def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
 def _decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
     """None where each number must be clear by itself."""
     for columns in ([column], numeric):
-        texts = [text for each in columns for text in sheet.texts(each)]
-        if marks := [m for m in ".," if any(cells.needs_mark(t, m) for t in texts)]:
-            return marks[0] if len(marks) == 1 else None
+        if marks := set().union(*(cells.needed_marks(sheet.texts(each)) for each in columns)):
+            return marks.pop() if len(marks) == 1 else None
     has_commas = "," in "".join(sheet.texts(column))
     return None if has_commas or sheet.delimiter == ";" else "."
 
@@ -83,9 +95,9 @@ def _refuse_rates(sheet: Sheet, own: Sheet, column: int, variant: Variant) -> No
     """A rate that was read as a time would make the slower variant win."""
     header = sheet.header[column]
     # In "new/s", the slash may just lead to the unit, if the variant is named "new".
-    named = cells.split_header(header)[0] in ("time", cells.name_key(variant.entry or variant.name))
-    rate, has_unit = cells.rate_in(header), variant.unit or cells.split_header(header)[1]
-    if rate and not named and ("/" in rate or not has_unit):
+    name, unit = cells.split_header(header)
+    leads_to_unit = unit and name in ("time", cells.name_key(variant.entry or variant.name))
+    if (rate := cells.rate_in(header)) and _is_explicit(rate) and not leads_to_unit:
         raise sheet.error(f"the column {header!r} is in {rate}, {_NOT_A_TIME}")
     for each in (column, own.column(*UNIT_COLUMNS)):
         own.refuse(
@@ -101,7 +113,7 @@ def _check_no_unit_is_hinted(own: Sheet, column: int, numeric: list[int], line: 
         # Another column may well hold a size or a rate. And "time" is no rate, whatever the title.
         of_this = text == own.header[column] or place.startswith("line")
         unit, rate = cells.unit_in(text), cells.rate_in(text) if of_this else None
-        if rate and ("/" in rate or own.column("time") != column):
+        if rate and (_is_explicit(rate) or own.column("time") != column):
             advice = (
                 'If these are times, give the variant a unit, like "s". A rate cannot be shown.'
             )
@@ -113,3 +125,8 @@ def _check_no_unit_is_hinted(own: Sheet, column: int, numeric: list[int], line: 
         if "unit" in cells.plain(name) and each != own.column(*UNIT_COLUMNS):
             told = f"has no unit, and the column {name!r} speaks of {{}}. Name that column 'unit'."
             own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)
+
+
+def _is_explicit(rate: str) -> bool:
+    """A word like "throughput" may be a mere name, which the variant's `unit` can settle."""
+    return bool(re.search("(?i)/|[ _]per[ _]", rate))

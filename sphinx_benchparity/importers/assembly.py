@@ -1,14 +1,15 @@
-"""Put the variants' timings together, as one case for each machine."""
+"""Put the variants' timings together, for each machine."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..declaration.keys import Benchmark
 from ..model.errors import UserError
-from ..model.origin import Origin, Pairing
-from ..model.record import Case, Conditions, Run, Sample
+from ..model.origin import Columns, Origin, Pairing
+from ..model.record import Run
 from ..model.text import some
 from .cells import name_key
 from .reading import Reading, read
@@ -20,13 +21,15 @@ _ABSENT = Timings(status="skipped", reason="its file has no rows for this machin
 
 class Imported(NamedTuple):
     machine: str
-    case: Case
+    runs: dict[str, Run]
+    columns: dict[str, Columns]
     origin: Origin
 
 
 def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     """One for each machine."""
-    readings = {each.name: read(folder / each.file, each) for each in benchmark.variants}
+    names = [each.entry or each.name for each in benchmark.variants]
+    readings = {each.name: read(folder / each.file, each, names) for each in benchmark.variants}
     _check_told_apart(benchmark, readings)
     machines: dict[str, dict[str, Timings]] = {}
     for name, reading in readings.items():
@@ -44,7 +47,9 @@ def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
     for machine, found in machines.items():
         complete = {name: found.get(name, _ABSENT) for name in readings}
         origin = _origin(benchmark, readings, complete, metric)
-        results.append(Imported(machine, _case(benchmark, complete, metric), origin))
+        runs = {name: Run(each.status, each.reason, "unchecked") for name, each in complete.items()}
+        runs[benchmark.baseline.name].outputs = None
+        results.append(Imported(machine, runs, _columns(complete), origin))
     return results
 
 
@@ -91,34 +96,33 @@ def _origin(
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:
     """The closest that leaves no sample out."""
-    places = [{(each.block, each.round) for each in side.values} for side in (baseline, variant)]
-    blocks = [{block for block, _ in side} for side in places]
-    if not baseline.has_blocks or blocks[0] != blocks[1]:
+    if not baseline.has_blocks or set(baseline.blocks) != set(variant.blocks):
         return "none"
-    return "rounds" if places[0] == places[1] and all(r for _, r in places[0]) else "blocks"
+    if not baseline.rounds or not all(baseline.rounds):
+        return "blocks"
+    if (baseline.blocks, baseline.rounds) == (variant.blocks, variant.rounds):  # The usual order.
+        return "rounds"
+    own, theirs = (set(zip(side.blocks, side.rounds, strict=False)) for side in (variant, baseline))
+    return "rounds" if own == theirs else "blocks"
 
 
-def _case(benchmark: Benchmark, found: Mapping[str, Timings], metric: str) -> Case:
-    runs = {name: Run(each.status, each.reason) for name, each in found.items()}
-    for name in runs.keys() - {benchmark.baseline.name}:
-        runs[name].outputs = "unchecked"
-    case = Case({}, runs, Conditions())
-    (case.timing if metric == "time" else case.memory).extend(_samples(benchmark, found, metric))
-    return case
+def _columns(found: Mapping[str, Timings]) -> dict[str, Columns]:
+    """Blocks and rounds are numbered alike for all variants. With none, each value is its own."""
+    blocks, rounds = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
 
+    def numbered(labels: list[str], known: Mapping[str, int], length: int) -> Sequence[int]:
+        return [known[label] if label else index for index, label in enumerate(labels)] or range(
+            length
+        )
 
-def _samples(benchmark: Benchmark, found: Mapping[str, Timings], metric: str) -> Iterator[Sample]:
-    blocks: dict[str, int] = {}
-    rounds: dict[str, int] = {}
-    for name, timings in found.items():
-        for index, (amount, block, round_) in enumerate(timings.values):
-            yield Sample(
-                name,
-                blocks.setdefault(block, len(blocks)) if block else index,
-                rounds.setdefault(round_, len(rounds)) if round_ else index,
-                {metric: amount},
-                benchmark.counts,
-            )
+    return {
+        name: Columns(
+            each.values,
+            numbered(each.blocks, blocks, len(each.values)),
+            numbered(each.rounds, rounds, len(each.values)),
+        )
+        for name, each in found.items()
+    }
 
 
 def _distinct(texts: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes
-from .timings import Timings, Value, amounts, pick, shaped, summary
+from .timings import Timings, amounts, pick, shaped, summary
 
 TOOL = "asv"
 
@@ -81,7 +81,7 @@ def _timings(row: _Row, index: int, name: str) -> Timings:
     if isinstance(result, float) and math.isnan(result):
         return Timings(status="skipped", reason="asv skipped it")
     if samples := cell(row.samples):
-        return Timings([Value(amount) for amount in amounts(samples, repr(name))])
+        return Timings(amounts(samples, repr(name)))
     return Timings(summary=summary(result, cell(row.stats_q_25), cell(row.stats_q_75), repr(name)))
 
 

@@ -39,6 +39,7 @@ _RATE = re.compile(
       | [kmgt]?flops | [fqrt]ps | [kmg]bps | [kmg]?hz | throughput | bandwidth | speed.?up | cycles
     )(?![^\W_])"""
 )
+_DIGITS_ALIKE = str.maketrans("\0" + "0123456789", "0" + "1" * 10)
 
 
 def plain(text: str) -> str:
@@ -84,10 +85,26 @@ def looks_numeric(text: str) -> bool:
     return bool(_parts(text))
 
 
-def needs_mark(text: str, mark: str) -> bool:
-    """Whether this is a number that can only be read with that decimal mark."""
-    parts = _parts(text) if mark in text or text.count(".,".strip(mark)) > 1 else None
-    return bool(parts and list(_readings(parts[2], ".,")) == [mark])
+def needed_marks(texts: list[str]) -> set[str]:
+    """The decimal marks that some of these numbers can only be read with."""
+    # Few shapes are left of many numbers, once their digits are alike. Only a leading 0 matters.
+    listed = "\n".join(["", *texts]).replace("\n0", "\n\0")
+    shapes = set(listed.translate(_DIGITS_ALIKE).split("\n"))
+    readings = (_readings(parts[2], ".,") for parts in map(_parts, shapes) if parts)
+    return {mark for each in readings if len(each) == 1 for mark in each}
+
+
+def plain_numbers(texts: list[str], mark: str | None) -> list[float]:
+    """All at once, if they are as plain as a program writes them. Otherwise none."""
+    if not mark or not re.fullmatch(rf"[0-9eE+{mark}-]*", "".join(texts)):
+        return []
+    try:
+        numbers = list(
+            map(float, texts if mark == "." else (each.replace(",", ".") for each in texts))
+        )
+    except ValueError:
+        return []
+    return numbers if numbers and 0 <= min(numbers) <= max(numbers) < 1e30 else []
 
 
 def quantity(text: str, mark: str | None) -> tuple[float, str | None]:

@@ -3,19 +3,19 @@
 import itertools
 import operator
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from functools import cache, partial
+from functools import partial
 
 from ..declaration.keys import Variant
 from ..model.caveats import Caveat
 from ..model.errors import UserError
 from . import cells, sheets
-from .amounts import UNIT_COLUMNS, amounts_in
+from .amounts import UNIT_COLUMNS, amounts_reader
 from .pooling import pooling
 from .sheets import Cells, LineError, Sheet
-from .timings import Timings, Value, absent
+from .timings import Timings, absent
 
 TOOL = "CSV"
 
@@ -26,13 +26,13 @@ _AGGREGATE = re.compile(
 )
 
 
-def read(text: str, variant: Variant) -> list[Timings]:
-    """One for each machine."""
+def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
+    """One for each machine. `rivals` are the names of the other variants."""
     name = variant.entry or variant.name
     if sheet := sheets.find(text, _is_long_header):
         return _long(sheet, variant, name)
     if sheet := sheets.find(text, partial(_heads, name)):
-        return _wide(sheet, variant, name)
+        return _wide(sheet, variant, name, rivals)
     if sheet := sheets.find(text, lambda _, below: any(map(cells.looks_numeric, below))):
         for column, title in enumerate(sheet.header):
             if cells.name_key(name) in map(cells.name_key, set(sheet.texts(column))):
@@ -74,21 +74,19 @@ def _heads(name: str, row: Cells, below: Cells) -> bool:
 def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
     who, column, key = sheet.column("variant"), sheet.column("time"), cells.name_key(name)
     assert column is not None
-    wordy = sheet.where(column, lambda text: not text[:1].isdigit())
-    for line, row in zip(wordy.lines, wordy.rows, strict=True):
+    for line, row in sheet.rows(column, sheet.words(column)):
         if _is_long_header(row, []):
             differs = f"is a header that differs from line {sheet.header_line}."
             raise LineError(line, f"{differs} Give each table a file of its own.")
-    nameless = sheet.where(who, lambda text: not text).where(column, cells.looks_numeric)
-    for line, row in zip(nameless.lines, nameless.rows, strict=True):
-        if not any(map(_AGGREGATE.fullmatch, row)):
+    for line, row in sheet.rows(who, filter(operator.not_, sheet.words(who))):
+        if cells.looks_numeric(row[column]) and not any(map(_AGGREGATE.fullmatch, row)):
             raise LineError(line, "has a time but no variant. Fill it in, or delete the row.")
-    own = sheet.where(who, lambda text: cells.name_key(text) == key)
-    if not own.rows:
+    own = sheet.only(who, (text for text in set(sheet.texts(who)) if cells.name_key(text) == key))
+    if not own.lines:
         raise absent(name, filter(None, dict.fromkeys(sheet.texts(who))))
     found = _timings(sheet, own, column, [column], variant)
     for timings in found:
-        timings.caveats += _similar_names(sheet, name, len(own.rows))
+        timings.caveats += _similar_names(sheet, name, len(own.lines))
     return found
 
 
@@ -102,48 +100,78 @@ def _similar_names(sheet: Sheet, name: str, count: int) -> Iterator[Caveat]:
         yield Caveat("similar-name", f"{told}, so it does not count for {name!r}.")
 
 
-def _wide(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
+def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
     column = sheet.column(name)
     assert column is not None
-    own = sheet.where(column, bool)
-    while own.rows and cells.plain(own.rows[-1][column]) in _NO_VALUE:  # A shorter column.
-        del own.rows[-1], own.lines[-1]
+    texts, length = sheet.texts(column), len(sheet.lines)
+    while length and cells.plain(texts[length - 1]) in _NO_VALUE:  # It pads a shorter column.
+        length -= 1
     layout = set(map(sheet.column, _LAYOUT))
     numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout]
-    return _timings(sheet, own, column, numeric, variant)
+    own = sheet.keeping(list(map(bool, texts[:length])))
+    return _timings(sheet, own, column, numeric, variant, rivals)
 
 
 def _timings(
-    sheet: Sheet, own: Sheet, column: int, numeric: list[int], variant: Variant
+    sheet: Sheet,
+    own: Sheet,
+    column: int,
+    numeric: list[int],
+    variant: Variant,
+    rivals: Sequence[str] = (),
 ) -> list[Timings]:
-    own = own.where(column, lambda text: not cells.unit_named(text))
-    machine, block, round_ = map(sheet.column, _LAYOUT)
-    for each in set(range(len(sheet.header))) - {sheet.column("variant")}:
+    own = own.without(own.only(column, filter(cells.unit_named, own.words(column))).lines)
+    who, machine, block, round_ = map(sheet.column, ("variant", *_LAYOUT))
+    for each in set(range(len(sheet.header))) - {who}:
         own.refuse(each, _AGGREGATE.fullmatch, "is a '{}' row, not a sample. Delete it.")
         if each in (machine, block):
             own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
-    amounts, unit = amounts_in(sheet, own, column, numeric, variant)
-    label = cache(_label)
-    places = list(zip(*(map(label, own.texts(n)) for n in (machine, block, round_)), strict=True))
-    seen: dict[tuple[str, ...], int] = {}
-    found: dict[str, Timings] = {}
-    # A no-break space, or two spaces, must not make another machine.
-    machines = list(map(cache(lambda text: " ".join(text.split())), own.texts(machine)))
-    for line, name, place, amount in zip(own.lines, machines, places, amounts, strict=True):
-        if place[1] and place[2] and seen.setdefault(place, line) != line:
-            raise LineError(line, f"repeats the block and round of line {seen[place]}. Delete one.")
-        if name not in found:
-            found[name] = Timings(unit=unit, has_blocks=block is not None, machine=name)
-        found[name].values.append(Value(amount, place[1], place[2]))
-    known = {column, machine, block, round_, own.column("variant"), own.column(*UNIT_COLUMNS)}
+    read_amounts = amounts_reader(sheet, own, column, numeric, variant)
+    known = {
+        column,
+        who,
+        machine,
+        block,
+        round_,
+        own.column(*UNIT_COLUMNS),
+        *map(own.column, rivals),
+    }
     others = [each for each in range(len(own.header)) if each not in known]
-    for name, timings in found.items():
-        rows = own.only([each == name for each in machines])
-        values = [value.amount for value in timings.values]
-        timings.caveats += pooling(rows, values, others, wide=own.column("variant") is None)
-    return list(found.values()) or [Timings()]
+    spellings = defaultdict(list)  # A no-break space, or two spaces, must not make another machine.
+    for text in dict.fromkeys(own.texts(machine)):
+        spellings[" ".join(text.split())].append(text)
+    found = []
+    for name, texts in spellings.items():
+        rows = own.only(machine, texts) if len(spellings) > 1 else own
+        values, unit = read_amounts(rows)
+        blocks, rounds = (_labels(rows, each) for each in (block, round_))
+        _refuse_repeats(rows, blocks, rounds)
+        caveats = pooling(rows, values, others, wide=who is None)
+        found.append(
+            Timings(
+                values,
+                blocks,
+                rounds,
+                unit=unit,
+                has_blocks=block is not None,
+                machine=name,
+                caveats=caveats,
+            )
+        )
+    return found or [Timings()]
 
 
-def _label(text: str) -> str:
+def _refuse_repeats(rows: Sheet, blocks: list[str], rounds: list[str]) -> None:
+    seen: dict[str, dict[str, int]] = defaultdict(dict)
+    for line, block, round_ in zip(rows.lines, blocks, rounds, strict=False):
+        if round_ and (first := seen[block].setdefault(round_, line)) != line:
+            raise LineError(line, f"repeats the block and round of line {first}. Delete one.")
+
+
+def _labels(rows: Sheet, column: int | None) -> list[str]:
     """A spreadsheet may write block 1 as 01 or 1.0."""
-    return re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cells.plain(text))
+    texts = [] if column is None else rows.texts(column)
+    labels = {
+        text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cells.plain(text)) for text in set(texts)
+    }
+    return list(map(labels.__getitem__, texts))

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..model.caveats import Caveat
 from ..model.errors import UserError, unknown
 from ..model.units import SECONDS
-from .timings import Timings, Value, amounts, day, pick, shaped, summary, without_paths
+from .timings import Timings, amounts, day, pick, shaped, summary, without_paths
 
 TOOL = "Google Benchmark"
 
@@ -62,7 +62,7 @@ def _timings(rows: list[_Row], name: str) -> Timings:
         if row.skipped:
             return Timings(status="skipped", reason=without_paths(row.skip_message) or "skipped")
     if repetitions := [row for row in rows if row.run_type != "aggregate"]:
-        return Timings([Value(_seconds(row)) for row in repetitions])
+        return Timings([_seconds(row) for row in repetitions])
     medians = [_seconds(row) for row in rows if row.aggregate_name == "median"]
     return Timings(summary=summary(medians[0], None, None, repr(name)) if medians else None)
 

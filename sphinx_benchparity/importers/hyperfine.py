@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..model.errors import UserError
-from .timings import Timings, Value, amounts, pick, shaped, summary
+from .timings import Timings, amounts, pick, shaped, summary
 
 TOOL = "hyperfine"
 
@@ -36,4 +36,4 @@ def read(data: dict[str, Any], name: str) -> Timings:
         return Timings(status="failed", reason=f"{how} in {runs} under hyperfine")
     if not result.times:
         return Timings(summary=summary(result.median, None, None, repr(name)))
-    return Timings([Value(amount) for amount in amounts(result.times, repr(name))])
+    return Timings(amounts(result.times, repr(name)))

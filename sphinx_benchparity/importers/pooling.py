@@ -1,6 +1,7 @@
 """Whether the rows that count for one variant are really different jobs, like a sweep's."""
 
 import math
+import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -16,18 +17,21 @@ _REPEATS = re.compile(
     r"|sample|attempt|seed|epoch|pid|process|date|timestamp|when|started|notes?|comments?)"
     r"( (id|no|number|index))?"
 )
+_MOST_ROWS = 10_000
 _WIDE_SPREAD = 2  # Between the quartiles, which noise alone hardly gives.
 _CLEAR_SPREAD = 1.5  # Between the ends, where a column explains it.
 _CLEAR_GAP = 1.1  # Between groups that hardly overlap.
 
 
 def pooling(own: Sheet, amounts: Sequence[float], columns: list[int], wide: bool) -> list[Caveat]:
-    """`columns` are those that we do not know. In a wide table, most are other variants."""
+    """`columns` are those that we do not know. In a wide table, some are undeclared variants."""
     if len(amounts) < 2 or min(amounts) <= 0:
         return []
-    caveats = []
+    # A sample is as telling as a million rows. Even steps could fall in with a repeating sweep.
+    picked = sorted(random.Random(0).sample(range(len(amounts)), min(len(amounts), _MOST_ROWS)))
+    amounts, caveats = [amounts[index] for index in picked], []
     for column in columns:
-        name, labels = own.header[column], own.texts(column)
+        name, labels = own.header[column], [own.columns[column][index] for index in picked]
         distinct = set(labels)
         is_key = not _REPEATS.fullmatch(cells.name_key(name)) and not _are_measurements(distinct)
         # An index or a timestamp differs in every row. A few repeated values mean groups.

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from ..model.errors import UserError
-from .timings import Timings, Value, amounts, day, pick, shaped
+from .timings import Timings, amounts, day, pick, shaped
 
 TOOL = "pyperf"
 
@@ -50,12 +50,10 @@ def read(data: dict[str, Any], name: str) -> Timings:
     if (unit := str(metadata.get("unit", "second"))) not in _UNITS:
         raise UserError(f"{name!r} is in the unit {unit!r}. Only times and sizes can be shown.")
     python = metadata.get("python_version")
+    by_process = [amounts(run.values or run.samples, repr(name)) for run in runs]
     return Timings(
-        values=[
-            Value(amount, block=str(process))
-            for process, run in enumerate(runs)
-            for amount in amounts(run.values or run.samples, repr(name))
-        ],
+        values=[value for values in by_process for value in values],
+        blocks=[str(process) for process, values in enumerate(by_process) for _ in values],
         unit=_UNITS[unit],
         hardware=str(metadata.get("cpu_model_name", "")),
         software=f"Python {python}" if python else "",

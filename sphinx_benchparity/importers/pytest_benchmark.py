@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from ..model.errors import UserError
 from ..model.text import some
-from .timings import Timings, Value, absent, amounts, day, shaped, summary
+from .timings import Timings, absent, amounts, day, shaped, summary
 
 TOOL = "pytest-benchmark"
 
@@ -55,7 +55,7 @@ def read(data: dict[str, Any], name: str) -> Timings:
     python = machine.get("python_version")
     commit = str(file.commit_info.get("id") or "")
     return Timings(
-        values=[Value(amount) for amount in amounts(stats.data or (), f"the data of {name!r}")],
+        values=amounts(stats.data or (), f"the data of {name!r}"),
         summary=None if stats.data else summary(stats.median, stats.q1, stats.q3, repr(name)),
         hardware=str(cpu.get("brand_raw") or cpu.get("brand") or ""),
         software=f"Python {python}" if python else "",

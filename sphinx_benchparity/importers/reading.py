@@ -6,6 +6,7 @@ import io
 import json
 import re
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ class Reading:
     timings: list[Timings]  # One for each machine, in seconds or bytes.
 
 
-def read(path: Path, variant: Variant) -> Reading:
+def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> Reading:
     content = _unpacked(read_bytes(path, MOST_BYTES), path)
     if content.startswith(_WORKBOOKS):
         raise UserError(f"{shown(path)}: is a workbook or an archive. Save it as CSV.")
@@ -40,7 +41,7 @@ def read(path: Path, variant: Variant) -> Reading:
         if re.match(r'\s*(\{|\[\s*[{\[\]"\d])', text):
             tool, timings = _from_json(text, variant, path)
         else:
-            tool, timings = delimited.TOOL, delimited.read(text, variant)
+            tool, timings = delimited.TOOL, delimited.read(text, variant, rivals)
         for each in timings:
             if each.status == "measured" and not each.values and not each.summary:
                 raise UserError(f"has no values for {variant.entry or variant.name!r}.")
@@ -96,6 +97,6 @@ def _with_unit(timings: Timings, variant: Variant) -> Timings:
     if not variant.unit:
         raise UserError('does not say what its numbers are. Give the variant a unit, like "ms".')
     size, timings.unit = in_base_unit(1, variant.unit)
-    timings.values = [each._replace(amount=each.amount * size) for each in timings.values]
+    timings.values = [each * size for each in timings.values]
     timings.summary = timings.summary and timings.summary.scaled(size)
     return timings

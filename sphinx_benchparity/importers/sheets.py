@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -33,7 +33,7 @@ class Sheet:
     header_line: int
     header: Cells
     lines: list[int]  # The number of each row's line.
-    rows: list[Cells]
+    columns: list[list[str]]  # Work goes by whole columns, since there may be millions of rows.
 
     def column(self, *names: str) -> int | None:
         """The first that has one of these names, with or without its unit."""
@@ -48,22 +48,39 @@ class Sheet:
         return None
 
     def texts(self, column: int | None) -> list[str]:
-        return [""] * len(self.rows) if column is None else [row[column] for row in self.rows]
+        return [""] * len(self.lines) if column is None else self.columns[column]
 
-    def where(self, column: int | None, test: Callable[[str], object]) -> "Sheet":
+    def words(self, column: int | None) -> list[str]:
+        """The column's different texts, less those that start like a number."""
         texts = self.texts(column)
-        passing = set(filter(test, set(texts)))
-        return self.only([text in passing for text in texts])
+        if (
+            min(texts, default="0")[:1].isdigit() and max(texts, default="0") < ":"
+        ):  # ":" follows "9".
+            return []
+        return [text for text in dict.fromkeys(texts) if not text[:1].isdigit()]
 
-    def only(self, kept: list[bool]) -> "Sheet":
-        lines, rows = list(compress(self.lines, kept)), list(compress(self.rows, kept))
-        return replace(self, lines=lines, rows=rows)
+    def rows(self, column: int | None, texts: Iterable[str]) -> Iterator[tuple[int, Cells]]:
+        """Those that have one of these texts in the column, each with its line."""
+        found = self.only(column, texts)
+        return zip(found.lines, map(list, zip(*found.columns, strict=True)), strict=True)
+
+    def only(self, column: int | None, texts: Iterable[str]) -> "Sheet":
+        wanted = set(texts)
+        return self.keeping(list(map(wanted.__contains__, self.texts(column))) if wanted else [])
+
+    def without(self, lines: Iterable[int]) -> "Sheet":
+        dropped = set(lines)
+        return self.keeping([line not in dropped for line in self.lines]) if dropped else self
+
+    def keeping(self, kept: list[bool]) -> "Sheet":
+        kept = kept if any(kept) else []
+        columns = [list(compress(column, kept)) for column in self.columns]
+        return replace(self, lines=list(compress(self.lines, kept)), columns=columns)
 
     def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
-        """Raises at the first cell that passes the test. A {} in the message stands for it."""
-        texts = self.texts(column)
-        for text in filter(test, dict.fromkeys(texts)):
-            raise LineError(self.lines[texts.index(text)], message.replace("{}", text))
+        """Raises at the first word that passes the test. A {} in the message stands for it."""
+        for text in filter(test, self.words(column)):
+            raise LineError(self.lines[self.texts(column).index(text)], message.replace("{}", text))
 
     def error(self, message: str) -> LineError:
         """About the header."""
@@ -77,55 +94,72 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
     found = []
     for delimiter in stated[1] if stated else _DELIMITERS:
         with suppress(LineError):  # With the wrong delimiter, quotation marks may go astray.
-            rows = enumerate(_rows(text[: 2**20], delimiter))  # A header may start like a comment.
-            filled = (each for n, each in rows if not n or not each[1][0].startswith("# "))
-            top = itertools.islice(filled, _MOST_TITLE_LINES)
-            for (line, row), (_, following) in itertools.pairwise([*top, (0, [])]):
+            for (line, row), (_, following) in itertools.pairwise(
+                [*_top(text, delimiter), (0, [])]
+            ):
                 if is_header(row, following):
                     found.append((len(row), delimiter, line))
                     break
     return _sheet(text, *max(found, key=lambda each: each[0])[1:]) if found else None
 
 
+def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
+    """The first rows that may be a header. The very first may start like a comment."""
+    lines, rows = _rows("\n".join(text.split("\n", 2000)[:2000]), delimiter)
+    stripped = ((line, list(map(str.strip, row))) for line, row in zip(lines, rows, strict=True))
+    filled = enumerate(each for each in stripped if any(each[1]))
+    return [each for n, each in filled if not n or not each[1][0].startswith("# ")][
+        :_MOST_TITLE_LINES
+    ]
+
+
 @lru_cache(maxsize=1)  # Each variant reads its file, which is usually the same one.
 def _sheet(text: str, delimiter: str, start: int) -> Sheet:
-    below = (each for each in _rows(text, delimiter) if each[0] >= start)
-    header = next(below)[1]
-    width = max(n for n, name in enumerate(header) if name) + 1
-    titles = dict(enumerate(text.split("\n", start - 1)[:-1], 1))
-    sheet = Sheet(delimiter, titles, start, header[:width], [], [])
-    names, quoted = list(map(cells.plain, sheet.header)), '"' in text
-    for line, row in below:
-        if row[0].startswith("# "):
-            sheet.remarks[line] = " ".join(row)
-            continue
-        if (len(row) < width or not row[-1]) and row[0][:1].isalpha():
-            sheet.remarks[line] = " ".join(row)
-        if quoted and any(cell.count("\n") > 1 and delimiter in cell for cell in row):
+    lines, rows = _rows(text, delimiter)
+    for line, row in zip(lines, rows, strict=True) if '"' in text else ():
+        if any(cell.count("\n") > 1 and delimiter in cell for cell in row):
             raise LineError(line, "has a quotation mark that swallows later rows. Close it.")
-        if len(row) > width and any(row[width:]):
+    first = lines.index(start)
+    header = list(map(str.strip, rows[first]))
+    width = max(n for n, name in enumerate(header) if name) + 1
+    remarks = dict(enumerate(text.split("\n", start - 1)[:-1], 1))
+    every = itertools.zip_longest(header, *rows[first + 1 :], fillvalue="")
+    columns = [list(map(str.strip, column[1:])) for column in every]
+    sheet = Sheet(delimiter, remarks, start, header[:width], lines[first + 1 :], columns)
+    sheet = sheet.without(_lines_without_data(sheet))
+    for column, texts in enumerate(sheet.columns):
+        if column >= width and (extra := next(filter(None, texts), None)):
             commas = " If they hold decimal commas, quote them." if delimiter == "," else ""
+            line = sheet.lines[texts.index(extra)]
             raise LineError(line, f"has more cells than the header's {width}.{commas}")
-        row += [""] * (width - len(row))
-        # Files that were joined repeat their header. One cell rules that out for most rows.
-        if (
-            row[width - 1][:1].lower() != names[-1][:1]
-            or list(map(cells.plain, row[:width])) != names
-        ):
-            sheet.lines.append(line)
-            sheet.rows.append(row)
-    return sheet
+    return replace(sheet, columns=sheet.columns[:width])
 
 
-def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Cells]]:
-    """Each row that is not empty, with its line."""
+def _lines_without_data(sheet: Sheet) -> Iterator[int]:
+    """Empty rows, comments, and the repeated header of files that were joined. Keeps remarks."""
+    names = list(map(cells.plain, sheet.header))
+    starts = [
+        text for text in sheet.words(0) if text.startswith("# ") or cells.plain(text) == names[0]
+    ]
+    starts += sheet.header[:1] if sheet.header[0][:1].isdigit() else []
+    ends = [text for text in sheet.words(len(names) - 1) if not text]
+    suspects = sheet.rows(0, starts), sheet.rows(len(names) - 1, ends)
+    for line, row in itertools.chain(*suspects):
+        is_comment = row[0].startswith("# ")
+        if is_comment or (row[0][:1].isalpha() and not row[len(names) - 1]):
+            sheet.remarks[line] = " ".join(row)
+        if is_comment or not any(row) or list(map(cells.plain, row[: len(names)])) == names:
+            yield line
+
+
+def _rows(text: str, delimiter: str) -> tuple[list[int], list[Cells]]:
+    """The line on which each row starts, and the rows."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    line = 1
+    starts, rows = [1], []
     try:
-        for padded in reader:
-            row = list(map(str.strip, padded))
-            if any(row):
-                yield line, row
-            line = reader.line_num + 1
+        for row in reader:
+            rows.append(row)
+            starts.append(reader.line_num + 1)
     except csv.Error as error:
-        raise LineError(line, f"cannot be split into cells: {error}.") from None
+        raise LineError(starts[-1], f"cannot be split into cells: {error}.") from None
+    return starts[:-1], rows

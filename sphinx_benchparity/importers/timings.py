@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
@@ -18,17 +18,13 @@ from ..model.text import some
 T = TypeVar("T")
 
 
-class Value(NamedTuple):
-    amount: float
-    block: str = ""  # A block, or failing that a process.
-    round: str = ""
-
-
 @dataclass
 class Timings:
     """One variant's results on one machine."""
 
-    values: list[Value] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+    blocks: list[str] = field(default_factory=list)  # Each value's block or process, if it has one.
+    rounds: list[str] = field(default_factory=list)
     summary: Summary | None = None
     unit: str | None = "s"  # None where the file does not say.
     has_blocks: bool = False  # Whether blocks mean the same for the file's other variants.

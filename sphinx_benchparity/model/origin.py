@@ -1,7 +1,8 @@
 """What is known of timings that another tool made. It is read on every build, never stored."""
 
+from collections.abc import Sequence
 from datetime import date
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -19,6 +20,14 @@ class Summary(Struct, frozen=True):
     def scaled(self, factor: float) -> "Summary":
         quartiles = self.quartiles and (self.quartiles[0] * factor, self.quartiles[1] * factor)
         return Summary(self.median * factor, quartiles)
+
+
+class Columns(NamedTuple):
+    """One variant's samples."""
+
+    values: Sequence[float]
+    blocks: Sequence[int]
+    rounds: Sequence[int]
 
 
 class Origin(Struct, kw_only=True):

@@ -33,16 +33,13 @@ def rows_csv(rows: Sequence[Row]) -> str:
 
 
 def samples_csv(rows: Sequence[Row]) -> str:
-    lines = (
-        (
-            *(row.benchmark.name, row.machine, case_of(row), row.variant.name, row.variant.label),
-            *(row.metric.name, row.metric.unit, each.block, each.round, each.value),
-            *(row.state, row.outputs),
-        )
-        for row in rows
-        for each in row.observations
-    )
-    return _csv([_SAMPLE_COLUMNS, *lines])
+    lines = [_csv([_SAMPLE_COLUMNS])]
+    for row in rows:  # What is the same for all its samples is quoted once, since they may be many.
+        who = row.benchmark.name, row.machine, case_of(row), row.variant.name, row.variant.label
+        before = _csv([(*who, row.metric.name, row.metric.unit)]).removesuffix("\n")
+        after = _csv([(row.state, row.outputs)])
+        lines += (f"{before},{s.block},{s.round},{s.value},{after}" for s in row.observations)
+    return "".join(lines)
 
 
 def explanations_json(explained: Sequence[Explanation]) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from msgspec import structs
+
 from ..analysis import series
 from ..analysis.comparison import compare, of_medians
 from ..declaration.keys import Benchmark, CaseValues, Variant
@@ -43,7 +45,7 @@ def _measured(row: Row) -> Row:
         return row
     if run.status == "failed":
         return replace(row, state="failed", reason=run.reason)
-    observations = series.observe(case, row.variant.name, row.metric)
+    observations = _observations(row, case, row.variant.name)
     summary = _summary(row, row.variant.name)
     if run.status == "skipped" or not (observations or summary):
         state: State = "stale" if row.out_of_date else "skipped"
@@ -51,6 +53,8 @@ def _measured(row: Row) -> Row:
     metric = series.with_resolution(
         row.metric, series.samples_of(case, row.variant.name, row.metric)
     )
+    if row.result.origin:
+        metric = structs.replace(metric, resolution=metric.resolution / _imported_count(row))
     row = replace(row, observations=observations, summary=summary, metric=metric)
     if row.is_baseline:
         return row
@@ -62,7 +66,7 @@ def _measured(row: Row) -> Row:
     if baseline.status != "measured":
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")
-    reference = series.observe(case, data.baseline, metric)
+    reference = _observations(row, case, data.baseline)
     comparison = compare(reference, observations, metric, row.pairing)
     if (stored := _summary(row, data.baseline)) or summary:
         levels = replace(row, observations=reference, summary=stored).median, row.median
@@ -74,12 +78,28 @@ def _measured(row: Row) -> Row:
     return replace(row, comparison=comparison)
 
 
+def _observations(row: Row, case: Case, variant: str) -> list[series.Observation]:
+    if not row.result.data or not row.result.origin:
+        return series.observe(case, variant, row.metric)
+    values, blocks, rounds = row.result.data.columns[variant]
+    count = _imported_count(row)
+    return (
+        list(map(series.Observation, (value / count for value in values), blocks, rounds))
+        if count
+        else []
+    )
+
+
 def _summary(row: Row, variant: str) -> Summary | None:
-    origin, metric = row.result.origin, row.metric
-    if not origin or metric.base != origin.metric or variant not in origin.summaries:
-        return None
-    count = row.benchmark.counts.get(metric.per) if metric.per else 1
-    return origin.summaries[variant].scaled(1 / count) if count else None
+    stored = row.result.origin.summaries.get(variant) if row.result.origin else None
+    return stored.scaled(1 / count) if stored and (count := _imported_count(row)) else None
+
+
+def _imported_count(row: Row) -> float:
+    """What divides the file's figures. Zero if they cannot give this metric."""
+    if not row.result.origin or row.metric.base != row.result.origin.metric:
+        return 0
+    return row.benchmark.counts.get(row.metric.per, 0) if row.metric.per else 1
 
 
 def _why_absent(row: Row) -> str:

@@ -1,12 +1,12 @@
 """The samples of one benchmark on one machine, whether we measured them or another tool did."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, Metric
-from ..model.origin import Origin
+from ..model.origin import Columns, Origin
 from ..model.record import Case, Record, Run
 
 
@@ -15,6 +15,8 @@ class Dataset:
     baseline: str
     cases: list[Case]
     source: Record | Origin
+    # Imported samples, by variant. There may be too many to make each an object of its case.
+    columns: Mapping[str, Columns] = field(default_factory=dict)
 
     @cached_property
     def own_metrics(self) -> dict[str, Metric]:

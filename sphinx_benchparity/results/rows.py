@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import median
 from typing import TypeVar
 
@@ -54,7 +55,7 @@ class Row:
     def outputs(self) -> str | None:
         return self.run.outputs if self.run else None
 
-    @property
+    @cached_property
     def median(self) -> float | None:
         if self.summary:
             return self.summary.median

@@ -11,7 +11,7 @@ from ..freshness import changes
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
 from ..model.origin import Origin
-from ..model.record import Record
+from ..model.record import Case, Conditions, Record
 from ..model.text import case_text
 from ..store import records
 from .dataset import Dataset, dataset_of
@@ -97,14 +97,15 @@ def imported_status(benchmark: Benchmark, folder: Path) -> Status:
     from ..importers.assembly import imported  # Slow to import, and most projects import nothing.
 
     results = []
-    for machine, case, origin in imported(benchmark, folder):
+    for machine, runs, columns, origin in imported(benchmark, folder):
         if benchmark.max_age and not origin.date:
             raise UserError(
                 f"{benchmark.name!r} has a max_age, but its file has no date. State one."
             )
         made = datetime.combine(origin.date or date.min, time(), timezone.utc)
         stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
-        results.append(_result(machine, Dataset(benchmark.baseline.name, [case], origin), stale))
+        data = Dataset(benchmark.baseline.name, [Case({}, runs, Conditions())], origin, columns)
+        results.append(_result(machine, data, stale))
     return Status(benchmark, results, [], all_required=True).only(benchmark.machines)
 
 

@@ -37,7 +37,7 @@ class Export:
         """A working-tree file may stand in if it is unchanged, or a benchmark added since."""
         if not path.is_relative_to(self.root):
             return True
-        if (twin := self.twin(path)).is_file():
+        if (twin := self.twin(path)).is_file() and twin.resolve().is_relative_to(self.copy):
             return twin.read_bytes() == path.read_bytes()
         return path.is_relative_to(folder)
 

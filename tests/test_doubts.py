@@ -1,0 +1,177 @@
+"""A doubt withholds every claim, until it is accepted. An honest benchmark raises none."""
+
+import json
+
+import pytest
+
+from workspace import costing, text_of
+
+HALF_THE_WORK = """
+    from clock import spend
+    def old(trial, steps=10):
+        spend(steps)
+        trial.count(step=steps, epoch=1)
+        return 1
+    def new(trial): return old(trial, 5)
+"""
+DECLARATION = "benchmarks/benchparity.toml"
+
+
+@pytest.fixture
+def halved(project):
+    project.code(HALF_THE_WORK, 'budget = { time = "5%", "time/step" = "5%" }')
+    project.refresh()
+    return project
+
+
+def test_unequal_work_falls_on_totals_and_not_on_the_metric_per_that_count(halved):
+    found = {m: halved.row(m) for m in ("time", "time/epoch", "time/step")}
+    assert [row["doubts"] for row in found.values()] == [["unequal-work"], ["unequal-work"], []]
+    assert (found["time"]["verdict"], found["time/step"]["verdict"]) == ("inconclusive", "within")
+    assert "step count differs: 5 for new, 10 for old" in str(found["time/step"]["caveats"])
+
+
+def test_a_doubt_leads_the_page_marks_numbers_and_fails_claims(halved):
+    halved.page("""
+        .. benchmark-parity:: job
+
+        It is :parity:`job new time ratio`, :parity-claim:`faster <job new time -30%>`, and
+        :parity-claim:`as fast per step <job new time/step 5%>`.
+    """)
+    assert "the claim 'faster' is not supported" in halved.build().err
+    section = halved.html().select_one(".benchparity")
+    assert text_of(section).startswith("In doubt The step count differs")
+    assert "In doubt: unequal work. new takes 50.0% less time" in text_of(section)
+    assert "new (in doubt)" in text_of(section.select_one("svg"))
+    assert not section.select(".benchparity-good")
+    assert (
+        "It is 0.50× [in doubt: unequal work], faster [not supported by the measurements], and "
+        "as fast per step."
+    ) in text_of(halved.html())
+
+
+def test_a_doubt_withholds_best_and_stays_out_of_the_mean(halved):
+    for name in ("job2", "job3"):
+        halved.declare(name=name, add=True, old=costing(2), new=costing(1))
+    halved.refresh()
+    shown = halved.run("show", "job*", "--metrics", "time").out
+    assert "the best is new in 2." in shown
+    assert "every variant completed with no doubt: job2; job3." in shown
+
+
+def test_a_doubt_fails_a_strict_check_with_no_budget_and_leaves_over_alone(project):
+    project.code(HALF_THE_WORK)
+    project.refresh()
+    assert project.run("check").status == 0
+    strict = project.run("check", "--strict")
+    assert strict.status == 1
+    assert 'set accept = ["unequal-work"]' in strict.out
+    project.code(HALF_THE_WORK, 'budget = { time = "-90%" }')
+    assert project.row()["verdict"] == "over"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("budget", 'accept = ["unequal-work"]\nbudget'),
+        ('"bench:new"', '{ call = "bench:new", accept = ["unequal-work"] }'),
+    ],
+)
+def test_accepting_makes_it_a_plain_caveat_and_costs_no_measurement(halved, old, new):
+    halved.edit(DECLARATION, old, new)
+    row = halved.row()
+    assert (row["state"], row["verdict"], row["doubts"]) == ("fresh", "within", [])
+    assert "step count differs" in str(row["caveats"])
+    assert halved.run("check", "--strict").status == 0
+
+
+def test_only_a_doubt_can_be_accepted(project):
+    project.declare('accept = ["unequal_work"]')
+    assert "Did you mean 'unequal-work'?" in project.refresh(status=2)
+
+
+def test_a_baseline_that_is_too_short_puts_the_ratio_in_doubt(project):
+    project.declare('budget = { time = "1 s" }', old=costing(2e-5), new=costing(0.01))
+    row = project.measured()
+    assert (row["doubts"], row["verdict"]) == (["too-short"], "inconclusive")
+    project.declare(old=costing(2e-5, 'accept = ["too-short"]'), new=costing(0.01))
+    assert project.row()["doubts"] == []
+
+
+@pytest.mark.parametrize(
+    ("theirs", "doubts"),
+    [("def work(): pass", ["other-copy"]), ("def load(): pass", [])],
+    ids=["the same package", "only the same name"],
+)
+def test_the_projects_package_from_somewhere_else(project, tmp_path, monkeypatch, theirs, doubts):
+    project.write("src/mylib/__init__.py", "def work(): return 2")
+    project.write("../site-packages/mylib/__init__.py", theirs)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    project.code("import mylib\nfrom clock import spend\ndef old(t): spend(1)\nnew = old")
+    assert project.measured()["doubts"] == doubts
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    project.refresh("--force")
+    assert project.row()["doubts"] == []
+
+
+def test_honest_pools_threads_and_outputs_raise_no_doubt(project):
+    source = """
+        import datetime, decimal, io, multiprocessing, pathlib, queue, threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        threads, inbox = ThreadPoolExecutor(2), queue.Queue()
+        processes = multiprocessing.Pool(1)
+        def serve():
+            while True: inbox.get()
+        threading.Thread(target=serve, daemon=True).start()
+        def old(trial):
+            threads.submit(time.sleep, 0.002).result()
+            processes.apply(time.sleep, [0.002])
+            trial.count(step=0.1 + 0.2 if trial.params else 0.3)
+            things = [datetime.date.min, decimal.Decimal(1), pathlib.Path("a"), io.BytesIO(b"x")]
+            return {"things": things, "error": 0.0, "failures": 0}
+    """
+    project.write("benchmarks/bench.py", source)
+    project.declare(
+        'passes = ["memory"]', old="bench:old", new='{ call = "bench:old", params.a = 1 }'
+    )
+    assert project.measured()["outputs"] == "match"
+    assert [row["doubts"] for row in project.rows() if row["doubts"]] == []
+
+
+def test_a_large_gain_is_within_budget_in_spite_of_costly_trials(project):
+    source = """
+        import itertools
+        from clock import spend
+        calls = itertools.count(1)
+        def old(trial): spend(20)
+        def new(trial): spend(1 if next(calls) % 5 else 2)
+    """
+    project.code(source, 'rounds = 5\nbudget = { time = "5%" }')
+    row = project.measured()
+    assert row["verdict"] == "within"
+    assert "occasional costly trials" in str(row["caveats"])
+    assert "new is best" in project.run("show", "j*").out
+
+
+def shown_for(project, rows):
+    project.write("benchmarks/t.csv", "block,round,old,new\n" + "\n".join(rows))
+    project.declare(old='{ file = "t.csv" }', new='{ file = "t.csv" }')
+    return project.run("show").out
+
+
+def test_a_large_change_with_a_wide_interval_is_not_called_no_difference(project):
+    shown = shown_for(project, ["1,1,1,3", "2,1,1,30"])
+    assert "new may take longer than old, but the trials vary too much to tell (+849%" in shown
+
+
+def test_a_large_change_with_no_interval_is_told_as_it_is(project):
+    stats = [{"name": n, "stats": {"rounds": 9, "median": m}} for n, m in (("old", 1), ("new", 10))]
+    project.write("benchmarks/t.json", json.dumps({"machine_info": {}, "benchmarks": stats}))
+    project.declare(old='{ file = "t.json" }', new='{ file = "t.json" }')
+    assert "new takes 10.00× as long as old (no interval)" in project.run("show").out
+
+
+def test_a_difference_that_the_medians_contradict_is_explained(project):
+    slow_blocks = [f"{n},1,{10 if n < 4 else 1},{1 if n < 4 else 0.1}" for n in range(10)]
+    assert "are -900 ms apart, yet the difference is -4 s" in shown_for(project, slow_blocks)
+    assert "apart" not in shown_for(project, [f"{n},1,{1 + n / 100},0.1" for n in range(10)])
