@@ -173,5 +173,5 @@ def test_a_large_change_with_no_interval_is_told_as_it_is(project):
 
 def test_a_difference_that_the_medians_contradict_is_explained(project):
     slow_blocks = [f"{n},1,{10 if n < 4 else 1},{1 if n < 4 else 0.1}" for n in range(10)]
-    assert "are -900 ms apart, yet the difference is -4 s" in shown_for(project, slow_blocks)
+    assert "are -900 ms apart, yet the difference is -4.1 s" in shown_for(project, slow_blocks)
     assert "apart" not in shown_for(project, [f"{n},1,{1 + n / 100},0.1" for n in range(10)])

@@ -39,12 +39,12 @@ def refuse_if_lazy(value: Any) -> None:
     for base in type(value).__mro__:
         if how := _HOW_TO_FORCE.get(f"{str(base.__module__).partition('.')[0]}.{base.__name__}"):
             raise _refusal(value, how)
+    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
+        raise _refusal(value, "its compute()")
     if isinstance(value, Iterator):
         raise _refusal(value, "list() of it, which consumes it,")
     if inspect.isawaitable(value) or hasattr(type(value), "__anext__"):
         raise _refusal(value, "what it gives under asyncio.run()")
-    if hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None:
-        raise _refusal(value, "its compute()")
     if hasattr(type(value), "block_until_ready") and not value.is_ready():
         raise _refusal(value, "its block_until_ready()")
 
