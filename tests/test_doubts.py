@@ -118,11 +118,14 @@ def test_honest_pools_threads_and_outputs_raise_no_doubt(project):
     source = """
         import datetime, decimal, io, multiprocessing, pathlib, queue, threading, time
         from concurrent.futures import ThreadPoolExecutor
-        threads, inbox = ThreadPoolExecutor(2), queue.Queue()
+        threads, inbox = ThreadPoolExecutor(2), queue.SimpleQueue()
         processes = multiprocessing.Pool(1)
         def serve():
             while True: inbox.get()
         threading.Thread(target=serve, daemon=True).start()
+        def watch():
+            while True: time.sleep(0.5)
+        threading.Thread(target=watch, daemon=True).start()
         def old(trial):
             threads.submit(time.sleep, 0.002).result()
             processes.apply(time.sleep, [0.002])

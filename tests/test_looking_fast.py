@@ -64,6 +64,8 @@ def test_none_of_these_is_within_its_budget(project):
     outcomes = {
         "threading.Thread(target=work, args=[0.5]).start(); return [1.5]": "background-work",
         "pool().submit(time.sleep, 0.5); return [1.5]": "background-work",
+        "threading.Thread(target=time.sleep, args=[0.5]).start(); return [1.5]": "background-work",
+        "threading.Timer(0.5, work).start(); return [1.5]": "background-work",
         "return lambda: [work()]": "unchecked-outputs",
         "return Box(functools.partial(work))": "mismatch",
         "trial.count(step=1); return [1.5]": "unequal-work",

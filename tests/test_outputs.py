@@ -1,5 +1,10 @@
 """Whether two variants give the same result."""
 
+import itertools
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,12 +13,24 @@ from scipy import sparse
 
 from sphinx_benchparity.declaration.keys import Tolerance
 from sphinx_benchparity.runner.passes.outputs import differences
+from sphinx_benchparity.worker import unfinished
 from sphinx_benchparity.worker.outputs import plain
 from workspace import costing
 
 NAN = float("nan")
 FRAME = pd.DataFrame({"low": [1, 2], "high": [8, 9]}, index=["cats", "dogs"])
 HUGE = sparse.eye_array(10**6, format="csr")
+
+
+class Wrapper(Sequence):
+    def __init__(self, items):
+        self.items = items
+
+    def __len__(self):
+        return len(self.items)
+
+    def __getitem__(self, index):
+        return self.items[index]
 
 
 def first_difference(baseline, variant, **tolerances):
@@ -39,6 +56,11 @@ def first_difference(baseline, variant, **tolerances):
         (np.array(["2020-01-01"], "M8[D]"), np.array(["2020-01-01"], "M8[s]")),
         (np.ma.array([1, 2], mask=[0, 1]), np.ma.array([1, 99], mask=[0, 1])),
         (np.ma.array([1, 2]), [1, 2]),
+        ([datetime(2020, 1, 1), None], np.array(["2020-01-01", "NaT"], "M8[ns]")),
+        (pd.Series([date(2020, 1, 1)]), pl.Series([date(2020, 1, 1)])),
+        (pd.Timestamp("2020-01-01 01:00+01:00"), pd.Timestamp("2020-01-01 00:00Z")),
+        ([timedelta(seconds=1)], np.array([1000], "m8[ms]")),
+        (pd.cut(FRAME["low"], 2).value_counts(), pd.cut(FRAME["low"], 2).value_counts()),
         (sparse.eye_array(3), np.eye(3)),
         (HUGE, HUGE.tocsc() + sparse.eye_array(10**6, k=1) * 1e-12),
     ],
@@ -61,6 +83,9 @@ def test_equal_outputs_match(baseline, variant):
         (2**70, 2**70 + 1, "the output is"),
         ("1", 1, "the output is 1"),
         (None, 0, "None"),
+        (timedelta(days=10), timedelta(days=10, seconds=5), "the output is"),
+        (np.array(["2500-01-01"], "M8[D]"), np.array(["2500-01-02"], "M8[D]"), "is '2500-01-02"),
+        (np.array([1], "M8[ns]"), np.array([2], "M8[ns]"), ".000000002"),
         (object(), None, "the output is None"),
         (FRAME, FRAME.set_axis(["high", "low"], axis=1), "low[0] is 8"),
         (FRAME, FRAME.set_axis(["dogs", "cats"]), "index[0] is 'dogs'"),
@@ -165,6 +190,8 @@ def test_a_variants_tolerance_is_laid_over_the_benchmarks(project):
         ("{'error': 0.0, 'loss': 1.0}", "match"),
         ("[0.001] * 99 + [0.5]", "match"),
         ("[0, 0]", "match"),
+        ("[0.0, 0.0]", "unchecked"),
+        ("{'residuals': [0.0] * 99, 'x': [1.0, 2.0]}", "match"),
     ],
 )
 def test_a_check_that_zeros_would_pass_is_a_doubt(project, output, outputs):
@@ -219,3 +246,22 @@ def test_a_wavering_baseline_excuses_only_differences_of_its_own_size(project):
 
 def test_a_baseline_that_wavers_widely_checks_nothing(project):
     assert wavering(project, 1)["doubts"] == ["unchecked-outputs"]
+
+
+def test_a_small_value_that_wavers_widely_beside_a_large_one_is_a_doubt(project):
+    project.write("benchmarks/b.py", WAVERING)
+    project.edit("benchmarks/b.py", "2000 * noise", "2000.0")
+    project.declare("params.size = 0.5", old="b:run", new="b:run")
+    assert project.measured()["doubts"] == ["unchecked-outputs"]
+
+
+def test_a_missing_value_matches_nan_where_nan_matches_itself():
+    sides = pd.Series([1.0, None]), pl.Series([1.0, None])
+    assert first_difference(*sides, **{"": Tolerance(equal_nan=True)}) is None
+    assert first_difference(*sides)
+
+
+def test_a_wrapper_that_only_hands_out_its_items_has_no_work_left(monkeypatch):
+    clock = itertools.count(step=0.1)  # Two microseconds for each item.
+    monkeypatch.setattr(unfinished, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    assert plain(Wrapper(range(50_000))) == list(range(50_000))

@@ -61,6 +61,12 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("variant,time\nnew,-1", ":2: '-1' cannot be"),
         ("variant,time\nnew,1 ms\nnew,2", ":3: some times have a unit"),
         ("variant,time\nnew,1\n,2", ":3: has a time but no variant"),
+        ("variant,time,scale\nnew,1,ms", "the column 'scale' speaks of ms"),
+        ("variant,metric,time\nnew,throughput,1", "speaks of throughput"),
+        ("Latency in millis\nnew\n1", "speaks of ms"),
+        ("Training time (h)\nnew\n1", "speaks of h"),
+        ("Requests each second\nnew\n1", "A rate cannot be shown"),
+        ("variant,status,time\nnew,ok,1\nnew,failed,1", ":3: is marked 'failed'"),
         ("Latency, ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
         ("Time [µs],,\nvariant,time\nnew,1", "line 1 speaks of μs"),
         ("Mean milliseconds of five runs\nold,new\n1,1", "line 1 speaks of ms"),
@@ -127,10 +133,13 @@ def test_the_declaration_settles_a_unit_that_a_title_hints_at(tmp_path):
         ("variant,tag,time\nnew,a,1.0\nnew,a,1.2\nnew,b,1.01\nnew,b,1.21", False),
         ("run,new\n1,1.9\n2,1.2\n3,1.1\n4,1.0", False),
         ("old,new\n1.25,1.9\n1.15,1.2\n1.05,1.1", False),
+        ("started_at,new\n2020-01-01 1:00,1.7\n2020-01-01 2:00,1\n2020-01-01 3:00,1", False),
+        ("variant,size,time\nold,1000,9\nnew,100,1", True),
+        ("variant,size,version,time\nold,100,1,9\nnew,100,2,1", False),
         ("block,new\n1,1\n2,4\n3,16", False),
     ],
 )
 def test_rows_that_look_like_different_jobs_are_a_doubt(tmp_path, content, pooled):
     (path := tmp_path / "t.csv").write_text(content)
-    (timings,) = read(path, Variant(name="new")).timings
+    (timings,) = read(path, Variant(name="new"), ["old"]).timings
     assert [each.kind for each in timings.caveats if each.is_doubt] == ["pooled-rows"] * pooled

@@ -121,10 +121,17 @@ def _check_no_unit_is_hinted(own: Sheet, column: int, numeric: list[int], line: 
         if unit and (of_this or unit in SECONDS):
             advice = f'Give the variant unit = "{unit}", or unit = "s".'
             raise LineError(line, f"has no unit, and {place} speaks of {unit}. {advice}")
-    for each, name in enumerate(own.header):
-        if "unit" in cells.plain(name) and each != own.column(*UNIT_COLUMNS):
-            told = f"has no unit, and the column {name!r} speaks of {{}}. Name that column 'unit'."
+    for each in set(range(len(own.header))) - set(map(own.column, ("variant", "machine"))):
+        name, words = own.header[each], own.words(each)
+        is_for_units = "unit" in cells.plain(name) or all(map(_is_measure, words))
+        if is_for_units and each != own.column(*UNIT_COLUMNS):
+            advice = "If that is its unit, name that column 'unit'. Or give the variant a unit."
+            told = f"has no unit, and the column {name!r} speaks of {{}}. {advice}"
             own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)
+
+
+def _is_measure(text: str) -> bool:
+    return bool(cells.unit_named(text) or cells.rate_in(text))
 
 
 def _is_explicit(rate: str) -> bool:

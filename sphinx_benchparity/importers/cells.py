@@ -10,6 +10,8 @@ _SPELLED_OUT = {"nano": "ns", "micro": "us", "milli": "ms"}
 _UNITS = {
     **{name.casefold(): name for name in (*SECONDS, *BYTES)},
     **{f"{p}second{s}": unit for p, unit in _SPELLED_OUT.items() for s in ("", "s")},
+    **{f"{p}{end}": unit for p, unit in _SPELLED_OUT.items() for end in ("s", "sec", "secs")},
+    "hrs": "h",
     "secs": "s",
     "msec": "ms",
     "usec": "us",
@@ -30,11 +32,12 @@ _SIMPLE = {mark: re.compile(rf"\d{{1,20}}(?:[{mark}]\d+)?(?:e-\d+)?") for mark i
 # In running text, a word is a unit if it is announced, or if it can hardly be anything else.
 _ANNOUNCED = re.compile(r"(?:\bin |[(\[]|units?\W+)(\w+)|[,:/_-] ?(\w+)\W*$")
 _UNMISTAKABLE = re.compile(
-    r"(?<!\d )(?<![^\W_])(ms|ns|μs|[mu]secs?|(?i:(milli|micro|nano)seconds?))\b"
+    r"(?<!\d )(?<![^\W_])(ms|ns|μs|[mu]secs?|(?i:(milli|micro|nano)(?:s|secs?|seconds?)))\b"
 )
 _RATE = re.compile(
     r"""(?xi)(?<![^\W_])(
-        (?!(time|latency|duration|runtime)\b)[^\W\d_]+\ ?(/|\ per\ |_per_)\ ?(s|sec|second)
+        (?!(time|latency|duration|runtime)\b)[^\W\d_]+
+          \ ?(/|\ (per|each|every|a)\ |_per_)\ ?(s|sec|second)
       | (op|item|it|iter|token|image|img|sample|req|[kmgt]?i?b|[kmgt]?flop)s?\ ?/\ ?([mμun]s|min|h)
       | [kmgt]?flops | [fqrt]ps | [kmg]bps | [kmg]?hz | throughput | bandwidth | speed.?up | cycles
     )(?![^\W_])"""
@@ -58,9 +61,10 @@ def unit_named(text: str) -> str | None:
 
 def unit_in(text: str) -> str | None:
     """A unit other than seconds that a title or a header speaks of."""
-    words = [first or last for first, last in _ANNOUNCED.findall(plain(text)[:500])]
+    announced = _ANNOUNCED.findall(plain(text)[:500])
+    words = [first or last for first, last in announced if first == "h" or len(first or last) > 1]
     words += [word for word, _ in _UNMISTAKABLE.findall(unicodedata.normalize("NFKC", text))]
-    units = (unit_named(word) for word in words if word not in ("b", "d", "h"))
+    units = (unit_named(word) for word in words)
     return next((unit for unit in units if unit and SECONDS.get(unit) != 1), None)
 
 

@@ -13,7 +13,7 @@ from ..model.caveats import Caveat
 from ..model.errors import UserError
 from . import cells, sheets
 from .amounts import UNIT_COLUMNS, amounts_reader
-from .pooling import pooling
+from .pooling import other_jobs, pooling
 from .sheets import Cells, LineError, Sheet
 from .timings import Timings, absent
 
@@ -21,6 +21,7 @@ TOOL = "CSV"
 
 _LAYOUT = ("machine", "block", "round")
 _NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+_FAILED = re.compile(r"(?i)fail(ed|ure)?|error|crash(ed)?|time(d )?out|oom|aborted|skipped")
 _AGGREGATE = re.compile(
     r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|stdev|min|max)s?:?"
 )
@@ -30,7 +31,7 @@ def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
     """One for each machine. `rivals` are the names of the other variants."""
     name = variant.entry or variant.name
     if sheet := sheets.find(text, _is_long_header):
-        return _long(sheet, variant, name)
+        return _long(sheet, variant, name, rivals)
     if sheet := sheets.find(text, partial(_heads, name)):
         return _wide(sheet, variant, name, rivals)
     if sheet := sheets.find(text, lambda _, below: any(map(cells.looks_numeric, below))):
@@ -71,7 +72,7 @@ def _heads(name: str, row: Cells, below: Cells) -> bool:
     return bool(is_value) or not any(map(cells.looks_numeric, row))
 
 
-def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
+def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
     who, column, key = sheet.column("variant"), sheet.column("time"), cells.name_key(name)
     assert column is not None
     for line, row in sheet.rows(column, sheet.words(column)):
@@ -85,7 +86,15 @@ def _long(sheet: Sheet, variant: Variant, name: str) -> list[Timings]:
     if not own.lines:
         raise absent(name, filter(None, dict.fromkeys(sheet.texts(who))))
     found = _timings(sheet, own, column, [column], variant)
+    others = [
+        n for n in range(len(sheet.header)) if n not in {who, column, *map(sheet.column, _LAYOUT)}
+    ]
+    keys = set(map(cells.name_key, rivals)) - {key}
+    theirs = sheet.only(
+        who, (t for t in set(sheet.texts(who)) if others and cells.name_key(t) in keys)
+    )
     for timings in found:
+        timings.caveats += other_jobs(own, theirs, others, name)
         timings.caveats += _similar_names(sheet, name, len(own.lines))
     return found
 
@@ -124,6 +133,7 @@ def _timings(
     who, machine, block, round_ = map(sheet.column, ("variant", *_LAYOUT))
     for each in set(range(len(sheet.header))) - {who}:
         own.refuse(each, _AGGREGATE.fullmatch, "is a '{}' row, not a sample. Delete it.")
+        own.refuse(each, _FAILED.fullmatch, "is marked '{}', so its time is no sample. Delete it.")
         if each in (machine, block):
             own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
     read_amounts = amounts_reader(sheet, own, column, numeric, variant)

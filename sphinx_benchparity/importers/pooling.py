@@ -4,7 +4,7 @@ import math
 import random
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import fmean, quantiles
 
 from ..model.caveats import Caveat
@@ -15,7 +15,7 @@ from .sheets import Sheet
 _REPEATS = re.compile(
     r"(|#|unnamed: 0|n[or]\.?|i|id|idx|index|row|run|rep|repeat|repetition|trial|iter|iteration"
     r"|sample|attempt|seed|epoch|pid|process|date|timestamp|when|started|notes?|comments?)"
-    r"( (id|no|number|index))?"
+    r"( (id|no|number|index))?|(.* )?(id|uuid|at|date|time|stamp|commit|sha|hash|host|version)"
 )
 _MOST_ROWS = 10_000
 _WIDE_SPREAD = 2  # Between the quartiles, which noise alone hardly gives.
@@ -74,3 +74,19 @@ def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
         return all(labels) and not any(map(cells.looks_numeric, labels))
     by_label = [amount for _, amount in sorted(zip(map(float, labels), amounts, strict=True))]
     return by_label in (ordered, ordered[::-1])
+
+
+def other_jobs(own: Sheet, rivals: Sheet, columns: list[int], name: str) -> Iterator[Caveat]:
+    """In a long table, a size or a count that this variant does not share with the others."""
+    for column in columns:
+        ours, theirs, title = set(own.texts(column)), set(rivals.texts(column)), own.header[column]
+        is_key = not _REPEATS.fullmatch(cells.name_key(title))
+        if (
+            is_key
+            and len(ours) == 1
+            and theirs - ours
+            and (value := ours.pop()).isdecimal()
+            and value not in theirs
+        ):
+            told = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
+            yield Caveat("pooled-rows", told, "Compare rows of one job.")

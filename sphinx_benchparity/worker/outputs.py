@@ -164,8 +164,16 @@ class _Converter:
     def _array(self, array: Any, depth: int) -> Any:
         if array.dtype.names:
             return self._mapping([(name, array[name]) for name in array.dtype.names], depth)
-        if array.dtype.kind in "mM":  # Equal times may be stored in different units.
-            array = array.astype(f"{array.dtype.kind}8[ns]").astype("int64")
+        if array.dtype.kind == "M":  # Equal times may be stored in different units.
+            coarse = array.astype("M8[us]")
+            fine = (
+                "ns" in array.dtype.str
+                and (coarse.astype("M8[ns]").view("i8") != array.view("i8")).any()
+            )
+            texts = sys.modules["numpy"].datetime_as_string(array if fine else coarse)
+            return self.convert(sys.modules["numpy"].where(texts == "NaT", None, texts), depth)
+        if array.dtype.kind == "m":
+            array = array.astype("m8[us]").astype("int64")
         if array.ndim == 0 or array.dtype.kind not in "biufc":
             return self.convert(array.tolist(), depth)
         if not self._fits(array.nbytes):
@@ -204,13 +212,25 @@ def _scalar(value: Any) -> Any:
         return int(value)
     if isinstance(value, numbers.Real) or _is(value, "decimal", "Decimal"):
         return float(value)
-    if isinstance(value, (datetime.date, datetime.time)):
-        return value.isoformat()
+    if type(value).__name__ in ("NaTType", "NAType"):  # pandas' missing values.
+        return None
+    if isinstance(value, datetime.date):
+        return _moment(value)
     if isinstance(value, datetime.timedelta):
-        return value.total_seconds()
+        return value // datetime.timedelta(microseconds=1)
+    if isinstance(value, datetime.time) or _is(value, "pandas", "Period", "Interval"):
+        return str(value)
     if isinstance(value, (enum.Enum, os.PathLike)) or _is(value, "uuid", "UUID"):
         return str(value)
     return Opaque(f"is {unfinished.with_article(type(value).__name__)}, which cannot be compared")
+
+
+def _moment(value: datetime.date) -> str:
+    """As NumPy writes it, so in UTC if it has a time zone."""
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value
+    return utc.replace(tzinfo=None).isoformat(timespec="microseconds")
 
 
 def _too_large() -> Opaque:

@@ -8,17 +8,18 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from types import FrameType
 from typing import Any, TypeVar
 
-from .imports import is_installed
 from .meters import children
 from .trial import RefusalError
 
 T = TypeVar("T")
 
 _LEAST_HIDDEN_SHARE, _LEAST_HIDDEN_TIME = 0.1, 0.001  # Of the timed region; and in seconds.
+_TIME_PER_ITEM = 5e-6  # Ample for a wrapper that only hands out what it holds.
 _PAUSE = 0.002
 _WAITING = tuple(f"{os.sep}{name}.py" for name in ("threading", "queue", "selectors", "socket"))
 _POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
@@ -54,34 +55,51 @@ def read(value: Any, convert: Callable[[Any], T], how: str, timed: float) -> T:
     started = time.monotonic()
     contents = convert(value)
     seconds = time.monotonic() - started
-    if seconds > max(_LEAST_HIDDEN_SHARE * timed, _LEAST_HIDDEN_TIME):
+    looping = _TIME_PER_ITEM * len(contents) if isinstance(contents, list) else 0
+    if seconds - looping > max(_LEAST_HIDDEN_SHARE * timed, _LEAST_HIDDEN_TIME):
         raise _refusal(value, how, f"which has {seconds * 1000:.0f} ms of work left")
     return contents
 
 
-def background_work() -> str:
-    """What is still at work after a trial, if anything."""
-    if threading.active_count() == 1 and not children.exist():
+def background_work(earlier: Collection[threading.Thread]) -> str:
+    """What is still at work after a trial, if anything. `earlier` are the threads before it."""
+    threads = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    if not threads and not children.exist():
         return ""
-    used = sum(children.living_cpu_times())
+
+    def cpu_times() -> tuple[float, float]:
+        return sum(children.living_cpu_times()), sum(map(_cpu_time, threads))
+
     time.sleep(_PAUSE)  # Lets a thread take up what it was just given, or go back to waiting.
-    if sum(children.living_cpu_times()) - used > _PAUSE / 2:
-        return "a child process"
+    before = cpu_times()
+    time.sleep(_PAUSE)
+    for what, old, new in zip(("a child process", "a thread"), before, cpu_times()):
+        if new - old > _PAUSE / 2:
+            return what
     frames = sys._current_frames()
-    del frames[threading.get_ident()]
-    return "a thread" if any(map(_is_at_work, frames.values())) else ""
+    for thread in (each for each in threads if each.ident in frames):
+        if _has_a_task(thread, frames[thread.ident or 0], is_new=thread not in earlier):
+            return "a thread"
+    return ""
 
 
-def _is_at_work(innermost: FrameType) -> bool:
-    """For the project or for a pool. A library's own threads mostly watch and log."""
+def _cpu_time(thread: threading.Thread) -> float:
+    with suppress(OSError):  # It has ended.
+        if sys.platform == "linux" and thread.native_id:
+            return time.clock_gettime(~thread.native_id << 3 | 6)  # As pthread_getcpuclockid gives.
+    return 0
+
+
+def _has_a_task(thread: threading.Thread, innermost: FrameType, is_new: bool) -> bool:
+    """For a thread that sleeps, or waits for input or output. Most of those only watch or serve."""
     codes = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
-    if codes[0].co_filename.endswith(_WAITING):
-        return False
-    return any(
-        (code.co_filename.endswith(_POOL) and code.co_name == "run")
-        or not (is_installed(code.co_filename) or code.co_filename.startswith("<"))
-        for code in codes
-    )
+    # With `run` innermost, the thread is in a target that is written in C.
+    waits = codes[0].co_filename.endswith(_WAITING) and codes[0].co_name != "run"
+    if any(code.co_filename.endswith(_POOL) for code in codes):
+        return not waits and any(
+            c.co_filename.endswith(_POOL) and c.co_name == "run" for c in codes
+        )
+    return is_new and not thread.daemon and (not waits or isinstance(thread, threading.Timer))
 
 
 def _refusal(value: Any, how: str, why: str = "whose work is not done") -> RefusalError:

@@ -7,6 +7,7 @@ import gc
 import os
 import random
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -57,6 +58,7 @@ class Worker:
     def _timing(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         self._collector.was_off()
+        threads = threading.enumerate()
         trial, output = offsets.call_at(offsets.draw(seed), lambda: self._call(seed, stopwatch))
         return TrialReport(
             stopwatch.values,
@@ -67,7 +69,7 @@ class Worker:
             self._device.left_idle(),
             gc_off=self._collector.was_off(),
             compiled=stopwatch.compiled,
-            background_work=unfinished.background_work(),
+            background_work=unfinished.background_work(threads),
             output=outputs.plain(output, stopwatch.values["time"]),
             uncounted_children=children.are_uncounted(),
         )

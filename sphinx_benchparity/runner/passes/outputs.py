@@ -11,6 +11,8 @@ from ...worker.outputs import Array, Labelled, Opaque, Sparse
 Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
 Tolerances = Mapping[str, Tolerance]
 
+_NOTABLE = 0.01  # Of the largest value, or of its own value for more than a few elements.
+_FEW = 0.05
 _NUMBERS = (bool, int, float, complex)
 _MISSING: Any = type("Missing", (), {"__repr__": lambda _: "missing"})()
 
@@ -22,7 +24,7 @@ class Difference(NamedTuple):
     kind: Literal["number", "text", "form", "nan", "opaque"]
     gap: float = 0  # The largest among numbers.
     share: float = 0  # The largest gap over the baseline's own value there.
-    scale: float = 0  # The baseline's largest value.
+    large: bool = False  # Whether such a difference would matter, rather than be rounding.
 
 
 class _Numbers(NamedTuple):
@@ -45,17 +47,20 @@ def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Dif
 
 def widest(first: Difference, second: Difference) -> Difference:
     gap, share = max(first.gap, second.gap), max(first.share, second.share)
-    return first._replace(gap=gap, share=share, scale=max(first.scale, second.scale))
+    return first._replace(gap=gap, share=share, large=first.large or second.large)
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
-    """Whether zeros would pass for most of it, or there is nothing in it."""
+    """Whether it holds nothing but zeros, or zeros would pass for most of the rest."""
     blank = total = 0
     for part in _parts(baseline, baseline, (), "", every=True):
-        size = part.baseline.size if isinstance(part, _Numbers) else 1
-        total += size
-        if isinstance(part, _Numbers) and (tolerance := _tolerance_of(part, tolerances)):
-            blank += 0 if (abs(part.baseline) > tolerance.atol).any() else size
+        if not isinstance(part, _Numbers):
+            total += 1
+        elif not (tolerance := _tolerance_of(part, tolerances)):
+            total += part.baseline.size
+        elif part.baseline.any():
+            total += part.baseline.size
+            blank += 0 if (abs(part.baseline) > tolerance.atol).any() else part.baseline.size
     return not total or blank > total / 2
 
 
@@ -75,6 +80,9 @@ def _parts(
         for key in a | b:
             sides = a.get(key, _MISSING), b.get(key, _MISSING)
             yield from _parts(*sides, (*keys, key), _below(path, key), every)
+    elif any(x is None and type(y) is float and y != y for x, y in ((a, b), (b, a))):
+        # One library's missing value is None, and another's NaN.
+        yield _Numbers(keys, name, *_side_by_side(np.array(np.nan), np.array(np.nan)))
     elif type(a) is int and type(b) is int and max(abs(a), abs(b)) > 2**53:
         if every or a != b:
             yield Difference(keys, _versus(name, _shown(a), _shown(b)), "text")
@@ -107,11 +115,9 @@ def _compared(part: _Numbers, tolerances: Tolerances) -> Iterator[Difference]:
         finite, both_nan = np.isfinite(x) & np.isfinite(y), np.isnan(x) & np.isnan(y)
         gaps = np.where(wrong & finite, abs(x.astype(complex) - y), 0)
         shares = np.where(x != 0, gaps / abs(x), 0)[finite]
-    sizes = (
-        float(gaps.max()),
-        float(shares.max(initial=0)),
-        float(abs(x[finite] * 1.0).max(initial=0)),
-    )
+    largest = abs(x[finite] * 1.0).max(initial=0)
+    large = gaps.max() > _NOTABLE * largest or (shares > _NOTABLE).sum() > _FEW * x.size
+    sizes = float(gaps.max()), float(shares.max(initial=0)), bool(large)
     kinds: Any = {"form": ~finite & ~both_nan, "number": finite, "nan": both_nan}
     for kind, where in kinds.items():
         if (wrong & where).any():

@@ -13,11 +13,11 @@ from .outputs import Difference, Keys, differences, is_blank, widest
 
 _LEEWAY = 10  # Times the baseline's wavering, of which we have seen only a few draws.
 _MOST_REPEATS = 3
-_MOST_WAVERING = 0.01  # Of the largest value. Beyond it, the leeway would let real errors pass.
 _EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 _REMEDIES = {
     "form": "Make both return the same result.",
     "text": "Make both return the same result.",
+    "index": "Make both return the same labels, or drop them with reset_index(drop=True).",
     "nan": "If NaN is meant to be there, set tolerance = { equal_nan = true }.",
 }
 
@@ -86,7 +86,7 @@ class Parity:
         if finding.outputs == "match" and variant not in self._really_checked:
             finding = _Finding(
                 "unchecked",
-                "the baseline's output is empty, or lies within atol of zero, so zeros would pass.",
+                "the baseline's output is empty, or most of it lies within atol of zero.",
                 "Lower atol, or return values that are larger than it.",
             )
         return structs.replace(
@@ -137,13 +137,14 @@ class Parity:
 
     def _judge(self, variant: str, found: list[Difference]) -> None:
         for each in self._unexcused(found)[:1]:
-            self._note(variant, _Finding("mismatch", each.text, _REMEDIES.get(each.kind, "")))
+            remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
+            self._note(variant, _Finding("mismatch", each.text, remedy))
         for each in found:
             if each.kind == "opaque":
                 remedy = KINDS["unchecked-outputs"].remedy
                 self._note(variant, _Finding("unchecked", f"{each.text}.", remedy))
             elif own := self._wavering.get((each.keys, each.kind)):
-                self._note(variant, _excused_by(own))
+                self._note(variant, _excused_by(own._replace(large=own.large or each.large)))
 
     def _note(self, variant: str, finding: _Finding) -> None:
         self._findings[variant] = max(self._findings[variant], finding, key=lambda f: f.gravity)
@@ -151,7 +152,7 @@ class Parity:
 
 def _excused_by(own: Difference) -> _Finding:
     where = ".".join(own.keys) or "its output"
-    if own.kind == "number" and own.gap <= _MOST_WAVERING * own.scale:
+    if own.kind == "number" and not own.large:
         return _Finding("unchecked", wavering=f"by up to {own.gap:.2g} on {where}")
     return _Finding(
         "unchecked",
