@@ -196,7 +196,7 @@ def test_filters_plots_source_and_the_download(site):
     assert len(ids) == len(set(ids))
     with (site / "out/html" / page.select_one(".mine a.download")["href"]).open() as file:
         samples = [float(row["value"]) for row in csv.DictReader(file) if row["variant"] == "new"]
-    timing = site.record()["cases"][1]["timing"]
+    timing = site.cases()[1]["timing"]
     assert samples == [each["values"]["time"] for each in timing if each["variant"] == "new"]
 
 

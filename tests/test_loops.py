@@ -15,7 +15,7 @@ def test_the_three_loops_agree_and_refuse_by_name_what_they_cannot_do(project):
     printed = project.refresh(status=1)
     rows = [row for row in project.rows(metric="time/step") if row["case"]["kind"] != "nosy"]
     assert [row["outputs"] for row in rows] == [None, "match", "match"] * 4
-    assert project.record()["cases"][0]["timing"][0]["counts"] == {"epoch": 3, "step": 12}
+    assert project.cases()[0]["timing"][0]["counts"] == {"epoch": 3, "step": 12}
     assert (
         "'pytorch' is refused: a plain loop cannot reproduce a module that uses self.t" in printed
     )
@@ -37,7 +37,7 @@ def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     project.refresh()
     assert set((project / "benchmarks/prepared").read_text()) == {"0"}
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
-    steps = [case["timing"][0]["counts"]["step"] for case in project.record()["cases"]]
+    steps = [case["timing"][0]["counts"]["step"] for case in project.cases()]
     assert steps == [12, 6]
     project.page()
     text = text_of(project.built())

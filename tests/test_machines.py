@@ -19,11 +19,12 @@ BY_MACHINE = """
 def measure_on(project, monkeypatch):
     def measure(label, old, new, **hardware):
         monkeypatch.setenv("COSTS", json.dumps({"old": old, "new": new}))
+        earlier = set(project.records())
         project.refresh("--machine", label, "--force")
-        path = max(project.folder.glob(f"benchmarks/results/job/{label}/*.json"))
-        record = json.loads(path.read_text())
-        record["hardware"] |= hardware
-        path.write_text(json.dumps(record))
+        for path in set(project.records()) - earlier:
+            record = json.loads(path.read_text())
+            record["hardware"] |= hardware
+            path.write_text(json.dumps(record))
 
     return measure
 

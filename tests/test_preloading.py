@@ -36,7 +36,7 @@ def seen(project, tmp_path, monkeypatch):
         keys = f"rounds = 1\nsweep.setting = {list(settings)}"
         project.code(JOB.format(configure=configure), keys)
         project.refresh()
-        cases = [case["timing"] for case in project.record()["cases"]]
+        cases = [case["timing"] for case in project.cases()]
         return [[s["values"][metric] for s in case if s["variant"] == "new"] for case in cases]
 
     return measure

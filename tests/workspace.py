@@ -139,6 +139,10 @@ class Workspace:
     def record(self):
         return json.loads(self.records()[-1].read_text())
 
+    def cases(self):
+        """Of all records, oldest first."""
+        return [case for path in self.records() for case in json.loads(path.read_text())["cases"]]
+
     def git(self, *arguments):
         identity = ["-c", "user.name=Test", "-c", "user.email=test@example.org"]
         command = ["git", *identity, "-c", "commit.gpgsign=false", *arguments]

@@ -1,5 +1,6 @@
 """What several commands take."""
 
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from ..model.errors import UserError
 from ..project import Project
+from ..results.query import Query, filters
 
 
 def open_project(context: typer.Context) -> Project:
@@ -43,3 +45,18 @@ Machine = Annotated[
         help="This machine's label. By default BENCHPARITY_MACHINE, or one from its hardware.",
     ),
 ]
+
+
+Cases = Annotated[
+    list[str] | None,
+    typer.Option("--case", metavar="KEY=VALUE", help="Only these cases. May be repeated."),
+]
+
+
+def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:
+    # The shell has taken the quotes off a value with spaces.
+    texts = (re.sub(r'^([^=]+)=([^="]*)$', r'\1="\2"', text) for text in cases or ())
+    pairs = (pair for text in texts for pair in filters(text))
+    query = Query(tuple(names or ()), case=tuple(pairs))
+    query.check(project.declaration.select(query.names))
+    return query

@@ -11,9 +11,9 @@ from ..model.text import counted
 from ..project import Project, pruning
 from ..project.outcome import Outcome
 from ..results.query import Query
-from ..results.status import Result
+from ..results.result import Result
 from ..runner.events import Listener
-from .arguments import Config, Machine, Names, open_project
+from .arguments import Cases, Config, Machine, Names, open_project, query_of
 from .output import inert, say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
@@ -25,6 +25,7 @@ app = typer.Typer(help="Measure, list and delete records.", no_args_is_help=True
 def refresh(
     context: typer.Context,
     names: Names = None,
+    cases: Cases = None,
     force: Annotated[bool, typer.Option("--force", help="Also measure what is fresh.")] = False,
     machine: Machine = None,
     slurm: Annotated[
@@ -42,7 +43,7 @@ def refresh(
     site = Cluster(project, machine) if slurm else ThisMachine(project, machine)
     with (
         listening() as listener,
-        closing(site.refresh(benchmarks, listener, force=force)) as outcomes,
+        closing(site.refresh(query_of(project, names, cases), listener, force=force)) as outcomes,
     ):
         try:
             failures = []
@@ -51,7 +52,7 @@ def refresh(
                 if _is_failure(outcome, project, named=bool(names)):
                     failures.append(outcome)
         except KeyboardInterrupt:
-            listener.note("Interrupted. Finished benchmarks are kept; refresh again for the rest.")
+            listener.note("Interrupted. Finished cases are kept; refresh again for the rest.")
             raise typer.Exit(130) from None
     for outcome in failures:
         say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
@@ -93,7 +94,8 @@ def prune(
     context: typer.Context,
     names: Names = None,
     keep: Annotated[
-        int, typer.Option(min=0, help="How many of each machine's newest records stay.")
+        int,
+        typer.Option(min=0, help="How many of each case's newest records stay, on each machine."),
     ] = 1,
     fresh: Annotated[
         bool, typer.Option("--fresh", help="Also delete fresh records beyond those.")
@@ -104,7 +106,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
     config: Config = None,
 ) -> None:
-    """Delete old records. The newest and the fresh ones stay."""
+    """Delete old records. The newest, the fresh ones and those on show stay."""
     declaration = open_project(context).declaration
     doomed = [
         path
@@ -127,8 +129,6 @@ def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
     from ..views.check import headlines
 
     name, result = outcome.benchmark.name, outcome.result
-    if result and result.path:
-        listener.note(f"Wrote {shown(result.path)}")
     if outcome.kind == "fresh":
         listener.note(f"{name!r} is fresh.")
     elif outcome.kind == "imported":
@@ -151,6 +151,8 @@ def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
 def _detail(result: Result) -> str:
     if result.origin and not result.reason:
         return f"imported from {', '.join(result.origin.files)}"
+    if result.dated:
+        return f"accepted, since this machine is dated: {result.reason}"
     if result.reason or not result.record:
         return result.reason
     more = "; its outputs differ" if result.shows_wrong_outputs else ""

@@ -1,12 +1,13 @@
 """The commands that read results and never measure: show, check and explain."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..project import Project
 from ..results.query import Query, words
-from .arguments import Config, Names, complete_benchmark, open_project
+from .arguments import Cases, Config, Names, complete_benchmark, open_project, query_of
 from .output import say
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ def show(
     context: typer.Context,
     names: Names = None,
     form: Annotated[Literal["table", "markdown", "csv", "json"], _FORMAT] = "table",
+    cases: Cases = None,
     metrics: Annotated[str, typer.Option(help="Only these, like 'time/epoch,gpu_memory'.")] = "",
     config: Config = None,
 ) -> None:
@@ -27,7 +29,8 @@ def show(
     from ..render import export
     from ..views import page
 
-    project, query = open_project(context), Query(tuple(names or ()), words(metrics))
+    project = open_project(context)
+    query = replace(query_of(project, names, cases), metrics=words(metrics))
     if form in ("csv", "json"):
         report = project.report(query, "all")
         print((export.rows_csv if form == "csv" else export.rows_json)(report.rows), end="")

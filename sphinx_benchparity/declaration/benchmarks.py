@@ -2,6 +2,7 @@
 
 import math
 
+from ..model.errors import unknown
 from . import commands
 from .keys import SOURCES, Benchmark, Tolerance, Variant
 from .places import Place
@@ -48,6 +49,10 @@ def _measured(fields: Table, own: Table, place: Place) -> Table:
         raise (place / "sweep").error(
             f"has {cases} cases, over the limit of {MOST_CASES}. Sweep fewer values."
         )
+    published = fields.get("machines")
+    for label in own.get("dated", ()):
+        if published and label not in published:
+            raise (place / "dated").error(unknown("machine", label, published))
     ignored = _not_for("call", fields, Benchmark)
     return {key: value for key, value in fields.items() if key not in ignored} | {
         "tolerance": _tolerances(fields.get("tolerance", {})),

@@ -87,8 +87,11 @@ class Benchmark:
     title: str = _for_all(str, "", "What the page calls it. By default, its name")
     variants: tuple[Variant, ...] = _for_all(dict, (), "Two or more, the baseline first", _variants)
     params: Table = key(dict, {}, "Passed to each trial as they are", checks.params)
-    sweep: dict[str, list[Any]] = key(
-        dict[str, list[Any]], {}, "Lists of values. Each combination is a case", checks.sweep
+    sweep: dict[str, list[Any]] = _unmeasured(
+        dict[str, list[Any]],
+        {},
+        "Lists of values. Each combination is a case, measured once",
+        checks.sweep,
     )
     budget: dict[str, Budget] = _for_all(
         dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
@@ -117,6 +120,9 @@ class Benchmark:
     ignore: tuple[str, ...] = _unmeasured(list[str], (), "Globs of files not to follow", _patterns)
     max_age: float | None = _for_all(Any, None, "The age at which a result is stale", _duration)
     machines: tuple[str, ...] = _for_all(list[str], (), "Publish only these labels", checks.labels)
+    dated: tuple[str, ...] = _unmeasured(
+        list[str], (), "Machines whose stale results are shown with their date", checks.labels
+    )
     packages: tuple[str, ...] | None = _unmeasured(
         list[str], None, "Whose versions the page names. By default, those that its modules import"
     )

@@ -120,6 +120,13 @@ def finish(app: Sphinx, error: Exception | None) -> None:
 def _open(app: Sphinx) -> Project | UserError:
     config = app.config.benchparity_config
     try:
-        return Project.open(Path(config) if config else None, Path(app.confdir))
+        return Project.open(Path(config) if config else None, _conf_folder(app))
     except UserError as error:
         return error
+
+
+def _conf_folder(app: Sphinx) -> Path:
+    """sphinx-multiversion builds a copy of each version, but with today's conf.py."""
+    if version := getattr(app.config, "smv_current_version", ""):
+        return Path(app.config.smv_metadata[version]["confdir"])
+    return Path(app.confdir)

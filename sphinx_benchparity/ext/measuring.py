@@ -12,6 +12,7 @@ from sphinx.util import logging
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError, unknown
 from ..project import Project
+from ..results.query import Query
 from ..runner.events import LineListener
 
 MODES = ("auto", "cache", "refresh")
@@ -30,6 +31,10 @@ def mode(config: Config) -> str:
     default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
     overriding = os.environ.get("BENCHPARITY_MODE")
     chosen = str(overriding or config.benchparity_mode or default)
+    if getattr(
+        config, "smv_current_version", ""
+    ):  # Its records could not be kept, nor its code run.
+        return "cache"
     if chosen in MODES:
         return chosen
     where = "BENCHPARITY_MODE" if overriding else "benchparity_mode"
@@ -45,15 +50,20 @@ def measure(project: Project, mode: str, shown: Iterable[tuple[Benchmark, Sequen
             lacking[benchmark.name].append(machines)
     if mode == "auto" and not lacking:
         return
-    from ..project.local import ThisMachine  # Slow to import, and most builds measure nothing.
+    from ..project.local import (  # Slow to import, and most builds measure nothing.
+        Build,
+        ThisMachine,
+    )
 
     this_machine = cache(lambda: ThisMachine(project))
     for benchmark in project.declaration.select():
         try:
             here = this_machine()
             wanted = any(not named or here.label in named for named in lacking[benchmark.name])
-            due = [benchmark] if wanted or mode == "refresh" else []
-            for outcome in here.refresh(due, _Log(), for_page=mode == "auto"):
+            if mode == "auto" and not wanted:
+                continue
+            build: Build = "auto" if mode == "auto" else "refresh"
+            for outcome in here.refresh(Query((benchmark.name,)), _Log(), build=build):
                 if outcome.kind == "unavailable":
                     logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
         except UserError as error:

@@ -4,10 +4,6 @@ Every host agrees on `in_checkout` and `in_age`, which make a result stale. Only
 measures can know the others, which make a refresh measure again.
 """
 
-import json
-import os
-import subprocess
-import sys
 from collections import defaultdict
 from datetime import datetime, timezone
 from pathlib import Path
@@ -17,9 +13,7 @@ from ..model.record import EDITED, METHOD, Hardware, Record, Stack
 from ..model.text import some
 from . import digests, git
 from .checkout import Checkout, counted_files
-from .packages import interpreter, version_of
-
-_DESCRIBE_PYTHON = "import json, sys; print(json.dumps([sys.version.split()[0], sys.path]))"
+from .packages import describe_interpreter, version_of
 
 
 def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
@@ -28,7 +22,10 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     if inputs.method != METHOD:
         changes.append(f"our method changed from version {inputs.method} to {METHOD}")
     declared = digests.of_declaration(benchmark)
-    if keys := sorted({key for key, _ in declared.items() ^ inputs.declaration.items()}):
+    # The first release digested the sweep too. Now each case stands for itself.
+    if keys := sorted(
+        {key for key, _ in declared.items() ^ inputs.declaration.items()} - {"sweep"}
+    ):
         changes.append(f"the declaration's {some(keys)} changed since {day}")
     files = defaultdict(list)
     for name, digest in counted_files(inputs, benchmark).items():
@@ -70,6 +67,18 @@ def on_machine(benchmark: Benchmark, record: Record, found: Hardware, folder: Pa
     return [*changes, some(dict.fromkeys(software))] if software else changes
 
 
+def surroundings(record: Record) -> dict[object, object]:
+    """Its hardware and software. Cases are shown together only if theirs agree."""
+    host = record.hardware
+    facts: dict[object, object] = {
+        "hardware": (host.cpu, host.cores, host.system, host.gpus, host.driver, record.device)
+    }
+    for variant, stack in record.stacks.items():
+        versions = stack.packages | stack.libraries | {"Python": stack.python, "": stack.revision}
+        facts |= {(variant, name): version for name, version in versions.items() if version}
+    return facts
+
+
 def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str]:
     """The part of `on_machine` that a cluster's login node can know too."""
     return [
@@ -83,16 +92,10 @@ def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str
 def _in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
     if not stack.python:
         return []
-    python, path = sys.version.split()[0], [str(folder), *sys.path]
-    if variant.python or "PYTHONPATH" in variant.env:
-        try:
-            command = [interpreter(variant, folder), "-c", _DESCRIBE_PYTHON]
-            printed = subprocess.check_output(command, env=os.environ | variant.env, cwd=folder)
-            python, path = json.loads(printed.splitlines()[-1])
-        except (OSError, ValueError, IndexError, subprocess.CalledProcessError):
-            return [f"the interpreter of {variant.name!r} is gone"]
+    if not (found := describe_interpreter(variant, folder)):
+        return [f"the interpreter of {variant.name!r} is gone"]
+    python, path = found
     versions = [("Python", stack.python, python)]
-    path = [str(folder / entry) for entry in path]
     versions += [(name, old, version_of(name, path)) for name, old in stack.packages.items()]
     return [
         f"{name} changed from {old} to {new}" if new else f"{name} is no longer installed"

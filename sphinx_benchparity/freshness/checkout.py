@@ -18,7 +18,7 @@ class Checkout:
 
     def __init__(self, declaration: Declaration) -> None:
         self.folder = declaration.folder
-        self._results = declaration.results
+        self.results = declaration.results
         self._text = cache(digests.of_text)
         self._digest = cache(digests.of_file)
 
@@ -35,7 +35,7 @@ class Checkout:
         pattern = "/".join(part if part == "**" else part.replace("**", "*") for part in parts)
         for match in self.folder.glob(pattern):
             for path in match.rglob("*") if match.is_dir() else [match]:
-                ours = Path(os.path.normpath(path)).is_relative_to(self._results)
+                ours = Path(os.path.normpath(path)).is_relative_to(self.results)
                 if path.is_file() and not ours and _NEVER_WATCHED.isdisjoint(path.parts):
                     yield path
 

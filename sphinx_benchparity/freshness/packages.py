@@ -4,7 +4,9 @@
 """
 
 import json
+import os
 import re
+import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
@@ -103,3 +105,24 @@ def _top_level_modules(distribution: "Distribution") -> set[str]:
     listed = distribution.read_text("RECORD") or ""
     modules = re.findall(r"^(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so|pyd),", listed, re.MULTILINE)
     return {*modules, *(distribution.read_text("top_level.txt") or "").split()}
+
+
+def describe_interpreter(variant: Variant, folder: Path) -> tuple[str, list[str]] | None:
+    """The version and the import path that the variant would have, or None if it cannot start."""
+    if not variant.python and "PYTHONPATH" not in variant.env:
+        return sys.version.split()[0], [str(folder), *sys.path]
+    program = interpreter(variant, folder)
+    variables = tuple((os.environ | variant.env).items())
+    return _ask_interpreter(program, variables, folder, signature(program))
+
+
+@cache
+def _ask_interpreter(
+    program: str, variables: tuple[tuple[str, str], ...], folder: Path, _signature: object
+) -> tuple[str, list[str]] | None:
+    script = "import json, sys; print(json.dumps([sys.version.split()[0], sys.path]))"
+    with suppress(OSError, ValueError, IndexError, subprocess.CalledProcessError):
+        printed = subprocess.check_output([program, "-c", script], env=dict(variables), cwd=folder)
+        python, path = json.loads(printed.splitlines()[-1])
+        return python, [str(folder / entry) for entry in path]
+    return None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from ..declaration.keys import Benchmark, Declaration
+from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..worker.imports import signature
 from ..worker.protocol import Signature
@@ -23,12 +23,17 @@ class Tracker:
         self._checkout = Checkout(declaration)
         self._signatures: dict[Path, Signature] = {}
         self._sources: dict[Path, Digest] = {}
+        self._used: set[Path] = set()  # By the current case.
         watched = self._checkout.watched(benchmark).values()
         self._watched = {path: _digest(path) for path in watched}
         self._watched_signatures = {path: signature(path) for path in watched}
 
+    def begin_case(self) -> None:
+        self._used.clear()
+
     def loaded(self, path: Path, stamp: Signature) -> None:
         """A worker read this file when it had this signature."""
+        self._used.add(path)
         if path in self._signatures and self._signatures[path] == stamp:
             return
         self._signatures[path] = stamp
@@ -69,14 +74,15 @@ class Tracker:
             return dict(sorted((self._checkout.name_of(path), files[path]) for path in files))
 
         declared = digests.of_declaration(self._benchmark)
-        return Inputs(METHOD, declared, by_name(self._sources), by_name(self._watched))
+        used = {path: self._sources[path] for path in self._used}
+        return Inputs(METHOD, declared, by_name(used), by_name(self._watched))
 
-    def key(self) -> str:
+    def key(self, inputs: Inputs, case: CaseValues) -> str:
         """A digest of all that the result depends on, which names its record."""
-        inputs = self.inputs()
         files = counted_files(inputs, self._benchmark)
         meanings = {name: digest.meaning for name, digest in files.items()}
-        return digests.of_data([inputs.method, inputs.declaration, meanings], sort_keys=True)[:12]
+        parts = [inputs.method, inputs.declaration, meanings]
+        return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]
 
     @cached_property
     def _python_files(self) -> dict[str, list[Path]]:

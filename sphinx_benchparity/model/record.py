@@ -1,12 +1,14 @@
-"""The raw result of measuring one benchmark once on one machine: the stored format.
+"""The raw result of measuring one case on one machine: the stored format.
 
 Released records must stay readable. Add fields with defaults; anything else needs a new
 `SCHEMA` and a migration.
 """
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
+import msgspec
 from msgspec import Meta, Struct
 
 SCHEMA = 1
@@ -148,9 +150,14 @@ class Record(Struct, kw_only=True):
     stacks: dict[str, Stack]
     metrics: dict[str, OwnMetric]
     inputs: Inputs
-    cases: list[Case]
+    cases: list[Case]  # One. The first release stored a whole sweep in each record.
 
 
 def package_of(function: str) -> str:
     """For a function as a profile names it, like "torch.nn.functional:linear"."""
     return function.partition(":")[0].partition(".")[0]
+
+
+def case_key(values: Mapping[str, Any]) -> bytes:
+    """The same for a declared case and a stored one. Unlike `==`, it tells 1 from 1.0 and true."""
+    return msgspec.json.encode(dict(sorted(values.items())))

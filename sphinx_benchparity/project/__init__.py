@@ -10,8 +10,10 @@ from ..declaration.keys import Benchmark, Declaration
 from ..freshness import digests
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
+from ..results.choosing import result_of
 from ..results.query import Query
-from ..results.status import Result, Status, imported_status, result_of, status_of
+from ..results.result import Result
+from ..results.status import Status, imported_status, status_of
 from ..store import records
 from ..worker.imports import signature
 
@@ -35,7 +37,7 @@ class Project:
             self._statuses[benchmark.name] = (
                 imported_status(benchmark, self.declaration.folder)
                 if benchmark.imported
-                else status_of(benchmark, self.declaration.results, self.checkout)
+                else status_of(benchmark, self.checkout)
             )
         return self._statuses[benchmark.name]
 
@@ -61,14 +63,13 @@ class Project:
     def basis(self, benchmark: Benchmark, with_source: bool, with_history: bool) -> object:
         """Plain data that changes whenever a report on the benchmark could."""
         status, folder = self.status(benchmark), self.declaration.results
-        paths = [result.path for result in status.results if result.path]
+        paths = [path for result in status.results for path in result.paths]
         if with_history:
             paths = sorted((folder / benchmark.name).glob("*/*.json"))
         basis: list[object] = [status.damaged, [(path.name, signature(path)) for path in paths]]
-        basis += [
-            (r.machine, r.state, r.reason, r.attempts, r.later_failure, r.origin)
-            for r in status.results
-        ]
+        for result in status.results:
+            basis += [result.machine, result.state, result.reason, result.origin]
+            basis += [(p.state, p.attempts, p.later_failure) for p in result.parts.values()]
         if with_source:
             from ..results.source import source_of
 
@@ -80,7 +81,7 @@ class Project:
         """Reads every record, where `status` stops at the one that it needs."""
         damaged: list[str] = []
         folder = self.declaration.results
-        known = {result.path for result in self.status(benchmark).results}
+        known = {path for result in self.status(benchmark).results for path in result.paths}
         try:
             for machine in records.machines(folder, benchmark.name):
                 paths = records.newest_first(folder, benchmark.name, machine)
@@ -93,8 +94,7 @@ class Project:
     def result_on(self, benchmark: Benchmark, machine: str) -> Result:
         """Whether or not that machine is published."""
         published = (each for each in self.status(benchmark).results if each.machine == machine)
-        folder = self.declaration.results
-        return next(published, None) or result_of(benchmark, machine, folder, self.checkout, [])
+        return next(published, None) or result_of(benchmark, machine, self.checkout, [])
 
     def look_again(self) -> None:
         """Forget what was read, since files or records may have changed."""

@@ -1,10 +1,11 @@
 """Refreshing on the machines of a Slurm cluster."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 
 from ..declaration.keys import Benchmark
 from ..freshness import changes
 from ..model.errors import UserError, unknown
+from ..results.query import Query
 from ..runner import slurm
 from ..runner.events import Listener
 from ..store import records
@@ -26,16 +27,16 @@ class Cluster:
         self._labels = [label] if label else list(declared)
 
     def refresh(
-        self, benchmarks: Sequence[Benchmark], listener: Listener, *, force: bool = False
+        self, query: Query, listener: Listener, *, force: bool = False
     ) -> Generator[Outcome, None, None]:
         project, tasks = self._project, []
         records.check_writable(project.declaration.results)
-        for benchmark in benchmarks:
+        for benchmark in project.declaration.select(query.names):
             if benchmark.imported:
                 yield Outcome(benchmark, "imported")
                 continue
             labels = list(filter(benchmark.publishes, self._labels))
-            due = [label for label in labels if force or self._is_due(benchmark, label)]
+            due = [label for label in labels if force or self._is_due(benchmark, label, query)]
             tasks += [slurm.Task(benchmark.name, label) for label in due]
             if not labels:
                 reason = "none of its machines is in Slurm"
@@ -44,18 +45,21 @@ class Cluster:
                 yield Outcome(benchmark, "fresh")
         for task in tasks:
             records.check_writable(project.declaration.results / task.benchmark / task.machine)
-        for task, problem in slurm.run(project.declaration, tasks, force, listener):
+        options = [f'--case={key}="{value}"' for key, value in query.case]
+        options += ["--force"] if force else []
+        for task, problem in slurm.run(project.declaration, tasks, options, listener):
             project.look_again()
             benchmark = project.declaration.benchmarks[task.benchmark]
             result = project.result_on(benchmark, task.machine)
-            if problem or result.state != "fresh":
+            if problem or any(result.part(c).state != "fresh" for c in query.cases_of(benchmark)):
                 yield Outcome(benchmark, "failed", reason=problem or result.reason)
             else:
                 yield Outcome(benchmark, "measured", result)
 
-    def _is_due(self, benchmark: Benchmark, label: str) -> bool:
+    def _is_due(self, benchmark: Benchmark, label: str, query: Query) -> bool:
         """As far as a login node can tell."""
         result, folder = self._project.result_on(benchmark, label), self._project.declaration.folder
-        if result.state != "fresh" or not (record := result.record):
+        parts = [result.part(case) for case in query.cases_of(benchmark)]
+        if any(part.state != "fresh" for part in parts):
             return True
-        return bool(changes.in_revisions(benchmark, record, folder))
+        return any(changes.in_revisions(benchmark, p.record, folder) for p in parts[:1] if p.record)

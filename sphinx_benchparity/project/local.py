@@ -1,17 +1,29 @@
 """Refreshing on this machine."""
 
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from typing import Literal
 
-from ..declaration.keys import Benchmark
+from ..declaration.keys import Benchmark, CaseValues
 from ..freshness import changes
 from ..freshness.packages import normalized
 from ..model.errors import UserError
-from ..results.status import judged
+from ..model.files import shown
+from ..model.record import Record
+from ..results.choosing import result_of
+from ..results.dataset import Dataset
+from ..results.query import Query
+from ..results.result import Result, judged
 from ..runner.events import Listener
 from ..runner.host import hardware
 from ..store import records
 from . import Project
 from .outcome import Outcome
+
+Build = (
+    Literal["auto", "refresh"] | None
+)  # The mode of the Sphinx build that measures, if one does.
 
 
 class ThisMachine:
@@ -21,86 +33,118 @@ class ThisMachine:
         self.label = hardware.label(label, self._hardware)
 
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
-        """Fresh records that a refresh would still measure again."""
-        for benchmark in benchmarks:
-            try:
-                fresh = self._project.result_on(benchmark, self.label).state == "fresh"
-            except UserError:  # Its folder cannot be read, which its status tells.
-                continue
-            if fresh and (reason := self._why_measure(benchmark)):
-                subject = f"{benchmark.name!r} again on {self.label}"
-                yield f"A refresh would measure {subject}: {reason}."
+        """Fresh results that a refresh would still measure again."""
+        for benchmark in (each for each in benchmarks if not each.imported):
+            with suppress(UserError):  # Its folder cannot be read, which its status tells.
+                result = self._project.result_on(benchmark, self.label)
+                if result.state == "fresh" and (reason := self._drift(benchmark, result)):
+                    subject = f"{benchmark.name!r} again on {self.label}"
+                    yield f"A refresh would measure {subject}: {reason}."
 
     def refresh(
-        self,
-        benchmarks: Sequence[Benchmark],
-        listener: Listener,
-        *,
-        force: bool = False,
-        for_page: bool = False,
+        self, query: Query, listener: Listener, *, force: bool = False, build: Build = None
     ) -> Generator[Outcome, None, None]:
-        """Measure what this machine lacks; or, `for_page`, only what the page lacks."""
+        """Measure the cases that this machine lacks. An `auto` build needs only what it shows."""
         from ..runner.host.lock import machine_lock
 
-        def reason(benchmark: Benchmark) -> str:
-            if for_page:
-                return self._why_page_needs(benchmark)
-            return self._why_measure(benchmark) or ("forced" if force else "")
-
-        due = [each.name for each in benchmarks if not each.imported and reason(each)]
-        listener.plan(len(due))
+        benchmarks = self._project.declaration.select(query.names)
+        due = partial(self._due, query=query, force=force, build=build)
+        planned = [each.name for each in benchmarks if not each.imported and due(each)[0]]
+        listener.plan(len(planned))
         for benchmark in benchmarks:
             outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
-            if benchmark.name in due:
+            if benchmark.name in planned:
                 with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
                     self._project.look_again()  # Whoever held the lock may have done it for us.
-                    if why := reason(benchmark):
-                        listener.note(f"Measuring {benchmark.name!r} on {self.label}: {why}")
-                        outcome = self._measure(benchmark, listener, for_page)
+                    cases, reason = due(benchmark)
+                    if cases:
+                        total = len(benchmark.cases())
+                        share = f" ({len(cases)} of {total} cases)" if len(cases) < total else ""
+                        listener.note(
+                            f"Measuring {benchmark.name!r} on {self.label}{share}: {reason}"
+                        )
+                        outcome = self._measure(benchmark, cases, listener, build)
             yield outcome
 
-    def _measure(self, benchmark: Benchmark, listener: Listener, for_page: bool) -> Outcome:
+    def _due(
+        self, benchmark: Benchmark, query: Query, force: bool, build: Build
+    ) -> tuple[list[CaseValues], str]:
+        """The cases to measure, and why."""
+        on_show = self._project.result_on(benchmark, self.label)
+        if build == "auto" and (on_show.state == "fresh" or not benchmark.publishes(self.label)):
+            return [], ""
+        drift, current = self._drift(benchmark, on_show), on_show
+        if drift:  # An interrupted refresh may have left newer records, which are not on show yet.
+            current = result_of(
+                benchmark,
+                self.label,
+                self._project.checkout,
+                [],
+                usable=lambda record: not self._changes(benchmark, record),
+            )
+        cases = [
+            case
+            for case in query.cases_of(benchmark)
+            if force or current.part(case).state != "fresh"
+        ]
+        return cases, "; ".join(filter(None, [on_show.reason, drift])) or "forced"
+
+    def _drift(self, benchmark: Benchmark, result: Result) -> str:
+        parts = (part for part in result.parts.values() if part.state == "fresh")
+        sources = {part.path: part.record for part in parts if part.record}.values()
+        return "; ".join(
+            dict.fromkeys(why for each in sources for why in self._changes(benchmark, each))
+        )
+
+    def _changes(self, benchmark: Benchmark, record: Record) -> list[str]:
+        return changes.on_machine(benchmark, record, self._hardware, self._project.checkout.folder)
+
+    def _measure(
+        self, benchmark: Benchmark, cases: list[CaseValues], listener: Listener, build: Build
+    ) -> Outcome:
         from ..runner.host.placement import UnavailableError
         from ..runner.measurement import measure
 
         project, label = self._project, self.label
-        folder = project.declaration.results
+        folder, before = project.declaration.results, project.result_on(benchmark, label)
         records.check_writable(folder / benchmark.name / label)
         records.check_label(folder, benchmark.name, label)
         for pattern in benchmark.watch:
             if not any(project.checkout.matching(pattern)):
                 listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
-        needed = self._packages_used(benchmark) if for_page else frozenset()
+        needed = self._packages_used(benchmark) if build == "auto" else frozenset()
+        measuring = measure(project.declaration, benchmark, cases, self._hardware, listener, needed)
+        measured = []
         try:
-            record = measure(project.declaration, benchmark, self._hardware, listener, needed)
+            with closing(measuring):
+                for record in measuring:
+                    measured.append(record)
+                    # Under sphinx-autobuild, each new file would start the next build.
+                    if not (build and _fails_as_before(record, before)):
+                        path = records.write_or_rescue(folder, benchmark.name, label, record)
+                        listener.note(f"Wrote {shown(path)}")
         except UnavailableError as error:
-            for_others = not benchmark.publishes(label)
-            return Outcome(benchmark, "unavailable", None, str(error), for_others)
-        path = records.write_or_rescue(folder, benchmark.name, label, record)
-        project.look_again()
-        result = judged(benchmark, label, path, record, project.checkout)
-        if result.state == "fresh":
-            return Outcome(benchmark, "measured", result)
-        writes = result.outdated and any(variant.command for variant in benchmark.variants)
-        remedy = ". If a command writes that file, list it in ignore." if writes else ""
-        if (older := project.result_on(benchmark, label)).later_failure and older.record:
-            remedy += (
-                f". The result of {older.record.created:%Y-%m-%d} stays on show, with a caveat."
+            return Outcome(
+                benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
-        return Outcome(
-            benchmark, "failed", result, result.reason.removesuffix(".") + (remedy or ".")
-        )
+        finally:
+            project.look_again()
+        return self._outcome(benchmark, measured)
 
-    def _why_measure(self, benchmark: Benchmark) -> str:
-        result = self._project.result_on(benchmark, self.label)
-        if result.state != "fresh" or not result.record:
-            return result.reason
-        folder = self._project.declaration.folder
-        return "; ".join(changes.on_machine(benchmark, result.record, self._hardware, folder))
-
-    def _why_page_needs(self, benchmark: Benchmark) -> str:
-        result = self._project.result_on(benchmark, self.label)
-        return result.reason if benchmark.publishes(self.label) else ""
+    def _outcome(self, benchmark: Benchmark, measured: list[Record]) -> Outcome:
+        on_show, checkout = self._project.result_on(benchmark, self.label), self._project.checkout
+        cases = [record.cases[0] for record in measured]
+        stale = (why for each in measured for why in changes.in_checkout(benchmark, each, checkout))
+        data = Dataset(benchmark.baseline.name, cases, measured[-1])
+        new = judged(self.label, data, list(dict.fromkeys(stale)))
+        if new.state == "fresh":
+            return Outcome(benchmark, "measured", on_show)
+        told = [f"{new.reason.removesuffix('.')}."]
+        if new.outdated:
+            told.append("If the benchmark itself writes that file, list it in ignore.")
+        if on_show.later_failure:
+            told.append("An older result stays on show, with a caveat.")
+        return Outcome(benchmark, "failed", reason=" ".join(told))
 
     def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:
         """A docs host that lacks one of these cannot measure, which is not the code's failure."""
@@ -109,3 +153,12 @@ class ThisMachine:
         return frozenset(
             name for stack in stacks for name in (*stack.packages, *map(normalized, stack.modules))
         )
+
+
+def _fails_as_before(record: Record, before: Result) -> bool:
+    (case,) = record.cases
+    old = before.part(case.values)
+    if old.state != "failed" or not old.data or not old.record or old.record.key != record.key:
+        return False
+    statuses = [[run.status for run in each.runs.values()] for each in (case, old.data.cases[0])]
+    return statuses[0] == statuses[1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..declaration.keys import Benchmark
-from ..results.status import Result
+from ..results.result import Result
 
 
 @dataclass(frozen=True)

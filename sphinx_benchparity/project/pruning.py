@@ -1,25 +1,29 @@
 """Which records can go."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..declaration.keys import Benchmark, Declaration
 from ..freshness.checkout import Checkout
-from ..results.status import judged
+from ..results.choosing import parts_of, result_of
 from ..store import records
 
 
 def superseded(
     declaration: Declaration, benchmark: Benchmark, keep: int, fresh_too: bool
 ) -> Iterator[Path]:
-    """All but each machine's newest `keep` and its fresh ones. Unreadable files stay."""
+    """All but each case's newest `keep`, the fresh ones and those on show. Unreadable files stay."""
     checkout = Checkout(declaration)
     for machine in records.machines(declaration.results, benchmark.name):
+        shown = set(result_of(benchmark, machine, checkout, []).paths)
         paths = records.newest_first(declaration.results, benchmark.name, machine)
-        for age, (path, record) in enumerate(records.readable(paths, [])):
-            result = judged(benchmark, machine, path, record, checkout)
-            protected = not fresh_too and (result.state == "fresh" or result.shows_wrong_outputs)
-            if age >= keep and not protected:
+        seen: Counter[bytes] = Counter()
+        for path, record in records.readable(paths, []):
+            parts = parts_of(benchmark, machine, path, record, checkout)
+            seen.update(parts.keys())
+            protected = path in shown or any(part.stands for part in parts.values())
+            if min(seen[key] for key in parts) > keep and (fresh_too or not protected):
                 yield path
 
 

@@ -1,6 +1,5 @@
 """Making a row: its samples, their comparison with the baseline's, its verdict and caveats."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec import structs
@@ -12,27 +11,19 @@ from ..model.metrics import Metric
 from ..model.origin import Summary
 from ..model.record import Case
 from .caveats import caveats_of
+from .result import Result, State
 from .rows import Row
-from .status import Result, State
-
-
-def cases_of(benchmark: Benchmark, result: Result) -> Iterator[tuple[CaseValues, Case | None]]:
-    """The dataset's cases, and then those declared since."""
-    recorded = result.data.cases if result.data else []
-    yield from ((case.values, case) for case in recorded)
-    if not result.data or result.outdated:
-        seen = [case.values for case in recorded]
-        yield from ((values, None) for values in benchmark.cases() if values not in seen)
 
 
 def make_row(
     benchmark: Benchmark,
     result: Result,
     values: CaseValues,
-    case: Case | None,
     variant: Variant,
     metric: Metric,
 ) -> Row:
+    """`result` is the part for this one case."""
+    case = result.data.cases[0] if result.data and result.data.cases else None
     row = Row(benchmark, result, values, variant, metric, result.state, result.reason, case)
     row = _measured(row)
     row = replace(row, caveats=caveats_of(row))

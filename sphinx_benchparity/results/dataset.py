@@ -48,10 +48,6 @@ class Dataset:
         return any(sum(each) > 1 for each in ran)
 
 
-def dataset_of(record: Record) -> Dataset:
-    return Dataset(record.baseline, record.cases, record)
-
-
 def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:
     """Raises if neither we nor any dataset knows the metric. Counts may also be `stated`."""
     base, slash, count = name.partition("/")

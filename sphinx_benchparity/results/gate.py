@@ -10,8 +10,9 @@ from ..model.errors import Problem
 from . import numbers
 from .caveats.statistics import ENOUGH_BLOCKS
 from .report import Report
+from .result import Result
 from .rows import Row, in_doubt
-from .status import Result, Status
+from .status import Status
 
 EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
 
@@ -39,6 +40,8 @@ def problems_of_status(status: Status) -> Iterator[Problem]:
 
 def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     what = f"{row.place}: {row.metric.name} of {row.variant.name!r}"
+    if row.result.dated:
+        return None
     if row.run and row.verdict == "invalid":
         return Problem(
             "mismatch",

@@ -1,45 +1,64 @@
 """One machine's results over all its records."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ..model.record import Record
+from ..model.record import Record, case_key
 from ..model.text import some
 from ..store import records
 from .comparing import make_row
-from .dataset import dataset_of
+from .dataset import Dataset
 from .report import Report
-from .rows import Row, machine_of
-from .status import Result
+from .result import Result
+from .rows import Row, case_of, grouped, machine_of
 from .versions import named_versions, versions_of
+
+_HOW_OFTEN = {"sweep", "blocks", "rounds", "precision", "max_time", "passes", "tolerance", "seed"}
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One record of one case."""
+
     created: datetime
     versions: dict[str, str]
+    job: dict[str, str]  # Digests of the declared keys that say what work is done.
     rows: list[Row]
 
 
-def entries_of(report: Report, shown: list[Row]) -> list[Entry]:
+def entries_of(report: Report, shown: list[Row]) -> dict[str, list[Entry]]:
+    """By case, oldest first, for the rows of one machine."""
     benchmark, machine = shown[0].benchmark, machine_of(shown[0])
     paths = records.newest_first(report.declaration.results, benchmark.name, machine)
-    entries = []
-    for path, record in records.readable(paths[::-1], []):
-        result = Result(machine, "fresh", "", dataset_of(record), path)
-        rows = (
-            make_row(benchmark, result, row.values, case, row.variant, row.metric)
-            for row in shown
-            for case in record.cases
-            if case.values == row.values
-        )
-        # Without their samples, so that a long history fits in memory.
-        light = Result(machine, "fresh")
-        kept = [replace(r, result=light, case=None, observations=()) for r in rows if r.comparison]
-        if kept:
-            entries.append(Entry(record.created, _versions(shown[0], record), kept))
+    by_case = grouped(shown, lambda row: case_key(row.values))
+    entries = defaultdict(list)
+    for _, record in records.readable(paths[::-1], []):
+        job = {
+            key: each for key, each in record.inputs.declaration.items() if key not in _HOW_OFTEN
+        }
+        for case in record.cases:
+            result = Result(machine, "fresh", data=Dataset(record.baseline, [case], record))
+            own = by_case.get(case_key(case.values), [])
+            rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
+            light = Result(
+                machine, "fresh"
+            )  # Without samples, so that a long history fits in memory.
+            if kept := [
+                replace(r, result=light, case=None, observations=()) for r in rows if r.comparison
+            ]:
+                entries[case_of(own[0])].append(
+                    Entry(record.created, _versions(own[0], record), job, kept)
+                )
     return entries
+
+
+def changed_keys(old: Entry, new: Entry, variant: str = "") -> list[str]:
+    """The declared keys that make the two different jobs; for a variant, not other variants' keys."""
+    differing = sorted({key for key, _ in old.job.items() ^ new.job.items()})
+    own = (f"variants.{variant}", f"variants.{new.rows[0].benchmark.baseline.name}")
+    return [key for key in differing if not variant or key in own or "variants." not in key]
 
 
 def _versions(row: Row, record: Record) -> dict[str, str]:
@@ -54,10 +73,12 @@ def _versions(row: Row, record: Record) -> dict[str, str]:
     }
 
 
-def version_changes(entries: list[Entry]) -> Iterator[tuple[int, str]]:
-    """Each with the position of the first entry that has the new versions."""
+def changes_along(entries: list[Entry]) -> Iterator[tuple[int, str]]:
+    """Each with the position of the first entry after the change."""
     for index in range(1, len(entries)):
         old, new = entries[index - 1].versions, entries[index].versions
         changed = [f"{k} {old[k]} to {v}" for k, v in new.items() if old.get(k, v) != v]
+        if keys := changed_keys(entries[index - 1], entries[index]):
+            changed.insert(0, f"the declaration's {some(keys)} changed")
         if changed:
             yield index, some(changed, 6)

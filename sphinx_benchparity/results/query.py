@@ -35,10 +35,13 @@ class Query:
             if not any(_is(value, wanted) for value in swept):
                 raise UserError(unknown(key, wanted, map(value_text, swept)))
 
-    def matches(self, benchmark: Benchmark, case: CaseValues) -> bool:
-        keys = {key for key, _ in self.case if key in benchmark.sweep}
-        met = {key for key, wanted in self.case if key in case and _is(case[key], wanted)}
-        return keys <= met
+    def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
+        filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]
+        return [
+            case
+            for case in benchmark.cases()
+            if {key for key, wanted in filters if _is(case[key], wanted)} == dict(filters).keys()
+        ]
 
 
 def words(text: str) -> tuple[str, ...]:

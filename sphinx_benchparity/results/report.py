@@ -1,5 +1,6 @@
 """A report: the rows that answer one query."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Literal
 from ..declaration.keys import Benchmark, Declaration
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, Metric
-from .comparing import cases_of, make_row
+from .comparing import make_row
 from .dataset import Dataset, metric_named
 from .query import Query
 from .rows import Row
@@ -46,8 +47,13 @@ class Report:
 
     @cached_property
     def binding_rows(self) -> list[Row]:
-        binding = {id(result) for status in self.statuses for result in status.binding}
-        return [row for row in self.rows if id(row.result) in binding]
+        binding = {
+            (status.benchmark.name, result.machine)
+            for status in self.statuses
+            for result in (*status.binding, *(each for each in status.results if each.dated))
+        }
+        rows = (row for row in self.rows if not row.result.dated)  # Its other cases may be fresh.
+        return [row for row in rows if (row.benchmark.name, row.machine) in binding]
 
     def of(self, status: Status) -> "Report":
         """The part about one benchmark."""
@@ -65,11 +71,9 @@ class Report:
             if not wanted or variant.name in wanted or variant is benchmark.baseline
         ]
         for result in status.results:
-            for values, case in cases_of(benchmark, result):
-                if self.query.matches(benchmark, values):
-                    for variant in variants:
-                        for metric in metrics:
-                            yield make_row(benchmark, result, values, case, variant, metric)
+            for values in self.query.cases_of(benchmark):
+                for variant, metric in itertools.product(variants, metrics):
+                    yield make_row(benchmark, result.part(values), values, variant, metric)
 
     def _metric(self, name: str, status: Status) -> Metric:
         # In a report on several benchmarks, it is enough that one of them knows the metric.
@@ -126,4 +130,6 @@ def _datasets(*statuses: Status) -> list[Dataset]:
 def _knows_every_metric(status: Status) -> bool:
     """A stale or failed record may lack a metric that today's code reports."""
     timed = any(case.timing for each in _datasets(status) for case in each.cases)
-    return status.benchmark.imported or (status.fresh and timed)
+    return status.benchmark.imported or (
+        timed and status.fresh and any(r.state == "fresh" for r in status.results)
+    )

@@ -16,7 +16,7 @@ from ..model.metrics import Budget, Metric
 from ..model.origin import Pairing, Summary
 from ..model.record import Case, Run
 from ..model.text import case_text, joined
-from .status import Result, State
+from .result import Result, State
 
 K = TypeVar("K", bound=Hashable)
 
@@ -102,6 +102,13 @@ class Row:
     @property
     def out_of_date(self) -> bool:
         return self.result.outdated
+
+    @property
+    def staleness(self) -> str:
+        """The mark for a figure that may no longer hold. Otherwise empty."""
+        if self.result.dated and self.result.record:
+            return f"as of {self.result.record.created:%Y-%m-%d}"
+        return "out of date" if self.out_of_date else ""
 
     @property
     def place(self) -> str:

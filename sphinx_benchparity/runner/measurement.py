@@ -1,6 +1,7 @@
-"""Measure one benchmark, case by case, into a record."""
+"""Measure cases of one benchmark, each into a record of its own."""
 
 import re
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import partial
@@ -34,14 +35,17 @@ _OUT_OF_MEMORY = re.compile(r"OutOfMemoryError|(CUDA|MPS).*out of memory|busy or
 def measure(
     declaration: Declaration,
     benchmark: Benchmark,
+    cases: Sequence[CaseValues],
     hardware: Hardware,
     listener: Listener,
     needed: frozenset[str] = frozenset(),
-) -> Record:
+) -> Generator[Record, None, None]:
     """Raises UnavailableError if the device is missing here, or one of the `needed` packages."""
     with Supervisor() as supervisor, nvml.connect() as library:
         measurement = _Measurement(declaration, benchmark, supervisor, library, listener, needed)
-        return measurement.record(hardware)
+        for done, values in enumerate(cases):
+            measurement.progress = done, len(cases)
+            yield measurement.record(values, hardware)
 
 
 @dataclass
@@ -63,34 +67,33 @@ class _Measurement:
         self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
-        self._cases: list[Case] = []
+        self.progress = 0, 1  # The cases that are done, and how many are to be measured.
 
-    def record(self, hardware: Hardware) -> Record:
+    def record(self, values: CaseValues, hardware: Hardware) -> Record:
         benchmark, folder = self._benchmark, self._declaration.folder
         commit = git.commit(folder)
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
         resident = benchmark.resident and not (exclusive and benchmark.device != "cpu")
-        for values in benchmark.cases():
-            self._cases.append(self._measure_case(values, resident))
+        self._tracker.begin_case()
+        case = self._measure_case(values, resident)
         inputs = self._tracker.inputs()
         files = [folder / name for name in inputs.sources | inputs.watched]
         files.append(self._declaration.path)
         placement = self._placement or Placement()
-        most_ranks = max(case.values.get("ranks", benchmark.ranks or 1) for case in self._cases)
         return Record(
-            key=self._tracker.key(),
+            key=self._tracker.key(inputs, values),
             created=datetime.now(timezone.utc),
             commit=commit,
             dirty=bool(commit) and git.any_uncommitted(self._tracker.root, files),
             device=placement.device,
-            gpus_used=placement.gpus[:most_ranks],
+            gpus_used=placement.gpus[: values.get("ranks", benchmark.ranks or 1)],
             hardware=hardware,
             baseline=benchmark.baseline.name,
             params={key: self._scrub(value_text(value)) for key, value in benchmark.params.items()},
             stacks={name: self._stack(name, placement) for name in self._sources},
             metrics=self._metrics,
             inputs=inputs,
-            cases=self._cases,
+            cases=[case],
         )
 
     def _sources_of(self, variant: Variant) -> Sources:
@@ -170,6 +173,7 @@ class _Measurement:
                     f"names the revision {variant.revision!r}, which git cannot find. Fetch it."
                 )
                 schedule.stop(variant.name, StoppedError(reason))
+        schedule.side_by_side(schedule.active, VariantProcesses.begin_case)
         if resident:
             schedule.side_by_side(schedule.active, VariantProcesses.load)
         return schedule
@@ -212,7 +216,7 @@ class _Measurement:
     def _report(self, case: CaseValues, stage: str, step: str, blocks_done: int) -> None:
         benchmark = self._benchmark
         of_case = blocks_done / (benchmark.blocks + len(benchmark.passes) * _BLOCKS_PER_PASS)
-        done = (len(self._cases) + of_case) / len(benchmark.cases())
+        done = (self.progress[0] + of_case) / self.progress[1]
         self._listener.progress(Progress(benchmark.name, case_text(case), stage, step, done))
 
 

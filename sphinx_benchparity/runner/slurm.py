@@ -33,7 +33,7 @@ class Ended(NamedTuple):
 
 
 def run(
-    declaration: Declaration, tasks: Sequence[Task], force: bool, listener: Listener
+    declaration: Declaration, tasks: Sequence[Task], options: Sequence[str], listener: Listener
 ) -> Iterator[Ended]:
     """One exclusive job per task, side by side. Leaving early cancels those that remain."""
     logs = _log_folder(declaration)
@@ -42,7 +42,7 @@ def run(
     try:
         for task in tasks:
             try:
-                jobs[task] = _submit(declaration, task, force, logs)
+                jobs[task] = _submit(declaration, task, options, logs)
                 listener.note(
                     f"Sent {task.benchmark!r} to {task.machine} as job {jobs[task].job_id}."
                 )
@@ -81,7 +81,7 @@ class _RefusedError(Exception):
     pass
 
 
-def _submit(declaration: Declaration, task: Task, force: bool, logs: Path) -> Any:
+def _submit(declaration: Declaration, task: Task, options: Sequence[str], logs: Path) -> Any:
     import submitit
 
     partition = declaration.slurm[task.machine]
@@ -94,7 +94,7 @@ def _submit(declaration: Declaration, task: Task, force: bool, logs: Path) -> An
             f"--config={declaration.path}",
             f"--machine={task.machine}",
         ),
-        *(["--force"] if force else []),
+        *options,
         *("--", task.benchmark),
     ]
     try:

@@ -1,11 +1,14 @@
 """Reading and writing record files: results/<benchmark>/<machine>/<time>-<key>.json."""
 
+import errno
 import json
 import os
 import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,7 @@ from ..model.record import SCHEMA, Record
 
 MOST_BYTES = 256 * 2**20
 _LINE_WIDTH = 200
+_CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 
 class _Header(msgspec.Struct):
@@ -29,8 +33,11 @@ def machines(results: Path, benchmark: str) -> list[str]:
 
 
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
+    """Those from a clock that ran ahead come last, or they would hide every newer one."""
     folder = results / benchmark / machine
-    return [folder / name for name in reversed(_listed(folder)) if name.endswith(".json")]
+    names = [name for name in reversed(_listed(folder)) if name.endswith(".json")]
+    now = f"{datetime.now(timezone.utc) + _CLOCKS_DIFFER_BY:%Y%m%dT%H%M%S}"
+    return [folder / name for name in sorted(names, key=lambda name: name > now)]
 
 
 def _listed(folder: Path) -> list[str]:
@@ -94,15 +101,16 @@ def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
 
 
 def check_writable(wanted: Path) -> None:
-    """Find out before measuring, not after."""
-    folder = next(folder for folder in (wanted, *wanted.parents) if os.path.exists(folder))  # noqa: PTH110 - never raises
-    probe = folder / f".benchparity-{os.getpid()}.partial"
+    """Find out before measuring, not after. It writes nothing, which could start a rebuild."""
+    folder = next(each for each in (wanted, *wanted.parents) if os.path.exists(each))  # noqa: PTH110 - never raises
     with _explained(folder):
-        try:
-            probe.write_bytes(b"\0" * 4096)
-        finally:
-            with suppress(OSError):
-                probe.unlink()
+        for wrong, number in (
+            (not folder.is_dir(), errno.ENOTDIR),
+            (not os.access(folder, os.W_OK | os.X_OK), errno.EACCES),
+            (not shutil.disk_usage(folder).free, errno.ENOSPC),
+        ):
+            if wrong:
+                raise OSError(number, os.strerror(number))
 
 
 def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record) -> Path:

@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from ..model.text import sentence
 from ..results.gate import EXPORT_AGAIN, refresh_command
 from ..results.report import Report
+from ..results.result import Result
 from ..results.rows import Row, case_of, grouped, scopes
-from ..results.status import Result, Status
+from ..results.status import Status
 from .document import Notice, Text, code
+from .provenance import when_measured
 
 _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
 
@@ -17,7 +19,9 @@ def warnings(report: Report) -> Iterator[Notice]:
     states: dict[str, list[Text]] = {}
     for status in report.statuses:
         for result in status.results:
-            if result.state != "fresh":
+            if result.dated:
+                yield Notice("Measured on earlier code", [_dated(status, result)], serious=False)
+            elif result.state != "fresh":
                 states.setdefault(_TITLES[result.state], []).append(_state(status, result))
     yield from (Notice(title, items) for title, items in states.items())
     wrong = grouped(
@@ -38,6 +42,14 @@ def _state(status: Status, result: Result) -> Text:
     if status.benchmark.imported:
         return [told + EXPORT_AGAIN]
     return [told + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
+
+
+def _dated(status: Status, result: Result) -> Text:
+    sources = [part.record for part in result.parts.values() if part.path and part.record]
+    where = f"{status.benchmark.title} on {result.machine}"
+    if not any(part.path and part.outdated for part in result.parts.values()):
+        return [f"{where}: {result.reason}."]
+    return [f"{where} was measured on ", *when_measured(sources), ". The code has changed since."]
 
 
 def _mismatch(row: Row) -> str:

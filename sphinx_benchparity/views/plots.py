@@ -87,7 +87,7 @@ def _panels(
 ) -> Iterator[tuple[str, list[Row]]]:
     for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
         # A plot may be copied away from its notice, so it says itself that it is out of date.
-        stale = "out of date" if own[0].out_of_date else ""
+        stale = max(row.staleness for row in own)
         yield joined(machine if varies(rows, machine_of) else "", text, stale), own
 
 

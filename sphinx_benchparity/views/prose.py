@@ -52,7 +52,11 @@ def number(reference: str, ask: Ask) -> Phrase:
         return Phrase("?", "outputs differ", found)
     if text := _field(row, words[3]):
         across = "across different hardware" if row.elsewhere and words[3] != "median" else ""
-        return Phrase(text, joined(_flaw(report), across, in_doubt([row])), found)
+        return Phrase(
+            text,
+            joined(row.staleness if row.result.dated else _flaw(report), across, in_doubt([row])),
+            found,
+        )
     if row.result.state == "fresh":
         found.append(Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {row.reason}."))
     return Phrase("?", "not measured", found)
@@ -72,10 +76,11 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     report, rows = _rows(words, query, ask)
     _need_baseline(rows[0])
     found = _problems(report, rows)
-    against = [row for row in (r.judged_against(budget) for r in rows) if row.verdict != "within"]
+    judged = (row.judged_against(budget) for row in rows)
+    against = [row for row in judged if row.verdict != "within" or row.result.dated]
     # What a stale or missing record lacks is its own warning, which a pull request may suppress.
     for row in against:
-        if row.verdict or row.result.state == "fresh":
+        if row.verdict or row.result.state == "fresh" or row.result.dated:
             message = f"the claim {text!r} is not supported: {row.place}: {_objection(row)}."
             found.append(Problem("claim", f"{message} Reword the claim, or mend the code."))
     return Phrase(text, "not supported by the measurements" if against else _flaw(report), found)
@@ -100,9 +105,7 @@ def _preferred(report: Report, query: Query) -> Report:
 def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
     query = replace(query, variants=(words[1],), metrics=(words[2],))
     report = _preferred(ask(query), query)
-    rows = [row for row in report.rows if row.variant.name == words[1]]
-    # A stale record may hold cases that are no longer declared, which no filter could leave out.
-    if not (rows := [r for r in rows if not r.out_of_date or r.values in r.benchmark.cases()]):
+    if not (rows := [row for row in report.rows if row.variant.name == words[1]]):
         raise UserError(f"no case of {words[1]!r} matches these filters. Remove one.")
     return report, rows
 
@@ -148,6 +151,8 @@ def _need_baseline(row: Row) -> None:
 
 def _objection(row: Row) -> str:
     assert row.budget
+    if row.result.dated:
+        return f"its result is {row.staleness}, and the code has changed since"
     if not row.comparison or row.elsewhere:
         return row.reason.removesuffix(".")
     told = f"{row.metric.name} of {row.variant.name!r} is {change_text(row)}"
@@ -167,6 +172,6 @@ def _problems(report: Report, rows: list[Row]) -> list[Problem]:
 
 def _flaw(report: Report) -> str:
     results = [result for status in report.statuses for result in status.results]
-    if any(result.outdated for result in results):
+    if any(result.outdated and not result.dated for result in results):
         return "out of date"
     return "from a run that partly failed" if any(r.state == "failed" for r in results) else ""

@@ -43,7 +43,11 @@ def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
-    result, benchmark = rows[0].result, rows[0].benchmark
+    # Cases share their hardware and software, but one with more ranks uses more of its GPUs.
+    fullest = max(
+        rows, key=lambda r: (bool(r.case), len(r.result.record.gpus_used) if r.result.record else 0)
+    )
+    result, benchmark = fullest.result, fullest.benchmark
     fields: list[tuple[str, Text]] = []
     if result.origin:
         fields = _imported_fields(rows, result.origin)
@@ -130,11 +134,21 @@ def _settings(rows: list[Row], record: Record) -> str:
     return ", ".join(f"{key}={value}" for key, value in (params | shared).items())
 
 
+def when_measured(records: Sequence[Record]) -> Text:
+    """Cases that were measured at different times give the first and the last."""
+
+    def moment(record: Record) -> list[str | Styled]:
+        text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
+        return [*text, " at commit ", code(record.commit[:8])] if record.commit else text
+
+    first, last = (moment(pick(records, key=lambda each: each.created)) for pick in (min, max))
+    dirty = " with uncommitted changes" if any(record.dirty for record in records) else ""
+    return [*first, dirty] if first == last else [*first, " to ", *last, dirty]
+
+
 def _measured(rows: list[Row], record: Record) -> Text:
-    text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
-    if record.commit:
-        text += [" at commit ", code(record.commit[:8])]
-        text += [" with uncommitted changes"] if record.dirty else []
+    sources = [row.result.record for row in rows if row.case and row.result.record]
+    text = list(when_measured(sources or [record]))
     samples = [
         [sample for sample in row.case.timing if sample.variant == row.variant.name]
         for row in rows

@@ -90,7 +90,8 @@ def _result(rows: list[Row]) -> Text:
         text = [*text, f" That covers only {listing([case_of(row) for row in compared])}."]
     if doubt := in_doubt(compared):
         text = [Styled(sentence(doubt), "doubtful"), " ", *text]
-    return [*text, " This is out of date."] if rows[0].out_of_date else text
+    stale = max(row.staleness for row in compared)
+    return [*text, f" This is {stale}."] if stale else text
 
 
 def _one_case(row: Row) -> Text:

@@ -65,7 +65,7 @@ def status_text(row: Row) -> Text:
     if doubt := in_doubt([row]):
         text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
     if row.out_of_date:
-        text = [*text, muted(", out of date" if text else "out of date")]
+        text = [*text, muted(f", {row.staleness}" if text else row.staleness)]
     return text
 
 

@@ -59,6 +59,11 @@ class Sources:
                     problem = self._tracker.installed(Path(file), module) or problem
         return problem
 
+    def begin_case(self, kept: Imports | None) -> str | None:
+        """`kept` is what a launcher that carries over has loaded, which this case uses too."""
+        self._copies.clear()
+        return self.note(kept) if kept else None
+
     def missed_revision(self) -> str | None:
         """To be asked after a trial, since a function may import what it measures."""
         missed = self.export and not self._ran_export

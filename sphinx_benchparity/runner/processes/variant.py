@@ -127,6 +127,11 @@ class VariantProcesses:
             if self._reuse is Reuse.REPLACED and not self._preloads:
                 self.close()
 
+    def begin_case(self) -> None:
+        kept = self.loaded.imports if self.loaded and self._state is not State.CLOSED else None
+        if problem := self._sources.begin_case(kept):
+            raise StoppedError(problem)
+
     def end_case(self) -> None:
         self._preloads = None
         if self._state is State.LAUNCHER_READY and self._reuse is Reuse.KEPT_FOR_CASE:

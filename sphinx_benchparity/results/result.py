@@ -1,0 +1,82 @@
+"""What one machine has to show for a benchmark, or for one of its cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from ..declaration.keys import CaseValues
+from ..model.origin import Origin
+from ..model.record import Record, case_key
+from ..model.text import case_text
+from .dataset import Dataset
+
+State = Literal["fresh", "stale", "missing", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Result:
+    machine: str | None
+    state: State
+    reason: str = ""
+    data: Dataset | None = None
+    path: Path | None = None
+    attempts: int = 0  # How many records have this one's key.
+    stale: Sequence[str] = ()  # What has changed since. A failed result can be stale too.
+    later_failure: str = ""  # What became of a newer measurement of the same code.
+    dated: bool = False  # Stale, on a machine for which the declaration accepts that.
+    parts: Mapping[bytes, "Result"] = field(default_factory=dict)  # By `case_key`.
+
+    def part(self, values: CaseValues) -> "Result":
+        """The result for one case. Imported and missing ones have no parts."""
+        return self.parts.get(case_key(values), self)
+
+    @property
+    def outdated(self) -> bool:
+        return bool(self.stale)
+
+    @property
+    def paths(self) -> list[Path]:
+        return list(dict.fromkeys(part.path for part in self.parts.values() if part.path))
+
+    @property
+    def record(self) -> Record | None:
+        return self.data.source if self.data and isinstance(self.data.source, Record) else None
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.data.source if self.data and isinstance(self.data.source, Origin) else None
+
+    @property
+    def suffices(self) -> bool:
+        """Whether it can stand in for other machines. One where all was skipped cannot."""
+        return self.state == "fresh" and bool(self.data and self.data.compares_anything)
+
+    @property
+    def shows_wrong_outputs(self) -> bool:
+        parts = self.parts.values() or [self]
+        return any(part.data and part.data.mismatched and not part.outdated for part in parts)
+
+    @property
+    def stands(self) -> bool:
+        """Wrong outputs from today's code must not hide behind an older, luckier record."""
+        return self.state == "fresh" or self.shows_wrong_outputs
+
+
+def judged(machine: str | None, data: Dataset, stale: Sequence[str]) -> Result:
+    state: State = "failed" if data.failed else "stale" if stale else "fresh"
+    return Result(machine, state, "; ".join([*_failures(data), *stale]), data, stale=stale)
+
+
+def missing(machine: str) -> Result:
+    return Result(machine, "missing", "it has no record there")
+
+
+def _failures(data: Dataset) -> list[str]:
+    failures: dict[tuple[str, str], str] = {}  # The same cause in many cases is told once.
+    for case, variant, run in data.runs():
+        if run.status == "failed":
+            where = f" at {case_text(case.values)}" if case.values else ""
+            told = f"variant {variant!r}{where} {run.reason.removesuffix('.')}"
+            failures.setdefault((variant, run.reason), told)
+    return list(failures.values())
