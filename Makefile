@@ -3,8 +3,8 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
 OLD_TESTS := $(patsubst %,tests/test_%.py,builders command_line declaration directive golden \
-	importers machines promises roles scorecard sheets)
-OLD_TOOLS := beautifulsoup4 pytest pytest-xdist
+	importers machines promises roles scorecard sheets versions)
+OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:
 .PHONY: docs test test-old test-floors test-sphinx7 lint golden test-slurm harness fuzz

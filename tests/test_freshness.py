@@ -1,6 +1,8 @@
 """A record is stale when, and only when, it no longer describes the checkout."""
 
 import json
+import os
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -124,6 +126,30 @@ def test_a_file_edited_while_it_is_measured_is_stale(project):
     assert "helper.py changed" in status(project)
 
 
+@pytest.mark.parametrize("keys", ['watch = ["data"]', ""], ids=["watched", "opened"])
+def test_a_file_that_was_edited_and_restored_while_it_was_measured_is_stale(project, keys):
+    project.write("benchmarks/data", "1")
+    source = """
+        import os
+        def old(trial): open("data").close()
+        def new(trial): os.system("echo 2 > data")
+    """
+    project.code(source if not keys else source.replace('open("data").close()', "pass"), keys)
+    project.refresh(status=1)
+    project.write("benchmarks/data", "1")
+    assert "data changed while being measured" in status(project)
+
+
+def test_a_quick_edit_of_the_same_length_is_not_hidden_by_bytecode(project):
+    path = project.write("benchmarks/cost.py", "COST = 1")
+    project.code("import clock, cost\ndef old(t): clock.spend(cost.COST)\nnew = old")
+    py_compile.compile(path, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+    times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+    path.write_text("COST = 2")
+    os.utime(path, ns=times)
+    assert project.measured()["median"] == 2
+
+
 def test_a_library_installed_from_the_checkout_is_project_source(project, tmp_path, monkeypatch):
     backend = '[build-system]\nrequires = []\nbuild-backend = "hatchling.build"\n'
     project.write("pyproject.toml", backend + '[project]\nname = "mylib"\nversion = "1"')
@@ -143,6 +169,7 @@ def test_a_library_installed_from_the_checkout_is_project_source(project, tmp_pa
     ("change", "told"),
     [
         (lambda record: record["hardware"].update(cpu="Z80"), "the CPU changed from Z80"),
+        (lambda record: record["hardware"].update(memory=1), "the amount of memory changed"),
         (lambda record: record["hardware"].update(driver="1.0"), "the driver changed"),
         (lambda record: record["stacks"]["new"].update(packages={"numpy": "0.1"}), "numpy changed"),
     ],

@@ -265,3 +265,14 @@ def test_a_wrapper_that_only_hands_out_its_items_has_no_work_left(monkeypatch):
     clock = itertools.count(step=0.1)  # Two microseconds for each item.
     monkeypatch.setattr(unfinished, "time", SimpleNamespace(monotonic=lambda: next(clock)))
     assert plain(Wrapper(range(50_000))) == list(range(50_000))
+
+
+def test_a_mismatch_beside_a_failure_never_gives_way_to_an_older_record(project, monkeypatch):
+    source = "import os\ndef old(t): return 1\ndef new(t): return len(os.environ['X'])"
+    project.write("benchmarks/b.py", f"{source}\ndef third(t): return 1 // (2 - new(t))")
+    project.declare(old="b:old", new="b:new", third="b:third")
+    monkeypatch.setenv("X", "a")
+    project.refresh()
+    monkeypatch.setenv("X", "ab")
+    project.refresh("--force", status=1)
+    assert project.row()["verdict"] == "invalid"

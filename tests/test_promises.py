@@ -4,7 +4,6 @@ import json
 import shutil
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from sphinx_benchparity.store import records
@@ -14,7 +13,8 @@ SCHEMA_1 = Path(__file__).parent / "data/schema-1"
 
 def test_a_schema_1_record_opens_whole():
     (path,) = SCHEMA_1.glob("results/*/*/*.json")
-    assert json.loads(msgspec.json.encode(records.read(path))) == json.loads(path.read_text())
+    opened = records.encode(records.read(path)).replace(', ""]', "]")  # Its digests have no tree.
+    assert json.loads(opened) == json.loads(path.read_text())
 
 
 def test_it_is_still_fresh_and_gives_the_same_result(project):

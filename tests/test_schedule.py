@@ -160,3 +160,23 @@ def test_garbage_from_the_import_is_freed_where_the_launcher_runs_the_trials(pro
         new = old
     """)
     assert project.measured()["state"] == "fresh"
+
+
+def test_each_trial_starts_seeded_with_its_own_params_and_no_garbage(project):
+    source = """
+        import gc, numpy, weakref
+        gc.disable()
+        class Model: pass
+        earlier = weakref.WeakSet()
+        def old(trial):
+            assert not earlier
+            model = Model()
+            model.itself = model
+            earlier.add(model)
+            trial.params["sizes"].pop()
+            return numpy.random.rand(3)
+        new = old
+    """
+    project.code(source, "params.sizes = [1]")
+    row = project.measured()
+    assert (row["state"], row["outputs"]) == ("fresh", "match")

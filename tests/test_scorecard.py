@@ -52,3 +52,10 @@ def test_a_variant_with_other_outputs_cannot_win(project):
     shown = project.run("show", "j*").out
     assert "old is best" in shown
     assert "outputs differ" in shown
+
+
+def test_a_stale_result_has_no_winner(project):
+    project.declare()
+    project.refresh()
+    project.edit("benchmarks/work.py", "epoch=2", "epoch=3")
+    assert "No variant is clearly best" in project.run("show", "j*").out

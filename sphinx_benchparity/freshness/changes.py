@@ -11,9 +11,9 @@ from pathlib import Path
 from ..declaration.keys import Benchmark, Variant
 from ..model.record import EDITED, METHOD, Hardware, Record, Stack
 from ..model.text import some
-from . import digests, git
-from .checkout import Checkout, counted_files
-from .packages import describe_interpreter, version_of
+from . import digests, git, outside
+from .checkout import Checkout, counted_files, is_ignored
+from .packages import describe_interpreter, is_importable, version_of
 
 
 def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
@@ -33,7 +33,9 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
             files["changed while being measured"].append(name)
         elif change := checkout.change_of(name, digest):
             files[f"{change} since {day}"].append(name)
-    if added := [name for name in checkout.watched(benchmark) if name not in inputs.watched]:
+    added = [name for name in checkout.watched(benchmark) if name not in inputs.watched]
+    added += [name for name in checkout.appeared(inputs.absent) if not is_ignored(name, benchmark)]
+    if added := list(dict.fromkeys(added)):
         files[f"appeared since {day}"] = added
     changes += [f"{some(names)} {change}" for change, names in files.items()]
     return changes + in_age(benchmark, record.created, f"the record of {day}")
@@ -45,8 +47,10 @@ def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:
     return [f"{subject} is older than max_age"] if too_old else []
 
 
-def on_machine(benchmark: Benchmark, record: Record, found: Hardware, folder: Path) -> list[str]:
-    recorded = record.hardware
+def on_machine(
+    benchmark: Benchmark, record: Record, found: Hardware, checkout: Checkout
+) -> list[str]:
+    recorded, folder = record.hardware, checkout.folder
     changes = [
         f"{what} changed from {old} to {new}"
         for what, old, new in (
@@ -61,6 +65,8 @@ def on_machine(benchmark: Benchmark, record: Record, found: Hardware, folder: Pa
         changes.append("the GPUs or their settings changed")
     if abs(found.memory - recorded.memory) > 0.1 * recorded.memory:  # It varies between boots.
         changes.append("the amount of memory changed")
+    if files := _changed_machine_files(benchmark, record, checkout):
+        changes.append(f"{some(files)} changed")
     software = in_revisions(benchmark, record, folder)
     for variant in benchmark.variants:
         software += _in_software(variant, record.stacks.get(variant.name, Stack()), folder)
@@ -71,8 +77,9 @@ def surroundings(record: Record) -> dict[object, object]:
     """Its hardware and software. Cases are shown together only if theirs agree."""
     host = record.hardware
     facts: dict[object, object] = {
-        "hardware": (host.cpu, host.cores, host.system, host.gpus, host.driver, record.device)
+        "hardware": (host.cpu, host.cores, host.system, host.gpus, host.driver, record.device),
     }
+    facts.update(record.inputs.machine.items())
     for variant, stack in record.stacks.items():
         versions = stack.packages | stack.libraries | {"Python": stack.python, "": stack.revision}
         facts |= {(variant, name): version for name, version in versions.items() if version}
@@ -89,6 +96,20 @@ def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str
     ]
 
 
+def _changed_machine_files(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
+    interpreters = (
+        describe_interpreter(variant, checkout.folder) for variant in benchmark.variants
+    )
+    paths = list(dict.fromkeys(tuple(each[1]) for each in interpreters if each))
+    return [
+        name
+        for name, digest in record.inputs.machine.items()
+        if not is_ignored(name, benchmark)
+        and digest
+        not in map(checkout.of_machine_file, outside.places(name, checkout.folder, paths))
+    ]
+
+
 def _in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
     if not stack.python:
         return []
@@ -97,7 +118,8 @@ def _in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
     python, path = found
     versions = [("Python", stack.python, python)]
     versions += [(name, old, version_of(name, path)) for name, old in stack.packages.items()]
-    return [
+    found_now = [name for name in stack.not_found.split() if is_importable(name, path)]
+    return [f"{name} is now installed" for name in found_now] + [
         f"{name} changed from {old} to {new}" if new else f"{name} is no longer installed"
         for name, old, new in versions
         if old != new

@@ -1,7 +1,7 @@
 """The project's files as they are now. Reading them needs neither git nor the user's code."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -21,6 +21,8 @@ class Checkout:
         self.results = declaration.results
         self._text = cache(digests.of_text)
         self._digest = cache(digests.of_file)
+        self._modules = cache(modules_in)
+        self.of_machine_file = cache(digests.of_machine_file)
 
     def name_of(self, path: Path) -> str:
         return Path(os.path.relpath(path, self.folder)).as_posix()
@@ -39,13 +41,20 @@ class Checkout:
                 if path.is_file() and not ours and _NEVER_WATCHED.isdisjoint(path.parts):
                     yield path
 
+    def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
+        """The files that an import would now find in place of another module, or of none."""
+        for folder, names in absent.items():
+            found = self._modules(self.folder / folder)
+            for name in sorted(found.keys() & names.split()):
+                yield self.name_of(found[name])
+
     def change_of(self, name: str, digest: Digest) -> str | None:
         """What has happened to a file since it had this digest."""
         path = Path(os.path.normpath(self.folder / name))
         try:
             if not path.is_file():
                 return "disappeared"
-            same = self._text(path) == digest.text or self._digest(path).meaning == digest.meaning
+            same = self._text(path) == digest.text or self._digest(path).means_the_same(digest)
         except OSError:
             return "became unreadable"
         return None if same else "changed"
@@ -79,3 +88,8 @@ def project_root(folder: Path) -> Path:
             if any((candidate / marker).exists() for marker in markers):
                 return candidate
     return folder.parent
+
+
+def modules_in(folder: Path) -> dict[str, Path]:
+    files = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
+    return {file.stem if file.parent == folder else file.parent.name: file for file in files}

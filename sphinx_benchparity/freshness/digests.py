@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from importlib.util import decode_source
@@ -13,9 +14,11 @@ import msgspec
 from ..declaration.keys import Benchmark, Tolerance, Variant
 from ..declaration.tables import keys_of
 from ..model.record import Digest
+from .syntax import tree_of
 from .tokens import statements
 
 _CHUNK = 2**20
+_LARGE = 64 * 2**20
 
 
 def of_data(value: Any, sort_keys: bool = False) -> str:
@@ -32,7 +35,30 @@ def of_declaration(benchmark: Benchmark) -> dict[str, str]:
 
 def of_file(path: Path) -> Digest:
     text = of_text(path)
-    return Digest(_of_code(path) if path.suffix == ".py" else text, text)
+    if path.suffix != ".py":
+        return Digest(text, text)
+    try:
+        source = decode_source(path.read_bytes())
+    except (SyntaxError, ValueError, LookupError):  # Python could not read it either.
+        return Digest(text, text)
+    tree = tree_of(source)
+    return Digest(of_data(list(statements(source))), text, of_data(tree) if tree else "")
+
+
+def of_machine_file(path: Path) -> str:
+    """Empty if it is gone. A data set may be huge, so only its size and its ends count."""
+    try:
+        if path.suffix == ".py":
+            digest = of_file(path)
+            return digest.tree or digest.meaning
+        if (size := path.stat().st_size) < _LARGE or path.suffix in (".so", ".pyd"):
+            return of_text(path)
+        with path.open("rb") as file:
+            start = file.read(_CHUNK)
+            file.seek(-_CHUNK, os.SEEK_END)
+            return _short(b"%d" % size + start + file.read())
+    except OSError:
+        return ""
 
 
 def of_text(path: Path) -> str:
@@ -49,14 +75,6 @@ def of_text(path: Path) -> str:
 def _chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
     while chunk := read(_CHUNK):
         yield chunk + read(1) if chunk.endswith(b"\r") else chunk
-
-
-def _of_code(path: Path) -> str:
-    try:
-        source = decode_source(path.read_bytes())
-    except (SyntaxError, ValueError, LookupError):  # Python could not read it either.
-        return of_text(path)
-    return of_data(list(statements(source)))
 
 
 def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:

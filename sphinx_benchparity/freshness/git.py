@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 
@@ -34,3 +34,22 @@ def any_uncommitted(root: Path, files: Iterable[Path]) -> bool:
         if entry
     }
     return any(file.resolve() in changed for file in files)
+
+
+def governed(root: Path, declaration: Path) -> Callable[[Path], bool]:
+    """Whether every clone has a file: git neither ignores it nor keeps it in LFS.
+
+    Where git ignores the declaration itself, no clone reads its records, so all files count.
+    """
+    listed = run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if listed is None:
+        return lambda _: True
+    large = run(root, "ls-files", "-z", ":(attr:filter=lfs)") or ""
+    names = set(listed.split("\0")) - set(large.split("\0"))
+
+    def is_governed(path: Path) -> bool:
+        relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
+        ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]
+        return any(way in names or f"{way}/" in names for way in ways if way != ".")
+
+    return is_governed if is_governed(declaration) else lambda _: True

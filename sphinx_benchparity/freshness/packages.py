@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -126,3 +127,9 @@ def _ask_interpreter(
         python, path = json.loads(printed.splitlines()[-1])
         return python, [str(folder / entry) for entry in path]
     return None
+
+
+def is_importable(module: str, path: Sequence[str]) -> bool:
+    """As more than a bare folder, which any name may happen to match."""
+    spec = PathFinder.find_spec(module, list(path))
+    return bool(spec and spec.origin)

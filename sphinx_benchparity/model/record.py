@@ -22,15 +22,23 @@ Count = Annotated[float, Meta(gt=0)]
 class Digest(Struct, frozen=True, array_like=True):
     meaning: str  # Decides freshness. For Python, it leaves out comments and docstrings.
     text: str  # Quick to compute, and spares working out the meaning of an untouched file.
+    tree: str = ""  # Of Python's syntax tree, which no formatter changes. Empty if it has none.
+
+    def means_the_same(self, other: "Digest") -> bool:
+        return self.meaning == other.meaning or bool(self.tree and self.tree == other.tree)
 
 
-class Inputs(Struct):
+class Inputs(Struct, omit_defaults=True):
     """What the result depends on. Paths are relative to the declaration's folder."""
 
     method: int
     declaration: dict[str, str]
     sources: dict[str, Digest]
     watched: dict[str, Digest]
+    # By folder, the modules that would be imported from there if they existed, with spaces between.
+    absent: dict[str, str] = {}
+    # Files that only this machine has. Outside the project, one may be named "module:path in it".
+    machine: dict[str, str] = {}
 
 
 class Gpu(Struct, frozen=True, omit_defaults=True):
@@ -63,6 +71,8 @@ class Stack(Struct, omit_defaults=True):
     revision: str = ""  # The commit, if the variant named one.
     env: dict[str, str] = {}  # Only what the variant declared.
     modules: dict[str, str] = {}  # The package behind a module, where their names differ.
+    versions: dict[str, str] = {}  # Of packages that were loaded from a copy that is not installed.
+    not_found: str = ""  # Modules that an import looked for in vain, with spaces between.
     other_copies: list[str] = []  # The project's own modules that came from somewhere else.
 
 

@@ -97,7 +97,7 @@ class ThisMachine:
         )
 
     def _changes(self, benchmark: Benchmark, record: Record) -> list[str]:
-        return changes.on_machine(benchmark, record, self._hardware, self._project.checkout.folder)
+        return changes.on_machine(benchmark, record, self._hardware, self._project.checkout)
 
     def _measure(
         self, benchmark: Benchmark, cases: list[CaseValues], listener: Listener, build: Build

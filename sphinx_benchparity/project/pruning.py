@@ -13,7 +13,7 @@ from ..store import records
 def superseded(
     declaration: Declaration, benchmark: Benchmark, keep: int, fresh_too: bool
 ) -> Iterator[Path]:
-    """All but each case's newest `keep`, the fresh ones and those on show. Unreadable files stay."""
+    """All but each case's newest `keep`, the fresh ones, those on show and unreadable files."""
     checkout = Checkout(declaration)
     for machine in records.machines(declaration.results, benchmark.name):
         shown = set(result_of(benchmark, machine, checkout, []).paths)

@@ -55,7 +55,7 @@ def entries_of(report: Report, shown: list[Row]) -> dict[str, list[Entry]]:
 
 
 def changed_keys(old: Entry, new: Entry, variant: str = "") -> list[str]:
-    """The declared keys that make the two different jobs; for a variant, not other variants' keys."""
+    """The keys that make the two different jobs. For one variant, others' keys do not count."""
     differing = sorted({key for key, _ in old.job.items() ^ new.job.items()})
     own = (f"variants.{variant}", f"variants.{new.rows[0].benchmark.baseline.name}")
     return [key for key in differing if not variant or key in own or "variants." not in key]

@@ -7,7 +7,12 @@ from ..model.record import Record, Stack
 
 def versions_of(record: Record, variant: str) -> dict[str, str]:
     stack = record.stacks.get(variant, Stack())
-    return ({"Python": stack.python} if stack.python else {}) | stack.libraries | stack.packages
+    return (
+        ({"Python": stack.python} if stack.python else {})
+        | stack.libraries
+        | stack.packages
+        | stack.versions
+    )
 
 
 def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
@@ -15,7 +20,7 @@ def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, 
     stacks = record.stacks.values()
     direct = sorted({name for stack in stacks for name in stack.direct})
     behind = {module: name for stack in stacks for module, name in stack.modules.items()}
-    recorded = {name for stack in stacks for name in stack.packages}
+    recorded = {name for stack in stacks for name in stack.packages | stack.versions}
     asked = ((normalized(each), behind.get(each)) for each in benchmark.packages or ())
     wanted = [name if name in recorded else of_module or name for name, of_module in asked]
     packages = direct if benchmark.packages is None else wanted

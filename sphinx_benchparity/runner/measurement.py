@@ -8,7 +8,7 @@ from functools import partial
 
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..freshness import git
-from ..freshness.packages import normalized
+from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
 from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, value_text
@@ -24,8 +24,9 @@ from .passes.timing import TimingPass
 from .privacy import scrub
 from .processes import revisions
 from .processes.launch import launch_for
+from .processes.software import Software
 from .processes.sources import Sources
-from .processes.supervisor import Supervisor
+from .processes.supervisor import Console, Supervisor
 from .processes.variant import StoppedError, VariantProcesses
 
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
@@ -39,9 +40,10 @@ def measure(
     hardware: Hardware,
     listener: Listener,
     needed: frozenset[str] = frozenset(),
+    console: Console | None = None,
 ) -> Generator[Record, None, None]:
     """Raises UnavailableError if the device is missing here, or one of the `needed` packages."""
-    with Supervisor() as supervisor, nvml.connect() as library:
+    with Supervisor(console) as supervisor, nvml.connect() as library:
         measurement = _Measurement(declaration, benchmark, supervisor, library, listener, needed)
         for done, values in enumerate(cases):
             measurement.progress = done, len(cases)
@@ -99,7 +101,8 @@ class _Measurement:
     def _sources_of(self, variant: Variant) -> Sources:
         folder, scratch = self._declaration.folder, self._supervisor.scratch
         export = revisions.export(folder, variant.revision, scratch) if variant.revision else None
-        return Sources(self._tracker, folder, export)
+        _, path = describe_interpreter(variant, folder) or ("", [])
+        return Sources(self._tracker, folder, export, Software(self._tracker.root, path))
 
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
@@ -186,7 +189,9 @@ class _Measurement:
                 processes.load()
                 processes.wait()
                 assert processes.loaded
-                if wanted != "auto" or self._sources[name].uses_torch(processes.loaded.file):
+                if wanted != "auto" or self._sources[name].software.uses_torch(
+                    processes.loaded.file
+                ):
                     self._devices[name] = processes.find_devices()
                 elif not schedule.resident:
                     processes.close()
@@ -205,7 +210,9 @@ class _Measurement:
 
     def _stack(self, name: str, placement: Placement) -> Stack:
         variant = self._benchmark.variant(name)
-        stack = self._sources[name].stack(self._loaded.get(name), self._benchmark.packages)
+        sources = self._sources[name]
+        stack = sources.software.stack(self._loaded.get(name), self._benchmark.packages or ())
+        stack.revision = sources.export.commit if sources.export else ""
         stack.env = {key: self._scrub(value) for key, value in variant.env.items()}
         if variant.command and not any("{python}" in argument for argument in variant.command):
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.

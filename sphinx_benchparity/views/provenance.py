@@ -193,7 +193,7 @@ def _used(rows: list[Row], record: Record) -> dict[str, set[str] | None]:
     stack = record.stacks.get(rows[0].variant.name, Stack())
     profiles = [row.run.profile for row in rows if row.run and row.run.profile]
     return {
-        "Packages": set(stack.packages) if stack.python else None,
+        "Packages": set(stack.packages | stack.versions) if stack.python else None,
         "Operators": {name for each in profiles for name in each.operators} if profiles else None,
     }
 

@@ -13,6 +13,8 @@ from typing import IO, Any
 
 from .protocol import Reply, Request
 
+KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor to read from, under `run --pdb`.
+
 _START, _END = b"<benchparity ", b">\n"
 _PICKLE_VERSION = 4  # Known to every interpreter that we support.
 
@@ -36,9 +38,10 @@ class Channel:
     def __init__(self) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb")
         self._outgoing = os.fdopen(os.dup(1), "wb")
-        nothing = os.open(os.devnull, os.O_RDONLY)
-        os.dup2(nothing, 0)
-        os.close(nothing)
+        self.has_keyboard = KEYBOARD in os.environ
+        source = int(os.environ.pop(KEYBOARD, 0)) or os.open(os.devnull, os.O_RDONLY)
+        os.dup2(source, 0)
+        os.close(source)
         os.dup2(2, 1)
 
     def send(self, reply: Reply) -> None:

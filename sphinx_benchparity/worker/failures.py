@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import sys
 import traceback
 from pathlib import Path
 
@@ -44,3 +45,10 @@ def describe(error: BaseException) -> Stopped:
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     return Stopped(cause + place, "".join(report.format()), missing=missing)
+
+
+def debug(error: BaseException, told: str) -> None:
+    import pdb
+
+    print(told, file=sys.stderr)
+    pdb.post_mortem(error.__traceback__)

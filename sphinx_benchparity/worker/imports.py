@@ -1,4 +1,4 @@
-"""Which files and packages the user's code loads: what its result depends on."""
+"""Which files the user's code loads, reads or looks for: what its result depends on."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import json
 import os
 import sys
 import sysconfig
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
@@ -54,16 +56,37 @@ class ImportLog:
             return run_path(path_name, *arguments, **options)
 
         runpy.run_path = noting_run_path
+        sys.meta_path.append(self)
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
+        """As the last finder, this hears of every module that no other could find."""
+        self._spool_entry("missing", name, [str(folder) for folder in path or ()])
+
+    def note_opened(self, path: str, for_writing: bool) -> None:
+        path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
+        if not is_installed(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
+            self._spool_entry("written" if for_writing else "read", path, signature(path))
 
     def take(self) -> Imports:
         """What was loaded since the last call."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
-        files = self._spooled()
+        spooled = self._spooled()
+        files, read, written = (
+            {path: stamp and tuple(stamp) for path, stamp in spooled[kind].items()}
+            for kind in ("loaded", "read", "written")
+        )
         for path in modules.values():  # Import hooks bypass the loader.
-            if path.endswith(".py") and not is_installed(path) and path not in files:
+            if path and not is_installed(path) and path not in files:
                 files[path] = signature(path)
-        return Imports(modules, files, [str(entry) for entry in sys.path])
+        versions = {
+            name: version
+            for name, file in modules.items()
+            if "." not in name and file in files
+            if isinstance(version := vars(sys.modules[name]).get("__version__"), str)
+        }
+        path_now = [str(entry) for entry in sys.path]
+        return Imports(modules, files, path_now, read, list(written), spooled["missing"], versions)
 
     def _new_names(self) -> list[str]:
         # Merely reading thousands of names makes a fork copy the pages that they lie on.
@@ -76,22 +99,27 @@ class ImportLog:
         self._reported.update(names)
         return names
 
-    def _spooled(self) -> dict[str, Signature]:
-        with suppress(OSError):  # User code may have closed every file.
+    def _spool_entry(self, kind: str, name: str, detail: object) -> None:
+        with suppress(OSError, ValueError):
+            self._spool.write(json.dumps([kind, name, detail]).encode() + b"\n")
+
+    def _spooled(self) -> dict[str, dict[str, Any]]:
+        entries: dict[str, dict[str, Any]] = defaultdict(dict)
+        with suppress(OSError, ValueError):  # User code may have closed every file.
             self._spool.seek(0)
-            noted = list(map(json.loads, self._spool.read().splitlines()))
+            lines = self._spool.read().splitlines()
             self._spool.seek(0)
             self._spool.truncate()
-            return {path: stamp and tuple(stamp) for path, stamp in noted}
-        return {}
+            for kind, name, detail in map(json.loads, lines):
+                entries[kind][name] = detail
+        return entries
 
     def _note(self, path: str) -> None:
         if is_installed(path):
             return
         path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
         stamp = signature(path)
-        with suppress(OSError):
-            self._spool.write(json.dumps([path, stamp]).encode() + b"\n")
+        self._spool_entry("loaded", path, stamp)
         # Python trusts bytecode by size and whole second, and would run the code from before a
         # quick edit.
         with suppress(OSError):

@@ -20,7 +20,7 @@ from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
-from . import cores, failures, forking, imports
+from . import cores, failures, forking, imports, opening
 from .backends.torch import find_devices
 from .channel import Channel
 from .commands import CommandWorker
@@ -96,6 +96,8 @@ class _Launcher:
             reply = self._act(request)
         except BaseException as error:  # A variant's sys.exit() is a failure like any other.
             reply = failures.describe(error)
+            if self._channel.has_keyboard and reply.traceback:
+                failures.debug(error, reply.traceback)
         _flush()
         reply.imports = self._imports.take()
         self._channel.send(reply)
@@ -109,7 +111,8 @@ class _Launcher:
             return find_devices()
         started = time.monotonic()
         if isinstance(request, Load):
-            self._load(request)
+            with opening.watching(self._imports.note_opened):
+                self._load(request)
         elif isinstance(request, Preload):
             preload(request.modules)
         self._import_time += time.monotonic() - started
@@ -146,7 +149,8 @@ class _Launcher:
     def _run(self, request: RunTrial) -> TrialReport:
         cores.move_to(request.core)
         finder = PreloadFinder() if request.find_preloads else None
-        with finder or nullcontext():
+        watch = opening.watching(self._imports.note_opened) if request.kind == "warmup" else None
+        with finder or nullcontext(), watch or nullcontext():
             report = self._worker.run(request.kind, request.seed)
         report.core, report.preloadable = cores.current(), finder.preloadable() if finder else []
         return report

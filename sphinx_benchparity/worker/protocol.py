@@ -72,6 +72,10 @@ class Imports:
     modules: dict[str, str]  # Each with its file.
     files: dict[str, Signature]  # Those that are not installed.
     path: list[str]
+    read: dict[str, Signature]  # Files that were opened, and are not installed.
+    written: list[str]
+    missing: dict[str, list[str]]  # Modules that were not found, with their package's folders.
+    versions: dict[str, str]  # What packages that are not installed say of themselves.
 
 
 class Reply:

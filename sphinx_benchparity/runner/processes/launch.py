@@ -15,6 +15,7 @@ from .revisions import Export
 
 @dataclass(frozen=True)
 class Launch:
+    variant: str
     python: str
     environment: dict[str, str]
     folder: Path
@@ -45,6 +46,7 @@ def launch_for(
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
     revised = export.import_path(folder, environment.get("PYTHONPATH", "")) if export else []
     return Launch(
+        variant=variant.name,
         python=interpreter(variant, folder),
         environment=environment,
         folder=folder,

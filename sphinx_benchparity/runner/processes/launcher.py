@@ -29,10 +29,12 @@ class Launcher:
         process: subprocess.Popen[bytes],
         rank: int,
         inbox: "queue.SimpleQueue[tuple[int, Reply]]",
+        echo: Callable[[str], None] | None,
     ) -> None:
         self.process = process
         self.pid = process.pid  # Of whoever answers: the launcher, or its current worker.
         self._deliver: Callable[[Reply], None] = lambda reply: inbox.put((rank, reply))
+        self._echo = echo
         self._tail = b""
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
@@ -70,6 +72,8 @@ class Launcher:
         with self.process.stderr as stream:
             while printed := stream.read1(2**16):
                 self._tail = (self._tail + printed[-_TAIL_BYTES:])[-_TAIL_BYTES:]
+                if self._echo:
+                    self._echo(printed.decode(errors="replace"))
 
     def _await_exit(self) -> None:
         # The end of the pipe is no sign: a DataLoader's workers may hold it open.

@@ -1,67 +1,113 @@
-"""What one variant imported: project files for the tracker, and packages for the record."""
+"""Tells the tracker which files one variant loaded, read or looked for."""
 
-import ast
 import itertools
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from ...freshness.copies import has_own_copy
-from ...freshness.packages import Package, Packages, normalized, version_of
 from ...freshness.tracker import Tracker
-from ...model.record import Stack
 from ...worker.imports import is_installed, signature
-from ...worker.protocol import Imports, Loaded
+from ...worker.protocol import Imports, Signature
 from .revisions import Export
+from .software import Software
 
 _OUR_PACKAGE = Path(__file__).resolve().parents[2]
-_TORCH_USERS = {"torch", "lightning", "pytorch_lightning", "lightning_fabric"}
 
 
 class Sources:
-    def __init__(self, tracker: Tracker, folder: Path, export: Export | None) -> None:
+    def __init__(
+        self, tracker: Tracker, folder: Path, export: Export | None, software: Software
+    ) -> None:
         self.export = export
+        self.software = software
         self._tracker = tracker
         self._folder = folder
-        self._packages: Packages | None = None
-        self._modules: set[str] = set()  # Top-level names.
-        self._installed: set[str] = set()
-        self._copies: set[str] = set()
-        self._other_copies: set[str] = set()
-        self._own_files: set[Path] = set()
+        self._copies: set[str] = set()  # Installed from the checkout, and compared with it.
+        self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._ran_export = False
 
     def note(self, imports: Imports) -> str | None:
-        """Take in what a worker loaded. Returns a reason if it loaded code that must not count."""
-        self._packages = self._packages or Packages(imports.path, self._tracker.root)
-        problem = None
-        for file, stamp in imports.files.items():
-            self._ran_export |= self._is_exported(file)
+        """Take in what a worker loaded. Returns a reason if that is code that must not count."""
+        self.software.note(imports)
+        problems = [self._note_file(file, stamp) for file, stamp in imports.files.items()]
+        problems += [
+            self._note_module(module, file) for module, file in imports.modules.items() if file
+        ]
+        problems += self._note_generated(imports)
+        for file in imports.written:
             if path := self._in_project(file):
-                self._tracker.loaded(path, stamp)
-                if path.is_relative_to(self._folder):
-                    self._own_files.add(path)
-                if self.export and not self.export.may_borrow(path, self._folder):
-                    problem = _not_from_revision(f"{path.name} from the working tree")
+                self._tracker.opened(path, None, for_writing=True)
+        for file, stamp in imports.read.items():
+            if path := self._in_project(file):
+                self._tracker.opened(path, stamp, for_writing=False)
+        self._note_searches(imports)
+        return next(filter(None, problems), None)
+
+    def _note_file(self, file: str, stamp: Signature) -> str | None:
+        self._ran_export |= self._is_exported(file)
+        if not (path := self._in_project(file)):
+            return None
+        self._tracker.loaded(path, stamp)
+        if path.is_relative_to(self._folder):
+            self.software.own_files.add(path)
+        if self.export and not self.export.may_borrow(path, self._folder):
+            return _not_from_revision(f"{path.name} from the working tree")
+        return None
+
+    def _note_module(self, module: str, file: str) -> str | None:
+        top, installed = module.partition(".")[0], is_installed(file)
+        if module == top and self._is_other_copy(top, file):
+            self.software.other_copies.add(top)
+        local = installed and any(package.from_checkout for package in self.software.providers(top))
+        if local and self.export:
+            return _not_from_revision(f"the installed copy of {top}")
+        if local and file.endswith(".py"):
+            is_new = file not in self._copies
+            self._copies.add(file)
+            return self._tracker.installed(Path(file), module) if is_new else None
+        if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
+            counts = ".loops" in module and (installed or not self._in_project(file))
+        else:  # Code that no version number stands for.
+            counts = local or not (installed or self._in_project(file) or self._is_exported(file))
+        if counts:
+            self._tracker.loaded_outside(Path(file), module, self.software.known_path)
+        return None
+
+    def _note_generated(self, imports: Imports) -> Iterator[str | None]:
+        """Each package is judged once in a case, and again when it has loaded more."""
+        grown = set()
         for module, file in imports.modules.items():
-            top = module.partition(".")[0]
-            self._modules.add(top)
-            if module == top and file and self._is_other_copy(top, file):
-                self._other_copies.add(top)
-            if file and is_installed(file) and (providers := self._providers(top)):
-                self._installed.add(top)
-                local = any(package.from_checkout for package in providers)
-                if local and self.export:
-                    problem = _not_from_revision(f"the installed copy of {top}")
-                elif local and file.endswith(".py") and file not in self._copies:
-                    self._copies.add(file)
-                    problem = self._tracker.installed(Path(file), module) or problem
-        return problem
+            path = (
+                self._in_project(file) if file.endswith(".py") and file in imports.files else None
+            )
+            if path and not self._tracker.is_governed(path):
+                package = self._generated[module.partition(".")[0]]
+                grown |= {module.partition(".")[0]} if path not in package else set()
+                package[path] = module
+        return (self._tracker.generated(self._generated[top]) for top in grown)
+
+    def _note_searches(self, imports: Imports) -> None:
+        tops = {module for module in imports.modules if "." not in module and module.isidentifier()}
+        missing = {name for name in imports.missing if name.isidentifier()}
+        for entry in imports.path if tops or missing else ():
+            folder = self._in_project(os.path.abspath(entry)) if entry else None  # noqa: PTH100
+            if folder and not is_installed(f"{folder}{os.sep}"):
+                # It shadows what was found later on the path, and supplies what was not found.
+                earlier = [f"{each}{os.sep}" for each in imports.path[: imports.path.index(entry)]]
+                later = (top for top in tops if _is_found_later(imports.modules[top], top, earlier))
+                self._tracker.looked_for(folder, missing | set(later))
+        for name, folders in imports.missing.items():
+            for folder in filter(None, map(self._in_project, folders)):
+                if not is_installed(f"{folder}{os.sep}"):
+                    self._tracker.looked_for(folder, [name.rpartition(".")[2]])
 
     def begin_case(self, kept: Imports | None) -> str | None:
         """`kept` is what a launcher that carries over has loaded, which this case uses too."""
         self._copies.clear()
+        self._generated.clear()
         return self.note(kept) if kept else None
 
     def missed_revision(self) -> str | None:
@@ -82,30 +128,6 @@ class Sources:
                 if path and path.is_file() and not _in_environment(path, self._tracker.root):
                     self._tracker.loaded(path, signature(path))
 
-    def uses_torch(self, entry: str) -> bool:
-        return not _TORCH_USERS.isdisjoint(self._modules | self._named_imports(entry))
-
-    def stack(self, loaded: Loaded | None, wanted: tuple[str, ...] | None) -> Stack:
-        used = {top: self._providers(top) for top in self._installed}
-        named = self._named_imports(loaded.file if loaded else "")
-        direct = {package.name for top in named & used.keys() for package in used[top]}
-        packages = {}
-        for name in wanted or ():  # Each may name a distribution or a module.
-            if self._packages and (version := version_of(name, self._packages.path)):
-                packages[normalized(name)] = version
-            else:
-                used[name] = self._providers(name)
-        packages |= {package.name: package.version for each in used.values() for package in each}
-        behind = {top: used[top][0].name for top in sorted(used) if used[top]}
-        return Stack(
-            loaded.python if loaded else "",
-            dict(sorted(packages.items())),
-            sorted(direct),
-            revision=self.export.commit if self.export else "",
-            modules={top: name for top, name in behind.items() if normalized(top) != name},
-            other_copies=sorted(self._other_copies),
-        )
-
     def _is_exported(self, file: str) -> bool:
         """Links in the export lead back to the working tree."""
         return bool(self.export and Path(file).resolve().is_relative_to(self.export.copy))
@@ -114,11 +136,8 @@ class Sources:
         if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_exported(file):
             return False
         if is_installed(file):  # One that was installed from the checkout is compared with it.
-            return not any(package.from_checkout for package in self._providers(module))
+            return not any(package.from_checkout for package in self.software.providers(module))
         return not self._in_project(file)
-
-    def _providers(self, module: str) -> list[Package]:
-        return self._packages.providing(module) if self._packages else []
 
     def _in_project(self, file: str) -> Path | None:
         if self._is_exported(file):
@@ -130,10 +149,6 @@ class Sources:
             if path.is_relative_to(self._tracker.root):
                 return path
         return None
-
-    def _named_imports(self, entry: str) -> set[str]:
-        files = self._own_files | ({Path(entry)} if entry else set())
-        return {module.partition(".")[0] for file in files for module in _imports_in(file)}
 
 
 def _not_from_revision(what: str) -> str:
@@ -149,10 +164,5 @@ def _in_environment(path: Path, root: Path) -> bool:
     return any((folder / marker).exists() for folder in below_root for marker in markers)
 
 
-def _imports_in(path: Path) -> Iterator[str]:
-    with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
+def _is_found_later(file: str, module: str, earlier: list[str]) -> bool:
+    return bool(file) and not any(file.startswith(folder + module) for folder in earlier)

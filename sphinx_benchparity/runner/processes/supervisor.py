@@ -1,17 +1,30 @@
 """Starts launchers, and sees to it that nothing outlives the measurement."""
 
+import os
 import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from ...worker.channel import KEYBOARD
 from . import reaper
 
 
+class Console(NamedTuple):
+    """For trying variants out, where their author wants to see into them."""
+
+    echo: Callable[[str, str], None]  # Gets a variant's name, and what it has just printed.
+    debug: bool  # Whether they read our standard input, and an exception opens pdb.
+
+
 class Supervisor:
+    def __init__(self, console: Console | None = None) -> None:
+        self.console = console
+
     def __enter__(self) -> "Supervisor":
         self.scratch = Path(tempfile.mkdtemp(prefix="benchparity-")).resolve()
         self._mark = uuid.uuid4().hex
@@ -36,15 +49,24 @@ class Supervisor:
     def start(
         self, command: list[str], environment: Mapping[str, str], folder: Path
     ) -> subprocess.Popen[bytes]:
+        environment, keyboard = {**environment, reaper.MARK: self._mark}, []
+        if self.console:
+            environment |= {"PYTHONUNBUFFERED": "1"}
+        if self.console and self.console.debug:
+            keyboard = [os.dup(0)]
+            environment |= {KEYBOARD: str(keyboard[0])}
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env={**environment, reaper.MARK: self._mark},
+            env=environment,
+            pass_fds=keyboard,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
+        for each in keyboard:
+            os.close(each)
         self._running.add(process)
         self._tell(f"+{process.pid}\n")
         return process

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import partial
 from typing import Any, TypeVar
 
 from ...worker.failures import describe_exit
@@ -171,7 +172,8 @@ class VariantProcesses:
         return reports
 
     def _start_launchers(self) -> None:
-        launch = self.launch
+        launch, console = self.launch, self._supervisor.console
+        echo = partial(console.echo, launch.variant) if console else None
         self._inbox: queue.SimpleQueue[tuple[int, Reply]] = queue.SimpleQueue()
         for rank in range(launch.ranks or 1):
             environment = launch.environment | (
@@ -186,7 +188,7 @@ class VariantProcesses:
                     f"cannot start the interpreter {launch.python}: {error.strerror}. "
                     "Create it, or correct the variant's python."
                 ) from None
-            self._launchers.append(Launcher(process, rank, self._inbox))
+            self._launchers.append(Launcher(process, rank, self._inbox, echo))
 
     def _finish_preloading(self) -> None:
         try:

@@ -1,0 +1,55 @@
+"""`benchparity run`: one trial of each variant, with their prints."""
+
+import sys
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from ..runner.events import LineListener, Progress
+from .arguments import Cases, Config, complete_benchmark, open_project, query_of
+from .output import inert, say
+
+
+def run(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_benchmark)],
+    variants: Annotated[
+        list[str] | None,
+        typer.Option("--variant", metavar="V", help="Only this one, and the baseline."),
+    ] = None,
+    cases: Cases = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Debug a variant that raises.")] = False,
+    config: Config = None,
+) -> None:
+    """Run each variant once, show what it prints, and compare outputs. Nothing is stored."""
+    from ..project.trying import try_out
+    from ..runner.processes.supervisor import Console
+    from ..views.trial import trial_blocks
+    from . import terminal
+
+    project = open_project(context)
+    query = replace(query_of(project, [name], cases), variants=tuple(variants or ()))
+    query.check(project.declaration.select(query.names))
+    log = _Log()
+    rows = try_out(project, query, log, Console(log.echo, pdb))
+    terminal.render(trial_blocks(rows))
+    wrong = any(
+        row.verdict == "invalid" or (row.run and row.run.status == "failed") for row in rows
+    )
+    raise typer.Exit(1 if wrong else 0)
+
+
+class _Log(LineListener):
+    def __init__(self) -> None:
+        super().__init__(say)
+        self._speaker = ""
+
+    def progress(self, progress: Progress) -> None:
+        pass
+
+    def echo(self, variant: str, text: str) -> None:
+        if variant != self._speaker:
+            self._speaker = variant
+            say(f"--- {variant} prints:")
+        print(inert(text), end="", file=sys.stderr, flush=True)

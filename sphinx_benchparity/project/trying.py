@@ -1,0 +1,54 @@
+"""One trial of each variant, for whoever is writing a benchmark. Nothing is stored."""
+
+from dataclasses import replace
+from typing import Any
+
+from ..model.errors import UserError
+from ..model.metrics import BUILT_IN
+from ..results.comparing import make_row
+from ..results.dataset import Dataset
+from ..results.query import Query
+from ..results.result import judged
+from ..results.rows import Row
+from ..runner.events import Listener
+from ..runner.host import hardware
+from ..runner.host.lock import machine_lock
+from ..runner.host.placement import UnavailableError
+from ..runner.measurement import measure
+from ..runner.processes.supervisor import Console
+from . import Project
+
+_ONE_TRIAL: dict[str, Any] = {
+    "blocks": 1,
+    "rounds": 1,
+    "warmups": 0,
+    "precision": None,
+    "passes": (),
+}
+_A_WEEK = 7 * 86400.0
+
+
+def try_out(project: Project, query: Query, listener: Listener, console: Console) -> list[Row]:
+    """In the first case that matches, with the baseline and the variants that the query names."""
+    benchmark, *others = project.declaration.select(query.names)
+    if others:
+        raise UserError(f"{query.names[0]!r} matches several benchmarks. Name one.")
+    if benchmark.imported:
+        raise UserError(f"{benchmark.name!r} is read from files, so there is nothing to run.")
+    named = {benchmark.baseline.name, *query.variants}
+    variants = tuple(
+        each for each in benchmark.variants if not query.variants or each.name in named
+    )
+    timeout = _A_WEEK if console.debug else benchmark.timeout
+    # One after another, so that their prints and debuggers do not mix.
+    brief = replace(benchmark, variants=variants, timeout=timeout, resident=False, **_ONE_TRIAL)
+    case = query.cases_of(benchmark)[0]
+    with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+        try:
+            (record,) = measure(
+                project.declaration, brief, [case], hardware.hardware(), listener, console=console
+            )
+        except UnavailableError as error:
+            raise UserError(f"{benchmark.name!r} cannot run here: {error}.") from None
+    result = judged(None, Dataset(record.baseline, record.cases, record), [])
+    return [make_row(brief, result, case, variant, BUILT_IN["time"]) for variant in variants]

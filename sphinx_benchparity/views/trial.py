@@ -1,0 +1,57 @@
+"""What `benchparity run` says of one trial of each variant."""
+
+from collections.abc import Iterator, Sequence
+
+from ..model.text import joined, listing
+from ..results import numbers
+from ..results.rows import Row, case_of
+from .document import Block, Column, Heading, Notice, Paragraph, Styled, Table, Text, muted
+
+_ABOUT_STATISTICS = {
+    "few-blocks",
+    "paired-difference",
+    "occasional-cost",
+    "busy-machine",
+    "kernel-time",
+}
+
+
+def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
+    yield Heading(joined(rows[0].benchmark.title, case_of(rows[0])))
+    columns = [Column("Variant"), Column("Time", numeric=True), Column("Counts"), Column("Outputs")]
+    yield Table(
+        columns,
+        [[[row.variant.label], [_time(row)], [_counts(row)], _outputs(row)] for row in rows],
+    )
+    found = (each for row in rows for each in row.caveats if each.kind not in _ABOUT_STATISTICS)
+    if texts := dict.fromkeys(each.text for each in found):
+        yield Notice("Caveats", [[text] for text in texts], serious=False)
+    yield Paragraph(
+        ["One trial with no warm-up is no measurement, and nothing was stored."], small=True
+    )
+
+
+def _time(row: Row) -> str:
+    return "" if row.median is None else numbers.quantity(row.median, "s")
+
+
+def _counts(row: Row) -> str:
+    own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
+    return joined(*(f"{name}={count:g}" for sample in own for name, count in sample.counts.items()))
+
+
+def _outputs(row: Row) -> Text:
+    assert row.run
+    if row.run.status != "measured":
+        return [
+            Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful"),
+            f": {row.run.reason}",
+        ]
+    if row.outputs == "mismatch":
+        return [Styled("differ", "bad"), f": {row.run.outputs_reason}. {row.run.outputs_remedy}"]
+    if row.outputs == "match":
+        return [
+            Styled("match", "good"),
+            muted(f" ({listing(row.run.compared)})") if row.run.compared else "",
+        ]
+    return [muted("baseline" if row.is_baseline else "unchecked")]
