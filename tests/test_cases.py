@@ -162,6 +162,7 @@ def dated(project):
 
 def test_a_dated_result_fails_nothing_and_says_how_old_it_is(dated):
     assert dated.run("check", "--strict").status == dated.run("cache", "status").status == 0
+    assert "A dated result" in dated.run("check").out
     dated.page(".. benchmark-parity:: job\n\n:parity:`job new time ratio`")
     page, record = dated.built(mode="auto"), dated.record()
     day, commit = record["created"][:10], record["commit"][:8]

@@ -131,18 +131,32 @@ def test_the_page_names_the_version_of_the_copy_that_ran(project, tmp_path, monk
     assert "is fresh" in project.refresh()
 
 
-def test_a_generated_copy_is_followed_to_its_tracked_original(project, monkeypatch):
+@pytest.mark.parametrize("installed", [False, True])
+def test_a_generated_copy_is_followed_to_its_tracked_original(project, monkeypatch, installed):
+    target = project.folder.with_name("site-packages")
+
     def generate():
         for name in ("__init__.py", "loop.py"):
             text = (project / "src/suite/core" / name).read_text()
             project.write(f"src/core_suite/{name}", text.replace("suite.core", "core_suite"))
+        if installed:
+            pip = [sys.executable, "-m", "pip", "install", "--no-build-isolation", "--no-index"]
+            subprocess.run([*pip, "--upgrade", "--target", target, project.folder], check=True)
 
+    project.write(
+        "pyproject.toml",
+        """
+        build-system = { requires = [], build-backend = "hatchling.build" }
+        project = { name = "core_suite", version = "1" }
+        tool.hatch.build.ignore-vcs = true
+        """,
+    )
     project.write(".gitignore", "core_suite/\n__pycache__")
     project.write("src/suite/core/__init__.py", "from suite.core.loop import fit")
     project.write("src/suite/core/loop.py", "def fit(model, data, steps=1): return steps")
     project.write("README.md", "One")
     generate()
-    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    monkeypatch.setenv("PYTHONPATH", str(target if installed else project / "src"))
     measure(project, "import core_suite\ndef old(trial): core_suite.fit(0, 0)")
     project.write("README.md", "Two")
     assert states(project) == ("fresh", "fresh")
@@ -175,3 +189,16 @@ def test_a_benchmark_that_git_ignores_whole_still_goes_stale(project):
     measure(project, "def old(trial): pass")
     project.write("benchmarks/bench.py", "old = new = print")
     assert "bench.py changed" in project.row()["reason"]
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [("bench/__init__.py", "appeared"), ("my settings.ini", "appeared"), ("sample.py", "changed")],
+)
+def test_a_package_a_file_that_was_missing_and_source_read_as_data_count(project, file, change):
+    project.write("benchmarks/sample.py", "x = 1")
+    source = "import configparser\nconfigparser.ConfigParser().read('my settings.ini')\n"
+    measure(project, source + "def old(trial): return open('sample.py').read()")
+    assert project.row()["state"] == "fresh"
+    project.write(f"benchmarks/{file}", "x = 1  # One.")
+    assert f"{file} {change}" in project.row()["reason"]

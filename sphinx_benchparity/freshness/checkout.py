@@ -1,10 +1,12 @@
 """The project's files as they are now. Reading them needs neither git nor the user's code."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from ..declaration.keys import Benchmark, Declaration
 from ..model.record import Digest, Inputs
@@ -42,11 +44,13 @@ class Checkout:
                     yield path
 
     def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
-        """The files that an import would now find in place of another module, or of none."""
+        """The files that a worker would now find in place of another, or of none."""
         for folder, names in absent.items():
             found = self._modules(self.folder / folder)
             for name in sorted(found.keys() & names.split()):
                 yield self.name_of(found[name])
+            files = (self.folder / folder / unquote(name) for name in re.findall(r"\./\S+", names))
+            yield from (self.name_of(file) for file in files if os.path.isfile(file))  # noqa: PTH113 - never raises
 
     def change_of(self, name: str, digest: Digest) -> str | None:
         """What has happened to a file since it had this digest."""
@@ -91,5 +95,7 @@ def project_root(folder: Path) -> Path:
 
 
 def modules_in(folder: Path) -> dict[str, Path]:
+    """A package is also listed as "name/"."""
     files = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
-    return {file.stem if file.parent == folder else file.parent.name: file for file in files}
+    found = {file.stem if file.parent == folder else file.parent.name: file for file in files}
+    return found | {f"{name}/": file for name, file in found.items() if file.parent != folder}

@@ -1,10 +1,12 @@
 """The files that a measurement used, with their digests as they were when it used them."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
@@ -24,7 +26,7 @@ class Tracker:
         self._benchmark = benchmark
         self._checkout = Checkout(declaration)
         self._governed = git.governed(self.root, declaration.path)  # Before any variant writes.
-        self._originals = Originals(self.root)
+        self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._signatures: dict[Path, Signature] = {}
         self._digests: dict[Path, Digest] = {}
@@ -36,12 +38,18 @@ class Tracker:
 
     def begin_case(self) -> None:
         self._used: set[Path] = set()
+        self._code: set[Path] = set()
         self._data: set[Path] = set()
+        self._not_found: set[Path] = set()
         self._machine: dict[str, str] = {}
         self._absent: dict[Path, set[str]] = defaultdict(set)
 
     def loaded(self, path: Path, stamp: Signature) -> None:
         """A worker loaded this file of the project when it had this signature."""
+        self._code.add(path)
+        self._use(path, stamp)
+
+    def _use(self, path: Path, stamp: Signature) -> None:
         if not self._governed(path) or path.suffix in (".so", ".pyd"):
             self._on_machine(self._checkout.name_of(path), path)
             return
@@ -59,10 +67,12 @@ class Tracker:
         is_ours = path.is_relative_to(self._checkout.results) or ".git" in path.parts
         if for_writing or (not self._governed(path) and stamp and stamp[2] > self._started):
             self._written.add(path)
-        elif stamp and not is_ours and path not in self._written and path.is_file():
+        elif not stamp:
+            self._not_found.add(path)
+        elif not is_ours and path not in self._written and path.is_file():
             self._data.add(path)
             if self._governed(path) or len(self._machine) < _MOST_DATA_FILES:
-                self.loaded(path, stamp)
+                self._use(path, stamp)
 
     def loaded_outside(self, file: Path, module: str, path: Sequence[str]) -> None:
         if name := outside.name_for(file, module, self._checkout.folder, self.root, path):
@@ -72,10 +82,8 @@ class Tracker:
         """If this folder of the project had these modules, a worker would have loaded them."""
         self._absent[folder].update(modules)
 
-    def installed(self, copy: Path, module: str) -> str | None:
+    def installed(self, copy: Path, original: Path) -> str | None:
         """A worker loaded a copy that was installed from the checkout. Say if it is outdated."""
-        if not (original := self._originals.of_installed(copy, module)):
-            return None
         self.loaded(original, signature(original))
         name = self._checkout.name_of(original)
         if _digest(original).means_the_same(_digest(copy)) or is_ignored(name, self._benchmark):
@@ -87,7 +95,7 @@ class Tracker:
 
     def generated(self, modules: Mapping[Path, str]) -> str | None:
         """Follow the tracked originals of a package's git-ignored files. Say if it is outdated."""
-        for copy, original in self._originals.of_generated(modules, self._governed).items():
+        for copy, original in self.originals.of_generated(modules, self._governed).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
             if not is_ignored(name, self._benchmark) and not is_renamed_copy(copy, original):
@@ -111,12 +119,8 @@ class Tracker:
 
     def inputs(self) -> Inputs:
         name_of, outputs = self._checkout.name_of, self._written & self._data
-        sources = {name_of(path): self._digests[path] for path in self._used - outputs}
+        sources = {name_of(path): self._digest_of(path) for path in self._used - outputs}
         watched = {name_of(path): digest for path, digest in self._watched.items()}
-        absent = {
-            name_of(folder): " ".join(sorted(names - modules_in(folder).keys()))
-            for folder, names in self._absent.items()
-        }
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
         }
@@ -125,7 +129,7 @@ class Tracker:
             digests.of_declaration(self._benchmark),
             _in_order(sources),
             _in_order(watched),
-            _in_order({folder: names for folder, names in absent.items() if names}),
+            _in_order(self._still_absent()),
             _in_order(machine),
         )
 
@@ -136,6 +140,24 @@ class Tracker:
         parts = [inputs.method, inputs.declaration, meanings]
         parts += [inputs.machine] if inputs.machine else []
         return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]
+
+    def _digest_of(self, path: Path) -> Digest:
+        """In Python source that is only read as data, comments count too."""
+        digest = self._digests[path]
+        return digest if path in self._code else Digest(digest.text, digest.text)
+
+    def _still_absent(self) -> dict[str, str]:
+        for path in self._code & self._used:
+            if path.suffix == ".py" and path.stem.isidentifier() and path.stem != "__init__":
+                self._absent[path.parent].add(f"{path.stem}/")  # A package wins over a module.
+        for path in self._not_found - self._written:
+            if not signature(path):
+                self._absent[path.parent].add(f"./{quote(os.fsencode(path.name))}")
+        return {
+            self._checkout.name_of(folder): " ".join(sorted(absent))
+            for folder, names in self._absent.items()
+            if (absent := names - modules_in(folder).keys())
+        }
 
     def _on_machine(self, name: str, path: Path) -> None:
         if name not in self._machine:

@@ -35,7 +35,8 @@ class Inputs(Struct, omit_defaults=True):
     declaration: dict[str, str]
     sources: dict[str, Digest]
     watched: dict[str, Digest]
-    # By folder, the modules that would be imported from there if they existed, with spaces between.
+    # By folder, what a worker would have found there, with spaces between: "module", "package/"
+    # or "./file", the last quoted as in a URL.
     absent: dict[str, str] = {}
     # Files that only this machine has. Outside the project, one may be named "module:path in it".
     machine: dict[str, str] = {}

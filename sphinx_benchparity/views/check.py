@@ -8,7 +8,7 @@ from ..results.report import Report
 from ..results.rows import Row, case_of
 from . import summary, tables
 from .document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
-from .notices import gathered_caveats
+from .notices import dated, gathered_caveats
 
 
 def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
@@ -19,6 +19,7 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
     if failing:
         blocks.append(Notice("Problems", [[message] for message in failing]))
+    blocks += dated(report)
     if rows := [row for row in report.binding_rows if not row.is_baseline]:
         blocks.append(_table(rows))
     if unsettled := [[message] for message in if_strict if message not in failing]:

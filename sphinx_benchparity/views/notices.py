@@ -14,14 +14,20 @@ from .provenance import when_measured
 _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
 
 
-def warnings(report: Report) -> Iterator[Notice]:
-    """For every result shown, whether or not it warns."""
-    states: dict[str, list[Text]] = {}
+def dated(report: Report) -> Iterator[Notice]:
     for status in report.statuses:
         for result in status.results:
             if result.dated:
-                yield Notice("Measured on earlier code", [_dated(status, result)], serious=False)
-            elif result.state != "fresh":
+                yield Notice("A dated result", [_dated(status, result)], serious=False)
+
+
+def warnings(report: Report) -> Iterator[Notice]:
+    """For every result shown, whether or not it warns."""
+    yield from dated(report)
+    states: dict[str, list[Text]] = {}
+    for status in report.statuses:
+        for result in status.results:
+            if result.state != "fresh" and not result.dated:
                 states.setdefault(_TITLES[result.state], []).append(_state(status, result))
     yield from (Notice(title, items) for title, items in states.items())
     wrong = grouped(

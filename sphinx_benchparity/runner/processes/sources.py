@@ -25,7 +25,7 @@ class Sources:
         self.software = software
         self._tracker = tracker
         self._folder = folder
-        self._copies: set[str] = set()  # Installed from the checkout, and compared with it.
+        self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._ran_export = False
 
@@ -65,9 +65,7 @@ class Sources:
         if local and self.export:
             return _not_from_revision(f"the installed copy of {top}")
         if local and file.endswith(".py"):
-            is_new = file not in self._copies
-            self._copies.add(file)
-            return self._tracker.installed(Path(file), module) if is_new else None
+            return None if file in self._originals else self._note_installed(module, file)
         if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
             counts = ".loops" in module and (installed or not self._in_project(file))
         else:  # Code that no version number stands for.
@@ -76,13 +74,17 @@ class Sources:
             self._tracker.loaded_outside(Path(file), module, self.software.known_path)
         return None
 
+    def _note_installed(self, module: str, file: str) -> str | None:
+        original = self._originals[file] = self._tracker.originals.of_installed(Path(file), module)
+        return self._tracker.installed(Path(file), original) if original else None
+
     def _note_generated(self, imports: Imports) -> Iterator[str | None]:
         """Each package is judged once in a case, and again when it has loaded more."""
         grown = set()
         for module, file in imports.modules.items():
-            path = (
-                self._in_project(file) if file.endswith(".py") and file in imports.files else None
-            )
+            path = self._originals.get(file)  # A generated package may be installed in turn.
+            if file.endswith(".py") and file in imports.files:
+                path = self._in_project(file)
             if path and not self._tracker.is_governed(path):
                 package = self._generated[module.partition(".")[0]]
                 grown |= {module.partition(".")[0]} if path not in package else set()
@@ -106,7 +108,7 @@ class Sources:
 
     def begin_case(self, kept: Imports | None) -> str | None:
         """`kept` is what a launcher that carries over has loaded, which this case uses too."""
-        self._copies.clear()
+        self._originals.clear()
         self._generated.clear()
         return self.note(kept) if kept else None
 
