@@ -13,7 +13,7 @@ from .. import __version__
 from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
 from ..project import Project
-from ..worker.imports import signature
+from ..worker.signatures import signature
 from . import measuring, options, requests
 from .assets import Assets
 from .content import Content

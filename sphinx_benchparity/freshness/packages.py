@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from ..declaration.keys import Variant
-from ..worker.imports import signature
+from ..worker.signatures import signature
 
 if TYPE_CHECKING:
     from importlib.metadata import Distribution

@@ -10,8 +10,7 @@ from urllib.parse import quote
 
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
-from ..worker.imports import signature
-from ..worker.protocol import Signature
+from ..worker.signatures import Signature, signature
 from . import digests, git, outside
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy

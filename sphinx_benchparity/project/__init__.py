@@ -15,7 +15,7 @@ from ..results.query import Query
 from ..results.result import Result
 from ..results.status import Status, imported_status, status_of
 from ..store import records
-from ..worker.imports import signature
+from ..worker.signatures import signature
 
 if TYPE_CHECKING:
     from ..results.report import Breadth, Report

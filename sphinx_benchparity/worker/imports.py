@@ -15,18 +15,10 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-from .protocol import Imports, Signature
+from .protocol import Imports
+from .signatures import signature
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
-
-
-def signature(path: str | Path) -> Signature:
-    """Changes whenever the file does."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - runs for every import, so it must be quick
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def is_installed(path: str) -> bool:

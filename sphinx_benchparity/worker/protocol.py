@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, Optional
+from typing import Any, Literal
 
-Signature = Optional[tuple[int, int, int]]  # Changes whenever a file does.
+from .signatures import Signature
+
 TrialKind = Literal["warmup", "timing", "memory", "leak", "functions", "operators"]
 
 
