@@ -36,6 +36,8 @@ _percentage = checks.quantity(FRACTIONS, "1%")
 _passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
 _doubts = checks.each(checks.one_of("doubt", *DOUBTS))
 _patterns = checks.each(checks.pattern)
+_device = checks.one_of("device", "auto", "cpu", "cuda", "mps", "xpu")
+_endings = checks.each(checks.one_of("ending", "oom"))
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,10 @@ class Variant:
         Any, (), "A whole process to run, as a list", checks.command, sources=("command",)
     )
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
+    device: str = key(str, "", "In place of the benchmark's", _device)
+    expect: tuple[str, ...] = _for_calls(
+        list[str], (), 'With `["oom"]`, running out of memory is a result', _endings
+    )
     params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
     budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
     tolerance: dict[str, Tolerance] = _for_calls(dict, {}, "Laid over the benchmark's", _tolerances)
@@ -96,8 +102,12 @@ class Benchmark:
     budget: dict[str, Budget] = _for_all(
         dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
     )
-    device: str = key(
-        str, "auto", "Where it runs", checks.one_of("device", "auto", "cpu", "cuda", "mps")
+    device: str = key(str, "auto", "Where it runs", _device)
+    gpu_cache: str = key(
+        str,
+        "warm",
+        'With `"cold"`, `trial.repeat` overwrites the L2 cache before each call',
+        checks.one_of("gpu_cache", "warm", "cold"),
     )
     blocks: int = key(Positive, 10, "Sets of fresh worker processes")
     rounds: int = key(Positive, 5, "Trials of each variant per block")
@@ -152,6 +162,9 @@ class Benchmark:
     def cases(self) -> list[CaseValues]:
         combinations = itertools.product(*self.sweep.values())
         return [dict(zip(self.sweep, values, strict=True)) for values in combinations]
+
+    def device_for(self, variant: Variant) -> str:
+        return variant.device or self.device
 
     def params_for(self, variant: Variant, case: CaseValues) -> dict[str, Any]:
         return merge(self.params, variant.params) | case

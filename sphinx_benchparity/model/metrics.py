@@ -8,6 +8,7 @@ from .errors import UserError, unknown
 from .units import convertible_to, split_quantity
 
 HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
+PHASE = "time."  # What the metric of a `trial.phase` begins with.
 
 Pass = Literal["timing", "memory", "leak", "profile"]
 
@@ -24,6 +25,11 @@ class Metric(Struct, frozen=True):
     @property
     def base(self) -> str:
         return self.name.partition("/")[0]
+
+    @property
+    def is_time(self) -> bool:
+        """The wall time of the whole region, or of one of its phases."""
+        return self.base == "time" or self.base.startswith(PHASE)
 
     @property
     def on_gpu(self) -> bool:

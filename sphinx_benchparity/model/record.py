@@ -13,6 +13,7 @@ from msgspec import Meta, Struct
 
 SCHEMA = 1
 METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong.
+GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
 
@@ -40,6 +41,7 @@ class Inputs(Struct, omit_defaults=True):
     absent: dict[str, str] = {}
     # Files that only this machine has. Outside the project, one may be named "module:path in it".
     machine: dict[str, str] = {}
+    gpu_method: int = 1  # Set only in a record from a GPU.
 
 
 class Gpu(Struct, frozen=True, omit_defaults=True):
@@ -123,6 +125,10 @@ class Run(Struct, omit_defaults=True):
     compiling_trials: int = 0
     background_work: str = ""  # What was still at work after most trials.
     without_children: list[str] = []  # The metrics that leave out work that children did.
+    device: str = ""  # Only if it is not the record's.
+    calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
+    cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
+    out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -136,6 +142,7 @@ class Conditions(Struct, omit_defaults=True):
     sampled_memory: bool = False
     resident: bool = True
     heap_filled: bool = False  # Before the memory and leak passes. The first release did not.
+    cache_released: bool = False  # After each timed trial, since the workers did not fit otherwise.
 
 
 class Case(Struct, omit_defaults=True):
@@ -162,6 +169,9 @@ class Record(Struct, kw_only=True):
     metrics: dict[str, OwnMetric]
     inputs: Inputs
     cases: list[Case]  # One. The first release stored a whole sweep in each record.
+
+    def device_of(self, run: Run) -> str:
+        return run.device or self.device
 
 
 def package_of(function: str) -> str:

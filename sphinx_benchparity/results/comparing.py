@@ -101,10 +101,11 @@ def _why_absent(row: Row) -> str:
         return "the command ended too soon for its memory to be seen"
     if row.variant.command and metric.measured_in != "timing" and metric.base != "host_memory":
         return "that cannot be seen from outside a command"
-    if metric.on_gpu and record.device == "cpu":
+    device = record.device_of(row.run) if row.run else record.device
+    if metric.on_gpu and device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
         return f'it needs "{metric.measured_in}" in passes'
-    if metric.on_gpu and record.device == "mps":
+    if metric.on_gpu and device == "mps":
         return "torch keeps no peak for an mps device"
     return f"the variant does not report {metric.name}"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..model.errors import UserError, unknown
-from ..model.metrics import BUILT_IN, Metric
+from ..model.metrics import BUILT_IN, PHASE, Metric
 from ..model.origin import Columns, Origin
 from ..model.record import Case, Record, Run
 
@@ -22,8 +22,7 @@ class Dataset:
     def own_metrics(self) -> dict[str, Metric]:
         declared = self.source.metrics if isinstance(self.source, Record) else {}
         return {
-            name: Metric(name, name.replace("_", " "), own.unit, own.better)
-            for name, own in declared.items()
+            name: Metric(name, _title(name), own.unit, own.better) for name, own in declared.items()
         }
 
     @cached_property
@@ -61,3 +60,8 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
         remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
         raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")
     return metrics[base].divided_by(count) if slash else metrics[base]
+
+
+def _title(metric: str) -> str:
+    words = metric.replace("_", " ")
+    return f"time in {words.removeprefix(PHASE)}" if metric.startswith(PHASE) else words

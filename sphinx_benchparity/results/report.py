@@ -8,7 +8,7 @@ from typing import Literal
 
 from ..declaration.keys import Benchmark, Declaration
 from ..model.errors import UserError, unknown
-from ..model.metrics import BUILT_IN, Metric
+from ..model.metrics import BUILT_IN, PHASE, Metric
 from .comparing import make_row
 from .dataset import Dataset, metric_named
 from .query import Query
@@ -97,11 +97,14 @@ class Report:
             )
             measured = dict.fromkeys(name for sample in samples for name in sample.values)
             minor = ("user_time", "system_time", "gpu_reserved") if self.breadth == "main" else ()
-            names += [name for name in measured if name not in minor]
+            phases = [name for name in measured if name.startswith(PHASE) and minor]
+            names += [name for name in measured if name not in (*minor, *phases)]
         if self.breadth == "all" and origins:
             names += [f"{names[0]}/{count}" for count in benchmark.counts]
         elif self.breadth == "all":
-            names += [f"time/{count}" for each in datasets for count in each.counts]
+            times = [name for name in names if name == "time" or name.startswith(PHASE)]
+            counts = [count for each in datasets for count in each.counts]
+            names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.

@@ -110,6 +110,8 @@ def _stacks(benchmark: Benchmark, record: Record) -> Text:
         stack = record.stacks.get(variant.name, Stack())
         facts: list[str | Styled] = [code(f"{name}={value}") for name, value in stack.env.items()]
         facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
+        run = record.cases[0].runs.get(variant.name)
+        facts += [code(f"device={run.device}")] if run and run.device else []
         facts += ["an interpreter of its own"] if variant.python else []
         if facts:
             holders.setdefault(tuple(facts), []).append(variant.label)

@@ -8,6 +8,7 @@ from ..results.ranking import Line, is_complete, lines_of, mean_ratio, winner
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import summary, tables
 from .document import Block, Column, Paragraph, Table, Text, muted, remark, strong
+from .timing import timing_method
 
 _KEY = (
     "A row's baseline shows its median, and the others their ratio to it with a 95% interval. "
@@ -64,7 +65,8 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
                 notes.append(f"The geometric mean{where} {covers}.")
         title = Column(capitalized(of_metric[0].metric.title))
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
-    yield Paragraph([" ".join([_KEY, *dict.fromkeys(notes)])], small=True)
+    told = [_KEY, *dict.fromkeys(notes), timing_method(rows)]
+    yield Paragraph([" ".join(filter(None, told))], small=True)
 
 
 def _one_reason(rows: Sequence[Row]) -> str:

@@ -8,6 +8,7 @@ from ..results.numbers import Scale
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import summary
 from .document import Block, Column, Paragraph, Styled, Table, Text, muted, remark
+from .timing import timing_method
 
 _METHODS = {
     "rounds": "Ratios pair the samples of each round",
@@ -25,7 +26,7 @@ def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
             yield _table(of_metric)
         elif not summarised and (why := summary.unmeasured(of_metric)):
             yield Paragraph([why], small=True)
-    if shown and (method := _method(recorded)):
+    if shown and (method := f"{timing_method(recorded)} {_method(recorded)}".strip()):
         yield Paragraph([method], small=True)
 
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 import re
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
+
+if TYPE_CHECKING:
+    from .meters.clock import Region
 
 
 class Skip(BaseException):
@@ -32,7 +35,7 @@ class Trial:
         warmup: bool,
         rank: int,
         world_size: int,
-        region: AbstractContextManager[None],
+        region: Region,
     ) -> None:
         self.params = params
         self.device = device
@@ -48,6 +51,12 @@ class Trial:
     def timed(self) -> AbstractContextManager[None]:
         """Time only the body of this `with` block. Several blocks add up."""
         return self._region
+
+    def phase(self, name: str) -> None:
+        """Start a phase, which lasts until the next or the region's end. It gives `time.NAME`."""
+        if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"phase name {name!r} may hold only letters, digits, '_', '-', '.'")
+        self._region.begin_phase(name)
 
     def count(self, **counts: float) -> None:
         """Say how much work was done, as in `count(epoch=2)`. Several calls add up."""

@@ -63,7 +63,7 @@ class Worker:
         return TrialReport(
             stopwatch.values,
             _counts(trial),
-            trial._metrics,
+            trial._metrics | {f"time.{k}": (v, "s", "lower") for k, v in stopwatch.phases.items()},
             trial._notes,
             settings.current(),
             self._device.left_idle(),

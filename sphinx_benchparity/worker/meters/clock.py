@@ -19,6 +19,7 @@ class Meter(Protocol):
     def start(self) -> None: ...
     def stop(self) -> None: ...
     def reset(self) -> None: ...
+    def begin_phase(self, name: str) -> None: ...
 
 
 class Region:
@@ -29,6 +30,7 @@ class Region:
         self._barrier = barrier
         self._marked = False
         self._inside = False
+        self._has_phases = False
 
     def begin_call(self) -> None:
         self._barrier()
@@ -40,7 +42,15 @@ class Region:
         elif self._inside:
             raise RuntimeError("trial.timed() was entered and never left. Use it in a `with`.")
 
+    def begin_phase(self, name: str) -> None:
+        if self._marked and not self._inside:
+            raise RuntimeError("trial.phase() must be called inside trial.timed()")
+        self._has_phases = True
+        self._meter.begin_phase(name)
+
     def __enter__(self) -> None:
+        if self._has_phases and not self._marked:
+            raise RuntimeError("trial.phase() must be called inside trial.timed()")
         if self._inside:
             raise RuntimeError("trial.timed() blocks cannot be nested")
         self._inside = True
@@ -63,7 +73,20 @@ class Stopwatch:
 
     def reset(self) -> None:
         self.values = {"time": 0.0, "user_time": 0.0, "system_time": 0.0}
+        self.phases: dict[str, float] = {}
         self.compiled = False
+        self._phase = ""
+
+    def begin_phase(self, name: str) -> None:
+        self._device.synchronize()
+        now = time.perf_counter()
+        self._end_phase(now)
+        self._phase, self._phase_started = name, now
+
+    def _end_phase(self, now: float) -> None:
+        if name := self._phase:
+            self.phases[name] = self.phases.get(name, 0) + now - self._phase_started
+        self._phase = ""
 
     def start(self) -> None:
         self._device.discover()
@@ -80,6 +103,7 @@ class Stopwatch:
             self._device.synchronize()
             stopped = time.perf_counter()
         own, of_children = _cpu_times(), children.cpu_times()
+        self._end_phase(stopped)
         self.values["time"] += stopped - self._started
         for index, name in enumerate(("user_time", "system_time")):
             self.values[name] += own[index] - self._own[index]

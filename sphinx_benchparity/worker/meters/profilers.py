@@ -29,6 +29,9 @@ class FunctionProfiler:
         self._time = 0.0
         self._waited = 0.0
 
+    def begin_phase(self, name: str) -> None:
+        pass
+
     def start(self) -> None:
         self._device.synchronize()
         self._started = time.perf_counter()
@@ -71,6 +74,9 @@ class OperatorProfiler:
 
     def reset(self) -> None:
         self._profiles: list[Any] = []
+
+    def begin_phase(self, name: str) -> None:
+        pass
 
     def start(self) -> None:
         self._device.synchronize()
