@@ -6,14 +6,14 @@ because trials of one process are too alike to count as independent.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
 from ..model.metrics import Metric
 from ..model.origin import Pairing
 from .intervals import Estimate, mean_interval, welch_interval
-from .series import Observation, by_block
+from .series import Observation, block_medians, by_block
 
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
 
@@ -43,14 +43,15 @@ def compare(
     level = median(each.value for each in baseline)
     if pairing == "none":
         return _unpaired(baseline, variant, level)
+    mean: Callable[[Sequence[float]], float] = _mean_rate if metric.rate_of else fmean
     if pairing == "rounds":
         blocks = _pair_up(baseline, variant)
-        means = [[(fmean(b for b, _ in pairs), fmean(v for _, v in pairs))] for pairs in blocks]
+        means = [[(mean([b for b, _ in pairs]), mean([v for _, v in pairs]))] for pairs in blocks]
     else:
         theirs = by_block(baseline)
         sides = [(theirs[block], own) for block, own in by_block(variant).items()]
         blocks = [[(median(b), median(v))] for b, v in sides]
-        means = [[(fmean(b), fmean(v))] for b, v in sides]
+        means = [[(mean(b), mean(v))] for b, v in sides]
     if not blocks:
         return None
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
@@ -70,7 +71,7 @@ def of_medians(baseline: float, variant: float) -> Comparison:
 def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
-    first, second = map(_block_medians, (baseline, variant))
+    first, second = map(block_medians, (baseline, variant))
     ratio = None
     if min(first + second) > 0:
         ratio = welch_interval(list(map(math.log, first)), list(map(math.log, second))).exp()
@@ -78,10 +79,9 @@ def _unpaired(
     return Comparison(contrast, None, min(len(first), len(second)), level)
 
 
-def _block_medians(side: Sequence[Observation]) -> list[float]:
-    if len({each.block for each in side}) == len(side):  # As in most imported tables.
-        return [each.value for each in side]
-    return list(map(median, by_block(side).values()))
+def _mean_rate(rates: Sequence[float]) -> float:
+    """That of all the work over all the time. A plain mean would hide a slow trial."""
+    return 1 / fmean([1 / rate for rate in rates]) if min(rates) > 0 else 0
 
 
 def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) -> list[list[Pair]]:

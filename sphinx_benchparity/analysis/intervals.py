@@ -7,6 +7,7 @@ from statistics import fmean
 
 CONFIDENCE = 0.95
 _LARGEST_EXPONENT = 700  # Beyond this, exp overflows.
+_LEAST_RATIO = math.exp(-_LARGEST_EXPONENT)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Estimate:
             return Estimate(math.exp(value))
         return Estimate(math.exp(value), math.exp(low), math.exp(high))
 
+    def inverse(self) -> "Estimate":
+        """For a ratio, which is above zero."""
+        value, low, high = (1 / max(x, _LEAST_RATIO) for x in (self.value, self.high, self.low))
+        return Estimate(value, low, high) if self.bounded else Estimate(value)
+
     def at_least_as_wide_as(self, margin: float) -> "Estimate":
         """Readings that agree are still no finer than the instrument."""
         low, high = min(self.low, self.value - margin), max(self.high, self.value + margin)
@@ -54,6 +60,15 @@ def mean_interval(values: Sequence[float]) -> Estimate:
         return Estimate(mean)
     margin = t_quantile(len(values) - 1) * math.sqrt(_variance(values) / len(values))
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def level_interval(median: float, blocks: Sequence[float]) -> Estimate:
+    """A median, in the interval of its blocks' values, widened if need be to hold it."""
+    if min(blocks) > 0:
+        found = mean_interval(list(map(math.log, blocks))).exp()
+    else:
+        found = mean_interval(blocks)
+    return Estimate(median, min(found.low, median), max(found.high, median))
 
 
 def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:

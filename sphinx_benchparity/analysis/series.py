@@ -21,12 +21,13 @@ class Observation(Struct, frozen=True, gc=False):
 
 def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
     samples: list[Sample] = getattr(case, metric.measured_in)
+    meter, count = metric.meter, metric.count
     return [
         sample
         for sample in samples
         if sample.variant == variant
-        and metric.base in sample.values
-        and (not metric.per or metric.per in sample.counts)
+        and meter in sample.values
+        and (not count or count in sample.counts)
     ]
 
 
@@ -34,9 +35,14 @@ def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
     samples = samples_of(case, variant, metric)
     if metric.measured_in == "leak":
         return _growth(samples, metric)
+    meter = metric.meter
+    if not metric.rate_of:
+        return [Observation(s.values[meter] / _count(s, metric), s.block, s.round) for s in samples]
+    # Work in no time has no rate, and leaving out just those trials would bias the rest.
+    if any(sample.values[meter] <= 0 for sample in samples):
+        return []
     return [
-        Observation(sample.values[metric.base] / _count(sample, metric), sample.block, sample.round)
-        for sample in samples
+        Observation(s.counts[metric.rate_of] / s.values[meter], s.block, s.round) for s in samples
     ]
 
 
@@ -54,6 +60,12 @@ def by_block(observations: Iterable[Observation]) -> dict[int, list[float]]:
     for observation in observations:
         blocks[observation.block].append(observation.value)
     return blocks
+
+
+def block_medians(observations: Sequence[Observation]) -> list[float]:
+    if len({each.block for each in observations}) == len(observations):  # As in most tables.
+        return [each.value for each in observations]
+    return list(map(median, by_block(observations).values()))
 
 
 def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:

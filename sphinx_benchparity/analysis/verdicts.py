@@ -49,6 +49,8 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     limit = budget.limit(metric)
     relative = budget.relative and comparison.typical.ratio is not None
     if budget.relative and not relative:
+        if budget.factor and comparison.baseline <= metric.resolution:  # Twice nothing is nothing.
+            return Judgement("inconclusive")
         limit *= abs(comparison.baseline)
     loss = _loss(comparison.typical, metric, relative)
     rounding = _rounding(comparison, relative)

@@ -1,14 +1,10 @@
 """A benchmark from its checked keys: the rules that concern several keys at once."""
 
-import math
-
 from ..model.errors import unknown
-from . import commands
+from . import cases, commands
 from .keys import SOURCES, Benchmark, Tolerance, Variant
 from .places import Place
 from .tables import Table, keys_of, merge
-
-MOST_CASES = 1000
 
 
 def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benchmark:
@@ -37,24 +33,20 @@ def _imported(fields: Table, own: Table, place: Place) -> Table:
     """An imported benchmark ignores the keys in [defaults] that are meant for records."""
     for key in _not_for("file", own, Benchmark):
         raise (place / key).error("has no effect on timings that are read from a file. Remove it.")
-    ignored = {*_not_for("file", fields, Benchmark), "max_age", "machines"} - own.keys()
-    return {key: value for key, value in fields.items() if key not in ignored}
+    ignored = {"max_age", "machines"} - own.keys()
+    return {key: value for key, value in _only_for("file", fields).items() if key not in ignored}
 
 
 def _measured(fields: Table, own: Table, place: Place) -> Table:
     for key in _not_for("call", own, Benchmark):
         remedy = "Did you mean 'machines'?" if key == "machine" else "Remove it."
         raise (place / key).error(f"is only for a benchmark of file variants. {remedy}")
-    if (cases := math.prod(map(len, fields.get("sweep", {}).values()))) > MOST_CASES:
-        raise (place / "sweep").error(
-            f"has {cases} cases, over the limit of {MOST_CASES}. Sweep fewer values."
-        )
     published = fields.get("machines")
     for label in own.get("dated", ()):
         if published and label not in published:
             raise (place / "dated").error(unknown("machine", label, published))
-    ignored = _not_for("call", fields, Benchmark)
-    return {key: value for key, value in fields.items() if key not in ignored} | {
+    return _only_for("call", fields) | {
+        "sweep": cases.every_key(fields.get("paired", ()), fields.get("sweep", {}), place),
         "tolerance": _tolerances(fields.get("tolerance", {})),
         "passes": tuple(sorted(fields.get("passes", ["memory"]))),
     }
@@ -74,6 +66,11 @@ def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
     if "tolerance" in fields:
         fields = fields | {"tolerance": _tolerances(merge(margins, fields["tolerance"]))}
     return Variant(**{"name": name, "label": name, **fields})
+
+
+def _only_for(source: str, fields: Table) -> Table:
+    keys = keys_of(Benchmark)
+    return {name: value for name, value in fields.items() if source in keys[name].sources}
 
 
 def _not_for(source: str, fields: Table, owner: type) -> list[str]:

@@ -1,7 +1,6 @@
 """What a key's value must satisfy beyond its type. Each check returns the value to keep."""
 
 import datetime
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath, PureWindowsPath
@@ -12,7 +11,7 @@ from ..model.metrics import BUILT_IN, Budget
 from ..model.text import some, value_text
 from ..model.units import positive_quantity
 from .places import Place
-from .tables import Check, Positive, Table, typed
+from .tables import Check, Table, typed
 
 MOST_NESTING = 20
 
@@ -71,24 +70,7 @@ def labels(values: Sequence[str], place: Place) -> tuple[str, ...]:
 
 
 def params(table: Table, _: Place) -> Table:
-    _leaves(table)
-    return table
-
-
-def sweep(lists: dict[str, tuple[Any, ...]], place: Place) -> Table:
-    table = {key: list(values) for key, values in lists.items()}
-    for key, values in params(table, place).items():
-        with (place / key).blamed():
-            if key == "machine":
-                raise UserError("'machine' is reserved for filters. Choose another name.")
-            if not values:
-                raise UserError("needs at least one value.")
-            if len(set(map(value_text, values))) < len(values):
-                raise UserError("lists a value twice. Remove one.")
-            if any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in _leaves(values)):
-                raise UserError("a record cannot hold nan or inf. Sweep it as text, in quotes.")
-            if key in ("ranks", "threads"):
-                typed(values, list[Positive], place / key)
+    leaves(table)
     return table
 
 
@@ -134,10 +116,11 @@ def date(value: Any, _: Place) -> datetime.date:
         raise UserError(f"{value_text(value)!r} is not a date. Write it like 2020-06-04.") from None
 
 
-def _leaves(value: Any, depth: int = 0) -> list[Any]:
+def leaves(value: Any, depth: int = 0) -> list[Any]:
+    """The plain values inside lists and tables. Raises if those are nested too deeply."""
     if depth > MOST_NESTING:
         raise UserError(f"is nested deeper than the limit of {MOST_NESTING} levels.")
     if not isinstance(value, dict | list):
         return [value]
     items = value.values() if isinstance(value, dict) else value
-    return [leaf for item in items for leaf in _leaves(item, depth + 1)]
+    return [leaf for item in items for leaf in leaves(item, depth + 1)]

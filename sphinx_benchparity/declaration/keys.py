@@ -18,7 +18,7 @@ from ..model.caveats import DOUBTS
 from ..model.errors import UserError, unknown
 from ..model.metrics import Budget
 from ..model.units import BYTES, FRACTIONS, SECONDS
-from . import checks
+from . import cases, checks
 from .places import Place
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
 
@@ -91,13 +91,22 @@ def _variants(table: Table, place: Place) -> dict[str, Table]:
 class Benchmark:
     name: str
     title: str = _for_all(str, "", "What the page calls it. By default, its name")
+    extends: str = _for_all(str, "", "A benchmark whose keys and variants this one starts from")
     variants: tuple[Variant, ...] = _for_all(dict, (), "Two or more, the baseline first", _variants)
     params: Table = key(dict, {}, "Passed to each trial as they are", checks.params)
+    # Once the declaration is read, this has every key that makes cases, those of `paired` too.
     sweep: dict[str, list[Any]] = _unmeasured(
         dict[str, list[Any]],
         {},
         "Lists of values. Each combination is a case, measured once",
-        checks.sweep,
+        cases.sweep,
+    )
+    paired: tuple[CaseValues, ...] = _unmeasured(
+        list[dict[str, Any]],
+        (),
+        "Tables of values that belong together. Each combines with `sweep`",
+        cases.paired,
+        name="cases",
     )
     budget: dict[str, Budget] = _for_all(
         dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
@@ -160,8 +169,13 @@ class Benchmark:
         raise UserError(f"in {self.name!r}, {unknown('variant', name, known)}")
 
     def cases(self) -> list[CaseValues]:
-        combinations = itertools.product(*self.sweep.values())
-        return [dict(zip(self.sweep, values, strict=True)) for values in combinations]
+        paired = self.paired or ({},)
+        free = {key: values for key, values in self.sweep.items() if key not in paired[0]}
+        return [
+            case | dict(zip(free, values, strict=True))
+            for case in paired
+            for values in itertools.product(*free.values())
+        ]
 
     def device_for(self, variant: Variant) -> str:
         return variant.device or self.device

@@ -10,9 +10,10 @@ from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
 from .benchmarks import benchmark_from
 from .checks import check_names
+from .extending import extended
 from .keys import Benchmark, Declaration, Partition
 from .places import Place
-from .tables import Key, keys_of, read_table
+from .tables import Key, Table, keys_of, read_table
 
 MOST_BYTES = 4 * 2**20
 
@@ -53,15 +54,23 @@ def load(path: Path) -> Declaration:
     if not top.get("benchmarks"):
         raise place.error("declares no benchmark. Add a [benchmarks.NAME.variants] table.")
     defaults = read_table(top.get("defaults", {}), keys_of(Benchmark), place / "defaults")
-    benchmarks = {
-        name: benchmark_from(name, defaults, own, place / "benchmarks" / name)
-        for name, own in _named_tables(top["benchmarks"], Benchmark, place / "benchmarks").items()
-    }
+    if "extends" in defaults:
+        raise (place / "defaults" / "extends").error("cannot be a default. Move it to a benchmark.")
+    benchmarks = _benchmarks(top["benchmarks"], defaults, place / "benchmarks")
     slurm = {
         label: Partition(**{"partition": label} | fields)
         for label, fields in _named_tables(top.get("slurm", {}), Partition, place / "slurm").items()
     }
     return Declaration(path, path.parent / top.get("results", "results"), benchmarks, slurm)
+
+
+def _benchmarks(tables: Table, defaults: Table, place: Place) -> dict[str, Benchmark]:
+    """In the order in which they are declared."""
+    made = {
+        name: benchmark_from(name, defaults, own, place / name)
+        for name, own in extended(_named_tables(tables, Benchmark, place), place)
+    }
+    return {name: made[name] for name in tables}
 
 
 def _named_tables(tables: dict[str, Any], owner: type, place: Place) -> dict[str, Any]:

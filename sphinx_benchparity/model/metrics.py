@@ -5,10 +5,14 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from .errors import UserError, unknown
+from .text import plural
 from .units import convertible_to, split_quantity
 
 HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
 PHASE = "time."  # What the metric of a `trial.phase` begins with.
+
+# The title and unit of a rate, by the plural of its count.
+_RATES = {"bytes": ("bandwidth", "B/s"), "flops": ("compute throughput", "FLOP/s")}
 
 Pass = Literal["timing", "memory", "leak", "profile"]
 
@@ -21,15 +25,32 @@ class Metric(Struct, frozen=True):
     measured_in: Pass = "timing"
     resolution: float = 0
     per: str = ""  # The count that divides it, as in time/epoch.
+    rate_of: str = ""  # The count that it is the rate of, as in token/time.
 
     @property
     def base(self) -> str:
-        return self.name.partition("/")[0]
+        """What it is a measure of, whatever divides it. A rate is a measure of its own."""
+        return self.name if self.rate_of else self.meter
+
+    @property
+    def meter(self) -> str:
+        """The sampled value that it is made from: `time`, for time/step and for token/time."""
+        return self.name.rpartition("/")[2] if self.rate_of else self.name.partition("/")[0]
+
+    @property
+    def count(self) -> str:
+        """The count that it is made from, if any."""
+        return self.per or self.rate_of
+
+    @property
+    def from_clock(self) -> bool:
+        """A time of any kind, or a rate. Whatever misleads the clock misleads it."""
+        return self.meter in ("time", "user_time", "system_time") or self.meter.startswith(PHASE)
 
     @property
     def is_time(self) -> bool:
         """The wall time of the whole region, or of one of its phases."""
-        return self.base == "time" or self.base.startswith(PHASE)
+        return not self.rate_of and (self.base == "time" or self.base.startswith(PHASE))
 
     @property
     def on_gpu(self) -> bool:
@@ -39,6 +60,13 @@ class Metric(Struct, frozen=True):
         return structs.replace(
             self, name=f"{self.name}/{count}", title=f"{self.title} per {count}", per=count
         )
+
+    def as_rate(self, count: str) -> "Metric":
+        """How much of the count is done in a second of this time."""
+        usual = f"{count} throughput".replace("_", " "), f"{plural(count)}/s"
+        title, unit = _RATES.get(plural(count.lower()), usual)
+        during = f" in {self.name.removeprefix(PHASE)}" if self.name.startswith(PHASE) else ""
+        return Metric(f"{count}/{self.name}", title + during, unit, "higher", rate_of=count)
 
 
 BUILT_IN = {
@@ -61,28 +89,39 @@ class Budget(Struct, frozen=True):
     amount: float
     unit: str
     place: str = ""  # Where it was written: some mistakes show only once there is a record.
+    factor: bool = False  # As in "2x": at least that many times as good as the baseline.
 
     @classmethod
     def parse(cls, text: str, place: str = "") -> "Budget":
-        return cls(text.strip(), *split_quantity(text), place)
+        amount, unit = split_quantity(text)
+        return cls(text.strip(), amount, unit, place, factor=unit in ("x", "X", "×"))
+
+    def on(self, metric: Metric) -> "Budget":
+        """For a metric whose own unit is "x", an amount of that is no factor."""
+        return structs.replace(self, factor=False) if self.unit == metric.unit else self
 
     @property
     def relative(self) -> bool:
-        return self.unit == "%"
+        return self.unit == "%" or self.factor
 
     def limit(self, metric: Metric) -> float:
         """The accepted loss: a fraction if relative, else in the metric's unit."""
-        if self.relative:
+        if self.on(metric).relative:
             if metric.measured_in == "leak":
                 raise UserError("a leak has no ratio. Give its budget in bytes, like '0.1 MiB'.")
-            return self.amount / 100
-        if not self.unit and metric.base not in BUILT_IN:
+            return self._loss_of_factor(metric) if self.factor else self.amount / 100
+        if not self.unit and metric.base not in BUILT_IN and not metric.rate_of:
             return self.amount
         if not self.unit:
             example = f"{self.text} {metric.unit}"
             raise UserError(f"{self.text!r} has no unit. Write '{self.text}%' or {example!r}.")
         units = convertible_to(metric.unit)
         if self.unit not in units:
-            accepted = ["%", *filter(None, units)]
+            accepted = ["%", "x", *filter(None, units)]
             raise UserError(f"for {metric.name}, {unknown('unit', self.unit, accepted)}")
         return self.amount * units[self.unit]
+
+    def _loss_of_factor(self, metric: Metric) -> float:
+        if self.amount <= 0:
+            raise UserError(f"{self.text!r} must be above zero. '2x' means at least twice as good.")
+        return 1 / self.amount - 1 if metric.better == "lower" else 1 - self.amount

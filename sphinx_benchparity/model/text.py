@@ -19,6 +19,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def plural(noun: str) -> str:
+    """A noun that ends in s is taken to be one already."""
+    if noun.endswith(("ss", "x", "sh")) or (noun.endswith("ch") and not noun.endswith("epoch")):
+        return f"{noun}es"
+    if noun.endswith("y") and noun[-2:-1] not in "aeou":
+        return f"{noun[:-1]}ies"
+    return noun if noun.endswith("s") else f"{noun}s"
+
+
 def sentence(text: str) -> str:
     return capitalized(text) + ("" if text.endswith((".", "?")) else ".")
 

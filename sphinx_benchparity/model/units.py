@@ -25,6 +25,12 @@ BYTES: Mapping[str, float] = {
     "MB": 1e6,
     "GB": 1e9,
 }
+_PREFIXES = {"": 1, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15}
+BYTE_RATES: Mapping[str, float] = {
+    **{f"{prefix}B/s": size for prefix, size in _PREFIXES.items()},
+    **{f"{prefix}iB/s": 1024**power for power, prefix in enumerate("KMGT", 1)},
+}
+FLOP_RATES: Mapping[str, float] = {f"{prefix}FLOP/s": size for prefix, size in _PREFIXES.items()}
 FRACTIONS: Mapping[str, float] = {"%": 0.01}
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d.,\s].*?)?\s*")
@@ -56,7 +62,7 @@ def in_base_unit(number: float, unit: str) -> tuple[float, str]:
 
 def convertible_to(unit: str) -> Mapping[str, float]:
     """The units of the same kind as `unit`, each with its size in `unit`."""
-    for family in (SECONDS, BYTES):
+    for family in (SECONDS, BYTES, BYTE_RATES, FLOP_RATES):
         if unit in family:
             return {name: size / family[unit] for name, size in family.items()}
     return {unit: 1}

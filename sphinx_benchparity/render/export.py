@@ -81,6 +81,7 @@ def _fields(row: Row) -> dict[str, Any]:
         "caveats": [caveat.text for caveat in row.caveats],
         "record": shown(row.result.path) if row.result.path else None,
         "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
+        **_estimate("speedup", row.speedup),
     }
 
 

@@ -108,4 +108,6 @@ def _why_absent(row: Row) -> str:
         return f'it needs "{metric.measured_in}" in passes'
     if metric.on_gpu and device == "mps":
         return "torch keeps no peak for an mps device"
+    if metric.rate_of and row.case and series.samples_of(row.case, row.variant.name, metric):
+        return "a trial took no time, so it has no rate"
     return f"the variant does not report {metric.name}"

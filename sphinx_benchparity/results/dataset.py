@@ -54,6 +54,12 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
     for dataset in datasets:
         metrics |= dataset.own_metrics
         counts.update(dataset.counts if slash else ())
+    # A count may itself be named `time`. Then it divides a metric, like any other count.
+    if count in metrics and metrics[count].is_time and not (base in metrics and count in counts):
+        if base not in counts:
+            remedy = "" if counts else f" Report it with trial.count({base or 'token'}=...)."
+            raise UserError(f"in {name!r}, {unknown('count', base, sorted(counts))}{remedy}")
+        return metrics[count].as_rate(base)
     if base not in metrics:
         raise UserError(unknown("metric", base, metrics))
     if slash and count not in counts:

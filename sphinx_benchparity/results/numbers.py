@@ -1,6 +1,7 @@
 """Numbers with only the digits that their intervals support."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import median
@@ -9,9 +10,29 @@ from ..analysis.comparison import Contrast
 from ..analysis.intervals import Estimate
 
 # The least size that each unit is used for, its name, and its size.
-_UNITS: dict[str, list[tuple[float, str, float]]] = {
+Units = list[tuple[float, str, float]]
+
+
+def _prefixed(unit: str) -> Units:
+    """GB/s and TFLOP/s last up to 10,000, since a GPU's figures are known in those."""
+    sizes = {"P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
+    least = {"TB/s": 1e13, "PFLOP/s": 1e16}
+    named = ((prefix + unit, size) for prefix, size in sizes.items())
+    return [*((least.get(name, size), name, size) for name, size in named), (0, unit, 1)]
+
+
+def _counted(unit: str) -> Units:
+    """For a rate like tokens/s. Empty for any other unit."""
+    if not re.fullmatch(r"[a-z]\w+s/s", unit):
+        return []
+    return [(1e9, f"G {unit}", 1e9), (1e6, f"M {unit}", 1e6), (1e4, f"k {unit}", 1e3), (0, unit, 1)]
+
+
+_UNITS: dict[str, Units] = {
     "s": [(1, "s", 1), (1e-3, "ms", 1e-3), (1e-6, "µs", 1e-6), (0, "ns", 1e-9)],
     "B": [(10 * 2**30, "GiB", 2**30), (2**17, "MiB", 2**20), (0, "KiB", 2**10)],
+    "B/s": _prefixed("B/s"),
+    "FLOP/s": _prefixed("FLOP/s"),
 }
 _UNIT_OF_NOTHING = {"s": ("s", 1), "B": ("MiB", 2**20)}
 _ROUNDING = 1e-9
@@ -26,12 +47,12 @@ class Scale:
 
     @staticmethod
     def fitting(values: Iterable[float], unit: str) -> "Scale":
-        if unit not in _UNITS:
+        if not (units := _UNITS.get(unit) or _counted(unit)):
             return Scale(unit)
         if not (sizes := [abs(value) for value in values if abs(value) > 1e-13]):
-            return Scale(*_UNIT_OF_NOTHING[unit])
+            return Scale(*_UNIT_OF_NOTHING.get(unit, (unit, 1)))
         typical = median(sizes) * (1 + _ROUNDING)
-        return next(Scale(name, size) for least, name, size in _UNITS[unit] if typical >= least)
+        return next(Scale(name, size) for least, name, size in units if typical >= least)
 
     def titled(self, title: str) -> str:
         return f"{title} ({self.unit})" if self.unit else title

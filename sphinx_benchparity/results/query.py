@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..declaration.keys import Benchmark, CaseValues
 from ..model.errors import UserError, unknown
-from ..model.text import value_text
+from ..model.text import case_text, some, value_text
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,10 @@ class Query:
                 raise UserError(unknown("swept key", key, keys) + remedy)
             if not any(_is(value, wanted) for value in swept):
                 raise UserError(unknown(key, wanted, map(value_text, swept)))
+        if self.case and not any(map(self.cases_of, benchmarks)):
+            asked = " ".join(f"{key}={wanted}" for key, wanted in self.case)
+            cases = some((case_text(case, " ") for case in benchmarks[0].cases()), 12)
+            raise UserError(f"no case has {asked}. Choose from: {cases}.")
 
     def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
         filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]

@@ -105,6 +105,7 @@ class Report:
             times = [name for name in names if name == "time" or name.startswith(PHASE)]
             counts = [count for each in datasets for count in each.counts]
             names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
+            names += [f"{count}/time" for count in counts]
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.

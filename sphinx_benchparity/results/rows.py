@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..analysis import series
 from ..analysis.comparison import Comparison
-from ..analysis.intervals import Estimate
+from ..analysis.intervals import Estimate, level_interval
 from ..analysis.verdicts import Change, Verdict, change_of, judge
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.caveats import Caveat
@@ -52,6 +52,11 @@ class Row:
         return self.case.runs.get(self.variant.name) if self.case else None
 
     @property
+    def out_of_memory(self) -> bool:
+        """Whether the variant ran out of memory in this case, as it was expected to."""
+        return bool(self.run and self.run.out_of_memory)
+
+    @property
     def outputs(self) -> str | None:
         return self.run.outputs if self.run else None
 
@@ -60,6 +65,16 @@ class Row:
         if self.summary:
             return self.summary.median
         return median(each.value for each in self.observations) if self.observations else None
+
+    @cached_property
+    def level(self) -> Estimate | None:
+        """The median, with an interval over blocks. None if outputs differ: that is no result."""
+        if self.median is None or self.outputs == "mismatch":
+            return None
+        if not self.observations:
+            return Estimate(self.median)
+        level = level_interval(self.median, series.block_medians(self.observations))
+        return level.at_least_as_wide_as(self.metric.resolution)
 
     @property
     def measured(self) -> bool:
@@ -82,6 +97,12 @@ class Row:
     @property
     def ratio(self) -> Estimate | None:
         return self.comparison.typical.ratio if self.comparison else None
+
+    @property
+    def speedup(self) -> Estimate | None:
+        """How many times better than the baseline."""
+        ratio = self.ratio
+        return ratio.inverse() if ratio and self.metric.better == "lower" else ratio
 
     @property
     def difference(self) -> Estimate | None:
@@ -118,6 +139,7 @@ class Row:
         return f"{self.benchmark.name!r}{case}{machine}"
 
     def judged_against(self, budget: Budget | None) -> "Row":
+        budget = budget and budget.on(self.metric)
         if self.outputs == "mismatch":
             return replace(self, budget=budget, verdict="invalid")
         if not budget or not self.comparison or self.elsewhere:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import structs
 
 from ...analysis import series
-from ...analysis.comparison import compare
+from ...analysis.comparison import Comparison, compare
 from ...analysis.drift import drift
 from ...analysis.verdicts import change_of
 from ...model.caveats import Caveat
@@ -43,14 +43,20 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
 
 
 def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    gap, on_cpu = row.difference, record.device == "cpu" and row.variant.call
-    if not on_cpu or not gap or row.metric.base != "time" or row.change == "unclear":
+    on_cpu = record.device == "cpu" and row.variant.call
+    if not on_cpu or not row.comparison or row.metric.meter != "time" or row.change == "unclear":
         return
-    metric = structs.replace(row.metric, name="system_time")
-    old, new = (series.observe(case, name, metric) for name in (record.baseline, row.variant.name))
-    kernel = compare(old, new, metric)
-    clear = kernel and gap.value and change_of(kernel) == row.change
-    if kernel and clear and kernel.typical.difference.value / gap.value > 0.5:
+
+    def compared(meter: str) -> Comparison | None:
+        metric = structs.replace(BUILT_IN[meter], per=row.metric.count)
+        old, new = (series.observe(case, n, metric) for n in (record.baseline, row.variant.name))
+        return compare(old, new, metric)
+
+    wall = compared("time") if row.metric.rate_of else row.comparison
+    kernel = compared("system_time")
+    if not wall or not kernel or change_of(kernel) != change_of(wall):
+        return
+    if (gap := wall.typical.difference.value) and kernel.typical.difference.value / gap > 0.5:
         yield Caveat(
             "kernel-time",
             f"Most of the difference for {row.variant.label} is time in the kernel: input and "

@@ -60,7 +60,7 @@ def _counts(row: Row, case: Case) -> Iterator[Caveat]:
                 both = f"{own:.10g} for {row.variant.label}, {other:.10g} for {baseline.label}"
                 differing.setdefault(name, f"The {name} count differs: {both}.")
     for told in differing.values():
-        yield Caveat("unequal-work", told, harmless=row.metric.per in differing)
+        yield Caveat("unequal-work", told, harmless=row.metric.count in differing)
 
 
 def _setup(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
@@ -88,7 +88,7 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
     if copies := record.stacks.get(side.name, Stack()).other_copies:
         told = f"{side.label} loaded {listing(copies)} from outside the checkout"
         yield Caveat("other-copy", f"{told}, so it may have measured other code.")
-    if row.metric.base in run.without_children:
+    if row.metric.meter in run.without_children:
         told = f"The {row.metric.title} of {side.label} leaves out its child processes."
         yield Caveat("child-processes", told)
     if run.background_work:
@@ -100,7 +100,7 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
 
 def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterator[Caveat]:
     run, times = case.runs[side.name], series.observe(case, side.name, BUILT_IN["time"])
-    if row.metric.base not in ("time", "user_time", "system_time") or not times:
+    if not row.metric.from_clock or not times:
         return
     typical = median(each.value for each in times)
     lasts = numbers.quantity(typical, "s")

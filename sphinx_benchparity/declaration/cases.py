@@ -1,0 +1,76 @@
+"""The keys that make cases: `sweep`, whose values all combine, and `cases`, whose are paired."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ..model.errors import UserError
+from ..model.text import case_text, listing, value_text
+from .checks import leaves
+from .places import Place
+from .tables import Positive, Table, typed
+
+MOST_CASES = 1000
+
+
+def sweep(lists: dict[str, tuple[Any, ...]], place: Place) -> Table:
+    table = {key: list(values) for key, values in lists.items()}
+    leaves(table)
+    for key, values in table.items():
+        _check_values(key, values, place / key)
+        if len(set(map(value_text, values))) < len(values):
+            raise (place / key).error("lists a value twice. Remove one.")
+    return table
+
+
+def paired(tables: Sequence[Table], place: Place) -> tuple[Table, ...]:
+    """Each with its keys in the order of the first."""
+    leaves(list(tables))
+    cases: list[Table] = []
+    seen: dict[tuple[str, ...], int] = {}
+    for number, table in enumerate(tables, 1):
+        if not table:
+            raise UserError(f"case {number} is empty. Give it values, like {{ batch = 8 }}.")
+        if table.keys() != tables[0].keys():
+            own, first = (listing(list(map(repr, each))) for each in (table, tables[0]))
+            raise UserError(
+                f"case {number} has {own}, but the first has {first}. Give all the same keys."
+            )
+        cases.append(case := {key: table[key] for key in tables[0]})
+        if (earlier := seen.setdefault(tuple(map(value_text, case.values())), number)) != number:
+            raise UserError(f"cases {earlier} and {number} are both {case_text(case)}. Remove one.")
+    for key in cases[0] if cases else ():
+        _check_values(key, [case[key] for case in cases], place / key)
+    return tuple(cases)
+
+
+def every_key(cases: Sequence[Table], lists: Table, place: Place) -> dict[str, list[Any]]:
+    """The values of each key that makes cases, whichever way it does."""
+    values = values_of(cases)
+    if both := [key for key in values if key in lists]:
+        raise (place / "cases").error(f"sets {both[0]!r}, and so does sweep. Remove one of them.")
+    if (count := max(len(cases), 1) * math.prod(map(len, lists.values()))) > MOST_CASES:
+        raise (place / ("sweep" if lists else "cases")).error(
+            f"has {count} cases, over the limit of {MOST_CASES}. Sweep fewer values."
+        )
+    return values | lists
+
+
+def values_of(cases: Sequence[Table]) -> dict[str, list[Any]]:
+    """The different values of each key."""
+    keys = cases[0] if cases else ()
+    return {
+        key: list({value_text(case[key]): case[key] for case in cases}.values()) for key in keys
+    }
+
+
+def _check_values(key: str, values: list[Any], place: Place) -> None:
+    with place.blamed():
+        if key == "machine":
+            raise UserError("'machine' is reserved for filters. Choose another name.")
+        if not values:
+            raise UserError("needs at least one value.")
+        if any(isinstance(leaf, float) and not math.isfinite(leaf) for leaf in leaves(values)):
+            raise UserError("a record cannot hold nan or inf. Sweep it as text, in quotes.")
+        if key in ("ranks", "threads"):
+            typed(values, list[Positive], place)
