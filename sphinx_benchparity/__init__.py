@@ -10,11 +10,22 @@ from typing import TYPE_CHECKING
 from .worker.trial import Trial
 
 if TYPE_CHECKING:
+    from os import PathLike
+
     from sphinx.application import Sphinx
     from sphinx.util.typing import ExtensionMetadata
 
+    from .api import Results
+
 __version__ = "0.1.0"
-__all__ = ["Trial", "setup"]
+__all__ = ["Trial", "load", "setup"]
+
+
+def load(config: str | PathLike[str] | None = None) -> Results:
+    """The results of this declaration, or of the one at or above the working directory."""
+    from .api import Results
+
+    return Results(config)
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:

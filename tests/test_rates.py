@@ -2,6 +2,10 @@
 
 import pytest
 
+from sphinx_benchparity.analysis.comparison import compare
+from sphinx_benchparity.analysis.series import Observation
+from sphinx_benchparity.analysis.verdicts import judge
+from sphinx_benchparity.model.metrics import BUILT_IN, Budget
 from workspace import costing
 
 RATES = """
@@ -42,3 +46,28 @@ def test_a_factor_needs_the_whole_interval(project):
         keys = f'budget = {{ time = "{factor}x", "epoch/time" = "{factor} ×" }}'
         project.declare(keys, old=costing(2), new=costing(1, noise=0.05))
         assert project.row()["verdict"] == project.row("epoch/time")["verdict"] == verdict
+
+
+def test_unequal_work_spares_the_rate_but_a_short_region_does_not(project):
+    half = RATES.replace("0.5)\n    trial.count(token=100", "0.5)\n    trial.count(token=50")
+    project.code(half, "blocks = 1")
+    assert project.measured()["doubts"] == ["unequal-work"]
+    assert project.row("token/time")["doubts"] == []
+    project.edit("benchmarks/bench.py", "spend(0.5)", "spend(1e-6)")
+    assert project.measured("token/time")["doubts"] == ["too-short"]
+    assert "unknown count 'tokn'. Did you mean" in project.run("show", "--metrics=tokn/time").err
+
+
+def test_a_slow_trial_now_and_then_is_not_hidden_in_a_rate():
+    rate = BUILT_IN["time"].as_rate("token")
+    places = [(block, round_) for block in range(5) for round_ in range(5)]
+    baseline = [Observation(1, *place) for place in places]
+    # One trial in five takes ten times as long. The plain mean of these rates would be 1.6.
+    variant = [Observation(2 if round_ else 0.1, block, round_) for block, round_ in places]
+    assert judge(compare(baseline, variant, rate), rate, Budget.parse("1.5x")).verdict != "within"
+
+
+def test_nothing_is_not_twice_as_good_as_nothing():
+    memory, nothing = BUILT_IN["gpu_memory"], [Observation(0, block, 0) for block in range(5)]
+    comparison = compare(nothing, nothing, memory)
+    assert judge(comparison, memory, Budget.parse("2x")).verdict == "inconclusive"

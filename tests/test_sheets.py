@@ -65,7 +65,7 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("variant,metric,time\nnew,throughput,1", "speaks of throughput"),
         ("Latency in millis\nnew\n1", "speaks of ms"),
         ("Training time (h)\nnew\n1", "speaks of h"),
-        ("Requests each second\nnew\n1", "A rate cannot be shown"),
+        ("Requests each second\nnew\n1", "speaks of Requests each second"),
         ("variant,status,time\nnew,ok,1\nnew,failed,1", ":3: is marked 'failed'"),
         ("Latency, ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
         ("Time [µs],,\nvariant,time\nnew,1", "line 1 speaks of μs"),
@@ -74,9 +74,9 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("variant,time\n# ns per call\nnew,1", "line 2 speaks of ns"),
         ("old (ms),new\n1,1", "the column 'old (ms)' speaks of ms"),
         ("Bandwidth in GB/s\nold,new\n1,1", "line 1 speaks of"),
-        ("Tokens per second\nold,new\n1,1", "A rate cannot be shown"),
-        ("old,new\nGB/s,GB/s\n1,1", ":2: gives GB/s, which is no time"),
-        ("variant,time,unit\nnew,1,it/s", ":2: gives it/s, which is no time"),
+        ("Tokens per second\nold,new\n1,1", "speaks of Tokens per second"),
+        ("old,new\nGb/s,Gb/s\n1,1", ":2: gives Gb/s"),
+        ("variant,time,unit\nnew,1,laps/s", ":2: gives laps/s, which is no time"),
         ("provider,size,ms\nold,1,2\nnew,1,2\nnew,2,4", ":1: has 'new' in the column 'provider'"),
         ("Times in ms\nvariant,time\nnew,1", "line 1 speaks of ms"),
         ("# Results\n# Units: ms\nvariant,time\nnew,1", "line 2 speaks of ms"),
@@ -112,9 +112,11 @@ def test_the_declaration_can_settle_the_decimal_mark(tmp_path):
     assert times(tmp_path, "variant;time\nnew;1,500", decimal=".") == [1500]
 
 
-@pytest.mark.parametrize("header", ["Fused (GB/s)", "tokens/s", "img_per_sec", "ops/ms", "TFLOPS"])
-def test_a_rate_is_never_a_time(tmp_path, header):
-    with pytest.raises(UserError, match=r"which is no time|A rate cannot be shown"):
+@pytest.mark.parametrize(
+    "header", ["Fused (Gb/s)", "wall/s", "million tokens/s", "ops/ms", "GFLOPs"]
+)
+def test_an_unclear_rate_is_neither_a_time_nor_guessed(tmp_path, header):
+    with pytest.raises(UserError, match=r"Give the variant a"):
         times(tmp_path, f"N,{header}\n1,400\n2,420", entry=header)
 
 

@@ -86,12 +86,18 @@ def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
 
 
 def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
-    centre = fmean(math.log(ratio.value) for ratio in ratios)
-    if not all(ratio.bounded for ratio in ratios):
-        return Estimate(centre).exp()
-    # The ratios are measured apart, so their margins add in squares, which errs on the wide side.
-    margin = math.hypot(*(math.log(ratio.high / ratio.value) for ratio in ratios)) / len(ratios)
-    return Estimate(centre, centre - margin, centre + margin).exp()
+    logs = [math.log(ratio.value) for ratio in ratios]
+    return _mean_of(logs, [math.log(ratio.high / ratio.value) for ratio in ratios]).exp()
+
+
+def mean_of_estimates(estimates: Sequence[Estimate]) -> Estimate:
+    return _mean_of([each.value for each in estimates], [each.half_width for each in estimates])
+
+
+def _mean_of(values: Sequence[float], margins: Sequence[float]) -> Estimate:
+    # The values are measured apart, so their margins add in squares, which errs on the wide side.
+    centre, margin = fmean(values), math.hypot(*margins) / len(values)
+    return Estimate(centre, centre - margin, centre + margin)
 
 
 def _variance(values: Sequence[float]) -> float:

@@ -83,6 +83,11 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
         raise (place / "tolerance").error(
             "has no effect on the baseline. Move it to the benchmark, or to another variant."
         )
+    if set(variant.by) != set(benchmark.baseline.by):
+        theirs = f"by = {list(benchmark.baseline.by)}" if benchmark.baseline.by else "no by"
+        raise (place / "by").error(
+            f"differs from the baseline, which has {theirs}. Make them equal."
+        )
     if swept := sorted(variant.params.keys() & benchmark.sweep.keys()):
         raise (place / "params").error(
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."

@@ -9,7 +9,7 @@ from typing import Any
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, Budget
 from ..model.text import some, value_text
-from ..model.units import positive_quantity
+from ..model.units import BYTES, SECONDS, is_rate, positive_quantity
 from .places import Place
 from .tables import Check, Table, typed
 
@@ -72,6 +72,37 @@ def labels(values: Sequence[str], place: Place) -> tuple[str, ...]:
 def params(table: Table, _: Place) -> Table:
     leaves(table)
     return table
+
+
+def unit(value: str, _: Place) -> str:
+    if value not in SECONDS and value not in BYTES and not is_rate(value):
+        examples = (*SECONDS, *BYTES, "GB/s", "MB/s", "GiB/s", "TFLOP/s", "tokens/s")
+        raise UserError(unknown("unit", value, examples))
+    return value
+
+
+def by(names: Sequence[str], place: Place) -> tuple[str, ...]:
+    if "machine" in names:
+        raise UserError("a column 'machine' makes machines by itself, not cases. Remove it.")
+    return tuple(dict.fromkeys(filled(name, place) for name in names))
+
+
+def columns(table: dict[str, str], place: Place) -> dict[str, str]:
+    is_role = one_of("key", "variant", "value", "unit", "machine", "block", "round")
+    for role, name in table.items():
+        with (place / role).blamed():
+            is_role(role, place)
+            filled(name, place)
+    return table
+
+
+def where(table: Table, place: Place) -> dict[str, tuple[Any, ...]]:
+    """For each column, the values that it may have."""
+    lists = {name: item if isinstance(item, list) else [item] for name, item in table.items()}
+    for name, values in lists.items():
+        if not values or any(isinstance(value, dict | list) for value in values):
+            raise (place / name).error("expected a cell's text or number, or a list of them.")
+    return {name: tuple(values) for name, values in lists.items()}
 
 
 def budgets(table: Table, place: Place) -> dict[str, Budget]:

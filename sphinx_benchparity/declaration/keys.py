@@ -17,7 +17,7 @@ from msgspec import Struct
 from ..model.caveats import DOUBTS
 from ..model.errors import UserError, unknown
 from ..model.metrics import Budget
-from ..model.units import BYTES, FRACTIONS, SECONDS
+from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
 from .places import Place
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
@@ -77,7 +77,14 @@ class Variant:
     accept: tuple[str, ...] = _for_all(list[str], (), "Added to the benchmark's", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
     entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
-    unit: str = _for_files(str, "", "The numbers' unit", checks.one_of("unit", *SECONDS, *BYTES))
+    unit: str = _for_files(str, "", "The numbers' unit: a time, a size or a rate", checks.unit)
+    by: tuple[str, ...] = _for_files(list[str], (), "Columns whose values make cases", checks.by)
+    columns: dict[str, str] = _for_files(
+        dict[str, str], {}, "The table's own names for its columns", checks.columns
+    )
+    where: dict[str, tuple[Any, ...]] = _for_files(
+        dict, {}, "Only the rows with these values in these columns", checks.where
+    )
     decimal: str = _for_files(str, "", "The decimal mark", checks.one_of("decimal mark", ".", ","))
 
 
@@ -149,6 +156,9 @@ class Benchmark:
     date: datetime.date | None = _for_files(Any, None, "When they were made", checks.date)
     source: str = _for_files(str, "", "Who made or published them")
     counts: dict[str, float] = _for_files(dict[str, Amount], {}, "The work that each one covers")
+    memory: str = _for_files(
+        str, "host", "Which memory a file's sizes are", checks.one_of("memory", "host", "gpu")
+    )
 
     @property
     def imported(self) -> bool:

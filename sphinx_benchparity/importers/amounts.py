@@ -1,4 +1,4 @@
-"""A column's cells as seconds or bytes. A unit is honoured or refused, and never guessed."""
+"""A column's cells as times, sizes or rates. A unit is honoured or refused, and never guessed."""
 
 import re
 from collections.abc import Callable
@@ -6,54 +6,82 @@ from functools import cache
 
 from ..declaration.keys import Variant
 from ..model.errors import UserError
-from ..model.units import BYTES, SECONDS, in_base_unit
+from ..model.units import SECONDS, in_base_unit, is_rate, kind_of
 from . import cells
+from .layout import Layout
 from .sheets import LineError, Sheet
 
-UNIT_COLUMNS = ("unit", "units", "time unit", "time units")
-
-_SIZES = {**SECONDS, **BYTES}
-_NOT_A_TIME = "which is no time or size. Export the time that each run took."
+_STATE_IT = 'Give the variant a unit, like "ms", "GB/s" or "tokens/s".'
+_NO_TIME = (
+    'which is no time or size. Give the variant a rate as its unit, like "GB/s" or "tokens/s".'
+)
+_NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 
 
 def amounts_reader(
-    sheet: Sheet, own: Sheet, column: int, numeric: list[int], variant: Variant
+    sheet: Sheet, own: Sheet, layout: Layout, numeric: list[int], variant: Variant
 ) -> Callable[[Sheet], tuple[list[float], str]]:
-    """It gives some of the variant's rows in seconds or in bytes, and says which of the two."""
-    _refuse_rates(sheet, own, column, variant)
-    mark = variant.decimal or _decimal_mark(sheet, column, numeric)
-    unit = _column_unit(sheet, column, variant)
-    return lambda rows: _amounts(rows, column, numeric, mark, unit)
+    """It gives some of the variant's rows in a base unit, like s, B or B/s, and that unit."""
+    own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
+    own.refuse(layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}")
+    mark = variant.decimal or decimal_mark(sheet, layout.value, numeric)
+    default = _column_unit(sheet, layout.value, variant)
+
+    def read(rows: Sheet) -> tuple[list[float], str]:
+        numbers = cells.plain_numbers(rows.texts(layout.value), mark)
+        lines = {default: rows.lines[0]}
+        units = None
+        if not numbers or layout.unit is not None:
+            numbers, units = _one_by_one(rows, layout, mark, default, variant)
+            lines = {unit: rows.lines[units.index(unit)] for unit in dict.fromkeys(units)}
+        if None in lines:
+            _check_no_unit_is_hinted(rows, layout, numeric, lines[None])
+            _check_seconds_are_likely(rows, layout, variant, lines[None])
+        base = _base_unit(lines, default)
+        sizes = {unit: in_base_unit(1, unit or "s")[0] for unit in lines}
+        if units:
+            return [each * sizes[unit] for each, unit in zip(numbers, units, strict=True)], base
+        return (numbers if (size := sizes[default]) == 1 else [n * size for n in numbers]), base
+
+    return read
 
 
-def _amounts(
-    own: Sheet, column: int, numeric: list[int], mark: str | None, default: str | None
-) -> tuple[list[float], str]:
-    numbers = cells.plain_numbers(own.texts(column), mark)
-    units = [default] * len(numbers)
-    if not numbers or own.column(*UNIT_COLUMNS) is not None:
-        numbers, units = _one_by_one(own, column, mark, default)
-    lines = {unit: own.lines[units.index(unit)] for unit in dict.fromkeys(units)}  # Its first use.
-    if None in lines:
-        _check_no_unit_is_hinted(own, column, numeric, lines[None])
+def decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
+    """None where each number must be clear by itself."""
+    for columns in ([column], numeric):
+        if marks := set().union(*map(sheet.needed_marks, columns)):
+            return marks.pop() if len(marks) == 1 else None
+    has_commas = "," in "".join(sheet.texts(column))
+    return None if has_commas or sheet.delimiter == ";" else "."
+
+
+def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
+    """The one that the units share. `lines` has the first use of each."""
     if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
         message = "some times have a unit and some have none. Give every one its own."
         raise LineError(max(other[0], lines[None]), message)
     bases = {in_base_unit(1, unit or "s")[1]: line for unit, line in reversed(lines.items())}
-    if len(bases) > 1:
-        raise LineError(max(bases.values()), "mixes times and sizes. Give each a file of its own.")
-    amounts = [number * _SIZES[unit or "s"] for number, unit in zip(numbers, units, strict=True)]
-    return amounts, next(iter(bases), "s")
+    *others, base = bases
+    if others:
+        told = f"mixes {kind_of(base)} and {kind_of(others[-1])}"
+        advice = "Give each a file of its own, or pick rows with where."
+        raise LineError(bases[others[-1]], f"{told}. {advice}")
+    if default and (is_rate(default) or is_rate(base)) and in_base_unit(1, default)[1] != base:
+        told = f"gives {kind_of(base)}, but the header or the variant gives the unit {default}"
+        raise LineError(bases[base], f"{told}. Correct one.")
+    return base
 
 
 def _one_by_one(
-    own: Sheet, column: int, mark: str | None, default: str | None
+    own: Sheet, layout: Layout, mark: str | None, default: str | None, variant: Variant
 ) -> tuple[list[float], list[str | None]]:
-    numbers, units, besides = [], [], own.texts(own.column(*UNIT_COLUMNS))
-    for line, text, beside in zip(own.lines, own.texts(column), besides, strict=True):
+    numbers, units = [], []
+    for line, text, beside in zip(
+        own.lines, own.texts(layout.value), own.texts(layout.unit), strict=True
+    ):
         try:
             number, unit = cells.quantity(text, mark)
-            units.append(unit or (_unit_in(beside) if beside else default))
+            units.append(unit or (_unit_in(beside, variant.unit) if beside else default))
         except UserError as error:
             raise LineError(line, str(error)) from None
         numbers.append(number)
@@ -61,73 +89,83 @@ def _one_by_one(
 
 
 @cache
-def _unit_in(text: str) -> str | None:
-    return cells.quantity(f"1 {text}", ".")[1]
+def _unit_in(text: str, declared: str) -> str | None:
+    if is_rate(declared) and cells.plain(text) == cells.plain(declared):
+        return cells.rate_named(text) or declared
+    return cells.rate_named(text) or cells.quantity(f"1 {text}", ".")[1]
+
+
+def _holds_a_rate(text: str) -> bool:
+    return "/" in text and bool(cells.rate_in(text))
+
+
+def _is_unknown_rate(text: str, variant: Variant) -> bool:
+    is_declared = cells.plain(text) == cells.plain(variant.unit)
+    return bool(cells.rate_in(text)) and not (cells.rate_named(text) or is_declared)
 
 
 def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """From the header, from a row of units under it, or from the declaration."""
-    under = cells.unit_named(sheet.texts(column)[0]) if sheet.lines else None
-    stated = cells.split_header(sheet.header[column])[1] or under
+    under = cells.measure_named(sheet.texts(column)[0]) if sheet.lines else None
+    stated = _header_unit(sheet, column, variant) or under
     if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
         declared = f"the variant has unit = {variant.unit!r}"
         raise sheet.error(f"gives the unit {stated}, but {declared}. Remove one.")
     unit = stated or variant.unit or None
 
     def is_another(text: str) -> bool:
-        later = cells.unit_named(text)
+        later = cells.measure_named(text)
         return bool(later and in_base_unit(1, later) != in_base_unit(1, unit or "s"))
 
     sheet.refuse(column, is_another, "changes the unit to {}. Give each table a file of its own.")
+    if not is_rate(unit or ""):
+        sheet.refuse(column, _holds_a_rate, f"gives {{}}, {_NO_TIME}")
     return unit
 
 
-def _decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
-    """None where each number must be clear by itself."""
-    for columns in ([column], numeric):
-        if marks := set().union(*(cells.needed_marks(sheet.texts(each)) for each in columns)):
-            return marks.pop() if len(marks) == 1 else None
-    has_commas = "," in "".join(sheet.texts(column))
-    return None if has_commas or sheet.delimiter == ";" else "."
-
-
-def _refuse_rates(sheet: Sheet, own: Sheet, column: int, variant: Variant) -> None:
+def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """A rate that was read as a time would make the slower variant win."""
     header = sheet.header[column]
-    # In "new/s", the slash may just lead to the unit, if the variant is named "new".
     name, unit = cells.split_header(header)
+    if known := cells.rate_named(header) or (unit if is_rate(unit or "") else None):
+        return known
+    # In "new/s", the slash may just lead to the unit, if the variant is named "new".
     leads_to_unit = unit and name in ("time", cells.name_key(variant.entry or variant.name))
     if (rate := cells.rate_in(header)) and _is_explicit(rate) and not leads_to_unit:
-        raise sheet.error(f"the column {header!r} is in {rate}, {_NOT_A_TIME}")
-    for each in (column, own.column(*UNIT_COLUMNS)):
-        own.refuse(
-            each, lambda text: "/" in text and cells.rate_in(text), f"gives {{}}, {_NOT_A_TIME}"
-        )
+        if is_rate(variant.unit):
+            return None
+        raise sheet.error(f"the column {header!r} is in {rate}, {_NO_TIME}")
+    return unit or (cells.unit_named(header) if "value" in variant.columns else None)
 
 
-def _check_no_unit_is_hinted(own: Sheet, column: int, numeric: list[int], line: int) -> None:
+def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], line: int) -> None:
     """Before we take a bare number for seconds."""
     places = {f"line {number}": text for number, text in own.remarks.items()}
     places |= {f"the column {own.header[each]!r}": own.header[each] for each in numeric}
     for place, text in places.items():
         # Another column may well hold a size or a rate. And "time" is no rate, whatever the title.
-        of_this = text == own.header[column] or place.startswith("line")
+        of_this = text == own.header[layout.value] or place.startswith("line")
         unit, rate = cells.unit_in(text), cells.rate_in(text) if of_this else None
-        if rate and (_is_explicit(rate) or own.column("time") != column):
-            advice = (
-                'If these are times, give the variant a unit, like "s". A rate cannot be shown.'
-            )
-            raise LineError(line, f"has no unit, and {place} speaks of {rate}. {advice}")
+        if rate and (_is_explicit(rate) or own.column("time") != layout.value):
+            raise LineError(line, f"has no unit, and {place} speaks of {rate}. {_STATE_IT}")
         if unit and (of_this or unit in SECONDS):
             advice = f'Give the variant unit = "{unit}", or unit = "s".'
             raise LineError(line, f"has no unit, and {place} speaks of {unit}. {advice}")
-    for each in set(range(len(own.header))) - set(map(own.column, ("variant", "machine"))):
+    for each in set(range(len(own.header))) - {layout.variant, layout.machine}:
         name, words = own.header[each], own.words(each)
         is_for_units = "unit" in cells.plain(name) or all(map(_is_measure, words))
-        if is_for_units and each != own.column(*UNIT_COLUMNS):
+        if is_for_units and each != layout.unit:
             advice = "If that is its unit, name that column 'unit'. Or give the variant a unit."
             told = f"has no unit, and the column {name!r} speaks of {{}}. {advice}"
             own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)
+
+
+def _check_seconds_are_likely(own: Sheet, layout: Layout, variant: Variant, line: int) -> None:
+    """Triton's tables hold rates as often as times, and older ones do not say which."""
+    header = own.header[layout.value]
+    like_triton = any(re.fullmatch(r"\d+\.0+", own.texts(n)[0]) for n in layout.by.values())
+    if (like_triton or "value" in variant.columns) and not _NAMES_A_TIME.search(header):
+        raise LineError(line, f"has no unit, and {header!r} may hold times or rates. {_STATE_IT}")
 
 
 def _is_measure(text: str) -> bool:

@@ -6,51 +6,78 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ..declaration.keys import Benchmark
+from ..declaration.cases import MOST_CASES
+from ..declaration.keys import Benchmark, CaseValues
 from ..model.errors import UserError
 from ..model.origin import Columns, Origin, Pairing
-from ..model.record import Run
+from ..model.record import Run, case_key
 from ..model.text import some
+from ..model.units import count_of, kind_of
 from .cells import name_key
 from .reading import Reading, read
 from .timings import Timings, without_paths
 
 _UNNAMED = "imported"
-_ABSENT = Timings(status="skipped", reason="its file has no rows for this machine")
 
 
 class Imported(NamedTuple):
-    machine: str
+    """One case on one machine."""
+
+    values: CaseValues
     runs: dict[str, Run]
     columns: dict[str, Columns]
     origin: Origin
 
 
-def imported(benchmark: Benchmark, folder: Path) -> list[Imported]:
-    """One for each machine."""
+def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
+    """By machine. Each has every case that any has."""
     names = [each.entry or each.name for each in benchmark.variants]
     readings = {each.name: read(folder / each.file, each, names) for each in benchmark.variants}
     _check_told_apart(benchmark, readings)
-    machines: dict[str, dict[str, Timings]] = {}
+    metric = _metric(benchmark, readings)
+    cases: dict[bytes, CaseValues] = {}
+    found: dict[str, dict[tuple[bytes, str], Timings]] = {}
     for name, reading in readings.items():
         for timings in reading.timings:
             machine = timings.machine or " ".join(benchmark.machine.split()) or _UNNAMED
-            machines.setdefault(machine, {})[name] = timings
-    units = {t.unit for each in readings.values() for t in each.timings if t.status == "measured"}
-    if len(units) > 1:
-        files = some(dict.fromkeys(each.file for each in benchmark.variants))
+            cases.setdefault(key := case_key(timings.case), timings.case)
+            found.setdefault(machine, {})[key, name] = timings
+    if len(cases) > MOST_CASES:
         raise UserError(
-            f"{files}: {benchmark.name!r} would compare times with sizes. Pick one kind."
+            f"{_files(benchmark)}: {benchmark.name!r} has {len(cases)} cases, over the limit of "
+            f"{MOST_CASES}. Name fewer columns in by, or pick rows with where."
         )
-    metric = "host_memory" if units == {"B"} else "time"
-    results = []
-    for machine, found in machines.items():
-        complete = {name: found.get(name, _ABSENT) for name in readings}
-        origin = _origin(benchmark, readings, complete, metric)
-        runs = {name: Run(each.status, each.reason, "unchecked") for name, each in complete.items()}
+    what = "case" if benchmark.baseline.by else "machine"
+    absent = Timings(status="skipped", reason=f"its file has no rows for this {what}")
+
+    def case_on(machine: str, key: bytes) -> Imported:
+        own = {name: found[machine].get((key, name), absent) for name in readings}
+        runs = {
+            name: Run(each.status, each.reason, "unchecked", out_of_memory=each.out_of_memory)
+            for name, each in own.items()
+        }
         runs[benchmark.baseline.name].outputs = None
-        results.append(Imported(machine, runs, _columns(complete), origin))
-    return results
+        values = {name: cases[key][name] for name in benchmark.baseline.by}
+        return Imported(values, runs, _columns(own), _origin(benchmark, readings, own, metric))
+
+    return {machine: [case_on(machine, key) for key in cases] for machine in found}
+
+
+def _metric(benchmark: Benchmark, readings: Mapping[str, Reading]) -> str:
+    every = (timings for reading in readings.values() for timings in reading.timings)
+    units = _distinct(each.unit or "" for each in every if each.status == "measured") or ["s"]
+    if len(units) > 1:
+        kinds = " with ".join(map(kind_of, units[:2]))
+        raise UserError(
+            f"{_files(benchmark)}: {benchmark.name!r} would compare {kinds}. "
+            "Pick one kind, with where if a table holds both."
+        )
+    named = {"s": "time", "B": f"{benchmark.memory}_memory"}
+    return named.get(units[0], f"{count_of(units[0])}/time")
+
+
+def _files(benchmark: Benchmark) -> str:
+    return some(dict.fromkeys(each.file for each in benchmark.variants))
 
 
 def _check_told_apart(benchmark: Benchmark, readings: Mapping[str, Reading]) -> None:

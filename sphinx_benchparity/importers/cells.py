@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from ..model.errors import UserError
-from ..model.units import BYTES, SECONDS
+from ..model.units import BYTES, SECONDS, count_of, in_base_unit, is_rate
 
 _SPELLED_OUT = {"nano": "ns", "micro": "us", "milli": "ms"}
 _UNITS = {
@@ -42,6 +42,11 @@ _RATE = re.compile(
       | [kmgt]?flops | [fqrt]ps | [kmg]bps | [kmg]?hz | throughput | bandwidth | speed.?up | cycles
     )(?![^\W_])"""
 )
+# Any other word before "/s" may name a time, as in "elapsed/s". So it needs the variant's `unit`.
+_USUAL_COUNTS = re.compile(
+    "byte|flop|token|image|sample|item|iteration|op|operation|req|request|query|step|batch|frame"
+    "|row|record|event|message|call|element|sequence|example"
+)
 _DIGITS_ALIKE = str.maketrans("\0" + "0123456789", "0" + "1" * 10)
 
 
@@ -57,6 +62,17 @@ def name_key(text: str) -> str:
 
 def unit_named(text: str) -> str | None:
     return None if text[:1].isdigit() else _UNITS.get(plain(text).strip("()[]"))
+
+
+def rate_named(text: str) -> str | None:
+    """The text as a unit, if all of it is a rate that can be read in only one way."""
+    unit = " ".join(unicodedata.normalize("NFKC", text[:100]).strip("()[] ").split())
+    usual = is_rate(unit) and _USUAL_COUNTS.fullmatch(count_of(in_base_unit(1, unit)[1]))
+    return unit if usual else None
+
+
+def measure_named(text: str) -> str | None:
+    return unit_named(text) or rate_named(text)
 
 
 def unit_in(text: str) -> str | None:
@@ -75,7 +91,9 @@ def rate_in(text: str) -> str | None:
 
 
 def split_header(text: str) -> tuple[str, str | None]:
-    """The name and the unit in "Time (ms)", "time [ms]" or "time_ms"."""
+    """The name and the unit in "Time (ms)", "time [ms]", "time_ms" or "Fused (GB/s)"."""
+    if (found := _BRACKETED.fullmatch(" ".join(text[:500].split()))) and rate_in(found[2]):
+        return name_key(found[1]), rate_named(found[2])
     key = name_key(text)[:500]
     if (found := _BRACKETED.fullmatch(key)) and (unit := unit_named(found[2])):
         return found[1], unit

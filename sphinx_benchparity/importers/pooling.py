@@ -9,6 +9,7 @@ from statistics import fmean, quantiles
 
 from ..model.caveats import Caveat
 from . import cells
+from .layout import Layout
 from .sheets import Sheet
 
 # Columns that tell repeats of one job apart.
@@ -23,12 +24,16 @@ _CLEAR_SPREAD = 1.5  # Between the ends, where a column explains it.
 _CLEAR_GAP = 1.1  # Between groups that hardly overlap.
 
 
-def pooling(own: Sheet, amounts: Sequence[float], columns: list[int], wide: bool) -> list[Caveat]:
+def pooling(
+    own: Sheet, amounts: Sequence[float], columns: list[int], layout: Layout
+) -> list[Caveat]:
     """`columns` are those that we do not know. In a wide table, some are undeclared variants."""
     if len(amounts) < 2 or min(amounts) <= 0:
         return []
     # A sample is as telling as a million rows. Even steps could fall in with a repeating sweep.
-    picked = sorted(random.Random(0).sample(range(len(amounts)), min(len(amounts), _MOST_ROWS)))
+    picked: Sequence[int] = range(len(amounts))
+    if len(amounts) > _MOST_ROWS:
+        picked = sorted(random.Random(0).sample(picked, _MOST_ROWS))
     amounts, caveats = [amounts[index] for index in picked], []
     for column in columns:
         name, labels = own.header[column], [own.columns[column][index] for index in picked]
@@ -37,16 +42,23 @@ def pooling(own: Sheet, amounts: Sequence[float], columns: list[int], wide: bool
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         grouped = 1 < len(distinct) <= len(labels) / 2
         explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
-        if explains or (grouped and not wide):
+        # A case has few rows, too few to show what a name like the GPU's does to them.
+        explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
+        if explains or (grouped and layout.variant is not None):
             told = f"Rows that differ in the column {name!r} are pooled."
-            caveats.append(Caveat("pooled-rows", told, harmless=not explains))
+            remedy = f"If they are different jobs, list {name!r} in each variant's key by."
+            caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
         if explains:
             return caveats
     low, _, high = quantiles(amounts, method="inclusive")
-    paired = own.column("block") is not None  # Then like is compared with like all the same.
+    paired = layout.block is not None  # Then like is compared with like all the same.
     if high / low >= _WIDE_SPREAD and not paired:
         caveats.append(Caveat("pooled-rows", "Rows with very different times are pooled."))
     return caveats
+
+
+def _are_names(labels: set[str]) -> bool:
+    return len(labels) > 1 and all(labels) and not any(map(cells.looks_numeric, labels))
 
 
 def _are_measurements(labels: set[str]) -> bool:
@@ -76,17 +88,21 @@ def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
     return by_label in (ordered, ordered[::-1])
 
 
-def other_jobs(own: Sheet, rivals: Sheet, columns: list[int], name: str) -> Iterator[Caveat]:
+def shared_labels(own: Sheet, rivals: Sheet, columns: list[int]) -> set[int]:
+    """The columns of names that the variants have in common somewhere, like that of the GPU."""
+    common = {column: set(own.words(column)) & set(rivals.words(column)) for column in columns}
+    return {column for column, names in common.items() if any(names)}
+
+
+def other_jobs(
+    own: Sheet, rivals: Sheet, columns: list[int], shared: set[int], name: str
+) -> Iterator[Caveat]:
     """In a long table, a size or a count that this variant does not share with the others."""
     for column in columns:
-        ours, theirs, title = set(own.texts(column)), set(rivals.texts(column)), own.header[column]
-        is_key = not _REPEATS.fullmatch(cells.name_key(title))
-        if (
-            is_key
-            and len(ours) == 1
-            and theirs - ours
-            and (value := ours.pop()).isdecimal()
-            and value not in theirs
-        ):
+        ours, theirs, title = own.distinct(column), rivals.distinct(column), own.header[column]
+        if len(ours) != 1 or not theirs or _REPEATS.fullmatch(cells.name_key(title)):
+            continue
+        (value,) = ours
+        if (value.isdecimal() or column in shared) and value not in theirs:
             told = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
             yield Caveat("pooled-rows", told, "Compare rows of one job.")

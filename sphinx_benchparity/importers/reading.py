@@ -29,7 +29,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 class Reading:
     tool: str
     digest: str
-    timings: list[Timings]  # One for each machine, in seconds or bytes.
+    timings: list[Timings]  # One for each machine and case, in a base unit.
 
 
 def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> Reading:
@@ -65,6 +65,8 @@ def _unpacked(content: bytes, path: Path) -> bytes:
 
 def _from_json(text: str, variant: Variant, path: Path) -> tuple[str, list[Timings]]:
     data, name = _parsed(text), variant.entry or variant.name
+    for key in (key for key in ("by", "columns", "where") if getattr(variant, key)):
+        raise UserError(f"is JSON, and {key} is for tables. Remove it from the variant.")
     if asv.recognises(data):
         return asv.TOOL, [_with_unit(asv.read(data, name, path), variant)]
     for form in _JSON_FORMATS:

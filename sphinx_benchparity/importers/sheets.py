@@ -4,9 +4,10 @@ import csv
 import io
 import itertools
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import compress
 
@@ -34,6 +35,9 @@ class Sheet:
     header: Cells
     lines: list[int]  # The number of each row's line.
     columns: list[list[str]]  # Work goes by whole columns, since there may be millions of rows.
+    _words: dict[int | None, list[str]] = field(default_factory=dict, init=False, repr=False)
+    _counts: dict[int | None, Counter[str]] = field(default_factory=dict, init=False, repr=False)
+    _marks: dict[int, set[str]] = field(default_factory=dict, init=False, repr=False)
 
     def column(self, *names: str) -> int | None:
         """The first that has one of these names, with or without its unit."""
@@ -52,12 +56,23 @@ class Sheet:
 
     def words(self, column: int | None) -> list[str]:
         """The column's different texts, less those that start like a number."""
-        texts = self.texts(column)
-        if (
-            min(texts, default="0")[:1].isdigit() and max(texts, default="0") < ":"
-        ):  # ":" follows "9".
-            return []
-        return [text for text in dict.fromkeys(texts) if not text[:1].isdigit()]
+        if column not in self._words:
+            texts = [] if column is None else self.columns[column]
+            are_numbers = min(texts, default="0") >= "0" and max(texts, default="0") < ":"
+            distinct = () if are_numbers else self.distinct(column)  # ":" follows "9".
+            self._words[column] = [text for text in distinct if not text[:1].isdigit()]
+        return self._words[column]
+
+    def distinct(self, column: int | None) -> Counter[str]:
+        """The column's different texts, in their order, and how often each occurs."""
+        if column not in self._counts:
+            self._counts[column] = Counter(self.texts(column))
+        return self._counts[column]
+
+    def needed_marks(self, column: int) -> set[str]:
+        if column not in self._marks:
+            self._marks[column] = cells.needed_marks(self.columns[column])
+        return self._marks[column]
 
     def rows(self, column: int | None, texts: Iterable[str]) -> Iterator[tuple[int, Cells]]:
         """Those that have one of these texts in the column, each with its line."""
@@ -76,6 +91,10 @@ class Sheet:
         kept = kept if any(kept) else []
         columns = [list(compress(column, kept)) for column in self.columns]
         return replace(self, lines=list(compress(self.lines, kept)), columns=columns)
+
+    def taking(self, indices: list[int]) -> "Sheet":
+        columns = [[column[index] for index in indices] for column in self.columns]
+        return replace(self, lines=[self.lines[index] for index in indices], columns=columns)
 
     def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
         """Raises at the first word that passes the test. A {} in the message stands for it."""
@@ -132,7 +151,7 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
             commas = " If they hold decimal commas, quote them." if delimiter == "," else ""
             line = sheet.lines[texts.index(extra)]
             raise LineError(line, f"has more cells than the header's {width}.{commas}")
-    return replace(sheet, columns=sheet.columns[:width])
+    return sheet if len(columns) == width else replace(sheet, columns=sheet.columns[:width])
 
 
 def _lines_without_data(sheet: Sheet) -> Iterator[int]:

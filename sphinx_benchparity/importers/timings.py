@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 @dataclass
 class Timings:
-    """One variant's results on one machine."""
+    """One variant's results on one machine, in one case."""
 
     values: list[float] = field(default_factory=list)
     blocks: list[str] = field(default_factory=list)  # Each value's block or process, if it has one.
@@ -30,7 +30,9 @@ class Timings:
     has_blocks: bool = False  # Whether blocks mean the same for the file's other variants.
     status: Literal["measured", "failed", "skipped"] = "measured"
     reason: str = ""
+    out_of_memory: bool = False
     machine: str = ""
+    case: dict[str, Any] = field(default_factory=dict)
     hardware: str = ""
     software: str = ""
     commit: str = ""

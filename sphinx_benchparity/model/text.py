@@ -28,6 +28,12 @@ def plural(noun: str) -> str:
     return noun if noun.endswith("s") else f"{noun}s"
 
 
+def singular(noun: str) -> str:
+    forms = (noun.removesuffix("ies") + "y", noun.removesuffix("s"), noun.removesuffix("es"))
+    fitting = [form for form in forms if form != noun and plural(form) == noun]
+    return min(fitting, key=len, default=noun)
+
+
 def sentence(text: str) -> str:
     return capitalized(text) + ("" if text.endswith((".", "?")) else ".")
 

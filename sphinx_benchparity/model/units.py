@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 
 from .errors import UserError, unknown
+from .text import plural, singular
 
 SECONDS: Mapping[str, float] = {
     "ns": 1e-9,
@@ -33,6 +34,13 @@ BYTE_RATES: Mapping[str, float] = {
 FLOP_RATES: Mapping[str, float] = {f"{prefix}FLOP/s": size for prefix, size in _PREFIXES.items()}
 FRACTIONS: Mapping[str, float] = {"%": 0.01}
 
+_PER_SECOND = r" ?(?:/|[ _]per[ _]) ?(?:s|sec|second)"
+_BYTE_RATE = re.compile(rf"([kKMGTP]?i?)B(?:ytes?)?{_PER_SECOND}")
+_FLOP_RATE = re.compile(rf"(?i)([kmgtp]?)flop(?:s?{_PER_SECOND}|(?-i:S))")
+_COUNT_RATE = re.compile(rf"(?:([kKMG]) )?(?i:([a-z][a-z_]*?){_PER_SECOND})")
+_NO_COUNT = re.compile(r"[kmgtp]?(i?b|byte|bit|flop)s?|time")  # As in Gb/s, which may mean bits.
+_ABBREVIATED = {"it": "iteration", "iter": "iteration", "tok": "token", "img": "image"}
+
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d.,\s].*?)?\s*")
 
 
@@ -57,7 +65,37 @@ def positive_quantity(text: str, units: Mapping[str, float], example: str) -> fl
 
 
 def in_base_unit(number: float, unit: str) -> tuple[float, str]:
+    """In s, B, B/s, FLOP/s, or a count per second like tokens/s."""
+    if rate := _rate(unit):
+        return number * rate[0], rate[1]
     return (number * SECONDS[unit], "s") if unit in SECONDS else (number * BYTES[unit], "B")
+
+
+def is_rate(unit: str) -> bool:
+    return bool(_rate(unit))
+
+
+def kind_of(base_unit: str) -> str:
+    return {"s": "times", "B": "sizes"}.get(base_unit, f"rates in {base_unit}")
+
+
+def count_of(base_unit: str) -> str:
+    """What a rate counts."""
+    return {"B/s": "byte", "FLOP/s": "flop"}.get(base_unit, singular(base_unit.removesuffix("/s")))
+
+
+def _rate(unit: str) -> tuple[float, str] | None:
+    """Its size, and the base unit that this is in."""
+    if found := _BYTE_RATE.fullmatch(unit):
+        size = BYTE_RATES.get(f"{'k' if found[1] == 'K' else found[1]}B/s")
+        return (size, "B/s") if size else None
+    if found := _FLOP_RATE.fullmatch(unit):
+        return _PREFIXES[found[1].upper().replace("K", "k")], "FLOP/s"
+    found = _COUNT_RATE.fullmatch(unit)
+    if not found or _NO_COUNT.fullmatch(word := found[2].lower()) or word in SECONDS:
+        return None
+    count = _ABBREVIATED.get(singular(word), singular(word))
+    return _PREFIXES[(found[1] or "").replace("K", "k")], f"{plural(count)}/s"
 
 
 def convertible_to(unit: str) -> Mapping[str, float]:

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from ..analysis.intervals import Estimate
@@ -19,7 +19,7 @@ _SAMPLE_COLUMNS = (
 
 
 def rows_json(rows: Sequence[Row]) -> str:
-    return json.dumps({"schema": 1, "rows": list(map(_fields, rows))}, indent=2) + "\n"
+    return json.dumps({"schema": 1, "rows": list(map(row_fields, rows))}, indent=2) + "\n"
 
 
 def rows_csv(rows: Sequence[Row]) -> str:
@@ -27,7 +27,7 @@ def rows_csv(rows: Sequence[Row]) -> str:
         fields
         | {"case": case_text(fields["case"])}
         | {name: " ".join(fields[name]) for name in ("caveats", "doubts")}
-        for fields in map(_fields, rows)
+        for fields in map(row_fields, rows)
     ]
     return _csv([list(flat[0]), *(list(fields.values()) for fields in flat)] if flat else [])
 
@@ -60,11 +60,21 @@ def explanations_json(explained: Sequence[Explanation]) -> str:
     return json.dumps({"schema": 1, "rows": rows}, indent=2) + "\n"
 
 
-def _fields(row: Row) -> dict[str, Any]:
+def sample_fields(row: Row) -> Iterator[dict[str, Any]]:
+    """A swept key that has the name of a field, like `block`, becomes `case_block`."""
+    who = {"benchmark": row.benchmark.name, "machine": row.machine, "variant": row.variant.name}
+    taken = {*who, "block", "round", "metric", "value"}
+    case = {f"case_{key}" if key in taken else key: value for key, value in _case(row).items()}
+    for each in row.observations:
+        own = {"block": each.block, "round": each.round, "metric": row.metric.name}
+        yield who | own | {"value": each.value} | case
+
+
+def row_fields(row: Row) -> dict[str, Any]:
     return {
         "benchmark": row.benchmark.name,
         "machine": row.machine,
-        "case": json.loads(json.dumps(row.values, default=str)),
+        "case": _case(row),
         "variant": row.variant.name,
         "metric": row.metric.name,
         "unit": row.metric.unit,
@@ -82,7 +92,12 @@ def _fields(row: Row) -> dict[str, Any]:
         "record": shown(row.result.path) if row.result.path else None,
         "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
         **_estimate("speedup", row.speedup),
+        "out_of_memory": row.out_of_memory,
     }
+
+
+def _case(row: Row) -> Any:
+    return json.loads(json.dumps(row.values, default=str))
 
 
 def _estimate(name: str, estimate: Estimate | None) -> dict[str, float | None]:

@@ -1,5 +1,6 @@
 """Making a row: its samples, their comparison with the baseline's, its verdict and caveats."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -44,8 +45,9 @@ def _measured(row: Row) -> Row:
     metric = series.with_resolution(
         row.metric, series.samples_of(case, row.variant.name, row.metric)
     )
-    if row.result.origin:
-        metric = structs.replace(metric, resolution=metric.resolution / _imported_count(row))
+    if row.result.origin and metric.per:
+        count = row.benchmark.counts[metric.per]
+        metric = structs.replace(metric, resolution=metric.resolution / count)
     row = replace(row, observations=observations, summary=summary, metric=metric)
     if row.is_baseline:
         return row
@@ -54,6 +56,8 @@ def _measured(row: Row) -> Row:
     baseline = case.runs[data.baseline]
     if data.baseline != row.benchmark.baseline.name:
         return row
+    if baseline.out_of_memory:
+        return replace(row, reason="the baseline ran out of memory")
     if baseline.status != "measured":
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")
@@ -73,30 +77,36 @@ def _observations(row: Row, case: Case, variant: str) -> list[series.Observation
     if not row.result.data or not row.result.origin:
         return series.observe(case, variant, row.metric)
     values, blocks, rounds = row.result.data.columns[variant]
-    count = _imported_count(row)
-    return (
-        list(map(series.Observation, (value / count for value in values), blocks, rounds))
-        if count
-        else []
-    )
+    return list(map(series.Observation, _converted(row, values), blocks, rounds))
 
 
 def _summary(row: Row, variant: str) -> Summary | None:
     stored = row.result.origin.summaries.get(variant) if row.result.origin else None
-    return stored.scaled(1 / count) if stored and (count := _imported_count(row)) else None
+    if not stored or not (figures := _converted(row, [stored.median, *(stored.quartiles or ())])):
+        return None
+    median, *quartiles = figures
+    return Summary(median, (min(quartiles), max(quartiles)) if quartiles else None)
 
 
-def _imported_count(row: Row) -> float:
-    """What divides the file's figures. Zero if they cannot give this metric."""
-    if not row.result.origin or row.metric.base != row.result.origin.metric:
-        return 0
-    return row.benchmark.counts.get(row.metric.per, 0) if row.metric.per else 1
+def _converted(row: Row, figures: Sequence[float]) -> Sequence[float]:
+    """A file's figures as the row's metric. Empty if they cannot give it."""
+    metric, held = row.metric, row.result.origin.metric if row.result.origin else None
+    if metric.name == held:
+        return figures
+    if metric.meter != held or not (count := row.benchmark.counts.get(metric.count)):
+        return []
+    if metric.rate_of:
+        return [count / figure for figure in figures] if all(figures) else []
+    return [figure / count for figure in figures]
 
 
 def _why_absent(row: Row) -> str:
     metric, record = row.metric, row.result.record
+    if row.out_of_memory:
+        return "it ran out of memory"
     if not record:
-        return f"the imported data has no {metric.name}"
+        held = row.result.origin.metric if row.result.origin else ""
+        return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
     if row.variant.command and metric.base == "host_memory" and "memory" in row.benchmark.passes:
         return "the command ended too soon for its memory to be seen"
     if row.variant.command and metric.measured_in != "timing" and metric.base != "host_memory":

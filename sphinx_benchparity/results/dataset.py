@@ -27,6 +27,9 @@ class Dataset:
 
     @cached_property
     def counts(self) -> list[str]:
+        if isinstance(self.source, Origin):
+            count, slash, _ = self.source.metric.partition("/")
+            return [count] if slash else []
         samples = (sample for case in self.cases for sample in case.timing)
         return list(dict.fromkeys(name for sample in samples for name in sample.counts))
 

@@ -19,8 +19,21 @@ EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
 
 def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     found = [problem for status in report.statuses for problem in problems_of_status(status)]
-    found += [problem for row in report.binding_rows if (problem := problem_of_row(row, strict))]
+    rows = report.binding_rows
+    judged = {_budget_of(row) for row in rows if row.verdict}
+    # A baseline that ran out of memory, as declared, leaves nothing to judge. But a budget that no
+    # case can judge would pass for ever.
+    rows = [row for row in rows if not (_baseline_ran_out(row) and _budget_of(row) in judged)]
+    found += [problem for row in rows if (problem := problem_of_row(row, strict))]
     return list(dict.fromkeys(found))
+
+
+def _budget_of(row: Row) -> tuple[str | None, ...]:
+    return row.benchmark.name, row.machine, row.variant.name, row.metric.name
+
+
+def _baseline_ran_out(row: Row) -> bool:
+    return bool(row.baseline_run and row.baseline_run.out_of_memory and not row.verdict)
 
 
 def problems_of_status(status: Status) -> Iterator[Problem]:
@@ -57,11 +70,12 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     if not row.budget:
         return None
     if row.verdict == "over":
-        can_explain = row.metric.base == "time" and row.variant.call
+        can_explain = row.metric.meter == "time" and row.variant.call
         with_explain = " with 'benchparity explain'" if can_explain else ""
+        missed = "short of" if row.budget.factor else "over"
         return Problem(
             "budget",
-            f"{what} is {change_text(row)}, over the budget of {row.budget.text}. "
+            f"{what} is {change_text(row)}, {missed} the budget of {row.budget.text}. "
             f"Find the cause{with_explain}, or change the budget.",
         )
     if strict and row.verdict == "inconclusive":
@@ -79,6 +93,9 @@ def change_text(row: Row) -> str:
     """The change with its interval, in the terms of the row's budget."""
     assert row.comparison
     typical = row.comparison.typical
+    if row.budget and row.budget.factor and row.speedup:
+        texts = numbers.times(row.speedup)
+        return f"{texts[0]} as good as the baseline's ({numbers.interval(texts, row.speedup)})"
     absolute = row.budget and not row.budget.relative
     texts = numbers.change(replace(typical, ratio=None) if absolute else typical, row.metric.unit)
     return f"{texts[0]} ({numbers.interval(texts, typical.difference)})"
@@ -91,8 +108,12 @@ def settling(row: Row) -> str:
         return f"it is {in_doubt([row])}"
     if row.result.origin and not row.comparison.blocks:
         return "the file has no samples, so there is no interval"
+    if row.pairing == "none" and row.comparison.blocks == 1:
+        return "the file has only one value, so there is no interval"
     if row.blocks_needed:
         return f"about {row.blocks_needed} blocks would settle it"
+    if row.budget and row.budget.factor and not row.ratio:
+        return "there is no ratio, since a value is too near zero"
     if hides_cost(row.comparison, row.metric):
         return "some trials cost much more than the typical one"
     if not row.comparison.typical.difference.bounded:

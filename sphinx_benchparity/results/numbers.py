@@ -112,6 +112,14 @@ def times(ratio: Estimate) -> tuple[str, str, str]:
     return f"{value}×", low, high
 
 
+def speedup(factor: Estimate) -> tuple[str, str, str]:
+    """From 2×, one decimal is all that a reader wants."""
+    if round(factor.value, 2) < 2 or _margin(factor) >= 0.3:
+        return times(factor)
+    value, low, high = (_fixed(x, 1) for x in _parts(factor))
+    return f"{value}×", low, high
+
+
 def _parts(estimate: Estimate) -> tuple[float, float, float]:
     return estimate.value, estimate.low, estimate.high
 

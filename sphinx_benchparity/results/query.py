@@ -26,6 +26,8 @@ class Query:
         for name in self.variants:
             if name not in variants:
                 raise UserError(unknown("variant", name, variants))
+        if any(each.baseline.by and not each.paired for each in benchmarks):
+            return  # Its cases are known only once its files are read.
         for key, wanted in self.case:
             swept = [value for each in benchmarks for value in each.sweep.get(key, ())]
             if not swept:
@@ -62,7 +64,7 @@ def filters(text: str) -> tuple[tuple[str, str], ...]:
         key, equals, value = word.partition("=")
         if not equals:
             raise UserError(f"{word!r} is not a filter. Write key=value, like batch_size=64.")
-        pairs.append((key, value.strip('"')))
+        pairs.append((key.strip('"'), value.strip('"')))
     return tuple(pairs)
 
 

@@ -62,12 +62,13 @@ def variant_flips(rows: Sequence[Row]) -> Iterator[Flip]:
 
 
 def machine_flips(rows: Sequence[Row]) -> Iterator[Flip]:
-    """Between cases, for one variant's time."""
+    """Between cases, for one variant's time or rate."""
 
     def leads(row: Row, other: Row) -> bool:
-        return (row.median or 0) * _NOTICEABLE < (other.median or 0)
+        less, more = (other, row) if row.metric.rate_of else (row, other)
+        return (less.median or 0) * _NOTICEABLE < (more.median or 0)
 
-    timed = (row for row in rows if row.comparable and row.metric.base == "time")
+    timed = (row for row in rows if row.comparable and row.metric.meter == "time")
     for own in grouped(timed, lambda row: (row.variant.name, row.metric.name)).values():
         yield from _flips(own, list(grouped(own, machine_of)), machine_of, case_of, leads)
 

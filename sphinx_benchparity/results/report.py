@@ -32,10 +32,9 @@ class Report:
         status_of: Callable[[Benchmark], Status],
         breadth: Breadth = "time",
     ) -> "Report":
-        benchmarks = declaration.select(query.names)
-        query.check(benchmarks)
+        statuses = [status_of(benchmark) for benchmark in declaration.select(query.names)]
+        query.check([status.benchmark for status in statuses])
         query = replace(query, machines=tuple(" ".join(each.split()) for each in query.machines))
-        statuses = [status_of(benchmark) for benchmark in benchmarks]
         known = [result.machine for each in statuses for result in each.results if result.machine]
         if known and (wrong := [machine for machine in query.machines if machine not in known]):
             raise UserError(unknown("machine", wrong[0], known))
@@ -72,8 +71,9 @@ class Report:
         ]
         for result in status.results:
             for values in self.query.cases_of(benchmark):
+                part = result.part(values)
                 for variant, metric in itertools.product(variants, metrics):
-                    yield make_row(benchmark, result.part(values), values, variant, metric)
+                    yield make_row(benchmark, part, values, variant, metric)
 
     def _metric(self, name: str, status: Status) -> Metric:
         # In a report on several benchmarks, it is enough that one of them knows the metric.
@@ -100,7 +100,8 @@ class Report:
             phases = [name for name in measured if name.startswith(PHASE) and minor]
             names += [name for name in measured if name not in (*minor, *phases)]
         if self.breadth == "all" and origins:
-            names += [f"{names[0]}/{count}" for count in benchmark.counts]
+            names += [f"{names[0]}/{count}" for count in benchmark.counts if "/" not in names[0]]
+            names += [f"{count}/time" for count in benchmark.counts if names[0] == "time"]
         elif self.breadth == "all":
             times = [name for name in names if name == "time" or name.startswith(PHASE)]
             counts = [count for each in datasets for count in each.counts]

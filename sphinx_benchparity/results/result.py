@@ -28,7 +28,7 @@ class Result:
     parts: Mapping[bytes, "Result"] = field(default_factory=dict)  # By `case_key`.
 
     def part(self, values: CaseValues) -> "Result":
-        """The result for one case. Imported and missing ones have no parts."""
+        """The result for one case. A missing one has no parts."""
         return self.parts.get(case_key(values), self)
 
     @property

@@ -52,6 +52,10 @@ class Row:
         return self.case.runs.get(self.variant.name) if self.case else None
 
     @property
+    def baseline_run(self) -> Run | None:
+        return self.case.runs.get(self.benchmark.baseline.name) if self.case else None
+
+    @property
     def out_of_memory(self) -> bool:
         """Whether the variant ran out of memory in this case, as it was expected to."""
         return bool(self.run and self.run.out_of_memory)

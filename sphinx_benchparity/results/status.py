@@ -4,16 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timezone
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..declaration.cases import values_of
 from ..declaration.keys import Benchmark
 from ..freshness import changes
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
-from ..model.record import Case, Conditions
+from ..model.record import Case, Conditions, case_key
 from ..store import records
 from .choosing import result_of
 from .dataset import Dataset
 from .result import Result, judged, missing
+
+if TYPE_CHECKING:
+    from ..importers.assembly import Imported
 
 
 @dataclass(frozen=True)
@@ -58,19 +63,31 @@ def status_of(benchmark: Benchmark, checkout: Checkout) -> Status:
 
 
 def imported_status(benchmark: Benchmark, folder: Path) -> Status:
+    """Its benchmark has the cases that the files hold."""
     from ..importers.assembly import imported  # Slow to import, and most projects import nothing.
 
-    results = []
-    for machine, runs, columns, origin in imported(benchmark, folder):
-        if benchmark.max_age and not origin.date:
-            raise UserError(
-                f"{benchmark.name!r} has a max_age, but its file has no date. State one."
-            )
-        made = datetime.combine(origin.date or date.min, time(), timezone.utc)
-        stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
-        data = Dataset(benchmark.baseline.name, [Case({}, runs, Conditions())], origin, columns)
-        results.append(judged(machine, data, stale))
+    machines = imported(benchmark, folder)
+    if benchmark.baseline.by:
+        cases = tuple(case.values for case in next(iter(machines.values())))
+        benchmark = replace(benchmark, paired=cases, sweep=values_of(cases))
+    results = [_imported(benchmark, machine, each) for machine, each in machines.items()]
     return Status(benchmark, results, [], all_required=True).only(benchmark.machines)
+
+
+def _imported(benchmark: Benchmark, machine: str, found: "list[Imported]") -> Result:
+    origin, baseline = found[0].origin, benchmark.baseline.name
+    if benchmark.max_age and not origin.date:
+        raise UserError(f"{benchmark.name!r} has a max_age, but its file has no date. State one.")
+    made = datetime.combine(origin.date or date.min, time(), timezone.utc)
+    stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
+    cases = [Case(each.values, each.runs, Conditions()) for each in found]
+    parts = {
+        case_key(case.values): judged(
+            machine, Dataset(baseline, [case], each.origin, each.columns), stale
+        )
+        for case, each in zip(cases, found, strict=True)
+    }
+    return replace(judged(machine, Dataset(baseline, cases, origin), stale), parts=parts)
 
 
 def _preference(result: Result) -> tuple[bool, bool, bool, float]:

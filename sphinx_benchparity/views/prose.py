@@ -4,10 +4,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from ..analysis.intervals import Estimate
 from ..model.errors import Problem, UserError, unknown
 from ..model.metrics import Budget
 from ..model.text import case_text, joined, some
 from ..results import numbers
+from ..results.aggregates import AGGREGATES, FIGURES, aggregate
 from ..results.gate import change_text, problem_of_row, problems_of_status, settling
 from ..results.query import Query, filters
 from ..results.report import Report
@@ -15,7 +17,7 @@ from ..results.rows import Row, in_doubt
 from . import summary
 from .provenance import imported_hardware, short_hardware
 
-FIELDS = ("median", "ratio", "percent", "difference", "interval", "verdict")
+FIELDS = (*FIGURES, "interval", "verdict")
 ORIGINS = ("date", "machine")
 
 Ask = Callable[[Query], Report]
@@ -29,36 +31,74 @@ class Phrase:
 
 
 def number(reference: str, ask: Ask) -> Phrase:
-    """For `benchmark variant metric field [key=value ...]`, or `benchmark date|machine`."""
+    """For `benchmark variant metric field [max] [key=value ...]`, or `benchmark date|machine`."""
     words, query = _parse(reference)
     if len(words) == 2:
         return _origin(_preferred(ask(query), query), words[1])
-    if len(words) != 4:
+    if len(words) not in (4, 5):
         raise UserError(
             "expected benchmark, variant, metric and field, like 'mnist lightning time percent'."
         )
     if words[3] not in FIELDS:
         raise UserError(unknown("field", words[3], FIELDS))
+    if words[4:] and words[4] not in AGGREGATES:
+        raise UserError(f"after the field, {unknown('aggregate', words[4], AGGREGATES)}")
+    if words[4:] and words[3] not in FIGURES:
+        raise UserError(f"{words[3]} has no {words[4]}. Use it with one of: {', '.join(FIGURES)}.")
     report, rows = _rows(words, query, ask)
     if len({row.benchmark.name for row in rows}) > 1:
         raise UserError(f"{words[0]!r} matches several benchmarks. Name one.")
+    if words[4:]:
+        return _over_cases(report, rows, words)
     if len(rows) > 1:
         choices = some((case_text(row.values, " ") for row in rows), 12)
-        raise UserError(f"it matches {len(rows)} cases. Add one of these filters: {choices}.")
+        raise UserError(
+            f"it matches {len(rows)} cases. Add one of these filters: {choices}. "
+            "Or put max, min, range or mean after the field."
+        )
     row, found = rows[0], _problems(report, rows)
     if row.verdict == "invalid":
         if words[3] == "verdict":
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
     if text := _field(row, words[3]):
-        across = "across different hardware" if row.elsewhere and words[3] != "median" else ""
-        return Phrase(
-            text,
-            joined(row.staleness if row.result.dated else _flaw(report), across, in_doubt([row])),
-            found,
-        )
+        return Phrase(text, _marks(report, rows, words[3]), found)
+    return _unmeasured(row, words, found)
+
+
+def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
+    name, how = words[3:]
+    if name != "median":
+        _need_baseline(rows[0])
+    over, found = aggregate(rows, name, how), _problems(report, rows)
+    if over.figures:
+        texts = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
+        marks = joined(_marks(report, over.rows, name), over.coverage)
+        return Phrase(" to ".join(dict.fromkeys(texts)), marks, found)
+    if any(row.verdict == "invalid" for row in rows):
+        return Phrase("?", "outputs differ", found)
+    if any(row.comparison for row in rows):
+        raise _no_ratio(rows[0])
+    return _unmeasured(rows[0], words, found)
+
+
+def _marks(report: Report, rows: list[Row], name: str) -> str:
+    """What a reader must know of a figure that is made from these rows."""
+    dated = [row.staleness for row in rows if row.result.dated]
+    across = name != "median" and any(row.elsewhere for row in rows)
+    return joined(
+        min(dated) if dated else _flaw(report),
+        "across different hardware" if across else "",
+        in_doubt(rows),
+    )
+
+
+def _unmeasured(row: Row, words: list[str], found: list[Problem]) -> Phrase:
+    if row.out_of_memory and words[3] == "median":  # That is the result.
+        return Phrase("OOM", row.staleness, found)
     if row.result.state == "fresh":
-        found.append(Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {row.reason}."))
+        told = f"{row.place} has no {' '.join(words[1:])}: {row.reason.removesuffix('.')}."
+        found = [*found, Problem("missing", told)]
     return Phrase("?", "not measured", found)
 
 
@@ -67,6 +107,8 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     words, query = _parse(reference)
     if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # "0.3 s", as in a declaration.
         words = [*words[:3], " ".join(words[3:])]
+    if words[4:] and words[-1] in AGGREGATES:
+        raise UserError(f"a claim is about every case that it matches. Remove {words[-1]!r}.")
     if len(words) != 4 or not text:
         raise UserError(
             "expected text, then benchmark, variant, metric and budget in angle brackets, "
@@ -82,12 +124,14 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     for row in against:
         if row.verdict or row.result.state == "fresh" or row.result.dated:
             message = f"the claim {text!r} is not supported: {row.place}: {_objection(row)}."
-            found.append(Problem("claim", f"{message} Reword the claim, or mend the code."))
+            ran = row.verdict or len(against) == len(rows)
+            remedy = "Reword the claim, or mend the code." if ran else "Leave it out with a filter."
+            found.append(Problem("claim", f"{message} {remedy}"))
     return Phrase(text, "not supported by the measurements" if against else _flaw(report), found)
 
 
 def _parse(reference: str) -> tuple[list[str], Query]:
-    first_filter = re.search(r"\S+?\s*=", reference)
+    first_filter = re.search(r'("[^"=]*"|\S+?)\s*=', reference)
     cut = first_filter.start() if first_filter else len(reference)
     words, pairs = reference[:cut].split(), filters(reference[cut:])
     case = tuple((key, value) for key, value in pairs if key != "machine")
@@ -131,17 +175,28 @@ def _field(row: Row, name: str) -> str | None:
     _need_baseline(row)
     if not row.difference:
         return None
-    if name == "difference":
-        return numbers.difference(row.difference, row.metric.unit)[0]
     if name == "interval":
         return "{1} to {2}".format(*summary.change(row)) if row.difference.bounded else "unknown"
     if name == "verdict":
         if verdict := summary.verdict(row):
             return verdict.text
         raise UserError(f"{row.metric.name} has no budget, so no verdict. Declare one.")
-    if not row.ratio:
-        raise UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
-    return (numbers.times if name == "ratio" else numbers.percent)(row.ratio)[0]
+    if not (figure := FIGURES[name](row)):
+        raise _no_ratio(row)
+    return _figure(figure, name, row.metric.unit)
+
+
+def _figure(figure: Estimate, name: str, unit: str) -> str:
+    if name == "median":
+        return numbers.quantity(figure.value, unit)
+    if name == "difference":
+        return numbers.difference(figure, unit)[0]
+    texts = {"speedup": numbers.speedup, "ratio": numbers.times, "percent": numbers.percent}
+    return texts[name](figure)[0]
+
+
+def _no_ratio(row: Row) -> UserError:
+    return UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
 
 
 def _need_baseline(row: Row) -> None:
@@ -157,7 +212,7 @@ def _objection(row: Row) -> str:
         return row.reason.removesuffix(".")
     told = f"{row.metric.name} of {row.variant.name!r} is {change_text(row)}"
     if row.verdict == "over":
-        return f"{told}, over {row.budget.text}"
+        return f"{told}, {'short of' if row.budget.factor else 'over'} {row.budget.text}"
     if row.doubts:
         return f"{told}, but in doubt. {' '.join(each.text for each in row.doubts)}".removesuffix(
             "."

@@ -20,7 +20,10 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
     if row.elsewhere:
         both = f"{row.variant.label} and {row.benchmark.baseline.label}"
         yield Caveat("other-hardware", f"{both} ran on different hardware, so there is no verdict.")
-    if row.comparison and row.comparison.blocks and row.pairing == "none":
+    if row.comparison and row.comparison.blocks == 1 and row.pairing == "none":
+        told = "The file has only one value for a variant, so there is no interval."
+        yield Caveat("no-samples", told, "Repeat the run, and give each a row.")
+    elif row.comparison and row.comparison.blocks and row.pairing == "none":
         yield Caveat(
             "unpaired",
             "The samples have no blocks in common, so the interval is Welch's. It takes samples, "

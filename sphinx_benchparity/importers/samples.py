@@ -1,0 +1,129 @@
+"""A variant's rows of a table, checked and read as the samples of each machine and case."""
+
+import operator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+from ..declaration.keys import Variant
+from . import cells
+from .amounts import amounts_reader
+from .layout import Layout
+from .pooling import pooling
+from .sheets import LineError, Sheet
+from .sweeps import Sweep
+from .timings import Timings
+
+NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+AGGREGATE = re.compile(
+    r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|stdev|min|max)s?:?"
+)
+
+_FAILED = re.compile(r"(?i)fail(ed|ure)?|error|crash(ed)?|time(d )?out|oom|aborted|skipped")
+_OUT_OF_MEMORY = {"oom", "out of memory"}
+
+
+def samples_of(
+    sheet: Sheet, own: Sheet, layout: Layout, sweep: Sweep, variant: Variant, others: list[int]
+) -> Iterator[tuple[Sheet, Timings]]:
+    """Each with the rows that it is from. `others` are the columns that we do not know."""
+    units = filter(cells.measure_named, own.words(layout.value))
+    own = own.without(own.only(layout.value, units).lines)
+    _refuse_other_rows(own, layout)
+    wide = layout.variant is None
+    numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout.keys]
+    read = amounts_reader(sheet, own, layout, numeric if wide else [layout.value], variant)
+    for machine, on_machine in _machines(own, layout.machine).items():
+        for values, rows in sweep.cases(on_machine).items():
+            timings = _no_result(rows, layout) or _timings(rows, layout, read, others)
+            timings.machine, timings.case = machine, dict(zip(layout.by, values, strict=True))
+            yield rows, timings
+
+
+def _refuse_other_rows(own: Sheet, layout: Layout) -> None:
+    by = layout.by.values()
+    for each in set(range(len(own.header))) - {layout.variant, *layout.where.values()}:
+        if each in (layout.machine, layout.block, *by):
+            own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
+        # Among names, a lower-case "sum" is an operation that was timed.
+        names_cases = each in by and len(own.words(each)) == len(set(own.texts(each)))
+        own.refuse(
+            each,
+            _is_summary_among_names if names_cases else AGGREGATE.fullmatch,
+            "is a '{}' row, not a sample. Delete it.",
+        )
+        may_be_oom = by and (layout.variant is None or each == layout.value)
+        own.refuse(
+            each,
+            _is_failure_but_oom if may_be_oom else _FAILED.fullmatch,
+            "is marked '{}', so its time is no sample. Delete it.",
+        )
+
+
+def _is_summary_among_names(text: str) -> bool:
+    return bool(AGGREGATE.fullmatch(text)) and text not in ("sum", "mean", "min", "max", "std")
+
+
+def _is_failure_but_oom(text: str) -> bool:
+    return bool(_FAILED.fullmatch(text)) and text.lower() != "oom"
+
+
+def _machines(own: Sheet, column: int | None) -> dict[str, Sheet]:
+    if column is None:
+        return {"": own} if own.lines else {}
+    spellings = defaultdict(list)  # A no-break space, or two spaces, must not make another machine.
+    for text in dict.fromkeys(own.texts(column)):
+        spellings[" ".join(text.split())].append(text)
+    return {name: own.only(column, texts) for name, texts in spellings.items()}
+
+
+def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
+    """For a case whose cells hold no number."""
+    if not layout.by or rows.texts(layout.value)[0][:1].isdigit():
+        return None
+    texts = set(map(cells.plain, rows.texts(layout.value)))
+    if not texts <= NO_VALUE | _OUT_OF_MEMORY:
+        return None
+    if texts & _OUT_OF_MEMORY:
+        return Timings(status="skipped", reason="it ran out of memory", out_of_memory=True)
+    return Timings(status="skipped", reason="its file has no value for this case")
+
+
+def _timings(
+    rows: Sheet,
+    layout: Layout,
+    read: Callable[[Sheet], tuple[list[float], str]],
+    others: list[int],
+) -> Timings:
+    if layout.by and layout.variant is None:
+        rows = without_padding(rows, layout.value)
+    values, unit = read(rows)
+    blocks, rounds = (_labels(rows, each) for each in (layout.block, layout.round))
+    _refuse_repeats(rows, blocks, rounds)
+    caveats = pooling(rows, values, others, layout)
+    has_blocks = layout.block is not None
+    return Timings(values, blocks, rounds, unit=unit, has_blocks=has_blocks, caveats=caveats)
+
+
+def without_padding(rows: Sheet, column: int) -> Sheet:
+    """In a wide table, a column may be shorter than the others, or have gaps."""
+    texts, length = rows.texts(column), len(rows.lines)
+    while length and cells.plain(texts[length - 1]) in NO_VALUE:
+        length -= 1
+    return rows.keeping(list(map(bool, texts[:length])))
+
+
+def _refuse_repeats(rows: Sheet, blocks: list[str], rounds: list[str]) -> None:
+    seen: dict[str, dict[str, int]] = defaultdict(dict)
+    for line, block, round_ in zip(rows.lines, blocks, rounds, strict=False):
+        if round_ and (first := seen[block].setdefault(round_, line)) != line:
+            raise LineError(line, f"repeats the block and round of line {first}. Delete one.")
+
+
+def _labels(rows: Sheet, column: int | None) -> list[str]:
+    """A spreadsheet may write block 1 as 01 or 1.0."""
+    texts = [] if column is None else rows.texts(column)
+    labels = {
+        text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cells.plain(text)) for text in set(texts)
+    }
+    return list(map(labels.__getitem__, texts))

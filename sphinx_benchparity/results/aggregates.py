@@ -1,0 +1,64 @@
+"""One figure over several cases, with an account of the cases that it leaves out."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ..analysis.intervals import Estimate, geometric_mean, mean_of_estimates
+from ..model.text import counted
+from .rows import Row
+
+AGGREGATES = ("max", "min", "range", "mean")
+
+FIGURES: dict[str, Callable[[Row], Estimate | None]] = {
+    "median": lambda row: None if row.median is None else Estimate(row.median),
+    "speedup": lambda row: row.speedup,
+    "ratio": lambda row: row.ratio,
+    "percent": lambda row: row.ratio,
+    "difference": lambda row: row.difference,
+}
+
+
+class Aggregate(NamedTuple):
+    figures: list[Estimate]  # Two for a range, and none if no case has a figure.
+    rows: list[Row]  # Those that it is over.
+    left_out: list[Row]
+
+    @property
+    def coverage(self) -> str:
+        """Like "4 of 6 cases: 2 skipped". Empty if it leaves nothing out."""
+        if not self.left_out:
+            return ""
+        causes = Counter(map(_why_left_out, self.left_out)).items()
+        total = counted(len(self.rows) + len(self.left_out), "case")
+        return f"{len(self.rows)} of {total}: {', '.join(f'{n} {why}' for why, n in causes)}"
+
+
+def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
+    figures, used, left_out = [], [], []
+    for row in rows:
+        if row.verdict != "invalid" and (figure := FIGURES[field](row)):
+            figures.append(figure)
+            used.append(row)
+        else:
+            left_out.append(row)
+    if not figures:
+        return Aggregate([], [], left_out)
+    if how == "mean":
+        mean = mean_of_estimates if field in ("median", "difference") else geometric_mean
+        return Aggregate([mean(figures)], used, left_out)
+    least, most = (pick(figures, key=lambda each: each.value) for pick in (min, max))
+    return Aggregate({"min": [least], "max": [most], "range": [least, most]}[how], used, left_out)
+
+
+def _why_left_out(row: Row) -> str:
+    if row.verdict == "invalid":
+        return "with different outputs"
+    if row.comparison:
+        return "with no ratio"
+    if not (run := row.baseline_run if row.measured else row.run) or run.status == "measured":
+        return "not measured"
+    cause = "ran out of memory" if run.out_of_memory else run.status
+    if row.measured:
+        return f"where the baseline {'was skipped' if cause == 'skipped' else cause}"
+    return cause
