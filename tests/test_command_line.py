@@ -11,7 +11,7 @@ from workspace import costing, text_of
 FIELDS = (
     "benchmark machine case variant metric unit n median ratio ratio_low ratio_high difference "
     "difference_low difference_high change budget verdict outputs state reason caveats record "
-    "doubts"
+    "doubts speedup speedup_low speedup_high out_of_memory"
 )
 
 
@@ -55,7 +55,7 @@ def test_a_wrong_call_exits_with_2(project, arguments):
 def test_init_gives_a_page_with_numbers_and_overwrites_nothing(project):
     project.run("init")
     project.built(mode="auto")
-    assert "less time than" in text_of(project.html("html/benchmarks.html"))
+    assert "faster than" in text_of(project.html("html/benchmarks.html"))
     files = [project.write(name, "mine") for name in ("docs/benchmarks.rst", "benchmarks/total.py")]
     assert project.run("init").status == 0
     assert [file.read_text() for file in files] == ["mine", "mine"]

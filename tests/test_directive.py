@@ -150,7 +150,7 @@ def test_mistakes_get_their_line_and_a_suggestion(site):
         "job\n   :metrics: tme": "Did you mean 'time'?",
         "job\n   :metrics: time/step": "unknown count 'step'",
         "job\n   :show: tables": "Did you mean 'table'?",
-        "job\n   :plot: violin": "Choose from: box",
+        "job\n   :plot: pyramid": "Choose from: box",
         "job\n   :plot: sweep": "sweeps nothing",
         "job\n   :case: size=1": "Nothing is swept",
         "job\n   :variants: nwe": "unknown variant 'nwe'",

@@ -41,7 +41,7 @@ def test_a_doubt_leads_the_page_marks_numbers_and_fails_claims(halved):
     assert "the claim 'faster' is not supported" in halved.build().err
     section = halved.html().select_one(".benchparity")
     assert text_of(section).startswith("In doubt The step count differs")
-    assert "In doubt: unequal work. new takes 50.0% less time" in text_of(section)
+    assert "In doubt: unequal work. new is 2.00× faster" in text_of(section)
     assert "new (in doubt)" in text_of(section.select_one("svg"))
     assert not section.select(".benchparity-good")
     assert (

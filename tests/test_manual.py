@@ -11,7 +11,7 @@ from pathlib import Path
 from bs4 import BeautifulSoup
 
 from sphinx_benchparity.declaration import loading
-from sphinx_benchparity.ext.options import OPTIONS
+from sphinx_benchparity.project.options import OPTIONS
 from workspace import text_of
 
 ROOT = Path(__file__).parents[1]

@@ -28,6 +28,7 @@ def show(
     """Print results. Several names or a glob give a scorecard."""
     from ..render import export
     from ..views import page
+    from ..views.view import View
 
     project = open_project(context)
     query = replace(query_of(project, names, cases), metrics=words(metrics))
@@ -36,7 +37,8 @@ def show(
         print((export.rows_csv if form == "csv" else export.rows_json)(report.rows), end="")
     else:
         report = project.report(query, "budgeted" if query.is_scorecard else "main")
-        _print(page.compose(report, ("summary", "table", "provenance")), form)
+        view = View(("summary", "table", "provenance"), advice=form == "table")
+        _print(page.compose(report, view), form)
     for message in _damaged(project, query):
         say(f"warning: {message}")
 
@@ -73,6 +75,7 @@ def explain(
     from ..results.gate import problems_of
     from ..results.profile import explanations
     from ..views import page
+    from ..views.view import View
 
     report = open_project(context).report(Query((name,)))
     explained = explanations(report.rows)
@@ -82,7 +85,7 @@ def explain(
             if problem.subtype != "budget":
                 say(f"warning: {problem.message}")
     else:
-        _print(page.in_detail(report, ("summary", "profile")), form)
+        _print(page.in_detail(report, View(("summary", "profile"), advice=True)), form)
     raise typer.Exit(0 if explained else 1)
 
 

@@ -1,7 +1,7 @@
 """A report's blocks, drawn for a terminal."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -26,11 +26,16 @@ _WIDTH_OF_A_PIPE = 10_000  # Unbroken lines, for grep and for logs.
 
 def render(parts: Iterable[Block]) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE)
-    for index, drawn in enumerate(filter(None, map(_drawn, parts))):
+    for index, drawn in enumerate(filter(None, map(_drawn, _unfolded(parts)))):
         with console.capture() as captured:
             console.print(drawn)
         lines = (line.rstrip() for line in captured.get().splitlines())
         print("\n" if index else "", "\n".join(lines), sep="")
+
+
+def _unfolded(parts: Iterable[Block]) -> Iterator[Block]:
+    for block in parts:
+        yield from block.blocks if isinstance(block, document.Fold) else [block]
 
 
 def _drawn(block: Block) -> RenderableType | None:

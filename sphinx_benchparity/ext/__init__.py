@@ -26,4 +26,5 @@ def register(app: Sphinx) -> None:
 
 
 def _add_static_files(_: Sphinx, config: Config) -> None:
-    config.html_static_path = [str(Path(__file__).with_name("static")), *config.html_static_path]
+    ours = Path(__file__).parents[1] / "render" / "static"
+    config.html_static_path = [str(ours), *config.html_static_path]

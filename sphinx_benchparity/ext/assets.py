@@ -27,12 +27,15 @@ class Assets:
         self._staging = folder / f"{builder.name}-images"
         self._drawn: Counter[str] = Counter()
 
+    @property
+    def for_browsers(self) -> bool:
+        return self._builder.format == "html" and "epub" not in self._builder.name
+
     def plot(self, chart: Chart, docname: str, files: set[str]) -> list[nodes.Element]:
         """Nothing, for a builder that shows no images."""
-        builder = self._builder
-        if builder.format == "html" and "epub" not in builder.name:
+        if self.for_browsers:
             return [self._inline(chart, docname)]
-        types = builder.supported_image_types
+        types = self._builder.supported_image_types
         if "application/pdf" in types:
             return [self._image(chart, "pdf", docname, files)]
         return [self._image(chart, "png", docname, files)] if "image/png" in types else []

@@ -14,7 +14,7 @@ from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
 from ..project import Project
 from ..worker.signatures import signature
-from . import measuring, options, requests
+from . import measuring, requests
 from .assets import Assets
 from .content import Content
 from .requests import Use
@@ -97,7 +97,7 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     if isinstance(project, Project) and mode != "cache" and app.builder.format:
         asked = (use.request for uses in pages.values() for use in uses)
         shown = [
-            (benchmark, options.machines(request))
+            (benchmark, request.asked.machines())
             for request in asked
             for benchmark in build.content.benchmarks(request)
         ]

@@ -14,7 +14,6 @@ from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError
 from ..project import Project
 from ..results.query import words
-from . import options
 from .requests import Request
 
 if TYPE_CHECKING:
@@ -56,8 +55,8 @@ class Content:
 
     def basis(self, request: Request) -> object:
         """All that the content follows from. Quick, since it takes no statistics."""
-        with_source = "source" in options.listed(request, "show")
-        with_history = "history" in options.listed(request, "show")
+        with_source = "source" in request.asked.listed("show")
+        with_history = "history" in request.asked.listed("show")
         try:
             declared = self.project.declaration_digest
             named = self.benchmarks(request)
@@ -72,9 +71,10 @@ class Content:
         from ..views.document import Notice
 
         try:
-            options.check(request)
-            report = self.project.report(options.query(request))
-            blocks = page.compose(report, options.parts(request), options.plots(request))
+            _check(request)
+            view = request.asked.view()
+            report = self.project.report(request.asked.query())
+            blocks = page.compose(report, view)
             return Section(blocks, problems_of(report))
         except UserError as error:
             notice = Notice("This benchmark cannot be shown", [[sentence(str(error))]])
@@ -96,3 +96,12 @@ class Content:
             return Problem("usage", str(error))
         target = " ".join(request.target.split())
         return Problem("usage", f"{_NAMES[request.kind]} {target!r}: {error}")
+
+
+def _check(directive: Request) -> None:
+    if not directive.target:
+        raise UserError("name a benchmark, as in '.. benchmark-parity:: mnist'.")
+    if directive.text:
+        raise UserError(
+            "the directive takes no content. Put options right under it, with no empty line."
+        )

@@ -10,7 +10,7 @@ from docutils import nodes
 from docutils.parsers.rst import directives
 from sphinx.util.docutils import ReferenceRole, SphinxDirective, SphinxRole
 
-from .options import OPTIONS, shows_a_figure
+from ..project.options import OPTIONS
 from .requests import Request
 
 RoleResult = tuple[list[nodes.Node], list[nodes.system_message]]
@@ -48,7 +48,7 @@ class BenchmarkParity(SphinxDirective):
         if not (text := self.options.get("caption")):
             return nodes.container()
         content, _ = self.state.inline_text(text, self.lineno)
-        is_figure = shows_a_figure(request)
+        is_figure = request.asked.shows_a_figure()
         caption = (nodes.caption if is_figure else nodes.title)(text, "", *content)
         self.set_source_info(caption)
         return nodes.figure("", caption) if is_figure else nodes.table("", caption)

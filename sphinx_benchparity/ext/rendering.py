@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from html import escape
 
 from docutils import nodes
 from sphinx import addnodes
@@ -15,6 +16,7 @@ from .assets import Assets
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
 _NARROW = 12  # Characters. In LaTeX, a wider column may wrap.
+_LATEX_PAGE = 30  # Rows. From here on, Sphinx lets a table run over several pages.
 _NO_TABLE = Table([Column("Result")], [[["None to show"]]])
 
 
@@ -80,8 +82,19 @@ class Renderer:
                 return [nodes.literal_block(text, text, language=language, force=True)]
             case document.Download():
                 return self.assets.download(block, self.files)
+            case document.Fold():
+                return self._fold(block)
             case Chart():
                 return self.assets.plot(block, self.docname, self.files)
+
+    def _fold(self, fold: document.Fold) -> Sequence[nodes.Element]:
+        content = [node for block in fold.blocks for node in self._nodes(block)]
+        if not self.assets.for_browsers:
+            return [*self._nodes(document.Paragraph([fold.line], small=True)), *content]
+        line = escape(_CONTROLS.sub(" ", fold.line))
+        opening = f'<details class="benchparity-fold"><summary>{line}</summary>'
+        first, last = (nodes.raw("", tag, format="html") for tag in (opening, "</details>"))
+        return [first, *content, last]
 
 
 def _table(block: Table, table: nodes.table) -> nodes.Element:
@@ -109,10 +122,27 @@ def _table(block: Table, table: nodes.table) -> nodes.Element:
         nodes.tbody("", *map(row, lines[1:])),
         cols=len(widths),
     )
-    letters = ("r" if column.numeric else "l" for column in block.columns)
-    spec = "".join(c.upper() if w > _NARROW else c for c, w in zip(letters, widths, strict=True))
-    latex_columns = addnodes.tabular_col_spec(spec=spec)
-    return nodes.container("", latex_columns, table, classes=["benchparity-scroll"])
+    latex_columns = addnodes.tabular_col_spec(spec=_latex_columns(block, widths))
+    classes = (
+        ["benchparity-scroll", "benchparity-long"] if block.is_long else ["benchparity-scroll"]
+    )
+    return nodes.container("", latex_columns, table, classes=classes)
+
+
+def _latex_columns(block: Table, widths: Sequence[int]) -> str:
+    numeric = [column.numeric for column in block.columns]
+    if len(block.rows) < _LATEX_PAGE:
+        letters = ("r" if right else "l" for right in numeric)
+        return "".join(
+            c.upper() if w > _NARROW else c for c, w in zip(letters, widths, strict=True)
+        )
+    # A table that runs over pages cannot find its own widths.
+    shares = [min(width, 2 * _NARROW) + 4 for width in widths]
+    sides = (r"\raggedleft" if right else r"\raggedright" for right in numeric)
+    return "".join(
+        rf">{{{side}\arraybackslash}}\X{{{share}}}{{{sum(shares)}}}"
+        for side, share in zip(sides, shares, strict=True)
+    )
 
 
 def _bullets(items: Sequence[Text]) -> nodes.Element:

@@ -11,6 +11,8 @@ from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 from sphinx.util.tags import Tags
 
+from ..project.options import Options
+
 _ATTRIBUTE = "benchparity"
 _TITLES = (nodes.title, nodes.caption, nodes.rubric)
 
@@ -22,6 +24,10 @@ class Request(msgspec.Struct, frozen=True):
     location: str
     text: str = ""  # A claim's wording, or the content that a directive should not have.
     options: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def asked(self) -> Options:
+        return Options(self.target, self.options)
 
     def attach(self, node: nodes.Element) -> None:
         node[_ATTRIBUTE] = msgspec.json.encode(self).decode()

@@ -1,11 +1,12 @@
 """Replace placeholders with results, just before a page is written."""
 
+from collections import defaultdict
 from typing import Any
 
 from docutils import nodes
 from sphinx.transforms.post_transforms import SphinxPostTransform
 
-from . import options, requests
+from . import requests
 from .build import CURRENT
 
 
@@ -13,12 +14,16 @@ class FillIn(SphinxPostTransform):
     default_priority = 5  # Before references are resolved and images converted.
 
     def run(self, **_: Any) -> None:
-        from .rendering import Renderer, fill_phrase
-
         if not (build := CURRENT.get(self.env)):
             return
         build.resolved.add(self.env.docname)
-        for node in requests.placeholders(self.document):
+        if not (placeholders := requests.placeholders(self.document)):
+            return  # An unchanged build writes its index page again, and needs none of the views.
+        from ..views.repeats import Repeats
+        from .rendering import Renderer, fill_phrase
+
+        repeats: dict[str, Repeats] = defaultdict(Repeats)  # A tree may hold several pages.
+        for node in placeholders:
             use = requests.Use.at(node)
             if not use.applies(build.tags):
                 continue
@@ -27,8 +32,9 @@ class FillIn(SphinxPostTransform):
             if request.kind == "directive":
                 renderer = Renderer(build.assets, request.docname, files)
                 parent, place = node.parent, node.parent.index(node)
-                section = renderer.section(build.content.section(request).blocks, node)
-                section["classes"] += map(nodes.make_id, options.listed(request, "class"))
+                blocks = repeats[request.docname].shortened(build.content.section(request).blocks)
+                section = renderer.section(blocks, node)
+                section["classes"] += map(nodes.make_id, request.asked.listed("class"))
                 parent[place] = section
             else:
                 fill_phrase(node, build.content.phrase(request))

@@ -10,7 +10,8 @@ import matplotlib as mpl
 from matplotlib import style
 
 from ..views.chart import Chart
-from .drawing import INK, draw
+from .drawing import draw
+from .looks import INK
 
 _STYLE: dict[str, Any] = {
     "font.size": 9.5,
@@ -26,6 +27,7 @@ _STYLE: dict[str, Any] = {
     "axes.linewidth": 0.6,
     "grid.alpha": 0.15,
     "grid.linewidth": 0.6,
+    "hatch.linewidth": 0.6,
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "benchparity",

@@ -2,8 +2,21 @@
 
 import re
 from collections.abc import Iterable
+from html import escape
 
-from ..views.document import Block, Bullets, Fields, Heading, Notice, Paragraph, Styled, Table, Text
+from ..views.document import (
+    Block,
+    Bullets,
+    Code,
+    Fields,
+    Fold,
+    Heading,
+    Notice,
+    Paragraph,
+    Styled,
+    Table,
+    Text,
+)
 
 _SPECIAL = re.compile(r"[\\`*_\[\]|$~#]")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
@@ -27,6 +40,12 @@ def _block(block: Block) -> str:
             return "\n".join(f"> {line}" for line in head + [f"- {_line(i)}" for i in items])
         case Fields(items):
             return "\n".join(f"- **{_escaped(name)}:** {_text(text)}" for name, text in items)
+        case Fold(line, blocks):
+            summary = f"<summary><sub>{escape(' '.join(line.split()))}</sub></summary>"
+            return f"<details>{summary}\n\n{render(blocks)}\n</details>"
+        case Code(text, language):
+            fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+            return f"{fence}{language}\n{text.rstrip()}\n{fence}"
         case Table(columns, rows):
             lines = [
                 [_escaped(column.title) for column in columns],

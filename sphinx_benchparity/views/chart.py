@@ -15,6 +15,7 @@ class Series:
     points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
     budget: float | None = None
     summary: Summary | None = None  # In place of samples.
+    notes: Sequence[tuple[float, str]] = ()  # By position: a value in words, or why there is none.
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,8 @@ class Chart:
     kind: str  # One of `render.drawing.KINDS`.
     value_label: str
     panels: Sequence[Panel]
-    reference: float = 0  # Where "no change" lies.
+    reference: float | None = None  # Where "no change" lies, in a chart of changes.
     position_label: str = ""
     logarithmic: bool = False  # The positions.
     description: str = ""  # The alternative text, which states the result.
+    log_values: bool = False

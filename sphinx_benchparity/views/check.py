@@ -7,8 +7,9 @@ from ..results.gate import problems_of
 from ..results.report import Report
 from ..results.rows import Row, case_of
 from . import summary, tables
+from .caveats import gathered_caveats
 from .document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
-from .notices import dated, gathered_caveats
+from .notices import dated
 
 
 def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
@@ -35,7 +36,7 @@ def headlines(report: Report) -> list[str]:
     """What a refresh says of a new record."""
     wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
     doubts = gathered_caveats(report.rows, doubts=True)
-    return [*map(plain, summary.results_of(report.rows)), *doubts, *wrong]
+    return [*map(plain, summary.results_of(report.rows, advice=True)), *doubts, *wrong]
 
 
 def _table(rows: Sequence[Row]) -> Table:

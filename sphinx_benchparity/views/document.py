@@ -46,6 +46,11 @@ class Table(NamedTuple):
     columns: Sequence[Column]
     rows: Sequence[Sequence[Text]]
 
+    @property
+    def is_long(self) -> bool:
+        """Then it scrolls in a box of its own."""
+        return len(self.rows) > 40
+
 
 class Fields(NamedTuple):
     items: Sequence[tuple[str, Text]]
@@ -62,7 +67,14 @@ class Download(NamedTuple):
     rows: Sequence[Row]  # Whose samples it holds.
 
 
-Block = Paragraph | Heading | Bullets | Notice | Table | Fields | Code | Download | Chart
+class Fold(NamedTuple):
+    """One line that is always shown, and details that a reader may open."""
+
+    line: str
+    blocks: Sequence["Block"]
+
+
+Block = Paragraph | Heading | Bullets | Notice | Table | Fields | Code | Download | Fold | Chart
 
 
 strong = partial(Styled, style="strong")

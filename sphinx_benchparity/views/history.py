@@ -9,9 +9,9 @@ from ..model.text import joined
 from ..results.history import Entry, changed_keys, changes_along, entries_of
 from ..results.report import Report
 from ..results.rows import Row, case_of, grouped, machine_of
+from .axes import ChangeAxis
 from .chart import Chart, Panel, Series
 from .document import Block, Bullets, Paragraph, Text
-from .plots import ChangeAxis
 
 
 def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:

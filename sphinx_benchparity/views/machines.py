@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from ..declaration.keys import Benchmark
 from ..model.record import Record
-from ..model.text import listing
+from ..model.text import listing, some
 from ..results.ranking import Flip, machine_flips, variant_flips
 from ..results.rows import Row, case_of, grouped, machine_of
 from ..results.versions import named_versions
 from .document import Block, Column, Notice, Paragraph, Table, Text
+
+_MOST_FLIPS = 6
 
 
 def differences(rows: Sequence[Row]) -> Iterator[Block]:
@@ -31,6 +33,8 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
     if told := [*map(_of_variants, variant_flips(rows)), *map(_of_machines, machine_flips(rows))]:
+        if len(told) > _MOST_FLIPS:
+            told = [*told[: _MOST_FLIPS - 1], f"There are {len(told) - _MOST_FLIPS + 1} more."]
         yield Notice("The order flips", [[each] for each in told], serious=False)
 
 
@@ -46,7 +50,7 @@ def _of_variants(flip: Flip) -> str:
 def _of_machines(flip: Flip) -> str:
     return (
         f"For {flip.row.variant.label}, {flip.first} has the lower median {flip.row.metric.title} "
-        f"at {listing(flip.first_leads)}, but {flip.second} at {listing(flip.second_leads)}. "
+        f"at {some(flip.first_leads)}, but {flip.second} at {some(flip.second_leads)}. "
         "That describes these runs; it is no verdict."
     )
 

@@ -1,81 +1,109 @@
-"""Put a report's parts together, for a directive or for the terminal."""
+"""Put a report's parts together, for a page or for the terminal."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..results.profile import explanations
 from ..results.report import Report
-from . import machines, notices, plots, profile, scorecard, source, summary
-from .document import Block, Download, Heading, Notice
+from ..results.rows import Row
+from . import machines, notices, plots, profile, provenance, scorecard, source, summary
+from .caveats import gathered_caveats
+from .document import Block, Download, Fold, Heading, Notice, Paragraph
 from .history import history
-from .provenance import provenance, shared_provenance
 from .scaling import scaling
+from .skipped import skipped_lines, without_skipped
 from .tables import tables
+from .timing import timing_method
+from .view import View
+from .wide import wide_table
 
 _AFTERWORDS = ("provenance", "source")
 
 
-def compose(report: Report, parts: Sequence[str], kinds: Sequence[str] = ("box",)) -> list[Block]:
-    if report.query.is_scorecard:
-        return list(_scorecard(report, parts, kinds))
-    return in_detail(report, parts, kinds)
+def compose(report: Report, view: View) -> list[Block]:
+    plots.check(view, report)
+    return list(_scorecard(report, view)) if report.query.is_scorecard else in_detail(report, view)
 
 
-def in_detail(report: Report, parts: Sequence[str], kinds: Sequence[str] = ()) -> list[Block]:
+def in_detail(report: Report, view: View) -> list[Block]:
     blocks: list[Block] = []
     for status in report.statuses:
         own = report.of(status)
+        ran = without_skipped(own.rows)
         blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
-        blocks += notices.warnings(own)
-        blocks += (block for part in parts for block in _part(part, own, parts, kinds))
-        blocks += _caveats(own, parts)
-        blocks += source.listings(own) if "source" in parts else ()
-        blocks += machines.differences(own.rows) if "provenance" in parts else ()
-        blocks += provenance(own.rows) if "provenance" in parts else ()
-        blocks += _download(own, parts, status.benchmark.name)
+        blocks += notices.warnings(own, view.advice)
+        blocks += (block for part in view.parts for block in _part(part, own, ran, view))
+        blocks += _footnotes(own.rows, view)
+        blocks += source.listings(own) if "source" in view.parts else ()
+        blocks += machines.differences(ran) if "provenance" in view.parts else ()
+        fields = list(provenance.provenance(own.rows if view.advice else ran))
+        blocks += _origin(ran or own.rows, fields, view, status.benchmark.name)
     return blocks
 
 
-def _scorecard(report: Report, parts: Sequence[str], kinds: Sequence[str]) -> Iterator[Block]:
-    yield from notices.warnings(report)
-    for part in parts:
+def _scorecard(report: Report, view: View) -> Iterator[Block]:
+    ran = without_skipped(report.rows)
+    yield from notices.warnings(report, view.advice)
+    for part in view.parts:
         if part == "summary":
-            yield from scorecard.summarise(report.rows)
+            yield from scorecard.summarise(ran)
+        elif part == "table" and view.wide:
+            yield from wide_table(ran, summarised=False)
         elif part == "table":
-            yield from scorecard.scorecards(report.rows)
+            yield from scorecard.scorecards(ran)
+        elif part == "plot":
+            if "ratio" in view.plots:
+                yield from plots.overview(ran, view, plots.colours(report.declaration))
+            others = tuple(kind for kind in view.plots if kind != "ratio")
+            if others or not view.plots:
+                yield from _for_each_benchmark(part, report, view._replace(plots=others))
         elif part not in _AFTERWORDS:
-            for status in report.statuses:
-                if blocks := list(_part(part, report.of(status), parts, kinds)):
-                    yield from (Heading(status.benchmark.title), *blocks)
-    yield from _caveats(report, parts)
-    yield from source.listings(report) if "source" in parts else ()
-    yield from shared_provenance(report.rows) if "provenance" in parts else ()
-    yield from _download(report, parts, "samples")
+            yield from _for_each_benchmark(part, report, view)
+    yield from _footnotes(report.rows, view)
+    yield from source.listings(report) if "source" in view.parts else ()
+    yield from _origin(ran, list(provenance.shared_provenance(ran)), view, "samples")
 
 
-def _part(part: str, report: Report, parts: Sequence[str], kinds: Sequence[str]) -> Iterator[Block]:
-    if part == "summary":
-        yield from summary.summarise(report.rows)
-        yield from machines.flips(report.rows)
-    elif part == "table":
-        yield from tables(report.rows, summarised="summary" in parts)
-        yield from scaling(report.rows)
-    elif part == "plot":
-        for kind in kinds:
-            yield from plots.charts(kind, report.rows, plots.colours(report.declaration))
-    elif part == "history":
+def _for_each_benchmark(part: str, report: Report, view: View) -> Iterator[Block]:
+    for status in report.statuses:
+        own = report.of(status)
+        if blocks := list(_part(part, own, without_skipped(own.rows), view)):
+            yield from (Heading(status.benchmark.title), *blocks)
+
+
+def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator[Block]:
+    if part == "history":
         yield from history(report, plots.colours(report.declaration))
+    elif not ran:
+        return
+    elif part == "summary":
+        yield from summary.summarise(ran, view.advice)
+        yield from machines.flips(ran)
+    elif part == "table":
+        yield from (wide_table if view.wide else tables)(ran, "summary" in view.parts)
+        yield from scaling(ran)
+    elif part == "plot":
+        yield from plots.charts(ran, view, plots.colours(report.declaration))
     elif part == "profile":
         timed = replace(report, query=replace(report.query, metrics=("time",)))
         yield from profile.as_blocks(explanations(timed.rows))
 
 
-def _caveats(report: Report, parts: Sequence[str]) -> Iterator[Block]:
-    shows_results = not set(parts) <= set(_AFTERWORDS)
-    if shows_results and (texts := notices.gathered_caveats(report.rows)):
+def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
+    if set(view.parts) <= set(_AFTERWORDS):
+        return
+    if "table" not in view.parts and (method := timing_method(rows)):  # A table says it itself.
+        yield Paragraph([method], small=True)
+    yield from skipped_lines(rows)
+    if texts := gathered_caveats(rows, advice=view.advice):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
 
 
-def _download(report: Report, parts: Sequence[str], name: str) -> Iterator[Block]:
-    if {"plot", "provenance"} & set(parts) and any(row.observations for row in report.rows):
-        yield Download("Raw samples (CSV)", f"{name}.csv", report.rows)
+def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> list[Block]:
+    has_samples = any(row.observations for row in rows)
+    samples: list[Block] = (
+        [Download("Raw samples (CSV)", f"{name}.csv", rows)] if has_samples else []
+    )
+    if "provenance" in view.parts and fields:
+        return [Fold(provenance.in_one_line(rows), [*fields, *samples])]
+    return samples if "plot" in view.parts else []

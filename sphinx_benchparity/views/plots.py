@@ -1,24 +1,52 @@
 """The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render.drawing`."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ..analysis.intervals import Estimate
 from ..declaration.keys import Declaration
-from ..model.errors import UserError
-from ..model.text import capitalized, joined, value_text
-from ..results.numbers import Scale
-from ..results.rows import Row, case_of, grouped, machine_of, varies
-from . import summary
-from .chart import Chart, Panel, Series
-from .document import plain
+from ..model.errors import UserError, unknown
+from ..model.text import listing
+from ..results.report import Report
+from ..results.rows import Row, case_of, grouped
+from . import changes, levels, summary
+from .axes import CaseAxis
+from .chart import Chart
+from .document import Block, Paragraph, Text, code, plain
+from .panels import Colours
+from .view import View
 
-Colours = Mapping[str, int]  # By variant.
+COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
+_MOST_BOXED_CASES = 6  # By default. More get lines or bars.
+_MOST_PANELS = 12
 
-COLOURS = 8
-_WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
+
+class Plot(NamedTuple):
+    title: str
+    chart: Callable[[list[Row], Colours, str], Chart]  # The text is the key that `:x:` names.
+    draws: Callable[[Row], bool]
+    marks_gaps: bool = False  # Whether it also takes the rows that it cannot draw.
+    along_a_key: bool = False
+
+
+def _is_valid(row: Row) -> bool:
+    return row.measured and row.verdict != "invalid"
+
+
+def _is_compared(row: Row) -> bool:
+    return bool(row.comparison)
+
+
+PLOTS = {
+    "box": Plot("Box plot", partial(levels.distributions, "box"), _is_valid),
+    "histogram": Plot("Histogram", partial(levels.distributions, "histogram"), _is_valid),
+    "ratio": Plot("Ratio plot", changes.intervals, _is_compared),
+    "sweep": Plot("Sweep plot", changes.sweep, _is_compared, along_a_key=True),
+    "line": Plot("Line chart", levels.lines, _is_valid, marks_gaps=True, along_a_key=True),
+    "bar": Plot("Bar chart", levels.bars, _is_valid, marks_gaps=True, along_a_key=True),
+}
+_OVERVIEW = Plot("Ratio plot", changes.overview, _is_compared, marks_gaps=True)
 
 
 def colours(declaration: Declaration) -> dict[str, int]:
@@ -27,137 +55,80 @@ def colours(declaration: Declaration) -> dict[str, int]:
     chosen: dict[str, int] = {}
     for name in dict.fromkeys(name for group in groups for name in group):
         taken = {chosen.get(other) for group in groups if name in group for other in group}
+        free = (colour for colour in range(COLOURS + len(taken)) if colour not in taken)
         uses = list(chosen.values())
-        chosen[name] = min(range(COLOURS), key=lambda colour: (colour in taken, uses.count(colour)))
+        chosen[name] = min(free, key=lambda colour: (colour // COLOURS, uses.count(colour)))
     return chosen
 
 
-def charts(kind: str, rows: Sequence[Row], colour: Colours) -> Iterator[Chart]:
-    if kind == "sweep" and rows and not rows[0].benchmark.sweep:
-        raise UserError(f"{rows[0].benchmark.name!r} sweeps nothing. Choose another :plot:.")
-    plot = PLOTS[kind]
+def check(view: View, report: Report) -> None:
+    """Options that cannot apply are mistakes, whether or not there is a result yet."""
+    if view.x and view.plots and not any(PLOTS[kind].along_a_key for kind in view.plots):
+        raise UserError("the option :x: needs the plot line, bar or sweep. Add one to :plot:.")
+    if view.log and "histogram" in view.plots:
+        raise UserError("a histogram has no log scale. Remove :scale:, or choose another :plot:.")
+    if "plot" not in view.parts:
+        return
+    for benchmark in (status.benchmark for status in report.statuses):
+        if not benchmark.sweep and (view.x or {"sweep", "line"} & set(view.plots)):
+            remedy = "Remove :x:." if view.x else "Choose another :plot:."
+            raise UserError(f"{benchmark.name!r} sweeps nothing. {remedy}")
+        if view.x and view.x not in benchmark.sweep:
+            raise UserError(f"in :x:, {unknown('swept key', view.x, benchmark.sweep)}")
+
+
+def charts(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
+    for kind in view.plots or [_fitting_kind(rows, view)]:
+        yield from _for_each_metric(PLOTS[kind], rows, view, colour)
+
+
+def overview(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
+    """One ratio plot for all the benchmarks of a scorecard."""
+    others = [row for row in rows if not row.is_baseline]
+    return _for_each_metric(_OVERVIEW, others, view, colour)
+
+
+def _fitting_kind(rows: Sequence[Row], view: View) -> str:
+    if not view.x and len(grouped(rows, case_of)) <= _MOST_BOXED_CASES:
+        return "box"
+    return "line" if CaseAxis(rows, view.x).numeric else "bar"
+
+
+def _for_each_metric(
+    plot: Plot, rows: Sequence[Row], view: View, colour: Colours
+) -> Iterator[Block]:
     for own in grouped(rows, lambda row: row.metric.name).values():
-        if shown := list(filter(plot.shows, own)):
-            title = f"{plot.title} of {own[0].metric.title} in {own[0].benchmark.title}."
-            told = " ".join(map(plain, summary.results_of(own)))
-            yield replace(plot.chart(shown, colour), description=f"{title} {told}")
+        if not (drawn := list(filter(plot.draws, own))):
+            continue
+        chart = plot.chart(own if plot.marks_gaps else drawn, colour, view.x)
+        panels = chart.panels
+        chart = replace(chart, panels=panels[:_MOST_PANELS], description=_described(plot, own))
+        if view.log:
+            _check_positive(chart, own[0])
+            chart = replace(chart, log_values=True, value_label=f"{chart.value_label} (log scale)")
+        yield chart
+        if len(panels) > _MOST_PANELS:
+            told = f"This plot shows the first {_MOST_PANELS} of {len(panels)} panels. The options "
+            names: Text = [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")]
+            yield Paragraph([told, *names, " give other views."], small=True)
 
 
-class ChangeAxis:
-    """Ratios where every row has one, and differences otherwise."""
+def _described(plot: Plot, rows: Sequence[Row]) -> str:
+    benchmarks = grouped(rows, lambda row: row.benchmark.name).values()
+    titles = [own[0].benchmark.title for own in benchmarks]
+    told = [f"{plot.title} of {rows[0].metric.title} in {listing(titles)}."]
+    for own in benchmarks:
+        told += [f"{own[0].benchmark.title}:"] if len(benchmarks) > 1 else []
+        told += map(plain, summary.results_of(own))
+    return " ".join(told)
 
-    def __init__(self, rows: Sequence[Row]) -> None:
-        metric, baseline = rows[0].metric, rows[0].benchmark.baseline.label
-        self._relative = all(row.ratio for row in rows)
-        self._scale = Scale.fitting((r.difference.value for r in rows if r.difference), metric.unit)
-        self.reference = 1 if self._relative else 0
-        title = capitalized(metric.title)
-        self.label = (
-            f"{title}, as a ratio to {baseline} (×)"
-            if self._relative
-            else self._scale.titled(f"{title}, less that of {baseline}")
+
+def _check_positive(chart: Chart, row: Row) -> None:
+    series = [each for panel in chart.panels for each in panel.series]
+    values = [estimate.value for each in series for _, estimate in each.points]
+    values += [sample for each in series for sample in each.samples]
+    if chart.reference == 0 or min(values, default=1) <= 0:
+        raise UserError(
+            f"a log scale needs values above zero, and {row.metric.name} has others here. "
+            "Remove :scale:."
         )
-
-    def estimate(self, row: Row) -> Estimate:
-        assert row.difference
-        return row.ratio if self._relative and row.ratio else row.difference.scaled(self._per_unit)
-
-    def budget(self, row: Row) -> float | None:
-        """On this axis; a budget of the other kind is converted at the baseline's median."""
-        if not row.budget or not row.comparison:
-            return None
-        limit = row.budget.limit(row.metric) * (1 if row.metric.better == "lower" else -1)
-        level = abs(row.comparison.baseline)
-        if self._relative:
-            return 1 + (limit if row.budget.relative else limit / level)
-        return limit * (level if row.budget.relative else 1) * self._per_unit
-
-    @property
-    def _per_unit(self) -> float:
-        return 1 / self._scale.size
-
-
-def _label(rows: Sequence[Row]) -> str:
-    label = rows[0].variant.label
-    return f"{label} (in doubt)" if any(row.doubts for row in rows) else label
-
-
-def _panels(
-    rows: Sequence[Row], case: Callable[[Row], str] = case_of
-) -> Iterator[tuple[str, list[Row]]]:
-    for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
-        # A plot may be copied away from its notice, so it says itself that it is out of date.
-        stale = max(row.staleness for row in own)
-        yield joined(machine if varies(rows, machine_of) else "", text, stale), own
-
-
-def _distributions(kind: str, rows: list[Row], colour: Colours) -> Chart:
-    metric = rows[0].metric
-    scale = Scale.fitting((row.median or 0 for row in rows), metric.unit)
-
-    def series(row: Row) -> Series:
-        samples = [each.value / scale.size for each in row.observations]
-        stored = row.summary and row.summary.scaled(1 / scale.size)
-        return Series(_label([row]), colour[row.variant.name], samples, summary=stored)
-
-    panels = [Panel(title, list(map(series, own))) for title, own in _panels(rows)]
-    label = scale.titled(capitalized(metric.title))
-    if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
-        return Chart("box", f"{label}, from stored medians and quartiles", panels)
-    return Chart(kind, label, panels)
-
-
-def _intervals(rows: list[Row], colour: Colours) -> Chart:
-    axis = ChangeAxis(rows)
-
-    def series(row: Row) -> Series:
-        point = [(0.0, axis.estimate(row))]
-        return Series(_label([row]), colour[row.variant.name], (), point, axis.budget(row))
-
-    panels = [Panel(title, list(map(series, own))) for title, own in _panels(rows)]
-    return Chart("ratio", axis.label, panels, axis.reference)
-
-
-def _sweep(rows: list[Row], colour: Colours) -> Chart:
-    axis = ChangeAxis(rows)
-    keys = [key for key in rows[0].values if all(key in row.values for row in rows)]
-    if not keys:  # A stale record, from before the sweep.
-        return _intervals(rows, colour)
-    key = max(keys, key=lambda key: len({value_text(row.values[key]) for row in rows}))
-    values = {value_text(row.values[key]): row.values[key] for row in rows}
-    numeric = all(type(value) in (int, float) for value in values.values())
-    position = values if numeric else {text: index for index, text in enumerate(values)}
-    least, most = min(position.values()), max(position.values())
-
-    def series(own: list[Row]) -> Series:
-        points = [(position[value_text(row.values[key])], axis.estimate(row)) for row in own]
-        budgets = {axis.budget(row) for row in own}
-        budget = budgets.pop() if len(budgets) == 1 else None
-        points.sort(key=lambda point: point[0])
-        return Series(_label(own), colour[own[0].variant.name], (), points, budget)
-
-    ticks = [(place, text) for text, place in position.items()]
-    panels = [
-        Panel(title, list(map(series, grouped(own, lambda row: row.variant.name).values())), ticks)
-        for title, own in _panels(rows, partial(case_of, without=key))
-    ]
-    logarithmic = numeric and least > 0 and most / least >= _WIDE_RANGE
-    return Chart("line", axis.label, panels, axis.reference, key, logarithmic)
-
-
-def _is_valid(row: Row) -> bool:
-    return row.measured and row.verdict != "invalid"
-
-
-class Plot(NamedTuple):
-    title: str
-    chart: Callable[[list[Row], Colours], Chart]
-    shows: Callable[[Row], bool] = lambda row: bool(row.comparison)
-
-
-PLOTS = {
-    "box": Plot("Box plot", partial(_distributions, "box"), _is_valid),
-    "histogram": Plot("Histogram", partial(_distributions, "histogram"), _is_valid),
-    "ratio": Plot("Ratio plot", _intervals),
-    "sweep": Plot("Sweep plot", _sweep),
-}

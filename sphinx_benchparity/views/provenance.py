@@ -12,6 +12,46 @@ from ..results.rows import Row, grouped, machine_of, varies
 from ..results.versions import named_versions
 from .document import Block, Fields, Styled, Text, code
 
+_MOST_PACKAGES = 4
+
+
+def in_one_line(rows: Sequence[Row]) -> str:
+    """What a reader needs first: when, on what, and with which versions."""
+    recorded = [row for row in rows if row.result.data]
+    told = []
+    for own in grouped(recorded, lambda row: (row.machine, bool(row.result.origin))).values():
+        label = f"{own[0].machine}: " if varies(recorded, machine_of) else ""
+        told += _imported_lines(own) if own[0].result.origin else [label + _measured_line(own)]
+    return " ".join(told)
+
+
+def _measured_line(rows: Sequence[Row]) -> str:
+    timed = [row for row in rows if row.case] or rows
+    records = {id(record): (row, record) for row in timed if (record := row.result.record)}.values()
+    days = sorted({f"{record.created:%Y-%m-%d}" for _, record in records})
+    when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
+    hosts = listing(list(dict.fromkeys(short_hardware(record) for _, record in records)))
+    versions = dict.fromkeys(
+        f"{name} {version}"
+        for row, record in {row.benchmark.name: (row, record) for row, record in records}.values()
+        for name, found in named_versions(row.benchmark, record).items()
+        for version in found
+    )
+    packages = [each for each in versions if not each.startswith("Python ")] or list(versions)
+    software = f", with {some(packages, _MOST_PACKAGES)}" if packages else ""
+    return f"Measured {when} on {hosts}{software}."
+
+
+def _imported_lines(rows: Sequence[Row]) -> list[str]:
+    told = []
+    for row in {row.benchmark.name: row for row in rows}.values():
+        if origin := row.result.origin:
+            host = imported_hardware(row.machine, origin)
+            when = f"on {origin.date}" if origin.date else "on an unstated date"
+            where = "unstated hardware" if host == "not stated" else host
+            told.append(f"Imported from {some(origin.files)}, measured {when} on {where}.")
+    return told
+
 
 def provenance(rows: Sequence[Row]) -> Iterator[Block]:
     for own in grouped(rows, machine_of).values():

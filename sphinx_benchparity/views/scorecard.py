@@ -10,6 +10,7 @@ from . import summary, tables
 from .document import Block, Column, Paragraph, Table, Text, muted, remark, strong
 from .timing import timing_method
 
+_MOST_NAMED = 12
 _KEY = (
     "A row's baseline shows its median, and the others their ratio to it with a 95% interval. "
     "A variant is marked best only if its interval against each of the others excludes no change."
@@ -41,31 +42,35 @@ def summarise(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
-    notes = []
+    notes, several = [], varies((row for row in rows if row.machine), machine_of)
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
-        if not any(row.measured for row in of_metric) and (why := _one_reason(of_metric)):
+        if not any(map(tables.has_figure, of_metric)) and (why := _one_reason(of_metric)):
             yield Paragraph([why], small=True)
             continue
         lines = lines_of(of_metric)
         labels = {row.variant.name: row.variant.label for row in reversed(of_metric)}
         names = list(grouped(of_metric, lambda row: row.variant.name))
-        cells = [[[_name(line, rows)], *(_cell(line, name) for name in names)] for line in lines]
+        cells = [[[_name(line, several)], *(_cell(line, name) for name in names)] for line in lines]
         for machine, own in grouped(of_metric, machine_of).items():
-            where = f" on {machine}" if _several_machines(rows) else ""
+            where = f" on {machine}" if several else ""
             complete = [line for line in lines_of(own) if is_complete(line, names)]
             if len(complete) > 1:
                 cells.append(
                     [[strong(f"Geometric mean{where}")], *(_mean(complete, n) for n in names)]
                 )
-                covered = [_name(line, own) for line in complete]
+                covered = [_name(line, False) for line in complete]
                 due = lines_of([row for row in of_metric if machine_of(row) in (machine, "")])
                 which = "every row" if len(complete) == len(due) else "; ".join(covered)
+                if which != "every row" and len(covered) > _MOST_NAMED:
+                    which = f"{len(complete)} of {len(due)} rows"
                 sound = " with no doubt" if in_doubt(own) else ""
                 covers = f"covers what every variant completed{sound}: {which}"
                 notes.append(f"The geometric mean{where} {covers}.")
         title = Column(capitalized(of_metric[0].metric.title))
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
-    told = [_KEY, *dict.fromkeys(notes), timing_method(rows)]
+    if not rows:
+        return
+    told = [_KEY, *dict.fromkeys(notes), timing_method(rows), tables.oom_note(rows)]
     yield Paragraph([" ".join(filter(None, told))], small=True)
 
 
@@ -74,14 +79,9 @@ def _one_reason(rows: Sequence[Row]) -> str:
     return "" if varies(rows, lambda row: row.reason) else summary.unmeasured(rows)
 
 
-def _name(line: Line, among: Sequence[Row]) -> str:
+def _name(line: Line, with_machine: bool) -> str:
     row = next(iter(line.values()))
-    machine = machine_of(row) if _several_machines(among) else ""
-    return joined(row.benchmark.title, case_of(row), machine)
-
-
-def _several_machines(rows: Sequence[Row]) -> bool:
-    return varies((row for row in rows if row.machine), machine_of)
+    return joined(row.benchmark.title, case_of(row), machine_of(row) if with_machine else "")
 
 
 def _cell(line: Line, name: str) -> Text:
@@ -90,6 +90,8 @@ def _cell(line: Line, name: str) -> Text:
     figure = tables.ratio_text(row) or tables.difference_text(row)
     if row.is_baseline and row.median is not None:
         figure = [numbers.quantity(row.median, row.metric.unit)]
+    if row.out_of_memory:
+        figure = ["OOM"]
     best: Text = [strong("best")] if winner(line) is row else []
     parts = filter(None, [figure, best, tables.status_text(row)])
     return [span for part in parts for span in (" ", *part)][1:]

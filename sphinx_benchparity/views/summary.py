@@ -1,15 +1,16 @@
 """The result in words."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..analysis.intervals import Estimate
-from ..model.text import capitalized, listing, sentence
+from ..model.text import capitalized, counted, listing, sentence
 from ..results import numbers
 from ..results.gate import settling
 from ..results.numbers import interval
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
+from . import gains
 from .document import Block, Bullets, Paragraph, Style, Styled, Text, strong
+from .places import Places
+from .sweeps import across_cases
 
 _SEVERALFOLD = 3  # From this ratio, a percentage is hard to picture.
 _TINY = 0.01  # Below this ratio, a percentage rounds to 100.
@@ -28,8 +29,8 @@ _VERDICT_WORDS = {
 }
 
 
-def summarise(rows: Sequence[Row]) -> Iterator[Block]:
-    results, checked = results_of(rows), outputs(rows)
+def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
+    results, checked = results_of(rows, advice), outputs(rows)
     if len(results) == 1:
         yield Paragraph([*results[0], f" {checked}".rstrip()])
     elif results:
@@ -38,7 +39,7 @@ def summarise(rows: Sequence[Row]) -> Iterator[Block]:
             yield Paragraph([checked])
 
 
-def results_of(rows: Sequence[Row]) -> list[Text]:
+def results_of(rows: Sequence[Row], advice: bool = False) -> list[Text]:
     """A sentence for each machine, metric and variant."""
     told: list[Text] = []
     for machine, on_machine in grouped(rows, machine_of).items():
@@ -49,7 +50,7 @@ def results_of(rows: Sequence[Row]) -> list[Text]:
                     told.append([f"{machine}: {text}" if lead else text])
                 continue
             for own in grouped(of_metric, lambda row: row.variant.name).values():
-                if (result := _result(own)) and [*lead, *result] not in told:
+                if (result := _result(own, advice)) and [*lead, *result] not in told:
                     told.append([*lead, *result])
     return told
 
@@ -73,32 +74,45 @@ def change(row: Row) -> tuple[str, str, str]:
     return numbers.change(row.comparison.typical, row.metric.unit)
 
 
-def _result(rows: list[Row]) -> Text:
+def _result(rows: list[Row], advice: bool) -> Text:
     """For one variant and metric, over one case or several."""
     label, baseline = rows[0].variant.label, rows[0].benchmark.baseline.label
     if rows[0].is_baseline or not rows[0].result.data:
         return []
     if wrong := [row for row in rows if row.verdict == "invalid"]:
-        where = f" at {listing([case_of(row) for row in wrong])}" if len(rows) > 1 else ""
+        where = f" at {Places(rows).covering(wrong) or 'every case'}" if len(rows) > 1 else ""
         return [f"{label} gives ", strong("different outputs"), f" from {baseline}{where}."]
     compared = [row for row in rows if row.comparison]
     if not compared:
+        if out_of_memory := _out_of_memory(rows):
+            return [f"{label} cannot be compared with {baseline}.", *out_of_memory]
         reason = rows[0].reason.removesuffix(".")
         return [f"{label} has no result for {rows[0].metric.title}: {reason}."]
-    text = _across_cases(compared) if len(compared) > 1 else _one_case(compared[0])
+    text = across_cases(compared) if len(compared) > 1 else _one_case(compared[0], advice)
     if len(compared) < len(rows):
-        text = [*text, f" That covers only {listing([case_of(row) for row in compared])}."]
+        covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
+        text = [*text, f" That covers only {covered}.", *_out_of_memory(rows)]
     if doubt := in_doubt(compared):
         text = [Styled(sentence(doubt), "doubtful"), " ", *text]
     stale = max(row.staleness for row in compared)
     return [*text, f" This is {stale}."] if stale else text
 
 
-def _one_case(row: Row) -> Text:
+def _out_of_memory(rows: Sequence[Row]) -> list[str]:
+    told = []
+    for variant in (rows[0].benchmark.baseline, rows[0].variant):
+        runs = (row.case.runs.get(variant.name) for row in rows if row.case)
+        if count := sum(run.out_of_memory for run in runs if run):
+            where = f" in {counted(count, 'case')}" if len(rows) > 1 else ""
+            told.append(f" {variant.label} runs out of memory{where}.")
+    return told
+
+
+def _one_case(row: Row, advice: bool) -> Text:
     assert row.difference
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
     texts = change(row)
-    ending = f"{_against_budget(row)}."
+    ending = f"{_against_budget(row, advice)}."
     if row.below_resolution:
         resolution = numbers.quantity(metric.resolution, metric.unit)
         same = f" {metric.title} as {baseline}, at a resolution of {resolution}"
@@ -119,6 +133,15 @@ def _one_case(row: Row) -> Text:
     per = f" per {metric.per}" if metric.per else ""
     if row.ratio:
         ending = f", or {numbers.difference(row.difference, metric.unit)[0]}{per}{ending}"
+    if row.speedup and gains.is_large_gain(row):
+        texts = numbers.times(row.speedup)
+        how = strong(f"{texts[0]} {gains.better_word(metric)}")
+        ending = f" than {baseline} ({interval(texts, row.speedup)}){ending}"
+        if metric.name == "time":
+            return [f"{label} is ", how, ending]
+        if gains.is_speed(metric):
+            return [f"In {metric.title}, {label} is ", how, ending]
+        return [f"{label} has ", how, f" {metric.title}{ending}"]
     if row.ratio and not _TINY < row.ratio.value < _SEVERALFOLD:
         texts = numbers.times(row.ratio)
         ending = f" {baseline} ({interval(texts, row.ratio)}){ending}"
@@ -132,46 +155,13 @@ def _one_case(row: Row) -> Text:
     return [f"{label} has ", how, f" {metric.title} than {baseline} ({detail}){ending}"]
 
 
-def _against_budget(row: Row) -> str:
+def _against_budget(row: Row, advice: bool) -> str:
     if not row.budget or not row.verdict:
         return ""
-    if row.verdict == "inconclusive" and not row.doubts:
+    if row.verdict == "inconclusive" and advice and not row.doubts:
         return f", inconclusive against the budget of {row.budget.text}: {settling(row)}"
     verdict = "inconclusive against" if row.verdict == "inconclusive" else row.verdict
     return f", {verdict} the budget of {row.budget.text}"
-
-
-def _across_cases(rows: list[Row]) -> Text:
-    first = rows[0]
-    relative = all(row.ratio for row in rows)
-
-    def estimate(row: Row) -> Estimate:
-        chosen = row.ratio if relative else row.difference
-        assert chosen
-        return chosen
-
-    def end(row: Row) -> Text:
-        unit = row.metric.unit
-        texts = (
-            numbers.percent(estimate(row)) if relative else numbers.difference(estimate(row), unit)
-        )
-        return [strong(texts[0]), f" at {case_of(row)} ({interval(texts, estimate(row))})"]
-
-    lowest, *_, highest = sorted(rows, key=lambda row: estimate(row).value)
-    text: list[str | Styled] = [
-        f"{first.variant.label} differs from {first.benchmark.baseline.label} in "
-        f"{first.metric.title} by between ",
-        *end(lowest),
-        " and ",
-        *end(highest),
-        ".",
-    ]
-    if first.budget:
-        tally = Counter(str(row.verdict) for row in rows)
-        parts = [f"{name} in {count}" for name, count in sorted(tally.items(), reverse=True)]
-        outcome = f"{listing(parts)} of {len(rows)} cases"
-        text.append(f" Against the budget of {first.budget.text}, it is {outcome}.")
-    return text
 
 
 def outputs(rows: Sequence[Row]) -> str:

@@ -6,7 +6,7 @@ from ..analysis.intervals import Estimate
 from ..results import numbers
 from ..results.numbers import Scale
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
-from . import summary
+from . import gains, summary
 from .document import Block, Column, Paragraph, Styled, Table, Text, muted, remark
 from .timing import timing_method
 
@@ -21,13 +21,45 @@ def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     recorded = [row for row in rows if row.result.data]
     shown = False
     for of_metric in grouped(recorded, lambda row: row.metric.name).values():
-        if any(row.measured for row in of_metric):
+        if any(map(has_figure, of_metric)):
             shown = True
             yield _table(of_metric)
         elif not summarised and (why := summary.unmeasured(of_metric)):
             yield Paragraph([why], small=True)
-    if shown and (method := f"{timing_method(recorded)} {_method(recorded)}".strip()):
-        yield Paragraph([method], small=True)
+    if shown and (told := method(recorded)):
+        yield Paragraph([told], small=True)
+
+
+def method(rows: Sequence[Row]) -> str:
+    """What a reader of a table must know of how its figures came about."""
+    return " ".join(filter(None, [timing_method(rows), _method(rows), oom_note(rows)]))
+
+
+def has_figure(row: Row) -> bool:
+    return row.measured or row.out_of_memory
+
+
+def oom_note(rows: Sequence[Row]) -> str:
+    return "OOM means out of memory." if any(row.out_of_memory for row in rows) else ""
+
+
+def median_text(row: Row, scale: Scale) -> Text:
+    if row.out_of_memory:
+        return ["OOM"]
+    return [] if row.median is None else [scale.number(row.median)]
+
+
+def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
+    """Speed-ups for a rate, or where a gain in time is large. Otherwise ratios."""
+    metric = rows[0].metric
+    speed_ups = metric.rate_of or (metric.is_time and any(map(gains.is_large_gain, rows)))
+
+    def cell(row: Row) -> Text:
+        if row.is_baseline:
+            return [muted("baseline")]
+        return times_text(row.speedup) if speed_ups and row.speedup else ratio_text(row)
+
+    return Column("Speed-up" if speed_ups else "Ratio", numeric=True), cell
 
 
 def ratio_text(row: Row) -> Text:
@@ -58,11 +90,15 @@ def status_text(row: Row) -> Text:
     if verdict := summary.verdict(row):
         has_budget = row.budget and row.verdict != "invalid"
         text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
+    elif row.out_of_memory:
+        text = []
     elif not row.measured:
         how = "failed" if row.run and row.run.status == "failed" else "not measured"
         return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
     elif not row.comparison and not row.is_baseline:
-        return [remark(f"not compared: {row.reason}")]
+        baseline = row.case.runs.get(row.benchmark.baseline.name) if row.case else None
+        why = "the baseline is OOM" if baseline and baseline.out_of_memory else row.reason
+        text = [remark(f"not compared: {why}")]
     if doubt := in_doubt([row]):
         text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
     if row.out_of_date:
@@ -111,16 +147,11 @@ def _table(rows: list[Row]) -> Table:
         (Column("Variant"), lambda row: [row.variant.label]),
         (
             Column(level.titled(f"Median {metric.title}"), numeric=True),
-            lambda row: [] if row.median is None else [level.number(row.median)],
+            lambda row: median_text(row, level),
         ),
     ]
     if has_ratios:
-        columns.append(
-            (
-                Column("Ratio", numeric=True),
-                lambda row: [muted("baseline")] if row.is_baseline else ratio_text(row),
-            )
-        )
+        columns.append(ratio_column(rows))
     if any(row.difference for row in rows):
         columns.append((Column(gap.titled("Difference"), numeric=True), difference))
     if any(map(status_text, rows)):

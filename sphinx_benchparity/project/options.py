@@ -1,0 +1,83 @@
+"""The options of a directive, or of a marker in a Markdown file, read and checked."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..model.errors import UserError, unknown
+from ..results.query import Query, filters, words
+
+if TYPE_CHECKING:
+    from ..views.view import View
+
+OPTIONS = (
+    *("metrics", "show", "plot", "x", "scale", "layout", "case", "machine", "variants"),
+    *("caption", "name", "class"),
+)
+PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
+DEFAULT_PARTS = PARTS[:4]
+
+
+class Options(NamedTuple):
+    target: str
+    given: tuple[tuple[str, str], ...]
+
+    def query(self) -> Query:
+        return Query(
+            names=words(self.target),
+            metrics=self.listed("metrics"),
+            case=filters(self.text("case")),
+            machines=self._machines_in_option(),
+            variants=self.listed("variants"),
+        )
+
+    def view(self) -> "View":
+        """Raises if an option is mistaken."""
+        from ..views.plots import PLOTS
+        from ..views.view import View
+
+        for name, value in self.given:
+            if name not in OPTIONS:
+                raise UserError(unknown("option", name, OPTIONS))
+            if not value.strip():
+                raise UserError(f"the option :{name}: needs a value.")
+        _check_choices("part", self.listed("show"), PARTS)
+        _check_choices("plot", self.listed("plot"), PLOTS)
+        layout, scale = self.text("layout") or "long", self.text("scale") or "linear"
+        _check_choices("layout", [layout], ("long", "wide"))
+        _check_choices("scale", [scale], ("linear", "log"))
+        x = self.text("x").strip('"')
+        return View(self.parts(), self.listed("plot"), layout == "wide", x, scale == "log")
+
+    def machines(self) -> tuple[str, ...]:
+        """Those that a directive's option or a role's filters name."""
+        pairs = (word.partition("=") for word in words(self.target))
+        in_filters = (value.strip('"') for key, _, value in pairs if key == "machine")
+        return (*self._machines_in_option(), *in_filters)
+
+    def parts(self) -> tuple[str, ...]:
+        if shown := self.listed("show"):
+            return shown
+        asks_for_plot = any(map(self.text, ("plot", "x", "scale")))
+        has_plot = asks_for_plot or not Query(words(self.target)).is_scorecard
+        return tuple(part for part in DEFAULT_PARTS if part != "plot" or has_plot)
+
+    def shows_a_figure(self) -> bool:
+        return not {"plot", "history"}.isdisjoint(self.parts())
+
+    def text(self, option: str) -> str:
+        return dict(self.given).get(option, "").strip()
+
+    def listed(self, option: str) -> tuple[str, ...]:
+        return tuple(word.strip('"') for word in words(self.text(option)))
+
+    def _machines_in_option(self) -> tuple[str, ...]:
+        """A no-break space is part of a name, even without quotes."""
+        text = re.sub(r"(?<=[^\s,])\N{NO-BREAK SPACE}(?=[^\s,])", "\0", self.text("machine"))
+        return tuple(word.strip('"').replace("\0", " ") for word in words(text))
+
+
+def _check_choices(kind: str, given: Sequence[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise UserError(unknown(kind, name, known))

@@ -1,0 +1,34 @@
+"""How a variant looks in every plot. Colour is never the only difference."""
+
+import re
+import textwrap
+from typing import NamedTuple
+
+INK = "#1a1b1c"  # Becomes the page's text colour in HTML.
+# After Okabe and Ito, with a grey and a darker yellow that show on both white and black.
+_PALETTE = ("#1F83C2", "#D98E00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#8C8C8C", "#A39A00")
+_MARKERS = "osD^vPX*<>phd"
+_DASHES = ("-", "-.", ":")  # A budget has "--".
+_HATCHES = (
+    *("", "////", "....", "xxxx", "\\\\\\\\", "----", "||||", "++++"),
+    *("oo", "//", "\\\\", "xx", "**", "..", "++", "OO", "//..", "--..", "||.."),
+)
+
+
+class Look(NamedTuple):
+    colour: str
+    marker: str
+    dashes: str
+    hatch: str
+
+
+def look(number: int) -> Look:
+    turn, colour = divmod(number, len(_PALETTE))
+    marker, hatch = _MARKERS[number % len(_MARKERS)], _HATCHES[number % len(_HATCHES)]
+    return Look(_PALETTE[colour], marker, _DASHES[turn % len(_DASHES)], hatch)
+
+
+def wrapped(text: str, width: int) -> str:
+    """Of a long text it keeps the end too, where a label has its marks."""
+    lines = textwrap.wrap(re.sub(r"[\x00-\x1f]", " ", text), width)
+    return "\n".join([f"{lines[0]}…", *lines[-2:]] if len(lines) > 3 else lines)

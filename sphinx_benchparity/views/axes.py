@@ -1,0 +1,104 @@
+"""A plot's axes: changes from the baseline, and the cases of a sweep."""
+
+import math
+from collections.abc import Sequence
+
+from ..analysis.intervals import Estimate
+from ..model.text import capitalized, case_text, listing, value_text
+from ..results.numbers import Scale
+from ..results.rows import Row, grouped, varies
+
+_WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
+
+
+class ChangeAxis:
+    """Ratios where every row has one, and differences otherwise."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        metric, baseline = rows[0].metric, rows[0].benchmark.baseline.label
+        if varies(rows, lambda row: row.benchmark.baseline.label):
+            baseline = "each row's baseline"
+        self._relative = all(row.ratio for row in rows)
+        self._scale = Scale.fitting((r.difference.value for r in rows if r.difference), metric.unit)
+        self.reference = 1 if self._relative else 0
+        title = capitalized(metric.title)
+        self.label = (
+            f"{title}, as a ratio to {baseline} (×)"
+            if self._relative
+            else self._scale.titled(f"{title}, less that of {baseline}")
+        )
+
+    def estimate(self, row: Row) -> Estimate:
+        assert row.difference
+        return row.ratio if self._relative and row.ratio else row.difference.scaled(self._per_unit)
+
+    def budget(self, row: Row) -> float | None:
+        """On this axis; a budget of the other kind is converted at the baseline's median."""
+        if not row.budget or not row.comparison:
+            return None
+        limit = row.budget.limit(row.metric) * (1 if row.metric.better == "lower" else -1)
+        level = abs(row.comparison.baseline)
+        if self._relative:
+            return 1 + (limit if row.budget.relative else limit / level)
+        return limit * (level if row.budget.relative else 1) * self._per_unit
+
+    @property
+    def _per_unit(self) -> float:
+        return 1 / self._scale.size
+
+
+class CaseAxis:
+    """One swept key, and any that are paired with it. The other keys make panels."""
+
+    def __init__(self, rows: Sequence[Row], key: str = "") -> None:
+        self.key = key or max(rows[0].values, key=lambda each: _fitness(rows, each))
+        groups = grouped(rows, lambda row: _text(row, self.key))
+        self._paired = [
+            other
+            for other in rows[0].values
+            if other != self.key
+            and _varies(rows, other)
+            and not any(_varies(own, other) for own in groups.values())
+        ]
+        self._firsts = {text: own[0] for text, own in groups.items()}
+        self.numeric = _is_numeric(rows, self.key)
+        self.label = ", and below it ".join(filter(None, [self.key, listing(self._paired)]))
+        self._places = {
+            text: row.values[self.key] if self.numeric else index
+            for index, (text, row) in enumerate(self._firsts.items())
+        }
+        least, most = min(self._places.values()), max(self._places.values())
+        self.logarithmic = self.numeric and least > 0 and most / least >= _WIDE_RANGE
+
+    def place(self, row: Row) -> float:
+        return float(self._places[_text(row, self.key)])
+
+    def tick(self, row: Row) -> str:
+        return "\n".join(_text(row, key) for key in (self.key, *self._paired))
+
+    def ticks(self) -> list[tuple[float, str]]:
+        return sorted((self.place(row), self.tick(row)) for row in self._firsts.values())
+
+    def panel(self, row: Row) -> str:
+        on_axis = (self.key, *self._paired)
+        return case_text({key: value for key, value in row.values.items() if key not in on_axis})
+
+
+def _fitness(rows: Sequence[Row], key: str) -> tuple[int, bool, bool]:
+    """The key with most values wins. Of equals, a number that rises from case to case."""
+    values = list({_text(row, key): row.values[key] for row in rows}.values())
+    numeric = _is_numeric(rows, key)
+    return len(values), numeric, numeric and values == sorted(values)
+
+
+def _is_numeric(rows: Sequence[Row], key: str) -> bool:
+    values = (row.values[key] for row in rows)
+    return all(type(value) in (int, float) and math.isfinite(value) for value in values)
+
+
+def _varies(rows: Sequence[Row], key: str) -> bool:
+    return varies(rows, lambda row: _text(row, key))
+
+
+def _text(row: Row, key: str) -> str:
+    return value_text(row.values[key])

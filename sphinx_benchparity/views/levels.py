@@ -1,0 +1,88 @@
+"""Plots of absolute values: their distributions, and lines and bars with intervals."""
+
+from collections.abc import Callable, Sequence
+
+from ..model.text import capitalized
+from ..results.numbers import Scale
+from ..results.rows import Row, case_of, grouped, varies
+from .axes import CaseAxis
+from .chart import Chart, Panel, Series
+from .panels import Colours, by_variant, flaw, label, panels
+
+_MOST_BARS = 36  # In one panel.
+
+
+def distributions(kind: str, rows: list[Row], colour: Colours, _: str) -> Chart:
+    scale, title = _scale(rows)
+
+    def series(row: Row) -> Series:
+        samples = [each.value / scale.size for each in row.observations]
+        stored = row.summary and row.summary.scaled(1 / scale.size)
+        return Series(label([row]), colour[row.variant.name], samples, summary=stored)
+
+    shown = [Panel(name, list(map(series, own))) for name, own in panels(rows)]
+    if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
+        return Chart("box", f"{title}, from stored medians and quartiles", shown)
+    return Chart(kind, title, shown)
+
+
+def lines(rows: list[Row], colour: Colours, key: str) -> Chart:
+    axis, maker = CaseAxis(rows, key), _SeriesMaker(rows, colour)
+    ticks = axis.ticks()
+    shown = [
+        Panel(name, maker.series(own, axis.place), ticks) for name, own in panels(rows, axis.panel)
+    ]
+    return Chart("line", maker.title, shown, None, axis.label, axis.logarithmic)
+
+
+def bars(rows: list[Row], colour: Colours, key: str) -> Chart:
+    maker = _SeriesMaker(rows, colour)
+    if not key and not varies(rows, case_of):
+        alone = [Panel(name, maker.series(own, lambda _: 0, True)) for name, own in panels(rows)]
+        return Chart("bar", maker.title, alone, None)
+    axis, shown = CaseAxis(rows, key), []
+    most = max(1, _MOST_BARS // len(by_variant(rows)))
+    for name, own in panels(rows, axis.panel):
+        groups = list(grouped(sorted(own, key=axis.place), axis.tick).values())
+        for start in range(0, len(groups), most):
+            shown.append(_columns(name, groups[start : start + most], axis, maker))
+    return Chart("columns", maker.title, shown, None, axis.label)
+
+
+class _SeriesMaker:
+    def __init__(self, rows: Sequence[Row], colour: Colours) -> None:
+        self._scale, title = _scale(rows)
+        self.title = f"{title}, {rows[0].metric.better} is better"
+        self._colour = colour
+        self._labels = {name: label(own) for name, own in by_variant(rows).items()}
+
+    def series(
+        self, rows: Sequence[Row], place: Callable[[Row], float], alone: bool = False
+    ) -> list[Series]:
+        """`alone` is for bars that have their labels beside them, and no legend."""
+        made = []
+        for name, own in by_variant(sorted(rows, key=place)).items():
+            per_unit = 1 / self._scale.size
+            points = [(place(row), row.level.scaled(per_unit)) for row in own if row.level]
+            notes = [(place(row), self._note(row)) for row in own]
+            text = own[0].variant.label if alone else self._labels[name]
+            made.append(Series(text, self._colour[name], (), points, notes=notes))
+        return made
+
+    def _note(self, row: Row) -> str:
+        number = self._scale.number(row.level.value) if row.level else ""
+        return f"{number} {flaw(row)}".strip()
+
+
+def _columns(name: str, groups: list[list[Row]], axis: CaseAxis, maker: _SeriesMaker) -> Panel:
+    places = {axis.tick(own[0]): index for index, own in enumerate(groups)}
+    series = maker.series(
+        [row for own in groups for row in own], lambda row: places[axis.tick(row)]
+    )
+    return Panel(name, series, [(index, tick) for tick, index in places.items()])
+
+
+def _scale(rows: Sequence[Row]) -> tuple[Scale, str]:
+    metric = rows[0].metric
+    scale = Scale.fitting((row.median or 0 for row in rows), metric.unit)
+    return scale, scale.titled(capitalized(metric.title))

@@ -1,0 +1,45 @@
+"""What all plots share. One may be copied away from its notices, so it marks its own flaws."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from ..model.text import joined
+from ..results.rows import Row, case_of, grouped, machine_of, varies
+
+Colours = Mapping[str, int]  # By variant.
+
+_SERIOUS = ("in doubt", "outputs differ", "failed", "OOM")
+
+
+def panels(
+    rows: Sequence[Row], case: Callable[[Row], str] = case_of
+) -> Iterator[tuple[str, list[Row]]]:
+    """Each with its title."""
+    several = varies(rows, machine_of)
+    for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
+        stale = max(row.staleness for row in own)
+        yield joined(machine if several else "", text, stale), own
+
+
+def by_variant(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    return grouped(rows, lambda row: row.variant.name)
+
+
+def flaw(row: Row) -> str:
+    if row.verdict == "invalid":
+        return "outputs differ"
+    if row.out_of_memory:
+        return "OOM"
+    if not row.measured:
+        return "failed" if row.run and row.run.status == "failed" else "not measured"
+    return "in doubt" if row.doubts else ""
+
+
+def label(rows: Sequence[Row]) -> str:
+    """For one variant."""
+    flaws = [flaw(row) for row in rows]
+    marks = [
+        mark if flaws.count(mark) == len(rows) else f"{mark} in {flaws.count(mark)} of {len(rows)}"
+        for mark in _SERIOUS
+        if mark in flaws
+    ]
+    return f"{rows[0].variant.label} ({', '.join(marks)})" if marks else rows[0].variant.label

@@ -1,0 +1,39 @@
+"""Naming some of a report's benchmarks, machines and cases, in few words however many they are."""
+
+from collections.abc import Sequence
+
+from ..model.text import case_text, joined
+from ..results.rows import Row, machine_of, varies
+
+_MOST_LISTED = 6
+
+Place = tuple[str, ...]
+
+
+class Places:
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._titles = varies(rows, lambda row: row.benchmark.title)
+        self._machines = varies((row for row in rows if row.machine), machine_of)
+        self._cases = varies(rows, lambda row: case_text(row.values))
+        self._all = [set(place) for place in dict.fromkeys(map(self._of, rows))]
+
+    def name(self, row: Row) -> str:
+        return joined(*self._of(row))
+
+    def covering(self, rows: Sequence[Row]) -> str:
+        """Like "dtype=bf16", or "size=1; size=2". Empty if they are everywhere."""
+        places = list(dict.fromkeys(map(self._of, rows)))
+        if len(places) == len(self._all):
+            return ""
+        common = [part for part in places[0] if all(part in place for place in places)]
+        if sum(place.issuperset(common) for place in self._all) == len(places):
+            return joined(*common)
+        rest = len(places) - _MOST_LISTED
+        listed = "; ".join(joined(*place) for place in places[:_MOST_LISTED])
+        return f"{listed} and {rest} more" if rest > 0 else listed
+
+    def _of(self, row: Row) -> Place:
+        parts = [row.benchmark.title] if self._titles else []
+        parts += [row.machine] if self._machines and row.machine else []
+        parts += [case_text({key: value}) for key, value in row.values.items() if self._cases]
+        return tuple(parts)

@@ -1,0 +1,69 @@
+"""A whole sweep in one table: a row per case and variant, and a column per metric."""
+
+from collections.abc import Iterator, Sequence
+
+from ..model.text import capitalized, value_text
+from ..results.numbers import Scale
+from ..results.ranking import Line
+from ..results.rows import Row, grouped, machine_of, varies
+from . import summary, tables
+from .document import Block, Column, Paragraph, Table, Text, muted, plain
+
+Cells = tuple[Column, list[Text]]
+
+
+def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
+    recorded = [row for row in rows if row.result.data]
+    shown = []
+    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
+        if any(map(tables.has_figure, of_metric)):
+            shown += of_metric
+        elif not summarised and (why := summary.unmeasured(of_metric)):
+            yield Paragraph([why], small=True)
+    if not shown:
+        return
+    by_variant = grouped(shown, lambda row: (row.place, row.variant.name)).values()
+    lines = [{row.metric.name: row for row in own} for own in by_variant]
+    columns = list(_names([own[0] for own in by_variant]))
+    for index, own in enumerate(grouped(shown, lambda row: row.metric.name).values()):
+        columns += _figures(own, lines, compared=index == 0)
+    columns.append((Column("Verdict"), list(map(_status, lines))))
+    used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
+    yield Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
+    yield Paragraph([f"Figures are medians. {tables.method(shown)}".strip()], small=True)
+
+
+def _names(rows: Sequence[Row]) -> Iterator[Cells]:
+    """A case is named in its first row only."""
+    firsts = {id(own[0]) for own in grouped(rows, lambda row: row.place).values()}
+    if varies(rows, lambda row: row.benchmark.name):
+        yield Column("Benchmark"), [[r.benchmark.title] if id(r) in firsts else [] for r in rows]
+    if varies(rows, machine_of):
+        yield Column("Machine"), [[machine_of(r)] if id(r) in firsts else [] for r in rows]
+    for key in dict.fromkeys(key for row in rows for key in row.values):
+        cells: list[Text] = [
+            [value_text(row.values[key])] if id(row) in firsts and key in row.values else []
+            for row in rows
+        ]
+        yield Column(key), cells
+    yield Column("Variant"), [[row.variant.label] for row in rows]
+
+
+def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iterator[Cells]:
+    metric = rows[0].metric
+    scale = Scale.fitting((row.median for row in rows if row.median is not None), metric.unit)
+    own = [line.get(metric.name) for line in lines]
+    title = Column(scale.titled(capitalized(metric.title)), numeric=True)
+    yield title, [tables.median_text(row, scale) if row else [] for row in own]
+    if compared and any(row.ratio for row in rows):
+        column, cell = tables.ratio_column(rows)
+        yield column, [cell(row) if row else [] for row in own]
+
+
+def _status(line: Line) -> Text:
+    """Once if it holds for every metric, and otherwise for each by name."""
+    texts = {row.metric.title: tuple(tables.status_text(row)) for row in line.values()}
+    if len(set(texts.values())) == 1:
+        return next(iter(texts.values()))
+    named = ([muted(f"{title}: "), *text] for title, text in texts.items() if text)
+    return [part for text in named for part in ("; ", *text)][1:]
