@@ -36,6 +36,24 @@ def test_a_wide_table_of_rates_becomes_a_sweep(project):
     assert "unknown N '9'" in project.run("show", "--case", "N=9").err
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"```csv\n{WIDE}```\n",
+        WIDE + "* Lower clocks\n",
+        WIDE.replace("GB/s", "GB/S"),
+        WIDE.replace("(", "\N{FULLWIDTH LEFT PARENTHESIS}"),
+        WIDE.replace("\n", "\n-,-,-\n", 1),
+        "| " + WIDE.replace("\n", "\n--:,--:,--:\n", 1).replace(",", " | ").replace("\n", " |\n| "),
+    ],
+    ids=["fence", "footnote", "capitals", "brackets", "dashes", "markdown"],
+)
+def test_a_sweep_as_people_paste_it(project, content):
+    table(project, content, 'by = ["N"]')
+    found = [(row["case"]["N"], row["median"]) for row in project.rows(variant="new")]
+    assert found == [(256, 2e11), (512, 4e11), (1024, 5e11)]
+
+
 def test_where_picks_rows_of_a_long_table(project):
     table(project, LONG, COLUMNS + ', where = { kernel = "norm", metric_unit = "ms" }')
     rows = project.rows(variant="new")
@@ -102,6 +120,7 @@ def test_a_case_is_named_as_its_cell_means_it(project, texts, values):
         (WIDE + "1024,1,1", 'by = ["N"]', "t.csv:4: 'OOM' is not a number"),
         ("N,old,new\n256.0,1,2", 'by = ["N"]', "may hold times or rates"),
         ("old (GB/s),new (ms)\n1,2", "", "would compare rates in B/s with times"),
+        (LONG.replace("ms", "ms."), COLUMNS, "t.csv:2: 'ms.' is an unknown unit"),
         (LONG, COLUMNS, "t.csv:6: mixes times and sizes"),
         (LONG, COLUMNS + ', unit = "GB/s", where = { metric_unit = "ms" }', "t.csv:2: gives times"),
         (LONG, COLUMNS + ', where = { kernel = "nrom" }', "kernel=nrom. Did you mean 'norm'?"),

@@ -92,7 +92,9 @@ def _one_by_one(
 def _unit_in(text: str, declared: str) -> str | None:
     if is_rate(declared) and cells.plain(text) == cells.plain(declared):
         return cells.rate_named(text) or declared
-    return cells.rate_named(text) or cells.quantity(f"1 {text}", ".")[1]
+    if not (unit := cells.measure_named(text)):
+        raise UserError(f"{text!r:.60} is an unknown unit. Use one like s, ms, us, MiB or GB/s.")
+    return unit
 
 
 def _holds_a_rate(text: str) -> bool:

@@ -92,7 +92,8 @@ def rate_in(text: str) -> str | None:
 
 def split_header(text: str) -> tuple[str, str | None]:
     """The name and the unit in "Time (ms)", "time [ms]", "time_ms" or "Fused (GB/s)"."""
-    if (found := _BRACKETED.fullmatch(" ".join(text[:500].split()))) and rate_in(found[2]):
+    cased = " ".join(unicodedata.normalize("NFKC", text[:500]).split())  # Gb/s is not GB/s.
+    if (found := _BRACKETED.fullmatch(cased)) and rate_in(found[2]):
         return name_key(found[1]), rate_named(found[2])
     key = name_key(text)[:500]
     if (found := _BRACKETED.fullmatch(key)) and (unit := unit_named(found[2])):

@@ -126,7 +126,7 @@ def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> l
     if layout.by:  # A row with neither a value nor a case is a remark.
         keys = (own.texts(each) for each in (layout.value, *layout.by.values()))
         own = own.keeping(list(map(any, zip(*keys, strict=True))))
-        own = own.without(own.remarks.keys() & _footnotes(own))
+        own = own.without(_footnotes(own))
     else:
         own = without_padding(own, layout.value)
     theirs = set(map(sheet.column, rivals))
@@ -138,7 +138,8 @@ def _footnotes(rows: Sheet) -> set[int]:
     """Rows with only a first cell, in a column of numbers."""
     if len(rows.words(0)) == len(rows.distinct(0)):
         return set()
-    return {line for line, row in rows.rows(0, rows.words(0)) if not any(row[1:])}
+    words = itertools.filterfalse(cells.looks_numeric, rows.words(0))
+    return {line for line, row in rows.rows(0, words) if not any(row[1:])}
 
 
 def _unknown_columns(sheet: Sheet, layout: Layout) -> list[int]:

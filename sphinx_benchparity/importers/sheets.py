@@ -126,7 +126,7 @@ def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
     """The first rows that may be a header. The very first may start like a comment."""
     lines, rows = _rows("\n".join(text.split("\n", 2000)[:2000]), delimiter)
     stripped = ((line, list(map(str.strip, row))) for line, row in zip(lines, rows, strict=True))
-    filled = enumerate(each for each in stripped if any(each[1]))
+    filled = enumerate(each for each in stripped if not _is_blank(each[1]))
     return [each for n, each in filled if not n or not each[1][0].startswith("# ")][
         :_MOST_TITLE_LINES
     ]
@@ -161,14 +161,19 @@ def _lines_without_data(sheet: Sheet) -> Iterator[int]:
         text for text in sheet.words(0) if text.startswith("# ") or cells.plain(text) == names[0]
     ]
     starts += sheet.header[:1] if sheet.header[0][:1].isdigit() else []
-    ends = [text for text in sheet.words(len(names) - 1) if not text]
+    ends = [text for text in sheet.words(len(names) - 1) if _is_blank([text])]
     suspects = sheet.rows(0, starts), sheet.rows(len(names) - 1, ends)
     for line, row in itertools.chain(*suspects):
         is_comment = row[0].startswith("# ")
         if is_comment or (row[0][:1].isalpha() and not row[len(names) - 1]):
             sheet.remarks[line] = " ".join(row)
-        if is_comment or not any(row) or list(map(cells.plain, row[: len(names)])) == names:
+        if is_comment or _is_blank(row) or list(map(cells.plain, row[: len(names)])) == names:
             yield line
+
+
+def _is_blank(row: Cells) -> bool:
+    """Empty, or a rule like the one under the header of a Markdown table."""
+    return not "".join(row).strip("-:")
 
 
 def _rows(text: str, delimiter: str) -> tuple[list[int], list[Cells]]:

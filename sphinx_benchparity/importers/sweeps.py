@@ -41,7 +41,8 @@ class Sweep:
             kept = rows.only(column, self._matching(name, column))
             if not kept.lines:
                 wanted = self._where[name]
-                advice = suggest(value_text(wanted[0]), dict.fromkeys(rows.texts(column)))
+                present = filter(None, rows.distinct(column))
+                advice = suggest(value_text(wanted[0]), present) or "That column is empty."
                 told = case_text({name: " or ".join(map(value_text, wanted))})
                 raise UserError(f"has no row for {variant!r} where {told}. {advice}")
             rows = kept

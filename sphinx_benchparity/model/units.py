@@ -34,7 +34,7 @@ BYTE_RATES: Mapping[str, float] = {
 FLOP_RATES: Mapping[str, float] = {f"{prefix}FLOP/s": size for prefix, size in _PREFIXES.items()}
 FRACTIONS: Mapping[str, float] = {"%": 0.01}
 
-_PER_SECOND = r" ?(?:/|[ _]per[ _]) ?(?:s|sec|second)"
+_PER_SECOND = r"(?i: ?(?:/|[ _]per[ _]) ?(?:s|sec|second))"
 _BYTE_RATE = re.compile(rf"([kKMGTP]?i?)B(?:ytes?)?{_PER_SECOND}")
 _FLOP_RATE = re.compile(rf"(?i)([kmgtp]?)flop(?:s?{_PER_SECOND}|(?-i:S))")
 _COUNT_RATE = re.compile(rf"(?:([kKMG]) )?(?i:([a-z][a-z_]*?){_PER_SECOND})")
