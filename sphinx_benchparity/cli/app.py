@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, results, scaffold, trying
+from . import cache, results, scaffold, syncing, trying
 from .arguments import Config
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(trying.run)
 app.command()(results.show)
 app.command()(results.check)
 app.command()(results.explain)
+app.command()(syncing.sync)
 app.add_typer(cache.app, name="cache")
 
 

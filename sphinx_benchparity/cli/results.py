@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from ..model.errors import UserError
 from ..project import Project
 from ..results.query import Query, words
 from .arguments import Cases, Config, Names, complete_benchmark, open_project, query_of
 from .output import say
 
 if TYPE_CHECKING:
+    from ..results.report import Report
     from ..views.document import Block
 
 
@@ -20,9 +22,10 @@ _FORMAT = typer.Option("--format", help="How to print it.")
 def show(
     context: typer.Context,
     names: Names = None,
-    form: Annotated[Literal["table", "markdown", "csv", "json"], _FORMAT] = "table",
+    form: Annotated[Literal["table", "markdown", "html", "csv", "json"], _FORMAT] = "table",
     cases: Cases = None,
     metrics: Annotated[str, typer.Option(help="Only these, like 'time/epoch,gpu_memory'.")] = "",
+    plot: Annotated[str, typer.Option(help="For HTML, these plots, like 'line,ratio'.")] = "",
     config: Config = None,
 ) -> None:
     """Print results. Several names or a glob give a scorecard."""
@@ -30,6 +33,8 @@ def show(
     from ..views import page
     from ..views.view import View
 
+    if plot and form != "html":
+        raise UserError("only HTML has plots. Add --format html, or remove --plot.")
     project = open_project(context)
     query = replace(query_of(project, names, cases), metrics=words(metrics))
     if form in ("csv", "json"):
@@ -37,8 +42,11 @@ def show(
         print((export.rows_csv if form == "csv" else export.rows_json)(report.rows), end="")
     else:
         report = project.report(query, "budgeted" if query.is_scorecard else "main")
-        view = View(("summary", "table", "provenance"), advice=form == "table")
-        _print(page.compose(report, view), form)
+        if form == "html":
+            print(_html(report, plot), end="")
+        else:
+            view = View(("summary", "table", "provenance"), advice=form == "table")
+            _print(page.compose(report, view), form)
     for message in _damaged(project, query):
         say(f"warning: {message}")
 
@@ -92,6 +100,20 @@ def explain(
 def _damaged(project: Project, query: Query) -> list[str]:
     benchmarks = project.declaration.select(query.names)
     return [message for benchmark in benchmarks for message in project.damaged(benchmark)]
+
+
+def _html(report: "Report", plot: str) -> str:
+    from ..project.options import Options
+    from ..render import html
+    from ..views import page
+    from ..views.repeats import Repeats
+
+    # A scorecard's own plot is the one chart of all its ratios.
+    plot = plot.strip() or ("ratio" if report.query.is_scorecard else "")
+    view = Options("", (("plot", plot),) if plot else ()).view()
+    first, *others = (status.benchmark for status in report.statuses)
+    blocks = Repeats().shortened(page.compose(report, view))
+    return html.render("Benchmarks" if others else first.title, blocks)
 
 
 def _print(blocks: list["Block"], form: str) -> None:

@@ -68,6 +68,14 @@ def inline_svg(chart: Chart, prefix: str) -> str:
     return opening + svg[svg.index(">") + 1 :]
 
 
+def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
+    """An image cannot see the page's colours, so it brings its own, which are GitHub's."""
+    ink, paper = ("#1f2328", "#ffffff") if scheme == "light" else ("#f0f6fc", "#0d1117")
+    look = f"color: {ink}; background: {paper}; font-family: Helvetica, Arial, sans-serif"
+    svg = inline_svg(chart, "plot").replace("<svg ", f'<svg width="640" style="{look}" ', 1)
+    return re.sub(r"[\x00-\x09\x0b-\x1f]", " ", svg)  # XML forbids these.
+
+
 def _adapted(tag: str, prefix: str) -> str:
     tag = re.sub(r'(\bid="|url\(#|href="#)', rf"\g<1>{prefix}-", tag)  # Ids are shared by a page.
     tag = _FONT_SHORTHAND.sub(_without_family, tag)

@@ -1,0 +1,69 @@
+"""`benchparity sync`: results in a README, or in any other Markdown file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..model.files import shown
+from .arguments import Config, open_project
+from .output import say
+
+if TYPE_CHECKING:
+    from ..sync.document import Document
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILE]...", help="Markdown files. By default, README.md.", show_default=False
+    ),
+]
+Check = Annotated[
+    bool,
+    typer.Option("--check", help="Write nothing. Fail if a part is out of date, or its result is."),
+]
+
+
+def sync(
+    context: typer.Context, files: Files = None, check: Check = False, config: Config = None
+) -> None:
+    """Rewrite the marked parts of Markdown files, and their plots."""
+    from ..sync.document import Document
+
+    project = open_project(context)
+    documents = [Document(path, project) for path in dict.fromkeys(files or [Path("README.md")])]
+    if not any(document.parts for document in documents):
+        say("warning: found no marker, like <!-- benchmark-parity: NAME -->, outside code.")
+    if check:
+        passed = list(map(_check, documents))
+        raise typer.Exit(0 if all(passed) else 1)
+    for document in documents:
+        _write(document)
+
+
+def _write(document: "Document") -> None:
+    document.write()
+    for problem, line in document.problems.items():
+        say(f"warning: {shown(document.path)}:{line}: {problem.message}")
+    if document.outdated_lines:
+        say(f"Wrote {shown(document.path)}")
+    for path in document.outdated_plots:
+        say(f"Wrote {shown(path)}")
+    for path in document.unused_plots:
+        say(f"Deleted {shown(path)}")
+
+
+def _check(document: "Document") -> bool:
+    name, errors = shown(document.path), []
+    for problem, line in document.problems.items():
+        if problem.subtype == "budget":  # The file tells the truth, and `check` is the gate.
+            say(f"warning: {name}:{line}: {problem.message}")
+        else:
+            errors.append(f"{name}:{line}: {problem.message}")
+    remedy = f"Run: benchparity sync {name}"
+    errors += [f"{name}:{n}: this part is out of date. {remedy}" for n in document.outdated_lines]
+    errors += [f"{shown(path)}: is out of date. {remedy}" for path in document.outdated_plots]
+    errors += [f"{shown(path)}: is no longer shown. {remedy}" for path in document.unused_plots]
+    for error in errors:
+        say(f"error: {error}")
+    return not errors

@@ -1,0 +1,74 @@
+"""`parity-copy`: another Markdown file, or one cell of a table in it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from markdown_it import MarkdownIt
+
+from ..model.errors import UserError, suggest, unknown
+from ..model.files import decode, read_bytes, shown
+from ..project.options import Options
+from .markers import MarkerError, parts_of
+
+_OPTIONS = ("row", "column")
+_MOST_BYTES = 4 * 2**20
+
+
+def copied(options: Options, folder: Path) -> str:
+    for name, _ in options.given:
+        if name not in _OPTIONS:
+            raise UserError(unknown("option", name, _OPTIONS))
+    path, row, column = folder / options.target, options.text("row"), options.text("column")
+    if path.suffix.lower() not in (".md", ".markdown"):
+        raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
+    if options.given and not (row and column):
+        raise UserError("a cell needs both :row: and :column:. Give both, or neither for the file.")
+    text = decode(read_bytes(path, _MOST_BYTES), path)
+    try:
+        return _embeddable(_cell(text, row, column) if options.given else text.strip("\n"))
+    except UserError as error:
+        raise UserError(f"{shown(path)} {error}") from None
+
+
+def _embeddable(text: str) -> str:
+    """The copy must not hide or upset the marker that closes it."""
+    with suppress(MarkerError):
+        parts = parts_of(f"<!-- parity-copy: -->\n\n{text}\n\n<!-- /parity-copy -->")
+        if len(parts) == 1:
+            return text
+    raise UserError("has markers of its own, or a code fence that is not closed. Remove them.")
+
+
+def _cell(text: str, row: str, column: str) -> str:
+    """In the row whose first cell begins with `row`."""
+    rows = list(_rows(text))
+    if not rows:
+        raise UserError("has no table. Remove :row: and :column:, or name another file.")
+    matching = [(header, cells) for header, cells in rows if cells[0] == row]
+    matching = matching or [(header, cells) for header, cells in rows if cells[0].startswith(row)]
+    if not matching:
+        raise UserError(f"has no row {row!r}. {suggest(row, (cells[0] for _, cells in rows))}")
+    if len(matching) > 1:
+        raise UserError(f"has {len(matching)} rows that begin {row!r}. Give more of its words.")
+    header, cells = matching[0]
+    if column not in header:
+        raise UserError(f"has no column {column!r}. {suggest(column, filter(None, header))}")
+    if not (cell := cells[header.index(column)]):
+        raise UserError(f"has nothing in the column {column!r} of that row. Name another cell.")
+    return cell.replace("|", "\\|")  # The marker may stand in a table too.
+
+
+def _rows(text: str) -> Iterator[tuple[list[str], list[str]]]:
+    """Each with its table's header."""
+    header: list[str] = []
+    cells: list[str] = []
+    for token in MarkdownIt("commonmark").enable("table").parse(text):
+        if token.type in ("table_open", "tr_open"):
+            header, cells = header if token.type == "tr_open" else [], []
+        elif token.type == "inline":
+            cells = [*cells, " ".join(token.content.split())]
+        elif token.type == "tr_close" and header:
+            yield header, cells
+        elif token.type == "tr_close":
+            header = cells

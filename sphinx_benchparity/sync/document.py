@@ -1,0 +1,110 @@
+"""One Markdown file with its marked parts filled in, ready to be compared or written."""
+
+import re
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from ..model.errors import Problem, UserError
+from ..model.files import read_bytes, shown
+from ..project import Project
+from .content import Content, Writer
+from .markers import LINE_END, MarkerError, Part, parts_of
+
+_MOST_BYTES = 16 * 2**20
+
+
+class Document:
+    """Making one writes nothing, so a mistake in any file can stop the whole command."""
+
+    def __init__(self, path: Path, project: Project) -> None:
+        self.path = path
+        self.problems: dict[Problem, int] = {}  # Each with the first line that has it.
+        self.outdated_lines: list[int] = []  # Of the markers whose parts would change.
+        self._writer = Writer(project, path)
+        self._old = _read(path)
+        try:
+            self.parts = parts_of(self._old)
+            self._new = self._filled()
+        except MarkerError as error:
+            raise UserError(f"{shown(path)}:{error.line}: {error}") from None
+        self.outdated_plots = self._writer.plots.outdated()
+        self.unused_plots = list(self._writer.plots.unused())
+
+    def write(self) -> None:
+        for path in self.outdated_plots:
+            _write(path, self._writer.plots.draw(path))
+        if self.outdated_lines:
+            _write(self.path, self._new)
+        for path in self.unused_plots:
+            try:
+                path.unlink()
+            except OSError as error:
+                raise _cannot_change(path, error) from None
+            with suppress(OSError):  # Unless it holds other files.
+                path.parent.rmdir()
+
+    def _filled(self) -> str:
+        pieces, done = [], 0
+        for part in self.parts:
+            line, present = part.opening.line, self._old[part.span]
+            try:
+                content = self._writer.content(part.opening, present)
+                text = _inline(content, present) if content.inline else self._lines(content, part)
+            except UserError as error:
+                raise MarkerError(line, str(error)) from None
+            for problem in content.problems:
+                self.problems.setdefault(problem, line)
+            if text != present:
+                self.outdated_lines.append(line)
+            pieces += [self._old[done : part.span.start], text]
+            done = part.span.stop
+        return "".join([*pieces, self._old[done:]])
+
+    def _lines(self, content: Content, part: Part) -> str:
+        """They keep the opening marker's line end, and its place in a list or a quotation."""
+        lead = part.opening.lead
+        if not re.fullmatch(r"[\s>]*", lead):
+            raise UserError("this marker stands for whole lines. Give it a line of its own.")
+        ends = LINE_END.search(self._old, part.opening.end) or LINE_END.search(self._old)
+        lines = (
+            lead + line if line else lead.rstrip() for line in f"\n{content.text}\n".split("\n")
+        )
+        return (ends[0] if ends else "\n").join(["", *lines, lead])
+
+
+def _inline(content: Content, present: str) -> str:
+    if re.search(r"\n[ \t>]*\n", LINE_END.sub("\n", present)):
+        raise UserError("this marker is for part of a sentence. Close it in the same paragraph.")
+    return content.text
+
+
+def _read(path: Path) -> str:
+    """With its line ends and its byte-order mark, which must come back as they were."""
+    content = read_bytes(path, _MOST_BYTES)
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in content:
+            return content.decode()
+    raise UserError(f"{shown(path)}: is not in UTF-8, which GitHub expects. Save it as UTF-8.")
+
+
+def _write(path: Path, text: str) -> None:
+    """All of it or nothing: a full disk must not cost the author's own text."""
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        target.parent.mkdir(exist_ok=True)
+        partial.write_bytes(text.encode())
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        with suppress(OSError):
+            partial.unlink()
+        raise _cannot_change(path, error) from None
+
+
+def _cannot_change(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"{shown(path)}: cannot be changed: {error.strerror}. Make room, or mend the permissions."
+    )

@@ -1,0 +1,85 @@
+"""A Markdown file's plots: a light and a dark SVG file for each, in a folder beside it."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import msgspec
+
+from ..model.files import read_bytes
+from ..views.chart import Chart
+
+Scheme = Literal["light", "dark"]
+
+_MOST_BYTES = 64 * 2**20
+_STAMP = "<!-- Written by benchparity sync: "
+
+
+class Plots:
+    def __init__(self, document: Path) -> None:
+        self._folder = document.with_name(f"{document.stem}-plots")
+        self._wanted: dict[Path, tuple[Chart, Scheme]] = {}
+        self._counts: Counter[str] = Counter()
+
+    def add(self, chart: Chart, target: str) -> str:
+        """The HTML that shows it. GitHub picks the source that suits the reader's theme."""
+        name = "-".join(re.findall(r"[a-z0-9]+", target.lower()))[:60] or "all"
+        self._counts[name] += 1
+        light, dark = (
+            self._link(f"{name}-{self._counts[name]}-{scheme}.svg", chart, scheme)
+            for scheme in ("light", "dark")
+        )
+        described = escape(" ".join(chart.description.split()))
+        return (
+            "<picture>\n"
+            f'<source media="(prefers-color-scheme: dark)" srcset="{dark}">\n'
+            f'<img src="{light}" alt="{described}">\n'
+            "</picture>"
+        )
+
+    def _link(self, name: str, chart: Chart, scheme: Scheme) -> str:
+        self._wanted[self._folder / name] = chart, scheme
+        return quote(f"{self._folder.name}/{name}")
+
+    def outdated(self) -> list[Path]:
+        return [path for path, (chart, _) in self._wanted.items() if not _shows(path, chart)]
+
+    def unused(self) -> Iterator[Path]:
+        """Only files that we wrote."""
+        for path in sorted(self._folder.glob("*.svg")):
+            if path not in self._wanted and _text(path).startswith(_STAMP):
+                yield path
+
+    def draw(self, path: Path) -> str:
+        from ..render.images import standalone_svg
+
+        chart, scheme = self._wanted[path]
+        svg = standalone_svg(chart, scheme)
+        return f"{_stamp(chart, svg)}\n{svg}"
+
+
+def _shows(path: Path, chart: Chart) -> bool:
+    """Without drawing, since another version of matplotlib would draw other bytes."""
+    stamp, _, svg = _text(path).partition("\n")
+    return stamp == _stamp(chart, svg)
+
+
+def _stamp(chart: Chart, svg: str) -> str:
+    """It changes with the figures, and with an edit to the file."""
+    data = msgspec.json.encode(chart, enc_hook=float)
+    # The last digits of a statistic depend on the platform's maths library.
+    figures = json.loads(data, parse_float=lambda text: f"{float(text):.6g}")
+    digest = hashlib.sha256(json.dumps([figures, svg.strip()]).encode()).hexdigest()
+    return f"{_STAMP}{digest[:16]} -->"
+
+
+def _text(path: Path) -> str:
+    """Git may have changed its line ends."""
+    content = read_bytes(path, _MOST_BYTES) if path.is_file() else b""
+    return content.decode(errors="replace").replace("\r\n", "\n")
