@@ -13,6 +13,7 @@ docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
 
 test: lint
+	$(BIN)/python -m compileall -q sphinx_benchparity # Or every worker may compile it anew.
 	$(BIN)/pytest --numprocesses 2 -m "not slurm"
 
 test-old: test-floors test-sphinx7  ## Needs Python 3.10, which PYTHON310 may name.

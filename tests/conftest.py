@@ -1,5 +1,6 @@
 import pytest
 
+from gpus import gpu, simulated  # noqa: F401
 from sphinx_benchparity.runner.passes import timing
 from workspace import Workspace
 

@@ -78,9 +78,10 @@ def test_load_that_stays_is_waited_for_only_once(machine, patience, waited):
 def test_many_bursts_use_up_the_patience(machine):
     waiter = CoreFinder(patience=3)
     for _ in range(50):
+        machine.sleep(LONG)
         machine.busy_until = machine.now + 1
         waiter.wait_for_idle_core(0, LONG)
-    assert machine.now == pytest.approx(3, abs=0.05)
+    assert machine.now == pytest.approx(50 * LONG + 3, abs=0.05)
 
 
 @pytest.mark.parametrize(("flickering", "chosen"), [(set(), 0), ({1, 2}, 0), ({0, 1}, 2)])
@@ -93,3 +94,12 @@ def test_the_search_ends_when_every_core_flickers(machine):
     machine.flickering = {0, 1, 2, 3}
     assert CoreFinder(patience=60).wait_for_idle_core(1, BRIEF) == (1 + 6) % 4  # Six hops.
     assert machine.now < 0.5
+
+
+def test_rounds_of_a_few_milliseconds_share_one_look(machine):
+    waiter = CoreFinder(patience=60)
+    waiter.wait_for_idle_core(0, 0.004)
+    machine.sleep(0.004)
+    before = machine.now
+    waiter.wait_for_idle_core(0, 0.004)
+    assert machine.now == before

@@ -276,3 +276,19 @@ def test_a_mismatch_beside_a_failure_never_gives_way_to_an_older_record(project,
     monkeypatch.setenv("X", "ab")
     project.refresh("--force", status=1)
     assert project.row()["verdict"] == "invalid"
+
+
+@pytest.mark.parametrize("resident", ["true", "false"])
+def test_large_outputs_are_compared_in_another_round_of_each_block(project, resident):
+    source = """
+        import itertools, numpy
+        trials = itertools.count()
+        def old(trial): return {"x": numpy.ones(10**5)}
+        def new(trial): return {"x": numpy.ones(10**5) + (next(trials) == trial.params["wrong"])}
+    """
+    project.code(source, f"resident = {resident}\nblocks = 2\nsweep.wrong = [2, 9]")
+    project.refresh()
+    assert [row["outputs"] for row in project.rows(metric="time", variant="new")] == [
+        "mismatch",
+        "match",
+    ]

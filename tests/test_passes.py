@@ -1,6 +1,7 @@
 """Memory, leaks and profiles, on real allocations and real work."""
 
 import json
+import re
 import sys
 
 import pytest
@@ -87,6 +88,27 @@ def test_a_planted_function_leads_the_explanation(project):
     text = text_of(project.built())
     assert "bench:planted" in text
     assert "The profiler slows new by" in text
+
+
+def test_a_librarys_function_comes_with_its_caller_and_thin_costs_by_module(project, monkeypatch):
+    thin = "".join(f"def f{n}(): sleep(0.001)\n" for n in range(40))
+    library = f"from time import sleep\ndef leaf(): sleep(0.03)\n{thin}"
+    project.write("../site-packages/lib.py", library)
+    monkeypatch.setenv("PYTHONPATH", str(project / "../site-packages"))
+    source = """
+        import lib
+        def copy_model(): lib.leaf()
+        def old(trial): pass
+        def new(trial): copy_model(), [getattr(lib, f"f{n}")() for n in range(40)]
+    """
+    project.code(source, 'passes = ["profile"]\nblocks = 1')
+    project.refresh()
+    first = json.loads(project.run("explain", "job", "--format", "json").out)["rows"][0]
+    assert (first["function"], first["caller"]) == ("lib:leaf", "bench:copy_model")
+    table = project.run("explain", "job", "--format", "markdown").out.partition("| Where")[2]
+    assert "`lib:leaf` called from `bench:copy_model`" in table.replace("*", "")
+    assert "The rest of `lib`" in table
+    assert abs(int(re.findall(r"All others .* (-?\d+)% ", table)[0])) <= 20
 
 
 def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project):

@@ -1,16 +1,12 @@
-"""`pytest -m gpu`, on real hardware."""
-
-import functools
-import subprocess
-import sys
+"""What only real hardware can show. `test_gpu_readings.py` has the rest of `pytest -m gpu`."""
 
 import pytest
 
+from gpus import needs
 from lightning_modules import declare_loops
 from sphinx_benchparity.runner.host import hardware
 
 pytestmark = pytest.mark.gpu
-MIB = 2**20
 MATMULS = """
     import torch
     def old(trial, times=10):
@@ -20,27 +16,6 @@ MATMULS = """
                 x @ x
     def new(trial): old(trial, 40)
 """
-GREEDY = """
-    import torch
-    def old(trial):
-        size = torch.cuda.mem_get_info()[1] * 6 // 10
-        old.held = None
-        tensor = torch.empty(size, dtype=torch.uint8, device=trial.device)
-        old.held = tensor if trial.params["hold"] else None
-    new = old
-"""
-
-
-@functools.cache
-def count(device):
-    """In another process, so that this one holds no context on the GPU."""
-    code = f"import torch; print(torch.{device}.device_count())"
-    return int(subprocess.check_output([sys.executable, "-c", code]))
-
-
-def needs(device, least=1):
-    if (device == "mps" and sys.platform != "darwin") or count(device) < least:
-        pytest.skip(f"needs {least} {device} device(s)")
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -62,34 +37,6 @@ def test_the_record_and_the_profile_describe_the_gpu(project):
     assert record["hardware"]["driver"]
     assert record["stacks"]["new"]["libraries"].keys() == {"CUDA", "cuDNN"}
     assert "device compute" in project.run("explain", "job").out
-
-
-def test_peak_and_leak_are_exact(project):
-    needs("cuda")
-    source = """
-        import torch
-        kept = []
-        def mib(size): return torch.ones(size * 2**20, dtype=torch.uint8, device="cuda")
-        def old(trial): mib(2)
-        def new(trial): mib(52); kept.append(mib(1))
-    """
-    project.code(source, 'passes = ["memory", "leak"]')
-    assert project.measured("gpu_memory")["difference"] == 50 * MIB
-    assert project.row("gpu_leak")["difference"] == MIB
-
-
-def test_an_idle_workers_cache_starves_nobody(project):
-    needs("cuda")
-    project.code(GREEDY, "params = { hold = false }")
-    assert project.measured()["state"] == "fresh"
-
-
-def test_models_that_fill_the_gpu_take_turns(project):
-    needs("cuda")
-    project.code(GREEDY, "params = { hold = true }")
-    assert "try resident = false" in project.refresh(status=1)
-    project.code(GREEDY, "params = { hold = true }\nresident = false")
-    assert project.measured()["state"] == "fresh"
 
 
 def test_exclusive_mode_is_noticed(project):

@@ -36,3 +36,27 @@ def test_a_failing_squeue_is_reported_once_and_asked_again(project, refresh, mon
     printed = refresh(status=1)
     assert printed.count("squeue failed, and we keep asking. Ctrl-C ends it: Socket timed") == 1
     assert "it ended" in printed
+
+
+@pytest.mark.parametrize(
+    ("options", "memory"), [("", "--mem=0"), ('options.mem = "8G"', "--mem=8G")]
+)
+def test_the_declared_partition_wins_and_the_job_gets_memory(project, monkeypatch, options, memory):
+    sbatch = project.write(
+        "bin/sbatch",
+        '#!/bin/sh\necho "$SBATCH_PARTITION$SBATCH_ACCOUNT" | cat - "$1" > sent\nexit 1',
+    )
+    sbatch.chmod(0o755)
+    for name in ("srun", "squeue", "scancel"):
+        sbatch.with_name(name).symlink_to(sbatch)
+    monkeypatch.setenv("PATH", str(sbatch.parent), prepend=":")
+    monkeypatch.setenv("SBATCH_PARTITION", "other")
+    monkeypatch.setenv("SBATCH_ACCOUNT", "mine")
+    project.declare()
+    project.edit(
+        "benchmarks/benchparity.toml", "[defaults]", f"[slurm.a100]\n{options}\n[defaults]"
+    )
+    assert "Slurm refused" in project.refresh("--slurm", status=1)
+    variables, *script = (project / "sent").read_text().splitlines()
+    assert variables == "mine"
+    assert {"#SBATCH --partition=a100", f"#SBATCH {memory}"} <= set(script)

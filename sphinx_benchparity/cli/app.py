@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, results, scaffold, syncing, trying
+from . import cache, doctor, results, scaffold, syncing, trying
 from .arguments import Config
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.command()(results.show)
 app.command()(results.check)
 app.command()(results.explain)
 app.command()(syncing.sync)
+app.command()(doctor.doctor)
 app.add_typer(cache.app, name="cache")
 
 

@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ..declaration.keys import Benchmark, Variant
-from ..model.record import EDITED, METHOD, Hardware, Record, Stack
+from ..model.record import EDITED, GPU_METHOD, METHOD, Hardware, Record, Stack
 from ..model.text import some
 from . import digests, git, outside
 from .checkout import Checkout, counted_files, is_ignored
@@ -21,6 +21,10 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     changes = []
     if inputs.method != METHOD:
         changes.append(f"our method changed from version {inputs.method} to {METHOD}")
+    if record.device != "cpu" and inputs.gpu_method != GPU_METHOD:
+        changes.append(
+            f"our method on a GPU changed from version {inputs.gpu_method} to {GPU_METHOD}"
+        )
     declared = digests.of_declaration(benchmark)
     # The first release digested the sweep too. Now each case stands for itself.
     if keys := sorted(

@@ -11,7 +11,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -35,20 +35,15 @@ class Package(NamedTuple):
 
 class Packages:
     def __init__(self, path: Sequence[str], root: Path) -> None:
-        from importlib.metadata import distributions
-
         self.path = list(path)
         self._root = root
-        self._by_module = defaultdict(list)
-        for distribution in distributions(path=self.path):
-            for module in _top_level_modules(distribution):
-                self._by_module[module].append(distribution)
+        self._by_module = _by_module(tuple(path), tuple(map(signature, path)))
         self.providing = cache(self._providing)
 
     def _providing(self, module: str) -> list[Package]:
         """The distributions behind a top-level module."""
         found: dict[str, Package] = {}
-        for distribution in self._by_module[module]:
+        for distribution in self._by_module.get(module, ()):
             about = distribution.metadata
             if "Name" in about and "Version" in about:
                 name = normalized(about["Name"])
@@ -99,6 +94,17 @@ def interpreter(variant: Variant, folder: Path) -> str:
         return sys.executable
     path = Path(variant.python).expanduser()
     return str(folder / path) if len(path.parts) > 1 else variant.python
+
+
+@lru_cache(maxsize=8)
+def _by_module(path: tuple[str, ...], _signatures: object) -> dict[str, list["Distribution"]]:
+    from importlib.metadata import distributions
+
+    found = defaultdict(list)
+    for distribution in distributions(path=list(path)):
+        for module in _top_level_modules(distribution):
+            found[module].append(distribution)
+    return found
 
 
 def _top_level_modules(distribution: "Distribution") -> set[str]:

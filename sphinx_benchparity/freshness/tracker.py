@@ -138,6 +138,7 @@ class Tracker:
         meanings = {name: digest.meaning for name, digest in files.items()}
         parts = [inputs.method, inputs.declaration, meanings]
         parts += [inputs.machine] if inputs.machine else []
+        parts += [inputs.gpu_method] if inputs.gpu_method > 1 else []
         return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]
 
     def _digest_of(self, path: Path) -> Digest:

@@ -43,7 +43,11 @@ DOUBTS = {
     ),
     "too-short": Kind(
         "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU",
-        "Repeat the work inside it, and report that with trial.count.",
+        "Time it with trial.repeat(function, *args).",
+    ),
+    "idle-gpu": Kind(
+        "A variant on a GPU put nothing there",
+        'Move its work to trial.device, or give that variant device = "cpu".',
     ),
     "background-work": Kind(
         "After most trials, a thread or a child process was still at work",
@@ -95,7 +99,14 @@ CAVEATS = {
         "Host memory was measured by a release that left out children and the heap's free space",
         "Refresh with --force.",
     ),
-    "idle-gpu": Kind("A variant on a GPU put nothing there", "Move its work to trial.device."),
+    "cache-released": Kind(
+        "The variants fit on the GPU together only if each gives back its memory after each trial",
+        "To time them with a warm allocator, set resident = false.",
+    ),
+    "warm-up-peak": Kind(
+        "JAX cannot reset its peak of GPU memory, so that covers the warm-up too",
+        "To leave out what autotuning takes, put --xla_gpu_autotune_level=0 in XLA_FLAGS.",
+    ),
     "occasional-cost": Kind(
         "Some trials cost much more than the typical one",
         "Make a trial long enough to hold that cost every time.",

@@ -104,6 +104,9 @@ class Profile(Struct, omit_defaults=True):
     packages: dict[str, float]
     operators: dict[str, int] = {}
     activities: dict[str, float] = {}
+    modules: dict[str, float] = {}
+    # For a library's function, its time by the function of the project that led to it.
+    callers: dict[str, dict[str, float]] = {}
 
 
 class Run(Struct, omit_defaults=True):
@@ -129,6 +132,7 @@ class Run(Struct, omit_defaults=True):
     calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
     cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
+    peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -177,6 +181,10 @@ class Record(Struct, kw_only=True):
 def package_of(function: str) -> str:
     """For a function as a profile names it, like "torch.nn.functional:linear"."""
     return function.partition(":")[0].partition(".")[0]
+
+
+def module_of(function: str) -> str:
+    return function.partition(":")[0]
 
 
 def case_key(values: Mapping[str, Any]) -> bytes:

@@ -52,6 +52,7 @@ def explanations_json(explained: Sequence[Explanation]) -> str:
             "machine": each.row.machine,
             "case": each.row.values,
             "state": each.row.state,
+            "caller": each.caller(function) or None,
         }
         for each in explained
         for function, difference in each.functions().items()

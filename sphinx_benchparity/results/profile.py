@@ -1,11 +1,26 @@
 """Where a variant's extra time goes: its profile less the baseline's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..model.errors import UserError
-from ..model.record import Profile, package_of
+from ..model.record import Profile, module_of, package_of
 from .rows import Row, grouped
+
+_MOST_OF_A_KIND = 8
+_NEGLIGIBLE = 0.01  # Of the largest difference.
+_NOTABLE = 0.03  # Of the whole difference, where that is spread thinly.
+_MOST_UNEXPLAINED = 0.2
+
+
+class Cost(NamedTuple):
+    """A function, or a module or package less what is listed apart."""
+
+    name: str
+    difference: float
+    caller: str = ""
+    is_remainder: bool = False
 
 
 @dataclass(frozen=True)
@@ -26,12 +41,42 @@ class Explanation:
         return _gaps(self.own.functions, self._as_compared(self.reference.functions))
 
     def packages(self) -> dict[str, float]:
-        reference = dict(self.reference.packages)
+        return self._group_gaps(self.own.packages, self.reference.packages, package_of)
+
+    def caller(self, function: str) -> str:
+        """The project's function behind most of a library function's difference, if any."""
+        sides = (side.callers.get(function, {}) for side in (self.own, self.reference))
+        gaps = _gaps(next(sides), self._as_compared(next(sides)))
+        whole = self.own.functions.get(function, 0) - self.reference.functions.get(function, 0)
+        return next((name for name, gap in gaps.items() if whole and gap / whole > 0.5), "")
+
+    def costs(self) -> list[Cost]:
+        """The largest functions and, where those explain too little, modules and then packages."""
+        functions = self.functions()
+        least = _NEGLIGIBLE * max(map(abs, functions.values()), default=0)
+        costs = [Cost(name, gap, self.caller(name)) for name, gap in _largest(functions, least)]
+        if not self._is_explained(costs):
+            least = _NOTABLE * abs(self.extra)
+            costs = [cost for cost in costs if abs(cost.difference) > least]
+            modules = self._group_gaps(self.own.modules, self.reference.modules, module_of)
+            costs += _remainders(modules if self.own.modules else {}, costs, module_of, least)
+        if not self._is_explained(costs):
+            costs += _remainders(self.packages(), costs, package_of, least / 3)
+        return sorted(costs, key=lambda cost: -cost.difference)
+
+    def _is_explained(self, costs: Sequence[Cost]) -> bool:
+        left = self.extra - sum(cost.difference for cost in costs)
+        return abs(left) <= _MOST_UNEXPLAINED * abs(self.extra)
+
+    def _group_gaps(
+        self, own: Mapping[str, float], theirs: Mapping[str, float], group_of: Callable[[str], str]
+    ) -> dict[str, float]:
+        reference = dict(theirs)
         if self._entries_correspond:
             moved = self.reference.functions.get(self.reference.entry, 0)
             for entry, sign in ((self.reference.entry, -1), (self.own.entry, 1)):
-                reference[package_of(entry)] = reference.get(package_of(entry), 0) + sign * moved
-        return _gaps(self.own.packages, reference)
+                reference[group_of(entry)] = reference.get(group_of(entry), 0) + sign * moved
+        return _gaps(own, reference)
 
     def operators(self) -> dict[str, float]:
         return _gaps(self.own.operators, self.reference.operators)
@@ -67,3 +112,18 @@ def explanations(rows: Sequence[Row]) -> list[Explanation]:
 def _gaps(own: Mapping[str, float], reference: Mapping[str, float]) -> dict[str, float]:
     gaps = {name: own.get(name, 0) - reference.get(name, 0) for name in {**own, **reference}}
     return {name: gaps[name] for name in sorted(gaps, key=lambda name: -gaps[name]) if gaps[name]}
+
+
+def _largest(gaps: Mapping[str, float], least: float) -> list[tuple[str, float]]:
+    ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:_MOST_OF_A_KIND]
+    return [(name, gap) for name, gap in ranked if abs(gap) > least]
+
+
+def _remainders(
+    gaps: Mapping[str, float], listed: Sequence[Cost], group_of: Callable[[str], str], least: float
+) -> list[Cost]:
+    left, begun = dict(gaps), {group_of(cost.name) for cost in listed}
+    for cost in listed:
+        if (group := group_of(cost.name)) in left:
+            left[group] -= cost.difference
+    return [Cost(name, gap, is_remainder=name in begun) for name, gap in _largest(left, least)]

@@ -1,6 +1,5 @@
 """Measure cases of one benchmark, each into a record of its own."""
 
-import re
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
@@ -10,17 +9,14 @@ from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
-from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
+from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, value_text
 from ..worker.protocol import Devices, Loaded
 from .events import Listener, Progress
 from .host import nvml
 from .host.placement import Placement, UnavailableError, place
-from .passes.memory import levels, peaks
-from .passes.pace import Pace
-from .passes.profile import profiles
+from .passes.case import CasePasses
 from .passes.schedule import Schedule
-from .passes.timing import TimingPass
 from .privacy import scrub
 from .processes import revisions
 from .processes.launch import launch_for
@@ -28,9 +24,6 @@ from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
 from .processes.variant import StoppedError, VariantProcesses
-
-_BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
-_OUT_OF_MEMORY = re.compile(r"OutOfMemoryError|(CUDA|MPS).*out of memory|busy or unavailable")
 
 
 def measure(
@@ -75,13 +68,16 @@ class _Measurement:
         benchmark, folder = self._benchmark, self._declaration.folder
         commit = git.commit(folder)
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
-        resident = benchmark.resident and not (exclusive and benchmark.device != "cpu")
+        on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
+        resident = benchmark.resident and not (exclusive and on_gpus > 1)
         self._tracker.begin_case()
         case = self._measure_case(values, resident)
-        inputs = self._tracker.inputs()
+        self._tracker.check_watched()
+        inputs, placement = self._tracker.inputs(), self._placement or Placement()
+        if placement.device != "cpu":
+            inputs.gpu_method = GPU_METHOD
         files = [folder / name for name in inputs.sources | inputs.watched]
         files.append(self._declaration.path)
-        placement = self._placement or Placement()
         return Record(
             key=self._tracker.key(inputs, values),
             created=datetime.now(timezone.utc),
@@ -107,15 +103,18 @@ class _Measurement:
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
         schedule = self._schedule(values, resident)
-        placement = self._placement = self._placement or self._place(schedule)
-        schedule.device = placement.device
+        placement = self._placement = self._placed(schedule)
+        schedule.devices |= placement.devices
         ranks = values.get("ranks", self._benchmark.ranks or 1)
         if placement.gpus and ranks > len(placement.gpus):
             reason = f"needs {ranks} GPUs, and this machine has {len(placement.gpus)}"
             runs = {name: Run("skipped", reason) for name in self._processes}
             return Case(values, runs, Conditions(resident=resident))
-        handles = [handle for handle in placement.handles[:ranks] if handle is not None]
-        case = self._run_passes(values, schedule, nvml.GpuProbe(self._nvml, handles))
+        if placement.device != "cpu":  # Or they would be counted among the GPU's other users.
+            schedule.side_by_side(schedule.active, VariantProcesses.free_gpu)
+        gpus = partial(nvml.GpuProbe, self._nvml, placement.handles[:ranks], placement.uuids)
+        passes = CasePasses(schedule, values, gpus, partial(self._report, values))
+        case, self._metrics = passes.run(self._metrics)
         schedule.side_by_side(schedule.active, VariantProcesses.end_case)
         self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}
         ticks = (loaded.clock_resolution for loaded in self._loaded.values())
@@ -123,38 +122,14 @@ class _Measurement:
         for name, run in case.runs.items():
             if stop := schedule.stopped.get(name):
                 run.status = "skipped" if stop.skipped else "failed"
-                run.reason = self._scrub(_explained(stop, resident))
+                run.out_of_memory = stop.skipped and stop.out_of_memory
+                run.reason = "it ran out of memory" if run.out_of_memory else _explained(stop)
+            if (device := placement.devices.get(name, placement.device)) != placement.device:
+                run.device = device
+            run.reason = self._scrub(run.reason)
             run.outputs_reason = self._scrub(run.outputs_reason)
             run.wavering = self._scrub(run.wavering)
             run.notes = {key: self._scrub(note) for key, note in run.notes.items()}
-        return case
-
-    def _run_passes(self, values: CaseValues, schedule: Schedule, gpus: nvml.GpuProbe) -> Case:
-        benchmark, pace = self._benchmark, Pace(self._benchmark)
-        timing = TimingPass(schedule, pace, gpus, self._metrics)
-        while timing.wants_block():
-            block = pace.blocks_done + 1
-            step = f"block {block} of {max(block, benchmark.blocks)}"
-            self._report(values, "timing", step, min(block, benchmark.blocks) - 1)
-            timing.run_block()
-            self._tracker.check_watched()
-        samples, runs, conditions, self._metrics = timing.result()
-        case = Case(values, runs, conditions, samples)
-        for done, name in enumerate(benchmark.passes):
-            if not schedule.active:
-                break
-            self._report(values, f"{name} pass", "", benchmark.blocks + done * _BLOCKS_PER_PASS)
-            if name == "profile":
-                for variant, profile in profiles(schedule, pace).items():
-                    runs[variant].profile = profile
-            else:
-                readings = (peaks if name == "memory" else levels)(schedule, pace)
-                setattr(case, name, [reading.sample for reading in readings])
-                conditions.sampled_memory |= not all(reading.exact for reading in readings)
-                conditions.heap_filled = True
-                for variant in {each.sample.variant for each in readings if each.missed_children}:
-                    runs[variant].without_children.append("host_memory")
-            self._tracker.check_watched()
         return case
 
     def _schedule(self, values: CaseValues, resident: bool) -> Schedule:
@@ -168,7 +143,7 @@ class _Measurement:
                 self._processes[variant.name] = VariantProcesses(launch, self._supervisor, sources)
                 if earlier:
                     earlier.close()
-        tell = partial(self._tell_of_stop, values, resident)
+        tell = partial(self._tell_of_stop, values)
         schedule = Schedule(benchmark, values, self._processes, resident, tell)
         for variant in benchmark.variants:
             if variant.revision and not self._sources[variant.name].export:
@@ -177,35 +152,39 @@ class _Measurement:
                 )
                 schedule.stop(variant.name, StoppedError(reason))
         schedule.side_by_side(schedule.active, VariantProcesses.begin_case)
-        if resident:
-            schedule.side_by_side(schedule.active, VariantProcesses.load)
         return schedule
 
-    def _place(self, schedule: Schedule) -> Placement:
-        wanted = self._benchmark.device
-        for name in schedule.calls if wanted != "cpu" else ():
+    def _placed(self, schedule: Schedule) -> Placement:
+        """Each variant is asked once, in the first case in which it can be loaded."""
+        benchmark, known = self._benchmark, self._placement.devices if self._placement else {}
+        asked = [
+            name
+            for name in schedule.calls
+            if name not in known and benchmark.device_for(benchmark.variant(name)) != "cpu"
+        ]
+        if schedule.resident and asked:
+            schedule.side_by_side(asked if known else schedule.active, VariantProcesses.load)
+        for name in (name for name in asked if name not in schedule.stopped):
             processes = self._processes[name]
             with schedule.guard(name):
                 processes.load()
                 processes.wait()
                 assert processes.loaded
-                if wanted != "auto" or self._sources[name].software.uses_torch(
+                if libraries := self._sources[name].software.device_libraries(
                     processes.loaded.file
                 ):
-                    self._devices[name] = processes.find_devices()
+                    self._devices[name] = processes.find_devices(libraries)
                 elif not schedule.resident:
                     processes.close()
-        has_commands = schedule.calls != schedule.active
-        return place(wanted, list(self._devices.values()), self._nvml, has_commands)
+        names = [name for name in self._processes if name in known or name in schedule.active]
+        return place(benchmark, names, self._devices, self._nvml)
 
-    def _tell_of_stop(
-        self, case: CaseValues, resident: bool, name: str, stop: StoppedError
-    ) -> None:
+    def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:
             raise UnavailableError(f"it needs {stop.missing}, which is not installed here")
         if not stop.skipped:
             where = f" at {case_text(case)}" if case else ""
-            told = f"{self._benchmark.name!r}{where}: variant {name!r} {_explained(stop, resident)}"
+            told = f"{self._benchmark.name!r}{where}: variant {name!r} {_explained(stop)}"
             self._listener.failure(told, stop.detail)
 
     def _stack(self, name: str, placement: Placement) -> Stack:
@@ -216,18 +195,19 @@ class _Measurement:
         stack.env = {key: self._scrub(value) for key, value in variant.env.items()}
         if variant.command and not any("{python}" in argument for argument in variant.command):
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.
-        if placement.device == "cuda" and name in self._devices:
+        if placement.devices.get(name, "cpu") != "cpu" and name in self._devices:
             stack.libraries = self._devices[name].libraries
         return stack
 
-    def _report(self, case: CaseValues, stage: str, step: str, blocks_done: int) -> None:
-        benchmark = self._benchmark
-        of_case = blocks_done / (benchmark.blocks + len(benchmark.passes) * _BLOCKS_PER_PASS)
-        done = (self.progress[0] + of_case) / self.progress[1]
-        self._listener.progress(Progress(benchmark.name, case_text(case), stage, step, done))
+    def _report(self, case: CaseValues, stage: str, step: str, share: float) -> None:
+        self._tracker.check_watched()
+        done = (self.progress[0] + share) / self.progress[1]
+        self._listener.progress(Progress(self._benchmark.name, case_text(case), stage, step, done))
 
 
-def _explained(stop: StoppedError, resident: bool) -> str:
-    if resident and _OUT_OF_MEMORY.search(stop.reason):
-        return f"{stop.reason}. All variants' workers share the GPU: try resident = false."
+def _explained(stop: StoppedError) -> str:
+    if stop.out_of_memory:
+        return f'{stop.reason}. If that is a result, give the variant expect = ["oom"].'
+    if "busy or unavailable" in stop.reason:
+        return f"{stop.reason}. The GPU may take only one process: try resident = false."
     return stop.reason

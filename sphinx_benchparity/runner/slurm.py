@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,10 @@ from .events import Listener, Progress
 
 _POLL_INTERVAL = 2
 _LINES_OF_LOG = 30
+_OUR_OPTIONS = (
+    *("PARTITION", "TIMELIMIT", "EXCLUSIVE", "GPUS_PER_NODE", "MEM_PER_NODE"),
+    *("JOB_NAME", "OUTPUT", "ERROR"),
+)
 # With `python -m`, a file beside the declaration could shadow a module that we import.
 _COMMAND = "import sys; del sys.path[0]; from sphinx_benchparity.cli import main; main()"
 
@@ -98,13 +103,17 @@ def _submit(declaration: Declaration, task: Task, options: Sequence[str], logs: 
         *("--", task.benchmark),
     ]
     try:
-        return executor.submit(submitit.helpers.CommandFunction(command, cwd=declaration.folder))
+        with _without_overrides(partition):
+            function = submitit.helpers.CommandFunction(command, cwd=declaration.folder)
+            return executor.submit(function)
     except submitit.core.utils.FailedJobError as error:
         raise _RefusedError(" ".join(str(error).split())) from None
 
 
 def _parameters(partition: Partition) -> dict[str, Any]:
     gpus = {"gpus_per_node": partition.gpus} if partition.gpus else {}
+    # An exclusive job gets all the node's cores, but not its memory.
+    memory = {} if any(key.startswith("mem") for key in partition.options) else {"mem": "0"}
     return gpus | {
         "partition": partition.partition,
         "time": math.ceil(partition.time / 60),
@@ -112,8 +121,20 @@ def _parameters(partition: Partition) -> dict[str, Any]:
         "setup": list(partition.setup),
         "srun_args": ["--cpu-bind=none"],  # Or the one task may be held to one core.
         "stderr_to_stdout": True,
-        "additional_parameters": partition.options,
+        "additional_parameters": memory | partition.options,
     }
+
+
+@contextmanager
+def _without_overrides(partition: Partition) -> Iterator[None]:
+    """sbatch prefers an exported variable like SBATCH_PARTITION to the script's own option."""
+    declared = (key.upper().replace("-", "_") for key in partition.options)
+    names = [f"SBATCH_{option}" for option in (*_OUR_OPTIONS, *declared)]
+    hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
+    try:
+        yield
+    finally:
+        os.environ.update(hidden)
 
 
 def _queue() -> dict[str, str]:

@@ -1,15 +1,14 @@
 """The tables that say where a variant's extra time goes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from ..model.record import Profile
 from ..model.text import counted, some
 from ..results.numbers import Scale, quantity
-from ..results.profile import Explanation
+from ..results.profile import Cost, Explanation
 from ..results.rows import scopes
-from .document import Block, Column, Paragraph, Table, Text, code, strong
+from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
 
-_FUNCTIONS_SHOWN = 8
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
 _NEGLIGIBLE = 0.01  # Of the largest difference.
@@ -20,11 +19,11 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
     scope = scopes([each.row for each in explained])
     for each in explained:
         yield Paragraph(_introduction(each, scope(each.row)))
-        yield _ranking(each, "Package", each.packages(), _PACKAGES_SHOWN)
-        yield _ranking(each, "Function", each.functions(), _FUNCTIONS_SHOWN)
+        yield _ranking(each, "Package", _packages(each), len(each.packages()))
+        yield _ranking(each, "Where", each.costs(), len(each.functions()))
         if each.own.operators or each.reference.operators:
             yield _activities(each)
-            yield Paragraph([_operators(each)])
+            yield Paragraph([_operators(each), _device_unseen(each)])
 
 
 def _introduction(each: Explanation, scope: str) -> Text:
@@ -45,11 +44,21 @@ def _introduction(each: Explanation, scope: str) -> Text:
     ]
 
 
-def _ranking(each: Explanation, what: str, gaps: Mapping[str, float], most: int) -> Table:
-    largest = sorted(gaps, key=lambda name: -abs(gaps[name]))[:most]
+def _packages(each: Explanation) -> list[Cost]:
+    gaps = each.packages()
+    largest = sorted(gaps, key=lambda name: -abs(gaps[name]))[:_PACKAGES_SHOWN]
     least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
-    shown = {name: gap for name, gap in gaps.items() if name in largest and abs(gap) > least}
-    scale = Scale.fitting([max(map(abs, shown.values()), default=0)], "s")
+    return [Cost(name, gap) for name, gap in gaps.items() if name in largest and abs(gap) > least]
+
+
+def _name(cost: Cost) -> Text:
+    if cost.is_remainder:
+        return ["The rest of ", code(cost.name)]
+    return [code(cost.name), *([remark(" called from "), code(cost.caller)] if cost.caller else [])]
+
+
+def _ranking(each: Explanation, what: str, costs: Sequence[Cost], among: int) -> Table:
+    scale = Scale.fitting([max((abs(cost.difference) for cost in costs), default=0)], "s")
 
     def line(name: Text, gap: float) -> list[Text]:
         share = each.share(gap)
@@ -59,9 +68,9 @@ def _ranking(each: Explanation, what: str, gaps: Mapping[str, float], most: int)
             ["" if share is None else f"{round(100 * share)}%"],
         ]
 
-    lines = [line([code(name)], gap) for name, gap in shown.items()]
-    if len(gaps) > len(shown):
-        lines.append(line(["All others"], each.extra - sum(shown.values())))
+    lines = [line(_name(cost), cost.difference) for cost in costs]
+    if among > len(costs):
+        lines.append(line(["All others"], each.extra - sum(cost.difference for cost in costs)))
     columns = [Column(what), Column(scale.titled("Extra per trial"), True), Column("Share", True)]
     return Table(columns, lines)
 
@@ -91,3 +100,12 @@ def _operators(each: Explanation) -> str:
     gaps = sorted(each.operators().items(), key=lambda item: -abs(item[1]))
     listed = some((f"{name} {gap:+.0f}" for name, gap in gaps), _OPERATORS_SHOWN)
     return f"{told} The counts differ in {listed}." if gaps else f"{told} They are the same ones."
+
+
+def _device_unseen(each: Explanation) -> str:
+    record = each.row.result.record
+    for row, profile in ((each.row, each.own), (each.baseline, each.reference)):
+        on_gpu = record and row.run and record.device_of(row.run) != "cpu"
+        if on_gpu and profile.operators and "device compute" not in profile.activities:
+            return " The profiler could not see into the GPU, so the shares leave out its time."
+    return ""

@@ -9,11 +9,11 @@ import sys
 from contextlib import suppress
 
 from . import libc
-from .backends.base import Device
+from .device import Device
 from .failures import describe_exit
 from .meters import memory
 from .meters.clock import Stopwatch
-from .protocol import TrialKind, TrialReport
+from .protocol import RunTrial, TrialReport
 from .trial import CommandError, RefusalError
 
 if sys.platform != "win32":
@@ -27,15 +27,15 @@ class CommandWorker:
 
     def __init__(self, command: list[str]) -> None:
         self._command = command
+
+    def run(self, request: RunTrial) -> TrialReport:
         # Adopt the command's orphans, or their CPU time would be lost.
         libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-    def run(self, kind: TrialKind, _seed: int) -> TrialReport:
         stopwatch = Stopwatch(Device())
         stopwatch.start()
         self._execute()
         stopwatch.stop()
-        return TrialReport(_largest_process() if kind == "memory" else stopwatch.values)
+        return TrialReport(_largest_process() if request.kind == "memory" else stopwatch.values)
 
     def _execute(self) -> None:
         try:

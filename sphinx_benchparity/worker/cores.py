@@ -18,6 +18,11 @@ def current() -> int | None:
     return libc.call("sched_getcpu")
 
 
+def usable() -> int:
+    """How many this process may run on, which affinity and cpusets limit."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 def after(core: int) -> int:
     """The next of those that we may use, in a ring."""
     allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else [core]

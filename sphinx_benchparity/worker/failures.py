@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import signal
 import sys
 import traceback
@@ -12,6 +13,10 @@ from .protocol import Stopped
 from .trial import CommandError, RefusalError, Skip
 
 _HARNESS = str(Path(__file__).parent)
+# As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
+_NO_MEMORY = (
+    r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED|RESOURCE_EXHAUSTED"
+)
 
 
 def describe_exit(status: int) -> str:
@@ -44,7 +49,15 @@ def describe(error: BaseException) -> Stopped:
         message = str(error).strip().partition("\n")[0][:500]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    return Stopped(cause + place, "".join(report.format()), missing=missing)
+    told = "".join(report.format())
+    return Stopped(cause + place, told, missing=missing, out_of_memory=_is_out_of_memory(error))
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    said = isinstance(error, RuntimeError) and re.search(_NO_MEMORY, str(error), re.IGNORECASE)
+    return bool(said) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
 
 
 def debug(error: BaseException, told: str) -> None:

@@ -16,14 +16,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from difflib import get_close_matches
 from importlib import import_module
 from typing import NoReturn
 
 from . import cores, failures, forking, imports, opening
-from .backends.torch import find_devices
 from .channel import Channel
-from .commands import CommandWorker
+from .device import find_devices
 from .preloading import PreloadFinder, preload
 from .protocol import (
     Begin,
@@ -108,7 +106,9 @@ class _Launcher:
         if isinstance(request, SetUp):
             return self._set_up(request)
         if isinstance(request, FindDevices):
-            return find_devices()
+            devices = find_devices(request.libraries)
+            self._imports.take()  # The variant itself may never load these.
+            return devices
         started = time.monotonic()
         if isinstance(request, Load):
             with opening.watching(self._imports.note_opened):
@@ -120,7 +120,11 @@ class _Launcher:
 
     def _load(self, request: Load) -> None:
         gc.callbacks.append(_freeze_survivors)
-        self._command = request.command
+        self._command = None
+        if request.command:
+            from .commands import CommandWorker
+
+            self._command = CommandWorker(request.command)
         if request.call:
             sys.path[:0] = request.path
             self._function = _resolve(request.call)
@@ -141,9 +145,7 @@ class _Launcher:
 
     def _set_up(self, request: SetUp) -> WorkerReady:
         rank = int(self._rank) if request.ranks else 0
-        self._worker = (
-            CommandWorker(self._command) if self._command else Worker(self._function, request, rank)
-        )
+        self._worker = self._command or Worker(self._function, request, rank)
         return WorkerReady(self._worker.exact_memory)
 
     def _run(self, request: RunTrial) -> TrialReport:
@@ -151,7 +153,7 @@ class _Launcher:
         finder = PreloadFinder() if request.find_preloads else None
         watch = opening.watching(self._imports.note_opened) if request.kind == "warmup" else None
         with finder or nullcontext(), watch or nullcontext():
-            report = self._worker.run(request.kind, request.seed)
+            report = self._worker.run(request)
         report.core, report.preloadable = cores.current(), finder.preloadable() if finder else []
         return report
 
@@ -168,6 +170,8 @@ def _resolve(call: str) -> Function:
     try:
         function: Function = functools.reduce(getattr, name.split("."), module)  # type: ignore[assignment]
     except AttributeError:
+        from difflib import get_close_matches
+
         close = get_close_matches(name, dir(module), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
         raise RefusalError(f"module {module_name!r} has no function {name!r}. {remedy}") from None

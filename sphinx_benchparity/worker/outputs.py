@@ -89,7 +89,7 @@ class _Converter:
             return text if self._fits(len(text)) else _too_large()
         if type(value) not in (list, tuple, dict):
             unfinished.refuse_if_lazy(value)
-            with suppress(TypeError, ValueError, RuntimeError):  # CuPy, for one, refuses.
+            with suppress(TypeError, ValueError, RuntimeError):  # It refuses to be copied.
                 if (array := self._from_library(value, depth + 1)) is not NotImplemented:
                     return array
         return self._container(value, depth + 1)
@@ -138,6 +138,12 @@ class _Converter:
             return self._sparse(value.shape, places, entries.data, depth)
         if _is(value, "torch", "Tensor"):
             return self._tensor(value.detach(), depth)
+        if _is(value, "cupy", "ndarray"):
+            return (
+                self._array(value.get(), depth)
+                if value.nbytes <= self._bytes_left
+                else _too_large()
+            )
         if hasattr(type(value), "__array__"):
             numpy = import_module("numpy")
             return self._array(self._read(value, numpy.asarray, "numpy.asarray() of it"), depth)
@@ -164,6 +170,8 @@ class _Converter:
     def _array(self, array: Any, depth: int) -> Any:
         if array.dtype.names:
             return self._mapping([(name, array[name]) for name in array.dtype.names], depth)
+        if array.dtype.kind == "V" and "float" in array.dtype.name:  # JAX's bfloat16 and float8.
+            array = array.astype("float32")
         if array.dtype.kind == "M":  # Equal times may be stored in different units.
             coarse = array.astype("M8[us]")
             fine = (

@@ -1,4 +1,7 @@
-"""What the runner asks of a launcher or its worker, and the replies. Each request gets one."""
+"""What the runner asks of a launcher or its worker, and the replies. Each request gets one.
+
+Making `__eq__` and `__repr__` for all of these would slow every launcher's start.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ class Request:
     pass
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Load(Request):
     """Import a function, or prepare to run a command. The reply is `Loaded`."""
 
@@ -24,7 +27,7 @@ class Load(Request):
     command: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Preload(Request):
     """Import these in a fork, which acts as the launcher until `End`. The reply is `Loaded`."""
 
@@ -39,11 +42,14 @@ class End(Request):
     """The reply is `Exited`, from the parent of the process that ended."""
 
 
+@dataclass(eq=False, repr=False)
 class FindDevices(Request):
     """The reply is `Devices`."""
 
+    libraries: list[str]
 
-@dataclass
+
+@dataclass(eq=False, repr=False)
 class SetUp(Request):
     """The reply is `WorkerReady`."""
 
@@ -52,11 +58,13 @@ class SetUp(Request):
     device: str
     threads: int | None
     ranks: int | None
-    store: str  # The file through which the ranks meet.
     for_memory: bool
+    cold_cache: bool
+    release_cache: bool  # After each trial, to make room for the other variants' workers.
+    store: str = ""  # The file through which the ranks meet.
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class RunTrial(Request):
     """The reply is `TrialReport`."""
 
@@ -64,9 +72,10 @@ class RunTrial(Request):
     seed: int
     core: int | None  # To start on.
     find_preloads: bool
+    wants_output: bool
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Imports:
     """What a process has loaded since its last reply."""
 
@@ -84,7 +93,7 @@ class Reply:
     imports: Imports | None = None
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Loaded(Reply):
     forkable: bool
     import_time: float
@@ -93,20 +102,20 @@ class Loaded(Reply):
     clock_resolution: float
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Devices(Reply):
     kinds: list[str]  # The best first.
-    why_no_others: str = "torch finds no such device"
-    gpus: list[tuple[str, str, int]] = field(default_factory=list)  # UUID, name and memory.
+    why_no_others: str = "there is no such device"
+    gpus: list[tuple[str, str, int | None]] = field(default_factory=list)  # UUID, name and memory.
     libraries: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class WorkerReady(Reply):
     exact_memory: bool  # Otherwise the runner must sample it.
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class TrialReport(Reply):
     """Each kind of trial fills in its own part."""
 
@@ -117,6 +126,10 @@ class TrialReport(Reply):
     settings: dict[str, str] = field(default_factory=dict)
     left_gpu_idle: bool = False
     output: Any = None  # As `outputs.plain` gives it.
+    gpu_uuid: str = ""
+    calls: int = 0  # That `trial.repeat` timed.
+    cold_cache: bool = False
+    peak_covers_warm_up: bool = False
     gc_off: bool = False
     compiled: bool = False
     background_work: str = ""
@@ -128,9 +141,11 @@ class TrialReport(Reply):
     entry: str = ""  # The variant's own function, as `times` names it.
     times: dict[str, float] = field(default_factory=dict)  # By function, or by activity.
     operators: dict[str, int] = field(default_factory=dict)
+    callers: dict[str, dict[str, float]] = field(default_factory=dict)  # With their time in it.
+    project_functions: list[str] = field(default_factory=list)  # Those that are not installed.
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Stopped(Reply):
     """The variant failed or skipped itself. This may answer any request."""
 
@@ -139,8 +154,9 @@ class Stopped(Reply):
     skipped: bool = False
     show_output: bool = False
     missing: str | None = None  # The module that could not be imported.
+    out_of_memory: bool = False
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Exited(Reply):
     status: int

@@ -16,16 +16,21 @@ class Alone:
     def barrier(self) -> None:
         pass
 
+    def largest(self, value: float) -> float:
+        """Of the values that all ranks give."""
+        return value
+
 
 class Group(Alone):
     def __init__(self, rank: int, size: int, store: str, device: str) -> None:
         self.rank, self.size = rank, size
         self._distributed = import_module("torch.distributed")
-        self._on_gpus = device == "cuda"
+        # Windows has no NCCL.
+        self._uses_nccl = device == "cuda" and self._distributed.is_nccl_available()
         self.announce()
         # Meeting through a file opens no port to the network.
         self._distributed.init_process_group(
-            "nccl" if self._on_gpus else "gloo",
+            "nccl" if self._uses_nccl else "xccl" if device == "xpu" else "gloo",
             store=self._distributed.FileStore(store, size),
             rank=rank,
             world_size=size,
@@ -36,7 +41,12 @@ class Group(Alone):
         os.environ.update(variables(self.rank, self.size))
 
     def barrier(self) -> None:
-        self._distributed.barrier(device_ids=[self.rank] if self._on_gpus else None)
+        self._distributed.barrier(device_ids=[self.rank] if self._uses_nccl else None)
+
+    def largest(self, value: float) -> float:
+        values = [value] * self.size
+        self._distributed.all_gather_object(values, value)
+        return max(values)
 
 
 def variables(rank: int, size: int) -> dict[str, str]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
 if TYPE_CHECKING:
     from .meters.clock import Region
+
+T = TypeVar("T")
 
 
 class Skip(BaseException):
@@ -51,6 +54,14 @@ class Trial:
     def timed(self) -> AbstractContextManager[None]:
         """Time only the body of this `with` block. Several blocks add up."""
         return self._region
+
+    def repeat(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        """Call it often enough to time, and return its last result. Figures are per call."""
+        counts = dict(self._counts)
+        result: T = self._region.repeat(function, args, kwargs)
+        if self._counts != counts:
+            raise RuntimeError("counts are per call, so call trial.count() outside trial.repeat()")
+        return result
 
     def phase(self, name: str) -> None:
         """Start a phase, which lasts until the next or the region's end. It gives `time.NAME`."""

@@ -46,8 +46,6 @@ def refuse_if_lazy(value: Any) -> None:
         raise _refusal(value, "list() of it, which consumes it,")
     if inspect.isawaitable(value) or hasattr(type(value), "__anext__"):
         raise _refusal(value, "what it gives under asyncio.run()")
-    if hasattr(type(value), "block_until_ready") and not value.is_ready():
-        raise _refusal(value, "its block_until_ready()")
 
 
 def read(value: Any, convert: Callable[[Any], T], how: str, timed: float) -> T:

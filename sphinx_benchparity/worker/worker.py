@@ -10,16 +10,18 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 from . import offsets, outputs, settings, unfinished
-from .backends.torch import open_device
 from .collector import CollectorWatch
+from .device import Device
 from .meters import children, heap, memory
 from .meters.clock import Meter, Region, Stopwatch
-from .meters.profilers import FunctionProfiler, OperatorProfiler
-from .protocol import SetUp, TrialKind, TrialReport
+from .protocol import RunTrial, SetUp, TrialReport
 from .ranks import Alone, Group
+from .repeating import Repeater
 from .trial import Trial
 
 Function = Callable[[Trial], Any]
@@ -30,10 +32,13 @@ class Worker:
         self._function = function
         self._setup = setup
         self._pid = os.getpid()
-        self._device = open_device(setup.device, rank if setup.ranks else None)
+        if setup.ranks:
+            import_module("torch")  # So that the rank has its GPU before it joins the group.
+        self._device = Device(setup.device, rank if setup.ranks else None)
         self._group = (
             Group(rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
         )
+        self._repeater = Repeater(self._device, self._group, setup.cold_cache, setup.for_memory)
         if setup.threads and (torch := sys.modules.get("torch")):
             torch.set_num_threads(setup.threads)
         if setup.for_memory:
@@ -42,12 +47,15 @@ class Worker:
         self._collector = CollectorWatch()
         self._heap_filled = False
 
-    def run(self, kind: TrialKind, seed: int) -> TrialReport:
-        """One trial. What it leaves behind is freed, so that the next variant has room."""
-        report: TrialReport = getattr(self, f"_{kind}")(seed)
+    def run(self, request: RunTrial) -> TrialReport:
+        """One trial. The GPU's cache is kept, or the next one would time its allocations."""
+        self._request = request
+        report: TrialReport = getattr(self, f"_{request.kind}")(request.seed)
+        self._device.settle()
         self._device.check_honoured()
         gc.collect()  # A finished Trainer keeps its model alive until a collection.
-        self._device.release()
+        if self._setup.release_cache or self._setup.for_memory:
+            self._device.release()
         return report
 
     def _warmup(self, seed: int) -> TrialReport:
@@ -67,10 +75,15 @@ class Worker:
             trial._notes,
             settings.current(),
             self._device.left_idle(),
+            gpu_uuid=self._device.gpu_uuid(),
+            calls=stopwatch.calls,
+            cold_cache=bool(stopwatch.calls) and self._repeater.cold,
             gc_off=self._collector.was_off(),
             compiled=stopwatch.compiled,
             background_work=unfinished.background_work(threads),
-            output=outputs.plain(output, stopwatch.values["time"]),
+            output=outputs.plain(
+                output if self._request.wants_output else None, stopwatch.values["time"]
+            ),
             uncounted_children=children.are_uncounted(),
         )
 
@@ -86,6 +99,7 @@ class Worker:
             values | self._device.peaks(),
             _counts(trial),
             children_share=(sum(children.cpu_times()) - used) / max(seconds, 1e-3),
+            peak_covers_warm_up=self._device.peak_covers_warm_up(),
             memory_start=(started, level) if self.exact_memory else None,
         )
 
@@ -105,11 +119,15 @@ class Worker:
             self._heap_filled = True
 
     def _functions(self, seed: int) -> TrialReport:
+        from .meters.functions import FunctionProfiler
+
         profiler = FunctionProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary(self._function)
 
     def _operators(self, seed: int) -> TrialReport:
+        from .meters.operators import OperatorProfiler
+
         if "torch" not in sys.modules:
             return TrialReport()
         profiler = OperatorProfiler(self._device)
@@ -119,7 +137,7 @@ class Worker:
     def _call(self, seed: int, meter: Meter, warmup: bool = False) -> tuple[Trial, Any]:
         os.chdir(self._setup.folder)
         self._group.announce()
-        region = Region(meter, self._group.barrier)
+        region = Region(meter, self._group.barrier, partial(self._repeater.run, self._request.kind))
         trial = Trial(
             params=copy.deepcopy(self._setup.params),
             device=self._device.name,
@@ -130,6 +148,7 @@ class Worker:
             region=region,
         )
         _seed_generators(seed)
+        self._device.seed(seed)
         region.begin_call()
         output = self._function(trial)
         region.end_call()

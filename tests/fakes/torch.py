@@ -1,92 +1,83 @@
-"""Stands in for torch on a machine with one GPU. Queued work takes time when it is waited for."""
+"""As much of torch as we and the tests use, on the simulated GPU."""
 
 import os
-import sys
-import time
-from pathlib import Path
+from contextlib import contextmanager
 from types import SimpleNamespace
 
+from simulator import CAPACITY, KIND, Buffer, Event, gpus
+
 __version__ = "0.0"
-_KIND = os.environ["FAKE_DEVICE"]
-_gpu = SimpleNamespace(now=0.0, queued=0.0, allocated=0, peak=0, cached=0, ready=False)
-_second = SimpleNamespace(queued=0.0, cached=0)
+uint8, int32 = "uint8", "int32"
+_ON_ROCM = KIND == "rocm"
+_state = SimpleNamespace(ready=False, workspace=None)
 
 
-def _log(call):
-    with Path(__file__).with_name("calls").open("a") as calls:
-        print(os.getpid(), call, file=calls)
+class Tensor:
+    pass
 
 
-def _clock():
-    _log("clock")
-    return _gpu.now
+def empty(count, dtype="float32", device="cuda"):
+    _state.ready = True
+    return Buffer(count, dtype, gpus[int(device.partition(":")[2] or 0)])
 
 
-time.perf_counter = _clock
+def ones(count, dtype="float32", device="cuda"):
+    return empty(count, dtype, device).touch()
 
 
-def launch_on_second_gpu(seconds):
-    _second.queued, _second.cached = seconds, 1
-
-
-def launch(seconds, size=0):
-    _log("launch")
-    if size > 2**30:
-        raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory")
-    _gpu.queued += seconds
-    _gpu.peak = max(_gpu.peak, _gpu.allocated + size)
-    _gpu.cached = max(_gpu.cached, 2 * size)
-
-
-def keep(size):
-    _gpu.allocated += size
+def use_cublas():
+    _state.workspace = _state.workspace or empty(32 * 2**20, uint8)
 
 
 def manual_seed(seed):
     pass
 
 
-def _synchronize(index=0):
-    _log("synchronize")
-    device = _second if index else _gpu
-    _gpu.now, device.queued = _gpu.now + device.queued, 0
-
-
-def _reset_peak(index):
-    assert _gpu.ready, "torch raises before CUDA is initialised"
-    _log("reset_peak")
-    _gpu.peak = _gpu.allocated
-
-
-def _empty_cache():
-    _log("empty_cache")
-    _gpu.cached = 0
-
-
-cuda = SimpleNamespace(
-    is_available=lambda: _KIND == "cuda",
-    device_count=lambda: int(os.environ.get("FAKE_GPUS", 1)),
-    get_device_properties=lambda _: SimpleNamespace(uuid="abc", name="Fake", total_memory=2**30),
-    init=lambda: setattr(_gpu, "ready", True),
-    set_device=lambda index: None,
-    synchronize=_synchronize,
-    empty_cache=_empty_cache,
-    reset_peak_memory_stats=_reset_peak,
-    memory_allocated=lambda _: _gpu.allocated,
-    memory_reserved=lambda _: _gpu.cached,
-    is_initialized=lambda: bool(_gpu.peak),
-    max_memory_allocated=lambda index=0: _gpu.peak,
-    max_memory_reserved=lambda index: (_second if index else _gpu).cached,
-)
-sys.modules["torch.cuda"] = cuda
-mps = SimpleNamespace(synchronize=_synchronize, empty_cache=_empty_cache)
-version = SimpleNamespace(cuda="12.4")
-backends = SimpleNamespace(
-    cudnn=SimpleNamespace(version=lambda: 90100),
-    mps=SimpleNamespace(is_available=lambda: _KIND == "mps"),
-)
-_C = SimpleNamespace(_cuda_clearCublasWorkspaces=lambda: _log("clear_workspaces"))
-
-
-class Tensor:
+def set_num_threads(count):
     pass
+
+
+@contextmanager
+def _stream(stream):
+    gpus[0].stream = stream
+    yield
+    gpus[0].stream = "default"
+
+
+def _reset_peaks(index):
+    assert _state.ready, "torch raises before CUDA is initialised"
+    gpus[index].reset_peaks()
+
+
+def _api(*kinds):
+    return SimpleNamespace(
+        is_available=lambda: KIND in kinds,
+        is_initialized=lambda: _state.ready,
+        init=lambda: setattr(_state, "ready", True),
+        device_count=lambda: len(gpus),
+        get_device_properties=lambda _: SimpleNamespace(
+            uuid=os.environ.get("FAKE_UUID", "abc"), name="Fake", total_memory=CAPACITY
+        ),
+        set_device=lambda index: None,
+        synchronize=lambda index=0: gpus[index].synchronize(),
+        empty_cache=lambda: [gpu.empty_cache() for gpu in gpus],
+        mem_get_info=lambda: (None, CAPACITY),
+        reset_peak_memory_stats=_reset_peaks,
+        memory_allocated=lambda index: gpus[index].allocated,
+        current_allocated_memory=lambda: gpus[0].allocated,
+        memory_reserved=lambda index: gpus[index].reserved,
+        max_memory_allocated=lambda index=0: gpus[index].peak,
+        max_memory_reserved=lambda index: gpus[index].peak_reserved,
+        Event=Event,
+        Stream=object,
+        stream=_stream,
+        _sleep=lambda cycles: gpus[0].launch(cycles / 1e9),
+    )
+
+
+cuda, xpu, mps = _api("cuda", "rocm"), _api("xpu"), _api("mps")
+version = SimpleNamespace(cuda="12.4", hip="6.2" if _ON_ROCM else None, xpu="20250101")
+backends = SimpleNamespace(
+    cudnn=SimpleNamespace(version=lambda: 3002000 if _ON_ROCM else 90100), mps=mps
+)
+_C = SimpleNamespace(_cuda_clearCublasWorkspaces=lambda: setattr(_state, "workspace", None))

@@ -43,7 +43,7 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
 
 
 def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    on_cpu = record.device == "cpu" and row.variant.call
+    on_cpu = row.run and record.device_of(row.run) == "cpu" and row.variant.call
     if not on_cpu or not row.comparison or row.metric.meter != "time" or row.change == "unclear":
         return
 
@@ -73,6 +73,12 @@ def _noise(case: Case, record: Record) -> Iterator[Caveat]:
             yield Caveat("busy-machine", told)
     if others := conditions.gpu_processes:
         yield Caveat("shared-gpu", f"The GPU was shared with {counted(others, 'other process')}.")
+    if conditions.cache_released:
+        yield Caveat(
+            "cache-released",
+            "The variants did not fit on the GPU together, so each gave its memory back after "
+            "every trial, and the times include allocating it again.",
+        )
     if conditions.throttling:
         yield Caveat("throttled", f"The GPU was throttled by {listing(conditions.throttling)}.")
     if change := drift(series.observe(case, record.baseline, BUILT_IN["time"])):

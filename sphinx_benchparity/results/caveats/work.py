@@ -14,7 +14,7 @@ from .. import numbers
 from ..rows import Row
 from ..versions import versions_of
 
-_SHORTEST_REGION = {"cpu": 1e-4, "cuda": 1e-3, "mps": 1e-3}
+_SHORTEST_ON_CPU, _SHORTEST_ON_GPU = 1e-4, 1e-3
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
 _MOST_NAMED = 12
 
@@ -94,6 +94,9 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
     if run.background_work:
         told = f"When {side.label} returned, {run.background_work} was still at work."
         yield Caveat("background-work", told)
+    if run.peak_covers_warm_up and row.metric.meter == "gpu_memory":
+        told = f"The GPU memory of {side.label} is the peak of its whole process, with the warm-up."
+        yield Caveat("warm-up-peak", told)
     if run.left_gpu_idle:
         yield Caveat("idle-gpu", f"{side.label} put nothing on the GPU.")
 
@@ -104,8 +107,10 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         return
     typical = median(each.value for each in times)
     lasts = numbers.quantity(typical, "s")
-    shortest = max(1000 * case.conditions.clock_resolution, _SHORTEST_REGION.get(record.device, 0))
-    if typical < shortest:
+    shortest = _SHORTEST_ON_CPU if record.device_of(run) == "cpu" else _SHORTEST_ON_GPU
+    # A cold batch is timed by the GPU's own clock, which is fine enough for any call.
+    region = math.inf if run.cold_cache else typical * (run.calls or 1)
+    if region < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts {lasts}, too short for the clock."
         yield Caveat("too-short", told)
     if run.first_call > max(_FAR_SLOWER * typical, typical + _LEAST_EXCESS):

@@ -14,6 +14,7 @@ import psutil
 from ...declaration.checks import check_name
 from ...model.errors import UserError
 from ...model.record import Hardware
+from ...worker import cores
 from . import nvml
 
 _TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.*"
@@ -25,19 +26,13 @@ def hardware() -> Hardware:
         driver, driver_cuda = library.driver() if gpus else (None, None)
     return Hardware(
         cpu=_cpu_model(),
-        cores=usable_cores(),
+        cores=cores.usable(),
         memory=psutil.virtual_memory().total,
         system=f"{platform.system()} {platform.machine()}",
         gpus=gpus,
         driver=driver,
         driver_cuda=driver_cuda,
     )
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def label(given: str | None, found: Hardware) -> str:

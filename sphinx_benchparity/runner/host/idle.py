@@ -4,6 +4,7 @@ A burst of load lasts for many rounds, and would carry their median with it. The
 of the variants and ends before the round's order is drawn, so it favours none of them.
 """
 
+import math
 import time
 from itertools import repeat
 from pathlib import Path
@@ -21,17 +22,19 @@ _PROBES, _PROBE_LENGTH, _STEADY_SPREAD = 20, 10_000, 0.07
 class CoreFinder:
     def __init__(self, patience: float) -> None:
         self._patience = patience  # Seconds left to spend, over all rounds.
+        self._looked_at = -math.inf
 
     def wait_for_idle_core(self, core: int | None, round_time: float) -> int | None:
         """Returns the core to start on: this one, unless another is calmer."""
-        if core is None or self._patience <= 0:
-            return core
         started = time.monotonic()
+        if core is None or self._patience <= 0 or started - self._looked_at < _TIME_SLICE:
+            return core
         if round_time < _BRIEF_ROUND:
             core = _steady_core(core)
         if _others_are_running():
             core = self._free_core(core)
-        self._patience -= time.monotonic() - started
+        self._looked_at = time.monotonic()
+        self._patience -= self._looked_at - started
         return core
 
     def _free_core(self, core: int) -> int | None:

@@ -1,9 +1,10 @@
 """What NVIDIA's management library tells about the GPUs, without touching CUDA."""
 
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import pynvml
 
@@ -19,6 +20,11 @@ _THROTTLE_REASONS = {
     0x40: "heat",
     0x80: "power brake",
 }
+_SLOWING_POLICIES = {
+    pynvml.NVML_PERF_POLICY_POWER: "power cap",
+    pynvml.NVML_PERF_POLICY_THERMAL: "heat",
+}
+_NOTABLE_THROTTLING = 0.01  # Of the time since the case began.
 
 
 class Nvml:
@@ -83,24 +89,39 @@ class Nvml:
         return None
 
 
-class GpuProbe(NamedTuple):
+class GpuProbe:
     """What else happens on the GPUs that a case uses."""
 
-    nvml: Nvml
-    handles: Sequence[Any]
+    def __init__(self, nvml: Nvml, handles: Sequence[Any], uuids: Sequence[str]) -> None:
+        self.nvml = nvml
+        self.handles = [handle for handle in handles if handle is not None]
+        self.uuids = uuids  # By rank.
+        self._started, self._slowed = time.monotonic(), self._seconds_slowed()
 
     def processes(self) -> int:
         ask = pynvml.nvmlDeviceGetComputeRunningProcesses
         return sum(len(self.nvml.ask(ask, handle) or ()) for handle in self.handles)
 
     def throttling(self) -> set[str]:
-        reasons = set()
+        """The GPU is idle when we ask, so its present state may miss what its counters tell."""
+        least = _NOTABLE_THROTTLING * (time.monotonic() - self._started)
+        slowed = self._seconds_slowed().items()
+        reasons = {key[1] for key, total in slowed if total - self._slowed.get(key, total) > least}
         for handle in self.handles:
             bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
             if bits is None:  # Older drivers know only the older name.
                 bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
             reasons |= {name for bit, name in _THROTTLE_REASONS.items() if (bits or 0) & bit}
         return reasons
+
+    def _seconds_slowed(self) -> dict[tuple[int, str], float]:
+        """Since the driver started, by GPU and reason."""
+        return {
+            (index, reason): status.violationTime / 1e9
+            for index, handle in enumerate(self.handles)
+            for policy, reason in _SLOWING_POLICIES.items()
+            if (status := self.nvml.ask(pynvml.nvmlDeviceGetViolationStatus, handle, policy))
+        }
 
 
 @contextmanager

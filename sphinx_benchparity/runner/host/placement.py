@@ -1,8 +1,10 @@
-"""Which device a benchmark runs on."""
+"""Which device each variant runs on."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ...declaration.keys import Benchmark
 from ...model.record import Gpu
 from ...worker.protocol import Devices
 from .nvml import Nvml
@@ -14,31 +16,50 @@ class UnavailableError(Exception):
 
 @dataclass(frozen=True)
 class Placement:
-    device: str = "cpu"
+    devices: dict[str, str] = field(default_factory=dict)  # By variant.
     gpus: list[Gpu] = field(default_factory=list)  # In CUDA's order.
     handles: list[Any] = field(default_factory=list)  # NVML's, or None where it has none.
+    uuids: list[str] = field(default_factory=list)
+
+    @property
+    def device(self) -> str:
+        """The one that the record names."""
+        return next((kind for kind in self.devices.values() if kind != "cpu"), "cpu")
 
 
-def place(wanted: str, found: list[Devices], nvml: Nvml, has_commands: bool) -> Placement:
-    """From what torch sees in each variant's environment; commands have only NVML to go by."""
-    if not found and has_commands and wanted == "cuda":
-        if not (visible := nvml.visible()):
-            raise UnavailableError('it needs device = "cuda", but there is no NVIDIA GPU here')
-        return Placement(wanted, list(map(nvml.describe, visible)), visible)
-    if not found:
-        return Placement("cpu" if wanted == "auto" else wanted)
+def place(
+    benchmark: Benchmark, names: Sequence[str], found: Mapping[str, Devices], nvml: Nvml
+) -> Placement:
+    """`found` is what the variants' libraries see. For other variants there is only NVML."""
+    sharing = [name for name in names if not benchmark.variant(name).device]
+    devices = {}
+    for name in names:
+        group = sharing if name in sharing else [name]
+        wanted = benchmark.device_for(benchmark.variant(name))
+        has_ranks = bool(benchmark.ranks or "ranks" in benchmark.sweep)
+        devices[name] = _chosen(wanted, [found[each] for each in group if each in found], has_ranks)
+    on_gpus = [name for name in names if devices[name] in ("cuda", "xpu")]
+    if listed := next((found[name].gpus for name in on_gpus if name in found), None):
+        handles = [nvml.by_uuid(uuid) for uuid, _, _ in listed]
+        gpus = [
+            Gpu(name, memory) if handle is None else nvml.describe(handle)
+            for handle, (_, name, memory) in zip(handles, listed, strict=True)
+        ]
+        return Placement(devices, gpus, handles, [uuid for uuid, _, _ in listed])
+    if "cuda" not in devices.values():
+        return Placement(devices)
+    if not (visible := nvml.visible()):
+        raise UnavailableError('it needs device = "cuda", but there is no NVIDIA GPU here')
+    return Placement(devices, list(map(nvml.describe, visible)), visible)
+
+
+def _chosen(wanted: str, found: Sequence[Devices], has_ranks: bool) -> str:
     if wanted == "auto":
-        shared = (kind for kind in found[0].kinds if all(kind in each.kinds for each in found))
-        wanted = next(shared)
+        shared = (k for each in found for k in each.kinds if all(k in d.kinds for d in found))
+        return next((kind for kind in shared if kind != "mps" or not has_ranks), "cpu")
     for devices in found:
         if wanted not in devices.kinds:
-            why = devices.why_no_others
-            raise UnavailableError(f'it needs device = "{wanted}", but {why} here')
-    if wanted != "cuda":
-        return Placement(wanted)
-    handles = [nvml.by_uuid(uuid) for uuid, _, _ in found[0].gpus]
-    gpus = [
-        Gpu(name, memory) if handle is None else nvml.describe(handle)
-        for handle, (_, name, memory) in zip(handles, found[0].gpus, strict=True)
-    ]
-    return Placement(wanted, gpus, handles)
+            raise UnavailableError(
+                f'it needs device = "{wanted}", but {devices.why_no_others} here'
+            )
+    return wanted

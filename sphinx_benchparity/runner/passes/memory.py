@@ -22,6 +22,7 @@ class Reading(NamedTuple):
     sample: Sample
     exact: bool  # Otherwise it was sampled from outside.
     missed_children: bool = False  # Whether they did real work, and ended too soon to be seen.
+    covers_warm_up: bool = False  # Whether the GPU's peak does.
 
 
 def peaks(schedule: Schedule, pace: Pace) -> list[Reading]:
@@ -53,7 +54,7 @@ def levels(schedule: Schedule, pace: Pace) -> list[Reading]:
 
 def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: int) -> Reading:
     run = partial(schedule.run, name, kind, schedule.seed(kind, block, round_))
-    pids, exact = schedule.processes[name].pids, schedule.exact_memory[name]
+    pids, exact = schedule.processes[name].pids, schedule.processes[name].exact_memory
     if name not in schedule.calls:
         tree = TreeSampler(pids[0])
         largest = run(tree.sample)[0].values.get("host_memory", 0)
@@ -76,7 +77,8 @@ def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: in
         values["host_memory"] = max(own, together)
         exact = exact and together <= own + HOST_RESOLUTION
     missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
-    return Reading(Sample(name, block, round_, values, reports[0].counts), exact, missed)
+    sample = Sample(name, block, round_, values, reports[0].counts)
+    return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
 
 
 def _level(report: TrialReport, sampler: MemorySampler) -> float:

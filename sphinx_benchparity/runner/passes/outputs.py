@@ -13,6 +13,7 @@ Tolerances = Mapping[str, Tolerance]
 
 _NOTABLE = 0.01  # Of the largest value, or of its own value for more than a few elements.
 _FEW = 0.05
+_MOST_TENSORS = 1000
 _NUMBERS = (bool, int, float, complex)
 _MISSING: Any = type("Missing", (), {"__repr__": lambda _: "missing"})()
 
@@ -62,6 +63,14 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
             total += part.baseline.size
             blank += 0 if (abs(part.baseline) > tolerance.atol).any() else part.baseline.size
     return not total or blank > total / 2
+
+
+def array_bytes(output: Any) -> int:
+    """Of an array, or of those in a mapping or a short sequence, as tensors are returned."""
+    if isinstance(output, Array):
+        return len(output.content)
+    parts = list(output.values()) if isinstance(output, dict) else output
+    return sum(map(array_bytes, parts[:_MOST_TENSORS])) if isinstance(parts, list) else 0
 
 
 def _parts(

@@ -9,10 +9,11 @@ from msgspec import structs
 from ...declaration.keys import Benchmark, Tolerance
 from ...model.caveats import KINDS
 from ...model.record import Run
-from .outputs import Difference, Keys, differences, is_blank, widest
+from .outputs import Difference, Keys, array_bytes, differences, is_blank, widest
 
 _LEEWAY = 10  # Times the baseline's wavering, of which we have seen only a few draws.
 _MOST_REPEATS = 3
+_LARGE = 2**18  # Bytes of arrays.
 _EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 _REMEDIES = {
     "form": "Make both return the same result.",
@@ -47,6 +48,7 @@ class _Suspect(NamedTuple):
 
 class Parity:
     def __init__(self, benchmark: Benchmark) -> None:
+        self.has_large_outputs = False
         self._benchmark = benchmark
         self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
         self._findings: dict[str, _Finding] = defaultdict(_Finding)  # The gravest so far.
@@ -56,6 +58,7 @@ class Parity:
 
     def add(self, variant: str, round_: int, output: Any) -> None:
         self._waiting.setdefault(round_, {})[variant] = output
+        self.has_large_outputs |= array_bytes(output) > _LARGE
 
     def compare(self, more_to_come: bool) -> None:
         """Outputs may be large, so they are compared and let go as soon as possible."""

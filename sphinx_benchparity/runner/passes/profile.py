@@ -1,16 +1,18 @@
 """The profile pass: where each variant's time goes, by function and by torch operator."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from statistics import median
 
-from ...model.record import Profile, package_of
+from ...model.record import Profile, module_of, package_of
 from ...worker.protocol import TrialReport
 from .pace import Pace
 from .schedule import Schedule
 
 FEWEST_PROFILES, MOST_PROFILES = 3, 11
 _PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
-_FUNCTIONS_KEPT = 30
+_KEPT = 30  # Functions, and modules, for each variant.
+_MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
 def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
@@ -35,9 +37,17 @@ def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
         name: _profile(trials[name], weights, plain[name], operators[name])
         for name in schedule.calls
     }
-    kept = _telling_functions(found, schedule.benchmark.baseline.name)
-    for profile in found.values():
-        profile.functions = {key: time for key, time in profile.functions.items() if key in kept}
+    baseline = schedule.benchmark.baseline.name
+    functions = _telling({name: each.functions for name, each in found.items()}, baseline)
+    functions |= {profile.entry for profile in found.values()}
+    modules = _telling({name: each.modules for name, each in found.items()}, baseline)
+    modules |= set(map(module_of, functions))
+    for name, profile in found.items():
+        profile.functions = {k: time for k, time in profile.functions.items() if k in functions}
+        profile.modules = {k: time for k, time in profile.modules.items() if k in modules}
+        for function, time in profile.functions.items():
+            if shares := _project_callers(function, trials[name][-1]):
+                profile.callers[function] = _rounded({k: v * time for k, v in shares.items()})
     return found
 
 
@@ -56,33 +66,53 @@ def _profile(
         name: median(trial.times.get(name, 0) * weight for trial, weight in weighted)
         for name in sorted({name for trial in trials for name in trial.times})
     }
-    packages: dict[str, float] = defaultdict(float)
-    for name, time in functions.items():
-        packages[package_of(name)] += time
     pairs = zip(trials, plain, strict=False)
     return Profile(
         trials=len(trials),
         slowdown=median([trial.values["time"] / time for trial, time in pairs if time] or [1]),
         entry=trials[0].entry,
         functions=_rounded(functions),
-        packages=_rounded(packages),
+        packages=_added_up(functions, package_of),
+        modules=_added_up(functions, module_of),
         operators=dict(sorted(operators.operators.items())),
         activities=_rounded(operators.times),
     )
 
 
-def _telling_functions(profiles: dict[str, Profile], baseline: str) -> set[str]:
-    """Those that differ most. All variants keep the same ones, so that absence means zero."""
-    reference = profiles[baseline].functions if baseline in profiles else {}
-    kept = {summary.entry for summary in profiles.values()}
-    for summary in profiles.values():
-        gaps = {
-            name: abs(summary.functions.get(name, 0) - reference.get(name, 0))
-            for name in reference | summary.functions
-        }
+def _added_up(functions: dict[str, float], group_of: Callable[[str], str]) -> dict[str, float]:
+    groups: dict[str, float] = defaultdict(float)
+    for name, time in functions.items():
+        groups[group_of(name)] += time
+    return _rounded(groups)
+
+
+def _telling(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
+    """The names that differ most. All variants keep the same ones, so that absence means zero."""
+    reference, kept = times.get(baseline, {}), set()
+    for own in times.values():
+        gaps = {name: abs(own.get(name, 0) - reference.get(name, 0)) for name in reference | own}
         ranked = sorted(filter(gaps.__getitem__, gaps), key=gaps.__getitem__, reverse=True)
-        kept.update(ranked[:_FUNCTIONS_KEPT])
+        kept.update(ranked[:_KEPT])
     return kept
+
+
+def _project_callers(function: str, trial: TrialReport) -> dict[str, float]:
+    """The nearest functions of the project above this one, each with its share of the calls' time.
+
+    cProfile keeps only direct callers, so a share is passed upward in proportion to their times.
+    """
+    ours = set(trial.project_functions)
+    found: dict[str, float] = defaultdict(float)
+    rising = {} if function in ours else {function: 1.0}
+    for _ in range(_MOST_FRAMES):
+        above: dict[str, float] = defaultdict(float)
+        for name, share in rising.items():
+            callers = trial.callers.get(name, {})
+            total = sum(callers.values()) or 1
+            for caller, time in callers.items():
+                (found if caller in ours else above)[caller] += share * time / total
+        rising = {name: share for name, share in above.items() if share > _LEAST_SHARE}
+    return {name: share for name, share in found.items() if share > 0.1}
 
 
 def _rounded(times: dict[str, float]) -> dict[str, float]:

@@ -4,11 +4,21 @@ import itertools
 import random
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ...declaration.keys import Benchmark, CaseValues
-from ...worker.protocol import TrialKind, TrialReport
+from ...worker.protocol import SetUp, TrialKind, TrialReport
 from ..processes.variant import StoppedError, VariantProcesses
+
+
+@dataclass
+class CrowdedError(Exception):
+    """A variant ran out of memory on a GPU that it shares, so that may not be its own doing."""
+
+    variant: str
+    stop: StoppedError
 
 
 class Schedule:
@@ -23,10 +33,10 @@ class Schedule:
         self.benchmark = benchmark
         self.processes = processes
         self.resident = resident  # Whether all variants' workers are alive together.
-        self.device = "cpu"
+        self.releases_cache = False  # Whether each gives its GPU memory back after each trial.
+        self.devices = dict.fromkeys(processes, "cpu")
         self.core: int | None = None  # Where the next trial starts.
         self.stopped: dict[str, StoppedError] = {}
-        self.exact_memory: dict[str, bool] = {}
         self.first_calls: dict[str, TrialReport] = {}  # Each one's first warm-up in this block.
         self._case = case
         self._on_stop = on_stop
@@ -53,9 +63,10 @@ class Schedule:
         for group in [names] if self.resident else [[name] for name in self.shuffled(names)]:
             self.side_by_side(group, VariantProcesses.load)
             self.side_by_side(group, VariantProcesses.start_worker)
+            self.side_by_side(group, partial(self._set_up, for_memory=for_memory))
             for name in self.shuffled(group):
                 with self.guard(name):
-                    self._warm_up(name, self.processes[name], block, for_memory)
+                    self._warm_up(name, self.processes[name], block)
             round_ = 0
             while round_ < (agreed or count()) and self.shuffled(group):
                 yield round_, group
@@ -75,9 +86,14 @@ class Schedule:
         return self._shuffler.sample(active, len(active))
 
     def run(
-        self, name: str, kind: TrialKind, seed: int, poll: Callable[[], None] | None = None
+        self,
+        name: str,
+        kind: TrialKind,
+        seed: int,
+        poll: Callable[[], None] | None = None,
+        wants_output: bool = True,
     ) -> list[TrialReport]:
-        reports = self.processes[name].run(kind, seed, self.core, poll)
+        reports = self.processes[name].run(kind, seed, self.core, poll, wants_output)
         self.core = reports[0].core
         return reports
 
@@ -87,13 +103,20 @@ class Schedule:
         They come from a new interpreter, since a choice of kernels lasts for a process.
         """
         with suppress(StoppedError), closing(self.processes[name].another()) as processes:
-            for step in (processes.load, processes.start_worker):
-                step()
-                processes.wait()
-            self._warm_up(name, processes, block, for_memory=False)
+            self._start_alone(name, processes, block)
             seeds = (self.seed(block, round_) for round_ in range(rounds))
             return [processes.run("timing", seed, self.core)[0].output for seed in seeds]
         return []
+
+    def runs_out_of_memory_alone(self, name: str) -> bool:
+        """To be asked while no other worker is alive."""
+        with closing(self.processes[name].another()) as processes:
+            try:
+                self._start_alone(name, processes, 0)
+                processes.run("timing", self.seed(0, 0), self.core)
+            except StoppedError as stop:
+                return stop.out_of_memory
+        return False
 
     @contextmanager
     def guard(self, name: str) -> Iterator[None]:
@@ -105,21 +128,44 @@ class Schedule:
 
     def stop(self, name: str, stop: StoppedError) -> None:
         self.processes[name].close()
+        on_gpus = {each for each in self.active if self.devices[each] != "cpu"}
+        if stop.out_of_memory and self.resident and on_gpus > {name}:
+            raise CrowdedError(name, stop)
+        self.drop(name, stop)
+
+    def drop(self, name: str, stop: StoppedError) -> None:
+        stop.skipped |= stop.out_of_memory and "oom" in self.benchmark.variant(name).expect
         self.stopped[name] = stop
         self._on_stop(name, stop)
 
     def side_by_side(self, names: list[str], begin: Callable[[VariantProcesses], None]) -> None:
         """All are done when this returns, so that none of it overlaps a trial."""
-        for step, name in itertools.product((begin, VariantProcesses.wait), names):
+        for step, name in itertools.product((begin, VariantProcesses.wait), self.shuffled(names)):
             if name not in self.stopped:
                 with self.guard(name):
                     step(self.processes[name])
 
-    def _warm_up(
-        self, name: str, processes: VariantProcesses, block: int, for_memory: bool
-    ) -> None:
-        params = self.benchmark.params_for(self.benchmark.variant(name), self._case)
-        self.exact_memory[name] = processes.set_up(params, self.device, for_memory).exact_memory
+    def _start_alone(self, name: str, processes: VariantProcesses, block: int) -> None:
+        for step in (VariantProcesses.load, VariantProcesses.start_worker, self._set_up):
+            step(processes)
+            processes.wait()
+        self._warm_up(name, processes, block)
+
+    def _set_up(self, processes: VariantProcesses, for_memory: bool = False) -> None:
+        benchmark, launch = self.benchmark, processes.launch
+        setup = SetUp(
+            folder=str(launch.folder),
+            params=benchmark.params_for(benchmark.variant(launch.variant), self._case),
+            device=self.devices[launch.variant],
+            threads=launch.threads,
+            ranks=launch.ranks,
+            for_memory=for_memory,
+            cold_cache=benchmark.gpu_cache == "cold",
+            release_cache=self.releases_cache,
+        )
+        processes.set_up(setup)
+
+    def _warm_up(self, name: str, processes: VariantProcesses, block: int) -> None:
         for warmup in range(self.benchmark.warmups):
             report = processes.run("warmup", self.seed("warmup", block, warmup), self.core)[0]
             self.core = report.core

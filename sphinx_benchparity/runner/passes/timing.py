@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
-from statistics import fmean, median, mode
+from statistics import fmean, median, median_low, mode
 from typing import NamedTuple
 
 from ...analysis.comparison import compare
@@ -21,6 +21,7 @@ from .parity import Parity
 from .schedule import Schedule
 
 _SHARE_FOR_WAITING = 0.2  # Of `max_time`.
+_CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
 
 
 class Timing(NamedTuple):
@@ -47,8 +48,14 @@ class TimingPass:
         self._first_calls: dict[str, list[TrialReport]] = defaultdict(list)
         self._background: dict[str, list[str]] = defaultdict(list)
         self._runs = {name: Run("measured") for name in schedule.processes}
-        # Counted while no worker is alive, since ids from another namespace cannot tell ours apart.
-        self._conditions = Conditions(gpu_processes=gpus.processes(), resident=schedule.resident)
+        self._regions: list[float] = []  # How long each timed region lasted.
+        self._calls: dict[str, list[int]] = defaultdict(list)
+        self._conditions = Conditions(
+            # Counted while no worker is alive, since ids from another namespace cannot tell ours.
+            gpu_processes=gpus.processes(),
+            resident=schedule.resident,
+            cache_released=schedule.releases_cache,
+        )
 
     def wants_block(self) -> bool:
         return bool(self._schedule.active) and self._pace.wants_block(self._imprecise)
@@ -56,8 +63,7 @@ class TimingPass:
     def run_block(self) -> None:
         schedule, pace, block = self._schedule, self._pace, self._pace.blocks_done
         # From earlier blocks alone, so that variants that run one after another are treated alike.
-        times = [sample.values["time"] for sample in self._samples]
-        round_time = fmean(times or [0]) * len(schedule.active)
+        round_time = fmean(self._regions or [0]) * len(schedule.active)
         pace.begin_block()
         load = LoadProbe()
         for round_, group in schedule.rounds(block, schedule.active, lambda: pace.rounds):
@@ -82,17 +88,23 @@ class TimingPass:
         runs = {name: self._parity.marked(name, run) for name, run in self._runs.items()}
         for name, run in runs.items():
             run.first_call = _first_call(self._first_calls[name])
+            run.calls = median_low(self._calls[name] or [0])
             run.background_work = mode(self._background[name] or [""])
         return Timing(self._samples, runs, self._conditions, self._metrics)
 
     def _run_trial(self, name: str, block: int, round_: int) -> None:
         started = time.monotonic()
-        reports = self._schedule.run(name, "timing", self._schedule.seed(block, round_))
+        # Large outputs take longer to compare than to compute, so one round of a block has theirs.
+        compared = not self._parity.has_large_outputs or round_ == block % self._pace.rounds
+        seed = self._schedule.seed(block, round_)
+        reports = self._schedule.run(name, "timing", seed, wants_output=compared)
         self._pace.note_trial(time.monotonic() - started)
+        self._check_gpus(name, reports)
         first = reports[0]
         values = {"time": max(report.values["time"] for report in reports)}
+        digits = 12 if first.calls else 6
         for metric in ("user_time", "system_time"):
-            values[metric] = round(sum(report.values[metric] for report in reports), 6)
+            values[metric] = round(sum(report.values[metric] for report in reports), digits)
         values |= self._own_metrics(first)
         self._samples.append(Sample(name, block, round_, values, first.counts))
         run = self._runs[name]
@@ -101,14 +113,28 @@ class TimingPass:
             first.notes,
             first.left_gpu_idle,
         )
+        run.cold_cache = first.cold_cache
+        self._calls[name].append(first.calls)
+        self._regions.append(values["time"] * (first.calls or 1))
         run.gc_off |= first.gc_off
         run.compiling_trials += first.compiled
         if any(report.uncounted_children for report in reports):
             run.without_children = ["user_time", "system_time"]
         self._background[name].append(first.background_work)
-        self._parity.add(name, round_, first.output)
+        if compared:
+            self._parity.add(name, round_, first.output)
         throttling = {*self._conditions.throttling, *self._gpus.throttling()}
         self._conditions.throttling = sorted(throttling)
+
+    def _check_gpus(self, name: str, reports: list[TrialReport]) -> None:
+        if _CHOOSES_A_GPU & self._schedule.benchmark.variant(name).env.keys():
+            return  # On purpose, and the page shows it.
+        for report, uuid in zip(reports, self._gpus.uuids, strict=False):
+            if uuid and report.gpu_uuid not in ("", uuid):
+                raise StoppedError(
+                    "ran on another GPU than the one that the record would name. Follow "
+                    "trial.device, and set CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER outside it."
+                )
 
     def _own_metrics(self, report: TrialReport) -> dict[str, float]:
         for name, (_, unit, better) in report.metrics.items():

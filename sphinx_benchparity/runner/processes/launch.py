@@ -8,9 +8,13 @@ from pathlib import Path
 from ...declaration import commands
 from ...declaration.keys import Benchmark, CaseValues, Variant
 from ...freshness.packages import interpreter
+from ...worker import cores
 from ...worker.protocol import Load
 from ...worker.settings import THREAD_VARIABLES
 from .revisions import Export
+
+# Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
+_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
 
 
 @dataclass(frozen=True)
@@ -33,13 +37,16 @@ def launch_for(
     defaults = {
         "PYTHONHASHSEED": str(benchmark.seed % 2**32),  # Or each variant gets its own dict layout.
         "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # So that is_available() leaves forking safe.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Or one JAX worker takes most of the GPU.
     }
-    if ranks:
+    if ranks and sys.platform != "win32":
         loopback = "lo0" if sys.platform == "darwin" else "lo"
         defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+    if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
-        defaults["OMP_NUM_THREADS"] = str(max((os.cpu_count() or 1) // ranks, 1))
+        defaults["OMP_NUM_THREADS"] = str(max(cores.usable() // ranks, 1))
     limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+    limits |= _NO_GPUS if benchmark.device_for(variant) == "cpu" else {}
     environment = defaults | dict(os.environ) | limits | variant.env
     if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))

@@ -7,6 +7,7 @@ nothing of ours, so it starts quickly.
 import os
 import shutil
 import sys
+import time
 from collections.abc import Collection
 from contextlib import suppress
 
@@ -17,25 +18,28 @@ MARK = "BENCHPARITY_MEASUREMENT"
 
 def end_processes(sessions: Collection[int], mark: str | None = None) -> None:
     """Kill these launchers and all they started. The mark finds those that left the session."""
+    killed: set[psutil.Process] = set()
     for _ in range(20):  # They may fork while we look.
-        doomed = [process for process in psutil.process_iter() if _ours(process, sessions, mark)]
+        doomed = [each for pid in psutil.pids() if (each := _if_ours(pid, sessions, mark))]
         if not doomed:
             return
-        for process in list(doomed):
+        for process in set(doomed) - killed:
             with suppress(psutil.Error):
                 doomed += process.children(recursive=True)
         for process in doomed:
             with suppress(psutil.Error):
                 process.kill()
+        killed.update(doomed)
+        time.sleep(0.001)
 
 
-def _ours(process: psutil.Process, sessions: Collection[int], mark: str | None) -> bool:
-    try:
-        session = process.pid if sys.platform == "win32" else os.getsid(process.pid)
-        ours = session in sessions or bool(mark and process.environ().get(MARK) == mark)
-        return ours and process.status() != psutil.STATUS_ZOMBIE
-    except (OSError, psutil.Error):
-        return False
+def _if_ours(pid: int, sessions: Collection[int], mark: str | None) -> psutil.Process | None:
+    with suppress(OSError, psutil.Error):
+        session = pid if sys.platform == "win32" else os.getsid(pid)
+        if session in sessions or (mark and psutil.Process(pid).environ().get(MARK) == mark):
+            process = psutil.Process(pid)
+            return process if process.status() != psutil.STATUS_ZOMBIE else None
+    return None
 
 
 def main(mark: str, scratch: str) -> None:

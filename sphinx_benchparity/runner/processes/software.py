@@ -10,7 +10,11 @@ from ...model.record import Stack
 from ...worker.imports import is_installed
 from ...worker.protocol import Imports, Loaded
 
-_TORCH_USERS = {"torch", "lightning", "pytorch_lightning", "lightning_fabric"}
+_DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.
+    "torch": {"torch", "lightning", "pytorch_lightning", "lightning_fabric"},
+    "jax": {"jax", "flax"},
+    "cupy": {"cupy", "cupyx"},
+}
 
 
 class Software:
@@ -39,9 +43,15 @@ class Software:
     def providers(self, module: str) -> list[Package]:
         return self._packages.providing(module) if self._packages else []
 
-    def uses_torch(self, entry: str) -> bool:
-        loaded = self._installed | self._uninstalled
-        return not _TORCH_USERS.isdisjoint(loaded | self._named_imports(entry))
+    def device_libraries(self, entry: str) -> list[str]:
+        """Those that it has loaded, and then those that its files import somewhere."""
+        found = (
+            library
+            for modules in (self._installed | self._uninstalled, self._named_imports(entry))
+            for library, signs in _DEVICE_LIBRARIES.items()
+            if signs & modules
+        )
+        return list(dict.fromkeys(found))
 
     def stack(self, loaded: Loaded | None, wanted: Sequence[str]) -> Stack:
         used = {top: self.providers(top) for top in self._installed}

@@ -5,10 +5,10 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...worker.failures import describe_exit
 from ...worker.protocol import (
@@ -49,6 +49,7 @@ class StoppedError(Exception):
     detail: str = ""
     skipped: bool = False
     missing: str | None = None  # The module that could not be imported.
+    out_of_memory: bool = False
 
 
 class State(Enum):
@@ -59,6 +60,7 @@ class State(Enum):
     PRELOADING = auto()
     LAUNCHER_READY = auto()
     STARTING = auto()
+    SETTING_UP = auto()
     WORKER_READY = auto()
     ENDING = auto()
 
@@ -73,16 +75,18 @@ class Reuse(Enum):
 
 
 class VariantProcesses:
-    """`load`, `start_worker` and `end_worker` return at once, so variants can act side by side."""
+    """Loading, starting, setting up and ending return at once, so variants can act side by side."""
 
     def __init__(self, launch: Launch, supervisor: Supervisor, sources: Sources) -> None:
         self.launch = launch
         self.loaded: Loaded | None = None
+        self.exact_memory = False  # Otherwise the worker's memory must be sampled.
         self._supervisor = supervisor
         self._sources = sources
         self._launchers: list[Launcher] = []
         self._state = State.CLOSED
         self._reuse = Reuse.KEPT
+        self._for_memory = False  # Then the layout does not matter, and any launcher is kept.
         self._preloads: list[str] | None = None  # Those still to make. None until a warm-up tells.
 
     @property
@@ -122,10 +126,13 @@ class VariantProcesses:
         elif self._state is State.STARTING:
             self._collect(Reply, "starting")
             self._state = State.WORKER_READY
+        elif self._state is State.SETTING_UP:
+            self.exact_memory = self._collect(WorkerReady, "setting up")[0].exact_memory
+            self._state = State.WORKER_READY
         elif self._state is State.ENDING:
             self._collect(Exited, "ending")
             self._state = State.LAUNCHER_READY
-            if self._reuse is Reuse.REPLACED and not self._preloads:
+            if self._reuse is Reuse.REPLACED and not self._preloads and not self._for_memory:
                 self.close()
 
     def begin_case(self) -> None:
@@ -143,27 +150,38 @@ class VariantProcesses:
             self._supervisor.end(self._launchers.pop().process)
         self._state = State.CLOSED
 
-    def find_devices(self) -> Devices:
+    def free_gpu(self) -> None:
+        """End the worker, and a launcher that cannot fork, since that may have started CUDA."""
+        if self._state is State.WORKER_READY or self._reuse is Reuse.USED_UP:
+            self.end_worker()
+
+    def find_devices(self, libraries: list[str]) -> Devices:
         self.start_worker()
         self.wait()
-        self._send(FindDevices())
+        self._send(FindDevices(libraries))
         devices = self._collect(Devices, "looking for devices")[0]
         self.end_worker()
         self.wait()
         return devices
 
-    def set_up(self, params: dict[str, Any], device: str, for_memory: bool) -> WorkerReady:
-        launch, store = self.launch, str(self._supervisor.scratch / uuid.uuid4().hex)
-        folder = str(launch.folder)
-        self._send(SetUp(folder, params, device, launch.threads, launch.ranks, store, for_memory))
-        return self._collect(WorkerReady, "setting up")[0]
+    def set_up(self, setup: SetUp) -> None:
+        self._for_memory = setup.for_memory
+        self._send(
+            replace(setup, store=str(self._supervisor.scratch / uuid.uuid4().hex)), State.SETTING_UP
+        )
 
     def run(
-        self, kind: TrialKind, seed: int, core: int | None, poll: Callable[[], None] | None = None
+        self,
+        kind: TrialKind,
+        seed: int,
+        core: int | None,
+        poll: Callable[[], None] | None = None,
+        wants_output: bool = True,
     ) -> list[TrialReport]:
         """One trial, with a report from each rank."""
         learns = kind == "warmup" and self._preloads is None and self._reuse is not Reuse.USED_UP
-        self._send(RunTrial(kind, seed, core if len(self._launchers) == 1 else None, learns))
+        core = core if len(self._launchers) == 1 else None
+        self._send(RunTrial(kind, seed, core, learns, wants_output))
         reports = self._collect(TrialReport, "a trial", self.launch.timeout, poll)
         if reason := self._sources.missed_revision():
             raise StoppedError(reason)
@@ -240,7 +258,7 @@ class VariantProcesses:
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = launcher.last_output() if reply.show_output else reply.traceback
-            raise StoppedError(reason, detail, reply.skipped, reply.missing)
+            raise StoppedError(reason, detail, reply.skipped, reply.missing, reply.out_of_memory)
         if isinstance(reply, Exited) and (reply.status or kind is not Exited):
             reason = f"{describe_exit(reply.status)}, and gave no result"
             raise StoppedError(self._on_rank(rank, reason), launcher.last_output())

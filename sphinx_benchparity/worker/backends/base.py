@@ -1,20 +1,39 @@
-"""What a worker asks of a device. These defaults are right for the CPU."""
+"""What a worker asks of one device library. These defaults suit one that queues no work."""
 
 from __future__ import annotations
 
+from typing import Any, Protocol
 
-class Device:
-    name = "cpu"
+# Triton's do_bench overwrites as much. That is more than any L2 cache holds, and it keeps the GPU
+# busy while the call is launched.
+CACHE_FILLER_BYTES = 256 * 2**20
 
-    def discover(self) -> bool:
-        """Look for GPUs that have come into use, and tell whether there were any."""
+
+class Events(Protocol):
+    """The GPU's own clock, on the current stream."""
+
+    def overwrite_cache(self) -> None: ...
+    def record(self) -> Any: ...
+    def seconds_between(self, start: Any, end: Any) -> float:
+        """Waits for `end`."""
+
+
+class Backend:
+    library = ""
+    can_reset_peak = True
+
+    def wait(self) -> None:
+        """Until all queued work is done. This runs inside the timed region."""
+
+    def has_missed_work(self) -> bool:
+        """Whether there is work that `wait` did not know of. If so, the next `wait` covers it."""
         return False
 
-    def synchronize(self) -> None:
-        """Wait for all queued work."""
+    def seed(self, seed: int) -> None:
+        pass
 
     def release(self) -> None:
-        """Give cached memory back, so that an idle worker does not starve the next."""
+        """Give cached memory back to the device."""
 
     def reset_peaks(self) -> None:
         pass
@@ -26,9 +45,13 @@ class Device:
     def levels(self) -> dict[str, float]:
         return {}
 
-    def left_idle(self) -> bool:
-        """Whether this is a GPU that the variant has never used."""
+    def used_gpu(self) -> bool:
+        """Whether the variant has ever put anything there."""
         return False
 
-    def check_honoured(self) -> None:
-        """Refuse a trial that ran on another device than the one that the record will name."""
+    def gpu_uuid(self) -> str:
+        """Of the GPU that work goes to by default. Empty if that is not known."""
+        return ""
+
+    def events(self) -> Events | None:
+        return None

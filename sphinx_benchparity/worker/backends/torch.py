@@ -1,64 +1,69 @@
-"""The devices that torch drives: CUDA and mps."""
+"""The devices that torch drives: CUDA, ROCm (which torch calls cuda), XPU and mps."""
 
 from __future__ import annotations
 
-import sys
-from importlib import import_module
 from typing import Any
 
 from ..protocol import Devices
-from ..trial import RefusalError
-from .base import Device
+from .base import CACHE_FILLER_BYTES, Backend, Events
 
 
-def find_devices() -> Devices:
-    """What torch can reach. This initialises CUDA, so a launcher must not call it."""
-    try:
-        torch = import_module("torch")
-    except ImportError:
-        return Devices(["cpu"], "torch is not installed")
-    if torch.cuda.is_available():
-        gpus = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
-        versions = {"CUDA": torch.version.cuda, "cuDNN": _cudnn(torch.backends.cudnn.version())}
-        return Devices(
-            ["cuda", "cpu"],
-            gpus=[(str(getattr(gpu, "uuid", "")), gpu.name, gpu.total_memory) for gpu in gpus],
-            libraries={name: str(version) for name, version in versions.items() if version},
-        )
-    devices = ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
-    return Devices(devices, f"torch {torch.__version__} finds no such device")
-
-
-def _cudnn(number: int | None) -> str | None:
-    if not number:
-        return None
-    major, rest = divmod(number, 10000 if number >= 90000 else 1000)
-    return f"{major}.{rest // 100}.{rest % 100}"
-
-
-def open_device(kind: str, index: int | None) -> Device:
-    if kind == "cuda":
-        return Cuda(import_module("torch"), index)
-    return Mps(import_module("torch")) if kind == "mps" else Cpu()
-
-
-class Cpu(Device):
-    def check_honoured(self) -> None:
-        cuda = sys.modules.get("torch.cuda")
-        if cuda and cuda.is_initialized() and cuda.max_memory_allocated():
-            raise RefusalError(
-                "used the GPU in a benchmark that runs on the CPU, so its time would be wrong. "
-                'Follow trial.device, or set device = "cuda".'
+def find_devices(torch: Any) -> Devices:
+    for kind in ("cuda", "xpu"):
+        if _has(torch, kind):
+            api = getattr(torch, kind)
+            gpus = map(api.get_device_properties, range(api.device_count()))
+            return Devices(
+                [kind, "cpu"],
+                gpus=[(str(getattr(gpu, "uuid", "")), gpu.name, gpu.total_memory) for gpu in gpus],
+                libraries={name: str(v) for name, v in _versions(torch, kind).items() if v},
             )
+    kinds = ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    return Devices(kinds, f"torch {torch.__version__} finds no such device")
 
 
-class Mps(Device):
-    name = "mps"
+def open_backend(torch: Any, kind: str, index: int) -> Backend | None:
+    if kind == "mps":
+        return Mps(torch)
+    return Gpu(torch, kind, index) if kind != "cpu" and _has(torch, kind) else Cpu(torch)
+
+
+def _has(torch: Any, kind: str) -> bool:
+    return hasattr(torch, kind) and bool(getattr(torch, kind).is_available())
+
+
+def _versions(torch: Any, kind: str) -> dict[str, object]:
+    if kind == "xpu":
+        return {"oneAPI": getattr(torch.version, "xpu", None)}
+    number = torch.backends.cudnn.version() or 0
+    if hip := getattr(torch.version, "hip", None):
+        return {"HIP": hip, "MIOpen": _dotted(number, 1_000_000, 1000)}
+    cudnn = _dotted(number, 10_000 if number >= 90_000 else 1000, 100)
+    return {"CUDA": torch.version.cuda, "cuDNN": cudnn}
+
+
+def _dotted(number: int, per_major: int, per_minor: int) -> str:
+    major, rest = divmod(number, per_major)
+    return f"{major}.{rest // per_minor}.{rest % per_minor}" if number else ""
+
+
+class Cpu(Backend):
+    library = "torch"
+
+    def __init__(self, torch: Any) -> None:
+        self._apis = [getattr(torch, kind) for kind in ("cuda", "xpu") if hasattr(torch, kind)]
+
+    def used_gpu(self) -> bool:
+        return any(api.is_initialized() and api.max_memory_allocated() for api in self._apis)
+
+
+class Mps(Backend):
+    library = "torch on mps"
 
     def __init__(self, torch: Any) -> None:
         self._mps = torch.mps
 
-    def synchronize(self) -> None:
+    def wait(self) -> None:
         self._mps.synchronize()
 
     def release(self) -> None:
@@ -67,61 +72,85 @@ class Mps(Device):
     def levels(self) -> dict[str, float]:
         return {"gpu_leak": self._mps.current_allocated_memory()}
 
+    def used_gpu(self) -> bool:
+        return True  # It keeps no peak, so there is no telling.
 
-class Cuda(Device):
-    def __init__(self, torch: Any, index: int | None) -> None:
-        self.name = "cuda" if index is None else f"cuda:{index}"
-        self._torch = torch
-        self._cuda = torch.cuda
-        self._cuda.init()  # Memory calls with an index raise before this.
-        self._cuda.set_device(index or 0)
-        self._in_use = [index or 0]
+
+class Gpu(Backend):
+    """torch.cuda and torch.xpu have the same functions."""
+
+    library = "torch"
+
+    def __init__(self, torch: Any, kind: str, index: int) -> None:
+        self._torch, self._kind = torch, kind
+        self._api = getattr(torch, kind)
+        self._api.init()  # Memory calls with an index raise before this.
+        self._api.set_device(index)
+        self._in_use = [index]
         self._start: dict[int, tuple[int, int]] = {}
 
-    def discover(self) -> bool:
-        # Synchronising every GPU would create a context on each, so go by the allocator.
-        others = (index for index in range(self._cuda.device_count()) if index not in self._in_use)
-        woken = [index for index in others if self._cuda.max_memory_reserved(index)]
+    def wait(self) -> None:
+        for index in self._in_use:
+            self._api.synchronize(index)
+
+    def has_missed_work(self) -> bool:
+        # Waiting for every GPU would create a context on each, so go by the allocator.
+        others = (index for index in range(self._api.device_count()) if index not in self._in_use)
+        woken = [index for index in others if self._api.max_memory_reserved(index)]
         self._in_use += woken
         return bool(woken)
 
-    def synchronize(self) -> None:
-        for index in self._in_use:
-            self._cuda.synchronize(index)
-
     def release(self) -> None:
-        self.synchronize()
-        self._cuda.empty_cache()
+        self._api.empty_cache()
 
     def reset_peaks(self) -> None:
         self._settle()
         for index in self._in_use:
-            self._cuda.reset_peak_memory_stats(index)
-            levels = self._cuda.memory_allocated(index), self._cuda.memory_reserved(index)
-            self._start[index] = levels
+            self._api.reset_peak_memory_stats(index)
+            self._start[index] = self._api.memory_allocated(index), self._api.memory_reserved(index)
 
     def peaks(self) -> dict[str, float]:
-        self.discover()
-        self.synchronize()
         allocated = reserved = 0
         for index in self._in_use:
             allocated_before, reserved_before = self._start.get(index, (0, 0))
-            allocated += self._cuda.max_memory_allocated(index) - allocated_before
-            reserved += self._cuda.max_memory_reserved(index) - reserved_before
+            allocated += self._api.max_memory_allocated(index) - allocated_before
+            reserved += self._api.max_memory_reserved(index) - reserved_before
         return {"gpu_memory": allocated, "gpu_reserved": reserved}
 
     def levels(self) -> dict[str, float]:
         self._settle()
-        return {"gpu_leak": sum(map(self._cuda.memory_allocated, self._in_use))}
+        return {"gpu_leak": sum(map(self._api.memory_allocated, self._in_use))}
 
-    def left_idle(self) -> bool:
-        return not any(map(self._cuda.max_memory_reserved, self._in_use))
+    def used_gpu(self) -> bool:
+        return any(map(self._api.max_memory_reserved, self._in_use))
+
+    def gpu_uuid(self) -> str:
+        return str(getattr(self._api.get_device_properties(self._in_use[0]), "uuid", ""))
+
+    def events(self) -> Events:
+        return _Events(self._torch, self._kind)
 
     def _settle(self) -> None:
         # cuBLAS workspaces count as allocated. Lightning's Trainer frees them and a plain loop
         # does not, so every variant must start without them.
-        self.discover()
-        self.synchronize()
         if clear_workspaces := getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None):
             clear_workspaces()
-        self._cuda.empty_cache()
+        self._api.empty_cache()
+
+
+class _Events:
+    def __init__(self, torch: Any, kind: str) -> None:
+        self._api = getattr(torch, kind)
+        self._filler = torch.empty(CACHE_FILLER_BYTES // 4, dtype=torch.int32, device=kind)
+
+    def overwrite_cache(self) -> None:
+        self._filler.zero_()
+
+    def record(self) -> Any:
+        event = self._api.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1000

@@ -1,0 +1,36 @@
+"""`benchparity doctor`: whether we read planted effects rightly on this machine."""
+
+import json
+from typing import Annotated, Literal
+
+import typer
+
+from ..runner.events import LineListener, Progress
+from .output import say
+
+
+def doctor(
+    device: Annotated[
+        Literal["cpu", "cuda", "mps", "xpu"] | None,
+        typer.Option(help="Only this one, which must be there. By default, all that are."),
+    ] = None,
+    form: Annotated[
+        Literal["table", "json"], typer.Option("--format", help="How to print it.")
+    ] = "table",
+) -> None:
+    """Plant known effects on this machine, and exit with 1 unless we read them rightly."""
+    from ..project.doctor import examine
+    from ..views.doctor import doctor_blocks
+    from . import terminal
+
+    hardware, checks, records = examine(device, _Log(say))
+    if form == "json":
+        print(json.dumps({"checks": [check._asdict() for check in checks]}, indent=2))
+    else:
+        terminal.render(doctor_blocks(hardware, checks, records, on_all=not device))
+    raise typer.Exit(0 if all(check.ok for check in checks) else 1)
+
+
+class _Log(LineListener):
+    def progress(self, progress: Progress) -> None:
+        pass

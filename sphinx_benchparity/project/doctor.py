@@ -1,0 +1,94 @@
+"""Measure planted effects on this machine, as any benchmark is measured. Nothing is stored."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..declaration import loading
+from ..model.record import Hardware, Record
+from ..results import planted
+from ..results.planted import Check
+from ..runner.events import Listener
+from ..runner.host import hardware
+from ..runner.host.lock import machine_lock
+from ..runner.host.placement import UnavailableError
+from ..runner.measurement import measure
+
+_LIBRARIES = {"python": "Python", "torch": "torch", "jax": "JAX", "cupy": "CuPy"}  # By module.
+_GPU_LIBRARIES = {"cuda": ("torch", "jax", "cupy"), "xpu": ("torch",), "mps": ("torch",)}
+_FOR_TIMES = 'blocks = 5\nrounds = 5\npasses = []\nmax_time = "10 s"'
+_FOR_MEMORY = 'blocks = 1\nrounds = 1\npasses = ["memory", "leak"]'
+
+
+class Examination(NamedTuple):
+    hardware: Hardware
+    checks: list[Check]
+    records: list[Record]
+
+
+def examine(device: str | None, listener: Listener) -> Examination:
+    """On that device, or on the CPU and on whatever else each library finds."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        machine_lock(lambda: listener.note("Waiting for another measurement to end.")),
+    ):
+        shutil.copytree(Path(__file__).with_name("templates"), folder, dirs_exist_ok=True)
+        (Path(folder) / "pyproject.toml").touch()  # So that no folder above counts as the project.
+        doctor = _Doctor(Path(folder), hardware.hardware(), listener)
+        measured, absences = [], []
+        for module in _GPU_LIBRARIES.get(device or "", _LIBRARIES):
+            try:
+                measured += [(module, record) for record in doctor.records(module, device)]
+            except UnavailableError as error:
+                absences.append(str(error).partition(", but ")[2] or str(error))
+    checks = [
+        check
+        for module, record in measured
+        for check in planted.checks_of(record, _LIBRARIES[module])
+    ]
+    if device and not checks:
+        checks = [Check("the device", device, "present", "; ".join(absences), False, "")]
+    return Examination(doctor.hardware, checks, [record for _, record in measured])
+
+
+class _Doctor(NamedTuple):
+    folder: Path
+    hardware: Hardware
+    listener: Listener
+
+    def records(self, module: str, device: str | None) -> Iterator[Record]:
+        if module != "python" and not find_spec(module):
+            raise UnavailableError(f"{_LIBRARIES[module]} is not installed")
+        record = self._measure(module, device or "auto", _FOR_TIMES, planted.TIMES)
+        if all(run.status == "skipped" for run in record.cases[0].runs.values()):
+            return
+        yield record
+        if record.device != "cpu" or module == "python":  # Host memory is read alike for all.
+            yield self._measure(module, record.device, _FOR_MEMORY, planted.MEMORY)
+        if record.device != "cpu" and not device:
+            yield from self.records(module, "cpu")
+
+    def _measure(
+        self, module: str, device: str, keys: str, variants: Mapping[str, Mapping[str, Any]]
+    ) -> Record:
+        what = "memory" if variants is planted.MEMORY else "times"
+        self.listener.note(f"Checking {what} with {_LIBRARIES[module]}...")
+        lines = [
+            "[benchmarks.doctor]",
+            f'device = "{device}"',
+            "threads = 1",
+            'timeout = "30 s"',
+            keys,
+        ]
+        for name, params in variants.items():
+            lines.append(f'variants.{name}.call = "with_{module}:run"')
+            lines += (f"variants.{name}.params.{k} = {json.dumps(v)}" for k, v in params.items())
+        (path := self.folder / "benchparity.toml").write_text("\n".join(lines), encoding="utf-8")
+        declaration = loading.load(path)
+        benchmark = declaration.benchmarks["doctor"]
+        (record,) = measure(declaration, benchmark, [{}], self.hardware, self.listener)
+        return record

@@ -1,0 +1,43 @@
+"""The effects that `benchparity doctor` plants. Each library's file says how to do the work."""
+
+import time
+
+_REFERENCE_CALLS = 500
+_leaked = []
+
+
+def run(library, trial):
+    if library.needs_a_gpu and trial.device == "cpu":
+        trial.skip("there is no GPU")
+    return globals()[trial.params["effect"]](library, trial)
+
+
+def work(library, trial):
+    """It waits by reading a result, which needs nothing of ours."""
+    data = library.large(trial.device)
+    library.read(data := library.step(data))
+    with trial.timed():
+        for _ in range(trial.params["times"]):
+            data = library.step(data)
+        if trial.params["waits"]:
+            library.read(data)
+        del data
+
+
+def short_call(library, trial):
+    data, step = library.small(trial.device), library.step
+    trial.repeat(step, data)
+    started = time.perf_counter()
+    for _ in range(_REFERENCE_CALLS - 1):
+        step(data)
+    library.read(step(data))
+    trial.metric("reference", (time.perf_counter() - started) / _REFERENCE_CALLS, "s")
+
+
+def memory(library, trial):
+    held = library.allocate(trial.params["peak"], trial.device)
+    library.read(held)
+    time.sleep(0.02)  # Outside Linux, memory is sampled.
+    del held
+    if trial.params["leak"]:
+        _leaked.append(library.allocate(trial.params["leak"], trial.device))

@@ -1,0 +1,100 @@
+"""The effects that `doctor` plants, and whether a record reads them rightly."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..analysis.comparison import Comparison, compare
+from ..analysis.intervals import Estimate
+from ..analysis.series import observe
+from ..model.metrics import BUILT_IN, Metric
+from ..model.record import Record
+from . import numbers
+
+_MIB = 2**20
+_PEAK, _LEAK = 256 * _MIB, _MIB
+_LEEWAY = 0.15  # Of a time. A fault is severalfold, and a busy machine must not pass for one.
+_LEEWAY_IN_NOISE = 0.4
+_LEEWAY_FOR_SHORT_CALLS = 0.3
+_LEEWAY_FOR_MEMORY = 0.05
+
+# The parameters of each variant, the baseline first.
+TIMES: dict[str, dict[str, Any]] = {
+    "base": {"effect": "work", "times": 10, "waits": True},
+    "same": {"effect": "work", "times": 10, "waits": True},
+    "double": {"effect": "work", "times": 20, "waits": True},
+    "queued": {"effect": "work", "times": 10, "waits": False},
+    "short": {"effect": "short_call"},
+}
+MEMORY: dict[str, dict[str, Any]] = {
+    "base": {"effect": "memory", "peak": 2 * _LEAK, "leak": 0},
+    "more": {"effect": "memory", "peak": 2 * _LEAK + _PEAK, "leak": _LEAK},
+}
+_RATIOS = {
+    "same": ("no difference", 1),
+    "double": ("a time ratio", 2),
+    "queued": ("queued work", 1),
+}
+
+
+class Check(NamedTuple):
+    name: str
+    device: str
+    expected: str
+    got: str
+    ok: bool
+    library: str
+
+
+def checks_of(record: Record, library: str) -> Iterator[Check]:
+    """For a record of the variants in `TIMES`, or in `MEMORY`."""
+    runs = record.cases[0].runs
+    if failures := [run.reason for run in runs.values() if run.status != "measured"]:
+        yield Check("measuring", record.device, "a result", failures[0], False, library)
+        return
+    queues = record.device != "cpu" or library == "JAX"
+    found = _memory(record) if "more" in runs else _times(record, queues)
+    for name, expected, got, ok in found:
+        yield Check(name, record.device, expected, got, ok, library)
+
+
+def _times(record: Record, queues: bool) -> Iterator[tuple[str, str, str, bool]]:
+    case = record.cases[0]
+    for variant, (name, planted) in _RATIOS.items():
+        if variant == "queued" and not queues:
+            continue
+        comparison = _compared(record, variant, BUILT_IN["time"])
+        assert comparison
+        ratio = comparison.typical.ratio
+        got = "{} ({} to {})".format(*numbers.times(ratio)) if ratio else "no time at all"
+        yield name, f"{planted:.2f}×", got, bool(ratio and _could_be(ratio, planted))
+    pairs = [(s.values["time"], s.values["reference"]) for s in case.timing if s.variant == "short"]
+    ours, reference = sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+    texts = numbers.quantity(reference, "s"), numbers.quantity(ours, "s")
+    yield "a short call", *texts, _is_near(ours, reference, _LEEWAY_FOR_SHORT_CALLS)
+
+
+def _memory(record: Record) -> Iterator[tuple[str, str, str, bool]]:
+    where = "host" if record.device == "cpu" else "gpu"
+    effects = [("a memory peak", f"{where}_memory", _PEAK), ("a leak", f"{where}_leak", _LEAK)]
+    if record.device == "mps":  # It keeps no peak.
+        del effects[0]
+    for name, metric, planted in effects:
+        comparison = _compared(record, "more", BUILT_IN[metric])
+        size = comparison.typical.difference.value if comparison else 0
+        got = numbers.quantity(size, "B") if comparison else "no reading"
+        yield name, numbers.quantity(planted, "B"), got, _is_near(size, planted, _LEEWAY_FOR_MEMORY)
+
+
+def _compared(record: Record, variant: str, metric: Metric) -> Comparison | None:
+    baseline, own = (observe(record.cases[0], name, metric) for name in ("base", variant))
+    return compare(baseline, own, metric)
+
+
+def _could_be(ratio: Estimate, planted: float) -> bool:
+    """On a busy machine, the interval may excuse what is off by less than a fault would be."""
+    is_inside = ratio.low <= planted <= ratio.high
+    return _is_near(ratio.value, planted, _LEEWAY_IN_NOISE if is_inside else _LEEWAY)
+
+
+def _is_near(value: float, planted: float, leeway: float) -> bool:
+    return 1 / (1 + leeway) <= value / planted <= 1 + leeway if planted else False

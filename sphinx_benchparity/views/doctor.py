@@ -1,0 +1,59 @@
+"""What `benchparity doctor` says, fit to paste into a bug report."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+
+from .. import __version__
+from ..model.record import Hardware, Record
+from ..model.text import counted, joined
+from ..results.planted import Check
+from ..results.versions import versions_of
+from .document import Block, Column, Fields, Paragraph, Styled, Table, Text
+
+_NAMED = ("Python", "torch", "jax", "cupy", "CUDA", "cuDNN", "HIP", "MIOpen", "oneAPI")
+
+
+def doctor_blocks(
+    host: Hardware, checks: Sequence[Check], records: Sequence[Record], on_all: bool
+) -> Iterator[Block]:
+    yield Fields([(name, [text]) for name, text in _facts(host, records).items() if text])
+    yield Table(
+        [Column(title) for title in ("Device", "Library", "Check", "Expected", "Got", "")],
+        [_line(check) for check in checks],
+    )
+    if on_all and host.gpus and all(check.device == "cpu" for check in checks):
+        yield Paragraph(["No installed library reaches the GPU. --device cuda tells why."])
+    failed = sum(not check.ok for check in checks)
+    if not failed:
+        yield Paragraph([Styled(f"All {counted(len(checks), 'check')} passed.", "good")])
+        return
+    yield Paragraph(
+        [
+            Styled(f"{failed} of {counted(len(checks), 'check')} failed.", "bad"),
+            " If the device is there and the machine was quiet, that is our fault: "
+            "please report it, with this output.",
+        ]
+    )
+
+
+def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
+    versions = {
+        f"{name} {version}": None
+        for record in records
+        for name, version in versions_of(record, record.baseline).items()
+        if name.partition("-")[0] in _NAMED and (name.startswith("cupy") or "-" not in name)
+    }
+    gpus = host.gpus or next((record.gpus_used for record in records if record.gpus_used), [])
+    loads = [load for record in records for load in record.cases[0].conditions.other_load]
+    machine = host.cpu, counted(host.cores, "core"), f"{host.memory / 2**30:.0f} GiB", host.system
+    return {
+        "Machine": joined(*machine),
+        "GPUs": joined(*(gpu.name for gpu in gpus), f"driver {host.driver}" if host.driver else ""),
+        "Other load": f"{fmean(loads):.1f} cores" if loads else "",
+        "Software": joined(f"benchparity {__version__}", *versions),
+    }
+
+
+def _line(check: Check) -> list[Text]:
+    outcome = Styled("ok", "good") if check.ok else Styled("FAILED", "bad")
+    return [[check.device], [check.library], [check.name], [check.expected], [check.got], [outcome]]

@@ -1,0 +1,48 @@
+"""NVIDIA's driver: it names GPUs for JAX and CuPy, and waits for libraries that we do not know."""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from functools import cache
+
+from .base import Backend
+
+
+def uuid_of(index: int) -> str:
+    """Empty with no NVIDIA driver. CUDA must have started."""
+    device, content = ctypes.c_int(), ctypes.create_string_buffer(16)
+    driver = _library()
+    if not driver or driver.cuDeviceGet(ctypes.byref(device), index):
+        return ""
+    if driver.cuDeviceGetUuid(content, device):
+        return ""
+    digits = content.raw.hex()
+    return "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
+
+
+def version_text(number: int) -> str:
+    """CUDA writes 12.4 as 12040."""
+    return f"{number // 1000}.{number % 1000 // 10}"
+
+
+class Driver(Backend):
+    """Numba, ONNX Runtime and their like leave their context current in the calling thread."""
+
+    library = "the CUDA driver"
+
+    def wait(self) -> None:
+        if driver := _library():
+            driver.cuCtxSynchronize()  # With no context, this only returns an error.
+
+    def used_gpu(self) -> bool:
+        context, driver = ctypes.c_void_p(), _library()
+        return bool(driver and not driver.cuCtxGetCurrent(ctypes.byref(context)) and context.value)
+
+
+@cache
+def _library() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None

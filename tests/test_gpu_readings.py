@@ -1,0 +1,177 @@
+"""The numbers that come out, on the simulated GPU and, under `pytest -m gpu`, on a real one."""
+
+import json
+import os
+
+import pytest
+
+from sphinx_benchparity.project import doctor
+
+MIB = 2**20
+QUICK = 'device = "cuda"\nblocks = 2\n'
+KERNELS = """
+    import torch
+    def kernel(milliseconds):  # At 1 GHz, so on real hardware only ratios are known.
+        torch.cuda._sleep(int(milliseconds * 1e6))
+    def marker():
+        return torch.ones(1, device="cuda")
+"""
+ALLOCATORS = {
+    "torch": "import torch\ndef mib(n): return torch.ones(n * 2**18, device='cuda')",
+    "cupy": 'import cupy\ndef mib(n): return cupy.ones(n * 2**20, "uint8")',
+    "jax": 'import jax\ndef mib(n): return jax.numpy.ones(n * 2**20, "uint8")',
+}
+GREEDY = """
+    import torch
+    def take(trial):
+        take.held = None
+        size = int(torch.cuda.mem_get_info()[1] * trial.params["share"])
+        tensor = torch.empty(size, dtype=torch.uint8, device=trial.device)
+        take.held = tensor if trial.params.get("hold") else None
+        torch.cuda._sleep(5_000_000)
+    def old(trial):
+        trial.params["share"] = min(trial.params["share"], trial.params.get("most", 1))
+        take(trial)
+    new = take
+"""
+
+
+def test_a_region_holds_all_its_own_queued_work_and_none_from_before(project, gpu):
+    source = """
+    def old(trial):
+        done = marker()
+        with trial.timed():
+            kernel(10)
+            done.item()
+    def new(trial):
+        marker(), kernel(50)
+        with trial.timed():
+            trial.phase("first")
+            kernel(5)
+            trial.phase("second")
+            kernel(15)
+    """
+    project.code(KERNELS + source, QUICK)
+    row = project.measured()
+    assert (row["ratio"], row["doubts"]) == (pytest.approx(2, rel=0.05), [])
+    phases = [project.row(f"time.{name}")["median"] / row["median"] for name in ("first", "second")]
+    assert phases == pytest.approx([0.25, 0.75], rel=0.05)
+
+
+def test_timed_trials_find_the_allocator_warm(project, gpu):
+    source = """
+    def old(trial):
+        marker()
+        with trial.timed():
+            kernel(4)
+    def new(trial):
+        with trial.timed():
+            torch.empty(2**31, dtype=torch.uint8, device="cuda"), kernel(4)
+    """
+    project.code(KERNELS + source, QUICK)
+    assert project.measured()["ratio"] == pytest.approx(1, rel=0.05)
+
+
+@pytest.mark.parametrize("cache", ["warm", "cold"])
+def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, gpu, cache):
+    source = """
+    def old(trial, milliseconds=5):
+        marker()
+        trial.count(flop=milliseconds)
+        trial.repeat(kernel, milliseconds=milliseconds)
+    def new(trial): old(trial, 0.1)
+    """
+    project.code(KERNELS + source, QUICK + f'gpu_cache = "{cache}"\naccept = ["unequal-work"]')
+    row = project.measured()
+    assert (row["ratio"], row["doubts"]) == (pytest.approx(0.02, rel=0.1), [])
+    assert project.row("time/flop")["ratio"] == pytest.approx(1, rel=0.1)
+    told = {"warm": "with a warm L2 cache", "cold": "L2 cache overwritten before each call"}
+    assert told[cache] in project.run("show").out
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, gpu, library):
+    gpu(library)
+    add = {"torch": "x.add_, 1", "cupy": "x.__iadd__, 1"}[library]
+    make = {"torch": 'torch.ones(2**23, device="cuda")', "cupy": 'cupy.ones(2**23, "float32")'}
+    source = (
+        f"import {library}\ndef old(t):\n    x = {make[library]}\n    t.repeat({add})\nnew = old"
+    )
+    medians = []
+    for cache in ("warm", "cold"):
+        project.code(source, QUICK + f'gpu_cache = "{cache}"')
+        medians.append(project.measured()["median"])
+    assert 1.1 < medians[1] / medians[0] < 4  # Overwriting the cache would be far more.
+
+
+def test_work_on_another_stream_is_waited_for_or_refused(project, gpu):
+    source = """
+    def old(trial): marker(), trial.repeat(kernel, 2)
+    def new(trial):
+        side = torch.cuda.Stream()
+        def aside():
+            with torch.cuda.stream(side):
+                kernel(2)
+        marker(), trial.repeat(aside)
+    """
+    project.code(KERNELS + source, QUICK)
+    assert project.measured()["ratio"] == pytest.approx(1, rel=0.05)
+    project.code(KERNELS + source, QUICK + 'gpu_cache = "cold"')
+    assert "'new' leaves work on another stream" in project.refresh(status=1)
+
+
+@pytest.mark.parametrize("library", ALLOCATORS)
+def test_a_planted_peak_and_leak(project, gpu, library):
+    gpu(library)
+    source = "\nkept = []\ndef old(t): t.repeat(lambda: mib(2) is None)\n"
+    source += "def new(t): t.repeat(lambda: mib(258) is None), kept.append(mib(1))"
+    project.code(ALLOCATORS[library] + source, QUICK + 'passes = ["memory", "leak"]')
+    peak = project.measured("gpu_memory")
+    assert peak["difference"] == pytest.approx(256 * MIB, rel=0.01)
+    assert ("with the warm-up" in str(peak["caveats"])) == (library == "jax")
+    assert project.row("gpu_leak")["difference"] == pytest.approx(MIB, rel=0.01)
+
+
+def test_workers_that_do_not_fit_together_release_their_cache_and_say_so(project, gpu):
+    project.code(GREEDY, QUICK + "sweep.share = [0.6, 0.1]")
+    project.refresh()
+    rows = project.rows(metric="time", variant="new")
+    assert [row["n"] for row in rows] == [4, 4]
+    assert ["gave its memory back" in str(row["caveats"]) for row in rows] == [True, False]
+
+
+def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project, gpu):
+    project.code(GREEDY)
+    variants = {name: f'{{ call = "bench:{name}", expect = ["oom"] }}' for name in ("old", "new")}
+    keys = QUICK + "params = { share = 0.6, hold = true }\n"
+    project.declare(keys, **variants)
+    assert "It fits on the GPU alone: set resident = false" in project.refresh(status=1)
+    project.declare(keys + "resident = false", **variants)
+    assert project.measured()["n"] == 4
+
+
+def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project, gpu):
+    project.code(GREEDY, keys := QUICK + "sweep.share = [2, 0.1]\nparams.most = 0.1")
+    assert 'give the variant expect = ["oom"]' in project.refresh(status=1)
+    project.declare(keys, old="bench:old", new='{ call = "bench:new", expect = ["oom"] }')
+    project.refresh()
+    rows = project.rows(metric="time")
+    assert [(row["state"], row["n"]) for row in rows] == [
+        ("fresh", 4),
+        ("skipped", 0),
+        *[("fresh", 4)] * 2,
+    ]
+    assert "gave its memory back" not in str(rows)
+
+
+def test_the_doctor_finds_nothing_wrong(project, gpu, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    if "FAKE_DEVICE" in os.environ:  # It has no noise.
+        monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    finished = project.run("doctor", "--device", "cuda", "--format", "json")
+    checks = json.loads(finished.out)["checks"]
+    assert [check for check in checks if not check["ok"]] == []
+    assert [check["name"] for check in checks if check["library"] == "torch"] == [
+        *("no difference", "a time ratio", "queued work", "a short call", "a memory peak", "a leak")
+    ]
+    assert finished.status == 0

@@ -1,0 +1,153 @@
+"""`trial.repeat` and `trial.phase`, on a fake clock; and waiting for JAX, on a real one."""
+
+import pytest
+
+from workspace import text_of
+
+CALLS = """
+    from clock import spend
+    def call(seconds, *, answer):
+        spend(seconds)
+        return answer
+    def old(trial, seconds=trial_seconds):
+        spend(5)
+        trial.count(token=4)
+        return trial.repeat(call, seconds, answer=[1, 2])
+    def new(trial): return old(trial, 3 * trial_seconds)
+"""
+
+
+@pytest.mark.parametrize(("seconds", "warmups"), [(1e-7, 1), (5e-5, 0), (3, 1)])
+def test_time_and_counts_are_per_call(project, seconds, warmups):
+    project.code(CALLS.replace("trial_seconds", str(seconds)), f"warmups = {warmups}")
+    row = project.measured()
+    assert (row["median"], row["ratio"]) == pytest.approx((3 * seconds, 3), rel=1e-6)
+    assert (row["outputs"], row["doubts"]) == ("match", [])
+    assert project.row("time/token")["median"] == pytest.approx(3 * seconds / 4, rel=1e-6)
+    assert project.cases()[0]["runs"]["old"]["calls"] == pytest.approx(
+        max(0.002 / seconds, 1), abs=1
+    )
+
+
+def test_the_page_names_the_method_and_one_short_call_names_the_remedy(project):
+    project.code(
+        CALLS.replace("trial_seconds", "1e-6")
+        + "    def new(t): return t.count(token=4) or call(1e-6, answer=[1, 2])"
+    )
+    row = project.measured()
+    assert row["doubts"] == ["too-short"]
+    assert "trial.repeat" in str(row["caveats"])
+    project.page()
+    assert "Times are per call, from a batch of calls (old)." in text_of(project.built())
+
+
+def test_a_stall_in_the_warm_up_does_not_shorten_the_batches(project):
+    source = """
+        from clock import spend
+        costs = [1e-6, 0.03]
+        def old(trial): trial.repeat(lambda: spend(costs.pop(0) if costs else 1e-6))
+        new = old
+    """
+    project.code(source)
+    project.refresh()
+    assert project.cases()[0]["runs"]["new"]["calls"] == pytest.approx(2000, abs=1)
+
+
+def test_memory_and_profiles_are_of_one_call(project):
+    source = """
+        import time
+        kept = []
+        def keep(): kept.append(b"x" * 2**20)
+        def old(trial): trial.repeat(int)
+        def new(trial): trial.repeat(keep)
+    """
+    project.code(source, 'passes = ["leak", "profile"]\nblocks = 1')
+    assert project.measured("host_leak")["difference"] == pytest.approx(2**20, rel=0.1)
+    assert project.cases()[0]["runs"]["old"]["profile"]["slowdown"] < 100
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ("t.repeat(len('a'))", "Give it the function and its arguments apart"),
+        ("t.repeat(int), t.repeat(int)", "Call it once, with no trial.timed()"),
+        ("t.timed().__enter__(), t.repeat(int)", "Call it once, with no trial.timed()"),
+        ("t.repeat(int), t.timed().__enter__()", "Call it once, with no trial.timed()"),
+        ("t.repeat(t.count, step=1)", "counts are per call"),
+        ("t.repeat(map, abs, [1])", "returned a map, whose work is not done"),
+        ("t.repeat(t.phase, 'a')", "trial.phase() must be called inside trial.timed()"),
+        ("t.phase('a'), t.timed().__enter__()", "trial.phase() must be called inside"),
+        ("t.phase('a/b')", "phase name 'a/b' may hold only"),
+    ],
+)
+def test_a_misuse_fails_the_variant_and_says_why(project, body, told):
+    project.code(
+        f"def old(t): t.repeat(dict, **{{'a-b': 1, 'class': 2}})\ndef new(t): {body}", "blocks = 1"
+    )
+    printed = project.refresh(status=1)
+    assert told in printed
+    assert "variant 'old'" not in printed
+
+
+def test_phases_last_until_the_next_or_the_regions_end_and_add_up(project):
+    source = """
+        from clock import spend
+        def old(trial):
+            for _ in range(2):
+                with trial.timed():
+                    spend(1)
+                    trial.phase("startup"), spend(2)
+                    trial.phase("steps"), spend(4)
+                spend(100)
+            trial.count(step=4)
+        new = old
+    """
+    project.code(source)
+    project.refresh()
+    metrics = "time", "time.startup", "time.steps", "time.steps/step"
+    assert [project.row(metric)["median"] for metric in metrics] == [14, 4, 8, 2]
+
+
+def test_jax_reads_the_same_whether_or_not_the_variant_waits(project):
+    source = """
+        import jax
+        product, kept = jax.jit(lambda a: a @ a @ a), []
+        def run(trial):
+            a = jax.numpy.full((700, 700), 0.01, "float32")
+            with trial.timed():
+                result = product(a)
+                if trial.params["how"] == "waits":
+                    result.block_until_ready()
+                if trial.params["how"] == "drops":
+                    del result
+                    return None
+            kept[:] = [result]
+            return result.astype("bfloat16")
+    """
+    project.write("benchmarks/bench.py", source)
+    hows = ("waits", "returns", "drops")
+    project.declare(
+        "blocks = 1\nrounds = 5",
+        **{how: f'{{ call = "bench:run", params.how = "{how}" }}' for how in hows},
+    )
+    project.refresh()
+    waits, returns, drops = project.rows(metric="time")
+    assert returns["outputs"] == "match"
+    # Unawaited, it reads a hundredth.
+    assert min(returns["median"], drops["median"]) > waits["median"] / 5
+
+
+@pytest.mark.parametrize(
+    "failure",
+    ["bytearray(2**60)", "raise RuntimeError('RESOURCE_EXHAUSTED: Out of memory allocating 9')"],
+)
+def test_an_expected_oom_on_the_cpu(project, failure):
+    project.code(f"def old(t): pass\ndef new(t):\n    if t.params['n'] == 1: {failure}")
+    project.declare(
+        "sweep.n = [1, 2]", old="bench:old", new='{ call = "bench:new", expect = ["oom"] }'
+    )
+    project.refresh()
+    assert [row["state"] for row in project.rows(metric="time", variant="new")] == [
+        "skipped",
+        "fresh",
+    ]

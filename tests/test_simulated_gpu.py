@@ -1,0 +1,216 @@
+"""What only a simulated GPU can show: other kinds of device, faults, and NVML's answers."""
+
+import itertools
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from sphinx_benchparity.project import doctor
+from sphinx_benchparity.worker.meters.operators import activity
+from workspace import processes_in
+
+KERNELS = """
+    import torch
+    def old(trial, seconds=1):
+        torch.ones(1), torch.cuda._sleep(50e9)
+        with trial.timed():
+            torch.cuda._sleep(seconds * 1e9)
+        trial.note(device=trial.device)
+    def new(trial): old(trial, 2)
+"""
+MIXED = """
+    import sys
+    def plain(trial):
+        __import__("time").sleep(0.002)
+        trial.note(device=trial.device, torch="torch" in sys.modules)
+    def on_gpu(trial):
+        import torch
+        torch.ones(1), torch.cuda._sleep(1e9)
+"""
+
+
+@pytest.mark.parametrize(
+    ("kind", "device", "software"),
+    [
+        ("cuda", "cuda", "CUDA 12.4, cuDNN 9.1.0"),
+        ("rocm", "cuda", "HIP 6.2, MIOpen 3.2.0"),
+        ("xpu", "xpu", "oneAPI 20250101"),
+        ("mps", "mps", "device=mps"),
+    ],
+)
+def test_each_kind_is_found_waited_for_and_named(
+    project, simulated, monkeypatch, kind, device, software
+):
+    monkeypatch.setenv("FAKE_DEVICE", kind)
+    project.code(KERNELS)
+    assert project.measured()["median"] == pytest.approx(2, abs=1e-4)
+    assert project.record()["device"] == device
+    assert software in project.run("show").out
+
+
+def test_the_record_names_the_gpu(project, simulated, monkeypatch):
+    monkeypatch.delenv("BENCHPARITY_MACHINE")
+    project.code(KERNELS)
+    assert project.measured()["machine"].startswith("1x-fake-9000-")
+    assert "NVIDIA Fake 9000 (80 GiB, PCIe 4 ×16), driver 550.1" in project.run("show").out
+
+
+def test_a_call_of_five_microseconds(project, simulated):
+    source = "import torch\ndef old(t): torch.ones(1), t.repeat(torch.cuda._sleep, 5000)\nnew = old"
+    project.code(source)
+    assert project.measured()["median"] == pytest.approx(5e-6, rel=0.01)
+
+
+def test_every_variant_pays_for_its_cublas_workspace(project, simulated):
+    source = """
+        import torch
+        def old(trial): torch.use_cublas()
+        def new(trial): torch.use_cublas(), torch._C._cuda_clearCublasWorkspaces()
+    """
+    project.code(source, 'passes = ["memory"]')
+    project.refresh()
+    assert [row["median"] for row in project.rows(metric="gpu_memory")] == [32 * 2**20] * 2
+
+
+def test_cuda_never_falls_back_to_the_cpu(project, simulated, monkeypatch):
+    monkeypatch.setenv("FAKE_DEVICE", "none")
+    project.code(KERNELS, 'device = "cuda"')
+    assert 'needs device = "cuda", but torch 0.0 finds no such' in project.refresh(status=1)
+    assert project.records() == []
+
+
+def test_a_benchmark_for_the_cpu_sees_no_gpu_and_may_use_none(project, simulated):
+    source = (
+        "import torch\ndef old(t): assert not torch.cuda.is_available()\ndef new(t): torch.ones(1)"
+    )
+    project.code(source, 'device = "cpu"')
+    assert "'new' used the GPU in a benchmark that runs on the CPU" in project.refresh(status=1)
+    assert project.row(variant="old")["n"] == 6
+
+
+def test_a_variant_without_torch_never_gets_it_and_may_have_its_own_device(project, simulated):
+    project.write("benchmarks/bench.py", MIXED)
+    project.declare(old="bench:plain", new="bench:on_gpu")
+    assert project.measured()["doubts"] == ["idle-gpu"]
+    assert project.cases()[-1]["runs"]["old"]["notes"] == {"device": "cuda", "torch": "False"}
+    project.declare(old='{ call = "bench:plain", device = "cpu" }', new="bench:on_gpu")
+    row = project.measured()
+    assert (row["doubts"], row["median"]) == ([], pytest.approx(1, abs=1e-4))
+    assert project.cases()[-1]["runs"]["old"]["notes"] == {"device": "cpu", "torch": "False"}
+    assert "ran on the CPU" in project.rows("--metrics=gpu_memory", variant="old")[0]["reason"]
+
+
+def test_an_idle_gpu_is_a_doubt_also_when_we_overwrite_its_cache(project, simulated):
+    source = "import simulator, torch\ndef old(t): t.repeat(simulator.spend, 0.01)\nnew = old"
+    project.code(source, 'gpu_cache = "cold"\nbudget.time = "5%"')
+    row = project.measured()
+    assert (row["doubts"], row["verdict"]) == (["idle-gpu"], "inconclusive")
+
+
+def test_jax_has_no_events_for_a_cold_cache(project, simulated):
+    project.code(
+        "import jax\ndef old(t): t.repeat(jax.numpy.ones, 9)\nnew = old", 'gpu_cache = "cold"'
+    )
+    assert "needs the events of torch or CuPy, and it uses JAX" in project.refresh(status=1)
+
+
+def test_a_second_gpu_is_waited_for_from_the_trial_that_wakes_it(project, simulated, monkeypatch):
+    monkeypatch.setenv("FAKE_GPUS", "2")
+    source = (
+        "import torch\ndef old(t): pass\ndef new(t): torch.empty(1, device='cuda:1').gpu.launch(7)"
+    )
+    project.code(source, "warmups = 0\nrounds = 1")
+    assert project.measured()["median"] == pytest.approx(7, abs=0.01)
+
+
+def test_a_worker_on_another_gpu_than_the_records_fails(project, simulated):
+    project.code(KERNELS + "    def new(t): old(t), __import__('os').environ.update(FAKE_UUID='x')")
+    assert "'new' ran on another GPU" in project.refresh(status=1)
+
+
+def test_auto_leaves_code_without_a_device_library_on_the_cpu(project, simulated):
+    project.declare()
+    project.refresh()
+    assert project.record()["device"] == "cpu"
+
+
+def test_only_records_from_a_gpu_are_stale_by_the_warm_allocator(project, simulated):
+    project.code(KERNELS)
+    project.declare(name="on-cpu", add=True)
+    project.refresh()
+    for path in project.records():  # As the first release wrote them.
+        record = json.loads(path.read_text())
+        record["inputs"].pop("gpu_method", None)
+        path.write_text(json.dumps(record))
+    assert project.row(benchmark="on-cpu")["state"] == "fresh"
+    assert "our method on a GPU changed" in project.row(benchmark="job")["reason"]
+
+
+def test_neighbours_and_throttling_are_caveats(project, simulated):
+    nanoseconds = itertools.count(step=10**9)
+    simulated["DeviceGetComputeRunningProcesses"] = ["someone"]
+    simulated["DeviceGetCurrentClocksThrottleReasons"] = 0x1 | 0x4
+    simulated["DeviceGetViolationStatus"] = lambda _, is_heat: SimpleNamespace(
+        violationTime=next(nanoseconds) if is_heat else 5 * 10**12
+    )
+    project.code(KERNELS)
+    caveats = " ".join(project.measured()["caveats"])
+    assert "shared with 1 other process" in caveats
+    assert "throttled by heat and power cap." in caveats
+
+
+def test_launchers_that_use_the_gpu_on_import_are_no_neighbours(project, simulated, monkeypatch):
+    monkeypatch.setenv("BENCHPARITY_FORK", "0")
+    simulated["DeviceGetComputeRunningProcesses"] = lambda _: processes_in(project / "benchmarks")
+    project.code(KERNELS, "sweep.n = [1, 2]\nblocks = 1")
+    project.refresh()
+    assert [case["conditions"].get("gpu_processes", 0) for case in project.cases()] == [0, 0]
+
+
+def test_exclusive_mode_keeps_one_worker_alive_at_a_time(project, simulated):
+    simulated["DeviceGetComputeMode"] = 3
+    project.code(KERNELS)
+    project.refresh()
+    assert project.record()["cases"][0]["conditions"]["resident"] is False
+
+
+def test_more_ranks_than_gpus_is_skipped(project, simulated):
+    project.code(KERNELS, "ranks = 2")
+    row = project.measured()
+    assert (row["state"], row["reason"]) == ("skipped", "needs 2 GPUs, and this machine has 1")
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "failing"),
+    [
+        ("FAKE_FAULT", "wait", "queued work"),
+        ("FAKE_FAULT", "peak", "a memory peak"),
+        ("FAKE_DEVICE", "none", "the device"),
+    ],
+)
+def test_the_doctor_finds_a_fault(project, simulated, monkeypatch, variable, value, failing):
+    monkeypatch.setenv(variable, value)
+    monkeypatch.setitem(doctor._GPU_LIBRARIES, "cuda", ["torch"])
+    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    finished = project.run("doctor", "--device", "cuda")
+    assert finished.status == 1
+    assert any(failing in line and "FAILED" in line for line in finished.out.splitlines())
+
+
+@pytest.mark.parametrize(
+    ("event", "on_device", "kind"),
+    [
+        ("aten::mm", False, "host compute"),
+        ("cudaLaunchKernel", False, "kernel launch"),
+        ("hipModuleLaunchKernel", False, "kernel launch"),
+        ("ampere_sgemm", True, "device compute"),
+        ("Memcpy HtoD", True, "copies"),
+        ("ncclDevKernel_AllReduce", True, "communication"),
+        ("cudaDeviceSynchronize", False, None),
+        ("Activity Buffer Request", False, None),
+        ("Lazy Function Loading", False, None),
+    ],
+)
+def test_profiler_events_are_sorted_by_what_they_spend_time_on(event, on_device, kind):
+    assert activity(event, on_device) == kind
