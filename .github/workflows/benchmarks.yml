@@ -22,14 +22,15 @@ jobs:
     env:
       BENCHPARITY_MACHINE: ${{ matrix.machine }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
+          fetch-depth: 0 # A variant's `revision` may name any commit.
           persist-credentials: false
       - run: |
           python3 -m venv .venv
           .venv/bin/pip install --constraint constraints.txt --editable '.[bench]'
       - run: .venv/bin/benchparity cache refresh
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }} # What succeeded is worth keeping.
         with:
           name: results-${{ matrix.machine }}
@@ -41,14 +42,17 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: write
+      pull-requests: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           pattern: results-*
           path: benchmarks/results
           merge-multiple: true
-      - name: Commit the new records
+      - name: Commit the new records, or propose them if main is protected
+        env:
+          GH_TOKEN: ${{ github.token }}
         run: |
           git config user.name "github-actions[bot]"
           git config user.email "41898282+github-actions[bot]@users.noreply.github.com"
@@ -56,9 +60,13 @@ jobs:
           if ! git diff --cached --quiet; then
             git commit --message "Refresh the benchmark records"
             git pull --rebase
-            git push
+            if ! git push; then
+              git switch --create "records-$GITHUB_RUN_ID"
+              git push --set-upstream origin HEAD
+              gh pr create --fill
+            fi
           fi
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: pip install '.[docs]'

@@ -13,8 +13,8 @@ jobs:
   docs:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.13"
       - run: pip install '.[docs]'
@@ -34,8 +34,8 @@ jobs:
           - { python: "3.13", sphinx: sphinx, fork: "1" }
           - { python: "3.13", sphinx: sphinx, fork: "0" }
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: ${{ matrix.python }}
       - run: make lint
@@ -50,8 +50,8 @@ jobs:
       matrix:
         target: [test-floors, test-sphinx7] # The Makefile holds the versions of each.
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.10"
       - run: make ${{ matrix.target }}
