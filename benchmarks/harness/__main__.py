@@ -3,26 +3,33 @@
 import compileall
 import sys
 from datetime import date
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
+from platform import python_version
 
 import sphinx_benchparity
-from harness import accuracy, sites, speed
 from harness.figure import Figure
 from sphinx_benchparity.runner.host.hardware import hardware
 
-GROUPS = {"accuracy": accuracy.figures, "speed": speed.figures, "sites": sites.figures}
-PEERS = ("pyperf", "pytest-benchmark", "benched")
+GROUPS = {  # Each is a module, with the peers whose versions its table names.
+    "accuracy": ["pyperf", "pytest-benchmark"],
+    "precision": [],
+    "short_calls": [],
+    "speed": ["pyperf", "pytest-benchmark"],
+    "overhead": ["torch"],
+    "sites": ["benched"],
+}
 
 
-def table(figures: list[Figure]) -> str:
+def table(figures: list[Figure], peers: list[str]) -> str:
     lines = ["| Figure | This tool | Peers | Target | |", "|---|---|---|---|---|"]
     for each in figures:
         outcome = "met" if each.met else "**missed**"
         lines.append(f"| {each.name} | {each.ours} | {each.peers} | {each.target} | {outcome} |")
     host = hardware()
-    peers = ", ".join(f"{name} {version(name)}" for name in PEERS)
-    where = f"Measured on {date.today()} on {host.cores} cores of an {host.cpu}, with {peers}."
+    software = ", ".join([f"Python {python_version()}", *(f"{p} {version(p)}" for p in peers)])
+    where = f"Measured on {date.today()} on {host.cores} cores of an {host.cpu}, with {software}."
     return "\n".join([*lines, "", where, ""])
 
 
@@ -33,10 +40,11 @@ def main(names: list[str]) -> None:
     compileall.compile_dir(Path(sphinx_benchparity.__file__).parent, quiet=1)
     for name in names or GROUPS:
         figures = []
-        for figure in GROUPS[name]():
+        for figure in import_module(f"harness.{name}").figures():
             print(figure, flush=True)
             figures.append(figure)
-        (Path(__file__).with_name("figures") / f"{name}.md").write_text(table(figures), "utf-8")
+        path = Path(__file__).with_name("figures") / f"{name}.md"
+        path.write_text(table(figures, GROUPS[name]), "utf-8")
 
 
 if __name__ == "__main__":

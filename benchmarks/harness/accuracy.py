@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from statistics import median
 
 from scipy.stats import ttest_ind
 
@@ -17,6 +16,8 @@ SLOWER, UNCLEAR, FASTER = 1, 0, -1
 @dataclass
 class Scenario:
     ratio: float
+    function: str = "variant"
+    count: int = COUNT
     rows: list[tools.Row] = field(default_factory=list)
     seconds: list[float] = field(default_factory=list)
     pyperf: list[int] = field(default_factory=list)
@@ -24,8 +25,9 @@ class Scenario:
 
     def run(self, comparisons: int, keys: str = "", peers: bool = True) -> "Scenario":
         """The peers' comparisons are spread among ours, so that all meet the same conditions."""
-        counts = COUNT, round(COUNT * self.ratio)
-        variants = [f'{{ call = "harness.spin:variant", params.count = {n} }}' for n in counts]
+        counts = self.count, round(self.count * self.ratio)
+        call = f'call = "harness.spin:{self.function}"'
+        variants = [f"{{ {call}, params.count = {count} }}" for count in counts]
         jobs = [("from harness.spin import spin", f"spin({n})") for n in counts]
         for index in range(comparisons):
             rows, seconds = tools.ours(variants, f"passes = []\n{keys}")
@@ -67,14 +69,6 @@ def figures() -> Iterator[Figure]:
     rate = Rate(quiet.covered() + loaded.covered())
     name = "Coverage of the 95% interval, for the planted +5%"
     yield Figure(name, str(rate), "Neither gives an interval", "93%", rate.value >= 0.93)
-
-    fine = Scenario(1.01).run(10, 'precision = "0.5%"\nmax_time = "57 s"', peers=False)
-    rate, _ = fine.rates(SLOWER)
-    told = (
-        f"{rate}, in a median of {median(fine.seconds):.0f} s and at most {max(fine.seconds):.0f}"
-    )
-    met = rate.value >= 0.8 and max(fine.seconds) <= 60
-    yield Figure("A planted +1% detected, with `precision`", told, "Not tried", "80%, in 60 s", met)
 
 
 def _pyperf(jobs: list[tuple[str, str]]) -> int:

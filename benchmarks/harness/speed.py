@@ -1,7 +1,6 @@
 """How long a verdict takes, and what we add to a timed region."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import median
 
 from harness import tools
@@ -10,7 +9,6 @@ from harness.figure import Figure
 LOOPS = ("with_pytorch", "with_lightning")
 IMAGES = 1280  # For trials of about 35 and 70 ms.
 REPEATS = 7
-TRIALS = 60  # Per variant: 10 blocks of a warm-up and 5 rounds.
 
 
 def figures() -> Iterator[Figure]:
@@ -31,8 +29,8 @@ def verdict_figures() -> Iterator[Figure]:
         )
         for name in LOOPS
     ]
-    pyperf = _duration(lambda: tools.pyperf(jobs))
-    in_process = _duration(lambda: tools.pytest_benchmark(jobs))
+    pyperf = tools.duration(lambda: tools.pyperf(jobs))
+    in_process = tools.duration(lambda: tools.pytest_benchmark(jobs))
     trials = f"trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms"
     yield Figure(
         f"Time to a verdict on Lightning ({trials})",
@@ -50,16 +48,10 @@ def our_verdict() -> tuple[float, float, float, float]:
     """Its seconds, those over the least that it could take, and each variant's trial."""
     with tools.scratch() as folder:
         script = "from harness.mlp import with_lightning; import os; os._exit(0)"
-        one_import = _duration(lambda: tools.python(folder, "-c", script))
+        one_import = tools.duration(lambda: tools.python(folder, "-c", script))
     keys = (
         f'passes = []\ndevice = "cpu"\nthreads = 1\nparams = {{ model = "mlp", images = {IMAGES} }}'
     )
     rows, seconds = tools.ours([f'"harness.mlp:{name}"' for name in LOOPS], keys)
     plain, lightning = (tools.row(rows, variant)["median"] for variant in (0, 1))
-    return seconds, seconds / (one_import + TRIALS * (plain + lightning)), plain, lightning
-
-
-def _duration(action: Callable[[], object]) -> float:
-    started = time.monotonic()
-    action()
-    return time.monotonic() - started
+    return seconds, seconds / (one_import + tools.TRIALS * (plain + lightning)), plain, lightning

@@ -1,5 +1,6 @@
 """Work whose cost is proportional to its count, so that a planted ratio is known."""
 
+import timeit
 from itertools import repeat
 from typing import Any
 
@@ -12,8 +13,18 @@ def spin(count: int) -> None:
         state = (state + 7) & 127
 
 
+def count_for(seconds: float) -> int:
+    """The count that takes about that long here."""
+    each = min(timeit.repeat(lambda: spin(COUNT), number=1, repeat=20)) / COUNT
+    return round(seconds / each)
+
+
 def variant(trial: Any) -> None:
     spin(trial.params["count"])
+
+
+def repeated(trial: Any) -> None:
+    trial.repeat(spin, trial.params["count"])
 
 
 def nothing(trial: Any) -> None:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from sphinx_benchparity.render.export import rows_json
 from sphinx_benchparity.results.query import Query
 
 BENCHMARKS = Path(__file__).parents[1]
+TRIALS = 60  # Per variant, by default: 10 blocks of a warm-up and 5 rounds.
 Row = dict[str, Any]
 
 
@@ -34,6 +35,12 @@ def python(folder: Path, *arguments: str) -> str:
     if done.returncode:
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
+
+
+def duration(action: Callable[[], object]) -> float:
+    started = time.monotonic()
+    action()
+    return time.monotonic() - started
 
 
 def command(*arguments: object) -> str:
