@@ -1,4 +1,4 @@
-"""Real torch and real Lightning. Importing them is slow, so one sweep covers many modules."""
+"""Real torch and real Lightning, on one rank and on two."""
 
 from importlib.util import find_spec
 
@@ -10,30 +10,17 @@ from workspace import processes_in, text_of
 CPU = 'device = "cpu"\n'
 
 
-def test_the_three_loops_agree_and_refuse_by_name_what_they_cannot_do(project):
-    declare_loops(project, CPU + 'sweep.kind = ["plain", "scheduled", "seeded", "workers", "nosy"]')
-    printed = project.refresh(status=1)
-    rows = [row for row in project.rows(metric="time/step") if row["case"]["kind"] != "nosy"]
-    assert [row["outputs"] for row in rows] == [None, "match", "match"] * 4
-    assert project.cases()[0]["timing"][0]["counts"] == {"epoch": 3, "step": 12}
-    assert (
-        "'pytorch' is refused: a plain loop cannot reproduce a module that uses self.t" in printed
-    )
-    assert "'fabric' is refused: a plain loop cannot reproduce a module that uses self.t" in printed
-    assert not list(project.folder.rglob("lightning_logs"))
-    assert processes_in(project / "benchmarks") == []
-
-
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs the lightning package")
-def test_the_other_import_name_works_and_manual_optimisation_is_refused(project):
-    declare_loops(project, CPU + 'sweep.kind = ["plain", "manual"]', package="lightning.pytorch")
-    assert "cannot reproduce manual optimisation" in project.refresh(status=1)
-    rows = project.rows(metric="time", case={"kind": "plain"})
-    assert [row["outputs"] for row in rows] == [None, "match", "match"]
+def test_the_other_import_name_works(project):
+    data = 'params.datamodule = "model:Data"\nparams.data.size = 8'
+    declare_loops(project, CPU + data, package="lightning.pytorch")
+    project.refresh()
+    assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"]
 
 
 def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
-    declare_loops(project, CPU + "sweep.ranks = [1, 2]")
+    params = 'kind = "plateau"', "validation = true", "trainer.accumulate_grad_batches = 2"
+    declare_loops(project, CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{p}" for p in params))
     project.refresh()
     assert set((project / "benchmarks/prepared").read_text()) == {"0"}
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
@@ -41,7 +28,7 @@ def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     assert steps == [12, 6]
     project.page()
     text = text_of(project.built())
-    assert "All give the same loss and weights." in text
+    assert "All give the same loss, weights and buffers." in text
     assert "Speed-up" in text
 
 
@@ -103,3 +90,17 @@ def test_a_loader_that_resamples_is_not_shared_out_as_if_it_did_not(choice):
     loader = data.DataLoader(range(8), 2, sampler=data.RandomSampler(range(8), **choice))
     with pytest.raises(RefusalError, match="cannot share this loader"):
         sharded(loader, 0)
+
+
+def test_ranks_on_mps_are_skipped_since_lightning_has_no_ddp_there(project):
+    project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
+    source = """
+        from sphinx_benchparity import loops
+        def old(trial): pass
+        def new(trial):
+            trial.device = "mps"
+            loops.pytorch(trial)
+    """
+    project.code(source, CPU + 'blocks = 1\nranks = 1\nparams.module = "model:Model"')
+    assert project.measured()["state"] == "skipped"
+    assert "Lightning has no DDP on mps" in project.run("show").out

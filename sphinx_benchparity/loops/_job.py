@@ -1,136 +1,181 @@
-"""What the three loops share: the user's module, its settings, and what it produced."""
+"""What the three loops share: the user's module and data, and what training produced."""
 
 from __future__ import annotations
 
 import inspect
-import os
-from collections.abc import Mapping
+import random
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 
 from ..worker.trial import RefusalError, Trial
-from ._modules import lightning_base, module_class, packages_of
+from ._determinism import choose_kernels
+from ._logbook import Logbook
+from ._modules import lightning_base, named_class, own_hook, own_subclass, packages_of
+from ._recorder import Recorder
+from ._settings import check_shared
 from ._sharding import sharded
-
-_MOST_WEIGHTS = 100_000  # Compared per trial; a larger model is sampled at even steps.
-_SET_BY_US = {
-    "max_epochs": "params.epochs",
-    "accelerator": "device",
-    **dict.fromkeys(["devices", "strategy", "num_nodes", "use_distributed_sampler"], "ranks"),
-}
 
 
 class Job:
     def __init__(self, trial: Trial) -> None:
         self.trial = trial
         arguments = dict(trial.params)
-        self.kind = module_class(arguments.pop("module", None))
-        self.packages = packages_of(self.kind)
+        kind = named_class("module", arguments.pop("module", None))
+        self.packages = packages_of(kind)
         self.epochs = arguments.pop("epochs", 1)
-        self.trainer = arguments.pop("trainer", {})
-        self._check_settings()
-        self.deterministic = self.trainer.get("deterministic", "warn")
+        self.trainer_arguments = arguments.pop("trainer", {})
+        check_shared(self.epochs, self.trainer_arguments)
+        self.validates = _take_validation(arguments, kind)
         self.distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
-        self._losses: list[Any] = []
-        self._choose_kernels()
-        accepted = inspect.signature(self.kind).parameters
-        for swept in {"ranks", "threads"} - set(accepted):
-            arguments.pop(swept, None)
-        torch.manual_seed(trial.seed)  # Importing the module may have drawn numbers.
-        self.module = self.kind(**arguments)
-        self.module.__class__ = _instrumented(self.kind)
-        self.module._benchparity = _Recorder(self._losses, trial.seed, self.distributed)
+        self.device_type = trial.device.partition(":")[0]
+        if self.distributed and self.device_type == "mps":
+            trial.skip('Lightning has no DDP on mps. With ranks, set device = "cpu"')
+        self.deterministic = choose_kernels(self.trainer_arguments, trial.device)
+        if "precision" in self.trainer_arguments:
+            # Some versions of Trainer turn this cache off, and it changes how gradients round.
+            torch.set_autocast_cache_enabled(False)
 
-    @property
-    def steps(self) -> int:
-        return len(self._losses)
+        _seed(trial.seed)  # Importing the module may have drawn numbers.
+        self.datamodule = self._take_datamodule(arguments, kind)
+        for swept in {"ranks", "threads"} - _parameters(kind):
+            arguments.pop(swept, None)
+        self.module = kind(**arguments)
+        self.data = self.module if self.datamodule is None else self.datamodule
+        self._check_methods()
+        self.automatic: bool = self.module.automatic_optimization
+
+        self.logbook = Logbook(self.distributed)
+        own_subclass(self.module)
+        if self.datamodule is not None:
+            own_subclass(self.datamodule)
+        self.recorder = Recorder(self.module, self.logbook, self.validates)
+        self._wrap_loaders()
+
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        with tempfile.TemporaryDirectory() as self.folder, self.trial.timed():
+            self.begin("startup")
+            yield
+
+    def begin(self, phase: str) -> None:
+        self.logbook.phase = phase
+        self.trial.phase(phase)
+
+    def begin_validation(self) -> None:
+        self._interrupted = self.logbook.phase
+        self.begin("validation")
+
+    def end_validation(self) -> None:
+        self.begin(self._interrupted)
+
+    def check_accelerator(self) -> None:
+        """Skip a device that the installed Lightning cannot drive."""
+        if self.device_type in ("cpu", "cuda", "mps"):
+            return
+        registry = import_module(f"{self.packages.trainer}.accelerators").AcceleratorRegistry
+        if self.device_type not in registry:
+            self.trial.skip(f"Lightning has no accelerator for {self.device_type}")
 
     def placement(self) -> dict[str, Any]:
         """Arguments for Trainer and Fabric."""
         environments = import_module(f"{self.packages.fabric}.plugins.environments")
+        index = self.trial.device.partition(":")[2]
         return {
-            "accelerator": self.trial.device.partition(":")[0],
-            "devices": self.trial.world_size,
+            "accelerator": self.device_type,
+            "devices": [int(index)] if index and not self.distributed else self.trial.world_size,
             "strategy": "ddp" if self.distributed else "auto",
             "plugins": [environments.LightningEnvironment()],  # Or Slurm's variables take over.
         }
 
-    @staticmethod
-    def loss_of(output: Any) -> Any:
-        if output is None:
-            raise RefusalError("a plain loop cannot skip a batch: training_step returned None.")
-        return output["loss"] if isinstance(output, Mapping) else output
-
-    def outputs(self, stopped_early: bool = False) -> dict[str, Any]:
-        if not self._losses:
+    def outputs(self, trainer: Any) -> dict[str, Any]:
+        steps = self.recorder.steps
+        if not steps:
             raise RefusalError("trained on no batch. Check train_dataloader.")
-        epochs = {} if stopped_early else {"epoch": self.epochs}
-        self.trial.count(**epochs, step=self.steps)
-        weights = [weight.detach().flatten() for weight in self.module.parameters()]
-        stride = 1 + sum(map(len, weights)) // _MOST_WEIGHTS
-        return {
-            "loss": torch.stack(self._losses).cpu(),
-            "weights": torch.cat([weight[::stride].cpu() for weight in weights]),
-        }
+        stopped = trainer.should_stop or 0 <= trainer.max_steps <= trainer.global_step
+        if not (stopped and steps < self.epochs * trainer.num_training_batches):
+            self.trial.count(epoch=self.epochs)
+        self.trial.count(step=steps, val_step=self.recorder.validation_steps)
+        return self.recorder.outputs()
 
-    def _check_settings(self) -> None:
-        if type(self.epochs) is not int or self.epochs < 1:
-            raise RefusalError(f"has epochs = {self.epochs!r}. Give a whole number from 1 up.")
-        if not isinstance(self.trainer, dict):
-            raise RefusalError("needs params.trainer to be a table, like { barebones = true }.")
-        if "plugins" in self.trainer:
+    def _take_datamodule(self, arguments: dict[str, Any], module: Any) -> Any:
+        if "datamodule" not in arguments or "datamodule" in _parameters(module):
+            return None
+        kind = named_class("datamodule", arguments.pop("datamodule"))
+        if packages_of(kind) != self.packages:
             raise RefusalError(
-                "sets the Trainer's plugins, which a plain loop cannot reproduce. "
-                "Remove them, or write this variant as a function of your own."
+                f"has a module from {self.packages.trainer} and a datamodule from "
+                f"{packages_of(kind).trainer}. Import both from one package."
             )
-        if name := min(self.trainer.keys() & _SET_BY_US.keys(), default=None):
+        data = arguments.pop("data", {})
+        if not isinstance(data, dict):
+            raise RefusalError("needs params.data to be a table, like { batch_size = 32 }.")
+        return kind(**data)
+
+    def _check_methods(self) -> None:
+        needed = [(self.module, "training_step"), (self.module, "configure_optimizers")]
+        needed.append((self.data, "train_dataloader"))
+        validation = [(self.module, "validation_step"), (self.data, "val_dataloader")]
+        for owner, name in needed + (validation if self.validates else []):
+            if not own_hook(owner, name):
+                no_data = owner is self.module and name.endswith("_dataloader")
+                other_way = ", or params.datamodule to name its data" if no_data else ""
+                raise RefusalError(f"needs {type(owner).__name__} to define {name}{other_way}.")
+        if "dataloader_iter" in inspect.signature(self.module.training_step).parameters:
             raise RefusalError(
-                f"sets the Trainer's {name}, which all variants share. Use {_SET_BY_US[name]}."
+                "cannot use a training_step that takes dataloader_iter. Take a batch."
             )
+        if not self.validates and all(own_hook(owner, name) for owner, name in validation):
+            self.trial.note(validation="left out")
 
-    def _choose_kernels(self) -> None:
-        """As Trainer does, for the loops that have none."""
-        if self.deterministic:
-            os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
-        warn_only = self.deterministic == "warn"
-        torch.use_deterministic_algorithms(bool(self.deterministic), warn_only=warn_only)
-        torch.backends.cudnn.benchmark = bool(self.trainer.get("benchmark"))
+    def _wrap_loaders(self) -> None:
+        training, validation = self.data.train_dataloader, self.data.val_dataloader
 
+        def share(loader: Any) -> Any:
+            return sharded(loader, self.trial.seed) if self.distributed else loader
 
-class _Recorder(NamedTuple):
-    losses: list[Any]
-    seed: int
-    distributed: bool
+        def val_dataloader(_: Any) -> Any:
+            # Trainer calls this at another point if it makes a sanity check. So that the random
+            # numbers of training do not depend on that, this call has a stream of its own.
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(self.trial.seed + 1)
+                return share(validation())
+
+        kind = type(self.data)
+        kind.train_dataloader = lambda _: share(training())
+        unused = lightning_base(kind).val_dataloader
+        kind.val_dataloader = val_dataloader if self.validates else unused
 
 
 def preload(params: dict[str, Any]) -> None:
     """Called in the launcher, so that no worker has to import Lightning."""
     if "module" in params:
-        module_class(params["module"])
+        kind = named_class("module", params["module"])
+        if "datamodule" in params and "datamodule" not in _parameters(kind):
+            named_class("datamodule", params["datamodule"])
     torch.use_deterministic_algorithms(False)  # Its first call imports the compiler.
 
 
-def _instrumented(kind: Any) -> Any:
-    """A subclass that keeps each loss, trains only, and gives each rank its share of the data."""
-    takes_index = len(inspect.signature(kind.training_step).parameters) > 2
+def _take_validation(arguments: dict[str, Any], module: Any) -> bool:
+    if "validation" in _parameters(module):
+        return arguments.get("validation") is True
+    wanted = arguments.pop("validation", False)
+    if not isinstance(wanted, bool):
+        raise RefusalError(f"has validation = {wanted!r}. Give true or false.")
+    return wanted
 
-    def training_step(self: Any, batch: Any, batch_idx: int) -> Any:
-        output = kind.training_step(self, *((batch, batch_idx) if takes_index else (batch,)))
-        if output is not None:
-            self._benchparity.losses.append(Job.loss_of(output).detach())
-        return output
 
-    def train_dataloader(self: Any) -> Any:
-        loader = kind.train_dataloader(self)
-        return sharded(loader, self._benchparity.seed) if self._benchparity.distributed else loader
+def _parameters(kind: Any) -> set[str]:
+    return set(inspect.signature(kind).parameters)
 
-    base = lightning_base(kind)
-    members = {
-        "training_step": training_step,
-        "train_dataloader": train_dataloader,
-        "validation_step": base.validation_step,
-        "val_dataloader": base.val_dataloader,
-    }
-    return type(kind.__name__, (kind,), members)
+
+def _seed(seed: int) -> None:
+    random.seed(seed)
+    if numpy := sys.modules.get("numpy"):
+        numpy.random.seed(seed)
+    torch.manual_seed(seed)

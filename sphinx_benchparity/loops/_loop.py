@@ -1,150 +1,170 @@
-"""The part of Trainer's work that a plain loop does too. The rest is refused by name."""
+"""The epochs of a loop without a Trainer: hooks, schedulers and validation, in Trainer's order."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 
-from ..worker.trial import RefusalError
+from ._batches import converter
 from ._job import Job
-from ._modules import lightning_base
-
-# Hooks that step into the middle of a batch, or rebuild the model.
-_INTRUSIVE_HOOKS = re.compile(
-    r"on_(before|after)_\w+|on_train_batch_\w+|optimizer_(step|zero_grad)|backward"
-    r"|lr_scheduler_step|transfer_batch_to_device|configure_(?!optimizers)\w+"
-)
-_HARMLESS_ARGUMENTS = re.compile(
-    r"barebones|logger|enable_\w+|log_every_n_steps|profiler|default_root_dir"
-    r"|deterministic|benchmark|inference_mode|\w*_val_(steps|batches)"
-)
-# What a bare module says, and what one under Fabric does.
-_NO_TRAINER = re.compile(r"not attached to a `Trainer`|tried to access `self\.trainer")
-_WITHOUT_A_TRAINER = {
-    "log": lambda *_, **__: None,
-    "log_dict": lambda *_, **__: None,
-    "current_epoch": 0,
-    "global_step": 0,
-}
+from ._modules import own_hook
+from ._optimizer import Optimizer
+from ._recorder import loss_of
+from ._settings import Settings, read_settings, refusal
+from ._stand_in import StandIn
+from ._validation import Validation
 
 
 class Loop:
-    def __init__(self, job: Job) -> None:
-        _check_reproducible(job)
-        self._job = job
-        self._schedulers: dict[str, list[Any]] = {"epoch": [], "step": []}
-        for name, stand_in in _WITHOUT_A_TRAINER.items():
-            setattr(type(job.module), name, stand_in)  # The job's own subclass, not the user's.
+    def __init__(self, job: Job, engine_class: Callable[[Job, Settings], Any]) -> None:
+        self._job, self._module, self._engine_class = job, job.module, engine_class
+        self._settings = read_settings(job.trainer_arguments, job.device_type)
+        _check_reproducible(job, self._settings)
+        self.trainer = StandIn(job, self._settings)
+        self.trainer.attach()
+        self._owners = [each for each in (job.datamodule, job.module) if each is not None]
+        self._validation: Validation | None = None
+        self._batch_start = own_hook(job.module, "on_train_batch_start")
+        self._batch_end = own_hook(job.module, "on_train_batch_end")
+        self._output: Any = None
 
-    def __enter__(self) -> None:
-        if self._job.trial.rank == 0:  # As Trainer does, so that downloads do not race.
-            self._job.module.prepare_data()
-        if self._job.distributed:
+    def __enter__(self) -> Optimizer:
+        job = self._job
+        self._engine = self._engine_class(job, self._settings)
+        if job.trial.rank == 0:  # As Trainer does, so that downloads do not race.
+            for owner in self._owners:
+                owner.prepare_data()
+        if job.distributed:
             torch.distributed.barrier()
-        self._job.module.setup("fit")
+        for owner in self._owners:
+            owner.setup("fit")
+        self._module.configure_model()
+        self._engine.place_module()
+        self._step = self._engine.through_model(self._module.training_step)
+        self._transfers = self._choose_transfers()
+        self._optimizer = Optimizer(job, self._settings, self.trainer, self._engine)
+        if job.validates and self._settings.limit_val_batches:
+            self._validation = Validation(job, self.trainer, self._engine, self._transfers)
+        self._module.on_fit_start()
+        return self._optimizer
 
     def __exit__(self, _kind: object, error: object, _traceback: object) -> None:
-        if isinstance(error, (RuntimeError, AttributeError)) and _NO_TRAINER.search(str(error)):
-            raise _refusal("a module that uses self.trainer")
+        if isinstance(error, AttributeError) and "toggle_model" in str(error):
+            raise refusal("an optimizer's toggle_model")
+        if isinstance(error, RuntimeError) and "not attached to a `Trainer`" in str(error):
+            raise refusal("a LightningModule inside another that uses self.trainer")
         if not error:
-            self._job.module.teardown("fit")
+            self._module.on_fit_end()
+            for owner in self._owners:
+                owner.teardown("fit")
+            self.trainer.close_logger()
 
-    def configure_optimizer(self) -> Any:
-        optimizers, schedulers = _unpacked(self._job.module.configure_optimizers())
-        if len(optimizers) != 1:
-            raise _refusal(f"configure_optimizers with {len(optimizers)} optimizers")
-        if isinstance(optimizers[0], torch.optim.LBFGS):
-            raise _refusal("LBFGS, which calls the training step itself")
-        for given in schedulers:
-            config = given if isinstance(given, Mapping) else {"scheduler": given}
-            if isinstance(config["scheduler"], torch.optim.lr_scheduler.ReduceLROnPlateau):
-                raise _refusal("ReduceLROnPlateau, which follows a logged metric")
-            if config.get("frequency", 1) != 1:
-                raise _refusal("a scheduler's frequency")
-            self._schedulers[config.get("interval", "epoch")].append(config["scheduler"])
-        return optimizers[0]
-
-    def batches(self, loader: Any) -> Iterator[tuple[int, Any]]:
-        """Every batch of every epoch, with schedulers and hooks run between them."""
-        if isinstance(loader, (Mapping, list, tuple)):
-            raise _refusal("a train_dataloader that returns several loaders")
-        module, length, steps = self._job.module, None, 0
-        with suppress(TypeError):
-            length = len(loader)
-        module.on_fit_start()
+    def batches(self) -> Iterator[tuple[int, Any]]:
+        """Every batch of every epoch, on the device."""
+        job, module, trainer = self._job, self._module, self.trainer
+        training = trainer.training_batches
         module.on_train_start()
-        for epoch in range(self._job.epochs):
-            module.current_epoch = epoch
-            if set_epoch := getattr(getattr(loader, "sampler", None), "set_epoch", None):
-                set_epoch(epoch)
+        while trainer.current_epoch < job.epochs and not self._is_stopped():
             module.on_train_epoch_start()
-            # Lightning stops at the last batch. Asking for one more would draw a random number.
-            for indexed in enumerate(islice(loader, length)):
-                yield indexed
-                steps += 1
-                vars(module)["global_step"] = steps  # A module's own __setattr__ is slow.
-                for scheduler in self._schedulers["step"]:
-                    scheduler.step()
-            for scheduler in self._schedulers["epoch"]:
-                scheduler.step()
+            epoch = trainer.current_epoch
+            job.begin("steps")
+            yield from self._epoch(training.open(epoch) if epoch else trainer.first_epoch)
+            job.begin("teardown")
+            job.logbook.reduce()
             module.on_train_epoch_end()
+            job.logbook.end_epoch()
+            if trainer.is_last_batch:
+                self._step_schedulers(self._schedules("epoch", plateau=True), epoch + 1)
+            trainer.current_epoch += 1
         module.on_train_end()
-        module.on_fit_end()
+
+    def training_step(self, batch: Any, index: int) -> Any:
+        """The loss to go backward from, or None if the module gave none."""
+        if self._optimizer.accumulating and self._job.distributed:
+            with self._engine.no_sync():
+                output = self._step(batch, index)
+        else:
+            output = self._step(batch, index)
+        loss = loss_of(output)
+        if loss is not None and self._settings.accumulate_grad_batches > 1:
+            loss = loss / self._settings.accumulate_grad_batches
+        if self._batch_end:
+            self._output = dict(output) if isinstance(output, Mapping) else {}
+            self._output.update({} if loss is None else {"loss": loss.detach()})
+        return loss
+
+    def _epoch(self, batches: Iterator[tuple[int, Any, bool]]) -> Iterator[tuple[int, Any]]:
+        trainer, optimizer = self.trainer, self._optimizer
+        accumulate = self._settings.accumulate_grad_batches
+        each_step = self._schedules("step", plateau=False)
+        after_validation = self._schedules("step", plateau=True)
+        for index, batch, is_last in batches:
+            trainer.is_last_batch = is_last
+            optimizer.index = index
+            optimizer.accumulating = (index + 1) % accumulate != 0 and not is_last
+            for transfer in self._transfers:
+                batch = transfer(batch)
+            if self._batch_start and self._batch_start(batch, index) == -1:
+                raise refusal("an on_train_batch_start that ends the epoch")
+            yield index, batch
+            if each_step and not optimizer.accumulating:
+                self._step_schedulers(each_step, index + 1)
+            if is_last:
+                each_epoch = self._schedules("epoch", plateau=False)
+                self._step_schedulers(each_epoch, trainer.current_epoch + 1)
+            if self._batch_end:
+                self._batch_end(self._output, batch, index)
+            if is_last:
+                self._job.begin("teardown")
+            if self._validation and self._validation.is_due(index):
+                self._validation.run(keep_gradients=optimizer.accumulating)
+            if after_validation and not optimizer.accumulating:
+                self._step_schedulers(after_validation, index + 1)
+            if self._is_stopped():
+                return
+
+    def _is_stopped(self) -> bool:
+        return self.trainer.should_stop or 0 <= self._settings.max_steps <= self.trainer.global_step
+
+    def _schedules(self, interval: str, plateau: bool) -> list[Any]:
+        schedules = self.trainer.lr_scheduler_configs if self._job.automatic else []
+        return [s for s in schedules if (s.interval, s.reduce_on_plateau) == (interval, plateau)]
+
+    def _step_schedulers(self, schedules: list[Any], count: int) -> None:
+        for schedule in schedules:
+            schedule.step(self._module, count, self._job.logbook.values)
+
+    def _choose_transfers(self) -> list[Callable[[Any], Any]]:
+        """What happens to a batch on its way to the step. The datamodule's hooks come first."""
+
+        def hook(name: str, *arguments: Any) -> Any:
+            own = next(filter(None, (own_hook(owner, name) for owner in self._owners)), None)
+            return own and (lambda batch: own(batch, *arguments, 0))
+
+        transfers = [
+            converter(self._settings.dtype) if self._settings.converts else None,
+            hook("on_before_batch_transfer"),
+            hook("transfer_batch_to_device", self._engine.device) or self._engine.to_device,
+            hook("on_after_batch_transfer"),
+        ]
+        return [transfer for transfer in transfers if transfer]
 
 
-class TrainingStep(torch.nn.Module):  # type: ignore[misc]
-    """DistributedDataParallel sees only what goes through `forward`."""
-
-    def __init__(self, module: Any) -> None:
-        super().__init__()
-        self.module = module
-
-    def forward(self, batch: Any, index: int) -> Any:
-        return self.module.training_step(batch, index)
-
-
-def to_device(batch: Any, device: str) -> Any:
-    if hasattr(batch, "to"):
-        # Like Lightning, so that neither side waits for a copy that the other does not.
-        eager = {"non_blocking": True} if torch.is_tensor(batch) and "cuda" in device else {}
-        return batch.to(device, **eager)
-    if isinstance(batch, Mapping):
-        return {key: to_device(item, device) for key, item in batch.items()}
-    if isinstance(batch, (list, tuple)):
-        items = [to_device(item, device) for item in batch]
-        return getattr(batch, "_make", type(batch))(items)
-    return batch
-
-
-def _check_reproducible(job: Job) -> None:
-    if not job.module.automatic_optimization:
-        raise _refusal("manual optimisation (automatic_optimization = False)")
-    base = lightning_base(job.kind)
-    for name in filter(_INTRUSIVE_HOOKS.fullmatch, dir(base)):
-        if getattr(job.kind, name) is not getattr(base, name):
-            raise _refusal(f"the hook {name}")
-    for name in job.trainer:
-        if not _HARMLESS_ARGUMENTS.fullmatch(name):
-            raise _refusal(f"the Trainer argument {name}")
-
-
-def _unpacked(configured: Any) -> tuple[list[Any], list[Any]]:
-    """The optimizers and the schedulers, from any form that Lightning accepts."""
-    items = list(configured) if isinstance(configured, (list, tuple)) else [configured]
-    if len(items) == 2 and isinstance(items[0], (list, tuple)):
-        return list(items[0]), list(items[1]) if isinstance(items[1], list) else [items[1]]
-    tables = [item if isinstance(item, Mapping) else {"optimizer": item} for item in items if item]
-    schedulers = [table["lr_scheduler"] for table in tables if "lr_scheduler" in table]
-    return [table["optimizer"] for table in tables], schedulers
-
-
-def _refusal(what: str) -> RefusalError:
-    return RefusalError(
-        f"is refused: a plain loop cannot reproduce {what}. "
-        "Remove it, or write this variant as a function of your own."
-    )
+def _check_reproducible(job: Job, settings: Settings) -> None:
+    hooks = ["configure_callbacks", "configure_sharded_model"]
+    hooks += ["optimizer_step"] if job.automatic else []
+    hooks += ["backward"] if settings.precision == "16-mixed" else []
+    for name in hooks:
+        if own_hook(job.module, name):
+            raise refusal(f"the hook {name}")
+    if not job.automatic:
+        for what, is_used in {
+            "ranks": job.distributed,
+            "16-mixed": settings.precision == "16-mixed",
+            "gradient_clip_val": settings.gradient_clip_val,
+            "accumulate_grad_batches": settings.accumulate_grad_batches > 1,
+        }.items():
+            if is_used:
+                raise refusal(f"manual optimisation together with {what}")

@@ -1,8 +1,7 @@
-"""Find the user's LightningModule, under either of Lightning's import names."""
+"""Find the user's classes, under either of Lightning's import names."""
 
 from __future__ import annotations
 
-import inspect
 from difflib import get_close_matches
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -19,35 +18,49 @@ _IMPORT_NAMES = (  # They hold different classes, which cannot be mixed.
     Packages("pytorch_lightning", "lightning_fabric"),
     Packages("lightning.pytorch", "lightning.fabric"),
 )
+_BASES = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 
 
-def module_class(reference: object) -> Any:
+def named_class(parameter: str, reference: object) -> Any:
+    """The class that `params.module` or `params.datamodule` names."""
+    needs = f"needs params.{parameter} to name a {_BASES[parameter]}"
     if not isinstance(reference, str) or ":" not in reference:
-        raise RefusalError('needs params.module to name a LightningModule, like "model:MyModel".')
+        raise RefusalError(f'{needs}, like "file:Class".')
     file, _, name = reference.partition(":")
     module = import_module(file.removesuffix(".py").replace("/", "."))
     if not hasattr(module, name):
         close = get_close_matches(name, dir(module), n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else "Correct params.module."
+        remedy = f"Did you mean {close[0]!r}?" if close else f"Correct params.{parameter}."
         raise RefusalError(f"module {file!r} has no class {name!r}. {remedy}")
     kind = getattr(module, name)
-    base = lightning_base(kind)
-    for required in ("training_step", "configure_optimizers", "train_dataloader"):
-        if getattr(kind, required) is getattr(base, required):
-            raise RefusalError(f"needs {name} to define {required}.")
-    if "dataloader_iter" in inspect.signature(kind.training_step).parameters:
-        raise RefusalError("cannot use a training_step that takes dataloader_iter. Take a batch.")
+    if getattr(lightning_base(kind), "__name__", None) != _BASES[parameter]:
+        raise RefusalError(f"{needs}, and {kind!r} is not one.")
     return kind
 
 
 def lightning_base(kind: Any) -> Any:
+    """The LightningModule or LightningDataModule that a class is built on, or None."""
     homes = tuple(f"{names.trainer}." for names in _IMPORT_NAMES)
     for base in getattr(kind, "__mro__", ()):
-        if base.__name__ == "LightningModule" and base.__module__.startswith(homes):
+        if base.__name__ in _BASES.values() and base.__module__.startswith(homes):
             return base
-    raise RefusalError(f"needs params.module to name a LightningModule, and {kind!r} is not one.")
+    return None
 
 
 def packages_of(kind: Any) -> Packages:
     home = lightning_base(kind).__module__
     return next(names for names in _IMPORT_NAMES if home.startswith(f"{names.trainer}."))
+
+
+def own_hook(owner: Any, name: str) -> Any:
+    """The method of a module or a datamodule, or None if it is only Lightning's default."""
+    method = getattr(owner, name, None)
+    default = getattr(lightning_base(type(owner)), name, None)
+    return None if getattr(method, "__func__", method) is default else method
+
+
+def own_subclass(owner: Any) -> Any:
+    """Give an object a class of its own, whose members can be replaced for one trial."""
+    kind = type(owner)
+    owner.__class__ = type(kind.__name__, (kind,), {"__module__": kind.__module__})
+    return type(owner)

@@ -25,7 +25,7 @@ def sharded(loader: Any, seed: int) -> Any:
     repeats = getattr(sampler, "replacement", False)
     if not usual or repeats or len(sampler) != len(loader.dataset) or loader.batch_size is None:
         raise RefusalError(
-            "cannot share this loader among ranks. Have train_dataloader return a DataLoader "
+            "cannot share this loader among ranks. Return a DataLoader "
             "with a batch_size, and with no sampler or a DistributedSampler."
         )
     shuffle = isinstance(sampler, data.RandomSampler)

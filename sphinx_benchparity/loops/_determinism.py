@@ -1,0 +1,53 @@
+"""Deterministic kernels, chosen alike for all three loops.
+
+Strict is tried first, since with `warn_only` attention keeps its nondeterministic backward pass.
+"""
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import torch
+
+from ..worker.trial import Trial
+
+Variant = Callable[[Trial], "dict[str, Any]"]
+
+_NO_KERNEL = re.compile(r"(\S+).* does not have a deterministic implementation")
+_lacking_a_kernel: list[str] = []  # Kept for the life of the worker, so that it tries only once.
+
+
+def choose_kernels(arguments: dict[str, Any], device: str) -> bool | str:
+    """Set torch's flags as Trainer does, and return the value for its `deterministic`."""
+    level: bool | str = arguments.get("deterministic", "warn" if _lacking_a_kernel else True)
+    if level and device.startswith("cuda"):
+        os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
+    torch.use_deterministic_algorithms(bool(level), warn_only=level == "warn")
+    torch.backends.cudnn.benchmark = bool(arguments.get("benchmark"))
+    return level
+
+
+def deterministic(variant: Variant) -> Variant:
+    """Start the trial again with `warn_only` if an operator has no deterministic kernel."""
+
+    @wraps(variant)
+    def run(trial: Trial) -> dict[str, Any]:
+        if not _lacking_a_kernel:
+            try:
+                return variant(trial)
+            except RuntimeError as error:
+                found = _NO_KERNEL.match(str(error))
+                if not found or "deterministic" in trial.params.get("trainer", {}):
+                    raise
+                _lacking_a_kernel.append(found[1])
+            gc.collect()
+            trial._region._meter.reset()  # The failed attempt is not part of the time.
+        trial.note(deterministic=f"except for {_lacking_a_kernel[0]}")
+        return variant(trial)
+
+    return run
