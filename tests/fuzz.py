@@ -16,6 +16,7 @@ with atheris.instrument_imports(include=["sphinx_benchparity"]):
     from sphinx_benchparity.model.metrics import Budget
     from sphinx_benchparity.results import query
     from sphinx_benchparity.store import records
+    from sphinx_benchparity.sync import markers
 
 ROOT = Path(__file__).parents[1]
 PARSERS = {
@@ -24,12 +25,14 @@ PARSERS = {
     "r": records.read,
     "p": digests.of_file,
     "b": lambda path: Budget.parse(path.read_text(errors="replace")),
+    "m": lambda path: markers.parts_of(path.read_bytes().decode(errors="replace")),
     "f": lambda path: query.filters(path.read_text(errors="replace")),
 }
 SEEDS = {
     "i": [*ROOT.glob("tests/data/tools/**/*.json"), *ROOT.glob("benchmarks/data/*.csv")],
     "d": [*ROOT.glob("tests/data/*/*.toml"), *ROOT.glob("sphinx_benchparity/**/*.toml")],
     "r": list(ROOT.glob("tests/data/schema-1/results/*/*/*.json")),
+    "m": [ROOT / "README.md"],
     "p": [ROOT / "sphinx_benchparity/freshness/tokens.py"],
 }
 TYPED = [

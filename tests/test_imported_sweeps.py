@@ -62,6 +62,8 @@ def test_where_picks_rows_of_a_long_table(project):
     assert "new_tiled" not in str(rows)
     table(project, LONG, COLUMNS + ', where = { metric_unit = "MB" }', 'memory = "gpu"')
     assert project.row("gpu_memory")["median"] == 40e6
+    table(project, LONG, COLUMNS + ', where = { metric_unit = "MB" }, unit = "MiB"')
+    assert project.row("host_memory")["median"] == 40 * 2**20
 
 
 def test_repeats_in_a_case_give_an_interval_and_a_rate(project):

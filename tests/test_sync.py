@@ -84,6 +84,7 @@ def test_plots_are_kept_in_step_and_other_files_left_alone(imported):
     assert "background: #ffffff" in ElementTree.parse(light).getroot().get("style")
     assert "background: #0d1117" in ElementTree.parse(dark).getroot().get("style")
 
+    assert " \n" not in light.read_text()
     light.write_bytes(light.read_bytes().replace(b"\n", b"\r\n"))  # As git may check it out.
     dark.write_text(dark.read_text().replace(">old<", ">edited<"))
     told = imported.run("sync", "--check").err
@@ -170,6 +171,7 @@ def test_a_broken_marker_is_named_and_nothing_is_written(imported, text, told):
 
 
 def test_a_file_keeps_its_link_and_mode_and_another_encoding_is_refused(imported):
+    assert "no README.md here" in imported.run("sync").err
     real = imported.write("docs/real.md", f"A {NUMBER.format('')}")
     real.chmod(0o640)
     (imported / "README.md").symlink_to(real)
@@ -193,6 +195,7 @@ def test_users_text_stays_text_in_the_readme_its_plots_and_the_html_file(project
         synced(project, f"On {machine}\n\n{machine}\n\n{SECTION.format(':plot: bar')}")
     )
     assert text_of(readme).startswith(f"On {HOSTILE} {HOSTILE} ")
+    assert "README.md:3: a line that begins with a marker" in project.run("sync").err
     printed = project.run("show", "--format", "html", "--plot", "bar").out
     assert printed.isascii()
     html = BeautifulSoup(printed, "html.parser")

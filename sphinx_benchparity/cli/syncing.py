@@ -5,12 +5,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..model.errors import UserError
 from ..model.files import shown
 from .arguments import Config, open_project
 from .output import say
 
 if TYPE_CHECKING:
     from ..sync.document import Document
+
+_README = Path("README.md")
 
 Files = Annotated[
     list[Path] | None,
@@ -30,10 +33,18 @@ def sync(
     """Rewrite the marked parts of Markdown files, and their plots."""
     from ..sync.document import Document
 
+    if not files and not _README.exists():
+        raise UserError("there is no README.md here. Go to its folder, or name a Markdown file.")
     project = open_project(context)
-    documents = [Document(path, project) for path in dict.fromkeys(files or [Path("README.md")])]
+    documents = [Document(path, project) for path in dict.fromkeys(files or [_README])]
     if not any(document.parts for document in documents):
         say("warning: found no marker, like <!-- benchmark-parity: NAME -->, outside code.")
+    for document in documents:
+        for line in document.misplaced_lines:
+            say(
+                f"warning: {shown(document.path)}:{line}: a line that begins with a marker is "
+                "HTML, and breaks its paragraph. Put a word before the marker."
+            )
     if check:
         passed = list(map(_check, documents))
         raise typer.Exit(0 if all(passed) else 1)

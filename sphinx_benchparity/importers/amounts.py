@@ -94,7 +94,7 @@ def _unit_in(text: str, declared: str) -> str | None:
         return cells.rate_named(text) or declared
     if not (unit := cells.measure_named(text)):
         raise UserError(f"{text!r:.60} is an unknown unit. Use one like s, ms, us, MiB or GB/s.")
-    return unit
+    return declared if declared.replace("iB", "B") == unit else unit  # Many write MB for MiB.
 
 
 def _holds_a_rate(text: str) -> bool:

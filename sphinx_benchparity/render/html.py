@@ -7,21 +7,9 @@ from html import escape
 from importlib.resources import files
 from itertools import count
 
+from ..views import document
 from ..views.chart import Chart
-from ..views.document import (
-    Block,
-    Bullets,
-    Code,
-    Download,
-    Fields,
-    Fold,
-    Heading,
-    Notice,
-    Paragraph,
-    Styled,
-    Table,
-    Text,
-)
+from ..views.document import Block, Styled, Table, Text
 from .export import samples_csv
 from .images import inline_svg
 
@@ -60,30 +48,30 @@ def _blocks(blocks: Iterable[Block], plot_numbers: Iterator[int]) -> str:
 
 def _block(block: Block, plot_numbers: Iterator[int]) -> str:
     match block:
-        case Heading(text):
+        case document.Heading(text):
             return _tag("h2", escape(text))
-        case Paragraph(text, small):
+        case document.Paragraph(text, small):
             return _tag("p", _text(text), "benchparity-small" if small else "")
-        case Bullets(items):
+        case document.Bullets(items):
             return _bullets(items)
-        case Notice(title, items, serious):
+        case document.Notice(title, items, serious):
             body = _bullets(items) if len(items) > 1 else _tag("p", _text(items[0]))
             classes = f"benchparity-notice {'warning' if serious else 'note'}"
             return _tag("aside", _tag("strong", escape(title)) + body, classes)
         case Table():
             return _table(block)
-        case Fields(items):
+        case document.Fields(items):
             pairs = (_tag("dt", escape(name)) + _tag("dd", _text(text)) for name, text in items)
             return _tag("dl", "\n".join(pairs), "benchparity-provenance field-list simple")
-        case Code(text, _):
+        case document.Code(text, _):
             return _tag("pre", escape(text), "benchparity-scroll")
-        case Download(label, filename, rows):
+        case document.Download(label, filename, rows):
             address = (
                 f"data:text/csv;base64,{base64.b64encode(samples_csv(rows).encode()).decode()}"
             )
             link = f'<a download="{escape(filename)}" href="{address}">{escape(label)}</a>'
             return _tag("p", link, "benchparity-small")
-        case Fold(line, blocks):
+        case document.Fold(line, blocks):
             content = _tag("summary", escape(line)) + _blocks(blocks, plot_numbers)
             return _tag("details", content, "benchparity-fold")
         case Chart():

@@ -73,7 +73,8 @@ def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
     ink, paper = ("#1f2328", "#ffffff") if scheme == "light" else ("#f0f6fc", "#0d1117")
     look = f"color: {ink}; background: {paper}; font-family: Helvetica, Arial, sans-serif"
     svg = inline_svg(chart, "plot").replace("<svg ", f'<svg width="640" style="{look}" ', 1)
-    return re.sub(r"[\x00-\x09\x0b-\x1f]", " ", svg)  # XML forbids these.
+    svg = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", svg)  # XML forbids these.
+    return re.sub(r" +\n", "\n", svg)  # Or a pre-commit hook would change the file.
 
 
 def _adapted(tag: str, prefix: str) -> str:

@@ -12,6 +12,7 @@ from .content import Content, Writer
 from .markers import LINE_END, MarkerError, Part, parts_of
 
 _MOST_BYTES = 16 * 2**20
+_ONLY_INDENT_OR_BULLET = re.compile(r"[\s>]*(([-+*]|\d+[.)])\s+)?")
 
 
 class Document:
@@ -21,6 +22,7 @@ class Document:
         self.path = path
         self.problems: dict[Problem, int] = {}  # Each with the first line that has it.
         self.outdated_lines: list[int] = []  # Of the markers whose parts would change.
+        self.misplaced_lines: list[int] = []  # Of those in a sentence that begin their line.
         self._writer = Writer(project, path)
         self._old = _read(path)
         try:
@@ -55,6 +57,8 @@ class Document:
                 raise MarkerError(line, str(error)) from None
             for problem in content.problems:
                 self.problems.setdefault(problem, line)
+            if content.inline and _ONLY_INDENT_OR_BULLET.fullmatch(part.opening.lead):
+                self.misplaced_lines.append(line)
             if text != present:
                 self.outdated_lines.append(line)
             pieces += [self._old[done : part.span.start], text]
