@@ -19,6 +19,7 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "speed": ["pyperf", "pytest-benchmark"],
     "overhead": ["torch"],
     "sites": ["benched"],
+    "gpu": ["torch", "triton"],  # Only when it is named.
 }
 
 
@@ -38,7 +39,7 @@ def main(names: list[str]) -> None:
         sys.exit(f"No such group: {', '.join(unknown)}. Choose from: {', '.join(GROUPS)}.")
     # As pip has done for the peers.
     compileall.compile_dir(Path(sphinx_benchparity.__file__).parent, quiet=1)
-    for name in names or GROUPS:
+    for name in names or [name for name in GROUPS if name != "gpu"]:
         figures = []
         for figure in import_module(f"harness.{name}").figures():
             print(figure, flush=True)
