@@ -1,6 +1,7 @@
 """The effects that `doctor` plants, and whether a record reads them rightly."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from ..analysis.comparison import Comparison, compare
@@ -57,6 +58,11 @@ def checks_of(record: Record, library: str) -> Iterator[Check]:
         yield Check(name, record.device, expected, got, ok, library)
 
 
+def other_load(records: Sequence[Record]) -> float:
+    """How many cores other programs kept busy."""
+    return fmean([load for each in records for load in each.cases[0].conditions.other_load] or [0])
+
+
 def _times(record: Record, queues: bool) -> Iterator[tuple[str, str, str, bool]]:
     case = record.cases[0]
     for variant, (name, planted) in _RATIOS.items():
@@ -67,8 +73,10 @@ def _times(record: Record, queues: bool) -> Iterator[tuple[str, str, str, bool]]
         ratio = comparison.typical.ratio
         got = "{} ({} to {})".format(*numbers.times(ratio)) if ratio else "no time at all"
         yield name, f"{planted:.2f}×", got, bool(ratio and _could_be(ratio, planted))
-    pairs = [(s.values["time"], s.values["reference"]) for s in case.timing if s.variant == "short"]
-    ours, reference = sorted(pairs, key=lambda pair: pair[0] / pair[1])[len(pairs) // 2]
+    ours, reference = (  # The least, since the reference takes longer and meets more stalls.
+        min(sample.values[metric] for sample in case.timing if sample.variant == "short")
+        for metric in ("time", "reference")
+    )
     texts = numbers.quantity(reference, "s"), numbers.quantity(ours, "s")
     yield "a short call", *texts, _is_near(ours, reference, _LEEWAY_FOR_SHORT_CALLS)
 

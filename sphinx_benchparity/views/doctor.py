@@ -1,12 +1,11 @@
 """What `benchparity doctor` says, fit to paste into a bug report."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from .. import __version__
 from ..model.record import Hardware, Record
 from ..model.text import counted, joined
-from ..results.planted import Check
+from ..results.planted import Check, other_load
 from ..results.versions import versions_of
 from .document import Block, Column, Fields, Paragraph, Styled, Table, Text
 
@@ -44,12 +43,11 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
         if name.partition("-")[0] in _NAMED and (name.startswith("cupy") or "-" not in name)
     }
     gpus = host.gpus or next((record.gpus_used for record in records if record.gpus_used), [])
-    loads = [load for record in records for load in record.cases[0].conditions.other_load]
     machine = host.cpu, counted(host.cores, "core"), f"{host.memory / 2**30:.0f} GiB", host.system
     return {
         "Machine": joined(*machine),
         "GPUs": joined(*(gpu.name for gpu in gpus), f"driver {host.driver}" if host.driver else ""),
-        "Other load": f"{fmean(loads):.1f} cores" if loads else "",
+        "Other load": f"{other_load(records):.1f} cores" if records else "",
         "Software": joined(f"benchparity {__version__}", *versions),
     }
 
