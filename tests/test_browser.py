@@ -16,8 +16,10 @@ TEXTS = [
     ".benchparity-good",
     ".benchparity-bad",
     ".benchparity-muted",
+    ".benchparity-fold > summary",
     ".benchparity-provenance dd",
 ]
+SCROLLS = "(e => e.scrollWidth > e.clientWidth)(document.querySelector('.benchparity-scroll'))"
 
 
 @pytest.fixture(scope="module")
@@ -56,10 +58,15 @@ def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(project, browser, th
             offline=True,
         )
         page.goto((project / "out/html/index.html").as_uri())
+        assert page.locator(".benchparity-provenance").is_hidden()
+        page.locator(".benchparity-fold > summary").click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         for selector in TEXTS:
             ratio, background = contrast(page.locator(selector).first)
             assert ratio >= 4.5, (scheme, selector)
             has_dark_mode = theme in ("furo", "pydata_sphinx_theme")
             assert (background < 0.2) == (scheme == "dark" and has_dark_mode)
+        assert page.evaluate(SCROLLS)
+        page.set_viewport_size({"width": 1500, "height": 800})
+        assert not page.evaluate(SCROLLS)  # Or its last column would fade out.
         page.close()

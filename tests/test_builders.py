@@ -23,7 +23,18 @@ PAGE = """
        :name: table
 
     See :numref:`plot`, :numref:`table` and :ref:`plot`.
+
+    .. benchmark-parity:: sweep
+       :layout: wide
+       :plot: line, bar
+       :x: n
+       :scale: log
+
+    .. benchmark-parity:: job sweep
+       :plot: ratio
 """
+PLOTS = 4
+SWEEP = f"n,kind,old,new\n1,{HOSTILE},4,1\n2,{HOSTILE},OOM,2\n"
 
 
 @pytest.fixture
@@ -32,6 +43,9 @@ def site(project):
     project.declare(f"title = '{HOSTILE}'", old=costing(1), new=new)
     project.edit("benchmarks/work.py", "    return", f"    trial.note(n='{HOSTILE}')\n    return")
     project.refresh()
+    project.write("benchmarks/t.csv", SWEEP)
+    file = f"{{ file = 't.csv', by = ['n', 'kind'], unit = 's', label = '{HOSTILE}' }}"
+    project.declare(name="sweep", add=True, old=file.replace(HOSTILE, "Old"), new=file)
     project.page(PAGE, 'numfig = True\nversion = "1"\ncopyright = "us"')
     return project
 
@@ -44,7 +58,11 @@ def test_html_builders(site, builder):
     assert f"{HOSTILE} takes 25.0% longer" in text_of(section)
     assert f"n={HOSTILE}" in text_of(section)
     assert "*stars*" in text_of(section.select_one("figure#plot svg"))
-    assert not section.select("script, em")
+    assert not page.select(".benchparity script, .benchparity em")
+    plots = page.select(".benchparity-plot svg")
+    assert ["*stars* $x$" in text_of(plot) for plot in plots] == [True] * PLOTS
+    assert ["OOM" in text_of(plot) for plot in plots[1:3]] == [True, True]
+    assert "OOM" in map(text_of, page.select("td"))
     assert "The table" in text_of(page.select_one("table#table caption"))
     assert "See Fig. 1, Table 1 and The plot." in text_of(page)
 
@@ -53,9 +71,10 @@ def test_epub(site):
     site.built(builder="epub")
     with zipfile.ZipFile(site / "out/epub/Site.epub") as book:
         page = ElementTree.fromstring(book.read("index.xhtml"))
-        (image,) = page.findall(".//{*}img")
-        assert book.read(image.get("src")).startswith(b"\x89PNG")
-    assert "25.0% longer" in image.get("alt")
+        images = page.findall(".//{*}img")
+        assert [book.read(image.get("src"))[:4] for image in images] == [b"\x89PNG"] * PLOTS
+    assert "25.0% longer" in images[0].get("alt")
+    assert "OOM" in page.itertext()
 
 
 def test_latex(site):
@@ -63,8 +82,10 @@ def test_latex(site):
     source = (site / "out/latex/site.tex").read_text()
     assert r"\$x\$ 5\% a\_b" in source
     assert "$x$" not in source.replace(r"\$", "")
-    (plot,) = (site / "out/latex").glob("benchparity-*.pdf")
-    assert plot.stem in source
+    plots = (site / "out/latex").glob("benchparity-*.pdf")
+    assert [plot.stem in source for plot in plots] == [True] * PLOTS
+    assert "\nOOM\n" in source
+    assert "<details" not in source
 
 
 @pytest.mark.parametrize(("builder", "file"), [("text", "index.txt"), ("man", "site.1")])
@@ -72,7 +93,10 @@ def test_builders_without_images(site, builder, file):
     site.built(builder=builder)
     text = (site / "out" / builder / file).read_text()
     assert "1.25×" in text
+    assert "Speed-up" in text.replace("\\-", "-")
+    assert "OOM" in text
     assert "svg" not in text
+    assert "<details" not in text
 
 
 @pytest.mark.parametrize(("builder", "files"), [("html", "index.html"), ("latex", "bench*.pdf")])

@@ -1,5 +1,7 @@
 """A chart as a figure: its panels, scales and legend."""
 
+import math
+
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -40,12 +42,20 @@ def draw(chart: Chart) -> Figure:
             (axes.set_yscale if chart.kind in _UPRIGHT else axes.set_xscale)("log")
         KINDS[chart.kind](axes, panel, chart)
         if chart.log_values and has_values:
+            if chart.kind in ("bar", "columns"):
+                _from_a_power_of_ten(axes, panel, chart.kind in _UPRIGHT)
             _plain_log_ticks(axes, chart.kind in _UPRIGHT)
     grid[-1, 0].set_xlabel(wrapped(chart.position_label or chart.value_label, 55))
     if legend:
         labels = [wrapped(label, 30) for label in legend]
         figure.legend(list(legend.values()), labels, loc="outside upper center", ncols=columns)
     return figure
+
+
+def _from_a_power_of_ten(axes: Axes, panel: Panel, upright: bool) -> None:
+    """A log axis has no zero, and a start just under the least value would leave it no bar."""
+    least = min(each.value for series in panel.series for _, each in series.points)
+    (axes.set_ylim if upright else axes.set_xlim)(10 ** math.floor(math.log10(least / 1.25)))
 
 
 def _plain_log_ticks(axes: Axes, upright: bool) -> None:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 INK = "#1a1b1c"  # Becomes the page's text colour in HTML.
 # After Okabe and Ito, with a grey and a darker yellow that show on both white and black.
 _PALETTE = ("#1F83C2", "#D98E00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#8C8C8C", "#A39A00")
+_LONGEST_WORD = 30  # That is kept whole, like a function's name.
 _MARKERS = "osD^vPX*<>phd"
 _DASHES = ("-", "-.", ":")  # A budget has "--".
 _HATCHES = (
     *("", "////", "....", "xxxx", "\\\\\\\\", "----", "||||", "++++"),
-    *("oo", "//", "\\\\", "xx", "**", "..", "++", "OO", "//..", "--..", "||.."),
+    *("oo", "xx", "\\\\", "//", "**", "..", "++", "OO", "//..", "--..", "||.."),
 )
 
 
@@ -30,5 +31,7 @@ def look(number: int) -> Look:
 
 def wrapped(text: str, width: int) -> str:
     """Of a long text it keeps the end too, where a label has its marks."""
-    lines = textwrap.wrap(re.sub(r"[\x00-\x1f]", " ", text), width)
+    text = re.sub(r"[\x00-\x1f]", " ", text)
+    longest = max(map(len, text.split()), default=0)
+    lines = textwrap.wrap(text, max(width, min(longest, _LONGEST_WORD)))
     return "\n".join([f"{lines[0]}…", *lines[-2:]] if len(lines) > 3 else lines)

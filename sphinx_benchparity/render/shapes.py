@@ -165,8 +165,9 @@ def columns(axes: Axes, panel: Panel, chart: Chart) -> None:
 
 
 def filling(series: Series) -> dict[str, Any]:
+    """A hatch takes the edge's colour. In an SVG, it would not show on a face of that colour."""
     colour, _, _, hatch = look(series.colour)
-    return {"facecolor": to_rgba(colour, 0.35), "edgecolor": colour, "hatch": hatch, "lw": 1}
+    return {"facecolor": to_rgba(colour, 0.6), "edgecolor": INK, "hatch": hatch, "lw": 0.5}
 
 
 def stroke(series: Series) -> dict[str, Any]:

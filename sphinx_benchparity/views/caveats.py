@@ -8,7 +8,7 @@ from ..model.caveats import Caveat
 from ..results.rows import Row
 from .places import Places
 
-_FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?(?![\w-]|\.\d)"  # Not part of a name, date or version.
+_FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?%?(?![\w-]|\.\d)"  # Not part of a name, date or version.
 
 
 class _Finding(NamedTuple):
@@ -56,10 +56,14 @@ def _split(sentence: str, figures: re.Pattern[str]) -> tuple[tuple[str, ...], li
     return (*wording, sentence[start:]), found
 
 
+def _size(figure: str) -> float:
+    return float(figure.removesuffix("%"))
+
+
 def _merged(wording: Sequence[str], findings: Sequence[_Finding], places: Places) -> str:
     """One figure that varies becomes a range. Several ranges in a sentence could not be read."""
     columns = zip(*(each.figures for each in findings), strict=True)
-    ordered = [sorted(dict.fromkeys(column), key=float) for column in columns]
+    ordered = [sorted(dict.fromkeys(column), key=_size) for column in columns]
     if sum(len(column) > 1 for column in ordered) > 1:
         row, caveat, _ = findings[0]
         example = f", at {name}" if (name := places.name(row)) else ""

@@ -11,7 +11,8 @@ from ..results.report import Report
 from ..results.rows import Row, case_of, grouped, machine_of
 from .axes import ChangeAxis
 from .chart import Chart, Panel, Series
-from .document import Block, Bullets, Paragraph, Text
+from .document import Block, Bullets, Paragraph, Text, code
+from .panels import MOST_PANELS, capped
 
 
 def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
@@ -38,10 +39,12 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
             lines = _series(courses[place], own, axis, colour)
             ticks = [(n, f"{each.created:%Y-%m-%d}") for n, each in enumerate(courses[place])]
             panels.append(Panel(joined(*place), lines, ticks, marks[place]))
-            told += [_course(joined(*place), line) for line in lines]
+            if len(panels) <= MOST_PANELS:
+                told += [_course(joined(*place), line) for line in lines]
         description = f"History of {of_metric[0].metric.title} in {benchmark.title}."
         description = " ".join([description, f"{axis.label}:", *told])
-        yield Chart("line", axis.label, panels, axis.reference, "Record", description=description)
+        chart = Chart("line", axis.label, panels, axis.reference, "Record", description=description)
+        yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
     notes: list[Text] = [
         [f"Mark {n} on {machine}, {what}."] for (machine, what), n in events.items()
     ]

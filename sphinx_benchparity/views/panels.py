@@ -1,12 +1,16 @@
 """What all plots share. One may be copied away from its notices, so it marks its own flaws."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from ..model.text import joined
 from ..results.rows import Row, case_of, grouped, machine_of, varies
+from .chart import Chart
+from .document import Block, Paragraph, Text
 
 Colours = Mapping[str, int]  # By variant.
 
+MOST_PANELS = 12
 _SERIOUS = ("in doubt", "outputs differ", "failed", "OOM")
 
 
@@ -18,6 +22,14 @@ def panels(
     for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
         stale = max(row.staleness for row in own)
         yield joined(machine if several else "", text, stale), own
+
+
+def capped(chart: Chart, options: Text) -> Iterator[Block]:
+    """The time to draw a figure grows faster than the number of its panels."""
+    yield replace(chart, panels=chart.panels[:MOST_PANELS])
+    if len(chart.panels) > MOST_PANELS:
+        told = f"This plot shows the first {MOST_PANELS} of {len(chart.panels)} panels."
+        yield Paragraph([f"{told} The options ", *options, " give other views."], small=True)
 
 
 def by_variant(rows: Sequence[Row]) -> dict[str, list[Row]]:

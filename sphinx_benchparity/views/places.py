@@ -28,9 +28,17 @@ class Places:
         common = [part for part in places[0] if all(part in place for place in places)]
         if sum(place.issuperset(common) for place in self._all) == len(places):
             return joined(*common)
-        rest = len(places) - _MOST_LISTED
-        listed = "; ".join(joined(*place) for place in places[:_MOST_LISTED])
+        names = self._by_one_part(places) or [joined(*place) for place in places]
+        listed, rest = "; ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
         return f"{listed} and {rest} more" if rest > 0 else listed
+
+    def _by_one_part(self, places: Sequence[Place]) -> list[str]:
+        """The values of one key, if they pick out just these places. Otherwise empty."""
+        for column in zip(*places, strict=False):
+            parts = set(column)
+            if sum(not place.isdisjoint(parts) for place in self._all) == len(places):
+                return list(dict.fromkeys(column))
+        return []
 
     def _of(self, row: Row) -> Place:
         parts = [row.benchmark.title] if self._titles else []

@@ -13,13 +13,13 @@ from ..results.rows import Row, case_of, grouped
 from . import changes, levels, summary
 from .axes import CaseAxis
 from .chart import Chart
-from .document import Block, Paragraph, Text, code, plain
-from .panels import Colours
+from .document import Block, code, plain
+from .panels import Colours, capped
 from .view import View
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
 _MOST_BOXED_CASES = 6  # By default. More get lines or bars.
-_MOST_PANELS = 12
+_LOG_SCALE = "(log\N{NO-BREAK SPACE}scale)"
 
 
 class Plot(NamedTuple):
@@ -101,16 +101,11 @@ def _for_each_metric(
         if not (drawn := list(filter(plot.draws, own))):
             continue
         chart = plot.chart(own if plot.marks_gaps else drawn, colour, view.x)
-        panels = chart.panels
-        chart = replace(chart, panels=panels[:_MOST_PANELS], description=_described(plot, own))
+        chart = replace(chart, description=_described(plot, own))
         if view.log:
             _check_positive(chart, own[0])
-            chart = replace(chart, log_values=True, value_label=f"{chart.value_label} (log scale)")
-        yield chart
-        if len(panels) > _MOST_PANELS:
-            told = f"This plot shows the first {_MOST_PANELS} of {len(panels)} panels. The options "
-            names: Text = [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")]
-            yield Paragraph([told, *names, " give other views."], small=True)
+            chart = replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")
+        yield from capped(chart, [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")])
 
 
 def _described(plot: Plot, rows: Sequence[Row]) -> str:

@@ -1,8 +1,8 @@
-"""Provenance is given once, where results that follow each other on a page share it."""
+"""Provenance and caveats are given once, where a result shares them with the one above it."""
 
 from collections.abc import Sequence
 
-from .document import Block, Fields, Fold
+from .document import Block, Fields, Fold, Notice, Paragraph, plain
 
 _SHARED = ("Machine", "Software")
 
@@ -11,21 +11,30 @@ class Repeats:
     """Give it the results of one page, from the top down."""
 
     def __init__(self) -> None:
-        self._above: Fold | None = None
+        self._fold: Fold | None = None  # The last that was given.
+        self._notices: list[Notice] = []  # Those of the result above.
 
     def shortened(self, blocks: Sequence[Block]) -> list[Block]:
-        return [self._fold(block) if isinstance(block, Fold) else block for block in blocks]
+        short = list(map(self._shortened, blocks))
+        self._notices = [block for block in blocks if isinstance(block, Notice)]
+        return short
 
-    def _fold(self, fold: Fold) -> Fold:
-        above, self._above = self._above, fold
-        if not above or above.line != fold.line or _shared(above) != _shared(fold):
-            return fold
-        return Fold("Measured as above.", list(map(_own_part, fold.blocks)))
+    def _shortened(self, block: Block) -> Block:
+        if isinstance(block, Notice) and block.title == "Caveats" and block in self._notices:
+            return Paragraph(["The caveats above apply here too."], small=True)
+        if not isinstance(block, Fold):
+            return block
+        above, self._fold = self._fold, block
+        if not above or above.line != block.line:
+            return block
+        if _shared(above) != _shared(block):
+            return Fold("Measured as above, but for the details here.", block.blocks)
+        return Fold("Measured as above.", list(map(_own_part, block.blocks)))
 
 
-def _shared(fold: Fold) -> list[object]:
+def _shared(fold: Fold) -> list[str]:
     lists = (block.items for block in fold.blocks if isinstance(block, Fields))
-    return [item for items in lists for item in items if item[0] in _SHARED]
+    return [plain(text) for items in lists for name, text in items if name in _SHARED]
 
 
 def _own_part(block: Block) -> Block:

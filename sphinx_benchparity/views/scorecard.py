@@ -1,5 +1,6 @@
 """Several benchmarks in one table: benchmarks and cases down, variants across."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..model.text import capitalized, joined, listing
@@ -18,27 +19,27 @@ _KEY = (
 
 
 def summarise(rows: Sequence[Row]) -> Iterator[Block]:
-    for of_metric in grouped(rows, lambda row: row.metric.name).values():
-        lines = lines_of(of_metric)
-        winners = [row.variant.label for line in lines if (row := winner(line))]
-        tally = [f"{label} in {winners.count(label)}" for label in dict.fromkeys(winners)]
-        lead = f"Of {len(lines)} rows for {of_metric[0].metric.title}, " if len(lines) > 1 else ""
-        if not any(row.comparison for row in of_metric):
-            continue
-        if not tally:
-            none = (
-                f"{lead}no variant is clearly best in any."
-                if lead
-                else "No variant is clearly best."
-            )
-            yield Paragraph([none])
-        elif not lead:
-            yield Paragraph([strong(winners[0]), f" is best in {of_metric[0].metric.title}."])
-        else:
-            rest = " In the rest, no variant is clearly best." if len(winners) < len(lines) else ""
-            yield Paragraph([f"{lead}the best is ", strong(listing(tally)), f".{rest}"])
+    by_metric = grouped(rows, lambda row: row.metric.name).values()
+    told = [_winners(own) for own in by_metric if any(row.comparison for row in own)]
     if outputs := summary.outputs(rows):
-        yield Paragraph([outputs])
+        told[-1:] = [[*told[-1], f" {outputs}"] if told else [outputs]]
+    yield from map(Paragraph, told)
+
+
+def _winners(rows: Sequence[Row]) -> Text:
+    """For one metric."""
+    lines, title = lines_of(rows), rows[0].metric.title
+    winners = Counter(row.variant.label for line in lines if (row := winner(line)))
+    if len(lines) == 1 and winners:
+        return [strong(next(iter(winners))), f" is best in {title}."]
+    if len(lines) == 1:
+        return ["No variant is clearly best."]
+    lead = f"Of {len(lines)} rows for {title}, "
+    if not winners:
+        return [f"{lead}no variant is clearly best in any."]
+    tally = listing([f"{label} in {count}" for label, count in winners.items()])
+    rest = " In the rest, no variant is clearly best." if winners.total() < len(lines) else ""
+    return [f"{lead}the best is ", strong(tally), f".{rest}"]
 
 
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
@@ -50,7 +51,7 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
         lines = lines_of(of_metric)
         labels = {row.variant.name: row.variant.label for row in reversed(of_metric)}
         names = list(grouped(of_metric, lambda row: row.variant.name))
-        cells = [[[_name(line, several)], *(_cell(line, name) for name in names)] for line in lines]
+        cells = [[[_name(line, several)], *_cells(line, names)] for line in lines]
         for machine, own in grouped(of_metric, machine_of).items():
             where = f" on {machine}" if several else ""
             complete = [line for line in lines_of(own) if is_complete(line, names)]
@@ -58,20 +59,23 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
                 cells.append(
                     [[strong(f"Geometric mean{where}")], *(_mean(complete, n) for n in names)]
                 )
-                covered = [_name(line, False) for line in complete]
                 due = lines_of([row for row in of_metric if machine_of(row) in (machine, "")])
-                which = "every row" if len(complete) == len(due) else "; ".join(covered)
-                if which != "every row" and len(covered) > _MOST_NAMED:
-                    which = f"{len(complete)} of {len(due)} rows"
-                sound = " with no doubt" if in_doubt(own) else ""
-                covers = f"covers what every variant completed{sound}: {which}"
-                notes.append(f"The geometric mean{where} {covers}.")
+                if len(complete) < len(due):
+                    sound = " with no doubt" if in_doubt(own) else ""
+                    covers = f"what every variant completed{sound}: {_some_of(complete, due)}"
+                    notes.append(f"The geometric mean{where} covers {covers}.")
         title = Column(capitalized(of_metric[0].metric.title))
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
     if not rows:
         return
     told = [_KEY, *dict.fromkeys(notes), timing_method(rows), tables.oom_note(rows)]
     yield Paragraph([" ".join(filter(None, told))], small=True)
+
+
+def _some_of(lines: Sequence[Line], every: Sequence[Line]) -> str:
+    if len(lines) > _MOST_NAMED:
+        return f"{len(lines)} of {len(every)} rows"
+    return "; ".join(_name(line, False) for line in lines)
 
 
 def _one_reason(rows: Sequence[Row]) -> str:
@@ -84,16 +88,21 @@ def _name(line: Line, with_machine: bool) -> str:
     return joined(row.benchmark.title, case_of(row), machine_of(row) if with_machine else "")
 
 
-def _cell(line: Line, name: str) -> Text:
-    if not (row := line.get(name)):
+def _cells(line: Line, names: Sequence[str]) -> list[Text]:
+    best = winner(line)
+    return [_cell(line.get(name), best) for name in names]
+
+
+def _cell(row: Row | None, best: Row | None) -> Text:
+    if not row:
         return [remark("not measured: not a variant here")]
     figure = tables.ratio_text(row) or tables.difference_text(row)
-    if row.is_baseline and row.median is not None:
+    if (row.is_baseline or tables.baseline_is_oom(row)) and row.median is not None:
         figure = [numbers.quantity(row.median, row.metric.unit)]
     if row.out_of_memory:
         figure = ["OOM"]
-    best: Text = [strong("best")] if winner(line) is row else []
-    parts = filter(None, [figure, best, tables.status_text(row)])
+    mark: Text = [strong("best")] if row is best else []
+    parts = filter(None, [figure, mark, tables.status_text(row)])
     return [span for part in parts for span in (" ", *part)][1:]
 
 

@@ -44,7 +44,7 @@ def results_of(rows: Sequence[Row], advice: bool = False) -> list[Text]:
     told: list[Text] = []
     for machine, on_machine in grouped(rows, machine_of).items():
         lead = [f"On {machine}, "] if varies(rows, machine_of) else []
-        for of_metric in grouped(on_machine, lambda row: row.metric.name).values():
+        for of_metric in _without_echoes(on_machine):
             if not any(row.measured for row in of_metric):
                 if text := unmeasured(of_metric):
                     told.append([f"{machine}: {text}" if lead else text])
@@ -53,6 +53,15 @@ def results_of(rows: Sequence[Row], advice: bool = False) -> list[Text]:
                 if (result := _result(own, advice)) and [*lead, *result] not in told:
                     told.append([*lead, *result])
     return told
+
+
+def _without_echoes(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """By metric. A time and its rates have one speed-up, which is told once."""
+    told: list[list[Row]] = []
+    for own in grouped(rows, lambda row: row.metric.name).values():
+        if not any(gains.echoes(own, earlier) for earlier in told):
+            told.append(own)
+            yield own
 
 
 def unmeasured(rows: Sequence[Row]) -> str:

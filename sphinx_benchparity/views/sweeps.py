@@ -32,9 +32,8 @@ def _gains(rows: Sequence[Row]) -> Text:
         detail = f" at {case_of(row)} ({unclear}{numbers.interval(texts, factor)})"
         return [strong(f"{texts[0]} {word}"), detail]
 
-    who = first.variant.label
-    who = who if metric.name == "time" else f"the {metric.title} of {who}"
-    lead = f"Against {first.benchmark.baseline.label}, {who} ranges from "
+    what = "" if metric.name == "time" else f" in {metric.title}"
+    lead = f"Against {first.benchmark.baseline.label}{what}, {first.variant.label} ranges from "
     return [lead, *end(worst), " to ", *end(best)]
 
 

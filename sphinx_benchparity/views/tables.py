@@ -39,6 +39,10 @@ def has_figure(row: Row) -> bool:
     return row.measured or row.out_of_memory
 
 
+def baseline_is_oom(row: Row) -> bool:
+    return bool(row.baseline_run and row.baseline_run.out_of_memory)
+
+
 def oom_note(rows: Sequence[Row]) -> str:
     return "OOM means out of memory." if any(row.out_of_memory for row in rows) else ""
 
@@ -90,15 +94,13 @@ def status_text(row: Row) -> Text:
     if verdict := summary.verdict(row):
         has_budget = row.budget and row.verdict != "invalid"
         text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
-    elif row.out_of_memory:
-        text = []
+    elif row.out_of_memory or (row.measured and baseline_is_oom(row)):
+        text = []  # The cell that reads OOM says why.
     elif not row.measured:
         how = "failed" if row.run and row.run.status == "failed" else "not measured"
         return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
     elif not row.comparison and not row.is_baseline:
-        baseline = row.case.runs.get(row.benchmark.baseline.name) if row.case else None
-        why = "the baseline is OOM" if baseline and baseline.out_of_memory else row.reason
-        text = [remark(f"not compared: {why}")]
+        text = [remark(f"not compared: {row.reason}")]
     if doubt := in_doubt([row]):
         text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
     if row.out_of_date:

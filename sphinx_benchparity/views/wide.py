@@ -6,7 +6,7 @@ from ..model.text import capitalized, value_text
 from ..results.numbers import Scale
 from ..results.ranking import Line
 from ..results.rows import Row, grouped, machine_of, varies
-from . import summary, tables
+from . import gains, summary, tables
 from .document import Block, Column, Paragraph, Table, Text, muted, plain
 
 Cells = tuple[Column, list[Text]]
@@ -25,8 +25,10 @@ def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     by_variant = grouped(shown, lambda row: (row.place, row.variant.name)).values()
     lines = [{row.metric.name: row for row in own} for own in by_variant]
     columns = list(_names([own[0] for own in by_variant]))
-    for index, own in enumerate(grouped(shown, lambda row: row.metric.name).values()):
-        columns += _figures(own, lines, compared=index == 0)
+    by_metric = list(grouped(shown, lambda row: row.metric.name).values())
+    for index, own in enumerate(by_metric):
+        is_echo = any(gains.echoes(own, earlier) for earlier in by_metric[:index])
+        columns += _figures(own, lines, compared=not is_echo)
     columns.append((Column("Verdict"), list(map(_status, lines))))
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
     yield Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
