@@ -1,5 +1,7 @@
-"""What we cost a project that is not measuring: its builds, its status, a large store and table."""
+"""What we cost a project that is not measuring: builds, status, a large store, sweep and table."""
 
+import itertools
+import json
 import random
 import shutil
 from collections.abc import Iterator
@@ -18,6 +20,7 @@ def figures() -> Iterator[Figure]:
         yield _unchanged_build(folder, sample)
         yield _status(folder, sample)
         yield from _large_store(folder, sample)
+        yield from _large_sweep(folder, sample)
         yield _large_table(folder)
 
 
@@ -54,6 +57,16 @@ def _large_store(folder: Path, sample: Path) -> Iterator[Figure]:
     name = "`check` of 200 benchmarks × 5 machines × 20 records, against 20 benchmarks"
     told = f"{_ratio(time)}, in {time['median']:.1f} s"
     yield Figure(name, told, "", "At most 11×", time["ratio"] <= 11)
+    yield Figure("Its peak memory", f"{megabytes:.0f} MB", "", "Under 500 MB", megabytes < 500)
+
+
+def _large_sweep(folder: Path, sample: Path) -> Iterator[Figure]:
+    builds = [_sweep_site(sample, folder / f"sweep{count}", count) for count in (100, 1000)]
+    rows, _ = tools.ours(builds, "blocks = 3\nrounds = 1\nwarmups = 0")
+    time, megabytes = tools.row(rows), tools.row(rows, metric="host_memory")["median"] / 1e6
+    name = "A full build of a page of 1,000 cases"
+    yield Figure(name, f"{time['median']:.1f} s", "", "Under 30 s", time["median"] < 30)
+    yield Figure("Against 100 cases", _ratio(time), "", "At most 11×", time["ratio"] <= 11)
     yield Figure("Its peak memory", f"{megabytes:.0f} MB", "", "Under 500 MB", megabytes < 500)
 
 
@@ -97,6 +110,26 @@ def _copies(record: Path, folder: Path, count: int, machines: int = 1, records: 
             shutil.copy(record, home / f"{index:02}{record.name}")
     (folder / "benchparity.toml").write_text("".join(map(_declaration, names)))
     return folder / "benchparity.toml"
+
+
+def _sweep_site(sample: Path, folder: Path, count: int) -> str:
+    """One page with the default view of a sweep. Each case has a copy of one record."""
+    (home := folder / "results" / "job" / sample.parent.name).mkdir(parents=True)
+    shutil.copy(Path(__file__).with_name("spin.py"), folder)
+    sweep = {"width": list(range(1, count // 20 + 1)), "depth": list(range(1, 21))}
+    keys = "".join(f"sweep.{key} = {values}\n" for key, values in sweep.items())
+    (folder / "benchparity.toml").write_text(_declaration("job") + keys)
+    record = json.loads(sample.read_text())
+    for index, values in enumerate(itertools.product(*sweep.values())):
+        record["key"] = f"{index:012x}"
+        record["cases"][0]["values"] = dict(zip(sweep, values, strict=True))
+        (home / sample.name).with_stem(f"0-{record['key']}").write_text(json.dumps(record))
+    (folder / "conf.py").write_text('extensions = ["sphinx_benchparity"]')
+    (folder / "index.rst").write_text("Sweep\n=====\n\n.. benchmark-parity:: job")
+    # Without its doctrees, Sphinx would keep the page, and we our digest of it.
+    afresh = "import shutil, sys; shutil.rmtree(sys.argv[-1], True); import sphinx.__main__"
+    only_cached = "-Dbenchparity_mode=cache"
+    return tools.command("-c", afresh, "-q", "-W", only_cached, folder, folder / "html")
 
 
 def _site(project: Path, extensions: list[str], directive: str) -> str:
