@@ -66,6 +66,7 @@ def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(project, browser, th
             assert ratio >= 4.5, (scheme, selector)
             has_dark_mode = theme in ("furo", "pydata_sphinx_theme")
             assert (background < 0.2) == (scheme == "dark" and has_dark_mode)
+        page.set_viewport_size({"width": 240, "height": 800})
         assert page.evaluate(SCROLLS)
         page.set_viewport_size({"width": 1500, "height": 800})
         assert not page.evaluate(SCROLLS)  # Or its last column would fade out.
