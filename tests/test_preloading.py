@@ -67,3 +67,17 @@ def test_every_case_and_block_has_its_own_setting(seen, configure):
 )
 def test_a_library_that_cannot_be_preloaded_is_imported_by_each_worker(seen, harm):
     assert seen("preloaded", library=f"{LIBRARY}    {harm}") == [[0, 0, 0]]
+
+
+def test_a_slow_import_is_made_once_for_a_whole_sweep(project):
+    source = """
+        import time
+        with open("imports", "a") as file:
+            file.write("x")
+        time.sleep(0.4)  # A quicker launcher is replaced for every block.
+        def old(trial): pass
+        new = old
+    """
+    project.code(source, "sweep.size = [1, 2, 3]")
+    project.refresh()
+    assert (project / "benchmarks/imports").read_text() == "xx"

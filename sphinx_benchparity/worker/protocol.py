@@ -17,7 +17,7 @@ class Request:
     pass
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(repr=False)  # A launcher serves the next case too if the two are equal.
 class Load(Request):
     """Import a function, or prepare to run a command. The reply is `Loaded`."""
 
