@@ -133,6 +133,20 @@ def test_a_wide_table_has_a_column_for_each_key_and_metric(shapes):
     ]
 
 
+def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(project, monkeypatch):
+    report = "    if os.path.exists('../big'): trial.metric('heat', -5, unit='K')\n    return"
+    project.edit("benchmarks/work.py", "    return", f"    import os\n{report}")
+    project.declare()
+    project.refresh()
+    project.write("big", "")
+    monkeypatch.setenv("BENCHPARITY_MACHINE", "big")
+    project.refresh()
+    told = words(project, show="table", layout="wide", metrics="time, heat")
+    assert told.count("not measured") == 1
+    assert "box: Heat was not measured" in told
+    assert "| Ratio | Heat (K) | Difference |" in told  # Values under zero have no ratio.
+
+
 def test_a_sweep_gets_one_sentence_for_a_time_and_its_rates(shapes):
     told = words(shapes, show="summary", metrics="time, flop/time, token/time")
     assert told.startswith(

@@ -15,11 +15,13 @@ Cells = tuple[Column, list[Text]]
 def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     recorded = [row for row in rows if row.result.data]
     shown = []
-    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
-        if any(map(tables.has_figure, of_metric)):
-            shown += of_metric
-        elif not summarised and (why := summary.unmeasured(of_metric)):
-            yield Paragraph([why], small=True)
+    several = varies(recorded, machine_of)
+    # A metric that a machine lacks, like GPU memory on a CPU, gets a line and no remark per row.
+    for (machine, _), own in grouped(recorded, lambda r: (r.machine, r.metric.name)).items():
+        if any(map(tables.has_figure, own)):
+            shown += own
+        elif not summarised and (why := summary.unmeasured(own)):
+            yield Paragraph([f"{machine}: {why}" if several else why], small=True)
     if not shown:
         return
     by_variant = grouped(shown, lambda row: (row.place, row.variant.name)).values()
@@ -60,6 +62,9 @@ def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iter
     if compared and any(row.ratio for row in rows):
         column, cell = tables.ratio_column(rows)
         yield column, [cell(row) if row else [] for row in own]
+    elif compared:  # As for a leak. Bare medians would pass for a ranking, even if they are noise.
+        differences = [tables.difference_text(row) if row else [] for row in own]
+        yield Column("Difference", numeric=True), differences
 
 
 def _status(line: Line) -> Text:
