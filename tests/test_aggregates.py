@@ -30,7 +30,7 @@ ROLES = {
     f"time percent min {SOUND}": "-87.5%",
     f"time median mean {SOUND}": "2.50 s",
     f"time speedup max {SOUND} kind=doubt": "16.0× [in doubt: unequal work]",
-    f"time speedup max {SOUND} kind=skip": "8.0× [2 of 3 cases: 1 skipped]",
+    f"time speedup max {SOUND} kind=skip": "8.0× (2 of 3 cases: 1 skipped)",
     f"time median min {SOUND} kind=wrong": "1.00 s [2 of 3 cases: 1 with different outputs]",
     "time speedup max kind=wrong": "? [outputs differ]",
     f"time verdict max {SOUND}": "? [not measured]",
@@ -77,7 +77,7 @@ def test_the_gate_excuses_only_a_baseline_that_ran_out_of_memory(project):
     run_out_of_memory(second, "old")
     assert project.run("check", "--strict").status == 0
     project.page(":parity:`job new time ratio max`, :parity:`job old time median n=2`")
-    told = "1.25× [1 of 2 cases: 1 where the baseline ran out of memory], OOM"
+    told = "1.25× (1 of 2 cases: 1 where the baseline ran out of memory), OOM"
     assert told in text_of(project.built())
     run_out_of_memory(first, "old")
     assert project.run("check", "--strict").status == 1

@@ -93,7 +93,7 @@ def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, gpu, cache):
 def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, gpu, library):
     gpu(library)
     add = {"torch": "x.add_, 1", "cupy": "x.__iadd__, 1"}[library]
-    make = {"torch": 'torch.ones(2**23, device="cuda")', "cupy": 'cupy.ones(2**23, "float32")'}
+    make = {"torch": 'torch.ones(2**22, device="cuda")', "cupy": 'cupy.ones(2**22, "float32")'}
     source = (
         f"import {library}\ndef old(t):\n    x = {make[library]}\n    t.repeat({add})\nnew = old"
     )
@@ -106,12 +106,12 @@ def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, gpu, 
 
 def test_work_on_another_stream_is_waited_for_or_refused(project, gpu):
     source = """
-    def old(trial): marker(), trial.repeat(kernel, 2)
+    def old(trial): marker(), trial.repeat(kernel, 0.1)
     def new(trial):
         side = torch.cuda.Stream()
         def aside():
             with torch.cuda.stream(side):
-                kernel(2)
+                kernel(0.1)
         marker(), trial.repeat(aside)
     """
     project.code(KERNELS + source, QUICK)
@@ -148,6 +148,18 @@ def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project,
     assert "It fits on the GPU alone: set resident = false" in project.refresh(status=1)
     project.declare(keys + "resident = false", **variants)
     assert project.measured()["n"] == 4
+
+
+def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project, gpu):
+    source = """
+    def take(share):
+        torch.empty(int(torch.cuda.mem_get_info()[1] * share), dtype=torch.uint8, device="cuda")
+    def old(trial): take(0.38), kernel(2)
+    def new(trial): take(0.38), trial.warmup or take(0.39), kernel(2)
+    """
+    for resident, doubts in (("true", ["crowded-gpu"]), ("false", [])):
+        project.code(KERNELS + source, QUICK + f"resident = {resident}")
+        assert project.measured()["doubts"] == doubts
 
 
 def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project, gpu):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sphinx_benchparity.worker.failures import describe
 from workspace import text_of
 
 CALLS = """
@@ -137,9 +138,39 @@ def test_jax_reads_the_same_whether_or_not_the_variant_waits(project):
     assert min(returns["median"], drops["median"]) > waits["median"] / 5
 
 
+def test_a_jax_computation_that_fails_is_no_fast_one(project):
+    source = """
+        import jax
+        fits = jax.jit(lambda x: x + 1)
+        huge = jax.jit(lambda x: jax.numpy.sort(jax.numpy.outer(x, x))[0])
+        def old(trial): trial.repeat(fits, jax.numpy.ones(2**20))
+        def new(trial): trial.repeat(huge, jax.numpy.ones(2**22))
+    """
+    project.code(source, "blocks = 1")
+    assert "RESOURCE_EXHAUSTED" in project.refresh(status=1)
+
+
+def test_repeats_that_reuse_the_first_calls_work_get_a_caveat(project):
+    source = """
+        from clock import spend
+        def old(trial): trial.repeat(spend, 0.001)
+        def new(trial):
+            costs = [0.001]
+            trial.repeat(lambda: spend(costs.pop() if costs else 1e-6))
+    """
+    project.code(source)
+    assert "first call of new took 1.00 ms, far longer" in str(project.measured()["caveats"])
+    assert "first call" not in str(project.row(variant="old")["caveats"])
+
+
+def test_a_kernels_own_limit_is_no_lack_of_memory():
+    told = "RESOURCE_EXHAUSTED: Shared memory size limit exceeded: requested 131072"
+    assert not describe(RuntimeError(told)).out_of_memory
+
+
 @pytest.mark.parametrize(
     "failure",
-    ["bytearray(2**60)", "raise RuntimeError('RESOURCE_EXHAUSTED: Out of memory allocating 9')"],
+    ["bytearray(2**60)", "raise ValueError('RESOURCE_EXHAUSTED: Out of memory allocating 9')"],
 )
 def test_an_expected_oom_on_the_cpu(project, failure):
     project.code(f"def old(t): pass\ndef new(t):\n    if t.params['n'] == 1: {failure}")

@@ -73,6 +73,12 @@ def test_every_variant_pays_for_its_cublas_workspace(project, simulated):
     assert [row["median"] for row in project.rows(metric="gpu_memory")] == [32 * 2**20] * 2
 
 
+def test_a_short_call_does_not_pay_for_the_cublas_workspace(project, simulated):
+    source = "import torch\ndef old(t): t.repeat(lambda: (torch.use_cublas(), torch.ones(2**18)))"
+    project.code(f"{source}\nnew = old", 'passes = ["memory"]\nblocks = 1')
+    assert project.measured("gpu_memory")["median"] == 2**20
+
+
 def test_cuda_never_falls_back_to_the_cpu(project, simulated, monkeypatch):
     monkeypatch.setenv("FAKE_DEVICE", "none")
     project.code(KERNELS, 'device = "cuda"')

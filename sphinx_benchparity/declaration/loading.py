@@ -46,6 +46,8 @@ def find(start: Path) -> Path:
 
 def load(path: Path) -> Declaration:
     path = path.resolve()
+    if path.is_dir():
+        raise UserError(f"{shown(path)} is a folder. Name the file, like its benchparity.toml.")
     text = _text(path)
     content, place = _parse(text, path), Place(shown(path), text)
     if path.name == "pyproject.toml":

@@ -42,12 +42,17 @@ DOUBTS = {
         "huge.",
     ),
     "too-short": Kind(
-        "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU",
+        "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU; or the GPU's "
+        "events saw under 1 µs per call",
         "Time it with trial.repeat(function, *args).",
     ),
     "idle-gpu": Kind(
         "A variant on a GPU put nothing there",
         'Move its work to trial.device, or give that variant device = "cpu".',
+    ),
+    "crowded-gpu": Kind(
+        "Beside the other variants' workers, torch had to free its cache in a timed trial",
+        "Set resident = false.",
     ),
     "background-work": Kind(
         "After most trials, a thread or a child process was still at work",
@@ -71,6 +76,12 @@ CAVEATS = {
     "slow-first-call": Kind(
         "A warm-up took at least 4 times as long as the timed trials, and 10 ms more",
         "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
+    ),
+    "faster-repeats": Kind(
+        "Under `trial.repeat`, each trial's untimed first call took at least 10 times as long as "
+        "the others, and 0.2 ms more",
+        "Unless that is compiling, repeat a function that keeps no result and leaves its input "
+        "as it was.",
     ),
     "gc-off": Kind(
         "Garbage collection was switched off", "Leave it on, unless users run it that way."

@@ -27,6 +27,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in known}
+    name = "cuda" if name.lower() == "gpu" and "cuda" in by_lower_case else name  # And not "xpu".
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     return f"Choose from: {some(by_lower_case.values(), _MOST_LISTED)}." if by_lower_case else ""

@@ -131,6 +131,8 @@ class Run(Struct, omit_defaults=True):
     device: str = ""  # Only if it is not the record's.
     calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
     cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
+    untimed_call: float = 0  # The time of the call before those.
+    crowded: bool = False  # Whether it ran short of GPU memory beside other variants' workers.
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
 

@@ -33,6 +33,12 @@ class Aggregate(NamedTuple):
         total = counted(len(self.rows) + len(self.left_out), "case")
         return f"{len(self.rows)} of {total}: {', '.join(f'{n} {why}' for why, n in causes)}"
 
+    @property
+    def leaves_out_only_skipped(self) -> bool:
+        """As the author meant it, so the figure has no flaw."""
+        runs = (row.baseline_run if row.measured else row.run for row in self.left_out)
+        return all(run and run.status == "skipped" for run in runs)
+
 
 def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
     figures, used, left_out = [], [], []

@@ -73,8 +73,10 @@ def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     over, found = aggregate(rows, name, how), _problems(report, rows)
     if over.figures:
         texts = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
-        marks = joined(_marks(report, over.rows, name), over.coverage)
-        return Phrase(" to ".join(dict.fromkeys(texts)), marks, found)
+        text, marks = " to ".join(dict.fromkeys(texts)), _marks(report, over.rows, name)
+        if over.coverage and over.leaves_out_only_skipped:
+            return Phrase(f"{text} ({over.coverage})", marks, found)
+        return Phrase(text, joined(marks, over.coverage), found)
     if any(row.verdict == "invalid" for row in rows):
         return Phrase("?", "outputs differ", found)
     if any(row.comparison for row in rows):

@@ -135,7 +135,7 @@ def _table(rows: list[Row]) -> Table:
         if not row.difference:
             return [muted("baseline")] if row.is_baseline and not has_ratios else []
         if row.below_resolution:
-            return [f"under {row.metric.resolution / gap.size:.2g}"]
+            return [f"under {row.metric.resolution / gap.size:.3g}"]
         value, _, _, margin = gap.signed(row.difference)
         return [value, muted(f" ± {margin}")] if row.difference.bounded else [value]
 

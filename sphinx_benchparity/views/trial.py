@@ -37,7 +37,9 @@ def _time(row: Row) -> str:
 
 def _counts(row: Row) -> str:
     own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
-    return joined(*(f"{name}={count:g}" for sample in own for name, count in sample.counts.items()))
+    return joined(
+        *(f"{name}={count:.15g}" for sample in own for name, count in sample.counts.items())
+    )
 
 
 def _outputs(row: Row) -> Text:

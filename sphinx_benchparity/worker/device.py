@@ -72,6 +72,14 @@ class Device:
         for backend in self._backends:
             backend.release()
 
+    def clear_workspaces(self) -> None:
+        self.settle()
+        for backend in self._backends:
+            backend.clear_workspaces()
+
+    def retries(self) -> int:
+        return sum(backend.retries() for backend in self._backends)
+
     def reset_peaks(self) -> None:
         self.settle()
         for backend in self._backends:

@@ -15,7 +15,8 @@ from .trial import CommandError, RefusalError, Skip
 _HARNESS = str(Path(__file__).parent)
 # As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
-    r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED|RESOURCE_EXHAUSTED"
+    r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"
+    r"|RESOURCE_EXHAUSTED.*(allocat|\bOOM\b)"
 )
 
 
@@ -56,7 +57,9 @@ def describe(error: BaseException) -> Stopped:
 def _is_out_of_memory(error: BaseException | None) -> bool:
     if error is None:
         return False
-    said = isinstance(error, RuntimeError) and re.search(_NO_MEMORY, str(error), re.IGNORECASE)
+    said = isinstance(error, (RuntimeError, ValueError)) and re.search(
+        _NO_MEMORY, str(error), re.IGNORECASE
+    )
     return bool(said) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
 
 

@@ -128,7 +128,9 @@ class TrialReport(Reply):
     output: Any = None  # As `outputs.plain` gives it.
     gpu_uuid: str = ""
     calls: int = 0  # That `trial.repeat` timed.
+    untimed_call: float = 0  # The seconds of the one before those.
     cold_cache: bool = False
+    ran_short: bool = False  # Whether the GPU's allocator had to free its cache and try again.
     peak_covers_warm_up: bool = False
     gc_off: bool = False
     compiled: bool = False

@@ -64,6 +64,8 @@ class Repeater:
 
     def __init__(self, device: Device, group: Alone, cold: bool, for_memory: bool) -> None:
         self.cold = cold and device.kind != "cpu"
+        self.untimed_call = 0.0  # The seconds of the one before the last batch.
+        self.was_used = False
         self._device = device
         self._group = group
         self._for_memory = for_memory
@@ -71,6 +73,7 @@ class Repeater:
         self._is_long = False
 
     def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> Any:
+        self.was_used = True
         if self._for_memory or kind in ("warmup", "operators"):
             meter.start()
             result = batch(1)
@@ -83,7 +86,7 @@ class Repeater:
             batch(1)
             self._calibrate(batch)
         if not self._is_long:  # Another variant has just had the core, and the GPU.
-            batch(1)
+            self.untimed_call = self._seconds(batch, 1, cold=False)
         cold = self.cold and kind == "timing"
         self._group.barrier()
         meter.start()
@@ -93,27 +96,26 @@ class Repeater:
         return result
 
     def _calibrate(self, batch: Batch) -> None:
-        if self.cold:
-            self._device.settle()
-            self._refuse_other_streams(batch)
         wanted = _BATCH_ON_CPU if self._device.kind == "cpu" else _BATCH_ON_GPU
         calls = 1
         while calls < _MOST_CALLS:
-            seconds = self._seconds(batch, calls)
+            seconds = self._seconds(batch, calls, self.cold)
             if wanted / 8 <= seconds < _LONGER_THAN_A_STALL:
-                seconds = min(seconds, self._seconds(batch, calls))
+                seconds = min(seconds, self._seconds(batch, calls, self.cold))
             if seconds >= wanted / 8:
                 self._is_long = seconds / calls >= _LONG_CALL
                 calls = math.ceil(calls * wanted / seconds)
                 break
             calls *= 4
         self._calls = calls
+        if self.cold:
+            self._refuse_other_streams(batch)
 
-    def _seconds(self, batch: Batch, calls: int) -> float:
+    def _seconds(self, batch: Batch, calls: int, cold: bool) -> float:
         """The same on every rank, since all must make the same number of calls."""
         self._device.settle()
         started = time.perf_counter()
-        if self.cold:
+        if cold:
             self._marked(batch, calls)
         else:
             batch(calls)
@@ -135,9 +137,12 @@ class Repeater:
         return sum(self._device.events().seconds_between(*pair) for pair in marks)
 
     def _refuse_other_streams(self, batch: Batch) -> None:
-        left = []
+        """A batch lets such work pile up. Overwriting the cache would give it time to end."""
+        events, left = self._device.events(), []
         for _ in range(3):
-            seen = self._sum(self._marked(batch, 1)[1])
+            start = events.record()
+            batch(self._calls)
+            seen = events.seconds_between(start, events.record())
             started = time.perf_counter()
             self._device.wait()
             left.append(time.perf_counter() - started - 0.05 * seen)

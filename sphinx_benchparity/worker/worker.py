@@ -66,7 +66,7 @@ class Worker:
     def _timing(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         self._collector.was_off()
-        threads = threading.enumerate()
+        threads, retries = threading.enumerate(), self._device.retries()
         trial, output = offsets.call_at(offsets.draw(seed), lambda: self._call(seed, stopwatch))
         return TrialReport(
             stopwatch.values,
@@ -77,6 +77,8 @@ class Worker:
             self._device.left_idle(),
             gpu_uuid=self._device.gpu_uuid(),
             calls=stopwatch.calls,
+            untimed_call=self._repeater.untimed_call,
+            ran_short=self._device.retries() > retries,
             cold_cache=bool(stopwatch.calls) and self._repeater.cold,
             gc_off=self._collector.was_off(),
             compiled=stopwatch.compiled,
@@ -89,6 +91,7 @@ class Worker:
 
     def _memory(self, seed: int) -> TrialReport:
         self._fill_heap()
+        self._clear_workspaces()
         self._device.reset_peaks()
         used = sum(children.cpu_times())
         level, started = memory.reset_peak() if self.exact_memory else 0, time.monotonic()
@@ -107,8 +110,17 @@ class Worker:
         self._fill_heap()
         counts = _counts(self._call(seed, Stopwatch(self._device))[0])
         memory.settle()
+        self._clear_workspaces()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
         return TrialReport(values | self._device.levels(), counts)
+
+    def _clear_workspaces(self) -> None:
+        """Lightning's Trainer frees cuBLAS's and a plain loop does not, so all start without them.
+
+        A short call keeps its warm-up's, which would dwarf it, and which a CUDA graph may point to.
+        """
+        if not self._repeater.was_used:
+            self._device.clear_workspaces()
 
     def _fill_heap(self) -> None:
         """Once, since the filling itself would pass for a leak."""

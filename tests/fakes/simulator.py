@@ -33,7 +33,7 @@ class Gpu:
         self.index = index
         self.stream = "default"
         self.busy_until = defaultdict(float)
-        self.allocated = self.reserved = self.peak = self.peak_reserved = 0
+        self.allocated = self.reserved = self.peak = self.peak_reserved = self.retries = 0
         self._cached = []
         self._l2 = OrderedDict()
 
@@ -59,6 +59,7 @@ class Gpu:
             self._cached.remove(size)
         else:
             if self._in_all_processes() + size > CAPACITY:
+                self.retries += 1
                 self.empty_cache()
             if self._in_all_processes() + size > CAPACITY:
                 raise type("OutOfMemoryError", (RuntimeError,), {})("CUDA out of memory")

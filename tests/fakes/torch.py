@@ -63,6 +63,7 @@ def _api(*kinds):
         empty_cache=lambda: [gpu.empty_cache() for gpu in gpus],
         mem_get_info=lambda: (None, CAPACITY),
         reset_peak_memory_stats=_reset_peaks,
+        memory_stats=lambda index: {"num_alloc_retries": gpus[index].retries},
         memory_allocated=lambda index: gpus[index].allocated,
         current_allocated_memory=lambda: gpus[0].allocated,
         memory_reserved=lambda index: gpus[index].reserved,

@@ -14,8 +14,9 @@ from .. import numbers
 from ..rows import Row
 from ..versions import versions_of
 
-_SHORTEST_ON_CPU, _SHORTEST_ON_GPU = 1e-4, 1e-3
+_SHORTEST_ON_CPU, _SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-4, 1e-3, 1e-6
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
+_FAR_FASTER, _COLD_START = 10, 2e-4  # A first call pays that much for cold caches.
 _MOST_NAMED = 12
 
 
@@ -108,9 +109,11 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     typical = median(each.value for each in times)
     lasts = numbers.quantity(typical, "s")
     shortest = _SHORTEST_ON_CPU if record.device_of(run) == "cpu" else _SHORTEST_ON_GPU
-    # A cold batch is timed by the GPU's own clock, which is fine enough for any call.
-    region = math.inf if run.cold_cache else typical * (run.calls or 1)
-    if region < max(1000 * case.conditions.clock_resolution, shortest):
+    if run.cold_cache:
+        if typical < _SHORTEST_BY_EVENTS:
+            told = f"The GPU's events saw only {lasts} of each call of {side.label}."
+            yield Caveat("too-short", told, "Launch its work on the current stream.")
+    elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts {lasts}, too short for the clock."
         yield Caveat("too-short", told)
     if run.first_call > max(_FAR_SLOWER * typical, typical + _LEAST_EXCESS):
@@ -119,6 +122,16 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
             f"The first call of {side.label} took {numbers.quantity(run.first_call, 's')}, far "
             f"longer than the timed ones ({lasts}), which may reuse its work.",
         )
+    if run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
+        yield Caveat(
+            "faster-repeats",
+            f"Each trial's first call of {side.label} took "
+            f"{numbers.quantity(run.untimed_call, 's')}, far longer than the repeats that are "
+            f"timed ({lasts}), which may reuse its work.",
+        )
+    if run.crowded:
+        told = f"The other variants left {side.label} short of GPU memory, which slows it."
+        yield Caveat("crowded-gpu", told)
     if run.gc_off:
         yield Caveat("gc-off", f"{side.label} ran with garbage collection switched off.")
     if run.compiling_trials:

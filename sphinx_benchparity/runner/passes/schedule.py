@@ -51,6 +51,10 @@ class Schedule:
         """The active variants that are functions, which we can look into."""
         return [name for name in self.active if self.benchmark.variant(name).call]
 
+    def shares_gpu(self, name: str) -> bool:
+        """With another variant's worker."""
+        return self.resident and {e for e in self.active if self.devices[e] != "cpu"} > {name}
+
     def seed(self, *position: object) -> int:
         """The same for every variant, and different for every round."""
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
@@ -128,8 +132,7 @@ class Schedule:
 
     def stop(self, name: str, stop: StoppedError) -> None:
         self.processes[name].close()
-        on_gpus = {each for each in self.active if self.devices[each] != "cpu"}
-        if stop.out_of_memory and self.resident and on_gpus > {name}:
+        if stop.out_of_memory and self.shares_gpu(name):
             raise CrowdedError(name, stop)
         self.drop(name, stop)
 

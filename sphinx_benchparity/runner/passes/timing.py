@@ -49,6 +49,7 @@ class TimingPass:
         self._background: dict[str, list[str]] = defaultdict(list)
         self._runs = {name: Run("measured") for name in schedule.processes}
         self._regions: list[float] = []  # How long each timed region lasted.
+        self._untimed_calls: dict[str, list[float]] = defaultdict(list)
         self._calls: dict[str, list[int]] = defaultdict(list)
         self._conditions = Conditions(
             # Counted while no worker is alive, since ids from another namespace cannot tell ours.
@@ -89,6 +90,7 @@ class TimingPass:
         for name, run in runs.items():
             run.first_call = _first_call(self._first_calls[name])
             run.calls = median_low(self._calls[name] or [0])
+            run.untimed_call = round(median(self._untimed_calls[name] or [0]), 9)
             run.background_work = mode(self._background[name] or [""])
         return Timing(self._samples, runs, self._conditions, self._metrics)
 
@@ -114,7 +116,9 @@ class TimingPass:
             first.left_gpu_idle,
         )
         run.cold_cache = first.cold_cache
+        run.crowded |= self._schedule.shares_gpu(name) and any(each.ran_short for each in reports)
         self._calls[name].append(first.calls)
+        self._untimed_calls[name].append(first.untimed_call)
         self._regions.append(values["time"] * (first.calls or 1))
         run.gc_off |= first.gc_off
         run.compiling_trials += first.compiled

@@ -35,6 +35,13 @@ class Backend:
     def release(self) -> None:
         """Give cached memory back to the device."""
 
+    def clear_workspaces(self) -> None:
+        """Free those that cuBLAS keeps, which count as allocated."""
+
+    def retries(self) -> int:
+        """How often the allocator has had to free its cache, because the GPU was full."""
+        return 0
+
     def reset_peaks(self) -> None:
         pass
 

@@ -61,8 +61,12 @@ class Jax(Backend):
         woken = [d for d in others if d not in self._gpus or _stat(d, "peak_bytes_in_use")]
         for device in woken:
             self._watch(device)
-        arrays = self._jax.live_arrays()
-        self._unready = [each for each in arrays if not each.is_deleted() and not each.is_ready()]
+        self._unready = []
+        for array in (each for each in self._jax.live_arrays() if not each.is_deleted()):
+            if array.is_ready():
+                array.block_until_ready()  # Only this tells that its computation failed.
+            else:
+                self._unready.append(array)
         return bool(woken or self._unready)
 
     def reset_peaks(self) -> None:

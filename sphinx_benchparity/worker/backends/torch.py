@@ -103,8 +103,16 @@ class Gpu(Backend):
     def release(self) -> None:
         self._api.empty_cache()
 
+    def clear_workspaces(self) -> None:
+        if clear := getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None):
+            clear()
+
+    def retries(self) -> int:
+        stats = map(self._api.memory_stats, self._in_use)
+        return sum(each.get("num_alloc_retries", 0) for each in stats)
+
     def reset_peaks(self) -> None:
-        self._settle()
+        self.release()
         for index in self._in_use:
             self._api.reset_peak_memory_stats(index)
             self._start[index] = self._api.memory_allocated(index), self._api.memory_reserved(index)
@@ -118,7 +126,6 @@ class Gpu(Backend):
         return {"gpu_memory": allocated, "gpu_reserved": reserved}
 
     def levels(self) -> dict[str, float]:
-        self._settle()
         return {"gpu_leak": sum(map(self._api.memory_allocated, self._in_use))}
 
     def used_gpu(self) -> bool:
@@ -129,13 +136,6 @@ class Gpu(Backend):
 
     def events(self) -> Events:
         return _Events(self._torch, self._kind)
-
-    def _settle(self) -> None:
-        # cuBLAS workspaces count as allocated. Lightning's Trainer frees them and a plain loop
-        # does not, so every variant must start without them.
-        if clear_workspaces := getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None):
-            clear_workspaces()
-        self._api.empty_cache()
 
 
 class _Events:

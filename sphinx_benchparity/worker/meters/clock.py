@@ -128,7 +128,7 @@ class Stopwatch:
         self.compiled |= _graphs_compiled() > self._graphs
 
     def begin_phase(self, name: str) -> None:
-        self._device.settle()
+        self._device.wait()
         now = time.perf_counter()
         self._end_phase(now)
         self._phase, self._phase_started = name, now
