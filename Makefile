@@ -3,7 +3,7 @@ BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
 OLD_TESTS := $(patsubst %,tests/test_%.py,builders command_line declaration directive golden \
-	importers machines promises roles scorecard sheets sync versions)
+	importers machines promises roles scorecard sheets sync versions views)
 OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:

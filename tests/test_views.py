@@ -228,3 +228,11 @@ def test_a_skipped_case_gets_a_line_and_wrong_outputs_get_no_point(project):
     assert len(only(Table, project).rows) == 2
     new = only(Chart, project, plot="line").panels[0].series[1]
     assert (new.label, new.points) == ("new (outputs differ)", [])
+
+
+def test_an_expected_lack_of_memory_reads_oom(project):
+    project.write("benchmarks/b.py", "def hungry(trial): raise MemoryError")
+    project.declare(old=costing(1), new='{ call = "b:hungry", expect = ["oom"] }')
+    project.refresh()
+    assert cells(only(Table, project))[2] == ["new", "OOM"]
+    assert "new runs out of memory." in words(project)

@@ -1,4 +1,4 @@
-"""The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render.drawing`."""
+"""The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render.shapes`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
