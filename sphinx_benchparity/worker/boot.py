@@ -1,5 +1,6 @@
 """Start a launcher, in an interpreter where this package need not be installed."""
 
+import gc
 import sys
 
 
@@ -8,6 +9,7 @@ def main() -> None:
     if not getattr(sys.flags, "safe_path", False):
         del sys.path[0]
 
+    gc.disable()  # Our own imports leave no garbage to look for.
     from importlib import import_module, util
     from pathlib import Path
 
@@ -17,7 +19,10 @@ def main() -> None:
     assert spec.loader is not None
     sys.modules[spec.name] = util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules[spec.name])
-    import_module(f"{spec.name}.worker.launcher").main()
+    launcher = import_module(f"{spec.name}.worker.launcher")
+    gc.freeze()
+    gc.enable()
+    launcher.main()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Carries the protocol's messages between the runner and a launcher or its worker.
 
 A message is one marked line, so that neither start-up noise nor half a message from a killed
-worker can spoil the next.
+worker can spoil the next. A large reply goes into a file, and the line only names it.
 """
 
 from __future__ import annotations
@@ -9,18 +9,27 @@ from __future__ import annotations
 import base64
 import os
 import pickle
+from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from .protocol import Reply, Request
 
 KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor to read from, under `run --pdb`.
+SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
 
 _START, _END = b"<benchparity ", b">\n"
+_LONGEST_LINE = 2**16  # Beyond this, a file is about ten times as quick.
 _PICKLE_VERSION = 4  # Known to every interpreter that we support.
 
 
-def send(stream: IO[bytes], message: Request | Reply) -> None:
-    stream.write(b"\n" + _START + base64.b64encode(pickle.dumps(message, _PICKLE_VERSION)) + _END)
+def send(stream: IO[bytes], message: Request | Reply, file: Path | None = None) -> None:
+    content = pickle.dumps(message, _PICKLE_VERSION)
+    if file and len(content) > _LONGEST_LINE:
+        with suppress(OSError):  # On a full disk, the line will do.
+            file.write_bytes(content)
+            content = pickle.dumps(str(file), _PICKLE_VERSION)
+    stream.write(b"\n" + _START + base64.b64encode(content) + _END)
     stream.flush()
 
 
@@ -28,8 +37,15 @@ def receive(stream: IO[bytes]) -> Any:
     """The next message, or None once the other side is gone."""
     for line in iter(stream.readline, b""):
         if line.startswith(_START) and line.endswith(_END):
-            return pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
+            message = pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
+            return _take(Path(message)) if isinstance(message, str) else message
     return None
+
+
+def _take(file: Path) -> Any:
+    content = file.read_bytes()
+    file.unlink()
+    return pickle.loads(content)
 
 
 class Channel:
@@ -38,6 +54,7 @@ class Channel:
     def __init__(self) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb")
         self._outgoing = os.fdopen(os.dup(1), "wb")
+        self._scratch = Path(os.environ.pop(SCRATCH))
         self.has_keyboard = KEYBOARD in os.environ
         source = int(os.environ.pop(KEYBOARD, 0)) or os.open(os.devnull, os.O_RDONLY)
         os.dup2(source, 0)
@@ -46,7 +63,7 @@ class Channel:
 
     def send(self, reply: Reply) -> None:
         reply.pid = os.getpid()
-        send(self._outgoing, reply)
+        send(self._outgoing, reply, self._scratch / f"reply-{reply.pid}")
 
     def receive(self) -> Any:
         return receive(self._incoming)

@@ -23,7 +23,6 @@ Batch = Callable[[int], Any]  # Makes that many calls, and returns the last resu
 # A batch lasts about a thousand times as long as reading the clock and waiting for the device.
 _BATCH_ON_CPU, _BATCH_ON_GPU = 0.002, 0.01
 _MOST_CALLS = 4**10
-_LONG_CALL = 0.01  # From here, cold code and caches add too little to be worth a call beforehand.
 _LONGER_THAN_A_STALL = 0.1
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 
@@ -70,7 +69,6 @@ class Repeater:
         self._group = group
         self._for_memory = for_memory
         self._calls = 0
-        self._is_long = False
 
     def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> Any:
         self.was_used = True
@@ -85,7 +83,9 @@ class Repeater:
         if not self._calls:
             batch(1)
             self._calibrate(batch)
-        if not self._is_long:  # Another variant has just had the core, and the GPU.
+        if (
+            self._calls > 1
+        ):  # Another variant has just had the core, which a long call hardly feels.
             self.untimed_call = self._seconds(batch, 1, cold=False)
         cold = self.cold and kind == "timing"
         self._group.barrier()
@@ -103,7 +103,6 @@ class Repeater:
             if wanted / 8 <= seconds < _LONGER_THAN_A_STALL:
                 seconds = min(seconds, self._seconds(batch, calls, self.cold))
             if seconds >= wanted / 8:
-                self._is_long = seconds / calls >= _LONG_CALL
                 calls = math.ceil(calls * wanted / seconds)
                 break
             calls *= 4

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ...worker.channel import KEYBOARD
+from ...worker.channel import KEYBOARD, SCRATCH
 from . import reaper
 
 
@@ -49,7 +49,8 @@ class Supervisor:
     def start(
         self, command: list[str], environment: Mapping[str, str], folder: Path
     ) -> subprocess.Popen[bytes]:
-        environment, keyboard = {**environment, reaper.MARK: self._mark}, []
+        environment = {**environment, reaper.MARK: self._mark, SCRATCH: str(self.scratch)}
+        keyboard = []
         if self.console:
             environment |= {"PYTHONUNBUFFERED": "1"}
         if self.console and self.console.debug:

@@ -13,7 +13,8 @@ from . import memory
 _SMALL_SIZES = range(512, 0, -16)  # The classes of Python's own allocator.
 _MALLOC_SIZES = (2**15, 2**12, *range(1032, 0, -16))  # Up to 1032, glibc keeps a list per size.
 _BATCH = 2**15  # Bytes to take between two looks.
-_CLEAR_GROWTH = 2**18
+# Free pools serve every class, so the first must outgrow an arena. The rest need only new pools.
+_FIRST_GROWTH, _LATER_GROWTH = 2**20 + 2**18, 2**15
 _MOST_BYTES = 2**34  # In case the heap grows in a way that we do not see.
 
 
@@ -27,7 +28,7 @@ def _fill_with_python_objects() -> None:
         ("PyObject_Malloc", ctypes.pythonapi)
     )
     for size in _SMALL_SIZES:
-        enough = memory.level() + _CLEAR_GROWTH
+        enough = memory.level() + (_FIRST_GROWTH if size == _SMALL_SIZES[0] else _LATER_GROWTH)
         for _ in range(_MOST_BYTES // _BATCH):
             for _ in range(_BATCH // size):
                 allocate(size)
@@ -41,10 +42,8 @@ def _fill_with_malloc() -> None:
     if not hasattr(library, "malloc_trim"):  # Not glibc.
         return
     library.malloc.restype = library.sbrk.restype = ctypes.c_void_p
+    top = library.sbrk(0)
     for size in _MALLOC_SIZES:
-        top = library.sbrk(0)
-        for _ in range(_MOST_BYTES // _BATCH):
-            for _ in range(_BATCH // size):
-                library.malloc(size)
-            if library.sbrk(0) != top:
+        for _ in range(_MOST_BYTES // size):
+            if (library.malloc(size) or top) >= top:
                 break
