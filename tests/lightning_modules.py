@@ -3,7 +3,7 @@
 import json
 
 SOURCE = '''
-import os, zlib, torch, torchmetrics
+import os, weakref, zlib, torch, torchmetrics
 from {package} import LightningDataModule, LightningModule
 from torch import nn
 from torch.optim import lr_scheduler
@@ -135,6 +135,17 @@ class Unpooling(Model):
     def loss(self, batch):
         nn.functional.max_unpool1d(torch.ones(1, 1, 1), torch.zeros(1, 1, 1).long(), 2)
         return super().loss(batch)
+
+class Holding(Model):
+    """A loop that freed its batch sooner than Trainer does would have a lower peak of memory."""
+
+    def on_after_batch_transfer(self, batch, dataloader_idx):
+        inputs = batch[0].clone()
+        self.inputs = weakref.ref(inputs)
+        return inputs, batch[1]
+
+    def on_before_optimizer_step(self, optimizer):
+        assert self.inputs() is not None
 
 class Damaged(Model):
     def on_train_end(self):

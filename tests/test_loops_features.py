@@ -31,6 +31,7 @@ CASES = {
     "datamodule": {"datamodule": "model:Data", "data": {"size": 16}, **VALIDATED},
     "stream": {"datamodule": "model:Data", "data": {"size": 8, "stream": True}, **VALIDATED},
     "unpooling": {"module": "model:Unpooling"},
+    "holding": {"module": "model:Holding"},
     "damaged": {"module": "model:Damaged"},
 }
 COUNTS = {
@@ -56,6 +57,9 @@ def test_the_three_loops_train_alike(project):
     trials = {case["values"]["name"]: case["timing"] for case in project.cases()}
     for name, counts in COUNTS.items():
         assert [trial["counts"] for trial in trials[name]] == [counts] * 3, name
+
+    lenient = [case for case in project.cases() if "except for max_unpool" in json.dumps(case)]
+    assert [case["values"]["name"] for case in lenient] == ["unpooling"]
 
     for variant in LOOPS:
         own = [row for row in rows if (row["case"]["name"], row["variant"]) == ("hooks", variant)]
