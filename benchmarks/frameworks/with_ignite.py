@@ -3,7 +3,7 @@
 from ignite.engine import Events, create_supervised_trainer
 from torch import Tensor
 
-from frameworks import variant
+from frameworks import copies_without_waiting, variant
 from tasks import Task
 
 
@@ -14,6 +14,7 @@ def train(task: Task, device: str) -> list[Tensor]:
         task.optimizer(),
         task.loss,
         device,
+        non_blocking=copies_without_waiting(device),
         # By default it calls loss.item(), which on a GPU waits where the other loops do not.
         output_transform=lambda _inputs, _targets, _predictions, loss: loss.detach(),
     )

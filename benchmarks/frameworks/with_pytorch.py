@@ -2,7 +2,7 @@
 
 from torch import Tensor
 
-from frameworks import variant
+from frameworks import copies_without_waiting, variant
 from tasks import Task
 
 
@@ -10,8 +10,10 @@ from tasks import Task
 def train(task: Task, device: str) -> list[Tensor]:
     network, optimizer = task.network.to(device), task.optimizer()
     losses = []
-    for inputs, targets in task.loader():
-        loss = task.loss(network(inputs.to(device)), targets.to(device))
+    non_blocking = copies_without_waiting(device)
+    for batch in task.loader():
+        inputs, targets = (each.to(device, non_blocking=non_blocking) for each in batch)
+        loss = task.loss(network(inputs), targets)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
