@@ -57,9 +57,10 @@ class Metric(Struct, frozen=True):
         return self.base in BUILT_IN and self.base.startswith("gpu_")
 
     def divided_by(self, count: str) -> "Metric":
-        return structs.replace(
-            self, name=f"{self.name}/{count}", title=f"{self.title} per {count}", per=count
-        )
+        title = f"{self.title} per {count}"
+        if self.name.startswith(PHASE):
+            title = f"time per {count} in the {self.name.removeprefix(PHASE)} phase"
+        return structs.replace(self, name=f"{self.name}/{count}", title=title, per=count)
 
     def as_rate(self, count: str) -> "Metric":
         """How much of the count is done in a second of this time."""
