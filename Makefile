@@ -46,7 +46,7 @@ golden: $(READY)  ## Rewrite the golden files and the manual's tables. Their dif
 test-slurm: $(READY)  ## Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 	tests/one-node-slurm.sh $(BIN)/pytest -m slurm
 
-harness: $(READY)  ## Measure this tool beside its peers. Takes about an hour.
+harness: $(READY)  ## Measure this tool beside its peers. Takes about 90 minutes.
 	$(INSTALL) --editable '.[harness]'
 	cd benchmarks && $(BIN)/python -m harness $(FIGURES)
 

@@ -55,12 +55,12 @@ run_step() {
     case $1 in
         doctor) "${limited[@]}" sphinx_benchparity doctor --device "$device" ;;
         tests) "${limited[@]}" pytest -v -m gpu tests/test_gpu_readings.py tests/test_real_gpu.py ;;
-        flagship) "${refresh[@]}" lstm mlp convnet ;;
+        flagship) "${refresh[@]}" features lstm mlp convnet ;;
         attention) "${refresh[@]}" attention ;;
         peers) (cd benchmarks && "${limited[@]}" harness gpu) ;;
         large) "${refresh[@]}" large ;;
         frameworks) "${refresh[@]}" 'train-*' ;;
-        details) "${refresh[@]}" features mlp-memory wide-mlp epoch-length by-hand ;;
+        details) "${refresh[@]}" mlp-memory wide-mlp epoch-length by-hand ;;
     esac
 }
 
