@@ -113,12 +113,12 @@ def test_drift_across_blocks(project):
 
 def test_a_difference_spent_in_the_kernel(project):
     project.declare()
-    assert "in the kernel" not in str(project.measured()["caveats"])
+    assert "in the operating system" not in str(project.measured()["caveats"])
     record = project.record()
     for sample in record["cases"][0]["timing"]:
         sample["values"]["system_time"] = 0.8 * sample["values"]["time"]
     project.records()[0].write_text(json.dumps(record))
-    assert "is time in the kernel" in str(project.row()["caveats"])
+    assert "is time in the operating system" in str(project.row()["caveats"])
 
 
 def test_differing_notes_are_flagged(project):

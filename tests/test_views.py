@@ -201,6 +201,13 @@ def test_a_caveat_appears_once_with_its_cases_and_its_remedy_in_the_terminal(pro
     assert "Repeat the run" in project.run("show").out
 
 
+def test_a_caveat_names_paired_cases_by_all_their_keys(project):
+    trials = {(4, 1): 3, (2, 2): 3, (1, 4): 10}
+    lines = (f"{a},{b},2,1" for (a, b), count in trials.items() for _ in range(count))
+    imported(project, "\n".join(["a,b,old,new", *lines]), ["a", "b"])
+    assert "a=4, b=1; a=2, b=2: Only 3 " in words(project)
+
+
 def test_provenance_and_caveats_are_given_once_where_results_share_them(project):
     project.declare()
     project.declare(name="other", add=True)

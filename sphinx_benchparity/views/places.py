@@ -33,10 +33,11 @@ class Places:
         return f"{listed} and {rest} more" if rest > 0 else listed
 
     def _by_one_part(self, places: Sequence[Place]) -> list[str]:
-        """The values of one key, if they pick out just these places. Otherwise empty."""
+        """The values of one key, if they are fewer and pick out just these places. Or empty."""
         for column in zip(*places, strict=False):
             parts = set(column)
-            if sum(not place.isdisjoint(parts) for place in self._all) == len(places):
+            picked = sum(not place.isdisjoint(parts) for place in self._all)
+            if len(parts) < len(places) == picked:
                 return list(dict.fromkeys(column))
         return []
 

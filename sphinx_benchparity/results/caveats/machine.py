@@ -59,8 +59,8 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     if (gap := wall.typical.difference.value) and kernel.typical.difference.value / gap > 0.5:
         yield Caveat(
             "kernel-time",
-            f"Most of the difference for {row.variant.label} is time in the kernel: input and "
-            "output, or page faults.",
+            f"Most of the difference for {row.variant.label} is time in the operating system: "
+            "input and output, or page faults.",
         )
 
 
