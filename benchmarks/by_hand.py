@@ -22,6 +22,7 @@ def train(trial: Trial) -> dict[str, Tensor]:
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())
+    trial.note(validation="left out")  # As the ready loop notes it.
     trial.count(epoch=1, step=len(losses))
     return {
         "loss": torch.stack(losses),
