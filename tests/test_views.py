@@ -208,6 +208,12 @@ def test_a_caveat_names_paired_cases_by_all_their_keys(project):
     assert "a=4, b=1; a=2, b=2: Only 3 " in words(project)
 
 
+def test_provenance_alone_comes_with_the_caveats(project):
+    imported(project, "n,old,new\n1,2,3\n1,2,4\n1,3,4\n", ["n"])
+    assert "with fewer than 10" in markdown.render(blocks(project, show="provenance"))
+    assert "with fewer than 10" not in markdown.render(blocks(project, show="source"))
+
+
 def test_provenance_and_caveats_are_given_once_where_results_share_them(project):
     project.declare()
     project.declare(name="other", add=True)

@@ -90,11 +90,12 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
 
 
 def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
-    if set(view.parts) <= set(_AFTERWORDS):
+    if set(view.parts) <= {"source"}:
         return
-    if "table" not in view.parts and (method := timing_method(rows)):  # A table says it itself.
-        yield Paragraph([method], small=True)
-    yield from skipped_lines(rows)
+    if not set(view.parts) <= set(_AFTERWORDS):
+        if "table" not in view.parts and (method := timing_method(rows)):  # A table says it.
+            yield Paragraph([method], small=True)
+        yield from skipped_lines(rows)
     if texts := gathered_caveats(rows, advice=view.advice):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
 
