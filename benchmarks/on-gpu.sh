@@ -8,10 +8,10 @@ VISIT_SECONDS=1470
 
 # What a machine with torch and Lightning may lack. None of it needs Sphinx.
 WITH_DEPENDENCIES=(
-    beautifulsoup4 charset-normalizer markdown-it-py msgspec nvidia-ml-py packaging pathspec
-    psutil pytest rich typer
+    beautifulsoup4 charset-normalizer huggingface-hub markdown-it-py msgspec nvidia-ml-py
+    packaging pathspec psutil pytest rich safetensors typer
 )
-WITHOUT_DEPENDENCIES=(mlxtend pytorch-ignite scipy)
+WITHOUT_DEPENDENCIES=(accelerate mlxtend pytorch-ignite scipy)
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=${PYTHON:-python3}
