@@ -2,6 +2,7 @@
 
 import compileall
 import sys
+from collections.abc import Sequence
 from datetime import date
 from importlib import import_module
 from importlib.metadata import version
@@ -9,10 +10,12 @@ from pathlib import Path
 from platform import python_version
 
 import sphinx_benchparity
-from harness.figure import Figure
+from harness import journal
 from sphinx_benchparity.runner.host.hardware import hardware
 
 GROUPS = {  # Each is a module, with the peers whose versions its table names.
+    "fidelity": ["numpy", "pandas", "torch", "pytorch-lightning"],
+    "tricks": [],
     "accuracy": ["pyperf", "pytest-benchmark"],
     "precision": [],
     "short_calls": [],
@@ -21,13 +24,16 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "sites": ["benched"],
     "gpu": ["torch", "triton"],  # Only when it is named.
 }
+HEADER = ("Figure", "This tool", "Peers", "Target", "")  # Unless the group has its own.
+OUTCOMES = {True: "met", False: "**missed**"}
 
 
-def table(figures: list[Figure], peers: list[str]) -> str:
-    lines = ["| Figure | This tool | Peers | Target | |", "|---|---|---|---|---|"]
-    for each in figures:
-        outcome = "met" if each.met else "**missed**"
-        lines.append(f"| {each.name} | {each.ours} | {each.peers} | {each.target} | {outcome} |")
+def line(cells: Sequence[str | bool]) -> str:
+    return f"| {' | '.join(cell if isinstance(cell, str) else OUTCOMES[cell] for cell in cells)} |"
+
+
+def table(header: Sequence[str], rows: list[str], peers: list[str]) -> str:
+    lines = [line(header), "|---" * len(header) + "|", *rows]
     host = hardware()
     software = ", ".join([f"Python {python_version()}", *(f"{p} {version(p)}" for p in peers)])
     where = f"Measured on {date.today()} on {host.cores} cores of an {host.cpu}, with {software}."
@@ -40,12 +46,13 @@ def main(names: list[str]) -> None:
     # As pip has done for the peers.
     compileall.compile_dir(Path(sphinx_benchparity.__file__).parent, quiet=1)
     for name in names or [name for name in GROUPS if name != "gpu"]:
-        figures = []
-        for figure in import_module(f"harness.{name}").figures():
-            print(figure, flush=True)
-            figures.append(figure)
-        path = Path(__file__).with_name("figures") / f"{name}.md"
-        path.write_text(table(figures, GROUPS[name]), "utf-8")
+        group, rows = import_module(f"harness.{name}"), []
+        with journal.opened(name):
+            for figure in group.figures():
+                rows.append(line(figure))
+                print(rows[-1], flush=True)
+            path = Path(__file__).with_name("figures") / f"{name}.md"
+            path.write_text(table(getattr(group, "HEADER", HEADER), rows, GROUPS[name]), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
 """One row of the published tables."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scipy.stats import binomtest
+from scipy.stats import binomtest, ttest_1samp
 
 
 class Figure(NamedTuple):
@@ -12,6 +13,19 @@ class Figure(NamedTuple):
     peers: str
     target: str
     met: bool
+
+
+class Ratio(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def mean_ratio(ratios: Sequence[float]) -> Ratio:
+    """The geometric mean, with its 95% interval."""
+    logarithms = [math.log(ratio) for ratio in ratios]
+    interval = ttest_1samp(logarithms, 0).confidence_interval()
+    return Ratio(*map(math.exp, (sum(logarithms) / len(logarithms), *interval)))
 
 
 class Rate:

@@ -11,12 +11,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from harness import journal
 from sphinx_benchparity.project import Project
 from sphinx_benchparity.render.export import rows_json
 from sphinx_benchparity.results.query import Query
 
 BENCHMARKS = Path(__file__).parents[1]
-TRIALS = 60  # Per variant, by default: 10 blocks of a warm-up and 5 rounds.
+BLOCKS, ROUNDS = 10, 5  # The defaults.
+TRIALS = BLOCKS * (1 + ROUNDS)  # Per variant, with each block's warm-up.
 Row = dict[str, Any]
 
 
@@ -27,9 +29,11 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def python(folder: Path, *arguments: str) -> str:
-    path = os.pathsep.join(filter(None, [str(BENCHMARKS), os.environ.get("PYTHONPATH")]))
-    environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
+def python(folder: Path, *arguments: str, threads: int = 1, package: Path | None = None) -> str:
+    """`package` is a folder with another copy of this tool."""
+    entries = [package, BENCHMARKS, os.environ.get("PYTHONPATH")]
+    path = os.pathsep.join(str(entry) for entry in entries if entry)
+    environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
@@ -38,6 +42,7 @@ def python(folder: Path, *arguments: str) -> str:
     return done.stdout
 
 
+@journal.kept
 def duration(action: Callable[[], object]) -> float:
     started = time.monotonic()
     action()
@@ -49,13 +54,16 @@ def command(*arguments: object) -> str:
     return f"{{ command = {json.dumps(['{python}', *map(str, arguments)])} }}"
 
 
-def ours(variants: Sequence[str], keys: str = "passes = []") -> tuple[list[Row], float]:
+@journal.kept
+def ours(
+    variants: Sequence[str], keys: str = "passes = []", package: Path | None = None
+) -> tuple[list[Row], float]:
     """Every row, and the seconds that the refresh took. The variants are named v0, v1 and so on."""
     listed = "".join(f"variants.v{index} = {each}\n" for index, each in enumerate(variants))
     with scratch() as folder:
         (folder / "benchparity.toml").write_text(f"[benchmarks.job]\n{keys}\n{listed}")
         started = time.monotonic()
-        python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
+        python(folder, "-m", "sphinx_benchparity", "cache", "refresh", package=package)
         seconds = time.monotonic() - started
         shown = rows_json(Project.open(None, folder).report(Query(), "all").rows)
     return json.loads(shown)["rows"], seconds
@@ -65,6 +73,7 @@ def row(rows: list[Row], variant: int = 1, metric: str = "time") -> Row:
     return next(r for r in rows if (r["variant"], r["metric"]) == (f"v{variant}", metric))
 
 
+@journal.kept
 def pyperf(jobs: Sequence[tuple[str, str]], *options: str) -> str:
     """What compare_to says of two jobs, each a set-up and a statement."""
     with scratch() as folder:
@@ -74,6 +83,7 @@ def pyperf(jobs: Sequence[tuple[str, str]], *options: str) -> str:
         return python(folder, "-m", "pyperf", "compare_to", "0.json", "1.json")
 
 
+@journal.kept
 def pytest_benchmark(jobs: Sequence[tuple[str, str]], *options: str) -> list[list[float]]:
     """Each job's samples."""
     tests = (
