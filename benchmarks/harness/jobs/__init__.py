@@ -1,0 +1,1 @@
+"""The jobs of the fidelity table. Each module leaves its process in another state."""
