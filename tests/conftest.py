@@ -1,7 +1,6 @@
 import pytest
 
 from gpus import gpu, simulated  # noqa: F401
-from sphinx_benchparity.runner.passes import timing
 from workspace import Workspace
 
 
@@ -11,8 +10,6 @@ def _isolated(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BENCHPARITY_MACHINE", "box")
     for name in ("BENCHPARITY_MODE", "READTHEDOCS", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
-    # Tests run side by side, so an idle core would be waited for in vain.
-    monkeypatch.setattr(timing, "_SHARE_FOR_WAITING", 0)
 
 
 @pytest.fixture

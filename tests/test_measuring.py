@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 
-from sphinx_benchparity.runner.processes import layout
+from sphinx_benchparity.runner.passes import starts
 from workspace import costing
 
 
@@ -174,6 +174,7 @@ WHEREABOUTS = """
     importer = os.getpid()
     time.sleep({import_time})
     def old(trial):
+        time.sleep(0.02)
         trial.metric("importer", importer)
         trial.metric("forked", importer != os.getpid())
         trial.metric("address", id(None))
@@ -199,7 +200,7 @@ def test_a_slow_import_is_paid_once_unless_forking_is_off(project, monkeypatch, 
 
 
 def test_a_quick_import_is_repeated_so_that_blocks_differ_in_layout(project, monkeypatch):
-    monkeypatch.setattr(layout, "QUICK_IMPORT", 60)
+    monkeypatch.setattr(starts, "QUICK_IMPORT", 60)
     project.code(WHEREABOUTS.format(import_time=0))
     project.refresh()
     assert len(distinct(project, "importer")) == 6
@@ -208,7 +209,7 @@ def test_a_quick_import_is_repeated_so_that_blocks_differ_in_layout(project, mon
 def test_within_a_round_a_trial_begins_on_the_core_where_the_last_one_ended(project):
     project.code("""
         import os
-        from sphinx_benchparity.worker import cores
+        from sphinx_benchparity.worker.trial import cores
         asked = []
         cores.move_to, cores.current = asked.append, os.getpid
         def old(trial):

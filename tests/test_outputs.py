@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +12,8 @@ from scipy import sparse
 
 from sphinx_benchparity.declaration.keys import Tolerance
 from sphinx_benchparity.runner.passes.outputs import differences
-from sphinx_benchparity.worker import unfinished
-from sphinx_benchparity.worker.outputs import plain
+from sphinx_benchparity.worker.clock import clocks
+from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import costing
 
 NAN = float("nan")
@@ -34,7 +33,7 @@ class Wrapper(Sequence):
 
 
 def first_difference(baseline, variant, **tolerances):
-    found = differences(plain(baseline), plain(variant), tolerances)
+    found = differences(plain(baseline).value, plain(variant).value, tolerances)
     return found[0].text if found else None
 
 
@@ -263,8 +262,8 @@ def test_a_missing_value_matches_nan_where_nan_matches_itself():
 
 def test_a_wrapper_that_only_hands_out_its_items_has_no_work_left(monkeypatch):
     clock = itertools.count(step=0.1)  # Two microseconds for each item.
-    monkeypatch.setattr(unfinished, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-    assert plain(Wrapper(range(50_000))) == list(range(50_000))
+    monkeypatch.setattr(clocks, "monotonic", lambda: next(clock))
+    assert plain(Wrapper(range(50_000))).value == list(range(50_000))
 
 
 def test_a_mismatch_beside_a_failure_never_gives_way_to_an_older_record(project, monkeypatch):

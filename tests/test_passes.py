@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import sys
 
 import pytest
@@ -198,3 +199,46 @@ def test_children_that_cannot_be_counted_are_a_doubt(project, monkeypatch):
     project.refresh()
     doubts = [project.row(metric)["doubts"] for metric in ("time", "user_time", "host_memory")]
     assert doubts == [[], ["child-processes"], ["child-processes"]]
+
+
+@on_linux
+@pytest.mark.parametrize("timing", ["trial.repeat(work)", "with trial.timed(): work()"])
+def test_a_peak_holds_the_inputs_of_the_set_up_and_not_its_temporaries(project, timing):
+    source = f"""
+        def old(trial, scratch=2):
+            kept = (b"x" * (100 * 2**20 * trial.world_size))[: 10 * 2**20]
+            work = lambda: len(b"x" * (scratch * 2**20))
+            {timing}
+        def new(trial): old(trial, 80)
+    """
+    project.code(source, 'blocks = 1\npasses = ["memory"]\nbudget.host_memory = "5%"')
+    row = project.measured("host_memory")
+    assert (row["median"], row["verdict"]) == (pytest.approx(90 * MIB, abs=MIB), "over")
+    assert project.row("host_memory", "old")["median"] == pytest.approx(12 * MIB, abs=MIB)
+
+
+@on_linux
+def test_what_an_import_holds_is_in_the_footprint_and_in_the_sentence(project):
+    project.write("benchmarks/light.py", "def run(trial=None): return len(b'x' * 3_000_000)")
+    project.write("benchmarks/heavy.py", "HELD = b'x' * (100 << 20)\nfrom light import run")
+    project.declare('blocks = 1\npasses = ["memory"]', old="light:run", new="heavy:run")
+    told = project.refresh() + project.run("show", "--metrics", "host_memory").out
+    assert re.search(
+        r"the same peak .* But its footprint.* is 100 MiB larger", " ".join(told.split())
+    )
+    row = project.row("host_footprint")
+    assert row["difference"] == pytest.approx(100 * MIB, abs=MIB)
+    script = "import heavy; heavy.run(); print(open('/proc/self/status').read())"
+    status = subprocess.check_output([sys.executable, "-c", script], cwd=project / "benchmarks")
+    plain = int(re.findall(rb"VmHWM:\s*(\d+)", status)[0]) * 1024
+    assert row["median"] == pytest.approx(plain, rel=0.05)
+
+
+def test_a_users_own_metric_keeps_its_meaning_under_a_name_that_we_took_later(project):
+    source = """
+        def old(trial, files=4): trial.metric("host_footprint", -files, "files", "higher")
+        def new(trial): old(trial, 5)
+    """
+    project.code(source, 'blocks = 2\npasses = ["memory"]\nbudget.host_footprint = "0.5"')
+    row = project.measured("host_footprint")
+    assert (row["median"], row["unit"], row["verdict"]) == (-5, "files", "over")

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from sphinx_benchparity import __version__
 from sphinx_benchparity.store import records
+from workspace import text_of
 
 SCHEMA_1 = Path(__file__).parent / "data/schema-1"
 
@@ -24,3 +26,21 @@ def test_it_is_still_fresh_and_gives_the_same_result(project):
     (row,) = project.rows(config, variant="new", metric="time/epoch")
     assert (row["ratio"], row["difference"]) == pytest.approx((1.5, 0.5))
     assert (row["state"], row["outputs"], row["verdict"]) == ("fresh", "match", "within")
+
+
+def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project):
+    project.declare()
+    project.refresh()
+    record, path = project.record(), project.records()[0]
+    assert record.pop("written_by") == __version__
+    path.unlink()
+    old_name = path.name.replace(record["key"], "0" * 12)
+    path.with_name(old_name).write_text(json.dumps(record | {"key": "0" * 12}))
+    for command in (["check", "--strict"], ["cache", "status"]):
+        finished = project.run(*command)
+        assert (finished.status, "earlier method" in finished.out) == (0, True)
+    project.page()
+    assert "An earlier method measured these times" in text_of(project.built())
+    assert "an earlier method measured it" in project.refresh()
+    assert "earlier method" not in project.run("check").out
+    assert "'job' is fresh" in project.refresh()

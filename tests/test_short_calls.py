@@ -2,7 +2,7 @@
 
 import pytest
 
-from sphinx_benchparity.worker.failures import describe
+from sphinx_benchparity.worker.starting.failures import describe
 from workspace import text_of
 
 CALLS = """
@@ -75,7 +75,7 @@ def test_memory_and_profiles_are_of_one_call(project):
         ("t.timed().__enter__(), t.repeat(int)", "Call it once, with no trial.timed()"),
         ("t.repeat(int), t.timed().__enter__()", "Call it once, with no trial.timed()"),
         ("t.repeat(t.count, step=1)", "counts are per call"),
-        ("t.repeat(map, abs, [1])", "returned a map, whose work is not done"),
+        ("return t.repeat(map, abs, [1])", "returned a map, whose work is not done"),
         ("t.repeat(t.phase, 'a')", "trial.phase() must be called inside trial.timed()"),
         ("t.phase('a'), t.timed().__enter__()", "trial.phase() must be called inside"),
         ("t.phase('a/b')", "phase name 'a/b' may hold only"),
@@ -182,3 +182,66 @@ def test_an_expected_oom_on_the_cpu(project, failure):
         "skipped",
         "fresh",
     ]
+
+
+def test_a_slow_first_call_is_left_out_on_both_sides_whatever_their_length(project):
+    source = """
+        from clock import spend
+        def old(trial, seconds=0.0021):
+            first_calls = [0.003, 0.003]
+            trial.repeat(lambda: spend(seconds + (first_calls.pop() if first_calls else 0)))
+        def new(trial): old(trial, 0.0005)
+    """
+    project.code(source)
+    assert project.measured()["ratio"] == pytest.approx(0.5 / 2.1)
+
+
+def test_a_shortened_warm_up_does_not_set_the_number_of_calls(project):
+    source = """
+        from clock import spend
+        def old(trial): trial.repeat(spend, 1e-6 if trial.warmup else 0.02)
+        new = old
+    """
+    project.code(source)
+    assert project.measured()["median"] == pytest.approx(0.02)
+    assert project.cases()[0]["runs"]["new"]["calls"] == 1
+
+
+def test_repeat_accepts_a_file_or_a_cursor_that_the_variant_does_not_return(project):
+    source = """
+        import io, sqlite3
+        def old(trial): return trial.repeat(io.BytesIO, b"1").getvalue()
+        def new(trial):
+            cursor = trial.repeat(sqlite3.connect(":memory:").execute, "select x'31'")
+            return cursor.fetchone()[0]
+    """
+    project.code(source, "blocks = 1")
+    row = project.measured()
+    assert (row["outputs"], row["doubts"]) == ("match", [])
+
+
+def test_a_generator_that_is_consumed_after_repeat_is_a_doubt(project):
+    source = """
+        def old(trial): return trial.repeat(lambda: [abs(n) for n in range(9)])
+        def new(trial): return list(trial.repeat(map, abs, range(9)))
+    """
+    project.code(source, "blocks = 1")
+    assert project.measured()["doubts"] == ["deferred-work"]
+
+
+def test_outputs_that_follow_the_number_of_calls_are_blamed_on_that(project):
+    source = """
+        from clock import spend
+        def old(trial, seconds=1e-4):
+            gradient = [0.0]
+            def step():
+                spend(seconds)
+                gradient[0] += 1
+            trial.repeat(step)
+            return gradient
+        def new(trial): return old(trial, 1e-5)
+    """
+    project.code(source)
+    told = project.refresh()
+    assert "trial.repeat made a different number of calls" in told
+    assert "widen the tolerance" not in told

@@ -162,3 +162,23 @@ def test_packages_takes_a_modules_name_or_its_distributions(project, tmp_path, m
     project.page()
     assert "it needs spark, which is not installed here" in project.build(mode="auto").out
     assert len(project.records()) == 1
+
+
+def test_prepare_runs_before_each_trial_of_a_command_and_is_not_timed(project):
+    keys = 'command = ["mkdir", "{name}"], prepare = ["sh", "-c", "sleep 1; rm -rf {name}"]'
+    project.declare(
+        'blocks = 1\nwarmups = 0\nparams.name = "out"',
+        old='{ command = ["true"] }',
+        new=f"{{ {keys} }}",
+    )
+    row = project.measured()
+    assert (row["state"], row["n"]) == ("fresh", 2)
+    assert row["median"] < 1
+
+
+def test_a_failing_prepare_is_named_with_what_it_printed(project):
+    keys = 'command = ["true"], prepare = ["sh", "-c", "echo no rule >&2; exit 3"]'
+    project.declare(old='{ command = ["true"] }', new=f"{{ {keys} }}")
+    told = project.refresh(status=1)
+    assert "has a prepare command that exited with status 3" in told
+    assert "no rule" in told

@@ -63,6 +63,12 @@ _TRICKS = [
         keys="blocks = 5",
     ),
     Trick(
+        "Preloading a slower library",
+        [("worker/launcher.py", "if request.find_preloads else", "if False else")],
+        call="spin:after_a_slow_import",
+        keys="blocks = 5\nrounds = 2",
+    ),
+    Trick(
         "Freezing the collector",
         [("worker/launcher.py", "gc.freeze()", "pass")],
         call="many_objects",

@@ -157,4 +157,6 @@ def _detail(result: Result) -> str:
         return result.reason
     more = "; its outputs differ" if result.shows_wrong_outputs else ""
     more += f"; {result.later_failure}" if result.later_failure else ""
+    if any(part.record and part.record.by_earlier_method for part in result.parts.values()):
+        more += "; by an earlier method, until the next refresh"
     return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{more}"

@@ -95,6 +95,7 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
     if variant.command:
         if benchmark.ranks or "ranks" in benchmark.sweep:
             raise place.error("is a command, which cannot have ranks. Have it start its own.")
-        with (place / "command").blamed():
-            known = benchmark.params_for(variant, benchmark.sweep)
-            commands.filled(variant.command, {"python": "", **known})
+        known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
+        for key, command in (("command", variant.command), ("prepare", variant.prepare)):
+            with (place / key).blamed():
+                commands.filled(command, known)

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 from ..model.errors import UserError, unknown
-from ..model.metrics import BUILT_IN, Budget
+from ..model.metrics import BUILT_IN, RESERVED, Budget
 from ..model.text import some, value_text
 from ..model.units import BYTES, SECONDS, is_rate, positive_quantity
 from .places import Place
@@ -111,8 +111,8 @@ def budgets(table: Table, place: Place) -> dict[str, Budget]:
         with (place / name).blamed():
             parsed[name] = Budget.parse(value_text(amount), str(place / name))
             # The user's own metrics and counts are checked once a record names them.
-            if metric := BUILT_IN.get(name.partition("/")[0]):
-                parsed[name].limit(metric)
+            if (base := name.partition("/")[0]) in RESERVED:
+                parsed[name].limit(BUILT_IN[base])
     return parsed
 
 

@@ -66,6 +66,9 @@ class Variant:
     command: tuple[str, ...] = key(
         Any, (), "A whole process to run, as a list", checks.command, sources=("command",)
     )
+    prepare: tuple[str, ...] = key(
+        Any, (), "A command to run before each trial, untimed", checks.command, sources=("command",)
+    )
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     device: str = key(str, "", "In place of the benchmark's", _device)
     expect: tuple[str, ...] = _for_calls(

@@ -65,6 +65,8 @@ def on_machine(
         )
         if old != new
     ]
+    if record.by_earlier_method:
+        changes.append("an earlier method measured it")
     if recorded.gpus != found.gpus:
         changes.append("the GPUs or their settings changed")
     if abs(found.memory - recorded.memory) > 0.1 * recorded.memory:  # It varies between boots.
@@ -82,6 +84,7 @@ def surroundings(record: Record) -> dict[object, object]:
     host = record.hardware
     facts: dict[object, object] = {
         "hardware": (host.cpu, host.cores, host.system, host.gpus, host.driver, record.device),
+        "earlier method": record.by_earlier_method,
     }
     facts.update(record.inputs.machine.items())
     for variant, stack in record.stacks.items():

@@ -16,6 +16,7 @@ from .checkout import Checkout, counted_files, is_ignored, modules_in, project_r
 from .originals import Originals, is_renamed_copy
 
 _EDITED = Digest(EDITED, EDITED)
+_SINCE = "0.2"  # In each key, so that a record by an earlier method counts as no earlier attempt.
 _MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
 
 
@@ -136,7 +137,7 @@ class Tracker:
         """A digest of all that the result depends on, which names its record."""
         files = counted_files(inputs, self._benchmark)
         meanings = {name: digest.meaning for name, digest in files.items()}
-        parts = [inputs.method, inputs.declaration, meanings]
+        parts = [_SINCE, inputs.method, inputs.declaration, meanings]
         parts += [inputs.machine] if inputs.machine else []
         parts += [inputs.gpu_method] if inputs.gpu_method > 1 else []
         return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]

@@ -58,6 +58,11 @@ DOUBTS = {
         "After most trials, a thread or a child process was still at work",
         "Wait for it inside the timed region.",
     ),
+    "deferred-work": Kind(
+        "The timed region gave something that does its work later: a mapped file that nobody read, "
+        "or a generator or a lazy query from `trial.repeat`",
+        "Read or consume it inside the timed region.",
+    ),
     "child-processes": Kind(
         "The metric leaves out work that child processes did",
         "Keep them alive for longer, and measure on Linux.",
@@ -107,8 +112,8 @@ CAVEATS = {
         "Mend the cause, and refresh with --force.",
     ),
     "earlier-method": Kind(
-        "Host memory was measured by a release that left out children and the heap's free space",
-        "Refresh with --force.",
+        "A release before 0.2 made the record, by a method that could miss some costs",
+        "Refresh it.",
     ),
     "cache-released": Kind(
         "The variants fit on the GPU together only if each gives back its memory after each trial",
@@ -123,7 +128,8 @@ CAVEATS = {
         "Make a trial long enough to hold that cost every time.",
     ),
     "other-setup": Kind(
-        "Thread counts, torch's flags, notes or versions differ from the baseline's",
+        "Thread counts, torch's flags, autograd, autocast, a tracer or profiler, the outputs' "
+        "dtype, notes or versions differ from the baseline's",
         "Make them equal, unless that is what you are comparing.",
     ),
     "few-blocks": Kind("There are fewer than 10 blocks", "Raise blocks, or max_time."),

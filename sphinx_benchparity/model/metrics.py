@@ -26,6 +26,9 @@ class Metric(Struct, frozen=True):
     resolution: float = 0
     per: str = ""  # The count that divides it, as in time/epoch.
     rate_of: str = ""  # The count that it is the rate of, as in token/time.
+    built_in: bool = False
+    minor: bool = False  # Then `show` leaves it out, unless it is asked for or has a budget.
+    adds_over_ranks: bool = False  # In the timing pass. Otherwise the largest rank's value counts.
 
     @property
     def base(self) -> str:
@@ -54,7 +57,11 @@ class Metric(Struct, frozen=True):
 
     @property
     def on_gpu(self) -> bool:
-        return self.base in BUILT_IN and self.base.startswith("gpu_")
+        return self.built_in and self.base.startswith("gpu_")
+
+    @property
+    def is_host_memory(self) -> bool:
+        return self.built_in and self.base.startswith("host_")
 
     def divided_by(self, count: str) -> "Metric":
         title = f"{self.title} per {count}"
@@ -71,18 +78,38 @@ class Metric(Struct, frozen=True):
 
 
 BUILT_IN = {
-    metric.name: metric
+    metric.name: structs.replace(metric, built_in=True)
     for metric in (
         Metric("time", "time", "s"),
-        Metric("user_time", "user CPU time", "s"),
-        Metric("system_time", "system CPU time", "s"),
+        Metric("user_time", "user CPU time", "s", minor=True, adds_over_ranks=True),
+        Metric("system_time", "system CPU time", "s", minor=True, adds_over_ranks=True),
         Metric("host_memory", "peak host memory", "B", "lower", "memory", HOST_RESOLUTION),
+        Metric(
+            "host_footprint",
+            "host memory footprint",
+            "B",
+            "lower",
+            "memory",
+            HOST_RESOLUTION,
+            minor=True,
+        ),
         Metric("gpu_memory", "peak GPU memory", "B", "lower", "memory"),
-        Metric("gpu_reserved", "peak reserved GPU memory", "B", "lower", "memory"),
+        Metric("gpu_reserved", "peak reserved GPU memory", "B", "lower", "memory", minor=True),
         Metric("host_leak", "host memory growth per trial", "B", "lower", "leak", HOST_RESOLUTION),
         Metric("gpu_leak", "GPU memory growth per trial", "B", "lower", "leak"),
     )
 }
+# A variant may not report these. Never add one: a user's own metric of that name keeps its meaning.
+RESERVED = (
+    "time",
+    "user_time",
+    "system_time",
+    "host_memory",
+    "gpu_memory",
+    "gpu_reserved",
+    "host_leak",
+    "gpu_leak",
+)
 
 
 class Budget(Struct, frozen=True):
@@ -111,7 +138,7 @@ class Budget(Struct, frozen=True):
             if metric.measured_in == "leak":
                 raise UserError("a leak has no ratio. Give its budget in bytes, like '0.1 MiB'.")
             return self._loss_of_factor(metric) if self.factor else self.amount / 100
-        if not self.unit and metric.base not in BUILT_IN and not metric.rate_of:
+        if not self.unit and not metric.built_in and not metric.rate_of:
             return self.amount
         if not self.unit:
             example = f"{self.text} {metric.unit}"

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 SCHEMA = 1
 METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong.
@@ -135,6 +135,7 @@ class Run(Struct, omit_defaults=True):
     crowded: bool = False  # Whether it ran short of GPU memory beside other variants' workers.
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
+    deferred_work: str = ""  # What most timed regions gave that does its work later.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -149,6 +150,7 @@ class Conditions(Struct, omit_defaults=True):
     resident: bool = True
     heap_filled: bool = False  # Before the memory and leak passes. The first release did not.
     cache_released: bool = False  # After each timed trial, since the workers did not fit otherwise.
+    fixed_hash_seed: bool = False  # Otherwise each block had its own.
 
 
 class Case(Struct, omit_defaults=True):
@@ -162,6 +164,7 @@ class Case(Struct, omit_defaults=True):
 
 class Record(Struct, kw_only=True):
     schema: int = SCHEMA
+    written_by: str | UnsetType = UNSET  # Our version. Releases before 0.2 did not store it.
     key: str
     created: Annotated[datetime, Meta(tz=True)]
     commit: str | None
@@ -175,6 +178,11 @@ class Record(Struct, kw_only=True):
     metrics: dict[str, OwnMetric]
     inputs: Inputs
     cases: list[Case]  # One. The first release stored a whole sweep in each record.
+
+    @property
+    def by_earlier_method(self) -> bool:
+        """Such a record stays fresh and on show, with a caveat, until a refresh replaces it."""
+        return self.written_by is UNSET
 
     def device_of(self, run: Run) -> str:
         return run.device or self.device

@@ -60,6 +60,6 @@ class Cluster:
         """As far as a login node can tell."""
         result, folder = self._project.result_on(benchmark, label), self._project.declaration.folder
         parts = [result.part(case) for case in query.cases_of(benchmark)]
-        if any(part.state != "fresh" for part in parts):
+        if any(p.state != "fresh" or (p.record and p.record.by_earlier_method) for p in parts):
             return True
         return any(changes.in_revisions(benchmark, p.record, folder) for p in parts[:1] if p.record)

@@ -17,6 +17,7 @@ from ..results.query import Query
 from ..results.result import Result, judged
 from ..runner.events import Listener
 from ..runner.host import hardware
+from ..runner.spending import Spending
 from ..store import records
 from . import Project
 from .outcome import Outcome
@@ -51,6 +52,7 @@ class ThisMachine:
         due = partial(self._due, query=query, force=force, build=build)
         planned = [each.name for each in benchmarks if not each.imported and due(each)[0]]
         listener.plan(len(planned))
+        spending = Spending()
         for benchmark in benchmarks:
             outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
             if benchmark.name in planned:
@@ -63,8 +65,10 @@ class ThisMachine:
                         listener.note(
                             f"Measuring {benchmark.name!r} on {self.label}{share}: {reason}"
                         )
-                        outcome = self._measure(benchmark, cases, listener, build)
+                        outcome = self._measure(benchmark, cases, listener, build, spending)
             yield outcome
+        if advice := spending.advice():
+            listener.note(advice)
 
     def _due(
         self, benchmark: Benchmark, query: Query, force: bool, build: Build
@@ -100,7 +104,12 @@ class ThisMachine:
         return changes.on_machine(benchmark, record, self._hardware, self._project.checkout)
 
     def _measure(
-        self, benchmark: Benchmark, cases: list[CaseValues], listener: Listener, build: Build
+        self,
+        benchmark: Benchmark,
+        cases: list[CaseValues],
+        listener: Listener,
+        build: Build,
+        spending: Spending,
     ) -> Outcome:
         from ..runner.host.placement import UnavailableError
         from ..runner.measurement import measure
@@ -113,7 +122,9 @@ class ThisMachine:
             if not any(project.checkout.matching(pattern)):
                 listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
         needed = self._packages_used(benchmark) if build == "auto" else frozenset()
-        measuring = measure(project.declaration, benchmark, cases, self._hardware, listener, needed)
+        measuring = measure(
+            project.declaration, benchmark, cases, self._hardware, listener, needed, None, spending
+        )
         measured = []
         try:
             with closing(measuring):

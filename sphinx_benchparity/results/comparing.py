@@ -6,14 +6,17 @@ from dataclasses import replace
 from msgspec import structs
 
 from ..analysis import series
-from ..analysis.comparison import compare, of_medians
+from ..analysis.comparison import Comparison, compare, of_medians
+from ..analysis.intervals import Estimate
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..model.metrics import Metric
+from ..model.metrics import BUILT_IN, Metric
 from ..model.origin import Summary
 from ..model.record import Case
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
+
+_NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 
 
 def make_row(
@@ -70,7 +73,19 @@ def _measured(row: Row) -> Row:
         row = replace(row, reason="it ran on other hardware than the baseline")
     if comparison is None:
         return replace(row, reason=f"the baseline has no {metric.name}")
-    return replace(row, comparison=comparison)
+    return replace(row, comparison=comparison, footprint_gap=_footprint_gap(row, comparison))
+
+
+def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
+    if row.metric.name != "host_memory" or not row.case:
+        return None
+    metric, names = BUILT_IN["host_footprint"], (row.benchmark.baseline.name, row.variant.name)
+    baseline, own = (series.observe(row.case, name, metric) for name in names)
+    if not (footprints := compare(baseline, own, metric)):
+        return None
+    gap = footprints.typical.difference
+    unexplained = abs(gap.value - peaks.typical.difference.value)
+    return gap if unexplained > max(_NOTABLE_SHARE * footprints.baseline, _NOTABLE_BYTES) else None
 
 
 def _observations(row: Row, case: Case, variant: str) -> list[series.Observation]:
@@ -107,9 +122,13 @@ def _why_absent(row: Row) -> str:
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
-    if row.variant.command and metric.base == "host_memory" and "memory" in row.benchmark.passes:
-        return "the command ended too soon for its memory to be seen"
-    if row.variant.command and metric.measured_in != "timing" and metric.base != "host_memory":
+    is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
+    if is_host_peak and "memory" in row.benchmark.passes:
+        if record.by_earlier_method and metric.base == "host_footprint":
+            return "an earlier release made this record, and did not measure it"
+        if row.variant.command:
+            return "the command ended too soon for its memory to be seen"
+    if row.variant.command and metric.measured_in != "timing" and not is_host_peak:
         return "that cannot be seen from outside a command"
     device = record.device_of(row.run) if row.run else record.device
     if metric.on_gpu and device == "cpu":

@@ -96,9 +96,12 @@ class Report:
                 s for d in datasets for c in d.cases for s in (*c.timing, *c.memory, *c.leak)
             )
             measured = dict.fromkeys(name for sample in samples for name in sample.values)
-            minor = ("user_time", "system_time", "gpu_reserved") if self.breadth == "main" else ()
-            phases = [name for name in measured if name.startswith(PHASE) and minor]
-            names += [name for name in measured if name not in (*minor, *phases)]
+            names += [
+                name
+                for name in measured
+                if self.breadth == "all"
+                or not (name.startswith(PHASE) or metric_named(name, datasets).minor)
+            ]
         if self.breadth == "all" and origins:
             names += [f"{names[0]}/{count}" for count in benchmark.counts if "/" not in names[0]]
             names += [f"{count}/time" for count in benchmark.counts if names[0] == "time"]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timezone
 from functools import partial
 
+from .. import __version__
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
@@ -17,6 +18,7 @@ from .host import nvml
 from .host.placement import Placement, UnavailableError, place
 from .passes.case import CasePasses
 from .passes.schedule import Schedule
+from .passes.starts import QUICK_IMPORT
 from .privacy import scrub
 from .processes import revisions
 from .processes.launch import launch_for
@@ -24,6 +26,7 @@ from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
 from .processes.variant import StoppedError, VariantProcesses
+from .spending import STARTING, Spending
 
 
 def measure(
@@ -34,10 +37,14 @@ def measure(
     listener: Listener,
     needed: frozenset[str] = frozenset(),
     console: Console | None = None,
+    spending: Spending | None = None,
 ) -> Generator[Record, None, None]:
     """Raises UnavailableError if the device is missing here, or one of the `needed` packages."""
-    with Supervisor(console) as supervisor, nvml.connect() as library:
-        measurement = _Measurement(declaration, benchmark, supervisor, library, listener, needed)
+    spending = spending or Spending()
+    with spending.measuring(), Supervisor(console) as supervisor, nvml.connect() as library:
+        measurement = _Measurement(
+            declaration, benchmark, supervisor, library, listener, needed, spending
+        )
         for done, values in enumerate(cases):
             measurement.progress = done, len(cases)
             yield measurement.record(values, hardware)
@@ -51,6 +58,7 @@ class _Measurement:
     _nvml: nvml.Nvml
     _listener: Listener
     _needed: frozenset[str]
+    _spending: Spending
 
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
@@ -62,6 +70,7 @@ class _Measurement:
         self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
+        self._told_of_imports: set[str] = set()
         self.progress = 0, 1  # The cases that are done, and how many are to be measured.
 
     def record(self, values: CaseValues, hardware: Hardware) -> Record:
@@ -80,6 +89,7 @@ class _Measurement:
         files.append(self._declaration.path)
         return Record(
             key=self._tracker.key(inputs, values),
+            written_by=__version__,
             created=datetime.now(timezone.utc),
             commit=commit,
             dirty=bool(commit) and git.any_uncommitted(self._tracker.root, files),
@@ -113,7 +123,13 @@ class _Measurement:
         if placement.device != "cpu":  # Or they would be counted among the GPU's other users.
             schedule.side_by_side(schedule.active, VariantProcesses.free_gpu)
         gpus = partial(nvml.GpuProbe, self._nvml, placement.handles[:ranks], placement.uuids)
-        passes = CasePasses(schedule, values, gpus, partial(self._report, values))
+
+        def between_steps(stage: str, step: str, share: float) -> None:
+            if share:
+                self._tell_of_repeated_imports(schedule)
+            self._report(values, stage, step, share)
+
+        passes = CasePasses(schedule, values, gpus, between_steps)
         case, self._metrics = passes.run(self._metrics)
         schedule.side_by_side(schedule.active, VariantProcesses.end_case)
         self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}
@@ -139,18 +155,20 @@ class _Measurement:
             sources, earlier = self._sources[variant.name], self._processes.get(variant.name)
             launch = launch_for(benchmark, variant, values, folder, sources.export)
             sources.note_command(launch.load.command)
+            sources.note_command(launch.load.prepare)
             if not earlier or earlier.launch != launch:
                 self._processes[variant.name] = VariantProcesses(launch, self._supervisor, sources)
                 if earlier:
                     earlier.close()
         tell = partial(self._tell_of_stop, values)
-        schedule = Schedule(benchmark, values, self._processes, resident, tell)
+        schedule = Schedule(benchmark, values, self._processes, resident, tell, self._spending)
         for variant in benchmark.variants:
             if variant.revision and not self._sources[variant.name].export:
                 reason = (
                     f"names the revision {variant.revision!r}, which git cannot find. Fetch it."
                 )
                 schedule.stop(variant.name, StoppedError(reason))
+        schedule.begin_block(0)
         schedule.side_by_side(schedule.active, VariantProcesses.begin_case)
         return schedule
 
@@ -163,21 +181,33 @@ class _Measurement:
             if name not in known and benchmark.device_for(benchmark.variant(name)) != "cpu"
         ]
         if schedule.resident and asked:
-            schedule.side_by_side(asked if known else schedule.active, VariantProcesses.load)
+            schedule.side_by_side(asked if known else schedule.active, schedule.load)
         for name in (name for name in asked if name not in schedule.stopped):
             processes = self._processes[name]
-            with schedule.guard(name):
-                processes.load()
+            with schedule.guard(name), self._spending.on(STARTING):
+                schedule.load(processes)
                 processes.wait()
                 assert processes.loaded
                 if libraries := self._sources[name].software.device_libraries(
                     processes.loaded.file
                 ):
-                    self._devices[name] = processes.find_devices(libraries)
+                    fork = schedule.starts.forks(processes)
+                    self._devices[name] = processes.find_devices(libraries, fork)
                 elif not schedule.resident:
                     processes.close()
         names = [name for name in self._processes if name in known or name in schedule.active]
         return place(benchmark, names, self._devices, self._nvml)
+
+    def _tell_of_repeated_imports(self, schedule: Schedule) -> None:
+        for name in (each for each in schedule.active if each not in self._told_of_imports):
+            processes = self._processes[name]
+            why = processes.obstacle or schedule.starts.why_no_forks
+            if why and processes.import_time >= QUICK_IMPORT:
+                self._told_of_imports.add(name)
+                self._listener.note(
+                    f"  Every block imports {name!r} again ({processes.import_time:.1f} s), "
+                    f"since {why}."
+                )
 
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:

@@ -171,7 +171,7 @@ def _check(record: Record) -> None:
             if sample.variant not in case.runs:
                 raise ValueError(f"it holds a sample of the unknown variant {sample.variant!r}")
             for name, value in sample.values.items():
-                if name in BUILT_IN and value < 0:
+                if name not in record.metrics and value < 0:
                     raise ValueError(f"it holds a negative {name}")
                 if name not in BUILT_IN and name not in record.metrics:
                     raise ValueError(f"it holds the undeclared metric {name!r}")

@@ -203,6 +203,8 @@ def _measured(rows: list[Row], record: Record) -> Text:
             f"; {_span([len(own) for own in samples])} timed trials per variant, {order}, "
             f"in {blocks} blocks of fresh processes"
         )
+        if any(row.case.conditions.fixed_hash_seed for row in rows if row.case):
+            text.append(", with a fixed hash seed")
     return text
 
 

@@ -98,6 +98,7 @@ def _result(rows: list[Row], advice: bool) -> Text:
         reason = rows[0].reason.removesuffix(".")
         return [f"{label} has no result for {rows[0].metric.title}: {reason}."]
     text = across_cases(compared) if len(compared) > 1 else _one_case(compared[0], advice)
+    text = [*text, *_footprint(compared)]
     if len(compared) < len(rows):
         covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
         text = [*text, f" That covers only {covered}.", *_out_of_memory(rows)]
@@ -105,6 +106,19 @@ def _result(rows: list[Row], advice: bool) -> Text:
         text = [Styled(sentence(doubt), "doubtful"), " ", *text]
     stale = max(row.staleness for row in compared)
     return [*text, f" This is {stale}."] if stale else text
+
+
+def _footprint(rows: Sequence[Row]) -> list[str]:
+    """A peak counts from the trial's start, so it leaves out what the imports hold."""
+    gaps = [row.footprint_gap for row in rows if row.footprint_gap]
+    if not gaps:
+        return []
+    largest = max(gaps, key=lambda gap: abs(gap.value))
+    size = numbers.quantity(abs(largest.value), "B")
+    how = (
+        f"{'up to ' if len(rows) > 1 else ''}{size} {'larger' if largest.value > 0 else 'smaller'}"
+    )
+    return [f" But its footprint, which includes imports and cached data, is {how}."]
 
 
 def _out_of_memory(rows: Sequence[Row]) -> list[str]:

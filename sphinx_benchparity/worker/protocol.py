@@ -25,6 +25,7 @@ class Load(Request):
     path: list[str] = field(default_factory=list)
     params: dict[str, Any] = field(default_factory=dict)
     command: list[str] = field(default_factory=list)
+    prepare: list[str] = field(default_factory=list)
 
 
 @dataclass(eq=False, repr=False)
@@ -34,8 +35,15 @@ class Preload(Request):
     modules: list[str]
 
 
+@dataclass(eq=False, repr=False)
 class Begin(Request):
-    """Start a worker, which takes the requests until `End`."""
+    """Start a worker, which takes the requests until `End`. The reply is `Begun`."""
+
+    fork: bool  # Otherwise the launcher itself becomes the worker.
+
+
+class Prepare(Request):
+    """Run a command's `prepare`."""
 
 
 class End(Request):
@@ -73,6 +81,7 @@ class RunTrial(Request):
     core: int | None  # To start on.
     find_preloads: bool
     wants_output: bool
+    watch_copies: bool  # In a warm-up: whether later trials tell what page copies cost them.
 
 
 @dataclass(eq=False, repr=False)
@@ -95,11 +104,16 @@ class Reply:
 
 @dataclass(eq=False, repr=False)
 class Loaded(Reply):
-    forkable: bool
     import_time: float
     file: str
     python: str
     clock_resolution: float
+    obstacle: str = ""  # After preloading: what now makes forking unsafe.
+
+
+@dataclass(eq=False, repr=False)
+class Begun(Reply):
+    obstacle: str  # What made forking unsafe, so that the launcher became the worker.
 
 
 @dataclass(eq=False, repr=False)
@@ -116,6 +130,16 @@ class WorkerReady(Reply):
 
 
 @dataclass(eq=False, repr=False)
+class MemoryBasis:
+    """What the runner needs to add a worker's children, or other ranks, to its host memory."""
+
+    regions: list[tuple[float, float]]  # When each part of the timed region began and ended.
+    level: int | None = None  # The resident size at the trial's start, if the worker can read it.
+    ours: int = 0  # The bytes of it that a plain script would not have.
+    mapped_files: int = 0  # The bytes of it that other ranks share.
+
+
+@dataclass(eq=False, repr=False)
 class TrialReport(Reply):
     """Each kind of trial fills in its own part."""
 
@@ -125,19 +149,22 @@ class TrialReport(Reply):
     notes: dict[str, str] = field(default_factory=dict)
     settings: dict[str, str] = field(default_factory=dict)
     left_gpu_idle: bool = False
-    output: Any = None  # As `outputs.plain` gives it.
+    output: Any = None  # In the form that `outputs.plain` gives it.
     gpu_uuid: str = ""
     calls: int = 0  # That `trial.repeat` timed.
-    untimed_call: float = 0  # The seconds of the one before those.
+    calls_made: int = 0  # With those that it did not time.
+    untimed_call: float = 0  # The seconds of the first.
     cold_cache: bool = False
     ran_short: bool = False  # Whether the GPU's allocator had to free its cache and try again.
     peak_covers_warm_up: bool = False
     gc_off: bool = False
     compiled: bool = False
     background_work: str = ""
+    deferred_work: str = ""  # What the timed region gave that does its work later.
     uncounted_children: bool = False  # Whether the CPU times leave some out.
     children_share: float = 0  # Their CPU time, over the whole call's length.
-    memory_start: tuple[float, int] | None = None  # The monotonic time, and the resident size.
+    memory: MemoryBasis | None = None
+    copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
     core: int | None = None  # Where the trial ended.
     preloadable: list[str] = field(default_factory=list)
     entry: str = ""  # The variant's own function, as `times` names it.

@@ -20,8 +20,10 @@ _LEAST_WATCHED = 2.0  # Seconds. The load counters tick too coarsely for less.
 
 
 def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    if row.metric.base in ("host_memory", "host_leak"):
+    if row.metric.is_host_memory:
         yield from _host_memory(row, case)
+    if record.by_earlier_method:
+        yield from _earlier_method(row)
     if row.metric.measured_in == "timing":
         yield from _kernel_time(row, case, record)
         yield from _noise(case, record)
@@ -39,6 +41,21 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
             "earlier-method",
             "This host memory leaves out child processes, and whatever fitted into the free space "
             "that imports left.",
+        )
+
+
+def _earlier_method(row: Row) -> Iterator[Caveat]:
+    if row.metric.from_clock:
+        yield Caveat(
+            "earlier-method",
+            "An earlier method measured these times. It could hide the cost of garbage collection, "
+            "add the cost of a fork, and discard a command's output before it was written.",
+        )
+    elif row.metric.measured_in == "memory" and row.variant.call:
+        yield Caveat(
+            "earlier-method",
+            "An earlier method measured these peaks. They include the temporaries of a trial's "
+            "set-up, which can hide a difference.",
         )
 
 

@@ -95,6 +95,9 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
     if run.background_work:
         told = f"When {side.label} returned, {run.background_work} was still at work."
         yield Caveat("background-work", told)
+    if run.deferred_work:
+        told = f"The timed region of {side.label} ended with {run.deferred_work}."
+        yield Caveat("deferred-work", told)
     if run.peak_covers_warm_up and row.metric.meter == "gpu_memory":
         told = f"The GPU memory of {side.label} is the peak of its whole process, with the warm-up."
         yield Caveat("warm-up-peak", told)

@@ -14,7 +14,7 @@ import psutil
 from ...declaration.checks import check_name
 from ...model.errors import UserError
 from ...model.record import Hardware
-from ...worker import cores
+from ...worker.trial import cores
 from . import nvml
 
 _TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.*"

@@ -48,7 +48,7 @@ class MemorySampler:
         self.sample()
 
     def sample(self) -> None:
-        now, own, children = time.monotonic(), 0, 0
+        now, own, children = time.time(), 0, 0
         for process in _with_descendants([self._pid]):
             with suppress(psutil.Error):
                 if process.pid == self._pid:
@@ -67,12 +67,16 @@ class MemorySampler:
         self.sample()
         return self._samples[-1][1:]
 
-    def rise(self, start: tuple[float, int] | None) -> int:
-        """The peak of both together, above a time and a level that the worker may tell."""
+    def peak(self, regions: Sequence[tuple[float, float]], level: int | None) -> tuple[int, int]:
+        """Of both together during these regions: how far it rose, and how high it was.
+
+        `level` is the worker's own memory at the start, if it could tell.
+        """
         self.sample()
-        since, level = start or self._samples[0][:2]
-        peak = max(own + children for when, own, children in self._samples if when >= since)
-        return max(peak - level - self._samples[0][2], 0)
+        _, first_own, first_children = self._samples[0]
+        inside = [s for s in self._samples if any(start <= s[0] <= end for start, end in regions)]
+        peak = max(own + children for _, own, children in inside or self._samples[-1:])
+        return max(peak - (level or first_own) - first_children, 0), peak
 
 
 class TreeSampler:

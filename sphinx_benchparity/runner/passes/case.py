@@ -11,7 +11,7 @@ from .memory import levels, peaks
 from .pace import Pace
 from .profile import profiles
 from .schedule import CrowdedError, Schedule
-from .timing import TimingPass
+from .timing import CopiedError, TimingPass
 
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
 
@@ -30,6 +30,8 @@ class CasePasses:
                 return self._passes(metrics)
             except CrowdedError as crowded:
                 self._make_room(crowded)
+            except CopiedError:
+                self.schedule.starts.note_copies()
 
     def _make_room(self, crowded: CrowdedError) -> None:
         schedule, name, stop = self.schedule, crowded.variant, crowded.stop
@@ -61,7 +63,8 @@ class CasePasses:
             if schedule.active:
                 share = (benchmark.blocks + done * _BLOCKS_PER_PASS) / whole
                 self.between_steps(f"{name} pass", "", share)
-                self._extra_pass(name, case, pace)
+                with schedule.spending.on(f"the {name} pass"):
+                    self._extra_pass(name, case, pace)
         return case, all_metrics
 
     def _extra_pass(self, name: str, case: Case, pace: Pace) -> None:
@@ -74,6 +77,6 @@ class CasePasses:
         case.conditions.sampled_memory |= not all(reading.exact for reading in readings)
         case.conditions.heap_filled = True
         for variant in {each.sample.variant for each in readings if each.missed_children}:
-            case.runs[variant].without_children.append("host_memory")
+            case.runs[variant].without_children += ["host_memory", "host_footprint"]
         for variant in {each.sample.variant for each in readings if each.covers_warm_up}:
             case.runs[variant].peak_covers_warm_up = True

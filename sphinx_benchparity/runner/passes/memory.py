@@ -15,6 +15,7 @@ from .schedule import Schedule
 FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
+_HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
 _NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
@@ -59,7 +60,7 @@ def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: in
         tree = TreeSampler(pids[0])
         largest = run(tree.sample)[0].values.get("host_memory", 0)
         peak = max(tree.peak, largest)  # Of a command too brief to be seen, nothing is known.
-        sample = Sample(name, block, round_, {"host_memory": peak} if peak else {})
+        sample = Sample(name, block, round_, dict.fromkeys(_HOST_PEAKS, peak) if peak else {})
         return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
     samplers = [MemorySampler(pid) for pid in pids]
 
@@ -68,17 +69,30 @@ def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: in
             sampler.sample()
 
     reports = run(poll if kind == "memory" else None)
-    values = {key: max(report.values[key] for report in reports) for key in reports[0].values}
     pairs = list(zip(reports, samplers, strict=True))
-    if kind == "leak":
-        values["host_leak"] = max(_level(*pair) for pair in pairs)
-    elif not exact or any(sampler.saw_children for sampler in samplers):
-        own, together = values.get("host_memory", 0), max(s.rise(r.memory_start) for r, s in pairs)
-        values["host_memory"] = max(own, together)
-        exact = exact and together <= own + HOST_RESOLUTION
+    for report, sampler in pairs:
+        if kind == "leak":
+            report.values["host_leak"] = _level(report, sampler)
+        elif not schedule.processes[name].exact_memory or sampler.saw_children:
+            exact &= not _raise_to_sampled(report, sampler)
+    values = {key: max(report.values[key] for report in reports) for key in reports[0].values}
+    if kind == "memory":
+        shared = [report.memory.mapped_files for report in reports if report.memory]
+        total = sum(report.values["host_footprint"] for report in reports)
+        values["host_footprint"] = total - sum(shared) + max(shared)  # Ranks share their libraries.
     missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
     sample = Sample(name, block, round_, values, reports[0].counts)
     return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
+
+
+def _raise_to_sampled(report: TrialReport, sampler: MemorySampler) -> bool:
+    """Add what was seen from outside, children included. Returns whether that raised a peak."""
+    assert report.memory
+    rise, peak = sampler.peak(report.memory.regions, report.memory.level)
+    own = [report.values.get(name, 0) for name in _HOST_PEAKS]
+    highest = [max(pair) for pair in zip(own, (rise, peak - report.memory.ours), strict=True)]
+    report.values.update(zip(_HOST_PEAKS, highest, strict=True))
+    return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))
 
 
 def _level(report: TrialReport, sampler: MemorySampler) -> float:

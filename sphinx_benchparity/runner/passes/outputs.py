@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...declaration.keys import Tolerance
-from ...worker.outputs import Array, Labelled, Opaque, Sparse
+from ...worker.outputs.plain import Array, Labelled, Opaque, Sparse
 
 Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
 Tolerances = Mapping[str, Tolerance]

@@ -29,10 +29,6 @@ class Pace:
     def note_trial(self, seconds: float) -> None:
         self._trials.append(seconds)
 
-    def note_wait(self, seconds: float) -> None:
-        """For a burst of load to end, which says nothing of what later blocks will cost."""
-        self._block_start += seconds
-
     def plan_rounds(self) -> None:
         """Fit the remaining blocks into the remaining time, going by this block's trials."""
         if not self._trials:

@@ -22,6 +22,12 @@ _REMEDIES = {
     "nan": "If NaN is meant to be there, set tolerance = { equal_nan = true }.",
 }
 
+_CHANGING_STATE = (
+    "The likely cause is that trial.repeat made a different number of calls on each side, and "
+    "that each call changes some state, as backward() adds to gradients. Reset it inside the "
+    "repeated function."
+)
+
 
 class _Finding(NamedTuple):
     outputs: Literal["match", "mismatch", "unchecked"] | None = None
@@ -29,6 +35,7 @@ class _Finding(NamedTuple):
     remedy: str = ""
     wavering: str = ""
     compared: Sequence[str] = ()
+    depends_on_values: bool = False  # Rather than on a type or a key.
 
     @property
     def gravity(self) -> int:
@@ -55,8 +62,11 @@ class Parity:
         self._really_checked: set[str] = set()  # Variants for which zeros would not have passed.
         self._wavering: dict[tuple[Keys, str], Difference] = {}
         self._suspects: list[_Suspect] = []
+        self._calls: dict[str, list[int]] = defaultdict(list)
 
-    def add(self, variant: str, round_: int, output: Any) -> None:
+    def add(self, variant: str, round_: int, output: Any, calls: int = 0) -> None:
+        """`calls` is how often `trial.repeat` called its function to make that output."""
+        self._calls[variant].append(calls)
         self._waiting.setdefault(round_, {})[variant] = output
         self.has_large_outputs |= array_bytes(output) > _LARGE
 
@@ -85,13 +95,16 @@ class Parity:
         self._suspects.clear()
 
     def marked(self, variant: str, run: Run) -> Run:
-        finding = self._findings[variant]
+        finding, baseline = self._findings[variant], self._benchmark.baseline.name
         if finding.outputs == "match" and variant not in self._really_checked:
             finding = _Finding(
                 "unchecked",
                 "the baseline's output is empty, or most of it lies within atol of zero.",
                 "Lower atol, or return values that are larger than it.",
             )
+        calls = self._calls[variant], self._calls[baseline]
+        if finding.depends_on_values and any(map(any, calls)) and calls[0] != calls[1]:
+            finding = finding._replace(remedy=_CHANGING_STATE)
         return structs.replace(
             run,
             outputs=finding.outputs,
@@ -141,7 +154,10 @@ class Parity:
     def _judge(self, variant: str, found: list[Difference]) -> None:
         for each in self._unexcused(found)[:1]:
             remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
-            self._note(variant, _Finding("mismatch", each.text, remedy))
+            of_values = each.kind in ("number", "text")
+            self._note(
+                variant, _Finding("mismatch", each.text, remedy, depends_on_values=of_values)
+            )
         for each in found:
             if each.kind == "opaque":
                 remedy = KINDS["unchecked-outputs"].remedy
@@ -161,4 +177,5 @@ def _excused_by(own: Difference) -> _Finding:
         "unchecked",
         f"the baseline disagrees with itself on {where} when run again with the same seed.",
         "Ask for deterministic kernels, seed from trial.seed, or widen the tolerance.",
+        depends_on_values=True,
     )

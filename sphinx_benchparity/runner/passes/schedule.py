@@ -11,6 +11,8 @@ from typing import Any
 from ...declaration.keys import Benchmark, CaseValues
 from ...worker.protocol import SetUp, TrialKind, TrialReport
 from ..processes.variant import StoppedError, VariantProcesses
+from ..spending import STARTING, WARM_UPS, Spending
+from .starts import Starts
 
 
 @dataclass
@@ -29,10 +31,14 @@ class Schedule:
         processes: dict[str, VariantProcesses],
         resident: bool,
         on_stop: Callable[[str, StoppedError], None],
+        spending: Spending,
     ) -> None:
         self.benchmark = benchmark
         self.processes = processes
         self.resident = resident  # Whether all variants' workers are alive together.
+        self.spending = spending
+        self.starts = Starts(benchmark.warmups)
+        self.hash_seed = 0  # The same for all variants, whose outputs may depend on it.
         self.releases_cache = False  # Whether each gives its GPU memory back after each trial.
         self.devices = dict.fromkeys(processes, "cpu")
         self.core: int | None = None  # Where the next trial starts.
@@ -59,18 +65,27 @@ class Schedule:
         """The same for every variant, and different for every round."""
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
 
+    def begin_block(self, block: int, for_memory: bool = False) -> None:
+        """The hash seed can change only when no launcher is kept from an earlier block."""
+        self.side_by_side(self.active, partial(self._close_if_unfit, for_memory=for_memory))
+        kept = (each.hash_seed for each in self.processes.values() if each.hash_seed is not None)
+        self.hash_seed = next(kept, self.seed("hash", block))
+
+    def load(self, processes: VariantProcesses) -> None:
+        may_fork = not processes.loaded or self.starts.forks(processes)
+        processes.load(self.hash_seed, fixed_layout=may_fork)
+
     def rounds(
         self, block: int, names: list[str], count: Callable[[], int], for_memory: bool = False
     ) -> Iterator[tuple[int, list[str]]]:
         """Starts and warms up fresh workers. Yields each round's number, and who takes part."""
+        self.begin_block(block, for_memory)
         agreed = 0  # The first to go fixes the number of rounds for those that follow.
         for group in [names] if self.resident else [[name] for name in self.shuffled(names)]:
-            self.side_by_side(group, VariantProcesses.load)
-            self.side_by_side(group, VariantProcesses.start_worker)
-            self.side_by_side(group, partial(self._set_up, for_memory=for_memory))
+            self._start_workers(group, for_memory)
             for name in self.shuffled(group):
-                with self.guard(name):
-                    self._warm_up(name, self.processes[name], block)
+                with self.guard(name), self.spending.on(WARM_UPS):
+                    self._warm_up(name, self.processes[name], block, block == 0 and not for_memory)
             round_ = 0
             while round_ < (agreed or count()) and self.shuffled(group):
                 yield round_, group
@@ -145,11 +160,32 @@ class Schedule:
         """All are done when this returns, so that none of it overlaps a trial."""
         for step, name in itertools.product((begin, VariantProcesses.wait), self.shuffled(names)):
             if name not in self.stopped:
-                with self.guard(name):
+                with self.guard(name), self.spending.on(STARTING):
                     step(self.processes[name])
 
+    def _start_workers(self, names: list[str], for_memory: bool) -> None:
+        def preload(processes: VariantProcesses) -> None:
+            if self.starts.preloads(processes, for_memory):
+                processes.preload()
+
+        def load_again_if_unfit(processes: VariantProcesses) -> None:
+            self._close_if_unfit(processes, for_memory)  # Its preloads failed, or proved quick.
+            self.load(processes)
+
+        def start(processes: VariantProcesses) -> None:
+            processes.start_worker(self.starts.forks(processes, for_memory))
+
+        set_up = partial(self._set_up, for_memory=for_memory)
+        for step in (self.load, preload, load_again_if_unfit, start, set_up):
+            self.side_by_side(names, step)
+
+    def _close_if_unfit(self, processes: VariantProcesses, for_memory: bool) -> None:
+        """A launcher that has forked is no longer like a plain script, and cannot be a worker."""
+        if processes.has_forked and not self.starts.forks(processes, for_memory):
+            processes.close()
+
     def _start_alone(self, name: str, processes: VariantProcesses, block: int) -> None:
-        for step in (VariantProcesses.load, VariantProcesses.start_worker, self._set_up):
+        for step in (self.load, partial(VariantProcesses.start_worker, fork=False), self._set_up):
             step(processes)
             processes.wait()
         self._warm_up(name, processes, block)
@@ -168,9 +204,12 @@ class Schedule:
         )
         processes.set_up(setup)
 
-    def _warm_up(self, name: str, processes: VariantProcesses, block: int) -> None:
+    def _warm_up(
+        self, name: str, processes: VariantProcesses, block: int, watch_copies: bool = False
+    ) -> None:
         for warmup in range(self.benchmark.warmups):
-            report = processes.run("warmup", self.seed("warmup", block, warmup), self.core)[0]
+            seed = self.seed("warmup", block, warmup)
+            report = processes.run("warmup", seed, self.core, watch_copies=watch_copies)[0]
             self.core = report.core
             if warmup == 0:
                 self.first_calls[name] = report

@@ -9,19 +9,25 @@ from typing import NamedTuple
 
 from ...analysis.comparison import compare
 from ...analysis.series import observe
-from ...model.metrics import BUILT_IN
+from ...model.metrics import BUILT_IN, RESERVED
 from ...model.record import Case, Conditions, OwnMetric, Run, Sample
 from ...worker.protocol import TrialReport
-from ..host.idle import CoreFinder
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
+from ..host.steady import CoreFinder
 from ..processes.variant import StoppedError
+from ..spending import COMPARING, TRIALS
 from .pace import Pace
 from .parity import Parity
 from .schedule import Schedule
 
-_SHARE_FOR_WAITING = 0.2  # Of `max_time`.
+_MOST_COPYING = 0.02  # Of the typical timed region.
+_SHORTEST_REGION = 1e-4  # Seconds. A shorter one is in doubt anyway.
 _CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
+
+
+class CopiedError(Exception):
+    """Forked workers spent their timed trials copying pages, so the case must begin again."""
 
 
 class Timing(NamedTuple):
@@ -42,7 +48,7 @@ class TimingPass:
         self._gpus = gpus
         self._metrics = dict(metrics)
         self._baseline = benchmark.baseline.name
-        self._cores = CoreFinder(patience=benchmark.max_time * _SHARE_FOR_WAITING)
+        self._cores = CoreFinder()
         self._parity = Parity(benchmark)
         self._samples: list[Sample] = []
         self._first_calls: dict[str, list[TrialReport]] = defaultdict(list)
@@ -51,6 +57,9 @@ class TimingPass:
         self._regions: list[float] = []  # How long each timed region lasted.
         self._untimed_calls: dict[str, list[float]] = defaultdict(list)
         self._calls: dict[str, list[int]] = defaultdict(list)
+        self._copying: dict[str, list[float]] = defaultdict(list)  # As shares of those regions.
+        self._deferred: dict[str, list[str]] = defaultdict(list)
+        self._hash_seeds: list[int] = []
         self._conditions = Conditions(
             # Counted while no worker is alive, since ids from another namespace cannot tell ours.
             gpu_processes=gpus.processes(),
@@ -66,24 +75,31 @@ class TimingPass:
         # From earlier blocks alone, so that variants that run one after another are treated alike.
         round_time = fmean(self._regions or [0]) * len(schedule.active)
         pace.begin_block()
-        load = LoadProbe()
+        load, spending = LoadProbe(), schedule.spending
+        earlier_trials = spending.seconds[TRIALS]
         for round_, group in schedule.rounds(block, schedule.active, lambda: pace.rounds):
-            started = time.monotonic()
-            schedule.core = self._cores.wait_for_idle_core(schedule.core, round_time)
-            pace.note_wait(time.monotonic() - started)
+            schedule.core = self._cores.core_for_round(schedule.core, round_time)
             for name in schedule.shuffled(group):
                 with schedule.guard(name):
                     self._run_trial(name, block, round_)
             if block == 0:
                 pace.plan_rounds()
-            self._parity.compare(more_to_come=not schedule.resident)
+            with spending.on(COMPARING):
+                self._parity.compare(more_to_come=not schedule.resident)
+        if block == 0:
+            if any(median(shares) > _MOST_COPYING for shares in self._copying.values()):
+                raise CopiedError
+            variants = (schedule.processes[name] for name in schedule.active)
+            schedule.starts.note_first_block(spending.seconds[TRIALS] - earlier_trials, variants)
+        self._hash_seeds.append(schedule.hash_seed)
         seconds, other_load = load.read()
         self._conditions.seconds.append(seconds)
         self._conditions.other_load.append(other_load)
         pace.end_block()
         for name, report in schedule.first_calls.items():
             self._first_calls[name].append(report)
-        self._parity.end_block(partial(schedule.repeat_outputs, self._baseline, block))
+        with spending.on(COMPARING):
+            self._parity.end_block(partial(schedule.repeat_outputs, self._baseline, block))
 
     def result(self) -> Timing:
         runs = {name: self._parity.marked(name, run) for name, run in self._runs.items()}
@@ -92,41 +108,46 @@ class TimingPass:
             run.calls = median_low(self._calls[name] or [0])
             run.untimed_call = round(median(self._untimed_calls[name] or [0]), 9)
             run.background_work = mode(self._background[name] or [""])
+            run.deferred_work = mode(self._deferred[name] or [""])
+        self._conditions.fixed_hash_seed = self._had_fixed_hash_seed()
         return Timing(self._samples, runs, self._conditions, self._metrics)
+
+    def _had_fixed_hash_seed(self) -> bool:
+        environments = (each.launch.environment for each in self._schedule.processes.values())
+        by_user = any(each.get("PYTHONHASHSEED", "").isdigit() for each in environments)
+        return by_user or len(set(self._hash_seeds)) < len(self._hash_seeds)
 
     def _run_trial(self, name: str, block: int, round_: int) -> None:
         started = time.monotonic()
         # Large outputs take longer to compare than to compute, so one round of a block has theirs.
         compared = not self._parity.has_large_outputs or round_ == block % self._pace.rounds
         seed = self._schedule.seed(block, round_)
-        reports = self._schedule.run(name, "timing", seed, wants_output=compared)
+        with self._schedule.spending.on(TRIALS):
+            reports = self._schedule.run(name, "timing", seed, wants_output=compared)
         self._pace.note_trial(time.monotonic() - started)
         self._check_gpus(name, reports)
         first = reports[0]
-        values = {"time": max(report.values["time"] for report in reports)}
-        digits = 12 if first.calls else 6
-        for metric in ("user_time", "system_time"):
-            values[metric] = round(sum(report.values[metric] for report in reports), digits)
+        values = {metric: _over_ranks(metric, reports) for metric in first.values}
         values |= self._own_metrics(first)
         self._samples.append(Sample(name, block, round_, values, first.counts))
         run = self._runs[name]
-        run.settings, run.notes, run.left_gpu_idle = (
-            first.settings,
-            first.notes,
-            first.left_gpu_idle,
-        )
+        run.settings |= first.settings  # Those of the output come only with an output.
+        run.notes, run.left_gpu_idle = first.notes, first.left_gpu_idle
         run.cold_cache = first.cold_cache
         run.crowded |= self._schedule.shares_gpu(name) and any(each.ran_short for each in reports)
         self._calls[name].append(first.calls)
         self._untimed_calls[name].append(first.untimed_call)
-        self._regions.append(values["time"] * (first.calls or 1))
+        self._regions.append(region := values["time"] * (first.calls or 1))
+        copying = max(each.copying_time for each in reports)
+        self._copying[name].append(copying / region if region > _SHORTEST_REGION else 0)
         run.gc_off |= first.gc_off
         run.compiling_trials += first.compiled
         if any(report.uncounted_children for report in reports):
             run.without_children = ["user_time", "system_time"]
         self._background[name].append(first.background_work)
         if compared:
-            self._parity.add(name, round_, first.output)
+            self._parity.add(name, round_, first.output, first.calls_made)
+            self._deferred[name].append(first.deferred_work)
         throttling = {*self._conditions.throttling, *self._gpus.throttling()}
         self._conditions.throttling = sorted(throttling)
 
@@ -142,7 +163,7 @@ class TimingPass:
 
     def _own_metrics(self, report: TrialReport) -> dict[str, float]:
         for name, (_, unit, better) in report.metrics.items():
-            if name in BUILT_IN:
+            if name in RESERVED:
                 raise StoppedError(f"reports the metric {name!r}, which is built in. Rename it.")
             known = self._metrics.setdefault(name, OwnMetric(unit, better))
             if known != OwnMetric(unit, better):
@@ -164,6 +185,13 @@ class TimingPass:
             if comparison and (ratio := comparison.typical.ratio) and ratio.half_width > precision:
                 return True
         return False
+
+
+def _over_ranks(metric: str, reports: list[TrialReport]) -> float:
+    values = [report.values[metric] for report in reports]
+    if BUILT_IN[metric].adds_over_ranks:
+        return round(sum(values), 12 if reports[0].calls else 6)
+    return max(values)
 
 
 def _first_call(reports: list[TrialReport]) -> float:

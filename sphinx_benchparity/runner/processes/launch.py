@@ -8,9 +8,9 @@ from pathlib import Path
 from ...declaration import commands
 from ...declaration.keys import Benchmark, CaseValues, Variant
 from ...freshness.packages import interpreter
-from ...worker import cores
+from ...worker.meters.settings import THREAD_VARIABLES
 from ...worker.protocol import Load
-from ...worker.settings import THREAD_VARIABLES
+from ...worker.trial import cores
 from .revisions import Export
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
@@ -35,7 +35,7 @@ def launch_for(
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
-        "PYTHONHASHSEED": str(benchmark.seed % 2**32),  # Or each variant gets its own dict layout.
+        "ORT_DISABLE_TELEMETRY": "1",  # Or ONNX Runtime's import starts a thread, and bars forking.
         "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # So that is_available() leaves forking safe.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Or one JAX worker takes most of the GPU.
     }
@@ -67,6 +67,7 @@ def launch_for(
 def _load(benchmark: Benchmark, variant: Variant, case: CaseValues, path: list[str]) -> Load:
     if variant.command:
         values = {"python": sys.executable, **benchmark.params_for(variant, case)}
-        return Load(command=commands.filled(variant.command, values))
+        command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))
+        return Load(command=command, prepare=prepare)
     unswept = benchmark.params_for(variant, {})  # So that one launcher serves every case.
     return Load(variant.call, path, unswept)

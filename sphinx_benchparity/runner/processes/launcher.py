@@ -13,10 +13,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
+
 from ...worker import channel
 from ...worker.protocol import Exited, Reply, Request
 
-BOOT = Path(channel.__file__).with_name("boot.py")
+_WORKER = Path(channel.__file__).parent
+BOOT = _WORKER / "starting" / "boot.py"
 _TAIL_BYTES = 8000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
 
@@ -36,6 +39,7 @@ class Launcher:
         self._deliver: Callable[[Reply], None] = lambda reply: inbox.put((rank, reply))
         self._echo = echo
         self._tail = b""
+        self._paused = False
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
         threading.Thread(target=self._drain, daemon=True).start()
@@ -45,7 +49,24 @@ class Launcher:
         assert self.process.stdin
         self._tail = b""
         with suppress(OSError):  # If it has died, an `Exited` is on its way.
+            self._set_paused(False)
             channel.send(self.process.stdin, request)
+
+    def pause(self) -> None:
+        """Stop the worker, its threads and its children, until the next request."""
+        self._set_paused(True)
+
+    def _set_paused(self, paused: bool) -> None:
+        if paused == self._paused:
+            return
+        self._paused = paused
+        with suppress(OSError, psutil.Error):
+            if sys.platform != "win32":
+                os.killpg(os.getpgid(self.pid), signal.SIGSTOP if paused else signal.SIGCONT)
+            elif paused:
+                psutil.Process(self.pid).suspend()
+            else:
+                psutil.Process(self.pid).resume()
 
     def last_output(self) -> str:
         time.sleep(0.1)  # Let the last words through the pipe.
@@ -59,7 +80,7 @@ class Launcher:
                 os.kill(self.pid, signal.SIGUSR1)
                 time.sleep(0.3)
         lines = self.last_output().split("\n")
-        return "\n".join(line for line in lines if str(BOOT.parent) not in line)
+        return "\n".join(line for line in lines if str(_WORKER) not in line)
 
     def _listen(self) -> None:
         assert self.process.stdout

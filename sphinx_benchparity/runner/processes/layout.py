@@ -1,8 +1,8 @@
 """Where a process's code lands in memory, which can change its speed by several percent.
 
-Forks inherit their launcher's luck, so no number of blocks would show it. A launcher that starts
-quickly is therefore replaced for every block, which puts the luck into the interval. One that
-starts slowly is kept, and gets the same layout as every other.
+Forks inherit their launcher's luck, so no number of blocks would show it. Launchers that are
+forked from therefore all get the same layout. A new interpreter for each block gets a random one,
+which puts the luck into the interval.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,6 @@ from contextlib import contextmanager
 
 from ...worker import libc
 
-QUICK_IMPORT = 0.3  # Seconds.
 _QUERY, _ADDR_NO_RANDOMIZE = 0xFFFFFFFF, 0x40000
 
 

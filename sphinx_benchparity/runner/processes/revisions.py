@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...freshness import git
-from ...worker.imports import is_installed
+from ...worker.loaded.imports import is_installed
 
 _CODE = {".py", ".pyc", ".pyd", ".so"}
 

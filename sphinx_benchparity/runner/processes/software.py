@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...freshness.packages import Package, Packages, is_importable, normalized, version_of
 from ...model.record import Stack
-from ...worker.imports import is_installed
+from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports, Loaded
 
 _DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.

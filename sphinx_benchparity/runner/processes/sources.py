@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...freshness.copies import has_own_copy
 from ...freshness.tracker import Tracker
-from ...worker.imports import is_installed
+from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports
 from ...worker.signatures import Signature, signature
 from .revisions import Export

@@ -1,4 +1,4 @@
-"""The processes of one variant: a launcher for each rank, and the workers that it forks."""
+"""The processes of one variant: a launcher for each rank, and their workers."""
 
 import queue
 import time
@@ -10,15 +10,17 @@ from enum import Enum, auto
 from functools import partial
 from typing import TypeVar
 
-from ...worker.failures import describe_exit
+from ...worker.errors import describe_exit
 from ...worker.protocol import (
     Begin,
+    Begun,
     Devices,
     End,
     Exited,
     FindDevices,
     Loaded,
     Preload,
+    Prepare,
     Reply,
     Request,
     RunTrial,
@@ -28,7 +30,7 @@ from ...worker.protocol import (
     TrialReport,
     WorkerReady,
 )
-from ...worker.ranks import variables
+from ...worker.trial.ranks import variables
 from . import layout
 from .launch import Launch
 from .launcher import BOOT, Launcher
@@ -65,75 +67,82 @@ class State(Enum):
     ENDING = auto()
 
 
-class Reuse(Enum):
-    """What becomes of a launcher after a block. `layout` says why a quick one is replaced."""
-
-    KEPT = auto()
-    KEPT_FOR_CASE = auto()  # A fork of it holds preloads, which are right for this case alone.
-    REPLACED = auto()
-    USED_UP = auto()  # It cannot fork, so it has become the worker.
-
-
 class VariantProcesses:
-    """Loading, starting, setting up and ending return at once, so variants can act side by side."""
+    """Loading, starting, setting up and ending return at once, so variants can act side by side.
+
+    A worker is paused between requests, so that its threads never run beside another's trial.
+    """
 
     def __init__(self, launch: Launch, supervisor: Supervisor, sources: Sources) -> None:
         self.launch = launch
         self.loaded: Loaded | None = None
+        self.hash_seed: int | None = None  # Of the launchers, while they are alive.
+        self.obstacle = ""  # What makes forking unsafe, once a fork was tried.
+        self.has_forked = False  # Then the launchers' own writes to memory have become slower.
         self.exact_memory = False  # Otherwise the worker's memory must be sampled.
         self._supervisor = supervisor
         self._sources = sources
         self._launchers: list[Launcher] = []
         self._state = State.CLOSED
-        self._reuse = Reuse.KEPT
-        self._for_memory = False  # Then the layout does not matter, and any launcher is kept.
-        self._preloads: list[str] | None = None  # Those still to make. None until a warm-up tells.
+        self._worker_is_fork = False
+        self._preloads: list[str] | None = None  # None until a warm-up tells.
+        self._preload_time = 0.0  # Until they are made, the length of the warm-up that needed them.
+        self._holds_preloads = False  # In a fork, since they are right for this case alone.
 
     @property
     def pids(self) -> list[int]:
         return [launcher.pid for launcher in self._launchers]
 
+    @property
+    def import_time(self) -> float:
+        """The seconds that a fork saves over a new interpreter."""
+        return (self.loaded.import_time if self.loaded else 0) + self._preload_time
+
     def another(self) -> "VariantProcesses":
         return VariantProcesses(self.launch, self._supervisor, self._sources)
 
-    def load(self) -> None:
+    def load(self, hash_seed: int, fixed_layout: bool = False) -> None:
         if self._state is State.CLOSED:
-            replaced = self._reuse in (Reuse.REPLACED, Reuse.USED_UP)
-            with nullcontext() if replaced else layout.fixed():
+            self.hash_seed = hash_seed
+            with layout.fixed() if fixed_layout else nullcontext():
                 self._start_launchers()
             self._send(self.launch.load, State.IMPORTING)
-        elif self._preloads:
-            self._send(Preload(self._preloads), State.PRELOADING)
-            self._preloads = []
 
-    def start_worker(self) -> None:
-        self._send(Begin(), State.STARTING)
+    def preload(self) -> None:
+        if self._preloads and not self._holds_preloads:
+            self.has_forked = True
+            self._send(Preload(self._preloads), State.PRELOADING)
+
+    def start_worker(self, fork: bool) -> None:
+        self._worker_is_fork = fork
+        self._send(Begin(fork), State.STARTING)
 
     def end_worker(self) -> None:
-        if self._reuse is Reuse.USED_UP:
-            self.close()
-        else:  # A killed worker's CPU time would be lost, and would then count as other load.
+        if self._worker_is_fork:  # A killed fork's CPU time would be lost, and count as other load.
             self._send(End(), State.ENDING)
+        else:
+            self.close()
 
     def wait(self) -> None:
         """For the step that was begun last, if it is still under way."""
         if self._state is State.IMPORTING:
-            replies = self._collect(Loaded, "importing")
-            self.loaded, self._reuse = replies[0], _reuse_after(replies)
+            self.loaded = self._collect(Loaded, "importing")[0]
             self._state = State.LAUNCHER_READY
         elif self._state is State.PRELOADING:
             self._finish_preloading()
         elif self._state is State.STARTING:
-            self._collect(Reply, "starting")
+            for reply in self._collect(Begun, "starting"):
+                self.obstacle = self.obstacle or reply.obstacle
+            self._worker_is_fork &= not self.obstacle
+            self.has_forked |= self._worker_is_fork
             self._state = State.WORKER_READY
         elif self._state is State.SETTING_UP:
             self.exact_memory = self._collect(WorkerReady, "setting up")[0].exact_memory
             self._state = State.WORKER_READY
+            self._pause()
         elif self._state is State.ENDING:
             self._collect(Exited, "ending")
             self._state = State.LAUNCHER_READY
-            if self._reuse is Reuse.REPLACED and not self._preloads and not self._for_memory:
-                self.close()
 
     def begin_case(self) -> None:
         kept = self.loaded.imports if self.loaded and self._state is not State.CLOSED else None
@@ -141,22 +150,25 @@ class VariantProcesses:
             raise StoppedError(problem)
 
     def end_case(self) -> None:
-        self._preloads = None
-        if self._state is State.LAUNCHER_READY and self._reuse is Reuse.KEPT_FOR_CASE:
+        if self._holds_preloads:
             self._drop_preloads()
+        self._preloads, self._preload_time = None, 0
 
     def close(self) -> None:
         while self._launchers:
             self._supervisor.end(self._launchers.pop().process)
-        self._state = State.CLOSED
+        self._state, self.hash_seed = State.CLOSED, None
+        self.has_forked = self._holds_preloads = False
 
     def free_gpu(self) -> None:
         """End the worker, and a launcher that cannot fork, since that may have started CUDA."""
-        if self._state is State.WORKER_READY or self._reuse is Reuse.USED_UP:
+        if self._state is State.LAUNCHER_READY and not self.has_forked:
+            self.close()
+        elif self._state is State.WORKER_READY:
             self.end_worker()
 
-    def find_devices(self, libraries: list[str]) -> Devices:
-        self.start_worker()
+    def find_devices(self, libraries: list[str], fork: bool) -> Devices:
+        self.start_worker(fork)
         self.wait()
         self._send(FindDevices(libraries))
         devices = self._collect(Devices, "looking for devices")[0]
@@ -165,7 +177,6 @@ class VariantProcesses:
         return devices
 
     def set_up(self, setup: SetUp) -> None:
-        self._for_memory = setup.for_memory
         self._send(
             replace(setup, store=str(self._supervisor.scratch / uuid.uuid4().hex)), State.SETTING_UP
         )
@@ -177,26 +188,37 @@ class VariantProcesses:
         core: int | None,
         poll: Callable[[], None] | None = None,
         wants_output: bool = True,
+        watch_copies: bool = False,
     ) -> list[TrialReport]:
         """One trial, with a report from each rank."""
-        learns = kind == "warmup" and self._preloads is None and self._reuse is not Reuse.USED_UP
+        if self.launch.load.prepare:
+            self._send(Prepare())
+            self._collect(Reply, "its prepare command", self.launch.timeout)
+        learns = kind == "warmup" and self._preloads is None
         core = core if len(self._launchers) == 1 else None
-        self._send(RunTrial(kind, seed, core, learns, wants_output))
+        watches = watch_copies and self._worker_is_fork
+        started = time.monotonic()
+        self._send(RunTrial(kind, seed, core, learns, wants_output, watches))
         reports = self._collect(TrialReport, "a trial", self.launch.timeout, poll)
-        if reason := self._sources.missed_revision():
-            raise StoppedError(reason)
+        self._pause()
         if learns:
             self._preloads = reports[0].preloadable
+            self._preload_time = time.monotonic() - started if self._preloads else 0
+        if reason := self._sources.missed_revision():
+            raise StoppedError(reason)
         return reports
+
+    def _pause(self) -> None:
+        for launcher in self._launchers:
+            launcher.pause()
 
     def _start_launchers(self) -> None:
         launch, console = self.launch, self._supervisor.console
         echo = partial(console.echo, launch.variant) if console else None
         self._inbox: queue.SimpleQueue[tuple[int, Reply]] = queue.SimpleQueue()
         for rank in range(launch.ranks or 1):
-            environment = launch.environment | (
-                variables(rank, launch.ranks) if launch.ranks else {}
-            )
+            environment = {"PYTHONHASHSEED": str(self.hash_seed)} | launch.environment
+            environment |= variables(rank, launch.ranks) if launch.ranks else {}
             try:
                 process = self._supervisor.start(
                     [launch.python, str(BOOT)], environment, launch.folder
@@ -209,21 +231,22 @@ class VariantProcesses:
             self._launchers.append(Launcher(process, rank, self._inbox, echo))
 
     def _finish_preloading(self) -> None:
+        assert self.loaded
         try:
-            reuse = _reuse_after(self._collect(Loaded, "importing"))
-            self._state, self._reuse = State.LAUNCHER_READY, Reuse.KEPT_FOR_CASE
-            if reuse is not Reuse.KEPT:  # They made forking unsafe, or are too quick to matter.
-                self._drop_preloads()
+            replies = self._collect(Loaded, "importing")
         except StoppedError:  # Preloading only saves time, so it must not fail the variant.
+            self._preloads, self._preload_time = [], 0
             self.close()
-            self.load()
-            self.wait()
+            return
+        self._state, self._holds_preloads = State.LAUNCHER_READY, True
+        self._preload_time = replies[0].import_time - self.loaded.import_time
+        if any(reply.obstacle for reply in replies):
+            self._drop_preloads()
 
     def _drop_preloads(self) -> None:
-        assert self.loaded
+        self._preloads, self._preload_time, self._holds_preloads = [], 0, False
         self._send(End())
         self._collect(Exited, "ending")
-        self._reuse = _reuse_after([self.loaded])
 
     def _send(self, request: Request, state: State | None = None) -> None:
         self._state = state or self._state
@@ -267,10 +290,3 @@ class VariantProcesses:
 
     def _on_rank(self, rank: int, reason: str) -> str:
         return f"on rank {rank} {reason}" if len(self._launchers) > 1 else reason
-
-
-def _reuse_after(replies: list[Loaded]) -> Reuse:
-    if not all(reply.forkable for reply in replies):
-        return Reuse.USED_UP
-    quick = all(reply.import_time < layout.QUICK_IMPORT for reply in replies)
-    return Reuse.REPLACED if quick else Reuse.KEPT

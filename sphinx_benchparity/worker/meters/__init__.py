@@ -1,1 +1,1 @@
-"""What reads time, memory and profiles around a trial."""
+"""What reads time, memory, profiles and settings around a timed region."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 import cProfile
 import re
 import sys
-import time
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
 from types import CodeType
 
-from ..device import Device
-from ..imports import file_of, is_installed
+from ..clock import clocks
+from ..devices.device import Device
+from ..loaded.imports import file_of, is_installed
 from ..protocol import TrialReport
 
 _HARNESS = str(Path(__file__).parents[1])
@@ -33,15 +33,15 @@ class FunctionProfiler:
 
     def start(self) -> None:
         self._device.settle()
-        self._started = time.perf_counter()
+        self._started = clocks.timer()
         self._profile.enable()
 
     def stop(self) -> None:
         self._profile.disable()
-        returned = time.perf_counter()
+        returned = clocks.timer()
         self._device.settle()
-        self._waited += time.perf_counter() - returned
-        self._time += time.perf_counter() - self._started
+        self._waited += clocks.timer() - returned
+        self._time += clocks.timer() - self._started
 
     def begin_phase(self, name: str) -> None:
         pass

@@ -29,15 +29,21 @@ def has_exact_peak() -> bool:
     return True
 
 
-def settle() -> None:
-    gc.collect()
+def settle(generation: int = 2) -> None:
+    gc.collect(generation)
     libc.call("malloc_trim", 0)
 
 
-def reset_peak() -> int:
-    """Start a new peak, and return the level that it starts from."""
+def reset_peak() -> None:
     Path("/proc/self/clear_refs").write_text("5")
+
+
+def resident() -> int:
     return _status("VmRSS")
+
+
+def mapped_files() -> int:
+    return _status("RssFile")
 
 
 def peak() -> int:

@@ -7,7 +7,7 @@ import sys
 from collections import Counter, defaultdict
 from typing import Any
 
-from ..device import Device
+from ..devices.device import Device
 from ..protocol import TrialReport
 
 _COMMUNICATION = re.compile(r"^(nccl|xccl|gloo|c10d)", re.IGNORECASE)

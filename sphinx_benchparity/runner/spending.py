@@ -1,0 +1,71 @@
+"""Where the time of a refresh goes, so that its author can cut it."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ..model.text import listing
+
+TRIALS = "timed trials"
+STARTING = "imports and starting workers"
+WARM_UPS = "warm-ups"
+COMPARING = "comparing outputs"
+_BOOKKEEPING = "our own bookkeeping"
+
+_REMEDIES = {
+    STARTING: "import less, or use fewer blocks",
+    WARM_UPS: "do less work when trial.warmup is true, or use fewer blocks",
+    COMPARING: "return a summary in place of a large output",
+    _BOOKKEEPING: "use fewer blocks, rounds or cases",
+}
+_NOTABLE_SHARE = 0.1
+
+
+class Spending:
+    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._clock = clock
+        self._total = 0.0
+        self._counting = False
+
+    @contextmanager
+    def measuring(self) -> Iterator[None]:
+        """Around each benchmark. What no activity accounts for is bookkeeping."""
+        started = self._clock()
+        try:
+            yield
+        finally:
+            self._total += self._clock() - started
+
+    @contextmanager
+    def on(self, activity: str) -> Iterator[None]:
+        """An activity inside another counts for the outer one."""
+        started, is_inner, self._counting = self._clock(), self._counting, True
+        try:
+            yield
+        finally:
+            self._counting = is_inner
+            if not is_inner:
+                self.seconds[activity] += self._clock() - started
+
+    def advice(self) -> str:
+        """Empty unless there were trials, and they took under half of the time."""
+        if not 0 < (trials := self.seconds[TRIALS]) < self._total / 2:
+            return ""
+        rest = {name: seconds for name, seconds in self.seconds.items() if name != TRIALS}
+        rest[_BOOKKEEPING] = self._total - sum(self.seconds.values())
+        largest, *others = sorted(rest, key=rest.__getitem__, reverse=True)
+        notable = [largest, *(each for each in others if rest[each] > _NOTABLE_SHARE * self._total)]
+        where = listing([f"{name} ({_duration(rest[name])})" for name in notable])
+        remedy = _REMEDIES.get(largest, f"take {largest} out of passes")
+        return (
+            f"Timed trials took {_duration(trials)} of {_duration(self._total)}. "
+            f"Most of the rest went into {where}. To cut that, {remedy}."
+        )
+
+
+def _duration(seconds: float) -> str:
+    if seconds > 90:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"

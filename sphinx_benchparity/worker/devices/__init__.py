@@ -1,0 +1,1 @@
+"""Waiting for a device and reading its memory, with one file for each library."""

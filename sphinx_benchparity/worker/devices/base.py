@@ -1,0 +1,67 @@
+"""What a worker asks of one device library. These defaults suit one that queues no work."""
+
+from __future__ import annotations
+
+from typing import Any, Protocol
+
+# Triton's do_bench overwrites as much. That is more than any L2 cache holds, and it keeps the GPU
+# busy while the call is launched.
+CACHE_FILLER_BYTES = 256 * 2**20
+
+
+class Events(Protocol):
+    """The GPU's own clock, on the current stream."""
+
+    def overwrite_cache(self) -> None: ...
+    def record(self) -> Any: ...
+    def seconds_between(self, start: Any, end: Any) -> float:
+        """Waits for `end`."""
+
+
+class Backend:
+    library = ""
+    can_reset_peak = True
+
+    def wait(self) -> None:
+        """Until all queued work is done. This runs inside the timed region."""
+
+    def has_missed_work(self) -> bool:
+        """Whether there is work that `wait` did not know of. If so, the next `wait` covers it."""
+        return False
+
+    def seed(self, seed: int) -> None:
+        pass
+
+    def release(self) -> None:
+        """Give cached memory back to the device."""
+
+    def clear_workspaces(self) -> None:
+        """Free those that cuBLAS keeps, which count as allocated."""
+
+    def retries(self) -> int:
+        """How often the allocator has had to free its cache, because the GPU was full."""
+        return 0
+
+    def mark_levels(self) -> None:
+        """Note how much memory is in use at the start of a trial."""
+
+    def reset_peaks(self) -> None:
+        """Start new peaks, at the start of a timed region."""
+
+    def peaks(self) -> dict[str, float]:
+        """Peak memory since `reset_peaks`, above the level at `mark_levels`."""
+        return {}
+
+    def levels(self) -> dict[str, float]:
+        return {}
+
+    def used_gpu(self) -> bool:
+        """Whether the variant has ever put anything there."""
+        return False
+
+    def gpu_uuid(self) -> str:
+        """Of the GPU that work goes to by default. Empty if that is not known."""
+        return ""
+
+    def events(self) -> Events | None:
+        return None

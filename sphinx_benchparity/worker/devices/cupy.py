@@ -1,0 +1,128 @@
+"""The devices that CuPy drives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..protocol import Devices
+from . import driver
+from .base import CACHE_FILLER_BYTES, Backend, Events
+
+
+def find_devices(cupy: Any) -> Devices:
+    runtime = cupy.cuda.runtime
+    if not (count := _count(cupy)):
+        return Devices(["cpu"], f"CuPy {cupy.__version__} finds no such device")
+    gpus = [(index, runtime.getDeviceProperties(index)) for index in range(count)]
+    version = runtime.runtimeGetVersion()
+    return Devices(
+        ["cuda", "cpu"],
+        gpus=[(driver.uuid_of(i), gpu["name"].decode(), gpu["totalGlobalMem"]) for i, gpu in gpus],
+        libraries={"HIP": str(version)}
+        if runtime.is_hip
+        else {"CUDA": driver.version_text(version)},
+    )
+
+
+def open_backend(cupy: Any, kind: str, index: int) -> Backend | None:
+    if not _count(cupy):
+        return Backend()
+    return Cupy(cupy, index) if kind == "cuda" else _Unwanted(cupy)
+
+
+def _count(cupy: Any) -> int:
+    try:
+        return int(cupy.cuda.runtime.getDeviceCount())
+    except cupy.cuda.runtime.CUDARuntimeError:
+        return 0
+
+
+class _Unwanted(Backend):
+    """Where the benchmark runs on the CPU."""
+
+    def __init__(self, cupy: Any) -> None:
+        self._pool = cupy.get_default_memory_pool()
+
+    def used_gpu(self) -> bool:
+        return bool(self._pool.total_bytes())
+
+
+class Cupy(Backend):
+    """For one GPU, and the default memory pool."""
+
+    library = "CuPy"
+
+    def __init__(self, cupy: Any, index: int) -> None:
+        self._cupy, self._index = cupy, index
+        self._gpu = cupy.cuda.Device(index)
+        self._gpu.use()
+        self._pool = cupy.get_default_memory_pool()
+        self._used = False
+        self._hook: Any = None
+        self._start = self._peak = (0, 0)
+
+    def wait(self) -> None:
+        self._gpu.synchronize()
+
+    def seed(self, seed: int) -> None:
+        self._cupy.random.seed(seed)
+
+    def release(self) -> None:
+        self.used_gpu()  # An empty pool would no longer tell.
+        self._pool.free_all_blocks()
+
+    def mark_levels(self) -> None:
+        self._start = self._levels()
+
+    def reset_peaks(self) -> None:
+        """CuPy keeps no peak, so a hook looks at the pool after each allocation."""
+        self._peak = self._levels()
+        members = {"name": "benchparity", "malloc_postprocess": self._note_allocation}
+        self._hook = type("PeakHook", (self._cupy.cuda.MemoryHook,), members)()
+        self._hook.__enter__()
+
+    def peaks(self) -> dict[str, float]:
+        if not self._hook:  # CuPy was first imported in this trial.
+            return {}
+        self._hook.__exit__(None, None, None)
+        self._hook = None
+        used, reserved = (peak - start for peak, start in zip(self._peak, self._start))
+        return {"gpu_memory": used, "gpu_reserved": reserved}
+
+    def levels(self) -> dict[str, float]:
+        return {"gpu_leak": self._pool.used_bytes()}
+
+    def used_gpu(self) -> bool:
+        self._used |= bool(self._pool.total_bytes())
+        return self._used
+
+    def gpu_uuid(self) -> str:
+        return driver.uuid_of(self._index)
+
+    def events(self) -> Events:
+        return _Events(self._cupy)
+
+    def _levels(self) -> tuple[int, int]:
+        return self._pool.used_bytes(), self._pool.total_bytes()
+
+    def _note_allocation(self, **_: object) -> None:
+        used, reserved = self._levels()
+        self._peak = max(self._peak[0], used), max(self._peak[1], reserved)
+
+
+class _Events:
+    def __init__(self, cupy: Any) -> None:
+        self._cuda = cupy.cuda
+        self._filler = cupy.empty(CACHE_FILLER_BYTES // 4, "int32")
+
+    def overwrite_cache(self) -> None:
+        self._filler.fill(0)
+
+    def record(self) -> Any:
+        event = self._cuda.Event()
+        event.record()
+        return event
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(self._cuda.get_elapsed_time(start, end)) / 1000

@@ -1,0 +1,162 @@
+"""A variant's device, through the back ends of those libraries that the variant has loaded."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from typing import Any
+
+from ..errors import RefusalError
+from ..protocol import Devices
+from .base import Backend, Events
+
+LIBRARIES = ("torch", "jax", "cupy")  # Each has a file of its name in this folder.
+
+
+def find_devices(libraries: Sequence[str]) -> Devices:
+    """What the first of these to find a GPU can reach. It starts CUDA, so no launcher calls it."""
+    found = []
+    for name in libraries:
+        try:
+            library = import_module(name)
+        except ImportError:
+            found.append(Devices(["cpu"], f"{name} is not installed"))
+            continue
+        found.append(_backend_file(name).find_devices(library))
+        if found[-1].kinds != ["cpu"]:
+            return found[-1]
+    return found[0]
+
+
+class Device:
+    def __init__(self, kind: str = "cpu", index: int | None = None) -> None:
+        self.kind = kind
+        self.name = kind if index is None or kind in ("cpu", "mps") else f"{kind}:{index}"
+        self._index = index or 0
+        self._unopened = list(LIBRARIES)
+        self._backends: list[Backend] = []
+        self._events: Events | None = None
+        self._idle_without_events = False
+        self._driver = _backend_file("driver").Driver() if kind == "cuda" else Backend()
+        self._waited_for = [self._driver] if kind == "cuda" else []
+        self.settle()
+
+    @property
+    def queues_work(self) -> bool:
+        return bool(self._waited_for)
+
+    def wait(self) -> None:
+        """Quick, since it runs inside the timed region."""
+        for backend in self._waited_for:
+            backend.wait()
+
+    def has_missed_work(self) -> bool:
+        """Whether a library, a GPU or work has appeared that `wait` did not know of."""
+        opened = [
+            name for name in list(self._unopened) if sys.modules.get(name) and self._open(name)
+        ]
+        missed = [backend for backend in self._backends if backend.has_missed_work()]
+        return bool(opened or missed)
+
+    def settle(self) -> None:
+        self.has_missed_work()
+        self.wait()
+
+    def seed(self, seed: int) -> None:
+        for backend in self._backends:
+            backend.seed(seed)
+
+    def release(self) -> None:
+        for backend in self._backends:
+            backend.release()
+
+    def clear_workspaces(self) -> None:
+        self.settle()
+        for backend in self._backends:
+            backend.clear_workspaces()
+
+    def retries(self) -> int:
+        return sum(backend.retries() for backend in self._backends)
+
+    def mark_levels(self) -> None:
+        self.settle()
+        for backend in self._backends:
+            backend.release()
+            backend.mark_levels()
+
+    def reset_peaks(self) -> None:
+        self.settle()
+        for backend in self._backends:
+            backend.reset_peaks()
+
+    def peaks(self) -> dict[str, float]:
+        self.settle()
+        return _added(backend.peaks() for backend in self._backends)
+
+    def levels(self) -> dict[str, float]:
+        self.settle()
+        return _added(backend.levels() for backend in self._backends)
+
+    def peak_covers_warm_up(self) -> bool:
+        return any(not backend.can_reset_peak for backend in self._users())
+
+    def left_idle(self) -> bool:
+        """Whether this is a GPU that the variant has never used."""
+        if self._events:  # They have put something there themselves.
+            return self._idle_without_events
+        return self.kind != "cpu" and not self._users()
+
+    def gpu_uuid(self) -> str:
+        return next((backend.gpu_uuid() for backend in self._users()), "")
+
+    def events(self) -> Events:
+        if not self._events:
+            self._idle_without_events = self.left_idle()
+            for backend in self._users() or self._waited_for[:1] or [self._driver]:
+                self._events = backend.events()
+                if not self._events:
+                    raise RefusalError(
+                        'cannot be timed with gpu_cache = "cold", which needs the events of torch '
+                        f"or CuPy, and it uses {backend.library or 'neither'}. Remove that key."
+                    )
+        assert self._events
+        return self._events
+
+    def check_honoured(self) -> None:
+        """Refuse a trial that ran on another device than the one that the record will name."""
+        if self.kind == "cpu" and self._users():
+            raise RefusalError(
+                "used the GPU in a benchmark that runs on the CPU, so its time would be wrong. "
+                'Follow trial.device, or set device = "cuda".'
+            )
+
+    def _users(self) -> list[Backend]:
+        unknown = [self._driver] if self._driver in self._waited_for else []
+        return [each for each in self._backends + unknown if each.used_gpu()]
+
+    def _open(self, name: str) -> bool:
+        backend = _backend_file(name).open_backend(sys.modules[name], self.kind, self._index)
+        if not backend:
+            return False
+        self._unopened.remove(name)
+        self._backends.append(backend)
+        if type(backend).wait is Backend.wait:
+            return False
+        self._waited_for = [
+            *(each for each in self._waited_for if each is not self._driver),
+            backend,
+        ]
+        return True
+
+
+def _backend_file(name: str) -> Any:
+    return import_module(f"{__package__}.{name}")
+
+
+def _added(readings: Iterable[dict[str, float]]) -> dict[str, float]:
+    total: Counter[str] = Counter()
+    for reading in readings:
+        total.update(reading)
+    return dict(total)

@@ -1,0 +1,158 @@
+"""The devices that torch drives: CUDA, ROCm (which torch calls cuda), XPU and mps."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..protocol import Devices
+from .base import CACHE_FILLER_BYTES, Backend, Events
+
+
+def find_devices(torch: Any) -> Devices:
+    for kind in ("cuda", "xpu"):
+        if _has(torch, kind):
+            api = getattr(torch, kind)
+            gpus = map(api.get_device_properties, range(api.device_count()))
+            return Devices(
+                [kind, "cpu"],
+                gpus=[(str(getattr(gpu, "uuid", "")), gpu.name, gpu.total_memory) for gpu in gpus],
+                libraries={name: str(v) for name, v in _versions(torch, kind).items() if v},
+            )
+    kinds = ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    return Devices(kinds, f"torch {torch.__version__} finds no such device")
+
+
+def open_backend(torch: Any, kind: str, index: int) -> Backend | None:
+    if kind == "mps":
+        return Mps(torch)
+    return Gpu(torch, kind, index) if kind != "cpu" and _has(torch, kind) else Cpu(torch)
+
+
+def _has(torch: Any, kind: str) -> bool:
+    return hasattr(torch, kind) and bool(getattr(torch, kind).is_available())
+
+
+def _versions(torch: Any, kind: str) -> dict[str, object]:
+    if kind == "xpu":
+        return {"oneAPI": getattr(torch.version, "xpu", None)}
+    number = torch.backends.cudnn.version() or 0
+    if hip := getattr(torch.version, "hip", None):
+        return {"HIP": hip, "MIOpen": _dotted(number, 1_000_000, 1000)}
+    cudnn = _dotted(number, 10_000 if number >= 90_000 else 1000, 100)
+    return {"CUDA": torch.version.cuda, "cuDNN": cudnn}
+
+
+def _dotted(number: int, per_major: int, per_minor: int) -> str:
+    major, rest = divmod(number, per_major)
+    return f"{major}.{rest // per_minor}.{rest % per_minor}" if number else ""
+
+
+class Cpu(Backend):
+    library = "torch"
+
+    def __init__(self, torch: Any) -> None:
+        self._apis = [getattr(torch, kind) for kind in ("cuda", "xpu") if hasattr(torch, kind)]
+
+    def used_gpu(self) -> bool:
+        return any(api.is_initialized() and api.max_memory_allocated() for api in self._apis)
+
+
+class Mps(Backend):
+    library = "torch on mps"
+
+    def __init__(self, torch: Any) -> None:
+        self._mps = torch.mps
+
+    def wait(self) -> None:
+        self._mps.synchronize()
+
+    def release(self) -> None:
+        self._mps.empty_cache()
+
+    def levels(self) -> dict[str, float]:
+        return {"gpu_leak": self._mps.current_allocated_memory()}
+
+    def used_gpu(self) -> bool:
+        return True  # It keeps no peak, so there is no telling.
+
+
+class Gpu(Backend):
+    """torch.cuda and torch.xpu have the same functions."""
+
+    library = "torch"
+
+    def __init__(self, torch: Any, kind: str, index: int) -> None:
+        self._torch, self._kind = torch, kind
+        self._api = getattr(torch, kind)
+        self._api.init()  # Memory calls with an index raise before this.
+        self._api.set_device(index)
+        self._in_use = [index]
+        self._start: dict[int, tuple[int, int]] = {}
+
+    def wait(self) -> None:
+        for index in self._in_use:
+            self._api.synchronize(index)
+
+    def has_missed_work(self) -> bool:
+        # Waiting for every GPU would create a context on each, so go by the allocator.
+        others = (index for index in range(self._api.device_count()) if index not in self._in_use)
+        woken = [index for index in others if self._api.max_memory_reserved(index)]
+        self._in_use += woken
+        return bool(woken)
+
+    def release(self) -> None:
+        self._api.empty_cache()
+
+    def clear_workspaces(self) -> None:
+        if clear := getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None):
+            clear()
+
+    def retries(self) -> int:
+        stats = map(self._api.memory_stats, self._in_use)
+        return sum(each.get("num_alloc_retries", 0) for each in stats)
+
+    def mark_levels(self) -> None:
+        for index in self._in_use:
+            self._start[index] = self._api.memory_allocated(index), self._api.memory_reserved(index)
+
+    def reset_peaks(self) -> None:
+        for index in self._in_use:
+            self._api.reset_peak_memory_stats(index)
+
+    def peaks(self) -> dict[str, float]:
+        allocated = reserved = 0
+        for index in self._in_use:
+            allocated_before, reserved_before = self._start.get(index, (0, 0))
+            allocated += self._api.max_memory_allocated(index) - allocated_before
+            reserved += self._api.max_memory_reserved(index) - reserved_before
+        return {"gpu_memory": allocated, "gpu_reserved": reserved}
+
+    def levels(self) -> dict[str, float]:
+        return {"gpu_leak": sum(map(self._api.memory_allocated, self._in_use))}
+
+    def used_gpu(self) -> bool:
+        return any(map(self._api.max_memory_reserved, self._in_use))
+
+    def gpu_uuid(self) -> str:
+        return str(getattr(self._api.get_device_properties(self._in_use[0]), "uuid", ""))
+
+    def events(self) -> Events:
+        return _Events(self._torch, self._kind)
+
+
+class _Events:
+    def __init__(self, torch: Any, kind: str) -> None:
+        self._api = getattr(torch, kind)
+        self._filler = torch.empty(CACHE_FILLER_BYTES // 4, dtype=torch.int32, device=kind)
+
+    def overwrite_cache(self) -> None:
+        self._filler.zero_()
+
+    def record(self) -> Any:
+        event = self._api.Event(enable_timing=True)
+        event.record()
+        return event
+
+    def seconds_between(self, start: Any, end: Any) -> float:
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 1000

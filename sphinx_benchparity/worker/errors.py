@@ -1,0 +1,25 @@
+"""The ways in which a variant stops, other than by an exception of its own."""
+
+import signal
+
+
+class Skip(BaseException):
+    """Not an Exception, so that a variant's own `except Exception` lets it through."""
+
+
+class RefusalError(Exception):
+    """A problem that its message explains in full, with no need for a traceback."""
+
+
+class CommandError(RefusalError):
+    """A command failed, and what it printed tells the rest."""
+
+
+def describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = f"signal {-status}"
+    return f"was killed by {name}" + (", perhaps for lack of memory" if name == "SIGKILL" else "")

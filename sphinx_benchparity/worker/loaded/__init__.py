@@ -1,0 +1,1 @@
+"""Which files a variant loads and reads, since its result depends on them."""

@@ -1,0 +1,133 @@
+"""Which files the user's code loads, reads or looks for: what its result depends on."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import sysconfig
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from importlib.util import cache_from_source
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from ..protocol import Imports
+from ..signatures import signature
+
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+
+
+def is_installed(path: str) -> bool:
+    folders = (f"{os.sep}{name}-packages{os.sep}" for name in ("site", "dist"))
+    return path.startswith(_STANDARD_LIBRARY) or any(folder in path for folder in folders)
+
+
+class ImportLog:
+    def __init__(self) -> None:
+        import runpy  # Here, since builds import this file too, and need neither.
+        import tempfile
+
+        self._reported = set(sys.modules)
+        self._missing: set[str] = set()
+        self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
+        # Shared with forks, like a DataLoader's workers, which never report for themselves.
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        get_code, run_path = SourceFileLoader.get_code, runpy.run_path
+
+        # The loader also sees modules that are loaded by path and never enter sys.modules.
+        def noting_get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+            self._note(str(loader.path))
+            return get_code(loader, fullname)
+
+        def noting_run_path(path_name: str, *arguments: Any, **options: Any) -> dict[str, Any]:
+            if Path(path_name).is_file():
+                self._note(str(path_name))
+            return run_path(path_name, *arguments, **options)
+
+        runpy.run_path = noting_run_path
+        sys.meta_path.append(self)
+        SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
+        """As the last finder, this hears of every module that no other could find."""
+        if name not in self._missing:  # A trial may look for it in every call.
+            self._missing.add(name)
+            self._spool_entry("missing", name, [str(folder) for folder in path or ()])
+
+    def note_opened(self, path: str, for_writing: bool) -> None:
+        path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
+        if not is_installed(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
+            self._spool_entry("written" if for_writing else "read", path, signature(path))
+
+    def take(self) -> Imports:
+        """What was loaded since the last call."""
+        modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
+        spooled = self._spooled()
+        self._missing.clear()
+        files, read, written = (
+            {path: stamp and tuple(stamp) for path, stamp in spooled[kind].items()}
+            for kind in ("loaded", "read", "written")
+        )
+        for path in modules.values():  # Import hooks bypass the loader.
+            if path and not is_installed(path) and path not in files:
+                files[path] = signature(path)
+        versions = {
+            name: version
+            for name, file in modules.items()
+            if "." not in name and file in files
+            if isinstance(version := vars(sys.modules[name]).get("__version__"), str)
+        }
+        path_now = [str(entry) for entry in sys.path]
+        return Imports(modules, files, path_now, read, list(written), spooled["missing"], versions)
+
+    def _new_names(self) -> list[str]:
+        # Merely reading thousands of names makes a fork copy the pages that they lie on.
+        with suppress(RuntimeError):  # A thread of the user's is importing just now.
+            if self._extent == (len(sys.modules), next(reversed(sys.modules.items()))):
+                return []
+        loaded = list(sys.modules.items())
+        self._extent = len(loaded), loaded[-1]
+        names = [name for name, _ in loaded if name not in self._reported]
+        self._reported.update(names)
+        return names
+
+    def _spool_entry(self, kind: str, name: str, detail: object) -> None:
+        with suppress(OSError, ValueError):
+            self._spool.write(json.dumps([kind, name, detail]).encode() + b"\n")
+
+    def _spooled(self) -> dict[str, dict[str, Any]]:
+        entries: dict[str, dict[str, Any]] = defaultdict(dict)
+        with suppress(OSError, ValueError):  # User code may have closed every file.
+            self._spool.seek(0)
+            lines = self._spool.read().splitlines()
+            self._spool.seek(0)
+            self._spool.truncate()
+            for kind, name, detail in map(json.loads, lines):
+                entries[kind][name] = detail
+        return entries
+
+    def _note(self, path: str) -> None:
+        if is_installed(path):
+            return
+        path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
+        stamp = signature(path)
+        self._spool_entry("loaded", path, stamp)
+        # Python trusts bytecode by size and whole second, and would run the code from before a
+        # quick edit.
+        with suppress(OSError):
+            bytecode = Path(cache_from_source(path))
+            if stamp and bytecode.stat().st_mtime_ns <= max(stamp[1:]):
+                bytecode.unlink()
+
+
+def file_of(module: object) -> str:
+    try:  # Not getattr, which would wake a lazy module.
+        path = object.__getattribute__(module, "__dict__").get("__file__")
+    except AttributeError:
+        return ""
+    # torch.ops and its like claim a relative file that does not exist.
+    return path if isinstance(path, str) and os.path.isabs(path) else ""  # noqa: PTH117

@@ -1,0 +1,16 @@
+"""What a timed region asks of whatever reads it."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+
+class Meter(Protocol):
+    def start(self) -> None: ...
+    def stop(self) -> None: ...
+    def reset(self) -> None:
+        """Forget what was read so far, since it was no part of the timed region."""
+
+    def begin_phase(self, name: str) -> None: ...
+    def divide(self, calls: int, device_time: float | None = None) -> None:
+        """What was metered was a batch of calls, which a GPU may have timed itself."""

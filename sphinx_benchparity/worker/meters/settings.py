@@ -1,0 +1,72 @@
+"""The settings that a variant really ran with."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+
+
+def current() -> dict[str, str]:
+    """To be read after a trial, since frameworks set flags as they go."""
+    settings = {name: os.environ.get(name, "unset") for name in THREAD_VARIABLES}
+    if hasattr(os, "sched_getaffinity"):
+        settings["usable cores"] = str(len(os.sched_getaffinity(0)))
+    if torch := sys.modules.get("torch"):
+        for name, read in _TORCH.items():
+            with suppress(AttributeError, RuntimeError):  # Not every torch has every flag.
+                settings[name] = str(read(torch))
+    return settings
+
+
+def modes() -> dict[str, str]:
+    """What a `with` block can switch for a while, so it is read as the timed region ends."""
+    monitoring = getattr(sys, "monitoring", None)
+    tracemalloc = sys.modules.get("tracemalloc") or sys.modules.get("_tracemalloc")
+    found = {
+        "tracer or profiler": bool(
+            sys.gettrace()
+            or sys.getprofile()
+            or (monitoring and any(map(monitoring.get_tool, range(6))))
+        ),
+        "tracemalloc": bool(tracemalloc and tracemalloc.is_tracing()),
+    }
+    if torch := sys.modules.get("torch"):
+        for name, read in _TORCH_MODES.items():
+            with suppress(AttributeError, TypeError):  # Not every torch has every call.
+                found[name] = read(torch)
+    return {name: "on" if is_on else "off" for name, is_on in found.items()}
+
+
+def _allows_tf32(newer: Any, older: Any) -> bool:
+    # Once the newer flags are set, reading the older ones can raise.
+    precision = getattr(newer, "fp32_precision", "none")
+    return bool(older.allow_tf32 if precision == "none" else precision == "tf32")
+
+
+_TORCH_MODES: dict[str, Callable[[Any], bool]] = {
+    "autograd": lambda torch: torch.is_grad_enabled(),
+    "inference mode": lambda torch: torch.is_inference_mode_enabled(),
+    "autocast": lambda torch: any(map(torch.is_autocast_enabled, ("cpu", "cuda", "xpu"))),
+    "torch's profiler": lambda torch: torch.autograd._profiler_enabled(),
+}
+_TORCH: dict[str, Callable[[Any], object]] = {
+    "threads": lambda torch: torch.get_num_threads(),
+    "inter-op threads": lambda torch: torch.get_num_interop_threads(),
+    "default dtype": lambda torch: torch.get_default_dtype(),
+    "deterministic algorithms": lambda torch: torch.are_deterministic_algorithms_enabled(),
+    "anomaly detection": lambda torch: torch.is_anomaly_enabled(),
+    "cudnn.enabled": lambda torch: torch.backends.cudnn.enabled,
+    "cudnn.benchmark": lambda torch: torch.backends.cudnn.benchmark,
+    "cudnn.deterministic": lambda torch: torch.backends.cudnn.deterministic,
+    "TF32 for matmul": lambda torch: _allows_tf32(
+        torch.backends.cuda.matmul, torch.backends.cuda.matmul
+    ),
+    "TF32 for cuDNN": lambda torch: _allows_tf32(
+        getattr(torch.backends.cudnn, "conv", None), torch.backends.cudnn
+    ),
+}

@@ -1,0 +1,85 @@
+"""The stopwatch, which is the only meter of the timing pass."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+
+from ..clock import clocks
+from ..devices.device import Device
+from . import children, settings
+
+if sys.platform != "win32":
+    import resource
+
+
+class Stopwatch:
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._now = clocks.timer
+        self.reset()
+
+    def reset(self) -> None:
+        self.values = {"time": 0.0, "user_time": 0.0, "system_time": 0.0}
+        self.phases: dict[str, float] = {}
+        self.modes: dict[str, str] = {}
+        self.calls = 0
+        self.page_faults = 0
+        self.compiled = self.gc_off = False
+        self._phase = ""
+
+    def start(self) -> None:
+        self._device.settle()
+        self._graphs = _graphs_compiled()
+        self._children = children.cpu_times()  # First, since finding them takes CPU time.
+        self._own = _usage()
+        self._started = self._now()
+
+    def stop(self) -> None:
+        self._device.wait()
+        stopped = self._now()
+        own = _usage()
+        if self._device.has_missed_work():
+            self._device.wait()
+            stopped, own = self._now(), _usage()
+        of_children = children.cpu_times()
+        self._end_phase(stopped)
+        self.values["time"] += stopped - self._started
+        for index, name in enumerate(("user_time", "system_time")):
+            self.values[name] += own[index] - self._own[index]
+            self.values[name] += max(of_children[index] - self._children[index], 0)
+        self.page_faults += own[2] - self._own[2]
+        self.compiled |= _graphs_compiled() > self._graphs
+        self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
+        self.modes = settings.modes()
+
+    def begin_phase(self, name: str) -> None:
+        self._device.wait()
+        now = self._now()
+        self._end_phase(now)
+        self._phase, self._phase_started = name, now
+
+    def divide(self, calls: int, device_time: float | None = None) -> None:
+        if device_time is not None:
+            self.values["time"] = device_time
+        self.values = {name: value / calls for name, value in self.values.items()}
+        self.calls = calls
+
+    def _end_phase(self, now: float) -> None:
+        if name := self._phase:
+            self.phases[name] = self.phases.get(name, 0) + now - self._phase_started
+        self._phase = ""
+
+
+def _usage() -> tuple[float, float, int]:
+    """User time, system time and minor page faults of this process."""
+    if sys.platform == "win32":
+        return os.times().user, os.times().system, 0
+    own = resource.getrusage(resource.RUSAGE_SELF)
+    return own.ru_utime, own.ru_stime, own.ru_minflt
+
+
+def _graphs_compiled() -> int:
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
+    return int(counters.get("stats", {}).get("unique_graphs", 0))

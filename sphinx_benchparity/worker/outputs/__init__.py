@@ -1,0 +1,1 @@
+"""What a variant returns: its plain form, and whether the work behind it is done."""

@@ -1,0 +1,276 @@
+"""Turn what a variant returns into built-in types, for the runner to compare."""
+
+from __future__ import annotations
+
+import dataclasses
+import datetime
+import enum
+import io
+import numbers
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence, Set, ValuesView
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+from . import lazy, mapped
+
+MOST_ARRAY_BYTES = 256 * 2**20
+MOST_ITEMS = 5_000_000
+MOST_NESTING = 50
+
+# Their objects hold what they show, so the time to copy it out is no part of the variant's work.
+_EAGER_PACKAGES = {
+    *("builtins", "collections", "array", "numpy", "torch", "pandas", "polars", "pyarrow"),
+    *("xarray", "jax", "jaxlib", "tensorflow", "PIL"),
+}
+
+
+@dataclass
+class Array:
+    dtype: str
+    shape: tuple[int, ...]
+    content: bytes
+
+
+@dataclass
+class Sparse:
+    shape: tuple[int, ...]
+    positions: Array  # In the flattened array, with no repeats.
+    values: Array
+
+
+@dataclass
+class Labelled:
+    """A table or a series."""
+
+    content: Any  # The columns by name, or the series' values.
+    index: Any  # None, in a library that has none.
+
+
+@dataclass
+class Opaque:
+    why: str  # It cannot be compared.
+
+
+class Converted(NamedTuple):
+    value: Any
+    traits: dict[str, str]  # What the plain form no longer tells, like its dtypes.
+    is_unread: bool  # Whether it holds a mapped file that nobody had read.
+
+
+def plain(output: Any, timed: float = 0) -> Converted:
+    """Raises if the output's work is not done. `timed` is the length of the timed region."""
+    converter = _Converter(timed)
+    try:
+        value = converter.convert(output, 0)
+    except _OverLimitError as error:
+        value = Opaque(str(error))
+    traits = {name: " and ".join(sorted(seen)) for name, seen in converter.traits.items()}
+    return Converted(value, traits, converter.is_unread)
+
+
+class _OverLimitError(Exception):
+    pass
+
+
+class _Converter:
+    def __init__(self, timed: float) -> None:
+        self.traits: dict[str, set[str]] = defaultdict(set)
+        self.is_unread = False
+        self._timed = timed
+        self._bytes_left = MOST_ARRAY_BYTES
+        self._items_left = MOST_ITEMS
+
+    def convert(self, value: Any, depth: int) -> Any:
+        self._items_left -= 1
+        if self._items_left < 0:
+            raise _OverLimitError("has too many items to compare")
+        if depth > MOST_NESTING:
+            raise _OverLimitError("is nested too deeply to compare")
+        if value is None or type(value) in (bool, int, float, complex):
+            return value
+        if isinstance(value, (io.BytesIO, io.StringIO)) and not value.closed:
+            value = value.getvalue()
+        if isinstance(value, (str, bytes, bytearray)):
+            text = str.__str__(value) if isinstance(value, str) else bytes(value)
+            return text if self._fits(len(text)) else _too_large()
+        if type(value) not in (list, tuple, dict):
+            lazy.refuse_if_lazy(value)
+            with suppress(TypeError, ValueError, RuntimeError):  # It refuses to be copied.
+                if (array := self._from_library(value, depth + 1)) is not NotImplemented:
+                    return array
+        return self._container(value, depth + 1)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        if dataclasses.is_dataclass(value) and not isinstance(value, type):
+            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        if isinstance(value, SimpleNamespace):
+            value = vars(value)
+        if isinstance(value, Mapping):
+            return self._mapping(
+                self._read(value, lambda v: list(v.items()), "dict() of it"), depth
+            )
+        if isinstance(value, (Set, Sequence, ValuesView)):
+            items = [self.convert(item, depth) for item in self._read(value, list, "list() of it")]
+            return sorted(items, key=repr) if isinstance(value, Set) else items
+        return _scalar(value)
+
+    def _mapping(self, items: list[tuple[Any, Any]], depth: int) -> Any:
+        converted = {str(key): self.convert(item, depth) for key, item in items}
+        return converted if len(converted) == len(items) else Opaque("has keys that read alike")
+
+    def _from_library(self, value: Any, depth: int) -> Any:
+        if _is(value, "pandas", "DataFrame", "Series"):
+            index = self.convert(value.index, depth)
+            if value.ndim == 1:
+                return Labelled(self.convert(_pandas_values(value), depth), index)
+            columns = [(name, _pandas_values(column)) for name, column in value.items()]
+            return Labelled(self._mapping(columns, depth), index)
+        if _is(value, "polars", "DataFrame"):
+            return Labelled(self._mapping([(each.name, each) for each in value], depth), None)
+        if _is(value, "polars", "Series"):
+            as_list = value.null_count() or value.dtype.is_nested() or "numpy" not in sys.modules
+            return self.convert(value.to_list() if as_list else value.to_numpy(), depth)
+        if _is(value, "pyarrow", "Table"):
+            chunks = (chunk for column in value.columns for chunk in column.chunks)
+            buffers = filter(None, (buffer for chunk in chunks for buffer in chunk.buffers()))
+            self.is_unread |= any(mapped.is_unread(each.address, each.size) for each in buffers)
+            return Labelled(self.convert(value.to_pydict(), depth), None)
+        if _is(value, "xarray", "DataArray"):
+            labels = {"dimensions": value.dims, **value.indexes}
+            return Labelled(self.convert(value.data, depth), self.convert(labels, depth))
+        if _is(value, "numpy.ma", "MaskedArray") and value.mask.any():
+            parts = {"mask": value.mask, "values": value.filled(value.dtype.type())}
+            return self.convert(parts, depth)
+        if _is(value, "scipy.sparse", "sparray", "spmatrix"):
+            (entries := value.tocoo(copy=True)).sum_duplicates()
+            places = getattr(entries, "coords", None) or (entries.row, entries.col)
+            return self._sparse(value.shape, places, entries.data, depth)
+        if _is(value, "torch", "Tensor"):
+            if value.is_floating_point():
+                self.traits["autograd for outputs"].add("on" if value.requires_grad else "off")
+            return self._tensor(value.detach(), depth)
+        if _is(value, "cupy", "ndarray"):
+            return (
+                self._array(value.get(), depth)
+                if value.nbytes <= self._bytes_left
+                else _too_large()
+            )
+        if hasattr(type(value), "__array__"):
+            numpy = import_module("numpy")
+            return self._array(self._read(value, numpy.asarray, "numpy.asarray() of it"), depth)
+        return NotImplemented
+
+    def _tensor(self, tensor: Any, depth: int) -> Any:
+        if "sparse" in str(tensor.layout) and not tensor.dense_dim() and "numpy" in sys.modules:
+            entries = tensor.cpu().to_sparse().coalesce()
+            places = tuple(entries.indices().numpy())
+            return self._sparse(tensor.shape, places, entries.values(), depth)
+        if tensor.numel() * tensor.element_size() > self._bytes_left:
+            return _too_large()
+        tensor = tensor.to_dense().cpu().resolve_conj()
+        size = tensor.numel() * tensor.element_size()
+        self._note_storage(str(tensor.dtype).removeprefix("torch."), tensor.data_ptr(), size)
+        if tensor.is_floating_point() and tensor.element_size() < 4:
+            tensor = tensor.float()  # NumPy knows no bfloat16.
+        if "numpy" not in sys.modules:
+            return self.convert(tensor.tolist(), depth)
+        return self._contents(tensor.numpy(), depth)
+
+    def _sparse(self, shape: Any, places: Any, values: Any, depth: int) -> Any:
+        positions = sys.modules["numpy"].ravel_multi_index(places, tuple(shape))
+        parts = self._contents(positions, depth), self.convert(values, depth)
+        fits = all(isinstance(part, Array) for part in parts)
+        return Sparse(tuple(shape), *parts) if fits else _too_large()
+
+    def _note_storage(self, dtype: str, address: int, size: int) -> None:
+        if "float" in dtype or "int" in dtype:
+            self.traits["output dtype" if "float" in dtype else "integer dtype"].add(dtype)
+        self.is_unread = self.is_unread or mapped.is_unread(address, size)
+
+    def _array(self, array: Any, depth: int) -> Any:
+        borrowed = 0 if array.flags.owndata else array.nbytes
+        self._note_storage(array.dtype.name, array.__array_interface__["data"][0], borrowed)
+        return self._contents(array, depth)
+
+    def _contents(self, array: Any, depth: int) -> Any:
+        if array.dtype.names:
+            return self._mapping([(name, array[name]) for name in array.dtype.names], depth)
+        if array.dtype.kind == "V" and "float" in array.dtype.name:  # JAX's bfloat16 and float8.
+            array = array.astype("float32")
+        if array.dtype.kind == "M":  # Equal times may be stored in different units.
+            coarse = array.astype("M8[us]")
+            fine = (
+                "ns" in array.dtype.str
+                and (coarse.astype("M8[ns]").view("i8") != array.view("i8")).any()
+            )
+            texts = sys.modules["numpy"].datetime_as_string(array if fine else coarse)
+            return self.convert(sys.modules["numpy"].where(texts == "NaT", None, texts), depth)
+        if array.dtype.kind == "m":
+            array = array.astype("m8[us]").astype("int64")
+        if array.ndim == 0 or array.dtype.kind not in "biufc":
+            return self.convert(array.tolist(), depth)
+        if not self._fits(array.nbytes):
+            return _too_large()
+        return Array(array.dtype.str, tuple(array.shape), array.tobytes())
+
+    def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
+        """The package that counts is the one that wrote the method which gives the contents."""
+        method = "__array__" if hasattr(type(value), "__array__") else "__getitem__"
+        owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
+        if str(owner.__module__).partition(".")[0] in _EAGER_PACKAGES:
+            return convert(value)
+        return lazy.read(value, convert, how, self._timed)
+
+    def _fits(self, size: int) -> bool:
+        if size > self._bytes_left:
+            return False
+        self._bytes_left -= size
+        return True
+
+
+def _is(value: Any, module: str, *names: str) -> bool:
+    """Without importing a library that the variant has not loaded."""
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, name, ())) for name in names)
+
+
+def _pandas_values(series: Any) -> Any:
+    if isinstance(series.dtype, sys.modules["numpy"].dtype) and series.dtype.kind != "O":
+        return series.to_numpy()
+    return series.astype(object).where(series.notna(), None).tolist()
+
+
+def _scalar(value: Any) -> Any:
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real) or _is(value, "decimal", "Decimal"):
+        return float(value)
+    if type(value).__name__ in ("NaTType", "NAType"):  # pandas' missing values.
+        return None
+    if isinstance(value, datetime.date):
+        return _moment(value)
+    if isinstance(value, datetime.timedelta):
+        return value // datetime.timedelta(microseconds=1)
+    if isinstance(value, datetime.time) or _is(value, "pandas", "Period", "Interval"):
+        return str(value)
+    if isinstance(value, (enum.Enum, os.PathLike)) or _is(value, "uuid", "UUID"):
+        return str(value)
+    return Opaque(f"is {lazy.with_article(type(value).__name__)}, which cannot be compared")
+
+
+def _moment(value: datetime.date) -> str:
+    """As NumPy writes it, so in UTC if it has a time zone."""
+    if not isinstance(value, datetime.datetime):
+        value = datetime.datetime.combine(value, datetime.time())
+    utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value
+    return utc.replace(tzinfo=None).isoformat(timespec="microseconds")
+
+
+def _too_large() -> Opaque:
+    return Opaque("is too large to compare")

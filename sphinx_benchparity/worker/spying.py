@@ -1,0 +1,54 @@
+"""Hear of the calls to a built-in function, during imports and warm-ups alone."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+
+class Spy:
+    """Stands in for a built-in function. A module may keep it, so it behaves like the original.
+
+    Unlike a Python function, it does not become a method in a class, and it can be pickled.
+    """
+
+    def __init__(self, original: Any, modules: list[Any]) -> None:
+        self.__wrapped__ = original
+        self.__name__ = self.__qualname__ = original.__name__
+        self.__doc__ = original.__doc__
+        self._modules = modules
+        self._listen(None)
+
+    @contextmanager
+    def watching(self, listener: Callable[..., None]) -> Iterator[None]:
+        """`listener` gets the arguments of each call, before the call is made."""
+        self._listen(listener)
+        self._replace(self.__wrapped__, self)
+        try:
+            yield
+        finally:
+            self._listen(None)
+            self._replace(self, self.__wrapped__)
+
+    def _replace(self, old: object, new: object) -> None:
+        for module in self._modules:
+            if getattr(module, self.__name__) is old:  # The variant's own replacement stays.
+                setattr(module, self.__name__, new)
+
+    def _listen(self, listener: Callable[..., None] | None) -> None:
+        """With no listener, a call goes straight to the original, and runs no Python code."""
+        original = self.__wrapped__
+
+        def call(*arguments: Any, **options: Any) -> Any:
+            assert listener
+            listener(*arguments, **options)
+            return original(*arguments, **options)
+
+        members = {"__call__": staticmethod(call if listener else original)}
+        self.__class__ = type("Spy", (Spy,), members)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from pkgutil import resolve_name
+
+        return resolve_name, (f"{self._modules[0].__name__}:{self.__name__}",)

@@ -1,0 +1,59 @@
+"""Describe an exception in the user's terms."""
+
+from __future__ import annotations
+
+import re
+import sys
+import traceback
+from pathlib import Path
+
+from ..errors import CommandError, RefusalError, Skip
+from ..loaded.imports import is_installed
+from ..protocol import Stopped
+
+_HARNESS = str(Path(__file__).parents[1])
+# As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
+_NO_MEMORY = (
+    r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"
+    r"|RESOURCE_EXHAUSTED.*(allocat|\bOOM\b)"
+)
+
+
+def describe(error: BaseException) -> Stopped:
+    if isinstance(error, Skip):
+        return Stopped(str(error) or "no reason given", skipped=True)
+    if isinstance(error, RefusalError):
+        return Stopped(str(error), show_output=isinstance(error, CommandError))
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = [
+        frame
+        for frame in report.stack
+        if not frame.filename.startswith((_HARNESS, "<frozen"))
+        and Path(frame.filename).parent.name != "importlib"
+    ]
+    own = [frame for frame in report.stack if not is_installed(frame.filename)]
+    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    if isinstance(error, SystemExit):
+        cause = f"exited, with SystemExit({error.code!r})"
+    else:
+        message = str(error).strip().partition("\n")[0][:500]
+        cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
+    missing = error.name if isinstance(error, ModuleNotFoundError) else None
+    told = "".join(report.format())
+    return Stopped(cause + place, told, missing=missing, out_of_memory=_is_out_of_memory(error))
+
+
+def _is_out_of_memory(error: BaseException | None) -> bool:
+    if error is None:
+        return False
+    said = isinstance(error, (RuntimeError, ValueError)) and re.search(
+        _NO_MEMORY, str(error), re.IGNORECASE
+    )
+    return bool(said) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
+
+
+def debug(error: BaseException, told: str) -> None:
+    import pdb
+
+    print(told, file=sys.stderr)
+    pdb.post_mortem(error.__traceback__)

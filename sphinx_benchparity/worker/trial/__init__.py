@@ -1,0 +1,93 @@
+"""Running one trial. This file has the object that a variant is called with."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
+
+from ..errors import RefusalError, Skip
+
+if TYPE_CHECKING:
+    from .region import Region
+
+__all__ = ["RefusalError", "Trial"]  # What `loops` uses.
+
+T = TypeVar("T")
+
+
+class Trial:
+    """One call of one variant."""
+
+    def __init__(
+        self,
+        *,
+        params: dict[str, Any],
+        device: str,
+        seed: int,
+        warmup: bool,
+        rank: int,
+        world_size: int,
+        region: Region,
+    ) -> None:
+        self.params = params
+        self.device = device
+        self.seed = seed
+        self.warmup = warmup
+        self.rank = rank
+        self.world_size = world_size
+        self._region = region
+        self._counts: dict[str, float] = {}
+        self._metrics: dict[str, tuple[float, str, str]] = {}
+        self._notes: dict[str, str] = {}
+
+    def timed(self) -> AbstractContextManager[None]:
+        """Time only the body of this `with` block. Several blocks add up."""
+        return self._region
+
+    def repeat(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        """Call it often enough to time, and return its last result. Figures are per call."""
+        counts = dict(self._counts)
+        result: T = self._region.repeat(function, args, kwargs)
+        if self._counts != counts:
+            raise RuntimeError("counts are per call, so call trial.count() outside trial.repeat()")
+        return result
+
+    def phase(self, name: str) -> None:
+        """Start a phase, which lasts until the next or the region's end. It gives `time.NAME`."""
+        if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"phase name {name!r} may hold only letters, digits, '_', '-', '.'")
+        self._region.begin_phase(name)
+
+    def count(self, **counts: float) -> None:
+        """Say how much work was done, as in `count(epoch=2)`. Several calls add up."""
+        for name, count in counts.items():
+            if _finite(f"count {name!r}", count) < 0:
+                raise ValueError(f"count {name!r} must not be negative, but is {count}")
+            self._counts[name] = self._counts.get(name, 0) + float(count)
+
+    def metric(
+        self, name: str, value: float, unit: str = "", better: Literal["lower", "higher"] = "lower"
+    ) -> None:
+        """Report a number of your own, to be compared like time."""
+        if not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"metric name {name!r} may hold only letters, digits, '_', '-', '.'")
+        if better not in ("lower", "higher"):
+            raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
+        self._metrics[str(name)] = (_finite(f"metric {name!r}", value), str(unit), str(better))
+
+    def note(self, **settings: object) -> None:
+        """Record settings. The page shows them, and flags those that differ between variants."""
+        self._notes.update({name: str(value) for name, value in settings.items()})
+
+    def skip(self, reason: str) -> NoReturn:
+        """Leave this variant out of this case. The page gives the reason."""
+        raise Skip(reason)
+
+
+def _finite(what: str, value: float) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{what} must be a finite number, not {value}")
+    return float(value)

@@ -1,0 +1,59 @@
+"""Threads and child processes that are still at work when a trial has ended."""
+
+from __future__ import annotations
+
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Collection
+from contextlib import suppress
+from types import FrameType
+
+from ..meters import children
+
+_PAUSE = 0.002
+_WAITING = tuple(f"{os.sep}{name}.py" for name in ("threading", "queue", "selectors", "socket"))
+_POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
+
+
+def background_work(earlier: Collection[threading.Thread]) -> str:
+    """What is still at work after a trial, if anything. `earlier` are the threads before it."""
+    threads = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    if not threads and not children.exist():
+        return ""
+
+    def cpu_times() -> tuple[float, float]:
+        return sum(children.living_cpu_times()), sum(map(_cpu_time, threads))
+
+    time.sleep(_PAUSE)  # Lets a thread take up what it was just given, or go back to waiting.
+    before = cpu_times()
+    time.sleep(_PAUSE)
+    for what, old, new in zip(("a child process", "a thread"), before, cpu_times()):
+        if new - old > _PAUSE / 2:
+            return what
+    frames = sys._current_frames()
+    for thread in (each for each in threads if each.ident in frames):
+        if _has_a_task(thread, frames[thread.ident or 0], is_new=thread not in earlier):
+            return "a thread"
+    return ""
+
+
+def _cpu_time(thread: threading.Thread) -> float:
+    with suppress(OSError):  # It has ended.
+        if sys.platform == "linux" and thread.native_id:
+            return time.clock_gettime(~thread.native_id << 3 | 6)  # As pthread_getcpuclockid gives.
+    return 0
+
+
+def _has_a_task(thread: threading.Thread, innermost: FrameType, is_new: bool) -> bool:
+    """For a thread that sleeps, or waits for input or output. Most of those only watch or serve."""
+    codes = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
+    # With `run` innermost, the thread is in a target that is written in C.
+    waits = codes[0].co_filename.endswith(_WAITING) and codes[0].co_name != "run"
+    if any(code.co_filename.endswith(_POOL) for code in codes):
+        return not waits and any(
+            c.co_filename.endswith(_POOL) and c.co_name == "run" for c in codes
+        )
+    return is_new and not thread.daemon and (not waits or isinstance(thread, threading.Timer))

@@ -1,0 +1,83 @@
+"""The worker of a `command` variant: each trial is a whole process, with all that it starts."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from typing import Any
+
+from .. import libc
+from ..clock import clocks
+from ..errors import CommandError, RefusalError, describe_exit
+from ..meters import memory
+from ..protocol import RunTrial, TrialReport
+
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class CommandWorker:
+    exact_memory = False  # Only sampling from outside can add up a tree of processes.
+
+    def __init__(self, command: list[str], prepare: list[str]) -> None:
+        self._command, self._prepare = command, prepare
+        # Adopt the command's orphans, or their CPU time would be lost.
+        libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        # Not /dev/null, since programs like grep notice that, and skip their work.
+        reading, self._output = os.pipe()
+        threading.Thread(target=_discard, args=[reading], daemon=True).start()
+
+    def prepare(self) -> None:
+        try:
+            self._execute(self._prepare)
+        except CommandError as error:
+            raise CommandError(f"has a prepare command that {error}") from None
+
+    def run(self, request: RunTrial) -> TrialReport:
+        seconds, usages = self._execute(self._command)
+        if request.kind == "memory":
+            return TrialReport(_largest_process(usages))
+        user, system = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
+        return TrialReport({"time": seconds, "user_time": user, "system_time": system})
+
+    def _execute(self, command: list[str]) -> tuple[float, list[Any]]:
+        """Its seconds, and the resources that it and each of its orphans used."""
+        started = clocks.timer()
+        try:
+            process = subprocess.Popen(command, stdout=self._output, start_new_session=True)
+        except OSError as error:
+            raise RefusalError(
+                f"cannot start {command[0]!r}: {error.strerror}. "
+                "Install it, or correct the command. There is no shell: list each argument."
+            ) from None
+        if sys.platform == "win32":
+            process.wait()
+            seconds, usages = clocks.timer() - started, []
+        else:
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, usages = clocks.timer() - started, [usage]
+            process.returncode = os.waitstatus_to_exitcode(status)
+            with suppress(OSError):  # What it left running would disturb the next trial.
+                os.killpg(process.pid, signal.SIGKILL)
+            with suppress(ChildProcessError):
+                while True:
+                    usages.append(os.wait4(-process.pid, 0)[2])
+        if process.returncode:
+            raise CommandError(describe_exit(process.returncode))
+        return seconds, usages
+
+
+def _discard(descriptor: int) -> None:
+    while os.read(descriptor, 2**16):
+        pass
+
+
+def _largest_process(usages: list[Any]) -> dict[str, float]:
+    """The kernel's exact peak. It starts from ours, so it is the command's only if it is higher."""
+    if sys.platform != "linux":
+        return {}
+    peak = max(usage.ru_maxrss for usage in usages) * 1024
+    return {"host_memory": peak} if peak > memory.peak() + 2**20 else {}

@@ -1,0 +1,37 @@
+"""Begin a trial on the core where the last one ended.
+
+Left alone, each worker keeps to a core of its own, and cores differ: in their clock, and in what
+their sibling thread is doing. That would pass for a difference between the variants. Following
+the last trial, and not a fixed core, lets the kernel still steer us away from other load.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+from .. import libc
+
+
+def current() -> int | None:
+    return libc.call("sched_getcpu")
+
+
+def usable() -> int:
+    """How many this process may run on, which affinity and cpusets limit."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def after(core: int) -> int:
+    """The next of those that we may use, in a ring."""
+    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else [core]
+    return next((each for each in allowed if each > core), allowed[0])
+
+
+def move_to(core: int | None) -> None:
+    """Move there without being bound there: the trial may use every core that it could before."""
+    if sys.platform == "linux" and core in (allowed := os.sched_getaffinity(0)):
+        with suppress(OSError):
+            os.sched_setaffinity(0, {core})
+            os.sched_setaffinity(0, allowed)

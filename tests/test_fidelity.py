@@ -1,0 +1,230 @@
+"""Inside a timed region, a variant meets what it would meet in a plain script."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from sphinx_benchparity.runner.passes import starts
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+SLOW_IMPORT = "import time; time.sleep(0.35)"
+
+
+def values(project, metric, variant="new"):
+    timing = project.cases()[-1]["timing"]
+    return [sample["values"][metric] for sample in timing if sample["variant"] == variant]
+
+
+def in_a_plain_script(project, code):
+    command = [sys.executable, "-c", f"import bench, json\nprint(json.dumps({code}))"]
+    return json.loads(subprocess.check_output(command, cwd=project / "benchmarks"))
+
+
+@pytest.mark.parametrize("start", ["", SLOW_IMPORT])
+def test_a_collection_sees_the_objects_from_the_import(project, start):
+    source = f"""
+        import gc
+        from clock import spend
+        {start}
+        HEAP = [[i] for i in range(200_000)]
+        def old(trial): spend(1)
+        def new(trial): spend(1 + len(gc.get_objects()) // 200_000)
+    """
+    project.code(source, 'budget.time = "25%"')
+    row = project.measured()
+    assert (row["ratio"], row["verdict"]) == (pytest.approx(2), "over")
+
+
+def test_a_collection_in_each_step_is_over_budget(project):
+    source = """
+        import gc
+        HEAP = [[i] for i in range(500_000)]
+        def old(trial): sum(range(50_000))
+        def new(trial): old(trial), gc.collect()
+    """
+    project.code(source, 'blocks = 5\nbudget.user_time = "1 ms"')
+    assert project.measured()["ratio"] > 3
+
+
+def test_garbage_piles_up_over_trials_and_is_collected_inside_them(project):
+    source = """
+        import gc
+        def collections():
+            before = gc.get_stats()[1]["collections"]
+            for _ in range(gc.get_threshold()[0] * 3):
+                cycle = []
+                cycle.append(cycle)
+            return gc.get_stats()[1]["collections"] - before
+        def old(trial): trial.metric("collections", collections())
+        new = old
+    """
+    project.code(source, "blocks = 1\nrounds = 40")
+    project.refresh()
+    plain = in_a_plain_script(project, "sum(bench.collections() for _ in range(40))")
+    assert plain > 5
+    assert sum(values(project, "collections")) == pytest.approx(plain, rel=0.3)
+
+
+@linux_only
+def test_writing_to_data_from_the_import_copies_no_pages(project):
+    source = f"""
+        import resource
+        {SLOW_IMPORT}
+        DATA, parts = bytearray(b"x") * 2**26, iter(range(16))
+        def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+        def old(trial):
+            start, before = next(parts) * 2**22, faults()
+            DATA[start : start + 2**22 : 4096] = bytes(1024)
+            trial.metric("faults", faults() - before)
+        new = old
+    """
+    project.code(source)
+    told = project.refresh()
+    assert max(values(project, "faults")) < 100  # A fork would have 1,024.
+    assert "since the trials write to memory from the import" in told
+
+
+HASHING = """
+    def old(trial):
+        trial.metric("hash", hash("text") % 2**40)
+        return list({"a", "b", "c", "d", "e"})
+    new = old
+"""
+
+
+def test_each_block_has_its_own_hash_seed_which_the_variants_share(project, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    monkeypatch.setattr(starts, "QUICK_IMPORT", 60)
+    project.code(HASHING)
+    assert project.measured()["outputs"] == "match"
+    assert values(project, "hash") == values(project, "hash", "old")
+    assert len(set(values(project, "hash"))) == 3
+    assert "hash seed" not in project.run("show").out
+
+
+@linux_only
+@pytest.mark.parametrize("cause", ["a slow import", "the user"])
+def test_a_fixed_hash_seed_stands_in_the_provenance(project, monkeypatch, cause):
+    if cause == "the user":
+        monkeypatch.setenv("PYTHONHASHSEED", "7")
+    project.code(HASHING + (f"    {SLOW_IMPORT}" if cause == "a slow import" else ""))
+    project.refresh()
+    assert len(set(values(project, "hash"))) == 1
+    assert "with a fixed hash seed" in " ".join(project.run("show").out.split())
+
+
+def test_a_slow_import_is_repeated_where_the_trials_are_far_longer(project, monkeypatch):
+    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
+    monkeypatch.setattr(starts, "QUICK_IMPORT", 0)
+    project.code(HASHING.replace("return", "import time; time.sleep(0.3); return"), "blocks = 2")
+    project.refresh()
+    assert len(set(values(project, "hash"))) == 2
+
+
+@linux_only
+@pytest.mark.parametrize("start", ["", SLOW_IMPORT])
+def test_no_thread_or_child_of_another_variant_runs_during_a_trial(project, start):
+    source = f"""
+        import functools, os, subprocess, threading, time
+        {start}
+        def tick():
+            while True:
+                with open("ticks", "a") as file: file.write("x")
+        @functools.cache
+        def start_ticking():
+            threading.Thread(target=tick, daemon=True).start()
+            return subprocess.Popen(["sh", "-c", "while :; do echo >> ticks; done"])
+        def ticks(): return os.path.getsize("ticks") if os.path.exists("ticks") else 0
+        def count(trial):
+            time.sleep(0.05)
+            before = ticks()
+            time.sleep(0.1)
+            trial.metric("ticks", ticks() - before)
+        def old(trial): start_ticking(), count(trial)
+        new = count
+    """
+    project.code(source, "blocks = 2")
+    project.refresh()
+    assert min(values(project, "ticks", "old")) > 0
+    assert values(project, "ticks") == [0] * 4
+
+
+def test_open_and_the_collector_are_the_real_ones_in_a_timed_trial(project):
+    source = """
+        import gc, io, pickle, types
+        class Loader:
+            opener = open
+        def old(trial):
+            with Loader().opener(__file__) as file: assert file.read()
+            assert pickle.loads(pickle.dumps(Loader.opener))
+            real = (isinstance(f, types.BuiltinFunctionType) for f in (open, io.open, gc.disable))
+            assert trial.warmup or all(real)
+        new = old
+    """
+    project.code(source)
+    assert project.measured()["state"] == "fresh"
+
+
+@pytest.mark.parametrize(
+    "timing", ["with trial.timed(): time.sleep(0.06)", "trial.repeat(time.sleep, 0.06)"]
+)
+def test_a_frozen_clock_does_not_stop_ours(project, timing):
+    source = f"""
+        import time
+        from freezegun import freeze_time
+        def old(trial):
+            with freeze_time("2020-01-01"):
+                {timing}
+        new = old
+    """
+    project.code(source, 'blocks = 1\ntimeout = "30 s"')
+    assert 0.06 <= project.measured()["median"] < 2
+
+
+def test_a_command_writes_to_a_pipe_since_some_skip_their_work_for_dev_null(project):
+    check = "import os, stat; assert stat.S_ISFIFO(os.fstat(1).st_mode); print('x' * 10**6)"
+    command = f"{{ command = {json.dumps(['{python}', '-c', check])} }}"
+    project.declare("blocks = 1", old=command, new=command)
+    assert project.measured()["state"] == "fresh"
+
+
+def test_a_worker_may_use_the_same_cores(project):
+    source = """
+        import os
+        def cores(): return len(getattr(os, "sched_getaffinity", range)(0)) or os.cpu_count()
+        def old(trial): trial.metric("cores", cores())
+        new = old
+    """
+    project.code(source)
+    project.refresh()
+    assert set(values(project, "cores")) == {in_a_plain_script(project, "bench.cores()")}
+
+
+@pytest.mark.skipif(os.environ.get("BENCHPARITY_FORK") == "0", reason="needs forking")
+@linux_only
+@pytest.mark.parametrize("library", ["pyarrow", "onnxruntime"])
+def test_the_idle_threads_of_common_libraries_do_not_stop_forking(project, library):
+    source = f"""
+        import os, {library}
+        {SLOW_IMPORT}
+        importer = os.getpid()
+        def old(trial):
+            time.sleep(0.02)
+            trial.metric("forked", importer != os.getpid())
+        new = old
+    """
+    project.code(source, "rounds = 1")
+    project.refresh()
+    assert values(project, "forked") == [1] * 3
+
+
+@linux_only
+def test_a_thread_that_stops_forking_is_named(project):
+    thread = "threading.Thread(target=time.sleep, args=[99], name='poller', daemon=True).start()"
+    project.code(f"import threading\n{SLOW_IMPORT}\n{thread}\ndef old(trial): pass\nnew = old")
+    told = project.refresh()
+    assert told.count("since its import left the thread 'poller' running.") == 2
+    assert "Most of the rest went into imports and starting workers" in told.splitlines()[-1]
