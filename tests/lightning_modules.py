@@ -216,7 +216,7 @@ def declare_loops(project, keys="", package="pytorch_lightning", cases=None):
     if cases:
         project.write("benchmarks/by_case.py", BY_CASE)
         project.write("benchmarks/cases.json", json.dumps(cases))
-        keys += f"blocks = 1\nwarmups = 0\nsweep.name = {json.dumps(list(cases))}"
+        keys += f"blocks = 1\nsweep.name = {json.dumps(list(cases))}"
     else:
         keys += "blocks = 2"
     home = "by_case" if cases else "sphinx_benchparity.loops"

@@ -84,7 +84,7 @@ def test_writing_to_data_from_the_import_copies_no_pages(project):
     project.code(source)
     told = project.refresh()
     assert max(values(project, "faults")) < 100  # A fork would have 1,024.
-    assert "since the trials write to memory from the import" in told
+    assert "since forks would spend part of the timed trials copying memory" in told
 
 
 HASHING = """

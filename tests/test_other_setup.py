@@ -36,8 +36,12 @@ def test_autograd_and_autocast(project):
     project.write("benchmarks/b.py", source)
     project.declare("blocks = 1", old="b:run", no_grad="b:no_grad", autocast="b:autocast")
     project.refresh()
-    assert "autograd off against on" in str(project.row(variant="no_grad")["caveats"])
-    assert "autocast on against off" in str(project.row(variant="autocast")["caveats"])
+    assert "autograd around the timed region off against on" in str(
+        project.row(variant="no_grad")["caveats"]
+    )
+    assert "autocast around the timed region on against off" in str(
+        project.row(variant="autocast")["caveats"]
+    )
 
 
 def test_outputs_of_another_dtype(project):
@@ -51,7 +55,10 @@ def test_outputs_of_another_dtype(project):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what was read")
-@pytest.mark.parametrize(("then", "doubts"), [("0", ["deferred-work"]), ("data.sum()", [])])
+@pytest.mark.parametrize(
+    ("then", "doubts"),
+    [("0", ["deferred-work"]), ("data.sum()", []), ("data = data[::-1]; data.sum()", [])],
+)
 def test_a_mapped_file_is_a_doubt_unless_it_was_read(project, then, doubts):
     source = f"""
         import numpy

@@ -20,9 +20,9 @@ KERNELS = """
     def new(trial): old(trial, 2)
 """
 MIXED = """
-    import sys
+    import simulator, sys
     def plain(trial):
-        __import__("time").sleep(0.002)
+        simulator.spend(0.002)
         trial.note(device=trial.device, torch="torch" in sys.modules)
     def on_gpu(trial):
         import torch

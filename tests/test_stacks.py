@@ -177,7 +177,7 @@ def test_prepare_runs_before_each_trial_of_a_command_and_is_not_timed(project):
 
 
 def test_a_failing_prepare_is_named_with_what_it_printed(project):
-    keys = 'command = ["true"], prepare = ["sh", "-c", "echo no rule >&2; exit 3"]'
+    keys = 'command = ["true"], prepare = ["sh", "-c", "echo no rule; exit 3"]'
     project.declare(old='{ command = ["true"] }', new=f"{{ {keys} }}")
     told = project.refresh(status=1)
     assert "has a prepare command that exited with status 3" in told

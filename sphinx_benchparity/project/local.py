@@ -52,7 +52,7 @@ class ThisMachine:
         due = partial(self._due, query=query, force=force, build=build)
         planned = [each.name for each in benchmarks if not each.imported and due(each)[0]]
         listener.plan(len(planned))
-        spending = Spending()
+        spending, has_failed = Spending(), False
         for benchmark in benchmarks:
             outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
             if benchmark.name in planned:
@@ -66,8 +66,9 @@ class ThisMachine:
                             f"Measuring {benchmark.name!r} on {self.label}{share}: {reason}"
                         )
                         outcome = self._measure(benchmark, cases, listener, build, spending)
+            has_failed |= outcome.kind == "failed"
             yield outcome
-        if advice := spending.advice():
+        if not has_failed and (advice := spending.advice()):
             listener.note(advice)
 
     def _due(

@@ -205,8 +205,8 @@ class _Measurement:
             if why and processes.import_time >= QUICK_IMPORT:
                 self._told_of_imports.add(name)
                 self._listener.note(
-                    f"  Every block imports {name!r} again ({processes.import_time:.1f} s), "
-                    f"since {why}."
+                    f"  Every block repeats the imports of variant {name!r} "
+                    f"({processes.import_time:.1f} s), since {why}."
                 )
 
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:

@@ -10,12 +10,14 @@ from ..model.text import listing
 TRIALS = "timed trials"
 STARTING = "imports and starting workers"
 WARM_UPS = "warm-ups"
+PREPARING = "prepare commands"
 COMPARING = "comparing outputs"
 _BOOKKEEPING = "our own bookkeeping"
 
 _REMEDIES = {
     STARTING: "import less, or use fewer blocks",
-    WARM_UPS: "do less work when trial.warmup is true, or use fewer blocks",
+    WARM_UPS: "use fewer blocks, or have a function do less when trial.warmup is true",
+    PREPARING: "use fewer blocks or rounds",
     COMPARING: "return a summary in place of a large output",
     _BOOKKEEPING: "use fewer blocks, rounds or cases",
 }
@@ -58,7 +60,9 @@ class Spending:
         largest, *others = sorted(rest, key=rest.__getitem__, reverse=True)
         notable = [largest, *(each for each in others if rest[each] > _NOTABLE_SHARE * self._total)]
         where = listing([f"{name} ({_duration(rest[name])})" for name in notable])
-        remedy = _REMEDIES.get(largest, f"take {largest} out of passes")
+        remedy = _REMEDIES.get(
+            largest, f"set passes without {largest}, if no page or budget needs it"
+        )
         return (
             f"Timed trials took {_duration(trials)} of {_duration(self._total)}. "
             f"Most of the rest went into {where}. To cut that, {remedy}."

@@ -11,7 +11,7 @@ from typing import Any
 from ...declaration.keys import Benchmark, CaseValues
 from ...worker.protocol import SetUp, TrialKind, TrialReport
 from ..processes.variant import StoppedError, VariantProcesses
-from ..spending import STARTING, WARM_UPS, Spending
+from ..spending import PREPARING, STARTING, TRIALS, WARM_UPS, Spending
 from .starts import Starts
 
 
@@ -84,7 +84,7 @@ class Schedule:
         for group in [names] if self.resident else [[name] for name in self.shuffled(names)]:
             self._start_workers(group, for_memory)
             for name in self.shuffled(group):
-                with self.guard(name), self.spending.on(WARM_UPS):
+                with self.guard(name):
                     self._warm_up(name, self.processes[name], block, block == 0 and not for_memory)
             round_ = 0
             while round_ < (agreed or count()) and self.shuffled(group):
@@ -112,7 +112,8 @@ class Schedule:
         poll: Callable[[], None] | None = None,
         wants_output: bool = True,
     ) -> list[TrialReport]:
-        reports = self.processes[name].run(kind, seed, self.core, poll, wants_output)
+        with self._prepared(self.processes[name], TRIALS):
+            reports = self.processes[name].run(kind, seed, self.core, poll, wants_output)
         self.core = reports[0].core
         return reports
 
@@ -163,6 +164,13 @@ class Schedule:
                 with self.guard(name), self.spending.on(STARTING):
                     step(self.processes[name])
 
+    @contextmanager
+    def _prepared(self, processes: VariantProcesses, activity: str) -> Iterator[None]:
+        with self.spending.on(PREPARING):
+            processes.prepare()
+        with self.spending.on(activity):
+            yield
+
     def _start_workers(self, names: list[str], for_memory: bool) -> None:
         def preload(processes: VariantProcesses) -> None:
             if self.starts.preloads(processes, for_memory):
@@ -209,7 +217,8 @@ class Schedule:
     ) -> None:
         for warmup in range(self.benchmark.warmups):
             seed = self.seed("warmup", block, warmup)
-            report = processes.run("warmup", seed, self.core, watch_copies=watch_copies)[0]
+            with self._prepared(processes, WARM_UPS):
+                report = processes.run("warmup", seed, self.core, watch_copies=watch_copies)[0]
             self.core = report.core
             if warmup == 0:
                 self.first_calls[name] = report

@@ -33,4 +33,4 @@ class Starts:
         self._imports_are_cheap = all(v.import_time <= _CHEAP_SHARE * seconds for v in variants)
 
     def note_copies(self) -> None:
-        self.why_no_forks = "the trials write to memory from the import, which is slower in a fork"
+        self.why_no_forks = "forks would spend part of the timed trials copying memory"

@@ -122,8 +122,7 @@ class TimingPass:
         # Large outputs take longer to compare than to compute, so one round of a block has theirs.
         compared = not self._parity.has_large_outputs or round_ == block % self._pace.rounds
         seed = self._schedule.seed(block, round_)
-        with self._schedule.spending.on(TRIALS):
-            reports = self._schedule.run(name, "timing", seed, wants_output=compared)
+        reports = self._schedule.run(name, "timing", seed, wants_output=compared)
         self._pace.note_trial(time.monotonic() - started)
         self._check_gpus(name, reports)
         first = reports[0]

@@ -181,6 +181,11 @@ class VariantProcesses:
             replace(setup, store=str(self._supervisor.scratch / uuid.uuid4().hex)), State.SETTING_UP
         )
 
+    def prepare(self) -> None:
+        if self.launch.load.prepare:
+            self._send(Prepare())
+            self._collect(Reply, "its prepare command", self.launch.timeout)
+
     def run(
         self,
         kind: TrialKind,
@@ -191,9 +196,6 @@ class VariantProcesses:
         watch_copies: bool = False,
     ) -> list[TrialReport]:
         """One trial, with a report from each rank."""
-        if self.launch.load.prepare:
-            self._send(Prepare())
-            self._collect(Reply, "its prepare command", self.launch.timeout)
         learns = kind == "warmup" and self._preloads is None
         core = core if len(self._launchers) == 1 else None
         watches = watch_copies and self._worker_is_fork
@@ -263,8 +265,9 @@ class VariantProcesses:
         while late := [rank for rank in range(len(self._launchers)) if rank not in replies]:
             if (left := deadline - time.monotonic()) <= 0:
                 reason = f"timed out after {limit:g} s in {doing}. Mend it, or raise timeout."
-                stack = self._launchers[late[0]].current_stack()
-                raise StoppedError(self._on_rank(late[0], reason), stack)
+                stuck = self._launchers[late[0]]
+                detail = stuck.last_output() if self.launch.load.command else stuck.current_stack()
+                raise StoppedError(self._on_rank(late[0], reason), detail)
             try:
                 rank, reply = self._inbox.get(timeout=_POLL_INTERVAL if poll else min(left, 60))
                 replies[rank] = self._checked(rank, reply, kind)

@@ -49,9 +49,11 @@ def _allows_tf32(newer: Any, older: Any) -> bool:
 
 
 _TORCH_MODES: dict[str, Callable[[Any], bool]] = {
-    "autograd": lambda torch: torch.is_grad_enabled(),
-    "inference mode": lambda torch: torch.is_inference_mode_enabled(),
-    "autocast": lambda torch: any(map(torch.is_autocast_enabled, ("cpu", "cuda", "xpu"))),
+    "autograd around the timed region": lambda torch: torch.is_grad_enabled(),
+    "inference mode around the timed region": lambda torch: torch.is_inference_mode_enabled(),
+    "autocast around the timed region": lambda torch: any(
+        map(torch.is_autocast_enabled, ("cpu", "cuda", "xpu"))
+    ),
     "torch's profiler": lambda torch: torch.autograd._profiler_enabled(),
 }
 _TORCH: dict[str, Callable[[Any], object]] = {

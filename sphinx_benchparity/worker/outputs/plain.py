@@ -174,7 +174,7 @@ class _Converter:
         if tensor.numel() * tensor.element_size() > self._bytes_left:
             return _too_large()
         tensor = tensor.to_dense().cpu().resolve_conj()
-        size = tensor.numel() * tensor.element_size()
+        size = tensor.numel() * tensor.element_size() if tensor.is_contiguous() else 0
         self._note_storage(str(tensor.dtype).removeprefix("torch."), tensor.data_ptr(), size)
         if tensor.is_floating_point() and tensor.element_size() < 4:
             tensor = tensor.float()  # NumPy knows no bfloat16.
@@ -194,7 +194,8 @@ class _Converter:
         self.is_unread = self.is_unread or mapped.is_unread(address, size)
 
     def _array(self, array: Any, depth: int) -> Any:
-        borrowed = 0 if array.flags.owndata else array.nbytes
+        is_contiguous_view = array.flags.forc and not array.flags.owndata
+        borrowed = array.nbytes if is_contiguous_view else 0
         self._note_storage(array.dtype.name, array.__array_interface__["data"][0], borrowed)
         return self._contents(array, depth)
 

@@ -32,22 +32,22 @@ class CommandWorker:
 
     def prepare(self) -> None:
         try:
-            self._execute(self._prepare)
-        except CommandError as error:
+            self._execute(self._prepare, output=None)  # So that a failure shows what it printed.
+        except RefusalError as error:
             raise CommandError(f"has a prepare command that {error}") from None
 
     def run(self, request: RunTrial) -> TrialReport:
-        seconds, usages = self._execute(self._command)
+        seconds, usages = self._execute(self._command, self._output)
         if request.kind == "memory":
             return TrialReport(_largest_process(usages))
         user, system = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
         return TrialReport({"time": seconds, "user_time": user, "system_time": system})
 
-    def _execute(self, command: list[str]) -> tuple[float, list[Any]]:
+    def _execute(self, command: list[str], output: int | None) -> tuple[float, list[Any]]:
         """Its seconds, and the resources that it and each of its orphans used."""
         started = clocks.timer()
         try:
-            process = subprocess.Popen(command, stdout=self._output, start_new_session=True)
+            process = subprocess.Popen(command, stdout=output, start_new_session=True)
         except OSError as error:
             raise RefusalError(
                 f"cannot start {command[0]!r}: {error.strerror}. "
