@@ -21,6 +21,7 @@ from ...worker.protocol import Exited, Reply, Request
 _WORKER = Path(channel.__file__).parent
 BOOT = _WORKER / "starting" / "boot.py"
 _TAIL_BYTES = 8000
+_LONGEST_STOPPING = 0.1  # Seconds.
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
 
 
@@ -55,6 +56,11 @@ class Launcher:
     def pause(self) -> None:
         """Stop the worker, its threads and its children, until the next request."""
         self._set_paused(True)
+        deadline = time.monotonic() + _LONGEST_STOPPING
+        with suppress(psutil.Error):  # Its other threads run on until one has taken the signal.
+            worker = psutil.Process(self.pid)
+            while worker.status() != psutil.STATUS_STOPPED and time.monotonic() < deadline:
+                time.sleep(0.0001)
 
     def _set_paused(self, paused: bool) -> None:
         if paused == self._paused:
