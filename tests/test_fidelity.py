@@ -228,3 +228,16 @@ def test_a_thread_that_stops_forking_is_named(project):
     told = project.refresh()
     assert told.count("since its import left the thread 'poller' running.") == 2
     assert "Most of the rest went into imports and starting workers" in told.splitlines()[-1]
+
+
+def test_seeding_imports_nothing_and_still_reaches_a_late_import(project):
+    source = """
+        import sys, numpy
+        on_import = "numpy.random" in sys.modules
+        def old(trial):
+            assert ("numpy.random" in sys.modules) == on_import
+            assert numpy.random.rand() == numpy.random.RandomState(trial.seed).rand()
+        new = old
+    """
+    project.code(source, "warmups = 0\nrounds = 1")
+    assert project.measured()["state"] == "fresh"

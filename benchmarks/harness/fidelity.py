@@ -12,7 +12,7 @@ from harness import plain, tools
 HEADER = ("The second job", "Our ratio", "Plain script", "Ours over plain", "Memory (MiB)", "")
 AGREEMENT = 0.1
 PRECISION = 0.05  # Runs are added until "ours over plain" has this half-width,
-MOST_SECONDS = 20  # or until our runs of the pair have taken this long.
+MOST_SECONDS = 60  # or until our runs of the pair have taken this long.
 
 
 class Pair(NamedTuple):
@@ -63,6 +63,12 @@ PAIRS = [
     Pair("Makes records in pandas", "jobs.tables", "groups_by_number", "makes_records"),
     Pair("Runs torch's autograd", "jobs.networks", "infers", "differentiates"),
     Pair("Uses a DataLoader with a worker", "jobs.networks", "infers", "loads_in_a_worker"),
+    Pair(
+        "The same, after an import that ends in a collection",
+        "jobs.settled_networks",
+        "infers",
+        "loads_in_a_worker",
+    ),
     Pair("Fits under Lightning's Trainer", "jobs.fits", "in_a_loop", "under_a_trainer"),
 ]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import gc
 import os
-import random
 import sys
 import threading
 from collections.abc import Callable
@@ -28,6 +27,7 @@ from .collector import Collector
 from .ranks import Alone, Group
 from .region import Region
 from .repeating import Repeater
+from .seeding import seed_generators
 
 Function = Callable[[Trial], Any]
 
@@ -177,7 +177,7 @@ class CallWorker:
             world_size=self._group.size,
             region=region,
         )
-        _seed_generators(seed)
+        seed_generators(seed)
         self._device.seed(seed)
         with self._collector.running(warmup):
             region.begin_call()
@@ -190,11 +190,3 @@ class CallWorker:
 
 def _counts(trial: Trial) -> dict[str, float]:
     return {name: count for name, count in trial._counts.items() if count > 0}
-
-
-def _seed_generators(seed: int) -> None:
-    random.seed(seed)
-    if numpy := sys.modules.get("numpy"):
-        numpy.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
