@@ -154,8 +154,8 @@ def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project, gp
     source = """
     def take(share):
         torch.empty(int(torch.cuda.mem_get_info()[1] * share), dtype=torch.uint8, device="cuda")
-    def old(trial): take(0.38), kernel(2)
-    def new(trial): take(0.38), trial.warmup or take(0.39), kernel(2)
+    def old(trial): take(0.38), kernel(10)
+    def new(trial): take(0.38), trial.warmup or take(0.39), kernel(10)
     """
     for resident, doubts in (("true", ["crowded-gpu"]), ("false", [])):
         project.code(KERNELS + source, QUICK + f"resident = {resident}")

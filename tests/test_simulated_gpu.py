@@ -86,6 +86,47 @@ def test_cuda_never_falls_back_to_the_cpu(project, simulated, monkeypatch):
     assert project.records() == []
 
 
+@pytest.mark.parametrize(
+    ("keys", "told"),
+    [("", "give another label"), ('device = "cuda"\nmachines = ["box"]', "finds no such device")],
+)
+def test_a_runner_that_has_lost_its_gpu_fails(project, simulated, monkeypatch, keys, told):
+    project.code(MIXED + "    old = new = on_gpu", keys)
+    project.refresh()
+    monkeypatch.setenv("FAKE_DEVICE", "none")
+    assert told in project.refresh("--force", status=1)
+    assert len(project.records()) == 1
+
+
+def test_another_label_may_measure_on_the_cpu(project, simulated, monkeypatch):
+    project.code("import torch\ndef old(t): t.device == 'cpu' or torch.ones(1)\nnew = old")
+    project.refresh()
+    monkeypatch.setenv("FAKE_DEVICE", "none")
+    project.refresh("--machine", "laptop")
+    assert [json.loads(path.read_text())["device"] for path in project.records()] == ["cuda", "cpu"]
+
+
+def test_a_mismatched_cudnn_stops_no_benchmark(project, simulated, monkeypatch):
+    monkeypatch.setenv("FAKE_FAULT", "cudnn")
+    project.code(KERNELS)
+    assert project.measured()["state"] == "fresh"
+    assert project.record()["stacks"]["new"]["libraries"] == {"CUDA": "12.4"}
+
+
+def test_blocking_launches_are_shown(project, simulated, monkeypatch):
+    monkeypatch.setenv("CUDA_LAUNCH_BLOCKING", "1")
+    project.code(KERNELS)
+    project.refresh()
+    assert "CUDA_LAUNCH_BLOCKING=1" in project.run("show").out
+
+
+def test_the_doctor_lists_a_library_that_finds_no_gpu(project, simulated, monkeypatch, tmp_path):
+    (tmp_path / "site-packages/jax.py").unlink()  # The real one has only the CPU.
+    monkeypatch.setitem(doctor._GPU_LIBRARIES, "cuda", ["torch", "jax"])
+    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    assert "not checked on one: JAX." in project.run("doctor", "--device", "cuda").out
+
+
 def test_a_benchmark_for_the_cpu_sees_no_gpu_and_may_use_none(project, simulated):
     source = (
         "import torch\ndef old(t): assert not torch.cuda.is_available()\ndef new(t): torch.ones(1)"

@@ -24,11 +24,14 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
+          ref: ${{ github.ref_name }} # The newest commit, with the records of earlier runs.
           fetch-depth: 0 # A variant's `revision` may name any commit.
           persist-credentials: false
       - run: |
           python3 -m venv .venv
           .venv/bin/pip install --constraint constraints.txt --editable '.[bench]'
+      - name: Fail if the GPU is unusable, since our benchmarks would take the CPU
+        run: .venv/bin/python -c "import torch; torch.ones(1, device='cuda')"
       - run: .venv/bin/benchparity cache refresh
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }} # What succeeded is worth keeping.
@@ -45,6 +48,8 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v7
+        with:
+          ref: ${{ github.ref_name }}
       - uses: actions/download-artifact@v8
         with:
           pattern: results-*

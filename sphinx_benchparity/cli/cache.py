@@ -145,7 +145,10 @@ def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
     if outcome.kind != "unavailable":
         return outcome.kind == "failed"
     # Another machine's job is no failure of this one, unless it was asked for by name.
-    return named or not (outcome.for_others or project.status(outcome.benchmark).fresh)
+    if named or outcome.for_others:
+        return named
+    is_listed = bool(outcome.benchmark.machines)  # Then this machine is meant to have the device.
+    return is_listed or not project.status(outcome.benchmark).fresh
 
 
 def _detail(result: Result) -> str:

@@ -23,11 +23,12 @@ def doctor(
     from ..views.doctor import doctor_blocks
     from . import terminal
 
-    hardware, checks, records = examine(device, _Log(say))
+    hardware, checks, records, without_gpu = examine(device, _Log(say))
     if form == "json":
-        print(json.dumps({"checks": [check._asdict() for check in checks]}, indent=2))
+        found = {"checks": [check._asdict() for check in checks], "without_gpu": without_gpu}
+        print(json.dumps(found, indent=2))
     else:
-        terminal.render(doctor_blocks(hardware, checks, records, on_all=not device))
+        terminal.render(doctor_blocks(hardware, checks, records, without_gpu))
     raise typer.Exit(0 if all(check.ok for check in checks) else 1)
 
 

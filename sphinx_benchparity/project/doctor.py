@@ -28,6 +28,7 @@ class Examination(NamedTuple):
     hardware: Hardware
     checks: list[Check]
     records: list[Record]
+    without_gpu: list[str]  # Libraries that are installed, and were not checked on the GPU.
 
 
 def examine(device: str | None, listener: Listener) -> Examination:
@@ -52,7 +53,14 @@ def examine(device: str | None, listener: Listener) -> Examination:
     ]
     if device and not checks:
         checks = [Check("the device", device, "present", "; ".join(absences), False, "")]
-    return Examination(doctor.hardware, checks, [record for _, record in measured])
+    on_gpu = {module for module, record in measured if record.device != "cpu"}
+    kind = device or ("cuda" if doctor.hardware.gpus else "")
+    without_gpu = [
+        _LIBRARIES[module]
+        for module in _GPU_LIBRARIES.get(kind, ())
+        if module not in on_gpu and find_spec(module)
+    ]
+    return Examination(doctor.hardware, checks, [record for _, record in measured], without_gpu)
 
 
 class _Doctor(NamedTuple):

@@ -112,7 +112,7 @@ class ThisMachine:
         build: Build,
         spending: Spending,
     ) -> Outcome:
-        from ..runner.host.placement import UnavailableError
+        from ..runner.host.placement import LostGpuError, UnavailableError
         from ..runner.measurement import measure
 
         project, label = self._project, self.label
@@ -123,8 +123,16 @@ class ThisMachine:
             if not any(project.checkout.matching(pattern)):
                 listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
         needed = self._packages_used(benchmark) if build == "auto" else frozenset()
+        stored = records.readable(records.newest_first(folder, benchmark.name, label), [])
         measuring = measure(
-            project.declaration, benchmark, cases, self._hardware, listener, needed, None, spending
+            project.declaration,
+            benchmark,
+            cases,
+            self._hardware,
+            listener,
+            needed,
+            spending=spending,
+            had_gpu=any(record.device != "cpu" for _, record in stored),
         )
         measured = []
         try:
@@ -139,6 +147,15 @@ class ThisMachine:
             return Outcome(
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
+        except LostGpuError:
+            reason = (
+                f"its records under the label {label!r} are from a GPU, and it finds none now. "
+                "Run 'benchparity doctor' to see why. To measure on the CPU, give another label "
+                "with --machine."
+            )
+            if build:  # A build warns of what the listener hears, and ignores this outcome.
+                listener.failure(f"{benchmark.name!r} was not measured: {reason}", "")
+            return Outcome(benchmark, "failed", reason=reason)
         finally:
             project.look_again()
         return self._outcome(benchmark, measured)

@@ -15,7 +15,7 @@ from ..model.text import case_text, value_text
 from ..worker.protocol import Devices, Loaded
 from .events import Listener, Progress
 from .host import nvml
-from .host.placement import Placement, UnavailableError, place
+from .host.placement import LostGpuError, Placement, UnavailableError, place
 from .passes.case import CasePasses
 from .passes.schedule import Schedule
 from .passes.starts import QUICK_IMPORT
@@ -38,12 +38,16 @@ def measure(
     needed: frozenset[str] = frozenset(),
     console: Console | None = None,
     spending: Spending | None = None,
+    had_gpu: bool = False,
 ) -> Generator[Record, None, None]:
-    """Raises UnavailableError if the device is missing here, or one of the `needed` packages."""
+    """Raises UnavailableError if the device is missing here, or one of the `needed` packages.
+
+    With `had_gpu`, raises LostGpuError where `device = "auto"` would choose the CPU.
+    """
     spending = spending or Spending()
     with spending.measuring(), Supervisor(console) as supervisor, nvml.connect() as library:
         measurement = _Measurement(
-            declaration, benchmark, supervisor, library, listener, needed, spending
+            declaration, benchmark, supervisor, library, listener, needed, spending, had_gpu
         )
         for done, values in enumerate(cases):
             measurement.progress = done, len(cases)
@@ -59,6 +63,7 @@ class _Measurement:
     _listener: Listener
     _needed: frozenset[str]
     _spending: Spending
+    _had_gpu: bool
 
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
@@ -114,6 +119,9 @@ class _Measurement:
         self._report(values, "importing", "", 0)
         schedule = self._schedule(values, resident)
         placement = self._placement = self._placed(schedule)
+        asked = (self._benchmark.device_for(self._benchmark.variant(n)) for n in schedule.active)
+        if self._had_gpu and placement.device == "cpu" and "auto" in asked:
+            raise LostGpuError
         schedule.devices |= placement.devices
         ranks = values.get("ranks", self._benchmark.ranks or 1)
         if placement.gpus and ranks > len(placement.gpus):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from .. import __version__
 from ..model.record import Hardware, Record
-from ..model.text import counted, joined
+from ..model.text import counted, joined, listing
 from ..results.planted import Check, other_load
 from ..results.versions import versions_of
 from .document import Block, Column, Fields, Paragraph, Styled, Table, Text
@@ -13,15 +13,18 @@ _NAMED = ("Python", "torch", "jax", "cupy", "CUDA", "cuDNN", "HIP", "MIOpen", "o
 
 
 def doctor_blocks(
-    host: Hardware, checks: Sequence[Check], records: Sequence[Record], on_all: bool
+    host: Hardware, checks: Sequence[Check], records: Sequence[Record], without_gpu: Sequence[str]
 ) -> Iterator[Block]:
     yield Fields([(name, [text]) for name, text in _facts(host, records).items() if text])
     yield Table(
         [Column(title) for title in ("Device", "Library", "Check", "Expected", "Got", "")],
         [_line(check) for check in checks],
     )
-    if on_all and host.gpus and all(check.device == "cpu" for check in checks):
-        yield Paragraph(["No installed library reaches the GPU. --device cuda tells why."])
+    if without_gpu:
+        told = f"Installed, but found no GPU, and so not checked on one: {listing(without_gpu)}."
+        yield Paragraph([Styled(told, "doubtful")])
+    elif host.gpus and all(check.device == "cpu" for check in checks):
+        yield Paragraph(["Nothing was checked on the GPU."])
     failed = sum(not check.ok for check in checks)
     if not failed:
         yield Paragraph([Styled(f"All {counted(len(checks), 'check')} passed.", "good")])

@@ -13,6 +13,7 @@ from ..results.versions import named_versions
 from .document import Block, Fields, Styled, Text, code
 
 _MOST_PACKAGES = 4
+_SHOWN_SETTINGS = ("threads", "CUDA_LAUNCH_BLOCKING")
 
 
 def in_one_line(rows: Sequence[Row]) -> str:
@@ -166,7 +167,7 @@ def _settings(rows: list[Row], record: Record) -> str:
     """The parameters, and what every variant noted alike in every case shown."""
     runs = [row.run for row in rows if row.run and row.run.status == "measured"]
     noted = [
-        run.notes | {key: value for key, value in run.settings.items() if key == "threads"}
+        run.notes | {k: v for k, v in run.settings.items() if k in _SHOWN_SETTINGS and v != "unset"}
         for run in runs
     ]
     shared = {k: v for k, v in (noted or [{}])[0].items() if all(n.get(k) == v for n in noted)}

@@ -4,7 +4,7 @@ import os
 from contextlib import contextmanager
 from types import SimpleNamespace
 
-from simulator import CAPACITY, KIND, Buffer, Event, gpus
+from simulator import CAPACITY, FAULT, KIND, Buffer, Event, gpus
 
 __version__ = "0.0"
 uint8, int32 = "uint8", "int32"
@@ -76,9 +76,13 @@ def _api(*kinds):
     )
 
 
+def _cudnn_version():
+    if FAULT == "cudnn":
+        raise RuntimeError("cuDNN version incompatibility")
+    return 3002000 if _ON_ROCM else 90100
+
+
 cuda, xpu, mps = _api("cuda", "rocm"), _api("xpu"), _api("mps")
 version = SimpleNamespace(cuda="12.4", hip="6.2" if _ON_ROCM else None, xpu="20250101")
-backends = SimpleNamespace(
-    cudnn=SimpleNamespace(version=lambda: 3002000 if _ON_ROCM else 90100), mps=mps
-)
+backends = SimpleNamespace(cudnn=SimpleNamespace(version=_cudnn_version), mps=mps)
 _C = SimpleNamespace(_cuda_clearCublasWorkspaces=lambda: setattr(_state, "workspace", None))

@@ -14,6 +14,10 @@ class UnavailableError(Exception):
     """This machine cannot measure the benchmark. That says nothing about it, so no record does."""
 
 
+class LostGpuError(Exception):
+    """The benchmark has run on a GPU under this machine's label, and would now run on the CPU."""
+
+
 @dataclass(frozen=True)
 class Placement:
     devices: dict[str, str] = field(default_factory=dict)  # By variant.

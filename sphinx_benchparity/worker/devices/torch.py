@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from ..protocol import Devices
@@ -35,7 +36,9 @@ def _has(torch: Any, kind: str) -> bool:
 def _versions(torch: Any, kind: str) -> dict[str, object]:
     if kind == "xpu":
         return {"oneAPI": getattr(torch.version, "xpu", None)}
-    number = torch.backends.cudnn.version() or 0
+    number = 0
+    with suppress(RuntimeError):  # For a mismatched cuDNN or an old card, which may never need it.
+        number = torch.backends.cudnn.version() or 0
     if hip := getattr(torch.version, "hip", None):
         return {"HIP": hip, "MIOpen": _dotted(number, 1_000_000, 1000)}
     cudnn = _dotted(number, 10_000 if number >= 90_000 else 1000, 100)

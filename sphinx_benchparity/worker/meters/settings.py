@@ -9,11 +9,12 @@ from contextlib import suppress
 from typing import Any
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_VARIABLES = (*THREAD_VARIABLES, "CUDA_LAUNCH_BLOCKING")
 
 
 def current() -> dict[str, str]:
     """To be read after a trial, since frameworks set flags as they go."""
-    settings = {name: os.environ.get(name, "unset") for name in THREAD_VARIABLES}
+    settings = {name: os.environ.get(name, "unset") for name in _VARIABLES}
     if hasattr(os, "sched_getaffinity"):
         settings["usable cores"] = str(len(os.sched_getaffinity(0)))
     if torch := sys.modules.get("torch"):
