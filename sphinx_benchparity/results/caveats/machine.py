@@ -46,11 +46,12 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
 
 def _earlier_method(row: Row) -> Iterator[Caveat]:
     if row.metric.from_clock:
-        yield Caveat(
-            "earlier-method",
-            "An earlier method measured these times. It could hide the cost of garbage collection, "
-            "add the cost of a fork, and discard a command's output before it was written.",
+        fault = (
+            "It let a command skip writing its output."
+            if row.variant.command
+            else "It could hide the cost of garbage collection, and add that of forking a process."
         )
+        yield Caveat("earlier-method", f"An earlier method measured these times. {fault}")
     elif row.metric.measured_in == "memory" and row.variant.call:
         yield Caveat(
             "earlier-method",
