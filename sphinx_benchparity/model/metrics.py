@@ -9,6 +9,7 @@ from .text import plural
 from .units import convertible_to, split_quantity
 
 HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
+SHORTEST_REGION = 1e-4  # Seconds. A shorter timed region is in doubt, even on a CPU.
 PHASE = "time."  # What the metric of a `trial.phase` begins with.
 
 # The title and unit of a rate, by the plural of its count.

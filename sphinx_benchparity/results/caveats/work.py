@@ -7,14 +7,14 @@ from statistics import median
 from ...analysis import series
 from ...declaration.keys import Variant
 from ...model.caveats import Caveat
-from ...model.metrics import BUILT_IN
+from ...model.metrics import BUILT_IN, SHORTEST_REGION
 from ...model.record import Case, Record, Run, Stack
 from ...model.text import listing, sentence, some
 from .. import numbers
 from ..rows import Row
 from ..versions import versions_of
 
-_SHORTEST_ON_CPU, _SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-4, 1e-3, 1e-6
+_SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-3, 1e-6
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
 _FAR_FASTER, _COLD_START = 10, 2e-4  # A first call pays that much for cold caches.
 _MOST_NAMED = 12
@@ -111,7 +111,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         return
     typical = median(each.value for each in times)
     lasts = numbers.quantity(typical, "s")
-    shortest = _SHORTEST_ON_CPU if record.device_of(run) == "cpu" else _SHORTEST_ON_GPU
+    shortest = SHORTEST_REGION if record.device_of(run) == "cpu" else _SHORTEST_ON_GPU
     if run.cold_cache:
         if typical < _SHORTEST_BY_EVENTS:
             told = f"The GPU's events saw only {lasts} of each call of {side.label}."

@@ -7,7 +7,7 @@ from ...declaration.keys import CaseValues
 from ...model.record import Case, OwnMetric
 from ..host.nvml import GpuProbe
 from ..processes.variant import VariantProcesses
-from .memory import levels, peaks
+from .memory import HOST_PEAKS, levels, peaks
 from .pace import Pace
 from .profile import profiles
 from .schedule import CrowdedError, Schedule
@@ -77,6 +77,6 @@ class CasePasses:
         case.conditions.sampled_memory |= not all(reading.exact for reading in readings)
         case.conditions.heap_filled = True
         for variant in {each.sample.variant for each in readings if each.missed_children}:
-            case.runs[variant].without_children += ["host_memory", "host_footprint"]
+            case.runs[variant].without_children += HOST_PEAKS
         for variant in {each.sample.variant for each in readings if each.covers_warm_up}:
             case.runs[variant].peak_covers_warm_up = True

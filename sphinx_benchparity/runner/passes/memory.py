@@ -15,7 +15,7 @@ from .schedule import Schedule
 FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
-_HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
+HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
 _NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
@@ -60,7 +60,7 @@ def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: in
         tree = TreeSampler(pids[0])
         largest = run(tree.sample)[0].values.get("host_memory", 0)
         peak = max(tree.peak, largest)  # Of a command too brief to be seen, nothing is known.
-        sample = Sample(name, block, round_, dict.fromkeys(_HOST_PEAKS, peak) if peak else {})
+        sample = Sample(name, block, round_, dict.fromkeys(HOST_PEAKS, peak) if peak else {})
         return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
     samplers = [MemorySampler(pid) for pid in pids]
 
@@ -89,9 +89,9 @@ def _raise_to_sampled(report: TrialReport, sampler: MemorySampler) -> bool:
     """Add what was seen from outside, children included. Returns whether that raised a peak."""
     assert report.memory
     rise, peak = sampler.peak(report.memory.regions, report.memory.level)
-    own = [report.values.get(name, 0) for name in _HOST_PEAKS]
+    own = [report.values.get(name, 0) for name in HOST_PEAKS]
     highest = [max(pair) for pair in zip(own, (rise, peak - report.memory.ours), strict=True)]
-    report.values.update(zip(_HOST_PEAKS, highest, strict=True))
+    report.values.update(zip(HOST_PEAKS, highest, strict=True))
     return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ...analysis.comparison import compare
 from ...analysis.series import observe
-from ...model.metrics import BUILT_IN, RESERVED
+from ...model.metrics import BUILT_IN, RESERVED, SHORTEST_REGION
 from ...model.record import Case, Conditions, OwnMetric, Run, Sample
 from ...worker.protocol import TrialReport
 from ..host.nvml import GpuProbe
@@ -22,7 +22,6 @@ from .parity import Parity
 from .schedule import Schedule
 
 _MOST_COPYING = 0.02  # Of the typical timed region.
-_SHORTEST_REGION = 1e-4  # Seconds. A shorter one is in doubt anyway.
 _CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
 
 
@@ -138,7 +137,7 @@ class TimingPass:
         self._untimed_calls[name].append(first.untimed_call)
         self._regions.append(region := values["time"] * (first.calls or 1))
         copying = max(each.copying_time for each in reports)
-        self._copying[name].append(copying / region if region > _SHORTEST_REGION else 0)
+        self._copying[name].append(copying / region if region > SHORTEST_REGION else 0)
         run.gc_off |= first.gc_off
         run.compiling_trials += first.compiled
         if any(report.uncounted_children for report in reports):
