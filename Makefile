@@ -4,17 +4,27 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
 OLD_TESTS := $(patsubst %,tests/test_%.py,builders command_line declaration directive golden \
 	importers machines promises roles scorecard sheets sync versions views)
+GPU_TESTS := $(wildcard tests/test_gpu_*.py) tests/test_cuda_stub.py
 OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:
-.PHONY: docs test test-old test-floors test-sphinx7 lint golden test-slurm harness fuzz
+.PHONY: docs test test-cuda test-old test-floors test-sphinx7 lint golden test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
 
 test: lint
 	$(BIN)/python -m compileall -q sphinx_benchparity # Or every worker may compile it anew.
-	$(BIN)/pytest --numprocesses 2 -m "not slurm"
+	$(BIN)/pytest --numprocesses 2 -m "not (slurm or gpu or stub)"
+
+test-cuda: .venv-cuda/.ready  ## The GPU tests on a stub driver. Needs 6 GB and a C compiler.
+	.venv-cuda/bin/python -m compileall -q sphinx_benchparity
+	tests/cuda_stub/run pytest --numprocesses 2 -m "gpu or stub" $(GPU_TESTS)
+
+.venv-cuda/.ready: pyproject.toml tests/cuda_stub/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement tests/cuda_stub/requirements.txt --editable .
+	touch $@
 
 test-old: test-floors test-sphinx7  ## Needs Python 3.10, which PYTHON310 may name.
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 import tasks
-from frameworks import copies_without_waiting  # It also asks for deterministic kernels.
+from frameworks import copies_without_waiting, empty_gpu_cache  # It also asks for determinism.
 from sphinx_benchparity import Trial
 
 
@@ -12,6 +12,7 @@ def train(trial: Trial) -> dict[str, Tensor]:
     task, device = tasks.build(**trial.params), trial.device
     non_blocking = copies_without_waiting(device)
     losses = []
+    empty_gpu_cache(device)
     with trial.timed():
         network, optimizer = task.network.to(device), task.optimizer()
         for inputs, targets in task.loader():

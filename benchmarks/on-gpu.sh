@@ -2,9 +2,11 @@
 # Check this tool on a GPU and measure its pages there. docs/how-to/lend-a-gpu.md tells how.
 set -euo pipefail
 
-STEPS=(doctor tests flagship attention peers large frameworks details)
-STEP_SECONDS=570
-VISIT_SECONDS=1470
+STEPS=(doctor tests flagship attention peers mlp small-jobs resnet gpt frameworks frameworks-2 memory method)
+STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.
+VISIT_SECONDS=${VISIT_SECONDS:-1500}
+GRACE_SECONDS=15 # For a step to end after it is interrupted.
+ARCHIVE_SECONDS=5
 
 # What a machine with torch and Lightning may lack. None of it needs Sphinx.
 WITH_DEPENDENCIES=(
@@ -14,7 +16,7 @@ WITH_DEPENDENCIES=(
 WITHOUT_DEPENDENCIES=(accelerate mlxtend pytorch-ignite scipy)
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-python=${PYTHON:-python3}
+python=$(command -v "${PYTHON:-python3}") && python=$(realpath --no-symlinks "$python")
 wheels=${WHEELS:-$root/.whl}
 device=${DEVICE:-cuda}
 
@@ -49,19 +51,48 @@ install_missing_wheels() {
     fi
 }
 
-run_step() {
-    local limited=(timeout --foreground --kill-after 15 "$2" "$python" -m)
-    local refresh=("${limited[@]}" sphinx_benchparity cache refresh)
+# Sets `arguments` to Python's for this step.
+choose_arguments() {
+    local refresh=(-m sphinx_benchparity cache refresh)
     case $1 in
-        doctor) "${limited[@]}" sphinx_benchparity doctor --device "$device" ;;
-        tests) "${limited[@]}" pytest -v -m gpu tests/test_gpu_readings.py tests/test_real_gpu.py ;;
-        flagship) "${refresh[@]}" features lstm mlp convnet ;;
-        attention) "${refresh[@]}" attention ;;
-        peers) (cd benchmarks && "${limited[@]}" harness gpu) ;;
-        large) "${refresh[@]}" large ;;
-        frameworks) "${refresh[@]}" 'train-*' ;;
-        details) "${refresh[@]}" mlp-memory wide-mlp epoch-length by-hand ;;
+        doctor) arguments=(-m sphinx_benchparity doctor --device "$device") ;;
+        tests) arguments=(-m pytest -v -m gpu "$root"/tests/test_gpu_{readings,features}.py) ;;
+        flagship) arguments=("${refresh[@]}" features) ;;
+        attention) arguments=("${refresh[@]}" attention) ;;
+        peers) arguments=(-m harness gpu) ;;
+        mlp) arguments=("${refresh[@]}" mlp wide-mlp) ;;
+        small-jobs) arguments=("${refresh[@]}" lstm convnet) ;;
+        resnet | gpt) arguments=("${refresh[@]}" large --case "model=$1") ;;
+        frameworks) arguments=("${refresh[@]}" train-lstm train-mlp) ;;
+        frameworks-2) arguments=("${refresh[@]}" train-cnn train-transformer) ;;
+        memory) arguments=("${refresh[@]}" mlp-memory) ;;
+        method) arguments=("${refresh[@]}" epoch-length by-hand) ;;
     esac
+}
+
+# Sets `outcome`. `timeout` interrupts the step's whole process group, so nothing keeps our lock.
+run_step() {
+    local status=0
+    choose_arguments "$1"
+    env --chdir benchmarks timeout --signal INT --kill-after $GRACE_SECONDS "$2" \
+        "$python" "${arguments[@]}" > >(tee --ignore-interrupts "$scratch/$name/$1.log") 2>&1 &
+    running=$!
+    wait "$running" || status=$?
+    if $interrupted; then
+        wait "$running" || status=124
+    fi
+    running=
+    case $status in
+        0) outcome=passed ;;
+        124 | 137) outcome="cut short; run it again to go on" ;;
+        *) outcome="failed with status $status" ;;
+    esac
+}
+
+write_archive() {
+    find benchmarks/results benchmarks/harness/figures -type f -newer "$scratch/started" |
+        tar --create --gzip --file "$archive.new" --files-from - --directory "$scratch" "$name"
+    mv "$archive.new" "$archive"
 }
 
 [ $# != 0 ] || usage
@@ -93,23 +124,24 @@ export PYTHONPATH=$root:$scratch/site-packages${PYTHONPATH:+:$PYTHONPATH} PYTHON
     exit 1
 }
 
+interrupted=false
+running=
+trap 'interrupted=true; [ -z "$running" ] || kill -INT "$running"' INT TERM HUP
+
 status=0
+began=0
 for step in "${steps[@]}"; do
-    left=$((VISIT_SECONDS - SECONDS))
-    began=$SECONDS
+    deadline=$((began + STEP_SECONDS < VISIT_SECONDS ? began + STEP_SECONDS : VISIT_SECONDS))
+    left=$((deadline - SECONDS - GRACE_SECONDS - ARCHIVE_SECONDS))
     outcome="not run, for lack of time"
-    if [ $left -gt 30 ]; then
+    if [ $left -gt 0 ] && ! $interrupted; then
         echo "== $step"
-        outcome=passed
-        run_step "$step" $((left < STEP_SECONDS ? left : STEP_SECONDS)) 2>&1 |
-            tee "$scratch/$name/$step.log" || outcome="failed with status $?"
-        [ "$outcome" != "failed with status 124" ] || outcome="cut short; run it again to go on"
+        run_step "$step" $left
     fi
     [ "$outcome" = passed ] || status=1
     echo "$step: $outcome ($((SECONDS - began)) s)" >> "$scratch/$name/summary.txt"
-    # After every step, since the machine may be taken away.
-    find benchmarks/results benchmarks/harness/figures -type f -newer "$scratch/started" |
-        tar --create --gzip --file "$archive" --files-from - --directory "$scratch" "$name"
+    write_archive # After every step, since the machine may be taken away.
+    began=$SECONDS
 done
 cat "$scratch/$name/summary.txt"
 echo "Wrote $archive"

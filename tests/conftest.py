@@ -1,6 +1,6 @@
 import pytest
 
-from gpus import gpu, simulated  # noqa: F401
+from gpus import library, marked_gpu, simulated  # noqa: F401
 from workspace import Workspace
 
 
@@ -28,6 +28,13 @@ def golden(request):
         assert text == path.read_text(encoding="utf-8"), "If this is right, run `make golden`."
 
     return compare
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_logreport(report):
+    """A visit to a GPU may be cut short before pytest's summary."""
+    if report.failed and "gpu" in report.keywords:
+        print(f"\n{report.longreprtext}", flush=True)
 
 
 def pytest_addoption(parser):

@@ -1,6 +1,7 @@
-"""Fixtures for a GPU: the simulated one, and under `pytest -m gpu` a real one."""
+"""The three GPUs of the tests: a real one, the stub in `cuda_stub`, and the fakes in `fakes`."""
 
 import functools
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,13 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+
+ON_STUB = "STUB_LEDGER" in os.environ
+BEYOND_THE_STUB = {  # Tests that must fail there, and what they need.
+    "test_the_profile_sees_the_gpu": "CUPTI",
+    "test_the_loops_train_alike": "arithmetic",
+    "test_ranks_train_alike": "NCCL",
+}
 
 
 @pytest.fixture
@@ -21,7 +29,7 @@ def simulated(tmp_path, monkeypatch):
         "DeviceGetCount": 1,
         "DeviceGetHandleByIndex": "handle",
         "DeviceGetHandleByUUID": lambda uuid: {"GPU-abc": "handle"}.get(uuid),
-        "DeviceGetName": "NVIDIA Fake 9000",
+        "DeviceGetName": "Fake 9000 (not a GPU)",
         "DeviceGetMemoryInfo": SimpleNamespace(total=80 * 2**30),
         "DeviceGetMaxPcieLinkGeneration": 4,
         "DeviceGetMaxPcieLinkWidth": 16,
@@ -43,25 +51,45 @@ def simulated(tmp_path, monkeypatch):
         if name.startswith(("nvmlInit", "nvmlShutdown", "nvmlDeviceGet", "nvmlSystemGet")):
             monkeypatch.setattr(pynvml, name, answering(name.removeprefix("nvml")))
     libraries = shutil.copytree(Path(__file__).with_name("fakes"), tmp_path / "site-packages")
-    (tmp_path / "memory").mkdir()
     monkeypatch.setenv("PYTHONPATH", str(libraries))
-    monkeypatch.setenv("FAKE_MEMORY", str(tmp_path / "memory"))
     monkeypatch.setenv("FAKE_DEVICE", "cuda")
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return answers
 
 
-@pytest.fixture(params=["simulated", pytest.param("real", marks=pytest.mark.gpu)])
-def gpu(request):
-    """The same test on either. Call it with any library that the test needs besides torch."""
-    if request.param == "simulated":
+@pytest.fixture(autouse=True)
+def marked_gpu(request, tmp_path, monkeypatch):
+    """Heeds the marks `gpu` and `stub`."""
+    if request.node.get_closest_marker("gpu"):
+        needs(*request.node.get_closest_marker("gpu").args)
+    if request.node.get_closest_marker("stub") and not ON_STUB:
+        pytest.skip("needs the CUDA stub, which `make test-cuda` builds")
+    if ON_STUB and "PYTEST_XDIST_WORKER" in os.environ:  # So that parallel tests share no card.
+        monkeypatch.setenv("STUB_LEDGER", str(tmp_path / "ledger"))
+    if ON_STUB and (lacking := BEYOND_THE_STUB.get(request.node.originalname)):
+        expected = pytest.mark.xfail(reason=f"the stub has no {lacking}", strict=True)
+        request.applymarker(expected)
+
+
+@pytest.fixture
+def library(request):
+    """The name of a library, for an indirect parameter. Without a mark, it is the fake one."""
+    if not any(map(request.node.get_closest_marker, ("gpu", "stub"))):
         request.getfixturevalue("simulated")
-        return lambda library: None
-    needs("cuda")
-    return lambda library: find_spec(library) or pytest.skip(f"needs {library}")
+    elif not find_spec(request.param):
+        pytest.skip(f"needs {request.param}")
+    return request.param
 
 
-def needs(device, least=1):
+def names_a_stand_in(record):
+    """Whether it was measured on the stub or on a fake."""
+    names = [
+        gpu["name"] for gpu in record.get("gpus_used", []) + record["hardware"].get("gpus", [])
+    ]
+    return any("not a GPU" in name for name in names)
+
+
+def needs(device="cuda", least=1):
     if (device == "mps" and sys.platform != "darwin") or _count(device) < least:
         pytest.skip(f"needs {least} {device} device(s)")
 

@@ -4,7 +4,7 @@ import json
 
 SOURCE = '''
 import os, weakref, zlib, torch, torchmetrics
-from {package} import LightningDataModule, LightningModule
+from {package} import Callback, LightningDataModule, LightningModule
 from torch import nn
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, IterableDataset, TensorDataset
@@ -188,6 +188,13 @@ class SecondOrder(Model):
     def configure_optimizers(self):
         return torch.optim.LBFGS(self.parameters())
 
+class Marking(Callback):
+    def __init__(self, file):
+        self.file = open(file, "w")
+
+    def on_train_batch_end(self, *_):
+        print("x", end="", file=self.file, flush=True)
+
 class NoData(Model):
     train_dataloader = LightningModule.train_dataloader
 '''
@@ -210,7 +217,7 @@ pytorch, lightning, fabric = map(by_case, (loops.pytorch, loops.lightning, loops
 LOOPS = ("pytorch", "lightning", "fabric")
 
 
-def declare_loops(project, keys="", package="pytorch_lightning", cases=None):
+def declare_loops(project, keys="", package="pytorch_lightning", cases=None, blocks=2):
     project.write("benchmarks/model.py", SOURCE.format(package=package))
     keys += '\nrounds = 1\nthreads = 1\nparams.module = "model:Model"\nparams.epochs = 3\n'
     if cases:
@@ -218,6 +225,6 @@ def declare_loops(project, keys="", package="pytorch_lightning", cases=None):
         project.write("benchmarks/cases.json", json.dumps(cases))
         keys += f"blocks = 1\nsweep.name = {json.dumps(list(cases))}"
     else:
-        keys += "blocks = 2"
+        keys += f"blocks = {blocks}"
     home = "by_case" if cases else "sphinx_benchparity.loops"
     project.declare(keys, **{name: f"{home}:{name}" for name in LOOPS})

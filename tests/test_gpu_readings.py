@@ -1,17 +1,12 @@
-"""The numbers that come out, on the simulated GPU and, under `pytest -m gpu`, on a real one."""
-
-import json
-import os
+"""The numbers that come out, on a real GPU or on the CUDA stub."""
 
 import pytest
 
-from sphinx_benchparity.project import doctor
-
 MIB = 2**20
-QUICK = 'device = "cuda"\nblocks = 2\n'
+QUICK = 'device = "cuda"\nblocks = 1\nrounds = 4\n'  # Each fresh worker takes a GPU 2 s.
 KERNELS = """
     import torch
-    def kernel(milliseconds):  # At 1 GHz, so on real hardware only ratios are known.
+    def kernel(milliseconds):  # At 1 GHz. Cards differ, so only ratios are known.
         torch.cuda._sleep(int(milliseconds * 1e6))
     def marker():
         return torch.ones(1, device="cuda")
@@ -36,7 +31,8 @@ GREEDY = """
 """
 
 
-def test_a_region_holds_all_its_own_queued_work_and_none_from_before(project, gpu):
+@pytest.mark.gpu
+def test_a_region_holds_all_its_own_queued_work_and_none_from_before(project):
     source = """
     def old(trial):
         done = marker()
@@ -58,7 +54,8 @@ def test_a_region_holds_all_its_own_queued_work_and_none_from_before(project, gp
     assert phases == pytest.approx([0.25, 0.75], rel=0.05)
 
 
-def test_timed_trials_find_the_allocator_warm(project, gpu):
+@pytest.mark.gpu
+def test_timed_trials_find_the_allocator_warm(project):
     source = """
     def old(trial):
         marker()
@@ -73,7 +70,8 @@ def test_timed_trials_find_the_allocator_warm(project, gpu):
 
 
 @pytest.mark.parametrize("cache", ["warm", "cold"])
-def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, gpu, cache):
+@pytest.mark.gpu
+def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, cache):
     source = """
     def old(trial, milliseconds=5):
         marker()
@@ -85,13 +83,18 @@ def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, gpu, cache):
     row = project.measured()
     assert (row["ratio"], row["doubts"]) == (pytest.approx(0.02, rel=0.1), [])
     assert project.row("time/flop")["ratio"] == pytest.approx(1, rel=0.1)
+    assert "The first call" not in str(row["caveats"])  # It only loaded its kernels.
     told = {"warm": "with a warm L2 cache", "cold": "L2 cache overwritten before each call"}
     assert told[cache] in project.run("show").out
 
 
-@pytest.mark.parametrize("library", ["torch", "cupy"])
-def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, gpu, library):
-    gpu(library)
+@pytest.mark.parametrize(
+    "library",
+    [*(pytest.param(name, marks=pytest.mark.gpu) for name in ("torch", "cupy")), "cupy"],
+    ids=["torch", "cupy", "fake-cupy"],
+    indirect=True,
+)
+def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, library):
     add = {"torch": "x.add_, 1", "cupy": "x.__iadd__, 1"}[library]
     make = {"torch": 'torch.ones(2**22, device="cuda")', "cupy": 'cupy.ones(2**22, "float32")'}
     source = (
@@ -104,7 +107,8 @@ def test_a_cold_cache_slows_a_kernel_whose_data_would_fit_into_it(project, gpu, 
     assert 1.1 < medians[1] / medians[0] < 4  # Overwriting the cache would be far more.
 
 
-def test_work_on_another_stream_is_waited_for_or_refused(project, gpu):
+@pytest.mark.gpu
+def test_work_on_another_stream_is_waited_for_or_refused(project):
     source = """
     def old(trial): marker(), trial.repeat(kernel, 0.1)
     def new(trial):
@@ -120,9 +124,10 @@ def test_work_on_another_stream_is_waited_for_or_refused(project, gpu):
     assert "'new' leaves work on another stream" in project.refresh(status=1)
 
 
-@pytest.mark.parametrize("library", ALLOCATORS)
-def test_a_planted_peak_and_leak(project, gpu, library):
-    gpu(library)
+@pytest.mark.parametrize(  # On a real GPU, `doctor` checks the same.
+    "library", [pytest.param("torch", marks=pytest.mark.stub), "cupy", "jax"], indirect=True
+)
+def test_a_planted_peak_and_leak(project, library):
     source = "\nkept = []\ndef old(t): t.repeat(lambda: mib(2) is None)\n"
     source += "def new(t): t.repeat(lambda: mib(258) is None), kept.append(mib(1))"
     project.code(ALLOCATORS[library] + source, QUICK + 'passes = ["memory", "leak"]')
@@ -132,7 +137,8 @@ def test_a_planted_peak_and_leak(project, gpu, library):
     assert project.row("gpu_leak")["difference"] == pytest.approx(MIB, rel=0.01)
 
 
-def test_workers_that_do_not_fit_together_release_their_cache_and_say_so(project, gpu):
+@pytest.mark.gpu
+def test_workers_that_do_not_fit_together_release_their_cache_and_say_so(project):
     project.code(GREEDY, QUICK + "sweep.share = [0.6, 0.1]")
     project.refresh()
     rows = project.rows(metric="time", variant="new")
@@ -140,7 +146,8 @@ def test_workers_that_do_not_fit_together_release_their_cache_and_say_so(project
     assert ["gave its memory back" in str(row["caveats"]) for row in rows] == [True, False]
 
 
-def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project, gpu):
+@pytest.mark.gpu
+def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project):
     project.code(GREEDY)
     variants = {name: f'{{ call = "bench:{name}", expect = ["oom"] }}' for name in ("old", "new")}
     keys = QUICK + "params = { share = 0.6, hold = true }\n"
@@ -150,7 +157,8 @@ def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project,
     assert project.measured()["n"] == 4
 
 
-def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project, gpu):
+@pytest.mark.gpu
+def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project):
     source = """
     def take(share):
         torch.empty(int(torch.cuda.mem_get_info()[1] * share), dtype=torch.uint8, device="cuda")
@@ -162,7 +170,8 @@ def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project, gp
         assert project.measured()["doubts"] == doubts
 
 
-def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project, gpu):
+@pytest.mark.gpu
+def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project):
     project.code(GREEDY, keys := QUICK + "sweep.share = [2, 0.1]\nparams.most = 0.1")
     assert 'give the variant expect = ["oom"]' in project.refresh(status=1)
     project.declare(keys, old="bench:old", new='{ call = "bench:new", expect = ["oom"] }')
@@ -176,14 +185,19 @@ def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project, gpu
     assert "gave its memory back" not in str(rows)
 
 
-def test_the_doctor_finds_nothing_wrong(project, gpu, monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(tmp_path / "site-packages")
-    if "FAKE_DEVICE" in os.environ:  # It has no noise.
-        monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
-    finished = project.run("doctor", "--device", "cuda", "--format", "json")
-    checks = json.loads(finished.out)["checks"]
-    assert [check for check in checks if not check["ok"]] == []
-    assert [check["name"] for check in checks if check["library"] == "torch"] == [
-        *("no difference", "a time ratio", "queued work", "a short call", "a memory peak", "a leak")
-    ]
-    assert finished.status == 0
+@pytest.mark.gpu
+def test_every_variant_pays_for_its_cublas_workspace_but_a_short_call(project):
+    source = """
+        import torch
+        def product(x): return (x @ x).sum()
+        def data(): return torch.ones(512, 512, device="cuda")
+        def keeps(trial): product(data())
+        def clears(trial): product(data()), torch._C._cuda_clearCublasWorkspaces()
+        def short(trial): trial.repeat(product, data())
+    """
+    project.write("benchmarks/bench.py", source)
+    variants = {name: f"bench:{name}" for name in ("keeps", "clears", "short")}
+    project.declare('device = "cuda"\nblocks = 1\npasses = ["memory"]', **variants)
+    project.refresh()
+    keeps, clears, short = (row["median"] for row in project.rows(metric="gpu_memory"))
+    assert keeps == clears > 8 * MIB > short

@@ -33,6 +33,7 @@ CASES = {
     "stream": {"datamodule": "model:Data", "data": {"size": 8, "stream": True}, **VALIDATED},
     "unpooling": {"module": "model:Unpooling"},
     "holding": {"module": "model:Holding"},
+    "callbacks": {"callbacks": [{"class": "model:Marking", "file": "marks"}]},
     "damaged": {"module": "model:Damaged"},
 }
 COUNTS = {
@@ -59,6 +60,11 @@ def test_the_three_loops_train_alike(project, monkeypatch):
     trials = {case["values"]["name"]: case["timing"] for case in project.cases()}
     for name, counts in COUNTS.items():
         assert [trial["counts"] for trial in trials[name]] == [counts] * 3, name
+
+    (called_back,) = (case for case in project.cases() if case["values"]["name"] == "callbacks")
+    notes = [called_back["runs"][loop]["notes"]["callbacks"] for loop in LOOPS]
+    assert notes == ["not run", "Marking", "not run"]
+    assert (project / "benchmarks/marks").read_text() == "x" * 12
 
     lenient = [case for case in project.cases() if "except for max_unpool" in json.dumps(case)]
     assert [case["values"]["name"] for case in lenient] == ["unpooling"]
@@ -92,6 +98,8 @@ REFUSED = {
     "or params.datamodule to name its data": {"module": "model:NoData"},
     "no class 'Date'. Did you mean 'Data'?": {"datamodule": "model:Date"},
     "params.datamodule to name a LightningDataModule": {"datamodule": "model:Model"},
+    "params.callbacks to be a list of tables": {"callbacks": ["model:Marking"]},
+    "to name a Callback from pytorch_lightning": {"callbacks": [{"class": "model:Model"}]},
     "params.data to be a table": {"datamodule": "model:Data", "data": 8},
 }
 # A refusal ends its worker. So one worker gathers all but the last, which spares the imports.

@@ -2,10 +2,12 @@
 
 import itertools
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from gpus import names_a_stand_in
 from sphinx_benchparity.project import doctor
 from sphinx_benchparity.worker.meters.operators import activity
 from workspace import processes_in
@@ -53,30 +55,7 @@ def test_the_record_names_the_gpu(project, simulated, monkeypatch):
     monkeypatch.delenv("BENCHPARITY_MACHINE")
     project.code(KERNELS)
     assert project.measured()["machine"].startswith("1x-fake-9000-")
-    assert "NVIDIA Fake 9000 (80 GiB, PCIe 4 ×16), driver 550.1" in project.run("show").out
-
-
-def test_a_call_of_five_microseconds(project, simulated):
-    source = "import torch\ndef old(t): torch.ones(1), t.repeat(torch.cuda._sleep, 5000)\nnew = old"
-    project.code(source)
-    assert project.measured()["median"] == pytest.approx(5e-6, rel=0.01)
-
-
-def test_every_variant_pays_for_its_cublas_workspace(project, simulated):
-    source = """
-        import torch
-        def old(trial): torch.use_cublas()
-        def new(trial): torch.use_cublas(), torch._C._cuda_clearCublasWorkspaces()
-    """
-    project.code(source, 'passes = ["memory"]')
-    project.refresh()
-    assert [row["median"] for row in project.rows(metric="gpu_memory")] == [32 * 2**20] * 2
-
-
-def test_a_short_call_does_not_pay_for_the_cublas_workspace(project, simulated):
-    source = "import torch\ndef old(t): t.repeat(lambda: (torch.use_cublas(), torch.ones(2**18)))"
-    project.code(f"{source}\nnew = old", 'passes = ["memory"]\nblocks = 1')
-    assert project.measured("gpu_memory")["median"] == 2**20
+    assert "Fake 9000 (not a GPU) (80 GiB, PCIe 4 ×16), driver 550.1" in project.run("show").out
 
 
 def test_cuda_never_falls_back_to_the_cpu(project, simulated, monkeypatch):
@@ -127,6 +106,14 @@ def test_the_doctor_lists_a_library_that_finds_no_gpu(project, simulated, monkey
     assert "not checked on one: JAX." in project.run("doctor", "--device", "cuda").out
 
 
+def test_the_doctor_finds_nothing_wrong_with_any_library(project, simulated, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    checks = json.loads(project.run("doctor", "--device", "cuda", "--format", "json").out)["checks"]
+    assert [check for check in checks if not check["ok"]] == []
+    assert {check["library"] for check in checks} == {"torch", "JAX", "CuPy"}
+
+
 def test_a_benchmark_for_the_cpu_sees_no_gpu_and_may_use_none(project, simulated):
     source = (
         "import torch\ndef old(t): assert not torch.cuda.is_available()\ndef new(t): torch.ones(1)"
@@ -149,7 +136,7 @@ def test_a_variant_without_torch_never_gets_it_and_may_have_its_own_device(proje
 
 
 def test_an_idle_gpu_is_a_doubt_also_when_we_overwrite_its_cache(project, simulated):
-    source = "import simulator, torch\ndef old(t): t.repeat(simulator.spend, 0.01)\nnew = old"
+    source = "import simulator, cupy\ndef old(t): t.repeat(simulator.spend, 0.01)\nnew = old"
     project.code(source, 'gpu_cache = "cold"\nbudget.time = "5%"')
     row = project.measured()
     assert (row["doubts"], row["verdict"]) == (["idle-gpu"], "inconclusive")
@@ -162,18 +149,16 @@ def test_jax_has_no_events_for_a_cold_cache(project, simulated):
     assert "needs the events of torch or CuPy, and it uses JAX" in project.refresh(status=1)
 
 
-def test_a_second_gpu_is_waited_for_from_the_trial_that_wakes_it(project, simulated, monkeypatch):
-    monkeypatch.setenv("FAKE_GPUS", "2")
-    source = (
-        "import torch\ndef old(t): pass\ndef new(t): torch.empty(1, device='cuda:1').gpu.launch(7)"
-    )
-    project.code(source, "warmups = 0\nrounds = 1")
-    assert project.measured()["median"] == pytest.approx(7, abs=0.01)
-
-
-def test_a_worker_on_another_gpu_than_the_records_fails(project, simulated):
-    project.code(KERNELS + "    def new(t): old(t), __import__('os').environ.update(FAKE_UUID='x')")
-    assert "'new' ran on another GPU" in project.refresh(status=1)
+def test_no_committed_record_is_from_the_stub_or_a_fake(project, simulated):
+    project.code(KERNELS)
+    project.refresh()
+    assert names_a_stand_in(project.record())
+    benchmarks = Path(__file__).parents[1] / "benchmarks"
+    records = list(benchmarks.glob("results/*/*/*.json"))
+    assert records
+    assert not [path for path in records if names_a_stand_in(json.loads(path.read_bytes()))]
+    figures = benchmarks.glob("harness/figures/*.md")
+    assert not [path for path in figures if "not a GPU" in path.read_text(encoding="utf-8")]
 
 
 def test_auto_leaves_code_without_a_device_library_on_the_cpu(project, simulated):

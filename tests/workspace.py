@@ -99,6 +99,8 @@ class Workspace:
             try:
                 cli.main()
             except SystemExit as exit:
+                if exit.code == 128 + signal.SIGINT:  # That was meant for pytest.
+                    raise KeyboardInterrupt from None
                 return Finished(exit.code or 0, out.getvalue(), err.getvalue())
             finally:
                 signal.signal(signal.SIGTERM, handler)

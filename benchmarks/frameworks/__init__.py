@@ -1,11 +1,13 @@
 """One training loop per framework, each in a module of its own so that it imports no other."""
 
+import gc
 import os
 from collections.abc import Callable
 from functools import wraps
 from itertools import count
 
 import torch
+import torch.utils.deterministic
 from torch import Tensor
 
 import tasks
@@ -16,6 +18,15 @@ Train = Callable[[tasks.Task, str], list[Tensor]]
 # So that every loop can reach the same losses on a GPU too.
 os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
 torch.use_deterministic_algorithms(True)
+torch.utils.deterministic.fill_uninitialized_memory = False  # It would add a launch per tensor.
+
+
+def empty_gpu_cache(device: str) -> None:
+    """Lightning's Trainer does this itself, so without it only Trainer would allocate anew."""
+    if device.startswith("cuda"):
+        gc.collect()
+        torch._C._cuda_clearCublasWorkspaces()
+        torch.cuda.empty_cache()
 
 
 def copies_without_waiting(device: str) -> bool:
@@ -31,6 +42,7 @@ def variant(train: Train) -> Callable[[Trial], dict[str, Tensor]]:
         task = tasks.build(**trial.params)
         steps = len(task.loader()) - 1
         _mark_steps(task, trial, steps)
+        empty_gpu_cache(trial.device)
         with trial.timed():
             trial.phase("setup")
             losses = train(task, trial.device)

@@ -47,12 +47,14 @@ def main(names: list[str]) -> None:
     compileall.compile_dir(Path(sphinx_benchparity.__file__).parent, quiet=1)
     for name in names or [name for name in GROUPS if name != "gpu"]:
         group, rows = import_module(f"harness.{name}"), []
+        header = getattr(group, "HEADER", HEADER)
+        unfinished = Path(__file__).with_name("figures") / f"{name}.unfinished"
         with journal.opened(name):
             for figure in group.figures():
                 rows.append(line(figure))
                 print(rows[-1], flush=True)
-            path = Path(__file__).with_name("figures") / f"{name}.md"
-            path.write_text(table(getattr(group, "HEADER", HEADER), rows, GROUPS[name]), "utf-8")
+                unfinished.write_text(table(header, rows, GROUPS[name]), "utf-8")
+            unfinished.replace(unfinished.with_suffix(".md"))
 
 
 if __name__ == "__main__":

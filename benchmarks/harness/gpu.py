@@ -10,6 +10,7 @@ from sphinx_benchparity.results.numbers import quantity
 PEERS = {"warm": "`torch.utils.benchmark`", "cold": "Triton's `do_bench`"}
 KERNELS = ["short", "medium", "long"]  # About 5 µs, 100 µs and 5 ms on an H100.
 COMPARISONS = 12
+KEYS = 'device = "cuda"\npasses = []\nblocks = 5\n'  # Each fresh worker takes a GPU 2 s.
 DATA_SHEETS = {  # Bytes per second, and dense bfloat16 operations per second.
     "NVIDIA H100 80GB HBM3": (3.35e12, 989e12),
     "NVIDIA H200": (4.8e12, 989e12),
@@ -47,17 +48,19 @@ def _beside_data_sheet(bandwidth: float, operations: float) -> Iterator[Figure]:
 
 
 def _false_alarms() -> Figure:
-    keys = f'device = "cuda"\npasses = []\nsweep.repetition = {list(range(COMPARISONS))}'
+    keys = f"{KEYS}sweep.repetition = {list(range(COMPARISONS))}"
     rows, _ = tools.ours([_variant("medium")] * 2, keys)
     own = [row for row in rows if (row["variant"], row["metric"]) == ("v1", "time")]
     rate = Rate([row["change"] != "unclear" for row in own])
     target = "5%, within sampling error"
-    return Figure("False alarms on identical kernels", str(rate), "", target, rate.low <= 0.05)
+    return Figure(
+        "False alarms on identical kernels, in 5 blocks", str(rate), "", target, rate.low <= 0.05
+    )
 
 
 def _ours(names: list[str], keys: str = "") -> dict[str, float]:
     variants = [_variant(name) for name in names]
-    rows, _ = tools.ours(variants, f'device = "cuda"\npasses = []\n{keys}')
+    rows, _ = tools.ours(variants, KEYS + keys)
     return {name: tools.row(rows, index)["median"] for index, name in enumerate(names)}
 
 

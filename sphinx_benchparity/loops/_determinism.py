@@ -13,6 +13,7 @@ from functools import wraps
 from typing import Any
 
 import torch
+import torch.utils.deterministic
 
 from ..worker.trial import Trial
 
@@ -28,6 +29,9 @@ def choose_kernels(arguments: dict[str, Any], device: str) -> bool | str:
     if level and device.startswith("cuda"):
         os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
     torch.use_deterministic_algorithms(bool(level), warn_only=level == "warn")
+    # In this mode torch also fills every new tensor, which can double a step's kernel launches.
+    # That stays on only where the user, and not we, asked for determinism.
+    torch.utils.deterministic.fill_uninitialized_memory = "deterministic" in arguments
     torch.backends.cudnn.benchmark = bool(arguments.get("benchmark"))
     return level
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import random
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 import torch
 
 from ..worker.trial import RefusalError, Trial
+from ._callbacks import take_callbacks
 from ._determinism import choose_kernels
 from ._logbook import Logbook
 from ._modules import lightning_base, named_class, own_hook, own_subclass, packages_of
@@ -43,6 +45,9 @@ class Job:
 
         _seed(trial.seed)  # Importing the module may have drawn numbers.
         self.datamodule = self._take_datamodule(arguments, kind)
+        self.callbacks = take_callbacks(arguments, kind)
+        if self.callbacks:
+            trial.note(callbacks="not run")  # Until a Trainer takes them.
         for swept in {"ranks", "threads"} - _parameters(kind):
             arguments.pop(swept, None)
         self.module = kind(**arguments)
@@ -59,6 +64,8 @@ class Job:
 
     @contextmanager
     def timed(self) -> Iterator[None]:
+        if self.device_type == "cuda":
+            _empty_gpu_cache()
         with tempfile.TemporaryDirectory() as self.folder, self.trial.timed():
             self.begin("startup")
             yield
@@ -159,6 +166,14 @@ def preload(params: dict[str, Any]) -> None:
         if "datamodule" in params and "datamodule" not in _parameters(kind):
             named_class("datamodule", params["datamodule"])
     torch.use_deterministic_algorithms(False)  # Its first call imports the compiler.
+
+
+def _empty_gpu_cache() -> None:
+    """A script's one fit allocates its memory anew. So does each of Trainer's, which empties the
+    cache itself. Left alone, only the other two loops would find the last trial's memory."""
+    gc.collect()
+    torch._C._cuda_clearCublasWorkspaces()
+    torch.cuda.empty_cache()
 
 
 def _take_validation(arguments: dict[str, Any], module: Any) -> bool:

@@ -24,6 +24,13 @@ _BASES = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 def named_class(parameter: str, reference: object) -> Any:
     """The class that `params.module` or `params.datamodule` names."""
     needs = f"needs params.{parameter} to name a {_BASES[parameter]}"
+    kind = imported_class(parameter, reference, needs)
+    if getattr(lightning_base(kind), "__name__", None) != _BASES[parameter]:
+        raise RefusalError(f"{needs}, and {kind!r} is not one.")
+    return kind
+
+
+def imported_class(parameter: str, reference: object, needs: str) -> Any:
     if not isinstance(reference, str) or ":" not in reference:
         raise RefusalError(f'{needs}, like "file:Class".')
     file, _, name = reference.partition(":")
@@ -32,10 +39,7 @@ def named_class(parameter: str, reference: object) -> Any:
         close = get_close_matches(name, dir(module), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else f"Correct params.{parameter}."
         raise RefusalError(f"module {file!r} has no class {name!r}. {remedy}")
-    kind = getattr(module, name)
-    if getattr(lightning_base(kind), "__name__", None) != _BASES[parameter]:
-        raise RefusalError(f"{needs}, and {kind!r} is not one.")
-    return kind
+    return getattr(module, name)
 
 
 def lightning_base(kind: Any) -> Any:

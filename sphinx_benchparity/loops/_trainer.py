@@ -18,10 +18,16 @@ def trainer_for(job: Job) -> Iterator[Callable[[], Any]]:
     if job.trainer_arguments.get("barebones"):
         _keep_logbook(job)
     _mark_phases(job)
+    if job.callbacks:
+        job.trial.note(callbacks=", ".join(type(each).__name__ for each in job.callbacks))
     trainer_class = import_module(job.packages.trainer).Trainer
 
     def make() -> Any:
-        defaults = {"default_root_dir": job.folder, "deterministic": job.deterministic}
+        defaults: dict[str, Any] = {
+            "default_root_dir": job.folder,
+            "deterministic": job.deterministic,
+        }
+        defaults["callbacks"] = job.callbacks or None
         return trainer_class(
             **job.placement(),
             **defaults | job.trainer_arguments,

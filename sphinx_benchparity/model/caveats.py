@@ -79,7 +79,8 @@ DOUBTS = {
 
 CAVEATS = {
     "slow-first-call": Kind(
-        "A warm-up took at least 4 times as long as the timed trials, and 10 ms more",
+        "A warm-up took at least 4 times as long as the timed trials, and 10 ms more. On a GPU, "
+        "which loads each kernel on its first use, 1 s more",
         "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
     ),
     "faster-repeats": Kind(

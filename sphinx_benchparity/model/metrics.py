@@ -96,6 +96,7 @@ BUILT_IN = {
         ),
         Metric("gpu_memory", "peak GPU memory", "B", "lower", "memory"),
         Metric("gpu_reserved", "peak reserved GPU memory", "B", "lower", "memory", minor=True),
+        Metric("gpu_footprint", "GPU memory footprint", "B", "lower", "memory", 2**21, minor=True),
         Metric("host_leak", "host memory growth per trial", "B", "lower", "leak", HOST_RESOLUTION),
         Metric("gpu_leak", "GPU memory growth per trial", "B", "lower", "leak"),
     )

@@ -20,7 +20,7 @@ from ..runner.measurement import measure
 
 _LIBRARIES = {"python": "Python", "torch": "torch", "jax": "JAX", "cupy": "CuPy"}  # By module.
 _GPU_LIBRARIES = {"cuda": ("torch", "jax", "cupy"), "xpu": ("torch",), "mps": ("torch",)}
-_FOR_TIMES = 'blocks = 5\nrounds = 5\npasses = []\nmax_time = "10 s"'
+_FOR_TIMES = 'blocks = 3\nrounds = 8\npasses = []\nmax_time = "10 s"'
 _FOR_MEMORY = 'blocks = 1\nrounds = 1\npasses = ["memory", "leak"]'
 
 

@@ -17,6 +17,7 @@ from .result import Result, State
 from .rows import Row
 
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
+_FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak.
 
 
 def make_row(
@@ -77,9 +78,10 @@ def _measured(row: Row) -> Row:
 
 
 def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
-    if row.metric.name != "host_memory" or not row.case:
+    if row.metric.name not in _FOOTPRINTS or not row.case:
         return None
-    metric, names = BUILT_IN["host_footprint"], (row.benchmark.baseline.name, row.variant.name)
+    metric = BUILT_IN[_FOOTPRINTS[row.metric.name]]
+    names = row.benchmark.baseline.name, row.variant.name
     baseline, own = (series.observe(row.case, name, metric) for name in names)
     if not (footprints := compare(baseline, own, metric)):
         return None
@@ -122,19 +124,29 @@ def _why_absent(row: Row) -> str:
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
-    is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
-    if is_host_peak and "memory" in row.benchmark.passes:
-        if record.by_earlier_method and metric.base == "host_footprint":
-            return "an earlier release made this record, and did not measure it"
-        if row.variant.command:
-            return "the command ended too soon for its memory to be seen"
-    if row.variant.command and metric.measured_in != "timing" and not is_host_peak:
-        return "that cannot be seen from outside a command"
     device = record.device_of(row.run) if row.run else record.device
+    is_footprint = metric.built_in and metric.base in _FOOTPRINTS.values()
+    is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
     if metric.on_gpu and device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
+    if (
+        row.variant.command
+        and metric.measured_in != "timing"
+        and not (is_host_peak or is_footprint)
+    ):
+        return "that cannot be seen from outside a command"
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
         return f'it needs "{metric.measured_in}" in passes'
+    if is_footprint and record.by_earlier_method:
+        return "an earlier release made this record, and did not measure it"
+    if is_host_peak and row.variant.command:
+        return "the command ended too soon for its memory to be seen"
+    if is_footprint and metric.on_gpu:
+        if not record.hardware.driver:
+            return "that is read from NVML, which only NVIDIA's driver has"
+        return (
+            "NVML did not list its processes, which in many containers it cannot tell from others"
+        )
     if metric.on_gpu and device == "mps":
         return "torch keeps no peak for an mps device"
     if metric.rate_of and row.case and series.samples_of(row.case, row.variant.name, metric):

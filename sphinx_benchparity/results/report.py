@@ -102,6 +102,11 @@ class Report:
                 if self.breadth == "all"
                 or not (name.startswith(PHASE) or metric_named(name, datasets).minor)
             ]
+            memory = (s.values for d in datasets for c in d.cases for s in c.memory)
+            if any("gpu_footprint" in each and "gpu_memory" not in each for each in memory):
+                names.append(
+                    "gpu_footprint"
+                )  # It is all that we know of that variant's GPU memory.
         if self.breadth == "all" and origins:
             names += [f"{names[0]}/{count}" for count in benchmark.counts if "/" not in names[0]]
             names += [f"{count}/time" for count in benchmark.counts if names[0] == "time"]

@@ -35,7 +35,7 @@ class Row:
     observations: Sequence[series.Observation] = field(default_factory=list)
     summary: Summary | None = None  # In place of observations, from a file that has none.
     comparison: Comparison | None = None  # None also when outputs differ: that is no speed claim.
-    # For `host_memory`: how the footprints differ, where that is far from how the peaks do.
+    # For a peak of memory: how the footprints differ, where that is far from how the peaks do.
     footprint_gap: Estimate | None = None
     verdict: Verdict | None = None
     blocks_needed: int | None = None

@@ -137,7 +137,7 @@ class _Measurement:
                 self._tell_of_repeated_imports(schedule)
             self._report(values, stage, step, share)
 
-        passes = CasePasses(schedule, values, gpus, between_steps)
+        passes = CasePasses(schedule, values, self._nvml, gpus, between_steps)
         case, self._metrics = passes.run(self._metrics)
         schedule.side_by_side(schedule.active, VariantProcesses.end_case)
         self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}

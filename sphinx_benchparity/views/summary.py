@@ -118,7 +118,8 @@ def _footprint(rows: Sequence[Row]) -> list[str]:
     how = (
         f"{'up to ' if len(rows) > 1 else ''}{size} {'larger' if largest.value > 0 else 'smaller'}"
     )
-    return [f" But its footprint, which includes imports and cached data, is {how}."]
+    besides = "CUDA's context" if rows[0].metric.on_gpu else "imports"
+    return [f" But its footprint, which includes {besides} and cached data, is {how}."]
 
 
 def _out_of_memory(rows: Sequence[Row]) -> list[str]:

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from .protocol import Reply, Request
+from .protocol import RegionEnding, Reply, Request
 
 KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor to read from, under `run --pdb`.
 SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
@@ -67,3 +67,7 @@ class Channel:
 
     def receive(self) -> Any:
         return receive(self._incoming)
+
+    def await_sample(self) -> None:
+        self.send(RegionEnding())
+        self.receive()

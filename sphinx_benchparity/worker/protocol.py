@@ -46,6 +46,10 @@ class Prepare(Request):
     """Run a command's `prepare`."""
 
 
+class GoOn(Request):
+    """Answers `RegionEnding`, and has no reply of its own."""
+
+
 class End(Request):
     """The reply is `Exited`, from the parent of the process that ended."""
 
@@ -127,6 +131,10 @@ class Devices(Reply):
 @dataclass(eq=False, repr=False)
 class WorkerReady(Reply):
     exact_memory: bool  # Otherwise the runner must sample it.
+
+
+class RegionEnding(Reply):
+    """Comes in the middle of a memory trial. The worker waits while the runner takes a sample."""
 
 
 @dataclass(eq=False, repr=False)

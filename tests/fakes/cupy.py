@@ -2,10 +2,10 @@
 
 from types import SimpleNamespace
 
-from simulator import CAPACITY, KIND, Buffer, Event, gpus
+from simulator import CAPACITY, KIND, Buffer, Event, gpu
 
 __version__ = "0.0"
-_gpu, _hooks = gpus[0], []
+_hooks = []
 
 
 def empty(count, dtype):
@@ -21,9 +21,9 @@ def ones(count, dtype):
 
 def get_default_memory_pool():
     return SimpleNamespace(
-        used_bytes=lambda: _gpu.allocated,
-        total_bytes=lambda: _gpu.reserved,
-        free_all_blocks=_gpu.empty_cache,
+        used_bytes=lambda: gpu.allocated,
+        total_bytes=lambda: gpu.reserved,
+        free_all_blocks=gpu.empty_cache,
     )
 
 
@@ -47,14 +47,14 @@ def _count():
 
 random = SimpleNamespace(seed=lambda seed: None)
 cuda = SimpleNamespace(
-    Device=lambda index: SimpleNamespace(use=lambda: None, synchronize=_gpu.synchronize),
+    Device=lambda index: SimpleNamespace(use=lambda: None, synchronize=gpu.synchronize),
     Event=Event,
     get_elapsed_time=Event.elapsed_time,
     MemoryHook=_MemoryHook,
     runtime=SimpleNamespace(
         CUDARuntimeError=_CudaError,
         getDeviceCount=_count,
-        getDeviceProperties=lambda index: {"name": b"Fake", "totalGlobalMem": CAPACITY},
+        getDeviceProperties=lambda index: {"name": b"Fake (not a GPU)", "totalGlobalMem": CAPACITY},
         runtimeGetVersion=lambda: 12040,
         is_hip=False,
     ),

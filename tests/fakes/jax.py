@@ -4,20 +4,19 @@ import math
 import sys
 from types import SimpleNamespace
 
-from simulator import KIND, Buffer, gpus
+from simulator import KIND, Buffer, gpu
 
 __version__ = "0.0"
-_gpu = gpus[0]
 sys.modules["jax._src.xla_bridge"] = SimpleNamespace(backends_are_initialized=lambda: True)
 
 
 class _Device:
     platform = "gpu" if KIND == "cuda" else "cpu"
-    device_kind, local_hardware_id = "Fake", 0
+    device_kind, local_hardware_id = "Fake (not a GPU)", 0
     client = SimpleNamespace(platform_version="PJRT C API\ncuda 12040")
 
     def memory_stats(self):
-        return {"bytes_in_use": _gpu.allocated, "peak_bytes_in_use": _gpu.peak}
+        return {"bytes_in_use": gpu.allocated, "peak_bytes_in_use": gpu.peak}
 
 
 class _Compiled:

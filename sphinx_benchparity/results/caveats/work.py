@@ -16,6 +16,7 @@ from ..versions import versions_of
 
 _SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-3, 1e-6
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
+_LEAST_EXCESS_ON_GPU = 1  # CUDA loads each kernel, and cuBLAS and cuDNN, when they are first used.
 _FAR_FASTER, _COLD_START = 10, 2e-4  # A first call pays that much for cold caches.
 _MOST_NAMED = 12
 
@@ -111,7 +112,8 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         return
     typical = median(each.value for each in times)
     lasts = numbers.quantity(typical, "s")
-    shortest = SHORTEST_REGION if record.device_of(run) == "cpu" else _SHORTEST_ON_GPU
+    on_gpu = record.device_of(run) != "cpu"
+    shortest = _SHORTEST_ON_GPU if on_gpu else SHORTEST_REGION
     if run.cold_cache:
         if typical < _SHORTEST_BY_EVENTS:
             told = f"The GPU's events saw only {lasts} of each call of {side.label}."
@@ -119,7 +121,8 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts {lasts}, too short for the clock."
         yield Caveat("too-short", told)
-    if run.first_call > max(_FAR_SLOWER * typical, typical + _LEAST_EXCESS):
+    excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
+    if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         yield Caveat(
             "slow-first-call",
             f"The first call of {side.label} took {numbers.quantity(run.first_call, 's')}, far "

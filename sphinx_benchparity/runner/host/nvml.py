@@ -1,6 +1,8 @@
-"""What NVIDIA's management library tells about the GPUs, without touching CUDA."""
+"""What NVIDIA's management library tells about the GPUs. This process never starts CUDA."""
 
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,6 +11,7 @@ from typing import Any, TypeVar
 import pynvml
 
 from ...model.record import Gpu
+from ...worker.devices import driver
 
 T = TypeVar("T")
 
@@ -34,9 +37,12 @@ class Nvml:
         self._available = available
 
     def visible(self) -> list[Any]:
-        """Handles of the GPUs that CUDA_VISIBLE_DEVICES lets through."""
-        count = self.ask(pynvml.nvmlDeviceGetCount) or 0
-        listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
+        """Handles of the GPUs that CUDA_VISIBLE_DEVICES lets through, in CUDA's order."""
+        every = self._every()
+        if len({self.ask(pynvml.nvmlDeviceGetName, handle) for handle in every}) > 1:
+            # Cards of one kind have NVML's numbers. Of several kinds, CUDA puts the fastest first.
+            return [handle for uuid in _uuids_from_cuda() if (handle := self.by_uuid(uuid))]
+        listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(every)))))
         handles = []
         for name in map(str.strip, listed.split(",")):
             if name.isdecimal():
@@ -47,6 +53,14 @@ class Nvml:
                 break
             handles.append(handle)
         return handles
+
+    def memory_by_process(self) -> list[tuple[int, int | None]]:
+        """The id and the bytes of each process on each GPU. Some drivers withhold the bytes."""
+        return [
+            (process.pid, process.usedGpuMemory)
+            for handle in self._every()
+            for process in self.ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
+        ]
 
     def by_uuid(self, uuid: str) -> Any:
         """CUDA and NVML number GPUs differently, so only a UUID names the one in use."""
@@ -72,6 +86,14 @@ class Nvml:
             compute_mode=None if mode is None else _COMPUTE_MODES.get(mode),
             mig=bool(mig[0]) if mig else None,
         )
+
+    def index_of(self, handle: Any) -> int:
+        return self.ask(pynvml.nvmlDeviceGetIndex, handle) or 0
+
+    def _every(self) -> list[Any]:
+        indices = range(self.ask(pynvml.nvmlDeviceGetCount) or 0)
+        handles = (self.ask(pynvml.nvmlDeviceGetHandleByIndex, index) for index in indices)
+        return [handle for handle in handles if handle is not None]
 
     def _link(self, handle: Any) -> str | None:
         # The maxima, because an idle GPU lowers its current generation to save power.
@@ -122,6 +144,12 @@ class GpuProbe:
             for policy, reason in _SLOWING_POLICIES.items()
             if (status := self.nvml.ask(pynvml.nvmlDeviceGetViolationStatus, handle, policy))
         }
+
+
+def _uuids_from_cuda() -> list[str]:
+    """In another process, so that this one stays free of CUDA."""
+    code = f"from {driver.__name__} import print_uuids; print_uuids()"
+    return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 
 
 @contextmanager

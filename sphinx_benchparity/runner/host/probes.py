@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import psutil
 
+from .nvml import Nvml
+
 
 class LoadProbe:
     """How many cores other programs have kept busy since this was made, from two readings."""
@@ -95,6 +97,26 @@ class TreeSampler:
                 shares = len(processes) > 1 and psutil.LINUX
                 total += process.memory_full_info().pss if shares else process.memory_info().rss
         self.peak = max(self.peak, total)
+
+
+class GpuSampler:
+    """The GPU memory of some processes and of all that they have started, as NVML tells it."""
+
+    def __init__(self, nvml: Nvml, pids: Sequence[int]) -> None:
+        self._nvml, self._pids = nvml, pids
+        self._samples: list[tuple[float, int]] = []  # The time, and the bytes.
+
+    def sample(self) -> None:
+        now, listed = time.time(), self._nvml.memory_by_process()
+        # In many containers the ids are the host's, and could equal one of ours only by chance.
+        if listed and all(psutil.pid_exists(pid) for pid, _ in listed):
+            ours = {process.pid for process in _with_descendants(self._pids)}
+            self._samples.append((now, sum(size or 0 for pid, size in listed if pid in ours)))
+
+    def peak(self, regions: Sequence[tuple[float, float]]) -> int:
+        """Zero if NVML listed none of them during these regions."""
+        inside = (size for at, size in self._samples if any(a <= at <= b for a, b in regions))
+        return max(inside, default=0)
 
 
 def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:

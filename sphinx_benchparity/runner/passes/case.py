@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...declaration.keys import CaseValues
 from ...model.record import Case, OwnMetric
-from ..host.nvml import GpuProbe
+from ..host.nvml import GpuProbe, Nvml
 from ..processes.variant import VariantProcesses
 from .memory import HOST_PEAKS, levels, peaks
 from .pace import Pace
@@ -20,6 +20,7 @@ _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
 class CasePasses:
     schedule: Schedule
     values: CaseValues
+    nvml: Nvml
     watch_gpus: Callable[[], GpuProbe]
     between_steps: Callable[[str, str, float], None]  # The stage, the step and the share done.
 
@@ -72,7 +73,8 @@ class CasePasses:
             for variant, profile in profiles(self.schedule, pace).items():
                 case.runs[variant].profile = profile
             return
-        readings = (peaks if name == "memory" else levels)(self.schedule, pace)
+        schedule = self.schedule
+        readings = peaks(schedule, pace, self.nvml) if name == "memory" else levels(schedule, pace)
         setattr(case, name, [reading.sample for reading in readings])
         case.conditions.sampled_memory |= not all(reading.exact for reading in readings)
         case.conditions.heap_filled = True

@@ -1,14 +1,16 @@
 """The memory and leak passes, which have workers of their own."""
 
+import math
 from collections import defaultdict
-from functools import partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...analysis.series import LEAK_STRETCH
 from ...model.metrics import HOST_RESOLUTION
 from ...model.record import Sample
-from ...worker.protocol import TrialKind, TrialReport
-from ..host.probes import MemorySampler, TreeSampler
+from ...worker.protocol import TrialReport
+from ..host.nvml import Nvml
+from ..host.probes import GpuSampler, MemorySampler, TreeSampler
 from .pace import Pace
 from .schedule import Schedule
 
@@ -26,7 +28,7 @@ class Reading(NamedTuple):
     covers_warm_up: bool = False  # Whether the GPU's peak does.
 
 
-def peaks(schedule: Schedule, pace: Pace) -> list[Reading]:
+def peaks(schedule: Schedule, pace: Pace, nvml: Nvml) -> list[Reading]:
     """Peaks hardly vary, so a few blocks of one round do, with more only while they disagree."""
     readings: list[Reading] = []
     for block in range(MOST_MEMORY_BLOCKS):
@@ -35,7 +37,8 @@ def peaks(schedule: Schedule, pace: Pace) -> list[Reading]:
             break
         for round_, name in schedule.turns(block, schedule.active, lambda: 1, for_memory=True):
             with schedule.guard(name):
-                readings.append(_read(schedule, name, "memory", block, round_))
+                read = _peaks_of_call if name in schedule.calls else _peaks_of_command
+                readings.append(read(schedule, nvml, Sample(name, block, round_, {})))
     return readings
 
 
@@ -49,40 +52,73 @@ def levels(schedule: Schedule, pace: Pace) -> list[Reading]:
     readings = []
     for round_, name in schedule.turns(0, schedule.calls, count, for_memory=True):
         with schedule.guard(name):
-            readings.append(_read(schedule, name, "leak", 0, round_))
+            readings.append(_levels_of_call(schedule, Sample(name, 0, round_, {})))
     return [reading for reading in readings if reading.sample.round >= LEAK_SETTLING]
 
 
-def _read(schedule: Schedule, name: str, kind: TrialKind, block: int, round_: int) -> Reading:
-    run = partial(schedule.run, name, kind, schedule.seed(kind, block, round_))
-    pids, exact = schedule.processes[name].pids, schedule.processes[name].exact_memory
-    if name not in schedule.calls:
-        tree = TreeSampler(pids[0])
-        largest = run(tree.sample)[0].values.get("host_memory", 0)
-        peak = max(tree.peak, largest)  # Of a command too brief to be seen, nothing is known.
-        sample = Sample(name, block, round_, dict.fromkeys(HOST_PEAKS, peak) if peak else {})
-        return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
-    samplers = [MemorySampler(pid) for pid in pids]
+def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
+    pids = schedule.processes[sample.variant].pids
+    tree, gpus = TreeSampler(pids[0]), GpuSampler(nvml, pids)
+    (report,) = _sampled_trial(schedule, sample, [tree], gpus)
+    largest = report.values.get("host_memory", 0)
+    if peak := max(tree.peak, largest):  # Of a command too brief to be seen, nothing is known.
+        sample.values |= dict.fromkeys(HOST_PEAKS, peak)
+    if on_gpus := gpus.peak([(0, math.inf)]):
+        sample.values["gpu_footprint"] = on_gpus
+    return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
 
-    def poll() -> None:
-        for sampler in samplers:
-            sampler.sample()
 
-    reports = run(poll if kind == "memory" else None)
-    pairs = list(zip(reports, samplers, strict=True))
+def _peaks_of_call(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
+    processes = schedule.processes[sample.variant]
+    samplers, gpus = list(map(MemorySampler, processes.pids)), GpuSampler(nvml, processes.pids)
+    reports = _sampled_trial(schedule, sample, samplers, gpus)
+    pairs, exact = list(zip(reports, samplers, strict=True)), processes.exact_memory
     for report, sampler in pairs:
-        if kind == "leak":
-            report.values["host_leak"] = _level(report, sampler)
-        elif not schedule.processes[name].exact_memory or sampler.saw_children:
+        if not processes.exact_memory or sampler.saw_children:
             exact &= not _raise_to_sampled(report, sampler)
-    values = {key: max(report.values[key] for report in reports) for key in reports[0].values}
-    if kind == "memory":
-        shared = [report.memory.mapped_files for report in reports if report.memory]
-        total = sum(report.values["host_footprint"] for report in reports)
-        values["host_footprint"] = total - sum(shared) + max(shared)  # Ranks share their libraries.
+    _take_largest_rank(sample, reports)
+    bases = [report.memory for report in reports if report.memory]
+    shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
+    total = sum(report.values["host_footprint"] for report in reports)
+    sample.values["host_footprint"] = total - sum(shared) + max(shared)
+    if on_gpus := gpus.peak([region for basis in bases for region in basis.regions]):
+        sample.values["gpu_footprint"] = on_gpus
     missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
-    sample = Sample(name, block, round_, values, reports[0].counts)
     return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
+
+
+def _levels_of_call(schedule: Schedule, sample: Sample) -> Reading:
+    processes = schedule.processes[sample.variant]
+    samplers = list(map(MemorySampler, processes.pids))
+    reports = schedule.run(sample.variant, "leak", schedule.seed("leak", 0, sample.round))
+    for report, sampler in zip(reports, samplers, strict=True):
+        own, children = sampler.levels()
+        report.values["host_leak"] = report.values.get("host_leak", own) + children
+    _take_largest_rank(sample, reports)
+    return Reading(sample, processes.exact_memory)
+
+
+def _sampled_trial(
+    schedule: Schedule,
+    sample: Sample,
+    host: Sequence[MemorySampler | TreeSampler],
+    gpus: GpuSampler,
+) -> list[TrialReport]:
+    def poll() -> None:
+        for sampler in host:
+            sampler.sample()
+        if schedule.devices[sample.variant] == "cuda":
+            gpus.sample()
+
+    seed = schedule.seed("memory", sample.block, sample.round)
+    return schedule.run(sample.variant, "memory", seed, poll)
+
+
+def _take_largest_rank(sample: Sample, reports: list[TrialReport]) -> None:
+    sample.values = {
+        key: max(report.values[key] for report in reports) for key in reports[0].values
+    }
+    sample.counts = reports[0].counts
 
 
 def _raise_to_sampled(report: TrialReport, sampler: MemorySampler) -> bool:
@@ -93,11 +129,6 @@ def _raise_to_sampled(report: TrialReport, sampler: MemorySampler) -> bool:
     highest = [max(pair) for pair in zip(own, (rise, peak - report.memory.ours), strict=True)]
     report.values.update(zip(HOST_PEAKS, highest, strict=True))
     return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))
-
-
-def _level(report: TrialReport, sampler: MemorySampler) -> float:
-    own, children = sampler.levels()
-    return report.values.get("host_leak", own) + children
 
 
 def _steady(samples: list[Sample]) -> bool:

@@ -18,9 +18,11 @@ from ...worker.protocol import (
     End,
     Exited,
     FindDevices,
+    GoOn,
     Loaded,
     Preload,
     Prepare,
+    RegionEnding,
     Reply,
     Request,
     RunTrial,
@@ -270,10 +272,16 @@ class VariantProcesses:
                 raise StoppedError(self._on_rank(late[0], reason), detail)
             try:
                 rank, reply = self._inbox.get(timeout=_POLL_INTERVAL if poll else min(left, 60))
-                replies[rank] = self._checked(rank, reply, kind)
             except queue.Empty:
                 if poll:
                     poll()
+                continue
+            if isinstance(reply, RegionEnding):
+                assert poll
+                poll()
+                self._launchers[rank].send(GoOn())
+            else:
+                replies[rank] = self._checked(rank, reply, kind)
         return [replies[rank] for rank in sorted(replies)]
 
     def _checked(self, rank: int, reply: Reply, kind: type[R]) -> R:

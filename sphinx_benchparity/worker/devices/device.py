@@ -121,6 +121,7 @@ class Device:
                         'cannot be timed with gpu_cache = "cold", which needs the events of torch '
                         f"or CuPy, and it uses {backend.library or 'neither'}. Remove that key."
                     )
+                self._events.overwrite_cache()  # CUDA loads its kernel, which takes a while.
         assert self._events
         return self._events
 

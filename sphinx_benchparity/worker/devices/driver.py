@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import sys
 from functools import cache
 
@@ -19,6 +20,12 @@ def uuid_of(index: int) -> str:
         return ""
     digits = content.raw.hex()
     return "-".join([digits[:8], digits[8:12], digits[12:16], digits[16:20], digits[20:]])
+
+
+def print_uuids() -> None:
+    """Of the GPUs that CUDA would use, in its order. This starts CUDA, but makes no context."""
+    if (driver := _library()) and not driver.cuInit(0):
+        print(*itertools.takewhile(bool, map(uuid_of, itertools.count())))
 
 
 def version_text(number: int) -> str:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from ..clock import clocks
 from ..devices.device import Device
 from ..protocol import MemoryBasis
@@ -11,10 +13,11 @@ from . import memory
 class PeakMeter:
     """Made at the trial's start, since a peak counts from the level there."""
 
-    def __init__(self, device: Device, exact: bool, ours: int) -> None:
+    def __init__(self, device: Device, exact: bool, ours: int, at_end: Callable[[], None]) -> None:
         """`ours` is the resident memory that a plain script would not have."""
         self.values: dict[str, float] = {}
         self._device = device
+        self._at_end = at_end
         device.mark_levels()
         self.basis = MemoryBasis([])
         if exact:
@@ -35,13 +38,14 @@ class PeakMeter:
 
     def stop(self) -> None:
         peaks = self._device.peaks()
-        self.basis.regions.append((self._started, clocks.date()))
         if self.basis.level is not None:
             peak = memory.peak()
             peaks["host_memory"] = peak - self.basis.level
             peaks["host_footprint"] = peak - self.basis.ours
         for name, value in peaks.items():
             self.values[name] = max(self.values.get(name, 0), value)
+        self._at_end()
+        self.basis.regions.append((self._started, clocks.date()))
 
     def begin_phase(self, name: str) -> None:
         pass

@@ -158,7 +158,9 @@ class _Launcher:
             if request.for_memory and self._is_fork:
                 forks.map_parents_files()
             rank = int(self._rank) if request.ranks else 0
-            self._worker = CallWorker(self._function, request, rank, self._our_memory)
+            self._worker = CallWorker(
+                self._function, request, rank, self._our_memory, self._channel.await_sample
+            )
         return WorkerReady(self._worker.exact_memory)
 
     def _run(self, request: RunTrial) -> TrialReport:

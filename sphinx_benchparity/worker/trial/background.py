@@ -14,6 +14,7 @@ from types import FrameType
 from ..meters import children
 
 _PAUSE = 0.002
+_QUIET_SPELL, _LONGEST_SETTLING = 0.25, 30  # Seconds.
 _WAITING = tuple(f"{os.sep}{name}.py" for name in ("threading", "queue", "selectors", "socket"))
 _POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
 
@@ -38,6 +39,17 @@ def background_work(earlier: Collection[threading.Thread]) -> str:
         if _has_a_task(thread, frames[thread.ident or 0], is_new=thread not in earlier):
             return "a thread"
     return ""
+
+
+def let_compiler_settle() -> None:
+    """torch.compile starts helper processes, which spend their first seconds importing torch."""
+    if "torch._inductor.async_compile" not in sys.modules or not children.exist():
+        return
+    for _ in range(round(_LONGEST_SETTLING / _QUIET_SPELL)):
+        before = sum(children.living_cpu_times())
+        time.sleep(_QUIET_SPELL)
+        if sum(children.living_cpu_times()) - before < _QUIET_SPELL / 20:
+            return
 
 
 def _cpu_time(thread: threading.Thread) -> float:

@@ -22,7 +22,7 @@ from ..meters.stopwatch import Stopwatch
 from ..outputs.plain import plain
 from ..protocol import RunTrial, SetUp, TrialReport
 from . import Trial
-from .background import background_work
+from .background import background_work, let_compiler_settle
 from .collector import Collector
 from .ranks import Alone, Group
 from .region import Region
@@ -33,11 +33,19 @@ Function = Callable[[Trial], Any]
 
 
 class CallWorker:
-    def __init__(self, function: Function, setup: SetUp, rank: int, our_memory: int) -> None:
+    def __init__(
+        self,
+        function: Function,
+        setup: SetUp,
+        rank: int,
+        our_memory: int,
+        await_sample: Callable[[], None],
+    ) -> None:
         """`our_memory` is the resident memory that a plain script would not have."""
         self._function = function
         self._setup = setup
         self._our_memory = our_memory
+        self._await_sample = await_sample
         self._pid = os.getpid()
         if setup.ranks:
             import_module("torch")  # So that the rank has its GPU before it joins the group.
@@ -74,6 +82,7 @@ class CallWorker:
     def _warmup(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         self._call(seed, stopwatch)
+        let_compiler_settle()
         return TrialReport(stopwatch.values)
 
     def _timing(self, seed: int) -> TrialReport:
@@ -110,7 +119,7 @@ class CallWorker:
         self._fill_heap()
         self._clear_workspaces()
         used, started = sum(children.cpu_times()), clocks.monotonic()
-        meter = PeakMeter(self._device, self.exact_memory, self._our_memory)
+        meter = PeakMeter(self._device, self.exact_memory, self._our_memory, self._let_nvml_look)
         trial, _output = self._call(seed, meter)
         seconds = clocks.monotonic() - started
         return TrialReport(
@@ -120,6 +129,11 @@ class CallWorker:
             peak_covers_warm_up=self._device.peak_covers_warm_up(),
             memory=meter.basis,
         )
+
+    def _let_nvml_look(self) -> None:
+        """Or a short region could fall between two of the runner's samples."""
+        if self._device.kind == "cuda" and os.getpid() == self._pid:
+            self._await_sample()
 
     def _leak(self, seed: int) -> TrialReport:
         self._fill_heap()

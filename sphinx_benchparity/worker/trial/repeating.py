@@ -109,6 +109,8 @@ class Repeater:
 
     def _calibrated(self, batch: Batch) -> int:
         """The number of calls for a batch. Finding it takes one call, or a fraction of a batch."""
+        if self.cold:
+            self._device.events()  # Making them is slow, and would pass for a slow call.
         calls, deadline = 1, clocks.monotonic() + _LONGEST_CALIBRATION
         while (seconds := self._seconds(batch, calls, self.cold)) < self._wanted / 16:
             if self._group.largest(clocks.monotonic() - deadline) > 0:
