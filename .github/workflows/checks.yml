@@ -55,3 +55,12 @@ jobs:
         with:
           python-version: "3.10"
       - run: make ${{ matrix.target }}
+
+  cuda-stub:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: make test-cuda

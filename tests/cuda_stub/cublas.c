@@ -27,6 +27,11 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
     return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t cublasGetMathMode(cublasHandle_t handle, cublasMath_t *mode) {
+    *mode = CUBLAS_DEFAULT_MATH;
+    return CUBLAS_STATUS_SUCCESS;
+}
+
 cublasStatus_t cublasSgemv(cublasHandle_t handle, cublasOperation_t on_a, int m, int n,
                            const float *alpha, const float *a, int a_step, const float *x,
                            int x_step, const float *beta, float *y, int y_step) {
