@@ -2,7 +2,10 @@
 # Check this tool on a GPU and measure its pages there. docs/how-to/lend-a-gpu.md tells how.
 set -euo pipefail
 
-STEPS=(doctor tests flagship attention peers mlp small-jobs resnet gpt frameworks frameworks-2 memory method)
+STEPS=(
+    doctor tests flagship attention attention-long peers mlp lstm convnet resnet gpt
+    frameworks frameworks-vision memory method
+)
 STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.
 VISIT_SECONDS=${VISIT_SECONDS:-1500}
 GRACE_SECONDS=15 # For a step to end after it is interrupted.
@@ -58,13 +61,14 @@ choose_arguments() {
         doctor) arguments=(-m sphinx_benchparity doctor --device "$device") ;;
         tests) arguments=(-m pytest -v -m gpu "$root"/tests/test_gpu_{readings,features}.py) ;;
         flagship) arguments=("${refresh[@]}" features) ;;
-        attention) arguments=("${refresh[@]}" attention) ;;
+        attention) arguments=("${refresh[@]}" attention --case=seq={128,256,512,1024,2048}) ;;
+        attention-long) arguments=("${refresh[@]}" attention --case=seq={8192,16384,65536}) ;;
         peers) arguments=(-m harness gpu) ;;
-        mlp) arguments=("${refresh[@]}" mlp wide-mlp) ;;
-        small-jobs) arguments=("${refresh[@]}" lstm convnet) ;;
+        mlp | lstm) arguments=("${refresh[@]}" "$1") ;;
+        convnet) arguments=("${refresh[@]}" convnet wide-mlp) ;;
         resnet | gpt) arguments=("${refresh[@]}" large --case "model=$1") ;;
         frameworks) arguments=("${refresh[@]}" train-lstm train-mlp) ;;
-        frameworks-2) arguments=("${refresh[@]}" train-cnn train-transformer) ;;
+        frameworks-vision) arguments=("${refresh[@]}" train-cnn train-transformer) ;;
         memory) arguments=("${refresh[@]}" mlp-memory) ;;
         method) arguments=("${refresh[@]}" epoch-length by-hand) ;;
     esac
