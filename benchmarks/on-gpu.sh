@@ -3,8 +3,8 @@
 set -euo pipefail
 
 STEPS=(
-    doctor tests flagship attention attention-long peers mlp lstm convnet resnet gpt
-    frameworks frameworks-vision memory method
+    doctor tests flagship attention attention-long peers mlp lstm convnet wide-mlp resnet gpt
+    train-lstm train-mlp train-cnn train-transformer mlp-memory epoch-length by-hand
 )
 STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.
 VISIT_SECONDS=${VISIT_SECONDS:-1500}
@@ -64,13 +64,8 @@ choose_arguments() {
         attention) arguments=("${refresh[@]}" attention --case=seq={128,256,512,1024,2048}) ;;
         attention-long) arguments=("${refresh[@]}" attention --case=seq={8192,16384,65536}) ;;
         peers) arguments=(-m harness gpu) ;;
-        mlp | lstm) arguments=("${refresh[@]}" "$1") ;;
-        convnet) arguments=("${refresh[@]}" convnet wide-mlp) ;;
         resnet | gpt) arguments=("${refresh[@]}" large --case "model=$1") ;;
-        frameworks) arguments=("${refresh[@]}" train-lstm train-mlp) ;;
-        frameworks-vision) arguments=("${refresh[@]}" train-cnn train-transformer) ;;
-        memory) arguments=("${refresh[@]}" mlp-memory) ;;
-        method) arguments=("${refresh[@]}" epoch-length by-hand) ;;
+        *) arguments=("${refresh[@]}" "$1") ;;
     esac
 }
 
