@@ -15,8 +15,8 @@ from sphinx_benchparity.freshness.tokens import statements
 from sphinx_benchparity.model import record as model
 from sphinx_benchparity.model.metrics import BUILT_IN, Budget
 from sphinx_benchparity.model.units import BYTES, SECONDS
-from sphinx_benchparity.results import numbers
 from sphinx_benchparity.store import records
+from sphinx_benchparity.views import numbers
 
 seeded = settings(
     derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"]

@@ -10,8 +10,8 @@ from sphinx_benchparity.project.options import Options
 from sphinx_benchparity.render import images, looks, markdown
 from sphinx_benchparity.render.drawing import draw
 from sphinx_benchparity.views import page
-from sphinx_benchparity.views.chart import Chart
 from sphinx_benchparity.views.document import Fold, Table, plain
+from sphinx_benchparity.views.plots.chart import Chart
 from sphinx_benchparity.views.repeats import Repeats
 from workspace import costing
 
@@ -40,7 +40,9 @@ def shapes(project):
 
 def blocks(project, target="job", **options):
     asked = Options(target, tuple(options.items()))
-    return page.compose(Project.open(None, project.folder).report(asked.query()), asked.view())
+    return page.compose(
+        Project.open(None, project.folder).report(asked.query(), parts=asked.parts()), asked.view()
+    )
 
 
 def only(kind, project, target="job", **options):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from harness import kernels, tools
 from harness.figure import Figure, Rate
-from sphinx_benchparity.results.numbers import quantity
+from sphinx_benchparity.views.numbers import quantity
 
 PEERS = {"warm": "`torch.utils.benchmark`", "cold": "Triton's `do_bench`"}
 KERNELS = ["short", "medium", "long"]  # About 5 µs, 100 µs and 5 ms on an H100.

@@ -8,7 +8,7 @@ from harness import load, tools
 from harness.accuracy import FASTER, SLOWER, Scenario
 from harness.figure import Figure, Rate
 from harness.spin import count_for, spin
-from sphinx_benchparity.results.numbers import quantity
+from sphinx_benchparity.views.numbers import quantity
 
 LENGTHS = (2e-7, 2e-6, 5e-5)  # Seconds.
 COMPARISONS = 100

@@ -15,6 +15,8 @@ from ..model.origin import Pairing
 from .intervals import Estimate, mean_interval, welch_interval
 from .series import Observation, block_medians, by_block
 
+_ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
+
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
 
 
@@ -72,11 +74,20 @@ def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
     first, second = map(block_medians, (baseline, variant))
-    ratio = None
     if min(first + second) > 0:
-        ratio = welch_interval(list(map(math.log, first)), list(map(math.log, second))).exp()
-    contrast = Contrast(welch_interval(first, second), ratio)
+        # The difference follows from the ratio, since one stall would swamp a plain mean.
+        logs = [list(map(math.log, side)) for side in (first, second)]
+        ratio = welch_interval(*logs).without_noise(_ROUNDING).exp()
+        contrast = Contrast(_as_difference(ratio, math.exp(fmean(logs[0]))), ratio)
+    else:
+        contrast = Contrast(
+            welch_interval(first, second).without_noise(_ROUNDING * abs(level)), None
+        )
     return Comparison(contrast, None, min(len(first), len(second)), level)
+
+
+def _as_difference(ratio: Estimate, baseline: float) -> Estimate:
+    return ratio.scaled(1, -1).scaled(baseline)
 
 
 def _mean_rate(rates: Sequence[float]) -> float:
@@ -97,7 +108,8 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
 
 def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> Contrast:
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
-    difference = mean_interval(differences)
+    baseline = median(b for pairs in blocks for b, _ in pairs)
+    difference = mean_interval(differences).without_noise(_ROUNDING * abs(baseline))
     if resolution and _below(resolution, difference, differences):
         return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
     difference = difference.at_least_as_wide_as(resolution)
@@ -105,8 +117,18 @@ def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> C
         return Contrast(difference, None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     level = median(v for pairs in blocks for _, v in pairs)
-    ratio = mean_interval(logs).at_least_as_wide_as(math.log1p(resolution / level)).exp()
+    log_ratio = mean_interval(logs).without_noise(_ROUNDING)
+    ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / level)).exp()
+    if _sign(log_ratio.value) != _sign(difference.value):
+        # Blocks of unequal size can pull the two apart. Then the interval covers both readings.
+        other = _as_difference(ratio, baseline)
+        low, high = min(other.low, difference.low), max(other.high, difference.high)
+        difference = Estimate(other.value, low, high)
     return Contrast(difference, ratio)
+
+
+def _sign(value: float) -> int:
+    return (value > 0) - (value < 0)
 
 
 def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:

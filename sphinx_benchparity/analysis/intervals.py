@@ -42,6 +42,15 @@ class Estimate:
         low, high = min(self.low, self.value - margin), max(self.high, self.value + margin)
         return Estimate(self.value, low, high)
 
+    @property
+    def is_constant(self) -> bool:
+        return self.low == self.high
+
+    def without_noise(self, noise: float) -> "Estimate":
+        """What lies within `noise` of zero becomes zero, and so does an interval that narrow."""
+        value, low, high = (x if abs(x) > noise else 0.0 for x in (self.value, self.low, self.high))
+        return Estimate(value, low, high) if high - low > noise else Estimate(value, value, value)
+
     def scaled(self, factor: float, offset: float = 0) -> "Estimate":
         low, high = sorted((self.low * factor + offset, self.high * factor + offset))
         return Estimate(self.value * factor + offset, low, high)

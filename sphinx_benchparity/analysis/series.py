@@ -7,7 +7,7 @@ from statistics import median
 
 from msgspec import Struct, structs
 
-from ..model.metrics import Metric
+from ..model.metrics import PHASE, Metric
 from ..model.record import Case, Sample
 
 LEAK_STRETCH = 4  # Trials in each stretch of the leak pass; a stretch serves as a block.
@@ -22,13 +22,11 @@ class Observation(Struct, frozen=True, gc=False):
 def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
     samples: list[Sample] = getattr(case, metric.measured_in)
     meter, count = metric.meter, metric.count
-    return [
-        sample
-        for sample in samples
-        if sample.variant == variant
-        and meter in sample.values
-        and (not count or count in sample.counts)
-    ]
+    own = [s for s in samples if s.variant == variant and (not count or count in s.counts)]
+    holding = [sample for sample in own if meter in sample.values]
+    if meter.startswith(PHASE) and 0 < len(holding) < len(own):  # A skipped phase took no time.
+        return [structs.replace(s, values={meter: 0.0} | s.values) for s in own]
+    return holding
 
 
 def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:

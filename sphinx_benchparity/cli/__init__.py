@@ -1,7 +1,9 @@
 """The `benchparity` command."""
 
 import atexit
+import errno
 import gc
+import os
 import signal
 import sys
 
@@ -26,7 +28,18 @@ def _run() -> None:
 
     spell_out_what_cannot_be_encoded()
     try:
-        app(prog_name="benchparity")
+        try:
+            app(prog_name="benchparity")
+        finally:
+            sys.stdout.flush()  # Or a full disk would show only once Python exits.
     except UserError as error:
         say(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), 1
+        )  # What is left in the buffer has nowhere to go.
+        say(f"error: cannot write {error.filename or 'the output'}: {error.strerror}. Make room.")
         sys.exit(2)

@@ -126,7 +126,7 @@ def prune(
 
 
 def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
-    from ..views.check import headlines
+    from ..views.commands.check import headlines
 
     name, result = outcome.benchmark.name, outcome.result
     if outcome.kind == "fresh":

@@ -20,12 +20,12 @@ def doctor(
 ) -> None:
     """Plant known effects on this machine, and exit with 1 unless we read them rightly."""
     from ..project.doctor import examine
-    from ..views.doctor import doctor_blocks
+    from ..views.commands.doctor import check_fields, doctor_blocks
     from . import terminal
 
     hardware, checks, records, without_gpu = examine(device, _Log(say))
     if form == "json":
-        found = {"checks": [check._asdict() for check in checks], "without_gpu": without_gpu}
+        found = {"checks": list(map(check_fields, checks)), "without_gpu": without_gpu}
         print(json.dumps(found, indent=2))
     else:
         terminal.render(doctor_blocks(hardware, checks, records, without_gpu))

@@ -64,7 +64,7 @@ def check(
     config: Config = None,
 ) -> None:
     """Exit with 1 if a result is stale, missing, failed, invalid or over its budget."""
-    from ..views.check import judge
+    from ..views.commands.check import judge
 
     project, query = open_project(context), Query(tuple(names or ()))
     passed, blocks = judge(project.report(query, "budgeted"), _damaged(project, query), strict)
@@ -80,9 +80,9 @@ def explain(
 ) -> None:
     """Show where each variant's extra time goes, from the profile pass."""
     from ..render.export import explanations_json
-    from ..results.gate import problems_of
     from ..results.profile import explanations
     from ..views import page
+    from ..views.gate import problems_of
     from ..views.view import View
 
     report = open_project(context).report(Query((name,)))

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from ..views import document
 from ..views.document import Block
+from ..views.plots.chart import Chart
 from .output import inert
 
 _STYLES = {
@@ -59,7 +60,11 @@ def _drawn(block: Block) -> RenderableType | None:
             for row in rows:
                 table.add_row(*map(_text, row))
             return table
-    return None
+        case document.Code(text, _):
+            return Text(inert(text))
+        case document.Fold() | document.Download() | Chart():  # Unfolded, or not for a terminal.
+            return None
+    raise document.unknown(block)
 
 
 def _hanging(lines: Iterable[tuple[Text, Text]]) -> Table:

@@ -25,7 +25,7 @@ def run(
     """Run each variant once, show what it prints, and compare outputs. Nothing is stored."""
     from ..project.trying import try_out
     from ..runner.processes.supervisor import Console
-    from ..views.trial import trial_blocks
+    from ..views.commands.trial import trial_blocks
     from . import terminal
 
     project = open_project(context)

@@ -47,11 +47,12 @@ def _laid_over(parent: Table, own: Table, place: Place) -> Table:
     """What the benchmark says itself always takes effect."""
     inherited = {key: value for key, value in parent.items() if key != "title"}
     fixed = [*own.get("params", {}), *(own["paired"][0] if own.get("paired") else ())]
+    fixed += [key for key in ("threads", "ranks") if key in own]
     if "sweep" in parent:
         inherited["sweep"] = {k: each for k, each in parent["sweep"].items() if k not in fixed}
     if parent.get("paired") and "paired" not in own:
         for key in (key for key in fixed if key in parent["paired"][0]):
-            raise (place / "params").error(
+            raise (place / (key if key in own else "params")).error(
                 f"sets {key!r}, and so do the cases of {own['extends']!r}. "
                 "Give this benchmark cases of its own, or none with cases = []."
             )

@@ -47,6 +47,16 @@ class Tolerance:
     equal_nan: bool = key(bool, False, "Whether NaN matches a NaN in the same place")
 
 
+def widened(tolerances: dict[str, Tolerance]) -> dict[str, Tolerance]:
+    """Those that accept more than the default. One for a key also applies to its integers."""
+    default = Tolerance()
+    return {
+        name: each
+        for name, each in tolerances.items()
+        if name or each.rtol > default.rtol or each.atol > default.atol
+    }
+
+
 def _tolerances(table: Table, place: Place) -> dict[str, Table]:
     """By output key, where "" holds the overall one."""
     by_key = {name: item for name, item in table.items() if isinstance(item, dict)}

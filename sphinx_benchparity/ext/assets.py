@@ -13,8 +13,8 @@ from sphinx import addnodes
 from sphinx.builders import Builder
 
 if TYPE_CHECKING:
-    from ..views.chart import Chart
     from ..views.document import Download
+    from ..views.plots.chart import Chart
 
 _PREFIX = "benchparity-"
 _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"

@@ -66,14 +66,14 @@ class Content:
 
     def _section(self, request: Request) -> Section:
         from ..model.text import sentence
-        from ..results.gate import problems_of
         from ..views import page
         from ..views.document import Notice
+        from ..views.gate import problems_of
 
         try:
             _check(request)
             view = request.asked.view()
-            report = self.project.report(request.asked.query())
+            report = self.project.report(request.asked.query(), parts=view.parts)
             blocks = page.compose(report, view)
             return Section(blocks, problems_of(report))
         except UserError as error:

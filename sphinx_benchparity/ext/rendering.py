@@ -9,8 +9,8 @@ from docutils import nodes
 from sphinx import addnodes
 
 from ..views import document
-from ..views.chart import Chart
 from ..views.document import Block, Column, Styled, Table, Text
+from ..views.plots.chart import Chart
 from ..views.prose import Phrase
 from .assets import Assets
 
@@ -86,6 +86,7 @@ class Renderer:
                 return self._fold(block)
             case Chart():
                 return self.assets.plot(block, self.docname, self.files)
+        raise document.unknown(block)
 
     def _fold(self, fold: document.Fold) -> Sequence[nodes.Element]:
         content = [node for block in fold.blocks for node in self._nodes(block)]

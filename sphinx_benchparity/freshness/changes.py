@@ -79,20 +79,6 @@ def on_machine(
     return [*changes, some(dict.fromkeys(software))] if software else changes
 
 
-def surroundings(record: Record) -> dict[object, object]:
-    """Its hardware and software. Cases are shown together only if theirs agree."""
-    host = record.hardware
-    facts: dict[object, object] = {
-        "hardware": (host.cpu, host.cores, host.system, host.gpus, host.driver, record.device),
-        "earlier method": record.by_earlier_method,
-    }
-    facts.update(record.inputs.machine.items())
-    for variant, stack in record.stacks.items():
-        versions = stack.packages | stack.libraries | {"Python": stack.python, "": stack.revision}
-        facts |= {(variant, name): version for name, version in versions.items() if version}
-    return facts
-
-
 def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str]:
     """The part of `on_machine` that a cluster's login node can know too."""
     return [

@@ -39,9 +39,13 @@ class Checkout:
         pattern = "/".join(part if part == "**" else part.replace("**", "*") for part in parts)
         for match in self.folder.glob(pattern):
             for path in match.rglob("*") if match.is_dir() else [match]:
-                ours = Path(os.path.normpath(path)).is_relative_to(self.results)
+                ours = self.is_record(Path(os.path.normpath(path)))
                 if path.is_file() and not ours and _NEVER_WATCHED.isdisjoint(path.parts):
                     yield path
+
+    def is_record(self, path: Path) -> bool:
+        """The folder of records may hold the user's own files too."""
+        return path.parent.parent.parent == self.results and path.suffix in (".json", ".partial")
 
     def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
         """The files that a worker would now find in place of another, or of none."""

@@ -24,6 +24,8 @@ def _plain(node: Any) -> Any:
         return [_plain(item) for item in node if not _is_docstring(item)]
     if isinstance(node, ast.Constant):
         return ascii(node.value)
+    if isinstance(node, ast.MatchSingleton) and not node.value:  # None and False are not "empty".
+        return ["MatchSingleton", ascii(node.value)]
     if not isinstance(node, ast.AST):
         return node
     fields = (

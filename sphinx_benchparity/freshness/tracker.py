@@ -24,14 +24,27 @@ class Tracker:
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
         self.root = project_root(declaration.folder)
         self._benchmark = benchmark
-        self._checkout = Checkout(declaration)
+        self._declaration = declaration
         self._governed = git.governed(self.root, declaration.path)  # Before any variant writes.
         self.originals = Originals(self.root)
         self._started = time.time_ns()
-        self._signatures: dict[Path, Signature] = {}
-        self._digests: dict[Path, Digest] = {}
         self._written: set[Path] = set()
-        watched = self._checkout.watched(benchmark).values()
+        self.start_over()
+
+    def has_seen_an_edit(self) -> bool:
+        """Whether a file has changed since a worker used it. Kept launchers then hold old code."""
+        known = self._signatures | self._watched_signatures | self._machine_signatures
+        return any(signature(path) != known[path] for path in known.keys() - self._written) or (
+            _EDITED in (*self._digests.values(), *self._watched.values())
+        )
+
+    def start_over(self) -> None:
+        """Forget the files, once no process is left that loaded them."""
+        self._checkout = Checkout(self._declaration)
+        self._signatures: dict[Path, Signature] = {}
+        self._machine_signatures: dict[Path, Signature] = {}
+        self._digests: dict[Path, Digest] = {}
+        watched = self._checkout.watched(self._benchmark).values()
         self._watched = {path: _digest(path) for path in watched}
         self._watched_signatures = {path: signature(path) for path in watched}
         self.begin_case()
@@ -64,7 +77,7 @@ class Tracker:
 
     def opened(self, path: Path, stamp: Signature, for_writing: bool) -> None:
         """A file that the benchmark writes or creates is no input, even if it reads it too."""
-        is_ours = path.is_relative_to(self._checkout.results) or ".git" in path.parts
+        is_ours = self._checkout.is_record(path) or ".git" in path.parts
         if for_writing or (not self._governed(path) and stamp and stamp[2] > self._started):
             self._written.add(path)
         elif not stamp:
@@ -162,6 +175,7 @@ class Tracker:
 
     def _on_machine(self, name: str, path: Path) -> None:
         if name not in self._machine:
+            self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)
 
 

@@ -92,7 +92,7 @@ def _one_by_one(
 def _unit_in(text: str, declared: str) -> str | None:
     if is_rate(declared) and cells.plain(text) == cells.plain(declared):
         return cells.rate_named(text) or declared
-    if not (unit := cells.measure_named(text)):
+    if not (unit := cells.measure_in_cell(text)):
         raise UserError(f"{text!r:.60} is an unknown unit. Use one like s, ms, us, MiB or GB/s.")
     return declared if declared.replace("iB", "B") == unit else unit  # Many write MB for MiB.
 
@@ -103,7 +103,9 @@ def _holds_a_rate(text: str) -> bool:
 
 def _is_unknown_rate(text: str, variant: Variant) -> bool:
     is_declared = cells.plain(text) == cells.plain(variant.unit)
-    return bool(cells.rate_in(text)) and not (cells.rate_named(text) or is_declared)
+    return bool(cells.rate_in(text)) and not (
+        is_rate(cells.measure_in_cell(text) or "") or is_declared
+    )
 
 
 def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:

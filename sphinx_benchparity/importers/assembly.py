@@ -2,18 +2,20 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..declaration.cases import MOST_CASES
 from ..declaration.keys import Benchmark, CaseValues
+from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.origin import Columns, Origin, Pairing
 from ..model.record import Run, case_key
 from ..model.text import some
 from ..model.units import count_of, kind_of
 from .cells import name_key
+from .pooling import other_jobs
 from .reading import Reading, read
 from .timings import Timings, without_paths
 
@@ -96,6 +98,7 @@ def _origin(
     benchmark: Benchmark, readings: Mapping[str, Reading], found: Mapping[str, Timings], metric: str
 ) -> Origin:
     baseline, every = found[benchmark.baseline.name], found.values()
+    own_caveats = (caveat for each in every for caveat in each.caveats)
     return Origin(
         files=_distinct(Path(each.file).name for each in benchmark.variants),
         tools=_distinct(each.tool for each in readings.values()),
@@ -117,8 +120,16 @@ def _origin(
             for name, each in found.items()
             if len(_distinct([each.hardware, baseline.hardware])) > 1 and not benchmark.machine
         ],
-        caveats=list(dict.fromkeys(caveat for each in every for caveat in each.caveats)),
+        caveats=list(dict.fromkeys([*own_caveats, *_across_files(benchmark, found)])),
     )
+
+
+def _across_files(benchmark: Benchmark, found: Mapping[str, Timings]) -> Iterator[Caveat]:
+    """Rows of other jobs, where the reader of one file could not see the baseline's."""
+    baseline = found[benchmark.baseline.name].labels
+    for each in benchmark.variants:
+        if each.file != benchmark.baseline.file:
+            yield from other_jobs(found[each.name].labels, baseline, set(), each.entry or each.name)
 
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:

@@ -24,6 +24,9 @@ _UNSAFE_SUFFIXES = {"h", "d", "b", "min", "day", "days", "week", "weeks"}
 _BRACKETED = re.compile(r"(.*?) ?[(\[] ?(?:in )?([^()\[\]]*?) ?[)\]]")
 _SUFFIXED = re.compile(r"(.+?)(?: in | ?[/,] ?| )([^ /,]+)")
 _NUMBER = re.compile(r"'*([-+]?)([.,]?\d[\d.,' ’]*?)((?:e[-+]?\d+)?) ?([^\W\d]*)")  # noqa: RUF001
+_WITH_SPREAD = re.compile(
+    r"(?P<mean>.*?\S) ?(?:±|\+/?-) ?[\d.,]+(?:e-?\d+)? ?(?:%|(?P<unit>[^\W\d]*))"
+)
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ’]\d{{3}})+)(?:[{mark}](\d*))?")  # noqa: RUF001
     for mark, other in (".,", ",.")
@@ -73,6 +76,11 @@ def rate_named(text: str) -> str | None:
 
 def measure_named(text: str) -> str | None:
     return unit_named(text) or rate_named(text)
+
+
+def measure_in_cell(text: str) -> str | None:
+    """For a column of units, where a cell may be "ms" or "Latency (ms)"."""
+    return measure_named(text) or split_header(text)[1]
 
 
 def unit_in(text: str) -> str | None:
@@ -153,7 +161,12 @@ def quantity(text: str, mark: str | None) -> tuple[float, str | None]:
 
 
 def _parts(text: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(plain(text)) if len(text) < 100 else None
+    if len(text) >= 100:
+        return None
+    text = plain(text)
+    if found := _WITH_SPREAD.fullmatch(text):  # The unit may follow the spread alone.
+        text = found["mean"] + ("" if found["mean"][-1].isalpha() else found["unit"] or "")
+    return _NUMBER.fullmatch(text)
 
 
 def _readings(digits: str, marks: str) -> dict[str, str]:

@@ -11,13 +11,14 @@ from ..model.caveats import Caveat
 from ..model.errors import UserError
 from . import cells, sheets
 from .layout import Layout, column_for, has_column, layout_of, long_names
-from .pooling import other_jobs, shared_labels
+from .pooling import labels_of, other_jobs, shared_labels
 from .samples import AGGREGATE, NO_VALUE, samples_of, without_padding
 from .sheets import Cells, LineError, Sheet
 from .sweeps import Sweep
 from .timings import Timings, absent
 
 TOOL = "CSV"
+_MOST_SLIPS = 5
 
 
 def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
@@ -87,11 +88,12 @@ def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> l
     theirs = rows_of(set(map(cells.name_key, rivals if others else ())) - {cells.name_key(name)})
     shared = shared_labels(own, theirs, others) if layout.by else set()
     own, their_cases = sweep.picked(own), sweep.cases(sweep.picked(theirs))
-    similar = list(_similar_names(sweep.picked(sheet), layout, name, len(own.lines)))
+    similar = list(_similar_names(sweep.picked(sheet), layout, name, len(own.lines), rivals))
     found = []
     for rows, timings in samples_of(sheet, own, layout, sweep, variant, others):
+        timings.labels = labels_of(rows if layout.by else own, others)
         if beside := their_cases.get(tuple(timings.case.values())):
-            timings.caveats += other_jobs(rows if layout.by else own, beside, others, shared, name)
+            timings.caveats += other_jobs(timings.labels, labels_of(beside, others), shared, name)
         timings.caveats += similar
         found.append(timings)
     return found
@@ -107,10 +109,16 @@ def _check_long(sheet: Sheet, layout: Layout, variant: Variant) -> None:
             raise LineError(line, "has a time but no variant. Fill it in, or delete the row.")
 
 
-def _similar_names(sheet: Sheet, layout: Layout, name: str, count: int) -> Iterator[Caveat]:
-    """A rare name that resembles this one is more likely a slip than another variant."""
+def _similar_names(
+    sheet: Sheet, layout: Layout, name: str, count: int, rivals: Sequence[str]
+) -> Iterator[Caveat]:
+    """A rare name that resembles this one may be a slip, unless the table is full of others."""
     texts, key = sheet.texts(layout.variant), cells.name_key(name)
-    counts = sheet.distinct(layout.variant).items()
+    declared = set(map(cells.name_key, rivals))
+    every = sheet.distinct(layout.variant).items()
+    counts = [(text, n) for text, n in every if cells.name_key(text) not in declared]
+    if len(counts) > _MOST_SLIPS:
+        return
     rare = {cells.name_key(text): text for text, n in counts if n <= count / 2}
     alike = (each for each in rare if key in each or get_close_matches(key, [each]))
     for text in itertools.islice((rare[each] for each in alike if each != key), 3):

@@ -11,12 +11,16 @@ from ..model.caveats import Caveat
 from . import cells
 from .layout import Layout
 from .sheets import Sheet
+from .timings import Labels
 
-# Columns that tell repeats of one job apart.
-_REPEATS = re.compile(
+# Columns that only count the repeats of one job, and those that say where or when each was made.
+_COUNTERS = re.compile(
     r"(|#|unnamed: 0|n[or]\.?|i|id|idx|index|row|run|rep|repeat|repetition|trial|iter|iteration"
-    r"|sample|attempt|seed|epoch|pid|process|date|timestamp|when|started|notes?|comments?)"
-    r"( (id|no|number|index))?|(.* )?(id|uuid|at|date|time|stamp|commit|sha|hash|host|version)"
+    r"|sample|attempt|seed|epoch|pid|process)( (id|no|number|index))?"
+)
+_REPEATS = re.compile(
+    rf"{_COUNTERS.pattern}|timestamp|when|started|notes?|comments?"
+    r"|(.* )?(id|uuid|at|date|time|stamp|commit|sha|hash|host|version)"
 )
 _MOST_ROWS = 10_000
 _WIDE_SPREAD = 2  # Between the quartiles, which noise alone hardly gives.
@@ -44,7 +48,8 @@ def pooling(
         explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
         # A case has few rows, too few to show what a name like the GPU's does to them.
         explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
-        if explains or (grouped and layout.variant is not None):
+        is_counter = _COUNTERS.fullmatch(cells.name_key(name))
+        if explains or (grouped and layout.variant is not None and not is_counter):
             told = f"Rows that differ in the column {name!r} are pooled."
             remedy = f"If they are different jobs, list {name!r} in each variant's key by."
             caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
@@ -88,21 +93,27 @@ def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
     return by_label in (ordered, ordered[::-1])
 
 
-def shared_labels(own: Sheet, rivals: Sheet, columns: list[int]) -> set[int]:
+def shared_labels(own: Sheet, rivals: Sheet, columns: list[int]) -> set[str]:
     """The columns of names that the variants have in common somewhere, like that of the GPU."""
     common = {column: set(own.words(column)) & set(rivals.words(column)) for column in columns}
-    return {column for column, names in common.items() if any(names)}
+    return {own.header[column] for column, names in common.items() if any(names)}
 
 
-def other_jobs(
-    own: Sheet, rivals: Sheet, columns: list[int], shared: set[int], name: str
-) -> Iterator[Caveat]:
+def labels_of(rows: Sheet, columns: list[int]) -> Labels:
+    """What these rows hold in each column that could tell one job from another."""
+    keys = (
+        column for column in columns if not _REPEATS.fullmatch(cells.name_key(rows.header[column]))
+    )
+    return {rows.header[column]: set(rows.distinct(column)) for column in keys}
+
+
+def other_jobs(own: Labels, rivals: Labels, shared: set[str], name: str) -> Iterator[Caveat]:
     """In a long table, a size or a count that this variant does not share with the others."""
-    for column in columns:
-        ours, theirs, title = own.distinct(column), rivals.distinct(column), own.header[column]
-        if len(ours) != 1 or not theirs or _REPEATS.fullmatch(cells.name_key(title)):
+    theirs = {cells.name_key(title): values for title, values in rivals.items()}
+    for title, values in own.items():
+        if len(values) != 1 or not (others := theirs.get(cells.name_key(title))):
             continue
-        (value,) = ours
-        if (value.isdecimal() or column in shared) and value not in theirs:
+        (value,) = values
+        if (value.isdecimal() or title in shared) and value not in others:
             told = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
             yield Caveat("pooled-rows", told, "Compare rows of one job.")

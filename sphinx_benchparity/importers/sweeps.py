@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..declaration.cases import MOST_CASES
@@ -17,6 +17,7 @@ from .sheets import Sheet
 Values = tuple[Any, ...]  # Of one case, in the order of `by`.
 
 _LIKE_A_VERSION = re.compile(r"[1-9]\d?\.[1-9]0")  # As a number, 3.10 would be 3.1.
+_ENDS_IN_ZERO = re.compile(r"\d+\.[1-9]\d?0")
 _EXACT = 2**53  # Up to here, a float holds every whole number.
 
 
@@ -72,10 +73,17 @@ class Sweep:
 def _values(sheet: Sheet, column: int, layout: Layout, variant: Variant) -> Mapping[str, Any]:
     """What each of the column's texts stands for. Triton writes the size 1024 as 1024.000000."""
     texts = dict.fromkeys(sheet.texts(column))
-    if any(map(_LIKE_A_VERSION.fullmatch, texts)):
+    if _are_versions(texts):
         return {text: text for text in texts}
     mark = variant.decimal or decimal_mark(sheet, column, [layout.value])
     return {text: _value(text, mark) for text in texts}
+
+
+def _are_versions(texts: Collection[str]) -> bool:
+    """Beside 0.9, the zero of 0.10 is no padding. Beside 0.25, it is."""
+    decimals = {len(text.partition(".")[2]) for text in texts if re.fullmatch(r"\d+\.\d+", text)}
+    pattern = _ENDS_IN_ZERO if len(decimals) > 1 else _LIKE_A_VERSION
+    return any(map(pattern.fullmatch, texts))
 
 
 def _value(text: str, mark: str | None) -> Any:

@@ -16,6 +16,7 @@ from ..model.origin import Summary
 from ..model.text import some
 
 T = TypeVar("T")
+Labels = dict[str, set[str]]  # By a column's title, the different texts in it.
 
 
 @dataclass
@@ -38,6 +39,7 @@ class Timings:
     commit: str = ""
     date: datetime.date | None = None
     caveats: list[Caveat] = field(default_factory=list)
+    labels: Labels = field(default_factory=dict)  # Of a long table's other columns.
 
 
 def shaped(data: Any, kind: type[T]) -> T:

@@ -11,9 +11,17 @@ class Kind(NamedTuple):
     remedy: str
 
 
+class Amount(NamedTuple):
+    """A number in a sentence, which a view gives its digits and its unit."""
+
+    value: float
+    unit: str
+    signed: bool = False
+
+
 class Caveat(NamedTuple):
     kind: str
-    sentence: str  # For the reader.
+    sentence: str | tuple[str | Amount, ...]  # For the reader.
     own_remedy: str | None = None  # For the author, where the kind's remedy does not fit.
     harmless: bool = False  # For a kind of doubt that is accepted, or cannot touch this figure.
 
@@ -24,10 +32,6 @@ class Caveat(NamedTuple):
     @property
     def remedy(self) -> str:
         return KINDS[self.kind].remedy if self.own_remedy is None else self.own_remedy
-
-    @property
-    def text(self) -> str:
-        return f"{self.sentence} {self.remedy}".rstrip()
 
 
 DOUBTS = {
@@ -130,7 +134,8 @@ CAVEATS = {
     ),
     "other-setup": Kind(
         "Thread counts, torch's flags, autograd, autocast, a tracer or profiler, the outputs' "
-        "dtype, notes or versions differ from the baseline's",
+        "dtype, notes or versions differ from the baseline's. Or hardware, versions or thread "
+        "counts differ between the cases of a table",
         "Make them equal, unless that is what you are comparing.",
     ),
     "few-blocks": Kind("There are fewer than 10 blocks", "Raise blocks, or max_time."),

@@ -67,7 +67,11 @@ class Metric(Struct, frozen=True):
     def divided_by(self, count: str) -> "Metric":
         title = f"{self.title} per {count}"
         if self.name.startswith(PHASE):
-            title = f"time per {count} in the {self.name.removeprefix(PHASE)} phase"
+            phase, unit = (
+                each.replace("_", " ") for each in (self.name.removeprefix(PHASE), count)
+            )
+            is_implied = phase in (unit, plural(unit))  # As in time.steps/step.
+            title = f"time per {unit}" if is_implied else f"{phase} time per {unit}"
         return structs.replace(self, name=f"{self.name}/{count}", title=title, per=count)
 
     def as_rate(self, count: str) -> "Metric":

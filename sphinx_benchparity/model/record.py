@@ -136,6 +136,8 @@ class Run(Struct, omit_defaults=True):
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
     deferred_work: str = ""  # What most timed regions gave that does its work later.
+    # Between its outputs and the baseline's, under a widened tolerance. 0 if the default would do.
+    largest_difference: float | None = None
 
 
 class Conditions(Struct, omit_defaults=True):

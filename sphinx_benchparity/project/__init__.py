@@ -1,5 +1,6 @@
 """The one door for the extension and the command: status and report here, measuring beside."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -41,10 +42,15 @@ class Project:
             )
         return self._statuses[benchmark.name]
 
-    def report(self, query: Query, breadth: "Breadth" = "time") -> "Report":
+    def report(
+        self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
+    ) -> "Report":
+        """`parts` are those of the page that will show it."""
+        from ..results.reading import with_files
         from ..results.report import Report
 
-        return Report.answering(query, self.declaration, self.status, breadth)
+        report = Report.answering(query, self.declaration, self.status, breadth)
+        return with_files(report, parts) if parts else report
 
     def report_on(self, result: Result, query: Query) -> "Report":
         """About one result, published or not."""

@@ -62,4 +62,4 @@ class Cluster:
         parts = [result.part(case) for case in query.cases_of(benchmark)]
         if any(p.state != "fresh" or (p.record and p.record.by_earlier_method) for p in parts):
             return True
-        return any(changes.in_revisions(benchmark, p.record, folder) for p in parts[:1] if p.record)
+        return any(changes.in_revisions(benchmark, p.record, folder) for p in parts if p.record)

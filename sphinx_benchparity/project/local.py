@@ -11,7 +11,6 @@ from ..freshness.packages import normalized
 from ..model.errors import UserError
 from ..model.files import shown
 from ..model.record import Record
-from ..results.choosing import result_of
 from ..results.dataset import Dataset
 from ..results.query import Query
 from ..results.result import Result, judged
@@ -78,21 +77,18 @@ class ThisMachine:
         on_show = self._project.result_on(benchmark, self.label)
         if build == "auto" and (on_show.state == "fresh" or not benchmark.publishes(self.label)):
             return [], ""
-        drift, current = self._drift(benchmark, on_show), on_show
-        if drift:  # An interrupted refresh may have left newer records, which are not on show yet.
-            current = result_of(
-                benchmark,
-                self.label,
-                self._project.checkout,
-                [],
-                usable=lambda record: not self._changes(benchmark, record),
-            )
         cases = [
             case
             for case in query.cases_of(benchmark)
-            if force or current.part(case).state != "fresh"
+            if force or self._is_due(benchmark, on_show.part(case))
         ]
+        drift = self._drift(benchmark, on_show)
         return cases, "; ".join(filter(None, [on_show.reason, drift])) or "forced"
+
+    def _is_due(self, benchmark: Benchmark, part: Result) -> bool:
+        if part.state != "fresh" or not part.record:
+            return True
+        return bool(self._changes(benchmark, part.record))
 
     def _drift(self, benchmark: Benchmark, result: Result) -> str:
         parts = (part for part in result.parts.values() if part.state == "fresh")

@@ -33,7 +33,7 @@ class Options(NamedTuple):
 
     def view(self) -> "View":
         """Raises if an option is mistaken."""
-        from ..views.plots import PLOTS
+        from ..views.plots.kinds import PLOTS
         from ..views.view import View
 
         for name, value in self.given:

@@ -22,8 +22,10 @@ def superseded(
         for path, record in records.readable(paths, []):
             parts = parts_of(benchmark, machine, path, record, checkout)
             seen.update(parts.keys())
-            protected = path in shown or any(part.stands for part in parts.values())
-            if min(seen[key] for key in parts) > keep and (fresh_too or not protected):
+            # The newest may be of other code, and then `keep` alone would spare the wrong one.
+            protected = path in shown and (keep or not fresh_too)
+            protected = protected or (not fresh_too and any(p.is_usable for p in parts.values()))
+            if min(seen[key] for key in parts) > keep and not protected:
                 yield path
 
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from ..views.chart import Chart, Panel
+from ..views.plots.chart import Chart, Panel
 from . import shapes
 from .looks import INK, wrapped
 
@@ -45,11 +45,20 @@ def draw(chart: Chart) -> Figure:
             if chart.kind in ("bar", "columns"):
                 _from_a_power_of_ten(axes, panel, chart.kind in _UPRIGHT)
             _plain_log_ticks(axes, chart.kind in _UPRIGHT)
+        else:
+            _widen(axes, 2 * chart.resolution, chart.kind in _UPRIGHT)
     grid[-1, 0].set_xlabel(wrapped(chart.position_label or chart.value_label, 55))
     if legend:
         labels = [wrapped(label, 30) for label in legend]
         figure.legend(list(legend.values()), labels, loc="outside upper center", ncols=columns)
     return figure
+
+
+def _widen(axes: Axes, least: float, upright: bool) -> None:
+    low, high = axes.get_ylim() if upright else axes.get_xlim()
+    if (lacking := least - (high - low)) > 0:
+        start = low - lacking / 2 if low else 0  # An axis that starts at zero stays there.
+        (axes.set_ylim if upright else axes.set_xlim)(start, start + least)
 
 
 def _from_a_power_of_ten(axes: Axes, panel: Panel, upright: bool) -> None:

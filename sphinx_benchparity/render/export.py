@@ -11,6 +11,7 @@ from ..model.files import shown
 from ..model.text import case_text
 from ..results.profile import Explanation
 from ..results.rows import Row, case_of
+from ..views.caveats import text_of
 
 _SAMPLE_COLUMNS = (
     *("benchmark", "machine", "case", "variant", "label", "metric", "unit"),
@@ -89,7 +90,7 @@ def row_fields(row: Row) -> dict[str, Any]:
         "outputs": row.outputs,
         "state": row.state,
         "reason": row.reason or None,
-        "caveats": [caveat.text for caveat in row.caveats],
+        "caveats": list(map(text_of, row.caveats)),
         "record": shown(row.result.path) if row.result.path else None,
         "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
         **_estimate("speedup", row.speedup),

@@ -8,8 +8,8 @@ from importlib.resources import files
 from itertools import count
 
 from ..views import document
-from ..views.chart import Chart
 from ..views.document import Block, Styled, Table, Text
+from ..views.plots.chart import Chart
 from .export import samples_csv
 from .images import inline_svg
 
@@ -76,6 +76,7 @@ def _block(block: Block, plot_numbers: Iterator[int]) -> str:
             return _tag("details", content, "benchparity-fold")
         case Chart():
             return _tag("div", inline_svg(block, f"plot-{next(plot_numbers)}"), "benchparity-plot")
+    raise document.unknown(block)
 
 
 def _table(table: Table) -> str:

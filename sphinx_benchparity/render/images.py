@@ -9,7 +9,7 @@ from typing import Any, Literal
 import matplotlib as mpl
 from matplotlib import style
 
-from ..views.chart import Chart
+from ..views.plots.chart import Chart
 from .drawing import draw
 from .looks import INK
 

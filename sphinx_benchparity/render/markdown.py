@@ -1,59 +1,65 @@
-"""Blocks as GitHub's Markdown."""
+"""Blocks as Markdown: GitHub's, or a plain kind that MkDocs, MyST and PyPI all render."""
 
 import re
 from collections.abc import Iterable
 from html import escape
+from typing import Literal
 
-from ..views.document import (
-    Block,
-    Bullets,
-    Code,
-    Fields,
-    Fold,
-    Heading,
-    Notice,
-    Paragraph,
-    Styled,
-    Table,
-    Text,
-)
+from ..views import document
+from ..views.document import Block, Styled, Text
+from ..views.plots.chart import Chart
 
-_SPECIAL = re.compile(r"[\\`*_\[\]|$~#]")
-_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
+Dialect = Literal["github", "plain"]
+
+_SPECIAL = re.compile(r"[\\`*_\[\]|#]")
+# Not every dialect takes a backslash before these.
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;", "$": "&#36;", "~": "&#126;"}
 _MARKS = {"good": "✅ ", "bad": "❌ ", "doubtful": "⚠️ "}
 
 
-def render(blocks: Iterable[Block]) -> str:
-    return "\n\n".join(filter(None, map(_block, blocks))) + "\n"
+def render(blocks: Iterable[Block], dialect: Dialect = "github") -> str:
+    return "\n\n".join(filter(None, (_block(block, dialect) for block in blocks))) + "\n"
 
 
-def _block(block: Block) -> str:
+def image(description: str, address: str) -> str:
+    return f"![{_escaped(description)}]({address})"
+
+
+def _block(block: Block, dialect: Dialect) -> str:
+    on_github = dialect == "github"
     match block:
-        case Heading(text):
-            return f"### {_escaped(text)}"
-        case Paragraph(text, small):
-            return f"<sub>{_line(text)}</sub>" if small else _line(text)
-        case Bullets(items):
+        case document.Heading(text):  # MyST warns of a heading that skips a level.
+            return f"### {_escaped(text)}" if on_github else f"**{_escaped(text)}**"
+        case document.Paragraph(text, small):
+            return f"<sub>{_line(text)}</sub>" if small and on_github else _line(text)
+        case document.Bullets(items):
             return "\n".join(f"- {_line(item)}" for item in items)
-        case Notice(title, items, serious):
-            head = [f"[!{'WARNING' if serious else 'NOTE'}]", f"**{_escaped(title)}**"]
-            return "\n".join(f"> {line}" for line in head + [f"- {_line(i)}" for i in items])
-        case Fields(items):
+        case document.Notice(title, items, serious):
+            alert, name = f"[!{'WARNING' if serious else 'NOTE'}]", f"**{_escaped(title)}**"
+            head = [alert, name] if on_github else [name, ""]
+            return "\n".join(
+                f"> {line}".rstrip() for line in head + [f"- {_line(i)}" for i in items]
+            )
+        case document.Fields(items):
             return "\n".join(f"- **{_escaped(name)}:** {_text(text)}" for name, text in items)
-        case Fold(line, blocks):
+        case document.Fold(line, blocks):
+            if not on_github:  # MkDocs reads no Markdown inside <details>.
+                return render([document.Paragraph([line]), *blocks], dialect).rstrip("\n")
             summary = f"<summary><sub>{escape(' '.join(line.split()))}</sub></summary>"
             return f"<details>{summary}\n\n{render(blocks)}\n</details>"
-        case Code(text, language):
+        case document.Code(text, language):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
             return f"{fence}{language}\n{text.rstrip()}\n{fence}"
-        case Table(columns, rows):
+        case document.Table(columns, rows):
             lines = [
                 [_escaped(column.title) for column in columns],
                 ["--:" if column.numeric else ":--" for column in columns],
                 *(map(_text, row) for row in rows),
             ]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    return ""
+        case document.Download() | Chart():  # They need files, which only `sync` writes, for plots.
+            return ""
+    raise document.unknown(block)
 
 
 def _line(text: Text) -> str:
@@ -75,4 +81,4 @@ def _styled(part: Styled) -> str:
 
 def _escaped(text: str) -> str:
     text = _SPECIAL.sub(r"\\\g<0>", re.sub(r"[\x00-\x20\x7f]+", " ", text))
-    return re.sub("[&<>@]", lambda match: _ENTITIES[match[0]], text)
+    return re.sub("[&<>@$~]", lambda match: _ENTITIES[match[0]], text)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 
 from ..analysis.intervals import Estimate
-from ..views.chart import Chart, Panel, Series
+from ..views.plots.chart import Chart, Panel, Series
 from .looks import INK, look, wrapped
 
 _GOLDEN = 0.618034

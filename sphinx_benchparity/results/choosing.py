@@ -1,8 +1,7 @@
-"""Which record stands for each case on one machine."""
+"""Which record is shown for each case on one machine. docs/reference/records.md has the rule."""
 
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from msgspec import structs
@@ -19,66 +18,31 @@ from .result import Result, judged, missing
 Parts = dict[bytes, Result]  # By `case_key`.
 
 
-@dataclass
-class _Group:
-    """The best result for each case, out of records that share hardware and software."""
-
-    facts: dict[object, object] = field(default_factory=dict)
-    parts: Parts = field(default_factory=dict)
-    standing: int = 0
-    has_wrong_outputs: bool = False
-
-    def admits(self, facts: dict[object, object]) -> bool:
-        return all(self.facts.get(name, fact) == fact for name, fact in facts.items())
-
-    def offer(self, key: bytes, part: Result) -> None:
-        """They come newest first. The first that stands is taken, or failing that the first."""
-        if key not in self.parts or (part.stands and not self.parts[key].stands):
-            self.parts[key] = part
-            self.standing += part.stands
-            self.has_wrong_outputs |= part.shows_wrong_outputs
-
-
-def result_of(
-    benchmark: Benchmark,
-    machine: str,
-    checkout: Checkout,
-    damaged: list[str],
-    usable: Callable[[Record], bool] = lambda _: True,
-) -> Result:
-    """It reads no further back than it must."""
-    wanted = set(map(case_key, benchmark.cases()))
+def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: list[str]) -> Result:
+    """Reads the records from the newest back, until every case has a usable one."""
+    unsettled = set(map(case_key, benchmark.cases()))
     paths = records.newest_first(checkout.results, benchmark.name, machine)
     attempts = Counter(map(records.key_in_name, paths))
-    groups: list[_Group] = []
+    shown: Parts = {}
     failures: dict[bytes, str] = {}
     newest = None
     for path, record in records.readable(paths, damaged):
         newest = newest or record
-        if not usable(record):
-            continue
-        facts = changes.surroundings(record) if len(wanted) > 1 else {}
-        if not (group := next((each for each in groups if each.admits(facts)), None)):
-            groups.append(group := _Group())
-        group.facts |= facts
-        for key, part in parts_of(benchmark, machine, path, record, checkout).items():
-            if key in wanted:
-                later = failures.get(key, "") if part.stands else ""
-                group.offer(key, replace(part, attempts=attempts[record.key], later_failure=later))
-            if part.state == "failed" and not part.outdated:
-                failures.setdefault(
-                    key, f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
-                )
-        if group.standing == len(wanted):
+        for key, found in parts_of(benchmark, machine, path, record, checkout).items():
+            if key not in unsettled:
+                continue
+            part = replace(found, attempts=attempts[record.key])
+            if part.is_usable:
+                shown[key] = replace(part, later_failure=failures.get(key, ""))
+                unsettled.remove(key)
+                continue
+            shown.setdefault(key, part)
+            if not part.outdated:
+                told = f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
+                failures.setdefault(key, told)
+        if not unsettled:
             break
-    if not newest:
-        return missing(machine)
-    best = max(
-        groups,
-        key=lambda each: (each.has_wrong_outputs, each.standing, bool(each.parts)),
-        default=_Group(),
-    )
-    return combined(benchmark, machine, best.parts, newest)
+    return combined(benchmark, machine, shown, newest) if newest else missing(machine)
 
 
 def parts_of(

@@ -45,6 +45,11 @@ class Dataset:
         return any(run.outputs == "mismatch" for _, _, run in self.runs())
 
     @property
+    def compares_with_baseline(self) -> bool:
+        ran = (case.runs[self.baseline].status == "measured" for case in self.cases)
+        return self.compares_anything and any(ran)
+
+    @property
     def compares_anything(self) -> bool:
         ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
         return any(sum(each) > 1 for each in ran)
@@ -73,4 +78,4 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
 
 def _title(metric: str) -> str:
     words = metric.replace("_", " ")
-    return f"time in {words.removeprefix(PHASE)}" if metric.startswith(PHASE) else words
+    return f"{words.removeprefix(PHASE)} time" if metric.startswith(PHASE) else words

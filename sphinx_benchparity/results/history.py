@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
+from pathlib import Path
 
 from ..model.record import Record, case_key
 from ..model.text import some
 from ..store import records
 from .comparing import make_row
 from .dataset import Dataset
-from .report import Report
 from .result import Result
 from .rows import Row, case_of, grouped, machine_of
 from .versions import named_versions, versions_of
@@ -28,10 +28,10 @@ class Entry:
     rows: list[Row]
 
 
-def entries_of(report: Report, shown: list[Row]) -> dict[str, list[Entry]]:
+def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
     """By case, oldest first, for the rows of one machine."""
     benchmark, machine = shown[0].benchmark, machine_of(shown[0])
-    paths = records.newest_first(report.declaration.results, benchmark.name, machine)
+    paths = records.newest_first(results, benchmark.name, machine)
     by_case = grouped(shown, lambda row: case_key(row.values))
     entries = defaultdict(list)
     for _, record in records.readable(paths[::-1], []):
@@ -42,9 +42,7 @@ def entries_of(report: Report, shown: list[Row]) -> dict[str, list[Entry]]:
             result = Result(machine, "fresh", data=Dataset(record.baseline, [case], record))
             own = by_case.get(case_key(case.values), [])
             rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
-            light = Result(
-                machine, "fresh"
-            )  # Without samples, so that a long history fits in memory.
+            light = Result(machine, "fresh")  # With no samples, a long history fits in memory.
             if kept := [
                 replace(r, result=light, case=None, observations=()) for r in rows if r.comparison
             ]:

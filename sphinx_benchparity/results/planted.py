@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from ..analysis.comparison import Comparison, compare
 from ..analysis.intervals import Estimate
 from ..analysis.series import observe
+from ..model.caveats import Amount
 from ..model.metrics import BUILT_IN, Metric
 from ..model.record import Record
-from . import numbers
 
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB
@@ -37,11 +37,14 @@ _RATIOS = {
 }
 
 
+Reading = Amount | Estimate | str  # An estimate is a ratio.
+
+
 class Check(NamedTuple):
     name: str
     device: str
-    expected: str
-    got: str
+    expected: Reading
+    got: Reading
     ok: bool
     library: str
 
@@ -63,7 +66,7 @@ def other_load(records: Sequence[Record]) -> float:
     return fmean([load for each in records for load in each.cases[0].conditions.other_load] or [0])
 
 
-def _times(record: Record, queues: bool) -> Iterator[tuple[str, str, str, bool]]:
+def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading, bool]]:
     case = record.cases[0]
     for variant, (name, planted) in _RATIOS.items():
         if variant == "queued" and not queues:
@@ -71,17 +74,17 @@ def _times(record: Record, queues: bool) -> Iterator[tuple[str, str, str, bool]]
         comparison = _compared(record, variant, BUILT_IN["time"])
         assert comparison
         ratio = comparison.typical.ratio
-        got = "{} ({} to {})".format(*numbers.times(ratio)) if ratio else "no time at all"
-        yield name, f"{planted:.2f}×", got, bool(ratio and _could_be(ratio, planted))
+        is_right = bool(ratio and _could_be(ratio, planted))
+        yield name, Estimate(planted), ratio or "no time at all", is_right
     ours, reference = (  # The least, since the reference takes longer and meets more stalls.
         min(sample.values[metric] for sample in case.timing if sample.variant == "short")
         for metric in ("time", "reference")
     )
-    texts = numbers.quantity(reference, "s"), numbers.quantity(ours, "s")
-    yield "a short call", *texts, _is_near(ours, reference, _LEEWAY_FOR_SHORT_CALLS)
+    times = Amount(reference, "s"), Amount(ours, "s")
+    yield "a short call", *times, _is_near(ours, reference, _LEEWAY_FOR_SHORT_CALLS)
 
 
-def _memory(record: Record) -> Iterator[tuple[str, str, str, bool]]:
+def _memory(record: Record) -> Iterator[tuple[str, Reading, Reading, bool]]:
     where = "host" if record.device == "cpu" else "gpu"
     effects = [("a memory peak", f"{where}_memory", _PEAK), ("a leak", f"{where}_leak", _LEAK)]
     if record.device == "mps":  # It keeps no peak.
@@ -89,8 +92,8 @@ def _memory(record: Record) -> Iterator[tuple[str, str, str, bool]]:
     for name, metric, planted in effects:
         comparison = _compared(record, "more", BUILT_IN[metric])
         size = comparison.typical.difference.value if comparison else 0
-        got = numbers.quantity(size, "B") if comparison else "no reading"
-        yield name, numbers.quantity(planted, "B"), got, _is_near(size, planted, _LEEWAY_FOR_MEMORY)
+        got: Reading = Amount(size, "B") if comparison else "no reading"
+        yield name, Amount(planted, "B"), got, _is_near(size, planted, _LEEWAY_FOR_MEMORY)
 
 
 def _compared(record: Record, variant: str, metric: Metric) -> Comparison | None:

@@ -2,15 +2,19 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
+
+from msgspec import structs
 
 from ..declaration.keys import Benchmark, Declaration
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, PHASE, Metric
+from .caveats.cases import unlike_cases
 from .comparing import make_row
 from .dataset import Dataset, metric_named
+from .history import Entry
 from .query import Query
 from .rows import Row
 from .status import Status
@@ -24,6 +28,9 @@ class Report:
     query: Query
     statuses: list[Status]
     breadth: Breadth = "time"
+    # `reading.with_files` fills these: by benchmark, machine and case; and by benchmark and call.
+    history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
+    sources: dict[tuple[str, str], str | None] = field(default_factory=dict)
 
     @staticmethod
     def answering(
@@ -56,7 +63,7 @@ class Report:
 
     def of(self, status: Status) -> "Report":
         """The part about one benchmark."""
-        part = Report(self.declaration, self.query, [status], self.breadth)
+        part = replace(self, statuses=[status])
         vars(part)["rows"] = [row for row in self.rows if row.benchmark is status.benchmark]
         return part
 
@@ -64,16 +71,22 @@ class Report:
         benchmark, wanted = status.benchmark, self.query.variants
         check_budgets(status)
         metrics = [self._metric(name, status) for name in self.query.metrics or self._names(status)]
+        metrics = _told_apart(metrics)
         variants = [
             variant
             for variant in benchmark.variants
             if not wanted or variant.name in wanted or variant is benchmark.baseline
         ]
         for result in status.results:
-            for values in self.query.cases_of(benchmark):
-                part = result.part(values)
-                for variant, metric in itertools.product(variants, metrics):
-                    yield make_row(benchmark, part, values, variant, metric)
+            cases = self.query.cases_of(benchmark)
+            unlike = unlike_cases(list(map(result.part, cases)))
+            for values, variant, metric in itertools.product(cases, variants, metrics):
+                row = make_row(benchmark, result.part(values), values, variant, metric)
+                yield (
+                    replace(row, caveats=[*row.caveats, *unlike])
+                    if unlike and row.measured
+                    else row
+                )
 
     def _metric(self, name: str, status: Status) -> Metric:
         # In a report on several benchmarks, it is enough that one of them knows the metric.
@@ -104,9 +117,7 @@ class Report:
             ]
             memory = (s.values for d in datasets for c in d.cases for s in c.memory)
             if any("gpu_footprint" in each and "gpu_memory" not in each for each in memory):
-                names.append(
-                    "gpu_footprint"
-                )  # It is all that we know of that variant's GPU memory.
+                names.append("gpu_footprint")  # For some variant, it is the only GPU figure.
         if self.breadth == "all" and origins:
             names += [f"{names[0]}/{count}" for count in benchmark.counts if "/" not in names[0]]
             names += [f"{count}/time" for count in benchmark.counts if names[0] == "time"]
@@ -119,6 +130,17 @@ class Report:
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.
         return list(dict.fromkeys(names))
+
+
+def _told_apart(metrics: list[Metric]) -> list[Metric]:
+    """Both time/step and time.steps/step are "time per step", unless they are shown together."""
+    titles = [metric.title for metric in metrics]
+    return [
+        structs.replace(each, title=f"{each.title} in {each.base.removeprefix(PHASE)}")
+        if titles.count(each.title) > 1 and each.base.startswith(PHASE)
+        else each
+        for each in metrics
+    ]
 
 
 def check_budgets(status: Status) -> None:

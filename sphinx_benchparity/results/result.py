@@ -58,9 +58,11 @@ class Result:
         return any(part.data and part.data.mismatched and not part.outdated for part in parts)
 
     @property
-    def stands(self) -> bool:
-        """Wrong outputs from today's code must not hide behind an older, luckier record."""
-        return self.state == "fresh" or self.shows_wrong_outputs
+    def is_usable(self) -> bool:
+        """Whether it is of today's code, and did not fail so that nothing can be compared."""
+        if self.outdated or not self.data:
+            return False
+        return self.state == "fresh" or self.data.mismatched or self.data.compares_with_baseline
 
 
 def judged(machine: str | None, data: Dataset, stale: Sequence[str]) -> Result:

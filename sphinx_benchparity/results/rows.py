@@ -64,7 +64,14 @@ class Row:
 
     @property
     def outputs(self) -> str | None:
-        return self.run.outputs if self.run else None
+        return "unchecked" if self.had_no_reference else self.run.outputs if self.run else None
+
+    @property
+    def had_no_reference(self) -> bool:
+        """Whether it ran where the baseline did not, so that its outputs could not be compared."""
+        baseline = self.baseline_run
+        alone = self.run and not self.run.outputs and baseline and baseline.status != "measured"
+        return bool(alone and self.measured)
 
     @cached_property
     def median(self) -> float | None:

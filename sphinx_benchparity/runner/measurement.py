@@ -19,7 +19,7 @@ from .host.placement import LostGpuError, Placement, UnavailableError, place
 from .passes.case import CasePasses
 from .passes.schedule import Schedule
 from .passes.starts import QUICK_IMPORT
-from .privacy import scrub
+from .privacy import scrubbed
 from .processes import revisions
 from .processes.launch import launch_for
 from .processes.software import Software
@@ -67,7 +67,6 @@ class _Measurement:
 
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
-        self._scrub = partial(scrub, folder=declaration.folder)
         self._tracker = Tracker(declaration, benchmark)
         self._sources = {variant.name: self._sources_of(variant) for variant in benchmark.variants}
         self._processes: dict[str, VariantProcesses] = {}
@@ -84,6 +83,10 @@ class _Measurement:
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
         on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
         resident = benchmark.resident and not (exclusive and on_gpus > 1)
+        if self._tracker.has_seen_an_edit():  # Or that edit would void every later case too.
+            for processes in self._processes.values():
+                processes.close()
+            self._tracker.start_over()
         self._tracker.begin_case()
         case = self._measure_case(values, resident)
         self._tracker.check_watched()
@@ -92,7 +95,7 @@ class _Measurement:
             inputs.gpu_method = GPU_METHOD
         files = [folder / name for name in inputs.sources | inputs.watched]
         files.append(self._declaration.path)
-        return Record(
+        record = Record(
             key=self._tracker.key(inputs, values),
             written_by=__version__,
             created=datetime.now(timezone.utc),
@@ -102,12 +105,13 @@ class _Measurement:
             gpus_used=placement.gpus[: values.get("ranks", benchmark.ranks or 1)],
             hardware=hardware,
             baseline=benchmark.baseline.name,
-            params={key: self._scrub(value_text(value)) for key, value in benchmark.params.items()},
+            params={key: value_text(value) for key, value in benchmark.params.items()},
             stacks={name: self._stack(name, placement) for name in self._sources},
             metrics=self._metrics,
             inputs=inputs,
             cases=[case],
         )
+        return scrubbed(record, folder)
 
     def _sources_of(self, variant: Variant) -> Sources:
         folder, scratch = self._declaration.folder, self._supervisor.scratch
@@ -150,10 +154,6 @@ class _Measurement:
                 run.reason = "it ran out of memory" if run.out_of_memory else _explained(stop)
             if (device := placement.devices.get(name, placement.device)) != placement.device:
                 run.device = device
-            run.reason = self._scrub(run.reason)
-            run.outputs_reason = self._scrub(run.outputs_reason)
-            run.wavering = self._scrub(run.wavering)
-            run.notes = {key: self._scrub(note) for key, note in run.notes.items()}
         return case
 
     def _schedule(self, values: CaseValues, resident: bool) -> Schedule:
@@ -230,7 +230,7 @@ class _Measurement:
         sources = self._sources[name]
         stack = sources.software.stack(self._loaded.get(name), self._benchmark.packages or ())
         stack.revision = sources.export.commit if sources.export else ""
-        stack.env = {key: self._scrub(value) for key, value in variant.env.items()}
+        stack.env = dict(variant.env)
         if variant.command and not any("{python}" in argument for argument in variant.command):
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.
         if placement.devices.get(name, "cpu") != "cpu" and name in self._devices:

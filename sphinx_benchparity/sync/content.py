@@ -3,18 +3,19 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
+from urllib.parse import quote
 
-from ..model.errors import Problem, UserError
+from ..model.errors import Problem, UserError, unknown
 from ..project import Project
 from ..project.options import Options
 from ..render import markdown
-from ..results.gate import problems_of
 from ..views import page, prose
-from ..views.chart import Chart
-from ..views.document import Block, Paragraph, strong
+from ..views.document import Paragraph, strong
+from ..views.gate import problems_of
+from ..views.plots.chart import Chart
 from ..views.repeats import Repeats
-from .copying import copied
+from .copying import Sources
 from .markers import Marker
 from .plots import Plots
 
@@ -32,7 +33,7 @@ class Writer:
 
     def __init__(self, project: Project, path: Path) -> None:
         self.plots = Plots(path)
-        self._project, self._folder = project, path.parent
+        self._project, self._sources = project, Sources(path.parent)
         self._repeats = Repeats()
 
     def content(self, marker: Marker, present: str) -> Content:
@@ -43,7 +44,7 @@ class Writer:
             return self._claim(marker.request, _FLAW.sub("", present))
         options = _options(marker.request)
         if marker.kind == "parity-copy":
-            return Content(copied(options, self._folder), inline=bool(options.given))
+            return Content(self._sources.copied(options), inline=bool(options.given))
         return self._section(options)
 
     def _claim(self, request: str, wording: str) -> Content:
@@ -58,20 +59,41 @@ class Writer:
     def _section(self, options: Options) -> Content:
         if not options.target:
             raise UserError("name a benchmark, as in <!-- benchmark-parity: mnist -->.")
-        view = options.view()
+        dialect, base_url = _dialect(options), _base_url(options)
+        others = tuple(pair for pair in options.given if pair[0] not in ("dialect", "base-url"))
+        view = options._replace(given=others).view()
         for name in filter(options.text, ("name", "class")):
             raise UserError(f"the option :{name}: works only in Sphinx. Remove it.")
-        report = self._project.report(options.query())
+        report = self._project.report(options.query(), parts=view.parts)
         blocks = self._repeats.shortened(page.compose(report, view))
         if caption := options.text("caption"):
             blocks.insert(0, Paragraph([strong(caption)]))
-        texts = (self._block(block, options.target) for block in blocks)
+        texts = (
+            self.plots.add(block, options.target, dialect, base_url)
+            if isinstance(block, Chart)
+            else markdown.render([block], dialect).strip("\n")
+            for block in blocks
+        )
         return Content("\n\n".join(filter(None, texts)), False, problems_of(report))
 
-    def _block(self, block: Block, target: str) -> str:
-        if isinstance(block, Chart):
-            return self.plots.add(block, target)
-        return markdown.render([block]).strip("\n")
+
+def _dialect(options: Options) -> markdown.Dialect:
+    given = dict(options.given).get("dialect", "github")
+    if given not in get_args(markdown.Dialect):
+        raise UserError(unknown("dialect", given, get_args(markdown.Dialect)))
+    return "plain" if given == "plain" else "github"
+
+
+def _base_url(options: Options) -> str:
+    """Empty, or with a slash at its end."""
+    if (given := dict(options.given).get("base-url")) is None:
+        return ""
+    if not re.fullmatch(r"https?://[^\s?#]+", given):
+        raise UserError(
+            "the option :base-url: needs the address of this file's folder, like "
+            "https://example.org/project/."
+        )
+    return quote(given.rstrip("/"), safe=":/@%~") + "/"
 
 
 def _options(request: str) -> Options:

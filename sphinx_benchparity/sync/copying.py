@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from markdown_it import MarkdownIt
@@ -15,20 +16,37 @@ _OPTIONS = ("row", "column")
 _MOST_BYTES = 4 * 2**20
 
 
-def copied(options: Options, folder: Path) -> str:
-    for name, _ in options.given:
-        if name not in _OPTIONS:
-            raise UserError(unknown("option", name, _OPTIONS))
-    path, row, column = folder / options.target, options.text("row"), options.text("column")
-    if path.suffix.lower() not in (".md", ".markdown"):
-        raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
-    if options.given and not (row and column):
-        raise UserError("a cell needs both :row: and :column:. Give both, or neither for the file.")
-    text = decode(read_bytes(path, _MOST_BYTES), path)
-    try:
-        return _embeddable(_cell(text, row, column) if options.given else text.strip("\n"))
-    except UserError as error:
-        raise UserError(f"{shown(path)} {error}") from None
+Rows = list[tuple[list[str], list[str]]]  # Each with its table's header.
+
+
+class Sources:
+    """The files that one document copies from. Each is read and parsed once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._text = cache(lambda path: decode(read_bytes(path, _MOST_BYTES), path))
+        self._rows = cache(lambda text: list(_rows(text)))
+
+    def copied(self, options: Options) -> str:
+        for name, _ in options.given:
+            if name not in _OPTIONS:
+                raise UserError(unknown("option", name, _OPTIONS))
+        path, row, column = (
+            self._folder / options.target,
+            options.text("row"),
+            options.text("column"),
+        )
+        if path.suffix.lower() not in (".md", ".markdown"):
+            raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
+        if options.given and not (row and column):
+            raise UserError(
+                "a cell needs both :row: and :column:. Give both, or neither for the file."
+            )
+        text = self._text(path)
+        try:
+            return _embeddable(_cell(self._rows(text), row, column) if row else text.strip("\n"))
+        except UserError as error:
+            raise UserError(f"{shown(path)} {error}") from None
 
 
 def _embeddable(text: str) -> str:
@@ -40,9 +58,8 @@ def _embeddable(text: str) -> str:
     raise UserError("has markers of its own, or a code fence that is not closed. Remove them.")
 
 
-def _cell(text: str, row: str, column: str) -> str:
+def _cell(rows: Rows, row: str, column: str) -> str:
     """In the row whose first cell begins with `row`."""
-    rows = list(_rows(text))
     if not rows:
         raise UserError("has no table. Remove :row: and :column:, or name another file.")
     matching = [(header, cells) for header, cells in rows if cells[0] == row]

@@ -28,6 +28,7 @@ class Document:
         try:
             self.parts = parts_of(self._old)
             self._new = self._filled()
+            self._check_readable()
         except MarkerError as error:
             raise UserError(f"{shown(path)}:{error.line}: {error}") from None
         self.outdated_plots = self._writer.plots.outdated()
@@ -65,6 +66,18 @@ class Document:
             done = part.span.stop
         return "".join([*pieces, self._old[done:]])
 
+    def _check_readable(self) -> None:
+        """What we write must have the same markers when it is read again."""
+        if not self.outdated_lines or _has_parts(self._new, len(self.parts)):
+            return
+        indented = (part for part in self.parts if len(part.opening.lead.expandtabs(4)) >= 4)
+        part = next((each for each in indented if each.opening.lead.isspace()), self.parts[0])
+        raise MarkerError(
+            part.opening.line,
+            "once it is filled in, Markdown would read this part as code, or hide its closing "
+            "marker. Remove the indentation before both markers.",
+        )
+
     def _lines(self, content: Content, part: Part) -> str:
         """They keep the opening marker's line end, and its place in a list or a quotation."""
         lead = part.opening.lead
@@ -75,6 +88,12 @@ class Document:
             lead + line if line else lead.rstrip() for line in f"\n{content.text}\n".split("\n")
         )
         return (ends[0] if ends else "\n").join(["", *lines, lead])
+
+
+def _has_parts(text: str, count: int) -> bool:
+    with suppress(MarkerError):
+        return len(parts_of(text)) == count
+    return False
 
 
 def _inline(content: Content, present: str) -> str:

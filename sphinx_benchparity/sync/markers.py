@@ -13,6 +13,7 @@ from ..model.errors import UserError, unknown
 KINDS = ("benchmark-parity", "parity", "parity-claim", "parity-copy")
 
 LINE_END = re.compile(r"\r\n|\r|\n")
+_PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _COMMENT = r"<!--(?P<body>.*?)(?P<end>-->|\Z)"
 _IN_HTML = re.compile(_COMMENT, re.DOTALL)
@@ -101,8 +102,7 @@ def _markers(text: str) -> Iterator[Marker]:
 
 def _comments(text: str, line_starts: list[int]) -> Iterator[re.Match[str]]:
     """Those outside code, whether that is fenced, indented or in backticks."""
-    parser = MarkdownIt("commonmark").enable("table").disable("inline")
-    for token in parser.parse(text.removeprefix("\ufeff")):
+    for token in _PARSER.parse(text.removeprefix("\ufeff")):
         if token.map and token.type in ("html_block", "paragraph_open", "heading_open", "tr_open"):
             pattern = _IN_HTML if token.type == "html_block" else _IN_PROSE
             found = pattern.finditer(text, *(line_starts[line] for line in token.map))

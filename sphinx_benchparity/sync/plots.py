@@ -13,7 +13,9 @@ from urllib.parse import quote
 import msgspec
 
 from ..model.files import read_bytes
-from ..views.chart import Chart
+from ..render import markdown
+from ..render.markdown import Dialect
+from ..views.plots.chart import Chart
 
 Scheme = Literal["light", "dark"]
 
@@ -27,14 +29,19 @@ class Plots:
         self._wanted: dict[Path, tuple[Chart, Scheme]] = {}
         self._counts: Counter[str] = Counter()
 
-    def add(self, chart: Chart, target: str) -> str:
-        """The HTML that shows it. GitHub picks the source that suits the reader's theme."""
+    def add(self, chart: Chart, target: str, dialect: Dialect, base_url: str) -> str:
+        """The markup that shows it. GitHub picks the file that suits the reader's theme."""
         name = "-".join(re.findall(r"[a-z0-9]+", target.lower()))[:60] or "all"
         self._counts[name] += 1
-        light, dark = (
-            self._link(f"{name}-{self._counts[name]}-{scheme}.svg", chart, scheme)
-            for scheme in ("light", "dark")
-        )
+
+        def address(scheme: Scheme) -> str:
+            file = f"{name}-{self._counts[name]}-{scheme}.svg"
+            self._wanted[self._folder / file] = chart, scheme
+            return base_url + quote(f"{self._folder.name}/{file}")
+
+        if dialect == "plain":
+            return markdown.image(chart.description, address("light"))
+        light, dark = escape(address("light")), escape(address("dark"))
         described = escape(" ".join(chart.description.split()))
         return (
             "<picture>\n"
@@ -42,10 +49,6 @@ class Plots:
             f'<img src="{light}" alt="{described}">\n'
             "</picture>"
         )
-
-    def _link(self, name: str, chart: Chart, scheme: Scheme) -> str:
-        self._wanted[self._folder / name] = chart, scheme
-        return quote(f"{self._folder.name}/{name}")
 
     def outdated(self) -> list[Path]:
         return [path for path, (chart, _) in self._wanted.items() if not _shows(path, chart)]

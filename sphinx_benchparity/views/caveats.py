@@ -5,34 +5,56 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.caveats import Caveat
+from ..model.text import listing
 from ..results.rows import Row
+from . import numbers
 from .places import Places
 
-_FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?%?(?![\w-]|\.\d)"  # Not part of a name, date or version.
+# Not part of a name, date or version.
+_FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?(?:%| [mµn]?s| [KMG]iB)?(?![\w-]|\.\d)"
+_ABOUT_ONE_VARIANT = {  # Their sentences differ between variants only in the name and the figures.
+    *("slow-first-call", "faster-repeats", "occasional-cost", "paired-difference"),
+    *("kernel-time", "recompiled", "gc-off"),
+}
 
 
 class _Finding(NamedTuple):
     row: Row
     caveat: Caveat
+    wording: tuple[str, ...]  # What stands around the figures.
     figures: list[str]
+
+
+def sentence_of(caveat: Caveat) -> str:
+    parts = [caveat.sentence] if isinstance(caveat.sentence, str) else caveat.sentence
+    return "".join(part if isinstance(part, str) else numbers.amount(part) for part in parts)
+
+
+def text_of(caveat: Caveat) -> str:
+    """With its remedy."""
+    return f"{sentence_of(caveat)} {caveat.remedy}".rstrip()
 
 
 def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = True) -> list[str]:
     """The plain caveats, or the doubts. Those that differ only in their figures count as one."""
     measured = [row for row in rows if row.measured]
     # One metric's doubt may be harmless to another. It is told as a doubt alone.
-    told_elsewhere = set() if doubts else {each.text for row in measured for each in row.doubts}
+    told_elsewhere = set() if doubts else {text_of(each) for row in measured for each in row.doubts}
     figures = _figures_outside_labels(measured)
     alike: dict[tuple[str, ...], list[_Finding]] = {}
     for row in measured:
         for caveat in row.caveats:
-            if caveat.is_doubt == doubts and caveat.text not in told_elsewhere:
-                wording, found = _split(caveat.sentence, figures)
-                alike.setdefault(wording, []).append(_Finding(row, caveat, found))
+            if caveat.is_doubt == doubts and text_of(caveat) not in told_elsewhere:
+                wording, found = _split(sentence_of(caveat), figures)
+                key = (caveat.kind,) if caveat.kind in _ABOUT_ONE_VARIANT else wording
+                alike.setdefault(key, []).append(_Finding(row, caveat, wording, found))
     places, texts = Places(measured), []
-    for wording, findings in alike.items():
+    for findings in alike.values():
         where = places.covering([each.row for each in findings])
-        text = _merged(wording, findings, places)
+        first = [each for each in findings if each.wording == findings[0].wording]
+        text = _merged(first[0].wording, first, places)
+        if names := list(dict.fromkeys(map(_subject, findings)))[1:] if findings != first else []:
+            text += f" Likewise for {listing(names)}."
         text = f"{text} {findings[0].caveat.remedy}".rstrip() if advice else text
         texts.append(f"{where}: {text}" if where else text)
     return texts
@@ -57,17 +79,25 @@ def _split(sentence: str, figures: re.Pattern[str]) -> tuple[tuple[str, ...], li
 
 
 def _size(figure: str) -> float:
-    return float(figure.removesuffix("%"))
+    return float(figure.removesuffix("%").partition(" ")[0])
+
+
+def _subject(finding: _Finding) -> str:
+    """The variant that a caveat is about. A row also has those of its baseline."""
+    label, sentence = finding.row.variant.label, sentence_of(finding.caveat)
+    is_named = re.search(rf"(?<!\w){re.escape(label)}(?!\w)", sentence)
+    return label if is_named else finding.row.benchmark.baseline.label
 
 
 def _merged(wording: Sequence[str], findings: Sequence[_Finding], places: Places) -> str:
     """One figure that varies becomes a range. Several ranges in a sentence could not be read."""
     columns = zip(*(each.figures for each in findings), strict=True)
     ordered = [sorted(dict.fromkeys(column), key=_size) for column in columns]
-    if sum(len(column) > 1 for column in ordered) > 1:
-        row, caveat, _ = findings[0]
+    units = ({figure.partition(" ")[2] for figure in column} for column in ordered)
+    if sum(len(column) > 1 for column in ordered) > 1 or any(len(each) > 1 for each in units):
+        row, caveat, *_ = findings[0]
         example = f", at {name}" if (name := places.name(row)) else ""
-        return f"{caveat.sentence} (One example{example}. The figures vary.)"
+        return f"{sentence_of(caveat)} (One example{example}. The figures vary.)"
     spans = [
         column[0] if len(column) == 1 else f"{column[0]} to {column[-1]}" for column in ordered
     ]

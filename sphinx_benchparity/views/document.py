@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from ..results.rows import Row
-from .chart import Chart
+from .plots.chart import Chart
 
 Style = Literal["strong", "code", "muted", "remark", "good", "bad", "doubtful"]
 
@@ -81,6 +81,11 @@ strong = partial(Styled, style="strong")
 code = partial(Styled, style="code")
 muted = partial(Styled, style="muted")
 remark = partial(Styled, style="remark")  # Muted too, but long enough to need wrapping.
+
+
+def unknown(block: NoReturn) -> TypeError:
+    """A renderer ends by raising this, so type checking fails until it has every block."""
+    return TypeError(f"no renderer knows {type(block).__name__}")
 
 
 def plain(text: Text) -> str:

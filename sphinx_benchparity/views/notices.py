@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from ..model.text import sentence
-from ..results.gate import EXPORT_AGAIN, refresh_command
 from ..results.report import Report
 from ..results.result import Result
 from ..results.rows import Row, case_of, grouped, varies
 from ..results.status import Status
 from .caveats import gathered_caveats
 from .document import Notice, Text, code
+from .gate import EXPORT_AGAIN, refresh_command
 from .places import Places
 from .provenance import when_measured
 

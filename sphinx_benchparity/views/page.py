@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..model.text import joined
 from ..results.profile import explanations
 from ..results.report import Report
-from ..results.rows import Row
-from . import machines, notices, plots, profile, provenance, scorecard, source, summary
+from ..results.rows import Row, grouped
+from . import machines, notices, profile, provenance, source, summary
 from .caveats import gathered_caveats
 from .document import Block, Download, Fold, Heading, Notice, Paragraph
-from .history import history
-from .scaling import scaling
-from .skipped import skipped_lines, without_skipped
-from .tables import tables
-from .timing import timing_method
+from .places import Places
+from .plots import kinds as plots
+from .plots.history import history
+from .tables import scorecard
+from .tables.long import tables
+from .tables.method import timing_method
+from .tables.scaling import scaling
+from .tables.wide import wide_table
 from .view import View
-from .wide import wide_table
 
 _AFTERWORDS = ("provenance", "source")
 
@@ -29,7 +32,7 @@ def in_detail(report: Report, view: View) -> list[Block]:
     blocks: list[Block] = []
     for status in report.statuses:
         own = report.of(status)
-        ran = without_skipped(own.rows)
+        ran = _without_skipped(own.rows)
         blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
         blocks += notices.warnings(own, view.advice)
         blocks += (block for part in view.parts for block in _part(part, own, ran, view))
@@ -42,7 +45,7 @@ def in_detail(report: Report, view: View) -> list[Block]:
 
 
 def _scorecard(report: Report, view: View) -> Iterator[Block]:
-    ran = without_skipped(report.rows)
+    ran = _without_skipped(report.rows)
     yield from notices.warnings(report, view.advice)
     for part in view.parts:
         if part == "summary":
@@ -67,7 +70,7 @@ def _scorecard(report: Report, view: View) -> Iterator[Block]:
 def _for_each_benchmark(part: str, report: Report, view: View) -> Iterator[Block]:
     for status in report.statuses:
         own = report.of(status)
-        if blocks := list(_part(part, own, without_skipped(own.rows), view)):
+        if blocks := list(_part(part, own, _without_skipped(own.rows), view)):
             yield from (Heading(status.benchmark.title), *blocks)
 
 
@@ -95,7 +98,7 @@ def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
     if not set(view.parts) <= set(_AFTERWORDS):
         if "table" not in view.parts and (method := timing_method(rows)):  # A table says it.
             yield Paragraph([method], small=True)
-        yield from skipped_lines(rows)
+        yield from _skipped_lines(rows)
     if texts := gathered_caveats(rows, advice=view.advice):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
 
@@ -108,3 +111,28 @@ def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> 
     if "provenance" in view.parts and fields:
         return [Fold(provenance.in_one_line(rows), [*fields, *samples])]
     return samples if "plot" in view.parts else []
+
+
+def _without_skipped(rows: Sequence[Row]) -> list[Row]:
+    skipped = _skipped_places(rows)
+    return [row for row in rows if row.place not in skipped]
+
+
+def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:
+    """Cases in which no variant ran, as with a job for a GPU on a CPU, get one quiet line."""
+    places = Places(rows)
+    skipped = (row for own in _skipped_places(rows).values() for row in own)
+    for reason, own in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():
+        where = places.covering(own)
+        lead = f"Not run for {where}" if where else "Not run"
+        stale = max(row.staleness for row in own)
+        yield Paragraph([f"{joined(lead, stale)}: {reason}."], small=True)
+
+
+def _skipped_places(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """Running out of memory is a result, so it stays in the table."""
+    return {
+        place: own
+        for place, own in grouped(rows, lambda row: row.place).items()
+        if all(r.run and r.run.status == "skipped" and not r.run.out_of_memory for r in own)
+    }

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from ..model.record import Profile
 from ..model.text import counted, some
-from ..results.numbers import Scale, quantity
 from ..results.profile import Cost, Explanation
 from ..results.rows import scopes
 from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
+from .numbers import Scale, quantity
 
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6

@@ -8,14 +8,17 @@ from ..analysis.intervals import Estimate
 from ..model.errors import Problem, UserError, unknown
 from ..model.metrics import Budget
 from ..model.text import case_text, joined, some
-from ..results import numbers
 from ..results.aggregates import AGGREGATES, FIGURES, aggregate
-from ..results.gate import change_text, problem_of_row, problems_of_status, settling
 from ..results.query import Query, filters
 from ..results.report import Report
 from ..results.rows import Row, in_doubt
-from . import summary
+from . import numbers
+from .caveats import text_of
+from .document import plain
+from .gate import problem_of_row, problems_of_status
 from .provenance import imported_hardware, short_hardware
+from .tables.cells import scale_of_medians, verdict_text
+from .wording import comparison
 
 FIELDS = (*FIGURES, "interval", "verdict")
 ORIGINS = ("date", "machine")
@@ -61,7 +64,7 @@ def number(reference: str, ask: Ask) -> Phrase:
         if words[3] == "verdict":
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
-    if text := _field(row, words[3]):
+    if text := _median(row, query, ask) if words[3] == "median" else _field(row, words[3]):
         return Phrase(text, _marks(report, rows, words[3]), found)
     return _unmeasured(row, words, found)
 
@@ -171,16 +174,28 @@ def _origin(report: Report, what: str) -> Phrase:
     return Phrase(text, _flaw(report), found)
 
 
+def _median(row: Row, query: Query, ask: Ask) -> str | None:
+    """With the digits that tell it from the other variants' medians."""
+    if row.median is None:
+        return None
+    every = _preferred(ask(replace(query, metrics=(row.metric.name,))), query).rows
+    scale = numbers.Scale.fitting([row.median], row.metric.unit)
+    return replace(scale, digits=scale_of_medians(every).digits).quantity(row.median)
+
+
 def _field(row: Row, name: str) -> str | None:
-    if name == "median":
-        return None if row.median is None else numbers.quantity(row.median, row.metric.unit)
     _need_baseline(row)
     if not row.difference:
         return None
     if name == "interval":
-        return "{1} to {2}".format(*summary.change(row)) if row.difference.bounded else "unknown"
+        unit = row.metric.unit
+        texts = (
+            numbers.percent(row.ratio) if row.ratio else numbers.difference(row.difference, unit)
+        )
+        ends = numbers.ends(texts, row.difference)
+        return ends or (f"exactly {texts[0]}" if row.difference.bounded else "unknown")
     if name == "verdict":
-        if verdict := summary.verdict(row):
+        if verdict := verdict_text(row):
             return verdict.text
         raise UserError(f"{row.metric.name} has no budget, so no verdict. Declare one.")
     if not (figure := FIGURES[name](row)):
@@ -212,14 +227,10 @@ def _objection(row: Row) -> str:
         return f"its result is {row.staleness}, and the code has changed since"
     if not row.comparison or row.elsewhere:
         return row.reason.removesuffix(".")
-    told = f"{row.metric.name} of {row.variant.name!r} is {change_text(row)}"
-    if row.verdict == "over":
-        return f"{told}, {'short of' if row.budget.factor else 'over'} {row.budget.text}"
-    if row.doubts:
-        return f"{told}, but in doubt. {' '.join(each.text for each in row.doubts)}".removesuffix(
-            "."
-        )
-    return f"{told}, inconclusive against {row.budget.text}: {settling(row)}"
+    if row.doubts and row.verdict != "over":
+        doubts = " ".join(map(text_of, row.doubts)).removesuffix(".")
+        return f"{plain(comparison(row))}, since it is in doubt. {doubts}"
+    return plain(comparison(row, advice=True))
 
 
 def _problems(report: Report, rows: list[Row]) -> list[Problem]:

@@ -1,16 +1,16 @@
 """Where a result came from, and how to get it again."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..declaration.keys import Benchmark
 from ..model.origin import Origin
 from ..model.record import Gpu, Record, Stack
 from ..model.text import counted, joined, listing, some
-from ..results.gate import refresh_command
 from ..results.rows import Row, grouped, machine_of, varies
 from ..results.versions import named_versions
-from .document import Block, Fields, Styled, Text, code
+from .document import Block, Fields, Styled, Text, code, plain
+from .gate import refresh_command
 
 _MOST_PACKAGES = 4
 _SHOWN_SETTINGS = ("threads", "CUDA_LAUNCH_BLOCKING")
@@ -68,19 +68,38 @@ def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
         each = {name: _fields(part, varies(rows, machine_of)) for name, part in benchmarks.items()}
         merged: list[tuple[str, Text]] = []
         for field in ("Machine", "Software", "Measured", "Imported", "Source"):
-            holders: dict[tuple[str | Styled, ...], list[str]] = {}
-            for name in (name for name in each if field in each[name]):
-                holders.setdefault(tuple(each[name][field]), []).append(name)
-            for text, names in holders.items():
-                merged.append(
-                    (field, [*text, f" ({', '.join(names)})" if len(names) < len(each) else ""])
-                )
+            texts = {name: each[name][field] for name in each if field in each[name]}
+            ours = [row for row in own if row.result.record]
+            if field == "Measured" and len(ours) == len(own) and (record := ours[0].result.record):
+                merged.append((field, _measured(ours, record)))
+            elif field == "Software" and (versions := _all_versions(map(plain, texts.values()))):
+                merged.append((field, [versions]))
+            elif texts:
+                merged.append((field, _with_holders(texts, len(each))))
         if measured := [name for name, part in benchmarks.items() if "Reproduce" in each[name]]:
             first = benchmarks[measured[0]][0]
             command = refresh_command(first.benchmark, first.result, " ".join(measured))
             merged.append(("Reproduce", [code(f"{command} --force")]))
         if merged:
             yield Fields(merged)
+
+
+def _all_versions(lists: Iterable[str]) -> str:
+    """One list for several benchmarks. Empty if a package has two versions among them."""
+    items = list(dict.fromkeys(item for each in lists for item in each.split(", ")))
+    is_clear = len({item.split()[0] for item in items}) == len(items) and "(" not in "".join(items)
+    return ", ".join(items) if is_clear else ""
+
+
+def _with_holders(texts: dict[str, Text], benchmarks: int) -> Text:
+    """Each different text, with the benchmarks that it holds for unless those are all."""
+    holders: dict[tuple[str | Styled, ...], list[str]] = {}
+    for name, text in texts.items():
+        holders.setdefault(tuple(text), []).append(name)
+    told: list[str | Styled] = []
+    for held, names in holders.items():
+        told += ["; ", *held, f" ({', '.join(names)})" if len(names) < benchmarks else ""]
+    return told[1:]
 
 
 def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
@@ -199,10 +218,14 @@ def _measured(rows: list[Row], record: Record) -> Text:
     ]
     if samples := [own for own in samples if own]:
         blocks = _span([len({sample.block for sample in own}) for own in samples])
-        order = "interleaved" if all(c.conditions.resident for c in record.cases) else "alternating"
+        order = (
+            "interleaved"
+            if all(r.case.conditions.resident for r in rows if r.case)
+            else "alternating"
+        )
         text.append(
             f"; {_span([len(own) for own in samples])} timed trials per variant, {order}, "
-            f"in {blocks} blocks of fresh processes"
+            f"in {blocks} block{'' if blocks == '1' else 's'} of fresh processes"
         )
         if any(row.case.conditions.fixed_hash_seed for row in rows if row.case):
             text.append(", with a fixed hash seed")

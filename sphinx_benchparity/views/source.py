@@ -7,7 +7,6 @@ from pathlib import PurePath
 from ..declaration.keys import Variant
 from ..model.text import listing
 from ..results.report import Report
-from ..results.source import source_of
 from .document import Block, Code, Paragraph, code, strong
 
 
@@ -23,7 +22,7 @@ def listings(report: Report) -> Iterator[Block]:
             else:
                 yield Paragraph([strong(variant.label), ": ", code(_elsewhere(variant))])
         for call, variants in by_call.items():
-            text = source_of(call, status, report.declaration.folder)
+            text = report.sources[status.benchmark.name, call]
             labels = strong(listing([variant.label for variant in variants]))
             ending = "" if text else ", whose source is not in this checkout"
             yield Paragraph([labels, ": ", code(call), ending])

@@ -1,67 +1,52 @@
-"""The result in words."""
+"""The result in words: a sentence for each metric, with the first one answering the question."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..model.text import capitalized, counted, listing, sentence
-from ..results import numbers
-from ..results.gate import settling
-from ..results.numbers import interval
+from ..model.text import capitalized, counted, joined, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
-from . import gains
-from .document import Block, Bullets, Paragraph, Style, Styled, Text, strong
+from . import numbers, wording
+from .document import Block, Paragraph, Styled, Text, plain, strong
+from .outputs import outputs
 from .places import Places
-from .sweeps import across_cases
 
-_SEVERALFOLD = 3  # From this ratio, a percentage is hard to picture.
-_TINY = 0.01  # Below this ratio, a percentage rounds to 100.
-_LARGE = 1.5  # From this ratio, "no clear difference" would contradict the figure beside it.
-_VERDICT_STYLES: dict[str, Style] = {
-    "within": "good",
-    "over": "bad",
-    "invalid": "bad",
-    "inconclusive": "doubtful",
-}
-_VERDICT_WORDS = {
-    "within": "within budget",
-    "over": "over budget",
-    "inconclusive": "inconclusive",
-    "invalid": "outputs differ",
-}
+_PLURALS = {"takes": "take", "is": "are", "shows": "show", "ranges": "range"}
+_ALIKE = 1e-6
 
 
 def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
-    results, checked = results_of(rows, advice), outputs(rows)
-    if len(results) == 1:
-        yield Paragraph([*results[0], f" {checked}".rstrip()])
-    elif results:
-        yield Bullets(results)
-        if checked:
-            yield Paragraph([checked])
+    told = []
+    for machine, own in grouped(rows, machine_of).items():
+        if text := _spaced([*sentences(own, advice), [outputs(own)]]):
+            told.append([f"On {machine}: ", *text] if varies(rows, machine_of) else text)
+    return map(Paragraph, told)
 
 
-def results_of(rows: Sequence[Row], advice: bool = False) -> list[Text]:
-    """A sentence for each machine, metric and variant."""
+def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
+    """For one machine. Only a first sentence about one variant has its interval."""
     told: list[Text] = []
-    for machine, on_machine in grouped(rows, machine_of).items():
-        lead = [f"On {machine}, "] if varies(rows, machine_of) else []
-        for of_metric in _without_echoes(on_machine):
-            if not any(row.measured for row in of_metric):
-                if text := unmeasured(of_metric):
-                    told.append([f"{machine}: {text}" if lead else text])
-                continue
-            for own in grouped(of_metric, lambda row: row.variant.name).values():
-                if (result := _result(own, advice)) and [*lead, *result] not in told:
-                    told.append([*lead, *result])
-    return told
+    missing: list[Text] = []
+    for of_metric in _without_echoes(rows):
+        if not any(row.measured for row in of_metric):
+            missing.append([unmeasured(of_metric)])
+            continue
+        variants = [own for own in _by_variant(of_metric) if own[0].result.data]
+        missing += filter(None, map(_without_result, variants))
+        compared = [own for own in variants if not _without_result(own)]
+        if len(compared) == 1:
+            told.append(_one_variant(compared[0], advice, brief=bool(told)))
+        elif compared:
+            told.append(_several_variants(compared, is_first=not told))
+    stale = max((row.staleness for row in rows if row.comparison), default="")
+    ending = [[f"This is {stale}."]] if stale and told else []
+    return [*told, *ending, *{plain(text): text for text in missing if plain(text)}.values()]
 
 
-def _without_echoes(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """By metric. A time and its rates have one speed-up, which is told once."""
-    told: list[list[Row]] = []
-    for own in grouped(rows, lambda row: row.metric.name).values():
-        if not any(gains.echoes(own, earlier) for earlier in told):
-            told.append(own)
-            yield own
+def sentence_for_each_variant(rows: Sequence[Row]) -> Iterator[Text]:
+    """With its interval and advice, for a terminal that shows no table."""
+    for own in _by_variant(rows):
+        yield _without_result(own) or _one_variant(own, advice=True, brief=False)
 
 
 def unmeasured(rows: Sequence[Row]) -> str:
@@ -71,55 +56,149 @@ def unmeasured(rows: Sequence[Row]) -> str:
     return f"{title} was not measured: {'; '.join(reasons)}." if reasons else ""
 
 
-def verdict(row: Row) -> Styled | None:
-    if not row.verdict:
-        return None
-    style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
-    return Styled(_VERDICT_WORDS[row.verdict], style)
+def echoes(rows: Sequence[Row], earlier: Sequence[Row]) -> bool:
+    """Whether one metric's rows add no more than a unit to another's, as a rate does to a time."""
+    metrics = rows[0].metric, earlier[0].metric
+    if metrics[0].meter != metrics[1].meter or not any(metric.rate_of for metric in metrics):
+        return False
+    return len(rows) == len(earlier) and all(map(_same_gain, rows, earlier))
 
 
-def change(row: Row) -> tuple[str, str, str]:
-    assert row.comparison
-    return numbers.change(row.comparison.typical, row.metric.unit)
+def _same_gain(row: Row, other: Row) -> bool:
+    if row.budget or row.doubts != other.doubts or row.measured != other.measured:
+        return False
+    if row.speedup and other.speedup:
+        return math.isclose(row.speedup.value, other.speedup.value, rel_tol=_ALIKE)
+    return not row.comparison and not other.comparison
 
 
-def _result(rows: list[Row], advice: bool) -> Text:
-    """For one variant and metric, over one case or several."""
+def _without_echoes(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    """By metric. A time and its rates have one speed-up, which is told once."""
+    told: list[list[Row]] = []
+    for own in grouped(rows, lambda row: row.metric.name).values():
+        if not any(echoes(own, earlier) for earlier in told):
+            told.append(own)
+            yield own
+
+
+def _by_variant(rows: Sequence[Row]) -> list[list[Row]]:
+    others = (row for row in rows if not row.is_baseline)
+    return list(grouped(others, lambda row: row.variant.name).values())
+
+
+def _without_result(rows: Sequence[Row]) -> Text:
+    """Why one variant has no comparison to tell of. Empty if it has one."""
     label, baseline = rows[0].variant.label, rows[0].benchmark.baseline.label
-    if rows[0].is_baseline or not rows[0].result.data:
-        return []
     if wrong := [row for row in rows if row.verdict == "invalid"]:
         where = f" at {Places(rows).covering(wrong) or 'every case'}" if len(rows) > 1 else ""
         return [f"{label} gives ", strong("different outputs"), f" from {baseline}{where}."]
+    if any(row.comparison for row in rows):
+        return []
+    if out_of_memory := _out_of_memory(rows):
+        return [f"{label} cannot be compared with {baseline}.", *out_of_memory]
+    return [
+        f"{label} has no result for {rows[0].metric.title}: {rows[0].reason.removesuffix('.')}."
+    ]
+
+
+def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
     compared = [row for row in rows if row.comparison]
-    if not compared:
-        if out_of_memory := _out_of_memory(rows):
-            return [f"{label} cannot be compared with {baseline}.", *out_of_memory]
-        reason = rows[0].reason.removesuffix(".")
-        return [f"{label} has no result for {rows[0].metric.title}: {reason}."]
-    text = across_cases(compared) if len(compared) > 1 else _one_case(compared[0], advice)
-    text = [*text, *_footprint(compared)]
+    if len(compared) == 1:
+        text = [*wording.comparison(compared[0], advice, brief), "."]
+    else:
+        verb, how = _predicate(compared, with_cases=True)
+        budget = _against_budget(compared)
+        lead = f"{_against(rows[0], with_baseline=True)}, {rows[0].variant.label} {verb} "
+        text = [lead, *how, f". It is {budget}." if budget else "."]
+    text += _footprint(compared, "its footprint")
     if len(compared) < len(rows):
         covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
-        text = [*text, f" That covers only {covered}.", *_out_of_memory(rows)]
-    if doubt := in_doubt(compared):
-        text = [Styled(sentence(doubt), "doubtful"), " ", *text]
-    stale = max(row.staleness for row in compared)
-    return [*text, f" This is {stale}."] if stale else text
+        text += [f" That covers only {covered}.", *_out_of_memory(rows)]
+    doubt = in_doubt(compared)
+    return [Styled(sentence(doubt), "doubtful"), " ", *text] if doubt else text
 
 
-def _footprint(rows: Sequence[Row]) -> list[str]:
+def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text:
+    """Variants of which the same is true are named together."""
+    alike: dict[tuple[str | Styled, ...], list[str]] = {}
+    for rows in variants:
+        compared = [row for row in rows if row.comparison]
+        verb, how = _predicate(compared, with_cases=False)
+        covered = f"in {len(compared)} of {len(rows)} cases" if len(compared) < len(rows) else ""
+        remarks = joined(covered, _against_budget(compared))
+        text = [*how, f" ({remarks})" if remarks else ""]
+        if doubt := in_doubt(compared):
+            text += [" ", Styled(f"({doubt})", "doubtful")]
+        alike.setdefault((verb, *text), []).append(rows[0].variant.label)
+    told: list[str | Styled] = [f"{_against(variants[0][0], with_baseline=is_first)}"]
+    for index, ((action, *rest), labels) in enumerate(alike.items()):
+        comma = ", and " if 0 < index == len(alike) - 1 else ", "
+        told += [
+            f"{comma}{listing(labels)} {_PLURALS[str(action)] if labels[1:] else action} ",
+            *rest,
+        ]
+    every = [row for rows in variants for row in rows]
+    return [*told, ".", *_footprint(every, "the footprint of {}")]
+
+
+def _against(row: Row, with_baseline: bool) -> str:
+    if not with_baseline:
+        return f"In {row.metric.title}"
+    what = "" if row.metric.name == "time" else f" in {row.metric.title}"
+    return f"Against {row.benchmark.baseline.label}{what}"
+
+
+def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:
+    """The verb and the rest, for one variant and metric. A sweep is told by its two ends."""
+    absolute = not all(row.ratio for row in rows) or wording.has_absolute_budget(rows[0])
+    told = [(row, wording.worded(row, absolute)) for row in rows]
+
+    def size(row: Row, words: wording.Worded) -> float:
+        assert row.difference
+        change = row.difference.value if absolute or not row.ratio else row.ratio.value - 1
+        return (
+            change * (1 if row.metric.better == "lower" else -1) if words.kind == "changed" else 0
+        )
+
+    # From the smaller change to the larger, so that a gain and a loss read alike.
+    ends = [pick(told, key=lambda each: size(*each)) for pick in (min, max)]
+    (near, first), (far, last) = sorted(ends, key=lambda each: abs(size(*each)))
+    caution = "" if all(words.has_interval for _, words in told) else " (no interval)"
+    if len({words.how for _, words in told}) == 1:
+        every = " in any case" if first.kind == "unclear" else " in every case"
+        return first.verb, [strong(first.how), every if with_cases else "", caution]
+    if first.how == last.how:  # Some are the same, and the others unclear.
+        return "shows", [strong("no clear difference"), caution]
+    places = [f" at {case_of(row)}" if with_cases else "" for row in (near, far)]
+    start, end = ("no difference" if words.kind == "same" else words.how for words in (first, last))
+    return "ranges", ["from ", strong(start), f"{places[0]} to ", strong(end), places[1], caution]
+
+
+def _against_budget(rows: Sequence[Row]) -> str:
+    tally = Counter(wording.standing(row) for row in rows if row.verdict)
+    if not rows[0].budget or not tally:
+        return ""
+    budget = f"the budget of {rows[0].budget.text}"
+    (first, count), *others = sorted(tally.items(), reverse=True)
+    if count == len(rows):
+        return f"{first} {budget}"
+    rest = [f"{name} it in {count}" for name, count in others]
+    return listing([f"{first} {budget} in {counted(count, 'case')}", *rest])
+
+
+def _footprint(rows: Sequence[Row], subject: str) -> list[str]:
     """A peak counts from the trial's start, so it leaves out what the imports hold."""
-    gaps = [row.footprint_gap for row in rows if row.footprint_gap]
+    gaps = [(row.footprint_gap.value, row.variant.label) for row in rows if row.footprint_gap]
     if not gaps:
         return []
-    largest = max(gaps, key=lambda gap: abs(gap.value))
-    size = numbers.quantity(abs(largest.value), "B")
-    how = (
-        f"{'up to ' if len(rows) > 1 else ''}{size} {'larger' if largest.value > 0 else 'smaller'}"
-    )
+    gap, _ = max(gaps, key=lambda each: abs(each[0]))
+    labels = listing(list(dict.fromkeys(label for size, label in gaps if size * gap > 0)))
+    size = f"{'up to ' if len(gaps) > 1 else ''}{numbers.quantity(abs(gap), 'B')}"
     besides = "CUDA's context" if rows[0].metric.on_gpu else "imports"
-    return [f" But its footprint, which includes {besides} and cached data, is {how}."]
+    return [
+        f" But {subject.format(labels)}, which includes {besides} and cached data, is "
+        f"{size} {'larger' if gap > 0 else 'smaller'}."
+    ]
 
 
 def _out_of_memory(rows: Sequence[Row]) -> list[str]:
@@ -132,74 +211,5 @@ def _out_of_memory(rows: Sequence[Row]) -> list[str]:
     return told
 
 
-def _one_case(row: Row, advice: bool) -> Text:
-    assert row.difference
-    label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
-    texts = change(row)
-    ending = f"{_against_budget(row, advice)}."
-    if row.below_resolution:
-        resolution = numbers.quantity(metric.resolution, metric.unit)
-        same = f" {metric.title} as {baseline}, at a resolution of {resolution}"
-        return [f"{label} has ", strong("the same"), same + ending]
-    higher = row.change == "higher" if row.change != "unclear" else texts[0].startswith("+")
-    if row.change == "unclear" and (row.difference.bounded or texts[0][0] not in "+-"):
-        detail = f"{texts[0]}, {interval(texts, row.difference)}"
-        if row.ratio and not 1 / _LARGE < row.ratio.value < _LARGE:
-            maybe = strong(f"may have {'higher' if higher else 'lower'} {metric.title}")
-            if metric.base == "time":
-                maybe = strong(f"may take {'longer' if higher else 'less time'}")
-            why = f" than {baseline}, but the trials vary too much to tell ({detail})"
-            return [f"{label} ", maybe, why + ending]
-        unclear = f" in {metric.title} from {baseline} ({detail})"
-        return [f"{label} shows ", strong("no clear difference"), unclear + ending]
-    size, near, far = (text.lstrip("+-") for text in texts)
-    detail = interval((size, near, far) if higher else (size, far, near), row.difference)
-    per = f" per {metric.per}" if metric.per else ""
-    if row.ratio:
-        ending = f", or {numbers.difference(row.difference, metric.unit)[0]}{per}{ending}"
-    if row.speedup and gains.is_large_gain(row):
-        texts = numbers.times(row.speedup)
-        how = strong(f"{texts[0]} {gains.better_word(metric)}")
-        ending = f" than {baseline} ({interval(texts, row.speedup)}){ending}"
-        if metric.name == "time":
-            return [f"{label} is ", how, ending]
-        if gains.is_speed(metric):
-            return [f"In {metric.title}, {label} is ", how, ending]
-        return [f"{label} has ", how, f" {metric.title}{ending}"]
-    if row.ratio and not _TINY < row.ratio.value < _SEVERALFOLD:
-        texts = numbers.times(row.ratio)
-        ending = f" {baseline} ({interval(texts, row.ratio)}){ending}"
-        if metric.base == "time":
-            return [f"{label} takes ", strong(f"{texts[0]} as long"), f" as{ending}"]
-        return [f"{label} has ", strong(texts[0]), f" the {metric.title} of{ending}"]
-    if metric.base == "time":
-        how = strong(f"{size} {'longer' if higher else 'less time'}")
-        return [f"{label} takes ", how, f" than {baseline} ({detail}){ending}"]
-    how = strong(f"{size} {'higher' if higher else 'lower'}")
-    return [f"{label} has ", how, f" {metric.title} than {baseline} ({detail}){ending}"]
-
-
-def _against_budget(row: Row, advice: bool) -> str:
-    if not row.budget or not row.verdict:
-        return ""
-    if row.verdict == "inconclusive" and advice and not row.doubts:
-        return f", inconclusive against the budget of {row.budget.text}: {settling(row)}"
-    verdict = "inconclusive against" if row.verdict == "inconclusive" else row.verdict
-    return f", {verdict} the budget of {row.budget.text}"
-
-
-def outputs(rows: Sequence[Row]) -> str:
-    runs = [row.run for row in rows if row.run and row.measured and not row.is_baseline]
-    states = {run.outputs for run in runs}
-    if states == {"match"}:
-        everyone = len({row.variant.name for row in rows if row.observations})
-        alike = all(run.compared == runs[0].compared for run in runs)
-        keys = runs[0].compared if alike and 0 < len(runs[0].compared) <= 3 else ["outputs"]
-        complete = all(
-            row.observations or not row.run or row.run.status == "measured" for row in rows
-        )
-        who = "Those that ran" if not complete else "Both" if everyone == 2 else "All"
-        return f"{who} give the same {listing(keys)}."
-    if "unchecked" in states:
-        return "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
-    return ""
+def _spaced(texts: Sequence[Text]) -> Text:
+    return [part for text in texts if plain(text) for part in (" ", *text)][1:]

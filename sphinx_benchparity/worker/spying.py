@@ -13,11 +13,11 @@ class Spy:
     Unlike a Python function, it does not become a method in a class, and it can be pickled.
     """
 
-    def __init__(self, original: Any, modules: list[Any]) -> None:
+    def __init__(self, original: Any, module: Any) -> None:
         self.__wrapped__ = original
         self.__name__ = self.__qualname__ = original.__name__
         self.__doc__ = original.__doc__
-        self._modules = modules
+        self.places = [(module, self.__name__)]  # Each is an owner, and its name for the function.
         self._listen(None)
 
     @contextmanager
@@ -32,9 +32,9 @@ class Spy:
             self._replace(self, self.__wrapped__)
 
     def _replace(self, old: object, new: object) -> None:
-        for module in self._modules:
-            if getattr(module, self.__name__) is old:  # The variant's own replacement stays.
-                setattr(module, self.__name__, new)
+        for owner, name in self.places:
+            if getattr(owner, name, None) is old:  # The variant's own replacement stays.
+                setattr(owner, name, new)
 
     def _listen(self, listener: Callable[..., None] | None) -> None:
         """With no listener, a call goes straight to the original, and runs no Python code."""
@@ -48,7 +48,14 @@ class Spy:
         members = {"__call__": staticmethod(call if listener else original)}
         self.__class__ = type("Spy", (Spy,), members)
 
+    def __eq__(self, other: object) -> bool:
+        """Libraries ask `os.open in os.supports_dir_fd`."""
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
     def __reduce__(self) -> tuple[Any, ...]:
         from pkgutil import resolve_name
 
-        return resolve_name, (f"{self._modules[0].__name__}:{self.__name__}",)
+        return resolve_name, (f"{self.places[0][0].__name__}:{self.__name__}",)

@@ -1,13 +1,11 @@
-"""Caveats on what the samples can bear."""
+"""Statistical warnings."""
 
 from collections.abc import Iterator
 
 from ...analysis.comparison import Comparison
-from ...analysis.intervals import Estimate
 from ...analysis.verdicts import hides_cost
-from ...model.caveats import Caveat
+from ...model.caveats import Amount, Caveat
 from ...model.text import counted, sentence
-from .. import numbers
 from ..rows import Row
 
 ENOUGH_BLOCKS = 10
@@ -27,12 +25,15 @@ def caveats(row: Row) -> Iterator[Caveat]:
 
 def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     if comparison.totals and hides_cost(comparison, row.metric):
-        value, low, high = numbers.change(comparison.totals, row.metric.unit)
-        yield Caveat(
-            "occasional-cost",
-            f"{row.variant.label} has occasional costly trials. Over block totals, its "
-            f"{row.metric.title} is {value} ({low} to {high}), worse than in the typical trial.",
+        ratio, difference = comparison.totals.ratio, comparison.totals.difference
+        change = (
+            Amount(100 * (ratio.value - 1), "%", signed=True)
+            if ratio
+            else Amount(difference.value, row.metric.unit, signed=True)
         )
+        lead = f"{row.variant.label} has occasional costly trials. Over block totals, its "
+        worse = ", which is worse than in the typical trial."
+        yield Caveat("occasional-cost", (lead, f"{row.metric.title} changes by ", change, worse))
 
 
 def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
@@ -57,10 +58,12 @@ def _paired_difference(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     far = not found.low <= gap <= found.high and not 0.5 < gap / (found.value or 1) < 2
     impossible = -found.value > 1.01 * baseline > 0  # It would save more than the baseline takes.
     if impossible or (row.change != "unclear" and (far or gap * found.value < 0)):
-        medians, pairs = (numbers.difference(x, row.metric.unit)[0] for x in (Estimate(gap), found))
+        medians, pairs = (Amount(x, row.metric.unit, signed=True) for x in (gap, found.value))
+        both = f"The medians of {row.variant.label} and {row.benchmark.baseline.label} are "
+        why = (
+            ". The samples vary widely: a median picks one from each side, while the difference "
+            "compares like with like in every block."
+        )
         yield Caveat(
-            "paired-difference",
-            f"The medians of {row.variant.label} and {row.benchmark.baseline.label} are {medians} "
-            f"apart, yet the difference is {pairs}. The samples vary widely: a median picks one "
-            "from each side, while the difference compares like with like in every block.",
+            "paired-difference", (both, medians, " apart, yet the difference is ", pairs, why)
         )

@@ -6,11 +6,10 @@ from statistics import median
 
 from ...analysis import series
 from ...declaration.keys import Variant
-from ...model.caveats import Caveat
+from ...model.caveats import Amount, Caveat
 from ...model.metrics import BUILT_IN, SHORTEST_REGION
 from ...model.record import Case, Record, Run, Stack
 from ...model.text import listing, sentence, some
-from .. import numbers
 from ..rows import Row
 from ..versions import versions_of
 
@@ -111,35 +110,34 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     if not row.metric.from_clock or not times:
         return
     typical = median(each.value for each in times)
-    lasts = numbers.quantity(typical, "s")
+    lasts = Amount(typical, "s")
     on_gpu = record.device_of(run) != "cpu"
     shortest = _SHORTEST_ON_GPU if on_gpu else SHORTEST_REGION
     if run.cold_cache:
         if typical < _SHORTEST_BY_EVENTS:
-            told = f"The GPU's events saw only {lasts} of each call of {side.label}."
+            told = "The GPU's events saw only ", lasts, f" of each call of {side.label}."
             yield Caveat("too-short", told, "Launch its work on the current stream.")
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
-        told = f"The timed region of {side.label} lasts {lasts}, too short for the clock."
+        told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
         yield Caveat("too-short", told)
     excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
-        yield Caveat(
-            "slow-first-call",
-            f"The first call of {side.label} took {numbers.quantity(run.first_call, 's')}, far "
-            f"longer than the timed ones ({lasts}), which may reuse its work.",
-        )
+        first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
+        later = ", far longer than the timed ones (", lasts, "), which may reuse its work."
+        yield Caveat("slow-first-call", first + later)
     if run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
-        yield Caveat(
-            "faster-repeats",
-            f"Each trial's first call of {side.label} took "
-            f"{numbers.quantity(run.untimed_call, 's')}, far longer than the repeats that are "
-            f"timed ({lasts}), which may reuse its work.",
+        first = f"Each trial's first call of {side.label} took ", Amount(run.untimed_call, "s")
+        later = (
+            ", far longer than the repeats that are timed (",
+            lasts,
+            "), which may reuse its work.",
         )
+        yield Caveat("faster-repeats", first + later)
     if run.crowded:
-        told = f"The other variants left {side.label} short of GPU memory, which slows it."
-        yield Caveat("crowded-gpu", told)
+        crowded = f"The other variants left {side.label} short of GPU memory, which slows it."
+        yield Caveat("crowded-gpu", crowded)
     if run.gc_off:
         yield Caveat("gc-off", f"{side.label} ran with garbage collection switched off.")
     if run.compiling_trials:
-        told = f"{side.label} compiled in {run.compiling_trials} of its {len(times)} timed trials."
-        yield Caveat("recompiled", told)
+        trials = f"{run.compiling_trials} of its {len(times)} timed trials"
+        yield Caveat("recompiled", f"{side.label} compiled in {trials}.")

@@ -11,6 +11,8 @@ from ...worker.outputs.plain import Array, Labelled, Opaque, Sparse
 Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
 Tolerances = Mapping[str, Tolerance]
 
+EXACT = {"": Tolerance(0, 0, equal_nan=True)}
+
 _NOTABLE = 0.01  # Of the largest value, or of its own value for more than a few elements.
 _FEW = 0.05
 _MOST_TENSORS = 1000
@@ -26,6 +28,7 @@ class Difference(NamedTuple):
     gap: float = 0  # The largest among numbers.
     share: float = 0  # The largest gap over the baseline's own value there.
     large: bool = False  # Whether such a difference would matter, rather than be rounding.
+    exact: bool = False  # Whether the numbers are integers, which the overall tolerance leaves out.
 
 
 class _Numbers(NamedTuple):
@@ -37,7 +40,7 @@ class _Numbers(NamedTuple):
 
 
 def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
-    """One of each kind under each key: the first one's text, with the largest sizes."""
+    """One of each kind under each key: the widest one's text, with the largest sizes."""
     found: dict[tuple[Keys, str], Difference] = {}
     for part in _parts(baseline, variant, (), ""):
         for new in _compared(part, tolerances) if isinstance(part, _Numbers) else [part]:
@@ -48,7 +51,15 @@ def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Dif
 
 def widest(first: Difference, second: Difference) -> Difference:
     gap, share = max(first.gap, second.gap), max(first.share, second.share)
-    return first._replace(gap=gap, share=share, large=first.large or second.large)
+    wider = second if second.gap > first.gap else first
+    return wider._replace(gap=gap, share=share, large=first.large or second.large)
+
+
+def largest_beyond_default(baseline: Any, variant: Any) -> float:
+    """The largest difference between numbers, or 0 if the default tolerance covers them all."""
+    if not any(each.kind == "number" for each in differences(baseline, variant, {})):
+        return 0
+    return max(each.gap for each in differences(baseline, variant, EXACT))
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
@@ -59,9 +70,10 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
             total += 1
         elif not (tolerance := _tolerance_of(part, tolerances)):
             total += part.baseline.size
-        elif part.baseline.any():
-            total += part.baseline.size
-            blank += 0 if (abs(part.baseline) > tolerance.atol).any() else part.baseline.size
+        else:
+            sizes = abs(part.baseline[part.baseline != 0] * 1.0)
+            total += sizes.size
+            blank += int((sizes <= tolerance.atol).sum())
     return not total or blank > total / 2
 
 
@@ -126,14 +138,15 @@ def _compared(part: _Numbers, tolerances: Tolerances) -> Iterator[Difference]:
         shares = np.where(x != 0, gaps / abs(x), 0)[finite]
     largest = abs(x[finite] * 1.0).max(initial=0)
     large = gaps.max() > _NOTABLE * largest or (shares > _NOTABLE).sum() > _FEW * x.size
-    sizes = float(gaps.max()), float(shares.max(initial=0)), bool(large)
+    sizes = float(gaps.max()), float(shares.max(initial=0)), bool(large), not tolerance
     kinds: Any = {"form": ~finite & ~both_nan, "number": finite, "nan": both_nan}
     for kind, where in kinds.items():
         if (wrong & where).any():
-            first, name = int(np.argmax(wrong & where)), part.name
-            if index := part.place(first):
+            worst = int(np.argmax(gaps if kind == "number" and gaps.any() else wrong & where))
+            name = part.name
+            if index := part.place(worst):
                 name = name.removeprefix("the ") + f"[{', '.join(map(str, index))}]"
-            yield Difference(part.keys, _versus(name, x[first], y[first]), kind, *sizes)
+            yield Difference(part.keys, _versus(name, x[worst], y[worst]), kind, *sizes)
 
 
 def _tolerance_of(part: _Numbers, tolerances: Tolerances) -> Tolerance | None:

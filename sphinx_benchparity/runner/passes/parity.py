@@ -1,20 +1,29 @@
 """Whether each variant gives the baseline's outputs, and who is to blame when it does not."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from msgspec import structs
 
-from ...declaration.keys import Benchmark, Tolerance
+from ...declaration.keys import Benchmark, widened
 from ...model.caveats import KINDS
 from ...model.record import Run
-from .outputs import Difference, Keys, array_bytes, differences, is_blank, widest
+from .outputs import (
+    EXACT,
+    Difference,
+    Keys,
+    array_bytes,
+    differences,
+    is_blank,
+    largest_beyond_default,
+    widest,
+)
 
 _LEEWAY = 10  # Times the baseline's wavering, of which we have seen only a few draws.
 _MOST_REPEATS = 3
 _LARGE = 2**18  # Bytes of arrays.
-_EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 _REMEDIES = {
     "form": "Make both return the same result.",
     "text": "Make both return the same result.",
@@ -23,9 +32,8 @@ _REMEDIES = {
 }
 
 _CHANGING_STATE = (
-    "The likely cause is that trial.repeat made a different number of calls on each side, and "
-    "that each call changes some state, as backward() adds to gradients. Reset it inside the "
-    "repeated function."
+    "trial.repeat made a different number of calls on each side. If each call changes some state, "
+    "as backward() adds to gradients, reset it inside the repeated function."
 )
 
 
@@ -61,6 +69,7 @@ class Parity:
         self._findings: dict[str, _Finding] = defaultdict(_Finding)  # The gravest so far.
         self._really_checked: set[str] = set()  # Variants for which zeros would not have passed.
         self._wavering: dict[tuple[Keys, str], Difference] = {}
+        self._largest: dict[str, float] = {}  # By variant, where its tolerance is not the default.
         self._suspects: list[_Suspect] = []
         self._calls: dict[str, list[int]] = defaultdict(list)
 
@@ -104,7 +113,7 @@ class Parity:
             )
         calls = self._calls[variant], self._calls[baseline]
         if finding.depends_on_values and any(map(any, calls)) and calls[0] != calls[1]:
-            finding = finding._replace(remedy=_CHANGING_STATE)
+            finding = finding._replace(remedy=f"{_CHANGING_STATE} {finding.remedy}".rstrip())
         return structs.replace(
             run,
             outputs=finding.outputs,
@@ -112,6 +121,7 @@ class Parity:
             outputs_remedy=finding.remedy,
             wavering=finding.wavering,
             compared=list(finding.compared),
+            largest_difference=self._largest.get(variant),
         )
 
     def _compare(self, variant: str, round_: int, baseline: Any, output: Any) -> None:
@@ -126,6 +136,9 @@ class Parity:
         found = differences(baseline, output, tolerances)
         unexcused = self._unexcused(found)
         if not found:
+            if widened(tolerances):
+                largest = largest_beyond_default(baseline, output)
+                self._largest[variant] = max(self._largest.get(variant, 0), largest)
             keys = list(baseline)[:20] if isinstance(baseline, dict) else []
             self._note(variant, _Finding("match", compared=keys))
         elif unexcused and all(each.kind in ("number", "text") for each in unexcused):
@@ -134,7 +147,7 @@ class Parity:
             self._judge(variant, found)
 
     def _note_wavering(self, baseline: Any, again: list[Any]) -> bool:
-        own = differences(baseline, again[-1], _EXACT) if again else []
+        own = differences(baseline, again[-1], EXACT) if again else []
         own = [each for each in own if each.kind in ("number", "text")]
         for each in own:
             key = each.keys, each.kind
@@ -142,18 +155,23 @@ class Parity:
         return bool(own)
 
     def _unexcused(self, found: list[Difference]) -> list[Difference]:
-        """Those that no wavering could excuse come first."""
+        """Those that no wavering could excuse come first, and then the widest."""
 
         def is_excused(each: Difference) -> bool:
             own = self._wavering.get((each.keys, each.kind))
             return bool(own and each.gap <= _LEEWAY * own.gap and each.share <= _LEEWAY * own.share)
 
         left = [each for each in found if each.kind != "opaque" and not is_excused(each)]
-        return sorted(left, key=lambda each: each.kind != "form")
+        return sorted(left, key=lambda each: (each.kind != "form", -each.gap))
 
     def _judge(self, variant: str, found: list[Difference]) -> None:
         for each in self._unexcused(found)[:1]:
             remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
+            if each.kind == "number" and not each.exact:
+                remedy = (
+                    "Make both do the same work. If that difference is only rounding, it would "
+                    f"pass with atol = {_rounded_up(each.gap):g} in the tolerance."
+                )
             of_values = each.kind in ("number", "text")
             self._note(
                 variant, _Finding("mismatch", each.text, remedy, depends_on_values=of_values)
@@ -167,6 +185,14 @@ class Parity:
 
     def _note(self, variant: str, finding: _Finding) -> None:
         self._findings[variant] = max(self._findings[variant], finding, key=lambda f: f.gravity)
+
+
+def _rounded_up(gap: float) -> float:
+    """To two digits."""
+    if not 0 < gap < math.inf:
+        return gap
+    step = 10.0 ** (math.floor(math.log10(gap)) - 1)
+    return math.ceil(gap / step) * step
 
 
 def _excused_by(own: Difference) -> _Finding:

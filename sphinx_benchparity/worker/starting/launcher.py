@@ -136,7 +136,8 @@ class _Launcher:
     def _preload(self, request: Preload) -> Loaded:
         forks.map_parents_files()  # The memory pass's workers will take them from this process.
         started = clocks.monotonic()
-        preload(request.modules)
+        with opening.watching(self._imports.note_opened):
+            preload(request.modules)
         loaded = self._after_import(started)
         self._obstacle.cache_clear()
         loaded.obstacle = self._obstacle()

@@ -10,7 +10,7 @@ from contextlib import contextmanager, nullcontext
 from ..loaded.imports import is_installed
 from ..spying import Spy
 
-_DISABLE = Spy(gc.disable, [gc])
+_DISABLE = Spy(gc.disable, gc)
 
 
 class Collector:

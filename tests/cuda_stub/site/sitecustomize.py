@@ -8,10 +8,11 @@ import timeit
 
 class WhenTorchLoads:
     def find_spec(self, name, *_):
-        if name != "torch.backends.cudnn":  # By then, torch's compiled part has loaded.
+        if name != "torch._meta_registrations":  # One of the last that torch imports.
             return
         sys.modules["torch._C"]._set_cudnn_enabled(False)  # The stub has no cuDNN.
         sys.modules["torch._C"]._set_sdp_use_cudnn(False)
+        __import__("stub_convolutions")
         now = ctypes.PyDLL("libcuda.so.1").stub_now
         now.restype = ctypes.c_double
         time.perf_counter = timeit.default_timer = lambda: now()

@@ -2,12 +2,11 @@
 
 import math
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from statistics import median
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
-from ..analysis.comparison import Contrast
 from ..analysis.intervals import Estimate
+from ..model.caveats import Amount
 
 # The least size that each unit is used for, its name, and its size.
 Units = list[tuple[float, str, float]]
@@ -36,6 +35,7 @@ _UNITS: dict[str, Units] = {
 }
 _UNIT_OF_NOTHING = {"s": ("s", 1), "B": ("MiB", 2**20)}
 _ROUNDING = 1e-9
+_SMALLEST_WRITTEN_OUT = 1e-4
 
 
 @dataclass(frozen=True)
@@ -44,21 +44,30 @@ class Scale:
 
     unit: str
     size: float = 1
+    digits: int = 3  # Significant ones.
 
     @staticmethod
     def fitting(values: Iterable[float], unit: str) -> "Scale":
         if not (units := _UNITS.get(unit) or _counted(unit)):
             return Scale(unit)
-        if not (sizes := [abs(value) for value in values if abs(value) > 1e-13]):
+        if not (sizes := sorted(abs(value) for value in values if value)):
             return Scale(*_UNIT_OF_NOTHING.get(unit, (unit, 1)))
-        typical = median(sizes) * (1 + _ROUNDING)
+        typical = (sizes[len(sizes) // 2] + sizes[(len(sizes) - 1) // 2]) / 2 * (1 + _ROUNDING)
         return next(Scale(name, size) for least, name, size in units if typical >= least)
 
     def titled(self, title: str) -> str:
         return f"{title} ({self.unit})" if self.unit else title
 
+    def telling_apart(self, pairs: Sequence[tuple[float, float]]) -> "Scale":
+        """With enough digits that no two values of a pair print alike."""
+        pairs = [(a, b) for a, b in pairs if not math.isclose(a, b, rel_tol=10 * _ROUNDING)]
+        scale = self
+        while any(scale.number(a) == scale.number(b) for a, b in pairs):
+            scale = replace(scale, digits=scale.digits + 1)
+        return scale
+
     def number(self, value: float) -> str:
-        return _fixed(value / self.size, _three_digits(value / self.size))
+        return _fixed(value / self.size, _decimals(value / self.size, self.digits))
 
     def quantity(self, value: float) -> str:
         return f"{self.number(value)} {self.unit}".strip()
@@ -67,7 +76,7 @@ class Scale:
         """The value, the low and high ends, and the half-width."""
         scaled = estimate.scaled(1 / self.size)
         margin = scaled.half_width if scaled.bounded else 0
-        decimals = _three_digits(max(abs(scaled.value), margin))
+        decimals = _decimals(max(abs(scaled.value), margin))
         decimals = max(0, min(decimals, _supported(scaled, decimals)))
         value, low, high = (_fixed(x, decimals, "+") for x in _parts(scaled))
         return value, low, high, _fixed(margin, decimals)
@@ -75,6 +84,20 @@ class Scale:
 
 def quantity(value: float, unit: str) -> str:
     return Scale.fitting([value], unit).quantity(value)
+
+
+def exact(value: float) -> str:
+    """As a declaration would give it."""
+    return f"{value:g}".replace("e-0", "e-")
+
+
+def amount(given: Amount) -> str:
+    """For a figure in a caveat."""
+    if given.unit == "%":
+        return _fixed(given.value, 0, "+" if given.signed else "") + "%"
+    if given.signed:
+        return difference(Estimate(given.value), given.unit)[0]
+    return quantity(given.value, given.unit)
 
 
 def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
@@ -85,7 +108,7 @@ def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
 
 
 def percent(ratio: Estimate) -> tuple[str, str, str]:
-    change = ratio.scaled(100, -100)
+    change = ratio.scaled(100, -100).without_noise(100 * _ROUNDING)
     tiny = _ROUNDING < max(abs(change.value), _margin(change)) < 0.1
     decimals = (
         2 if tiny or _ROUNDING < _margin(change) < 0.05 else max(0, min(1, _supported(change, 1)))
@@ -94,20 +117,26 @@ def percent(ratio: Estimate) -> tuple[str, str, str]:
     return value, low, high
 
 
-def change(contrast: Contrast, unit: str) -> tuple[str, str, str]:
-    """In percent where there is a ratio, and as a difference otherwise."""
-    return percent(contrast.ratio) if contrast.ratio else difference(contrast.difference, unit)
+def is_clear(estimate: Estimate, no_change: float) -> bool:
+    """Whether its interval excludes that value."""
+    noise = _ROUNDING * no_change
+    return estimate.low > no_change + noise or estimate.high < no_change - noise
 
 
-def interval(texts: tuple[str, str, str], estimate: Estimate) -> str:
-    return f"95% interval {texts[1]} to {texts[2]}" if estimate.bounded else "no interval"
+def ends(texts: tuple[str, str, str], estimate: Estimate) -> str:
+    """Like "1.2 to 1.4". Empty if there is no interval, or if the value is a constant."""
+    return f"{texts[1]} to {texts[2]}" if estimate.bounded and texts[1] != texts[2] else ""
 
 
 def times(ratio: Estimate) -> tuple[str, str, str]:
     margin = _margin(ratio)
     decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _ROUNDING < margin < 0.005 else 2
+    if ratio.value >= (100 if margin > _ROUNDING * ratio.value else 10):
+        decimals = 0
     if (least := ratio.low if ratio.bounded else ratio.value) < 0.1 or (least < 1 and not decimals):
-        decimals = max(decimals, _three_digits(least) - 1)  # No ratio may read as zero.
+        decimals = max(decimals, _decimals(least) - 1)  # No ratio may read as zero.
+    while is_clear(ratio, 1) and float(_fixed(ratio.value, decimals)) == 1:
+        decimals += 1
     value, low, high = (_fixed(x, decimals) for x in _parts(ratio))
     return f"{value}×", low, high
 
@@ -131,14 +160,25 @@ def _margin(estimate: Estimate) -> float:
 def _supported(estimate: Estimate, otherwise: int) -> int:
     """Decimals that show the half-width to one digit, or to two if it starts with 1 or 2."""
     margin = _margin(estimate)
-    return -math.floor(math.log10(margin / 3)) if margin > _ROUNDING else otherwise
+    return (
+        -math.floor(math.log10(margin / 3))
+        if margin > _ROUNDING * abs(estimate.value)
+        else otherwise
+    )
 
 
-def _three_digits(value: float) -> int:
-    rounded = float(f"{abs(value):.3g}")
-    return max(0, 2 - math.floor(math.log10(rounded))) if _ROUNDING < rounded < math.inf else 0
+def _decimals(value: float, digits: int = 3) -> int:
+    """Those that give it so many significant digits."""
+    rounded = float(f"{abs(value):.{digits}g}")
+    return max(0, digits - 1 - math.floor(math.log10(rounded))) if 0 < rounded < math.inf else 0
 
 
 def _fixed(value: float, decimals: int, sign: str = "") -> str:
+    """Only zero prints as zero. A very small value gets an exponent."""
+    if not value:
+        return f"{0:.{decimals}f}"
     text = f"{value:{sign}.{decimals}f}"
-    return text.lstrip("+-") if float(text) == 0 else text
+    if float(text) and abs(value) >= _SMALLEST_WRITTEN_OUT:
+        return text
+    digits = max(1, decimals + 1 + math.floor(math.log10(abs(value))))
+    return f"{value:{sign}.{digits}g}".replace("e-0", "e-")

@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 
-from ..model.text import counted
-from ..results.gate import problems_of
-from ..results.report import Report
-from ..results.rows import Row, case_of
-from . import summary, tables
-from .caveats import gathered_caveats
-from .document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
-from .notices import dated
+from ...model.text import counted
+from ...results.report import Report
+from ...results.rows import Row, case_of
+from .. import summary, wording
+from ..caveats import gathered_caveats
+from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, muted, plain
+from ..gate import problems_of
+from ..notices import dated
+from ..tables.cells import difference_text, status_text
 
 
 def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
@@ -27,8 +28,11 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
         blocks.append(Notice("With --strict, these would fail", unsettled, serious=False))
     if caveats := gathered_caveats(report.binding_rows):
         blocks.append(Notice("Caveats", [[text] for text in caveats], serious=False))
-    if not any(row.budget for row in rows):
+    if not any(row.budget for row in report.rows):
         blocks.append(Paragraph(["No budget is declared, so no cost is judged."], small=True))
+    elif not any(row.budget for row in rows):
+        why = "their results are dated, and the code has changed since"
+        blocks.append(Paragraph([f"The budgets were not judged, because {why}."], small=True))
     return not failing, blocks
 
 
@@ -36,16 +40,18 @@ def headlines(report: Report) -> list[str]:
     """What a refresh says of a new record."""
     wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
     doubts = gathered_caveats(report.rows, doubts=True)
-    return [*map(plain, summary.results_of(report.rows, advice=True)), *doubts, *wrong]
+    return [*map(plain, summary.sentence_for_each_variant(report.rows)), *doubts, *wrong]
 
 
 def _table(rows: Sequence[Row]) -> Table:
     def change(row: Row) -> Text:
         if not row.difference:
             return []
-        if row.below_resolution or (row.budget and not row.budget.relative):
-            return tables.difference_text(row)
-        return tables.with_interval(summary.change(row), row.difference)
+        if row.below_resolution:
+            return difference_text(row)
+        words = wording.worded(row, wording.has_absolute_budget(row))
+        change = words.figure if words.kind == "unclear" else words.how
+        return [change, muted(f" ({words.ends})")] if words.ends else [change]
 
     columns: dict[Column, list[Text]] = {
         Column("Benchmark"): [[row.benchmark.name] for row in rows],
@@ -54,7 +60,7 @@ def _table(rows: Sequence[Row]) -> Table:
         Column("Variant"): [[row.variant.label] for row in rows],
         Column("Metric"): [[row.metric.name] for row in rows],
         Column("Change (95% interval)", numeric=True): list(map(change, rows)),
-        Column("Verdict"): list(map(tables.status_text, rows)),
+        Column("Verdict"): list(map(status_text, rows)),
     }
     used = {column: cells for column, cells in columns.items() if any(map(plain, cells))}
     return Table(list(used), list(zip(*used.values(), strict=True)))

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..model.text import capitalized, joined, listing
-from ..results import numbers
-from ..results.ranking import Line, is_complete, lines_of, mean_ratio, winner
-from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
-from . import summary, tables
-from .document import Block, Column, Paragraph, Table, Text, muted, remark, strong
-from .timing import timing_method
+from ...model.text import capitalized, joined, listing
+from ...results.ranking import Line, is_complete, lines_of, mean_ratio, winner
+from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
+from .. import numbers, summary
+from ..document import Block, Column, Paragraph, Table, Text, muted, strong
+from ..outputs import outputs
+from .cells import baseline_is_oom, difference_text, has_figure, ratio_text, status_text, times_text
+from .method import oom_note, timing_method
 
 _MOST_NAMED = 12
 _KEY = (
@@ -21,8 +22,8 @@ _KEY = (
 def summarise(rows: Sequence[Row]) -> Iterator[Block]:
     by_metric = grouped(rows, lambda row: row.metric.name).values()
     told = [_winners(own) for own in by_metric if any(row.comparison for row in own)]
-    if outputs := summary.outputs(rows):
-        told[-1:] = [[*told[-1], f" {outputs}"] if told else [outputs]]
+    if checked := outputs(rows):
+        told[-1:] = [[*told[-1], f" {checked}"] if told else [checked]]
     yield from map(Paragraph, told)
 
 
@@ -45,7 +46,7 @@ def _winners(rows: Sequence[Row]) -> Text:
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
     notes, several = [], varies((row for row in rows if row.machine), machine_of)
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
-        if not any(map(tables.has_figure, of_metric)) and (why := _one_reason(of_metric)):
+        if not any(map(has_figure, of_metric)) and (why := _one_reason(of_metric)):
             yield Paragraph([why], small=True)
             continue
         lines = lines_of(of_metric)
@@ -68,7 +69,7 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
         yield Table([title, *(Column(labels[name], numeric=True) for name in names)], cells)
     if not rows:
         return
-    told = [_KEY, *dict.fromkeys(notes), timing_method(rows), tables.oom_note(rows)]
+    told = [_KEY, *dict.fromkeys(notes), timing_method(rows), oom_note(rows)]
     yield Paragraph([" ".join(filter(None, told))], small=True)
 
 
@@ -95,17 +96,17 @@ def _cells(line: Line, names: Sequence[str]) -> list[Text]:
 
 def _cell(row: Row | None, best: Row | None) -> Text:
     if not row:
-        return [remark("not measured: not a variant here")]
-    figure = tables.ratio_text(row) or tables.difference_text(row)
-    if (row.is_baseline or tables.baseline_is_oom(row)) and row.median is not None:
+        return [muted("not a variant here")]
+    figure = ratio_text(row) or difference_text(row)
+    if (row.is_baseline or baseline_is_oom(row)) and row.median is not None:
         figure = [numbers.quantity(row.median, row.metric.unit)]
     if row.out_of_memory:
         figure = ["OOM"]
     mark: Text = [strong("best")] if row is best else []
-    parts = filter(None, [figure, mark, tables.status_text(row)])
+    parts = filter(None, [figure, mark, status_text(row)])
     return [span for part in parts for span in (" ", *part)][1:]
 
 
 def _mean(lines: Sequence[Line], name: str) -> Text:
     mean = mean_ratio(lines, name)
-    return tables.times_text(mean) if mean else [muted("baseline")]
+    return times_text(mean) if mean else [muted("baseline")]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..model.text import joined, listing
-from ..results import numbers
-from ..results.rows import Row, case_of
-from .document import Block, Column, Heading, Notice, Paragraph, Styled, Table, Text, muted
+from ...model.text import joined, listing
+from ...results.rows import Row, case_of
+from .. import numbers
+from ..caveats import text_of
+from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Table, Text, muted
 
 _ABOUT_STATISTICS = {
     "few-blocks",
@@ -24,7 +25,7 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
         [[[row.variant.label], [_time(row)], [_counts(row)], _outputs(row)] for row in rows],
     )
     found = (each for row in rows for each in row.caveats if each.kind not in _ABOUT_STATISTICS)
-    if texts := dict.fromkeys(each.text for each in found):
+    if texts := dict.fromkeys(map(text_of, found)):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
     yield Paragraph(
         ["One trial with no warm-up is no measurement, and nothing was stored."], small=True

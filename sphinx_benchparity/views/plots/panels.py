@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..model.text import joined
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ...model.text import joined
+from ...results.rows import Row, case_of, grouped, machine_of, varies
+from ..document import Block, Paragraph, Text
 from .chart import Chart
-from .document import Block, Paragraph, Text
 
 Colours = Mapping[str, int]  # By variant.
 

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from ..analysis.intervals import Estimate
-from ..model.text import capitalized, case_text, listing, value_text
-from ..results.numbers import Scale
-from ..results.rows import Row, grouped, varies
+from ...analysis.intervals import Estimate
+from ...model.text import capitalized, case_text, listing, value_text
+from ...results.rows import Row, grouped, varies
+from ..numbers import Scale
 
 _WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
 
@@ -21,6 +21,12 @@ class ChangeAxis:
         self._relative = all(row.ratio for row in rows)
         self._scale = Scale.fitting((r.difference.value for r in rows if r.difference), metric.unit)
         self.reference = 1 if self._relative else 0
+        self.resolution = max(
+            row.metric.resolution
+            / (row.comparison.baseline if self._relative else self._scale.size)
+            for row in rows
+            if row.comparison
+        )
         title = capitalized(metric.title)
         self.label = (
             f"{title}, as a ratio to {baseline} (×)"

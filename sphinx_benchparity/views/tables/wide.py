@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..model.text import capitalized, value_text
-from ..results.numbers import Scale
-from ..results.ranking import Line
-from ..results.rows import Row, grouped, machine_of, varies
-from . import gains, summary, tables
-from .document import Block, Column, Paragraph, Table, Text, muted, plain
+from ...model.text import capitalized, value_text
+from ...results.ranking import Line
+from ...results.rows import Row, grouped, machine_of, varies
+from .. import summary
+from ..document import Block, Column, Paragraph, Table, Text, muted, plain
+from .cells import (
+    difference_text,
+    has_figure,
+    median_text,
+    ratio_column,
+    scale_of_medians,
+    status_text,
+)
+from .method import method
 
 Cells = tuple[Column, list[Text]]
 
@@ -18,7 +26,7 @@ def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     several = varies(recorded, machine_of)
     # A metric that a machine lacks, like GPU memory on a CPU, gets a line and no remark per row.
     for (machine, _), own in grouped(recorded, lambda r: (r.machine, r.metric.name)).items():
-        if any(map(tables.has_figure, own)):
+        if any(map(has_figure, own)):
             shown += own
         elif not summarised and (why := summary.unmeasured(own)):
             yield Paragraph([f"{machine}: {why}" if several else why], small=True)
@@ -29,12 +37,12 @@ def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     columns = list(_names([own[0] for own in by_variant]))
     by_metric = list(grouped(shown, lambda row: row.metric.name).values())
     for index, own in enumerate(by_metric):
-        is_echo = any(gains.echoes(own, earlier) for earlier in by_metric[:index])
+        is_echo = any(summary.echoes(own, earlier) for earlier in by_metric[:index])
         columns += _figures(own, lines, compared=not is_echo)
     columns.append((Column("Verdict"), list(map(_status, lines))))
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
     yield Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
-    yield Paragraph([f"Figures are medians. {tables.method(shown)}".strip()], small=True)
+    yield Paragraph([method(shown)], small=True)
 
 
 def _names(rows: Sequence[Row]) -> Iterator[Cells]:
@@ -55,21 +63,21 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
 
 def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iterator[Cells]:
     metric = rows[0].metric
-    scale = Scale.fitting((row.median for row in rows if row.median is not None), metric.unit)
+    scale = scale_of_medians(rows)
     own = [line.get(metric.name) for line in lines]
     title = Column(scale.titled(capitalized(metric.title)), numeric=True)
-    yield title, [tables.median_text(row, scale) if row else [] for row in own]
+    yield title, [median_text(row, scale) if row else [] for row in own]
     if compared and any(row.ratio for row in rows):
-        column, cell = tables.ratio_column(rows)
+        column, cell = ratio_column(rows)
         yield column, [cell(row) if row else [] for row in own]
     elif compared:  # As for a leak. Bare medians would pass for a ranking, even if they are noise.
-        differences = [tables.difference_text(row) if row else [] for row in own]
+        differences = [difference_text(row) if row else [] for row in own]
         yield Column("Difference", numeric=True), differences
 
 
 def _status(line: Line) -> Text:
     """Once if it holds for every metric, and otherwise for each by name."""
-    texts = {row.metric.title: tuple(tables.status_text(row)) for row in line.values()}
+    texts = {row.metric.title: tuple(status_text(row)) for row in line.values()}
     if len(set(texts.values())) == 1:
         return next(iter(texts.values()))
     named = ([muted(f"{title}: "), *text] for title, text in texts.items() if text)

@@ -5,19 +5,21 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from ..declaration.keys import Declaration
-from ..model.errors import UserError, unknown
-from ..model.text import listing
-from ..results.report import Report
-from ..results.rows import Row, case_of, grouped
-from . import changes, levels, summary
-from .axes import CaseAxis
+from ...declaration.keys import Declaration
+from ...model.errors import UserError, unknown
+from ...model.text import listing
+from ...results.report import Report
+from ...results.rows import Row, case_of, grouped, machine_of, varies
+from .. import summary
+from ..document import Block, code, plain
+from ..view import View
+from . import changes, levels
+from .axes import CaseAxis, ChangeAxis
 from .chart import Chart
-from .document import Block, code, plain
 from .panels import Colours, capped
-from .view import View
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
+_CLEAREST = 4  # The first colours, of which no two look alike. Later ones are taken only in need.
 _MOST_BOXED_CASES = 6  # By default. More get lines or bars.
 _LOG_SCALE = "(log\N{NO-BREAK SPACE}scale)"
 
@@ -57,7 +59,7 @@ def colours(declaration: Declaration) -> dict[str, int]:
         taken = {chosen.get(other) for group in groups if name in group for other in group}
         free = (colour for colour in range(COLOURS + len(taken)) if colour not in taken)
         uses = list(chosen.values())
-        chosen[name] = min(free, key=lambda colour: (colour // COLOURS, uses.count(colour)))
+        chosen[name] = min(free, key=lambda each: (max(each, _CLEAREST - 1), uses.count(each)))
     return chosen
 
 
@@ -85,6 +87,9 @@ def charts(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
 def overview(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
     """One ratio plot for all the benchmarks of a scorecard."""
     others = [row for row in rows if not row.is_baseline]
+    names = list(grouped(others, lambda row: row.variant.name))
+    if len({colour[name] for name in names}) < len(names):  # They meet only in this plot.
+        colour = {name: index for index, name in enumerate(names)}
     return _for_each_metric(_OVERVIEW, others, view, colour)
 
 
@@ -100,8 +105,12 @@ def _for_each_metric(
     for own in grouped(rows, lambda row: row.metric.name).values():
         if not (drawn := list(filter(plot.draws, own))):
             continue
-        chart = plot.chart(own if plot.marks_gaps else drawn, colour, view.x)
-        chart = replace(chart, description=_described(plot, own))
+        shown = own if plot.marks_gaps else drawn
+        chart = plot.chart(shown, colour, view.x)
+        finest = (
+            levels.resolution(shown) if chart.reference is None else ChangeAxis(drawn).resolution
+        )
+        chart = replace(chart, description=_described(plot, own), resolution=finest)
         if view.log:
             _check_positive(chart, own[0])
             chart = replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")
@@ -114,7 +123,9 @@ def _described(plot: Plot, rows: Sequence[Row]) -> str:
     told = [f"{plot.title} of {rows[0].metric.title} in {listing(titles)}."]
     for own in benchmarks:
         told += [f"{own[0].benchmark.title}:"] if len(benchmarks) > 1 else []
-        told += map(plain, summary.results_of(own))
+        for machine, on_machine in grouped(own, machine_of).items():
+            told += [f"On {machine}:"] if varies(own, machine_of) else []
+            told += map(plain, summary.sentences(on_machine))
     return " ".join(told)
 
 

@@ -1,17 +1,17 @@
-"""Each machine's result over its records. It shows a course, and judges nothing."""
+"""Each machine's result over its records. It is a trend, with no verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from ..analysis.intervals import Estimate
-from ..model.errors import UserError
-from ..model.text import joined
-from ..results.history import Entry, changed_keys, changes_along, entries_of
-from ..results.report import Report
-from ..results.rows import Row, case_of, grouped, machine_of
+from ...analysis.intervals import Estimate
+from ...model.errors import UserError
+from ...model.text import joined
+from ...results.history import Entry, changed_keys, changes_along
+from ...results.report import Report
+from ...results.rows import Row, case_of, grouped, machine_of
+from ..document import Block, Bullets, Paragraph, Text, code
 from .axes import ChangeAxis
 from .chart import Chart, Panel, Series
-from .document import Block, Bullets, Paragraph, Text, code
 from .panels import MOST_PANELS, capped
 
 
@@ -19,12 +19,7 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
-    shown = [row for row in report.rows if row.machine and not row.is_baseline]
-    courses = {
-        (machine, case): entries
-        for machine, own in grouped(shown, machine_of).items()
-        for case, entries in entries_of(report, own).items()
-    }
+    courses = report.history[benchmark.name]
     events: dict[tuple[str, str], int] = {}  # Numbered, and the same for all cases of a refresh.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
     for (machine, case), entries in courses.items():

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..analysis.intervals import Estimate
-from ..model.origin import Summary
+from ...analysis.intervals import Estimate
+from ...model.origin import Summary
 
 
 @dataclass(frozen=True)
@@ -36,3 +36,4 @@ class Chart:
     logarithmic: bool = False  # The positions.
     description: str = ""  # The alternative text, which states the result.
     log_values: bool = False
+    resolution: float = 0  # Of the values. An axis that showed less would magnify mere noise.

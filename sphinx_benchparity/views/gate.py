@@ -2,17 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem
-from . import numbers
-from .caveats.statistics import ENOUGH_BLOCKS
-from .report import Report
-from .result import Result
-from .rows import Row, in_doubt
-from .status import Status
+from ..results.report import Report
+from ..results.result import Result
+from ..results.rows import Row
+from ..results.status import Status
+from .caveats import text_of
+from .document import plain
+from .wording import comparison
 
 EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
 
@@ -62,7 +61,7 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
             + (row.run.outputs_remedy or "Make both do the same work, or widen the tolerance."),
         )
     if strict and row.doubts and row.comparison and row.verdict != "over":
-        told = " ".join(doubt.text for doubt in row.doubts)
+        told = " ".join(map(text_of, row.doubts))
         kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
         return Problem(
             "budget", f"{what} is in doubt. {told} If that is meant, set accept = {kinds}."
@@ -72,53 +71,13 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     if row.verdict == "over":
         can_explain = row.metric.meter == "time" and row.variant.call
         with_explain = " with 'benchparity explain'" if can_explain else ""
-        missed = "short of" if row.budget.factor else "over"
-        return Problem(
-            "budget",
-            f"{what} is {change_text(row)}, {missed} the budget of {row.budget.text}. "
-            f"Find the cause{with_explain}, or change the budget.",
-        )
+        remedy = f"Find the cause{with_explain}, or change the budget."
+        return Problem("budget", f"{row.place}: {plain(comparison(row))}. {remedy}")
     if strict and row.verdict == "inconclusive":
-        return Problem(
-            "budget",
-            f"{what} is {change_text(row)}, inconclusive against the budget of {row.budget.text}: "
-            f"{settling(row)}.",
-        )
+        return Problem("budget", f"{row.place}: {plain(comparison(row, advice=True))}.")
     if strict and not row.verdict and row.result.state == "fresh":
         return Problem("budget", f"{what} has a budget that was skipped: {row.reason}.")
     return None
-
-
-def change_text(row: Row) -> str:
-    """The change with its interval, in the terms of the row's budget."""
-    assert row.comparison
-    typical = row.comparison.typical
-    if row.budget and row.budget.factor and row.speedup:
-        texts = numbers.times(row.speedup)
-        return f"{texts[0]} as good as the baseline's ({numbers.interval(texts, row.speedup)})"
-    absolute = row.budget and not row.budget.relative
-    texts = numbers.change(replace(typical, ratio=None) if absolute else typical, row.metric.unit)
-    return f"{texts[0]} ({numbers.interval(texts, typical.difference)})"
-
-
-def settling(row: Row) -> str:
-    """What would settle an inconclusive verdict."""
-    assert row.comparison
-    if row.doubts:
-        return f"it is {in_doubt([row])}"
-    if row.result.origin and not row.comparison.blocks:
-        return "the file has no samples, so there is no interval"
-    if row.pairing == "none" and row.comparison.blocks == 1:
-        return "the file has only one value, so there is no interval"
-    if row.blocks_needed:
-        return f"about {row.blocks_needed} blocks would settle it"
-    if row.budget and row.budget.factor and not row.ratio:
-        return "there is no ratio, since a value is too near zero"
-    if hides_cost(row.comparison, row.metric):
-        return "some trials cost much more than the typical one"
-    if not row.comparison.typical.difference.bounded:
-        return f"there is no interval; about {ENOUGH_BLOCKS} blocks would give a sound one"
-    return f"it is so near the budget that {MOST_BLOCKS_SUGGESTED} blocks would not settle it"
 
 
 def refresh_command(benchmark: Benchmark, result: Result, names: str = "") -> str:

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from ..model.text import capitalized
-from ..results.numbers import Scale
-from ..results.rows import Row, case_of, grouped, varies
+from ...model.text import capitalized
+from ...results.rows import Row, case_of, grouped, varies
+from ..numbers import Scale
 from .axes import CaseAxis
 from .chart import Chart, Panel, Series
 from .panels import Colours, by_variant, flaw, label, panels
@@ -47,6 +47,11 @@ def bars(rows: list[Row], colour: Colours, key: str) -> Chart:
         for start in range(0, len(groups), most):
             shown.append(_columns(name, groups[start : start + most], axis, maker))
     return Chart("columns", maker.title, shown, None, axis.label)
+
+
+def resolution(rows: Sequence[Row]) -> float:
+    """The metric's, in the unit of the axis."""
+    return max(row.metric.resolution for row in rows) / _scale(rows)[0].size
 
 
 class _SeriesMaker:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from .. import __version__
-from ..model.record import Hardware, Record
-from ..model.text import counted, joined, listing
-from ..results.planted import Check, other_load
-from ..results.versions import versions_of
-from .document import Block, Column, Fields, Paragraph, Styled, Table, Text
+from ... import __version__
+from ...model.caveats import Amount
+from ...model.record import Hardware, Record
+from ...model.text import counted, joined, listing
+from ...results.planted import Check, Reading, other_load
+from ...results.versions import versions_of
+from .. import numbers
+from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text
 
 _NAMED = ("Python", "torch", "jax", "cupy", "CUDA", "cuDNN", "HIP", "MIOpen", "oneAPI")
 
@@ -57,4 +59,19 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
 
 def _line(check: Check) -> list[Text]:
     outcome = Styled("ok", "good") if check.ok else Styled("FAILED", "bad")
-    return [[check.device], [check.library], [check.name], [check.expected], [check.got], [outcome]]
+    readings = ([_text(each)] for each in (check.expected, check.got))
+    return [[check.device], [check.library], [check.name], *readings, [outcome]]
+
+
+def check_fields(check: Check) -> dict[str, object]:
+    """For JSON."""
+    return check._asdict() | {"expected": _text(check.expected), "got": _text(check.got)}
+
+
+def _text(reading: Reading) -> str:
+    if isinstance(reading, str):
+        return reading
+    if isinstance(reading, Amount):
+        return numbers.amount(reading)
+    texts = numbers.times(reading)
+    return f"{texts[0]} ({ends})" if (ends := numbers.ends(texts, reading)) else texts[0]

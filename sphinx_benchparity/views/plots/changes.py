@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from ..model.text import joined
-from ..results.rows import Row, grouped
+from ...model.text import joined
+from ...results.rows import Row, grouped
+from ..places import Places
 from .axes import CaseAxis, ChangeAxis
 from .chart import Chart, Panel, Series
 from .panels import Colours, by_variant, flaw, label, panels
-from .places import Places
 
 _MOST_ROWS = 20  # In one panel of an overview.
 

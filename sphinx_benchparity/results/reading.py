@@ -1,0 +1,29 @@
+"""Reading the files that only some parts of a page need, so that no view has to."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from .history import entries_of
+from .report import Report
+from .rows import grouped, machine_of
+from .source import source_of
+
+
+def with_files(report: Report, parts: Collection[str]) -> Report:
+    """The report with its `history` and its `sources`, if those are among the parts."""
+    loaded = replace(report, history={}, sources={})
+    vars(loaded)["rows"] = report.rows
+    for status in report.statuses:
+        benchmark = status.benchmark
+        if "history" in parts and not benchmark.imported:
+            shown = (row for row in report.of(status).rows if row.machine and not row.is_baseline)
+            loaded.history[benchmark.name] = {
+                (machine, case): entries
+                for machine, own in grouped(shown, machine_of).items()
+                for case, entries in entries_of(report.declaration.results, own).items()
+            }
+        for call in (each.call for each in benchmark.variants if each.call and "source" in parts):
+            loaded.sources[benchmark.name, call] = source_of(
+                call, status, report.declaration.folder
+            )
+    return loaded

@@ -1,0 +1,1 @@
+"""What the commands `check`, `doctor` and `run` print."""

@@ -1,0 +1,77 @@
+"""Whether the variants gave the same outputs, in words."""
+
+from collections.abc import Sequence
+
+from ..declaration.keys import Tolerance, widened
+from ..model.text import listing
+from ..results.rows import Row
+from . import numbers
+
+
+def outputs(rows: Sequence[Row]) -> str:
+    """They are called the same only if they are equal within the default tolerance."""
+    ran = [row for row in rows if row.run and row.measured and not row.is_baseline]
+    alone = [row for row in ran if row.had_no_reference]
+    compared = [row for row in ran if not row.had_no_reference]
+    states = {row.outputs for row in compared}
+    told = []
+    if loose := list(filter(_needs_tolerance, compared)):
+        told.append(_within_tolerance(loose))
+    elif states == {"match"}:
+        told.append(_the_same(compared, [row for row in rows if not _lacks_baseline(row)]))
+    if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
+        told.append(
+            "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
+        )
+    if alone:
+        baseline = alone[0].benchmark.baseline.label
+        told = [f"Where {baseline} ran, {text[0].lower()}{text[1:]}" for text in told[:1]] + told[
+            1:
+        ]
+        told.append(f"Where {baseline} did not run, there were no outputs to compare with.")
+    return " ".join(told)
+
+
+def _lacks_baseline(row: Row) -> bool:
+    return bool(row.baseline_run and row.baseline_run.status != "measured")
+
+
+def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:
+    keys = [row.run.compared for row in compared if row.run]
+    named = keys[0] if keys.count(keys[0]) == len(keys) and 0 < len(keys[0]) <= 3 else ["outputs"]
+    complete = all(row.observations or not row.run or row.run.status == "measured" for row in rows)
+    two = len({row.variant.name for row in rows if row.observations}) == 2
+    who = "Those that ran" if not complete else "Both" if two else "All"
+    return f"{who} give the same {listing(named)}."
+
+
+def _tolerances(row: Row) -> dict[str, Tolerance]:
+    return widened(row.variant.tolerance or row.benchmark.tolerance)
+
+
+def _needs_tolerance(row: Row) -> bool:
+    """A record from before 0.2 does not tell whether the default would have done."""
+    largest = row.run and row.run.largest_difference
+    if largest is None:
+        return row.outputs == "match" and bool(_tolerances(row))
+    return bool(largest) and row.outputs != "mismatch"
+
+
+def _within_tolerance(rows: Sequence[Row]) -> str:
+    labels = listing(list(dict.fromkeys(row.variant.label for row in rows)))
+    stated = (_stated(*each) for row in rows for each in _tolerances(row).items())
+    tolerance = " or ".join(dict.fromkeys(stated)) or "an earlier tolerance"
+    told = f"The outputs of {labels} match within {tolerance}"
+    largest = [row.run.largest_difference for row in rows if row.run]
+    if None in largest:
+        return f"{told}."
+    size = numbers.quantity(max(filter(None, largest)), "")
+    return f"{told}, and the largest difference is {size}."
+
+
+def _stated(key: str, tolerance: Tolerance) -> str:
+    changed = [
+        name for name in ("rtol", "atol") if vars(tolerance)[name] != vars(Tolerance())[name]
+    ]
+    values = (f"{name} = {numbers.exact(vars(tolerance)[name])}" for name in changed or ["rtol"])
+    return " and ".join(values) + (f" for {key}" if key else "")

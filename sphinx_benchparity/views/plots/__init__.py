@@ -1,0 +1,1 @@
+"""Plots as plain data, which `render` draws. `kinds` lists them."""

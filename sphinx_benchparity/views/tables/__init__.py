@@ -1,0 +1,1 @@
+"""Tables of results: long, wide, a scorecard of several benchmarks, and scaling over ranks."""

@@ -1,0 +1,115 @@
+"""The cells that all tables share."""
+
+import itertools
+from collections.abc import Callable, Sequence
+
+from ...analysis.intervals import Estimate
+from ...results.rows import Row, grouped, in_doubt
+from .. import numbers, wording
+from ..document import Column, Style, Styled, Text, muted, remark
+from ..numbers import Scale
+
+_VERDICT_STYLES: dict[str, Style] = {
+    "within": "good",
+    "over": "bad",
+    "invalid": "bad",
+    "inconclusive": "doubtful",
+}
+
+
+def has_figure(row: Row) -> bool:
+    return row.measured or row.out_of_memory
+
+
+def baseline_is_oom(row: Row) -> bool:
+    return bool(row.baseline_run and row.baseline_run.out_of_memory)
+
+
+def scale_of_medians(rows: Sequence[Row]) -> Scale:
+    """For one metric. Variants that clearly differ in a case print differently."""
+    known = [row for row in rows if row.median is not None]
+    scale = Scale.fitting((row.median or 0 for row in known), rows[0].metric.unit)
+    pairs = []
+    for own in grouped(known, lambda row: (row.place, scale.number(row.median or 0))).values():
+        pairs += [
+            (a.median or 0, b.median or 0)
+            for a, b in itertools.combinations(own, 2)
+            if _clearly_differ(a, b)
+        ]
+    return scale.telling_apart(pairs)
+
+
+def _clearly_differ(first: Row, second: Row) -> bool:
+    if first.is_baseline or second.is_baseline:
+        return bool({first.change, second.change} & {"higher", "lower"})
+    a, b = first.level, second.level
+    return bool(a and b and (a.high < b.low or b.high < a.low))
+
+
+def median_text(row: Row, scale: Scale) -> Text:
+    if row.out_of_memory:
+        return ["OOM"]
+    return [] if row.median is None else [scale.number(row.median)]
+
+
+def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
+    """Speed-ups for a rate, or where a gain in time is large. Otherwise ratios."""
+    metric = rows[0].metric
+    speed_ups = metric.rate_of or (metric.is_time and any(map(wording.is_large_gain, rows)))
+
+    def cell(row: Row) -> Text:
+        if row.is_baseline:
+            return [muted("baseline")]
+        return times_text(row.speedup) if speed_ups and row.speedup else ratio_text(row)
+
+    return Column("Speed-up" if speed_ups else "Ratio", numeric=True), cell
+
+
+def ratio_text(row: Row) -> Text:
+    if row.below_resolution:
+        return ["same"]
+    return times_text(row.ratio) if row.ratio else []
+
+
+def times_text(ratio: Estimate) -> Text:
+    return with_interval(numbers.times(ratio), ratio)
+
+
+def difference_text(row: Row) -> Text:
+    if row.below_resolution:
+        return [f"under {numbers.quantity(row.metric.resolution, row.metric.unit)}"]
+    gap = row.difference
+    return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
+
+
+def with_interval(texts: tuple[str, str, str], estimate: Estimate) -> Text:
+    ends = numbers.ends(texts, estimate)
+    return [texts[0], muted(f" ({ends})")] if ends else [texts[0]]
+
+
+def verdict_text(row: Row) -> Styled | None:
+    if not row.verdict:
+        return None
+    style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
+    fixed = {"inconclusive": "inconclusive", "invalid": "outputs differ"}
+    return Styled(fixed.get(row.verdict) or f"{wording.standing(row)} budget", style)
+
+
+def status_text(row: Row) -> Text:
+    """The verdict, or why there is none."""
+    text: Text = []
+    if verdict := verdict_text(row):
+        has_budget = row.budget and row.verdict != "invalid"
+        text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
+    elif row.out_of_memory or (row.measured and baseline_is_oom(row)):
+        text = []  # The cell that reads OOM says why.
+    elif not row.measured:
+        how = "failed" if row.run and row.run.status == "failed" else "not measured"
+        return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
+    elif not row.comparison and not row.is_baseline:
+        text = [remark(f"not compared: {row.reason}")]
+    if doubt := in_doubt([row]):
+        text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
+    if row.out_of_date:
+        text = [*text, muted(f", {row.staleness}" if text else row.staleness)]
+    return text

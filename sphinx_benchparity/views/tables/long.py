@@ -1,0 +1,71 @@
+"""The result in tables: one for each metric, so that a column has one unit."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from ...model.text import capitalized
+from ...results.rows import Row, case_of, grouped, machine_of, varies
+from .. import summary
+from ..document import Block, Column, Paragraph, Table, Text, muted
+from ..numbers import Scale
+from .cells import has_figure, median_text, ratio_column, scale_of_medians, status_text
+from .method import method
+
+
+def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
+    recorded = [row for row in rows if row.result.data]
+    shown = False
+    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
+        if any(map(has_figure, of_metric)):
+            shown = True
+            yield _table(of_metric)
+        elif not summarised and (why := summary.unmeasured(of_metric)):
+            yield Paragraph([why], small=True)
+    if shown:
+        yield Paragraph([method(recorded)], small=True)
+
+
+def _table(rows: list[Row]) -> Table:
+    metric = rows[0].metric
+    level = scale_of_medians(rows)
+    gap = Scale.fitting((row.difference.value for row in rows if row.difference), metric.unit)
+    gap = level if metric.unit == "B" else gap
+
+    def difference(row: Row) -> Text:
+        if not row.difference:
+            return [muted("baseline")] if row.is_baseline and not has_ratios else []
+        if row.below_resolution:
+            return [f"under {row.metric.resolution / gap.size:.3g}"]
+        value, _, _, margin = gap.signed(row.difference)
+        has_margin = row.difference.bounded and not row.difference.is_constant
+        return [value, muted(f" ± {margin}")] if has_margin else [value]
+
+    has_ratios = any(row.ratio for row in rows)
+    columns: list[tuple[Column, Callable[[Row], Text]]] = []
+    if varies(rows, machine_of):
+        columns.append((Column("Machine"), _once(rows, machine_of, machine_of)))
+    if any(row.values for row in rows):
+        columns.append((Column("Case"), _once(rows, case_of, lambda r: (r.machine, case_of(r)))))
+    columns += [
+        (Column("Variant"), lambda row: [row.variant.label]),
+        (
+            Column(level.titled(capitalized(metric.title)), numeric=True),
+            lambda row: median_text(row, level),
+        ),
+    ]
+    if has_ratios:
+        columns.append(ratio_column(rows))
+    if any(row.difference for row in rows):
+        columns.append((Column(gap.titled("Difference"), numeric=True), difference))
+    if any(map(status_text, rows)):
+        columns.append((Column("Verdict"), status_text))
+    return Table(
+        [column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows]
+    )
+
+
+def _once(
+    rows: list[Row], text: Callable[[Row], str], group: Callable[[Row], object]
+) -> Callable[[Row], Text]:
+    """Names a group of rows in its first row only."""
+    firsts = {id(members[0]) for members in grouped(rows, group).values()}
+    return lambda row: [text(row)] if id(row) in firsts else []

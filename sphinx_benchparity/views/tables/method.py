@@ -1,0 +1,75 @@
+"""The note under a table: how its figures came about."""
+
+from collections.abc import Sequence
+
+from ...model.text import listing
+from ...results.rows import Row
+
+_WARM_GPU = (
+    "Times are per call, from a batch of calls between two waits for the GPU, with a warm L2 cache"
+)
+_COLD_GPU = (
+    "Times are per call, from the GPU's own events, with the L2 cache overwritten before each call"
+)
+_CPU = "Times are per call, from a batch of calls"
+_METHODS = {
+    "rounds": "Ratios pair the samples of each round",
+    "blocks": "Ratios compare the two medians in each block",
+    "none": "Ratios compare geometric means",
+}
+
+
+def method(rows: Sequence[Row]) -> str:
+    """What a reader of a table must know of how its figures came about."""
+    return " ".join(
+        filter(None, ["Figures are medians.", timing_method(rows), _pairing(rows), oom_note(rows)])
+    )
+
+
+def oom_note(rows: Sequence[Row]) -> str:
+    if not any(row.out_of_memory for row in rows):
+        return ""
+    unchecked = any(row.had_no_reference for row in rows)
+    return "OOM means out of memory." + (" Beside it, outputs are unchecked." if unchecked else "")
+
+
+def timing_method(rows: Sequence[Row]) -> str:
+    """Where that is not one call between two readings of the clock."""
+    timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
+    users: dict[str, dict[str, None]] = {}
+    for row in timed:
+        users.setdefault(_method_of(row), {})[row.variant.label] = None
+    return " ".join(
+        f"{method} ({listing(list(labels))})." if len(users) > 1 else f"{method}."
+        for method, labels in users.items()
+        if method
+    )
+
+
+def _method_of(row: Row) -> str:
+    run, record = row.run, row.result.record
+    if not run or not record or not run.calls:
+        return ""
+    if record.device_of(run) == "cpu":
+        return _CPU
+    return _COLD_GPU if run.cold_cache else _WARM_GPU
+
+
+def _pairing(rows: Sequence[Row]) -> str:
+    compared = [row for row in rows if row.comparison]
+    told = set(map(_pairing_of, compared))
+    if any(
+        row.difference and row.difference.bounded and not row.difference.is_constant
+        for row in compared
+    ):
+        caution = "so they need not follow from the medians. Intervals are 95%."
+        return f"{'. '.join(sorted(told))}, {caution}"
+    return " ".join(f"{each}." for each in sorted(told))
+
+
+def _pairing_of(row: Row) -> str:
+    if not (origin := row.result.origin):
+        return "Ratios pair the trials of each round"
+    if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
+        return "Ratios are those of the medians that the tool stored"
+    return _METHODS[row.pairing]
