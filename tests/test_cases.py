@@ -59,7 +59,7 @@ def test_a_sweep_that_is_killed_in_its_ninth_case_needs_four_more(project, monke
     assert measured_by(project) == [9, 10, 11, 12]
     project.page(".. benchmark-parity:: job\n   :show: table")
     text = text_of(project.built())
-    assert [n for n in range(1, 13) if f" {n}.00×" not in text] == []
+    assert [n for n in range(1, 13) if f" {n}{'.00' * (n < 10)}×" not in text] == []
 
 
 def test_only_what_is_new_failed_or_changed_is_measured(project, monkeypatch):
@@ -87,14 +87,15 @@ def test_case_picks_cases_for_refresh_and_show(project):
     assert "unknown n '7'" in project.refresh("--case", "n=7", status=2)
 
 
-def test_cases_on_show_share_their_hardware(project):
+def test_cases_from_other_hardware_are_told_apart_and_due(project):
     sweep(project, [1, 2, 3])
     project.refresh()
     change_cpu(project.records())
     assert measured_by(project, "--case", "n=1") == [1]
     assert {Path(row["record"]).name for row in project.rows()} == {
-        path.name for path in project.records()[:3]
+        path.name for path in project.records()[1:]
     }
+    assert "at n=1 and Z80 at n=2, n=3" in project.run("show").out
     project.run("cache", "prune")
     assert ratios(project) == [1, 2, 3]
     assert measured_by(project) == [2, 3]

@@ -33,7 +33,7 @@ def test_check_passes_fails_and_prints_markdown(project):
     finished = project.run("check", "--format", "markdown")
     assert finished.status == 1
     assert finished.out.startswith("### Benchmark parity: failed with 1 problem")
-    assert "| job | box | new | time | +25.0% (+25.0% to +25.0%) | ❌ over budget" in finished.out
+    assert "| job | box | new | time | 25.0% longer | ❌ over budget" in finished.out
 
 
 def test_an_inconclusive_result_says_what_would_settle_it(project):

@@ -162,19 +162,20 @@ def shown_for(project, rows):
     return project.run("show").out
 
 
-def test_a_large_change_with_a_wide_interval_is_not_called_no_difference(project):
+def test_a_large_change_with_a_wide_interval_says_why_it_is_unclear(project):
     shown = shown_for(project, ["1,1,1,3", "2,1,1,30"])
-    assert "new may take longer than old, but the trials vary too much to tell (+849%" in shown
+    assert "(+849%, 95% interval" in shown
+    assert "since the trials vary too much" in shown
 
 
 def test_a_large_change_with_no_interval_is_told_as_it_is(project):
     stats = [{"name": n, "stats": {"rounds": 9, "median": m}} for n, m in (("old", 1), ("new", 10))]
     project.write("benchmarks/t.json", json.dumps({"machine_info": {}, "benchmarks": stats}))
     project.declare(old='{ file = "t.json" }', new='{ file = "t.json" }')
-    assert "new takes 10.00× as long as old (no interval)" in project.run("show").out
+    assert "new is 10× slower than old (no interval)" in project.run("show").out
 
 
 def test_a_difference_that_the_medians_contradict_is_explained(project):
     slow_blocks = [f"{n},1,{10 if n < 4 else 1},{1 if n < 4 else 0.1}" for n in range(10)]
-    assert "are -900 ms apart, yet the difference is -4.1 s" in shown_for(project, slow_blocks)
+    assert "are -900 ms apart, yet the difference is -4.14 s" in shown_for(project, slow_blocks)
     assert "apart" not in shown_for(project, [f"{n},1,{1 + n / 100},0.1" for n in range(10)])

@@ -159,3 +159,49 @@ def test_load_gives_rows_and_flat_samples(project, monkeypatch):
     }
     with pytest.raises(sphinx_benchparity.api.UserError, match="Did you mean 'job'"):
         results.rows("jbo")
+
+
+@pytest.mark.parametrize(
+    ("written", "cases"),
+    [
+        (["0.1", "0.9", "0.10", "0.20"], ["0.1", "0.9", "0.10", "0.20"]),
+        (["0.10", "0.25"], [0.1, 0.25]),
+        (["0.5", "0.25", "1.0"], [0.5, 0.25, 1]),
+    ],
+)
+def test_versions_stay_as_written(project, written, cases):
+    table(project, "v,old (ms),new (ms)\n" + "".join(f"{v},2,1\n" for v in written), 'by = ["v"]')
+    assert [row["case"]["v"] for row in project.rows(variant="new")] == cases
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "variant,time (ms)\nold,80.0 ± 2.0\nnew,20.0 ± 1.0",
+        "variant,time\nold,80 ms ± 2 ms\nnew,20 +/- 1 ms",
+        "variant;time (ms)\nold;80,0±2,5%\nnew;20,0±1,5%",
+        "variant,time,unit\nold,80,Latency (ms)\nnew,20,Latency [ms]",
+    ],
+)
+def test_cells_as_other_tools_write_them(project, content):
+    table(project, content)
+    assert [row["median"] for row in project.rows()] == pytest.approx([0.08, 0.02])
+
+
+def test_another_batch_size_is_a_doubt_also_across_two_files(project):
+    for name, batch in (("old", 1024), ("new", 256)):
+        project.write(f"benchmarks/{name}.csv", "variant,batch,time\n" + f"{name},{batch},1\n" * 3)
+    project.declare(old='{ file = "old.csv" }', new='{ file = "new.csv" }')
+    assert project.row()["doubts"] == ["pooled-rows"]
+
+
+def test_many_models_and_a_column_of_runs_raise_no_alarm(project):
+    others = "".join(f"old_{n},1,5\nnew_{n},1,5\n" for n in range(500))
+    own = "".join(f"{name},{n % 3},5\n" for name in ("old", "new") for n in range(12))
+    table(project, f"variant,run,time\n{others}{own}")
+    assert not [each for each in project.row()["caveats"] if "names" in each or "pooled" in each]
+
+
+def test_one_stall_does_not_turn_the_difference_against_the_ratio(project):
+    table(project, "variant,time\n" + "old,6\nnew,8.4\n" * 200 + "old,40000\n")
+    assert project.row()["difference"] == pytest.approx(2.1, abs=0.1)

@@ -52,7 +52,7 @@ def test_a_negative_budget_demands_a_gain(project, budget, verdict):
 
 def test_a_large_ratio_is_told_as_a_multiple(project):
     project.declare(old=costing(1), new=costing(40))
-    assert "new takes 40.00× as long as old" in project.refresh()
+    assert "new is 40× slower than old" in project.refresh()
 
 
 def test_rounds_share_a_seed_and_blocks_get_fresh_processes(project):

@@ -19,7 +19,7 @@ def test_every_field(project):
         "job new time ratio": "1.05×",
         "job new time percent": "+5.0%",
         "job new time difference": "+4.00 s",
-        "job new time interval": "+5.0% to +5.0%",
+        "job new time interval": "exactly +5.0%",
         "job new time verdict": "within budget",
     }
     references = [*expected, "job date", "job machine"]

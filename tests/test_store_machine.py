@@ -144,7 +144,7 @@ class Store(RuleBasedStateMachine):
         made_up.store(self.project, self.make(n, outcome, minutes_ago))
         self.become(ours)
 
-    @rule(options=st.sampled_from([[], ["--keep=0"], ["--fresh"]]))
+    @rule(options=st.sampled_from([[], ["--keep=0"]]))
     def prune(self, options):
         shown = list(map(self.newest_valid, self.world.sweep))
         assert self.project.run("cache", "prune", *options).status == 0

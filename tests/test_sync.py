@@ -222,3 +222,36 @@ def test_the_html_file_needs_no_other(imported):
     assert (kind, len(base64.b64decode(samples).splitlines())) == ("data:text/csv;base64", 5)
     assert "Add --format html" in imported.run("show", "--plot", "line").err
     assert "Did you mean 'line'" in imported.run("show", "--format=html", "--plot=lines").err
+
+
+def test_the_plain_dialect_builds_in_myst_with_its_plot(imported):
+    text = synced(imported, "# Demo\n\n" + SECTION.format(":dialect: plain :plot: bar"))
+    assert not [each for each in ("[!", "<details", "<picture", "<sub", "###") if each in text]
+    imported.page("")
+    (imported / "docs/index.rst").unlink()
+    imported.write("docs/index.md", "```{include} ../README.md\n:relative-images:\n```\n")
+    page = imported.built()
+    assert (imported / "out/html" / page.select_one("section img")["src"]).is_file()
+    assert "This data is imported" in text_of(page.select_one("blockquote li"))
+
+
+@pytest.mark.parametrize("dialect", ["plain", "github"])
+def test_a_base_url_goes_before_each_plot(imported, dialect):
+    options = f":dialect: {dialect} :base-url: https://example.org/a(b) :plot: bar"
+    image = rendered(synced(imported, SECTION.format(options))).img["src"]
+    assert image == "https://example.org/a%28b%29/README-plots/job-1-light.svg"
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        (SECTION.format(":dialect: plane"), "Did you mean 'plain'?"),
+        (SECTION.format(":base-url: docs/"), "needs the address of this file's folder"),
+        ("<details>\n    " + SECTION.format("").replace("\n", "\n    "), "Remove the indentation"),
+    ],
+)
+def test_what_could_not_be_read_again_is_never_written(imported, text, told):
+    imported.write("README.md", text)
+    finished = imported.run("sync")
+    assert (finished.status, (imported / "README.md").read_text()) == (2, text)
+    assert told in finished.err

@@ -11,7 +11,8 @@ from sphinx_benchparity.render import images, looks, markdown
 from sphinx_benchparity.render.drawing import draw
 from sphinx_benchparity.views import page
 from sphinx_benchparity.views.document import Fold, Table, plain
-from sphinx_benchparity.views.plots.chart import Chart
+from sphinx_benchparity.views.plots.chart import Chart, Panel, Series
+from sphinx_benchparity.views.plots.kinds import colours
 from sphinx_benchparity.views.repeats import Repeats
 from workspace import costing
 
@@ -152,8 +153,8 @@ def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(proje
 def test_a_sweep_gets_one_sentence_for_a_time_and_its_rates(shapes):
     told = words(shapes, show="summary", metrics="time, flop/time, token/time")
     assert told.startswith(
-        "Against old, new ranges from **1.25× slower** at batch=8, seq=128, dtype=fp32 (no "
-        "interval) to **3.20× faster** at batch=4, seq=256, dtype=bf16 (no interval). That covers "
+        "Against old, new ranges from **25.0% longer** at batch=8, seq=128, dtype=fp32 to "
+        "**3.20× faster** at batch=4, seq=256, dtype=bf16 (no interval). That covers "
         "only 4 of 6 cases. old runs out of memory in 2 cases. new runs out of memory in 1 case."
     )
     assert told.count("ranges from") == 1
@@ -251,3 +252,18 @@ def test_an_expected_lack_of_memory_reads_oom(project):
     project.refresh()
     assert cells(only(Table, project))[2] == ["new", "OOM"]
     assert "new runs out of memory." in words(project)
+
+
+def test_a_memory_plot_is_never_narrower_than_the_resolution():
+    series = Series("new", 0, samples=[20.0, 20.01, 20.02])
+    chart = Chart("histogram", "MiB", [Panel("", [series])], resolution=0.25)
+    low, high = draw(chart).axes[0].get_xlim()
+    assert (high - low, (high + low) / 2) == pytest.approx((0.5, 20.01))
+
+
+def test_two_variants_get_clear_colours_however_many_others_the_site_has(project):
+    for n in range(5):
+        project.declare(name=f"job{n}", add=n > 0, **{f"a{n}": "work:run", f"b{n}": "work:run"})
+    chosen = colours(Project.open(None, project.folder).declaration)
+    assert all(chosen[f"a{n}"] != chosen[f"b{n}"] for n in range(5))
+    assert max(chosen.values()) < 4

@@ -34,8 +34,10 @@ class Tracker:
     def has_seen_an_edit(self) -> bool:
         """Whether a file has changed since a worker used it. Kept launchers then hold old code."""
         known = self._signatures | self._watched_signatures | self._machine_signatures
-        return any(signature(path) != known[path] for path in known.keys() - self._written) or (
-            _EDITED in (*self._digests.values(), *self._watched.values())
+        digests = self._digests | self._watched
+        return any(
+            signature(path) != known[path] or digests.get(path) == _EDITED
+            for path in known.keys() - self._written
         )
 
     def start_over(self) -> None:
@@ -131,7 +133,7 @@ class Tracker:
                     self._watched[path] = _EDITED
 
     def inputs(self) -> Inputs:
-        name_of, outputs = self._checkout.name_of, self._written & self._data
+        name_of, outputs = self._checkout.name_of, (self._written & self._data) - self._code
         sources = {name_of(path): self._digest_of(path) for path in self._used - outputs}
         watched = {name_of(path): digest for path, digest in self._watched.items()}
         machine = {

@@ -22,10 +22,8 @@ def superseded(
         for path, record in records.readable(paths, []):
             parts = parts_of(benchmark, machine, path, record, checkout)
             seen.update(parts.keys())
-            # The newest may be of other code, and then `keep` alone would spare the wrong one.
-            protected = path in shown and (keep or not fresh_too)
-            protected = protected or (not fresh_too and any(p.is_usable for p in parts.values()))
-            if min(seen[key] for key in parts) > keep and not protected:
+            protected = path in shown or any(part.is_usable for part in parts.values())
+            if min(seen[key] for key in parts) > keep and (fresh_too or not protected):
                 yield path
 
 

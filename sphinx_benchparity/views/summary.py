@@ -126,9 +126,9 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
         verb, how = _predicate(compared, with_cases=False)
         covered = f"in {len(compared)} of {len(rows)} cases" if len(compared) < len(rows) else ""
         remarks = joined(covered, _against_budget(compared))
-        text = [*how, f" ({remarks})" if remarks else ""]
+        text: Text = [*how, f" ({remarks})" if remarks else ""]
         if doubt := in_doubt(compared):
-            text += [" ", Styled(f"({doubt})", "doubtful")]
+            text = [*how, f" ({remarks}; " if remarks else " (", Styled(doubt, "doubtful"), ")"]
         alike.setdefault((verb, *text), []).append(rows[0].variant.label)
     told: list[str | Styled] = [f"{_against(variants[0][0], with_baseline=is_first)}"]
     for index, ((action, *rest), labels) in enumerate(alike.items()):

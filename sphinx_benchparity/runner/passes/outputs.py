@@ -70,10 +70,13 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
             total += 1
         elif not (tolerance := _tolerance_of(part, tolerances)):
             total += part.baseline.size
-        else:
+        elif tolerance.atol > Tolerance().atol:
             sizes = abs(part.baseline[part.baseline != 0] * 1.0)
             total += sizes.size
             blank += int((sizes <= tolerance.atol).sum())
+        elif part.baseline.any():  # Under the default, tiny values beside large ones are no fault.
+            total += part.baseline.size
+            blank += 0 if (abs(part.baseline) > tolerance.atol).any() else part.baseline.size
     return not total or blank > total / 2
 
 
