@@ -132,7 +132,7 @@ began=0
 for step in "${steps[@]}"; do
     deadline=$((began + STEP_SECONDS < VISIT_SECONDS ? began + STEP_SECONDS : VISIT_SECONDS))
     left=$((deadline - SECONDS - GRACE_SECONDS - ARCHIVE_SECONDS))
-    outcome="not run, for lack of time"
+    outcome="not run"
     if [ $left -gt 0 ] && ! $interrupted; then
         echo "== $step"
         run_step "$step" $left

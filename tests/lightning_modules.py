@@ -190,7 +190,7 @@ class SecondOrder(Model):
 
 class Marking(Callback):
     def __init__(self, file):
-        self.file = open(file, "a")
+        self.file, self.noise = open(file, "a"), torch.randn(len(file))
 
     def on_train_batch_end(self, *_):
         print("x", end="", file=self.file, flush=True)

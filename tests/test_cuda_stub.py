@@ -1,6 +1,9 @@
 """What the real torch shows only on the CUDA stub, which has two cards and counts launches."""
 
 import json
+import os
+import subprocess
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -108,6 +111,23 @@ def test_the_doctor_finds_nothing_wrong(project):
     assert finished.status == 0
 
 
+def test_a_visit_that_is_cut_short_leaves_its_archive(tmp_path):
+    script = Path(__file__).parents[1] / "benchmarks/on-gpu.sh"
+    # A stand-in for Python, in which every step hangs.
+    (python := tmp_path / "python").write_text('#!/bin/sh\n[ "$2" != pytest ] || exec sleep 600')
+    python.chmod(0o755)
+    variables = {"PYTHON": str(python), "STEP_SECONDS": "25"}
+    done = subprocess.run([script, tmp_path, "tests", "doctor"], env=os.environ | variables)
+    with tarfile.open(*tmp_path.glob("*.tar.gz")) as archive:
+        (name,) = (each for each in archive.getnames() if each.endswith("summary.txt"))
+        summary = archive.extractfile(name).read().decode().splitlines()
+    assert [line.partition(" (")[0] for line in summary] == [
+        "tests: cut short; run it again to go on",
+        "doctor: passed",
+    ]
+    assert done.returncode == 1
+
+
 RAW_MEMORY = """
     import ctypes, sys
     cuda = ctypes.CDLL("libcuda.so.1")
@@ -146,6 +166,16 @@ def test_the_footprint_is_skipped_where_nvml_has_other_process_ids(project, monk
     assert "in many containers" in row["reason"]
 
 
+def test_the_footprint_holds_a_peak_that_falls_between_two_samples(project):
+    source = """
+        import torch
+        def old(trial): torch.empty(2**28, device="cuda")
+        def new(trial): old(trial), torch.cuda.empty_cache()
+    """
+    project.code(source, QUICK + 'passes = ["memory"]')
+    assert project.measured("gpu_footprint")["median"] == CONTEXT + 1024 * MIB
+
+
 def test_equal_peaks_are_not_called_the_same_memory_beside_a_cached_model(project):
     source = """
         import functools, torch
@@ -156,7 +186,7 @@ def test_equal_peaks_are_not_called_the_same_memory_beside_a_cached_model(projec
     project.code(source, QUICK + 'passes = ["memory"]')
     assert project.measured("gpu_memory")["difference"] == 0
     told = " ".join(project.run("show", "--metrics=gpu_memory").out.split())
-    assert "which includes CUDA's context and cached data, is 1.0 GiB larger" in told, told
+    assert "which includes CUDA's context and cached data, is 1024 MiB larger" in told
 
 
 COUNTING = """

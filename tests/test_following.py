@@ -28,14 +28,14 @@ READERS = {
     "lzma": "lzma.open({}).read()",
     "tar": "tarfile.open({}).close()",
     "zip": "zipfile.ZipFile({}).close()",
-    "results/own": "open({}).read()",
+    "results/data/v1/own": "open({}).read()",
 }
 HEADER = """
 import bz2, codecs, gzip, io, linecache, lzma, numpy, os, pathlib, pkgutil, shutil, tarfile
 import tokenize, zipfile
 from clock import spend
 class Mine(io.FileIO): pass
-assert os.open in os.supports_dir_fd
+assert issubclass(type(open(__file__, "rb", 0)), io.FileIO) and os.open in os.supports_dir_fd
 with open(__file__, "rb", 0) as file:
     assert isinstance(file, io.FileIO) and not isinstance(file, Mine)
 def new(trial):
@@ -57,12 +57,12 @@ def test_a_file_is_followed_whichever_function_opens_it_and_timed_trials_pay_not
     packed["tar"] = archive(lambda file: tarfile.open(fileobj=file, mode="w"))  # noqa: SIM115
     packed["zip"] = archive(zipfile.ZipFile, mode="w")
     for name in READERS:
-        project.write(f"benchmarks/{name}.data", "").write_bytes(packed.get(name, b"1"))
-    lines = (f"    {reader.format(repr(name + '.data'))}\n" for name, reader in READERS.items())
+        project.write(f"benchmarks/{name}.json", "").write_bytes(packed.get(name, b"1"))
+    lines = (f"    {reader.format(repr(name + '.json'))}\n" for name, reader in READERS.items())
     project.code(HEADER + "".join(lines))
     project.refresh()
     followed = project.record()["inputs"]["sources"].keys()
-    assert followed == {"bench.py", "clock.py", *(f"{name}.data" for name in READERS)}
+    assert followed == {"bench.py", "clock.py", *(f"{name}.json" for name in READERS)}
 
 
 def test_an_edit_during_a_sweep_spares_the_later_cases(project, monkeypatch):

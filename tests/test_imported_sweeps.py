@@ -165,6 +165,8 @@ def test_load_gives_rows_and_flat_samples(project, monkeypatch):
     ("written", "cases"),
     [
         (["0.1", "0.9", "0.10", "0.20"], ["0.1", "0.9", "0.10", "0.20"]),
+        (["0.9", "0.10"], ["0.9", "0.10"]),
+        (["0.05", "0.10", "0.5"], [0.05, 0.1, 0.5]),
         (["0.10", "0.25"], [0.1, 0.25]),
         (["0.5", "0.25", "1.0"], [0.5, 0.25, 1]),
     ],
@@ -205,3 +207,11 @@ def test_many_models_and_a_column_of_runs_raise_no_alarm(project):
 def test_one_stall_does_not_turn_the_difference_against_the_ratio(project):
     table(project, "variant,time\n" + "old,6\nnew,8.4\n" * 200 + "old,40000\n")
     assert project.row()["difference"] == pytest.approx(2.1, abs=0.1)
+
+
+def test_an_absolute_budget_does_not_pass_over_a_stall(project):
+    table(
+        project, "variant,time\n" + "old,1\nnew,1\n" * 24 + "new,30\n", "", 'budget.time = "0.6 s"'
+    )
+    assert project.row()["verdict"] == "inconclusive"
+    assert "cost much more than the typical" in project.run("check", "--strict").out

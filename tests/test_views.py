@@ -146,7 +146,7 @@ def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(proje
     project.refresh()
     told = words(project, show="table", layout="wide", metrics="time, heat")
     assert told.count("not measured") == 1
-    assert "box: Heat was not measured" in told
+    assert "Heat was not measured" in told
     assert "| Ratio | Heat (K) | Difference |" in told  # Values under zero have no ratio.
 
 

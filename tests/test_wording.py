@@ -151,7 +151,7 @@ def test_many_variants_and_metrics_give_a_sentence_for_each_metric(project):
     ("answer", "told"),
     [
         (1 + 1e-9, "Both give the same loss."),
-        (1.05, "The outputs of new match within atol = 0.1, and the largest difference is 0.0500."),
+        (1.05, "The outputs of new match within atol = 0.1, and the largest difference is 0.05."),
     ],
 )
 def test_outputs_are_the_same_only_within_the_default_tolerance(project, answer, told):

@@ -32,6 +32,7 @@ class Comparison:
     totals: Contrast | None  # From each block's sum, which shows costs that come now and then.
     blocks: int
     baseline: float  # Its median.
+    of_means: Estimate | None = None  # The difference, for unpaired samples, which have no totals.
 
 
 def compare(
@@ -74,16 +75,15 @@ def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
     first, second = map(block_medians, (baseline, variant))
+    of_means = welch_interval(first, second).without_noise(_ROUNDING * abs(level))
     if min(first + second) > 0:
         # The difference follows from the ratio, since one stall would swamp a plain mean.
         logs = [list(map(math.log, side)) for side in (first, second)]
         ratio = welch_interval(*logs).without_noise(_ROUNDING).exp()
         contrast = Contrast(_as_difference(ratio, math.exp(fmean(logs[0]))), ratio)
     else:
-        contrast = Contrast(
-            welch_interval(first, second).without_noise(_ROUNDING * abs(level)), None
-        )
-    return Comparison(contrast, None, min(len(first), len(second)), level)
+        contrast = Contrast(of_means, None)
+    return Comparison(contrast, None, min(len(first), len(second)), level, of_means)
 
 
 def _as_difference(ratio: Estimate, baseline: float) -> Estimate:

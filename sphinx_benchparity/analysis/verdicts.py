@@ -59,6 +59,10 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     if loss.high <= limit + rounding:
         totals = _loss(comparison.totals or comparison.typical, metric, relative)
         hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
+        if comparison.of_means and not budget.relative:  # An amount must hold for the means too.
+            hidden = (
+                _loss(Contrast(comparison.of_means, None), metric, False).high > limit + rounding
+            )
         return Judgement("inconclusive" if hidden else "within")
     return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
 

@@ -12,6 +12,7 @@ from ..declaration.keys import Benchmark, Declaration
 from ..model.record import Digest, Inputs
 from . import digests
 
+_RECORD = re.compile(r"\.?\d{8}T.*\.(json|partial)")
 _NEVER_WATCHED = {"__pycache__", ".git", ".DS_Store"}
 
 
@@ -45,7 +46,7 @@ class Checkout:
 
     def is_record(self, path: Path) -> bool:
         """The folder of records may hold the user's own files too."""
-        return path.parent.parent.parent == self.results and path.suffix in (".json", ".partial")
+        return path.parent.parent.parent == self.results and bool(_RECORD.fullmatch(path.name))
 
     def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
         """The files that a worker would now find in place of another, or of none."""

@@ -17,7 +17,6 @@ from .sheets import Sheet
 Values = tuple[Any, ...]  # Of one case, in the order of `by`.
 
 _LIKE_A_VERSION = re.compile(r"[1-9]\d?\.[1-9]0")  # As a number, 3.10 would be 3.1.
-_ENDS_IN_ZERO = re.compile(r"\d+\.[1-9]\d?0")
 _EXACT = 2**53  # Up to here, a float holds every whole number.
 
 
@@ -80,10 +79,13 @@ def _values(sheet: Sheet, column: int, layout: Layout, variant: Variant) -> Mapp
 
 
 def _are_versions(texts: Collection[str]) -> bool:
-    """Beside 0.9, the zero of 0.10 is no padding. Beside 0.25, it is."""
-    decimals = {len(text.partition(".")[2]) for text in texts if re.fullmatch(r"\d+\.\d+", text)}
-    pattern = _ENDS_IN_ZERO if len(decimals) > 1 else _LIKE_A_VERSION
-    return any(map(pattern.fullmatch, texts))
+    """Whether reading them as numbers would merge two, or put 0.10 before 0.9."""
+    dotted = [text for text in texts if re.fullmatch(r"\d+\.[1-9]\d?", text)]
+    numbers, parts = list(map(float, dotted)), [list(map(int, each.split("."))) for each in dotted]
+    is_ambiguous = any(each.endswith("0") for each in dotted) and (
+        len(set(numbers)) < len(numbers) or (parts == sorted(parts) and numbers != sorted(numbers))
+    )
+    return is_ambiguous or any(map(_LIKE_A_VERSION.fullmatch, texts))
 
 
 def _value(text: str, mark: str | None) -> Any:

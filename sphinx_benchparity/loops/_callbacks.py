@@ -11,7 +11,7 @@ from ._modules import imported_class, packages_of
 
 
 def take_callbacks(params: dict[str, Any], module: Any) -> list[Any]:
-    """Every loop makes them, so that one that draws random numbers changes no result."""
+    """Removes them from the parameters, unless they are for the module's constructor."""
     tables = params.get("callbacks", [])
     are_tables = isinstance(tables, list) and all(
         isinstance(table, dict) and "class" in table for table in tables

@@ -43,11 +43,12 @@ class Job:
             # Some versions of Trainer turn this cache off, and it changes how gradients round.
             torch.set_autocast_cache_enabled(False)
 
-        _seed(trial.seed)  # Importing the module may have drawn numbers.
-        self.datamodule = self._take_datamodule(arguments, kind)
         self.callbacks = take_callbacks(arguments, kind)
         if self.callbacks:
             trial.note(callbacks="not run")  # Until a Trainer takes them.
+
+        _seed(trial.seed)  # Importing the module, or making a callback, may have drawn numbers.
+        self.datamodule = self._take_datamodule(arguments, kind)
         for swept in {"ranks", "threads"} - _parameters(kind):
             arguments.pop(swept, None)
         self.module = kind(**arguments)

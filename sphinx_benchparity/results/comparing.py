@@ -145,7 +145,8 @@ def _why_absent(row: Row) -> str:
         if not record.hardware.driver:
             return "that is read from NVML, which only NVIDIA's driver has"
         return (
-            "NVML did not list its processes, which in many containers it cannot tell from others"
+            "NVML listed none of its processes. Either they used no GPU, or NVML cannot tell "
+            "them from others, as in many containers"
         )
     if metric.on_gpu and device == "mps":
         return "torch keeps no peak for an mps device"

@@ -133,8 +133,11 @@ def times(ratio: Estimate) -> tuple[str, str, str]:
     decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _ROUNDING < margin < 0.005 else 2
     if ratio.value >= (100 if margin > _ROUNDING * ratio.value else 10):
         decimals = 0
-    if (least := ratio.low if ratio.bounded else ratio.value) < 0.1 or (least < 1 and not decimals):
-        decimals = max(decimals, _decimals(least) - 1)  # No ratio may read as zero.
+    if ratio.value < 0.1 or (ratio.value < 1 and not decimals):
+        decimals = max(decimals, _decimals(ratio.value, 2))
+    if ratio.bounded and not ratio.is_constant:
+        are_alike = _fixed(ratio.low, decimals) == _fixed(ratio.high, decimals)
+        decimals += are_alike or (not decimals and 1 < ratio.low < 1.5)
     while is_clear(ratio, 1) and float(_fixed(ratio.value, decimals)) == 1:
         decimals += 1
     value, low, high = (_fixed(x, decimals) for x in _parts(ratio))

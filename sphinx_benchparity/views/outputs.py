@@ -17,6 +17,10 @@ def outputs(rows: Sequence[Row]) -> str:
     told = []
     if loose := list(filter(_needs_tolerance, compared)):
         told.append(_within_tolerance(loose))
+        if states == {"match"} and {r.variant.name for r in compared} - {
+            r.variant.name for r in loose
+        }:
+            told.append("The others give the same outputs.")
     elif states == {"match"}:
         told.append(_the_same(compared, [row for row in rows if not _lacks_baseline(row)]))
     if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
@@ -65,7 +69,7 @@ def _within_tolerance(rows: Sequence[Row]) -> str:
     largest = [row.run.largest_difference for row in rows if row.run]
     if None in largest:
         return f"{told}."
-    size = numbers.quantity(max(filter(None, largest)), "")
+    size = numbers.exact(float(f"{max(filter(None, largest)):.2g}"))
     return f"{told}, and the largest difference is {size}."
 
 

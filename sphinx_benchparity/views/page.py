@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..model.text import joined
 from ..results.profile import explanations
 from ..results.report import Report
-from ..results.rows import Row, grouped
+from ..results.rows import Row, grouped, machine_of
 from . import machines, notices, profile, provenance, source, summary
 from .caveats import gathered_caveats
 from .document import Block, Download, Fold, Heading, Notice, Paragraph
@@ -45,7 +45,8 @@ def in_detail(report: Report, view: View) -> list[Block]:
 
 
 def _scorecard(report: Report, view: View) -> Iterator[Block]:
-    ran = _without_skipped(report.rows)
+    by_machine = grouped(_without_skipped(report.rows), machine_of).values()
+    ran = [row for own in by_machine for row in own]  # One machine after another.
     yield from notices.warnings(report, view.advice)
     for part in view.parts:
         if part == "summary":

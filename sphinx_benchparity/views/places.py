@@ -28,9 +28,12 @@ class Places:
         common = [part for part in places[0] if all(part in place for place in places)]
         if sum(place.issuperset(common) for place in self._all) == len(places):
             return joined(*common)
-        names = self._by_one_part(places) or [joined(*place) for place in places]
+        lead = ""
+        if not (names := self._by_one_part(places)):  # What they share is said once.
+            names = [joined(*(part for part in place if part not in common)) for place in places]
+            lead = f"{joined(*common)} at " if common else ""
         listed, rest = "; ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
-        return f"{listed} and {rest} more" if rest > 0 else listed
+        return lead + (f"{listed} and {rest} more" if rest > 0 else listed)
 
     def _by_one_part(self, places: Sequence[Place]) -> list[str]:
         """The values of one key, if they are fewer and pick out just these places. Or empty."""

@@ -1,10 +1,11 @@
 """The result in words: a sentence for each metric, with the first one answering the question."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ..model.text import capitalized, counted, joined, listing, sentence
+from ..model.text import capitalized, counted, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
 from .document import Block, Paragraph, Styled, Text, plain, strong
@@ -124,21 +125,30 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
     for rows in variants:
         compared = [row for row in rows if row.comparison]
         verb, how = _predicate(compared, with_cases=False)
-        covered = f"in {len(compared)} of {len(rows)} cases" if len(compared) < len(rows) else ""
-        remarks = joined(covered, _against_budget(compared))
-        text: Text = [*how, f" ({remarks})" if remarks else ""]
+        text: Text = how
+        if len(compared) < len(rows):
+            text = [*text, f" (compared in only {len(compared)} of {len(rows)} cases)"]
         if doubt := in_doubt(compared):
-            text = [*how, f" ({remarks}; " if remarks else " (", Styled(doubt, "doubtful"), ")"]
+            text = [*text, " ", Styled(f"({doubt})", "doubtful")]
         alike.setdefault((verb, *text), []).append(rows[0].variant.label)
     told: list[str | Styled] = [f"{_against(variants[0][0], with_baseline=is_first)}"]
     for index, ((action, *rest), labels) in enumerate(alike.items()):
         comma = ", and " if 0 < index == len(alike) - 1 else ", "
+        if is_first and not index and labels[1:]:  # Or the baseline would seem one of the list.
+            comma = ": "
         told += [
             f"{comma}{listing(labels)} {_PLURALS[str(action)] if labels[1:] else action} ",
             *rest,
         ]
     every = [row for rows in variants for row in rows]
-    return [*told, ".", *_footprint(every, "the footprint of {}")]
+    out_of_memory = dict.fromkeys(each for rows in variants for each in _out_of_memory(rows))
+    return [
+        *told,
+        ".",
+        _budgets(variants),
+        *out_of_memory,
+        *_footprint(every, "the footprint of {}"),
+    ]
 
 
 def _against(row: Row, with_baseline: bool) -> str:
@@ -164,14 +174,33 @@ def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:
     ends = [pick(told, key=lambda each: size(*each)) for pick in (min, max)]
     (near, first), (far, last) = sorted(ends, key=lambda each: abs(size(*each)))
     caution = "" if all(words.has_interval for _, words in told) else " (no interval)"
-    if len({words.how for _, words in told}) == 1:
+    if _read_alike(first.how, last.how) and len({words.kind for _, words in told}) == 1:
         every = " in any case" if first.kind == "unclear" else " in every case"
         return first.verb, [strong(first.how), every if with_cases else "", caution]
-    if first.how == last.how:  # Some are the same, and the others unclear.
+    if "changed" not in (first.kind, last.kind):  # Some are the same, and the others unclear.
         return "shows", [strong("no clear difference"), caution]
     places = [f" at {case_of(row)}" if with_cases else "" for row in (near, far)]
     start, end = ("no difference" if words.kind == "same" else words.how for words in (first, last))
     return "ranges", ["from ", strong(start), f"{places[0]} to ", strong(end), places[1], caution]
+
+
+def _read_alike(first: str, second: str) -> bool:
+    """As "10% longer" and "10.0% longer" do."""
+    (a, rest), (b, other) = (re.findall(r"([\d.e-]*)(.*)", each)[0] for each in (first, second))
+    return rest == other and (a == b or float(a) == float(b))
+
+
+def _budgets(variants: Sequence[Sequence[Row]]) -> str:
+    """One sentence, in which a budget that several variants share is named once."""
+    alike: dict[str, list[str]] = {}
+    for rows in variants:
+        if told := _against_budget([row for row in rows if row.comparison]):
+            alike.setdefault(told, []).append(rows[0].variant.label)
+    budgets = {rows[0].budget.text for rows in variants if rows[0].budget}
+    clauses = [f"{listing(who)} {'are' if who[1:] else 'is'} {told}" for told, who in alike.items()]
+    if len(budgets) == 1:
+        clauses[1:] = [each.replace(f"the budget of {min(budgets)}", "it") for each in clauses[1:]]
+    return f" {'; '.join(clauses)}." if clauses else ""
 
 
 def _against_budget(rows: Sequence[Row]) -> str:

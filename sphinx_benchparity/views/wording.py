@@ -1,9 +1,10 @@
 """A comparison in words. Pages, the terminal, the gate and claims all take theirs from `worded`."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from ..analysis.intervals import Estimate
-from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost
+from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost, judge
 from ..model.metrics import Metric
 from ..results.caveats.statistics import ENOUGH_BLOCKS
 from ..results.rows import Row
@@ -40,7 +41,7 @@ def worded(row: Row, absolute: bool = False) -> Worded:
     is_gain = rises == (metric.better == "higher")
     word = ("faster" if is_gain else "slower") if is_speed(metric) else _direction(rises)
     factor = ratio and (ratio if rises else ratio.inverse())
-    wants_factor = row.budget and row.budget.factor
+    wants_factor = is_gain and row.budget and row.budget.factor
     if factor and (wants_factor or factor.value >= (LARGE_GAIN if is_gain else LARGE_LOSS)):
         texts = numbers.times(factor)
         return Worded(
@@ -76,7 +77,8 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
     per = f" per {metric.per}" if metric.per and metric.base == "time" else ""
     detail = f" ({interval})" if interval else ""
     if row.ratio and absolute:
-        detail += f", or {numbers.percent(row.ratio)[0]}"
+        relative = worded(row)
+        detail += f", or {relative.how if '×' in relative.how else relative.figure}"
     elif row.ratio and not brief:
         detail += f", or {numbers.difference(row.difference, metric.unit)[0]}"
     if not is_speed(metric):
@@ -102,11 +104,8 @@ def standing(row: Row) -> str:
     """How the row stands to its budget, as a preposition: within, over, short of and so on."""
     if row.verdict == "inconclusive":
         return "inconclusive against"
-    return (
-        "short of"
-        if row.verdict == "over" and row.budget and row.budget.factor
-        else str(row.verdict)
-    )
+    asks_for_a_gain = row.budget and (row.budget.factor or row.budget.amount < 0)
+    return "short of" if row.verdict == "over" and asks_for_a_gain else str(row.verdict)
 
 
 def settling(row: Row) -> str:
@@ -120,11 +119,17 @@ def settling(row: Row) -> str:
         return f"about {row.blocks_needed} blocks would settle it"
     if row.budget and row.budget.factor and not row.ratio:
         return "there is no ratio, since a value is too near zero"
-    if hides_cost(row.comparison, row.metric):
+    if hides_cost(row.comparison, row.metric) or _is_open_only_for_its_mean(row):
         return "some trials cost much more than the typical one"
     if not row.comparison.typical.difference.bounded:
         return f"there is no interval; about {ENOUGH_BLOCKS} blocks would give a sound one"
     return f"it is so near the budget that {MOST_BLOCKS_SUGGESTED} blocks would not settle it"
+
+
+def _is_open_only_for_its_mean(row: Row) -> bool:
+    assert row.comparison
+    typical = replace(row.comparison, of_means=None)
+    return bool(row.budget and judge(typical, row.metric, row.budget).verdict == "within")
 
 
 def _direction(rises: bool) -> str:

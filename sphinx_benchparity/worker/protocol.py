@@ -145,6 +145,7 @@ class MemoryBasis:
     level: int | None = None  # The resident size at the trial's start, if the worker can read it.
     ours: int = 0  # The bytes of it that a plain script would not have.
     mapped_files: int = 0  # The bytes of it that other ranks share.
+    given_back: list[int] = field(default_factory=list)  # GPU memory, before each part ended.
 
 
 @dataclass(eq=False, repr=False)

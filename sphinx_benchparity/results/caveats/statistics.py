@@ -18,7 +18,7 @@ def caveats(row: Row) -> Iterator[Caveat]:
         yield from _paired_difference(row, row.comparison)
     if row.result.attempts > 1:
         told = f"This same code was measured {row.result.attempts} times on {row.machine}."
-        yield Caveat("measured-again", f"{told} The newest valid record is shown.", "")
+        yield Caveat("measured-again", f"{told} The newest that gave a result is shown.", "")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
 

@@ -54,13 +54,11 @@ class Nvml:
             handles.append(handle)
         return handles
 
-    def memory_by_process(self) -> list[tuple[int, int | None]]:
-        """The id and the bytes of each process on each GPU. Some drivers withhold the bytes."""
-        return [
-            (process.pid, process.usedGpuMemory)
-            for handle in self._every()
-            for process in self.ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
-        ]
+    def memory_by_process(self) -> Iterator[list[tuple[int, int]]]:
+        """For each GPU, the id and the bytes of each process. Some drivers withhold the bytes."""
+        for handle in self._every():
+            found = self.ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
+            yield [(process.pid, process.usedGpuMemory or 0) for process in found]
 
     def by_uuid(self, uuid: str) -> Any:
         """CUDA and NVML number GPUs differently, so only a UUID names the one in use."""

@@ -1,5 +1,6 @@
 """What else happens on the machine. None of this runs during a timed trial."""
 
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -105,18 +106,25 @@ class GpuSampler:
     def __init__(self, nvml: Nvml, pids: Sequence[int]) -> None:
         self._nvml, self._pids = nvml, pids
         self._samples: list[tuple[float, int]] = []  # The time, and the bytes.
+        self._knows_our_ids = False
 
     def sample(self) -> None:
-        now, listed = time.time(), self._nvml.memory_by_process()
-        # In many containers the ids are the host's, and could equal one of ours only by chance.
-        if listed and all(psutil.pid_exists(pid) for pid, _ in listed):
-            ours = {process.pid for process in _with_descendants(self._pids)}
-            self._samples.append((now, sum(size or 0 for pid, size in listed if pid in ours)))
+        now, total = time.time(), 0
+        ours = {process.pid for process in _with_descendants(self._pids)}
+        for listed in self._nvml.memory_by_process():
+            if held := sum(size for pid, size in listed if pid in ours):
+                total += held
+                # In many containers the ids are the host's, and equal one of ours only by chance.
+                self._knows_our_ids |= all(psutil.pid_exists(pid) for pid, _ in listed)
+        self._samples.append((now, total))
 
-    def peak(self, regions: Sequence[tuple[float, float]]) -> int:
-        """Zero if NVML listed none of them during these regions."""
-        inside = (size for at, size in self._samples if any(a <= at <= b for a, b in regions))
-        return max(inside, default=0)
+    def peak(self, start: float = 0, end: float = math.inf, given_back: int = 0) -> int:
+        """Between these times. Zero if NVML listed none of the processes.
+
+        `given_back` is what an allocator is known to have returned before the last sample.
+        """
+        inside = [size for at, size in self._samples if start <= at <= end and size]
+        return max(*inside, inside[-1] + given_back) if inside and self._knows_our_ids else 0
 
 
 def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:

@@ -1,6 +1,5 @@
 """The memory and leak passes, which have workers of their own."""
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -63,7 +62,7 @@ def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading
     largest = report.values.get("host_memory", 0)
     if peak := max(tree.peak, largest):  # Of a command too brief to be seen, nothing is known.
         sample.values |= dict.fromkeys(HOST_PEAKS, peak)
-    if on_gpus := gpus.peak([(0, math.inf)]):
+    if on_gpus := gpus.peak():
         sample.values["gpu_footprint"] = on_gpus
     return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
 
@@ -81,7 +80,8 @@ def _peaks_of_call(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
     shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
     total = sum(report.values["host_footprint"] for report in reports)
     sample.values["host_footprint"] = total - sum(shared) + max(shared)
-    if on_gpus := gpus.peak([region for basis in bases for region in basis.regions]):
+    regions = (pair for each in bases for pair in zip(each.regions, each.given_back, strict=True))
+    if on_gpus := max((gpus.peak(*times, returned) for times, returned in regions), default=0):
         sample.values["gpu_footprint"] = on_gpus
     missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
     return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)

@@ -56,10 +56,10 @@ def widest(first: Difference, second: Difference) -> Difference:
 
 
 def largest_beyond_default(baseline: Any, variant: Any) -> float:
-    """The largest difference between numbers, or 0 if the default tolerance covers them all."""
-    if not any(each.kind == "number" for each in differences(baseline, variant, {})):
-        return 0
-    return max(each.gap for each in differences(baseline, variant, EXACT))
+    """The largest difference under those keys that the default tolerance does not cover, or 0."""
+    keys = {each.keys for each in differences(baseline, variant, {}) if each.kind == "number"}
+    exact = differences(baseline, variant, EXACT) if keys else []
+    return max((each.gap for each in exact if each.keys in keys), default=0)
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:

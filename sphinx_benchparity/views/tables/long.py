@@ -35,9 +35,12 @@ def _table(rows: list[Row]) -> Table:
             return [muted("baseline")] if row.is_baseline and not has_ratios else []
         if row.below_resolution:
             return [f"under {row.metric.resolution / gap.size:.3g}"]
-        value, _, _, margin = gap.signed(row.difference)
-        has_margin = row.difference.bounded and not row.difference.is_constant
-        return [value, muted(f" ± {margin}")] if has_margin else [value]
+        found = row.difference
+        value, low, high, margin = gap.signed(found)
+        if not found.bounded or found.is_constant:
+            return [value]
+        is_centred = abs((found.low + found.high) / 2 - found.value) <= found.half_width / 20
+        return [value, muted(f" ± {margin}" if is_centred else f" ({low} to {high})")]
 
     has_ratios = any(row.ratio for row in rows)
     columns: list[tuple[Column, Callable[[Row], Text]]] = []

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...model.text import listing
-from ...results.rows import Row
+from ...results.rows import Row, grouped, machine_of, varies
 
 _WARM_GPU = (
     "Times are per call, from a batch of calls between two waits for the GPU, with a warm L2 cache"
@@ -37,8 +37,10 @@ def timing_method(rows: Sequence[Row]) -> str:
     """Where that is not one call between two readings of the clock."""
     timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
     users: dict[str, dict[str, None]] = {}
+    by_machine = not any(varies(own, _method_of) for own in grouped(timed, machine_of).values())
     for row in timed:
-        users.setdefault(_method_of(row), {})[row.variant.label] = None
+        name = f"on {row.machine}" if by_machine else row.variant.label
+        users.setdefault(_method_of(row), {})[name] = None
     return " ".join(
         f"{method} ({listing(list(labels))})." if len(users) > 1 else f"{method}."
         for method, labels in users.items()

@@ -6,7 +6,7 @@ from ...model.text import capitalized, value_text
 from ...results.ranking import Line
 from ...results.rows import Row, grouped, machine_of, varies
 from .. import summary
-from ..document import Block, Column, Paragraph, Table, Text, muted, plain
+from ..document import Block, Column, Paragraph, Table, Text, muted, plain, strong
 from .cells import (
     difference_text,
     has_figure,
@@ -21,17 +21,29 @@ Cells = tuple[Column, list[Text]]
 
 
 def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
+    """A table for each machine, since a GPU's units and metrics are not a CPU's."""
     recorded = [row for row in rows if row.result.data]
-    shown = []
-    several = varies(recorded, machine_of)
-    # A metric that a machine lacks, like GPU memory on a CPU, gets a line and no remark per row.
-    for (machine, _), own in grouped(recorded, lambda r: (r.machine, r.metric.name)).items():
+    for machine, own in grouped(recorded, machine_of).items():
+        if varies(recorded, machine_of):
+            yield Paragraph([strong(f"On {machine}")])
+        yield from _on_one_machine(own, summarised)
+
+
+def _on_one_machine(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
+    shown, notes = [], []
+    # A metric that the machine lacks, like GPU memory on a CPU, gets a line and no column.
+    for own in grouped(rows, lambda row: row.metric.name).values():
         if any(map(has_figure, own)):
             shown += own
-        elif not summarised and (why := summary.unmeasured(own)):
-            yield Paragraph([f"{machine}: {why}" if several else why], small=True)
-    if not shown:
-        return
+        elif not summarised:
+            notes.append(summary.unmeasured(own))
+    if shown:
+        yield _table(shown)
+    if told := " ".join(filter(None, [method(shown) if shown else "", *notes])):
+        yield Paragraph([told], small=True)
+
+
+def _table(shown: Sequence[Row]) -> Table:
     by_variant = grouped(shown, lambda row: (row.place, row.variant.name)).values()
     lines = [{row.metric.name: row for row in own} for own in by_variant]
     columns = list(_names([own[0] for own in by_variant]))
@@ -41,8 +53,7 @@ def wide_table(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
         columns += _figures(own, lines, compared=not is_echo)
     columns.append((Column("Verdict"), list(map(_status, lines))))
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
-    yield Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
-    yield Paragraph([method(shown)], small=True)
+    return Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
 
 
 def _names(rows: Sequence[Row]) -> Iterator[Cells]:
@@ -50,8 +61,6 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
     firsts = {id(own[0]) for own in grouped(rows, lambda row: row.place).values()}
     if varies(rows, lambda row: row.benchmark.name):
         yield Column("Benchmark"), [[r.benchmark.title] if id(r) in firsts else [] for r in rows]
-    if varies(rows, machine_of):
-        yield Column("Machine"), [[machine_of(r)] if id(r) in firsts else [] for r in rows]
     for key in dict.fromkeys(key for row in rows for key in row.values):
         cells: list[Text] = [
             [value_text(row.values[key])] if id(row) in firsts and key in row.values else []

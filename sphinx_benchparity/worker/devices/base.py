@@ -52,6 +52,10 @@ class Backend:
         """Peak memory since `reset_peaks`, above the level at `mark_levels`."""
         return {}
 
+    def given_back(self) -> int:
+        """The bytes by which the allocator now holds less than at its peak."""
+        return 0
+
     def levels(self) -> dict[str, float]:
         return {}
 

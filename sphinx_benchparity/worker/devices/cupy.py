@@ -89,6 +89,9 @@ class Cupy(Backend):
         used, reserved = (peak - start for peak, start in zip(self._peak, self._start))
         return {"gpu_memory": used, "gpu_reserved": reserved}
 
+    def given_back(self) -> int:
+        return max(self._peak[1] - self._levels()[1], 0)
+
     def levels(self) -> dict[str, float]:
         return {"gpu_leak": self._pool.used_bytes()}
 

@@ -95,6 +95,9 @@ class Device:
         self.settle()
         return _added(backend.peaks() for backend in self._backends)
 
+    def given_back(self) -> int:
+        return sum(backend.given_back() for backend in self._backends)
+
     def levels(self) -> dict[str, float]:
         self.settle()
         return _added(backend.levels() for backend in self._backends)

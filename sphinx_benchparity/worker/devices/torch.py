@@ -130,6 +130,10 @@ class Gpu(Backend):
             reserved += self._api.max_memory_reserved(index) - reserved_before
         return {"gpu_memory": allocated, "gpu_reserved": reserved}
 
+    def given_back(self) -> int:
+        api = self._api
+        return int(sum(api.max_memory_reserved(i) - api.memory_reserved(i) for i in self._in_use))
+
     def levels(self) -> dict[str, float]:
         return {"gpu_leak": sum(map(self._api.memory_allocated, self._in_use))}
 

@@ -61,6 +61,9 @@ class _LikeFileIO(ABCMeta):
     def __instancecheck__(cls, instance: object) -> bool:
         return type.__instancecheck__(_FileIO if cls is _WatchedFileIO else cls, instance)
 
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return type.__subclasscheck__(_FileIO if cls is _WatchedFileIO else cls, subclass)
+
 
 class _WatchedFileIO(_FileIO, metaclass=_LikeFileIO):
     """A class, since users test for it and derive from it. It makes ordinary FileIO objects."""

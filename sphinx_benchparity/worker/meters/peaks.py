@@ -27,6 +27,7 @@ class PeakMeter:
         """The set-up has ended, so its temporaries are given back."""
         self.values.clear()
         self.basis.regions.clear()
+        self.basis.given_back.clear()
         memory.settle(generation=1)  # A full collection takes long, and finds older objects.
         self._device.release()
 
@@ -44,6 +45,7 @@ class PeakMeter:
             peaks["host_footprint"] = peak - self.basis.ours
         for name, value in peaks.items():
             self.values[name] = max(self.values.get(name, 0), value)
+        self.basis.given_back.append(self._device.given_back())
         self._at_end()
         self.basis.regions.append((self._started, clocks.date()))
 
