@@ -46,6 +46,9 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
 
 def sentence_for_each_variant(rows: Sequence[Row]) -> Iterator[Text]:
     """With its interval and advice, for a terminal that shows no table."""
+    if not any(row.measured for row in rows):
+        yield [unmeasured(rows)]
+        return
     for own in _by_variant(rows):
         yield _without_result(own) or _one_variant(own, advice=True, brief=False)
 
