@@ -242,3 +242,24 @@ def test_a_users_own_metric_keeps_its_meaning_under_a_name_that_we_took_later(pr
     project.code(source, 'blocks = 2\npasses = ["memory"]\nbudget.host_footprint = "0.5"')
     row = project.measured("host_footprint")
     assert (row["median"], row["unit"], row["verdict"]) == (-5, "files", "over")
+
+
+def test_the_profile_names_the_feature_behind_a_slow_library_function(project):
+    source = """
+        import time
+        def _write(): time.sleep(0.05)
+        class Saver:
+            def on_step(self): self.save()
+            def save(self): _write()
+        def train(hooks):
+            for hook in hooks:
+                hook.on_step()
+        def old(trial): train([])
+        def new(trial): train([Saver()])
+    """
+    project.code(source, 'passes = ["profile"]')
+    project.refresh()
+    table = project.run("explain", "job").out.partition("Call, with all that it calls")[2]
+    calls = [line.split("  ")[0] for line in table.splitlines() if line.startswith("bench:")]
+    assert calls == ["bench:train", "bench:Saver.on_step (only in new)"]
+    assert project.cases()[0]["runs"]["new"]["profile"]["trials"] == 3  # As many as the blocks.

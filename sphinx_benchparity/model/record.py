@@ -107,6 +107,7 @@ class Profile(Struct, omit_defaults=True):
     modules: dict[str, float] = {}
     # For a library's function, its time by the function of the project that led to it.
     callers: dict[str, dict[str, float]] = {}
+    totals: dict[str, float] = {}  # Of public functions, with all that they call.
 
 
 class Run(Struct, omit_defaults=True):

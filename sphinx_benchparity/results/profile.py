@@ -11,6 +11,7 @@ from .rows import Row, grouped
 _MOST_OF_A_KIND = 8
 _NEGLIGIBLE = 0.01  # Of the largest difference.
 _NOTABLE = 0.03  # Of the whole difference, where that is spread thinly.
+_LARGE_CALL = 0.1  # Of the whole difference.
 _MOST_UNEXPLAINED = 0.2
 
 
@@ -63,6 +64,16 @@ class Explanation:
         if not self._is_explained(costs):
             costs += _remainders(self.packages(), costs, package_of, least / 3)
         return sorted(costs, key=lambda cost: -cost.difference)
+
+    def calls(self) -> list[Cost]:
+        """The calls that grew most, with all that they call. Of a class, only its largest."""
+        entries = {self.own.entry, self.reference.entry}
+        largest: dict[str, Cost] = {}
+        for name, gap in _gaps(self.own.totals, self.reference.totals).items():
+            if name not in entries and self.extra > 0 and gap > _LARGE_CALL * self.extra:
+                module, _, qualified = name.partition(":")
+                largest.setdefault(f"{module}:{qualified.rpartition('.')[0]}", Cost(name, gap))
+        return list(largest.values())[:_MOST_OF_A_KIND]
 
     def _is_explained(self, costs: Sequence[Cost]) -> bool:
         left = self.extra - sum(cost.difference for cost in costs)

@@ -21,6 +21,8 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
         yield Paragraph(_introduction(each, scope(each.row)))
         yield _ranking(each, "Package", _packages(each), len(each.packages()))
         yield _ranking(each, "Where", each.costs(), len(each.functions()))
+        if calls := each.calls():
+            yield _calls(each, calls)
         if each.own.operators or each.reference.operators:
             yield _activities(each)
             yield Paragraph([_operators(each), _device_unseen(each)])
@@ -73,6 +75,22 @@ def _ranking(each: Explanation, what: str, costs: Sequence[Cost], among: int) ->
         lines.append(line(["All others"], each.extra - sum(cost.difference for cost in costs)))
     columns = [Column(what), Column(scale.titled("Extra per trial"), True), Column("Share", True)]
     return Table(columns, lines)
+
+
+def _calls(each: Explanation, calls: Sequence[Cost]) -> Table:
+    """Their times overlap, since one may call another."""
+    scale = Scale.fitting([calls[0].difference], "s")
+    only_here = remark(f" (only in {each.row.variant.label})")
+    lines: list[list[Text]] = [
+        [
+            [code(call.name), "" if call.name in each.reference.totals else only_here],
+            [f"{call.difference / scale.size:+.2f}"],
+            [f"{each.share(call.difference):.0%}"],
+        ]
+        for call in calls
+    ]
+    titles = "Call, with all that it calls", scale.titled("Extra per trial"), "Share"
+    return Table([Column(title, numeric=title != titles[0]) for title in titles], lines)
 
 
 def _activities(each: Explanation) -> Table:

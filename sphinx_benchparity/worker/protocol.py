@@ -178,6 +178,7 @@ class TrialReport(Reply):
     preloadable: list[str] = field(default_factory=list)
     entry: str = ""  # The variant's own function, as `times` names it.
     times: dict[str, float] = field(default_factory=dict)  # By function, or by activity.
+    totals: dict[str, float] = field(default_factory=dict)  # By function, with all that it calls.
     operators: dict[str, int] = field(default_factory=dict)
     callers: dict[str, dict[str, float]] = field(default_factory=dict)  # With their time in it.
     project_functions: list[str] = field(default_factory=list)  # Those that are not installed.

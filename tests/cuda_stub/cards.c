@@ -71,7 +71,9 @@ bool has_context(int device) { return contexts[device]; }
 
 static cudaError_t check_device(int device) {
     cudaError_t error = start_cuda();
-    return remember(error || (device >= 0 && device < visible_count) ? error : cudaErrorInvalidDevice);
+    if (!error && (device < 0 || device >= visible_count))
+        error = cudaErrorInvalidDevice;
+    return remember(error);
 }
 
 cudaError_t open_context(int device) {
@@ -140,7 +142,9 @@ cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attribute, in
     case cudaDevAttrMaxRegistersPerBlock: *value = all.regsPerBlock; break;
     case cudaDevAttrMaxSharedMemoryPerBlock: *value = all.sharedMemPerBlock; break;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = all.sharedMemPerBlockOptin; break;
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: *value = all.sharedMemPerMultiprocessor; break;
+    case cudaDevAttrMaxSharedMemoryPerMultiprocessor:
+        *value = all.sharedMemPerMultiprocessor;
+        break;
     default: *value = 0;
     }
     return error;

@@ -101,7 +101,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t handle, cublasLtMatmulDesc_t desc
                               const void *alpha, const void *a, cublasLtMatrixLayout_t a_layout,
                               const void *b, cublasLtMatrixLayout_t b_layout, const void *beta,
                               const void *c, cublasLtMatrixLayout_t c_layout, void *d,
-                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *algorithm,
+                              cublasLtMatrixLayout_t d_layout, const cublasLtMatmulAlgo_t *method,
                               void *workspace, size_t workspace_bytes, cudaStream_t stream) {
     struct layout *left = (struct layout *)a_layout, *result = (struct layout *)d_layout;
     return multiply(stream, left->type, left->rows * left->columns * result->columns);

@@ -1,4 +1,4 @@
-/* Functions that only need to return a status. With no header here, their arguments can go unnamed. */
+/* Functions that only need to return a status. With no header, they need no arguments. */
 
 #define SUCCEEDS(name) int name(void) { return 0; }
 #define UNSUPPORTED_BY_NVML(name) int name(void) { return 3; }

@@ -79,9 +79,9 @@ cudaError_t cudaFree(void *start) {
 
 cudaError_t cudaFreeHost(void *start) { return cudaFree(start); }
 
-cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *address) {
+cudaError_t cudaPointerGetAttributes(struct cudaPointerAttributes *attributes, const void *place) {
     pthread_mutex_lock(&lock);
-    struct block *block = *find(address);
+    struct block *block = *find(place);
     *attributes = (struct cudaPointerAttributes){
         .type = block ? block->type : cudaMemoryTypeUnregistered,
         .device = block ? block->device : 0,

@@ -88,7 +88,8 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t handle, unsigned 
 
 /* The first version of that function, which torch calls only to word an out-of-memory error. */
 #undef nvmlDeviceGetComputeRunningProcesses
-nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t handle, unsigned *count, void *none) {
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses(nvmlDevice_t handle, unsigned *count,
+                                                  void *processes) {
     *count = 0;
     return NVML_SUCCESS;
 }

@@ -1,5 +1,6 @@
 """The profile pass: where each variant's time goes, by function and by torch operator."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
@@ -12,6 +13,7 @@ from .schedule import Schedule
 FEWEST_PROFILES, MOST_PROFILES = 3, 11
 _PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
 _KEPT = 30  # Functions, and modules, for each variant.
+_PRIVATE = re.compile(r"(^|\.)[_<(]")  # Such a name would tell a user of no feature.
 _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
@@ -21,7 +23,8 @@ def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
     operators: dict[str, TrialReport] = {}
 
     def count() -> int:
-        return MOST_PROFILES if pace.has_time() else FEWEST_PROFILES
+        wanted = schedule.benchmark.blocks | 1  # An odd number has a middle trial.
+        return max(min(wanted, MOST_PROFILES) if pace.has_time() else 0, FEWEST_PROFILES)
 
     for round_, name in schedule.turns(0, schedule.calls, count):
         with schedule.guard(name):
@@ -42,7 +45,9 @@ def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
     functions |= {profile.entry for profile in found.values()}
     modules = _telling({name: each.modules for name, each in found.items()}, baseline)
     modules |= set(map(module_of, functions))
+    calls = _telling({name: each.totals for name, each in found.items()}, baseline)
     for name, profile in found.items():
+        profile.totals = {k: time for k, time in profile.totals.items() if k in calls}
         profile.functions = {k: time for k, time in profile.functions.items() if k in functions}
         profile.modules = {k: time for k, time in profile.modules.items() if k in modules}
         for function, time in profile.functions.items():
@@ -66,6 +71,11 @@ def _profile(
         name: median(trial.times.get(name, 0) * weight for trial, weight in weighted)
         for name in sorted({name for trial in trials for name in trial.times})
     }
+    totals = {
+        name: median(trial.totals.get(name, 0) * weight for trial, weight in weighted)
+        for name in functions
+        if not _PRIVATE.search(name.partition(":")[2])
+    }
     pairs = zip(trials, plain, strict=False)
     return Profile(
         trials=len(trials),
@@ -74,6 +84,7 @@ def _profile(
         functions=_rounded(functions),
         packages=_added_up(functions, package_of),
         modules=_added_up(functions, module_of),
+        totals=_rounded(totals),
         operators=dict(sorted(operators.operators.items())),
         activities=_rounded(operators.times),
     )

@@ -58,6 +58,7 @@ class FunctionProfiler:
                 continue
             name = name_of(entry.code)
             report.times[name] += entry.inlinetime / self._calls
+            report.totals[name] = report.totals.get(name, 0) + entry.totaltime / self._calls
             if _is_the_projects(entry.code.co_filename):
                 report.project_functions.append(name)
             for call in entry.calls or ():
