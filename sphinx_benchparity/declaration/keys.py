@@ -66,7 +66,7 @@ def _tolerances(table: Table, place: Place) -> dict[str, Table]:
     }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)  # Making its repr would slow every build.
 class Variant:
     name: str
     label: str = _for_all(str, "", "What the page calls it. By default, its name")
@@ -107,7 +107,7 @@ def _variants(table: Table, place: Place) -> dict[str, Table]:
     return {name: read_table(item, keys_of(Variant), place / name) for name, item in full.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Benchmark:
     name: str
     title: str = _for_all(str, "", "What the page calls it. By default, its name")
@@ -238,7 +238,8 @@ class Declaration(Struct, frozen=True):
         """The benchmarks that these names or globs match; all of them for none."""
         chosen: dict[str, Benchmark] = {}
         for pattern in patterns or self.benchmarks:
-            names = [name for name in self.benchmarks if fnmatchcase(name, pattern)]
+            matching = (name for name in self.benchmarks if fnmatchcase(name, pattern))
+            names = [pattern] if pattern in self.benchmarks else list(matching)
             if not names:
                 raise UserError(unknown("benchmark", pattern, self.benchmarks))
             chosen |= {name: self.benchmarks[name] for name in names}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from ..model.errors import UserError
@@ -23,7 +23,7 @@ class Place:
     keys: Keys = ()
 
     def __truediv__(self, key: str) -> "Place":
-        return replace(self, keys=(*self.keys, key))
+        return Place(self.file, self.text, (*self.keys, key))
 
     def __str__(self) -> str:
         # Inside an inline table, the nearest enclosing key is on the same line.

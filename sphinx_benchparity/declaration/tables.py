@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
+from functools import cache
 from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import msgspec
@@ -51,7 +52,8 @@ def key(*arguments: Any, **options: Any) -> Any:
     return field(default_factory=lambda: copy.copy(made.default), metadata={"key": made})
 
 
-def keys_of(owner: Any) -> dict[str, Key]:
+@cache
+def keys_of(owner: Any) -> Mapping[str, Key]:
     """By the name of the field."""
     return {each.name: each.metadata["key"] for each in fields(owner) if each.metadata}
 

@@ -78,9 +78,10 @@ def _chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
 
 
 def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:
+    kind: type = type(declared)
     return {
         name: value
-        for name, key in keys_of(type(declared)).items()
+        for name, key in keys_of(kind).items()
         if key.measured and (value := getattr(declared, name)) not in (key.default, {})
     }
 

@@ -34,11 +34,12 @@ BYTE_RATES: Mapping[str, float] = {
 FLOP_RATES: Mapping[str, float] = {f"{prefix}FLOP/s": size for prefix, size in _PREFIXES.items()}
 FRACTIONS: Mapping[str, float] = {"%": 0.01}
 
+# Not compiled here, since most builds read no rate.
 _PER_SECOND = r"(?i: ?(?:/|[ _]per[ _]) ?(?:s|sec|second))"
-_BYTE_RATE = re.compile(rf"([kKMGTP]?i?)B(?:ytes?)?{_PER_SECOND}")
-_FLOP_RATE = re.compile(rf"(?i)([kmgtp]?)flop(?:s?{_PER_SECOND}|(?-i:S))")
-_COUNT_RATE = re.compile(rf"(?:([kKMG]) )?(?i:([a-z][a-z_]*?){_PER_SECOND})")
-_NO_COUNT = re.compile(r"[kmgtp]?(i?b|byte|bit|flop)s?|time")  # As in Gb/s, which may mean bits.
+_BYTE_RATE = rf"([kKMGTP]?i?)B(?:ytes?)?{_PER_SECOND}"
+_FLOP_RATE = rf"(?i)([kmgtp]?)flop(?:s?{_PER_SECOND}|(?-i:S))"
+_COUNT_RATE = rf"(?:([kKMG]) )?(?i:([a-z][a-z_]*?){_PER_SECOND})"
+_NO_COUNT = r"[kmgtp]?(i?b|byte|bit|flop)s?|time"  # As in Gb/s, which may mean bits.
 _ABBREVIATED = {"it": "iteration", "iter": "iteration", "tok": "token", "img": "image"}
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d.,\s].*?)?\s*")
@@ -86,13 +87,13 @@ def count_of(base_unit: str) -> str:
 
 def _rate(unit: str) -> tuple[float, str] | None:
     """Its size, and the base unit that this is in."""
-    if found := _BYTE_RATE.fullmatch(unit):
+    if found := re.fullmatch(_BYTE_RATE, unit):
         size = BYTE_RATES.get(f"{'k' if found[1] == 'K' else found[1]}B/s")
         return (size, "B/s") if size else None
-    if found := _FLOP_RATE.fullmatch(unit):
+    if found := re.fullmatch(_FLOP_RATE, unit):
         return _PREFIXES[found[1].upper().replace("K", "k")], "FLOP/s"
-    found = _COUNT_RATE.fullmatch(unit)
-    if not found or _NO_COUNT.fullmatch(word := found[2].lower()) or word in SECONDS:
+    found = re.fullmatch(_COUNT_RATE, unit)
+    if not found or re.fullmatch(_NO_COUNT, word := found[2].lower()) or word in SECONDS:
         return None
     count = _ABBREVIATED.get(singular(word), singular(word))
     return _PREFIXES[(found[1] or "").replace("K", "k")], f"{plural(count)}/s"
