@@ -15,7 +15,7 @@ from ..model.origin import Pairing
 from .intervals import Estimate, mean_interval, welch_interval
 from .series import Observation, block_medians, by_block
 
-_ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
+ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
 
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
 
@@ -75,11 +75,11 @@ def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
     first, second = map(block_medians, (baseline, variant))
-    of_means = welch_interval(first, second).without_noise(_ROUNDING * abs(level))
+    of_means = welch_interval(first, second).without_noise(ROUNDING * abs(level))
     if min(first + second) > 0:
         # The difference follows from the ratio, since one stall would swamp a plain mean.
         logs = [list(map(math.log, side)) for side in (first, second)]
-        ratio = welch_interval(*logs).without_noise(_ROUNDING).exp()
+        ratio = welch_interval(*logs).without_noise(ROUNDING).exp()
         contrast = Contrast(_as_difference(ratio, math.exp(fmean(logs[0]))), ratio)
     else:
         contrast = Contrast(of_means, None)
@@ -109,7 +109,7 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
 def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> Contrast:
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
     baseline = median(b for pairs in blocks for b, _ in pairs)
-    difference = mean_interval(differences).without_noise(_ROUNDING * abs(baseline))
+    difference = mean_interval(differences).without_noise(ROUNDING * abs(baseline))
     if resolution and _below(resolution, difference, differences):
         return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
     difference = difference.at_least_as_wide_as(resolution)
@@ -117,7 +117,7 @@ def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> C
         return Contrast(difference, None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     level = median(v for pairs in blocks for _, v in pairs)
-    log_ratio = mean_interval(logs).without_noise(_ROUNDING)
+    log_ratio = mean_interval(logs).without_noise(ROUNDING)
     ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / level)).exp()
     if _sign(log_ratio.value) != _sign(difference.value):
         # Blocks of unequal size can pull the two apart. Then the interval covers both readings.

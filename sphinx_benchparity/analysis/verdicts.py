@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..model.metrics import Budget, Metric
-from .comparison import Comparison, Contrast
+from .comparison import ROUNDING, Comparison, Contrast
 from .intervals import Estimate, t_quantile
 
 Change = Literal["higher", "lower", "unclear"]
 Verdict = Literal["within", "over", "inconclusive", "invalid"]
 
 MOST_BLOCKS_SUGGESTED = 1000
-_ROUNDING = 1e-9  # A rounding error must not decide anything.
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,8 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
         totals = _loss(comparison.totals or comparison.typical, metric, relative)
         hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
         if comparison.of_means and not budget.relative:  # An amount must hold for the means too.
-            hidden = (
-                _loss(Contrast(comparison.of_means, None), metric, False).high > limit + rounding
-            )
+            of_means = _loss(Contrast(comparison.of_means, None), metric, False)
+            hidden = of_means.high > limit + rounding
         return Judgement("inconclusive" if hidden else "within")
     return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
 
@@ -76,7 +74,7 @@ def _loss(contrast: Contrast, metric: Metric, relative: bool) -> Estimate:
 
 
 def _rounding(comparison: Comparison, relative: bool) -> float:
-    return _ROUNDING * (1 if relative else abs(comparison.baseline))
+    return ROUNDING * (1 if relative else abs(comparison.baseline))
 
 
 def _blocks_needed(loss: Estimate, limit: float, blocks: int) -> int | None:

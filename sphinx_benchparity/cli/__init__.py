@@ -38,8 +38,7 @@ def _run() -> None:
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), 1
-        )  # What is left in the buffer has nowhere to go.
+        # What is left in the buffer has nowhere to go.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         say(f"error: cannot write {error.filename or 'the output'}: {error.strerror}. Make room.")
         sys.exit(2)

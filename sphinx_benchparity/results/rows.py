@@ -67,11 +67,17 @@ class Row:
         return "unchecked" if self.had_no_reference else self.run.outputs if self.run else None
 
     @property
+    def baseline_out_of_memory(self) -> bool:
+        return bool(self.baseline_run and self.baseline_run.out_of_memory)
+
+    @property
+    def lacks_baseline(self) -> bool:
+        return bool(self.baseline_run and self.baseline_run.status != "measured")
+
+    @property
     def had_no_reference(self) -> bool:
         """Whether it ran where the baseline did not, so that its outputs could not be compared."""
-        baseline = self.baseline_run
-        alone = self.run and not self.run.outputs and baseline and baseline.status != "measured"
-        return bool(alone and self.measured)
+        return bool(self.run and not self.run.outputs and self.lacks_baseline and self.measured)
 
     @cached_property
     def median(self) -> float | None:

@@ -53,7 +53,7 @@ def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = T
         where = places.covering([each.row for each in findings])
         first = [each for each in findings if each.wording == findings[0].wording]
         text = _merged(first[0].wording, first, places)
-        if names := list(dict.fromkeys(map(_subject, findings)))[1:] if findings != first else []:
+        if findings != first and (names := list(dict.fromkeys(map(_subject, findings)))[1:]):
             text += f" Likewise for {listing(names)}."
         text = f"{text} {findings[0].caveat.remedy}".rstrip() if advice else text
         texts.append(f"{where}: {text}" if where else text)

@@ -32,7 +32,7 @@ def _budget_of(row: Row) -> tuple[str | None, ...]:
 
 
 def _baseline_ran_out(row: Row) -> bool:
-    return bool(row.baseline_run and row.baseline_run.out_of_memory and not row.verdict)
+    return row.baseline_out_of_memory and not row.verdict
 
 
 def problems_of_status(status: Status) -> Iterator[Problem]:

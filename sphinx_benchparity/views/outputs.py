@@ -17,27 +17,21 @@ def outputs(rows: Sequence[Row]) -> str:
     told = []
     if loose := list(filter(_needs_tolerance, compared)):
         told.append(_within_tolerance(loose))
-        if states == {"match"} and {r.variant.name for r in compared} - {
-            r.variant.name for r in loose
-        }:
+        others = {row.variant.name for row in compared} - {row.variant.name for row in loose}
+        if states == {"match"} and others:
             told.append("The others give the same outputs.")
     elif states == {"match"}:
-        told.append(_the_same(compared, [row for row in rows if not _lacks_baseline(row)]))
+        told.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
     if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
         told.append(
             "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
         )
     if alone:
         baseline = alone[0].benchmark.baseline.label
-        told = [f"Where {baseline} ran, {text[0].lower()}{text[1:]}" for text in told[:1]] + told[
-            1:
-        ]
+        if told:
+            told[0] = f"Where {baseline} ran, {told[0][0].lower()}{told[0][1:]}"
         told.append(f"Where {baseline} did not run, there were no outputs to compare with.")
     return " ".join(told)
-
-
-def _lacks_baseline(row: Row) -> bool:
-    return bool(row.baseline_run and row.baseline_run.status != "measured")
 
 
 def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:

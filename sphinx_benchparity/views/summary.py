@@ -32,9 +32,12 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
         if not any(row.measured for row in of_metric):
             missing.append([unmeasured(of_metric)])
             continue
-        variants = [own for own in _by_variant(of_metric) if own[0].result.data]
-        missing += filter(None, map(_without_result, variants))
-        compared = [own for own in variants if not _without_result(own)]
+        compared = []
+        for own in (own for own in _by_variant(of_metric) if own[0].result.data):
+            if why := _without_result(own):
+                missing.append(why)
+            else:
+                compared.append(own)
         if len(compared) == 1:
             told.append(_one_variant(compared[0], advice, brief=bool(told)))
         elif compared:

@@ -21,10 +21,6 @@ def has_figure(row: Row) -> bool:
     return row.measured or row.out_of_memory
 
 
-def baseline_is_oom(row: Row) -> bool:
-    return bool(row.baseline_run and row.baseline_run.out_of_memory)
-
-
 def scale_of_medians(rows: Sequence[Row]) -> Scale:
     """For one metric. Variants that clearly differ in a case print differently."""
     known = [row for row in rows if row.median is not None]
@@ -101,7 +97,7 @@ def status_text(row: Row) -> Text:
     if verdict := verdict_text(row):
         has_budget = row.budget and row.verdict != "invalid"
         text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
-    elif row.out_of_memory or (row.measured and baseline_is_oom(row)):
+    elif row.out_of_memory or (row.measured and row.baseline_out_of_memory):
         text = []  # The cell that reads OOM says why.
     elif not row.measured:
         how = "failed" if row.run and row.run.status == "failed" else "not measured"

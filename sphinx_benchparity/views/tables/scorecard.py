@@ -9,7 +9,7 @@ from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
 from ..document import Block, Column, Paragraph, Table, Text, muted, strong
 from ..outputs import outputs
-from .cells import baseline_is_oom, difference_text, has_figure, ratio_text, status_text, times_text
+from .cells import difference_text, has_figure, ratio_text, status_text, times_text
 from .method import oom_note, timing_method
 
 _MOST_NAMED = 12
@@ -98,7 +98,7 @@ def _cell(row: Row | None, best: Row | None) -> Text:
     if not row:
         return [muted("not a variant here")]
     figure = ratio_text(row) or difference_text(row)
-    if (row.is_baseline or baseline_is_oom(row)) and row.median is not None:
+    if (row.is_baseline or row.baseline_out_of_memory) and row.median is not None:
         figure = [numbers.quantity(row.median, row.metric.unit)]
     if row.out_of_memory:
         figure = ["OOM"]
