@@ -209,10 +209,11 @@ def test_a_worker_may_use_the_same_cores(project):
 def test_the_idle_threads_of_common_libraries_do_not_stop_forking(project, library):
     source = f"""
         import os, {library}
+        from clock import spend
         {SLOW_IMPORT}
         importer = os.getpid()
         def old(trial):
-            time.sleep(0.02)
+            spend(60)  # Beside a short trial, noise would bar forks.
             trial.metric("forked", importer != os.getpid())
         new = old
     """

@@ -171,10 +171,11 @@ def test_workers_inherit_the_environment_and_may_print_anything(project, monkeyp
 
 WHEREABOUTS = """
     import os, time
+    from clock import spend
     importer = os.getpid()
     time.sleep({import_time})
     def old(trial):
-        time.sleep(0.02)
+        spend(60)  # Beside a short trial, noise would bar forks.
         trial.metric("importer", importer)
         trial.metric("forked", importer != os.getpid())
         trial.metric("address", id(None))

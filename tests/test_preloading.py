@@ -16,6 +16,7 @@ LIBRARY = """
 JOB = """
     import os
     from unittest import mock
+    import clock  # On a real clock, noise in so short a trial could bar forks.
     def old(trial): pass
     def new(trial):
         wanted = trial.params["setting"]

@@ -74,6 +74,7 @@ def test_trials_collect_garbage_as_a_plain_script_would(project, choice):
 def test_no_worker_is_still_starting_during_a_trial(project):
     source = """
         import os, time
+        from clock import spend
         def log(event):
             with open("log", "a") as file:
                 print(event, file=file)
@@ -82,7 +83,7 @@ def test_no_worker_is_still_starting_during_a_trial(project):
             log("forked")
         time.sleep(0.3)  # So that the launcher is kept, and forks only for workers from now on.
         os.register_at_fork(after_in_child=slow_start)
-        def old(trial): log("trial")
+        def old(trial): log("trial"), spend(60)  # Beside a short trial, noise would bar forks.
     """
     project.code(source)
     project.declare(old="bench:old", new='{ call = "bench:old", env.SLOW = "1" }')
