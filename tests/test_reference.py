@@ -19,10 +19,10 @@ def default_of(key):
     return "" if key.default in (None, "", (), {}) else f"`{json.dumps(key.default)}`"
 
 
-def keys(owner, sources=False):
-    yield ["Key", "Meaning", "Default", *(["For variants of"] if sources else [])]
+def keys(owner, kinds=False):
+    yield ["Key", "Meaning", "Default", *(["For variants of"] if kinds else [])]
     for name, key in keys_of(owner).items():
-        applies = [", ".join(f"`{each}`" for each in key.sources)] if sources else []
+        applies = [", ".join(f"`{each}`" for each in key.kinds)] if kinds else []
         stale = "" if key.measured or owner is Partition else "\\*"
         yield [f"`{key.name or name}`{stale}", key.description, default_of(key), *applies]
 
@@ -36,7 +36,7 @@ TABLES = {
     "doubts": lambda: kinds(DOUBTS, "Doubt"),
     "caveats": lambda: kinds(CAVEATS, "Caveat"),
     "benchmark keys": lambda: keys(Benchmark),
-    "variant keys": lambda: keys(Variant, sources=True),
+    "variant keys": lambda: keys(Variant, kinds=True),
     "tolerance keys": lambda: keys(Tolerance),
     "slurm keys": lambda: keys(Partition),
 }

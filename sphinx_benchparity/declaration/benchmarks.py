@@ -2,7 +2,7 @@
 
 from ..model.errors import unknown
 from . import cases, commands
-from .keys import SOURCES, Benchmark, Tolerance, Variant
+from .keys import KINDS, Benchmark, Tolerance, Variant
 from .places import Place
 from .tables import Table, keys_of, merge
 
@@ -57,25 +57,25 @@ def _tolerances(margins: Table) -> dict[str, Tolerance]:
 
 
 def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
-    sources = [source for source in SOURCES if source in fields]
-    if len(sources) != 1:
+    kinds = [kind for kind in KINDS if kind in fields]
+    if len(kinds) != 1:
         raise place.error("needs exactly one of call, command and file, like call = 'train:plain'.")
-    for key in _not_for(sources[0], fields, Variant):
+    for key in _not_for(kinds[0], fields, Variant):
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
-        raise (place / key).error(f"does not apply to a {sources[0]} variant. {remedy}")
+        raise (place / key).error(f"does not apply to a {kinds[0]} variant. {remedy}")
     if "tolerance" in fields:
         fields = fields | {"tolerance": _tolerances(merge(margins, fields["tolerance"]))}
     return Variant(**{"name": name, "label": name, **fields})
 
 
-def _only_for(source: str, fields: Table) -> Table:
+def _only_for(kind: str, fields: Table) -> Table:
     keys = keys_of(Benchmark)
-    return {name: value for name, value in fields.items() if source in keys[name].sources}
+    return {name: value for name, value in fields.items() if kind in keys[name].kinds}
 
 
-def _not_for(source: str, fields: Table, owner: type) -> list[str]:
+def _not_for(kind: str, fields: Table, owner: type) -> list[str]:
     keys = keys_of(owner)
-    return sorted(keys[name].name or name for name in fields if source not in keys[name].sources)
+    return sorted(keys[name].name or name for name in fields if kind not in keys[name].kinds)
 
 
 def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:

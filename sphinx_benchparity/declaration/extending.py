@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ..model.errors import unknown
 from ..model.text import some
-from .keys import SOURCES
+from .keys import KINDS
 from .places import Place
 from .tables import Table, merge
 
@@ -58,6 +58,6 @@ def _laid_over(parent: Table, own: Table, place: Place) -> Table:
             )
     fields = merge(inherited, own)
     for name, variant in own.get("variants", {}).items():
-        if sum(source in fields["variants"][name] for source in SOURCES) > 1:
+        if sum(kind in fields["variants"][name] for kind in KINDS) > 1:
             fields["variants"][name] = variant  # It is of another kind, with other keys.
     return fields

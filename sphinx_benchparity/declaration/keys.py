@@ -5,6 +5,7 @@ To add one, add a field here. The manual's tables, error messages and freshness 
 
 import datetime
 import itertools
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -24,12 +25,13 @@ from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merg
 
 CaseValues = dict[str, Any]
 
-SOURCES = ("call", "command", "file")
+KINDS = ("call", "command", "file")  # Of variant. Each is also the key that says what it runs.
+_IN_WORKER = ("call",)
 
 _unmeasured = partial(key, measured=False)
-_for_all = partial(_unmeasured, sources=SOURCES)
-_for_files = partial(_unmeasured, sources=("file",))
-_for_calls = partial(key, sources=("call",))
+_for_all = partial(_unmeasured, kinds=KINDS)
+_for_files = partial(_unmeasured, kinds=("file",))
+_in_worker = partial(key, kinds=_IN_WORKER)
 
 _duration = checks.quantity(SECONDS, "10 min")
 _percentage = checks.quantity(FRACTIONS, "1%")
@@ -70,23 +72,25 @@ def _tolerances(table: Table, place: Place) -> dict[str, Table]:
 class Variant:
     name: str
     label: str = _for_all(str, "", "What the page calls it. By default, its name")
-    call: str = _for_calls(str, "", 'The function to call, as `"module:function"`', checks.call)
-    python: str = _for_calls(str, "", "Another interpreter to run it in", checks.filled)
-    revision: str = _for_calls(str, "", "The git revision to take its code from", checks.filled)
+    call: str = key(
+        str, "", 'The function to call, as `"module:function"`', checks.call, kinds=("call",)
+    )
+    python: str = _in_worker(str, "", "Another interpreter to run it in", checks.filled)
+    revision: str = _in_worker(str, "", "The git revision to take its code from", checks.filled)
     command: tuple[str, ...] = key(
-        Any, (), "A whole process to run, as a list", checks.command, sources=("command",)
+        Any, (), "A whole process to run, as a list", checks.command, kinds=("command",)
     )
     prepare: tuple[str, ...] = key(
-        Any, (), "A command to run before each trial, untimed", checks.command, sources=("command",)
+        Any, (), "A command to run before each trial, untimed", checks.command, kinds=("command",)
     )
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     device: str = key(str, "", "In place of the benchmark's", _device)
-    expect: tuple[str, ...] = _for_calls(
+    expect: tuple[str, ...] = _in_worker(
         list[str], (), 'With `["oom"]`, running out of memory is a result', _endings
     )
     params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
     budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
-    tolerance: dict[str, Tolerance] = _for_calls(dict, {}, "Laid over the benchmark's", _tolerances)
+    tolerance: dict[str, Tolerance] = _in_worker(dict, {}, "Laid over the benchmark's", _tolerances)
     accept: tuple[str, ...] = _for_all(list[str], (), "Added to the benchmark's", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
     entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
@@ -99,6 +103,21 @@ class Variant:
         dict, {}, "Only the rows with these values in these columns", checks.where
     )
     decimal: str = _for_files(str, "", "The decimal mark", checks.one_of("decimal mark", ".", ","))
+
+    @property
+    def kind(self) -> str:
+        return next(kind for kind in KINDS if getattr(self, kind))
+
+    @property
+    def target(self) -> str:
+        """What it runs or reads, as one line."""
+        target = getattr(self, self.kind)
+        return target if isinstance(target, str) else shlex.join(target)
+
+    @property
+    def in_worker(self) -> bool:
+        """Whether it runs inside our worker, where we can see its outputs, memory and calls."""
+        return self.kind in _IN_WORKER
 
 
 def _variants(table: Table, place: Place) -> dict[str, Table]:
@@ -175,7 +194,7 @@ class Benchmark:
 
     @property
     def imported(self) -> bool:
-        return bool(self.baseline.file)
+        return self.baseline.kind == "file"
 
     @property
     def baseline(self) -> Variant:

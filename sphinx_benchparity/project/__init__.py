@@ -77,10 +77,9 @@ class Project:
             basis += [result.machine, result.state, result.reason, result.origin]
             basis += [(p.state, p.attempts, p.later_failure) for p in result.parts.values()]
         if with_source:
-            from ..results.source import source_of
+            from ..results.source import sources_of
 
-            calls = [variant.call for variant in benchmark.variants if variant.call]
-            basis += [source_of(call, status, self.declaration.folder) for call in calls]
+            basis.append(sources_of(status, self.declaration.folder))
         return basis
 
     def damaged(self, benchmark: Benchmark) -> list[str]:

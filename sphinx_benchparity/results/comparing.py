@@ -130,7 +130,7 @@ def _why_absent(row: Row) -> str:
     if metric.on_gpu and device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
     if (
-        row.variant.command
+        not row.variant.in_worker
         and metric.measured_in != "timing"
         and not (is_host_peak or is_footprint)
     ):
@@ -139,7 +139,7 @@ def _why_absent(row: Row) -> str:
         return f'it needs "{metric.measured_in}" in passes'
     if is_footprint and record.by_earlier_method:
         return "an earlier release made this record, and did not measure it"
-    if is_host_peak and row.variant.command:
+    if is_host_peak and not row.variant.in_worker:
         return "the command ended too soon for its memory to be seen"
     if is_footprint and metric.on_gpu:
         if not record.hardware.driver:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from .history import entries_of
 from .report import Report
 from .rows import grouped, machine_of
-from .source import source_of
+from .source import sources_of
 
 
 def with_files(report: Report, parts: Collection[str]) -> Report:
@@ -22,8 +22,6 @@ def with_files(report: Report, parts: Collection[str]) -> Report:
                 for machine, own in grouped(shown, machine_of).items()
                 for case, entries in entries_of(report.declaration.results, own).items()
             }
-        for call in (each.call for each in benchmark.variants if each.call and "source" in parts):
-            loaded.sources[benchmark.name, call] = source_of(
-                call, status, report.declaration.folder
-            )
+        if "source" in parts:
+            loaded.sources[benchmark.name] = sources_of(status, report.declaration.folder)
     return loaded

@@ -28,9 +28,9 @@ class Report:
     query: Query
     statuses: list[Status]
     breadth: Breadth = "time"
-    # `reading.with_files` fills these: by benchmark, machine and case; and by benchmark and call.
+    # `reading.with_files` fills these: by benchmark, machine and case; and by benchmark and target.
     history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
-    sources: dict[tuple[str, str], str | None] = field(default_factory=dict)
+    sources: dict[str, dict[str, str | None]] = field(default_factory=dict)
 
     @staticmethod
     def answering(

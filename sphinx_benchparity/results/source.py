@@ -10,7 +10,13 @@ from .status import Status
 _OUR_PARENT = Path(__file__).resolve().parents[2]
 
 
-def source_of(call: str, status: Status, folder: Path) -> str | None:
+def sources_of(status: Status, folder: Path) -> dict[str, str | None]:
+    """By the target of each variant that has Python code."""
+    variants = (each for each in status.benchmark.variants if each.in_worker)
+    return {each.target: _source(each.target, status, folder) for each in variants}
+
+
+def _source(call: str, status: Status, folder: Path) -> str | None:
     inputs = (result.record.inputs for result in status.results if result.record)
     recorded = sorted({name for each in inputs for name in each.sources})
     module, _, name = call.partition(":")

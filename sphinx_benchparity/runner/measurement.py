@@ -185,7 +185,7 @@ class _Measurement:
         benchmark, known = self._benchmark, self._placement.devices if self._placement else {}
         asked = [
             name
-            for name in schedule.calls
+            for name in schedule.in_workers
             if name not in known and benchmark.device_for(benchmark.variant(name)) != "cpu"
         ]
         if schedule.resident and asked:
@@ -231,7 +231,7 @@ class _Measurement:
         stack = sources.software.stack(self._loaded.get(name), self._benchmark.packages or ())
         stack.revision = sources.export.commit if sources.export else ""
         stack.env = dict(variant.env)
-        if variant.command and not any("{python}" in argument for argument in variant.command):
+        if not variant.in_worker and "{python}" not in variant.target:
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.
         if placement.devices.get(name, "cpu") != "cpu" and name in self._devices:
             stack.libraries = self._devices[name].libraries

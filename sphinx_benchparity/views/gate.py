@@ -69,7 +69,7 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     if not row.budget:
         return None
     if row.verdict == "over":
-        can_explain = row.metric.meter == "time" and row.variant.call
+        can_explain = row.metric.meter == "time" and row.variant.in_worker
         with_explain = " with 'benchparity explain'" if can_explain else ""
         remedy = f"Find the cause{with_explain}, or change the budget."
         return Problem("budget", f"{row.place}: {plain(comparison(row))}. {remedy}")

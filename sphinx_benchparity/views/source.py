@@ -1,6 +1,5 @@
 """The variants' code, as a page lists it."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import PurePath
 
@@ -13,24 +12,24 @@ from .document import Block, Code, Paragraph, code, strong
 def listings(report: Report) -> Iterator[Block]:
     wanted = report.query.variants
     for status in report.statuses:
-        by_call: dict[str, list[Variant]] = {}
+        by_target: dict[str, list[Variant]] = {}
         for variant in status.benchmark.variants:
             if wanted and variant.name not in wanted and variant is not status.benchmark.baseline:
                 continue
-            if variant.call and not variant.revision:
-                by_call.setdefault(variant.call, []).append(variant)
+            if variant.in_worker and not variant.revision:
+                by_target.setdefault(variant.target, []).append(variant)
             else:
                 yield Paragraph([strong(variant.label), ": ", code(_elsewhere(variant))])
-        for call, variants in by_call.items():
-            text = report.sources[status.benchmark.name, call]
+        for target, variants in by_target.items():
+            text = report.sources[status.benchmark.name][target]
             labels = strong(listing([variant.label for variant in variants]))
             ending = "" if text else ", whose source is not in this checkout"
-            yield Paragraph([labels, ": ", code(call), ending])
+            yield Paragraph([labels, ": ", code(target), ending])
             if text:
                 yield Code(text, "python")
 
 
 def _elsewhere(variant: Variant) -> str:
     if variant.revision:
-        return f"{variant.call} at {variant.revision}"
-    return shlex.join(variant.command) or PurePath(variant.file).name
+        return f"{variant.target} at {variant.revision}"
+    return PurePath(variant.file).name or variant.target

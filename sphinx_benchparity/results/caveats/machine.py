@@ -36,7 +36,7 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
             "Host memory was sampled every 5 ms, which misses brief peaks and can be several MiB "
             "off.",
         )
-    if row.variant.call and not case.conditions.heap_filled:
+    if row.variant.in_worker and not case.conditions.heap_filled:
         yield Caveat(
             "earlier-method",
             "This host memory leaves out child processes, and whatever fitted into the free space "
@@ -47,12 +47,12 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
 def _earlier_method(row: Row) -> Iterator[Caveat]:
     if row.metric.from_clock:
         fault = (
-            "It let a command skip writing its output."
-            if row.variant.command
-            else "It could hide the cost of garbage collection, and add that of forking a process."
+            "It could hide the cost of garbage collection, and add that of forking a process."
+            if row.variant.in_worker
+            else "It let a command skip writing its output."
         )
         yield Caveat("earlier-method", f"An earlier method measured these times. {fault}")
-    elif row.metric.measured_in == "memory" and row.variant.call:
+    elif row.metric.measured_in == "memory" and row.variant.in_worker:
         yield Caveat(
             "earlier-method",
             "An earlier method measured these peaks. They include the temporaries of a trial's "
@@ -61,7 +61,7 @@ def _earlier_method(row: Row) -> Iterator[Caveat]:
 
 
 def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    on_cpu = row.run and record.device_of(row.run) == "cpu" and row.variant.call
+    on_cpu = row.run and record.device_of(row.run) == "cpu" and row.variant.in_worker
     if not on_cpu or not row.comparison or row.metric.meter != "time" or row.change == "unclear":
         return
 

@@ -36,7 +36,7 @@ def peaks(schedule: Schedule, pace: Pace, nvml: Nvml) -> list[Reading]:
             break
         for round_, name in schedule.turns(block, schedule.active, lambda: 1, for_memory=True):
             with schedule.guard(name):
-                read = _peaks_of_call if name in schedule.calls else _peaks_of_command
+                read = _peaks_of_call if name in schedule.in_workers else _peaks_of_command
                 readings.append(read(schedule, nvml, Sample(name, block, round_, {})))
     return readings
 
@@ -49,7 +49,7 @@ def levels(schedule: Schedule, pace: Pace) -> list[Reading]:
         return LEAK_SETTLING + 1 + stretches * LEAK_STRETCH
 
     readings = []
-    for round_, name in schedule.turns(0, schedule.calls, count, for_memory=True):
+    for round_, name in schedule.turns(0, schedule.in_workers, count, for_memory=True):
         with schedule.guard(name):
             readings.append(_levels_of_call(schedule, Sample(name, 0, round_, {})))
     return [reading for reading in readings if reading.sample.round >= LEAK_SETTLING]

@@ -85,7 +85,7 @@ class Parity:
         for round_, outputs in self._waiting.items():
             for name in outputs.keys() - {baseline.name} if baseline.name in outputs else ():
                 sides = outputs[baseline.name], outputs.pop(name)
-                both_return = baseline.call and self._benchmark.variant(name).call
+                both_return = baseline.in_worker and self._benchmark.variant(name).in_worker
                 self._compare(name, round_, *(sides if both_return else (None, None)))
         if not more_to_come:
             self._waiting.clear()

@@ -26,19 +26,19 @@ def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
         wanted = schedule.benchmark.blocks | 1  # An odd number has a middle trial.
         return max(min(wanted, MOST_PROFILES) if pace.has_time() else 0, FEWEST_PROFILES)
 
-    for round_, name in schedule.turns(0, schedule.calls, count):
+    for round_, name in schedule.turns(0, schedule.in_workers, count):
         with schedule.guard(name):
             seed = schedule.seed(0, round_)
             if round_ < _PLAIN_TRIALS:
                 plain[name].append(schedule.run(name, "timing", seed)[0].values["time"])
             trials[name].append(schedule.run(name, "functions", seed)[0])
-    for _, name in schedule.turns(0, schedule.calls, lambda: 1):
+    for _, name in schedule.turns(0, schedule.in_workers, lambda: 1):
         with schedule.guard(name):
             operators[name] = schedule.run(name, "operators", schedule.seed(0, 0))[0]
-    weights = _round_weights([trials[name] for name in schedule.calls])
+    weights = _round_weights([trials[name] for name in schedule.in_workers])
     found = {
         name: _profile(trials[name], weights, plain[name], operators[name])
-        for name in schedule.calls
+        for name in schedule.in_workers
     }
     baseline = schedule.benchmark.baseline.name
     functions = _telling({name: each.functions for name, each in found.items()}, baseline)

@@ -53,9 +53,9 @@ class Schedule:
         return [name for name in self.processes if name not in self.stopped]
 
     @property
-    def calls(self) -> list[str]:
-        """The active variants that are functions, which we can look into."""
-        return [name for name in self.active if self.benchmark.variant(name).call]
+    def in_workers(self) -> list[str]:
+        """The active variants that we can look into."""
+        return [name for name in self.active if self.benchmark.variant(name).in_worker]
 
     def shares_gpu(self, name: str) -> bool:
         """With another variant's worker."""
