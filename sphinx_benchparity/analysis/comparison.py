@@ -12,7 +12,7 @@ from statistics import fmean, median
 
 from ..model.metrics import Metric
 from ..model.origin import Pairing
-from .intervals import Estimate, mean_interval, welch_interval
+from .intervals import CONFIDENCE, Estimate, mean_interval, welch_interval
 from .series import Observation, block_medians, by_block
 
 ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
@@ -33,6 +33,7 @@ class Comparison:
     blocks: int
     baseline: float  # Its median.
     of_means: Estimate | None = None  # The difference, for unpaired samples, which have no totals.
+    confidence: float = CONFIDENCE
 
 
 def compare(
@@ -40,7 +41,9 @@ def compare(
     variant: Sequence[Observation],
     metric: Metric,
     pairing: Pairing = "rounds",
+    confidence: float = CONFIDENCE,
 ) -> Comparison | None:
+    """Unpaired samples always get intervals of 95%."""
     if not baseline or not variant:
         return None
     level = median(each.value for each in baseline)
@@ -61,8 +64,9 @@ def compare(
     least = min(level, median(each.value for each in variant)) if metric.resolution else 0
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
-    totals = _contrast(means, has_ratio, 0) if metric.measured_in == "timing" else None
-    return Comparison(_contrast(blocks, has_ratio, metric.resolution), totals, len(blocks), level)
+    totals = _contrast(means, has_ratio, 0, confidence) if metric.measured_in == "timing" else None
+    typical = _contrast(blocks, has_ratio, metric.resolution, confidence)
+    return Comparison(typical, totals, len(blocks), level, confidence=confidence)
 
 
 def of_medians(baseline: float, variant: float) -> Comparison:
@@ -106,10 +110,12 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
     return list(blocks.values())
 
 
-def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> Contrast:
+def _contrast(
+    blocks: list[list[Pair]], has_ratio: bool, resolution: float, confidence: float
+) -> Contrast:
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
     baseline = median(b for pairs in blocks for b, _ in pairs)
-    difference = mean_interval(differences).without_noise(ROUNDING * abs(baseline))
+    difference = mean_interval(differences, confidence).without_noise(ROUNDING * abs(baseline))
     if resolution and _below(resolution, difference, differences):
         return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
     difference = difference.at_least_as_wide_as(resolution)
@@ -117,7 +123,7 @@ def _contrast(blocks: list[list[Pair]], has_ratio: bool, resolution: float) -> C
         return Contrast(difference, None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     level = median(v for pairs in blocks for _, v in pairs)
-    log_ratio = mean_interval(logs).without_noise(ROUNDING)
+    log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
     ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / level)).exp()
     if _sign(log_ratio.value) != _sign(difference.value):
         # Blocks of unequal size can pull the two apart. Then the interval covers both readings.

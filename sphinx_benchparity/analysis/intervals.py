@@ -1,4 +1,4 @@
-"""95% Student intervals."""
+"""Student intervals, of 95% unless a caller asks for more."""
 
 import math
 from collections.abc import Sequence
@@ -56,18 +56,18 @@ class Estimate:
         return Estimate(self.value * factor + offset, low, high)
 
 
-def t_quantile(degrees_of_freedom: float) -> float:
+def t_quantile(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:
     from scipy.special import stdtrit  # Slow to import, and most builds analyse nothing.
 
-    return float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2))
+    return float(stdtrit(degrees_of_freedom, (1 + confidence) / 2))
 
 
-def mean_interval(values: Sequence[float]) -> Estimate:
+def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
     """For the mean of independent values."""
     mean = fmean(values)
     if len(values) < 2:
         return Estimate(mean)
-    margin = t_quantile(len(values) - 1) * math.sqrt(_variance(values) / len(values))
+    margin = t_quantile(len(values) - 1, confidence) * math.sqrt(_variance(values) / len(values))
     return Estimate(mean, mean - margin, mean + margin)
 
 

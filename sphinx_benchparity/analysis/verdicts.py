@@ -62,7 +62,7 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
             of_means = _loss(Contrast(comparison.of_means, None), metric, False)
             hidden = of_means.high > limit + rounding
         return Judgement("inconclusive" if hidden else "within")
-    return Judgement("inconclusive", _blocks_needed(loss, limit, comparison.blocks))
+    return Judgement("inconclusive", _blocks_needed(loss, limit, comparison))
 
 
 def _rise(contrast: Contrast, relative: bool) -> Estimate:
@@ -77,13 +77,16 @@ def _rounding(comparison: Comparison, relative: bool) -> float:
     return ROUNDING * (1 if relative else abs(comparison.baseline))
 
 
-def _blocks_needed(loss: Estimate, limit: float, blocks: int) -> int | None:
+def _blocks_needed(loss: Estimate, limit: float, comparison: Comparison) -> int | None:
     """The fewest blocks whose interval would clear the limit, if estimate and scatter hold."""
+    blocks, confidence = comparison.blocks, comparison.confidence
     if not loss.bounded or blocks < 2:
         return None
     margin = loss.high - loss.value if loss.value <= limit else loss.value - loss.low
-    scatter = margin * math.sqrt(blocks) / t_quantile(blocks - 1)
+    scatter = margin * math.sqrt(blocks) / t_quantile(blocks - 1, confidence)
     for needed in range(blocks + 1, MOST_BLOCKS_SUGGESTED + 1):
-        if t_quantile(needed - 1) * scatter / math.sqrt(needed) < abs(limit - loss.value):
+        if t_quantile(needed - 1, confidence) * scatter / math.sqrt(needed) < abs(
+            limit - loss.value
+        ):
             return needed
     return None

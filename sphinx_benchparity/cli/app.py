@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, doctor, results, scaffold, syncing, trying
+from . import cache, change, comment, doctor, results, scaffold, syncing, trying
 from .arguments import Config
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ app.command()(trying.run)
 app.command()(results.show)
 app.command()(results.check)
 app.command()(results.explain)
+app.command()(change.compare)
+app.command()(comment.comment)
 app.command()(syncing.sync)
 app.command()(doctor.doctor)
 app.add_typer(cache.app, name="cache")

@@ -64,11 +64,15 @@ def check(
     config: Config = None,
 ) -> None:
     """Exit with 1 if a result is stale, missing, failed, invalid or over its budget."""
+    from ..render import markdown
     from ..views.commands.check import judge
 
     project, query = open_project(context), Query(tuple(names or ()))
     passed, blocks = judge(project.report(query, "budgeted"), _damaged(project, query), strict)
-    _print(blocks, form)
+    if form == "markdown":
+        print(markdown.comment(blocks), end="")
+    else:
+        _print(blocks, form)
     raise typer.Exit(0 if passed else 1)
 
 

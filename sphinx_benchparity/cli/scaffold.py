@@ -1,11 +1,14 @@
 """`benchparity init`: a working declaration, benchmark and page."""
 
+import re
+import textwrap
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from ..declaration import loading
+from ..declaration.keys import Benchmark
 from ..model.errors import UserError
 from .output import say
 
@@ -18,31 +21,91 @@ def init(
         Literal["default", "lightning"],
         typer.Option(help="'lightning' compares a LightningModule with a plain loop."),
     ] = "default",
+    suite: Annotated[
+        Path | None,
+        typer.Option(
+            "--from-pytest", metavar="PATH", help="Declare the benchmarks that pytest finds here."
+        ),
+    ] = None,
+    parameter: Annotated[
+        str,
+        typer.Option(
+            "--variants", metavar="PARAMETER", help="The tests' parameter whose values to compare."
+        ),
+    ] = "",
+    github: Annotated[
+        bool, typer.Option("--github", help="Also write workflows that comment on pull requests.")
+    ] = False,
 ) -> None:
     """Write a declaration, a benchmark and a page here. Nothing is overwritten."""
-    if not (declaration := loading.declared_in(Path())):
-        for source in sorted((_TEMPLATES / template).glob("*.*")):
-            _create(Path("benchmarks", source.name), source.read_text(encoding="utf-8"))
-        declaration = Path("benchmarks/benchparity.toml")
-    elif template == "lightning":
-        say(f"Kept {declaration}, so the template was not written. To see it, use an empty folder.")
-        template = "default"
-    else:
-        say(f"Kept {declaration}")
+    if parameter and not suite:
+        raise UserError("--variants names a parameter of tests. Add --from-pytest PATH.")
+    if suite and template != "default":
+        raise UserError("--from-pytest needs no template. Remove one of the two.")
+    needs_lightning = template == "lightning" and not loading.declared_in(Path())
+    declaration = _from_suite(suite, parameter) if suite else _from_template(template)
     existing = next((Path(each) for each in _DOCS_FOLDERS if Path(each, "conf.py").exists()), None)
     docs = existing or Path("docs")
-    names = loading.load(declaration).benchmarks
-    directives = "".join(f"\n.. benchmark-parity:: {name}\n" for name in names)
-    _create(docs / "benchmarks.rst", f"Benchmarks\n==========\n{directives}")
+    _create(docs / "benchmarks.rst", _page(list(loading.load(declaration).benchmarks.values())))
     if not existing:
-        for source in sorted((_TEMPLATES / "docs").glob("*.*")):
-            _create(docs / source.name, source.read_text(encoding="utf-8"))
-    elif "sphinx_benchparity" not in (docs / "conf.py").read_text("utf-8", errors="replace"):
+        _copy("docs", docs)
+    if github:
+        _copy("github", Path(".github/workflows"))
+    if "sphinx_benchparity" not in (docs / "conf.py").read_text("utf-8", errors="replace"):
         say(f"\nAdd 'sphinx_benchparity' to extensions in {docs / 'conf.py'},")
         say("and 'benchmarks' to a toctree.")
-    if template == "lightning":
+    if needs_lightning:
         say("\nThis benchmark needs: pip install 'sphinx-benchparity[lightning]'")
     say(f"\nTo measure and build the page, run: sphinx-build {docs} {docs / '_build' / 'html'}")
+
+
+def _from_template(template: str) -> Path:
+    if not (declaration := loading.declared_in(Path())):
+        _copy(template, Path("benchmarks"))
+        return Path("benchmarks/benchparity.toml")
+    if template == "lightning":
+        say(f"Kept {declaration}, so the template was not written. To see it, use an empty folder.")
+    else:
+        say(f"Kept {declaration}")
+    return declaration
+
+
+def _from_suite(suite: Path, parameter: str) -> Path:
+    """A new declaration goes here, so that the tests run in the folder where pytest runs them."""
+    from ..project.adopting import declaration_for
+
+    existing = loading.declared_in(Path())
+    declaration = existing or Path("benchparity.toml")
+    text, notes = declaration_for(suite, parameter, declaration.parent)
+    for note in notes:
+        say(note)
+    if not existing:
+        _create(declaration, f'results = "benchmarks/results"\n\n{text}')
+        return declaration
+    say(f"Kept {existing}. Add these tables to it, and a directive for each to your page:")
+    prefix = "tool.benchparity." if existing.name == "pyproject.toml" else ""
+    print(re.sub(r"(?m)^\[", f"[{prefix}", text), end="")
+    return existing
+
+
+def _page(benchmarks: list[Benchmark]) -> str:
+    """Benchmarks with one variant have little to show, so they share a table."""
+    alone = [each.name for each in benchmarks if each.has_one_variant]
+    sections = {each.name: each.name for each in benchmarks if not each.has_one_variant}
+    if alone:
+        names = textwrap.wrap(" ".join(alone), 76, break_long_words=False, break_on_hyphens=False)
+        sections["Other benchmarks"] = "\n   ".join(names)
+    page = "Benchmarks\n==========\n"
+    for title, names_shown in sections.items():
+        heading = re.sub(r"_\b", r"\\_", title)  # Or it would be a link.
+        page += f"\n{heading}\n{'-' * max(len(heading), 4)}\n" if len(sections) > 1 else ""
+        page += f"\n.. benchmark-parity:: {names_shown}\n"
+    return page
+
+
+def _copy(template: str, folder: Path) -> None:
+    for source in sorted((_TEMPLATES / template).glob("*.*")):
+        _create(folder / source.name, source.read_text(encoding="utf-8"))
 
 
 def _create(path: Path, text: str) -> None:

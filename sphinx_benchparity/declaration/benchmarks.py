@@ -14,9 +14,14 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
     variants = tuple(
         _variant(key, tables[key], margins, place / "variants" / key) for key in tables
     )
-    if len(variants) < 2:
+    if not variants:
         raise (place / "variants").error(
-            "needs two or more variants, like pytorch = 'train:vanilla'. The first is the baseline."
+            "needs variants, like pytorch = 'train:vanilla'. The first is the baseline."
+        )
+    if len(variants) == 1 and (own.get("budget") or variants[0].budget):
+        raise (place / "budget").error(
+            "needs a second variant to judge. To judge a change against another commit, "
+            "use 'benchparity compare REV --budget 5%'."
         )
     if len({bool(variant.file) for variant in variants}) > 1:
         raise (place / "variants").error(
@@ -59,7 +64,9 @@ def _tolerances(margins: Table) -> dict[str, Tolerance]:
 def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
     kinds = [kind for kind in KINDS if kind in fields]
     if len(kinds) != 1:
-        raise place.error("needs exactly one of call, command and file, like call = 'train:plain'.")
+        raise place.error(
+            "needs exactly one of call, test, command and file, like call = 'train:plain'."
+        )
     for key in _not_for(kinds[0], fields, Variant):
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
         raise (place / key).error(f"does not apply to a {kinds[0]} variant. {remedy}")
@@ -79,10 +86,11 @@ def _not_for(kind: str, fields: Table, owner: type) -> list[str]:
 
 
 def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
-    if variant.tolerance and variant is benchmark.baseline:
-        raise (place / "tolerance").error(
-            "has no effect on the baseline. Move it to the benchmark, or to another variant."
-        )
+    for key in ("tolerance", "outputs") if variant is benchmark.baseline else ():
+        if getattr(variant, key):
+            raise (place / key).error(
+                "has no effect on the baseline. Move it to the benchmark, or to another variant."
+            )
     if set(variant.by) != set(benchmark.baseline.by):
         theirs = f"by = {list(benchmark.baseline.by)}" if benchmark.baseline.by else "no by"
         raise (place / "by").error(
@@ -92,9 +100,9 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
         raise (place / "params").error(
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
         )
+    if variant.kind != "call" and (benchmark.ranks or "ranks" in benchmark.sweep):
+        raise place.error(f"is a {variant.kind}, which cannot have ranks. Have it start its own.")
     if variant.command:
-        if benchmark.ranks or "ranks" in benchmark.sweep:
-            raise place.error("is a command, which cannot have ranks. Have it start its own.")
         known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
         for key, command in (("command", variant.command), ("prepare", variant.prepare)):
             with (place / key).blamed():

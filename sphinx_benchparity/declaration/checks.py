@@ -125,6 +125,15 @@ def call(value: str, _: Place) -> str:
     return value
 
 
+def test(value: str, _: Place) -> str:
+    if not re.fullmatch(r"[^\0]+\.py::[^\0]+", value) or PureWindowsPath(value).anchor:
+        raise UserError(
+            f"{value!r} is not a test's node id, with a path from this file's folder, "
+            "like 'tests/test_speed.py::test_dumps'."
+        )
+    return value
+
+
 def command(value: Any, place: Place) -> tuple[str, ...]:
     if not isinstance(value, list) or not value:
         raise UserError("expected a list, like ['gzip', '-9', 'data.txt']. There is no shell.")

@@ -25,8 +25,9 @@ from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merg
 
 CaseValues = dict[str, Any]
 
-KINDS = ("call", "command", "file")  # Of variant. Each is also the key that says what it runs.
-_IN_WORKER = ("call",)
+# Of variant. Each is also the key that says what it runs.
+KINDS = ("call", "test", "command", "file")
+_IN_WORKER = ("call", "test")
 
 _unmeasured = partial(key, measured=False)
 _for_all = partial(_unmeasured, kinds=KINDS)
@@ -39,6 +40,7 @@ _passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
 _doubts = checks.each(checks.one_of("doubt", *DOUBTS))
 _patterns = checks.each(checks.pattern)
 _device = checks.one_of("device", "auto", "cpu", "cuda", "mps", "xpu")
+_outputs = checks.one_of("outputs", "match", "ignore")
 _endings = checks.each(checks.one_of("ending", "oom"))
 
 
@@ -75,6 +77,9 @@ class Variant:
     call: str = key(
         str, "", 'The function to call, as `"module:function"`', checks.call, kinds=("call",)
     )
+    test: str = key(
+        str, "", 'The pytest test to run, as `"file.py::test_name"`', checks.test, kinds=("test",)
+    )
     python: str = _in_worker(str, "", "Another interpreter to run it in", checks.filled)
     revision: str = _in_worker(str, "", "The git revision to take its code from", checks.filled)
     command: tuple[str, ...] = key(
@@ -91,6 +96,7 @@ class Variant:
     params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
     budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
     tolerance: dict[str, Tolerance] = _in_worker(dict, {}, "Laid over the benchmark's", _tolerances)
+    outputs: str = _in_worker(str, "", "In place of the benchmark's", _outputs)
     accept: tuple[str, ...] = _for_all(list[str], (), "Added to the benchmark's", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
     entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
@@ -131,7 +137,7 @@ class Benchmark:
     name: str
     title: str = _for_all(str, "", "What the page calls it. By default, its name")
     extends: str = _for_all(str, "", "A benchmark whose keys and variants this one starts from")
-    variants: tuple[Variant, ...] = _for_all(dict, (), "Two or more, the baseline first", _variants)
+    variants: tuple[Variant, ...] = _for_all(dict, (), "One or more, the baseline first", _variants)
     params: Table = key(dict, {}, "Passed to each trial as they are", checks.params)
     # Once the declaration is read, this has every key that makes cases, those of `paired` too.
     sweep: dict[str, list[Any]] = _unmeasured(
@@ -172,6 +178,7 @@ class Benchmark:
     passes: tuple[str, ...] = key(
         list[str], ("memory",), "Untimed passes, out of `memory`, `leak` and `profile`", _passes
     )
+    outputs: str = key(str, "match", "What it means if they differ from the baseline's", _outputs)
     tolerance: dict[str, Tolerance] = key(dict, {}, "How far outputs may differ", _tolerances)
     accept: tuple[str, ...] = _for_all(list[str], (), "Doubts to treat as plain caveats", _doubts)
     watch: tuple[str, ...] = _unmeasured(list[str], (), "Globs of more files to follow", _patterns)
@@ -195,6 +202,10 @@ class Benchmark:
     @property
     def imported(self) -> bool:
         return self.baseline.kind == "file"
+
+    @property
+    def has_one_variant(self) -> bool:
+        return len(self.variants) == 1
 
     @property
     def baseline(self) -> Variant:
@@ -221,6 +232,13 @@ class Benchmark:
 
     def device_for(self, variant: Variant) -> str:
         return variant.device or self.device
+
+    def outputs_for(self, variant: Variant) -> str:
+        return variant.outputs or self.outputs
+
+    def needs_output_of(self, name: str) -> bool:
+        asked = self.variants[1:] if name == self.baseline.name else [self.variant(name)]
+        return any(self.outputs_for(each) != "ignore" for each in asked)
 
     def params_for(self, variant: Variant, case: CaseValues) -> dict[str, Any]:
         return merge(self.params, variant.params) | case

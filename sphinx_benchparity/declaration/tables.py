@@ -42,7 +42,7 @@ class Key(NamedTuple):
     description: str
     check: Check = lambda value, _: value
     measured: bool = True  # Whether a change to it makes records stale.
-    kinds: tuple[str, ...] = ("call", "command")  # The kinds of variant that it applies to.
+    kinds: tuple[str, ...] = ("call", "test", "command")  # Of the variants that it applies to.
     name: str = ""  # As it is written, if that is not the field's name.
 
 

@@ -5,9 +5,14 @@ import subprocess
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from ..model.text import some
 
-def run(folder: Path, *arguments: str, **variables: str) -> str | None:
-    """What git prints, or None where it fails or is absent."""
+
+class GitError(Exception):
+    """With what git itself said."""
+
+
+def output(folder: Path, *arguments: str, **variables: str) -> str:
     try:
         return subprocess.run(
             ["git", "--no-optional-locks", *arguments],
@@ -18,7 +23,17 @@ def run(folder: Path, *arguments: str, **variables: str) -> str | None:
             encoding="utf-8",
             errors="surrogateescape",
         ).stdout.strip()
-    except (OSError, subprocess.CalledProcessError):
+    except subprocess.CalledProcessError as error:
+        raise GitError(some(error.stderr.strip().splitlines())) from None
+    except OSError as error:
+        raise GitError(f"git cannot be started: {error.strerror}") from None
+
+
+def run(folder: Path, *arguments: str) -> str | None:
+    """What git prints, or None where it fails or is absent."""
+    try:
+        return output(folder, *arguments)
+    except GitError:
         return None
 
 

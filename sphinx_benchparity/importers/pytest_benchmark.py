@@ -1,14 +1,21 @@
 """pytest-benchmark's JSON. Its seconds are already per iteration."""
 
+import math
+import re
 from typing import Any
 
 from msgspec import Struct
 
-from ..model.errors import UserError
-from ..model.text import some
+from ..declaration.keys import Variant
+from ..model.errors import UserError, unknown
+from ..model.text import some, value_text
 from .timings import Timings, absent, amounts, day, shaped, summary
 
 TOOL = "pytest-benchmark"
+
+_UNSERIALIZABLE = re.compile(
+    r"UNSERIALIZABLE\[(?:<(?:class|function|built-in function) '?([\w.]+).*|(.*))\]", re.DOTALL
+)
 
 
 class _Stats(Struct):
@@ -23,6 +30,7 @@ class _Benchmark(Struct):
     name: str
     stats: _Stats
     fullname: str = ""
+    params: dict[str, Any] | None = None
 
 
 class _File(Struct):
@@ -36,16 +44,63 @@ def recognises(data: dict[str, Any]) -> bool:
     return "machine_info" in data and "benchmarks" in data
 
 
-def read(data: dict[str, Any], name: str) -> Timings:
-    file = shaped(data, _File)
-    matches = [each for each in file.benchmarks if name in (each.name, each.fullname)]
+def read(data: dict[str, Any], variant: Variant) -> list[Timings]:
+    """One for each case. With `by` or `where`, a name may leave out its square brackets."""
+    file, name = shaped(data, _File), variant.entry or variant.name
+    has_params = bool(variant.by or variant.where)
+    matches = [each for each in file.benchmarks if name in _names(each, has_params)]
+    if not matches and variant.where and not variant.entry:
+        matches = file.benchmarks  # Then `where` alone says which it is.
     if not matches:
-        error = absent(name, (each.name for each in file.benchmarks))
+        names = (
+            each.name.partition("[")[0] if has_params else each.name for each in file.benchmarks
+        )
+        error = absent(name, dict.fromkeys(names))
         raise UserError(f"{error} A benchmark that failed is left out of the file.")
-    if len(matches) > 1:
-        choices = some(repr(each.fullname) for each in matches)
-        raise UserError(f"has {len(matches)} benchmarks named {name!r}. Use one of {choices}.")
-    stats, machine = matches[0].stats, file.machine_info
+    cases: dict[str, list[_Benchmark]] = {}
+    for each in _chosen(matches, variant):
+        cases.setdefault(value_text(_case(each, variant)), []).append(each)
+    for alike in (alike for alike in cases.values() if len(alike) > 1):
+        choices = some(repr(each.fullname) for each in alike)
+        remedy = "Tell them apart with name, by or where:" if has_params else "Use one of"
+        raise UserError(f"has {len(alike)} benchmarks named {name!r}. {remedy} {choices}.")
+    return [_timings(file, each, _case(each, variant)) for (each,) in cases.values()]
+
+
+def _names(benchmark: _Benchmark, has_params: bool) -> list[str]:
+    names = [benchmark.name, benchmark.fullname]
+    return names + ([name.partition("[")[0] for name in names] if has_params else [])
+
+
+def _chosen(benchmarks: list[_Benchmark], variant: Variant) -> list[_Benchmark]:
+    for key in (*variant.where, *variant.by):
+        known = [name for each in benchmarks for name in each.params or ()]
+        if key not in known:
+            raise UserError(f"in by or where, {unknown('parameter', key, known)}")
+        benchmarks = [each for each in benchmarks if key in (each.params or ())]
+        held = [value_text(_value(each, key)) for each in benchmarks]
+        wanted = list(map(value_text, variant.where[key])) if key in variant.where else held
+        if missing := [value for value in wanted if value not in held]:
+            raise UserError(f"in where, {unknown(key, missing[0], held)}")
+        benchmarks = [each for each, value in zip(benchmarks, held, strict=True) if value in wanted]
+    return benchmarks
+
+
+def _case(benchmark: _Benchmark, variant: Variant) -> dict[str, Any]:
+    return {key: _value(benchmark, key) for key in variant.by}
+
+
+def _value(benchmark: _Benchmark, key: str) -> Any:
+    """A function or a class is stored as its repr, of which only the name is always the same."""
+    value = (benchmark.params or {})[key]
+    if isinstance(value, str) and (found := _UNSERIALIZABLE.fullmatch(value)):
+        return found[1] or found[2]
+    is_finite = isinstance(value, float) and math.isfinite(value)
+    return value if is_finite or isinstance(value, str | int) else value_text(value)
+
+
+def _timings(file: _File, benchmark: _Benchmark, case: dict[str, Any]) -> Timings:
+    stats, machine, name = benchmark.stats, file.machine_info, benchmark.name
     if stats.data and len(stats.data) != stats.rounds:
         raise UserError(
             f"the data of {name!r} is truncated: it has {len(stats.data)} items for "
@@ -61,4 +116,5 @@ def read(data: dict[str, Any], name: str) -> Timings:
         software=f"Python {python}" if python else "",
         commit=commit if commit not in ("unknown", "unversioned") else "",
         date=day(file.datetime),
+        case=case,
     )

@@ -21,7 +21,7 @@ from .timings import Timings
 
 MOST_BYTES = 128 * 2**20
 
-_JSON_FORMATS = (pytest_benchmark, google_benchmark, pyperf, hyperfine)
+_JSON_FORMATS = (google_benchmark, pyperf, hyperfine)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -65,8 +65,16 @@ def _unpacked(content: bytes, path: Path) -> bytes:
 
 def _from_json(text: str, variant: Variant, path: Path) -> tuple[str, list[Timings]]:
     data, name = _parsed(text), variant.entry or variant.name
-    for key in (key for key in ("by", "columns", "where") if getattr(variant, key)):
-        raise UserError(f"is JSON, and {key} is for tables. Remove it from the variant.")
+    has_params = pytest_benchmark.recognises(data)
+    for key in ("columns",) if has_params else ("by", "columns", "where"):
+        if getattr(variant, key):
+            others = "" if key == "columns" else " and pytest-benchmark's params"
+            raise UserError(
+                f"is JSON, and {key} is for tables{others}. Remove it from the variant."
+            )
+    if has_params:
+        found = pytest_benchmark.read(data, variant)
+        return pytest_benchmark.TOOL, [_with_unit(each, variant) for each in found]
     if asv.recognises(data):
         return asv.TOOL, [_with_unit(asv.read(data, name, path), variant)]
     for form in _JSON_FORMATS:

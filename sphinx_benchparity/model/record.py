@@ -17,6 +17,7 @@ GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
 
+Outputs = Literal["match", "mismatch", "unchecked", "ignored"]
 Count = Annotated[float, Meta(gt=0)]
 
 
@@ -115,7 +116,7 @@ class Run(Struct, omit_defaults=True):
 
     status: Literal["measured", "failed", "skipped"]
     reason: str = ""
-    outputs: Literal["match", "mismatch", "unchecked"] | None = None
+    outputs: Outputs | None = None
     outputs_reason: str = ""
     compared: list[str] = []  # The keys of the output.
     settings: dict[str, str] = {}

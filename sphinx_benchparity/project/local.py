@@ -18,6 +18,7 @@ from ..runner.events import Listener
 from ..runner.host import hardware
 from ..runner.spending import Spending
 from ..store import records
+from ..worker.errors import WrongTestError
 from . import Project
 from .outcome import Outcome
 
@@ -143,8 +144,8 @@ class ThisMachine:
             return Outcome(
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
-        except LostGpuError:
-            reason = (
+        except (LostGpuError, WrongTestError) as error:
+            reason = str(error) or (
                 f"its records under the label {label!r} are from a GPU, and it finds none now. "
                 "Run 'benchparity doctor' to see why. To measure on the CPU, give another label "
                 "with --machine."

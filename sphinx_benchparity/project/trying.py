@@ -16,6 +16,7 @@ from ..runner.host.lock import machine_lock
 from ..runner.host.placement import UnavailableError
 from ..runner.measurement import measure
 from ..runner.processes.supervisor import Console
+from ..worker.errors import WrongTestError
 from . import Project
 
 _ONE_TRIAL: dict[str, Any] = {
@@ -50,5 +51,7 @@ def try_out(project: Project, query: Query, listener: Listener, console: Console
             )
         except UnavailableError as error:
             raise UserError(f"{benchmark.name!r} cannot run here: {error}.") from None
+        except WrongTestError as error:
+            raise UserError(f"in {benchmark.name!r}, {error}") from None
     result = judged(None, Dataset(record.baseline, record.cases, record), [])
     return [make_row(brief, result, case, variant, BUILT_IN["time"]) for variant in variants]

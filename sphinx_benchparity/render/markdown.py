@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from html import escape
+from html import escape, unescape
 from typing import Literal
 
 from ..views import document
@@ -14,11 +14,37 @@ Dialect = Literal["github", "plain"]
 _SPECIAL = re.compile(r"[\\`*_\[\]|#]")
 # Not every dialect takes a backslash before these.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;", "$": "&#36;", "~": "&#126;"}
+_NO_WIDTH = "&#8203;"
+# The start of @name, #12, GH-12, an address or :emoji:, as it is read and as we write it.
+_LINK = re.compile(r"@(?=\w)|(#|\bGH-)(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
+_ESCAPED_LINK = re.compile(
+    r"&#64;|@|((?<!&)#|\bGH-)(?=\d)|:(?=//|[\w\\+-]+:)|\bwww(?=\.)", re.IGNORECASE
+)
+_OUR_TAGS = re.compile(
+    r"</?(p|h3|strong|ul|li|blockquote|details|summary|sub|table|thead|tbody|tr|t[hd])"
+    r'( style="text-align:\w+")?>'
+)
 _MARKS = {"good": "✅ ", "bad": "❌ ", "doubtful": "⚠️ "}
 
 
 def render(blocks: Iterable[Block], dialect: Dialect = "github") -> str:
     return "\n\n".join(filter(None, (_block(block, dialect) for block in blocks))) + "\n"
+
+
+def comment(blocks: Iterable[Block]) -> str:
+    """For a pull request, where GitHub turns even escaped text into mentions and links."""
+    parts = re.split(r"((?<!\\)`[^`\n]*`)", render(blocks))  # Code is left alone there.
+    parts[::2] = (_ESCAPED_LINK.sub(rf"\g<0>{_NO_WIDTH}", part) for part in parts[::2])
+    return "".join(parts)
+
+
+def is_only_text(markdown: str) -> bool:
+    """Whether GitHub would show no link, image or mention for it, as for any `comment`."""
+    from markdown_it import MarkdownIt
+
+    html = re.sub(r"<code>[^<]*</code>", "", MarkdownIt().enable("table").render(markdown))
+    text = _OUR_TAGS.sub("", html)
+    return "<" not in text and not _LINK.search(unescape(text))
 
 
 def image(description: str, address: str) -> str:

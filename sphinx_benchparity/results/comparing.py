@@ -7,7 +7,7 @@ from msgspec import structs
 
 from ..analysis import series
 from ..analysis.comparison import Comparison, compare, of_medians
-from ..analysis.intervals import Estimate
+from ..analysis.intervals import CONFIDENCE, Estimate
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.metrics import BUILT_IN, Metric
 from ..model.origin import Summary
@@ -26,16 +26,17 @@ def make_row(
     values: CaseValues,
     variant: Variant,
     metric: Metric,
+    confidence: float = CONFIDENCE,
 ) -> Row:
     """`result` is the part for this one case."""
     case = result.data.cases[0] if result.data and result.data.cases else None
     row = Row(benchmark, result, values, variant, metric, result.state, result.reason, case)
-    row = _measured(row)
+    row = _measured(row, confidence)
     row = replace(row, caveats=caveats_of(row))
     return row.judged_against(benchmark.budgets_for(variant).get(metric.name))
 
 
-def _measured(row: Row) -> Row:
+def _measured(row: Row, confidence: float) -> Row:
     data, case, run = row.result.data, row.case, row.run
     if not data or not case or not run:
         return row
@@ -66,7 +67,7 @@ def _measured(row: Row) -> Row:
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")
     reference = _observations(row, case, data.baseline)
-    comparison = compare(reference, observations, metric, row.pairing)
+    comparison = compare(reference, observations, metric, row.pairing, confidence)
     if (stored := _summary(row, data.baseline)) or summary:
         levels = replace(row, observations=reference, summary=stored).median, row.median
         comparison = of_medians(levels[0] or 0, levels[1] or 0)

@@ -52,7 +52,7 @@ class Dataset:
     @property
     def compares_anything(self) -> bool:
         ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
-        return any(sum(each) > 1 for each in ran)
+        return any(sum(each) >= min(len(each), 2) for each in ran)  # A lone variant needs none.
 
 
 def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:

@@ -106,6 +106,11 @@ class Explanation:
 
 def explanations(rows: Sequence[Row]) -> list[Explanation]:
     """From rows of the metric `time`."""
+    if alone := [row.benchmark.name for row in rows if row.benchmark.has_one_variant]:
+        raise UserError(
+            f"{alone[0]!r} has one variant, so no extra time to explain. "
+            "To explain a change, use 'benchparity compare REV'."
+        )
     if without := [row for row in rows if "profile" not in row.benchmark.passes]:
         name = without[0].benchmark.name
         raise UserError(

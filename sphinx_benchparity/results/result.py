@@ -11,7 +11,8 @@ from ..model.record import Record, case_key
 from ..model.text import case_text
 from .dataset import Dataset
 
-State = Literal["fresh", "stale", "missing", "failed", "skipped"]
+# The last two are for a comparison with another commit.
+State = Literal["fresh", "stale", "missing", "failed", "skipped", "unchanged", "new"]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,15 @@ _OUR_PARENT = Path(__file__).resolve().parents[2]
 def sources_of(status: Status, folder: Path) -> dict[str, str | None]:
     """By the target of each variant that has Python code."""
     variants = (each for each in status.benchmark.variants if each.in_worker)
-    return {each.target: _source(each.target, status, folder) for each in variants}
+    return {
+        each.target: _test(each.test, folder) if each.test else _source(each.call, status, folder)
+        for each in variants
+    }
+
+
+def _test(test: str, folder: Path) -> str | None:
+    file, name, *_ = test.partition("[")[0].split("::")
+    return _first_found([folder / file], name)
 
 
 def _source(call: str, status: Status, folder: Path) -> str | None:
@@ -26,9 +34,13 @@ def _source(call: str, status: Status, folder: Path) -> str | None:
     paths += [folder / file for file in recorded if file.endswith(tuple(f"/{e}" for e in endings))]
     if module.startswith("sphinx_benchparity."):
         paths += [_OUR_PARENT / ending for ending in endings]
+    return _first_found(paths, name.partition(".")[0])
+
+
+def _first_found(paths: list[Path], name: str) -> str | None:
     for path in paths:
         with suppress(OSError, SyntaxError, ValueError):
-            return _definition(decode_source(path.read_bytes()), name.partition(".")[0])
+            return _definition(decode_source(path.read_bytes()), name)
     return None
 
 

@@ -10,8 +10,10 @@ from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
+from ..model.errors import UserError
 from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, value_text
+from ..worker.errors import WrongTestError
 from ..worker.protocol import Devices, Loaded
 from .events import Listener, Progress
 from .host import nvml
@@ -21,7 +23,7 @@ from .passes.schedule import Schedule
 from .passes.starts import QUICK_IMPORT
 from .privacy import scrubbed
 from .processes import revisions
-from .processes.launch import launch_for
+from .processes.launch import Launch, launch_for
 from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
@@ -42,11 +44,12 @@ def measure(
 ) -> Generator[Record, None, None]:
     """Raises UnavailableError if the device is missing here, or one of the `needed` packages.
 
+    Raises WrongTestError, before any timing, if a variant's test cannot be run as declared.
     With `had_gpu`, raises LostGpuError where `device = "auto"` would choose the CPU.
     """
     spending = spending or Spending()
     with spending.measuring(), Supervisor(console) as supervisor, nvml.connect() as library:
-        measurement = _Measurement(
+        measurement = Measurement(
             declaration, benchmark, supervisor, library, listener, needed, spending, had_gpu
         )
         for done, values in enumerate(cases):
@@ -55,7 +58,7 @@ def measure(
 
 
 @dataclass
-class _Measurement:
+class Measurement:
     _declaration: Declaration
     _benchmark: Benchmark
     _supervisor: Supervisor
@@ -68,7 +71,11 @@ class _Measurement:
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
         self._tracker = Tracker(declaration, benchmark)
-        self._sources = {variant.name: self._sources_of(variant) for variant in benchmark.variants}
+        self._unexported: dict[str, str] = {}  # By variant: why its revision cannot be had.
+        self._sources = {
+            variant.name: self._sources_of(variant, self._software_of(variant))
+            for variant in benchmark.variants
+        }
         self._processes: dict[str, VariantProcesses] = {}
         self._loaded: dict[str, Loaded] = {}
         self._devices: dict[str, Devices] = {}
@@ -113,11 +120,27 @@ class _Measurement:
         )
         return scrubbed(record, folder)
 
-    def _sources_of(self, variant: Variant) -> Sources:
-        folder, scratch = self._declaration.folder, self._supervisor.scratch
-        export = revisions.export(folder, variant.revision, scratch) if variant.revision else None
-        _, path = describe_interpreter(variant, folder) or ("", [])
-        return Sources(self._tracker, folder, export, Software(self._tracker.root, path))
+    def _software_of(self, variant: Variant) -> Software:
+        _, path = describe_interpreter(variant, self._declaration.folder) or ("", [])
+        return Software(self._tracker.root, path)
+
+    def _sources_of(self, variant: Variant, software: Software) -> Sources:
+        folder, export = self._declaration.folder, None
+        if variant.revision:
+            try:
+                export = revisions.export(folder, variant.revision, self._supervisor.scratch)
+            except UserError as error:
+                self._unexported[variant.name] = str(error)
+        if export and (entry := export.entry_of(variant, folder)):
+            export.lend(entry)
+        return Sources(self._tracker, folder, export, software)
+
+    def _launch(self, variant: Variant, values: CaseValues) -> Launch:
+        export = self._sources[variant.name].export
+        return launch_for(self._benchmark, variant, values, self._declaration.folder, export)
+
+    def _is_worth_timing(self, schedule: Schedule, values: CaseValues) -> bool:
+        return True
 
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
@@ -141,8 +164,10 @@ class _Measurement:
                 self._tell_of_repeated_imports(schedule)
             self._report(values, stage, step, share)
 
-        passes = CasePasses(schedule, values, self._nvml, gpus, between_steps)
-        case, self._metrics = passes.run(self._metrics)
+        case = Case(values, {name: Run("measured") for name in self._processes}, Conditions())
+        if self._is_worth_timing(schedule, values):
+            passes = CasePasses(schedule, values, self._nvml, gpus, between_steps)
+            case, self._metrics = passes.run(self._metrics)
         schedule.side_by_side(schedule.active, VariantProcesses.end_case)
         self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}
         ticks = (loaded.clock_resolution for loaded in self._loaded.values())
@@ -158,10 +183,10 @@ class _Measurement:
 
     def _schedule(self, values: CaseValues, resident: bool) -> Schedule:
         """Launchers carry over from case to case, unless ranks or threads change."""
-        benchmark, folder = self._benchmark, self._declaration.folder
+        benchmark = self._benchmark
         for variant in benchmark.variants:
             sources, earlier = self._sources[variant.name], self._processes.get(variant.name)
-            launch = launch_for(benchmark, variant, values, folder, sources.export)
+            launch = self._launch(variant, values)
             sources.note_command(launch.load.command)
             sources.note_command(launch.load.prepare)
             if not earlier or earlier.launch != launch:
@@ -170,12 +195,8 @@ class _Measurement:
                     earlier.close()
         tell = partial(self._tell_of_stop, values)
         schedule = Schedule(benchmark, values, self._processes, resident, tell, self._spending)
-        for variant in benchmark.variants:
-            if variant.revision and not self._sources[variant.name].export:
-                reason = (
-                    f"names the revision {variant.revision!r}, which git cannot find. Fetch it."
-                )
-                schedule.stop(variant.name, StoppedError(reason))
+        for name, reason in self._unexported.items():
+            schedule.stop(name, StoppedError(reason))
         schedule.begin_block(0)
         schedule.side_by_side(schedule.active, VariantProcesses.begin_case)
         return schedule
@@ -220,6 +241,9 @@ class _Measurement:
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:
             raise UnavailableError(f"it needs {stop.missing}, which is not installed here")
+        if stop.wrong_test:
+            target = self._benchmark.variant(name).target
+            raise WrongTestError(f"the test of variant {name!r}, {target}, {stop.reason}")
         if not stop.skipped:
             where = f" at {case_text(case)}" if case else ""
             told = f"{self._benchmark.name!r}{where}: variant {name!r} {_explained(stop)}"

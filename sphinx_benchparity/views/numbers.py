@@ -128,6 +128,13 @@ def ends(texts: tuple[str, str, str], estimate: Estimate) -> str:
     return f"{texts[1]} to {texts[2]}" if estimate.bounded and texts[1] != texts[2] else ""
 
 
+def level_ends(level: Estimate | None, scale: Scale) -> str:
+    """The interval of a variant's own figure, without the unit."""
+    if not level or not level.bounded:
+        return ""
+    return ends(("", scale.number(level.low), scale.number(level.high)), level)
+
+
 def times(ratio: Estimate) -> tuple[str, str, str]:
     margin = _margin(ratio)
     decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _ROUNDING < margin < 0.005 else 2

@@ -12,7 +12,8 @@ def outputs(rows: Sequence[Row]) -> str:
     """They are called the same only if they are equal within the default tolerance."""
     ran = [row for row in rows if row.run and row.measured and not row.is_baseline]
     alone = [row for row in ran if row.had_no_reference]
-    compared = [row for row in ran if not row.had_no_reference]
+    ignored = [row for row in ran if row.outputs == "ignored"]
+    compared = [row for row in ran if not row.had_no_reference and row.outputs != "ignored"]
     states = {row.outputs for row in compared}
     told = []
     if loose := list(filter(_needs_tolerance, compared)):
@@ -20,11 +21,22 @@ def outputs(rows: Sequence[Row]) -> str:
         others = {row.variant.name for row in compared} - {row.variant.name for row in loose}
         if states == {"match"} and others:
             told.append("The others give the same outputs.")
+    elif states == {"match"} and ignored:
+        labels = list(dict.fromkeys(row.variant.label for row in compared))
+        baseline = compared[0].benchmark.baseline.label
+        told.append(
+            f"{listing(labels)} give{'' if labels[1:] else 's'} the same outputs as {baseline}."
+        )
     elif states == {"match"}:
         told.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
     if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
         told.append(
             "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
+        )
+    if ignored:
+        whose = listing(list(dict.fromkeys(row.variant.label for row in ignored)))
+        told.append(
+            f"The outputs of {whose} are not compared." if compared else "Outputs are not compared."
         )
     if alone:
         baseline = alone[0].benchmark.baseline.label

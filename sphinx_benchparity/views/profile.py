@@ -6,12 +6,13 @@ from ..model.record import Profile
 from ..model.text import counted, some
 from ..results.profile import Cost, Explanation
 from ..results.rows import scopes
-from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
+from .document import Block, Bullets, Column, Paragraph, Table, Text, code, remark, strong
 from .numbers import Scale, quantity
 
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
 _NEGLIGIBLE = 0.01  # Of the largest difference.
+_BRIEFLY_SHOWN, _BRIEF_SHARE = 3, 0.1
 _ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "communication")
 
 
@@ -26,6 +27,19 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
         if each.own.operators or each.reference.operators:
             yield _activities(each)
             yield Paragraph([_operators(each), _device_unseen(each)])
+
+
+def in_brief(each: Explanation, name: str) -> Iterator[Block]:
+    """The functions whose own time grew most, or where that is spread thinly, the calls."""
+    costs = [cost for cost in each.costs() if (each.share(cost.difference) or 0) > _BRIEF_SHARE]
+    functions = [cost for cost in costs if ":" in cost.name]
+    how = "" if functions or not each.calls() else ", with all that it calls"
+    if each.extra <= 0 or not (shown := functions or each.calls() or costs):
+        return
+    yield Paragraph(["Where the extra time of ", strong(name), " goes, under a profiler:"])
+    yield Bullets(
+        [[*_name(c), f"{how}: {each.share(c.difference):.0%}"] for c in shown[:_BRIEFLY_SHOWN]]
+    )
 
 
 def _introduction(each: Explanation, scope: str) -> Text:

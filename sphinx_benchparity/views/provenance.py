@@ -223,8 +223,9 @@ def _measured(rows: list[Row], record: Record) -> Text:
             if all(r.case.conditions.resident for r in rows if r.case)
             else "alternating"
         )
+        each = "" if all(r.benchmark.has_one_variant for r in rows) else f" per variant, {order}"
         text.append(
-            f"; {_span([len(own) for own in samples])} timed trials per variant, {order}, "
+            f"; {_span([len(own) for own in samples])} timed trials{each}, "
             f"in {blocks} block{'' if blocks == '1' else 's'} of fresh processes"
         )
         if any(row.case.conditions.fixed_hash_seed for row in rows if row.case):

@@ -32,6 +32,8 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
         if not any(row.measured for row in of_metric):
             missing.append([unmeasured(of_metric)])
             continue
+        if rows[0].benchmark.has_one_variant:
+            told.append(_alone(of_metric))
         compared = []
         for own in (own for own in _by_variant(of_metric) if own[0].result.data):
             if why := _without_result(own):
@@ -42,7 +44,7 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
             told.append(_one_variant(compared[0], advice, brief=bool(told)))
         elif compared:
             told.append(_several_variants(compared, is_first=not told))
-    stale = max((row.staleness for row in rows if row.comparison), default="")
+    stale = max((row.staleness for row in rows if row.comparable), default="")
     ending = [[f"This is {stale}."]] if stale and told else []
     return [*told, *ending, *{plain(text): text for text in missing if plain(text)}.values()]
 
@@ -52,6 +54,8 @@ def sentence_for_each_variant(rows: Sequence[Row]) -> Iterator[Text]:
     if not any(row.measured for row in rows):
         yield [unmeasured(rows)]
         return
+    if rows[0].benchmark.has_one_variant:
+        yield _alone(rows)
     for own in _by_variant(rows):
         yield _without_result(own) or _one_variant(own, advice=True, brief=False)
 
@@ -106,6 +110,26 @@ def _without_result(rows: Sequence[Row]) -> Text:
     return [
         f"{label} has no result for {rows[0].metric.title}: {rows[0].reason.removesuffix('.')}."
     ]
+
+
+def _alone(rows: Sequence[Row]) -> Text:
+    """For a benchmark with one variant, which has only its own figures."""
+    measured = sorted((row for row in rows if row.measured), key=lambda row: row.median or 0)
+    least, most = measured[0], measured[-1]
+    low, high = (numbers.quantity(row.median or 0, row.metric.unit) for row in (least, most))
+    lead, doubt = f"The median {least.metric.title}", in_doubt(measured)
+    text: Text
+    if len(rows) == 1:
+        scale = numbers.Scale.fitting([least.median or 0], least.metric.unit)
+        ends = numbers.level_ends(least.level, scale)
+        text = [f"{lead} is ", strong(low), f" (95% interval {ends})." if ends else "."]
+    elif low == high:
+        where = Places(rows).covering(measured)
+        text = [f"{lead} is ", strong(low), f" at {where}." if where else " in every case."]
+    else:
+        start: Text = [f"{lead} ranges from ", strong(low), f" at {case_of(least)}"]
+        text = [*start, " to ", strong(high), f" at {case_of(most)}."]
+    return [Styled(sentence(doubt), "doubtful"), " ", *text] if doubt else text
 
 
 def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:

@@ -54,7 +54,7 @@ class Channel:
     def __init__(self) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb")
         self._outgoing = os.fdopen(os.dup(1), "wb")
-        self._scratch = Path(os.environ.pop(SCRATCH))
+        self.scratch = Path(os.environ.pop(SCRATCH))
         self.has_keyboard = KEYBOARD in os.environ
         source = int(os.environ.pop(KEYBOARD, 0)) or os.open(os.devnull, os.O_RDONLY)
         os.dup2(source, 0)
@@ -63,7 +63,7 @@ class Channel:
 
     def send(self, reply: Reply) -> None:
         reply.pid = os.getpid()
-        send(self._outgoing, reply, self._scratch / f"reply-{reply.pid}")
+        send(self._outgoing, reply, self.scratch / f"reply-{reply.pid}")
 
     def receive(self) -> Any:
         return receive(self._incoming)

@@ -15,6 +15,14 @@ class CommandError(RefusalError):
     """A command failed, and what it printed tells the rest."""
 
 
+class NotFoundError(RefusalError):
+    """The code has nothing by the name that the variant gives."""
+
+
+class WrongTestError(NotFoundError):
+    """A variant's test cannot be measured as it is declared. The message follows its name."""
+
+
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"

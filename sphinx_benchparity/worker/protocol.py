@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 from .signatures import Signature
 
-TrialKind = Literal["warmup", "timing", "memory", "leak", "functions", "operators"]
+# A probe is a whole trial that is not timed, and tells which files it uses.
+TrialKind = Literal["warmup", "probe", "timing", "memory", "leak", "functions", "operators"]
 
 
 class Request:
@@ -19,13 +20,16 @@ class Request:
 
 @dataclass(repr=False)  # A launcher serves the next case too if the two are equal.
 class Load(Request):
-    """Import a function, or prepare to run a command. The reply is `Loaded`."""
+    """Import a function, collect a test, or prepare to run a command. The reply is `Loaded`."""
 
     call: str = ""
     path: list[str] = field(default_factory=list)
     params: dict[str, Any] = field(default_factory=dict)
     command: list[str] = field(default_factory=list)
     prepare: list[str] = field(default_factory=list)
+    test: str = ""  # A node id, with an absolute path.
+    test_parameters: list[str] = field(default_factory=list)  # Those that it must have.
+    every_case: list[dict[str, Any]] = field(default_factory=list)  # Each must choose one test.
 
 
 @dataclass(eq=False, repr=False)
@@ -73,6 +77,7 @@ class SetUp(Request):
     for_memory: bool
     cold_cache: bool
     release_cache: bool  # After each trial, to make room for the other variants' workers.
+    sends_output: bool  # Otherwise it only looks at it.
     store: str = ""  # The file through which the ranks meet.
 
 
@@ -194,6 +199,8 @@ class Stopped(Reply):
     show_output: bool = False
     missing: str | None = None  # The module that could not be imported.
     out_of_memory: bool = False
+    not_found: bool = False  # Whether the variant names a function or a test that is not there.
+    wrong_test: bool = False  # Then nothing of the benchmark is worth measuring.
 
 
 @dataclass(eq=False, repr=False)

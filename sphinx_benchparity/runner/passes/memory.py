@@ -17,7 +17,7 @@ FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
 HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
-_NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
+NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
 class Reading(NamedTuple):
@@ -83,7 +83,7 @@ def _peaks_of_call(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
     regions = (pair for each in bases for pair in zip(each.regions, each.given_back, strict=True))
     if on_gpus := max((gpus.peak(*times, returned) for times, returned in regions), default=0):
         sample.values["gpu_footprint"] = on_gpus
-    missed = any(r.children_share > _NOTABLE_SHARE and not s.saw_children for r, s in pairs)
+    missed = any(r.children_share > NOTABLE_SHARE and not s.saw_children for r, s in pairs)
     return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
 
 

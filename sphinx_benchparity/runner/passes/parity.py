@@ -105,6 +105,8 @@ class Parity:
 
     def marked(self, variant: str, run: Run) -> Run:
         finding, baseline = self._findings[variant], self._benchmark.baseline.name
+        if variant != baseline and not self._benchmark.needs_output_of(variant):
+            return structs.replace(run, outputs="ignored")
         if finding.outputs == "match" and variant not in self._really_checked:
             finding = _Finding(
                 "unchecked",

@@ -209,6 +209,7 @@ class Schedule:
             for_memory=for_memory,
             cold_cache=benchmark.gpu_cache == "cold",
             release_cache=self.releases_cache,
+            sends_output=benchmark.needs_output_of(launch.variant),
         )
         processes.set_up(setup)
 

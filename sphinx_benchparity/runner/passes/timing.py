@@ -119,7 +119,10 @@ class TimingPass:
     def _run_trial(self, name: str, block: int, round_: int) -> None:
         started = time.monotonic()
         # Large outputs take longer to compare than to compute, so one round of a block has theirs.
-        compared = not self._parity.has_large_outputs or round_ == block % self._pace.rounds
+        # Those that are not to be compared are looked at as often, for work that is not done.
+        needed = self._schedule.benchmark.needs_output_of(name)
+        every_round = needed and not self._parity.has_large_outputs
+        compared = every_round or round_ == block % self._pace.rounds
         seed = self._schedule.seed(block, round_)
         reports = self._schedule.run(name, "timing", seed, wants_output=compared)
         self._pace.note_trial(time.monotonic() - started)
@@ -143,8 +146,9 @@ class TimingPass:
         if any(report.uncounted_children for report in reports):
             run.without_children = ["user_time", "system_time"]
         self._background[name].append(first.background_work)
-        if compared:
+        if compared and needed:
             self._parity.add(name, round_, first.output, first.calls_made)
+        if compared:
             self._deferred[name].append(first.deferred_work)
         throttling = {*self._conditions.throttling, *self._gpus.throttling()}
         self._conditions.throttling = sorted(throttling)

@@ -15,6 +15,7 @@ from .revisions import Export
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+_OUR_KEYS = {"threads", "tolerance"}  # A case may set these without its test knowing them.
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,33 @@ def launch_for(
         python=interpreter(variant, folder),
         environment=environment,
         folder=folder,
-        load=_load(benchmark, variant, case, [*revised, str(folder)]),
+        load=_load(benchmark, variant, case, folder, revised, export),
         threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
         ranks=ranks,
         timeout=benchmark.timeout,
     )
 
 
-def _load(benchmark: Benchmark, variant: Variant, case: CaseValues, path: list[str]) -> Load:
+def _load(
+    benchmark: Benchmark,
+    variant: Variant,
+    case: CaseValues,
+    folder: Path,
+    revised: list[str],
+    export: Export | None,
+) -> Load:
+    path = [*revised, str(folder)]
+    if variant.test:
+        name, _, test = variant.test.partition("::")
+        file = Path(os.path.normpath(folder / name))
+        # Another commit may lack some cases, and the others can still be compared.
+        cases = [] if export else benchmark.cases()
+        return Load(
+            path=path,
+            test=f"{export.twin(file) if export else file}::{test}",
+            test_parameters=sorted({*variant.params, *case} - _OUR_KEYS),
+            every_case=[benchmark.params_for(variant, each) for each in cases],
+        )
     if variant.command:
         values = {"python": sys.executable, **benchmark.params_for(variant, case)}
         command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))

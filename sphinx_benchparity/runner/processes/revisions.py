@@ -1,15 +1,21 @@
 """Another git revision of the project, written out beside the working tree."""
 
 import os
+import shutil
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...declaration.keys import Variant
 from ...freshness import git
+from ...model.errors import UserError
 from ...worker.loaded.imports import is_installed
 
+VERSION_FILES = {"_version.py", "version.py", "__version__.py"}  # Often written by an install.
+
 _CODE = {".py", ".pyc", ".pyd", ".so"}
+_NEVER_LINKED = frozenset({"__pycache__", ".git"})
 
 
 @dataclass(frozen=True)
@@ -17,21 +23,16 @@ class Export:
     commit: str
     root: Path  # Of the working tree.
     copy: Path
+    files: frozenset[Path]  # Those of the commit, by their paths in the working tree.
+    unlinked: frozenset[str]  # Names that are never linked into the copy.
+    lent: set[Path] = field(default_factory=set)  # New benchmarks' files.
 
     def twin(self, path: Path) -> Path:
-        return self.copy / path.relative_to(self.root)
+        return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
     def import_path(self, folder: Path, inherited: str) -> list[str]:
         """The revision's code comes first. The working tree supplies only what it lacks."""
-        entries = [
-            Path(each).resolve() for each in (*inherited.split(os.pathsep), *sys.path) if each
-        ]
-        own = [
-            entry
-            for entry in (folder, *entries, self.root / "src", self.root)
-            if entry.is_relative_to(self.root) and not is_installed(f"{entry}{os.sep}")
-        ]
-        return list(dict.fromkeys(str(self.twin(entry)) for entry in own))
+        return [str(self.twin(entry)) for entry in self._own_path(folder, inherited)]
 
     def may_borrow(self, path: Path, folder: Path) -> bool:
         """A working-tree file may stand in if it is unchanged, or a benchmark added since."""
@@ -39,37 +40,99 @@ class Export:
             return True
         if (twin := self.twin(path)).is_file() and twin.resolve().is_relative_to(self.copy):
             return twin.read_bytes() == path.read_bytes()
-        return path.is_relative_to(folder)
+        return path.is_relative_to(folder) or path in self.lent or path.name in VERSION_FILES
+
+    def entry_of(self, variant: Variant, folder: Path) -> Path | None:
+        """The project's file that holds a variant's function or test."""
+        name = variant.target.partition(":")[0]
+        if variant.test:
+            found = [Path(os.path.normpath(folder / name))]
+        else:
+            inherited = (os.environ | variant.env).get("PYTHONPATH", "")
+            stems = (each / name.replace(".", "/") for each in self._own_path(folder, inherited))
+            found = [path for stem in stems for path in (stem / "__init__.py", Path(f"{stem}.py"))]
+        return next(
+            (each for each in found if each.is_relative_to(self.root) and each.is_file()), None
+        )
+
+    def lend(self, entry: Path, as_copy: bool = False) -> None:
+        """Lets a new benchmark file run on the old code, with the new files that it may need."""
+        beside = [path for path in self.files if path.parent == entry.parent]
+        may_be_renamed = any(path.suffix == ".py" and not path.exists() for path in beside)
+        if entry in self.files or may_be_renamed:  # Then it would be timed against itself.
+            return
+        is_in_new_folder = not any(path.is_relative_to(entry.parent) for path in self.files)
+        above = (each for each in entry.parents if each.is_relative_to(self.root))
+        wanted = {entry, *entry.parent.glob("**/*.py" if is_in_new_folder else "*.py")}
+        wanted |= {each / name for each in above for name in ("__init__.py", "conftest.py")}
+        for path in sorted(wanted - self.files):
+            if path.is_file() and not is_installed(str(path)):
+                self.make_folder(path.parent)
+                self.twin(path).unlink(missing_ok=True)
+                with suppress(OSError):  # A system with no links.
+                    (shutil.copy if as_copy else os.symlink)(path, self.twin(path))
+                    self.lent.add(path)
+
+    def make_folder(self, folder: Path) -> None:
+        """A real one in the copy, so that nothing is written through a link."""
+        for each in reversed((folder, *folder.parents)):
+            twin = self.twin(each)
+            if each.is_relative_to(self.root) and (twin.is_symlink() or not twin.exists()):
+                twin.unlink(missing_ok=True)
+                twin.mkdir()
+                _link_data(each, twin, self.unlinked)
+
+    def _own_path(self, folder: Path, inherited: str) -> list[Path]:
+        entries = [
+            Path(each).resolve() for each in (*inherited.split(os.pathsep), *sys.path) if each
+        ]
+        return [
+            entry
+            for entry in dict.fromkeys((folder, *entries, self.root / "src", self.root))
+            if entry.is_relative_to(self.root) and not is_installed(f"{entry}{os.sep}")
+        ]
 
 
-def export(folder: Path, revision: str, scratch: Path) -> Export | None:
-    commit, root = git.commit(folder, revision), git.run(folder, "rev-parse", "--show-toplevel")
-    if not commit or not root:
-        return None
-    tree = Path(root).resolve()
-    copy = scratch / commit / tree.name
-    if not copy.exists():
-        index = scratch / f"{commit}.index"  # Not the repository's own, which stays untouched.
-        for step in (["read-tree", commit], ["checkout-index", "--all", f"--prefix={copy}/"]):
-            if git.run(tree, *step, GIT_INDEX_FILE=str(index)) is None:
-                return None
-        _link_data(tree, copy)
-        _link_data(tree.parent, copy.parent, deeper=False)  # For a path like ../data.
-    return Export(commit, tree, copy)
+def export(
+    folder: Path, revision: str, scratch: Path, unlinked: frozenset[str] = frozenset()
+) -> Export:
+    """Raises UserError with the rest of a sentence, like "names the revision 'v9', which..."."""
+    try:
+        tree = Path(git.output(folder, "rev-parse", "--show-toplevel")).resolve()
+        if not (commit := git.commit(folder, revision)):
+            raise UserError(f"names the revision {revision!r}, which git cannot find. Fetch it.")
+        copy, unlinked = scratch / commit / tree.name, unlinked | _NEVER_LINKED
+        index = str(scratch / f"{commit}.index")  # Not the repository's own, which stays untouched.
+        if not copy.exists():
+            unfinished = scratch / f"{commit}.partial"
+            git.output(tree, "read-tree", commit, GIT_INDEX_FILE=index)
+            writing = "checkout-index", "--all", "--force", f"--prefix={unfinished}/"
+            git.output(tree, *writing, GIT_INDEX_FILE=index)
+            unfinished.mkdir(exist_ok=True)
+            copy.parent.mkdir()
+            unfinished.rename(copy)
+            _link_data(tree, copy, unlinked)
+            _link_data(tree.parent, copy.parent, unlinked, deeper=False)  # For a path like ../data.
+        names = git.output(tree, "ls-files", "-z", GIT_INDEX_FILE=index).split("\0")
+    except git.GitError as error:
+        raise UserError(
+            f"names the revision {revision!r}, which git cannot read: {error}"
+        ) from None
+    return Export(commit, tree, copy, frozenset(tree / name for name in names if name), unlinked)
 
 
-def _link_data(folder: Path, copy: Path, deeper: bool = True) -> None:
+def _link_data(folder: Path, copy: Path, unlinked: frozenset[str], deeper: bool = True) -> None:
     """Code finds its data from `__file__`, and git may not hold that. Code is never linked."""
     with suppress(OSError):  # A folder that we may not list, or a system with no links.
         for path in list(folder.iterdir()):
             twin = copy / path.name
             if twin.is_dir() and not twin.is_symlink():
                 if deeper:
-                    _link_data(path, twin)
-            elif not os.path.lexists(twin) and not _is_code(path):
+                    _link_data(path, twin, unlinked)
+            elif not os.path.lexists(twin) and path.name not in unlinked and not _is_code(path):
                 twin.symlink_to(path)
 
 
 def _is_code(path: Path) -> bool:
     is_package = os.path.exists(path / "__init__.py")  # noqa: PTH110 - never raises
-    return path.suffix in _CODE or path.name in ("__pycache__", ".git") or is_package
+    return is_package or (path.suffix in _CODE and path.name not in VERSION_FILES)

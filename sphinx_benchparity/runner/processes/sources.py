@@ -29,6 +29,7 @@ class Sources:
         self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._ran_export = False
+        self.borrowed = ""  # What it loaded last that should have come from the export.
 
     def note(self, imports: Imports) -> str | None:
         """Take in what a worker loaded. Returns a reason if that is code that must not count."""
@@ -55,7 +56,7 @@ class Sources:
         if path.is_relative_to(self._folder):
             self.software.own_files.add(path)
         if self.export and not self.export.may_borrow(path, self._folder):
-            return _not_from_revision(f"{path.name} from the working tree")
+            return self._borrows(f"{path.name} from the working tree")
         return None
 
     def _note_module(self, module: str, file: str) -> str | None:
@@ -64,7 +65,7 @@ class Sources:
             self.software.other_copies.add(top)
         local = installed and any(package.from_checkout for package in self.software.providers(top))
         if local and self.export:
-            return _not_from_revision(f"the installed copy of {top}")
+            return self._borrows(f"the installed copy of {top}")
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
         if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
@@ -128,8 +129,12 @@ class Sources:
             with suppress(OSError, ValueError):  # Not every argument can be a path.
                 file = os.path.normpath(self._folder / name)
                 path = self._in_project(file)
-                if path and path.is_file() and not _in_environment(path, self._tracker.root):
+                if path and path.is_file() and not in_environment(path, self._tracker.root):
                     self._tracker.loaded(path, signature(path))
+
+    def _borrows(self, what: str) -> str:
+        self.borrowed = what
+        return _not_from_revision(what)
 
     def _is_exported(self, file: str) -> bool:
         """Links in the export lead back to the working tree."""
@@ -161,7 +166,7 @@ def _not_from_revision(what: str) -> str:
     )
 
 
-def _in_environment(path: Path, root: Path) -> bool:
+def in_environment(path: Path, root: Path) -> bool:
     below_root = set(path.parents) - {root, *root.parents}
     markers = ("pyvenv.cfg", "conda-meta")
     return any((folder / marker).exists() for folder in below_root for marker in markers)

@@ -54,6 +54,8 @@ class StoppedError(Exception):
     skipped: bool = False
     missing: str | None = None  # The module that could not be imported.
     out_of_memory: bool = False
+    not_found: bool = False  # Whether the variant names a function or a test that is not there.
+    wrong_test: bool = False
 
 
 class State(Enum):
@@ -120,7 +122,8 @@ class VariantProcesses:
         self._send(Begin(fork), State.STARTING)
 
     def end_worker(self) -> None:
-        if self._worker_is_fork:  # A killed fork's CPU time would be lost, and count as other load.
+        # A killed fork's CPU time would count as other load, and a test has fixtures to tear down.
+        if self._worker_is_fork or self.launch.load.test:
             self._send(End(), State.ENDING)
         else:
             self.close()
@@ -145,6 +148,8 @@ class VariantProcesses:
         elif self._state is State.ENDING:
             self._collect(Exited, "ending")
             self._state = State.LAUNCHER_READY
+            if not self._worker_is_fork:
+                self.close()
 
     def begin_case(self) -> None:
         kept = self.loaded.imports if self.loaded and self._state is not State.CLOSED else None
@@ -292,7 +297,8 @@ class VariantProcesses:
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = launcher.last_output() if reply.show_output else reply.traceback
-            raise StoppedError(reason, detail, reply.skipped, reply.missing, reply.out_of_memory)
+            causes = reply.missing, reply.out_of_memory, reply.not_found, reply.wrong_test
+            raise StoppedError(reason, detail, reply.skipped, *causes)
         if isinstance(reply, Exited) and (reply.status or kind is not Exited):
             reason = f"{describe_exit(reply.status)}, and gave no result"
             raise StoppedError(self._on_rank(rank, reason), launcher.last_output())

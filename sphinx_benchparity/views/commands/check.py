@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from ...model.text import counted
 from ...results.report import Report
 from ...results.rows import Row, case_of
-from .. import summary, wording
+from .. import summary
 from ..caveats import gathered_caveats
-from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, muted, plain
+from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
 from ..gate import problems_of
 from ..notices import dated
-from ..tables.cells import difference_text, status_text
+from ..tables.cells import change_text, status_text
 
 
 def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
@@ -44,22 +44,13 @@ def headlines(report: Report) -> list[str]:
 
 
 def _table(rows: Sequence[Row]) -> Table:
-    def change(row: Row) -> Text:
-        if not row.difference:
-            return []
-        if row.below_resolution:
-            return difference_text(row)
-        words = wording.worded(row, wording.has_absolute_budget(row))
-        change = words.figure if words.kind == "unclear" else words.how
-        return [change, muted(f" ({words.ends})")] if words.ends else [change]
-
     columns: dict[Column, list[Text]] = {
         Column("Benchmark"): [[row.benchmark.name] for row in rows],
         Column("Machine"): [[row.machine or ""] for row in rows],
         Column("Case"): [[case_of(row)] for row in rows],
         Column("Variant"): [[row.variant.label] for row in rows],
         Column("Metric"): [[row.metric.name] for row in rows],
-        Column("Change (95% interval)", numeric=True): list(map(change, rows)),
+        Column("Change (95% interval)", numeric=True): list(map(change_text, rows)),
         Column("Verdict"): list(map(status_text, rows)),
     }
     used = {column: cells for column, cells in columns.items() if any(map(plain, cells))}

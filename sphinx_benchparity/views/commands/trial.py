@@ -50,6 +50,8 @@ def _outputs(row: Row) -> Text:
             Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful"),
             f": {row.run.reason}",
         ]
+    if row.is_baseline:
+        return [] if row.benchmark.has_one_variant else [muted("baseline")]
     if row.outputs == "mismatch":
         return [Styled("differ", "bad"), f": {row.run.outputs_reason}. {row.run.outputs_remedy}"]
     if row.outputs == "match":
@@ -57,4 +59,4 @@ def _outputs(row: Row) -> Text:
             Styled("match", "good"),
             muted(f" ({listing(row.run.compared)})") if row.run.compared else "",
         ]
-    return [muted("baseline" if row.is_baseline else "unchecked")]
+    return [muted(row.outputs or "unchecked")]

@@ -19,6 +19,8 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
+    if benchmark.has_one_variant:
+        raise UserError(f"{benchmark.name!r} has one variant, and a history is one of ratios.")
     courses = report.history[benchmark.name]
     events: dict[tuple[str, str], int] = {}  # Numbered, and the same for all cases of a refresh.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)

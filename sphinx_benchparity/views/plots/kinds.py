@@ -75,6 +75,11 @@ def check(view: View, report: Report) -> None:
         if not benchmark.sweep and (view.x or {"sweep", "line"} & set(view.plots)):
             remedy = "Remove :x:." if view.x else "Choose another :plot:."
             raise UserError(f"{benchmark.name!r} sweeps nothing. {remedy}")
+        is_alone = benchmark.has_one_variant and not report.query.is_scorecard
+        if is_alone and {"ratio", "sweep"} & set(view.plots):
+            raise UserError(
+                f"{benchmark.name!r} has one variant, so no ratio. Choose another :plot:."
+            )
         if view.x and view.x not in benchmark.sweep:
             raise UserError(f"in :x:, {unknown('swept key', view.x, benchmark.sweep)}")
 
@@ -94,7 +99,8 @@ def overview(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block
 
 
 def _fitting_kind(rows: Sequence[Row], view: View) -> str:
-    if not view.x and len(grouped(rows, case_of)) <= _MOST_BOXED_CASES:
+    most = 1 if rows[0].benchmark.has_one_variant else _MOST_BOXED_CASES
+    if not view.x and len(grouped(rows, case_of)) <= most:
         return "box"
     return "line" if CaseAxis(rows, view.x).numeric else "bar"
 

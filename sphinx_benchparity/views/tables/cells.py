@@ -45,7 +45,11 @@ def _clearly_differ(first: Row, second: Row) -> bool:
 def median_text(row: Row, scale: Scale) -> Text:
     if row.out_of_memory:
         return ["OOM"]
-    return [] if row.median is None else [scale.number(row.median)]
+    if row.median is None:
+        return []
+    # With no other variant, there is no ratio to carry an interval.
+    ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
+    return [scale.number(row.median), muted(f" ({ends})")] if ends else [scale.number(row.median)]
 
 
 def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
@@ -76,6 +80,16 @@ def difference_text(row: Row) -> Text:
         return [f"under {numbers.quantity(row.metric.resolution, row.metric.unit)}"]
     gap = row.difference
     return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
+
+
+def change_text(row: Row) -> Text:
+    if not row.difference:
+        return []
+    if row.below_resolution:
+        return difference_text(row)
+    words = wording.worded(row, wording.has_absolute_budget(row))
+    change = words.figure if words.kind == "unclear" else words.how
+    return [change, muted(f" ({words.ends})")] if words.ends else [change]
 
 
 def with_interval(texts: tuple[str, str, str], estimate: Estimate) -> Text:

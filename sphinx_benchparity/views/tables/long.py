@@ -48,13 +48,10 @@ def _table(rows: list[Row]) -> Table:
         columns.append((Column("Machine"), _once(rows, machine_of, machine_of)))
     if any(row.values for row in rows):
         columns.append((Column("Case"), _once(rows, case_of, lambda r: (r.machine, case_of(r)))))
-    columns += [
-        (Column("Variant"), lambda row: [row.variant.label]),
-        (
-            Column(level.titled(capitalized(metric.title)), numeric=True),
-            lambda row: median_text(row, level),
-        ),
-    ]
+    if not rows[0].benchmark.has_one_variant:
+        columns.append((Column("Variant"), lambda row: [row.variant.label]))
+    title = Column(level.titled(capitalized(metric.title)), numeric=True)
+    columns.append((title, lambda row: median_text(row, level)))
     if has_ratios:
         columns.append(ratio_column(rows))
     if any(row.difference for row in rows):

@@ -21,9 +21,11 @@ _METHODS = {
 
 def method(rows: Sequence[Row]) -> str:
     """What a reader of a table must know of how its figures came about."""
-    return " ".join(
-        filter(None, ["Figures are medians.", timing_method(rows), _pairing(rows), oom_note(rows)])
+    has_intervals = all(row.benchmark.has_one_variant for row in rows)
+    medians = (
+        "Figures are medians, with 95% intervals." if has_intervals else "Figures are medians."
     )
+    return " ".join(filter(None, [medians, timing_method(rows), _pairing(rows), oom_note(rows)]))
 
 
 def oom_note(rows: Sequence[Row]) -> str:

@@ -9,8 +9,8 @@ from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
 from ..document import Block, Column, Paragraph, Table, Text, muted, strong
 from ..outputs import outputs
-from .cells import difference_text, has_figure, ratio_text, status_text, times_text
-from .method import oom_note, timing_method
+from .cells import difference_text, has_figure, median_text, ratio_text, status_text, times_text
+from .method import method, oom_note, timing_method
 
 _MOST_NAMED = 12
 _KEY = (
@@ -44,7 +44,35 @@ def _winners(rows: Sequence[Row]) -> Text:
 
 
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
-    notes, several = [], varies((row for row in rows if row.machine), machine_of)
+    several = varies((row for row in rows if row.machine), machine_of)
+    yield from _compared([row for row in rows if not row.benchmark.has_one_variant], several)
+    if alone := [row for row in rows if row.benchmark.has_one_variant]:
+        yield _own_figures(alone, several)
+        yield Paragraph([method(alone)], small=True)
+
+
+def _own_figures(rows: Sequence[Row], several: bool) -> Table:
+    """For benchmarks with one variant. They may be far apart, so each figure has its own unit."""
+
+    def cell(row: Row | None) -> Text:
+        if not row:
+            return []
+        scale = numbers.Scale.fitting([row.median or 0], row.metric.unit)
+        figure = list(median_text(row, scale))
+        figure[1:1] = [f" {scale.unit}"] if row.measured and scale.unit else []
+        return [*figure, " " if figure and status_text(row) else "", *status_text(row)]
+
+    titles = {row.metric.name: capitalized(row.metric.title) for row in rows}
+    places = grouped(rows, lambda row: row.place).values()
+    lines = [{row.metric.name: row for row in own} for own in places]
+    return Table(
+        [Column("Benchmark"), *(Column(title, numeric=True) for title in titles.values())],
+        [[[_name(line, several)], *(cell(line.get(name)) for name in titles)] for line in lines],
+    )
+
+
+def _compared(rows: Sequence[Row], several: bool) -> Iterator[Block]:
+    notes = []
     for of_metric in grouped(rows, lambda row: row.metric.name).values():
         if not any(map(has_figure, of_metric)) and (why := _one_reason(of_metric)):
             yield Paragraph([why], small=True)

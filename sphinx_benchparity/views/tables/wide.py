@@ -67,7 +67,10 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
             for row in rows
         ]
         yield Column(key), cells
-    yield Column("Variant"), [[row.variant.label] for row in rows]
+    yield (
+        Column("Variant"),
+        [[] if r.benchmark.has_one_variant else [r.variant.label] for r in rows],
+    )
 
 
 def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iterator[Cells]:

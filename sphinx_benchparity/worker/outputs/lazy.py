@@ -43,6 +43,11 @@ def refuse_if_lazy(value: Any) -> None:
 
 def unstarted(value: Any) -> str:
     """Names an object that is sure to do its work later. A file or a cursor may have done its."""
+    parts = value if type(value) is tuple else [value]
+    return next(filter(None, map(_unstarted, parts)), "")
+
+
+def _unstarted(value: Any) -> str:
     is_lazy = not {*_QUERIES, *_GENERATORS, "builtins.coroutine"}.isdisjoint(_class_names(value))
     if is_lazy or _is_dask_graph(value):
         return f"{with_article(type(value).__name__)} that had not run"

@@ -7,11 +7,12 @@ import sys
 import traceback
 from pathlib import Path
 
-from ..errors import CommandError, RefusalError, Skip
+from ..errors import CommandError, NotFoundError, RefusalError, Skip, WrongTestError
 from ..loaded.imports import is_installed
 from ..protocol import Stopped
 
 _HARNESS = str(Path(__file__).parents[1])
+_PLUMBING = {"importlib", "_pytest", "pluggy"}
 # As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
     r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"
@@ -23,13 +24,19 @@ def describe(error: BaseException) -> Stopped:
     if isinstance(error, Skip):
         return Stopped(str(error) or "no reason given", skipped=True)
     if isinstance(error, RefusalError):
-        return Stopped(str(error), show_output=isinstance(error, CommandError))
+        return Stopped(
+            str(error),
+            show_output=isinstance(error, CommandError),
+            missing=getattr(error.__cause__, "name", None),
+            not_found=isinstance(error, NotFoundError),
+            wrong_test=isinstance(error, WrongTestError),
+        )
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [
         frame
         for frame in report.stack
         if not frame.filename.startswith((_HARNESS, "<frozen"))
-        and Path(frame.filename).parent.name != "importlib"
+        and _PLUMBING.isdisjoint(Path(frame.filename).parts[-3:-1])
     ]
     own = [frame for frame in report.stack if not is_installed(frame.filename)]
     place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""

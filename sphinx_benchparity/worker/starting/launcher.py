@@ -14,14 +14,14 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from ..channel import Channel
 from ..clock import clocks
 from ..devices.device import find_devices
-from ..errors import RefusalError
+from ..errors import NotFoundError, RefusalError, WrongTestError
 from ..loaded import imports, opening
 from ..meters import forks
 from ..protocol import (
@@ -47,6 +47,9 @@ from ..trial.calls import CallWorker, Function
 from . import failures, forking
 from .preloading import PreloadFinder, preload
 
+if TYPE_CHECKING:
+    from ..suites.session import Suite
+
 
 def main(our_memory: Callable[[], int]) -> None:
     """`our_memory` tells how far the process has grown beyond a bare interpreter."""
@@ -64,6 +67,7 @@ class _Launcher:
         self._file = ""
         self._import_time = 0.0
         self._is_fork = False
+        self._suite: Suite | None = None
         # Looking forks the process, which slows its later writes, so only do it before a fork.
         self._obstacle = functools.cache(forking.obstacle)
         self._our_memory = our_memory()
@@ -80,6 +84,9 @@ class _Launcher:
                 self._channel.send(Begun(self._obstacle() if request.fork else ""))
             else:
                 self._answer(request)
+        if self._suite:
+            with suppress(Exception):  # Every trial has ended, and their results stand.
+                self._suite.close()
         _exit()
 
     def _in_fork(self, reply: Callable[[], None]) -> None:
@@ -101,6 +108,9 @@ class _Launcher:
             reply = failures.describe(error)
             if self._channel.has_keyboard and reply.traceback:
                 failures.debug(error, reply.traceback)
+        self._send(reply)
+
+    def _send(self, reply: Reply) -> None:
         _flush()
         reply.imports = self._imports.take()
         self._channel.send(reply)
@@ -124,6 +134,8 @@ class _Launcher:
 
     def _load(self, request: Load) -> Loaded:
         self._loaded, started = request, clocks.monotonic()
+        if request.test:
+            self._serve_inside_pytest(request, started)
         if request.call:
             sys.path[:0] = request.path
             with opening.watching(self._imports.note_opened):
@@ -132,6 +144,29 @@ class _Launcher:
                 if load_more := getattr(self._function, "_benchparity_preload", None):
                     load_more(request.params)
         return self._after_import(started)
+
+    def _serve_inside_pytest(self, request: Load, started: float) -> NoReturn:
+        """pytest closes its session when it returns, so all later requests are served inside it."""
+        *revised, folder = request.path
+        sys.path[:] = [*revised, *sys.path, folder]  # Plain `pytest` prefers installed packages.
+        with ExitStack() as watch:
+            watch.enter_context(opening.watching(self._imports.note_opened))
+            try:
+                from ..suites.session import Suite
+            except ModuleNotFoundError as error:
+                told = f"needs {error.name}, which is not installed. Run: pip install pytest"
+                raise WrongTestError(told) from error
+            suite = Suite(request, self._channel.scratch)
+
+            def serve() -> NoReturn:
+                watch.close()
+                for absent in (path for path in suite.conftests() if not path.exists()):
+                    self._imports.note_opened(str(absent), for_writing=False)
+                self._suite, self._file = suite, suite.file
+                self._send(self._after_import(started))
+                self.serve()
+
+            suite.open(serve)
 
     def _preload(self, request: Preload) -> Loaded:
         forks.map_parents_files()  # The memory pass's workers will take them from this process.
@@ -158,6 +193,8 @@ class _Launcher:
         else:
             if request.for_memory and self._is_fork:
                 forks.map_parents_files()
+            if self._suite:
+                self._function = self._suite.function_for(request.params)
             rank = int(self._rank) if request.ranks else 0
             self._worker = CallWorker(
                 self._function, request, rank, self._our_memory, self._channel.await_sample
@@ -167,7 +204,8 @@ class _Launcher:
     def _run(self, request: RunTrial) -> TrialReport:
         cores.move_to(request.core)
         finder = PreloadFinder() if request.find_preloads else None
-        watch = opening.watching(self._imports.note_opened) if request.kind == "warmup" else None
+        is_untimed = request.kind in ("warmup", "probe")
+        watch = opening.watching(self._imports.note_opened) if is_untimed else None
         with finder or nullcontext(), watch or nullcontext():
             report = self._worker.run(request)
         report.core, report.preloadable = cores.current(), finder.preloadable() if finder else []
@@ -184,7 +222,7 @@ def _resolve(call: str) -> Function:
 
         close = get_close_matches(name, dir(module), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
-        raise RefusalError(f"module {module_name!r} has no function {name!r}. {remedy}") from None
+        raise NotFoundError(f"module {module_name!r} has no function {name!r}. {remedy}") from None
     lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
         raise RefusalError(

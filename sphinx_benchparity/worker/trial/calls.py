@@ -1,4 +1,4 @@
-"""The worker of a `call` variant: runs its trials in one block."""
+"""The worker of a `call` or `test` variant: runs its trials in one block."""
 
 from __future__ import annotations
 
@@ -14,12 +14,14 @@ from typing import Any
 
 from ..clock import clocks, take_timer
 from ..devices.device import Device
+from ..errors import RefusalError
 from ..meters import children, heap, memory, settings
 from ..meters.forks import CopyWatch
 from ..meters.meter import Meter
 from ..meters.peaks import PeakMeter
 from ..meters.stopwatch import Stopwatch
-from ..outputs.plain import plain
+from ..outputs import lazy
+from ..outputs.plain import Converted, plain
 from ..protocol import RunTrial, SetUp, TrialReport
 from . import Trial
 from .background import background_work, let_compiler_settle
@@ -85,14 +87,18 @@ class CallWorker:
         let_compiler_settle()
         return TrialReport(stopwatch.values)
 
+    def _probe(self, seed: int) -> TrialReport:
+        share = _watch_children()
+        self._call(seed, Stopwatch(self._device))
+        return TrialReport(children_share=share())
+
     def _timing(self, seed: int) -> TrialReport:
         stopwatch = Stopwatch(self._device)
         threads, retries = threading.enumerate(), self._device.retries()
         trial, output = self._call(seed, stopwatch)
         at_work = background_work(threads)
         copying_time = self._copies.seconds_lost(stopwatch.page_faults) if self._copies else 0
-        converted = plain(output if self._request.wants_output else None, stopwatch.values["time"])
-        unread = "a mapped file that nobody had read" if converted.is_unread else ""
+        converted, undone = self._converted(output, stopwatch.values["time"])
         return TrialReport(
             stopwatch.values,
             _counts(trial),
@@ -106,26 +112,36 @@ class CallWorker:
             calls_made=self._repeater.calls_made,
             untimed_call=self._repeater.untimed_call,
             ran_short=self._device.retries() > retries,
-            cold_cache=bool(stopwatch.calls) and self._repeater.cold,
+            cold_cache=bool(stopwatch.calls) and self._repeater.cold and self._repeater.was_used,
             gc_off=stopwatch.gc_off or self._collector.was_switched_off,
             compiled=stopwatch.compiled,
             background_work=at_work,
-            deferred_work=trial._region.deferred_work or unread,
+            deferred_work=trial._region.deferred_work or undone,
             uncounted_children=children.are_uncounted(),
             copying_time=copying_time,
         )
 
+    def _converted(self, output: Any, seconds: float) -> tuple[Converted, str]:
+        """Also names any work that it has left. That fails an output that is to be compared."""
+        try:
+            converted = plain(output if self._request.wants_output else None, seconds)
+        except RefusalError:
+            if self._setup.sends_output:
+                raise
+            return plain(None), f"{lazy.with_article(type(output).__name__)} that had work left"
+        unread = "a mapped file that nobody had read" if converted.is_unread else ""
+        return converted if self._setup.sends_output else plain(None), unread
+
     def _memory(self, seed: int) -> TrialReport:
         self._fill_heap()
         self._clear_workspaces()
-        used, started = sum(children.cpu_times()), clocks.monotonic()
+        share = _watch_children()
         meter = PeakMeter(self._device, self.exact_memory, self._our_memory, self._let_nvml_look)
         trial, _output = self._call(seed, meter)
-        seconds = clocks.monotonic() - started
         return TrialReport(
             meter.values,
             _counts(trial),
-            children_share=(sum(children.cpu_times()) - used) / max(seconds, 1e-3),
+            children_share=share(),
             peak_covers_warm_up=self._device.peak_covers_warm_up(),
             memory=meter.basis,
         )
@@ -200,6 +216,12 @@ class CallWorker:
         if os.getpid() != self._pid:  # The variant forked, and only one of the two may answer.
             os._exit(0)
         return trial, output
+
+
+def _watch_children() -> Callable[[], float]:
+    """The function that it returns gives their CPU time, as a share of the time since."""
+    used, started = sum(children.cpu_times()), clocks.monotonic()
+    return lambda: (sum(children.cpu_times()) - used) / max(clocks.monotonic() - started, 1e-3)
 
 
 def _counts(trial: Trial) -> dict[str, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ..clock import clocks
 from ..meters.meter import Meter
 from ..outputs import lazy
 from .repeating import Batch, batch_of
@@ -20,9 +21,13 @@ class Region:
     """Meters the whole call, unless the variant marks out parts with `timed()` or `repeat`."""
 
     def __init__(
-        self, meter: Meter, barrier: Callable[[], None], repeat: Callable[[Batch, Meter], Any]
+        self,
+        meter: Meter,
+        barrier: Callable[[], None],
+        repeat: Callable[[Batch, Meter], tuple[Any, float]],
     ) -> None:
         self.deferred_work = ""  # What `repeat` got from its function, if that is yet to run.
+        self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
         self._meter = meter
         self._barrier = barrier
         self._repeat = repeat
@@ -50,10 +55,14 @@ class Region:
         if self._marked_by:
             raise RuntimeError(_ONE_REPEAT)
         self._mark("repeat")
-        result = self._repeat(batch_of(function, args, kwargs), self._meter)
-        parts = result if type(result) is tuple else [result]
-        self.deferred_work = next(filter(None, map(lazy.unstarted, parts)), "")
+        result, self.seconds = self._repeat(batch_of(function, args, kwargs), self._meter)
+        self.deferred_work = lazy.unstarted(result)
         return result
+
+    def divide(self, calls: int) -> None:
+        """The `timed()` blocks held that many calls, and the figures are to be those of one."""
+        self._meter.divide(calls)
+        self.seconds = (clocks.timer() - self._first_entered) / calls
 
     def __enter__(self) -> None:
         if self._inside:
@@ -63,6 +72,7 @@ class Region:
         self._inside = True
         if not self._marked_by:
             self._mark("timed")
+            self._first_entered = clocks.timer()
         self._meter.start()
 
     def __exit__(self, *_: object) -> None:

@@ -70,16 +70,19 @@ class Repeater:
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._streams_checked = False
 
-    def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> Any:
+    def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> tuple[Any, float]:
+        """The last result, and roughly the seconds of one call."""
         self.was_used = True
-        if self._for_memory or kind in ("warmup", "operators"):
+        if self._for_memory or kind in ("warmup", "probe", "operators"):
+            started = clocks.timer()
             meter.start()
             result = batch(1)
             meter.stop()
+            seconds = clocks.timer() - started
             meter.divide(1)
             if kind == "warmup" and not self._for_memory:
                 self._calibrated(batch)
-            return result
+            return result, seconds
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
         self.calls_made = 0
@@ -89,8 +92,9 @@ class Repeater:
         if seconds < self._wanted / _TOO_SHORT:  # A slow second call, or a stall, misled us.
             del result
             meter.reset()
-            result, _ = self._metered(kind, batch, self._calibrated(batch), meter)
-        return result
+            calls = self._calibrated(batch)
+            result, seconds = self._metered(kind, batch, calls, meter)
+        return result, seconds / calls
 
     def _metered(
         self, kind: TrialKind, batch: Batch, calls: int, meter: Meter

@@ -1,0 +1,98 @@
+"""`benchparity comment`: put a report on a pull request, in one comment that is kept up to date.
+
+It runs with a token that can write, on a report that a fork's code may have made. So the pull
+request is found from GitHub's own event, and the report may hold nothing that ours would not.
+"""
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+import typer
+
+from ..model.errors import UserError
+from ..model.files import decode, read_bytes
+from .output import say
+
+_MARK = "<!-- benchparity compare -->"
+_MOST_BYTES = 16 * 2**20
+_MOST_CHARACTERS = 65_000  # GitHub takes 65,536.
+_PAGE = 100
+
+
+def comment(
+    file: Annotated[Path, typer.Argument(help="What 'compare --format markdown' printed.")],
+) -> None:
+    """In GitHub Actions, post a report on the pull request that a finished workflow ran for."""
+    event = Path(_variable("GITHUB_EVENT_PATH"))
+    run = json.loads(event.read_bytes()).get("workflow_run")
+    if not run:
+        raise UserError("this workflow must be started by 'on: workflow_run'.")
+    head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
+    pulls = [each for each in _listed("pulls", head=head) if each["head"]["sha"] == run["head_sha"]]
+    if not pulls:
+        say("That commit is no longer the newest of an open pull request, so nothing was posted.")
+    footer = f"<sub>For commit {run['head_sha'][:8]}, from [this run]({run['html_url']}).</sub>"
+    body = {"body": f"{_MARK}\n{_report(file)}\n\n{footer}\n"}
+    for number in (each["number"] for each in pulls):
+        comments = _listed(f"issues/{number}/comments")
+        ours = (c for c in comments if c["body"].startswith(_MARK) and c["user"]["type"] == "Bot")
+        if earlier := next(ours, None):
+            _ask("PATCH", f"issues/comments/{earlier['id']}", body)
+        else:
+            _ask("POST", f"issues/{number}/comments", body)
+        say(f"{'Updated' if earlier else 'Wrote'} the comment on pull request {number}.")
+
+
+def _report(file: Path) -> str:
+    """Where there is none, the comment must still stop showing an earlier commit's verdict."""
+    from ..render.markdown import is_only_text
+
+    text = decode(read_bytes(file, _MOST_BYTES), file).strip() if file.is_file() else ""
+    if not text:
+        return "The benchmarks gave no report. The run's log says why."
+    if len(text) > _MOST_CHARACTERS:
+        verdict = text.partition("\n")[0][: _MOST_CHARACTERS // 2]
+        text = f"{verdict}\n\nThe rest is too long for a comment, and is in the run's summary."
+    if not is_only_text(text):
+        return "The report has links, mentions or HTML, so it is only in the run's summary."
+    return text
+
+
+def _listed(path: str, **filters: str) -> Iterator[Any]:
+    for page in itertools.count(1):
+        items = _ask("GET", f"{path}?{urlencode(filters | {'per_page': _PAGE, 'page': page})}")
+        yield from items
+        if len(items) < _PAGE:
+            return
+
+
+def _ask(method: str, path: str, content: object = None) -> Any:
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
+    address = f"{_variable('GITHUB_API_URL')}/repos/{_variable('GITHUB_REPOSITORY')}/{path}"
+    data = None if content is None else json.dumps(content).encode()
+    request = Request(address, data, {"Content-Type": "application/json"}, method=method)
+    request.add_unredirected_header("Authorization", f"Bearer {_variable('GITHUB_TOKEN')}")
+    try:
+        with urlopen(request, timeout=60) as reply:
+            return json.load(reply)
+    except OSError as error:
+        is_denied = isinstance(error, HTTPError) and error.code in (401, 403, 404)
+        remedy = (
+            "Give the job the permission 'pull-requests: write'." if is_denied else "Try again."
+        )
+        raise UserError(f"{method} {address} failed: {error}. {remedy}") from None
+
+
+def _variable(name: str) -> str:
+    if not os.environ.get(name):
+        raise UserError(
+            f"{name} is not set. Use the workflow that 'benchparity init --github' writes."
+        )
+    return os.environ[name]

@@ -1,0 +1,20 @@
+# This has a token that can write, so it never checks out or runs a pull request's code.
+name: Comment on benchmarks
+on:
+  workflow_run: { workflows: [Compare benchmarks], types: [completed] }
+permissions: { actions: read, pull-requests: write }
+jobs:
+  comment:
+    if: github.event.workflow_run.conclusion != 'cancelled'
+    runs-on: ubuntu-latest
+    steps:
+      - run: pipx install sphinx-benchparity
+      - uses: actions/download-artifact@v8
+        continue-on-error: true # Then the comment says that there is no report.
+        with:
+          name: benchparity-report
+          path: ${{ runner.temp }}/report
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+      - run: benchparity comment "$RUNNER_TEMP/report/report.md"
+        env: { GITHUB_TOKEN: "${{ github.token }}" }
