@@ -17,6 +17,7 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "fidelity": ["numpy", "pandas", "torch", "pytorch-lightning"],
     "tricks": [],
     "accuracy": ["pyperf", "pytest-benchmark"],
+    "changes": [],
     "precision": [],
     "short_calls": [],
     "speed": ["pyperf", "pytest-benchmark"],

@@ -29,15 +29,21 @@ def scratch() -> Iterator[Path]:
         yield Path(folder)
 
 
-def python(folder: Path, *arguments: str, threads: int = 1, package: Path | None = None) -> str:
-    """`package` is a folder with another copy of this tool."""
+def python(
+    folder: Path,
+    *arguments: str,
+    threads: int = 1,
+    package: Path | None = None,
+    may_fail: bool = False,
+) -> str:
+    """`package` is a folder with another copy of this tool. `may_fail` accepts exit status 1."""
     entries = [package, BENCHMARKS, os.environ.get("PYTHONPATH")]
     path = os.pathsep.join(str(entry) for entry in entries if entry)
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
-    if done.returncode:
+    if done.returncode not in (0, int(may_fail)):
         raise RuntimeError(f"{' '.join(arguments)} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
