@@ -26,15 +26,19 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "gpu": ["torch", "triton"],  # Only when it is named.
 }
 HEADER = ("Figure", "This tool", "Peers", "Target", "")  # Unless the group has its own.
-OUTCOMES = {True: "met", False: "**missed**"}
+Cells = Sequence[str | bool]
+OUTCOMES = {True: "met", False: "MISSED"}
 
 
-def line(cells: Sequence[str | bool]) -> str:
+def line(cells: Cells) -> str:
     return f"| {' | '.join(cell if isinstance(cell, str) else OUTCOMES[cell] for cell in cells)} |"
 
 
-def table(header: Sequence[str], rows: list[str], peers: list[str]) -> str:
-    lines = [line(header), "|---" * len(header) + "|", *rows]
+def table(header: Sequence[str], rows: list[Cells], peers: list[str]) -> str:
+    """For readers, so without our own targets, and without a column that is empty."""
+    columns = (each for each in zip(header, *rows, strict=True) if each[0] not in ("Target", ""))
+    titles, *cells = zip(*(each for each in columns if any(each[1:])), strict=True)
+    lines = [line(titles), "|---" * len(titles) + "|", *map(line, cells)]
     host = hardware()
     software = ", ".join([f"Python {python_version()}", *(f"{p} {version(p)}" for p in peers)])
     where = f"Measured on {date.today()} on {host.cores} cores of an {host.cpu}, with {software}."
@@ -52,8 +56,8 @@ def main(names: list[str]) -> None:
         unfinished = Path(__file__).with_name("figures") / f"{name}.unfinished"
         with journal.opened(name):
             for figure in group.figures():
-                rows.append(line(figure))
-                print(rows[-1], flush=True)
+                rows.append(figure)
+                print(line(figure), flush=True)
                 unfinished.write_text(table(header, rows, GROUPS[name]), "utf-8")
             unfinished.replace(unfinished.with_suffix(".md"))
 

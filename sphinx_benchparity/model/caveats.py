@@ -43,7 +43,7 @@ DOUBTS = {
         "Something was returned that cannot be compared, the baseline wavers by over 1%, or zeros "
         "would pass for most of its output",
         "Return numbers, text, sequences, mappings or arrays, and a summary in place of anything "
-        "huge.",
+        'huge. Or set outputs = "ignore".',
     ),
     "too-short": Kind(
         "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU; or the GPU's "

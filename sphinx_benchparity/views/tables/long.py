@@ -17,7 +17,8 @@ def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     for of_metric in grouped(recorded, lambda row: row.metric.name).values():
         if any(map(has_figure, of_metric)):
             shown = True
-            yield _table(of_metric)
+            # One figure alone is in the summary already.
+            yield from [_table(of_metric)] if len(of_metric) > 1 or not summarised else []
         elif not summarised and (why := summary.unmeasured(of_metric)):
             yield Paragraph([why], small=True)
     if shown:

@@ -63,9 +63,13 @@ class Converted(NamedTuple):
     is_unread: bool  # Whether it holds a mapped file that nobody had read.
 
 
-def plain(output: Any, timed: float = 0) -> Converted:
-    """Raises if the output's work is not done. `timed` is the length of the timed region."""
-    converter = _Converter(timed)
+def plain(output: Any, timed: float = 0, reads_any_class: bool = True) -> Converted:
+    """Raises if the output's work is not done. `timed` is the length of the timed region.
+
+    Reading an object of a class that we do not know may take minutes. That is worth it only if it
+    was returned in order to be compared.
+    """
+    converter = _Converter(timed, reads_any_class)
     try:
         value = converter.convert(output, 0)
     except _OverLimitError as error:
@@ -79,10 +83,11 @@ class _OverLimitError(Exception):
 
 
 class _Converter:
-    def __init__(self, timed: float) -> None:
+    def __init__(self, timed: float, reads_any_class: bool) -> None:
         self.traits: dict[str, set[str]] = defaultdict(set)
         self.is_unread = False
         self._timed = timed
+        self._reads_any_class = reads_any_class
         self._bytes_left = MOST_ARRAY_BYTES
         self._items_left = MOST_ITEMS
 
@@ -226,6 +231,9 @@ class _Converter:
         owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
         if str(owner.__module__).partition(".")[0] in _EAGER_PACKAGES:
             return convert(value)
+        if not self._reads_any_class:
+            name = lazy.with_article(type(value).__name__)
+            raise _OverLimitError(f"holds {name}, which cannot be compared")
         return lazy.read(value, convert, how, self._timed)
 
     def _fits(self, size: int) -> bool:

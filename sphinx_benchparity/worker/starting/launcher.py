@@ -197,7 +197,12 @@ class _Launcher:
                 self._function = self._suite.function_for(request.params)
             rank = int(self._rank) if request.ranks else 0
             self._worker = CallWorker(
-                self._function, request, rank, self._our_memory, self._channel.await_sample
+                self._function,
+                request,
+                rank,
+                self._our_memory,
+                self._channel.await_sample,
+                bool(self._suite),
             )
         return WorkerReady(self._worker.exact_memory)
 

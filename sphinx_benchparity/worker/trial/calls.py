@@ -42,9 +42,11 @@ class CallWorker:
         rank: int,
         our_memory: int,
         await_sample: Callable[[], None],
+        is_test: bool,
     ) -> None:
         """`our_memory` is the resident memory that a plain script would not have."""
         self._function = function
+        self._is_test = is_test
         self._setup = setup
         self._our_memory = our_memory
         self._await_sample = await_sample
@@ -124,7 +126,8 @@ class CallWorker:
     def _converted(self, output: Any, seconds: float) -> tuple[Converted, str]:
         """Also names any work that it has left. That fails an output that is to be compared."""
         try:
-            converted = plain(output if self._request.wants_output else None, seconds)
+            wanted = output if self._request.wants_output else None
+            converted = plain(wanted, seconds, self._setup.sends_output and not self._is_test)
         except RefusalError:
             if self._setup.sends_output:
                 raise
