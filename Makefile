@@ -56,7 +56,7 @@ golden: $(READY)  ## Rewrite the golden files and the manual's tables. Their dif
 test-slurm: $(READY)  ## Needs root, and Debian's slurmctld, slurmd, slurm-client and munge.
 	tests/one-node-slurm.sh $(BIN)/pytest -m slurm
 
-harness: $(READY)  ## Measure this tool beside its peers. Takes about 90 minutes.
+harness: $(READY)  ## Measure this tool beside its peers. Takes over an hour.
 	$(INSTALL) --editable '.[harness]'
 	cd benchmarks && $(BIN)/python -m harness $(FIGURES)
 

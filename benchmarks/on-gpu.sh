@@ -4,7 +4,7 @@ set -euo pipefail
 
 STEPS=(
     doctor tests flagship attention attention-long peers mlp lstm convnet wide-mlp resnet gpt
-    train-lstm train-mlp train-cnn train-transformer mlp-memory epoch-length by-hand
+    train-lstm train-mlp train-cnn train-transformer mlp-memory
 )
 STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.
 VISIT_SECONDS=${VISIT_SECONDS:-1500}

@@ -14,7 +14,7 @@ from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
 from sphinx_benchparity.model.metrics import BUILT_IN
 from sphinx_benchparity.results.change import confidence_for
-from workspace import processes_in, wait_for
+from workspace import Workspace, processes_in, wait_for
 
 QUICK = "blocks = 2\nrounds = 1"
 LIBRARY = """
@@ -71,6 +71,12 @@ def test_it_times_what_changed_and_leaves_the_checkout_alone(repository):
     assert [(row["verdict"], row["n"]) for row in rows] == [("within", 2)] * 2
 
 
+def test_a_noisy_row_gets_more_blocks_up_to_a_limit(repository):
+    noise = "import random\n    spend(random.uniform(1, 9))"
+    repository.edit("src/lib/__init__.py", "spend(COST)", noise)
+    assert compared(repository, "--variant", "lib", "--budget", "1%", status=1)[0]["n"] == 6
+
+
 def test_the_report_names_the_function_that_got_slower(repository):
     pause = "import time\ndef pause(): time.sleep(0.05), spend(1)\ndef work():\n    pause()"
     repository.edit("src/lib/__init__.py", "def work():", pause)
@@ -97,6 +103,38 @@ def test_a_lock_file_a_watched_file_and_data_count_as_changes(repository, name):
     else:
         repository.write(name, "2")
     assert states(repository) == ["fresh"]
+
+
+def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository):
+    tuned = "import os\nCOST = 2 if os.path.exists(f'{__path__[0]}/tuning.json') else 1"
+    repository.edit(
+        "src/lib/__init__.py",
+        "COST = 1",
+        f"{tuned}\nCOST > 1 and open(f'{{__path__[0]}}/tuning.json')",
+    )
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.write("src/lib/tuning.json", "{}")
+    repository.commit()
+    assert compared(repository, "--variant", "lib", status=1)[0]["ratio"] == pytest.approx(2)
+
+
+def test_a_renamed_benchmark_and_a_moved_submodule_are_never_timed_against_themselves(repository):
+    inner = Workspace(repository / "src/inner")
+    inner.write("__init__.py", "")
+    inner.commit()
+    repository.write("benchmarks/b.py", "import inner, clock\ndef run(trial): pass")
+    repository.git("-c", "advice.addEmbeddedRepo=false", "add", "--all")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    assert states(repository, "--variant", "other") == ["unchanged"]
+    inner.write("__init__.py", "moved = True")
+    inner.commit()
+    repository.git("mv", "benchmarks/a.py", "benchmarks/c.py")
+    repository.edit("benchmarks/benchparity.toml", "a:run", "c:run")
+    renamed, moved = compared(repository, status=2)
+    assert renamed["state"] == "new"
+    assert "the changed submodule src/inner" in moved["reason"]
 
 
 def test_other_outputs_and_failures(repository):

@@ -235,11 +235,12 @@ def counted(project, monkeypatch):
     project.write("benchmarks/hand.py", BY_HAND)
 
     def measure(metric, keys, **loops):
-        ready = ', params.module = "supervised:Supervised", params.trainer.barebones = true'
-        variants = {
-            name: f'{{ call = "counting:run", params.loop = "{loop}"{ready * ("loops:" in loop)} }}'
-            for name, loop in loops.items()
-        }
+        def variant(loop):
+            ready = ', params.module = "supervised:Supervised"' * ("loops:" in loop)
+            bare = ", params.trainer.barebones = true" * bool(ready or "lightning" in loop)
+            return f'{{ call = "counting:run", params.loop = "{loop}"{ready}{bare} }}'
+
+        variants = {name: variant(loop) for name, loop in loops.items()}
         project.declare(QUICK + keys, **variants)
         project.refresh()
         trials = [trial for case in project.cases() for trial in case["timing"]]
@@ -270,9 +271,9 @@ def test_the_plain_loops_launch_as_many_kernels_as_one_written_by_hand(counted):
     loops = {
         "hand": "hand:train",
         "ready": "sphinx_benchparity.loops:pytorch",
-        "frameworks": "frameworks.with_pytorch:train",
+        "flagship": "frameworks.with_pytorch:train",
     }
     keys = 'rounds = 1\nparams.model = "mlp"\nsweep.images = [1280, 2560]'
     counts = counted("launches", keys, **loops)
     per_step = {name: (twenty - ten) / 10 for name, (ten, twenty) in counts.items()}
-    assert per_step["ready"] == per_step["frameworks"] == per_step["hand"] > 20
+    assert per_step["ready"] == per_step["flagship"] == per_step["hand"] > 20

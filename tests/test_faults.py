@@ -67,7 +67,7 @@ def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
     (good,) = project.records()
     before = good.read_bytes()
     monkeypatch.setenv("BREAK", "1")
-    assert "stays on show, with a caveat" in project.refresh("--force", status=1)
+    assert "is still shown, with a caveat" in project.refresh("--force", status=1)
     assert "an older result, since a measurement on" in str(project.row()["caveats"])
     assert "failed: variant 'new' raised AssertionError" in project.run("cache", "status").out
     assert good.read_bytes() == before

@@ -95,7 +95,7 @@ def test_a_wrong_name_lists_the_near_ones(project):
         ((TOOLS / "pyperf.json").read_bytes()[:500], "not valid JSON"),
         (b'{"version": 1, "commit_hash": "a", "results": {}}', "version 1"),
         (b'{"results": [{"command": "old", "times": [1, "2"]}]}', "not a number"),
-        (b'{"results": [{"command": "old", "times": [1, NaN]}]}', "no run can take"),
+        (b'{"results": [{"command": "old", "times": [1, NaN]}]}', "out of range"),
         (b'{"hello": 1}', "is JSON, but not"),
         (b"[" * 100_000, "nested too deeply"),
         (b"PK\x03\x04", "Save it as CSV"),

@@ -12,19 +12,30 @@ KEYS = """
     rounds = 1
     warmups = 0
     sweep.model = ["resnet", "gpt"]
-    params.module = "supervised:Supervised"
     params.steps = 2
     params.tiny = true
-    params.trainer = { precision = "bf16-mixed", barebones = true }
 """
 
 
-def test_the_large_models_train_alike_in_bf16_and_a_cpu_skips_them(project, monkeypatch):
+def test_the_large_models_train_alike_in_bf16_under_the_ready_loops(project, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(BENCHMARKS))
-    loops = {name: f"sphinx_benchparity.loops:{name}" for name in LOOPS}
-    project.declare(KEYS, **loops, guarded="fits:lightning")
+    keys = """
+    params.module = "supervised:Supervised"
+    params.trainer = { precision = "bf16-mixed", barebones = true }
+    """
+    project.declare(KEYS + keys, **{name: f"sphinx_benchparity.loops:{name}" for name in LOOPS})
     project.refresh()
-    outputs = [row["outputs"] for row in project.rows(metric="time")]
-    assert outputs == [None, "match", "match", None] * 2
-    assert {row["state"] for row in project.rows(metric="time", variant="guarded")} == {"skipped"}
+    assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
+
+
+def test_the_flagships_baseline_trains_them_alike_without_lightning(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(BENCHMARKS))
+    plain, trainer = (f"frameworks.with_{name}:train" for name in ("pytorch", "lightning"))
+    full_size = f'{{ call = "{plain}", params.tiny = false }}'
+    project.declare(KEYS + "    params.bf16 = true", plain=plain, trainer=trainer, full=full_size)
+    project.refresh()
+    assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", None] * 2
     assert "sized for a GPU" in project.run("show").out
+    packages = {name: stack["packages"] for name, stack in project.record()["stacks"].items()}
+    assert "pytorch-lightning" in packages["trainer"]
+    assert not [name for name in packages["plain"] if "lightning" in name]

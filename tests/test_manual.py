@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -9,6 +10,7 @@ import venv
 from pathlib import Path
 
 from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
 
 from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.project.options import OPTIONS
@@ -64,3 +66,18 @@ def test_every_whole_declaration_in_the_manual_loads(tmp_path):
     for example in examples:
         (path := tmp_path / "benchparity.toml").write_text(example, encoding="utf-8")
         assert loading.load(path).benchmarks
+
+
+def test_the_readmes_links_and_pictures_exist_and_can_be_made_absolute_for_pypi(tmp_path):
+    readme = shutil.copy(ROOT / "README.md", tmp_path)
+    script = ROOT / ".ci/absolute_links.py"
+    subprocess.run([sys.executable, script, readme, "https://example.org/a/b", "v1"], check=True)
+    html = BeautifulSoup(
+        MarkdownIt().enable("table").render(Path(readme).read_text()), "html.parser"
+    )
+    views = {"href": "blob", "src": "raw", "srcset": "raw"}
+    found = [(view, tag[key]) for key, view in views.items() for tag in html.select(f"[{key}]")]
+    assert {view for view, _ in found} == {"blob", "raw"}
+    for view, address in found:
+        start, _, path = address.partition("/v1/")
+        assert (start, (ROOT / path).is_file()) == (f"https://example.org/a/b/{view}", True)

@@ -238,7 +238,7 @@ def test_a_wavering_baseline_excuses_only_differences_of_its_own_size(project):
     }
     honest = wavering(project, 1e-3, **wrong)
     assert (honest["outputs"], honest["doubts"], honest["verdict"]) == ("unchecked", [], "within")
-    assert "they waver by up to" in str(honest["caveats"])
+    assert "they vary by up to" in str(honest["caveats"])
     assert {name: project.row(variant=name)["outputs"] for name in wrong} == dict.fromkeys(
         wrong, "mismatch"
     )

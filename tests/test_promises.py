@@ -11,6 +11,7 @@ from sphinx_benchparity.store import records
 from workspace import text_of
 
 SCHEMA_1 = Path(__file__).parent / "data/schema-1"
+RELEASE_0_1 = Path(__file__).parent / "data/release-0.1"
 
 
 def test_a_schema_1_record_opens_whole():
@@ -26,6 +27,22 @@ def test_it_is_still_fresh_and_gives_the_same_result(project):
     (row,) = project.rows(config, variant="new", metric="time/epoch")
     assert (row["ratio"], row["difference"]) == pytest.approx((1.5, 0.5))
     assert (row["state"], row["outputs"], row["verdict"]) == ("fresh", "match", "within")
+
+
+def test_the_records_of_release_0_1_open_whole():
+    paths = list(RELEASE_0_1.glob("results/*/*/*.json"))
+    assert len(paths) == 3
+    for path in paths:
+        assert json.loads(records.encode(records.read(path))) == json.loads(path.read_text())
+
+
+def test_the_project_of_release_0_1_is_fresh_and_builds(project):
+    shutil.copytree(RELEASE_0_1, project.folder, dirs_exist_ok=True)
+    assert project.run("check", "--strict").status == 0
+    assert "It is up to 2.0× faster" in text_of(project.built())
+    assert project.row(variant="fused", benchmark="table")["speedup"] == pytest.approx(4)
+    own = project.row("output.relative_error", "fused", benchmark="fit", machine="box")
+    assert (own["median"], own["ratio"]) == pytest.approx((3.5, 0.5))  # Now also a built-in name.
 
 
 def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project):

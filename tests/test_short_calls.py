@@ -70,7 +70,7 @@ def test_memory_and_profiles_are_of_one_call(project):
 @pytest.mark.parametrize(
     ("body", "told"),
     [
-        ("t.repeat(len('a'))", "Give it the function and its arguments apart"),
+        ("t.repeat(len('a'))", "Give it the function and its arguments separately"),
         ("t.repeat(int), t.repeat(int)", "Call it once, with no trial.timed()"),
         ("t.timed().__enter__(), t.repeat(int)", "Call it once, with no trial.timed()"),
         ("t.repeat(int), t.timed().__enter__()", "Call it once, with no trial.timed()"),
@@ -245,3 +245,17 @@ def test_outputs_that_follow_the_number_of_calls_are_blamed_on_that(project):
     told = project.refresh()
     assert "trial.repeat made a different number of calls" in told
     assert "widen the tolerance" not in told
+
+
+@pytest.mark.parametrize("cost", [1e-4, 1])
+def test_freeing_a_result_counts_for_short_and_long_calls_as_in_a_loop(project, cost):
+    source = f"""
+        from clock import spend
+        class Result:
+            def __init__(self): spend({cost})
+            def __del__(self): spend({cost} / 2)
+        def old(trial): trial.repeat(Result)
+    """
+    project.write("benchmarks/bench.py", source)
+    project.declare("blocks = 1", new="bench:old")
+    assert project.measured()["median"] == pytest.approx(1.5 * cost)

@@ -34,7 +34,7 @@ def test_a_failing_squeue_is_reported_once_and_asked_again(project, refresh, mon
     monkeypatch.setattr(slurm, "_ended", lambda task, *_: slurm.Ended(task, "it ended"))
     project.declare()
     printed = refresh(status=1)
-    assert printed.count("squeue failed, and we keep asking. Ctrl-C ends it: Socket timed") == 1
+    assert printed.count("squeue failed. Retrying until you press Ctrl-C: Socket timed") == 1
     assert "it ended" in printed
 
 

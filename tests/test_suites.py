@@ -184,7 +184,8 @@ def test_addopts_neither_slow_a_test_nor_leave_it_out(project, monkeypatch, inst
 
 def test_init_makes_a_page_of_a_suite_and_overwrites_nothing(project):
     ragged = """
-    @pytest.mark.parametrize("library, shape", [(slow, (2, 3)), (quick, (2, 3)), (slow, "a'é")])
+    PAIRS = [(slow, (2, 3)), (quick, (2, 3)), (quick, 4), (slow, 4), (slow, "a'é")]
+    @pytest.mark.parametrize("library, shape", PAIRS)
     def test_loads(benchmark, library, shape): benchmark(spend, 1)
     class TestAlone:
         def test_plain(self, benchmark): benchmark(spend, 2)
@@ -200,6 +201,7 @@ def test_init_makes_a_page_of_a_suite_and_overwrites_nothing(project):
     assert "Left out 1 test with the mark 'skip'" in told
     written = (project / "benchparity.toml").read_text(encoding="utf-8")
     assert "sweep.size = [1, 2]" in written
+    assert "sweep.shape = [[2, 3], 4]" in written
 
     project.write("benchparity.toml", f"{written}\n[defaults]\nblocks = 2\nrounds = 1\npasses = []")
     project.built(mode="auto")
@@ -230,6 +232,22 @@ def test_ignored_outputs_may_differ_and_are_still_no_way_to_skip_work(project):
     project.code(f"import clock\n{source}", 'outputs = "ignore"\naccept = ["too-short"]')
     row = project.measured()
     assert (row["outputs"], row["doubts"]) == ("ignored", ["deferred-work"])
+
+
+def test_a_result_whose_class_we_do_not_know_is_never_read(project):
+    source = """
+        import dataclasses
+        class Lazy:
+            def __array__(self): raise SystemExit
+        @dataclasses.dataclass(init=False)
+        class Record:
+            field: int = property(lambda _: exit())
+        def test_lazy(benchmark): benchmark(Lazy)
+        def test_record(benchmark): benchmark(Record)
+    """
+    project.write("benchmarks/test_speed.py", source)
+    project.declare("blocks = 1", old=named("test_lazy"), new=named("test_record"))
+    assert project.measured()["doubts"] == ["unchecked-outputs"]
 
 
 def test_by_and_where_read_the_params_of_pytest_benchmarks_json(project, monkeypatch):

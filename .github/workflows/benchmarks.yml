@@ -29,7 +29,7 @@ jobs:
           persist-credentials: false
       - run: |
           python3 -m venv .venv
-          .venv/bin/pip install --constraint constraints.txt --editable '.[bench]'
+          .venv/bin/pip install --constraint constraints.txt --editable '.[bench,inference]'
       - name: Fail if the GPU is unusable, since our benchmarks would take the CPU
         run: .venv/bin/python -c "import torch; torch.ones(1, device='cuda')"
       - run: .venv/bin/benchparity cache refresh

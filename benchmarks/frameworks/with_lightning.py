@@ -1,4 +1,4 @@
-"""Lightning's Trainer, without the logging and checkpoints that the others lack."""
+"""Lightning's Trainer."""
 
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -10,15 +10,17 @@ from tasks import Task
 
 
 class Module(LightningModule):
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Task, logs: bool) -> None:
         super().__init__()
-        self.task, self.network = task, task.network
+        self.task, self.network, self.logs = task, task.network, logs
         self.losses: list[Tensor] = []
 
     def training_step(self, batch: list[Tensor]) -> Tensor:
         inputs, targets = batch
         loss = self.task.loss(self.network(inputs), targets)
         self.losses.append(loss.detach())
+        if self.logs:
+            self.log("train_loss", loss, prog_bar=True)
         return loss
 
     def configure_optimizers(self) -> Optimizer:
@@ -26,14 +28,15 @@ class Module(LightningModule):
 
 
 @variant
-def train(task: Task, device: str) -> list[Tensor]:
-    module = Module(task)
-    trainer = Trainer(
+def train(
+    task: Task, device: str, epochs: int = 1, logs: bool = False, trainer: dict | None = None
+) -> list[Tensor]:
+    module = Module(task, logs)
+    Trainer(
         accelerator=device,
         devices=1,
-        max_epochs=1,
-        barebones=True,
+        max_epochs=epochs,
         plugins=[LightningEnvironment()],  # Or Slurm's variables take over.
-    )
-    trainer.fit(module, task.loader())
+        **trainer or {},
+    ).fit(module, task.loader())
     return module.losses

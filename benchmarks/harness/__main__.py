@@ -15,7 +15,6 @@ from sphinx_benchparity.runner.host.hardware import hardware
 
 GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "fidelity": ["numpy", "pandas", "torch", "pytorch-lightning"],
-    "tricks": [],
     "accuracy": ["pyperf", "pytest-benchmark"],
     "changes": [],
     "precision": [],

@@ -12,6 +12,7 @@ from harness.figure import Figure, Rate
 
 RUNS, REFRESHES = 20, 3
 HARMLESS_ROWS = 20  # The planted one comes after these.
+PRECISION = 'precision = "3.33%"'  # What `compare` asks for by itself, at its default budget.
 JOB = """
 from harness.spin import spin
 
@@ -52,7 +53,7 @@ def _run(*arguments: str) -> tuple[list[tools.Row], float]:
 
 def _prepare(folder: Path, declares_both_sides: bool) -> None:
     before = 'variants.before = { call = "job:run", revision = "HEAD" }' * declares_both_sides
-    keys = f"passes = []\nsweep.row = {list(range(HARMLESS_ROWS + 1))}"
+    keys = f"passes = []\n{PRECISION * declares_both_sides}\nsweep.row = {list(range(HARMLESS_ROWS + 1))}"
     declaration = f'[benchmarks.job]\n{keys}\n{before}\nvariants.after = "job:run"\n'
     (folder / "benchparity.toml").write_text(declaration)
     (folder / "job.py").write_text(JOB.format(edit="pass", planted=1, last=HARMLESS_ROWS))

@@ -6,7 +6,7 @@ from statistics import median
 from harness import tools
 from harness.figure import Figure
 
-LOOPS = ("with_pytorch", "with_lightning")
+LOOPS = {"with_pytorch": "", "with_lightning": ", trainer=dict(barebones=True)"}  # With options.
 IMAGES = 1280  # For trials of about 35 and 70 ms.
 REPEATS = 7
 
@@ -25,9 +25,9 @@ def verdict_figures() -> Iterator[Figure]:
     jobs = [
         (
             f"import tasks; from frameworks import {name}",
-            f"{name}.train.__wrapped__(tasks.build('mlp', images={IMAGES}), 'cpu')",
+            f"{name}.train.__wrapped__(tasks.build('mlp', images={IMAGES}), 'cpu'{options})",
         )
-        for name in LOOPS
+        for name, options in LOOPS.items()
     ]
     pyperf = tools.duration(lambda: tools.pyperf(jobs))
     in_process = tools.duration(lambda: tools.pytest_benchmark(jobs))
@@ -52,6 +52,7 @@ def our_verdict() -> tuple[float, float, float, float]:
     keys = (
         f'passes = []\ndevice = "cpu"\nthreads = 1\nparams = {{ model = "mlp", images = {IMAGES} }}'
     )
-    rows, seconds = tools.ours([f'"harness.mlp:{name}"' for name in LOOPS], keys)
+    trainer = '{ call = "harness.mlp:with_lightning", params.trainer.barebones = true }'
+    rows, seconds = tools.ours(['"harness.mlp:with_pytorch"', trainer], keys)
     plain, lightning = (tools.row(rows, variant)["median"] for variant in (0, 1))
     return seconds, seconds / (one_import + tools.TRIALS * (plain + lightning)), plain, lightning

@@ -23,18 +23,6 @@ def variant(trial: Any) -> None:
     spin(trial.params["count"])
 
 
-def after_an_import(trial: Any) -> None:
-    import pandas  # noqa: F401
-
-    spin(trial.params["count"])
-
-
-def after_a_slow_import(trial: Any) -> None:
-    import scipy.stats  # noqa: F401
-
-    spin(trial.params["count"])
-
-
 def repeated(trial: Any) -> None:
     trial.repeat(spin, trial.params["count"])
 

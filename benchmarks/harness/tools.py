@@ -33,11 +33,10 @@ def python(
     folder: Path,
     *arguments: str,
     threads: int = 1,
-    package: Path | None = None,
     may_fail: bool = False,
 ) -> str:
-    """`package` is a folder with another copy of this tool. `may_fail` accepts exit status 1."""
-    entries = [package, BENCHMARKS, os.environ.get("PYTHONPATH")]
+    """`may_fail` accepts exit status 1."""
+    entries = [BENCHMARKS, os.environ.get("PYTHONPATH")]
     path = os.pathsep.join(str(entry) for entry in entries if entry)
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(
@@ -61,15 +60,13 @@ def command(*arguments: object) -> str:
 
 
 @journal.kept
-def ours(
-    variants: Sequence[str], keys: str = "passes = []", package: Path | None = None
-) -> tuple[list[Row], float]:
+def ours(variants: Sequence[str], keys: str = "passes = []") -> tuple[list[Row], float]:
     """Every row, and the seconds that the refresh took. The variants are named v0, v1 and so on."""
     listed = "".join(f"variants.v{index} = {each}\n" for index, each in enumerate(variants))
     with scratch() as folder:
         (folder / "benchparity.toml").write_text(f"[benchmarks.job]\n{keys}\n{listed}")
         started = time.monotonic()
-        python(folder, "-m", "sphinx_benchparity", "cache", "refresh", package=package)
+        python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
         seconds = time.monotonic() - started
         shown = rows_json(Project.open(None, folder).report(Query(), "all").rows)
     return json.loads(shown)["rows"], seconds

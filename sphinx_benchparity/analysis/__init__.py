@@ -1,1 +1,1 @@
-"""Intervals and verdicts, derived from raw samples on every reading."""
+"""Intervals and verdicts, computed from the raw samples each time a record is read."""

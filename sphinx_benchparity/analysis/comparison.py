@@ -1,4 +1,4 @@
-"""A variant against the baseline.
+"""Compare a variant's samples with the baseline's.
 
 Trials are paired within a round, which cancels what both felt. Each block then gives one number,
 because trials of one process are too alike to count as independent.
@@ -47,6 +47,9 @@ def compare(
     if not baseline or not variant:
         return None
     level = median(each.value for each in baseline)
+    if metric.is_error:  # It is the largest that was seen, and no estimate.
+        error = variant[0].value - level
+        return Comparison(Contrast(Estimate(error, error, error), None), None, 1, level)
     if pairing == "none":
         return _unpaired(baseline, variant, level)
     mean: Callable[[Sequence[float]], float] = _mean_rate if metric.rate_of else fmean

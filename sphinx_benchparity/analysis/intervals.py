@@ -1,4 +1,4 @@
-"""Student intervals, of 95% unless a caller asks for more."""
+"""Student's t confidence intervals, at 95% unless a caller asks for a higher level."""
 
 import math
 from collections.abc import Sequence

@@ -8,7 +8,8 @@ from statistics import median
 from msgspec import Struct, structs
 
 from ..model.metrics import PHASE, Metric
-from ..model.record import Case, Sample
+from ..model.record import Case, Observed, Sample
+from .percentiles import observations_needed, percentile
 
 LEAK_STRETCH = 4  # Trials in each stretch of the leak pass; a stretch serves as a block.
 
@@ -20,6 +21,10 @@ class Observation(Struct, frozen=True, gc=False):
 
 
 def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
+    if metric.is_error:
+        return _error(case, variant, metric)
+    if metric.observed:
+        return _statistics(observed_by(case, variant, metric), metric)
     samples: list[Sample] = getattr(case, metric.measured_in)
     meter, count = metric.meter, metric.count
     own = [s for s in samples if s.variant == variant and (not count or count in s.counts)]
@@ -64,6 +69,34 @@ def block_medians(observations: Sequence[Observation]) -> list[float]:
     if len({each.block for each in observations}) == len(observations):  # As in most tables.
         return [each.value for each in observations]
     return list(map(median, by_block(observations).values()))
+
+
+def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:
+    return [
+        each for each in case.observed if (each.variant, each.name) == (variant, metric.observed)
+    ]
+
+
+def _statistics(blocks: list[Observed], metric: Metric) -> list[Sample]:
+    """One for each block. Leaving out only the blocks with too few would bias the rest."""
+    share = metric.share
+    if share and any(each.count < observations_needed(share) for each in blocks):
+        return []
+
+    def value(each: Observed) -> float:
+        if share:
+            return percentile(each, share)
+        return each.mean if metric.statistic == "mean" else each.values[-1]
+
+    return [Sample(each.variant, each.block, 0, {metric.name: value(each)}) for each in blocks]
+
+
+def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
+    """The largest that was seen. That of the baseline, which has no outputs verdict, is zero."""
+    run, is_known = case.runs[variant], any(metric.name in r.errors for r in case.runs.values())
+    is_baseline = run.status == "measured" and run.outputs is None
+    errors = {metric.name: 0.0} if is_baseline and is_known else run.errors
+    return [Sample(variant, 0, 0, errors)] if metric.name in errors else []
 
 
 def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:

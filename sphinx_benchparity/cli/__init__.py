@@ -40,5 +40,5 @@ def _run() -> None:
             raise
         # What is left in the buffer has nowhere to go.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        say(f"error: cannot write {error.filename or 'the output'}: {error.strerror}. Make room.")
+        say(f"error: cannot write {error.filename or 'the output'}: {error.strerror}. Free space.")
         sys.exit(2)

@@ -1,4 +1,4 @@
-"""What several commands take."""
+"""Arguments and options that several commands share."""
 
 import re
 from contextlib import suppress
@@ -27,7 +27,7 @@ def complete_benchmark(context: typer.Context, incomplete: str) -> list[str]:
 
 Config = Annotated[
     Path | None,
-    typer.Option("--config", help="The declaration. By default, the nearest one from here upward."),
+    typer.Option("--config", help="The TOML file. By default, the nearest one from here upward."),
 ]
 Names = Annotated[
     list[str] | None,

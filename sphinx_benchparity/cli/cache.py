@@ -26,14 +26,14 @@ def refresh(
     context: typer.Context,
     names: Names = None,
     cases: Cases = None,
-    force: Annotated[bool, typer.Option("--force", help="Also measure what is fresh.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also redo fresh results.")] = False,
     machine: Machine = None,
     slurm: Annotated[
         bool, typer.Option("--slurm", help="Send the work to each declared Slurm partition.")
     ] = False,
     config: Config = None,
 ) -> None:
-    """Measure what this machine lacks or has out of date."""
+    """Measure the benchmarks whose results on this machine are missing or stale."""
     from ..project.cluster import Cluster
     from ..project.local import ThisMachine
     from .progress import listening
@@ -95,18 +95,18 @@ def prune(
     names: Names = None,
     keep: Annotated[
         int,
-        typer.Option(min=0, help="How many of each case's newest records stay, on each machine."),
+        typer.Option(min=0, help="How many of the newest records to keep, per case and machine."),
     ] = 1,
     fresh: Annotated[
-        bool, typer.Option("--fresh", help="Also delete fresh records beyond those.")
+        bool, typer.Option("--fresh", help="Also delete fresh or shown records beyond --keep.")
     ] = False,
     undeclared: Annotated[
-        bool, typer.Option("--undeclared", help="Also delete those of undeclared benchmarks.")
+        bool, typer.Option("--undeclared", help="Also delete records of undeclared benchmarks.")
     ] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List, but do not delete.")] = False,
     config: Config = None,
 ) -> None:
-    """Delete old records. The newest, the fresh ones and those on show stay."""
+    """Delete old records. Keep the newest, the fresh ones and those that pages show."""
     declaration = open_project(context).declaration
     doomed = [
         path
@@ -155,11 +155,11 @@ def _detail(result: Result) -> str:
     if result.origin and not result.reason:
         return f"imported from {', '.join(result.origin.files)}"
     if result.dated:
-        return f"accepted, since this machine is dated: {result.reason}"
+        return f"accepted, since 'dated' lists this machine: {result.reason}"
     if result.reason or not result.record:
         return result.reason
     more = "; its outputs differ" if result.shows_wrong_outputs else ""
     more += f"; {result.later_failure}" if result.later_failure else ""
     if any(part.record and part.record.by_earlier_method for part in result.parts.values()):
-        more += "; by an earlier method, until the next refresh"
+        more += "; measured by an earlier method, until the next refresh"
     return f"measured {result.record.created:%Y-%m-%d} on {result.record.device}{more}"

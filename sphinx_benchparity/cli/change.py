@@ -25,10 +25,10 @@ def compare(
         typer.Option("--variant", metavar="V", help="Only this variant. May be repeated."),
     ] = None,
     cases: Cases = None,
-    budget: Annotated[str, typer.Option(help="How much longer a row may take.")] = "5%",
-    everything: Annotated[bool, typer.Option("--all", help="Also time what is unchanged.")] = False,
+    budget: Annotated[str, typer.Option(help="The slowdown that is accepted.")] = "5%",
+    everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
     form: Annotated[
-        Literal["table", "markdown", "json"], typer.Option("--format", help="How to print it.")
+        Literal["table", "markdown", "json"], typer.Option("--format", help="The output format.")
     ] = "table",
     bisect: Annotated[
         bool, typer.Option("--bisect", help="Exit as 'git bisect run' expects.")

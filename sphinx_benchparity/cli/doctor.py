@@ -1,4 +1,4 @@
-"""`benchparity doctor`: whether we read planted effects rightly on this machine."""
+"""`benchparity doctor`: check that known effects are measured correctly on this machine."""
 
 import json
 from typing import Annotated, Literal
@@ -12,13 +12,13 @@ from .output import say
 def doctor(
     device: Annotated[
         Literal["cpu", "cuda", "mps", "xpu"] | None,
-        typer.Option(help="Only this one, which must be there. By default, all that are."),
+        typer.Option(help="Check only this device, and fail without it. By default, all found."),
     ] = None,
     form: Annotated[
-        Literal["table", "json"], typer.Option("--format", help="How to print it.")
+        Literal["table", "json"], typer.Option("--format", help="The output format.")
     ] = "table",
 ) -> None:
-    """Plant known effects on this machine, and exit with 1 unless we read them rightly."""
+    """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
     from ..project.doctor import examine
     from ..views.commands.doctor import check_fields, doctor_blocks
     from . import terminal

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ..views.document import Block
 
 
-_FORMAT = typer.Option("--format", help="How to print it.")
+_FORMAT = typer.Option("--format", help="The output format.")
 
 
 def show(
@@ -25,7 +25,7 @@ def show(
     form: Annotated[Literal["table", "markdown", "html", "csv", "json"], _FORMAT] = "table",
     cases: Cases = None,
     metrics: Annotated[str, typer.Option(help="Only these, like 'time/epoch,gpu_memory'.")] = "",
-    plot: Annotated[str, typer.Option(help="For HTML, these plots, like 'line,ratio'.")] = "",
+    plot: Annotated[str, typer.Option(help="Plots for HTML, like 'line,ratio'.")] = "",
     config: Config = None,
 ) -> None:
     """Print results. Several names or a glob give a scorecard."""

@@ -30,7 +30,7 @@ def init(
     parameter: Annotated[
         str,
         typer.Option(
-            "--variants", metavar="PARAMETER", help="The tests' parameter whose values to compare."
+            "--variants", metavar="PARAMETER", help="The test parameter to make variants from."
         ),
     ] = "",
     github: Annotated[

@@ -23,7 +23,7 @@ Files = Annotated[
 ]
 Check = Annotated[
     bool,
-    typer.Option("--check", help="Write nothing. Fail if a part is out of date, or its result is."),
+    typer.Option("--check", help="Write nothing. Fail if a marked part or its result is stale."),
 ]
 
 
@@ -38,7 +38,7 @@ def sync(
     project = open_project(context)
     documents = [Document(path, project) for path in dict.fromkeys(files or [_README])]
     if not any(document.parts for document in documents):
-        say("warning: found no marker, like <!-- benchmark-parity: NAME -->, outside code.")
+        say("warning: found no marker outside code. Add one like <!-- benchmark-parity: NAME -->.")
     for document in documents:
         for line in document.misplaced_lines:
             say(

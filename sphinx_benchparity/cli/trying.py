@@ -1,4 +1,4 @@
-"""`benchparity run`: one trial of each variant, with their prints."""
+"""`benchparity run`: one trial of each variant, showing what it prints."""
 
 import sys
 from dataclasses import replace
@@ -16,7 +16,7 @@ def run(
     name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_benchmark)],
     variants: Annotated[
         list[str] | None,
-        typer.Option("--variant", metavar="V", help="Only this one, and the baseline."),
+        typer.Option("--variant", metavar="V", help="Run only this variant and the baseline."),
     ] = None,
     cases: Cases = None,
     pdb: Annotated[bool, typer.Option("--pdb", help="Debug a variant that raises.")] = False,

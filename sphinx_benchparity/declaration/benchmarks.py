@@ -1,4 +1,4 @@
-"""A benchmark from its checked keys: the rules that concern several keys at once."""
+"""Build a benchmark from its checked keys, and apply the rules that involve several keys."""
 
 from ..model.errors import unknown
 from . import cases, commands
@@ -101,7 +101,7 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
         )
     if variant.kind != "call" and (benchmark.ranks or "ranks" in benchmark.sweep):
-        raise place.error(f"is a {variant.kind}, which cannot have ranks. Have it start its own.")
+        raise place.error(f"is a {variant.kind}, which cannot have ranks. Let it start its ranks.")
     if variant.command:
         known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
         for key, command in (("command", variant.command), ("prepare", variant.prepare)):

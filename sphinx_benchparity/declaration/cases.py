@@ -1,4 +1,4 @@
-"""The keys that make cases: `sweep`, whose values all combine, and `cases`, whose are paired."""
+"""The keys that make cases: `sweep` gives every combination, and `cases` lists chosen ones."""
 
 import math
 from collections.abc import Sequence

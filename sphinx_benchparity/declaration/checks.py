@@ -54,7 +54,7 @@ def quantity(units: Mapping[str, float], example: str) -> Check:
 
 def filled(value: str, _: Place) -> str:
     if not value.strip() or "\0" in value:
-        raise UserError(f"{value!r} names nothing. Fill it in, or remove the key.")
+        raise UserError(f"{value!r} is blank or invalid. Fill it in, or remove the key.")
     return value
 
 
@@ -83,7 +83,7 @@ def unit(value: str, _: Place) -> str:
 
 def by(names: Sequence[str], place: Place) -> tuple[str, ...]:
     if "machine" in names:
-        raise UserError("a column 'machine' makes machines by itself, not cases. Remove it.")
+        raise UserError("the column 'machine' already splits rows by machine. Remove it from by.")
     return tuple(dict.fromkeys(filled(name, place) for name in names))
 
 
@@ -108,6 +108,9 @@ def where(table: Table, place: Place) -> dict[str, tuple[Any, ...]]:
 def budgets(table: Table, place: Place) -> dict[str, Budget]:
     parsed = {}
     for name, amount in table.items():
+        if isinstance(amount, dict) and amount:
+            dotted = f"{name}.{next(iter(amount))}"
+            raise (place / name).error(f'a name with a dot needs quotes, like "{dotted}" = ...')
         with (place / name).blamed():
             parsed[name] = Budget.parse(value_text(amount), str(place / name))
             # The user's own metrics and counts are checked once a record names them.

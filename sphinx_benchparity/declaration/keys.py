@@ -5,9 +5,10 @@ To add one, add a field here. The manual's tables, error messages and freshness 
 
 import datetime
 import itertools
+import math
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
@@ -21,13 +22,15 @@ from ..model.metrics import Budget
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
 from .places import Place
-from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
+from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
 
 CaseValues = dict[str, Any]
 
 # Of variant. Each is also the key that says what it runs.
 KINDS = ("call", "test", "command", "file")
 _IN_WORKER = ("call", "test")
+
+_NOWHERE = Place("", "")
 
 _unmeasured = partial(key, measured=False)
 _for_all = partial(_unmeasured, kinds=KINDS)
@@ -40,19 +43,19 @@ _passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
 _doubts = checks.each(checks.one_of("doubt", *DOUBTS))
 _patterns = checks.each(checks.pattern)
 _device = checks.one_of("device", "auto", "cpu", "cuda", "mps", "xpu")
-_outputs = checks.one_of("outputs", "match", "ignore")
+_outputs = checks.one_of("outputs", "match", "report", "ignore")
 _endings = checks.each(checks.one_of("ending", "oom"))
 
 
 @dataclass(frozen=True)
 class Tolerance:
-    rtol: float = key(Margin, 1e-5, "The difference that is accepted, as a share of the value")
-    atol: float = key(Margin, 1e-8, "The difference that is accepted on top of that")
+    rtol: float = key(Margin, 1e-5, "The accepted difference, relative to the value")
+    atol: float = key(Margin, 1e-8, "The accepted absolute difference, added to that")
     equal_nan: bool = key(bool, False, "Whether NaN matches a NaN in the same place")
 
 
 def widened(tolerances: dict[str, Tolerance]) -> dict[str, Tolerance]:
-    """Those that accept more than the default. One for a key also applies to its integers."""
+    """The tolerances looser than the default. One set for an output key covers integers too."""
     default = Tolerance()
     return {
         name: each
@@ -89,17 +92,23 @@ class Variant:
         Any, (), "A command to run before each trial, untimed", checks.command, kinds=("command",)
     )
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
-    device: str = key(str, "", "In place of the benchmark's", _device)
+    device: str = key(str, "", "Overrides the benchmark's `device`", _device)
     expect: tuple[str, ...] = _in_worker(
-        list[str], (), 'With `["oom"]`, running out of memory is a result', _endings
+        list[str], (), 'With `["oom"]`, running out of memory is a result, not a failure', _endings
     )
-    params: Table = key(dict, {}, "Laid over the benchmark's", checks.params)
-    budget: dict[str, Budget] = _for_all(dict, {}, "Laid over the benchmark's", checks.budgets)
-    tolerance: dict[str, Tolerance] = _in_worker(dict, {}, "Laid over the benchmark's", _tolerances)
-    outputs: str = _in_worker(str, "", "In place of the benchmark's", _outputs)
-    accept: tuple[str, ...] = _for_all(list[str], (), "Added to the benchmark's", _doubts)
+    params: Table = key(dict, {}, "Overrides the benchmark's, key by key", checks.params)
+    budget: dict[str, Budget] = _for_all(
+        dict, {}, "Overrides the benchmark's, key by key", checks.budgets
+    )
+    tolerance: dict[str, Tolerance] = _in_worker(
+        dict, {}, "Overrides the benchmark's, key by key", _tolerances
+    )
+    outputs: str = _in_worker(str, "", "Overrides the benchmark's `outputs`", _outputs)
+    accept: tuple[str, ...] = _for_all(list[str], (), "Adds to the benchmark's list", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
-    entry: str = _for_files(str, "", "Its name there, if that differs", checks.filled, name="name")
+    entry: str = _for_files(
+        str, "", "The variant's name in that file, if it differs", checks.filled, name="name"
+    )
     unit: str = _for_files(str, "", "The numbers' unit: a time, a size or a rate", checks.unit)
     by: tuple[str, ...] = _for_files(list[str], (), "Columns whose values make cases", checks.by)
     columns: dict[str, str] = _for_files(
@@ -138,7 +147,7 @@ class Benchmark:
     title: str = _for_all(str, "", "What the page calls it. By default, its name")
     extends: str = _for_all(str, "", "A benchmark whose keys and variants this one starts from")
     variants: tuple[Variant, ...] = _for_all(dict, (), "One or more, the baseline first", _variants)
-    params: Table = key(dict, {}, "Passed to each trial as they are", checks.params)
+    params: Table = key(dict, {}, "Parameters passed unchanged to each trial", checks.params)
     # Once the declaration is read, this has every key that makes cases, those of `paired` too.
     sweep: dict[str, list[Any]] = _unmeasured(
         dict[str, list[Any]],
@@ -156,48 +165,71 @@ class Benchmark:
     budget: dict[str, Budget] = _for_all(
         dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
     )
-    device: str = key(str, "auto", "Where it runs", _device)
+    device: str = key(str, "auto", "The device to run on", _device)
     gpu_cache: str = key(
         str,
         "warm",
         'With `"cold"`, `trial.repeat` overwrites the L2 cache before each call',
         checks.one_of("gpu_cache", "warm", "cold"),
     )
-    blocks: int = key(Positive, 10, "Sets of fresh worker processes")
+    blocks: int = key(Positive, 10, "How many blocks to run. Each starts fresh worker processes")
     rounds: int = key(Positive, 5, "Trials of each variant per block")
-    warmups: int = key(Natural, 1, "Discarded trials per block")
+    warmups: int = key(Natural, 1, "Warm-up trials per block, which are discarded")
     precision: float | None = key(
         Any, None, "Add blocks until the time ratio's interval has this half-width", _percentage
     )
-    max_time: float = key(Any, 600.0, "Per case. Cuts rounds to 1, then blocks to 5", _duration)
-    timeout: float = _unmeasured(Any, 1800.0, "The limit for one trial", _duration)
-    threads: int | None = key(Positive, None, "For torch, OpenMP, MKL and OpenBLAS")
-    seed: int = key(int, 0, "Each round's seed follows from it")
+    max_time: float = key(
+        Any,
+        600.0,
+        "Time allowed per case. To fit, rounds drop as far as 1, then blocks as far as 5",
+        _duration,
+    )
+    timeout: float = _unmeasured(Any, 1800.0, "The time limit for one trial", _duration)
+    threads: int | None = key(Positive, None, "Thread count for torch, OpenMP, MKL and OpenBLAS")
+    seed: int = key(int, 0, "The seed from which each round's seed is derived")
     ranks: int | None = key(Positive, None, "Processes per variant, in a `torch.distributed` group")
     resident: bool = key(bool, True, "If false, only one variant's worker is alive at a time")
     passes: tuple[str, ...] = key(
         list[str], ("memory",), "Untimed passes, out of `memory`, `leak` and `profile`", _passes
     )
-    outputs: str = key(str, "match", "What it means if they differ from the baseline's", _outputs)
+    outputs: str = key(
+        str, "match", "How to treat outputs that differ from the baseline's", _outputs
+    )
     tolerance: dict[str, Tolerance] = key(dict, {}, "How far outputs may differ", _tolerances)
-    accept: tuple[str, ...] = _for_all(list[str], (), "Doubts to treat as plain caveats", _doubts)
-    watch: tuple[str, ...] = _unmeasured(list[str], (), "Globs of more files to follow", _patterns)
-    ignore: tuple[str, ...] = _unmeasured(list[str], (), "Globs of files not to follow", _patterns)
+    accept: tuple[str, ...] = _for_all(
+        list[str], (), "Kinds of doubt to treat as ordinary caveats", _doubts
+    )
+    watch: tuple[str, ...] = _unmeasured(
+        list[str], (), "Globs of more files whose changes make a result stale", _patterns
+    )
+    ignore: tuple[str, ...] = _unmeasured(
+        list[str], (), "Globs of files whose changes leave a result fresh", _patterns
+    )
     max_age: float | None = _for_all(Any, None, "The age at which a result is stale", _duration)
-    machines: tuple[str, ...] = _for_all(list[str], (), "Publish only these labels", checks.labels)
+    machines: tuple[str, ...] = _for_all(
+        list[str], (), "Publish results only from machines with these labels", checks.labels
+    )
     dated: tuple[str, ...] = _unmeasured(
         list[str], (), "Machines whose stale results are shown with their date", checks.labels
     )
     packages: tuple[str, ...] | None = _unmeasured(
-        list[str], None, "Whose versions the page names. By default, those that its modules import"
+        list[str],
+        None,
+        "Packages whose versions the page lists. By default, those the variants' modules import",
     )
     machine: str = _for_files(str, "", "Where the timings were made", checks.filled)
-    date: datetime.date | None = _for_files(Any, None, "When they were made", checks.date)
-    source: str = _for_files(str, "", "Who made or published them")
-    counts: dict[str, float] = _for_files(dict[str, Amount], {}, "The work that each one covers")
-    memory: str = _for_files(
-        str, "host", "Which memory a file's sizes are", checks.one_of("memory", "host", "gpu")
+    date: datetime.date | None = _for_files(Any, None, "When the timings were made", checks.date)
+    source: str = _for_files(str, "", "Who made or published the timings")
+    counts: dict[str, float] = _for_files(
+        dict[str, Amount], {}, "The work that each timing covers, like `{ epoch = 15 }`"
     )
+    memory: str = _for_files(
+        str,
+        "host",
+        "Whether imported sizes are host or GPU memory",
+        checks.one_of("memory", "host", "gpu"),
+    )
+    most_blocks: float = math.inf  # That `precision` may lead to. Only `compare` sets this.
 
     @property
     def imported(self) -> bool:
@@ -233,6 +265,20 @@ class Benchmark:
     def device_for(self, variant: Variant) -> str:
         return variant.device or self.device
 
+    def tolerance_for(self, variant: Variant, case: CaseValues) -> dict[str, Tolerance]:
+        """A case's `tolerance` overrides the declared one, if it is a table of tolerance keys."""
+        declared = variant.tolerance or self.tolerance
+        try:
+            own = _tolerances(typed(case["tolerance"], dict, _NOWHERE), _NOWHERE)
+        except (KeyError, UserError):  # Then it is a parameter like any other.
+            return declared
+        overall, found = declared.get("", Tolerance()), {}
+        for name in {"": overall} | declared | own:
+            old = declared.get(name, overall)
+            inherited = {k: v for k, v in own[""].items() if vars(old)[k] == vars(overall)[k]}
+            found[name] = replace(old, **inherited | own.get(name, {}))
+        return found
+
     def outputs_for(self, variant: Variant) -> str:
         return variant.outputs or self.outputs
 
@@ -251,10 +297,12 @@ class Benchmark:
 class Partition:
     """Where Slurm finds one machine."""
 
-    partition: str = key(str, "", "By default, the machine's label", checks.filled)
-    gpus: int = key(Natural, 0, "Per node")
-    time: float = key(Any, 7200.0, "The limit for one job", _duration)
-    python: str = key(str, "", "Another interpreter, with the extra `slurm`", checks.filled)
+    partition: str = key(
+        str, "", "The Slurm partition. By default, the machine's label", checks.filled
+    )
+    gpus: int = key(Natural, 0, "GPUs per node")
+    time: float = key(Any, 7200.0, "The time limit for one job", _duration)
+    python: str = key(str, "", "Another interpreter, which needs the `slurm` extra", checks.filled)
     setup: tuple[str, ...] = key(
         list[str], (), 'Shell lines to run first, like `"module load cuda"`'
     )

@@ -1,4 +1,4 @@
-"""Where in a TOML file a key stands, which the parser does not tell."""
+"""Find the line of a key in a TOML file, since the parser does not report it."""
 
 import re
 from collections.abc import Iterator

@@ -86,7 +86,7 @@ def typed(value: Any, kind: Any, place: Place) -> Any:
 
 
 def merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """`over` laid on `under`, with tables merged key by key."""
+    """Values in `over` override those in `under`. Tables are merged key by key."""
     merged = dict(under)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)

@@ -1,4 +1,4 @@
-"""What each directive and role gets: content for the page, and problems to warn of.
+"""Make the page content for each directive and role, and collect the problems to warn about.
 
 The views are slow to import, and a build with no change needs none of them.
 """

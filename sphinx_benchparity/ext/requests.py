@@ -1,4 +1,4 @@
-"""What the pages ask for. Reading only notes it, so no result is ever pickled into a doctree."""
+"""The results that pages request. Doctrees store only the request, never the result."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Roles in titles and captions, which Sphinx has copied elsewhere while they were placeholders."""
+"""Fill in the roles in titles and captions, which Sphinx copies while they are placeholders."""
 
 from typing import cast
 

@@ -1,4 +1,4 @@
-"""What each page of one output folder was last written from.
+"""Remember which results each page in an output folder was last written with.
 
 Sphinx's own tracking goes by file times, and is shared by all builders of a doctree folder.
 """

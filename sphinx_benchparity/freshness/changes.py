@@ -1,4 +1,4 @@
-"""Why a result no longer stands. Each function gives its reasons, or none.
+"""Why a result is out of date. Each function returns its reasons, if there are any.
 
 Every host agrees on `in_checkout` and `in_age`, which make a result stale. Only the machine that
 measures can know the others, which make a refresh measure again.

@@ -9,7 +9,7 @@ from ..declaration import loading
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.errors import UserError
 from ..model.record import case_key
-from . import digests
+from . import digests, git
 from .checkout import Checkout, is_ignored
 
 _LOCK_FILES = (
@@ -23,6 +23,8 @@ class Differences:
         self._root, self._copy = root, copy
         self._checkout = Checkout(declaration)
         self._differs = cache(self._file_differs)
+        listed = git.run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard") or ""
+        self._in_git = {root / name for name in listed.split("\0")}
         self._old: Declaration | None = None
         old_path = self._twin(declaration.path)
         with suppress(UserError):  # That commit has none, or one that does not load.
@@ -65,7 +67,9 @@ class Differences:
         twin = self._twin(path)
         if not twin.is_file() or not path.is_file():
             return twin.is_file() != path.is_file()
-        if twin.samefile(path) or digests.of_text(twin) == digests.of_text(path):
+        if twin.samefile(path):  # The commit lacks it, which is no change if git ignores it.
+            return path in self._in_git
+        if digests.of_text(twin) == digests.of_text(path):
             return False
         return not (is_code and digests.of_file(twin).means_the_same(digests.of_file(path)))
 

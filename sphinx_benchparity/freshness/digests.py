@@ -1,4 +1,4 @@
-"""Digests of files and declarations that every host agrees on."""
+"""Digests of files and declarations, computed to be the same on every host."""
 
 import hashlib
 import json

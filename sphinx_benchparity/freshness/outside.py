@@ -1,4 +1,4 @@
-"""Names for files outside the project. A record may hold no absolute path, yet must find them."""
+"""Name files outside the project, so that a record can find them without an absolute path."""
 
 import os
 from collections.abc import Iterable, Sequence

@@ -1,4 +1,4 @@
-"""The tokens of Python source, less comments, docstrings and layout.
+"""The tokens of Python source, without comments, docstrings and layout.
 
 `ast` and `tokenize` differ between Pythons, and fail on newer syntax. Every host must reach the
 same digest, so this scanner knows only strings, comments, brackets and indentation.

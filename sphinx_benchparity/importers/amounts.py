@@ -1,4 +1,4 @@
-"""A column's cells as times, sizes or rates. A unit is honoured or refused, and never guessed."""
+"""Read a column's cells as times, sizes or rates. A unit is used or rejected, never guessed."""
 
 import re
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from .sheets import LineError, Sheet
 
 _STATE_IT = 'Give the variant a unit, like "ms", "GB/s" or "tokens/s".'
 _NO_TIME = (
-    'which is no time or size. Give the variant a rate as its unit, like "GB/s" or "tokens/s".'
+    'which is not a time or size. Give the variant a rate as unit, like "GB/s" or "tokens/s".'
 )
 _NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 
@@ -151,16 +151,16 @@ def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], lin
         of_this = text == own.header[layout.value] or place.startswith("line")
         unit, rate = cells.unit_in(text), cells.rate_in(text) if of_this else None
         if rate and (_is_explicit(rate) or own.column("time") != layout.value):
-            raise LineError(line, f"has no unit, and {place} speaks of {rate}. {_STATE_IT}")
+            raise LineError(line, f"has no unit, and {place} mentions {rate}. {_STATE_IT}")
         if unit and (of_this or unit in SECONDS):
             advice = f'Give the variant unit = "{unit}", or unit = "s".'
-            raise LineError(line, f"has no unit, and {place} speaks of {unit}. {advice}")
+            raise LineError(line, f"has no unit, and {place} mentions {unit}. {advice}")
     for each in set(range(len(own.header))) - {layout.variant, layout.machine}:
         name, words = own.header[each], own.words(each)
         is_for_units = "unit" in cells.plain(name) or all(map(_is_measure, words))
         if is_for_units and each != layout.unit:
             advice = "If that is its unit, name that column 'unit'. Or give the variant a unit."
-            told = f"has no unit, and the column {name!r} speaks of {{}}. {advice}"
+            told = f"has no unit, and the column {name!r} mentions {{}}. {advice}"
             own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)
 
 

@@ -154,7 +154,7 @@ def quantity(text: str, mark: str | None) -> tuple[float, str | None]:
         )
     number = float(f"{parts[1]}{readings.pop()}{parts[3]}")
     if not 0 <= number < 1e30:
-        raise UserError(f"{text!r:.60} cannot be what a run took. Correct it.")
+        raise UserError(f"{text!r:.60} is negative or too large. Correct it.")
     if parts[4] and not unit_named(parts[4]):
         raise UserError(f"{text!r:.60} has an unknown unit. Use s, ms, us, ns or min.")
     return number, unit_named(parts[4])

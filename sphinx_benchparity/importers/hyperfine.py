@@ -1,4 +1,4 @@
-"""hyperfine's JSON. Its memory figure is a running maximum over all commands, so it is left."""
+"""hyperfine's JSON. We ignore its memory figure, which is a running maximum over all commands."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Whether the rows that count for one variant are really different jobs, like a sweep's."""
+"""Detect when one variant's imported rows mix different jobs, such as the cases of a sweep."""
 
 import math
 import random
@@ -51,7 +51,7 @@ def pooling(
         is_counter = _COUNTERS.fullmatch(cells.name_key(name))
         if explains or (grouped and layout.variant is not None and not is_counter):
             told = f"Rows that differ in the column {name!r} are pooled."
-            remedy = f"If they are different jobs, list {name!r} in each variant's key by."
+            remedy = f"If they are different jobs, add {name!r} to 'by' in each variant."
             caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
         if explains:
             return caveats

@@ -56,7 +56,7 @@ def _refuse_other_rows(own: Sheet, layout: Layout) -> None:
         own.refuse(
             each,
             _is_failure_but_oom if may_be_oom else _FAILED.fullmatch,
-            "is marked '{}', so its time is no sample. Delete it.",
+            "is marked '{}', so its time is not a sample. Delete it.",
         )
 
 

@@ -1,4 +1,4 @@
-"""What every format's reader gives, and the checks that they share."""
+"""The data that every format's reader returns, and the checks that the readers share."""
 
 import datetime
 import re
@@ -69,7 +69,7 @@ def amounts(numbers: Iterable[object], what: str) -> list[float]:
         if not isinstance(number, int | float) or isinstance(number, bool):
             raise UserError(f"{what} holds {number!r:.60}, which is not a number. Export it again.")
         if not 0 <= number < 1e30:  # NaN fails this too.
-            raise UserError(f"{what} holds {number!r:.60}, which no run can take. Export it again.")
+            raise UserError(f"{what} holds {number!r:.60}, which is out of range. Export it again.")
         checked.append(float(number))
     return checked
 

@@ -1,4 +1,4 @@
-"""Ready variants that train a LightningModule: `pytorch`, `lightning` and `fabric`.
+"""Ready-made variants that train a LightningModule: `pytorch`, `lightning` and `fabric`.
 
 Each times everything from a new module to a trained one, and returns its losses, weights and
 buffers.

@@ -1,4 +1,4 @@
-"""Deterministic kernels, chosen alike for all three loops.
+"""Deterministic kernels, selected in the same way for all three loops.
 
 Strict is tried first, since with `warn_only` attention keeps its nondeterministic backward pass.
 """

@@ -1,4 +1,4 @@
-"""All that the plain loop and the Fabric loop do differently."""
+"""Everything that differs between the plain loop and the Fabric loop."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The update of the weights. A hook or a setting that is not used costs one `if`."""
+"""The optimizer step. An unused hook or setting costs only one `if`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Each rank's share of the data, chosen alike for all three loops.
+"""Each rank's share of the data, selected in the same way for all three loops.
 
 Trainer's own choice of sampler would shuffle a loader that the user left in order.
 """

@@ -1,6 +1,6 @@
 """Every kind of caveat: a reason for a reader to be careful with a figure.
 
-A doubt is a caveat that means that a ratio may not be what it seems, so it withholds every claim.
+A doubt is a serious caveat: the ratio may be misleading, so no claim can rest on it.
 """
 
 from typing import NamedTuple
@@ -36,47 +36,47 @@ class Caveat(NamedTuple):
 
 DOUBTS = {
     "unequal-work": Kind(
-        "The variants' counts differ. A metric per such a count, like `time/step`, still stands",
+        "The variants' counts differ. A metric divided by that count, like `time/step`, is valid",
         "Give both the same work.",
     ),
     "unchecked-outputs": Kind(
-        "Something was returned that cannot be compared, the baseline wavers by over 1%, or zeros "
-        "would pass for most of its output",
+        "An output cannot be compared, the baseline's output varies between runs by over 1%, or "
+        "most of its values are within `atol` of zero",
         "Return numbers, text, sequences, mappings or arrays, and a summary in place of anything "
         'huge. Or set outputs = "ignore".',
     ),
     "too-short": Kind(
         "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU; or the GPU's "
-        "events saw under 1 µs per call",
+        "events measured under 1 µs per call",
         "Time it with trial.repeat(function, *args).",
     ),
     "idle-gpu": Kind(
-        "A variant on a GPU put nothing there",
+        "A variant that should run on a GPU put nothing on it",
         'Move its work to trial.device, or give that variant device = "cpu".',
     ),
     "crowded-gpu": Kind(
-        "Beside the other variants' workers, torch had to free its cache in a timed trial",
+        "Other variants' workers held GPU memory, so torch had to free its cache in a timed trial",
         "Set resident = false.",
     ),
     "background-work": Kind(
-        "After most trials, a thread or a child process was still at work",
+        "After most trials, a thread, a child process or an asyncio task was still running",
         "Wait for it inside the timed region.",
     ),
     "deferred-work": Kind(
-        "The timed region gave something that does its work later: a mapped file that nobody read, "
+        "The timed region returned something that does its work later: an unread mapped file, "
         "or a generator or a lazy query from `trial.repeat`",
         "Read or consume it inside the timed region.",
     ),
     "child-processes": Kind(
         "The metric leaves out work that child processes did",
-        "Keep them alive for longer, and measure on Linux.",
+        "Keep the child processes alive for longer, and measure on Linux.",
     ),
     "pooled-rows": Kind(
         "An imported table's rows look like different jobs",
         "If they are different jobs, give each a file of its own.",
     ),
     "other-copy": Kind(
-        "The project's own package was loaded from somewhere that the checkout does not govern",
+        "The project's own package was loaded from a copy outside the checkout",
         "Install the checkout, with 'pip install -e'.",
     ),
 }
@@ -84,14 +84,18 @@ DOUBTS = {
 CAVEATS = {
     "slow-first-call": Kind(
         "A warm-up took at least 4 times as long as the timed trials, and 10 ms more. On a GPU, "
-        "which loads each kernel on its first use, 1 s more",
+        "which loads each kernel on its first use, it must take 1 s more",
         "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
     ),
     "faster-repeats": Kind(
         "Under `trial.repeat`, each trial's untimed first call took at least 10 times as long as "
         "the others, and 0.2 ms more",
-        "Unless that is compiling, repeat a function that keeps no result and leaves its input "
-        "as it was.",
+        "Unless that is compiling, repeat a function that caches nothing and leaves its input "
+        "unchanged.",
+    ),
+    "last-value": Kind(
+        "`trial.metric` got several values under one name in a trial, and keeps the last",
+        "To keep them all and get percentiles, report them with trial.observe.",
     ),
     "gc-off": Kind(
         "Garbage collection was switched off", "Leave it on, unless users run it that way."
@@ -101,12 +105,12 @@ CAVEATS = {
         "Unless you mean to time that, keep shapes fixed or raise warmups.",
     ),
     "wavering-baseline": Kind(
-        "Outputs differ beyond the tolerance, but only as the baseline differs from itself",
+        "Outputs differ beyond the tolerance, but only as much as the baseline's vary between runs",
         "Ask for deterministic kernels, or widen the tolerance.",
     ),
     "paired-difference": Kind(
-        "The difference is far from that of the two medians",
-        "For steadier times, give every trial work of one size, on a quiet machine.",
+        "The paired difference is far from the difference between the two medians",
+        "For steadier times, give every trial the same amount of work, on a quiet machine.",
     ),
     "measured-again": Kind(
         "The same code has several records on one machine",
@@ -114,7 +118,7 @@ CAVEATS = {
     ),
     "later-failure": Kind(
         "A newer measurement of the same code failed, so an older one is shown",
-        "Mend the cause, and refresh with --force.",
+        "Fix the cause, and refresh with --force.",
     ),
     "earlier-method": Kind(
         "A release before 0.2 made the record, by a method that could miss some costs",
@@ -125,12 +129,12 @@ CAVEATS = {
         "To time them with a warm allocator, set resident = false.",
     ),
     "warm-up-peak": Kind(
-        "JAX cannot reset its peak of GPU memory, so that covers the warm-up too",
-        "To leave out what autotuning takes, put --xla_gpu_autotune_level=0 in XLA_FLAGS.",
+        "JAX cannot reset its peak of GPU memory, so the peak includes the warm-up",
+        "To leave out autotuning's memory, put --xla_gpu_autotune_level=0 in XLA_FLAGS.",
     ),
     "occasional-cost": Kind(
         "Some trials cost much more than the typical one",
-        "Make a trial long enough to hold that cost every time.",
+        "Make a trial long enough to include that cost every time.",
     ),
     "other-setup": Kind(
         "Thread counts, torch's flags, autograd, autocast, a tracer or profiler, the outputs' "
@@ -145,11 +149,11 @@ CAVEATS = {
     ),
     "kernel-time": Kind(
         "Most of the difference is input and output, or page faults",
-        "To cut those, raise malloc's thresholds for every variant.",
+        "To reduce page faults, raise malloc's thresholds for every variant.",
     ),
     "busy-machine": Kind(
         "Other programs used over 15% of the cores",
-        "Stop them, or measure on a machine of its own.",
+        "Stop them, or measure on a dedicated machine.",
     ),
     "shared-gpu": Kind(
         "Other processes used the GPU", "Stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."
@@ -163,18 +167,18 @@ CAVEATS = {
         "Let the machine settle, or look for state that piles up on disk.",
     ),
     "imported": Kind(
-        "Imported trials did not take turns",
-        "Measure with call or command variants to rule that out.",
+        "Imported trials were not interleaved",
+        "Measure with call or command variants, whose trials are interleaved.",
     ),
     "no-samples": Kind("An imported file holds only summaries", "Have the tool save its raw data."),
     "other-hardware": Kind(
         "Imported files name different hardware",
-        "Run both on one machine, or state machine if they did.",
+        "Run both on one machine, or set the key 'machine' if they did run on one.",
     ),
     "unpaired": Kind("Imported samples share no blocks", "Add a block column."),
     "similar-name": Kind(
         "An imported table has a rare name that resembles a variant's",
-        "If that is a slip, correct it.",
+        "If that is a typo, correct it.",
     ),
     "debug-build": Kind("Google Benchmark was built for debugging", "Use a release build."),
 }

@@ -1,4 +1,4 @@
-"""The one exception for the user's mistakes, and the wording that they share."""
+"""The one exception for the user's mistakes, and shared wording for its messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

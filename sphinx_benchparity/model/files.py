@@ -1,4 +1,4 @@
-"""Text files as people save them, and paths as people read them."""
+"""Read text files in the common encodings, and format paths for messages."""
 
 import os
 from pathlib import Path

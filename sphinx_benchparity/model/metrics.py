@@ -1,5 +1,6 @@
 """What can be measured, and how much worse than the baseline it may be."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -12,10 +13,12 @@ HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
 SHORTEST_REGION = 1e-4  # Seconds. A shorter timed region is in doubt, even on a CPU.
 PHASE = "time."  # What the metric of a `trial.phase` begins with.
 
+RELATIVE_ERROR, ABSOLUTE_ERROR = "output.relative_error", "output.max_absolute_error"
+
 # The title and unit of a rate, by the plural of its count.
 _RATES = {"bytes": ("bandwidth", "B/s"), "flops": ("compute throughput", "FLOP/s")}
 
-Pass = Literal["timing", "memory", "leak", "profile"]
+Pass = Literal["timing", "memory", "leak", "profile", "outputs"]
 
 
 class Metric(Struct, frozen=True):
@@ -30,6 +33,21 @@ class Metric(Struct, frozen=True):
     built_in: bool = False
     minor: bool = False  # Then `show` leaves it out, unless it is asked for or has a budget.
     adds_over_ranks: bool = False  # In the timing pass. Otherwise the largest rank's value counts.
+    observed: str = ""  # The name in `trial.observe` that it is a statistic of.
+
+    @property
+    def is_error(self) -> bool:
+        return self.measured_in == "outputs"
+
+    @property
+    def statistic(self) -> str:
+        """Like p99, mean or max."""
+        return self.name.removeprefix(f"{self.observed}.") if self.observed else ""
+
+    @property
+    def share(self) -> float | None:
+        """For a percentile: the share of the observations that lie under it."""
+        return float(self.statistic[1:]) / 100 if self.statistic.startswith("p") else None
 
     @property
     def base(self) -> str:
@@ -103,6 +121,8 @@ BUILT_IN = {
         Metric("gpu_footprint", "GPU memory footprint", "B", "lower", "memory", 2**21, minor=True),
         Metric("host_leak", "host memory growth per trial", "B", "lower", "leak", HOST_RESOLUTION),
         Metric("gpu_leak", "GPU memory growth per trial", "B", "lower", "leak"),
+        Metric(RELATIVE_ERROR, "relative output error", measured_in="outputs"),
+        Metric(ABSOLUTE_ERROR, "largest output difference", measured_in="outputs"),
     )
 }
 # A variant may not report these. Never add one: a user's own metric of that name keeps its meaning.
@@ -116,6 +136,17 @@ RESERVED = (
     "host_leak",
     "gpu_leak",
 )
+
+
+def statistic_named(
+    name: str, observed: str, unit: str, better: Literal["lower", "higher"]
+) -> Metric | None:
+    """The metric of that name, like latency.p99, if it is one of what was observed."""
+    found = re.fullmatch(rf"{re.escape(observed)}\.(mean|max|p(\d\d?(?:\.\d+)?))", name)
+    if not found or (found[2] and not float(found[2])):
+        return None
+    title = f"{'maximum' if found[1] == 'max' else found[1]} {observed.replace('_', ' ')}"
+    return Metric(name, title, unit, better, observed=observed)
 
 
 class Budget(Struct, frozen=True):
@@ -132,6 +163,8 @@ class Budget(Struct, frozen=True):
 
     def on(self, metric: Metric) -> "Budget":
         """For a metric whose own unit is "x", an amount of that is no factor."""
+        if metric.is_error and metric.name == RELATIVE_ERROR and self.unit == "%":
+            return structs.replace(self, amount=self.amount / 100, unit="")  # It is a share itself.
         return structs.replace(self, factor=False) if self.unit == metric.unit else self
 
     @property
@@ -140,6 +173,10 @@ class Budget(Struct, frozen=True):
 
     def limit(self, metric: Metric) -> float:
         """The accepted loss: a fraction if relative, else in the metric's unit."""
+        if metric.is_error:
+            if self.on(metric).unit:
+                raise UserError(f"a budget on {metric.name} is a plain number, like '1e-3'.")
+            return self.on(metric).amount
         if self.on(metric).relative:
             if metric.measured_in == "leak":
                 raise UserError("a leak has no ratio. Give its budget in bytes, like '0.1 MiB'.")

@@ -1,4 +1,4 @@
-"""What is known of timings that another tool made. It is read on every build, never stored."""
+"""Where imported timings came from. This is read on every build, and never stored."""
 
 from collections.abc import Sequence
 from datetime import date

@@ -17,7 +17,7 @@ GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
 
-Outputs = Literal["match", "mismatch", "unchecked", "ignored"]
+Outputs = Literal["match", "mismatch", "unchecked", "reported", "ignored"]
 Count = Annotated[float, Meta(gt=0)]
 
 
@@ -95,6 +95,22 @@ class Sample(Struct, omit_defaults=True):
     counts: dict[str, Count] = {}
 
 
+class Observed(Struct):
+    """What one variant gave to `trial.observe` under one name, in one block."""
+
+    variant: str
+    block: int
+    name: str
+    kind: OwnMetric
+    mean: float
+    ranks: Annotated[list[int], Meta(min_length=1)]  # Of those that are kept, from 0 for the least.
+    values: list[float]
+
+    @property
+    def count(self) -> int:
+        return self.ranks[-1] + 1
+
+
 class Profile(Struct, omit_defaults=True):
     """Where a trial's time went under the profilers, in seconds."""
 
@@ -140,6 +156,8 @@ class Run(Struct, omit_defaults=True):
     deferred_work: str = ""  # What most timed regions gave that does its work later.
     # Between its outputs and the baseline's, under a widened tolerance. 0 if the default would do.
     largest_difference: float | None = None
+    errors: dict[str, float] = {}  # Of its outputs, by metric: the largest in any round.
+    overwritten: list[str] = []  # Its own metrics that got several values in one trial.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -164,6 +182,7 @@ class Case(Struct, omit_defaults=True):
     timing: list[Sample] = []
     memory: list[Sample] = []
     leak: list[Sample] = []  # Levels after each trial, not growth.
+    observed: list[Observed] = []
 
 
 class Record(Struct, kw_only=True):

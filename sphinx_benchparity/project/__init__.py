@@ -1,4 +1,4 @@
-"""The one door for the extension and the command: status and report here, measuring beside."""
+"""What the extension and the CLI call: `Project` for status and reports, submodules to measure."""
 
 from collections.abc import Collection
 from dataclasses import replace

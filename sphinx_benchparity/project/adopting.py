@@ -1,4 +1,4 @@
-"""A declaration for the benchmarks of a pytest suite."""
+"""Generate a declaration from the benchmarks in a pytest suite."""
 
 import itertools
 import json
@@ -106,9 +106,9 @@ def _drafts(file: str, tests: list[_Test], parameter: str) -> Iterator[_Draft]:
         draft.variants.extend([test.params[parameter]] if parameter in test.params else [])
     by_variants: dict[str, _Draft] = {}
     for draft in by_case.values():
-        by_variants.setdefault(repr(draft.variants), draft._replace(cases=[])).cases.extend(
-            draft.cases
-        )
+        by_variants.setdefault(
+            repr(sorted(map(repr, draft.variants))), draft._replace(cases=[])
+        ).cases.extend(draft.cases)
     yield from by_variants.values()
 
 

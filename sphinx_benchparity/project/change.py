@@ -28,7 +28,6 @@ from ..runner.processes.supervisor import Supervisor
 from . import Project
 
 _TIME = BUILT_IN["time"]
-_BUILD_FOLDERS = frozenset({"build", "dist", "target"})  # The other commit must make its own.
 _FOR_A_PROFILE: dict[str, Any] = {
     "blocks": 1,
     "rounds": 1,
@@ -55,7 +54,7 @@ def compare_with(
     with Supervisor() as keeper:  # It deletes its scratch folder however we end.
         try:
             folder = project.declaration.folder
-            export = revisions.export(folder, revision, keeper.scratch, _BUILD_FOLDERS)
+            export = revisions.export(folder, revision, keeper.scratch, is_whole_state=True)
         except UserError as error:
             raise UserError(f"the call {error}") from None
         is_plain_name = not re.search(r"^HEAD|^[0-9a-f]{7,}$|[~^@]", revision)
@@ -82,9 +81,13 @@ def _pair(benchmark: Benchmark, variant: Variant, revision: str, budget: Budget)
     outputs = "ignore" if benchmark.outputs_for(variant) == "ignore" else "match"
     new = replace(variant, budget={}, outputs="")
     old = replace(new, name=f"{variant.name} at {revision}", label=revision)
-    return replace(
+    pair = replace(
         benchmark, variants=(old, new), budget={"time": budget}, outputs=outputs, passes=()
     )
+    if benchmark.precision or budget.unit != "%" or budget.amount <= 0:
+        return pair
+    # A noisy row gets more blocks, or its widened interval could hide a clear regression.
+    return replace(pair, precision=budget.amount / 100 * 2 / 3, most_blocks=3 * benchmark.blocks)
 
 
 @dataclass

@@ -39,7 +39,7 @@ class Cluster:
             due = [label for label in labels if force or self._is_due(benchmark, label, query)]
             tasks += [slurm.Task(benchmark.name, label) for label in due]
             if not labels:
-                reason = "none of its machines is in Slurm"
+                reason = "none of its machines has a [slurm] table"
                 yield Outcome(benchmark, "unavailable", None, reason, for_others=True)
             elif not due:
                 yield Outcome(benchmark, "fresh")

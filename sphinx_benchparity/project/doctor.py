@@ -1,4 +1,4 @@
-"""Measure planted effects on this machine, as any benchmark is measured. Nothing is stored."""
+"""Measure effects of known size on this machine, like any benchmark. Nothing is stored."""
 
 import json
 import shutil

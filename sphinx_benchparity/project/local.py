@@ -169,7 +169,7 @@ class ThisMachine:
         if new.outdated:
             told.append("If the benchmark itself writes that file, list it in ignore.")
         if on_show.later_failure:
-            told.append("An older result stays on show, with a caveat.")
+            told.append("An older result is still shown, with a caveat.")
         return Outcome(benchmark, "failed", reason=" ".join(told))
 
     def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:

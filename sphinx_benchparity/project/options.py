@@ -33,7 +33,7 @@ class Options(NamedTuple):
 
     def view(self) -> "View":
         """Raises if an option is mistaken."""
-        from ..views.plots.kinds import PLOTS
+        from ..views.plots.kinds import KINDS
         from ..views.view import View
 
         for name, value in self.given:
@@ -42,7 +42,7 @@ class Options(NamedTuple):
             if not value.strip():
                 raise UserError(f"the option :{name}: needs a value.")
         _check_choices("part", self.listed("show"), PARTS)
-        _check_choices("plot", self.listed("plot"), PLOTS)
+        _check_choices("plot", self.listed("plot"), KINDS)
         layout, scale = self.text("layout") or "long", self.text("scale") or "linear"
         _check_choices("layout", [layout], ("long", "wide"))
         _check_choices("scale", [scale], ("linear", "log"))

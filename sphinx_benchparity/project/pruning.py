@@ -1,4 +1,4 @@
-"""Which records can go."""
+"""Choose the records that `benchparity cache prune` deletes."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..views.plots.chart import Chart, Panel
-from . import shapes
+from . import scatter, shapes
 from .looks import INK, wrapped
 
 KINDS = {
@@ -21,6 +21,7 @@ KINDS = {
     "line": shapes.line,
     "bar": shapes.bar,
     "columns": shapes.columns,
+    "tradeoff": scatter.tradeoff,
 }
 _UPRIGHT = ("line", "columns")  # Their values run up. Those of the others run across.
 _WIDTH = 5.8
@@ -38,6 +39,7 @@ def draw(chart: Chart) -> Figure:
     for axes, panel in zip(grid[:, 0], chart.panels, strict=True):
         axes.set_title(wrapped(panel.title, 50))
         has_values = any(each.points or each.samples or each.summary for each in panel.series)
+        has_values |= chart.kind == "tradeoff"
         if chart.log_values and has_values:
             (axes.set_yscale if chart.kind in _UPRIGHT else axes.set_xscale)("log")
         KINDS[chart.kind](axes, panel, chart)
@@ -85,6 +87,8 @@ def _height(chart: Chart, panel: Panel) -> float:
         return _ROW_HEIGHT[chart.kind] * len(panel.series) + title + 0.25
     if chart.kind == "overview":
         return max(0.17 * len(panel.series), 0.45 * len(panel.ticks)) + 0.35
+    if chart.kind == "tradeoff":
+        return 3.3 + title
     return (2.6 if chart.kind in _UPRIGHT else 1.9) + title
 
 

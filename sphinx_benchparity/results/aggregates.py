@@ -1,4 +1,4 @@
-"""One figure over several cases, with an account of the cases that it leaves out."""
+"""One figure over several cases, and which cases it leaves out and why."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""How the working tree stands against another commit."""
+"""The result of comparing the working tree with another commit."""
 
 from dataclasses import dataclass, field
 from typing import Literal

@@ -8,8 +8,9 @@ from msgspec import structs
 from ..analysis import series
 from ..analysis.comparison import Comparison, compare, of_medians
 from ..analysis.intervals import CONFIDENCE, Estimate
+from ..analysis.percentiles import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..model.metrics import BUILT_IN, Metric
+from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric
 from ..model.origin import Summary
 from ..model.record import Case
 from .caveats import caveats_of
@@ -53,7 +54,10 @@ def _measured(row: Row, confidence: float) -> Row:
     if row.result.origin and metric.per:
         count = row.benchmark.counts[metric.per]
         metric = structs.replace(metric, resolution=metric.resolution / count)
-    row = replace(row, observations=observations, summary=summary, metric=metric)
+    is_declared = row.benchmark.outputs_for(row.variant) == "report"
+    may_differ = run.outputs == "reported" or (is_declared and run.outputs == "unchecked")
+    errors = run.errors if may_differ else None
+    row = replace(row, observations=observations, summary=summary, metric=metric, errors=errors)
     if row.is_baseline:
         return row
     if run.outputs == "mismatch":
@@ -74,7 +78,8 @@ def _measured(row: Row, confidence: float) -> Row:
     if row.elsewhere:
         row = replace(row, reason="it ran on other hardware than the baseline")
     if comparison is None:
-        return replace(row, reason=f"the baseline has no {metric.name}")
+        why = _too_few(row, case, data.baseline)
+        return replace(row, reason=f"the baseline has no {metric.name}{why and f': {why}'}")
     return replace(row, comparison=comparison, footprint_gap=_footprint_gap(row, comparison))
 
 
@@ -118,6 +123,23 @@ def _converted(row: Row, figures: Sequence[float]) -> Sequence[float]:
     return [figure / count for figure in figures]
 
 
+def _too_few(row: Row, case: Case, variant: str) -> str:
+    counts = [each.count for each in series.observed_by(case, variant, row.metric)]
+    if not counts or not row.metric.share:
+        return ""
+    needed = f"{observations_needed(row.metric.share)} observations in a block"
+    return f"a {row.metric.statistic} needs {needed}, and one has {min(counts)}"
+
+
+def _why_no_error(row: Row) -> str:
+    runs = row.case.runs.values() if row.case and row.is_baseline else filter(None, [row.run])
+    if not any(run.errors for run in runs):
+        return "outputs were not compared, or not by this release"
+    if row.metric.name == RELATIVE_ERROR:
+        return "the baseline's output is zero"
+    return "the output holds no floats"
+
+
 def _why_absent(row: Row) -> str:
     metric, record = row.metric, row.result.record
     if row.out_of_memory:
@@ -125,6 +147,10 @@ def _why_absent(row: Row) -> str:
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
+    if row.case and (why := _too_few(row, row.case, row.variant.name)):
+        return why
+    if metric.is_error:
+        return _why_no_error(row)
     device = record.device_of(row.run) if row.run else record.device
     is_footprint = metric.built_in and metric.base in _FOOTPRINTS.values()
     is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
@@ -135,7 +161,7 @@ def _why_absent(row: Row) -> str:
         and metric.measured_in != "timing"
         and not (is_host_peak or is_footprint)
     ):
-        return "that cannot be seen from outside a command"
+        return "this metric cannot be measured for a command"
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
         return f'it needs "{metric.measured_in}" in passes'
     if is_footprint and record.by_earlier_method:
@@ -144,7 +170,7 @@ def _why_absent(row: Row) -> str:
         return "the command ended too soon for its memory to be seen"
     if is_footprint and metric.on_gpu:
         if not record.hardware.driver:
-            return "that is read from NVML, which only NVIDIA's driver has"
+            return "this metric comes from NVML, which only NVIDIA's driver has"
         return (
             "NVML listed none of its processes. Either they used no GPU, or NVML cannot tell "
             "them from others, as in many containers"

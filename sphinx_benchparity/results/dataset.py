@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..model.errors import UserError, unknown
-from ..model.metrics import BUILT_IN, PHASE, Metric
+from ..model.metrics import BUILT_IN, PHASE, Metric, statistic_named
 from ..model.origin import Columns, Origin
-from ..model.record import Case, Record, Run
+from ..model.record import Case, OwnMetric, Record, Run
+
+STATISTICS = ("p50", "p99", "mean", "max")  # The usual ones, of what `trial.observe` got.
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Dataset:
         return {
             name: Metric(name, _title(name), own.unit, own.better) for name, own in declared.items()
         }
+
+    @cached_property
+    def observed(self) -> dict[str, OwnMetric]:
+        return {each.name: each.kind for case in self.cases for each in case.observed}
 
     @cached_property
     def counts(self) -> list[str]:
@@ -59,8 +65,10 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
     """Raises if neither we nor any dataset knows the metric. Counts may also be `stated`."""
     base, slash, count = name.partition("/")
     metrics, counts = dict(BUILT_IN), set(stated)
+    observed: dict[str, OwnMetric] = {}
     for dataset in datasets:
         metrics |= dataset.own_metrics
+        observed |= dataset.observed
         counts.update(dataset.counts if slash else ())
     # A count may itself be named `time`. Then it divides a metric, like any other count.
     if count in metrics and metrics[count].is_time and not (base in metrics and count in counts):
@@ -69,7 +77,13 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
             raise UserError(f"in {name!r}, {unknown('count', base, sorted(counts))}{remedy}")
         return metrics[count].as_rate(base)
     if base not in metrics:
-        raise UserError(unknown("metric", base, metrics))
+        statistics = (statistic_named(base, key, o.unit, o.better) for key, o in observed.items())
+        if not (statistic := next(filter(None, statistics), None)):
+            usual = (f"{key}.{each}" for key in observed for each in STATISTICS)
+            raise UserError(unknown("metric", base, [*metrics, *usual]))
+        metrics[base] = statistic
+    if slash and (metrics[base].observed or metrics[base].is_error):
+        raise UserError(f"{base!r} cannot be divided by a count. Remove '/{count}'.")
     if slash and count not in counts:
         remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
         raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")

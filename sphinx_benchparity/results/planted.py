@@ -1,4 +1,4 @@
-"""The effects that `doctor` plants, and whether a record reads them rightly."""
+"""The effects of known size that `doctor` measures, and whether a record has them right."""
 
 from collections.abc import Iterator, Sequence
 from statistics import fmean

@@ -19,7 +19,7 @@ _NOTICEABLE = 1.05  # Absolute times have no interval, so a smaller lead is no l
 class Flip(NamedTuple):
     """Each of two rivals is ahead somewhere."""
 
-    row: Row  # Any that it concerns.
+    rows: list[Row]  # Among which it was found.
     first: str
     second: str
     first_leads: list[str]
@@ -37,6 +37,20 @@ def winner(line: Line) -> Row | None:
         return None
     ahead = (r for r in rivals if all(_beats(r, other) for other in rivals if other is not r))
     return next(ahead, None)
+
+
+def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
+    """Each pair is a variant's rows for two metrics. One in doubt does not take part."""
+
+    def is_as_good(row: Row, other: Row) -> bool:
+        gap = (row.median or 0) - (other.median or 0)
+        return gap <= 0 if row.metric.better == "lower" else gap >= 0
+
+    def is_better(own: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
+        return all(map(is_as_good, own, other)) and any(map(_beats, own, other))
+
+    sound = [p for p in pairs if all(r.comparable and not (r.doubts or r.out_of_date) for r in p)]
+    return {p[0].variant.name for p in sound if not any(is_better(other, p) for other in sound)}
 
 
 def is_complete(line: Line, names: Sequence[str]) -> bool:
@@ -87,7 +101,7 @@ def _flips(
                 ahead[rival(row), rival(other)].append(where)
     for first, second in itertools.combinations(order, 2):
         if ahead[first, second] and ahead[second, first]:
-            yield Flip(rows[0], first, second, ahead[first, second], ahead[second, first])
+            yield Flip(rows, first, second, ahead[first, second], ahead[second, first])
 
 
 def _beats(row: Row, other: Row) -> bool:

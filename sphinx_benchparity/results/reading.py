@@ -1,4 +1,4 @@
-"""Reading the files that only some parts of a page need, so that no view has to."""
+"""Load the files that only some parts of a page need, so that views never read files."""
 
 from collections.abc import Collection
 from dataclasses import replace

@@ -13,7 +13,7 @@ from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, PHASE, Metric
 from .caveats.cases import unlike_cases
 from .comparing import make_row
-from .dataset import Dataset, metric_named
+from .dataset import STATISTICS, Dataset, metric_named
 from .history import Entry
 from .query import Query
 from .rows import Row
@@ -115,6 +115,10 @@ class Report:
                 if self.breadth == "all"
                 or not (name.startswith(PHASE) or metric_named(name, datasets).minor)
             ]
+            statistics = STATISTICS if self.breadth == "all" else STATISTICS[:2]
+            names += [
+                f"{key}.{each}" for d in datasets for key in d.observed for each in statistics
+            ]
             memory = (s.values for d in datasets for c in d.cases for s in c.memory)
             if any("gpu_footprint" in each and "gpu_memory" not in each for each in memory):
                 names.append("gpu_footprint")  # For some variant, it is the only GPU figure.
@@ -126,6 +130,7 @@ class Report:
             counts = [count for each in datasets for count in each.counts]
             names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
             names += [f"{count}/time" for count in counts]
+            names += [name for each in datasets for _, _, run in each.runs() for name in run.errors]
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.

@@ -1,4 +1,4 @@
-"""What one machine has to show for a benchmark, or for one of its cases."""
+"""One machine's result for a benchmark, or for one of its cases."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

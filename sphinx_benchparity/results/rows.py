@@ -1,6 +1,6 @@
 """One row per benchmark, machine, case, variant and metric. Every output is made from these."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import median
@@ -37,6 +37,7 @@ class Row:
     comparison: Comparison | None = None  # None also when outputs differ: that is no speed claim.
     # For a peak of memory: how the footprints differ, where that is far from how the peaks do.
     footprint_gap: Estimate | None = None
+    errors: Mapping[str, float] | None = None  # Of outputs that may differ, by metric.
     verdict: Verdict | None = None
     blocks_needed: int | None = None
     caveats: Sequence[Caveat] = ()

@@ -77,7 +77,7 @@ def imported_status(benchmark: Benchmark, folder: Path) -> Status:
 def _imported(benchmark: Benchmark, machine: str, found: "list[Imported]") -> Result:
     origin, baseline = found[0].origin, benchmark.baseline.name
     if benchmark.max_age and not origin.date:
-        raise UserError(f"{benchmark.name!r} has a max_age, but its file has no date. State one.")
+        raise UserError(f"{benchmark.name!r} has a max_age, but its file has no date. Set 'date'.")
     made = datetime.combine(origin.date or date.min, time(), timezone.utc)
     stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
     cases = [Case(each.values, each.runs, Conditions()) for each in found]

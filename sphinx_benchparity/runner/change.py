@@ -97,23 +97,27 @@ class _Change(Measurement):
         return [p for p in paths if p.is_relative_to(self._export.root) and os.path.isfile(p)]  # noqa: PTH113 - never raises
 
     def _is_worth_timing(self, schedule: Schedule, values: CaseValues) -> bool:
-        old, new = (variant.name for variant in self._benchmark.variants)
-        sides = [side for side in self._sources.values() if isinstance(side, Side)]
+        names = [variant.name for variant in self._benchmark.variants]
+        old, new = (side for side in self._sources.values() if isinstance(side, Side))
         is_followed = self._probe(schedule, values) and self._benchmark.baseline.in_worker
-        refusal = next(filter(None, [side.refusal for side in reversed(sides)]), "")
-        if new in schedule.stopped:
+        if names[1] in schedule.stopped:
             return False
-        stop = schedule.stopped.get(old)
-        is_new = self._entry and self._entry not in self._export.files
+        stop, export = schedule.stopped.get(names[0]), self._export
+        is_new = self._entry and self._entry not in export.files
+        refusal = new.refusal or ("" if is_new and old.lacks_a_file else old.refusal)
         if refusal := refusal or self._built_program():
             self._untimed = "refused", refusal
+        elif is_new and old.lacks_a_file:
+            self._untimed = "new", "lacks a module that it needs"
         elif stop and (stop.not_found or is_new):
             self._untimed = "new", stop.reason
-        elif not stop and is_new and sides[0].code.isdisjoint(self._export.files):
-            self._untimed = "new", "loads none of its files"
+        elif is_new and self._entry not in export.lent:
+            self._untimed = "new", "may have had another name"
+        elif is_new and all(path.name == "conftest.py" for path in old.code & export.files):
+            self._untimed = "new", "uses none of the project's code"
         elif not stop and is_followed:
-            code, data = sides[0].code | sides[1].code, sides[0].data | sides[1].data
-            self._untimed = ("", "") if self._may_differ(values, code, data) else ("unchanged", "")
+            may_differ = self._may_differ(values, old.code | new.code, old.data | new.data)
+            self._untimed = ("", "") if may_differ else ("unchanged", "")
         return not stop and not self._untimed[0]
 
     def _probe(self, schedule: Schedule, values: CaseValues) -> bool:

@@ -1,4 +1,4 @@
-"""What the runner tells whoever is watching. It speaks only between trials."""
+"""Progress events that the runner sends to a listener, only ever between trials."""
 
 import textwrap
 from collections.abc import Callable

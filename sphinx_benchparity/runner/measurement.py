@@ -269,7 +269,7 @@ class Measurement:
 
 def _explained(stop: StoppedError) -> str:
     if stop.out_of_memory:
-        return f'{stop.reason}. If that is a result, give the variant expect = ["oom"].'
+        return f'{stop.reason}. If that is expected, give the variant expect = ["oom"].'
     if "busy or unavailable" in stop.reason:
         return f"{stop.reason}. The GPU may take only one process: try resident = false."
     return stop.reason

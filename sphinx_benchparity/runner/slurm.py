@@ -60,7 +60,7 @@ def run(
             except subprocess.CalledProcessError as error:
                 if (complaint := " ".join(error.stderr.split())) not in complaints:
                     complaints.add(complaint)
-                    listener.note(f"squeue failed, and we keep asking. Ctrl-C ends it: {complaint}")
+                    listener.note(f"squeue failed. Retrying until you press Ctrl-C: {complaint}")
                 continue
             for task in [task for task, job in jobs.items() if job.job_id not in states]:
                 yield _ended(task, jobs.pop(task), listener)

@@ -48,7 +48,7 @@ def _listed(folder: Path) -> list[str]:
         return []
     except OSError as error:
         raise UserError(
-            f"{shown(folder)}: cannot be read: {error.strerror}. Mend its permissions."
+            f"{shown(folder)}: cannot be read: {error.strerror}. Fix its permissions."
         ) from None
 
 
@@ -145,7 +145,7 @@ def _explained(results: Path) -> Iterator[None]:
     except OSError as error:
         raise UserError(
             f"{shown(results)}: cannot write a record there: {error.strerror}. "
-            "Make room, fix the permissions, or set 'results' to another folder."
+            "Free disk space, fix the permissions, or set 'results' to another folder."
         ) from None
 
 
@@ -155,6 +155,8 @@ def _layout(value: Any, indent: str) -> str:
     if len(line) <= _LINE_WIDTH or not isinstance(value, dict | list):
         return line
     inner = indent + " "
+    if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
+        return line
     if isinstance(value, list):
         return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
     items = (f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items())
@@ -167,6 +169,10 @@ def _check(record: Record) -> None:
     for case in record.cases:
         if record.baseline not in case.runs:
             raise ValueError("a case lacks the baseline")
+        for each in case.observed:
+            rising = each.ranks == sorted(set(each.ranks)) and each.ranks[0] == 0
+            if not rising or len(each.ranks) != len(each.values):
+                raise ValueError(f"the ranks of {each.name!r} do not fit its values")
         for sample in (*case.timing, *case.memory, *case.leak):
             if sample.variant not in case.runs:
                 raise ValueError(f"it holds a sample of the unknown variant {sample.variant!r}")

@@ -1,1 +1,1 @@
-"""Results in Markdown files that no Sphinx builds, like a README: `benchparity sync`."""
+"""Results in Markdown files that Sphinx does not build, like a README: `benchparity sync`."""

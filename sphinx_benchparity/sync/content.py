@@ -19,7 +19,8 @@ from .copying import Sources
 from .markers import Marker
 from .plots import Plots
 
-_FLAW = re.compile(r" ❌ \[[^\[\]]*\]\Z")
+# What we add to a claim's own wording: the error of its outputs, and its flaw.
+_ADDED = re.compile(r"( \((absolute )?output error [^()]*\))?( ❌ \[[^\[\]]*\])?\Z")
 
 
 class Content(NamedTuple):
@@ -41,7 +42,7 @@ class Writer:
             phrase = prose.number(marker.request, self._project.report)
             return _with_flaw(_literal(phrase.text), phrase)
         if marker.kind == "parity-claim":
-            return self._claim(marker.request, _FLAW.sub("", present))
+            return self._claim(marker.request, _ADDED.sub("", present))
         options = _options(marker.request)
         if marker.kind == "parity-copy":
             return Content(self._sources.copied(options), inline=bool(options.given))
@@ -54,7 +55,8 @@ class Writer:
                 "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
                 "<!-- parity-claim: mnist lightning time 5% -->under 5%<!-- /parity-claim -->."
             )
-        return _with_flaw(wording, prose.claim(wording, request, self._project.report))
+        phrase = prose.claim(wording, request, self._project.report)
+        return _with_flaw(phrase.text, phrase)
 
     def _section(self, options: Options) -> Content:
         if not options.target:

@@ -82,7 +82,7 @@ class Document:
         """They keep the opening marker's line end, and its place in a list or a quotation."""
         lead = part.opening.lead
         if not re.fullmatch(r"[\s>]*", lead):
-            raise UserError("this marker stands for whole lines. Give it a line of its own.")
+            raise UserError("this marker inserts whole lines. Give it a line of its own.")
         ends = LINE_END.search(self._old, part.opening.end) or LINE_END.search(self._old)
         lines = (
             lead + line if line else lead.rstrip() for line in f"\n{content.text}\n".split("\n")
@@ -129,5 +129,5 @@ def _write(path: Path, text: str) -> None:
 
 def _cannot_change(path: Path, error: OSError) -> UserError:
     return UserError(
-        f"{shown(path)}: cannot be changed: {error.strerror}. Make room, or mend the permissions."
+        f"{shown(path)}: cannot be changed: {error.strerror}. Free space, or fix permissions."
     )

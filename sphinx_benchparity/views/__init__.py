@@ -1,1 +1,1 @@
-"""Results as a neutral document. A view reads no file and computes no interval."""
+"""Results as a format-neutral document. A view reads no file and computes no interval."""

@@ -1,4 +1,4 @@
-"""Each caveat once, with the cases that it covers."""
+"""Merge repeated caveats, so that each is shown once with the cases that it applies to."""
 
 import re
 from collections.abc import Sequence

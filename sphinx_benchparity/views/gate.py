@@ -64,7 +64,7 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
         told = " ".join(map(text_of, row.doubts))
         kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
         return Problem(
-            "budget", f"{what} is in doubt. {told} If that is meant, set accept = {kinds}."
+            "budget", f"{what} is in doubt. {told} If that is intended, set accept = {kinds}."
         )
     if not row.budget:
         return None

@@ -9,6 +9,7 @@ from ..results.ranking import Flip, machine_flips, variant_flips
 from ..results.rows import Row, case_of, grouped, machine_of
 from ..results.versions import named_versions
 from .document import Block, Column, Notice, Paragraph, Table, Text
+from .outputs import error_note
 
 _MOST_FLIPS = 6
 
@@ -39,19 +40,24 @@ def flips(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def _of_variants(flip: Flip) -> str:
-    row, case = flip.row, case_of(flip.row)
+    row, case = flip.rows[0], case_of(flip.rows[0])
     first, second = (row.benchmark.variant(name).label for name in (flip.first, flip.second))
     return (
         f"In {row.metric.title}{case and f' at {case}'}, {first} beats {second} on "
         f"{listing(flip.first_leads)}, but {second} beats {first} on {listing(flip.second_leads)}."
+    ) + "".join(
+        f" {own[0].variant.label} has an {note}."
+        for own in grouped(flip.rows, lambda row: row.variant.name).values()
+        if own[0].variant.name in (flip.first, flip.second) and (note := error_note(own))
     )
 
 
 def _of_machines(flip: Flip) -> str:
+    row = flip.rows[0]
     return (
-        f"For {flip.row.variant.label}, {flip.first} has the lower median {flip.row.metric.title} "
+        f"For {row.variant.label}, {flip.first} has the lower median {row.metric.title} "
         f"at {some(flip.first_leads)}, but {flip.second} at {some(flip.second_leads)}. "
-        "That describes these runs; it is no verdict."
+        "That describes these runs; it is not a verdict."
     )
 
 

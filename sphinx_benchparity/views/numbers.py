@@ -91,6 +91,12 @@ def exact(value: float) -> str:
     return f"{value:g}".replace("e-0", "e-")
 
 
+def error(value: float, is_share: bool) -> str:
+    """To two digits. A share is a percentage, unless it is tiny."""
+    rounded = float(f"{value:.2g}")
+    return f"{100 * rounded:g}%" if is_share and 1e-3 <= rounded < 100 else exact(rounded)
+
+
 def amount(given: Amount) -> str:
     """For a figure in a caveat."""
     if given.unit == "%":

@@ -3,9 +3,31 @@
 from collections.abc import Sequence
 
 from ..declaration.keys import Tolerance, widened
+from ..model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
 from ..model.text import listing
 from ..results.rows import Row
 from . import numbers
+
+_MAY_DIFFER = ("reported", "ignored")
+
+
+def error_note(rows: Sequence[Row]) -> str:
+    """Like "output error 1.2%", for any figure of a variant whose outputs may differ."""
+    errors = [row.errors for row in rows if row.errors is not None and not row.metric.is_error]
+    if not errors:
+        return ""
+    name = RELATIVE_ERROR if all(RELATIVE_ERROR in each for each in errors) else ABSOLUTE_ERROR
+    if not all(name in each for each in errors):
+        return "output error unknown"
+    sizes = [each[name] for each in errors]
+    texts = [numbers.error(size, name == RELATIVE_ERROR) for size in (min(sizes), max(sizes))]
+    kind = "output error" if name == RELATIVE_ERROR else "absolute output error"
+    return f"{kind} {'' if texts[0] == texts[1] else 'up to '}{texts[1]}"
+
+
+def with_error(rows: Sequence[Row]) -> str:
+    """The same, to follow a figure in a sentence."""
+    return f" ({note})" if (note := error_note(rows)) else ""
 
 
 def outputs(rows: Sequence[Row]) -> str:
@@ -13,7 +35,7 @@ def outputs(rows: Sequence[Row]) -> str:
     ran = [row for row in rows if row.run and row.measured and not row.is_baseline]
     alone = [row for row in ran if row.had_no_reference]
     ignored = [row for row in ran if row.outputs == "ignored"]
-    compared = [row for row in ran if not row.had_no_reference and row.outputs != "ignored"]
+    compared = [row for row in ran if not row.had_no_reference and row.outputs not in _MAY_DIFFER]
     states = {row.outputs for row in compared}
     told = []
     if loose := list(filter(_needs_tolerance, compared)):
@@ -21,7 +43,7 @@ def outputs(rows: Sequence[Row]) -> str:
         others = {row.variant.name for row in compared} - {row.variant.name for row in loose}
         if states == {"match"} and others:
             told.append("The others give the same outputs.")
-    elif states == {"match"} and ignored:
+    elif states == {"match"} and any(row.outputs in _MAY_DIFFER for row in ran):
         labels = list(dict.fromkeys(row.variant.label for row in compared))
         baseline = compared[0].benchmark.baseline.label
         told.append(
@@ -56,7 +78,7 @@ def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:
 
 
 def _tolerances(row: Row) -> dict[str, Tolerance]:
-    return widened(row.variant.tolerance or row.benchmark.tolerance)
+    return widened(row.benchmark.tolerance_for(row.variant, row.values))
 
 
 def _needs_tolerance(row: Row) -> bool:

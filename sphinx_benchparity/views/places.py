@@ -1,4 +1,4 @@
-"""Naming some of a report's benchmarks, machines and cases, in few words however many they are."""
+"""Short names for a subset of a report's benchmarks, machines and cases, however large it is."""
 
 from collections.abc import Sequence
 

@@ -8,6 +8,7 @@ from ..results.profile import Cost, Explanation
 from ..results.rows import scopes
 from .document import Block, Bullets, Column, Paragraph, Table, Text, code, remark, strong
 from .numbers import Scale, quantity
+from .outputs import with_error
 
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
@@ -30,16 +31,16 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
 
 
 def in_brief(each: Explanation, name: str) -> Iterator[Block]:
-    """The functions whose own time grew most, or where that is spread thinly, the calls."""
-    costs = [cost for cost in each.costs() if (each.share(cost.difference) or 0) > _BRIEF_SHARE]
-    functions = [cost for cost in costs if ":" in cost.name]
-    how = "" if functions or not each.calls() else ", with all that it calls"
-    if each.extra <= 0 or not (shown := functions or each.calls() or costs):
+    """The functions whose own time grew most and, if those explain little, the call around them."""
+    if each.extra <= 0:
         return
-    yield Paragraph(["Where the extra time of ", strong(name), " goes, under a profiler:"])
-    yield Bullets(
-        [[*_name(c), f"{how}: {each.share(c.difference):.0%}"] for c in shown[:_BRIEFLY_SHOWN]]
-    )
+    costs = [cost for cost in each.costs() if cost.difference > _BRIEF_SHARE * each.extra]
+    shown = [(cost, "") for cost in costs if ":" in cost.name][:_BRIEFLY_SHOWN]
+    if (call := each.main_call()) and call.difference > 1.5 * sum(c.difference for c, _ in shown):
+        shown.insert(0, (call, ", with all that it calls"))
+    if shown := shown or [(cost, "") for cost in costs[:_BRIEFLY_SHOWN]]:
+        yield Paragraph(["Where the extra time of ", strong(name), " goes, under a profiler:"])
+        yield Bullets([[*_name(c), f"{how}: {each.share(c.difference):.0%}"] for c, how in shown])
 
 
 def _introduction(each: Explanation, scope: str) -> Text:
@@ -52,6 +53,7 @@ def _introduction(each: Explanation, scope: str) -> Text:
     unclear = " The timing shows no clear difference, so this may be noise."
     return [
         strong(f"{row.variant.label} against {baseline.variant.label}"),
+        with_error([row]),
         f"{scope and f' ({scope})'}. A trial differs by {quantity(each.extra, 's')} under the "
         f"profiler, and by {quantity(row.difference.value, 's')} without it. The profiler slows "
         f"{distortion}, and overstates small functions that are called often. Times are "

@@ -16,6 +16,7 @@ from . import numbers
 from .caveats import text_of
 from .document import plain
 from .gate import problem_of_row, problems_of_status
+from .outputs import with_error
 from .provenance import imported_hardware, short_hardware
 from .tables.cells import scale_of_medians, verdict_text
 from .wording import comparison
@@ -65,7 +66,7 @@ def number(reference: str, ask: Ask) -> Phrase:
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
     if text := _median(row, query, ask) if words[3] == "median" else _field(row, words[3]):
-        return Phrase(text, _marks(report, rows, words[3]), found)
+        return Phrase(text + with_error(rows), _marks(report, rows, words[3]), found)
     return _unmeasured(row, words, found)
 
 
@@ -77,6 +78,7 @@ def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     if over.figures:
         texts = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
         text, marks = " to ".join(dict.fromkeys(texts)), _marks(report, over.rows, name)
+        text += with_error(over.rows)
         if over.coverage and over.leaves_out_only_skipped:
             return Phrase(f"{text} ({over.coverage})", marks, found)
         return Phrase(text, joined(marks, over.coverage), found)
@@ -130,9 +132,10 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
         if row.verdict or row.result.state == "fresh" or row.result.dated:
             message = f"the claim {text!r} is not supported: {row.place}: {_objection(row)}."
             ran = row.verdict or len(against) == len(rows)
-            remedy = "Reword the claim, or mend the code." if ran else "Leave it out with a filter."
+            remedy = "Reword the claim, or fix the code." if ran else "Leave it out with a filter."
             found.append(Problem("claim", f"{message} {remedy}"))
-    return Phrase(text, "not supported by the measurements" if against else _flaw(report), found)
+    flaw = "not supported by the measurements" if against else _flaw(report)
+    return Phrase(text + with_error(rows), flaw, found)
 
 
 def _parse(reference: str) -> tuple[list[str], Query]:
@@ -165,7 +168,7 @@ def _origin(report: Report, what: str) -> Phrase:
     result, found = report.statuses[0].results[0], _problems(report, [])
     if origin := result.origin:
         if what == "date" and not origin.date:
-            raise UserError("its file has no date. State one in the declaration.")
+            raise UserError("its file has no date. Set 'date' in the declaration.")
         text = str(origin.date) if what == "date" else imported_hardware(result.machine, origin)
     elif record := result.record:
         text = f"{record.created:%Y-%m-%d}" if what == "date" else short_hardware(record)

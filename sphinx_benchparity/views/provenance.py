@@ -253,7 +253,7 @@ def _one_sided(rows: list[Row], record: Record) -> Iterator[tuple[str, Text]]:
             if extra := sorted(own - reference):
                 told.append(f"{label} also uses {some(extra, 6)}.")
             if lacking := sorted(reference - own):
-                told.append(f"{label} does without {some(lacking, 6)}.")
+                told.append(f"{label} does not use {some(lacking, 6)}.")
         if told:
             yield kind, [" ".join(told)]
 

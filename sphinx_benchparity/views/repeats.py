@@ -1,4 +1,4 @@
-"""Provenance and caveats are given once, where a result shares them with the one above it."""
+"""Avoid repeating the provenance and caveats that a result shares with the one above it."""
 
 from collections.abc import Sequence
 

@@ -9,7 +9,7 @@ from ..model.text import capitalized, counted, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
 from .document import Block, Paragraph, Styled, Text, plain, strong
-from .outputs import outputs
+from .outputs import outputs, with_error
 from .places import Places
 
 _PLURALS = {"takes": "take", "is": "are", "shows": "show", "ranges": "range"}
@@ -40,7 +40,9 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
                 missing.append(why)
             else:
                 compared.append(own)
-        if len(compared) == 1:
+        if compared and of_metric[0].metric.is_error:
+            told.append(_errors(compared))
+        elif len(compared) == 1:
             told.append(_one_variant(compared[0], advice, brief=bool(told)))
         elif compared:
             told.append(_several_variants(compared, is_first=not told))
@@ -132,6 +134,15 @@ def _alone(rows: Sequence[Row]) -> Text:
     return [Styled(sentence(doubt), "doubtful"), " ", *text] if doubt else text
 
 
+def _errors(variants: Sequence[Sequence[Row]]) -> Text:
+    told = []
+    for rows in variants:
+        sizes = sorted(row.median or 0 for row in rows if row.comparison)
+        least, most = (numbers.quantity(size, "") for size in (sizes[0], sizes[-1]))
+        told.append(f"{'' if least == most else 'up to '}{most} for {rows[0].variant.label}")
+    return [f"The {variants[0][0].metric.title} is {listing(told)}.", _budgets(variants)]
+
+
 def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
     compared = [row for row in rows if row.comparison]
     if len(compared) == 1:
@@ -140,7 +151,7 @@ def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
         verb, how = _predicate(compared, with_cases=True)
         budget = _against_budget(compared)
         lead = f"{_against(rows[0], with_baseline=True)}, {rows[0].variant.label} {verb} "
-        text = [lead, *how, f". It is {budget}." if budget else "."]
+        text = [lead, *how, with_error(compared), f". It is {budget}." if budget else "."]
     text += _footprint(compared, "its footprint")
     if len(compared) < len(rows):
         covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
@@ -155,7 +166,7 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
     for rows in variants:
         compared = [row for row in rows if row.comparison]
         verb, how = _predicate(compared, with_cases=False)
-        text: Text = how
+        text: Text = [*how, with_error(compared)]
         if len(compared) < len(rows):
             text = [*text, f" (compared in only {len(compared)} of {len(rows)} cases)"]
         if doubt := in_doubt(compared):

@@ -10,6 +10,7 @@ from ..results.caveats.statistics import ENOUGH_BLOCKS
 from ..results.rows import Row
 from . import numbers
 from .document import Text, strong
+from .outputs import error_note
 
 # From these ratios on, a factor is easier to picture than a percentage.
 LARGE_GAIN, LARGE_LOSS = 1.5, 2
@@ -30,6 +31,9 @@ def worded(row: Row, absolute: bool = False) -> Worded:
     """For a row that has been compared. `absolute` asks for a difference in place of a ratio."""
     assert row.difference
     metric, ratio = row.metric, None if absolute else row.ratio
+    if metric.is_error:
+        size = numbers.quantity(row.difference.value, "")
+        return Worded("changed", "is", size, size, "", True)
     estimate, no_change = (ratio, 1) if ratio else (row.difference, 0)
     texts = numbers.percent(ratio) if ratio else numbers.difference(estimate, metric.unit)
     figure, ends, bounded = texts[0], numbers.ends(texts, estimate), estimate.bounded
@@ -61,6 +65,10 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
     absolute = has_absolute_budget(row)
     words, ending = worded(row, absolute), _against_budget(row, advice)
+    if metric.is_error:
+        return [f"{label} has a {metric.title} of ", strong(words.figure), ending]
+    if note := error_note([row]):
+        ending = f", with {note}{ending}"
     how = strong(words.how)
     if words.kind == "same":
         resolution = numbers.quantity(metric.resolution, metric.unit)

@@ -1,1 +1,1 @@
-"""What runs beside user code: the standard library only, on Python 3.9 and up."""
+"""Code that runs in the user's process. It uses only the standard library, on Python 3.9+."""

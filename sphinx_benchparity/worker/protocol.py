@@ -164,6 +164,8 @@ class TrialReport(Reply):
     settings: dict[str, str] = field(default_factory=dict)
     left_gpu_idle: bool = False
     output: Any = None  # In the form that `outputs.plain` gives it.
+    observed: dict[str, tuple[bytes, str, Any]] = field(default_factory=dict)  # As doubles.
+    overwritten: list[str] = field(default_factory=list)  # Metrics that were reported again.
     gpu_uuid: str = ""
     calls: int = 0  # That `trial.repeat` timed.
     calls_made: int = 0  # With those that it did not time.

@@ -1,4 +1,4 @@
-"""Hear of the calls to a built-in function, during imports and warm-ups alone."""
+"""Intercept calls to a built-in function, only during imports and warm-ups."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The caveat on cases that are shown together, and did not run alike."""
+"""The caveat for cases that are shown together but ran with different set-ups."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -11,7 +11,7 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
     yield Caveat(
         "imported",
         "This data is imported, and its trials were not interleaved, so a change in the machine's "
-        "load can pass for a difference.",
+        "load can look like a difference.",
     )
     yield from origin.caveats
     if row.variant.name in origin.summaries:
@@ -22,7 +22,7 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
         yield Caveat("other-hardware", f"{both} ran on different hardware, so there is no verdict.")
     if row.comparison and row.comparison.blocks == 1 and row.pairing == "none":
         told = "The file has only one value for a variant, so there is no interval."
-        yield Caveat("no-samples", told, "Repeat the run, and give each a row.")
+        yield Caveat("no-samples", told, "Repeat the run, with a row for each repeat.")
     elif row.comparison and row.comparison.blocks and row.pairing == "none":
         yield Caveat(
             "unpaired",

@@ -46,7 +46,7 @@ def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
             "few-blocks",
             f"Only {few}: with fewer than {ENOUGH_BLOCKS}, intervals mislead more often than "
             "1 time in 20.",
-            "Repeat the run more often." if imported else None,
+            "Repeat the run more times." if imported else None,
         )
 
 
@@ -62,7 +62,7 @@ def _paired_difference(row: Row, comparison: Comparison) -> Iterator[Caveat]:
         both = f"The medians of {row.variant.label} and {row.benchmark.baseline.label} are "
         why = (
             ". The samples vary widely: a median picks one from each side, while the difference "
-            "compares like with like in every block."
+            "compares paired samples in every block."
         )
         yield Caveat(
             "paired-difference", (both, medians, " apart, yet the difference is ", pairs, why)

@@ -1,4 +1,4 @@
-"""Caveats on whether the variants did the same work, and whether the clock saw all of it."""
+"""Caveats on whether the variants did the same work, and whether all of it was timed."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -30,6 +30,7 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     for side in (row.variant, row.benchmark.baseline) if row.comparison else (row.variant,):
         run = case.runs[side.name]
         found = [*_unseen(row, side, run, record), *_timed_calls(row, side, case, record)]
+        found += _disturbed(side, case) if row.metric.from_clock or row.metric.observed else ()
         yield from (each._replace(harmless=each.kind in side.accept) for each in found)
 
 
@@ -43,7 +44,7 @@ def _outputs(row: Row) -> Iterator[Caveat]:
         yield Caveat(
             "wavering-baseline",
             f"The outputs of {row.variant.label} agree only as closely as those of "
-            f"{row.benchmark.baseline.label} agree with themselves: they waver {row.run.wavering}.",
+            f"{row.benchmark.baseline.label} agree with themselves: they vary {row.run.wavering}.",
         )
 
 
@@ -92,8 +93,11 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
     if row.metric.meter in run.without_children:
         told = f"The {row.metric.title} of {side.label} leaves out its child processes."
         yield Caveat("child-processes", told)
+    if row.metric.meter in run.overwritten:
+        told = f"{side.label} reported {row.metric.meter} several times in a trial"
+        yield Caveat("last-value", f"{told}, and only the last value counts.")
     if run.background_work:
-        told = f"When {side.label} returned, {run.background_work} was still at work."
+        told = f"When {side.label} returned, {run.background_work} was still running."
         yield Caveat("background-work", told)
     if run.deferred_work:
         told = f"The timed region of {side.label} ended with {run.deferred_work}."
@@ -115,7 +119,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     shortest = _SHORTEST_ON_GPU if on_gpu else SHORTEST_REGION
     if run.cold_cache:
         if typical < _SHORTEST_BY_EVENTS:
-            told = "The GPU's events saw only ", lasts, f" of each call of {side.label}."
+            told = "GPU events measured only ", lasts, f" of each call of {side.label}."
             yield Caveat("too-short", told, "Launch its work on the current stream.")
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
@@ -133,11 +137,16 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
             "), which may reuse its work.",
         )
         yield Caveat("faster-repeats", first + later)
+
+
+def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
+    run = case.runs[side.name]
     if run.crowded:
         crowded = f"The other variants left {side.label} short of GPU memory, which slows it."
         yield Caveat("crowded-gpu", crowded)
     if run.gc_off:
         yield Caveat("gc-off", f"{side.label} ran with garbage collection switched off.")
     if run.compiling_trials:
-        trials = f"{run.compiling_trials} of its {len(times)} timed trials"
+        timed = sum(sample.variant == side.name for sample in case.timing)
+        trials = f"{run.compiling_trials} of its {timed} timed trials"
         yield Caveat("recompiled", f"{side.label} compiled in {trials}.")

@@ -1,4 +1,4 @@
-"""What else happens on the machine. None of this runs during a timed trial."""
+"""Detect other activity on the machine. None of this runs during a timed trial."""
 
 import math
 import os

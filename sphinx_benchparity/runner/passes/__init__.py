@@ -1,1 +1,1 @@
-"""The passes of one case. Each runs trials in turns, and returns what it found."""
+"""The passes of one case. Each interleaves the variants' trials, and returns what it found."""

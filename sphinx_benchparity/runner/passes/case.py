@@ -58,8 +58,8 @@ class CasePasses:
             step = f"block {block} of {max(block, benchmark.blocks)}"
             self.between_steps("timing", step, (min(block, benchmark.blocks) - 1) / whole)
             timing.run_block()
-        samples, runs, conditions, all_metrics = timing.result()
-        case = Case(self.values, runs, conditions, samples)
+        samples, runs, conditions, all_metrics, observed = timing.result()
+        case = Case(self.values, runs, conditions, samples, observed=observed)
         for done, name in enumerate(benchmark.passes):
             if schedule.active:
                 share = (benchmark.blocks + done * _BLOCKS_PER_PASS) / whole

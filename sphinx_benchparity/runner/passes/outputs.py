@@ -29,9 +29,10 @@ class Difference(NamedTuple):
     share: float = 0  # The largest gap over the baseline's own value there.
     large: bool = False  # Whether such a difference would matter, rather than be rounding.
     exact: bool = False  # Whether the numbers are integers, which the overall tolerance leaves out.
+    is_equal: bool = False  # Only among the parts that `every` adds.
 
 
-class _Numbers(NamedTuple):
+class Numbers(NamedTuple):
     keys: Keys
     name: str
     baseline: Any
@@ -42,8 +43,8 @@ class _Numbers(NamedTuple):
 def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
     """One of each kind under each key: the widest one's text, with the largest sizes."""
     found: dict[tuple[Keys, str], Difference] = {}
-    for part in _parts(baseline, variant, (), ""):
-        for new in _compared(part, tolerances) if isinstance(part, _Numbers) else [part]:
+    for part in parts_of(baseline, variant):
+        for new in _compared(part, tolerances) if isinstance(part, Numbers) else [part]:
             old = found.get((new.keys, new.kind), new)
             found[new.keys, new.kind] = widest(old, new)
     return list(found.values())
@@ -65,8 +66,8 @@ def largest_beyond_default(baseline: Any, variant: Any) -> float:
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
     """Whether it holds nothing but zeros, or zeros would pass for most of the rest."""
     blank = total = 0
-    for part in _parts(baseline, baseline, (), "", every=True):
-        if not isinstance(part, _Numbers):
+    for part in parts_of(baseline, baseline, every=True):
+        if not isinstance(part, Numbers):
             total += 1
         elif not (tolerance := _tolerance_of(part, tolerances)):
             total += part.baseline.size
@@ -88,9 +89,9 @@ def array_bytes(output: Any) -> int:
     return sum(map(array_bytes, parts[:_MOST_TENSORS])) if isinstance(parts, list) else 0
 
 
-def _parts(
-    a: Any, b: Any, keys: Keys, path: str, every: bool = False
-) -> Iterator[Difference | _Numbers]:
+def parts_of(
+    a: Any, b: Any, keys: Keys = (), path: str = "", every: bool = False
+) -> Iterator[Difference | Numbers]:
     """The numbers to compare, and all else that differs; or with `every`, all else."""
     name = path or "the output"
     opaque = [side for side in (a, b) if isinstance(side, Opaque)]
@@ -98,35 +99,35 @@ def _parts(
         yield Difference(keys, f"{name} {opaque[0].why}", "opaque")
     elif isinstance(a, Labelled) or isinstance(b, Labelled):
         if all(isinstance(side, Labelled) and side.index is not None for side in (a, b)):
-            yield from _parts(a.index, b.index, (*keys, "index"), _below(path, "index"), every)
-        yield from _parts(_unlabelled(a, b), _unlabelled(b, a), keys, path, every)
+            yield from parts_of(a.index, b.index, (*keys, "index"), _below(path, "index"), every)
+        yield from parts_of(_unlabelled(a, b), _unlabelled(b, a), keys, path, every)
     elif isinstance(a, dict) and isinstance(b, dict):
         for key in a | b:
             sides = a.get(key, _MISSING), b.get(key, _MISSING)
-            yield from _parts(*sides, (*keys, key), _below(path, key), every)
+            yield from parts_of(*sides, (*keys, key), _below(path, key), every)
     elif any(x is None and type(y) is float and y != y for x, y in ((a, b), (b, a))):
         # One library's missing value is None, and another's NaN.
-        yield _Numbers(keys, name, *_side_by_side(np.array(np.nan), np.array(np.nan)))
+        yield Numbers(keys, name, *_side_by_side(np.array(np.nan), np.array(np.nan)))
     elif type(a) is int and type(b) is int and max(abs(a), abs(b)) > 2**53:
         if every or a != b:
-            yield Difference(keys, _versus(name, _shown(a), _shown(b)), "text")
+            yield Difference(keys, _versus(name, _shown(a), _shown(b)), "text", is_equal=a == b)
     elif (x := _numbers(a)) is not None and (y := _numbers(b)) is not None:
         if tuple(x.shape) != tuple(y.shape):
             yield Difference(keys, _versus(f"the shape of {name}", x.shape, y.shape), "form")
         else:
-            yield _Numbers(keys, name, *_side_by_side(x, y))
+            yield Numbers(keys, name, *_side_by_side(x, y))
     elif (xs := _items(a)) is not None and (ys := _items(b)) is not None:
         if len(xs) != len(ys):
             yield Difference(keys, _versus(f"the length of {name}", len(xs), len(ys)), "form")
         for index, sides in enumerate(zip(xs, ys, strict=False)):
             if every or type(sides[0]) is not str or sides[0] != sides[1]:  # Quicker, for columns.
-                yield from _parts(*sides, keys, f"{path or 'output'}[{index}]", every)
+                yield from parts_of(*sides, keys, f"{path or 'output'}[{index}]", every)
     elif every or a != b:
         kind: Any = "text" if type(a) is type(b) else "form"
-        yield Difference(keys, _versus(name, _shown(a), _shown(b)), kind)
+        yield Difference(keys, _versus(name, _shown(a), _shown(b)), kind, is_equal=a == b)
 
 
-def _compared(part: _Numbers, tolerances: Tolerances) -> Iterator[Difference]:
+def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
     x, y, tolerance = part.baseline, part.variant, _tolerance_of(part, tolerances)
     with np.errstate(all="ignore"):
         wrong = (
@@ -152,7 +153,7 @@ def _compared(part: _Numbers, tolerances: Tolerances) -> Iterator[Difference]:
             yield Difference(part.keys, _versus(name, x[worst], y[worst]), kind, *sizes)
 
 
-def _tolerance_of(part: _Numbers, tolerances: Tolerances) -> Tolerance | None:
+def _tolerance_of(part: Numbers, tolerances: Tolerances) -> Tolerance | None:
     """None for counts and checksums, which have no rounding to forgive."""
     own = next((key for key in reversed(part.keys) if key in tolerances), "")
     exact = not own and part.baseline.dtype.kind in "biu" and part.variant.dtype.kind in "biu"

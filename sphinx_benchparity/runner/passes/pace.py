@@ -54,7 +54,9 @@ class Pace:
         block_time = (self._overhead or 0) + self.rounds * self._round_time
         if self._clock() + block_time > self._end_of_timing:
             return False
-        return self.blocks_done < self._benchmark.blocks or imprecise()
+        if self.blocks_done < self._benchmark.blocks:
+            return True
+        return self.blocks_done < self._benchmark.most_blocks and imprecise()
 
     def has_time(self) -> bool:
         return self._clock() < self._end

@@ -1,15 +1,17 @@
-"""Whether each variant gives the baseline's outputs, and who is to blame when it does not."""
+"""Check each variant's outputs against the baseline's, and find which side causes a mismatch."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from ...declaration.keys import Benchmark, widened
+from ...declaration.keys import Benchmark, CaseValues, widened
 from ...model.caveats import KINDS
-from ...model.record import Run
+from ...model.metrics import ABSOLUTE_ERROR
+from ...model.record import Outputs, Run
+from .output_errors import errors_of
 from .outputs import (
     EXACT,
     Difference,
@@ -38,7 +40,7 @@ _CHANGING_STATE = (
 
 
 class _Finding(NamedTuple):
-    outputs: Literal["match", "mismatch", "unchecked"] | None = None
+    outputs: Outputs | None = None
     reason: str = ""
     remedy: str = ""
     wavering: str = ""
@@ -46,10 +48,15 @@ class _Finding(NamedTuple):
     depends_on_values: bool = False  # Rather than on a type or a key.
 
     @property
+    def covers_all(self) -> bool:
+        """Whether all of the output could be compared. If not, an error would be that of a part."""
+        return self.depends_on_values or not self.reason
+
+    @property
     def gravity(self) -> int:
         if self.outputs == "unchecked":
             return 4 if self.reason else 3 if self.wavering else 1
-        return {None: 0, "match": 2, "mismatch": 5}[self.outputs]
+        return {None: 0, "match": 2, "reported": 2, "mismatch": 5}[self.outputs]
 
 
 class _Suspect(NamedTuple):
@@ -62,7 +69,7 @@ class _Suspect(NamedTuple):
 
 
 class Parity:
-    def __init__(self, benchmark: Benchmark) -> None:
+    def __init__(self, benchmark: Benchmark, case: CaseValues) -> None:
         self.has_large_outputs = False
         self._benchmark = benchmark
         self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
@@ -70,6 +77,9 @@ class Parity:
         self._really_checked: set[str] = set()  # Variants for which zeros would not have passed.
         self._wavering: dict[tuple[Keys, str], Difference] = {}
         self._largest: dict[str, float] = {}  # By variant, where its tolerance is not the default.
+        self._tolerances = {v.name: benchmark.tolerance_for(v, case) for v in benchmark.variants}
+        self._errors: dict[str, dict[str, float]] = defaultdict(dict)  # The largest so far.
+        self._beyond_tolerance: dict[str, set[bool]] = defaultdict(set)  # Whether each was a float.
         self._suspects: list[_Suspect] = []
         self._calls: dict[str, list[int]] = defaultdict(list)
 
@@ -107,7 +117,9 @@ class Parity:
         finding, baseline = self._findings[variant], self._benchmark.baseline.name
         if variant != baseline and not self._benchmark.needs_output_of(variant):
             return structs.replace(run, outputs="ignored")
-        if finding.outputs == "match" and variant not in self._really_checked:
+        if finding.outputs == "reported":
+            finding = finding._replace(remedy=self._what_would_match(variant))
+        if finding.outputs in ("match", "reported") and variant not in self._really_checked:
             finding = _Finding(
                 "unchecked",
                 "the baseline's output is empty, or most of it lies within atol of zero.",
@@ -124,6 +136,14 @@ class Parity:
             wavering=finding.wavering,
             compared=list(finding.compared),
             largest_difference=self._largest.get(variant),
+            errors=self._errors[variant] if finding.covers_all else {},
+        )
+
+    def _what_would_match(self, variant: str) -> str:
+        if self._beyond_tolerance[variant] != {True}:
+            return ""
+        return (
+            f"They would match with atol = {_rounded_up(self._errors[variant][ABSOLUTE_ERROR]):g}."
         )
 
     def _compare(self, variant: str, round_: int, baseline: Any, output: Any) -> None:
@@ -132,21 +152,37 @@ class Parity:
         if baseline is None and output is None:
             self._note(variant, _Finding("unchecked"))
             return
-        tolerances = self._benchmark.variant(variant).tolerance or self._benchmark.tolerance
-        if variant not in self._really_checked and not is_blank(baseline, tolerances):
-            self._really_checked.add(variant)
+        tolerances = self._tolerances[variant]
+        may_differ = self._benchmark.outputs_for(self._benchmark.variant(variant)) == "report"
+        checked = self._really_checked
+        if variant not in checked and not is_blank(baseline, {} if may_differ else tolerances):
+            checked.add(variant)
         found = differences(baseline, output, tolerances)
+        self._note_errors(variant, baseline, output)
         unexcused = self._unexcused(found)
-        if not found:
+        keys = list(baseline)[:20] if isinstance(baseline, dict) else []
+        if may_differ:
+            of_values = [each for each in found if each.kind in ("number", "text")]
+            self._beyond_tolerance[variant] |= {
+                e.kind == "number" and not e.exact for e in of_values
+            }
+            self._note(variant, _Finding("reported", compared=keys))
+            self._judge(variant, [each for each in found if each not in of_values])
+        elif not found:
             if widened(tolerances):
                 largest = largest_beyond_default(baseline, output)
                 self._largest[variant] = max(self._largest.get(variant, 0), largest)
-            keys = list(baseline)[:20] if isinstance(baseline, dict) else []
             self._note(variant, _Finding("match", compared=keys))
         elif unexcused and all(each.kind in ("number", "text") for each in unexcused):
             self._suspects.append(_Suspect(variant, round_, baseline, found))
         else:
             self._judge(variant, found)
+
+    def _note_errors(self, variant: str, baseline: Any, output: Any) -> None:
+        known = self._errors[variant]
+        if not known or baseline != output:  # Most outputs are equal, and that is quick to see.
+            for name, error in errors_of(baseline, output).items():
+                known[name] = max(known.get(name, 0), error)
 
     def _note_wavering(self, baseline: Any, again: list[Any]) -> bool:
         own = differences(baseline, again[-1], EXACT) if again else []

@@ -44,7 +44,7 @@ class Schedule:
         self.core: int | None = None  # Where the next trial starts.
         self.stopped: dict[str, StoppedError] = {}
         self.first_calls: dict[str, TrialReport] = {}  # Each one's first warm-up in this block.
-        self._case = case
+        self.case = case
         self._on_stop = on_stop
         self._shuffler = random.Random()
 
@@ -202,7 +202,7 @@ class Schedule:
         benchmark, launch = self.benchmark, processes.launch
         setup = SetUp(
             folder=str(launch.folder),
-            params=benchmark.params_for(benchmark.variant(launch.variant), self._case),
+            params=benchmark.params_for(benchmark.variant(launch.variant), self.case),
             device=self.devices[launch.variant],
             threads=launch.threads,
             ranks=launch.ranks,

@@ -10,13 +10,14 @@ from typing import NamedTuple
 from ...analysis.comparison import compare
 from ...analysis.series import observe
 from ...model.metrics import BUILT_IN, RESERVED, SHORTEST_REGION
-from ...model.record import Case, Conditions, OwnMetric, Run, Sample
+from ...model.record import Case, Conditions, Observed, OwnMetric, Run, Sample
 from ...worker.protocol import TrialReport
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
 from ..host.steady import CoreFinder
 from ..processes.variant import StoppedError
 from ..spending import COMPARING, TRIALS
+from .observations import Observations
 from .pace import Pace
 from .parity import Parity
 from .schedule import Schedule
@@ -34,6 +35,7 @@ class Timing(NamedTuple):
     runs: dict[str, Run]
     conditions: Conditions
     metrics: dict[str, OwnMetric]
+    observed: list[Observed]
 
 
 class TimingPass:
@@ -48,7 +50,8 @@ class TimingPass:
         self._metrics = dict(metrics)
         self._baseline = benchmark.baseline.name
         self._cores = CoreFinder()
-        self._parity = Parity(benchmark)
+        self._parity = Parity(benchmark, schedule.case)
+        self._observations = Observations()
         self._samples: list[Sample] = []
         self._first_calls: dict[str, list[TrialReport]] = defaultdict(list)
         self._background: dict[str, list[str]] = defaultdict(list)
@@ -98,6 +101,7 @@ class TimingPass:
         for name, report in schedule.first_calls.items():
             self._first_calls[name].append(report)
         with spending.on(COMPARING):
+            self._observations.end_block(block)
             self._parity.end_block(partial(schedule.repeat_outputs, self._baseline, block))
 
     def result(self) -> Timing:
@@ -109,7 +113,9 @@ class TimingPass:
             run.background_work = mode(self._background[name] or [""])
             run.deferred_work = mode(self._deferred[name] or [""])
         self._conditions.fixed_hash_seed = self._had_fixed_hash_seed()
-        return Timing(self._samples, runs, self._conditions, self._metrics)
+        return Timing(
+            self._samples, runs, self._conditions, self._metrics, self._observations.blocks
+        )
 
     def _had_fixed_hash_seed(self) -> bool:
         environments = (each.launch.environment for each in self._schedule.processes.values())
@@ -131,7 +137,9 @@ class TimingPass:
         values = {metric: _over_ranks(metric, reports) for metric in first.values}
         values |= self._own_metrics(first)
         self._samples.append(Sample(name, block, round_, values, first.counts))
+        self._observations.add(name, reports)
         run = self._runs[name]
+        run.overwritten = sorted({*run.overwritten, *first.overwritten})
         run.settings |= first.settings  # Those of the output come only with an output.
         run.notes, run.left_gpu_idle = first.notes, first.left_gpu_idle
         run.cold_cache = first.cold_cache
@@ -159,7 +167,7 @@ class TimingPass:
         for report, uuid in zip(reports, self._gpus.uuids, strict=False):
             if uuid and report.gpu_uuid not in ("", uuid):
                 raise StoppedError(
-                    "ran on another GPU than the one that the record would name. Follow "
+                    "ran on another GPU than the one that the record would name. Use "
                     "trial.device, and set CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER outside it."
                 )
 

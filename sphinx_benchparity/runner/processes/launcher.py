@@ -86,7 +86,8 @@ class Launcher:
                 os.kill(self.pid, signal.SIGUSR1)
                 time.sleep(0.3)
         lines = self.last_output().split("\n")
-        return "\n".join(line for line in lines if str(_WORKER) not in line)
+        ours = str(_WORKER), f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}"
+        return "\n".join(line for line in lines if not any(each in line for each in ours))
 
     def _listen(self) -> None:
         assert self.process.stdout

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +16,8 @@ from ...worker.loaded.imports import is_installed
 VERSION_FILES = {"_version.py", "version.py", "__version__.py"}  # Often written by an install.
 
 _CODE = {".py", ".pyc", ".pyd", ".so"}
-_NEVER_LINKED = frozenset({"__pycache__", ".git"})
+_NEVER_LINKED = {"__pycache__", ".git"}
+_BUILD_FOLDERS = {"build", "dist", "target"}
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Export:
     root: Path  # Of the working tree.
     copy: Path
     files: frozenset[Path]  # Those of the commit, by their paths in the working tree.
-    unlinked: frozenset[str]  # Names that are never linked into the copy.
+    is_linked: Callable[[Path], bool]  # For data that only the working tree has.
     lent: set[Path] = field(default_factory=set)  # New benchmarks' files.
 
     def twin(self, path: Path) -> Path:
@@ -65,6 +67,11 @@ class Export:
         above = (each for each in entry.parents if each.is_relative_to(self.root))
         wanted = {entry, *entry.parent.glob("**/*.py" if is_in_new_folder else "*.py")}
         wanted |= {each / name for each in above for name in ("__init__.py", "conftest.py")}
+        _link_data(
+            entry.parent,
+            self.make_folder(entry.parent),
+            lambda path: path.name not in _BUILD_FOLDERS,
+        )
         for path in sorted(wanted - self.files):
             if path.is_file() and not is_installed(str(path)):
                 self.make_folder(path.parent)
@@ -73,14 +80,21 @@ class Export:
                     (shutil.copy if as_copy else os.symlink)(path, self.twin(path))
                     self.lent.add(path)
 
-    def make_folder(self, folder: Path) -> None:
+    def make_folder(self, folder: Path) -> Path:
         """A real one in the copy, so that nothing is written through a link."""
         for each in reversed((folder, *folder.parents)):
             twin = self.twin(each)
             if each.is_relative_to(self.root) and (twin.is_symlink() or not twin.exists()):
                 twin.unlink(missing_ok=True)
                 twin.mkdir()
-                _link_data(each, twin, self.unlinked)
+                _link_data(each, twin, self.is_linked)
+        return self.twin(folder)
+
+    def submodules(self) -> dict[Path, bool]:
+        """Each with whether the working tree has other code in it."""
+        compare = "diff", "--quiet", "--ignore-submodules=untracked", self.commit, "--"
+        folders = (path for path in self.files if path.is_dir() and (path / ".git").exists())
+        return {path: git.run(self.root, *compare, str(path)) is None for path in folders}
 
     def _own_path(self, folder: Path, inherited: str) -> list[Path]:
         entries = [
@@ -93,15 +107,17 @@ class Export:
         ]
 
 
-def export(
-    folder: Path, revision: str, scratch: Path, unlinked: frozenset[str] = frozenset()
-) -> Export:
-    """Raises UserError with the rest of a sentence, like "names the revision 'v9', which..."."""
+def export(folder: Path, revision: str, scratch: Path, is_whole_state: bool = False) -> Export:
+    """Raises UserError with the rest of a sentence, like "names the revision 'v9', which...".
+
+    With `is_whole_state`, the copy gets no data that was added to git since, and nothing built.
+    """
     try:
         tree = Path(git.output(folder, "rev-parse", "--show-toplevel")).resolve()
         if not (commit := git.commit(folder, revision)):
             raise UserError(f"names the revision {revision!r}, which git cannot find. Fetch it.")
-        copy, unlinked = scratch / commit / tree.name, unlinked | _NEVER_LINKED
+        copy = scratch / commit / tree.name
+        is_linked = _is_local_data(tree) if is_whole_state else lambda _: True
         index = str(scratch / f"{commit}.index")  # Not the repository's own, which stays untouched.
         if not copy.exists():
             unfinished = scratch / f"{commit}.partial"
@@ -111,28 +127,39 @@ def export(
             unfinished.mkdir(exist_ok=True)
             copy.parent.mkdir()
             unfinished.rename(copy)
-            _link_data(tree, copy, unlinked)
-            _link_data(tree.parent, copy.parent, unlinked, deeper=False)  # For a path like ../data.
+            _link_data(tree, copy, is_linked)
+            _link_data(
+                tree.parent, copy.parent, is_linked, deeper=False
+            )  # For a path like ../data.
         names = git.output(tree, "ls-files", "-z", GIT_INDEX_FILE=index).split("\0")
     except git.GitError as error:
         raise UserError(
             f"names the revision {revision!r}, which git cannot read: {error}"
         ) from None
-    return Export(commit, tree, copy, frozenset(tree / name for name in names if name), unlinked)
+    return Export(commit, tree, copy, frozenset(tree / name for name in names if name), is_linked)
 
 
-def _link_data(folder: Path, copy: Path, unlinked: frozenset[str], deeper: bool = True) -> None:
+def _is_local_data(tree: Path) -> Callable[[Path], bool]:
+    names = git.output(tree, "ls-files", "-z").split("\0")
+    tracked = {tree / each for name in names for each in (Path(name), *Path(name).parents)}
+    return lambda path: path not in tracked and path.name not in _BUILD_FOLDERS
+
+
+def _link_data(
+    folder: Path, copy: Path, is_linked: Callable[[Path], bool], deeper: bool = True
+) -> None:
     """Code finds its data from `__file__`, and git may not hold that. Code is never linked."""
     with suppress(OSError):  # A folder that we may not list, or a system with no links.
         for path in list(folder.iterdir()):
             twin = copy / path.name
             if twin.is_dir() and not twin.is_symlink():
                 if deeper:
-                    _link_data(path, twin, unlinked)
-            elif not os.path.lexists(twin) and path.name not in unlinked and not _is_code(path):
+                    _link_data(path, twin, is_linked)
+            elif not os.path.lexists(twin) and is_linked(path) and not _is_code(path):
                 twin.symlink_to(path)
 
 
 def _is_code(path: Path) -> bool:
     is_package = os.path.exists(path / "__init__.py")  # noqa: PTH110 - never raises
-    return is_package or (path.suffix in _CODE and path.name not in VERSION_FILES)
+    is_module = path.suffix in _CODE and path.name not in VERSION_FILES
+    return is_package or is_module or path.name in _NEVER_LINKED

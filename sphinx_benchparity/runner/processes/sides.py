@@ -1,4 +1,4 @@
-"""One side of a change: the files that it used, and any code that cannot be another commit's."""
+"""One side of `compare`: the files it used, and any code that the other commit cannot supply."""
 
 import os
 from collections.abc import Iterable
@@ -27,10 +27,13 @@ class Side(Sources):
         self.code: set[Path] = set()
         self.data: set[Path] = set()
         self.refusal = ""  # What it loaded that the other commit cannot supply.
+        self.lacks_a_file = False  # Whether it loaded one that was added since the other commit.
         self._commit = export
+        self._submodules = export.submodules()
 
     def begin_case(self, kept: Imports | None) -> str | None:
         self.code, self.data, self.refusal = set(), set(), ""
+        self.lacks_a_file = False
         return super().begin_case(kept)
 
     def note(self, imports: Imports) -> str | None:
@@ -40,6 +43,9 @@ class Side(Sources):
         self.data -= self._in_tree(imports.written)
         for module, file in imports.modules.items():
             self.refusal = self.refusal or (file and self._unsupplied(module, file))
+        for folder in (folder for folder, has_moved in self._submodules.items() if has_moved):
+            if any(path.is_relative_to(folder) for path in self.code | self.data):
+                self.refusal = self.refusal or f"the changed submodule {self._name(folder)}"
         if problem and self.export:
             self.refusal = self.refusal or self.borrowed
         return problem
@@ -54,6 +60,17 @@ class Side(Sources):
                 for path in self._in_tree(each.path for each in psutil.Process(pid).memory_maps()):
                     if self._is_built(path):
                         self.refusal = self.refusal or f"the compiled library {self._name(path)}"
+
+    def _may_borrow(self, path: Path, export: Export) -> bool:
+        """Under a declaration at the root, a new file may as well be part of the library."""
+        if any(path.is_relative_to(folder) for folder in self._submodules):
+            return True
+        is_beside = self._folder != export.root or path.parent == export.root
+        allowed = export.may_borrow(path, self._folder if is_beside else export.copy)
+        self.lacks_a_file |= (
+            not allowed and path not in export.files and self._tracker.is_governed(path)
+        )
+        return allowed
 
     def _unsupplied(self, module: str, file: str) -> str:
         top = module.partition(".")[0]

@@ -55,7 +55,7 @@ class Sources:
         self._tracker.loaded(path, stamp)
         if path.is_relative_to(self._folder):
             self.software.own_files.add(path)
-        if self.export and not self.export.may_borrow(path, self._folder):
+        if self.export and not self._may_borrow(path, self.export):
             return self._borrows(f"{path.name} from the working tree")
         return None
 
@@ -131,6 +131,9 @@ class Sources:
                 path = self._in_project(file)
                 if path and path.is_file() and not in_environment(path, self._tracker.root):
                     self._tracker.loaded(path, signature(path))
+
+    def _may_borrow(self, path: Path, export: Export) -> bool:
+        return export.may_borrow(path, self._folder)
 
     def _borrows(self, what: str) -> str:
         self.borrowed = what

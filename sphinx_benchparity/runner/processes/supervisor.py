@@ -1,4 +1,4 @@
-"""Starts launchers, and sees to it that nothing outlives the measurement."""
+"""Starts launchers, and makes sure that no process outlives the measurement."""
 
 import os
 import subprocess

@@ -271,7 +271,7 @@ class VariantProcesses:
         replies: dict[int, R] = {}
         while late := [rank for rank in range(len(self._launchers)) if rank not in replies]:
             if (left := deadline - time.monotonic()) <= 0:
-                reason = f"timed out after {limit:g} s in {doing}. Mend it, or raise timeout."
+                reason = f"timed out after {limit:g} s in {doing}. Fix it, or raise timeout."
                 stuck = self._launchers[late[0]]
                 detail = stuck.last_output() if self.launch.load.command else stuck.current_stack()
                 raise StoppedError(self._on_rank(late[0], reason), detail)

@@ -62,10 +62,13 @@ def verdict(change: Change) -> Text:
         "new": change.that("new"),
         "skipped": change.that("skipped"),
     }
-    rest = [f"{len(own)} {'are' if own[1:] else 'is'} {how}" for how, own in counts.items() if own]
+    rest: list[str] = []
+    for how, own in counts.items():
+        if own:
+            number = str(len(own)) if rest else counted(len(own), "row")
+            rest.append(f"{number} {'are' if own[1:] else 'is'} {how}")
     told = "; ".join(filter(None, findings))
-    tally = f"Of {counted(len(change.entries), 'row')}, {listing(rest)}." if rest else ""
-    return [_lead(change), f" {told}." if told else "", f" {tally}".rstrip()]
+    return [_lead(change), f" {told}." if told else "", f" {listing(rest)}." if rest else ""]
 
 
 def _lead(change: Change) -> Styled:

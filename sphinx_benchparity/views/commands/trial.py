@@ -1,7 +1,8 @@
-"""What `benchparity run` says of one trial of each variant."""
+"""What `benchparity run` prints after one trial of each variant."""
 
 from collections.abc import Iterator, Sequence
 
+from ...model.metrics import BUILT_IN, RELATIVE_ERROR
 from ...model.text import joined, listing
 from ...results.rows import Row, case_of
 from .. import numbers
@@ -28,7 +29,7 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     if texts := dict.fromkeys(map(text_of, found)):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
     yield Paragraph(
-        ["One trial with no warm-up is no measurement, and nothing was stored."], small=True
+        ["One trial with no warm-up is not a measurement, and nothing was stored."], small=True
     )
 
 
@@ -52,11 +53,22 @@ def _outputs(row: Row) -> Text:
         ]
     if row.is_baseline:
         return [] if row.benchmark.has_one_variant else [muted("baseline")]
+    errors = joined(
+        *(
+            f"{BUILT_IN[name].title} {numbers.error(size, name == RELATIVE_ERROR)}"
+            for name, size in row.run.errors.items()
+            if size or row.outputs == "reported"
+        )
+    )
     if row.outputs == "mismatch":
-        return [Styled("differ", "bad"), f": {row.run.outputs_reason}. {row.run.outputs_remedy}"]
+        told = f": {row.run.outputs_reason}{errors and f' ({errors})'}. {row.run.outputs_remedy}"
+        return [Styled("differ", "bad"), told]
+    if row.outputs == "reported":
+        return [f"{errors}. {row.run.outputs_remedy}".rstrip()]
     if row.outputs == "match":
         return [
             Styled("match", "good"),
             muted(f" ({listing(row.run.compared)})") if row.run.compared else "",
+            muted(f": {errors}" if errors else ""),
         ]
     return [muted(row.outputs or "unchecked")]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ...model.text import joined
 from ...results.rows import Row, grouped
+from ..outputs import error_note
 from ..places import Places
 from .axes import CaseAxis, ChangeAxis
 from .chart import Chart, Panel, Series
@@ -60,7 +61,7 @@ def _overview_panel(
         for row in own:
             point = [(index, axis.estimate(row))] if row.comparison else []
             missing = "" if row.comparison or flaw(row) else "not compared"
-            note = [(index, joined(flaw(row), missing, row.staleness))]
+            note = [(index, joined(flaw(row), missing, error_note([row]), row.staleness))]
             shade, budget = colour[row.variant.name], axis.budget(row)
             series.append(Series(row.variant.label, shade, (), point, budget, notes=note))
     return Panel("", series, ticks)

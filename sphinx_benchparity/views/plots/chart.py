@@ -18,6 +18,15 @@ class Series:
     notes: Sequence[tuple[float, str]] = ()  # By position: a value in words, or why there is none.
 
 
+@dataclass(frozen=True, kw_only=True)
+class Point(Series):
+    """In a trade-off. Its label stands beside it, and may have several lines."""
+
+    x: Estimate
+    y: Estimate
+    is_best: bool
+
+
 @dataclass(frozen=True)
 class Panel:
     title: str

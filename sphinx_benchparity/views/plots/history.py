@@ -10,6 +10,7 @@ from ...results.history import Entry, changed_keys, changes_along
 from ...results.report import Report
 from ...results.rows import Row, case_of, grouped, machine_of
 from ..document import Block, Bullets, Paragraph, Text, code
+from ..outputs import with_error
 from .axes import ChangeAxis
 from .chart import Chart, Panel, Series
 from .panels import MOST_PANELS, capped
@@ -20,7 +21,7 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
     if benchmark.has_one_variant:
-        raise UserError(f"{benchmark.name!r} has one variant, and a history is one of ratios.")
+        raise UserError(f"{benchmark.name!r} has one variant, but a history plots ratios.")
     courses = report.history[benchmark.name]
     events: dict[tuple[str, str], int] = {}  # Numbered, and the same for all cases of a refresh.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
@@ -59,6 +60,7 @@ def _series(
     lines = []
     for name, own in grouped(rows, lambda row: row.variant.name).items():
         label = own[0].variant.label + (" (in doubt)" if any(r.doubts for r in own) else "")
+        label += with_error(own)
         stretches: list[list[tuple[float, Estimate]]] = []
         previous = None
         for row in own:

@@ -10,13 +10,16 @@ from ...model.errors import UserError, unknown
 from ...model.text import listing
 from ...results.report import Report
 from ...results.rows import Row, case_of, grouped, machine_of, varies
+from ...results.tails import percentiles
 from .. import summary
 from ..document import Block, code, plain
 from ..view import View
 from . import changes, levels
 from .axes import CaseAxis, ChangeAxis
-from .chart import Chart
+from .chart import Chart, Point
 from .panels import Colours, capped
+from .tails import tails
+from .tradeoff import tradeoff
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
 _CLEAREST = 4  # The first colours, of which no two look alike. Later ones are taken only in need.
@@ -40,6 +43,10 @@ def _is_compared(row: Row) -> bool:
     return bool(row.comparison)
 
 
+def _has_percentiles(row: Row) -> bool:
+    return _is_valid(row) and bool(row.metric.observed and percentiles(row))
+
+
 PLOTS = {
     "box": Plot("Box plot", partial(levels.distributions, "box"), _is_valid),
     "histogram": Plot("Histogram", partial(levels.distributions, "histogram"), _is_valid),
@@ -47,7 +54,9 @@ PLOTS = {
     "sweep": Plot("Sweep plot", changes.sweep, _is_compared, along_a_key=True),
     "line": Plot("Line chart", levels.lines, _is_valid, marks_gaps=True, along_a_key=True),
     "bar": Plot("Bar chart", levels.bars, _is_valid, marks_gaps=True, along_a_key=True),
+    "tail": Plot("Percentile plot", tails, _has_percentiles),
 }
+KINDS = (*PLOTS, "tradeoff")  # The last takes two metrics together.
 _OVERVIEW = Plot("Ratio plot", changes.overview, _is_compared, marks_gaps=True)
 
 
@@ -65,12 +74,17 @@ def colours(declaration: Declaration) -> dict[str, int]:
 
 def check(view: View, report: Report) -> None:
     """Options that cannot apply are mistakes, whether or not there is a result yet."""
-    if view.x and view.plots and not any(PLOTS[kind].along_a_key for kind in view.plots):
+    if view.x and view.plots and not any(k in PLOTS and PLOTS[k].along_a_key for k in view.plots):
         raise UserError("the option :x: needs the plot line, bar or sweep. Add one to :plot:.")
     if view.log and "histogram" in view.plots:
         raise UserError("a histogram has no log scale. Remove :scale:, or choose another :plot:.")
     if "plot" not in view.parts:
         return
+    if "tradeoff" in view.plots and len(report.query.metrics) != 2:
+        raise UserError("a trade-off needs two :metrics:, like 'token/time, accuracy'.")
+    measured = [row for row in report.rows if row.measured] if "tail" in view.plots else []
+    if measured and not any(row.metric.observed for row in report.rows):
+        raise UserError("a tail plot needs :metrics: from trial.observe, like latency.p99.")
     for benchmark in (status.benchmark for status in report.statuses):
         if not benchmark.sweep and (view.x or {"sweep", "line"} & set(view.plots)):
             remedy = "Remove :x:." if view.x else "Choose another :plot:."
@@ -85,8 +99,32 @@ def check(view: View, report: Report) -> None:
 
 
 def charts(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
-    for kind in view.plots or [_fitting_kind(rows, view)]:
-        yield from _for_each_metric(PLOTS[kind], rows, view, colour)
+    for kind in view.plots:
+        if kind == "tradeoff":
+            yield from _tradeoff(rows, view, colour)
+        else:
+            yield from _for_each_metric(PLOTS[kind], rows, view, colour)
+    if not view.plots:
+        fitting = _fitting_kind(rows, view)
+        has_tail = fitting == "box" or rows[0].benchmark.has_one_variant
+        for row_is_observed, own in grouped(rows, lambda row: bool(row.metric.observed)).items():
+            plot = PLOTS["tail" if row_is_observed and has_tail and not view.x else fitting]
+            drawn = [row for row in own if fitting != "box" or not row.metric.is_error]
+            yield from _for_each_metric(plot, drawn, view, colour)
+
+
+def _tradeoff(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
+    chart, notes = tradeoff(rows, colour)
+    if chart:
+        titles = " against ".join(reversed(dict.fromkeys(row.metric.title for row in rows)))
+        told = f"{_described('Trade-off plot', titles, rows)} {chart.description}".rstrip()
+        chart = replace(chart, description=told)
+        if view.log:
+            _check_positive(chart, rows[0])
+            label = f"{chart.position_label} {_LOG_SCALE}"
+            chart = replace(chart, log_values=True, position_label=label)
+        yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
+    yield from notes
 
 
 def overview(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
@@ -108,7 +146,10 @@ def _fitting_kind(rows: Sequence[Row], view: View) -> str:
 def _for_each_metric(
     plot: Plot, rows: Sequence[Row], view: View, colour: Colours
 ) -> Iterator[Block]:
-    for own in grouped(rows, lambda row: row.metric.name).values():
+    is_tail = plot is PLOTS["tail"]  # Then all the statistics of one name share a plot.
+    for told in grouped(rows, lambda r: r.metric.observed if is_tail else r.metric.name).values():
+        fullest = max(grouped(told, lambda r: r.metric.name).values(), key=_count_measured)
+        own = fullest if is_tail else told
         if not (drawn := list(filter(plot.draws, own))):
             continue
         shown = own if plot.marks_gaps else drawn
@@ -116,17 +157,22 @@ def _for_each_metric(
         finest = (
             levels.resolution(shown) if chart.reference is None else ChangeAxis(drawn).resolution
         )
-        chart = replace(chart, description=_described(plot, own), resolution=finest)
+        subject = own[0].metric.observed if is_tail else own[0].metric.title
+        chart = replace(chart, description=_described(plot.title, subject, told), resolution=finest)
         if view.log:
             _check_positive(chart, own[0])
             chart = replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")
         yield from capped(chart, [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")])
 
 
-def _described(plot: Plot, rows: Sequence[Row]) -> str:
+def _count_measured(rows: Sequence[Row]) -> int:
+    return sum(row.measured for row in rows)
+
+
+def _described(kind: str, subject: str, rows: Sequence[Row]) -> str:
     benchmarks = grouped(rows, lambda row: row.benchmark.name).values()
     titles = [own[0].benchmark.title for own in benchmarks]
-    told = [f"{plot.title} of {rows[0].metric.title} in {listing(titles)}."]
+    told = [f"{kind} of {subject} in {listing(titles)}."]
     for own in benchmarks:
         told += [f"{own[0].benchmark.title}:"] if len(benchmarks) > 1 else []
         for machine, on_machine in grouped(own, machine_of).items():
@@ -139,8 +185,9 @@ def _check_positive(chart: Chart, row: Row) -> None:
     series = [each for panel in chart.panels for each in panel.series]
     values = [estimate.value for each in series for _, estimate in each.points]
     values += [sample for each in series for sample in each.samples]
+    values += [each.x.value for each in series if isinstance(each, Point)]
     if chart.reference == 0 or min(values, default=1) <= 0:
         raise UserError(
-            f"a log scale needs values above zero, and {row.metric.name} has others here. "
+            f"a log scale needs values above zero, but {row.metric.name} has some that are not. "
             "Remove :scale:."
         )

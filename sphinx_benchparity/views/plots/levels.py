@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from ...model.text import capitalized
 from ...results.rows import Row, case_of, grouped, varies
 from ..numbers import Scale
+from ..outputs import with_error
 from .axes import CaseAxis
 from .chart import Chart, Panel, Series
 from .panels import Colours, by_variant, flaw, label, panels
@@ -70,7 +71,7 @@ class _SeriesMaker:
             per_unit = 1 / self._scale.size
             points = [(place(row), row.level.scaled(per_unit)) for row in own if row.level]
             notes = [(place(row), self._note(row)) for row in own]
-            text = own[0].variant.label if alone else self._labels[name]
+            text = own[0].variant.label + with_error(own) if alone else self._labels[name]
             made.append(Series(text, self._colour[name], (), points, notes=notes))
         return made
 

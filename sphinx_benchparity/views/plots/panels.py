@@ -1,4 +1,4 @@
-"""What all plots share. One may be copied away from its notices, so it marks its own flaws."""
+"""What all plots share. A plot may be copied without its notices, so it marks its own flaws."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...model.text import joined
 from ...results.rows import Row, case_of, grouped, machine_of, varies
 from ..document import Block, Paragraph, Text
+from ..outputs import error_note
 from .chart import Chart
 
 Colours = Mapping[str, int]  # By variant.
@@ -54,4 +55,5 @@ def label(rows: Sequence[Row]) -> str:
         for mark in _SERIOUS
         if mark in flaws
     ]
+    marks += filter(None, [error_note(rows)])
     return f"{rows[0].variant.label} ({', '.join(marks)})" if marks else rows[0].variant.label

@@ -8,6 +8,7 @@ from ...results.rows import Row, grouped, in_doubt
 from .. import numbers, wording
 from ..document import Column, Style, Styled, Text, muted, remark
 from ..numbers import Scale
+from ..outputs import error_note
 
 _VERDICT_STYLES: dict[str, Style] = {
     "within": "good",
@@ -105,6 +106,11 @@ def verdict_text(row: Row) -> Styled | None:
     return Styled(fixed.get(row.verdict) or f"{wording.standing(row)} budget", style)
 
 
+def status_column(rows: Sequence[Row]) -> Column:
+    is_only_for_errors = any(row.errors for row in rows) and not any(row.verdict for row in rows)
+    return Column("Note" if is_only_for_errors else "Verdict")
+
+
 def status_text(row: Row) -> Text:
     """The verdict, or why there is none."""
     text: Text = []
@@ -120,6 +126,8 @@ def status_text(row: Row) -> Text:
         text = [remark(f"not compared: {row.reason}")]
     if doubt := in_doubt([row]):
         text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
+    if note := error_note([row]):
+        text = [*text, ", " if text else "", note]
     if row.out_of_date:
         text = [*text, muted(f", {row.staleness}" if text else row.staleness)]
     return text

@@ -7,7 +7,14 @@ from ...results.rows import Row, case_of, grouped, machine_of, varies
 from .. import summary
 from ..document import Block, Column, Paragraph, Table, Text, muted
 from ..numbers import Scale
-from .cells import has_figure, median_text, ratio_column, scale_of_medians, status_text
+from .cells import (
+    has_figure,
+    median_text,
+    ratio_column,
+    scale_of_medians,
+    status_column,
+    status_text,
+)
 from .method import method
 
 
@@ -55,10 +62,10 @@ def _table(rows: list[Row]) -> Table:
     columns.append((title, lambda row: median_text(row, level)))
     if has_ratios:
         columns.append(ratio_column(rows))
-    if any(row.difference for row in rows):
+    if any(row.difference for row in rows) and not metric.is_error:
         columns.append((Column(gap.titled("Difference"), numeric=True), difference))
     if any(map(status_text, rows)):
-        columns.append((Column("Verdict"), status_text))
+        columns.append((status_column(rows), status_text))
     return Table(
         [column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows]
     )

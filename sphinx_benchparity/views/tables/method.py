@@ -1,6 +1,6 @@
-"""The note under a table: how its figures came about."""
+"""The note under a table: how its figures were measured and computed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...model.text import listing
 from ...results.rows import Row, grouped, machine_of, varies
@@ -20,12 +20,23 @@ _METHODS = {
 
 
 def method(rows: Sequence[Row]) -> str:
-    """What a reader of a table must know of how its figures came about."""
+    """What a reader of a table must know of how its figures were measured and computed."""
     has_intervals = all(row.benchmark.has_one_variant for row in rows)
     medians = (
         "Figures are medians, with 95% intervals." if has_intervals else "Figures are medians."
     )
-    return " ".join(filter(None, [medians, timing_method(rows), _pairing(rows), oom_note(rows)]))
+    return " ".join(
+        filter(
+            None, [medians, *_statistics(rows), timing_method(rows), _pairing(rows), oom_note(rows)]
+        )
+    )
+
+
+def _statistics(rows: Sequence[Row]) -> Iterator[str]:
+    if any(row.metric.observed for row in rows):
+        yield "Percentiles, means and maxima are taken over each block's observations."
+    if any(row.metric.is_error or row.errors for row in rows):
+        yield "An output error is the largest that was seen."
 
 
 def oom_note(rows: Sequence[Row]) -> str:
@@ -60,8 +71,10 @@ def _method_of(row: Row) -> str:
 
 
 def _pairing(rows: Sequence[Row]) -> str:
-    compared = [row for row in rows if row.comparison]
+    compared = [row for row in rows if row.comparison and not row.metric.is_error]
     told = set(map(_pairing_of, compared))
+    if compared and all(row.metric.observed for row in compared):
+        told = {"Ratios pair the blocks"}
     if any(
         row.difference and row.difference.bounded and not row.difference.is_constant
         for row in compared

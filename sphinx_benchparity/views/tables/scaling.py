@@ -12,7 +12,7 @@ from .cells import times_text
 _METHOD = (
     "Speed-up is a trial's time on the fewest ranks over its time on more, and efficiency is that "
     "per rank added. Both assume that a trial does the same total work on any number of ranks. "
-    "Cases are not interleaved, so a change in the machine's speed between them would pass for "
+    "Cases are not interleaved, so a change in the machine's speed between them would look like "
     "scaling. The interval is Welch's, over blocks."
 )
 

@@ -8,7 +8,7 @@ from ...results.ranking import Line, is_complete, lines_of, mean_ratio, winner
 from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
 from ..document import Block, Column, Paragraph, Table, Text, muted, strong
-from ..outputs import outputs
+from ..outputs import outputs, with_error
 from .cells import difference_text, has_figure, median_text, ratio_text, status_text, times_text
 from .method import method, oom_note, timing_method
 
@@ -30,15 +30,19 @@ def summarise(rows: Sequence[Row]) -> Iterator[Block]:
 def _winners(rows: Sequence[Row]) -> Text:
     """For one metric."""
     lines, title = lines_of(rows), rows[0].metric.title
-    winners = Counter(row.variant.label for line in lines if (row := winner(line)))
+    won = grouped(filter(None, map(winner, lines)), lambda row: row.variant.label)
+    winners = Counter({label: len(own) for label, own in won.items()})
     if len(lines) == 1 and winners:
-        return [strong(next(iter(winners))), f" is best in {title}."]
+        ((label, own),) = won.items()
+        return [strong(label), f" is best in {title}{with_error(own)}."]
     if len(lines) == 1:
         return ["No variant is clearly best."]
     lead = f"Of {len(lines)} rows for {title}, "
     if not winners:
         return [f"{lead}no variant is clearly best in any."]
-    tally = listing([f"{label} in {count}" for label, count in winners.items()])
+    tally = listing(
+        [f"{label} in {count}{with_error(won[label])}" for label, count in winners.items()]
+    )
     rest = " In the rest, no variant is clearly best." if winners.total() < len(lines) else ""
     return [f"{lead}the best is ", strong(tally), f".{rest}"]
 
@@ -137,4 +141,8 @@ def _cell(row: Row | None, best: Row | None) -> Text:
 
 def _mean(lines: Sequence[Line], name: str) -> Text:
     mean = mean_ratio(lines, name)
-    return times_text(mean) if mean else [muted("baseline")]
+    return (
+        [*times_text(mean), with_error([line[name] for line in lines])]
+        if mean
+        else [muted("baseline")]
+    )

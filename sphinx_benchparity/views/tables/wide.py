@@ -1,18 +1,21 @@
 """A whole sweep in one table: a row per case and variant, and a column per metric."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...model.text import capitalized, value_text
 from ...results.ranking import Line
 from ...results.rows import Row, grouped, machine_of, varies
 from .. import summary
 from ..document import Block, Column, Paragraph, Table, Text, muted, plain, strong
+from ..outputs import error_note
 from .cells import (
     difference_text,
     has_figure,
     median_text,
     ratio_column,
     scale_of_medians,
+    status_column,
     status_text,
 )
 from .method import method
@@ -50,8 +53,8 @@ def _table(shown: Sequence[Row]) -> Table:
     by_metric = list(grouped(shown, lambda row: row.metric.name).values())
     for index, own in enumerate(by_metric):
         is_echo = any(summary.echoes(own, earlier) for earlier in by_metric[:index])
-        columns += _figures(own, lines, compared=not is_echo)
-    columns.append((Column("Verdict"), list(map(_status, lines))))
+        columns += _figures(own, lines, compared=not is_echo and not own[0].metric.is_error)
+    columns.append((status_column(shown), list(map(_status, lines))))
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
     return Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
 
@@ -89,8 +92,11 @@ def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iter
 
 def _status(line: Line) -> Text:
     """Once if it holds for every metric, and otherwise for each by name."""
-    texts = {row.metric.title: tuple(status_text(row)) for row in line.values()}
+    rows = list(line.values())
+    texts = {row.metric.title: tuple(status_text(replace(row, errors=None))) for row in rows}
+    told: list[Text] = [[muted(f"{title}: "), *text] for title, text in texts.items() if text]
     if len(set(texts.values())) == 1:
-        return next(iter(texts.values()))
-    named = ([muted(f"{title}: "), *text] for title, text in texts.items() if text)
-    return [part for text in named for part in ("; ", *text)][1:]
+        told = [next(iter(texts.values()))]
+    if not any(row.metric.is_error and row.measured for row in rows):  # Or a column gives it.
+        told.append([error_note(rows)])
+    return [part for text in told if plain(text) for part in ("; ", *text)][1:]

@@ -1,4 +1,4 @@
-"""What a worker asks of one device library. These defaults suit one that queues no work."""
+"""The interface to one device library. The defaults suit a library that queues no work."""
 
 from __future__ import annotations
 

@@ -133,7 +133,7 @@ class Device:
         if self.kind == "cpu" and self._users():
             raise RefusalError(
                 "used the GPU in a benchmark that runs on the CPU, so its time would be wrong. "
-                'Follow trial.device, or set device = "cuda".'
+                'Use trial.device, or set device = "cuda".'
             )
 
     def _users(self) -> list[Backend]:

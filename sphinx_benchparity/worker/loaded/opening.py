@@ -1,4 +1,4 @@
-"""Which files the user's code opens. Only imports and warm-ups are watched, so no timed region is.
+"""Which files the user's code opens. We watch imports and warm-ups, never timed trials.
 
 An audit hook would see more, but it can never be removed again, and it slows `id()` and logging.
 """

@@ -1,1 +1,1 @@
-"""What reads time, memory, profiles and settings around a timed region."""
+"""Meters, which read time, memory, profiles and settings around a timed region."""

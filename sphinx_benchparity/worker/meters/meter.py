@@ -1,4 +1,4 @@
-"""What a timed region asks of whatever reads it."""
+"""The interface that every meter of a timed region implements."""
 
 from __future__ import annotations
 

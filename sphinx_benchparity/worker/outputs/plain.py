@@ -113,7 +113,10 @@ class _Converter:
 
     def _container(self, value: Any, depth: int) -> Any:
         if dataclasses.is_dataclass(value) and not isinstance(value, type):
-            value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+            names = [field.name for field in dataclasses.fields(value)]
+            if not set(names) <= getattr(value, "__dict__", {}).keys():  # Reading may run code.
+                self._check_may_read(value)
+            value = {name: getattr(value, name) for name in names}
         if isinstance(value, SimpleNamespace):
             value = vars(value)
         if isinstance(value, Mapping):
@@ -127,7 +130,7 @@ class _Converter:
 
     def _mapping(self, items: list[tuple[Any, Any]], depth: int) -> Any:
         converted = {str(key): self.convert(item, depth) for key, item in items}
-        return converted if len(converted) == len(items) else Opaque("has keys that read alike")
+        return converted if len(converted) == len(items) else Opaque("has keys with the same text")
 
     def _from_library(self, value: Any, depth: int) -> Any:
         if _is(value, "pandas", "DataFrame", "Series"):
@@ -231,10 +234,13 @@ class _Converter:
         owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
         if str(owner.__module__).partition(".")[0] in _EAGER_PACKAGES:
             return convert(value)
+        self._check_may_read(value)
+        return lazy.read(value, convert, how, self._timed)
+
+    def _check_may_read(self, value: Any) -> None:
         if not self._reads_any_class:
             name = lazy.with_article(type(value).__name__)
             raise _OverLimitError(f"holds {name}, which cannot be compared")
-        return lazy.read(value, convert, how, self._timed)
 
     def _fits(self, size: int) -> bool:
         if size > self._bytes_left:

@@ -12,7 +12,7 @@ from ..loaded.imports import is_installed
 from ..protocol import Stopped
 
 _HARNESS = str(Path(__file__).parents[1])
-_PLUMBING = {"importlib", "_pytest", "pluggy"}
+_PLUMBING = {"importlib", "asyncio", "_pytest", "pluggy"}
 # As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
     r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"

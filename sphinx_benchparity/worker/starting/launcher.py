@@ -228,10 +228,10 @@ def _resolve(call: str) -> Function:
         close = get_close_matches(name, dir(module), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
         raise NotFoundError(f"module {module_name!r} has no function {name!r}. {remedy}") from None
-    lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
     if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
         raise RefusalError(
-            f"calling {call} would do no work. Name a plain function that takes the trial."
+            f"calling {call} would do no work. Name a function that takes the trial."
         )
     return function
 

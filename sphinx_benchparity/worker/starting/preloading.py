@@ -1,4 +1,4 @@
-"""Imports that a warm-up made, which a launcher can make once for all the blocks of a case."""
+"""Preload a warm-up's imports in the launcher, once for all the blocks of a case."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Which parametrisation of a test a variant's params and case stand for."""
+"""Choose the parametrisation of a test that matches a variant's params and case."""
 
 from __future__ import annotations
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+from array import array
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
@@ -31,6 +32,7 @@ class Trial:
         rank: int,
         world_size: int,
         region: Region,
+        keeps_observations: bool,
     ) -> None:
         self.params = params
         self.device = device
@@ -41,6 +43,9 @@ class Trial:
         self._region = region
         self._counts: dict[str, float] = {}
         self._metrics: dict[str, tuple[float, str, str]] = {}
+        self._overwritten: set[str] = set()  # Metrics that got another value.
+        self._observed: dict[str, tuple[array[float], str, str]] = {}
+        self._keeps_observations = keeps_observations  # They would count as the variant's memory.
         self._notes: dict[str, str] = {}
 
     def timed(self) -> AbstractContextManager[None]:
@@ -49,10 +54,14 @@ class Trial:
 
     def repeat(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
         """Call it often enough to time, and return its last result. Figures are per call."""
-        counts = dict(self._counts)
+        counts, observed = dict(self._counts), self._count_observed()
         result: T = self._region.repeat(function, args, kwargs)
         if self._counts != counts:
             raise RuntimeError("counts are per call, so call trial.count() outside trial.repeat()")
+        if self._count_observed() != observed:
+            raise RuntimeError(
+                "trial.repeat() also makes untimed calls, so observe in trial.timed()"
+            )
         return result
 
     def phase(self, name: str) -> None:
@@ -71,12 +80,28 @@ class Trial:
     def metric(
         self, name: str, value: float, unit: str = "", better: Literal["lower", "higher"] = "lower"
     ) -> None:
-        """Report a number of your own, to be compared like time."""
-        if not re.fullmatch(r"[\w.-]+", name):
-            raise ValueError(f"metric name {name!r} may hold only letters, digits, '_', '-', '.'")
-        if better not in ("lower", "higher"):
-            raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
-        self._metrics[str(name)] = (_finite(f"metric {name!r}", value), str(unit), str(better))
+        """Report one number of your own for this trial, to be compared like time."""
+        _check_metric(name, better)
+        reported = _finite(f"metric {name!r}", value), str(unit), str(better)
+        if self._metrics.get(name, reported) != reported:
+            self._overwritten.add(str(name))
+        self._metrics[str(name)] = reported
+
+    def observe(
+        self, name: str, value: float, unit: str = "s", better: Literal["lower", "higher"] = "lower"
+    ) -> None:
+        """Report one of many values, like a request's latency. It gives `NAME.p99` and others."""
+        if name not in self._observed:
+            _check_metric(name, better)
+            self._observed[str(name)] = array("d"), str(unit), str(better)
+        values, first_unit, first_better = self._observed[name]
+        if unit != first_unit or better != first_better or not math.isfinite(value):
+            _finite(f"an observation of {name!r}", value)
+            raise ValueError(
+                f"{name!r} was observed with unit={first_unit!r}, better={first_better!r}"
+            )
+        if self._keeps_observations:
+            values.append(value)
 
     def note(self, **settings: object) -> None:
         """Record settings. The page shows them, and flags those that differ between variants."""
@@ -85,6 +110,16 @@ class Trial:
     def skip(self, reason: str) -> NoReturn:
         """Leave this variant out of this case. The page gives the reason."""
         raise Skip(reason)
+
+    def _count_observed(self) -> int:
+        return sum(len(values) for values, _, _ in self._observed.values())
+
+
+def _check_metric(name: str, better: str) -> None:
+    if not re.fullmatch(r"[\w.-]+", name):
+        raise ValueError(f"metric name {name!r} may hold only letters, digits, '_', '-', '.'")
+    if better not in ("lower", "higher"):
+        raise ValueError(f"better must be 'lower' or 'higher', not {better!r}")
 
 
 def _finite(what: str, value: float) -> float:

@@ -1,4 +1,4 @@
-"""Threads and child processes that are still at work when a trial has ended."""
+"""Threads and child processes that are still running when a trial has ended."""
 
 from __future__ import annotations
 

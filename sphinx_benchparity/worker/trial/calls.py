@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 import gc
+import inspect
 import os
 import sys
 import threading
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..clock import clocks, take_timer
 from ..devices.device import Device
@@ -30,6 +31,9 @@ from .ranks import Alone, Group
 from .region import Region
 from .repeating import Repeater
 from .seeding import seed_generators
+
+if TYPE_CHECKING:
+    from .awaiting import EventLoop
 
 Function = Callable[[Trial], Any]
 
@@ -64,6 +68,11 @@ class CallWorker:
         if setup.for_memory:
             memory.return_freed_blocks_at_once()
         self.exact_memory = setup.for_memory and memory.has_exact_peak()
+        self._event_loop: EventLoop | None = None
+        if inspect.iscoroutinefunction(function):
+            from . import awaiting  # Importing asyncio is slow.
+
+            self._event_loop = awaiting.EventLoop()
         self._collector = Collector()
         self._copies: CopyWatch | None = None
         self._heap_filled = False
@@ -98,7 +107,8 @@ class CallWorker:
         stopwatch = Stopwatch(self._device)
         threads, retries = threading.enumerate(), self._device.retries()
         trial, output = self._call(seed, stopwatch)
-        at_work = background_work(threads)
+        left_a_task = self._event_loop and self._event_loop.left_a_task
+        at_work = "an asyncio task" if left_a_task else background_work(threads)
         copying_time = self._copies.seconds_lost(stopwatch.page_faults) if self._copies else 0
         converted, undone = self._converted(output, stopwatch.values["time"])
         return TrialReport(
@@ -109,6 +119,8 @@ class CallWorker:
             settings.current() | stopwatch.modes | converted.traits,
             self._device.left_idle(),
             converted.value,
+            observed={name: (own[0].tobytes(), *own[1:]) for name, own in trial._observed.items()},
+            overwritten=sorted(trial._overwritten),
             gpu_uuid=self._device.gpu_uuid(),
             calls=stopwatch.calls,
             calls_made=self._repeater.calls_made,
@@ -200,6 +212,7 @@ class CallWorker:
         os.chdir(self._setup.folder)
         warmup = self._request.kind == "warmup"
         self._group.announce()
+        meter = self._event_loop.watching(meter) if self._event_loop else meter
         region = Region(meter, self._group.barrier, partial(self._repeater.run, self._request.kind))
         trial = Trial(
             params=copy.deepcopy(self._setup.params),
@@ -209,13 +222,17 @@ class CallWorker:
             rank=self._group.rank,
             world_size=self._group.size,
             region=region,
+            keeps_observations=not self._setup.for_memory,
         )
         seed_generators(seed)
         self._device.seed(seed)
         with self._collector.running(warmup):
-            region.begin_call()
-            output = self._function(trial)
-            region.end_call()
+            if self._event_loop:
+                output = self._event_loop.run(region, partial(self._function, trial))
+            else:
+                region.begin_call()
+                output = self._function(trial)
+                region.end_call()
         if os.getpid() != self._pid:  # The variant forked, and only one of the two may answer.
             os._exit(0)
         return trial, output

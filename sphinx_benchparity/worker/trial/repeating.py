@@ -29,7 +29,7 @@ def batch_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[s
     if not callable(function):
         raise TypeError(
             f"trial.repeat got a {type(function).__name__}. Give it the function and its "
-            "arguments apart, like trial.repeat(softmax, x)"
+            "arguments separately, like trial.repeat(softmax, x)"
         )
     return partial(_loop(len(args), tuple(kwargs)), function, *args, *kwargs.values())
 
@@ -69,6 +69,9 @@ class Repeater:
         self._for_memory = for_memory
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._streams_checked = False
+        # A loop also pays for freeing each result. A batch returns its last one, so it frees the
+        # last one of the batch before it instead.
+        self._last_result: Any = None
 
     def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and roughly the seconds of one call."""
@@ -82,6 +85,7 @@ class Repeater:
             meter.divide(1)
             if kind == "warmup" and not self._for_memory:
                 self._calibrated(batch)
+            self._last_result = None
             return result, seconds
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
@@ -104,6 +108,7 @@ class Repeater:
         self._group.barrier()
         started = clocks.timer()
         meter.start()
+        self._last_result = None
         result, marks = self._marked(batch, calls) if cold else (batch(calls), [])
         meter.stop()
         seconds = clocks.timer() - started
@@ -131,10 +136,11 @@ class Repeater:
         """The same on every rank, since all must make the same number of calls."""
         self._device.settle()
         started = clocks.timer()
+        self._last_result = None
         if cold:
             self._marked(batch, calls)
         else:
-            batch(calls)
+            self._last_result = batch(calls)
         self._device.wait()
         self.calls_made += calls
         return self._group.largest(clocks.timer() - started)

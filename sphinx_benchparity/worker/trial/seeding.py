@@ -1,4 +1,4 @@
-"""Seed the generators of the libraries that a variant has loaded, and import none for that."""
+"""Seed the random generators of the libraries that a variant has loaded, importing no others."""
 
 from __future__ import annotations
 

@@ -1,0 +1,80 @@
+"""How a trade-off is drawn: a point for each variant, with its label where there is room."""
+
+import itertools
+from typing import NamedTuple
+
+from matplotlib.axes import Axes
+
+from ..views.plots.chart import Chart, Panel, Point
+from .looks import INK, look, wrapped
+
+# As shares of the panel. Text is not measured, since a page sets it in a font of its own.
+_CHARACTER, _LINE, _GAP_ACROSS, _GAP_UP = 0.0155, 0.06, 0.025, 0.04
+
+
+class _Box(NamedTuple):
+    left: float
+    bottom: float
+    right: float
+    top: float
+
+    def overlap(self, other: "_Box") -> float:
+        width = min(self.right, other.right) - max(self.left, other.left)
+        return max(width, 0) * max(min(self.top, other.top) - max(self.bottom, other.bottom), 0)
+
+
+def tradeoff(axes: Axes, panel: Panel, chart: Chart) -> None:
+    points = [each for each in panel.series if isinstance(each, Point)]
+    best = sorted((each.x.value, each.y.value) for each in points if each.is_best)
+    axes.plot([x for x, _ in best], [y for _, y in best], ":", color=INK, lw=0.9, alpha=0.5)
+    for point in points:
+        (colour, marker, _, _), x, y = look(point.colour), point.x, point.y
+        if x.bounded and not x.is_constant:
+            axes.plot([x.low, x.high], [y.value] * 2, "|-", color=colour, lw=1.2)
+        if y.bounded and not y.is_constant:
+            axes.plot([x.value] * 2, [y.low, y.high], "_-", color=colour, lw=1.2)
+        face = colour if point.is_best else "none"
+        axes.plot(x.value, y.value, marker, color=colour, mfc=face, ms=9, mew=1.6)
+    axes.margins(0.18, 0.3)
+    if not chart.log_values and min(each.x.value for each in points) >= 0:
+        axes.set_xlim(0, axes.get_xlim()[1])
+    axes.set_ylabel(wrapped(chart.value_label, 40))
+    axes.grid()
+    _label(axes, points)
+
+
+def _label(axes: Axes, points: list[Point]) -> None:
+    axes.autoscale_view()
+    to_panel = (axes.transScale + axes.transLimits).transform
+    places = [to_panel((each.x.value, each.y.value)) for each in points]
+    taken = [_Box(x - _GAP_ACROSS, y - _GAP_UP, x + _GAP_ACROSS, y + _GAP_UP) for x, y in places]
+    for point, (x, y) in zip(points, places, strict=True):
+        lines = "\n".join(wrapped(part, 24) for part in point.label.split("\n")).split("\n")
+        size = _CHARACTER * max(map(len, lines)), _LINE * len(lines)
+        box, reach = min(_candidates(x, y, *size), key=lambda each: _crowding(each[0], taken))
+        taken.append(box)
+        middle = (box.left + box.right) / 2, (box.bottom + box.top) / 2
+        axes.text(*middle, "\n".join(lines), ha="center", va="center", transform=axes.transAxes)
+        if reach > 1:
+            end = min(max(x, box.left), box.right), min(max(y, box.bottom), box.top)
+            line = [x, end[0]], [y, end[1]]
+            colour = look(point.colour).colour
+            axes.plot(
+                *line, color=colour, lw=0.6, transform=axes.transAxes, scalex=False, scaley=False
+            )
+
+
+def _candidates(x: float, y: float, width: float, height: float) -> list[tuple[_Box, int]]:
+    """Under, over and beside the point, and then further off."""
+    sides = [(0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1)]
+    found = []
+    for reach, (across, up) in itertools.product((1, 3, 6, 10), sides):
+        left = x + across * (reach * _GAP_ACROSS + width / 2) - width / 2
+        bottom = y + up * (reach * _GAP_UP + height / 2) - height / 2
+        found.append((_Box(left, bottom, left + width, bottom + height), reach))
+    return found
+
+
+def _crowding(box: _Box, taken: list[_Box]) -> float:
+    outside = box.overlap(box) - box.overlap(_Box(0, 0, 1, 1))
+    return round(outside + sum(map(box.overlap, taken)), 5)

@@ -1,0 +1,45 @@
+"""What variants gave to `trial.observe`, summarised for each block."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...analysis.percentiles import ranks_to_keep
+from ...model.metrics import PHASE
+from ...model.record import Observed, OwnMetric
+from ...worker.protocol import TrialReport
+from ..processes.variant import StoppedError
+
+
+class Observations:
+    def __init__(self) -> None:
+        self.blocks: list[Observed] = []
+        self._kinds: dict[str, OwnMetric] = {}
+        self._pending: dict[tuple[str, str], list[bytes]] = defaultdict(list)
+
+    def add(self, variant: str, reports: Iterable[TrialReport]) -> None:
+        """Those of all ranks count."""
+        for name, (content, unit, better) in (e for each in reports for e in each.observed.items()):
+            if f"{name}.".startswith(PHASE):
+                raise StoppedError(f"observes {name!r}, a name that is kept for phases. Rename it.")
+            if (known := self._kinds.setdefault(name, OwnMetric(unit, better))) != OwnMetric(
+                unit, better
+            ):
+                raise StoppedError(
+                    f"observes {name!r} with unit={unit!r}, better={better!r}, but it was observed "
+                    f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
+                )
+            self._pending[variant, name].append(content)
+
+    def end_block(self, block: int) -> None:
+        for (variant, name), parts in self._pending.items():
+            self.blocks.append(summarised(variant, block, name, self._kinds[name], b"".join(parts)))
+        self._pending.clear()
+
+
+def summarised(variant: str, block: int, name: str, kind: OwnMetric, content: bytes) -> Observed:
+    values = np.sort(np.frombuffer(content, float))
+    ranks = ranks_to_keep(len(values))
+    mean, *kept = (float(f"{each:.7g}") for each in (values.mean(), *values[ranks]))
+    return Observed(variant, block, name, kind, mean, ranks, kept)
