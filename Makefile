@@ -15,7 +15,7 @@ docs: $(READY)  ## Build the site, measuring whatever is stale.
 
 test: lint
 	$(BIN)/python -m compileall -q sphinx_benchparity # Or every worker may compile it anew.
-	$(BIN)/pytest --numprocesses 2 -m "not (slurm or gpu or stub)"
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not (slurm or gpu or stub)"
 
 test-cuda: .venv-cuda/.ready  ## The GPU tests on a stub driver. Needs 6 GB and a C compiler.
 	.venv-cuda/bin/python -m compileall -q sphinx_benchparity

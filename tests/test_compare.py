@@ -124,7 +124,6 @@ def test_a_renamed_benchmark_and_a_moved_submodule_are_never_timed_against_thems
     inner.write("__init__.py", "")
     inner.commit()
     repository.write("benchmarks/b.py", "import inner, clock\ndef run(trial): pass")
-    repository.git("-c", "advice.addEmbeddedRepo=false", "add", "--all")
     repository.commit()
     repository.git("branch", "--force", "base")
     assert states(repository, "--variant", "other") == ["unchanged"]

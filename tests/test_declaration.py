@@ -47,7 +47,7 @@ def test_a_wrong_key_gives_its_line_and_a_remedy(project, keys, told):
 @pytest.mark.parametrize(
     ("variants", "told"),
     [
-        ({"old": "a:b"}, "two or more"),
+        ({"old": '{ call = "a:b", budget.time = "5%" }'}, "needs a second variant"),
         ({"old": "a:b", "new": "a.py:b"}, "like 'a:b'"),
         ({"old": "a:b", "OLD": "a:b"}, "letter case"),
         ({"old": "a:b", '"../new"': "a:b"}, "is not a name"),

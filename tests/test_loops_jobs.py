@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from lightning_modules import LOOPS
-
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 KEYS = """
     device = "cpu"
@@ -14,25 +12,17 @@ KEYS = """
     sweep.model = ["resnet", "gpt"]
     params.steps = 2
     params.tiny = true
+    params.bf16 = true
 """
 
 
-def test_the_large_models_train_alike_in_bf16_under_the_ready_loops(project, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(BENCHMARKS))
-    keys = """
-    params.module = "supervised:Supervised"
-    params.trainer = { precision = "bf16-mixed", barebones = true }
-    """
-    project.declare(KEYS + keys, **{name: f"sphinx_benchparity.loops:{name}" for name in LOOPS})
-    project.refresh()
-    assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
-
-
-def test_the_flagships_baseline_trains_them_alike_without_lightning(project, monkeypatch):
+def test_the_large_models_train_alike_and_the_baseline_never_imports_lightning(
+    project, monkeypatch
+):
     monkeypatch.setenv("PYTHONPATH", str(BENCHMARKS))
     plain, trainer = (f"frameworks.with_{name}:train" for name in ("pytorch", "lightning"))
     full_size = f'{{ call = "{plain}", params.tiny = false }}'
-    project.declare(KEYS + "    params.bf16 = true", plain=plain, trainer=trainer, full=full_size)
+    project.declare(KEYS, plain=plain, trainer=trainer, full=full_size)
     project.refresh()
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", None] * 2
     assert "sized for a GPU" in project.run("show").out

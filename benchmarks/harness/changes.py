@@ -53,7 +53,8 @@ def _run(*arguments: str) -> tuple[list[tools.Row], float]:
 
 def _prepare(folder: Path, declares_both_sides: bool) -> None:
     before = 'variants.before = { call = "job:run", revision = "HEAD" }' * declares_both_sides
-    keys = f"passes = []\n{PRECISION * declares_both_sides}\nsweep.row = {list(range(HARMLESS_ROWS + 1))}"
+    precision = PRECISION * declares_both_sides
+    keys = f"passes = []\n{precision}\nsweep.row = {list(range(HARMLESS_ROWS + 1))}"
     declaration = f'[benchmarks.job]\n{keys}\n{before}\nvariants.after = "job:run"\n'
     (folder / "benchparity.toml").write_text(declaration)
     (folder / "job.py").write_text(JOB.format(edit="pass", planted=1, last=HARMLESS_ROWS))

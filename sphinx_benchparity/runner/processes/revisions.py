@@ -112,6 +112,7 @@ def export(folder: Path, revision: str, scratch: Path, is_whole_state: bool = Fa
 
     With `is_whole_state`, the copy gets no data that was added to git since, and nothing built.
     """
+    commit = None
     try:
         tree = Path(git.output(folder, "rev-parse", "--show-toplevel")).resolve()
         if not (commit := git.commit(folder, revision)):
@@ -133,8 +134,9 @@ def export(folder: Path, revision: str, scratch: Path, is_whole_state: bool = Fa
             )  # For a path like ../data.
         names = git.output(tree, "ls-files", "-z", GIT_INDEX_FILE=index).split("\0")
     except git.GitError as error:
+        verb = "read" if commit else "find"
         raise UserError(
-            f"names the revision {revision!r}, which git cannot read: {error}"
+            f"names the revision {revision!r}, which git cannot {verb}: {error}"
         ) from None
     return Export(commit, tree, copy, frozenset(tree / name for name in names if name), is_linked)
 

@@ -43,8 +43,10 @@ class Side(Sources):
         self.data -= self._in_tree(imports.written)
         for module, file in imports.modules.items():
             self.refusal = self.refusal or (file and self._unsupplied(module, file))
-        for folder in (folder for folder, has_moved in self._submodules.items() if has_moved):
-            if any(path.is_relative_to(folder) for path in self.code | self.data):
+        for folder, has_moved in self._submodules.items():
+            inside = {path for path in self.code | self.data if path.is_relative_to(folder)}
+            self.code, self.data = self.code - inside, self.data - inside
+            if inside and has_moved:
                 self.refusal = self.refusal or f"the changed submodule {self._name(folder)}"
         if problem and self.export:
             self.refusal = self.refusal or self.borrowed

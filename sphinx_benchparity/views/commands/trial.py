@@ -61,8 +61,8 @@ def _outputs(row: Row) -> Text:
         )
     )
     if row.outputs == "mismatch":
-        told = f": {row.run.outputs_reason}{errors and f' ({errors})'}. {row.run.outputs_remedy}"
-        return [Styled("differ", "bad"), told]
+        told = f": {row.run.outputs_reason}. {row.run.outputs_remedy}".rstrip()
+        return [Styled("differ", "bad"), told, muted(f" ({errors})" if errors else "")]
     if row.outputs == "reported":
         return [f"{errors}. {row.run.outputs_remedy}".rstrip()]
     if row.outputs == "match":

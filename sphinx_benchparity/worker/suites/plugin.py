@@ -65,9 +65,13 @@ class Collecting:
         groups = self._groups[function_id(item)]
         parts = call._idlist if len(call._idlist) == len(groups) else [call.id] * len(groups)
         ids = {name: part for names, part in zip(groups, parts) for name in names}
-        return {
-            name: Parameter(value, ids.get(name, call.id)) for name, value in call.params.items()
-        }
+        found = {}
+        for name, value in call.params.items():
+            # A function that is set together with other values has its name among their ids.
+            whole, own = ids.get(name, call.id), getattr(value, "__name__", None)
+            is_part = isinstance(own, str) and own in whole.split("-")
+            found[name] = Parameter(value, str(own) if is_part else whole)
+        return found
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
         names = [f"--benchmark-{name}" for name in _BENCHMARK_OPTIONS.split()]
