@@ -40,8 +40,8 @@ def embed(onnx: str, texts: list[str]) -> np.ndarray:
     return sums / np.linalg.norm(sums, axis=1, keepdims=True)
 
 
-def embed_all(onnx: str) -> np.ndarray:
-    return np.vstack([embed(onnx, SENTENCES[at : at + 32]) for at in range(0, len(SENTENCES), 32)])
+def embed_all(onnx: str, count: int = len(SENTENCES)) -> np.ndarray:
+    return np.vstack([embed(onnx, SENTENCES[at : at + 32]) for at in range(0, count, 32)])
 
 
 def neighbours(embeddings: np.ndarray) -> np.ndarray:
@@ -51,7 +51,9 @@ def neighbours(embeddings: np.ndarray) -> np.ndarray:
 true_neighbours = cache(lambda: neighbours(embed_all(onnx="")))
 
 
-def batches(trial: Trial) -> np.ndarray:
+def batches(trial: Trial) -> object:
+    if trial.warmup:  # One batch will do. It also loads the models, and finds the true neighbours.
+        return embed_all(trial.params["onnx"], count=32), true_neighbours()
     with trial.timed():
         embeddings = embed_all(trial.params["onnx"])
     kept = neighbours(embeddings)[:, :, None] == true_neighbours()[:, None]
@@ -62,7 +64,7 @@ def batches(trial: Trial) -> np.ndarray:
 
 def queries(trial: Trial) -> np.ndarray:
     embeddings = []
-    for sentence in SENTENCES:
+    for sentence in SENTENCES[: 32 if trial.warmup else None]:
         started = time.perf_counter()
         embeddings.append(embed(trial.params["onnx"], [sentence]))
         trial.observe("latency", time.perf_counter() - started)
