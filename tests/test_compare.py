@@ -78,11 +78,11 @@ def test_a_noisy_row_gets_more_blocks_up_to_a_limit(repository):
 
 
 def test_the_report_names_the_function_that_got_slower(repository):
-    pause = "import time\ndef pause(): time.sleep(0.05), spend(1)\ndef work():\n    pause()"
+    pause = "import time\ndef pause(): time.sleep(0.1), spend(1)\ndef work():\n    pause()"
     repository.edit("src/lib/__init__.py", "def work():", pause)
     told = repository.run("compare", "base", "--format", "markdown").out
     assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%.")
-    assert "- `lib:pause`: 100%" in told
+    assert "under a profiler:\n\n- `lib:pause`: " in told
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown

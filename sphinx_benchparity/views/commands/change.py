@@ -7,7 +7,19 @@ from ...results.change import Change, Entry, confidence_for
 from ...results.rows import case_of, in_doubt
 from .. import numbers, profile, provenance, wording
 from ..caveats import gathered_caveats
-from ..document import Block, Column, Fold, Notice, Paragraph, Styled, Table, Text, muted, plain
+from ..document import (
+    Block,
+    Bullets,
+    Column,
+    Fold,
+    Notice,
+    Paragraph,
+    Styled,
+    Table,
+    Text,
+    muted,
+    plain,
+)
 from ..tables.cells import change_text
 
 _REMEDY_FOR_REFUSAL = (
@@ -36,7 +48,7 @@ def report(change: Change) -> Iterator[Block]:
     rest = [entry for entry in change.entries if not _is_notable(entry)]
     details: list[Block] = [_table(rest)] if rest else []
     if caveats := gathered_caveats(rows):
-        details.append(Notice("Caveats", [[text] for text in caveats], serious=False))
+        details.append(Bullets([[text] for text in caveats]))  # GitHub folds no alert.
     if details := [*details, *_method(change)]:
         others = counted(len(rest), "other row" if notable else "row")
         yield Fold(f"{others}, and the method" if rest else "The method", details)
