@@ -148,6 +148,7 @@ def test_pedantic_and_codspeeds_ways(project):
                 spend(50)
                 assert items == []
             benchmark.pedantic(once, setup=setup, teardown=teardown, rounds=4)
+            assert benchmark.stats["mean"] == pytest.approx(2)
         def test_once(benchmark): benchmark.pedantic(once, args=([3],))
         def test_iterations(benchmark): benchmark.pedantic(spend, (4,), rounds=5, iterations=3)
         def test_arguments(codspeed_benchmark):

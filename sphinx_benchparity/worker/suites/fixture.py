@@ -57,29 +57,33 @@ class Fixture:
             return self(target, *args, **(kwargs or {}))
         given = args, kwargs or {}
 
-        def one_round(is_timed: bool) -> None:
+        def one_round(is_timed: bool) -> float:
+            """Returns the seconds between its set-up and its teardown."""
             own_args, own_kwargs = (_call_setup(setup, *given) if setup else None) or given
             self.result = None
+            started = clocks.timer()
             if is_timed:
                 with self._trial.timed():
                     for _ in range(iterations):
                         self.result = target(*own_args, **own_kwargs)
             else:
                 target(*own_args, **own_kwargs)
+            seconds: float = clocks.timer() - started
             if teardown:
                 teardown(*own_args, **own_kwargs)
+            return seconds
 
         with self._once():
             # The first call after the test's own code finds the CPU's caches cold.
             has_warm_up = bool(warmup_rounds or rounds > 1)
             if has_warm_up:
                 one_round(is_timed=False)
-            most, made = rounds - (has_warm_up and not warmup_rounds), 0
+            most, made, seconds = rounds - (has_warm_up and not warmup_rounds), 0, 0.0
             deadline = clocks.monotonic() + _ENOUGH_FOR_ROUNDS
             while not made or (made < most and clocks.monotonic() < deadline):
-                one_round(is_timed=True)
+                seconds += one_round(is_timed=True)
                 made += 1
-            self._trial._region.divide(made * iterations)
+            self._trial._region.divide(made * iterations, seconds)
         return self.result
 
     @contextmanager

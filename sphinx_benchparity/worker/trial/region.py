@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ..clock import clocks
 from ..meters.meter import Meter
 from ..outputs import lazy
 from .repeating import Batch, batch_of
@@ -59,10 +58,10 @@ class Region:
         self.deferred_work = lazy.unstarted(result)
         return result
 
-    def divide(self, calls: int) -> None:
-        """The `timed()` blocks held that many calls, and the figures are to be those of one."""
+    def divide(self, calls: int, seconds: float) -> None:
+        """Report per call. The `timed()` blocks held that many, and took about that long in all."""
         self._meter.divide(calls)
-        self.seconds = (clocks.timer() - self._first_entered) / calls
+        self.seconds = seconds / calls
 
     def __enter__(self) -> None:
         if self._inside:
@@ -72,7 +71,6 @@ class Region:
         self._inside = True
         if not self._marked_by:
             self._mark("timed")
-            self._first_entered = clocks.timer()
         self._meter.start()
 
     def __exit__(self, *_: object) -> None:
