@@ -105,7 +105,9 @@ def test_a_lock_file_a_watched_file_and_data_count_as_changes(repository, name):
     assert states(repository) == ["fresh"]
 
 
-def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository):
+@pytest.mark.parametrize("folder", ["", "src", "src/lib"])
+def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository, folder):
+    """Not even where a new benchmark, which is measured first, needs new data beside it."""
     tuned = "import os\nCOST = 2 if os.path.exists(f'{__path__[0]}/tuning.json') else 1"
     repository.edit(
         "src/lib/__init__.py",
@@ -115,8 +117,22 @@ def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository):
     repository.commit()
     repository.git("branch", "--force", "base")
     repository.write("src/lib/tuning.json", "{}")
+    source = """
+        import lib, pathlib
+        def test_a(benchmark):
+            assert pathlib.Path(__file__).with_name("inputs").joinpath("a.txt").read_text()
+            benchmark(lib.work)
+    """
+    repository.write(f"./{folder}/test_new.py", source)
+    repository.write(f"./{folder}/inputs/a.txt", "a")
+    repository.declare(QUICK, new=f'{{ test = "../{folder}/test_new.py::test_a" }}', lib="a:run")
     repository.commit()
-    assert compared(repository, "--variant", "lib", status=1)[0]["ratio"] == pytest.approx(2)
+    new, lib = compared(repository, status=1)
+    assert lib["ratio"] == pytest.approx(2)
+    if folder == "src/lib":  # The new benchmark's data cannot be told from the library's.
+        assert new["state"] == "fresh"
+    else:
+        assert new["ratio"] == pytest.approx(2)
 
 
 def test_a_renamed_benchmark_and_a_moved_submodule_are_never_timed_against_themselves(repository):

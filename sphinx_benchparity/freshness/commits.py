@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..declaration import loading
@@ -30,6 +30,7 @@ class Differences:
         with suppress(UserError):  # That commit has none, or one that does not load.
             self._old = None if old_path.is_symlink() else loading.load(old_path)
 
+    @cached_property
     def lock_files(self) -> list[str]:
         """Those that differ, by their paths from the root."""
         found = {
@@ -48,7 +49,7 @@ class Differences:
         old = self._old.benchmarks.get(benchmark.name) if self._old else None
         if not old or digests.of_declaration(old) != digests.of_declaration(benchmark):
             return True
-        if case_key(case) not in map(case_key, old.cases()) or self.lock_files():
+        if case_key(case) not in map(case_key, old.cases()) or self.lock_files:
             return True
         used = (p for p in code | data if not is_ignored(self._checkout.name_of(p), benchmark))
         return any(self._differs(path, path in code) for path in used) or any(

@@ -65,7 +65,7 @@ def compare_with(
         listener.plan(len(jobs))
         with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
             comparing = _Comparing(project, export, name, everything, listener)
-            return Change(name, budget, comparing.entries(jobs), comparing.differences.lock_files())
+            return Change(name, budget, comparing.entries(jobs), comparing.differences.lock_files)
 
 
 def _jobs(project: Project, query: Query, revision: str, budget: Budget) -> Iterator[_Job]:

@@ -20,7 +20,6 @@ from .processes.software import Software
 from .processes.sources import in_environment
 from .processes.supervisor import Supervisor
 from .processes.variant import StoppedError
-from .spending import Spending
 
 # Whether a case that loaded and read these files may have changed.
 MayDiffer = Callable[[CaseValues, set[Path], set[Path]], bool]
@@ -42,24 +41,16 @@ def measure_change(
     may_differ: MayDiffer,
 ) -> Generator[Finding, None, None]:
     """`pair` has the variant twice, and its baseline is to run in the export."""
-    with Supervisor() as supervisor, nvml.connect() as library:
-        usual = (
-            declaration,
-            pair,
-            supervisor,
-            library,
-            listener,
-            frozenset[str](),
-            Spending(),
-            False,
+    with export.lending(), Supervisor() as supervisor, nvml.connect() as library:
+        change = _Change(
+            declaration, pair, supervisor, library, listener, _export=export, _may_differ=may_differ
         )
-        change = _Change(*usual, export, may_differ)
         for done, values in enumerate(cases):
             change.progress = done, len(cases)
             yield change.finding(values, hardware)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class _Change(Measurement):
     _export: Export
     _may_differ: MayDiffer

@@ -1,7 +1,7 @@
 """Measure cases of one benchmark, each into a record of its own."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from functools import partial
 
@@ -64,9 +64,9 @@ class Measurement:
     _supervisor: Supervisor
     _nvml: nvml.Nvml
     _listener: Listener
-    _needed: frozenset[str]
-    _spending: Spending
-    _had_gpu: bool
+    _needed: frozenset[str] = frozenset()
+    _spending: Spending = field(default_factory=Spending)
+    _had_gpu: bool = False
 
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark

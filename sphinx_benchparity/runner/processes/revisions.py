@@ -3,9 +3,10 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from ...declaration.keys import Variant
@@ -27,7 +28,7 @@ class Export:
     copy: Path
     files: frozenset[Path]  # Those of the commit, by their paths in the working tree.
     is_linked: Callable[[Path], bool]  # For data that only the working tree has.
-    lent: set[Path] = field(default_factory=set)  # New benchmarks' files.
+    lent: set[Path] = field(default_factory=set)  # New benchmarks' code and data.
 
     def twin(self, path: Path) -> Path:
         return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
@@ -67,11 +68,6 @@ class Export:
         above = (each for each in entry.parents if each.is_relative_to(self.root))
         wanted = {entry, *entry.parent.glob("**/*.py" if is_in_new_folder else "*.py")}
         wanted |= {each / name for each in above for name in ("__init__.py", "conftest.py")}
-        _link_data(
-            entry.parent,
-            self.make_folder(entry.parent),
-            lambda path: path.name not in _BUILD_FOLDERS,
-        )
         for path in sorted(wanted - self.files):
             if path.is_file() and not is_installed(str(path)):
                 self.make_folder(path.parent)
@@ -79,6 +75,26 @@ class Export:
                 with suppress(OSError):  # A system with no links.
                     (shutil.copy if as_copy else os.symlink)(path, self.twin(path))
                     self.lent.add(path)
+        # New data in another folder of the old code is that code's, and part of the change.
+        old_code = {each for path in self.files if path.suffix in _CODE for each in path.parents}
+        linked = _link_data(
+            entry.parent,
+            self.make_folder(entry.parent),
+            is_linked=lambda path: path.name not in _BUILD_FOLDERS,
+            is_entered=lambda folder: folder not in old_code,
+        )
+        self.lent.update(linked)
+
+    @contextmanager
+    def lending(self) -> Iterator[None]:
+        """Removes what was lent meanwhile, so that the next benchmark sees the commit as it is."""
+        try:
+            yield
+        finally:
+            for twin in map(self.twin, self.lent):
+                if twin.is_symlink() or twin.is_file():
+                    twin.unlink()
+            self.lent.clear()
 
     def make_folder(self, folder: Path) -> Path:
         """A real one in the copy, so that nothing is written through a link."""
@@ -90,6 +106,7 @@ class Export:
                 _link_data(each, twin, self.is_linked)
         return self.twin(folder)
 
+    @cached_property
     def submodules(self) -> dict[Path, bool]:
         """Each with whether the working tree has other code in it."""
         compare = "diff", "--quiet", "--ignore-submodules=untracked", self.commit, "--"
@@ -129,9 +146,8 @@ def export(folder: Path, revision: str, scratch: Path, is_whole_state: bool = Fa
             copy.parent.mkdir()
             unfinished.rename(copy)
             _link_data(tree, copy, is_linked)
-            _link_data(
-                tree.parent, copy.parent, is_linked, deeper=False
-            )  # For a path like ../data.
+            # For a path like ../data.
+            _link_data(tree.parent, copy.parent, is_linked, is_entered=lambda _: False)
         names = git.output(tree, "ls-files", "-z", GIT_INDEX_FILE=index).split("\0")
     except git.GitError as error:
         verb = "read" if commit else "find"
@@ -148,17 +164,26 @@ def _is_local_data(tree: Path) -> Callable[[Path], bool]:
 
 
 def _link_data(
-    folder: Path, copy: Path, is_linked: Callable[[Path], bool], deeper: bool = True
-) -> None:
-    """Code finds its data from `__file__`, and git may not hold that. Code is never linked."""
+    folder: Path,
+    copy: Path,
+    is_linked: Callable[[Path], bool],
+    is_entered: Callable[[Path], bool] = lambda _: True,
+) -> list[Path]:
+    """Code finds its data from `__file__`, and git may not hold that. Code is never linked.
+
+    Returns the paths that got a link.
+    """
+    linked = []
     with suppress(OSError):  # A folder that we may not list, or a system with no links.
         for path in list(folder.iterdir()):
             twin = copy / path.name
             if twin.is_dir() and not twin.is_symlink():
-                if deeper:
-                    _link_data(path, twin, is_linked)
+                if is_entered(path):
+                    linked += _link_data(path, twin, is_linked, is_entered)
             elif not os.path.lexists(twin) and is_linked(path) and not _is_code(path):
                 twin.symlink_to(path)
+                linked.append(path)
+    return linked
 
 
 def _is_code(path: Path) -> bool:

@@ -29,7 +29,7 @@ class Side(Sources):
         self.refusal = ""  # What it loaded that the other commit cannot supply.
         self.lacks_a_file = False  # Whether it loaded one that was added since the other commit.
         self._commit = export
-        self._submodules = export.submodules()
+        self._submodules = export.submodules
 
     def begin_case(self, kept: Imports | None) -> str | None:
         self.code, self.data, self.refusal = set(), set(), ""
