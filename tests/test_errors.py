@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -133,3 +134,12 @@ def test_a_trade_off_labels_each_point_and_marks_those_that_none_beats(project):
     assert project.run("sync").status == 0
     assert NOTE in (project / "README-plots/job-1-dark.svg").read_text()
     assert "needs two :metrics:" in project.run("show", "--format=html", "--plot=tradeoff").err
+
+
+def test_the_axis_of_a_percentage_has_no_tick_above_100(project):
+    project.code(ROUGH.replace("90", "99.5"), 'outputs = "report"\nblocks = 1')
+    project.refresh()
+    options = "--metrics=time,accuracy", "--plot=tradeoff"
+    page = BeautifulSoup(project.run("show", "--format=html", *options).out, "html.parser")
+    labels = map(text_of, page.select("svg text"))
+    assert max(int(label) for label in labels if label.isdigit() and int(label) < 200) == 100

@@ -38,7 +38,7 @@ def tradeoff(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.margins(0.18, 0.3)
     if not chart.log_values and min(each.x.value for each in points) >= 0:
         axes.set_xlim(0, axes.get_xlim()[1])
-    if max(each.y.value for each in points) == 100:  # A percentage, so the room above has no scale.
+    if chart.is_share:  # The room above 100% is only for labels.
         axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= 100])
     axes.set_ylabel(wrapped(chart.value_label, 40))
     axes.grid()

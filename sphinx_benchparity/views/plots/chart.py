@@ -46,3 +46,4 @@ class Chart:
     description: str = ""  # The alternative text, which states the result.
     log_values: bool = False
     resolution: float = 0  # Of the values. An axis that showed less would magnify mere noise.
+    is_share: bool = False  # Whether the values are percentages that end at 100.

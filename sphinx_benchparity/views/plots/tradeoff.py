@@ -42,7 +42,10 @@ def tradeoff(rows: Sequence[Row], colour: Colours) -> tuple[Chart | None, list[B
         f"{scale.titled(capitalized(own[0].metric.title))}, {own[0].metric.better} is better"
         for scale, own in zip(scales, (across, up), strict=True)
     )
-    chart = Chart("tradeoff", y_label, shown, None, x_label, description=" ".join(told))
+    is_share = up[0].metric.unit == "%" and all((row.median or 0) <= 100 for row in up)
+    chart = Chart(
+        "tradeoff", y_label, shown, None, x_label, description=" ".join(told), is_share=is_share
+    )
     return chart, [Paragraph([f"{_KEY} {missing}".rstrip()], small=True)]
 
 
