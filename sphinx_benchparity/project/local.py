@@ -145,11 +145,13 @@ class ThisMachine:
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
         except (LostGpuError, WrongTestError) as error:
-            reason = str(error) or (
-                f"its records under the label {label!r} are from a GPU, and it finds none now. "
-                "Run 'benchparity doctor' to see why. To measure on the CPU, give another label "
-                "with --machine."
-            )
+            reason = str(error)
+            if isinstance(error, LostGpuError):
+                reason = (
+                    f"its records under the label {label!r} are from a GPU, and it finds none now. "
+                    "Run 'benchparity doctor' to see why. To measure on the CPU, give another "
+                    "label with --machine."
+                )
             if build:  # A build warns of what the listener hears, and ignores this outcome.
                 listener.failure(f"{benchmark.name!r} was not measured: {reason}", "")
             return Outcome(benchmark, "failed", reason=reason)

@@ -1,6 +1,6 @@
 """The parts of a document. They hold plain text, which each renderer escapes in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Literal, NamedTuple, NoReturn
 
@@ -86,6 +86,13 @@ remark = partial(Styled, style="remark")  # Muted too, but long enough to need w
 def unknown(block: NoReturn) -> TypeError:
     """A renderer ends by raising this, so type checking fails until it has every block."""
     return TypeError(f"no renderer knows {type(block).__name__}")
+
+
+def table_of(columns: Iterable[tuple[Column, Sequence[Text]]]) -> Table:
+    """Leaves out the columns whose cells are all empty."""
+    used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
+    rows = zip(*(cells for _, cells in used), strict=True)
+    return Table([column for column, _ in used], list(rows))
 
 
 def plain(text: Text) -> str:

@@ -18,7 +18,7 @@ from ..document import (
     Table,
     Text,
     muted,
-    plain,
+    table_of,
 )
 from ..tables.cells import change_text
 
@@ -131,8 +131,7 @@ def _table(entries: Sequence[Entry]) -> Table:
         Column("Change", numeric=True): list(map(change_text, rows)),
         Column("Verdict"): list(map(_status, entries)),
     }
-    used = {column: cells for column, cells in columns.items() if any(map(plain, cells))}
-    return Table(list(used), list(zip(*used.values(), strict=True)))
+    return table_of(columns.items())
 
 
 def _times(entry: Entry) -> tuple[str, str]:

@@ -7,7 +7,7 @@ from ...results.report import Report
 from ...results.rows import Row, case_of
 from .. import summary
 from ..caveats import gathered_caveats
-from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain
+from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain, table_of
 from ..gate import problems_of
 from ..notices import dated
 from ..tables.cells import change_text, status_text
@@ -53,5 +53,4 @@ def _table(rows: Sequence[Row]) -> Table:
         Column("Change (95% interval)", numeric=True): list(map(change_text, rows)),
         Column("Verdict"): list(map(status_text, rows)),
     }
-    used = {column: cells for column, cells in columns.items() if any(map(plain, cells))}
-    return Table(list(used), list(zip(*used.values(), strict=True)))
+    return table_of(columns.items())

@@ -7,7 +7,7 @@ from ...model.text import capitalized, value_text
 from ...results.ranking import Line
 from ...results.rows import Row, grouped, machine_of, varies
 from .. import summary
-from ..document import Block, Column, Paragraph, Table, Text, muted, plain, strong
+from ..document import Block, Column, Paragraph, Table, Text, muted, plain, strong, table_of
 from ..outputs import error_note
 from .cells import (
     difference_text,
@@ -55,8 +55,7 @@ def _table(shown: Sequence[Row]) -> Table:
         is_echo = any(summary.echoes(own, earlier) for earlier in by_metric[:index])
         columns += _figures(own, lines, compared=not is_echo and not own[0].metric.is_error)
     columns.append((status_column(shown), list(map(_status, lines))))
-    used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
-    return Table([column for column, _ in used], list(zip(*(c for _, c in used), strict=True)))
+    return table_of(columns)
 
 
 def _names(rows: Sequence[Row]) -> Iterator[Cells]:
