@@ -1,6 +1,9 @@
+import math
+
 import pytest
 
 from gpus import library, marked_gpu, simulated  # noqa: F401
+from sphinx_benchparity.runner.passes import timing
 from workspace import Workspace
 
 
@@ -15,6 +18,12 @@ def _isolated(tmp_path_factory, monkeypatch):
 @pytest.fixture
 def project(tmp_path):
     return Workspace(tmp_path / "project")
+
+
+@pytest.fixture
+def forks(monkeypatch):
+    """Workers stay forks however short the trials, so a slow library is imported only once."""
+    monkeypatch.setattr(timing, "_MOST_COPYING", math.inf)
 
 
 @pytest.fixture

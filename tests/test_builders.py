@@ -3,6 +3,8 @@
 import csv
 import io
 import shutil
+import subprocess
+import sys
 import zipfile
 from xml.etree import ElementTree
 
@@ -102,7 +104,9 @@ def test_builders_without_images(site, builder, file):
 @pytest.mark.parametrize(("builder", "files"), [("html", "index.html"), ("latex", "bench*.pdf")])
 def test_every_build_gives_the_same_bytes(site, builder, files):
     def build_afresh():
-        site.built(builder=builder)
+        """In a new interpreter, which has a hash seed of its own."""
+        command = sys.executable, "-m", "sphinx", "-Wb", builder, "-d", "doctrees"
+        subprocess.run([*command, "docs", f"out/{builder}"], cwd=site.folder, check=True)
         content = [path.read_bytes() for path in (site / "out" / builder).glob(files)]
         for folder in ("out", "doctrees"):
             shutil.rmtree(site / folder)

@@ -5,7 +5,6 @@ import json
 import pytest
 
 from lightning_modules import LOOPS, SOURCE, declare_loops
-from sphinx_benchparity.runner.passes import timing
 from workspace import processes_in
 
 VALIDATED = {"validation": True}
@@ -46,8 +45,7 @@ COUNTS = {
 }
 
 
-def test_the_three_loops_train_alike(project, monkeypatch):
-    monkeypatch.setattr(timing, "_MOST_COPYING", 100)  # Or many cases would import Lightning anew.
+def test_the_three_loops_train_alike(project, forks):
     declare_loops(project, 'device = "cpu"', cases=CASES)
     project.run("cache", "refresh")
     rows = project.rows()

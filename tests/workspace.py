@@ -162,18 +162,15 @@ class Workspace:
         self.write("docs/index.rst", "Speed\n=====\n\n" + textwrap.dedent(text) + "\n")
 
     def build(self, *options, builder="html", mode="cache", files=()):
+        from building import sphinx_build  # A GPU machine may have no Sphinx.
+
         strict = ["-W", "--keep-going"]  # Before Sphinx 8.1, -W alone stops at the first warning.
-        command = [sys.executable, "-m", "sphinx", *strict, "--no-color", "-b", builder, *options]
-        finished = subprocess.run(
-            [*command, "-d", "doctrees", "docs", f"out/{builder}", *files],
-            cwd=self.folder,
-            env=os.environ | ({"BENCHPARITY_MODE": mode} if mode else {}),
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert finished.returncode in (0, 1), finished.stderr  # 2 is a crash.
-        return Finished(finished.returncode, finished.stdout, finished.stderr)
+        arguments = [*strict, "--no-color", "-b", builder, *options, "-d", "doctrees"]
+        arguments += ["docs", f"out/{builder}", *files]
+        environment = os.environ | ({"BENCHPARITY_MODE": mode} if mode else {})
+        finished = Finished(*sphinx_build(arguments, self.folder, environment))
+        assert finished.status in (0, 1), finished.err  # 2 is a crash.
+        return finished
 
     def built(self, *options, **settings):
         finished = self.build(*options, **settings)
