@@ -21,6 +21,12 @@ def project(tmp_path):
 
 
 @pytest.fixture
+def two_blocks(monkeypatch):
+    """The fewest that give an interval. Each block starts an interpreter for each variant."""
+    monkeypatch.setattr(Workspace, "blocks", 2)
+
+
+@pytest.fixture
 def forks(monkeypatch):
     """Workers stay forks however short the trials, so a slow library is imported only once."""
     monkeypatch.setattr(timing, "_MOST_COPYING", math.inf)

@@ -16,6 +16,8 @@ from sphinx_benchparity.views.plots.kinds import colours
 from sphinx_benchparity.views.repeats import Repeats
 from workspace import costing
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 SHAPES = """batch,seq,dtype,old,new
 8,128,bf16,4,2
 4,256,bf16,8,2.5
@@ -230,8 +232,10 @@ def test_provenance_and_caveats_are_given_once_where_results_share_them(project)
     ]
     texts = list(map(markdown.render, results))
     assert ["**Machine:**" in text for text in texts] == [True, False, True, True]
-    assert ["Only 3 blocks" in text for text in texts] == [True, False, False, True]
+    assert ["Only 2 blocks" in text for text in texts] == [True, False, False, True]
     assert "The caveats above apply here too." in texts[1]
+    again = [markdown.render(repeats.shortened(blocks(project, t))) for t in ("other", "table")]
+    assert ["Figures are medians" in text for text in (texts[3], *again)] == [True, False, True]
     assert "cache refresh job --force" in texts[1]
 
 

@@ -51,6 +51,8 @@ class Finished:
 
 
 class Workspace:
+    blocks = 3  # Unless a test declares another number.
+
     def __init__(self, folder):
         self.folder = folder
         self.write("pyproject.toml", "")
@@ -74,7 +76,7 @@ class Workspace:
     def declare(self, keys="", *, name="job", add=False, **variants):
         """By default, `new` costs 25% more than `old` on the fake clock."""
         variants = variants or {"old": costing(1), "new": costing(1.25)}
-        header = "[defaults]\nblocks = 3\nrounds = 2\npasses = []\n"
+        header = f"[defaults]\nblocks = {self.blocks}\nrounds = 2\npasses = []\n"
         text = (self / "benchmarks/benchparity.toml").read_text() if add else header
         text += f"\n[benchmarks.{name}]\n{textwrap.dedent(keys)}\n[benchmarks.{name}.variants]\n"
         for variant, source in variants.items():

@@ -224,7 +224,7 @@ def _name_rows(axes: Axes, rows: Sequence[Series]) -> None:
 
 
 def _label_rows(axes: Axes, names: Sequence[str]) -> None:
-    axes.set_yticks(range(len(names)), [wrapped(name, 20) for name in names])
+    axes.set_yticks(range(len(names)), [wrapped(name, 24) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)

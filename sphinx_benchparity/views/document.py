@@ -21,6 +21,7 @@ Text = Sequence[str | Styled]
 class Paragraph(NamedTuple):
     text: Text
     small: bool = False
+    is_method: bool = False  # How to read a table, which a page need not say twice in a row.
 
 
 class Heading(NamedTuple):

@@ -1,4 +1,4 @@
-"""Avoid repeating the provenance and caveats that a result shares with the one above it."""
+"""Avoid repeating the method, provenance and caveats that a result shares with the one above it."""
 
 from collections.abc import Sequence
 
@@ -13,11 +13,18 @@ class Repeats:
     def __init__(self) -> None:
         self._fold: Fold | None = None  # The last that was given.
         self._notices: list[Notice] = []  # Those of the result above.
+        self._method: Paragraph | None = None  # The last that was given.
 
     def shortened(self, blocks: Sequence[Block]) -> list[Block]:
-        short = list(map(self._shortened, blocks))
+        short = [self._shortened(block) for block in blocks if not self._is_known(block)]
         self._notices = [block for block in blocks if isinstance(block, Notice)]
         return short
+
+    def _is_known(self, block: Block) -> bool:
+        if not isinstance(block, Paragraph) or not block.is_method:
+            return False
+        above, self._method = self._method, block
+        return block == above
 
     def _shortened(self, block: Block) -> Block:
         if isinstance(block, Notice) and block.title == "Caveats" and block in self._notices:

@@ -29,7 +29,7 @@ def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
         elif not summarised and (why := summary.unmeasured(of_metric)):
             yield Paragraph([why], small=True)
     if shown:
-        yield Paragraph([method(recorded)], small=True)
+        yield Paragraph([method(recorded)], small=True, is_method=True)
 
 
 def _table(rows: list[Row]) -> Table:

@@ -15,7 +15,7 @@ from .method import method, oom_note, timing_method
 _MOST_NAMED = 12
 _KEY = (
     "A row's baseline shows its median, and the others their ratio to it with a 95% interval. "
-    "A variant is marked best only if its interval against each of the others excludes no change."
+    "A variant is marked best only if it is clearly better than each of the others."
 )
 
 
@@ -52,7 +52,7 @@ def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
     yield from _compared([row for row in rows if not row.benchmark.has_one_variant], several)
     if alone := [row for row in rows if row.benchmark.has_one_variant]:
         yield _own_figures(alone, several)
-        yield Paragraph([method(alone)], small=True)
+        yield Paragraph([method(alone)], small=True, is_method=True)
 
 
 def _own_figures(rows: Sequence[Row], several: bool) -> Table:
@@ -102,7 +102,7 @@ def _compared(rows: Sequence[Row], several: bool) -> Iterator[Block]:
     if not rows:
         return
     told = [_KEY, *dict.fromkeys(notes), timing_method(rows), oom_note(rows)]
-    yield Paragraph([" ".join(filter(None, told))], small=True)
+    yield Paragraph([" ".join(filter(None, told))], small=True, is_method=not notes)
 
 
 def _some_of(lines: Sequence[Line], every: Sequence[Line]) -> str:

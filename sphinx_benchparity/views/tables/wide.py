@@ -43,7 +43,7 @@ def _on_one_machine(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
     if shown:
         yield _table(shown)
     if told := " ".join(filter(None, [method(shown) if shown else "", *notes])):
-        yield Paragraph([told], small=True)
+        yield Paragraph([told], small=True, is_method=not any(notes))
 
 
 def _table(shown: Sequence[Row]) -> Table:
