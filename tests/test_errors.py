@@ -10,6 +10,8 @@ from sphinx_benchparity.runner.passes.output_errors import errors_of
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import text_of
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 RELATIVE, ABSOLUTE = "output.relative_error", "output.max_absolute_error"
 ROUGH = """
     from clock import spend
@@ -101,6 +103,10 @@ def test_the_errors_are_those_that_numpy_gives(seed, dtype):
     relative = np.linalg.norm(gap) / np.linalg.norm(x.astype(complex))
     expected = {RELATIVE: relative, ABSOLUTE: abs(gap).max()}
     assert errors_of(plain(x).value, plain(y).value) == pytest.approx(expected)
+
+
+def test_a_change_in_a_percentage_is_told_in_points(rough):
+    assert "new has 10.0 points lower accuracy than old" in rough.run("show").out
 
 
 def test_a_cases_tolerance_applies_and_reaches_the_params(project):

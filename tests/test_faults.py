@@ -14,6 +14,8 @@ import pytest
 from sphinx_benchparity.runner.host.lock import lock_path, machine_lock
 from workspace import Workspace, costing, processes_in, text_of, wait_for
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 HANGS_ONCE = """
     import os, subprocess, sys, time
     def old(trial): pass
@@ -36,6 +38,8 @@ HANGS_ONCE = """
         ("ctypes.string_at(0)", ["SIGSEGV", "line 3 in new"]),
         ("subprocess.Popen(['sleep', '600']); time.sleep(600)", ["timed out", "line 3 in new"]),
         ("input()", ["EOFError"]),
+        ("open('model.pt')", ["FileNotFoundError", "starts in the declaration's folder"]),
+        ("import mine", ["No module named 'mine'", "pip install -e ."]),
     ],
 )
 def test_a_failing_variant_is_named_and_the_rest_goes_on(project, body, told):
@@ -43,11 +47,11 @@ def test_a_failing_variant_is_named_and_the_rest_goes_on(project, body, told):
         f"import ctypes, os, subprocess, sys, time\ndef old(trial): pass\ndef new(trial): {body}"
     )
     project.code(source, 'timeout = "3 s"')
-    project.declare(name="other", add=True)
+    project.declare("blocks = 1", name="other", add=True)
     printed = project.refresh(status=1)
     assert [each for each in ["'job': variant 'new'", *told] if each not in printed] == []
     assert project.row(benchmark="job")["state"] == "failed"
-    assert project.row(benchmark="job", variant="old")["n"] == 6
+    assert project.row(benchmark="job", variant="old")["n"] == 4
     assert project.row(benchmark="other")["state"] == "fresh"
     assert processes_in(project / "benchmarks") == []
 
@@ -78,7 +82,8 @@ def test_a_failure_is_tried_again(project, monkeypatch):
     project.code("import os\ndef old(trial): pass\ndef new(trial): os.environ['NEEDED']")
     project.refresh(status=1)
     monkeypatch.setenv("NEEDED", "1")
-    assert project.measured()["state"] == "fresh"
+    assert "last time, variant 'new' raised KeyError" in project.refresh()
+    assert project.row()["state"] == "fresh"
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -187,7 +192,7 @@ def test_a_record_that_cannot_be_stored_is_kept_elsewhere(project, tmp_path, mon
     project.code("def old(trial): open('results', 'w')\nnew = old")
     assert "The measurement is safe in" in project.refresh(status=2)
     (spare,) = tmp_path.glob("benchparity-*/job/box/*.json")
-    assert len(json.loads(spare.read_text())["cases"][0]["timing"]) == 12
+    assert len(json.loads(spare.read_text())["cases"][0]["timing"]) == 8
 
 
 @pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
@@ -238,8 +243,8 @@ def with_first_time(value):
     ],
 )
 def test_a_damaged_record_is_named_and_left_alone(project, damage, told):
-    project.declare()
-    project.declare(name="other", add=True)
+    project.declare("blocks = 1")
+    project.declare("blocks = 1", name="other", add=True)
     project.refresh()
     path = project.records()[0]
     path.write_text(damaged := damage(path.read_text()))

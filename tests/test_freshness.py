@@ -13,6 +13,8 @@ from sphinx_benchparity.declaration.keys import Benchmark
 from sphinx_benchparity.freshness.checkout import is_ignored
 from workspace import Workspace
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 DECLARATION = "benchmarks/benchparity.toml"
 
 
@@ -163,6 +165,10 @@ def test_a_library_installed_from_the_checkout_is_project_source(project, tmp_pa
     project.edit("src/mylib/__init__.py", "1", "2")
     assert "src/mylib/__init__.py changed" in status(project)
     assert "would measure old code" in project.refresh(status=1)
+
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"), prepend=os.pathsep)  # As if editable.
+    project.refresh()
+    assert "mylib (from source)" in project.run("show").out
 
 
 @pytest.mark.parametrize(

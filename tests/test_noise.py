@@ -109,6 +109,10 @@ def test_drift_across_blocks(project):
     """
     project.code(source, "blocks = 6")
     assert any("drifted by +" in each for each in project.measured()["caveats"])
+    (project / "benchmarks/pile").unlink()
+    project.declare("blocks = 6", new="bench:new")
+    (drift,) = (each for each in project.measured()["caveats"] if "drifted by +" in each)
+    assert "Pairing" not in drift  # With one variant, nothing cancels it.
 
 
 def test_a_difference_spent_in_the_kernel(project):

@@ -16,6 +16,7 @@ METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong
 GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
+FROM_SOURCE = "(from source)"  # In place of a version, for code that ran outside site-packages.
 
 Outputs = Literal["match", "mismatch", "unchecked", "reported", "ignored"]
 Count = Annotated[float, Meta(gt=0)]

@@ -84,7 +84,8 @@ class ThisMachine:
             if force or self._is_due(benchmark, on_show.part(case))
         ]
         drift = self._drift(benchmark, on_show)
-        return cases, "; ".join(filter(None, [on_show.reason, drift])) or "forced"
+        reason = f"last time, {on_show.reason}" if on_show.state == "failed" else on_show.reason
+        return cases, "; ".join(filter(None, [reason, drift])) or "forced"
 
     def _is_due(self, benchmark: Benchmark, part: Result) -> bool:
         if part.state != "fresh" or not part.record:

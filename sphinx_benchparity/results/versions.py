@@ -2,7 +2,9 @@
 
 from ..declaration.keys import Benchmark
 from ..freshness.packages import normalized
-from ..model.record import Record, Stack
+from ..model.record import FROM_SOURCE, Record, Stack
+
+_REWORDED = {"(not the installed copy)": FROM_SOURCE}  # As release 0.1 stored it.
 
 
 def versions_of(record: Record, variant: str) -> dict[str, str]:
@@ -11,7 +13,7 @@ def versions_of(record: Record, variant: str) -> dict[str, str]:
         ({"Python": stack.python} if stack.python else {})
         | stack.libraries
         | stack.packages
-        | stack.versions
+        | {name: _REWORDED.get(version, version) for name, version in stack.versions.items()}
     )
 
 

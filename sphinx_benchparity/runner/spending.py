@@ -60,9 +60,8 @@ class Spending:
         largest, *others = sorted(rest, key=rest.__getitem__, reverse=True)
         notable = [largest, *(each for each in others if rest[each] > _NOTABLE_SHARE * self._total)]
         where = listing([f"{name} ({_duration(rest[name])})" for name in notable])
-        remedy = _REMEDIES.get(
-            largest, f"set passes without {largest}, if no page or budget needs it"
-        )
+        without_pass = f"leave {largest} out of the key 'passes', if no page or budget needs it"
+        remedy = _REMEDIES.get(largest, without_pass)
         return (
             f"Timed trials took {_duration(trials)} of {_duration(self._total)}. "
             f"Most of the rest went into {where}. To cut that, {remedy}."

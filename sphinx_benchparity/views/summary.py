@@ -201,7 +201,7 @@ def _against(row: Row, with_baseline: bool) -> str:
 
 def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:
     """The verb and the rest, for one variant and metric. A sweep is told by its two ends."""
-    absolute = not all(row.ratio for row in rows) or wording.has_absolute_budget(rows[0])
+    absolute = not all(row.ratio for row in rows) or wording.is_told_as_difference(rows[0])
     told = [(row, wording.worded(row, absolute)) for row in rows]
 
     def size(row: Row, words: wording.Worded) -> float:

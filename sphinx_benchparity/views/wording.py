@@ -63,7 +63,7 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
     """A whole sentence, less its full stop. A brief one leaves the interval to the table."""
     assert row.difference
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
-    absolute = has_absolute_budget(row)
+    absolute = is_told_as_difference(row)
     words, ending = worded(row, absolute), _against_budget(row, advice)
     if metric.is_error:
         return [f"{label} has a {metric.title} of ", strong(words.figure), ending]
@@ -104,8 +104,9 @@ def is_large_gain(row: Row) -> bool:
     return bool(gain and gain.value >= LARGE_GAIN and (gain.low > 1 or not gain.bounded))
 
 
-def has_absolute_budget(row: Row) -> bool:
-    return bool(row.budget and not row.budget.relative)
+def is_told_as_difference(row: Row) -> bool:
+    """In its budget's terms. With none, "2% higher accuracy" would be taken for two points."""
+    return not row.budget.relative if row.budget else row.metric.unit == "%"
 
 
 def standing(row: Row) -> str:

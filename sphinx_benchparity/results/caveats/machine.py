@@ -26,7 +26,7 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         yield from _earlier_method(row)
     if row.metric.measured_in == "timing":
         yield from _kernel_time(row, case, record)
-        yield from _noise(case, record)
+        yield from _noise(row, case, record)
 
 
 def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
@@ -82,7 +82,7 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         )
 
 
-def _noise(case: Case, record: Record) -> Iterator[Caveat]:
+def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     conditions, cores = case.conditions, record.hardware.cores
     if (watched := sum(conditions.seconds)) >= _LEAST_WATCHED:
         load = sum(map(operator.mul, conditions.other_load, conditions.seconds)) / watched
@@ -100,8 +100,8 @@ def _noise(case: Case, record: Record) -> Iterator[Caveat]:
     if conditions.throttling:
         yield Caveat("throttled", f"The GPU was throttled by {listing(conditions.throttling)}.")
     if change := drift(series.observe(case, record.baseline, BUILT_IN["time"])):
-        yield Caveat(
-            "drift",
-            f"The baseline's time drifted by {change:+.0%} from the first block to the last. "
-            "Pairing cancels most of that.",
-        )
+        drifted = f"drifted by {change:+.0%} from the first block to the last."
+        if row.benchmark.has_one_variant:
+            yield Caveat("drift", f"The time {drifted}")
+        else:
+            yield Caveat("drift", f"The baseline's time {drifted} Pairing cancels most of that.")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...freshness.packages import Package, Packages, is_importable, normalized, version_of
-from ...model.record import Stack
+from ...model.record import FROM_SOURCE, Stack
 from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports, Loaded
 
@@ -62,7 +62,7 @@ class Software:
         for top in sorted(self._uninstalled):
             names = [package.name for package in self.providers(top)]
             names = names or ([normalized(top)] if top in self._versions else [])
-            versions |= dict.fromkeys(names, self._versions.get(top, "(not the installed copy)"))
+            versions |= dict.fromkeys(names, self._versions.get(top, FROM_SOURCE))
             direct.update(names if top in named else ())
         packages = {}
         for name in wanted:  # Each may name a distribution or a module.

@@ -18,6 +18,7 @@ from ..document import (
     Table,
     Text,
     muted,
+    strong,
     table_of,
 )
 from ..tables.cells import change_text
@@ -46,9 +47,11 @@ def report(change: Change) -> Iterator[Block]:
         told = f"{listing(change.lock_files)} changed, but both sides ran with the packages that"
         yield Paragraph([f"{told} are installed now."])
     rest = [entry for entry in change.entries if not _is_notable(entry)]
-    details: list[Block] = [_table(rest)] if rest else []
+    details: list[Block] = [Paragraph([strong("Other rows")])] if rest and notable else []
+    details += [_table(rest)] if rest else []
     if caveats := gathered_caveats(rows):
-        details.append(Bullets([[text] for text in caveats]))  # GitHub folds no alert.
+        # Not a Notice, since GitHub shows no alert inside a fold.
+        details += [Paragraph([strong("Caveats")]), Bullets([[text] for text in caveats])]
     if details := [*details, *_method(change)]:
         others = counted(len(rest), "other row" if notable else "row")
         yield Fold(f"{others}, and the method" if rest else "The method", details)
@@ -165,7 +168,7 @@ def _method(change: Change) -> Iterator[Block]:
     told = []
     if (timed := change.timed) and (comparison := timed[0].row.comparison):
         level = f"{100 * comparison.confidence:.4g}%"
-        widened = ", so that all hold together 19 times in 20"
+        widened = ", which is widened from 95% for the number of rows"
         is_widened = comparison.confidence > confidence_for(1)
         told += [
             "Both sides took turns on one machine. Times are medians, and a change pairs the "

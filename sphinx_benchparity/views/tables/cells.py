@@ -88,7 +88,7 @@ def change_text(row: Row) -> Text:
         return []
     if row.below_resolution:
         return difference_text(row)
-    words = wording.worded(row, wording.has_absolute_budget(row))
+    words = wording.worded(row, wording.is_told_as_difference(row))
     change = words.figure if words.kind == "unclear" else words.how
     return [change, muted(f" ({words.ends})")] if words.ends else [change]
 

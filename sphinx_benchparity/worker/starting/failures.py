@@ -46,8 +46,21 @@ def describe(error: BaseException) -> Stopped:
         message = str(error).strip().partition("\n")[0][:500]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    told = "".join(report.format())
+    told = "".join(report.format()) + _hint(error)
     return Stopped(cause + place, told, missing=missing, out_of_memory=_is_out_of_memory(error))
+
+
+def _hint(error: BaseException) -> str:
+    """A user may expect a variant to run in the folder where they typed the command."""
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            "Modules are found in the declaration's folder and among the installed packages. "
+            "If this one is your project's, run: pip install -e .\n"
+        )
+    path = error.filename if isinstance(error, FileNotFoundError) else None
+    if isinstance(path, (str, Path)) and not Path(path).is_absolute():
+        return "A variant starts in the declaration's folder, so relative paths begin there.\n"
+    return ""
 
 
 def _is_out_of_memory(error: BaseException | None) -> bool:
