@@ -13,6 +13,8 @@ from markdown_it import MarkdownIt
 
 from workspace import costing, text_of
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 HOSTILE = "=<script>*stars* $x$ 5% a_b|c [red]"
 PAGE = """
     .. benchmark-parity:: job

@@ -8,6 +8,8 @@ import pytest
 
 from workspace import text_of, wait_for
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 JOB = """
     import os, time
     from clock import spend
@@ -141,7 +143,7 @@ def test_a_build_that_fails_as_before_writes_nothing(project):
 
 def test_a_history_line_ends_where_the_parameters_change(project):
     project.declare()
-    for old, new in (("1.25", "1.25"), ("blocks = 3", "blocks = 2"), ("1.25", "3")):
+    for old, new in (("1.25", "1.25"), ("blocks = 2", "blocks = 3"), ("1.25", "3")):
         project.edit("benchmarks/benchparity.toml", old, new)
         project.refresh()
     project.page(".. benchmark-parity:: job\n   :show: history")

@@ -8,6 +8,8 @@ import pytest
 
 from workspace import costing, text_of
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 FIELDS = (
     "benchmark machine case variant metric unit n median ratio ratio_low ratio_high difference "
     "difference_low difference_high change budget verdict outputs state reason caveats record "

@@ -8,6 +8,8 @@ import pytest
 
 from workspace import costing, text_of
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 
 @pytest.fixture
 def site(project):

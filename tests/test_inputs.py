@@ -10,6 +10,8 @@ import pytest
 
 from workspace import Workspace
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 QUICK = "blocks = 1\nrounds = 1"
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from workspace import text_of
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 BY_MACHINE = """
     import json, os
     from clock import spend

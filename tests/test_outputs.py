@@ -16,6 +16,8 @@ from sphinx_benchparity.worker.clock import clocks
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import costing
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 NAN = float("nan")
 FRAME = pd.DataFrame({"low": [1, 2], "high": [8, 9]}, index=["cats", "dogs"])
 HUGE = sparse.eye_array(10**6, format="csr")

@@ -1,6 +1,10 @@
 """Several benchmarks in one table."""
 
+import pytest
+
 from workspace import costing, text_of
+
+pytestmark = pytest.mark.usefixtures("two_blocks")
 
 
 def test_it_prints_what_was_measured_and_says_why_the_rest_was_not(project):

@@ -12,6 +12,8 @@ from sphinx_benchparity.project import doctor
 from sphinx_benchparity.worker.meters.operators import activity
 from workspace import processes_in
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 KERNELS = """
     import torch
     def old(trial, seconds=1):
@@ -120,7 +122,7 @@ def test_a_benchmark_for_the_cpu_sees_no_gpu_and_may_use_none(project, simulated
     )
     project.code(source, 'device = "cpu"')
     assert "'new' used the GPU in a benchmark that runs on the CPU" in project.refresh(status=1)
-    assert project.row(variant="old")["n"] == 6
+    assert project.row(variant="old")["n"] == 4
 
 
 def test_a_variant_without_torch_never_gets_it_and_may_have_its_own_device(project, simulated):
