@@ -52,5 +52,10 @@ def pytest_runtest_logreport(report):
         print(f"\n{report.longreprtext}", flush=True)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no core waits for one of them at the end."""
+    items.sort(key=lambda item: not item.path.name.startswith(("test_loops", "test_manual")))
+
+
 def pytest_addoption(parser):
     parser.addoption("--rewrite", action="store_true", help="Rewrite the golden files.")
