@@ -76,12 +76,11 @@ class Export:
                     (shutil.copy if as_copy else os.symlink)(path, self.twin(path))
                     self.lent.add(path)
         # New data in another folder of the old code is that code's, and part of the change.
-        old_code = {each for path in self.files if path.suffix in _CODE for each in path.parents}
         linked = _link_data(
             entry.parent,
             self.make_folder(entry.parent),
             is_linked=lambda path: path.name not in _BUILD_FOLDERS,
-            is_entered=lambda folder: folder not in old_code,
+            is_entered=lambda folder: folder not in self._code_folders,
         )
         self.lent.update(linked)
 
@@ -112,6 +111,11 @@ class Export:
         compare = "diff", "--quiet", "--ignore-submodules=untracked", self.commit, "--"
         folders = (path for path in self.files if path.is_dir() and (path / ".git").exists())
         return {path: git.run(self.root, *compare, str(path)) is None for path in folders}
+
+    @cached_property
+    def _code_folders(self) -> set[Path]:
+        """The commit's folders that hold code, at any depth."""
+        return {each for path in self.files if path.suffix in _CODE for each in path.parents}
 
     def _own_path(self, folder: Path, inherited: str) -> list[Path]:
         entries = [
