@@ -44,7 +44,7 @@ def test_a_leak_is_found_within_5_percent(project):
 
 
 @on_linux
-@pytest.mark.parametrize("size", [4, 150])
+@pytest.mark.parametrize("size", [4, 400])
 def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
     source = f"import numpy\ndef old(trial): numpy.ones({size} * 2**17)\nnew = old"
     keys = 'blocks = 1\npasses = ["memory", "leak"]\nbudget = { host_memory = "1%" }'
