@@ -8,8 +8,8 @@ import sys
 import time
 
 import pytest
-
 from sphinx_benchparity.runner.host.steady import CoreFinder
+
 from workspace import costing
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the core")

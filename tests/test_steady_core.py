@@ -3,9 +3,9 @@
 import itertools
 
 import pytest
+from sphinx_benchparity.runner.host.steady import CoreFinder
 
 from sphinx_benchparity.runner.host import steady
-from sphinx_benchparity.runner.host.steady import CoreFinder
 
 BRIEF, LONG = 0.01, 1
 

@@ -7,7 +7,7 @@ because trials of one process are too alike to count as independent.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, median
 
 from ..model.metrics import Metric
@@ -68,7 +68,7 @@ def compare(
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
     totals = _contrast(means, has_ratio, 0, confidence) if metric.measured_in == "timing" else None
-    typical = _contrast(blocks, has_ratio, metric.resolution, confidence)
+    typical = _contrast(blocks, has_ratio, metric.resolution, confidence, pairing == "rounds")
     return Comparison(typical, totals, len(blocks), level, confidence=confidence)
 
 
@@ -114,8 +114,16 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
 
 
 def _contrast(
-    blocks: list[list[Pair]], has_ratio: bool, resolution: float, confidence: float
+    blocks: list[list[Pair]],
+    has_ratio: bool,
+    resolution: float,
+    confidence: float,
+    with_deviations: bool = False,
 ) -> Contrast:
+    def keeping(estimate: Estimate, values: list[float]) -> Estimate:
+        mean = fmean(values)
+        return replace(estimate, deviations=tuple(v - mean for v in values) * with_deviations)
+
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
     baseline = median(b for pairs in blocks for b, _ in pairs)
     difference = mean_interval(differences, confidence).without_noise(ROUNDING * abs(baseline))
@@ -123,7 +131,7 @@ def _contrast(
         return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
     difference = difference.at_least_as_wide_as(resolution)
     if not has_ratio:
-        return Contrast(difference, None)
+        return Contrast(keeping(difference, differences), None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     level = median(v for pairs in blocks for _, v in pairs)
     log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
@@ -133,7 +141,7 @@ def _contrast(
         other = _as_difference(ratio, baseline)
         low, high = min(other.low, difference.low), max(other.high, difference.high)
         difference = Estimate(other.value, low, high)
-    return Contrast(difference, ratio)
+    return Contrast(keeping(difference, differences), keeping(ratio, logs))
 
 
 def _sign(value: float) -> int:

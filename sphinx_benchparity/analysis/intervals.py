@@ -1,8 +1,9 @@
 """Student's t confidence intervals, at 95% unless a caller asks for a higher level."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import fmean
 
 CONFIDENCE = 0.95
@@ -17,6 +18,8 @@ class Estimate:
     value: float
     low: float = -math.inf
     high: float = math.inf
+    # How far each block lay from the mean, in any unit. Empty where blocks are not our own.
+    deviations: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def bounded(self) -> bool:
@@ -35,7 +38,7 @@ class Estimate:
     def inverse(self) -> "Estimate":
         """For a ratio, which is above zero."""
         value, low, high = (1 / max(x, _LEAST_RATIO) for x in (self.value, self.high, self.low))
-        return Estimate(value, low, high) if self.bounded else Estimate(value)
+        return Estimate(value, low, high, self.deviations) if self.bounded else Estimate(value)
 
     def at_least_as_wide_as(self, margin: float) -> "Estimate":
         """Readings that agree are still no finer than the instrument."""
@@ -56,6 +59,11 @@ class Estimate:
         return Estimate(self.value * factor + offset, low, high)
 
 
+def after_early_stop(confidence: float) -> float:
+    """98% for 95%. Stopping at a narrow interval favours those that are narrow by chance."""
+    return 1 - 0.4 * (1 - confidence)
+
+
 def t_quantile(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> float:
     from scipy.special import stdtrit  # Slow to import, and most builds analyse nothing.
 
@@ -71,12 +79,14 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Es
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def level_interval(median: float, blocks: Sequence[float]) -> Estimate:
+def level_interval(
+    median: float, blocks: Sequence[float], confidence: float = CONFIDENCE
+) -> Estimate:
     """A median, in the interval of its blocks' values, widened if need be to hold it."""
     if min(blocks) > 0:
-        found = mean_interval(list(map(math.log, blocks))).exp()
+        found = mean_interval(list(map(math.log, blocks)), confidence).exp()
     else:
-        found = mean_interval(blocks)
+        found = mean_interval(blocks, confidence)
     return Estimate(median, min(found.low, median), max(found.high, median))
 
 
@@ -96,16 +106,31 @@ def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
 
 def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
     logs = [math.log(ratio.value) for ratio in ratios]
-    return _mean_of(logs, [math.log(ratio.high / ratio.value) for ratio in ratios]).exp()
+    margins = [math.log(ratio.high / ratio.value) for ratio in ratios]
+    return _mean_of(logs, margins, ratios).exp()
 
 
 def mean_of_estimates(estimates: Sequence[Estimate]) -> Estimate:
-    return _mean_of([each.value for each in estimates], [each.half_width for each in estimates])
+    values, margins = [each.value for each in estimates], [each.half_width for each in estimates]
+    return _mean_of(values, margins, estimates)
 
 
-def _mean_of(values: Sequence[float], margins: Sequence[float]) -> Estimate:
-    # The values are measured apart, so their margins add in squares, which errs on the wide side.
-    centre, margin = fmean(values), math.hypot(*margins) / len(values)
+def _mean_of(
+    values: Sequence[float], margins: Sequence[float], estimates: Sequence[Estimate]
+) -> Estimate:
+    """Cases share each block's interpreter and its luck, so their errors add up block by block.
+
+    With equal numbers of blocks, this is Student's interval over the blocks' means. Other margins
+    add in squares.
+    """
+    by_block, independent = [], []
+    for margin, estimate in zip(margins, estimates, strict=True):
+        if (size := math.hypot(*estimate.deviations)) and math.isfinite(margin):
+            by_block.append([margin * each / size for each in estimate.deviations])
+        else:
+            independent.append(margin)
+    sums = map(sum, itertools.zip_longest(*by_block, fillvalue=0.0))
+    centre, margin = fmean(values), math.hypot(*sums, *independent) / len(values)
     return Estimate(centre, centre - margin, centre + margin)
 
 

@@ -1,8 +1,10 @@
 """Build a benchmark from its checked keys, and apply the rules that involve several keys."""
 
 from ..model.errors import unknown
+from ..model.text import listing
 from . import cases, commands
-from .keys import KINDS, Benchmark, Tolerance, Variant
+from .keys import Benchmark, Tolerance, Variant
+from .kinds import KINDS
 from .places import Place
 from .tables import Table, keys_of, merge
 
@@ -54,6 +56,8 @@ def _measured(fields: Table, own: Table, place: Place) -> Table:
         "sweep": cases.every_key(fields.get("paired", ()), fields.get("sweep", {}), place),
         "tolerance": _tolerances(fields.get("tolerance", {})),
         "passes": tuple(sorted(fields.get("passes", ["memory"]))),
+        "stops_early": not fields.keys() & {"blocks", "precision"},
+        "adds_rounds": "rounds" not in fields,
     }
 
 
@@ -65,7 +69,7 @@ def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
     kinds = [kind for kind in KINDS if kind in fields]
     if len(kinds) != 1:
         raise place.error(
-            "needs exactly one of call, test, command and file, like call = 'train:plain'."
+            f"needs exactly one of {listing(list(KINDS))}, like call = 'train:plain'."
         )
     for key in _not_for(kinds[0], fields, Variant):
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
@@ -100,7 +104,7 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
         raise (place / "params").error(
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
         )
-    if variant.kind != "call" and (benchmark.ranks or "ranks" in benchmark.sweep):
+    if not KINDS[variant.kind].has_ranks and (benchmark.ranks or "ranks" in benchmark.sweep):
         raise place.error(f"is a {variant.kind}, which cannot have ranks. Let it start its ranks.")
     if variant.command:
         known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from ..model.errors import unknown
 from ..model.text import some
-from .keys import KINDS
+from .kinds import KINDS
 from .places import Place
 from .tables import Table, merge
 

@@ -21,19 +21,18 @@ from ..model.errors import UserError, unknown
 from ..model.metrics import Budget
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
+from .kinds import KINDS, Code
 from .places import Place
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
 
 CaseValues = dict[str, Any]
 
-# Of variant. Each is also the key that says what it runs.
-KINDS = ("call", "test", "command", "file")
-_IN_WORKER = ("call", "test")
+_IN_WORKER = tuple(name for name, kind in KINDS.items() if kind.in_worker)
 
 _NOWHERE = Place("", "")
 
 _unmeasured = partial(key, measured=False)
-_for_all = partial(_unmeasured, kinds=KINDS)
+_for_all = partial(_unmeasured, kinds=tuple(KINDS))
 _for_files = partial(_unmeasured, kinds=("file",))
 _in_worker = partial(key, kinds=_IN_WORKER)
 
@@ -132,7 +131,11 @@ class Variant:
     @property
     def in_worker(self) -> bool:
         """Whether it runs inside our worker, where we can see its outputs, memory and calls."""
-        return self.kind in _IN_WORKER
+        return KINDS[self.kind].in_worker
+
+    @property
+    def code(self) -> Code | None:
+        return KINDS[self.kind].code(self)
 
 
 def _variants(table: Table, place: Place) -> dict[str, Table]:
@@ -172,8 +175,12 @@ class Benchmark:
         'With `"cold"`, `trial.repeat` overwrites the L2 cache before each call',
         checks.one_of("gpu_cache", "warm", "cold"),
     )
-    blocks: int = key(Positive, 10, "How many blocks to run. Each starts fresh worker processes")
-    rounds: int = key(Positive, 5, "Trials of each variant per block")
+    blocks: int = key(
+        Positive, 10, "How many blocks to run. Unless it is set, a precise result stops after 5"
+    )
+    rounds: int = key(
+        Positive, 5, "Trials of each variant per block. Unless it is set, short ones get up to 15"
+    )
     warmups: int = key(Natural, 1, "Warm-up trials per block, which are discarded")
     precision: float | None = key(
         Any, None, "Add blocks until the time ratio's interval has this half-width", _percentage
@@ -229,6 +236,8 @@ class Benchmark:
         "Whether imported sizes are host or GPU memory",
         checks.one_of("memory", "host", "gpu"),
     )
+    stops_early: bool = False  # Whether neither `blocks` nor `precision` is declared.
+    adds_rounds: bool = False  # Whether `rounds` is not.
     most_blocks: float = math.inf  # That `precision` may lead to. Only `compare` sets this.
 
     @property

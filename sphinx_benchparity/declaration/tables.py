@@ -11,6 +11,7 @@ from msgspec import Meta
 
 from ..model.errors import UserError, unknown
 from ..model.text import value_text
+from .kinds import KINDS
 from .places import Place
 
 Check = Callable[[Any, Place], Any]
@@ -21,6 +22,7 @@ Margin = Annotated[float, Meta(ge=0, lt=1e300)]
 Amount = Annotated[float, Meta(gt=0, lt=1e300)]
 Table = dict[str, Any]
 
+_MEASURED = tuple(name for name in KINDS if name != "file")
 _WANTED: dict[Any, str] = {
     str: "text in quotes",
     bool: "true or false",
@@ -42,7 +44,7 @@ class Key(NamedTuple):
     description: str
     check: Check = lambda value, _: value
     measured: bool = True  # Whether a change to it makes records stale.
-    kinds: tuple[str, ...] = ("call", "test", "command")  # Of the variants that it applies to.
+    kinds: tuple[str, ...] = _MEASURED  # Of the variants that it applies to.
     name: str = ""  # As it is written, if that is not the field's name.
 
 

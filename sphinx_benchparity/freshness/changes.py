@@ -31,6 +31,8 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
         {key for key, _ in declared.items() ^ inputs.declaration.items()} - {"sweep"}
     ):
         changes.append(f"the declaration's {some(keys)} changed since {day}")
+    elif not benchmark.stops_early and any(c.conditions.stopped_early for c in record.cases):
+        changes.append(f"the declaration's blocks changed since {day}")  # To the default's value.
     files = defaultdict(list)
     for name, digest in counted_files(inputs, benchmark).items():
         if digest.meaning == EDITED:

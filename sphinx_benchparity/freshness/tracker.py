@@ -16,7 +16,7 @@ from .checkout import Checkout, counted_files, is_ignored, modules_in, project_r
 from .originals import Originals, is_renamed_copy
 
 _EDITED = Digest(EDITED, EDITED)
-_SINCE = "0.2"  # In each key, so that a record by an earlier method counts as no earlier attempt.
+_SINCE = "0.3"  # In each key, so that a record by an earlier method counts as no earlier attempt.
 _MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
 
 

@@ -55,8 +55,8 @@ DOUBTS = {
         'Move its work to trial.device, or give that variant device = "cpu".',
     ),
     "crowded-gpu": Kind(
-        "Other variants' workers held GPU memory, so torch had to free its cache in a timed trial",
-        "Set resident = false.",
+        "In a record from before 0.3, other variants' workers left torch short of GPU memory",
+        "Refresh it.",
     ),
     "background-work": Kind(
         "After most trials, a thread, a child process or an asyncio task was still running",
@@ -64,8 +64,13 @@ DOUBTS = {
     ),
     "deferred-work": Kind(
         "The timed region returned something that does its work later: an unread mapped file, "
-        "or a generator or a lazy query from `trial.repeat`",
-        "Read or consume it inside the timed region.",
+        "or a generator or a lazy query from `trial.repeat`. Or it never awaited a coroutine",
+        "Read, consume or await it inside the timed region.",
+    ),
+    "changed-input": Kind(
+        "Under `trial.repeat`, the call changed its own input, and was at least twice as quick "
+        "after that",
+        "Give each call a new input, with trial.repeat_with_setup(function, setup).",
     ),
     "child-processes": Kind(
         "The metric leaves out work that child processes did",
@@ -101,8 +106,8 @@ CAVEATS = {
         "Garbage collection was switched off", "Leave it on, unless users run it that way."
     ),
     "recompiled": Kind(
-        "torch.compile compiled inside a timed region",
-        "Unless you mean to time that, keep shapes fixed or raise warmups.",
+        "torch.compile was still compiling in timed regions, after 4 more rounds of warming up",
+        "Unless you mean to time that, keep shapes fixed.",
     ),
     "wavering-baseline": Kind(
         "Outputs differ beyond the tolerance, but only as much as the baseline's vary between runs",
@@ -121,12 +126,8 @@ CAVEATS = {
         "Fix the cause, and refresh with --force.",
     ),
     "earlier-method": Kind(
-        "A release before 0.2 made the record, by a method that could miss some costs",
+        "A release before 0.3 made the record, by a method that could misread some costs",
         "Refresh it.",
-    ),
-    "cache-released": Kind(
-        "The variants fit on the GPU together only if each gives back its memory after each trial",
-        "To time them with a warm allocator, set resident = false.",
     ),
     "warm-up-peak": Kind(
         "JAX cannot reset its peak of GPU memory, so the peak includes the warm-up",
@@ -142,7 +143,10 @@ CAVEATS = {
         "counts differ between the cases of a table",
         "Make them equal, unless that is what you are comparing.",
     ),
-    "few-blocks": Kind("There are fewer than 10 blocks", "Raise blocks, or max_time."),
+    "few-blocks": Kind(
+        "There are fewer than 10 blocks, and not because the result was precise",
+        "Raise blocks, or max_time.",
+    ),
     "sampled-memory": Kind(
         "Memory was sampled every 5 ms, for child processes or outside Linux",
         "Figures are exact for one process on Linux.",

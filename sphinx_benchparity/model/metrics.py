@@ -18,7 +18,7 @@ RELATIVE_ERROR, ABSOLUTE_ERROR = "output.relative_error", "output.max_absolute_e
 # The title and unit of a rate, by the plural of its count.
 _RATES = {"bytes": ("bandwidth", "B/s"), "flops": ("compute throughput", "FLOP/s")}
 
-Pass = Literal["timing", "memory", "leak", "profile", "outputs"]
+Pass = Literal["timing", "first_call", "memory", "leak", "profile", "outputs"]
 
 
 class Metric(Struct, frozen=True):
@@ -71,8 +71,9 @@ class Metric(Struct, frozen=True):
 
     @property
     def is_time(self) -> bool:
-        """The wall time of the whole region, or of one of its phases."""
-        return not self.rate_of and (self.base == "time" or self.base.startswith(PHASE))
+        """The wall time of the whole region, of one of its phases, or of a first call."""
+        is_region = self.base == "time" or self.base.startswith(PHASE)
+        return not self.rate_of and (is_region or self.measured_in == "first_call")
 
     @property
     def on_gpu(self) -> bool:
@@ -106,6 +107,7 @@ BUILT_IN = {
         Metric("time", "time", "s"),
         Metric("user_time", "user CPU time", "s", minor=True, adds_over_ranks=True),
         Metric("system_time", "system CPU time", "s", minor=True, adds_over_ranks=True),
+        Metric("first_call", "time of the first call", "s", measured_in="first_call", minor=True),
         Metric("host_memory", "peak host memory", "B", "lower", "memory", HOST_RESOLUTION),
         Metric(
             "host_footprint",

@@ -151,7 +151,7 @@ class Run(Struct, omit_defaults=True):
     calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
     cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
     untimed_call: float = 0  # The time of the call before those.
-    crowded: bool = False  # Whether it ran short of GPU memory beside other variants' workers.
+    crowded: bool = False  # Short of GPU memory beside other workers. Only before 0.3.
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
     deferred_work: str = ""  # What most timed regions gave that does its work later.
@@ -159,6 +159,7 @@ class Run(Struct, omit_defaults=True):
     largest_difference: float | None = None
     errors: dict[str, float] = {}  # Of its outputs, by metric: the largest in any round.
     overwritten: list[str] = []  # Its own metrics that got several values in one trial.
+    changed_input: bool = False  # Whether its repeated call did, and was much quicker after that.
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -172,8 +173,9 @@ class Conditions(Struct, omit_defaults=True):
     sampled_memory: bool = False
     resident: bool = True
     heap_filled: bool = False  # Before the memory and leak passes. The first release did not.
-    cache_released: bool = False  # After each timed trial, since the workers did not fit otherwise.
+    cache_released: bool = False  # After each timed trial, to fit on the GPU. Only before 0.3.
     fixed_hash_seed: bool = False  # Otherwise each block had its own.
+    stopped_early: bool = False  # Since the times were precise. Its intervals are widened for that.
 
 
 class Case(Struct, omit_defaults=True):
@@ -184,6 +186,7 @@ class Case(Struct, omit_defaults=True):
     memory: list[Sample] = []
     leak: list[Sample] = []  # Levels after each trial, not growth.
     observed: list[Observed] = []
+    first_call: list[Sample] = []
 
 
 class Record(Struct, kw_only=True):
@@ -206,6 +209,10 @@ class Record(Struct, kw_only=True):
     @property
     def by_earlier_method(self) -> bool:
         """Such a record stays fresh and on show, with a caveat, until a refresh replaces it."""
+        return self.by_first_release or str(self.written_by).startswith("0.2.")
+
+    @property
+    def by_first_release(self) -> bool:
         return self.written_by is UNSET
 
     def device_of(self, run: Run) -> str:

@@ -31,6 +31,7 @@ _TIME = BUILT_IN["time"]
 _FOR_A_PROFILE: dict[str, Any] = {
     "blocks": 1,
     "rounds": 1,
+    "adds_rounds": False,
     "precision": None,
     "passes": ("profile",),
 }
@@ -81,9 +82,8 @@ def _pair(benchmark: Benchmark, variant: Variant, revision: str, budget: Budget)
     outputs = "ignore" if benchmark.outputs_for(variant) == "ignore" else "match"
     new = replace(variant, budget={}, outputs="")
     old = replace(new, name=f"{variant.name} at {revision}", label=revision)
-    pair = replace(
-        benchmark, variants=(old, new), budget={"time": budget}, outputs=outputs, passes=()
-    )
+    pair = replace(benchmark, variants=(old, new), budget={"time": budget}, outputs=outputs)
+    pair = replace(pair, passes=(), stops_early=False)  # Its widened intervals need more blocks.
     if benchmark.precision or budget.unit != "%" or budget.amount <= 0:
         return pair
     # A noisy row gets more blocks, or its widened interval could hide a clear regression.

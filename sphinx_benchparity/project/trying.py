@@ -22,6 +22,7 @@ from . import Project
 _ONE_TRIAL: dict[str, Any] = {
     "blocks": 1,
     "rounds": 1,
+    "adds_rounds": False,
     "warmups": 0,
     "precision": None,
     "passes": (),

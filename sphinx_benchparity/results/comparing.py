@@ -12,7 +12,7 @@ from ..analysis.percentiles import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric
 from ..model.origin import Summary
-from ..model.record import Case
+from ..model.record import Case, Record
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
@@ -71,7 +71,9 @@ def _measured(row: Row, confidence: float) -> Row:
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")
     reference = _observations(row, case, data.baseline)
-    comparison = compare(reference, observations, metric, row.pairing, confidence)
+    comparison = compare(
+        reference, observations, metric, row.pairing, row.confidence_for(confidence)
+    )
     if (stored := _summary(row, data.baseline)) or summary:
         levels = replace(row, observations=reference, summary=stored).median, row.median
         comparison = of_medians(levels[0] or 0, levels[1] or 0)
@@ -140,6 +142,19 @@ def _why_no_error(row: Row) -> str:
     return "the output holds no floats"
 
 
+def _why_no_first_call(row: Row, record: Record) -> str:
+    if record.by_earlier_method:
+        return "an earlier release made this record, and did not measure it"
+    if not row.benchmark.warmups:
+        return "with warmups = 0, the first call is among the timed ones"
+    if row.benchmark.blocks < 2:
+        return "it needs a second block"
+    return (
+        "the job read trial.warmup, or its first call is so short that being in a fork slowed it. "
+        "To time first calls, set warmups = 0 and rounds = 1"
+    )
+
+
 def _why_absent(row: Row) -> str:
     metric, record = row.metric, row.result.record
     if row.out_of_memory:
@@ -162,9 +177,11 @@ def _why_absent(row: Row) -> str:
         and not (is_host_peak or is_footprint)
     ):
         return "this metric cannot be measured for a command"
+    if metric.measured_in == "first_call":
+        return _why_no_first_call(row, record)
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
         return f'it needs "{metric.measured_in}" in passes'
-    if is_footprint and record.by_earlier_method:
+    if is_footprint and record.by_first_release:
         return "an earlier release made this record, and did not measure it"
     if is_host_peak and not row.variant.in_worker:
         return "the command ended too soon for its memory to be seen"

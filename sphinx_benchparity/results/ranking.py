@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from ..analysis.comparison import compare
-from ..analysis.intervals import Estimate, geometric_mean
+from ..analysis.intervals import CONFIDENCE, Estimate, geometric_mean
 from ..analysis.verdicts import is_clearly_better
 from ..model.origin import Pairing
 from .rows import Row, case_of, grouped, machine_of, varies
@@ -108,6 +108,7 @@ def _beats(row: Row, other: Row) -> bool:
     """Clearly, for two variants of one case in one dataset."""
     both = row.pairing, other.pairing
     pairing: Pairing = "none" if "none" in both else "blocks" if "blocks" in both else "rounds"
-    comparison = compare(other.observations, row.observations, row.metric, pairing)
+    confidence = row.confidence_for(CONFIDENCE)
+    comparison = compare(other.observations, row.observations, row.metric, pairing, confidence)
     sound = not row.doubts and not other.doubts
     return bool(sound and comparison and is_clearly_better(comparison, row.metric))

@@ -131,6 +131,7 @@ class Report:
             names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
             names += [f"{count}/time" for count in counts]
             names += [name for each in datasets for _, _, run in each.runs() for name in run.errors]
+            names += ["first_call"] * any(case.first_call for d in datasets for case in d.cases)
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.

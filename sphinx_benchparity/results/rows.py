@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..analysis import series
 from ..analysis.comparison import Comparison
-from ..analysis.intervals import Estimate, level_interval
+from ..analysis.intervals import CONFIDENCE, Estimate, after_early_stop, level_interval
 from ..analysis.verdicts import Change, Verdict, change_of, judge
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.caveats import Caveat
@@ -80,6 +80,16 @@ class Row:
         """Whether it ran where the baseline did not, so that its outputs could not be compared."""
         return bool(self.run and not self.run.outputs and self.lacks_baseline and self.measured)
 
+    @property
+    def stopped_early(self) -> bool:
+        """Whether its blocks are those of a timing pass that stopped since it was precise."""
+        is_timed = self.metric.measured_in in ("timing", "first_call")
+        return bool(self.case and self.case.conditions.stopped_early and is_timed)
+
+    def confidence_for(self, coverage: float) -> float:
+        """The level to compute an interval at, so that it holds the truth that often."""
+        return after_early_stop(coverage) if self.stopped_early else coverage
+
     @cached_property
     def median(self) -> float | None:
         if self.summary:
@@ -93,7 +103,8 @@ class Row:
             return None
         if not self.observations:
             return Estimate(self.median)
-        level = level_interval(self.median, series.block_medians(self.observations))
+        blocks = series.block_medians(self.observations)
+        level = level_interval(self.median, blocks, self.confidence_for(CONFIDENCE))
         return level.at_least_as_wide_as(self.metric.resolution)
 
     @property

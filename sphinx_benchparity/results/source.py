@@ -5,6 +5,7 @@ from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
+from ..declaration.kinds import Code
 from .status import Status
 
 _OUR_PARENT = Path(__file__).resolve().parents[2]
@@ -12,29 +13,21 @@ _OUR_PARENT = Path(__file__).resolve().parents[2]
 
 def sources_of(status: Status, folder: Path) -> dict[str, str | None]:
     """By the target of each variant that has Python code."""
-    variants = (each for each in status.benchmark.variants if each.in_worker)
-    return {
-        each.target: _test(each.test, folder) if each.test else _source(each.call, status, folder)
-        for each in variants
-    }
+    variants = status.benchmark.variants
+    return {each.target: _source(code, status, folder) for each in variants if (code := each.code)}
 
 
-def _test(test: str, folder: Path) -> str | None:
-    file, name, *_ = test.partition("[")[0].split("::")
-    return _first_found([folder / file], name)
-
-
-def _source(call: str, status: Status, folder: Path) -> str | None:
-    inputs = (result.record.inputs for result in status.results if result.record)
-    recorded = sorted({name for each in inputs for name in each.sources})
-    module, _, name = call.partition(":")
-    stem = module.replace(".", "/")
-    endings = (f"{stem}/__init__.py", f"{stem}.py")
-    paths = [folder / ending for ending in endings]
-    paths += [folder / file for file in recorded if file.endswith(tuple(f"/{e}" for e in endings))]
-    if module.startswith("sphinx_benchparity."):
-        paths += [_OUR_PARENT / ending for ending in endings]
-    return _first_found(paths, name.partition(".")[0])
+def _source(code: Code, status: Status, folder: Path) -> str | None:
+    paths = [folder / file for file in code.files]
+    if code.on_import_path:
+        inputs = (result.record.inputs for result in status.results if result.record)
+        recorded = sorted({name for each in inputs for name in each.sources})
+        endings = tuple(f"/{file}" for file in code.files)
+        paths += [folder / file for file in recorded if file.endswith(endings)]
+        paths += [
+            _OUR_PARENT / each for each in code.files if each.startswith("sphinx_benchparity/")
+        ]
+    return _first_found(paths, code.name)
 
 
 def _first_found(paths: list[Path], name: str) -> str | None:

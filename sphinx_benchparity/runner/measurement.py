@@ -1,7 +1,7 @@
 """Measure cases of one benchmark, each into a record of its own."""
 
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
 
@@ -14,21 +14,26 @@ from ..model.errors import UserError
 from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, value_text
 from ..worker.errors import WrongTestError
-from ..worker.protocol import Devices, Loaded
+from ..worker.protocol import Devices, Job
 from .events import Listener, Progress
 from .host import nvml
 from .host.placement import LostGpuError, Placement, UnavailableError, place
+from .host.room import room_for_launchers
 from .passes.case import CasePasses
 from .passes.schedule import Schedule
-from .passes.starts import QUICK_IMPORT
+from .passes.workers import Workers
 from .privacy import scrubbed
 from .processes import revisions
-from .processes.launch import Launch, launch_for
+from .processes.launch import COUNTS_GPUS, Launch, launch_for
+from .processes.launchers import Launchers
+from .processes.ranks import StoppedError
 from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
-from .processes.variant import StoppedError, VariantProcesses
+from .processes.variant import VariantProcesses
 from .spending import STARTING, Spending
+
+_NOTABLE_IMPORT = 0.3  # Seconds.
 
 
 def measure(
@@ -76,8 +81,11 @@ class Measurement:
             variant.name: self._sources_of(variant, self._software_of(variant))
             for variant in benchmark.variants
         }
-        self._processes: dict[str, VariantProcesses] = {}
-        self._loaded: dict[str, Loaded] = {}
+        self._launchers = Launchers(self._supervisor, room_for_launchers())
+        self._processes = {
+            name: VariantProcesses(name, self._launchers, sources, self._supervisor.scratch)
+            for name, sources in self._sources.items()
+        }
         self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
@@ -91,8 +99,7 @@ class Measurement:
         on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
         resident = benchmark.resident and not (exclusive and on_gpus > 1)
         if self._tracker.has_seen_an_edit():  # Or that edit would void every later case too.
-            for processes in self._processes.values():
-                processes.close()
+            self._launchers.close()
             self._tracker.start_over()
         self._tracker.begin_case()
         case = self._measure_case(values, resident)
@@ -135,17 +142,28 @@ class Measurement:
             export.lend(entry)
         return Sources(self._tracker, folder, export, software)
 
-    def _launch(self, variant: Variant, values: CaseValues) -> Launch:
+    def _launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, Job]:
         export = self._sources[variant.name].export
-        return launch_for(self._benchmark, variant, values, self._declaration.folder, export)
+        launch, job = launch_for(self._benchmark, variant, values, self._declaration.folder, export)
+        if any(each.has_unusable_gpu for each in self._devices.values()):
+            # Or is_available() would promise that GPU to the variant's own code.
+            launch = replace(launch, environment=launch.environment | {COUNTS_GPUS: "0"})
+        return launch, job
 
-    def _is_worth_timing(self, schedule: Schedule, values: CaseValues) -> bool:
+    def _is_worth_timing(self, workers: Workers, values: CaseValues) -> bool:
         return True
 
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
-        schedule = self._schedule(values, resident)
-        placement = self._placement = self._placed(schedule)
+        tell = partial(self._tell_of_stop, values)
+        schedule = Schedule(
+            self._benchmark, values, self._processes, resident, tell, self._spending
+        )
+        workers = Workers(schedule, self._launchers, self.progress[0] + 1 == self.progress[1])
+        self._begin_case(schedule)
+        placement = self._placement = self._placed(workers)
+        if any(each.has_unusable_gpu for each in self._devices.values()):
+            self._begin_case(schedule)
         asked = (self._benchmark.device_for(self._benchmark.variant(n)) for n in schedule.active)
         if self._had_gpu and placement.device == "cpu" and "auto" in asked:
             raise LostGpuError
@@ -155,8 +173,8 @@ class Measurement:
             reason = f"needs {ranks} GPUs, and this machine has {len(placement.gpus)}"
             runs = {name: Run("skipped", reason) for name in self._processes}
             return Case(values, runs, Conditions(resident=resident))
-        if placement.device != "cpu":  # Or they would be counted among the GPU's other users.
-            schedule.side_by_side(schedule.active, VariantProcesses.free_gpu)
+        if placement.device != "cpu":  # Stop our processes before counting the GPU's other users.
+            self._launchers.close(only_unforkable=True)
         gpus = partial(nvml.GpuProbe, self._nvml, placement.handles[:ranks], placement.uuids)
 
         def between_steps(stage: str, step: str, share: float) -> None:
@@ -165,12 +183,11 @@ class Measurement:
             self._report(values, stage, step, share)
 
         case = Case(values, {name: Run("measured") for name in self._processes}, Conditions())
-        if self._is_worth_timing(schedule, values):
-            passes = CasePasses(schedule, values, self._nvml, gpus, between_steps)
+        if self._is_worth_timing(workers, values):
+            passes = CasePasses(workers, values, self._nvml, gpus, between_steps)
             case, self._metrics = passes.run(self._metrics)
-        schedule.side_by_side(schedule.active, VariantProcesses.end_case)
-        self._loaded |= {name: each.loaded for name, each in self._processes.items() if each.loaded}
-        ticks = (loaded.clock_resolution for loaded in self._loaded.values())
+        self._launchers.close(only_unforkable=True)
+        ticks = (each.loaded.clock_resolution for each in self._processes.values() if each.loaded)
         case.conditions.clock_resolution = max(ticks, default=0)
         for name, run in case.runs.items():
             if stop := schedule.stopped.get(name):
@@ -181,28 +198,18 @@ class Measurement:
                 run.device = device
         return case
 
-    def _schedule(self, values: CaseValues, resident: bool) -> Schedule:
-        """Launchers carry over from case to case, unless ranks or threads change."""
-        benchmark = self._benchmark
-        for variant in benchmark.variants:
-            sources, earlier = self._sources[variant.name], self._processes.get(variant.name)
-            launch = self._launch(variant, values)
-            sources.note_command(launch.load.command)
-            sources.note_command(launch.load.prepare)
-            if not earlier or earlier.launch != launch:
-                self._processes[variant.name] = VariantProcesses(launch, self._supervisor, sources)
-                if earlier:
-                    earlier.close()
-        tell = partial(self._tell_of_stop, values)
-        schedule = Schedule(benchmark, values, self._processes, resident, tell, self._spending)
-        for name, reason in self._unexported.items():
-            schedule.stop(name, StoppedError(reason))
-        schedule.begin_block(0)
-        schedule.side_by_side(schedule.active, VariantProcesses.begin_case)
-        return schedule
+    def _begin_case(self, schedule: Schedule) -> None:
+        for variant in self._benchmark.variants:
+            launch, job = self._launch(variant, schedule.case)
+            self._processes[variant.name].begin_case(launch, job)
+            for command in (job.command, job.prepare):
+                self._sources[variant.name].note_command(command)
+        for name in self._unexported.keys() - schedule.stopped.keys():
+            schedule.stop(name, StoppedError(self._unexported[name]))
 
-    def _placed(self, schedule: Schedule) -> Placement:
+    def _placed(self, workers: Workers) -> Placement:
         """Each variant is asked once, in the first case in which it can be loaded."""
+        schedule = workers.schedule
         benchmark, known = self._benchmark, self._placement.devices if self._placement else {}
         asked = [
             name
@@ -210,32 +217,35 @@ class Measurement:
             if name not in known and benchmark.device_for(benchmark.variant(name)) != "cpu"
         ]
         if schedule.resident and asked:
-            schedule.side_by_side(asked if known else schedule.active, schedule.load)
-        for name in (name for name in asked if name not in schedule.stopped):
-            processes = self._processes[name]
+            workers.load(asked if known else schedule.active, 0)
+        for name in asked:
+            workers.load([name], 0)
             with schedule.guard(name), self._spending.on(STARTING):
-                schedule.load(processes)
-                processes.wait()
-                assert processes.loaded
-                if libraries := self._sources[name].software.device_libraries(
-                    processes.loaded.file
-                ):
-                    fork = schedule.starts.forks(processes)
-                    self._devices[name] = processes.find_devices(libraries, fork)
-                elif not schedule.resident:
-                    processes.close()
+                if name in schedule.active:
+                    self._find_devices(workers, name)
+            if not schedule.resident:
+                self._launchers.close(only_unforkable=True)
         names = [name for name in self._processes if name in known or name in schedule.active]
         return place(benchmark, names, self._devices, self._nvml)
+
+    def _find_devices(self, workers: Workers, name: str) -> None:
+        processes = self._processes[name]
+        assert processes.loaded
+        if libraries := self._sources[name].software.device_libraries(processes.loaded.file):
+            processes.start_worker(workers.need(name, 0))
+            self._devices[name] = processes.find_devices(libraries)
+            processes.close()
 
     def _tell_of_repeated_imports(self, schedule: Schedule) -> None:
         for name in (each for each in schedule.active if each not in self._told_of_imports):
             processes = self._processes[name]
-            why = processes.obstacle or schedule.starts.why_no_forks
-            if why and processes.import_time >= QUICK_IMPORT:
+            why = processes.obstacle if self._benchmark.warmups else "there is no warm-up"
+            seconds = processes.loaded.import_time if processes.loaded else 0
+            if why and seconds >= _NOTABLE_IMPORT:
                 self._told_of_imports.add(name)
                 self._listener.note(
-                    f"  Every block repeats the imports of variant {name!r} "
-                    f"({processes.import_time:.1f} s), since {why}."
+                    f"  Each worker of variant {name!r} repeats its imports ({seconds:.1f} s), "
+                    f"since {why}."
                 )
 
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
@@ -252,7 +262,7 @@ class Measurement:
     def _stack(self, name: str, placement: Placement) -> Stack:
         variant = self._benchmark.variant(name)
         sources = self._sources[name]
-        stack = sources.software.stack(self._loaded.get(name), self._benchmark.packages or ())
+        stack = sources.software.stack(self._processes[name].loaded, self._benchmark.packages or ())
         stack.revision = sources.export.commit if sources.export else ""
         stack.env = dict(variant.env)
         if not variant.in_worker and "{python}" not in variant.target:

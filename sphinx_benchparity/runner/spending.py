@@ -8,14 +8,16 @@ from contextlib import contextmanager
 from ..model.text import listing
 
 TRIALS = "timed trials"
-STARTING = "imports and starting workers"
+IMPORTS = "imports"
+STARTING = "starting and ending workers"
 WARM_UPS = "warm-ups"
 PREPARING = "prepare commands"
 COMPARING = "comparing outputs"
 _BOOKKEEPING = "our own bookkeeping"
 
 _REMEDIES = {
-    STARTING: "import less, or use fewer blocks",
+    IMPORTS: "import less, or use fewer blocks",
+    STARTING: "use fewer blocks or cases",
     WARM_UPS: "use fewer blocks, or have a function do less when trial.warmup is true",
     PREPARING: "use fewer blocks or rounds",
     COMPARING: "return a summary in place of a large output",
@@ -50,6 +52,13 @@ class Spending:
             self._counting = is_inner
             if not is_inner:
                 self.seconds[activity] += self._clock() - started
+
+    def move(self, seconds: float, source: str, target: str) -> None:
+        """For a part of an activity that turns out to belong to another."""
+        if not self._counting:
+            seconds = min(seconds, self.seconds[source])
+            self.seconds[source] -= seconds
+            self.seconds[target] += seconds
 
     def advice(self) -> str:
         """Empty unless there were trials, and they took under half of the time."""

@@ -173,7 +173,7 @@ def _check(record: Record) -> None:
             rising = each.ranks == sorted(set(each.ranks)) and each.ranks[0] == 0
             if not rising or len(each.ranks) != len(each.values):
                 raise ValueError(f"the ranks of {each.name!r} do not fit its values")
-        for sample in (*case.timing, *case.memory, *case.leak):
+        for sample in (*case.timing, *case.memory, *case.leak, *case.first_call):
             if sample.variant not in case.runs:
                 raise ValueError(f"it holds a sample of the unknown variant {sample.variant!r}")
             for name, value in sample.values.items():

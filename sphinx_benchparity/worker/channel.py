@@ -1,4 +1,4 @@
-"""Carries the protocol's messages between the runner and a launcher or its worker.
+"""Carries the protocol's messages between the runner and a launcher or a worker.
 
 A message is one marked line, so that neither start-up noise nor half a message from a killed
 worker can spoil the next. A large reply goes into a file, and the line only names it.
@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from .protocol import RegionEnding, Reply, Request
+from .protocol import FORK_PIPES, RegionEnding, Reply, Request
 
 KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor to read from, under `run --pdb`.
 SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
@@ -60,6 +60,25 @@ class Channel:
         os.dup2(source, 0)
         os.close(source)
         os.dup2(2, 1)
+        if hasattr(os, "register_at_fork"):  # So that the end of a pipe means the end of a worker.
+            os.register_at_fork(after_in_child=self._close)
+
+    @staticmethod
+    def open_pipes(path: str) -> list[int]:
+        """Those of a fork that is about to be made. The runner has their other ends open."""
+        modes = os.O_RDONLY, os.O_WRONLY, os.O_WRONLY
+        return [os.open(f"{path}.{name}", mode) for name, mode in zip(FORK_PIPES, modes)]
+
+    def switch_to(self, requests: int, replies: int, output: int) -> None:
+        self._incoming, self._outgoing = os.fdopen(requests, "rb"), os.fdopen(replies, "wb")
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
+
+    def _close(self) -> None:
+        for stream in (self._incoming, self._outgoing):
+            with suppress(OSError):
+                stream.close()
 
     def send(self, reply: Reply) -> None:
         reply.pid = os.getpid()

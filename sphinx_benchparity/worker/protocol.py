@@ -1,4 +1,4 @@
-"""What the runner asks of a launcher or its worker, and the replies. Each request gets one.
+"""What the runner asks of a launcher or a worker, and the replies. `reports` has those of trials.
 
 Making `__eq__` and `__repr__` for all of these would slow every launcher's start.
 """
@@ -10,44 +10,56 @@ from typing import Any, Literal
 
 from .signatures import Signature
 
-# A probe is a whole trial that is not timed, and tells which files it uses.
-TrialKind = Literal["warmup", "probe", "timing", "memory", "leak", "functions", "operators"]
+# A "turn" is a warm-up that times its lead-in too. A "probe" tells which files a trial uses.
+TrialKind = Literal["warmup", "turn", "probe", "timing", "memory", "leak", "functions", "operators"]
+FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
 
 class Request:
     pass
 
 
-@dataclass(repr=False)  # A launcher serves the next case too if the two are equal.
+@dataclass(repr=False)  # Variants and cases may share a launcher if theirs are equal.
 class Load(Request):
-    """Import a function, collect a test, or prepare to run a command. The reply is `Loaded`."""
+    """Import a module, or collect a test. The reply is `Loaded`."""
 
-    call: str = ""
+    kind: str  # Names a module in `kinds`, which reads the other fields.
+    target: str = ""
     path: list[str] = field(default_factory=list)
-    params: dict[str, Any] = field(default_factory=dict)
-    command: list[str] = field(default_factory=list)
-    prepare: list[str] = field(default_factory=list)
-    test: str = ""  # A node id, with an absolute path.
-    test_parameters: list[str] = field(default_factory=list)  # Those that it must have.
-    every_case: list[dict[str, Any]] = field(default_factory=list)  # Each must choose one test.
+    options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(eq=False, repr=False)
 class Preload(Request):
-    """Import these in a fork, which acts as the launcher until `End`. The reply is `Loaded`."""
+    """Import these too, for the workers that will be forked. The reply is `Loaded`."""
 
-    modules: list[str]
+    modules: tuple[str, ...]
+
+
+class CheckForking(Request):
+    """The reply is `Forking`."""
 
 
 @dataclass(eq=False, repr=False)
-class Begin(Request):
-    """Start a worker, which takes the requests until `End`. The reply is `Begun`."""
+class Fork(Request):
+    """The reply is `Forked`."""
 
-    fork: bool  # Otherwise the launcher itself becomes the worker.
+    pipes: str  # The path of the fork's named pipes, without their names.
+
+
+@dataclass(eq=False, repr=False)
+class Reap(Request):
+    """Kill a fork, if it is still alive. The reply is `Exited`, with the fork's status."""
+
+    pid: int
 
 
 class Prepare(Request):
     """Run a command's `prepare`."""
+
+
+class OwnPages(Request):
+    """Have a fork copy the memory that it shares with its launcher."""
 
 
 class GoOn(Request):
@@ -55,7 +67,7 @@ class GoOn(Request):
 
 
 class End(Request):
-    """The reply is `Exited`, from the parent of the process that ended."""
+    """Clean up, before being killed."""
 
 
 @dataclass(eq=False, repr=False)
@@ -66,9 +78,19 @@ class FindDevices(Request):
 
 
 @dataclass(eq=False, repr=False)
-class SetUp(Request):
-    """The reply is `WorkerReady`."""
+class Job:
+    """What a worker runs, of all that its launcher has loaded."""
 
+    function: str = ""
+    command: list[str] = field(default_factory=list)
+    prepare: list[str] = field(default_factory=list)
+
+
+@dataclass(eq=False, repr=False)
+class SetUp(Request):
+    """Become a worker. The reply is `WorkerReady`."""
+
+    job: Job
     folder: str
     params: dict[str, Any]
     device: str
@@ -76,21 +98,22 @@ class SetUp(Request):
     ranks: int | None
     for_memory: bool
     cold_cache: bool
-    release_cache: bool  # After each trial, to make room for the other variants' workers.
     sends_output: bool  # Otherwise it only looks at it.
+    owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
+    is_first: bool  # Of its variant in this case. Only that worker looks for a changed input.
     store: str = ""  # The file through which the ranks meet.
 
 
 @dataclass(eq=False, repr=False)
 class RunTrial(Request):
-    """The reply is `TrialReport`."""
+    """The reply is the report for that kind of trial."""
 
     kind: TrialKind
     seed: int
-    core: int | None  # To start on.
-    find_preloads: bool
-    wants_output: bool
-    watch_copies: bool  # In a warm-up: whether later trials tell what page copies cost them.
+    lead_in: tuple[int, ...] = ()  # The seeds of warm-up trials to run just before it.
+    wants_output: bool = True
+    watches_copies: bool = False  # Whether to find what a fork's page copies cost it.
+    core: int | None = None  # To start on.
 
 
 @dataclass(eq=False, repr=False)
@@ -107,7 +130,7 @@ class Imports:
 
 
 class Reply:
-    pid: int = 0  # Of the process that now takes the requests.
+    pid: int = 0  # Of the sender. On Windows, that may be a child of the process that we started.
     imports: Imports | None = None
 
 
@@ -117,12 +140,18 @@ class Loaded(Reply):
     file: str
     python: str
     clock_resolution: float
-    obstacle: str = ""  # After preloading: what now makes forking unsafe.
+    names: list[str]  # That the module defines.
 
 
 @dataclass(eq=False, repr=False)
-class Begun(Reply):
-    obstacle: str  # What made forking unsafe, so that the launcher became the worker.
+class Forking(Reply):
+    obstacle: str  # What makes it unsafe, if anything.
+    memory: int = 0  # The bytes that the launcher holds, without its libraries' files.
+
+
+@dataclass(eq=False, repr=False)
+class Forked(Reply):
+    child: int
 
 
 @dataclass(eq=False, repr=False)
@@ -131,6 +160,7 @@ class Devices(Reply):
     why_no_others: str = "there is no such device"
     gpus: list[tuple[str, str, int | None]] = field(default_factory=list)  # UUID, name and memory.
     libraries: dict[str, str] = field(default_factory=dict)
+    has_unusable_gpu: bool = False  # NVML counts one that CUDA cannot start, as on an old driver.
 
 
 @dataclass(eq=False, repr=False)
@@ -140,55 +170,6 @@ class WorkerReady(Reply):
 
 class RegionEnding(Reply):
     """Comes in the middle of a memory trial. The worker waits while the runner takes a sample."""
-
-
-@dataclass(eq=False, repr=False)
-class MemoryBasis:
-    """What the runner needs to add a worker's children, or other ranks, to its host memory."""
-
-    regions: list[tuple[float, float]]  # When each part of the timed region began and ended.
-    level: int | None = None  # The resident size at the trial's start, if the worker can read it.
-    ours: int = 0  # The bytes of it that a plain script would not have.
-    mapped_files: int = 0  # The bytes of it that other ranks share.
-    given_back: list[int] = field(default_factory=list)  # GPU memory, before each part ended.
-
-
-@dataclass(eq=False, repr=False)
-class TrialReport(Reply):
-    """Each kind of trial fills in its own part."""
-
-    values: dict[str, float] = field(default_factory=dict)
-    counts: dict[str, float] = field(default_factory=dict)
-    metrics: dict[str, tuple[float, str, Any]] = field(default_factory=dict)
-    notes: dict[str, str] = field(default_factory=dict)
-    settings: dict[str, str] = field(default_factory=dict)
-    left_gpu_idle: bool = False
-    output: Any = None  # In the form that `outputs.plain` gives it.
-    observed: dict[str, tuple[bytes, str, Any]] = field(default_factory=dict)  # As doubles.
-    overwritten: list[str] = field(default_factory=list)  # Metrics that were reported again.
-    gpu_uuid: str = ""
-    calls: int = 0  # That `trial.repeat` timed.
-    calls_made: int = 0  # With those that it did not time.
-    untimed_call: float = 0  # The seconds of the first.
-    cold_cache: bool = False
-    ran_short: bool = False  # Whether the GPU's allocator had to free its cache and try again.
-    peak_covers_warm_up: bool = False
-    gc_off: bool = False
-    compiled: bool = False
-    background_work: str = ""
-    deferred_work: str = ""  # What the timed region gave that does its work later.
-    uncounted_children: bool = False  # Whether the CPU times leave some out.
-    children_share: float = 0  # Their CPU time, over the whole call's length.
-    memory: MemoryBasis | None = None
-    copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
-    core: int | None = None  # Where the trial ended.
-    preloadable: list[str] = field(default_factory=list)
-    entry: str = ""  # The variant's own function, as `times` names it.
-    times: dict[str, float] = field(default_factory=dict)  # By function, or by activity.
-    totals: dict[str, float] = field(default_factory=dict)  # By function, with all that it calls.
-    operators: dict[str, int] = field(default_factory=dict)
-    callers: dict[str, dict[str, float]] = field(default_factory=dict)  # With their time in it.
-    project_functions: list[str] = field(default_factory=list)  # Those that are not installed.
 
 
 @dataclass(eq=False, repr=False)

@@ -23,7 +23,7 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     if row.metric.is_host_memory:
         yield from _host_memory(row, case)
     if record.by_earlier_method:
-        yield from _earlier_method(row)
+        yield from _earlier_method(row, record)
     if row.metric.measured_in == "timing":
         yield from _kernel_time(row, case, record)
         yield from _noise(row, case, record)
@@ -44,8 +44,15 @@ def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
         )
 
 
-def _earlier_method(row: Row) -> Iterator[Caveat]:
-    if row.metric.from_clock:
+def _earlier_method(row: Row, record: Record) -> Iterator[Caveat]:
+    if not record.by_first_release:
+        if row.metric.from_clock and row.variant.in_worker:
+            yield Caveat(
+                "earlier-method",
+                "An earlier method measured these times. It could time a short job with cold "
+                "caches, and give too narrow an interval after a slow import.",
+            )
+    elif row.metric.from_clock:
         fault = (
             "It could hide the cost of garbage collection, and add that of forking a process."
             if row.variant.in_worker
@@ -93,7 +100,7 @@ def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         yield Caveat("shared-gpu", f"The GPU was shared with {counted(others, 'other process')}.")
     if conditions.cache_released:
         yield Caveat(
-            "cache-released",
+            "earlier-method",
             "The variants did not fit on the GPU together, so each gave its memory back after "
             "every trial, and the times include allocating it again.",
         )

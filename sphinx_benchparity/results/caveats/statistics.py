@@ -38,7 +38,8 @@ def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
 
 def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     imported = row.result.origin
-    if comparison.blocks == 1 and row.pairing == "none":  # It has a caveat of its own.
+    has_own_caveat = comparison.blocks == 1 and row.pairing == "none"
+    if has_own_caveat or row.stopped_early:
         return
     if (imported or row.metric.measured_in == "timing") and 0 < comparison.blocks < ENOUGH_BLOCKS:
         few = counted(comparison.blocks, "sample" if row.pairing == "none" else "block")

@@ -129,7 +129,10 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
         later = ", far longer than the timed ones (", lasts, "), which may reuse its work."
         yield Caveat("slow-first-call", first + later)
-    if run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
+    if run.changed_input:
+        call = f"The call that {side.label} repeats changes its own input"
+        yield Caveat("changed-input", f"{call}, and is much quicker after that.")
+    elif run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
         first = f"Each trial's first call of {side.label} took ", Amount(run.untimed_call, "s")
         later = (
             ", far longer than the repeats that are timed (",

@@ -48,7 +48,7 @@ class Nvml:
             if name.isdecimal():
                 handle = self.ask(pynvml.nvmlDeviceGetHandleByIndex, int(name))
             else:
-                handle = self.ask(pynvml.nvmlDeviceGetHandleByUUID, name) if name else None
+                handle = self._by_name(name, every)
             if handle is None:  # CUDA too stops at the first that it does not know.
                 break
             handles.append(handle)
@@ -62,7 +62,8 @@ class Nvml:
 
     def by_uuid(self, uuid: str) -> Any:
         """CUDA and NVML number GPUs differently, so only a UUID names the one in use."""
-        return self.ask(pynvml.nvmlDeviceGetHandleByUUID, f"GPU-{uuid}")
+        found = (self.ask(pynvml.nvmlDeviceGetHandleByUUID, f"{k}-{uuid}") for k in ("GPU", "MIG"))
+        return next((handle for handle in found if handle is not None), None)
 
     def driver(self) -> tuple[str | None, str | None]:
         """Its version, and the newest CUDA that it supports."""
@@ -87,6 +88,13 @@ class Nvml:
 
     def index_of(self, handle: Any) -> int:
         return self.ask(pynvml.nvmlDeviceGetIndex, handle) or 0
+
+    def _by_name(self, name: str, every: list[Any]) -> Any:
+        """CUDA accepts the start of a UUID, if only one GPU's begins so."""
+        uuids = (self.ask(pynvml.nvmlDeviceGetUUID, handle) or "" for handle in every)
+        whole = [uuid for uuid in uuids if name and uuid.startswith(name)]
+        name = whole[0] if len(whole) == 1 else name
+        return self.ask(pynvml.nvmlDeviceGetHandleByUUID, name) if name else None
 
     def _every(self) -> list[Any]:
         indices = range(self.ask(pynvml.nvmlDeviceGetCount) or 0)

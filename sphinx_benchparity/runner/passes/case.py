@@ -1,24 +1,24 @@
 """All the passes of one case."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ...declaration.keys import CaseValues
 from ...model.record import Case, OwnMetric
 from ..host.nvml import GpuProbe, Nvml
-from ..processes.variant import VariantProcesses
 from .memory import HOST_PEAKS, levels, peaks
 from .pace import Pace
 from .profile import profiles
-from .schedule import CrowdedError, Schedule
-from .timing import CopiedError, TimingPass
+from .schedule import CrowdedError
+from .timing import TimingPass
+from .workers import Workers
 
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
 
 
 @dataclass
 class CasePasses:
-    schedule: Schedule
+    workers: Workers
     values: CaseValues
     nvml: Nvml
     watch_gpus: Callable[[], GpuProbe]
@@ -31,35 +31,29 @@ class CasePasses:
                 return self._passes(metrics)
             except CrowdedError as crowded:
                 self._make_room(crowded)
-            except CopiedError:
-                self.schedule.starts.note_copies()
 
     def _make_room(self, crowded: CrowdedError) -> None:
-        schedule, name, stop = self.schedule, crowded.variant, crowded.stop
-        schedule.side_by_side(schedule.active, VariantProcesses.wait)
-        schedule.side_by_side(schedule.active, VariantProcesses.free_gpu)
-        if schedule.releases_cache:
-            schedule.releases_cache = False
-            if not schedule.runs_out_of_memory_alone(name):
-                reason = f"{stop.reason}. It fits on the GPU alone: set resident = false."
-                stop = replace(stop, reason=reason, out_of_memory=False)
-            schedule.drop(name, stop)
-        elif schedule.runs_out_of_memory_alone(name):
-            schedule.drop(name, stop)
+        """Measure one variant at a time, unless this one does not fit even alone."""
+        workers, schedule = self.workers, self.workers.schedule
+        workers.end(list(schedule.processes))
+        workers.launchers.close(only_unforkable=True)
+        workers.first_warm_ups.clear()
+        if crowded.stop and workers.runs_out_of_memory_alone(crowded.variant):
+            schedule.drop(crowded.variant, crowded.stop)
         else:
-            schedule.releases_cache = True
+            schedule.resident = False
 
     def _passes(self, metrics: Mapping[str, OwnMetric]) -> tuple[Case, dict[str, OwnMetric]]:
-        schedule, benchmark = self.schedule, self.schedule.benchmark
+        schedule, benchmark = self.workers.schedule, self.workers.schedule.benchmark
         pace, whole = Pace(benchmark), benchmark.blocks + len(benchmark.passes) * _BLOCKS_PER_PASS
-        timing = TimingPass(schedule, pace, self.watch_gpus(), metrics)
+        timing = TimingPass(self.workers, self.values, pace, self.watch_gpus(), metrics)
         while timing.wants_block():
             block = pace.blocks_done + 1
-            step = f"block {block} of {max(block, benchmark.blocks)}"
+            planned = max(block, pace.later_blocks.stop)
+            step = f"block {block} of {planned}"
             self.between_steps("timing", step, (min(block, benchmark.blocks) - 1) / whole)
             timing.run_block()
-        samples, runs, conditions, all_metrics, observed = timing.result()
-        case = Case(self.values, runs, conditions, samples, observed=observed)
+        case, all_metrics = timing.result()
         for done, name in enumerate(benchmark.passes):
             if schedule.active:
                 share = (benchmark.blocks + done * _BLOCKS_PER_PASS) / whole
@@ -70,11 +64,11 @@ class CasePasses:
 
     def _extra_pass(self, name: str, case: Case, pace: Pace) -> None:
         if name == "profile":
-            for variant, profile in profiles(self.schedule, pace).items():
+            for variant, profile in profiles(self.workers, pace).items():
                 case.runs[variant].profile = profile
             return
-        schedule = self.schedule
-        readings = peaks(schedule, pace, self.nvml) if name == "memory" else levels(schedule, pace)
+        workers = self.workers
+        readings = peaks(workers, pace, self.nvml) if name == "memory" else levels(workers, pace)
         setattr(case, name, [reading.sample for reading in readings])
         case.conditions.sampled_memory |= not all(reading.exact for reading in readings)
         case.conditions.heap_filled = True

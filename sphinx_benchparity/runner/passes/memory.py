@@ -1,19 +1,21 @@
 """The memory and leak passes, which have workers of their own."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...analysis.series import LEAK_STRETCH
 from ...model.metrics import HOST_RESOLUTION
-from ...model.record import Sample
-from ...worker.protocol import TrialReport
+from ...model.record import Case, Conditions, Sample
+from ...worker.protocol import RunTrial
+from ...worker.reports import MemoryReport
 from ..host.nvml import Nvml
 from ..host.probes import GpuSampler, MemorySampler, TreeSampler
 from .pace import Pace
 from .schedule import Schedule
+from .stopping import has_precise_peaks
+from .workers import Workers
 
-FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 3, 6
+FEWEST_MEMORY_BLOCKS, MOST_MEMORY_BLOCKS = 2, 6
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
 HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
@@ -27,29 +29,31 @@ class Reading(NamedTuple):
     covers_warm_up: bool = False  # Whether the GPU's peak does.
 
 
-def peaks(schedule: Schedule, pace: Pace, nvml: Nvml) -> list[Reading]:
-    """Peaks hardly vary, so a few blocks of one round do, with more only while they disagree."""
+def peaks(workers: Workers, pace: Pace, nvml: Nvml) -> list[Reading]:
+    """Peaks hardly vary, so two blocks of one round do, with more only while they disagree."""
+    schedule = workers.schedule
     readings: list[Reading] = []
     for block in range(MOST_MEMORY_BLOCKS):
-        steady = _steady([reading.sample for reading in readings])
-        if block >= FEWEST_MEMORY_BLOCKS and (steady or not pace.has_time()):
+        so_far = Case({}, {}, Conditions(), memory=[reading.sample for reading in readings])
+        may_stop = block >= FEWEST_MEMORY_BLOCKS
+        if may_stop and (has_precise_peaks(schedule, so_far) or not pace.has_time()):
             break
-        for round_, name in schedule.turns(block, schedule.active, lambda: 1, for_memory=True):
+        for round_, name in workers.turns(block, schedule.active, lambda: 1, for_memory=True):
             with schedule.guard(name):
                 read = _peaks_of_call if name in schedule.in_workers else _peaks_of_command
                 readings.append(read(schedule, nvml, Sample(name, block, round_, {})))
     return readings
 
 
-def levels(schedule: Schedule, pace: Pace) -> list[Reading]:
+def levels(workers: Workers, pace: Pace) -> list[Reading]:
     """The memory that is in use after each of many trials in one worker."""
 
     def count() -> int:
         stretches = MOST_STRETCHES if pace.has_time() else FEWEST_STRETCHES
         return LEAK_SETTLING + 1 + stretches * LEAK_STRETCH
 
-    readings = []
-    for round_, name in schedule.turns(0, schedule.in_workers, count, for_memory=True):
+    schedule, readings = workers.schedule, []
+    for round_, name in workers.turns(0, schedule.in_workers, count, for_memory=True):
         with schedule.guard(name):
             readings.append(_levels_of_call(schedule, Sample(name, 0, round_, {})))
     return [reading for reading in readings if reading.sample.round >= LEAK_SETTLING]
@@ -76,7 +80,7 @@ def _peaks_of_call(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
         if not processes.exact_memory or sampler.saw_children:
             exact &= not _raise_to_sampled(report, sampler)
     _take_largest_rank(sample, reports)
-    bases = [report.memory for report in reports if report.memory]
+    bases = [report.basis for report in reports if report.basis]
     shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
     total = sum(report.values["host_footprint"] for report in reports)
     sample.values["host_footprint"] = total - sum(shared) + max(shared)
@@ -90,7 +94,8 @@ def _peaks_of_call(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
 def _levels_of_call(schedule: Schedule, sample: Sample) -> Reading:
     processes = schedule.processes[sample.variant]
     samplers = list(map(MemorySampler, processes.pids))
-    reports = schedule.run(sample.variant, "leak", schedule.seed("leak", 0, sample.round))
+    request = RunTrial("leak", schedule.seed("leak", 0, sample.round))
+    reports = schedule.run(processes, request, MemoryReport)
     for report, sampler in zip(reports, samplers, strict=True):
         own, children = sampler.levels()
         report.values["host_leak"] = report.values.get("host_leak", own) + children
@@ -103,37 +108,29 @@ def _sampled_trial(
     sample: Sample,
     host: Sequence[MemorySampler | TreeSampler],
     gpus: GpuSampler,
-) -> list[TrialReport]:
+) -> list[MemoryReport]:
     def poll() -> None:
         for sampler in host:
             sampler.sample()
         if schedule.devices[sample.variant] == "cuda":
             gpus.sample()
 
-    seed = schedule.seed("memory", sample.block, sample.round)
-    return schedule.run(sample.variant, "memory", seed, poll)
+    request = RunTrial("memory", schedule.seed("memory", sample.block, sample.round))
+    return schedule.run(schedule.processes[sample.variant], request, MemoryReport, poll)
 
 
-def _take_largest_rank(sample: Sample, reports: list[TrialReport]) -> None:
+def _take_largest_rank(sample: Sample, reports: list[MemoryReport]) -> None:
     sample.values = {
         key: max(report.values[key] for report in reports) for key in reports[0].values
     }
     sample.counts = reports[0].counts
 
 
-def _raise_to_sampled(report: TrialReport, sampler: MemorySampler) -> bool:
+def _raise_to_sampled(report: MemoryReport, sampler: MemorySampler) -> bool:
     """Add what was seen from outside, children included. Returns whether that raised a peak."""
-    assert report.memory
-    rise, peak = sampler.peak(report.memory.regions, report.memory.level)
+    assert report.basis
+    rise, peak = sampler.peak(report.basis.regions, report.basis.level)
     own = [report.values.get(name, 0) for name in HOST_PEAKS]
-    highest = [max(pair) for pair in zip(own, (rise, peak - report.memory.ours), strict=True)]
+    highest = [max(pair) for pair in zip(own, (rise, peak - report.basis.ours), strict=True)]
     report.values.update(zip(HOST_PEAKS, highest, strict=True))
     return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))
-
-
-def _steady(samples: list[Sample]) -> bool:
-    series = defaultdict(list)
-    for sample in samples:
-        for metric, value in sample.values.items():
-            series[sample.variant, metric].append(value)
-    return all(max(values) - min(values) < HOST_RESOLUTION / 2 for values in series.values())

@@ -8,8 +8,8 @@ import numpy as np
 from ...analysis.percentiles import ranks_to_keep
 from ...model.metrics import PHASE
 from ...model.record import Observed, OwnMetric
-from ...worker.protocol import TrialReport
-from ..processes.variant import StoppedError
+from ...worker.reports import TimingReport
+from ..processes.ranks import StoppedError
 
 
 class Observations:
@@ -18,9 +18,10 @@ class Observations:
         self._kinds: dict[str, OwnMetric] = {}
         self._pending: dict[tuple[str, str], list[bytes]] = defaultdict(list)
 
-    def add(self, variant: str, reports: Iterable[TrialReport]) -> None:
+    def add(self, variant: str, reports: Iterable[TimingReport]) -> None:
         """Those of all ranks count."""
-        for name, (content, unit, better) in (e for each in reports for e in each.observed.items()):
+        observed = (item for report in reports for item in report.stated.observed.items())
+        for name, (content, unit, better) in observed:
             if f"{name}.".startswith(PHASE):
                 raise StoppedError(f"observes {name!r}, a name that is kept for phases. Rename it.")
             if (known := self._kinds.setdefault(name, OwnMetric(unit, better))) != OwnMetric(

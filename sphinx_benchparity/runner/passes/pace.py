@@ -1,4 +1,4 @@
-"""How many rounds and blocks fit into `max_time`: rounds are cut first, then blocks."""
+"""How many rounds and blocks a case gets. To fit `max_time`, rounds are cut first, then blocks."""
 
 import time
 from collections.abc import Callable
@@ -8,12 +8,14 @@ from ...declaration.keys import Benchmark
 
 FEWEST_BLOCKS = 5
 _SHARE_FOR_EXTRA_PASSES = 0.2
+_MOST_ROUNDS, _SHORTEST_BLOCK = 15, 0.1  # Seconds. Short trials get more rounds, to fill that.
 
 
 class Pace:
     def __init__(self, benchmark: Benchmark, clock: Callable[[], float] = time.monotonic) -> None:
         self.rounds = benchmark.rounds
         self.blocks_done = 0
+        self.stopped_early = False
         self._benchmark = benchmark
         self._clock = clock
         self._end = clock() + benchmark.max_time
@@ -37,8 +39,10 @@ class Pace:
         # The first block also pays for imports, so until the second we count warm-ups alone.
         overhead = self._overhead or self._benchmark.warmups * self._round_time
         per_block = (self._end_of_timing - self._block_start) / blocks_left - overhead
-        fitting = per_block / self._round_time if self._round_time else self._benchmark.rounds
-        self.rounds = max(1, min(self._benchmark.rounds, int(fitting)))
+        wanted, round_time = self._benchmark.rounds, max(self._round_time, 1e-9)
+        if self._benchmark.adds_rounds:
+            wanted = max(wanted, min(int(_SHORTEST_BLOCK / round_time), _MOST_ROUNDS))
+        self.rounds = max(1, min(wanted, int(per_block / round_time)))
 
     def end_block(self) -> None:
         if self.blocks_done:
@@ -48,15 +52,27 @@ class Pace:
         if self.blocks_done < self._benchmark.blocks:
             self.plan_rounds()
 
-    def wants_block(self, imprecise: Callable[[], bool]) -> bool:
-        if self.blocks_done < min(FEWEST_BLOCKS, self._benchmark.blocks):
+    def wants_block(self, may_stop: Callable[[], bool], is_precise: Callable[[], bool]) -> bool:
+        """`may_stop` is asked once, after the fewest blocks. `is_precise` is for `precision`."""
+        benchmark = self._benchmark
+        if self.blocks_done < min(FEWEST_BLOCKS, benchmark.blocks):
             return True
+        if benchmark.stops_early and self.blocks_done == FEWEST_BLOCKS and may_stop():
+            self.stopped_early = True
+            return False
         block_time = (self._overhead or 0) + self.rounds * self._round_time
         if self._clock() + block_time > self._end_of_timing:
             return False
-        if self.blocks_done < self._benchmark.blocks:
+        if self.blocks_done < benchmark.blocks:
             return True
-        return self.blocks_done < self._benchmark.most_blocks and imprecise()
+        return self.blocks_done < benchmark.most_blocks and not is_precise()
+
+    @property
+    def later_blocks(self) -> range:
+        """Those after the next that are sure to follow, time allowing."""
+        benchmark, done = self._benchmark, self.blocks_done
+        last = FEWEST_BLOCKS if benchmark.stops_early and done < FEWEST_BLOCKS else benchmark.blocks
+        return range(done + 1, last)
 
     def has_time(self) -> bool:
         return self._clock() < self._end

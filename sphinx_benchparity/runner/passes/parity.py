@@ -101,14 +101,14 @@ class Parity:
             self._waiting.clear()
 
     def end_block(self, repeat: Callable[[int], list[Any]]) -> None:
-        """`repeat(n)` gives the baseline's outputs for the block's first n rounds again."""
+        """`repeat(n)` gives the baseline's output in round n again, in a list. Or an empty list."""
         self._waiting.clear()
         repeats: Counter[int] = Counter()
         for suspect in self._suspects:
             if self._findings[suspect.variant].outputs == "mismatch":
                 continue
             while self._unexcused(suspect.found) and repeats[suspect.round] < _MOST_REPEATS:
-                wavered = self._note_wavering(suspect.baseline, repeat(suspect.round + 1))
+                wavered = self._note_wavering(suspect.baseline, repeat(suspect.round))
                 repeats[suspect.round] += 1 if wavered else _MOST_REPEATS
             self._judge(suspect.variant, suspect.found)
         self._suspects.clear()

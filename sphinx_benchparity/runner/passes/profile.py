@@ -6,9 +6,10 @@ from collections.abc import Callable
 from statistics import median
 
 from ...model.record import Profile, module_of, package_of
-from ...worker.protocol import TrialReport
+from ...worker.protocol import RunTrial
+from ...worker.reports import FunctionsReport, OperatorsReport, TimingReport
 from .pace import Pace
-from .schedule import Schedule
+from .workers import Workers
 
 FEWEST_PROFILES, MOST_PROFILES = 3, 11
 _PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
@@ -17,24 +18,29 @@ _PRIVATE = re.compile(r"(^|\.)[_<(]")  # Such a name would tell a user of no fea
 _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
-def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
-    trials: dict[str, list[TrialReport]] = defaultdict(list)
+def profiles(workers: Workers, pace: Pace) -> dict[str, Profile]:
+    schedule = workers.schedule
+    trials: dict[str, list[FunctionsReport]] = defaultdict(list)
     plain: dict[str, list[float]] = defaultdict(list)
-    operators: dict[str, TrialReport] = {}
+    operators: dict[str, OperatorsReport] = {}
 
     def count() -> int:
         wanted = schedule.benchmark.blocks | 1  # An odd number has a middle trial.
         return max(min(wanted, MOST_PROFILES) if pace.has_time() else 0, FEWEST_PROFILES)
 
-    for round_, name in schedule.turns(0, schedule.in_workers, count):
+    for round_, name in workers.turns(0, schedule.in_workers, count):
         with schedule.guard(name):
-            seed = schedule.seed(0, round_)
+            processes, seed = schedule.processes[name], schedule.seed(0, round_)
             if round_ < _PLAIN_TRIALS:
-                plain[name].append(schedule.run(name, "timing", seed)[0].values["time"])
-            trials[name].append(schedule.run(name, "functions", seed)[0])
-    for _, name in schedule.turns(0, schedule.in_workers, lambda: 1):
+                timed = schedule.run(processes, RunTrial("timing", seed), TimingReport)
+                plain[name].append(timed[0].values["time"])
+            trials[name] += schedule.run(processes, RunTrial("functions", seed), FunctionsReport)[
+                :1
+            ]
+    for _, name in workers.turns(0, schedule.in_workers, lambda: 1):
         with schedule.guard(name):
-            operators[name] = schedule.run(name, "operators", schedule.seed(0, 0))[0]
+            request = RunTrial("operators", schedule.seed(0, 0))
+            operators[name] = schedule.run(schedule.processes[name], request, OperatorsReport)[0]
     weights = _round_weights([trials[name] for name in schedule.in_workers])
     found = {
         name: _profile(trials[name], weights, plain[name], operators[name])
@@ -56,15 +62,18 @@ def profiles(schedule: Schedule, pace: Pace) -> dict[str, Profile]:
     return found
 
 
-def _round_weights(trials_by_variant: list[list[TrialReport]]) -> list[float]:
+def _round_weights(trials_by_variant: list[list[FunctionsReport]]) -> list[float]:
     """Factors that bring every round to one speed, or a slow spell could fall on one variant."""
     rounds = zip(*trials_by_variant, strict=True)
-    totals = [sum(trial.values["time"] for trial in each) for each in rounds]
+    totals = [sum(trial.time for trial in each) for each in rounds]
     return [median(totals) / total if total else 1 for total in totals]
 
 
 def _profile(
-    trials: list[TrialReport], weights: list[float], plain: list[float], operators: TrialReport
+    trials: list[FunctionsReport],
+    weights: list[float],
+    plain: list[float],
+    operators: OperatorsReport,
 ) -> Profile:
     weighted = list(zip(trials, weights, strict=True))
     functions = {
@@ -79,14 +88,14 @@ def _profile(
     pairs = zip(trials, plain, strict=False)
     return Profile(
         trials=len(trials),
-        slowdown=median([trial.values["time"] / time for trial, time in pairs if time] or [1]),
+        slowdown=median([trial.time / time for trial, time in pairs if time] or [1]),
         entry=trials[0].entry,
         functions=_rounded(functions),
         packages=_added_up(functions, package_of),
         modules=_added_up(functions, module_of),
         totals=_rounded(totals),
-        operators=dict(sorted(operators.operators.items())),
-        activities=_rounded(operators.times),
+        operators=dict(sorted(operators.counts.items())),
+        activities=_rounded(operators.activities),
     )
 
 
@@ -107,7 +116,7 @@ def _telling(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
     return kept
 
 
-def _project_callers(function: str, trial: TrialReport) -> dict[str, float]:
+def _project_callers(function: str, trial: FunctionsReport) -> dict[str, float]:
     """The nearest functions of the project above this one, each with its share of the calls' time.
 
     cProfile keeps only direct callers, so a share is passed upward in proportion to their times.

@@ -2,29 +2,32 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...declaration import commands
 from ...declaration.keys import Benchmark, CaseValues, Variant
+from ...declaration.kinds import KINDS, Location
 from ...freshness.packages import interpreter
 from ...worker.meters.settings import THREAD_VARIABLES
-from ...worker.protocol import Load
+from ...worker.protocol import Job, Load
 from ...worker.trial import cores
 from .revisions import Export
 
+COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Has torch's is_available() leave forking safe.
+
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
-_OUR_KEYS = {"threads", "tolerance"}  # A case may set these without its test knowing them.
 
 
 @dataclass(frozen=True)
 class Launch:
-    variant: str
+    """Variants and cases whose launches are equal share their interpreters."""
+
     python: str
-    environment: dict[str, str]
+    environment: dict[str, str] = field(hash=False)
     folder: Path
-    load: Load
+    load: Load = field(hash=False)
+    in_worker: bool
     threads: int | None
     ranks: int | None
     timeout: float
@@ -32,12 +35,12 @@ class Launch:
 
 def launch_for(
     benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, export: Export | None
-) -> Launch:
+) -> tuple[Launch, Job]:
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
         "ORT_DISABLE_TELEMETRY": "1",  # Or ONNX Runtime's import starts a thread, and bars forking.
-        "PYTORCH_NVML_BASED_CUDA_CHECK": "1",  # So that is_available() leaves forking safe.
+        COUNTS_GPUS: "1",
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Or one JAX worker takes most of the GPU.
     }
     if ranks and sys.platform != "win32":
@@ -53,41 +56,16 @@ def launch_for(
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
     revised = export.import_path(folder, environment.get("PYTHONPATH", "")) if export else []
-    return Launch(
-        variant=variant.name,
+    location = Location(folder, [*revised, str(folder)], export.twin if export else None)
+    load, job = KINDS[variant.kind].plan(benchmark, variant, case, location)
+    launch = Launch(
         python=interpreter(variant, folder),
         environment=environment,
         folder=folder,
-        load=_load(benchmark, variant, case, folder, revised, export),
+        load=load,
+        in_worker=variant.in_worker,
         threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
         ranks=ranks,
         timeout=benchmark.timeout,
     )
-
-
-def _load(
-    benchmark: Benchmark,
-    variant: Variant,
-    case: CaseValues,
-    folder: Path,
-    revised: list[str],
-    export: Export | None,
-) -> Load:
-    path = [*revised, str(folder)]
-    if variant.test:
-        name, _, test = variant.test.partition("::")
-        file = Path(os.path.normpath(folder / name))
-        # Another commit may lack some cases, and the others can still be compared.
-        cases = [] if export else benchmark.cases()
-        return Load(
-            path=path,
-            test=f"{export.twin(file) if export else file}::{test}",
-            test_parameters=sorted({*variant.params, *case} - _OUR_KEYS),
-            every_case=[benchmark.params_for(variant, each) for each in cases],
-        )
-    if variant.command:
-        values = {"python": sys.executable, **benchmark.params_for(variant, case)}
-        command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))
-        return Load(command=command, prepare=prepare)
-    unswept = benchmark.params_for(variant, {})  # So that one launcher serves every case.
-    return Load(variant.call, path, unswept)
+    return launch, job

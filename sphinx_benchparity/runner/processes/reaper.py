@@ -16,6 +16,14 @@ import psutil
 MARK = "BENCHPARITY_MEASUREMENT"
 
 
+def leave_mark(pid: int, mark: str) -> None:
+    """A child may get another environment, but it inherits this limit, which Linux ignores."""
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError, psutil.Error):
+            process = psutil.Process(pid)
+            process.rlimit(psutil.RLIMIT_LOCKS, (int(mark), process.rlimit(psutil.RLIMIT_LOCKS)[1]))
+
+
 def end_processes(sessions: Collection[int], mark: str | None = None) -> None:
     """Kill these launchers and all they started. The mark finds those that left the session."""
     killed: set[psutil.Process] = set()
@@ -36,10 +44,15 @@ def end_processes(sessions: Collection[int], mark: str | None = None) -> None:
 def _if_ours(pid: int, sessions: Collection[int], mark: str | None) -> psutil.Process | None:
     with suppress(OSError, psutil.Error):
         session = pid if sys.platform == "win32" else os.getsid(pid)
-        if session in sessions or (mark and psutil.Process(pid).environ().get(MARK) == mark):
+        if session in sessions or (mark and _has_mark(psutil.Process(pid), mark)):
             process = psutil.Process(pid)
             return process if process.status() != psutil.STATUS_ZOMBIE else None
     return None
+
+
+def _has_mark(process: psutil.Process, mark: str) -> bool:
+    in_limit = sys.platform == "linux" and process.rlimit(psutil.RLIMIT_LOCKS)[0] == int(mark)
+    return in_limit or process.environ().get(MARK) == mark
 
 
 def main(mark: str, scratch: str) -> None:

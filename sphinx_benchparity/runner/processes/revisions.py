@@ -47,13 +47,11 @@ class Export:
 
     def entry_of(self, variant: Variant, folder: Path) -> Path | None:
         """The project's file that holds a variant's function or test."""
-        name = variant.target.partition(":")[0]
-        if variant.test:
-            found = [Path(os.path.normpath(folder / name))]
-        else:
+        found = []
+        if code := variant.code:
             inherited = (os.environ | variant.env).get("PYTHONPATH", "")
-            stems = (each / name.replace(".", "/") for each in self._own_path(folder, inherited))
-            found = [path for stem in stems for path in (stem / "__init__.py", Path(f"{stem}.py"))]
+            folders = self._own_path(folder, inherited) if code.on_import_path else [folder]
+            found = [Path(os.path.normpath(each / file)) for each in folders for file in code.files]
         return next(
             (each for each in found if each.is_relative_to(self.root) and each.is_file()), None
         )

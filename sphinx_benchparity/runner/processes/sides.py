@@ -31,17 +31,18 @@ class Side(Sources):
         self._commit = export
         self._submodules = export.submodules
 
-    def begin_case(self, kept: Imports | None) -> str | None:
+    def begin_case(self) -> None:
         self.code, self.data, self.refusal = set(), set(), ""
         self.lacks_a_file = False
-        return super().begin_case(kept)
+        super().begin_case()
 
     def note(self, imports: Imports) -> str | None:
+        modules = imports.modules.items() - self._modules.items()
         problem = super().note(imports)
         self.code |= self._in_tree(imports.files) | set(filter(None, self._originals.values()))
         self.data |= self._in_tree(imports.read)
         self.data -= self._in_tree(imports.written)
-        for module, file in imports.modules.items():
+        for module, file in sorted(modules):
             self.refusal = self.refusal or (file and self._unsupplied(module, file))
         for folder, has_moved in self._submodules.items():
             inside = {path for path in self.code | self.data if path.is_relative_to(folder)}

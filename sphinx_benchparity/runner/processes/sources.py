@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...freshness.copies import has_own_copy
@@ -28,11 +29,16 @@ class Sources:
         self._folder = folder
         self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
+        self._modules: dict[str, str] = {}  # That this case has noted, with their files.
         self._ran_export = False
         self.borrowed = ""  # What it loaded last that should have come from the export.
 
     def note(self, imports: Imports) -> str | None:
         """Take in what a worker loaded. Returns a reason if that is code that must not count."""
+        # Each block's interpreter reports the same thousands of modules.
+        new = {name: file for name, file in imports.modules.items() if name not in self._modules}
+        self._modules |= new
+        imports = replace(imports, modules=new)
         self.software.note(imports)
         problems = [self._note_file(file, stamp) for file, stamp in imports.files.items()]
         problems += [
@@ -108,11 +114,10 @@ class Sources:
                 if not is_installed(f"{folder}{os.sep}"):
                     self._tracker.looked_for(folder, [name.rpartition(".")[2]])
 
-    def begin_case(self, kept: Imports | None) -> str | None:
-        """`kept` is what a launcher that carries over has loaded, which this case uses too."""
+    def begin_case(self) -> None:
+        self._modules.clear()
         self._originals.clear()
         self._generated.clear()
-        return self.note(kept) if kept else None
 
     def missed_revision(self) -> str | None:
         """To be asked after a trial, since a function may import what it measures."""

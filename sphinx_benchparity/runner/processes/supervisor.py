@@ -27,7 +27,7 @@ class Supervisor:
 
     def __enter__(self) -> "Supervisor":
         self.scratch = Path(tempfile.mkdtemp(prefix="benchparity-")).resolve()
-        self._mark = uuid.uuid4().hex
+        self._mark = str(uuid.uuid4().int >> 68)
         self._reaper = subprocess.Popen(
             [sys.executable, reaper.__file__, self._mark, self.scratch],
             stdin=subprocess.PIPE,
@@ -68,20 +68,22 @@ class Supervisor:
         )
         for each in keyboard:
             os.close(each)
+        reaper.leave_mark(process.pid, self._mark)
         self._running.add(process)
         self._tell(f"+{process.pid}\n")
         return process
 
-    def end(self, process: subprocess.Popen[bytes]) -> None:
-        if process not in self._running:
-            return
-        reaper.end_processes([process.pid])
-        process.wait()
-        self._running.remove(process)
-        self._tell(f"-{process.pid}\n")
-        assert process.stdin
-        with suppress(OSError):
-            process.stdin.close()
+    def end(self, process: subprocess.Popen[bytes]) -> int:
+        """Returns its exit status."""
+        if process in self._running:
+            reaper.end_processes([process.pid])
+            process.wait()
+            self._running.remove(process)
+            self._tell(f"-{process.pid}\n")
+            assert process.stdin
+            with suppress(OSError):
+                process.stdin.close()
+        return process.returncode
 
     def _tell(self, line: str) -> None:
         assert self._reaper.stdin

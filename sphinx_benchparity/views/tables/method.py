@@ -35,6 +35,8 @@ def method(rows: Sequence[Row]) -> str:
 def _statistics(rows: Sequence[Row]) -> Iterator[str]:
     if any(row.metric.observed for row in rows):
         yield "Percentiles, means and maxima are taken over each block's observations."
+    if any(row.metric.measured_in == "first_call" and row.measured for row in rows):
+        yield "A first call is that of a new process, with any cache on disk already warm."
     if any(row.metric.is_error or row.errors for row in rows):
         yield "An output error is the largest that was seen."
 

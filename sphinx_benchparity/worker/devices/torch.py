@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +12,8 @@ from .base import CACHE_FILLER_BYTES, Backend, Events
 
 
 def find_devices(torch: Any) -> Devices:
+    is_counted = _has(torch, "cuda")
+    os.environ.pop("PYTORCH_NVML_BASED_CUDA_CHECK", None)  # So that torch really asks CUDA.
     for kind in ("cuda", "xpu"):
         if _has(torch, kind):
             api = getattr(torch, kind)
@@ -20,7 +24,8 @@ def find_devices(torch: Any) -> Devices:
                 libraries={name: str(v) for name, v in _versions(torch, kind).items() if v},
             )
     kinds = ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
-    return Devices(kinds, f"torch {torch.__version__} finds no such device")
+    why = "cannot start CUDA with this driver" if is_counted else "finds no such device"
+    return Devices(kinds, f"torch {torch.__version__} {why}", has_unusable_gpu=is_counted)
 
 
 def open_backend(torch: Any, kind: str, index: int) -> Backend | None:
@@ -107,8 +112,13 @@ class Gpu(Backend):
         self._api.empty_cache()
 
     def clear_workspaces(self) -> None:
-        if clear := getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None):
+        clear = getattr(self._torch._C, "_cuda_clearCublasWorkspaces", None)
+        if clear and not self._has_graph():  # A CUDA graph would replay into the freed memory.
             clear()
+
+    def _has_graph(self) -> bool:
+        kinds = set(map(type, gc.get_objects()))
+        return any(issubclass(kind, self._torch.cuda.CUDAGraph) for kind in kinds)
 
     def retries(self) -> int:
         stats = map(self._api.memory_stats, self._in_use)

@@ -13,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType
-from typing import Any
+from typing import IO, Any
 
 from ..protocol import Imports
 from ..signatures import signature
@@ -28,14 +28,12 @@ def is_installed(path: str) -> bool:
 
 class ImportLog:
     def __init__(self) -> None:
-        import runpy  # Here, since builds import this file too, and need neither.
-        import tempfile
+        import runpy  # Here, since builds import this file too, and do not need it.
 
         self._reported = set(sys.modules)
         self._missing: set[str] = set()
         self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
-        # Shared with forks, like a DataLoader's workers, which never report for themselves.
-        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._spool = _new_spool()
         get_code, run_path = SourceFileLoader.get_code, runpy.run_path
 
         # The loader also sees modules that are loaded by path and never enter sys.modules.
@@ -51,6 +49,11 @@ class ImportLog:
         runpy.run_path = noting_run_path
         sys.meta_path.append(self)
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
+
+    def separate_from_parent(self) -> None:
+        """For a fork that reports for itself. Others, like a DataLoader's workers, do not."""
+        self._spool.close()
+        self._spool = _new_spool()
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
         """As the last finder, this hears of every module that no other could find."""
@@ -122,6 +125,12 @@ class ImportLog:
             bytecode = Path(cache_from_source(path))
             if stamp and bytecode.stat().st_mtime_ns <= max(stamp[1:]):
                 bytecode.unlink()
+
+
+def _new_spool() -> IO[bytes]:
+    import tempfile
+
+    return tempfile.TemporaryFile(buffering=0)
 
 
 def file_of(module: object) -> str:

@@ -1,4 +1,8 @@
-"""The two ways in which a fork's memory differs from a plain script's."""
+"""The two ways in which a fork's memory differs from a plain script's.
+
+It starts with none of its libraries' pages mapped, and it copies each of its launcher's pages on
+the first write to it.
+"""
 
 from __future__ import annotations
 
@@ -9,43 +13,64 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from .. import libc
 from ..clock import clocks
-from . import pages
+from . import memory, pages
 
 _PROBE_PAGES = 64
 _probe = bytearray(b"x") * (_PROBE_PAGES * mmap.PAGESIZE)  # A fork inherits it.
+_POPULATE_READ, _POPULATE_WRITE, _COLLAPSE = 22, 23, 25  # For madvise, since Linux 5.14 and 6.1.
+
+
+class Pages:
+    """The memory of this process."""
+
+    def __init__(self, is_fork: bool) -> None:
+        self.is_fork = self._is_shared = is_fork
+        self._seconds_per_fault = 0.0
+        if is_fork:
+            self._shared = memory.held() // mmap.PAGESIZE
+            started = clocks.monotonic()
+            _probe[:: mmap.PAGESIZE] = bytes(_PROBE_PAGES)
+            self._seconds_per_fault = (clocks.monotonic() - started) / _PROBE_PAGES
+
+    def map_files(self) -> None:
+        if self.is_fork:
+            map_parents_files()
+
+    def take_own(self) -> None:
+        if not self._is_shared:
+            return
+        self._is_shared = False
+        map_parents_files()
+        with suppress(OSError):
+            for start, end, has_huge_pages in pages.private_mappings():
+                for run, size in pages.present_runs(start, end):
+                    if libc.advise(run, size, _POPULATE_WRITE):
+                        pages.rewrite(run, size)
+                    if has_huge_pages:  # Copying has split them, which slows reading.
+                        libc.advise(run, size, _COLLAPSE)
+
+    def cost_of(self, page_faults: int) -> float:
+        """The seconds of these faults, if all came from being a fork."""
+        return page_faults * self._seconds_per_fault if self._is_shared else 0
+
+    def cost_of_copies(self, page_faults: int) -> float:
+        """Likewise, for at most as many as it has copied since the last look. Looking is slow."""
+        if not self._is_shared:
+            return 0
+        with suppress(OSError, IndexError):
+            told = Path("/proc/self/smaps_rollup").read_text()
+            shared = int(re.findall(r"Shared_Dirty:\s*(\d+) kB", told)[0]) * 1024 // mmap.PAGESIZE
+            page_faults, self._shared = min(page_faults, max(self._shared - shared, 0)), shared
+        return self.cost_of(page_faults)
 
 
 def map_parents_files() -> None:
-    """A fork starts with none of its libraries resident. Touch the pages that its parent has."""
+    """Map the pages of libraries that the parent has mapped."""
     with suppress(OSError):
         for start, end in pages.file_mappings():
-            for run in re.finditer(rb"\x01+", pages.present(start, end, os.getppid())):
-                for page in range(*run.span()):
-                    ctypes.string_at(start + page * mmap.PAGESIZE, 1)
-
-
-class CopyWatch:
-    """A fork copies each page of its parent on the first write to it. A plain script does not."""
-
-    def __init__(self) -> None:
-        started = clocks.monotonic()
-        _probe[:: mmap.PAGESIZE] = bytes(_PROBE_PAGES)
-        self._seconds_per_page: float = (clocks.monotonic() - started) / _PROBE_PAGES
-        self._shared: int | None = None
-
-    def begin(self) -> None:
-        self._shared = _shared_pages()
-
-    def seconds_lost(self, page_faults: int) -> float:
-        """At most what copies cost a timed region with these faults, since the last look."""
-        before, self._shared = self._shared, _shared_pages()
-        copied = page_faults if before is None or self._shared is None else before - self._shared
-        return max(min(copied, page_faults), 0) * self._seconds_per_page
-
-
-def _shared_pages() -> int | None:
-    with suppress(OSError, IndexError):
-        told = Path("/proc/self/smaps_rollup").read_text()
-        return int(re.findall(r"Shared_Dirty:\s*(\d+) kB", told)[0]) * 1024 // mmap.PAGESIZE
-    return None
+            for run, size in pages.present_runs(start, end, os.getppid()):
+                if libc.advise(run, size, _POPULATE_READ):
+                    for page in range(run, run + size, mmap.PAGESIZE):
+                        ctypes.string_at(page, 1)

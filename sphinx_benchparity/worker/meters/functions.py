@@ -13,7 +13,7 @@ from types import CodeType
 from ..clock import clocks
 from ..devices.device import Device
 from ..loaded.imports import file_of, is_installed
-from ..protocol import TrialReport
+from ..reports import FunctionsReport
 
 _HARNESS = str(Path(__file__).parents[1])
 _OUR_PACKAGE = str(Path(__file__).parents[2])
@@ -34,7 +34,7 @@ class FunctionProfiler:
     def start(self) -> None:
         self._device.settle()
         self._started = clocks.timer()
-        self._profile.enable()
+        self._profile.enable(builtins=False)  # Python 3.14 would turn them back on.
 
     def stop(self) -> None:
         self._profile.disable()
@@ -46,13 +46,13 @@ class FunctionProfiler:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, device_time: float | None = None) -> None:
+    def divide(self, calls: int, own_time: float | None = None) -> None:
         self._calls = calls
 
-    def summary(self, function: object) -> TrialReport:
+    def summary(self, function: object) -> FunctionsReport:
         modules = {file_of(module): name for name, module in list(sys.modules.items())}
         name_of = cache(lambda code: _name(code, modules))
-        report = TrialReport({"time": self._time / self._calls}, times=defaultdict(float))
+        report = FunctionsReport(self._time / self._calls, times=defaultdict(float))
         for entry in self._profile.getstats():
             if not isinstance(entry.code, CodeType) or entry.code.co_filename.startswith(_HARNESS):
                 continue

@@ -1,9 +1,11 @@
-"""Host memory of this process. Used in the memory and leak passes, never while timing."""
+"""Host memory of this process. It is never read while timing."""
 
 from __future__ import annotations
 
 import gc
+import mmap
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from .. import libc
@@ -53,6 +55,14 @@ def peak() -> int:
 def level() -> int:
     """Resident memory less mapped files, which come and go with the page cache."""
     return _status("RssAnon") + _status("RssShmem")
+
+
+def held() -> int:
+    """Like `level`, for kernels that do not tell it. Zero if there is no telling."""
+    with suppress(OSError):
+        resident, shared = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
+        return (resident - shared) * mmap.PAGESIZE
+    return 0
 
 
 def _status(field: str) -> int:

@@ -12,5 +12,5 @@ class Meter(Protocol):
         """Forget what was read so far, since it was no part of the timed region."""
 
     def begin_phase(self, name: str) -> None: ...
-    def divide(self, calls: int, device_time: float | None = None) -> None:
-        """What was metered was a batch of calls, which a GPU may have timed itself."""
+    def divide(self, calls: int, own_time: float | None = None) -> None:
+        """What was metered was a batch of calls, which a finer clock or a GPU may have timed."""

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from ..devices.device import Device
-from ..protocol import TrialReport
+from ..reports import OperatorsReport
 
 _COMMUNICATION = re.compile(r"^(nccl|xccl|gloo|c10d)", re.IGNORECASE)
 _PROFILERS_OWN = re.compile(
@@ -40,10 +40,10 @@ class OperatorProfiler:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, device_time: float | None = None) -> None:
+    def divide(self, calls: int, own_time: float | None = None) -> None:
         """`trial.repeat` makes only one call for this meter."""
 
-    def summary(self) -> TrialReport:
+    def summary(self) -> OperatorsReport:
         operators: Counter[str] = Counter()
         activities: dict[str, float] = defaultdict(float)
         for event in (event for profile in self._profiles for event in profile.events()):
@@ -56,7 +56,7 @@ class OperatorProfiler:
                 activities[kind] += own / 1e6
             if not on_device and re.fullmatch(r"\w+::\w+", event.name):
                 operators[event.name] += 1
-        return TrialReport(operators=dict(operators), times=dict(activities))
+        return OperatorsReport(dict(operators), dict(activities))
 
 
 def activity(name: str, on_device: bool) -> str | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ctypes
 import mmap
+import re
 from pathlib import Path
 
 _ENTRY = 8  # Bytes per page in `pagemap`. The highest bit says that the page is present.
@@ -21,9 +23,28 @@ def file_mappings() -> list[tuple[int, int]]:
     return found
 
 
+def private_mappings() -> list[tuple[int, int, bool]]:
+    """The ranges that a fork copies when it writes there, each with whether it has huge pages."""
+    pattern = rb"^(\w+)-(\w+) rw.p .*?^Anonymous: +(\d+) kB.*?^AnonHugePages: +(\d+) kB"
+    found = re.findall(pattern, Path("/proc/self/smaps").read_bytes(), re.MULTILINE | re.DOTALL)
+    return [(int(a, 16), int(b, 16), bool(int(huge))) for a, b, used, huge in found if int(used)]
+
+
 def present(start: int, end: int, pid: int | str = "self") -> bytes:
     """A 1 or a 0 for each page in that range of addresses."""
     first, last = start // mmap.PAGESIZE, (end - 1) // mmap.PAGESIZE
     with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as file:
         file.seek(first * _ENTRY)
         return file.read((last - first + 1) * _ENTRY)[_ENTRY - 1 :: _ENTRY].translate(_PRESENT)
+
+
+def present_runs(start: int, end: int, pid: int | str = "self") -> list[tuple[int, int]]:
+    """The address and the size of each run of pages that are in memory."""
+    spans = (run.span() for run in re.finditer(rb"\x01+", present(start, end, pid)))
+    return [(start + a * mmap.PAGESIZE, (b - a) * mmap.PAGESIZE) for a, b in spans]
+
+
+def rewrite(start: int, size: int) -> None:
+    """Write a byte of each page, with the value that it has."""
+    view = memoryview((ctypes.c_char * size).from_address(start)).cast("B")[:: mmap.PAGESIZE]
+    view[:] = view

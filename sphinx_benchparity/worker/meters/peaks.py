@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ..clock import clocks
 from ..devices.device import Device
-from ..protocol import MemoryBasis
+from ..reports import MemoryBasis
 from . import memory
 
 
@@ -52,5 +52,5 @@ class PeakMeter:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, device_time: float | None = None) -> None:
+    def divide(self, calls: int, own_time: float | None = None) -> None:
         """`trial.repeat` makes only one call for this meter."""

@@ -26,12 +26,13 @@ class Stopwatch:
         self.modes: dict[str, str] = {}
         self.calls = 0
         self.page_faults = 0
+        self.skipped_imports = 0.0  # The seconds that a plain script's region would have more.
         self.compiled = self.gc_off = False
         self._phase = ""
 
     def start(self) -> None:
         self._device.settle()
-        self._graphs = _graphs_compiled()
+        self._graphs, self._skipped = _graphs_compiled(), clocks.skipped_imports
         self._children = children.cpu_times()  # First, since finding them takes CPU time.
         self._own = _usage()
         self._started = self._now()
@@ -50,6 +51,7 @@ class Stopwatch:
             self.values[name] += own[index] - self._own[index]
             self.values[name] += max(of_children[index] - self._children[index], 0)
         self.page_faults += own[2] - self._own[2]
+        self.skipped_imports += clocks.skipped_imports - self._skipped
         self.compiled |= _graphs_compiled() > self._graphs
         self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
         self.modes = settings.modes()
@@ -60,9 +62,9 @@ class Stopwatch:
         self._end_phase(now)
         self._phase, self._phase_started = name, now
 
-    def divide(self, calls: int, device_time: float | None = None) -> None:
-        if device_time is not None:
-            self.values["time"] = device_time
+    def divide(self, calls: int, own_time: float | None = None) -> None:
+        if own_time is not None:
+            self.values["time"] = own_time
         self.values = {name: value / calls for name, value in self.values.items()}
         self.calls = calls
 

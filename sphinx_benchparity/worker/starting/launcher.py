@@ -1,14 +1,12 @@
-"""A launcher: imports a variant, and then becomes its worker or forks one.
+"""A launcher: loads a variant, and then forks its workers or becomes one.
 
-Becoming the worker is just what a plain script does. Forking spares the import for the next block.
-A fork answers on the launcher's channel while the launcher waits for it to end.
+A fork has a channel of its own, and serves the same requests. So it can be a worker, or a launcher
+that has preloaded more.
 """
 
 from __future__ import annotations
 
 import faulthandler
-import functools
-import inspect
 import os
 import signal
 import sys
@@ -16,46 +14,26 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext, suppress
 from importlib import import_module
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from .. import protocol
 from ..channel import Channel
 from ..clock import clocks
 from ..devices.device import find_devices
-from ..errors import NotFoundError, RefusalError, WrongTestError
+from ..kinds import BaseTarget, Launcher
 from ..loaded import imports, opening
-from ..meters import forks
-from ..protocol import (
-    Begin,
-    Begun,
-    End,
-    Exited,
-    FindDevices,
-    Load,
-    Loaded,
-    Preload,
-    Prepare,
-    Reply,
-    Request,
-    RunTrial,
-    SetUp,
-    Stopped,
-    TrialReport,
-    WorkerReady,
-)
+from ..meters import forks, memory
+from ..protocol import Reply, Request
+from ..reports import TrialReport, WarmUpReport
 from ..trial import cores
-from ..trial.calls import CallWorker, Function
+from ..trial.calls import Process
 from . import failures, forking
-from .preloading import PreloadFinder, preload
-
-if TYPE_CHECKING:
-    from ..suites.session import Suite
+from .preloading import Preloader
 
 
 def main(our_memory: Callable[[], int]) -> None:
     """`our_memory` tells how far the process has grown beyond a bare interpreter."""
-    faulthandler.enable()
-    if sys.platform != "win32":
-        faulthandler.register(signal.SIGUSR1)  # The runner asks where a trial hangs.
+    _show_stack_on_faults()
     _Launcher(our_memory).serve()
 
 
@@ -63,43 +41,33 @@ class _Launcher:
     def __init__(self, our_memory: Callable[[], int]) -> None:
         self._channel = Channel()
         self._imports = imports.ImportLog()
+        self._preloader = Preloader()
+        self._pages = forks.Pages(is_fork=False)
         self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
-        self._file = ""
-        self._import_time = 0.0
-        self._is_fork = False
-        self._suite: Suite | None = None
-        # Looking forks the process, which slows its later writes, so only do it before a fork.
-        self._obstacle = functools.cache(forking.obstacle)
+        self._open_at_start = forking.open_files()
         self._our_memory = our_memory()
 
     def serve(self) -> NoReturn:
-        while (request := self._channel.receive()) and not isinstance(request, End):
-            if isinstance(request, Preload) and self._obstacle():
-                self._channel.send(Stopped(self._obstacle()))
-            elif isinstance(request, Preload):
-                self._in_fork(functools.partial(self._answer, request))
-            elif isinstance(request, Begin) and request.fork and not self._obstacle():
-                self._in_fork(lambda: self._channel.send(Begun("")))
-            elif isinstance(request, Begin):
-                self._channel.send(Begun(self._obstacle() if request.fork else ""))
+        while request := self._channel.receive():
+            if isinstance(request, protocol.Fork):
+                self._fork(request)
             else:
                 self._answer(request)
-        if self._suite:
-            with suppress(Exception):  # Every trial has ended, and their results stand.
-                self._suite.close()
-        _exit()
+        _flush()
+        os._exit(0)  # An orderly shutdown could wait forever on the user's threads.
 
-    def _in_fork(self, reply: Callable[[], None]) -> None:
-        pid = forking.fork()
-        if pid == 0:
-            os.setpgid(0, 0)
-            self._is_fork = True
-            reply()
-            self.serve()
-        _, status = os.waitpid(pid, 0)
-        with suppress(OSError):  # What the worker left running would disturb the next block.
-            os.killpg(pid, signal.SIGKILL)
-        self._channel.send(Exited(os.waitstatus_to_exitcode(status)))
+    def _fork(self, request: protocol.Fork) -> None:
+        pipes = self._channel.open_pipes(request.pipes)
+        if pid := forking.fork_group():
+            for descriptor in pipes:
+                os.close(descriptor)
+            self._channel.send(protocol.Forked(pid))
+        else:
+            self._channel.switch_to(*pipes)
+            self._imports.separate_from_parent()
+            self._pages = forks.Pages(is_fork=True)
+            self._open_at_start = forking.open_files()
+            _show_stack_on_faults()
 
     def _answer(self, request: Request) -> None:
         try:
@@ -111,137 +79,99 @@ class _Launcher:
         self._send(reply)
 
     def _send(self, reply: Reply) -> None:
-        _flush()
+        _flush()  # Or each fork would print it again.
         reply.imports = self._imports.take()
         self._channel.send(reply)
 
     def _act(self, request: Request) -> Reply:
-        if isinstance(request, RunTrial):
+        if isinstance(request, protocol.RunTrial):
             return self._run(request)
-        if isinstance(request, Prepare):
-            self._command_worker.prepare()
-            return Reply()
-        if isinstance(request, SetUp):
+        if isinstance(request, protocol.SetUp):
             return self._set_up(request)
-        if isinstance(request, FindDevices):
+        if isinstance(request, protocol.Load):
+            return self._load(request)
+        if isinstance(request, protocol.Preload):
+            return self._preload(request)
+        if isinstance(request, protocol.Reap):
+            return protocol.Exited(forking.reap(request.pid))
+        if isinstance(request, protocol.CheckForking):
+            obstacle = forking.obstacle(self._open_at_start)
+            return protocol.Forking(obstacle, 0 if obstacle else memory.held())
+        if isinstance(request, protocol.FindDevices):
             devices = find_devices(request.libraries)
             self._imports.take()  # The variant itself may never load these.
             return devices
-        if isinstance(request, Preload):
-            return self._preload(request)
-        assert isinstance(request, Load)
-        return self._load(request)
+        if isinstance(request, protocol.Prepare):
+            self._worker.prepare()
+        elif isinstance(request, protocol.OwnPages):
+            self._pages.take_own()
+        else:
+            assert isinstance(request, protocol.End)
+            self._target.close()
+        return Reply()
 
-    def _load(self, request: Load) -> Loaded:
-        self._loaded, started = request, clocks.monotonic()
-        if request.test:
-            self._serve_inside_pytest(request, started)
-        if request.call:
-            sys.path[:0] = request.path
-            with opening.watching(self._imports.note_opened):
-                self._function = _resolve(request.call)
-                self._file = imports.file_of(sys.modules[request.call.partition(":")[0]])
-                if load_more := getattr(self._function, "_benchparity_preload", None):
-                    load_more(request.params)
-        return self._after_import(started)
-
-    def _serve_inside_pytest(self, request: Load, started: float) -> NoReturn:
-        """pytest closes its session when it returns, so all later requests are served inside it."""
-        *revised, folder = request.path
-        sys.path[:] = [*revised, *sys.path, folder]  # Plain `pytest` prefers installed packages.
+    def _load(self, request: protocol.Load) -> protocol.Loaded:
+        kinds = __name__.replace("starting.launcher", "kinds")
+        self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
+        started = clocks.monotonic()
         with ExitStack() as watch:
             watch.enter_context(opening.watching(self._imports.note_opened))
-            try:
-                from ..suites.session import Suite
-            except ModuleNotFoundError as error:
-                told = f"needs {error.name}, which is not installed. Run: pip install pytest"
-                raise WrongTestError(told) from error
-            suite = Suite(request, self._channel.scratch)
 
             def serve() -> NoReturn:
                 watch.close()
-                for absent in (path for path in suite.conftests() if not path.exists()):
-                    self._imports.note_opened(str(absent), for_writing=False)
-                self._suite, self._file = suite, suite.file
-                self._send(self._after_import(started))
+                self._send(self._loaded(started))
                 self.serve()
 
-            suite.open(serve)
+            self._target.load(request, Launcher(self._channel.scratch, self._imports, serve))
+        return self._loaded(started)
 
-    def _preload(self, request: Preload) -> Loaded:
-        forks.map_parents_files()  # The memory pass's workers will take them from this process.
+    def _preload(self, request: protocol.Preload) -> protocol.Loaded:
         started = clocks.monotonic()
+        forks.map_parents_files()  # The memory pass's workers will take them from this process.
         with opening.watching(self._imports.note_opened):
-            preload(request.modules)
-        loaded = self._after_import(started)
-        self._obstacle.cache_clear()
-        loaded.obstacle = self._obstacle()
-        return loaded
+            self._preloader.preload(request.modules)
+        return self._loaded(started)
 
-    def _after_import(self, started: float) -> Loaded:
-        _flush()  # Or each fork would print it again.
-        self._import_time += clocks.monotonic() - started
+    def _loaded(self, started: float) -> protocol.Loaded:
         python, tick = sys.version.split()[0], time.get_clock_info("perf_counter").resolution
-        return Loaded(self._import_time, self._file, python, tick)
+        seconds = clocks.monotonic() - started
+        return protocol.Loaded(seconds, self._target.file, python, tick, self._target.names)
 
-    def _set_up(self, request: SetUp) -> WorkerReady:
-        if self._loaded.command:
-            from ..trial.commands import CommandWorker
+    def _set_up(self, request: protocol.SetUp) -> protocol.WorkerReady:
+        if request.for_memory:
+            self._pages.map_files()
+        elif request.owns_pages:
+            self._pages.take_own()
+        if self._pages.is_fork:
+            self._preloader.begin_watching()
+        with opening.watching(self._imports.note_opened), self._preloader.noting(any_module=True):
+            self._target.load_for_case(request)
+        rank = int(self._rank) if request.ranks else 0
+        process = Process(rank, self._our_memory, self._pages, self._channel.await_sample)
+        self._worker = self._target.worker(request, process)
+        return protocol.WorkerReady(self._worker.exact_memory)
 
-            self._command_worker = CommandWorker(self._loaded.command, self._loaded.prepare)
-            self._worker: CallWorker | CommandWorker = self._command_worker
-        else:
-            if request.for_memory and self._is_fork:
-                forks.map_parents_files()
-            if self._suite:
-                self._function = self._suite.function_for(request.params)
-            rank = int(self._rank) if request.ranks else 0
-            self._worker = CallWorker(
-                self._function,
-                request,
-                rank,
-                self._our_memory,
-                self._channel.await_sample,
-                bool(self._suite),
-            )
-        return WorkerReady(self._worker.exact_memory)
-
-    def _run(self, request: RunTrial) -> TrialReport:
+    def _run(self, request: protocol.RunTrial) -> TrialReport:
         cores.move_to(request.core)
-        finder = PreloadFinder() if request.find_preloads else None
         is_untimed = request.kind in ("warmup", "probe")
-        watch = opening.watching(self._imports.note_opened) if is_untimed else None
-        with finder or nullcontext(), watch or nullcontext():
+        if request.kind != "warmup":
+            self._preloader.end_watching()
+        watch = opening.watching(self._imports.note_opened) if is_untimed else nullcontext()
+        with watch, self._preloader.noting():
             report = self._worker.run(request)
-        report.core, report.preloadable = cores.current(), finder.preloadable() if finder else []
+        report.core = cores.current()
+        if isinstance(report, WarmUpReport):
+            report.late_imports, report.import_time = self._preloader.end_watching()
         return report
 
 
-def _resolve(call: str) -> Function:
-    module_name, _, name = call.partition(":")
-    module = import_module(module_name)
-    try:
-        function: Function = functools.reduce(getattr, name.split("."), module)  # type: ignore[assignment]
-    except AttributeError:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, dir(module), n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
-        raise NotFoundError(f"module {module_name!r} has no function {name!r}. {remedy}") from None
-    lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-    if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
-        raise RefusalError(
-            f"calling {call} would do no work. Name a function that takes the trial."
-        )
-    return function
+def _show_stack_on_faults() -> None:
+    faulthandler.enable(2)
+    if sys.platform != "win32":
+        faulthandler.register(signal.SIGUSR1, 2)  # The runner asks where a trial hangs.
 
 
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(Exception):  # User code may have closed or replaced it.
             stream.flush()
-
-
-def _exit() -> NoReturn:
-    _flush()
-    os._exit(0)  # An orderly shutdown could wait forever on the user's threads.

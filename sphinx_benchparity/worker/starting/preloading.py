@@ -1,47 +1,156 @@
-"""Preload a warm-up's imports in the launcher, once for all the blocks of a case."""
+"""Let a launcher make the slow imports that its workers would each make in their first trial.
+
+A worker starts with the preloaded modules hidden, and gets each one back when it imports it. So it
+can tell whether it asked for all of them, and whether it had changed the environment first.
+"""
 
 from __future__ import annotations
 
-import itertools
 import os
 import sys
-from contextlib import suppress
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
 
+from ..clock import clocks
 from ..loaded.imports import file_of, is_installed
+from ..reports import SLOW_IMPORT, LateImport
+
+# Every import of a module that is not in sys.modules goes through its `_find_and_load_unlocked`.
+_MACHINERY: Any = sys.modules["_frozen_importlib"]
 
 
-class PreloadFinder:
-    """Notes imports until the variant changes something that a library may read on import."""
+class _Preloaded(NamedTuple):
+    name: str
+    seconds: float
+    modules: dict[str, ModuleType]  # With all that it imported in turn.
 
+
+class Preloader:
     def __init__(self) -> None:
-        self._inherited: object = _surroundings()
-        self._names: list[str] = []
+        self._hidden: list[_Preloaded] = []  # In a launcher, those that its workers will hide.
+        self._real_import = _MACHINERY._find_and_load_unlocked
+        self._is_watching = self._is_noting = self._has_changed = False
+        self._noted: list[LateImport] = []
+        self._under_way: list[str] = []
+        self._import_time = 0.0
 
-    def __enter__(self) -> None:
-        sys.meta_path.insert(0, self)
-
-    def __exit__(self, *_: object) -> None:
-        sys.meta_path[:] = [finder for finder in sys.meta_path if finder is not self]
-
-    def find_spec(self, name: str, *_: object, **__: object) -> None:
-        if self._inherited and self._inherited == _surroundings():
-            self._names.append(name)
-        else:  # For good, since a later import may need an earlier one.
-            self._inherited = None
-
-    def preloadable(self) -> list[str]:
-        """Those before the first of the project's own modules, which may set anything up."""
-        files = {name: file for name in self._names if (file := file_of(sys.modules.get(name)))}
-        return list(itertools.takewhile(lambda name: is_installed(files[name]), files))
-
-
-def preload(modules: list[str]) -> None:
-    for name in modules:
-        with suppress(Exception, SystemExit):  # The worker will import it, as it did before.
+    def preload(self, names: Sequence[str]) -> None:
+        for name in names:
+            before, started = set(sys.modules), _unhindered_time()
             import_module(name)
+            added = {key: module for key, module in sys.modules.copy().items() if key not in before}
+            self._hidden.append(_Preloaded(name, _unhindered_time() - started, added))
+
+    def begin_watching(self) -> None:
+        for modules in (each.modules for each in reversed(self._hidden)):
+            for name, module in modules.items():
+                members, member = _place_in_package(name, modules)
+                if members.get(member) is sys.modules.pop(name, None) is module:
+                    members.pop(member, None)
+        _MACHINERY._find_and_load_unlocked = self._import
+        self._is_watching = True
+
+    def end_watching(self) -> tuple[list[LateImport], float]:
+        """The imports that a launcher could make, and the time that the worker spent on them."""
+        if not self._is_watching:
+            return [], 0
+        _MACHINERY._find_and_load_unlocked, self._is_watching = self._real_import, False
+        while self._hidden:
+            self._reveal_next()
+        return self._noted, self._import_time
+
+    @contextmanager
+    def noting(self, any_module: bool = False) -> Iterator[None]:
+        """Only libraries are noted, since a trial may configure the project's own modules first.
+
+        `any_module` is for code of ours, which does not.
+        """
+        self._is_noting, self._takes_any_module = self._is_watching, any_module
+        self._surroundings = _surroundings() if self._is_watching else None
+        try:
+            yield
+        finally:
+            self._is_noting = False
+
+    def _import(self, name: str, *arguments: Any) -> Any:
+        is_main = threading.current_thread() is threading.main_thread()
+        is_nested = any(_is_library(sys.modules.get(each)) for each in self._under_way)
+        if not self._is_noting or not is_main or is_nested:
+            return self._revealed(name) or self._real_import(name, *arguments)
+        # Stop noting permanently, since a later import may need an earlier one.
+        self._has_changed |= self._surroundings != _surroundings()
+        had_changed, is_outermost, earlier = (
+            self._has_changed,
+            not self._under_way,
+            len(self._noted),
+        )
+        if module := self._revealed(name, note=not had_changed):
+            return module
+        started = clocks.monotonic()
+        self._under_way.append(name)
+        try:
+            module = self._real_import(name, *arguments)
+        finally:
+            self._under_way.pop()
+        seconds = clocks.monotonic() - started - sum(e.seconds for e in self._noted[earlier:])
+        is_worth_it = self._takes_any_module and is_outermost and seconds >= SLOW_IMPORT
+        if not had_changed and (_is_library(module) or is_worth_it):
+            self._noted.append(LateImport(name, seconds))
+            self._has_changed, self._surroundings = False, _surroundings()
+            self._import_time += seconds
+        return module
+
+    def _revealed(self, name: str, note: bool = True) -> ModuleType | None:
+        """A hidden module comes back with all that were preloaded before it."""
+        revealed = []
+        while any(name in each.modules for each in self._hidden):
+            revealed.append(self._reveal_next())
+        if not revealed:
+            return None
+        # A module of the project imports the same libraries each time.
+        needs_all = not _is_library(sys.modules[name])
+        for each in revealed if note else ():
+            if needs_all or f"{name}.".startswith(f"{each.name}."):
+                self._noted.append(LateImport(each.name, each.seconds))
+        clocks.skipped_imports += sum(each.seconds for each in revealed)
+        return sys.modules[name]
+
+    def _reveal_next(self) -> _Preloaded:
+        preloaded = self._hidden.pop(0)
+        sys.modules.update(preloaded.modules)
+        for name, module in preloaded.modules.items():
+            members, member = _place_in_package(name, preloaded.modules)
+            members.setdefault(member, module)
+        return preloaded
+
+
+def _place_in_package(name: str, group: dict[str, ModuleType]) -> tuple[dict[str, Any], str]:
+    """The members of a module's package, unless that is in the same group, and its own name."""
+    package, _, member = name.rpartition(".")
+    is_outside = package in sys.modules and package not in group
+    return vars(sys.modules[package]) if is_outside else {}, member
+
+
+def _is_library(module: object) -> bool:
+    file = file_of(module)
+    return module is not None and (not file or is_installed(file))
 
 
 def _surroundings() -> object:
+    """What a library may read on import."""
     blocked = [name for name, module in list(sys.modules.items()) if module is None]
     return dict(os.environ), list(sys.path), blocked
+
+
+def _unhindered_time() -> float:
+    """A clock that stops while we wait for a core, since launchers import side by side."""
+    waited = 0
+    with suppress(OSError):
+        waited = int(Path("/proc/self/schedstat").read_text().split()[1])
+    now: float = clocks.monotonic()
+    return now - waited / 1e9

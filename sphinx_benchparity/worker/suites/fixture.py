@@ -10,13 +10,11 @@ from typing import Any
 
 import pytest
 
-from ..clock import clocks
 from ..errors import RefusalError
 from ..trial import Trial
+from ..trial.repeating import CallsWithSetup
 
 Function = Callable[..., Any]
-
-_ENOUGH_FOR_ROUNDS = 0.05  # Seconds, with their set-up. Further rounds come in the next trial.
 
 
 class Fixture:
@@ -57,33 +55,23 @@ class Fixture:
             return self(target, *args, **(kwargs or {}))
         given = args, kwargs or {}
 
-        def one_round(is_timed: bool) -> float:
-            """Returns the seconds between its set-up and its teardown."""
-            own_args, own_kwargs = (_call_setup(setup, *given) if setup else None) or given
-            self.result = None
-            started = clocks.timer()
-            if is_timed:
-                with self._trial.timed():
-                    for _ in range(iterations):
-                        self.result = target(*own_args, **own_kwargs)
-            else:
-                target(*own_args, **own_kwargs)
-            seconds: float = clocks.timer() - started
-            if teardown:
-                teardown(*own_args, **own_kwargs)
-            return seconds
+        def iterate(*args: Any, **kwargs: Any) -> Any:
+            for _ in range(iterations - 1):
+                target(*args, **kwargs)
+            return target(*args, **kwargs)
 
+        # The first call after the test's own code finds the CPU's caches cold.
+        has_warm_up = bool(warmup_rounds or rounds > 1)
+        calls = CallsWithSetup(
+            iterate if iterations > 1 else target,
+            lambda: (_call_setup(setup, *given) if setup else None) or (tuple(args), given[1]),
+            teardown,
+            untimed=has_warm_up,
+            most=rounds - (has_warm_up and not warmup_rounds),
+            iterations=iterations,
+        )
         with self._once():
-            # The first call after the test's own code finds the CPU's caches cold.
-            has_warm_up = bool(warmup_rounds or rounds > 1)
-            if has_warm_up:
-                one_round(is_timed=False)
-            most, made, seconds = rounds - (has_warm_up and not warmup_rounds), 0, 0.0
-            deadline = clocks.monotonic() + _ENOUGH_FOR_ROUNDS
-            while not made or (made < most and clocks.monotonic() < deadline):
-                seconds += one_round(is_timed=True)
-                made += 1
-            self._trial._region.divide(made * iterations, seconds)
+            self.result = self._trial._region.repeat_calls(calls)
         return self.result
 
     @contextmanager

@@ -21,7 +21,7 @@ from .fixture import Fixture
 class Suite(plugin.Collecting):
     def __init__(self, load: Load, scratch: Path) -> None:
         super().__init__()
-        self.file, _, self._name = load.test.partition("::")
+        self.file, _, self._name = load.target.partition("::")
         self._load = load
         self._scratch = scratch / f"pytest-{os.getpid()}"
         self._items: dict[str, pytest.Item] = {}
@@ -48,7 +48,7 @@ class Suite(plugin.Collecting):
         raise self.errors.get(self.file) or CommandError("could not start pytest")
 
     def function_for(self, params: dict[str, Any]) -> Callable[[Trial], Any]:
-        name = choosing.chosen(self._tests, params, self._load.test_parameters)
+        name = choosing.chosen(self._tests, params, self._load.options["parameters"])
         return partial(self._run, self._items[name])
 
     def conftests(self) -> list[Path]:
@@ -81,7 +81,7 @@ class Suite(plugin.Collecting):
         if not all(map(plugin.is_benchmark, self._items.values())):
             raise _never_calls()
         self._tests = {name: self.parameters(item) for name, item in self._items.items()}
-        for params in self._load.every_case:
+        for params in self._load.options["every_case"]:
             self.function_for(params)
 
     def _run(self, item: pytest.Item, trial: Trial) -> Any:

@@ -37,7 +37,7 @@ class Trial:
         self.params = params
         self.device = device
         self.seed = seed
-        self.warmup = warmup
+        self._warmup, self._was_asked_for_warmup = warmup, False
         self.rank = rank
         self.world_size = world_size
         self._region = region
@@ -48,20 +48,27 @@ class Trial:
         self._keeps_observations = keeps_observations  # They would count as the variant's memory.
         self._notes: dict[str, str] = {}
 
+    @property
+    def warmup(self) -> bool:
+        """Whether this trial is discarded, so that a long job may cut itself short."""
+        self._was_asked_for_warmup = True
+        return self._warmup
+
     def timed(self) -> AbstractContextManager[None]:
         """Time only the body of this `with` block. Several blocks add up."""
         return self._region
 
     def repeat(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        """Call it often enough to time, and return its last result. Figures are per call."""
-        counts, observed = dict(self._counts), self._count_observed()
-        result: T = self._region.repeat(function, args, kwargs)
-        if self._counts != counts:
-            raise RuntimeError("counts are per call, so call trial.count() outside trial.repeat()")
-        if self._count_observed() != observed:
-            raise RuntimeError(
-                "trial.repeat() also makes untimed calls, so observe in trial.timed()"
-            )
+        """Call it often enough to time, and return its last result. Figures are per call.
+
+        For a coroutine function, await this.
+        """
+        result: T = self._region.repeat(function, args, kwargs, self._check_of_repeats())
+        return result
+
+    def repeat_with_setup(self, function: Callable[..., T], setup: Callable[[], Any], /) -> T:
+        """Like `repeat`. `setup()` runs untimed before each call, and returns its arguments."""
+        result: T = self._region.repeat_with_setup(function, setup, self._check_of_repeats())
         return result
 
     def phase(self, name: str) -> None:
@@ -110,6 +117,21 @@ class Trial:
     def skip(self, reason: str) -> NoReturn:
         """Leave this variant out of this case. The page gives the reason."""
         raise Skip(reason)
+
+    def _check_of_repeats(self) -> Callable[[], None]:
+        counts, observed = dict(self._counts), self._count_observed()
+
+        def check() -> None:
+            if self._counts != counts:
+                raise RuntimeError(
+                    "counts are per call, so call trial.count() outside trial.repeat()"
+                )
+            if self._count_observed() != observed:
+                raise RuntimeError(
+                    "trial.repeat() also makes untimed calls, so observe in trial.timed()"
+                )
+
+        return check
 
     def _count_observed(self) -> int:
         return sum(len(values) for values, _, _ in self._observed.values())

@@ -56,5 +56,5 @@ class _TaskWatch:
     def begin_phase(self, name: str) -> None:
         self._meter.begin_phase(name)
 
-    def divide(self, calls: int, device_time: float | None = None) -> None:
-        self._meter.divide(calls, device_time)
+    def divide(self, calls: int, own_time: float | None = None) -> None:
+        self._meter.divide(calls, own_time)

@@ -11,19 +11,20 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import reports
 from ..clock import clocks, take_timer
 from ..devices.device import Device
 from ..errors import RefusalError
 from ..meters import children, heap, memory, settings
-from ..meters.forks import CopyWatch
+from ..meters.forks import Pages
 from ..meters.meter import Meter
 from ..meters.peaks import PeakMeter
 from ..meters.stopwatch import Stopwatch
 from ..outputs import lazy
 from ..outputs.plain import Converted, plain
-from ..protocol import RunTrial, SetUp, TrialReport
+from ..protocol import RunTrial, SetUp, TrialKind
 from . import Trial
 from .background import background_work, let_compiler_settle
 from .collector import Collector
@@ -31,38 +32,44 @@ from .ranks import Alone, Group
 from .region import Region
 from .repeating import Repeater
 from .seeding import seed_generators
+from .unawaited import Unawaited
 
 if TYPE_CHECKING:
     from .awaiting import EventLoop
 
 Function = Callable[[Trial], Any]
 
+_MOST_FROM_FORKING = 0.1  # Of a first call. With more, it is not what a plain script would see.
+_NEGLIGIBLE = 0.01  # Of a timed region.
+
+
+class Process(NamedTuple):
+    """The one that a worker runs in."""
+
+    rank: int
+    our_memory: int  # The resident bytes that a plain script would not have.
+    pages: Pages
+    await_sample: Callable[[], None]
+
 
 class CallWorker:
     def __init__(
-        self,
-        function: Function,
-        setup: SetUp,
-        rank: int,
-        our_memory: int,
-        await_sample: Callable[[], None],
-        is_test: bool,
+        self, function: Function, setup: SetUp, process: Process, reads_any_output: bool = True
     ) -> None:
-        """`our_memory` is the resident memory that a plain script would not have."""
         self._function = function
-        self._is_test = is_test
         self._setup = setup
-        self._our_memory = our_memory
-        self._await_sample = await_sample
+        self._process = process
+        self._reads_any_output = reads_any_output
+        self._our_memory = process.our_memory
         self._pid = os.getpid()
         if setup.ranks:
             import_module("torch")  # So that the rank has its GPU before it joins the group.
         take_timer()
-        self._device = Device(setup.device, rank if setup.ranks else None)
+        self._device = Device(setup.device, process.rank if setup.ranks else None)
         self._group = (
-            Group(rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
+            Group(process.rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
         )
-        self._repeater = Repeater(self._device, self._group, setup.cold_cache, setup.for_memory)
+        self._repeater = Repeater(self._device, self._group, setup)
         if setup.threads and (torch := sys.modules.get("torch")):
             torch.set_num_threads(setup.threads)
         if setup.for_memory:
@@ -74,59 +81,71 @@ class CallWorker:
 
             self._event_loop = awaiting.EventLoop()
         self._collector = Collector()
-        self._copies: CopyWatch | None = None
+        self._unawaited = Unawaited()
         self._heap_filled = False
 
-    def run(self, request: RunTrial) -> TrialReport:
+    def prepare(self) -> None:
+        """Only a command has anything to prepare."""
+
+    def run(self, request: RunTrial) -> reports.TrialReport:
         """One trial. Garbage and the GPU's cache are left for the next, as in a plain script."""
         self._request = request
-        report: TrialReport = getattr(self, f"_{request.kind}")(request.seed)
+        report: reports.TrialReport = getattr(self, f"_{request.kind}")(request.seed)
         self._device.settle()
         self._device.check_honoured()
-        on_gpu = self._device.kind != "cpu"
-        if on_gpu and (self._setup.release_cache or self._setup.for_memory):
+        if self._device.kind != "cpu" and self._setup.for_memory:
             gc.collect()  # A finished Trainer keeps its model alive until a collection.
             self._device.release()
-        if request.watch_copies and request.kind == "warmup":  # Copies made so far were not timed.
-            self._copies = self._copies or CopyWatch()
-            self._copies.begin()
         return report
 
-    def _warmup(self, seed: int) -> TrialReport:
-        stopwatch = Stopwatch(self._device)
-        self._call(seed, stopwatch)
+    def _warmup(self, seed: int) -> reports.WarmUpReport:
+        stopwatch, pages = Stopwatch(self._device), self._process.pages
+        trial, _ = self._call(seed, stopwatch)
         let_compiler_settle()
-        return TrialReport(stopwatch.values)
+        seconds = stopwatch.values["time"]
+        first_call = seconds + stopwatch.skipped_imports
+        is_slowed = pages.cost_of(stopwatch.page_faults) > _MOST_FROM_FORKING * first_call
+        if self._request.watches_copies:
+            pages.cost_of_copies(0)  # Those made so far were not timed.
+        return reports.WarmUpReport(
+            seconds,
+            None if is_slowed or trial._was_asked_for_warmup else first_call,
+            self._repeater.changed_input,
+        )
 
-    def _probe(self, seed: int) -> TrialReport:
+    def _turn(self, seed: int) -> reports.TurnReport:
+        return reports.TurnReport(self._lead_in((*self._request.lead_in, seed)))
+
+    def _lead_in(self, seeds: tuple[int, ...]) -> list[float]:
+        stopwatches = [Stopwatch(self._device) for _ in seeds]
+        for seed, stopwatch in zip(seeds, stopwatches):
+            self._call(seed, stopwatch, "turn")
+        return [stopwatch.values["time"] for stopwatch in stopwatches]
+
+    def _probe(self, seed: int) -> reports.ProbeReport:
         share = _watch_children()
         self._call(seed, Stopwatch(self._device))
-        return TrialReport(children_share=share())
+        return reports.ProbeReport(share())
 
-    def _timing(self, seed: int) -> TrialReport:
-        stopwatch = Stopwatch(self._device)
-        threads, retries = threading.enumerate(), self._device.retries()
+    def _timing(self, seed: int) -> reports.TimingReport:
+        stopwatch, device = Stopwatch(self._device), self._device
+        threads, retries = threading.enumerate(), device.retries()
+        self._lead_in(self._request.lead_in)
+        started = clocks.timer(), clocks.monotonic()
         trial, output = self._call(seed, stopwatch)
+        whole_call = max(clocks.timer() - started[0], clocks.monotonic() - started[1])
         left_a_task = self._event_loop and self._event_loop.left_a_task
         at_work = "an asyncio task" if left_a_task else background_work(threads)
-        copying_time = self._copies.seconds_lost(stopwatch.page_faults) if self._copies else 0
+        copying_time = self._copying_time(stopwatch)
         converted, undone = self._converted(output, stopwatch.values["time"])
-        return TrialReport(
+        return reports.TimingReport(
             stopwatch.values,
-            _counts(trial),
-            trial._metrics | {f"time.{k}": (v, "s", "lower") for k, v in stopwatch.phases.items()},
-            trial._notes,
+            _stated(trial, stopwatch.phases),
+            self._repeater.report,
+            reports.GpuUse(device.gpu_uuid(), device.left_idle(), device.retries() > retries),
             settings.current() | stopwatch.modes | converted.traits,
-            self._device.left_idle(),
             converted.value,
-            observed={name: (own[0].tobytes(), *own[1:]) for name, own in trial._observed.items()},
-            overwritten=sorted(trial._overwritten),
-            gpu_uuid=self._device.gpu_uuid(),
-            calls=stopwatch.calls,
-            calls_made=self._repeater.calls_made,
-            untimed_call=self._repeater.untimed_call,
-            ran_short=self._device.retries() > retries,
-            cold_cache=bool(stopwatch.calls) and self._repeater.cold and self._repeater.was_used,
+            whole_call,
             gc_off=stopwatch.gc_off or self._collector.was_switched_off,
             compiled=stopwatch.compiled,
             background_work=at_work,
@@ -135,11 +154,17 @@ class CallWorker:
             copying_time=copying_time,
         )
 
+    def _copying_time(self, stopwatch: Stopwatch) -> float:
+        pages, region = self._process.pages, stopwatch.values["time"] * (stopwatch.calls or 1)
+        may_matter = pages.cost_of(stopwatch.page_faults) > _NEGLIGIBLE * region
+        watches = self._request.watches_copies and may_matter
+        return pages.cost_of_copies(stopwatch.page_faults) if watches else 0
+
     def _converted(self, output: Any, seconds: float) -> tuple[Converted, str]:
         """Also names any work that it has left. That fails an output that is to be compared."""
         try:
             wanted = output if self._request.wants_output else None
-            converted = plain(wanted, seconds, self._setup.sends_output and not self._is_test)
+            converted = plain(wanted, seconds, self._setup.sends_output and self._reads_any_output)
         except RefusalError:
             if self._setup.sends_output:
                 raise
@@ -147,37 +172,34 @@ class CallWorker:
         unread = "a mapped file that nobody had read" if converted.is_unread else ""
         return converted if self._setup.sends_output else plain(None), unread
 
-    def _memory(self, seed: int) -> TrialReport:
+    def _memory(self, seed: int) -> reports.MemoryReport:
         self._fill_heap()
         self._clear_workspaces()
         share = _watch_children()
         meter = PeakMeter(self._device, self.exact_memory, self._our_memory, self._let_nvml_look)
         trial, _output = self._call(seed, meter)
-        return TrialReport(
-            meter.values,
-            _counts(trial),
-            children_share=share(),
-            peak_covers_warm_up=self._device.peak_covers_warm_up(),
-            memory=meter.basis,
+        covers_warm_up = self._device.peak_covers_warm_up()
+        return reports.MemoryReport(
+            meter.values, _counts(trial), meter.basis, share(), covers_warm_up
         )
 
     def _let_nvml_look(self) -> None:
         """Or a short region could fall between two of the runner's samples."""
         if self._device.kind == "cuda" and os.getpid() == self._pid:
-            self._await_sample()
+            self._process.await_sample()
 
-    def _leak(self, seed: int) -> TrialReport:
+    def _leak(self, seed: int) -> reports.MemoryReport:
         self._fill_heap()
         counts = _counts(self._call(seed, Stopwatch(self._device))[0])
         memory.settle()
         self._clear_workspaces()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
-        return TrialReport(values | self._device.levels(), counts)
+        return reports.MemoryReport(values | self._device.levels(), counts)
 
     def _clear_workspaces(self) -> None:
         """Lightning's Trainer frees cuBLAS's and a plain loop does not, so all start without them.
 
-        A short call keeps its warm-up's, which would dwarf it, and which a CUDA graph may point to.
+        A short call keeps its warm-up's, which would dwarf it.
         """
         if not self._repeater.was_used:
             self._device.clear_workspaces()
@@ -185,40 +207,42 @@ class CallWorker:
     def _fill_heap(self) -> None:
         """Once, since the filling itself would pass for a leak."""
         if not self._heap_filled:
-            memory.settle()
+            # A full collection is slow, and finds more only if objects have grown old.
+            memory.settle(2 if self._collector.has_promoted() else 1)
             if self.exact_memory:
                 before = memory.resident()
                 heap.fill_holes()
                 self._our_memory += memory.resident() - before
             self._heap_filled = True
 
-    def _functions(self, seed: int) -> TrialReport:
+    def _functions(self, seed: int) -> reports.FunctionsReport:
         from ..meters.functions import FunctionProfiler
 
         profiler = FunctionProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary(self._function)
 
-    def _operators(self, seed: int) -> TrialReport:
+    def _operators(self, seed: int) -> reports.OperatorsReport:
         from ..meters.operators import OperatorProfiler
 
         if "torch" not in sys.modules:
-            return TrialReport()
+            return reports.OperatorsReport()
         profiler = OperatorProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary()
 
-    def _call(self, seed: int, meter: Meter) -> tuple[Trial, Any]:
+    def _call(self, seed: int, meter: Meter, kind: TrialKind | None = None) -> tuple[Trial, Any]:
         os.chdir(self._setup.folder)
-        warmup = self._request.kind == "warmup"
+        kind = kind or self._request.kind
+        self._repeater.begin_trial(kind)
         self._group.announce()
         meter = self._event_loop.watching(meter) if self._event_loop else meter
-        region = Region(meter, self._group.barrier, partial(self._repeater.run, self._request.kind))
+        region = Region(meter, self._group.barrier, self._repeater, self._unawaited)
         trial = Trial(
             params=copy.deepcopy(self._setup.params),
             device=self._device.name,
             seed=seed,
-            warmup=warmup,
+            warmup=kind in ("warmup", "turn"),
             rank=self._group.rank,
             world_size=self._group.size,
             region=region,
@@ -226,7 +250,7 @@ class CallWorker:
         )
         seed_generators(seed)
         self._device.seed(seed)
-        with self._collector.running(warmup):
+        with self._collector.running(watch=kind == "warmup"):
             if self._event_loop:
                 output = self._event_loop.run(region, partial(self._function, trial))
             else:
@@ -242,6 +266,16 @@ def _watch_children() -> Callable[[], float]:
     """The function that it returns gives their CPU time, as a share of the time since."""
     used, started = sum(children.cpu_times()), clocks.monotonic()
     return lambda: (sum(children.cpu_times()) - used) / max(clocks.monotonic() - started, 1e-3)
+
+
+def _stated(trial: Trial, phases: dict[str, float]) -> reports.Stated:
+    return reports.Stated(
+        _counts(trial),
+        trial._metrics | {f"time.{name}": (time, "s", "lower") for name, time in phases.items()},
+        sorted(trial._overwritten),
+        {name: (own[0].tobytes(), *own[1:]) for name, own in trial._observed.items()},
+        trial._notes,
+    )
 
 
 def _counts(trial: Trial) -> dict[str, float]:

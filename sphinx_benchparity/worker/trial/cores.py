@@ -23,12 +23,6 @@ def usable() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def after(core: int) -> int:
-    """The next of those that we may use, in a ring."""
-    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else [core]
-    return next((each for each in allowed if each > core), allowed[0])
-
-
 def move_to(core: int | None) -> None:
     """Move there without being bound there: the trial may use every core that it could before."""
     if sys.platform == "linux" and core in (allowed := os.sched_getaffinity(0)):

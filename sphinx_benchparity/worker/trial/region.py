@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ..meters.meter import Meter
 from ..outputs import lazy
-from .repeating import Batch, batch_of
+from .batches import Batch, result_of
+from .repeating import CallsWithSetup, Repeater
+from .unawaited import Unawaited
 
 _MISPLACED_PHASE = "trial.phase() must be called inside trial.timed(), and not with trial.repeat()"
 _ONE_REPEAT = (
@@ -20,54 +22,79 @@ class Region:
     """Meters the whole call, unless the variant marks out parts with `timed()` or `repeat`."""
 
     def __init__(
-        self,
-        meter: Meter,
-        barrier: Callable[[], None],
-        repeat: Callable[[Batch, Meter], tuple[Any, float]],
+        self, meter: Meter, barrier: Callable[[], None], repeater: Repeater, unawaited: Unawaited
     ) -> None:
-        self.deferred_work = ""  # What `repeat` got from its function, if that is yet to run.
+        self.deferred_work = ""  # What it made that is yet to run, or never will.
         self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
         self._meter = meter
         self._barrier = barrier
-        self._repeat = repeat
+        self._repeater = repeater
+        self._unawaited = unawaited
         self._marked_by = ""
         self._inside = False
         self._has_phases = False
 
     def begin_call(self) -> None:
         self._barrier()
+        self._unawaited_before = self._unawaited.count
         self._meter.start()
 
     def end_call(self) -> None:
         if not self._marked_by:
             self._meter.stop()
+        elif self._inside and self._marked_by == "repeat":
+            raise RuntimeError("trial.repeat() did not finish. For a coroutine function, await it.")
         elif self._inside:
             raise RuntimeError("trial.timed() was entered and never left. Use it in a `with`.")
+        if self._unawaited.count > self._unawaited_before:
+            self.deferred_work = self.deferred_work or "a coroutine that was never awaited"
 
     def begin_phase(self, name: str) -> None:
-        if self._marked_by and not self._inside:
+        if self._marked_by == "repeat" or (self._marked_by and not self._inside):
             raise RuntimeError(_MISPLACED_PHASE)
         self._has_phases = True
         self._meter.begin_phase(name)
 
-    def repeat(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def repeat(
+        self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], then: Callable[[], None]
+    ) -> Any:
+        """The last result, or a coroutine that gives it. `then` is called once all is done."""
+        batch = Batch(function, args, kwargs)
+        self._mark_repeat()
+        return result_of(self._repeated(self._repeater.run(batch, self._meter), then))
+
+    def repeat_with_setup(self, function: Any, setup: Any, then: Callable[[], None]) -> Any:
+        if not callable(function) or not callable(setup):
+            raise TypeError(
+                "trial.repeat_with_setup takes two functions, "
+                "like trial.repeat_with_setup(list.sort, lambda: (data.copy(),))"
+            )
+        return self.repeat_calls(CallsWithSetup(function, lambda: (_arguments(setup()), {})), then)
+
+    def repeat_calls(self, calls: CallsWithSetup, then: Callable[[], None] = lambda: None) -> Any:
+        self._mark_repeat()
+        return result_of(self._repeated(self._repeater.run_with_setup(calls, self._meter), then))
+
+    def _mark_repeat(self) -> None:
         if self._marked_by:
             raise RuntimeError(_ONE_REPEAT)
         self._mark("repeat")
-        result, self.seconds = self._repeat(batch_of(function, args, kwargs), self._meter)
+        self._inside = True
+
+    async def _repeated(
+        self, work: Coroutine[Any, Any, tuple[Any, float]], then: Callable[[], None]
+    ) -> Any:
+        result, self.seconds = await work
+        self._inside = False
         self.deferred_work = lazy.unstarted(result)
+        then()
         return result
 
-    def divide(self, calls: int, seconds: float) -> None:
-        """Report per call. The `timed()` blocks held that many, and took about that long in all."""
-        self._meter.divide(calls)
-        self.seconds = seconds / calls
-
     def __enter__(self) -> None:
-        if self._inside:
-            raise RuntimeError("trial.timed() blocks cannot be nested")
         if self._marked_by == "repeat":
             raise RuntimeError(_ONE_REPEAT)
+        if self._inside:
+            raise RuntimeError("trial.timed() blocks cannot be nested")
         self._inside = True
         if not self._marked_by:
             self._mark("timed")
@@ -81,6 +108,16 @@ class Region:
         if self._has_phases:
             raise RuntimeError(_MISPLACED_PHASE)
         self._marked_by = how
+        self._unawaited_before = self._unawaited.count
         self._meter.stop()
         self._meter.reset()
         self._barrier()
+
+
+def _arguments(returned: Any) -> tuple[Any, ...]:
+    if returned is not None and not isinstance(returned, tuple):
+        raise TypeError(
+            f"the setup of trial.repeat_with_setup returned a {type(returned).__name__}. "
+            "Return a tuple of the call's arguments, like (data,), or None"
+        )
+    return returned or ()

@@ -1,170 +1,231 @@
-"""`trial.repeat`: a batch of calls that is long enough to time."""
+"""`trial.repeat` and `trial.repeat_with_setup`: a batch of calls that is long enough to time."""
 
 from __future__ import annotations
 
-import itertools
-import keyword
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from ..clock import clocks
 from ..devices.device import Device
 from ..errors import RefusalError
 from ..meters.meter import Meter
-from ..protocol import TrialKind
+from ..protocol import SetUp, TrialKind
+from ..reports import Repeats
+from . import inputs
+from .batches import Batch, hand_over, needs_awaiting
 from .ranks import Alone
 
-Batch = Callable[[int], Any]  # Makes that many calls, and returns the last result.
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 # A batch lasts about a thousand times as long as reading the clock and waiting for the device.
 _BATCH_ON_CPU, _BATCH_ON_GPU = 0.002, 0.01
-_TOO_SHORT = 4  # A batch that is this many times shorter than wanted is made again.
+_MOST_WITH_SETUP = 0.05  # Seconds for a batch, with its set-ups.
+_OTHER_SIZE = 4  # A call or a batch that is this many times off shows an input of another size.
 _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopped the timer.
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
+_MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
+_ONE_CALL = ("warmup", "turn", "probe", "memory", "leak", "operators")  # Kinds of trial.
 
 
-def batch_of(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Batch:
-    if not callable(function):
-        raise TypeError(
-            f"trial.repeat got a {type(function).__name__}. Give it the function and its "
-            "arguments separately, like trial.repeat(softmax, x)"
-        )
-    return partial(_loop(len(args), tuple(kwargs)), function, *args, *kwargs.values())
-
-
-@cache
-def _loop(positional: int, keywords: tuple[str, ...]) -> Callable[..., Any]:
-    """Written out for these arguments, since `*args` would add a fifth to a call of 200 ns."""
-    names = [f"a{index}" for index in range(positional + len(keywords))]
-    passed = names[:positional] + [
-        f"{key}={name}"
-        if key.isidentifier() and not keyword.iskeyword(key)
-        else f"**{{{key!r}: {name}}}"
-        for key, name in zip(keywords, names[positional:])
-    ]
-    call = f"function({', '.join(passed)})"
-    source = (
-        f"def loop({', '.join(['function', *names, 'calls'])}):\n"
-        f"    for _ in repeat(None, calls - 1): {call}\n"
-        f"    return {call}"
-    )
-    scope: dict[str, Any] = {"repeat": itertools.repeat}
-    exec(compile(source, __file__, "exec"), scope)  # Our name keeps it out of users' tracebacks.
-    loop: Callable[..., Any] = scope["loop"]
-    return loop
+@dataclass(eq=False, repr=False)
+class CallsWithSetup:
+    function: Callable[..., Any]
+    setup: Callable[[], Arguments]
+    teardown: Callable[..., object] | None = None  # It gets the call's arguments.
+    untimed: int = 2  # Calls to make first.
+    most: float = math.inf  # Calls to time.
+    iterations: int = 1  # How many of the user's calls `function` makes.
 
 
 class Repeater:
-    """Every trial finds its own number of calls, since its input may be of another size."""
+    """Finds the number of calls for a batch once, and again only if the input's size changes."""
 
-    def __init__(self, device: Device, group: Alone, cold: bool, for_memory: bool) -> None:
-        self.cold = cold and device.kind != "cpu"
-        self.untimed_call = 0.0  # The seconds of the last trial's first call.
-        self.calls_made = 0  # In the last trial, timed or not.
-        self.was_used = False
+    def __init__(self, device: Device, group: Alone, setup: SetUp) -> None:
+        self.report = Repeats()  # Of the last trial.
+        self.was_used = self.changed_input = False
         self._device = device
         self._group = group
-        self._for_memory = for_memory
+        self._cold = setup.cold_cache and device.kind != "cpu"
+        self._for_memory = setup.for_memory
+        self._checks_input = setup.is_first and not setup.ranks  # All ranks must call alike.
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
+        self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False
         # A loop also pays for freeing each result. A batch returns its last one, so it frees the
         # last one of the batch before it instead.
         self._last_result: Any = None
 
-    def run(self, kind: TrialKind, batch: Batch, meter: Meter) -> tuple[Any, float]:
+    def begin_trial(self, kind: TrialKind) -> None:
+        self._kind, self.report = kind, Repeats()
+
+    async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and roughly the seconds of one call."""
         self.was_used = True
-        if self._for_memory or kind in ("warmup", "probe", "operators"):
-            started = clocks.timer()
-            meter.start()
-            result = batch(1)
-            meter.stop()
-            seconds = clocks.timer() - started
-            meter.divide(1)
-            if kind == "warmup" and not self._for_memory:
-                self._calibrated(batch)
-            self._last_result = None
-            return result, seconds
+        if self._kind in _ONE_CALL:
+            return await self._run_once(batch, meter)
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
-        self.calls_made = 0
-        self.untimed_call = self._seconds(batch, 1, cold=False)
-        calls = self._calibrated(batch)
-        result, seconds = self._metered(kind, batch, calls, meter)
-        if seconds < self._wanted / _TOO_SHORT:  # A slow second call, or a stall, misled us.
+        self.report.first_seconds = await self._seconds(batch, 1, cold=False)
+        await self._calibrate(batch)
+        result, seconds = await self._metered(batch, meter)
+        if seconds < self._wanted / _OTHER_SIZE:  # A slow second call, or a stall, misled us.
             del result
             meter.reset()
-            calls = self._calibrated(batch)
-            result, seconds = self._metered(kind, batch, calls, meter)
-        return result, seconds / calls
+            self._calls = 0
+            await self._calibrate(batch)
+            result, seconds = await self._metered(batch, meter)
+        return result, seconds / self._calls
 
-    def _metered(
-        self, kind: TrialKind, batch: Batch, calls: int, meter: Meter
-    ) -> tuple[Any, float]:
+    async def run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
+        """Likewise. Each call is timed alone, and waits for the device."""
+        self.was_used, is_single = True, self._kind in _ONE_CALL
+        cold = self._cold and self._kind == "timing"
+        untimed, most = (0, 1) if is_single else (calls.untimed, calls.most)
+        result, made, total, awaits = None, 0, 0.0, False
+        timer, wait, began = clocks.timer, self._device.wait, (clocks.timer(), clocks.monotonic())
+        earlier: object = None
+        while True:
+            # The last arguments outlive the last result, so that freeing them is never timed.
+            args, kwargs = arguments = calls.setup()
+            if made <= untimed:
+                meter.reset()
+                total, began = 0.0, (timer(), clocks.monotonic())
+            self._group.barrier()
+            meter.start()
+            mark = self._after_overwriting() if cold else None
+            started = timer()
+            result = None
+            result = calls.function(*args, **kwargs)
+            if not made and needs_awaiting(result):
+                awaits = True
+                await hand_over()
+            if awaits:
+                result = await result
+            marks = [(mark, self._device.events().record())] if cold else None
+            wait()
+            seconds = timer() - started
+            meter.stop()
+            total += self._sum(marks) if marks else seconds
+            if calls.teardown:
+                calls.teardown(*args, **kwargs)
+            earlier, made = arguments, made + 1
+            spent = max(timer() - began[0], clocks.monotonic() - began[1])
+            is_enough = total >= self._wanted or spent >= _MOST_WITH_SETUP or made - untimed >= most
+            if made > untimed and self._group.largest(is_enough):
+                break
+        del earlier
+        timed = (made - untimed) * calls.iterations
+        meter.divide(timed, total)
+        self.report = Repeats(timed, made, cold_cache=cold)
+        return result, total / timed
+
+    async def _run_once(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
+        is_warm_up = self._kind == "warmup" and not self._for_memory
+        checks_input, self._checks_input = self._checks_input and is_warm_up, False
+        saved = inputs.save(batch.function, batch.arguments) if checks_input else []
+        started = clocks.timer()
+        meter.start()
+        result = await batch(1)
+        meter.stop()
+        seconds = clocks.timer() - started
+        meter.divide(1)
+        with suppress(Exception):  # It may be unable to run on an input that was put back.
+            if changed := [each for each in saved if each.has_changed()]:
+                self.changed_input = await self._is_quicker_once_changed(batch, changed)
+        if is_warm_up:
+            await self._calibrate(batch)
+        self._last_result = None
+        return result, seconds
+
+    async def _is_quicker_once_changed(self, batch: Batch, changed: list[inputs.Saved]) -> bool:
+        """The very first call proves nothing, since it may have been slow for other reasons."""
+        fresh, reused = [], []
+        for _ in range(5):
+            for each in changed:
+                each.restore()
+            fresh.append(await self._seconds(batch, 1, cold=False))
+            reused.append(await self._seconds(batch, 1, cold=False))
+            if sum(fresh) > _SHORT_CALL:
+                break
+        return min(fresh) > _MUCH_QUICKER * min(reused)
+
+    async def _metered(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and how long the batch took."""
-        cold = self.cold and kind == "timing"
+        calls, cold = self._calls, self._cold and self._kind == "timing"
         self._group.barrier()
         started = clocks.timer()
         meter.start()
         self._last_result = None
-        result, marks = self._marked(batch, calls) if cold else (batch(calls), [])
+        result, marks = await self._marked(batch, calls) if cold else (await batch(calls), [])
         meter.stop()
         seconds = clocks.timer() - started
         meter.divide(calls, self._sum(marks) if cold else None)
-        self.calls_made += calls
+        self.report.timed, self.report.cold_cache = calls, cold
+        self.report.made += calls
         return result, self._group.largest(seconds)
 
-    def _calibrated(self, batch: Batch) -> int:
-        """The number of calls for a batch. Finding it takes one call, or a fraction of a batch."""
-        if self.cold:
+    async def _calibrate(self, batch: Batch) -> None:
+        """Takes one call if that lasts about as long as before, and else a fraction of a batch."""
+        if self._cold:
             self._device.events()  # Making them is slow, and would pass for a slow call.
+        seconds = await self._seconds(batch, 1, self._cold)
+        if self._calls and seconds / _OTHER_SIZE <= self._single_call <= seconds * _OTHER_SIZE:
+            return
         calls, deadline = 1, clocks.monotonic() + _LONGEST_CALIBRATION
-        while (seconds := self._seconds(batch, calls, self.cold)) < self._wanted / 16:
+        self._single_call = seconds
+        while seconds < self._wanted / 4:
             if self._group.largest(clocks.monotonic() - deadline) > 0:
                 break
             calls *= 4
+            seconds = await self._seconds(batch, calls, self._cold)
         else:
             calls = math.ceil(calls * self._wanted / seconds)
-        if self.cold and not self._streams_checked:
-            self._refuse_other_streams(batch, calls)
+        self._calls = calls
+        if self._cold and not self._streams_checked:
+            await self._refuse_other_streams(batch, calls)
             self._streams_checked = True
-        return calls
 
-    def _seconds(self, batch: Batch, calls: int, cold: bool) -> float:
+    async def _seconds(self, batch: Batch, calls: int, cold: bool) -> float:
         """The same on every rank, since all must make the same number of calls."""
         self._device.settle()
         started = clocks.timer()
         self._last_result = None
         if cold:
-            self._marked(batch, calls)
+            await self._marked(batch, calls)
         else:
-            self._last_result = batch(calls)
+            self._last_result = await batch(calls)
         self._device.wait()
-        self.calls_made += calls
+        self.report.made += calls
         return self._group.largest(clocks.timer() - started)
 
-    def _marked(self, batch: Batch, calls: int) -> tuple[Any, list[tuple[Any, Any]]]:
+    async def _marked(self, batch: Batch, calls: int) -> tuple[Any, list[tuple[Any, Any]]]:
         """The last result, and the events around each call."""
         events, marks = self._device.events(), []
         for _ in range(calls):
             result = None  # Its memory is free for the next call, as in a warm batch.
-            events.overwrite_cache()
-            start = events.record()
-            result = batch(1)
+            start = self._after_overwriting()
+            result = await batch(1)
             marks.append((start, events.record()))
         return result, marks
+
+    def _after_overwriting(self) -> Any:
+        """An event that follows the overwriting of the GPU's cache."""
+        events = self._device.events()
+        events.overwrite_cache()
+        return events.record()
 
     def _sum(self, marks: list[tuple[Any, Any]]) -> float:
         return sum(self._device.events().seconds_between(*pair) for pair in marks)
 
-    def _refuse_other_streams(self, batch: Batch, calls: int) -> None:
+    async def _refuse_other_streams(self, batch: Batch, calls: int) -> None:
         """A batch lets such work pile up. Overwriting the cache would give it time to end."""
         events, left = self._device.events(), []
         for _ in range(3):
             start = events.record()
-            batch(calls)
+            await batch(calls)
             seen = events.seconds_between(start, events.record())
             started = clocks.timer()
             self._device.wait()

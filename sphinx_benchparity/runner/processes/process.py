@@ -1,22 +1,21 @@
-"""The runner's end of one launcher process."""
+"""The runner's end of one launcher or worker process."""
 
 import io
 import os
-import queue
 import re
 import signal
-import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any
 
 import psutil
 
 from ...worker import channel
-from ...worker.protocol import Exited, Reply, Request
+from ...worker.protocol import Reply, Request
 
 _WORKER = Path(channel.__file__).parent
 BOOT = _WORKER / "starting" / "boot.py"
@@ -25,33 +24,33 @@ _LONGEST_STOPPING = 0.1  # Seconds.
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
 
 
-class Launcher:
+class Process:
     """Passes on each reply as it comes. Its threads sleep during a trial, unless that prints."""
 
     def __init__(
         self,
-        process: subprocess.Popen[bytes],
-        rank: int,
-        inbox: "queue.SimpleQueue[tuple[int, Reply]]",
-        echo: Callable[[str], None] | None,
+        pid: int,
+        pipes: tuple[Any, Any, Any],
+        deliver: Callable[[Reply | None], None],
+        echo: Callable[[str], None] | None = None,
     ) -> None:
-        self.process = process
-        self.pid = process.pid  # Of whoever answers: the launcher, or its current worker.
-        self._deliver: Callable[[Reply], None] = lambda reply: inbox.put((rank, reply))
-        self._echo = echo
+        """`pipes` carry its requests, replies and output. `deliver` gets None when it has ended."""
+        self.pid = pid
+        self._requests: IO[bytes] = pipes[0]
         self._tail = b""
         self._paused = False
-        self._listener = threading.Thread(target=self._listen, daemon=True)
-        self._listener.start()
-        threading.Thread(target=self._drain, daemon=True).start()
-        threading.Thread(target=self._await_exit, daemon=True).start()
+        threading.Thread(target=_listen, args=(pipes[1], deliver), daemon=True).start()
+        threading.Thread(target=self._drain, args=(pipes[2], echo), daemon=True).start()
 
     def send(self, request: Request) -> None:
-        assert self.process.stdin
         self._tail = b""
-        with suppress(OSError):  # If it has died, an `Exited` is on its way.
+        with suppress(OSError):  # If it has died, the end of its replies will tell.
             self._set_paused(False)
-            channel.send(self.process.stdin, request)
+            channel.send(self._requests, request)
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._requests.close()
 
     def pause(self) -> None:
         """Stop the worker, its threads and its children, until the next request."""
@@ -89,22 +88,16 @@ class Launcher:
         ours = str(_WORKER), f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}"
         return "\n".join(line for line in lines if not any(each in line for each in ours))
 
-    def _listen(self) -> None:
-        assert self.process.stdout
-        with self.process.stdout as stream:
-            while reply := channel.receive(stream):
-                self._deliver(reply)
-
-    def _drain(self) -> None:
-        assert isinstance(self.process.stderr, io.BufferedReader)
-        with self.process.stderr as stream:
-            while printed := stream.read1(2**16):
+    def _drain(self, output: io.BufferedReader, echo: Callable[[str], None] | None) -> None:
+        with output:
+            while printed := output.read1(2**16):
                 self._tail = (self._tail + printed[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-                if self._echo:
-                    self._echo(printed.decode(errors="replace"))
+                if echo:
+                    echo(printed.decode(errors="replace"))
 
-    def _await_exit(self) -> None:
-        # The end of the pipe is no sign: a DataLoader's workers may hold it open.
-        status = self.process.wait()
-        self._listener.join(timeout=0.5)
-        self._deliver(Exited(status))
+
+def _listen(replies: IO[bytes], deliver: Callable[[Reply | None], None]) -> None:
+    with replies:
+        while reply := channel.receive(replies):
+            deliver(reply)
+    deliver(None)

@@ -1,4 +1,4 @@
-"""The worker of a `command` variant: each trial is a whole process, with all that it starts."""
+"""A `command` variant: each trial is a whole process, with all that it starts."""
 
 from __future__ import annotations
 
@@ -14,9 +14,17 @@ from .. import libc
 from ..clock import clocks
 from ..errors import CommandError, RefusalError, describe_exit
 from ..meters import memory
-from ..protocol import RunTrial, TrialReport
+from ..protocol import RunTrial, SetUp
+from ..reports import MemoryReport, TimingReport, TrialReport, WarmUpReport
+from ..trial.calls import Process
+from . import BaseTarget
 
 _PR_SET_CHILD_SUBREAPER = 36
+
+
+class Target(BaseTarget):
+    def worker(self, request: SetUp, process: Process) -> CommandWorker:
+        return CommandWorker(request.job.command, request.job.prepare)
 
 
 class CommandWorker:
@@ -39,9 +47,11 @@ class CommandWorker:
     def run(self, request: RunTrial) -> TrialReport:
         seconds, usages = self._execute(self._command, self._output)
         if request.kind == "memory":
-            return TrialReport(_largest_process(usages))
+            return MemoryReport(_largest_process(usages))
+        if request.kind == "warmup":
+            return WarmUpReport(seconds)
         user, system = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
-        return TrialReport({"time": seconds, "user_time": user, "system_time": system})
+        return TimingReport({"time": seconds, "user_time": user, "system_time": system})
 
     def _execute(self, command: list[str], output: int | None) -> tuple[float, list[Any]]:
         """Its seconds, and the resources that it and each of its orphans used."""

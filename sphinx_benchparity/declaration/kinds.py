@@ -1,0 +1,103 @@
+"""What the rest of the program needs to know about each kind of variant.
+
+A new kind needs a class here, its key in `keys.py`, and a module in `worker/kinds`.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..worker.protocol import Job, Load
+from . import commands
+
+if TYPE_CHECKING:
+    from .keys import Benchmark, CaseValues, Variant
+
+_OUR_KEYS = {"threads", "tolerance"}  # A case may set these without its test knowing them.
+
+
+class Code(NamedTuple):
+    """Where a variant's Python code is."""
+
+    files: tuple[str, ...]  # Relative paths, of which the first that exists holds it.
+    name: str  # Of its function or class in that file.
+    on_import_path: bool  # Otherwise the paths begin in the declaration's folder.
+
+
+class Location(NamedTuple):
+    """Which copy of the project a variant runs in."""
+
+    folder: Path  # The declaration's.
+    path: list[str]  # For imports.
+    in_revision: Callable[[Path], Path] | None  # Finds a file's twin, for another commit.
+
+
+class Kind:
+    in_worker = False  # Whether we can see its outputs, memory and calls.
+    has_ranks = False
+
+    def code(self, variant: "Variant") -> Code | None:
+        return None
+
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        """What its launcher loads, and what its worker runs. Equal loads share a launcher."""
+        raise NotImplementedError("A file is read, and never run.")
+
+
+class Call(Kind):
+    in_worker = has_ranks = True
+
+    def code(self, variant: "Variant") -> Code:
+        module, _, name = variant.call.partition(":")
+        stem = module.replace(".", "/")
+        return Code((f"{stem}/__init__.py", f"{stem}.py"), name.partition(".")[0], True)
+
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        module, _, name = variant.call.partition(":")
+        return Load("call", module, location.path), Job(name)
+
+
+class Test(Kind):
+    in_worker = True
+
+    def code(self, variant: "Variant") -> Code:
+        file, name, *_ = variant.test.split("::")
+        return Code((file,), name.partition("[")[0], False)
+
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        name, _, test = variant.test.partition("::")
+        file, in_revision = Path(os.path.normpath(location.folder / name)), location.in_revision
+        # Another commit may lack some cases, and the others can still be compared.
+        cases = [] if in_revision else benchmark.cases()
+        options = {
+            "parameters": sorted({*variant.params, *case} - _OUR_KEYS),  # That it must have.
+            "every_case": [benchmark.params_for(variant, each) for each in cases],
+            "variant": variant.name,  # Two workers of one session would share its temporary folder.
+        }
+        target = f"{in_revision(file) if in_revision else file}::{test}"
+        return Load("test", target, location.path, options), Job()
+
+
+class Command(Kind):
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        values = {"python": sys.executable, **benchmark.params_for(variant, case)}
+        command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))
+        return Load("command"), Job(command=command, prepare=prepare)
+
+
+KINDS = {
+    "call": Call(),
+    "test": Test(),
+    "command": Command(),
+    "file": Kind(),
+}  # By their TOML keys.

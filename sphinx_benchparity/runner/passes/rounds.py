@@ -1,0 +1,94 @@
+"""The timed rounds of one case. One that does not show the steady state is run again.
+
+That is a round in which torch.compile was still compiling, or an early one which shows that forks
+must copy their memory first, or that turns need a lead-in.
+"""
+
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from ...worker.protocol import RunTrial
+from ...worker.reports import TimingReport
+from ..spending import STARTING
+from .schedule import CrowdedError
+from .warmth import LeadIns
+from .workers import Workers
+
+_MOST_COPYING = 0.02  # Of a timed region.
+_MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
+
+
+class Trial(NamedTuple):
+    request: RunTrial
+    reports: list[TimingReport]  # By rank.
+    seconds: float  # With all that we did around it.
+
+
+class Rounds:
+    def __init__(self, workers: Workers) -> None:
+        self._workers, self._schedule = workers, workers.schedule
+        self._lead_ins = LeadIns(self._schedule)
+        self._has_tested_turns = False
+        self._compiling: Counter[tuple[int, str]] = Counter()  # Rounds, by block and variant.
+        self._never_settles: set[str] = set()
+        if not self._schedule.resident:  # No round can then be run again for all variants.
+            workers.own_pages.update(self._schedule.active)
+
+    def run(
+        self, block: int, round_: int, names: list[str], outputs_of: set[str]
+    ) -> dict[str, Trial]:
+        attempt = 0
+        while True:
+            # A new seed, so that no cache has the answer. Variants that run apart must keep theirs.
+            position = (block, round_, attempt) if attempt else (block, round_)
+            trials = self._run(position, names, outputs_of)
+            changes = [self._is_compiling(block, trials)]
+            if block == 0 and self._schedule.resident and not changes[0]:
+                changes += [self._copies_pages(trials), self._needs_lead_ins(trials)]
+            if not any(changes):
+                return {name: trials[name] for name in trials if name in self._schedule.active}
+            attempt += self._schedule.resident
+
+    def _run(
+        self, position: tuple[int, ...], names: list[str], outputs_of: set[str]
+    ) -> dict[str, Trial]:
+        schedule, trials = self._schedule, {}
+        for name in schedule.shuffled(names):
+            seed, lead_in = schedule.seed(*position), self._lead_ins.seeds(name, *position)
+            request = RunTrial("timing", seed, lead_in, name in outputs_of, position[0] == 0)
+            with schedule.guard(name):
+                started = time.monotonic()
+                reports = schedule.run(schedule.processes[name], request, TimingReport)
+                if schedule.shares_gpu(name) and any(each.gpu.ran_short for each in reports):
+                    raise CrowdedError(name)
+                request = schedule.processes[name].history[-1]
+                trials[name] = Trial(request, reports, time.monotonic() - started)
+        return trials
+
+    def _is_compiling(self, block: int, trials: dict[str, Trial]) -> bool:
+        compiled = {name for name in trials if any(each.compiled for each in trials[name].reports)}
+        self._compiling.update((block, name) for name in compiled)
+        self._never_settles |= {n for n in compiled if self._compiling[block, n] > _MOST_COMPILING}
+        return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
+
+    def _copies_pages(self, trials: dict[str, Trial]) -> bool:
+        schedule = self._schedule
+        slowed = {
+            name
+            for name, trial in trials.items()
+            if any(each.copying_time > _MOST_COPYING * each.region > 0 for each in trial.reports)
+        }
+        if not slowed - self._workers.own_pages:
+            return False
+        for name in schedule.shuffled(list(slowed)):
+            with schedule.guard(name), schedule.spending.on(STARTING):
+                schedule.processes[name].take_own_pages()
+        self._workers.own_pages |= slowed
+        return True
+
+    def _needs_lead_ins(self, trials: dict[str, Trial]) -> bool:
+        if self._has_tested_turns:
+            return False
+        self._has_tested_turns = True
+        return self._lead_ins.find_need({name: each.reports[0] for name, each in trials.items()})

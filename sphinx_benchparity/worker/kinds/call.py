@@ -1,0 +1,50 @@
+"""A `call` variant: a function that takes the trial."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from importlib import import_module
+
+from ..errors import NotFoundError, RefusalError
+from ..loaded.imports import file_of
+from ..protocol import Load, SetUp
+from ..trial.calls import CallWorker, Function, Process
+from . import BaseTarget, Launcher
+
+
+class Target(BaseTarget):
+    def load(self, request: Load, launcher: Launcher) -> None:
+        """The target is a module. With ":name" after it, that name is looked up at once."""
+        sys.path[:0] = request.path
+        self._module_name, _, name = request.target.partition(":")
+        self._module = import_module(self._module_name)
+        self.file, self.names = file_of(self._module), list(getattr(self._module, "__dict__", ()))
+        if name:
+            self._function(name)
+
+    def load_for_case(self, request: SetUp) -> None:
+        if load_more := getattr(self._function(request.job.function), "_benchparity_preload", None):
+            load_more(request.params)
+
+    def worker(self, request: SetUp, process: Process) -> CallWorker:
+        return CallWorker(self._function(request.job.function), request, process)
+
+    def _function(self, name: str) -> Function:
+        try:
+            function: Function = functools.reduce(getattr, name.split("."), self._module)  # type: ignore[assignment]
+        except AttributeError:
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, dir(self._module), n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
+            told = f"module {self._module_name!r} has no function {name!r}. {remedy}"
+            raise NotFoundError(told) from None
+        lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+        if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
+            raise RefusalError(
+                f"calling {self._module_name}:{name} would do no work. "
+                "Name a function that takes the trial."
+            )
+        return function

@@ -1,0 +1,130 @@
+"""What a worker tells of a trial, with one report for each kind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .protocol import Reply
+
+SLOW_IMPORT = 0.1  # Seconds. A quicker import is not worth a launcher of its own.
+
+
+class TrialReport(Reply):
+    core: int | None = None  # Where the trial ended.
+
+
+@dataclass(eq=False, repr=False)
+class LateImport:
+    """An import that a worker made, and that its launcher could make for it."""
+
+    module: str
+    seconds: float
+
+
+@dataclass(eq=False, repr=False)
+class WarmUpReport(TrialReport):
+    time: float  # Of the timed region.
+    # As a plain script's first call would take. None if the worker cannot tell.
+    first_call: float | None = None
+    changed_input: bool = False
+    late_imports: list[LateImport] = field(default_factory=list)
+    import_time: float = 0  # Of those that it really made.
+
+
+@dataclass(eq=False, repr=False)
+class TurnReport(TrialReport):
+    times: list[float]  # Of several trials in a row.
+
+
+@dataclass(eq=False, repr=False)
+class ProbeReport(TrialReport):
+    children_share: float  # Their CPU time, over the whole call's length.
+
+
+@dataclass(eq=False, repr=False)
+class Repeats:
+    """What `trial.repeat` did in one trial."""
+
+    timed: int = 0
+    made: int = 0  # With the calls that it did not time.
+    first_seconds: float = 0  # Of the first call, which is not timed.
+    cold_cache: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class Stated:
+    """What the variant told its trial."""
+
+    counts: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, tuple[float, str, Any]] = field(default_factory=dict)
+    overwritten: list[str] = field(default_factory=list)  # Metrics that were reported again.
+    observed: dict[str, tuple[bytes, str, Any]] = field(default_factory=dict)  # As doubles.
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False, repr=False)
+class GpuUse:
+    uuid: str = ""
+    left_idle: bool = False
+    ran_short: bool = False  # Whether the allocator had to free its cache and try again.
+
+
+@dataclass(eq=False, repr=False)
+class TimingReport(TrialReport):
+    values: dict[str, float]
+    stated: Stated = field(default_factory=Stated)
+    repeats: Repeats = field(default_factory=Repeats)
+    gpu: GpuUse = field(default_factory=GpuUse)
+    settings: dict[str, str] = field(default_factory=dict)
+    output: Any = None  # In the form that `outputs.plain` gives it.
+    whole_call: float = 0  # Its seconds, with the set-up.
+    gc_off: bool = False
+    compiled: bool = False
+    background_work: str = ""
+    deferred_work: str = ""  # What the timed region made that does its work later, or never.
+    uncounted_children: bool = False  # Whether the CPU times leave some out.
+    copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
+
+    @property
+    def region(self) -> float:
+        """The seconds on the clock, for all the calls that were timed."""
+        return self.values["time"] * (self.repeats.timed or 1)
+
+
+@dataclass(eq=False, repr=False)
+class MemoryBasis:
+    """What the runner needs to add a worker's children, or other ranks, to its host memory."""
+
+    regions: list[tuple[float, float]]  # When each part of the timed region began and ended.
+    level: int | None = None  # The resident size at the trial's start, if the worker can read it.
+    ours: int = 0  # The bytes of it that a plain script would not have.
+    mapped_files: int = 0  # The bytes of it that other ranks share.
+    given_back: list[int] = field(default_factory=list)  # GPU memory, before each part ended.
+
+
+@dataclass(eq=False, repr=False)
+class MemoryReport(TrialReport):
+    """The peaks in a trial, or in the leak pass the levels after it."""
+
+    values: dict[str, float]
+    counts: dict[str, float] = field(default_factory=dict)
+    basis: MemoryBasis | None = None
+    children_share: float = 0
+    peak_covers_warm_up: bool = False
+
+
+@dataclass(eq=False, repr=False)
+class FunctionsReport(TrialReport):
+    time: float
+    entry: str = ""  # The variant's own function, as `times` names it.
+    times: dict[str, float] = field(default_factory=dict)  # By function.
+    totals: dict[str, float] = field(default_factory=dict)  # With all that each calls.
+    callers: dict[str, dict[str, float]] = field(default_factory=dict)  # With their time in it.
+    project_functions: list[str] = field(default_factory=list)  # Those that are not installed.
+
+
+@dataclass(eq=False, repr=False)
+class OperatorsReport(TrialReport):
+    counts: dict[str, int] = field(default_factory=dict)
+    activities: dict[str, float] = field(default_factory=dict)  # The seconds of each.

@@ -1,0 +1,94 @@
+"""The loops that call a short function many times, whether or not its calls are awaited.
+
+They are coroutines, so that one piece of code serves both. For a plain function they never pause.
+"""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+import keyword
+import sys
+import types
+from collections.abc import Callable, Coroutine, Generator
+from functools import cache, partial
+from typing import Any
+
+
+class Batch:
+    """Awaiting `batch(calls)` makes that many calls, and gives the last result."""
+
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        if not callable(function):
+            raise TypeError(
+                f"trial.repeat got a {type(function).__name__}. Give it the function and its "
+                "arguments separately, like trial.repeat(softmax, x)"
+            )
+        self.function, self.arguments = function, (*args, *kwargs.values())
+        self._shape = len(args), tuple(kwargs)
+        self._plain = partial(_loop(*self._shape, awaits=False), function, *self.arguments)
+        self._awaited: Any = None
+        self._is_first = True
+
+    async def __call__(self, calls: int) -> Any:
+        if self._awaited:
+            return await self._awaited(calls)
+        result = self._plain(calls)
+        if self._is_first and needs_awaiting(result):  # The first batch is always one call.
+            loop = _loop(*self._shape, awaits=True)
+            self._awaited = partial(loop, self.function, *self.arguments)
+            await hand_over()
+            result = await result
+        self._is_first = False
+        return result
+
+
+def needs_awaiting(result: object) -> bool:
+    asyncio = sys.modules.get("asyncio")
+    return bool(asyncio and asyncio._get_running_loop()) and inspect.isawaitable(result)
+
+
+@types.coroutine
+def hand_over() -> Generator[None, None, None]:
+    """Makes `result_of` return the rest of the work, for the variant to await."""
+    yield
+
+
+def result_of(work: Coroutine[Any, Any, Any]) -> Any:
+    try:
+        work.send(None)
+    except StopIteration as finished:
+        return finished.value
+    except RuntimeError as error:  # A coroutine hides the function's own StopIteration in one.
+        raise error.__cause__ if isinstance(error.__cause__, StopIteration) else error  # noqa: B904
+
+    @types.coroutine
+    def resumed() -> Any:  # `await` refuses a coroutine that has begun.
+        return (yield from work)
+
+    async def rest() -> Any:
+        return await resumed()
+
+    return rest()
+
+
+@cache
+def _loop(positional: int, keywords: tuple[str, ...], awaits: bool) -> Callable[..., Any]:
+    """Written out for these arguments, since `*args` would add a fifth to a call of 200 ns."""
+    names = [f"a{index}" for index in range(positional + len(keywords))]
+    passed = names[:positional] + [
+        f"{key}={name}"
+        if key.isidentifier() and not keyword.iskeyword(key)
+        else f"**{{{key!r}: {name}}}"
+        for key, name in zip(keywords, names[positional:])
+    ]
+    call = f"{'await ' * awaits}function({', '.join(passed)})"
+    source = (
+        f"{'async ' * awaits}def loop({', '.join(['function', *names, 'calls'])}):\n"
+        f"    for _ in repeat(None, calls - 1): {call}\n"
+        f"    return {call}"
+    )
+    scope: dict[str, Any] = {"repeat": itertools.repeat}
+    exec(compile(source, __file__, "exec"), scope)  # Our name keeps it out of users' tracebacks.
+    loop: Callable[..., Any] = scope["loop"]
+    return loop

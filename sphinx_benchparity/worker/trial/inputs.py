@@ -1,0 +1,92 @@
+"""Notice that a repeated call changes its input, and put that input back as it was."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+_MOST_BYTES = 2**28  # That are copied, for all inputs together.
+_MOST_PARTS, _DEEPEST = 32, 2  # Of a container whose parts are looked at too.
+
+
+class Saved(NamedTuple):
+    has_changed: Callable[[], bool]
+    restore: Callable[[], object]
+
+
+def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
+    """The containers and arrays among its arguments, its `self` and the names that it captures."""
+    saved, room = [], _MOST_BYTES
+    for value in _with_parts([*arguments, *_captured(function)], _DEEPEST):
+        with suppress(Exception):  # An array may refuse to be copied, as a sparse tensor does.
+            if (size := _size(value)) <= room and (copy := _saved(value)):
+                saved.append(copy)
+                room -= size
+    return saved
+
+
+def _captured(function: Any) -> list[Any]:
+    if isinstance(function, partial):
+        return [*function.args, *function.keywords.values(), *_captured(function.func)]
+    found = [getattr(function, "__self__", None), *(getattr(function, "__defaults__", ()) or ())]
+    for cell in getattr(function, "__closure__", ()) or ():
+        with suppress(ValueError):  # It has no value yet.
+            found.append(cell.cell_contents)
+    if getattr(function, "__name__", "") == "<lambda>" and hasattr(function, "__code__"):
+        found += map(function.__globals__.get, function.__code__.co_names)
+    return found
+
+
+def _with_parts(values: Iterable[Any], depth: int) -> Iterator[Any]:
+    for value in values:
+        yield value
+        if depth and type(value) in (list, tuple, dict) and len(value) <= _MOST_PARTS:
+            yield from _with_parts(
+                list(value.values() if type(value) is dict else value), depth - 1
+            )
+
+
+def _size(value: Any) -> int:
+    is_array = _is(value, "numpy", "ndarray") or _is(value, "torch", "Tensor")
+    return int(value.nbytes) if is_array else sys.getsizeof(value)
+
+
+def _saved(value: Any) -> Saved | None:
+    if isinstance(value, (list, deque, bytearray)):
+        return _refilled(value, list(value), value.extend, lambda each: each)
+    if isinstance(value, set):
+        return _refilled(value, list(value), value.update, lambda each: each)
+    if isinstance(value, dict):
+        return _refilled(value, dict(value), value.update, lambda each: each.values())
+    if _is(value, "numpy", "ndarray"):
+        array = value.copy()
+        return Saved(
+            lambda: value.tobytes() != array.tobytes(), lambda: value.__setitem__(..., array)
+        )
+    if _is(value, "torch", "Tensor"):
+        tensor = value.detach().to("cpu", copy=True)
+        return Saved(lambda: not tensor.equal(value.cpu()), lambda: value.detach().copy_(tensor))
+    if _is(value, "pandas", "DataFrame") or _is(value, "pandas", "Series"):
+        table = value.copy()
+        return Saved(lambda: not table.equals(value), lambda: value._update_inplace(table.copy()))
+    return None
+
+
+def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) -> Saved:
+    def has_changed() -> bool:
+        return len(value) != len(copy) or not all(map(operator.is_, items(value), items(copy)))
+
+    def restore() -> None:
+        value.clear()
+        fill(copy)
+
+    return Saved(has_changed, restore)
+
+
+def _is(value: Any, module: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
