@@ -1,9 +1,6 @@
-import math
-
 import pytest
 
 from gpus import library, marked_gpu, simulated  # noqa: F401
-from sphinx_benchparity.runner.passes import timing
 from workspace import Workspace
 
 
@@ -22,14 +19,8 @@ def project(tmp_path):
 
 @pytest.fixture
 def two_blocks(monkeypatch):
-    """The fewest that give an interval. Each block starts an interpreter for each variant."""
+    """The fewest that give an interval. Each block starts an interpreter."""
     monkeypatch.setattr(Workspace, "blocks", 2)
-
-
-@pytest.fixture
-def forks(monkeypatch):
-    """Workers stay forks however short the trials, so a slow library is imported only once."""
-    monkeypatch.setattr(timing, "_MOST_COPYING", math.inf)
 
 
 @pytest.fixture

@@ -99,7 +99,7 @@ def test_the_helpers_of_torch_compile_are_no_background_work(project, monkeypatc
 
 def test_workers_are_forked_beside_transformers_and_pyarrow(project):
     project.code(SPINNING + "    import pytorch_lightning, transformers, pyarrow\n    new = old")
-    assert "Every block repeats the imports" not in project.refresh()
+    assert "repeats its imports" not in project.refresh()
 
 
 def test_the_doctor_finds_nothing_wrong(project):

@@ -290,3 +290,16 @@ def test_a_machine_label_cannot_collide_by_letter_case(project):
     project.declare()
     project.refresh("--machine", "a100")
     assert "only in letter case" in project.refresh("--machine", "A100", status=2)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere only the environment marks it")
+def test_a_daemon_with_a_session_and_an_environment_of_its_own_is_ended(project):
+    project.code("""
+        import os, subprocess
+        def old(trial):
+            environment = {"PATH": os.environ["PATH"]}
+            subprocess.run("sleep 60 &", shell=True, start_new_session=True, env=environment)
+        new = old
+    """)
+    project.refresh()
+    assert processes_in(project / "benchmarks") == []

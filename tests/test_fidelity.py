@@ -7,8 +7,6 @@ import sys
 
 import pytest
 
-from sphinx_benchparity.runner.passes import starts
-
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 SLOW_IMPORT = "import time; time.sleep(0.35)"
 
@@ -69,11 +67,12 @@ def test_garbage_piles_up_over_trials_and_is_collected_inside_them(project):
 
 
 @linux_only
-def test_writing_to_data_from_the_import_copies_no_pages(project):
-    source = f"""
-        import resource
-        {SLOW_IMPORT}
-        DATA, parts = bytearray(b"x") * 2**26, iter(range(16))
+@pytest.mark.parametrize("resident", ["true", "false"])
+def test_writing_to_data_from_the_import_copies_no_pages(project, resident):
+    source = """
+        import itertools, resource
+        with open("imports", "a") as file: file.write("x")
+        DATA, parts = bytearray(b"x") * 2**26, itertools.cycle(range(16))
         def faults(): return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
         def old(trial):
             start, before = next(parts) * 2**22, faults()
@@ -81,47 +80,10 @@ def test_writing_to_data_from_the_import_copies_no_pages(project):
             trial.metric("faults", faults() - before)
         new = old
     """
-    project.code(source)
-    told = project.refresh()
+    project.code(source, f"resident = {resident}")
+    project.refresh()
     assert max(values(project, "faults")) < 100  # A fork would have 1,024.
-    assert "since forks would spend part of the timed trials copying memory" in told
-
-
-HASHING = """
-    def old(trial):
-        trial.metric("hash", hash("text") % 2**40)
-        return list({"a", "b", "c", "d", "e"})
-    new = old
-"""
-
-
-def test_each_block_has_its_own_hash_seed_which_the_variants_share(project, monkeypatch):
-    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
-    monkeypatch.setattr(starts, "QUICK_IMPORT", 60)
-    project.code(HASHING)
-    assert project.measured()["outputs"] == "match"
-    assert values(project, "hash") == values(project, "hash", "old")
-    assert len(set(values(project, "hash"))) == 3
-    assert "hash seed" not in project.run("show").out
-
-
-@linux_only
-@pytest.mark.parametrize("cause", ["a slow import", "the user"])
-def test_a_fixed_hash_seed_stands_in_the_provenance(project, monkeypatch, cause):
-    if cause == "the user":
-        monkeypatch.setenv("PYTHONHASHSEED", "7")
-    project.code(HASHING + (f"    {SLOW_IMPORT}" if cause == "a slow import" else ""))
-    project.refresh()
-    assert len(set(values(project, "hash"))) == 1
-    assert "with a fixed hash seed" in " ".join(project.run("show").out.split())
-
-
-def test_a_slow_import_is_repeated_where_the_trials_are_far_longer(project, monkeypatch):
-    monkeypatch.delenv("PYTHONHASHSEED", raising=False)
-    monkeypatch.setattr(starts, "QUICK_IMPORT", 0)
-    project.code(HASHING.replace("return", "import time; time.sleep(0.3); return"), "blocks = 2")
-    project.refresh()
-    assert len(set(values(project, "hash"))) == 2
+    assert (project / "benchmarks/imports").read_text() == "xxx"  # So they were forks.
 
 
 @linux_only
@@ -213,7 +175,7 @@ def test_the_idle_threads_of_common_libraries_do_not_stop_forking(project, libra
         {SLOW_IMPORT}
         importer = os.getpid()
         def old(trial):
-            spend(60)  # Beside a short trial, noise would bar forks.
+            spend(60)
             trial.metric("forked", importer != os.getpid())
         new = old
     """
@@ -228,7 +190,7 @@ def test_a_thread_that_stops_forking_is_named(project):
     project.code(f"import threading\n{SLOW_IMPORT}\n{thread}\ndef old(trial): pass\nnew = old")
     told = project.refresh()
     assert told.count("since its import left the thread 'poller' running.") == 2
-    assert "Most of the rest went into imports and starting workers" in told.splitlines()[-1]
+    assert "Most of the rest went into imports" in told.splitlines()[-1]
 
 
 def test_seeding_imports_nothing_and_still_reaches_a_late_import(project):

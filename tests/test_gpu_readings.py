@@ -138,36 +138,35 @@ def test_a_planted_peak_and_leak(project, library):
 
 
 @pytest.mark.gpu
-def test_workers_that_do_not_fit_together_release_their_cache_and_say_so(project):
+def test_workers_that_do_not_fit_together_are_measured_one_at_a_time(project):
     project.code(GREEDY, QUICK + "sweep.share = [0.6, 0.1]")
     project.refresh()
     rows = project.rows(metric="time", variant="new")
-    assert [row["n"] for row in rows] == [4, 4]
-    assert ["gave its memory back" in str(row["caveats"]) for row in rows] == [True, False]
+    assert [(row["n"], row["ratio"]) for row in rows] == [(4, pytest.approx(1, rel=0.05))] * 2
+    assert [case["conditions"].get("resident", True) for case in project.cases()] == [False, True]
 
 
 @pytest.mark.gpu
 def test_running_out_of_memory_because_of_a_neighbour_is_never_a_result(project):
     project.code(GREEDY)
     variants = {name: f'{{ call = "bench:{name}", expect = ["oom"] }}' for name in ("old", "new")}
-    keys = QUICK + "params = { share = 0.6, hold = true }\n"
-    project.declare(keys, **variants)
-    assert "It fits on the GPU alone: set resident = false" in project.refresh(status=1)
-    project.declare(keys + "resident = false", **variants)
-    assert project.measured()["n"] == 4
+    project.declare(QUICK + "params = { share = 0.6, hold = true }", **variants)
+    project.refresh()
+    assert [row["n"] for row in project.rows(metric="time")] == [4, 4]
 
 
 @pytest.mark.gpu
-def test_an_allocator_that_retries_because_of_a_neighbour_is_a_doubt(project):
+def test_an_allocator_that_retries_because_of_a_neighbour_is_not_timed(project):
     source = """
     def take(share):
         torch.empty(int(torch.cuda.mem_get_info()[1] * share), dtype=torch.uint8, device="cuda")
     def old(trial): take(0.38), kernel(10)
-    def new(trial): take(0.38), trial.warmup or take(0.39), kernel(10)
+    def new(trial):
+        take(0.38), trial.warmup or take(0.39), kernel(10)
+        trial.metric("retries", torch.cuda.memory_stats()["num_alloc_retries"])
     """
-    for resident, doubts in (("true", ["crowded-gpu"]), ("false", [])):
-        project.code(KERNELS + source, QUICK + f"resident = {resident}")
-        assert project.measured()["doubts"] == doubts
+    project.code(KERNELS + source, QUICK)
+    assert (project.measured()["doubts"], project.row("retries")["median"]) == ([], 0)
 
 
 @pytest.mark.gpu
@@ -182,7 +181,7 @@ def test_an_expected_oom_is_a_result_and_the_next_case_runs_cleanly(project):
         ("skipped", 0),
         *[("fresh", 4)] * 2,
     ]
-    assert "gave its memory back" not in str(rows)
+    assert all(case["conditions"].get("resident", True) for case in project.cases())
 
 
 @pytest.mark.gpu
@@ -201,3 +200,25 @@ def test_every_variant_pays_for_its_cublas_workspace_but_a_short_call(project):
     project.refresh()
     keeps, clears, short = (row["median"] for row in project.rows(metric="gpu_memory"))
     assert keeps == clears > 8 * MIB > short
+
+
+@pytest.mark.gpu
+def test_the_memory_pass_keeps_the_workspace_of_a_cuda_graph(project):
+    source = """
+        import functools, torch
+        @functools.cache
+        def captured():
+            x, graph = torch.ones(512, 512, device="cuda"), torch.cuda.CUDAGraph()
+            x @ x
+            with torch.cuda.graph(graph):
+                x + 1
+            return graph, x, torch.cuda.memory_allocated()
+        def old(trial):
+            graph, _, held = captured()
+            assert torch.cuda.memory_allocated() == held, "its workspace was freed"
+            with trial.timed():
+                graph.replay()
+    """
+    project.write("benchmarks/bench.py", source)
+    project.declare('device = "cuda"\nblocks = 1\npasses = ["memory"]', new="bench:old")
+    assert project.measured("gpu_memory")["state"] == "fresh"

@@ -113,12 +113,12 @@ def test_an_input_that_the_warm_up_changed_in_place(project):
     assert told in str(project.measured()["caveats"])
 
 
-def test_compiling_in_timed_trials_gets_a_caveat(project):
+def test_warming_up_lasts_until_compiling_stops_or_else_there_is_a_caveat(project):
     source = """
         import itertools, torch
         compiled = torch.compile(lambda x: x.sin(), backend="eager", dynamic=False)
         sizes = itertools.count(2)
-        def old(trial): compiled(torch.ones(2))
+        def old(trial): compiled(torch.ones(min(next(sizes), 5)))
         def new(trial): compiled(torch.ones(next(sizes)))
     """
     project.code(source, 'device = "cpu"\nblocks = 1')

@@ -11,14 +11,14 @@ CPU = 'device = "cpu"\n'
 
 
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs the lightning package")
-def test_the_other_import_name_works(project, forks):
+def test_the_other_import_name_works(project):
     data = 'params.datamodule = "model:Data"\nparams.data.size = 8'
     declare_loops(project, CPU + data, package="lightning.pytorch")
     project.refresh()
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"]
 
 
-def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project, forks):
+def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     params = 'kind = "plateau"', "validation = true", "trainer.accumulate_grad_batches = 2"
     declare_loops(project, CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{p}" for p in params))
     project.refresh()

@@ -45,7 +45,7 @@ COUNTS = {
 }
 
 
-def test_the_three_loops_train_alike(project, forks):
+def test_the_three_loops_train_alike(project):
     declare_loops(project, 'device = "cpu"', cases=CASES)
     project.run("cache", "refresh")
     rows = project.rows()

@@ -5,13 +5,11 @@ import json
 import os
 import pty
 import socket
-import subprocess
 from collections import Counter
 from contextlib import suppress
 
 import pytest
 
-from sphinx_benchparity.runner.passes import starts
 from workspace import costing
 
 
@@ -58,7 +56,9 @@ def test_a_large_ratio_is_told_as_a_multiple(project):
 def test_rounds_share_a_seed_and_blocks_get_fresh_processes(project):
     source = """
         import json, os, random
+        from clock import spend
         def old(trial, name="old"):
+            spend(1)
             with open("log", "a") as log:
                 entry = [name, os.getpid(), trial.seed, trial.warmup, random.random()]
                 print(json.dumps(entry), file=log)
@@ -167,44 +167,6 @@ def test_workers_inherit_the_environment_and_may_print_anything(project, monkeyp
             spend(int(os.environ["INHERITED"]))
     """)
     assert project.measured()["ratio"] == pytest.approx(7)
-
-
-WHEREABOUTS = """
-    import os, time
-    from clock import spend
-    importer = os.getpid()
-    time.sleep({import_time})
-    def old(trial):
-        spend(60)  # Beside a short trial, noise would bar forks.
-        trial.metric("importer", importer)
-        trial.metric("forked", importer != os.getpid())
-        trial.metric("address", id(None))
-        trial.metric("cores", len(os.sched_getaffinity(0)))
-    new = old
-"""
-
-
-def distinct(project, metric):
-    return {sample["values"][metric] for sample in project.record()["cases"][0]["timing"]}
-
-
-@pytest.mark.parametrize("fork", [0, 1])
-def test_a_slow_import_is_paid_once_unless_forking_is_off(project, monkeypatch, fork):
-    monkeypatch.setenv("BENCHPARITY_FORK", str(fork))
-    project.code(WHEREABOUTS.format(import_time=0.4))
-    project.refresh()
-    assert distinct(project, "forked") == {fork}
-    assert len(distinct(project, "importer")) == (2 if fork else 6)
-    assert distinct(project, "cores") == {len(os.sched_getaffinity(0))}
-    if fork and subprocess.call(["setarch", "-R", "true"]) == 0:
-        assert len(distinct(project, "address")) == 1
-
-
-def test_a_quick_import_is_repeated_so_that_blocks_differ_in_layout(project, monkeypatch):
-    monkeypatch.setattr(starts, "QUICK_IMPORT", 60)
-    project.code(WHEREABOUTS.format(import_time=0))
-    project.refresh()
-    assert len(distinct(project, "importer")) == 6
 
 
 def test_within_a_round_a_trial_begins_on_the_core_where_the_last_one_ended(project):

@@ -16,7 +16,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="exact only on Lin
 
 @on_linux
 @pytest.mark.parametrize("library", ["numpy", "torch"])
-def test_a_planted_array_is_found_within_one_mib(project, forks, library):
+def test_a_planted_array_is_found_within_one_mib(project, library):
     source = f"""
         from {library} import ones, uint8
         def old(trial): ones(2**20, dtype=uint8)

@@ -10,20 +10,23 @@ pytestmark = pytest.mark.skipif(
 )
 LIBRARY = """
     import os, time
-    time.sleep(0.35)  # Slow enough to be worth preloading.
+    time.sleep(0.2)  # Slow enough to be worth preloading.
+    with open(f"{__name__}.imports", "a") as file: file.write("x")
     importer, setting = os.getpid(), int(os.environ.get("SETTING", 1))
 """
 JOB = """
-    import os
+    import os, sys
     from unittest import mock
-    import clock  # On a real clock, noise in so short a trial could bar forks.
-    def old(trial): pass
+    from clock import spend
+    def old(trial): spend(1)
     def new(trial):
+        spend(1)
         wanted = trial.params["setting"]
         {configure}
             import library
-        trial.metric("preloaded", library.importer != os.getpid())
-        trial.metric("setting", library.setting)
+            trial.metric("preloaded", library.importer != os.getpid())
+            trial.metric("setting", library.setting)
+        trial.metric("loaded", "library" in sys.modules)
 """
 
 
@@ -43,8 +46,17 @@ def seen(project, tmp_path, monkeypatch):
     return measure
 
 
-def test_a_library_that_a_trial_imports_is_imported_once_for_later_blocks(seen):
-    assert seen("preloaded", settings=[1, 2]) == [[0, 1, 1]] * 2
+def imports_of(project, name):
+    return len((project / f"benchmarks/{name}.imports").read_text())
+
+
+def test_a_library_that_a_trial_imports_is_imported_once_for_each_interpreter(project, seen):
+    assert seen("preloaded", settings=[1, 2, 3]) == [[0, 1, 1], [1, 1, 1], [1, 1, 1]]
+    assert imports_of(project, "library") == 3 + 1  # And once by the worker that showed the need.
+
+
+def test_a_case_that_does_not_import_it_does_not_get_it(seen):
+    assert seen("loaded", "if wanted != 2:", [1, 2, 3]) == [[1] * 3, [0] * 3, [1] * 3]
 
 
 @pytest.mark.parametrize(
@@ -70,15 +82,30 @@ def test_a_library_that_cannot_be_preloaded_is_imported_by_each_worker(seen, har
     assert seen("preloaded", library=f"{LIBRARY}    {harm}") == [[0, 0, 0]]
 
 
-def test_a_slow_import_is_made_once_for_a_whole_sweep(project):
+def test_a_first_call_holds_the_import_that_preloading_has_spared_it(project, seen):
+    seen("loaded")
+    assert project.row("first_call")["median"] > 1.15
+    assert project.row("first_call", "old")["median"] == 1
+
+
+def test_swept_modules_share_their_library_and_no_case_depends_on_anothers(project, seen):
+    project.write("../site-packages/library.py", LIBRARY)
+    slow = "import library, time\ntime.sleep(0.2)\nopen(f'{__name__}.imports', 'a').write('x')"
+    for name in ("first", "second"):
+        project.write(f"benchmarks/{name}.py", slow)
     source = """
-        import time
-        with open("imports", "a") as file:
-            file.write("x")
-        time.sleep(0.4)  # A quicker launcher is replaced for every block.
-        def old(trial): pass
-        new = old
+        import importlib, sys
+        from clock import spend
+        def old(trial):  # As the ready loops do.
+            spend(1)
+            trial.metric("models", len({"first", "second"} & sys.modules.keys()))
+        old._benchparity_preload = lambda params: importlib.import_module(params["module"])
     """
-    project.code(source, "sweep.size = [1, 2, 3]")
+    project.write("benchmarks/bench.py", source)
+    project.declare('sweep = { module = ["first", "second"], size = [1, 2] }', new="bench:old")
     project.refresh()
-    assert (project / "benchmarks/imports").read_text() == "xx"
+    assert [imports_of(project, name) for name in ("library", "first")] == [4, 4]
+    assert {row["median"] for row in project.rows(metric="models")} == {1}
+    project.write("benchmarks/first.py", "changed = True")
+    states = [row["state"] for row in project.rows(metric="time")]
+    assert states == ["stale", "stale", "fresh", "fresh"]

@@ -45,14 +45,15 @@ def test_the_project_of_release_0_1_is_fresh_and_builds(project):
     assert (own["median"], own["ratio"]) == pytest.approx((3.5, 0.5))  # Now also a built-in name.
 
 
-def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project):
+@pytest.mark.parametrize("release", [{}, {"written_by": "0.2.0"}])
+def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project, release):
     project.declare()
     project.refresh()
     record, path = project.record(), project.records()[0]
     assert record.pop("written_by") == __version__
     path.unlink()
     old_name = path.name.replace(record["key"], "0" * 12)
-    path.with_name(old_name).write_text(json.dumps(record | {"key": "0" * 12}))
+    path.with_name(old_name).write_text(json.dumps(record | release | {"key": "0" * 12}))
     for command in (["check", "--strict"], ["cache", "status"]):
         finished = project.run(*command)
         assert (finished.status, "earlier method" in finished.out) == (0, True)

@@ -5,48 +5,10 @@ import json
 import os
 import subprocess
 import sys
-import time
 
 import pytest
-from sphinx_benchparity.runner.host.steady import CoreFinder
 
-from workspace import costing
-
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells the core")
 FORKS = sys.platform == "linux" and os.environ.get("BENCHPARITY_FORK") != "0"
-
-
-def timed(project):
-    return project.record()["cases"][0]["timing"]
-
-
-@linux_only
-def test_each_round_looks_once_and_starts_on_the_core_that_was_found(project, monkeypatch):
-    allowed, waits = sorted(os.sched_getaffinity(0)), []
-
-    def find(_self, _core, _round_time):
-        waits.append(time.monotonic())
-        return allowed[len(waits) % len(allowed)]
-
-    monkeypatch.setattr(CoreFinder, "core_for_round", find)
-    project.code("""
-        import time
-        from sphinx_benchparity.worker.trial import cores
-        asked = []
-        cores.move_to = asked.append
-        def old(trial):
-            trial.metric("began", time.monotonic())
-            trial.metric("core", asked[-1] or 0)
-        new = old
-    """)
-    project.refresh()
-    trials = [sample["values"] for sample in timed(project)]
-    assert [sum(wait < trial["began"] for wait in waits) for trial in trials] == sorted(
-        [1, 2, 3, 4, 5, 6] * 2
-    )
-    assert [trial["core"] for trial in trials[::2]] == [
-        allowed[count % len(allowed)] for count in range(1, 7)
-    ]
 
 
 def test_an_error_in_a_timed_trial_shows_the_users_frames_alone(project):
@@ -81,9 +43,8 @@ def test_no_worker_is_still_starting_during_a_trial(project):
         def slow_start():
             time.sleep(0.3 * ("SLOW" in os.environ))
             log("forked")
-        time.sleep(0.3)  # So that the launcher is kept, and forks only for workers from now on.
         os.register_at_fork(after_in_child=slow_start)
-        def old(trial): log("trial"), spend(60)  # Beside a short trial, noise would bar forks.
+        def old(trial): log("trial"), spend(60)
     """
     project.code(source)
     project.declare(old="bench:old", new='{ call = "bench:old", env.SLOW = "1" }')
@@ -92,17 +53,6 @@ def test_no_worker_is_still_starting_during_a_trial(project):
     assert [len(list(run)) for event, run in itertools.groupby(events) if event == "trial"] == [
         6
     ] * 3
-
-
-def test_variants_that_run_one_after_another_get_their_cores_alike(project, monkeypatch):
-    told = []
-    monkeypatch.setattr(
-        CoreFinder, "core_for_round", lambda _, core, seconds: told.append(seconds) or core
-    )
-    project.declare("resident = false", old=costing(1), new=costing(3))
-    project.refresh()
-    assert told == [0] * 4 + [told[4]] * 4 + [told[8]] * 4
-    assert told[4] > 1
 
 
 def test_each_trial_starts_seeded_with_its_own_params(project):

@@ -155,8 +155,8 @@ def test_repeats_that_reuse_the_first_calls_work_get_a_caveat(project):
         from clock import spend
         def old(trial): trial.repeat(spend, 0.001)
         def new(trial):
-            costs = [0.001]
-            trial.repeat(lambda: spend(costs.pop() if costs else 1e-6))
+            costs = iter([0.001])
+            trial.repeat(lambda: spend(next(costs, 1e-6)))
     """
     project.code(source)
     assert "first call of new took 1.00 ms, far longer" in str(project.measured()["caveats"])
@@ -243,7 +243,7 @@ def test_outputs_that_follow_the_number_of_calls_are_blamed_on_that(project):
     """
     project.code(source)
     told = project.refresh()
-    assert "trial.repeat made a different number of calls" in told
+    assert "were called a different number of times" in told
     assert "widen the tolerance" not in told
 
 

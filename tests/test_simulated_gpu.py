@@ -9,6 +9,7 @@ import pytest
 
 from gpus import names_a_stand_in
 from sphinx_benchparity.project import doctor
+from sphinx_benchparity.runner.host import nvml
 from sphinx_benchparity.worker.meters.operators import activity
 from workspace import processes_in
 
@@ -248,3 +249,27 @@ def test_the_doctor_finds_a_fault(project, simulated, monkeypatch, variable, val
 )
 def test_profiler_events_are_sorted_by_what_they_spend_time_on(event, on_device, kind):
     assert activity(event, on_device) == kind
+
+
+def test_auto_uses_the_cpu_where_the_driver_is_too_old(project, simulated, monkeypatch):
+    monkeypatch.setenv("FAKE_FAULT", "old driver")
+    source = """
+        import torch
+        ON_IMPORT = torch.cuda.is_available()
+        def old(trial): trial.note(available=ON_IMPORT or torch.cuda.is_available())
+        new = old
+    """
+    project.code(source, "blocks = 1")
+    project.refresh()
+    assert project.record()["device"] == "cpu"
+    assert project.cases()[0]["runs"]["new"]["notes"] == {"available": "False"}
+
+
+def test_a_gpu_is_found_by_the_start_of_its_uuid_and_as_a_mig_instance(simulated, monkeypatch):
+    simulated["DeviceGetUUID"] = "GPU-abc"
+    simulated["DeviceGetHandleByUUID"] = {"GPU-abc": "handle", "MIG-def": "instance"}.get
+    with nvml.connect() as library:
+        assert library.by_uuid("def") == "instance"
+        for name, handles in {"GPU-a": ["handle"], "MIG-def": ["instance"], "GPU-b": []}.items():
+            monkeypatch.setenv("CUDA_VISIBLE_DEVICES", name)
+            assert library.visible() == handles

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sphinx_benchparity.runner.spending import STARTING, TRIALS, WARM_UPS, Spending
+from sphinx_benchparity.runner.spending import IMPORTS, TRIALS, WARM_UPS, Spending
 
 
 def advice_after(*activities):
@@ -16,14 +16,13 @@ def advice_after(*activities):
 
 
 def test_it_names_the_largest_costs_and_the_remedy_for_the_first():
-    told = advice_after((TRIALS, 26), (STARTING, 250), ("the memory pass", 50), (WARM_UPS, 4))
+    told = advice_after((TRIALS, 26), (IMPORTS, 250), ("the memory pass", 50), (WARM_UPS, 4))
     assert told == (
-        "Timed trials took 26 s of 5.5 min. Most of the rest went into imports and starting "
-        "workers (4.2 min) and the memory pass (50 s). To cut that, import less, or use fewer "
-        "blocks."
+        "Timed trials took 26 s of 5.5 min. Most of the rest went into imports (4.2 min) and the "
+        "memory pass (50 s). To cut that, import less, or use fewer blocks."
     )
 
 
 @pytest.mark.parametrize("trials", [0, 11])
 def test_it_is_silent_if_trials_took_over_half_or_there_were_none(trials):
-    assert advice_after((TRIALS, trials), (STARTING, 10)) == ""
+    assert advice_after((TRIALS, trials), (IMPORTS, 10)) == ""

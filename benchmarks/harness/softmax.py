@@ -4,7 +4,6 @@ from typing import Any
 
 import torch
 
-ROWS = 1024
 COLUMNS = [128 * step for step in range(1, 13)]
 
 
@@ -18,14 +17,14 @@ def fused(x: torch.Tensor) -> torch.Tensor:
 
 
 def variant(trial: Any) -> Any:
-    x = torch.randn(ROWS, trial.params["columns"])
+    x = torch.randn(trial.params["rows"], trial.params["columns"])
     return trial.repeat(globals()[trial.params["function"]], x)
 
 
-def with_torchs_timer() -> None:
+def with_torchs_timer(rows: int) -> None:
     from torch.utils.benchmark import Timer
 
     for columns in COLUMNS:
-        x = torch.randn(ROWS, columns)
+        x = torch.randn(rows, columns)
         for function in (naive, fused):
             Timer("function(x)", globals={"function": function, "x": x}).blocked_autorange()

@@ -100,7 +100,8 @@ class SetUp(Request):
     cold_cache: bool
     sends_output: bool  # Otherwise it only looks at it.
     owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
-    is_first: bool  # Of its variant in this case. Only that worker looks for a changed input.
+    notes_imports: bool  # Those up to the end of its first warm-up, for preloading.
+    checks_input: bool  # Whether to find out if a repeated call changes its input.
     store: str = ""  # The file through which the ranks meet.
 
 

@@ -1,5 +1,6 @@
 """As much of torch as the tests of other makers' GPUs and of planted faults use."""
 
+import os
 from types import SimpleNamespace
 
 from simulator import CAPACITY, FAULT, KIND, Buffer, gpu
@@ -25,10 +26,14 @@ def set_num_threads(count):
     pass
 
 
+def _only_counts():
+    return os.environ.get("PYTORCH_NVML_BASED_CUDA_CHECK") == "1"
+
+
 def _api(*kinds):
     properties = SimpleNamespace(uuid="abc", name="Fake (not a GPU)", total_memory=CAPACITY)
     return SimpleNamespace(
-        is_available=lambda: KIND in kinds,
+        is_available=lambda: KIND in kinds and (FAULT != "old driver" or _only_counts()),
         is_initialized=lambda: True,
         init=lambda: None,
         device_count=lambda: 1,

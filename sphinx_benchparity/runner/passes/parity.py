@@ -34,8 +34,8 @@ _REMEDIES = {
 }
 
 _CHANGING_STATE = (
-    "trial.repeat made a different number of calls on each side. If each call changes some state, "
-    "as backward() adds to gradients, reset it inside the repeated function."
+    "The two sides were called a different number of times. If each call changes some state, "
+    "as backward() adds to gradients, reset it in each call."
 )
 
 
@@ -84,7 +84,7 @@ class Parity:
         self._calls: dict[str, list[int]] = defaultdict(list)
 
     def add(self, variant: str, round_: int, output: Any, calls: int = 0) -> None:
-        """`calls` is how often `trial.repeat` called its function to make that output."""
+        """`calls` counts those of its lead-in, and those that `trial.repeat` made."""
         self._calls[variant].append(calls)
         self._waiting.setdefault(round_, {})[variant] = output
         self.has_large_outputs |= array_bytes(output) > _LARGE

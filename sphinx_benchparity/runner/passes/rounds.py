@@ -4,6 +4,7 @@ That is a round in which torch.compile was still compiling, or an early one whic
 must copy their memory first, or that turns need a lead-in.
 """
 
+import math
 import time
 from collections import Counter
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from .schedule import CrowdedError
 from .warmth import LeadIns
 from .workers import Workers
 
-_MOST_COPYING = 0.02  # Of a timed region.
+_NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Of a timed region.
+_ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which may be counted.
 _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
 
 
@@ -31,6 +33,7 @@ class Rounds:
         self._lead_ins = LeadIns(self._schedule)
         self._has_tested_turns = False
         self._compiling: Counter[tuple[int, str]] = Counter()  # Rounds, by block and variant.
+        self._copying: Counter[str] = Counter()  # Rounds in a row with notable copying.
         self._never_settles: set[str] = set()
         if not self._schedule.resident:  # No round can then be run again for all variants.
             workers.own_pages.update(self._schedule.active)
@@ -73,12 +76,12 @@ class Rounds:
         return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
 
     def _copies_pages(self, trials: dict[str, Trial]) -> bool:
-        schedule = self._schedule
-        slowed = {
-            name
-            for name, trial in trials.items()
-            if any(each.copying_time > _MOST_COPYING * each.region > 0 for each in trial.reports)
-        }
+        """Copying all takes time, and a median leaves out a few copies that come only once."""
+        schedule, shares = self._schedule, {name: _copying(trials[name]) for name in trials}
+        for name, share in shares.items():
+            self._copying[name] = self._copying[name] + 1 if share > _NOTABLE_COPYING else 0
+        enough = min(_ROUNDS_OF_COPYING, math.ceil(schedule.benchmark.rounds / 2))
+        slowed = {n for n in shares if self._copying[n] >= enough or shares[n] > _HEAVY_COPYING}
         if not slowed - self._workers.own_pages:
             return False
         for name in schedule.shuffled(list(slowed)):
@@ -92,3 +95,7 @@ class Rounds:
             return False
         self._has_tested_turns = True
         return self._lead_ins.find_need({name: each.reports[0] for name, each in trials.items()})
+
+
+def _copying(trial: Trial) -> float:
+    return max(each.copying_time / each.region if each.region else 0 for each in trial.reports)

@@ -150,7 +150,8 @@ class TimingPass:
         if trial.request.wants_output:
             self._deferred[name].append(first.deferred_work)
             if self._schedule.benchmark.needs_output_of(name):
-                self._parity.add(name, round_, first.output, first.repeats.made)
+                calls = first.repeats.made + len(trial.request.lead_in)
+                self._parity.add(name, round_, first.output, calls)
         conditions = self._case.conditions
         conditions.throttling = sorted({*conditions.throttling, *self._gpus.throttling()})
 

@@ -4,6 +4,7 @@ Another variant's turn empties the CPU's caches. Where that slows the first call
 turn begins with a lead-in of untimed trials. Other jobs get none, since it widens the interval.
 """
 
+import itertools
 import math
 import random
 from collections import defaultdict
@@ -15,12 +16,12 @@ from ...worker.reports import TimingReport, TurnReport
 from ..spending import WARM_UPS
 from .schedule import Schedule
 
-_SHORT = 0.05  # Seconds, for a whole trial. A longer one refills the caches in a small part of it.
-_AFFORDABLE = 0.25  # A rival that takes longer than this gets no lead-in.
-_FEWEST_CALLS, _MOST_CALLS, _LEAST_SECONDS = 2, 30, 0.004  # Of a lead-in.
-_MORE_CALLS = 3  # Up to one less than this are added, so that no cost on every nth call is hidden.
-_TEST_TURNS = 5
-_COLD = 1.04  # A turn's first call, over its later ones.
+_SHORT = 0.03  # Seconds, for a whole trial. A longer one refills the caches in a small part of it.
+_AFFORDABLE = 0.25  # Seconds. A rival whose trial takes longer gets no lead-in.
+_TEST_TURNS, _FEWEST_CALLS, _MOST_CALLS, _TURN_SECONDS = 5, 4, 20, 0.06
+_COLD, _WARM = 1.04, 1.02  # A call's time, over that of the last calls of its turn.
+_SHORTEST_LEAD_IN = 2
+_MORE_CALLS = 3  # A lead-in's length varies, so that it hides no cost that comes every nth call.
 
 
 class LeadIns:
@@ -46,28 +47,40 @@ class LeadIns:
             return False
         # All are called equally often, since their outputs may depend on that.
         self._names = [name for name in lengths if lengths[name] < _AFFORDABLE]
-        wanted = math.ceil(_LEAST_SECONDS / max(min(lengths[name] for name in short), 1e-9))
-        affordable = int(_SHORT / max(*(lengths[name] for name in self._names), 1e-9))
-        calls = max(min(wanted, affordable, _MOST_CALLS), _FEWEST_CALLS)
-        turns = self._test_turns(calls)
-        if any(median(turns[name] or [1]) > _COLD for name in short):
-            self._calls = calls
+        wanted = _TURN_SECONDS / max(min(lengths[name] for name in short), 1e-9)
+        affordable = _AFFORDABLE / max(*(lengths[name] for name in self._names), 1e-9)
+        turns = self._test_turns(max(int(min(wanted, affordable, _MOST_CALLS)), _FEWEST_CALLS))
+        self._calls = max(calls_to_warm(turns[name]) for name in short)
         return bool(self._calls)
 
-    def _test_turns(self, calls: int) -> dict[str, list[float]]:
-        """For each turn of each variant, the time of its first call over that of its last two."""
+    def _test_turns(self, calls: int) -> dict[str, list[list[float]]]:
+        """The time of each call, by variant and turn."""
         schedule, found = self._schedule, defaultdict(list)
         order = schedule.shuffled(self._names)  # Kept, so that each turn follows another's.
         for turn in range(_TEST_TURNS):
-            *lead_in, last = self._seeds(calls + 1, "test turn", turn)
+            *lead_in, last = self._seeds(calls, "test turn", turn)
             request = RunTrial("turn", last, tuple(lead_in))
             for name in (name for name in order if name not in schedule.stopped):
                 with schedule.guard(name):
                     processes = schedule.processes[name]
-                    times = schedule.run(processes, request, TurnReport, activity=WARM_UPS)[0].times
-                    if warm := median(times[-2:]):
-                        found[name].append(times[0] / warm)
+                    reports = schedule.run(processes, request, TurnReport, activity=WARM_UPS)
+                    found[name].append(reports[0].times)
         return found
 
     def _seeds(self, count: int, *position: object) -> tuple[int, ...]:
         return tuple(self._schedule.seed(*position, index) for index in range(count))
+
+
+def calls_to_warm(turns: list[list[float]]) -> int:
+    """Zero unless the first call is slow in nearly every turn."""
+    levels = [median(times[-max(len(times) // 3, 2) :]) for times in turns]
+    if len(turns) < _TEST_TURNS or not all(levels):
+        return 0
+    relative = (
+        [time / level for time in times] for times, level in zip(turns, levels, strict=True)
+    )
+    first, *later = zip(*relative, strict=True)
+    if median(first) <= _COLD or sorted(first)[1] <= _WARM:
+        return 0
+    cold = 1 + len(list(itertools.takewhile(lambda call: median(call) > _WARM, later)))
+    return max(math.ceil(1.5 * cold), _SHORTEST_LEAD_IN)  # Other work may empty more of the caches.

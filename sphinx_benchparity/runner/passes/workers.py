@@ -192,7 +192,8 @@ class Workers:
             cold_cache=benchmark.gpu_cache == "cold",
             sends_output=benchmark.needs_output_of(name),
             owns_pages=name in self.own_pages,
-            is_first=not self.first_warm_ups[name] and not for_memory,
+            notes_imports=not processes.has_checked_preloads,
+            checks_input=not self.first_warm_ups[name] and not for_memory,
         )
 
     def _trim(self, block: int) -> None:

@@ -146,7 +146,7 @@ class Launchers:
 
     def _missing(self, need: Need) -> _Key | None:
         for key in self._chain(need):
-            if key in self._alive and self._alive[key].ranks.is_closed:  # Something has killed it.
+            if key in self._alive and self._alive[key].ranks.has_ended:  # Something has killed it.
                 self._close(key)
             if key not in self._alive:
                 return key

@@ -58,7 +58,8 @@ class Ranks:
         self.launch = launch
         self.processes: list[Process] = []
         self.imports: list[Imports] = []  # From its replies, also from a failure's.
-        self.is_closed = False
+        self.has_ended = False  # Whether any of its processes has, or is about to.
+        self._was_killed = False
         self._supervisor = supervisor
         self._inbox: queue.SimpleQueue[tuple[int, Reply | None]] = queue.SimpleQueue()
         self._enders: list[Callable[[], int]] = []  # Each ends a process, and gives its status.
@@ -85,6 +86,8 @@ class Ranks:
             self._enders.append(partial(self._supervisor.end, new))
 
     def fork(self) -> "Ranks":
+        if self._was_killed:
+            raise StoppedError("lost the process that starts its workers")
         forks = Ranks(self.launch, self._supervisor)
         for rank in range(len(self.processes)):
             path = f"{self._supervisor.scratch}/{uuid.uuid4().hex}"
@@ -150,13 +153,13 @@ class Ranks:
 
     def kill(self) -> None:
         """With all that they started. A large process takes a while to go, so `close` waits."""
-        for pid in self.pids if not self.is_closed else ():
+        for pid in self.pids if not self._was_killed else ():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 for each in (*process.children(recursive=True), process):
                     with suppress(psutil.Error):
                         each.kill()
-        self.is_closed = True
+        self.has_ended = self._was_killed = True
 
     def close(self) -> None:
         self.kill()
@@ -166,6 +169,7 @@ class Ranks:
             process.hang_up()
 
     def _deliver(self, rank: int, reply: Reply | None) -> None:
+        self.has_ended |= reply is None
         self._inbox.put((rank, reply))
 
     def _ask_rank(self, rank: int, request: Request, kind: type[R]) -> R:
@@ -174,7 +178,7 @@ class Ranks:
 
     def _reap(self, rank: int, pid: int) -> int:
         with suppress(StoppedError):
-            if not self.is_closed:
+            if not self.has_ended:
                 return self._ask_rank(rank, Reap(pid), Exited).status
         return -signal.SIGKILL
 

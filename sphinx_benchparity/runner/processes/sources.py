@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from ...freshness.copies import has_own_copy
@@ -30,6 +31,7 @@ class Sources:
         self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._modules: dict[str, str] = {}  # That this case has noted, with their files.
+        self._in_project = cache(self._find_in_project)
         self._ran_export = False
         self.borrowed = ""  # What it loaded last that should have come from the export.
 
@@ -155,7 +157,7 @@ class Sources:
             return not any(package.from_checkout for package in self.software.providers(module))
         return not self._in_project(file)
 
-    def _in_project(self, file: str) -> Path | None:
+    def _find_in_project(self, file: str) -> Path | None:
         if self._is_exported(file):
             return None
         # A link inside the project keeps its own name; a link to the project is followed.

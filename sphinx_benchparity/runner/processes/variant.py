@@ -61,13 +61,14 @@ class VariantProcesses:
     def begin_case(self, launch: Launch, job: Job) -> None:
         self.launch, self.job = launch, job
         self.has_checked_preloads = False
+        self._noted: set[Imports] = set()  # A launcher serves many workers of a case.
         if self._is_found_late:
             self._load_alone()
         self._sources.begin_case()
 
     def another(self, launchers: Launchers) -> "VariantProcesses":
         other = VariantProcesses(self.name, launchers, self._sources, self._scratch)
-        other.launch, other.job = self.launch, self.job
+        other.launch, other.job, other._noted = self.launch, self.job, set()
         return other
 
     def need(self, block: int, may_fork: bool, preloaded: bool = True) -> Need:
@@ -139,7 +140,9 @@ class VariantProcesses:
             raise StoppedError(reason)
 
     def note(self, imports: list[Imports]) -> None:
-        if problem := next(filter(None, list(map(self._sources.note, imports))), None):
+        new = [each for each in imports if each not in self._noted]
+        self._noted.update(new)
+        if problem := next(filter(None, list(map(self._sources.note, new))), None):
             raise StoppedError(problem)
 
     def finish(self) -> None:

@@ -30,6 +30,11 @@ def find_devices(libraries: Sequence[str]) -> Devices:
     return found[0]
 
 
+def import_backends() -> None:
+    for name in (*LIBRARIES, "driver"):
+        _backend_file(name)
+
+
 class Device:
     def __init__(self, kind: str = "cpu", index: int | None = None) -> None:
         self.kind = kind

@@ -19,7 +19,7 @@ from typing import NoReturn
 from .. import protocol
 from ..channel import Channel
 from ..clock import clocks
-from ..devices.device import find_devices
+from ..devices.device import find_devices, import_backends
 from ..kinds import BaseTarget, Launcher
 from ..loaded import imports, opening
 from ..meters import forks, memory
@@ -66,7 +66,6 @@ class _Launcher:
             self._channel.switch_to(*pipes)
             self._imports.separate_from_parent()
             self._pages = forks.Pages(is_fork=True)
-            self._open_at_start = forking.open_files()
             _show_stack_on_faults()
 
     def _answer(self, request: Request) -> None:
@@ -80,7 +79,9 @@ class _Launcher:
 
     def _send(self, reply: Reply) -> None:
         _flush()  # Or each fork would print it again.
-        reply.imports = self._imports.take()
+        loaded = self._imports.take()
+        is_news = loaded.modules or loaded.files or loaded.read or loaded.written or loaded.missing
+        reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
         self._channel.send(reply)
 
     def _act(self, request: Request) -> Reply:
@@ -113,6 +114,8 @@ class _Launcher:
     def _load(self, request: protocol.Load) -> protocol.Loaded:
         kinds = __name__.replace("starting.launcher", "kinds")
         self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
+        import_backends()  # Or every fork would.
+        self._imports.take()  # The variant does not depend on these.
         started = clocks.monotonic()
         with ExitStack() as watch:
             watch.enter_context(opening.watching(self._imports.note_opened))
@@ -126,7 +129,7 @@ class _Launcher:
         return self._loaded(started)
 
     def _preload(self, request: protocol.Preload) -> protocol.Loaded:
-        started = clocks.monotonic()
+        started, self._open_at_start = clocks.monotonic(), forking.open_files()
         forks.map_parents_files()  # The memory pass's workers will take them from this process.
         with opening.watching(self._imports.note_opened):
             self._preloader.preload(request.modules)
@@ -143,7 +146,7 @@ class _Launcher:
         elif request.owns_pages:
             self._pages.take_own()
         if self._pages.is_fork:
-            self._preloader.begin_watching()
+            self._preloader.begin_watching(request.notes_imports)
         with opening.watching(self._imports.note_opened), self._preloader.noting(any_module=True):
             self._target.load_for_case(request)
         rank = int(self._rank) if request.ranks else 0

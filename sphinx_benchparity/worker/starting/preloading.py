@@ -34,7 +34,7 @@ class Preloader:
     def __init__(self) -> None:
         self._hidden: list[_Preloaded] = []  # In a launcher, those that its workers will hide.
         self._real_import = _MACHINERY._find_and_load_unlocked
-        self._is_watching = self._is_noting = self._has_changed = False
+        self._is_watching = self._takes_notes = self._is_noting = self._has_changed = False
         self._noted: list[LateImport] = []
         self._under_way: list[str] = []
         self._import_time = 0.0
@@ -46,7 +46,9 @@ class Preloader:
             added = {key: module for key, module in sys.modules.copy().items() if key not in before}
             self._hidden.append(_Preloaded(name, _unhindered_time() - started, added))
 
-    def begin_watching(self) -> None:
+    def begin_watching(self, takes_notes: bool) -> None:
+        """With no notes, it only counts the time that a plain script's first call would have."""
+        self._takes_notes = takes_notes
         for modules in (each.modules for each in reversed(self._hidden)):
             for name, module in modules.items():
                 members, member = _place_in_package(name, modules)
@@ -70,8 +72,9 @@ class Preloader:
 
         `any_module` is for code of ours, which does not.
         """
-        self._is_noting, self._takes_any_module = self._is_watching, any_module
-        self._surroundings = _surroundings() if self._is_watching else None
+        self._is_noting = self._is_watching and self._takes_notes
+        self._takes_any_module = any_module
+        self._surroundings = _surroundings() if self._is_noting else None
         try:
             yield
         finally:

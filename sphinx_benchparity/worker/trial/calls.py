@@ -248,7 +248,7 @@ class CallWorker:
             region=region,
             keeps_observations=not self._setup.for_memory,
         )
-        seed_generators(seed)
+        seed_generators(seed, self._device.kind == "cpu")
         self._device.seed(seed)
         with self._collector.running(watch=kind == "warmup"):
             if self._event_loop:

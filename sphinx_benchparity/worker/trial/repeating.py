@@ -50,7 +50,7 @@ class Repeater:
         self._group = group
         self._cold = setup.cold_cache and device.kind != "cpu"
         self._for_memory = setup.for_memory
-        self._checks_input = setup.is_first and not setup.ranks  # All ranks must call alike.
+        self._checks_input = setup.checks_input and not setup.ranks  # All ranks must call alike.
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False

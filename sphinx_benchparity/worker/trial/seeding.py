@@ -9,7 +9,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
 
 
-def seed_generators(seed: int) -> None:
+def seed_generators(seed: int, on_cpu: bool) -> None:
     random.seed(seed)
     sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _SeedOnImport)]
     if numpy_random := sys.modules.get("numpy.random"):
@@ -17,7 +17,8 @@ def seed_generators(seed: int) -> None:
     elif "numpy" in sys.modules:
         sys.meta_path.insert(0, _SeedOnImport(seed))
     if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
+        # Seeding every kind of GPU too takes longer than many trials do.
+        (getattr(torch, "default_generator", torch) if on_cpu else torch).manual_seed(seed)
 
 
 class _SeedOnImport:

@@ -1,0 +1,197 @@
+"""Short calls that need a set-up, are awaited, change their input, or have a slow first call."""
+
+import pytest
+
+from workspace import text_of
+
+pytestmark = pytest.mark.usefixtures("two_blocks")
+SORTING = """
+    import functools, random
+    from clock import spend
+    def data(): return [random.random() for _ in range(20)]
+    def sort(items):
+        items = items["nested"] if isinstance(items, dict) else items
+        spend(1e-5 if list(items) == sorted(items) else 2e-4)
+        items[:] = sorted(items)
+"""
+
+
+def test_a_set_up_runs_untimed_before_each_call(project):
+    source = """
+    def old(trial): trial.repeat(lambda items: sort(list(items)), data())
+    def new(trial):
+        trial.repeat_with_setup(sort, lambda: spend(trial.params["setup"]) or (data(),))
+    """
+    project.code(SORTING + source, "sweep.setup = [0, 0.03]")
+    project.refresh()
+    rows = project.rows(metric="time", variant="new")
+    assert [(row["ratio"], row["doubts"]) for row in rows] == [(pytest.approx(1), [])] * 2
+    quick, slow = (case["runs"]["new"]["calls"] for case in project.cases())
+    assert (quick, slow) == (pytest.approx(10, abs=1), 3)  # The set-ups count towards the batch.
+
+
+def test_freeing_the_input_of_a_set_up_is_never_timed(project):
+    source = """
+        from clock import spend
+        class Input:
+            def __del__(self): spend(1e-3)
+        def old(trial): trial.repeat_with_setup(lambda x: spend(1e-4), lambda: (Input(),))
+        def new(trial): trial.repeat_with_setup(lambda x: spend(1e-4) or x, lambda: (Input(),))
+    """
+    project.code(source)
+    assert project.measured()["median"] == pytest.approx(1e-4)
+
+
+def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project):
+    doubtful = {
+        "argument": "trial.repeat(sort, data())",
+        "nested": "trial.repeat(sort, items={'nested': data()})",
+        "closure": "items = data(); trial.repeat(lambda: sort(items))",
+        "partial": "trial.repeat(functools.partial(sort, data()))",
+        "shared": "trial.repeat(sort, KEPT)",
+        "array": "trial.repeat(sort, numpy.array(data()))",
+        "built_in": "trial.repeat(Sortable(data()).sort)",
+    }
+    honest = {
+        "copies": "trial.repeat(lambda items: sort(list(items)), data())",
+        "steady": "trial.repeat(lambda items: spend(1e-4) or items.reverse(), data())",
+        "cold": "trial.repeat(fill, [0])",
+    }
+    source = """
+    import numpy
+    KEPT, LOADING = data(), iter([1])
+    class Sortable(list):
+        sort = sort
+    def fill(output):  # Its first call is slow, and not because of what it writes.
+        output[0] = spend(next(LOADING, 1e-4))
+"""
+    bodies = doubtful | honest
+    source += "".join(f"    def {name}_(trial): {body}\n" for name, body in bodies.items())
+    project.write("benchmarks/bench.py", SORTING + source)
+    project.declare(old="bench:copies_", **{name: f"bench:{name}_" for name in bodies})
+    project.refresh()
+    rows = project.rows(metric="time")
+    assert [row["variant"] for row in rows if "changed-input" in row["doubts"]] == list(doubtful)
+    assert project.run("check", "--strict").status == 1
+
+
+def test_tensors_and_tables_that_change_in_place_are_seen_too(project):
+    source = """
+        import pandas, torch
+        from clock import spend
+        def clamp(x): spend(1e-3 if x.min() < 0 else 1e-4), x.relu_()
+        def drop(table): spend(1e-4 * len(table)), table.dropna(inplace=True)
+        def old(trial): trial.repeat(clamp, -torch.ones(3))
+        def new(trial): trial.repeat(drop, pandas.DataFrame({"a": [1.0] + [None] * 9}))
+    """
+    project.code(source, 'blocks = 1\ndevice = "cpu"')
+    project.refresh()
+    assert [run["changed_input"] for run in project.cases()[0]["runs"].values()] == [True, True]
+
+
+AWAITING = """
+    import asyncio
+    from clock import spend
+    async def fetch(answer):
+        await asyncio.sleep(0)
+        spend(2e-4)
+        return answer
+    def old(trial): return trial.repeat(lambda: spend(1e-4) or 7)
+    async def new(trial):
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "await trial.repeat(fetch, 7)",
+        "(await trial.repeat(lambda: asyncio.gather(fetch(answer=7))))[0]",
+        "await trial.repeat_with_setup(fetch, lambda: spend(1e-3) or (7,))",
+    ],
+)
+def test_awaited_calls_are_timed(project, call):
+    project.code(f"{AWAITING}        return {call}", 'passes = ["memory", "profile"]')
+    row = project.measured()
+    assert (row["ratio"], row["outputs"], row["doubts"]) == (pytest.approx(2), "match", [])
+
+
+def test_a_repeat_that_is_not_awaited_fails(project):
+    project.code(f"{AWAITING}        trial.repeat(fetch, 7)")
+    assert "For a coroutine function, await it." in project.refresh(status=1)
+
+
+@pytest.mark.parametrize(
+    ("body", "doubts"),
+    [
+        ("fetch(7), spend(1)", ["deferred-work"]),
+        ("with trial.timed(): kept = fetch(7), spend(1)", ["deferred-work"]),
+        ("fetch(7)\n        with trial.timed(): await fetch(7)", []),
+    ],
+)
+def test_a_coroutine_from_the_timed_region_that_is_never_awaited_is_a_doubt(project, body, doubts):
+    project.code(f"{AWAITING}        {body}\n        return 7")
+    assert project.measured()["doubts"] == doubts
+
+
+@pytest.mark.parametrize(
+    ("setup", "told"),
+    [("lambda: [1]", "returned a list. Return a tuple"), ("([1],)", "takes two functions")],
+)
+def test_a_mistaken_set_up_is_explained(project, setup, told):
+    project.code(f"def old(t): pass\ndef new(t): t.repeat_with_setup(len, {setup})")
+    assert told in project.refresh(status=1)
+
+
+COMPILING = """
+    import functools, os
+    from clock import spend
+    @functools.cache
+    def compiled():
+        spend(4 if os.path.exists("cache") else 60)
+        open("cache", "w").close()
+    def old(trial): spend(1)
+    def new(trial): trial.repeat(lambda: compiled() or spend(1))
+"""
+
+
+def test_the_first_call_holds_compiling_with_a_warm_cache_on_disk(project):
+    project.code(COMPILING, 'blocks = 3\nbudget.first_call = "2 s"')
+    row = project.measured("first_call")
+    assert (row["median"], row["ratio"], row["verdict"]) == (5, pytest.approx(5), "over")
+    project.page(".. benchmark-parity:: job\n   :metrics: first_call")
+    project.build()
+    assert "any cache on disk already warm" in text_of(project.html())
+
+
+def test_it_is_skipped_for_a_job_that_may_have_cut_its_warm_up_short(project):
+    project.code(
+        f"{COMPILING}    def new(trial): spend(1 if trial.warmup else 9)",
+        'budget.first_call = "2 s"',
+    )
+    row = project.measured("first_call")
+    assert (row["state"], "read trial.warmup" in row["reason"]) == ("skipped", True)
+
+
+def test_a_users_own_first_call_wins(project):
+    own = "    def old(trial): trial.metric('first_call', 3, 'tokens')\n    new = old"
+    project.code(COMPILING + own)
+    row = project.measured("first_call")
+    assert (row["median"], row["unit"]) == (3, "tokens")
+
+
+def test_a_worker_calibrates_once_unless_the_size_changes(project):
+    source = """
+        from clock import spend
+        def old(trial):
+            calls, cost = [0], 1e-5 if trial.warmup or trial.params["steady"] else 1e-3
+            def call():
+                calls[0] += 1
+                spend(cost)
+            trial.repeat(call)
+            trial.metric("calls", calls[0])
+        new = old
+    """
+    project.code(source, "sweep.steady = [true, false]")
+    project.refresh()
+    made = [row["median"] for row in project.rows(metric="calls", variant="new")]
+    assert made == pytest.approx([2 + 200, 2 + 2], abs=1)
