@@ -3,7 +3,7 @@
 set -euo pipefail
 
 STEPS=(
-    doctor tests flagship attention attention-long peers mlp lstm convnet wide-mlp resnet gpt
+    doctor flagship tests attention attention-long peers mlp lstm convnet wide-mlp resnet gpt
     train-lstm train-mlp train-cnn train-transformer mlp-memory
 )
 STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.

@@ -56,7 +56,8 @@ def test_garbage_piles_up_over_trials_and_is_collected_inside_them(project):
                 cycle = []
                 cycle.append(cycle)
             return gc.get_stats()[1]["collections"] - before
-        def old(trial): trial.metric("collections", collections())
+        from clock import spend
+        def old(trial): spend(1), trial.metric("collections", collections())
         new = old
     """
     project.code(source, "blocks = 1\nrounds = 40")

@@ -70,6 +70,9 @@ def test_the_users_own_hash_seed_stands_in_the_provenance(project, monkeypatch):
         ("os.environ['BENCHPARITY_FORK'] = '0'", "", "BENCHPARITY_FORK is 0"),
         ("data = open('work.py')", "", "its import left work.py open"),
         ("import socket; peers = socket.socketpair()", "", "its import left a socket open"),
+        ("ends = os.pipe()", "", "its import left a pipe open"),
+        ("import mmap; counter = mmap.mmap(-1, 8)", "", "its import made shared memory"),
+        ("open('seen', 'w').close()", "", "its import made seen, which workers must not share"),
     ],
 )
 def test_where_a_fork_would_not_do_each_worker_is_a_new_interpreter(project, on_import, keys, why):
@@ -114,7 +117,7 @@ def test_what_looking_up_one_function_imports_stays_out_of_the_other_variant(pro
 
 def test_an_idle_interpreter_that_was_killed_is_started_again(project):
     kill = """
-    first = not os.path.exists("first") and open("first", "w").write(str(importer))
+    first = not os.path.exists("first") and open("first", "a").write(str(importer))
     def new(trial):
         if not first and trial.warmup and not os.path.exists("killed"):
             open("killed", "w").close()
@@ -124,3 +127,18 @@ def test_an_idle_interpreter_that_was_killed_is_started_again(project):
     project.code(WHEREABOUTS.format(on_import="") + kill, "sweep.size = [1, 2]")
     project.refresh()
     assert [row["n"] for row in project.rows(metric="time")] == [6] * 4
+
+
+def test_no_case_finds_the_files_of_another_in_a_folder_from_the_import(project):
+    source = """
+        import pathlib, tempfile
+        from clock import spend
+        FILE = pathlib.Path(tempfile.mkdtemp(dir=".")) / "size"
+        def old(trial):
+            FILE.exists() or FILE.write_text(str(trial.params["size"]))
+            spend(int(FILE.read_text()))
+        new = old
+    """
+    project.code(source, "sweep.size = [5, 40]")
+    project.refresh()
+    assert [row["median"] for row in project.rows(metric="time")] == [5, 5, 40, 40]

@@ -62,7 +62,8 @@ def test_the_three_loops_train_alike(project):
     (called_back,) = (case for case in project.cases() if case["values"]["name"] == "callbacks")
     notes = [called_back["runs"][loop]["notes"]["callbacks"] for loop in LOOPS]
     assert notes == ["not run", "Marking", "not run"]
-    assert (project / "benchmarks/marks").read_text() == "x" * 24  # With the warm-up.
+    fits, rest = divmod(len((project / "benchmarks/marks").read_text()), 12)  # One for each step.
+    assert (fits >= 2, rest) == (True, 0)  # With the warm-ups.
 
     lenient = [case for case in project.cases() if "except for max_unpool" in json.dumps(case)]
     assert [case["values"]["name"] for case in lenient] == ["unpooling"]

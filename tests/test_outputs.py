@@ -284,9 +284,10 @@ def test_a_mismatch_beside_a_failure_never_gives_way_to_an_older_record(project,
 def test_large_outputs_are_compared_in_another_round_of_each_block(project, resident):
     source = """
         import itertools, numpy
+        from clock import spend
         trials = itertools.count()
-        def old(trial): return {"x": numpy.ones(10**5)}
-        def new(trial): return {"x": numpy.ones(10**5) + (next(trials) == trial.params["wrong"])}
+        def old(trial): return spend(1) or {"x": numpy.ones(10**5)}
+        def new(trial): return {"x": old(trial)["x"] + (next(trials) == trial.params["wrong"])}
     """
     project.code(source, f"resident = {resident}\nblocks = 2\nsweep.wrong = [2, 9]")
     project.refresh()

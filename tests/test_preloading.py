@@ -12,7 +12,9 @@ LIBRARY = """
     import os, time
     time.sleep(0.2)  # Slow enough to be worth preloading.
     with open(f"{__name__}.imports", "a") as file: file.write("x")
-    importer, setting = os.getpid(), int(os.environ.get("SETTING", 1))
+    import base
+    importer = os.getpid()
+    setting = int(os.environ.get("SETTING", base.OPTIONS.get("setting", base.setting)))
 """
 JOB = """
     import os, sys
@@ -20,12 +22,12 @@ JOB = """
     from clock import spend
     def old(trial): spend(1)
     def new(trial):
-        spend(1)
         wanted = trial.params["setting"]
         {configure}
             import library
             trial.metric("preloaded", library.importer != os.getpid())
             trial.metric("setting", library.setting)
+        spend(1)
         trial.metric("loaded", "library" in sys.modules)
 """
 
@@ -34,6 +36,9 @@ JOB = """
 def seen(project, tmp_path, monkeypatch):
     """For each case, a metric's value in each of three blocks."""
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    project.write(
+        "../site-packages/base.py", "setting, OPTIONS = 1, {}\ndef load(): import library"
+    )
 
     def measure(metric, configure="if True:", settings=(1,), library=LIBRARY):
         project.write("../site-packages/library.py", library)
@@ -65,6 +70,8 @@ def test_a_case_that_does_not_import_it_does_not_get_it(seen):
         "os.environ['SETTING'] = str(wanted)\n        if True:",
         "os.environ.setdefault('SETTING', str(wanted))\n        if True:",
         "with mock.patch.dict(os.environ, {'SETTING': str(wanted)} if wanted > 1 else {}):",
+        "import base; base.OPTIONS.update(setting=wanted)\n        if True:",
+        "import base; base.setting = wanted; base.load()\n        if True:",
     ],
 )
 def test_every_case_and_block_has_its_own_setting(seen, configure):

@@ -50,11 +50,14 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
         "partial": "trial.repeat(functools.partial(sort, data()))",
         "shared": "trial.repeat(sort, KEPT)",
         "array": "trial.repeat(sort, numpy.array(data()))",
-        "built_in": "trial.repeat(Sortable(data()).sort)",
+        "method": "trial.repeat(Sortable(data()).sort)",
+        "attribute": "trial.repeat(Box().sort)",
+        "named": "trial.repeat(sort_kept)",
     }
     honest = {
         "copies": "trial.repeat(lambda items: sort(list(items)), data())",
         "steady": "trial.repeat(lambda items: spend(1e-4) or items.reverse(), data())",
+        "loads": "trial.repeat(load_once)",
         "cold": "trial.repeat(fill, [0])",
     }
     source = """
@@ -62,6 +65,12 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
     KEPT, LOADING = data(), iter([1])
     class Sortable(list):
         sort = sort
+    class Box:
+        def __init__(self): self.items = data()
+        def sort(self): sort(self.items)
+    MODELS = {}
+    def sort_kept(): sort(KEPT)
+    def load_once(): spend(1e-4 if MODELS else 1), MODELS.update(one=1)
     def fill(output):  # Its first call is slow, and not because of what it writes.
         output[0] = spend(next(LOADING, 1e-4))
 """
@@ -115,9 +124,21 @@ def test_awaited_calls_are_timed(project, call):
     assert (row["ratio"], row["outputs"], row["doubts"]) == (pytest.approx(2), "match", [])
 
 
-def test_a_repeat_that_is_not_awaited_fails(project):
-    project.code(f"{AWAITING}        trial.repeat(fetch, 7)")
-    assert "For a coroutine function, await it." in project.refresh(status=1)
+@pytest.mark.parametrize(
+    ("call", "told"),
+    [
+        ("trial.repeat(fetch, 7)", "For a coroutine function, await it."),
+        ("await trial.repeat(spend, 1)", "only for a coroutine function"),
+    ],
+)
+def test_a_wrong_await_is_explained(project, call, told):
+    project.code(f"{AWAITING}        {call}")
+    assert told in project.refresh(status=1)
+
+
+def test_making_futures_can_be_timed_with_no_await(project):
+    project.code(f"{AWAITING}        trial.repeat(lambda: spend(1) or asyncio.Future()); return 7")
+    assert project.measured()["median"] == pytest.approx(1)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +156,7 @@ def test_a_coroutine_from_the_timed_region_that_is_never_awaited_is_a_doubt(proj
 
 @pytest.mark.parametrize(
     ("setup", "told"),
-    [("lambda: [1]", "returned a list. Return a tuple"), ("([1],)", "takes two functions")],
+    [("lambda: [1]", "returned a list. Use a plain function"), ("([1],)", "takes two functions")],
 )
 def test_a_mistaken_set_up_is_explained(project, setup, told):
     project.code(f"def old(t): pass\ndef new(t): t.repeat_with_setup(len, {setup})")
@@ -160,7 +181,7 @@ def test_the_first_call_holds_compiling_with_a_warm_cache_on_disk(project):
     assert (row["median"], row["ratio"], row["verdict"]) == (5, pytest.approx(5), "over")
     project.page(".. benchmark-parity:: job\n   :metrics: first_call")
     project.build()
-    assert "any cache on disk already warm" in text_of(project.html())
+    assert "any cache on disk warm" in text_of(project.html())
 
 
 def test_it_is_skipped_for_a_job_that_may_have_cut_its_warm_up_short(project):

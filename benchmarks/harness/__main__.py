@@ -16,6 +16,9 @@ from sphinx_benchparity.runner.host.hardware import hardware
 GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "fidelity": ["numpy", "pandas", "torch", "pytorch-lightning"],
     "accuracy": ["pyperf", "pytest-benchmark"],
+    "intervals": [],
+    "caches": ["numpy", "pandas"],
+    "tricks": [],
     "changes": [],
     "precision": [],
     "short_calls": [],

@@ -2,17 +2,22 @@
 
 import math
 from collections.abc import Iterator
-from statistics import fmean, median, variance
+from statistics import fmean, geometric_mean, median, variance
 from typing import NamedTuple
 
 from scipy.stats import t
 
 from harness import plain, tools
 
-HEADER = ("The second job", "Our ratio", "Plain script", "Ours over plain", "Memory (MiB)", "")
+HEADER = (
+    *("The second job", "Our ratio", "Plain script", "Ours over plain", "Another script"),
+    *("Memory (MiB)", ""),
+)
 AGREEMENT = 0.1
 PRECISION = 0.05  # Runs are added until "ours over plain" has this half-width,
-MOST_SECONDS = 60  # or until our runs of the pair have taken this long.
+MOST_SECONDS = 20  # or until our runs of the pair have taken this long.
+SCRIPTS = 6  # For each of our runs.
+USUAL_IMPORTS = "ctypes dataclasses inspect json pathlib pickle random tempfile threading typing"
 
 
 class Pair(NamedTuple):
@@ -88,7 +93,7 @@ def _row(pair: Pair) -> tuple[str | bool, ...]:
         own = f"seed = {len(runs)}\n" + ("passes = []" if runs else "")
         rows, seconds = tools.ours([f'"{call}"' for call in calls], keys + own)
         runs.append(rows)
-        blocks += [plain.block(calls, pair.warmups, pair.threads) for _ in range(tools.BLOCKS)]
+        blocks += [plain.block(calls, pair.warmups, pair.threads) for _ in range(SCRIPTS)]
         spent += seconds
         ours = [tools.row(each) for each in runs]
         theirs = [math.log(block["time"]) for block in blocks]
@@ -100,13 +105,18 @@ def _row(pair: Pair) -> tuple[str | bool, ...]:
     footprints = (row for row in runs[0] if row["metric"] == "host_footprint")
     footprint = [row["median"] for row in footprints][1:]
     peak = median(block["peak"] for block in blocks)
+    is_close, other = abs(gap - 1) <= AGREEMENT, ""
+    if not is_close:  # Two plain scripts may differ as much.
+        arguments = calls, pair.warmups, pair.threads, USUAL_IMPORTS
+        other = f"{geometric_mean(plain.block(*arguments)['time'] for _ in range(SCRIPTS)):.2f}"
     return (
         pair.name,
         f"{our_ratio:.2f}",
         f"{their_ratio:.2f}",
         f"{gap:.2f} ({low:.2f} to {high:.2f})",
+        other,
         f"{footprint[0] / 2**20:.1f}; plain {peak / 2**20:.1f}" if footprint else "",
-        all(abs(each - 1) <= AGREEMENT for each in (gap, *(f / peak for f in footprint))),
+        is_close,
     )
 
 

@@ -50,7 +50,7 @@ def _beside_data_sheet(bandwidth: float, operations: float) -> Iterator[Figure]:
 def _false_alarms() -> Figure:
     keys = f"{KEYS}sweep.repetition = {list(range(COMPARISONS))}"
     rows, _ = tools.ours([_variant("medium")] * 2, keys)
-    own = [row for row in rows if (row["variant"], row["metric"]) == ("v1", "time")]
+    own = tools.rows_of(rows)
     rate = Rate([row["change"] != "unclear" for row in own])
     target = "5%, within sampling error"
     return Figure(

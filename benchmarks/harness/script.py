@@ -1,12 +1,14 @@
 """A plain script: imports one function, and times its warm-ups and trials. It does nothing else.
 
-Usage: script.py MODULE:FUNCTION WARM-UPS TRIALS OUTPUT. It writes each trial's seconds and then its
-peak of resident memory.
+Usage: script.py MODULE:FUNCTION WARM-UPS OUTPUT [MODULE...]. It imports those modules first. It
+writes each trial's seconds, and then its peak of resident memory.
 """
 
 import sys
 import time
 from importlib import import_module
+
+FEWEST_TRIALS, MOST_TRIALS, SECONDS = 5, 50, 0.2  # With no warm-up, there is one trial.
 
 
 class Trial:
@@ -36,10 +38,14 @@ class Trial:
         return result
 
 
-def main(call: str, warmups: str, trials: str, output: str) -> None:
+def main(call: str, warmups: str, output: str, *first: str) -> None:
+    for name in first:
+        import_module(name)
     module, _, name = call.partition(":")
     function, times = getattr(import_module(module), name), []
-    for index in range(-int(warmups), int(trials)):
+    for index in range(-int(warmups), MOST_TRIALS if int(warmups) else 1):
+        if index >= FEWEST_TRIALS and sum(times[int(warmups) :]) > SECONDS:
+            break
         if index == 0:
             with open("/proc/self/clear_refs", "w") as file:  # noqa: PTH123
                 file.write("5")  # The peak leaves out the import's and the warm-ups' temporaries.

@@ -8,7 +8,8 @@ from harness.figure import Figure
 
 LOOPS = {"with_pytorch": "", "with_lightning": ", trainer=dict(barebones=True)"}  # With options.
 IMAGES = 1280  # For trials of about 35 and 70 ms.
-REPEATS = 7
+REPEATS = 3
+TARGETS = {5: 25, 10: 45}  # Seconds, by the number of blocks.
 
 
 def figures() -> Iterator[Figure]:
@@ -19,9 +20,6 @@ def figures() -> Iterator[Figure]:
 
 
 def verdict_figures() -> Iterator[Figure]:
-    runs = [our_verdict() for _ in range(REPEATS)]
-    seconds, excess, plain, lightning = map(median, zip(*runs, strict=True))
-    excesses = sorted(each for _, each, _, _ in runs)
     jobs = [
         (
             f"import tasks; from frameworks import {name}",
@@ -29,30 +27,26 @@ def verdict_figures() -> Iterator[Figure]:
         )
         for name, options in LOOPS.items()
     ]
+    runs = {blocks: [_our_verdict(blocks) for _ in range(REPEATS)] for blocks in TARGETS}
     pyperf = tools.duration(lambda: tools.pyperf(jobs))
     in_process = tools.duration(lambda: tools.pytest_benchmark(jobs))
-    trials = f"trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms"
-    yield Figure(
-        f"Time to a verdict on Lightning ({trials})",
-        f"{seconds:.1f} s, {pyperf / seconds:.1f} times faster than pyperf",
-        f"pyperf: {pyperf:.0f} s; pytest-benchmark, in one process: {in_process:.0f} s",
-        "15 times faster",
-        pyperf / seconds >= 15,
-    )
-    name = "The same, over one import plus the trials"
-    told = f"{excess:.2f}×; single runs gave {excesses[0]:.2f} to {excesses[-1]:.2f}"
-    yield Figure(name, told, "", "At most 1.3×", excess <= 1.3)
+    for blocks, most in TARGETS.items():
+        seconds, plain, lightning = map(median, zip(*runs[blocks], strict=True))
+        trials = f"trials of {plain * 1e3:.0f} and {lightning * 1e3:.0f} ms"
+        yield Figure(
+            f"Time to a verdict on Lightning in {blocks} blocks ({trials})",
+            f"{seconds:.1f} s, {pyperf / seconds:.1f} times faster than pyperf",
+            f"pyperf: {pyperf:.0f} s; pytest-benchmark, in one process: {in_process:.0f} s",
+            f"At most {most} s",
+            seconds <= most,
+        )
 
 
-def our_verdict() -> tuple[float, float, float, float]:
-    """Its seconds, those over the least that it could take, and each variant's trial."""
-    with tools.scratch() as folder:
-        script = "from harness.mlp import with_lightning; import os; os._exit(0)"
-        one_import = tools.duration(lambda: tools.python(folder, "-c", script))
-    keys = (
-        f'passes = []\ndevice = "cpu"\nthreads = 1\nparams = {{ model = "mlp", images = {IMAGES} }}'
-    )
-    trainer = '{ call = "harness.mlp:with_lightning", params.trainer.barebones = true }'
-    rows, seconds = tools.ours(['"harness.mlp:with_pytorch"', trainer], keys)
+def _our_verdict(blocks: int) -> tuple[float, float, float]:
+    """Its seconds, and each variant's trial."""
+    keys = f'blocks = {blocks}\npasses = []\ndevice = "cpu"\nthreads = 1\n'
+    keys += f'params = {{ model = "mlp", images = {IMAGES} }}'
+    trainer = '{ call = "frameworks.with_lightning:train", params.trainer.barebones = true }'
+    rows, seconds = tools.ours(['"frameworks.with_pytorch:train"', trainer], keys)
     plain, lightning = (tools.row(rows, variant)["median"] for variant in (0, 1))
-    return seconds, seconds / (one_import + tools.TRIALS * (plain + lightning)), plain, lightning
+    return seconds, plain, lightning

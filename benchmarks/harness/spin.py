@@ -23,6 +23,13 @@ def variant(trial: Any) -> None:
     spin(trial.params["count"])
 
 
+def after_an_import(trial: Any) -> None:
+    import scipy.linalg  # noqa: F401
+
+    with trial.timed():
+        variant(trial)
+
+
 def repeated(trial: Any) -> None:
     trial.repeat(spin, trial.params["count"])
 

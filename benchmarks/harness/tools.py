@@ -17,8 +17,6 @@ from sphinx_benchparity.render.export import rows_json
 from sphinx_benchparity.results.query import Query
 
 BENCHMARKS = Path(__file__).parents[1]
-BLOCKS, ROUNDS = 10, 5  # The defaults.
-TRIALS = BLOCKS * (1 + ROUNDS)  # Per variant, with each block's warm-up.
 Row = dict[str, Any]
 
 
@@ -34,9 +32,10 @@ def python(
     *arguments: str,
     threads: int = 1,
     may_fail: bool = False,
+    package: Path | None = None,
 ) -> str:
-    """`may_fail` accepts exit status 1."""
-    entries = [BENCHMARKS, os.environ.get("PYTHONPATH")]
+    """`may_fail` accepts exit status 1. `package` is a folder with another copy of this tool."""
+    entries = [package, BENCHMARKS, os.environ.get("PYTHONPATH")]
     path = os.pathsep.join(str(entry) for entry in entries if entry)
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
     done = subprocess.run(
@@ -60,20 +59,27 @@ def command(*arguments: object) -> str:
 
 
 @journal.kept
-def ours(variants: Sequence[str], keys: str = "passes = []") -> tuple[list[Row], float]:
+def ours(
+    variants: Sequence[str], keys: str = "passes = []", package: Path | None = None
+) -> tuple[list[Row], float]:
     """Every row, and the seconds that the refresh took. The variants are named v0, v1 and so on."""
     listed = "".join(f"variants.v{index} = {each}\n" for index, each in enumerate(variants))
     with scratch() as folder:
         (folder / "benchparity.toml").write_text(f"[benchmarks.job]\n{keys}\n{listed}")
         started = time.monotonic()
-        python(folder, "-m", "sphinx_benchparity", "cache", "refresh")
+        python(folder, "-m", "sphinx_benchparity", "cache", "refresh", package=package)
         seconds = time.monotonic() - started
         shown = rows_json(Project.open(None, folder).report(Query(), "all").rows)
     return json.loads(shown)["rows"], seconds
 
 
+def rows_of(rows: list[Row], variant: int = 1, metric: str = "time") -> list[Row]:
+    """One for each case."""
+    return [row for row in rows if (row["variant"], row["metric"]) == (f"v{variant}", metric)]
+
+
 def row(rows: list[Row], variant: int = 1, metric: str = "time") -> Row:
-    return next(r for r in rows if (r["variant"], r["metric"]) == (f"v{variant}", metric))
+    return rows_of(rows, variant, metric)[0]
 
 
 @journal.kept

@@ -9,7 +9,7 @@ TABLE = np.ones((100, 250_000), "float32")
 MATRIX = np.ones((500, 500))
 ROWS = itertools.cycle(range(0, 100, 10))
 
-time.sleep(0.3)  # Stands for a large library, which is too slow to import for every block.
+time.sleep(0.3)  # Stands for a large library, whose import is slow.
 
 
 def reads(trial):

@@ -1,7 +1,11 @@
 """Short jobs that depend on the CPU's caches, and a rival that hardly uses them."""
 
+import gc
 import json
 import random
+import statistics
+import timeit
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -45,3 +49,19 @@ def transposes(trial):
 
 def serialises(trial):
     json.dumps(_RECORDS)
+
+
+def chosen(trial):
+    globals()[trial.params["job"]](trial)
+
+
+def print_loops(names):
+    """Each job's seconds in a loop, and their ratio to its rival's."""
+    found = []
+    for name in names:
+        rival, own = (
+            statistics.median(timeit.repeat(partial(job, None), gc.enable, number=1, repeat=50))
+            for job in (spins, globals()[name])
+        )
+        found.append([own, own / rival])
+    print(json.dumps(found))

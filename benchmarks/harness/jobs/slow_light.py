@@ -1,4 +1,4 @@
-"""The light jobs, behind an import that is too slow to repeat for every block."""
+"""The light jobs, behind a slow import."""
 
 import time
 

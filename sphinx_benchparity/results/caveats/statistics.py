@@ -41,7 +41,9 @@ def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     has_own_caveat = comparison.blocks == 1 and row.pairing == "none"
     if has_own_caveat or row.stopped_early:
         return
-    if (imported or row.metric.measured_in == "timing") and 0 < comparison.blocks < ENOUGH_BLOCKS:
+    enough = ENOUGH_BLOCKS - (row.metric.measured_in == "first_call")  # It leaves out one block.
+    is_timed = row.metric.measured_in in ("timing", "first_call")
+    if (imported or is_timed) and 0 < comparison.blocks < enough:
         few = counted(comparison.blocks, "sample" if row.pairing == "none" else "block")
         yield Caveat(
             "few-blocks",

@@ -91,7 +91,7 @@ class Rounds:
         return True
 
     def _needs_lead_ins(self, trials: dict[str, Trial]) -> bool:
-        if self._has_tested_turns:
+        if self._has_tested_turns or self._never_settles:
             return False
         self._has_tested_turns = True
         return self._lead_ins.find_need({name: each.reports[0] for name, each in trials.items()})

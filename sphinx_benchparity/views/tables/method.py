@@ -36,7 +36,7 @@ def _statistics(rows: Sequence[Row]) -> Iterator[str]:
     if any(row.metric.observed for row in rows):
         yield "Percentiles, means and maxima are taken over each block's observations."
     if any(row.metric.measured_in == "first_call" and row.measured for row in rows):
-        yield "A first call is that of a new process, with any cache on disk already warm."
+        yield "First calls are one from each block after the first, with any cache on disk warm."
     if any(row.metric.is_error or row.errors for row in rows):
         yield "An output error is the largest that was seen."
 

@@ -22,8 +22,15 @@ _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 
 
 def is_installed(path: str) -> bool:
-    folders = (f"{os.sep}{name}-packages{os.sep}" for name in ("site", "dist"))
-    return path.startswith(_STANDARD_LIBRARY) or any(folder in path for folder in folders)
+    return path.startswith(_STANDARD_LIBRARY) or _is_in_packages(path)
+
+
+def is_standard(path: str) -> bool:
+    return path.startswith(_STANDARD_LIBRARY) and not _is_in_packages(path)
+
+
+def _is_in_packages(path: str) -> bool:
+    return any(f"{os.sep}{name}-packages{os.sep}" in path for name in ("site", "dist"))
 
 
 class ImportLog:

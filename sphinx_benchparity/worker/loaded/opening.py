@@ -12,7 +12,7 @@ import pathlib
 import sys
 from abc import ABCMeta
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from typing import Any
 
 from ..spying import Spy
@@ -21,27 +21,46 @@ _OPEN, _OS_OPEN = Spy(open, builtins), Spy(os.open, os)
 if sys.version_info < (3, 11):  # Its pathlib keeps a reference of its own, in a class.
     for _spy in (_OPEN, _OS_OPEN):
         _spy.places.append((vars(pathlib)["_NormalAccessor"], "open"))
+_MKDIR = Spy(os.mkdir, os)
 _FileIO = io.FileIO
 _modules_searched = 0
 
 
 @contextmanager
-def watching(note: Callable[[str, bool], None]) -> Iterator[None]:
-    """`note` gets each path, and whether it is opened for writing."""
+def watching(
+    note: Callable[[str, bool], None], note_made: Callable[[str], None] | None = None
+) -> Iterator[None]:
+    """`note` gets each path, and whether it is opened for writing.
+
+    `note_made` gets each file or folder that is made anew.
+    """
     global _modules_searched
 
     def on_open(file: object = None, mode: object = "r", *_: object, **__: object) -> None:
         if isinstance(file, (str, bytes, os.PathLike)) and "__pycache__" not in os.fsdecode(file):
             note(os.fsdecode(file), not set(str(mode)).isdisjoint("wax+"))
+            if not set(str(mode)).isdisjoint("wx"):
+                on_making(file)
+
+    def on_making(path: Any = None, *_: object, **__: object) -> None:
+        if note_made and isinstance(path, (str, bytes, os.PathLike)):
+            note_made(os.fsdecode(path))
 
     def on_os_open(path: object = None, flags: Any = 0, *_: object, **options: object) -> None:
         if options.get("dir_fd") is None and isinstance(flags, int):
-            on_open(path, "w" if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) else "r")
+            mode = "a" if flags & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) else "r"
+            on_open(path, "w" if flags & (os.O_TRUNC | os.O_EXCL) else mode)
 
     if len(sys.modules) > _modules_searched:
         _find_other_names(list(sys.modules.values())[_modules_searched:])
     try:
-        with _OPEN.watching(on_open), _OS_OPEN.watching(on_os_open), _watching_file_io(on_open):
+        folders = _MKDIR.watching(on_making) if note_made else nullcontext()
+        with (
+            _OPEN.watching(on_open),
+            _OS_OPEN.watching(on_os_open),
+            _watching_file_io(on_open),
+            folders,
+        ):
             yield
     finally:
         _modules_searched = len(sys.modules)  # Those imported meanwhile have kept the spies.

@@ -57,6 +57,9 @@ def _hint(error: BaseException) -> str:
             "Modules are found in the declaration's folder and among the installed packages. "
             "If this one is your project's, run: pip install -e .\n"
         )
+    last = "".join(traceback.format_tb(error.__traceback__)[-1:])
+    if isinstance(error, TypeError) and "await" in str(error) and ".repeat" in last:
+        return "Await trial.repeat() only for a coroutine function.\n"
     path = error.filename if isinstance(error, FileNotFoundError) else None
     if isinstance(path, (str, Path)) and not Path(path).is_absolute():
         return "A variant starts in the declaration's folder, so relative paths begin there.\n"

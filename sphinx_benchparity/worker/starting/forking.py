@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import signal
-import stat
 import sys
 import threading
 import time
@@ -12,12 +11,11 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
-from ..loaded.imports import is_installed
 from ..meters import children
+from .sharing import Shared
 
 # jemalloc, which pyarrow starts, prepares for a fork and does without its thread in the child.
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
-_SYSTEM = ("/proc/", "/sys/", "/usr/")
 
 
 def fork() -> int:
@@ -43,22 +41,7 @@ def reap(pid: int) -> int:
     return 1
 
 
-def open_files() -> set[str]:
-    """Those that forks could not use independently, since they would share a position or a peer."""
-    found = set()
-    for link in Path("/proc/self/fd").glob("*") if sys.platform == "linux" else ():
-        with suppress(OSError):
-            import fcntl
-
-            mode, name = os.fstat(int(link.name)).st_mode, str(link.readlink())
-            is_log = fcntl.fcntl(int(link.name), fcntl.F_GETFL) & os.O_APPEND
-            is_own = stat.S_ISREG(mode) and not is_installed(name) and not name.startswith(_SYSTEM)
-            if stat.S_ISSOCK(mode) or (is_own and not is_log):
-                found.add(name)
-    return found
-
-
-def obstacle(open_at_start: set[str]) -> str:
+def obstacle(shared: Shared) -> str:
     """Why it cannot be forked. Empty if it can."""
     if sys.platform != "linux":
         return "only Linux can fork safely"
@@ -68,9 +51,8 @@ def obstacle(open_at_start: set[str]) -> str:
         return f"its import left the thread {threads[0].name!r} running"
     if children.exist():  # A fork would not be their parent, and could not count their work.
         return "its import left a child process running"
-    if left_open := sorted(open_files() - open_at_start):
-        what = "a socket" if left_open[0].startswith("socket:") else Path(left_open[0]).name
-        return f"its import left {what} open"
+    if what_is_shared := shared.obstacle():
+        return what_is_shared
     canary = fork()
     if canary == 0:
         cuda = sys.modules.get("torch.cuda")

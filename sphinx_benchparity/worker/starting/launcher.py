@@ -29,6 +29,7 @@ from ..trial import cores
 from ..trial.calls import Process
 from . import failures, forking
 from .preloading import Preloader
+from .sharing import Shared
 
 
 def main(our_memory: Callable[[], int]) -> None:
@@ -44,7 +45,6 @@ class _Launcher:
         self._preloader = Preloader()
         self._pages = forks.Pages(is_fork=False)
         self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
-        self._open_at_start = forking.open_files()
         self._our_memory = our_memory()
 
     def serve(self) -> NoReturn:
@@ -96,7 +96,7 @@ class _Launcher:
         if isinstance(request, protocol.Reap):
             return protocol.Exited(forking.reap(request.pid))
         if isinstance(request, protocol.CheckForking):
-            obstacle = forking.obstacle(self._open_at_start)
+            obstacle = forking.obstacle(self._shared)
             return protocol.Forking(obstacle, 0 if obstacle else memory.held())
         if isinstance(request, protocol.FindDevices):
             devices = find_devices(request.libraries)
@@ -116,9 +116,9 @@ class _Launcher:
         self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
         import_backends()  # Or every fork would.
         self._imports.take()  # The variant does not depend on these.
-        started = clocks.monotonic()
+        started, self._shared = clocks.monotonic(), Shared()
         with ExitStack() as watch:
-            watch.enter_context(opening.watching(self._imports.note_opened))
+            watch.enter_context(opening.watching(self._imports.note_opened, self._shared.note_made))
 
             def serve() -> NoReturn:
                 watch.close()
@@ -129,9 +129,9 @@ class _Launcher:
         return self._loaded(started)
 
     def _preload(self, request: protocol.Preload) -> protocol.Loaded:
-        started, self._open_at_start = clocks.monotonic(), forking.open_files()
+        started, self._shared = clocks.monotonic(), Shared()
         forks.map_parents_files()  # The memory pass's workers will take them from this process.
-        with opening.watching(self._imports.note_opened):
+        with opening.watching(self._imports.note_opened, self._shared.note_made):
             self._preloader.preload(request.modules)
         return self._loaded(started)
 

@@ -1,11 +1,12 @@
 """Let a launcher make the slow imports that its workers would each make in their first trial.
 
 A worker starts with the preloaded modules hidden, and gets each one back when it imports it. So it
-can tell whether it asked for all of them, and whether it had changed the environment first.
+can tell whether it asked for all of them, and whether it may have configured one first.
 """
 
 from __future__ import annotations
 
+import dis
 import os
 import sys
 import threading
@@ -13,15 +14,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from ..clock import clocks
-from ..loaded.imports import file_of, is_installed
+from ..loaded.callers import callers, is_the_projects
+from ..loaded.imports import file_of, is_installed, is_standard
 from ..reports import SLOW_IMPORT, LateImport
 
 # Every import of a module that is not in sys.modules goes through its `_find_and_load_unlocked`.
 _MACHINERY: Any = sys.modules["_frozen_importlib"]
+_ACTIONS = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_SUBSCR")
 
 
 class _Preloaded(NamedTuple):
@@ -86,7 +89,7 @@ class Preloader:
         if not self._is_noting or not is_main or is_nested:
             return self._revealed(name) or self._real_import(name, *arguments)
         # Stop noting permanently, since a later import may need an earlier one.
-        self._has_changed |= self._surroundings != _surroundings()
+        self._has_changed |= self._surroundings != _surroundings() or _may_be_configured(name)
         had_changed, is_outermost, earlier = (
             self._has_changed,
             not self._under_way,
@@ -146,8 +149,39 @@ def _is_library(module: object) -> bool:
 
 def _surroundings() -> object:
     """What a library may read on import."""
-    blocked = [name for name, module in list(sys.modules.items()) if module is None]
-    return dict(os.environ), list(sys.path), blocked
+    modules = list(sys.modules.items())
+    blocked = [name for name, module in modules if module is None]
+    settings = [
+        (name, key, value)
+        for name, module in modules
+        if "." not in name and is_installed(file := file_of(module)) and not is_standard(file)
+        for key, value in list(vars(module).items())
+        if type(value) in (str, int, bool) and not key.startswith("_")
+    ]
+    return dict(os.environ), list(sys.path), blocked, settings
+
+
+def _may_be_configured(name: str) -> bool:
+    """Whether the project imports a library after it has called or set anything."""
+    frames = callers()
+    if not frames or not is_the_projects(frames[0]) or _is_standard_module(name):
+        return False
+    return any(_has_acted(frame) for frame in frames if is_the_projects(frame))
+
+
+def _has_acted(frame: FrameType) -> bool:
+    actions = [
+        each.offset
+        for each in dis.get_instructions(frame.f_code)
+        if each.opname.startswith(_ACTIONS)
+    ]
+    earlier = [offset for offset in actions if offset <= frame.f_lasti]
+    is_importing = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("IMPORT")
+    return len(earlier) > (0 if is_importing else 1)  # Otherwise the last is the call under way.
+
+
+def _is_standard_module(name: str) -> bool:
+    return name.partition(".")[0] in getattr(sys, "stdlib_module_names", ())
 
 
 def _unhindered_time() -> float:

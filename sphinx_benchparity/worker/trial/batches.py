@@ -44,8 +44,11 @@ class Batch:
 
 
 def needs_awaiting(result: object) -> bool:
+    """A future may be the very thing that is made and timed, unless it gathers coroutines."""
     asyncio = sys.modules.get("asyncio")
-    return bool(asyncio and asyncio._get_running_loop()) and inspect.isawaitable(result)
+    if not asyncio or not asyncio._get_running_loop() or not inspect.isawaitable(result):
+        return False
+    return not asyncio.isfuture(result) or isinstance(result, asyncio.tasks._GatheringFuture)
 
 
 @types.coroutine

@@ -5,10 +5,13 @@ from __future__ import annotations
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from types import FunctionType
 from typing import Any, NamedTuple
+
+from ..loaded.imports import file_of, is_installed
 
 _MOST_BYTES = 2**28  # That are copied, for all inputs together.
 _MOST_PARTS, _DEEPEST = 32, 2  # Of a container whose parts are looked at too.
@@ -20,9 +23,12 @@ class Saved(NamedTuple):
 
 
 def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
-    """The containers and arrays among its arguments, its `self` and the names that it captures."""
+    """The containers and arrays among its arguments, its `self`, and what it names."""
     saved, room = [], _MOST_BYTES
-    for value in _with_parts([*arguments, *_captured(function)], _DEEPEST):
+    # A mapping that is no argument may be a cache, which is filled once in a plain script too.
+    others = _with_parts(_within_reach(function), _DEEPEST)
+    data = (each for each in others if not isinstance(each, (dict, set)) and _is_filled(each))
+    for value in (*_with_parts([*arguments, *_bound(function)], _DEEPEST), *data):
         with suppress(Exception):  # An array may refuse to be copied, as a sparse tensor does.
             if (size := _size(value)) <= room and (copy := _saved(value)):
                 saved.append(copy)
@@ -30,25 +36,45 @@ def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
     return saved
 
 
-def _captured(function: Any) -> list[Any]:
+def _bound(function: Any) -> list[Any]:
     if isinstance(function, partial):
-        return [*function.args, *function.keywords.values(), *_captured(function.func)]
-    found = [getattr(function, "__self__", None), *(getattr(function, "__defaults__", ()) or ())]
-    for cell in getattr(function, "__closure__", ()) or ():
+        return [*function.args, *function.keywords.values(), *_bound(function.func)]
+    return [getattr(function, "__self__", None)]
+
+
+def _within_reach(function: Any) -> list[Any]:
+    """What the project's own function captures, or names among its globals."""
+    function = function.func if isinstance(function, partial) else function
+    function = getattr(function, "__func__", function)
+    if not isinstance(function, FunctionType) or is_installed(function.__code__.co_filename):
+        return []
+    found = [
+        *(function.__defaults__ or ()),
+        *map(function.__globals__.get, function.__code__.co_names),
+    ]
+    for cell in function.__closure__ or ():
         with suppress(ValueError):  # It has no value yet.
             found.append(cell.cell_contents)
-    if getattr(function, "__name__", "") == "<lambda>" and hasattr(function, "__code__"):
-        found += map(function.__globals__.get, function.__code__.co_names)
     return found
 
 
 def _with_parts(values: Iterable[Any], depth: int) -> Iterator[Any]:
     for value in values:
         yield value
-        if depth and type(value) in (list, tuple, dict) and len(value) <= _MOST_PARTS:
-            yield from _with_parts(
-                list(value.values() if type(value) is dict else value), depth - 1
-            )
+        if depth and len(parts := _parts(value)) <= _MOST_PARTS:
+            yield from _with_parts(list(parts), depth - 1)
+
+
+def _parts(value: Any) -> Collection[Any]:
+    if type(value) in (list, tuple, dict):
+        return value.values() if type(value) is dict else value
+    home = file_of(sys.modules.get(type(value).__module__))
+    members = getattr(value, "__dict__", {}).values() if home and not is_installed(home) else ()
+    return [each for each in members if not isinstance(each, (dict, set)) and _is_filled(each)]
+
+
+def _is_filled(value: Any) -> bool:
+    return not isinstance(value, (list, deque)) or bool(value)
 
 
 def _size(value: Any) -> int:

@@ -12,6 +12,7 @@ from .repeating import CallsWithSetup, Repeater
 from .unawaited import Unawaited
 
 _MISPLACED_PHASE = "trial.phase() must be called inside trial.timed(), and not with trial.repeat()"
+_NEVER_AWAITED = "a coroutine, made there or afterwards, that was never awaited"
 _ONE_REPEAT = (
     "trial.repeat() is a trial's whole timed region. Call it once, with no trial.timed(), "
     "on a function that does all the work"
@@ -47,7 +48,7 @@ class Region:
         elif self._inside:
             raise RuntimeError("trial.timed() was entered and never left. Use it in a `with`.")
         if self._unawaited.count > self._unawaited_before:
-            self.deferred_work = self.deferred_work or "a coroutine that was never awaited"
+            self.deferred_work = self.deferred_work or _NEVER_AWAITED
 
     def begin_phase(self, name: str) -> None:
         if self._marked_by == "repeat" or (self._marked_by and not self._inside):
@@ -118,6 +119,6 @@ def _arguments(returned: Any) -> tuple[Any, ...]:
     if returned is not None and not isinstance(returned, tuple):
         raise TypeError(
             f"the setup of trial.repeat_with_setup returned a {type(returned).__name__}. "
-            "Return a tuple of the call's arguments, like (data,), or None"
+            "Use a plain function that returns a tuple of arguments, like (data,), or None"
         )
     return returned or ()
