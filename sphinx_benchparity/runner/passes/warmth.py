@@ -49,38 +49,46 @@ class LeadIns:
         self._names = [name for name in lengths if lengths[name] < _AFFORDABLE]
         wanted = _TURN_SECONDS / max(min(lengths[name] for name in short), 1e-9)
         affordable = _AFFORDABLE / max(*(lengths[name] for name in self._names), 1e-9)
-        turns = self._test_turns(max(int(min(wanted, affordable, _MOST_CALLS)), _FEWEST_CALLS))
-        self._calls = max(calls_to_warm(turns[name]) for name in short)
+        calls = max(int(min(wanted, affordable, _MOST_CALLS)), _FEWEST_CALLS)
+        turns = self._test_turns(calls, short)
+        self._calls = max(_calls_to_warm(turns[name]) for name in short)
         return bool(self._calls)
 
-    def _test_turns(self, calls: int) -> dict[str, list[list[float]]]:
-        """The time of each call, by variant and turn."""
+    def _test_turns(self, calls: int, short: list[str]) -> dict[str, list[list[float]]]:
+        """By variant and turn, each call's time over that of the turn's last calls."""
         schedule, found = self._schedule, defaultdict(list)
         order = schedule.shuffled(self._names)  # Kept, so that each turn follows another's.
         for turn in range(_TEST_TURNS):
+            if all(_is_warm_at_once(found[name]) for name in short):
+                break
             *lead_in, last = self._seeds(calls, "test turn", turn)
             request = RunTrial("turn", last, tuple(lead_in))
             for name in (name for name in order if name not in schedule.stopped):
                 with schedule.guard(name):
                     processes = schedule.processes[name]
                     reports = schedule.run(processes, request, TurnReport, activity=WARM_UPS)
-                    found[name].append(reports[0].times)
+                    found[name].append(_relative(reports[0].times))
         return found
 
     def _seeds(self, count: int, *position: object) -> tuple[int, ...]:
         return tuple(self._schedule.seed(*position, index) for index in range(count))
 
 
-def calls_to_warm(turns: list[list[float]]) -> int:
+def _relative(times: list[float]) -> list[float]:
+    level = median(times[-max(len(times) // 3, 2) :])
+    return [time / level if level else 1 for time in times]
+
+
+def _is_warm_at_once(turns: list[list[float]]) -> bool:
+    return sum(turn[0] <= _WARM for turn in turns) >= 2
+
+
+def _calls_to_warm(turns: list[list[float]]) -> int:
     """Zero unless the first call is slow in nearly every turn."""
-    levels = [median(times[-max(len(times) // 3, 2) :]) for times in turns]
-    if len(turns) < _TEST_TURNS or not all(levels):
+    if len(turns) < _TEST_TURNS or _is_warm_at_once(turns):
         return 0
-    relative = (
-        [time / level for time in times] for times, level in zip(turns, levels, strict=True)
-    )
-    first, *later = zip(*relative, strict=True)
-    if median(first) <= _COLD or sorted(first)[1] <= _WARM:
+    first, *later = zip(*turns, strict=True)
+    if median(first) <= _COLD:
         return 0
     cold = 1 + len(list(itertools.takewhile(lambda call: median(call) > _WARM, later)))
     return max(math.ceil(1.5 * cold), _SHORTEST_LEAD_IN)  # Other work may empty more of the caches.
