@@ -56,7 +56,8 @@ class LeadIns:
 
     def _test_turns(self, calls: int, short: list[str]) -> dict[str, list[list[float]]]:
         """By variant and turn, each call's time over that of the turn's last calls."""
-        schedule, found = self._schedule, defaultdict(list)
+        schedule = self._schedule
+        found: dict[str, list[list[float]]] = defaultdict(list)
         order = schedule.shuffled(self._names)  # Kept, so that each turn follows another's.
         for turn in range(_TEST_TURNS):
             if all(_is_warm_at_once(found[name]) for name in short):
