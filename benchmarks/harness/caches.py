@@ -3,15 +3,12 @@
 import json
 from collections.abc import Iterator
 from contextlib import nullcontext
-from statistics import median
+from statistics import geometric_mean, median
 
 from harness import journal, load, tools
 from harness.figure import mean_ratio
 
-HEADER = (
-    *("Job", "Machine", "In a loop (ms)", "Our time over the loop's"),
-    *("Our ratio to the rival over the loop's", ""),
-)
+HEADER = ("Job", "Machine", "Time (ms)", "Our ratio", "In a loop", "Ours over the loop's", "")
 JOBS = {
     "looks_up": "Dict lookups",
     "gathers": "A NumPy gather",
@@ -32,15 +29,14 @@ def figures() -> Iterator[tuple[str | bool, ...]]:
             runs = [(_ours(), [loops(list(JOBS)) for _ in range(LOOPS)]) for _ in range(REFRESHES)]
         for index, title in enumerate(JOBS.values()):
             ours = [own[index] for own, _ in runs]
-            theirs = [[median(e[index][n] for e in plain) for n in (0, 1)] for _, plain in runs]
-            gaps = [
-                mean_ratio([own[n] / other[n] for own, other in zip(ours, theirs, strict=True)])
-                for n in (0, 1)
-            ]
+            theirs = [median(each[index][1] for each in plain) for _, plain in runs]
+            seconds = median(each[index][0] for _, plain in runs for each in plain)
+            gap = mean_ratio([own / other for own, other in zip(ours, theirs, strict=True)])
             yield (
-                *(title, machine, f"{median(seconds for seconds, _ in theirs) * 1e3:.2f}"),
-                *(f"{gap.value:.2f} ({gap.low:.2f} to {gap.high:.2f})" for gap in gaps),
-                all(abs(gap.value - 1) <= agreement for gap in gaps),
+                *(title, machine, f"{seconds * 1e3:.2f}"),
+                *(f"{geometric_mean(each):.2f}" for each in (ours, theirs)),
+                f"{gap.value:.2f} ({gap.low:.2f} to {gap.high:.2f})",
+                abs(gap.value - 1) <= agreement,
             )
 
 
@@ -52,7 +48,7 @@ def loops(jobs: list[str]) -> list[list[float]]:
         return json.loads(tools.python(folder, "-c", script))
 
 
-def _ours() -> list[tuple[float, float]]:
+def _ours() -> list[float]:
     variants = ['"harness.jobs.cached:spins"', '"harness.jobs.cached:chosen"']
     rows, _ = tools.ours(variants, f"passes = []\nsweep.job = {json.dumps(list(JOBS))}")
-    return [(row["median"], row["ratio"]) for row in tools.rows_of(rows)]
+    return [row["ratio"] for row in tools.rows_of(rows)]

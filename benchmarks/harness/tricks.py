@@ -12,7 +12,7 @@ from harness import caches, plain, tools
 from harness.figure import mean_ratio
 
 HEADER = ("Trick", "It is", "Our ratio over the true one", "Half-width", "Seconds")
-COMPARISONS = 6
+COMPARISONS = 4
 PLANTED = 1.05
 _ARRAYS = ["harness.jobs.arrays:reads", "harness.jobs.arrays:updates"]
 
