@@ -15,7 +15,7 @@ HEADER = (
 )
 AGREEMENT = 0.1
 PRECISION = 0.05  # Runs are added until "ours over plain" has this half-width,
-MOST_SECONDS = 4  # or until our runs of the pair have taken this long.
+MOST_SECONDS = 20  # or until our runs of the pair have taken this long.
 SCRIPTS = 6  # For each of our runs.
 USUAL_IMPORTS = "ctypes dataclasses inspect json pathlib pickle random tempfile threading typing"
 
