@@ -1,11 +1,14 @@
 """Records that no worker measured, for generated tests that need thousands of them."""
 
+from datetime import datetime, timezone
+
 from sphinx_benchparity import __version__
 from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.freshness import digests
 from sphinx_benchparity.model import record as model
 from sphinx_benchparity.store import records
 
+TODAY = datetime.now(timezone.utc)
 HARDWARE = model.Hardware("Made-up CPU", 2, 2**30, "Linux x86_64")
 
 

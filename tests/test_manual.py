@@ -50,7 +50,7 @@ def test_the_tutorial_works_from_a_wheel_and_an_empty_folder(tmp_path):
         assert not done.returncode or b"total.py changed" in done.stdout + done.stderr
     assert len(list(folder.glob("benchmarks/results/total/*/*.json"))) == 2
     html = (folder / "docs/_build/html/benchmarks.html").read_text(encoding="utf-8")
-    assert re.search(r"built-in takes 0\.\d+×", text_of(BeautifulSoup(html, "html.parser")))
+    assert re.search(r"built-in is [\d.]+× faster", text_of(BeautifulSoup(html, "html.parser")))
 
 
 def test_every_option_is_documented():

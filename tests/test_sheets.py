@@ -1,6 +1,8 @@
 """Tables as people save them give the clean result, or a message. Never a silent misread."""
 
+import random
 import sys
+import tracemalloc
 
 import pytest
 
@@ -16,7 +18,7 @@ def times(folder, content, **keys):
         content.encode() if isinstance(content, str) else content
     )
     (timings,) = read(path, Variant(name="new", label="", **keys)).timings
-    return timings.values
+    return list(timings.values)
 
 
 @pytest.mark.parametrize(
@@ -145,3 +147,32 @@ def test_rows_that_look_like_different_jobs_are_a_doubt(tmp_path, content, poole
     (path := tmp_path / "t.csv").write_text(content)
     (timings,) = read(path, Variant(name="new"), ["old"]).timings
     assert [each.kind for each in timings.caveats if each.is_doubt] == ["pooled-rows"] * pooled
+
+
+@pytest.mark.parametrize("header", ["old,new", "variant,time"])
+def test_a_large_table_is_read_in_at_most_20_times_its_size(project, header):
+    draw = random.Random(0).random
+    names = ["old", "new"] * 50_000
+    firsts = names if header == "variant,time" else [f"{1 + draw():.5f}" for _ in names]
+    lines = [header, *(f"{first},{1 + draw():.5f}" for first in firsts)]
+    path = project.write("benchmarks/times.csv", "\n".join(lines))
+    project.declare(old='{ file = "times.csv" }', new='{ file = "times.csv" }')
+    import scipy.special  # noqa: F401 - its import is not the table's cost
+
+    tracemalloc.start()
+    try:
+        assert project.row()["n"] >= 50_000
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 20 * path.stat().st_size
+
+
+def test_another_tools_column_with_no_unit_is_in_doubt_until_it_gets_one(project):
+    project.write("benchmarks/stats.csv", "Name,Median Response Time\n/x,250\n")
+    columns = '{ variant = "Name", value = "Median Response Time" }'
+    keys = f'file = "stats.csv", name = "/x", columns = {columns}'
+    project.declare(new=f"{{ {keys} }}")
+    assert project.row()["doubts"] == ["assumed-unit"]
+    project.declare(new=f'{{ {keys}, unit = "ms" }}')
+    assert (project.row()["doubts"], project.row()["typical"]) == ([], 0.25)

@@ -7,6 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
+from sphinx_benchparity.sync.plots import Plots
 from workspace import text_of
 
 NUMBER = "<!-- parity: job new time speedup max -->{}<!-- /parity -->"
@@ -255,3 +256,20 @@ def test_what_could_not_be_read_again_is_never_written(imported, text, told):
     finished = imported.run("sync")
     assert (finished.status, (imported / "README.md").read_text()) == (2, text)
     assert told in finished.err
+
+
+def test_an_edit_that_is_saved_while_plots_are_drawn_survives(project, monkeypatch):
+    project.declare()
+    project.refresh()
+    readme = project.write(
+        "README.md", "<!-- benchmark-parity: job -->\n<!-- /benchmark-parity -->\n"
+    )
+    saved = readme.read_text() + "A new paragraph.\n"
+    draw = Plots.draw
+    with monkeypatch.context() as patch:
+        patch.setattr(Plots, "draw", lambda *given: readme.write_text(saved) and draw(*given))
+        finished = project.run("sync")
+    assert (finished.status, readme.read_text()) == (2, saved)
+    assert "was saved while sync ran" in finished.err
+    assert project.run("sync").status == 0
+    assert readme.read_text().endswith("-->\nA new paragraph.\n")

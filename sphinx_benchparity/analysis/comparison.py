@@ -5,6 +5,7 @@ because trials of one process are too alike to count as independent.
 """
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +14,7 @@ from statistics import fmean, median
 from ..model.metrics import Metric
 from ..model.origin import Pairing
 from .intervals import CONFIDENCE, Estimate, mean_interval, welch_interval
-from .series import Observation, block_medians, by_block
+from .series import Observation, block_figures, by_block, centre
 
 ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
 
@@ -28,10 +29,10 @@ class Contrast:
 
 @dataclass(frozen=True)
 class Comparison:
-    typical: Contrast  # From the median round of each block.
+    typical: Contrast  # From the median round of each block, or from its mean for such a metric.
     totals: Contrast | None  # From each block's sum, which shows costs that come now and then.
     blocks: int
-    baseline: float  # Its median.
+    baseline: float  # Its figure: see `centre`.
     of_means: Estimate | None = None  # The difference, for unpaired samples, which have no totals.
     confidence: float = CONFIDENCE
 
@@ -46,7 +47,7 @@ def compare(
     """Unpaired samples always get intervals of 95%."""
     if not baseline or not variant:
         return None
-    level = median(each.value for each in baseline)
+    level = centre(baseline, metric)
     if metric.is_error:  # It is the largest that was seen, and no estimate.
         error = variant[0].value - level
         return Comparison(Contrast(Estimate(error, error, error), None), None, 1, level)
@@ -63,11 +64,13 @@ def compare(
         means = [[(mean(b), mean(v))] for b, v in sides]
     if not blocks:
         return None
+    blocks = means if metric.by_mean else blocks
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
-    least = min(level, median(each.value for each in variant)) if metric.resolution else 0
+    least = min(level, centre(variant, metric)) if metric.resolution else 0
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
-    totals = _contrast(means, has_ratio, 0, confidence) if metric.measured_in == "timing" else None
+    has_totals = metric.measured_in == "timing" and not metric.by_mean
+    totals = _contrast(means, has_ratio, 0, confidence) if has_totals else None
     typical = _contrast(blocks, has_ratio, metric.resolution, confidence, pairing == "rounds")
     return Comparison(typical, totals, len(blocks), level, confidence=confidence)
 
@@ -81,13 +84,13 @@ def of_medians(baseline: float, variant: float) -> Comparison:
 def _unpaired(
     baseline: Sequence[Observation], variant: Sequence[Observation], level: float
 ) -> Comparison:
-    first, second = map(block_medians, (baseline, variant))
+    first, second = map(block_figures, (baseline, variant))
     of_means = welch_interval(first, second).without_noise(ROUNDING * abs(level))
-    if min(first + second) > 0:
+    if min(min(first), min(second)) > 0:
         # The difference follows from the ratio, since one stall would swamp a plain mean.
-        logs = [list(map(math.log, side)) for side in (first, second)]
+        logs = [array("d", map(math.log, side)) for side in (first, second)]
         ratio = welch_interval(*logs).without_noise(ROUNDING).exp()
-        contrast = Contrast(_as_difference(ratio, math.exp(fmean(logs[0]))), ratio)
+        contrast = Contrast(_as_difference(ratio, level), ratio)
     else:
         contrast = Contrast(of_means, None)
     return Comparison(contrast, None, min(len(first), len(second)), level, of_means)
@@ -136,12 +139,22 @@ def _contrast(
     level = median(v for pairs in blocks for _, v in pairs)
     log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
     ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / level)).exp()
-    if _sign(log_ratio.value) != _sign(difference.value):
-        # Blocks of unequal size can pull the two apart. Then the interval covers both readings.
-        other = _as_difference(ratio, baseline)
+    other = _as_difference(ratio, baseline)
+    if _contradicts(difference, other.value, baseline):
+        # Trials of unequal size can pull the two apart. Then the interval covers both readings.
         low, high = min(other.low, difference.low), max(other.high, difference.high)
         difference = Estimate(other.value, low, high)
     return Contrast(keeping(difference, differences), keeping(ratio, logs))
+
+
+def _contradicts(difference: Estimate, by_ratio: float, baseline: float) -> bool:
+    """Whether a reader could not square it with the two figures in the table."""
+    if not by_ratio and not difference.value:
+        return False
+    if _sign(by_ratio) != _sign(difference.value) or -difference.value > baseline:
+        return True
+    is_outside = not difference.low <= by_ratio <= difference.high
+    return is_outside and not 0.5 < by_ratio / difference.value < 2
 
 
 def _sign(value: float) -> int:

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
@@ -80,14 +81,14 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Es
 
 
 def level_interval(
-    median: float, blocks: Sequence[float], confidence: float = CONFIDENCE
+    figure: float, blocks: Sequence[float], confidence: float = CONFIDENCE
 ) -> Estimate:
-    """A median, in the interval of its blocks' values, widened if need be to hold it."""
+    """A figure, in the interval of its blocks' values, widened if need be to hold it."""
     if min(blocks) > 0:
-        found = mean_interval(list(map(math.log, blocks)), confidence).exp()
+        found = mean_interval(array("d", map(math.log, blocks)), confidence).exp()
     else:
         found = mean_interval(blocks, confidence)
-    return Estimate(median, min(found.low, median), max(found.high, median))
+    return Estimate(figure, min(found.low, figure), max(found.high, figure))
 
 
 def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:

@@ -2,8 +2,10 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from statistics import median
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from statistics import fmean, median
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -18,6 +20,24 @@ class Observation(Struct, frozen=True, gc=False):
     value: float
     block: int
     round: int
+
+
+@dataclass
+class Table(Sequence[Observation]):
+    """Imported observations, kept as columns since there may be millions."""
+
+    values: Sequence[float]
+    blocks: Sequence[int]
+    rounds: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __iter__(self) -> Iterator[Observation]:
+        return map(Observation, self.values, self.blocks, self.rounds)
+
+    def __getitem__(self, index: Any) -> Any:
+        return Observation(self.values[index], self.blocks[index], self.rounds[index])
 
 
 def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
@@ -65,10 +85,21 @@ def by_block(observations: Iterable[Observation]) -> dict[int, list[float]]:
     return blocks
 
 
-def block_medians(observations: Sequence[Observation]) -> list[float]:
-    if len({each.block for each in observations}) == len(observations):  # As in most tables.
-        return [each.value for each in observations]
-    return list(map(median, by_block(observations).values()))
+def values_of(observations: Sequence[Observation]) -> Sequence[float]:
+    if isinstance(observations, Table):
+        return observations.values
+    return [each.value for each in observations]
+
+
+def centre(observations: Sequence[Observation], metric: Metric) -> float:
+    values = values_of(observations)
+    return fmean(values) if metric.by_mean else median(values)
+
+
+def block_figures(observations: Sequence[Observation], by_mean: bool = False) -> Sequence[float]:
+    if isinstance(observations, Table) and isinstance(observations.blocks, range):
+        return observations.values  # Each is a block of its own, as in most tables.
+    return [fmean(each) if by_mean else median(each) for each in by_block(observations).values()]
 
 
 def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:

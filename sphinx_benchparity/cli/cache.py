@@ -7,6 +7,7 @@ import typer
 
 from ..model.errors import UserError
 from ..model.files import shown
+from ..model.masking import for_a_log
 from ..model.text import counted
 from ..project import Project, pruning
 from ..project.outcome import Outcome
@@ -14,7 +15,7 @@ from ..results.query import Query
 from ..results.result import Result
 from ..runner.events import Listener
 from .arguments import Cases, Config, Machine, Names, open_project, query_of
-from .output import inert, say
+from .output import say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
 
@@ -79,7 +80,9 @@ def status(
     widths = [max(len(line[column]) for line in lines) for column in range(3)]
     for name, label, state, detail in lines:
         coloured = typer.style(state.ljust(widths[2]), fg=_COLOURS.get(state))
-        typer.echo(f"{name:{widths[0]}}  {inert(label):{widths[1]}}  {coloured}  {inert(detail)}")
+        typer.echo(
+            f"{name:{widths[0]}}  {for_a_log(label):{widths[1]}}  {coloured}  {for_a_log(detail)}"
+        )
     for message in damaged:
         say(f"error: {message}")
     for note in ThisMachine(project, machine).drifted(benchmarks):

@@ -8,7 +8,7 @@ import typer
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from .arguments import Cases, Config, Names, open_project, query_of
-from .output import say
+from .output import emit, say
 
 if TYPE_CHECKING:
     from ..results.change import Change
@@ -73,8 +73,8 @@ def _print(change: "Change", form: str) -> None:
     from . import terminal
 
     if form == "json":
-        print(export.rows_json([entry.row for entry in change.entries]), end="")
+        emit(export.rows_json([entry.row for entry in change.entries]))
     elif form == "markdown":
-        print(markdown.comment(report(change)), end="")
+        emit(markdown.comment(report(change)))
     else:
         terminal.render(report(change))

@@ -14,6 +14,7 @@ from urllib.parse import urlencode
 
 import typer
 
+from ..model import secrets
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes
 from .output import say
@@ -37,7 +38,8 @@ def comment(
     if not pulls:
         say("That commit is no longer the newest of an open pull request, so nothing was posted.")
     footer = f"<sub>For commit {run['head_sha'][:8]}, from [this run]({run['html_url']}).</sub>"
-    body = {"body": f"{_MARK}\n{_report(file)}\n\n{footer}\n"}
+    secrets.remember(os.environ)
+    body = {"body": f"{_MARK}\n{secrets.without_secrets(_report(file))}\n\n{footer}\n"}
     for number in (each["number"] for each in pulls):
         comments = _listed(f"issues/{number}/comments")
         ours = (c for c in comments if c["body"].startswith(_MARK) and c["user"]["type"] == "Bot")

@@ -2,10 +2,10 @@
 
 import codecs
 import io
-import re
 import sys
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from ..model.masking import for_a_log, without_log_commands
+
 _IN_ASCII = str.maketrans(
     {
         "µ": "u",
@@ -22,13 +22,13 @@ _IN_ASCII = str.maketrans(
 )
 
 
-def inert(text: str) -> str:
-    """A label or a reason must not be able to drive the terminal."""
-    return _CONTROLS.sub(" ", text)
+def emit(data: str) -> None:
+    """For what is made of masked text already, and may be going to a file."""
+    sys.stdout.write(without_log_commands(data))
 
 
 def say(message: str) -> None:
-    print(inert(message), file=sys.stderr, flush=True)
+    print(for_a_log(message), file=sys.stderr, flush=True)
 
 
 def spell_out_what_cannot_be_encoded() -> None:

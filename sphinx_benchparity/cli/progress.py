@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
+from ..model.masking import for_a_log
 from ..runner.events import LineListener, Listener, Progress
-from .output import inert, say
+from .output import say
 
 
 @contextmanager
@@ -32,7 +33,7 @@ def listening() -> Iterator[Listener]:
 
 class _Bar(LineListener):
     def __init__(self, display: bars.Progress) -> None:
-        super().__init__(lambda line: display.console.out(inert(line), highlight=False))
+        super().__init__(lambda line: display.console.out(for_a_log(line), highlight=False))
         self._display = display
         self._task = display.add_task("", total=1, left="", visible=False)
         self._done: dict[str, float] = {}
@@ -47,7 +48,7 @@ class _Bar(LineListener):
         done = sum(self._done.values()) / max(self._planned, len(self._done))
         self._display.update(
             self._task,
-            description=inert(f"{progress.subject}: {progress.step or progress.stage}"),
+            description=for_a_log(f"{progress.subject}: {progress.step or progress.stage}"),
             completed=done,
             left=_time_left(time.monotonic() - self._started, done),
             visible=True,

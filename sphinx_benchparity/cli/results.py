@@ -9,7 +9,7 @@ from ..model.errors import UserError
 from ..project import Project
 from ..results.query import Query, words
 from .arguments import Cases, Config, Names, complete_benchmark, open_project, query_of
-from .output import say
+from .output import emit, say
 
 if TYPE_CHECKING:
     from ..results.report import Report
@@ -39,11 +39,11 @@ def show(
     query = replace(query_of(project, names, cases), metrics=words(metrics))
     if form in ("csv", "json"):
         report = project.report(query, "all")
-        print((export.rows_csv if form == "csv" else export.rows_json)(report.rows), end="")
+        emit((export.rows_csv if form == "csv" else export.rows_json)(report.rows))
     else:
         report = project.report(query, "budgeted" if query.is_scorecard else "main")
         if form == "html":
-            print(_html(report, plot), end="")
+            emit(_html(report, plot))
         else:
             view = View(("summary", "table", "provenance"), advice=form == "table")
             _print(page.compose(report, view), form)
@@ -70,7 +70,7 @@ def check(
     project, query = open_project(context), Query(tuple(names or ()))
     passed, blocks = judge(project.report(query, "budgeted"), _damaged(project, query), strict)
     if form == "markdown":
-        print(markdown.comment(blocks), end="")
+        emit(markdown.comment(blocks))
     else:
         _print(blocks, form)
     raise typer.Exit(0 if passed else 1)
@@ -92,7 +92,7 @@ def explain(
     report = open_project(context).report(Query((name,)))
     explained = explanations(report.rows)
     if form == "json":
-        print(explanations_json(explained), end="")
+        emit(explanations_json(explained))
         for problem in problems_of(report):
             if problem.subtype != "budget":
                 say(f"warning: {problem.message}")
@@ -124,7 +124,7 @@ def _print(blocks: list["Block"], form: str) -> None:
     if form == "markdown":
         from ..render.markdown import render
 
-        print(render(blocks), end="")
+        emit(render(blocks))
     else:
         from . import terminal
 

@@ -1,5 +1,6 @@
 """`benchparity init`: a working declaration, benchmark and page."""
 
+import json
 import re
 import textwrap
 from pathlib import Path
@@ -50,12 +51,12 @@ def init(
     if not existing:
         _copy("docs", docs)
     if github:
-        _copy("github", Path(".github/workflows"))
+        _write_workflows()
     if "sphinx_benchparity" not in (docs / "conf.py").read_text("utf-8", errors="replace"):
         say(f"\nAdd 'sphinx_benchparity' to extensions in {docs / 'conf.py'},")
         say("and 'benchmarks' to a toctree.")
     if needs_lightning:
-        say("\nThis benchmark needs: pip install 'sphinx-benchparity[lightning]'")
+        say("\nThis benchmark needs: pip install pytorch-lightning")
     say(f"\nTo measure and build the page, run: sphinx-build {docs} {docs / '_build' / 'html'}")
 
 
@@ -101,6 +102,25 @@ def _page(benchmarks: list[Benchmark]) -> str:
         page += f"\n{heading}\n{'-' * max(len(heading), 4)}\n" if len(sections) > 1 else ""
         page += f"\n.. benchmark-parity:: {names_shown}\n"
     return page
+
+
+def _write_workflows() -> None:
+    from ..project.installation import requirement
+
+    source, written = requirement(), False
+    for template in sorted((_TEMPLATES / "github").iterdir()):
+        path, text = Path(".github/workflows", template.name), template.read_text("utf-8")
+        written |= not path.exists()
+        _create(path, text.replace(": SOURCE ", f": {json.dumps(source)} "))
+    if written and source:
+        say(f"The workflows install {source}")
+    elif written:
+        say(
+            "\nwarning: it is not known where GitHub could get this copy of sphinx-benchparity, so "
+            "both workflows will fail until you set BENCHPARITY_SOURCE in them, like "
+            "git+https://HOST/OWNER/REPOSITORY@COMMIT. Do not install it by name: it is not on "
+            "PyPI, where anyone could take that name."
+        )
 
 
 def _copy(template: str, folder: Path) -> None:

@@ -8,10 +8,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from ..model.masking import for_a_log
 from ..views import document
 from ..views.document import Block
 from ..views.plots.chart import Chart
-from .output import inert
+from .output import emit
 
 _STYLES = {
     "strong": "bold",
@@ -31,7 +32,7 @@ def render(parts: Iterable[Block]) -> None:
         with console.capture() as captured:
             console.print(drawn)
         lines = (line.rstrip() for line in captured.get().splitlines())
-        print("\n" if index else "", "\n".join(lines), sep="")
+        emit("\n" * bool(index) + "\n".join(lines) + "\n")
 
 
 def _unfolded(parts: Iterable[Block]) -> Iterator[Block]:
@@ -42,7 +43,7 @@ def _unfolded(parts: Iterable[Block]) -> Iterator[Block]:
 def _drawn(block: Block) -> RenderableType | None:
     match block:
         case document.Heading(text):
-            return Text(inert(text), "bold underline")
+            return Text(for_a_log(text), "bold underline")
         case document.Paragraph(text, small):
             return _text(text, "dim" if small else "")
         case document.Bullets(items):
@@ -61,7 +62,7 @@ def _drawn(block: Block) -> RenderableType | None:
                 table.add_row(*map(_text, row))
             return table
         case document.Code(text, _):
-            return Text(inert(text))
+            return Text(for_a_log(text))
         case document.Fold() | document.Download() | Chart():  # Unfolded, or not for a terminal.
             return None
     raise document.unknown(block)
@@ -78,7 +79,7 @@ def _hanging(lines: Iterable[tuple[Text, Text]]) -> Table:
 
 def _text(text: document.Text, style: str = "") -> Text:
     spans = (
-        inert(part) if isinstance(part, str) else (inert(part.text), _STYLES[part.style])
+        for_a_log(part) if isinstance(part, str) else (for_a_log(part.text), _STYLES[part.style])
         for part in text
     )
     return Text.assemble(*spans, style=style)

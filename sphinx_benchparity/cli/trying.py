@@ -1,14 +1,16 @@
 """`benchparity run`: one trial of each variant, showing what it prints."""
 
 import sys
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
 import typer
 
+from ..model.masking import for_a_log
 from ..runner.events import LineListener, Progress
 from .arguments import Cases, Config, complete_benchmark, open_project, query_of
-from .output import inert, say
+from .output import say
 
 
 def run(
@@ -31,8 +33,8 @@ def run(
     project = open_project(context)
     query = replace(query_of(project, [name], cases), variants=tuple(variants or ()))
     query.check(project.declaration.select(query.names))
-    log = _Log()
-    rows = try_out(project, query, log, Console(log.echo, pdb))
+    with closing(_Log(has_prompts=pdb)) as log:
+        rows = try_out(project, query, log, Console(log.echo, pdb))
     terminal.render(trial_blocks(rows))
     wrong = any(
         row.verdict == "invalid" or (row.run and row.run.status == "failed") for row in rows
@@ -41,15 +43,27 @@ def run(
 
 
 class _Log(LineListener):
-    def __init__(self) -> None:
+    """It prints whole lines, since a secret that came in two parts would not be recognised."""
+
+    def __init__(self, has_prompts: bool) -> None:
         super().__init__(say)
-        self._speaker = ""
+        self._has_prompts = has_prompts
+        self._speaker = self._unfinished = ""
 
     def progress(self, progress: Progress) -> None:
         pass
 
     def echo(self, variant: str, text: str) -> None:
         if variant != self._speaker:
+            self.close()
             self._speaker = variant
             say(f"--- {variant} prints:")
-        print(inert(text), end="", file=sys.stderr, flush=True)
+        text = self._unfinished + text
+        end = len(text) if self._has_prompts else max(text.rfind("\n"), text.rfind("\r")) + 1
+        self._unfinished = text[end:]
+        print(for_a_log(text[:end]), end="", file=sys.stderr, flush=True)
+
+    def close(self) -> None:
+        if self._unfinished:
+            say(self._unfinished)
+        self._unfinished = ""

@@ -1,6 +1,7 @@
 """Build a benchmark from its checked keys, and apply the rules that involve several keys."""
 
 from ..model.errors import unknown
+from ..model.masking import masked
 from ..model.text import listing
 from . import cases, commands
 from .keys import Benchmark, Tolerance, Variant
@@ -30,7 +31,7 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
             "mixes file variants with measured ones, which ran at another time. Split it in two."
         )
     fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
-    benchmark = Benchmark(**{"name": name, "title": name, **fields, "variants": variants})
+    benchmark = Benchmark(**{"name": name, "title": name, **_masked(fields), "variants": variants})
     for variant in variants:
         _check(variant, benchmark, place / "variants" / variant.name)
     return benchmark
@@ -76,7 +77,13 @@ def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
         raise (place / key).error(f"does not apply to a {kinds[0]} variant. {remedy}")
     if "tolerance" in fields:
         fields = fields | {"tolerance": _tolerances(merge(margins, fields["tolerance"]))}
-    return Variant(**{"name": name, "label": name, **fields})
+    return Variant(**{"name": name, "label": name, **_masked(fields)})
+
+
+def _masked(fields: Table) -> Table:
+    """These keys are only ever shown."""
+    shown = fields.keys() & {"title", "label", "machine", "source"}
+    return fields | {key: masked(fields[key]) for key in shown}
 
 
 def _only_for(kind: str, fields: Table) -> Table:

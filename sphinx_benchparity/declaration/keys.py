@@ -311,7 +311,7 @@ class Partition:
     )
     gpus: int = key(Natural, 0, "GPUs per node")
     time: float = key(Any, 7200.0, "The time limit for one job", _duration)
-    python: str = key(str, "", "Another interpreter, which needs the `slurm` extra", checks.filled)
+    python: str = key(str, "", "Another interpreter, which needs us and `submitit`", checks.filled)
     setup: tuple[str, ...] = key(
         list[str], (), 'Shell lines to run first, like `"module load cuda"`'
     )

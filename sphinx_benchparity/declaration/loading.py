@@ -1,11 +1,13 @@
 """Find a declaration and read it. No user code runs."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from ..model import secrets
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
 from .benchmarks import benchmark_from
@@ -17,6 +19,7 @@ from .tables import Key, Table, keys_of, read_table
 
 MOST_BYTES = 4 * 2**20
 
+_OWN_KEYS = ("params", "sweep", "cases", "env", "options", "where")
 _TOP_LEVEL = {
     "results": Key(str, "results", "The folder for records"),
     "defaults": Key(dict, {}, "Keys for every benchmark"),
@@ -46,12 +49,14 @@ def find(start: Path) -> Path:
 
 def load(path: Path) -> Declaration:
     path = path.resolve()
+    secrets.remember(os.environ)
     if path.is_dir():
         raise UserError(f"{shown(path)} is a folder. Name the file, like its benchparity.toml.")
     text = _text(path)
     content, place = _parse(text, path), Place(shown(path), text)
     if path.name == "pyproject.toml":
         content, place = _our_table(content), place / "tool" / "benchparity"
+    _remember_secrets(content)
     top = read_table(content or {}, _TOP_LEVEL, place)
     if not top.get("benchmarks"):
         raise place.error("declares no benchmark. Add a [benchmarks.NAME.variants] table.")
@@ -59,11 +64,23 @@ def load(path: Path) -> Declaration:
     if "extends" in defaults:
         raise (place / "defaults" / "extends").error("cannot be a default. Move it to a benchmark.")
     benchmarks = _benchmarks(top["benchmarks"], defaults, place / "benchmarks")
+    secrets.declare_public(
+        [*benchmarks, *(v.name for b in benchmarks.values() for v in b.variants)]
+    )
     slurm = {
         label: Partition(**{"partition": label} | fields)
         for label, fields in _named_tables(top.get("slurm", {}), Partition, place / "slurm").items()
     }
     return Declaration(path, path.parent / top.get("results", "results"), benchmarks, slurm)
+
+
+def _remember_secrets(value: Any) -> None:
+    """Only some tables have the user's own keys. A benchmark may well be named next_token."""
+    if not isinstance(value, dict):
+        secrets.remember(value)
+        return
+    for key, item in value.items():
+        (secrets.remember if key in _OWN_KEYS else _remember_secrets)(item)
 
 
 def _benchmarks(tables: Table, defaults: Table, place: Place) -> dict[str, Benchmark]:
@@ -97,7 +114,9 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     except (ValueError, msgspec.DecodeError) as error:
         found = re.search(r"at line (\d+)", str(error))
         line = int(found[1]) if found else text.count("\n") + 1
-        typed = text.split("\n")[line - 1].strip()[:100]
+        typed = text.split("\n")[line - 1].strip()[:1000]
+        secrets.remember(dict(re.findall(r"""([\w-]+)\s*=[\s"'[]*([^\s"',{}\]]+)""", typed)))
+        typed = secrets.without_secrets(typed)[:100]
         raise UserError(
             f"{shown(path)}:{line}: is not valid TOML: {error}. Correct this line: {typed}"
         ) from None

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError
+from ..model.masking import masked
 from ..project import Project
 from ..results.query import words
 from .requests import Request
@@ -77,7 +78,7 @@ class Content:
             blocks = page.compose(report, view)
             return Section(blocks, problems_of(report))
         except UserError as error:
-            notice = Notice("This benchmark cannot be shown", [[sentence(str(error))]])
+            notice = Notice("This benchmark cannot be shown", [[sentence(masked(str(error)))]])
             return Section([notice], [self._usage(request, error)])
 
     def _phrase(self, request: Request) -> Phrase:

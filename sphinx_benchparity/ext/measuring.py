@@ -11,6 +11,7 @@ from sphinx.util import logging
 
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError, unknown
+from ..model.masking import for_a_log
 from ..project import Project
 from ..results.query import Query
 from ..runner.events import LineListener
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 def warn(problem: Problem, location: str | None = None) -> None:
-    message = problem.message
+    message = for_a_log(problem.message)
     if sphinx.version_info < (7, 3):  # It cannot show the name that `suppress_warnings` takes.
         message += f" [benchparity.{problem.subtype}]"
     logger.warning("%s", message, type="benchparity", subtype=problem.subtype, location=location)
@@ -72,7 +73,7 @@ def measure(project: Project, mode: str, shown: Iterable[tuple[Benchmark, Sequen
 
 class _Log(LineListener):
     def __init__(self) -> None:
-        super().__init__(lambda line: logger.info("%s", line))
+        super().__init__(lambda line: logger.info("%s", for_a_log(line)))
 
     def failure(self, message: str, detail: str) -> None:
         warn(Problem("failed", self.with_detail(message, detail)))

@@ -41,9 +41,10 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
             files[f"{change} since {day}"].append(name)
     added = [name for name in checkout.watched(benchmark) if name not in inputs.watched]
     added += [name for name in checkout.appeared(inputs.absent) if not is_ignored(name, benchmark)]
-    if added := list(dict.fromkeys(added)):
-        files[f"appeared since {day}"] = added
-    changes += [f"{some(names)} {change}" for change, names in files.items()]
+    files[f"appeared since {day}"] += added
+    for name, change in checkout.changes_in_listings(inputs.listed):
+        files[f"{change} since {day}"] += [] if is_ignored(name, benchmark) else [name]
+    changes += [f"{some(dict.fromkeys(names))} {how}" for how, names in files.items() if names]
     return changes + in_age(benchmark, record.created, f"the record of {day}")
 
 

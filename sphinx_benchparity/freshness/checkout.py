@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ..declaration.keys import Benchmark, Declaration
 from ..model.record import Digest, Inputs
-from . import digests
+from . import digests, listings
 
 _RECORD = re.compile(r"\.?\d{8}T.*\.(json|partial)")
 _NEVER_WATCHED = {"__pycache__", ".git", ".DS_Store"}
@@ -56,6 +56,17 @@ class Checkout:
                 yield self.name_of(found[name])
             files = (self.folder / folder / unquote(name) for name in re.findall(r"\./\S+", names))
             yield from (self.name_of(file) for file in files if os.path.isfile(file))  # noqa: PTH113 - never raises
+
+    def changes_in_listings(self, listed: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        """Each name with whether it "appeared" or "disappeared"."""
+        for name, recorded in listed.items():
+            pattern = Path(os.path.normpath(self.folder / name))
+            new, gone = listings.differences(pattern, recorded)
+            for change, names in (("appeared", new), ("disappeared", gone)):
+                paths = (pattern.with_name(each) for each in sorted(names))
+                yield from (
+                    (self.name_of(p), change) for p in paths if not self.results.is_relative_to(p)
+                )
 
     def change_of(self, name: str, digest: Digest) -> str | None:
         """What has happened to a file since it had this digest."""

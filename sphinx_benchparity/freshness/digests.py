@@ -14,6 +14,7 @@ import msgspec
 from ..declaration.keys import Benchmark, Tolerance, Variant
 from ..declaration.tables import keys_of
 from ..model.record import Digest
+from .listings import names_matching
 from .syntax import tree_of
 from .tokens import statements
 
@@ -47,6 +48,8 @@ def of_file(path: Path) -> Digest:
 
 def of_machine_file(path: Path) -> str:
     """Empty if it is gone. A data set may be huge, so only its size and its ends count."""
+    if path.name.startswith("*"):
+        return of_data(sorted(names_matching(path)))
     try:
         if path.suffix == ".py":
             digest = of_file(path)

@@ -62,9 +62,14 @@ def governed(root: Path, declaration: Path) -> Callable[[Path], bool]:
     large = run(root, "ls-files", "-z", ":(attr:filter=lfs)") or ""
     names = set(listed.split("\0")) - set(large.split("\0"))
 
+    direct = {name.rpartition("/")[0] for name in names}
+    folders = {each.as_posix() for name in direct for each in (Path(name), *Path(name).parents)}
+
     def is_governed(path: Path) -> bool:
         relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
         ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]
-        return any(way in names or f"{way}/" in names for way in ways if way != ".")
+        return ways[0] in folders or any(
+            way in names or f"{way}/" in names for way in ways if way != "."
+        )
 
     return is_governed if is_governed(declaration) else lambda _: True

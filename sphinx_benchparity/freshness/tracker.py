@@ -5,19 +5,40 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
+from ..model.secrets import without_secrets
 from ..worker.signatures import Signature, signature
-from . import digests, git, outside
+from . import digests, git, listings, outside
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy
+
+if TYPE_CHECKING:
+    from ..worker.protocol import Access
 
 _EDITED = Digest(EDITED, EDITED)
 _SINCE = "0.3"  # In each key, so that a record by an earlier method counts as no earlier attempt.
 _MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
+_LIBRARIES = (".so", ".pyd", ".dylib", ".dll")
+_COMPILED_SOURCES = (
+    "c",
+    "cc",
+    "cpp",
+    "cxx",
+    "cu",
+    "cuh",
+    "h",
+    "hpp",
+    "pyx",
+    "pxd",
+    "rs",
+    "f90",
+    "go",
+)
+_SETTINGS = (".toml", ".cfg", ".ini")
 
 
 class Tracker:
@@ -58,6 +79,11 @@ class Tracker:
         self._not_found: set[Path] = set()
         self._machine: dict[str, str] = {}
         self._absent: dict[Path, set[str]] = defaultdict(set)
+        self._listed: dict[Path, set[str]] = {}  # By folder, the names that it had at first.
+        self._deliberate: set[Path] = set()  # Of those, the folders that no importer searched.
+        self._seen: set[Path] = set()
+        self._has_compiled_code = False
+        self._case_started = time.time_ns()
 
     def loaded(self, path: Path, stamp: Signature) -> None:
         """A worker loaded this file of the project when it had this signature."""
@@ -65,7 +91,10 @@ class Tracker:
         self._use(path, stamp)
 
     def _use(self, path: Path, stamp: Signature) -> None:
+        is_library = not set(path.suffixes).isdisjoint(_LIBRARIES)
         if not self._governed(path) or path.suffix in (".so", ".pyd"):
+            if is_library or (path.suffix in ("", ".exe") and os.access(path, os.X_OK)):
+                self.ran_compiled_code()
             self._on_machine(self._checkout.name_of(path), path)
             return
         self._used.add(path)
@@ -77,17 +106,63 @@ class Tracker:
         if signature(path) != stamp or not digest.means_the_same(first):
             self._digests[path] = _EDITED
 
-    def opened(self, path: Path, stamp: Signature, for_writing: bool) -> None:
+    def opened(self, path: Path, stamp: Signature, access: "Access") -> None:
         """A file that the benchmark writes or creates is no input, even if it reads it too."""
-        is_ours = self._checkout.is_record(path) or ".git" in path.parts
-        if for_writing or (not self._governed(path) and stamp and stamp[2] > self._started):
+        self._seen.add(path)
+        if self._is_ours(path):
+            return
+        if access == "updated" and (now := signature(path)):  # As SQLite opens it, just to read.
+            access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
+        is_new = self._is_new(path, stamp)
+        if access in ("listed", "searched"):
+            if not is_new and path not in self._listed:
+                self._listed[path] = listings.names_matching(path / "*")
+            self._deliberate.update([path] if access == "listed" else [])
+        elif access == "written" or is_new:
             self._written.add(path)
         elif not stamp:
             self._not_found.add(path)
-        elif not is_ours and path not in self._written and path.is_file():
+        elif access == "loaded":
+            self.loaded(path, stamp)
+        elif path not in self._written and path.is_file():
             self._data.add(path)
             if self._governed(path) or len(self._machine) < _MOST_DATA_FILES:
                 self._use(path, stamp)
+
+    def traced(self, path: Path, access: "Access") -> None:
+        """Like `opened`, for what a trace shows of trials that have run already."""
+        self.opened(path, signature(path), access)
+        if path in self._used and self.is_newer_than_case(path):
+            self._digests[path] = _EDITED
+
+    def may_be_an_unknown_input(self, path: Path) -> bool:
+        """For a file or a folder that some program has opened."""
+        if path in self._seen or path in self._code or path in self._used or self._is_ours(path):
+            return False
+        if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
+            return False
+        if is_ignored(self._checkout.name_of(path), self._benchmark):
+            return False
+        return not (path.is_dir() and self._holds_code(path))
+
+    def is_newer_than_case(self, path: Path) -> bool:
+        return bool((stamp := signature(path)) and stamp[2] > self._case_started)
+
+    def ran_compiled_code(self) -> None:
+        """Other hosts lack what was built, so all the project's sources in such languages count."""
+        if not self._has_compiled_code:
+            self._has_compiled_code = True
+            names = git.run(self.root, "ls-files", "-z", *(f"*.{end}" for end in _COMPILED_SOURCES))
+            for path in (self.root / name for name in (names or "").split("\0")):
+                if path.is_file():
+                    self._use(path, signature(path))
+
+    def _is_new(self, path: Path, stamp: Signature) -> bool:
+        return bool(stamp and stamp[2] > self._started and not self._governed(path))
+
+    def _is_ours(self, path: Path) -> bool:
+        checkout = self._checkout
+        return checkout.is_record(path) or path == checkout.results or ".git" in path.parts
 
     def loaded_outside(self, file: Path, module: str, path: Sequence[str]) -> None:
         if name := outside.name_for(file, module, self._checkout.folder, self.root, path):
@@ -139,13 +214,15 @@ class Tracker:
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
         }
+        listed, local = self._listings()
         return Inputs(
             METHOD,
             digests.of_declaration(self._benchmark),
             _in_order(sources),
             _in_order(watched),
             _in_order(self._still_absent()),
-            _in_order(machine),
+            _in_order({without_secrets(name): each for name, each in (machine | local).items()}),
+            listed=_in_order(listed),
         )
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
@@ -154,6 +231,7 @@ class Tracker:
         meanings = {name: digest.meaning for name, digest in files.items()}
         parts = [_SINCE, inputs.method, inputs.declaration, meanings]
         parts += [inputs.machine] if inputs.machine else []
+        parts += [inputs.listed] if inputs.listed else []
         parts += [inputs.gpu_method] if inputs.gpu_method > 1 else []
         return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]
 
@@ -170,10 +248,44 @@ class Tracker:
             if not signature(path):
                 self._absent[path.parent].add(f"./{quote(os.fsencode(path.name))}")
         return {
-            self._checkout.name_of(folder): " ".join(sorted(absent))
+            without_secrets(self._checkout.name_of(folder)): without_secrets(
+                " ".join(sorted(absent))
+            )
             for folder, names in self._absent.items()
             if (absent := names - modules_in(folder).keys())
         }
+
+    def _listings(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The names that listings found, and digests of those that only this machine has."""
+        listed, local = {}, {}
+        for folder, first in self._listed.items():
+            if first != listings.names_matching(folder / "*"):  # Then it is a folder of outputs.
+                continue
+            for pattern in self._patterns_in(folder):
+                name, names = self._checkout.name_of(pattern), listings.names_matching(pattern)
+                if len(names) > _MOST_DATA_FILES or not self._governed(folder):
+                    local[name] = digests.of_machine_file(pattern)
+                else:
+                    shared = {each for each in names if self._is_on_every_host(folder / each)}
+                    listed[name] = listings.encoded(names, shared)
+        return listed, local
+
+    def _patterns_in(self, folder: Path) -> list[Path]:
+        """Among code, only files like those that were read count, or any new file would."""
+        if not self._holds_code(folder):
+            return [folder / "*"]
+        read = self._data - self._written - self._code
+        suffixes = {path.suffix for path in read if path.parent == folder} - {"", *_SETTINGS}
+        if folder not in self._deliberate:
+            return [folder / f"*{suffix}" for suffix in suffixes - {".py"}]
+        return [folder / f"*{suffix}" for suffix in suffixes or [""]]
+
+    def _is_on_every_host(self, path: Path) -> bool:
+        return self._governed(path) and path not in self._written
+
+    def _holds_code(self, folder: Path) -> bool:
+        places = (self._checkout.folder, *self._absent, *self._code)
+        return any(f"{place}{os.sep}".startswith(f"{folder}{os.sep}") for place in places)
 
     def _on_machine(self, name: str, path: Path) -> None:
         if name not in self._machine:

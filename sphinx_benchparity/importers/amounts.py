@@ -1,7 +1,10 @@
 """Read a column's cells as times, sizes or rates. A unit is used or rejected, never guessed."""
 
+import itertools
+import operator
 import re
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from ..declaration.keys import Variant
@@ -20,14 +23,14 @@ _NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 
 def amounts_reader(
     sheet: Sheet, own: Sheet, layout: Layout, numeric: list[int], variant: Variant
-) -> Callable[[Sheet], tuple[list[float], str]]:
+) -> Callable[[Sheet], tuple[Sequence[float], str]]:
     """It gives some of the variant's rows in a base unit, like s, B or B/s, and that unit."""
     own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
     own.refuse(layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}")
     mark = variant.decimal or decimal_mark(sheet, layout.value, numeric)
     default = _column_unit(sheet, layout.value, variant)
 
-    def read(rows: Sheet) -> tuple[list[float], str]:
+    def read(rows: Sheet) -> tuple[Sequence[float], str]:
         numbers = cells.plain_numbers(rows.texts(layout.value), mark)
         lines = {default: rows.lines[0]}
         units = None
@@ -40,10 +43,19 @@ def amounts_reader(
         base = _base_unit(lines, default)
         sizes = {unit: in_base_unit(1, unit or "s")[0] for unit in lines}
         if units:
-            return [each * sizes[unit] for each, unit in zip(numbers, units, strict=True)], base
-        return (numbers if (size := sizes[default]) == 1 else [n * size for n in numbers]), base
+            return array("d", map(operator.mul, numbers, map(sizes.__getitem__, units))), base
+        return array("d", map(operator.mul, numbers, itertools.repeat(sizes[default]))), base
 
     return read
+
+
+def assumes_seconds(sheet: Sheet, layout: Layout, variant: Variant) -> bool:
+    """For a column that the variant names. It is another tool's, which may well write ms."""
+    is_stated = layout.unit is not None or _column_unit(sheet, layout.value, variant)
+    has_units = any(
+        text[-1:].isalpha() for text in sheet.texts(layout.value)[:100] if text[:1].isdigit()
+    )
+    return "value" in variant.columns and not is_stated and not has_units
 
 
 def decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
@@ -74,8 +86,8 @@ def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
 
 def _one_by_one(
     own: Sheet, layout: Layout, mark: str | None, default: str | None, variant: Variant
-) -> tuple[list[float], list[str | None]]:
-    numbers, units = [], []
+) -> tuple[Sequence[float], list[str | None]]:
+    numbers, units = array("d"), []
     for line, text, beside in zip(
         own.lines, own.texts(layout.value), own.texts(layout.unit), strict=True
     ):

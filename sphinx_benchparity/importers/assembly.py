@@ -8,8 +8,10 @@ from typing import NamedTuple
 
 from ..declaration.cases import MOST_CASES
 from ..declaration.keys import Benchmark, CaseValues
+from ..model import secrets
 from ..model.caveats import Caveat
 from ..model.errors import UserError
+from ..model.masking import masked
 from ..model.origin import Columns, Origin, Pairing
 from ..model.record import Run, case_key
 from ..model.text import some
@@ -17,7 +19,7 @@ from ..model.units import count_of, kind_of
 from .cells import name_key
 from .pooling import other_jobs
 from .reading import Reading, read
-from .timings import Timings, without_paths
+from .timings import Timings
 
 _UNNAMED = "imported"
 
@@ -41,7 +43,8 @@ def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
     found: dict[str, dict[tuple[bytes, str], Timings]] = {}
     for name, reading in readings.items():
         for timings in reading.timings:
-            machine = timings.machine or " ".join(benchmark.machine.split()) or _UNNAMED
+            machine = masked(timings.machine) or " ".join(benchmark.machine.split()) or _UNNAMED
+            secrets.remember(timings.case)
             cases.setdefault(key := case_key(timings.case), timings.case)
             found.setdefault(machine, {})[key, name] = timings
     if len(cases) > MOST_CASES:
@@ -55,7 +58,9 @@ def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
     def case_on(machine: str, key: bytes) -> Imported:
         own = {name: found[machine].get((key, name), absent) for name in readings}
         runs = {
-            name: Run(each.status, each.reason, "unchecked", out_of_memory=each.out_of_memory)
+            name: Run(
+                each.status, masked(each.reason), "unchecked", out_of_memory=each.out_of_memory
+            )
             for name, each in own.items()
         }
         runs[benchmark.baseline.name].outputs = None
@@ -100,13 +105,13 @@ def _origin(
     baseline, every = found[benchmark.baseline.name], found.values()
     own_caveats = (caveat for each in every for caveat in each.caveats)
     return Origin(
-        files=_distinct(Path(each.file).name for each in benchmark.variants),
+        files=_distinct(masked(Path(each.file).name) for each in benchmark.variants),
         tools=_distinct(each.tool for each in readings.values()),
         metric=metric,
         digest=" ".join(each.digest for each in readings.values()),
         date=benchmark.date or min((each.date for each in every if each.date), default=None),
-        hardware=_distinct(without_paths(each.hardware) for each in every),
-        software=_distinct(without_paths(each.software) for each in every),
+        hardware=_distinct(masked(each.hardware) for each in every),
+        software=_distinct(masked(each.software) for each in every),
         commits=_distinct(each.commit[:8] for each in every),
         pairing={
             each.name: _pairing(baseline, found[each.name])

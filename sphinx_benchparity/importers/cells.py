@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from array import array
+from collections.abc import Sequence
 
 from ..model.errors import UserError
 from ..model.units import BYTES, SECONDS, count_of, in_base_unit, is_rate
@@ -50,6 +52,7 @@ _USUAL_COUNTS = re.compile(
     "byte|flop|token|image|sample|item|iteration|op|operation|req|request|query|step|batch|frame"
     "|row|record|event|message|call|element|sequence|example"
 )
+_AT_ONCE = 2**12  # Cells, so that their copies take little memory.
 _DIGITS_ALIKE = str.maketrans("\0" + "0123456789", "0" + "1" * 10)
 
 
@@ -119,19 +122,21 @@ def looks_numeric(text: str) -> bool:
 def needed_marks(texts: list[str]) -> set[str]:
     """The decimal marks that some of these numbers can only be read with."""
     # Few shapes are left of many numbers, once their digits are alike. Only a leading 0 matters.
-    listed = "\n".join(["", *texts]).replace("\n0", "\n\0")
-    shapes = set(listed.translate(_DIGITS_ALIKE).split("\n"))
+    shapes: set[str] = set()
+    for start in range(0, len(texts), _AT_ONCE):
+        listed = "\n".join(["", *texts[start : start + _AT_ONCE]]).replace("\n0", "\n\0")
+        shapes.update(listed.translate(_DIGITS_ALIKE).split("\n"))
     readings = (_readings(parts[2], ".,") for parts in map(_parts, shapes) if parts)
     return {mark for each in readings if len(each) == 1 for mark in each}
 
 
-def plain_numbers(texts: list[str], mark: str | None) -> list[float]:
+def plain_numbers(texts: list[str], mark: str | None) -> Sequence[float]:
     """All at once, if they are as plain as a program writes them. Otherwise none."""
     if not mark or not re.fullmatch(rf"[0-9eE+{mark}-]*", "".join(texts)):
         return []
     try:
-        numbers = list(
-            map(float, texts if mark == "." else (each.replace(",", ".") for each in texts))
+        numbers = array(
+            "d", map(float, texts if mark == "." else (each.replace(",", ".") for each in texts))
         )
     except ValueError:
         return []

@@ -9,6 +9,7 @@ from functools import partial
 from ..declaration.keys import Variant
 from ..model.caveats import Caveat
 from ..model.errors import UserError
+from ..model.masking import masked
 from . import cells, sheets
 from .layout import Layout, column_for, has_column, layout_of, long_names
 from .pooling import labels_of, other_jobs, shared_labels
@@ -122,7 +123,7 @@ def _similar_names(
     rare = {cells.name_key(text): text for text, n in counts if n <= count / 2}
     alike = (each for each in rare if key in each or get_close_matches(key, [each]))
     for text in itertools.islice((rare[each] for each in alike if each != key), 3):
-        told = f"Line {sheet.lines[texts.index(text)]} names {text!r:.60}"
+        told = f"Line {sheet.lines[texts.index(text)]} names {masked(text)!r:.60}"
         yield Caveat("similar-name", f"{told}, so it does not count for {name!r}.")
 
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from ..model.caveats import Caveat
 from ..model.errors import UserError, unknown
 from ..model.units import SECONDS
-from .timings import Timings, amounts, day, pick, shaped, summary, without_paths
+from .timings import Timings, amounts, day, pick, shaped, summary
 
 TOOL = "Google Benchmark"
 
@@ -57,10 +57,10 @@ def read(data: dict[str, Any], name: str) -> Timings:
 def _timings(rows: list[_Row], name: str) -> Timings:
     for row in rows:
         if row.error_occurred:
-            message = without_paths(row.error_message)
+            message = row.error_message
             return Timings(status="failed", reason=f"gave an error in Google Benchmark: {message}")
         if row.skipped:
-            return Timings(status="skipped", reason=without_paths(row.skip_message) or "skipped")
+            return Timings(status="skipped", reason=row.skip_message or "skipped")
     if repetitions := [row for row in rows if row.run_type != "aggregate"]:
         return Timings([_seconds(row) for row in repetitions])
     medians = [_seconds(row) for row in rows if row.aggregate_name == "median"]

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean, quantiles
 
 from ..model.caveats import Caveat
+from ..model.masking import masked
 from . import cells
 from .layout import Layout
 from .sheets import Sheet
@@ -50,8 +51,8 @@ def pooling(
         explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
         is_counter = _COUNTERS.fullmatch(cells.name_key(name))
         if explains or (grouped and layout.variant is not None and not is_counter):
-            told = f"Rows that differ in the column {name!r} are pooled."
-            remedy = f"If they are different jobs, add {name!r} to 'by' in each variant."
+            told = f"Rows that differ in the column {masked(name)!r} are pooled."
+            remedy = f"If they are different jobs, add {masked(name)!r} to 'by' in each variant."
             caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
         if explains:
             return caveats
@@ -116,4 +117,4 @@ def other_jobs(own: Labels, rivals: Labels, shared: set[str], name: str) -> Iter
         (value,) = values
         if (value.isdecimal() or title in shared) and value not in others:
             told = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
-            yield Caveat("pooled-rows", told, "Compare rows of one job.")
+            yield Caveat("pooled-rows", masked(told), "Compare rows of one job.")

@@ -3,11 +3,13 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ..declaration.keys import Variant
+from ..model.caveats import Caveat
+from ..model.masking import masked
 from . import cells
-from .amounts import amounts_reader
+from .amounts import amounts_reader, assumes_seconds
 from .layout import Layout
 from .pooling import pooling
 from .sheets import LineError, Sheet
@@ -33,10 +35,15 @@ def samples_of(
     wide = layout.variant is None
     numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout.keys]
     read = amounts_reader(sheet, own, layout, numeric if wide else [layout.value], variant)
+    told = (
+        f"The column {masked(sheet.header[layout.value])!r} states no unit, and is read as seconds."
+    )
+    assumed = [Caveat("assumed-unit", told)] if assumes_seconds(sheet, layout, variant) else []
     for machine, on_machine in _machines(own, layout.machine).items():
         for values, rows in sweep.cases(on_machine).items():
             timings = _no_result(rows, layout) or _timings(rows, layout, read, others)
             timings.machine, timings.case = machine, dict(zip(layout.by, values, strict=True))
+            timings.caveats += assumed
             yield rows, timings
 
 
@@ -92,7 +99,7 @@ def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
 def _timings(
     rows: Sheet,
     layout: Layout,
-    read: Callable[[Sheet], tuple[list[float], str]],
+    read: Callable[[Sheet], tuple[Sequence[float], str]],
     others: list[int],
 ) -> Timings:
     if layout.by and layout.variant is None:

@@ -1,11 +1,11 @@
 """Find the table in delimited text: its delimiter, its header, and its rows."""
 
 import csv
-import io
 import itertools
 import re
+from array import array
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,6 +16,7 @@ from . import cells
 
 _DELIMITERS = "\t;,|"  # On a tie the first wins, so that a lone column may hold decimal commas.
 _MOST_TITLE_LINES = 50
+_ROWS_AT_ONCE = 2**12
 
 
 class LineError(UserError):
@@ -33,7 +34,7 @@ class Sheet:
     remarks: dict[int, str]  # Titles, comments and footnotes, by line: one may state the unit.
     header_line: int
     header: Cells
-    lines: list[int]  # The number of each row's line.
+    lines: Sequence[int]  # The number of each row's line.
     columns: list[list[str]]  # Work goes by whole columns, since there may be millions of rows.
     _words: dict[int | None, list[str]] = field(default_factory=dict, init=False, repr=False)
     _counts: dict[int | None, Counter[str]] = field(default_factory=dict, init=False, repr=False)
@@ -88,9 +89,11 @@ class Sheet:
         return self.keeping([line not in dropped for line in self.lines]) if dropped else self
 
     def keeping(self, kept: list[bool]) -> "Sheet":
+        if len(kept) == len(self.lines) and all(kept):
+            return self
         kept = kept if any(kept) else []
         columns = [list(compress(column, kept)) for column in self.columns]
-        return replace(self, lines=list(compress(self.lines, kept)), columns=columns)
+        return replace(self, lines=array("I", compress(self.lines, kept)), columns=columns)
 
     def taking(self, indices: list[int]) -> "Sheet":
         columns = [[column[index] for index in indices] for column in self.columns]
@@ -124,8 +127,8 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
 
 def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
     """The first rows that may be a header. The very first may start like a comment."""
-    lines, rows = _rows("\n".join(text.split("\n", 2000)[:2000]), delimiter)
-    stripped = ((line, list(map(str.strip, row))) for line, row in zip(lines, rows, strict=True))
+    rows = list(_rows("\n".join(text.split("\n", 2000)[:2000]), delimiter))
+    stripped = ((line, list(map(str.strip, row))) for line, row in rows)
     filled = enumerate(each for each in stripped if not _is_blank(each[1]))
     return [each for n, each in filled if not n or not each[1][0].startswith("# ")][
         :_MOST_TITLE_LINES
@@ -134,24 +137,20 @@ def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
 
 @lru_cache(maxsize=1)  # Each variant reads its file, which is usually the same one.
 def _sheet(text: str, delimiter: str, start: int) -> Sheet:
-    lines, rows = _rows(text, delimiter)
-    for line, row in zip(lines, rows, strict=True) if '"' in text else ():
-        if any(cell.count("\n") > 1 and delimiter in cell for cell in row):
-            raise LineError(line, "has a quotation mark that swallows later rows. Close it.")
-    first = lines.index(start)
-    header = list(map(str.strip, rows[first]))
+    rows = _rows(text, delimiter)
+    if '"' in text:
+        rows = (_with_closed_quotes(line, row, delimiter) for line, row in rows)
+    header = [cell.strip() for cell in next(row for line, row in rows if line == start)]
     width = max(n for n, name in enumerate(header) if name) + 1
     remarks = dict(enumerate(text.split("\n", start - 1)[:-1], 1))
-    every = itertools.zip_longest(header, *rows[first + 1 :], fillvalue="")
-    columns = [list(map(str.strip, column[1:])) for column in every]
-    sheet = Sheet(delimiter, remarks, start, header[:width], lines[first + 1 :], columns)
+    sheet = Sheet(delimiter, remarks, start, header[:width], *_columns(rows, len(header)))
     sheet = sheet.without(_lines_without_data(sheet))
     for column, texts in enumerate(sheet.columns):
         if column >= width and (extra := next(filter(None, texts), None)):
             commas = " If they hold decimal commas, quote them." if delimiter == "," else ""
             line = sheet.lines[texts.index(extra)]
             raise LineError(line, f"has more cells than the header's {width}.{commas}")
-    return sheet if len(columns) == width else replace(sheet, columns=sheet.columns[:width])
+    return sheet if len(sheet.columns) == width else replace(sheet, columns=sheet.columns[:width])
 
 
 def _lines_without_data(sheet: Sheet) -> Iterator[int]:
@@ -176,14 +175,35 @@ def _is_blank(row: Cells) -> bool:
     return not "".join(row).strip("-:")
 
 
-def _rows(text: str, delimiter: str) -> tuple[list[int], list[Cells]]:
-    """The line on which each row starts, and the rows."""
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=delimiter != "\t")
-    starts, rows = [1], []
+def _with_closed_quotes(line: int, row: Cells, delimiter: str) -> tuple[int, Cells]:
+    if any(cell.count("\n") > 1 and delimiter in cell for cell in row):
+        raise LineError(line, "has a quotation mark that swallows later rows. Close it.")
+    return line, row
+
+
+def _columns(rows: Iterator[tuple[int, Cells]], width: int) -> tuple[Sequence[int], list[Cells]]:
+    """The rows' lines, and their cells. A few at a time, and equal texts once, to save memory."""
+    lines = array("I")
+    columns: list[Cells] = [[] for _ in range(width)]
+    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        parts = list(itertools.zip_longest(*(row for _, row in some), fillvalue=""))
+        columns += [[""] * len(lines) for _ in parts[len(columns) :]]
+        shared: dict[str, str] = {}
+        for column, part in itertools.zip_longest(columns, parts, fillvalue=[""] * len(some)):
+            texts = list(map(str.strip, part))
+            column += map(shared.setdefault, texts, texts)
+        lines.extend(line for line, _ in some)
+    return lines, columns
+
+
+def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Cells]]:
+    """Each with the line on which it starts."""
+    lines = (found[0] for found in re.finditer(r".*\n|.+", text))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    start = 1
     try:
         for row in reader:
-            rows.append(row)
-            starts.append(reader.line_num + 1)
+            yield start, row
+            start = reader.line_num + 1
     except csv.Error as error:
-        raise LineError(starts[-1], f"cannot be split into cells: {error}.") from None
-    return starts[:-1], rows
+        raise LineError(start, f"cannot be split into cells: {error}.") from None

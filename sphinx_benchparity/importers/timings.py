@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -23,7 +23,7 @@ Labels = dict[str, set[str]]  # By a column's title, the different texts in it.
 class Timings:
     """One variant's results on one machine, in one case."""
 
-    values: list[float] = field(default_factory=list)
+    values: Sequence[float] = field(default_factory=list)
     blocks: list[str] = field(default_factory=list)  # Each value's block or process, if it has one.
     rounds: list[str] = field(default_factory=list)
     summary: Summary | None = None
@@ -87,7 +87,3 @@ def day(text: object) -> datetime.date | None:
         with suppress(ValueError):
             return datetime.date(*map(int, found.groups()))
     return None
-
-
-def without_paths(text: str) -> str:
-    return re.sub(r"(?<![\w.])(?:[A-Za-z]:|~)?(?:[\\/][^\s\\/'\"]+)+[\\/]", "…/", text)[:200]

@@ -36,7 +36,8 @@ class Caveat(NamedTuple):
 
 DOUBTS = {
     "unequal-work": Kind(
-        "The variants' counts differ. A metric divided by that count, like `time/step`, is valid",
+        "The variants' counts differ, or their numbers of observations. A metric divided by a "
+        "count that differs, like `time/step`, is valid",
         "Give both the same work.",
     ),
     "unchecked-outputs": Kind(
@@ -76,6 +77,19 @@ DOUBTS = {
         "The metric leaves out work that child processes did",
         "Keep the child processes alive for longer, and measure on Linux.",
     ),
+    "later-failure": Kind(
+        "A newer measurement of the same code failed, so an older one is shown",
+        "Fix the cause, and refresh.",
+    ),
+    "earlier-mismatch": Kind(
+        "An earlier measurement of the same code, with the same versions, gave other outputs",
+        "Find what varies, such as a race. If that was outside the code, delete the older record.",
+    ),
+    "assumed-unit": Kind(
+        "An imported column that `columns` names states no unit, so it is read as seconds. That "
+        "is an ordinary caveat where variants are compared",
+        'Give the variant a unit, like "ms" or "s".',
+    ),
     "pooled-rows": Kind(
         "An imported table's rows look like different jobs",
         "If they are different jobs, give each a file of its own.",
@@ -113,17 +127,9 @@ CAVEATS = {
         "Outputs differ beyond the tolerance, but only as much as the baseline's vary between runs",
         "Ask for deterministic kernels, or widen the tolerance.",
     ),
-    "paired-difference": Kind(
-        "The paired difference is far from the difference between the two medians",
-        "For steadier times, give every trial the same amount of work, on a quiet machine.",
-    ),
     "measured-again": Kind(
         "The same code has several records on one machine",
         "Decide on blocks or precision before measuring, not after.",
-    ),
-    "later-failure": Kind(
-        "A newer measurement of the same code failed, so an older one is shown",
-        "Fix the cause, and refresh with --force.",
     ),
     "earlier-method": Kind(
         "A release before 0.3 made the record, by a method that could misread some costs",

@@ -4,13 +4,18 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
+from .masking import shortened
 from .text import some
 
 _MOST_LISTED = 12
+_LONGEST_MESSAGE = 10_000
 
 
 class UserError(Exception):
     """A wrong call, declaration or input file. Shown as a message, never as a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(shortened(message, _LONGEST_MESSAGE))
 
 
 class Problem(NamedTuple):

@@ -33,6 +33,7 @@ class Metric(Struct, frozen=True):
     built_in: bool = False
     minor: bool = False  # Then `show` leaves it out, unless it is asked for or has a budget.
     adds_over_ranks: bool = False  # In the timing pass. Otherwise the largest rank's value counts.
+    by_mean: bool = False  # Whether its figure is a mean. A median would hide a few wrong answers.
     observed: str = ""  # The name in `trial.observe` that it is a statistic of.
 
     @property

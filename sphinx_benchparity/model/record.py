@@ -11,6 +11,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from .masking import digest_of, with_each_text
+
 SCHEMA = 1
 METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong.
 GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
@@ -44,6 +46,9 @@ class Inputs(Struct, omit_defaults=True):
     # Files that only this machine has. Outside the project, one may be named "module:path in it".
     machine: dict[str, str] = {}
     gpu_method: int = 1  # Set only in a record from a GPU.
+    # By a pattern like "data/*", the names that a listing found, quoted and with spaces between.
+    # One that only some hosts have starts with "?".
+    listed: dict[str, str] = {}
 
 
 class Gpu(Struct, frozen=True, omit_defaults=True):
@@ -230,4 +235,5 @@ def module_of(function: str) -> str:
 
 def case_key(values: Mapping[str, Any]) -> bytes:
     """The same for a declared case and a stored one. Unlike `==`, it tells 1 from 1.0 and true."""
-    return msgspec.json.encode(dict(sorted(values.items())))
+    plain = msgspec.to_builtins(dict(sorted(values.items())))
+    return msgspec.json.encode(with_each_text(plain, digest_of))

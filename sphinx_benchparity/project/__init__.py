@@ -19,7 +19,7 @@ from ..store import records
 from ..worker.signatures import signature
 
 if TYPE_CHECKING:
-    from ..results.report import Breadth, Report
+    from ..results.report import Breadth, OverBudget, Report
 
 
 class Project:
@@ -50,12 +50,14 @@ class Project:
         from ..results.report import Report
 
         report = Report.answering(query, self.declaration, self.status, breadth)
+        report = replace(report, known_over_budget=self._over_budget)
         return with_files(report, parts) if parts else report
 
     def report_on(self, result: Result, query: Query) -> "Report":
         """About one result, published or not."""
         report = self.report(query)
-        return replace(report, statuses=[replace(report.statuses[0], results=[result])])
+        status = replace(report.statuses[0], results=[result])
+        return replace(report, statuses=[status], known_over_budget={})
 
     def check_budgets(self, benchmark: Benchmark) -> None:
         from ..results.report import check_budgets
@@ -105,3 +107,4 @@ class Project:
         """Forget what was read, since files or records may have changed."""
         self.checkout = Checkout(self.declaration)
         self._statuses: dict[str, Status] = {}
+        self._over_budget: OverBudget = {}

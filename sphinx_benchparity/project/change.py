@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..freshness.commits import Differences
 from ..model.errors import UserError
+from ..model.masking import masked, masked_case
 from ..model.metrics import BUILT_IN, Budget
+from ..model.record import case_key
 from ..results.change import Change, Entry, Standing, confidence_for, standing_of
 from ..results.comparing import make_row
 from ..results.dataset import Dataset
@@ -157,7 +159,8 @@ class _Comparing:
         return entry
 
     def _explained(self, job: _Job, entry: Entry) -> Entry:
-        profiled = _Job(job.declared, replace(job.pair, **_FOR_A_PROFILE), [entry.row.values])
+        case = [each for each in job.cases if case_key(each) == case_key(entry.row.values)]
+        profiled = _Job(job.declared, replace(job.pair, **_FOR_A_PROFILE), case)
         (finding,) = self._measured(profiled, lambda *_: True)
         found = explanations(self._rows(profiled.pair, finding, confidence_for(1)))
         return replace(entry, explanation=replace(found[0], row=entry.row) if found else None)
@@ -171,6 +174,7 @@ class _Comparing:
     def _untimed(self, job: _Job, case: CaseValues, standing: Standing, reason: str) -> Entry:
         states: dict[str, State] = {"unchanged": "unchanged", "new": "new", "skipped": "skipped"}
         state = states.get(standing, "failed")
+        reason = masked(reason)
         result = Result(self._machine, state, reason)
-        row = Row(job.pair, result, case, job.pair.variants[1], _TIME, state, reason)
+        row = Row(job.pair, result, masked_case(case), job.pair.variants[1], _TIME, state, reason)
         return Entry(row, standing, not job.declared.has_one_variant)

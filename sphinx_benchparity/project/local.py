@@ -85,10 +85,10 @@ class ThisMachine:
         ]
         drift = self._drift(benchmark, on_show)
         reason = f"last time, {on_show.reason}" if on_show.state == "failed" else on_show.reason
-        return cases, "; ".join(filter(None, [reason, drift])) or "forced"
+        return cases, "; ".join(filter(None, [reason, on_show.later_failure, drift])) or "forced"
 
     def _is_due(self, benchmark: Benchmark, part: Result) -> bool:
-        if part.state != "fresh" or not part.record:
+        if part.state != "fresh" or part.later_failure or not part.record:
             return True
         return bool(self._changes(benchmark, part.record))
 
@@ -172,7 +172,7 @@ class ThisMachine:
         if new.outdated:
             told.append("If the benchmark itself writes that file, list it in ignore.")
         if on_show.later_failure:
-            told.append("An older result is still shown, with a caveat.")
+            told.append("An older result is still shown, in doubt.")
         return Outcome(benchmark, "failed", reason=" ".join(told))
 
     def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:

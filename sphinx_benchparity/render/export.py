@@ -95,6 +95,7 @@ def row_fields(row: Row) -> dict[str, Any]:
         "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
         **_estimate("speedup", row.speedup),
         "out_of_memory": row.out_of_memory,
+        "typical": row.typical,
     }
 
 

@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from ..analysis.comparison import Contrast
 from ..analysis.intervals import Estimate, geometric_mean, mean_of_estimates
 from ..model.text import counted
 from .rows import Row
 
 AGGREGATES = ("max", "min", "range", "mean")
+OWN_FIGURES = ("typical", "median")  # The fields that need no baseline.
 
 FIGURES: dict[str, Callable[[Row], Estimate | None]] = {
     "median": lambda row: None if row.median is None else Estimate(row.median),
+    "typical": lambda row: None if row.typical is None else Estimate(row.typical),
+    "change": lambda row: row.difference,
     "speedup": lambda row: row.speedup,
     "ratio": lambda row: row.ratio,
     "percent": lambda row: row.ratio,
@@ -51,10 +56,21 @@ def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
     if not figures:
         return Aggregate([], [], left_out)
     if how == "mean":
-        mean = mean_of_estimates if field in ("median", "difference") else geometric_mean
+        mean = (
+            mean_of_estimates if field in (*OWN_FIGURES, "change", "difference") else geometric_mean
+        )
         return Aggregate([mean(figures)], used, left_out)
     least, most = (pick(figures, key=lambda each: each.value) for pick in (min, max))
     return Aggregate({"min": [least], "max": [most], "range": [least, most]}[how], used, left_out)
+
+
+def mean_row(rows: Sequence[Row]) -> Row:
+    """One of the rows, with the mean of their comparisons in place of its own."""
+    assert rows[0].comparison
+    ratios = [row.ratio for row in rows if row.ratio]
+    difference = mean_of_estimates([row.difference for row in rows if row.difference])
+    mean = Contrast(difference, geometric_mean(ratios) if len(ratios) == len(rows) else None)
+    return replace(rows[0], comparison=replace(rows[0].comparison, typical=mean))
 
 
 def _why_left_out(row: Row) -> str:

@@ -1,6 +1,6 @@
 """Which record is shown for each case on one machine. docs/reference/records.md has the rule."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from msgspec import structs
 from ..declaration.keys import Benchmark
 from ..freshness import changes
 from ..freshness.checkout import Checkout
+from ..model.masking import masked_case
 from ..model.record import Record, case_key
 from ..model.text import case_text, some
 from ..store import records
@@ -22,7 +23,9 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
     """Reads the records from the newest back, until every case has a usable one."""
     unsettled = set(map(case_key, benchmark.cases()))
     paths = records.newest_first(checkout.results, benchmark.name, machine)
-    attempts = Counter(map(records.key_in_name, paths))
+    attempts = defaultdict(list)
+    for path in paths:
+        attempts[records.key_in_name(path)].append(path)
     shown: Parts = {}
     failures: dict[bytes, str] = {}
     newest = None
@@ -31,9 +34,11 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
         for key, found in parts_of(benchmark, machine, path, record, checkout).items():
             if key not in unsettled:
                 continue
-            part = replace(found, attempts=attempts[record.key])
+            part = replace(found, attempts=len(attempts[record.key]))
             if part.is_usable:
-                shown[key] = replace(part, later_failure=failures.get(key, ""))
+                mismatches = _mismatches(record, key, set(attempts[record.key]) - {path})
+                failure = failures.get(key, "")
+                shown[key] = replace(part, later_failure=failure, earlier_mismatches=mismatches)
                 unsettled.remove(key)
                 continue
             shown.setdefault(key, part)
@@ -43,6 +48,22 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
         if not unsettled:
             break
     return combined(benchmark, machine, shown, newest) if newest else missing(machine)
+
+
+def _mismatches(shown: Record, key: bytes, attempts: set[Path]) -> dict[str, str]:
+    """By variant. An attempt with other versions does not count, since those may hold the fix."""
+
+    def versions(record: Record) -> list[object]:
+        return [(each.python, each.packages, each.revision) for each in record.stacks.values()]
+
+    return {
+        name: f"{record.created:%Y-%m-%d}"
+        for _, record in records.readable(sorted(attempts), [])
+        if versions(record) == versions(shown)
+        for case in record.cases
+        for name, run in case.runs.items()
+        if run.outputs == "mismatch" and case_key(case.values) == key
+    }
 
 
 def parts_of(
@@ -65,7 +86,8 @@ def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -
     if len(sources) > 1:
         metrics = {name: metric for record in sources for name, metric in record.metrics.items()}
         source = structs.replace(source, metrics=metrics)
-    absent = some(case_text(cases[key], " ") or "its one case" for key in cases if key not in found)
+    without_record = (masked_case(values) for key, values in cases.items() if key not in found)
+    absent = some(case_text(values, " ") or "its one case" for values in without_record)
     lacking = [f"it has no record of {absent}"] if absent else []
     stale = list(dict.fromkeys([*(why for part in present for why in part.stale), *lacking]))
     measured = [part.data.cases[0] for part in present if part.data]

@@ -1,5 +1,6 @@
 """Making a row: its samples, their comparison with the baseline's, its verdict and caveats."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,6 +11,7 @@ from ..analysis.comparison import Comparison, compare, of_medians
 from ..analysis.intervals import CONFIDENCE, Estimate
 from ..analysis.percentiles import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..model.masking import masked_case
 from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric
 from ..model.origin import Summary
 from ..model.record import Case, Record
@@ -19,6 +21,7 @@ from .rows import Row
 
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak.
+_LOOPS_WITHOUT_TRAINER = ("sphinx_benchparity.loops:pytorch", "sphinx_benchparity.loops:fabric")
 
 
 def make_row(
@@ -31,7 +34,8 @@ def make_row(
 ) -> Row:
     """`result` is the part for this one case."""
     case = result.data.cases[0] if result.data and result.data.cases else None
-    row = Row(benchmark, result, values, variant, metric, result.state, result.reason, case)
+    shown = masked_case(values)
+    row = Row(benchmark, result, shown, variant, metric, result.state, result.reason, case)
     row = _measured(row, confidence)
     row = replace(row, caveats=caveats_of(row))
     return row.judged_against(benchmark.budgets_for(variant).get(metric.name))
@@ -90,7 +94,7 @@ def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
         return None
     metric = BUILT_IN[_FOOTPRINTS[row.metric.name]]
     names = row.benchmark.baseline.name, row.variant.name
-    baseline, own = (series.observe(row.case, name, metric) for name in names)
+    baseline, own = (_observations(replace(row, metric=metric), row.case, name) for name in names)
     if not (footprints := compare(baseline, own, metric)):
         return None
     gap = footprints.typical.difference
@@ -98,11 +102,21 @@ def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
     return gap if unexplained > max(_NOTABLE_SHARE * footprints.baseline, _NOTABLE_BYTES) else None
 
 
-def _observations(row: Row, case: Case, variant: str) -> list[series.Observation]:
+def _counts_a_rivals_imports(benchmark: Benchmark, variant: str, metric: Metric) -> bool:
+    """The ready loops train a LightningModule, so even the plain one holds all of Lightning."""
+    if not metric.built_in or metric.base != "host_footprint":
+        return False
+    calls = {each.name: each.call for each in benchmark.variants}
+    return calls.get(variant) in _LOOPS_WITHOUT_TRAINER and len(set(calls.values())) > 1
+
+
+def _observations(row: Row, case: Case, variant: str) -> Sequence[series.Observation]:
+    if _counts_a_rivals_imports(row.benchmark, variant, row.metric):
+        return []
     if not row.result.data or not row.result.origin:
         return series.observe(case, variant, row.metric)
     values, blocks, rounds = row.result.data.columns[variant]
-    return list(map(series.Observation, _converted(row, values), blocks, rounds))
+    return series.Table(_converted(row, values), blocks, rounds)
 
 
 def _summary(row: Row, variant: str) -> Summary | None:
@@ -121,8 +135,8 @@ def _converted(row: Row, figures: Sequence[float]) -> Sequence[float]:
     if metric.meter != held or not (count := row.benchmark.counts.get(metric.count)):
         return []
     if metric.rate_of:
-        return [count / figure for figure in figures] if all(figures) else []
-    return [figure / count for figure in figures]
+        return array("d", (count / figure for figure in figures)) if all(figures) else []
+    return array("d", (figure / count for figure in figures))
 
 
 def _too_few(row: Row, case: Case, variant: str) -> str:
@@ -159,6 +173,8 @@ def _why_absent(row: Row) -> str:
     metric, record = row.metric, row.result.record
     if row.out_of_memory:
         return "it ran out of memory"
+    if _counts_a_rivals_imports(row.benchmark, row.variant.name, metric):
+        return "this ready loop imports all of Lightning, which a script of its own would not"
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")

@@ -8,6 +8,7 @@ from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, PHASE, Metric, statistic_named
 from ..model.origin import Columns, Origin
 from ..model.record import Case, OwnMetric, Record, Run
+from ..model.units import SECONDS
 
 STATISTICS = ("p50", "p99", "mean", "max")  # The usual ones, of what `trial.observe` got.
 
@@ -24,7 +25,8 @@ class Dataset:
     def own_metrics(self) -> dict[str, Metric]:
         declared = self.source.metrics if isinstance(self.source, Record) else {}
         return {
-            name: Metric(name, _title(name), own.unit, own.better) for name, own in declared.items()
+            name: Metric(name, _title(name), own.unit, own.better, by_mean=own.unit not in SECONDS)
+            for name, own in declared.items()
         }
 
     @cached_property

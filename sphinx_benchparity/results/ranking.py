@@ -43,7 +43,7 @@ def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
     """Each pair is a variant's rows for two metrics. One in doubt does not take part."""
 
     def is_as_good(row: Row, other: Row) -> bool:
-        gap = (row.median or 0) - (other.median or 0)
+        gap = (row.typical or 0) - (other.typical or 0)
         return gap <= 0 if row.metric.better == "lower" else gap >= 0
 
     def is_better(own: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
@@ -80,7 +80,7 @@ def machine_flips(rows: Sequence[Row]) -> Iterator[Flip]:
 
     def leads(row: Row, other: Row) -> bool:
         less, more = (other, row) if row.metric.rate_of else (row, other)
-        return (less.median or 0) * _NOTICEABLE < (more.median or 0)
+        return (less.typical or 0) * _NOTICEABLE < (more.typical or 0)
 
     timed = (row for row in rows if row.comparable and row.metric.meter == "time")
     for own in grouped(timed, lambda row: (row.variant.name, row.metric.name)).values():

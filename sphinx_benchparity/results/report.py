@@ -1,7 +1,7 @@
 """A report: the rows that answer one query."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -16,10 +16,12 @@ from .comparing import make_row
 from .dataset import STATISTICS, Dataset, metric_named
 from .history import Entry
 from .query import Query
+from .result import Result
 from .rows import Row
 from .status import Status
 
 Breadth = Literal["time", "budgeted", "main", "all"]  # Which metrics, if the query names none.
+OverBudget = dict[tuple[str, str | None], list[Row]]  # By benchmark and machine.
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Report:
     # `reading.with_files` fills these: by benchmark, machine and case; and by benchmark and target.
     history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
     sources: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    known_over_budget: OverBudget = field(default_factory=dict)  # A project's reports share it.
 
     @staticmethod
     def answering(
@@ -49,17 +52,36 @@ class Report:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return [row for status in self.statuses for row in self._rows_of(status)]
+        return [row for status in self.statuses for row in self._rows_of(status, status.results)]
 
     @cached_property
     def binding_rows(self) -> list[Row]:
+        return self.binding(self.rows)
+
+    def binding(self, rows: Iterable[Row]) -> list[Row]:
+        """Those whose problems give a warning, or fail a check."""
         binding = {
             (status.benchmark.name, result.machine)
             for status in self.statuses
             for result in (*status.binding, *(each for each in status.results if each.dated))
         }
-        rows = (row for row in self.rows if not row.result.dated)  # Its other cases may be fresh.
+        rows = (row for row in rows if not row.result.dated)  # Its other cases may be fresh.
         return [row for row in rows if (row.benchmark.name, row.machine) in binding]
+
+    @property
+    def over_budget(self) -> list[Row]:
+        """Of its benchmarks and machines, whichever metrics, variants and cases were asked for."""
+        found = []
+        for status in self.statuses:
+            benchmark = status.benchmark
+            budgeted = {name: None for v in benchmark.variants for name in benchmark.budgets_for(v)}
+            for result in status.results if budgeted else ():
+                if (key := (benchmark.name, result.machine)) not in self.known_over_budget:
+                    whole = replace(self, query=Query(metrics=tuple(budgeted)))
+                    rows = whole._rows_of(status, [result])
+                    self.known_over_budget[key] = [row for row in rows if row.verdict == "over"]
+                found += self.known_over_budget[key]
+        return found
 
     def of(self, status: Status) -> "Report":
         """The part about one benchmark."""
@@ -67,7 +89,7 @@ class Report:
         vars(part)["rows"] = [row for row in self.rows if row.benchmark is status.benchmark]
         return part
 
-    def _rows_of(self, status: Status) -> Iterator[Row]:
+    def _rows_of(self, status: Status, results: list[Result]) -> Iterator[Row]:
         benchmark, wanted = status.benchmark, self.query.variants
         check_budgets(status)
         metrics = [self._metric(name, status) for name in self.query.metrics or self._names(status)]
@@ -77,7 +99,7 @@ class Report:
             for variant in benchmark.variants
             if not wanted or variant.name in wanted or variant is benchmark.baseline
         ]
-        for result in status.results:
+        for result in results:
             cases = self.query.cases_of(benchmark)
             unlike = unlike_cases(list(map(result.part, cases)))
             for values, variant, metric in itertools.product(cases, variants, metrics):

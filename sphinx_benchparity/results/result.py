@@ -25,6 +25,8 @@ class Result:
     attempts: int = 0  # How many records have this one's key.
     stale: Sequence[str] = ()  # What has changed since. A failed result can be stale too.
     later_failure: str = ""  # What became of a newer measurement of the same code.
+    # By variant, the day on which this same code gave other outputs than the baseline.
+    earlier_mismatches: Mapping[str, str] = field(default_factory=dict)
     dated: bool = False  # Stale, on a machine for which the declaration accepts that.
     parts: Mapping[bytes, "Result"] = field(default_factory=dict)  # By `case_key`.
 

@@ -25,7 +25,7 @@ K = TypeVar("K", bound=Hashable)
 class Row:
     benchmark: Benchmark
     result: Result
-    values: CaseValues
+    values: CaseValues  # Masked.
     variant: Variant
     metric: Metric
     state: State
@@ -94,18 +94,34 @@ class Row:
     def median(self) -> float | None:
         if self.summary:
             return self.summary.median
-        return median(each.value for each in self.observations) if self.observations else None
+        return median(series.values_of(self.observations)) if self.observations else None
+
+    @cached_property
+    def typical(self) -> float | None:
+        """The figure to show. Over the baseline's it gives the ratio, which a median need not."""
+        if self.comparison and (ratio := self.ratio):
+            return self.comparison.baseline * ratio.value
+        if self.observations and self.metric.by_mean:
+            return series.centre(self.observations, self.metric)
+        return self.median
 
     @cached_property
     def level(self) -> Estimate | None:
-        """The median, with an interval over blocks. None if outputs differ: that is no result."""
-        if self.median is None or self.outputs == "mismatch":
+        """That figure, with an interval over blocks. None if outputs differ: that is no result."""
+        if self.typical is None or self.outputs == "mismatch":
             return None
         if not self.observations:
-            return Estimate(self.median)
-        blocks = series.block_medians(self.observations)
-        level = level_interval(self.median, blocks, self.confidence_for(CONFIDENCE))
-        return level.at_least_as_wide_as(self.metric.resolution)
+            return Estimate(self.typical)
+        blocks = series.block_figures(self.observations, self.metric.by_mean)
+        level = level_interval(self.typical, blocks, self.confidence_for(CONFIDENCE))
+        level = level.at_least_as_wide_as(self.metric.resolution)
+        may_be_negative = self.metric.measured_in == "leak" or min(blocks) < 0 or not level.bounded
+        return level if may_be_negative else replace(level, low=max(level.low, 0))
+
+    @property
+    def is_too_small(self) -> bool:
+        """Whether its own figure is under what the meter can resolve."""
+        return self.typical is not None and abs(self.typical) < self.metric.resolution
 
     @property
     def measured(self) -> bool:

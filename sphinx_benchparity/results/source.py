@@ -6,6 +6,7 @@ from importlib.util import decode_source
 from pathlib import Path
 
 from ..declaration.kinds import Code
+from ..model.secrets import without_secrets
 from .status import Status
 
 _OUR_PARENT = Path(__file__).resolve().parents[2]
@@ -33,7 +34,7 @@ def _source(code: Code, status: Status, folder: Path) -> str | None:
 def _first_found(paths: list[Path], name: str) -> str | None:
     for path in paths:
         with suppress(OSError, SyntaxError, ValueError):
-            return _definition(decode_source(path.read_bytes()), name)
+            return without_secrets(_definition(decode_source(path.read_bytes()), name))
     return None
 
 

@@ -11,6 +11,7 @@ from ..declaration.keys import Benchmark
 from ..freshness import changes
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
+from ..model.masking import masked_case
 from ..model.record import Case, Conditions, case_key
 from ..store import records
 from .choosing import result_of
@@ -80,7 +81,7 @@ def _imported(benchmark: Benchmark, machine: str, found: "list[Imported]") -> Re
         raise UserError(f"{benchmark.name!r} has a max_age, but its file has no date. Set 'date'.")
     made = datetime.combine(origin.date or date.min, time(), timezone.utc)
     stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
-    cases = [Case(each.values, each.runs, Conditions()) for each in found]
+    cases = [Case(masked_case(each.values), each.runs, Conditions()) for each in found]
     parts = {
         case_key(case.values): judged(
             machine, Dataset(baseline, [case], each.origin, each.columns), stale

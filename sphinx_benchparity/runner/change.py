@@ -62,6 +62,10 @@ class _Change(Measurement):
         record = self.record(values, hardware)
         return Finding(record, *self._untimed)
 
+    @property
+    def _is_stored(self) -> bool:
+        return False
+
     def _sources_of(self, variant: Variant, software: Software) -> Side:
         folder, is_old = self._declaration.folder, variant is self._benchmark.baseline
         self._export.make_folder(folder)

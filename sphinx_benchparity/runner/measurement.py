@@ -1,6 +1,7 @@
 """Measure cases of one benchmark, each into a record of its own."""
 
 from collections.abc import Generator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
@@ -13,6 +14,7 @@ from ..freshness.tracker import Tracker
 from ..model.errors import UserError
 from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, value_text
+from ..store.masking import mask_record
 from ..worker.errors import WrongTestError
 from ..worker.protocol import Devices, Job
 from .events import Listener, Progress
@@ -20,9 +22,10 @@ from .host import nvml
 from .host.placement import LostGpuError, Placement, UnavailableError, place
 from .host.room import room_for_launchers
 from .passes.case import CasePasses
+from .passes.reads import HiddenReads
 from .passes.schedule import Schedule
 from .passes.workers import Workers
-from .privacy import scrubbed
+from .privacy import mask_for
 from .processes import revisions
 from .processes.launch import COUNTS_GPUS, Launch, launch_for
 from .processes.launchers import Launchers
@@ -86,6 +89,13 @@ class Measurement:
             name: VariantProcesses(name, self._launchers, sources, self._supervisor.scratch)
             for name, sources in self._sources.items()
         }
+        self._reads = HiddenReads(
+            self._tracker,
+            self._sources,
+            self._supervisor.scratch,
+            declaration.results,
+            self._listener.note,
+        )
         self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
@@ -102,7 +112,8 @@ class Measurement:
             self._launchers.close()
             self._tracker.start_over()
         self._tracker.begin_case()
-        case = self._measure_case(values, resident)
+        with self._reads.watching() if self._is_stored else nullcontext():
+            case = self._measure_case(values, resident)
         self._tracker.check_watched()
         inputs, placement = self._tracker.inputs(), self._placement or Placement()
         if placement.device != "cpu":
@@ -125,7 +136,12 @@ class Measurement:
             inputs=inputs,
             cases=[case],
         )
-        return scrubbed(record, folder)
+        mask_record(record, mask_for(folder))
+        return record
+
+    @property
+    def _is_stored(self) -> bool:
+        return not self._supervisor.console
 
     def _software_of(self, variant: Variant) -> Software:
         _, path = describe_interpreter(variant, self._declaration.folder) or ("", [])
@@ -184,7 +200,9 @@ class Measurement:
 
         case = Case(values, {name: Run("measured") for name in self._processes}, Conditions())
         if self._is_worth_timing(workers, values):
-            passes = CasePasses(workers, values, self._nvml, gpus, between_steps)
+            passes = CasePasses(
+                workers, values, self._nvml, gpus, between_steps, self._reads.follow
+            )
             case, self._metrics = passes.run(self._metrics)
         self._launchers.close(only_unforkable=True)
         ticks = (each.loaded.clock_resolution for each in self._processes.values() if each.loaded)
@@ -264,7 +282,7 @@ class Measurement:
         sources = self._sources[name]
         stack = sources.software.stack(self._processes[name].loaded, self._benchmark.packages or ())
         stack.revision = sources.export.commit if sources.export else ""
-        stack.env = dict(variant.env)
+        stack.env = variant.env
         if not variant.in_worker and "{python}" not in variant.target:
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.
         if placement.devices.get(name, "cpu") != "cpu" and name in self._devices:

@@ -77,7 +77,7 @@ def check_available() -> None:
     try:
         import submitit  # noqa: F401
     except ImportError:
-        raise UserError("--slurm needs: pip install 'sphinx-benchparity[slurm]'") from None
+        raise UserError("--slurm needs: pip install submitit") from None
     if not all(map(shutil.which, ("sbatch", "srun", "squeue", "scancel"))):
         raise UserError("--slurm needs Slurm's commands on PATH. Run it on a login node.")
 

@@ -13,6 +13,7 @@ STARTING = "starting and ending workers"
 WARM_UPS = "warm-ups"
 PREPARING = "prepare commands"
 COMPARING = "comparing outputs"
+TRACING = "finding the files that variants read"
 _BOOKKEEPING = "our own bookkeeping"
 
 _REMEDIES = {
@@ -21,6 +22,7 @@ _REMEDIES = {
     WARM_UPS: "use fewer blocks, or have a function do less when trial.warmup is true",
     PREPARING: "use fewer blocks or rounds",
     COMPARING: "return a summary in place of a large output",
+    TRACING: "list in watch the files that only child processes or compiled code read",
     _BOOKKEEPING: "use fewer blocks, rounds or cases",
 }
 _NOTABLE_SHARE = 0.1

@@ -18,6 +18,7 @@ from ..model.errors import UserError
 from ..model.files import read_bytes, shown
 from ..model.metrics import BUILT_IN
 from ..model.record import SCHEMA, Record
+from .masking import mask_record
 
 MOST_BYTES = 256 * 2**20
 _LINE_WIDTH = 200
@@ -72,6 +73,7 @@ def read(path: Path) -> Record:
         raise UserError(
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
+    mask_record(record)  # An earlier release masked less.
     return record
 
 

@@ -19,8 +19,11 @@ from .copying import Sources
 from .markers import Marker
 from .plots import Plots
 
-# What we add to a claim's own wording: the error of its outputs, and its flaw.
-_ADDED = re.compile(r"( \((absolute )?output error [^()]*\))?( ❌ \[[^\[\]]*\])?\Z")
+# What we add to a claim's own wording: its notes, and its flaw.
+_ADDED = re.compile(
+    r"( \(((absolute )?output error |outputs not checked|over its budget for )[^()]*\))?"
+    r"( ❌ \[[^\[\]]*\])?\Z"
+)
 
 
 class Content(NamedTuple):

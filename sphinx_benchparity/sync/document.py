@@ -38,7 +38,7 @@ class Document:
         for path in self.outdated_plots:
             _write(path, self._writer.plots.draw(path))
         if self.outdated_lines:
-            _write(self.path, self._new)
+            _write(self.path, self._new, replacing=self._old)
         for path in self.unused_plots:
             try:
                 path.unlink()
@@ -111,7 +111,7 @@ def _read(path: Path) -> str:
     raise UserError(f"{shown(path)}: is not in UTF-8, which GitHub expects. Save it as UTF-8.")
 
 
-def _write(path: Path, text: str) -> None:
+def _write(path: Path, text: str, replacing: str | None = None) -> None:
     """All of it or nothing: a full disk must not cost the author's own text."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.partial")
@@ -120,6 +120,11 @@ def _write(path: Path, text: str) -> None:
         partial.write_bytes(text.encode())
         if target.exists():
             shutil.copymode(target, partial)
+        if replacing is not None and target.read_bytes() != replacing.encode():
+            partial.unlink()
+            raise UserError(
+                f"{shown(path)}: was saved while sync ran, so it is left as it is. Run sync again."
+            )
         partial.replace(target)
     except OSError as error:
         with suppress(OSError):

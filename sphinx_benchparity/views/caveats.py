@@ -13,7 +13,7 @@ from .places import Places
 # Not part of a name, date or version.
 _FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?(?:%| [mµn]?s| [KMG]iB)?(?![\w-]|\.\d)"
 _ABOUT_ONE_VARIANT = {  # Their sentences differ between variants only in the name and the figures.
-    *("slow-first-call", "faster-repeats", "occasional-cost", "paired-difference"),
+    *("slow-first-call", "faster-repeats", "occasional-cost"),
     *("kernel-time", "recompiled", "gc-off"),
 }
 

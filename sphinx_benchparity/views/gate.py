@@ -23,6 +23,7 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     # A baseline that ran out of memory, as declared, leaves nothing to judge. But a budget that no
     # case can judge would pass for ever.
     rows = [row for row in rows if not (_baseline_ran_out(row) and _budget_of(row) in judged)]
+    rows += report.binding(report.over_budget)
     found += [problem for row in rows if (problem := problem_of_row(row, strict))]
     return list(dict.fromkeys(found))
 
@@ -60,7 +61,8 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
             f"{row.place}: the outputs of {row.variant.name!r} differ: {row.run.outputs_reason}. "
             + (row.run.outputs_remedy or "Make both do the same work, or widen the tolerance."),
         )
-    if strict and row.doubts and row.comparison and row.verdict != "over":
+    is_judged = row.comparison or row.benchmark.has_one_variant
+    if strict and row.doubts and is_judged and row.verdict != "over":
         told = " ".join(map(text_of, row.doubts))
         kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
         return Problem(

@@ -55,7 +55,7 @@ def _of_variants(flip: Flip) -> str:
 def _of_machines(flip: Flip) -> str:
     row = flip.rows[0]
     return (
-        f"For {row.variant.label}, {flip.first} has the lower median {row.metric.title} "
+        f"For {row.variant.label}, {flip.first} has the better {row.metric.title} "
         f"at {some(flip.first_leads)}, but {flip.second} at {some(flip.second_leads)}. "
         "That describes these runs; it is not a verdict."
     )

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..model.text import sentence
+from ..model.text import case_text, joined, sentence, some
 from ..results.report import Report
 from ..results.result import Result
-from ..results.rows import Row, case_of, grouped, varies
+from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
 from .caveats import gathered_caveats
 from .document import Notice, Text, code
 from .gate import EXPORT_AGAIN, refresh_command
 from .places import Places
 from .provenance import when_measured
+from .wording import comparison
 
 _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
 
@@ -41,6 +42,25 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
         yield Notice("Outputs differ", [[_mismatch(own, report)] for own in wrong.values()])
     if doubts := gathered_caveats(report.rows, doubts=True, advice=advice):
         yield Notice("In doubt", [[text] for text in doubts])
+
+
+def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
+    """The broken budgets that the rest of the result does not tell of."""
+
+    def budget_of(row: Row) -> tuple[str | None, ...]:
+        return row.benchmark.name, row.machine, row.variant.name, row.metric.name
+
+    told = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
+    untold = (row for row in report.over_budget if (*budget_of(row), case_of(row)) not in told)
+    items: list[Text] = []
+    for first, *others in grouped(untold, budget_of).values():
+        title = first.benchmark.title if len(report.statuses) > 1 else ""
+        machine = machine_of(first) if varies(report.rows, machine_of) else ""
+        where = joined(title, machine, case_of(first))
+        more = f" Likewise at {some(case_text(r.values, ' ') for r in others)}." if others else ""
+        items.append([f"{where}: " if where else "", *comparison(first, brief=True), f".{more}"])
+    if items:
+        yield Notice("Over budget", items)
 
 
 def _state(status: Status, result: Result, advice: bool) -> Text:

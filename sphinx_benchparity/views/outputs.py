@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..declaration.keys import Tolerance, widened
 from ..model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
-from ..model.text import listing
+from ..model.text import listing, some
 from ..results.rows import Row
 from . import numbers
 
@@ -28,6 +28,17 @@ def error_note(rows: Sequence[Row]) -> str:
 def with_error(rows: Sequence[Row]) -> str:
     """The same, to follow a figure in a sentence."""
     return f" ({note})" if (note := error_note(rows)) else ""
+
+
+def unchecked_note(rows: Sequence[Row]) -> str:
+    """Like "outputs not checked", for a figure that stands without the summary."""
+    compared = [row for row in rows if row.measured and not row.is_baseline]
+    unchecked = [row for row in compared if row.outputs in ("unchecked", "ignored", None)]
+    if not (unchecked := [row for row in unchecked if row.errors is None]):
+        return ""
+    labels = list(dict.fromkeys(row.variant.label for row in unchecked))
+    whose = f" of {some(labels)}" if len(labels) < len({r.variant.label for r in compared}) else ""
+    return f"outputs{whose} not checked"
 
 
 def outputs(rows: Sequence[Row]) -> str:

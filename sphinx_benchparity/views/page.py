@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..model.text import joined
+from ..model.text import joined, sentence
 from ..results.profile import explanations
 from ..results.report import Report
 from ..results.rows import Row, grouped, machine_of
 from . import machines, notices, profile, provenance, source, summary
 from .caveats import gathered_caveats
 from .document import Block, Download, Fold, Heading, Notice, Paragraph
+from .outputs import unchecked_note
 from .places import Places
 from .plots import kinds as plots
 from .plots.history import history
@@ -35,6 +36,7 @@ def in_detail(report: Report, view: View) -> list[Block]:
         ran = _without_skipped(own.rows)
         blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
         blocks += notices.warnings(own, view.advice)
+        blocks += notices.over_budget(own, "summary" in view.parts or "table" in view.parts)
         blocks += (block for part in view.parts for block in _part(part, own, ran, view))
         blocks += _footnotes(own.rows, view)
         blocks += source.listings(own) if "source" in view.parts else ()
@@ -48,6 +50,7 @@ def _scorecard(report: Report, view: View) -> Iterator[Block]:
     by_machine = grouped(_without_skipped(report.rows), machine_of).values()
     ran = [row for own in by_machine for row in own]  # One machine after another.
     yield from notices.warnings(report, view.advice)
+    yield from notices.over_budget(report, "table" in view.parts)
     for part in view.parts:
         if part == "summary":
             yield from scorecard.summarise(ran)
@@ -99,6 +102,9 @@ def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
     if not set(view.parts) <= set(_AFTERWORDS):
         if "table" not in view.parts and (method := timing_method(rows)):  # A table says it.
             yield Paragraph([method], small=True)
+        is_said = "summary" in view.parts or set(view.parts) <= {"plot", *_AFTERWORDS}
+        if not is_said and (note := unchecked_note(rows)):
+            yield Paragraph([sentence(note)], small=True)
         yield from _skipped_lines(rows)
     if texts := gathered_caveats(rows, advice=view.advice):
         yield Notice("Caveats", [[text] for text in texts], serious=False)

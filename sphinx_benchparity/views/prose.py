@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from ..analysis.intervals import Estimate
 from ..model.errors import Problem, UserError, unknown
 from ..model.metrics import Budget
-from ..model.text import case_text, joined, some
-from ..results.aggregates import AGGREGATES, FIGURES, aggregate
+from ..model.text import case_text, joined, listing, some
+from ..results.aggregates import AGGREGATES, FIGURES, OWN_FIGURES, aggregate, mean_row
 from ..results.query import Query, filters
 from ..results.report import Report
 from ..results.rows import Row, in_doubt
@@ -16,10 +16,10 @@ from . import numbers
 from .caveats import text_of
 from .document import plain
 from .gate import problem_of_row, problems_of_status
-from .outputs import with_error
+from .outputs import error_note, unchecked_note
 from .provenance import imported_hardware, short_hardware
-from .tables.cells import scale_of_medians, verdict_text
-from .wording import comparison
+from .tables.cells import scale_of_figures, verdict_text
+from .wording import TOO_SMALL, comparison, extremes
 
 FIELDS = (*FIGURES, "interval", "verdict")
 ORIGINS = ("date", "machine")
@@ -41,7 +41,7 @@ def number(reference: str, ask: Ask) -> Phrase:
         return _origin(_preferred(ask(query), query), words[1])
     if len(words) not in (4, 5):
         raise UserError(
-            "expected benchmark, variant, metric and field, like 'mnist lightning time percent'."
+            "expected benchmark, variant, metric and field, like 'mnist lightning time change'."
         )
     if words[3] not in FIELDS:
         raise UserError(unknown("field", words[3], FIELDS))
@@ -60,28 +60,35 @@ def number(reference: str, ask: Ask) -> Phrase:
             f"it matches {len(rows)} cases. Add one of these filters: {choices}. "
             "Or put max, min, range or mean after the field."
         )
-    row, found = rows[0], _problems(report, rows)
+    row, found, name = rows[0], _problems(report, rows), words[3]
     if row.verdict == "invalid":
-        if words[3] == "verdict":
+        if name == "verdict":
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
-    if text := _median(row, query, ask) if words[3] == "median" else _field(row, words[3]):
-        return Phrase(text + with_error(rows), _marks(report, rows, words[3]), found)
-    return _unmeasured(row, words, found)
+    if not (
+        text := _own_figure(row, name, query, ask) if name in OWN_FIGURES else _field(row, name)
+    ):
+        return _unmeasured(row, words, found)
+    figures = [figure] if name in FIGURES and (figure := FIGURES[name](row)) else []
+    notes = _notes(report, rows, name, _certainty(rows, name, figures))
+    return _checked(Phrase(text + notes, _marks(report, rows, name), found), words, figures)
 
 
 def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     name, how = words[3:]
-    if name != "median":
+    if name not in OWN_FIGURES:
         _need_baseline(rows[0])
     over, found = aggregate(rows, name, how), _problems(report, rows)
     if over.figures:
-        texts = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
+        figures = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
+        texts = _changes(over.rows, how) if name == "change" else figures
         text, marks = " to ".join(dict.fromkeys(texts)), _marks(report, over.rows, name)
-        text += with_error(over.rows)
+        text += _notes(report, over.rows, name, _certainty(over.rows, name, over.figures))
         if over.coverage and over.leaves_out_only_skipped:
-            return Phrase(f"{text} ({over.coverage})", marks, found)
-        return Phrase(text, joined(marks, over.coverage), found)
+            text += f" ({over.coverage})"
+        else:
+            marks = joined(marks, over.coverage)
+        return _checked(Phrase(text, marks, found), words, over.figures)
     if any(row.verdict == "invalid" for row in rows):
         return Phrase("?", "outputs differ", found)
     if any(row.comparison for row in rows):
@@ -89,10 +96,65 @@ def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     return _unmeasured(rows[0], words, found)
 
 
+def _changes(rows: list[Row], how: str) -> list[str]:
+    """`max` is the largest change, whether that is a gain or a loss."""
+    smallest, largest = (
+        words.how for _, words in extremes([mean_row(rows)] if how == "mean" else rows)
+    )
+    return {"min": [smallest], "range": [smallest, largest]}.get(how, [largest])
+
+
+def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
+    """What a table's intervals would tell of these figures."""
+    if name in OWN_FIGURES:
+        return TOO_SMALL if all(row.is_too_small for row in rows) else ""
+    if not all(figure.bounded for figure in figures):
+        return "no interval"
+    no_change = 0 if name == "difference" else 1
+    unclear = [figure for figure in figures if not numbers.is_clear(figure, no_change)]
+    if all(row.change == "unclear" for row in rows) and len(figures) == len(rows):
+        unclear = figures  # By the ratio, which a table goes by.
+    if name == "change" or not unclear or rows[0].metric.is_error:
+        return ""
+    where = " at one end" if len(unclear) < len(figures) else ""
+    if all(figure.is_constant for figure in unclear):
+        return f"a difference {TOO_SMALL}{where}" if rows[0].metric.resolution else ""
+    return f"no clear difference{where}"
+
+
+def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> str:
+    """What is no flaw in the figure, but stands beside it on a page."""
+    shown = {(row.place, row.variant.name) for row in rows}
+    broken = dict.fromkeys(
+        row.metric.title.replace("(", "").replace(")", "")
+        for row in report.over_budget
+        if (row.place, row.variant.name) in shown
+        if name != "verdict" or row.metric.name != rows[0].metric.name
+    )
+    budgets = f"over its budget for {listing(list(broken))}" if broken else ""
+    notes = joined(certainty, error_note(rows), unchecked_note(rows), budgets)
+    return f" ({notes})" if notes else ""
+
+
+def _checked(phrase: Phrase, words: list[str], figures: list[Estimate]) -> Phrase:
+    """A sentence with a speed-up in it says "faster"."""
+    if words[3] != "speedup":
+        return phrase
+    best = max(figures, key=lambda figure: figure.value)
+    if best.high >= 1 and not (best.value <= 1 and (words[4:] == ["max"] or not best.bounded)):
+        return phrase
+    told = (
+        f"{' '.join(words)!r} is {numbers.speedup(best)[0]}, which is no speed-up. "
+        "Use the field 'change', which says either faster or slower, or fix the code."
+    )
+    flaw = joined(phrase.flaw, "not a speed-up")
+    return Phrase(phrase.text, flaw, [*phrase.problems, Problem("claim", told)])
+
+
 def _marks(report: Report, rows: list[Row], name: str) -> str:
     """What a reader must know of a figure that is made from these rows."""
     dated = [row.staleness for row in rows if row.result.dated]
-    across = name != "median" and any(row.elsewhere for row in rows)
+    across = name not in OWN_FIGURES and any(row.elsewhere for row in rows)
     return joined(
         min(dated) if dated else _flaw(report),
         "across different hardware" if across else "",
@@ -101,7 +163,7 @@ def _marks(report: Report, rows: list[Row], name: str) -> str:
 
 
 def _unmeasured(row: Row, words: list[str], found: list[Problem]) -> Phrase:
-    if row.out_of_memory and words[3] == "median":  # That is the result.
+    if row.out_of_memory and words[3] in OWN_FIGURES:  # That is the result.
         return Phrase("OOM", row.staleness, found)
     if row.result.state == "fresh":
         told = f"{row.place} has no {' '.join(words[1:])}: {row.reason.removesuffix('.')}."
@@ -135,7 +197,7 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
             remedy = "Reword the claim, or fix the code." if ran else "Leave it out with a filter."
             found.append(Problem("claim", f"{message} {remedy}"))
     flaw = "not supported by the measurements" if against else _flaw(report)
-    return Phrase(text + with_error(rows), flaw, found)
+    return Phrase(text + _notes(report, rows, "claim"), flaw, found)
 
 
 def _parse(reference: str) -> tuple[list[str], Query]:
@@ -177,13 +239,13 @@ def _origin(report: Report, what: str) -> Phrase:
     return Phrase(text, _flaw(report), found)
 
 
-def _median(row: Row, query: Query, ask: Ask) -> str | None:
-    """With the digits that tell it from the other variants' medians."""
-    if row.median is None:
+def _own_figure(row: Row, name: str, query: Query, ask: Ask) -> str | None:
+    """With the digits that tell it from the other variants' figures."""
+    if not (figure := FIGURES[name](row)):
         return None
     every = _preferred(ask(replace(query, metrics=(row.metric.name,))), query).rows
-    scale = numbers.Scale.fitting([row.median], row.metric.unit)
-    return replace(scale, digits=scale_of_medians(every).digits).quantity(row.median)
+    scale = numbers.Scale.fitting([figure.value], row.metric.unit)
+    return replace(scale, digits=scale_of_figures(every).digits).quantity(figure.value)
 
 
 def _field(row: Row, name: str) -> str | None:
@@ -197,6 +259,8 @@ def _field(row: Row, name: str) -> str | None:
         )
         ends = numbers.ends(texts, row.difference)
         return ends or (f"exactly {texts[0]}" if row.difference.bounded else "unknown")
+    if name == "change":
+        return _changes([row], "max")[0]
     if name == "verdict":
         if verdict := verdict_text(row):
             return verdict.text
@@ -207,7 +271,7 @@ def _field(row: Row, name: str) -> str | None:
 
 
 def _figure(figure: Estimate, name: str, unit: str) -> str:
-    if name == "median":
+    if name in OWN_FIGURES:
         return numbers.quantity(figure.value, unit)
     if name == "difference":
         return numbers.difference(figure, unit)[0]
@@ -221,7 +285,9 @@ def _no_ratio(row: Row) -> UserError:
 
 def _need_baseline(row: Row) -> None:
     if row.is_baseline:
-        raise UserError(f"{row.variant.name!r} is the baseline, which has only a median.")
+        raise UserError(
+            f"{row.variant.name!r} is the baseline, which has only the fields typical and median."
+        )
 
 
 def _objection(row: Row) -> str:
@@ -238,7 +304,8 @@ def _objection(row: Row) -> str:
 
 def _problems(report: Report, rows: list[Row]) -> list[Problem]:
     found = [problem for status in report.statuses for problem in problems_of_status(status)]
-    return found + [problem for row in rows if (problem := problem_of_row(row))]
+    rows = [*rows, *report.binding(report.over_budget)]
+    return list(dict.fromkeys(found + [each for row in rows if (each := problem_of_row(row))]))
 
 
 def _flaw(report: Report) -> str:

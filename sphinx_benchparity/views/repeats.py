@@ -21,6 +21,8 @@ class Repeats:
         return short
 
     def _is_known(self, block: Block) -> bool:
+        if isinstance(block, Notice) and block.title == "Over budget":
+            return block in self._notices
         if not isinstance(block, Paragraph) or not block.is_method:
             return False
         above, self._method = self._method, block

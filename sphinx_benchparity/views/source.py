@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 from ..declaration.keys import Variant
+from ..model.masking import masked
 from ..model.text import listing
 from ..results.report import Report
 from .document import Block, Code, Paragraph, code, strong
@@ -19,12 +20,12 @@ def listings(report: Report) -> Iterator[Block]:
             if variant.in_worker and not variant.revision:
                 by_target.setdefault(variant.target, []).append(variant)
             else:
-                yield Paragraph([strong(variant.label), ": ", code(_elsewhere(variant))])
+                yield Paragraph([strong(variant.label), ": ", code(masked(_elsewhere(variant)))])
         for target, variants in by_target.items():
             text = report.sources[status.benchmark.name][target]
             labels = strong(listing([variant.label for variant in variants]))
             ending = "" if text else ", whose source is not in this checkout"
-            yield Paragraph([labels, ": ", code(target), ending])
+            yield Paragraph([labels, ": ", code(masked(target)), ending])
             if text:
                 yield Code(text, "python")
 

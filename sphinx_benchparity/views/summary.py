@@ -116,13 +116,17 @@ def _without_result(rows: Sequence[Row]) -> Text:
 
 def _alone(rows: Sequence[Row]) -> Text:
     """For a benchmark with one variant, which has only its own figures."""
-    measured = sorted((row for row in rows if row.measured), key=lambda row: row.median or 0)
+    measured = sorted((row for row in rows if row.measured), key=lambda row: row.typical or 0)
     least, most = measured[0], measured[-1]
-    low, high = (numbers.quantity(row.median or 0, row.metric.unit) for row in (least, most))
-    lead, doubt = f"The median {least.metric.title}", in_doubt(measured)
+    low, high = (numbers.quantity(row.typical or 0, row.metric.unit) for row in (least, most))
+    lead = f"The {'mean' if least.metric.by_mean else 'median'} {least.metric.title}"
+    doubt = in_doubt(measured)
     text: Text
-    if len(rows) == 1:
-        scale = numbers.Scale.fitting([least.median or 0], least.metric.unit)
+    if all(row.is_too_small for row in measured):
+        under = f" ({wording.under_resolution(least.metric)})."
+        text = [f"The {least.metric.title} is ", strong(wording.TOO_SMALL), under]
+    elif len(rows) == 1:
+        scale = numbers.Scale.fitting([least.typical or 0], least.metric.unit)
         ends = numbers.level_ends(least.level, scale)
         text = [f"{lead} is ", strong(low), f" (95% interval {ends})." if ends else "."]
     elif low == high:
@@ -137,7 +141,7 @@ def _alone(rows: Sequence[Row]) -> Text:
 def _errors(variants: Sequence[Sequence[Row]]) -> Text:
     told = []
     for rows in variants:
-        sizes = sorted(row.median or 0 for row in rows if row.comparison)
+        sizes = sorted(row.typical or 0 for row in rows if row.comparison)
         least, most = (numbers.quantity(size, "") for size in (sizes[0], sizes[-1]))
         told.append(f"{'' if least == most else 'up to '}{most} for {rows[0].variant.label}")
     return [f"The {variants[0][0].metric.title} is {listing(told)}.", _budgets(variants)]
@@ -202,21 +206,12 @@ def _against(row: Row, with_baseline: bool) -> str:
 def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:
     """The verb and the rest, for one variant and metric. A sweep is told by its two ends."""
     absolute = not all(row.ratio for row in rows) or wording.is_told_as_difference(rows[0])
-    told = [(row, wording.worded(row, absolute)) for row in rows]
-
-    def size(row: Row, words: wording.Worded) -> float:
-        assert row.difference
-        change = row.difference.value if absolute or not row.ratio else row.ratio.value - 1
-        return (
-            change * (1 if row.metric.better == "lower" else -1) if words.kind == "changed" else 0
-        )
-
-    # From the smaller change to the larger, so that a gain and a loss read alike.
-    ends = [pick(told, key=lambda each: size(*each)) for pick in (min, max)]
-    (near, first), (far, last) = sorted(ends, key=lambda each: abs(size(*each)))
-    caution = "" if all(words.has_interval for _, words in told) else " (no interval)"
-    if _read_alike(first.how, last.how) and len({words.kind for _, words in told}) == 1:
-        every = " in any case" if first.kind == "unclear" else " in every case"
+    told = [wording.worded(row, absolute) for row in rows]
+    (near, first), (far, last) = wording.extremes(rows)
+    caution = "" if all(words.has_interval for words in told) else " (no interval)"
+    kinds = {"changed" if words.kind == "changed" else words.how for words in told}
+    if _read_alike(first.how, last.how) and len(kinds) == 1:
+        every = " in any case" if first.how.startswith("no ") else " in every case"
         return first.verb, [strong(first.how), every if with_cases else "", caution]
     if "changed" not in (first.kind, last.kind):  # Some are the same, and the others unclear.
         return "shows", [strong("no clear difference"), caution]

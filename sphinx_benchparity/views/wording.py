@@ -1,5 +1,7 @@
 """A comparison in words. Pages, the terminal, the gate and claims all take theirs from `worded`."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -14,6 +16,7 @@ from .outputs import error_note
 
 # From these ratios on, a factor is easier to picture than a percentage.
 LARGE_GAIN, LARGE_LOSS = 1.5, 2
+TOO_SMALL = "too small to measure"
 
 
 class Worded(NamedTuple):
@@ -38,6 +41,8 @@ def worded(row: Row, absolute: bool = False) -> Worded:
     texts = numbers.percent(ratio) if ratio else numbers.difference(estimate, metric.unit)
     figure, ends, bounded = texts[0], numbers.ends(texts, estimate), estimate.bounded
     if estimate == Estimate(no_change, no_change, no_change):
+        if row.below_resolution:
+            return Worded("unclear", "shows", f"a difference {TOO_SMALL}", figure, "", True)
         return Worded("same", "is", "the same", figure, "", True)
     if not numbers.is_clear(estimate, no_change) and (bounded or estimate.value == no_change):
         return Worded("unclear", "shows", "no clear difference", figure, ends, bounded)
@@ -70,11 +75,12 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
     if note := error_note([row]):
         ending = f", with {note}{ending}"
     how = strong(words.how)
+    if row.below_resolution:
+        lead = f"The difference in {metric.title} between {label} and {baseline} is "
+        return [lead, strong(TOO_SMALL), f" ({under_resolution(metric)}){ending}"]
     if words.kind == "same":
-        resolution = numbers.quantity(metric.resolution, metric.unit)
-        limit = f", at a resolution of {resolution}" if row.below_resolution else ""
         verb = "takes" if metric.base == "time" else "has"
-        return [f"{label} {verb} ", how, f" {metric.title} as {baseline}{limit}{ending}"]
+        return [f"{label} {verb} ", how, f" {metric.title} as {baseline}{ending}"]
     interval = "" if brief or not words.ends else f"95% interval {words.ends}"
     interval = interval if words.has_interval else "no interval"
     if words.kind == "unclear":
@@ -93,6 +99,24 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
         return [f"{label} has ", how, f" {metric.title} than {baseline}{detail}{ending}"]
     lead = "" if metric.base == "time" else f"In {metric.title}, "
     return [f"{lead}{label} {words.verb} ", how, f"{per} than {baseline}{detail}{ending}"]
+
+
+def extremes(rows: Sequence[Row]) -> list[tuple[Row, Worded]]:
+    """The two ends of one variant's changes, the smaller first, whether a gain or a loss."""
+    absolute = is_told_as_difference(rows[0]) or not all(row.ratio for row in rows)
+    told = [(row, worded(row, absolute)) for row in rows]
+
+    def size(row: Row, words: Worded) -> float:
+        assert row.difference
+        change = row.difference.value if absolute or not row.ratio else math.log(row.ratio.value)
+        return change * (1 if row.metric.better == "lower" else -1) * (words.kind == "changed")
+
+    ends = [pick(told, key=lambda each: size(*each)) for pick in (min, max)]
+    return sorted(ends, key=lambda each: abs(size(*each)))
+
+
+def under_resolution(metric: Metric) -> str:
+    return f"under {numbers.quantity(metric.resolution, metric.unit)}"
 
 
 def is_speed(metric: Metric) -> bool:

@@ -12,6 +12,9 @@ from .signatures import Signature
 
 # A "turn" is a warm-up that times its lead-in too. A "probe" tells which files a trial uses.
 TrialKind = Literal["warmup", "turn", "probe", "timing", "memory", "leak", "functions", "operators"]
+# How a path was opened. "updated" is for reading and writing, and "searched" is a listing that may
+# only be looking for modules.
+Access = Literal["loaded", "read", "written", "updated", "listed", "searched"]
 FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
 
@@ -124,8 +127,7 @@ class Imports:
     modules: dict[str, str]  # Each with its file.
     files: dict[str, Signature]  # Those that are not installed.
     path: list[str]
-    read: dict[str, Signature]  # Files that were opened, and are not installed.
-    written: list[str]
+    opened: dict[Access, dict[str, Signature]]  # Other files and folders that are not installed.
     missing: dict[str, list[str]]  # Modules that were not found, with their package's folders.
     versions: dict[str, str]  # What packages that are not installed say of themselves.
 
@@ -133,6 +135,9 @@ class Imports:
 class Reply:
     pid: int = 0  # Of the sender. On Windows, that may be a child of the process that we started.
     imports: Imports | None = None
+    variables: dict[str, str] | None = (
+        None  # Its environment, if that changed. It may hold secrets.
+    )
 
 
 @dataclass(eq=False, repr=False)

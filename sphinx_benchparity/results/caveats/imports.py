@@ -13,7 +13,9 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
         "This data is imported, and its trials were not interleaved, so a change in the machine's "
         "load can look like a difference.",
     )
-    yield from origin.caveats
+    for each in origin.caveats:  # A ratio holds in any unit.
+        is_compared = each.kind == "assumed-unit" and not row.benchmark.has_one_variant
+        yield each._replace(harmless=True) if is_compared else each
     if row.variant.name in origin.summaries:
         told = "The file has only summaries and no samples, so there is no interval."
         yield Caveat("no-samples", told)

@@ -15,12 +15,14 @@ def caveats(row: Row) -> Iterator[Caveat]:
     if row.comparison:
         yield from _occasional_cost(row, row.comparison)
         yield from _few_blocks(row, row.comparison)
-        yield from _paired_difference(row, row.comparison)
     if row.result.attempts > 1:
         told = f"This same code was measured {row.result.attempts} times on {row.machine}."
         yield Caveat("measured-again", f"{told} The newest that gave a result is shown.", "")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
+    if (day := row.result.earlier_mismatches.get(row.variant.name)) and row.outputs != "mismatch":
+        told = f"On {day}, this same code of {row.variant.label} gave other outputs than"
+        yield Caveat("earlier-mismatch", f"{told} {row.benchmark.baseline.label}.")
 
 
 def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
@@ -50,23 +52,4 @@ def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
             f"Only {few}: with fewer than {ENOUGH_BLOCKS}, intervals mislead more often than "
             "1 time in 20.",
             "Repeat the run more times." if imported else None,
-        )
-
-
-def _paired_difference(row: Row, comparison: Comparison) -> Iterator[Caveat]:
-    found, baseline = comparison.typical.difference, comparison.baseline
-    if row.median is None or row.metric.measured_in == "leak":
-        return
-    gap = row.median - baseline
-    far = not found.low <= gap <= found.high and not 0.5 < gap / (found.value or 1) < 2
-    impossible = -found.value > 1.01 * baseline > 0  # It would save more than the baseline takes.
-    if impossible or (row.change != "unclear" and (far or gap * found.value < 0)):
-        medians, pairs = (Amount(x, row.metric.unit, signed=True) for x in (gap, found.value))
-        both = f"The medians of {row.variant.label} and {row.benchmark.baseline.label} are "
-        why = (
-            ". The samples vary widely: a median picks one from each side, while the difference "
-            "compares paired samples in every block."
-        )
-        yield Caveat(
-            "paired-difference", (both, medians, " apart, yet the difference is ", pairs, why)
         )

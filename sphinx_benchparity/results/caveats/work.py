@@ -1,6 +1,7 @@
 """Caveats on whether the variants did the same work, and whether all of it was timed."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from statistics import median
 
@@ -61,8 +62,22 @@ def _counts(row: Row, case: Case) -> Iterator[Caveat]:
             if not math.isclose(own, other):
                 both = f"{own:.10g} for {row.variant.label}, {other:.10g} for {baseline.label}"
                 differing.setdefault(name, f"The {name} count differs: {both}.")
-    for told in differing.values():
+    for told in (*differing.values(), *_observations(row, case)):
         yield Caveat("unequal-work", told, harmless=row.metric.count in differing)
+
+
+def _observations(row: Row, case: Case) -> Iterator[str]:
+    """A variant that drops its slowest requests would seem to have the better percentiles."""
+    counts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
+    for each in case.observed:
+        counts[each.name, each.variant][each.block] = each.count
+    baseline = row.benchmark.baseline
+    for name in dict.fromkeys(each.name for each in case.observed):
+        own, other = counts[name, row.variant.name], counts[name, baseline.name]
+        if own and other and own != other:
+            totals = sum(own.values()), sum(other.values())
+            both = f"{totals[0]} for {row.variant.label}, {totals[1]} for {baseline.label}"
+            yield f"The number of {name} observations differs: {both}."
 
 
 def _setup(row: Row, case: Case, record: Record) -> Iterator[Caveat]:

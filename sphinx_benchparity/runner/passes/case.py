@@ -23,6 +23,7 @@ class CasePasses:
     nvml: Nvml
     watch_gpus: Callable[[], GpuProbe]
     between_steps: Callable[[str, str, float], None]  # The stage, the step and the share done.
+    after_block: Callable[[Workers], None]
 
     def run(self, metrics: Mapping[str, OwnMetric]) -> tuple[Case, dict[str, OwnMetric]]:
         """`metrics` are those of earlier cases. They come back with this one's."""
@@ -53,6 +54,7 @@ class CasePasses:
             step = f"block {block} of {planned}"
             self.between_steps("timing", step, (min(block, benchmark.blocks) - 1) / whole)
             timing.run_block()
+            self.after_block(self.workers)
         case, all_metrics = timing.result()
         for done, name in enumerate(benchmark.passes):
             if schedule.active:

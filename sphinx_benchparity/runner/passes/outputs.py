@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from ...declaration.keys import Tolerance
+from ...model.secrets import without_secrets
 from ...worker.outputs.plain import Array, Labelled, Opaque, Sparse
 
 Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
@@ -228,7 +229,7 @@ def _shown(value: Any) -> str:
         return f"a {'mapping' if isinstance(value, dict) else 'sequence'} of {len(value)}"
     if isinstance(value, int) and value.bit_length() > 256:
         return f"a number of {value.bit_length()} bits that ends in {value % 10**12}"
-    text = repr(value[:200] if isinstance(value, str | bytes) else value)
+    text = without_secrets(repr(value[:10_000] if isinstance(value, str | bytes) else value))
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -7,7 +7,7 @@ import math
 
 from ...analysis.comparison import compare
 from ...analysis.intervals import CONFIDENCE, Estimate, after_early_stop, level_interval
-from ...analysis.series import block_medians, observe
+from ...analysis.series import block_figures, observe
 from ...model.metrics import BUILT_IN, Metric
 from ...model.record import Case
 from .schedule import Schedule
@@ -23,7 +23,7 @@ def may_stop_early(schedule: Schedule, case: Case) -> bool:
         changes = (1 - min(each.value, 1 / each.value) for each in ratios)
         wanted = (max(_PRECISE, _SHARE_OF_CHANGE * change) for change in changes)
         return all(_relative_width(each) <= most for each, most in zip(ratios, wanted, strict=True))
-    blocks = [block_medians(observe(case, name, BUILT_IN["time"])) for name in schedule.active]
+    blocks = [block_figures(observe(case, name, BUILT_IN["time"])) for name in schedule.active]
     levels = (level_interval(each[0], each, confidence) for each in blocks)
     return all(_relative_width(each) <= _PRECISE for each in levels)
 

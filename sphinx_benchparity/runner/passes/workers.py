@@ -81,10 +81,13 @@ class Workers:
                     step(self.schedule.processes[name])
 
     @contextmanager
-    def alone(self, name: str, block: int) -> Iterator[VariantProcesses]:
+    def alone(
+        self, name: str, block: int, wrapper: tuple[str, ...] = ()
+    ) -> Iterator[VariantProcesses]:
         """An extra worker that is a new interpreter, and has not warmed up."""
         with closing(self.launchers.another()) as launchers:
             processes = self.schedule.processes[name].another(launchers)
+            processes.launch = replace(processes.launch, wrapper=wrapper)
             need = processes.need(block, may_fork=False)
             with closing(processes):
                 for stop, _ in launchers.load([need]).values():

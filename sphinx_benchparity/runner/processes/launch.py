@@ -31,6 +31,7 @@ class Launch:
     threads: int | None
     ranks: int | None
     timeout: float
+    wrapper: tuple[str, ...] = ()  # A command that starts the interpreter in its turn.
 
 
 def launch_for(

@@ -76,6 +76,8 @@ class Process:
     def last_output(self) -> str:
         time.sleep(0.1)  # Let the last words through the pipe.
         lines = self._tail.decode(errors="replace").replace("\r", "\n").split("\n")
+        if len(self._tail) == _TAIL_BYTES:  # It may start in the middle of a secret.
+            lines[0] = re.sub(r"^\S{0,200}", "…", lines[0])
         return _TERMINAL_CODES.sub("", "\n".join(filter(str.strip, lines[-60:])))
 
     def current_stack(self) -> str:

@@ -13,6 +13,8 @@ from typing import TypeVar
 
 import psutil
 
+from ...model import secrets
+from ...model.masking import shortened
 from ...worker.errors import describe_exit
 from ...worker.protocol import (
     FORK_PIPES,
@@ -36,6 +38,7 @@ R = TypeVar("R", bound=Reply)
 
 _LEAST_START_TIME = 60  # `timeout` is meant for trials, and may be shorter than an import.
 _POLL_INTERVAL = 0.005
+_LONGEST_TRACEBACK = 20_000
 
 
 @dataclass
@@ -70,11 +73,12 @@ class Ranks:
 
     def start_interpreters(self, hash_seed: int, variant: str) -> None:
         launch, console = self.launch, self._supervisor.console
+        command = [*launch.wrapper, launch.python, str(BOOT)]
         for rank in range(launch.ranks or 1):
             environment = {"PYTHONHASHSEED": str(hash_seed)} | launch.environment
             environment |= variables(rank, launch.ranks) if launch.ranks else {}
             try:
-                new = self._supervisor.start([launch.python, str(BOOT)], environment, launch.folder)
+                new = self._supervisor.start(command, environment, launch.folder)
             except OSError as error:
                 raise StoppedError(
                     f"cannot start the interpreter {launch.python}: {error.strerror}. "
@@ -192,15 +196,20 @@ class Ranks:
             reason = f"{describe_exit(statuses[rank])}, and gave no result"
             raise StoppedError(self._on_rank(rank, reason), last_output)
         process.pid = reply.pid
+        secrets.remember(reply.variables)
         if reply.imports:
             self.imports.append(reply.imports)
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = process.last_output() if reply.show_output else reply.traceback
             causes = reply.missing, reply.out_of_memory, reply.not_found, reply.wrong_test
-            raise StoppedError(reason, detail, reply.skipped, *causes)
+            raise StoppedError(shortened(reason), _shortened_lines(detail), reply.skipped, *causes)
         assert isinstance(reply, kind)
         return reply
 
     def _on_rank(self, rank: int, reason: str) -> str:
         return f"on rank {rank} {reason}" if len(self.processes) > 1 else reason
+
+
+def _shortened_lines(text: str) -> str:
+    return "\n".join(map(shortened, shortened(text, _LONGEST_TRACEBACK).split("\n")))

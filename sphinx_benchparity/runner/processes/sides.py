@@ -40,8 +40,10 @@ class Side(Sources):
         modules = imports.modules.items() - self._modules.items()
         problem = super().note(imports)
         self.code |= self._in_tree(imports.files) | set(filter(None, self._originals.values()))
-        self.data |= self._in_tree(imports.read)
-        self.data -= self._in_tree(imports.written)
+        self.data |= self._in_tree(
+            imports.opened.get("read", {}) | imports.opened.get("updated", {})
+        )
+        self.data -= self._in_tree(imports.opened.get("written", {}))
         for module, file in sorted(modules):
             self.refusal = self.refusal or (file and self._unsupplied(module, file))
         for folder, has_moved in self._submodules.items():

@@ -31,7 +31,7 @@ class Sources:
         self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._modules: dict[str, str] = {}  # That this case has noted, with their files.
-        self._in_project = cache(self._find_in_project)
+        self.in_project = cache(self._find_in_project)
         self._ran_export = False
         self.borrowed = ""  # What it loaded last that should have come from the export.
 
@@ -47,18 +47,16 @@ class Sources:
             self._note_module(module, file) for module, file in imports.modules.items() if file
         ]
         problems += self._note_generated(imports)
-        for file in imports.written:
-            if path := self._in_project(file):
-                self._tracker.opened(path, None, for_writing=True)
-        for file, stamp in imports.read.items():
-            if path := self._in_project(file):
-                self._tracker.opened(path, stamp, for_writing=False)
+        for access, files in imports.opened.items():
+            for file, stamp in files.items():
+                if path := self.in_project(file):
+                    self._tracker.opened(path, stamp, access)
         self._note_searches(imports)
         return next(filter(None, problems), None)
 
     def _note_file(self, file: str, stamp: Signature) -> str | None:
         self._ran_export |= self._is_exported(file)
-        if not (path := self._in_project(file)):
+        if not (path := self.in_project(file)):
             return None
         self._tracker.loaded(path, stamp)
         if path.is_relative_to(self._folder):
@@ -77,9 +75,11 @@ class Sources:
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
         if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
-            counts = ".loops" in module and (installed or not self._in_project(file))
+            counts = ".loops" in module and (installed or not self.in_project(file))
         else:  # Code that no version number stands for.
-            counts = local or not (installed or self._in_project(file) or self._is_exported(file))
+            counts = local or not (installed or self.in_project(file) or self._is_exported(file))
+        if local:  # A compiled module, whose sources are in the checkout.
+            self._tracker.ran_compiled_code()
         if counts:
             self._tracker.loaded_outside(Path(file), module, self.software.known_path)
         return None
@@ -94,7 +94,7 @@ class Sources:
         for module, file in imports.modules.items():
             path = self._originals.get(file)  # A generated package may be installed in turn.
             if file.endswith(".py") and file in imports.files:
-                path = self._in_project(file)
+                path = self.in_project(file)
             if path and not self._tracker.is_governed(path):
                 package = self._generated[module.partition(".")[0]]
                 grown |= {module.partition(".")[0]} if path not in package else set()
@@ -105,14 +105,14 @@ class Sources:
         tops = {module for module in imports.modules if "." not in module and module.isidentifier()}
         missing = {name for name in imports.missing if name.isidentifier()}
         for entry in imports.path if tops or missing else ():
-            folder = self._in_project(os.path.abspath(entry)) if entry else None  # noqa: PTH100
+            folder = self.in_project(os.path.abspath(entry)) if entry else None  # noqa: PTH100
             if folder and not is_installed(f"{folder}{os.sep}"):
                 # It shadows what was found later on the path, and supplies what was not found.
                 earlier = [f"{each}{os.sep}" for each in imports.path[: imports.path.index(entry)]]
                 later = (top for top in tops if _is_found_later(imports.modules[top], top, earlier))
                 self._tracker.looked_for(folder, missing | set(later))
         for name, folders in imports.missing.items():
-            for folder in filter(None, map(self._in_project, folders)):
+            for folder in filter(None, map(self.in_project, folders)):
                 if not is_installed(f"{folder}{os.sep}"):
                     self._tracker.looked_for(folder, [name.rpartition(".")[2]])
 
@@ -127,7 +127,7 @@ class Sources:
         return _not_from_revision("no file of that revision") if missed else None
 
     def note_command(self, command: list[str]) -> None:
-        """What a program loads is hidden from us, so go by the files that it is given."""
+        """The files that it is given count, even on a system where its reads cannot be traced."""
         names = [part for argument in command for part in {argument, argument.partition("=")[2]}]
         for option, module in itertools.pairwise(command):
             if option == "-m":
@@ -135,7 +135,7 @@ class Sources:
         for name in names:
             with suppress(OSError, ValueError):  # Not every argument can be a path.
                 file = os.path.normpath(self._folder / name)
-                path = self._in_project(file)
+                path = self.in_project(file)
                 if path and path.is_file() and not in_environment(path, self._tracker.root):
                     self._tracker.loaded(path, signature(path))
 
@@ -155,7 +155,7 @@ class Sources:
             return False
         if is_installed(file):  # One that was installed from the checkout is compared with it.
             return not any(package.from_checkout for package in self.software.providers(module))
-        return not self._in_project(file)
+        return not self.in_project(file)
 
     def _find_in_project(self, file: str) -> Path | None:
         if self._is_exported(file):

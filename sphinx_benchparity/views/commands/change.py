@@ -139,9 +139,9 @@ def _table(entries: Sequence[Entry]) -> Table:
 
 def _times(entry: Entry) -> tuple[str, str]:
     row = entry.row
-    if not row.comparison or row.median is None:
+    if not row.comparison or row.typical is None:
         return "", ""
-    pair = row.comparison.baseline, row.median
+    pair = row.comparison.baseline, row.typical
     scale = numbers.Scale.fitting([min(pair)], "s")
     scale = scale.telling_apart([] if row.change == "unclear" else [pair])
     return scale.quantity(pair[0]), scale.quantity(pair[1])

@@ -11,7 +11,6 @@ from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Table,
 
 _ABOUT_STATISTICS = {
     "few-blocks",
-    "paired-difference",
     "occasional-cost",
     "busy-machine",
     "kernel-time",

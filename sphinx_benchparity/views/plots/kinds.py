@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from ...declaration.keys import Declaration
 from ...model.errors import UserError, unknown
-from ...model.text import listing
+from ...model.text import listing, sentence
 from ...results.report import Report
 from ...results.rows import Row, case_of, grouped, machine_of, varies
 from ...results.tails import percentiles
 from .. import summary
 from ..document import Block, code, plain
+from ..outputs import unchecked_note
 from ..view import View
 from . import changes, levels
 from .axes import CaseAxis, ChangeAxis
@@ -123,6 +124,7 @@ def _tradeoff(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Bloc
             _check_positive(chart, rows[0])
             label = f"{chart.position_label} {_LOG_SCALE}"
             chart = replace(chart, log_values=True, position_label=label)
+        chart = _with_unchecked_outputs(chart, rows)
         yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
     yield from notes
 
@@ -162,7 +164,15 @@ def _for_each_metric(
         if view.log:
             _check_positive(chart, own[0])
             chart = replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")
+        chart = _with_unchecked_outputs(chart, drawn)
         yield from capped(chart, [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")])
+
+
+def _with_unchecked_outputs(chart: Chart, rows: Sequence[Row]) -> Chart:
+    if not (note := unchecked_note(rows)):
+        return chart
+    described = f"{chart.description} {sentence(note)}"
+    return replace(chart, value_label=f"{chart.value_label}\n({note})", description=described)
 
 
 def _count_measured(rows: Sequence[Row]) -> int:

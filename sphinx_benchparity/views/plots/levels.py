@@ -90,5 +90,5 @@ def _columns(name: str, groups: list[list[Row]], axis: CaseAxis, maker: _SeriesM
 
 def _scale(rows: Sequence[Row]) -> tuple[Scale, str]:
     metric = rows[0].metric
-    scale = Scale.fitting((row.median or 0 for row in rows), metric.unit)
+    scale = Scale.fitting((row.typical or 0 for row in rows), metric.unit)
     return scale, scale.titled(capitalized(metric.title))

@@ -22,7 +22,7 @@ def tradeoff(rows: Sequence[Row], colour: Colours) -> tuple[Chart | None, list[B
     """The first metric runs across, and the second up. The blocks go under the chart."""
     across, up = grouped(rows, lambda row: row.metric.name).values()
     scales = [
-        Scale.fitting((r.median or 0 for r in own), own[0].metric.unit) for own in (across, up)
+        Scale.fitting((r.typical or 0 for r in own), own[0].metric.unit) for own in (across, up)
     ]
     shown, told, left_out = [], [], []
     for title, own in panels(rows):
@@ -42,7 +42,7 @@ def tradeoff(rows: Sequence[Row], colour: Colours) -> tuple[Chart | None, list[B
         f"{scale.titled(capitalized(own[0].metric.title))}, {own[0].metric.better} is better"
         for scale, own in zip(scales, (across, up), strict=True)
     )
-    is_share = up[0].metric.unit == "%" and all((row.median or 0) <= 100 for row in up)
+    is_share = up[0].metric.unit == "%" and all((row.typical or 0) <= 100 for row in up)
     chart = Chart(
         "tradeoff", y_label, shown, None, x_label, description=" ".join(told), is_share=is_share
     )

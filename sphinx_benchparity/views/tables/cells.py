@@ -22,14 +22,14 @@ def has_figure(row: Row) -> bool:
     return row.measured or row.out_of_memory
 
 
-def scale_of_medians(rows: Sequence[Row]) -> Scale:
+def scale_of_figures(rows: Sequence[Row]) -> Scale:
     """For one metric. Variants that clearly differ in a case print differently."""
-    known = [row for row in rows if row.median is not None]
-    scale = Scale.fitting((row.median or 0 for row in known), rows[0].metric.unit)
+    known = [row for row in rows if row.typical is not None]
+    scale = Scale.fitting((row.typical or 0 for row in known), rows[0].metric.unit)
     pairs = []
-    for own in grouped(known, lambda row: (row.place, scale.number(row.median or 0))).values():
+    for own in grouped(known, lambda row: (row.place, scale.number(row.typical or 0))).values():
         pairs += [
-            (a.median or 0, b.median or 0)
+            (a.typical or 0, b.typical or 0)
             for a, b in itertools.combinations(own, 2)
             if _clearly_differ(a, b)
         ]
@@ -43,14 +43,14 @@ def _clearly_differ(first: Row, second: Row) -> bool:
     return bool(a and b and (a.high < b.low or b.high < a.low))
 
 
-def median_text(row: Row, scale: Scale) -> Text:
+def figure_text(row: Row, scale: Scale) -> Text:
     if row.out_of_memory:
         return ["OOM"]
-    if row.median is None:
+    if row.typical is None:
         return []
     # With no other variant, there is no ratio to carry an interval.
     ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
-    return [scale.number(row.median), muted(f" ({ends})")] if ends else [scale.number(row.median)]
+    return [scale.number(row.typical), muted(f" ({ends})")] if ends else [scale.number(row.typical)]
 
 
 def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
@@ -68,7 +68,7 @@ def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
 
 def ratio_text(row: Row) -> Text:
     if row.below_resolution:
-        return ["same"]
+        return ["about equal"] if row.ratio else []
     return times_text(row.ratio) if row.ratio else []
 
 
@@ -78,7 +78,7 @@ def times_text(ratio: Estimate) -> Text:
 
 def difference_text(row: Row) -> Text:
     if row.below_resolution:
-        return [f"under {numbers.quantity(row.metric.resolution, row.metric.unit)}"]
+        return [wording.under_resolution(row.metric)]
     gap = row.difference
     return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
 

@@ -8,10 +8,10 @@ from .. import summary
 from ..document import Block, Column, Paragraph, Table, Text, muted
 from ..numbers import Scale
 from .cells import (
+    figure_text,
     has_figure,
-    median_text,
     ratio_column,
-    scale_of_medians,
+    scale_of_figures,
     status_column,
     status_text,
 )
@@ -34,7 +34,7 @@ def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
 
 def _table(rows: list[Row]) -> Table:
     metric = rows[0].metric
-    level = scale_of_medians(rows)
+    level = scale_of_figures(rows)
     gap = Scale.fitting((row.difference.value for row in rows if row.difference), metric.unit)
     gap = level if metric.unit == "B" else gap
 
@@ -59,7 +59,7 @@ def _table(rows: list[Row]) -> Table:
     if not rows[0].benchmark.has_one_variant:
         columns.append((Column("Variant"), lambda row: [row.variant.label]))
     title = Column(level.titled(capitalized(metric.title)), numeric=True)
-    columns.append((title, lambda row: median_text(row, level)))
+    columns.append((title, lambda row: figure_text(row, level)))
     if has_ratios:
         columns.append(ratio_column(rows))
     if any(row.difference for row in rows) and not metric.is_error:

@@ -13,23 +13,32 @@ _COLD_GPU = (
 )
 _CPU = "Times are per call, from a batch of calls"
 _METHODS = {
-    "rounds": "Ratios pair the samples of each round",
-    "blocks": "Ratios compare the two medians in each block",
-    "none": "Ratios compare geometric means",
+    "rounds": "pair the samples of each round",
+    "blocks": "compare the two medians in each block",
+    "none": "compare geometric means",
 }
 
 
 def method(rows: Sequence[Row]) -> str:
     """What a reader of a table must know of how its figures were measured and computed."""
-    has_intervals = all(row.benchmark.has_one_variant for row in rows)
-    medians = (
-        "Figures are medians, with 95% intervals." if has_intervals else "Figures are medians."
-    )
     return " ".join(
-        filter(
-            None, [medians, *_statistics(rows), timing_method(rows), _pairing(rows), oom_note(rows)]
-        )
+        filter(None, [_figures(rows), *_statistics(rows), timing_method(rows), oom_note(rows)])
     )
+
+
+def _figures(rows: Sequence[Row]) -> str:
+    means = list(dict.fromkeys(row.metric.title for row in rows if row.metric.by_mean))
+    kind = "median" if not means else "mean"
+    if means and not all(row.metric.by_mean for row in rows):
+        kind = f"median (for {listing(means)}, its mean)"
+    if all(row.benchmark.has_one_variant for row in rows):
+        return f"Each figure is a {kind.replace('its', 'a')}, with its 95% interval."
+    gaps = (row.difference for row in rows if row.difference)
+    intervals = " Intervals are 95%." * any(gap.bounded and not gap.is_constant for gap in gaps)
+    if not (how := sorted({_pairing_of(row) for row in rows if row.ratio})):
+        return f"Each figure is a {kind.replace('its', 'a')}.{intervals}"
+    others = f"The others follow from their ratios, which {' or '.join(how)}."
+    return f"The baseline's figure is its {kind}. {others}{intervals}"
 
 
 def _statistics(rows: Sequence[Row]) -> Iterator[str]:
@@ -72,23 +81,10 @@ def _method_of(row: Row) -> str:
     return _COLD_GPU if run.cold_cache else _WARM_GPU
 
 
-def _pairing(rows: Sequence[Row]) -> str:
-    compared = [row for row in rows if row.comparison and not row.metric.is_error]
-    told = set(map(_pairing_of, compared))
-    if compared and all(row.metric.observed for row in compared):
-        told = {"Ratios pair the blocks"}
-    if any(
-        row.difference and row.difference.bounded and not row.difference.is_constant
-        for row in compared
-    ):
-        caution = "so they need not follow from the medians. Intervals are 95%."
-        return f"{'. '.join(sorted(told))}, {caution}"
-    return " ".join(f"{each}." for each in sorted(told))
-
-
 def _pairing_of(row: Row) -> str:
     if not (origin := row.result.origin):
-        return "Ratios pair the trials of each round"
+        is_by_block = row.metric.observed or row.metric.by_mean
+        return "pair the blocks" if is_by_block else "pair the trials of each round"
     if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
-        return "Ratios are those of the medians that the tool stored"
+        return "are those of the medians that the tool stored"
     return _METHODS[row.pairing]

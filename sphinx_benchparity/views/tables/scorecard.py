@@ -9,12 +9,12 @@ from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
 from ..document import Block, Column, Paragraph, Table, Text, muted, strong
 from ..outputs import outputs, with_error
-from .cells import difference_text, has_figure, median_text, ratio_text, status_text, times_text
+from .cells import difference_text, figure_text, has_figure, ratio_text, status_text, times_text
 from .method import method, oom_note, timing_method
 
 _MOST_NAMED = 12
 _KEY = (
-    "A row's baseline shows its median, and the others their ratio to it with a 95% interval. "
+    "A row's baseline shows its own figure, and the others their ratio to it with a 95% interval. "
     "A variant is marked best only if it is clearly better than each of the others."
 )
 
@@ -61,8 +61,8 @@ def _own_figures(rows: Sequence[Row], several: bool) -> Table:
     def cell(row: Row | None) -> Text:
         if not row:
             return []
-        scale = numbers.Scale.fitting([row.median or 0], row.metric.unit)
-        figure = list(median_text(row, scale))
+        scale = numbers.Scale.fitting([row.typical or 0], row.metric.unit)
+        figure = list(figure_text(row, scale))
         figure[1:1] = [f" {scale.unit}"] if row.measured and scale.unit else []
         return [*figure, " " if figure and status_text(row) else "", *status_text(row)]
 
@@ -130,8 +130,8 @@ def _cell(row: Row | None, best: Row | None) -> Text:
     if not row:
         return [muted("not a variant here")]
     figure = ratio_text(row) or difference_text(row)
-    if (row.is_baseline or row.baseline_out_of_memory) and row.median is not None:
-        figure = [numbers.quantity(row.median, row.metric.unit)]
+    if (row.is_baseline or row.baseline_out_of_memory) and row.typical is not None:
+        figure = [numbers.quantity(row.typical, row.metric.unit)]
     if row.out_of_memory:
         figure = ["OOM"]
     mark: Text = [strong("best")] if row is best else []

@@ -11,10 +11,10 @@ from ..document import Block, Column, Paragraph, Table, Text, muted, plain, stro
 from ..outputs import error_note
 from .cells import (
     difference_text,
+    figure_text,
     has_figure,
-    median_text,
     ratio_column,
-    scale_of_medians,
+    scale_of_figures,
     status_column,
     status_text,
 )
@@ -77,10 +77,10 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
 
 def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iterator[Cells]:
     metric = rows[0].metric
-    scale = scale_of_medians(rows)
+    scale = scale_of_figures(rows)
     own = [line.get(metric.name) for line in lines]
     title = Column(scale.titled(capitalized(metric.title)), numeric=True)
-    yield title, [median_text(row, scale) if row else [] for row in own]
+    yield title, [figure_text(row, scale) if row else [] for row in own]
     if compared and any(row.ratio for row in rows):
         column, cell = ratio_column(rows)
         yield column, [cell(row) if row else [] for row in own]

@@ -27,7 +27,7 @@ class Target(BaseTarget):
 
         def serve() -> NoReturn:
             for absent in (path for path in self._suite.conftests() if not path.exists()):
-                launcher.imports.note_opened(str(absent), for_writing=False)
+                launcher.imports.note_opened(str(absent), "read")
             launcher.serve()
 
         self._suite.open(serve)

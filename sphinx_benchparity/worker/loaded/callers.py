@@ -21,5 +21,5 @@ def callers() -> list[FrameType]:
     ]
 
 
-def is_the_projects(frame: FrameType) -> bool:
-    return not is_installed(frame.f_code.co_filename)
+def is_the_projects(file: str) -> bool:
+    return not is_installed(file) and not file.startswith(("<", _OUR_PACKAGE))

@@ -13,9 +13,9 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType
-from typing import IO, Any
+from typing import IO, Any, get_args
 
-from ..protocol import Imports
+from ..protocol import Access, Imports
 from ..signatures import signature
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
@@ -68,20 +68,22 @@ class ImportLog:
             self._missing.add(name)
             self._spool_entry("missing", name, [str(folder) for folder in path or ()])
 
-    def note_opened(self, path: str, for_writing: bool) -> None:
+    def note_opened(self, path: str, access: Access) -> None:
         path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
         if not is_installed(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
-            self._spool_entry("written" if for_writing else "read", path, signature(path))
+            self._spool_entry(access, path, signature(path))
 
     def take(self) -> Imports:
         """What was loaded since the last call."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
         spooled = self._spooled()
         self._missing.clear()
-        files, read, written = (
-            {path: stamp and tuple(stamp) for path, stamp in spooled[kind].items()}
-            for kind in ("loaded", "read", "written")
-        )
+        opened = {
+            access: {path: stamp and tuple(stamp) for path, stamp in spooled[access].items()}
+            for access in get_args(Access)
+            if access in spooled
+        }
+        files = opened.pop("loaded", {})
         for path in modules.values():  # Import hooks bypass the loader.
             if path and not is_installed(path) and path not in files:
                 files[path] = signature(path)
@@ -92,7 +94,7 @@ class ImportLog:
             if isinstance(version := vars(sys.modules[name]).get("__version__"), str)
         }
         path_now = [str(entry) for entry in sys.path]
-        return Imports(modules, files, path_now, read, list(written), spooled["missing"], versions)
+        return Imports(modules, files, path_now, opened, spooled["missing"], versions)
 
     def _new_names(self) -> list[str]:
         # Merely reading thousands of names makes a fork copy the pages that they lie on.

@@ -12,11 +12,11 @@ from types import CodeType
 
 from ..clock import clocks
 from ..devices.device import Device
-from ..loaded.imports import file_of, is_installed
+from ..loaded.callers import is_the_projects
+from ..loaded.imports import file_of
 from ..reports import FunctionsReport
 
 _HARNESS = str(Path(__file__).parents[1])
-_OUR_PACKAGE = str(Path(__file__).parents[2])
 
 
 class FunctionProfiler:
@@ -59,7 +59,7 @@ class FunctionProfiler:
             name = name_of(entry.code)
             report.times[name] += entry.inlinetime / self._calls
             report.totals[name] = report.totals.get(name, 0) + entry.totaltime / self._calls
-            if _is_the_projects(entry.code.co_filename):
+            if is_the_projects(entry.code.co_filename):
                 report.project_functions.append(name)
             for call in entry.calls or ():
                 if isinstance(call.code, CodeType):
@@ -70,10 +70,6 @@ class FunctionProfiler:
         code = getattr(function, "__code__", None)
         report.entry = name_of(code) if code else ""
         return report
-
-
-def _is_the_projects(file: str) -> bool:
-    return not is_installed(file) and not file.startswith(("<", _OUR_PACKAGE))
 
 
 def _name(code: CodeType, modules: dict[str, str]) -> str:

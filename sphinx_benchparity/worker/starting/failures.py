@@ -43,7 +43,7 @@ def describe(error: BaseException) -> Stopped:
     if isinstance(error, SystemExit):
         cause = f"exited, with SystemExit({error.code!r})"
     else:
-        message = str(error).strip().partition("\n")[0][:500]
+        message = str(error).strip().partition("\n")[0]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
     told = "".join(report.format()) + _hint(error)

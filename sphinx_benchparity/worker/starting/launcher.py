@@ -45,6 +45,7 @@ class _Launcher:
         self._preloader = Preloader()
         self._pages = forks.Pages(is_fork=False)
         self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
+        self._variables = dict(os.environ)
         self._our_memory = our_memory()
 
     def serve(self) -> NoReturn:
@@ -80,8 +81,10 @@ class _Launcher:
     def _send(self, reply: Reply) -> None:
         _flush()  # Or each fork would print it again.
         loaded = self._imports.take()
-        is_news = loaded.modules or loaded.files or loaded.read or loaded.written or loaded.missing
+        is_news = loaded.modules or loaded.files or loaded.opened or loaded.missing
         reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
+        if self._variables != (variables := dict(os.environ)):
+            reply.variables = self._variables = variables
         self._channel.send(reply)
 
     def _act(self, request: Request) -> Reply:
@@ -109,6 +112,7 @@ class _Launcher:
         else:
             assert isinstance(request, protocol.End)
             self._target.close()
+            _delete_sockets_of_pools()
         return Reply()
 
     def _load(self, request: protocol.Load) -> protocol.Loaded:
@@ -172,6 +176,14 @@ def _show_stack_on_faults() -> None:
     faulthandler.enable(2)
     if sys.platform != "win32":
         faulthandler.register(signal.SIGUSR1, 2)  # The runner asks where a trial hangs.
+
+
+def _delete_sockets_of_pools() -> None:
+    """multiprocessing would do that at exit, but a worker is killed."""
+    if processes := sys.modules.get("multiprocessing.process"):
+        import shutil
+
+        shutil.rmtree(processes.current_process()._config.get("tempdir") or "", ignore_errors=True)
 
 
 def _flush() -> None:

@@ -164,9 +164,9 @@ def _surroundings() -> object:
 def _may_be_configured(name: str) -> bool:
     """Whether the project imports a library after it has called or set anything."""
     frames = callers()
-    if not frames or not is_the_projects(frames[0]) or _is_standard_module(name):
+    if not frames or not is_the_projects(frames[0].f_code.co_filename) or _is_standard_module(name):
         return False
-    return any(_has_acted(frame) for frame in frames if is_the_projects(frame))
+    return any(_has_acted(frame) for frame in frames if is_the_projects(frame.f_code.co_filename))
 
 
 def _has_acted(frame: FrameType) -> bool:

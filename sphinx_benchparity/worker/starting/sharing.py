@@ -26,7 +26,8 @@ class Shared:
 
     def note_made(self, path: str) -> None:
         """A library's own caches are left out, since new interpreters would share those too."""
-        if "__pycache__" not in path and any(map(is_the_projects, callers()[:1])):
+        files = (frame.f_code.co_filename for frame in callers()[:1])
+        if "__pycache__" not in path and any(map(is_the_projects, files)):
             self._made.append(Path(path).absolute())
 
     def obstacle(self) -> str:

@@ -3,12 +3,14 @@ name: Comment on benchmarks
 on:
   workflow_run: { workflows: [Compare benchmarks], types: [completed] }
 permissions: { actions: read, pull-requests: write }
+env:
+  BENCHPARITY_SOURCE: SOURCE # Where to install sphinx-benchparity from, at a fixed commit.
 jobs:
   comment:
     if: github.event.workflow_run.conclusion != 'cancelled'
     runs-on: ubuntu-latest
     steps:
-      - run: pipx install sphinx-benchparity
+      - run: pipx install "${BENCHPARITY_SOURCE:?Name it under env in this workflow}"
       - uses: actions/download-artifact@v8
         continue-on-error: true # Then the comment says that there is no report.
         with:

@@ -1,0 +1,89 @@
+"""Make a user's text fit to be stored or shown: no secrets, no paths, and not too long."""
+
+import hashlib
+import re
+from collections.abc import Callable, Collection
+from typing import Any
+
+from .secrets import without_known_secrets, without_secrets
+
+Mask = Callable[[str], str]
+
+# With these fixed, every host shows a declaration alike. /api/v2/users is left as it is.
+USUAL_ROOTS = frozenset(
+    "__w Applications Library Users Volumes builds content data dev etc export gpfs home kaggle "  # noqa: SIM905
+    "lustre media mnt net nfs nix opt private proc root run scratch srv storage tmp usr var work "
+    "workspace workspaces".split()
+)
+
+_LONGEST, _KEPT_END = 1000, 100
+_LONGEST_SEARCHED = 20_000
+_WORD = r"""[^\s'"\\/:,;()<>|]+"""
+_FOLDERS = re.compile(
+    rf"""(?x)
+    (?: (?<!\w)[A-Za-z]:(?!//)[\\/]+ | \\\\+[\w.-]+\\+ | (?<![\w/])~/   # Windows, and home.
+      | (?<=file://)/ | (?<=:///)/                                      # URLs that hold a path.
+      | (?: (?<![\w.…/~}})-]) | (?<=://) | (?<=-[IL]) ) /(?P<root>{_WORD})/+ )
+    (?: (?:[\w&-]+\ ){{0,3}} {_WORD} [\\/]+ )*                          # A name may have spaces.
+    """
+)
+_HOME = re.compile(r"(?<![\w.])(/home/|/Users/|[A-Za-z]:\\+Users\\+)[\w.-]+(?![\w.\\/-]| \w+[\\/])")
+_IDENTIFIED = re.compile(r" \(masked ([0-9a-f]{8})\)\Z")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# GitHub Actions obeys a line like "::error::text", and "##[error]" anywhere.
+_LOG_COMMAND = re.compile(r"(?:^|\r)[^\S\r\n]*:(?=:[\w-]+.*::)|##(?=\[)", re.MULTILINE)
+
+
+def masked(text: str, roots: Collection[str] = USUAL_ROOTS) -> str:
+    """A path keeps only its last name. `roots` are the folders that a path may start with."""
+
+    def hide(folders: re.Match[str]) -> str:
+        return folders[0] if folders["root"] and folders["root"] not in roots else "…/"
+
+    text = _FOLDERS.sub(hide, _HOME.sub("~", shortened(text, _LONGEST_SEARCHED)))
+    return shortened(text.encode(errors="replace").decode())  # A lone surrogate is not JSON.
+
+
+def shortened(text: str, most: int = _LONGEST) -> str:
+    """Secrets are hidden first, since half of one would not be recognised."""
+    text = _cut(without_known_secrets(text), most + _LONGEST_SEARCHED, _LONGEST_SEARCHED // 2)
+    return _cut(without_secrets(text), most, _KEPT_END)
+
+
+def _cut(text: str, most: int, end: int) -> str:
+    return text if len(text) <= most else f"{text[: most - end - 3]} … {text[-end:]}"
+
+
+def for_a_log(text: str) -> str:
+    """It cannot drive a terminal or a CI system. Paths stay, since the author needs them there."""
+    return without_log_commands(_CONTROLS.sub(" ", without_secrets(text)))
+
+
+def without_log_commands(text: str) -> str:
+    return _LOG_COMMAND.sub(r"\g<0> ", text)
+
+
+def masked_case(values: Any, mask: Mask = masked) -> Any:
+    """A text that is changed gets its digest, which keeps its case apart from the others."""
+
+    def identified(text: str) -> str:
+        if _IDENTIFIED.search(text) or (hidden := mask(text)) == text:
+            return text
+        return f"{hidden} (masked {digest_of(text)})"
+
+    return with_each_text(values, identified)
+
+
+def digest_of(text: str) -> str:
+    """The same for a case's text and for its masked form."""
+    if found := _IDENTIFIED.search(text):
+        return found[1]
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+
+
+def with_each_text(value: Any, change: Mask) -> Any:
+    if isinstance(value, dict):
+        return {key: with_each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value

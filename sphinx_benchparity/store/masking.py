@@ -1,0 +1,52 @@
+"""Mask the text in a record that came from a variant or a declaration."""
+
+from typing import Any
+
+from ..model import secrets
+from ..model.masking import Mask, masked, masked_case
+from ..model.record import Case, OwnMetric, Record, Run
+
+
+def mask_record(record: Record, mask: Mask = masked) -> None:
+    """`mask` is for free text. Names get only the usual masking, since budgets refer to them."""
+    runs = [run for case in record.cases for run in case.runs.values()]
+    secrets.remember([record.params, *(case.values for case in record.cases)])
+    secrets.remember([*(each.env for each in record.stacks.values()), *(r.notes for r in runs)])
+    record.params = _table(record.params, mask)
+    for stack in record.stacks.values():
+        stack.env, stack.versions = _table(stack.env, mask), _table(stack.versions, masked)
+    for run in runs:
+        _mask_run(run, mask)
+    for case in record.cases:
+        case.values = masked_case(case.values, mask)
+        _mask_names(case, set(record.metrics))
+    record.metrics = {masked(name): _kind(kind) for name, kind in record.metrics.items()}
+
+
+def _mask_run(run: Run, mask: Mask) -> None:
+    for field in ("reason", "outputs_reason", "outputs_remedy", "wavering", "background_work"):
+        setattr(run, field, getattr(run, field) and mask(getattr(run, field)))
+    run.notes, run.settings = _table(run.notes, mask), _table(run.settings, masked)
+    run.compared = list(map(mask, run.compared))
+    run.overwritten = list(map(masked, run.overwritten))
+
+
+def _mask_names(case: Case, metrics: set[str]) -> None:
+    for each in case.observed:
+        each.name, each.kind = masked(each.name), _kind(each.kind)
+    samples = [*case.timing, *case.memory, *case.leak]
+    if any(masked(name) != name for name in metrics.union(*(each.counts for each in samples))):
+        for sample in samples:
+            sample.values, sample.counts = _renamed(sample.values), _renamed(sample.counts)
+
+
+def _table(table: dict[str, str], mask: Mask) -> dict[str, str]:
+    return {masked(name): mask(text) for name, text in table.items()}
+
+
+def _renamed(table: dict[str, Any]) -> dict[str, Any]:
+    return {masked(name): value for name, value in table.items()}
+
+
+def _kind(kind: OwnMetric) -> OwnMetric:
+    return OwnMetric(masked(kind.unit), kind.better)
