@@ -170,7 +170,7 @@ def test_a_dated_result_fails_nothing_and_says_how_old_it_is(dated):
     page, record = dated.built(mode="auto"), dated.record()
     day, commit = record["created"][:10], record["commit"][:8]
     assert f"measured on {day} at commit {commit}. The code has changed since." in text_of(page)
-    assert f"1.25× [as of {day}]" in text_of(page)
+    assert f"1.25× (over its budget for time) [as of {day}]" in text_of(page)
 
 
 def test_a_dated_result_supports_no_claim(dated):

@@ -14,12 +14,21 @@ from markdown_it import MarkdownIt
 
 from sphinx_benchparity.render import markdown
 from sphinx_benchparity.views.document import Column, Fold, Paragraph, Table, code, strong
+from workspace import Workspace
 
 HEAD = "a" * 40
 
 
 class GitHub(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.server.refusals:
+            status, headers = self.server.refusals.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(b'{"message": "Slow down."}')
+            return
         path, query = urlsplit(self.path)[2], parse_qs(urlsplit(self.path).query)
         if path == "/repos/us/lib/pulls":
             items = self.server.pulls if query["head"] == ["fork:a&b"] else []
@@ -53,6 +62,7 @@ class GitHub(BaseHTTPRequestHandler):
 def github(project, monkeypatch):
     server = HTTPServer(("127.0.0.1", 0), GitHub)
     server.pulls, server.comments = [{"number": 7, "head": {"sha": HEAD}}], []
+    server.refusals = []
     run = {"head_sha": HEAD, "head_branch": "a&b", "html_url": "https://example.org/run"}
     event = {"workflow_run": run | {"head_repository": {"owner": {"login": "fork"}}}}
     monkeypatch.setenv("GITHUB_EVENT_PATH", str(project.write("event.json", json.dumps(event))))
@@ -130,3 +140,21 @@ def test_init_writes_workflows_in_which_no_fork_gets_a_token_that_can_write(proj
     assert compare["permissions"] == {"contents": "read"}
     assert comment[True]["workflow_run"]["workflows"] == [compare["name"]]  # YAML reads `on` so.
     assert "checkout" not in json.dumps(comment["jobs"])
+
+
+def test_a_rate_limit_is_waited_for_and_githubs_message_is_shown(project, github, monkeypatch):
+    waits = []
+    monkeypatch.setattr("sphinx_benchparity.cli.comment.time.sleep", waits.append)
+    github.refusals += [(403, {"Retry-After": "7"}), (502, {})]
+    post(project, "Passed.")
+    assert (waits, len(github.comments)) == ([7, 5], 1)
+    github.refusals += [(429, {"Retry-After": "9999"})]
+    assert "429: Slow down. Try again later." in project.run("comment", "report.md").err
+
+
+def test_workflows_stand_at_the_repositorys_root(project):
+    project.commit()
+    inner = Workspace(project / "python")
+    assert "Wrote ../.github/workflows/benchparity-compare.yml" in inner.run("init", "--github").err
+    text = (project / ".github/workflows/benchparity-compare.yml").read_text()
+    assert 'working-directory: "python"' in text

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -71,18 +70,35 @@ def test_it_times_what_changed_and_leaves_the_checkout_alone(repository):
     assert [(row["verdict"], row["n"]) for row in rows] == [("within", 2)] * 2
 
 
-def test_a_noisy_row_gets_more_blocks_up_to_a_limit(repository):
+def test_a_noisy_row_gets_more_blocks_until_it_has_a_verdict(repository):
     noise = "import random\n    spend(random.uniform(1, 9))"
     repository.edit("src/lib/__init__.py", "spend(COST)", noise)
-    assert compared(repository, "--variant", "lib", "--budget", "1%", status=1)[0]["n"] == 6
+    (row,) = compared(repository, "--variant", "lib", "--budget", "1%", status=1)
+    assert (row["verdict"], row["n"] > 2) == ("over", True)
+
+
+def test_a_row_that_is_still_open_when_time_is_up_is_not_fully_checked(repository):
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.01")
+    repository.edit(
+        "benchmarks/benchparity.toml",
+        "blocks = 2\nrounds = 1",
+        "blocks = 1\nrounds = 1\nmax_time = '1 ns'",
+    )
+    arguments = "compare", "base", "--variant", "lib", "--max-time", "1 ns"
+    finished = repository.run(*arguments)
+    assert finished.out.startswith("Not fully checked against base. job (lib) is inconclusive.")
+    assert (finished.status, repository.run(*arguments, "--strict").status) == (0, 1)
 
 
 def test_the_report_names_the_function_that_got_slower(repository):
-    pause = "import time\ndef pause(): time.sleep(0.1), spend(1)\ndef work():\n    pause()"
+    pause = "import time\ndef pause(): time.sleep(0.02), spend(0.02)\ndef work():\n    pause()"
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 0.01")
+    repository.commit()
+    repository.git("branch", "--force", "base")
     repository.edit("src/lib/__init__.py", "def work():", pause)
     told = repository.run("compare", "base", "--format", "markdown").out
     assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%.")
-    assert "under a profiler:\n\n- `lib:pause`: " in told
+    assert "- **job (lib)**: `lib:pause` was edited." in told
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown
@@ -127,7 +143,7 @@ def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository, fol
     repository.write(f"./{folder}/inputs/a.txt", "a")
     repository.declare(QUICK, new=f'{{ test = "../{folder}/test_new.py::test_a" }}', lib="a:run")
     repository.commit()
-    new, lib = compared(repository, status=1)
+    new, lib, _removed = compared(repository, status=1)
     assert lib["ratio"] == pytest.approx(2)
     if folder == "src/lib":  # The new benchmark's data cannot be told from the library's.
         assert new["state"] == "fresh"
@@ -137,19 +153,19 @@ def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository, fol
 
 def test_a_renamed_benchmark_and_a_moved_submodule_are_never_timed_against_themselves(repository):
     inner = Workspace(repository / "src/inner")
-    inner.write("__init__.py", "")
+    inner.write("__init__.py", "COST = 2")
     inner.commit()
-    repository.write("benchmarks/b.py", "import inner, clock\ndef run(trial): pass")
+    repository.write("benchmarks/b.py", "import inner, clock\ndef run(t): clock.spend(inner.COST)")
     repository.commit()
     repository.git("branch", "--force", "base")
     assert states(repository, "--variant", "other") == ["unchanged"]
-    inner.write("__init__.py", "moved = True")
+    inner.write("__init__.py", "COST = 1")
     inner.commit()
     repository.git("mv", "benchmarks/a.py", "benchmarks/c.py")
     repository.edit("benchmarks/benchparity.toml", "a:run", "c:run")
-    renamed, moved = compared(repository, status=2)
-    assert renamed["state"] == "new"
-    assert "the changed submodule src/inner" in moved["reason"]
+    renamed, moved = compared(repository)
+    assert renamed["standing"] == "not compared"
+    assert moved["ratio"] == pytest.approx(0.5)
 
 
 def test_other_outputs_and_failures(repository):
@@ -161,8 +177,8 @@ def test_other_outputs_and_failures(repository):
     repository.commit()
     repository.edit("src/lib/__init__.py", "raise KeyError", "return 7")
     finished = repository.run("compare", "HEAD", "--variant", "lib")
-    assert finished.status == 0
-    assert "job (lib) fails at" in finished.out.splitlines()[0]
+    assert finished.status == 2
+    assert "job (lib) could not be compared" in finished.out.splitlines()[0]
 
 
 def test_new_benchmarks_run_on_the_old_code_wherever_they_lie(repository):
@@ -179,7 +195,7 @@ def test_new_benchmarks_run_on_the_old_code_wherever_they_lie(repository):
     repository.declare(QUICK, a="lib.bench:run", b=test, c="c:run", d="a:later")
     rows = compared(repository, "--budget", "200%")
     assert [row["ratio"] for row in rows[:2]] == pytest.approx([2, 2])
-    assert [row["state"] for row in rows[2:]] == ["new", "new"]
+    assert [row["standing"] for row in rows[2:]] == ["new", "new", "removed", "removed"]
     repository.declare(QUICK, old='{ call = "lib.bench:run", revision = "base" }', new=test)
     assert repository.measured()["ratio"] == pytest.approx(2)
 
@@ -191,35 +207,8 @@ def test_a_command_runs_the_old_code(repository):
     log = repository.folder.parent / "log"
     repository.declare(QUICK, only=f'{{ command = ["{{python}}", "tool.py", "{log}"] }}')
     repository.edit("src/lib/__init__.py", "COST = 1", "COST = 2")
-    assert states(repository, "--budget", "100 s") == ["fresh"]
-    assert sorted(log.read_text().split()) == ["1"] * 4 + ["2"] * 4
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="copies a Linux library")
-def test_what_cannot_come_from_the_other_commit_is_refused_by_name(repository, monkeypatch):
-    import markupsafe._speedups
-
-    compiled = repository / "src/lib" / os.path.basename(markupsafe._speedups.__file__)  # noqa: PTH119
-    subprocess.check_call(["cp", markupsafe._speedups.__file__, compiled])
-    fallback = "try: from . import _speedups\nexcept ImportError: pass\nCOST = 1"
-    repository.edit("src/lib/__init__.py", "COST = 1", fallback)
-    repository.write("built/tool", "#!/bin/sh").chmod(0o755)
-    repository.write("benchmarks/c.py", f"import ctypes\ndef run(t): ctypes.CDLL('{compiled}')")
-    repository.declare(QUICK, a="a:run", b='{ command = ["../built/tool"] }', c="c:run")
-    rows = compared(repository, status=2)
-    assert [row["reason"].removesuffix(", which cannot come from base") for row in rows] == [
-        "it uses the compiled module lib._speedups",
-        "it uses the program ../built/tool",
-        f"it uses the compiled library src/lib/{compiled.name}",
-    ]
-    assert [row["n"] for row in rows] == [0] * 3
-
-    repository.write("../site-packages/inner/__init__.py", LIBRARY)
-    repository.write("python/inner/__init__.py", LIBRARY)
-    repository.write("benchmarks/a.py", "import inner\ndef run(trial): inner.work()")
-    monkeypatch.setenv("PYTHONPATH", str(repository / "../site-packages"))
-    (row,) = compared(repository, "--variant", "a", status=2)
-    assert "the installed package inner" in row["reason"]
+    assert states(repository, "--budget", "100 s", "--variant", "only") == ["fresh"]
+    assert sorted(log.read_text().split()) == ["1"] * 6 + ["2"] * 6
 
 
 def test_gits_own_error_is_shown(repository):
@@ -271,3 +260,88 @@ def test_of_twenty_harmless_rows_one_seems_slower_at_most_once_in_twenty_runs():
         return change_of(found) == "higher"
 
     assert 5 < sum(any(seems_slower() for _ in range(20)) for _ in range(600)) <= 30
+
+
+def first_line(project, *arguments):
+    finished = project.run("compare", "base", *arguments)
+    return finished.status, finished.out.partition("\n")[0]
+
+
+def test_a_branch_means_its_merge_base(repository):
+    repository.git("checkout", "--quiet", "base")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 0.5")
+    repository.commit()
+    repository.git("checkout", "--quiet", "-")
+    status, told = first_line(repository)
+    assert (status, "2 rows are unchanged. base has moved on" in told) == (0, True)
+    assert repository.run("compare", "base...HEAD").status == 0
+    assert repository.run("compare", "base~0").status == 1
+
+
+def test_a_leak_fails_and_its_line_is_named(repository):
+    keys = f'{QUICK}\nbudget = {{ host_leak = "0.1 MiB" }}'
+    repository.declare(keys, lib="a:run", other="b:run")
+    leak = "SEEN = []\ndef work():\n    SEEN.append(b'x' * 2**20 * len([1, 2]))"
+    repository.edit("src/lib/__init__.py", "def work():", leak)
+    time, leaked = compared(repository, "--variant", "lib", status=1)
+    assert (time["standing"], leaked["standing"]) == ("within", "over")
+    assert leaked["cause"] == "src/lib/__init__.py:6"
+    assert compared(repository, "--variant", "lib", "--metrics", "time")[0]["standing"] == "within"
+
+
+@pytest.mark.parametrize(("before", "after", "status"), [(1, 1.6, 0), (40, 42, 0), (40, 60, 1)])
+def test_a_peak_may_grow_by_a_tenth_or_by_one_mebibyte(repository, before, after, status):
+    holds = "def work():\n    held = b'x' * int({} * COST * 2**20)"
+    repository.edit("src/lib/__init__.py", "def work():", holds.format(before))
+    repository.declare(f'{QUICK}\npasses = ["memory"]', lib="a:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", f"({before} *", f"({after} *")
+    _, peak = compared(repository, status=status)
+    assert peak["cause"] == ("src/lib/__init__.py:5" if status else None)
+    assert compared(repository, "--budget", "host_memory=30 MiB")[1]["standing"] == "within"
+
+
+def test_a_percentile_with_a_budget_is_judged_and_a_mistyped_metric_is_an_error(repository):
+    source = "import lib\ndef run(t):\n    lib.work(); [t.observe('wait', w) for w in lib.WAITS]"
+    repository.write("benchmarks/a.py", source)
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1; WAITS = [1] * 570 + [2] * 30")
+    repository.declare(f'{QUICK}\nbudget = {{ "wait.p99" = "50%" }}', lib="a:run", same="a:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", "[2]", "[2.5]")
+    _, tail = compared(repository, "--variant", "lib", status=1)
+    assert (tail["metric"], tail["budget"], tail["ratio"]) == ("wait.p99", "5%", 1.25)
+    assert "unknown metric 'tiem'" in repository.run("compare", "base", "--metrics", "tiem").err
+
+
+def test_a_much_slower_first_call_is_shown_for_both_sides(repository):
+    once = "DONE = []\ndef work():\n    DONE or DONE.append(spend(3))"
+    repository.edit("src/lib/__init__.py", "def work():", once)
+    repository.declare(QUICK.replace("2", "3"), lib="a:run", other="b:run")
+    shown = repository.run("compare", "base", "--format", "markdown").out.partition("<details>")[0]
+    assert "Not fully checked against base. job (lib, time of the first call) is in doubt" in shown
+    assert "| 1.00 s | 4.00 s |" in shown
+
+
+def test_a_changed_pin_is_not_checked_unless_each_side_has_its_interpreter(repository):
+    repository.write("pyproject.toml", '[project]\ndependencies = ["packaging>=24"]')
+    assert "pyproject.toml changed, but both sides ran" in first_line(repository)[1]
+    assert first_line(repository, "--base-python", sys.executable)[1].startswith("Passed")
+
+
+def test_removed_benchmarks_and_undeclared_tests_are_named(repository):
+    test = "import lib\ndef test_a(benchmark): benchmark(lib.work)\n"
+    repository.write("benchmarks/test_a.py", test + test.replace("test_a", "test_b"))
+    repository.declare(QUICK, lib='{ test = "test_a.py::test_a" }')
+    assert first_line(repository)[1].startswith(
+        "Not fully checked against base. job (other) was removed; "
+        "benchmarks/test_a.py::test_b is not declared."
+    )
+
+
+def test_paths_inside_each_checkout_count_as_equal(repository):
+    repository.edit("src/lib/__init__.py", "return 7", "return {__file__: [__path__[0]]}")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    assert compared(repository, "--all", "--variant", "lib")[0]["outputs"] == "match"

@@ -175,7 +175,8 @@ def test_a_large_change_with_no_interval_is_told_as_it_is(project):
     assert "new is 10× slower than old (no interval)" in project.run("show").out
 
 
-def test_a_difference_that_the_medians_contradict_is_explained(project):
-    slow_blocks = [f"{n},1,{10 if n < 4 else 1},{1 if n < 4 else 0.1}" for n in range(10)]
-    assert "are -900 ms apart, yet the difference is -4.14 s" in shown_for(project, slow_blocks)
-    assert "apart" not in shown_for(project, [f"{n},1,{1 + n / 100},0.1" for n in range(10)])
+def test_a_difference_never_contradicts_the_figures_beside_it(project):
+    shown_for(project, [f"{n},1,{10 if n < 4 else 1},{1 if n < 4 else 0.1}" for n in range(10)])
+    old, new = project.row(variant="old"), project.row()
+    assert (old["typical"], new["typical"], new["difference"]) == pytest.approx((1, 0.1, -0.9))
+    assert new["difference_low"] < -4.14  # The mean of the blocks' own differences.

@@ -71,7 +71,7 @@ def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
     (good,) = project.records()
     before = good.read_bytes()
     monkeypatch.setenv("BREAK", "1")
-    assert "is still shown, with a caveat" in project.refresh("--force", status=1)
+    assert "is still shown, in doubt" in project.refresh("--force", status=1)
     assert "an older result, since a measurement on" in str(project.row()["caveats"])
     assert "failed: variant 'new' raised AssertionError" in project.run("cache", "status").out
     assert good.read_bytes() == before
@@ -133,7 +133,7 @@ def test_two_refreshes_and_a_build_measure_once_and_never_together(project):
     page = project.built(mode="auto")
     assert [other.communicate() and other.returncode for other in others] == [0, 0]
     assert len(project.records()) == 1
-    assert "Figures are medians" in text_of(page)
+    assert "figure is its median" in text_of(page)
 
 
 def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatch):

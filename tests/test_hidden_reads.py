@@ -34,7 +34,7 @@ def status(project):
 
 @pytest.fixture(autouse=True)
 def _files(project):
-    for name in ("data/a.txt", "data/b.txt", "first.csv", "../README.md"):
+    for name in ("data/a.txt", "data/b.txt", "corpus/a.py", "first.csv", "../README.md"):
         project.write(f"benchmarks/{name}", "1\n")
     project.write("benchmarks/helper.py", "def work(_=0):\n    return 1\n")
     project.write("benchmarks/script.py", "import helper\nopen('out.log', 'a').write('ran')\n")
@@ -106,13 +106,31 @@ def test_a_file_that_a_command_looked_for_in_vain_counts_in_every_case(project):
     assert [row["state"] for row in project.rows(metric="time")] == ["stale", "stale"]
 
 
+def test_a_file_that_a_command_names_and_writes_is_an_output(project):
+    for name in ("1.txt", "2.txt"):
+        project.write(f"benchmarks/{name}", "")
+    project.declare("sweep.n = [1, 2]", old='{ command = ["sort", "data/a.txt", "-o", "{n}.txt"] }')
+    project.refresh()
+    project.write("benchmarks/2.txt", "Emptied")
+    assert " fresh " in status(project)
+    project.write("benchmarks/data/a.txt", "2")
+    assert "data/a.txt changed since" in status(project)
+
+
+def test_a_file_that_is_read_through_a_link_is_no_other_programs(project):
+    (project / "benchmarks/current").symlink_to("data")
+    (project / "benchmarks/alias.txt").symlink_to("data/a.txt")
+    declare(project, "open('current/a.txt').read()")
+    assert "Some program" not in project.refresh()
+
+
 def test_a_database_counts_unless_the_variant_changes_it(project):
     declare(project, "sqlite3.connect('data/d.db').execute('select n from t').fetchall()")
     project.refresh()
     run_sql(project, "update t set n = 2")
     assert "data/d.db changed since" in status(project)
     declare(project, "sqlite3.connect('data/d.db').executescript('insert into t values (3)')")
-    project.refresh()
+    assert "A variant changes benchmarks/data/d.db, so no edit there" in project.refresh()
     run_sql(project, "delete from t")
     assert " fresh " in status(project)
 
@@ -123,6 +141,11 @@ def test_a_database_counts_unless_the_variant_changes_it(project):
         ("glob.glob('data/*')", "data/c.bin"),
         ("list(pathlib.Path('data').iterdir())", "data/c.bin"),
         ("subprocess.run(['ls', 'data'])", "data/c.bin"),
+        ("subprocess.run('wc corpus/*.py', shell=True)", "corpus/b.py"),
+        (
+            "[*map(open, glob.glob('data/*.txt')), open(f'data/{trial.seed}.log', 'w')]",
+            "data/c.txt",
+        ),
         ("[path.read_text() for path in pathlib.Path().glob('*.csv')]", "second.csv"),
     ],
 )

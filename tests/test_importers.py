@@ -166,8 +166,8 @@ def test_a_ratio_across_hardware_is_marked_in_prose_and_supports_no_claim(projec
     project.page(":parity:`job new time ratio`\n\n:parity-claim:`fine <job new time 900%>`")
     assert "other hardware" in project.build().err
     text = text_of(project.html())
-    assert "× [across different hardware]" in text
-    assert "fine [not supported by the measurements]" in text
+    assert "× (outputs not checked) [across different hardware]" in text
+    assert "fine (outputs not checked) [not supported by the measurements]" in text
 
 
 def test_a_no_break_space_splits_no_machines_name(project):

@@ -60,7 +60,7 @@ def test_with_no_known_source_the_install_step_fails(project, installed_from, or
     assert "both workflows will fail until you set BENCHPARITY_SOURCE" in said
     for text in texts:
         assert 'BENCHPARITY_SOURCE: ""' in text
-        (arguments,) = re.findall(r"run: pipx? install (.*)", text)
+        (arguments,) = re.findall(r"run: pipx install (.*)", text)
         step = subprocess.run(
             ["sh", "-c", f"BENCHPARITY_SOURCE=; echo {arguments}"], capture_output=True
         )

@@ -39,7 +39,7 @@ def test_opposite_winners_produce_a_note_and_each_machine_has_its_ratio(project,
     text = text_of(project.built())
     assert "old beats new on pcie, but new beats old on sxm" in text
     assert "What differs" in text
-    assert "2.00×!" in text
+    assert "2.00× (outputs not checked)!" in text
     assert project.row(machine="sxm")["ratio"] == pytest.approx(0.5)
 
 
@@ -47,7 +47,7 @@ def test_machines_that_swap_places_across_cases(project, measure_on):
     project.code(BY_MACHINE, "sweep = { n = [0, 1] }")
     measure_on("pcie", [1, 4], [1, 4])
     measure_on("sxm", [2, 3], [2, 3])
-    assert "sxm has the lower median time at n=1, but pcie at n=0" in project.run("show").out
+    assert "sxm has the better time at n=1, but pcie at n=0" in project.run("show").out
 
 
 def test_machines_fixes_the_published_set(project, measure_on):
@@ -69,7 +69,7 @@ def test_without_machines_one_fresh_record_is_enough(project, measure_on):
     project.page(".. benchmark-parity:: job\n\n:parity:`job new time ratio`!")
     text = text_of(project.built())
     assert "Out of date job on retired" in text
-    assert "3.00×!" in text
+    assert "3.00× (outputs not checked)!" in text
 
 
 def test_history_marks_a_change_of_driver(project, measure_on):

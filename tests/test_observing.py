@@ -36,8 +36,9 @@ def test_a_tail_five_times_as_long_behind_an_equal_median(project):
 
     claim = ":parity-claim:`the same median <job new latency.p50 1%>`"
     directive = ".. benchmark-parity:: job\n   :metrics: latency.p50, latency.p98.5"
-    project.page(f"{claim}\n\n{directive}")
+    project.page(f"{claim}\n\n{directive}", 'suppress_warnings = ["benchparity.budget"]')
     page = project.built()
+    assert "the same median (outputs not checked, over its budget for p99 latency)" in text_of(page)
     assert "5.00× higher p98.5 latency" in text_of(page)
     (plot,) = page.select("svg[role=img]")
     assert "p50 p90 p99" in text_of(plot)

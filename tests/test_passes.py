@@ -224,7 +224,7 @@ def test_what_an_import_holds_is_in_the_footprint_and_in_the_sentence(project):
     project.declare('blocks = 1\npasses = ["memory"]', old="light:run", new="heavy:run")
     told = project.refresh() + project.run("show", "--metrics", "host_memory").out
     assert re.search(
-        r"the same peak .* But its footprint.* is [\d.]+ MiB larger", " ".join(told.split())
+        r"too small to measure .* But its footprint.* is [\d.]+ MiB larger", " ".join(told.split())
     )
     row = project.row("host_footprint")
     assert row["difference"] == pytest.approx(100 * MIB, abs=MIB)

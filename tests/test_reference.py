@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sphinx_benchparity.declaration.keys import Benchmark, Partition, Tolerance, Variant
+from sphinx_benchparity.declaration.keys import Benchmark, Comparing, Partition, Tolerance, Variant
 from sphinx_benchparity.declaration.tables import keys_of
 from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
 
@@ -23,7 +23,7 @@ def keys(owner, kinds=False):
     yield ["Key", "Meaning", "Default", *(["For variants of"] if kinds else [])]
     for name, key in keys_of(owner).items():
         applies = [", ".join(f"`{each}`" for each in key.kinds)] if kinds else []
-        stale = "" if key.measured or owner is Partition else "\\*"
+        stale = "" if key.measured or owner in (Partition, Comparing) else "\\*"
         yield [f"`{key.name or name}`{stale}", key.description, default_of(key), *applies]
 
 
@@ -38,6 +38,7 @@ TABLES = {
     "benchmark keys": lambda: keys(Benchmark),
     "variant keys": lambda: keys(Variant, kinds=True),
     "tolerance keys": lambda: keys(Tolerance),
+    "compare keys": lambda: keys(Comparing),
     "slurm keys": lambda: keys(Partition),
 }
 
@@ -49,7 +50,8 @@ def rewritten(match):
 
 
 @pytest.mark.parametrize(
-    "name", ["reference/declaration.md", "reference/caveats.md", "how-to/machines.md"]
+    "name",
+    ["reference/declaration.md", "reference/caveats.md", "how-to/machines.md", "how-to/compare.md"],
 )
 def test_a_table_is_the_codes_own(golden, name):
     text = (DOCS / name).read_text(encoding="utf-8")

@@ -12,10 +12,13 @@ def lines(project, *roles):
 
 
 def test_every_field(project):
-    source = "from clock import spend\ndef old(t): spend(80)\ndef new(t): spend(84)"
+    source = "from clock import spend\ndef old(t, n=80): return spend(n) or 1\n"
+    source += "def new(t): return old(t, 84)"
     project.code(source, 'budget = { time = "10%" }')
     expected = {
         "job new time median": "84.0 s",
+        "job new time typical": "84.0 s",
+        "job new time change": "5.0% longer",
         "job new time ratio": "1.05×",
         "job new time percent": "+5.0%",
         "job new time difference": "+4.00 s",
@@ -54,7 +57,8 @@ def test_a_claim_must_be_within_its_budget(project, reference, supported):
 
 
 def test_a_claim_must_hold_in_every_case(project):
-    source = "from clock import spend\ndef old(t): spend(1)\ndef new(t): spend(t.params['n'])"
+    source = "from clock import spend\ndef old(t, n=1): return spend(n) or 1\n"
+    source += "def new(t): return old(t, t.params['n'])"
     project.code(source, "sweep = { n = [1, 2] }")
     claims = [":parity-claim:`a <job new time 5% n=1>`", ":parity-claim:`b <job new time 5%>`"]
     assert lines(project, *claims)[0] == ["a", "b [not supported by the measurements]"]

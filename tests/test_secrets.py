@@ -192,7 +192,10 @@ def test_a_variant_keeps_its_name_where_that_is_also_a_password(project, monkeyp
         ("cannot read /mnt/Alice Smith/data/x today", "cannot read …/x today"),
         ("cc -I/home/al/include nas:/export/al/x", "cc -I…/include nas:…/x"),
         (r"C:\Users\Al Bo\x.csv and \\nas\al\y", "…/x.csv and …/y"),
-        ("in /home/alice.", "in ~"),
+        ("in /home/alice/", "in …/"),
+        ("../../home/alice/a/x.csv", "../..…/x.csv"),
+        ("/mnt/a/My Models (v2)/set/", "…/set/"),
+        ("db://app:a/b@host, password=lettersonly", "db://app:***@host, password=***"),
         ("amqp://bob:p@ss@host/queue", "amqp://bob:***@host/queue"),
         ("{'Authorization': 'Basic Ym9iOnB3'}", "{'Authorization': '***'}"),
     ],
@@ -219,6 +222,10 @@ def test_only_keys_that_end_like_a_secret_hold_one():
     secrets.remember(kept | {"hf_token": "long enough"})
     assert masked_case(kept) == kept
     assert masked("long enough") == "***"
+    names = "GH_PAT", "SECRET_KEY_BASE", "DB_PASS", "MYSQL_PWD", "OPENAI_KEY", "HF_TOKEN_READ"
+    secrets.remember({name: f"of {name}" for name in (*names, "OLDPWD", "TOKEN_FILE", "sort_key")})
+    assert {masked(f"of {name}") for name in names} == {"***"}
+    assert "***" not in masked("of OLDPWD, of TOKEN_FILE, of sort_key")
 
 
 def test_a_user_is_masked_inside_a_paths_last_name(tmp_path, monkeypatch):

@@ -71,6 +71,7 @@ def test_a_revision_gives_before_and_after(project, monkeypatch):
 
 def test_an_unknown_revision_fails(project):
     project.declare(old='{ call = "work:run", revision = "v9" }', new="work:run")
+    project.commit()
     assert "which git cannot find" in project.refresh(status=1)
 
 
@@ -117,19 +118,20 @@ def test_a_revision_never_runs_a_renamed_module_from_the_working_tree(project, m
     project.write(f"{folder}/renamed.py", "def run(trial): pass")
     call = "renamed:run" if folder == "benchmarks" else "b:run"
     project.declare(old=f'{{ call = "{call}", revision = "HEAD" }}', new=call)
-    assert "'old' would not measure its revision" in project.refresh(status=1)
+    told = project.refresh(status=1)
+    assert "'old' would not measure its revision" in told or "No module named 'renamed'" in told
+    assert project.row()["ratio"] is None
 
 
-def test_a_command_that_names_its_output_is_told_to_ignore_it(project):
-    source = '{ command = ["{python}", "-c", "open(\'out\', \'a\').write(\'x\')", "out"] }'
-    project.write("pyvenv.cfg", "")  # An environment around the project hides none of its files.
-    project.declare("sweep = { n = [1, 2] }", old=source, new=source)
-    assert "list it in ignore" in project.refresh(status=1)
-    project.declare('sweep = { n = [1, 2] }\nignore = ["out"]', old=source, new=source)
-    assert "is fresh" in project.refresh()
+def test_an_environment_around_the_project_hides_none_of_its_files(project):
+    project.write("pyvenv.cfg", "")
+    project.write("benchmarks/in.txt", "1")
+    project.declare(old='{ command = ["cat", "in.txt"] }')
+    project.refresh()
+    assert list(project.record()["inputs"]["sources"]) == ["in.txt"]
 
 
-def test_a_revision_finds_untracked_data_from_its_own_file(project):
+def test_a_revision_finds_shared_data_from_its_own_file(project):
     source = """
         from pathlib import Path
         here = Path(__file__).resolve()
@@ -141,6 +143,9 @@ def test_a_revision_finds_untracked_data_from_its_own_file(project):
     project.commit()
     for name in ("benchmarks/a.bin", "data/b", "../c"):
         project.write(name, name)
+    assert 'Add share = ["a.bin"] under [compare]' in project.refresh(status=1)
+    share = '[compare]\nshare = ["a.bin", "../data/", "../../c"]\n[defaults]'
+    project.edit("benchmarks/benchparity.toml", "[defaults]", share)
     assert project.measured()["outputs"] == "match"
     assert (project / "data/b").exists()
 

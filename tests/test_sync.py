@@ -11,6 +11,7 @@ from sphinx_benchparity.sync.plots import Plots
 from workspace import text_of
 
 NUMBER = "<!-- parity: job new time speedup max -->{}<!-- /parity -->"
+BEST = "4.0× (no interval, outputs not checked)"  # In the fixture `imported`.
 CLAIM = "<!-- parity-claim: job new time 1.5x -->*much* faster{}<!-- /parity-claim -->"
 SECTION = "<!-- benchmark-parity: job {} -->\n<!-- /benchmark-parity -->"
 CELL = "<!-- parity-copy: figures.md :row: {} :column: {} -->{}<!-- /parity-copy -->"
@@ -47,7 +48,8 @@ def files_of(project):
 
 
 def test_an_edit_fails_the_check_until_it_is_measured_and_synced(project):
-    source = "from clock import spend\ndef old(t): spend(4)\ndef new(t): spend(2)\n"
+    source = "from clock import spend\ndef old(t): return spend(4) or 1\n"
+    source += "def new(t): return spend(2) or 1\n"
     project.code(source, "blocks = 2\nrounds = 1")
     project.refresh()
     text = synced(project, f"Up to {NUMBER.format('')}, {CLAIM.format('')}.\n{SECTION.format('')}")
@@ -67,7 +69,7 @@ def test_an_edit_fails_the_check_until_it_is_measured_and_synced(project):
     assert unsupported in (project / "README.md").read_text()
     assert "the claim '*much* faster' is not supported" in project.run("sync", "--check").err
 
-    project.edit("benchmarks/bench.py", "new(t): spend(4)", "new(t): spend(1)")
+    project.edit("benchmarks/bench.py", "new(t): return spend(4)", "new(t): return spend(1)")
     project.refresh()
     assert "README.md:1: this part is out of date" in project.run("sync", "--check").err
     project.run("sync")
@@ -109,7 +111,7 @@ def test_only_the_marked_parts_change(imported, end):
     top = f"\ufeff{section}\n\n{code}".replace("\n", end)
     text = synced(imported, f"{top}A lone ` and {number}")
     assert text.startswith(f"\ufeff<!-- benchmark-parity: job :show: table -->{end}{end}")
-    assert text.endswith(f"-->\n\n{code}A lone ` and {NUMBER.format('4.0×')}".replace("\n", end))
+    assert text.endswith(f"-->\n\n{code}A lone ` and {NUMBER.format(BEST)}".replace("\n", end))
     assert not {"\r", "\n"} & set(text.replace(end, ""))
     assert len(rendered(text[1:]).select("tbody tr")) == 4
 
@@ -177,7 +179,7 @@ def test_a_file_keeps_its_link_and_mode_and_another_encoding_is_refused(imported
     real.chmod(0o640)
     (imported / "README.md").symlink_to(real)
     imported.run("sync")
-    assert (real.read_text(), real.stat().st_mode & 0o777) == (f"A {NUMBER.format('4.0×')}", 0o640)
+    assert (real.read_text(), real.stat().st_mode & 0o777) == (f"A {NUMBER.format(BEST)}", 0o640)
     real.write_text("Text", encoding="utf-16")
     assert "Save it as UTF-8" in imported.run("sync").err
     assert "found no marker" in imported.run("sync", "figures.md").err

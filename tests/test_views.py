@@ -63,7 +63,9 @@ def cells(table):
 
 def test_a_line_chart_has_a_panel_for_each_other_key_and_a_gap_for_oom(shapes):
     chart = only(Chart, shapes, plot="line", metrics="flop/time")
-    assert chart.value_label == "Compute throughput (TFLOP/s), higher is better"
+    assert (
+        chart.value_label == "Compute throughput (TFLOP/s), higher is better\n(outputs not checked)"
+    )
     assert [panel.title for panel in chart.panels] == ["dtype=bf16", "dtype=fp32"]
     assert chart.panels[0].ticks == [(128, "128\n8"), (256, "256\n4"), (1024, "1024\n1")]
     old, new = chart.panels[0].series
@@ -83,10 +85,17 @@ def test_x_chooses_the_key_and_one_that_is_no_number_gets_bars(shapes):
     ]
 
 
-def test_bars_carry_the_interval_of_their_median(project):
+def test_bars_carry_the_interval_of_their_figure(project):
     imported(project, "n,old,new\n1,4,1.0\n1,4,1.1\n1,4,1.3\n", ["n"])
     ((_, level),) = only(Chart, project, plot="bar").panels[0].series[1].points
-    assert 0.7 < level.low < level.value == 1.1 < level.high < 1.7
+    assert (
+        0.7
+        < level.low
+        < level.value
+        == pytest.approx((1.0 * 1.1 * 1.3) ** (1 / 3))
+        < level.high
+        < 1.7
+    )
 
 
 @pytest.mark.parametrize(("plot", "start"), [("line", pytest.approx(2, 0.1)), ("bar", 1)])
@@ -235,7 +244,7 @@ def test_provenance_and_caveats_are_given_once_where_results_share_them(project)
     assert ["Only 2 blocks" in text for text in texts] == [True, False, False, True]
     assert "The caveats above apply here too." in texts[1]
     again = [markdown.render(repeats.shortened(blocks(project, t))) for t in ("other", "table")]
-    assert ["Figures are medians" in text for text in (texts[3], *again)] == [True, False, True]
+    assert ["figure is its median" in text for text in (texts[3], *again)] == [True, False, True]
     assert "cache refresh job --force" in texts[1]
 
 

@@ -158,7 +158,7 @@ def _contradicts(difference: Estimate, by_ratio: float, baseline: float) -> bool
 
 
 def _sign(value: float) -> int:
-    return (value > 0) - (value < 0)
+    return int(value > 0) - int(value < 0)
 
 
 def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:

@@ -65,6 +65,31 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
     return Judgement("inconclusive", _blocks_needed(loss, limit, comparison))
 
 
+def is_probably_over(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
+    """Over the budget, or clearly worse with an estimate that is over it."""
+    is_worse = change_of(comparison) not in (metric.better, "unclear")
+    by_estimate = is_worse and judge(_estimate_alone(comparison), metric, budget).verdict == "over"
+    return by_estimate or judge(comparison, metric, budget).verdict == "over"
+
+
+def is_settled(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
+    """Whether there is a verdict, or an interval so narrow that more blocks would hardly help."""
+    if judge(comparison, metric, budget).verdict != "inconclusive":
+        return True
+    relative = budget.relative and comparison.typical.ratio is not None
+    limit = budget.limit(metric) * (comparison.baseline if budget.relative and not relative else 1)
+    half_width = _loss(comparison.typical, metric, relative).half_width
+    return half_width <= max(abs(limit) / 3, 0 if relative else 1.01 * metric.resolution)
+
+
+def _estimate_alone(comparison: Comparison) -> Comparison:
+    ratio, gap = comparison.typical.ratio, comparison.typical.difference.value
+    exact = Contrast(
+        Estimate(gap, gap, gap), ratio and Estimate(ratio.value, ratio.value, ratio.value)
+    )
+    return replace(comparison, typical=exact)
+
+
 def _rise(contrast: Contrast, relative: bool) -> Estimate:
     return contrast.ratio.scaled(1, -1) if relative and contrast.ratio else contrast.difference
 

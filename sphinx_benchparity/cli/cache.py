@@ -109,7 +109,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, but do not delete.")] = False,
     config: Config = None,
 ) -> None:
-    """Delete old records. Keep the newest, the fresh ones and those that pages show."""
+    """Delete kept checkouts, and old records. Keep the newest, the fresh and the shown ones."""
     declaration = open_project(context).declaration
     doomed = [
         path
@@ -125,6 +125,8 @@ def prune(
                 raise UserError(f"{shown(path)}: cannot be deleted: {error.strerror}.") from None
         print(shown(path))
     count = counted(len(doomed), "record")
+    if not names and (copies := pruning.checkouts(declaration, dry_run)):
+        count += f", and {counted(copies, 'folder')} of checkouts and builds"
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
 
 

@@ -1,12 +1,16 @@
 """`benchparity compare`: the working tree against another commit."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
+from ..model.units import SECONDS, positive_quantity
+from ..results.query import words
 from .arguments import Cases, Config, Names, open_project, query_of
 from .output import emit, say
 
@@ -25,8 +29,20 @@ def compare(
         typer.Option("--variant", metavar="V", help="Only this variant. May be repeated."),
     ] = None,
     cases: Cases = None,
-    budget: Annotated[str, typer.Option(help="The slowdown that is accepted.")] = "5%",
+    metrics: Annotated[str, typer.Option(help="Judge only these, like 'time,host_memory'.")] = "",
+    budgets: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--budget",
+            metavar="[METRIC=]VALUE",
+            help="What is accepted: by default 5% of time and 10% of memory. May be repeated.",
+        ),
+    ] = None,
+    max_time: Annotated[str, typer.Option(help="The extra time for a noisy row.")] = "2 min",
+    strict: Annotated[bool, typer.Option("--strict", help="Fail unless all was checked.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
+    python: Annotated[str, typer.Option(metavar="PATH", help="The interpreter to run in.")] = "",
+    base_python: Annotated[str, typer.Option(metavar="PATH", help="Another one for REV.")] = "",
     form: Annotated[
         Literal["table", "markdown", "json"], typer.Option("--format", help="The output format.")
     ] = "table",
@@ -35,17 +51,20 @@ def compare(
     ] = False,
     config: Config = None,
 ) -> None:
-    """Time each variant at REV and in the working tree. Exit with 1 on a regression."""
-    from ..project.change import compare_with
+    """Measure each variant at REV and in the working tree. Exit with 1 on a regression."""
+    from ..project.change import Options, compare_with
     from .progress import listening
 
-    limit = _budget(budget)
+    chosen = dict(map(_budget, budgets or ()))
+    judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
+    interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
+    options = Options(judged, chosen, _seconds(max_time), everything, *interpreters)
     try:
         project = open_project(context)
         query = replace(query_of(project, names, cases), variants=tuple(variants or ()))
         query.check(project.declaration.select(query.names))
         with listening() as listener:
-            change = compare_with(project, revision, query, limit, everything, listener)
+            change = compare_with(project, revision, query, options, listener)
     except UserError as error:
         if not bisect:
             raise
@@ -53,18 +72,34 @@ def compare(
         raise typer.Exit(_SKIP) from None
     _print(change, form)
     if bisect:
-        is_good = change.that("within", "unchanged") == change.entries
-        raise typer.Exit(1 if change.that("slower") else 0 if is_good else _SKIP)
-    raise typer.Exit(1 if change.has_failed else 2 if change.that("refused") else 0)
+        is_good = change.outcome == "passed" and not change.that("new")
+        raise typer.Exit(1 if change.that("over") else 0 if is_good else _SKIP)
+    statuses = {"passed": 0, "not fully checked": int(strict), "failed": 1, "could not check": 2}
+    raise typer.Exit(statuses[change.outcome])
 
 
-def _budget(text: str) -> Budget:
+def _budget(text: str) -> tuple[str, Budget]:
+    metric, _, value = text.rpartition("=")
     try:
-        budget = Budget.parse(text)
-        budget.limit(BUILT_IN["time"])
+        budget, name = Budget.parse(value), metric.strip() or "time"
+        if name in BUILT_IN:
+            budget.limit(BUILT_IN[name])
     except UserError as error:
         raise UserError(f"--budget: {error}") from None
-    return budget
+    return name, budget
+
+
+def _seconds(text: str) -> float:
+    try:
+        return positive_quantity(text, SECONDS, "2 min")
+    except UserError as error:
+        raise UserError(f"--max-time: {error}") from None
+
+
+def _interpreter(option: str, name: str) -> str:
+    if name and not shutil.which(name):
+        raise UserError(f"{option}: there is no program {name!r}. Name one like .venv/bin/python.")
+    return str(Path(shutil.which(name) or "").absolute()) if name else ""
 
 
 def _print(change: "Change", form: str) -> None:
@@ -73,7 +108,7 @@ def _print(change: "Change", form: str) -> None:
     from . import terminal
 
     if form == "json":
-        emit(export.rows_json([entry.row for entry in change.entries]))
+        emit(export.change_json(change))
     elif form == "markdown":
         emit(markdown.comment(report(change)))
     else:

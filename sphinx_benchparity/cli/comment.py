@@ -7,9 +7,11 @@ request is found from GitHub's own event, and the report may hold nothing that o
 import itertools
 import json
 import os
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlencode
 
 import typer
@@ -19,10 +21,14 @@ from ..model.errors import UserError
 from ..model.files import decode, read_bytes
 from .output import say
 
+if TYPE_CHECKING:
+    from urllib.error import HTTPError
+
 _MARK = "<!-- benchparity compare -->"
 _MOST_BYTES = 16 * 2**20
 _MOST_CHARACTERS = 65_000  # GitHub takes 65,536.
 _PAGE = 100
+_ATTEMPTS, _LONGEST_WAIT = 4, 300
 
 
 def comment(
@@ -81,15 +87,43 @@ def _ask(method: str, path: str, content: object = None) -> Any:
     data = None if content is None else json.dumps(content).encode()
     request = Request(address, data, {"Content-Type": "application/json"}, method=method)
     request.add_unredirected_header("Authorization", f"Bearer {_variable('GITHUB_TOKEN')}")
-    try:
-        with urlopen(request, timeout=60) as reply:
-            return json.load(reply)
-    except OSError as error:
-        is_denied = isinstance(error, HTTPError) and error.code in (401, 403, 404)
-        remedy = (
-            "Give the job the permission 'pull-requests: write'." if is_denied else "Try again."
-        )
-        raise UserError(f"{method} {address} failed: {error}. {remedy}") from None
+    attempts_left = _ATTEMPTS
+    while True:
+        attempts_left -= 1
+        try:
+            with urlopen(request, timeout=60) as reply:
+                return json.load(reply)
+        except HTTPError as error:
+            wait, message = _wait_for(error), _message_of(error)
+            if wait is None or wait > _LONGEST_WAIT or not attempts_left:
+                is_denied = wait is None and error.code in (401, 403, 404)
+                remedy = (
+                    "Give the job the permission 'pull-requests: write'."
+                    if is_denied
+                    else "Try again later."
+                )
+                raise UserError(
+                    f"{method} {address} failed with {error.code}: {message}. {remedy}"
+                ) from None
+            say(f"GitHub answered {error.code}: {message}. Trying again in {wait:g} s.")
+            time.sleep(wait)
+        except OSError as error:
+            raise UserError(f"{method} {address} failed: {error}. Try again.") from None
+
+
+def _wait_for(error: "HTTPError") -> float | None:
+    """In seconds. None if another attempt would not help."""
+    if (after := error.headers.get("Retry-After", "")).isdigit():
+        return int(after)
+    if error.headers.get("X-RateLimit-Remaining") == "0":
+        return max(int(error.headers.get("X-RateLimit-Reset", "0")) - time.time(), 1)
+    return 60 if error.code == 429 else 5 if error.code >= 500 else None
+
+
+def _message_of(error: "HTTPError") -> str:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(json.load(error)["message"]).removesuffix(".")
+    return str(error.reason)
 
 
 def _variable(name: str) -> str:

@@ -1,6 +1,7 @@
 """`benchparity init`: a working declaration, benchmark and page."""
 
 import json
+import os
 import re
 import textwrap
 from pathlib import Path
@@ -10,6 +11,7 @@ import typer
 
 from ..declaration import loading
 from ..declaration.keys import Benchmark
+from ..freshness import git
 from ..model.errors import UserError
 from .output import say
 
@@ -107,9 +109,14 @@ def _page(benchmarks: list[Benchmark]) -> str:
 def _write_workflows() -> None:
     from ..project.installation import requirement
 
+    root = Path(
+        git.run(Path(), "rev-parse", "--show-toplevel") or "."
+    ).resolve()  # As GitHub wants.
+    folder = Path.cwd().resolve().relative_to(root).as_posix()
     source, written = requirement(), False
     for template in sorted((_TEMPLATES / "github").iterdir()):
-        path, text = Path(".github/workflows", template.name), template.read_text("utf-8")
+        path = Path(os.path.relpath(root / ".github/workflows" / template.name))
+        text = template.read_text("utf-8").replace(": FOLDER ", f": {json.dumps(folder)} ")
         written |= not path.exists()
         _create(path, text.replace(": SOURCE ", f": {json.dumps(source)} "))
     if written and source:

@@ -5,7 +5,6 @@ To add one, add a field here. The manual's tables, error messages and freshness 
 
 import datetime
 import itertools
-import math
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -238,7 +237,6 @@ class Benchmark:
     )
     stops_early: bool = False  # Whether neither `blocks` nor `precision` is declared.
     adds_rounds: bool = False  # Whether `rounds` is not.
-    most_blocks: float = math.inf  # That `precision` may lead to. Only `compare` sets this.
 
     @property
     def imported(self) -> bool:
@@ -318,11 +316,30 @@ class Partition:
     options: Table = key(dict, {}, 'More options for `sbatch`, like `{ account = "ml" }`')
 
 
+@dataclass(frozen=True)
+class Comparing:
+    """For `compare`, and for variants with a `revision`."""
+
+    build: tuple[str, ...] = key(
+        Any, (), "A command that builds the project in place, run at its root", checks.command
+    )
+    share: tuple[str, ...] = key(
+        list[str], (), "Globs of untracked files that a checkout may read", _patterns
+    )
+    budget: dict[str, Budget] = key(
+        dict,
+        {},
+        "For each metric, how much worse than the other commit is accepted",
+        checks.budgets,
+    )
+
+
 class Declaration(Struct, frozen=True):
     path: Path
     results: Path
     benchmarks: dict[str, Benchmark]
     slurm: dict[str, Partition] = {}
+    compare: Comparing = Comparing()
 
     @property
     def folder(self) -> Path:

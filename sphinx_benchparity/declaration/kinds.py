@@ -30,8 +30,12 @@ class Location(NamedTuple):
     """Which copy of the project a variant runs in."""
 
     folder: Path  # The declaration's.
-    path: list[str]  # For imports.
-    in_revision: Callable[[Path], Path] | None  # Finds a file's twin, for another commit.
+    in_revision: Callable[[Path], Path] | None  # Finds a file's twin, in a checkout.
+
+    @property
+    def path(self) -> list[str]:
+        """For imports."""
+        return [str(self.in_revision(self.folder) if self.in_revision else self.folder)]
 
 
 class Kind:
@@ -90,7 +94,7 @@ class Command(Kind):
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
     ) -> tuple[Load, Job]:
-        values = {"python": sys.executable, **benchmark.params_for(variant, case)}
+        values = {"python": variant.python or sys.executable, **benchmark.params_for(variant, case)}
         command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))
         return Load("command"), Job(command=command, prepare=prepare)
 

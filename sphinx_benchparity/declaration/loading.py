@@ -13,7 +13,7 @@ from ..model.files import decode, read_bytes, shown
 from .benchmarks import benchmark_from
 from .checks import check_names
 from .extending import extended
-from .keys import Benchmark, Declaration, Partition
+from .keys import Benchmark, Comparing, Declaration, Partition
 from .places import Place
 from .tables import Key, Table, keys_of, read_table
 
@@ -25,6 +25,7 @@ _TOP_LEVEL = {
     "defaults": Key(dict, {}, "Keys for every benchmark"),
     "benchmarks": Key(dict, {}, "A table for each benchmark"),
     "slurm": Key(dict, {}, "A table for each machine of a cluster"),
+    "compare": Key(dict, {}, "How to compare with another commit"),
 }
 
 
@@ -71,7 +72,9 @@ def load(path: Path) -> Declaration:
         label: Partition(**{"partition": label} | fields)
         for label, fields in _named_tables(top.get("slurm", {}), Partition, place / "slurm").items()
     }
-    return Declaration(path, path.parent / top.get("results", "results"), benchmarks, slurm)
+    compare = Comparing(**read_table(top.get("compare", {}), keys_of(Comparing), place / "compare"))
+    results = path.parent / top.get("results", "results")
+    return Declaration(path, results, benchmarks, slurm, compare)
 
 
 def _remember_secrets(value: Any) -> None:

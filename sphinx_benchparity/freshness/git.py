@@ -1,15 +1,25 @@
-"""The commit that a measurement was taken at. Freshness never depends on it."""
+"""Running git, and what it says of the project's files."""
 
 import os
 import subprocess
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..model.text import some
 
+_OF_ONE_REPOSITORY = {
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX"),
+    *("GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+}
+
 
 class GitError(Exception):
     """With what git itself said."""
+
+
+def environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Without what git tells a hook, which would point every command at the user's index."""
+    return {name: value for name, value in variables.items() if name not in _OF_ONE_REPOSITORY}
 
 
 def output(folder: Path, *arguments: str, **variables: str) -> str:
@@ -17,7 +27,7 @@ def output(folder: Path, *arguments: str, **variables: str) -> str:
         return subprocess.run(
             ["git", "--no-optional-locks", *arguments],
             cwd=folder,
-            env=os.environ | variables,
+            env=environment() | variables,
             check=True,
             capture_output=True,
             encoding="utf-8",

@@ -14,14 +14,14 @@ _IGNORED = {"ctx", "kind", "type_comment", "type_ignores", "str"}
 def tree_of(source: str) -> Any:
     with warnings.catch_warnings(), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
         warnings.simplefilter("ignore")
-        return _plain(ast.parse(source))
+        return as_plain_data(ast.parse(source))
     return None
 
 
-def _plain(node: Any) -> Any:
+def as_plain_data(node: Any) -> Any:
     """Empty fields are left out, since each new Python adds some."""
     if isinstance(node, list):
-        return [_plain(item) for item in node if not _is_docstring(item)]
+        return [as_plain_data(item) for item in node if not _is_docstring(item)]
     if isinstance(node, ast.Constant):
         return ascii(node.value)
     if isinstance(node, ast.MatchSingleton) and not node.value:  # None and False are not "empty".
@@ -29,7 +29,9 @@ def _plain(node: Any) -> Any:
     if not isinstance(node, ast.AST):
         return node
     fields = (
-        (name, _plain(value)) for name, value in ast.iter_fields(node) if name not in _IGNORED
+        (name, as_plain_data(value))
+        for name, value in ast.iter_fields(node)
+        if name not in _IGNORED
     )
     return [type(node).__name__, *([name, value] for name, value in fields if value)]
 

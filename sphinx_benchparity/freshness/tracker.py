@@ -12,7 +12,7 @@ from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
 from ..worker.signatures import Signature, signature
-from . import digests, git, listings, outside
+from . import compiled, digests, git, listings, outside
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy
 
@@ -22,22 +22,6 @@ if TYPE_CHECKING:
 _EDITED = Digest(EDITED, EDITED)
 _SINCE = "0.3"  # In each key, so that a record by an earlier method counts as no earlier attempt.
 _MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
-_LIBRARIES = (".so", ".pyd", ".dylib", ".dll")
-_COMPILED_SOURCES = (
-    "c",
-    "cc",
-    "cpp",
-    "cxx",
-    "cu",
-    "cuh",
-    "h",
-    "hpp",
-    "pyx",
-    "pxd",
-    "rs",
-    "f90",
-    "go",
-)
 _SETTINGS = (".toml", ".cfg", ".ini")
 
 
@@ -50,6 +34,7 @@ class Tracker:
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()
+        self.changed_inputs: set[Path] = set()  # Files of the project that it reads and changes.
         self.start_over()
 
     def has_seen_an_edit(self) -> bool:
@@ -91,9 +76,8 @@ class Tracker:
         self._use(path, stamp)
 
     def _use(self, path: Path, stamp: Signature) -> None:
-        is_library = not set(path.suffixes).isdisjoint(_LIBRARIES)
         if not self._governed(path) or path.suffix in (".so", ".pyd"):
-            if is_library or (path.suffix in ("", ".exe") and os.access(path, os.X_OK)):
+            if compiled.is_compiled(path):
                 self.ran_compiled_code()
             self._on_machine(self._checkout.name_of(path), path)
             return
@@ -113,6 +97,8 @@ class Tracker:
             return
         if access == "updated" and (now := signature(path)):  # As SQLite opens it, just to read.
             access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
+            if now[0] and access == "written" and self._governed(path):
+                self.changed_inputs.add(path)
         is_new = self._is_new(path, stamp)
         if access in ("listed", "searched"):
             if not is_new and path not in self._listed:
@@ -135,8 +121,10 @@ class Tracker:
         if path in self._used and self.is_newer_than_case(path):
             self._digests[path] = _EDITED
 
-    def may_be_an_unknown_input(self, path: Path) -> bool:
+    def _may_be_an_unknown_input(self, path: Path) -> bool:
         """For a file or a folder that some program has opened."""
+        if path in self._data and path not in self._written and self.is_newer_than_case(path):
+            return True  # It may be an output, which a command names like its inputs.
         if path in self._seen or path in self._code or path in self._used or self._is_ours(path):
             return False
         if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
@@ -145,6 +133,12 @@ class Tracker:
             return False
         return not (path.is_dir() and self._holds_code(path))
 
+    def unknown_among(self, opened: set[Path]) -> set[Path]:
+        """A link gives a file several names."""
+        unknown = set(filter(self._may_be_an_unknown_input, opened))
+        known = {path.resolve() for path in (self._seen | self._code) - unknown} if unknown else ()
+        return {path for path in unknown if path.resolve() not in known}
+
     def is_newer_than_case(self, path: Path) -> bool:
         return bool((stamp := signature(path)) and stamp[2] > self._case_started)
 
@@ -152,7 +146,7 @@ class Tracker:
         """Other hosts lack what was built, so all the project's sources in such languages count."""
         if not self._has_compiled_code:
             self._has_compiled_code = True
-            names = git.run(self.root, "ls-files", "-z", *(f"*.{end}" for end in _COMPILED_SOURCES))
+            names = git.run(self.root, "ls-files", "-z", *(f"*{end}" for end in compiled.SOURCES))
             for path in (self.root / name for name in (names or "").split("\0")):
                 if path.is_file():
                     self._use(path, signature(path))
@@ -259,9 +253,8 @@ class Tracker:
         """The names that listings found, and digests of those that only this machine has."""
         listed, local = {}, {}
         for folder, first in self._listed.items():
-            if first != listings.names_matching(folder / "*"):  # Then it is a folder of outputs.
-                continue
-            for pattern in self._patterns_in(folder):
+            changed = first ^ listings.names_matching(folder / "*")
+            for pattern in self._patterns_in(folder, changed):
                 name, names = self._checkout.name_of(pattern), listings.names_matching(pattern)
                 if len(names) > _MOST_DATA_FILES or not self._governed(folder):
                     local[name] = digests.of_machine_file(pattern)
@@ -270,15 +263,18 @@ class Tracker:
                     listed[name] = listings.encoded(names, shared)
         return listed, local
 
-    def _patterns_in(self, folder: Path) -> list[Path]:
-        """Among code, only files like those that were read count, or any new file would."""
-        if not self._holds_code(folder):
-            return [folder / "*"]
-        read = self._data - self._written - self._code
-        suffixes = {path.suffix for path in read if path.parent == folder} - {"", *_SETTINGS}
-        if folder not in self._deliberate:
-            return [folder / f"*{suffix}" for suffix in suffixes - {".py"}]
-        return [folder / f"*{suffix}" for suffix in suffixes or [""]]
+    def _patterns_in(self, folder: Path, changed: set[str]) -> list[Path]:
+        """Among code or outputs, only files like those that were read count, or any file would."""
+        read = (path for path in self._data - self._written if path.parent == folder)
+        suffixes = {path.suffix for path in read} - {"", ".py", *_SETTINGS}
+        is_for_data = not self._holds_code(folder)
+        is_deliberate = is_for_data or folder in self._deliberate
+        if is_deliberate and not changed and (is_for_data or not suffixes):
+            suffixes = {""}
+        modules = set(folder.glob("*.py")) if is_deliberate else set()
+        if modules and modules <= self._data | self._code and folder != self._checkout.folder:
+            suffixes.add(".py")  # It takes whichever there are, as a linter or a plug-in host does.
+        return [folder / f"*{each}" for each in suffixes - {Path(name).suffix for name in changed}]
 
     def _is_on_every_host(self, path: Path) -> bool:
         return self._governed(path) and path not in self._written

@@ -23,11 +23,14 @@ _FOLDERS = re.compile(
     rf"""(?x)
     (?: (?<!\w)[A-Za-z]:(?!//)[\\/]+ | \\\\+[\w.-]+\\+ | (?<![\w/])~/   # Windows, and home.
       | (?<=file://)/ | (?<=:///)/                                      # URLs that hold a path.
-      | (?: (?<![\w.…/~}})-]) | (?<=://) | (?<=-[IL]) ) /(?P<root>{_WORD})/+ )
-    (?: (?:[\w&-]+\ ){{0,3}} {_WORD} [\\/]+ )*                          # A name may have spaces.
+      | (?: (?<![\w.…/~}})-]) | (?<=://) | (?<=-[IL]) | (?<=\.\.)(?=/home/|/Users/) )
+        /(?P<root>{_WORD})/+ )
+    (?: (?:[\w&-]+\ ){{0,3}} (?:{_WORD}|\(\w+\)) [\\/]+ (?=[^\s'"]) )*  # A name may have spaces.
     """
 )
-_HOME = re.compile(r"(?<![\w.])(/home/|/Users/|[A-Za-z]:\\+Users\\+)[\w.-]+(?![\w.\\/-]| \w+[\\/])")
+_HOME = re.compile(
+    r"(?<![\w.])(/home/|/Users/|[A-Za-z]:\\+Users\\+)[\w.-]+(?![\w.-]|[\\/][^\s'\"]| \w+[\\/])"
+)
 _IDENTIFIED = re.compile(r" \(masked ([0-9a-f]{8})\)\Z")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # GitHub Actions obeys a line like "::error::text", and "##[error]" anywhere.

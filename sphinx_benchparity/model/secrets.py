@@ -12,29 +12,33 @@ from urllib.parse import quote, unquote
 HIDDEN = "***"
 
 _SHORTEST, _LONGEST_SEARCHED = 8, 100_000
-# A language model's special tokens, like eos_token, are not secrets.
 _NAME = (
-    r"(?:(?<!bos_)(?<!eos_)(?<!pad_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token|secrets?|passw(?:or)?d"
-    r"|passphrase|credentials?|authorization|(?:api|access|secret|private|auth)[_-]?key)"
+    r"(?:token|secrets?|passw(?:or)?d|passphrase|credentials?|authorization|(?<=_)pwd"
+    r"|(?:api|access|secret|private|auth)[_-]?key)"
 )
-_SECRET_NAME = re.compile(rf"{_NAME}\Z", re.IGNORECASE)
+# In capitals, as in an environment variable, a few more words are clear.
+_SECRET_NAME = re.compile(
+    rf"(?i:{_NAME})\Z|_(KEY|PAT|PASS)\Z|(^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR)\Z)"
+)
 _BARE = rf"[\w.~+/%=-]{{{_SHORTEST},}}"
 # In each of these, the one group is the secret.
 _IN_TEXT = re.compile(
     "|".join(
         [
-            r"://[^\s/:]*:([^\s/'\"]+)@",  # A password in a URL.
+            r"://[^\s/:]*:(?!\d+/)([^\s/'\"]+(?:/[^\s/'\"@]*)?)@",  # A password in a URL.
             r"https?://([\w-]{20,})@",  # A token in place of the user.
             rf"{_NAME}[\"']?\]?\s*[=:]\s*[\"']([^\"'\n]{{{_SHORTEST},}})",
             rf"--[\w-]{{0,40}}{_NAME}(?:[= ]|[\"'], [\"'])(?!-)({_BARE})",
             rf"[?&{{,][\w-]{{0,40}}{_NAME}=({_BARE})",
             rf"{_NAME}=(?=[\w.~+/%=-]*\d)({_BARE})",  # Without a digit, it may be Python code.
-            rf"(?-i:Bearer )({_BARE})",
+            rf"(?:password|\bpwd)=({_BARE})(?![\w(\[])",
+            rf"(?:(?-i:Bearer)|Authorization: \w+) ({_BARE})",
         ]
     ),
     re.IGNORECASE,
 )
-_MEASURED = re.compile(r"-?\d+\.\d+(e-?\d+)?( \S+)?")  # As under time_to_first_token.
+# A figure, as under time_to_first_token, or a language model's own token, as under eos_token.
+_HARMLESS = re.compile(r"-?\d+\.\d+(e-?\d+)?( \S+)?|<\S+>|\[\w+\]")
 
 _known: set[str] = set()
 _public: set[str] = set()
@@ -57,7 +61,7 @@ def remember(value: object, is_secret: bool = False) -> None:
             if (
                 len(secret) >= _SHORTEST
                 and HIDDEN not in secret
-                and not _MEASURED.fullmatch(secret)
+                and not _HARMLESS.fullmatch(secret)
             ):
                 _known.update(_spellings(secret))
 
@@ -74,13 +78,16 @@ def without_secrets(text: str) -> str:
 def without_known_secrets(text: str) -> str:
     """Quick enough for megabytes."""
     for secret in sorted(_known - _public, key=lambda each: (-len(each), each)):
-        text = text.replace(secret, HIDDEN)
+        if secret.isalpha() and secret.islower():  # A word may well begin another.
+            text = re.sub(rf"{secret}(?![a-z])", HIDDEN, text) if secret in text else text
+        else:
+            text = text.replace(secret, HIDDEN)
     return text
 
 
 def _hide(match: re.Match[str]) -> str:
     start, end = match.span(match.lastindex or 0)
-    if _MEASURED.fullmatch(match.string[start:end]):
+    if _HARMLESS.fullmatch(match.string[start:end]):
         return match[0]
     return match.string[match.start() : start] + HIDDEN + match.string[end : match.end()]
 

@@ -1,11 +1,11 @@
-"""Choose the records that `benchparity cache prune` deletes."""
+"""What `benchparity cache prune` deletes."""
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
 from ..declaration.keys import Benchmark, Declaration
-from ..freshness.checkout import Checkout
+from ..freshness.checkout import Checkout, project_root
 from ..results.choosing import parts_of, result_of
 from ..store import records
 
@@ -25,6 +25,19 @@ def superseded(
             protected = path in shown or any(part.is_usable for part in parts.values())
             if min(seen[key] for key in parts) > keep and (fresh_too or not protected):
                 yield path
+
+
+def checkouts(declaration: Declaration, only_count: bool) -> int:
+    """Deletes all that is kept for this repository, and returns the number of folders."""
+    from ..checkouts import kept
+    from ..runner.host.lock import machine_lock
+
+    entries = kept.entries_of(project_root(declaration.folder))
+    if entries and not only_count:
+        with machine_lock(lambda: None):  # A comparison may be running in them.
+            for entry in entries:
+                kept.delete(entry)
+    return len(entries)
 
 
 def orphaned(declaration: Declaration) -> Iterator[Path]:

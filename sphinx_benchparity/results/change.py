@@ -1,43 +1,63 @@
 """The result of comparing the working tree with another commit."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..analysis.intervals import CONFIDENCE
-from ..model.metrics import Budget
-from .profile import Explanation
+from ..analysis.verdicts import is_probably_over
 from .rows import Row
 
 Standing = Literal[
-    "slower",  # Over the budget.
+    "over",
     "other outputs",
     "failed",
-    "refused",
-    "failed before",
+    "not compared",
     "inconclusive",
+    "in doubt",
+    "skipped",
+    "removed",
+    "not declared",
     "within",
     "unchanged",
     "new",
-    "skipped",
 ]
+Outcome = Literal["passed", "not fully checked", "failed", "could not check"]
+
+FAILING: tuple[Standing, ...] = ("over", "other outputs", "failed")
+PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
+
+
+class Cause(NamedTuple):
+    """A function that takes longer, or a line that holds more memory."""
+
+    place: str
+    share: float  # Of the measured difference, and at most 1.
+    code: str = ""  # Of a line.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One variant in one case. The baseline of its row is the other commit."""
+    """One metric of one variant in one case. The baseline of its row is the other commit."""
 
     row: Row
     standing: Standing
     is_one_of_several: bool  # Whether its benchmark has other variants.
-    explanation: Explanation | None = None
+    remark: str = ""  # Why it is in doubt, or what else a reader must know.
+    cause: Cause | None = None
+    changed_files: list[str] = field(default_factory=list)  # Of those that it uses.
 
 
 @dataclass(frozen=True)
 class Change:
     revision: str  # As a reader should see it.
-    budget: Budget
+    remark: str  # On which commit that is.
     entries: list[Entry]
-    lock_files: list[str] = field(default_factory=list)  # Those that differ.
+    pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
+    tests: list[str] = field(
+        default_factory=list
+    )  # Changed files that both sides ran as they are now.
+    obstacle: str = ""  # Why nothing could be checked.
+    log: str = ""  # Of a build that failed.
 
     def that(self, *standings: Standing) -> list[Entry]:
         return [entry for entry in self.entries if entry.standing in standings]
@@ -47,8 +67,16 @@ class Change:
         return [entry for entry in self.entries if entry.row.comparison]
 
     @property
-    def has_failed(self) -> bool:
-        return bool(self.that("slower", "other outputs", "failed"))
+    def outcome(self) -> Outcome:
+        if self.that(*FAILING):
+            return "failed"
+        is_blocked = self.that("not compared") or (
+            self.that("skipped") and not self.that("unchanged")
+        )
+        if self.obstacle or (is_blocked and not self.timed):
+            return "could not check"
+        is_whole = self.that(*PASSING) == self.entries and not self.pins
+        return "passed" if is_whole else "not fully checked"
 
 
 def confidence_for(rows: int) -> float:
@@ -57,13 +85,14 @@ def confidence_for(rows: int) -> float:
 
 
 def standing_of(row: Row) -> Standing:
-    """For a row with a record of both sides."""
+    """For a row whose measuring has ended, with a record of both sides."""
     assert row.run
-    assert row.baseline_run
     if row.run.status != "measured":
         return row.run.status
-    if row.baseline_run.status != "measured":
-        return "failed before" if row.baseline_run.status == "failed" else "skipped"
     if row.verdict == "invalid":
         return "other outputs"
-    return "slower" if row.verdict == "over" else row.verdict or "inconclusive"
+    if not row.comparison or not row.budget:
+        return "not compared"
+    if is_probably_over(row.comparison, row.metric, row.budget):
+        return "over"
+    return "within" if row.verdict == "within" else "in doubt" if row.doubts else "inconclusive"

@@ -75,13 +75,6 @@ class Explanation:
                 largest.setdefault(f"{module}:{qualified.rpartition('.')[0]}", Cost(name, gap))
         return list(largest.values())[:_MOST_OF_A_KIND]
 
-    def main_call(self) -> Cost | None:
-        """The innermost call that holds most of the extra time, with all that it calls."""
-        gaps = _gaps(self.own.totals, self.reference.totals)
-        large = (name for name, gap in gaps.items() if gap > self.extra / 2 > 0)
-        name = min(large, key=self.own.totals.__getitem__, default="")
-        return Cost(name, gaps[name]) if name else None
-
     def _is_explained(self, costs: Sequence[Cost]) -> bool:
         left = self.extra - sum(cost.difference for cost in costs)
         return abs(left) <= _MOST_UNEXPLAINED * abs(self.extra)

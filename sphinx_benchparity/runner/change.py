@@ -1,36 +1,55 @@
-"""Measure one variant at another commit and in the working tree, taking turns."""
+"""Measure one variant in two checkouts, taking turns."""
 
 import os
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Protocol
 
+from msgspec import structs
+
+from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
-from ..model.record import Hardware, Record
+from ..model.record import METHOD, Case, Hardware, Inputs, OwnMetric, Record, Run
 from ..worker.protocol import Job, RunTrial
-from ..worker.reports import ProbeReport
+from ..worker.reports import LinesReport, ProbeReport, TrialReport
 from .events import Listener
 from .host import nvml
+from .host.opens import OpenWatch, as_source, places_to_watch
 from .measurement import Measurement
+from .passes.lines import lines
 from .passes.memory import NOTABLE_SHARE
+from .passes.profile import profiles
 from .passes.workers import Workers
 from .processes.launch import Launch
 from .processes.ranks import StoppedError
-from .processes.revisions import Export
 from .processes.sides import Side
-from .processes.software import Software
 from .processes.sources import in_environment
 from .processes.supervisor import Supervisor
 
-# Whether a case that loaded and read these files may have changed.
-MayDiffer = Callable[[CaseValues, set[Path], set[Path]], bool]
+
+@dataclass
+class Probe:
+    """What one untimed trial on each side has shown. The other commit comes first."""
+
+    case: CaseValues
+    sides: list[Side]
+    stops: list[StoppedError | None]
+    is_followed: bool  # Whether we saw all that it read.
 
 
-class Finding(NamedTuple):
+class Judge(Protocol):
+    def is_worth_timing(self, probe: Probe) -> bool: ...
+    def is_settled(self, so_far: Record) -> bool: ...
+    def passes_to_explain(self, so_far: Record) -> set[str]: ...
+
+
+@dataclass
+class Finding:
     record: Record
-    untimed: Literal["", "unchanged", "new", "refused"] = ""  # Why the record has no samples.
-    reason: str = ""
+    lines: list[LinesReport] = field(default_factory=list)  # By side, where memory has grown.
 
 
 def measure_change(
@@ -39,118 +58,115 @@ def measure_change(
     cases: Sequence[CaseValues],
     hardware: Hardware,
     listener: Listener,
-    export: Export,
-    may_differ: MayDiffer,
+    trees: Sequence[Tree],
+    judge: Judge,
 ) -> Generator[Finding, None, None]:
-    """`pair` has the variant twice, and its baseline is to run in the export."""
-    with export.lending(), Supervisor() as supervisor, nvml.connect() as library:
-        change = _Change(
-            declaration, pair, supervisor, library, listener, _export=export, _may_differ=may_differ
-        )
+    """`pair` has the variant twice, once for each of the trees."""
+    with Supervisor() as supervisor, nvml.connect() as library:
+        where = declaration, pair, supervisor, library, listener
+        change = _Change(*where, _trees=trees, _judge=judge, _hardware=hardware)
         for done, values in enumerate(cases):
             change.progress = done, len(cases)
-            yield change.finding(values, hardware)
+            yield change.finding(values)
 
 
 @dataclass(kw_only=True)
 class _Change(Measurement):
-    _export: Export
-    _may_differ: MayDiffer
+    _trees: Sequence[Tree]
+    _judge: Judge
+    _hardware: Hardware
+    _opened: set[Path] = field(default_factory=set)  # Of all cases, since imports are made once.
 
-    def finding(self, values: CaseValues, hardware: Hardware) -> Finding:
-        self._untimed: tuple[Literal["", "unchanged", "new", "refused"], str] = "", ""
-        record = self.record(values, hardware)
-        return Finding(record, *self._untimed)
+    def finding(self, values: CaseValues) -> Finding:
+        self._lines: list[LinesReport] = []
+        with ExitStack() as stack:
+            self._watches = [OpenWatch(places_to_watch(tree.copy, ())) for tree in self._trees]
+            for watch in self._watches:
+                stack.callback(watch.end)
+            return Finding(self.record(values, self._hardware), self._lines)
 
     @property
     def _is_stored(self) -> bool:
         return False
 
-    def _sources_of(self, variant: Variant, software: Software) -> Side:
-        folder, is_old = self._declaration.folder, variant is self._benchmark.baseline
-        self._export.make_folder(folder)
-        if is_old:
-            self._entry = self._export.entry_of(variant, folder)
-            if self._entry:
-                self._export.lend(self._entry)
-        return Side(self._tracker, folder, self._export, software, is_old)
+    def _tree_of(self, variant: Variant) -> Tree:
+        return self._trees[variant is not self._benchmark.baseline]
 
     def _launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, Job]:
-        """The old side also reads that commit's data, and its child processes get its code."""
+        """Each side also reads its own data, and starts its own programs."""
         launch, job = super()._launch(variant, values)
-        if variant is not self._benchmark.baseline:
-            return launch, job
-        for path in self._named_files(launch, job):
-            if path.suffix in (".py", ".sh") and self._tracker.is_governed(path):
-                self._export.lend(path, as_copy=True)  # Python would follow a link to its folder.
-        inherited = launch.environment.get("PYTHONPATH", "")
-        entries = filter(None, [*self._export.import_path(launch.folder, inherited), inherited])
-        environment = launch.environment | {"PYTHONPATH": os.pathsep.join(entries)}
-        return replace(
-            launch, folder=self._export.twin(launch.folder), environment=environment
-        ), job
+        tree = self._tree_of(variant)
 
-    def _named_files(self, launch: Launch, job: Job) -> list[Path]:
-        named = (*job.command, *job.prepare)
-        paths = (Path(os.path.normpath(launch.folder / name)) for name in named)
-        return [p for p in paths if p.is_relative_to(self._export.root) and os.path.isfile(p)]  # noqa: PTH113 - never raises
+        def in_checkout(argument: str) -> str:
+            path = Path(os.path.normpath(launch.folder / argument))
+            with suppress(OSError, ValueError):  # Not every argument can be a path.
+                if os.sep in argument and path.exists() and in_environment(path, tree.root):
+                    return str(path)
+                if Path(argument).is_absolute() and tree.twin(path).exists():
+                    return str(tree.twin(path))
+            return argument
+
+        job.command, job.prepare = (list(map(in_checkout, c)) for c in (job.command, job.prepare))
+        return replace(launch, folder=tree.twin(launch.folder), tree=str(tree.copy)), job
 
     def _is_worth_timing(self, workers: Workers, values: CaseValues) -> bool:
-        schedule = workers.schedule
-        names = [variant.name for variant in self._benchmark.variants]
-        old, new = (side for side in self._sources.values() if isinstance(side, Side))
-        is_followed = self._probe(workers, values) and self._benchmark.baseline.in_worker
-        if names[1] in schedule.stopped:
-            return False
-        stop, export = schedule.stopped.get(names[0]), self._export
-        is_new = self._entry and self._entry not in export.files
-        refusal = new.refusal or ("" if is_new and old.lacks_a_file else old.refusal)
-        if refusal := refusal or self._built_program():
-            self._untimed = "refused", refusal
-        elif is_new and old.lacks_a_file:
-            self._untimed = "new", "lacks a module that it needs"
-        elif stop and (stop.not_found or is_new):
-            self._untimed = "new", stop.reason
-        elif is_new and self._entry not in export.lent:
-            self._untimed = "new", "may have had another name"
-        elif is_new and all(path.name == "conftest.py" for path in old.code & export.files):
-            self._untimed = "new", "uses none of the project's code"
-        elif not stop and is_followed:
-            may_differ = self._may_differ(values, old.code | new.code, old.data | new.data)
-            self._untimed = ("", "") if may_differ else ("unchanged", "")
-        return not stop and not self._untimed[0]
-
-    def _probe(self, workers: Workers, values: CaseValues) -> bool:
-        """Runs each side once. Returns whether its work was in processes that we can follow."""
         self._report(values, "looking for changes", "", 0)
-        schedule, is_followed = workers.schedule, True
-        for _, name in workers.turns(0, schedule.in_workers, lambda: 1):
+        schedule, has_children = workers.schedule, False
+        sides = {name: side for name, side in self._sources.items() if isinstance(side, Side)}
+        for _, name in workers.turns(0, schedule.active, lambda: 1):
             with schedule.guard(name):
-                request = RunTrial("probe", schedule.seed("probe"))
-                reports = schedule.run(schedule.processes[name], request, ProbeReport)
-                is_followed &= all(each.children_share < NOTABLE_SHARE for each in reports)
-                if isinstance(side := self._sources[name], Side):
-                    side.note_libraries(schedule.processes[name].pids)
-        return is_followed
+                has_children |= self._probe(workers, name, sides[name])
+        opened = [watch.end() for watch in self._watches]
+        for tree, paths in zip(self._trees, opened, strict=True):
+            self._opened |= {
+                found for each in paths or () if (found := tree.original(as_source(each)))
+            }
+        for side in sides.values():
+            side.note_opened_by_others(self._opened)
+        is_followed = self._benchmark.baseline.in_worker and not has_children
+        stops = list(map(schedule.stopped.get, sides))
+        schedule.is_settled = lambda *so_far: self._judge.is_settled(self._so_far(*so_far))
+        return self._judge.is_worth_timing(Probe(values, list(sides.values()), stops, is_followed))
 
-    def _built_program(self) -> str:
-        """The name of a command's program, if only the working tree has built it."""
-        processes = self._processes[self._benchmark.variants[1].name]
-        launch, job = processes.launch, processes.job
-        if not job.command or Path(program := job.command[0]).name == program:
-            return ""
-        path, export = Path(os.path.normpath(launch.folder / program)), self._export
-        if not path.is_relative_to(export.root) or in_environment(path, export.root):
-            return ""
-        twin = export.twin(path)
-        is_own = twin.resolve().is_relative_to(export.copy) and not Path(program).is_absolute()
-        return "" if is_own and (twin.exists() or job.prepare) else f"the program {program}"
+    def _probe(self, workers: Workers, name: str, side: Side) -> bool:
+        """Returns whether child processes did much of the work."""
+        schedule, processes = workers.schedule, workers.schedule.processes[name]
+        request = RunTrial("probe", schedule.seed("probe"))
+        reports = schedule.run(processes, request, TrialReport)
+        side.note_libraries(processes.pids)
+        if processes.job.command and os.sep in (program := processes.job.command[0]):
+            side.note_program(Path(os.path.normpath(processes.launch.folder / program)))
+        shares = (each.children_share for each in reports if isinstance(each, ProbeReport))
+        return any(share >= NOTABLE_SHARE for share in shares)
+
+    def _explain(self, workers: Workers, case: Case) -> None:
+        if len(workers.schedule.in_workers) < 2:
+            return
+        wanted = self._judge.passes_to_explain(self._so_far(case, self._metrics))
+        if "profile" in wanted:
+            for name, profile in profiles(workers, None).items():
+                case.runs[name].profile = profile
+        if "lines" in wanted:
+            found = lines(workers)
+            self._lines = [found[name] for name in case.runs if name in found]
+
+    def _so_far(self, case: Case, metrics: Mapping[str, OwnMetric]) -> Record:
+        """Just enough of a record to judge it."""
+        runs = case.runs or {name: Run("measured") for name in self._processes}
+        return Record(
+            key="",
+            created=datetime.now(timezone.utc),
+            commit=None,
+            dirty=False,
+            device=self._placement.device if self._placement else "cpu",
+            hardware=self._hardware,
+            baseline=self._benchmark.baseline.name,
+            params={},
+            stacks={},
+            metrics=dict(metrics),
+            inputs=Inputs(METHOD, {}, {}, {}),
+            cases=[structs.replace(case, runs=runs)],
+        )
 
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
-        """Only this case is lost. What is new or refused has a line in the report instead."""
-        side = self._sources[name]
-        is_expected = name == self._benchmark.baseline.name and (
-            stop.not_found or (isinstance(side, Side) and side.refusal)
-        )
-        if not is_expected:
-            super()._tell_of_stop(case, name, replace(stop, wrong_test=False))
+        """The judge tells of it, unless another attempt succeeds."""

@@ -7,13 +7,14 @@ from datetime import datetime, timezone
 from functools import partial
 
 from .. import __version__
+from ..checkouts.tree import Tree
+from ..checkouts.untracked import Untracked, how_to_share
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
-from ..model.errors import UserError
 from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
-from ..model.text import case_text, value_text
+from ..model.text import case_text, sentence, value_text
 from ..store.masking import mask_record
 from ..worker.errors import WrongTestError
 from ..worker.protocol import Devices, Job
@@ -26,10 +27,11 @@ from .passes.reads import HiddenReads
 from .passes.schedule import Schedule
 from .passes.workers import Workers
 from .privacy import mask_for
-from .processes import revisions
 from .processes.launch import COUNTS_GPUS, Launch, launch_for
 from .processes.launchers import Launchers
 from .processes.ranks import StoppedError
+from .processes.revisions import tree_for
+from .processes.sides import Side
 from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
@@ -79,7 +81,9 @@ class Measurement:
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
         self._tracker = Tracker(declaration, benchmark)
-        self._unexported: dict[str, str] = {}  # By variant: why its revision cannot be had.
+        self._without_tree: dict[
+            str, StoppedError
+        ] = {}  # By variant: why its revision cannot be had.
         self._sources = {
             variant.name: self._sources_of(variant, self._software_of(variant))
             for variant in benchmark.variants
@@ -148,19 +152,22 @@ class Measurement:
         return Software(self._tracker.root, path)
 
     def _sources_of(self, variant: Variant, software: Software) -> Sources:
-        folder, export = self._declaration.folder, None
-        if variant.revision:
-            try:
-                export = revisions.export(folder, variant.revision, self._supervisor.scratch)
-            except UserError as error:
-                self._unexported[variant.name] = str(error)
-        if export and (entry := export.entry_of(variant, folder)):
-            export.lend(entry)
-        return Sources(self._tracker, folder, export, software)
+        folder = self._declaration.folder
+        try:
+            if tree := self._tree_of(variant):
+                return Side(self._tracker, folder, software, tree, bool(variant.revision))
+        except StoppedError as stop:
+            self._without_tree[variant.name] = stop
+        return Sources(self._tracker, folder, software)
+
+    def _tree_of(self, variant: Variant) -> Tree | None:
+        if not variant.revision:
+            return None
+        return tree_for(self._declaration, variant, self._supervisor.scratch, self._listener.note)
 
     def _launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, Job]:
-        export = self._sources[variant.name].export
-        launch, job = launch_for(self._benchmark, variant, values, self._declaration.folder, export)
+        tree = self._sources[variant.name].tree
+        launch, job = launch_for(self._benchmark, variant, values, self._declaration.folder, tree)
         if any(each.has_unusable_gpu for each in self._devices.values()):
             # Or is_available() would promise that GPU to the variant's own code.
             launch = replace(launch, environment=launch.environment | {COUNTS_GPUS: "0"})
@@ -168,6 +175,9 @@ class Measurement:
 
     def _is_worth_timing(self, workers: Workers, values: CaseValues) -> bool:
         return True
+
+    def _explain(self, workers: Workers, case: Case) -> None:
+        """A comparison of commits runs more passes here, for a case that got worse."""
 
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
@@ -204,6 +214,7 @@ class Measurement:
                 workers, values, self._nvml, gpus, between_steps, self._reads.follow
             )
             case, self._metrics = passes.run(self._metrics)
+            self._explain(workers, case)
         self._launchers.close(only_unforkable=True)
         ticks = (each.loaded.clock_resolution for each in self._processes.values() if each.loaded)
         case.conditions.clock_resolution = max(ticks, default=0)
@@ -211,7 +222,7 @@ class Measurement:
             if stop := schedule.stopped.get(name):
                 run.status = "skipped" if stop.skipped else "failed"
                 run.out_of_memory = stop.skipped and stop.out_of_memory
-                run.reason = "it ran out of memory" if run.out_of_memory else _explained(stop)
+                run.reason = "it ran out of memory" if run.out_of_memory else self._why(name, stop)
             if (device := placement.devices.get(name, placement.device)) != placement.device:
                 run.device = device
         return case
@@ -222,8 +233,8 @@ class Measurement:
             self._processes[variant.name].begin_case(launch, job)
             for command in (job.command, job.prepare):
                 self._sources[variant.name].note_command(command)
-        for name in self._unexported.keys() - schedule.stopped.keys():
-            schedule.stop(name, StoppedError(self._unexported[name]))
+        for name in self._without_tree.keys() - schedule.stopped.keys():
+            schedule.stop(name, self._without_tree[name])
 
     def _placed(self, workers: Workers) -> Placement:
         """Each variant is asked once, in the first case in which it can be loaded."""
@@ -274,14 +285,21 @@ class Measurement:
             raise WrongTestError(f"the test of variant {name!r}, {target}, {stop.reason}")
         if not stop.skipped:
             where = f" at {case_text(case)}" if case else ""
-            told = f"{self._benchmark.name!r}{where}: variant {name!r} {_explained(stop)}"
+            told = f"{self._benchmark.name!r}{where}: variant {name!r} {self._why(name, stop)}"
             self._listener.failure(told, stop.detail)
+
+    def _why(self, name: str, stop: StoppedError) -> str:
+        side, told = self._sources[name], _explained(stop)
+        if isinstance(side, Side) and self._benchmark.variant(name).revision:
+            lacked = Untracked(side.tree.root).looked_for(side.tree, side.not_found, side.listed)
+            told += f". {sentence(how_to_share(self._declaration, lacked))}" if lacked else ""
+        return told
 
     def _stack(self, name: str, placement: Placement) -> Stack:
         variant = self._benchmark.variant(name)
         sources = self._sources[name]
         stack = sources.software.stack(self._processes[name].loaded, self._benchmark.packages or ())
-        stack.revision = sources.export.commit if sources.export else ""
+        stack.revision = sources.tree.commit if sources.tree else ""
         stack.env = variant.env
         if not variant.in_worker and "{python}" not in variant.target:
             return Stack(env=stack.env)  # The command does not run on the launcher's Python.

@@ -16,15 +16,15 @@ _EVERYDAY_NAMES = {"root", "user", "runner", "localhost", "test", "admin", "buil
 def mask_for(folder: Path) -> Mask:
     """It also masks what only this machine knows. Paths under `folder` become relative."""
     roots = USUAL_ROOTS | {*os.listdir(os.sep)}  # noqa: PTH208
-    homes = sorted({str(folder), str(Path("~").expanduser())} - {os.sep}, reverse=True)
+    homes = {str(folder): ".", str(Path("~").expanduser()): "~"}
     names = {socket.gethostname(): "<host>", socket.gethostname().partition(".")[0]: "<host>"}
     with suppress(OSError, KeyError):
         names[getpass.getuser()] = "<user>"
 
     def mask(text: str) -> str:
         text = without_secrets(text).replace(f"{folder}{os.sep}", "")
-        for home in homes:
-            text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w-])", "~", text)
+        for home in (each for each in homes if each != os.sep):
+            text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w-])", homes[home], text)
         text = masked(text, roots)
         for name, stand_in in names.items():
             if len(name) > 1 and name not in _EVERYDAY_NAMES:

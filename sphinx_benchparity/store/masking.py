@@ -19,8 +19,8 @@ def mask_record(record: Record, mask: Mask = masked) -> None:
         _mask_run(run, mask)
     for case in record.cases:
         case.values = masked_case(case.values, mask)
-        _mask_names(case, set(record.metrics))
-    record.metrics = {masked(name): _kind(kind) for name, kind in record.metrics.items()}
+        _mask_names(case, set(record.metrics), mask)
+    record.metrics = {masked(name): _kind(kind, mask) for name, kind in record.metrics.items()}
 
 
 def _mask_run(run: Run, mask: Mask) -> None:
@@ -31,22 +31,29 @@ def _mask_run(run: Run, mask: Mask) -> None:
     run.overwritten = list(map(masked, run.overwritten))
 
 
-def _mask_names(case: Case, metrics: set[str]) -> None:
+def _mask_names(case: Case, metrics: set[str], mask: Mask) -> None:
     for each in case.observed:
-        each.name, each.kind = masked(each.name), _kind(each.kind)
+        each.name, each.kind = masked(each.name), _kind(each.kind, mask)
     samples = [*case.timing, *case.memory, *case.leak]
-    if any(masked(name) != name for name in metrics.union(*(each.counts for each in samples))):
+    if any(_name(name, mask) != name for name in metrics.union(*(each.counts for each in samples))):
         for sample in samples:
-            sample.values, sample.counts = _renamed(sample.values), _renamed(sample.counts)
+            sample.values, sample.counts = (
+                _renamed(each, mask) for each in (sample.values, sample.counts)
+            )
 
 
 def _table(table: dict[str, str], mask: Mask) -> dict[str, str]:
-    return {masked(name): mask(text) for name, text in table.items()}
+    return {_name(name, mask): mask(text) for name, text in table.items()}
 
 
-def _renamed(table: dict[str, Any]) -> dict[str, Any]:
-    return {masked(name): value for name, value in table.items()}
+def _renamed(table: dict[str, Any], mask: Mask) -> dict[str, Any]:
+    return {_name(name, mask): value for name, value in table.items()}
 
 
-def _kind(kind: OwnMetric) -> OwnMetric:
-    return OwnMetric(masked(kind.unit), kind.better)
+def _name(name: str, mask: Mask) -> str:
+    """Of a path only the last part is left, since a slash means "per" in a metric's name."""
+    return mask(name).rpartition("/")[2] if name.startswith("/") else masked(name)
+
+
+def _kind(kind: OwnMetric, mask: Mask) -> OwnMetric:
+    return OwnMetric(_name(kind.unit, mask), kind.better)

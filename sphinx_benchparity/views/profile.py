@@ -6,14 +6,13 @@ from ..model.record import Profile
 from ..model.text import counted, some
 from ..results.profile import Cost, Explanation
 from ..results.rows import scopes
-from .document import Block, Bullets, Column, Paragraph, Table, Text, code, remark, strong
+from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
 from .numbers import Scale, quantity
 from .outputs import with_error
 
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
 _NEGLIGIBLE = 0.01  # Of the largest difference.
-_BRIEFLY_SHOWN, _BRIEF_SHARE = 3, 0.1
 _ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "communication")
 
 
@@ -28,19 +27,6 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
         if each.own.operators or each.reference.operators:
             yield _activities(each)
             yield Paragraph([_operators(each), _device_unseen(each)])
-
-
-def in_brief(each: Explanation, name: str) -> Iterator[Block]:
-    """The functions whose own time grew most and, if those explain little, the call around them."""
-    if each.extra <= 0:
-        return
-    costs = [cost for cost in each.costs() if cost.difference > _BRIEF_SHARE * each.extra]
-    shown = [(cost, "") for cost in costs if ":" in cost.name][:_BRIEFLY_SHOWN]
-    if (call := each.main_call()) and call.difference > 1.5 * sum(c.difference for c, _ in shown):
-        shown.insert(0, (call, ", with all that it calls"))
-    if shown := shown or [(cost, "") for cost in costs[:_BRIEFLY_SHOWN]]:
-        yield Paragraph(["Where the extra time of ", strong(name), " goes, under a profiler:"])
-        yield Bullets([[*_name(c), f"{how}: {each.share(c.difference):.0%}"] for c, how in shown])
 
 
 def _introduction(each: Explanation, scope: str) -> Text:

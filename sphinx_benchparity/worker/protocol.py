@@ -11,7 +11,9 @@ from typing import Any, Literal
 from .signatures import Signature
 
 # A "turn" is a warm-up that times its lead-in too. A "probe" tells which files a trial uses.
-TrialKind = Literal["warmup", "turn", "probe", "timing", "memory", "leak", "functions", "operators"]
+TrialKind = Literal[
+    "warmup", "turn", "probe", "timing", "memory", "leak", "functions", "operators", "lines"
+]
 # How a path was opened. "updated" is for reading and writing, and "searched" is a listing that may
 # only be looking for modules.
 Access = Literal["loaded", "read", "written", "updated", "listed", "searched"]

@@ -8,6 +8,7 @@ from typing import Any
 from .protocol import Reply
 
 SLOW_IMPORT = 0.1  # Seconds. A quicker import is not worth a launcher of its own.
+Line = tuple[str, int, str]  # Its file, its number and its text.
 
 
 class TrialReport(Reply):
@@ -128,3 +129,11 @@ class FunctionsReport(TrialReport):
 class OperatorsReport(TrialReport):
     counts: dict[str, int] = field(default_factory=dict)
     activities: dict[str, float] = field(default_factory=dict)  # The seconds of each.
+
+
+@dataclass(eq=False, repr=False)
+class LinesReport(TrialReport):
+    """The bytes that the project's lines have allocated."""
+
+    at_peak: dict[Line, int] = field(default_factory=dict)
+    left: dict[Line, int] = field(default_factory=dict)  # After the trial.

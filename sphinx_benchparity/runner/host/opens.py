@@ -36,6 +36,13 @@ def places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
     return places
 
 
+def as_source(path: Path) -> Path:
+    """Bytecode stands for its source."""
+    if path.parent.name == "__pycache__":
+        return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+    return path
+
+
 class OpenWatch:
     """It cannot tell who opened a file, and adds about a microsecond to each open."""
 

@@ -36,7 +36,8 @@ def peaks(workers: Workers, pace: Pace, nvml: Nvml) -> list[Reading]:
     for block in range(MOST_MEMORY_BLOCKS):
         so_far = Case({}, {}, Conditions(), memory=[reading.sample for reading in readings])
         may_stop = block >= FEWEST_MEMORY_BLOCKS
-        if may_stop and (has_precise_peaks(schedule, so_far) or not pace.has_time()):
+        is_enough = schedule.is_settled or (lambda case, _: has_precise_peaks(schedule, case))
+        if may_stop and (is_enough(so_far, {}) or not pace.has_time()):
             break
         for round_, name in workers.turns(block, schedule.active, lambda: 1, for_memory=True):
             with schedule.guard(name):

@@ -82,6 +82,17 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
     return not total or blank > total / 2
 
 
+def without_root(output: Any, root: str) -> Any:
+    """Paths inside a checkout become relative, so that those of two checkouts can be equal."""
+    if not root or not isinstance(output, str | list | dict):
+        return output
+    if isinstance(output, str):
+        return output.replace(root, ".")
+    if isinstance(output, list):
+        return [without_root(item, root) for item in output]
+    return {key.replace(root, "."): without_root(item, root) for key, item in output.items()}
+
+
 def array_bytes(output: Any) -> int:
     """Of an array, or of those in a mapping or a short sequence, as tensors are returned."""
     if isinstance(output, Array):

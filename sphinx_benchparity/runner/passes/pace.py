@@ -65,7 +65,7 @@ class Pace:
             return False
         if self.blocks_done < benchmark.blocks:
             return True
-        return self.blocks_done < benchmark.most_blocks and not is_precise()
+        return not is_precise()
 
     @property
     def later_blocks(self) -> range:

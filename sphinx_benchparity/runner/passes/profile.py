@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
+from time import monotonic
 
 from ...model.record import Profile, module_of, package_of
 from ...worker.protocol import RunTrial
@@ -13,18 +14,23 @@ from .workers import Workers
 
 FEWEST_PROFILES, MOST_PROFILES = 3, 11
 _PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
+_LONGEST_FOR_COMPARE = 30  # Seconds.
 _KEPT = 30  # Functions, and modules, for each variant.
 _PRIVATE = re.compile(r"(^|\.)[_<(]")  # Such a name would tell a user of no feature.
 _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
-def profiles(workers: Workers, pace: Pace) -> dict[str, Profile]:
+def profiles(workers: Workers, pace: Pace | None) -> dict[str, Profile]:
+    """With no pace they are for `compare`, which stores none, and so keep every function."""
     schedule = workers.schedule
     trials: dict[str, list[FunctionsReport]] = defaultdict(list)
     plain: dict[str, list[float]] = defaultdict(list)
-    operators: dict[str, OperatorsReport] = {}
+    operators: dict[str, OperatorsReport] = defaultdict(OperatorsReport)
+    deadline = monotonic() + _LONGEST_FOR_COMPARE
 
     def count() -> int:
+        if not pace:
+            return MOST_PROFILES if monotonic() < deadline else FEWEST_PROFILES
         wanted = schedule.benchmark.blocks | 1  # An odd number has a middle trial.
         return max(min(wanted, MOST_PROFILES) if pace.has_time() else 0, FEWEST_PROFILES)
 
@@ -37,7 +43,7 @@ def profiles(workers: Workers, pace: Pace) -> dict[str, Profile]:
             trials[name] += schedule.run(processes, RunTrial("functions", seed), FunctionsReport)[
                 :1
             ]
-    for _, name in workers.turns(0, schedule.in_workers, lambda: 1):
+    for _, name in workers.turns(0, schedule.in_workers, lambda: 1) if pace else ():
         with schedule.guard(name):
             request = RunTrial("operators", schedule.seed(0, 0))
             operators[name] = schedule.run(schedule.processes[name], request, OperatorsReport)[0]
@@ -46,6 +52,11 @@ def profiles(workers: Workers, pace: Pace) -> dict[str, Profile]:
         name: _profile(trials[name], weights, plain[name], operators[name])
         for name in schedule.in_workers
     }
+    if not pace:
+        return found
+    for profile in found.values():
+        totals = profile.totals.items()
+        profile.totals = {k: each for k, each in totals if not _PRIVATE.search(k.partition(":")[2])}
     baseline = schedule.benchmark.baseline.name
     functions = _telling({name: each.functions for name, each in found.items()}, baseline)
     functions |= {profile.entry for profile in found.values()}
@@ -83,7 +94,6 @@ def _profile(
     totals = {
         name: median(trial.totals.get(name, 0) * weight for trial, weight in weighted)
         for name in functions
-        if not _PRIVATE.search(name.partition(":")[2])
     }
     pairs = zip(trials, plain, strict=False)
     return Profile(

@@ -24,7 +24,7 @@ from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Access
 from ...worker.reports import TrialReport
 from ...worker.signatures import signature
-from ..host.opens import OpenWatch, places_to_watch
+from ..host.opens import OpenWatch, as_source, places_to_watch
 from ..processes.ranks import StoppedError
 from ..processes.sources import Sources, in_environment
 from ..spending import TRACING
@@ -79,6 +79,11 @@ class HiddenReads:
                         f"{stop.detail.strip() or stop.reason}".split("\n")[-1]
                     )
                     return
+        if changed := some(sorted(map(shown, self._tracker.changed_inputs))):
+            self._tell_once(
+                f"A variant changes {changed}, so no edit there can make the result stale. "
+                "If that is an input, have the variant work on a copy."
+            )
         unsaved = (
             path for path in self._unexplained() if not self._tracker.is_newer_than_case(path)
         )
@@ -98,7 +103,7 @@ class HiddenReads:
         )
 
     def _unexplained(self) -> set[Path]:
-        return set(filter(self._tracker.may_be_an_unknown_input, self._opened))
+        return self._tracker.unknown_among(self._opened)
 
     def _trace(self, workers: Workers, name: str) -> None:
         """Up to the first timed trial, and further while anything is unexplained."""
@@ -150,13 +155,10 @@ class HiddenReads:
         )
 
     def _in_project(self, file: str) -> Path | None:
-        """Bytecode stands for its source."""
         path = Path(file)
         if is_installed(f"{file}{os.sep}") or path.name == "__pycache__":
             return None
-        if path.parent.name == "__pycache__":
-            path = path.parent.with_name(f"{path.name.partition('.')[0]}.py")
-        found = next(iter(self._sources.values())).in_project(str(path))
+        found = next(iter(self._sources.values())).in_project(str(as_source(path)))
         is_foreign = found and (
             found.is_relative_to(self._scratch) or in_environment(found, self._tracker.root)
         )
@@ -179,7 +181,7 @@ def _can_trace() -> bool:
 def _access(file: Path, flags: int, by_python: bool) -> Access:
     if file.parent.name == "__pycache__":
         return "loaded"
-    if flags & os.O_DIRECTORY or file.is_dir():
+    if flags & os.O_DIRECTORY:
         return "searched" if by_python else "listed"
     if flags & (os.O_WRONLY | os.O_TRUNC):
         return "written"

@@ -1,12 +1,13 @@
 """Which variants of one case take part, in which order, and with which seeds."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from ...declaration.keys import Benchmark, CaseValues
+from ...model.record import Case, OwnMetric
 from ...worker.protocol import RunTrial
 from ...worker.reports import TrialReport
 from ..processes.ranks import StoppedError
@@ -41,6 +42,8 @@ class Schedule:
         self.spending = spending
         self.devices = dict.fromkeys(processes, "cpu")
         self.stopped: dict[str, StoppedError] = {}
+        # In a comparison of commits: whether the samples so far are enough to judge the case.
+        self.is_settled: Callable[[Case, Mapping[str, OwnMetric]], bool] | None = None
         self._core: int | None = None  # Where the next trial starts.
         self._on_stop = on_stop
         self._shuffler = random.Random()

@@ -7,6 +7,8 @@ from functools import partial
 from statistics import median, median_low, mode
 from typing import Any
 
+from msgspec import structs
+
 from ...declaration.keys import CaseValues
 from ...model.metrics import BUILT_IN, RESERVED
 from ...model.record import Case, Conditions, OwnMetric, Run, Sample
@@ -18,6 +20,7 @@ from ..processes.ranks import StoppedError
 from ..spending import COMPARING
 from . import stopping
 from .observations import Observations
+from .outputs import without_root
 from .pace import Pace
 from .parity import Parity
 from .rounds import Rounds, Trial
@@ -56,9 +59,20 @@ class TimingPass:
         )
 
     def wants_block(self) -> bool:
+        schedule = self._schedule
         rules = stopping.may_stop_early, stopping.has_declared_precision
-        asked = (partial(rule, self._schedule, self._case) for rule in rules)
-        return bool(self._schedule.active) and self._pace.wants_block(*asked)
+        asked = [partial(rule, schedule, self._case) for rule in rules]
+        if schedule.is_settled and not schedule.benchmark.precision:
+            asked = [partial(self._is_settled, is_early) for is_early in (True, False)]
+        return bool(schedule.active) and self._pace.wants_block(*asked)
+
+    def _is_settled(self, is_early: bool) -> bool:
+        assert self._schedule.is_settled
+        conditions = structs.replace(self._case.conditions, stopped_early=is_early)
+        so_far = structs.replace(
+            self._case, conditions=conditions, observed=self._observations.blocks
+        )
+        return bool(self._schedule.stopped) or self._schedule.is_settled(so_far, self._metrics)
 
     def run_block(self) -> None:
         schedule, pace, block = self._schedule, self._pace, self._pace.blocks_done
@@ -124,7 +138,8 @@ class TimingPass:
         with suppress(StoppedError), self._workers.alone(self._baseline, block) as processes:
             for request in earlier:
                 self._schedule.run(processes, request, TrialReport)
-            return [self._schedule.run(processes, last, TimingReport)[0].output]
+            output = self._schedule.run(processes, last, TimingReport)[0].output
+            return [without_root(output, processes.launch.tree)]
         return []
 
     def _note_trial(self, name: str, block: int, round_: int, trial: Trial) -> None:
@@ -151,7 +166,8 @@ class TimingPass:
             self._deferred[name].append(first.deferred_work)
             if self._schedule.benchmark.needs_output_of(name):
                 calls = first.repeats.made + len(trial.request.lead_in)
-                self._parity.add(name, round_, first.output, calls)
+                tree = self._schedule.processes[name].launch.tree
+                self._parity.add(name, round_, without_root(first.output, tree), calls)
         conditions = self._case.conditions
         conditions.throttling = sorted({*conditions.throttling, *self._gpus.throttling()})
 

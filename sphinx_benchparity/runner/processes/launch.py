@@ -5,13 +5,13 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ...checkouts.tree import Tree
 from ...declaration.keys import Benchmark, CaseValues, Variant
 from ...declaration.kinds import KINDS, Location
 from ...freshness.packages import interpreter
 from ...worker.meters.settings import THREAD_VARIABLES
 from ...worker.protocol import Job, Load
 from ...worker.trial import cores
-from .revisions import Export
 
 COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Has torch's is_available() leave forking safe.
 
@@ -31,11 +31,12 @@ class Launch:
     threads: int | None
     ranks: int | None
     timeout: float
+    tree: str = ""  # The root of its checkout, where its baseline has one too.
     wrapper: tuple[str, ...] = ()  # A command that starts the interpreter in its turn.
 
 
 def launch_for(
-    benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, export: Export | None
+    benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, tree: Tree | None
 ) -> tuple[Launch, Job]:
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
@@ -56,8 +57,8 @@ def launch_for(
     if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
-    revised = export.import_path(folder, environment.get("PYTHONPATH", "")) if export else []
-    location = Location(folder, [*revised, str(folder)], export.twin if export else None)
+    environment = tree.environment(environment) if tree else environment
+    location = Location(folder, tree.twin if tree else None)
     load, job = KINDS[variant.kind].plan(benchmark, variant, case, location)
     launch = Launch(
         python=interpreter(variant, folder),

@@ -1,108 +1,144 @@
-"""One side of `compare`: the files it used, and any code that the other commit cannot supply."""
+"""What a variant used while it ran in a checkout, and any code that came from elsewhere."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
+from ...checkouts.tree import Tree
+from ...freshness.compiled import is_compiled, is_library
 from ...freshness.tracker import Tracker
 from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports
-from .revisions import VERSION_FILES, Export
+from ...worker.signatures import Signature
 from .software import Software
 from .sources import Sources, in_environment
 
-_COMPILED = {".so", ".pyd", ".dll", ".dylib"}
+_OUR_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 class Side(Sources):
-    """Paths are those of the working tree, on either side."""
+    """Its paths are those of the working tree."""
 
     def __init__(
-        self, tracker: Tracker, folder: Path, export: Export, software: Software, is_old: bool
+        self,
+        tracker: Tracker,
+        folder: Path,
+        software: Software,
+        tree: Tree,
+        must_run_own_code: bool,
     ) -> None:
-        super().__init__(tracker, folder, export if is_old else None, software)
-        self.code: set[Path] = set()
-        self.data: set[Path] = set()
-        self.refusal = ""  # What it loaded that the other commit cannot supply.
-        self.lacks_a_file = False  # Whether it loaded one that was added since the other commit.
-        self._commit = export
-        self._submodules = export.submodules
+        super().__init__(tracker, folder, software)
+        self.tree: Tree = tree
+        self._must_run_own_code, self._has_run_own_code = must_run_own_code, False
+        self.begin_case()
 
     def begin_case(self) -> None:
-        self.code, self.data, self.refusal = set(), set(), ""
-        self.lacks_a_file = False
         super().begin_case()
+        self.code: set[Path] = set()
+        self.data: set[Path] = set()
+        self.listed: set[Path] = set()
+        self.not_found: set[Path] = set()
+        self.modules: dict[Path, str] = {}
+        self.read_outside: set[Path] = set()
+        self.written_outside: set[Path] = set()
+        self.stray = ""  # The project's code that it loaded from outside its checkout.
 
     def note(self, imports: Imports) -> str | None:
-        modules = imports.modules.items() - self._modules.items()
-        problem = super().note(imports)
-        self.code |= self._in_tree(imports.files) | set(filter(None, self._originals.values()))
-        self.data |= self._in_tree(
-            imports.opened.get("read", {}) | imports.opened.get("updated", {})
-        )
-        self.data -= self._in_tree(imports.opened.get("written", {}))
-        for module, file in sorted(modules):
-            self.refusal = self.refusal or (file and self._unsupplied(module, file))
-        for folder, has_moved in self._submodules.items():
-            inside = {path for path in self.code | self.data if path.is_relative_to(folder)}
-            self.code, self.data = self.code - inside, self.data - inside
-            if inside and has_moved:
-                self.refusal = self.refusal or f"the changed submodule {self._name(folder)}"
-        if problem and self.export:
-            self.refusal = self.refusal or self.borrowed
-        return problem
-
-    def missed_revision(self) -> None:
-        """A benchmark that uses nothing of the other commit is new, which is no failure."""
+        modules = sorted(imports.modules.items() - self._modules.items())
+        opened = {access: self._restamped(files) for access, files in imports.opened.items()}
+        super().note(replace(imports, files=self._restamped(imports.files), opened=opened))
+        self.code |= self._originals_of(imports.files)
+        self._has_run_own_code |= bool(self.code - self.tree.lent.keys())
+        self._note_opened(imports)
+        for module, file in (each for each in modules if each[1]):
+            self.modules |= dict.fromkeys(self._originals_of([file]), module)
+            self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
+        for file in imports.files:
+            self._note_code(Path(os.path.normpath(file)))
+        told = f"would not measure its revision: it loaded {self.stray}"
+        return told if self.stray else None
 
     def note_libraries(self, pids: Iterable[int]) -> None:
         """A library that ctypes or torch has loaded is no module."""
         for pid in pids:
             with suppress(psutil.Error, AttributeError):  # macOS does not list them.
-                for path in self._in_tree(each.path for each in psutil.Process(pid).memory_maps()):
-                    if self._is_built(path):
-                        self.refusal = self.refusal or f"the compiled library {self._name(path)}"
+                mapped = (Path(each.path) for each in psutil.Process(pid).memory_maps())
+                for path in filter(is_library, mapped):
+                    self.note_program(path)
 
-    def _may_borrow(self, path: Path, export: Export) -> bool:
-        """Under a declaration at the root, a new file may as well be part of the library."""
-        if any(path.is_relative_to(folder) for folder in self._submodules):
-            return True
-        is_beside = self._folder != export.root or path.parent == export.root
-        allowed = export.may_borrow(path, self._folder if is_beside else export.copy)
-        self.lacks_a_file |= (
-            not allowed and path not in export.files and self._tracker.is_governed(path)
-        )
-        return allowed
+    def note_program(self, path: Path) -> None:
+        original = self.tree.original(path) or (path if self.tree.is_shared(path) else None)
+        if is_compiled(path):
+            self.code.update([original] if original else [])
+            self._note_code(path)
 
-    def _unsupplied(self, module: str, file: str) -> str:
-        top = module.partition(".")[0]
+    def note_opened_by_others(self, paths: set[Path]) -> None:
+        """By child processes or compiled code. The importer lists the folders that hold code."""
+        self.code |= {path for path in paths - self.data if path.suffix == ".py"}
+        of_code = {self._folder, *(folder for path in self.code for folder in path.parents)}
+        for path in paths - self.code - of_code - set(self._folder.parents):
+            if not self.tree.twin(path).is_dir():
+                self.data.update([path] if self.tree.has(path) else [])
+            elif not any(self.tree.twin(path).glob("*.py")):
+                self.listed.add(path)
+
+    def missed_revision(self) -> str | None:
+        told = "would not measure its revision: it loaded no file of that revision"
+        return told if self._must_run_own_code and not self._has_run_own_code else None
+
+    def _note_opened(self, imports: Imports) -> None:
+        for access, files in imports.opened.items():
+            paths, outside = (
+                self._originals_of(files),
+                {Path(f) for f in files if not self._is_in_checkout(f)},
+            )
+            if access == "written":
+                self.written_outside |= outside
+            elif access == "listed":
+                self.listed |= paths
+            elif access != "searched":
+                self.data |= paths
+                self.read_outside |= outside
+            self.not_found |= self._originals_of(file for file in files if not files[file])
+        self.data -= self._originals_of(imports.opened.get("written", {}))
+        for name, folders in imports.missing.items():
+            if (stem := name.rpartition(".")[2]).isidentifier():
+                for folder in self._originals_of(folders or imports.path):
+                    self.not_found |= set(filter(is_library, folder.glob(f"{stem}.*")))
+                    self.not_found |= {folder / f"{stem}.py", folder / stem / "__init__.py"}
+
+    def _note_code(self, path: Path) -> None:
+        root = self.tree.root
+        is_in_working_tree = path.is_relative_to(root) and not self._is_in_checkout(str(path))
+        if not is_in_working_tree or path.is_relative_to(_OUR_PACKAGE) or self.tree.is_shared(path):
+            return
+        if not is_installed(str(path)) and not in_environment(path, root):
+            self.stray = self.stray or f"{self.tree.name_of(path)} from the working tree"
+
+    def _installed_copy(self, top: str, file: str) -> str:
+        """Once the side is built, what its build lacks is a dependency like any other."""
         if top in self.software.other_copies:
             return f"the installed package {top}"
-        if is_installed(file):
-            is_ours = any(package.from_checkout for package in self.software.providers(top))
-            is_compiled = Path(file).suffix in _COMPILED
-            return f"the compiled module {module}" if is_ours and is_compiled else ""
-        for path in self._in_tree([file]):
-            if self._is_built(path):
-                return f"the compiled module {module}"
-            is_known = path in self._commit.files or path.name in VERSION_FILES
-            if not is_known and not self._tracker.is_governed(path):
-                return f"the generated module {module}"
-        return ""
+        may_be_built = self.tree.built is None and is_installed(file)
+        is_ours = may_be_built and any(each.from_checkout for each in self.software.providers(top))
+        return f"the installed package {top}" if is_ours and self.tree.can_be_built else ""
 
-    def _is_built(self, path: Path) -> bool:
-        is_compiled = not _COMPILED.isdisjoint(path.suffixes)
-        is_ours = not is_installed(str(path)) and not in_environment(path, self._commit.root)
-        return is_compiled and is_ours and path not in self._commit.files
+    def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
+        """A file that was lent has the signature of its original."""
+        lent = {str(self.tree.twin(path)): stamp for path, stamp in self.tree.lent.items()}
+        return {file: lent.get(file, stamp) for file, stamp in files.items()}
 
-    def _in_tree(self, files: Iterable[str]) -> set[Path]:
-        root, copy = self._commit.root, self._commit.copy
-        paths = (Path(os.path.normpath(file)) for file in files)
-        own = (root / p.relative_to(copy) if p.is_relative_to(copy) else p for p in paths)
-        return {path for path in own if path.is_relative_to(root)}
+    def _originals_of(self, files: Iterable[str]) -> set[Path]:
+        found = (self.tree.original(Path(os.path.normpath(file))) for file in files)
+        return set(filter(None, found))
 
-    def _name(self, path: Path) -> str:
-        return path.relative_to(self._commit.root).as_posix()
+    def _find_in_project(self, file: str) -> Path | None:
+        """A record follows the working tree's files that were lent or shared."""
+        if not (path := self.tree.original(Path(os.path.normpath(file)))):
+            return super()._find_in_project(file)
+        is_borrowed = path in self.tree.lent or self.tree.is_shared(path)
+        return path if is_borrowed and path.is_relative_to(self._tracker.root) else None

@@ -9,22 +9,20 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from ...checkouts.tree import Tree
 from ...freshness.copies import has_own_copy
 from ...freshness.tracker import Tracker
 from ...worker.loaded.imports import is_installed
-from ...worker.protocol import Imports
+from ...worker.protocol import Access, Imports
 from ...worker.signatures import Signature, signature
-from .revisions import Export
 from .software import Software
 
 _OUR_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 class Sources:
-    def __init__(
-        self, tracker: Tracker, folder: Path, export: Export | None, software: Software
-    ) -> None:
-        self.export = export
+    def __init__(self, tracker: Tracker, folder: Path, software: Software) -> None:
+        self.tree: Tree | None = None  # The checkout that it runs in, if not the working tree.
         self.software = software
         self._tracker = tracker
         self._folder = folder
@@ -32,8 +30,6 @@ class Sources:
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
         self._modules: dict[str, str] = {}  # That this case has noted, with their files.
         self.in_project = cache(self._find_in_project)
-        self._ran_export = False
-        self.borrowed = ""  # What it loaded last that should have come from the export.
 
     def note(self, imports: Imports) -> str | None:
         """Take in what a worker loaded. Returns a reason if that is code that must not count."""
@@ -42,8 +38,9 @@ class Sources:
         self._modules |= new
         imports = replace(imports, modules=new)
         self.software.note(imports)
-        problems = [self._note_file(file, stamp) for file, stamp in imports.files.items()]
-        problems += [
+        for file, stamp in imports.files.items():
+            self._note_file(file, stamp)
+        problems = [
             self._note_module(module, file) for module, file in imports.modules.items() if file
         ]
         problems += self._note_generated(imports)
@@ -54,30 +51,23 @@ class Sources:
         self._note_searches(imports)
         return next(filter(None, problems), None)
 
-    def _note_file(self, file: str, stamp: Signature) -> str | None:
-        self._ran_export |= self._is_exported(file)
-        if not (path := self.in_project(file)):
-            return None
-        self._tracker.loaded(path, stamp)
-        if path.is_relative_to(self._folder):
-            self.software.own_files.add(path)
-        if self.export and not self._may_borrow(path, self.export):
-            return self._borrows(f"{path.name} from the working tree")
-        return None
+    def _note_file(self, file: str, stamp: Signature) -> None:
+        if path := self.in_project(file):
+            self._tracker.loaded(path, stamp)
+            if path.is_relative_to(self._folder):
+                self.software.own_files.add(path)
 
     def _note_module(self, module: str, file: str) -> str | None:
         top, installed = module.partition(".")[0], is_installed(file)
         if module == top and self._is_other_copy(top, file):
             self.software.other_copies.add(top)
         local = installed and any(package.from_checkout for package in self.software.providers(top))
-        if local and self.export:
-            return self._borrows(f"the installed copy of {top}")
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
         if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
             counts = ".loops" in module and (installed or not self.in_project(file))
         else:  # Code that no version number stands for.
-            counts = local or not (installed or self.in_project(file) or self._is_exported(file))
+            counts = local or not (installed or self.in_project(file) or self._is_in_checkout(file))
         if local:  # A compiled module, whose sources are in the checkout.
             self._tracker.ran_compiled_code()
         if counts:
@@ -122,9 +112,8 @@ class Sources:
         self._generated.clear()
 
     def missed_revision(self) -> str | None:
-        """To be asked after a trial, since a function may import what it measures."""
-        missed = self.export and not self._ran_export
-        return _not_from_revision("no file of that revision") if missed else None
+        """Why it does not measure its revision. Asked after a trial, which may import it."""
+        return None
 
     def note_command(self, command: list[str]) -> None:
         """The files that it is given count, even on a system where its reads cannot be traced."""
@@ -137,29 +126,20 @@ class Sources:
                 file = os.path.normpath(self._folder / name)
                 path = self.in_project(file)
                 if path and path.is_file() and not in_environment(path, self._tracker.root):
-                    self._tracker.loaded(path, signature(path))
+                    access: Access = "loaded" if path.suffix == ".py" else "read"
+                    self._tracker.opened(path, signature(path), access)
 
-    def _may_borrow(self, path: Path, export: Export) -> bool:
-        return export.may_borrow(path, self._folder)
-
-    def _borrows(self, what: str) -> str:
-        self.borrowed = what
-        return _not_from_revision(what)
-
-    def _is_exported(self, file: str) -> bool:
-        """Links in the export lead back to the working tree."""
-        return bool(self.export and Path(file).resolve().is_relative_to(self.export.copy))
+    def _is_in_checkout(self, file: str) -> bool:
+        return bool(self.tree and self.tree.original(Path(file)))
 
     def _is_other_copy(self, module: str, file: str) -> bool:
-        if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_exported(file):
+        if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_in_checkout(file):
             return False
         if is_installed(file):  # One that was installed from the checkout is compared with it.
             return not any(package.from_checkout for package in self.software.providers(module))
         return not self.in_project(file)
 
     def _find_in_project(self, file: str) -> Path | None:
-        if self._is_exported(file):
-            return None
         # A link inside the project keeps its own name; a link to the project is followed.
         for path in (Path(os.path.normpath(file)), Path(file).resolve()):
             if path.is_relative_to(_OUR_PACKAGE) and path.parent.name != "loops":
@@ -167,13 +147,6 @@ class Sources:
             if path.is_relative_to(self._tracker.root):
                 return path
         return None
-
-
-def _not_from_revision(what: str) -> str:
-    return (
-        f"would not measure its revision: it loaded {what}. Put the code under test in the same "
-        "module in both, and its folder on PYTHONPATH or installed with 'pip install -e'."
-    )
 
 
 def in_environment(path: Path, root: Path) -> bool:

@@ -2,50 +2,54 @@
 
 from collections.abc import Iterator, Sequence
 
-from ...model.text import counted, joined, listing, some
-from ...results.change import Change, Entry, confidence_for
+from ...model.text import capitalized, counted, joined, listing, some
+from ...results.change import FAILING, PASSING, Change, Entry, Outcome, Standing, confidence_for
 from ...results.rows import case_of, in_doubt
-from .. import numbers, profile, provenance, wording
+from .. import numbers, provenance, wording
 from ..caveats import gathered_caveats
 from ..document import (
     Block,
     Bullets,
+    Code,
     Column,
     Fold,
     Notice,
     Paragraph,
+    Style,
     Styled,
     Table,
     Text,
+    code,
     muted,
     strong,
     table_of,
 )
 from ..tables.cells import change_text
 
-_REMEDY_FOR_REFUSAL = (
-    "Both sides would run the same code, so those were not timed. For a package in pure Python, "
-    "install the checkout with 'pip install -e'. For compiled code, build each commit into an "
-    "environment of its own, and declare a variant with each python."
-)
+_STYLES: dict[Outcome, Style] = {"passed": "good", "not fully checked": "doubtful"}
+_FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
+    "other outputs": ("gives other outputs", "give other outputs"),
+    "failed": ("fails", "fail"),
+    "not compared": ("could not be compared", "could not be compared"),
+    "inconclusive": ("is inconclusive", "are inconclusive"),
+    "in doubt": ("is in doubt", "are in doubt"),
+    "skipped": ("was skipped", "were skipped"),
+    "removed": ("was removed", "were removed"),
+    "not declared": ("is not declared", "are not declared"),
+}
 
 
 def report(change: Change) -> Iterator[Block]:
     yield Paragraph(verdict(change))
-    notable = [entry for entry in change.entries if _is_notable(entry)]
+    yield from [Code(change.log, "text")] if change.log else []
+    notable = sorted(filter(_is_notable, change.entries), key=_gravity)
     if notable:
-        yield _table(sorted(notable, key=_gravity))
-    if change.that("refused"):
-        yield Paragraph([_REMEDY_FOR_REFUSAL])
-    for entry in notable:
-        if entry.explanation:
-            yield from profile.in_brief(entry.explanation, _name(entry))
+        yield _table(notable)
+    if causes := list(filter(None, map(_cause, notable))):
+        yield Bullets(causes)
     rows = [entry.row for entry in change.entries]
     if doubts := gathered_caveats(rows, doubts=True):
         yield Notice("In doubt", [[text] for text in doubts])
-    if change.lock_files:
-        told = f"{listing(change.lock_files)} changed, but both sides ran with the packages that"
-        yield Paragraph([f"{told} are installed now."])
     rest = [entry for entry in change.entries if not _is_notable(entry)]
     details: list[Block] = [Paragraph([strong("Other rows")])] if rest and notable else []
     details += [_table(rest)] if rest else []
@@ -58,45 +62,41 @@ def report(change: Change) -> Iterator[Block]:
 
 
 def verdict(change: Change) -> Text:
-    revision, budget = change.revision, change.budget.text
-    findings = [
-        _named(
-            change.that("slower"),
-            f"is over the budget of {budget}",
-            f"are over the budget of {budget}",
-        ),
-        _named(change.that("other outputs"), "gives other outputs", "give other outputs"),
-        _named(change.that("failed"), "fails", "fail"),
-        _named(change.that("refused"), "was refused", "were refused"),
-        _named(change.that("inconclusive"), "is inconclusive", "are inconclusive"),
-        _named(change.that("failed before"), f"fails at {revision}", f"fail at {revision}"),
-    ]
+    over = change.that("over")
+    findings = [_named(over, f"is over {_budgets(over)}", f"are over {_budgets(over)}")]
+    findings += (_named(change.that(each), *verbs) for each, verbs in _FINDINGS.items())
     counts = {
-        f"within the budget of {budget}": change.that("within"),
+        f"within {_budgets(change.that('within'))}": change.that("within"),
         "unchanged": change.that("unchanged"),
         "new": change.that("new"),
-        "skipped": change.that("skipped"),
     }
     rest: list[str] = []
     for how, own in counts.items():
         if own:
             number = str(len(own)) if rest else counted(len(own), "row")
             rest.append(f"{number} {'are' if own[1:] else 'is'} {how}")
-    told = "; ".join(filter(None, findings))
-    return [_lead(change), f" {told}." if told else "", f" {listing(rest)}." if rest else ""]
+    remarks = dict.fromkeys(e.remark for e in change.entries if e.row.metric.name != "first_call")
+    pins = f"{listing(change.pins)} changed, but both sides ran the versions that are installed"
+    told = [
+        capitalized(change.obstacle),
+        "; ".join(filter(None, findings)),
+        capitalized(some(filter(None, remarks))),
+        f"{pins}. To check those, give --base-python" if change.pins else "",
+        listing(rest),
+        f"Both sides ran the working tree's {some(change.tests)}, which changed"
+        * bool(change.tests),
+        change.remark.removesuffix("."),
+    ]
+    lead = f"{capitalized(change.outcome)} against {change.revision}."
+    return [
+        Styled(lead, _STYLES.get(change.outcome, "bad")),
+        *(f" {each}." for each in told if each),
+    ]
 
 
-def _lead(change: Change) -> Styled:
-    against = f"against {change.revision}"
-    if change.has_failed:
-        return Styled(f"Failed {against}.", "bad")
-    if change.that("refused"):
-        return Styled(f"Could not be judged {against}.", "bad")
-    if change.that("inconclusive", "failed before"):
-        return Styled(f"No clear regression {against}.", "doubtful")
-    if change.that("within"):
-        return Styled(f"Passed {against}.", "good")
-    return Styled(f"Nothing was timed {against}.", "strong")
+def _budgets(entries: Sequence[Entry]) -> str:
+    texts = {entry.row.budget.text for entry in entries if entry.row.budget}
+    return f"the budget of {texts.pop()}" if len(texts) == 1 else "their budgets"
 
 
 def _named(entries: Sequence[Entry], one: str, several: str) -> str:
@@ -106,73 +106,90 @@ def _named(entries: Sequence[Entry], one: str, several: str) -> str:
 
 
 def _name(entry: Entry) -> str:
-    details = joined(entry.row.variant.label if entry.is_one_of_several else "", case_of(entry.row))
-    return entry.row.benchmark.title + (f" ({details})" if details else "")
+    row = entry.row
+    metric = "" if row.metric.name == "time" else row.metric.title
+    details = joined(row.variant.label if entry.is_one_of_several else "", case_of(row), metric)
+    return row.benchmark.title + (f" ({details})" if details else "")
 
 
 def _is_notable(entry: Entry) -> bool:
-    if entry.standing == "within":
-        return entry.row.change != "unclear"
-    return entry.standing not in ("unchanged", "new", "skipped")
+    return entry.standing not in PASSING or entry.row.change in ("higher", "lower")
 
 
 def _gravity(entry: Entry) -> tuple[bool, bool, float]:
-    ratio = entry.row.ratio
-    is_failure = entry.standing in ("slower", "other outputs", "failed")
-    return not is_failure, entry.standing == "within", -ratio.value if ratio else 0
+    gain = entry.row.speedup
+    return entry.standing not in FAILING, entry.standing in PASSING, gain.value if gain else 1
+
+
+def _cause(entry: Entry) -> Text:
+    told: Text = []
+    if (cause := entry.cause) and cause.code:
+        share = f" holds about {cause.share:.0%} of the extra memory: "
+        told = [code(cause.place), share, code(cause.code)]
+    elif cause:
+        share = f"its share of the extra time is about {cause.share:.0%}"
+        told = [code(cause.place), f" was edited. With all that it calls, {share}"]
+    elif files := some(entry.changed_files, 5):
+        told = [f"no one function or line stands out. Of what it uses, {files} changed."]
+    return [strong(_name(entry)), ": ", *told] if told else []
 
 
 def _table(entries: Sequence[Entry]) -> Table:
-    rows = [entry.row for entry in entries]
-    times = [_times(entry) for entry in entries]
+    rows, figures = [entry.row for entry in entries], list(map(_figures, entries))
+    has_metrics = any(row.metric.name != "time" for row in rows)
     columns: dict[Column, list[Text]] = {
         Column("Benchmark"): [[row.benchmark.title] for row in rows],
         Column("Variant"): [[e.row.variant.label if e.is_one_of_several else ""] for e in entries],
         Column("Case"): [[case_of(row)] for row in rows],
-        Column("Before", numeric=True): [[before] for before, _ in times],
-        Column("After", numeric=True): [[after] for _, after in times],
+        Column("Metric"): [[row.metric.title if has_metrics and row.case else ""] for row in rows],
+        Column("Before", numeric=True): [[before] for before, _ in figures],
+        Column("After", numeric=True): [[after] for _, after in figures],
         Column("Change", numeric=True): list(map(change_text, rows)),
-        Column("Verdict"): list(map(_status, entries)),
+        Column("Verdict"): [_status(entry, has_metrics) for entry in entries],
     }
     return table_of(columns.items())
 
 
-def _times(entry: Entry) -> tuple[str, str]:
+def _figures(entry: Entry) -> tuple[str, str]:
     row = entry.row
     if not row.comparison or row.typical is None:
         return "", ""
     pair = row.comparison.baseline, row.typical
-    scale = numbers.Scale.fitting([min(pair)], "s")
+    scale = numbers.Scale.fitting([min(pair) if row.ratio else max(pair)], row.metric.unit)
     scale = scale.telling_apart([] if row.change == "unclear" else [pair])
-    return scale.quantity(pair[0]), scale.quantity(pair[1])
+    too_small = wording.under_resolution(row.metric)
+    before, after = (
+        too_small if abs(x) < row.metric.resolution else scale.quantity(x) for x in pair
+    )
+    return before, after
 
 
-def _status(entry: Entry) -> Text:
+def _status(entry: Entry, with_budget: bool) -> Text:
     row, standing = entry.row, entry.standing
     why = row.reason.removesuffix(".")
-    if standing == "slower":
-        return [Styled(f"{wording.standing(row)} budget", "bad")]
+    budget = muted(f" ({row.budget.text})" if row.budget and with_budget else "")
+    if standing == "over":
+        by_estimate = muted("" if row.verdict == "over" else ", by its estimate")
+        return [Styled("over budget", "bad"), budget, by_estimate]
     if standing == "within":
-        return [Styled("within budget", "good")]
+        return [Styled("within budget", "good"), budget]
+    if standing == "in doubt":
+        return [Styled(in_doubt([row]) or f"in doubt: {entry.remark}", "doubtful")]
     if standing == "inconclusive":
-        unsettled = in_doubt([row]) or (wording.settling(row) if row.comparison else why)
-        return [Styled("inconclusive", "doubtful"), muted(f": {unsettled}")]
-    if standing == "failed before":
-        return [Styled("not compared", "doubtful"), f": {why}"]
-    if standing in ("other outputs", "failed", "refused"):
-        return [Styled(standing, "bad"), f": {why}"]
-    return [standing, muted(f": {why}" if why else "")]
+        return [Styled(standing, "doubtful"), budget, muted(f": {wording.settling(row)}")]
+    if standing in PASSING:
+        return [standing, muted(f": {why}" if why else "")]
+    return [Styled(standing, "bad" if standing in FAILING else "doubtful"), f": {why}"]
 
 
 def _method(change: Change) -> Iterator[Block]:
     told = []
-    if (timed := change.timed) and (comparison := timed[0].row.comparison):
-        level = f"{100 * comparison.confidence:.4g}%"
+    if timed := change.timed:
+        confidence = confidence_for(sum(bool(entry.row.budget) for entry in timed))
         widened = ", which is widened from 95% for the number of rows"
-        is_widened = comparison.confidence > confidence_for(1)
         told += [
-            "Both sides took turns on one machine. Times are medians, and a change pairs the "
-            f"trials of each round. Intervals are {level}{widened if is_widened else ''}.",
+            "Both sides took turns on one machine, each in a checkout of its own. Intervals are "
+            f"{100 * confidence:.4g}%{widened if confidence > confidence_for(1) else ''}.",
             provenance.in_one_line([entry.row for entry in timed]),
         ]
     if change.that("unchanged"):

@@ -15,8 +15,7 @@ from . import BaseTarget, Launcher
 class Target(BaseTarget):
     def load(self, request: Load, launcher: Launcher) -> NoReturn:
         """pytest closes its session when it returns, so all later requests are served inside it."""
-        *revised, folder = request.path
-        sys.path[:] = [*revised, *sys.path, folder]  # Plain `pytest` prefers installed packages.
+        sys.path += request.path  # Plain `pytest` prefers installed packages.
         try:
             from ..suites.session import Suite
         except ModuleNotFoundError as error:

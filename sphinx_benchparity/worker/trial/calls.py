@@ -231,6 +231,11 @@ class CallWorker:
         self._call(seed, profiler)
         return profiler.summary()
 
+    def _lines(self, seed: int) -> reports.LinesReport:
+        from ..meters.lines import lines_of
+
+        return lines_of(partial(self._call, seed, Stopwatch(self._device)))
+
     def _call(self, seed: int, meter: Meter, kind: TrialKind | None = None) -> tuple[Trial, Any]:
         os.chdir(self._setup.folder)
         kind = kind or self._request.kind

@@ -27,7 +27,7 @@ _OTHER_SIZE = 4  # A call or a batch that is this many times off shows an input 
 _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopped the timer.
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
-_ONE_CALL = ("warmup", "turn", "probe", "memory", "leak", "operators")  # Kinds of trial.
+_ONE_CALL = ("warmup", "turn", "probe", "memory", "leak", "operators", "lines")  # Kinds of trial.
 
 
 @dataclass(eq=False, repr=False)

@@ -7,7 +7,7 @@ env:
   BENCHPARITY_SOURCE: SOURCE # Where to install sphinx-benchparity from, at a fixed commit.
 jobs:
   comment:
-    if: github.event.workflow_run.conclusion != 'cancelled'
+    if: contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
     runs-on: ubuntu-latest
     steps:
       - run: pipx install "${BENCHPARITY_SOURCE:?Name it under env in this workflow}"

@@ -8,16 +8,19 @@ env:
 jobs:
   compare:
     runs-on: ubuntu-latest
+    defaults: { run: { shell: bash, working-directory: FOLDER } }
     steps:
       - uses: actions/checkout@v7
-        with: { fetch-depth: 2, persist-credentials: false }
+        with: { fetch-depth: 2, persist-credentials: false, submodules: recursive }
       - uses: actions/setup-python@v7
         with: { python-version: "3.13" }
-      # Add what your benchmarks need.
-      - run: pip install "${BENCHPARITY_SOURCE:?Name it under env in this workflow}" pytest --editable .
+      # In an environment of its own, so that it changes none of your dependencies.
+      - run: pipx install "${BENCHPARITY_SOURCE:?Name it under env in this workflow}"
+      - run: pip install pytest --editable . # Add what your benchmarks need.
       # HEAD is the pull request merged into its base, and HEAD^1 is that base.
-      - run: benchparity compare HEAD^1 --format markdown | tee report.md >> "$GITHUB_STEP_SUMMARY"
-        shell: bash
+      - run: >
+          benchparity compare HEAD^1 --python python --format markdown
+          | tee "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
-        with: { name: benchparity-report, path: report.md }
+        with: { name: benchparity-report, path: "${{ runner.temp }}/report.md" }

@@ -1,0 +1,145 @@
+"""Build a copy of the project, once for each state of its sources."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from ..declaration.commands import filled
+from ..freshness import digests, git
+from ..model.masking import masked
+from ..worker.signatures import signature
+from . import files, kept
+from .files import Files
+
+INSTALLED = ".installed"  # The folder for what pip makes that has no place among the sources.
+PACKAGE_HOMES = ("", "src", "python", "lib")
+
+_COMPILES = re.compile(
+    r"ext[_-]modules|Extension\(|cythonize|cffi_modules|maturin|mesonpy|scikit[_-]build|skbuild"
+    r"|setuptools[_-]rust|mypycify|build_ext"
+)
+_FLAGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
+_LAST_LINES = 30
+
+
+@dataclass
+class BuildError(Exception):
+    reason: str  # The step that failed, like "pip".
+    log: str
+
+
+def project_in(sources: Files, folder: str) -> str | None:
+    """What pip can build: the nearest folder around the declaration's, or the only one there is."""
+
+    def is_project(name: PurePosixPath) -> bool:
+        settings = _text(sources, name / "pyproject.toml")
+        has_table = re.search(r"(?m)^\[(build-system|project)\]", settings)
+        return bool(has_table) or str(name / "setup.py") in sources
+
+    around = filter(is_project, (PurePosixPath(folder), *PurePosixPath(folder).parents))
+    tops = {PurePosixPath(name).parent for name in sources if name.count("/") == 1}
+    beside = list(filter(is_project, tops))
+    return next(map(str, (*around, *(beside if len(beside) == 1 else ()))), None)
+
+
+def compiles(sources: Files, project: str) -> bool:
+    names = (PurePosixPath(project, each) for each in ("setup.py", "pyproject.toml"))
+    return any(_COMPILES.search(_text(sources, name)) for name in names)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    command: Sequence[str]  # If it is empty, pip builds the project.
+    project: str
+    python: str
+
+    def key(self, state: str) -> str:
+        python = shutil.which(self.python) or self.python
+        flags = list(map(os.environ.get, _FLAGS))
+        return digests.of_data(
+            [state, self.command, self.project, python, signature(python), flags]
+        )
+
+
+def built(
+    recipe: Recipe, entry: Path, sources: Files, write_sources: Callable[[Path], None]
+) -> Files:
+    """The files that the build adds or changes."""
+
+    def make(folder: Path) -> None:
+        write_sources(copy := folder / "build")
+        before = {name: signature(path) for name, path in files.under(copy).items()}
+        if recipe.command:
+            _run([filled(recipe.command, {"python": recipe.python})], copy, recipe.python)
+            made = (n for n, path in files.under(copy).items() if signature(path) != before.get(n))
+            (folder / "made").write_text("\0".join(made), errors="surrogateescape")
+        else:
+            _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe.python)
+            kept.delete(copy)
+
+    kept.made_once(entry, make)
+    if not recipe.command:
+        return _beside_sources(files.under(entry / INSTALLED), sources, recipe.project)
+    names = (entry / "made").read_text(errors="surrogateescape").split("\0")
+    return {name: entry / "build" / name for name in names if name}
+
+
+def _pip_commands(recipe: Recipe, target: Path) -> list[list[str]]:
+    """The second is for a build that needs what is installed, like torch, or has no network."""
+    has_pip = not subprocess.run(
+        [recipe.python, "-c", "import pip"], capture_output=True
+    ).returncode
+    pip = (
+        [recipe.python, "-m", "pip"]
+        if has_pip
+        else [sys.executable, "-m", "pip", "--python", recipe.python]
+    )
+    options = "--no-deps", "--no-compile", "--disable-pip-version-check", "--upgrade", "--target"
+    command = [*pip, "install", *options, str(target), f"./{recipe.project}"]
+    return [command, [*command, "--no-build-isolation"]]
+
+
+def _run(commands: list[list[str]], copy: Path, python: str) -> None:
+    """Until one succeeds."""
+    environment, logs = git.environment(), []
+    tools = Path(shutil.which(python) or python).parent
+    environment["PATH"] = os.pathsep.join([str(tools), *os.get_exec_path()])
+    for command in commands:
+        try:
+            with (copy.parent / "log").open("w+", errors="replace") as log:
+                streams = {
+                    "stdin": subprocess.DEVNULL,
+                    "stdout": log.fileno(),
+                    "stderr": log.fileno(),
+                }
+                if not subprocess.run(command, cwd=copy, env=environment, **streams).returncode:  # type: ignore[call-overload]
+                    return
+                log.seek(0)
+                logs.append([line for line in log.read().splitlines() if line.strip()])
+        except OSError as error:
+            raise BuildError(f"starting {command[0]!r}: {error.strerror}", "") from None
+    lines = (masked(line.replace(f"{copy}{os.sep}", "")) for line in logs[0][-_LAST_LINES:])
+    what = "pip" if commands[1:] else masked(shlex.join(commands[0]))
+    raise BuildError(what, "\n".join(lines))
+
+
+def _beside_sources(installed: Files, sources: Files, project: str) -> Files:
+    """As a build in place would leave them, so that a package's own tests find them too."""
+    placed = {}
+    for name, path in installed.items():
+        top = name.partition("/")[0]
+        homes = (PurePosixPath(project, each) for each in PACKAGE_HOMES)
+        has_it = (h for h in homes if {f"{h / top}/__init__.py", str(h / top)} & sources.keys())
+        placed[str(next(has_it, PurePosixPath(INSTALLED)) / name)] = path
+    return {name: path for name, path in placed.items() if name not in sources}
+
+
+def _text(sources: Files, name: PurePosixPath) -> str:
+    path = sources.get(str(name))
+    return path.read_text("utf-8", errors="replace") if path and path.is_file() else ""

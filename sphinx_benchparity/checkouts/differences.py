@@ -1,0 +1,89 @@
+"""What differs between the two sides of a comparison. Paths are those of the working tree."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from ..declaration import loading
+from ..declaration.keys import Benchmark, CaseValues, Declaration
+from ..freshness import compiled, digests
+from ..freshness.checkout import Checkout, is_ignored
+from ..freshness.listings import names_matching
+from ..model.errors import UserError
+from ..model.record import case_key
+from .tree import Tree
+
+_LOCK_FILES = (
+    *("*.lock", "pylock*.toml", "conda-lock.y*ml", "environment*.y*ml"),
+    *("requirements*.txt", "constraints*.txt", "requirements/*.txt"),
+)
+
+
+class Differences:
+    def __init__(self, declaration: Declaration, old: Tree, new: Tree) -> None:
+        self._old, self._new = old, new
+        self._checkout = Checkout(declaration)
+        self.names = {name for name, _ in old.digests.items() ^ new.digests.items()}
+        self.old_declaration: Declaration | None = None
+        with suppress(UserError):  # That commit has none, or one that does not load.
+            self.old_declaration = loading.load(old.twin(declaration.path))
+
+    @cached_property
+    def pins(self) -> list[str]:
+        """The files whose versions of dependencies differ."""
+        folders = {".", self._new.name_of(self._checkout.folder), self._new.project or "."}
+        patterns = [f"{f}/{each}".removeprefix("./") for f in folders for each in _LOCK_FILES]
+        settings = {f"{f}/pyproject.toml".removeprefix("./") for f in folders} & self.names
+        sides = self._old, self._new
+        return sorted(
+            {name for name in self.names if any(fnmatchcase(name, each) for each in patterns)}
+            - {name for name in self.names if name.endswith("Cargo.lock")}  # Its build obeys that.
+            | {name for name in settings if len({_dependencies(t.copy / name) for t in sides}) > 1}
+        )
+
+    @property
+    def compiled_sources(self) -> list[str]:
+        return sorted(name for name in self.names if name.endswith(compiled.SOURCES))
+
+    def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
+        old = self.old_declaration and self.old_declaration.benchmarks.get(benchmark.name)
+        if not old or digests.of_declaration(old) != digests.of_declaration(benchmark):
+            return True
+        return case_key(case) not in map(case_key, old.cases())
+
+    def among(self, benchmark: Benchmark, code: set[Path], data: set[Path]) -> set[Path]:
+        """Of the files that a case loaded, read or watches, and of the folders that it listed."""
+        used = (p for p in code | data if not is_ignored(self._checkout.name_of(p), benchmark))
+        found = {path for path in used if self._differs(path, path in code)}
+        return found | {path for path in self._watched(benchmark) if self._differs(path, True)}
+
+    def _watched(self, benchmark: Benchmark) -> Iterator[Path]:
+        """On either side, since one may have been added or deleted."""
+        declarations = filter(None, [self.old_declaration])
+        checkouts = self._checkout, *map(Checkout, declarations)
+        names = {name for checkout in checkouts for name in checkout.watched(benchmark)}
+        return ((self._checkout.folder / name).resolve() for name in names)
+
+    def _differs(self, path: Path, is_code: bool) -> bool:
+        old, new = self._old.twin(path), self._new.twin(path)
+        if old.is_dir() and new.is_dir():
+            return names_matching(old / "*") != names_matching(new / "*")
+        if not old.is_file() or not new.is_file():
+            return old.exists() != new.exists()
+        if old.samefile(new) or digests.of_text(old) == digests.of_text(new):
+            return False
+        return not (is_code and digests.of_file(old).means_the_same(digests.of_file(new)))
+
+
+def _dependencies(path: Path) -> str:
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        settings = msgspec.toml.decode(path.read_bytes())
+        poetry = settings.get("tool", {}).get("poetry", {})
+        listed = settings.get("project", {}).get("dependencies", poetry.get("dependencies", []))
+        return re.sub(r"\s", "", str(listed if isinstance(listed, dict) else sorted(listed)))
+    return "[]"

@@ -1,0 +1,154 @@
+"""The files of a commit and of the working tree, and making a folder hold just those."""
+
+import filecmp
+import os
+import re
+import shutil
+from pathlib import Path
+
+from ..freshness import git
+from ..freshness.compiled import is_library
+from ..model.errors import UserError
+from . import kept
+
+Files = dict[str, Path]  # By its path from the root, where each file's content is.
+
+_LARGE = 64 * 2**20  # Such a file gets a link in place of a copy.
+_LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
+_SUBMODULE = "160000"
+_LEFT_ALONE = (".git", "__pycache__")
+
+
+def of_commit(root: Path, commit: str) -> Files:
+    def check_out(folder: Path) -> None:
+        (folder / "files").mkdir()
+        _check_out(root, root, commit, folder / "files", folder / "index")
+
+    files = under(kept.made_once(kept.entry(root, f"commit-{commit}"), check_out) / "files")
+    store = root / git.output(root, "rev-parse", "--git-common-dir") / "lfs/objects"
+    for name, path in files.items() if store.is_dir() else ():
+        if (pointer := lfs_pointer(path)) and (content := store / pointer).is_file():
+            files[name] = content
+    return files
+
+
+def of_working_tree(root: Path) -> Files:
+    """Those that git tracks or would add, except for environments and built libraries."""
+    tracked, others = (
+        git.output(root, "ls-files", "-z", *which).split("\0")
+        for which in (["--cached"], ["--others", "--exclude-standard"])
+    )
+    environments = tuple(n.removesuffix("pyvenv.cfg") for n in others if n.endswith("/pyvenv.cfg"))
+    new = (n for n in others if not n.startswith(environments) and not is_library(Path(n)))
+    files = {}
+    for name in (each.removesuffix("/") for each in (*tracked, *new)):
+        path = root / name
+        if (path.is_symlink() or path.is_file()) and "__pycache__" not in name:
+            files[name] = path
+        elif name and (path / ".git").exists():
+            files |= {f"{name}/{inner}": each for inner, each in of_working_tree(path).items()}
+    return files
+
+
+def under(folder: Path) -> Files:
+    files: Files = {}
+    for inside, folders, names in os.walk(folder):
+        folders[:] = (each for each in folders if each not in _LEFT_ALONE)
+        links = (each for each in folders if Path(inside, each).is_symlink())
+        start = Path(inside).relative_to(folder).as_posix()
+        files |= {f"{start}/{n}".removeprefix("./"): Path(inside, n) for n in (*names, *links)}
+    return files
+
+
+def lfs_pointer(path: Path) -> str:
+    """Its place among git-lfs's objects. Empty for any other file."""
+    is_small = path.is_file() and path.stat().st_size < 200
+    found = _LFS_POINTER.match(path.read_bytes()) if is_small else None
+    return b"/".join(found.group(2, 3, 1)).decode() if found else ""
+
+
+def mirror(files: Files, copy: Path, root: Path) -> None:
+    """Whatever earlier runs have left there goes, except for bytecode."""
+    copy.mkdir(parents=True, exist_ok=True)
+    for name, path in under(copy).items():
+        if name not in files:
+            put(None, path, root)
+    for inside, _, _ in os.walk(copy, topdown=False):
+        if inside != str(copy) and ".git" not in Path(inside).relative_to(copy).parts:
+            left = {each.name for each in Path(inside).iterdir()}
+            if left <= {"__pycache__"}:
+                kept.delete(Path(inside))
+    for name, source in files.items():
+        put(source, copy / name, root / name)
+
+
+def put(source: Path | None, target: Path, original: Path) -> None:
+    """`original` is its place in the working tree. With no source, the target is deleted."""
+    is_copied = source and not source.is_symlink() and source.stat().st_size < _LARGE
+    if source and is_copied and target.is_file() and not target.is_symlink():
+        is_same = filecmp.cmp(source, target, shallow=False)
+        if is_same and source.stat().st_mode == target.stat().st_mode:
+            return
+    kept.delete(target)
+    for bytecode in (
+        target.parent.glob(f"__pycache__/{target.stem}.*") if target.suffix == ".py" else ()
+    ):
+        bytecode.unlink()  # Python would trust it if the size and the second are the same.
+    if source:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if is_copied:
+            shutil.copy2(source, target)
+        else:
+            target.symlink_to(_destination(source, target, original))
+
+
+def _destination(source: Path, target: Path, original: Path) -> Path:
+    """A link that leads out of the project must still lead there."""
+    if not source.is_symlink():
+        return source
+    link = source.readlink()
+    depth = sum(a == b for a, b in zip(target.parts[::-1], original.parts[::-1], strict=False))
+    return original.parent / link if link.parts.count("..") >= depth - 1 > 0 else link
+
+
+def make_repository(copy: Path, root: Path, commit: str) -> None:
+    """So that a build or an import can ask git for the version. It borrows our objects."""
+    own = copy / ".git"
+    if (own / "HEAD").is_file() and (own / "HEAD").read_text() == commit:
+        return
+    kept.delete(own)
+    common = root / git.output(root, "rev-parse", "--git-common-dir")
+    hashes = ["--object-format=sha256"] * (len(commit) == 64)
+    git.output(copy, "init", "--quiet", "--template=", *hashes)
+    (own / "objects/info/alternates").write_bytes(os.fsencode(common / "objects"))
+    if (common / "shallow").exists():
+        shutil.copy(common / "shallow", own)
+    if tags := git.output(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
+        (own / "packed-refs").write_bytes(os.fsencode(f"{tags}\n"))
+    git.output(copy, "read-tree", commit)
+    (own / "HEAD").write_text(commit)
+
+
+def _check_out(repository: Path, place: Path, commit: str, folder: Path, index: Path) -> None:
+    """With an index of its own, and with nothing downloaded. `place` is in the working tree."""
+    variables = {"GIT_INDEX_FILE": str(index), "GIT_LFS_SKIP_SMUDGE": "1"}
+    run = "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", f"--work-tree={folder}"
+    git.output(repository, *run, "read-tree", commit, **variables)
+    git.output(repository, *run, "checkout-index", "--all", "--force", **variables)
+    listed = git.output(repository, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
+    for about, _, name in (each.partition("\t") for each in listed if each.startswith(_SUBMODULE)):
+        inner, stored = (
+            about.split()[2],
+            git.output(repository, "rev-parse", "--git-path", "modules"),
+        )
+        homes = [place / name] * (place / name / ".git").exists() + [repository / stored / name]
+        if home := next(
+            (each for each in homes if each.is_dir() and git.commit(each, inner)), None
+        ):
+            index.unlink()
+            _check_out(home, place / name, inner, folder / name, index)
+        elif (place / name / ".git").exists():
+            raise UserError(
+                f"the submodule {name} lacks the commit {inner[:8]}. "
+                f"Run: git -C {name} fetch origin {inner}"
+            )

@@ -1,0 +1,72 @@
+"""The functions that an edit to a module touches, and the benchmarks that a test file defines."""
+
+import ast
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from ..freshness.syntax import as_plain_data
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+
+
+class Edit(NamedTuple):
+    """Each function has its qualified name, like "Trainer.fit"."""
+
+    changed: set[str]  # With those that are new, and those that use a constant which changed.
+    removed: set[str]
+
+
+def edit_between(old: Path, new: Path) -> Edit:
+    before, after = (list(_statements(_parsed(path))) for path in (old, new))
+    known = [(name, as_plain_data(node)) for name, node in before]
+    edited = [(name, node) for name, node in after if (name, as_plain_data(node)) not in known]
+    constants = {
+        each.id
+        for _, node in edited
+        if not isinstance(node, Function)
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+    }
+    functions = [(name, node) for name, node in after if isinstance(node, Function)]
+    changed = {name for name, node in edited if isinstance(node, Function)}
+    changed |= {name for name, node in functions if constants & _names_in(node)}
+    had = {name for name, node in before if isinstance(node, Function)}
+    return Edit(changed, had - dict(functions).keys())
+
+
+def benchmarks_in(path: Path) -> set[str]:
+    """The tests that take a benchmark fixture, as pytest names them."""
+    return {
+        name.replace(".", "::")
+        for name, node in _statements(_parsed(path))
+        if isinstance(node, Function) and node.name.startswith("test")
+        if {each.arg for each in node.args.args} & {"benchmark", "codspeed_benchmark"}
+    }
+
+
+def _parsed(path: Path) -> ast.AST:
+    with suppress(OSError, SyntaxError, ValueError):
+        return ast.parse(path.read_bytes())
+    return ast.parse("")
+
+
+def _statements(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
+    """Functions with their names, and the assignments outside them."""
+    for node in ast.iter_child_nodes(parent):
+        if isinstance(node, Function):
+            yield prefix + node.name, node
+            yield from _statements(node, f"{prefix}{node.name}.<locals>.")
+        elif isinstance(node, ast.ClassDef):
+            yield from _statements(node, f"{prefix}{node.name}.")
+        elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
+            yield from [(prefix, node)] if "<locals>" not in prefix else []
+        elif not isinstance(node, ast.expr):
+            yield from _statements(node, prefix)
+
+
+def _names_in(function: ast.AST) -> set[str]:
+    nodes = list(ast.walk(function))
+    names = {each.id for each in nodes if isinstance(each, ast.Name)}
+    return names | {each.attr for each in nodes if isinstance(each, ast.Attribute)}

@@ -1,0 +1,44 @@
+"""Which commit a revision means."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from ..freshness import git
+from ..model.errors import UserError
+
+
+class Base(NamedTuple):
+    commit: str
+    name: str  # As a reader should see it.
+    remark: str = ""  # Where the commit is not simply the one that was named.
+
+
+def root_of(folder: Path) -> Path:
+    return Path(git.output(folder, "rev-parse", "--show-toplevel")).resolve()
+
+
+def commit_of(root: Path, revision: str) -> str:
+    if not (commit := git.commit(root, revision)):
+        raise UserError(f"names the revision {revision!r}, which git cannot find. Fetch it.")
+    return commit
+
+
+def base_of(root: Path, revision: str) -> Base:
+    """For a branch, where HEAD left it. Its later commits would look like changes of ours."""
+    named, dots, other = revision.partition("...")
+    commit = commit_of(root, named)
+    if other and commit_of(root, other) != git.commit(root):
+        raise UserError(f"names {other!r}, but the working tree is compared. Check that out first.")
+    name = commit[:8] if re.search(r"^HEAD|^[0-9a-f]{7,}$|[~^@]", named) else named
+    full_name = git.run(root, "rev-parse", "--symbolic-full-name", named) or ""
+    if not dots and not full_name.startswith(("refs/heads/", "refs/remotes/")):
+        return Base(commit, name)
+    if (fork := git.run(root, "merge-base", commit, "HEAD")) == commit:
+        return Base(commit, name)
+    if fork:
+        return Base(
+            fork, name, f"{name} has moved on, so this is against the merge base, {fork[:8]}."
+        )
+    told = f"This clone has no merge base with {name}, so the changes of both sides count"
+    return Base(commit, name, f"{told}. To leave out those of {name}, fetch more history.")

@@ -1,0 +1,40 @@
+"""Python runs this as it starts. It makes a process import a checkout, and not the working tree."""
+
+import json
+import os
+import sys
+from contextlib import suppress
+from importlib import import_module
+
+
+def _is_installed(entry: str) -> bool:
+    return "-packages" in entry or f"{entry}{os.sep}".startswith(f"{sys.base_prefix}{os.sep}lib")
+
+
+def _use_checkout(root: str, copy: str, homes: list[str]) -> None:
+    for index, entry in enumerate(sys.path):
+        real = os.path.realpath(entry) + os.sep
+        if (
+            real.startswith(root + os.sep)
+            and not real.startswith(copy)
+            and not _is_installed(entry)
+        ):
+            sys.path[index] = os.path.normpath(copy + real.removeprefix(root))
+    packages = (index for index, entry in enumerate(sys.path) if "-packages" in entry)
+    first = next(packages, len(sys.path))
+    sys.path[first:first] = homes
+    # The finders of some editable installs come first, and would build in the working tree.
+    sys.meta_path.sort(key=lambda finder: "editable" in f"{finder} {finder.__module__}".lower())
+
+
+def _run_the_users_own() -> None:
+    ours = sys.modules.pop(__name__)
+    with suppress(ImportError):
+        import_module(__name__)
+    sys.modules.setdefault(__name__, ours)
+
+
+sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]  # noqa: PTH120
+if _settings := os.environ.get("BENCHPARITY_CHECKOUT"):
+    _use_checkout(*json.loads(_settings))
+_run_the_users_own()

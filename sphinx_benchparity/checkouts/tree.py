@@ -1,0 +1,174 @@
+"""One side's copy of the project, in which its variants run."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ..declaration.keys import Declaration
+from ..freshness import digests, git
+from ..worker.signatures import Signature, signature
+from . import building, files, kept
+from .files import Files
+
+_SITE = Path(__file__).with_name("site")
+_VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
+_CACHES = (
+    *("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"),
+    *("NUMBA_CACHE_DIR", "CUPY_CACHE_DIR"),
+)
+
+
+class Tree:
+    def __init__(
+        self, declaration: Declaration, root: Path, commit: str | None, place: Path
+    ) -> None:
+        """With no commit, it is a snapshot of the working tree. It is written under `place`."""
+        self.root, self.copy = root, place / root.name
+        self.commit = commit or git.commit(root) or ""
+        self.sources = files.of_commit(root, commit) if commit else files.of_working_tree(root)
+        self.built: Files | None = None
+        # The working tree's files that stand in for its own, as they were when they were copied.
+        self.lent: dict[Path, Signature] = {}
+        self.shared = _shared(declaration, root) + list(self._version_files())
+        self.project = building.project_in(self.sources, self.name_of(declaration.folder))
+        self._declaration, self._place = declaration, place
+        self._write(self.copy)
+
+    def name_of(self, path: Path) -> str:
+        """For a path in the working tree."""
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+    def twin(self, path: Path) -> Path:
+        return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+    def original(self, path: Path) -> Path | None:
+        """The place in the working tree, or beside it, for a path in the copy."""
+        is_inside = path.is_relative_to(self._place)
+        return self.root.parent / path.relative_to(self._place) if is_inside else None
+
+    def has(self, path: Path) -> bool:
+        return self.name_of(path) in self.sources
+
+    def is_shared(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self.shared)) and not self.has(path)
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {
+            name: str(path.readlink()) if path.is_symlink() else digests.of_text(path)
+            for name, path in self.sources.items()
+        }
+
+    @property
+    def can_be_built(self) -> bool:
+        return self.built is None and bool(self._declaration.compare.build or self.project)
+
+    @property
+    def must_be_built(self) -> bool:
+        is_compiled = self.project and building.compiles(self.sources, self.project)
+        return self.can_be_built and bool(self._declaration.compare.build or is_compiled)
+
+    def build(self, python: str, on_start: Callable[[], None]) -> None:
+        """`on_start` is called unless a kept build will do."""
+
+        def write_sources(copy: Path) -> None:
+            on_start()
+            self._write(copy)
+
+        self.built = {}
+        recipe = building.Recipe(self._declaration.compare.build, self.project or "", python)
+        entry = kept.entry(self.root, f"build-{recipe.key(self._state)}")
+        self.built = building.built(recipe, entry, self.sources, write_sources)
+        self._write(self.copy)
+
+    def share(self, paths: Iterable[Path]) -> None:
+        self.shared += paths
+        self._write(self.copy)
+
+    def lend(self, paths: set[Path]) -> None:
+        """Take these files from the working tree, and give back those that were lent before."""
+        for path in self.lent.keys() | paths:
+            own = ((self.built or {}) | self.sources).get(self.name_of(path))
+            files.put(path if path in paths else own, self.twin(path), path)
+        self.lent = {path: signature(path) for path in paths}
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """With it, any Python imports this copy, and compilers use caches of its own."""
+        caches = kept.entry(self.root, f"caches-{digests.of_data([str(self.copy), self._state])}")
+        paths = filter(None, [str(_SITE), inherited.get("PYTHONPATH")])
+        programs = [str(self.copy / building.INSTALLED / "bin"), *os.get_exec_path(inherited)]
+        return git.environment(inherited) | {
+            **{name: str(caches / name.lower()) for name in _CACHES},
+            "PYTHONPATH": os.pathsep.join(paths),
+            "PATH": os.pathsep.join(programs),
+            "BENCHPARITY_CHECKOUT": json.dumps([str(self.root), str(self.copy), self._homes()]),
+        }
+
+    def _homes(self) -> list[str]:
+        """The folders that may hold its packages."""
+        project = self.copy / (self.project or "")
+        usual = [
+            self.copy / building.INSTALLED,
+            project / "src",
+            project,
+            self.copy / "src",
+            self.copy,
+        ]
+        if self.built:
+            usual += (project / each for each in building.PACKAGE_HOMES)
+        found = (each for each in usual if each.is_dir() and not (each / "__init__.py").exists())
+        return list(dict.fromkeys(map(str, found)))
+
+    @cached_property
+    def _state(self) -> str:
+        """A digest of all that a build may depend on, which leaves out documents and tests."""
+        declaration = self._declaration
+        ours = self.name_of(declaration.results) + "/", "docs/", "doc/", ".github/"
+
+        def counts(name: str) -> bool:
+            file = name.rpartition("/")[2]
+            is_test = file.endswith(".py") and file.startswith(("test_", "conftest"))
+            is_text = file.endswith((".md", ".rst")) or file == "benchparity.toml"
+            return not (is_test or is_text or name.startswith(ours))
+
+        return digests.of_data(sorted(each for each in self.digests.items() if counts(each[0])))
+
+    def _version_files(self) -> Iterator[Path]:
+        packages = (name for name in self.sources if name.endswith("/__init__.py"))
+        paths = ((self.root / name).with_name(each) for name in packages for each in _VERSION_FILES)
+        return (path for path in paths if path.is_file() and not self.has(path))
+
+    def _write(self, copy: Path) -> None:
+        for other in copy.parent.glob("*") if copy == self.copy else ():
+            if other != copy:
+                kept.delete(other)
+        files.mirror(self.sources | (self.built or {}), copy, self.root)
+        if self.commit:
+            files.make_repository(copy, self.root, self.commit)
+        (copy / self.name_of(self._declaration.folder)).mkdir(parents=True, exist_ok=True)
+        for path in self.shared:
+            _link(path, Path(os.path.normpath(copy / self.name_of(path))))
+        self.lent = {}
+
+
+def _shared(declaration: Declaration, root: Path) -> list[Path]:
+    """A pattern starts in the declaration's folder or, if it matches nothing there, at the root."""
+    found: list[Path] = []
+    for pattern in declaration.compare.share:
+        matches = (list(start.glob(pattern.rstrip("/"))) for start in (declaration.folder, root))
+        found += (Path(os.path.normpath(each)) for each in next(filter(None, matches), []))
+    return [
+        path for path in found if path.is_relative_to(root.parent) and not root.is_relative_to(path)
+    ]
+
+
+def _link(path: Path, twin: Path) -> None:
+    """Into a folder that the copy has too, only what it lacks."""
+    if twin.is_dir() and not twin.is_symlink() and path.is_dir():
+        for each in path.iterdir():
+            _link(each, twin / each.name)
+    elif not os.path.lexists(twin) and path.name != "__pycache__":
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        twin.symlink_to(path)

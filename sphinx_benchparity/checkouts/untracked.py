@@ -1,0 +1,68 @@
+"""The working tree's untracked files that a side lacks, and may have needed."""
+
+import json
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+from ..declaration.keys import Declaration
+from ..freshness import git
+from ..freshness.checkout import Checkout
+from ..freshness.listings import names_matching
+from ..model.text import some
+from ..worker.signatures import Signature, signature
+from . import files
+from .tree import Tree
+
+_NO_INPUTS = ("__pycache__", ".egg-info", "_cache", ".pyc", ".DS_Store")
+
+
+class Untracked:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def looked_for(self, tree: Tree, paths: Iterable[Path], listed: Iterable[Path]) -> set[Path]:
+        """Of the paths that a side opened in vain, and of the entries in folders that it listed."""
+        inside = (each / name for each in listed for name in names_matching(each / "*"))
+        found = (self._entry_of(path) for path in (*paths, *inside) if _lacks(tree, path))
+        return set(filter(None, found))
+
+    def named_in(self, tree: Tree, text: str) -> set[Path]:
+        """For a failure in compiled code, where we see no paths."""
+        words = set(re.findall(r"""(?<=["'/])[^"'/\s]+(?=["'/:])""", text))
+        return {path for path in self._entries if path.name in words and _lacks(tree, path)}
+
+    def is_ignored(self, path: Path) -> bool:
+        is_outside = not path.is_relative_to(self._root)
+        return is_outside or git.run(self._root, "check-ignore", str(path)) is not None
+
+    def _entry_of(self, path: Path) -> Path | None:
+        if not path.is_relative_to(self._root):
+            return self._root.parent / path.relative_to(self._root.parent).parts[0]
+        return next(filter(self._entries.__contains__, (path, *path.parents)), None)
+
+    @cached_property
+    def _entries(self) -> set[Path]:
+        """Files, and folders that hold nothing tracked."""
+        names = git.output(self._root, "ls-files", "-z", "--others", "--directory").split("\0")
+        paths = {self._root / name for name in names if name}
+        inputs = (path for path in paths if not path.name.endswith(_NO_INPUTS))
+        return {path for path in inputs if not (path / "pyvenv.cfg").exists()}
+
+
+def _lacks(tree: Tree, path: Path) -> bool:
+    """What the side has made for itself by now is a cache of its own."""
+    return path.exists() and not (tree.copy / tree.name_of(path)).exists()
+
+
+def how_to_share(declaration: Declaration, paths: Iterable[Path]) -> str:
+    name_of = Checkout(declaration).name_of
+    names = sorted(name_of(path) + "/" * path.is_dir() for path in paths)
+    line = json.dumps([*declaration.compare.share, *names], ensure_ascii=False)
+    return f"it reads {some(names)}, which git does not track. Add share = {line} under [compare]"
+
+
+def state_of(shared: Iterable[Path]) -> dict[Path, Signature]:
+    inside = (files.under(path).values() if path.is_dir() else [path] for path in shared)
+    return {path: signature(path) for paths in inside for path in paths}

@@ -1,0 +1,131 @@
+"""Comparing the working tree with another commit. No record is stored."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+
+from ...checkouts import kept, revisions
+from ...checkouts.building import BuildError
+from ...checkouts.untracked import state_of
+from ...freshness.git import GitError
+from ...model.errors import UserError, unknown
+from ...model.text import some
+from ...results.change import Change, Entry, confidence_for
+from ...results.query import Query
+from ...runner.change import measure_change
+from ...runner.events import Listener
+from ...runner.host import hardware
+from ...runner.host.lock import machine_lock
+from ...runner.host.placement import UnavailableError
+from .. import Project
+from .entries import Timed, entries_of, left_out, untimed_entry
+from .evidence import evidence_of
+from .jobs import Job, Options, jobs_of
+from .judging import Judging
+from .obstacles import Untimed
+from .sides import Sides
+
+__all__ = ["Options", "compare_with"]
+
+
+def compare_with(
+    project: Project, revision: str, query: Query, options: Options, listener: Listener
+) -> Change:
+    declaration = project.declaration
+    try:
+        root = revisions.root_of(declaration.folder)
+        try:
+            base = revisions.base_of(root, revision)
+        except UserError as error:
+            raise UserError(f"the call {error}") from None
+        if not (jobs := list(jobs_of(declaration, query, base.name, options))):
+            raise UserError("these benchmarks are read from files, so there is nothing to run.")
+        listener.plan(len(jobs))
+        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+            try:
+                sides = Sides(declaration, root, base, listener)
+                return _compared(Change(base.name, base.remark, []), sides, jobs, query, listener)
+            except BuildError as error:
+                return Change(base.name, base.remark, [], obstacle=error.reason, log=error.log)
+            finally:
+                kept.trim()
+    except GitError as error:
+        raise UserError(f"git cannot check out {revision!r}: {error}") from None
+
+
+def _compared(
+    change: Change, sides: Sides, jobs: list[Job], query: Query, listener: Listener
+) -> Change:
+    shared = list(sides.new.shared)
+    before = state_of(shared)
+    rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
+    found: list[Timed | Entry] = []
+    for job in jobs:
+        for each in _findings(job, sides, rows_left, listener):
+            found.append(each)
+            rows_left -= 0 if isinstance(each, Timed) else len(job.budgets)
+    sides.old.lend(set())
+    timed = [each for each in found if isinstance(each, Timed)]
+    rows = [row for each in timed for row in each.job.rows(each.finding.record) if row.comparison]
+    _check_metrics(jobs[0].options, timed)
+    confidence = confidence_for(len(rows))
+    entries = [
+        entry
+        for each in found
+        for entry in (entries_of(each, confidence) if isinstance(each, Timed) else [each])
+    ]
+    if edited := some(
+        sorted({sides.new.name_of(p) for p, _ in before.items() ^ state_of(shared).items()})
+    ):
+        told = f"the shared {edited} changed during the run, so one side may have seen the other's"
+        return replace(change, obstacle=f"{told} work. Share only files that are not written")
+    has_one_interpreter = not jobs[0].options.base_python
+    pins = sides.differences.pins if has_one_interpreter else []
+    return replace(
+        change,
+        entries=[*entries, *left_out(sides, jobs, query)],
+        pins=pins,
+        tests=sorted(sides.changed_tests),
+    )
+
+
+def _findings(job: Job, sides: Sides, rows: int, listener: Listener) -> Iterator[Timed | Entry]:
+    """Where a side cannot run a case, the checkouts are arranged in another way, if one is left."""
+    if pinned := job.variant.revision:
+        told = Untimed("unchanged", f"it always runs the revision {pinned}")
+        yield from (untimed_entry(job, case, told) for case in job.cases)
+        return
+    judge, waiting = Judging(job, sides, confidence_for(rows)), list(job.cases)
+    pair, where = (
+        replace(job.pair, name=job.name),
+        (hardware.hardware(), listener, (sides.old, sides.new)),
+    )
+    while waiting:
+        judge.arrange()
+        findings = measure_change(sides.declaration, pair, list(waiting), *where, judge)
+        try:
+            with closing(findings):
+                for finding in itertools.takewhile(lambda _: not judge.remedy, findings):
+                    case = waiting.pop(0)
+                    sides.note_changed_tests()
+                    if not (untimed := judge.untimed):
+                        yield Timed(job, finding, evidence_of(judge.probed))
+                        continue
+                    if untimed.traceback:
+                        detail = untimed.traceback.replace(f"{sides.new.copy}{os.sep}", "")
+                        listener.failure(f"{job.name!r}: {untimed.reason}", detail)
+                    yield untimed_entry(job, case, untimed)
+        except UnavailableError as error:
+            skipped = Untimed("skipped", str(error))
+            yield from (untimed_entry(job, case, skipped) for case in waiting)
+            return
+
+
+def _check_metrics(options: Options, timed: list[Timed]) -> None:
+    """A metric that no benchmark reports would pass for ever."""
+    known = {row.metric.name for each in timed for row in each.job.rows(each.finding.record)}
+    for name in (*options.metrics, *options.budgets) if timed else ():
+        if name not in known and (not options.metrics or name in options.metrics):
+            raise UserError(unknown("metric", name, known | set(timed[0].finding.record.metrics)))

@@ -1,0 +1,154 @@
+"""The report's entries: for what was timed, what was not, and what is no longer declared."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from ...checkouts.functions import benchmarks_in
+from ...declaration.keys import Benchmark, CaseValues, Variant
+from ...model.masking import masked, masked_case
+from ...model.metrics import BUILT_IN
+from ...results import causes
+from ...results.change import Cause, Entry, standing_of
+from ...results.query import Query
+from ...results.result import Result, State
+from ...results.rows import Row
+from ...runner.change import Finding
+from .evidence import Evidence
+from .jobs import Job
+from .obstacles import Untimed
+from .sides import Sides
+
+_MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds.
+
+
+class Timed(NamedTuple):
+    job: Job
+    finding: Finding
+    evidence: Evidence
+
+
+def entries_of(timed: Timed, confidence: float) -> Iterator[Entry]:
+    job, record, evidence = timed.job, timed.finding.record, timed.evidence
+    is_one_of_several = not job.declared.has_one_variant
+    for row in job.rows(record, confidence):
+        standing = standing_of(row)
+        entry = Entry(
+            row,
+            "in doubt" if evidence.doubt and standing == "within" else standing,
+            is_one_of_several,
+            evidence.doubt,
+        )
+        if standing == "over":
+            entry = replace(entry, cause=_cause(row, timed), changed_files=evidence.changed_files)
+        yield entry
+        if standing in ("other outputs", "failed", "skipped") or row.lacks_baseline:
+            return  # That holds for all its metrics.
+    first = None if "first_call" in job.budgets else job.row(record, "first_call")
+    if first and _is_much_slower(first, job.row(record, "time")):
+        yield Entry(first, "in doubt", is_one_of_several, "later calls may reuse its work")
+
+
+def _is_much_slower(row: Row, later: Row | None) -> bool:
+    """Beyond what the later calls show already."""
+    if not row.ratio or not row.difference or row.change != "higher":
+        return False
+    usual = max(later.ratio.value, 1) if later and later.ratio else 1
+    return row.ratio.value > _MUCH_SLOWER * usual and row.difference.value > _LEAST_EXTRA
+
+
+def untimed_entry(job: Job, case: CaseValues, untimed: Untimed) -> Entry:
+    return _entry(
+        job.machine, job.pair, job.pair.variants[1], case, untimed, not job.declared.has_one_variant
+    )
+
+
+def left_out(sides: Sides, jobs: list[Job], query: Query) -> Iterator[Entry]:
+    """What the other commit declared and we do not, and new tests that nobody has declared."""
+    before, now = sides.differences.old_declaration, sides.declaration.benchmarks
+    for old in before.benchmarks.values() if before else ():
+        if old.imported or not any(fnmatchcase(old.name, each) for each in query.names or "*"):
+            continue
+        new, told = now.get(old.name), Untimed("removed", f"only {sides.revision} declares it")
+        for variant in (v for v in old.variants if not query.variants or v.name in query.variants):
+            is_kept = new and any(_is_alike(variant, each) for each in new.variants)
+            gone = (
+                [c for c in query.cases_of(old) if new and c not in new.cases()]
+                if is_kept
+                else [{}]
+            )
+            yield from (
+                _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
+                for case in gone
+            )
+    for test in _undeclared_tests(sides) if query == Query() else ():
+        unnamed = replace(jobs[0].declared, name=test, title=test)
+        told = Untimed("not declared", "add it to the declaration")
+        yield _entry(jobs[0].machine, unnamed, Variant(test, test=test), {}, told, False)
+
+
+def _is_alike(old: Variant, new: Variant) -> bool:
+    return old.name == new.name or (old.target, old.params) == (new.target, new.params)
+
+
+def _undeclared_tests(sides: Sides) -> Iterator[str]:
+    folder, tree = sides.declaration.folder, sides.new
+    variants = (
+        each for benchmark in sides.declaration.benchmarks.values() for each in benchmark.variants
+    )
+    tests = (each.test.partition("[")[0].partition("::") for each in variants if each.test)
+    declared = {(tree.name_of(folder / file), name) for file, _, name in tests}
+    for file in sorted(sides.differences.names) if declared else ():
+        if fnmatchcase(Path(file).name, "*test*.py"):
+            added = benchmarks_in(tree.copy / file) - benchmarks_in(sides.old.copy / file)
+            yield from (f"{file}::{name}" for name in sorted(added) if (file, name) not in declared)
+
+
+def _entry(
+    machine: str,
+    benchmark: Benchmark,
+    variant: Variant,
+    case: CaseValues,
+    untimed: Untimed,
+    is_one_of_several: bool,
+) -> Entry:
+    states: dict[str, State] = {
+        "unchanged": "unchanged",
+        "new": "new",
+        "failed": "failed",
+        "not compared": "failed",
+    }
+    state, reason = states.get(untimed.standing, "skipped"), masked(untimed.reason)
+    result = Result(machine, state, reason)
+    row = Row(benchmark, result, masked_case(case), variant, BUILT_IN["time"], state, reason)
+    return Entry(row, untimed.standing, is_one_of_several)
+
+
+def _cause(row: Row, timed: Timed) -> Cause | None:
+    evidence, lines = timed.evidence, timed.finding.lines
+    whole = timed.job.row(timed.finding.record, row.metric.meter)  # Not divided by any count.
+    if not whole or not whole.difference or (extra := whole.difference.value) <= 0:
+        return None
+    if row.metric.is_host_memory and lines[1:]:
+
+        def name_of(file: str) -> str:
+            inside = (
+                Path(file).relative_to(c).as_posix()
+                for c in evidence.copies
+                if Path(file).is_relative_to(c)
+            )
+            return next(inside, Path(file).name)
+
+        old, new = (
+            each.left if row.metric.measured_in == "leak" else each.at_peak for each in lines
+        )
+        cause = causes.allocating_line(old, new, extra, name_of)
+        return cause and cause._replace(code=masked(cause.code))
+    before, after = (run and run.profile for run in (row.baseline_run, row.run))
+    if row.metric.meter != "time" or not before or not after:
+        return None
+    return causes.slower_function(
+        before, after, evidence.changed_functions, evidence.removed_functions, extra
+    )

@@ -1,0 +1,78 @@
+"""What the files that a case used say of its result: reasons for doubt, and edited functions."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from ...checkouts.functions import edit_between
+from ...freshness.compiled import is_compiled
+from ...model.masking import masked
+from ...model.text import some
+from ...runner.change import Probe
+from .jobs import Job
+from .obstacles import Probed
+from .sides import Sides
+
+_FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")
+
+
+class Evidence(NamedTuple):
+    doubt: str
+    changed_files: list[str]
+    changed_functions: set[str]  # As a profile names them. Empty if other files may be the cause.
+    removed_functions: set[str]
+    copies: list[Path]  # Of the two sides.
+
+
+def evidence_of(probed: Probed) -> Evidence:
+    job, sides, probe, changed = probed.job, probed.sides, probed.probe, probed.changed
+    old, new = sides.old, sides.new
+    built = {
+        path
+        for path in changed
+        if not old.has(path) and not new.has(path) and is_compiled(new.twin(path))
+    }
+    files = {new.name_of(path) for path in changed - built}
+    files |= set(sides.differences.compiled_sources if built else ())
+    functions, removed = set(), set()
+    for path in changed if all(name.endswith(".py") for name in files) else ():
+        module = probe.sides[1].modules.get(path) or probe.sides[0].modules.get(path) or path.stem
+        if path.suffix == ".py":
+            edit = edit_between(old.twin(path), new.twin(path))
+            functions |= {_as_profiled(module, name) for name in edit.changed}
+            removed |= {_as_profiled(module, name) for name in edit.removed}
+    doubt = _changed_benchmark(job, sides, probed.entry, changed) or _common_cache(probe)
+    return Evidence(doubt, sorted(files), functions, removed, [old.copy, new.copy])
+
+
+def _as_profiled(module: str, name: str) -> str:
+    return f"{module}:{name if sys.version_info >= (3, 11) else name.rpartition('.')[2]}"
+
+
+def _changed_benchmark(job: Job, sides: Sides, entry: Path | None, changed: set[Path]) -> str:
+    """A smaller input could hide slower code. A function's file that changed alone is that code."""
+    own = changed & {entry}
+    if job.variant.test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
+        own |= {path for path in changed if path.is_relative_to(entry.parent)}
+    is_own_test = job.variant.test and entry in changed
+    if not own or not (changed - own or is_own_test):
+        return ""
+    return f"the benchmark itself changed, in {some(sorted(map(sides.new.name_of, own)))}"
+
+
+def _common_cache(probe: Probe) -> str:
+    """A file outside the checkouts, through which one side may get the other's work."""
+    old, new = probe.sides
+    names = {old.tree.root.name, *(module.partition(".")[0] for module in new.modules.values())}
+    caches = Path.home() / ".cache", Path(tempfile.gettempdir())
+
+    def is_the_projects_cache(path: Path) -> bool:
+        inside = (path.relative_to(each).parts[0] for each in caches if path.is_relative_to(each))
+        return any(names.intersection(re.split(r"[.-]", part)[:2]) for part in inside)
+
+    found = (old.read_outside & new.written_outside) | (new.read_outside & old.written_outside)
+    found |= set(filter(is_the_projects_cache, old.read_outside & new.read_outside))
+    files = sorted(masked(str(path)) for path in found if path.is_file())
+    return f"both sides use {some(files)}, which one of them may have written" if files else ""

@@ -1,0 +1,131 @@
+"""What a comparison is to measure, and the budget for each metric."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ...analysis.intervals import CONFIDENCE
+from ...declaration.keys import Benchmark, CaseValues, Declaration, Variant
+from ...model.errors import UserError
+from ...model.metrics import BUILT_IN, Budget
+from ...model.record import Record
+from ...results.comparing import make_row
+from ...results.dataset import Dataset, metric_named
+from ...results.query import Query
+from ...results.result import judged
+from ...results.rows import Row
+from ...runner.host import hardware
+
+_USUAL = Budget.parse("5%")
+_FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
+_FOR_LEAKS = Budget.parse("0.1 MiB")
+_PEAKS = ("host_memory", "gpu_memory")
+
+
+@dataclass(frozen=True)
+class Options:
+    """From the command line."""
+
+    metrics: tuple[str, ...] = ()  # In place of the usual ones.
+    budgets: Mapping[str, Budget] = field(default_factory=dict)
+    max_time: float = 120  # For a noisy case, after its first blocks.
+    everything: bool = False  # Whether to time what is unchanged too.
+    python: str = ""
+    base_python: str = ""
+
+
+@dataclass(frozen=True)
+class Job:
+    """One variant of one benchmark."""
+
+    declared: Benchmark
+    variant: Variant
+    cases: list[CaseValues]
+    revision: str
+    machine: str
+    options: Options
+    chosen: Mapping[str, Budget]  # In [compare] or on the command line.
+
+    @property
+    def name(self) -> str:
+        return self.declared.name + (
+            "" if self.declared.has_one_variant else f"/{self.variant.name}"
+        )
+
+    @cached_property
+    def budgets(self) -> dict[str, Budget | None]:
+        """By each metric to judge, the budget that was chosen for it, if any."""
+        own = (name for name in self._declared_budgets if not name.startswith("output."))
+        usual = ["time", *(_PEAKS if "memory" in self.declared.passes else ()), *own, *self.chosen]
+        return {name: self.chosen.get(name) for name in self.options.metrics or usual}
+
+    @cached_property
+    def pair(self) -> Benchmark:
+        """The variant, with the same at the other commit as its baseline."""
+        declared, options = self.declared, self.options
+        # A variant that may differ from its baseline must still agree with its own past.
+        outputs = "ignore" if declared.outputs_for(self.variant) == "ignore" else "match"
+        new = replace(
+            self.variant, budget={}, outputs="", python=self.variant.python or options.python
+        )
+        old = replace(new, name=f"{new.name} at {self.revision}", label=self.revision)
+        old = replace(old, python=options.base_python or new.python)
+        meters = (BUILT_IN.get(name.partition("/")[0]) for name in self.budgets)
+        passes = {each.measured_in for each in meters if each} & {"memory", "leak"}
+        keys = {"outputs": outputs, "passes": tuple(sorted(passes)), "budget": {}}
+        longest = declared.max_time + options.max_time
+        return replace(declared, variants=(old, new), max_time=longest, **keys)  # type: ignore[arg-type]
+
+    def rows(self, record: Record, confidence: float = CONFIDENCE) -> list[Row]:
+        """One for each metric that applies, judged against its budget."""
+        rows = []
+        for name, budget in self.budgets.items():
+            if row := self.row(record, name, confidence):
+                is_asked_for = budget or name in (*self.options.metrics, *self._declared_budgets)
+                if row.measured or is_asked_for or name == "time":
+                    rows.append(row.judged_against(budget or self._usual_budget(row)))
+        return rows
+
+    def row(self, record: Record, name: str, confidence: float = CONFIDENCE) -> Row | None:
+        """None if this benchmark has no such metric."""
+        data = Dataset(record.baseline, record.cases, record)
+        with suppress(UserError):
+            metric = metric_named(name, [data])
+            result = judged(self.machine, data, [])
+            new = self.pair.variants[1]
+            return make_row(self.pair, result, record.cases[0].values, new, metric, confidence)
+        return None
+
+    @property
+    def _declared_budgets(self) -> dict[str, Budget]:
+        return self.declared.budget | self.variant.budget
+
+    def _usual_budget(self, row: Row) -> Budget:
+        metric, declared = row.metric, self._declared_budgets.get(row.metric.name)
+        if metric.measured_in == "leak":
+            return declared or _FOR_LEAKS
+        if metric.measured_in == "memory":
+            level = row.comparison.baseline if row.comparison and not metric.per else float("inf")
+            is_small = _FOR_PEAKS.limit(metric) * level < _LEAST_FOR_PEAKS.limit(metric)
+            return _LEAST_FOR_PEAKS if is_small else _FOR_PEAKS
+        return declared if declared and not declared.relative and not row.ratio else _USUAL
+
+
+def jobs_of(
+    declaration: Declaration, query: Query, revision: str, options: Options
+) -> Iterator[Job]:
+    machine = hardware.label(None, hardware.hardware())
+    chosen = {**declaration.compare.budget, **options.budgets}
+    for benchmark in declaration.select(query.names):
+        for variant in () if benchmark.imported else benchmark.variants:
+            if not query.variants or variant.name in query.variants:
+                yield Job(
+                    benchmark,
+                    variant,
+                    query.cases_of(benchmark),
+                    revision,
+                    machine,
+                    options,
+                    chosen,
+                )

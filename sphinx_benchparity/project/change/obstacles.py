@@ -1,0 +1,144 @@
+"""Why a case is not timed: it cannot run on both sides, or both would run the same."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ...checkouts.files import lfs_pointer
+from ...checkouts.untracked import how_to_share
+from ...freshness.compiled import is_compiled
+from ...model.text import some
+from ...results.change import Standing
+from ...runner.change import Probe
+from ...runner.processes.ranks import StoppedError
+from ...runner.processes.sides import Side
+from .jobs import Job
+from .sides import Sides
+
+_ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
+
+
+class Untimed(NamedTuple):
+    standing: Standing
+    reason: str = ""
+    traceback: str = ""
+
+
+@dataclass
+class Probed:
+    """One case, after one untimed trial on each side."""
+
+    job: Job
+    sides: Sides
+    probe: Probe
+    entry: Path | None  # The file of its function or test.
+
+    @cached_property
+    def changed(self) -> set[Path]:
+        """Of the files and folders that it uses."""
+        old, new = self.probe.sides
+        data = old.data | new.data | old.listed | new.listed
+        return self.sides.differences.among(self.job.declared, old.code | new.code, data)
+
+    @cached_property
+    def lacked(self) -> set[Path]:
+        """The untracked files that a side wanted, and does not have."""
+        return set().union(*map(self._lacked_by, self.probe.sides, self.probe.stops))
+
+    @property
+    def lacked_code(self) -> set[Path]:
+        return set(filter(_is_code, self.lacked))
+
+    @property
+    def stray(self) -> str:
+        return self.probe.sides[0].stray or self.probe.sides[1].stray
+
+    @property
+    def has_old_entry(self) -> bool:
+        return bool(self.entry and self.sides.old.has(self.entry))
+
+    def untimed(self) -> Untimed | None:
+        old_stop, new_stop = self.probe.stops
+        if told := self._from_elsewhere() or self._lacking() or self._with_one_build():
+            return Untimed("not compared", told)
+        if new_stop and new_stop.skipped:
+            ran = "" if old_stop else f". It ran at {self.sides.revision}"
+            return Untimed("skipped", new_stop.reason + ran)
+        if new_stop:
+            return Untimed("failed", new_stop.reason, new_stop.detail)
+        return self._stopped_before(old_stop) if old_stop else self._needless()
+
+    def _lacked_by(self, side: Side, stop: StoppedError | None) -> set[Path]:
+        untracked = self.sides.untracked
+        found = untracked.looked_for(side.tree, side.not_found, side.listed)
+        if stop and not stop.skipped and not found and self.probe.stops[0]:
+            modules = (path for path in side.code if path.suffix == ".py" and path.is_file())
+            texts = [path.read_text("utf-8", "replace") for path in modules]
+            params = self.job.pair.params_for(self.job.variant, self.probe.case)
+            told = f"{stop.reason} {params} {self.job.variant.command}"
+            found = untracked.named_in(side.tree, " ".join([told, *texts]))
+        # A file that git would add is part of the change, unless it is data that a side needs.
+        return {
+            each for each in found if untracked.is_ignored(each) or (stop and not _is_source(each))
+        }
+
+    def _from_elsewhere(self) -> str:
+        return self.stray and f"it loads {self.stray}, and not its side's own. {_ADD_A_BUILD}"
+
+    def _lacking(self) -> str:
+        old = self.sides.old
+        if code := some(sorted(map(old.name_of, self.lacked_code))):
+            return f"it needs {code}, which git does not track. {_ADD_A_BUILD}"
+        if self.lacked:
+            return how_to_share(self.sides.declaration, self.lacked)
+        for path in self.changed:
+            if lfs_pointer(old.twin(path)) and not lfs_pointer(path):
+                told = f"it reads {old.name_of(path)}, whose old content is not here"
+                return f"{told}. Run: git lfs fetch origin {old.commit}"
+        return ""
+
+    def _with_one_build(self) -> str:
+        new, sources = self.sides.new, some(self.sides.differences.compiled_sources)
+        used = self.probe.sides[1].code if sources else ()
+        if shared := some(new.name_of(p) for p in used if new.is_shared(p) and is_compiled(p)):
+            return f"both sides would run one {shared}, although {sources} changed. {_ADD_A_BUILD}"
+        return ""
+
+    def _stopped_before(self, stop: StoppedError) -> Untimed:
+        before = f"at {self.sides.revision}, it"
+        is_missing = stop.not_found or stop.wrong_test or not self.has_old_entry
+        if is_missing and self.entry and not self._was_declared():
+            return Untimed("new", f"{before} {stop.reason}")
+        if stop.skipped:
+            return Untimed("skipped", f"{before} was skipped: {stop.reason}")
+        return Untimed("not compared", f"{before} {stop.reason}", stop.detail)
+
+    def _needless(self) -> Untimed | None:
+        job, old, differences = self.job, self.probe.sides[0], self.sides.differences
+        is_new = self.entry and not self.has_old_entry and not self._was_declared()
+        if is_new and not old.code - old.tree.lent.keys():
+            return Untimed("new", f"it uses none of the code of {self.sides.revision}")
+        is_asked_for = job.options.everything or job.options.base_python
+        if is_asked_for or self.changed or differences.pins or not self.probe.is_followed:
+            return None
+        return (
+            None
+            if differences.in_declaration(job.declared, self.probe.case)
+            else Untimed("unchanged")
+        )
+
+    def _was_declared(self) -> bool:
+        """Then it is not new, even if its function has another name now."""
+        declaration = self.sides.differences.old_declaration
+        old = declaration and declaration.benchmarks.get(self.job.declared.name)
+        has_variant = old and self.job.variant.name in (each.name for each in old.variants)
+        return bool(old and has_variant and self.probe.case in old.cases())
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix == ".py" or (path / "__init__.py").exists()
+
+
+def _is_code(path: Path) -> bool:
+    return _is_source(path) or is_compiled(path)

@@ -1,0 +1,56 @@
+"""The two checkouts of a comparison."""
+
+from pathlib import Path
+
+from ...checkouts import kept
+from ...checkouts.building import BuildError
+from ...checkouts.differences import Differences
+from ...checkouts.revisions import Base
+from ...checkouts.tree import Tree
+from ...checkouts.untracked import Untracked
+from ...declaration.keys import Benchmark, Declaration
+from ...freshness.packages import interpreter
+from ...runner.events import Listener
+
+
+class Sides:
+    """The working tree runs in a snapshot, so that neither side has what an earlier run left."""
+
+    def __init__(
+        self, declaration: Declaration, root: Path, base: Base, listener: Listener
+    ) -> None:
+        self.declaration, self.revision = declaration, base.name
+        self.old = Tree(declaration, root, base.commit, kept.entry(root, "old"))
+        self.new = Tree(declaration, root, None, kept.entry(root, "new"))
+        self.differences = Differences(declaration, self.old, self.new)
+        self.untracked = Untracked(root)
+        self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
+        self._listener = listener
+        self._built_for: list[str] = []  # Each side's interpreter.
+
+    @property
+    def must_be_built(self) -> bool:
+        return bool(self._built_for) or self.old.must_be_built or self.new.must_be_built
+
+    def build(self, pair: Benchmark) -> None:
+        """For the interpreters of these two variants."""
+        pythons = [interpreter(each, self.declaration.folder) for each in pair.variants]
+        if pythons != self._built_for:
+            self._build(self.old, self.revision, pythons[0])
+            self._build(self.new, "the working tree", pythons[1])
+            self._built_for = pythons
+
+    def note_changed_tests(self) -> None:
+        replaced = (self.old.name_of(path) for path in self.old.lent if self.old.has(path))
+        self.changed_tests |= self.differences.names.intersection(replaced)
+
+    def share(self, paths: set[Path]) -> None:
+        self.old.share(paths)
+        self.new.share(paths)
+
+    def _build(self, tree: Tree, name: str, python: str) -> None:
+        try:
+            if tree.project or self.declaration.compare.build:
+                tree.build(python, lambda: self._listener.note(f"Building {name}."))
+        except BuildError as error:
+            raise BuildError(f"the build of {name} failed, in {error.reason}", error.log) from None

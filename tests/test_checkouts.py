@@ -1,0 +1,304 @@
+"""Each side of `compare` has a real checkout, with its own build and its own caches."""
+
+import json
+import os
+import random
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from sphinx_benchparity.checkouts import files, kept
+from sphinx_benchparity.checkouts.functions import edit_between
+from workspace import CLOCK, Workspace
+
+LIBRARY = """
+import ctypes, json, pathlib
+from clock import spend
+from inner import FACTOR
+
+HERE = pathlib.Path(__file__).parent
+STEPS, PLANNED, MEBIBYTES = {steps}, {planned}, {mebibytes}
+
+def planned():
+    if not (cache := HERE / ".cache").exists():
+        cache.write_text(str(PLANNED))
+    return float(cache.read_text())
+
+def work(size):
+    compiled = ctypes.CDLL(str(HERE / "fast.so")).cost()
+    tuned = json.loads((HERE / "tuning.json").read_text())
+    held = b"x" * (MEBIBYTES << 20)
+    spend(size * STEPS * compiled * tuned * planned() * FACTOR / 1000)
+"""
+TEST = """
+import pytest, lib
+{mark}
+def test_work(benchmark):
+    benchmark(lib.work, {size})
+"""
+DECLARATION = """
+[compare]
+build = ["sh", "-c", "echo >> {log}; cc -shared -o lib/fast.so fast.c"]
+
+[benchmarks.job]
+blocks = 2
+rounds = 1
+variants.work.test = "test_speed.py::test_work"
+"""
+USUAL = {"steps": 1, "planned": 1, "mebibytes": 4, "compiled": 1, "tuned": 1, "factor": 1}
+PLANTED = {
+    "Python": {"steps": 3},
+    "C": {"compiled": 3},
+    "data": {"tuned": 3},
+    "a cache": {"planned": 3},
+    "a submodule": {"factor": 3},
+    "the benchmark itself": {"steps": 3, "size": 2},
+    "memory": {"mebibytes": 12},
+    "a skip": {"steps": 3, "mark": "@pytest.mark.skip"},
+}
+
+
+def write(project, **values):
+    values = USUAL | {"size": 9, "mark": ""} | values
+    project.write("lib/__init__.py", LIBRARY.format(**values))
+    project.write("lib/tuning.json", str(values["tuned"]))
+    project.write("fast.c", f"int cost(void) {{ return {values['compiled']}; }}\n")
+    project.write("inner/__init__.py", f"FACTOR = {values['factor']}\n")
+    project.write("test_speed.py", TEST.format(**values))
+
+
+@pytest.fixture
+def repository(project):
+    shutil.rmtree(project / "benchmarks")
+    project.write("clock.py", CLOCK)
+    project.write(".gitignore", "__pycache__\n.cache\n*.so\n/data\n")
+    project.write("benchparity.toml", DECLARATION.format(log=project.folder.parent / "builds"))
+    write(project)
+    project.git("-C", "inner", "init", "--quiet")
+    project.git("-C", "inner", "add", ".")
+    project.git("-C", "inner", "commit", "--quiet", "--message", "Inner")
+    project.commit()
+    project.git("tag", "base")
+    return project
+
+
+def compared(project, *arguments):
+    finished = project.run("compare", "base", "--format", "json", *arguments)
+    assert finished.out, finished.err
+    return json.loads(finished.out) | {"status": finished.status}
+
+
+def builds(project):
+    return len((project.folder.parent / "builds").read_text())
+
+
+def make_harmless_changes(project, draw):
+    changes = {
+        "lib/__init__.py": "UNUSED = 1",
+        "fast.c": "int unused;",
+        "lib/tuning.json": " ",
+        "inner/__init__.py": "UNUSED = 1",
+        "test_speed.py": "def test_other(): pass",
+        "README.md": "Notes",
+    }
+    for name in draw.sample(sorted(changes), draw.randint(1, 3)):
+        with (project / name).open("a") as file:
+            print(changes[name], file=file)
+
+
+@pytest.mark.parametrize("kind", PLANTED)
+def test_a_planted_slowdown_never_passes_and_a_harmless_change_never_fails(repository, kind):
+    draw = random.Random(kind)
+    repository.write("lib/.cache", "1")  # As a run before the change has left it.
+    make_harmless_changes(repository, draw)
+    assert compared(repository)["outcome"] == "passed"
+    write(repository, **PLANTED[kind])
+    make_harmless_changes(repository, draw)
+    if draw.random() < 0.5:
+        repository.commit()
+    found = compared(repository)
+    assert found["outcome"] == ("could not check" if kind == "a skip" else "failed")
+    assert not (repository / "lib/fast.so").exists()
+
+
+def test_each_state_of_the_sources_is_built_once_and_prune_deletes_all(repository):
+    repository.write("README.md", "Notes")
+    assert [row["standing"] for row in compared(repository)["rows"]] == ["unchanged"]
+    assert builds(repository) == 1
+    write(repository, compiled=2)
+    assert [compared(repository)["status"] for _ in range(2)] == [1, 1]
+    assert builds(repository) == 2
+    assert "of checkouts and builds" in repository.run("cache", "prune").err
+    assert kept.entries_of(repository.folder) == []
+
+
+def test_what_was_used_longest_ago_goes_when_the_limit_is_reached(tmp_path, monkeypatch):
+    monkeypatch.setattr(kept, "MOST_BYTES", 2500)
+    for age, name in enumerate(["newest", "middle", "oldest"]):
+        (kept.entry(tmp_path, name) / "content").write_bytes(bytes(1000))
+        os.utime(kept.entry(tmp_path, name), (0, 1000 - age))
+    kept._in_use.clear()
+    kept.trim()
+    assert [each.name for each in kept.entries_of(tmp_path)] == ["middle", "newest"]
+
+
+def test_a_failed_build_shows_the_end_of_its_log(repository):
+    repository.write("fast.c", "int cost(void) { return undeclared; }")
+    finished = repository.run("compare", "base")
+    assert finished.status == 2
+    assert finished.out.startswith("Could not check against base. The build of the working tree")
+    assert "fast.c:1:25: error" in finished.out
+
+
+def test_with_no_way_to_build_one_library_serves_both_until_its_source_changes(repository):
+    subprocess.run(
+        ["cc", "-shared", "-o", "lib/fast.so", "fast.c"], cwd=repository.folder, check=True
+    )
+    repository.write("benchparity.toml", DECLARATION.partition("\n\n")[2])
+    write(repository, steps=3)
+    assert compared(repository)["rows"][0]["ratio"] == pytest.approx(3)
+    write(repository, compiled=3)
+    found = compared(repository)
+    assert found["status"] == 2
+    assert "it needs lib/fast.so, which git does not track. Say how" in found["rows"][0]["reason"]
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        "open('data/a.txt').read()",
+        "__import__('os').listdir('data')",
+        "__import__('glob').glob('data/*')",
+        "assert ctypes.CDLL(None).open(b'data/a.txt', 0) > 0",
+    ],
+)
+def test_untracked_data_needs_the_share_line_that_the_report_gives(repository, reads):
+    repository.write("data/a.txt", "a")
+    repository.edit("lib/__init__.py", "def work(size):", f"def work(size):\n    {reads}")
+    repository.commit()
+    repository.git("tag", "--force", "base")
+    found = compared(repository)
+    assert found["status"] == 2
+    assert 'Add share = ["data/"] under [compare]' in found["rows"][0]["reason"]
+    repository.edit("benchparity.toml", "[compare]", '[compare]\nshare = ["data/"]')
+    assert compared(repository)["outcome"] == "passed"
+
+
+def test_a_shared_file_that_changes_voids_the_comparison(repository):
+    repository.write("data/a.txt", "a")
+    repository.edit("benchparity.toml", "[compare]", '[compare]\nshare = ["data/"]')
+    repository.edit(
+        "lib/__init__.py", "    held =", "    open('data/a.txt', 'a').write('b')\n    held ="
+    )
+    found = compared(repository)
+    assert (found["status"], found["rows"]) == (2, [])
+    assert "the shared data/a.txt changed during the run" in found["reason"]
+
+
+def test_both_sides_run_the_working_trees_test_and_the_verdict_says_so(repository):
+    write(repository, size=27)
+    assert repository.run("compare", "base").out.startswith(
+        "Passed against base. 1 row is unchanged. "
+        "Both sides ran the working tree's test_speed.py, which changed."
+    )
+
+
+def test_a_test_that_cannot_run_on_the_old_code_puts_the_row_in_doubt(repository):
+    write(repository, steps=3, size=3)
+    for name in ("lib/__init__.py", "test_speed.py"):
+        repository.write(
+            name,
+            (repository / name).read_text().replace(".work", ".job").replace("def work", "def job"),
+        )
+    told = repository.run("compare", "base").out
+    assert told.startswith("Not fully checked against base.")
+    assert "The benchmark itself changed, in test_speed.py." in told.partition("\n")[0]
+
+
+def test_it_works_from_a_hook_in_a_linked_worktree_of_a_shallow_clone(project, tmp_path):
+    project.declare("blocks = 2\nrounds = 1", old="work:run")
+    project.commit()
+    project.write("README.md", "")
+    project.commit()
+    project.git("clone", "--quiet", "--depth=1", project.folder.as_uri(), tmp_path / "clone")
+    project.git("-C", tmp_path / "clone", "worktree", "add", "--quiet", tmp_path / "linked")
+    linked = Workspace(tmp_path / "linked")
+    hook = linked.write("../clone/.git/hooks/pre-commit", "#!/bin/sh\n")
+    hook.write_text(
+        f"#!/bin/sh\ncd benchmarks && {sys.executable} -B -m sphinx_benchparity compare HEAD"
+    )
+    hook.chmod(0o755)
+    linked.edit("benchmarks/work.py", "spend(trial", "spend(3 * trial")
+    with pytest.raises(subprocess.CalledProcessError):
+        linked.git("commit", "--all", "--message", "Slower")
+    assert linked.git("status", "--porcelain") == "M benchmarks/work.py"
+    linked.edit("benchmarks/work.py", "3 * ", "1 * ")
+    linked.git("commit", "--all", "--message", "As before")
+
+
+def test_pip_builds_a_package_that_an_editable_finder_maps(project, tmp_path):
+    project.write("mapped/__init__.py", "COST = 1")
+    project.write("backend.py", BACKEND)
+    project.write(
+        "pyproject.toml",
+        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]',
+    )
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (packages,) = tmp_path.glob("env/lib/*/site-packages")
+    (packages / "finder.py").write_text(FINDER.format(file=project / "mapped/__init__.py"))
+    (packages / "finder.pth").write_text("import finder")
+    project.write("benchmarks/b.py", "import clock, mine\ndef run(trial): clock.spend(mine.COST)")
+    project.declare("blocks = 2\nrounds = 1", only="b:run")
+    project.commit()
+    project.git("tag", "base")
+    project.write("mapped/__init__.py", "COST = 4")
+    found = compared(project, "--python", str(tmp_path / "env/bin/python"))
+    assert found["rows"][0]["ratio"] == pytest.approx(4)
+
+
+BACKEND = """
+import zipfile
+
+ABOUT = "Metadata-Version: 2.1\\nName: mine\\nVersion: 1"
+
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(f"{folder}/mine-1-py3-none-any.whl", "w") as wheel:
+        wheel.write("mapped/__init__.py", "mine/__init__.py")
+        wheel.writestr("mine-1.dist-info/METADATA", ABOUT)
+        wheel.writestr("mine-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr("mine-1.dist-info/RECORD", "")
+    return "mine-1-py3-none-any.whl"
+"""
+FINDER = """
+import importlib.util, sys
+
+class EditableFinder:
+    @staticmethod
+    def find_spec(name, *_):
+        if name == "mine":
+            return importlib.util.spec_from_file_location(name, "{file}")
+
+sys.meta_path.insert(0, EditableFinder)
+"""
+
+
+def test_an_lfs_file_comes_from_the_local_objects_or_stays_a_pointer(project):
+    pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:{}\nsize 4\n"
+    for name in "ab":
+        project.write(f"{name}.bin", pointer.format(name * 64))
+    project.commit()
+    project.write(f".git/lfs/objects/aa/aa/{'a' * 64}", "here")
+    found = files.of_commit(project.folder, project.git("rev-parse", "HEAD"))
+    assert found["a.bin"].read_text() == "here"
+    assert found["b.bin"].read_text() == pointer.format("b" * 64)
+
+
+def test_an_edit_touches_its_own_function_and_those_that_use_its_constants(tmp_path):
+    source = (
+        "N = {}\ndef uses(): return N\ndef other(): pass\nclass A:\n  def {}(self): return {}\n"
+    )
+    (old := tmp_path / "old.py").write_text(source.format(1, "gone", 1))
+    (new := tmp_path / "new.py").write_text("# A comment.\n" + source.format(2, "new", 1))
+    assert edit_between(old, new) == ({"uses", "A.new"}, {"A.gone"})
