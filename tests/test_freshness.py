@@ -134,7 +134,7 @@ def test_a_file_that_was_edited_and_restored_while_it_was_measured_is_stale(proj
     source = """
         import os
         def old(trial): open("data").close()
-        def new(trial): os.system("echo 2 >> data")
+        def new(trial): os.system("grep -q 2 data || echo 2 >> data")  # Once, as a person would.
     """
     project.code(source if not keys else source.replace('open("data").close()', "pass"), keys)
     project.refresh(status=1)

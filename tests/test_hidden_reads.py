@@ -117,6 +117,12 @@ def test_a_file_that_a_command_names_and_writes_is_an_output(project):
     assert "data/a.txt changed since" in status(project)
 
 
+def test_a_file_that_is_moved_into_place_and_then_read_is_an_output(project):
+    declare(project, "os.system('date +%N > new; mv new first.csv; cat first.csv')")
+    project.refresh()
+    assert project.record()["inputs"]["sources"].keys() == {"bench.py"}
+
+
 def test_a_file_that_is_read_through_a_link_is_no_other_programs(project):
     (project / "benchmarks/current").symlink_to("data")
     (project / "benchmarks/alias.txt").symlink_to("data/a.txt")

@@ -8,7 +8,6 @@ tells the variant's reads from those of an editor or a backup.
 import json
 import os
 import sys
-import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
@@ -23,7 +22,6 @@ from ...model.text import some
 from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Access
 from ...worker.reports import TrialReport
-from ...worker.signatures import signature
 from ..host.opens import OpenWatch, as_source, places_to_watch
 from ..processes.ranks import StoppedError
 from ..processes.sources import Sources, in_environment
@@ -112,26 +110,23 @@ class HiddenReads:
         schedule, logs = workers.schedule, self._scratch / uuid.uuid4().hex
         logs.mkdir()
         self._traced_variants.add(name)
-        started = time.time_ns()
         with workers.alone(name, 0, (sys.executable, "-I", str(_TRACER), str(logs))) as processes:
-            self._in_every_case |= self._read(logs, started)
+            self._in_every_case |= self._read(logs)
             for request in schedule.processes[name].history:
                 schedule.run(processes, replace(request, lead_in=()), TrialReport)
-                self._read(logs, started)
+                self._read(logs)
                 if request.kind == "timing" and not self._unexplained():
                     break
             processes.finish()
 
-    def _read(self, logs: Path, started: int) -> set[Path]:
+    def _read(self, logs: Path) -> set[Path]:
         found = set()
         for line in (line for log in logs.iterdir() for line in log.read_bytes().splitlines(True)):
             file, flags, by_python = json.loads(line) if line.endswith(b"\n") else ("", 0, False)
             if file and not flags & os.O_PATH and (path := self._in_project(file)):
                 found.add(path)
-                access, stamp = _access(Path(file), flags, by_python), signature(path)
-                is_replaced = access == "read" and stamp and stamp[2] > started  # As mv does.
-                self._traced[path].add("written" if is_replaced else access)
-                if access in ("listed", "searched") or not stamp:
+                self._traced[path].add(access := _access(Path(file), flags, by_python))
+                if access in ("listed", "searched") or not path.exists():
                     self._in_every_case.add(path)
         self._note(found)
         return found

@@ -17,10 +17,11 @@ import threading
 from contextlib import suppress
 from typing import IO
 
-# By machine: the kernel's name for it, the number of the call seccomp, and the calls to hold up.
+# The calls to hold up. For each machine: its code, seccomp's number, and these calls' numbers.
+_NAMES = "open", "openat", "openat2", "execve", "rename", "renameat", "renameat2"
 _MACHINES = {
-    "x86_64": (0xC000003E, 317, {2: "open", 257: "openat", 437: "openat2", 59: "execve"}),
-    "aarch64": (0xC00000B7, 277, {56: "openat", 437: "openat2", 221: "execve"}),
+    "x86_64": (0xC000003E, 317, (2, 257, 437, 59, 82, 264, 316)),
+    "aarch64": (0xC00000B7, 277, (None, 56, 437, 221, None, 38, 276)),
 }
 _NO_NEW_PRIVILEGES, _SET_FILTER, _WITH_LISTENER = 38, 1, 8
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06  # Instructions of a filter.
@@ -37,7 +38,8 @@ def is_supported() -> bool:
 
 
 def main(logs: str, *command: str) -> None:
-    machine, seccomp, calls = _MACHINES[platform.machine()]
+    machine, seccomp, numbers = _MACHINES[platform.machine()]
+    calls = {number: name for number, name in zip(numbers, _NAMES, strict=True) if number}
     ours, theirs = socket.socketpair()
     if not (pid := os.fork()):
         listener = array.array("i", [_install_filter(machine, seccomp, list(calls))])
@@ -81,6 +83,8 @@ def _serve(listener: int, calls: dict[int, str], log: IO[bytes]) -> None:
 
 def _entry(thread: int, call: str, arguments: list[int]) -> tuple[str, int, bool]:
     """The path, the flags of `open`, and whether the caller is Python."""
+    if call.startswith("rename"):  # That writes its second path.
+        arguments = [*(arguments[2:4] if "at" in call else arguments[1:2]), os.O_WRONLY]
     folder = ctypes.c_int(arguments.pop(0)).value if "at" in call else _WORKING_FOLDER
     address, flags = arguments[0], 0 if call == "execve" else arguments[1]
     with open(f"/proc/{thread}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
