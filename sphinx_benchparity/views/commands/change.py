@@ -128,7 +128,7 @@ def _cause(entry: Entry) -> Text:
         told = [code(cause.place), share, code(cause.code)]
     elif cause:
         share = f"its share of the extra time is about {cause.share:.0%}"
-        told = [code(cause.place), f" was edited. With all that it calls, {share}"]
+        told = [code(cause.place), f" was edited. With all that it calls, {share}."]
     elif files := some(entry.changed_files, 5):
         told = [f"no one function or line stands out. Of what it uses, {files} changed."]
     return [strong(_name(entry)), ": ", *told] if told else []
