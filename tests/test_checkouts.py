@@ -258,6 +258,89 @@ def test_pip_builds_a_package_that_an_editable_finder_maps(project, tmp_path):
     assert found["rows"][0]["ratio"] == pytest.approx(4)
 
 
+COSTLY = "import clock\ndef work(): clock.spend({})\n"
+
+
+@pytest.fixture
+def calling(project):
+    """A project whose benchmark calls mine.work()."""
+    project.write("benchmarks/b.py", "import mine\ndef run(trial): mine.work()")
+    project.declare("blocks = 2\nrounds = 3", only="b:run")
+    return project
+
+
+def after(project, change):
+    project.commit()
+    project.git("tag", "base")
+    change()
+    return compared(project)
+
+
+@pytest.mark.parametrize("folder", ["packages/core/src/mine", "other/name"])
+@pytest.mark.parametrize("copy", ["site-packages", "clone"])
+def test_a_copy_of_the_package_elsewhere_hides_no_change(
+    calling, tmp_path, monkeypatch, folder, copy
+):
+    calling.write("packages/core/pyproject.toml", '[project]\nname = "mine"')
+    calling.write(f"{folder}/__init__.py", COSTLY.format(1))
+    finder = FINDER.replace("insert(0, ", "append(")
+    if copy == "clone":  # At a third commit.
+        (tmp_path / "clone/.git").mkdir(parents=True)
+        file = calling.write(f"../clone/{folder}/__init__.py", COSTLY.format(2))
+    else:
+        file = calling.write("../site-packages/kept/__init__.py", COSTLY.format(1))
+    calling.write("../start/sitecustomize.py", finder.format(file=file.resolve()))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "start"))
+    found = after(calling, lambda: calling.write(f"{folder}/__init__.py", COSTLY.format(4)))
+    if folder == "other/name":  # Nothing says what that is to be imported as.
+        assert found["status"] == 2
+        assert "it loads another copy of other/name/__init__.py" in found["rows"][0]["reason"]
+    else:
+        assert found["rows"][0]["ratio"] == pytest.approx(4)
+
+
+def test_code_that_is_built_from_a_document_is_built_again(calling):
+    calling.write("docs/spec.md", COSTLY.format(1))
+    with (calling / "benchmarks/benchparity.toml").open("a") as file:
+        file.write('[compare]\nbuild = ["cp", "docs/spec.md", "mine.py"]')
+    found = after(calling, lambda: calling.write("docs/spec.md", COSTLY.format(4)))
+    assert found["rows"][0]["ratio"] == pytest.approx(4)
+
+
+def test_a_module_that_only_later_trials_import_is_not_unchanged(calling):
+    calling.write("later.py", COSTLY.format(1))
+    calling.write(
+        "mine.py",
+        """
+        import clock, itertools
+        calls = itertools.count()
+        def work(): __import__("later").work() if next(calls) >= 2 else clock.spend(1)
+        """,
+    )
+    assert after(calling, lambda: calling.write("later.py", COSTLY.format(4)))["status"] == 1
+
+
+def test_an_absolute_link_into_the_repository_leads_to_each_sides_own_file(calling):
+    (calling / "mine.py").symlink_to(calling.write("real.py", COSTLY.format(1)))
+    found = after(calling, lambda: calling.write("real.py", COSTLY.format(4)))
+    assert found["rows"][0]["ratio"] == pytest.approx(4)
+
+
+def test_a_file_that_is_only_asked_for_counts_when_it_goes(calling):
+    cost = "1 if __import__('os').path.exists(__path__[0] + '/FAST') else 4"
+    calling.write("mine/__init__.py", COSTLY.format(cost))
+    found = after(calling, calling.write("mine/FAST", "").unlink)
+    assert found["rows"][0]["ratio"] == pytest.approx(4)
+
+
+def test_the_leak_pass_is_judged_with_no_budget(calling):
+    calling.edit("benchmarks/benchparity.toml", "passes = []", 'passes = ["leak"]')
+    calling.write("mine.py", COSTLY.format(1))
+    leaking = "import clock\nkept = []\ndef work(): clock.spend(1); kept.append(b'x' * 2**21)"
+    found = after(calling, lambda: calling.write("mine.py", leaking))
+    assert [row["metric"] for row in found["rows"] if row["standing"] == "over"] == ["host_leak"]
+
+
 BACKEND = """
 import zipfile
 

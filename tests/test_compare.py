@@ -98,7 +98,7 @@ def test_the_report_names_the_function_that_got_slower(repository):
     repository.edit("src/lib/__init__.py", "def work():", pause)
     told = repository.run("compare", "base", "--format", "markdown").out
     assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%.")
-    assert "- **job (lib)**: `lib:pause` was edited." in told
+    assert "- **job (lib)**: `lib:pause`, with all that it calls, takes about" in told
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 from ..declaration.commands import filled
@@ -36,16 +37,27 @@ class BuildError(Exception):
 
 def project_in(sources: Files, folder: str) -> str | None:
     """What pip can build: the nearest folder around the declaration's, or the only one there is."""
-
-    def is_project(name: PurePosixPath) -> bool:
-        settings = _text(sources, name / "pyproject.toml")
-        has_table = re.search(r"(?m)^\[(build-system|project)\]", settings)
-        return bool(has_table) or str(name / "setup.py") in sources
-
+    is_project = partial(_is_project, sources)
     around = filter(is_project, (PurePosixPath(folder), *PurePosixPath(folder).parents))
     tops = {PurePosixPath(name).parent for name in sources if name.count("/") == 1}
     beside = list(filter(is_project, tops))
     return next(map(str, (*around, *(beside if len(beside) == 1 else ()))), None)
+
+
+def home_of(sources: Files, name: str) -> str | None:
+    """The folder to import a file's package from, if that is a package of some project."""
+    packages = [p for p in PurePosixPath(name).parents if str(p / "__init__.py") in sources]
+    if not packages:
+        return None
+    home = packages[-1].parent
+    project = home.parent if home.name in PACKAGE_HOMES else home
+    return str(home) if _is_project(sources, project) else None
+
+
+def _is_project(sources: Files, folder: PurePosixPath) -> bool:
+    settings = _text(sources, folder / "pyproject.toml")
+    has_table = re.search(r"(?m)^\[(build-system|project|tool\.poetry)\]", settings)
+    return bool(has_table) or str(folder / "setup.py") in sources
 
 
 def compiles(sources: Files, project: str) -> bool:

@@ -1,7 +1,7 @@
 """What differs between the two sides of a comparison. Paths are those of the working tree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,6 +16,8 @@ from ..freshness.checkout import Checkout, is_ignored
 from ..freshness.listings import names_matching
 from ..model.errors import UserError
 from ..model.record import case_key
+from .building import home_of
+from .files import is_about_the_project
 from .tree import Tree
 
 _LOCK_FILES = (
@@ -49,6 +51,41 @@ class Differences:
     @property
     def compiled_sources(self) -> list[str]:
         return sorted(name for name in self.names if name.endswith(compiled.SOURCES))
+
+    @property
+    def homes(self) -> list[str]:
+        """The folders of the packages that changed. An installed copy would hide the change."""
+        return sorted(set(filter(None, (home_of(self._new.sources, n) for n in self.names))))
+
+    @cached_property
+    def possible_inputs(self) -> list[str]:
+        return sorted(name for name in self.names if not is_about_the_project(name))
+
+    def loaded_elsewhere(self, code: set[Path], outside: Collection[Path]) -> str:
+        """A changed module that a case took from an installed copy, or from another clone."""
+        changed = (self._new.root / name for name in self.possible_inputs if name.endswith(".py"))
+        for path in (each for each in changed if each not in code):
+            name = self._new.name_of(path)
+            versions = {self._old.digests.get(name), self._new.digests.get(name)}
+            for file in (each for each in outside if each.name == path.name and each.is_file()):
+                clone = Path(file.as_posix().removesuffix(name))
+                is_copy = digests.of_text(file) in versions and b"def " in file.read_bytes()
+                if is_copy or (clone != file and (clone / ".git").exists()):
+                    return f"another copy of {name}"
+        return ""
+
+    def appears_or_goes_beside(self, used: set[Path]) -> bool:
+        """Code may only ask whether a file exists, which we do not see."""
+        folders = {path.parent for path in used}
+        added_or_deleted = (
+            self._new.root / name
+            for name in self.possible_inputs
+            if (name in self._old.sources) != (name in self._new.sources)
+        )
+        return any(
+            path.parent in folders and path.suffix not in (".py", ".md", ".rst")
+            for path in added_or_deleted
+        )
 
     def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
         old = self.old_declaration and self.old_declaration.benchmarks.get(benchmark.name)

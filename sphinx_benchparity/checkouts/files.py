@@ -17,6 +17,11 @@ _LARGE = 64 * 2**20  # Such a file gets a link in place of a copy.
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
 _SUBMODULE = "160000"
 _LEFT_ALONE = (".git", "__pycache__")
+_ABOUT_THE_PROJECT = re.compile(
+    r"(^|/)(README|CHANGELOG|CHANGES|HISTORY|NEWS|CONTRIBUTING|LICENSE)(\.(md|rst|txt))?$"
+    r"|(^|/)benchparity\.toml$|^\.github/",
+    re.IGNORECASE,
+)
 
 
 def of_commit(root: Path, commit: str) -> Files:
@@ -58,6 +63,11 @@ def under(folder: Path) -> Files:
         start = Path(inside).relative_to(folder).as_posix()
         files |= {f"{start}/{n}".removeprefix("./"): Path(inside, n) for n in (*names, *links)}
     return files
+
+
+def is_about_the_project(name: str) -> bool:
+    """Like a README: no code is made from it."""
+    return bool(_ABOUT_THE_PROJECT.search(name))
 
 
 def lfs_pointer(path: Path) -> str:
@@ -103,11 +113,13 @@ def put(source: Path | None, target: Path, original: Path) -> None:
 
 
 def _destination(source: Path, target: Path, original: Path) -> Path:
-    """A link that leads out of the project must still lead there."""
+    """A link that leads out of the project must still lead there, and any other stays inside."""
     if not source.is_symlink():
         return source
     link = source.readlink()
     depth = sum(a == b for a, b in zip(target.parts[::-1], original.parts[::-1], strict=False))
+    if link.is_absolute() and link.is_relative_to(original.parents[depth - 2]):
+        return Path(os.path.relpath(link, original.parent))
     return original.parent / link if link.parts.count("..") >= depth - 1 > 0 else link
 
 

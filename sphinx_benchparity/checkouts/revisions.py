@@ -20,7 +20,9 @@ def root_of(folder: Path) -> Path:
 
 def commit_of(root: Path, revision: str) -> str:
     if not (commit := git.commit(root, revision)):
-        raise UserError(f"names the revision {revision!r}, which git cannot find. Fetch it.")
+        is_shallow = git.run(root, "rev-parse", "--is-shallow-repository") == "true"
+        remedy = "Fetch it, or more history: this clone is shallow." if is_shallow else "Fetch it."
+        raise UserError(f"names the revision {revision!r}, which git cannot find. {remedy}")
     return commit
 
 

@@ -33,6 +33,7 @@ class Tree:
         self.lent: dict[Path, Signature] = {}
         self.shared = _shared(declaration, root) + list(self._version_files())
         self.project = building.project_in(self.sources, self.name_of(declaration.folder))
+        self.other_homes: list[str] = []  # Of packages in a repository that has several projects.
         self._declaration, self._place = declaration, place
         self._write(self.copy)
 
@@ -116,6 +117,7 @@ class Tree:
             self.copy / "src",
             self.copy,
         ]
+        usual += (self.copy / each for each in self.other_homes)
         if self.built:
             usual += (project / each for each in building.PACKAGE_HOMES)
         found = (each for each in usual if each.is_dir() and not (each / "__init__.py").exists())
@@ -123,15 +125,13 @@ class Tree:
 
     @cached_property
     def _state(self) -> str:
-        """A digest of all that a build may depend on, which leaves out documents and tests."""
-        declaration = self._declaration
-        ours = self.name_of(declaration.results) + "/", "docs/", "doc/", ".github/"
+        """A digest of all that a build may depend on."""
+        results = self.name_of(self._declaration.results) + "/"
 
         def counts(name: str) -> bool:
             file = name.rpartition("/")[2]
             is_test = file.endswith(".py") and file.startswith(("test_", "conftest"))
-            is_text = file.endswith((".md", ".rst")) or file == "benchparity.toml"
-            return not (is_test or is_text or name.startswith(ours))
+            return not (is_test or files.is_about_the_project(name) or name.startswith(results))
 
         return digests.of_data(sorted(each for each in self.digests.items() if counts(each[0])))
 

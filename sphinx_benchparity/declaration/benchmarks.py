@@ -24,7 +24,7 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
     if len(variants) == 1 and (own.get("budget") or variants[0].budget):
         raise (place / "budget").error(
             "needs a second variant to judge. To judge a change against another commit, "
-            "use 'benchparity compare REV --budget 5%'."
+            "move it under [compare]."
         )
     if len({bool(variant.file) for variant in variants}) > 1:
         raise (place / "variants").error(

@@ -5,6 +5,7 @@ from collections.abc import Generator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -32,7 +33,7 @@ from .processes.supervisor import Supervisor
 
 @dataclass
 class Probe:
-    """What one untimed trial on each side has shown. The other commit comes first."""
+    """What untimed trials on each side have shown. The other commit comes first."""
 
     case: CaseValues
     sides: list[Side]
@@ -41,6 +42,7 @@ class Probe:
 
 
 class Judge(Protocol):
+    def trials_to_probe(self, so_far: Probe) -> int: ...
     def is_worth_timing(self, probe: Probe) -> bool: ...
     def is_settled(self, so_far: Record) -> bool: ...
     def passes_to_explain(self, so_far: Record) -> set[str]: ...
@@ -113,7 +115,9 @@ class _Change(Measurement):
         self._report(values, "looking for changes", "", 0)
         schedule, has_children = workers.schedule, False
         sides = {name: side for name, side in self._sources.items() if isinstance(side, Side)}
-        for _, name in workers.turns(0, schedule.active, lambda: 1):
+        so_far = Probe(values, list(sides.values()), [], is_followed=False)
+        trials = partial(self._judge.trials_to_probe, so_far)
+        for _, name in workers.turns(0, schedule.active, trials):
             with schedule.guard(name):
                 has_children |= self._probe(workers, name, sides[name])
         opened = [watch.end() for watch in self._watches]

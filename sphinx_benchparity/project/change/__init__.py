@@ -39,7 +39,7 @@ def compare_with(
         try:
             base = revisions.base_of(root, revision)
         except UserError as error:
-            raise UserError(f"the call {error}") from None
+            raise UserError(f"the command {error}") from None
         if not (jobs := list(jobs_of(declaration, query, base.name, options))):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
         listener.plan(len(jobs))
@@ -127,5 +127,5 @@ def _check_metrics(options: Options, timed: list[Timed]) -> None:
     """A metric that no benchmark reports would pass for ever."""
     known = {row.metric.name for each in timed for row in each.job.rows(each.finding.record)}
     for name in (*options.metrics, *options.budgets) if timed else ():
-        if name not in known and (not options.metrics or name in options.metrics):
+        if name not in known:
             raise UserError(unknown("metric", name, known | set(timed[0].finding.record.metrics)))

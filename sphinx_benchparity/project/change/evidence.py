@@ -35,7 +35,8 @@ def evidence_of(probed: Probed) -> Evidence:
         if not old.has(path) and not new.has(path) and is_compiled(new.twin(path))
     }
     files = {new.name_of(path) for path in changed - built}
-    files |= set(sides.differences.compiled_sources if built else ())
+    if built:
+        files |= set(sides.differences.compiled_sources or sides.differences.possible_inputs)
     functions, removed = set(), set()
     for path in changed if all(name.endswith(".py") for name in files) else ():
         module = probe.sides[1].modules.get(path) or probe.sides[0].modules.get(path) or path.stem

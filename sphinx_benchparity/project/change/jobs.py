@@ -20,7 +20,7 @@ from ...runner.host import hardware
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
 _FOR_LEAKS = Budget.parse("0.1 MiB")
-_PEAKS = ("host_memory", "gpu_memory")
+_OF_PASS = {"memory": ("host_memory", "gpu_memory"), "leak": ("host_leak", "gpu_leak")}
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,10 @@ class Job:
     def budgets(self) -> dict[str, Budget | None]:
         """By each metric to judge, the budget that was chosen for it, if any."""
         own = (name for name in self._declared_budgets if not name.startswith("output."))
-        usual = ["time", *(_PEAKS if "memory" in self.declared.passes else ()), *own, *self.chosen]
-        return {name: self.chosen.get(name) for name in self.options.metrics or usual}
+        of_passes = (name for each in self.declared.passes for name in _OF_PASS.get(each, ()))
+        usual = ["time", *of_passes, *own, *self.chosen]
+        names = *(self.options.metrics or usual), *self.options.budgets
+        return {name: self.chosen.get(name) for name in names}
 
     @cached_property
     def pair(self) -> Benchmark:

@@ -34,6 +34,13 @@ class Judging:
             self._sides.build(self._job.pair)
         self._sides.old.lend(self._loans[0])
 
+    def trials_to_probe(self, so_far: Probe) -> int:
+        """A change that the first trial does not touch may be loaded by a later one."""
+        if not self._sides.differences.possible_inputs or self._job.options.everything:
+            return 1
+        has_changed = Probed(self._job, self._sides, so_far, self._entry).changed
+        return 1 if has_changed else self._job.declared.rounds
+
     def is_worth_timing(self, probe: Probe) -> bool:
         self.probed = Probed(self._job, self._sides, probe, self._entry)
         self.remedy = self._remedy_for(self.probed)

@@ -27,7 +27,7 @@ class Untimed(NamedTuple):
 
 @dataclass
 class Probed:
-    """One case, after one untimed trial on each side."""
+    """One case, after its untimed trials."""
 
     job: Job
     sides: Sides
@@ -50,9 +50,11 @@ class Probed:
     def lacked_code(self) -> set[Path]:
         return set(filter(_is_code, self.lacked))
 
-    @property
+    @cached_property
     def stray(self) -> str:
-        return self.probe.sides[0].stray or self.probe.sides[1].stray
+        old, new = self.probe.sides
+        loaded = old.code | new.code, old.loaded_outside | new.loaded_outside
+        return old.stray or new.stray or self.sides.differences.loaded_elsewhere(*loaded)
 
     @property
     def has_old_entry(self) -> bool:
@@ -122,11 +124,10 @@ class Probed:
         is_asked_for = job.options.everything or job.options.base_python
         if is_asked_for or self.changed or differences.pins or not self.probe.is_followed:
             return None
-        return (
-            None
-            if differences.in_declaration(job.declared, self.probe.case)
-            else Untimed("unchanged")
-        )
+        if differences.in_declaration(job.declared, self.probe.case):
+            return None
+        is_near = differences.appears_or_goes_beside(old.code | old.data)
+        return None if is_near else Untimed("unchanged")
 
     def _was_declared(self) -> bool:
         """Then it is not new, even if its function has another name now."""

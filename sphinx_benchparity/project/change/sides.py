@@ -23,6 +23,7 @@ class Sides:
         self.old = Tree(declaration, root, base.commit, kept.entry(root, "old"))
         self.new = Tree(declaration, root, None, kept.entry(root, "new"))
         self.differences = Differences(declaration, self.old, self.new)
+        self.old.other_homes = self.new.other_homes = self.differences.homes
         self.untracked = Untracked(root)
         self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
         self._listener = listener

@@ -43,6 +43,7 @@ class Side(Sources):
         self.listed: set[Path] = set()
         self.not_found: set[Path] = set()
         self.modules: dict[Path, str] = {}
+        self.loaded_outside: set[Path] = set()
         self.read_outside: set[Path] = set()
         self.written_outside: set[Path] = set()
         self.stray = ""  # The project's code that it loaded from outside its checkout.
@@ -56,6 +57,8 @@ class Side(Sources):
         self._note_opened(imports)
         for module, file in (each for each in modules if each[1]):
             self.modules |= dict.fromkeys(self._originals_of([file]), module)
+            if not self._is_in_checkout(file) and not Path(file).is_relative_to(_OUR_PACKAGE):
+                self.loaded_outside.add(Path(file))
             self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
         for file in imports.files:
             self._note_code(Path(os.path.normpath(file)))

@@ -127,8 +127,8 @@ def _cause(entry: Entry) -> Text:
         share = f" holds about {cause.share:.0%} of the extra memory: "
         told = [code(cause.place), share, code(cause.code)]
     elif cause:
-        share = f"its share of the extra time is about {cause.share:.0%}"
-        told = [code(cause.place), f" was edited. With all that it calls, {share}."]
+        share = f", with all that it calls, takes about {cause.share:.0%} of the extra time."
+        told = [code(cause.place), share, " It was edited, or uses a constant that was."]
     elif files := some(entry.changed_files, 5):
         told = [f"no one function or line stands out. Of what it uses, {files} changed."]
     return [strong(_name(entry)), ": ", *told] if told else []
