@@ -62,7 +62,7 @@ def _verdicts() -> Iterator[Figure]:
     runs, costs = [], []
     for index in range(RUNS):
         rows, seconds = _run({"benchparity.toml": declared, "job.py": job}, edit, *COMPARE)
-        runs.append([(r["params"]["row"], r["metric"]) for r in rows if r["standing"] == "over"])
+        runs.append([(r["case"]["row"], r["metric"]) for r in rows if r["standing"] == "over"])
         if index < REFRESHES:
             files = {"benchparity.toml": declared + BOTH_SIDES, "job.py": job}
             costs.append(seconds / _run(files, edit, "cache", "refresh")[1])
