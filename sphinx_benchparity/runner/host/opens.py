@@ -44,7 +44,7 @@ def as_source(path: Path) -> Path:
 
 
 class OpenWatch:
-    """It cannot tell who opened a file, and adds about a microsecond to each open."""
+    """It cannot tell who opened a file, and slightly slows each open."""
 
     def __init__(self, places: list[Path] | None) -> None:
         self._places: dict[int, Path] = {}
