@@ -88,14 +88,8 @@ def test_x_chooses_the_key_and_one_that_is_no_number_gets_bars(shapes):
 def test_bars_carry_the_interval_of_their_figure(project):
     imported(project, "n,old,new\n1,4,1.0\n1,4,1.1\n1,4,1.3\n", ["n"])
     ((_, level),) = only(Chart, project, plot="bar").panels[0].series[1].points
-    assert (
-        0.7
-        < level.low
-        < level.value
-        == pytest.approx((1.0 * 1.1 * 1.3) ** (1 / 3))
-        < level.high
-        < 1.7
-    )
+    assert level.value == pytest.approx((1.0 * 1.1 * 1.3) ** (1 / 3))
+    assert 0.7 < level.low < level.value < level.high < 1.7
 
 
 @pytest.mark.parametrize(("plot", "start"), [("line", pytest.approx(2, 0.1)), ("bar", 1)])

@@ -43,7 +43,7 @@ class Tracker:
         digests = self._digests | self._watched
         return any(
             signature(path) != known[path] or digests.get(path) == _EDITED
-            for path in known.keys() - self._written
+            for path in known.keys() - (self._written - self._code)
         )
 
     def start_over(self) -> None:
