@@ -97,9 +97,11 @@ def _seconds(text: str) -> float:
 
 
 def _interpreter(option: str, name: str) -> str:
-    if name and not shutil.which(name):
+    if not name:
+        return ""
+    if not (path := shutil.which(name)):
         raise UserError(f"{option}: there is no program {name!r}. Name one like .venv/bin/python.")
-    return str(Path(shutil.which(name) or "").absolute()) if name else ""
+    return str(Path(path).absolute())
 
 
 def _print(change: "Change", form: str) -> None:

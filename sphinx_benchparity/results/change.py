@@ -53,9 +53,8 @@ class Change:
     remark: str  # On which commit that is.
     entries: list[Entry]
     pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
-    tests: list[str] = field(
-        default_factory=list
-    )  # Changed files that both sides ran as they are now.
+    # Changed files that both sides ran as they are now.
+    tests: list[str] = field(default_factory=list)
     obstacle: str = ""  # Why nothing could be checked.
     log: str = ""  # Of a build that failed.
 

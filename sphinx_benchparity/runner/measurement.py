@@ -81,9 +81,8 @@ class Measurement:
     def __post_init__(self) -> None:
         declaration, benchmark = self._declaration, self._benchmark
         self._tracker = Tracker(declaration, benchmark)
-        self._without_tree: dict[
-            str, StoppedError
-        ] = {}  # By variant: why its revision cannot be had.
+        # By variant: why its revision cannot be had.
+        self._without_tree: dict[str, StoppedError] = {}
         self._sources = {
             variant.name: self._sources_of(variant, self._software_of(variant))
             for variant in benchmark.variants

@@ -15,9 +15,7 @@ from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports
 from ...worker.signatures import Signature
 from .software import Software
-from .sources import Sources, in_environment
-
-_OUR_PACKAGE = Path(__file__).resolve().parents[2]
+from .sources import OUR_PACKAGE, Sources, in_environment
 
 
 class Side(Sources):
@@ -57,7 +55,7 @@ class Side(Sources):
         self._note_opened(imports)
         for module, file in (each for each in modules if each[1]):
             self.modules |= dict.fromkeys(self._originals_of([file]), module)
-            if not self._is_in_checkout(file) and not Path(file).is_relative_to(_OUR_PACKAGE):
+            if not self._is_in_checkout(file) and not Path(file).is_relative_to(OUR_PACKAGE):
                 self.loaded_outside.add(Path(file))
             self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
         for file in imports.files:
@@ -117,7 +115,7 @@ class Side(Sources):
     def _note_code(self, path: Path) -> None:
         root = self.tree.root
         is_in_working_tree = path.is_relative_to(root) and not self._is_in_checkout(str(path))
-        if not is_in_working_tree or path.is_relative_to(_OUR_PACKAGE) or self.tree.is_shared(path):
+        if not is_in_working_tree or path.is_relative_to(OUR_PACKAGE) or self.tree.is_shared(path):
             return
         if not is_installed(str(path)) and not in_environment(path, root):
             self.stray = self.stray or f"{self.tree.name_of(path)} from the working tree"

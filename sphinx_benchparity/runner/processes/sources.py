@@ -17,7 +17,7 @@ from ...worker.protocol import Access, Imports
 from ...worker.signatures import Signature, signature
 from .software import Software
 
-_OUR_PACKAGE = Path(__file__).resolve().parents[2]
+OUR_PACKAGE = Path(__file__).resolve().parents[2]
 
 
 class Sources:
@@ -64,7 +64,7 @@ class Sources:
         local = installed and any(package.from_checkout for package in self.software.providers(top))
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
-        if top == _OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
+        if top == OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
             counts = ".loops" in module and (installed or not self.in_project(file))
         else:  # Code that no version number stands for.
             counts = local or not (installed or self.in_project(file) or self._is_in_checkout(file))
@@ -142,7 +142,7 @@ class Sources:
     def _find_in_project(self, file: str) -> Path | None:
         # A link inside the project keeps its own name; a link to the project is followed.
         for path in (Path(os.path.normpath(file)), Path(file).resolve()):
-            if path.is_relative_to(_OUR_PACKAGE) and path.parent.name != "loops":
+            if path.is_relative_to(OUR_PACKAGE) and path.parent.name != "loops":
                 return None
             if path.is_relative_to(self._tracker.root):
                 return path
