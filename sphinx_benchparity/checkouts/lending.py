@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ..declaration.keys import Variant
+from ..declaration.keys import Suite, Variant
 from ..freshness.packages import describe_interpreter
 from .files import Files
 from .tree import Tree
@@ -47,6 +47,17 @@ def loans_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -
     inner = {each for path in code for each in path.parents} - set(entry.parents)
     beside = {p for p in new if p.is_relative_to(entry.parent) and inner.isdisjoint(p.parents)}
     return [least, *([least | beside] if beside - least else []), set()]
+
+
+def loans_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
+    """All its benchmarks get the same, since they share their interpreters."""
+    files = (Path(os.path.normpath(folder / name)) for name in suite.files)
+    own = [loans_to_try(file, True, old, current) for file in files if file.is_file()]
+    least, most = (set().union(*(each[index] for each in own)) for index in (0, -2))
+    if suite.asv:  # Its whole folder is benchmark code.
+        start = f"{old.name_of(folder / suite.path)}/"
+        least = most = {old.root / name for name in current if name.startswith(start)}
+    return [least, *([most] if most != least else []), set()]
 
 
 def _may_be_renamed(entry: Path, old: Tree, current: Files) -> bool:

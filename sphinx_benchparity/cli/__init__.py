@@ -20,6 +20,12 @@ def main() -> None:
         sys.exit(130)
 
 
+def _with_asv_path(arguments: list[str]) -> list[str]:
+    """These options may stand with no path, which typer does not allow."""
+    pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
+    return [f"{a}=." if a in ("--asv", "--from-asv") and b.startswith("-") else a for a, b in pairs]
+
+
 def _run() -> None:
     # Imported here, so that Ctrl-C during these imports ends the command quietly too.
     from ..model.errors import UserError
@@ -29,7 +35,7 @@ def _run() -> None:
     spell_out_what_cannot_be_encoded()
     try:
         try:
-            app(prog_name="benchparity")
+            app(_with_asv_path(sys.argv[1:]), prog_name="benchparity")
         finally:
             sys.stdout.flush()  # Or a full disk would show only once Python exits.
     except UserError as error:

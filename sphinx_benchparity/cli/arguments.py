@@ -7,15 +7,21 @@ from typing import Annotated
 
 import typer
 
+from ..declaration import loading
+from ..declaration.keys import Declaration
 from ..model.errors import UserError
 from ..project import Project
 from ..results.query import Query, filters
 
 
-def open_project(context: typer.Context) -> Project:
+def declared(context: typer.Context) -> Declaration:
     """`--config` may stand before the command or after it."""
     config = context.params.get("config") or context.find_root().params.get("config")
-    return Project.open(Path(config) if config else None, Path.cwd())
+    return loading.load(Path(config) if config else loading.find(Path.cwd()))
+
+
+def open_project(context: typer.Context) -> Project:
+    return Project(declared(context))
 
 
 def complete_benchmark(context: typer.Context, incomplete: str) -> list[str]:
@@ -53,10 +59,13 @@ Cases = Annotated[
 ]
 
 
-def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:
+def query_from(names: list[str] | None, cases: list[str] | None) -> Query:
     # The shell has taken the quotes off a value with spaces.
     texts = (re.sub(r'^([^=]+)=([^="]*)$', r'\1="\2"', text) for text in cases or ())
-    pairs = (pair for text in texts for pair in filters(text))
-    query = Query(tuple(names or ()), case=tuple(pairs))
+    return Query(tuple(names or ()), case=tuple(pair for text in texts for pair in filters(text)))
+
+
+def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:
+    query = query_from(names, cases)
     query.check(project.declaration.select(query.names))
     return query

@@ -1,5 +1,6 @@
 """`benchparity cache`: refresh, status and prune."""
 
+from collections import Counter
 from contextlib import closing, suppress
 from typing import Annotated
 
@@ -35,11 +36,14 @@ def refresh(
     config: Config = None,
 ) -> None:
     """Measure the benchmarks whose results on this machine are missing or stale."""
+    from ..project import collection
     from ..project.cluster import Cluster
     from ..project.local import ThisMachine
+    from ..views.gate import skipped_suites
     from .progress import listening
 
     project = open_project(context)
+    errors = [] if slurm else collection.collect(project, names or ())
     benchmarks = project.declaration.select(names or ())
     site = Cluster(project, machine) if slurm else ThisMachine(project, machine)
     with (
@@ -47,19 +51,28 @@ def refresh(
         closing(site.refresh(query_of(project, names, cases), listener, force=force)) as outcomes,
     ):
         try:
-            failures = []
+            failures, fresh = [], Counter[str]()
             for outcome in outcomes:
+                if outcome.kind == "fresh" and outcome.benchmark.suite:
+                    fresh[outcome.benchmark.suite.name] += 1
+                    continue
                 _tell(outcome, project, listener)
                 if _is_failure(outcome, project, named=bool(names)):
                     failures.append(outcome)
         except KeyboardInterrupt:
             listener.note("Interrupted. Finished cases are kept; refresh again for the rest.")
             raise typer.Exit(130) from None
+    for name, count in fresh.items():
+        say(f"{counted(count, 'benchmark')} of {name!r} {'is' if count == 1 else 'are'} fresh.")
+    if of_suites := tuple(each.name for each in benchmarks if each.suite and not slurm):
+        errors += (each.message for each in skipped_suites(project.report(Query(of_suites))))
+    for error in errors:
+        say(f"error: {error}")
     for outcome in failures:
         say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
     for benchmark in benchmarks:
         project.check_budgets(benchmark)
-    raise typer.Exit(1 if failures else 0)
+    raise typer.Exit(1 if failures or errors else 0)
 
 
 @app.command()

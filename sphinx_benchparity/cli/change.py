@@ -11,7 +11,7 @@ from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from ..model.units import SECONDS, positive_quantity
 from ..results.query import words
-from .arguments import Cases, Config, Names, open_project, query_of
+from .arguments import Cases, Config, Names, declared, query_from
 from .output import emit, say
 
 if TYPE_CHECKING:
@@ -24,6 +24,12 @@ def compare(
     context: typer.Context,
     revision: Annotated[str, typer.Argument(metavar="REV", help="A branch, tag or commit.")],
     names: Names = None,
+    pytest: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Compare this suite, with no declaration.")
+    ] = None,
+    asv: Annotated[
+        Path | None, typer.Option(metavar="[PATH]", help="Likewise, for an asv suite.")
+    ] = None,
     variants: Annotated[
         list[str] | None,
         typer.Option("--variant", metavar="V", help="Only this variant. May be repeated."),
@@ -53,6 +59,7 @@ def compare(
 ) -> None:
     """Measure each variant at REV and in the working tree. Exit with 1 on a regression."""
     from ..project.change import Options, compare_with
+    from ..project.collection import declaration_with
     from .progress import listening
 
     chosen = dict(map(_budget, budgets or ()))
@@ -60,11 +67,16 @@ def compare(
     interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
     options = Options(judged, chosen, _seconds(max_time), everything, *interpreters)
     try:
-        project = open_project(context)
-        query = replace(query_of(project, names, cases), variants=tuple(variants or ()))
-        query.check(project.declaration.select(query.names))
+        if pytest and asv:
+            raise UserError("give either --pytest or --asv. For both, declare two suites.")
+        tool = "pytest" if pytest else "asv"
+        path = pytest or asv
+        declaration = declaration_with(tool, path, f"--{tool}") if path else declared(context)
+        query = replace(query_from(names, cases), variants=tuple(variants or ()))
+        if not declaration.suites_for(query.names):  # Otherwise it is checked after collecting.
+            query.check(declaration.select(query.names))
         with listening() as listener:
-            change = compare_with(project, revision, query, options, listener)
+            change = compare_with(declaration, revision, query, options, listener)
     except UserError as error:
         if not bisect:
             raise

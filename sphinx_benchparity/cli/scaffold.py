@@ -10,9 +10,11 @@ from typing import Annotated, Literal
 import typer
 
 from ..declaration import loading
-from ..declaration.keys import Benchmark
+from ..declaration.keys import Benchmark, Suite
 from ..freshness import git
 from ..model.errors import UserError
+from ..model.files import shown
+from ..model.text import counted
 from .output import say
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -24,11 +26,11 @@ def init(
         Literal["default", "lightning"],
         typer.Option(help="'lightning' compares a LightningModule with a plain loop."),
     ] = "default",
-    suite: Annotated[
-        Path | None,
-        typer.Option(
-            "--from-pytest", metavar="PATH", help="Declare the benchmarks that pytest finds here."
-        ),
+    from_pytest: Annotated[
+        Path | None, typer.Option(metavar="PATH", help="Declare this pytest suite.")
+    ] = None,
+    from_asv: Annotated[
+        Path | None, typer.Option(metavar="[PATH]", help="Declare this asv suite.")
     ] = None,
     parameter: Annotated[
         str,
@@ -41,19 +43,21 @@ def init(
     ] = False,
 ) -> None:
     """Write a declaration, a benchmark and a page here. Nothing is overwritten."""
+    suite, tool = from_pytest or from_asv, "pytest" if from_pytest else "asv"
     if parameter and not suite:
-        raise UserError("--variants names a parameter of tests. Add --from-pytest PATH.")
-    if suite and template != "default":
-        raise UserError("--from-pytest needs no template. Remove one of the two.")
+        raise UserError("--variants names a suite's parameter. Add --from-pytest or --from-asv.")
+    if sum(map(bool, [from_pytest, from_asv, template != "default"])) > 1:
+        raise UserError("give only one of --from-pytest, --from-asv and --template.")
     needs_lightning = template == "lightning" and not loading.declared_in(Path())
-    declaration = _from_suite(suite, parameter) if suite else _from_template(template)
+    declaration = _from_suite(tool, suite, parameter) if suite else _from_template(template)
     existing = next((Path(each) for each in _DOCS_FOLDERS if Path(each, "conf.py").exists()), None)
     docs = existing or Path("docs")
-    _create(docs / "benchmarks.rst", _page(list(loading.load(declaration).benchmarks.values())))
+    benchmarks = list(loading.load(declaration).benchmarks.values())
+    _create(docs / "benchmarks.rst", _page(benchmarks))
     if not existing:
         _copy("docs", docs)
     if github:
-        _write_workflows()
+        _write_workflows(any(each.suite and each.suite.asv for each in benchmarks))
     if "sphinx_benchparity" not in (docs / "conf.py").read_text("utf-8", errors="replace"):
         say(f"\nAdd 'sphinx_benchparity' to extensions in {docs / 'conf.py'},")
         say("and 'benchmarks' to a toctree.")
@@ -73,28 +77,49 @@ def _from_template(template: str) -> Path:
     return declaration
 
 
-def _from_suite(suite: Path, parameter: str) -> Path:
+def _from_suite(tool: str, path: Path, parameter: str) -> Path:
     """A new declaration goes here, so that the tests run in the folder where pytest runs them."""
-    from ..project.adopting import declaration_for
+    from ..project import collection
+    from ..runner.collecting import collect
 
-    existing = loading.declared_in(Path())
-    declaration = existing or Path("benchparity.toml")
-    text, notes = declaration_for(suite, parameter, declaration.parent)
-    for note in notes:
-        say(note)
-    if not existing:
-        _create(declaration, f'results = "benchmarks/results"\n\n{text}')
-        return declaration
-    say(f"Kept {existing}. Add these tables to it, and a directive for each to your page:")
-    prefix = "tool.benchparity." if existing.name == "pyproject.toml" else ""
-    print(re.sub(r"(?m)^\[", f"[{prefix}", text), end="")
-    return existing
+    keys = {"variants": parameter} if parameter else {}
+    declaration = collection.declaration_with(tool, path, f"--from-{tool}", **keys)
+    model = declaration.suites[collection.NAME]
+    assert model.suite
+    collection.check(listing := collect(model, declaration.folder), model)
+    found = [each for each in listing.benchmarks if each.name]
+    cases = counted(sum(len(each.cases) for each in found), "case")
+    say(f"Found {counted(len(found), 'benchmark')}, with {cases}.")
+    for each in (each for each in listing.benchmarks if each.remark):
+        say(f"{each.file}{each.name and '::'}{each.name} {each.remark}")
+    if tool == "pytest" and any("skipped" in each.remark for each in listing.benchmarks):
+        say('If a test needs a flag, add it to the table, like args = ["--run-slow"].')
+    lines = (
+        f"{k} = {json.dumps(v, ensure_ascii=False)}\n"
+        for k, v in {tool: model.suite.path, **keys}.items()
+    )
+    prefix = "tool.benchparity." if declaration.path.name == "pyproject.toml" else ""
+    text = f"[{prefix}suites.{collection.NAME}]\n{''.join(lines)}"
+    if declaration.path.exists():
+        say(f"Kept {shown(declaration.path)}. Add this, and show {collection.NAME}-* on a page:")
+        print(text, end="")
+    else:
+        _create(
+            Path(declaration.path.name), f'results = "{_results_beside(model.suite)}"\n\n{text}'
+        )
+    return declaration.path
+
+
+def _results_beside(suite: Suite) -> str:
+    """asv keeps its own results in a folder of that name, and may take ours for benchmarks."""
+    return "benchmark-results" if suite.asv else "benchmarks/results"
 
 
 def _page(benchmarks: list[Benchmark]) -> str:
     """Benchmarks with one variant have little to show, so they share a table."""
-    alone = [each.name for each in benchmarks if each.has_one_variant]
+    alone = [each.name for each in benchmarks if each.has_one_variant and not each.suite]
     sections = {each.name: each.name for each in benchmarks if not each.has_one_variant}
+    sections |= {each.name: f"{each.name}-*" for each in benchmarks if each.suite}
     if alone:
         names = textwrap.wrap(" ".join(alone), 76, break_long_words=False, break_on_hyphens=False)
         sections["Other benchmarks"] = "\n   ".join(names)
@@ -106,17 +131,16 @@ def _page(benchmarks: list[Benchmark]) -> str:
     return page
 
 
-def _write_workflows() -> None:
+def _write_workflows(has_asv: bool) -> None:
     from ..project.installation import requirement
 
-    root = Path(
-        git.run(Path(), "rev-parse", "--show-toplevel") or "."
-    ).resolve()  # As GitHub wants.
+    root = Path(git.run(Path(), "rev-parse", "--show-toplevel") or ".").resolve()
     folder = Path.cwd().resolve().relative_to(root).as_posix()
     source, written = requirement(), False
     for template in sorted((_TEMPLATES / "github").iterdir()):
         path = Path(os.path.relpath(root / ".github/workflows" / template.name))
         text = template.read_text("utf-8").replace(": FOLDER ", f": {json.dumps(folder)} ")
+        text = text.replace("install pytest", "install pytest" + " asv_runner pympler" * has_asv)
         written |= not path.exists()
         _create(path, text.replace(": SOURCE ", f": {json.dumps(source)} "))
     if written and source:

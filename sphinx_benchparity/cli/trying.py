@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from ..model.errors import UserError
 from ..model.masking import for_a_log
 from ..runner.events import LineListener, Progress
 from .arguments import Cases, Config, complete_benchmark, open_project, query_of
@@ -25,12 +26,15 @@ def run(
     config: Config = None,
 ) -> None:
     """Run each variant once, show what it prints, and compare outputs. Nothing is stored."""
+    from ..project import collection
     from ..project.trying import try_out
     from ..runner.processes.supervisor import Console
     from ..views.commands.trial import trial_blocks
     from . import terminal
 
     project = open_project(context)
+    for error in collection.collect(project, [name], store=False):
+        raise UserError(error)
     query = replace(query_of(project, [name], cases), variants=tuple(variants or ()))
     query.check(project.declaration.select(query.names))
     with closing(_Log(has_prompts=pdb)) as log:

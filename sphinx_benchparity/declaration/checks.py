@@ -64,6 +64,14 @@ def pattern(value: str, _: Place) -> str:
     return value
 
 
+def suite_path(value: str, place: Place) -> str:
+    if "::" in value:
+        raise UserError("names a test. Name its file, and choose tests with args = ['-k', 'NAME'].")
+    if PureWindowsPath(filled(value, place)).anchor:
+        raise UserError(f"{value!r} must be a path relative to this file's folder.")
+    return PureWindowsPath(value).as_posix()
+
+
 def labels(values: Sequence[str], place: Place) -> tuple[str, ...]:
     check_names(values, place)
     return tuple(dict.fromkeys(values))

@@ -5,6 +5,7 @@ To add one, add a field here. The manual's tables, error messages and freshness 
 
 import datetime
 import itertools
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,9 +19,10 @@ from msgspec import Struct
 from ..model.caveats import DOUBTS
 from ..model.errors import UserError, unknown
 from ..model.metrics import Budget
+from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
-from .kinds import KINDS, Code
+from .kinds import ALL_KINDS, KINDS, Code
 from .places import Place
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
 
@@ -116,10 +118,11 @@ class Variant:
         dict, {}, "Only the rows with these values in these columns", checks.where
     )
     decimal: str = _for_files(str, "", "The decimal mark", checks.one_of("decimal mark", ".", ","))
+    collected: str = ""  # For a suite's benchmark, its file and its name, with "::" between.
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in KINDS if getattr(self, kind))
+        return next(kind for kind in ALL_KINDS if getattr(self, kind))
 
     @property
     def target(self) -> str:
@@ -130,17 +133,46 @@ class Variant:
     @property
     def in_worker(self) -> bool:
         """Whether it runs inside our worker, where we can see its outputs, memory and calls."""
-        return KINDS[self.kind].in_worker
+        return ALL_KINDS[self.kind].in_worker
+
+    @property
+    def is_test(self) -> bool:
+        return ALL_KINDS[self.kind].is_test
 
     @property
     def code(self) -> Code | None:
-        return KINDS[self.kind].code(self)
+        return ALL_KINDS[self.kind].code(self)
 
 
 def _variants(table: Table, place: Place) -> dict[str, Table]:
     checks.check_names(table, place)
     full = {name: {"call": item} if isinstance(item, str) else item for name, item in table.items()}
     return {name: read_table(item, keys_of(Variant), place / name) for name, item in full.items()}
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Its table also takes the keys of a benchmark."""
+
+    name: str
+    pytest: str = key(str, "", "A folder or a file of pytest benchmarks", checks.suite_path)
+    asv: str = key(
+        str, "", "An asv suite's folder, or one that has its `asv.conf.json`", checks.suite_path
+    )
+    args: tuple[str, ...] = key(list[str], (), "More arguments for pytest")
+    variants: str = key(str, "", "The parameter that chooses between rivals", checks.filled)
+    python: str = key(str, "", "Another interpreter to run it in", checks.filled)
+    env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
+    declared: tuple[str, ...] = ()  # The keys of a benchmark that it sets, or [defaults] does.
+    files: tuple[str, ...] = ()  # That hold its benchmarks, once it has been collected.
+
+    @property
+    def tool(self) -> str:
+        return "pytest" if self.pytest else "asv"
+
+    @property
+    def path(self) -> str:
+        return self.pytest or self.asv
 
 
 @dataclass(frozen=True, repr=False)
@@ -237,6 +269,14 @@ class Benchmark:
     )
     stops_early: bool = False  # Whether neither `blocks` nor `precision` is declared.
     adds_rounds: bool = False  # Whether `rounds` is not.
+    runs_once: bool = False  # Whether each trial is the only one in a fork of its own.
+    suite: Suite | None = None  # That it was found in.
+    group: str = ""  # Its file or class there.
+    metric: str = "time"  # The one that it is about.
+    uncollected: str = ""  # If it stands for a suite's unknown benchmarks: why they are unknown.
+
+    def run_once(self) -> "Benchmark":
+        return replace(self, runs_once=True, warmups=0, rounds=1, adds_rounds=False)
 
     @property
     def imported(self) -> bool:
@@ -261,6 +301,8 @@ class Benchmark:
         raise UserError(f"in {self.name!r}, {unknown('variant', name, known)}")
 
     def cases(self) -> list[CaseValues]:
+        if self.uncollected:
+            return []
         paired = self.paired or ({},)
         free = {key: values for key, values in self.sweep.items() if key not in paired[0]}
         return [
@@ -340,6 +382,7 @@ class Declaration(Struct, frozen=True):
     benchmarks: dict[str, Benchmark]
     slurm: dict[str, Partition] = {}
     compare: Comparing = Comparing()
+    suites: dict[str, Benchmark] = {}  # Each has the keys that its benchmarks start from.
 
     @property
     def folder(self) -> Path:
@@ -348,10 +391,46 @@ class Declaration(Struct, frozen=True):
     def select(self, patterns: Sequence[str] = ()) -> list[Benchmark]:
         """The benchmarks that these names or globs match; all of them for none."""
         chosen: dict[str, Benchmark] = {}
-        for pattern in patterns or self.benchmarks:
-            matching = (name for name in self.benchmarks if fnmatchcase(name, pattern))
-            names = [pattern] if pattern in self.benchmarks else list(matching)
-            if not names:
+        for pattern in patterns:
+            found = self._matching(pattern)
+            # A suite that has yet to be collected may turn out to have it.
+            suites = (self.benchmarks.get(name) for name in self.suites_for([pattern]))
+            if not found or set(pattern) & set("*?["):
+                found += filter(None, suites)
+            if not found:
                 raise UserError(unknown("benchmark", pattern, self.benchmarks))
-            chosen |= {name: self.benchmarks[name] for name in names}
-        return list(chosen.values())
+            chosen |= {each.name: each for each in found}
+        return list((chosen if patterns else self.benchmarks).values())
+
+    def suites_for(self, patterns: Sequence[str]) -> list[str]:
+        """Those whose benchmarks these names or globs may match."""
+        declared = {name for name, each in self.benchmarks.items() if not each.suite}
+        starts = [re.split(r"([*?[])", p)[:2] for p in patterns or ["*"] if p not in declared]
+        return [
+            name
+            for name in self.suites
+            if any(
+                f"{start}-".startswith(f"{name}-")
+                or (
+                    name.startswith(start)
+                    if glob
+                    else start not in self.suites and "-" not in start
+                )
+                for start, *glob in starts
+            )
+        ]
+
+    def _matching(self, pattern: str) -> list[Benchmark]:
+        if pattern in self.suites:
+            return [b for b in self.benchmarks.values() if b.suite and b.suite.name == pattern]
+        if pattern in self.benchmarks:
+            return [self.benchmarks[pattern]]
+        functions = [
+            each
+            for name, each in self.benchmarks.items()
+            if each.suite and re.search(rf"-(test_|time_)?{re.escape(pattern)}$", name)
+        ]
+        if functions[1:]:
+            names = some(repr(each.name) for each in functions)
+            raise UserError(f"several benchmarks are named {pattern!r}. Choose from: {names}.")
+        return functions or [b for name, b in self.benchmarks.items() if fnmatchcase(name, pattern)]

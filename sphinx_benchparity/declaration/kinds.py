@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..worker.protocol import Job, Load
+from ..worker.suites.values import without_digests
 from . import commands
 
 if TYPE_CHECKING:
@@ -32,15 +33,21 @@ class Location(NamedTuple):
     folder: Path  # The declaration's.
     in_revision: Callable[[Path], Path] | None  # Finds a file's twin, in a checkout.
 
+    def of(self, name: str) -> str:
+        """For a path from the declaration's folder."""
+        path = Path(os.path.normpath(self.folder / name))
+        return str(self.in_revision(path) if self.in_revision else path)
+
     @property
     def path(self) -> list[str]:
         """For imports."""
-        return [str(self.in_revision(self.folder) if self.in_revision else self.folder)]
+        return [self.of(".")]
 
 
 class Kind:
     in_worker = False  # Whether we can see its outputs, memory and calls.
     has_ranks = False
+    is_test = False  # Whether its file is no part of the code under test.
 
     def code(self, variant: "Variant") -> Code | None:
         return None
@@ -68,7 +75,7 @@ class Call(Kind):
 
 
 class Test(Kind):
-    in_worker = True
+    in_worker = is_test = True
 
     def code(self, variant: "Variant") -> Code:
         file, name, *_ = variant.test.split("::")
@@ -78,16 +85,36 @@ class Test(Kind):
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
     ) -> tuple[Load, Job]:
         name, _, test = variant.test.partition("::")
-        file, in_revision = Path(os.path.normpath(location.folder / name)), location.in_revision
         # Another commit may lack some cases, and the others can still be compared.
-        cases = [] if in_revision else benchmark.cases()
+        cases = [] if location.in_revision else benchmark.cases()
         options = {
             "parameters": sorted({*variant.params, *case} - _OUR_KEYS),  # That it must have.
             "every_case": [benchmark.params_for(variant, each) for each in cases],
-            "variant": variant.name,  # Two workers of one session would share its temporary folder.
         }
-        target = f"{in_revision(file) if in_revision else file}::{test}"
-        return Load("test", target, location.path, options), Job()
+        return Load("test", f"{location.of(name)}::{test}", location.path, options), Job()
+
+
+class Collected(Kind):
+    """A benchmark that was found in a suite. One launcher loads them all."""
+
+    in_worker = is_test = True
+
+    def code(self, variant: "Variant") -> Code:
+        file, name, *_ = variant.collected.split("::")
+        return Code((file,), name, False)
+
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        suite, (file, _, name) = benchmark.suite, variant.collected.partition("::")
+        assert suite
+        files = suite.files if name else [file] if file else []
+        options = {"files": list(map(location.of, files)), "args": list(suite.args)}
+        own = {key: case[key] for key in benchmark.paired[0]} if benchmark.paired else {}
+        alike = [each for each in benchmark.paired if without_digests(each) == without_digests(own)]
+        job = Job(name, file=location.of(file), owner=variant.name, rival="".join(variant.params))
+        job.position = alike.index(own) if own in alike else 0
+        return Load(f"{suite.tool}_suite", location.of(suite.path), location.path, options), job
 
 
 class Command(Kind):
@@ -99,9 +126,6 @@ class Command(Kind):
         return Load("command"), Job(command=command, prepare=prepare)
 
 
-KINDS = {
-    "call": Call(),
-    "test": Test(),
-    "command": Command(),
-    "file": Kind(),
-}  # By their TOML keys.
+# The kinds that a declaration can name, by their TOML keys.
+KINDS = {"call": Call(), "test": Test(), "command": Command(), "file": Kind()}
+ALL_KINDS = KINDS | {"collected": Collected()}

@@ -15,6 +15,7 @@ from .checks import check_names
 from .extending import extended
 from .keys import Benchmark, Comparing, Declaration, Partition
 from .places import Place
+from .suites import suite_from
 from .tables import Key, Table, keys_of, read_table
 
 MOST_BYTES = 4 * 2**20
@@ -24,6 +25,7 @@ _TOP_LEVEL = {
     "results": Key(str, "results", "The folder for records"),
     "defaults": Key(dict, {}, "Keys for every benchmark"),
     "benchmarks": Key(dict, {}, "A table for each benchmark"),
+    "suites": Key(dict, {}, "A table for each pytest or asv suite"),
     "slurm": Key(dict, {}, "A table for each machine of a cluster"),
     "compare": Key(dict, {}, "How to compare with another commit"),
 }
@@ -59,12 +61,20 @@ def load(path: Path) -> Declaration:
         content, place = _our_table(content), place / "tool" / "benchparity"
     _remember_secrets(content)
     top = read_table(content or {}, _TOP_LEVEL, place)
-    if not top.get("benchmarks"):
-        raise place.error("declares no benchmark. Add a [benchmarks.NAME.variants] table.")
+    if not top.get("benchmarks") and not top.get("suites"):
+        raise place.error("declares no benchmark. Add [benchmarks.NAME.variants] or [suites.NAME].")
     defaults = read_table(top.get("defaults", {}), keys_of(Benchmark), place / "defaults")
     if "extends" in defaults:
         raise (place / "defaults" / "extends").error("cannot be a default. Move it to a benchmark.")
-    benchmarks = _benchmarks(top["benchmarks"], defaults, place / "benchmarks")
+    benchmarks = _benchmarks(top.get("benchmarks", {}), defaults, place / "benchmarks")
+    check_names(top.get("suites", {}), place / "suites")
+    suites = {
+        name: suite_from(name, defaults, table, place / "suites" / name, path.parent)
+        for name, table in top.get("suites", {}).items()
+    }
+    for name in suites.keys() & benchmarks.keys():
+        raise (place / "suites" / name).error("is also the name of a benchmark. Rename one.")
+    benchmarks |= suites
     secrets.declare_public(
         [*benchmarks, *(v.name for b in benchmarks.values() for v in b.variants)]
     )
@@ -74,7 +84,7 @@ def load(path: Path) -> Declaration:
     }
     compare = Comparing(**read_table(top.get("compare", {}), keys_of(Comparing), place / "compare"))
     results = path.parent / top.get("results", "results")
-    return Declaration(path, results, benchmarks, slurm, compare)
+    return Declaration(path, results, benchmarks, slurm, compare, suites)
 
 
 def _remember_secrets(value: Any) -> None:

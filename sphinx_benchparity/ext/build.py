@@ -95,12 +95,12 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     if isinstance(project, UserError) and not pages:
         measuring.warn(Problem("usage", str(project)))
     if isinstance(project, Project) and mode != "cache" and app.builder.format:
-        asked = (use.request for uses in pages.values() for use in uses)
-        shown = [
-            (benchmark, request.asked.machines())
-            for request in asked
-            for benchmark in build.content.benchmarks(request)
-        ]
+        asked = [use.request for uses in pages.values() for use in uses]
+
+        def shown() -> measuring.Shown:
+            named = build.content.benchmarks
+            return [(each, r.asked.machines()) for r in asked for each in named(r)]
+
         measuring.measure(project, mode, shown)
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}

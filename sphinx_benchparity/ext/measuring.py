@@ -2,8 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
 
 import sphinx
 from sphinx.config import Config
@@ -15,6 +14,8 @@ from ..model.masking import for_a_log
 from ..project import Project
 from ..results.query import Query
 from ..runner.events import LineListener
+
+Shown = Iterable[tuple[Benchmark, Sequence[str]]]
 
 MODES = ("auto", "cache", "refresh")
 
@@ -32,9 +33,7 @@ def mode(config: Config) -> str:
     default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
     overriding = os.environ.get("BENCHPARITY_MODE")
     chosen = str(overriding or config.benchparity_mode or default)
-    if getattr(
-        config, "smv_current_version", ""
-    ):  # Its records could not be kept, nor its code run.
+    if getattr(config, "smv_current_version", ""):  # An old version's code cannot be run.
         return "cache"
     if chosen in MODES:
         return chosen
@@ -43,32 +42,43 @@ def mode(config: Config) -> str:
     return "cache"
 
 
-def measure(project: Project, mode: str, shown: Iterable[tuple[Benchmark, Sequence[str]]]) -> None:
-    """`shown` has each benchmark that a page asks for, with the machines that it names."""
+def measure(project: Project, mode: str, shown: Callable[[], Shown]) -> None:
+    """`shown` gives each benchmark that a page asks for, with the machines that it names."""
+    lacking = _lacking(project, shown())
+    if mode == "auto" and not lacking:
+        return
+    from ..project import collection  # These are slow to import, and most builds measure nothing.
+    from ..project.local import Build, ThisMachine
+
+    build: Build = "auto" if mode == "auto" else "refresh"
+    try:
+        here = ThisMachine(project)
+        for error in collection.collect(project, list(lacking) if mode == "auto" else ()):
+            warn(Problem("failed", error))
+    except UserError as error:
+        warn(Problem("failed", f"nothing was measured: {error}"))
+        return
+    lacking = _lacking(project, shown())
+    groups = defaultdict(list)  # A suite's benchmarks are measured together.
+    for each in project.declaration.select():
+        if mode != "auto" or any(not named or here.label in named for named in lacking[each.name]):
+            groups[each.suite.name if each.suite else each.name].append(each.name)
+    for group, names in groups.items():
+        try:
+            for outcome in here.refresh(Query(tuple(names)), _Log(), build=build):
+                if outcome.kind == "unavailable":
+                    name = outcome.benchmark.name
+                    logger.info("%r cannot be measured here: %s.", name, outcome.reason)
+        except UserError as error:
+            warn(Problem("failed", f"{group!r} was not measured: {error}"))
+
+
+def _lacking(project: Project, shown: Shown) -> dict[str, list[Sequence[str]]]:
     lacking = defaultdict(list)
     for benchmark, machines in shown:
         if not benchmark.imported and not project.status(benchmark).only(machines).fresh:
             lacking[benchmark.name].append(machines)
-    if mode == "auto" and not lacking:
-        return
-    from ..project.local import (  # Slow to import, and most builds measure nothing.
-        Build,
-        ThisMachine,
-    )
-
-    this_machine = cache(lambda: ThisMachine(project))
-    for benchmark in project.declaration.select():
-        try:
-            here = this_machine()
-            wanted = any(not named or here.label in named for named in lacking[benchmark.name])
-            if mode == "auto" and not wanted:
-                continue
-            build: Build = "auto" if mode == "auto" else "refresh"
-            for outcome in here.refresh(Query((benchmark.name,)), _Log(), build=build):
-                if outcome.kind == "unavailable":
-                    logger.info("%r cannot be measured here: %s.", benchmark.name, outcome.reason)
-        except UserError as error:
-            warn(Problem("failed", f"{benchmark.name!r} was not measured: {error}"))
+    return lacking
 
 
 class _Log(LineListener):

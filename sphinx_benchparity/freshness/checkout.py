@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ..declaration.keys import Benchmark, Declaration
 from ..model.record import Digest, Inputs
-from . import digests, listings
+from . import digests, listings, parts
 
 _RECORD = re.compile(r"\.?\d{8}T.*\.(json|partial)")
 _NEVER_WATCHED = {"__pycache__", ".git", ".DS_Store"}
@@ -46,6 +46,8 @@ class Checkout:
 
     def is_record(self, path: Path) -> bool:
         """The folder of records may hold the user's own files too."""
+        if path.parent == self.results:
+            return path.name.endswith(".suite.json")
         return path.parent.parent.parent == self.results and bool(_RECORD.fullmatch(path.name))
 
     def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
@@ -77,7 +79,7 @@ class Checkout:
             same = self._text(path) == digest.text or self._digest(path).means_the_same(digest)
         except OSError:
             return "became unreadable"
-        return None if same else "changed"
+        return None if same or (digest.parts and parts.are_in(path, digest.parts)) else "changed"
 
 
 def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:

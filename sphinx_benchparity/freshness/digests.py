@@ -31,6 +31,8 @@ def of_declaration(benchmark: Benchmark) -> dict[str, str]:
     values = {"baseline": benchmark.baseline.name} | _measuring_keys(benchmark)
     for variant in benchmark.variants:
         values[f"variants.{variant.name}"] = _measuring_keys(variant)
+    if benchmark.suite:
+        values["args"] = [benchmark.suite.args, benchmark.baseline.collected]
     return {key: of_data(value, sort_keys=True) for key, value in values.items()}
 
 

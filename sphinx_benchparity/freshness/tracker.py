@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
+from msgspec import structs
+
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
 from ..worker.signatures import Signature, signature
-from . import compiled, digests, git, listings, outside
+from . import compiled, digests, git, listings, outside, parts
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy
 
@@ -28,7 +30,7 @@ _SETTINGS = (".toml", ".cfg", ".ini")
 class Tracker:
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
         self.root = project_root(declaration.folder)
-        self._benchmark = benchmark
+        self.benchmark = benchmark  # It may go on with another of the same suite.
         self._declaration = declaration
         self._governed = git.governed(self.root, declaration.path)  # Before any variant writes.
         self.originals = Originals(self.root)
@@ -52,7 +54,7 @@ class Tracker:
         self._signatures: dict[Path, Signature] = {}
         self._machine_signatures: dict[Path, Signature] = {}
         self._digests: dict[Path, Digest] = {}
-        watched = self._checkout.watched(self._benchmark).values()
+        watched = self._checkout.watched(self.benchmark).values()
         self._watched = {path: _digest(path) for path in watched}
         self._watched_signatures = {path: signature(path) for path in watched}
         self.begin_case()
@@ -129,7 +131,7 @@ class Tracker:
             return False
         if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
             return False
-        if is_ignored(self._checkout.name_of(path), self._benchmark):
+        if is_ignored(self._checkout.name_of(path), self.benchmark):
             return False
         return not (path.is_dir() and self._holds_code(path))
 
@@ -170,7 +172,7 @@ class Tracker:
         """A worker loaded a copy that was installed from the checkout. Say if it is outdated."""
         self.loaded(original, signature(original))
         name = self._checkout.name_of(original)
-        if _digest(original).means_the_same(_digest(copy)) or is_ignored(name, self._benchmark):
+        if _digest(original).means_the_same(_digest(copy)) or is_ignored(name, self.benchmark):
             return None
         return (
             f"would measure old code: the installed copy of {name} differs from the checkout. "
@@ -182,7 +184,7 @@ class Tracker:
         for copy, original in self.originals.of_generated(modules, self._governed).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
-            if not is_ignored(name, self._benchmark) and not is_renamed_copy(copy, original):
+            if not is_ignored(name, self.benchmark) and not is_renamed_copy(copy, original):
                 return (
                     f"would measure old code: {self._checkout.name_of(copy)} is a generated copy "
                     f"of {name}, and differs from it. Generate it again, or reinstall the project. "
@@ -204,6 +206,8 @@ class Tracker:
     def inputs(self) -> Inputs:
         name_of, outputs = self._checkout.name_of, (self._written & self._data) - self._code
         sources = {name_of(path): self._digest_of(path) for path in self._used - outputs}
+        for path, own in self._parts_of_suite().items():
+            sources[name_of(path)] = structs.replace(sources[name_of(path)], parts=own)
         watched = {name_of(path): digest for path, digest in self._watched.items()}
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
@@ -211,7 +215,7 @@ class Tracker:
         listed, local = self._listings()
         return Inputs(
             METHOD,
-            digests.of_declaration(self._benchmark),
+            digests.of_declaration(self.benchmark),
             _in_order(sources),
             _in_order(watched),
             _in_order(self._still_absent()),
@@ -221,13 +225,28 @@ class Tracker:
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
         """A digest of all that the result depends on, which names its record."""
-        files = counted_files(inputs, self._benchmark)
-        meanings = {name: digest.meaning for name, digest in files.items()}
-        parts = [_SINCE, inputs.method, inputs.declaration, meanings]
-        parts += [inputs.machine] if inputs.machine else []
-        parts += [inputs.listed] if inputs.listed else []
-        parts += [inputs.gpu_method] if inputs.gpu_method > 1 else []
-        return digests.of_data([*parts, case] if case else parts, sort_keys=True)[:12]
+        files = counted_files(inputs, self.benchmark)
+        meanings = {name: digest.parts or digest.meaning for name, digest in files.items()}
+        basis = [_SINCE, inputs.method, inputs.declaration, meanings]
+        basis += [inputs.machine] if inputs.machine else []
+        basis += [inputs.listed] if inputs.listed else []
+        basis += [inputs.gpu_method] if inputs.gpu_method > 1 else []
+        return digests.of_data([*basis, case] if case else basis, sort_keys=True)[:12]
+
+    def _parts_of_suite(self) -> dict[Path, str]:
+        if not (suite := self.benchmark.suite):
+            return {}
+        folder, function = self._checkout.folder, self.benchmark.baseline.collected.split("::")[-1]
+        own = {Path(os.path.normpath(folder / name)) for name in suite.files}
+        root = Path(os.path.normpath(folder / suite.path))
+        files = {
+            path
+            for path in self._code & self._used
+            if path in own or path.name == "conftest.py" or (suite.asv and root in path.parents)
+        }
+        if any(self._digests[p] == _EDITED or signature(p) != self._signatures[p] for p in files):
+            return {}
+        return parts.needed(files, function) if function else {}
 
     def _digest_of(self, path: Path) -> Digest:
         """In Python source that is only read as data, comments count too."""

@@ -1,18 +1,24 @@
 """airspeed velocity's results, version 2: a positional row per benchmark."""
 
+import ast
 import itertools
 import json
 import math
+import re
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes
-from .timings import Timings, amounts, pick, shaped, summary
+from ..model.text import counted
+from ..worker.suites.values import is_plain
+from .timings import Timings, amounts, choose, pick, shaped, summary
 
 TOOL = "asv"
 
@@ -43,32 +49,70 @@ def recognises(data: dict[str, Any]) -> bool:
     return "commit_hash" in data and isinstance(data.get("results"), dict)
 
 
-def read(data: dict[str, Any], name: str, path: Path) -> Timings:
+def read(data: dict[str, Any], variant: Variant, path: Path) -> list[Timings]:
+    """One for each case. With `by` or `where`, the name leaves out the parameters."""
     if (version := data.get("version")) != 2:
         raise UserError(
             f"is in version {version!r:.20} of asv's format, and we read version 2. "
             "Convert an older one with 'asv update'."
         )
-    file = shaped(data, _File)
-    entries = {}
+    file, name = shaped(data, _File), variant.entry or variant.name
+    rows, entries = {}, {}
     for function, cells in file.results.items():
-        row = shaped(dict(zip(file.result_columns, cells, strict=False)), _Row)
+        row = rows[function] = shaped(dict(zip(file.result_columns, cells, strict=False)), _Row)
         if math.prod(map(len, row.params or ())) > _MOST_COMBINATIONS:
             raise UserError(f"{function!r} has over {_MOST_COMBINATIONS} parameter combinations.")
         for index, values in enumerate(itertools.product(*row.params or ())):
-            entries[f"{function}({', '.join(values)})" if values else function] = (
-                function,
-                row,
-                index,
+            entries[f"{function}({', '.join(values)})" if values else function] = function, index
+    if variant.by or variant.where or (name in rows and name not in entries):
+        function, about = name, _about(name, path)
+        cases = _cases(pick(name, rows), about.get("param_names"), variant)
+    else:
+        function, index = pick(name, entries)
+        about, cases = _about(function, path), {index: {}}
+    return [
+        replace(
+            _timings(rows[function], index, name),
+            unit=_unit(function, str(about.get("unit"))),
+            hardware=str(file.params.get("cpu") or ""),
+            software=f"Python {file.params['python']}" if "python" in file.params else "",
+            commit=file.commit_hash,
+            date=_started(rows[function]),  # The file's own date is the commit's.
+            case=case,
+        )
+        for index, case in cases.items()
+    ]
+
+
+def _cases(row: _Row, names: Any, variant: Variant) -> dict[int, dict[str, Any]]:
+    """By their index. Where asv's list of benchmarks is missing, `by` names all the parameters."""
+    params = row.params or []
+    if not isinstance(names, list) or len(names) != len(params):
+        names = list(variant.by)
+        if len(names) != len(params) or variant.where.keys() - set(names):
+            raise UserError(
+                f"has {counted(len(params), 'parameter')} for it, and no names for them. Name all "
+                "in by, in asv's order, or keep asv's benchmarks.json in the folder above."
             )
-    function, row, index = pick(name, entries)
-    timings = _timings(row, index, name)
-    timings.unit = _unit(function, path)
-    timings.hardware = str(file.params.get("cpu") or "")
-    timings.software = f"Python {file.params['python']}" if "python" in file.params else ""
-    timings.commit = file.commit_hash
-    timings.date = _started(row)  # The file's own date is the commit's.
-    return timings
+    combinations = itertools.product(*(map(_value, values) for values in params))
+    every = [dict(zip(names, each, strict=True)) for each in combinations]
+    chosen = choose(every, variant)
+    if open_ := [n for n in names if n not in variant.by and _varies(n, every, chosen)]:
+        raise UserError(f"has several values of {open_[0]!r} for it. Add that to by or where.")
+    return {index: {key: every[index][key] for key in variant.by} for index in chosen}
+
+
+def _varies(name: str, every: list[dict[str, Any]], chosen: list[int]) -> bool:
+    return len({repr(every[index][name]) for index in chosen}) > 1
+
+
+def _value(text: str) -> Any:
+    """asv stores each value's repr."""
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        if is_plain(value := ast.literal_eval(text)):
+            return list(value) if isinstance(value, tuple) else value
+    named = re.fullmatch(r"<(?:class|function|built-in function) '?([\w.]+).*", text)
+    return named[1] if named else text
 
 
 def _timings(row: _Row, index: int, name: str) -> Timings:
@@ -85,11 +129,15 @@ def _timings(row: _Row, index: int, name: str) -> Timings:
     return Timings(summary=summary(result, cell(row.stats_q_25), cell(row.stats_q_75), repr(name)))
 
 
-def _unit(function: str, path: Path) -> str | None:
-    stated = None
+def _about(function: str, path: Path) -> dict[str, Any]:
+    """From asv's list of benchmarks, if that is in its usual place."""
     with suppress(UserError, ValueError, LookupError, TypeError, RecursionError):
         index = path.parent.parent / "benchmarks.json"
-        stated = str(json.loads(decode(read_bytes(index, 2**26), index))[function]["unit"])
+        return dict(json.loads(decode(read_bytes(index, 2**26), index))[function])
+    return {}
+
+
+def _unit(function: str, stated: str) -> str | None:
     if stated in _UNITS:
         return _UNITS[stated]
     last = function.rpartition(".")[2].lower()

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec import Struct
 
 from ..declaration.keys import Variant
-from ..model.errors import UserError, unknown
+from ..model.errors import UserError
 from ..model.text import some, value_text
-from .timings import Timings, absent, amounts, day, shaped, summary
+from .timings import Timings, absent, amounts, choose, day, shaped, summary
 
 TOOL = "pytest-benchmark"
 
@@ -73,17 +73,8 @@ def _names(benchmark: _Benchmark, has_params: bool) -> list[str]:
 
 
 def _chosen(benchmarks: list[_Benchmark], variant: Variant) -> list[_Benchmark]:
-    for key in (*variant.where, *variant.by):
-        known = [name for each in benchmarks for name in each.params or ()]
-        if key not in known:
-            raise UserError(f"in by or where, {unknown('parameter', key, known)}")
-        benchmarks = [each for each in benchmarks if key in (each.params or ())]
-        held = [value_text(_value(each, key)) for each in benchmarks]
-        wanted = list(map(value_text, variant.where[key])) if key in variant.where else held
-        if missing := [value for value in wanted if value not in held]:
-            raise UserError(f"in where, {unknown(key, missing[0], held)}")
-        benchmarks = [each for each, value in zip(benchmarks, held, strict=True) if value in wanted]
-    return benchmarks
+    params = [{key: _value(each, key) for key in each.params or ()} for each in benchmarks]
+    return [benchmarks[index] for index in choose(params, variant)]
 
 
 def _case(benchmark: _Benchmark, variant: Variant) -> dict[str, Any]:

@@ -65,18 +65,18 @@ def _unpacked(content: bytes, path: Path) -> bytes:
 
 def _from_json(text: str, variant: Variant, path: Path) -> tuple[str, list[Timings]]:
     data, name = _parsed(text), variant.entry or variant.name
-    has_params = pytest_benchmark.recognises(data)
+    has_params = pytest_benchmark.recognises(data) or asv.recognises(data)
     for key in ("columns",) if has_params else ("by", "columns", "where"):
         if getattr(variant, key):
-            others = "" if key == "columns" else " and pytest-benchmark's params"
+            others = "" if key == "columns" else " and the params of pytest-benchmark and asv"
             raise UserError(
                 f"is JSON, and {key} is for tables{others}. Remove it from the variant."
             )
-    if has_params:
+    if pytest_benchmark.recognises(data):
         found = pytest_benchmark.read(data, variant)
         return pytest_benchmark.TOOL, [_with_unit(each, variant) for each in found]
     if asv.recognises(data):
-        return asv.TOOL, [_with_unit(asv.read(data, name, path), variant)]
+        return asv.TOOL, [_with_unit(each, variant) for each in asv.read(data, variant, path)]
     for form in _JSON_FORMATS:
         if form.recognises(data):
             return form.TOOL, [_with_unit(form.read(data, name), variant)]

@@ -10,10 +10,11 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from ..declaration.keys import Variant
 from ..model.caveats import Caveat
-from ..model.errors import UserError
+from ..model.errors import UserError, unknown
 from ..model.origin import Summary
-from ..model.text import some
+from ..model.text import some, value_text
 
 T = TypeVar("T")
 Labels = dict[str, set[str]]  # By a column's title, the different texts in it.
@@ -53,6 +54,21 @@ def pick(name: str, entries: Mapping[str, T]) -> T:
     if name not in entries:
         raise absent(name, entries)
     return entries[name]
+
+
+def choose(params: Sequence[Mapping[str, Any]], variant: Variant) -> list[int]:
+    """The indices of the results that have the parameters in `by`, and the values in `where`."""
+    left = dict(enumerate(params))
+    for key in (*variant.where, *variant.by):
+        known = [name for each in left.values() for name in each]
+        if key not in known:
+            raise UserError(f"in by or where, {unknown('parameter', key, known)}")
+        held = {index: value_text(each[key]) for index, each in left.items() if key in each}
+        wanted = set(map(value_text, variant.where.get(key, held.values())))
+        if missing := sorted(wanted - set(held.values())):
+            raise UserError(f"in where, {unknown(key, missing[0], held.values())}")
+        left = {index: left[index] for index, value in held.items() if value in wanted}
+    return list(left)
 
 
 def absent(name: str, names: Iterable[str]) -> UserError:

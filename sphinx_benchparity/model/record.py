@@ -24,10 +24,11 @@ Outputs = Literal["match", "mismatch", "unchecked", "reported", "ignored"]
 Count = Annotated[float, Meta(gt=0)]
 
 
-class Digest(Struct, frozen=True, array_like=True):
+class Digest(Struct, frozen=True, array_like=True, omit_defaults=True):
     meaning: str  # Decides freshness. For Python, it leaves out comments and docstrings.
     text: str  # Quick to compute, and spares working out the meaning of an untouched file.
     tree: str = ""  # Of Python's syntax tree, which no formatter changes. Empty if it has none.
+    parts: str = ""  # Those of a suite's file that count, with spaces between. It may gain others.
 
     def means_the_same(self, other: "Digest") -> bool:
         return self.meaning == other.meaning or bool(self.tree and self.tree == other.tree)

@@ -1,6 +1,6 @@
 """What the extension and the CLI call: `Project` for status and reports, submodules to measure."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 from ..declaration import loading
 from ..declaration.keys import Benchmark, Declaration
-from ..freshness import digests
+from ..declaration.suites import with_benchmarks
+from ..freshness import digests, suite_files
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
+from ..model.listing import Collected
 from ..results.choosing import result_of
 from ..results.query import Query
-from ..results.result import Result
+from ..results.result import Result, State
 from ..results.status import Status, imported_status, status_of
-from ..store import records
+from ..store import lists, records
 from ..worker.signatures import signature
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ class Project:
 
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
+        for name in declaration.suites:
+            self.read_suite(name)
         self.look_again()
 
     @staticmethod
@@ -34,6 +38,9 @@ class Project:
         return Project(loading.load(start / config if config else loading.find(start)))
 
     def status(self, benchmark: Benchmark) -> Status:
+        if benchmark.uncollected:
+            state: State = "stale" if self.declaration.select([benchmark.name])[1:] else "missing"
+            return Status(benchmark, [Result(None, state, benchmark.uncollected)], [], False)
         if benchmark.name not in self._statuses:
             self._statuses[benchmark.name] = (
                 imported_status(benchmark, self.declaration.folder)
@@ -63,6 +70,24 @@ class Project:
         from ..results.report import check_budgets
 
         check_budgets(self.status(benchmark))
+
+    def read_suite(self, name: str) -> None:
+        """Take its benchmarks from the stored list."""
+        declaration, suite = self.declaration, self.declaration.suites[name].suite
+        assert suite
+        try:
+            listing = lists.read(declaration.results, name)
+        except UserError as error:
+            self.set_suite(name, [], str(error))
+            return
+        if listing:
+            why = suite_files.why_outdated(listing, suite, declaration.folder)
+            self.set_suite(name, listing.benchmarks, why)
+
+    def set_suite(self, name: str, found: Sequence[Collected], outdated: str = "") -> None:
+        self.declaration = with_benchmarks(self.declaration, name, found, outdated)
+        vars(self).pop("declaration_digest", None)
+        self.look_again()
 
     @cached_property
     def declaration_digest(self) -> str:

@@ -1,9 +1,9 @@
 """Refreshing on this machine."""
 
-from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, suppress
-from functools import partial
-from typing import Literal
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from functools import cache, partial
+from typing import TYPE_CHECKING, Literal
 
 from ..declaration.keys import Benchmark, CaseValues
 from ..freshness import changes
@@ -22,9 +22,10 @@ from ..worker.errors import WrongTestError
 from . import Project
 from .outcome import Outcome
 
-Build = (
-    Literal["auto", "refresh"] | None
-)  # The mode of the Sphinx build that measures, if one does.
+if TYPE_CHECKING:
+    from ..runner.measurement import Measurement
+
+Build = Literal["auto", "refresh"] | None  # The mode of the Sphinx build that measures.
 
 
 class ThisMachine:
@@ -35,7 +36,9 @@ class ThisMachine:
 
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
         """Fresh results that a refresh would still measure again."""
-        for benchmark in (each for each in benchmarks if not each.imported):
+        for benchmark in (
+            each for each in benchmarks if not each.imported and not each.uncollected
+        ):
             with suppress(UserError):  # Its folder cannot be read, which its status tells.
                 result = self._project.result_on(benchmark, self.label)
                 if result.state == "fresh" and (reason := self._drift(benchmark, result)):
@@ -46,30 +49,47 @@ class ThisMachine:
         self, query: Query, listener: Listener, *, force: bool = False, build: Build = None
     ) -> Generator[Outcome, None, None]:
         """Measure the cases that this machine lacks. An `auto` build needs only what it shows."""
-        from ..runner.host.lock import machine_lock
-
-        benchmarks = self._project.declaration.select(query.names)
+        benchmarks = [b for b in self._project.declaration.select(query.names) if not b.uncollected]
         due = partial(self._due, query=query, force=force, build=build)
-        planned = [each.name for each in benchmarks if not each.imported and due(each)[0]]
+        planned = {each.name for each in benchmarks if not each.imported and due(each)[0]}
         listener.plan(len(planned))
         spending, has_failed = Spending(), False
-        for benchmark in benchmarks:
-            outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
-            if benchmark.name in planned:
-                with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
-                    self._project.look_again()  # Whoever held the lock may have done it for us.
-                    cases, reason = due(benchmark)
-                    if cases:
-                        total = len(benchmark.cases())
-                        share = f" ({len(cases)} of {total} cases)" if len(cases) < total else ""
-                        listener.note(
-                            f"Measuring {benchmark.name!r} on {self.label}{share}: {reason}"
-                        )
-                        outcome = self._measure(benchmark, cases, listener, build, spending)
-            has_failed |= outcome.kind == "failed"
-            yield outcome
-        if not has_failed and (advice := spending.advice()):
-            listener.note(advice)
+        with ExitStack() as stack:
+            measurement = cache(lambda: stack.enter_context(self._measurement(listener, spending)))
+            for benchmark in benchmarks:
+                outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
+                if benchmark.name in planned:
+                    outcome = self._measure_if_due(measurement(), benchmark, due, listener, build)
+                has_failed |= outcome.kind == "failed"
+                yield outcome
+        if not has_failed and not any(b.suite for b in benchmarks) and (told := spending.advice()):
+            listener.note(told)
+
+    def _measurement(self, listener: Listener, spending: Spending) -> "closing[Measurement]":
+        from ..runner.measurement import Measurement
+
+        declaration = self._project.declaration
+        return closing(Measurement(declaration, self._hardware, listener, None, spending))
+
+    def _measure_if_due(
+        self,
+        measurement: "Measurement",
+        benchmark: Benchmark,
+        due: Callable[[Benchmark], tuple[list[CaseValues], str]],
+        listener: Listener,
+        build: Build,
+    ) -> Outcome:
+        from ..runner.host.lock import machine_lock
+
+        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+            self._project.look_again()  # Whoever held the lock may have done it for us.
+            cases, reason = due(benchmark)
+            if not cases:
+                return Outcome(benchmark, "fresh")
+            total = len(benchmark.cases())
+            share = f" ({len(cases)} of {total} cases)" if len(cases) < total else ""
+            listener.note(f"Measuring {benchmark.name!r} on {self.label}{share}: {reason}")
+            return self._measure(measurement, benchmark, cases, listener, build)
 
     def _due(
         self, benchmark: Benchmark, query: Query, force: bool, build: Build
@@ -104,14 +124,13 @@ class ThisMachine:
 
     def _measure(
         self,
+        measurement: "Measurement",
         benchmark: Benchmark,
         cases: list[CaseValues],
         listener: Listener,
         build: Build,
-        spending: Spending,
     ) -> Outcome:
         from ..runner.host.placement import LostGpuError, UnavailableError
-        from ..runner.measurement import measure
 
         project, label = self._project, self.label
         folder, before = project.declaration.results, project.result_on(benchmark, label)
@@ -122,16 +141,8 @@ class ThisMachine:
                 listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
         needed = self._packages_used(benchmark) if build == "auto" else frozenset()
         stored = records.readable(records.newest_first(folder, benchmark.name, label), [])
-        measuring = measure(
-            project.declaration,
-            benchmark,
-            cases,
-            self._hardware,
-            listener,
-            needed,
-            spending=spending,
-            had_gpu=any(record.device != "cpu" for _, record in stored),
-        )
+        had_gpu = any(record.device != "cpu" for _, record in stored)
+        measuring = measurement.records(benchmark, cases, needed, had_gpu)
         measured = []
         try:
             with closing(measuring):
@@ -140,7 +151,8 @@ class ThisMachine:
                     # Under sphinx-autobuild, each new file would start the next build.
                     if not (build and _fails_as_before(record, before)):
                         path = records.write_or_rescue(folder, benchmark.name, label, record)
-                        listener.note(f"Wrote {shown(path)}")
+                        if not benchmark.suite:
+                            listener.note(f"Wrote {shown(path)}")
         except UnavailableError as error:
             return Outcome(
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)

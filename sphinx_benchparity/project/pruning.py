@@ -43,5 +43,10 @@ def checkouts(declaration: Declaration, only_count: bool) -> int:
 def orphaned(declaration: Declaration) -> Iterator[Path]:
     """The records of benchmarks that are no longer declared."""
     paths = sorted(declaration.results.glob("*/*/*.json"))
-    undeclared = [path for path in paths if path.parts[-3] not in declaration.benchmarks]
+    unknown = tuple(f"{each.name}-" for each in declaration.benchmarks.values() if each.uncollected)
+    undeclared = [
+        path
+        for path in paths
+        if path.parts[-3] not in declaration.benchmarks and not path.parts[-3].startswith(unknown)
+    ]
     return (path for path, _ in records.readable(undeclared, []))

@@ -48,7 +48,7 @@ def try_out(project: Project, query: Query, listener: Listener, console: Console
     with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
         try:
             (record,) = measure(
-                project.declaration, brief, [case], hardware.hardware(), listener, console=console
+                project.declaration, brief, [case], hardware.hardware(), listener, console
             )
         except UnavailableError as error:
             raise UserError(f"{benchmark.name!r} cannot run here: {error}.") from None

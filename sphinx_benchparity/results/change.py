@@ -12,6 +12,7 @@ Standing = Literal[
     "other outputs",
     "failed",
     "not compared",
+    "broken",  # On both sides alike.
     "inconclusive",
     "in doubt",
     "skipped",
@@ -55,6 +56,7 @@ class Change:
     pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
     # Changed files that both sides ran as they are now.
     tests: list[str] = field(default_factory=list)
+    tests_left_out: list[str] = field(default_factory=list)  # By a declaration that names others.
     obstacle: str = ""  # Why nothing could be checked.
     log: str = ""  # Of a build that failed.
 
@@ -70,7 +72,7 @@ class Change:
         if self.that(*FAILING):
             return "failed"
         is_blocked = self.that("not compared") or (
-            self.that("skipped") and not self.that("unchanged")
+            self.that("skipped", "broken") and not self.that("unchanged")
         )
         if self.obstacle or (is_blocked and not self.timed):
             return "could not check"

@@ -26,8 +26,8 @@ class Query:
         for name in self.variants:
             if name not in variants:
                 raise UserError(unknown("variant", name, variants))
-        if any(each.baseline.by and not each.paired for each in benchmarks):
-            return  # Its cases are known only once its files are read.
+        if any(each.uncollected or (each.baseline.by and not each.paired) for each in benchmarks):
+            return  # Its cases are known only once its files are read, or it is collected.
         for key, wanted in self.case:
             swept = [value for each in benchmarks for value in each.sweep.get(key, ())]
             if not swept:

@@ -42,6 +42,8 @@ class Report:
         status_of: Callable[[Benchmark], Status],
         breadth: Breadth = "time",
     ) -> "Report":
+        names = (f"{name}-*" if name in declaration.suites else name for name in query.names)
+        query = replace(query, names=tuple(names))
         statuses = [status_of(benchmark) for benchmark in declaration.select(query.names)]
         query.check([status.benchmark for status in statuses])
         query = replace(query, machines=tuple(" ".join(each.split()) for each in query.machines))
@@ -83,6 +85,12 @@ class Report:
                 found += self.known_over_budget[key]
         return found
 
+    @property
+    def is_scorecard(self) -> bool:
+        """A suite may have too many benchmarks to show each in detail."""
+        in_suites = sum(bool(each.benchmark.suite) for each in self.statuses)
+        return self.query.is_scorecard or in_suites > 1
+
     def of(self, status: Status) -> "Report":
         """The part about one benchmark."""
         part = replace(self, statuses=[status])
@@ -92,6 +100,8 @@ class Report:
     def _rows_of(self, status: Status, results: list[Result]) -> Iterator[Row]:
         benchmark, wanted = status.benchmark, self.query.variants
         check_budgets(status)
+        if benchmark.uncollected:
+            return
         metrics = [self._metric(name, status) for name in self.query.metrics or self._names(status)]
         metrics = _told_apart(metrics)
         variants = [
@@ -116,6 +126,8 @@ class Report:
             try:
                 return metric_named(name, _datasets(*statuses), status.benchmark.counts)
             except UserError:
+                if name == status.benchmark.metric:  # It has no figure yet, or was skipped.
+                    break
                 if statuses is self.statuses and all(map(_knows_every_metric, statuses)):
                     raise
         return Metric(name, name)
@@ -123,9 +135,11 @@ class Report:
     def _names(self, status: Status) -> list[str]:
         benchmark, datasets = status.benchmark, _datasets(status)
         origins = [result.origin for result in status.results if result.origin]
-        names = [origins[0].metric if origins else "time"]
+        names = [origins[0].metric if origins else benchmark.metric]
         if self.breadth != "time":
             names += [name for each in benchmark.variants for name in benchmark.budgets_for(each)]
+        if benchmark.metric != "time":  # Nothing else of it was measured with any care.
+            return list(dict.fromkeys(names))
         if self.breadth in ("main", "all"):
             samples = (
                 s for d in datasets for c in d.cases for s in (*c.timing, *c.memory, *c.leak)

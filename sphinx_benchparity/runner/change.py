@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
 from functools import partial
@@ -12,12 +12,10 @@ from typing import Protocol
 from msgspec import structs
 
 from ..checkouts.tree import Tree
-from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
-from ..model.record import METHOD, Case, Hardware, Inputs, OwnMetric, Record, Run
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..model.record import METHOD, Case, Inputs, OwnMetric, Record, Run
 from ..worker.protocol import Job, RunTrial
 from ..worker.reports import LinesReport, ProbeReport, TrialReport
-from .events import Listener
-from .host import nvml
 from .host.opens import OpenWatch, as_source, places_to_watch
 from .measurement import Measurement
 from .passes.lines import lines
@@ -28,7 +26,6 @@ from .processes.launch import Launch
 from .processes.ranks import StoppedError
 from .processes.sides import Side
 from .processes.sources import in_environment
-from .processes.supervisor import Supervisor
 
 
 @dataclass
@@ -54,45 +51,38 @@ class Finding:
     lines: list[LinesReport] = field(default_factory=list)  # By side, where memory has grown.
 
 
-def measure_change(
-    declaration: Declaration,
-    pair: Benchmark,
-    cases: Sequence[CaseValues],
-    hardware: Hardware,
-    listener: Listener,
-    trees: Sequence[Tree],
-    judge: Judge,
-) -> Generator[Finding, None, None]:
-    """`pair` has the variant twice, once for each of the trees."""
-    with Supervisor() as supervisor, nvml.connect() as library:
-        where = declaration, pair, supervisor, library, listener
-        change = _Change(*where, _trees=trees, _judge=judge, _hardware=hardware)
-        for done, values in enumerate(cases):
-            change.progress = done, len(cases)
-            yield change.finding(values)
-
-
 @dataclass(kw_only=True)
-class _Change(Measurement):
-    _trees: Sequence[Tree]
-    _judge: Judge
-    _hardware: Hardware
-    _opened: set[Path] = field(default_factory=set)  # Of all cases, since imports are made once.
+class Comparison(Measurement):
+    trees: Sequence[Tree]
 
-    def finding(self, values: CaseValues) -> Finding:
+    def findings(
+        self, pair: Benchmark, cases: Sequence[CaseValues], judge: Judge
+    ) -> Generator[Finding, None, None]:
+        """`pair` has the variant twice, once for each of the trees."""
+        self._judge = judge
+        with closing(self.records(pair, cases)) as records:
+            yield from (Finding(record, self._lines) for record in records)
+
+    def _start(self) -> None:
+        super()._start()
+        self._opened: set[Path] = set()  # Of all cases, since imports are made once.
+        self._places = [places_to_watch(tree.copy, ()) for tree in self.trees]
+
+    def _record(self, values: CaseValues) -> Record:
         self._lines: list[LinesReport] = []
-        with ExitStack() as stack:
-            self._watches = [OpenWatch(places_to_watch(tree.copy, ())) for tree in self._trees]
+        self._watches = list(map(OpenWatch, self._places))
+        try:
+            return super()._record(values)
+        finally:
             for watch in self._watches:
-                stack.callback(watch.end)
-            return Finding(self.record(values, self._hardware), self._lines)
+                watch.end()
 
     @property
     def _is_stored(self) -> bool:
         return False
 
     def _tree_of(self, variant: Variant) -> Tree:
-        return self._trees[variant is not self._benchmark.baseline]
+        return self.trees[variant is not self._benchmark.baseline]
 
     def _launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, Job]:
         """Each side also reads its own data, and starts its own programs."""
@@ -114,14 +104,14 @@ class _Change(Measurement):
     def _is_worth_timing(self, workers: Workers, values: CaseValues) -> bool:
         self._report(values, "looking for changes", "", 0)
         schedule, has_children = workers.schedule, False
-        sides = {name: side for name, side in self._sources.items() if isinstance(side, Side)}
+        sides = {n: side for n in self._processes if isinstance(side := self._sources[n], Side)}
         so_far = Probe(values, list(sides.values()), [], is_followed=False)
         trials = partial(self._judge.trials_to_probe, so_far)
         for _, name in workers.turns(0, schedule.active, trials):
             with schedule.guard(name):
                 has_children |= self._probe(workers, name, sides[name])
         opened = [watch.end() for watch in self._watches]
-        for tree, paths in zip(self._trees, opened, strict=True):
+        for tree, paths in zip(self.trees, opened, strict=True):
             self._opened |= {
                 found for each in paths or () if (found := tree.original(as_source(each)))
             }

@@ -1,15 +1,16 @@
 """Measure cases of one benchmark, each into a record of its own."""
 
 from collections.abc import Generator, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timezone
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 
 from .. import __version__
 from ..checkouts.tree import Tree
 from ..checkouts.untracked import Untracked, how_to_share
-from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
+from ..declaration.keys import Benchmark, CaseValues, Declaration, Suite, Variant
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
@@ -41,100 +42,139 @@ from .spending import STARTING, Spending
 _NOTABLE_IMPORT = 0.3  # Seconds.
 
 
+class _RunsOnceError(Exception):
+    """A test of this case needs a new worker for each trial."""
+
+
 def measure(
     declaration: Declaration,
     benchmark: Benchmark,
     cases: Sequence[CaseValues],
     hardware: Hardware,
     listener: Listener,
-    needed: frozenset[str] = frozenset(),
     console: Console | None = None,
-    spending: Spending | None = None,
-    had_gpu: bool = False,
-) -> Generator[Record, None, None]:
-    """Raises UnavailableError if the device is missing here, or one of the `needed` packages.
-
-    Raises WrongTestError, before any timing, if a variant's test cannot be run as declared.
-    With `had_gpu`, raises LostGpuError where `device = "auto"` would choose the CPU.
-    """
-    spending = spending or Spending()
-    with spending.measuring(), Supervisor(console) as supervisor, nvml.connect() as library:
-        measurement = Measurement(
-            declaration, benchmark, supervisor, library, listener, needed, spending, had_gpu
-        )
-        for done, values in enumerate(cases):
-            measurement.progress = done, len(cases)
-            yield measurement.record(values, hardware)
+) -> list[Record]:
+    with closing(Measurement(declaration, hardware, listener, console)) as measurement:
+        return list(measurement.records(benchmark, cases))
 
 
 @dataclass
 class Measurement:
+    """Of one benchmark after another. Those of a suite share its processes, until `close`."""
+
     _declaration: Declaration
-    _benchmark: Benchmark
-    _supervisor: Supervisor
-    _nvml: nvml.Nvml
+    _hardware: Hardware
     _listener: Listener
-    _needed: frozenset[str] = frozenset()
+    _console: Console | None = None
     _spending: Spending = field(default_factory=Spending)
-    _had_gpu: bool = False
 
     def __post_init__(self) -> None:
-        declaration, benchmark = self._declaration, self._benchmark
-        self._tracker = Tracker(declaration, benchmark)
-        # By variant: why its revision cannot be had.
-        self._without_tree: dict[str, StoppedError] = {}
-        self._sources = {
-            variant.name: self._sources_of(variant, self._software_of(variant))
-            for variant in benchmark.variants
-        }
-        self._launchers = Launchers(self._supervisor, room_for_launchers())
+        self._open = ExitStack()
+        self._suite: Suite | None = None  # The one whose processes are alive.
+
+    def records(
+        self,
+        benchmark: Benchmark,
+        cases: Sequence[CaseValues],
+        needed: frozenset[str] = frozenset(),
+        had_gpu: bool = False,
+    ) -> Generator[Record, None, None]:
+        """Raises UnavailableError if the device is missing here, or one of the `needed` packages.
+
+        Raises WrongTestError, before any timing, if a variant's test cannot be run as declared.
+        With `had_gpu`, raises LostGpuError where `device = "auto"` would choose the CPU.
+        """
+        self._needed, self._had_gpu = needed, had_gpu
+        try:
+            with self._spending.measuring():
+                self._begin(benchmark)
+                for done, values in enumerate(cases):
+                    self._progress = done, len(cases)
+                    yield self._record(values)
+        except BaseException:
+            self.close()
+            raise
+        if not benchmark.suite:
+            self.close()
+
+    def close(self) -> None:
+        self._suite = None
+        self._open.close()
+
+    def _begin(self, benchmark: Benchmark) -> None:
+        self._benchmark = benchmark
+        if not benchmark.suite or benchmark.suite != self._suite:
+            self.close()
+            self._start()
+        self._suite, self._tracker.benchmark = benchmark.suite, benchmark
+        for variant in (each for each in benchmark.variants if each.name not in self._sources):
+            self._sources[variant.name] = self._sources_of(variant, self._software_of(variant))
+        scratch = self._supervisor.scratch
         self._processes = {
-            name: VariantProcesses(name, self._launchers, sources, self._supervisor.scratch)
-            for name, sources in self._sources.items()
+            name: VariantProcesses(name, self._launchers, self._sources[name], scratch)
+            for name in (variant.name for variant in benchmark.variants)
         }
-        self._reads = HiddenReads(
-            self._tracker,
-            self._sources,
-            self._supervisor.scratch,
-            declaration.results,
-            self._listener.note,
-        )
-        self._devices: dict[str, Devices] = {}
         self._placement: Placement | None = None
         self._metrics: dict[str, OwnMetric] = {}
-        self._told_of_imports: set[str] = set()
-        self.progress = 0, 1  # The cases that are done, and how many are to be measured.
 
-    def record(self, values: CaseValues, hardware: Hardware) -> Record:
-        benchmark, folder = self._benchmark, self._declaration.folder
-        commit = git.commit(folder)
+    def _start(self) -> None:
+        self._supervisor = self._open.enter_context(Supervisor(self._console))
+        self._nvml = self._open.enter_context(nvml.connect())
+        self._launchers = Launchers(self._supervisor, room_for_launchers())
+        self._open.callback(self._launchers.close)
+        self._tracker = Tracker(self._declaration, self._benchmark)
+        self._sources: dict[str, Sources] = {}
+        self._without_tree: dict[str, StoppedError] = {}  # Why a variant's revision cannot be had.
+        scratch, results = self._supervisor.scratch, self._declaration.results
+        self._reads = HiddenReads(
+            self._tracker, self._sources, scratch, results, self._listener.note
+        )
+        self._devices: dict[str, Devices] = {}
+        self._told_of_imports: set[str] = set()
+        self._commit_of = cache(self._read_commit)
+
+    def _read_commit(self, files: frozenset[Path]) -> tuple[str | None, bool]:
+        """And whether any of the files differs from it."""
+        commit = git.commit(self._declaration.folder)
+        return commit, bool(commit) and git.any_uncommitted(self._tracker.root, files)
+
+    def _record(self, values: CaseValues) -> Record:
+        benchmark, folder, hardware = self._benchmark, self._declaration.folder, self._hardware
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
         on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
         resident = benchmark.resident and not (exclusive and on_gpus > 1)
         if self._tracker.has_seen_an_edit():  # Or that edit would void every later case too.
             self._launchers.close()
             self._tracker.start_over()
+            self._commit_of.cache_clear()
         self._tracker.begin_case()
         with self._reads.watching() if self._is_stored else nullcontext():
-            case = self._measure_case(values, resident)
+            try:
+                case = self._measure_case(values, resident)
+            except _RunsOnceError:
+                for processes in self._processes.values():
+                    processes.close()
+                self._benchmark = benchmark.run_once()
+                case = self._measure_case(values, resident)
+                self._benchmark = benchmark
         self._tracker.check_watched()
         inputs, placement = self._tracker.inputs(), self._placement or Placement()
         if placement.device != "cpu":
             inputs.gpu_method = GPU_METHOD
         files = [folder / name for name in inputs.sources | inputs.watched]
-        files.append(self._declaration.path)
+        commit, dirty = self._commit_of(frozenset([*files, self._declaration.path]))
         record = Record(
             key=self._tracker.key(inputs, values),
             written_by=__version__,
             created=datetime.now(timezone.utc),
             commit=commit,
-            dirty=bool(commit) and git.any_uncommitted(self._tracker.root, files),
+            dirty=dirty,
             device=placement.device,
             gpus_used=placement.gpus[: values.get("ranks", benchmark.ranks or 1)],
             hardware=hardware,
             baseline=benchmark.baseline.name,
             params={key: value_text(value) for key, value in benchmark.params.items()},
-            stacks={name: self._stack(name, placement) for name in self._sources},
+            stacks={name: self._stack(name, placement) for name in self._processes},
             metrics=self._metrics,
             inputs=inputs,
             cases=[case],
@@ -144,7 +184,7 @@ class Measurement:
 
     @property
     def _is_stored(self) -> bool:
-        return not self._supervisor.console
+        return not self._console
 
     def _software_of(self, variant: Variant) -> Software:
         _, path = describe_interpreter(variant, self._declaration.folder) or ("", [])
@@ -180,11 +220,14 @@ class Measurement:
 
     def _measure_case(self, values: CaseValues, resident: bool) -> Case:
         self._report(values, "importing", "", 0)
-        tell = partial(self._tell_of_stop, values)
+        tell = partial(self._on_stop, values)
         schedule = Schedule(
             self._benchmark, values, self._processes, resident, tell, self._spending
         )
-        workers = Workers(schedule, self._launchers, self.progress[0] + 1 == self.progress[1])
+        # The end of one pytest session may remove what the sessions of later blocks still need.
+        has_tests = any(variant.is_test for variant in self._benchmark.variants)
+        is_last = self._progress[0] + 1 == self._progress[1] and not has_tests
+        workers = Workers(schedule, self._launchers, is_last)
         self._begin_case(schedule)
         placement = self._placement = self._placed(workers)
         if any(each.has_unusable_gpu for each in self._devices.values()):
@@ -249,7 +292,7 @@ class Measurement:
         for name in asked:
             workers.load([name], 0)
             with schedule.guard(name), self._spending.on(STARTING):
-                if name in schedule.active:
+                if name in schedule.active and name not in self._devices:
                     self._find_devices(workers, name)
             if not schedule.resident:
                 self._launchers.close(only_unforkable=True)
@@ -269,22 +312,28 @@ class Measurement:
             processes = self._processes[name]
             why = processes.obstacle if self._benchmark.warmups else "there is no warm-up"
             seconds = processes.loaded.import_time if processes.loaded else 0
-            if why and seconds >= _NOTABLE_IMPORT:
+            if why and not self._benchmark.runs_once and seconds >= _NOTABLE_IMPORT:
                 self._told_of_imports.add(name)
                 self._listener.note(
                     f"  Each worker of variant {name!r} repeats its imports ({seconds:.1f} s), "
                     f"since {why}."
                 )
 
+    def _on_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
+        if stop.runs_once and not self._benchmark.runs_once:
+            raise _RunsOnceError
+        self._tell_of_stop(case, name, stop)
+
     def _tell_of_stop(self, case: CaseValues, name: str, stop: StoppedError) -> None:
         if stop.missing and normalized(stop.missing.partition(".")[0]) in self._needed:
             raise UnavailableError(f"it needs {stop.missing}, which is not installed here")
-        if stop.wrong_test:
+        if stop.wrong_test and not self._suite:
             target = self._benchmark.variant(name).target
             raise WrongTestError(f"the test of variant {name!r}, {target}, {stop.reason}")
         if not stop.skipped:
             where = f" at {case_text(case)}" if case else ""
-            told = f"{self._benchmark.name!r}{where}: variant {name!r} {self._why(name, stop)}"
+            who = "" if self._suite and self._benchmark.has_one_variant else f": variant {name!r}"
+            told = f"{self._benchmark.name!r}{where}{who} {self._why(name, stop)}"
             self._listener.failure(told, stop.detail)
 
     def _why(self, name: str, stop: StoppedError) -> str:
@@ -308,7 +357,7 @@ class Measurement:
 
     def _report(self, case: CaseValues, stage: str, step: str, share: float) -> None:
         self._tracker.check_watched()
-        done = (self.progress[0] + share) / self.progress[1]
+        done = (self._progress[0] + share) / self._progress[1]
         self._listener.progress(Progress(self._benchmark.name, case_text(case), stage, step, done))
 
 

@@ -88,18 +88,23 @@ def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Reco
 
 def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
     path = results / benchmark / machine / f"{record.created:%Y%m%dT%H%M%S.%f}Z-{record.key}.json"
+    write_text(results, path, encode(record))
+    return path
+
+
+def write_text(results: Path, path: Path, text: str) -> None:
+    """The file is whole, or as it was before."""
     partial = path.with_name(f".{path.stem}.partial")
     with _explained(results):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("w", encoding="utf-8", newline="\n") as file:
-                file.write(encode(record))
+                file.write(text)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-    return path
 
 
 def check_writable(wanted: Path) -> None:
@@ -136,7 +141,7 @@ def check_label(results: Path, benchmark: str, machine: str) -> None:
             )
 
 
-def encode(record: Record) -> str:
+def encode(record: msgspec.Struct) -> str:
     return _layout(msgspec.to_builtins(record), "") + "\n"
 
 

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem
+from ..model.text import counted, some
 from ..results.report import Report
 from ..results.result import Result
-from ..results.rows import Row
+from ..results.rows import Row, case_of, grouped
 from ..results.status import Status
 from .caveats import text_of
 from .document import plain
@@ -17,7 +19,10 @@ EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
 
 
 def problems_of(report: Report, strict: bool = False) -> list[Problem]:
-    found = [problem for status in report.statuses for problem in problems_of_status(status)]
+    found = [problem for status in alike_as_one(report) for problem in problems_of_status(status)]
+    found += skipped_suites(report)
+    if strict:
+        found += (Problem("budget", message) for message in skipped_in_suites(report))
     rows = report.binding_rows
     judged = {_budget_of(row) for row in rows if row.verdict}
     # A baseline that ran out of memory, as declared, leaves nothing to judge. But a budget that no
@@ -26,6 +31,46 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     rows += report.binding(report.over_budget)
     found += [problem for row in rows if (problem := problem_of_row(row, strict))]
     return list(dict.fromkeys(found))
+
+
+def alike_as_one(report: Report) -> Iterator[Status]:
+    """A suite's benchmarks that are missing, or stale for one reason, are told of together."""
+    groups: dict[object, list[Status]] = {}
+    for status in report.statuses:
+        suite, states = status.benchmark.suite, [(r.machine, r.state) for r in status.results]
+        is_alike = suite and not status.damaged and all(s != "failed" for _, s in states)
+        causes = [result.stale[:1] for result in status.results]
+        key = repr((suite.name, states, causes)) if suite and is_alike else id(status)
+        groups.setdefault(id(status) if status.benchmark.uncollected else key, []).append(status)
+    for first, *others in groups.values():
+        if (suite := first.benchmark.suite) and others:
+            title = f"{counted(1 + len(others), 'benchmark')} of {suite.name}"
+            first = replace(first, benchmark=replace(first.benchmark, name=suite.name, title=title))
+        yield first
+
+
+def skipped_suites(report: Report) -> Iterator[Problem]:
+    """Those of which nothing ran."""
+    in_suites = (row for row in report.rows if row.benchmark.suite)
+    for name, own in grouped(
+        in_suites, lambda r: r.benchmark.suite and r.benchmark.suite.name
+    ).items():
+        is_whole = len(grouped(own, lambda row: row.benchmark.name)) == len(
+            report.declaration.select([str(name)])
+        )
+        if is_whole and all(row.run and row.run.status == "skipped" for row in own):
+            reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in own), 8)
+            flag = " If it needs a flag, add that to its args." * own[0].variant.name.count(
+                "pytest"
+            )
+            yield Problem("missing", f"all of the suite {name!r} was skipped: {reasons}.{flag}")
+
+
+def skipped_in_suites(report: Report) -> Iterator[str]:
+    skipped = (r for r in report.rows if r.benchmark.suite and r.run and r.run.status == "skipped")
+    for (name, why), own in grouped(skipped, lambda row: (row.benchmark.name, row.reason)).items():
+        cases = f" in {counted(len(grouped(own, case_of)), 'case')}" if own[0].values else ""
+        yield f"{name!r} was skipped{cases}: {why.removesuffix('.')}."
 
 
 def _budget_of(row: Row) -> tuple[str | None, ...]:

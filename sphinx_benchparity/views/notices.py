@@ -9,7 +9,7 @@ from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
 from .caveats import gathered_caveats
 from .document import Notice, Text, code
-from .gate import EXPORT_AGAIN, refresh_command
+from .gate import EXPORT_AGAIN, alike_as_one, refresh_command
 from .places import Places
 from .provenance import when_measured
 from .wording import comparison
@@ -18,7 +18,7 @@ _TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measure
 
 
 def dated(report: Report) -> Iterator[Notice]:
-    for status in report.statuses:
+    for status in alike_as_one(report):
         for result in status.results:
             if result.dated:
                 yield Notice("A dated result", [_dated(status, result)], serious=False)
@@ -28,7 +28,7 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
     """For every result shown, whether or not it warns."""
     yield from dated(report)
     states: dict[str, list[Text]] = {}
-    for status in report.statuses:
+    for status in alike_as_one(report):
         for result in status.results:
             if result.state != "fresh" and not result.dated:
                 told = _state(status, result, advice)

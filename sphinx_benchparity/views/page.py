@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..model.text import joined, sentence
+from ..model.text import joined, sentence, some
 from ..results.profile import explanations
 from ..results.report import Report
-from ..results.rows import Row, grouped, machine_of
+from ..results.rows import Row, case_of, grouped, machine_of, varies
 from . import machines, notices, profile, provenance, source, summary
 from .caveats import gathered_caveats
 from .document import Block, Download, Fold, Heading, Notice, Paragraph
@@ -26,7 +26,7 @@ _AFTERWORDS = ("provenance", "source")
 
 def compose(report: Report, view: View) -> list[Block]:
     plots.check(view, report)
-    return list(_scorecard(report, view)) if report.query.is_scorecard else in_detail(report, view)
+    return list(_scorecard(report, view)) if report.is_scorecard else in_detail(report, view)
 
 
 def in_detail(report: Report, view: View) -> list[Block]:
@@ -130,10 +130,18 @@ def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:
     places = Places(rows)
     skipped = (row for own in _skipped_places(rows).values() for row in own)
     for reason, own in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():
-        where = places.covering(own)
+        in_suites = own[0].benchmark.suite and varies(rows, lambda row: row.benchmark.name)
+        where = some(_skipped_benchmarks(own, rows), 8) if in_suites else places.covering(own)
         lead = f"Not run for {where}" if where else "Not run"
         stale = max(row.staleness for row in own)
         yield Paragraph([f"{joined(lead, stale)}: {reason}."], small=True)
+
+
+def _skipped_benchmarks(skipped: Sequence[Row], rows: Sequence[Row]) -> Iterator[str]:
+    every = grouped(rows, lambda row: row.benchmark.name)
+    for name, own in grouped(skipped, lambda row: row.benchmark.name).items():
+        cases, total = len(grouped(own, case_of)), len(grouped(every[name], case_of))
+        yield f"{cases} of the {total} cases of " * (cases < total) + own[0].benchmark.title
 
 
 def _skipped_places(rows: Sequence[Row]) -> dict[str, list[Row]]:

@@ -23,6 +23,10 @@ class WrongTestError(NotFoundError):
     """A variant's test cannot be measured as it is declared. The message follows its name."""
 
 
+class RunsOnceError(RefusalError):
+    """A test cannot be run again in the same process."""
+
+
 def describe_exit(status: int) -> str:
     if status >= 0:
         return f"exited with status {status}"

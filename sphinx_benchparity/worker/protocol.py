@@ -41,6 +41,10 @@ class Preload(Request):
     modules: tuple[str, ...]
 
 
+class ListSuite(Request):
+    """The reply is `Listed`."""
+
+
 class CheckForking(Request):
     """The reply is `Forking`."""
 
@@ -89,6 +93,10 @@ class Job:
     function: str = ""
     command: list[str] = field(default_factory=list)
     prepare: list[str] = field(default_factory=list)
+    file: str = ""  # Of a suite's benchmark, whose name there is `function`.
+    position: int = 0  # Of its case, among those that only a digest tells apart.
+    rival: str = ""  # The parameter that chooses the variant, and that not every case need have.
+    owner: str = ""  # Workers with one owner run one after another, and may share a cache on disk.
 
 
 @dataclass(eq=False, repr=False)
@@ -137,9 +145,7 @@ class Imports:
 class Reply:
     pid: int = 0  # Of the sender. On Windows, that may be a child of the process that we started.
     imports: Imports | None = None
-    variables: dict[str, str] | None = (
-        None  # Its environment, if that changed. It may hold secrets.
-    )
+    variables: dict[str, str] | None = None  # Its environment, if that changed.
 
 
 @dataclass(eq=False, repr=False)
@@ -149,6 +155,23 @@ class Loaded(Reply):
     python: str
     clock_resolution: float
     names: list[str]  # That the module defines.
+
+
+@dataclass(eq=False, repr=False)
+class Found:
+    """One benchmark of a suite. With no name, a file that failed or was skipped as it loaded."""
+
+    file: str
+    name: str = ""  # Like "Class::function".
+    cases: list[dict[str, Any]] = field(default_factory=list)
+    metric: str = "time"
+    remark: str = ""  # Why it cannot run, where that is known already.
+
+
+@dataclass(eq=False, repr=False)
+class Listed(Reply):
+    benchmarks: list[Found]
+    patterns: list[str]  # Of the names of files that may hold benchmarks.
 
 
 @dataclass(eq=False, repr=False)
@@ -192,6 +215,7 @@ class Stopped(Reply):
     out_of_memory: bool = False
     not_found: bool = False  # Whether the variant names a function or a test that is not there.
     wrong_test: bool = False  # Then nothing of the benchmark is worth measuring.
+    runs_once: bool = False  # Then each trial needs a worker of its own.
 
 
 @dataclass(eq=False, repr=False)

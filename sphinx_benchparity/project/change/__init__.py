@@ -9,43 +9,47 @@ from dataclasses import replace
 from ...checkouts import kept, revisions
 from ...checkouts.building import BuildError
 from ...checkouts.untracked import state_of
+from ...declaration.keys import Declaration
 from ...freshness.git import GitError
 from ...model.errors import UserError, unknown
+from ...model.masking import masked
 from ...model.text import some
 from ...results.change import Change, Entry, confidence_for
 from ...results.query import Query
-from ...runner.change import measure_change
+from ...runner.change import Comparison
 from ...runner.events import Listener
 from ...runner.host import hardware
 from ...runner.host.lock import machine_lock
 from ...runner.host.placement import UnavailableError
-from .. import Project
 from .entries import Timed, entries_of, left_out, untimed_entry
 from .evidence import evidence_of
 from .jobs import Job, Options, jobs_of
 from .judging import Judging
 from .obstacles import Untimed
 from .sides import Sides
+from .suite_lists import collect_suites, tests_left_out
 
 __all__ = ["Options", "compare_with"]
 
 
 def compare_with(
-    project: Project, revision: str, query: Query, options: Options, listener: Listener
+    declaration: Declaration, revision: str, query: Query, options: Options, listener: Listener
 ) -> Change:
-    declaration = project.declaration
     try:
         root = revisions.root_of(declaration.folder)
         try:
             base = revisions.base_of(root, revision)
         except UserError as error:
             raise UserError(f"the command {error}") from None
-        if not (jobs := list(jobs_of(declaration, query, base.name, options))):
+        if all(each.imported for each in declaration.select(query.names)):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
-        listener.plan(len(jobs))
         with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
             try:
                 sides = Sides(declaration, root, base, listener)
+                collect_suites(sides, query.names, options)
+                query.check(sides.declaration.select(query.names))
+                jobs = list(jobs_of(sides.declaration, query, base.name, options))
+                listener.plan(len(jobs))
                 return _compared(Change(base.name, base.remark, []), sides, jobs, query, listener)
             except BuildError as error:
                 return Change(base.name, base.remark, [], obstacle=error.reason, log=error.log)
@@ -62,10 +66,12 @@ def _compared(
     before = state_of(shared)
     rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
     found: list[Timed | Entry] = []
-    for job in jobs:
-        for each in _findings(job, sides, rows_left, listener):
-            found.append(each)
-            rows_left -= 0 if isinstance(each, Timed) else len(job.budgets)
+    trees = sides.old, sides.new
+    with closing(Comparison(sides.declaration, hardware.hardware(), listener, trees=trees)) as both:
+        for job in jobs:
+            for each in _findings(job, sides, both, rows_left, listener):
+                found.append(each)
+                rows_left -= 0 if isinstance(each, Timed) else len(job.budgets)
     sides.old.lend(set())
     timed = [each for each in found if isinstance(each, Timed)]
     rows = [row for each in timed for row in each.job.rows(each.finding.record) if row.comparison]
@@ -88,23 +94,23 @@ def _compared(
         entries=[*entries, *left_out(sides, jobs, query)],
         pins=pins,
         tests=sorted(sides.changed_tests),
+        tests_left_out=list(map(masked, tests_left_out(sides, jobs))) if query == Query() else [],
     )
 
 
-def _findings(job: Job, sides: Sides, rows: int, listener: Listener) -> Iterator[Timed | Entry]:
+def _findings(
+    job: Job, sides: Sides, both: Comparison, rows: int, listener: Listener
+) -> Iterator[Timed | Entry]:
     """Where a side cannot run a case, the checkouts are arranged in another way, if one is left."""
     if pinned := job.variant.revision:
         told = Untimed("unchanged", f"it always runs the revision {pinned}")
         yield from (untimed_entry(job, case, told) for case in job.cases)
         return
     judge, waiting = Judging(job, sides, confidence_for(rows)), list(job.cases)
-    pair, where = (
-        replace(job.pair, name=job.name),
-        (hardware.hardware(), listener, (sides.old, sides.new)),
-    )
+    pair = replace(job.pair, name=job.name)
     while waiting:
-        judge.arrange()
-        findings = measure_change(sides.declaration, pair, list(waiting), *where, judge)
+        judge.arrange(both.close)
+        findings = both.findings(pair, list(waiting), judge)
         try:
             with closing(findings):
                 for finding in itertools.takewhile(lambda _: not judge.remedy, findings):

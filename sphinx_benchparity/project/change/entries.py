@@ -1,8 +1,8 @@
 """The report's entries: for what was timed, what was not, and what is no longer declared."""
 
+import fnmatch
 from collections.abc import Iterator
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -69,16 +69,17 @@ def left_out(sides: Sides, jobs: list[Job], query: Query) -> Iterator[Entry]:
     """What the other commit declared and we do not, and new tests that nobody has declared."""
     before, now = sides.differences.old_declaration, sides.declaration.benchmarks
     for old in before.benchmarks.values() if before else ():
-        if old.imported or not any(fnmatchcase(old.name, each) for each in query.names or "*"):
+        names = {old.name, old.suite.name if old.suite else old.name}
+        if old.imported or not any(fnmatch.filter(names, each) for each in query.names or "*"):
             continue
-        new, told = now.get(old.name), Untimed("removed", f"only {sides.revision} declares it")
+        new, told = (
+            now.get(old.name),
+            Untimed("removed", f"only {sides.revision} {'has' if old.suite else 'declares'} it"),
+        )
         for variant in (v for v in old.variants if not query.variants or v.name in query.variants):
             is_kept = new and any(_is_alike(variant, each) for each in new.variants)
-            gone = (
-                [c for c in query.cases_of(old) if new and c not in new.cases()]
-                if is_kept
-                else [{}]
-            )
+            kept = new.cases() if new else []
+            gone = [case for case in query.cases_of(old) if case not in kept] if is_kept else [{}]
             yield from (
                 _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
                 for case in gone
@@ -101,7 +102,7 @@ def _undeclared_tests(sides: Sides) -> Iterator[str]:
     tests = (each.test.partition("[")[0].partition("::") for each in variants if each.test)
     declared = {(tree.name_of(folder / file), name) for file, _, name in tests}
     for file in sorted(sides.differences.names) if declared else ():
-        if fnmatchcase(Path(file).name, "*test*.py"):
+        if fnmatch.fnmatchcase(Path(file).name, "*test*.py"):
             added = benchmarks_in(tree.copy / file) - benchmarks_in(sides.old.copy / file)
             yield from (f"{file}::{name}" for name in sorted(added) if (file, name) not in declared)
 
@@ -119,6 +120,7 @@ def _entry(
         "new": "new",
         "failed": "failed",
         "not compared": "failed",
+        "broken": "failed",
     }
     state, reason = states.get(untimed.standing, "skipped"), masked(untimed.reason)
     result = Result(machine, state, reason)

@@ -55,9 +55,9 @@ def _as_profiled(module: str, name: str) -> str:
 def _changed_benchmark(job: Job, sides: Sides, entry: Path | None, changed: set[Path]) -> str:
     """A smaller input could hide slower code. A function's file that changed alone is that code."""
     own = changed & {entry}
-    if job.variant.test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
+    if job.variant.is_test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
         own |= {path for path in changed if path.is_relative_to(entry.parent)}
-    is_own_test = job.variant.test and entry in changed
+    is_own_test = job.variant.is_test and entry in changed
     if not own or not (changed - own or is_own_test):
         return ""
     return f"the benchmark itself changed, in {some(sorted(map(sides.new.name_of, own)))}"

@@ -57,8 +57,9 @@ class Job:
     def budgets(self) -> dict[str, Budget | None]:
         """By each metric to judge, the budget that was chosen for it, if any."""
         own = (name for name in self._declared_budgets if not name.startswith("output."))
-        of_passes = (name for each in self.declared.passes for name in _OF_PASS.get(each, ()))
-        usual = ["time", *of_passes, *own, *self.chosen]
+        passes = self.declared.passes if self.declared.metric == "time" else ()
+        of_passes = (name for each in passes for name in _OF_PASS.get(each, ()))
+        usual = [self.declared.metric, *of_passes, *own, *self.chosen]
         names = *(self.options.metrics or usual), *self.options.budgets
         return {name: self.chosen.get(name) for name in names}
 
@@ -85,7 +86,7 @@ class Job:
         for name, budget in self.budgets.items():
             if row := self.row(record, name, confidence):
                 is_asked_for = budget or name in (*self.options.metrics, *self._declared_budgets)
-                if row.measured or is_asked_for or name == "time":
+                if row.measured or is_asked_for or name == self.declared.metric:
                     rows.append(row.judged_against(budget or self._usual_budget(row)))
         return rows
 

@@ -22,17 +22,20 @@ class Judging:
         self._entry = lending.entry_of(
             job.pair.variants[1], sides.declaration.folder, sides.old.root
         )
-        is_test = bool(job.variant.test)
-        self._loans = lending.loans_to_try(self._entry, is_test, sides.old, sides.new.sources)
+        self._loans = list(sides.loans_to_try(job.declared, job.variant, self._entry))
 
-    def arrange(self) -> None:
-        """Before each attempt, while no process runs in the checkouts."""
+    def arrange(self, end_processes: Callable[[], None]) -> None:
+        """Before each attempt. A suite's processes live on, unless their checkouts change."""
+        sides = self._sides
+        if self.remedy or self._loans[0] != sides.old.lent.keys():
+            end_processes()
         if self.remedy:
             self.remedy()
         self.remedy = None
-        if self._sides.must_be_built:
-            self._sides.build(self._job.pair)
-        self._sides.old.lend(self._loans[0])
+        if sides.must_be_built:
+            sides.build(self._job.pair)
+        if self._loans[0] != sides.old.lent.keys():
+            sides.old.lend(self._loans[0])
 
     def trials_to_probe(self, so_far: Probe) -> int:
         """A change that the first trial does not touch may be loaded by a later one."""

@@ -67,9 +67,22 @@ class Probed:
         if new_stop and new_stop.skipped:
             ran = "" if old_stop else f". It ran at {self.sides.revision}"
             return Untimed("skipped", new_stop.reason + ran)
+        if new_stop and self._was_broken_already(new_stop):
+            return Untimed("broken", f"it {new_stop.reason}")
         if new_stop:
             return Untimed("failed", new_stop.reason, new_stop.detail)
         return self._stopped_before(old_stop) if old_stop else self._needless()
+
+    def _was_broken_already(self, stop: StoppedError) -> bool:
+        """A declaration can leave such a benchmark out. A suite's would fail every change."""
+        suite, old_stop = self.job.declared.suite, self.probe.stops[0]
+        if not suite or not old_stop or not self.entry or not self.has_old_entry:
+            return False
+        old, new, folder = self.sides.old, self.sides.new, self.sides.declaration.folder
+        others = {old.name_of(folder / name) for name in suite.files} - {old.name_of(self.entry)}
+        edited = self.sides.differences.names & {*map(old.name_of, [*old.lent, self.entry])}
+        is_alike = old_stop.reason.replace(str(old.copy), str(new.copy)) == stop.reason
+        return is_alike and not edited - others
 
     def _lacked_by(self, side: Side, stop: StoppedError | None) -> set[Path]:
         untracked = self.sides.untracked
@@ -124,10 +137,11 @@ class Probed:
         is_asked_for = job.options.everything or job.options.base_python
         if is_asked_for or self.changed or differences.pins or not self.probe.is_followed:
             return None
-        if differences.in_declaration(job.declared, self.probe.case):
+        if not job.declared.suite and differences.in_declaration(job.declared, self.probe.case):
             return None
-        is_near = differences.appears_or_goes_beside(old.code | old.data)
-        return None if is_near else Untimed("unchanged")
+        if differences.appears_or_goes_beside(old.code | old.data):
+            return None
+        return Untimed("unchanged" if self._was_declared() or not job.declared.suite else "new")
 
     def _was_declared(self) -> bool:
         """Then it is not new, even if its function has another name now."""

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ...checkouts import kept
+from ...checkouts import kept, lending
 from ...checkouts.building import BuildError
 from ...checkouts.differences import Differences
 from ...checkouts.revisions import Base
 from ...checkouts.tree import Tree
 from ...checkouts.untracked import Untracked
-from ...declaration.keys import Benchmark, Declaration
+from ...declaration.keys import Benchmark, Declaration, Variant
 from ...freshness.packages import interpreter
 from ...runner.events import Listener
 
@@ -27,6 +27,7 @@ class Sides:
         self.untracked = Untracked(root)
         self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
         self._listener = listener
+        self._loans: dict[str, list[set[Path]]] = {}  # By suite.
         self._built_for: list[str] = []  # Each side's interpreter.
 
     @property
@@ -41,9 +42,19 @@ class Sides:
             self._build(self.new, "the working tree", pythons[1])
             self._built_for = pythons
 
+    def loans_to_try(
+        self, benchmark: Benchmark, variant: Variant, entry: Path | None
+    ) -> list[set[Path]]:
+        if not (suite := benchmark.suite):
+            return lending.loans_to_try(entry, variant.is_test, self.old, self.new.sources)
+        if suite.name not in self._loans:
+            folder, current = self.declaration.folder, self.new.sources
+            self._loans[suite.name] = lending.loans_for_suite(suite, folder, self.old, current)
+        return self._loans[suite.name]
+
     def note_changed_tests(self) -> None:
-        replaced = (self.old.name_of(path) for path in self.old.lent if self.old.has(path))
-        self.changed_tests |= self.differences.names.intersection(replaced)
+        replaced = (name for name in self.differences.names if name in self.old.sources)
+        self.changed_tests |= {name for name in replaced if self.old.root / name in self.old.lent}
 
     def share(self, paths: set[Path]) -> None:
         self.old.share(paths)

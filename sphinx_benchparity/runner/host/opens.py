@@ -4,6 +4,7 @@ import ctypes
 import os
 import struct
 import sys
+import threading
 from collections import deque
 from collections.abc import Collection
 from contextlib import suppress
@@ -66,7 +67,7 @@ class OpenWatch:
         with suppress(BlockingIOError):
             while True:
                 events += os.read(self._descriptor, 2**20)
-        os.close(self._descriptor)
+        threading.Thread(target=os.close, args=[self._descriptor]).start()  # It sleeps for long.
         self._descriptor = -1
         while start < len(events):
             watch, kind, length = _EVENT.unpack_from(events, start)

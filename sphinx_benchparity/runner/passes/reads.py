@@ -34,7 +34,7 @@ _WHO = "commands, child processes or compiled code"
 
 @dataclass
 class HiddenReads:
-    """For all the cases of one benchmark."""
+    """For all the cases of one benchmark or suite."""
 
     _tracker: Tracker
     _sources: Mapping[str, Sources]

@@ -1,5 +1,6 @@
 """The life of each block's workers: their start, their warm-ups and their end."""
 
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -55,8 +56,9 @@ class Workers:
 
     def need(self, name: str, block: int, for_memory: bool = False) -> Need:
         """With no warm-up, a fork's slow first trial would be timed."""
-        has_warm_up = bool(self.schedule.benchmark.warmups)
-        return self.schedule.processes[name].need(block, has_warm_up or for_memory)
+        benchmark = self.schedule.benchmark
+        may_fork = bool(benchmark.warmups) or benchmark.runs_once or for_memory
+        return self.schedule.processes[name].need(block, may_fork)
 
     def load(
         self, names: list[str], block: int, for_memory: bool = False, later: Sequence[int] = ()
@@ -88,6 +90,7 @@ class Workers:
         with closing(self.launchers.another()) as launchers:
             processes = self.schedule.processes[name].another(launchers)
             processes.launch = replace(processes.launch, wrapper=wrapper)
+            processes.job = replace(processes.job, owner=uuid.uuid4().hex)  # It reuses no cache.
             need = processes.need(block, may_fork=False)
             with closing(processes):
                 for stop, _ in launchers.load([need]).values():
@@ -194,7 +197,8 @@ class Workers:
             for_memory=for_memory,
             cold_cache=benchmark.gpu_cache == "cold",
             sends_output=benchmark.needs_output_of(name),
-            owns_pages=name in self.own_pages,
+            owns_pages=name in self.own_pages
+            or (benchmark.runs_once and benchmark.metric == "time"),
             notes_imports=not processes.has_checked_preloads,
             checks_input=not self.first_warm_ups[name] and not for_memory,
         )

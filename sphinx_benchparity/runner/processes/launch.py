@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ...checkouts.tree import Tree
 from ...declaration.keys import Benchmark, CaseValues, Variant
-from ...declaration.kinds import KINDS, Location
+from ...declaration.kinds import ALL_KINDS, Location
 from ...freshness.packages import interpreter
 from ...worker.meters.settings import THREAD_VARIABLES
 from ...worker.protocol import Job, Load
@@ -59,7 +59,7 @@ def launch_for(
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
     environment = tree.environment(environment) if tree else environment
     location = Location(folder, tree.twin if tree else None)
-    load, job = KINDS[variant.kind].plan(benchmark, variant, case, location)
+    load, job = ALL_KINDS[variant.kind].plan(benchmark, variant, case, location)
     launch = Launch(
         python=interpreter(variant, folder),
         environment=environment,

@@ -128,7 +128,7 @@ class Launchers:
     def close(self, only_unforkable: bool = False) -> None:
         keys = [key for key in self._alive if key.owner or not only_unforkable]
         for key in keys:
-            self._alive[key].ranks.kill()
+            self._kill(key)
         for key in keys:
             self._close(key)
 
@@ -219,7 +219,14 @@ class Launchers:
         if obstacle:
             self.obstacles[key.launch] = obstacle
 
+    def _kill(self, key: _Key) -> None:
+        """An interpreter that began a pytest session ends it first."""
+        ranks = self._alive[key].ranks
+        (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
+
     def _close(self, key: _Key) -> None:
+        if key in self._alive:
+            self._kill(key)
         if launcher := self._alive.pop(key, None):
             for child in [k for k, each in self._alive.items() if each.parent is launcher]:
                 self._close(child)

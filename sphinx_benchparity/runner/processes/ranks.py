@@ -18,6 +18,7 @@ from ...model.masking import shortened
 from ...worker.errors import describe_exit
 from ...worker.protocol import (
     FORK_PIPES,
+    End,
     Exited,
     Fork,
     Forked,
@@ -52,6 +53,7 @@ class StoppedError(Exception):
     out_of_memory: bool = False
     not_found: bool = False  # Whether the variant names a function or a test that is not there.
     wrong_test: bool = False
+    runs_once: bool = False
 
 
 class Ranks:
@@ -63,6 +65,7 @@ class Ranks:
         self.imports: list[Imports] = []  # From its replies, also from a failure's.
         self.has_ended = False  # Whether any of its processes has, or is about to.
         self._was_killed = False
+        self._unanswered = 0  # Requests, over all ranks.
         self._supervisor = supervisor
         self._inbox: queue.SimpleQueue[tuple[int, Reply | None]] = queue.SimpleQueue()
         self._enders: list[Callable[[], int]] = []  # Each ends a process, and gives its status.
@@ -116,6 +119,7 @@ class Ranks:
         return forks
 
     def send(self, request: Request) -> None:
+        self._unanswered += len(self.processes)
         for process in self.processes:
             process.send(request)
 
@@ -151,6 +155,14 @@ class Ranks:
                 replies[rank] = self._checked(rank, reply, kind)
         return [replies[rank] for rank in sorted(replies)]
 
+    def finish(self) -> None:
+        """Lets it clean up, unless it is busy or stuck. Results stand even if that fails."""
+        if not self.has_ended and not self._unanswered:
+            self.send(End())
+            with suppress(StoppedError):
+                self.collect(Reply, "ending")
+        self.kill()
+
     def pause(self) -> None:
         for process in self.processes:
             process.pause()
@@ -177,6 +189,7 @@ class Ranks:
         self._inbox.put((rank, reply))
 
     def _ask_rank(self, rank: int, request: Request, kind: type[R]) -> R:
+        self._unanswered += 1
         self.processes[rank].send(request)
         return self.collect(kind, "starting or ending a worker", ranks=range(rank, rank + 1))[0]
 
@@ -195,6 +208,7 @@ class Ranks:
             self._enders.clear()
             reason = f"{describe_exit(statuses[rank])}, and gave no result"
             raise StoppedError(self._on_rank(rank, reason), last_output)
+        self._unanswered -= 1
         process.pid = reply.pid
         secrets.remember(reply.variables)
         if reply.imports:
@@ -202,7 +216,13 @@ class Ranks:
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = process.last_output() if reply.show_output else reply.traceback
-            causes = reply.missing, reply.out_of_memory, reply.not_found, reply.wrong_test
+            causes = (
+                reply.missing,
+                reply.out_of_memory,
+                reply.not_found,
+                reply.wrong_test,
+                reply.runs_once,
+            )
             raise StoppedError(shortened(reason), _shortened_lines(detail), reply.skipped, *causes)
         assert isinstance(reply, kind)
         return reply

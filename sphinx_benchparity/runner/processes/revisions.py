@@ -25,7 +25,7 @@ def tree_for(
             tree.build(interpreter(variant, folder), lambda: tell(f"  Building {revision}."))
         if (entry := lending.entry_of(variant, folder, root)) and not tree.has(entry):
             current = files.of_working_tree(root)
-            tree.lend(max(lending.loans_to_try(entry, bool(variant.test), tree, current), key=len))
+            tree.lend(max(lending.loans_to_try(entry, variant.is_test, tree, current), key=len))
         kept.trim()
     except UserError as error:
         raise StoppedError(str(error)) from None

@@ -1,8 +1,9 @@
 """The packages that one variant loaded, and their versions."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from ...freshness.packages import Package, Packages, is_importable, normalized, version_of
@@ -29,6 +30,7 @@ class Software:
         self._uninstalled: set[str] = set()
         self._not_found: set[str] = set()
         self._versions: dict[str, str] = {}
+        self._imports_in = cache(_imports_in)
 
     def note(self, imports: Imports) -> None:
         self._packages = self._packages or Packages(imports.path, self._root)
@@ -87,13 +89,15 @@ class Software:
 
     def _named_imports(self, entry: str) -> set[str]:
         files = self.own_files | ({Path(entry)} if entry else set())
-        return {module.partition(".")[0] for file in files for module in _imports_in(file)}
+        return {module.partition(".")[0] for file in files for module in self._imports_in(file)}
 
 
-def _imports_in(path: Path) -> Iterator[str]:
+def _imports_in(path: Path) -> set[str]:
+    found = set()
     with suppress(OSError, SyntaxError, ValueError):
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
+                found |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module
+                found.add(node.module)
+    return found

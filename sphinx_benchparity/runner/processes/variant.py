@@ -10,7 +10,6 @@ from typing import TypeVar
 
 from ...worker.protocol import (
     Devices,
-    End,
     FindDevices,
     Imports,
     Job,
@@ -64,6 +63,7 @@ class VariantProcesses:
         self._noted: set[Imports] = set()  # A launcher serves many workers of a case.
         if self._is_found_late:
             self._load_alone()
+        self._narrow_to_file()
         self._sources.begin_case()
 
     def another(self, launchers: Launchers) -> "VariantProcesses":
@@ -79,9 +79,11 @@ class VariantProcesses:
         launcher = self._launchers.launcher(need._replace(preloads=()))
         self.loaded = launcher.loaded
         assert self.loaded
+        if self._narrow_to_file():
+            return
         self.note(launcher.imports)
         name = self.job.function.partition(".")[0]
-        if name and name not in self.loaded.names and not self._is_found_late:
+        if not self.job.file and name and name not in self.loaded.names and not self._is_found_late:
             self._is_found_late = True
             self._load_alone()
 
@@ -148,14 +150,26 @@ class VariantProcesses:
     def finish(self) -> None:
         """Lets the worker clean up. It then takes a while to go, which `close` waits for."""
         if self._worker:
+            self._worker.finish()
+            imports, self._worker.imports = self._worker.imports, []
             with suppress(StoppedError):  # Every trial has ended, and their results stand.
-                self._ask(End(), Reply, "ending")
-            self._worker.kill()
+                self.note(imports)
 
     def close(self) -> None:
         if self._worker:
+            self.finish()
             self._worker.close()
         self._worker = None
+
+    def _narrow_to_file(self) -> bool:
+        """If a suite's launcher cannot fork, each worker would otherwise import all its files."""
+        load, own = self.launch.load, [self.job.file]
+        if not self.job.file or not self.obstacle or load.options["files"] == own:
+            return False
+        self.launch = replace(
+            self.launch, load=replace(load, options=load.options | {"files": own})
+        )
+        return True
 
     def _load_alone(self) -> None:
         """Looking the function up may import more, which other variants must not get."""

@@ -1,6 +1,7 @@
 """What `benchparity compare` says: the verdict, the rows that changed, and the rest."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...model.text import capitalized, counted, joined, listing, some
 from ...results.change import FAILING, PASSING, Change, Entry, Outcome, Standing, confidence_for
@@ -26,11 +27,13 @@ from ..document import (
 )
 from ..tables.cells import change_text
 
+_MOST_OTHER_ROWS = 20
 _STYLES: dict[Outcome, Style] = {"passed": "good", "not fully checked": "doubtful"}
 _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
     "other outputs": ("gives other outputs", "give other outputs"),
     "failed": ("fails", "fail"),
     "not compared": ("could not be compared", "could not be compared"),
+    "broken": ("fails on both sides", "fail on both sides"),
     "inconclusive": ("is inconclusive", "are inconclusive"),
     "in doubt": ("is in doubt", "are in doubt"),
     "skipped": ("was skipped", "were skipped"),
@@ -42,7 +45,7 @@ _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
 def report(change: Change) -> Iterator[Block]:
     yield Paragraph(verdict(change))
     yield from [Code(change.log, "text")] if change.log else []
-    notable = sorted(filter(_is_notable, change.entries), key=_gravity)
+    notable = sorted(_gathered(list(filter(_is_notable, change.entries))), key=_gravity)
     if notable:
         yield _table(notable)
     if causes := list(filter(None, map(_cause, notable))):
@@ -51,6 +54,8 @@ def report(change: Change) -> Iterator[Block]:
     if doubts := gathered_caveats(rows, doubts=True):
         yield Notice("In doubt", [[text] for text in doubts])
     rest = [entry for entry in change.entries if not _is_notable(entry)]
+    if len(rest) > _MOST_OTHER_ROWS:  # The verdict counts them, and the JSON lists them.
+        rest = [entry for entry in rest if not entry.row.benchmark.suite]
     details: list[Block] = [Paragraph([strong("Other rows")])] if rest and notable else []
     details += [_table(rest)] if rest else []
     if caveats := gathered_caveats(rows):
@@ -85,6 +90,8 @@ def verdict(change: Change) -> Text:
         listing(rest),
         f"Both sides ran the working tree's {some(change.tests)}, which changed"
         * bool(change.tests),
+        f"The declaration leaves out {some(change.tests_left_out, 8)}"
+        * bool(change.tests_left_out),
         change.remark.removesuffix("."),
     ]
     lead = f"{capitalized(change.outcome)} against {change.revision}."
@@ -110,6 +117,28 @@ def _name(entry: Entry) -> str:
     metric = "" if row.metric.name == "time" else row.metric.title
     details = joined(row.variant.label if entry.is_one_of_several else "", case_of(row), metric)
     return row.benchmark.title + (f" ({details})" if details else "")
+
+
+def _gathered(entries: list[Entry]) -> list[Entry]:
+    """A suite's cases that were not timed for one reason share a row."""
+    groups: dict[object, list[Entry]] = {}
+    for entry in entries:
+        row = entry.row
+        key = (row.benchmark.name, row.variant.name, entry.standing, row.reason)
+        groups.setdefault(key if row.benchmark.suite and not row.case else id(entry), []).append(
+            entry
+        )
+    return [
+        replace(
+            first,
+            row=replace(
+                first.row, values={}, reason=f"in {1 + len(others)} cases, {first.row.reason}"
+            ),
+        )
+        if others
+        else first
+        for first, *others in groups.values()
+    ]
 
 
 def _is_notable(entry: Entry) -> bool:
@@ -179,6 +208,8 @@ def _status(entry: Entry, with_budget: bool) -> Text:
         return [Styled(standing, "doubtful"), budget, muted(f": {wording.settling(row)}")]
     if standing in PASSING:
         return [standing, muted(f": {why}" if why else "")]
+    if standing == "broken":
+        return [Styled(_FINDINGS[standing][0], "doubtful"), f": {why}"]
     return [Styled(standing, "bad" if standing in FAILING else "doubtful"), f": {why}"]
 
 

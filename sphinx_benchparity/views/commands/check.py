@@ -8,7 +8,7 @@ from ...results.rows import Row, case_of
 from .. import summary
 from ..caveats import gathered_caveats
 from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain, table_of
-from ..gate import problems_of
+from ..gate import problems_of, skipped_in_suites
 from ..notices import dated
 from ..tables.cells import change_text, status_text
 
@@ -18,6 +18,8 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     failing = list(dict.fromkeys([*failing, *damaged]))
     if_strict = [each.message for each in problems_of(report, True)]
     outcome = f"failed with {counted(len(failing), 'problem')}" if failing else "passed"
+    if not failing and (skipped := list(skipped_in_suites(report))):
+        outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
     if failing:
         blocks.append(Notice("Problems", [[message] for message in failing]))

@@ -7,7 +7,7 @@ from ...model.text import capitalized, joined, listing
 from ...results.ranking import Line, is_complete, lines_of, mean_ratio, winner
 from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
-from ..document import Block, Column, Paragraph, Table, Text, muted, strong
+from ..document import Block, Column, Heading, Paragraph, Table, Text, muted, strong
 from ..outputs import outputs, with_error
 from .cells import difference_text, figure_text, has_figure, ratio_text, status_text, times_text
 from .method import method, oom_note, timing_method
@@ -49,9 +49,17 @@ def _winners(rows: Sequence[Row]) -> Text:
 
 def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
     several = varies((row for row in rows if row.machine), machine_of)
-    yield from _compared([row for row in rows if not row.benchmark.has_one_variant], several)
+    groups, notes = grouped(rows, lambda row: row.benchmark.group), []
+    for group, own in groups.items():
+        blocks = list(_compared([row for row in own if not row.benchmark.has_one_variant], several))
+        if alone := [row for row in own if row.benchmark.has_one_variant]:
+            blocks.append(_own_figures(alone, several))
+        if len(groups) > 1:  # Then the method is told once, after them all.
+            notes += [each for each in blocks if isinstance(each, Paragraph) and each.is_method]
+            blocks = [Heading(group or "Others"), *(each for each in blocks if each not in notes)]
+        yield from blocks
+    yield from notes[:1]
     if alone := [row for row in rows if row.benchmark.has_one_variant]:
-        yield _own_figures(alone, several)
         yield Paragraph([method(alone)], small=True, is_method=True)
 
 
@@ -118,7 +126,8 @@ def _one_reason(rows: Sequence[Row]) -> str:
 
 def _name(line: Line, with_machine: bool) -> str:
     row = next(iter(line.values()))
-    return joined(row.benchmark.title, case_of(row), machine_of(row) if with_machine else "")
+    title = row.benchmark.title.rpartition(".")[2] if row.benchmark.group else row.benchmark.title
+    return joined(title, case_of(row), machine_of(row) if with_machine else "")
 
 
 def _cells(line: Line, names: Sequence[str]) -> list[Text]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn, Protocol
 
 from ..loaded.imports import ImportLog
-from ..protocol import Load, RunTrial, SetUp
+from ..protocol import Listed, Load, RunTrial, SetUp
 from ..reports import TrialReport
 from ..trial.calls import Process
 
@@ -39,11 +39,15 @@ class BaseTarget:
     def load(self, request: Load, launcher: Launcher) -> None:
         pass
 
+    def listed(self) -> Listed:
+        """The benchmarks of a suite."""
+        raise NotImplementedError
+
     def load_for_case(self, request: SetUp) -> None:
         """Import what depends on the case. A launcher may do that for later workers."""
 
     def worker(self, request: SetUp, process: Process) -> Worker:
         raise NotImplementedError
 
-    def close(self) -> None:
-        """Called in a worker, after its last trial."""
+    def close(self, is_fork: bool) -> None:
+        """Called before the process is killed, unless it is stuck."""

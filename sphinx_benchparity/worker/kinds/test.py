@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import difflib
 import sys
 from contextlib import suppress
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 from ..errors import WrongTestError
 from ..protocol import Load, SetUp
@@ -13,28 +15,70 @@ from . import BaseTarget, Launcher
 
 
 class Target(BaseTarget):
+    is_suite = False
+
     def load(self, request: Load, launcher: Launcher) -> NoReturn:
         """pytest closes its session when it returns, so all later requests are served inside it."""
         sys.path += request.path  # Plain `pytest` prefers installed packages.
         try:
-            from ..suites.session import Suite
+            from ..suites.session import Session
         except ModuleNotFoundError as error:
             told = f"needs {error.name}, which is not installed. Run: pip install pytest"
             raise WrongTestError(told) from error
-        self._suite = Suite(request, launcher.scratch)
-        self.file = self._suite.file
+        self._request, self._session = request, Session(launcher.scratch, self.is_suite)
+        paths = self._paths()
 
         def serve() -> NoReturn:
-            for absent in (path for path in self._suite.conftests() if not path.exists()):
-                launcher.imports.note_opened(str(absent), "read")
+            self._find()
+            root = self._session.config.rootpath
+            for folder in {each for path in paths for each in Path(path).parents}:
+                if folder.is_relative_to(root) and not (folder / "conftest.py").exists():
+                    launcher.imports.note_opened(str(folder / "conftest.py"), "read")
             launcher.serve()
 
-        self._suite.open(serve)
+        self._session.open(paths, request.options.get("args", []), serve)
 
     def worker(self, request: SetUp, process: Process) -> CallWorker:
-        function = self._suite.function_for(request.params)
+        function = self._session.function_for(self._item(request))
         return CallWorker(function, request, process, reads_any_output=False)
 
-    def close(self) -> None:
+    def close(self, is_fork: bool) -> None:
         with suppress(Exception):  # Every trial has ended, and their results stand.
-            self._suite.close()
+            self._session.close(is_fork)
+
+    def _paths(self) -> list[str]:
+        self.file = self._request.target.partition("::")[0]
+        if not Path(self.file).is_file():
+            raise WrongTestError(
+                "is in a file that does not exist. Give its path from the declaration's folder."
+            )
+        return [self.file]
+
+    def _find(self) -> None:
+        from ..suites import plugin
+        from ..suites.session import NEVER_CALLS
+
+        session, wanted = self._session, self._request.target.partition("::")[2]
+        for stop in session.stops.values():
+            raise stop
+        items = (item for own in session.tests.values() for item in own)
+        names = {item.nodeid.partition("::")[2]: item for item in items}
+        self._items = {n: item for n, item in names.items() if wanted in (n, n.partition("[")[0])}
+        if not self._items:
+            known = names if "[" in wanted else {name.partition("[")[0] for name in names}
+            close = difflib.get_close_matches(wanted, sorted(known), n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's test."
+            raise WrongTestError(f"is not among the tests that pytest finds there. {remedy}")
+        if not all(map(plugin.is_benchmark, self._items.values())):
+            raise WrongTestError(NEVER_CALLS)
+        self._tests = {name: session.parameters(item) for name, item in self._items.items()}
+        for params in self._request.options["every_case"]:
+            self._chosen(params)
+
+    def _item(self, request: SetUp) -> Any:
+        return self._chosen(request.params)
+
+    def _chosen(self, params: dict[str, Any]) -> Any:
+        from ..suites.choosing import chosen
+
+        return self._items[chosen(self._tests, params, self._request.options["parameters"])]

@@ -73,6 +73,14 @@ class ImportLog:
         if not is_installed(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
             self._spool_entry(access, path, signature(path))
 
+    def notes(self) -> bytes:
+        """What was noted since the last `take`, for `note_again` in another process."""
+        self._spool.seek(0)
+        return self._spool.read()
+
+    def note_again(self, notes: bytes) -> None:
+        self._spool.write(notes)
+
     def take(self) -> Imports:
         """What was loaded since the last call."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}

@@ -7,12 +7,12 @@ import sys
 import traceback
 from pathlib import Path
 
-from ..errors import CommandError, NotFoundError, RefusalError, Skip, WrongTestError
+from ..errors import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 from ..loaded.imports import is_installed
 from ..protocol import Stopped
 
 _HARNESS = str(Path(__file__).parents[1])
-_PLUMBING = {"importlib", "asyncio", "_pytest", "pluggy"}
+_PLUMBING = {"importlib", "asyncio", "_pytest", "pluggy", "asv_runner"}
 # As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
     r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"
@@ -30,6 +30,7 @@ def describe(error: BaseException) -> Stopped:
             missing=getattr(error.__cause__, "name", None),
             not_found=isinstance(error, NotFoundError),
             wrong_test=isinstance(error, WrongTestError),
+            runs_once=isinstance(error, RunsOnceError),
         )
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [

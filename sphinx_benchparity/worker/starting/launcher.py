@@ -96,6 +96,8 @@ class _Launcher:
             return self._load(request)
         if isinstance(request, protocol.Preload):
             return self._preload(request)
+        if isinstance(request, protocol.ListSuite):
+            return self._target.listed()
         if isinstance(request, protocol.Reap):
             return protocol.Exited(forking.reap(request.pid))
         if isinstance(request, protocol.CheckForking):
@@ -111,7 +113,7 @@ class _Launcher:
             self._pages.take_own()
         else:
             assert isinstance(request, protocol.End)
-            self._target.close()
+            self._target.close(self._pages.is_fork)
             _delete_sockets_of_pools()
         return Reply()
 

@@ -1,1 +1,1 @@
-"""Running a project's pytest benchmarks as variants. Only this package imports pytest."""
+"""Running a project's pytest and asv benchmarks. Only this package imports those tools."""

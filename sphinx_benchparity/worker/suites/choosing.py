@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
 from ..errors import WrongTestError
 from .plugin import Parameter
+from .values import is_plain
 
 Tests = Mapping[str, Mapping[str, Parameter]]  # The parameters, by the name of the test.
 
-_LONGEST_VALUE = 40  # A longer one is better known by its id.
 _MOST_LISTED = 8
 
 
@@ -40,16 +39,7 @@ def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -
 
 def as_declared(parameter: Parameter) -> Any:
     """Its value if a declaration can hold that, and otherwise its id."""
-    value = _as_lists(parameter.value)
-    items = value if isinstance(value, list) else [value]
-    is_plain = all(map(_is_plain, items)) and len(str(value)) <= _LONGEST_VALUE
-    return value if is_plain else parameter.id
-
-
-def _is_plain(value: Any) -> bool:
-    if type(value) is str:
-        return bool(value) and value.isprintable()
-    return type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
+    return _as_lists(parameter.value) if is_plain(parameter.value) else parameter.id
 
 
 def _is_equal(value: Any, wanted: Any) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import gc
 import inspect
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import pkgutil
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any
 
 import pytest
@@ -16,13 +17,16 @@ from ..trial.repeating import CallsWithSetup
 
 Function = Callable[..., Any]
 
+_MANY_CALLS = 50  # A function that may be called this often is better timed in batches.
+
 
 class Fixture:
-    enabled, disabled = True, False
+    enabled = True
+    disabled = has_error = skipped = False
 
     def __init__(self, trial: Trial, item: pytest.Item) -> None:
         call, mark = getattr(item, "callspec", None), item.get_closest_marker("benchmark")
-        options = mark.kwargs if mark else {}
+        options, given = mark.kwargs if mark else {}, item.config.option
         self.name, self.fullname = item.name, item.nodeid
         self.param: str | None = call.id if call else None
         self.params: dict[str, Any] | None = call.params if call else None
@@ -30,14 +34,15 @@ class Fixture:
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
         self.result: Any = None
+        self.is_limited = self.is_single = False  # Whether it asks for a number of calls, and one.
         self._trial = trial
-        self._without_gc = options.get("disable_gc", item.config.option.benchmark_disable_gc)
+        self._without_gc = options.get("disable_gc", given.benchmark_disable_gc)
+        self._timer = options.get("timer") or _timer_named(given.benchmark_timer)
         self._was_called = False
+        self._woven: list[Any] = []
 
     def __call__(self, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-        with self._once():
-            self.result = self._trial.repeat(function, *args, **kwargs)
-        return self.result
+        return self._measure(lambda: self._trial.repeat(function, *args, **kwargs))
 
     def pedantic(
         self,
@@ -50,8 +55,9 @@ class Fixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """With a set-up, a teardown or one call in all, it makes no more calls than it is told."""
-        if not setup and not teardown and rounds * iterations > 1:
+        """With a set-up, a teardown or few calls, it makes no more calls than it is told."""
+        self.is_limited, self.is_single = True, rounds * iterations == 1 and not warmup_rounds
+        if not setup and not teardown and rounds * iterations >= _MANY_CALLS:
             return self(target, *args, **(kwargs or {}))
         given = args, kwargs or {}
 
@@ -70,33 +76,60 @@ class Fixture:
             most=rounds - (has_warm_up and not warmup_rounds),
             iterations=iterations,
         )
-        with self._once():
-            self.result = self._trial._region.repeat_calls(calls)
-        return self.result
+        return self._measure(lambda: self._trial._region.repeat_calls(calls))
 
-    @contextmanager
-    def _once(self) -> Iterator[None]:
+    def weave(self, target: Any, **options: Any) -> None:
+        """Times the call that the test's own code makes to `target`."""
+
+        def aspect(function: Function) -> Function:
+            return lambda *args, **kwargs: self(function, *args, **kwargs)
+
+        self._woven.append(import_module("aspectlib").weave(target, aspect, **options))
+
+    patch = weave
+
+    def undo_weaving(self) -> None:
+        while self._woven:
+            self._woven.pop().rollback()
+
+    def _measure(self, repeat: Callable[[], Any]) -> Any:
+        """For a coroutine function in an async test, it returns a coroutine."""
         if self._was_called:
             raise RefusalError("uses the benchmark fixture twice. Give each use its own test.")
-        self._was_called = True
+        self._was_called, region = True, self._trial._region
+        if self._timer:
+            self._trial._use_timer(self._timer)
         pauses_gc = self._without_gc and gc.isenabled()
         if pauses_gc:
             gc.disable()
-        try:
-            yield
-        finally:
+
+        def finished(result: Any) -> Any:
             if pauses_gc:
                 gc.enable()
-        self.stats = Stats(self._trial._region.seconds)
+            self.result, self.stats = result, Stats(region.seconds, self)
+            return result
+
+        async def awaited(rest: Any) -> Any:
+            return finished(await rest)
+
+        returned = repeat()
+        return awaited(returned) if region.is_open else finished(returned)
 
 
 class Stats(dict[str, Any]):
     """For a test that reads `benchmark.stats`, by key or by attribute. It has this one trial."""
 
-    def __init__(self, seconds: float) -> None:
-        super().__init__(dict.fromkeys(("min", "max", "mean", "median", "q1", "q3"), seconds))
-        self.update(total=seconds, data=[seconds], stddev=0.0, iqr=0.0, rounds=1, iterations=1)
-        self.update(ops=1 / seconds if seconds else 0.0)
+    def __init__(self, seconds: float, fixture: Fixture) -> None:
+        figures = "min max mean median q1 q3 ld15iqr hd15iqr total"
+        super().__init__(dict.fromkeys(figures.split(), seconds))
+        self.update(dict.fromkeys(("stddev", "iqr", "iqr_outliers", "stddev_outliers"), 0))
+        self.update(data=[seconds], sorted_data=[seconds], rounds=1, iterations=1, outliers="0;0")
+        self.update(ops=1 / seconds if seconds else 0.0, options={})
+        shared = "name fullname group param params extra_info has_error"
+        self.update({name: getattr(fixture, name) for name in shared.split()})
+
+    def as_dict(self, *_: object, **__: object) -> dict[str, Any]:
+        return {**self, "stats": dict(self)}
 
     @property
     def stats(self) -> Stats:
@@ -117,3 +150,7 @@ def _call_setup(setup: Function, args: Sequence[Any], kwargs: dict[str, Any]) ->
     except ValueError:  # A built-in function, which has no signature.
         pass
     return setup()
+
+
+def _timer_named(name: str | None) -> Any:
+    return pkgutil.resolve_name(name) if name and name != "time.perf_counter" else None

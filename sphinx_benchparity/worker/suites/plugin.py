@@ -2,11 +2,22 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Generator
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec, module_from_spec
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pytest
+
+from ..errors import Skip
+from ..trial.seeding import seed_generators
+from . import values
+from .fixture import Fixture
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
 
@@ -30,8 +41,15 @@ _SWITCHED_OFF: dict[str, Any] = {
     "lf": False,
     "xmlpath": None,
     "verbose": -2,
+    "maxfail": 0,
+    "benchmark_skip": False,
+    "benchmark_disable": False,
+    # A conftest may skip its benchmarks without these.
+    "benchmark_only": True,
+    "benchmark_enable": True,
 }
-# Those of the two plugins. They are accepted, and only --benchmark-disable-gc has an effect.
+_SELECTING = ("keyword", "markexpr", "deselect")  # These count in a suite's own arguments.
+# Those of the two plugins. They are accepted, and only the timer and --benchmark-disable-gc apply.
 _BENCHMARK_OPTIONS = """
     autosave calibration-precision columns compare compare-fail confidence cprofile cprofile-dump
     cprofile-loops cprofile-top disable disable-gc enable group-by histogram json max-time
@@ -39,6 +57,7 @@ _BENCHMARK_OPTIONS = """
     timer verbose warmup warmup-iterations
 """
 _CODSPEED_OPTIONS = "mode warmup-time max-time max-rounds"
+_PLUGINS = {"benchmark": "pytest_benchmark", "codspeed": "pytest_codspeed"}
 
 
 class Parameter(NamedTuple):
@@ -50,14 +69,25 @@ class Collecting:
     """Collects tests, and runs none."""
 
     def __init__(self) -> None:
-        self.errors: dict[str, BaseException] = {}  # By the file that they stopped from loading.
-        self.skip_reason = ""
+        self.stops: dict[Path, BaseException] = {}  # Why a file or a folder did not load.
         self._groups: dict[str, list[list[str]]] = defaultdict(list)
 
-    def start(self, arguments: list[str], then: Callable[[pytest.Session], None]) -> None:
-        """`then` is called inside pytest, once the tests are collected."""
-        self._then = then
-        pytest.main([*_ARGUMENTS, *arguments], [self])
+    def start(
+        self, arguments: list[str], own: list[str], then: Callable[[pytest.Session], None]
+    ) -> None:
+        """`own` are the suite's arguments. `then` is called inside pytest, after collecting."""
+        self._own, self._then = own, then
+        _stand_in_for_plugins()
+        pytest.main([*_ARGUMENTS, *arguments, *own], [self])
+
+    def cases(self, items: list[pytest.Item]) -> list[values.Case]:
+        """For the parametrisations of one test."""
+        tests, columns = list(map(self.parameters, items)), {}
+        for name in tests[0]:
+            own = [test[name] for test in tests]
+            ids = _without_positions([each.id for each in own], list(tests[0]))
+            columns[values.key_for(name)] = values.names_of([each.value for each in own], ids)
+        return values.distinct([dict(zip(columns, row)) for row in zip(*columns.values())] or [{}])
 
     def parameters(self, item: pytest.Item) -> dict[str, Parameter]:
         if not (call := getattr(item, "callspec", None)):
@@ -84,11 +114,17 @@ class Collecting:
         self, early_config: pytest.Config
     ) -> Generator[None, None, None]:
         vars(early_config.known_args_namespace).update(_SWITCHED_OFF)  # pytest-cov starts here.
+        for name in _PLUGINS:  # Or a conftest may define a fixture that times nothing.
+            early_config.pluginmanager._name2plugin.pop(name, None)
+            early_config.pluginmanager.register(type(name, (), {})(), name)
         yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        vars(config.option).update(_SWITCHED_OFF)
+        own = vars(config._parser.parse_known_args(self._own))
+        vars(config.option).update(_SWITCHED_OFF, **{name: own[name] for name in _SELECTING})
+        session = SimpleNamespace(disabled=False, skip=False, only=True, benchmarks=[])
+        vars(config)["_benchmarksession"] = session  # Conftests look into pytest-benchmark's.
         yield
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -115,20 +151,44 @@ class Collecting:
         metafunc.parametrize = noting
         yield
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        seed_generators(0, on_cpu=True)  # A file may draw its parameters at random.
+        outcome = yield
+        if outcome.excinfo and isinstance(outcome.excinfo[1], SystemExit):
+            self.stops[collector.path] = outcome.excinfo[1]
+            outcome.force_result(pytest.CollectReport(collector.nodeid, "passed", None, []))
+        elif not outcome.excinfo and outcome.get_result().skipped:
+            self.stops[collector.path] = Skip(reason_of_skip(outcome.get_result()))
+
     def pytest_exception_interact(self, node: pytest.Collector, call: pytest.CallInfo[Any]) -> None:
         if call.when == "collect" and call.excinfo:
             error = call.excinfo.value
             is_wrapped = isinstance(error, pytest.Collector.CollectError)
-            self.errors[node.nodeid] = (error.__cause__ or error) if is_wrapped else error
-
-    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        if report.skipped:
-            self.skip_reason = reason_of_skip(report)
+            self.stops[node.path] = (error.__cause__ or error) if is_wrapped else error
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self._then(session)
         return True
+
+
+def _stand_in_for_plugins() -> None:
+    """A suite may import one that is not installed, for the type of its fixture."""
+    for package in _PLUGINS.values():
+        if not find_spec(package):
+            for name in (package, f"{package}.fixture", f"{package}.plugin"):
+                sys.modules[name] = module_from_spec(ModuleSpec(name, None, is_package=True))
+                vars(sys.modules[name]).update(BenchmarkFixture=Fixture)
+                vars(sys.modules[package])[name.rpartition(".")[2]] = sys.modules[name]
+
+
+def _without_positions(ids: list[str], parameters: list[str]) -> list[str]:
+    """pytest numbers the values that have no id, and ids that recur."""
+    numbered = rf"(^|-)({'|'.join(map(re.escape, parameters))})\d+($|-)|<lambda>"
+    stems = {each[:-1] for each in ids if each.endswith("0") and f"{each[:-1]}1" in ids}
+    recurring = re.compile(rf"({'|'.join(map(re.escape, stems))})\d+")
+    return ["" if re.search(numbered, e) or (stems and recurring.fullmatch(e)) else e for e in ids]
 
 
 def function_id(item: pytest.Item) -> str:

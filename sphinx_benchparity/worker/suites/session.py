@@ -2,114 +2,122 @@
 
 from __future__ import annotations
 
-import difflib
+import inspect
 import os
+import unittest
 from collections.abc import Callable, Generator
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, NoReturn
 
 import pytest
 
-from ..errors import CommandError, Skip, WrongTestError
-from ..protocol import Load
+from ..errors import CommandError, RunsOnceError, Skip, WrongTestError
 from ..trial import Trial
-from . import choosing, plugin
+from . import plugin
 from .fixture import Fixture
 
+NEVER_CALLS = (
+    "never calls the benchmark fixture, so there is nothing to time. "
+    "Name a test that does, or give it the mark 'benchmark' to time all of it."
+)
 
-class Suite(plugin.Collecting):
-    def __init__(self, load: Load, scratch: Path) -> None:
+
+class Session(plugin.Collecting):
+    def __init__(self, scratch: Path, is_suite: bool) -> None:
+        """Otherwise a declaration names its tests one by one."""
         super().__init__()
-        self.file, _, self._name = load.target.partition("::")
-        self._load = load
-        self._scratch = scratch / f"pytest-{os.getpid()}"
-        self._items: dict[str, pytest.Item] = {}
+        self.tests: dict[tuple[Path, str], list[pytest.Item]] = {}  # By file and function.
+        self._scratch, self._is_suite = scratch, is_suite
         self._ending: BaseException | None = None  # Of the trial that is under way.
+        self._has_run = self._has_run_its_one_call = False
 
-    def open(self, serve: Callable[[], NoReturn]) -> NoReturn:
+    def open(self, paths: list[str], args: list[str], serve: Callable[[], NoReturn]) -> NoReturn:
         """Calls `serve` inside pytest, or raises."""
-        if not Path(self.file).is_file():
-            raise WrongTestError(
-                "is in a file that does not exist. Give its path from the declaration's folder."
-            )
+        errors: list[BaseException] = []
 
-        def check_and_serve(session: pytest.Session) -> None:
+        def serve_inside(session: pytest.Session) -> None:
+            self._session, self.config = session, session.config
+            for item in dict.fromkeys(session.items):
+                name = plugin.function_id(item).partition("::")[2]
+                self.tests.setdefault((item.path, name), []).append(item)
             try:
-                self._find(session)
-            except BaseException as error:  # pytest would print it as an error of its own.
-                self.errors[self.file] = error
-            else:
                 serve()
+            except BaseException as error:  # pytest would print it as an error of its own.
+                errors.append(error)
 
-        self._scratch.mkdir()
-        options = ["-o", f"cache_dir={self._scratch}/cache", f"--basetemp={self._scratch}/temp"]
-        self.start([*options, "-o", "tmp_path_retention_policy=failed", self.file], check_and_serve)
-        raise self.errors.get(self.file) or CommandError("could not start pytest")
+        self._paths, own = list(map(Path, paths)), self._own_folder()
+        options = ["-o", f"cache_dir={own}/cache", f"--basetemp={own}/temp"]
+        self.start([*options, "-o", "tmp_path_retention_policy=failed", *paths], args, serve_inside)
+        raise errors[0] if errors else CommandError("could not start pytest")
 
-    def function_for(self, params: dict[str, Any]) -> Callable[[Trial], Any]:
-        name = choosing.chosen(self._tests, params, self._load.options["parameters"])
-        return partial(self._run, self._items[name])
+    def function_for(self, item: pytest.Item) -> Callable[[Trial], Any]:
+        """For a worker. Each needs a temporary folder of its own, since pytest empties it first."""
+        if factory := getattr(self.config, "_tmp_path_factory", None):
+            factory._given_basetemp = self._own_folder() / "temp"
+        return partial(self._run, item)
 
-    def conftests(self) -> list[Path]:
-        """The files that pytest would load if they were there."""
-        root = self._session.config.rootpath
-        return [
-            each / "conftest.py" for each in Path(self.file).parents if each.is_relative_to(root)
-        ]
+    def close(self, is_fork: bool) -> None:
+        """Tears down fixtures. The session ends with the interpreter that began it."""
+        try:
+            self._session._setupstate.teardown_exact(None)
+        finally:
+            if not is_fork:
+                self.config.hook.pytest_sessionfinish(session=self._session, exitstatus=0)
+                self.config._ensure_unconfigure()
 
-    def close(self) -> None:
-        """Tears down fixtures. The session itself belongs to the launcher, and so is not ended."""
-        self._session._setupstate.teardown_exact(None)
-
-    def _find(self, session: pytest.Session) -> None:
-        for error in self.errors.values():
-            raise error
-        self._session = session
-        own = (item for item in session.items if item.path == Path(self.file))
-        names = {item.nodeid.partition("::")[2]: item for item in own}
-        self._items = {
-            n: item for n, item in names.items() if self._name in (n, n.partition("[")[0])
-        }
-        if not names and self.skip_reason:
-            raise Skip(self.skip_reason)
-        if not self._items:
-            known = names if "[" in self._name else {name.partition("[")[0] for name in names}
-            close = difflib.get_close_matches(self._name, sorted(known), n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's test."
-            raise WrongTestError(f"is not among the tests that pytest finds there. {remedy}")
-        if not all(map(plugin.is_benchmark, self._items.values())):
-            raise _never_calls()
-        self._tests = {name: self.parameters(item) for name, item in self._items.items()}
-        for params in self._load.options["every_case"]:
-            self.function_for(params)
+    def _own_folder(self) -> Path:
+        (folder := self._scratch / f"pytest-{os.getpid()}").mkdir(exist_ok=True)
+        return folder
 
     def _run(self, item: pytest.Item, trial: Trial) -> Any:
+        if self._has_run_its_one_call:
+            raise RunsOnceError("asks for one call")
         self._fixture, self._ending = Fixture(trial, item), None
         # With its parent as the next item, only the fixtures of the test itself are torn down.
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
         result, self._fixture.result = self._fixture.result, None
+        if self._ending and self._has_run and self._fixture.is_limited:
+            raise RunsOnceError("fails when it runs again") from self._ending
         if self._ending:
             raise self._ending
+        if self._fixture.stats is None and self._is_suite:
+            raise Skip("it never calls the benchmark fixture")
         if self._fixture.stats is None:
-            raise _never_calls()
+            raise WrongTestError(NEVER_CALLS)
+        self._has_run = True
+        self._has_run_its_one_call = self._is_suite and self._fixture.is_single
         return result
 
     @pytest.fixture
-    def benchmark(self) -> Fixture:
-        return self._fixture
+    def benchmark(self) -> Generator[Fixture, None, None]:
+        yield self._fixture
+        self._fixture.undo_weaving()
+
+    @pytest.fixture
+    def benchmark_weave(self, benchmark: Fixture) -> Callable[..., None]:
+        return benchmark.weave
 
     @pytest.fixture
     def codspeed_benchmark(self) -> Fixture:
         return self._fixture
 
-    @pytest.hookimpl(hookwrapper=True)
-    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> Generator[None, None, None]:
-        test = pyfuncitem.obj
-        if not plugin.has_fixture(pyfuncitem):
-            pyfuncitem.obj = partial(self._fixture, test)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """Benchmarks are often named so that they do not run with the tests."""
+        for file in (each for path in self._paths for each in path.glob("**/bench*.py")):
+            if "-packages" not in str(file) and b"def test" in file.read_bytes():
+                session.config.addinivalue_line("python_files", file.name)
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: Any) -> Generator[None, None, None]:
+        """With the mark and no fixture, the whole test is timed."""
+        is_unittest = isinstance(getattr(item, "instance", None), unittest.TestCase)
+        name = "obj" if isinstance(item, pytest.Function) and not is_unittest else "runtest"
+        test = getattr(item, name)
+        if not plugin.has_fixture(item):
+            setattr(item, name, _repeating(test, self._fixture))
         yield
-        pyfuncitem.obj = test
+        setattr(item, name, test)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -124,8 +132,13 @@ class Suite(plugin.Collecting):
         return "", "", ""  # So that pytest prints no dots among the test's own output.
 
 
-def _never_calls() -> WrongTestError:
-    return WrongTestError(
-        "never calls the benchmark fixture, so there is nothing to time. "
-        "Name a test that does, or give it the mark 'benchmark' to time all of it."
-    )
+def _repeating(test: Callable[..., Any], fixture: Fixture) -> Callable[..., Any]:
+    """A coroutine function stays one, so that the suite's own plugin runs it."""
+
+    async def awaiting(**arguments: Any) -> None:
+        await fixture(test, **arguments)
+
+    def calling(**arguments: Any) -> None:
+        fixture(test, **arguments)
+
+    return wraps(test)(awaiting if inspect.iscoroutinefunction(test) else calling)

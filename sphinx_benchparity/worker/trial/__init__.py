@@ -118,6 +118,11 @@ class Trial:
         """Leave this variant out of this case. The page gives the reason."""
         raise Skip(reason)
 
+    def _use_timer(self, timer: Callable[[], float]) -> None:
+        """A suite may ask for another clock, like `time.process_time`."""
+        self.note(timer=getattr(timer, "__name__", "its own"))
+        self._region.repeater.use_timer(timer)
+
     def _check_of_repeats(self) -> Callable[[], None]:
         counts, observed = dict(self._counts), self._count_observed()
 

@@ -45,7 +45,9 @@ class Batch:
 
 def needs_awaiting(result: object) -> bool:
     """A future may be the very thing that is made and timed, unless it gathers coroutines."""
-    asyncio = sys.modules.get("asyncio")
+    asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio.lowlevel")
+    if inspect.iscoroutine(result) and getattr(trio, "in_trio_task", bool)():
+        return True
     if not asyncio or not asyncio._get_running_loop() or not inspect.isawaitable(result):
         return False
     return not asyncio.isfuture(result) or isinstance(result, asyncio.tasks._GatheringFuture)

@@ -29,11 +29,16 @@ class Region:
         self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
         self._meter = meter
         self._barrier = barrier
-        self._repeater = repeater
+        self.repeater = repeater
         self._unawaited = unawaited
         self._marked_by = ""
         self._inside = False
         self._has_phases = False
+
+    @property
+    def is_open(self) -> bool:
+        """As it is after `repeat` has returned a coroutine, until that has been awaited."""
+        return self._inside
 
     def begin_call(self) -> None:
         self._barrier()
@@ -62,7 +67,7 @@ class Region:
         """The last result, or a coroutine that gives it. `then` is called once all is done."""
         batch = Batch(function, args, kwargs)
         self._mark_repeat()
-        return result_of(self._repeated(self._repeater.run(batch, self._meter), then))
+        return result_of(self._repeated(self.repeater.run(batch, self._meter), then))
 
     def repeat_with_setup(self, function: Any, setup: Any, then: Callable[[], None]) -> Any:
         if not callable(function) or not callable(setup):
@@ -74,7 +79,7 @@ class Region:
 
     def repeat_calls(self, calls: CallsWithSetup, then: Callable[[], None] = lambda: None) -> Any:
         self._mark_repeat()
-        return result_of(self._repeated(self._repeater.run_with_setup(calls, self._meter), then))
+        return result_of(self._repeated(self.repeater.run_with_setup(calls, self._meter), then))
 
     def _mark_repeat(self) -> None:
         if self._marked_by:

@@ -27,6 +27,7 @@ _OTHER_SIZE = 4  # A call or a batch that is this many times off shows an input 
 _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopped the timer.
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
+LONG_CALL, _AS_USUAL = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
 _ONE_CALL = ("warmup", "turn", "probe", "memory", "leak", "operators", "lines")  # Kinds of trial.
 
 
@@ -54,9 +55,15 @@ class Repeater:
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False
+        self._of_suite = bool(setup.job.file)
+        self._own_timer: Callable[[], float] | None = None
         # A loop also pays for freeing each result. A batch returns its last one, so it frees the
         # last one of the batch before it instead.
         self._last_result: Any = None
+
+    def use_timer(self, timer: Callable[[], float]) -> None:
+        """Its time is the result. It may run slowly or in large steps, so batches get longer."""
+        self._own_timer, self._wanted = timer, _MOST_WITH_SETUP
 
     def begin_trial(self, kind: TrialKind) -> None:
         self._kind, self.report = kind, Repeats()
@@ -68,7 +75,15 @@ class Repeater:
             return await self._run_once(batch, meter)
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
-        self.report.first_seconds = await self._seconds(batch, 1, cold=False)
+        if self._of_suite and self._calls == 1 and self._single_call > LONG_CALL:
+            # A suite has many, so a long first call counts if it is no slower than a later one was.
+            result, self.report.first_seconds = await self._metered(batch, meter)
+            if self.report.first_seconds < _AS_USUAL * self._single_call:
+                return result, self.report.first_seconds
+            del result
+            meter.reset()
+        else:
+            self.report.first_seconds = await self._seconds(batch, 1, cold=False)
         await self._calibrate(batch)
         result, seconds = await self._metered(batch, meter)
         if seconds < self._wanted / _OTHER_SIZE:  # A slow second call, or a stall, misled us.
@@ -85,7 +100,8 @@ class Repeater:
         cold = self._cold and self._kind == "timing"
         untimed, most = (0, 1) if is_single else (calls.untimed, calls.most)
         result, made, total, awaits = None, 0, 0.0, False
-        timer, wait, began = clocks.timer, self._device.wait, (clocks.timer(), clocks.monotonic())
+        timer = self._own_timer or clocks.timer
+        wait, began = self._device.wait, (timer(), clocks.monotonic())
         earlier: object = None
         while True:
             # The last arguments outlive the last result, so that freeing them is never timed.
@@ -154,15 +170,17 @@ class Repeater:
 
     async def _metered(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and how long the batch took."""
-        calls, cold = self._calls, self._cold and self._kind == "timing"
+        calls, cold, timer = self._calls, self._cold and self._kind == "timing", self._own_timer
         self._group.barrier()
         started = clocks.timer()
         meter.start()
+        own_start = timer() if timer else 0
         self._last_result = None
         result, marks = await self._marked(batch, calls) if cold else (await batch(calls), [])
+        own_time = timer() - own_start if timer else None
         meter.stop()
         seconds = clocks.timer() - started
-        meter.divide(calls, self._sum(marks) if cold else None)
+        meter.divide(calls, self._sum(marks) if cold else own_time)
         self.report.timed, self.report.cold_cache = calls, cold
         self.report.made += calls
         return result, self._group.largest(seconds)

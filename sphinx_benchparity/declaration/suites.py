@@ -1,0 +1,166 @@
+"""A suite's table, and the benchmarks that it gives once it has been collected."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+from msgspec import structs
+
+from ..model.errors import UserError
+from ..model.files import decode, read_bytes
+from ..model.listing import Collected
+from ..model.masking import masked, masked_case
+from ..model.text import joined, value_text
+from ..worker.suites.values import key_for
+from .benchmarks import benchmark_from
+from .cases import values_of
+from .keys import Benchmark, Declaration, Suite, Variant
+from .places import Place
+from .tables import Table, keys_of, read_table
+
+_LONGEST_NAME = 100
+_TIME_FOR_A_CASE = 0.3  # Seconds, where there is no rival. A suite may have thousands of cases.
+_FROM_THE_SUITE = ("extends", "paired", "params")
+
+
+def suite_from(name: str, defaults: Table, table: object, place: Place, folder: Path) -> Benchmark:
+    """A benchmark with the suite's keys, which stands for the suite until that is collected."""
+    own = read_table(table, {**keys_of(Benchmark), **keys_of(Suite)}, place)
+    keys = {key: own.pop(key) for key in keys_of(Suite) if key in own}
+    if ("pytest" in keys) == ("asv" in keys):
+        raise place.error("needs either pytest or asv, like pytest = 'tests/benchmarks'.")
+    if "asv" in keys and "args" in keys:
+        raise (place / "args").error("is only for pytest. Remove it.")
+    for key in (each for each in _FROM_THE_SUITE if each in own):
+        written = keys_of(Benchmark)[key].name or key
+        raise (place / written).error("does not apply to a suite, which has its own. Remove it.")
+    if "asv" in keys:
+        with (place / "asv").blamed():
+            keys["asv"] = asv_folder(keys["asv"], folder)
+    names = "ab" if "variants" in keys else "a"  # So that a budget is refused with no rivals.
+    inherited = {k: v for k, v in defaults.items() if k not in (*_FROM_THE_SUITE, "variants")}
+    variants = {each: {"test": "::"} for each in names}
+    benchmark = benchmark_from(name, inherited, own | {"variants": variants}, place)
+    suite = Suite(name, **keys, declared=tuple(inherited | own))
+    variant = Variant(suite.tool, suite.tool, collected="::", python=suite.python, env=suite.env)
+    return replace(
+        benchmark, suite=suite, variants=(variant,), uncollected="it was never collected"
+    )
+
+
+def asv_folder(path: str, folder: Path) -> str:
+    """The folder of benchmarks, for that folder itself or for one at or above `asv.conf.json`."""
+    start = folder / path
+    is_package = (start / "__init__.py").exists() and path != "."
+    configs = [start] if start.is_file() else [] if is_package else [*start.glob("asv.conf.json*")]
+    if not configs and path == ".":
+        configs = sorted(start.glob("*/asv.conf.json*"))
+        if len(configs) != 1:
+            found = "several files" if configs else "no file"
+            raise UserError(f"finds {found} named asv.conf.json. Name the folder of benchmarks.")
+    if not configs:
+        return path
+    text = decode(read_bytes(configs[0], 2**20), configs[0])
+    text = re.sub(r'("(?:[^"\\]|\\.)*")|//.*|/\*(?s:.*?)\*/', r"\1", text)  # It may have comments.
+    named = re.search(r'"benchmark_dir"\s*:\s*"([^"]*)"', text)
+    return (
+        configs[0].parent.relative_to(folder) / (named[1] if named else "benchmarks")
+    ).as_posix()
+
+
+def with_benchmarks(
+    declaration: Declaration, name: str, found: Sequence[Collected], outdated: str = ""
+) -> Declaration:
+    """With these for the suite of that name. `outdated` says why it may have others by now."""
+    model = declaration.suites[name]
+    own = {each.name: each for each in _benchmarks(model, found)}
+    own |= {name: replace(model, uncollected=outdated)} if outdated else {}
+    others = {
+        key: each
+        for key, each in declaration.benchmarks.items()
+        if not each.suite or each.suite.name != name
+    }
+    for taken in own.keys() & others.keys():
+        raise UserError(f"the suite {name!r} has a benchmark {taken!r} too. Rename the other.")
+    return structs.replace(declaration, benchmarks=others | own)
+
+
+def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchmark]:
+    assert model.suite
+    suite = replace(model.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
+    modules = [_module(each.file, suite.path) for each in found]
+    parts = ([*module, *each.name.split("::")] for module, each in zip(modules, found, strict=True))
+    names = _names(["-".join(filter(None, [suite.name, *each])) for each in parts])
+    titles = Counter(each.name for each in found)
+    for each, module, name in zip(found, modules, names, strict=True):
+        *classes, _ = own = each.name.split("::")
+        title = ".".join(own if each.name and titles[each.name] == 1 else [*module, *own])
+        variants, cases = _rivals(model.baseline, each, key_for(suite.variants))
+        benchmark = replace(
+            model,
+            name=name,
+            title=masked(title.strip(".")),
+            group=joined(*[model.title] * ("title" in suite.declared), ".".join(module + classes)),
+            suite=suite,
+            variants=variants,
+            paired=cases,
+            sweep=values_of(cases) | model.sweep,
+            metric=each.metric,
+            uncollected="",
+        )
+        yield _with_usual_keys(benchmark, suite)
+
+
+def _with_usual_keys(benchmark: Benchmark, suite: Suite) -> Benchmark:
+    """Its own tool compares no outputs, measures no memory, and is quick about each case."""
+    usual: Table = {"rounds": 1, "passes": ()}
+    if benchmark.has_one_variant and {"blocks", "rounds", "precision"}.isdisjoint(suite.declared):
+        usual["max_time"] = _TIME_FOR_A_CASE
+    if suite.asv or not benchmark.has_one_variant:
+        usual["outputs"] = "ignore"
+    keys = {key: value for key, value in usual.items() if key not in suite.declared}
+    if "outputs" not in suite.declared:
+        keys["accept"] = (*benchmark.accept, "unchecked-outputs")
+    if benchmark.metric == "host_footprint":
+        keys |= {"blocks": 1, "passes": ("memory",), "precision": None}
+    benchmark = replace(benchmark, **keys)
+    return benchmark if benchmark.metric == "time" else benchmark.run_once()
+
+
+def _module(file: str, suite_path: str) -> list[str]:
+    path = PurePosixPath(file)
+    is_inside = path.is_relative_to(suite_path) and file != suite_path
+    inner = path.relative_to(suite_path) if is_inside else PurePosixPath(path.name or "suite")
+    return [*inner.parts[:-1], inner.name.removesuffix(".py")]
+
+
+def _rivals(
+    model: Variant, found: Collected, key: str
+) -> tuple[tuple[Variant, ...], tuple[Table, ...]]:
+    """The variants, and the cases."""
+    variant = replace(model, collected=f"{found.file}::{found.name}")
+    cases = [{k: v for k, v in case.items() if k != key} for case in found.cases]
+    cases = list({repr(case): case for case in cases if case}.values())
+    if not (values := values_of(found.cases).get(key)):
+        return (variant,), tuple(cases)
+    labels = [value_text(masked_case(value)) for value in values]
+    variants = (
+        replace(variant, name=name, label=label, params={key: value})
+        for name, label, value in zip(_names(labels), labels, values, strict=True)
+    )
+    return tuple(variants), tuple(cases)
+
+
+def _names(texts: Sequence[str]) -> list[str]:
+    """Each is safe as a folder's name. One that is too long or not distinct ends in a digest."""
+    names = [re.sub(r"[^A-Za-z0-9_-]+", "_", text) for text in texts]
+    counts = Counter(name.lower() for name in names)
+    return [
+        name
+        if counts[name.lower()] == 1 and len(name) <= _LONGEST_NAME
+        else f"{name[: _LONGEST_NAME - 9]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+        for name, text in zip(names, texts, strict=True)
+    ]

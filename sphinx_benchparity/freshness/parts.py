@@ -1,0 +1,121 @@
+"""A suite's file in parts, so that a new benchmark or parameter leaves other results fresh.
+
+A part is a benchmark function, one value in a list of parameters, or all the rest of the file.
+A record is fresh while the file still has the parts that it depended on.
+"""
+
+import ast
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from ..worker.signatures import signature
+from .syntax import as_plain_data
+
+_BENCHMARK = re.compile(r"test|(time|timeraw|mem|peakmem|track)_")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def needed(files: Collection[Path], function: str) -> dict[Path, str]:
+    """For one benchmark, in the suite's files. Whatever any of them mentions counts as a whole."""
+    parsed = {file: each for file in files if (each := _of(file, signature(file)))}
+    mentioned = {name for each in parsed.values() for name in each.mentioned}
+    whole = mentioned & {name for each in parsed.values() for name in each.whole}
+    return {file: " ".join(sorted(each.parts({function}, whole))) for file, each in parsed.items()}
+
+
+def are_in(file: Path, recorded: str) -> bool:
+    parts, parsed = set(recorded.split()), _of(file, signature(file))
+    names = [{p.partition(mark)[0] for p in parts if mark in p} for mark in ":="]
+    return bool(parsed and parts <= parsed.parts(*names))
+
+
+class _File:
+    def __init__(self, tree: ast.Module) -> None:
+        self.whole: dict[str, list[Any]] = defaultdict(list)  # By the name of a function or a list.
+        self._bodies: dict[str, list[Any]] = defaultdict(list)  # Without their parameters.
+        self._values: dict[str, list[Any]] = defaultdict(list)  # By function, or by "" for others.
+        self._constants = {"params"}  # The names of lists of parameters.
+        nodes = list(ast.walk(tree))
+        functions = list(self._take_functions(tree.body, ""))
+        for name, place, node in [*functions, ("", "", tree)]:
+            self.whole[name].append([place, as_plain_data(node)])
+            self._take_values(node, name, place)
+            self._bodies[name].append([place, as_plain_data(node)])
+        self.mentioned = set(filter(None, map(_mention, nodes)))
+        self._digests: dict[tuple[str, bool], set[str]] = {}
+
+    def parts(self, functions: set[str], whole: set[str]) -> set[str]:
+        wanted = [*((name, False) for name in {"", *functions}), *((name, True) for name in whole)]
+        for name, is_whole in (each for each in wanted if each not in self._digests):
+            own = [self.whole.get(name)] if is_whole else [self._bodies[name], *self._values[name]]
+            mark = "=" if is_whole else ":"
+            self._digests[name, is_whole] = {f"{name}{mark}{_digest(each)}" for each in own}
+        return set().union(*(self._digests[each] for each in wanted))
+
+    def _take_functions(self, body: list[ast.stmt], owner: str) -> Iterator[tuple[str, str, Any]]:
+        for node in list(body):
+            if isinstance(node, ast.ClassDef):
+                yield from self._take_functions(node.body, f"{owner}{node.name}.")
+            elif isinstance(node, _FUNCTIONS) and _is_benchmark(node):
+                body.remove(node)
+                yield node.name, owner, node
+
+    def _take_values(self, tree: Any, name: str, place: str) -> None:
+        lists: list[tuple[ast.expr, Any]] = []
+        for call in (each for each in ast.walk(tree) if isinstance(each, ast.Call)):
+            keywords = {each.arg: each.value for each in call.keywords}
+            function = ast.unparse(call.func).rpartition(".")[2]
+            if function == "parametrize" and call.args[1:]:
+                lists.append((call.args[1], keywords.get("ids")))
+            elif function == "fixture" and "params" in keywords:
+                lists.append((keywords["params"], keywords.get("ids")))
+        for constant in (node for node, ids in lists if isinstance(node, ast.Name) and not ids):
+            self._constants.add(constant.id)
+            constant.ctx = ast.Store()  # This is no mention of it.
+        scopes = [tree, *(each for each in ast.walk(tree) if isinstance(each, ast.ClassDef))]
+        statements = (each for scope in scopes for each in scope.body if not name)
+        for node in (each for each in statements if isinstance(each, ast.Assign)):
+            if (own := ast.unparse(node.targets[0]).rpartition(".")[2]) in self._constants:
+                self.whole[own].append(as_plain_data(node))
+                items = getattr(node.value, "elts", [])
+                is_nested = own == "params" and all(hasattr(each, "elts") for each in items)
+                lists += [(each, None) for each in (items if is_nested else [node.value])]
+        for index, (listed, ids) in enumerate(lists):
+            values, labels = getattr(listed, "elts", []), getattr(ids, "elts", [])
+            for number, value in enumerate(values):
+                own_id = labels[number : number + 1]
+                self._values[name].append([place, index, as_plain_data([value, *own_id])])
+            if values:
+                values.clear()
+                labels.clear()
+
+
+@lru_cache(maxsize=1024)
+def _of(file: Path, _signature: object) -> _File | None:
+    try:
+        return _File(ast.parse(file.read_bytes()))
+    except (OSError, SyntaxError, ValueError, RecursionError):
+        return None
+
+
+def _is_benchmark(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
+    is_fixture = any("fixture" in ast.unparse(each) for each in function.decorator_list)
+    return bool(_BENCHMARK.match(function.name)) and not is_fixture
+
+
+def _mention(node: ast.AST) -> str:
+    match node:
+        case ast.Name(name, ast.Load()) | ast.Attribute(_, name, ast.Load()) | ast.alias(name):
+            return name
+        case ast.Constant(str(name)):
+            return name
+    return ""
+
+
+def _digest(data: object) -> str:
+    return hashlib.sha256(ascii(data).encode()).hexdigest()[:8]

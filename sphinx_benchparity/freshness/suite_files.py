@@ -1,0 +1,48 @@
+"""Whether the stored list of a suite's benchmarks still describes its files."""
+
+import os
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+
+from ..declaration.keys import Suite
+from ..model.listing import Listing
+from ..model.secrets import without_secrets
+from ..model.text import some
+from . import digests
+
+_NOT_SEARCHED = (".*", "__pycache__", "_build", "build", "dist", "node_modules", "*.egg")
+
+
+def source_of(suite: Suite) -> list[str]:
+    return [suite.tool, suite.path, *map(without_secrets, suite.args)]
+
+
+def files_of(suite: Suite, folder: Path, patterns: Sequence[str]) -> dict[str, str]:
+    """Those that may hold benchmarks, with their digests. A project's other tests are left out."""
+    return {
+        Path(os.path.relpath(path, folder)).as_posix(): digests.of_file(path).meaning
+        for path in _python_files(folder / suite.path)
+        if any(fnmatch(path.name, each) for each in (*patterns, "conftest.py", "bench*"))
+        or path == folder / suite.path
+        if suite.asv or b"benchmark" in path.read_bytes()
+    }
+
+
+def why_outdated(listing: Listing, suite: Suite, folder: Path) -> str:
+    """Empty if it is not."""
+    if listing.source != source_of(suite):
+        return "its path or its args changed since it was collected"
+    now = files_of(suite, folder, listing.patterns)
+    changed = sorted({name for name, _ in now.items() ^ listing.files.items()})
+    how = "changed" if any(name in listing.files for name in changed) else "appeared"
+    return f"{some(changed)} {how} since it was collected" if changed else ""
+
+
+def _python_files(path: Path) -> Iterator[Path]:
+    yield from [path] if path.is_file() else []
+    for parent, folders, names in os.walk(path):
+        searched = (f for f in folders if not any(fnmatch(f, each) for each in _NOT_SEARCHED))
+        folders[:] = sorted(f for f in searched if not Path(parent, f, "pyvenv.cfg").exists())
+        files = (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
+        yield from filter(Path.is_file, files)

@@ -1,0 +1,68 @@
+"""Collecting suites, which comes before any measuring."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec import structs
+
+from ..declaration import loading
+from ..declaration.keys import Benchmark, Declaration
+from ..declaration.places import Place
+from ..declaration.suites import suite_from
+from ..declaration.tables import Table
+from ..model.errors import UserError, unknown
+from ..model.listing import Listing
+from ..runner import collecting
+from ..runner.privacy import mask_for
+from ..store import lists
+from ..worker.suites.values import key_for
+from . import Project
+
+NAME = "speed"  # Of a suite that the command line names.
+
+
+def collect(project: Project, names: Sequence[str], store: bool = True) -> list[str]:
+    """The suites that these names may match. Returns the errors of those that it could not."""
+    declaration, errors = project.declaration, []
+    for name in declaration.suites_for(names):
+        try:
+            listing = collecting.collect(declaration.suites[name], declaration.folder)
+            check(listing, declaration.suites[name])
+        except UserError as error:
+            errors.append(str(error))
+            continue
+        project.set_suite(name, listing.benchmarks)
+        if store:
+            lists.write(declaration.results, name, listing, mask_for(declaration.folder))
+    return errors
+
+
+def check(listing: Listing, model: Benchmark) -> None:
+    suite = model.suite
+    assert suite
+    if not listing.benchmarks:
+        kind = "test that has the fixture or the mark 'benchmark'" if suite.pytest else "benchmark"
+        raise UserError(f"{suite.tool} finds no {kind} in {suite.path}. Correct the path.")
+    known = {key: None for each in listing.benchmarks for case in each.cases for key in case}
+    if suite.variants and known and key_for(suite.variants) not in known:
+        told = unknown("parameter", suite.variants, known)
+        raise UserError(f"in the variants of the suite {suite.name!r}, {told}")
+    for key in known.keys() & model.sweep.keys():
+        raise UserError(f"the suite {suite.name!r} has the parameter {key!r}, so do not sweep it.")
+
+
+def declaration_with(tool: str, path: Path, option: str, **keys: str) -> Declaration:
+    """With this one suite, and with the [compare] table of any declaration here."""
+    if not path.exists():
+        raise UserError(f"{option}: {path} does not exist. Name the folder of the benchmarks.")
+    here = Path.cwd().resolve()
+    declaration = Declaration(here / "benchparity.toml", here / "benchmarks" / "results", {})
+    if existing := loading.declared_in(here):
+        declaration = loading.load(existing)
+    start = here if tool == "asv" and path == Path() else declaration.folder
+    table: Table = {tool: os.path.relpath(path.resolve(), start), **keys}
+    model = suite_from(NAME, {}, table, Place(option, ""), start)
+    if start != declaration.folder and model.suite:
+        return declaration_with(tool, Path(model.suite.path), option, **keys)
+    return structs.replace(declaration, benchmarks={NAME: model}, suites={NAME: model})

@@ -1,0 +1,54 @@
+"""Ask a suite's own tool for its benchmarks, in an interpreter like those that will run them."""
+
+import os
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..checkouts.tree import Tree
+from ..declaration.keys import Benchmark
+from ..freshness import suite_files
+from ..model import secrets
+from ..model.errors import UserError
+from ..model.listing import Collected, Listing
+from ..worker.protocol import Listed, ListSuite, Loaded
+from .processes.launch import launch_for
+from .processes.ranks import Ranks, StoppedError
+from .processes.supervisor import Supervisor
+
+
+def collect(model: Benchmark, folder: Path, tree: Tree | None = None, **options: Any) -> Listing:
+    """`model` stands for the suite, and `options` are for its worker."""
+    suite, here = model.suite, tree.twin(folder) if tree else folder
+    assert suite
+    if not (here / suite.path).exists():
+        raise UserError(
+            f"the suite {suite.name!r} is in {suite.path}, which does not exist. "
+            "Give its path from the declaration's folder."
+        )
+    launch, _ = launch_for(model, model.baseline, {}, folder, tree)
+    load = replace(launch.load, options=launch.load.options | options)
+    launch = replace(launch, load=load, folder=here)
+    with Supervisor() as supervisor, closing(Ranks(launch, supervisor)) as ranks:
+        try:
+            ranks.start_interpreters(0, suite.name)
+            ranks.send(load)
+            ranks.collect(Loaded, "collecting")
+            ranks.send(ListSuite())
+            (listed,) = ranks.collect(Listed, "collecting")
+            ranks.finish()
+        except StoppedError as stop:
+            told = f"the suite {suite.name!r} cannot be collected: it {stop.reason}"
+            raise UserError(f"{told}\n{stop.detail}".strip()) from None
+    found = [
+        Collected(_name(each.file, here), each.name, each.cases, each.metric, each.remark)
+        for each in listed.benchmarks
+    ]
+    secrets.remember([each.cases for each in found])
+    files = suite_files.files_of(suite, here, listed.patterns)
+    return Listing(suite_files.source_of(suite), list(listed.patterns), files, found)
+
+
+def _name(file: str, folder: Path) -> str:
+    return Path(os.path.relpath(file, folder)).as_posix()

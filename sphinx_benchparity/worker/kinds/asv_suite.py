@@ -1,0 +1,47 @@
+"""The benchmarks of an asv suite, which asv's own asv_runner finds and sets up."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from ..errors import WrongTestError
+from ..protocol import Found, Listed, Load, SetUp
+from ..suites import finding
+from ..trial.calls import CallWorker, Process
+from . import BaseTarget, Launcher
+
+
+class Target(BaseTarget):
+    def load(self, request: Load, launcher: Launcher) -> None:
+        sys.path += request.path
+        try:
+            from ..suites import asv_discovery
+        except ModuleNotFoundError as error:
+            told = f"needs {error.name}, which is not installed. Run: pip install asv_runner"
+            raise WrongTestError(told) from error
+        self._launcher, self._path = launcher, request.path
+        files = map(Path, finding.files_to_load(request))
+        self._benchmarks, self._stops = asv_discovery.discover(Path(request.target), files)
+        self._cases = {key: asv_discovery.cases(each) for key, each in self._benchmarks.items()}
+
+    def listed(self) -> Listed:
+        from ..suites.asv_trials import metric_of
+
+        found = [
+            Found(str(file), name, cases, metric_of(self._benchmarks[file, name]))
+            for (file, name), cases in self._cases.items()
+        ]
+        return Listed([*found, *map(finding.stopped, self._stops, self._stops.values())], ["*.py"])
+
+    def load_for_case(self, request: SetUp) -> None:
+        from ..suites.asv_trials import Trials, with_cache
+
+        key, index = finding.requested(request, self._cases, self._stops)
+        benchmark, launcher = self._benchmarks[key], self._launcher
+        benchmark.set_param_idx(index)
+        folder = with_cache(benchmark, launcher.scratch, request, launcher.imports)
+        self._trials = Trials(benchmark, folder, self._path)
+
+    def worker(self, request: SetUp, process: Process) -> CallWorker:
+        return CallWorker(self._trials.run, request, process)

@@ -1,0 +1,60 @@
+"""The benchmarks of a pytest suite, all in one session."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import Skip, WrongTestError
+from ..protocol import Found, Listed, SetUp
+from ..suites import finding
+from . import test
+
+
+class Target(test.Target):
+    is_suite = True
+
+    def listed(self) -> Listed:
+        from ..suites.choosing import chosen
+
+        session, found = self._session, []
+        for (file, name), cases in self._cases.items():
+            items = session.tests[file, name]
+            tests = {item.nodeid.partition("::")[2]: session.parameters(item) for item in items}
+            declared = set()
+            for path, wanted, params in self._request.options.get("declared", ()):
+                own = {n: each for n, each in tests.items() if wanted in (n, name)}
+                with suppress(WrongTestError):
+                    declared |= {chosen(own, params, ())} if own and Path(path) == file else set()
+            if cases := [case for case, each in zip(cases, tests) if each not in declared]:
+                found.append(Found(str(file), name, cases, remark=_why_skipped(items)))
+        for file, stop in session.stops.items():
+            is_other_test = file.is_file() and b"benchmark" not in file.read_bytes()
+            if not (isinstance(stop, Skip) and is_other_test):
+                found.append(finding.stopped(file, stop))
+        return Listed(found, session.config.getini("python_files"))
+
+    def _paths(self) -> list[str]:
+        return finding.files_to_load(self._request)
+
+    def _find(self) -> None:
+        from ..suites.plugin import is_benchmark
+
+        tests = self._session.tests
+        for own in tests.values():
+            own[:] = filter(is_benchmark, own)
+        self._cases = {key: self._session.cases(own) for key, own in tests.items() if own}
+
+    def _item(self, request: SetUp) -> Any:
+        key, index = finding.requested(request, self._cases, self._session.stops)
+        return self._session.tests[key][index]
+
+
+def _why_skipped(items: list[Any]) -> str:
+    """Empty unless all have the mark."""
+    marks = [item.get_closest_marker("skip") for item in items]
+    if not all(marks):
+        return ""
+    reason = marks[0].kwargs.get("reason", marks[0].args[0] if marks[0].args else "no reason given")
+    return f"is skipped: {reason}"

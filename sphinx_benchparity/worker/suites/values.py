@@ -1,0 +1,153 @@
+"""What a case calls the value of a parameter: the same in every process and every checkout."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import PurePath
+from types import CodeType
+from typing import Any
+
+from ..errors import NotFoundError
+
+Case = dict[str, Any]
+
+_OUR_KEYS = ("machine", "ranks", "threads", "tolerance")  # In a case, these mean something to us.
+_LONGEST, _DEEPEST = 40, 6
+_ADDRESS = re.compile(r"( at)? 0x[0-9a-f]{6,}", re.IGNORECASE)
+_DIGEST = re.compile(r" #[0-9a-f]{6}(\.\d+)?\Z")
+
+
+def key_for(parameter: str) -> str:
+    return f"{parameter}_" if parameter in _OUR_KEYS else parameter
+
+
+def names_of(values: Sequence[Any], ids: Sequence[str] = ()) -> list[Any]:
+    """For one parameter, whose values may recur. `ids` are the names that its author gave.
+
+    Different values that would get one name are told apart by a digest of their content.
+    """
+    names = [_name(value, own) for value, own in zip(values, ids or [""] * len(values))]
+    rivals: dict[str, dict[int, Any]] = {}
+    for value, name in zip(values, names):
+        if not is_plain(value):
+            rivals.setdefault(name, {})[id(value)] = value
+    digests = {
+        (name, identity): hashlib.sha256(_content(value).encode(errors="replace")).hexdigest()[:6]
+        for name, alike in rivals.items()
+        for identity, value in alike.items()
+        if len(alike) > 1
+    }
+    counts = Counter(name for name, _ in {(name, each) for (name, _), each in digests.items()})
+    return [
+        f"{name} #{digests[name, id(value)]}" if not is_plain(value) and counts[name] > 1 else name
+        for value, name in zip(values, names)
+    ]
+
+
+def distinct(cases: list[Case]) -> list[Case]:
+    """Where nothing tells two cases apart, the later gets a number."""
+    seen: Counter[str] = Counter()
+    for case in cases:
+        seen[repr(case)] += 1
+        if (number := seen[repr(case)]) > 1:
+            last = next(reversed(case))
+            case[last] = f"{case[last]} #000000.{number}"
+    return cases
+
+
+def without_digests(case: Mapping[str, Any]) -> str:
+    parts = {k: _DIGEST.sub("", v) if isinstance(v, str) else v for k, v in case.items()}
+    return repr(sorted(parts.items()))
+
+
+def index_of(cases: Sequence[Case], params: Mapping[str, Any], position: int) -> int:
+    """A value that is drawn at random has another digest in each process, so `position` decides."""
+    wanted = {key: params.get(key) for key in cases[0]}
+    alike = [i for i, case in enumerate(cases) if without_digests(case) == without_digests(wanted)]
+    if not (found := [i for i in alike if cases[i] == wanted] or alike[position:]):
+        raise NotFoundError("has no such case")
+    return found[0]
+
+
+def is_plain(value: Any) -> bool:
+    """Whether a declaration could hold it as it is."""
+    items = value if type(value) in (list, tuple) else [value]
+    return len(items) <= _LONGEST and all(map(_is_plain, items)) and len(str(value)) <= _LONGEST
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is str:
+        return bool(value) and value.isprintable() and _portable(value) == value
+    return type(value) in (bool, int) or (type(value) is float and math.isfinite(value))
+
+
+def _name(value: Any, given: str) -> Any:
+    if is_plain(value):
+        return list(value) if isinstance(value, tuple) else value
+    if given and not _ADDRESS.search(given):
+        return _portable(given)
+    return _described(value)
+
+
+def _described(value: Any) -> str:
+    kind: Any = type(value)
+    if isinstance(value, partial):
+        return _described(value.func)
+    if callable(value) and isinstance(name := getattr(value, "__name__", None), str):
+        return name.strip("<>")
+    if (shape := getattr(value, "shape", None)) and isinstance(shape, tuple):
+        return f"{kind.__name__} of {'×'.join(map(str, shape))}"
+    if isinstance(value, (list, tuple, set, frozenset, dict, bytes)) and len(value) > _LONGEST:
+        return f"{kind.__name__} of {len(value)}"
+    is_by_address = kind.__repr__ is object.__repr__
+    if isinstance(value, PurePath) or (is_by_address and kind.__str__ is not object.__str__):
+        text = _portable(str(value))
+    else:
+        text = _content(value, depth=2)
+    return (
+        text if len(text) <= _LONGEST and text.isprintable() else f"{text[:_LONGEST]!r}"[1:-1] + "…"
+    )
+
+
+def _content(value: Any, depth: int = _DEEPEST) -> str:
+    """Like its repr, with no address, no absolute path and no order that a hash seed decides."""
+    inner = partial(_content, depth=depth - 1)
+    kind: Any = type(value)
+    if isinstance(value, str):
+        return repr(_portable(value))
+    if depth < 0:
+        return kind.__name__
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{inner(k)}: {inner(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, (set, frozenset)):
+        return "{" + ", ".join(sorted(map(inner, value))) + "}"
+    if isinstance(value, (list, tuple)):
+        return ("[{}]" if isinstance(value, list) else "({})").format(", ".join(map(inner, value)))
+    if isinstance(value, CodeType):
+        return inner([value.co_code, value.co_consts, value.co_names])
+    if hasattr(value, "__closure__") and depth > 2:
+        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        return inner([value.__qualname__, value.__code__, value.__defaults__, cells])
+    if hasattr(kind, "tobytes") and getattr(value, "ndim", None) and value.dtype != object:
+        return f"{value.dtype} {hashlib.sha256(value.tobytes()).hexdigest()}"
+    if kind.__repr__ is object.__repr__:
+        members = getattr(value, "__dict__", {}).items()
+        return f"{kind.__name__}({', '.join(f'{name}={inner(each)}' for name, each in members)})"
+    return _portable(_ADDRESS.sub("", repr(value)))
+
+
+def _portable(text: str) -> str:
+    """A path in the project starts at the declaration's folder, which is the working directory."""
+    if os.sep not in text:
+        return text
+    here = PurePath(os.getcwd())  # noqa: PTH109
+    for levels, folder in enumerate([here, *here.parents][:-1]):
+        if str(folder) + os.sep in text:
+            return text.replace(str(folder) + os.sep, f"..{os.sep}" * levels)
+    return text
