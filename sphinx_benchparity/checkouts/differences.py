@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import msgspec
@@ -16,6 +16,7 @@ from ..freshness.checkout import Checkout, is_ignored
 from ..freshness.listings import names_matching
 from ..model.errors import UserError
 from ..model.record import case_key
+from ..worker.signatures import signature
 from .building import home_of
 from .files import is_about_the_project
 from .tree import Tree
@@ -30,6 +31,7 @@ class Differences:
     def __init__(self, declaration: Declaration, old: Tree, new: Tree) -> None:
         self._old, self._new = old, new
         self._checkout = Checkout(declaration)
+        self._has_other_content = cache(_has_other_content)
         self.names = {name for name, _ in old.digests.items() ^ new.digests.items()}
         self.old_declaration: Declaration | None = None
         with suppress(UserError):  # That commit has none, or one that does not load.
@@ -112,9 +114,13 @@ class Differences:
             return names_matching(old / "*") != names_matching(new / "*")
         if not old.is_file() or not new.is_file():
             return old.exists() != new.exists()
-        if old.samefile(new) or digests.of_text(old) == digests.of_text(new):
-            return False
-        return not (is_code and digests.of_file(old).means_the_same(digests.of_file(new)))
+        return self._has_other_content(old, new, is_code, (signature(old), signature(new)))
+
+
+def _has_other_content(old: Path, new: Path, is_code: bool, _signatures: object) -> bool:
+    if old.samefile(new) or digests.of_text(old) == digests.of_text(new):
+        return False
+    return not (is_code and digests.of_file(old).means_the_same(digests.of_file(new)))
 
 
 def _dependencies(path: Path) -> str:

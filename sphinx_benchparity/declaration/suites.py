@@ -22,7 +22,6 @@ from .places import Place
 from .tables import Table, keys_of, read_table
 
 _LONGEST_NAME = 100
-_TIME_FOR_A_CASE = 0.3  # Seconds, where there is no rival. A suite may have thousands of cases.
 _FROM_THE_SUITE = ("extends", "paired", "params")
 
 
@@ -115,10 +114,8 @@ def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchm
 
 
 def _with_usual_keys(benchmark: Benchmark, suite: Suite) -> Benchmark:
-    """Its own tool compares no outputs, measures no memory, and is quick about each case."""
+    """A suite may have thousands of cases, so each gets about the time that its tool gives it."""
     usual: Table = {"rounds": 1, "passes": ()}
-    if benchmark.has_one_variant and {"blocks", "rounds", "precision"}.isdisjoint(suite.declared):
-        usual["max_time"] = _TIME_FOR_A_CASE
     if suite.asv or not benchmark.has_one_variant:
         usual["outputs"] = "ignore"
     keys = {key: value for key, value in usual.items() if key not in suite.declared}

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from pathlib import Path
 
 from ..model.text import some
@@ -75,6 +76,7 @@ def governed(root: Path, declaration: Path) -> Callable[[Path], bool]:
     direct = {name.rpartition("/")[0] for name in names}
     folders = {each.as_posix() for name in direct for each in (Path(name), *Path(name).parents)}
 
+    @cache
     def is_governed(path: Path) -> bool:
         relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
         ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]

@@ -131,7 +131,7 @@ class Tracker:
             return False
         if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
             return False
-        if is_ignored(self._checkout.name_of(path), self.benchmark):
+        if is_ignored(self._checkout.name_of(path), self.benchmark) or ".egg-info" in str(path):
             return False
         return not (path.is_dir() and self._holds_code(path))
 

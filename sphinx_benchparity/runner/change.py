@@ -107,9 +107,11 @@ class Comparison(Measurement):
         sides = {n: side for n in self._processes if isinstance(side := self._sources[n], Side)}
         so_far = Probe(values, list(sides.values()), [], is_followed=False)
         trials = partial(self._judge.trials_to_probe, so_far)
+        workers.skips_warm_ups = bool(self._suite)  # It has many cases, and most are unchanged.
         for _, name in workers.turns(0, schedule.active, trials):
             with schedule.guard(name):
                 has_children |= self._probe(workers, name, sides[name])
+        workers.skips_warm_ups = False
         opened = [watch.end() for watch in self._watches]
         for tree, paths in zip(self.trees, opened, strict=True):
             self._opened |= {

@@ -15,7 +15,7 @@ from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
 from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
-from ..model.text import case_text, sentence, value_text
+from ..model.text import case_text, joined, sentence, value_text
 from ..store.masking import mask_record
 from ..worker.errors import WrongTestError
 from ..worker.protocol import Devices, Job
@@ -358,7 +358,10 @@ class Measurement:
     def _report(self, case: CaseValues, stage: str, step: str, share: float) -> None:
         self._tracker.check_watched()
         done = (self._progress[0] + share) / self._progress[1]
-        self._listener.progress(Progress(self._benchmark.name, case_text(case), stage, step, done))
+        where = case_text(case)
+        if self._suite:  # A log then has one line for each benchmark.
+            where, stage, step = "", "running", joined(where, step or stage)
+        self._listener.progress(Progress(self._benchmark.name, where, stage, step, done))
 
 
 def _explained(stop: StoppedError) -> str:

@@ -9,6 +9,7 @@ from ...declaration.keys import Benchmark
 FEWEST_BLOCKS = 5
 _SHARE_FOR_EXTRA_PASSES = 0.2
 _MOST_ROUNDS, _SHORTEST_BLOCK = 15, 0.1  # Seconds. Short trials get more rounds, to fill that.
+_SHORTEST_IN_A_SUITE = 0.06  # For a benchmark with no rival.
 
 
 class Pace:
@@ -41,7 +42,9 @@ class Pace:
         per_block = (self._end_of_timing - self._block_start) / blocks_left - overhead
         wanted, round_time = self._benchmark.rounds, max(self._round_time, 1e-9)
         if self._benchmark.adds_rounds:
-            wanted = max(wanted, min(int(_SHORTEST_BLOCK / round_time), _MOST_ROUNDS))
+            is_alone = self._benchmark.suite and self._benchmark.has_one_variant
+            block = _SHORTEST_IN_A_SUITE if is_alone else _SHORTEST_BLOCK
+            wanted = max(wanted, min(int(block / round_time), _MOST_ROUNDS))
         self.rounds = max(1, min(wanted, int(per_block / round_time)))
 
     def end_block(self) -> None:

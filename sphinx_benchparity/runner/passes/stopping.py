@@ -18,6 +18,8 @@ _PRECISE_MEMORY = 0.05  # Of the baseline's, where no budget depends on it.
 
 def may_stop_early(schedule: Schedule, case: Case) -> bool:
     """Whether each time ratio is known to 2%, or to a tenth of the change. With none, each time."""
+    if schedule.benchmark.suite and schedule.benchmark.has_one_variant:
+        return True  # Nothing is judged by its figure, and a suite may have thousands.
     confidence = after_early_stop(CONFIDENCE)
     if ratios := _time_ratios(schedule, case, confidence):
         changes = (1 - min(each.value, 1 / each.value) for each in ratios)

@@ -24,6 +24,7 @@ class Workers:
         self.own_pages: set[str] = set()  # The variants whose forks copy their memory at once.
         # By variant and block, from the timing pass.
         self.first_warm_ups: dict[str, dict[int, WarmUpReport]] = defaultdict(dict)
+        self.skips_warm_ups = False  # For untimed trials. Then nothing is preloaded either.
         self._is_last_case = is_last_case
 
     def rounds(
@@ -58,7 +59,7 @@ class Workers:
         """With no warm-up, a fork's slow first trial would be timed."""
         benchmark = self.schedule.benchmark
         may_fork = bool(benchmark.warmups) or benchmark.runs_once or for_memory
-        return self.schedule.processes[name].need(block, may_fork)
+        return self.schedule.processes[name].need(block, may_fork, not self.skips_warm_ups)
 
     def load(
         self, names: list[str], block: int, for_memory: bool = False, later: Sequence[int] = ()
@@ -148,7 +149,7 @@ class Workers:
                 processes.wait_for_set_up()
             except StoppedError as again:
                 stop = again
-        for index in range(1, schedule.benchmark.warmups):
+        for index in range(1, 0 if self.skips_warm_ups else schedule.benchmark.warmups):
             self._run_warm_up(name, block, index)
 
     def _first_warm_up(
@@ -159,7 +160,7 @@ class Workers:
         try:
             if stop:
                 raise stop
-            if not self.schedule.benchmark.warmups:
+            if not self.schedule.benchmark.warmups or self.skips_warm_ups:
                 return True
             report = self._run_warm_up(name, block, 0)
         except StoppedError as failure:

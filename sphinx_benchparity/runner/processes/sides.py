@@ -1,12 +1,12 @@
 """What a variant used while it ran in a checkout, and any code that came from elsewhere."""
 
 import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
-
-import psutil
 
 from ...checkouts.tree import Tree
 from ...freshness.compiled import is_compiled, is_library
@@ -32,6 +32,9 @@ class Side(Sources):
         super().__init__(tracker, folder, software)
         self.tree: Tree = tree
         self._must_run_own_code, self._has_run_own_code = must_run_own_code, False
+        self._mapped: set[str] = set()  # Installed libraries, which need only one look.
+        self._original = cache(lambda file: tree.original(Path(os.path.normpath(file))))
+        self._outside = cache(self._path_outside)
         self.begin_case()
 
     def begin_case(self) -> None:
@@ -55,8 +58,7 @@ class Side(Sources):
         self._note_opened(imports)
         for module, file in (each for each in modules if each[1]):
             self.modules |= dict.fromkeys(self._originals_of([file]), module)
-            if not self._is_in_checkout(file) and not Path(file).is_relative_to(OUR_PACKAGE):
-                self.loaded_outside.add(Path(file))
+            self.loaded_outside.update(self._outside(file))
             self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
         for file in imports.files:
             self._note_code(Path(os.path.normpath(file)))
@@ -66,10 +68,12 @@ class Side(Sources):
     def note_libraries(self, pids: Iterable[int]) -> None:
         """A library that ctypes or torch has loaded is no module."""
         for pid in pids:
-            with suppress(psutil.Error, AttributeError):  # macOS does not list them.
-                mapped = (Path(each.path) for each in psutil.Process(pid).memory_maps())
-                for path in filter(is_library, mapped):
-                    self.note_program(path)
+            with suppress(OSError):  # Only Linux lists them. psutil would read far more.
+                maps = os.fsdecode(Path(f"/proc/{pid}/maps").read_bytes())
+                for file in set(re.findall(r" (/.*)", maps)) - self._mapped:
+                    if is_library(Path(file)):
+                        self.note_program(Path(file))
+                    self._mapped.update([file] if is_installed(file) else [])
 
     def note_program(self, path: Path) -> None:
         original = self.tree.original(path) or (path if self.tree.is_shared(path) else None)
@@ -130,12 +134,17 @@ class Side(Sources):
 
     def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
         """A file that was lent has the signature of its original."""
-        lent = {str(self.tree.twin(path)): stamp for path, stamp in self.tree.lent.items()}
-        return {file: lent.get(file, stamp) for file, stamp in files.items()}
+        return {f: self.tree.lent.get(self._original(f) or Path(), files[f]) for f in files}
 
     def _originals_of(self, files: Iterable[str]) -> set[Path]:
-        found = (self.tree.original(Path(os.path.normpath(file))) for file in files)
-        return set(filter(None, found))
+        return set(filter(None, map(self._original, files)))
+
+    def _path_outside(self, file: str) -> list[Path]:
+        is_ours = self._original(file) or Path(file).is_relative_to(OUR_PACKAGE)
+        return [] if is_ours else [Path(file)]
+
+    def _is_in_checkout(self, file: str) -> bool:
+        return bool(self._original(file))
 
     def _find_in_project(self, file: str) -> Path | None:
         """A record follows the working tree's files that were lent or shared."""

@@ -130,7 +130,7 @@ class Sources:
                     self._tracker.opened(path, signature(path), access)
 
     def _is_in_checkout(self, file: str) -> bool:
-        return bool(self.tree and self.tree.original(Path(file)))
+        return False
 
     def _is_other_copy(self, module: str, file: str) -> bool:
         if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_in_checkout(file):

@@ -16,32 +16,28 @@ class Target(BaseTarget):
     def load(self, request: Load, launcher: Launcher) -> None:
         sys.path += request.path
         try:
-            from ..suites import asv_discovery
+            from ..suites import asv_discovery, asv_trials
         except ModuleNotFoundError as error:
             told = f"needs {error.name}, which is not installed. Run: pip install asv_runner"
             raise WrongTestError(told) from error
-        self._launcher, self._path = launcher, request.path
+        self._launcher, self._path, self._asv = launcher, request.path, asv_trials
         files = map(Path, finding.files_to_load(request))
         self._benchmarks, self._stops = asv_discovery.discover(Path(request.target), files)
         self._cases = {key: asv_discovery.cases(each) for key, each in self._benchmarks.items()}
 
     def listed(self) -> Listed:
-        from ..suites.asv_trials import metric_of
-
         found = [
-            Found(str(file), name, cases, metric_of(self._benchmarks[file, name]))
+            Found(str(file), name, cases, self._asv.metric_of(self._benchmarks[file, name]))
             for (file, name), cases in self._cases.items()
         ]
         return Listed([*found, *map(finding.stopped, self._stops, self._stops.values())], ["*.py"])
 
     def load_for_case(self, request: SetUp) -> None:
-        from ..suites.asv_trials import Trials, with_cache
-
         key, index = finding.requested(request, self._cases, self._stops)
         benchmark, launcher = self._benchmarks[key], self._launcher
         benchmark.set_param_idx(index)
-        folder = with_cache(benchmark, launcher.scratch, request, launcher.imports)
-        self._trials = Trials(benchmark, folder, self._path)
+        folder = self._asv.with_cache(benchmark, launcher.scratch, request, launcher.imports)
+        self._trials = self._asv.Trials(benchmark, folder, self._path)
 
     def worker(self, request: SetUp, process: Process) -> CallWorker:
         return CallWorker(self._trials.run, request, process)

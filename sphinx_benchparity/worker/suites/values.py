@@ -122,7 +122,7 @@ def _content(value: Any, depth: int = _DEEPEST) -> str:
     if isinstance(value, str):
         return repr(_portable(value))
     if depth < 0:
-        return kind.__name__
+        return str(kind.__name__)
     if isinstance(value, dict):
         return "{" + ", ".join(f"{inner(k)}: {inner(v)}" for k, v in value.items()) + "}"
     if isinstance(value, (set, frozenset)):

@@ -8,7 +8,7 @@ import inspect
 import os
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -166,7 +166,11 @@ class CallWorker:
             wanted = output if self._request.wants_output else None
             converted = plain(wanted, seconds, self._setup.sends_output and self._reads_any_output)
         except RefusalError:
-            if self._setup.sends_output:
+            if self._setup.job.file and isinstance(
+                output, Iterator
+            ):  # It may be a file or a cursor.
+                return plain(None), ""
+            if self._setup.sends_output and not self._setup.job.file:
                 raise
             return plain(None), f"{lazy.with_article(type(output).__name__)} that had work left"
         unread = "a mapped file that nobody had read" if converted.is_unread else ""
