@@ -6,7 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from sphinx_benchparity.declaration.keys import Benchmark, Comparing, Partition, Tolerance, Variant
+from sphinx_benchparity.declaration.keys import (
+    Benchmark,
+    Comparing,
+    Partition,
+    Suite,
+    Tolerance,
+    Variant,
+)
 from sphinx_benchparity.declaration.tables import keys_of
 from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
 
@@ -20,11 +27,13 @@ def default_of(key):
 
 
 def keys(owner, kinds=False):
-    yield ["Key", "Meaning", "Default", *(["For variants of"] if kinds else [])]
+    has_defaults = any(map(default_of, keys_of(owner).values()))
+    yield ["Key", "Meaning", *["Default"] * has_defaults, *(["For variants of"] if kinds else [])]
     for name, key in keys_of(owner).items():
         applies = [", ".join(f"`{each}`" for each in key.kinds)] if kinds else []
         stale = "" if key.measured or owner in (Partition, Comparing) else "\\*"
-        yield [f"`{key.name or name}`{stale}", key.description, default_of(key), *applies]
+        default = [default_of(key)] * has_defaults
+        yield [f"`{key.name or name}`{stale}", key.description, *default, *applies]
 
 
 def kinds(table, title):
@@ -39,6 +48,7 @@ TABLES = {
     "variant keys": lambda: keys(Variant, kinds=True),
     "tolerance keys": lambda: keys(Tolerance),
     "compare keys": lambda: keys(Comparing),
+    "suite keys": lambda: keys(Suite),
     "slurm keys": lambda: keys(Partition),
 }
 
@@ -51,7 +61,13 @@ def rewritten(match):
 
 @pytest.mark.parametrize(
     "name",
-    ["reference/declaration.md", "reference/caveats.md", "how-to/machines.md", "how-to/compare.md"],
+    [
+        "reference/declaration.md",
+        "reference/caveats.md",
+        "how-to/machines.md",
+        "how-to/compare.md",
+        "how-to/suites.md",
+    ],
 )
 def test_a_table_is_the_codes_own(golden, name):
     text = (DOCS / name).read_text(encoding="utf-8")

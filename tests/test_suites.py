@@ -1,273 +1,363 @@
-"""Tests as variants, run by real pytest, and declarations that `init` writes for a suite."""
+"""Whole pytest and asv suites, run by their real tools, as they are and as they grow."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
+import sysconfig
+from pathlib import Path
 
 import pytest
 
-from workspace import text_of
+from sphinx_benchparity.freshness import parts
+from sphinx_benchparity.worker.suites.values import names_of
+from workspace import CLOCK, text_of
 
 QUICK = "blocks = 2\nrounds = 1"
-SUITE = """
-    import pytest
-    from clock import spend
-
-    def slow(size): spend(size * 0.03); return size
-    def quick(size): spend(size * 0.01); return size
-
-    @pytest.fixture(params=[1, 2], ids=["small", "large"], scope="module")
-    def size(request):
-        spend(100)
-        return request.param
-
-    @pytest.mark.parametrize("library", [slow, quick])
-    def test_dumps(benchmark, library, size):
-        benchmark.group, benchmark.extra_info["size"] = "dumps", size
-        spend(100)
-        assert benchmark(library, size) == size
-        assert benchmark.stats.stats.mean == benchmark.stats["median"] < 1
-
-    def test_nothing(): pass
-    def test_forgets(benchmark): pass
+LIBRARY = "from clock import spend\ndef work(size): spend(size)\n"
+TESTS = """
+    import pytest, lib
+    class Data:
+        def __init__(self, size): self.size = size
+    @pytest.mark.parametrize("data", [Data(2), Data(3)], ids=str)
+    def test_load(benchmark, data): benchmark(lib.work, data.size)
+    class TestAlone:
+        def test_plain(self, benchmark): benchmark(lib.work, 5)
 """
-
-
-def named(test, params="", file="test_speed.py"):
-    return f'{{ test = "{file}::{test}", params = {{ {params} }} }}'
-
-
-def alone(project, source, *tests, keys=QUICK):
-    """Each test is a benchmark with one variant."""
-    project.write("benchmarks/test_speed.py", source)
-    for index, test in enumerate(tests):
-        project.declare(keys, name=test, add=index > 0, only=named(test))
 
 
 @pytest.fixture
 def suite(project):
-    project.write("benchmarks/test_speed.py", SUITE)
-    project.declare(
-        f'{QUICK}\nsweep.size = ["small", 2]',
-        old=named("test_dumps", 'library = "slow"'),
-        new=named("test_dumps", 'library = "quick"'),
-    )
+    shutil.rmtree(project / "benchmarks")
+    project.write("clock.py", CLOCK)
+    project.write("lib.py", LIBRARY)
+    project.write(".gitignore", "__pycache__")
+
+    def declare(tool="pytest", keys=QUICK, **files):
+        for name, text in files.items():
+            project.write(f"speed/{name}.py", text)
+        project.write("benchparity.toml", f'[suites.speed]\n{tool} = "speed"\n{keys}')
+
+    project.suite = declare
     return project
 
 
-def test_params_choose_a_test_by_value_or_id_and_only_its_call_is_timed(suite):
-    starts = "def pytest_sessionstart(): print(file=open('starts', 'a'))"
-    suite.write("benchmarks/conftest.py", starts)
+def figures(project, *names):
+    return {
+        (row["benchmark"].rpartition("-")[2], *row["case"].values()): (
+            row["reason"] if row["median"] is None else pytest.approx(row["median"])
+        )
+        for row in project.rows(*names)
+        if row["metric"] in ("time", "value")
+    }
+
+
+def count_records(project):
+    return len(list(project.folder.glob("results/*/*/*.json")))
+
+
+def test_a_suite_grows_and_only_what_is_new_is_measured(suite):
+    suite.suite(test_a=TESTS, conftest="print(file=open('imports', 'a'))")
+    assert "never collected" in suite.run("cache", "status").out
     suite.refresh()
-    rows = suite.rows(metric="time", variant="new")
-    assert [row["median"] for row in rows] == pytest.approx([0.01, 0.02])
-    assert [row["ratio"] for row in rows] == pytest.approx([1 / 3] * 2)
-    assert {row["outputs"] for row in rows} == {"match"}
-    workers = 2 * 2 * 2
-    assert 2 <= len((suite / "benchmarks/starts").read_text()) <= workers
+    assert (suite / "imports").read_text().count("\n") <= 4  # Collecting, two blocks and a trace.
+    before = {("test_load", "Data(size=2)"): 2, ("test_load", "Data(size=3)"): 3}
+    assert figures(suite) == before | {("test_plain",): 5}
+    assert (suite / "results/speed-test_a-TestAlone-test_plain").is_dir()
 
-    suite.page(".. benchmark-parity:: job\n   :show: source")
-    assert "def test_dumps(benchmark, library, size):" in text_of(suite.built())
+    suite.edit("speed/test_a.py", "[Data(2)", "[Data(1), Data(2)")
+    suite.write("speed/test_b.py", "import lib\ndef test_new(benchmark): benchmark(lib.work, 7)")
+    assert "speed/test_a.py, speed/test_b.py changed since" in suite.run("check").out
+    suite.refresh()
+    assert count_records(suite) == 5
+    assert figures(suite).items() >= before.items()
+    assert suite.run("check").status == 0
 
-    for name in ("benchmarks/test_speed.py", "benchmarks/conftest.py", "benchmarks/clock.py"):
-        before = (suite / name).read_text()
-        suite.write(name, f"{before}\nedited = True")
-        assert f"{name.partition('/')[2]} changed" in suite.run("cache", "status").out
-        suite.write(name, before)
-    assert suite.run("cache", "status").status == 0
-    suite.write("conftest.py", "")
-    assert "../conftest.py" in suite.run("cache", "status").out
+    suite.edit("speed/test_a.py", "lib.work, 5", "lib.work, 6")
+    stale = {row["benchmark"] for row in suite.rows(state="stale")}
+    assert stale == {"speed-test_a-TestAlone-test_plain"}
+    suite.edit("speed/test_a.py", "self.size = size", "self.size = size + 0")
+    assert {row["state"] for row in suite.rows(metric="time")} == {"stale"}
 
 
 @pytest.mark.parametrize(
-    ("variant", "told"),
+    ("old", "new", "is_fresh"),
     [
-        (named("test_dump"), "Did you mean 'test_dumps'?"),
-        (named("test_dumps", file="absent.py"), "a file that does not exist"),
-        (named("test_dumps"), "matches 2 tests: test_dumps[small-slow], test_dumps[small-quick]"),
-        (named("test_dumps", 'library = "fast"'), "no library = 'fast'. Choose from: 'slow', 'q"),
-        (named("test_dumps", 'libary = "slow"'), "no parameter 'libary'. It has library, size"),
-        (named("test_dumps[small-slow]"), "has no size = 2. Choose from: 1"),
-        (named("test_nothing"), "never calls the benchmark fixture"),
+        ("[1, 2]", "[0, 1, 2]", True),
+        ("[3, 4]", "[5, 3, 4]", True),
+        ("[6], [7]", "[8, 6], [7]", True),
+        ("return 0", "return 9", True),  # Another benchmark.
+        ("[1, 2]", "[1, 9]", False),
+        ('["a", "b"]', '["b", "a"]', False),
+        ("[10, 11]", "[9, 10, 11]", False),  # Its code reads this list.
+        ("return -1", "return -2", False),  # It calls this benchmark.
+        ("class B(A): pass", "class B(A):\n    def test_own(): pass", False),
     ],
 )
-def test_a_wrong_test_is_told_before_anything_is_measured(suite, variant, told):
-    suite.edit("benchmarks/benchparity.toml", named("test_dumps", 'library = "quick"'), variant)
+def test_which_edits_leave_a_benchmark_fresh(tmp_path, old, new, is_fresh):
+    source = (
+        "SIZES = [3, 4]\nUSED = [10, 11]\n"
+        "class A:\n    params = [[6], [7]]\n"
+        '    @parametrize("n", [1, 2])\n    @parametrize("m", SIZES)\n'
+        '    @parametrize("k", USED)\n    @parametrize("x", [f(), g()], ids=["a", "b"])\n'
+        "    def test_own(): return max(USED) + test_called()\n"
+        "class B(A): pass\n"
+        "def test_other(): return 0\ndef test_called(): return -1\n"
+    )
+    (file := tmp_path / "test_a.py").write_text(source)
+    recorded = parts.needed([file], "test_own")[file]
+    file.write_text(source.replace(old, new) + "\n")
+    assert parts.are_in(file, recorded) == is_fresh
+
+
+def test_a_values_name_holds_no_position_address_or_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rising, falling = list(range(100)), list(range(100))[::-1]
+    values = [tmp_path / "a.json", str(tmp_path / "b"), object(), {"b", "a"}, sorted, (1, 2), None]
+    assert names_of(values) == ["a.json", "'b'", "object()", "{'a', 'b'}", "sorted", [1, 2], "None"]
+    alike = [rising, falling, lambda: 1, lambda: 2]
+    assert len(set(names_of(alike))) == 4
+    assert names_of([[0] * 100, *alike[::-1]])[:0:-1] == names_of(alike)
+
+
+def test_init_gives_a_page_that_builds_with_no_user_code(suite):
+    rivals = """
+        import pytest, lib
+        @pytest.mark.parametrize("library, size", [(3, 1), (1, 1), (3, 2)])
+        def test_rivals(benchmark, library, size): benchmark(lib.work, library * size)
+        @pytest.mark.skip("too slow")
+        def test_skipped(benchmark): pass
+    """
+    suite.write("speed/test_a.py", TESTS)
+    suite.write("speed/bench_b.py", rivals)
+    arguments = "init", "--from-pytest", "speed", "--variants"
+    assert "Did you mean 'library'?" in suite.run(*arguments, "libary").err
+    assert "bench_b.py::test_skipped is skipped: too slow" in suite.run(*arguments, "library").err
+    written = (suite / "benchparity.toml").read_text()
+    assert written.endswith(suite.run(*arguments, "library").out)
+    suite.write("benchparity.toml", written + QUICK)
+    suite.built(mode="auto")
+    suite.write("pytest.py", "raise SystemExit")
+    suite.write("benchparity.toml", f'{written}{QUICK}\nignore = ["pytest.py"]')
+    suite.built("-E")
+    page = text_of(suite.html("html/benchmarks.html"))
+    assert "test_a.TestAlone Benchmark Time test_plain 5.00 s" in page
+    assert "Of 2 rows for time, the best is 1 in 1." in page
+    assert re.search(r"test_rivals, size=1 3.00 s 0.333×.* best", page)
+    assert "the suite has no such case for this library" in json.dumps(suite.rows())
+    assert "Not run for test_skipped: too slow." in page
+
+
+def test_what_cannot_be_collected_or_run_is_named_and_the_others_go_on(suite):
+    raises = "def test_raises(benchmark): benchmark(lambda: 1 / 0)\ndef test_no(benchmark): pass"
+    guarded = "import pytest\npytest.importorskip('absent')\ndef test_x(benchmark): pass"
+    files = {"test_b": "import absent", "test_c": "raise SystemExit(3)", "test_d": raises}
+    suite.suite(test_a=TESTS, test_e=guarded, **files)
+    suite.refresh(status=1)
+    found = figures(suite)
+    assert found["test_plain",] == 5
+    assert "No module named 'absent'" in found["test_b",]
+    assert "SystemExit(3)" in found["test_c",]
+    assert "ZeroDivisionError" in found["test_raises",]
+    assert found["test_no",] == "it never calls the benchmark fixture"
+    assert "could not import 'absent'" in found["test_e",]
+    assert suite.run("check").status == 1
+
+
+def test_a_suite_that_is_all_skipped_has_not_passed_and_args_reach_pytest(suite):
+    conftest = """
+        import pytest
+        def pytest_addoption(parser): parser.addoption("--run-slow", action="store_true")
+        def pytest_runtest_setup(item):
+            assert item.config.getoption("benchmark_only")
+            assert item.config.pluginmanager.hasplugin("benchmark")
+            if not item.config.getoption("--run-slow"): pytest.skip("needs --run-slow")
+    """
+    suite.suite(test_a=TESTS, conftest=conftest)
+    told = "all of the suite 'speed' was skipped: needs --run-slow."
     assert told in suite.refresh(status=1)
-    assert not suite.records()
+    assert told in suite.run("check").out
+    suite.suite(keys=f'{QUICK}\nargs = ["--run-slow", "-k", "plain"]')
+    suite.refresh()
+    assert figures(suite) == {("test_plain",): 5}
 
 
-def test_a_fixture_that_is_never_called_and_a_missing_pytest(project, tmp_path):
-    alone(project, SUITE, "test_forgets")
-    assert "never calls the benchmark fixture" in project.refresh(status=1)
-    subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", tmp_path / "bare"])
-    python = json.dumps(str(tmp_path / "bare/bin/python"))
-    project.declare(only=f'{{ test = "test_speed.py::test_forgets", python = {python} }}')
-    assert "needs pytest, which is not installed" in project.refresh(status=1)
-    assert not project.records()
-
-
-def test_skips_failures_and_fixtures_are_pytests_own(project):
+def test_whatever_the_plugins_can_run(suite):
     source = """
-        import pytest
-        @pytest.fixture(scope="session")
-        def server():
-            print("up", file=open("log", "a"))
-            yield
-            print("down", file=open("log", "a"))
-        def test_served(benchmark, server): benchmark(int)
-        def test_skips(benchmark): pytest.skip("no licence")
-        @pytest.mark.xfail(reason="a known fault")
-        def test_expected(benchmark): assert benchmark(int)
-        def test_asserts(benchmark): assert benchmark(int) == 1
+        import sqlite3, unittest, clock, pytest, lib
+        from pytest_codspeed import BenchmarkFixture
+        pytest.importorskip("pytest_benchmark")
+        class TestOld(unittest.TestCase):
+            @pytest.mark.benchmark
+            def test_unit(self): lib.work(1)
+        @pytest.fixture
+        def anyio_backend(): return "asyncio"
+        async def work(size): lib.work(size)
+        @pytest.mark.anyio
+        @pytest.mark.benchmark
+        async def test_marked(): await work(2)
+        @pytest.mark.anyio
+        async def test_awaited(benchmark: BenchmarkFixture):
+            await benchmark(work, 3)
+            assert benchmark.stats.as_dict()["stats"]["mean"] > 0 and not benchmark.has_error
+        @pytest.mark.benchmark(timer=lambda: clock.now * 2)
+        def test_timer(benchmark): benchmark(lib.work, 2)
+        LEFT = [5]
+        def test_once(benchmark): benchmark.pedantic(lambda: lib.work(LEFT.pop()))
+        SUPPLY = [6] * 4
+        def test_supply(benchmark): benchmark.pedantic(lambda: lib.work(SUPPLY.pop()), rounds=4)
+        def test_cursor(benchmark):
+            benchmark(lambda: (lib.work(7), sqlite3.connect(":memory:").execute("select 1"))[1])
     """
-    alone(project, source, "test_served", "test_skips", "test_expected", "test_asserts")
-    told = project.refresh(status=1)
-    assert "assert benchmark(int) == 1" in told
-    assert "_pytest" not in told
-    assert [(row["state"], row["reason"]) for row in project.rows(metric="time")] == [
-        ("fresh", None),
-        ("skipped", "no licence"),
-        ("skipped", "it is an expected failure: a known fault"),
-        ("failed", "raised AssertionError (test_speed.py:12)"),
-    ]
-    assert (project / "benchmarks/log").read_text().split() == ["up", "down"] * 2
+    hooks = ("sessionstart", "sessionfinish", "unconfigure")
+    conftest = "".join(f"def pytest_{h}(): print('{h}', file=open('log', 'a'))\n" for h in hooks)
+    bare = suite.folder.parent / "bare"  # An environment with neither plugin.
+    subprocess.check_call([sys.executable, "-m", "venv", "--without-pip", bare])
+    (packages,) = bare.glob("lib/*/site-packages")
+    for each in Path(sysconfig.get_path("purelib")).iterdir():
+        if not each.name.startswith(("pytest_benchmark", "pytest_codspeed")):
+            (packages / each.name).symlink_to(each)
+    keys = f'blocks = 2\nrounds = 3\npython = "{bare}/bin/python"'
+    suite.suite(test_a=source, conftest=conftest, keys=keys)
+    suite.refresh()
+    assert list(figures(suite).values()) == [1, 2, 3, 4, 5, 6, 7]
+    assert not any(row["doubts"] for row in suite.rows())
+    log = (suite / "log").read_text().split()
+    assert len({log.count(hook) for hook in hooks}) == 1
 
 
-def test_pedantic_and_codspeeds_ways(project):
-    source = """
-        import gc, pytest
-        from clock import spend
-        def once(items): spend(items.pop())
-        def test_setup(benchmark):
-            left = [[2] for _ in range(4)]
-            def setup():
-                spend(50)
-                return (left.pop(),), {}
-            def teardown(items):
-                spend(50)
-                assert items == []
-            benchmark.pedantic(once, setup=setup, teardown=teardown, rounds=4)
-            assert benchmark.stats["mean"] == pytest.approx(2)
-        def test_once(benchmark): benchmark.pedantic(once, args=([3],))
-        def test_iterations(benchmark): benchmark.pedantic(spend, (4,), rounds=5, iterations=3)
-        def test_arguments(codspeed_benchmark):
-            codspeed_benchmark.pedantic(once, ([],), setup=lambda items: items.append(5), rounds=2)
-        @pytest.mark.benchmark(disable_gc=True, min_rounds=99)
-        def test_marked(tmp_path): spend(7 if gc.isenabled() else 6)
-    """
-    names = "setup", "once", "iterations", "arguments", "marked"
-    alone(project, source, *(f"test_{name}" for name in names), keys="blocks = 1\nrounds = 2")
-    project.refresh()
-    assert [row["median"] for row in project.rows(metric="time")] == pytest.approx([2, 3, 4, 5, 6])
+def test_a_file_that_bars_forking_is_imported_alone(suite):
+    threads = (
+        "import threading\nthreading.Thread(target=threading.Event().wait, daemon=True).start()"
+    )
+    logged = f"print(file=open('imports', 'a'))\n{threads}\nimport lib\n"
+    suite.suite(test_a=TESTS, test_b=f"{logged}def test_b(benchmark): benchmark(lib.work, 1)")
+    suite.refresh("speed-test_a-*")
+    assert (suite / "imports").read_text().count("\n") == 2  # For collecting, and one attempt.
+    suite.refresh()
+    assert figures(suite)["test_b",] == 1
 
 
-@pytest.mark.parametrize("installed", [True, False])
-def test_addopts_neither_slow_a_test_nor_leave_it_out(project, monkeypatch, installed):
-    options = "--strict-markers --benchmark-skip --benchmark-columns min,max --codspeed -m 'not x'"
-    if installed:
-        pytest.importorskip("pytest_cov")
-        options += " --cov -n 2"
-    else:
-        monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
-    ini = f"addopts = {options}\nmarkers = x\nrequired_plugins = pytest-benchmark"
-    project.write("pytest.ini", f"[pytest]\n{ini}\nfilterwarnings = error")
-    project.write("conftest.py", "def pytest_benchmark_update_json(config, output_json): pass")
-    source = """
-        import sys, pytest
-        @pytest.mark.x
-        @pytest.mark.benchmark(group="a")
-        def test_plain(benchmark): assert benchmark(sys.gettrace) is None
-    """
-    alone(project, source, "test_plain")
-    assert project.measured(variant="only")["state"] == "fresh"
+ASV = """
+    import lib
+    from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
+    class Sorting:
+        params = ([1, 2, 3], [float])
+        param_names = ["size", "kind"]
+        def setup(self, size, kind):
+            if size == 3: raise NotImplementedError("too large")
+            lib.work(50)
+            self.left = [size]
+        def teardown(self, size, kind): lib.work(50)
+        def time_pop(self, size, kind): lib.work(self.left.pop())
+    class Cached:
+        params = [1, 2]
+        def setup_cache(self):
+            print(file=open(lib.__file__ + ".log", "a"))
+            open("made", "w").write(open(lib.__file__ + ".txt").read())
+            return 10
+        @skip_for_params([(2,)])
+        def time_cached(self, cache, size): lib.work(cache * int(open("made").read()))
+        def track_cached(self, cache, size): return cache + size
+        track_cached.unit = "items"
+    def time_function(): lib.work(4)
+    def time_absent(): raise SkipNotImplemented("not here")
+    def timeraw_sleep(): return "time.sleep(0.05)", "import lib, time; time.sleep(0.5)"
+    def peakmem_bytes(): return b"x" * 2**27
+    def mem_list(): return [0] * 1000
+"""
 
 
-def test_init_makes_a_page_of_a_suite_and_overwrites_nothing(project):
-    ragged = """
-    PAIRS = [(slow, (2, 3)), (quick, (2, 3)), (quick, 4), (slow, 4), (slow, "a'é")]
-    @pytest.mark.parametrize("library, shape", PAIRS)
-    def test_loads(benchmark, library, shape): benchmark(spend, 1)
-    class TestAlone:
-        def test_plain(self, benchmark): benchmark(spend, 2)
-        @pytest.mark.skip
-        def test_skipped(self, benchmark): pass
-    """
-    project.write("benchmarks/benchmark_a.py", SUITE.partition("    def test_nothing")[0] + ragged)
-    project.write("benchmarks/test_broken.py", "import absent")
-    arguments = "init", "--from-pytest", "benchmarks", "--variants"
-    assert "Did you mean 'library'?" in project.run(*arguments, "libary").err
-    told = project.run(*arguments, "library").err
-    assert "test_broken.py, which cannot be loaded: ModuleNotFoundError" in told
-    assert "Left out 1 test with the mark 'skip'" in told
-    written = (project / "benchparity.toml").read_text(encoding="utf-8")
-    assert "sweep.size = [1, 2]" in written
-    assert "sweep.shape = [[2, 3], 4]" in written
-
-    project.write("benchparity.toml", f"{written}\n[defaults]\nblocks = 2\nrounds = 1\npasses = []")
-    project.built(mode="auto")
-    page = text_of(project.html("html/benchmarks.html"))
-    assert "quick is 3.00× faster in every case. Outputs are not compared." in page
-    assert "Alone-plain 2.00 s" in page
-
-    again = project.run(*arguments, "library")
-    assert "Kept benchparity.toml" in again.err
-    assert written.endswith(again.out)
-    assert "[defaults]" in (project / "benchparity.toml").read_text(encoding="utf-8")
-
-
-def test_one_variant_gives_its_own_figures(project):
-    project.declare("sweep.cost = [1, 3]", only="work:run")
-    assert "The median time ranges from" in project.refresh()
-    shown = project.run("show", "--case", "cost=3").out
-    median = project.row(variant="only", case={"cost": 3})["median"]
-    assert f"The median time is {median:.2f} s (95% interval" in shown
-    assert "baseline" not in shown
-    assert project.run("check").status == project.run("cache", "status").status == 0
-    project.declare('budget.time = "5%"', only="work:run")
-    assert "needs a second variant to judge" in project.run("check").err
+def test_every_kind_of_asv_benchmark(suite):
+    pytest.importorskip("asv_runner")
+    suite.write("lib.py.txt", "3")
+    suite.write("asv/asv.conf.json", '{\n// "benchmark_dir": "a"\n"benchmark_dir": "speed",}')
+    for name, text in {"__init__": "", "all": ASV, "broken": "import absent"}.items():
+        suite.write(f"asv/speed/{name}.py", text)
+    assert "broken.py cannot be collected" in suite.run("init", "--from-asv").err
+    written = (suite / "benchparity.toml").read_text()
+    assert 'asv = "asv/speed"' in written
+    suite.write("benchparity.toml", written + QUICK)
+    suite.refresh(status=1)
+    found = figures(suite)
+    assert 0.05 < found.pop(("timeraw_sleep",)).expected < 0.5
+    assert found == {
+        ("time_pop", 1, "float"): 1,
+        ("time_pop", 2, "float"): 2,
+        ("time_pop", 3, "float"): "too large",
+        ("time_cached", 1): 30,
+        ("time_cached", 2): "the suite skips these parameters",
+        ("track_cached", 1): 11,
+        ("track_cached", 2): 12,
+        ("time_function",): 4,
+        ("time_absent",): "not here",
+        ("broken",): "raised ModuleNotFoundError: No module named 'absent' (broken.py:1)",
+    }
+    assert (suite / "lib.py.log").read_text().count("\n") <= 2  # Once, and once for a trace.
+    (peak,), (size,) = suite.rows("peakmem_bytes"), suite.rows("mem_list")
+    assert (peak["metric"], 128 < peak["median"] / 2**20 < 200) == ("host_footprint", True)
+    assert (size["unit"], size["median"]) == ("B", pytest.approx(8056, rel=0.01))
+    suite.write("lib.py.txt", "4")
+    assert {row["state"] for row in suite.rows("track_cached")} == {"stale"}
 
 
-def test_ignored_outputs_may_differ_and_are_still_no_way_to_skip_work(project):
-    source = "def old(trial): return 1\ndef new(trial): return (each for each in [2])"
-    project.code(f"import clock\n{source}", 'outputs = "ignore"\naccept = ["too-short"]')
-    row = project.measured()
-    assert (row["outputs"], row["doubts"]) == ("ignored", ["deferred-work"])
+@pytest.mark.parametrize("tool", ["pytest", "asv"])
+def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
+    pytest.importorskip("asv_runner")
+
+    def write(*functions):
+        form = "def test_{0}(benchmark): benchmark(lib.{1}, 1)\n"
+        form = form if tool == "pytest" else "def time_{0}(): lib.{1}(1)\n"
+        lines = (form.format(*each.split(":")) for each in functions)
+        suite.write("speed/test_a.py", "import lib\n" + "".join(lines))
+
+    def standings():
+        done = suite.run("compare", "HEAD", f"--{tool}", "speed", "--format", "json")
+        rows = json.loads(done.out)["rows"]
+        return done.status, {r["benchmark"].rpartition("_")[2]: r["standing"] for r in rows}
+
+    suite.write("speed/__init__.py", "")
+    write("kept:work", "gone:work", "broken:absent")
+    suite.commit()
+    assert standings() == (0, {"kept": "unchanged", "gone": "unchanged", "broken": "broken"})
+    suite.write("lib.py", LIBRARY.replace("spend(size)", "spend(2 * size)") + "more = spend")
+    write("first:work", "kept:work", "new:more")
+    expected = {"first": "over", "kept": "over", "new": "new"}
+    assert standings() == (1, expected | {"gone": "removed", "broken": "removed"})
+    suite.write("lib.py", LIBRARY)
+    write("kept:absent", "gone:work", "broken:absent")
+    assert standings()[1]["kept"] == "failed"
 
 
-def test_a_result_whose_class_we_do_not_know_is_never_read(project):
-    source = """
-        import dataclasses
-        class Lazy:
-            def __array__(self): raise SystemExit
-        @dataclasses.dataclass(init=False)
-        class Record:
-            field: int = property(lambda _: exit())
-        def test_lazy(benchmark): benchmark(Lazy)
-        def test_record(benchmark): benchmark(Record)
-    """
-    project.write("benchmarks/test_speed.py", source)
-    project.declare("blocks = 1", old=named("test_lazy"), new=named("test_record"))
-    assert project.measured()["doubts"] == ["unchecked-outputs"]
+@pytest.mark.parametrize(
+    ("table", "told"),
+    [
+        ('pytest = "a"\nasv = "a"', "needs either pytest or asv"),
+        ('pytests = "a"', "Did you mean 'pytest'?"),
+        ('pytest = "absent"', "is in absent, which does not exist"),
+        ('pytest = "."', "pytest finds no test that has the fixture"),
+        ('asv = "."', "finds no file named asv.conf.json"),
+        ('pytest = "."\ncases = [{ n = 1 }]', "does not apply to a suite"),
+        ('pytest = "."\nbudget.time = "5%"', "move it under [compare]"),
+        ('pytest = "."\nargs = ["--absent"]', "unrecognized arguments: --absent"),
+    ],
+)
+def test_a_mistaken_suite_is_told(suite, table, told):
+    suite.write("benchparity.toml", f"[suites.speed]\n{table}")
+    done = suite.run("cache", "refresh")
+    assert done.status
+    assert told in done.err
 
 
-def test_by_and_where_read_the_params_of_pytest_benchmarks_json(project, monkeypatch):
-    pytest.importorskip("pytest_benchmark")
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # Or it would save nothing.
-    source = """
-        import pytest
-        @pytest.mark.parametrize("size", [10, 200])
-        @pytest.mark.parametrize("function", [sum, sorted])
-        def test_it(benchmark, function, size):
-            benchmark.pedantic(function, [range(size)], rounds=5)
-    """
-    project.write("benchmarks/test_it.py", source)
-    command = sys.executable, "-m", "pytest", "-q", "--benchmark-json", "saved.json"
-    subprocess.run(command, cwd=project / "benchmarks", check=True, capture_output=True)
-    variant = '{{ file = "saved.json", name = "test_it", where.function = "{}", by = ["size"] }}'
-    project.declare(old=variant.format("sum"), new=variant.format("sorted"))
-    saved = json.loads((project / "benchmarks/saved.json").read_text())["benchmarks"]
-    expected = [(e["params"]["size"], e["stats"]["median"]) for e in saved if "sorted" in e["name"]]
-    assert [(r["case"]["size"], r["median"]) for r in project.rows(variant="new")] == expected
-    project.declare(old=variant.format("sum"), new=variant.format("sort"))
-    assert "Did you mean 'sorted'?" in project.run("show").err
+def test_an_asv_results_file_takes_by_and_where(project):
+    columns = {"result_columns": ["result", "params"], "version": 2, "commit_hash": "0123abcd"}
+    params = [["10", "100"], ["'old'", "'new'"]]
+    results = {"b.time_f": [[1.0, 2.0, 3.0, 4.0], params]}
+    project.write("benchmarks/asv/host/r.json", json.dumps(columns | {"results": results}))
+    variant = '{{ file = "asv/host/r.json", name = "b.time_f", by = ["n"], where.how = "{}" }}'
+    project.declare(old=variant.format("old"), new=variant.format("new"))
+    assert "has 2 parameters for it, and no names" in project.run("show").err
+    project.write("benchmarks/asv/benchmarks.json", '{"b.time_f": {"param_names": ["n", "how"]}}')
+    rows = project.rows(variant="new")
+    assert [(row["case"], row["median"]) for row in rows] == [({"n": 10}, 2), ({"n": 100}, 4)]

@@ -20,6 +20,8 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "caches": ["numpy", "pandas"],
     "tricks": [],
     "changes": [],
+    "suites": ["asv"],
+    "functions": [],
     "precision": [],
     "short_calls": [],
     "speed": ["pyperf", "pytest-benchmark"],

@@ -12,7 +12,7 @@ from ..model.metrics import BUILT_IN, Budget
 from ..model.units import SECONDS, positive_quantity
 from ..results.query import words
 from .arguments import Cases, Config, Names, declared, query_from
-from .output import emit, say
+from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
     from ..results.change import Change
@@ -119,11 +119,10 @@ def _interpreter(option: str, name: str) -> str:
 def _print(change: "Change", form: str) -> None:
     from ..render import export, markdown
     from ..views.commands.change import report
-    from . import terminal
 
     if form == "json":
         emit(export.change_json(change))
     elif form == "markdown":
         emit(markdown.comment(report(change)))
     else:
-        terminal.render(report(change))
+        show_blocks(report(change))

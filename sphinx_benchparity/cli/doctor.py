@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..runner.events import LineListener, Progress
-from .output import say
+from .output import say, show_blocks
 
 
 def doctor(
@@ -21,14 +21,13 @@ def doctor(
     """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
     from ..project.doctor import examine
     from ..views.commands.doctor import check_fields, doctor_blocks
-    from . import terminal
 
     hardware, checks, records, without_gpu = examine(device, _Log(say))
     if form == "json":
         found = {"checks": list(map(check_fields, checks)), "without_gpu": without_gpu}
         print(json.dumps(found, indent=2))
     else:
-        terminal.render(doctor_blocks(hardware, checks, records, without_gpu))
+        show_blocks(doctor_blocks(hardware, checks, records, without_gpu))
     raise typer.Exit(0 if all(check.ok for check in checks) else 1)
 
 

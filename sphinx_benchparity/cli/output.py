@@ -3,8 +3,13 @@
 import codecs
 import io
 import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from ..model.masking import for_a_log, without_log_commands
+
+if TYPE_CHECKING:
+    from ..views.document import Block
 
 _IN_ASCII = str.maketrans(
     {
@@ -25,6 +30,12 @@ _IN_ASCII = str.maketrans(
 def emit(data: str) -> None:
     """For what is made of masked text already, and may be going to a file."""
     sys.stdout.write(without_log_commands(data))
+
+
+def show_blocks(blocks: Iterable["Block"]) -> None:
+    from ..render import terminal
+
+    emit(terminal.render(blocks))
 
 
 def say(message: str) -> None:

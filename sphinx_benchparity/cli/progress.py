@@ -9,7 +9,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from ..model.masking import for_a_log
-from ..runner.events import LineListener, Listener, Progress
+from ..runner.events import LineListener, Listener, Progress, time_left
 from .output import say
 
 
@@ -50,14 +50,7 @@ class _Bar(LineListener):
             self._task,
             description=for_a_log(f"{progress.subject}: {progress.step or progress.stage}"),
             completed=done,
-            left=_time_left(time.monotonic() - self._started, done),
+            left=time_left(time.monotonic() - self._started, done),
             visible=True,
             refresh=True,
         )
-
-
-def _time_left(elapsed: float, done: float) -> str:
-    if not done:
-        return ""
-    seconds = elapsed * (1 - done) / done
-    return f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"

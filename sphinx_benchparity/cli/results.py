@@ -9,10 +9,9 @@ from ..model.errors import UserError
 from ..project import Project
 from ..results.query import Query, words
 from .arguments import Cases, Config, Names, complete_benchmark, open_project, query_of
-from .output import emit, say
+from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
-    from ..results.report import Report
     from ..views.document import Block
 
 
@@ -29,9 +28,8 @@ def show(
     config: Config = None,
 ) -> None:
     """Print results. Several names or a glob give a scorecard."""
+    from ..project import showing
     from ..render import export
-    from ..views import page
-    from ..views.view import View
 
     if plot and form != "html":
         raise UserError("only HTML has plots. Add --format html, or remove --plot.")
@@ -43,10 +41,9 @@ def show(
     else:
         report = project.report(query, "budgeted" if query.is_scorecard else "main")
         if form == "html":
-            emit(_html(report, plot))
+            emit(showing.html_page(report, plot))
         else:
-            view = View(("summary", "table", "provenance"), advice=form == "table")
-            _print(page.compose(report, view), form)
+            _print(showing.in_words(report, advice=form == "table"), form)
     for message in _damaged(project, query):
         say(f"warning: {message}")
 
@@ -106,26 +103,10 @@ def _damaged(project: Project, query: Query) -> list[str]:
     return [message for benchmark in benchmarks for message in project.damaged(benchmark)]
 
 
-def _html(report: "Report", plot: str) -> str:
-    from ..project.options import Options
-    from ..render import html
-    from ..views import page
-    from ..views.repeats import Repeats
-
-    # A scorecard's own plot is the one chart of all its ratios.
-    plot = plot.strip() or ("ratio" if report.query.is_scorecard else "")
-    view = Options("", (("plot", plot),) if plot else ()).view()
-    first, *others = (status.benchmark for status in report.statuses)
-    blocks = Repeats().shortened(page.compose(report, view))
-    return html.render("Benchmarks" if others else first.title, blocks)
-
-
 def _print(blocks: list["Block"], form: str) -> None:
     if form == "markdown":
         from ..render.markdown import render
 
         emit(render(blocks))
     else:
-        from . import terminal
-
-        terminal.render(blocks)
+        show_blocks(blocks)

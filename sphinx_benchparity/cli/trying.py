@@ -11,7 +11,7 @@ from ..model.errors import UserError
 from ..model.masking import for_a_log
 from ..runner.events import LineListener, Progress
 from .arguments import Cases, Config, complete_benchmark, open_project, query_of
-from .output import say
+from .output import say, show_blocks
 
 
 def run(
@@ -30,7 +30,6 @@ def run(
     from ..project.trying import try_out
     from ..runner.processes.supervisor import Console
     from ..views.commands.trial import trial_blocks
-    from . import terminal
 
     project = open_project(context)
     for error in collection.collect(project, [name], store=False):
@@ -39,7 +38,7 @@ def run(
     query.check(project.declaration.select(query.names))
     with closing(_Log(has_prompts=pdb)) as log:
         rows = try_out(project, query, log, Console(log.echo, pdb))
-    terminal.render(trial_blocks(rows))
+    show_blocks(trial_blocks(rows))
     wrong = any(
         row.verdict == "invalid" or (row.run and row.run.status == "failed") for row in rows
     )

@@ -30,6 +30,12 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
         raise (place / "variants").error(
             "mixes file variants with measured ones, which ran at another time. Split it in two."
         )
+    if not any(variant.function for variant in variants):
+        fields.pop("setup", None)
+        if "setup" in own:
+            raise (place / "setup").error(
+                "is only for function variants. Write them like old = { function = 'sorting:old' }."
+            )
     fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
     benchmark = Benchmark(**{"name": name, "title": name, **_masked(fields), "variants": variants})
     for variant in variants:

@@ -1,7 +1,9 @@
 """What a key's value must satisfy beyond its type. Each check returns the value to keep."""
 
 import datetime
+import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
@@ -32,6 +34,18 @@ def check_names(names: Iterable[str], place: Place) -> None:
                     f"differs from {seen[name.lower()]!r} only in letter case, "
                     "which some disks ignore. Rename one."
                 )
+
+
+def safe_names(texts: Sequence[str]) -> list[str]:
+    """A name for each. One that would be too long or not distinct ends in a digest."""
+    names = [re.sub(r"[^A-Za-z0-9_-]+", "_", text) for text in texts]
+    counts = Counter(name.lower() for name in names)
+    return [
+        name
+        if counts[name.lower()] == 1 and 0 < len(name) <= 100
+        else f"{name[:91]}-{hashlib.sha256(text.encode(errors='replace')).hexdigest()[:8]}"
+        for name, text in zip(names, texts, strict=True)
+    ]
 
 
 def one_of(kind: str, *choices: str) -> Check:

@@ -80,6 +80,13 @@ class Variant:
     call: str = key(
         str, "", 'The function to call, as `"module:function"`', checks.call, kinds=("call",)
     )
+    function: str = key(
+        str,
+        "",
+        'A plain function to time, as `"module:name"`. It gets what `setup` returns',
+        checks.call,
+        kinds=("function",),
+    )
     test: str = key(
         str, "", 'The pytest test to run, as `"file.py::test_name"`', checks.test, kinds=("test",)
     )
@@ -182,6 +189,9 @@ class Benchmark:
     extends: str = _for_all(str, "", "A benchmark whose keys and variants this one starts from")
     variants: tuple[Variant, ...] = _for_all(dict, (), "One or more, the baseline first", _variants)
     params: Table = key(dict, {}, "Parameters passed unchanged to each trial", checks.params)
+    setup: str = key(
+        str, "", 'Makes the arguments of `function` variants, as `"module:name"`', checks.call
+    )
     # Once the declaration is read, this has every key that makes cases, those of `paired` too.
     sweep: dict[str, list[Any]] = _unmeasured(
         dict[str, list[Any]],
@@ -273,6 +283,7 @@ class Benchmark:
     suite: Suite | None = None  # That it was found in.
     group: str = ""  # Its file or class there.
     metric: str = "time"  # The one that it is about.
+    pickled: str = ""  # The file that holds its functions, if they come from `measure`.
     uncollected: str = ""  # If it stands for a suite's unknown benchmarks: why they are unknown.
 
     def run_once(self) -> "Benchmark":

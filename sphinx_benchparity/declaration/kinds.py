@@ -63,7 +63,7 @@ class Call(Kind):
     in_worker = has_ranks = True
 
     def code(self, variant: "Variant") -> Code:
-        module, _, name = variant.call.partition(":")
+        module, _, name = variant.target.partition(":")
         stem = module.replace(".", "/")
         return Code((f"{stem}/__init__.py", f"{stem}.py"), name.partition(".")[0], True)
 
@@ -72,6 +72,17 @@ class Call(Kind):
     ) -> tuple[Load, Job]:
         module, _, name = variant.call.partition(":")
         return Load("call", module, location.path), Job(name)
+
+
+class Function(Call):
+    def plan(
+        self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
+    ) -> tuple[Load, Job]:
+        job = Job(variant.function, setup=benchmark.setup, keywords=tuple(variant.params))
+        if benchmark.pickled:
+            return Load("function", benchmark.pickled, list(map(os.path.abspath, sys.path))), job
+        modules = [each.partition(":")[0] for each in (benchmark.setup, variant.function) if each]
+        return Load("function", "", location.path, {"modules": list(dict.fromkeys(modules))}), job
 
 
 class Test(Kind):
@@ -127,5 +138,11 @@ class Command(Kind):
 
 
 # The kinds that a declaration can name, by their TOML keys.
-KINDS = {"call": Call(), "test": Test(), "command": Command(), "file": Kind()}
+KINDS = {
+    "call": Call(),
+    "function": Function(),
+    "test": Test(),
+    "command": Command(),
+    "file": Kind(),
+}
 ALL_KINDS = KINDS | {"collected": Collected()}

@@ -1,6 +1,5 @@
 """A suite's table, and the benchmarks that it gives once it has been collected."""
 
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,11 +16,11 @@ from ..model.text import joined, value_text
 from ..worker.suites.values import key_for
 from .benchmarks import benchmark_from
 from .cases import values_of
+from .checks import safe_names
 from .keys import Benchmark, Declaration, Suite, Variant
 from .places import Place
 from .tables import Table, keys_of, read_table
 
-_LONGEST_NAME = 100
 _FROM_THE_SUITE = ("extends", "paired", "params")
 
 
@@ -92,7 +91,7 @@ def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchm
     suite = replace(model.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
     modules = [_module(each.file, suite.path) for each in found]
     parts = ([*module, *each.name.split("::")] for module, each in zip(modules, found, strict=True))
-    names = _names(["-".join(filter(None, [suite.name, *each])) for each in parts])
+    names = safe_names(["-".join(filter(None, [suite.name, *each])) for each in parts])
     titles = Counter(each.name for each in found)
     for each, module, name in zip(found, modules, names, strict=True):
         *classes, _ = own = each.name.split("::")
@@ -146,18 +145,6 @@ def _rivals(
     labels = [value_text(masked_case(value)) for value in values]
     variants = (
         replace(variant, name=name, label=label, params={key: value})
-        for name, label, value in zip(_names(labels), labels, values, strict=True)
+        for name, label, value in zip(safe_names(labels), labels, values, strict=True)
     )
     return tuple(variants), tuple(cases)
-
-
-def _names(texts: Sequence[str]) -> list[str]:
-    """Each is safe as a folder's name. One that is too long or not distinct ends in a digest."""
-    names = [re.sub(r"[^A-Za-z0-9_-]+", "_", text) for text in texts]
-    counts = Counter(name.lower() for name in names)
-    return [
-        name
-        if counts[name.lower()] == 1 and len(name) <= _LONGEST_NAME
-        else f"{name[: _LONGEST_NAME - 9]}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-        for name, text in zip(names, texts, strict=True)
-    ]

@@ -2,6 +2,7 @@
 
 import base64
 import re
+import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
@@ -14,7 +15,7 @@ from .export import samples_csv
 from .images import inline_svg
 
 _PAGE = """<!doctype html>
-<html lang="en">
+<html lang="en" style="color-scheme: light dark; font-family: system-ui, sans-serif">
 <head>
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -23,23 +24,33 @@ _PAGE = """<!doctype html>
 {style}</style>
 </head>
 <body>
-<main class="benchparity">
+<main class="benchparity benchparity-alone">
 <h1>{title}</h1>
 {body}
 </main>
 </body>
 </html>
 """
+_CLASSES = "benchparity benchparity-alone"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(title: str, blocks: Iterable[Block]) -> str:
     """In ASCII, so that it survives a shell's redirection in any locale."""
+    page = _PAGE.format(title=escape(title), style=_style(), body=_blocks(blocks, count(1)))
+    return _CONTROLS.sub(" ", page).encode("ascii", "xmlcharrefreplace").decode()
+
+
+def fragment(blocks: Iterable[Block]) -> str:
+    """For a notebook, whose page may hold several. So each plot's ids are its own."""
+    body = _blocks(blocks, count(uuid.uuid4().int % 2**40))
+    return _CONTROLS.sub(" ", f"<style>{_style()}</style>{_tag('div', body, _CLASSES)}")
+
+
+def _style() -> str:
     folder = files(__package__)
     sheets = (folder / "static" / "benchparity.css", folder / "standalone.css")
-    style = "\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
-    page = _PAGE.format(title=escape(title), style=style, body=_blocks(blocks, count(1)))
-    return _CONTROLS.sub(" ", page).encode("ascii", "xmlcharrefreplace").decode()
+    return "\n".join(sheet.read_text(encoding="utf-8") for sheet in sheets)
 
 
 def _blocks(blocks: Iterable[Block], plot_numbers: Iterator[int]) -> str:

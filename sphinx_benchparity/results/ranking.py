@@ -3,9 +3,10 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from ..analysis.comparison import compare
+from ..analysis.comparison import Comparison, compare
 from ..analysis.intervals import CONFIDENCE, Estimate, geometric_mean
 from ..analysis.verdicts import is_clearly_better
 from ..model.origin import Pairing
@@ -37,6 +38,15 @@ def winner(line: Line) -> Row | None:
         return None
     ahead = (r for r in rivals if all(_beats(r, other) for other in rivals if other is not r))
     return next(ahead, None)
+
+
+def lead(line: Line) -> Row | None:
+    """The winner's row, compared with the next best in place of the baseline."""
+    if not (best := winner(line)):
+        return None
+    others = [row for row in line.values() if row.comparable and row is not best]
+    second = (min if best.metric.better == "lower" else max)(others, key=lambda r: r.typical or 0)
+    return replace(best, comparison=_compared(best, second), budget=None)
 
 
 def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
@@ -106,9 +116,12 @@ def _flips(
 
 def _beats(row: Row, other: Row) -> bool:
     """Clearly, for two variants of one case in one dataset."""
+    comparison, sound = _compared(row, other), not row.doubts and not other.doubts
+    return bool(sound and comparison and is_clearly_better(comparison, row.metric))
+
+
+def _compared(row: Row, other: Row) -> Comparison | None:
     both = row.pairing, other.pairing
     pairing: Pairing = "none" if "none" in both else "blocks" if "blocks" in both else "rounds"
     confidence = row.confidence_for(CONFIDENCE)
-    comparison = compare(other.observations, row.observations, row.metric, pairing, confidence)
-    sound = not row.doubts and not other.doubts
-    return bool(sound and comparison and is_clearly_better(comparison, row.metric))
+    return compare(other.observations, row.observations, row.metric, pairing, confidence)

@@ -54,3 +54,10 @@ class LineListener(Listener):
     @staticmethod
     def with_detail(message: str, detail: str) -> str:
         return f"{message}\n{textwrap.indent(detail, '    ')}".rstrip()
+
+
+def time_left(elapsed: float, done: float) -> str:
+    if not done:
+        return ""
+    seconds = elapsed * (1 - done) / done
+    return f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"

@@ -184,7 +184,7 @@ class Measurement:
 
     @property
     def _is_stored(self) -> bool:
-        return not self._console
+        return not self._console and not self._benchmark.pickled
 
     def _software_of(self, variant: Variant) -> Software:
         _, path = describe_interpreter(variant, self._declaration.folder) or ("", [])
@@ -334,6 +334,8 @@ class Measurement:
             where = f" at {case_text(case)}" if case else ""
             who = "" if self._suite and self._benchmark.has_one_variant else f": variant {name!r}"
             told = f"{self._benchmark.name!r}{where}{who} {self._why(name, stop)}"
+            if self._benchmark.pickled:
+                told = f"{self._benchmark.variant(name).label!r}{where} {self._why(name, stop)}"
             self._listener.failure(told, stop.detail)
 
     def _why(self, name: str, stop: StoppedError) -> str:

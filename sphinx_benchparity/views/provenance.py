@@ -78,7 +78,9 @@ def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
                 merged.append((field, _with_holders(texts, len(each))))
         if measured := [name for name, part in benchmarks.items() if "Reproduce" in each[name]]:
             first = benchmarks[measured[0]][0]
-            command = refresh_command(first.benchmark, first.result, " ".join(measured))
+            owners = (benchmarks[name][0].benchmark for name in measured)
+            names = dict.fromkeys(each.suite.name if each.suite else each.name for each in owners)
+            command = refresh_command(first.benchmark, first.result, " ".join(names))
             merged.append(("Reproduce", [code(f"{command} --force")]))
         if merged:
             yield Fields(merged)
@@ -98,7 +100,7 @@ def _with_holders(texts: dict[str, Text], benchmarks: int) -> Text:
         holders.setdefault(tuple(text), []).append(name)
     told: list[str | Styled] = []
     for held, names in holders.items():
-        told += ["; ", *held, f" ({', '.join(names)})" if len(names) < benchmarks else ""]
+        told += ["; ", *held, f" ({some(names, 6)})" if len(names) < benchmarks else ""]
     return told[1:]
 
 
@@ -119,8 +121,9 @@ def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
             ("Settings", [_settings(rows, record)]),
             *_one_sided(rows, record),
             ("Measured", _measured(rows, record)),
-            ("Reproduce", [code(refresh_command(benchmark, result) + " --force")]),
         ]
+        if not benchmark.pickled:
+            fields.append(("Reproduce", [code(refresh_command(benchmark, result) + " --force")]))
     return {name: text for name, text in fields if any(text)}
 
 

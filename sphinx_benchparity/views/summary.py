@@ -9,6 +9,7 @@ from ..model.text import capitalized, counted, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
 from .document import Block, Paragraph, Styled, Text, plain, strong
+from .leaders import leaders
 from .outputs import outputs, with_error
 from .places import Places
 
@@ -19,7 +20,8 @@ _ALIKE = 1e-6
 def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
     told = []
     for machine, own in grouped(rows, machine_of).items():
-        if text := _spaced([*sentences(own, advice), [outputs(own)]]):
+        first_metric = [row for row in own if row.metric.name == own[0].metric.name]
+        if text := _spaced([leaders(first_metric), *sentences(own, advice), [outputs(own)]]):
             told.append([f"On {machine}: ", *text] if varies(rows, machine_of) else text)
     return map(Paragraph, told)
 

@@ -93,6 +93,8 @@ class Job:
     function: str = ""
     command: list[str] = field(default_factory=list)
     prepare: list[str] = field(default_factory=list)
+    setup: str = ""  # Makes the arguments of a `function` variant.
+    keywords: tuple[str, ...] = ()  # The params that go to that function, and not to its setup.
     file: str = ""  # Of a suite's benchmark, whose name there is `function`.
     position: int = 0  # Of its case, among those that only a digest tells apart.
     rival: str = ""  # The parameter that chooses the variant, and that not every case need have.
@@ -115,6 +117,7 @@ class SetUp(Request):
     owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
     notes_imports: bool  # Those up to the end of its first warm-up, for preloading.
     checks_input: bool  # Whether to find out if a repeated call changes its input.
+    seed: int  # Of its block.
     store: str = ""  # The file through which the ranks meet.
 
 
@@ -128,6 +131,8 @@ class RunTrial(Request):
     wants_output: bool = True
     watches_copies: bool = False  # Whether to find what a fork's page copies cost it.
     core: int | None = None  # To start on.
+    new_arguments: bool = False  # Whether each call of a `function` gets new ones.
+    in_place: bool = False  # Whether one that returns None has its result in its first argument.
 
 
 @dataclass(eq=False, repr=False)

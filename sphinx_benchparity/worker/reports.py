@@ -29,6 +29,8 @@ class WarmUpReport(TrialReport):
     # As a plain script's first call would take. None if the worker cannot tell.
     first_call: float | None = None
     changed_input: bool = False
+    changes_arguments: bool = False  # This and the next are for a `function` variant.
+    returns_none: bool = False
     late_imports: list[LateImport] = field(default_factory=list)
     import_time: float = 0  # Of those that it really made.
 

@@ -44,6 +44,9 @@ class Schedule:
         self.stopped: dict[str, StoppedError] = {}
         # In a comparison of commits: whether the samples so far are enough to judge the case.
         self.is_settled: Callable[[Case, Mapping[str, OwnMetric]], bool] | None = None
+        # Of `function` variants: whether any changes its arguments, and whether each returns None.
+        self.new_arguments = self.has_functions and not benchmark.warmups
+        self.returns_none: set[bool] = set()
         self._core: int | None = None  # Where the next trial starts.
         self._on_stop = on_stop
         self._shuffler = random.Random()
@@ -56,6 +59,10 @@ class Schedule:
     def in_workers(self) -> list[str]:
         """The active variants that we can look into."""
         return [name for name in self.active if self.benchmark.variant(name).in_worker]
+
+    @property
+    def has_functions(self) -> bool:
+        return any(variant.function for variant in self.benchmark.variants)
 
     def shares_gpu(self, name: str) -> bool:
         """With another variant's worker."""
@@ -80,6 +87,8 @@ class Schedule:
     ) -> list[T]:
         with self.spending.on(PREPARING):
             processes.prepare()
+        in_place = (self.new_arguments and bool(self.returns_none)) or len(self.returns_none) > 1
+        request = replace(request, new_arguments=self.new_arguments, in_place=in_place)
         with self.spending.on(activity):
             reports = processes.run(replace(request, core=self._core), report, poll)
         self._core = reports[0].core

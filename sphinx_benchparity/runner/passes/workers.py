@@ -37,6 +37,14 @@ class Workers:
     ) -> Iterator[tuple[int, list[str]]]:
         """Starts and warms up fresh workers. Yields each round's number, and who takes part."""
         schedule = self.schedule
+        is_first = (
+            schedule.benchmark.warmups and not schedule.returns_none and not self.skips_warm_ups
+        )
+        if is_first and not schedule.resident and schedule.has_functions:
+            for name in schedule.shuffled(names):  # Each must know what the others do.
+                self.load([name], block, for_memory)
+                self._start([name], block, for_memory)
+                self.end([name])
         agreed = 0  # The first to go fixes the number of rounds for those that follow.
         for group in [names] if schedule.resident else [[n] for n in schedule.shuffled(names)]:
             self.load(group, block, for_memory, later_blocks)
@@ -183,7 +191,10 @@ class Workers:
         request = RunTrial(
             "warmup", schedule.seed("warmup", block, index), watches_copies=not block
         )
-        return schedule.run(schedule.processes[name], request, WarmUpReport, activity=WARM_UPS)[0]
+        report = schedule.run(schedule.processes[name], request, WarmUpReport, activity=WARM_UPS)[0]
+        schedule.new_arguments |= report.changes_arguments
+        schedule.returns_none.add(report.returns_none)
+        return report
 
     def _setup(self, name: str, block: int, for_memory: bool) -> SetUp:
         schedule, benchmark = self.schedule, self.schedule.benchmark
@@ -201,6 +212,7 @@ class Workers:
             owns_pages=name in self.own_pages
             or (benchmark.runs_once and benchmark.metric == "time"),
             notes_imports=not processes.has_checked_preloads,
+            seed=schedule.seed("setup", block),
             checks_input=not self.first_warm_ups[name] and not for_memory,
         )
 

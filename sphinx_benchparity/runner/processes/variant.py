@@ -83,7 +83,11 @@ class VariantProcesses:
             return
         self.note(launcher.imports)
         name = self.job.function.partition(".")[0]
-        if not self.job.file and name and name not in self.loaded.names and not self._is_found_late:
+        if (
+            self.launch.load.kind == "call"
+            and name not in self.loaded.names
+            and not self._is_found_late
+        ):
             self._is_found_late = True
             self._load_alone()
 

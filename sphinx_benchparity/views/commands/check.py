@@ -9,6 +9,7 @@ from .. import summary
 from ..caveats import gathered_caveats
 from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain, table_of
 from ..gate import problems_of, skipped_in_suites
+from ..leaders import leaders
 from ..notices import dated
 from ..tables.cells import change_text, status_text
 
@@ -42,7 +43,8 @@ def headlines(report: Report) -> list[str]:
     """What a refresh says of a new record."""
     wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
     doubts = gathered_caveats(report.rows, doubts=True)
-    return [*map(plain, summary.sentence_for_each_variant(report.rows)), *doubts, *wrong]
+    told = [leaders(report.rows), *summary.sentence_for_each_variant(report.rows)]
+    return [*filter(None, map(plain, told)), *doubts, *wrong]
 
 
 def _table(rows: Sequence[Row]) -> Table:

@@ -20,7 +20,8 @@ _KEY = (
 
 
 def summarise(rows: Sequence[Row]) -> Iterator[Block]:
-    by_metric = grouped(rows, lambda row: row.metric.name).values()
+    rivals = (row for row in rows if not row.benchmark.has_one_variant)
+    by_metric = grouped(rivals, lambda row: row.metric.name).values()
     told = [_winners(own) for own in by_metric if any(row.comparison for row in own)]
     if checked := outputs(rows):
         told[-1:] = [[*told[-1], f" {checked}"] if told else [checked]]

@@ -6,6 +6,8 @@ import functools
 import inspect
 import sys
 from importlib import import_module
+from types import ModuleType
+from typing import Any
 
 from ..errors import NotFoundError, RefusalError
 from ..loaded.imports import file_of
@@ -32,15 +34,7 @@ class Target(BaseTarget):
         return CallWorker(self._function(request.job.function), request, process)
 
     def _function(self, name: str) -> Function:
-        try:
-            function: Function = functools.reduce(getattr, name.split("."), self._module)  # type: ignore[assignment]
-        except AttributeError:
-            from difflib import get_close_matches
-
-            close = get_close_matches(name, dir(self._module), n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's call."
-            told = f"module {self._module_name!r} has no function {name!r}. {remedy}"
-            raise NotFoundError(told) from None
+        function: Function = named(self._module, name)
         lazy = (inspect.isgeneratorfunction, inspect.isasyncgenfunction)
         if not callable(function) or any(is_lazy(function) for is_lazy in lazy):
             raise RefusalError(
@@ -48,3 +42,15 @@ class Target(BaseTarget):
                 "Name a function that takes the trial."
             )
         return function
+
+
+def named(module: ModuleType, name: str) -> Any:
+    try:
+        return functools.reduce(getattr, name.split("."), module)
+    except AttributeError:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, dir(module), n=1)
+        remedy = f"Did you mean {close[0]!r}?" if close else "Correct it in the declaration."
+        told = f"module {module.__name__!r} has no function {name!r}. {remedy}"
+        raise NotFoundError(told) from None

@@ -56,7 +56,7 @@ class CallWorker:
     def __init__(
         self, function: Function, setup: SetUp, process: Process, reads_any_output: bool = True
     ) -> None:
-        self._function = function
+        self._function = self._entry = function  # The latter is the one that a profile names.
         self._setup = setup
         self._process = process
         self._reads_any_output = reads_any_output
@@ -224,7 +224,7 @@ class CallWorker:
 
         profiler = FunctionProfiler(self._device)
         self._call(seed, profiler)
-        return profiler.summary(self._function)
+        return profiler.summary(self._entry)
 
     def _operators(self, seed: int) -> reports.OperatorsReport:
         from ..meters.operators import OperatorProfiler

@@ -26,7 +26,7 @@ def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
     """The containers and arrays among its arguments, its `self`, and what it names."""
     saved, room = [], _MOST_BYTES
     # A mapping that is no argument may be a cache, which is filled once in a plain script too.
-    others = _with_parts(_within_reach(function), _DEEPEST)
+    others = _with_parts(within_reach(function), _DEEPEST)
     data = (each for each in others if not isinstance(each, (dict, set)) and _is_filled(each))
     for value in (*_with_parts([*arguments, *_bound(function)], _DEEPEST), *data):
         with suppress(Exception):  # An array may refuse to be copied, as a sparse tensor does.
@@ -42,7 +42,7 @@ def _bound(function: Any) -> list[Any]:
     return [getattr(function, "__self__", None)]
 
 
-def _within_reach(function: Any) -> list[Any]:
+def within_reach(function: Any) -> list[Any]:
     """What the project's own function captures, or names among its globals."""
     function = function.func if isinstance(function, partial) else function
     function = getattr(function, "__func__", function)

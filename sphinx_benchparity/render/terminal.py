@@ -12,7 +12,6 @@ from ..model.masking import for_a_log
 from ..views import document
 from ..views.document import Block
 from ..views.plots.chart import Chart
-from .output import emit
 
 _STYLES = {
     "strong": "bold",
@@ -26,13 +25,20 @@ _STYLES = {
 _WIDTH_OF_A_PIPE = 10_000  # Unbroken lines, for grep and for logs.
 
 
-def render(parts: Iterable[Block]) -> None:
-    console = Console(highlight=False, width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE)
-    for index, drawn in enumerate(filter(None, map(_drawn, _unfolded(parts)))):
+def render(parts: Iterable[Block], colour: bool = True) -> str:
+    """For standard output. It has colours only if that is a terminal."""
+    console = Console(
+        highlight=False,
+        width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE,
+        color_system="auto" if colour else None,
+        force_jupyter=False,
+    )
+    texts = []
+    for drawn in filter(None, map(_drawn, _unfolded(parts))):
         with console.capture() as captured:
             console.print(drawn)
-        lines = (line.rstrip() for line in captured.get().splitlines())
-        emit("\n" * bool(index) + "\n".join(lines) + "\n")
+        texts.append("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    return "\n".join(texts)
 
 
 def _unfolded(parts: Iterable[Block]) -> Iterator[Block]:

@@ -1,0 +1,46 @@
+"""One line of progress for `measure`, in a terminal or a notebook. It goes when that ends."""
+
+import shutil
+import sys
+import time
+from typing import Any
+
+from ..model.errors import UserError
+from ..model.masking import for_a_log
+from ..model.text import joined
+from ..runner.events import LineListener, Listener, Progress, time_left
+
+_BETWEEN_UPDATES = 0.3  # Seconds. A browser that draws would compete with the trials.
+
+
+class Waiting(Listener):
+    def __init__(self) -> None:
+        self._started, self._updated = time.monotonic(), 0.0
+        self._display: Any = None
+        ipython = sys.modules.get("IPython")
+        if ipython and hasattr(ipython.get_ipython(), "kernel"):
+            self._display = ipython.display.DisplayHandle()
+            self._display.display({"text/plain": ""}, raw=True)
+
+    def progress(self, progress: Progress) -> None:
+        if (now := time.monotonic()) > self._updated + _BETWEEN_UPDATES:
+            self._updated = now
+            left = time_left(now - self._started, progress.done)
+            where = joined(progress.case, progress.step or progress.stage, left)
+            self._show(f"Measuring: {progress.done:.0%} ({where})")
+
+    def note(self, message: str) -> None:
+        self._show(message.strip())
+
+    def failure(self, message: str, detail: str) -> None:
+        raise UserError(LineListener.with_detail(message, detail)) from None
+
+    def close(self) -> None:
+        self._show("")
+
+    def _show(self, line: str) -> None:
+        if self._display:
+            self._display.update({"text/plain": for_a_log(line)}, raw=True)
+        elif sys.stderr and sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r{for_a_log(line):{width}.{width}}\r", end="", file=sys.stderr, flush=True)

@@ -1,0 +1,140 @@
+"""Measure the functions that a Python caller passes. Nothing is stored."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy
+
+from ..declaration.benchmarks import benchmark_from
+from ..declaration.checks import safe_names
+from ..declaration.keys import Benchmark, Declaration
+from ..declaration.places import Place
+from ..declaration.tables import Table, keys_of, read_table
+from ..model import secrets
+from ..model.errors import UserError
+from ..model.record import case_key
+from ..results.choosing import combined
+from ..results.dataset import Dataset
+from ..results.result import judged
+from ..results.status import Status
+from ..runner.events import Listener
+from ..runner.host import hardware
+from ..runner.host.lock import machine_lock
+from ..runner.host.placement import UnavailableError
+from ..runner.measurement import measure
+from ..worker.suites.values import is_plain, names_of
+from . import sending
+
+Function = Callable[..., Any]
+
+_NAME, _PLACE = "functions", Place("measure()", "")
+_USUAL: Table = {"title": "Functions", "passes": ()}  # The question is which is faster.
+
+
+def measured(
+    functions: Mapping[str, Function] | Iterable[Function],
+    setup: Function | None,
+    keys: Table,
+    listener: Listener,
+) -> tuple[Declaration, Status]:
+    secrets.remember(os.environ)
+    labelled = _labelled(functions)
+    names = dict(zip(safe_names(list(labelled)), labelled, strict=True))
+    sent = {name: labelled[label] for name, label in names.items()}
+    who = {name: f"the function {label!r}" for name, label in names.items()} | {".": "setup"}
+    sent |= {".": setup} if setup is not None else {}
+    for function in sent.values():
+        if not callable(function):
+            told = f"measure() got a {type(function).__name__} in place of a function"
+            raise UserError(f"{told}. Pass the function itself, like sorted, and not its result.")
+    keys, values = _with_plain_values(keys)
+    try:
+        benchmark = _benchmark(names, keys, has_setup=setup is not None)
+    except UserError as error:
+        raise UserError(str(error)) from None
+    here, host = Path.cwd().resolve(), hardware.hardware()
+    with tempfile.TemporaryDirectory() as scratch:
+        packages = sending.write(file := Path(scratch, "functions.pickle"), sent, values, who)
+        benchmark = replace(benchmark, pickled=str(file), packages=benchmark.packages or packages)
+        declaration = Declaration(here / "benchparity.toml", Path(scratch), {_NAME: benchmark})
+        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+            try:
+                records = measure(declaration, benchmark, benchmark.cases(), host, listener)
+            except UnavailableError as error:
+                raise UserError(f"the functions cannot be measured: {error}.") from None
+    machine = hardware.label(None, host)
+    parts = {
+        case_key(each.cases[0].values): judged(
+            machine, Dataset(each.baseline, each.cases, each), []
+        )
+        for each in records
+    }
+    result = combined(benchmark, machine, parts, records[-1])
+    return declaration, Status(benchmark, [result], [], all_required=False)
+
+
+def _labelled(functions: Mapping[str, Function] | Iterable[Function]) -> dict[str, Function]:
+    if isinstance(functions, Mapping):
+        labelled = {str(label): function for label, function in functions.items()}
+    else:
+        listed = [functions] if callable(functions) else list(functions)
+        names = [
+            getattr(getattr(each, "func", each), "__name__", type(each).__name__).strip("<>")
+            for each in listed
+        ]
+        homes = [
+            f"{getattr(f, '__module__', None)}.{n}" for f, n in zip(listed, names, strict=True)
+        ]
+        names = [
+            h if homes.count(h) < names.count(n) else n for h, n in zip(homes, names, strict=True)
+        ]
+        counts = Counter(names)
+        labelled = {
+            name if counts[name] == 1 else f"{name} {names[: index + 1].count(name)}": listed[index]
+            for index, name in enumerate(names)
+        }
+    if not labelled:
+        raise UserError("measure() needs functions, like measure([sorted, heapsort]).")
+    return labelled
+
+
+def _benchmark(names: Mapping[str, str], keys: Table, has_setup: bool) -> Benchmark:
+    known = {k: each for k, each in keys_of(Benchmark).items() if k not in ("variants", "extends")}
+    own = read_table(keys, known, _PLACE)
+    secrets.remember([keys.get(each) for each in ("params", "sweep", "cases")])
+    variants = {name: {"function": f":{name}", "label": label} for name, label in names.items()}
+    own |= {"variants": variants, "setup": ":." if has_setup else ""}
+    benchmark = benchmark_from(_NAME, _USUAL, own, _PLACE)
+    return benchmark if "rounds" in own else replace(benchmark, rounds=2)
+
+
+def _with_plain_values(keys: Table) -> tuple[Table, dict[tuple[str, str], Any]]:
+    """Any object may be a case's value. It gets a name, by which the worker finds it again."""
+    originals = {}
+
+    def plain(key: str, values: Any) -> Any:
+        if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
+            return values  # The declaration's own check has the message.
+        values = [each.item() if isinstance(each, numpy.generic) else each for each in values]
+        names = names_of(values)
+        for name, value in zip(names, values, strict=True):
+            if not is_plain(value) or isinstance(value, tuple):
+                originals[key, repr(name)] = value
+        return names
+
+    keys = {key: value for key, value in keys.items() if value is not None}
+    if isinstance(sweep := keys.get("sweep"), Mapping):
+        keys["sweep"] = {key: plain(key, values) for key, values in sweep.items()}
+    if isinstance(params := keys.get("params"), Mapping):
+        keys["params"] = {key: plain(key, [value])[0] for key, value in params.items()}
+    cases = keys.get("cases")
+    if isinstance(cases, list) and all(isinstance(each, dict) for each in cases):
+        every = {key: None for case in cases for key in case}
+        columns = {k: iter(plain(k, [case[k] for case in cases if k in case])) for k in every}
+        keys["cases"] = [{key: next(columns[key]) for key in case} for case in cases]
+    return keys, originals

@@ -1,0 +1,83 @@
+"""The worker of a `function` variant. Rivals are timed alike, as the runner decides."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+import sys
+from importlib import import_module
+from typing import Any
+
+from ..errors import RefusalError
+from ..protocol import RunTrial, SetUp
+from ..reports import TrialReport, WarmUpReport
+from . import Trial, arguments
+from .calls import CallWorker, Process
+from .repeating import Arguments, CallsWithSetup
+
+
+class FunctionWorker(CallWorker):
+    def __init__(
+        self, function: Any, setup: Any, params: dict[str, Any], request: SetUp, process: Process
+    ) -> None:
+        if not callable(function) or not (setup is None or callable(setup)):
+            raise RefusalError("names a function or a setup that cannot be called.")
+        is_async = inspect.iscoroutinefunction(function)
+        super().__init__(self._awaiting if is_async else self._calling, request, process)
+        self._entry, self._maker = function, None
+        own = {key: params.pop(key) for key in request.job.keywords}
+        given = arguments.fitted(
+            setup or function, "its setup" if setup else "its function", params, self._device.name
+        )
+        self._given: Arguments = ((), own) if setup else (given[0], given[1] | own)
+        if setup and "numpy" in sys.modules:
+            import_module("numpy.random")  # Or it would be loaded too late to be seeded.
+        if setup:
+            self._maker = arguments.Maker(setup, given, request.seed, self._device.seed)
+        self._unused: Arguments | None = None  # Made before the trial, so that no peak has them.
+        self._changes_them: bool | None = None  # Unknown until its first call.
+        self._returns_none = False
+
+    def run(self, request: RunTrial) -> TrialReport:
+        self._unused = self._unused or self._new_arguments()
+        report = super().run(request)
+        if isinstance(report, WarmUpReport):
+            report.changes_arguments = bool(self._changes_them)
+            report.returns_none = self._returns_none
+        return report
+
+    def _new_arguments(self) -> Arguments:
+        if self._maker:
+            return self._maker(), self._given[1]
+        return copy.deepcopy(self._given) if self._changes_them is not False else self._given
+
+    def _take_arguments(self) -> Arguments:
+        self._last, self._unused = self._unused or self._new_arguments(), None
+        return self._last
+
+    def _calling(self, trial: Trial) -> Any:
+        return self._output(self._repeat(trial))
+
+    async def _awaiting(self, trial: Trial) -> Any:
+        return self._output(await self._repeat(trial))
+
+    def _repeat(self, trial: Trial) -> Any:
+        args, kwargs = self._last = self._unused or self._new_arguments()
+        calls = CallsWithSetup(self._entry, self._take_arguments, untimed=1)
+        if self._changes_them is None:
+            self._has_changed = arguments.watch(self._last)
+            if args or kwargs:  # It may be unable to run twice on them.
+                calls.untimed, calls.most = 0, 1
+                return trial._region.repeat_calls(calls)
+        if self._changes_them or self._request.new_arguments:
+            return trial._region.repeat_calls(calls)
+        return trial.repeat(self._entry, *args, **kwargs)
+
+    def _output(self, result: Any) -> Any:
+        """A function that works in place, like `list.sort`, has its result in its argument."""
+        args, self._last = self._last[0], ((), {})
+        if self._changes_them is None:
+            self._changes_them, self._returns_none = self._has_changed(), result is None
+            del self._has_changed
+        is_in_place = result is None and (self._changes_them or self._request.in_place)
+        return args[0] if is_in_place and args else result
