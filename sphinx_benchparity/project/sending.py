@@ -60,7 +60,8 @@ def write(
 def _obstacle(every: Mapping[str, Any]) -> str:
     for who, value in every.items():
         if _fails(value):
-            names, seen = [], [value]
+            names: list[str] = []
+            seen = [value]
             while len(names) < _DEEPEST and (found := _failing_part(seen)):
                 names.append(found[0])
                 seen.append(found[1])

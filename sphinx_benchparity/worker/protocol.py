@@ -76,7 +76,7 @@ class GoOn(Request):
 
 
 class End(Request):
-    """Clean up, before being killed."""
+    """Clean up, before being killed. The reply is `Ended`."""
 
 
 @dataclass(eq=False, repr=False)
@@ -202,6 +202,11 @@ class Devices(Reply):
 @dataclass(eq=False, repr=False)
 class WorkerReady(Reply):
     exact_memory: bool  # Otherwise the runner must sample it.
+
+
+@dataclass(eq=False, repr=False)
+class Ended(Reply):
+    has_children: bool  # Or may have. Searching for them is slow.
 
 
 class RegionEnding(Reply):

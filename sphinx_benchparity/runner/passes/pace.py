@@ -9,7 +9,7 @@ from ...declaration.keys import Benchmark
 FEWEST_BLOCKS = 5
 _SHARE_FOR_EXTRA_PASSES = 0.2
 _MOST_ROUNDS, _SHORTEST_BLOCK = 15, 0.1  # Seconds. Short trials get more rounds, to fill that.
-_SHORTEST_IN_A_SUITE = 0.06  # For a benchmark with no rival.
+_SHORTEST_QUICK_BLOCK = 0.06  # For `measure`, and for a suite's benchmark with no rival.
 
 
 class Pace:
@@ -43,7 +43,8 @@ class Pace:
         wanted, round_time = self._benchmark.rounds, max(self._round_time, 1e-9)
         if self._benchmark.adds_rounds:
             is_alone = self._benchmark.suite and self._benchmark.has_one_variant
-            block = _SHORTEST_IN_A_SUITE if is_alone else _SHORTEST_BLOCK
+            is_quick = is_alone or self._benchmark.pickled
+            block = _SHORTEST_QUICK_BLOCK if is_quick else _SHORTEST_BLOCK
             wanted = max(wanted, min(int(block / round_time), _MOST_ROUNDS))
         self.rounds = max(1, min(wanted, int(per_block / round_time)))
 

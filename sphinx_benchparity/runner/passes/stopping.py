@@ -13,6 +13,7 @@ from ...model.record import Case
 from .schedule import Schedule
 
 _PRECISE, _SHARE_OF_CHANGE = 0.02, 0.1
+_PRECISE_FOR_MEASURE = 0.05  # Its caller is waiting, and no page quotes it.
 _PRECISE_MEMORY = 0.05  # Of the baseline's, where no budget depends on it.
 
 
@@ -23,7 +24,8 @@ def may_stop_early(schedule: Schedule, case: Case) -> bool:
     confidence = after_early_stop(CONFIDENCE)
     if ratios := _time_ratios(schedule, case, confidence):
         changes = (1 - min(each.value, 1 / each.value) for each in ratios)
-        wanted = (max(_PRECISE, _SHARE_OF_CHANGE * change) for change in changes)
+        least = _PRECISE_FOR_MEASURE if schedule.benchmark.pickled else _PRECISE
+        wanted = (max(least, _SHARE_OF_CHANGE * change) for change in changes)
         return all(_relative_width(each) <= most for each, most in zip(ratios, wanted, strict=True))
     blocks = [block_figures(observe(case, name, BUILT_IN["time"])) for name in schedule.active]
     levels = (level_interval(each[0], each, confidence) for each in blocks)

@@ -124,6 +124,8 @@ class TimingPass:
         Those that are not to be compared are looked at as often, for work that is not done.
         """
         needed = self._schedule.benchmark.needs_output_of(name)
+        if self._schedule.benchmark.suite and not needed and block:
+            return False
         return (
             needed and not self._parity.has_large_outputs
         ) or round_ == block % self._pace.rounds

@@ -19,6 +19,7 @@ from ...worker.errors import describe_exit
 from ...worker.protocol import (
     FORK_PIPES,
     End,
+    Ended,
     Exited,
     Fork,
     Forked,
@@ -65,6 +66,7 @@ class Ranks:
         self.imports: list[Imports] = []  # From its replies, also from a failure's.
         self.has_ended = False  # Whether any of its processes has, or is about to.
         self._was_killed = False
+        self._may_have_children = True
         self._unanswered = 0  # Requests, over all ranks.
         self._supervisor = supervisor
         self._inbox: queue.SimpleQueue[tuple[int, Reply | None]] = queue.SimpleQueue()
@@ -160,7 +162,7 @@ class Ranks:
         if not self.has_ended and not self._unanswered:
             self.send(End())
             with suppress(StoppedError):
-                self.collect(Reply, "ending")
+                self._may_have_children = any(e.has_children for e in self.collect(Ended, "ending"))
         self.kill()
 
     def pause(self) -> None:
@@ -172,7 +174,8 @@ class Ranks:
         for pid in self.pids if not self._was_killed else ():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
-                for each in (*process.children(recursive=True), process):
+                children = process.children(recursive=True) if self._may_have_children else []
+                for each in (*children, process):
                     with suppress(psutil.Error):
                         each.kill()
         self.has_ended = self._was_killed = True

@@ -22,7 +22,7 @@ from ..clock import clocks
 from ..devices.device import find_devices, import_backends
 from ..kinds import BaseTarget, Launcher
 from ..loaded import imports, opening
-from ..meters import forks, memory
+from ..meters import children, forks, memory
 from ..protocol import Reply, Request
 from ..reports import TrialReport, WarmUpReport
 from ..trial import cores
@@ -115,6 +115,7 @@ class _Launcher:
             assert isinstance(request, protocol.End)
             self._target.close(self._pages.is_fork)
             _delete_sockets_of_pools()
+            return protocol.Ended(sys.platform != "linux" or children.exist())
         return Reply()
 
     def _load(self, request: protocol.Load) -> protocol.Loaded:

@@ -25,6 +25,7 @@ class FunctionWorker(CallWorker):
         is_async = inspect.iscoroutinefunction(function)
         super().__init__(self._awaiting if is_async else self._calling, request, process)
         self._entry, self._maker = function, None
+        self._repeater.keeps_input = True
         own = {key: params.pop(key) for key in request.job.keywords}
         given = arguments.fitted(
             setup or function, "its setup" if setup else "its function", params, self._device.name

@@ -56,6 +56,7 @@ class Repeater:
         self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False
         self._of_suite = bool(setup.job.file)
+        self.keeps_input = False  # Whether every trial repeats the same call.
         self._own_timer: Callable[[], float] | None = None
         # A loop also pays for freeing each result. A batch returns its last one, so it frees the
         # last one of the batch before it instead.
@@ -76,15 +77,10 @@ class Repeater:
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
         if self._of_suite and self._calls == 1 and self._single_call > LONG_CALL:
-            # A suite has many, so a long first call counts if it is no slower than a later one was.
-            result, self.report.first_seconds = await self._metered(batch, meter)
-            if self.report.first_seconds < _AS_USUAL * self._single_call:
-                return result, self.report.first_seconds
-            del result
-            meter.reset()
-        else:
-            self.report.first_seconds = await self._seconds(batch, 1, cold=False)
-        await self._calibrate(batch)
+            return await self._run_long_call(batch, meter)
+        self.report.first_seconds = await self._seconds(batch, 1, cold=False)
+        if not (self.keeps_input and self._calls):
+            await self._calibrate(batch)
         result, seconds = await self._metered(batch, meter)
         if seconds < self._wanted / _OTHER_SIZE:  # A slow second call, or a stall, misled us.
             del result
@@ -137,6 +133,15 @@ class Repeater:
         meter.divide(timed, total)
         self.report = Repeats(timed, made, cold_cache=cold)
         return result, total / timed
+
+    async def _run_long_call(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
+        """To save a suite's time, the first call counts if it is as quick as a later one was."""
+        result, self.report.first_seconds = await self._metered(batch, meter)
+        if self.report.first_seconds < _AS_USUAL * self._single_call:
+            return result, self.report.first_seconds
+        del result
+        meter.reset()
+        return await self._metered(batch, meter)
 
     async def _run_once(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         is_warm_up = self._kind == "warmup" and not self._for_memory
