@@ -8,14 +8,15 @@ GPU_TESTS := $(wildcard tests/test_gpu_*.py) tests/test_cuda_stub.py
 OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:
-.PHONY: docs test test-cuda test-old test-floors test-sphinx7 lint golden test-slurm harness fuzz
+.PHONY: docs test test-cuda test-old test-floors test-sphinx7 test-newest test-windows lint golden test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
 
 test: lint
 	$(BIN)/python -m compileall -q sphinx_benchparity # Or every worker may compile it anew.
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not (slurm or gpu or stub)"
+	OLDEST_PYTHON=$$(.ci/find-python 3.9) \
+		$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not (slurm or gpu or stub)"
 
 test-cuda: .venv-cuda/.ready  ## The GPU tests on a stub driver. Needs 6 GB and a C compiler.
 	.venv-cuda/bin/python -m compileall -q sphinx_benchparity
@@ -26,7 +27,7 @@ test-cuda: .venv-cuda/.ready  ## The GPU tests on a stub driver. Needs 6 GB and 
 	$(@D)/bin/pip install --quiet --requirement tests/cuda_stub/requirements.txt --editable .
 	touch $@
 
-test-old: test-floors test-sphinx7  ## Needs Python 3.10, which PYTHON310 may name.
+test-old: test-floors test-sphinx7  ## Needs Python 3.10.
 
 # The package is installed anew each time, and beside the pins, so that pip must keep them.
 test-floors test-sphinx7: test-%: .venv-%/pins.txt
@@ -35,14 +36,22 @@ test-floors test-sphinx7: test-%: .venv-%/pins.txt
 
 # Every dependency at its floor. Lightning's and TorchMetrics' docs use this Sphinx.
 .venv-floors/pins.txt: pyproject.toml Makefile .ci/floors.py
-	python=$$(.ci/find-python310) && "$$python" -m venv --clear $(@D)
+	python=$$(.ci/find-python 3.10) && "$$python" -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet packaging tomli
 	$(@D)/bin/python .ci/floors.py > $@
 
 # PyTorch's docs use this Sphinx.
 .venv-sphinx7/pins.txt: pyproject.toml Makefile
-	python=$$(.ci/find-python310) && "$$python" -m venv --clear $(@D)
+	python=$$(.ci/find-python 3.10) && "$$python" -m venv --clear $(@D)
 	printf '%s\n' sphinx==7.2.6 myst-parser==3.0.1 docutils==0.18.1 > $@
+
+test-newest:  ## The quick start on the newest Python.
+	python=$$(.ci/find-python 3.14) && "$$python" -m venv .venv-newest
+	.venv-newest/bin/pip install --quiet .
+	.venv-newest/bin/python tests/quick_start.py
+
+test-windows: $(READY)  ## The quick start on Windows' own Python. Needs Wine and micromamba.
+	tests/wine/run tests/quick_start.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """`measure`, and the `function` variants that say the same in a declaration."""
 
 import asyncio
+import functools
 import random
 import re
 import signal
@@ -115,6 +116,39 @@ def test_outputs_are_compared_even_from_inside_an_event_loop_with_threads():
         return measure({"right": abs, "wrong": wrong}, sweep={"n": [1]}, **QUICK)
 
     assert "wrong gives different outputs from right" in str(asyncio.run(main()))
+
+
+def test_a_cache_on_an_argument_and_a_setting_of_the_callers_module_count(project, monkeypatch):
+    project.write("settings.py", "import time\nDELAY = 0\ndef wait(_): time.sleep(DELAY)")
+    monkeypatch.syspath_prepend(project.folder)
+    settings = __import__("settings")
+    settings.DELAY = 0.02
+
+    class Lazy:
+        @functools.cached_property
+        def value(self):
+            return time.sleep(0.02)
+
+    class Hidden(Lazy):
+        def __reduce__(self):
+            return Hidden, ()
+
+    for function, setup in [
+        (settings.wait, Lazy),
+        *((lambda x: x.value, s) for s in (Lazy, Hidden)),
+    ]:
+        assert times(measure([function], setup, **QUICK))[0]["median"] >= 0.02
+
+
+def test_the_output_of_a_function_that_returns_nothing_is_what_it_changed():
+    def adding(number):
+        return lambda source, out, log: (numpy.add(source, number, out=out), None)[1]
+
+    functions = {"one": adding(1), "returned": lambda source, *_: source + 1, "two": adding(2)}
+    results = measure(functions, lambda: (numpy.ones(9), numpy.zeros(9), iter("ab")), **QUICK)
+    assert [row["outputs"] for row in times(results)] == [None, "match", "mismatch"]
+    with pytest.raises(UserError, match="writes HTML"):
+        results.save("speed.csv")
 
 
 def test_a_torch_module():

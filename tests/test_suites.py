@@ -91,6 +91,7 @@ def test_a_suite_grows_and_only_what_is_new_is_measured(suite):
         ("[1, 2]", "[1, 9]", False),
         ('["a", "b"]', '["b", "a"]', False),
         ("[10, 11]", "[9, 10, 11]", False),  # Its code reads this list.
+        ("[12]", "[11, 12]", True),  # Only another benchmark reads this list.
         ("return -1", "return -2", False),  # It calls this benchmark.
         ("class B(A): pass", "class B(A):\n    def test_own(): pass", False),
     ],
@@ -103,7 +104,8 @@ def test_which_edits_leave_a_benchmark_fresh(tmp_path, old, new, is_fresh):
         '    @parametrize("k", USED)\n    @parametrize("x", [f(), g()], ids=["a", "b"])\n'
         "    def test_own(): return max(USED) + test_called()\n"
         "class B(A): pass\n"
-        "def test_other(): return 0\ndef test_called(): return -1\n"
+        "OTHER = [12]\n@parametrize('n', OTHER)\ndef test_other(): return 0, OTHER\n"
+        "def test_called(): return -1\n"
     )
     (file := tmp_path / "test_a.py").write_text(source)
     recorded = parts.needed([file], "test_own")[file]
@@ -144,7 +146,7 @@ def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     page = text_of(suite.html("html/benchmarks.html"))
     assert "test_a.TestAlone Benchmark Time test_plain 5.00 s" in page
     assert "Of 2 rows for time, the best is 1 in 1." in page
-    assert re.search(r"test_rivals, size=1 3.00 s 0.333×.* best", page)
+    assert re.search(r"test_rivals, size=1 3.00 s 0.33+×.* best", page)
     assert "the suite has no such case for this library" in json.dumps(suite.rows())
     assert "Not run for test_skipped: too slow." in page
 
@@ -207,6 +209,7 @@ def test_whatever_the_plugins_can_run(suite):
         def test_once(benchmark): benchmark.pedantic(lambda: lib.work(LEFT.pop()))
         SUPPLY = [6] * 4
         def test_supply(benchmark): benchmark.pedantic(lambda: lib.work(SUPPLY.pop()), rounds=4)
+        def test_asks(request): request.getfixturevalue("benchmark")(lib.work, 6.5)
         def test_cursor(benchmark):
             benchmark(lambda: (lib.work(7), sqlite3.connect(":memory:").execute("select 1"))[1])
     """
@@ -221,7 +224,7 @@ def test_whatever_the_plugins_can_run(suite):
     keys = f'blocks = 2\nrounds = 3\npython = "{bare}/bin/python"'
     suite.suite(test_a=source, conftest=conftest, keys=keys)
     suite.refresh()
-    assert list(figures(suite).values()) == [1, 2, 3, 4, 5, 6, 7]
+    assert list(figures(suite).values()) == [1, 2, 3, 4, 5, 6, 6.5, 7]
     assert not any(row["doubts"] for row in suite.rows())
     log = (suite / "log").read_text().split()
     assert len({log.count(hook) for hook in hooks}) == 1
@@ -328,6 +331,35 @@ def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
     suite.write("lib.py", LIBRARY)
     write("kept:absent", "gone:work", "broken:absent")
     assert standings()[1]["kept"] == "failed"
+
+
+def test_compare_pairs_objects_that_changed_and_judges_a_test_that_runs_once(suite):
+    suite.write("lib.py", f"{LIBRARY}class Job:\n    def __init__(self): self.size = 1")
+    source = """
+        import pytest, lib
+        @pytest.mark.parametrize("job", [lib.Job(), lib.Job()])
+        def test_job(benchmark, job): benchmark.pedantic(lib.work, (job.size,))
+    """
+    suite.suite(test_a=source)
+    suite.commit()
+    suite.edit("lib.py", "size = 1", "size = 3")
+    rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
+    assert [(row["standing"], row["ratio"]) for row in rows] == [("over", pytest.approx(3))] * 2
+
+
+def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
+    gated = (
+        "import os, pytest\npytestmark = pytest.mark.skipif('GO' not in os.environ, reason='no')"
+    )
+    suite.suite(
+        test_a=TESTS, test_b=f"{gated}\nimport lib\ndef test_b(benchmark): benchmark(lib.work, 1)"
+    )
+    suite.refresh()
+    suite.refresh()
+    assert count_records(suite) == 4
+    monkeypatch.setenv("GO", "1")
+    suite.refresh()
+    assert figures(suite)["test_b",] == 1
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_one_comparison(project, blocks, source):
     if goes_up or goes_down:
         assert (goes_up, goes_down) == (new["ratio"] > 1, new["ratio"] < 1), summary
         assert new["change"] != "unclear" or "no interval" in summary, summary
-        assert f", or {'+' if goes_up else '-'}" in summary
+        assert re.search(rf", or [\d.e-]+[^,]* {'more' if goes_up else 'less'}", summary)
     else:
         assert new["change"] == "unclear", summary
     if new["change"] == "higher" and new["ratio"] > 2 and metric == "time":
@@ -117,7 +117,7 @@ def test_a_sweep(project, cases, all_alike):
 @pytest.mark.parametrize(
     ("cost", "budget", "told"),
     [
-        (53, "5%", "new is 53× slower than old, or +"),
+        (53, "5%", "new is 53× slower than old, or 52.0 s more"),
         (0.8, "2x", "short of the budget of 2x"),
         (1.25, "1 ms", "longer than old, or +25.0%, over the budget of 1 ms"),
     ],

@@ -44,6 +44,20 @@ jobs:
         env:
           BENCHPARITY_FORK: ${{ matrix.fork }}
 
+  quick-start:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.14"
+      - run: pip install .
+      - run: python tests/quick_start.py
+
   old-versions:
     runs-on: ubuntu-latest
     strategy:

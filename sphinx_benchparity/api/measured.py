@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..model.errors import UserError
 from ..project.functions import Function, measured
 from ..results.query import Query
 from ..results.report import Breadth, Report
@@ -20,13 +21,20 @@ class Measured(Results):
         setup: Function | None,
         keys: dict[str, Any],
     ) -> None:
-        with closing(Waiting()) as listener:
-            self._declaration, self._status = measured(functions, setup, keys, listener)
+        try:
+            with closing(Waiting()) as listener:
+                self._declaration, self._status = measured(functions, setup, keys, listener)
+        except (KeyboardInterrupt, UserError) as error:
+            raise error.with_traceback(None) from None  # Our own frames would only hide the cause.
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the page that `benchparity show --format html` gives."""
         from ..project import showing
 
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise UserError(
+                f"save() writes HTML, so end {str(path)!r} in .html. For data, use rows()."
+            )
         Path(path).write_text(showing.html_page(self._report(Query(), "main")), encoding="utf-8")
 
     def __repr__(self) -> str:

@@ -132,7 +132,7 @@ def make_repository(copy: Path, root: Path, commit: str) -> None:
     common = root / git.output(root, "rev-parse", "--git-common-dir")
     hashes = ["--object-format=sha256"] * (len(commit) == 64)
     git.output(copy, "init", "--quiet", "--template=", *hashes)
-    (own / "objects/info/alternates").write_bytes(os.fsencode(common / "objects"))
+    (own / "objects/info/alternates").write_bytes(os.fsencode((common / "objects").as_posix()))
     if (common / "shallow").exists():
         shutil.copy(common / "shallow", own)
     if tags := git.output(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):

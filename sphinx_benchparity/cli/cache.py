@@ -141,6 +141,8 @@ def prune(
     if not names and (copies := pruning.checkouts(declaration, dry_run)):
         count += f", and {counted(copies, 'folder')} of checkouts and builds"
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
+    if not undeclared and any(pruning.orphaned(declaration)):
+        say("Some records are of benchmarks that are gone. To delete those too, give --undeclared.")
 
 
 def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
@@ -176,6 +178,9 @@ def _detail(result: Result) -> str:
         return f"accepted, since 'dated' lists this machine: {result.reason}"
     if result.reason or not result.record:
         return result.reason
+    runs = [run for _, _, run in result.data.runs()] if result.data else []
+    if {run.status for run in runs} == {"skipped"}:
+        return f"skipped on {result.record.created:%Y-%m-%d}: {runs[0].reason}"
     more = "; its outputs differ" if result.shows_wrong_outputs else ""
     more += f"; {result.later_failure}" if result.later_failure else ""
     if any(part.record and part.record.by_earlier_method for part in result.parts.values()):

@@ -38,6 +38,8 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
             )
     fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
     benchmark = Benchmark(**{"name": name, "title": name, **_masked(fields), "variants": variants})
+    if benchmark.sweep and "extends" not in own:  # A file or a suite has cases of its own.
+        cases.check_labels(own.get("labels", {}), benchmark.sweep, place / "labels")
     for variant in variants:
         _check(variant, benchmark, place / "variants" / variant.name)
     return benchmark

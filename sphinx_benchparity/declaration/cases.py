@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ..model.errors import UserError
+from ..model.errors import UserError, unknown
+from ..model.masking import masked
 from ..model.text import case_text, listing, value_text
 from .checks import leaves
 from .places import Place
@@ -42,6 +43,24 @@ def paired(tables: Sequence[Table], place: Place) -> tuple[Table, ...]:
     for key in cases[0] if cases else ():
         _check_values(key, [case[key] for case in cases], place / key)
     return tuple(cases)
+
+
+def labels(tables: dict[str, dict[str, str]], place: Place) -> dict[str, dict[str, str]]:
+    for key, names in tables.items():
+        if len(set(names.values())) < len(names):
+            raise (place / key).error("gives two values the same label. Change one.")
+    return {
+        key: {value: masked(text) for value, text in own.items()} for key, own in tables.items()
+    }
+
+
+def check_labels(labels: Table, values: Table, place: Place) -> None:
+    for key, names in labels.items():
+        if key not in values:
+            raise (place / key).error(unknown("swept key", key, values))
+        known = list(map(value_text, values[key]))
+        for value in (each for each in names if each not in known):
+            raise (place / key / value).error(unknown("value", value, known))
 
 
 def every_key(cases: Sequence[Table], lists: Table, place: Place) -> dict[str, list[Any]]:

@@ -206,6 +206,12 @@ class Benchmark:
         cases.paired,
         name="cases",
     )
+    labels: dict[str, dict[str, str]] = _for_all(
+        dict[str, dict[str, str]],
+        {},
+        "For each swept key, what the page calls its values",
+        cases.labels,
+    )
     budget: dict[str, Budget] = _for_all(
         dict, {}, "For each metric, how much worse than the baseline is accepted", checks.budgets
     )

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..worker.protocol import Job, Load
-from ..worker.suites.values import without_digests
+from ..worker.suites.values import place_of
 from . import commands
 
 if TYPE_CHECKING:
@@ -122,9 +122,8 @@ class Collected(Kind):
         files = suite.files if name else [file] if file else []
         options = {"files": list(map(location.of, files)), "args": list(suite.args)}
         own = {key: case[key] for key in benchmark.paired[0]} if benchmark.paired else {}
-        alike = [each for each in benchmark.paired if without_digests(each) == without_digests(own)]
         job = Job(name, file=location.of(file), owner=variant.name, rival="".join(variant.params))
-        job.position = alike.index(own) if own in alike else 0
+        job.place = place_of(own, benchmark.paired)
         return Load(f"{suite.tool}_suite", location.of(suite.path), location.path, options), job
 
 

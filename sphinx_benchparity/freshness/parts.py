@@ -21,9 +21,18 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def needed(files: Collection[Path], function: str) -> dict[Path, str]:
-    """For one benchmark, in the suite's files. Whatever any of them mentions counts as a whole."""
+    """The parts for one benchmark. A function or a list that it may use counts as a whole."""
     parsed = {file: each for file in files if (each := _of(file, signature(file)))}
-    mentioned = {name for each in parsed.values() for name in each.mentioned}
+    reached: set[str] = set()
+    named = {"", function}
+    while new := named - reached:
+        reached |= new
+        named |= {
+            name for each in parsed.values() for own in new for name in each.mentioned.get(own, ())
+        }
+    mentioned = {
+        name for each in parsed.values() for own in reached for name in each.mentioned[own]
+    }
     whole = mentioned & {name for each in parsed.values() for name in each.whole}
     return {file: " ".join(sorted(each.parts({function}, whole))) for file, each in parsed.items()}
 
@@ -40,13 +49,14 @@ class _File:
         self._bodies: dict[str, list[Any]] = defaultdict(list)  # Without their parameters.
         self._values: dict[str, list[Any]] = defaultdict(list)  # By function, or by "" for others.
         self._constants = {"params"}  # The names of lists of parameters.
-        nodes = list(ast.walk(tree))
+        self.mentioned: dict[str, set[str]] = defaultdict(set)  # By function, likewise.
         functions = list(self._take_functions(tree.body, ""))
         for name, place, node in [*functions, ("", "", tree)]:
             self.whole[name].append([place, as_plain_data(node)])
+            nodes = list(ast.walk(node))
             self._take_values(node, name, place)
+            self.mentioned[name] |= set(filter(None, map(_mention, nodes)))
             self._bodies[name].append([place, as_plain_data(node)])
-        self.mentioned = set(filter(None, map(_mention, nodes)))
         self._digests: dict[tuple[str, bool], set[str]] = {}
 
     def parts(self, functions: set[str], whole: set[str]) -> set[str]:

@@ -159,7 +159,7 @@ CAVEATS = {
     ),
     "kernel-time": Kind(
         "Most of the difference is input and output, or page faults",
-        "To reduce page faults, raise malloc's thresholds for every variant.",
+        "See whether it does more input and output, or allocates more, as a leak does.",
     ),
     "busy-machine": Kind(
         "Other programs used over 15% of the cores",

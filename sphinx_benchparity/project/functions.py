@@ -27,6 +27,7 @@ from ..runner.host import hardware
 from ..runner.host.lock import machine_lock
 from ..runner.host.placement import UnavailableError
 from ..runner.measurement import measure
+from ..worker.outputs.lazy import with_article
 from ..worker.suites.values import is_plain, names_of
 from . import sending
 
@@ -50,13 +51,13 @@ def measured(
     sent |= {".": setup} if setup is not None else {}
     for function in sent.values():
         if not callable(function):
-            told = f"measure() got a {type(function).__name__} in place of a function"
+            told = f"measure() got {with_article(type(function).__name__)} in place of a function"
             raise UserError(f"{told}. Pass the function itself, like sorted, and not its result.")
     keys, values = _with_plain_values(keys)
     try:
         benchmark = _benchmark(names, keys, has_setup=setup is not None)
     except UserError as error:
-        raise UserError(str(error)) from None
+        raise UserError(str(error).replace("a table", "a dict")) from None
     here, host = Path.cwd().resolve(), hardware.hardware()
     with tempfile.TemporaryDirectory() as scratch:
         packages = sending.write(file := Path(scratch, "functions.pickle"), sent, values, who)

@@ -105,12 +105,13 @@ class ThisMachine:
         ]
         drift = self._drift(benchmark, on_show)
         reason = f"last time, {on_show.reason}" if on_show.state == "failed" else on_show.reason
-        return cases, "; ".join(filter(None, [reason, on_show.later_failure, drift])) or "forced"
+        told = "; ".join(filter(None, [reason, on_show.later_failure, drift]))
+        return cases, told or ("forced" if force else "it was skipped last time")
 
     def _is_due(self, benchmark: Benchmark, part: Result) -> bool:
         if part.state != "fresh" or part.later_failure or not part.record:
             return True
-        return bool(self._changes(benchmark, part.record))
+        return _was_skipped(benchmark, part) or bool(self._changes(benchmark, part.record))
 
     def _drift(self, benchmark: Benchmark, result: Result) -> str:
         parts = (part for part in result.parts.values() if part.state == "fresh")
@@ -149,7 +150,9 @@ class ThisMachine:
                 for record in measuring:
                     measured.append(record)
                     # Under sphinx-autobuild, each new file would start the next build.
-                    if not (build and _fails_as_before(record, before)):
+                    old = before.part(record.cases[0].values)
+                    may_repeat = (build and old.state == "failed") or _was_skipped(benchmark, old)
+                    if not (may_repeat and _is_as_before(record, old)):
                         path = records.write_or_rescue(folder, benchmark.name, label, record)
                         if not benchmark.suite:
                             listener.note(f"Wrote {shown(path)}")
@@ -196,10 +199,15 @@ class ThisMachine:
         )
 
 
-def _fails_as_before(record: Record, before: Result) -> bool:
+def _was_skipped(benchmark: Benchmark, part: Result) -> bool:
+    """A suite may skip for a reason that no record follows, like an environment variable."""
+    runs = [run for _, _, run in part.data.runs()] if benchmark.suite and part.data else []
+    return {run.status for run in runs} == {"skipped"}
+
+
+def _is_as_before(record: Record, old: Result) -> bool:
     (case,) = record.cases
-    old = before.part(case.values)
-    if old.state != "failed" or not old.data or not old.record or old.record.key != record.key:
+    if not old.data or not old.record or old.record.key != record.key:
         return False
     statuses = [[run.status for run in each.runs.values()] for each in (case, old.data.cases[0])]
     return statuses[0] == statuses[1]

@@ -44,10 +44,10 @@ class Options(NamedTuple):
         _check_choices("part", self.listed("show"), PARTS)
         _check_choices("plot", self.listed("plot"), KINDS)
         layout, scale = self.text("layout") or "long", self.text("scale") or "linear"
-        _check_choices("layout", [layout], ("long", "wide"))
+        _check_choices("layout", [layout], ("long", "wide", "matrix"))
         _check_choices("scale", [scale], ("linear", "log"))
         x = self.text("x").strip('"')
-        return View(self.parts(), self.listed("plot"), layout == "wide", x, scale == "log")
+        return View(self.parts(), self.listed("plot"), layout, x, scale == "log")
 
     def machines(self) -> tuple[str, ...]:
         """Those that a directive's option or a role's filters name."""

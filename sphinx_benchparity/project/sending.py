@@ -8,7 +8,7 @@ import pickle
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
@@ -17,6 +17,7 @@ import cloudpickle
 
 from ..model.errors import UserError
 from ..worker.loaded.imports import file_of, is_installed, is_standard
+from ..worker.outputs.lazy import with_article
 
 _DEEPEST = 6
 
@@ -34,6 +35,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             if len(entry := linecache.cache.get(value.co_filename, ())) > 1:
                 self.lines[value.co_filename] = entry
             return marshal.loads, (marshal.dumps(value),)
+        if type(value) is cached_property:  # Before Python 3.12, it holds a lock.
+            return cached_property, (value.func,), {"attrname": value.attrname}
         name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         self.modules.add(str(name).partition(".")[0])
         return super().reducer_override(value)
@@ -50,11 +53,26 @@ def write(
         every = {who[name]: each for name, each in functions.items()}
         every |= {f"the value of {key!r}": each for (key, _), each in values.items()}
         raise UserError(_obstacle(every) or f"the functions cannot be sent: {error}") from None
-    file.write_bytes(pickle.dumps((pickler.lines, content.getvalue())))
+    file.write_bytes(pickle.dumps((pickler.lines, _settings(), content.getvalue())))
     files = {name: file_of(sys.modules.get(name)) for name in pickler.modules - {"cloudpickle"}}
     return tuple(
         sorted(n for n, path in files.items() if is_installed(path) and not is_standard(path))
     )
+
+
+def _settings() -> dict[str, dict[str, Any]]:
+    """The numbers, flags and texts in the caller's own modules, which it may have set."""
+    files = {name: file_of(module) for name, module in sys.modules.copy().items()}
+    own = (name for name, file in files.items() if file and not is_installed(file))
+    return {
+        name: {
+            key: value
+            for key, value in vars(sys.modules[name]).items()
+            if type(value) in (bool, int, float, str) and key.isidentifier() and key[0] != "_"
+        }
+        for name in own
+        if not name.startswith(("__", "sphinx_benchparity"))
+    }
 
 
 def _obstacle(every: Mapping[str, Any]) -> str:
@@ -65,7 +83,9 @@ def _obstacle(every: Mapping[str, Any]) -> str:
             while len(names) < _DEEPEST and (found := _failing_part(seen)):
                 names.append(found[0])
                 seen.append(found[1])
-            kind = "an open file" if _is_open_file(seen[-1]) else f"a {type(seen[-1]).__name__}"
+            kind = (
+                "an open file" if _is_open_file(seen[-1]) else with_article(type(seen[-1]).__name__)
+            )
             what = (
                 f"uses {', through '.join(map(repr, reversed(names)))}, which is" if names else "is"
             )

@@ -11,7 +11,7 @@ from ..model.files import shown
 from ..model.text import case_text
 from ..results.change import Change
 from ..results.profile import Explanation
-from ..results.rows import Row, case_of
+from ..results.rows import Row
 from ..views.caveats import text_of
 
 _SAMPLE_COLUMNS = (
@@ -46,7 +46,13 @@ def rows_csv(rows: Sequence[Row]) -> str:
 def samples_csv(rows: Sequence[Row]) -> str:
     lines = [_csv([_SAMPLE_COLUMNS])]
     for row in rows:  # What is the same for all its samples is quoted once, since they may be many.
-        who = row.benchmark.name, row.machine, case_of(row), row.variant.name, row.variant.label
+        who = (
+            row.benchmark.name,
+            row.machine,
+            case_text(row.values),
+            row.variant.name,
+            row.variant.label,
+        )
         before = _csv([(*who, row.metric.name, row.metric.unit)]).removesuffix("\n")
         after = _csv([(row.state, row.outputs)])
         lines += (f"{before},{s.block},{s.round},{s.value},{after}" for s in row.observations)

@@ -185,6 +185,8 @@ def _why_absent(row: Row) -> str:
     device = record.device_of(row.run) if row.run else record.device
     is_footprint = metric.built_in and metric.base in _FOOTPRINTS.values()
     is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
+    if metric.meter in ("user_time", "system_time") and "Windows" in record.hardware.system:
+        return "Windows counts CPU time too coarsely"
     if metric.on_gpu and device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
     if (

@@ -42,14 +42,19 @@ def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
             result = Result(machine, "fresh", data=Dataset(record.baseline, [case], record))
             own = by_case.get(case_key(case.values), [])
             rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
-            light = Result(machine, "fresh")  # With no samples, a long history fits in memory.
-            if kept := [
-                replace(r, result=light, case=None, observations=()) for r in rows if r.comparison
-            ]:
+            known = (r for r in rows if r.comparison or (benchmark.has_one_variant and r.level))
+            if kept := list(map(_without_samples, known)):
                 entries[case_of(own[0])].append(
                     Entry(record.created, _versions(own[0], record), job, kept)
                 )
     return entries
+
+
+def _without_samples(row: Row) -> Row:
+    """So that a long history fits in memory."""
+    light = replace(row, result=Result(row.machine, "fresh"), case=None, observations=())
+    vars(light)["level"] = row.level if row.benchmark.has_one_variant else None
+    return light
 
 
 def changed_keys(old: Entry, new: Entry, variant: str = "") -> list[str]:

@@ -16,7 +16,8 @@ def with_files(report: Report, parts: Collection[str]) -> Report:
     for status in report.statuses:
         benchmark = status.benchmark
         if "history" in parts and not benchmark.imported:
-            shown = (row for row in report.of(status).rows if row.machine and not row.is_baseline)
+            rows = (row for row in report.of(status).rows if row.machine)
+            shown = (row for row in rows if benchmark.has_one_variant or not row.is_baseline)
             loaded.history[benchmark.name] = {
                 (machine, case): entries
                 for machine, own in grouped(shown, machine_of).items()

@@ -15,7 +15,7 @@ from ..model.caveats import Caveat
 from ..model.metrics import Budget, Metric
 from ..model.origin import Pairing, Summary
 from ..model.record import Case, Run
-from ..model.text import case_text, joined
+from ..model.text import case_text, joined, value_text
 from .result import Result, State
 
 K = TypeVar("K", bound=Hashable)
@@ -45,6 +45,12 @@ class Row:
     @property
     def machine(self) -> str | None:
         return self.result.machine
+
+    @property
+    def labelled(self) -> CaseValues:
+        """Its case's values, as a page calls them."""
+        labels = self.benchmark.labels
+        return {k: labels.get(k, {}).get(value_text(v), v) for k, v in self.values.items()}
 
     @property
     def is_baseline(self) -> bool:
@@ -179,6 +185,14 @@ class Row:
         return "out of date" if self.out_of_date else ""
 
     @property
+    def brief_reason(self) -> str:
+        """A failure's error stands in a notice, and nowhere else on the page."""
+        if self.run and self.run.status == "failed":
+            return "it failed"
+        has_failed = self.measured and self.baseline_run and self.baseline_run.status == "failed"
+        return "the baseline failed" if has_failed else self.reason.removesuffix(".")
+
+    @property
     def place(self) -> str:
         """Names the row in a message."""
         case = f" at {case_text(self.values)}" if self.values else ""
@@ -210,7 +224,7 @@ def varies(rows: Iterable[Row], key: Callable[[Row], Hashable]) -> bool:
 
 
 def case_of(row: Row, without: str = "") -> str:
-    return case_text({key: value for key, value in row.values.items() if key != without})
+    return case_text({key: value for key, value in row.labelled.items() if key != without})
 
 
 def machine_of(row: Row) -> str:

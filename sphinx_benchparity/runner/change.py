@@ -136,7 +136,7 @@ class Comparison(Measurement):
         return any(share >= NOTABLE_SHARE for share in shares)
 
     def _explain(self, workers: Workers, case: Case) -> None:
-        if len(workers.schedule.in_workers) < 2:
+        if len(workers.schedule.in_workers) < 2 or self._benchmark.runs_once:
             return
         wanted = self._judge.passes_to_explain(self._so_far(case, self._metrics))
         if "profile" in wanted:

@@ -23,7 +23,7 @@ from .events import Listener, Progress
 from .host import nvml
 from .host.placement import LostGpuError, Placement, UnavailableError, place
 from .host.room import room_for_launchers
-from .passes.case import CasePasses
+from .passes.case import MORE_TIMING, CasePasses
 from .passes.reads import HiddenReads
 from .passes.schedule import Schedule
 from .passes.workers import Workers
@@ -361,7 +361,7 @@ class Measurement:
         self._tracker.check_watched()
         done = (self._progress[0] + share) / self._progress[1]
         where = case_text(case)
-        if self._suite:  # A log then has one line for each benchmark.
+        if self._suite and stage != MORE_TIMING:  # A log then has one line for each benchmark.
             where, stage, step = "", "running", joined(where, step or stage)
         self._listener.progress(Progress(self._benchmark.name, where, stage, step, done))
 

@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-from ..model.text import case_text, listing, value_text
+from ..model.text import listing, value_text
 from ..results.ranking import lead, lines_of
 from ..results.rows import Row, case_of, grouped, varies
 from . import wording
 from .document import Styled, Text, strong
-from .outputs import with_error
 from .places import Places
 
 _MOST_CHANGES = 3
@@ -28,7 +27,7 @@ def leaders(rows: Sequence[Row]) -> Text:
         where = "in every case" if len(own) == len(lines) else _where(own, rows, key)
         margin = _margin(own) if rivals > 2 else ""  # For two, the next sentence says by how much.
         place = f" {where}" if lines[1:] else ""
-        told += [strong(own[0].variant.label), f" is fastest{place}{margin}{with_error(own)}. "]
+        told += [strong(own[0].variant.label), f" is fastest{place}{margin}. "]
     changes = _changes(leads, key) if key else []
     if changes[_MOST_CHANGES:]:
         told.append(f"The lead changes in {len(changes)} places. ")
@@ -50,10 +49,10 @@ def _size_key(rows: Sequence[Row]) -> str:
 def _where(own: Sequence[Row], rows: Sequence[Row], key: str) -> str:
     if key and not varies(rows, lambda row: case_of(row, without=key)):
         sizes = sorted({row.values[key] for row in rows})
-        won = sorted(row.values[key] for row in own)
-        if won[2:] and won == sizes[sizes.index(won[0]) :][: len(won)]:
-            return f"from {key}={won[0]} to {won[-1]}"
-        return f"at {key}={listing(list(map(value_text, won)))}"
+        won = dict(sorted((row.values[key], value_text(row.labelled[key])) for row in own))
+        if len(won) > 2 and list(won) == sizes[sizes.index(min(won)) :][: len(won)]:
+            return f"from {key}={won[min(won)]} to {won[max(won)]}"
+        return f"at {key}={listing(list(won.values()))}"
     return f"at {Places(rows).covering(own)}"
 
 
@@ -70,7 +69,7 @@ def _changes(leads: Sequence[Row], key: str) -> list[str]:
     for others, own in groups.items():
         for before, after in itertools.pairwise(sorted(own, key=lambda row: row.values[key])):
             if before.variant is not after.variant:
-                ends = f"{case_text({key: before.values[key]})} and {after.values[key]}"
+                ends = f"{key}={before.labelled[key]} and {after.labelled[key]}"
                 found.setdefault(f"between {ends}", []).append(others)
     return [
         told if len(where) == len(groups) else f"{told} at {'; '.join(where)}"

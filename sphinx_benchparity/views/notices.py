@@ -57,7 +57,7 @@ def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
         title = first.benchmark.title if len(report.statuses) > 1 else ""
         machine = machine_of(first) if varies(report.rows, machine_of) else ""
         where = joined(title, machine, case_of(first))
-        more = f" Likewise at {some(case_text(r.values, ' ') for r in others)}." if others else ""
+        more = f" Likewise at {some(case_text(r.labelled, ' ') for r in others)}." if others else ""
         items.append([f"{where}: " if where else "", *comparison(first, brief=True), f".{more}"])
     if items:
         yield Notice("Over budget", items)

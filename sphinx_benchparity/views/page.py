@@ -54,7 +54,7 @@ def _scorecard(report: Report, view: View) -> Iterator[Block]:
     for part in view.parts:
         if part == "summary":
             yield from scorecard.summarise(ran)
-        elif part == "table" and view.wide:
+        elif part == "table" and view.layout == "wide":
             yield from wide_table(ran, summarised=False)
         elif part == "table":
             yield from scorecard.scorecards(ran)
@@ -87,7 +87,12 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
         yield from summary.summarise(ran, view.advice)
         yield from machines.flips(ran)
     elif part == "table":
-        yield from (wide_table if view.wide else tables)(ran, "summary" in view.parts)
+        if view.layout == "matrix":
+            yield from scorecard.scorecards(ran, with_titles=False)
+        else:
+            yield from (wide_table if view.layout == "wide" else tables)(
+                ran, "summary" in view.parts
+            )
         yield from scaling(ran)
     elif part == "plot":
         yield from plots.charts(ran, view, plots.colours(report.declaration))

@@ -47,5 +47,5 @@ class Places:
     def _of(self, row: Row) -> Place:
         parts = [row.benchmark.title] if self._titles else []
         parts += [row.machine] if self._machines and row.machine else []
-        parts += [case_text({key: value}) for key, value in row.values.items() if self._cases]
+        parts += [case_text({key: value}) for key, value in row.labelled.items() if self._cases]
         return tuple(parts)

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..model.text import capitalized, counted, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
@@ -26,11 +27,16 @@ def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
     return map(Paragraph, told)
 
 
-def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
+def sentences(rows: Sequence[Row], advice: bool = False, only_results: bool = False) -> list[Text]:
     """For one machine. Only a first sentence about one variant has its interval."""
     told: list[Text] = []
     missing: list[Text] = []
+    with_errors: set[str] = set()  # The variants whose output error has been told.
     for of_metric in _without_echoes(rows):
+        of_metric = [
+            replace(r, errors=None) if r.variant.name in with_errors else r for r in of_metric
+        ]
+        with_errors |= {row.variant.name for row in of_metric if row.comparison and row.errors}
         if not any(row.measured for row in of_metric):
             missing.append([unmeasured(of_metric)])
             continue
@@ -48,6 +54,8 @@ def sentences(rows: Sequence[Row], advice: bool = False) -> list[Text]:
             told.append(_one_variant(compared[0], advice, brief=bool(told)))
         elif compared:
             told.append(_several_variants(compared, is_first=not told))
+    if only_results:
+        missing = [text for text in missing if not plain(text).endswith(" failed.")]
     stale = max((row.staleness for row in rows if row.comparable), default="")
     ending = [[f"This is {stale}."]] if stale and told else []
     return [*told, *ending, *{plain(text): text for text in missing if plain(text)}.values()]
@@ -66,7 +74,7 @@ def sentence_for_each_variant(rows: Sequence[Row]) -> Iterator[Text]:
 
 def unmeasured(rows: Sequence[Row]) -> str:
     """Why a record has no figure at all for one metric."""
-    reasons = dict.fromkeys(row.reason.removesuffix(".") for row in rows if row.run and row.reason)
+    reasons = dict.fromkeys(row.brief_reason for row in rows if row.run and row.reason)
     title = capitalized(rows[0].metric.title)
     return f"{title} was not measured: {'; '.join(reasons)}." if reasons else ""
 
@@ -111,9 +119,9 @@ def _without_result(rows: Sequence[Row]) -> Text:
         return []
     if out_of_memory := _out_of_memory(rows):
         return [f"{label} cannot be compared with {baseline}.", *out_of_memory]
-    return [
-        f"{label} has no result for {rows[0].metric.title}: {rows[0].reason.removesuffix('.')}."
-    ]
+    if "failed" in rows[0].brief_reason and rows[0].brief_reason != rows[0].reason:
+        return [f"{label} has no result: {rows[0].brief_reason}."]
+    return [f"{label} has no result for {rows[0].metric.title}: {rows[0].brief_reason}."]
 
 
 def _alone(rows: Sequence[Row]) -> Text:
@@ -156,8 +164,13 @@ def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
     else:
         verb, how = _predicate(compared, with_cases=True)
         budget = _against_budget(compared)
-        lead = f"{_against(rows[0], with_baseline=True)}, {rows[0].variant.label} {verb} "
-        text = [lead, *how, with_error(compared), f". It is {budget}." if budget else "."]
+        lead, how = _against(rows[0], verb, how)
+        text = [
+            f"{lead}, {rows[0].variant.label} {verb} ",
+            *how,
+            with_error(compared),
+            f". It is {budget}." if budget else ".",
+        ]
     text += _footprint(compared, "its footprint")
     if len(compared) < len(rows):
         covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
@@ -178,15 +191,21 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
         if doubt := in_doubt(compared):
             text = [*text, " ", Styled(f"({doubt})", "doubtful")]
         alike.setdefault((verb, *text), []).append(rows[0].variant.label)
-    told: list[str | Styled] = [f"{_against(variants[0][0], with_baseline=is_first)}"]
+    told: list[str | Styled] = []
     for index, ((action, *rest), labels) in enumerate(alike.items()):
-        comma = ", and " if 0 < index == len(alike) - 1 else ", "
-        if is_first and not index and labels[1:]:  # Or the baseline would seem one of the list.
-            comma = ": "
-        told += [
-            f"{comma}{listing(labels)} {_PLURALS[str(action)] if labels[1:] else action} ",
-            *rest,
-        ]
+        lead = ", and " if index == len(alike) - 1 else ", "
+        if not index and is_first:
+            lead, rest = _against(variants[0][0], str(action), rest)
+            # With a comma, the baseline would seem one of the list.
+            lead += (
+                ": "
+                if labels[1:] and lead.endswith(f"gainst {variants[0][0].benchmark.baseline.label}")
+                else ", "
+            )
+        elif not index:
+            lead = f"In {variants[0][0].metric.title}, "
+        verb = _PLURALS[str(action)] if labels[1:] else str(action)
+        told += [f"{lead}{listing(labels)} {verb} ", *rest]
     every = [row for rows in variants for row in rows]
     out_of_memory = dict.fromkeys(each for rows in variants for each in _out_of_memory(rows))
     return [
@@ -198,11 +217,23 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
     ]
 
 
-def _against(row: Row, with_baseline: bool) -> str:
-    if not with_baseline:
-        return f"In {row.metric.title}"
-    what = "" if row.metric.name == "time" else f" in {row.metric.title}"
-    return f"Against {row.benchmark.baseline.label}{what}"
+def _against(row: Row, verb: str, how: Text) -> tuple[str, list[str | Styled]]:
+    """The start of the sentence, and `how`. Between them, they name the metric and the baseline."""
+    metric, baseline = row.metric, row.benchmark.baseline.label
+    if metric.name == "time":
+        return f"Against {baseline}", list(how)
+    lead = (
+        f"Per {metric.per}"
+        if metric.per and metric.title == f"time per {metric.per}"
+        else f"In {metric.title}"
+    )
+    if verb in ("ranges", "shows"):
+        return f"{lead}, against {baseline}", list(how)
+    return lead, [
+        how[0],
+        f" {'as' if plain(how[:1]) == 'the same' else 'than'} {baseline}",
+        *how[1:],
+    ]
 
 
 def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:

@@ -94,7 +94,8 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
         relative = worded(row)
         detail += f", or {relative.how if '×' in relative.how else relative.figure}"
     elif row.ratio and not brief:
-        detail += f", or {numbers.difference(row.difference, metric.unit)[0]}"
+        size = numbers.difference(row.difference, metric.unit)[0].lstrip("+-")
+        detail += f", or {size} {'more' if row.difference.value > 0 else 'less'}"
     if not is_speed(metric):
         return [f"{label} has ", how, f" {metric.title} than {baseline}{detail}{ending}"]
     lead = "" if metric.base == "time" else f"In {metric.title}, "

@@ -15,7 +15,7 @@ from typing import IO, Any
 
 from .protocol import FORK_PIPES, RegionEnding, Reply, Request
 
-KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor to read from, under `run --pdb`.
+KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor or device to read, under `run --pdb`.
 SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
 
 _START, _END = b"<benchparity ", b">\n"
@@ -56,7 +56,8 @@ class Channel:
         self._outgoing = os.fdopen(os.dup(1), "wb")
         self.scratch = Path(os.environ.pop(SCRATCH))
         self.has_keyboard = KEYBOARD in os.environ
-        source = int(os.environ.pop(KEYBOARD, 0)) or os.open(os.devnull, os.O_RDONLY)
+        keyboard = os.environ.pop(KEYBOARD, os.devnull)
+        source = int(keyboard) if keyboard.isdigit() else os.open(keyboard, os.O_RDONLY)
         os.dup2(source, 0)
         os.close(source)
         os.dup2(2, 1)

@@ -96,7 +96,7 @@ class Job:
     setup: str = ""  # Makes the arguments of a `function` variant.
     keywords: tuple[str, ...] = ()  # The params that go to that function, and not to its setup.
     file: str = ""  # Of a suite's benchmark, whose name there is `function`.
-    position: int = 0  # Of its case, among those that only a digest tells apart.
+    place: tuple[int, int] = (0, 0)  # Of its case, as `suites.values.place_of` gives it.
     rival: str = ""  # The parameter that chooses the variant, and that not every case need have.
     owner: str = ""  # Workers with one owner run one after another, and may share a cache on disk.
 

@@ -16,6 +16,7 @@ from ...results.query import Query
 from ...results.result import Result, State
 from ...results.rows import Row
 from ...runner.change import Finding
+from ...worker.suites.values import place_of
 from .evidence import Evidence
 from .jobs import Job
 from .obstacles import Untimed
@@ -80,6 +81,8 @@ def left_out(sides: Sides, jobs: list[Job], query: Query) -> Iterator[Entry]:
             is_kept = new and any(_is_alike(variant, each) for each in new.variants)
             kept = new.cases() if new else []
             gone = [case for case in query.cases_of(old) if case not in kept] if is_kept else [{}]
+            if old.suite and is_kept:  # An object among the parameters may have changed.
+                gone = [c for c in gone if place_of(c, kept)[1] != place_of(c, old.cases())[1]]
             yield from (
                 _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
                 for case in gone

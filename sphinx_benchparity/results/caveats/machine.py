@@ -10,7 +10,7 @@ from ...analysis.comparison import Comparison, compare
 from ...analysis.drift import drift
 from ...analysis.verdicts import change_of
 from ...model.caveats import Caveat
-from ...model.metrics import BUILT_IN
+from ...model.metrics import BUILT_IN, SHORTEST_REGION
 from ...model.record import Case, Record
 from ...model.text import counted, listing
 from ..rows import Row
@@ -71,6 +71,9 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     on_cpu = row.run and record.device_of(row.run) == "cpu" and row.variant.in_worker
     if not on_cpu or not row.comparison or row.metric.meter != "time" or row.change == "unclear":
         return
+
+    if row.run and row.run.calls and (row.median or 0) < SHORTEST_REGION:
+        return  # Reading the CPU times around so short a call is itself the system's work.
 
     def compared(meter: str) -> Comparison | None:
         metric = structs.replace(BUILT_IN[meter], per=row.metric.count)

@@ -138,7 +138,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
             yield Caveat("too-short", told, "Launch its work on the current stream.")
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
-        yield Caveat("too-short", told)
+        yield Caveat("too-short", told, "Give it a larger input." if side.function else None)
     excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
@@ -146,7 +146,8 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         yield Caveat("slow-first-call", first + later)
     if run.changed_input:
         call = f"The call that {side.label} repeats changes its own input"
-        yield Caveat("changed-input", f"{call}, and is much quicker after that.")
+        remedy = "Make that input in setup, and take it as an argument." if side.function else None
+        yield Caveat("changed-input", f"{call}, and is much quicker after that.", remedy)
     elif run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
         first = f"Each trial's first call of {side.label} took ", Amount(run.untimed_call, "s")
         later = (

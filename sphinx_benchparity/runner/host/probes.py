@@ -17,11 +17,12 @@ class LoadProbe:
     def __init__(self) -> None:
         self._started, self._busy, self._ours = time.monotonic(), _busy_seconds(), _our_seconds()
 
-    def read(self) -> tuple[float, float]:
-        """The seconds that have passed, and the cores."""
+    def read(self) -> tuple[float, float | None]:
+        """The seconds that have passed, and the cores. Windows forgets what ended workers used."""
         ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
         seconds = time.monotonic() - self._started
-        return round(seconds, 3), round(max(busy - ours, 0) / max(seconds, 1e-3), 2)
+        cores = round(max(busy - ours, 0) / max(seconds, 1e-3), 2)
+        return round(seconds, 3), None if psutil.WINDOWS else cores
 
 
 def _busy_seconds() -> float:
@@ -34,8 +35,8 @@ def _busy_seconds() -> float:
 
 
 def _our_seconds() -> float:
-    total = 0.0
-    for process in _with_descendants([os.getpid()]):
+    total = sum(os.times()[:4])  # On macOS, psutil leaves out the children that have ended.
+    for process in _with_descendants([os.getpid()])[1:]:
         with suppress(psutil.Error):
             total += sum(process.cpu_times()[:4])  # Its own, and that of children it waited for.
     return total
@@ -57,7 +58,7 @@ class MemorySampler:
                 if process.pid == self._pid:
                     own = process.memory_info().rss
                 elif process.pid in self._seen:  # At first it may still share all of its parent.
-                    children += process.memory_full_info().uss  # Its own pages, shared with none.
+                    children += _own_memory(process)
             self._seen.add(process.pid)
         self._samples.append((now, own, children))
 
@@ -80,6 +81,11 @@ class MemorySampler:
         inside = [s for s in self._samples if any(start <= s[0] <= end for start, end in regions)]
         peak = max(own + children for _, own, children in inside or self._samples[-1:])
         return max(peak - (level or first_own) - first_children, 0), peak
+
+
+def _own_memory(child: psutil.Process) -> int:
+    """Without what a fork shares. Elsewhere children are no forks, and macOS would need root."""
+    return child.memory_full_info().uss if psutil.LINUX else child.memory_info().rss
 
 
 class TreeSampler:

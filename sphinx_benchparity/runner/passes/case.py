@@ -13,6 +13,7 @@ from .schedule import CrowdedError
 from .timing import TimingPass
 from .workers import Workers
 
+MORE_TIMING = "timing more blocks, since it is noisy"
 _BLOCKS_PER_PASS = 3  # About what an extra pass costs, for the progress bar.
 
 
@@ -52,12 +53,13 @@ class CasePasses:
             block = pace.blocks_done + 1
             planned = max(block, pace.later_blocks.stop)
             step = f"block {block} of {planned}"
-            self.between_steps("timing", step, (min(block, benchmark.blocks) - 1) / whole)
+            stage = "timing" if block <= benchmark.blocks else MORE_TIMING
+            self.between_steps(stage, step, (min(block, benchmark.blocks) - 1) / whole)
             timing.run_block()
             self.after_block(self.workers)
         case, all_metrics = timing.result()
         for done, name in enumerate(benchmark.passes):
-            if schedule.active:
+            if schedule.active and (name == "memory" or not benchmark.runs_once):
                 share = (benchmark.blocks + done * _BLOCKS_PER_PASS) / whole
                 self.between_steps(f"{name} pass", "", share)
                 with schedule.spending.on(f"the {name} pass"):

@@ -92,7 +92,7 @@ class TimingPass:
                 self._parity.compare(more_to_come=not schedule.resident)
         seconds, other_load = load.read()
         self._case.conditions.seconds.append(seconds)
-        self._case.conditions.other_load.append(other_load)
+        self._case.conditions.other_load += [] if other_load is None else [other_load]
         pace.end_block()
         with schedule.spending.on(COMPARING):
             self._observations.end_block(block)

@@ -68,10 +68,11 @@ class Process:
         with suppress(OSError, psutil.Error):
             if sys.platform != "win32":
                 os.killpg(os.getpgid(self.pid), signal.SIGSTOP if paused else signal.SIGCONT)
-            elif paused:
-                psutil.Process(self.pid).suspend()
-            else:
-                psutil.Process(self.pid).resume()
+                return
+            worker = psutil.Process(self.pid)
+            for each in (worker, *worker.children(recursive=True)):
+                with suppress(psutil.Error):
+                    (each.suspend if paused else each.resume)()
 
     def last_output(self) -> str:
         time.sleep(0.1)  # Let the last words through the pipe.

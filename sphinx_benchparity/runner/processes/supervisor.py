@@ -8,10 +8,16 @@ import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...worker.channel import KEYBOARD, SCRATCH
 from . import reaper
+
+# Out of reach of Ctrl-C, and of a kill of our process group.
+_APART: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
 
 
 class Console(NamedTuple):
@@ -33,7 +39,7 @@ class Supervisor:
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
-            start_new_session=True,  # Out of reach of Ctrl-C, and of a kill of our group.
+            **_APART,
         )
         self._running: set[subprocess.Popen[bytes]] = set()
         return self
@@ -53,7 +59,10 @@ class Supervisor:
         keyboard = []
         if self.console:
             environment |= {"PYTHONUNBUFFERED": "1"}
-        if self.console and self.console.debug:
+        if sys.platform == "win32":  # Its pipes would have a code page that lacks most characters.
+            environment |= {"PYTHONIOENCODING": "utf-8"}
+            environment |= {KEYBOARD: "CONIN$"} if self.console and self.console.debug else {}
+        elif self.console and self.console.debug:
             keyboard = [os.dup(0)]
             environment |= {KEYBOARD: str(keyboard[0])}
         process = subprocess.Popen(
@@ -64,7 +73,7 @@ class Supervisor:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            start_new_session=True,
+            **_APART,
         )
         for each in keyboard:
             os.close(each)

@@ -7,7 +7,7 @@ from ...model.text import joined, listing
 from ...results.rows import Row, case_of
 from .. import numbers
 from ..caveats import text_of
-from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Table, Text, muted
+from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Text, muted, table_of
 
 _ABOUT_STATISTICS = {
     "few-blocks",
@@ -19,17 +19,20 @@ _ABOUT_STATISTICS = {
 
 def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield Heading(joined(rows[0].benchmark.title, case_of(rows[0])))
-    columns = [Column("Variant"), Column("Time", numeric=True), Column("Counts"), Column("Outputs")]
-    yield Table(
-        columns,
-        [[[row.variant.label], [_time(row)], [_counts(row)], _outputs(row)] for row in rows],
-    )
-    found = (each for row in rows for each in row.caveats if each.kind not in _ABOUT_STATISTICS)
+    columns: dict[Column, list[Text]] = {
+        Column("Variant"): [[row.variant.label] for row in rows],
+        Column("Time", numeric=True): [[_time(row)] for row in rows],
+        Column("Counts"): [[_counts(row)] for row in rows],
+        Column("Metrics"): [[_own_metrics(row)] for row in rows],
+        Column("Outputs"): list(map(_outputs, rows)),
+    }
+    yield table_of(columns.items())
+    needless = _ABOUT_STATISTICS | ({"too-short"} if rows[0].variant.function else set())
+    found = (each for row in rows for each in row.caveats if each.kind not in needless)
     if texts := dict.fromkeys(map(text_of, found)):
         yield Notice("Caveats", [[text] for text in texts], serious=False)
-    yield Paragraph(
-        ["One trial with no warm-up is not a measurement, and nothing was stored."], small=True
-    )
+    told = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
+    yield Paragraph([f"{told} {rows[0].benchmark.name}"], small=True)
 
 
 def _time(row: Row) -> str:
@@ -41,6 +44,13 @@ def _counts(row: Row) -> str:
     return joined(
         *(f"{name}={count:.15g}" for sample in own for name, count in sample.counts.items())
     )
+
+
+def _own_metrics(row: Row) -> str:
+    known = row.result.data.own_metrics if row.result.data else {}
+    own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
+    values = (each for sample in own for each in sample.values.items() if each[0] in known)
+    return joined(*(f"{name}={numbers.quantity(x, known[name].unit)}" for name, x in values))
 
 
 def _outputs(row: Row) -> Text:

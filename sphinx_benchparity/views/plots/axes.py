@@ -53,6 +53,20 @@ class ChangeAxis:
         return 1 / self._scale.size
 
 
+class LevelAxis:
+    """The figures of a variant that has no rival."""
+
+    reference = None
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        self._scale = Scale.fitting((r.level.value for r in rows if r.level), rows[0].metric.unit)
+        self.label = self._scale.titled(capitalized(rows[0].metric.title))
+
+    def estimate(self, row: Row) -> Estimate:
+        assert row.level
+        return row.level.scaled(1 / self._scale.size)
+
+
 class CaseAxis:
     """One swept key, and any that are paired with it. The other keys make panels."""
 
@@ -87,7 +101,7 @@ class CaseAxis:
 
     def panel(self, row: Row) -> str:
         on_axis = (self.key, *self._paired)
-        return case_text({key: value for key, value in row.values.items() if key not in on_axis})
+        return case_text({key: value for key, value in row.labelled.items() if key not in on_axis})
 
 
 def _fitness(rows: Sequence[Row], key: str) -> tuple[int, bool, bool]:
@@ -107,4 +121,4 @@ def _varies(rows: Sequence[Row], key: str) -> bool:
 
 
 def _text(row: Row, key: str) -> str:
-    return value_text(row.values[key])
+    return value_text(row.labelled[key])

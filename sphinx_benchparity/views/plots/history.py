@@ -11,7 +11,7 @@ from ...results.report import Report
 from ...results.rows import Row, case_of, grouped, machine_of
 from ..document import Block, Bullets, Paragraph, Text, code
 from ..outputs import with_error
-from .axes import ChangeAxis
+from .axes import ChangeAxis, LevelAxis
 from .chart import Chart, Panel, Series
 from .panels import MOST_PANELS, capped
 
@@ -20,8 +20,6 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
-    if benchmark.has_one_variant:
-        raise UserError(f"{benchmark.name!r} has one variant, but a history plots ratios.")
     courses = report.history[benchmark.name]
     events: dict[tuple[str, str], int] = {}  # Numbered, and the same for all cases of a refresh.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
@@ -31,7 +29,7 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
             marks[machine, case].append((at - 0.5, str(events.setdefault(event, len(events) + 1))))
     past = [row for entries in courses.values() for entry in entries for row in entry.rows]
     for of_metric in grouped(past, lambda row: row.metric.name).values():
-        axis = ChangeAxis(of_metric)
+        axis = LevelAxis(of_metric) if benchmark.has_one_variant else ChangeAxis(of_metric)
         panels, told = [], []
         for place, own in grouped(of_metric, lambda r: (machine_of(r), case_of(r))).items():
             lines = _series(courses[place], own, axis, colour)
@@ -53,7 +51,7 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
 
 
 def _series(
-    entries: list[Entry], rows: list[Row], axis: ChangeAxis, colour: Mapping[str, int]
+    entries: list[Entry], rows: list[Row], axis: ChangeAxis | LevelAxis, colour: Mapping[str, int]
 ) -> list[Series]:
     """A line ends where the declared job changes."""
     position = {id(row): index for index, entry in enumerate(entries) for row in entry.rows}

@@ -187,7 +187,7 @@ def _described(kind: str, subject: str, rows: Sequence[Row]) -> str:
         told += [f"{own[0].benchmark.title}:"] if len(benchmarks) > 1 else []
         for machine, on_machine in grouped(own, machine_of).items():
             told += [f"On {machine}:"] if varies(own, machine_of) else []
-            told += map(plain, summary.sentences(on_machine))
+            told += map(plain, summary.sentences(on_machine, only_results=True))
     return " ".join(told)
 
 

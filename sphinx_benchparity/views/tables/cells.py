@@ -120,10 +120,11 @@ def status_text(row: Row) -> Text:
     elif row.out_of_memory or (row.measured and row.baseline_out_of_memory):
         text = []  # The cell that reads OOM says why.
     elif not row.measured:
-        how = "failed" if row.run and row.run.status == "failed" else "not measured"
-        return [remark(f"{how}: {row.reason}" if row.run else f"{how}: no record")]
+        if row.run and row.run.status == "failed":
+            return [Styled("failed", "bad")]
+        return [remark(f"not measured: {row.reason if row.run else 'no record'}")]
     elif not row.comparison and not row.is_baseline:
-        text = [remark(f"not compared: {row.reason}")]
+        text = [remark(f"not compared: {row.brief_reason}")]
     if doubt := in_doubt([row]):
         text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
     if note := error_note([row]):

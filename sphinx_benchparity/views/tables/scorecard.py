@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ...model.text import capitalized, joined, listing
 from ...results.ranking import Line, is_complete, lines_of, mean_ratio, winner
@@ -48,7 +49,11 @@ def _winners(rows: Sequence[Row]) -> Text:
     return [f"{lead}the best is ", strong(tally), f".{rest}"]
 
 
-def scorecards(rows: Sequence[Row]) -> Iterator[Block]:
+def scorecards(rows: Sequence[Row], with_titles: bool = True) -> Iterator[Block]:
+    """With no titles, it is the matrix of one benchmark's cases."""
+    if not with_titles and rows[0].values:
+        untitled = replace(rows[0].benchmark, title="", group="")
+        rows = [replace(row, benchmark=untitled) for row in rows]
     several = varies((row for row in rows if row.machine), machine_of)
     groups, notes = grouped(rows, lambda row: row.benchmark.group), []
     for group, own in groups.items():
@@ -79,7 +84,10 @@ def _own_figures(rows: Sequence[Row], several: bool) -> Table:
     places = grouped(rows, lambda row: row.place).values()
     lines = [{row.metric.name: row for row in own} for own in places]
     return Table(
-        [Column("Benchmark"), *(Column(title, numeric=True) for title in titles.values())],
+        [
+            Column("Benchmark" if rows[0].benchmark.title else "Case"),
+            *(Column(title, numeric=True) for title in titles.values()),
+        ],
         [[[_name(line, several)], *(cell(line.get(name)) for name in titles)] for line in lines],
     )
 

@@ -65,7 +65,7 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
         yield Column("Benchmark"), [[r.benchmark.title] if id(r) in firsts else [] for r in rows]
     for key in dict.fromkeys(key for row in rows for key in row.values):
         cells: list[Text] = [
-            [value_text(row.values[key])] if id(row) in firsts and key in row.values else []
+            [value_text(row.labelled[key])] if id(row) in firsts and key in row.values else []
             for row in rows
         ]
         yield Column(key), cells

@@ -51,7 +51,8 @@ class CommandWorker:
         if request.kind == "warmup":
             return WarmUpReport(seconds)
         user, system = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
-        return TimingReport({"time": seconds, "user_time": user, "system_time": system})
+        cpu_times = {"user_time": user, "system_time": system} if usages else {}
+        return TimingReport({"time": seconds, **cpu_times})
 
     def _execute(self, command: list[str], output: int | None) -> tuple[float, list[Any]]:
         """Its seconds, and the resources that it and each of its orphans used."""

@@ -24,9 +24,11 @@ class Target(BaseTarget):
         self._sent: dict[str, Any] = {}
         self._values: dict[tuple[str, str], Any] = {}  # Of cases, by their key and their name.
         if request.target:
-            lines, content = pickle.loads(Path(request.target).read_bytes())
+            lines, settings, content = pickle.loads(Path(request.target).read_bytes())
             linecache.cache.update(lines)  # A notebook's cells are in no file.
             self._sent, self._values = pickle.loads(content)
+            for name in settings.keys() & sys.modules.keys():
+                vars(sys.modules[name]).update(settings[name])
         for module in request.options.get("modules", ()):
             self.file = file_of(import_module(module))
 

@@ -18,7 +18,15 @@ from typing import IO, Any, get_args
 from ..protocol import Access, Imports
 from ..signatures import signature
 
-_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+# Homebrew names its Python through a link, and Windows keeps compiled modules apart.
+_STANDARD_LIBRARY = tuple(
+    f"{folder}{os.sep}"
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        Path(os.__file__).parent,
+        Path(sys.base_prefix, "DLLs"),
+    )
+)
 
 
 def is_installed(path: str) -> bool:

@@ -6,19 +6,16 @@ import os
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 if sys.platform != "win32":
     import resource
 
-_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = (
-    1,
-    11,
-    12,
-    13,
-    14,
-)  # After the name in `stat`.
+# Positions in `stat`, after the name.
+_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
+_STARTING = ("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "_winapi.CreateProcess")
 
 
 def exist() -> bool:
@@ -36,6 +33,15 @@ def exist() -> bool:
 def are_uncounted() -> bool:
     """Only Linux tells the CPU time of a child that is still alive."""
     return sys.platform != "linux" and exist()
+
+
+def watch_for_any() -> Callable[[], bool]:
+    """Where their CPU time is unknown. The hook stays, so this process must time nothing more."""
+    if sys.platform == "linux":
+        return bool
+    events: set[str] = set()
+    sys.addaudithook(lambda event, _: events.add(event))
+    return lambda: exist() or not events.isdisjoint(_STARTING)
 
 
 def cpu_times() -> tuple[float, float]:

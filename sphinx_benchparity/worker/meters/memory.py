@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import mmap
 import re
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def return_freed_blocks_at_once() -> None:
 
 def has_exact_peak() -> bool:
     """Whether the kernel keeps a peak that we can reset. Otherwise the runner samples."""
+    if sys.platform != "linux":
+        return False
     try:
         reset_peak()
         peak()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import os
 import sys
 
 from ..clock import clocks
@@ -13,6 +12,8 @@ from . import children, settings
 if sys.platform != "win32":
     import resource
 
+_CPU_TIMES = () if sys.platform == "win32" else ("user_time", "system_time")  # Its steps are 16 ms.
+
 
 class Stopwatch:
     def __init__(self, device: Device) -> None:
@@ -21,7 +22,7 @@ class Stopwatch:
         self.reset()
 
     def reset(self) -> None:
-        self.values = {"time": 0.0, "user_time": 0.0, "system_time": 0.0}
+        self.values = dict.fromkeys(("time", *_CPU_TIMES), 0.0)
         self.phases: dict[str, float] = {}
         self.modes: dict[str, str] = {}
         self.calls = 0
@@ -47,7 +48,7 @@ class Stopwatch:
         of_children = children.cpu_times()
         self._end_phase(stopped)
         self.values["time"] += stopped - self._started
-        for index, name in enumerate(("user_time", "system_time")):
+        for index, name in enumerate(_CPU_TIMES):
             self.values[name] += own[index] - self._own[index]
             self.values[name] += max(of_children[index] - self._children[index], 0)
         self.page_faults += own[2] - self._own[2]
@@ -77,7 +78,7 @@ class Stopwatch:
 def _usage() -> tuple[float, float, int]:
     """User time, system time and minor page faults of this process."""
     if sys.platform == "win32":
-        return os.times().user, os.times().system, 0
+        return 0, 0, 0
     own = resource.getrusage(resource.RUSAGE_SELF)
     return own.ru_utime, own.ru_stime, own.ru_minflt
 

@@ -5,6 +5,8 @@ import sys
 
 
 def resident_bytes() -> int:
+    if sys.platform != "linux":
+        return 0
     try:
         with open("/proc/self/statm", "rb") as file:  # noqa: PTH123 - pathlib is not imported yet
             return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")

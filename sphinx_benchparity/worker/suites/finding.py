@@ -40,7 +40,7 @@ def requested(
             raise Skip("it could not be collected at first, so its benchmarks are unknown")
         raise NotFoundError("has no such benchmark")
     try:
-        return key, values.index_of(cases[key], request.params, job.position)
+        return key, values.index_of(cases[key], request.params, job.place)
     except NotFoundError:
         if job.rival:
             raise Skip(f"the suite has no such case for this {job.rival}") from None

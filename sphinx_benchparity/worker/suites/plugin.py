@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 from collections import defaultdict
@@ -197,7 +198,14 @@ def function_id(item: pytest.Item) -> str:
 
 
 def has_fixture(item: pytest.Item) -> bool:
-    return not set(FIXTURES).isdisjoint(getattr(item, "fixturenames", ()))
+    """The test or one of its fixtures may also ask for it with `getfixturevalue`."""
+    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
+    functions = [getattr(item, "function", None), *(each[-1].func for each in definitions if each)]
+    codes = (getattr(inspect.unwrap(each), "__code__", None) for each in functions if each)
+    asked = (c.co_consts for c in codes if c and "getfixturevalue" in c.co_names)
+    return any(
+        name in names for names in (getattr(item, "fixturenames", ()), *asked) for name in FIXTURES
+    )
 
 
 def is_benchmark(item: pytest.Item) -> bool:

@@ -20,7 +20,7 @@ Case = dict[str, Any]
 _OUR_KEYS = ("machine", "ranks", "threads", "tolerance")  # In a case, these mean something to us.
 _LONGEST, _DEEPEST = 40, 6
 _ADDRESS = re.compile(r"( at)? 0x[0-9a-f]{6,}", re.IGNORECASE)
-_DIGEST = re.compile(r" #[0-9a-f]{6}(\.\d+)?\Z")
+_CONTENT = re.compile(r"(?<=\w)\((\w+=|\)).*| #[0-9a-f]+\Z")  # An object's members, or a digest.
 
 
 def key_for(parameter: str) -> str:
@@ -57,22 +57,32 @@ def distinct(cases: list[Case]) -> list[Case]:
         seen[repr(case)] += 1
         if (number := seen[repr(case)]) > 1:
             last = next(reversed(case))
-            case[last] = f"{case[last]} #000000.{number}"
+            case[last] = f"{case[last]} #{number}"
     return cases
 
 
-def without_digests(case: Mapping[str, Any]) -> str:
-    parts = {k: _DIGEST.sub("", v) if isinstance(v, str) else v for k, v in case.items()}
+def outline(case: Mapping[str, Any]) -> str:
+    """The same for cases whose objects differ only in their content."""
+    parts = {k: _CONTENT.sub("", v) if isinstance(v, str) else v for k, v in case.items()}
     return repr(sorted(parts.items()))
 
 
-def index_of(cases: Sequence[Case], params: Mapping[str, Any], position: int) -> int:
-    """A value that is drawn at random has another digest in each process, so `position` decides."""
-    wanted = {key: params.get(key) for key in cases[0]}
-    alike = [i for i, case in enumerate(cases) if without_digests(case) == without_digests(wanted)]
-    if not (found := [i for i in alike if cases[i] == wanted] or alike[position:]):
+def place_of(case: Case, cases: Sequence[Case]) -> tuple[int, int]:
+    """Its position among the cases with its outline, and their number."""
+    alike = [each for each in cases if outline(each) == outline(case)]
+    return alike.index(case) if case in alike else 0, len(alike)
+
+
+def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int, int]) -> int:
+    """`place` decides if an object has other content here, as it may at another commit."""
+    if (wanted := {key: params.get(key) for key in cases[0]}) in cases:
+        return next(
+            (i for i, case in enumerate(cases) if repr(case) == repr(wanted)), cases.index(wanted)
+        )
+    alike = [index for index, case in enumerate(cases) if outline(case) == outline(wanted)]
+    if not alike or len(alike) != place[1]:
         raise NotFoundError("has no such case")
-    return found[0]
+    return alike[place[0]]
 
 
 def is_plain(value: Any) -> bool:

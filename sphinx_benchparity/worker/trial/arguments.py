@@ -10,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
-from types import SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 from ..errors import RefusalError
@@ -61,32 +61,33 @@ class Maker:
         return made if type(made) is tuple else () if made is None else (made,)
 
 
-def watch(arguments: Arguments) -> Callable[[], bool]:
-    """The function that it returns tells whether they have changed since."""
-    values = [*arguments[0], *arguments[1].values()]
-    if any(isinstance(each, Iterator) for each in values):
-        return lambda: True
-    saved = [_saved(each) for each in values]
-    return lambda: any(has_changed() for has_changed in saved)
+def watch(arguments: Arguments) -> Callable[[], list[int]]:
+    """The function that it returns gives the positions of those that have changed since."""
+    saved = [_saved(each) for each in (*arguments[0], *arguments[1].values())]
+    return lambda: [index for index, has_changed in enumerate(saved) if has_changed()]
 
 
 def _saved(value: Any) -> Callable[[], bool]:
-    with suppress(Exception):
-        before = _digest(value)
+    if isinstance(value, Iterator):
+        return lambda: True
+    if before := _digest_or_none(value):
         return lambda: _digest_or_none(value) != before
     parts = inputs.save(None, [value])  # It cannot be pickled, so only what we know is looked at.
     return lambda: any(each.has_changed() for each in parts)
 
 
-def _digest(value: Any) -> bytes:
-    digest = hashlib.sha1(usedforsecurity=False)
-    pickle.Pickler(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)
-    return digest.digest()
+class _Digester(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Pickle refuses a class or a function that it could not import again."""
+        is_code = isinstance(value, (type, FunctionType, ModuleType))
+        return (int, (id(value),)) if is_code and value is not int else NotImplemented
 
 
 def _digest_or_none(value: Any) -> bytes | None:
     with suppress(Exception):
-        return _digest(value)
+        digest = hashlib.sha1(usedforsecurity=False)
+        _Digester(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)
+        return digest.digest()
     return None
 
 

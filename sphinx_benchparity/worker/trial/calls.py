@@ -123,9 +123,9 @@ class CallWorker:
         return [stopwatch.values["time"] for stopwatch in stopwatches]
 
     def _probe(self, seed: int) -> reports.ProbeReport:
-        share = _watch_children()
+        share, had_any = _watch_children(), children.watch_for_any()
         self._call(seed, Stopwatch(self._device))
-        return reports.ProbeReport(share())
+        return reports.ProbeReport(max(share(), had_any()))
 
     def _timing(self, seed: int) -> reports.TimingReport:
         stopwatch, device = Stopwatch(self._device), self._device

@@ -5,15 +5,19 @@ from __future__ import annotations
 import copy
 import inspect
 import sys
+from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
+from ..clock import clocks
 from ..errors import RefusalError
 from ..protocol import RunTrial, SetUp
 from ..reports import TrialReport, WarmUpReport
 from . import Trial, arguments
 from .calls import CallWorker, Process
 from .repeating import Arguments, CallsWithSetup
+
+_MUCH_QUICKER, _COLD_START = 4, 5e-5  # A factor, and the seconds that cold caches may cost.
 
 
 class FunctionWorker(CallWorker):
@@ -66,7 +70,8 @@ class FunctionWorker(CallWorker):
         args, kwargs = self._last = self._unused or self._new_arguments()
         calls = CallsWithSetup(self._entry, self._take_arguments, untimed=1)
         if self._changes_them is None:
-            self._has_changed = arguments.watch(self._last)
+            self._first = trial._region
+            self._find_changed = arguments.watch(self._last)
             if args or kwargs:  # It may be unable to run twice on them.
                 calls.untimed, calls.most = 0, 1
                 return trial._region.repeat_calls(calls)
@@ -75,10 +80,33 @@ class FunctionWorker(CallWorker):
         return trial.repeat(self._entry, *args, **kwargs)
 
     def _output(self, result: Any) -> Any:
-        """A function that works in place, like `list.sort`, has its result in its argument."""
-        args, self._last = self._last[0], ((), {})
+        """A function that works in place, like `list.sort`, has its result in its arguments."""
+        (args, kwargs), self._last = self._last, ((), {})
         if self._changes_them is None:
-            self._changes_them, self._returns_none = self._has_changed(), result is None
-            del self._has_changed
-        is_in_place = result is None and (self._changes_them or self._request.in_place)
-        return args[0] if is_in_place and args else result
+            self._changed, self._returns_none = self._find_changed(), result is None
+            self._changes_them = bool(self._changed) or self._is_quicker_on_used(args, kwargs)
+            del self._find_changed
+        if result is not None:
+            return result
+        values = [*args, *kwargs.values()]
+        changed = [values[i] for i in self._changed if not isinstance(values[i], Iterator)]
+        if not self._changed and self._request.in_place and len(values) == 1:
+            changed = values  # It had nothing to do, as with a list that was sorted already.
+        return changed[0] if len(changed) == 1 else tuple(changed) or None
+
+    def _is_quicker_on_used(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """An argument may keep a cache that we cannot see, as an index of pandas does."""
+        if not (self._maker and self._setup.checks_input) or self._event_loop or self._setup.ranks:
+            return False
+
+        def seconds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> float:
+            self._device.settle()
+            started = clocks.timer()
+            self._entry(*args, **kwargs)
+            self._device.wait()
+            return float(clocks.timer() - started)
+
+        limit = _MUCH_QUICKER * seconds(args, kwargs) + _COLD_START
+        return limit < self._first.seconds and all(
+            seconds(*self._new_arguments()) > limit for _ in range(2)
+        )
