@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Check this tool on a GPU and measure its pages there. docs/how-to/lend-a-gpu.md tells how.
+# Check this tool on a GPU and measure its pages there. LEND-A-GPU.md tells how.
 set -euo pipefail
 
 STEPS=(

@@ -76,7 +76,7 @@ def test_short_trials_get_more_rounds_unless_those_are_declared(project):
 
 @pytest.mark.parametrize("noise", [0.005, 0.012, 0.02, 0.04])
 def test_coverage_holds_whatever_the_noise(noise):
-    benchmark = SimpleNamespace(baseline=SimpleNamespace(name="old"))
+    benchmark = SimpleNamespace(baseline=SimpleNamespace(name="old"), suite=None, pickled="")
     schedule, draws = SimpleNamespace(benchmark=benchmark, active=["old", "new"]), random.Random(1)
     covered = []
     for _ in range(2000):

@@ -47,7 +47,7 @@ class Store(RuleBasedStateMachine):
         self.project = Workspace(Path(self.folder.name))
         self.ticks, self.made = itertools.count(), []
         self.patch = pytest.MonkeyPatch()
-        self.patch.setattr(measurement, "measure", self.measure)
+        self.patch.setattr(measurement.Measurement, "records", self.measure)
         self.patch.setattr(hardware, "hardware", lambda: made_up.HARDWARE)
         self.patch.setattr(changes, "describe_interpreter", lambda *_: ("3", []))
         self.patch.setattr(changes, "version_of", lambda *_: str(self.world.version))
@@ -77,7 +77,7 @@ class Store(RuleBasedStateMachine):
         self.made.append(Made(created, self.world, n, outcome))
         return record
 
-    def measure(self, _declaration, _benchmark, cases, *_, **__):
+    def measure(self, _benchmark, cases, *_, **__):
         for case, outcome in zip(cases, self.outcomes, strict=False):
             if outcome == "interrupt":
                 raise InterruptedError

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.errors import UserError
-from ..project.functions import Function, measured
+from ..project.callables import Function, measured
 from ..results.query import Query
 from ..results.report import Breadth, Report
 from . import Results

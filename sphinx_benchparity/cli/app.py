@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, change, comment, doctor, results, scaffold, syncing, trying
+from . import cache, comment, compare, doctor, results, scaffold, syncing, trying
 from .arguments import Config
 
 app = typer.Typer(
@@ -20,7 +20,7 @@ app.command()(trying.run)
 app.command()(results.show)
 app.command()(results.check)
 app.command()(results.explain)
-app.command()(change.compare)
+app.command()(compare.compare)
 app.command()(comment.comment)
 app.command()(syncing.sync)
 app.command()(doctor.doctor)

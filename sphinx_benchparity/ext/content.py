@@ -67,16 +67,12 @@ class Content:
 
     def _section(self, request: Request) -> Section:
         from ..model.text import sentence
-        from ..views import page
+        from ..project.showing import section
         from ..views.document import Notice
-        from ..views.gate import problems_of
 
         try:
             _check(request)
-            view = request.asked.view()
-            report = self.project.report(request.asked.query(), parts=view.parts)
-            blocks = page.compose(report, view)
-            return Section(blocks, problems_of(report))
+            return Section(*section(self.project, request.asked))
         except UserError as error:
             notice = Notice("This benchmark cannot be shown", [[sentence(masked(str(error)))]])
             return Section([notice], [self._usage(request, error)])

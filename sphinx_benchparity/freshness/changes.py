@@ -37,7 +37,7 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     for name, digest in counted_files(inputs, benchmark).items():
         if digest.meaning == EDITED:
             files["changed while being measured"].append(name)
-        elif change := checkout.change_of(name, digest):
+        elif change := checkout.change_of(name, digest, inputs.parts.get(name, "")):
             files[f"{change} since {day}"].append(name)
     added = [name for name in checkout.watched(benchmark) if name not in inputs.watched]
     added += [name for name in checkout.appeared(inputs.absent) if not is_ignored(name, benchmark)]

@@ -70,8 +70,8 @@ class Checkout:
                     (self.name_of(p), change) for p in paths if not self.results.is_relative_to(p)
                 )
 
-    def change_of(self, name: str, digest: Digest) -> str | None:
-        """What has happened to a file since it had this digest."""
+    def change_of(self, name: str, digest: Digest, needed: str = "") -> str | None:
+        """What has happened to a file since it had this digest. `needed` may name parts of it."""
         path = Path(os.path.normpath(self.folder / name))
         try:
             if not path.is_file():
@@ -79,7 +79,7 @@ class Checkout:
             same = self._text(path) == digest.text or self._digest(path).means_the_same(digest)
         except OSError:
             return "became unreadable"
-        return None if same or (digest.parts and parts.are_in(path, digest.parts)) else "changed"
+        return None if same or (needed and parts.are_in(path, needed)) else "changed"
 
 
 def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:

@@ -62,7 +62,7 @@ def any_uncommitted(root: Path, files: Iterable[Path]) -> bool:
     return any(file.resolve() in changed for file in files)
 
 
-def governed(root: Path, declaration: Path) -> Callable[[Path], bool]:
+def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
     """Whether every clone has a file: git neither ignores it nor keeps it in LFS.
 
     Where git ignores the declaration itself, no clone reads its records, so all files count.
@@ -77,11 +77,11 @@ def governed(root: Path, declaration: Path) -> Callable[[Path], bool]:
     folders = {each.as_posix() for name in direct for each in (Path(name), *Path(name).parents)}
 
     @cache
-    def is_governed(path: Path) -> bool:
+    def is_in_every_clone(path: Path) -> bool:
         relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
         ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]
         return ways[0] in folders or any(
             way in names or f"{way}/" in names for way in ways if way != "."
         )
 
-    return is_governed if is_governed(declaration) else lambda _: True
+    return is_in_every_clone if is_in_every_clone(declaration) else lambda _: True

@@ -30,7 +30,7 @@ class Originals:
         return min(found, key=lambda path: len(path.parts), default=None)
 
     def of_generated(
-        self, modules: Mapping[Path, str], governed: Callable[[Path], bool]
+        self, modules: Mapping[Path, str], is_in_every_clone: Callable[[Path], bool]
     ) -> dict[Path, Path]:
         """For the git-ignored files of one package, which may have been renamed as it was copied.
 
@@ -41,7 +41,7 @@ class Originals:
         for copy, module in modules.items():
             below = _tail(copy, module)[1:] or (copy.name,)
             for path in self._python_files[copy.name]:
-                if path.parts[-len(below) :] == below and governed(path):
+                if path.parts[-len(below) :] == below and is_in_every_clone(path):
                     homes[path.parents[len(below) - 1]][copy] = path
 
         def evidence(pairs: dict[Path, Path]) -> tuple[int, int]:

@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from msgspec import structs
-
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
@@ -32,7 +30,9 @@ class Tracker:
         self.root = project_root(declaration.folder)
         self.benchmark = benchmark  # It may go on with another of the same suite.
         self._declaration = declaration
-        self._governed = git.governed(self.root, declaration.path)  # Before any variant writes.
+        self._is_in_every_clone = git.in_every_clone(
+            self.root, declaration.path
+        )  # Before any variant writes.
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()
@@ -78,7 +78,7 @@ class Tracker:
         self._use(path, stamp)
 
     def _use(self, path: Path, stamp: Signature) -> None:
-        if not self._governed(path) or path.suffix in (".so", ".pyd"):
+        if not self._is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
             if compiled.is_compiled(path):
                 self.ran_compiled_code()
             self._on_machine(self._checkout.name_of(path), path)
@@ -99,7 +99,7 @@ class Tracker:
             return
         if access == "updated" and (now := signature(path)):  # As SQLite opens it, just to read.
             access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
-            if now[0] and access == "written" and self._governed(path):
+            if now[0] and access == "written" and self._is_in_every_clone(path):
                 self.changed_inputs.add(path)
         is_new = self._is_new(path, stamp)
         if access in ("listed", "searched"):
@@ -114,7 +114,7 @@ class Tracker:
             self.loaded(path, stamp)
         elif path not in self._written and path.is_file():
             self._data.add(path)
-            if self._governed(path) or len(self._machine) < _MOST_DATA_FILES:
+            if self._is_in_every_clone(path) or len(self._machine) < _MOST_DATA_FILES:
                 self._use(path, stamp)
 
     def traced(self, path: Path, access: "Access") -> None:
@@ -154,7 +154,7 @@ class Tracker:
                     self._use(path, signature(path))
 
     def _is_new(self, path: Path, stamp: Signature) -> bool:
-        return bool(stamp and stamp[2] > self._started and not self._governed(path))
+        return bool(stamp and stamp[2] > self._started and not self._is_in_every_clone(path))
 
     def _is_ours(self, path: Path) -> bool:
         checkout = self._checkout
@@ -181,7 +181,7 @@ class Tracker:
 
     def generated(self, modules: Mapping[Path, str]) -> str | None:
         """Follow the tracked originals of a package's git-ignored files. Say if it is outdated."""
-        for copy, original in self.originals.of_generated(modules, self._governed).items():
+        for copy, original in self.originals.of_generated(modules, self._is_in_every_clone).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
             if not is_ignored(name, self.benchmark) and not is_renamed_copy(copy, original):
@@ -192,8 +192,8 @@ class Tracker:
                 )
         return None
 
-    def is_governed(self, path: Path) -> bool:
-        return self._governed(path)
+    def is_in_every_clone(self, path: Path) -> bool:
+        return self._is_in_every_clone(path)
 
     def check_watched(self) -> None:
         """Workers read these at times unknown to us, so look after every block."""
@@ -206,8 +206,6 @@ class Tracker:
     def inputs(self) -> Inputs:
         name_of, outputs = self._checkout.name_of, (self._written & self._data) - self._code
         sources = {name_of(path): self._digest_of(path) for path in self._used - outputs}
-        for path, own in self._parts_of_suite().items():
-            sources[name_of(path)] = structs.replace(sources[name_of(path)], parts=own)
         watched = {name_of(path): digest for path, digest in self._watched.items()}
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
@@ -221,12 +219,13 @@ class Tracker:
             _in_order(self._still_absent()),
             _in_order({without_secrets(name): each for name, each in (machine | local).items()}),
             listed=_in_order(listed),
+            parts=_in_order({name_of(path): own for path, own in self._parts_of_suite().items()}),
         )
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
         """A digest of all that the result depends on, which names its record."""
         files = counted_files(inputs, self.benchmark)
-        meanings = {name: digest.parts or digest.meaning for name, digest in files.items()}
+        meanings = {name: inputs.parts.get(name, each.meaning) for name, each in files.items()}
         basis = [_SINCE, inputs.method, inputs.declaration, meanings]
         basis += [inputs.machine] if inputs.machine else []
         basis += [inputs.listed] if inputs.listed else []
@@ -241,7 +240,7 @@ class Tracker:
         root = Path(os.path.normpath(folder / suite.path))
         files = {
             path
-            for path in self._code & self._used
+            for path in (self._code & self._used) - self._watched.keys()
             if path in own or path.name == "conftest.py" or (suite.asv and root in path.parents)
         }
         if any(self._digests[p] == _EDITED or signature(p) != self._signatures[p] for p in files):
@@ -275,7 +274,7 @@ class Tracker:
             changed = first ^ listings.names_matching(folder / "*")
             for pattern in self._patterns_in(folder, changed):
                 name, names = self._checkout.name_of(pattern), listings.names_matching(pattern)
-                if len(names) > _MOST_DATA_FILES or not self._governed(folder):
+                if len(names) > _MOST_DATA_FILES or not self._is_in_every_clone(folder):
                     local[name] = digests.of_machine_file(pattern)
                 else:
                     shared = {each for each in names if self._is_on_every_host(folder / each)}
@@ -296,7 +295,7 @@ class Tracker:
         return [folder / f"*{each}" for each in suffixes - {Path(name).suffix for name in changed}]
 
     def _is_on_every_host(self, path: Path) -> bool:
-        return self._governed(path) and path not in self._written
+        return self._is_in_every_clone(path) and path not in self._written
 
     def _holds_code(self, folder: Path) -> bool:
         places = (self._checkout.folder, *self._absent, *self._code)

@@ -24,11 +24,10 @@ Outputs = Literal["match", "mismatch", "unchecked", "reported", "ignored"]
 Count = Annotated[float, Meta(gt=0)]
 
 
-class Digest(Struct, frozen=True, array_like=True, omit_defaults=True):
+class Digest(Struct, frozen=True, array_like=True):
     meaning: str  # Decides freshness. For Python, it leaves out comments and docstrings.
     text: str  # Quick to compute, and spares working out the meaning of an untouched file.
     tree: str = ""  # Of Python's syntax tree, which no formatter changes. Empty if it has none.
-    parts: str = ""  # Those of a suite's file that count, with spaces between. It may gain others.
 
     def means_the_same(self, other: "Digest") -> bool:
         return self.meaning == other.meaning or bool(self.tree and self.tree == other.tree)
@@ -50,6 +49,8 @@ class Inputs(Struct, omit_defaults=True):
     # By a pattern like "data/*", the names that a listing found, quoted and with spaces between.
     # One that only some hosts have starts with "?".
     listed: dict[str, str] = {}
+    # By a suite's file, the parts of it that count, with spaces between. It may gain others.
+    parts: dict[str, str] = {}
 
 
 class Gpu(Struct, frozen=True, omit_defaults=True):

@@ -9,10 +9,10 @@ from urllib.parse import quote
 from ..model.errors import Problem, UserError, unknown
 from ..project import Project
 from ..project.options import Options
+from ..project.showing import section
 from ..render import markdown
-from ..views import page, prose
+from ..views import prose
 from ..views.document import Paragraph, strong
-from ..views.gate import problems_of
 from ..views.plots.chart import Chart
 from ..views.repeats import Repeats
 from .copying import Sources
@@ -66,11 +66,10 @@ class Writer:
             raise UserError("name a benchmark, as in <!-- benchmark-parity: mnist -->.")
         dialect, base_url = _dialect(options), _base_url(options)
         others = tuple(pair for pair in options.given if pair[0] not in ("dialect", "base-url"))
-        view = options._replace(given=others).view()
         for name in filter(options.text, ("name", "class")):
             raise UserError(f"the option :{name}: works only in Sphinx. Remove it.")
-        report = self._project.report(options.query(), parts=view.parts)
-        blocks = self._repeats.shortened(page.compose(report, view))
+        blocks, problems = section(self._project, options._replace(given=others))
+        blocks = self._repeats.shortened(blocks)
         if caption := options.text("caption"):
             blocks.insert(0, Paragraph([strong(caption)]))
         texts = (
@@ -79,7 +78,7 @@ class Writer:
             else markdown.render([block], dialect).strip("\n")
             for block in blocks
         )
-        return Content("\n\n".join(filter(None, texts)), False, problems_of(report))
+        return Content("\n\n".join(filter(None, texts)), False, problems)
 
 
 def _dialect(options: Options) -> markdown.Dialect:

@@ -16,7 +16,7 @@ from ...model.masking import masked
 from ...model.text import some
 from ...results.change import Change, Entry, confidence_for
 from ...results.query import Query
-from ...runner.change import Comparison
+from ...runner.comparison import Comparison
 from ...runner.events import Listener
 from ...runner.host import hardware
 from ...runner.host.lock import machine_lock

@@ -15,7 +15,7 @@ from ...results.change import Cause, Entry, standing_of
 from ...results.query import Query
 from ...results.result import Result, State
 from ...results.rows import Row
-from ...runner.change import Finding
+from ...runner.comparison import Finding
 from ...worker.suites.values import place_of
 from .evidence import Evidence
 from .jobs import Job

@@ -10,7 +10,7 @@ from ...checkouts.functions import edit_between
 from ...freshness.compiled import is_compiled
 from ...model.masking import masked
 from ...model.text import some
-from ...runner.change import Probe
+from ...runner.comparison import Probe
 from .jobs import Job
 from .obstacles import Probed
 from .sides import Sides

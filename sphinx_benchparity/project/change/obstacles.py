@@ -10,7 +10,7 @@ from ...checkouts.untracked import how_to_share
 from ...freshness.compiled import is_compiled
 from ...model.text import some
 from ...results.change import Standing
-from ...runner.change import Probe
+from ...runner.comparison import Probe
 from ...runner.processes.ranks import StoppedError
 from ...runner.processes.sides import Side
 from .jobs import Job

@@ -23,7 +23,7 @@ from .outputs import (
     widest,
 )
 
-_LEEWAY = 10  # Times the baseline's wavering, of which we have seen only a few draws.
+_LEEWAY = 10  # Times the baseline's own variation, of which we have seen only a few draws.
 _MOST_REPEATS = 3
 _LARGE = 2**18  # Bytes of arrays.
 _REMEDIES = {
@@ -75,7 +75,7 @@ class Parity:
         self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
         self._findings: dict[str, _Finding] = defaultdict(_Finding)  # The gravest so far.
         self._really_checked: set[str] = set()  # Variants for which zeros would not have passed.
-        self._wavering: dict[tuple[Keys, str], Difference] = {}
+        self._baseline_variation: dict[tuple[Keys, str], Difference] = {}
         self._largest: dict[str, float] = {}  # By variant, where its tolerance is not the default.
         self._tolerances = {v.name: benchmark.tolerance_for(v, case) for v in benchmark.variants}
         self._errors: dict[str, dict[str, float]] = defaultdict(dict)  # The largest so far.
@@ -107,8 +107,11 @@ class Parity:
         for suspect in self._suspects:
             if self._findings[suspect.variant].outputs == "mismatch":
                 continue
-            while self._unexcused(suspect.found) and repeats[suspect.round] < _MOST_REPEATS:
-                wavered = self._note_wavering(suspect.baseline, repeat(suspect.round))
+            while (
+                self._beyond_baseline_variation(suspect.found)
+                and repeats[suspect.round] < _MOST_REPEATS
+            ):
+                wavered = self._note_baseline_variation(suspect.baseline, repeat(suspect.round))
                 repeats[suspect.round] += 1 if wavered else _MOST_REPEATS
             self._judge(suspect.variant, suspect.found)
         self._suspects.clear()
@@ -159,7 +162,7 @@ class Parity:
             checked.add(variant)
         found = differences(baseline, output, tolerances)
         self._note_errors(variant, baseline, output)
-        unexcused = self._unexcused(found)
+        unexcused = self._beyond_baseline_variation(found)
         keys = list(baseline)[:20] if isinstance(baseline, dict) else []
         if may_differ:
             of_values = [each for each in found if each.kind in ("number", "text")]
@@ -184,26 +187,26 @@ class Parity:
             for name, error in errors_of(baseline, output).items():
                 known[name] = max(known.get(name, 0), error)
 
-    def _note_wavering(self, baseline: Any, again: list[Any]) -> bool:
+    def _note_baseline_variation(self, baseline: Any, again: list[Any]) -> bool:
         own = differences(baseline, again[-1], EXACT) if again else []
         own = [each for each in own if each.kind in ("number", "text")]
         for each in own:
             key = each.keys, each.kind
-            self._wavering[key] = widest(self._wavering.get(key, each), each)
+            self._baseline_variation[key] = widest(self._baseline_variation.get(key, each), each)
         return bool(own)
 
-    def _unexcused(self, found: list[Difference]) -> list[Difference]:
-        """Those that no wavering could excuse come first, and then the widest."""
+    def _beyond_baseline_variation(self, found: list[Difference]) -> list[Difference]:
+        """Those that no variation could explain come first, and then the widest."""
 
         def is_excused(each: Difference) -> bool:
-            own = self._wavering.get((each.keys, each.kind))
+            own = self._baseline_variation.get((each.keys, each.kind))
             return bool(own and each.gap <= _LEEWAY * own.gap and each.share <= _LEEWAY * own.share)
 
         left = [each for each in found if each.kind != "opaque" and not is_excused(each)]
         return sorted(left, key=lambda each: (each.kind != "form", -each.gap))
 
     def _judge(self, variant: str, found: list[Difference]) -> None:
-        for each in self._unexcused(found)[:1]:
+        for each in self._beyond_baseline_variation(found)[:1]:
             remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
             if each.kind == "number" and not each.exact:
                 remedy = (
@@ -218,7 +221,7 @@ class Parity:
             if each.kind == "opaque":
                 remedy = KINDS["unchecked-outputs"].remedy
                 self._note(variant, _Finding("unchecked", f"{each.text}.", remedy))
-            elif own := self._wavering.get((each.keys, each.kind)):
+            elif own := self._baseline_variation.get((each.keys, each.kind)):
                 self._note(variant, _excused_by(own._replace(large=own.large or each.large)))
 
     def _note(self, variant: str, finding: _Finding) -> None:

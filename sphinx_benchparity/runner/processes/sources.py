@@ -85,7 +85,7 @@ class Sources:
             path = self._originals.get(file)  # A generated package may be installed in turn.
             if file.endswith(".py") and file in imports.files:
                 path = self.in_project(file)
-            if path and not self._tracker.is_governed(path):
+            if path and not self._tracker.is_in_every_clone(path):
                 package = self._generated[module.partition(".")[0]]
                 grown |= {module.partition(".")[0]} if path not in package else set()
                 package[path] = module

@@ -12,7 +12,7 @@ from typing import Any
 from ..loaded.imports import file_of
 from ..protocol import Load, SetUp
 from ..trial.calls import Process
-from ..trial.functions import FunctionWorker
+from ..trial.function_worker import FunctionWorker
 from . import BaseTarget, Launcher
 from .call import named
 

@@ -118,7 +118,7 @@ def _interpreter(option: str, name: str) -> str:
 
 def _print(change: "Change", form: str) -> None:
     from ..render import export, markdown
-    from ..views.commands.change import report
+    from ..views.commands.verdict import report
 
     if form == "json":
         emit(export.change_json(change))
