@@ -99,6 +99,9 @@ class Store(RuleBasedStateMachine):
     def is_due(self, n):
         return not self.is_fresh(n) or self.newest_valid(n).world.version != self.world.version
 
+    def has_failed_since(self, n):
+        return any(each.outcome == "all fail" for each in self.of_todays_code(n)[:1])
+
     def on_disk(self):
         return [each for each in self.made if stamp(each) in str(self.project.records())]
 
@@ -125,7 +128,7 @@ class Store(RuleBasedStateMachine):
         asked = (
             self.world.sweep if only is None else [self.world.sweep[only % len(self.world.sweep)]]
         )
-        due = [n for n in asked if force or self.is_due(n)]
+        due = [n for n in asked if force or self.is_due(n) or self.has_failed_since(n)]
         self.outcomes, self.measured = outcomes, []
         options = [f"--case=n={n}" for n in asked] + ["--force"] * force
         try:
