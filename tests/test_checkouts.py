@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from sphinx_benchparity.checkouts import files, kept
-from sphinx_benchparity.checkouts.functions import edit_between
+from sphinx_benchparity.checkouts import contents, kept
+from sphinx_benchparity.checkouts.edits import edit_between
 from workspace import CLOCK, Workspace
 
 LIBRARY = """
@@ -373,7 +373,7 @@ def test_an_lfs_file_comes_from_the_local_objects_or_stays_a_pointer(project):
         project.write(f"{name}.bin", pointer.format(name * 64))
     project.commit()
     project.write(f".git/lfs/objects/aa/aa/{'a' * 64}", "here")
-    found = files.of_commit(project.folder, project.git("rev-parse", "HEAD"))
+    found = contents.of_commit(project.folder, project.git("rev-parse", "HEAD"))
     assert found["a.bin"].read_text() == "here"
     assert found["b.bin"].read_text() == pointer.format("b" * 64)
 

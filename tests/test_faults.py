@@ -195,15 +195,26 @@ def test_a_record_that_cannot_be_stored_is_kept_elsewhere(project, tmp_path, mon
     assert len(json.loads(spare.read_text())["cases"][0]["timing"]) == 8
 
 
-@pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
-def test_another_users_lock_file_locks_nobody_out_and_still_excludes(project, mode):
+def test_every_user_can_take_the_lock_and_waits_for_its_holder(project):
     project.declare()
-    with machine_lock(lambda: None):
-        lock_path().chmod(mode)
-        process = start_unprivileged(project, "cache", "refresh")
-        assert "Waiting for another measurement" in process.stdout.readline()
+    umask = os.umask(0o077)
+    try:
+        with machine_lock(print):
+            assert lock_path().stat().st_mode & 0o777 == 0o666
+            process = start_unprivileged(project, "cache", "refresh")
+            assert "Waiting for another measurement" in process.stdout.readline()
+    finally:
+        os.umask(umask)
     process.communicate()
     assert (process.returncode, len(project.records())) == (0, 1)
+
+
+@pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
+def test_a_lock_file_that_cannot_be_written_gives_the_remedy(project, mode):
+    project.declare()
+    lock_path().touch(mode)
+    status, printed = unprivileged(project, "cache", "refresh")
+    assert (status, "Set BENCHPARITY_LOCK" in printed, project.records()) == (2, True, [])
 
 
 def test_ctrl_c_while_the_command_starts_gives_no_traceback(project):
@@ -239,7 +250,8 @@ def with_first_time(value):
         (with_first_time(float("nan")), "not a valid record"),
         (with_first_time(-1), "negative time"),
         (lambda text: text.replace('"variant": "new"', '"variant": "x"', 1), "unknown variant"),
-        (lambda text: text.replace('"schema": 1', '"schema": 2'), "Upgrade"),
+        (lambda text: text.replace('"schema": 2', '"schema": 3'), "Upgrade"),
+        (lambda text: '{"schema": 1, "inputs": []}', "not a valid record"),
     ],
 )
 def test_a_damaged_record_is_named_and_left_alone(project, damage, told):

@@ -13,14 +13,15 @@ CPU = 'device = "cpu"\n'
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs the lightning package")
 def test_the_other_import_name_works(project):
     data = 'params.datamodule = "model:Data"\nparams.data.size = 8'
-    declare_loops(project, CPU + data, package="lightning.pytorch")
+    declare_loops(project, CPU + data, package="lightning.pytorch", blocks=1)
     project.refresh()
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"]
 
 
 def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     params = 'kind = "plateau"', "validation = true", "trainer.accumulate_grad_batches = 2"
-    declare_loops(project, CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{p}" for p in params))
+    keys = CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{each}" for each in params)
+    declare_loops(project, keys, blocks=1)
     project.refresh()
     assert set((project / "benchmarks/prepared").read_text()) == {"0"}
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
@@ -71,7 +72,8 @@ def test_the_lightning_template_works(project):
 
 def test_a_trainer_that_stops_early_counts_no_epochs(project):
     project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
-    trainer = '{{ call = "sphinx_benchparity.loops:lightning", params.trainer.max_steps = {} }}'
+    project.write("benchmarks/fit.py", "import model\nfrom sphinx_benchparity.loops import *")
+    trainer = '{{ call = "fit:lightning", params.trainer.max_steps = {} }}'
     keys = CPU + 'blocks = 1\nparams = { module = "model:Model", epochs = 3 }'
     project.declare(keys, old=trainer.format(99), new=trainer.format(5), full=trainer.format(12))
     project.run("cache", "refresh")

@@ -27,7 +27,6 @@ def steady(value, blocks=10):
 def store(project, old, new, case=None, *, age=0, memory=None, **options):
     created = made_up.TODAY - timedelta(hours=age)
     made = made_up.record(project, created, case or {}, {"old": old, "new": new}, **options)
-    made.cases[0].conditions.heap_filled = True
     made.cases[0].memory = [
         model.Sample(name, block, 0, {"host_memory": size})
         for name, size in zip(("old", "new"), memory or (), strict=False)

@@ -12,12 +12,40 @@ from workspace import text_of
 
 SCHEMA_1 = Path(__file__).parent / "data/schema-1"
 RELEASE_0_1 = Path(__file__).parent / "data/release-0.1"
+OLD_RECORDS = sorted(Path(__file__).parent.glob("*/*/results/*/*/*.json"))
 
 
-def test_a_schema_1_record_opens_whole():
+# What the migration moves. All else must come through as it was stored.
+MOVED = {"schema", "method", "gpu_method", "sweep", "heap_filled"}
+
+
+def leaves(value, place=()):
+    if not isinstance(value, dict | list):
+        return {place: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for key, item in items for k, v in leaves(item, (*place, key)).items()}
+
+
+@pytest.mark.parametrize("path", OLD_RECORDS, ids=lambda path: path.stem[-12:])
+def test_a_schema_1_record_opens_whole(path):
+    stored = leaves(json.loads(path.read_text()))
+    opened = leaves(json.loads(records.encode(records.read(path))))
+    assert (stored["schema",], opened["schema",]) == (1, 2)
+    assert {place[-1] for place, _ in stored.items() - opened.items()} <= MOVED
+
+
+def test_the_migration_keeps_what_an_old_record_says_of_its_method(tmp_path):
     (path,) = SCHEMA_1.glob("results/*/*/*.json")
-    opened = records.encode(records.read(path)).replace(', ""]', "]")  # Its digests have no tree.
-    assert json.loads(opened) == json.loads(path.read_text())
+    stored = json.loads(path.read_text()) | {"written_by": "0.2.0"}
+    stored["stacks"]["new"]["versions"] = {"library": "(not the installed copy)"}
+    stored["cases"][0]["conditions"]["cache_released"] = True
+    stored["cases"][0]["runs"]["new"] |= {"crowded": True, "wavering": "by 1"}
+    (path := tmp_path / path.name).write_text(json.dumps(stored))
+    record = records.read(path)
+    run = record.cases[0].runs["new"]
+    assert (record.inputs.method, run.baseline_variation) == (2, "by 1")
+    assert [flaw.kind for flaw in run.flaws] == ["earlier-method", "earlier-method", "crowded-gpu"]
+    assert record.stacks["new"].versions == {"library": "(from source)"}
 
 
 def test_it_is_still_fresh_and_gives_the_same_result(project):
@@ -27,13 +55,6 @@ def test_it_is_still_fresh_and_gives_the_same_result(project):
     (row,) = project.rows(config, variant="new", metric="time/epoch")
     assert (row["ratio"], row["difference"]) == pytest.approx((1.5, 0.5))
     assert (row["state"], row["outputs"], row["verdict"]) == ("fresh", "match", "within")
-
-
-def test_the_records_of_release_0_1_open_whole():
-    paths = list(RELEASE_0_1.glob("results/*/*/*.json"))
-    assert len(paths) == 3
-    for path in paths:
-        assert json.loads(records.encode(records.read(path))) == json.loads(path.read_text())
 
 
 def test_the_project_of_release_0_1_is_fresh_and_builds(project):
@@ -52,6 +73,7 @@ def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project, rele
     record, path = project.record(), project.records()[0]
     assert record.pop("written_by") == __version__
     path.unlink()
+    record["schema"] = record["inputs"]["method"] = 1
     old_name = path.name.replace(record["key"], "0" * 12)
     path.with_name(old_name).write_text(json.dumps(record | release | {"key": "0" * 12}))
     for command in (["check", "--strict"], ["cache", "status"]):

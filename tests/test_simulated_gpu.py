@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpus import names_a_stand_in
-from sphinx_benchparity.project import doctor
+from sphinx_benchparity.project import examining
 from sphinx_benchparity.runner.host import nvml
 from sphinx_benchparity.worker.meters.operators import activity
 from workspace import processes_in
@@ -104,14 +104,14 @@ def test_blocking_launches_are_shown(project, simulated, monkeypatch):
 
 def test_the_doctor_lists_a_library_that_finds_no_gpu(project, simulated, monkeypatch, tmp_path):
     (tmp_path / "site-packages/jax.py").unlink()  # The real one has only the CPU.
-    monkeypatch.setitem(doctor._GPU_LIBRARIES, "cuda", ["torch", "jax"])
-    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    monkeypatch.setitem(examining._GPU_LIBRARIES, "cuda", ["torch", "jax"])
+    monkeypatch.setattr(examining, "_FOR_TIMES", {"blocks": 1, "rounds": 1, "passes": []})
     assert "not checked on one: JAX." in project.run("doctor", "--device", "cuda").out
 
 
 def test_the_doctor_finds_nothing_wrong_with_any_library(project, simulated, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
-    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    monkeypatch.setattr(examining, "_FOR_TIMES", {"blocks": 1, "rounds": 1, "passes": []})
     checks = json.loads(project.run("doctor", "--device", "cuda", "--format", "json").out)["checks"]
     assert [check for check in checks if not check["ok"]] == []
     assert {check["library"] for check in checks} == {"torch", "JAX", "CuPy"}
@@ -176,10 +176,10 @@ def test_only_records_from_a_gpu_are_stale_by_the_warm_allocator(project, simula
     project.refresh()
     for path in project.records():  # As the first release wrote them.
         record = json.loads(path.read_text())
-        record["inputs"].pop("gpu_method", None)
-        path.write_text(json.dumps(record))
+        record["inputs"]["method"] = 1
+        path.write_text(json.dumps(record | {"schema": 1, "written_by": "0.1"}))
     assert project.row(benchmark="on-cpu")["state"] == "fresh"
-    assert "our method on a GPU changed" in project.row(benchmark="job")["reason"]
+    assert "our method changed" in project.row(benchmark="job")["reason"]
 
 
 def test_neighbours_and_throttling_are_caveats(project, simulated):
@@ -226,8 +226,8 @@ def test_more_ranks_than_gpus_is_skipped(project, simulated):
 )
 def test_the_doctor_finds_a_fault(project, simulated, monkeypatch, variable, value, failing):
     monkeypatch.setenv(variable, value)
-    monkeypatch.setitem(doctor._GPU_LIBRARIES, "cuda", ["torch"])
-    monkeypatch.setattr(doctor, "_FOR_TIMES", "blocks = 1\nrounds = 1\npasses = []")
+    monkeypatch.setitem(examining._GPU_LIBRARIES, "cuda", ["torch"])
+    monkeypatch.setattr(examining, "_FOR_TIMES", {"blocks": 1, "rounds": 1, "passes": []})
     finished = project.run("doctor", "--device", "cuda")
     assert finished.status == 1
     assert any(failing in line and "FAILED" in line for line in finished.out.splitlines())

@@ -11,8 +11,8 @@ from sphinx_benchparity.render import images, looks, markdown
 from sphinx_benchparity.render.drawing import draw
 from sphinx_benchparity.views import page
 from sphinx_benchparity.views.document import Fold, Table, plain
+from sphinx_benchparity.views.plots.catalogue import colours
 from sphinx_benchparity.views.plots.chart import Chart, Panel, Series
-from sphinx_benchparity.views.plots.kinds import colours
 from sphinx_benchparity.views.repeats import Repeats
 from workspace import costing
 

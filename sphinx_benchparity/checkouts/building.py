@@ -15,8 +15,8 @@ from ..declaration.commands import filled
 from ..freshness import digests, git
 from ..model.masking import masked
 from ..worker.signatures import signature
-from . import files, kept
-from .files import Files
+from . import contents, kept
+from .contents import Files
 
 INSTALLED = ".installed"  # The folder for what pip makes that has no place among the sources.
 PACKAGE_HOMES = ("", "src", "python", "lib")
@@ -86,10 +86,12 @@ def built(
 
     def make(folder: Path) -> None:
         write_sources(copy := folder / "build")
-        before = {name: signature(path) for name, path in files.under(copy).items()}
+        before = {name: signature(path) for name, path in contents.under(copy).items()}
         if recipe.command:
             _run([filled(recipe.command, {"python": recipe.python})], copy, recipe.python)
-            made = (n for n, path in files.under(copy).items() if signature(path) != before.get(n))
+            made = (
+                n for n, path in contents.under(copy).items() if signature(path) != before.get(n)
+            )
             (folder / "made").write_text("\0".join(made), errors="surrogateescape")
         else:
             _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe.python)
@@ -97,7 +99,7 @@ def built(
 
     kept.made_once(entry, make)
     if not recipe.command:
-        return _beside_sources(files.under(entry / INSTALLED), sources, recipe.project)
+        return _beside_sources(contents.under(entry / INSTALLED), sources, recipe.project)
     names = (entry / "made").read_text(errors="surrogateescape").split("\0")
     return {name: entry / "build" / name for name in names if name}
 

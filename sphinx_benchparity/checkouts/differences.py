@@ -18,7 +18,7 @@ from ..model.errors import UserError
 from ..model.record import case_key
 from ..worker.signatures import signature
 from .building import home_of
-from .files import is_about_the_project
+from .contents import is_about_the_project
 from .tree import Tree
 
 _LOCK_FILES = (

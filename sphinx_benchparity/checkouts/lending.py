@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..declaration.keys import Suite, Variant
 from ..freshness.packages import describe_interpreter
-from .files import Files
+from .contents import Files
 from .tree import Tree
 
 _SCRIPTS = (".py", ".sh")

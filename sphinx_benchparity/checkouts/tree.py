@@ -9,8 +9,8 @@ from pathlib import Path
 from ..declaration.keys import Declaration
 from ..freshness import digests, git
 from ..worker.signatures import Signature, signature
-from . import building, files, kept
-from .files import Files
+from . import building, contents, kept
+from .contents import Files
 
 _SITE = Path(__file__).with_name("site")
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
@@ -27,7 +27,9 @@ class Tree:
         """With no commit, it is a snapshot of the working tree. It is written under `place`."""
         self.root, self.copy = root, place / root.name
         self.commit = commit or git.commit(root) or ""
-        self.sources = files.of_commit(root, commit) if commit else files.of_working_tree(root)
+        self.sources = (
+            contents.of_commit(root, commit) if commit else contents.of_working_tree(root)
+        )
         self.built: Files | None = None
         # The working tree's files that stand in for its own, as they were when they were copied.
         self.lent: dict[Path, Signature] = {}
@@ -92,7 +94,7 @@ class Tree:
         """Take these files from the working tree, and give back those that were lent before."""
         for path in self.lent.keys() | paths:
             own = ((self.built or {}) | self.sources).get(self.name_of(path))
-            files.put(path if path in paths else own, self.twin(path), path)
+            contents.put(path if path in paths else own, self.twin(path), path)
         self.lent = {path: signature(path) for path in paths}
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
@@ -131,7 +133,7 @@ class Tree:
         def counts(name: str) -> bool:
             file = name.rpartition("/")[2]
             is_test = file.endswith(".py") and file.startswith(("test_", "conftest"))
-            return not (is_test or files.is_about_the_project(name) or name.startswith(results))
+            return not (is_test or contents.is_about_the_project(name) or name.startswith(results))
 
         return digests.of_data(sorted(each for each in self.digests.items() if counts(each[0])))
 
@@ -144,9 +146,9 @@ class Tree:
         for other in copy.parent.glob("*") if copy == self.copy else ():
             if other != copy:
                 kept.delete(other)
-        files.mirror(self.sources | (self.built or {}), copy, self.root)
+        contents.mirror(self.sources | (self.built or {}), copy, self.root)
         if self.commit:
-            files.make_repository(copy, self.root, self.commit)
+            contents.make_repository(copy, self.root, self.commit)
         (copy / self.name_of(self._declaration.folder)).mkdir(parents=True, exist_ok=True)
         for path in self.shared:
             _link(path, Path(os.path.normpath(copy / self.name_of(path))))

@@ -12,7 +12,7 @@ from ..freshness.checkout import Checkout
 from ..freshness.listings import names_matching
 from ..model.text import some
 from ..worker.signatures import Signature, signature
-from . import files
+from . import contents
 from .tree import Tree
 
 _NO_INPUTS = ("__pycache__", ".egg-info", "_cache", ".pyc", ".DS_Store")
@@ -64,5 +64,5 @@ def how_to_share(declaration: Declaration, paths: Iterable[Path]) -> str:
 
 
 def state_of(shared: Iterable[Path]) -> dict[Path, Signature]:
-    inside = (files.under(path).values() if path.is_dir() else [path] for path in shared)
+    inside = (contents.under(path).values() if path.is_dir() else [path] for path in shared)
     return {path: signature(path) for paths in inside for path in paths}

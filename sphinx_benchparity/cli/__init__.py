@@ -37,7 +37,7 @@ def _run() -> None:
         try:
             app(_with_asv_path(sys.argv[1:]), prog_name="benchparity")
         finally:
-            sys.stdout.flush()  # Or a full disk would show only once Python exits.
+            sys.stdout.flush()  # Find a full disk while we can still report it.
     except UserError as error:
         say(f"error: {error}")
         sys.exit(2)

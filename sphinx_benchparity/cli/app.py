@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, comment, compare, doctor, results, scaffold, syncing, trying
+from . import cache, comment, compare, doctor, results, running, scaffold, syncing
 from .arguments import Config
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(scaffold.init)
-app.command()(trying.run)
+app.command()(running.run)
 app.command()(results.show)
 app.command()(results.check)
 app.command()(results.explain)

@@ -19,8 +19,8 @@ def doctor(
     ] = "table",
 ) -> None:
     """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
-    from ..project.doctor import examine
-    from ..views.commands.doctor import check_fields, doctor_blocks
+    from ..project.examining import examine
+    from ..views.commands.examination import check_fields, doctor_blocks
 
     hardware, checks, records, without_gpu = examine(device, _Log(say))
     if form == "json":

@@ -81,7 +81,7 @@ def explain(
 ) -> None:
     """Show where each variant's extra time goes, from the profile pass."""
     from ..render.export import explanations_json
-    from ..results.profile import explanations
+    from ..results.explanation import explanations
     from ..views import page
     from ..views.gate import problems_of
     from ..views.view import View

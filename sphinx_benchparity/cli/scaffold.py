@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 from typing import Annotated, Literal
 
+import msgspec
 import typer
 
 from ..declaration import loading
@@ -94,12 +95,9 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
         say(f"{each.file}{each.name and '::'}{each.name} {each.remark}")
     if tool == "pytest" and any("skipped" in each.remark for each in listing.benchmarks):
         say('If a test needs a flag, add it to the table, like args = ["--run-slow"].')
-    lines = (
-        f"{k} = {json.dumps(v, ensure_ascii=False)}\n"
-        for k, v in {tool: model.suite.path, **keys}.items()
-    )
+    table = msgspec.toml.encode({tool: model.suite.path, **keys}).decode()
     prefix = "tool.benchparity." if declaration.path.name == "pyproject.toml" else ""
-    text = f"[{prefix}suites.{collection.NAME}]\n{''.join(lines)}"
+    text = f"[{prefix}suites.{collection.NAME}]\n{table}"
     if declaration.path.exists():
         say(f"Kept {shown(declaration.path)}. Add this, and show {collection.NAME}-* on a page:")
         print(text, end="")
@@ -125,7 +123,7 @@ def _page(benchmarks: list[Benchmark]) -> str:
         sections["Other benchmarks"] = "\n   ".join(names)
     page = "Benchmarks\n==========\n"
     for title, names_shown in sections.items():
-        heading = re.sub(r"_\b", r"\\_", title)  # Or it would be a link.
+        heading = re.sub(r"_\b", r"\\_", title)  # reStructuredText reads name_ as a link.
         page += f"\n{heading}\n{'-' * max(len(heading), 4)}\n" if len(sections) > 1 else ""
         page += f"\n.. benchmark-parity:: {names_shown}\n"
     return page

@@ -11,7 +11,7 @@ from .arguments import Config, open_project
 from .output import say
 
 if TYPE_CHECKING:
-    from ..sync.document import Document
+    from ..sync.markdown_file import Document
 
 _README = Path("README.md")
 
@@ -31,7 +31,7 @@ def sync(
     context: typer.Context, files: Files = None, check: Check = False, config: Config = None
 ) -> None:
     """Rewrite the marked parts of Markdown files, and their plots."""
-    from ..sync.document import Document
+    from ..sync.markdown_file import Document
 
     if not files and not _README.exists():
         raise UserError("there is no README.md here. Go to its folder, or name a Markdown file.")

@@ -4,9 +4,9 @@ from ..model.errors import unknown
 from ..model.masking import masked
 from ..model.text import listing
 from . import cases, commands
+from .key_lines import Place
 from .keys import Benchmark, Tolerance, Variant
 from .kinds import KINDS
-from .places import Place
 from .tables import Table, keys_of, merge
 
 

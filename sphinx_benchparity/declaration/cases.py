@@ -8,7 +8,7 @@ from ..model.errors import UserError, unknown
 from ..model.masking import masked
 from ..model.text import case_text, listing, value_text
 from .checks import leaves
-from .places import Place
+from .key_lines import Place
 from .tables import Positive, Table, typed
 
 MOST_CASES = 1000

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 
 from ..model.errors import unknown
 from ..model.text import some
+from .key_lines import Place
 from .kinds import KINDS
-from .places import Place
 from .tables import Table, merge
 
 

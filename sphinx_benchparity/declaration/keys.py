@@ -22,8 +22,8 @@ from ..model.metrics import Budget
 from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
+from .key_lines import Place
 from .kinds import ALL_KINDS, KINDS, Code
-from .places import Place
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
 
 CaseValues = dict[str, Any]

@@ -13,8 +13,8 @@ from ..model.files import decode, read_bytes, shown
 from .benchmarks import benchmark_from
 from .checks import check_names
 from .extending import extended
+from .key_lines import Place
 from .keys import Benchmark, Comparing, Declaration, Partition
-from .places import Place
 from .suites import suite_from
 from .tables import Key, Table, keys_of, read_table
 

@@ -17,8 +17,8 @@ from ..worker.suites.values import key_for
 from .benchmarks import benchmark_from
 from .cases import values_of
 from .checks import safe_names
+from .key_lines import Place
 from .keys import Benchmark, Declaration, Suite, Variant
-from .places import Place
 from .tables import Table, keys_of, read_table
 
 _FROM_THE_SUITE = ("extends", "paired", "params")

@@ -11,8 +11,8 @@ from msgspec import Meta
 
 from ..model.errors import UserError, unknown
 from ..model.text import value_text
+from .key_lines import Place
 from .kinds import KINDS
-from .places import Place
 
 Check = Callable[[Any, Place], Any]
 

@@ -16,7 +16,7 @@ from ..project import Project
 from ..worker.signatures import signature
 from . import measuring, requests
 from .assets import Assets
-from .content import Content
+from .filling import Content
 from .requests import Use
 from .written import Page, WrittenPages
 

@@ -7,7 +7,7 @@ from sphinx.domains.std import StandardDomain
 from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import clean_astext
 
-from .content import Content
+from .filling import Content
 from .rendering import fill_phrase
 from .requests import Request, placeholders
 

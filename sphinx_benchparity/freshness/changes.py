@@ -9,7 +9,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from ..declaration.keys import Benchmark, Variant
-from ..model.record import EDITED, GPU_METHOD, METHOD, Hardware, Record, Stack
+from ..model.record import EDITED, METHOD, OLDEST_METHOD, Hardware, Record, Stack
 from ..model.text import some
 from . import digests, git, outside
 from .checkout import Checkout, counted_files, is_ignored
@@ -19,17 +19,10 @@ from .packages import describe_interpreter, is_importable, version_of
 def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
     inputs, day = record.inputs, f"{record.created:%Y-%m-%d}"
     changes = []
-    if inputs.method != METHOD:
+    if not OLDEST_METHOD <= inputs.method <= METHOD:
         changes.append(f"our method changed from version {inputs.method} to {METHOD}")
-    if record.device != "cpu" and inputs.gpu_method != GPU_METHOD:
-        changes.append(
-            f"our method on a GPU changed from version {inputs.gpu_method} to {GPU_METHOD}"
-        )
     declared = digests.of_declaration(benchmark)
-    # The first release digested the sweep too. Now each case stands for itself.
-    if keys := sorted(
-        {key for key, _ in declared.items() ^ inputs.declaration.items()} - {"sweep"}
-    ):
+    if keys := sorted({key for key, _ in declared.items() ^ inputs.declaration.items()}):
         changes.append(f"the declaration's {some(keys)} changed since {day}")
     elif not benchmark.stops_early and any(c.conditions.stopped_early for c in record.cases):
         changes.append(f"the declaration's blocks changed since {day}")  # To the default's value.

@@ -92,7 +92,7 @@ def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, Tolerance) and not value.equal_nan:  # As before that key existed.
+    if isinstance(value, Tolerance) and not value.equal_nan:  # Defaults are left out.
         return {"rtol": value.rtol, "atol": value.atol}
     if isinstance(value, msgspec.Struct):
         return msgspec.structs.asdict(value)

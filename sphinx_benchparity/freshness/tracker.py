@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from ..worker.protocol import Access
 
 _EDITED = Digest(EDITED, EDITED)
-_SINCE = "0.3"  # In each key, so that a record by an earlier method counts as no earlier attempt.
 _MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
 _SETTINGS = (".toml", ".cfg", ".ini")
 
@@ -226,11 +225,8 @@ class Tracker:
         """A digest of all that the result depends on, which names its record."""
         files = counted_files(inputs, self.benchmark)
         meanings = {name: inputs.parts.get(name, each.meaning) for name, each in files.items()}
-        basis = [_SINCE, inputs.method, inputs.declaration, meanings]
-        basis += [inputs.machine] if inputs.machine else []
-        basis += [inputs.listed] if inputs.listed else []
-        basis += [inputs.gpu_method] if inputs.gpu_method > 1 else []
-        return digests.of_data([*basis, case] if case else basis, sort_keys=True)[:12]
+        basis = inputs.method, inputs.declaration, meanings, inputs.machine, inputs.listed, case
+        return digests.of_data(basis, sort_keys=True)[:12]
 
     def _parts_of_suite(self) -> dict[Path, str]:
         if not (suite := self.benchmark.suite):

@@ -10,7 +10,7 @@ from functools import cache
 from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.units import SECONDS, in_base_unit, is_rate, kind_of
-from . import cells
+from . import cell_values
 from .layout import Layout
 from .sheets import LineError, Sheet
 
@@ -31,7 +31,7 @@ def amounts_reader(
     default = _column_unit(sheet, layout.value, variant)
 
     def read(rows: Sheet) -> tuple[Sequence[float], str]:
-        numbers = cells.plain_numbers(rows.texts(layout.value), mark)
+        numbers = cell_values.plain_numbers(rows.texts(layout.value), mark)
         lines = {default: rows.lines[0]}
         units = None
         if not numbers or layout.unit is not None:
@@ -92,7 +92,7 @@ def _one_by_one(
         own.lines, own.texts(layout.value), own.texts(layout.unit), strict=True
     ):
         try:
-            number, unit = cells.quantity(text, mark)
+            number, unit = cell_values.quantity(text, mark)
             units.append(unit or (_unit_in(beside, variant.unit) if beside else default))
         except UserError as error:
             raise LineError(line, str(error)) from None
@@ -102,27 +102,27 @@ def _one_by_one(
 
 @cache
 def _unit_in(text: str, declared: str) -> str | None:
-    if is_rate(declared) and cells.plain(text) == cells.plain(declared):
-        return cells.rate_named(text) or declared
-    if not (unit := cells.measure_in_cell(text)):
+    if is_rate(declared) and cell_values.plain(text) == cell_values.plain(declared):
+        return cell_values.rate_named(text) or declared
+    if not (unit := cell_values.measure_in_cell(text)):
         raise UserError(f"{text!r:.60} is an unknown unit. Use one like s, ms, us, MiB or GB/s.")
     return declared if declared.replace("iB", "B") == unit else unit  # Many write MB for MiB.
 
 
 def _holds_a_rate(text: str) -> bool:
-    return "/" in text and bool(cells.rate_in(text))
+    return "/" in text and bool(cell_values.rate_in(text))
 
 
 def _is_unknown_rate(text: str, variant: Variant) -> bool:
-    is_declared = cells.plain(text) == cells.plain(variant.unit)
-    return bool(cells.rate_in(text)) and not (
-        is_rate(cells.measure_in_cell(text) or "") or is_declared
+    is_declared = cell_values.plain(text) == cell_values.plain(variant.unit)
+    return bool(cell_values.rate_in(text)) and not (
+        is_rate(cell_values.measure_in_cell(text) or "") or is_declared
     )
 
 
 def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """From the header, from a row of units under it, or from the declaration."""
-    under = cells.measure_named(sheet.texts(column)[0]) if sheet.lines else None
+    under = cell_values.measure_named(sheet.texts(column)[0]) if sheet.lines else None
     stated = _header_unit(sheet, column, variant) or under
     if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
         declared = f"the variant has unit = {variant.unit!r}"
@@ -130,7 +130,7 @@ def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     unit = stated or variant.unit or None
 
     def is_another(text: str) -> bool:
-        later = cells.measure_named(text)
+        later = cell_values.measure_named(text)
         return bool(later and in_base_unit(1, later) != in_base_unit(1, unit or "s"))
 
     sheet.refuse(column, is_another, "changes the unit to {}. Give each table a file of its own.")
@@ -142,16 +142,16 @@ def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
 def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """A rate that was read as a time would make the slower variant win."""
     header = sheet.header[column]
-    name, unit = cells.split_header(header)
-    if known := cells.rate_named(header) or (unit if is_rate(unit or "") else None):
+    name, unit = cell_values.split_header(header)
+    if known := cell_values.rate_named(header) or (unit if is_rate(unit or "") else None):
         return known
     # In "new/s", the slash may just lead to the unit, if the variant is named "new".
-    leads_to_unit = unit and name in ("time", cells.name_key(variant.entry or variant.name))
-    if (rate := cells.rate_in(header)) and _is_explicit(rate) and not leads_to_unit:
+    leads_to_unit = unit and name in ("time", cell_values.name_key(variant.entry or variant.name))
+    if (rate := cell_values.rate_in(header)) and _is_explicit(rate) and not leads_to_unit:
         if is_rate(variant.unit):
             return None
         raise sheet.error(f"the column {header!r} is in {rate}, {_NO_TIME}")
-    return unit or (cells.unit_named(header) if "value" in variant.columns else None)
+    return unit or (cell_values.unit_named(header) if "value" in variant.columns else None)
 
 
 def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], line: int) -> None:
@@ -161,7 +161,7 @@ def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], lin
     for place, text in places.items():
         # Another column may well hold a size or a rate. And "time" is no rate, whatever the title.
         of_this = text == own.header[layout.value] or place.startswith("line")
-        unit, rate = cells.unit_in(text), cells.rate_in(text) if of_this else None
+        unit, rate = cell_values.unit_in(text), cell_values.rate_in(text) if of_this else None
         if rate and (_is_explicit(rate) or own.column("time") != layout.value):
             raise LineError(line, f"has no unit, and {place} mentions {rate}. {_STATE_IT}")
         if unit and (of_this or unit in SECONDS):
@@ -169,11 +169,15 @@ def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], lin
             raise LineError(line, f"has no unit, and {place} mentions {unit}. {advice}")
     for each in set(range(len(own.header))) - {layout.variant, layout.machine}:
         name, words = own.header[each], own.words(each)
-        is_for_units = "unit" in cells.plain(name) or all(map(_is_measure, words))
+        is_for_units = "unit" in cell_values.plain(name) or all(map(_is_measure, words))
         if is_for_units and each != layout.unit:
             advice = "If that is its unit, name that column 'unit'. Or give the variant a unit."
             told = f"has no unit, and the column {name!r} mentions {{}}. {advice}"
-            own.refuse(each, lambda text: cells.rate_in(text) or cells.unit_in(f"({text})"), told)
+            own.refuse(
+                each,
+                lambda text: cell_values.rate_in(text) or cell_values.unit_in(f"({text})"),
+                told,
+            )
 
 
 def _check_seconds_are_likely(own: Sheet, layout: Layout, variant: Variant, line: int) -> None:
@@ -185,7 +189,7 @@ def _check_seconds_are_likely(own: Sheet, layout: Layout, variant: Variant, line
 
 
 def _is_measure(text: str) -> bool:
-    return bool(cells.unit_named(text) or cells.rate_in(text))
+    return bool(cell_values.unit_named(text) or cell_values.rate_in(text))
 
 
 def _is_explicit(rate: str) -> bool:

@@ -16,7 +16,7 @@ from ..model.origin import Columns, Origin, Pairing
 from ..model.record import Run, case_key
 from ..model.text import some
 from ..model.units import count_of, kind_of
-from .cells import name_key
+from .cell_values import name_key
 from .pooling import other_jobs
 from .reading import Reading, read
 from .timings import Timings

@@ -10,7 +10,7 @@ from ..declaration.keys import Variant
 from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.masking import masked
-from . import cells, sheets
+from . import cell_values, sheets
 from .layout import Layout, column_for, has_column, layout_of, long_names
 from .pooling import labels_of, other_jobs, shared_labels
 from .samples import AGGREGATE, NO_VALUE, samples_of, without_padding
@@ -30,7 +30,7 @@ def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
     is_long = bool(variant.columns.keys() & {"variant", "value"})
     if not is_long and (sheet := sheets.find(text, partial(_heads, name))):
         return _wide(sheet, variant, name, rivals) or [Timings()]
-    if sheet := sheets.find(text, lambda _, below: any(map(cells.looks_numeric, below))):
+    if sheet := sheets.find(text, lambda _, below: any(map(cell_values.looks_numeric, below))):
         raise _wrong_columns(sheet, variant, name)
     raise UserError(
         "holds no timings that we recognise. We read CSV, TSV, and the JSON of pytest-benchmark, "
@@ -43,7 +43,7 @@ def _wrong_columns(sheet: Sheet, variant: Variant, name: str) -> UserError:
         column_for(sheet, title, "columns")
     who, value = long_names(variant)
     for column, title in enumerate(sheet.header):
-        if cells.name_key(name) in map(cells.name_key, set(sheet.texts(column))):
+        if cell_values.name_key(name) in map(cell_values.name_key, set(sheet.texts(column))):
             return sheet.error(
                 f"has {name!r} in the column {title!r}, and no columns {who!r} and {value!r}. "
                 f'Give the variant columns = {{ variant = "{title}", value = "..." }}, '
@@ -62,31 +62,36 @@ def _is_long_header(variant: Variant, row: Cells, _below: Cells) -> bool:
 def _heads(name: str, row: Cells, below: Cells) -> bool:
     named = [n for n, text in enumerate(row) if has_column([text], name)]
     if not named or not any(
-        cells.looks_numeric(t) or cells.unit_named(t) or cells.rate_in(t) for t in below
+        cell_values.looks_numeric(t) or cell_values.unit_named(t) or cell_values.rate_in(t)
+        for t in below
     ):
         return False
     # A row of data may hold the name too, but beside numbers and above another name.
     under = "".join(below[named[0] : named[0] + 1])
     is_value = (
-        cells.looks_numeric(under) or cells.unit_named(under) or cells.plain(under) in NO_VALUE
+        cell_values.looks_numeric(under)
+        or cell_values.unit_named(under)
+        or cell_values.plain(under) in NO_VALUE
     )
-    return bool(is_value) or not any(map(cells.looks_numeric, row))
+    return bool(is_value) or not any(map(cell_values.looks_numeric, row))
 
 
 def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
     layout = layout_of(sheet, variant, *reversed(long_names(variant)))
     _check_long(sheet, layout, variant)
-    spellings = {text: cells.name_key(text) for text in sheet.distinct(layout.variant)}
+    spellings = {text: cell_values.name_key(text) for text in sheet.distinct(layout.variant)}
 
     def rows_of(keys: set[str]) -> Sheet:
         return sheet.only(layout.variant, (text for text in spellings if spellings[text] in keys))
 
-    own = rows_of({cells.name_key(name)})
+    own = rows_of({cell_values.name_key(name)})
     if not own.lines:
         raise absent(name, filter(None, spellings))
     sweep, others = Sweep(sheet, layout, variant), _unknown_columns(sheet, layout)
     sweep.check_picks(own, name)
-    theirs = rows_of(set(map(cells.name_key, rivals if others else ())) - {cells.name_key(name)})
+    theirs = rows_of(
+        set(map(cell_values.name_key, rivals if others else ())) - {cell_values.name_key(name)}
+    )
     shared = shared_labels(own, theirs, others) if layout.by else set()
     own, their_cases = sweep.picked(own), sweep.cases(sweep.picked(theirs))
     similar = list(_similar_names(sweep.picked(sheet), layout, name, len(own.lines), rivals))
@@ -106,7 +111,7 @@ def _check_long(sheet: Sheet, layout: Layout, variant: Variant) -> None:
             differs = f"is a header that differs from line {sheet.header_line}."
             raise LineError(line, f"{differs} Give each table a file of its own.")
     for line, row in sheet.rows(layout.variant, filter(operator.not_, sheet.words(layout.variant))):
-        if cells.looks_numeric(row[layout.value]) and not any(map(AGGREGATE.fullmatch, row)):
+        if cell_values.looks_numeric(row[layout.value]) and not any(map(AGGREGATE.fullmatch, row)):
             raise LineError(line, "has a time but no variant. Fill it in, or delete the row.")
 
 
@@ -114,17 +119,18 @@ def _similar_names(
     sheet: Sheet, layout: Layout, name: str, count: int, rivals: Sequence[str]
 ) -> Iterator[Caveat]:
     """A rare name that resembles this one may be a slip, unless the table is full of others."""
-    texts, key = sheet.texts(layout.variant), cells.name_key(name)
-    declared = set(map(cells.name_key, rivals))
+    texts, key = sheet.texts(layout.variant), cell_values.name_key(name)
+    declared = set(map(cell_values.name_key, rivals))
     every = sheet.distinct(layout.variant).items()
-    counts = [(text, n) for text, n in every if cells.name_key(text) not in declared]
+    counts = [(text, n) for text, n in every if cell_values.name_key(text) not in declared]
     if len(counts) > _MOST_SLIPS:
         return
-    rare = {cells.name_key(text): text for text, n in counts if n <= count / 2}
+    rare = {cell_values.name_key(text): text for text, n in counts if n <= count / 2}
     alike = (each for each in rare if key in each or get_close_matches(key, [each]))
     for text in itertools.islice((rare[each] for each in alike if each != key), 3):
         told = f"Line {sheet.lines[texts.index(text)]} names {masked(text)!r:.60}"
-        yield Caveat("similar-name", f"{told}, so it does not count for {name!r}.")
+        told += f", so it does not count for {name!r}."
+        yield Caveat("imported", told, "If that is a typo, correct it.")
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
@@ -147,7 +153,7 @@ def _footnotes(rows: Sheet) -> set[int]:
     """Rows with only a first cell, in a column of numbers."""
     if len(rows.words(0)) == len(rows.distinct(0)):
         return set()
-    words = itertools.filterfalse(cells.looks_numeric, rows.words(0))
+    words = itertools.filterfalse(cell_values.looks_numeric, rows.words(0))
     return {line for line, row in rows.rows(0, words) if not any(row[1:])}
 
 

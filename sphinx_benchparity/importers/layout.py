@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..declaration.keys import Variant
 from ..model.errors import suggest
-from . import cells
+from . import cell_values
 from .sheets import Cells, Sheet
 
 _UNIT_COLUMNS = ("unit", "units", "time unit", "time units")
@@ -34,8 +34,10 @@ def long_names(variant: Variant) -> tuple[str, str]:
 
 
 def has_column(row: Cells, name: str) -> bool:
-    key = cells.name_key(name)
-    return any(key in (cells.name_key(text), cells.split_header(text)[0]) for text in row)
+    key = cell_values.name_key(name)
+    return any(
+        key in (cell_values.name_key(text), cell_values.split_header(text)[0]) for text in row
+    )
 
 
 def layout_of(sheet: Sheet, variant: Variant, value: str, who: str | None = None) -> Layout:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ..declaration.keys import Variant
 from ..model.caveats import Caveat
 from ..model.masking import masked
-from . import cells
+from . import cell_values
 from .amounts import amounts_reader, assumes_seconds
 from .layout import Layout
 from .pooling import pooling
@@ -29,7 +29,7 @@ def samples_of(
     sheet: Sheet, own: Sheet, layout: Layout, sweep: Sweep, variant: Variant, others: list[int]
 ) -> Iterator[tuple[Sheet, Timings]]:
     """Each with the rows that it is from. `others` are the columns that we do not know."""
-    units = filter(cells.measure_named, own.words(layout.value))
+    units = filter(cell_values.measure_named, own.words(layout.value))
     own = own.without(own.only(layout.value, units).lines)
     _refuse_other_rows(own, layout)
     wide = layout.variant is None
@@ -88,7 +88,7 @@ def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
     """For a case whose cells hold no number."""
     if not layout.by or rows.texts(layout.value)[0][:1].isdigit():
         return None
-    texts = set(map(cells.plain, rows.texts(layout.value)))
+    texts = set(map(cell_values.plain, rows.texts(layout.value)))
     if not texts <= NO_VALUE | _OUT_OF_MEMORY:
         return None
     if texts & _OUT_OF_MEMORY:
@@ -115,7 +115,7 @@ def _timings(
 def without_padding(rows: Sheet, column: int) -> Sheet:
     """In a wide table, a column may be shorter than the others, or have gaps."""
     texts, length = rows.texts(column), len(rows.lines)
-    while length and cells.plain(texts[length - 1]) in NO_VALUE:
+    while length and cell_values.plain(texts[length - 1]) in NO_VALUE:
         length -= 1
     return rows.keeping(list(map(bool, texts[:length])))
 
@@ -131,6 +131,6 @@ def _labels(rows: Sheet, column: int | None) -> list[str]:
     """A spreadsheet may write block 1 as 01 or 1.0."""
     texts = [] if column is None else rows.texts(column)
     labels = {
-        text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cells.plain(text)) for text in set(texts)
+        text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell_values.plain(text)) for text in set(texts)
     }
     return list(map(labels.__getitem__, texts))

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import compress
 
 from ..model.errors import UserError
-from . import cells
+from . import cell_values
 
 _DELIMITERS = "\t;,|"  # On a tie the first wins, so that a lone column may hold decimal commas.
 _MOST_TITLE_LINES = 50
@@ -42,9 +42,11 @@ class Sheet:
 
     def column(self, *names: str) -> int | None:
         """The first that has one of these names, with or without its unit."""
-        keys = (cells.name_key, lambda text: cells.split_header(text)[0])
+        keys = (cell_values.name_key, lambda text: cell_values.split_header(text)[0])
         for name, key in itertools.product(names, keys):
-            found = [n for n, text in enumerate(self.header) if key(text) == cells.name_key(name)]
+            found = [
+                n for n, text in enumerate(self.header) if key(text) == cell_values.name_key(name)
+            ]
             found = [n for n in found if self.header[n] == name] or found
             if len(found) > 1:
                 raise self.error(f"has several columns {name!r}. Rename one.")
@@ -72,7 +74,7 @@ class Sheet:
 
     def needed_marks(self, column: int) -> set[str]:
         if column not in self._marks:
-            self._marks[column] = cells.needed_marks(self.columns[column])
+            self._marks[column] = cell_values.needed_marks(self.columns[column])
         return self._marks[column]
 
     def rows(self, column: int | None, texts: Iterable[str]) -> Iterator[tuple[int, Cells]]:
@@ -155,9 +157,11 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
 
 def _lines_without_data(sheet: Sheet) -> Iterator[int]:
     """Empty rows, comments, and the repeated header of files that were joined. Keeps remarks."""
-    names = list(map(cells.plain, sheet.header))
+    names = list(map(cell_values.plain, sheet.header))
     starts = [
-        text for text in sheet.words(0) if text.startswith("# ") or cells.plain(text) == names[0]
+        text
+        for text in sheet.words(0)
+        if text.startswith("# ") or cell_values.plain(text) == names[0]
     ]
     starts += sheet.header[:1] if sheet.header[0][:1].isdigit() else []
     ends = [text for text in sheet.words(len(names) - 1) if _is_blank([text])]
@@ -166,7 +170,7 @@ def _lines_without_data(sheet: Sheet) -> Iterator[int]:
         is_comment = row[0].startswith("# ")
         if is_comment or (row[0][:1].isalpha() and not row[len(names) - 1]):
             sheet.remarks[line] = " ".join(row)
-        if is_comment or _is_blank(row) or list(map(cells.plain, row[: len(names)])) == names:
+        if is_comment or _is_blank(row) or list(map(cell_values.plain, row[: len(names)])) == names:
             yield line
 
 

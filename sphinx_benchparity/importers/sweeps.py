@@ -9,7 +9,7 @@ from ..declaration.cases import MOST_CASES
 from ..declaration.keys import Variant
 from ..model.errors import UserError, suggest
 from ..model.text import case_text, value_text
-from . import cells
+from . import cell_values
 from .amounts import decimal_mark
 from .layout import Layout
 from .sheets import Sheet
@@ -63,10 +63,12 @@ class Sweep:
         return {case: rows.taking(indices) for case, indices in found.items()}
 
     def _matching(self, name: str, column: int) -> list[str]:
-        wanted = {cells.plain(value_text(each)) for each in self._where[name]}
+        wanted = {cell_values.plain(value_text(each)) for each in self._where[name]}
         numbers = {each for each in self._where[name] if type(each) in (int, float)}
         values = self._values[column].items()
-        return [text for text, value in values if value in numbers or cells.plain(text) in wanted]
+        return [
+            text for text, value in values if value in numbers or cell_values.plain(text) in wanted
+        ]
 
 
 def _values(sheet: Sheet, column: int, layout: Layout, variant: Variant) -> Mapping[str, Any]:
@@ -91,7 +93,7 @@ def _are_versions(texts: Collection[str]) -> bool:
 def _value(text: str, mark: str | None) -> Any:
     words = " ".join(text.split())
     try:
-        number, unit = cells.quantity(words.removeprefix("-"), mark)
+        number, unit = cell_values.quantity(words.removeprefix("-"), mark)
     except UserError:
         return words
     if unit or number >= _EXACT:

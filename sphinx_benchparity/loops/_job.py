@@ -98,7 +98,7 @@ class Job:
             "accelerator": self.device_type,
             "devices": [int(index)] if index and not self.distributed else self.trial.world_size,
             "strategy": "ddp" if self.distributed else "auto",
-            "plugins": [environments.LightningEnvironment()],  # Or Slurm's variables take over.
+            "plugins": [environments.LightningEnvironment()],  # Ignore Slurm's variables.
         }
 
     def outputs(self, trainer: Any) -> dict[str, Any]:

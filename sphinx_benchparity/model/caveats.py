@@ -24,6 +24,7 @@ class Caveat(NamedTuple):
     sentence: str | tuple[str | Amount, ...]  # For the reader.
     own_remedy: str | None = None  # For the author, where the kind's remedy does not fit.
     harmless: bool = False  # For a kind of doubt that is accepted, or cannot touch this figure.
+    subject: str = ""  # A variant's label, if one sentence can serve for several variants.
 
     @property
     def is_doubt(self) -> bool:
@@ -56,7 +57,7 @@ DOUBTS = {
         'Move its work to trial.device, or give that variant device = "cpu".',
     ),
     "crowded-gpu": Kind(
-        "In a record from before 0.3, other variants' workers left torch short of GPU memory",
+        "Under an earlier method, other variants left this one short of GPU memory",
         "Refresh it.",
     ),
     "background-work": Kind(
@@ -102,95 +103,40 @@ DOUBTS = {
 
 CAVEATS = {
     "slow-first-call": Kind(
-        "A warm-up took at least 4 times as long as the timed trials, and 10 ms more. On a GPU, "
-        "which loads each kernel on its first use, it must take 1 s more",
+        "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU). Under "
+        "`trial.repeat`, 10 times and 0.2 ms. Or torch.compile still compiled in timed trials",
         "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
     ),
-    "faster-repeats": Kind(
-        "Under `trial.repeat`, each trial's untimed first call took at least 10 times as long as "
-        "the others, and 0.2 ms more",
-        "Unless that is compiling, repeat a function that caches nothing and leaves its input "
-        "unchanged.",
-    ),
-    "last-value": Kind(
-        "`trial.metric` got several values under one name in a trial, and keeps the last",
-        "To keep them all and get percentiles, report them with trial.observe.",
-    ),
-    "gc-off": Kind(
-        "Garbage collection was switched off", "Leave it on, unless users run it that way."
-    ),
-    "recompiled": Kind(
-        "torch.compile was still compiling in timed regions, after 4 more rounds of warming up",
-        "Unless you mean to time that, keep shapes fixed.",
-    ),
-    "wavering-baseline": Kind(
-        "Outputs differ beyond the tolerance, but only as much as the baseline's vary between runs",
-        "Ask for deterministic kernels, or widen the tolerance.",
-    ),
-    "measured-again": Kind(
-        "The same code has several records on one machine",
-        "Decide on blocks or precision before measuring, not after.",
-    ),
-    "earlier-method": Kind(
-        "A release before 0.3 made the record, by a method that could misread some costs",
-        "Refresh it.",
-    ),
-    "warm-up-peak": Kind(
-        "JAX cannot reset its peak of GPU memory, so the peak includes the warm-up",
-        "To leave out autotuning's memory, put --xla_gpu_autotune_level=0 in XLA_FLAGS.",
-    ),
-    "occasional-cost": Kind(
-        "Some trials cost much more than the typical one",
-        "Make a trial long enough to include that cost every time.",
-    ),
     "other-setup": Kind(
-        "Thread counts, torch's flags, autograd, autocast, a tracer or profiler, the outputs' "
-        "dtype, notes or versions differ from the baseline's. Or hardware, versions or thread "
-        "counts differ between the cases of a table",
+        "Variants or cases differ in hardware, versions, threads, torch's flags, a tracer, the "
+        "outputs' dtype or notes. Or garbage collection was off, or it was a debug build",
         "Make them equal, unless that is what you are comparing.",
     ),
-    "few-blocks": Kind(
-        "There are fewer than 10 blocks, and not because the result was precise",
-        "Raise blocks, or max_time.",
-    ),
-    "sampled-memory": Kind(
-        "Memory was sampled every 5 ms, for child processes or outside Linux",
-        "Figures are exact for one process on Linux.",
-    ),
-    "kernel-time": Kind(
-        "Most of the difference is input and output, or page faults",
-        "See whether it does more input and output, or allocates more, as a leak does.",
-    ),
-    "busy-machine": Kind(
-        "Other programs used over 15% of the cores",
+    "noisy-machine": Kind(
+        "Other programs used the GPU or over 15% of the cores, the GPU was throttled, or the "
+        "baseline's time drifted by over 10%",
         "Stop them, or measure on a dedicated machine.",
     ),
-    "shared-gpu": Kind(
-        "Other processes used the GPU", "Stop them, or choose a free GPU with CUDA_VISIBLE_DEVICES."
+    "few-samples": Kind(
+        "There are fewer than 10 blocks, and not because the result was precise. Or a file holds "
+        "only summaries",
+        "Raise blocks, or max_time.",
     ),
-    "throttled": Kind(
-        "The GPU slowed its clocks",
-        "Improve its cooling, or lock its clocks lower with nvidia-smi.",
+    "hidden-cost": Kind(
+        "Some trials cost much more than the typical one, or most of the difference is time in "
+        "the operating system",
+        "Make a trial long enough to include that cost every time.",
     ),
-    "drift": Kind(
-        "The baseline's time changed steadily, by over 10%",
-        "Let the machine settle, or look for state that piles up on disk.",
+    "approximate": Kind(
+        "Memory was sampled, JAX's peak includes its warm-up, a metric kept only its last value, "
+        "or outputs agree only as closely as the baseline's agree with themselves",
+        "Each has its own, which the terminal prints.",
     ),
     "imported": Kind(
-        "Imported trials were not interleaved",
+        "Imported trials were not interleaved or share no blocks, or a row's name looks mistyped",
         "Measure with call or command variants, whose trials are interleaved.",
     ),
-    "no-samples": Kind("An imported file holds only summaries", "Have the tool save its raw data."),
-    "other-hardware": Kind(
-        "Imported files name different hardware",
-        "Run both on one machine, or set the key 'machine' if they did run on one.",
-    ),
-    "unpaired": Kind("Imported samples share no blocks", "Add a block column."),
-    "similar-name": Kind(
-        "An imported table has a rare name that resembles a variant's",
-        "If that is a typo, correct it.",
-    ),
-    "debug-build": Kind("Google Benchmark was built for debugging", "Use a release build."),
+    "earlier-method": Kind("An earlier release could misread some costs", "Refresh it."),
 }
 
 KINDS = DOUBTS | CAVEATS

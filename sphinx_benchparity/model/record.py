@@ -1,7 +1,7 @@
 """The raw result of measuring one case on one machine: the stored format.
 
 Released records must stay readable. Add fields with defaults; anything else needs a new
-`SCHEMA` and a migration.
+`SCHEMA`, and a step in `store/migration.py`.
 """
 
 from collections.abc import Mapping
@@ -9,13 +9,13 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct
 
 from .masking import digest_of, with_each_text
 
-SCHEMA = 1
-METHOD = 1  # Raise this when a change to how we measure makes old numbers wrong.
-GPU_METHOD = 2  # Likewise, where only the numbers from a GPU are touched.
+SCHEMA = 2
+METHOD = 3  # The version of how we measure. A refresh replaces a record by an earlier one.
+OLDEST_METHOD = 1  # A record by a method before this one has wrong numbers, and is stale.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
 FROM_SOURCE = "(from source)"  # In place of a version, for code that ran outside site-packages.
@@ -45,7 +45,6 @@ class Inputs(Struct, omit_defaults=True):
     absent: dict[str, str] = {}
     # Files that only this machine has. Outside the project, one may be named "module:path in it".
     machine: dict[str, str] = {}
-    gpu_method: int = 1  # Set only in a record from a GPU.
     # By a pattern like "data/*", the names that a listing found, quoted and with spaces between.
     # One that only some hosts have starts with "?".
     listed: dict[str, str] = {}
@@ -135,6 +134,14 @@ class Profile(Struct, omit_defaults=True):
     totals: dict[str, float] = {}  # Of public functions, with all that they call.
 
 
+class Flaw(Struct, frozen=True):
+    """What an earlier method may have misread. It is shown as a caveat of that kind."""
+
+    kind: str
+    meters: list[str]  # Those whose figures it touches. "time" stands for all that are timed.
+    sentence: str
+
+
 class Run(Struct, omit_defaults=True):
     """How one variant fared in one case."""
 
@@ -148,7 +155,9 @@ class Run(Struct, omit_defaults=True):
     left_gpu_idle: bool = False
     profile: Profile | None = None
     outputs_remedy: str = ""
-    wavering: str = ""  # How far the baseline differs from itself, if that excused the outputs.
+    baseline_variation: str = (
+        ""  # How far the baseline differs from itself, if that excused the outputs.
+    )
     first_call: float = 0  # The time of a block's first warm-up.
     gc_off: bool = False
     compiling_trials: int = 0
@@ -158,7 +167,6 @@ class Run(Struct, omit_defaults=True):
     calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
     cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
     untimed_call: float = 0  # The time of the call before those.
-    crowded: bool = False  # Short of GPU memory beside other workers. Only before 0.3.
     out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
     deferred_work: str = ""  # What most timed regions gave that does its work later.
@@ -167,6 +175,7 @@ class Run(Struct, omit_defaults=True):
     errors: dict[str, float] = {}  # Of its outputs, by metric: the largest in any round.
     overwritten: list[str] = []  # Its own metrics that got several values in one trial.
     changed_input: bool = False  # Whether its repeated call did, and was much quicker after that.
+    flaws: list[Flaw] = []
 
 
 class Conditions(Struct, omit_defaults=True):
@@ -179,8 +188,6 @@ class Conditions(Struct, omit_defaults=True):
     clock_resolution: float = 0
     sampled_memory: bool = False
     resident: bool = True
-    heap_filled: bool = False  # Before the memory and leak passes. The first release did not.
-    cache_released: bool = False  # After each timed trial, to fit on the GPU. Only before 0.3.
     fixed_hash_seed: bool = False  # Otherwise each block had its own.
     stopped_early: bool = False  # Since the times were precise. Its intervals are widened for that.
 
@@ -198,7 +205,7 @@ class Case(Struct, omit_defaults=True):
 
 class Record(Struct, kw_only=True):
     schema: int = SCHEMA
-    written_by: str | UnsetType = UNSET  # Our version. Releases before 0.2 did not store it.
+    written_by: str = ""  # Our version, for whoever reads the file.
     key: str
     created: Annotated[datetime, Meta(tz=True)]
     commit: str | None
@@ -211,16 +218,12 @@ class Record(Struct, kw_only=True):
     stacks: dict[str, Stack]
     metrics: dict[str, OwnMetric]
     inputs: Inputs
-    cases: list[Case]  # One. The first release stored a whole sweep in each record.
+    cases: list[Case]  # We write one to each record, but a file may hold several.
 
     @property
     def by_earlier_method(self) -> bool:
         """Such a record stays fresh and on show, with a caveat, until a refresh replaces it."""
-        return self.by_first_release or str(self.written_by).startswith("0.2.")
-
-    @property
-    def by_first_release(self) -> bool:
-        return self.written_by is UNSET
+        return self.inputs.method < METHOD
 
     def device_of(self, run: Run) -> str:
         return run.device or self.device

@@ -53,7 +53,7 @@ class Project:
         self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
     ) -> "Report":
         """`parts` are those of the page that will show it."""
-        from ..results.reading import with_files
+        from ..results.page_files import with_files
         from ..results.report import Report
 
         report = Report.answering(query, self.declaration, self.status, breadth)

@@ -12,8 +12,8 @@ import numpy
 
 from ..declaration.benchmarks import benchmark_from
 from ..declaration.checks import safe_names
+from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
-from ..declaration.places import Place
 from ..declaration.tables import Table, keys_of, read_table
 from ..model import secrets
 from ..model.errors import UserError
@@ -63,7 +63,7 @@ def measured(
         packages = sending.write(file := Path(scratch, "functions.pickle"), sent, values, who)
         benchmark = replace(benchmark, pickled=str(file), packages=benchmark.packages or packages)
         declaration = Declaration(here / "benchparity.toml", Path(scratch), {_NAME: benchmark})
-        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+        with machine_lock(listener.note):
             try:
                 records = measure(declaration, benchmark, benchmark.cases(), host, listener)
             except UnavailableError as error:

@@ -7,8 +7,8 @@ from pathlib import Path
 from msgspec import structs
 
 from ..declaration import loading
+from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
-from ..declaration.places import Place
 from ..declaration.suites import suite_from
 from ..declaration.tables import Table
 from ..model.errors import UserError, unknown

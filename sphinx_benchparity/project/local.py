@@ -18,7 +18,7 @@ from ..runner.events import Listener
 from ..runner.host import hardware
 from ..runner.spending import Spending
 from ..store import records
-from ..worker.errors import WrongTestError
+from ..worker.stops import WrongTestError
 from . import Project
 from .outcome import Outcome
 
@@ -81,7 +81,7 @@ class ThisMachine:
     ) -> Outcome:
         from ..runner.host.lock import machine_lock
 
-        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+        with machine_lock(listener.note):
             self._project.look_again()  # Whoever held the lock may have done it for us.
             cases, reason = due(benchmark)
             if not cases:

@@ -33,7 +33,7 @@ class Options(NamedTuple):
 
     def view(self) -> "View":
         """Raises if an option is mistaken."""
-        from ..views.plots.kinds import KINDS
+        from ..views.plots.catalogue import KINDS
         from ..views.view import View
 
         for name, value in self.given:

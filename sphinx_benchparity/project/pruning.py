@@ -34,7 +34,7 @@ def checkouts(declaration: Declaration, only_count: bool) -> int:
 
     entries = kept.entries_of(project_root(declaration.folder))
     if entries and not only_count:
-        with machine_lock(lambda: None):  # A comparison may be running in them.
+        with machine_lock(lambda _: None):  # A comparison may be running in them.
             for entry in entries:
                 kept.delete(entry)
     return len(entries)

@@ -16,7 +16,7 @@ from ..runner.host.lock import machine_lock
 from ..runner.host.placement import UnavailableError
 from ..runner.measurement import measure
 from ..runner.processes.supervisor import Console
-from ..worker.errors import WrongTestError
+from ..worker.stops import WrongTestError
 from . import Project
 
 _ONE_TRIAL: dict[str, Any] = {
@@ -45,7 +45,7 @@ def try_out(project: Project, query: Query, listener: Listener, console: Console
     # One after another, so that their prints and debuggers do not mix.
     brief = replace(benchmark, variants=variants, timeout=timeout, resident=False, **_ONE_TRIAL)
     case = query.cases_of(benchmark)[0]
-    with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+    with machine_lock(listener.note):
         try:
             (record,) = measure(
                 project.declaration, brief, [case], hardware.hardware(), listener, console

@@ -10,9 +10,9 @@ from ..analysis.intervals import Estimate
 from ..model.files import shown
 from ..model.text import case_text
 from ..results.change import Change
-from ..results.profile import Explanation
+from ..results.explanation import Explanation
 from ..results.rows import Row
-from ..views.caveats import text_of
+from ..views.caveat_texts import text_of
 
 _SAMPLE_COLUMNS = (
     *("benchmark", "machine", "case", "variant", "label", "metric", "unit"),

@@ -74,7 +74,7 @@ def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
     look = f"color: {ink}; background: {paper}; font-family: Helvetica, Arial, sans-serif"
     svg = inline_svg(chart, "plot").replace("<svg ", f'<svg width="640" style="{look}" ', 1)
     svg = re.sub(r"[\x00-\x09\x0b-\x1f]", " ", svg)  # XML forbids these.
-    return re.sub(r" +\n", "\n", svg)  # Or a pre-commit hook would change the file.
+    return re.sub(r" +\n", "\n", svg)  # Pre-commit hooks strip trailing spaces.
 
 
 def _adapted(tag: str, prefix: str) -> str:

@@ -14,7 +14,7 @@ from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.masking import masked_case
 from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric
 from ..model.origin import Summary
-from ..model.record import Case, Record
+from ..model.record import Case
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
@@ -150,15 +150,13 @@ def _too_few(row: Row, case: Case, variant: str) -> str:
 def _why_no_error(row: Row) -> str:
     runs = row.case.runs.values() if row.case and row.is_baseline else filter(None, [row.run])
     if not any(run.errors for run in runs):
-        return "outputs were not compared, or not by this release"
+        return "outputs were not compared, or an earlier method kept no error"
     if row.metric.name == RELATIVE_ERROR:
         return "the baseline's output is zero"
     return "the output holds no floats"
 
 
-def _why_no_first_call(row: Row, record: Record) -> str:
-    if record.by_earlier_method:
-        return "an earlier release made this record, and did not measure it"
+def _why_no_first_call(row: Row) -> str:
     if not row.benchmark.warmups:
         return "with warmups = 0, the first call is among the timed ones"
     if row.benchmark.blocks < 2:
@@ -195,12 +193,14 @@ def _why_absent(row: Row) -> str:
         and not (is_host_peak or is_footprint)
     ):
         return "this metric cannot be measured for a command"
+    is_newer = metric.measured_in == "first_call" or (is_footprint and not metric.on_gpu)
+    has_pass = metric.measured_in in ("first_call", *row.benchmark.passes)
+    if record.by_earlier_method and is_newer and has_pass:
+        return "an earlier method made this record, and did not measure it"
     if metric.measured_in == "first_call":
-        return _why_no_first_call(row, record)
+        return _why_no_first_call(row)
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
         return f'it needs "{metric.measured_in}" in passes'
-    if is_footprint and record.by_first_release:
-        return "an earlier release made this record, and did not measure it"
     if is_host_peak and not row.variant.in_worker:
         return "the command ended too soon for its memory to be seen"
     if is_footprint and metric.on_gpu:

@@ -15,7 +15,7 @@ from .result import Result
 from .rows import Row, case_of, grouped, machine_of
 from .versions import named_versions, versions_of
 
-_HOW_OFTEN = {"sweep", "blocks", "rounds", "precision", "max_time", "passes", "tolerance", "seed"}
+_HOW_OFTEN = {"blocks", "rounds", "precision", "max_time", "passes", "tolerance", "seed"}
 
 
 @dataclass(frozen=True)

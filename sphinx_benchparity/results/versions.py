@@ -2,19 +2,13 @@
 
 from ..declaration.keys import Benchmark
 from ..freshness.packages import normalized
-from ..model.record import FROM_SOURCE, Record, Stack
-
-_REWORDED = {"(not the installed copy)": FROM_SOURCE}  # As release 0.1 stored it.
+from ..model.record import Record, Stack
 
 
 def versions_of(record: Record, variant: str) -> dict[str, str]:
     stack = record.stacks.get(variant, Stack())
-    return (
-        ({"Python": stack.python} if stack.python else {})
-        | stack.libraries
-        | stack.packages
-        | {name: _REWORDED.get(version, version) for name, version in stack.versions.items()}
-    )
+    python = {"Python": stack.python} if stack.python else {}
+    return python | stack.libraries | stack.packages | stack.versions
 
 
 def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:

@@ -14,11 +14,11 @@ from ..declaration.keys import Benchmark, CaseValues, Declaration, Suite, Varian
 from ..freshness import git
 from ..freshness.packages import describe_interpreter, normalized
 from ..freshness.tracker import Tracker
-from ..model.record import GPU_METHOD, Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
+from ..model.record import Case, Conditions, Hardware, OwnMetric, Record, Run, Stack
 from ..model.text import case_text, joined, sentence, value_text
-from ..store.masking import mask_record
-from ..worker.errors import WrongTestError
+from ..store.record_masking import mask_record
 from ..worker.protocol import Devices, Job
+from ..worker.stops import WrongTestError
 from .events import Listener, Progress
 from .host import nvml
 from .host.placement import LostGpuError, Placement, UnavailableError, place
@@ -28,11 +28,11 @@ from .passes.reads import HiddenReads
 from .passes.schedule import Schedule
 from .passes.workers import Workers
 from .privacy import mask_for
+from .processes.checkout_sources import Side
 from .processes.launch import COUNTS_GPUS, Launch, launch_for
 from .processes.launchers import Launchers
 from .processes.ranks import StoppedError
-from .processes.revisions import tree_for
-from .processes.sides import Side
+from .processes.revision_tree import tree_for
 from .processes.software import Software
 from .processes.sources import Sources
 from .processes.supervisor import Console, Supervisor
@@ -143,7 +143,7 @@ class Measurement:
         exclusive = any(gpu.compute_mode == "exclusive" for gpu in hardware.gpus)
         on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
         resident = benchmark.resident and not (exclusive and on_gpus > 1)
-        if self._tracker.has_seen_an_edit():  # Or that edit would void every later case too.
+        if self._tracker.has_seen_an_edit():  # Import the edited code anew for the later cases.
             self._launchers.close()
             self._tracker.start_over()
             self._commit_of.cache_clear()
@@ -159,8 +159,6 @@ class Measurement:
                 self._benchmark = benchmark
         self._tracker.check_watched()
         inputs, placement = self._tracker.inputs(), self._placement or Placement()
-        if placement.device != "cpu":
-            inputs.gpu_method = GPU_METHOD
         files = [folder / name for name in inputs.sources | inputs.watched]
         commit, dirty = self._commit_of(frozenset([*files, self._declaration.path]))
         record = Record(
@@ -208,7 +206,7 @@ class Measurement:
         tree = self._sources[variant.name].tree
         launch, job = launch_for(self._benchmark, variant, values, self._declaration.folder, tree)
         if any(each.has_unusable_gpu for each in self._devices.values()):
-            # Or is_available() would promise that GPU to the variant's own code.
+            # Make torch's is_available() false for a GPU that CUDA cannot start.
             launch = replace(launch, environment=launch.environment | {COUNTS_GPUS: "0"})
         return launch, job
 

@@ -119,7 +119,7 @@ def _parameters(partition: Partition) -> dict[str, Any]:
         "time": math.ceil(partition.time / 60),
         "exclusive": True,
         "setup": list(partition.setup),
-        "srun_args": ["--cpu-bind=none"],  # Or the one task may be held to one core.
+        "srun_args": ["--cpu-bind=none"],  # Slurm may bind a lone task to one core.
         "stderr_to_stdout": True,
         "additional_parameters": memory | partition.options,
     }

@@ -18,10 +18,13 @@ from ..model.errors import UserError
 from ..model.files import read_bytes, shown
 from ..model.metrics import BUILT_IN
 from ..model.record import SCHEMA, Record
-from .masking import mask_record
+from .migration import migrated
+from .record_masking import mask_record
 
 MOST_BYTES = 256 * 2**20
 _LINE_WIDTH = 200
+# The last three come from migrating a file that lacks a record's structure.
+_DAMAGE = ValueError, msgspec.MsgspecError, RecursionError, KeyError, TypeError, AttributeError
 _CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 
@@ -66,14 +69,16 @@ def read(path: Path) -> Record:
                 f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
                 "Upgrade sphinx-benchparity."
             )
+        if schema == 1:
+            text = json.dumps(migrated(json.loads(text)))
         record = msgspec.json.decode(text, type=Record)
         _check(record)
-    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+    except _DAMAGE as error:
         cause = "it has merge markers" if re.search(rb"(?m)^<{7} ", content) else error
         raise UserError(
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
-    mask_record(record)  # An earlier release masked less.
+    mask_record(record)  # We may know of secrets that its writer did not.
     return record
 
 

@@ -11,7 +11,7 @@ from ..results.report import Report
 from ..results.result import Result
 from ..results.rows import Row, case_of, grouped
 from ..results.status import Status
-from .caveats import text_of
+from .caveat_texts import text_of
 from .document import plain
 from .wording import comparison
 

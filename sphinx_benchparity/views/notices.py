@@ -7,7 +7,7 @@ from ..results.report import Report
 from ..results.result import Result
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
-from .caveats import gathered_caveats
+from .caveat_texts import gathered_caveats
 from .document import Notice, Text, code
 from .gate import EXPORT_AGAIN, alike_as_one, refresh_command
 from .places import Places

@@ -109,7 +109,7 @@ def amount(given: Amount) -> str:
 def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
     """The value and both ends, each signed and with its unit."""
     scale = Scale.fitting([max(abs(estimate.value), _margin(estimate))], unit)
-    shown_unit = "points" if unit == "%" else scale.unit  # Or it would read as a relative change.
+    shown_unit = "points" if unit == "%" else scale.unit  # "%" would read as a relative change.
     value, low, high = (f"{text} {shown_unit}".strip() for text in scale.signed(estimate)[:3])
     return value, low, high
 

@@ -93,7 +93,7 @@ def _tolerances(row: Row) -> dict[str, Tolerance]:
 
 
 def _needs_tolerance(row: Row) -> bool:
-    """A record from before 0.2 does not tell whether the default would have done."""
+    """Where the largest difference is unknown, a widened tolerance counts as needed."""
     largest = row.run and row.run.largest_difference
     if largest is None:
         return row.outputs == "match" and bool(_tolerances(row))

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..model.text import joined, sentence, some
-from ..results.profile import explanations
+from ..results.explanation import explanations
 from ..results.report import Report
 from ..results.rows import Row, case_of, grouped, machine_of, varies
-from . import machines, notices, profile, provenance, source, summary
-from .caveats import gathered_caveats
+from . import code_listing, machines, notices, profile_tables, provenance, summary
+from .caveat_texts import gathered_caveats
 from .document import Block, Download, Fold, Heading, Notice, Paragraph
 from .outputs import unchecked_note
 from .places import Places
-from .plots import kinds as plots
-from .plots.history import history
+from .plots import catalogue as plots
+from .plots.trends import history
 from .tables import scorecard
+from .tables.efficiency import scaling
 from .tables.long import tables
 from .tables.method import timing_method
-from .tables.scaling import scaling
 from .tables.wide import wide_table
 from .view import View
 
@@ -39,7 +39,7 @@ def in_detail(report: Report, view: View) -> list[Block]:
         blocks += notices.over_budget(own, "summary" in view.parts or "table" in view.parts)
         blocks += (block for part in view.parts for block in _part(part, own, ran, view))
         blocks += _footnotes(own.rows, view)
-        blocks += source.listings(own) if "source" in view.parts else ()
+        blocks += code_listing.listings(own) if "source" in view.parts else ()
         blocks += machines.differences(ran) if "provenance" in view.parts else ()
         fields = list(provenance.provenance(own.rows if view.advice else ran))
         blocks += _origin(ran or own.rows, fields, view, status.benchmark.name)
@@ -67,7 +67,7 @@ def _scorecard(report: Report, view: View) -> Iterator[Block]:
         elif part not in _AFTERWORDS:
             yield from _for_each_benchmark(part, report, view)
     yield from _footnotes(report.rows, view)
-    yield from source.listings(report) if "source" in view.parts else ()
+    yield from code_listing.listings(report) if "source" in view.parts else ()
     yield from _origin(ran, list(provenance.shared_provenance(ran)), view, "samples")
 
 
@@ -98,7 +98,7 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
         yield from plots.charts(ran, view, plots.colours(report.declaration))
     elif part == "profile":
         timed = replace(report, query=replace(report.query, metrics=("time",)))
-        yield from profile.as_blocks(explanations(timed.rows))
+        yield from profile_tables.as_blocks(explanations(timed.rows))
 
 
 def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:

@@ -13,7 +13,7 @@ from ..results.query import Query, filters
 from ..results.report import Report
 from ..results.rows import Row, in_doubt
 from . import numbers
-from .caveats import text_of
+from .caveat_texts import text_of
 from .document import plain
 from .gate import problem_of_row, problems_of_status
 from .outputs import error_note, unchecked_note

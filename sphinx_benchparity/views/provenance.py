@@ -40,7 +40,9 @@ def _measured_line(rows: Sequence[Row]) -> str:
     )
     packages = [each for each in versions if not each.startswith("Python ")] or list(versions)
     software = f", with {some(packages, _MOST_PACKAGES)}" if packages else ""
-    return f"Measured {when} on {hosts}{software}."
+    attempts = max(row.result.attempts for row in rows)
+    again = f" The same code was measured {attempts} times, and the newest result is shown."
+    return f"Measured {when} on {hosts}{software}.{again if attempts > 1 else ''}"
 
 
 def _imported_lines(rows: Sequence[Row]) -> list[str]:

@@ -206,7 +206,7 @@ class WorkerReady(Reply):
 
 @dataclass(eq=False, repr=False)
 class Ended(Reply):
-    has_children: bool  # Or may have. Searching for them is slow.
+    has_children: bool  # Also true if that is unknown, since searching for them is slow.
 
 
 class RegionEnding(Reply):

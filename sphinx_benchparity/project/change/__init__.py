@@ -16,7 +16,7 @@ from ...model.masking import masked
 from ...model.text import some
 from ...results.change import Change, Entry, confidence_for
 from ...results.query import Query
-from ...runner.comparison import Comparison
+from ...runner.commits import CommitMeasurement
 from ...runner.events import Listener
 from ...runner.host import hardware
 from ...runner.host.lock import machine_lock
@@ -43,7 +43,7 @@ def compare_with(
             raise UserError(f"the command {error}") from None
         if all(each.imported for each in declaration.select(query.names)):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
-        with machine_lock(lambda: listener.note("Waiting for another measurement to end.")):
+        with machine_lock(listener.note):
             try:
                 sides = Sides(declaration, root, base, listener)
                 collect_suites(sides, query.names, options)
@@ -67,7 +67,9 @@ def _compared(
     rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
     found: list[Timed | Entry] = []
     trees = sides.old, sides.new
-    with closing(Comparison(sides.declaration, hardware.hardware(), listener, trees=trees)) as both:
+    with closing(
+        CommitMeasurement(sides.declaration, hardware.hardware(), listener, trees=trees)
+    ) as both:
         for job in jobs:
             for each in _findings(job, sides, both, rows_left, listener):
                 found.append(each)
@@ -99,7 +101,7 @@ def _compared(
 
 
 def _findings(
-    job: Job, sides: Sides, both: Comparison, rows: int, listener: Listener
+    job: Job, sides: Sides, both: CommitMeasurement, rows: int, listener: Listener
 ) -> Iterator[Timed | Entry]:
     """Where a side cannot run a case, the checkouts are arranged in another way, if one is left."""
     if pinned := job.variant.revision:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkouts.functions import benchmarks_in
+from ...checkouts.edits import benchmarks_in
 from ...declaration.keys import Benchmark, CaseValues, Variant
 from ...model.masking import masked, masked_case
 from ...model.metrics import BUILT_IN
@@ -15,7 +15,7 @@ from ...results.change import Cause, Entry, standing_of
 from ...results.query import Query
 from ...results.result import Result, State
 from ...results.rows import Row
-from ...runner.comparison import Finding
+from ...runner.commits import Finding
 from ...worker.suites.values import place_of
 from .evidence import Evidence
 from .jobs import Job

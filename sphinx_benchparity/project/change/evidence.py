@@ -6,11 +6,11 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkouts.functions import edit_between
+from ...checkouts.edits import edit_between
 from ...freshness.compiled import is_compiled
 from ...model.masking import masked
 from ...model.text import some
-from ...runner.comparison import Probe
+from ...runner.commits import Probe
 from .jobs import Job
 from .obstacles import Probed
 from .sides import Sides

@@ -8,7 +8,7 @@ from ...checkouts import lending
 from ...freshness.compiled import is_library
 from ...model.record import Record
 from ...results.rows import Row
-from ...runner.comparison import Probe
+from ...runner.commits import Probe
 from .jobs import Job
 from .obstacles import Probed, Untimed
 from .sides import Sides

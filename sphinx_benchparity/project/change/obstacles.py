@@ -5,14 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkouts.files import lfs_pointer
+from ...checkouts.contents import lfs_pointer
 from ...checkouts.untracked import how_to_share
 from ...freshness.compiled import is_compiled
 from ...model.text import some
 from ...results.change import Standing
-from ...runner.comparison import Probe
+from ...runner.commits import Probe
+from ...runner.processes.checkout_sources import Side
 from ...runner.processes.ranks import StoppedError
-from ...runner.processes.sides import Side
 from .jobs import Job
 from .sides import Sides
 

@@ -2,7 +2,7 @@
 
 from ...model.caveats import Caveat
 from ..rows import Row
-from . import imports, machine, statistics, work
+from . import imported, machine, statistics, work
 
 
 def caveats_of(row: Row) -> list[Caveat]:
@@ -11,8 +11,9 @@ def caveats_of(row: Row) -> list[Caveat]:
         return []
     found = list(statistics.caveats(row))
     if origin:
-        found = [*imports.caveats(row, origin), *found]
+        found = [*imported.caveats(row, origin), *found]
     elif record:
         found += [*work.caveats(row, case, record), *machine.caveats(row, case, record)]
     accepted = row.benchmark.accept + row.variant.accept
-    return [each._replace(harmless=True) if each.kind in accepted else each for each in found]
+    found = [each._replace(harmless=True) if each.kind in accepted else each for each in found]
+    return list(dict.fromkeys(found))  # Both sides may have the same one.

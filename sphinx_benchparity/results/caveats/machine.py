@@ -20,51 +20,13 @@ _LEAST_WATCHED = 2.0  # Seconds. The load counters tick too coarsely for less.
 
 
 def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    if row.metric.is_host_memory:
-        yield from _host_memory(row, case)
-    if record.by_earlier_method:
-        yield from _earlier_method(row, record)
+    if row.metric.is_host_memory and case.conditions.sampled_memory:
+        told = "was sampled every 5 ms, which misses brief peaks and can be several MiB off."
+        remedy = "Figures are exact for one process on Linux."
+        yield Caveat("approximate", f"Host memory {told}", remedy)
     if row.metric.measured_in == "timing":
         yield from _kernel_time(row, case, record)
         yield from _noise(row, case, record)
-
-
-def _host_memory(row: Row, case: Case) -> Iterator[Caveat]:
-    if case.conditions.sampled_memory:
-        yield Caveat(
-            "sampled-memory",
-            "Host memory was sampled every 5 ms, which misses brief peaks and can be several MiB "
-            "off.",
-        )
-    if row.variant.in_worker and not case.conditions.heap_filled:
-        yield Caveat(
-            "earlier-method",
-            "This host memory leaves out child processes, and whatever fitted into the free space "
-            "that imports left.",
-        )
-
-
-def _earlier_method(row: Row, record: Record) -> Iterator[Caveat]:
-    if not record.by_first_release:
-        if row.metric.from_clock and row.variant.in_worker:
-            yield Caveat(
-                "earlier-method",
-                "An earlier method measured these times. It could time a short job with cold "
-                "caches, and give too narrow an interval after a slow import.",
-            )
-    elif row.metric.from_clock:
-        fault = (
-            "It could hide the cost of garbage collection, and add that of forking a process."
-            if row.variant.in_worker
-            else "It let a command skip writing its output."
-        )
-        yield Caveat("earlier-method", f"An earlier method measured these times. {fault}")
-    elif row.metric.measured_in == "memory" and row.variant.in_worker:
-        yield Caveat(
-            "earlier-method",
-            "An earlier method measured these peaks. They include the temporaries of a trial's "
-            "set-up, which can hide a difference.",
-        )
 
 
 def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
@@ -86,9 +48,11 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         return
     if (gap := wall.typical.difference.value) and kernel.typical.difference.value / gap > 0.5:
         yield Caveat(
-            "kernel-time",
+            "hidden-cost",
             f"Most of the difference for {row.variant.label} is time in the operating system: "
             "input and output, or page faults.",
+            "See whether it does more input and output, or allocates more, as a leak does.",
+            subject=row.variant.label,
         )
 
 
@@ -98,20 +62,16 @@ def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         load = sum(map(operator.mul, conditions.other_load, conditions.seconds)) / watched
         if load > _BUSY_SHARE * cores:
             told = f"Other programs kept {load:.1f} of {counted(cores, 'core')} busy."
-            yield Caveat("busy-machine", told)
+            yield Caveat("noisy-machine", told)
     if others := conditions.gpu_processes:
-        yield Caveat("shared-gpu", f"The GPU was shared with {counted(others, 'other process')}.")
-    if conditions.cache_released:
-        yield Caveat(
-            "earlier-method",
-            "The variants did not fit on the GPU together, so each gave its memory back after "
-            "every trial, and the times include allocating it again.",
-        )
+        told = f"The GPU was shared with {counted(others, 'other process')}."
+        yield Caveat("noisy-machine", told)
     if conditions.throttling:
-        yield Caveat("throttled", f"The GPU was throttled by {listing(conditions.throttling)}.")
+        told = f"The GPU was throttled by {listing(conditions.throttling)}."
+        yield Caveat("noisy-machine", told, "Cool it, or lock its clocks lower with nvidia-smi.")
     if change := drift(series.observe(case, record.baseline, BUILT_IN["time"])):
-        drifted = f"drifted by {change:+.0%} from the first block to the last."
-        if row.benchmark.has_one_variant:
-            yield Caveat("drift", f"The time {drifted}")
-        else:
-            yield Caveat("drift", f"The baseline's time {drifted} Pairing cancels most of that.")
+        told = f"time drifted by {change:+.0%} from the first block to the last."
+        paired = f"The baseline's {told} Pairing cancels most of that."
+        told = f"The {told}" if row.benchmark.has_one_variant else paired
+        remedy = "Let the machine settle, or look for state that piles up on disk."
+        yield Caveat("noisy-machine", told, remedy)

@@ -15,9 +15,6 @@ def caveats(row: Row) -> Iterator[Caveat]:
     if row.comparison:
         yield from _occasional_cost(row, row.comparison)
         yield from _few_blocks(row, row.comparison)
-    if row.result.attempts > 1:
-        told = f"This same code was measured {row.result.attempts} times on {row.machine}."
-        yield Caveat("measured-again", f"{told} The newest that gave a result is shown.", "")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
     if (day := row.result.earlier_mismatches.get(row.variant.name)) and row.outputs != "mismatch":
@@ -35,7 +32,8 @@ def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
         )
         lead = f"{row.variant.label} has occasional costly trials. Over block totals, its "
         worse = ", which is worse than in the typical trial."
-        yield Caveat("occasional-cost", (lead, f"{row.metric.title} changes by ", change, worse))
+        told = lead, f"{row.metric.title} changes by ", change, worse
+        yield Caveat("hidden-cost", told, subject=row.variant.label)
 
 
 def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
@@ -48,7 +46,7 @@ def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     if (imported or is_timed) and 0 < comparison.blocks < enough:
         few = counted(comparison.blocks, "sample" if row.pairing == "none" else "block")
         yield Caveat(
-            "few-blocks",
+            "few-samples",
             f"Only {few}: with fewer than {ENOUGH_BLOCKS}, intervals mislead more often than "
             "1 time in 20.",
             "Repeat the run more times." if imported else None,

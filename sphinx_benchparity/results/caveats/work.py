@@ -38,14 +38,16 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
 def _outputs(row: Row) -> Iterator[Caveat]:
     if not row.run or row.outputs != "unchecked":
         return
-    if row.run.outputs_reason:  # In older records, it ends with its remedy.
+    if row.run.outputs_reason:
         told = f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}"
         yield Caveat("unchecked-outputs", sentence(told), row.run.outputs_remedy)
-    elif row.run.wavering:
+    elif row.run.baseline_variation:
         yield Caveat(
-            "wavering-baseline",
+            "approximate",
             f"The outputs of {row.variant.label} agree only as closely as those of "
-            f"{row.benchmark.baseline.label} agree with themselves: they vary {row.run.wavering}.",
+            f"{row.benchmark.baseline.label} agree with themselves: they vary "
+            f"{row.run.baseline_variation}.",
+            "Ask for deterministic kernels, or widen the tolerance.",
         )
 
 
@@ -102,6 +104,8 @@ def _differing(own: Mapping[str, str], baseline: Mapping[str, str]) -> dict[str,
 
 
 def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Caveat]:
+    meter = "time" if row.metric.from_clock or row.metric.observed else row.metric.meter
+    yield from (Caveat(flaw.kind, flaw.sentence) for flaw in run.flaws if meter in flaw.meters)
     if copies := record.stacks.get(side.name, Stack()).other_copies:
         told = f"{side.label} loaded {listing(copies)} from outside the checkout"
         yield Caveat("other-copy", f"{told}, so it may have measured other code.")
@@ -110,7 +114,8 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
         yield Caveat("child-processes", told)
     if row.metric.meter in run.overwritten:
         told = f"{side.label} reported {row.metric.meter} several times in a trial"
-        yield Caveat("last-value", f"{told}, and only the last value counts.")
+        remedy = "To keep them all and get percentiles, report them with trial.observe."
+        yield Caveat("approximate", f"{told}, and only the last value counts.", remedy)
     if run.background_work:
         told = f"When {side.label} returned, {run.background_work} was still running."
         yield Caveat("background-work", told)
@@ -119,7 +124,8 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
         yield Caveat("deferred-work", told)
     if run.peak_covers_warm_up and row.metric.meter == "gpu_memory":
         told = f"The GPU memory of {side.label} is the peak of its whole process, with the warm-up."
-        yield Caveat("warm-up-peak", told)
+        remedy = "To leave out autotuning's memory, put --xla_gpu_autotune_level=0 in XLA_FLAGS."
+        yield Caveat("approximate", told, remedy)
     if run.left_gpu_idle:
         yield Caveat("idle-gpu", f"{side.label} put nothing on the GPU.")
 
@@ -143,7 +149,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
         later = ", far longer than the timed ones (", lasts, "), which may reuse its work."
-        yield Caveat("slow-first-call", first + later)
+        yield Caveat("slow-first-call", first + later, subject=side.label)
     if run.changed_input:
         call = f"The call that {side.label} repeats changes its own input"
         remedy = "Make that input in setup, and take it as an argument." if side.function else None
@@ -155,17 +161,21 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
             lasts,
             "), which may reuse its work.",
         )
-        yield Caveat("faster-repeats", first + later)
+        remedy = "Unless that is compiling, repeat a function that caches and changes nothing."
+        yield Caveat("slow-first-call", first + later, remedy, subject=side.label)
 
 
 def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
     run = case.runs[side.name]
-    if run.crowded:
-        crowded = f"The other variants left {side.label} short of GPU memory, which slows it."
-        yield Caveat("crowded-gpu", crowded)
     if run.gc_off:
-        yield Caveat("gc-off", f"{side.label} ran with garbage collection switched off.")
+        told = f"{side.label} ran with garbage collection switched off."
+        remedy = "Leave it on, unless users run it that way."
+        yield Caveat("other-setup", told, remedy, subject=side.label)
     if run.compiling_trials:
         timed = sum(sample.variant == side.name for sample in case.timing)
         trials = f"{run.compiling_trials} of its {timed} timed trials"
-        yield Caveat("recompiled", f"{side.label} compiled in {trials}.")
+        told, remedy = (
+            f"{side.label} compiled in {trials}.",
+            "Unless you mean to, keep shapes fixed.",
+        )
+        yield Caveat("slow-first-call", told, remedy, subject=side.label)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from ...declaration.keys import CaseValues
 from ...model.record import Case, OwnMetric
 from ..host.nvml import GpuProbe, Nvml
-from .memory import HOST_PEAKS, levels, peaks
 from .pace import Pace
+from .peaks_and_leaks import HOST_PEAKS, levels, peaks
 from .profile import profiles
 from .schedule import CrowdedError
 from .timing import TimingPass
@@ -75,7 +75,6 @@ class CasePasses:
         readings = peaks(workers, pace, self.nvml) if name == "memory" else levels(workers, pace)
         setattr(case, name, [reading.sample for reading in readings])
         case.conditions.sampled_memory |= not all(reading.exact for reading in readings)
-        case.conditions.heap_filled = True
         for variant in {each.sample.variant for each in readings if each.missed_children}:
             case.runs[variant].without_children += HOST_PEAKS
         for variant in {each.sample.variant for each in readings if each.covers_warm_up}:

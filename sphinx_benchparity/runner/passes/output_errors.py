@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
-from .outputs import Keys, Numbers, parts_of
+from .output_differences import Keys, Numbers, parts_of
 
 _LARGEST = 1e300  # A record cannot hold infinity.
 

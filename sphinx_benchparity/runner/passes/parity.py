@@ -11,8 +11,7 @@ from ...declaration.keys import Benchmark, CaseValues, widened
 from ...model.caveats import KINDS
 from ...model.metrics import ABSOLUTE_ERROR
 from ...model.record import Outputs, Run
-from .output_errors import errors_of
-from .outputs import (
+from .output_differences import (
     EXACT,
     Difference,
     Keys,
@@ -22,6 +21,7 @@ from .outputs import (
     largest_beyond_default,
     widest,
 )
+from .output_errors import errors_of
 
 _LEEWAY = 10  # Times the baseline's own variation, of which we have seen only a few draws.
 _MOST_REPEATS = 3
@@ -43,7 +43,7 @@ class _Finding(NamedTuple):
     outputs: Outputs | None = None
     reason: str = ""
     remedy: str = ""
-    wavering: str = ""
+    baseline_variation: str = ""
     compared: Sequence[str] = ()
     depends_on_values: bool = False  # Rather than on a type or a key.
 
@@ -55,7 +55,7 @@ class _Finding(NamedTuple):
     @property
     def gravity(self) -> int:
         if self.outputs == "unchecked":
-            return 4 if self.reason else 3 if self.wavering else 1
+            return 4 if self.reason else 3 if self.baseline_variation else 1
         return {None: 0, "match": 2, "reported": 2, "mismatch": 5}[self.outputs]
 
 
@@ -111,8 +111,8 @@ class Parity:
                 self._beyond_baseline_variation(suspect.found)
                 and repeats[suspect.round] < _MOST_REPEATS
             ):
-                wavered = self._note_baseline_variation(suspect.baseline, repeat(suspect.round))
-                repeats[suspect.round] += 1 if wavered else _MOST_REPEATS
+                varied = self._note_baseline_variation(suspect.baseline, repeat(suspect.round))
+                repeats[suspect.round] += 1 if varied else _MOST_REPEATS
             self._judge(suspect.variant, suspect.found)
         self._suspects.clear()
 
@@ -136,7 +136,7 @@ class Parity:
             outputs=finding.outputs,
             outputs_reason=finding.reason,
             outputs_remedy=finding.remedy,
-            wavering=finding.wavering,
+            baseline_variation=finding.baseline_variation,
             compared=list(finding.compared),
             largest_difference=self._largest.get(variant),
             errors=self._errors[variant] if finding.covers_all else {},
@@ -162,7 +162,7 @@ class Parity:
             checked.add(variant)
         found = differences(baseline, output, tolerances)
         self._note_errors(variant, baseline, output)
-        unexcused = self._beyond_baseline_variation(found)
+        unexplained = self._beyond_baseline_variation(found)
         keys = list(baseline)[:20] if isinstance(baseline, dict) else []
         if may_differ:
             of_values = [each for each in found if each.kind in ("number", "text")]
@@ -176,7 +176,7 @@ class Parity:
                 largest = largest_beyond_default(baseline, output)
                 self._largest[variant] = max(self._largest.get(variant, 0), largest)
             self._note(variant, _Finding("match", compared=keys))
-        elif unexcused and all(each.kind in ("number", "text") for each in unexcused):
+        elif unexplained and all(each.kind in ("number", "text") for each in unexplained):
             self._suspects.append(_Suspect(variant, round_, baseline, found))
         else:
             self._judge(variant, found)
@@ -239,7 +239,7 @@ def _rounded_up(gap: float) -> float:
 def _excused_by(own: Difference) -> _Finding:
     where = ".".join(own.keys) or "its output"
     if own.kind == "number" and not own.large:
-        return _Finding("unchecked", wavering=f"by up to {own.gap:.2g} on {where}")
+        return _Finding("unchecked", baseline_variation=f"by up to {own.gap:.2g} on {where}")
     return _Finding(
         "unchecked",
         f"the baseline disagrees with itself on {where} when run again with the same seed.",

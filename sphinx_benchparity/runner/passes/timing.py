@@ -20,7 +20,7 @@ from ..processes.ranks import StoppedError
 from ..spending import COMPARING
 from . import stopping
 from .observations import Observations
-from .outputs import without_root
+from .output_differences import without_root
 from .pace import Pace
 from .parity import Parity
 from .rounds import Rounds, Trial

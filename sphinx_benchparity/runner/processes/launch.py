@@ -41,9 +41,9 @@ def launch_for(
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
-        "ORT_DISABLE_TELEMETRY": "1",  # Or ONNX Runtime's import starts a thread, and bars forking.
+        "ORT_DISABLE_TELEMETRY": "1",  # ONNX Runtime's telemetry thread would prevent forking.
         COUNTS_GPUS: "1",
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Or one JAX worker takes most of the GPU.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # JAX would reserve most of the GPU.
     }
     if ranks and sys.platform != "win32":
         loopback = "lo0" if sys.platform == "darwin" else "lo"

@@ -15,7 +15,6 @@ import psutil
 
 from ...model import secrets
 from ...model.masking import shortened
-from ...worker.errors import describe_exit
 from ...worker.protocol import (
     FORK_PIPES,
     End,
@@ -31,7 +30,8 @@ from ...worker.protocol import (
     Request,
     Stopped,
 )
-from ...worker.trial.ranks import variables
+from ...worker.stops import describe_exit
+from ...worker.trial.process_group import variables
 from .launch import Launch
 from .process import BOOT, Process
 from .supervisor import Supervisor

@@ -6,7 +6,7 @@ from ...model.text import counted
 from ...results.report import Report
 from ...results.rows import Row, case_of
 from .. import summary
-from ..caveats import gathered_caveats
+from ..caveat_texts import gathered_caveats
 from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain, table_of
 from ..gate import problems_of, skipped_in_suites
 from ..leaders import leaders

@@ -6,15 +6,10 @@ from ...model.metrics import BUILT_IN, RELATIVE_ERROR
 from ...model.text import joined, listing
 from ...results.rows import Row, case_of
 from .. import numbers
-from ..caveats import text_of
+from ..caveat_texts import text_of
 from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Text, muted, table_of
 
-_ABOUT_STATISTICS = {
-    "few-blocks",
-    "occasional-cost",
-    "busy-machine",
-    "kernel-time",
-}
+_ABOUT_STATISTICS = {"few-samples", "hidden-cost", "noisy-machine"}
 
 
 def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:

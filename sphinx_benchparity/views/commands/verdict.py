@@ -7,7 +7,7 @@ from ...model.text import capitalized, counted, joined, listing, some
 from ...results.change import FAILING, PASSING, Change, Entry, Outcome, Standing, confidence_for
 from ...results.rows import case_of, in_doubt
 from .. import numbers, provenance, wording
-from ..caveats import gathered_caveats
+from ..caveat_texts import gathered_caveats
 from ..document import (
     Block,
     Bullets,

@@ -1,1 +1,1 @@
-"""Plots as plain data, which `render` draws. `kinds` lists them."""
+"""Plots as plain data, which `render` draws. `catalogue` lists them."""

@@ -96,6 +96,6 @@ def _status(line: Line) -> Text:
     told: list[Text] = [[muted(f"{title}: "), *text] for title, text in texts.items() if text]
     if len(set(texts.values())) == 1:
         told = [next(iter(texts.values()))]
-    if not any(row.metric.is_error and row.measured for row in rows):  # Or a column gives it.
+    if not any(row.metric.is_error and row.measured for row in rows):  # No column shows it.
         told.append([error_note(rows)])
     return [part for text in told if plain(text) for part in ("; ", *text)][1:]

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from typing import Any
 
-from ..errors import RefusalError
 from ..protocol import Devices
+from ..stops import RefusalError
 from .base import Backend, Events
 
 LIBRARIES = ("torch", "jax", "cupy")  # Each has a file of its name in this folder.

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from pathlib import Path
 
-from ..errors import WrongTestError
 from ..protocol import Found, Listed, Load, SetUp
+from ..stops import WrongTestError
 from ..suites import finding
 from ..trial.calls import CallWorker, Process
 from . import BaseTarget, Launcher

@@ -9,9 +9,9 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-from ..errors import NotFoundError, RefusalError
 from ..loaded.imports import file_of
 from ..protocol import Load, SetUp
+from ..stops import NotFoundError, RefusalError
 from ..trial.calls import CallWorker, Function, Process
 from . import BaseTarget, Launcher
 

@@ -12,10 +12,10 @@ from typing import Any
 
 from .. import libc
 from ..clock import clocks
-from ..errors import CommandError, RefusalError, describe_exit
 from ..meters import memory
 from ..protocol import RunTrial, SetUp
 from ..reports import MemoryReport, TimingReport, TrialReport, WarmUpReport
+from ..stops import CommandError, RefusalError, describe_exit
 from ..trial.calls import Process
 from . import BaseTarget
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import Skip, WrongTestError
 from ..protocol import Found, Listed, SetUp
+from ..stops import Skip, WrongTestError
 from ..suites import finding
 from . import test
 
@@ -16,7 +16,7 @@ class Target(test.Target):
     is_suite = True
 
     def listed(self) -> Listed:
-        from ..suites.choosing import chosen
+        from ..suites.matching import chosen
 
         session, found = self._session, []
         for (file, name), cases in self._cases.items():

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..errors import WrongTestError
 from ..protocol import Load, SetUp
+from ..stops import WrongTestError
 from ..trial.calls import CallWorker, Process
 from . import BaseTarget, Launcher
 
@@ -79,6 +79,6 @@ class Target(BaseTarget):
         return self._chosen(request.params)
 
     def _chosen(self, params: dict[str, Any]) -> Any:
-        from ..suites.choosing import chosen
+        from ..suites.matching import chosen
 
         return self._items[chosen(self._tests, params, self._request.options["parameters"])]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..clock import clocks
-from ..errors import RefusalError
+from ..stops import RefusalError
 
 T = TypeVar("T")
 

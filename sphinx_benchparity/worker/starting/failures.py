@@ -7,9 +7,9 @@ import sys
 import traceback
 from pathlib import Path
 
-from ..errors import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 from ..loaded.imports import is_installed
 from ..protocol import Stopped
+from ..stops import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 
 _HARNESS = str(Path(__file__).parents[1])
 _PLUMBING = {"importlib", "asyncio", "_pytest", "pluggy", "asv_runner"}

@@ -79,7 +79,7 @@ class _Launcher:
         self._send(reply)
 
     def _send(self, reply: Reply) -> None:
-        _flush()  # Or each fork would print it again.
+        _flush()  # Each fork would print buffered output again.
         loaded = self._imports.take()
         is_news = loaded.modules or loaded.files or loaded.opened or loaded.missing
         reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
@@ -121,7 +121,7 @@ class _Launcher:
     def _load(self, request: protocol.Load) -> protocol.Loaded:
         kinds = __name__.replace("starting.launcher", "kinds")
         self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
-        import_backends()  # Or every fork would.
+        import_backends()  # Once here, and not in every fork.
         self._imports.take()  # The variant does not depend on these.
         started, self._shared = clocks.monotonic(), Shared()
         with ExitStack() as watch:

@@ -16,7 +16,7 @@ from asv_runner import discovery
 from asv_runner.benchmarks import benchmark_types
 from asv_runner.benchmarks._base import Benchmark
 
-from ..errors import RefusalError
+from ..stops import RefusalError
 from ..trial.seeding import seed_generators
 from . import values
 from .finding import Key

@@ -14,9 +14,9 @@ from typing import Any
 from asv_runner.benchmarks.mark import SkipNotImplemented
 
 from ..clock import clocks
-from ..errors import Skip
 from ..loaded.imports import ImportLog
 from ..protocol import SetUp
+from ..stops import Skip
 from ..trial import Trial
 from ..trial.repeating import LONG_CALL, CallsWithSetup
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import NotFoundError, Skip
 from ..protocol import Found, Load, SetUp
+from ..stops import NotFoundError, Skip
 from . import values
 
 Key = tuple[Path, str]  # A benchmark's file, and its name there.

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from ..errors import RefusalError
+from ..stops import RefusalError
 from ..trial import Trial
 from ..trial.repeating import CallsWithSetup
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import pytest
 
-from ..errors import Skip
+from ..stops import Skip
 from ..trial.seeding import seed_generators
 from . import values
 from .fixture import Fixture
@@ -115,7 +115,9 @@ class Collecting:
         self, early_config: pytest.Config
     ) -> Generator[None, None, None]:
         vars(early_config.known_args_namespace).update(_SWITCHED_OFF)  # pytest-cov starts here.
-        for name in _PLUGINS:  # Or a conftest may define a fixture that times nothing.
+        for (
+            name
+        ) in _PLUGINS:  # Without the plugin, a conftest may define a fixture that times nothing.
             early_config.pluginmanager._name2plugin.pop(name, None)
             early_config.pluginmanager.register(type(name, (), {})(), name)
         yield

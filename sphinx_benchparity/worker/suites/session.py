@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from ..errors import CommandError, RunsOnceError, Skip, WrongTestError
+from ..stops import CommandError, RunsOnceError, Skip, WrongTestError
 from ..trial import Trial
 from . import plugin
 from .fixture import Fixture

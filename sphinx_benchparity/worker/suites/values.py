@@ -13,7 +13,7 @@ from pathlib import PurePath
 from types import CodeType
 from typing import Any
 
-from ..errors import NotFoundError
+from ..stops import NotFoundError
 
 Case = dict[str, Any]
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeVar
 
-from ..errors import RefusalError, Skip
+from ..stops import RefusalError, Skip
 
 if TYPE_CHECKING:
     from .region import Region

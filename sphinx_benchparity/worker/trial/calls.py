@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import reports
 from ..clock import clocks, take_timer
 from ..devices.device import Device
-from ..errors import RefusalError
 from ..meters import children, heap, memory, settings
 from ..meters.forks import Pages
 from ..meters.meter import Meter
@@ -25,10 +24,11 @@ from ..meters.stopwatch import Stopwatch
 from ..outputs import lazy
 from ..outputs.plain import Converted, plain
 from ..protocol import RunTrial, SetUp, TrialKind
+from ..stops import RefusalError
 from . import Trial
 from .background import background_work, let_compiler_settle
 from .collector import Collector
-from .ranks import Alone, Group
+from .process_group import Alone, Group
 from .region import Region
 from .repeating import Repeater
 from .seeding import seed_generators
@@ -188,7 +188,7 @@ class CallWorker:
         )
 
     def _let_nvml_look(self) -> None:
-        """Or a short region could fall between two of the runner's samples."""
+        """Have the runner sample now, since a short region could fall between two samples."""
         if self._device.kind == "cuda" and os.getpid() == self._pid:
             self._process.await_sample()
 

@@ -10,10 +10,10 @@ from importlib import import_module
 from typing import Any
 
 from ..clock import clocks
-from ..errors import RefusalError
 from ..protocol import RunTrial, SetUp
 from ..reports import TrialReport, WarmUpReport
-from . import Trial, arguments
+from ..stops import RefusalError
+from . import Trial, function_arguments
 from .calls import CallWorker, Process
 from .repeating import Arguments, CallsWithSetup
 
@@ -31,14 +31,14 @@ class FunctionWorker(CallWorker):
         self._entry, self._maker = function, None
         self._repeater.keeps_input = True
         own = {key: params.pop(key) for key in request.job.keywords}
-        given = arguments.fitted(
+        given = function_arguments.fitted(
             setup or function, "its setup" if setup else "its function", params, self._device.name
         )
         self._given: Arguments = ((), own) if setup else (given[0], given[1] | own)
         if setup and "numpy" in sys.modules:
-            import_module("numpy.random")  # Or it would be loaded too late to be seeded.
+            import_module("numpy.random")  # Load it now, so that it can be seeded.
         if setup:
-            self._maker = arguments.Maker(setup, given, request.seed, self._device.seed)
+            self._maker = function_arguments.Maker(setup, given, request.seed, self._device.seed)
         self._unused: Arguments | None = None  # Made before the trial, so that no peak has them.
         self._changes_them: bool | None = None  # Unknown until its first call.
         self._returns_none = False
@@ -71,7 +71,7 @@ class FunctionWorker(CallWorker):
         calls = CallsWithSetup(self._entry, self._take_arguments, untimed=1)
         if self._changes_them is None:
             self._first = trial._region
-            self._find_changed = arguments.watch(self._last)
+            self._find_changed = function_arguments.watch(self._last)
             if args or kwargs:  # It may be unable to run twice on them.
                 calls.untimed, calls.most = 0, 1
                 return trial._region.repeat_calls(calls)

@@ -10,13 +10,13 @@ from typing import Any
 
 from ..clock import clocks
 from ..devices.device import Device
-from ..errors import RefusalError
 from ..meters.meter import Meter
 from ..protocol import SetUp, TrialKind
 from ..reports import Repeats
+from ..stops import RefusalError
 from . import inputs
 from .batches import Batch, hand_over, needs_awaiting
-from .ranks import Alone
+from .process_group import Alone
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 

@@ -12,10 +12,6 @@ from .places import Places
 
 # Not part of a name, date or version.
 _FIGURE = r"(?<![\w.-])[-+]?\d+(?:\.\d+)?(?:%| [mµn]?s| [KMG]iB)?(?![\w-]|\.\d)"
-_ABOUT_ONE_VARIANT = {  # Their sentences differ between variants only in the name and the figures.
-    *("slow-first-call", "faster-repeats", "occasional-cost"),
-    *("kernel-time", "recompiled", "gc-off"),
-}
 
 
 class _Finding(NamedTuple):
@@ -46,14 +42,14 @@ def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = T
         for caveat in row.caveats:
             if caveat.is_doubt == doubts and text_of(caveat) not in told_elsewhere:
                 wording, found = _split(sentence_of(caveat), figures)
-                key = (caveat.kind,) if caveat.kind in _ABOUT_ONE_VARIANT else wording
+                key = (caveat.remedy,) if caveat.subject else wording
                 alike.setdefault(key, []).append(_Finding(row, caveat, wording, found))
     places, texts = Places(measured), []
     for findings in alike.values():
         where = places.covering([each.row for each in findings])
         first = [each for each in findings if each.wording == findings[0].wording]
         text = _merged(first[0].wording, first, places)
-        if findings != first and (names := list(dict.fromkeys(map(_subject, findings)))[1:]):
+        if names := list(dict.fromkeys(each.caveat.subject for each in findings))[1:]:
             text += f" Likewise for {listing(names)}."
         text = f"{text} {findings[0].caveat.remedy}".rstrip() if advice else text
         texts.append(f"{where}: {text}" if where else text)
@@ -80,13 +76,6 @@ def _split(sentence: str, figures: re.Pattern[str]) -> tuple[tuple[str, ...], li
 
 def _size(figure: str) -> float:
     return float(figure.removesuffix("%").partition(" ")[0])
-
-
-def _subject(finding: _Finding) -> str:
-    """The variant that a caveat is about. A row also has those of its baseline."""
-    label, sentence = finding.row.variant.label, sentence_of(finding.caveat)
-    is_named = re.search(rf"(?<!\w){re.escape(label)}(?!\w)", sentence)
-    return label if is_named else finding.row.benchmark.baseline.label
 
 
 def _merged(wording: Sequence[str], findings: Sequence[_Finding], places: Places) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from ...checkouts import files, kept, lending, revisions
+from ...checkouts import contents, kept, lending, revisions
 from ...checkouts.building import BuildError
 from ...checkouts.tree import Tree
 from ...declaration.keys import Declaration, Variant
@@ -24,7 +24,7 @@ def tree_for(
         if tree.must_be_built:
             tree.build(interpreter(variant, folder), lambda: tell(f"  Building {revision}."))
         if (entry := lending.entry_of(variant, folder, root)) and not tree.has(entry):
-            current = files.of_working_tree(root)
+            current = contents.of_working_tree(root)
             tree.lend(max(lending.loans_to_try(entry, variant.is_test, tree, current), key=len))
         kept.trim()
     except UserError as error:

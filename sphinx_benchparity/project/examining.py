@@ -1,14 +1,16 @@
 """Measure effects of known size on this machine, like any benchmark. Nothing is stored."""
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import msgspec
 
 from ..declaration import loading
+from ..declaration.tables import Table
 from ..model.record import Hardware, Record
 from ..results import planted
 from ..results.planted import Check
@@ -20,8 +22,8 @@ from ..runner.measurement import measure
 
 _LIBRARIES = {"python": "Python", "torch": "torch", "jax": "JAX", "cupy": "CuPy"}  # By module.
 _GPU_LIBRARIES = {"cuda": ("torch", "jax", "cupy"), "xpu": ("torch",), "mps": ("torch",)}
-_FOR_TIMES = 'blocks = 3\nrounds = 8\npasses = []\nmax_time = "10 s"'
-_FOR_MEMORY = 'blocks = 1\nrounds = 1\npasses = ["memory", "leak"]'
+_FOR_TIMES = {"blocks": 3, "rounds": 8, "passes": [], "max_time": "10 s"}
+_FOR_MEMORY = {"blocks": 1, "rounds": 1, "passes": ["memory", "leak"]}
 
 
 class Examination(NamedTuple):
@@ -35,7 +37,7 @@ def examine(device: str | None, listener: Listener) -> Examination:
     """On that device, or on the CPU and on whatever else each library finds."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        machine_lock(lambda: listener.note("Waiting for another measurement to end.")),
+        machine_lock(listener.note),
     ):
         shutil.copytree(Path(__file__).with_name("templates"), folder, dirs_exist_ok=True)
         (Path(folder) / "pyproject.toml").touch()  # So that no folder above counts as the project.
@@ -81,21 +83,14 @@ class _Doctor(NamedTuple):
             yield from self.records(module, "cpu")
 
     def _measure(
-        self, module: str, device: str, keys: str, variants: Mapping[str, Mapping[str, Any]]
+        self, module: str, device: str, keys: Table, variants: Mapping[str, Table]
     ) -> Record:
         what = "memory" if variants is planted.MEMORY else "times"
         self.listener.note(f"Checking {what} with {_LIBRARIES[module]}...")
-        lines = [
-            "[benchmarks.doctor]",
-            f'device = "{device}"',
-            "threads = 1",
-            'timeout = "30 s"',
-            keys,
-        ]
-        for name, params in variants.items():
-            lines.append(f'variants.{name}.call = "with_{module}:run"')
-            lines += (f"variants.{name}.params.{k} = {json.dumps(v)}" for k, v in params.items())
-        (path := self.folder / "benchparity.toml").write_text("\n".join(lines), encoding="utf-8")
+        calls = {name: {"call": f"with_{module}:run", "params": p} for name, p in variants.items()}
+        table = {"device": device, "threads": 1, "timeout": "30 s", **keys, "variants": calls}
+        path = self.folder / "benchparity.toml"
+        path.write_bytes(msgspec.toml.encode({"benchmarks": {"doctor": table}}))
         declaration = loading.load(path)
         benchmark = declaration.benchmarks["doctor"]
         (record,) = measure(declaration, benchmark, [{}], self.hardware, self.listener)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from ..errors import WrongTestError
+from ..stops import WrongTestError
 from .plugin import Parameter
 from .values import is_plain
 

@@ -24,7 +24,13 @@ def mask_record(record: Record, mask: Mask = masked) -> None:
 
 
 def _mask_run(run: Run, mask: Mask) -> None:
-    for field in ("reason", "outputs_reason", "outputs_remedy", "wavering", "background_work"):
+    for field in (
+        "reason",
+        "outputs_reason",
+        "outputs_remedy",
+        "baseline_variation",
+        "background_work",
+    ):
         setattr(run, field, getattr(run, field) and mask(getattr(run, field)))
     run.notes, run.settings = _table(run.notes, mask), _table(run.settings, masked)
     run.compared = list(map(mask, run.compared))

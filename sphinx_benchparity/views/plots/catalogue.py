@@ -15,11 +15,11 @@ from .. import summary
 from ..document import Block, code, plain
 from ..outputs import unchecked_note
 from ..view import View
-from . import changes, levels
+from . import levels, ratios
 from .axes import CaseAxis, ChangeAxis
 from .chart import Chart, Point
 from .panels import Colours, capped
-from .tails import tails
+from .tail_plot import tails
 from .tradeoff import tradeoff
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
@@ -51,14 +51,14 @@ def _has_percentiles(row: Row) -> bool:
 PLOTS = {
     "box": Plot("Box plot", partial(levels.distributions, "box"), _is_valid),
     "histogram": Plot("Histogram", partial(levels.distributions, "histogram"), _is_valid),
-    "ratio": Plot("Ratio plot", changes.intervals, _is_compared),
-    "sweep": Plot("Sweep plot", changes.sweep, _is_compared, along_a_key=True),
+    "ratio": Plot("Ratio plot", ratios.intervals, _is_compared),
+    "sweep": Plot("Sweep plot", ratios.sweep, _is_compared, along_a_key=True),
     "line": Plot("Line chart", levels.lines, _is_valid, marks_gaps=True, along_a_key=True),
     "bar": Plot("Bar chart", levels.bars, _is_valid, marks_gaps=True, along_a_key=True),
     "tail": Plot("Percentile plot", tails, _has_percentiles),
 }
 KINDS = (*PLOTS, "tradeoff")  # The last takes two metrics together.
-_OVERVIEW = Plot("Ratio plot", changes.overview, _is_compared, marks_gaps=True)
+_OVERVIEW = Plot("Ratio plot", ratios.overview, _is_compared, marks_gaps=True)
 
 
 def colours(declaration: Declaration) -> dict[str, int]:

@@ -18,13 +18,13 @@ from ..worker.protocol import Job, RunTrial
 from ..worker.reports import LinesReport, ProbeReport, TrialReport
 from .host.opens import OpenWatch, as_source, places_to_watch
 from .measurement import Measurement
-from .passes.lines import lines
-from .passes.memory import NOTABLE_SHARE
+from .passes.allocations import lines
+from .passes.peaks_and_leaks import NOTABLE_SHARE
 from .passes.profile import profiles
 from .passes.workers import Workers
+from .processes.checkout_sources import Side
 from .processes.launch import Launch
 from .processes.ranks import StoppedError
-from .processes.sides import Side
 from .processes.sources import in_environment
 
 
@@ -52,7 +52,7 @@ class Finding:
 
 
 @dataclass(kw_only=True)
-class Comparison(Measurement):
+class CommitMeasurement(Measurement):
     trees: Sequence[Tree]
 
     def findings(

@@ -18,16 +18,19 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
         yield each._replace(harmless=True) if is_compared else each
     if row.variant.name in origin.summaries:
         told = "The file has only summaries and no samples, so there is no interval."
-        yield Caveat("no-samples", told)
+        yield Caveat("few-samples", told, "Have the tool save its raw data.")
     if row.elsewhere:
         both = f"{row.variant.label} and {row.benchmark.baseline.label}"
-        yield Caveat("other-hardware", f"{both} ran on different hardware, so there is no verdict.")
+        told = f"{both} ran on different hardware, so there is no verdict."
+        remedy = "Run both on one machine, or set the key 'machine' if they did run on one."
+        yield Caveat("other-setup", told, remedy)
     if row.comparison and row.comparison.blocks == 1 and row.pairing == "none":
         told = "The file has only one value for a variant, so there is no interval."
-        yield Caveat("no-samples", told, "Repeat the run, with a row for each repeat.")
+        yield Caveat("few-samples", told, "Repeat the run, with a row for each repeat.")
     elif row.comparison and row.comparison.blocks and row.pairing == "none":
         yield Caveat(
-            "unpaired",
+            "imported",
             "The samples have no blocks in common, so the interval is Welch's. It takes samples, "
             "or processes, as independent, and is too narrow if they are not.",
+            "Add a block column.",
         )

@@ -13,7 +13,7 @@ from functools import partial
 from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
-from ..errors import RefusalError
+from ..stops import RefusalError
 from . import inputs
 from .repeating import Arguments
 from .seeding import seed_generators

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ..model.record import Profile
 from ..model.text import counted, some
-from ..results.profile import Cost, Explanation
+from ..results.explanation import Cost, Explanation
 from ..results.rows import scopes
 from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
 from .numbers import Scale, quantity

@@ -1,0 +1,52 @@
+"""Give an older record today's shape as it is read. No other module knows of releases."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import to_builtins
+
+from ..model.record import FROM_SOURCE, METHOD, SCHEMA, Flaw
+
+Json = dict[str, Any]
+
+_HOST_PEAKS = ["host_memory", "host_footprint"]
+_EARLIER = "earlier-method"
+
+
+def migrated(record: Json) -> Json:
+    """From schema 1, which releases 0.1 and 0.2 wrote."""
+    inputs, release = record["inputs"], record.get("written_by", "0.1")[:3]
+    is_warm_gpu = inputs.pop("gpu_method", 1) == 2  # Version 1 timed the GPU's first allocations.
+    is_valid = inputs["method"] == 1 and (record["device"] == "cpu" or is_warm_gpu)
+    inputs["method"] = {"0.1": 1, "0.2": 2}.get(release, METHOD) if is_valid else 0
+    inputs["declaration"].pop("sweep", None)  # Each case now stands for itself.
+    for stack in record["stacks"].values():
+        for name, version in stack.get("versions", {}).items():
+            stack["versions"][name] = version.replace("(not the installed copy)", FROM_SOURCE)
+    for case in record["cases"]:
+        for name, run in case["runs"].items():
+            run["baseline_variation"] = run.pop("wavering", "")
+            run["flaws"] = to_builtins(list(_flaws(release, case["conditions"], name, run)))
+    return record | {"schema": SCHEMA}
+
+
+def _flaws(release: str, conditions: Json, name: str, run: Json) -> Iterator[Flaw]:
+    times = "An earlier method measured these times."
+    if release == "0.1":
+        told = "It could miss garbage collection or a command's output, and add a fork's cost."
+        yield Flaw(_EARLIER, ["time"], f"{times} {told}")
+        told = "They include the temporaries of a trial's set-up, which can hide a difference."
+        peaks = [*_HOST_PEAKS, "gpu_memory", "gpu_reserved"]
+        yield Flaw(_EARLIER, peaks, f"An earlier method measured these peaks. {told}")
+    if release == "0.1" and not conditions.get("heap_filled"):
+        told = "leaves out child processes, and whatever fitted into the space that imports left."
+        yield Flaw(_EARLIER, [*_HOST_PEAKS, "host_leak"], f"This host memory {told}")
+    if release == "0.2":
+        told = "a short job with cold caches, and give too narrow an interval after a slow import."
+        yield Flaw(_EARLIER, ["time"], f"{times} It could time {told}")
+    if conditions.get("cache_released"):
+        told = "each gave its memory back after every trial. The times include allocating it again."
+        yield Flaw(_EARLIER, ["time"], f"The variants did not fit on the GPU together, so {told}")
+    if run.get("crowded"):
+        told = f"The other variants left {name} short of GPU memory, which slows it."
+        yield Flaw("crowded-gpu", ["time"], told)
