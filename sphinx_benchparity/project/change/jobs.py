@@ -72,6 +72,10 @@ class Job:
         new = replace(
             self.variant, budget={}, outputs="", python=self.variant.python or options.python
         )
+        if (
+            declared.suite and declared.has_one_variant
+        ):  # Its own label is that of the suite's tool.
+            new = replace(new, label="the working tree")
         old = replace(new, name=f"{new.name} at {self.revision}", label=self.revision)
         old = replace(old, python=options.base_python or new.python)
         meters = (BUILT_IN.get(name.partition("/")[0]) for name in self.budgets)

@@ -15,7 +15,7 @@ _ABOUT_STATISTICS = {"few-samples", "hidden-cost", "noisy-machine"}
 def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield Heading(joined(rows[0].benchmark.title, case_of(rows[0])))
     columns: dict[Column, list[Text]] = {
-        Column("Variant"): [[row.variant.label] for row in rows],
+        Column("Variant"): [[row.variant.label] if rows[1:] else [] for row in rows],
         Column("Time", numeric=True): [[_time(row)] for row in rows],
         Column("Counts"): [[_counts(row)] for row in rows],
         Column("Metrics"): [[_own_metrics(row)] for row in rows],

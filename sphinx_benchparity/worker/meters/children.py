@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from sys import addaudithook
 
 if sys.platform != "win32":
     import resource
@@ -40,7 +41,7 @@ def watch_for_any() -> Callable[[], bool]:
     if sys.platform == "linux":
         return bool
     events: set[str] = set()
-    sys.addaudithook(lambda event, _: events.add(event))
+    addaudithook(lambda event, _: events.add(event))
     return lambda: exist() or not events.isdisjoint(_STARTING)
 
 
