@@ -40,9 +40,14 @@ def _measured_line(rows: Sequence[Row]) -> str:
     )
     packages = [each for each in versions if not each.startswith("Python ")] or list(versions)
     software = f", with {some(packages, _MOST_PACKAGES)}" if packages else ""
-    attempts = max(row.result.attempts for row in rows)
-    again = f" The same code was measured {attempts} times, and the newest result is shown."
-    return f"Measured {when} on {hosts}{software}.{again if attempts > 1 else ''}"
+    return f"Measured {when} on {hosts}{software}.{_attempts(rows)}"
+
+
+def _attempts(rows: Sequence[Row]) -> str:
+    """Measuring again until a number looks good would bias it, so a reader is told."""
+    most = max(row.result.attempts for row in rows)
+    told = f" The same code was measured {most} times, and the newest result is shown."
+    return told if most > 1 else ""
 
 
 def _imported_lines(rows: Sequence[Row]) -> list[str]:
@@ -235,7 +240,7 @@ def _measured(rows: list[Row], record: Record) -> Text:
         )
         if any(row.case.conditions.fixed_hash_seed for row in rows if row.case):
             text.append(", with a fixed hash seed")
-    return text
+    return [*text, f".{again}"] if (again := _attempts(rows)) else text
 
 
 def _span(numbers: list[int]) -> str:
