@@ -14,6 +14,7 @@ from sphinx_benchparity.declaration.keys import (
     Tolerance,
     Variant,
 )
+from sphinx_benchparity.declaration.kinds import KINDS
 from sphinx_benchparity.declaration.tables import keys_of
 from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
 
@@ -26,24 +27,33 @@ def default_of(key):
     return "" if key.default in (None, "", (), {}) else f"`{json.dumps(key.default)}`"
 
 
+def listed(kinds):
+    return "Any kind" if set(kinds) == set(KINDS) else ", ".join(f"`{each}`" for each in kinds)
+
+
 def keys(owner, kinds=False):
     has_defaults = any(map(default_of, keys_of(owner).values()))
     yield ["Key", "Meaning", *["Default"] * has_defaults, *(["For variants of"] if kinds else [])]
     for name, key in keys_of(owner).items():
-        applies = [", ".join(f"`{each}`" for each in key.kinds)] if kinds else []
+        applies = [listed(key.kinds)] if kinds else []
         stale = "" if key.measured or owner in (Partition, Comparing) else "\\*"
         default = [default_of(key)] * has_defaults
         yield [f"`{key.name or name}`{stale}", key.description, *default, *applies]
 
 
-def kinds(table, title):
-    yield [title, "Cause", "Remedy"]
-    yield from ([f"`{name}`", kind.cause, kind.remedy] for name, kind in table.items())
+def doubts():
+    yield ["Doubt", "Cause", "Remedy"]
+    yield from ([f"`{name}`", kind.cause, kind.remedy] for name, kind in DOUBTS.items())
+
+
+def caveats():
+    yield ["Caveat", "Cause"]
+    yield from ([f"`{name}`", kind.cause] for name, kind in CAVEATS.items())
 
 
 TABLES = {
-    "doubts": lambda: kinds(DOUBTS, "Doubt"),
-    "caveats": lambda: kinds(CAVEATS, "Caveat"),
+    "doubts": doubts,
+    "caveats": caveats,
     "benchmark keys": lambda: keys(Benchmark),
     "variant keys": lambda: keys(Variant, kinds=True),
     "tolerance keys": lambda: keys(Tolerance),

@@ -130,7 +130,7 @@ CAVEATS = {
     "approximate": Kind(
         "Memory was sampled, JAX's peak includes its warm-up, a metric kept only its last value, "
         "or outputs agree only as closely as the baseline's agree with themselves",
-        "Each has its own, which the terminal prints.",
+        "",
     ),
     "imported": Kind(
         "Imported trials were not interleaved or share no blocks, or a row's name looks mistyped",
