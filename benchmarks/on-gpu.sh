@@ -13,7 +13,7 @@ ARCHIVE_SECONDS=5
 
 # What a machine with torch and Lightning may lack. None of it needs Sphinx.
 WITH_DEPENDENCIES=(
-    beautifulsoup4 charset-normalizer filelock huggingface-hub markdown-it-py msgspec nvidia-ml-py
+    beautifulsoup4 charset-normalizer huggingface-hub markdown-it-py msgspec nvidia-ml-py
     packaging pathspec psutil pytest rich safetensors tomli-w typer
 )
 WITHOUT_DEPENDENCIES=(accelerate mlxtend pytorch-ignite scipy)

@@ -195,26 +195,15 @@ def test_a_record_that_cannot_be_stored_is_kept_elsewhere(project, tmp_path, mon
     assert len(json.loads(spare.read_text())["cases"][0]["timing"]) == 8
 
 
-def test_every_user_can_take_the_lock_and_waits_for_its_holder(project):
+@pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
+def test_another_users_lock_file_locks_nobody_out_and_still_excludes(project, mode):
     project.declare()
-    umask = os.umask(0o077)
-    try:
-        with machine_lock(print):
-            assert lock_path().stat().st_mode & 0o777 == 0o666
-            process = start_unprivileged(project, "cache", "refresh")
-            assert "Waiting for another measurement" in process.stdout.readline()
-    finally:
-        os.umask(umask)
+    with machine_lock(print):
+        lock_path().chmod(mode)
+        process = start_unprivileged(project, "cache", "refresh")
+        assert "Waiting for another measurement" in process.stdout.readline()
     process.communicate()
     assert (process.returncode, len(project.records())) == (0, 1)
-
-
-@pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
-def test_a_lock_file_that_cannot_be_written_gives_the_remedy(project, mode):
-    project.declare()
-    lock_path().touch(mode)
-    status, printed = unprivileged(project, "cache", "refresh")
-    assert (status, "Set BENCHPARITY_LOCK" in printed, project.records()) == (2, True, [])
 
 
 def test_ctrl_c_while_the_command_starts_gives_no_traceback(project):
@@ -251,7 +240,7 @@ def with_first_time(value):
         (with_first_time(-1), "negative time"),
         (lambda text: text.replace('"variant": "new"', '"variant": "x"', 1), "unknown variant"),
         (lambda text: text.replace('"schema": 2', '"schema": 3'), "Upgrade"),
-        (lambda text: '{"schema": 1, "inputs": []}', "not a valid record"),
+        (lambda text: '{"schema": 1, "inputs": []}', "a field is missing"),
     ],
 )
 def test_a_damaged_record_is_named_and_left_alone(project, damage, told):

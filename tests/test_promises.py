@@ -84,3 +84,18 @@ def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project, rele
     assert "an earlier method measured it" in project.refresh()
     assert "earlier method" not in project.run("check").out
     assert "'job' is fresh" in project.refresh()
+
+
+def test_an_old_records_flaws_reach_just_the_rows_that_they_touch(project):
+    source = "def old(trial): trial.metric('score', 1); return 1\ndef new(trial): return 2"
+    project.write("benchmarks/bench.py", source)
+    project.declare("blocks = 1", old="bench:old", new="bench:new")
+    project.run("cache", "refresh")
+    record = project.record() | {"schema": 1, "written_by": "0.2.0"}
+    record["inputs"]["method"] = 1
+    record["cases"][0]["conditions"]["cache_released"] = True
+    project.records()[0].write_text(json.dumps(record))
+    assert "gave its memory back" in str(project.row("score", "old")["caveats"])
+    assert "cold caches" not in str(project.row("score", "old")["caveats"])
+    wrong = project.row()
+    assert (wrong["outputs"], "cold caches" in str(wrong["caveats"])) == ("mismatch", True)

@@ -20,7 +20,7 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     inputs, day = record.inputs, f"{record.created:%Y-%m-%d}"
     changes = []
     if not OLDEST_METHOD <= inputs.method <= METHOD:
-        changes.append(f"our method changed from version {inputs.method} to {METHOD}")
+        changes.append(f"our method changed since {day}")
     declared = digests.of_declaration(benchmark)
     if keys := sorted({key for key, _ in declared.items() ^ inputs.declaration.items()}):
         changes.append(f"the declaration's {some(keys)} changed since {day}")

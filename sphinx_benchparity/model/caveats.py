@@ -136,6 +136,7 @@ CAVEATS = {
         "Imported trials were not interleaved or share no blocks, or a row's name looks mistyped",
         "Measure with call or command variants, whose trials are interleaved.",
     ),
+    "measured-again": Kind("The same code has several records on one machine", ""),
     "earlier-method": Kind("An earlier release could misread some costs", "Refresh it."),
 }
 

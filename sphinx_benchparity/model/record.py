@@ -138,8 +138,9 @@ class Flaw(Struct, frozen=True):
     """What an earlier method may have misread. It is shown as a caveat of that kind."""
 
     kind: str
-    meters: list[str]  # Those whose figures it touches. "time" stands for all that are timed.
-    sentence: str
+    touches: list[str]  # Meters, or whole passes. "time" stands for whatever a clock gives.
+    sentence: str  # It may hold "{variant}".
+    of_command: bool = False  # Otherwise it holds for a variant that runs in a worker.
 
 
 class Run(Struct, omit_defaults=True):
@@ -155,9 +156,7 @@ class Run(Struct, omit_defaults=True):
     left_gpu_idle: bool = False
     profile: Profile | None = None
     outputs_remedy: str = ""
-    baseline_variation: str = (
-        ""  # How far the baseline differs from itself, if that excused the outputs.
-    )
+    baseline_variation: str = ""  # Between its own runs, if that excused the outputs.
     first_call: float = 0  # The time of a block's first warm-up.
     gc_off: bool = False
     compiling_trials: int = 0

@@ -24,17 +24,19 @@ def migrated(record: Json) -> Json:
         for name, version in stack.get("versions", {}).items():
             stack["versions"][name] = version.replace("(not the installed copy)", FROM_SOURCE)
     for case in record["cases"]:
-        for name, run in case["runs"].items():
+        for run in case["runs"].values():
             run["baseline_variation"] = run.pop("wavering", "")
-            run["flaws"] = to_builtins(list(_flaws(release, case["conditions"], name, run)))
+            run["flaws"] = to_builtins(list(_flaws(release, case["conditions"], run)))
     return record | {"schema": SCHEMA}
 
 
-def _flaws(release: str, conditions: Json, name: str, run: Json) -> Iterator[Flaw]:
+def _flaws(release: str, conditions: Json, run: Json) -> Iterator[Flaw]:
     times = "An earlier method measured these times."
     if release == "0.1":
-        told = "It could miss garbage collection or a command's output, and add a fork's cost."
+        told = "It could hide the cost of garbage collection, and add that of forking a process."
         yield Flaw(_EARLIER, ["time"], f"{times} {told}")
+        told = "It let a command skip writing its output."
+        yield Flaw(_EARLIER, ["time"], f"{times} {told}", of_command=True)
         told = "They include the temporaries of a trial's set-up, which can hide a difference."
         peaks = [*_HOST_PEAKS, "gpu_memory", "gpu_reserved"]
         yield Flaw(_EARLIER, peaks, f"An earlier method measured these peaks. {told}")
@@ -46,7 +48,7 @@ def _flaws(release: str, conditions: Json, name: str, run: Json) -> Iterator[Fla
         yield Flaw(_EARLIER, ["time"], f"{times} It could time {told}")
     if conditions.get("cache_released"):
         told = "each gave its memory back after every trial. The times include allocating it again."
-        yield Flaw(_EARLIER, ["time"], f"The variants did not fit on the GPU together, so {told}")
+        yield Flaw(_EARLIER, ["timing"], f"The variants did not fit on the GPU together, so {told}")
     if run.get("crowded"):
-        told = f"The other variants left {name} short of GPU memory, which slows it."
+        told = "The other variants left {variant} short of GPU memory, which slows it."
         yield Flaw("crowded-gpu", ["time"], told)

@@ -23,8 +23,6 @@ from .record_masking import mask_record
 
 MOST_BYTES = 256 * 2**20
 _LINE_WIDTH = 200
-# The last three come from migrating a file that lacks a record's structure.
-_DAMAGE = ValueError, msgspec.MsgspecError, RecursionError, KeyError, TypeError, AttributeError
 _CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 
@@ -70,16 +68,23 @@ def read(path: Path) -> Record:
                 "Upgrade sphinx-benchparity."
             )
         if schema == 1:
-            text = json.dumps(migrated(json.loads(text)))
+            text = _migrated(text)
         record = msgspec.json.decode(text, type=Record)
         _check(record)
-    except _DAMAGE as error:
+    except (ValueError, msgspec.MsgspecError, RecursionError) as error:
         cause = "it has merge markers" if re.search(rb"(?m)^<{7} ", content) else error
         raise UserError(
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
     mask_record(record)  # We may know of secrets that its writer did not.
     return record
+
+
+def _migrated(text: str) -> str:
+    try:
+        return json.dumps(migrated(json.loads(text)))
+    except (KeyError, TypeError, AttributeError):
+        raise ValueError("a field is missing, or of the wrong type") from None
 
 
 def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Record]]:

@@ -40,14 +40,7 @@ def _measured_line(rows: Sequence[Row]) -> str:
     )
     packages = [each for each in versions if not each.startswith("Python ")] or list(versions)
     software = f", with {some(packages, _MOST_PACKAGES)}" if packages else ""
-    return f"Measured {when} on {hosts}{software}.{_attempts(rows)}"
-
-
-def _attempts(rows: Sequence[Row]) -> str:
-    """Measuring again until a number looks good would bias it, so a reader is told."""
-    most = max(row.result.attempts for row in rows)
-    told = f" The same code was measured {most} times, and the newest result is shown."
-    return told if most > 1 else ""
+    return f"Measured {when} on {hosts}{software}."
 
 
 def _imported_lines(rows: Sequence[Row]) -> list[str]:
@@ -240,7 +233,7 @@ def _measured(rows: list[Row], record: Record) -> Text:
         )
         if any(row.case.conditions.fixed_hash_seed for row in rows if row.case):
             text.append(", with a fixed hash seed")
-    return [*text, f".{again}"] if (again := _attempts(rows)) else text
+    return text
 
 
 def _span(numbers: list[int]) -> str:

@@ -72,9 +72,7 @@ class Job:
         new = replace(
             self.variant, budget={}, outputs="", python=self.variant.python or options.python
         )
-        if (
-            declared.suite and declared.has_one_variant
-        ):  # Its own label is that of the suite's tool.
+        if declared.suite and declared.has_one_variant:  # Its label would be "pytest" or "asv".
             new = replace(new, label="the working tree")
         old = replace(new, name=f"{new.name} at {self.revision}", label=self.revision)
         old = replace(old, python=options.base_python or new.python)

@@ -15,6 +15,9 @@ def caveats(row: Row) -> Iterator[Caveat]:
     if row.comparison:
         yield from _occasional_cost(row, row.comparison)
         yield from _few_blocks(row, row.comparison)
+    if row.result.attempts > 1:  # Not only in the provenance, so that `check` says it too.
+        told = f"This same code was measured {row.result.attempts} times on {row.machine}."
+        yield Caveat("measured-again", f"{told} The newest that gave a result is shown.")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
     if (day := row.result.earlier_mismatches.get(row.variant.name)) and row.outputs != "mismatch":

@@ -25,13 +25,13 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     yield from _outputs(row)
     yield from _counts(row, case)
     yield from _setup(row, case, record)
-    if row.outputs == "mismatch":
-        return
     # A ratio is only as sound as both its sides.
     for side in (row.variant, row.benchmark.baseline) if row.comparison else (row.variant,):
         run = case.runs[side.name]
-        found = [*_unseen(row, side, run, record), *_timed_calls(row, side, case, record)]
-        found += _disturbed(side, case) if row.metric.from_clock or row.metric.observed else ()
+        found = list(_flaws(row, side, run))
+        if row.outputs != "mismatch":
+            found += [*_unseen(row, side, run, record), *_timed_calls(row, side, case, record)]
+            found += _disturbed(side, case) if row.metric.from_clock or row.metric.observed else ()
         yield from (each._replace(harmless=each.kind in side.accept) for each in found)
 
 
@@ -103,9 +103,15 @@ def _differing(own: Mapping[str, str], baseline: Mapping[str, str]) -> dict[str,
     return {key: f"{own[key]} against {baseline[key]}" for key in changed}
 
 
+def _flaws(row: Row, side: Variant, run: Run) -> Iterator[Caveat]:
+    metric = row.metric
+    meter = "time" if metric.from_clock or metric.observed else metric.meter
+    for flaw in run.flaws:
+        if flaw.of_command != side.in_worker and {meter, metric.measured_in} & {*flaw.touches}:
+            yield Caveat(flaw.kind, flaw.sentence.replace("{variant}", side.label))
+
+
 def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Caveat]:
-    meter = "time" if row.metric.from_clock or row.metric.observed else row.metric.meter
-    yield from (Caveat(flaw.kind, flaw.sentence) for flaw in run.flaws if meter in flaw.meters)
     if copies := record.stacks.get(side.name, Stack()).other_copies:
         told = f"{side.label} loaded {listing(copies)} from outside the checkout"
         yield Caveat("other-copy", f"{told}, so it may have measured other code.")

@@ -9,7 +9,7 @@ from .. import numbers
 from ..caveat_texts import text_of
 from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Text, muted, table_of
 
-_ABOUT_STATISTICS = {"few-samples", "hidden-cost", "noisy-machine"}
+_ABOUT_STATISTICS = {"few-samples", "hidden-cost"}
 
 
 def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:

@@ -115,9 +115,8 @@ class Collecting:
         self, early_config: pytest.Config
     ) -> Generator[None, None, None]:
         vars(early_config.known_args_namespace).update(_SWITCHED_OFF)  # pytest-cov starts here.
-        for (
-            name
-        ) in _PLUGINS:  # Without the plugin, a conftest may define a fixture that times nothing.
+        # Without the plugin, a conftest may define a fixture that times nothing.
+        for name in _PLUGINS:
             early_config.pluginmanager._name2plugin.pop(name, None)
             early_config.pluginmanager.register(type(name, (), {})(), name)
         yield
