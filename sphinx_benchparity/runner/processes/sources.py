@@ -64,7 +64,9 @@ class Sources:
         local = installed and any(package.from_checkout for package in self.software.providers(top))
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
-        if top == OUR_PACKAGE.name:  # Our loops are measured code, and the rest of us is not.
+        # Our loops are measured code, and the rest of us is not. multiprocessing gives our start-up
+        # script the name __mp_main__.
+        if top in (OUR_PACKAGE.name, "__mp_main__"):
             counts = ".loops" in module and (installed or not self.in_project(file))
         else:  # Code that no version number stands for.
             counts = local or not (installed or self.in_project(file) or self._is_in_checkout(file))
