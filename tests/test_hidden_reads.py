@@ -253,3 +253,10 @@ def test_a_pool_from_a_fork_server_is_followed_and_leaves_no_folder(project):
     folders = set((project / "benchmarks/out.log").read_text().split())
     assert len(folders) == 3
     assert not any(Path(folder).exists() for folder in folders)
+
+
+def test_our_own_reading_of_the_projects_name_starts_no_trace(project):
+    project.write("pyproject.toml", '[project]\nname = "mine"')
+    source = "import msgspec\ndef old(trial): pass\nnew = old"
+    project.code(source, "blocks = 1")
+    assert "Some program opened" not in project.refresh()

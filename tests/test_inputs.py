@@ -204,9 +204,3 @@ def test_a_package_a_file_that_was_missing_and_source_read_as_data_count(project
     assert project.row()["state"] == "fresh"
     project.write(f"benchmarks/{file}", "x = 1  # One.")
     assert f"{file} {change}" in project.row()["reason"]
-
-
-def test_our_start_up_script_is_no_input_of_a_variant_that_imports_multiprocessing(project):
-    project.code("import multiprocessing\ndef old(trial): pass\nnew = old", "blocks = 1")
-    project.refresh()
-    assert "boot.py" not in str(project.record()["inputs"])

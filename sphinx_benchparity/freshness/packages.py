@@ -34,9 +34,9 @@ class Package(NamedTuple):
 
 
 class Packages:
-    def __init__(self, path: Sequence[str], root: Path) -> None:
+    def __init__(self, path: Sequence[str], root: Path, project: str | None) -> None:
         self.path = list(path)
-        self._root = root
+        self._root, self._project = root, project
         self._by_module = _by_module(tuple(path), tuple(map(signature, path)))
         self.providing = cache(self._providing)
 
@@ -47,7 +47,7 @@ class Packages:
             about = distribution.metadata
             if "Name" in about and "Version" in about:
                 name = normalized(about["Name"])
-                local = name == self._project_name() or self._is_built_here(distribution)
+                local = name == self._project or self._is_built_here(distribution)
                 # Of two with one name, the first is the one that is imported.
                 found.setdefault(name, Package(name, about["Version"], local))
         return [package for name, package in found.items() if name != OURS]
@@ -62,11 +62,12 @@ class Packages:
             return origin.scheme == "file" and folder.is_relative_to(self._root)
         return False
 
-    def _project_name(self) -> str | None:
-        with suppress(OSError, ValueError, KeyError, TypeError, msgspec.DecodeError):
-            text = (self._root / "pyproject.toml").read_text(encoding="utf-8-sig")
-            return normalized(msgspec.toml.decode(text)["project"]["name"])
-        return None
+
+def project_name(root: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError, TypeError, msgspec.DecodeError):
+        text = (root / "pyproject.toml").read_text(encoding="utf-8-sig")
+        return normalized(msgspec.toml.decode(text)["project"]["name"])
+    return None
 
 
 def version_of(name: str, path: Sequence[str]) -> str:

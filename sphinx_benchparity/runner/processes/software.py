@@ -6,7 +6,14 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ...freshness.packages import Package, Packages, is_importable, normalized, version_of
+from ...freshness.packages import (
+    Package,
+    Packages,
+    is_importable,
+    normalized,
+    project_name,
+    version_of,
+)
 from ...model.record import FROM_SOURCE, Stack
 from ...worker.loaded.imports import is_installed
 from ...worker.protocol import Imports, Loaded
@@ -25,6 +32,7 @@ class Software:
         self.other_copies: set[str] = set()
         self.known_path = known_path
         self._root = root
+        self._project = project_name(root)  # Now, since a later read would look like a variant's.
         self._packages: Packages | None = None
         self._installed: set[str] = set()  # These are all names of top-level modules.
         self._uninstalled: set[str] = set()
@@ -33,7 +41,7 @@ class Software:
         self._imports_in = cache(_imports_in)
 
     def note(self, imports: Imports) -> None:
-        self._packages = self._packages or Packages(imports.path, self._root)
+        self._packages = self._packages or Packages(imports.path, self._root, self._project)
         self._not_found.update(filter(str.isidentifier, imports.missing))
         self._versions |= imports.versions
         for module, file in imports.modules.items():
