@@ -116,3 +116,10 @@ def test_swept_modules_share_their_library_and_no_case_depends_on_anothers(proje
     project.write("benchmarks/first.py", "changed = True")
     states = [row["state"] for row in project.rows(metric="time")]
     assert states == ["stale", "stale", "fresh", "fresh"]
+
+
+def test_the_cpu_time_of_preloading_stays_ours_and_is_not_taken_for_other_load(seen):
+    burning = LIBRARY.replace("time.sleep(0.2)", "while time.process_time() < 0.8: pass")
+    before = sum(os.times()[2:4])
+    assert seen("preloaded", library=burning) == [[0, 1, 1]]
+    assert sum(os.times()[2:4]) - before > 3 * 0.75

@@ -64,7 +64,7 @@ def cells(table):
 def test_a_line_chart_has_a_panel_for_each_other_key_and_a_gap_for_oom(shapes):
     chart = only(Chart, shapes, plot="line", metrics="flop/time")
     assert (
-        chart.value_label == "Compute throughput (TFLOP/s), higher is better\n(outputs not checked)"
+        chart.value_label == "Compute throughput (TFLOP/s), higher is better; outputs not checked"
     )
     assert [panel.title for panel in chart.panels] == ["dtype=bf16", "dtype=fp32"]
     assert chart.panels[0].ticks == [(128, "128\n8"), (256, "256\n4"), (1024, "1024\n1")]

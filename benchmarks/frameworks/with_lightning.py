@@ -36,7 +36,7 @@ def train(
         accelerator=device,
         devices=1,
         max_epochs=epochs,
-        plugins=[LightningEnvironment()],  # Or Slurm's variables take over.
+        plugins=[LightningEnvironment()],  # Ignore Slurm's variables.
         **trainer or {},
     ).fit(module, task.loader())
     return module.losses

@@ -225,9 +225,9 @@ class Launchers:
         (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
 
     def _close(self, key: _Key) -> None:
-        if key in self._alive:
-            self._kill(key)
-        if launcher := self._alive.pop(key, None):
+        """Forks go first. An orphan's CPU time would be lost, and read as other programs' load."""
+        if launcher := self._alive.get(key):
             for child in [k for k, each in self._alive.items() if each.parent is launcher]:
                 self._close(child)
-            launcher.ranks.close()
+            self._kill(key)
+            self._alive.pop(key).ranks.close()

@@ -172,7 +172,7 @@ def _with_unchecked_outputs(chart: Chart, rows: Sequence[Row]) -> Chart:
     if not (note := unchecked_note(rows)):
         return chart
     described = f"{chart.description} {sentence(note)}"
-    return replace(chart, value_label=f"{chart.value_label}\n({note})", description=described)
+    return replace(chart, value_label=f"{chart.value_label}; {note}", description=described)
 
 
 def _count_measured(rows: Sequence[Row]) -> int:
