@@ -59,14 +59,16 @@ def figures() -> Iterator[Figure]:
     waits = [seconds for _, seconds in ours]
     told = f"{median(waits):.1f} s; single runs took {min(waits):.1f} to {max(waits):.1f}"
     yield Figure("Three functions over six sizes", told, "", "10 s", median(waits) <= 10)
-    gaps = [
-        abs(median(own) / median(ratio for ratio, _ in theirs) - 1)
-        for own, theirs in zip(_by_ratio(ours), _by_ratio(plain), strict=True)
-        if theirs[0][1] > 1e-6
-    ]
-    told = f"{max(gaps):.1%}, among {len(gaps)} ratios"
+    gaps = []
+    for own, theirs in zip(_by_ratio(ours), _by_ratio(plain), strict=True):
+        ratios, shortest = zip(*theirs, strict=True)
+        if shortest[0] > 1e-6:
+            gaps.append((abs(median(own) / median(ratios) - 1), median(own), ratios))
+    gap, own, ratios = max(gaps)
+    told = f"{gap:.1%}, among {len(gaps)} ratios; ours is {own:.2f} there"
+    peer = f"`timeit`: {median(ratios):.2f}; its runs gave {min(ratios):.2f} to {max(ratios):.2f}"
     name = "The largest gap from `timeit`'s ratio, for calls over 1 µs"
-    yield Figure(name, told, "", "5%", max(gaps) <= 0.05)
+    yield Figure(name, told, peer, "5%", gap <= 0.05)
     (ratio,), _ = _run(SORTS)
     yield Figure("`list.sort` against `sorted`", f"{ratio:.2f}×", "", "1×", abs(ratio - 1) < 0.1)
 
