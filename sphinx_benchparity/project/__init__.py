@@ -117,8 +117,7 @@ class Project:
         try:
             for machine in records.machines(folder, benchmark.name):
                 paths = records.newest_first(folder, benchmark.name, machine)
-                for _ in records.readable([path for path in paths if path not in known], damaged):
-                    pass
+                damaged += records.damage([path for path in paths if path not in known])
         except UserError as error:
             damaged.append(str(error))
         return damaged

@@ -31,14 +31,14 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
     newest = None
     for path, record in records.readable(paths, damaged):
         newest = newest or record
+        mismatches = _mismatches(record, set(attempts[record.key]) - {path})
         for key, found in parts_of(benchmark, machine, path, record, checkout).items():
             if key not in unsettled:
                 continue
             part = replace(found, attempts=len(attempts[record.key]))
             if part.is_usable:
-                mismatches = _mismatches(record, key, set(attempts[record.key]) - {path})
-                failure = failures.get(key, "")
-                shown[key] = replace(part, later_failure=failure, earlier_mismatches=mismatches)
+                failure, differed = failures.get(key, ""), mismatches[key]
+                shown[key] = replace(part, later_failure=failure, earlier_mismatches=differed)
                 unsettled.remove(key)
                 continue
             shown.setdefault(key, part)
@@ -50,20 +50,19 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
     return combined(benchmark, machine, shown, newest) if newest else missing(machine)
 
 
-def _mismatches(shown: Record, key: bytes, attempts: set[Path]) -> dict[str, str]:
-    """By variant. An attempt with other versions does not count, since those may hold the fix."""
+def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:
+    """Dates by case and variant, from the same versions only, since others may hold the fix."""
 
     def versions(record: Record) -> list[object]:
         return [(each.python, each.packages, each.revision) for each in record.stacks.values()]
 
-    return {
-        name: f"{record.created:%Y-%m-%d}"
-        for _, record in records.readable(sorted(attempts), [])
-        if versions(record) == versions(shown)
-        for case in record.cases
-        for name, run in case.runs.items()
-        if run.outputs == "mismatch" and case_key(case.values) == key
-    }
+    dates: dict[bytes, dict[str, str]] = defaultdict(dict)
+    for record in records.containing('"mismatch"', sorted(attempts)):
+        for case in record.cases if versions(record) == versions(shown) else ():
+            for name, run in case.runs.items():
+                if run.outputs == "mismatch":
+                    dates[case_key(case.values)][name] = f"{record.created:%Y-%m-%d}"
+    return dates
 
 
 def parts_of(

@@ -59,9 +59,20 @@ def key_in_name(path: Path) -> str:
 
 
 def read(path: Path) -> Record:
+    record = _unmasked(path)
+    mask_record(record)  # We may know of secrets that its writer did not.
+    return record
+
+
+def _text(path: Path) -> str:
     content = read_bytes(path, MOST_BYTES)
+    return content.decode(json.detect_encoding(content))
+
+
+def _unmasked(path: Path) -> Record:
+    text = ""
     try:
-        text = content.decode(json.detect_encoding(content))
+        text = _text(path)
         if (schema := msgspec.json.decode(text, type=_Header).schema) > SCHEMA:
             raise UserError(
                 f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
@@ -72,11 +83,10 @@ def read(path: Path) -> Record:
         record = msgspec.json.decode(text, type=Record)
         _check(record)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-        cause = "it has merge markers" if re.search(rb"(?m)^<{7} ", content) else error
+        cause = "it has merge markers" if re.search(r"(?m)^<{7} ", text) else error
         raise UserError(
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
-    mask_record(record)  # We may know of secrets that its writer did not.
     return record
 
 
@@ -94,6 +104,23 @@ def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Reco
             yield path, read(path)
         except UserError as error:
             damaged.append(str(error))
+
+
+def damage(paths: list[Path]) -> Iterator[str]:
+    """What is wrong with those that cannot be read. It skips masking, the slow part of reading."""
+    for path in paths:
+        try:
+            _unmasked(path)
+        except UserError as error:
+            yield str(error)
+
+
+def containing(word: str, paths: list[Path]) -> Iterator[Record]:
+    """The readable records that have this word. The others are not parsed."""
+    for path in paths:
+        with suppress(UserError, UnicodeError):
+            if word in _text(path):
+                yield read(path)
 
 
 def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
