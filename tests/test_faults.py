@@ -11,7 +11,7 @@ import tempfile
 
 import pytest
 
-from sphinx_benchparity.runner.host.lock import lock_path, machine_lock
+from sphinx_benchparity.engine.host.lock import lock_path, machine_lock
 from workspace import Workspace, costing, processes_in, text_of, wait_for
 
 pytestmark = pytest.mark.usefixtures("two_blocks")

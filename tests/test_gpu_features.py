@@ -3,7 +3,7 @@
 import pytest
 
 from lightning_modules import declare_loops
-from sphinx_benchparity.runner.host import hardware
+from sphinx_benchparity.engine.host import hardware
 
 MATMULS = """
     import torch

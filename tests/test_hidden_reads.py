@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sphinx_benchparity.runner.host import opens
-from sphinx_benchparity.runner.passes import reads
+from sphinx_benchparity.engine.host import opens
+from sphinx_benchparity.engine.passes import reads
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 

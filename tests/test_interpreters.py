@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from sphinx_benchparity.engine.host import room
 from sphinx_benchparity.runner import measurement
-from sphinx_benchparity.runner.host import room
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.environ.get("BENCHPARITY_FORK") == "0", reason="needs forking"

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from sphinx_benchparity.runner.host import nvml, probes
+from sphinx_benchparity.engine.host import nvml, probes
 from workspace import costing
 
 WITNESS = """

@@ -7,9 +7,9 @@ from scipy.stats import norm
 from sphinx_benchparity.analysis import series
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.percentiles import percentile
+from sphinx_benchparity.engine.passes.observations import summarised
 from sphinx_benchparity.model.metrics import statistic_named
 from sphinx_benchparity.model.record import Case, Conditions, OwnMetric
-from sphinx_benchparity.runner.passes.observations import summarised
 from workspace import text_of
 
 SECONDS = OwnMetric("s", "lower")

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sphinx_benchparity.runner.host.probes import MemorySampler
+from sphinx_benchparity.engine.host.probes import MemorySampler
 from workspace import text_of
 
 MIB = 2**20

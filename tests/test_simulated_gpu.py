@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from gpus import names_a_stand_in
+from sphinx_benchparity.engine.host import nvml
 from sphinx_benchparity.project import examining
-from sphinx_benchparity.runner.host import nvml
 from sphinx_benchparity.worker.meters.operators import activity
 from workspace import processes_in
 

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 
 import pytest
 from scipy import stats
+from sphinx_benchparity.engine.passes.stopping import may_stop_early
 
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean
 from sphinx_benchparity.analysis.series import observe
 from sphinx_benchparity.model.metrics import BUILT_IN
 from sphinx_benchparity.model.record import Case, Conditions, Sample
-from sphinx_benchparity.runner.passes.stopping import may_stop_early
 from workspace import costing
 
 TIME = BUILT_IN["time"]

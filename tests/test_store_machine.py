@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import made_up
+from sphinx_benchparity.engine.host import hardware
 from sphinx_benchparity.freshness import changes
 from sphinx_benchparity.model.record import Run
 from sphinx_benchparity.runner import measurement
-from sphinx_benchparity.runner.host import hardware
 from workspace import Workspace
 
 START = datetime(2025, 1, 1, tzinfo=timezone.utc)

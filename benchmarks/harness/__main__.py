@@ -11,7 +11,7 @@ from platform import python_version
 
 import sphinx_benchparity
 from harness import journal
-from sphinx_benchparity.runner.host.hardware import hardware
+from sphinx_benchparity.engine.host.hardware import hardware
 
 GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "fidelity": ["numpy", "pandas", "torch", "pytorch-lightning"],

@@ -49,7 +49,7 @@ TRICKS = [
     ),
     Trick(
         "Importing for later blocks side by side",
-        ("runner/passes/pace.py", "return range(done + 1, last)", "return range(last, last)"),
+        ("engine/passes/pace.py", "return range(done + 1, last)", "return range(last, last)"),
         _planted("jobs.slow_equals:loops", 100_000),
     ),
     Trick(
@@ -59,14 +59,14 @@ TRICKS = [
     ),
     Trick(
         "Copying a fork's memory first",
-        ("runner/passes/rounds.py", "self._copies_pages(trials), ", ""),
+        ("engine/passes/rounds.py", "self._copies_pages(trials), ", ""),
         [f'"{call}"' for call in _ARRAYS],
         "blocks = 5\nrounds = 3",
         lambda: plain.block(_ARRAYS)["time"],
     ),
     Trick(
         "Lead-ins for short jobs",
-        ("runner/passes/rounds.py", ", self._needs_lead_ins(trials)", ""),
+        ("engine/passes/rounds.py", ", self._needs_lead_ins(trials)", ""),
         ['"harness.jobs.cached:spins"', '"harness.jobs.cached:groups"'],
         "blocks = 5",
         lambda: caches.loops(["groups"])[0][1],
@@ -75,10 +75,10 @@ TRICKS = [
         "Starting on the last trial's core",
         ("worker/starting/launcher.py", "cores.move_to(request.core)", "pass"),
     ),
-    Trick("Stopping early", ("runner/passes/pace.py", "and may_stop()", "and False")),
+    Trick("Stopping early", ("engine/passes/pace.py", "and may_stop()", "and False")),
     Trick(
         "More rounds for short trials",
-        ("runner/passes/pace.py", "if self._benchmark.adds_rounds:", "if False:"),
+        ("engine/passes/pace.py", "if self._benchmark.adds_rounds:", "if False:"),
         _planted("spin:variant", 100_000),
     ),
     Trick(

@@ -5,10 +5,11 @@ import sys
 import time
 from typing import Any
 
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..engine.events import LineListener, Listener, Progress, time_left
 from ..model.errors import UserError
 from ..model.masking import for_a_log
-from ..model.text import joined
-from ..runner.events import LineListener, Listener, Progress, time_left
+from ..model.text import case_text, joined
 
 _BETWEEN_UPDATES = 0.3  # Seconds. A browser that draws would compete with the trials.
 
@@ -34,6 +35,9 @@ class Waiting(Listener):
 
     def failure(self, message: str, detail: str) -> None:
         raise UserError(LineListener.with_detail(message, detail)) from None
+
+    def subject(self, benchmark: Benchmark, variant: Variant, case: CaseValues) -> str:
+        return f"{variant.label!r}{f' at {case_text(case)}' if case else ''}"
 
     def close(self) -> None:
         self._show("")

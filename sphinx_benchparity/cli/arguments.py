@@ -10,6 +10,7 @@ import typer
 from ..declaration import loading
 from ..declaration.keys import Declaration
 from ..model.errors import UserError
+from ..model.units import SECONDS, positive_quantity
 from ..project import Project
 from ..results.query import Query, filters
 
@@ -69,3 +70,10 @@ def query_of(project: Project, names: list[str] | None, cases: list[str] | None)
     query = query_from(names, cases)
     query.check(project.declaration.select(query.names))
     return query
+
+
+def seconds_in(text: str, option: str) -> float:
+    try:
+        return positive_quantity(text, SECONDS, "2 min")
+    except UserError as error:
+        raise UserError(f"{option}: {error}") from None

@@ -1,24 +1,29 @@
 """`benchparity cache`: refresh, status and prune."""
 
+import math
+import time
 from collections import Counter
 from contextlib import closing, suppress
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from ..engine.events import Listener
 from ..model.errors import UserError
 from ..model.files import shown
 from ..model.masking import for_a_log
-from ..model.text import counted
+from ..model.text import counted, some
 from ..project import Project, pruning
 from ..project.outcome import Outcome
 from ..results.query import Query
 from ..results.result import Result
-from ..runner.events import Listener
-from .arguments import Cases, Config, Machine, Names, open_project, query_of
+from .arguments import Cases, Config, Machine, Names, open_project, query_of, seconds_in
 from .output import say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
+_GO_ON = "Finished blocks are kept; refresh again for the rest."
+_SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
 
 app = typer.Typer(help="Measure, list and delete records.", no_args_is_help=True)
 
@@ -33,6 +38,10 @@ def refresh(
     slurm: Annotated[
         bool, typer.Option("--slurm", help="Send the work to each declared Slurm partition.")
     ] = False,
+    time_limit: Annotated[
+        str,
+        typer.Option(metavar="TIME", help='End by then, like "8 min". The next refresh goes on.'),
+    ] = "",
     config: Config = None,
 ) -> None:
     """Measure the benchmarks whose results on this machine are missing or stale."""
@@ -42,13 +51,16 @@ def refresh(
     from ..views.gate import skipped_suites
     from .progress import listening
 
-    project = open_project(context)
-    errors = [] if slurm else collection.collect(project, names or ())
+    if slurm and time_limit:
+        raise UserError("--time-limit is for this machine. Give each [slurm] table a time instead.")
+    deadline, project = _deadline(time_limit), open_project(context)
+    errors = [] if slurm else collection.collect(project, names or (), deadline=deadline)
     benchmarks = project.declaration.select(names or ())
-    site = Cluster(project, machine) if slurm else ThisMachine(project, machine)
+    here = partial(ThisMachine(project, machine).refresh, deadline=deadline) if not slurm else None
+    run = here or Cluster(project, machine).refresh
     with (
         listening() as listener,
-        closing(site.refresh(query_of(project, names, cases), listener, force=force)) as outcomes,
+        closing(run(query_of(project, names, cases), listener, force=force)) as outcomes,
     ):
         try:
             failures, fresh = [], Counter[str]()
@@ -60,7 +72,7 @@ def refresh(
                 if _is_failure(outcome, project, named=bool(names)):
                     failures.append(outcome)
         except KeyboardInterrupt:
-            listener.note("Interrupted. Finished cases are kept; refresh again for the rest.")
+            listener.note(f"Interrupted. {_GO_ON}")
             raise typer.Exit(130) from None
     for name, count in fresh.items():
         say(f"{counted(count, 'benchmark')} of {name!r} {'is' if count == 1 else 'are'} fresh.")
@@ -68,7 +80,9 @@ def refresh(
         errors += (each.message for each in skipped_suites(project.report(Query(of_suites))))
     for error in errors:
         say(f"error: {error}")
-    for outcome in failures:
+    if unfinished := some([repr(e.benchmark.name) for e in failures if e.kind == "unfinished"]):
+        say(f"There was no time to finish {unfinished}. {_GO_ON}")
+    for outcome in (each for each in failures if each.kind != "unfinished"):
         say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
     for benchmark in benchmarks:
         project.check_budgets(benchmark)
@@ -145,6 +159,14 @@ def prune(
         say("Some records are of benchmarks that are gone. To delete those too, give --undeclared.")
 
 
+def _deadline(time_limit: str) -> float:
+    """Return when measuring must stop, so that the last records are written within the limit."""
+    if not time_limit:
+        return math.inf
+    seconds = seconds_in(time_limit, "--time-limit")
+    return time.monotonic() + seconds * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING
+
+
 def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
     from ..views.commands.check import headlines
 
@@ -163,7 +185,7 @@ def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
 
 def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
     if outcome.kind != "unavailable":
-        return outcome.kind == "failed"
+        return outcome.kind in ("failed", "unfinished")
     # Another machine's job is no failure of this one, unless it was asked for by name.
     if named or outcome.for_others:
         return named

@@ -9,9 +9,8 @@ import typer
 
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
-from ..model.units import SECONDS, positive_quantity
 from ..results.query import words
-from .arguments import Cases, Config, Names, declared, query_from
+from .arguments import Cases, Config, Names, declared, query_from, seconds_in
 from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
@@ -65,7 +64,7 @@ def compare(
     chosen = dict(map(_budget, budgets or ()))
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
     interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
-    options = Options(judged, chosen, _seconds(max_time), everything, *interpreters)
+    options = Options(judged, chosen, seconds_in(max_time, "--max-time"), everything, *interpreters)
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")
@@ -99,13 +98,6 @@ def _budget(text: str) -> tuple[str, Budget]:
     except UserError as error:
         raise UserError(f"--budget: {error}") from None
     return name, budget
-
-
-def _seconds(text: str) -> float:
-    try:
-        return positive_quantity(text, SECONDS, "2 min")
-    except UserError as error:
-        raise UserError(f"--max-time: {error}") from None
 
 
 def _interpreter(option: str, name: str) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ..runner.events import LineListener, Progress
+from ..engine.events import LineListener, Progress
 from .output import say, show_blocks
 
 

@@ -1,15 +1,14 @@
 """A progress bar with a time estimate on a terminal, and plain lines in a log."""
 
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import progress as bars
 from rich.console import Console
 
+from ..engine.events import LineListener, Listener, Progress
 from ..model.masking import for_a_log
-from ..runner.events import LineListener, Listener, Progress, time_left
 from .output import say
 
 
@@ -36,21 +35,14 @@ class _Bar(LineListener):
         super().__init__(lambda line: display.console.out(for_a_log(line), highlight=False))
         self._display = display
         self._task = display.add_task("", total=1, left="", visible=False)
-        self._done: dict[str, float] = {}
-        self.plan(1)
-
-    def plan(self, benchmarks: int) -> None:
-        self._planned = benchmarks
-        self._started = time.monotonic()
 
     def progress(self, progress: Progress) -> None:
-        self._done = dict.fromkeys(self._done, 1.0) | {progress.benchmark: progress.done}
-        done = sum(self._done.values()) / max(self._planned, len(self._done))
+        done, left = self.whole_run(progress)
         self._display.update(
             self._task,
             description=for_a_log(f"{progress.subject}: {progress.step or progress.stage}"),
             completed=done,
-            left=time_left(time.monotonic() - self._started, done),
+            left=left,
             visible=True,
             refresh=True,
         )

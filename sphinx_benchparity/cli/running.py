@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
+from ..engine.events import LineListener, Progress
 from ..model.errors import UserError
 from ..model.masking import for_a_log
-from ..runner.events import LineListener, Progress
 from .arguments import Cases, Config, complete_benchmark, open_project, query_of
 from .output import say, show_blocks
 
@@ -26,9 +26,9 @@ def run(
     config: Config = None,
 ) -> None:
     """Run each variant once, show what it prints, and compare outputs. Nothing is stored."""
+    from ..engine.processes.supervisor import Console
     from ..project import collection
     from ..project.trying import try_out
-    from ..runner.processes.supervisor import Console
     from ..views.commands.trial import trial_blocks
 
     project = open_project(context)

@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from ..model.caveats import DOUBTS
 from ..model.errors import UserError, unknown
-from ..model.metrics import Budget
+from ..model.metrics import Budget, needs_new_worker
 from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
@@ -39,7 +39,7 @@ _in_worker = partial(key, kinds=_IN_WORKER)
 
 _duration = checks.quantity(SECONDS, "10 min")
 _percentage = checks.quantity(FRACTIONS, "1%")
-_passes = checks.each(checks.one_of("pass", "memory", "leak", "profile"))
+_passes = checks.each(checks.one_of("pass", "memory", "leak", "profile", "start"))
 _doubts = checks.each(checks.one_of("doubt", *DOUBTS))
 _patterns = checks.each(checks.pattern)
 _device = checks.one_of("device", "auto", "cpu", "cuda", "mps", "xpu")
@@ -228,7 +228,9 @@ class Benchmark:
     rounds: int = key(
         Positive, 5, "Trials of each variant per block. Unless it is set, short ones get up to 15"
     )
-    warmups: int = key(Natural, 1, "Warm-up trials per block, which are discarded")
+    warmups: int = key(
+        Natural, 1, "Warm-up trials per block, which are discarded. A job that needs more gets more"
+    )
     precision: float | None = key(
         Any, None, "Add blocks until the time ratio's interval has this half-width", _percentage
     )
@@ -244,7 +246,10 @@ class Benchmark:
     ranks: int | None = key(Positive, None, "Processes per variant, in a `torch.distributed` group")
     resident: bool = key(bool, True, "If false, only one variant's worker is alive at a time")
     passes: tuple[str, ...] = key(
-        list[str], ("memory",), "Untimed passes, out of `memory`, `leak` and `profile`", _passes
+        list[str],
+        ("memory",),
+        "Extra passes, out of `memory`, `leak`, `profile` and `start`",
+        _passes,
     )
     outputs: str = key(
         str, "match", "How to treat outputs that differ from the baseline's", _outputs
@@ -298,6 +303,12 @@ class Benchmark:
     @property
     def imported(self) -> bool:
         return self.baseline.kind == "file"
+
+    @property
+    def starts_each_case(self) -> bool:
+        """Return whether each case needs new workers, for its first calls and footprints."""
+        budgets = {name for each in self.variants for name in self.budgets_for(each)}
+        return "start" in self.passes or any(map(needs_new_worker, budgets))
 
     @property
     def has_one_variant(self) -> bool:

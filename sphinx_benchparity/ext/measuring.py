@@ -9,11 +9,11 @@ from sphinx.config import Config
 from sphinx.util import logging
 
 from ..declaration.keys import Benchmark
+from ..engine.events import LineListener
 from ..model.errors import Problem, UserError, unknown
 from ..model.masking import for_a_log
 from ..project import Project
 from ..results.query import Query
-from ..runner.events import LineListener
 
 Shown = Iterable[tuple[Benchmark, Sequence[str]]]
 

@@ -63,6 +63,9 @@ def on_machine(
     ]
     if record.by_earlier_method:
         changes.append("an earlier method measured it")
+    runs = (run for case in record.cases for run in case.runs.values())
+    if benchmark.starts_each_case and any(run.had_kept_worker for run in runs):
+        changes.append("a budget needs a new worker for each case")
     if recorded.gpus != found.gpus:
         changes.append("the GPUs or their settings changed")
     if abs(found.memory - recorded.memory) > 0.1 * recorded.memory:  # It varies between boots.
@@ -71,7 +74,7 @@ def on_machine(
         changes.append(f"{some(files)} changed")
     software = in_revisions(benchmark, record, folder)
     for variant in benchmark.variants:
-        software += _in_software(variant, record.stacks.get(variant.name, Stack()), folder)
+        software += in_software(variant, record.stacks.get(variant.name, Stack()), folder)
     return [*changes, some(dict.fromkeys(software))] if software else changes
 
 
@@ -99,7 +102,7 @@ def _changed_machine_files(benchmark: Benchmark, record: Record, checkout: Check
     ]
 
 
-def _in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
+def in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:
     if not stack.python:
         return []
     if not (found := describe_interpreter(variant, folder)):

@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy as shallow_copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -26,7 +27,7 @@ _SETTINGS = (".toml", ".cfg", ".ini")
 
 class Tracker:
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
-        self.root = project_root(declaration.folder)
+        self.folder, self.root = declaration.folder, project_root(declaration.folder)
         self.benchmark = benchmark  # It may go on with another of the same suite.
         self._declaration = declaration
         self._is_in_every_clone = git.in_every_clone(
@@ -35,6 +36,7 @@ class Tracker:
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()
+        self._any_code: set[Path] = set()  # That any case has loaded.
         self.changed_inputs: set[Path] = set()  # Files of the project that it reads and changes.
         self.start_over()
 
@@ -44,7 +46,7 @@ class Tracker:
         digests = self._digests | self._watched
         return any(
             signature(path) != known[path] or digests.get(path) == _EDITED
-            for path in known.keys() - (self._written - self._code)
+            for path in known.keys() - (self._written - self._any_code)
         )
 
     def start_over(self) -> None:
@@ -56,10 +58,15 @@ class Tracker:
         watched = self._checkout.watched(self.benchmark).values()
         self._watched = {path: _digest(path) for path in watched}
         self._watched_signatures = {path: signature(path) for path in watched}
-        self.begin_case()
 
-    def begin_case(self) -> None:
-        self._used: set[Path] = set()
+    def for_case(self) -> "Tracker":
+        """Return a tracker for one case. All of them share the digests and the written files."""
+        own = shallow_copy(self)
+        own._begin_case()
+        return own
+
+    def _begin_case(self) -> None:
+        self.used: set[Path] = set()
         self._code: set[Path] = set()
         self._data: set[Path] = set()
         self._not_found: set[Path] = set()
@@ -74,6 +81,7 @@ class Tracker:
     def loaded(self, path: Path, stamp: Signature) -> None:
         """A worker loaded this file of the project when it had this signature."""
         self._code.add(path)
+        self._any_code.add(path)
         self._use(path, stamp)
 
     def _use(self, path: Path, stamp: Signature) -> None:
@@ -82,7 +90,7 @@ class Tracker:
                 self.ran_compiled_code()
             self._on_machine(self._checkout.name_of(path), path)
             return
-        self._used.add(path)
+        self.used.add(path)
         if path in self._signatures and self._signatures[path] == stamp:
             return
         self._signatures[path] = stamp
@@ -119,14 +127,14 @@ class Tracker:
     def traced(self, path: Path, access: "Access") -> None:
         """Like `opened`, for what a trace shows of trials that have run already."""
         self.opened(path, signature(path), access)
-        if path in self._used and self.is_newer_than_case(path):
+        if path in self.used and self.is_newer_than_case(path):
             self._digests[path] = _EDITED
 
     def _may_be_an_unknown_input(self, path: Path) -> bool:
         """For a file or a folder that some program has opened."""
         if path in self._data and path not in self._written and self.is_newer_than_case(path):
             return True  # It may be an output, which a command names like its inputs.
-        if path in self._seen or path in self._code or path in self._used or self._is_ours(path):
+        if path in self._seen or path in self._code or path in self.used or self._is_ours(path):
             return False
         if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
             return False
@@ -204,7 +212,7 @@ class Tracker:
 
     def inputs(self) -> Inputs:
         name_of, outputs = self._checkout.name_of, (self._written & self._data) - self._code
-        sources = {name_of(path): self._digest_of(path) for path in self._used - outputs}
+        sources = {name_of(path): self._digest_of(path) for path in self.used - outputs}
         watched = {name_of(path): digest for path, digest in self._watched.items()}
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
@@ -236,7 +244,7 @@ class Tracker:
         root = Path(os.path.normpath(folder / suite.path))
         files = {
             path
-            for path in (self._code & self._used) - self._watched.keys()
+            for path in (self._code & self.used) - self._watched.keys()
             if path in own or path.name == "conftest.py" or (suite.asv and root in path.parents)
         }
         if any(self._digests[p] == _EDITED or signature(p) != self._signatures[p] for p in files):
@@ -249,7 +257,7 @@ class Tracker:
         return digest if path in self._code else Digest(digest.text, digest.text)
 
     def _still_absent(self) -> dict[str, str]:
-        for path in self._code & self._used:
+        for path in self._code & self.used:
             if path.suffix == ".py" and path.stem.isidentifier() and path.stem != "__init__":
                 self._absent[path.parent].add(f"{path.stem}/")  # A package wins over a module.
         for path in self._not_found - self._written:

@@ -74,6 +74,14 @@ DOUBTS = {
         "after that",
         "Give each call a new input, with trial.repeat_with_setup(function, setup).",
     ),
+    "still-warming": Kind(
+        "A variant's trials still got quicker within a block, however many warm-ups it was given",
+        "Raise warmups, and do all the work in them even if trial.warmup is true.",
+    ),
+    "eager-fallback": Kind(
+        "torch.compile reached its limit of recompilations, and ran the other calls eagerly",
+        "Compile with dynamic=True, or raise torch._dynamo.config.recompile_limit.",
+    ),
     "child-processes": Kind(
         "The metric leaves out work that child processes did",
         "Keep the child processes alive for longer, and measure on Linux.",
@@ -104,8 +112,9 @@ DOUBTS = {
 CAVEATS = {
     "slow-first-call": Kind(
         "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU). Under "
-        "`trial.repeat`, 10 times and 0.2 ms. Or torch.compile still compiled in timed trials",
-        "Unless that is compiling or loading, clear caches and copy inputs in each trial.",
+        "`trial.repeat`, 10 times and 0.2 ms. A call in which torch, JAX or numba compiled counts "
+        "only if it was timed",
+        "Unless that is loading, clear caches and copy inputs in each trial.",
     ),
     "other-setup": Kind(
         "Variants or cases differ in hardware, versions, threads, torch's flags, a tracer, the "

@@ -11,6 +11,10 @@ _MOST_LISTED = 12
 _LONGEST_MESSAGE = 10_000
 
 
+class OutOfTimeError(Exception):
+    """The time that `--time-limit` allows has passed."""
+
+
 class UserError(Exception):
     """A wrong call, declaration or input file. Shown as a message, never as a traceback."""
 

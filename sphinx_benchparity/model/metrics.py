@@ -199,3 +199,8 @@ class Budget(Struct, frozen=True):
         if self.amount <= 0:
             raise UserError(f"{self.text!r} must be above zero. '2x' means at least twice as good.")
         return 1 / self.amount - 1 if metric.better == "lower" else 1 - self.amount
+
+
+def needs_new_worker(metric: str) -> bool:
+    """Return whether only a worker's first case can give this metric."""
+    return metric.partition("/")[0] in ("first_call", "host_footprint", "gpu_footprint")

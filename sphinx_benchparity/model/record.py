@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from .masking import digest_of, with_each_text
 
 SCHEMA = 2
-METHOD = 3  # The version of how we measure. A refresh replaces a record by an earlier one.
+METHOD = 4  # The version of how we measure. A refresh replaces a record by an earlier one.
 OLDEST_METHOD = 1  # A record by a method before this one has wrong numbers, and is stale.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
@@ -174,6 +174,9 @@ class Run(Struct, omit_defaults=True):
     errors: dict[str, float] = {}  # Of its outputs, by metric: the largest in any round.
     overwritten: list[str] = []  # Its own metrics that got several values in one trial.
     changed_input: bool = False  # Whether its repeated call did, and was much quicker after that.
+    had_kept_worker: bool = False  # Whether one had served another case before this one.
+    gave_up_compiling: bool = False  # Whether torch.compile ran some calls eagerly, at its limit.
+    still_warming: bool = False  # Whether its trials still got quicker after the most warm-ups.
     flaws: list[Flaw] = []
 
 

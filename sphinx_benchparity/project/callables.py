@@ -15,6 +15,11 @@ from ..declaration.checks import safe_names
 from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
 from ..declaration.tables import Table, keys_of, read_table
+from ..engine.events import Listener
+from ..engine.host import hardware
+from ..engine.host.lock import machine_lock
+from ..engine.host.placement import UnavailableError
+from ..engine.stopping import Stopping
 from ..model import secrets
 from ..model.errors import UserError
 from ..model.record import case_key
@@ -22,10 +27,7 @@ from ..results.choosing import combined
 from ..results.dataset import Dataset
 from ..results.result import judged
 from ..results.status import Status
-from ..runner.events import Listener
-from ..runner.host import hardware
-from ..runner.host.lock import machine_lock
-from ..runner.host.placement import UnavailableError
+from ..runner.following import Runner
 from ..runner.measurement import measure
 from ..worker.outputs.lazy import with_article
 from ..worker.suites.values import is_plain, names_of
@@ -35,6 +37,8 @@ Function = Callable[..., Any]
 
 _NAME, _PLACE = "functions", Place("measure()", "")
 _USUAL: Table = {"title": "Functions", "passes": ()}  # The question is which is faster.
+# The caller is waiting, and no page quotes the result.
+_QUICKLY: Table = {"stopping": Stopping(precise=0.05), "block_seconds": 0.06}
 
 
 def measured(
@@ -65,7 +69,8 @@ def measured(
         declaration = Declaration(here / "benchparity.toml", Path(scratch), {_NAME: benchmark})
         with machine_lock(listener.note):
             try:
-                records = measure(declaration, benchmark, benchmark.cases(), host, listener)
+                runner = Runner(declaration, listener)
+                records = measure(runner, benchmark, benchmark.cases(), host, **_QUICKLY)
             except UnavailableError as error:
                 raise UserError(f"the functions cannot be measured: {error}.") from None
     machine = hardware.label(None, host)

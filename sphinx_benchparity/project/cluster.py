@@ -3,11 +3,11 @@
 from collections.abc import Generator
 
 from ..declaration.keys import Benchmark
+from ..engine.events import Listener
 from ..freshness import changes
 from ..model.errors import UserError, unknown
 from ..results.query import Query
 from ..runner import slurm
-from ..runner.events import Listener
 from ..store import records
 from . import Project
 from .outcome import Outcome

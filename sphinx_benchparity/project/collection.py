@@ -1,5 +1,6 @@
 """Collecting suites, which comes before any measuring."""
 
+import math
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
 from ..declaration.suites import suite_from
 from ..declaration.tables import Table
-from ..model.errors import UserError, unknown
+from ..model.errors import OutOfTimeError, UserError, unknown
 from ..model.listing import Listing
 from ..runner import collecting
 from ..runner.privacy import mask_for
@@ -22,15 +23,22 @@ from . import Project
 NAME = "speed"  # Of a suite that the command line names.
 
 
-def collect(project: Project, names: Sequence[str], store: bool = True) -> list[str]:
+def collect(
+    project: Project, names: Sequence[str], store: bool = True, deadline: float = math.inf
+) -> list[str]:
     """The suites that these names may match. Returns the errors of those that it could not."""
     declaration, errors = project.declaration, []
     for name in declaration.suites_for(names):
         try:
-            listing = collecting.collect(declaration.suites[name], declaration.folder)
+            listing = collecting.collect(
+                declaration.suites[name], declaration.folder, None, deadline
+            )
             check(listing, declaration.suites[name])
         except UserError as error:
             errors.append(str(error))
+            continue
+        except OutOfTimeError:
+            errors.append(f"the time limit ended before the suite {name!r} was collected.")
             continue
         project.set_suite(name, listing.benchmarks)
         if store:

@@ -11,13 +11,14 @@ import msgspec
 
 from ..declaration import loading
 from ..declaration.tables import Table
+from ..engine.events import Listener
+from ..engine.host import hardware
+from ..engine.host.lock import machine_lock
+from ..engine.host.placement import UnavailableError
 from ..model.record import Hardware, Record
 from ..results import planted
 from ..results.planted import Check
-from ..runner.events import Listener
-from ..runner.host import hardware
-from ..runner.host.lock import machine_lock
-from ..runner.host.placement import UnavailableError
+from ..runner.following import Runner
 from ..runner.measurement import measure
 
 _LIBRARIES = {"python": "Python", "torch": "torch", "jax": "JAX", "cupy": "CuPy"}  # By module.
@@ -93,5 +94,5 @@ class _Doctor(NamedTuple):
         path.write_bytes(msgspec.toml.encode({"benchmarks": {"doctor": table}}))
         declaration = loading.load(path)
         benchmark = declaration.benchmarks["doctor"]
-        (record,) = measure(declaration, benchmark, [{}], self.hardware, self.listener)
+        (record,) = measure(Runner(declaration, self.listener), benchmark, [{}], self.hardware)
         return record

@@ -1,22 +1,23 @@
 """Refreshing on this machine."""
 
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from ..declaration.keys import Benchmark, CaseValues
+from ..engine.events import Listener
+from ..engine.host import hardware
+from ..engine.spending import Spending
 from ..freshness import changes
 from ..freshness.packages import normalized
-from ..model.errors import UserError
+from ..model.errors import OutOfTimeError, UserError
 from ..model.files import shown
-from ..model.record import Record
+from ..model.record import Record, case_key
 from ..results.dataset import Dataset
 from ..results.query import Query
 from ..results.result import Result, judged
-from ..runner.events import Listener
-from ..runner.host import hardware
-from ..runner.spending import Spending
 from ..store import records
 from ..worker.stops import WrongTestError
 from . import Project
@@ -46,30 +47,48 @@ class ThisMachine:
                     yield f"A refresh would measure {subject}: {reason}."
 
     def refresh(
-        self, query: Query, listener: Listener, *, force: bool = False, build: Build = None
+        self,
+        query: Query,
+        listener: Listener,
+        *,
+        force: bool = False,
+        build: Build = None,
+        deadline: float = math.inf,
     ) -> Generator[Outcome, None, None]:
-        """Measure the cases that this machine lacks. An `auto` build needs only what it shows."""
+        """Measure the cases that this machine lacks. An `auto` build needs only what it shows.
+
+        The `deadline` is on the monotonic clock.
+        """
         benchmarks = [b for b in self._project.declaration.select(query.names) if not b.uncollected]
         due = partial(self._due, query=query, force=force, build=build)
-        planned = {each.name for each in benchmarks if not each.imported and due(each)[0]}
-        listener.plan(len(planned))
+        planned = {
+            b.name: count for b in benchmarks if not b.imported and (count := len(due(b)[0]))
+        }
+        listener.plan(planned)
         spending, has_failed = Spending(), False
         with ExitStack() as stack:
-            measurement = cache(lambda: stack.enter_context(self._measurement(listener, spending)))
+            measurement = cache(lambda: self._measurement(stack, listener, spending, deadline))
             for benchmark in benchmarks:
                 outcome = Outcome(benchmark, "imported" if benchmark.imported else "fresh")
                 if benchmark.name in planned:
-                    outcome = self._measure_if_due(measurement(), benchmark, due, listener, build)
-                has_failed |= outcome.kind == "failed"
+                    outcome = Outcome(benchmark, "unfinished")
+                    with suppress(OutOfTimeError):
+                        outcome = self._measure_if_due(
+                            measurement(), benchmark, due, listener, build
+                        )
+                has_failed |= outcome.kind in ("failed", "unfinished")
                 yield outcome
         if not has_failed and not any(b.suite for b in benchmarks) and (told := spending.advice()):
             listener.note(told)
 
-    def _measurement(self, listener: Listener, spending: Spending) -> "closing[Measurement]":
+    def _measurement(
+        self, stack: ExitStack, listener: Listener, spending: Spending, deadline: float
+    ) -> "Measurement":
+        from ..runner.following import Runner
         from ..runner.measurement import Measurement
 
-        declaration = self._project.declaration
-        return closing(Measurement(declaration, self._hardware, listener, None, spending))
+        runner = Runner(self._project.declaration, listener, spending, deadline=deadline)
+        return Measurement(stack.enter_context(closing(runner)), self._hardware)
 
     def _measure_if_due(
         self,
@@ -79,9 +98,9 @@ class ThisMachine:
         listener: Listener,
         build: Build,
     ) -> Outcome:
-        from ..runner.host.lock import machine_lock
+        from ..engine.host.lock import machine_lock
 
-        with machine_lock(listener.note):
+        with machine_lock(listener.note, measurement.runner.deadline):
             self._project.look_again()  # Whoever held the lock may have done it for us.
             cases, reason = due(benchmark)
             if not cases:
@@ -131,7 +150,8 @@ class ThisMachine:
         listener: Listener,
         build: Build,
     ) -> Outcome:
-        from ..runner.host.placement import LostGpuError, UnavailableError
+        from ..engine.host.placement import LostGpuError, UnavailableError
+        from ..runner.measurement import Earlier
 
         project, label = self._project, self.label
         folder, before = project.declaration.results, project.result_on(benchmark, label)
@@ -141,9 +161,11 @@ class ThisMachine:
             if not any(project.checkout.matching(pattern)):
                 listener.note(f"{benchmark.name!r} watches {pattern!r}, which matches no file.")
         needed = self._packages_used(benchmark) if build == "auto" else frozenset()
-        stored = records.readable(records.newest_first(folder, benchmark.name, label), [])
+        stored = list(records.readable(records.newest_first(folder, benchmark.name, label), []))
         had_gpu = any(record.device != "cpu" for _, record in stored)
-        measuring = measurement.records(benchmark, cases, needed, had_gpu)
+        newest = {case_key(case.values): r.created for _, r in stored[::-1] for case in r.cases}
+        earlier = Earlier(needed, had_gpu, lambda values: newest.get(case_key(values)))
+        measuring = measurement.records(benchmark, cases, earlier)
         measured = []
         try:
             with closing(measuring):
@@ -171,6 +193,9 @@ class ThisMachine:
             if build:  # A build warns of what the listener hears, and ignores this outcome.
                 listener.failure(f"{benchmark.name!r} was not measured: {reason}", "")
             return Outcome(benchmark, "failed", reason=reason)
+        except OutOfTimeError:
+            if len(measured) < len(cases):
+                raise
         finally:
             project.look_again()
         return self._outcome(benchmark, measured)

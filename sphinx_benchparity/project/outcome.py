@@ -10,7 +10,7 @@ from ..results.result import Result
 @dataclass(frozen=True)
 class Outcome:
     benchmark: Benchmark
-    kind: Literal["fresh", "imported", "measured", "failed", "unavailable"]
+    kind: Literal["fresh", "imported", "measured", "failed", "unavailable", "unfinished"]
     result: Result | None = None
     reason: str = ""
     for_others: bool = False  # Whether `machines` leaves this machine out.

@@ -30,7 +30,7 @@ def superseded(
 def checkouts(declaration: Declaration, only_count: bool) -> int:
     """Deletes all that is kept for this repository, and returns the number of folders."""
     from ..checkouts import kept
-    from ..runner.host.lock import machine_lock
+    from ..engine.host.lock import machine_lock
 
     entries = kept.entries_of(project_root(declaration.folder))
     if entries and not only_count:

@@ -3,6 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from ..engine.events import Listener
+from ..engine.host import hardware
+from ..engine.host.lock import machine_lock
+from ..engine.host.placement import UnavailableError
+from ..engine.processes.supervisor import Console
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN
 from ..results.comparing import make_row
@@ -10,12 +15,8 @@ from ..results.dataset import Dataset
 from ..results.query import Query
 from ..results.result import judged
 from ..results.rows import Row
-from ..runner.events import Listener
-from ..runner.host import hardware
-from ..runner.host.lock import machine_lock
-from ..runner.host.placement import UnavailableError
+from ..runner.following import Runner
 from ..runner.measurement import measure
-from ..runner.processes.supervisor import Console
 from ..worker.stops import WrongTestError
 from . import Project
 
@@ -47,9 +48,8 @@ def try_out(project: Project, query: Query, listener: Listener, console: Console
     case = query.cases_of(benchmark)[0]
     with machine_lock(listener.note):
         try:
-            (record,) = measure(
-                project.declaration, brief, [case], hardware.hardware(), listener, console
-            )
+            runner = Runner(project.declaration, listener, console=console)
+            (record,) = measure(runner, brief, [case], hardware.hardware(), rehearses=False)
         except UnavailableError as error:
             raise UserError(f"{benchmark.name!r} cannot run here: {error}.") from None
         except WrongTestError as error:

@@ -12,7 +12,7 @@ from ..analysis.intervals import CONFIDENCE, Estimate
 from ..analysis.percentiles import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.masking import masked_case
-from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric
+from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric, needs_new_worker
 from ..model.origin import Summary
 from ..model.record import Case
 from .caveats import caveats_of
@@ -195,7 +195,9 @@ def _why_absent(row: Row) -> str:
         return "this metric cannot be measured for a command"
     is_newer = metric.measured_in == "first_call" or (is_footprint and not metric.on_gpu)
     has_pass = metric.measured_in in ("first_call", *row.benchmark.passes)
-    if record.by_earlier_method and is_newer and has_pass:
+    if row.run and row.run.had_kept_worker and needs_new_worker(metric.name) and has_pass:
+        return 'its workers had served another case first. Add "start" to passes'
+    if record.inputs.method < 3 and is_newer and has_pass:
         return "an earlier method made this record, and did not measure it"
     if metric.measured_in == "first_call":
         return _why_no_first_call(row)

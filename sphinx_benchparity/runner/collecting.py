@@ -1,5 +1,6 @@
 """Ask a suite's own tool for its benchmarks, in an interpreter like those that will run them."""
 
+import math
 import os
 from contextlib import closing
 from dataclasses import replace
@@ -8,17 +9,23 @@ from typing import Any
 
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark
+from ..engine.processes.ranks import Ranks, StoppedError
+from ..engine.processes.supervisor import Supervisor
 from ..freshness import suite_files
 from ..model import secrets
 from ..model.errors import UserError
 from ..model.listing import Collected, Listing
 from ..worker.protocol import Listed, ListSuite, Loaded
-from .processes.launch import launch_for
-from .processes.ranks import Ranks, StoppedError
-from .processes.supervisor import Supervisor
+from .launching import launch_for
 
 
-def collect(model: Benchmark, folder: Path, tree: Tree | None = None, **options: Any) -> Listing:
+def collect(
+    model: Benchmark,
+    folder: Path,
+    tree: Tree | None = None,
+    deadline: float = math.inf,
+    **options: Any,
+) -> Listing:
     """`model` stands for the suite, and `options` are for its worker."""
     suite, here = model.suite, tree.twin(folder) if tree else folder
     assert suite
@@ -30,7 +37,7 @@ def collect(model: Benchmark, folder: Path, tree: Tree | None = None, **options:
     launch, _ = launch_for(model, model.baseline, {}, folder, tree)
     load = replace(launch.load, options=launch.load.options | options)
     launch = replace(launch, load=load, folder=here)
-    with Supervisor() as supervisor, closing(Ranks(launch, supervisor)) as ranks:
+    with Supervisor(deadline=deadline) as supervisor, closing(Ranks(launch, supervisor)) as ranks:
         try:
             ranks.start_interpreters(0, suite.name)
             ranks.send(load)

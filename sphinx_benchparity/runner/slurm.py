@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..declaration.keys import Declaration, Partition
+from ..engine.events import Listener, Progress
 from ..model.errors import UserError
 from ..model.files import shown
-from .events import Listener, Progress
 
 _POLL_INTERVAL = 2
 _LINES_OF_LOG = 30

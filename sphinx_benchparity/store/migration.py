@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from ..model.record import FROM_SOURCE, METHOD, SCHEMA, Flaw
+from ..model.record import FROM_SOURCE, SCHEMA, Flaw
 
 Json = dict[str, Any]
 
@@ -18,7 +18,7 @@ def migrated(record: Json) -> Json:
     inputs, release = record["inputs"], record.get("written_by", "0.1")[:3]
     is_warm_gpu = inputs.pop("gpu_method", 1) == 2  # Version 1 timed the GPU's first allocations.
     is_valid = inputs["method"] == 1 and (record["device"] == "cpu" or is_warm_gpu)
-    inputs["method"] = {"0.1": 1, "0.2": 2}.get(release, METHOD) if is_valid else 0
+    inputs["method"] = {"0.1": 1, "0.2": 2}.get(release, 3) if is_valid else 0
     inputs["declaration"].pop("sweep", None)  # Each case now stands for itself.
     for stack in record["stacks"].values():
         for name, version in stack.get("versions", {}).items():

@@ -10,13 +10,15 @@ from typing import Any, Literal
 
 from .signatures import Signature
 
-# A "turn" is a warm-up that times its lead-in too. A "probe" tells which files a trial uses.
+# A "turn" is a warm-up that times its lead-in too. A "rehearsal" tells what a trial uses. A "held"
+# trial waits inside `trial.repeat`, times one "batch" at each request, and ends at "release".
 TrialKind = Literal[
-    "warmup", "turn", "probe", "timing", "memory", "leak", "functions", "operators", "lines"
-]
-# How a path was opened. "updated" is for reading and writing, and "searched" is a listing that may
-# only be looking for modules.
-Access = Literal["loaded", "read", "written", "updated", "listed", "searched"]
+    "warmup", "turn", "rehearsal", "timing", "held", "batch", "release",
+    "memory", "leak", "functions", "operators", "lines",
+]  # fmt: skip
+# How a path was opened. "updated" is for reading and writing, "searched" is a listing that may
+# only be looking for modules, and "mapped" is for a compiled library.
+Access = Literal["loaded", "read", "written", "updated", "listed", "searched", "mapped"]
 FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
 
@@ -32,6 +34,7 @@ class Load(Request):
     target: str = ""
     path: list[str] = field(default_factory=list)
     options: dict[str, Any] = field(default_factory=dict)
+    is_watched: bool = False  # Whether to watch all that this interpreter and its forks open.
 
 
 @dataclass(eq=False, repr=False)
@@ -75,6 +78,10 @@ class GoOn(Request):
     """Answers `RegionEnding`, and has no reply of its own."""
 
 
+class LeaveCase(Request):
+    """Get ready for another `SetUp`. The reply is `LeftCase`."""
+
+
 class End(Request):
     """Clean up, before being killed. The reply is `Ended`."""
 
@@ -116,7 +123,7 @@ class SetUp(Request):
     sends_output: bool  # Otherwise it only looks at it.
     owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
     notes_imports: bool  # Those up to the end of its first warm-up, for preloading.
-    checks_input: bool  # Whether to find out if a repeated call changes its input.
+    may_be_kept: bool  # Whether `LeaveCase` may follow.
     seed: int  # Of its block.
     store: str = ""  # The file through which the ranks meet.
 
@@ -149,6 +156,7 @@ class Imports:
 
 class Reply:
     pid: int = 0  # Of the sender. On Windows, that may be a child of the process that we started.
+    is_at_rest: bool = False  # Whether it has no other thread and no child, and so needs no pause.
     imports: Imports | None = None
     variables: dict[str, str] | None = None  # Its environment, if that changed.
 
@@ -202,6 +210,11 @@ class Devices(Reply):
 @dataclass(eq=False, repr=False)
 class WorkerReady(Reply):
     exact_memory: bool  # Otherwise the runner must sample it.
+
+
+@dataclass(eq=False, repr=False)
+class LeftCase(Reply):
+    leftover: str  # What the case has changed that the next would see, if anything.
 
 
 @dataclass(eq=False, repr=False)

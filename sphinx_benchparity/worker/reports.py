@@ -28,7 +28,7 @@ class WarmUpReport(TrialReport):
     time: float  # Of the timed region.
     # As a plain script's first call would take. None if the worker cannot tell.
     first_call: float | None = None
-    changed_input: bool = False
+    compiled: bool = False  # Whether a compiler has run in this trial, timed or not.
     changes_arguments: bool = False  # This and the next are for a `function` variant.
     returns_none: bool = False
     late_imports: list[LateImport] = field(default_factory=list)
@@ -41,8 +41,19 @@ class TurnReport(TrialReport):
 
 
 @dataclass(eq=False, repr=False)
-class ProbeReport(TrialReport):
-    children_share: float  # Their CPU time, over the whole call's length.
+class RehearsalReport(WarmUpReport):
+    children_share: float = 0  # Their CPU time, over the whole call's length.
+    has_children: bool = False
+    repeats: bool = False  # Whether it repeats a call, and leaves the number of calls to us.
+    changes_input: bool = False  # Whether that call does.
+    is_quicker_once_changed: bool = False
+    uses_outside: bool = False  # Whether it wrote a file, or held a socket or a lock.
+    gc_off: bool = False
+    settings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_imported(self) -> bool:
+        return bool(self.imports and self.imports.modules)
 
 
 @dataclass(eq=False, repr=False)
@@ -84,6 +95,7 @@ class TimingReport(TrialReport):
     whole_call: float = 0  # Its seconds, with the set-up.
     gc_off: bool = False
     compiled: bool = False
+    gave_up_compiling: bool = False
     background_work: str = ""
     deferred_work: str = ""  # What the timed region made that does its work later, or never.
     uncounted_children: bool = False  # Whether the CPU times leave some out.

@@ -1,30 +1,31 @@
 """Comparing the working tree with another commit. No record is stored."""
 
-import itertools
 import os
-from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from ...checkouts import kept, revisions
 from ...checkouts.building import BuildError
 from ...checkouts.untracked import state_of
 from ...declaration.keys import Declaration
+from ...engine.events import Listener
+from ...engine.host import hardware
+from ...engine.host.lock import machine_lock
+from ...engine.host.placement import UnavailableError
+from ...engine.samples import Measured
 from ...freshness.git import GitError
 from ...model.errors import UserError, unknown
 from ...model.masking import masked
+from ...model.record import Hardware, case_key
 from ...model.text import some
 from ...results.change import Change, Entry, confidence_for
 from ...results.query import Query
-from ...runner.commits import CommitMeasurement
-from ...runner.events import Listener
-from ...runner.host import hardware
-from ...runner.host.lock import machine_lock
-from ...runner.host.placement import UnavailableError
+from ...runner.following import Runner
 from .entries import Timed, entries_of, left_out, untimed_entry
 from .evidence import evidence_of
 from .jobs import Job, Options, jobs_of
-from .judging import Judging
+from .judging import CaseJudge, Judging, RemedyError, UntilSettled
 from .obstacles import Untimed
 from .sides import Sides
 from .suite_lists import collect_suites, tests_left_out
@@ -49,7 +50,7 @@ def compare_with(
                 collect_suites(sides, query.names, options)
                 query.check(sides.declaration.select(query.names))
                 jobs = list(jobs_of(sides.declaration, query, base.name, options))
-                listener.plan(len(jobs))
+                listener.plan({job.name: len(job.cases) for job in jobs})
                 return _compared(Change(base.name, base.remark, []), sides, jobs, query, listener)
             except BuildError as error:
                 return Change(base.name, base.remark, [], obstacle=error.reason, log=error.log)
@@ -66,17 +67,15 @@ def _compared(
     before = state_of(shared)
     rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
     found: list[Timed | Entry] = []
-    trees = sides.old, sides.new
-    with closing(
-        CommitMeasurement(sides.declaration, hardware.hardware(), listener, trees=trees)
-    ) as both:
+    host = hardware.hardware()
+    with closing(Runner(sides.declaration, listener, trees=(sides.old, sides.new))) as runner:
         for job in jobs:
-            for each in _findings(job, sides, both, rows_left, listener):
+            for each in _findings(job, sides, runner, rows_left, host):
                 found.append(each)
                 rows_left -= 0 if isinstance(each, Timed) else len(job.budgets)
     sides.old.lend(set())
     timed = [each for each in found if isinstance(each, Timed)]
-    rows = [row for each in timed for row in each.job.rows(each.finding.record) if row.comparison]
+    rows = [row for each in timed for row in each.job.rows(each.record) if row.comparison]
     _check_metrics(jobs[0].options, timed)
     confidence = confidence_for(len(rows))
     entries = [
@@ -101,39 +100,48 @@ def _compared(
 
 
 def _findings(
-    job: Job, sides: Sides, both: CommitMeasurement, rows: int, listener: Listener
-) -> Iterator[Timed | Entry]:
+    job: Job, sides: Sides, runner: Runner, rows: int, host: Hardware
+) -> list[Timed | Entry]:
     """Where a side cannot run a case, the checkouts are arranged in another way, if one is left."""
     if pinned := job.variant.revision:
         told = Untimed("unchanged", f"it always runs the revision {pinned}")
-        yield from (untimed_entry(job, case, told) for case in job.cases)
-        return
-    judge, waiting = Judging(job, sides, confidence_for(rows)), list(job.cases)
-    pair = replace(job.pair, name=job.name)
-    while waiting:
-        judge.arrange(both.close)
-        findings = both.findings(pair, list(waiting), judge)
+        return [untimed_entry(job, case, told) for case in job.cases]
+    judging, pair = (
+        Judging(job, sides, confidence_for(rows), host),
+        replace(job.pair, name=job.name),
+    )
+    stopping, follow = (
+        UntilSettled(is_settled=judging.is_settled),
+        partial(CaseJudge, judging, runner),
+    )
+    found: dict[bytes, Timed | Entry] = {}
+    while waiting := [case for case in job.cases if case_key(case) not in found]:
+        judging.arrange(runner.close)
         try:
-            with closing(findings):
-                for finding in itertools.takewhile(lambda _: not judge.remedy, findings):
-                    case = waiting.pop(0)
-                    sides.note_changed_tests()
-                    if not (untimed := judge.untimed):
-                        yield Timed(job, finding, evidence_of(judge.probed))
-                        continue
-                    if untimed.traceback:
-                        detail = untimed.traceback.replace(f"{sides.new.copy}{os.sep}", "")
-                        listener.failure(f"{job.name!r}: {untimed.reason}", detail)
-                    yield untimed_entry(job, case, untimed)
+            for measured, judge in runner.run(pair, waiting, follow, stopping=stopping):
+                sides.note_changed_tests()
+                found[case_key(judge.values)] = _finding(measured, judge, judging)
+        except RemedyError as error:
+            error.remedy()
         except UnavailableError as error:
             skipped = Untimed("skipped", str(error))
-            yield from (untimed_entry(job, case, skipped) for case in waiting)
-            return
+            found = {case_key(case): untimed_entry(job, case, skipped) for case in waiting} | found
+    return [found[case_key(case)] for case in job.cases]
+
+
+def _finding(measured: Measured, judge: CaseJudge, judging: Judging) -> Timed | Entry:
+    job = judging.job
+    if not (untimed := judge.untimed):
+        return Timed(job, judge.record_of(measured), measured.lines, evidence_of(judge.probed))
+    if untimed.traceback:
+        detail = untimed.traceback.replace(f"{judging.sides.new.copy}{os.sep}", "")
+        judge.runner.listener.failure(f"{job.name!r}: {untimed.reason}", detail)
+    return untimed_entry(job, judge.values, untimed)
 
 
 def _check_metrics(options: Options, timed: list[Timed]) -> None:
     """A metric that no benchmark reports would pass for ever."""
-    known = {row.metric.name for each in timed for row in each.job.rows(each.finding.record)}
+    known = {row.metric.name for each in timed for row in each.job.rows(each.record)}
     for name in (*options.metrics, *options.budgets) if timed else ():
         if name not in known:
-            raise UserError(unknown("metric", name, known | set(timed[0].finding.record.metrics)))
+            raise UserError(unknown("metric", name, known | set(timed[0].record.metrics)))

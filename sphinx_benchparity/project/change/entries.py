@@ -10,12 +10,13 @@ from ...checkouts.edits import benchmarks_in
 from ...declaration.keys import Benchmark, CaseValues, Variant
 from ...model.masking import masked, masked_case
 from ...model.metrics import BUILT_IN
+from ...model.record import Record
 from ...results import causes
 from ...results.change import Cause, Entry, standing_of
 from ...results.query import Query
 from ...results.result import Result, State
 from ...results.rows import Row
-from ...runner.commits import Finding
+from ...worker.reports import LinesReport
 from ...worker.suites.values import place_of
 from .evidence import Evidence
 from .jobs import Job
@@ -27,12 +28,13 @@ _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds
 
 class Timed(NamedTuple):
     job: Job
-    finding: Finding
+    record: Record
+    lines: list[LinesReport]  # By side, where memory has grown.
     evidence: Evidence
 
 
 def entries_of(timed: Timed, confidence: float) -> Iterator[Entry]:
-    job, record, evidence = timed.job, timed.finding.record, timed.evidence
+    job, record, evidence = timed.job, timed.record, timed.evidence
     is_one_of_several = not job.declared.has_one_variant
     for row in job.rows(record, confidence):
         standing = standing_of(row)
@@ -132,8 +134,8 @@ def _entry(
 
 
 def _cause(row: Row, timed: Timed) -> Cause | None:
-    evidence, lines = timed.evidence, timed.finding.lines
-    whole = timed.job.row(timed.finding.record, row.metric.meter)  # Not divided by any count.
+    evidence, lines = timed.evidence, timed.lines
+    whole = timed.job.row(timed.record, row.metric.meter)  # Not divided by any count.
     if not whole or not whole.difference or (extra := whole.difference.value) <= 0:
         return None
     if row.metric.is_host_memory and lines[1:]:

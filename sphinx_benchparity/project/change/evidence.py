@@ -10,9 +10,8 @@ from ...checkouts.edits import edit_between
 from ...freshness.compiled import is_compiled
 from ...model.masking import masked
 from ...model.text import some
-from ...runner.commits import Probe
 from .jobs import Job
-from .obstacles import Probed
+from .obstacles import Probe, Probed
 from .sides import Sides
 
 _FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")

@@ -7,15 +7,15 @@ from functools import cached_property
 
 from ...analysis.intervals import CONFIDENCE
 from ...declaration.keys import Benchmark, CaseValues, Declaration, Variant
+from ...engine.host import hardware
 from ...model.errors import UserError
-from ...model.metrics import BUILT_IN, Budget
+from ...model.metrics import BUILT_IN, Budget, needs_new_worker
 from ...model.record import Record
 from ...results.comparing import make_row
 from ...results.dataset import Dataset, metric_named
 from ...results.query import Query
 from ...results.result import judged
 from ...results.rows import Row
-from ...runner.host import hardware
 
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
@@ -77,7 +77,9 @@ class Job:
         old = replace(new, name=f"{new.name} at {self.revision}", label=self.revision)
         old = replace(old, python=options.base_python or new.python)
         meters = (BUILT_IN.get(name.partition("/")[0]) for name in self.budgets)
-        passes = {each.measured_in for each in meters if each} & {"memory", "leak"}
+        passes = {str(each.measured_in) for each in meters if each} & {"memory", "leak"}
+        if "start" in declared.passes or any(map(needs_new_worker, self.budgets)):
+            passes.add("start")
         keys = {"outputs": outputs, "passes": tuple(sorted(passes)), "budget": {}}
         longest = declared.max_time + options.max_time
         return replace(declared, variants=(old, new), max_time=longest, **keys)  # type: ignore[arg-type]

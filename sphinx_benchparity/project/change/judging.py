@@ -1,79 +1,149 @@
-"""Answer the runner's questions about one job: whether to time a case, and for how long."""
+"""Decide for one job whether to time each case, for how long, and what to explain afterwards."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timezone
 from functools import partial
 
 from ...analysis.verdicts import is_probably_over, is_settled
 from ...checkouts import lending
+from ...declaration.keys import CaseValues
+from ...engine.passes.peaks_and_leaks import NOTABLE_SHARE
+from ...engine.passes.rehearsal import Rehearsal
+from ...engine.samples import Measured
+from ...engine.stopping import Stopping
 from ...freshness.compiled import is_library
-from ...model.record import Record
+from ...model.record import METHOD, Hardware, Inputs, Record
 from ...results.rows import Row
-from ...runner.commits import Probe
+from ...runner.checkout_sources import Side
+from ...runner.following import Follower, Runner
+from ...runner.privacy import mask_for
+from ...store.record_masking import mask_record
 from .jobs import Job
-from .obstacles import Probed, Untimed
+from .obstacles import Probe, Probed, Untimed
 from .sides import Sides
 
 
+@dataclass
+class RemedyError(Exception):
+    """A side cannot run a case, and the checkouts can still be arranged in another way."""
+
+    remedy: Callable[[], object]
+
+
 class Judging:
-    def __init__(self, job: Job, sides: Sides, confidence: float) -> None:
-        self.untimed: Untimed | None = None  # Of the last case.
-        self.remedy: Callable[[], object] | None = None  # If that case deserves another attempt.
-        self._job, self._sides, self._confidence = job, sides, confidence
-        self._entry = lending.entry_of(
+    def __init__(self, job: Job, sides: Sides, confidence: float, host: Hardware) -> None:
+        self.job, self.sides, self._confidence, self._host = job, sides, confidence, host
+        self.entry = lending.entry_of(
             job.pair.variants[1], sides.declaration.folder, sides.old.root
         )
-        self._loans = list(sides.loans_to_try(job.declared, job.variant, self._entry))
+        self._loans = list(sides.loans_to_try(job.declared, job.variant, self.entry))
 
     def arrange(self, end_processes: Callable[[], None]) -> None:
         """Before each attempt. A suite's processes live on, unless their checkouts change."""
-        sides = self._sides
-        if self.remedy or self._loans[0] != sides.old.lent.keys():
+        sides = self.sides
+        if self._loans[0] != sides.old.lent.keys():
             end_processes()
-        if self.remedy:
-            self.remedy()
-        self.remedy = None
         if sides.must_be_built:
-            sides.build(self._job.pair)
+            sides.build(self.job.pair)
         if self._loans[0] != sides.old.lent.keys():
             sides.old.lend(self._loans[0])
 
-    def trials_to_probe(self, so_far: Probe) -> int:
-        """A change that the first trial does not touch may be loaded by a later one."""
-        if not self._sides.differences.possible_inputs or self._job.options.everything:
-            return 1
-        has_changed = Probed(self._job, self._sides, so_far, self._entry).changed
-        return 1 if has_changed else self._job.declared.rounds
+    def record_of(self, measured: Measured) -> Record:
+        """Return just enough of a record to judge and show a case."""
+        return Record(
+            key="",
+            created=datetime.now(timezone.utc),
+            commit=None,
+            dirty=False,
+            device=measured.placement.device,
+            gpus_used=measured.gpus_used,
+            hardware=self._host,
+            baseline=measured.benchmark.baseline.name,
+            params={},
+            stacks={},
+            metrics=dict(measured.metrics),
+            inputs=Inputs(METHOD, {}, {}, {}),
+            cases=[measured.case],
+        )
 
-    def is_worth_timing(self, probe: Probe) -> bool:
-        self.probed = Probed(self._job, self._sides, probe, self._entry)
-        self.remedy = self._remedy_for(self.probed)
-        self.untimed = None if self.remedy else self.probed.untimed()
-        return not self.remedy and not self.untimed
-
-    def is_settled(self, so_far: Record) -> bool:
-        extra_blocks = so_far.cases[0].conditions.seconds[self._job.declared.blocks :]
-        if sum(extra_blocks) >= self._job.options.max_time:
+    def is_settled(self, so_far: Measured) -> bool:
+        extra_blocks = so_far.case.conditions.seconds[self.job.declared.blocks :]
+        if len(so_far.active) < 2 or sum(extra_blocks) >= self.job.options.max_time:
             return True
-        return all(holds for _, holds in self._asked(is_settled, so_far, self._confidence))
+        return all(holds for _, holds in self.asked(is_settled, so_far, self._confidence))
 
-    def passes_to_explain(self, so_far: Record) -> set[str]:
-        over = [row.metric for row, is_over in self._asked(is_probably_over, so_far) if is_over]
-        passes = {"profile" for metric in over if metric.meter == "time"}
-        return passes | {"lines" for metric in over if metric.is_host_memory}
-
-    def _asked(
-        self, test: Callable[..., bool], record: Record, *confidence: float
+    def asked(
+        self, test: Callable[..., bool], so_far: Measured, *confidence: float
     ) -> Iterator[tuple[Row, bool]]:
-        for row in self._job.rows(record, *confidence):
+        for row in self.job.rows(self.record_of(so_far), *confidence):
             if row.comparison and row.budget:
                 yield row, test(row.comparison, row.metric, row.budget)
 
-    def _remedy_for(self, probed: Probed) -> Callable[[], object] | None:
-        sides, (old_stop, new_stop) = self._sides, probed.probe.stops
+    def remedy_for(self, probed: Probed) -> Callable[[], object] | None:
+        sides, (old_stop, new_stop) = self.sides, probed.probe.stops
         if (probed.lacked_code or probed.stray) and sides.new.can_be_built:
-            return partial(sides.build, self._job.pair)
+            return partial(sides.build, self.job.pair)
         libraries = set(filter(is_library, probed.lacked_code)) - set(sides.new.shared)
         if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
             return partial(sides.share, libraries)
         has_other_loan = self._loans[1:] and (self._loans[1] or probed.has_old_entry)
         return partial(self._loans.pop, 0) if old_stop and not new_stop and has_other_loan else None
+
+
+@dataclass(frozen=True, kw_only=True)
+class UntilSettled(Stopping):
+    """Stops once each row is precise enough for its budget, unless a precision is declared."""
+
+    is_settled: Callable[[Measured], bool]
+
+    def may_stop_early(self, so_far: Measured) -> bool:
+        return self.is_settled(so_far)
+
+    def has_enough_blocks(self, so_far: Measured) -> bool:
+        declared = so_far.benchmark.precision
+        return super().has_enough_blocks(so_far) if declared else self.is_settled(so_far)
+
+    def has_enough_peaks(self, so_far: Measured) -> bool:
+        return self.is_settled(so_far)
+
+
+class CaseJudge(Follower):
+    def __init__(self, judging: Judging, runner: Runner, values: CaseValues) -> None:
+        super().__init__(runner, values)
+        self.untimed: Untimed | None = None
+        self._judging, self._job, self._sides = judging, judging.job, judging.sides
+        both = [each for each in self.sources.values() if isinstance(each, Side)]
+        self._probe = Probe(values, both, [], is_followed=False)
+
+    def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
+        super().rehearse(rehearsal, self._trials_to_rehearse)
+        shares = (each.children_share for own in rehearsal.reports.values() for each in own)
+        is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
+        stops = list(map(rehearsal.schedule.stopped.get, self.sources))
+        self.probed = self._probed(replace(self._probe, stops=stops, is_followed=is_followed))
+        if remedy := self._judging.remedy_for(self.probed):
+            raise RemedyError(remedy)
+        self.untimed = self.probed.untimed()
+        return not self.untimed
+
+    def passes_to_explain(self, so_far: Measured) -> set[str]:
+        rows = self._judging.asked(is_probably_over, so_far)
+        over = [row.metric for row, is_over in rows if is_over]
+        passes = {"profile" for metric in over if metric.meter == "time"}
+        return passes | {"lines" for metric in over if metric.is_host_memory}
+
+    def record_of(self, measured: Measured) -> Record:
+        record = self._judging.record_of(measured)
+        record.stacks = {name: self.stack(name, each) for name, each in measured.loaded.items()}
+        mask_record(record, mask_for(self._sides.declaration.folder))
+        return record
+
+    def _trials_to_rehearse(self) -> int:
+        """A change that the first trial does not touch may be loaded by a later one."""
+        if not self._sides.differences.possible_inputs or self._job.options.everything:
+            return 1
+        return 1 if self._probed(self._probe).changed else self._job.declared.rounds
+
+    def _probed(self, probe: Probe) -> Probed:
+        return Probed(self._job, self._sides, probe, self._judging.entry)

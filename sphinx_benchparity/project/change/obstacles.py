@@ -7,16 +7,26 @@ from typing import NamedTuple
 
 from ...checkouts.contents import lfs_pointer
 from ...checkouts.untracked import how_to_share
+from ...declaration.keys import CaseValues
+from ...engine.processes.ranks import StoppedError
 from ...freshness.compiled import is_compiled
 from ...model.text import some
 from ...results.change import Standing
-from ...runner.commits import Probe
-from ...runner.processes.checkout_sources import Side
-from ...runner.processes.ranks import StoppedError
+from ...runner.checkout_sources import Side
 from .jobs import Job
 from .sides import Sides
 
 _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
+
+
+@dataclass
+class Probe:
+    """What the rehearsal on each side has shown. The other commit comes first."""
+
+    case: CaseValues
+    sides: list[Side]
+    stops: list[StoppedError | None]
+    is_followed: bool  # Whether we saw all that it read.
 
 
 class Untimed(NamedTuple):

@@ -9,8 +9,8 @@ from ...checkouts.revisions import Base
 from ...checkouts.tree import Tree
 from ...checkouts.untracked import Untracked
 from ...declaration.keys import Benchmark, Declaration, Variant
+from ...engine.events import Listener
 from ...freshness.packages import interpreter
-from ...runner.events import Listener
 
 
 class Sides:

@@ -167,7 +167,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
             lasts,
             "), which may reuse its work.",
         )
-        remedy = "Unless that is compiling, repeat a function that caches and changes nothing."
+        remedy = "Repeat a function that caches and changes nothing."
         yield Caveat("slow-first-call", first + later, remedy, subject=side.label)
 
 
@@ -177,6 +177,11 @@ def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
         told = f"{side.label} ran with garbage collection switched off."
         remedy = "Leave it on, unless users run it that way."
         yield Caveat("other-setup", told, remedy, subject=side.label)
+    if run.still_warming:
+        yield Caveat("still-warming", f"The trials of {side.label} were still getting quicker.")
+    if run.gave_up_compiling:
+        told = f"In {side.label}, torch.compile reached its limit of recompilations"
+        yield Caveat("eager-fallback", f"{told}, and ran some calls eagerly.")
     if run.compiling_trials:
         timed = sum(sample.variant == side.name for sample in case.timing)
         trials = f"{run.compiling_trials} of its {timed} timed trials"

@@ -82,6 +82,13 @@ class Device:
         for backend in self._backends:
             backend.clear_workspaces()
 
+    def reset(self) -> None:
+        """Leave the device as a new worker would find it."""
+        self._events = None
+        self.clear_workspaces()
+        self.release()
+        self.reset_peaks()
+
     def retries(self) -> int:
         return sum(backend.retries() for backend in self._backends)
 

@@ -18,6 +18,7 @@ class Worker(Protocol):
 
     def prepare(self) -> None: ...
     def run(self, request: RunTrial) -> TrialReport: ...
+    def leave_case(self) -> str: ...
 
 
 @dataclass(eq=False, repr=False)
@@ -35,6 +36,7 @@ class BaseTarget:
     def __init__(self) -> None:
         self.file = ""
         self.names: list[str] = []
+        self.held: list[object] = []  # The variant's objects that are in none of its modules.
 
     def load(self, request: Load, launcher: Launcher) -> None:
         pass
@@ -48,6 +50,9 @@ class BaseTarget:
 
     def worker(self, request: SetUp, process: Process) -> Worker:
         raise NotImplementedError
+
+    def leave_case(self) -> None:
+        """Undo what `load_for_case` and `worker` did, so that another case can follow."""
 
     def close(self, is_fork: bool) -> None:
         """Called before the process is killed, unless it is stuck."""

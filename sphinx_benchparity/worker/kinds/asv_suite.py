@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import sys
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class Target(BaseTarget):
         self._launcher, self._path, self._asv = launcher, request.path, asv_trials
         files = map(Path, finding.files_to_load(request))
         self._benchmarks, self._stops = asv_discovery.discover(Path(request.target), files)
+        self.held += self._benchmarks.values()
         self._cases = {key: asv_discovery.cases(each) for key, each in self._benchmarks.items()}
 
     def listed(self) -> Listed:
@@ -34,7 +36,7 @@ class Target(BaseTarget):
 
     def load_for_case(self, request: SetUp) -> None:
         key, index = finding.requested(request, self._cases, self._stops)
-        benchmark, launcher = self._benchmarks[key], self._launcher
+        benchmark, launcher = copy.copy(self._benchmarks[key]), self._launcher
         benchmark.set_param_idx(index)
         folder = self._asv.with_cache(benchmark, launcher.scratch, request, launcher.imports)
         self._trials = self._asv.Trials(benchmark, folder, self._path)

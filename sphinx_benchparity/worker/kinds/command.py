@@ -14,7 +14,7 @@ from .. import libc
 from ..clock import clocks
 from ..meters import memory
 from ..protocol import RunTrial, SetUp
-from ..reports import MemoryReport, TimingReport, TrialReport, WarmUpReport
+from ..reports import MemoryReport, RehearsalReport, TimingReport, TrialReport, WarmUpReport
 from ..stops import CommandError, RefusalError, describe_exit
 from ..trial.calls import Process
 from . import BaseTarget
@@ -44,12 +44,17 @@ class CommandWorker:
         except RefusalError as error:
             raise CommandError(f"has a prepare command that {error}") from None
 
+    def leave_case(self) -> str:
+        return ""
+
     def run(self, request: RunTrial) -> TrialReport:
         seconds, usages = self._execute(self._command, self._output)
         if request.kind == "memory":
             return MemoryReport(_largest_process(usages))
         if request.kind == "warmup":
             return WarmUpReport(seconds)
+        if request.kind == "rehearsal":
+            return RehearsalReport(seconds)
         user, system = sum(u.ru_utime for u in usages), sum(u.ru_stime for u in usages)
         cpu_times = {"user_time": user, "system_time": system} if usages else {}
         return TimingReport({"time": seconds, **cpu_times})

@@ -27,6 +27,7 @@ class Target(BaseTarget):
             lines, settings, content = pickle.loads(Path(request.target).read_bytes())
             linecache.cache.update(lines)  # A notebook's cells are in no file.
             self._sent, self._values = pickle.loads(content)
+            self.held += self._sent, self._values
             for name in settings.keys() & sys.modules.keys():
                 vars(sys.modules[name]).update(settings[name])
         for module in request.options.get("modules", ()):

@@ -42,6 +42,9 @@ class Target(BaseTarget):
         function = self._session.function_for(self._item(request))
         return CallWorker(function, request, process, reads_any_output=False)
 
+    def leave_case(self) -> None:
+        self._session.close(is_fork=True)
+
     def close(self, is_fork: bool) -> None:
         with suppress(Exception):  # Every trial has ended, and their results stand.
             self._session.close(is_fork)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import traceback
+from functools import cache
 from pathlib import Path
 from types import FrameType
 
@@ -21,5 +22,6 @@ def callers() -> list[FrameType]:
     ]
 
 
+@cache
 def is_the_projects(file: str) -> bool:
     return not is_installed(file) and not file.startswith(("<", _OUR_PACKAGE))

@@ -43,25 +43,18 @@ def _is_in_packages(path: str) -> bool:
 
 class ImportLog:
     def __init__(self) -> None:
-        import runpy  # Here, since builds import this file too, and do not need it.
-
+        self.bytes_spooled = 0
         self._reported = set(sys.modules)
         self._missing: set[str] = set()
         self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
         self._spool = _new_spool()
-        get_code, run_path = SourceFileLoader.get_code, runpy.run_path
+        get_code = SourceFileLoader.get_code
 
         # The loader also sees modules that are loaded by path and never enter sys.modules.
         def noting_get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
             self._note(str(loader.path))
             return get_code(loader, fullname)
 
-        def noting_run_path(path_name: str, *arguments: Any, **options: Any) -> dict[str, Any]:
-            if Path(path_name).is_file():
-                self._note(str(path_name))
-            return run_path(path_name, *arguments, **options)
-
-        runpy.run_path = noting_run_path
         sys.meta_path.append(self)
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
 
@@ -125,7 +118,9 @@ class ImportLog:
 
     def _spool_entry(self, kind: str, name: str, detail: object) -> None:
         with suppress(OSError, ValueError):
-            self._spool.write(json.dumps([kind, name, detail]).encode() + b"\n")
+            self.bytes_spooled += self._spool.write(
+                json.dumps([kind, name, detail]).encode() + b"\n"
+            )
 
     def _spooled(self) -> dict[str, dict[str, Any]]:
         entries: dict[str, dict[str, Any]] = defaultdict(dict)

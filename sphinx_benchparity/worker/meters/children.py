@@ -6,17 +6,14 @@ import os
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from sys import addaudithook
 
 if sys.platform != "win32":
     import resource
 
 # Positions in `stat`, after the name.
 _PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
-_STARTING = ("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "_winapi.CreateProcess")
 
 
 def exist() -> bool:
@@ -31,18 +28,14 @@ def exist() -> bool:
     return True
 
 
+def is_alone() -> bool:
+    """Return whether this process is known to have no other thread, and no child."""
+    return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1 and not exist()  # noqa: PTH208
+
+
 def are_uncounted() -> bool:
     """Only Linux tells the CPU time of a child that is still alive."""
     return sys.platform != "linux" and exist()
-
-
-def watch_for_any() -> Callable[[], bool]:
-    """Where their CPU time is unknown. The hook stays, so this process must time nothing more."""
-    if sys.platform == "linux":
-        return bool
-    events: set[str] = set()
-    addaudithook(lambda event, _: events.add(event))
-    return lambda: exist() or not events.isdisjoint(_STARTING)
 
 
 def cpu_times() -> tuple[float, float]:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ctypes
 import mmap
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from . import memory, pages
 _PROBE_PAGES = 64
 _probe = bytearray(b"x") * (_PROBE_PAGES * mmap.PAGESIZE)  # A fork inherits it.
 _POPULATE_READ, _POPULATE_WRITE, _COLLAPSE = 22, 23, 25  # For madvise, since Linux 5.14 and 6.1.
+_mapped: list[tuple[int, int]] = []  # Runs of pages, each with its address and its size.
 
 
 class Pages:
@@ -36,13 +36,13 @@ class Pages:
 
     def map_files(self) -> None:
         if self.is_fork:
-            map_parents_files()
+            map_launchers_files()
 
     def take_own(self) -> None:
         if not self._is_shared:
             return
         self._is_shared = False
-        map_parents_files()
+        map_launchers_files()
         with suppress(OSError):
             for start, end, has_huge_pages in pages.private_mappings():
                 for run, size in pages.present_runs(start, end):
@@ -66,11 +66,14 @@ class Pages:
         return self.cost_of(page_faults)
 
 
-def map_parents_files() -> None:
-    """Map the pages of libraries that the parent has mapped."""
+def note_mapped_pages() -> None:
+    """Note which pages of its libraries a launcher has mapped, for its forks."""
     with suppress(OSError):
-        for start, end in pages.file_mappings():
-            for run, size in pages.present_runs(start, end, os.getppid()):
-                if libc.advise(run, size, _POPULATE_READ):
-                    for page in range(run, run + size, mmap.PAGESIZE):
-                        ctypes.string_at(page, 1)
+        _mapped[:] = [run for span in pages.file_mappings() for run in pages.present_runs(*span)]
+
+
+def map_launchers_files() -> None:
+    for run, size in _mapped:
+        if libc.advise(run, size, _POPULATE_READ):
+            for page in range(run, run + size, mmap.PAGESIZE):
+                ctypes.string_at(page, 1)

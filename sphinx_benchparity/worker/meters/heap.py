@@ -7,6 +7,8 @@ and its peak would depend on how many there are. What fills them here is never f
 from __future__ import annotations
 
 import ctypes
+from collections import deque
+from itertools import repeat
 
 from . import memory
 
@@ -28,11 +30,10 @@ def _fill_with_python_objects() -> None:
         ("PyObject_Malloc", ctypes.pythonapi)
     )
     for size in _SMALL_SIZES:
-        enough = memory.level() + (_FIRST_GROWTH if size == _SMALL_SIZES[0] else _LATER_GROWTH)
+        enough = memory.held() + (_FIRST_GROWTH if size == _SMALL_SIZES[0] else _LATER_GROWTH)
         for _ in range(_MOST_BYTES // _BATCH):
-            for _ in range(_BATCH // size):
-                allocate(size)
-            if memory.level() >= enough:
+            deque(map(allocate, repeat(size, _BATCH // size)), maxlen=0)
+            if memory.held() >= enough:
                 break
 
 

@@ -63,7 +63,8 @@ def level() -> int:
 def held() -> int:
     """Like `level`, for kernels that do not tell it. Zero if there is no telling."""
     with suppress(OSError):
-        resident, shared = map(int, Path("/proc/self/statm").read_bytes().split()[1:3])
+        with open("/proc/self/statm", "rb", buffering=0) as file:  # noqa: PTH123 - it must be quick
+            resident, shared = map(int, file.read(200).split()[1:3])
         return (resident - shared) * mmap.PAGESIZE
     return 0
 

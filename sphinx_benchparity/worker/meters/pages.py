@@ -30,17 +30,17 @@ def private_mappings() -> list[tuple[int, int, bool]]:
     return [(int(a, 16), int(b, 16), bool(int(huge))) for a, b, used, huge in found if int(used)]
 
 
-def present(start: int, end: int, pid: int | str = "self") -> bytes:
+def present(start: int, end: int) -> bytes:
     """A 1 or a 0 for each page in that range of addresses."""
     first, last = start // mmap.PAGESIZE, (end - 1) // mmap.PAGESIZE
-    with Path(f"/proc/{pid}/pagemap").open("rb", buffering=0) as file:
+    with Path("/proc/self/pagemap").open("rb", buffering=0) as file:
         file.seek(first * _ENTRY)
         return file.read((last - first + 1) * _ENTRY)[_ENTRY - 1 :: _ENTRY].translate(_PRESENT)
 
 
-def present_runs(start: int, end: int, pid: int | str = "self") -> list[tuple[int, int]]:
+def present_runs(start: int, end: int) -> list[tuple[int, int]]:
     """The address and the size of each run of pages that are in memory."""
-    spans = (run.span() for run in re.finditer(rb"\x01+", present(start, end, pid)))
+    spans = (run.span() for run in re.finditer(rb"\x01+", present(start, end)))
     return [(start + a * mmap.PAGESIZE, (b - a) * mmap.PAGESIZE) for a, b in spans]
 
 

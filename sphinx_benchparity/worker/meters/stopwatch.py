@@ -7,7 +7,7 @@ import sys
 
 from ..clock import clocks
 from ..devices.device import Device
-from . import children, settings
+from . import children, compilers, settings
 
 if sys.platform != "win32":
     import resource
@@ -33,7 +33,7 @@ class Stopwatch:
 
     def start(self) -> None:
         self._device.settle()
-        self._graphs, self._skipped = _graphs_compiled(), clocks.skipped_imports
+        self._compilations, self._skipped = compilers.compilations(), clocks.skipped_imports
         self._children = children.cpu_times()  # First, since finding them takes CPU time.
         self._own = _usage()
         self._started = self._now()
@@ -53,7 +53,7 @@ class Stopwatch:
             self.values[name] += max(of_children[index] - self._children[index], 0)
         self.page_faults += own[2] - self._own[2]
         self.skipped_imports += clocks.skipped_imports - self._skipped
-        self.compiled |= _graphs_compiled() > self._graphs
+        self.compiled |= compilers.compilations() > self._compilations
         self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
         self.modes = settings.modes()
 
@@ -81,8 +81,3 @@ def _usage() -> tuple[float, float, int]:
         return 0, 0, 0
     own = resource.getrusage(resource.RUSAGE_SELF)
     return own.ru_utime, own.ru_stime, own.ru_minflt
-
-
-def _graphs_compiled() -> int:
-    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", {})
-    return int(counters.get("stats", {}).get("unique_graphs", 0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import signal
 import sys
 import threading
@@ -11,11 +12,13 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+from ..loaded.watch import open_files
 from ..meters import children
-from .sharing import Shared
 
 # jemalloc, which pyarrow starts, prepares for a fork and does without its thread in the child.
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
+# As multiprocessing's Value and Array make. A lock holds no state between trials.
+_SHARED_MEMORY = rb" rw-s .* (?!/dev/shm/sem\.)/\S+ \(deleted\)$"
 
 
 def fork() -> int:
@@ -41,18 +44,19 @@ def reap(pid: int) -> int:
     return 1
 
 
-def obstacle(shared: Shared) -> str:
-    """Why it cannot be forked. Empty if it can."""
-    if sys.platform != "linux":
-        return "only Linux can fork safely"
-    if os.environ.get("BENCHPARITY_FORK") == "0":
-        return "BENCHPARITY_FORK is 0"
+def obstacle(open_before: set[str], made: list[Path]) -> str:
+    """Say why this process cannot be forked, given what its import found open and made."""
     if threads := [each for each in threading.enumerate() if each is not threading.main_thread()]:
         return f"its import left the thread {threads[0].name!r} running"
     if children.exist():  # A fork would not be their parent, and could not count their work.
         return "its import left a child process running"
-    if what_is_shared := shared.obstacle():
-        return what_is_shared
+    if left_open := sorted(open_files() - open_before):
+        kind, colon, _ = left_open[0].partition(":[")
+        return f"its import left {f'a {kind}' if colon else Path(kind).name} open"
+    if existing := [path for path in made if path.exists()]:
+        return f"its import made {existing[0].name}, which workers must not share"
+    if re.search(_SHARED_MEMORY, Path("/proc/self/maps").read_bytes(), re.MULTILINE):
+        return "its import made shared memory"
     canary = fork()
     if canary == 0:
         cuda = sys.modules.get("torch.cuda")

@@ -12,7 +12,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, nullcontext, suppress
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -21,15 +21,16 @@ from ..channel import Channel
 from ..clock import clocks
 from ..devices.device import find_devices, import_backends
 from ..kinds import BaseTarget, Launcher
-from ..loaded import imports, opening
+from ..loaded import imports
+from ..loaded.watch import Watch, open_files
 from ..meters import children, forks, memory
 from ..protocol import Reply, Request
 from ..reports import TrialReport, WarmUpReport
 from ..trial import cores
 from ..trial.calls import Process
+from ..trial.leftovers import Leftovers
 from . import failures, forking
 from .preloading import Preloader
-from .sharing import Shared
 
 
 def main(our_memory: Callable[[], int]) -> None:
@@ -47,6 +48,8 @@ class _Launcher:
         self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
         self._variables = dict(os.environ)
         self._our_memory = our_memory()
+        self._watch: Watch | None = None
+        self._leftovers: Leftovers | None = None
 
     def serve(self) -> NoReturn:
         while request := self._channel.receive():
@@ -70,6 +73,8 @@ class _Launcher:
             _show_stack_on_faults()
 
     def _answer(self, request: Request) -> None:
+        if self._watch:
+            self._watch.is_on = True
         try:
             reply = self._act(request)
         except BaseException as error:  # A variant's sys.exit() is a failure like any other.
@@ -79,12 +84,15 @@ class _Launcher:
         self._send(reply)
 
     def _send(self, reply: Reply) -> None:
+        if self._watch:
+            self._watch.is_on = False
         _flush()  # Each fork would print buffered output again.
         loaded = self._imports.take()
         is_news = loaded.modules or loaded.files or loaded.opened or loaded.missing
         reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
         if self._variables != (variables := dict(os.environ)):
             reply.variables = self._variables = variables
+        reply.is_at_rest = children.is_alone()
         self._channel.send(reply)
 
     def _act(self, request: Request) -> Reply:
@@ -92,6 +100,8 @@ class _Launcher:
             return self._run(request)
         if isinstance(request, protocol.SetUp):
             return self._set_up(request)
+        if isinstance(request, protocol.LeaveCase):
+            return self._leave_case()
         if isinstance(request, protocol.Load):
             return self._load(request)
         if isinstance(request, protocol.Preload):
@@ -101,7 +111,8 @@ class _Launcher:
         if isinstance(request, protocol.Reap):
             return protocol.Exited(forking.reap(request.pid))
         if isinstance(request, protocol.CheckForking):
-            obstacle = forking.obstacle(self._shared)
+            obstacle = forking.obstacle(self._open_before, self._watch.made if self._watch else [])
+            forks.note_mapped_pages()
             return protocol.Forking(obstacle, 0 if obstacle else memory.held())
         if isinstance(request, protocol.FindDevices):
             devices = find_devices(request.libraries)
@@ -123,23 +134,20 @@ class _Launcher:
         self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
         import_backends()  # Once here, and not in every fork.
         self._imports.take()  # The variant does not depend on these.
-        started, self._shared = clocks.monotonic(), Shared()
-        with ExitStack() as watch:
-            watch.enter_context(opening.watching(self._imports.note_opened, self._shared.note_made))
+        self._watch = Watch(self._imports) if request.is_watched else None
+        started, self._open_before = clocks.monotonic(), open_files()
 
-            def serve() -> NoReturn:
-                watch.close()
-                self._send(self._loaded(started))
-                self.serve()
+        def serve() -> NoReturn:
+            self._send(self._loaded(started))
+            self.serve()
 
-            self._target.load(request, Launcher(self._channel.scratch, self._imports, serve))
+        self._target.load(request, Launcher(self._channel.scratch, self._imports, serve))
         return self._loaded(started)
 
     def _preload(self, request: protocol.Preload) -> protocol.Loaded:
-        started, self._shared = clocks.monotonic(), Shared()
-        forks.map_parents_files()  # The memory pass's workers will take them from this process.
-        with opening.watching(self._imports.note_opened, self._shared.note_made):
-            self._preloader.preload(request.modules)
+        started, self._open_before = clocks.monotonic(), open_files()
+        forks.map_launchers_files()  # The memory pass's workers will take them from this process.
+        self._preloader.preload(request.modules)
         return self._loaded(started)
 
     def _loaded(self, started: float) -> protocol.Loaded:
@@ -148,31 +156,58 @@ class _Launcher:
         return protocol.Loaded(seconds, self._target.file, python, tick, self._target.names)
 
     def _set_up(self, request: protocol.SetUp) -> protocol.WorkerReady:
-        if request.for_memory:
-            self._pages.map_files()
-        elif request.owns_pages:
+        if not self._leftovers:  # This is the worker's first case.
+            if request.for_memory:
+                self._pages.map_files()
+            self._leftovers = Leftovers(self._target.held) if request.may_be_kept else None
+            if self._pages.is_fork:
+                self._preloader.begin_watching(request.notes_imports)
+        if request.owns_pages:
             self._pages.take_own()
-        if self._pages.is_fork:
-            self._preloader.begin_watching(request.notes_imports)
-        with opening.watching(self._imports.note_opened), self._preloader.noting(any_module=True):
+        made = len(self._watch.made) if self._watch else 0
+        with self._preloader.noting(any_module=True):
             self._target.load_for_case(request)
+        if self._watch and self._watch.made[made:]:  # Forks of a preloader would share that file.
+            self._preloader.end_watching()
         rank = int(self._rank) if request.ranks else 0
-        process = Process(rank, self._our_memory, self._pages, self._channel.await_sample)
+        sample = self._channel.await_sample
+        process = Process(rank, self._our_memory, self._pages, sample, self._pause, self._watch)
         self._worker = self._target.worker(request, process)
+        if self._leftovers:
+            self._leftovers.accept_changes()  # The threads and the ranks' variables are our doing.
         return protocol.WorkerReady(self._worker.exact_memory)
+
+    def _leave_case(self) -> protocol.LeftCase:
+        assert self._leftovers
+        self._target.leave_case()
+        return protocol.LeftCase(self._worker.leave_case() or self._leftovers.find())
 
     def _run(self, request: protocol.RunTrial) -> TrialReport:
         cores.move_to(request.core)
-        is_untimed = request.kind in ("warmup", "probe")
-        if request.kind != "warmup":
+        if request.kind not in ("warmup", "rehearsal", "held"):
             self._preloader.end_watching()
-        watch = opening.watching(self._imports.note_opened) if is_untimed else nullcontext()
-        with watch, self._preloader.noting():
-            report = self._worker.run(request)
+        with self._preloader.noting():
+            return self._completed(self._worker.run(request))
+
+    def _completed(self, report: TrialReport) -> TrialReport:
         report.core = cores.current()
         if isinstance(report, WarmUpReport):
             report.late_imports, report.import_time = self._preloader.end_watching()
         return report
+
+    def _pause(self, report: TrialReport) -> protocol.RunTrial:
+        """Reply from inside a held trial, and serve other requests until one is for that trial."""
+        if isinstance(report, WarmUpReport):
+            self._send(self._completed(report))
+        else:  # Looking for new imports between batches would empty more of the CPU's caches.
+            report.is_at_rest = children.is_alone()
+            self._channel.send(self._completed(report))
+        while not isinstance(request := self._channel.receive(), protocol.RunTrial):
+            if not request:
+                os._exit(0)
+            self._answer(request)
+        cores.move_to(request.core)
+        return request
 
 
 def _show_stack_on_faults() -> None:

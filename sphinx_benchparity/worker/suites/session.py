@@ -30,7 +30,6 @@ class Session(plugin.Collecting):
         self.tests: dict[tuple[Path, str], list[pytest.Item]] = {}  # By file and function.
         self._scratch, self._is_suite = scratch, is_suite
         self._ending: BaseException | None = None  # Of the trial that is under way.
-        self._has_run = self._has_run_its_one_call = False
 
     def open(self, paths: list[str], args: list[str], serve: Callable[[], NoReturn]) -> NoReturn:
         """Calls `serve` inside pytest, or raises."""
@@ -55,6 +54,7 @@ class Session(plugin.Collecting):
         """For a worker. Each needs a temporary folder of its own, since pytest empties it first."""
         if factory := getattr(self.config, "_tmp_path_factory", None):
             factory._given_basetemp = self._own_folder() / "temp"
+        self._has_run = self._has_run_its_one_call = False
         return partial(self._run, item)
 
     def close(self, is_fork: bool) -> None:

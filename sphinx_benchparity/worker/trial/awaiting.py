@@ -31,6 +31,9 @@ class EventLoop:
 
         return self._loop.run_until_complete(whole_call())
 
+    def close(self) -> None:
+        self._loop.close()
+
     def tasks(self) -> set[asyncio.Task[Any]]:
         return asyncio.all_tasks(self._loop)
 

@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from .. import reports
 from ..clock import clocks, take_timer
 from ..devices.device import Device
-from ..meters import children, heap, memory, settings
+from ..loaded.watch import Watch
+from ..meters import children, compilers, heap, memory, settings
 from ..meters.forks import Pages
 from ..meters.meter import Meter
 from ..meters.peaks import PeakMeter
@@ -50,6 +51,8 @@ class Process(NamedTuple):
     our_memory: int  # The resident bytes that a plain script would not have.
     pages: Pages
     await_sample: Callable[[], None]
+    pause: Callable[[reports.TrialReport], RunTrial]  # Sends a report, and gives the next request.
+    watch: Watch | None
 
 
 class CallWorker:
@@ -69,7 +72,7 @@ class CallWorker:
         self._group = (
             Group(process.rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
         )
-        self._repeater = Repeater(self._device, self._group, setup)
+        self._repeater = Repeater(self._device, self._group, setup, self._await_turn)
         if setup.threads and (torch := sys.modules.get("torch")):
             torch.set_num_threads(setup.threads)
         if setup.for_memory:
@@ -82,7 +85,8 @@ class CallWorker:
             self._event_loop = awaiting.EventLoop()
         self._collector = Collector()
         self._unawaited = Unawaited()
-        self._heap_filled = False
+        self._heap_filled = self._left_work = False
+        self._on_repeat: Callable[[], object] = bool
 
     def prepare(self) -> None:
         """Only a command has anything to prepare."""
@@ -90,6 +94,7 @@ class CallWorker:
     def run(self, request: RunTrial) -> reports.TrialReport:
         """One trial. Garbage and the GPU's cache are left for the next, as in a plain script."""
         self._request = request
+        self._compilations = compilers.compilations()
         report: reports.TrialReport = getattr(self, f"_{request.kind}")(request.seed)
         self._device.settle()
         self._device.check_honoured()
@@ -98,19 +103,36 @@ class CallWorker:
             self._device.release()
         return report
 
+    def leave_case(self) -> str:
+        """Free all that the case held. Return why the worker can serve no other, if it cannot."""
+        device, collector, left_work = self._device, self._collector, self._left_work
+        has_peak_for_good = self._setup.for_memory and device.peak_covers_warm_up()
+        if self._event_loop:
+            self._event_loop.close()
+        vars(self).clear()
+        compilers.reset()
+        memory.settle(2 if collector.has_promoted() else 1)
+        device.reset()
+        collector.resume(as_at_first=True)
+        if has_peak_for_good:
+            return "its library cannot reset the peak of GPU memory"
+        return "a case left work running" if left_work else ""
+
     def _warmup(self, seed: int) -> reports.WarmUpReport:
-        stopwatch, pages = Stopwatch(self._device), self._process.pages
+        stopwatch = Stopwatch(self._device)
         trial, _ = self._call(seed, stopwatch)
+        return self._first_call(stopwatch, is_whole=not trial._was_asked_for_warmup)
+
+    def _first_call(self, stopwatch: Stopwatch, is_whole: bool = True) -> reports.WarmUpReport:
         let_compiler_settle()
-        seconds = stopwatch.values["time"]
+        seconds, pages = stopwatch.values["time"], self._process.pages
         first_call = seconds + stopwatch.skipped_imports
         is_slowed = pages.cost_of(stopwatch.page_faults) > _MOST_FROM_FORKING * first_call
         if self._request.watches_copies:
             pages.cost_of_copies(0)  # Those made so far were not timed.
+        compiled = compilers.compilations() > self._compilations
         return reports.WarmUpReport(
-            seconds,
-            None if is_slowed or trial._was_asked_for_warmup else first_call,
-            self._repeater.changed_input,
+            seconds, first_call if is_whole and not is_slowed else None, compiled
         )
 
     def _turn(self, seed: int) -> reports.TurnReport:
@@ -122,36 +144,73 @@ class CallWorker:
             self._call(seed, stopwatch, "turn")
         return [stopwatch.values["time"] for stopwatch in stopwatches]
 
-    def _probe(self, seed: int) -> reports.ProbeReport:
-        share, had_any = _watch_children(), children.watch_for_any()
-        self._call(seed, Stopwatch(self._device))
-        return reports.ProbeReport(max(share(), had_any()))
+    def _rehearsal(self, seed: int) -> reports.RehearsalReport:
+        watch, repeater, stopwatch = self._process.watch, self._repeater, Stopwatch(self._device)
+        assert watch
+        share, has_used_outside, seen = _watch_children(), watch.outside_use(), set()
+        self._on_repeat = lambda: seen.add(has_used_outside())  # The set-up still holds all there.
+        watch.paused_collector = watch.started_a_program = False
+        self._call(seed, stopwatch)
+        has_children = watch.started_a_program or children.exist()
+        report = reports.RehearsalReport(
+            stopwatch.values["time"],
+            compiled=compilers.compilations() > self._compilations,
+            # Only Linux tells the CPU time of every child.
+            children_share=max(share(), has_children and sys.platform != "linux"),
+            has_children=has_children,
+            repeats=repeater.was_used and not repeater.is_limited,
+            changes_input=repeater.changes_input,
+            is_quicker_once_changed=repeater.is_quicker_once_changed,
+            uses_outside=True in seen or has_used_outside(),
+            gc_off=watch.paused_collector,
+            settings=settings.current(),
+        )
+        watch.note_libraries()
+        return report
 
     def _timing(self, seed: int) -> reports.TimingReport:
-        stopwatch, device = Stopwatch(self._device), self._device
-        threads, retries = threading.enumerate(), device.retries()
+        self._stopwatch = stopwatch = Stopwatch(self._device)
+        threads, self._retries = threading.enumerate(), self._device.retries()
         self._lead_in(self._request.lead_in)
         started = clocks.timer(), clocks.monotonic()
         trial, output = self._call(seed, stopwatch)
         whole_call = max(clocks.timer() - started[0], clocks.monotonic() - started[1])
         left_a_task = self._event_loop and self._event_loop.left_a_task
         at_work = "an asyncio task" if left_a_task else background_work(threads)
-        copying_time = self._copying_time(stopwatch)
+        self._left_work |= bool(at_work)
+        report = self._timed_region()
         converted, undone = self._converted(output, stopwatch.values["time"])
+        report.stated = _stated(trial, stopwatch.phases)
+        report.gpu.uuid, report.gpu.left_idle = self._device.gpu_uuid(), self._device.left_idle()
+        report.settings = settings.current() | stopwatch.modes | converted.traits
+        report.output, report.whole_call = converted.value, whole_call
+        report.background_work = at_work
+        report.deferred_work = trial._region.deferred_work or undone
+        report.uncounted_children = children.are_uncounted()
+        report.gave_up_compiling = compilers.has_given_up()
+        return report
+
+    _held = _timing
+
+    def _await_turn(self) -> bool:
+        """Report on a held trial's first call or last batch, and wait for the next request."""
+        self._collector.pause()
+        is_first = self._request.kind == "held"
+        report = self._first_call(self._stopwatch) if is_first else self._timed_region()
+        self._request = self._process.pause(report)
+        self._collector.resume()
+        return self._request.kind == "batch"
+
+    def _timed_region(self) -> reports.TimingReport:
+        stopwatch, retries = self._stopwatch, self._retries
+        self._retries = self._device.retries()
         return reports.TimingReport(
             stopwatch.values,
-            _stated(trial, stopwatch.phases),
-            self._repeater.report,
-            reports.GpuUse(device.gpu_uuid(), device.left_idle(), device.retries() > retries),
-            settings.current() | stopwatch.modes | converted.traits,
-            converted.value,
-            whole_call,
-            gc_off=stopwatch.gc_off or self._collector.was_switched_off,
+            repeats=self._repeater.report,
+            gpu=reports.GpuUse(ran_short=self._retries > retries),
+            gc_off=stopwatch.gc_off,
             compiled=stopwatch.compiled,
-            background_work=at_work,
-            deferred_work=trial._region.deferred_work or undone,
-            uncounted_children=children.are_uncounted(),
-            copying_time=copying_time,
+            copying_time=self._copying_time(stopwatch),
         )
 
     def _copying_time(self, stopwatch: Stopwatch) -> float:
@@ -247,6 +306,7 @@ class CallWorker:
         self._group.announce()
         meter = self._event_loop.watching(meter) if self._event_loop else meter
         region = Region(meter, self._group.barrier, self._repeater, self._unawaited)
+        region.on_repeat = self._on_repeat
         trial = Trial(
             params=copy.deepcopy(self._setup.params),
             device=self._device.name,
@@ -259,13 +319,14 @@ class CallWorker:
         )
         seed_generators(seed, self._device.kind == "cpu")
         self._device.seed(seed)
-        with self._collector.running(watch=kind == "warmup"):
-            if self._event_loop:
-                output = self._event_loop.run(region, partial(self._function, trial))
-            else:
-                region.begin_call()
-                output = self._function(trial)
-                region.end_call()
+        self._collector.resume()
+        if self._event_loop:
+            output = self._event_loop.run(region, partial(self._function, trial))
+        else:
+            region.begin_call()
+            output = self._function(trial)
+            region.end_call()
+        self._collector.pause()
         if os.getpid() != self._pid:  # The variant forked, and only one of the two may answer.
             os._exit(0)
         return trial, output

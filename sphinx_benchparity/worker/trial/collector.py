@@ -1,44 +1,29 @@
-"""Leave the garbage collector to the variant, and notice if the variant switches it off."""
+"""Leave the garbage collector to the variant during its trials, and pause it between them."""
 
 from __future__ import annotations
 
 import gc
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-
-from ..loaded.imports import is_installed
-from ..spying import Spy
-
-_DISABLE = Spy(gc.disable, gc)
 
 
 class Collector:
-    """It is paused between trials. Our own work there would otherwise set off collections that a
-    plain script pays for in its next trial."""
+    """Our own work would otherwise set off collections that a plain script pays for in a trial."""
 
     def __init__(self) -> None:
-        self.was_switched_off = False
-        self._enabled = gc.isenabled()
         self._older_collections = _older_collections()
-        gc.disable()
+        self.pause()
+        self._enabled_at_first = self._enabled
 
     def has_promoted(self) -> bool:
-        """Whether any trial's objects may have reached the oldest generation."""
+        """Return whether any trial's objects may have reached the oldest generation."""
         return _older_collections() > self._older_collections
 
-    @contextmanager
-    def running(self, watch: bool) -> Iterator[None]:
-        if self._enabled:
-            gc.enable()
-        with _DISABLE.watching(self._note_pause) if watch else nullcontext():
-            yield
+    def pause(self) -> None:
         self._enabled = gc.isenabled()
         gc.disable()
 
-    def _note_pause(self) -> None:
-        """Libraries pause the collector for moments, so only the project's own pauses count."""
-        self.was_switched_off |= not is_installed(sys._getframe(2).f_code.co_filename)
+    def resume(self, as_at_first: bool = False) -> None:
+        if self._enabled_at_first if as_at_first else self._enabled:
+            gc.enable()
 
 
 def _older_collections() -> int:

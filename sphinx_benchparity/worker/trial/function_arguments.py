@@ -70,8 +70,8 @@ def watch(arguments: Arguments) -> Callable[[], list[int]]:
 def _saved(value: Any) -> Callable[[], bool]:
     if isinstance(value, Iterator):
         return lambda: True
-    if before := _digest_or_none(value):
-        return lambda: _digest_or_none(value) != before
+    if before := digest_or_none(value):
+        return lambda: digest_or_none(value) != before
     parts = inputs.save(None, [value])  # It cannot be pickled, so only what we know is looked at.
     return lambda: any(each.has_changed() for each in parts)
 
@@ -83,7 +83,7 @@ class _Digester(pickle.Pickler):
         return (int, (id(value),)) if is_code and value is not int else NotImplemented
 
 
-def _digest_or_none(value: Any) -> bytes | None:
+def digest_or_none(value: Any) -> bytes | None:
     with suppress(Exception):
         digest = hashlib.sha1(usedforsecurity=False)
         _Digester(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..clock import clocks
 from ..protocol import RunTrial, SetUp
-from ..reports import TrialReport, WarmUpReport
+from ..reports import RehearsalReport, TrialReport, WarmUpReport
 from ..stops import RefusalError
 from . import Trial, function_arguments
 from .calls import CallWorker, Process
@@ -49,6 +49,8 @@ class FunctionWorker(CallWorker):
         if isinstance(report, WarmUpReport):
             report.changes_arguments = bool(self._changes_them)
             report.returns_none = self._returns_none
+        if isinstance(report, RehearsalReport):
+            report.repeats = True  # Only its first call is limited.
         return report
 
     def _new_arguments(self) -> Arguments:
@@ -96,7 +98,8 @@ class FunctionWorker(CallWorker):
 
     def _is_quicker_on_used(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         """An argument may keep a cache that we cannot see, as an index of pandas does."""
-        if not (self._maker and self._setup.checks_input) or self._event_loop or self._setup.ranks:
+        can_tell = self._maker and not self._event_loop and not self._setup.ranks
+        if not can_tell or self._request.kind != "rehearsal":
             return False
 
         def seconds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> float:

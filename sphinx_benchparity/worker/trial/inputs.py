@@ -78,7 +78,7 @@ def _is_filled(value: Any) -> bool:
 
 
 def _size(value: Any) -> int:
-    is_array = _is(value, "numpy", "ndarray") or _is(value, "torch", "Tensor")
+    is_array = is_instance(value, "numpy", "ndarray") or is_instance(value, "torch", "Tensor")
     return int(value.nbytes) if is_array else sys.getsizeof(value)
 
 
@@ -89,15 +89,15 @@ def _saved(value: Any) -> Saved | None:
         return _refilled(value, list(value), value.update, lambda each: each)
     if isinstance(value, dict):
         return _refilled(value, dict(value), value.update, lambda each: each.values())
-    if _is(value, "numpy", "ndarray"):
+    if is_instance(value, "numpy", "ndarray"):
         array = value.copy()
         return Saved(
             lambda: value.tobytes() != array.tobytes(), lambda: value.__setitem__(..., array)
         )
-    if _is(value, "torch", "Tensor"):
+    if is_instance(value, "torch", "Tensor"):
         tensor = value.detach().to("cpu", copy=True)
         return Saved(lambda: not tensor.equal(value.cpu()), lambda: value.detach().copy_(tensor))
-    if _is(value, "pandas", "DataFrame") or _is(value, "pandas", "Series"):
+    if is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series"):
         table = value.copy()
         return Saved(lambda: not table.equals(value), lambda: value._update_inplace(table.copy()))
     return None
@@ -114,5 +114,5 @@ def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) ->
     return Saved(has_changed, restore)
 
 
-def _is(value: Any, module: str, name: str) -> bool:
+def is_instance(value: Any, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))

@@ -28,6 +28,8 @@ class Group(Alone):
         # Windows has no NCCL.
         self._uses_nccl = device == "cuda" and self._distributed.is_nccl_available()
         self.announce()
+        if self._distributed.is_initialized():  # For this worker's last case.
+            return
         # Meeting through a file opens no port to the network.
         self._distributed.init_process_group(
             "nccl" if self._uses_nccl else "xccl" if device == "xpu" else "gloo",

@@ -27,6 +27,7 @@ class Region:
     ) -> None:
         self.deferred_work = ""  # What it made that is yet to run, or never will.
         self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
+        self.on_repeat: Callable[[], object] = bool  # Is called before the first repeated call.
         self._meter = meter
         self._barrier = barrier
         self.repeater = repeater
@@ -85,6 +86,7 @@ class Region:
         if self._marked_by:
             raise RuntimeError(_ONE_REPEAT)
         self._mark("repeat")
+        self.on_repeat()
         self._inside = True
 
     async def _repeated(

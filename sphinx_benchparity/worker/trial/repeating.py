@@ -28,7 +28,17 @@ _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopp
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
 LONG_CALL, _AS_USUAL = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
-_ONE_CALL = ("warmup", "turn", "probe", "memory", "leak", "operators", "lines")  # Kinds of trial.
+_ONE_CALL = (
+    "warmup",
+    "turn",
+    "rehearsal",
+    "memory",
+    "leak",
+    "operators",
+    "lines",
+)  # Trials' kinds.
+# A held trial's turn starts with this share of a batch untimed, to refill the CPU's caches.
+_LEAD_IN = 0.5
 
 
 @dataclass(eq=False, repr=False)
@@ -44,14 +54,19 @@ class CallsWithSetup:
 class Repeater:
     """Finds the number of calls for a batch once, and again only if the input's size changes."""
 
-    def __init__(self, device: Device, group: Alone, setup: SetUp) -> None:
+    def __init__(
+        self, device: Device, group: Alone, setup: SetUp, await_turn: Callable[[], bool]
+    ) -> None:
+        """`await_turn` reports on a held trial, and returns whether another batch is wanted."""
         self.report = Repeats()  # Of the last trial.
-        self.was_used = self.changed_input = False
+        self.was_used = self.is_limited = False
+        self.changes_input = self.is_quicker_once_changed = False
+        self._await_turn = await_turn
         self._device = device
         self._group = group
         self._cold = setup.cold_cache and device.kind != "cpu"
         self._for_memory = setup.for_memory
-        self._checks_input = setup.checks_input and not setup.ranks  # All ranks must call alike.
+        self._checks_input = not setup.ranks  # All ranks must call alike.
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False
@@ -74,6 +89,8 @@ class Repeater:
         self.was_used = True
         if self._kind in _ONE_CALL:
             return await self._run_once(batch, meter)
+        if self._kind == "held":
+            return await self._run_held(batch, meter)
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
         if self._of_suite and self._calls == 1 and self._single_call > LONG_CALL:
@@ -81,6 +98,22 @@ class Repeater:
         self.report.first_seconds = await self._seconds(batch, 1, cold=False)
         if not (self.keeps_input and self._calls):
             await self._calibrate(batch)
+        return await self._full_batch(batch, meter)
+
+    async def _run_held(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
+        """Make the first calls, and then time one batch at each turn."""
+        if not self._calls:
+            self._last_result = (await self._run_once(batch, meter))[0]
+            await self._calibrate(batch)
+        seconds = self._single_call
+        while self._await_turn():
+            meter.reset()
+            if seconds < LONG_CALL:
+                await self._seconds(batch, math.ceil(self._calls * _LEAD_IN), cold=False)
+            self._last_result, seconds = await self._full_batch(batch, meter)
+        return self._last_result, seconds
+
+    async def _full_batch(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         result, seconds = await self._metered(batch, meter)
         if seconds < self._wanted / _OTHER_SIZE:  # A slow second call, or a stall, misled us.
             del result
@@ -91,10 +124,20 @@ class Repeater:
         return result, seconds / self._calls
 
     async def run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
-        """Likewise. Each call is timed alone, and waits for the device."""
-        self.was_used, is_single = True, self._kind in _ONE_CALL
-        cold = self._cold and self._kind == "timing"
-        untimed, most = (0, 1) if is_single else (calls.untimed, calls.most)
+        """Time single calls, each after an untimed `setup()`. It returns the same as `run`."""
+        self.was_used, self.is_limited = True, calls.most < math.inf
+        if self._kind not in (*_ONE_CALL, "held"):
+            return await self._single_calls(calls, meter, calls.untimed, calls.most)
+        result, seconds = await self._single_calls(calls, meter, 0, 1)
+        while self._kind == "held" and self._await_turn():
+            result, untimed = None, min(calls.untimed, 1)
+            result, seconds = await self._single_calls(calls, meter, untimed, calls.most)
+        return result, seconds
+
+    async def _single_calls(
+        self, calls: CallsWithSetup, meter: Meter, untimed: int, most: float
+    ) -> tuple[Any, float]:
+        cold = self._cold and self._kind in ("timing", "held")
         result, made, total, awaits = None, 0, 0.0, False
         timer = self._own_timer or clocks.timer
         wait, began = self._device.wait, (timer(), clocks.monotonic())
@@ -144,8 +187,7 @@ class Repeater:
         return await self._metered(batch, meter)
 
     async def _run_once(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        is_warm_up = self._kind == "warmup" and not self._for_memory
-        checks_input, self._checks_input = self._checks_input and is_warm_up, False
+        checks_input, self._checks_input = self._checks_input and self._kind == "rehearsal", False
         saved = inputs.save(batch.function, batch.arguments) if checks_input else []
         started = clocks.timer()
         meter.start()
@@ -155,8 +197,9 @@ class Repeater:
         meter.divide(1)
         with suppress(Exception):  # It may be unable to run on an input that was put back.
             if changed := [each for each in saved if each.has_changed()]:
-                self.changed_input = await self._is_quicker_once_changed(batch, changed)
-        if is_warm_up:
+                self.changes_input = True
+                self.is_quicker_once_changed = await self._is_quicker_once_changed(batch, changed)
+        if self._kind == "warmup" and not self._for_memory:
             await self._calibrate(batch)
         self._last_result = None
         return result, seconds
@@ -175,7 +218,8 @@ class Repeater:
 
     async def _metered(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and how long the batch took."""
-        calls, cold, timer = self._calls, self._cold and self._kind == "timing", self._own_timer
+        calls, timer = self._calls, self._own_timer
+        cold = self._cold and self._kind in ("timing", "held")
         self._group.barrier()
         started = clocks.timer()
         meter.start()

@@ -1,0 +1,1 @@
+"""The engine takes a plan, runs its variants in turns, and gives their samples."""

@@ -1,0 +1,310 @@
+"""The steps of one case: its rehearsal, its extra passes, and its timed blocks."""
+
+import pickle
+import time
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from pathlib import Path
+from statistics import median, median_low, mode
+from typing import NamedTuple
+
+from msgspec import structs
+
+from ..declaration.keys import CaseValues
+from ..model.record import OwnMetric, Run
+from ..worker.protocol import Devices
+from ..worker.reports import LinesReport
+from .host.nvml import GpuProbe, Nvml
+from .host.placement import Placement
+from .parity.checking import Parity
+from .passes import devices, peaks_and_leaks, profile, warmth
+from .passes.pace import FEWEST_BLOCKS, Pace
+from .passes.rehearsal import Rehearsal
+from .passes.rounds import Rounds
+from .passes.schedule import CrowdedError, RepeatError, RunsOnceError, Schedule
+from .passes.timing import TimingBlock
+from .passes.workers import Workers
+from .plan import Plan
+from .processes.kept import KeptWorkers
+from .processes.launchers import WATCHED, Launchers
+from .processes.ranks import StoppedError
+from .processes.variant import VariantProcesses
+from .samples import Measured
+from .spending import Spending
+
+_FEWEST_MEMORY_BLOCKS, _MOST_MEMORY_BLOCKS = 2, 6
+_MOST_REPETITIONS = 3  # Of a first block whose trials were still getting quicker.
+_LONGEST_EXPLAINING = 30  # Seconds.
+
+
+class Stage(IntEnum):
+    """In their order. Timing comes late, so that a case is whole once it has its fewest blocks."""
+
+    REHEARSAL, MEMORY, LEAK, PROFILE, TIMING, EXPLAINING = range(6)
+
+
+class Step(NamedTuple):
+    stage: Stage
+    block: int = 0
+
+
+@dataclass
+class Bench:
+    """What all the cases of a plan share."""
+
+    launchers: Launchers
+    scratch: Path
+    nvml: Nvml
+    spending: Spending
+    devices: dict[str, Devices]
+    kept: KeptWorkers = field(default_factory=KeptWorkers)
+    placement: Placement = field(default_factory=Placement)
+    metrics: dict[str, OwnMetric] = field(default_factory=dict)  # Their units must not change.
+    gpu_processes: int = 0  # Of other programs.
+
+
+class CaseRun:
+    def __init__(
+        self, plan: Plan, values: CaseValues, bench: Bench, earlier: "CaseRun | None" = None
+    ) -> None:
+        self.plan, self.bench, self.observer = plan, bench, plan.observer_for(values)
+        processes = {}
+        for variant in plan.benchmark.variants:
+            start = plan.launch(variant, values)
+            own = VariantProcesses(
+                variant.name, *start, bench.launchers, self.observer, bench.scratch
+            )
+            if earlier:
+                own.follow(earlier.schedule.processes[variant.name])
+            processes[variant.name] = own
+        self.schedule: Schedule = Schedule(
+            plan.benchmark, values, processes, self.observer, bench.spending
+        )
+        self.workers = Workers(self.schedule, bench.launchers, bench.kept)
+        self.step: Step | None = Step(Stage.REHEARSAL, WATCHED)  # The next, unless it is finished.
+        self._rehearsal, self._is_worth_timing = Rehearsal(self.workers), True
+        self._lines: list[LinesReport] = []
+        self._step_started = time.monotonic()
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forget all samples, but not what the rehearsal has shown."""
+        self.schedule.start_over()
+        self._rounds = Rounds(self.workers)
+        self._pace = Pace(self.schedule.benchmark, self.plan.block_seconds, self._seconds_used)
+        if not self.step or self.step.stage != Stage.REHEARSAL:
+            self._step_started = time.monotonic()
+            self._choose_holding()
+            self.step = self._next_step()
+
+    @property
+    def sure_blocks(self) -> int:
+        return self._pace.sure_blocks(self.schedule.tally.blocks)
+
+    def advance(self) -> None:
+        """Take the next step. If it is cut short, the tally stays as it was."""
+        schedule, step = self.schedule, self.step
+        assert step
+        before, self._step_started = pickle.dumps(schedule.tally), time.monotonic()
+        self.workers.later_blocks = (
+            range(step.block + 1, self.sure_blocks) if step.block >= 0 else ()
+        )
+        try:
+            self._take(step)
+        except BaseException as error:
+            schedule.tally = pickle.loads(before)
+            if not isinstance(error, RepeatError | CrowdedError | RunsOnceError):
+                raise
+            self._recover(error)
+            return
+        schedule.tally.seconds, self._step_started = self._seconds_used(), time.monotonic()
+        self.step = self._next_step()
+        if step.stage != Stage.REHEARSAL and schedule.active == self._rehearsed:
+            self.observer.note_tally(schedule.tally)
+
+    def time_block(self) -> dict[str, list[float]]:
+        schedule, placement = self.schedule, self.bench.placement
+        schedule.tally.metrics |= self.bench.metrics
+        gpus = GpuProbe(self.bench.nvml, placement.handles[: self._ranks], placement.uuids)
+        times = TimingBlock(self.workers, self._rounds, self._pace, gpus).run()
+        self.bench.metrics |= schedule.tally.metrics
+        return times
+
+    def so_far(self) -> Measured:
+        schedule, tally = self.schedule, self.schedule.tally
+        case = structs.replace(tally.case, values=schedule.case)
+        return Measured(
+            schedule.benchmark, case, schedule.active, tally.metrics, self.bench.placement
+        )
+
+    def measured(self) -> Measured:
+        schedule, result = self.schedule, self.so_far()
+        case, processes = result.case, schedule.processes
+        parity = Parity(schedule.benchmark, schedule.case, schedule.tally.outputs)
+        case.runs = {n: self._completed(n, parity.marked(n, run)) for n, run in case.runs.items()}
+        # A few first calls may be missing. If most are, the rest would be a biased choice.
+        known = [each.variant for each in case.first_call]
+        enough = (schedule.tally.blocks - 1) / 2
+        case.first_call = [each for each in case.first_call if known.count(each.variant) > enough]
+        seeds = (each.launch.environment.get("PYTHONHASHSEED", "") for each in processes.values())
+        case.conditions.fixed_hash_seed = any(map(str.isdigit, seeds))
+        ticks = (each.loaded.clock_resolution for each in processes.values() if each.loaded)
+        case.conditions.clock_resolution = max(ticks, default=0)
+        loaded = {name: each.loaded for name, each in processes.items()}
+        return replace(result, metrics=dict(result.metrics), loaded=loaded, lines=self._lines)
+
+    def _next_step(self) -> Step | None:
+        benchmark, tally = self.schedule.benchmark, self.schedule.tally
+        if not self.schedule.active or not self._is_worth_timing:
+            return None
+        if "memory" in benchmark.passes and not tally.blocks and self._wants_peaks():
+            return Step(Stage.MEMORY, tally.memory_blocks)
+        for stage in () if benchmark.runs_once else (Stage.LEAK, Stage.PROFILE):
+            if stage.name.lower() in set(benchmark.passes) - set(tally.passes_done):
+                return Step(stage)
+        if self._wants_block():
+            return Step(Stage.TIMING, tally.blocks)
+        can_explain = len(self.schedule.in_workers) > 1 and not benchmark.runs_once
+        is_due = can_explain and "explaining" not in tally.passes_done
+        self._explaining = self.observer.passes_to_explain(self.so_far()) if is_due else set()
+        return Step(Stage.EXPLAINING) if self._explaining else None
+
+    def _wants_peaks(self) -> bool:
+        done = self.schedule.tally.memory_blocks
+        may_go_on = done < _MOST_MEMORY_BLOCKS and self._pace.has_time_for_pass()
+        return done < _FEWEST_MEMORY_BLOCKS or (
+            may_go_on and not self.plan.stopping.has_enough_peaks(self.so_far())
+        )
+
+    def _wants_block(self) -> bool:
+        benchmark, tally, rule = self.schedule.benchmark, self.schedule.tally, self.plan.stopping
+        if tally.blocks < min(FEWEST_BLOCKS, benchmark.blocks):
+            return True
+        if benchmark.stops_early and tally.blocks == FEWEST_BLOCKS:
+            tally.case.conditions.stopped_early = True  # The rule judges the wider intervals.
+            if rule.may_stop_early(self.so_far()):
+                return False
+            tally.case.conditions.stopped_early = False
+        if not self._pace.has_time_for_block():
+            return False
+        return tally.blocks < benchmark.blocks or not rule.has_enough_blocks(self.so_far())
+
+    def _take(self, step: Step) -> None:
+        schedule, name = self.schedule, step.stage.name.lower()
+        if step.stage == Stage.REHEARSAL:
+            self._rehearse()
+        elif step.stage == Stage.TIMING:
+            self._time(step.block)
+        else:
+            with schedule.spending.on(f"the {name} pass"):
+                self._extra_pass(step.stage)
+            schedule.tally.passes_done.append(name)
+
+    def _rehearse(self) -> None:
+        schedule, bench, block = self.schedule, self.bench, WATCHED if self.plan.rehearses else 0
+        for name in self.plan.unstartable.keys() - schedule.stopped.keys():
+            schedule.stop(name, self.plan.unstartable[name])
+        bench.placement = devices.placed(
+            self.workers, block, bench.devices, bench.placement, bench.nvml
+        )
+        self.observer.note_placement(placement := bench.placement)
+        schedule.devices |= placement.devices
+        if placement.gpus and self._ranks > len(placement.gpus):
+            reason = f"needs {self._ranks} GPUs, and this machine has {len(placement.gpus)}"
+            schedule.stopped = dict.fromkeys(schedule.processes, StoppedError(reason, skipped=True))
+        if placement.device != "cpu" and not bench.kept.waiting:
+            # Count while none of ours is there, since ids from another namespace cannot tell ours.
+            bench.launchers.close(only_unforkable=True)
+            bench.gpu_processes = GpuProbe(
+                bench.nvml, placement.handles[: self._ranks], ()
+            ).processes()
+        if self.plan.rehearses:
+            self._is_worth_timing = self.observer.rehearse(self._rehearsal)
+        self._rehearsed = schedule.active
+        if earlier := self.observer.earlier_tally():
+            schedule.tally, schedule.warmups = earlier, earlier.warmups
+            schedule.resident &= earlier.case.conditions.resident
+        self._choose_holding()
+
+    def _choose_holding(self) -> None:
+        self.schedule.holds_trials = self._pace.times_batches = self._rehearsal.allows_holding()
+
+    def _time(self, block: int) -> None:
+        schedule, times = self.schedule, self.time_block()
+        cold = warmth.cold_trials(times) if not block and schedule.warmups else {}
+        if cold and self._rounds.repetitions < _MOST_REPETITIONS:
+            self._rounds.repetitions += 1
+            schedule.warmups += max(cold.values()) * self._rounds.repetitions
+            raise RepeatError
+        for name in cold:
+            schedule.tally.case.runs[name].still_warming = True
+        conditions, schedule.tally.warmups = schedule.tally.case.conditions, schedule.warmups
+        conditions.gpu_processes = max(conditions.gpu_processes, self.bench.gpu_processes)
+        self._pace.end_block(schedule.tally.blocks)
+
+    def _extra_pass(self, stage: Stage) -> None:
+        workers, runs, found = self.workers, self.schedule.tally.case.runs, {}
+        fewest, most = profile.FEWEST_PROFILES, profile.MOST_PROFILES
+        if stage == Stage.MEMORY:
+            peaks_and_leaks.add_peaks(workers, self.bench.nvml)
+        elif stage == Stage.LEAK:
+            peaks_and_leaks.add_levels(workers, self._pace)
+        elif stage == Stage.PROFILE:
+            wanted = max(min(self.schedule.benchmark.blocks | 1, most), fewest)  # It has a middle.
+            found = profile.profiles_to_store(
+                workers, lambda: wanted if self._pace.has_time_for_pass() else fewest
+            )
+        else:
+            end = time.monotonic() + _LONGEST_EXPLAINING
+            if "profile" in self._explaining:
+                found = profile.profiles(
+                    workers, lambda: most if time.monotonic() < end else fewest
+                )
+            self._lines = profile.allocating_lines(workers) if "lines" in self._explaining else []
+        for name, each in found.items():
+            runs[name].profile = each
+
+    def _recover(self, error: Exception) -> None:
+        schedule, workers = self.schedule, self.workers
+        workers.end_all()
+        if isinstance(error, RepeatError):
+            return
+        if isinstance(error, CrowdedError):  # Run one variant at a time, unless it never fits.
+            workers.launchers.close(only_unforkable=True)
+            if error.stop and workers.runs_out_of_memory_alone(error.variant):
+                schedule.drop(error.variant, error.stop)
+            else:
+                schedule.resident = False
+        else:
+            schedule.benchmark, schedule.warmups = schedule.benchmark.run_once(), 0
+        self.start_over()
+
+    def _completed(self, name: str, run: Run) -> Run:
+        schedule, placement = self.schedule, self.bench.placement
+        seen, rehearsed = schedule.tally.impressions[name], self._rehearsal.reports.get(name, [])
+        untimed_calls = seen.untimed_calls
+        if schedule.holds_trials and rehearsed[1:]:  # A held trial's first call also warms up.
+            untimed_calls = [min(each.time * (not each.compiled) for each in rehearsed[1:])]
+        # A cache on disk shows only in the very first call, unless that one imported or compiled.
+        very_first = [e.time for e in rehearsed[:1] if not e.compiled and not e.has_imported]
+        if seen.first_times:
+            run.first_call = round(max([median(seen.first_times), *very_first]), 9)
+        run.changed_input = any(each.is_quicker_once_changed for each in rehearsed)
+        run.gc_off |= any(each.gc_off for each in rehearsed)
+        run.calls = median_low(seen.calls or [0])
+        run.untimed_call = round(median(untimed_calls or [0]), 9)
+        run.background_work = mode(seen.background_work or [""])
+        run.deferred_work = mode(seen.deferred_work or [""])
+        if stop := schedule.stopped.get(name):
+            run.status, run.reason = "skipped" if stop.skipped else "failed", stop.reason
+            run.out_of_memory = stop.skipped and stop.out_of_memory
+        if (device := placement.devices.get(name, placement.device)) != placement.device:
+            run.device = device
+        return run
+
+    @property
+    def _ranks(self) -> int:
+        return int(self.schedule.case.get("ranks", self.schedule.benchmark.ranks or 1))
+
+    def _seconds_used(self) -> float:
+        return self.schedule.tally.seconds + time.monotonic() - self._step_started

@@ -1,0 +1,150 @@
+"""Detect other activity on the machine. None of this runs during a timed trial."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from .nvml import Nvml
+
+_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
+
+
+class LoadProbe:
+    """How many cores other programs have kept busy since this was made, from two readings."""
+
+    def __init__(self) -> None:
+        self._started, self._busy, self._ours = time.monotonic(), _busy_seconds(), _our_seconds()
+
+    def read(self) -> tuple[float, float | None]:
+        """The seconds that have passed, and the cores. Windows forgets what ended workers used."""
+        ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
+        seconds = time.monotonic() - self._started
+        cores = round(max(busy - ours, 0) / max(seconds, 1e-3), 2)
+        return round(seconds, 3), None if psutil.WINDOWS else cores
+
+
+def _busy_seconds() -> float:
+    """Over the cores that we may use, including what a hypervisor took away."""
+    cores = psutil.cpu_times(percpu=True)
+    if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(cores):
+        cores = [cores[index] for index in os.sched_getaffinity(0)]
+    kinds = ("user", "nice", "system", "steal")
+    return float(sum(getattr(core, kind, 0) for core in cores for kind in kinds))
+
+
+def _our_seconds() -> float:
+    total = sum(os.times()[:4])  # On macOS, psutil leaves out the children that have ended.
+    for process in _with_descendants([os.getpid()])[1:]:
+        with suppress(psutil.Error):
+            total += sum(process.cpu_times()[:4])  # Its own, and that of children it waited for.
+    return total
+
+
+class MemorySampler:
+    """The memory of a worker and of its children, seen from outside."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._seen = {process.pid for process in _with_descendants([pid])}
+        self._samples: list[tuple[float, int, int]] = []  # The time, its own, and its children's.
+        self.sample()
+
+    def sample(self) -> None:
+        now, own, children = time.time(), 0, 0
+        for process in _with_descendants([self._pid]):
+            with suppress(psutil.Error):
+                if process.pid == self._pid:
+                    own = process.memory_info().rss
+                elif process.pid in self._seen:  # At first it may still share all of its parent.
+                    children += _own_memory(process)
+            self._seen.add(process.pid)
+        self._samples.append((now, own, children))
+
+    @property
+    def saw_children(self) -> bool:
+        return any(children for _, _, children in self._samples)
+
+    def levels(self) -> tuple[int, int]:
+        """Its own and its children's, just now."""
+        self.sample()
+        return self._samples[-1][1:]
+
+    def peak(self, regions: Sequence[tuple[float, float]], level: int | None) -> tuple[int, int]:
+        """Of both together during these regions: how far it rose, and how high it was.
+
+        `level` is the worker's own memory at the start, if it could tell.
+        """
+        self.sample()
+        _, first_own, first_children = self._samples[0]
+        inside = [s for s in self._samples if any(start <= s[0] <= end for start, end in regions)]
+        peak = max(own + children for _, own, children in inside or self._samples[-1:])
+        return max(peak - (level or first_own) - first_children, 0), peak
+
+
+def _own_memory(child: psutil.Process) -> int:
+    """Without what a fork shares. Elsewhere children are no forks, and macOS would need root."""
+    return child.memory_full_info().uss if psutil.LINUX else child.memory_info().rss
+
+
+class TreeSampler:
+    """The memory of everything that a command's worker has started, at its highest."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self.peak = 0
+
+    def sample(self) -> None:
+        total = 0
+        processes = _with_descendants([self._pid])[1:]
+        for process in processes:
+            with suppress(psutil.Error):
+                # Adding up resident sizes would count the pages that forks share many times.
+                shares = len(processes) > 1 and psutil.LINUX
+                total += process.memory_full_info().pss if shares else process.memory_info().rss
+        self.peak = max(self.peak, total)
+
+
+class GpuSampler:
+    """The GPU memory of some processes and of all that they have started, as NVML tells it."""
+
+    def __init__(self, nvml: Nvml, pids: Sequence[int]) -> None:
+        self._nvml, self._pids = nvml, pids
+        self._samples: list[tuple[float, int]] = []  # The time, and the bytes.
+        self._knows_our_ids = False
+
+    def sample(self) -> None:
+        now, total = time.time(), 0
+        ours = {process.pid for process in _with_descendants(self._pids)}
+        for listed in self._nvml.memory_by_process():
+            if held := sum(size for pid, size in listed if pid in ours):
+                total += held
+                # In many containers the ids are the host's, and equal one of ours only by chance.
+                self._knows_our_ids |= all(psutil.pid_exists(pid) for pid, _ in listed)
+        self._samples.append((now, total))
+
+    def peak(self, start: float = 0, end: float = math.inf, given_back: int = 0) -> int:
+        """Between these times. Zero if NVML listed none of the processes.
+
+        `given_back` is what an allocator is known to have returned before the last sample.
+        """
+        inside = [size for at, size in self._samples if start <= at <= end and size]
+        return max(*inside, inside[-1] + given_back) if inside and self._knows_our_ids else 0
+
+
+def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:
+    """Ask Linux for children where it tells them, since psutil reads every process to find them."""
+    processes, found = [], list(pids)
+    for pid in found:  # The list grows as we go.
+        with suppress(psutil.Error, OSError):
+            processes.append(process := psutil.Process(pid))
+            if not _LISTS_CHILDREN:
+                processes += process.children(recursive=True)
+            for thread in os.scandir(f"/proc/{pid}/task") if _LISTS_CHILDREN else ():
+                with suppress(OSError):
+                    found += map(int, Path(thread, "children").read_bytes().split())
+    return processes

@@ -1,0 +1,1 @@
+"""Comparing the outputs of variants with the baseline's."""

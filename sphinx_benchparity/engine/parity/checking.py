@@ -1,0 +1,264 @@
+"""Check each variant's outputs against the baseline's, and find which side causes a mismatch."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from msgspec import Struct, structs
+
+from ...declaration.keys import Benchmark, CaseValues, widened
+from ...model.caveats import KINDS
+from ...model.metrics import ABSOLUTE_ERROR
+from ...model.record import Outputs, Run
+from .differences import (
+    EXACT,
+    Difference,
+    array_bytes,
+    differences,
+    is_blank,
+    largest_beyond_default,
+    widest,
+)
+from .errors import errors_of
+
+_LEEWAY = 10  # Times the baseline's own variation, of which we have seen only a few draws.
+_MOST_REPEATS = 3
+_LARGE = 2**18  # Bytes of arrays.
+_REMEDIES = {
+    "form": "Make both return the same result.",
+    "text": "Make both return the same result.",
+    "index": "Make both return the same labels, or drop them with reset_index(drop=True).",
+    "nan": "If NaN is meant to be there, set tolerance = { equal_nan = true }.",
+}
+
+_CHANGING_STATE = (
+    "The two sides were called a different number of times. If each call changes some state, "
+    "as backward() adds to gradients, reset it in each call."
+)
+
+
+class _Finding(NamedTuple):
+    outputs: Outputs | None = None
+    reason: str = ""
+    remedy: str = ""
+    baseline_variation: str = ""
+    compared: Sequence[str] = ()
+    depends_on_values: bool = False  # Rather than on a type or a key.
+
+    @property
+    def covers_all(self) -> bool:
+        """Whether all of the output could be compared. If not, an error would be that of a part."""
+        return self.depends_on_values or not self.reason
+
+    @property
+    def gravity(self) -> int:
+        if self.outputs == "unchecked":
+            return 4 if self.reason else 3 if self.baseline_variation else 1
+        return {None: 0, "match": 2, "reported": 2, "mismatch": 5}[self.outputs]
+
+
+class _Suspect(NamedTuple):
+    """Outputs that differ, unless the baseline differs from itself by as much."""
+
+    variant: str
+    round: int
+    baseline: Any
+    found: list[Difference]
+
+
+class _VariantSeen(Struct):
+    finding: _Finding = _Finding()  # The gravest so far.
+    is_really_checked: bool = False  # Whether zeros would not have passed.
+    largest: float | None = None  # The difference, where its tolerance is not the default.
+    errors: dict[str, float] = {}  # The largest so far.
+    beyond_tolerance: set[bool] = set()  # Whether each such difference was in a float.
+    calls: list[int] = []
+
+
+class OutputsSeen(Struct):
+    """What the outputs of a case's blocks have shown so far."""
+
+    variants: dict[str, _VariantSeen] = {}
+    baseline_variation: dict[str, Difference] = {}  # By `_place`.
+    are_large: bool = False
+
+
+class Parity:
+    def __init__(self, benchmark: Benchmark, case: CaseValues, seen: OutputsSeen) -> None:
+        self._benchmark, self._all_seen = benchmark, seen
+        self._seen = {
+            v.name: seen.variants.setdefault(v.name, _VariantSeen()) for v in benchmark.variants
+        }
+        self._baseline_variation = seen.baseline_variation
+        self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
+        self._tolerances = {v.name: benchmark.tolerance_for(v, case) for v in benchmark.variants}
+        self._suspects: list[_Suspect] = []
+
+    def add(self, variant: str, round_: int, output: Any, calls: int = 0) -> None:
+        """`calls` counts those of its lead-in, and those that `trial.repeat` made."""
+        self._seen[variant].calls.append(calls)
+        self._waiting.setdefault(round_, {})[variant] = output
+        self._all_seen.are_large |= array_bytes(output) > _LARGE
+
+    def compare(self, more_to_come: bool) -> None:
+        """Outputs may be large, so they are compared and let go as soon as possible."""
+        baseline = self._benchmark.baseline
+        for round_, outputs in self._waiting.items():
+            for name in outputs.keys() - {baseline.name} if baseline.name in outputs else ():
+                sides = outputs[baseline.name], outputs.pop(name)
+                both_return = baseline.in_worker and self._benchmark.variant(name).in_worker
+                self._compare(name, round_, *(sides if both_return else (None, None)))
+        if not more_to_come:
+            self._waiting.clear()
+
+    def end_block(self, repeat: Callable[[int], list[Any]]) -> None:
+        """`repeat(n)` gives the baseline's output in round n again, in a list. Or an empty list."""
+        self._waiting.clear()
+        repeats: Counter[int] = Counter()
+        for suspect in self._suspects:
+            if self._seen[suspect.variant].finding.outputs == "mismatch":
+                continue
+            while (
+                self._beyond_baseline_variation(suspect.found)
+                and repeats[suspect.round] < _MOST_REPEATS
+            ):
+                varied = self._note_baseline_variation(suspect.baseline, repeat(suspect.round))
+                repeats[suspect.round] += 1 if varied else _MOST_REPEATS
+            self._judge(suspect.variant, suspect.found)
+        self._suspects.clear()
+
+    def marked(self, variant: str, run: Run) -> Run:
+        finding, baseline = self._seen[variant].finding, self._benchmark.baseline.name
+        if variant != baseline and not self._benchmark.needs_output_of(variant):
+            return structs.replace(run, outputs="ignored")
+        if finding.outputs == "reported":
+            finding = finding._replace(remedy=self._what_would_match(variant))
+        if finding.outputs in ("match", "reported") and not self._seen[variant].is_really_checked:
+            finding = _Finding(
+                "unchecked",
+                "the baseline's output is empty, or most of it lies within atol of zero.",
+                "Lower atol, or return values that are larger than it.",
+            )
+        calls = self._seen[variant].calls, self._seen[baseline].calls
+        if finding.depends_on_values and any(map(any, calls)) and calls[0] != calls[1]:
+            finding = finding._replace(remedy=f"{_CHANGING_STATE} {finding.remedy}".rstrip())
+        return structs.replace(
+            run,
+            outputs=finding.outputs,
+            outputs_reason=finding.reason,
+            outputs_remedy=finding.remedy,
+            baseline_variation=finding.baseline_variation,
+            compared=list(finding.compared),
+            largest_difference=self._seen[variant].largest,
+            errors=self._seen[variant].errors if finding.covers_all else {},
+        )
+
+    def _what_would_match(self, variant: str) -> str:
+        if self._seen[variant].beyond_tolerance != {True}:
+            return ""
+        atol = _rounded_up(self._seen[variant].errors[ABSOLUTE_ERROR])
+        return f"They would match with atol = {atol:g}."
+
+    def _compare(self, variant: str, round_: int, baseline: Any, output: Any) -> None:
+        if self._seen[variant].finding.outputs == "mismatch":
+            return
+        if baseline is None and output is None:
+            self._note(variant, _Finding("unchecked"))
+            return
+        tolerances = self._tolerances[variant]
+        may_differ = self._benchmark.outputs_for(self._benchmark.variant(variant)) == "report"
+        if not (seen := self._seen[variant]).is_really_checked:
+            seen.is_really_checked = not is_blank(baseline, {} if may_differ else tolerances)
+        found = differences(baseline, output, tolerances)
+        self._note_errors(variant, baseline, output)
+        unexplained = self._beyond_baseline_variation(found)
+        keys = list(baseline)[:20] if isinstance(baseline, dict) else []
+        if may_differ:
+            of_values = [each for each in found if each.kind in ("number", "text")]
+            self._seen[variant].beyond_tolerance |= {
+                e.kind == "number" and not e.exact for e in of_values
+            }
+            self._note(variant, _Finding("reported", compared=keys))
+            self._judge(variant, [each for each in found if each not in of_values])
+        elif not found:
+            if widened(tolerances):
+                largest = largest_beyond_default(baseline, output)
+                seen.largest = max(seen.largest or 0, largest)
+            self._note(variant, _Finding("match", compared=keys))
+        elif unexplained and all(each.kind in ("number", "text") for each in unexplained):
+            self._suspects.append(_Suspect(variant, round_, baseline, found))
+        else:
+            self._judge(variant, found)
+
+    def _note_errors(self, variant: str, baseline: Any, output: Any) -> None:
+        known = self._seen[variant].errors
+        if not known or baseline != output:  # Most outputs are equal, and that is quick to see.
+            for name, error in errors_of(baseline, output).items():
+                known[name] = max(known.get(name, 0), error)
+
+    def _note_baseline_variation(self, baseline: Any, again: list[Any]) -> bool:
+        own = differences(baseline, again[-1], EXACT) if again else []
+        own = [each for each in own if each.kind in ("number", "text")]
+        for each in own:
+            key = _place(each)
+            self._baseline_variation[key] = widest(self._baseline_variation.get(key, each), each)
+        return bool(own)
+
+    def _beyond_baseline_variation(self, found: list[Difference]) -> list[Difference]:
+        """Those that no variation could explain come first, and then the widest."""
+
+        def is_excused(each: Difference) -> bool:
+            own = self._baseline_variation.get(_place(each))
+            return bool(own and each.gap <= _LEEWAY * own.gap and each.share <= _LEEWAY * own.share)
+
+        left = [each for each in found if each.kind != "opaque" and not is_excused(each)]
+        return sorted(left, key=lambda each: (each.kind != "form", -each.gap))
+
+    def _judge(self, variant: str, found: list[Difference]) -> None:
+        for each in self._beyond_baseline_variation(found)[:1]:
+            remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
+            if each.kind == "number" and not each.exact:
+                remedy = (
+                    "Make both do the same work. If that difference is only rounding, it would "
+                    f"pass with atol = {_rounded_up(each.gap):g} in the tolerance."
+                )
+            of_values = each.kind in ("number", "text")
+            self._note(
+                variant, _Finding("mismatch", each.text, remedy, depends_on_values=of_values)
+            )
+        for each in found:
+            if each.kind == "opaque":
+                remedy = KINDS["unchecked-outputs"].remedy
+                self._note(variant, _Finding("unchecked", f"{each.text}.", remedy))
+            elif own := self._baseline_variation.get(_place(each)):
+                self._note(variant, _excused_by(own._replace(large=own.large or each.large)))
+
+    def _note(self, variant: str, finding: _Finding) -> None:
+        self._seen[variant].finding = max(
+            self._seen[variant].finding, finding, key=lambda f: f.gravity
+        )
+
+
+def _place(difference: Difference) -> str:
+    return repr((difference.keys, difference.kind))
+
+
+def _rounded_up(gap: float) -> float:
+    """To two digits."""
+    if not 0 < gap < math.inf:
+        return gap
+    step = 10.0 ** (math.floor(math.log10(gap)) - 1)
+    return math.ceil(gap / step) * step
+
+
+def _excused_by(own: Difference) -> _Finding:
+    where = ".".join(own.keys) or "its output"
+    if own.kind == "number" and not own.large:
+        return _Finding("unchecked", baseline_variation=f"by up to {own.gap:.2g} on {where}")
+    return _Finding(
+        "unchecked",
+        f"the baseline disagrees with itself on {where} when run again with the same seed.",
+        "Ask for deterministic kernels, seed from trial.seed, or widen the tolerance.",
+        depends_on_values=True,
+    )

@@ -1,0 +1,154 @@
+"""The memory and leak passes, which have workers of their own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ...analysis.series import LEAK_STRETCH
+from ...model.metrics import HOST_RESOLUTION
+from ...model.record import Sample
+from ...worker.protocol import RunTrial
+from ...worker.reports import MemoryReport
+from ..host.nvml import Nvml
+from ..host.probes import GpuSampler, MemorySampler, TreeSampler
+from .pace import Pace
+from .schedule import Schedule
+from .workers import Workers
+
+LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
+FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
+HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
+NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
+
+
+class Reading(NamedTuple):
+    sample: Sample
+    exact: bool  # Otherwise it was sampled from outside.
+    missed_children: bool = False  # Whether they did real work, and ended too soon to be seen.
+    covers_warm_up: bool = False  # Whether the GPU's peak does.
+
+
+def add_peaks(workers: Workers, nvml: Nvml) -> None:
+    """Run one block of the memory pass. Peaks hardly vary, so one round is enough."""
+    schedule, block = workers.schedule, workers.schedule.tally.memory_blocks
+    request = RunTrial("memory", schedule.seed("memory", block, 0))
+    for _, group in workers.rounds(block, schedule.active, lambda: 1, "memory"):
+        processes = [schedule.processes[name] for name in schedule.shuffled(group)]
+        samplers = {each.name: list(map(MemorySampler, each.pids)) for each in processes}
+        # Only the worker that is waited for is sampled, so the others must read their own peaks.
+        if not schedule.has_children and all(each.exact_memory for each in processes):
+            schedule.begin_together(group, request)
+        for name, own in samplers.items():
+            with schedule.guard(name):
+                sample = Sample(name, block, 0, {})
+                if name in schedule.in_workers:
+                    reading = _peaks_of_call(schedule, nvml, sample, own)
+                else:
+                    reading = _peaks_of_command(schedule, nvml, sample)
+                _add(schedule, reading, schedule.tally.case.memory)
+    schedule.tally.memory_blocks += 1
+
+
+def add_levels(workers: Workers, pace: Pace) -> None:
+    """Read the memory that is in use after each of many trials in one worker."""
+
+    def count() -> int:
+        stretches = MOST_STRETCHES if pace.has_time_for_pass() else FEWEST_STRETCHES
+        return LEAK_SETTLING + 1 + stretches * LEAK_STRETCH
+
+    schedule = workers.schedule
+    for round_, name in workers.turns(0, schedule.in_workers, count, "memory"):
+        with schedule.guard(name):
+            reading = _levels_of_call(schedule, Sample(name, 0, round_, {}))
+            if round_ >= LEAK_SETTLING:
+                _add(schedule, reading, schedule.tally.case.leak)
+
+
+def _add(schedule: Schedule, reading: Reading, samples: list[Sample]) -> None:
+    samples.append(reading.sample)
+    schedule.tally.case.conditions.sampled_memory |= not reading.exact
+    run = schedule.tally.case.runs[reading.sample.variant]
+    run.peak_covers_warm_up |= reading.covers_warm_up
+    run.had_kept_worker |= schedule.processes[reading.sample.variant].is_kept
+    if reading.missed_children:
+        run.without_children = list(dict.fromkeys([*run.without_children, *HOST_PEAKS]))
+
+
+def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
+    pids = schedule.processes[sample.variant].pids
+    tree, gpus = TreeSampler(pids[0]), GpuSampler(nvml, pids)
+    (report,) = _sampled_trial(schedule, sample, [tree], gpus)
+    largest = report.values.get("host_memory", 0)
+    if peak := max(tree.peak, largest):  # Of a command too brief to be seen, nothing is known.
+        sample.values |= dict.fromkeys(HOST_PEAKS, peak)
+    if on_gpus := gpus.peak():
+        sample.values["gpu_footprint"] = on_gpus
+    return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
+
+
+def _peaks_of_call(
+    schedule: Schedule, nvml: Nvml, sample: Sample, samplers: list[MemorySampler]
+) -> Reading:
+    processes = schedule.processes[sample.variant]
+    gpus = GpuSampler(nvml, processes.pids)
+    reports = _sampled_trial(schedule, sample, samplers, gpus)
+    pairs, exact = list(zip(reports, samplers, strict=True)), processes.exact_memory
+    for report, sampler in pairs:
+        if not processes.exact_memory or sampler.saw_children:
+            exact &= not _raise_to_sampled(report, sampler)
+    _take_largest_rank(sample, reports)
+    bases = [report.basis for report in reports if report.basis]
+    shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
+    total = sum(report.values["host_footprint"] for report in reports)
+    sample.values["host_footprint"] = total - sum(shared) + max(shared)
+    regions = (pair for each in bases for pair in zip(each.regions, each.given_back, strict=True))
+    if on_gpus := max((gpus.peak(*times, returned) for times, returned in regions), default=0):
+        sample.values["gpu_footprint"] = on_gpus
+    for footprint in ("host_footprint", "gpu_footprint") if processes.is_kept else ():
+        sample.values.pop(footprint, None)  # It would hold what earlier cases have loaded.
+    missed = any(r.children_share > NOTABLE_SHARE and not s.saw_children for r, s in pairs)
+    return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
+
+
+def _levels_of_call(schedule: Schedule, sample: Sample) -> Reading:
+    processes = schedule.processes[sample.variant]
+    samplers = list(map(MemorySampler, processes.pids))
+    request = RunTrial("leak", schedule.seed("leak", 0, sample.round))
+    reports = schedule.run(processes, request, MemoryReport)
+    for report, sampler in zip(reports, samplers, strict=True):
+        own, children = sampler.levels()
+        report.values["host_leak"] = report.values.get("host_leak", own) + children
+    _take_largest_rank(sample, reports)
+    return Reading(sample, processes.exact_memory)
+
+
+def _sampled_trial(
+    schedule: Schedule,
+    sample: Sample,
+    host: Sequence[MemorySampler | TreeSampler],
+    gpus: GpuSampler,
+) -> list[MemoryReport]:
+    def poll() -> None:
+        for sampler in host:
+            sampler.sample()
+        if schedule.devices[sample.variant] == "cuda":
+            gpus.sample()
+
+    request = RunTrial("memory", schedule.seed("memory", sample.block, sample.round))
+    return schedule.run(schedule.processes[sample.variant], request, MemoryReport, poll)
+
+
+def _take_largest_rank(sample: Sample, reports: list[MemoryReport]) -> None:
+    sample.values = {
+        key: max(report.values[key] for report in reports) for key in reports[0].values
+    }
+    sample.counts = reports[0].counts
+
+
+def _raise_to_sampled(report: MemoryReport, sampler: MemorySampler) -> bool:
+    """Add what was seen from outside, children included. Returns whether that raised a peak."""
+    assert report.basis
+    rise, peak = sampler.peak(report.basis.regions, report.basis.level)
+    own = [report.values.get(name, 0) for name in HOST_PEAKS]
+    highest = [max(pair) for pair in zip(own, (rise, peak - report.basis.ours), strict=True)]
+    report.values.update(zip(HOST_PEAKS, highest, strict=True))
+    return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))

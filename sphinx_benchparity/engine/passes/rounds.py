@@ -1,0 +1,101 @@
+"""The timed rounds of one case. One that does not show the steady state is run again.
+
+That is a round in which torch.compile was still compiling, or an early one which shows that forks
+must copy their memory first, or that turns need a lead-in.
+"""
+
+import math
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from ...worker.protocol import OwnPages, Reply, RunTrial, TrialKind
+from ...worker.reports import TimingReport
+from ..spending import STARTING
+from .lead_ins import LeadIns
+from .schedule import CrowdedError
+from .workers import Workers
+
+_NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Of a timed region.
+_ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which may be counted.
+_MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
+
+
+class Trial(NamedTuple):
+    request: RunTrial
+    reports: list[TimingReport]  # By rank.
+    seconds: float  # With all that we did around it.
+
+
+class Rounds:
+    def __init__(self, workers: Workers) -> None:
+        self.repetitions = 0  # Of the first block, each of which gets other seeds.
+        self._workers, self._schedule = workers, workers.schedule
+        self._lead_ins = LeadIns(self._schedule)
+        self._has_tested_turns = False
+        self._compiling: Counter[tuple[int, str]] = Counter()  # Rounds, by block and variant.
+        self._copying: Counter[str] = Counter()  # Rounds in a row with notable copying.
+        self._never_settles: set[str] = set()
+
+    def run(
+        self, block: int, round_: int, names: list[str], outputs_of: set[str], is_first_block: bool
+    ) -> dict[str, Trial]:
+        attempt, self._watches_copies = 100 * self.repetitions * (block == 0), is_first_block
+        while True:
+            # A new seed, so that no cache has the answer. Variants that run apart must keep theirs.
+            position = (block, round_, attempt) if attempt else (block, round_)
+            trials = self._run(position, names, outputs_of)
+            changes = [self._is_compiling(block, trials)]
+            if is_first_block and self._schedule.resident and not changes[0]:
+                changes += [self._copies_pages(trials), self._needs_lead_ins(trials)]
+            if not any(changes):
+                return {name: trials[name] for name in trials if name in self._schedule.active}
+            attempt += self._schedule.resident
+
+    def _run(
+        self, position: tuple[int, ...], names: list[str], outputs_of: set[str]
+    ) -> dict[str, Trial]:
+        schedule, trials = self._schedule, {}
+        kind: TrialKind = "batch" if schedule.holds_trials else "timing"
+        for name in schedule.shuffled(names):
+            seed, lead_in = schedule.seed(*position), self._lead_ins.seeds(name, *position)
+            request = RunTrial(kind, seed, lead_in, name in outputs_of, self._watches_copies)
+            with schedule.guard(name):
+                started = time.monotonic()
+                reports = schedule.run(schedule.processes[name], request, TimingReport)
+                if schedule.shares_gpu(name) and any(each.gpu.ran_short for each in reports):
+                    raise CrowdedError(name)
+                request = schedule.processes[name].history[-1]
+                trials[name] = Trial(request, reports, time.monotonic() - started)
+        return trials
+
+    def _is_compiling(self, block: int, trials: dict[str, Trial]) -> bool:
+        compiled = {name for name in trials if any(each.compiled for each in trials[name].reports)}
+        self._compiling.update((block, name) for name in compiled)
+        self._never_settles |= {n for n in compiled if self._compiling[block, n] > _MOST_COMPILING}
+        return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
+
+    def _copies_pages(self, trials: dict[str, Trial]) -> bool:
+        """Copying all takes time, and a median leaves out a few copies that come only once."""
+        schedule, shares = self._schedule, {name: _copying(trials[name]) for name in trials}
+        for name, share in shares.items():
+            self._copying[name] = self._copying[name] + 1 if share > _NOTABLE_COPYING else 0
+        enough = min(_ROUNDS_OF_COPYING, math.ceil(schedule.benchmark.rounds / 2))
+        slowed = {n for n in shares if self._copying[n] >= enough or shares[n] > _HEAVY_COPYING}
+        if not slowed - self._workers.own_pages:
+            return False
+        for name in schedule.shuffled(list(slowed)):
+            with schedule.guard(name), schedule.spending.on(STARTING):
+                schedule.processes[name].ask(OwnPages(), Reply, "copying its memory")
+        self._workers.own_pages |= slowed
+        return True
+
+    def _needs_lead_ins(self, trials: dict[str, Trial]) -> bool:
+        if self._has_tested_turns or self._never_settles:
+            return False
+        self._has_tested_turns = True
+        return self._lead_ins.find_need({name: each.reports[0] for name, each in trials.items()})
+
+
+def _copying(trial: Trial) -> float:
+    return max(each.copying_time / each.region if each.region else 0 for each in trial.reports)

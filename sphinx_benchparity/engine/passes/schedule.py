@@ -1,0 +1,153 @@
+"""Which variants of one case take part, in which order, and with which seeds."""
+
+import random
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from ...declaration.keys import Benchmark, CaseValues
+from ...model.record import Case, Conditions, Run
+from ...worker.protocol import RunTrial
+from ...worker.reports import TrialReport
+from ..parity.checking import OutputsSeen
+from ..plan import Observer
+from ..processes.ranks import StoppedError
+from ..processes.variant import VariantProcesses
+from ..samples import Impressions, Tally
+from ..spending import PREPARING, TRIALS, Spending
+
+T = TypeVar("T", bound=TrialReport)
+
+
+@dataclass
+class CrowdedError(Exception):
+    """A variant ran short of memory on a GPU that it shares, so that may not be its own doing."""
+
+    variant: str
+    stop: StoppedError | None = None  # None if its allocator recovered.
+
+
+class RepeatError(Exception):
+    """The block under way must run again, in new workers."""
+
+
+class RunsOnceError(Exception):
+    """A test of this case needs a new worker for each trial."""
+
+
+class Schedule:
+    def __init__(
+        self,
+        benchmark: Benchmark,
+        case: CaseValues,
+        processes: dict[str, VariantProcesses],
+        observer: Observer,
+        spending: Spending,
+    ) -> None:
+        self.benchmark = benchmark
+        self.case = case
+        self.processes = processes
+        self.resident = benchmark.resident  # Whether all variants' workers are alive together.
+        self.spending = spending
+        self.devices = dict.fromkeys(processes, "cpu")
+        self.stopped: dict[str, StoppedError] = {}
+        self.holds_trials = (
+            False  # Whether a block is one trial, and a round one batch of its calls.
+        )
+        self.has_children = True  # Whether a variant may start processes.
+        self.warmups = benchmark.warmups
+        # Of `function` variants: whether any changes its arguments, and whether each returns None.
+        self.new_arguments = self.has_functions and not benchmark.warmups
+        self.returns_none: set[bool] = set()
+        self._core: int | None = None  # Where the next trial starts.
+        self._observer = observer
+        self._shuffler = random.Random()
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forget all samples."""
+        runs = {name: Run("measured") for name in self.processes}
+        impressions = {name: Impressions() for name in self.processes}
+        case = Case({}, runs, Conditions(resident=self.resident))
+        self.tally = Tally(case, impressions, OutputsSeen(), self.warmups)
+
+    @property
+    def active(self) -> list[str]:
+        return [name for name in self.processes if name not in self.stopped]
+
+    @property
+    def in_workers(self) -> list[str]:
+        """The active variants that we can look into."""
+        return [name for name in self.active if self.benchmark.variant(name).in_worker]
+
+    @property
+    def has_functions(self) -> bool:
+        return any(variant.function for variant in self.benchmark.variants)
+
+    def shares_gpu(self, name: str) -> bool:
+        """With another variant's worker."""
+        return self.resident and {e for e in self.active if self.devices[e] != "cpu"} > {name}
+
+    def seed(self, *position: object) -> int:
+        """The same for every variant, and different for every position."""
+        return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
+
+    def shuffled(self, names: list[str]) -> list[str]:
+        """Those that are still active, in random order."""
+        active = [name for name in names if name not in self.stopped]
+        return self._shuffler.sample(active, len(active))
+
+    def run(
+        self,
+        processes: VariantProcesses,
+        request: RunTrial,
+        report: type[T],
+        poll: Callable[[], None] | None = None,
+        activity: str = TRIALS,
+    ) -> list[T]:
+        with self.spending.on(PREPARING):
+            processes.prepare()
+        with self.spending.on(activity):
+            reports = processes.run(
+                replace(self._completed(request), core=self._core), report, poll
+            )
+        self._core = reports[0].core
+        return reports
+
+    def begin_together(self, names: list[str], request: RunTrial) -> None:
+        """Start an untimed trial in all workers at once, where that is known to be safe.
+
+        `run` must follow for each, and then only waits for it.
+        """
+        is_safe = self.holds_trials and not any(self.devices[name] != "cpu" for name in names)
+        for name in self.shuffled(names) if is_safe else ():
+            self.processes[name].begin(self._completed(request))
+
+    def _completed(self, request: RunTrial) -> RunTrial:
+        in_place = (self.new_arguments and bool(self.returns_none)) or len(self.returns_none) > 1
+        return replace(request, new_arguments=self.new_arguments, in_place=in_place)
+
+    @contextmanager
+    def guard(self, name: str) -> Iterator[None]:
+        """A variant that stops leaves the case, and the others go on."""
+        try:
+            yield
+        except StoppedError as stop:
+            self.stop(name, stop)
+
+    def stop(self, name: str, stop: StoppedError) -> None:
+        was_kept = self.processes[name].is_kept
+        self.processes[name].close()
+        if was_kept and not stop.skipped:  # An earlier case may be to blame.
+            raise RepeatError
+        if stop.out_of_memory and self.shares_gpu(name):
+            raise CrowdedError(name, stop)
+        self.drop(name, stop)
+
+    def drop(self, name: str, stop: StoppedError) -> None:
+        if stop.runs_once and not self.benchmark.runs_once:
+            raise RunsOnceError
+        stop.skipped |= stop.out_of_memory and "oom" in self.benchmark.variant(name).expect
+        self.stopped[name] = stop
+        self._observer.note_stop(name, stop)

@@ -1,0 +1,179 @@
+"""One block of the timing pass."""
+
+from contextlib import suppress
+from typing import Any
+
+from ...model.metrics import BUILT_IN, RESERVED
+from ...model.record import OwnMetric, Sample
+from ...worker.protocol import RunTrial
+from ...worker.reports import TimingReport, TrialReport
+from ..host.nvml import GpuProbe
+from ..host.probes import LoadProbe
+from ..parity.checking import Parity
+from ..parity.differences import without_root
+from ..processes.ranks import StoppedError
+from ..spending import COMPARING
+from .observations import Observations
+from .pace import Pace
+from .rounds import Rounds, Trial
+from .workers import Workers
+
+_CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
+
+
+class TimingBlock:
+    def __init__(self, workers: Workers, rounds: Rounds, pace: Pace, gpus: GpuProbe) -> None:
+        self._workers, self._rounds, self._pace, self._gpus = workers, rounds, pace, gpus
+        self._schedule, self._tally = schedule, tally = workers.schedule, workers.schedule.tally
+        self._block, self._baseline = tally.blocks, schedule.benchmark.baseline.name
+        self._parity = Parity(schedule.benchmark, schedule.case, tally.outputs)
+        self._observations = Observations(tally.case.observed)
+        self._samples: dict[str, list[Sample]] = {name: [] for name in schedule.active}
+        self._baseline_requests: dict[int, RunTrial] = {}  # By round.
+
+    def run(self) -> dict[str, list[float]]:
+        """Add the block to the tally, and return each variant's times."""
+        schedule, pace, block = self._schedule, self._pace, self._block
+        pace.begin_block()
+        load, conditions = LoadProbe(), self._tally.case.conditions
+        rounds = self._workers.rounds(block, schedule.active, lambda: pace.rounds, "timing")
+        for round_, group in rounds:
+            outputs_of = {name for name in group if self._wants_output(name, round_)}
+            trials = self._rounds.run(block, round_, group, outputs_of, pace.is_first_block)
+            for name, trial in trials.items():
+                pace.note_trial(trial.seconds)
+                with schedule.guard(name):
+                    self._add_sample(name, round_, trial.reports)
+                    if not schedule.holds_trials:
+                        self._note_trial(name, round_, trial)
+            if pace.is_first_block:
+                pace.plan_rounds(block)
+            if schedule.holds_trials and round_ + 1 >= pace.rounds:
+                self._release(group, round_)
+            conditions.throttling = sorted({*conditions.throttling, *self._gpus.throttling()})
+            with schedule.spending.on(COMPARING):
+                self._parity.compare(more_to_come=not schedule.resident)
+        seconds, other_load = load.read()
+        conditions.seconds.append(seconds)
+        conditions.other_load += [] if other_load is None else [other_load]
+        with schedule.spending.on(COMPARING):
+            self._observations.end_block(block)
+            self._parity.end_block(self._baseline_output_again)
+        return {n: [each.values["time"] for each in self._samples[n]] for n in schedule.active}
+
+    def _wants_output(self, name: str, round_: int) -> bool:
+        """Large outputs take longer to compare than to compute, so one round of a block has theirs.
+
+        Those that are not to be compared are looked at once, for work that is not done.
+        """
+        if not self._schedule.benchmark.needs_output_of(name):
+            return round_ == self._block == 0
+        return not self._tally.outputs.are_large or round_ == self._block % self._pace.rounds
+
+    def _release(self, names: list[str], round_: int) -> None:
+        """Let the held trials end, which gives their counts and outputs."""
+        schedule = self._schedule
+        wants_output = not self._block or any(map(schedule.benchmark.needs_output_of, names))
+        schedule.begin_together(names, request := RunTrial("release", 0, (), wants_output))
+        for name in schedule.shuffled(names):
+            processes = schedule.processes[name]
+            with schedule.guard(name):
+                reports = schedule.run(processes, request, TimingReport, activity=COMPARING)
+                self._note_trial(name, round_, Trial(processes.history[-1], reports, 0))
+                for sample in self._samples[name]:
+                    sample.counts = reports[0].stated.counts
+
+    def _baseline_output_again(self, round_: int) -> list[Any]:
+        """Return that output after the same trials as before, or nothing if that fails.
+
+        It comes from a new interpreter, since a choice of kernels lasts for a process.
+        """
+        schedule, baseline = self._schedule, self._baseline
+        history = schedule.processes[baseline].history
+        *earlier, last = history[: history.index(self._baseline_requests[round_]) + 1]
+        with suppress(StoppedError), self._workers.alone(baseline, self._block) as processes:
+            for request in earlier:
+                schedule.run(processes, request, TrialReport)
+            output = schedule.run(processes, last, TimingReport)[0].output
+            return [without_root(output, processes.launch.tree)]
+        return []
+
+    def _add_sample(self, name: str, round_: int, reports: list[TimingReport]) -> None:
+        first, run = reports[0], self._tally.case.runs[name]
+        if not self._samples[name]:
+            self._note_first_call(name)
+        values = {metric: _over_ranks(metric, reports) for metric in first.values}
+        self._samples[name].append(sample := Sample(name, self._block, round_, values))
+        self._tally.case.timing.append(sample)
+        self._tally.impressions[name].calls.append(first.repeats.timed)
+        run.cold_cache = first.repeats.cold_cache
+        run.gc_off |= first.gc_off
+        run.compiling_trials += first.compiled
+
+    def _note_first_call(self, name: str) -> None:
+        """The first block's is left out, since it may have filled caches on disk for the others."""
+        case, is_kept = self._tally.case, self._schedule.processes[name].is_kept
+        case.runs[name].had_kept_worker |= is_kept
+        if not self._schedule.warmups:
+            return
+        report = self._workers.first_reports[name]
+        if not report.compiled:
+            self._tally.impressions[name].first_times.append(report.time)
+        if self._block and not is_kept and report.first_call is not None:
+            values = {"first_call": round(report.first_call, 9)}
+            case.first_call.append(Sample(name, self._block, 0, values))
+
+    def _note_trial(self, name: str, round_: int, trial: Trial) -> None:
+        """Take in what a trial has given besides its time."""
+        reports, first, run = trial.reports, trial.reports[0], self._tally.case.runs[name]
+        impressions, sample = self._tally.impressions[name], self._samples[name][-1]
+        self._check_gpus(name, reports)
+        sample.values |= self._own_metrics(first)
+        sample.counts = first.stated.counts
+        self._observations.add(name, reports)
+        run.overwritten = sorted({*run.overwritten, *first.stated.overwritten})
+        run.settings |= first.settings  # Those of the output come only with an output.
+        run.notes, run.left_gpu_idle = first.stated.notes, first.gpu.left_idle
+        run.gave_up_compiling |= first.gave_up_compiling
+        if any(report.uncounted_children for report in reports):
+            uncounted = [*run.without_children, "user_time", "system_time"]
+            run.without_children = list(dict.fromkeys(uncounted))
+        impressions.untimed_calls.append(first.repeats.first_seconds)
+        impressions.background_work.append(first.background_work)
+        if name == self._baseline:
+            self._baseline_requests[round_] = trial.request
+        if trial.request.wants_output:
+            impressions.deferred_work.append(first.deferred_work)
+            if self._schedule.benchmark.needs_output_of(name):
+                calls = first.repeats.made + len(trial.request.lead_in)
+                tree = self._schedule.processes[name].launch.tree
+                self._parity.add(name, round_, without_root(first.output, tree), calls)
+
+    def _check_gpus(self, name: str, reports: list[TimingReport]) -> None:
+        if _CHOOSES_A_GPU & self._schedule.benchmark.variant(name).env.keys():
+            return  # On purpose, and the page shows it.
+        for report, uuid in zip(reports, self._gpus.uuids, strict=False):
+            if uuid and report.gpu.uuid not in ("", uuid):
+                raise StoppedError(
+                    "ran on another GPU than the one that the record would name. Use "
+                    "trial.device, and set CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER outside it."
+                )
+
+    def _own_metrics(self, report: TimingReport) -> dict[str, float]:
+        for name, (_, unit, better) in report.stated.metrics.items():
+            if name in RESERVED:
+                raise StoppedError(f"reports the metric {name!r}, which is built in. Rename it.")
+            known = self._tally.metrics.setdefault(name, OwnMetric(unit, better))
+            if known != OwnMetric(unit, better):
+                raise StoppedError(
+                    f"reports {name!r} with unit={unit!r}, better={better!r}, but it was reported "
+                    f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
+                )
+        return {name: value for name, (value, _, _) in report.stated.metrics.items()}
+
+
+def _over_ranks(metric: str, reports: list[TimingReport]) -> float:
+    values = [report.values[metric] for report in reports]
+    if BUILT_IN[metric].adds_over_ranks:
+        return round(sum(values), 12 if reports[0].repeats.timed else 6)
+    return max(values)

@@ -1,0 +1,248 @@
+"""The life of each block's workers: their start, their warm-ups and their end."""
+
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Literal
+
+from ...worker.protocol import RunTrial, SetUp
+from ...worker.reports import TrialReport, WarmUpReport
+from ..processes.kept import KeptWorkers
+from ..processes.launchers import WATCHED, Launchers, Need
+from ..processes.ranks import StoppedError
+from ..processes.variant import VariantProcesses
+from ..spending import IMPORTS, STARTING, WARM_UPS
+from .schedule import RepeatError, Schedule
+
+Use = Literal["rehearsal", "timing", "memory", "profile"]
+
+
+class Workers:
+    def __init__(self, schedule: Schedule, launchers: Launchers, kept: KeptWorkers) -> None:
+        self.schedule, self.launchers, self.kept = schedule, launchers, kept
+        self.own_pages: set[str] = set()  # The variants whose forks copy their memory at once.
+        self.first_reports: dict[str, WarmUpReport] = {}  # Of each variant's latest worker.
+        self.later_blocks: Sequence[int] = ()  # Their imports may be made beside this block's.
+        self._use: Use = "rehearsal"
+
+    def rounds(
+        self, block: int, names: list[str], count: Callable[[], int], use: Use
+    ) -> Iterator[tuple[int, list[str]]]:
+        """Start and warm up a block's workers. Yield each round's number, and who takes part."""
+        schedule, self._use = self.schedule, use
+        agreed = 0  # The first to go fixes the number of rounds for those that follow.
+        for group in [names] if schedule.resident else [[n] for n in schedule.shuffled(names)]:
+            self.load(group, block)
+            self._start(group, block)
+            round_ = 0
+            while schedule.shuffled(group) and round_ < (agreed or count()):
+                yield round_, group
+                round_ += 1
+            agreed = round_ if schedule.shuffled(group) else agreed
+            with schedule.spending.on(STARTING):
+                self.kept.take_from([schedule.processes[name] for name in group])
+            self.end(group)
+
+    def turns(
+        self, block: int, names: list[str], count: Callable[[], int], use: Use
+    ) -> Iterator[tuple[int, str]]:
+        for round_, group in self.rounds(block, names, count, use):
+            yield from ((round_, name) for name in self.schedule.shuffled(group))
+
+    def need(self, name: str, block: int) -> Need:
+        """With no warm-up, a fork's slow first trial would be timed."""
+        benchmark, is_untimed = self.schedule.benchmark, block == WATCHED or self._use == "memory"
+        may_fork = bool(benchmark.warmups) or benchmark.runs_once or is_untimed
+        return self.schedule.processes[name].need(block, may_fork)
+
+    def load(self, names: list[str], block: int) -> None:
+        """All are loaded when this returns, so that no import overlaps a trial."""
+        schedule, loaded = self.schedule, None
+        names = [name for name in names if not self.kept.has_one_for(schedule.processes[name])]
+        while loaded != (needs := [self.need(n, block) for n in names if n in schedule.active]):
+            with schedule.spending.on(IMPORTS):
+                beside = self._first_blocks(needs) if block == WATCHED else []
+                failures, loaded = self.launchers.load(needs, self.later_blocks, beside), needs
+                if failures and beside:  # The two imports may have been in each other's way.
+                    self.launchers.trim([], done=[0])
+                    failures = self.launchers.load(needs)
+            for need in needs:
+                with schedule.guard(need.variant):
+                    if need.variant in failures:
+                        stop, imports = failures[need.variant]
+                        schedule.processes[need.variant].note(imports)
+                        raise stop
+                    schedule.processes[need.variant].note_loaded(need)
+
+    def end(self, names: list[str]) -> None:
+        with self.schedule.spending.on(STARTING):
+            for step in (VariantProcesses.finish, VariantProcesses.close):
+                for name in names:
+                    step(self.schedule.processes[name])
+
+    def end_all(self) -> None:
+        self.end(list(self.schedule.processes))
+        self.kept.end()
+
+    @contextmanager
+    def alone(
+        self, name: str, block: int, wrapper: tuple[str, ...] = ()
+    ) -> Iterator[VariantProcesses]:
+        """Give an extra worker that is a new interpreter, and has not warmed up."""
+        own = self.schedule.processes[name]
+        with closing(self.launchers.another()) as launchers:
+            launch = replace(own.launch, wrapper=wrapper)
+            job = replace(own.job, owner=uuid.uuid4().hex)  # It reuses no cache.
+            processes = VariantProcesses(name, launch, job, launchers, own.observer, own.scratch)
+            need = processes.need(block, may_fork=False)
+            with closing(processes):
+                for stop, _ in launchers.load([need]).values():
+                    raise stop
+                processes.start_worker(need)
+                processes.set_up(self._setup(processes, block, "profile"))
+                processes.wait_for_set_up()
+                yield processes
+
+    def runs_out_of_memory_alone(self, name: str) -> bool:
+        """Make the trials that its last worker made. To be asked while no other is alive."""
+        schedule, replayed = self.schedule, ("warmup", "held", "batch", "release")
+        try:
+            with self.alone(name, 0) as processes:
+                for request in schedule.processes[name].history:
+                    kind = request.kind if request.kind in replayed else "timing"
+                    schedule.run(processes, replace(request, kind=kind), TrialReport)
+        except StoppedError as stop:
+            return stop.out_of_memory
+        return False
+
+    def _first_blocks(self, needs: list[Need]) -> list[Need]:
+        """Choose imports for a core that would be idle during the watched interpreter's.
+
+        Until that has ended, nothing is known of what an import holds. So only a launch that
+        several variants share gets a second, since those would need two if it could not fork.
+        """
+        shared = len(needs) > 1 and all(need.launch == needs[0].launch for need in needs)
+        return [self.need(needs[0].variant, 0)] if shared else []
+
+    def _start(self, names: list[str], block: int) -> None:
+        """They set up side by side, and warm up one after another."""
+        schedule, failures = self.schedule, {}
+        with schedule.spending.on(STARTING):
+            for step in (self._begin, lambda name, _: schedule.processes[name].wait_for_set_up()):
+                for name in (each for each in schedule.shuffled(names) if each not in failures):
+                    try:
+                        step(name, block)
+                    except StoppedError as stop:
+                        failures[name] = stop
+        if self._use == "memory" and names and schedule.warmups and not failures:
+            schedule.begin_together(names, self._warm_ups(names[0], block)[0])
+        for name in schedule.shuffled(names):
+            with schedule.guard(name):
+                self._make_first_trial(name, block, failures.get(name))
+        for name in schedule.shuffled(names):  # Each `function` now knows what the others do.
+            with schedule.guard(name):
+                for request in self._warm_ups(name, block)[1:]:
+                    self._warm_up(name, request)
+
+    def _begin(self, name: str, block: int) -> None:
+        processes = self.schedule.processes[name]
+        if self.kept.has_one_for(processes):
+            processes.take_over(self.kept.waiting.pop(name))
+        else:
+            processes.start_worker(self.need(name, block))
+        processes.set_up(self._setup(processes, block, self._use))
+
+    def _make_first_trial(self, name: str, block: int, stop: StoppedError | None) -> None:
+        schedule, processes = self.schedule, self.schedule.processes[name]
+        while not self._suits_preloads(name, block, stop):
+            processes.close()
+            self.load([name], block)
+            if name in schedule.stopped:
+                return
+            stop = None
+            try:
+                self._begin(name, block)
+                processes.wait_for_set_up()
+            except StoppedError as again:
+                stop = again
+
+    def _suits_preloads(self, name: str, block: int, stop: StoppedError | None) -> bool:
+        """Make a first trial. If what was preloaded does not suit the case, preload less."""
+        processes, requests = self.schedule.processes[name], self._warm_ups(name, block)
+        try:
+            if stop:
+                raise stop
+            if not requests:
+                return True
+            report = self._warm_up(name, requests[0])
+        except StoppedError as failure:
+            if not processes.preloaded or failure.out_of_memory:
+                if processes.preloaded:
+                    processes.note_preloaded()
+                raise
+            processes.preloads, processes.has_checked_preloads = (), block > 0
+            return False
+        assert isinstance(report, WarmUpReport)
+        self.schedule.spending.move(report.import_time, WARM_UPS, IMPORTS)
+        is_unchecked = not processes.has_checked_preloads and not processes.is_kept
+        if is_unchecked and not processes.check_preloads(report.late_imports):
+            return False
+        processes.note_preloaded()
+        self.first_reports[name] = report
+        return True
+
+    def _warm_ups(self, name: str, block: int) -> list[RunTrial]:
+        schedule = self.schedule
+        if self._use == "rehearsal":
+            return [RunTrial("rehearsal", schedule.seed("rehearsal", 0))]
+        seeds = (schedule.seed("warmup", block, index) for index in range(schedule.warmups))
+        whole = [RunTrial("warmup", seed, watches_copies=not block) for seed in seeds]
+        if self._use != "timing" or not schedule.holds_trials:
+            return whole
+        held = RunTrial("held", schedule.seed("setup", block), watches_copies=not block)
+        # A function keeps its arguments anyway, and its first trial shows whether it changes them.
+        first = whole[:1] if schedule.benchmark.variant(name).function else []
+        return [*first, held, *(RunTrial("batch", 0) for _ in whole[1:])]
+
+    def _warm_up(self, name: str, request: RunTrial) -> TrialReport:
+        schedule = self.schedule
+        report = schedule.run(schedule.processes[name], request, TrialReport, activity=WARM_UPS)[0]
+        if not isinstance(report, WarmUpReport) and request.kind == "held":
+            schedule.holds_trials = False  # With this seed, the variant repeated nothing.
+            schedule.processes[name].history.clear()
+            raise RepeatError
+        if isinstance(report, WarmUpReport) and request.kind != "held":
+            schedule.new_arguments |= report.changes_arguments
+            schedule.returns_none.add(report.returns_none)
+        self.kept.compiling.update([name] if getattr(report, "compiled", False) else [])
+        return report
+
+    def _setup(self, processes: VariantProcesses, block: int, use: Use) -> SetUp:
+        schedule, benchmark, name = self.schedule, self.schedule.benchmark, processes.name
+        assert processes.worker
+        is_on_gpu, compiling = schedule.devices[name] != "cpu", self.kept.compiling
+        is_costly = is_on_gpu or name in compiling or not processes.worker.is_fork
+        # Where first calls are of interest, copying pages must not slow them.
+        times_first_call = compiling or benchmark.starts_each_case or benchmark.runs_once
+        # Variants that run apart cannot all run a round again, if one turns out to need its pages.
+        owns_pages = name in self.own_pages or not schedule.resident
+        owns_pages |= bool(times_first_call) and benchmark.metric == "time"
+        return SetUp(
+            job=processes.job,
+            folder=str(processes.launch.folder),
+            params=benchmark.params_for(benchmark.variant(name), schedule.case),
+            device=schedule.devices[name],
+            threads=processes.launch.threads,
+            ranks=processes.launch.ranks,
+            for_memory=use == "memory",
+            cold_cache=benchmark.gpu_cache == "cold",
+            sends_output=benchmark.needs_output_of(name),
+            owns_pages=owns_pages and use in ("timing", "profile"),
+            notes_imports=not processes.has_checked_preloads,
+            may_be_kept=self.kept.is_allowed
+            and is_costly
+            and schedule.resident
+            and use != "profile",
+            seed=schedule.seed("setup", block),
+        )

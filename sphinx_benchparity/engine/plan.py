@@ -1,0 +1,67 @@
+"""What a caller gives the engine: a plan, and for each case an observer."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..worker.protocol import Imports, Job
+from .host.placement import Placement
+from .processes.launch import Launch
+from .processes.ranks import StoppedError
+from .samples import Measured, Tally
+from .stopping import Stopping
+
+if TYPE_CHECKING:
+    from .passes.rehearsal import Rehearsal
+
+
+class Observer:
+    """Hears what happens in one case, between trials. Any method may raise to end the run."""
+
+    def note_imports(self, variant: str, imports: Imports) -> str | None:
+        """Take in what a process has loaded and read. Return a reason to stop the variant."""
+        return None
+
+    def check_trial(self, variant: str) -> str | None:
+        """Return a reason to stop a variant, now that it has run a trial."""
+        return None
+
+    def device_libraries(self, variant: str, entry: str) -> list[str]:
+        """Return the libraries that are to look for a variant's device. `entry` is its file."""
+        return []
+
+    def note_placement(self, placement: Placement) -> None:
+        pass
+
+    def rehearse(self, rehearsal: "Rehearsal") -> bool:
+        """Run the case's untimed first trials, and return whether to go on and time it."""
+        rehearsal.run()
+        return True
+
+    def earlier_tally(self) -> Tally | None:
+        """Return the finished blocks of an interrupted run, if they still hold."""
+        return None
+
+    def note_tally(self, tally: Tally) -> None:
+        """Hear of each block as it is finished."""
+
+    def note_stop(self, variant: str, stop: StoppedError) -> None:
+        pass
+
+    def passes_to_explain(self, so_far: Measured) -> set[str]:
+        """Return those of "profile" and "lines" that are to explain the finished samples."""
+        return set()
+
+
+@dataclass(frozen=True)
+class Plan:
+    benchmark: Benchmark  # It has the variants, the passes, and the numbers of blocks and rounds.
+    cases: Sequence[CaseValues]
+    launch: Callable[[Variant, CaseValues], tuple[Launch, Job]]
+    observer_for: Callable[[CaseValues], Observer]  # Is called just before the case's first import.
+    stopping: Stopping = field(default_factory=Stopping)
+    block_seconds: float = 0.1  # Unless `rounds` is declared, short trials get more, to fill this.
+    rehearses: bool = True
+    unstartable: Mapping[str, StoppedError] = field(default_factory=dict)  # By variant.
+    needs_new_imports: Callable[[], bool] = bool  # Is asked before each case or set of cases.

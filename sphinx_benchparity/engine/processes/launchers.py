@@ -1,0 +1,244 @@
+"""The launchers of one benchmark. Block k of every case comes from interpreter k.
+
+An interpreter imports once, and its workers are forks. One that cannot fork becomes a worker
+itself. What trials import is preloaded in forks of it, which are launchers too.
+"""
+
+import itertools
+import random
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ...worker.protocol import CheckForking, Forking, Imports, Loaded, Preload
+from .launch import Launch
+from .ranks import Ranks, StoppedError
+from .supervisor import Supervisor
+
+Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.
+
+WATCHED = -1  # In place of a block, for the interpreter that watches its reads and times nothing.
+
+_MOST_PROCESSES = 120  # Each takes three of the runner's descriptors, and 1,024 is a usual limit.
+
+
+class Need(NamedTuple):
+    """A variant's need for a worker in one block."""
+
+    variant: str
+    launch: Launch
+    block: int
+    may_fork: bool
+    preloads: Preloads = ()
+
+
+class _Key(NamedTuple):
+    launch: Launch
+    block: int
+    preloads: Preloads = ()
+    owner: str = ""  # The variant whose worker it is to become, if it does not fork.
+
+
+@dataclass
+class Launcher:
+    ranks: Ranks
+    parent: "Launcher | None"
+    loaded: Loaded | None = None
+    memory: int = 0  # In bytes, with what it shares with its parent.
+
+    @property
+    def imports(self) -> list[Imports]:
+        return [*(self.parent.imports if self.parent else ()), *self.ranks.imports]
+
+    @property
+    def own_memory(self) -> int:
+        return max(self.memory - (self.parent.memory if self.parent else 0), 0)
+
+
+class Launchers:
+    def __init__(self, supervisor: Supervisor, room: int) -> None:
+        """`room` is the memory that they may hold together while they are idle."""
+        self._obstacles: dict[Launch, str] = {}  # What its import did that prevents forking.
+        self._supervisor = supervisor
+        self._room = room
+        self._alive: dict[_Key, Launcher] = {}
+        self._sizes: dict[_Key, Launcher] = {}  # The first of each kind, even once it is closed.
+        self._not_preloadable: set[tuple[Launch, Preloads]] = set()
+        # The same for all variants, whose outputs may depend on it.
+        self._hash_seeds: dict[int, int] = defaultdict(
+            lambda: random.SystemRandom().getrandbits(31)
+        )
+
+    def load(
+        self, needs: list[Need], later_blocks: Iterable[int] = (), beside: Iterable[Need] = ()
+    ) -> dict[str, tuple[StoppedError, list[Imports]]]:
+        """Start their launchers side by side, and return the variants that fail.
+
+        If any must be started, so are those `beside` them, and those of later blocks that fit.
+        """
+        failures: dict[str, tuple[StoppedError, list[Imports]]] = {}
+        is_starting = any(map(self._missing, needs))
+        ahead = [*beside, *self._fitting(needs, later_blocks)] if is_starting else []
+        while True:
+            ahead = [need for need in ahead if self.forks(need) and need.variant not in failures]
+            wanted = [*ahead, *(need for need in needs if need.variant not in failures)]
+            starting = {key: need for need in wanted if (key := self._missing(need))}
+            if not starting:
+                return failures
+            for key, stop, imports in list(self._start(starting)):
+                for need in (each for each in wanted if self._root(each) == key):
+                    if need in ahead:
+                        ahead.remove(need)  # Its own block will tell.
+                    else:
+                        failures[need.variant] = stop, imports
+            for key, need in starting.items():
+                if key in self._alive and not key.owner and not self.forks(need):
+                    self._alive[self._root(need)] = self._alive.pop(key)
+                    if need not in needs:
+                        self._close(self._root(need))
+
+    def forks(self, need: Need) -> bool:
+        return need.may_fork and not self.obstacle(need.launch)
+
+    def obstacle(self, launch: Launch) -> str:
+        """Say why its interpreters cannot fork, as far as that is known."""
+        return launch.ban_on_forking or self._obstacles.get(launch, "")
+
+    def usable_preloads(self, need: Need) -> Preloads:
+        return self._chain(need)[-1].preloads
+
+    def launcher(self, need: Need) -> Launcher:
+        """It must have been loaded."""
+        return self._alive[self._chain(need)[-1]]
+
+    def take_worker(self, need: Need) -> Ranks:
+        if self.forks(need):
+            return self.launcher(need).ranks.fork()
+        return self._alive.pop(self._root(need)).ranks
+
+    def another(self) -> "Launchers":
+        """With the same hash seeds, and none of the processes."""
+        other = Launchers(self._supervisor, self._room)
+        other._hash_seeds = self._hash_seeds
+        return other
+
+    def trim(self, in_use: list[Need], done: Container[int] = ()) -> None:
+        """Close those of the blocks that are `done` with, and others until the rest fit."""
+        self._close_all([key for key in self._alive if key.block in done])
+        wanted = {each._replace(block=0) for need in in_use for each in self._chain(need)}
+
+        def worth(key: _Key) -> tuple[bool, int, int]:
+            return key._replace(block=0) in wanted, -key.block, -len(key.preloads)
+
+        while not self._fits(self._alive.values()):
+            self._close(min(self._alive, key=worth))
+
+    def close(self, only_unforkable: bool = False) -> None:
+        self._close_all([key for key in self._alive if key.owner or not only_unforkable])
+
+    def _close_all(self, keys: list[_Key]) -> None:
+        for key in keys:
+            self._kill(key)
+        for key in keys:
+            self._close(key)
+
+    def _root(self, need: Need) -> _Key:
+        return _Key(need.launch, need.block, owner="" if self.forks(need) else need.variant)
+
+    def _chain(self, need: Need) -> list[_Key]:
+        """From the interpreter to the launcher that forks the worker."""
+        root, groups = self._root(need), need.preloads if self.forks(need) else ()
+        prefixes = (groups[: count + 1] for count in range(len(groups)))
+        usable = itertools.takewhile(
+            lambda p: (need.launch, p) not in self._not_preloadable, prefixes
+        )
+        return [root, *(root._replace(preloads=each) for each in usable)]
+
+    def _missing(self, need: Need) -> _Key | None:
+        for key in self._chain(need):
+            if key in self._alive and self._alive[key].ranks.has_ended:  # Something has killed it.
+                self._close(key)
+            if key not in self._alive:
+                return key
+        return None
+
+    def _fitting(self, needs: list[Need], blocks: Iterable[int]) -> list[Need]:
+        """Going by the sizes of the first block's launchers."""
+        forking = [need for need in needs if self.forks(need)]
+        keys = {key._replace(block=0) for need in forking for key in self._chain(need)}
+        if not all(key in self._sizes for key in keys if not key.preloads):
+            return []
+        models = [self._sizes[key] for key in keys if key in self._sizes]
+        planned, ahead = [*self._alive.values(), *models], []
+        for block in blocks:
+            planned += models
+            if not self._fits(planned):
+                break
+            ahead += [need._replace(block=block) for need in forking]
+        return ahead
+
+    def _fits(self, launchers: Iterable[Launcher]) -> bool:
+        listed = list(launchers)
+        processes = sum(len(each.ranks.processes) for each in listed)
+        return (
+            sum(each.own_memory for each in listed) <= self._room and processes <= _MOST_PROCESSES
+        )
+
+    def _start(
+        self, starting: dict[_Key, Need]
+    ) -> Iterator[tuple[_Key, StoppedError, list[Imports]]]:
+        """Yields the interpreters that fail. Preloading only saves time, so it fails nothing."""
+        left = dict(starting)
+        for step in (self._begin, self._finish):
+            for key, need in list(left.items()):
+                try:
+                    step(key, need)
+                except StoppedError as stop:
+                    imports = self._alive[key].imports if key in self._alive else []
+                    self._close(key)
+                    del left[key]
+                    if key.preloads:
+                        self._not_preloadable.add((key.launch, key.preloads))
+                    else:
+                        yield key, stop, imports
+
+    def _begin(self, key: _Key, need: Need) -> None:
+        if key.preloads:
+            parent = self._alive[key._replace(preloads=key.preloads[:-1])]
+            self._alive[key] = Launcher(parent.ranks.fork(), parent)
+            self._alive[key].ranks.send(Preload(key.preloads[-1]))
+        else:
+            self._alive[key] = Launcher(ranks := Ranks(key.launch, self._supervisor), None)
+            ranks.start_interpreters(self._hash_seeds[key.block], need.variant)
+            ranks.send(replace(key.launch.load, is_watched=key.block == WATCHED))
+
+    def _finish(self, key: _Key, need: Need) -> None:
+        launcher = self._alive[key]
+        launcher.loaded = launcher.ranks.collect(Loaded, "importing")[0]
+        if key.owner:  # Checking forks the process, which slows its later writes.
+            return
+        launcher.ranks.send(CheckForking())
+        replies = launcher.ranks.collect(Forking, "importing")
+        launcher.memory = sum(reply.memory for reply in replies)
+        self._sizes.setdefault(key._replace(block=0), launcher)
+        obstacle = next((reply.obstacle for reply in replies if reply.obstacle), "")
+        if not obstacle and launcher.memory > self._room:
+            obstacle = "its import holds too much of the machine's memory to be kept"
+        if obstacle and key.preloads:
+            raise StoppedError(obstacle)
+        if obstacle:
+            self._obstacles[key.launch] = obstacle
+
+    def _kill(self, key: _Key) -> None:
+        """An interpreter that began a pytest session ends it first."""
+        ranks = self._alive[key].ranks
+        (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
+
+    def _close(self, key: _Key) -> None:
+        """Forks go first. An orphan's CPU time would be lost, and read as other programs' load."""
+        if launcher := self._alive.get(key):
+            for child in [k for k, each in self._alive.items() if each.parent is launcher]:
+                self._close(child)
+            self._kill(key)
+            self._alive.pop(key).ranks.close()

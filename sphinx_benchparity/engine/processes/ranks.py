@@ -1,0 +1,251 @@
+"""One launcher or worker, which is a process for each rank."""
+
+import math
+import os
+import queue
+import signal
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import psutil
+
+from ...model import secrets
+from ...model.errors import OutOfTimeError
+from ...model.masking import shortened
+from ...worker.protocol import (
+    FORK_PIPES,
+    End,
+    Ended,
+    Exited,
+    Fork,
+    Forked,
+    GoOn,
+    Imports,
+    Reap,
+    RegionEnding,
+    Reply,
+    Request,
+    Stopped,
+)
+from ...worker.stops import describe_exit
+from ...worker.trial.process_group import variables
+from .launch import Launch
+from .process import BOOT, Process
+from .supervisor import Supervisor
+
+R = TypeVar("R", bound=Reply)
+
+_LEAST_START_TIME = 60  # `timeout` is meant for trials, and may be shorter than an import.
+_POLL_INTERVAL = 0.005
+_LONGEST_TRACEBACK = 20_000
+
+
+@dataclass
+class StoppedError(Exception):
+    """The variant cannot go on in this case."""
+
+    reason: str
+    detail: str = ""
+    skipped: bool = False
+    missing: str | None = None  # The module that could not be imported.
+    out_of_memory: bool = False
+    not_found: bool = False  # Whether the variant names a function or a test that is not there.
+    wrong_test: bool = False
+    runs_once: bool = False
+
+
+class Ranks:
+    """Sending returns at once, so that several launchers or workers can act side by side."""
+
+    def __init__(self, launch: Launch, supervisor: Supervisor) -> None:
+        self.launch = launch
+        self.processes: list[Process] = []
+        self.imports: list[Imports] = []  # From its replies, also from a failure's.
+        self.has_ended = False  # Whether any of its processes has, or is about to.
+        self._was_killed = False
+        self._may_have_children = True
+        self._unanswered = 0  # Requests, over all ranks.
+        self._supervisor = supervisor
+        self._inbox: queue.SimpleQueue[tuple[int, Reply | None]] = queue.SimpleQueue()
+        self._enders: list[Callable[[], int]] = []  # Each ends a process, and gives its status.
+
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in self.processes]
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._unanswered)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.has_ended and not self._unanswered
+
+    def start_interpreters(self, hash_seed: int, variant: str) -> None:
+        launch, console = self.launch, self._supervisor.console
+        command = [*launch.wrapper, launch.python, str(BOOT)]
+        for rank in range(launch.ranks or 1):
+            environment = {"PYTHONHASHSEED": str(hash_seed)} | launch.environment
+            environment |= variables(rank, launch.ranks) if launch.ranks else {}
+            try:
+                new = self._supervisor.start(command, environment, launch.folder)
+            except OSError as error:
+                raise StoppedError(
+                    f"cannot start the interpreter {launch.python}: {error.strerror}. "
+                    "Create it, or correct the variant's python."
+                ) from None
+            echo = partial(console.echo, variant) if console else None
+            pipes = new.stdin, new.stdout, new.stderr
+            self.processes.append(Process(new.pid, pipes, partial(self._deliver, rank), echo))
+            self._enders.append(partial(self._supervisor.end, new))
+
+    def fork(self) -> "Ranks":
+        if self._was_killed:
+            raise StoppedError("lost the process that starts its workers")
+        forks = Ranks(self.launch, self._supervisor)
+        for rank in range(len(self.processes)):
+            path = f"{self._supervisor.scratch}/{uuid.uuid4().hex}"
+            pipes = [f"{path}.{name}" for name in FORK_PIPES]
+            modes = os.O_RDWR, os.O_RDONLY | os.O_NONBLOCK, os.O_RDONLY | os.O_NONBLOCK
+            for pipe in pipes:
+                os.mkfifo(pipe, 0o600)
+            ends = list(map(os.open, pipes, modes))  # In these modes, opening waits for nobody.
+            files = tuple(map(os.fdopen, ends, ("wb", "rb", "rb")))
+            try:
+                pid = self._ask_rank(rank, Fork(path), Forked).child
+            except StoppedError:
+                for file in files:
+                    file.close()
+                forks.close()
+                raise
+            for pipe, end in zip(pipes, ends, strict=True):
+                os.unlink(pipe)  # noqa: PTH108
+                os.set_blocking(end, True)
+            forks.processes.append(Process(pid, files, partial(forks._deliver, rank)))  # type: ignore[arg-type]
+            forks._enders.append(partial(self._reap, rank, pid))
+        return forks
+
+    def send(self, request: Request) -> None:
+        self._unanswered += len(self.processes)
+        for process in self.processes:
+            process.send(request)
+
+    def collect(
+        self,
+        kind: type[R],
+        doing: str,
+        limit: float = 0,
+        poll: Callable[[], None] | None = None,
+        ranks: range | None = None,
+    ) -> list[R]:
+        """A reply from every rank. The first to fail raises, so that none is waited for in vain."""
+        limit = limit or max(self.launch.timeout, _LEAST_START_TIME)
+        deadline = time.monotonic() + limit
+        replies: dict[int, R] = {}
+        while late := [r for r in ranks or range(len(self.processes)) if r not in replies]:
+            if (left := deadline - time.monotonic()) <= 0:
+                reason = f"timed out after {limit:g} s in {doing}. Fix it, or raise timeout."
+                stuck = self.processes[late[0]]
+                detail = stuck.current_stack() if self.launch.in_worker else stuck.last_output()
+                raise StoppedError(self._on_rank(late[0], reason), detail)
+            if (left := min(left, self._supervisor.deadline - time.monotonic())) <= 0:
+                self._supervisor.deadline = math.inf  # So that processes can still be ended.
+                raise OutOfTimeError
+            try:
+                rank, reply = self._inbox.get(timeout=_POLL_INTERVAL if poll else min(left, 60))
+            except queue.Empty:
+                if poll:
+                    poll()
+                continue
+            if isinstance(reply, RegionEnding):
+                assert poll
+                poll()
+                self.processes[rank].send(GoOn())
+            else:
+                replies[rank] = self._checked(rank, reply, kind)
+        return [replies[rank] for rank in sorted(replies)]
+
+    def finish(self) -> None:
+        """Lets it clean up, unless it is busy or stuck. Results stand even if that fails."""
+        if self.is_idle:
+            self.send(End())
+            with suppress(StoppedError):
+                self._may_have_children = any(e.has_children for e in self.collect(Ended, "ending"))
+        self.kill()
+
+    def pause(self) -> None:
+        for process in self.processes:
+            process.pause()
+
+    def kill(self) -> None:
+        """With all that they started. A large process takes a while to go, so `close` waits."""
+        for pid in self.pids if not self._was_killed else ():
+            with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                children = process.children(recursive=True) if self._may_have_children else []
+                for each in (*children, process):
+                    with suppress(psutil.Error):
+                        each.kill()
+        self.has_ended = self._was_killed = True
+
+    def close(self) -> None:
+        self.kill()
+        while self._enders:
+            self._enders.pop()()
+        for process in self.processes:
+            process.hang_up()
+
+    def _deliver(self, rank: int, reply: Reply | None) -> None:
+        self.has_ended |= reply is None
+        self._inbox.put((rank, reply))
+
+    def _ask_rank(self, rank: int, request: Request, kind: type[R]) -> R:
+        self._unanswered += 1
+        self.processes[rank].send(request)
+        return self.collect(kind, "starting or ending a worker", ranks=range(rank, rank + 1))[0]
+
+    def _reap(self, rank: int, pid: int) -> int:
+        with suppress(StoppedError):
+            if not self.has_ended:
+                return self._ask_rank(rank, Reap(pid), Exited).status
+        return -signal.SIGKILL
+
+    def _checked(self, rank: int, reply: Reply | None, kind: type[R]) -> R:
+        process = self.processes[rank]
+        if reply is None:
+            last_output = process.last_output()  # Which also gives it time to exit by itself.
+            self.kill()
+            statuses = [end() for end in self._enders]
+            self._enders.clear()
+            reason = f"{describe_exit(statuses[rank])}, and gave no result"
+            raise StoppedError(self._on_rank(rank, reason), last_output)
+        self._unanswered -= 1
+        process.pid = reply.pid
+        secrets.remember(reply.variables)
+        if reply.imports:
+            self.imports.append(reply.imports)
+        if isinstance(reply, Stopped):
+            reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
+            detail = process.last_output() if reply.show_output else reply.traceback
+            causes = (
+                reply.missing,
+                reply.out_of_memory,
+                reply.not_found,
+                reply.wrong_test,
+                reply.runs_once,
+            )
+            raise StoppedError(shortened(reason), _shortened_lines(detail), reply.skipped, *causes)
+        assert isinstance(reply, kind)
+        return reply
+
+    def _on_rank(self, rank: int, reason: str) -> str:
+        return f"on rank {rank} {reason}" if len(self.processes) > 1 else reason
+
+
+def _shortened_lines(text: str) -> str:
+    return "\n".join(map(shortened, shortened(text, _LONGEST_TRACEBACK).split("\n")))

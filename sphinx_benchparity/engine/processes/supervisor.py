@@ -1,0 +1,102 @@
+"""Starts launchers, and makes sure that no process outlives the measurement."""
+
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...worker.channel import KEYBOARD, SCRATCH
+from . import reaper
+
+# Out of reach of Ctrl-C, and of a kill of our process group.
+_APART: dict[str, Any] = {
+    "start_new_session": True,
+    "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+}
+
+
+class Console(NamedTuple):
+    """For trying variants out, where their author wants to see into them."""
+
+    echo: Callable[[str, str], None]  # Gets a variant's name, and what it has just printed.
+    debug: bool  # Whether they read our standard input, and an exception opens pdb.
+
+
+class Supervisor:
+    def __init__(self, console: Console | None = None, deadline: float = math.inf) -> None:
+        """No reply is waited for after the `deadline`, which is on the monotonic clock."""
+        self.console, self.deadline = console, deadline
+
+    def __enter__(self) -> "Supervisor":
+        self.scratch = Path(tempfile.mkdtemp(prefix="benchparity-")).resolve()
+        self._mark = str(uuid.uuid4().int >> 68)
+        self._reaper = subprocess.Popen(
+            [sys.executable, reaper.__file__, self._mark, self.scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            bufsize=0,
+            **_APART,
+        )
+        self._running: set[subprocess.Popen[bytes]] = set()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            reaper.end_processes([process.pid for process in self._running])  # Side by side.
+            for process in list(self._running):
+                self.end(process)
+        finally:
+            self._reaper.communicate()
+
+    def start(
+        self, command: list[str], environment: Mapping[str, str], folder: Path
+    ) -> subprocess.Popen[bytes]:
+        environment = {**environment, reaper.MARK: self._mark, SCRATCH: str(self.scratch)}
+        keyboard = []
+        if self.console:
+            environment |= {"PYTHONUNBUFFERED": "1"}
+        if sys.platform == "win32":  # Its pipes would have a code page that lacks most characters.
+            environment |= {"PYTHONIOENCODING": "utf-8"}
+            environment |= {KEYBOARD: "CONIN$"} if self.console and self.console.debug else {}
+        elif self.console and self.console.debug:
+            keyboard = [os.dup(0)]
+            environment |= {KEYBOARD: str(keyboard[0])}
+        process = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            pass_fds=keyboard,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            **_APART,
+        )
+        for each in keyboard:
+            os.close(each)
+        reaper.leave_mark(process.pid, self._mark)
+        self._running.add(process)
+        self._tell(f"+{process.pid}\n")
+        return process
+
+    def end(self, process: subprocess.Popen[bytes]) -> int:
+        """Returns its exit status."""
+        if process in self._running:
+            reaper.end_processes([process.pid])
+            process.wait()
+            self._running.remove(process)
+            self._tell(f"-{process.pid}\n")
+            assert process.stdin
+            with suppress(OSError):
+                process.stdin.close()
+        return process.returncode
+
+    def _tell(self, line: str) -> None:
+        assert self._reaper.stdin
+        with suppress(OSError):
+            self._reaper.stdin.write(line.encode())

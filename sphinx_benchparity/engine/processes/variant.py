@@ -1,0 +1,214 @@
+"""One variant's workers in one case, one after another."""
+
+import itertools
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from ...worker import protocol
+from ...worker.protocol import Imports, Job, Loaded, Reply, Request, RunTrial, SetUp
+from ...worker.reports import SLOW_IMPORT, LateImport, TrialReport
+from .launch import Launch
+from .launchers import Launchers, Need, Preloads
+from .ranks import Ranks, StoppedError
+
+if TYPE_CHECKING:
+    from ..plan import Observer
+
+R = TypeVar("R", bound=Reply)
+T = TypeVar("T", bound=TrialReport)
+
+
+@dataclass
+class Worker:
+    ranks: Ranks
+    loaded: Loaded | None
+    is_fork: bool
+    preloaded: Preloads
+    imports: list[Imports]  # Its launcher's, and its own so far. Any later case depends on them.
+    is_kept: bool = False  # Whether it has served another case.
+    may_be_kept: bool = False
+
+
+@dataclass
+class VariantProcesses:
+    """A worker is paused between requests, so that its threads never run beside another's trial."""
+
+    name: str
+    launch: Launch
+    job: Job
+    launchers: Launchers
+    observer: "Observer"
+    scratch: Path
+    preloads: Preloads = ()  # A guess from an earlier case, until a first trial confirms it.
+    has_checked_preloads: bool = False
+    loaded: Loaded | None = None
+    worker: Worker | None = None
+    exact_memory: bool = False  # Otherwise the worker's memory must be sampled.
+    history: list[RunTrial] = field(default_factory=list)  # Of the last worker, in this case.
+    _noted: set[Imports] = field(default_factory=set)  # A launcher serves many workers of a case.
+    _is_found_late: bool = False
+
+    def follow(self, earlier: "VariantProcesses") -> None:
+        """Start from what the variant's last case has found out."""
+        self.preloads = earlier.preloads
+        if earlier._is_found_late:
+            self._load_alone()
+        self._narrow_to_file()
+
+    @property
+    def pids(self) -> list[int]:
+        return self.worker.ranks.pids if self.worker else []
+
+    @property
+    def is_kept(self) -> bool:
+        return bool(self.worker and self.worker.is_kept)
+
+    @property
+    def preloaded(self) -> Preloads:
+        """Return what a new worker really got, which this case has yet to confirm."""
+        return self.worker.preloaded if self.worker and not self.is_kept else ()
+
+    def need(self, block: int, may_fork: bool) -> Need:
+        return Need(self.name, self.launch, block, may_fork, self.preloads)
+
+    def note_loaded(self, need: Need) -> None:
+        """Afterwards it may need another launcher, if its function is not in the module yet."""
+        launcher = self.launchers.launcher(need._replace(preloads=()))
+        self.loaded = launcher.loaded
+        assert self.loaded
+        if self._narrow_to_file():
+            return
+        self.note(launcher.imports)
+        is_missing = self.job.function.partition(".")[0] not in self.loaded.names
+        if self.launch.load.kind == "call" and is_missing and not self._is_found_late:
+            self._load_alone()
+
+    def start_worker(self, need: Need) -> None:
+        launchers, launcher = self.launchers, self.launchers.launcher(need)
+        facts = launcher.loaded, launchers.forks(need), launchers.usable_preloads(need)
+        self.worker = Worker(launchers.take_worker(need), *facts, imports=launcher.imports)
+        self.history = []
+
+    def take_over(self, worker: Worker) -> None:
+        self.worker, self.history, self.loaded = worker, [], self.loaded or worker.loaded
+        worker.is_kept = True
+        self.note(worker.imports)
+
+    def set_up(self, setup: SetUp) -> None:
+        """Return at once. `wait_for_set_up` must follow."""
+        assert self.worker
+        self.worker.may_be_kept = setup.may_be_kept
+        self.worker.ranks.send(replace(setup, store=str(self.scratch / uuid.uuid4().hex)))
+
+    def wait_for_set_up(self) -> None:
+        self.exact_memory = self.ask(None, protocol.WorkerReady, "setting up")[0].exact_memory
+
+    def prepare(self) -> None:
+        if self.job.prepare:
+            self.ask(protocol.Prepare(), Reply, "its prepare command", self.launch.timeout)
+
+    def begin(self, request: RunTrial) -> None:
+        """Start a trial, and return at once. `run` must follow, with the same request."""
+        assert self.worker
+        self.history.append(request)
+        self.worker.ranks.send(replace(request, core=None) if len(self.pids) > 1 else request)
+
+    def run(
+        self, request: RunTrial, report: type[T], poll: Callable[[], None] | None = None
+    ) -> list[T]:
+        """Run one trial, and return a report from each rank."""
+        if self.worker and not self.worker.ranks.is_busy:
+            self.begin(request)
+        reports = self.ask(None, report, "a trial", self.launch.timeout, poll)
+        if not self.preloaded and (reason := self.observer.check_trial(self.name)):
+            raise StoppedError(reason)
+        return reports
+
+    def check_preloads(self, made: list[LateImport]) -> bool:
+        """Return whether the first trial asked for all that was preloaded. If not, preload less."""
+        names = {each.module for each in made}
+        self.preloads = tuple(itertools.takewhile(names.issuperset, self.preloaded))
+        if self.preloads != self.preloaded:
+            return False
+        self.has_checked_preloads = True
+        known, group = set(itertools.chain(*self.preloads)), []
+        for each in (each for each in made if each.module not in known):
+            group.append(each.module)
+            if each.seconds >= SLOW_IMPORT:  # Later cases may need only the groups up to here.
+                self.preloads, group = (*self.preloads, tuple(group)), []
+        return True
+
+    def note_preloaded(self) -> None:
+        self.note(self.worker.imports if self.worker else [])
+        if reason := self.observer.check_trial(self.name):
+            raise StoppedError(reason)
+
+    def note(self, imports: list[Imports]) -> None:
+        new = [each for each in imports if each not in self._noted]
+        self._noted.update(new)
+        problems = [self.observer.note_imports(self.name, each) for each in new]
+        if problem := next(filter(None, problems), None):
+            raise StoppedError(problem)
+
+    def finish(self) -> None:
+        """Let the worker clean up. It then takes a while to go, which `close` waits for."""
+        with suppress(StoppedError):  # Every trial has ended, and their results stand.
+            is_held = self.history and self.history[-1].kind in ("held", "batch")
+            if self.worker and is_held and self.worker.ranks.is_idle:
+                self.run(RunTrial("release", 0, wants_output=False), TrialReport)
+        if self.worker:
+            self.worker.ranks.finish()
+            with suppress(StoppedError):
+                self._take_imports(self.worker)
+
+    def close(self) -> None:
+        if self.worker:
+            self.finish()
+            self.worker.ranks.close()
+        self.worker = None
+
+    def ask(
+        self,
+        request: Request | None,
+        kind: type[R],
+        doing: str,
+        limit: float = 0,
+        poll: Callable[[], None] | None = None,
+    ) -> list[R]:
+        """Send the request, unless that is done already, and return each rank's reply."""
+        worker = self.worker
+        assert worker
+        if request:
+            worker.ranks.send(request)
+        try:
+            replies = worker.ranks.collect(kind, doing, limit, poll)
+            if not all(reply.is_at_rest for reply in replies):
+                worker.ranks.pause()
+        finally:
+            self._take_imports(worker)
+        return replies
+
+    def _take_imports(self, worker: Worker) -> None:
+        imports, worker.ranks.imports = worker.ranks.imports, []
+        worker.imports = [*worker.imports, *imports]
+        self.note(imports)
+
+    def _narrow_to_file(self) -> bool:
+        """If a suite's launcher cannot fork, each worker would otherwise import all its files."""
+        load, own = self.launch.load, [self.job.file]
+        if not self.job.file or load.options["files"] == own:
+            return False
+        if not self.launchers.obstacle(self.launch):
+            return False
+        load = replace(load, options=load.options | {"files": own})
+        self.launch = replace(self.launch, load=load)
+        return True
+
+    def _load_alone(self) -> None:
+        """Looking the function up may import more, which other variants must not get."""
+        load = replace(self.launch.load, target=f"{self.launch.load.target}:{self.job.function}")
+        self.launch, self._is_found_late = replace(self.launch, load=load), True

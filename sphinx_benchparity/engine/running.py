@@ -1,0 +1,198 @@
+"""Run a plan's cases, one at a time or, where they share costly workers, block by block."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+from ..model.errors import OutOfTimeError
+from ..model.text import case_text, joined
+from ..worker.protocol import Devices
+from . import sharing
+from .case import Bench, CaseRun, Stage, Step
+from .events import Listener, Progress
+from .host import nvml
+from .host.room import room_for_launchers
+from .passes.pace import FEWEST_BLOCKS
+from .plan import Plan
+from .processes.launchers import Launchers
+from .processes.supervisor import Console, Supervisor
+from .samples import Measured
+from .spending import STARTING, Spending
+
+_NOTABLE_IMPORT = 0.3  # Seconds.
+_BLOCKS_PER_PASS = 2  # About what an extra pass costs, for the progress bar.
+_MORE_TIMING = "timing more blocks, since it is noisy"
+
+
+class Engine:
+    """Owns the processes. The plans that it runs one after another may share its interpreters."""
+
+    def __init__(
+        self,
+        listener: Listener,
+        spending: Spending,
+        console: Console | None = None,
+        deadline: float = math.inf,
+    ) -> None:
+        self.listener, self.spending = listener, spending
+        self.devices: dict[str, Devices] = {}  # What each variant's libraries can use.
+        self.told: set[str] = set()
+        with ExitStack() as stack:
+            self.scratch = (
+                supervisor := stack.enter_context(Supervisor(console, deadline))
+            ).scratch
+            self.nvml = stack.enter_context(nvml.connect())
+            gpus = map(self.nvml.describe, self.nvml.visible())
+            self.has_exclusive_gpu = any(gpu.compute_mode == "exclusive" for gpu in gpus)
+            self.launchers = Launchers(supervisor, room_for_launchers())
+            stack.callback(self.launchers.close)
+            self.close = stack.pop_all().close
+
+    def run(self, plan: Plan) -> Generator[Measured, None, None]:
+        """Yield each case as it is finished. After an exception, the engine must be closed.
+
+        Raise UnavailableError if the device is missing. At the deadline, yield the cases that have
+        their fewest blocks, and raise OutOfTimeError.
+        """
+        yield from _PlanRun(self, plan).cases()
+
+
+class _PlanRun:
+    def __init__(self, engine: Engine, plan: Plan) -> None:
+        benchmark = plan.benchmark
+        on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
+        if on_gpus > 1 and engine.has_exclusive_gpu:
+            benchmark = replace(benchmark, resident=False)
+        self._engine, self._plan = engine, replace(plan, benchmark=benchmark)
+        self._bench = Bench(
+            engine.launchers, engine.scratch, engine.nvml, engine.spending, engine.devices
+        )
+        self._sizes = sharing.Sizes(benchmark)
+        self._waiting = {i: self._sizes.all_but_sizes(case) for i, case in enumerate(plan.cases)}
+        self._may_keep = bool(benchmark.warmups) and not benchmark.starts_each_case
+        self._last: CaseRun | None = None
+        self._open: list[CaseRun] = []  # The cases under way, smallest first.
+        self._finished = 0
+
+    def cases(self) -> Iterator[Measured]:
+        try:
+            while self._waiting:
+                self._open_cases()
+                yield from self._run_open_cases()
+        except OutOfTimeError:
+            whole = (
+                c for c in self._open if not c.step or c.schedule.tally.blocks >= FEWEST_BLOCKS
+            )
+            yield from (each.measured() for each in whole)
+            raise
+
+    def _open_cases(self) -> None:
+        """Rehearse the next case, and if its workers are costly, those that can share them."""
+        if self._plan.needs_new_imports():
+            self._engine.launchers.close()
+        kept, first = self._bench.kept, next(iter(self._waiting))
+        rest = self._waiting[first]
+        others = [index for index, own in self._waiting.items() if own == rest and index != first]
+        kept.is_allowed, self._is_checked = self._may_keep and bool(others), False
+        self._rehearse(first)
+        kept.is_allowed &= bool(kept.waiting or kept.compiling - kept.refusals.keys())
+        for index in others if kept.is_allowed else ():
+            self._rehearse(index)
+        self._open.sort(key=lambda case: self._sizes.of(case.schedule.case))
+        self._end_step(Step(Stage.REHEARSAL, -1))
+
+    def _rehearse(self, index: int) -> None:
+        del self._waiting[index]
+        self._last = case = CaseRun(self._plan, self._plan.cases[index], self._bench, self._last)
+        self._open.append(case)
+        while case.step and case.step.stage == Stage.REHEARSAL:
+            self._advance(case)
+
+    def _run_open_cases(self) -> Iterator[Measured]:
+        while True:
+            for case in [each for each in self._open if not each.step]:
+                self._open.remove(case)
+                self._finished += 1
+                yield case.measured()
+            if not self._open:
+                return
+            step = min(case.step for case in self._open if case.step)
+            due = [case for case in self._open if case.step == step]
+            for case in due:
+                while case.step == step:
+                    self._advance(case)
+            if step.stage == Stage.TIMING and due[1:] and not self._is_checked:
+                self._check_kept_workers(due)
+            self._end_step(step)
+
+    def _advance(self, case: CaseRun) -> None:
+        self._report(case)
+        case.advance()
+
+    def _check_kept_workers(self, cases: list[CaseRun]) -> None:
+        """The largest case is most at risk, since it comes after all the others."""
+        self._is_checked, timed = True, [case for case in cases if case.schedule.active]
+        if timed and (why := sharing.disagreement(timed[-1])):
+            self._tell_once(f"Each case gets new workers, since {why}.")
+            self._may_keep = self._bench.kept.is_allowed = False
+            for case in self._open:
+                if any(run.had_kept_worker for run in case.schedule.tally.case.runs.values()):
+                    case.start_over()
+                    case.observer.note_tally(case.schedule.tally)
+
+    def _end_step(self, step: Step) -> None:
+        """End the kept workers, and the interpreters that no case will need or that do not fit."""
+        benchmark, launchers, case = self._plan.benchmark, self._engine.launchers, self._last
+        assert case
+        # The end of one pytest session may remove what the sessions of later blocks still need.
+        is_last_use = not self._waiting and not any(each.is_test for each in benchmark.variants)
+        is_last_use &= step.stage in (Stage.REHEARSAL, Stage.TIMING) and step.block != 0
+        with self._engine.spending.on(STARTING):
+            self._bench.kept.end()
+            launchers.close(only_unforkable=True)
+            in_use = [case.workers.need(name, 0) for name in case.schedule.active]
+            launchers.trim(in_use, [step.block] if is_last_use else [])
+        for name in case.schedule.active if not benchmark.runs_once else ():
+            self._tell_of_repeated_imports(case, name)
+
+    def _tell_of_repeated_imports(self, case: CaseRun, name: str) -> None:
+        processes, refusals = case.schedule.processes[name], self._bench.kept.refusals
+        why = processes.launchers.obstacle(processes.launch)
+        why = why if self._plan.benchmark.warmups else "there is no warm-up"
+        seconds = processes.loaded.import_time if processes.loaded else 0
+        if why and seconds >= _NOTABLE_IMPORT and self._plan.rehearses:
+            subject = f"Each worker of variant {name!r} repeats its imports"
+            self._tell_once(f"{subject} ({seconds:.1f} s), since {why}.", subject)
+        if name in refusals and (seconds >= _NOTABLE_IMPORT or not why):
+            subject = f"Variant {name!r} cannot keep its worker for the next case"
+            self._tell_once(f"{subject}, since {refusals[name]}.", subject)
+
+    def _tell_once(self, message: str, subject: str = "") -> None:
+        if (subject or message) not in self._engine.told:
+            self._engine.told.add(subject or message)
+            self._engine.listener.note(f"  {message}")
+
+    def _report(self, case: CaseRun) -> None:
+        benchmark, step = self._plan.benchmark, case.step
+        assert step
+        stage, detail = f"{step.stage.name.lower()} pass", ""
+        if step.stage == Stage.REHEARSAL:
+            stage = "first trials" if self._last and self._bench.placement.devices else "importing"
+        elif step.stage == Stage.TIMING:
+            stage = "timing" if step.block < benchmark.blocks else _MORE_TIMING
+            detail = f"block {step.block + 1} of {case.sure_blocks}"
+        where = case_text(case.schedule.case)
+        # A log has a line for each change of the place or the stage.
+        if (benchmark.suite or self._plan.cases[1:]) and stage != _MORE_TIMING:
+            where, stage, detail = "", "measuring", joined(where, detail or stage)
+        done = (self._finished + sum(map(_share_done, self._open))) / len(self._plan.cases)
+        self._engine.listener.progress(Progress(benchmark.name, where, stage, detail, done))
+
+
+def _share_done(case: CaseRun) -> float:
+    tally, passes = case.schedule.tally, set(case.schedule.benchmark.passes) - {"start"}
+    if not case.step or case.step.stage == Stage.REHEARSAL:
+        return float(not case.step)
+    done = 1 + _BLOCKS_PER_PASS * len(passes & set(tally.passes_done)) + tally.blocks
+    return done / (1 + _BLOCKS_PER_PASS * len(passes) + case.sure_blocks)

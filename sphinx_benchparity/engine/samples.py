@@ -1,0 +1,56 @@
+"""What measuring a case has given."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from ..declaration.keys import Benchmark
+from ..model.record import Case, Gpu, OwnMetric
+from ..worker.protocol import Loaded
+from ..worker.reports import LinesReport
+from .host.placement import Placement
+from .parity.checking import OutputsSeen
+
+
+class Impressions(Struct):
+    """What one variant's trials have shown besides their figures. Its `Run` gets the typical."""
+
+    calls: list[int] = []
+    untimed_calls: list[float] = []
+    background_work: list[str] = []
+    deferred_work: list[str] = []
+    first_times: list[float] = []  # Of each block's first call, unless that compiled.
+
+
+class Tally(Struct):
+    """All that a case's finished blocks have given, from which a later run can go on."""
+
+    case: Case
+    impressions: dict[str, Impressions]
+    outputs: OutputsSeen
+    warmups: int  # For each worker. The first block may show a need for more than are declared.
+    metrics: dict[str, OwnMetric] = {}
+    memory_blocks: int = 0
+    passes_done: list[str] = []
+    seconds: float = 0  # That count towards `max_time`.
+
+    @property
+    def blocks(self) -> int:
+        return len(self.case.conditions.seconds)
+
+
+@dataclass
+class Measured:
+    """One case's samples, finished or so far."""
+
+    benchmark: Benchmark
+    case: Case
+    active: list[str]  # The variants that have not failed or skipped.
+    metrics: dict[str, OwnMetric] = field(default_factory=dict)
+    placement: Placement = field(default_factory=Placement)
+    loaded: dict[str, Loaded | None] = field(default_factory=dict)
+    lines: list[LinesReport] = field(default_factory=list)  # By variant, if they were asked for.
+
+    @property
+    def gpus_used(self) -> list[Gpu]:
+        return self.placement.gpus[: self.case.values.get("ranks", self.benchmark.ranks or 1)]

@@ -1,0 +1,89 @@
+"""Keep a case's finished blocks outside the repository, so that a refresh can go on from them."""
+
+import json
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from ..checkouts import kept
+from ..declaration.keys import CaseValues
+from ..engine.samples import Tally
+from ..freshness import changes, digests
+from ..freshness.tracker import Tracker
+from ..model import secrets
+from ..model.masking import with_each_text
+from ..model.record import Stack
+from ..worker.signatures import signature
+
+_LONGEST_KEPT = 30 * 86400  # Seconds.
+
+
+class _Saved(msgspec.Struct):
+    tally: Tally
+    stacks: dict[str, Stack]
+    late_files: dict[str, str]  # The digests of files that only a timed trial loaded.
+
+
+class KeptBlocks:
+    """Their file is named after all that the case's rehearsal showed it to depend on."""
+
+    def __init__(
+        self, tracker: Tracker, values: CaseValues, stacks: Mapping[str, Stack], setting: object
+    ) -> None:
+        """`setting` is whatever else must be the same, like the hardware."""
+        self._tracker, self._stacks, self._rehearsed = tracker, dict(stacks), set(tracker.used)
+        revisions = {name: (each.revision, each.python) for name, each in stacks.items()}
+        key = tracker.key(tracker.inputs(), values)
+        basis = tracker.benchmark.name, key, revisions, setting
+        self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
+
+    def load(self) -> Tally | None:
+        tracker, benchmark = self._tracker, self._tracker.benchmark
+        try:
+            age = time.time() - self._path.stat().st_mtime
+            saved = msgspec.convert(json.loads(self._path.read_bytes()), _Saved)
+        except (OSError, ValueError, msgspec.ValidationError):
+            return None
+        late = {tracker.root / name: digest for name, digest in saved.late_files.items()}
+        is_outdated = any(
+            changes.in_software(benchmark.variant(name), stack, tracker.folder)
+            for name, stack in saved.stacks.items()
+        )
+        is_outdated |= any(digests.of_machine_file(path) != late[path] for path in late)
+        if is_outdated or age > (benchmark.max_age or _LONGEST_KEPT):
+            return None
+        for path in late:
+            tracker.loaded(path, signature(path))
+        return saved.tally
+
+    def save(self, tally: Tally) -> None:
+        """Replace the file at once. That only saves time, so an error there fails nothing."""
+        if self._tracker.has_seen_an_edit():  # This block may have run other code.
+            return
+        root, late = self._tracker.root, self._tracker.used - self._rehearsed
+        late_files = {str(path.relative_to(root)): digests.of_machine_file(path) for path in late}
+        secrets.remember([run.notes for run in tally.case.runs.values()])
+        stacks = {
+            name: msgspec.structs.replace(each, env={}) for name, each in self._stacks.items()
+        }
+        plain = json.loads(json.dumps(msgspec.to_builtins(_Saved(tally, stacks, late_files))))
+        with suppress(OSError):
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            partial = self._path.with_suffix(".partial")
+            partial.write_text(json.dumps(with_each_text(plain, cache(secrets.without_secrets))))
+            partial.replace(self._path)
+
+    def delete(self) -> None:
+        """Delete these blocks, and any that no refresh has gone on from in a month."""
+        with suppress(OSError):
+            self._path.unlink(missing_ok=True)
+            for path in filter(_is_abandoned, self._path.parent.iterdir()):
+                path.unlink()
+
+
+def _is_abandoned(path: Path) -> bool:
+    return time.time() - path.stat().st_mtime > _LONGEST_KEPT

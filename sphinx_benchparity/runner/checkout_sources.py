@@ -1,0 +1,150 @@
+"""What a variant used while it ran in a checkout, and any code that came from elsewhere."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+from ..checkouts.tree import Tree
+from ..freshness.compiled import is_compiled, is_library
+from ..freshness.tracker import Tracker
+from ..worker.loaded.imports import is_installed
+from ..worker.protocol import Imports
+from ..worker.signatures import Signature
+from .software import Software
+from .sources import OUR_PACKAGE, Sources, in_environment
+
+
+class Side(Sources):
+    """Its paths are those of the working tree."""
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        folder: Path,
+        software: Software,
+        tree: Tree,
+        must_run_own_code: bool,
+    ) -> None:
+        super().__init__(tracker, folder, software)
+        self.tree: Tree = tree
+        self._must_run_own_code, self._has_run_own_code = must_run_own_code, False
+        self._original = cache(lambda file: tree.original(Path(os.path.normpath(file))))
+        self._outside = cache(self._path_outside)
+
+    def _begin_case(self) -> None:
+        super()._begin_case()
+        self._side_modules: set[tuple[str, str]] = set()  # That are noted, with their files.
+        self.code: set[Path] = set()
+        self.data: set[Path] = set()
+        self.listed: set[Path] = set()
+        self.not_found: set[Path] = set()
+        self.modules: dict[Path, str] = {}
+        self.loaded_outside: set[Path] = set()
+        self.read_outside: set[Path] = set()
+        self.written_outside: set[Path] = set()
+        self.stray = ""  # The project's code that it loaded from outside its checkout.
+
+    def note(self, imports: Imports) -> str | None:
+        modules = sorted(imports.modules.items() - self._side_modules)
+        self._side_modules.update(modules)
+        opened = {access: self._restamped(files) for access, files in imports.opened.items()}
+        super().note(replace(imports, files=self._restamped(imports.files), opened=opened))
+        self.code |= self._originals_of(imports.files)
+        self._has_run_own_code |= bool(self.code - self.tree.lent.keys())
+        self._note_opened(imports)
+        for module, file in (each for each in modules if each[1]):
+            self.modules |= dict.fromkeys(self._originals_of([file]), module)
+            self.loaded_outside.update(self._outside(file))
+            self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
+        for file in imports.files:
+            self._note_code(Path(os.path.normpath(file)))
+        told = f"would not measure its revision: it loaded {self.stray}"
+        return told if self.stray else None
+
+    def note_commands(self, command: list[str], prepare: list[str]) -> None:
+        super().note_commands(command, prepare)
+        if os.sep in command[0]:
+            self._note_program(Path(os.path.normpath(self.tree.twin(self._folder) / command[0])))
+
+    def _note_program(self, path: Path) -> None:
+        original = self.tree.original(path) or (path if self.tree.is_shared(path) else None)
+        if is_compiled(path):
+            self.code.update([original] if original else [])
+            self._note_code(path)
+
+    def note_opened_by_others(self, paths: set[Path]) -> None:
+        """By child processes or compiled code. The importer lists the folders that hold code."""
+        self.code |= {path for path in paths - self.data if path.suffix == ".py"}
+        of_code = {self._folder, *(folder for path in self.code for folder in path.parents)}
+        for path in paths - self.code - of_code - set(self._folder.parents):
+            if not self.tree.twin(path).is_dir():
+                self.data.update([path] if self.tree.has(path) else [])
+            elif not any(self.tree.twin(path).glob("*.py")):
+                self.listed.add(path)
+
+    def missed_revision(self) -> str | None:
+        told = "would not measure its revision: it loaded no file of that revision"
+        return told if self._must_run_own_code and not self._has_run_own_code else None
+
+    def _note_opened(self, imports: Imports) -> None:
+        for access, files in imports.opened.items():
+            paths, outside = (
+                self._originals_of(files),
+                {Path(f) for f in files if not self._is_in_checkout(f)},
+            )
+            if access == "mapped":  # A library that ctypes or torch has loaded is no module.
+                for library in filter(is_library, map(Path, files)):
+                    self._note_program(library)
+            elif access == "written":
+                self.written_outside |= outside
+            elif access == "listed":
+                self.listed |= paths
+            elif access != "searched":
+                self.data |= paths
+                self.read_outside |= outside
+            self.not_found |= self._originals_of(file for file in files if not files[file])
+        self.data -= self._originals_of(imports.opened.get("written", {}))
+        for name, folders in imports.missing.items():
+            if (stem := name.rpartition(".")[2]).isidentifier():
+                for folder in self._originals_of(folders or imports.path):
+                    self.not_found |= set(filter(is_library, folder.glob(f"{stem}.*")))
+                    self.not_found |= {folder / f"{stem}.py", folder / stem / "__init__.py"}
+
+    def _note_code(self, path: Path) -> None:
+        root = self.tree.root
+        is_in_working_tree = path.is_relative_to(root) and not self._is_in_checkout(str(path))
+        if not is_in_working_tree or path.is_relative_to(OUR_PACKAGE) or self.tree.is_shared(path):
+            return
+        if not is_installed(str(path)) and not in_environment(path, root):
+            self.stray = self.stray or f"{self.tree.name_of(path)} from the working tree"
+
+    def _installed_copy(self, top: str, file: str) -> str:
+        """Once the side is built, what its build lacks is a dependency like any other."""
+        if top in self.software.other_copies:
+            return f"the installed package {top}"
+        may_be_built = self.tree.built is None and is_installed(file)
+        is_ours = may_be_built and any(each.from_checkout for each in self.software.providers(top))
+        return f"the installed package {top}" if is_ours and self.tree.can_be_built else ""
+
+    def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
+        """A file that was lent has the signature of its original."""
+        return {f: self.tree.lent.get(self._original(f) or Path(), files[f]) for f in files}
+
+    def _originals_of(self, files: Iterable[str]) -> set[Path]:
+        return set(filter(None, map(self._original, files)))
+
+    def _path_outside(self, file: str) -> list[Path]:
+        is_ours = self._original(file) or Path(file).is_relative_to(OUR_PACKAGE)
+        return [] if is_ours else [Path(file)]
+
+    def _is_in_checkout(self, file: str) -> bool:
+        return bool(self._original(file))
+
+    def _find_in_project(self, file: str) -> Path | None:
+        """A record follows the working tree's files that were lent or shared."""
+        if not (path := self.tree.original(Path(os.path.normpath(file)))):
+            return super()._find_in_project(file)
+        is_borrowed = path in self.tree.lent or self.tree.is_shared(path)
+        return path if is_borrowed and path.is_relative_to(self._tracker.root) else None

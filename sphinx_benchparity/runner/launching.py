@@ -1,0 +1,74 @@
+"""Work out how each variant's processes are started."""
+
+import os
+import sys
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from ..checkouts.tree import Tree
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..declaration.kinds import ALL_KINDS, Location
+from ..engine.processes.launch import COUNTS_GPUS, Launch
+from ..freshness.packages import interpreter
+from ..worker.meters.settings import THREAD_VARIABLES
+from ..worker.protocol import Job
+from ..worker.trial import cores
+from .sources import in_environment
+
+# Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
+_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+
+
+def launch_for(
+    benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, tree: Tree | None
+) -> tuple[Launch, Job]:
+    threads = case.get("threads", benchmark.threads)
+    ranks = case.get("ranks", benchmark.ranks)
+    defaults = {
+        "ORT_DISABLE_TELEMETRY": "1",  # ONNX Runtime's telemetry thread would prevent forking.
+        COUNTS_GPUS: "1",
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # JAX would reserve most of the GPU.
+    }
+    if ranks and sys.platform != "win32":
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
+    if ranks:
+        # Left unset, Lightning would share out the cores for its own variants alone.
+        defaults["OMP_NUM_THREADS"] = str(max(cores.usable() // ranks, 1))
+    limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
+    limits |= _NO_GPUS if benchmark.device_for(variant) == "cpu" else {}
+    environment = defaults | dict(os.environ) | limits | variant.env
+    if inherited := os.environ.get("PYTHONPATH"):  # Workers run in another directory.
+        entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
+        environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
+    environment = tree.environment(environment) if tree else environment
+    location = Location(folder, tree.twin if tree else None)
+    load, job = ALL_KINDS[variant.kind].plan(benchmark, variant, case, location)
+    launch = Launch(
+        python=interpreter(variant, folder),
+        environment=environment,
+        folder=folder,
+        load=load,
+        in_worker=variant.in_worker,
+        threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
+        ranks=ranks,
+        timeout=benchmark.timeout,
+    )
+    return launch, job
+
+
+def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
+    """Have a variant also read the checkout's own data, and start the checkout's own programs."""
+
+    def in_checkout(argument: str) -> str:
+        path = Path(os.path.normpath(launch.folder / argument))
+        with suppress(OSError, ValueError):  # Not every argument can be a path.
+            if os.sep in argument and path.exists() and in_environment(path, tree.root):
+                return str(path)
+            if Path(argument).is_absolute() and tree.twin(path).exists():
+                return str(tree.twin(path))
+        return argument
+
+    job.command, job.prepare = (list(map(in_checkout, c)) for c in (job.command, job.prepare))
+    return replace(launch, folder=tree.twin(launch.folder), tree=str(tree.copy)), job

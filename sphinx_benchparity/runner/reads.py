@@ -1,0 +1,160 @@
+"""Find the files that commands, child processes and compiled code read.
+
+A rehearsing worker reports only what its own Python opens. So the kernel tells us of every open in
+the project meanwhile. If one is left unexplained, the rehearsal runs again under a trace, which
+tells a variant's reads from those of an editor or a backup. A checkout has no such visitors.
+"""
+
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ..checkouts.tree import Tree
+from ..engine.passes.rehearsal import Rehearsal, SystemCall
+from ..engine.processes.ranks import StoppedError
+from ..freshness.tracker import Tracker
+from ..model.files import shown
+from ..model.text import some
+from ..worker.loaded.imports import is_installed
+from ..worker.protocol import Access
+from .checkout_sources import Side
+from .opens import OpenWatch, as_source, places_to_watch
+from .sources import Sources, in_environment
+
+_WHO = "commands, child processes or compiled code"
+
+
+@dataclass
+class HiddenReads:
+    """For all the cases of one benchmark or suite, which are rehearsed one after another."""
+
+    _root: Path
+    _trees: Sequence[Tree]  # If there are any, they are watched in place of the project.
+    _skipped: Sequence[Path]  # Our scratch folder comes first.
+    _tell: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        self._traced: dict[Path, set[Access]] = defaultdict(set)
+        self._in_every_case: set[Path] = set()  # No later case would show these again.
+        self._opened: set[Path] = set()
+        self._traced_variants: set[str] = set()
+        self._told: set[str] = set()
+        self._watches: list[OpenWatch] = []
+
+    def begin_case(self) -> None:
+        """Start watching, before the case's first import."""
+        self._watches = list(map(OpenWatch, self._places))
+
+    def close(self) -> list[set[Path] | None]:
+        """Stop watching, and return what was opened in each place."""
+        watches, self._watches = self._watches, []
+        return [watch.end() for watch in watches]
+
+    def follow(
+        self, rehearsal: Rehearsal, tracker: Tracker, sources: Mapping[str, Sources]
+    ) -> None:
+        """Tell a case's tracker or checkouts what its rehearsal has read."""
+        opened, self._tracker, self._sources = self.close(), tracker, sources
+        for tree, paths in zip(self._trees, opened, strict=False):
+            self._in_every_case |= {
+                p for each in paths or () if (p := tree.original(as_source(each)))
+            }
+        for side in sources.values() if self._trees else ():
+            assert isinstance(side, Side)
+            side.note_opened_by_others(self._in_every_case)
+        if opened and not self._trees:
+            self._explain(rehearsal, opened[0])
+
+    def _explain(self, rehearsal: Rehearsal, opened: set[Path] | None) -> None:
+        tracker, schedule = self._tracker, rehearsal.schedule
+        earlier = self._opened if rehearsal.had_kept_workers else set()  # A library may keep those.
+        self._opened = earlier | set(filter(None, map(self._in_project, map(str, opened or ()))))
+        self._note(self._in_every_case | self._opened)
+        for name in schedule.active:
+            is_new_command = name not in {*schedule.in_workers, *self._traced_variants}
+            if opened is None or is_new_command or self._unexplained():
+                self._traced_variants.add(name)
+                try:
+                    on_import, in_all = rehearsal.trace(name)
+                except StoppedError as stop:
+                    self._go_without_tracing((stop.detail.strip() or stop.reason).split("\n")[-1])
+                    return
+                self._in_every_case |= self._take_in(on_import)
+                self._take_in(in_all)
+        if changed := some(sorted(map(shown, tracker.changed_inputs))):
+            self._tell_once(
+                f"A variant changes {changed}, so no edit there can make the result stale. "
+                "If that is an input, have the variant work on a copy."
+            )
+        unsaved = (path for path in self._unexplained() if not tracker.is_newer_than_case(path))
+        if schedule.active and (files := sorted(shown(p) for p in unsaved if p.is_file())):
+            self._tell_once(
+                f"Some program opened {some(files)}, but no variant did when it ran again. If one "
+                "reads that only now and then, list it in watch."
+            )
+
+    @cached_property
+    def _places(self) -> list[list[Path] | None]:
+        if self._trees:
+            return [places_to_watch(tree.copy, ()) for tree in self._trees]
+        return [places_to_watch(self._root, self._skipped) if sys.platform == "linux" else None]
+
+    def _unexplained(self) -> set[Path]:
+        return self._tracker.unknown_among(self._opened)
+
+    def _take_in(self, calls: Iterable[SystemCall]) -> set[Path]:
+        found = set()
+        for call in calls:
+            if path := self._in_project(call.file):
+                found.add(path)
+                self._traced[path].add(access := _access(call))
+                if access in ("listed", "searched") or not path.exists():
+                    self._in_every_case.add(path)
+        self._note(found)
+        return found
+
+    def _note(self, paths: set[Path]) -> None:
+        for path in paths & self._traced.keys():
+            for access in sorted(self._traced[path], reverse=True):  # "written" first.
+                self._tracker.traced(path, access)
+
+    def _go_without_tracing(self, why: str) -> None:
+        """A result that goes stale for no reason is better than one that stays fresh."""
+        files = {path for path in self._unexplained() if path.is_file()}
+        for path in files:
+            self._traced[path].add("updated")
+        self._in_every_case |= files
+        self._note(files)
+        counted = f" Some program opened {some(sorted(map(shown, files)))}, so that counts."
+        self._tell_once(
+            f"Cannot follow what {_WHO} read: {why.removesuffix('.')}.{counted if files else ''} "
+            "If they read other files of the project, list those in watch."
+        )
+
+    def _in_project(self, file: str) -> Path | None:
+        path = Path(file)
+        if is_installed(f"{file}{os.sep}") or path.name == "__pycache__":
+            return None
+        found = next(iter(self._sources.values())).in_project(str(as_source(path)))
+        if not found or found.is_relative_to(self._skipped[0]) or in_environment(found, self._root):
+            return None
+        return found
+
+    def _tell_once(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            self._tell(f"  {message}")
+
+
+def _access(call: SystemCall) -> Access:
+    if Path(call.file).parent.name == "__pycache__":
+        return "loaded"
+    if call.flags & os.O_DIRECTORY:
+        return "searched" if call.by_python else "listed"
+    if call.flags & (os.O_WRONLY | os.O_TRUNC):
+        return "written"
+    return "updated" if call.flags & os.O_RDWR else "read"

@@ -1,0 +1,111 @@
+"""The packages that one variant loaded, and their versions."""
+
+import ast
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ..freshness.packages import (
+    Package,
+    Packages,
+    is_importable,
+    normalized,
+    project_name,
+    version_of,
+)
+from ..model.record import FROM_SOURCE, Stack
+from ..worker.loaded.imports import is_installed
+from ..worker.protocol import Imports, Loaded
+
+_DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.
+    "torch": {"torch", "lightning", "pytorch_lightning", "lightning_fabric"},
+    "jax": {"jax", "flax"},
+    "cupy": {"cupy", "cupyx"},
+}
+
+
+class Software:
+    def __init__(self, root: Path, known_path: list[str]) -> None:
+        """`known_path` is the import path as a refresh can know it, without running the variant."""
+        self.own_files: set[Path] = set()  # Those beside the declaration.
+        self.other_copies: set[str] = set()
+        self.known_path = known_path
+        self._root = root
+        self._project = project_name(root)  # Now, since a later read would look like a variant's.
+        self._packages: Packages | None = None
+        self._installed: set[str] = set()  # These are all names of top-level modules.
+        self._uninstalled: set[str] = set()
+        self._not_found: set[str] = set()
+        self._versions: dict[str, str] = {}
+        self._imports_in = cache(_imports_in)
+
+    def note(self, imports: Imports) -> None:
+        self._packages = self._packages or Packages(imports.path, self._root, self._project)
+        self._not_found.update(filter(str.isidentifier, imports.missing))
+        self._versions |= imports.versions
+        for module, file in imports.modules.items():
+            if is_installed(file):
+                self._installed.add(module.partition(".")[0])
+            elif file and module.isidentifier():
+                self._uninstalled.add(module)
+
+    def providers(self, module: str) -> list[Package]:
+        return self._packages.providing(module) if self._packages else []
+
+    def device_libraries(self, entry: str) -> list[str]:
+        """Those that it has loaded, and then those that its files import somewhere."""
+        found = (
+            library
+            for modules in (self._installed | self._uninstalled, self._named_imports(entry))
+            for library, signs in _DEVICE_LIBRARIES.items()
+            if signs & modules
+        )
+        return list(dict.fromkeys(found))
+
+    def stack(self, loaded: Loaded | None, wanted: Sequence[str]) -> Stack:
+        used = {top: self.providers(top) for top in self._installed}
+        named = self._named_imports(loaded.file if loaded else "")
+        direct = {package.name for top in named & used.keys() for package in used[top]}
+        # An installed distribution says nothing of a copy that ran in its place.
+        versions: dict[str, str] = {}
+        for top in sorted(self._uninstalled):
+            names = [package.name for package in self.providers(top)]
+            names = names or ([normalized(top)] if top in self._versions else [])
+            versions |= dict.fromkeys(names, self._versions.get(top, FROM_SOURCE))
+            direct.update(names if top in named else ())
+        packages = {}
+        for name in wanted:  # Each may name a distribution or a module.
+            if self._packages and (version := version_of(name, self._packages.path)):
+                packages[normalized(name)] = version
+            else:
+                used[name] = self.providers(name)
+        packages |= {package.name: package.version for each in used.values() for package in each}
+        behind = {top: used[top][0].name for top in sorted(used) if used[top]}
+        absent = (
+            name for name in sorted(self._not_found) if not is_importable(name, self.known_path)
+        )
+        return Stack(
+            loaded.python if loaded else "",
+            {name: packages[name] for name in sorted(packages.keys() - versions.keys())},
+            sorted(direct),
+            modules={top: name for top, name in behind.items() if normalized(top) != name},
+            versions=versions,
+            not_found=" ".join(absent),
+            other_copies=sorted(self.other_copies),
+        )
+
+    def _named_imports(self, entry: str) -> set[str]:
+        files = self.own_files | ({Path(entry)} if entry else set())
+        return {module.partition(".")[0] for file in files for module in self._imports_in(file)}
+
+
+def _imports_in(path: Path) -> set[str]:
+    found = set()
+    with suppress(OSError, SyntaxError, ValueError):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                found |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                found.add(node.module)
+    return found
