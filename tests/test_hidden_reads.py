@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from sphinx_benchparity.engine.host import opens
-from sphinx_benchparity.engine.passes import reads
+from sphinx_benchparity.engine.passes import rehearsal
+from sphinx_benchparity.runner import opens
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -222,7 +222,7 @@ def test_what_another_program_reads_meanwhile_does_not_count(project):
 
 
 def test_nothing_is_traced_where_python_reads_everything(project, monkeypatch):
-    monkeypatch.setattr(reads, "_can_trace", lambda: pytest.fail("it wanted to trace"))
+    monkeypatch.setattr(rehearsal, "can_trace", lambda: pytest.fail("it wanted to trace"))
     declare(project, "open('data/a.txt').read(); os.listdir('data'); open('out.log', 'a')")
     project.refresh()
     assert "data/a.txt" in project.record()["inputs"]["sources"]
@@ -236,7 +236,7 @@ def test_a_project_that_is_too_large_to_watch_is_always_traced(project, monkeypa
 
 
 def test_without_tracing_the_refresh_says_so_and_counts_what_was_opened(project, monkeypatch):
-    monkeypatch.setattr(reads, "_can_trace", lambda: False)
+    monkeypatch.setattr(rehearsal, "can_trace", lambda: False)
     declare(project, IN_C)
     said = project.refresh()
     assert "Cannot follow what commands, child processes or compiled code read" in said

@@ -6,8 +6,8 @@ from collections import defaultdict
 
 import pytest
 
+from sphinx_benchparity.engine import running
 from sphinx_benchparity.engine.host import room
-from sphinx_benchparity.runner import measurement
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.environ.get("BENCHPARITY_FORK") == "0", reason="needs forking"
@@ -87,7 +87,7 @@ def test_where_a_fork_would_not_do_each_worker_is_a_new_interpreter(project, on_
 def test_idle_interpreters_stay_within_their_share_of_memory(
     project, monkeypatch, mib, importers, forked
 ):
-    monkeypatch.setattr(measurement, "room_for_launchers", lambda: mib * 2**20)
+    monkeypatch.setattr(running, "room_for_launchers", lambda: mib * 2**20)
     measure(project, "HELD = b'x' * 100 * 2**20", "sweep.size = [1, 2]\nblocks = 4")
     assert len(set.union(*by_block(project, "importer"))) == importers
     assert by_block(project, "forked") == [{forked}] * 4

@@ -9,9 +9,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from sphinx_benchparity.engine.passes.output_differences import differences
 
 from sphinx_benchparity.declaration.keys import Tolerance
+from sphinx_benchparity.engine.parity.differences import differences
 from sphinx_benchparity.worker.clock import clocks
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import costing

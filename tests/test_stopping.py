@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import pytest
 from scipy import stats
-from sphinx_benchparity.engine.passes.stopping import may_stop_early
 
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean

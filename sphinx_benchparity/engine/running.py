@@ -96,6 +96,7 @@ class _PlanRun:
         others = [index for index, own in self._waiting.items() if own == rest and index != first]
         kept.is_allowed, self._is_checked = self._may_keep and bool(others), False
         self._rehearse(first)
+        kept.may_compile = False
         kept.is_allowed &= bool(kept.waiting or kept.compiling - kept.refusals.keys())
         for index in others if kept.is_allowed else ():
             self._rehearse(index)

@@ -6,6 +6,7 @@ worker can spoil the next. A large reply goes into a file, and the line only nam
 
 from __future__ import annotations
 
+import ast
 import base64
 import os
 import pickle
@@ -14,11 +15,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from .protocol import FORK_PIPES, RegionEnding, Reply, Request
+from .reports import TimingReport
 
 KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor or device to read, under `run --pdb`.
 SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
 
-_START, _END = b"<benchparity ", b">\n"
+_START, _BATCH, _END = b"<benchparity ", b"<batch ", b">\n"
 _LONGEST_LINE = 2**16  # Beyond this, a file is about ten times as quick.
 _PICKLE_VERSION = 4  # Known to every interpreter that we support.
 
@@ -36,6 +38,10 @@ def send(stream: IO[bytes], message: Request | Reply, file: Path | None = None) 
 def receive(stream: IO[bytes]) -> Any:
     """The next message, or None once the other side is gone."""
     for line in iter(stream.readline, b""):
+        if line.startswith(_BATCH) and line.endswith(_END):
+            return TimingReport.from_plain(
+                *ast.literal_eval(line[len(_BATCH) : -len(_END)].decode())
+            )
         if line.startswith(_START) and line.endswith(_END):
             message = pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
             return _take(Path(message)) if isinstance(message, str) else message
@@ -84,6 +90,15 @@ class Channel:
     def send(self, reply: Reply) -> None:
         reply.pid = os.getpid()
         send(self._outgoing, reply, self.scratch / f"reply-{reply.pid}")
+
+    def send_batch(self, report: TimingReport) -> None:
+        """Reply with objects so small that Python does not call malloc for them.
+
+        Pickling would stir malloc's heap, and a call that makes large arrays would then take new
+        pages for its next ten calls. A plain loop does that only at its start.
+        """
+        self._outgoing.write(_BATCH + repr(report.as_plain()).encode() + _END)
+        self._outgoing.flush()
 
     def receive(self) -> Any:
         return receive(self._incoming)

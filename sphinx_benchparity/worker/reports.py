@@ -101,6 +101,18 @@ class TimingReport(TrialReport):
     uncounted_children: bool = False  # Whether the CPU times leave some out.
     copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
 
+    def as_plain(self) -> tuple[Any, ...]:
+        """Return all that one batch of a held trial has to tell."""
+        flags = self.gpu.ran_short, self.gc_off, self.compiled, self.copying_time
+        return self.values, tuple(vars(self.repeats).values()), flags, self.core, self.is_at_rest
+
+    @classmethod
+    def from_plain(cls, values: Any, repeats: Any, flags: Any, *rest: Any) -> TimingReport:
+        report = cls(values, repeats=Repeats(*repeats))
+        report.gpu.ran_short, report.gc_off, report.compiled, report.copying_time = flags
+        report.core, report.is_at_rest = rest
+        return report
+
     @property
     def region(self) -> float:
         """The seconds on the clock, for all the calls that were timed."""

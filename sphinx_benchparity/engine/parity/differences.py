@@ -17,6 +17,7 @@ EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 _NOTABLE = 0.01  # Of the largest value, or of its own value for more than a few elements.
 _FEW = 0.05
 _MOST_TENSORS = 1000
+_PIECE = 2**13  # Elements. Their temporaries are small enough for malloc to reuse.
 _NUMBERS = (bool, int, float, complex)
 _MISSING: Any = type("Missing", (), {"__repr__": lambda _: "missing"})()
 
@@ -59,9 +60,33 @@ def widest(first: Difference, second: Difference) -> Difference:
 
 def largest_beyond_default(baseline: Any, variant: Any) -> float:
     """The largest difference under those keys that the default tolerance does not cover, or 0."""
-    keys = {each.keys for each in differences(baseline, variant, {}) if each.kind == "number"}
-    exact = differences(baseline, variant, EXACT) if keys else []
-    return max((each.gap for each in exact if each.keys in keys), default=0)
+    parts = [each for each in parts_of(baseline, variant) if isinstance(each, Numbers)]
+    keys = {each.keys for each in parts if not _is_within(each, _tolerance_of(each, {}))}
+    pieces = (pair for each in parts if each.keys in keys for pair in in_pieces(each))
+    return max((_largest_gap(*pair) for pair in pieces), default=0)
+
+
+def in_pieces(part: Numbers) -> Iterator[tuple[Any, Any]]:
+    """Yield both sides in pieces that fit the CPU's cache, which is several times as quick."""
+    for start in range(0, max(part.baseline.size, 1), _PIECE):
+        yield part.baseline[start : start + _PIECE], part.variant[start : start + _PIECE]
+
+
+def _largest_gap(x: Any, y: Any) -> float:
+    with np.errstate(all="ignore"):
+        gaps = abs(x.astype(np.result_type(x, y, float)) - y)
+    return float(gaps.max(initial=0, where=np.isfinite(gaps)))
+
+
+def _is_within(part: Numbers, tolerance: Tolerance | None) -> bool:
+    return not any(_wrong(*pair, tolerance).any() for pair in in_pieces(part))
+
+
+def _wrong(x: Any, y: Any, tolerance: Tolerance | None) -> Any:
+    if not tolerance:
+        return x != y
+    with np.errstate(all="ignore"):
+        return ~np.isclose(y, x, tolerance.rtol, tolerance.atol, tolerance.equal_nan)
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
@@ -141,14 +166,10 @@ def parts_of(
 
 def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
     x, y, tolerance = part.baseline, part.variant, _tolerance_of(part, tolerances)
+    if _is_within(part, tolerance):
+        return
     with np.errstate(all="ignore"):
-        wrong = (
-            ~np.isclose(y, x, tolerance.rtol, tolerance.atol, tolerance.equal_nan)
-            if tolerance
-            else x != y
-        )
-        if not wrong.any():
-            return
+        wrong = _wrong(x, y, tolerance)
         finite, both_nan = np.isfinite(x) & np.isfinite(y), np.isnan(x) & np.isnan(y)
         gaps = np.where(wrong & finite, abs(x.astype(complex) - y), 0)
         shares = np.where(x != 0, gaps / abs(x), 0)[finite]

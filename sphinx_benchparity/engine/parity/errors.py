@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
-from .differences import Keys, Numbers, parts_of
+from .differences import Keys, Numbers, in_pieces, parts_of
 
 _LARGEST = 1e300  # A record cannot hold infinity.
 
@@ -29,7 +29,8 @@ def errors_of(baseline: Any, variant: Any) -> dict[str, float]:
     tallies: dict[Keys, _Tally] = defaultdict(_Tally)
     for part in parts_of(baseline, variant, every=True):
         if isinstance(part, Numbers):
-            _add(tallies[part.keys], part.baseline, part.variant)
+            for pair in in_pieces(part):
+                _add(tallies[part.keys], *pair)
         elif part.kind == "text":
             tallies[part.keys].items += 1
             tallies[part.keys].differing += not part.is_equal
@@ -48,9 +49,10 @@ def _add(tally: _Tally, x: Any, y: Any) -> None:
         tally.differing += int((x != y).sum())
         return
     finite = np.isfinite(x) & np.isfinite(y)  # Elsewhere they are equal, or the result is invalid.
-    wide = x[finite].astype(np.result_type(x, y, float))
+    x, y = (x, y) if finite.all() else (x[finite], y[finite])
+    wide = x.astype(np.result_type(x, y, float))
     with np.errstate(over="ignore"):
-        gaps = np.minimum(abs(wide - y[finite]), _LARGEST)
+        gaps = np.minimum(abs(wide - y), _LARGEST)
     tally.difference = math.hypot(tally.difference, _norm(gaps))
     tally.baseline = math.hypot(tally.baseline, _norm(abs(wide)))
     tally.largest = max(tally.largest or 0, float(gaps.max(initial=0)))

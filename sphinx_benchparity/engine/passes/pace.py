@@ -57,6 +57,10 @@ class Pace:
         block_time = (self._overhead or 0) + self.rounds * self._round_time
         return self._clock() + block_time <= self._benchmark.max_time
 
+    def has_room_for_round(self) -> bool:
+        is_short = sum(self._trials) + self._round_time <= self._block_seconds
+        return is_short and len(self._trials) < _MOST_ROUNDS * len(self._benchmark.variants)
+
     def has_time_for_pass(self) -> bool:
         return self._clock() < _SHARE_FOR_EXTRA_PASSES * self._benchmark.max_time
 

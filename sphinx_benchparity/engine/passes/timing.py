@@ -1,6 +1,7 @@
 """One block of the timing pass."""
 
 from contextlib import suppress
+from statistics import median
 from typing import Any
 
 from ...model.metrics import BUILT_IN, RESERVED
@@ -18,6 +19,7 @@ from .pace import Pace
 from .rounds import Rounds, Trial
 from .workers import Workers
 
+_STEADY = 1.04  # The factor from a block's quickest batch to its typical one.
 _CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
 
 
@@ -36,7 +38,7 @@ class TimingBlock:
         schedule, pace, block = self._schedule, self._pace, self._block
         pace.begin_block()
         load, conditions = LoadProbe(), self._tally.case.conditions
-        rounds = self._workers.rounds(block, schedule.active, lambda: pace.rounds, "timing")
+        rounds = self._workers.rounds(block, schedule.active, self._count_rounds, "timing")
         for round_, group in rounds:
             outputs_of = {name for name in group if self._wants_output(name, round_)}
             trials = self._rounds.run(block, round_, group, outputs_of, pace.is_first_block)
@@ -48,7 +50,7 @@ class TimingBlock:
                         self._note_trial(name, round_, trial)
             if pace.is_first_block:
                 pace.plan_rounds(block)
-            if schedule.holds_trials and round_ + 1 >= pace.rounds:
+            if schedule.holds_trials and round_ + 1 >= self._count_rounds():
                 self._release(group, round_)
             conditions.throttling = sorted({*conditions.throttling, *self._gpus.throttling()})
             with schedule.spending.on(COMPARING):
@@ -60,6 +62,15 @@ class TimingBlock:
             self._observations.end_block(block)
             self._parity.end_block(self._baseline_output_again)
         return {n: [each.values["time"] for each in self._samples[n]] for n in schedule.active}
+
+    def _count_rounds(self) -> int:
+        """Held trials get few rounds, so a block that noise has hit gets more while it is short."""
+        schedule, planned = self._schedule, self._pace.rounds
+        times = [[each.values["time"] for each in self._samples[name]] for name in schedule.active]
+        if not (schedule.holds_trials and schedule.benchmark.adds_rounds and times and all(times)):
+            return planned
+        is_unsteady = any(median(each) > _STEADY * min(each) for each in times)
+        return max(planned, len(times[0]) + (is_unsteady and self._pace.has_room_for_round()))
 
     def _wants_output(self, name: str, round_: int) -> bool:
         """Large outputs take longer to compare than to compute, so one round of a block has theirs.

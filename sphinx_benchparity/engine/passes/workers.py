@@ -41,7 +41,7 @@ class Workers:
                 round_ += 1
             agreed = round_ if schedule.shuffled(group) else agreed
             with schedule.spending.on(STARTING):
-                self.kept.take_from([schedule.processes[name] for name in group])
+                self.kept.take_from([schedule.processes[n] for n in group if self._is_costly(n)])
             self.end(group)
 
     def turns(
@@ -218,13 +218,26 @@ class Workers:
         self.kept.compiling.update([name] if getattr(report, "compiled", False) else [])
         return report
 
+    def _is_costly(self, name: str) -> bool:
+        """Return whether the variant's worker has a GPU, has compiled, or is a new interpreter."""
+        worker, is_on_gpu = (
+            self.schedule.processes[name].worker,
+            self.schedule.devices[name] != "cpu",
+        )
+        return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.is_fork)
+
     def _setup(self, processes: VariantProcesses, block: int, use: Use) -> SetUp:
         schedule, benchmark, name = self.schedule, self.schedule.benchmark, processes.name
-        assert processes.worker
-        is_on_gpu, compiling = schedule.devices[name] != "cpu", self.kept.compiling
-        is_costly = is_on_gpu or name in compiling or not processes.worker.is_fork
+        is_costly = self._is_costly(name) or self.kept.may_compile
         # Where first calls are of interest, copying pages must not slow them.
-        times_first_call = compiling or benchmark.starts_each_case or benchmark.runs_once
+        is_first_case = not self.kept.waiting and not any(
+            e.is_kept for e in schedule.processes.values()
+        )
+        times_first_call = (
+            (self.kept.compiling and is_first_case)
+            or benchmark.starts_each_case
+            or benchmark.runs_once
+        )
         # Variants that run apart cannot all run a round again, if one turns out to need its pages.
         owns_pages = name in self.own_pages or not schedule.resident
         owns_pages |= bool(times_first_call) and benchmark.metric == "time"

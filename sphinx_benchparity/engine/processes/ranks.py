@@ -225,7 +225,7 @@ class Ranks:
             reason = f"{describe_exit(statuses[rank])}, and gave no result"
             raise StoppedError(self._on_rank(rank, reason), last_output)
         self._unanswered -= 1
-        process.pid = reply.pid
+        process.pid = reply.pid or process.pid
         secrets.remember(reply.variables)
         if reply.imports:
             self.imports.append(reply.imports)

@@ -14,6 +14,7 @@ if sys.platform != "win32":
 
 # Positions in `stat`, after the name.
 _PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
+_TASKS = Path("/proc/self/task")  # It has two links, and one more for each thread.
 
 
 def exist() -> bool:
@@ -30,7 +31,7 @@ def exist() -> bool:
 
 def is_alone() -> bool:
     """Return whether this process is known to have no other thread, and no child."""
-    return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1 and not exist()  # noqa: PTH208
+    return sys.platform == "linux" and _TASKS.stat().st_nlink == 3 and not exist()
 
 
 def are_uncounted() -> bool:

@@ -75,6 +75,10 @@ class Stopwatch:
         self._phase = ""
 
 
+def page_faults() -> int:
+    return _usage()[2]
+
+
 def _usage() -> tuple[float, float, int]:
     """User time, system time and minor page faults of this process."""
     if sys.platform == "win32":

@@ -25,7 +25,7 @@ from ..loaded import imports
 from ..loaded.watch import Watch, open_files
 from ..meters import children, forks, memory
 from ..protocol import Reply, Request
-from ..reports import TrialReport, WarmUpReport
+from ..reports import TimingReport, TrialReport, WarmUpReport
 from ..trial import cores
 from ..trial.calls import Process
 from ..trial.leftovers import Leftovers
@@ -174,7 +174,7 @@ class _Launcher:
         process = Process(rank, self._our_memory, self._pages, sample, self._pause, self._watch)
         self._worker = self._target.worker(request, process)
         if self._leftovers:
-            self._leftovers.accept_changes()  # The threads and the ranks' variables are our doing.
+            self._leftovers.accept_settings("os", "torch")  # We have set the ranks and the threads.
         return protocol.WorkerReady(self._worker.exact_memory)
 
     def _leave_case(self) -> protocol.LeftCase:
@@ -197,11 +197,11 @@ class _Launcher:
 
     def _pause(self, report: TrialReport) -> protocol.RunTrial:
         """Reply from inside a held trial, and serve other requests until one is for that trial."""
-        if isinstance(report, WarmUpReport):
-            self._send(self._completed(report))
-        else:  # Looking for new imports between batches would empty more of the CPU's caches.
-            report.is_at_rest = children.is_alone()
-            self._channel.send(self._completed(report))
+        self._completed(report).is_at_rest = children.is_alone()
+        if isinstance(report, TimingReport):
+            self._channel.send_batch(report)
+        else:
+            self._send(report)
         while not isinstance(request := self._channel.receive(), protocol.RunTrial):
             if not request:
                 os._exit(0)

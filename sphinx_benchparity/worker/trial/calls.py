@@ -42,6 +42,7 @@ Function = Callable[[Trial], Any]
 
 _MOST_FROM_FORKING = 0.1  # Of a first call. With more, it is not what a plain script would see.
 _NEGLIGIBLE = 0.01  # Of a timed region.
+_NOTABLE_GARBAGE = 2**25  # Bytes.
 
 
 class Process(NamedTuple):
@@ -64,7 +65,7 @@ class CallWorker:
         self._process = process
         self._reads_any_output = reads_any_output
         self._our_memory = process.our_memory
-        self._pid = os.getpid()
+        self._pid, self._held_at_first = os.getpid(), memory.held()
         if setup.ranks:
             import_module("torch")  # So that the rank has its GPU before it joins the group.
         take_timer()
@@ -107,11 +108,13 @@ class CallWorker:
         """Free all that the case held. Return why the worker can serve no other, if it cannot."""
         device, collector, left_work = self._device, self._collector, self._left_work
         has_peak_for_good = self._setup.for_memory and device.peak_covers_warm_up()
+        most_held = self._held_at_first + _NOTABLE_GARBAGE
         if self._event_loop:
             self._event_loop.close()
         vars(self).clear()
         compilers.reset()
-        memory.settle(2 if collector.has_promoted() else 1)
+        # A full collection is slow, so it waits until there is garbage that would matter.
+        memory.settle(2 if device.kind != "cpu" or memory.held() > most_held else 1)
         device.reset()
         collector.resume(as_at_first=True)
         if has_peak_for_good:

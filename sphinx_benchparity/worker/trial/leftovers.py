@@ -6,8 +6,8 @@ import array
 import gc
 import os
 import random
+import re
 import sys
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
@@ -23,12 +23,11 @@ _MACHINERY: Any = sys.modules["_frozen_importlib"]
 _MOST_OBJECTS = 200_000  # Looking at more would take about as long as starting a new worker.
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, CodeType}
 _COMPILERS = tuple(f"{name}." for name in compilers.MODULES)
-_COMPILERS_VARIABLES = {"TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TRITON_PTXAS_PATH"}
+_COMPILERS_VARIABLES = re.compile(r"_TORCHINDUCTOR_.*|(TORCHINDUCTOR|TRITON)_\w*(DIR|PATH)")
 _SETTINGS: dict[str, Callable[[Any], object]] = {  # Those that are not plain globals, by module.
-    "os": lambda _: {k: v for k, v in os.environ.items() if k not in _COMPILERS_VARIABLES},
+    "os": lambda _: {k: v for k, v in os.environ.items() if not _COMPILERS_VARIABLES.fullmatch(k)},
     "sys": lambda _: (sys.path[:], sys.getrecursionlimit(), sys.getswitchinterval()),
     "gc": lambda _: (gc.get_threshold(), gc.get_freeze_count()),
-    "warnings": lambda _: list(warnings.filters),
     "logging": lambda logging: (logging.root.level, logging.root.manager.disable),
     "decimal": lambda decimal: (decimal.getcontext().prec, decimal.getcontext().rounding),
     "numpy": lambda numpy: (numpy.geterr(), numpy.getbufsize()),
@@ -36,8 +35,8 @@ _SETTINGS: dict[str, Callable[[Any], object]] = {  # Those that are not plain gl
     "sklearn": lambda sklearn: sklearn.get_config(),
     "jax": lambda jax: repr(jax.config.values),
     "torch": lambda torch: (settings.current(), settings.modes(), torch.get_default_device()),
-    "torch._dynamo.config": lambda config: _plain_members(config, config._config),
-    "torch._inductor.config": lambda config: _plain_members(config, config._config),
+    "torch._dynamo.config": lambda config: _simple_values(config.get_config_copy()),
+    "torch._inductor.config": lambda config: _simple_values(config.get_config_copy()),
 }
 
 
@@ -47,18 +46,17 @@ class Leftovers:
     def __init__(self, held: Iterable[object]) -> None:
         """`held` are the variant's objects that are in no module."""
         self._objects: dict[int, tuple[Any, list[Any], str]] = {}  # With parts, and their owner.
-        self._settings: dict[str, object] = {}
+        self._libraries: dict[str, tuple[Any, object]] = {}  # Each with its settings.
+        self._known: set[str] = set()
         self._changed, self._is_importing = "", False
         self._remember(held, "a function")
-        self.accept_changes()
+        self._remember_new_modules()
         self._load, _MACHINERY._load_unlocked = _MACHINERY._load_unlocked, self._import
 
-    def accept_changes(self) -> None:
-        """Take the settings as they are now, and remember the project's newly imported modules."""
-        self._settings |= _settings()
-        for name, module in list(sys.modules.items()):
-            if id(module) not in self._objects and _is_the_projects(module):
-                self._remember([module], name)
+    def accept_settings(self, *names: str) -> None:
+        """Take the settings of these libraries as they are now."""
+        for name in (each for each in names if each in sys.modules):
+            self._libraries[name] = sys.modules[name], _settings(name, sys.modules[name])
 
     def find(self) -> str:
         """Say what has changed, or return nothing."""
@@ -67,12 +65,13 @@ class Leftovers:
         for value, parts, owner in self._objects.values():
             if len(now := _parts(value)) != len(parts) or not all(map(_is_same, now, parts)):
                 return f"a case changed what {owner} holds"
-        return self._changed_setting()
+        return self._changed_setting(self._libraries)
 
-    def _changed_setting(self) -> str:
-        for name, value in _settings().items():
-            if not self._changed and self._settings.get(name, value) != value:
-                what = "the environment" if name == "os" else f"a setting of {name.strip()}"
+    def _changed_setting(self, names: Iterable[str]) -> str:
+        for name in names:
+            module, old = self._libraries[name]
+            if not self._changed and _settings(name, module) != old:
+                what = "the environment" if name == "os" else f"a setting of {name}"
                 self._changed = f"a case changed {what}"
         return self._changed
 
@@ -82,11 +81,25 @@ class Leftovers:
             return self._load(spec)
         self._is_importing = True
         try:
-            self._changed_setting()
+            self._changed_setting(("os", "sys"))
             return self._load(spec)
         finally:
-            self.accept_changes()
+            self.accept_settings("os", "sys")
+            self._remember_new_modules()
             self._is_importing = False
+
+    def _remember_new_modules(self) -> None:
+        """Of libraries, only the top-level modules count, and those that the project names."""
+        for name in (new := sys.modules.copy().keys() - self._known):
+            file = file_of(module := sys.modules.get(name))
+            if _is_the_projects(module):
+                self._remember([module], name)
+                named = (each for each in list(vars(module).values()) if type(each) is ModuleType)
+                libraries = {each.__name__ for each in named if not _is_the_projects(each)}
+                self.accept_settings(*libraries - self._libraries.keys())
+            elif name in _SETTINGS or ("." not in name and file and not is_standard(file)):
+                self.accept_settings(name)
+        self._known |= new
 
     def _remember(self, roots: Iterable[object], owner: str) -> None:
         waiting = list(roots)
@@ -152,32 +165,25 @@ def _is_a_compilers(value: Any) -> bool:
     return f"{module}.".startswith(_COMPILERS)
 
 
-def _settings() -> dict[str, object]:
-    """Read the libraries' settings, and their public globals, under a name with a space."""
-    modules, found = dict(sys.modules), {}
-    for name in _SETTINGS.keys() & modules.keys():
-        with suppress(Exception):  # Another version keeps them elsewhere, or is still loading.
-            found[name] = _SETTINGS[name](modules[name])
-    named = (e for m in modules.values() if _is_the_projects(m) for e in list(vars(m).values()))
-    libraries = [module for name, module in modules.items() if "." not in name and file_of(module)]
-    libraries = [module for module in libraries if not is_standard(file_of(module))]
-    for module in {*libraries, *filter(_is_module, named)} - {sys}:
-        if type(module) is ModuleType and not _is_the_projects(module):
-            found[f"{module.__name__} "] = _plain_members(module, list(vars(module)))
-    return found
+def _settings(name: str, module: Any) -> object:
+    """Copy a library's settings: its public values, and the project's functions that it holds."""
+    special = None
+    with suppress(Exception):  # Most have no others, and another version may keep them elsewhere.
+        special = _SETTINGS[name](module)
+    members = {} if module is sys else dict(getattr(module, "__dict__", {}))
+    functions = (each for each in members.values() if type(each) is FunctionType)
+    patches = [each for each in functions if is_the_projects(each.__code__.co_filename)]
+    return special, patches, _simple_values(members)
 
 
-def _plain_members(module: Any, names: Iterable[str]) -> dict[str, object]:
-    """Copy the public values, and the functions that the project has put in the library's place."""
+def _simple_values(values: dict[str, Any]) -> dict[str, object]:
     found: dict[str, object] = {}
-    for name in (each for each in names if not each.startswith("_")):
-        if type(value := getattr(module, name)) in (bool, int, float, str):
+    for name, value in values.items():
+        if type(value) in (bool, int, float, str) and not name.startswith("_"):
             found[name] = repr(value)
-        elif type(value) in (dict, list, set):
+        elif type(value) in (dict, list) and not name.startswith("_"):
             items = value.values() if type(value) is dict else value
             found[name] = [repr(each) for each in list(items) if type(each) in _ATOMS]
-        elif type(value) is FunctionType and is_the_projects(value.__code__.co_filename):
-            found[name] = value
     return found
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from ..clock import clocks
 from ..devices.device import Device
 from ..meters.meter import Meter
+from ..meters.stopwatch import page_faults
 from ..protocol import SetUp, TrialKind
 from ..reports import Repeats
 from ..stops import RefusalError
@@ -39,6 +40,8 @@ _ONE_CALL = (
 )  # Trials' kinds.
 # A held trial's turn starts with this share of a batch untimed, to refill the CPU's caches.
 _LEAD_IN = 0.5
+_MOST_SETTLING = 8  # Such lead-ins, in its first turn.
+_FAULT_SECONDS, _NEGLIGIBLE = 1e-6, 0.02  # What a page fault costs, and a share of the calls' time.
 
 
 @dataclass(eq=False, repr=False)
@@ -105,13 +108,23 @@ class Repeater:
         if not self._calls:
             self._last_result = (await self._run_once(batch, meter))[0]
             await self._calibrate(batch)
-        seconds = self._single_call
+        seconds, most_lead_ins = self._single_call, _MOST_SETTLING
         while self._await_turn():
             meter.reset()
-            if seconds < LONG_CALL:
-                await self._seconds(batch, math.ceil(self._calls * _LEAD_IN), cold=False)
+            if seconds < (LONG_CALL if most_lead_ins == 1 else _SHORT_CALL):
+                await self._lead_in(batch, most_lead_ins)
+            most_lead_ins = 1
             self._last_result, seconds = await self._full_batch(batch, meter)
         return self._last_result, seconds
+
+    async def _lead_in(self, batch: Batch, most: int) -> None:
+        """Refill the CPU's caches. Go on while the calls take new pages, as the first ones do."""
+        for _ in range(most):
+            faults = page_faults()
+            seconds = await self._seconds(batch, math.ceil(self._calls * _LEAD_IN), cold=False)
+            cost = (page_faults() - faults) * _FAULT_SECONDS
+            if not self._group.largest(cost > _NEGLIGIBLE * seconds):
+                return
 
     async def _full_batch(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         result, seconds = await self._metered(batch, meter)
