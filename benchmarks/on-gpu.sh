@@ -3,8 +3,8 @@
 set -euo pipefail
 
 STEPS=(
-    doctor flagship tests attention attention-long peers mlp lstm convnet wide-mlp resnet gpt
-    train-lstm train-mlp train-cnn train-transformer mlp-memory
+    flagship mlp-memory doctor tests attention attention-long peers mlp lstm convnet wide-mlp
+    resnet gpt train-lstm train-mlp train-cnn train-transformer
 )
 STEP_SECONDS=${STEP_SECONDS:-540} # From its start, or the script's for the first, to its archive.
 VISIT_SECONDS=${VISIT_SECONDS:-1500}
@@ -16,12 +16,14 @@ WITH_DEPENDENCIES=(
     beautifulsoup4 charset-normalizer huggingface-hub markdown-it-py msgspec nvidia-ml-py
     packaging pathspec psutil pytest rich safetensors tomli-w typer
 )
-WITHOUT_DEPENDENCIES=(accelerate mlxtend pytorch-ignite scipy)
+WITHOUT_DEPENDENCIES=(accelerate mlxtend pytorch-ignite)
+[ -z "${WITH_SCIPY:-}" ] || WITHOUT_DEPENDENCIES+=(scipy) # It is large, and most machines have it.
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 python=$(command -v "${PYTHON:-python3}") && python=$(realpath --no-symlinks "$python")
 wheels=${WHEELS:-$root/.whl}
 device=${DEVICE:-cuda}
+cache=.whl/cache # Has the finished blocks. It comes home in the archive, and goes out with the wheels.
 
 usage() {
     echo "Usage: $0 FOLDER [STEP...]   Steps, by default all: ${STEPS[*]}"
@@ -37,6 +39,20 @@ fetch_wheels() {
     done
     "${download[@]}" "${WITH_DEPENDENCIES[@]}"
     "${download[@]}" --no-deps "${WITHOUT_DEPENDENCIES[@]}"
+    rm -rf "$wheels/git"
+    git clone --quiet --bare --depth 1 --template= "file://$root" "$wheels/git"
+}
+
+# In a copy without .git, records would name no commit. `--wheels` has kept the last one.
+attach_commit() {
+    if [ ! -e .git ] && [ -d "$wheels/git" ]; then
+        cp -r "$wheels/git" "$scratch/git"
+        mkdir -p "$scratch/git/refs"
+        git config --file "$scratch/git/config" core.bare false
+        echo "gitdir: $scratch/git" > .git
+        trap 'rm -rf "$scratch" "$root/.git"' EXIT
+        git reset --quiet
+    fi
 }
 
 # Into a folder of our own, so that the machine stays as it was.
@@ -54,9 +70,9 @@ install_missing_wheels() {
     fi
 }
 
-# Sets `arguments` to Python's for this step.
+# Sets `arguments` to Python's for this step, which has that many seconds.
 choose_arguments() {
-    local refresh=(-m sphinx_benchparity cache refresh)
+    local refresh=(-m sphinx_benchparity cache refresh --time-limit "$2 s")
     case $1 in
         doctor) arguments=(-m sphinx_benchparity doctor --device "$device") ;;
         tests) arguments=(-m pytest -v -m gpu "$root"/tests/test_gpu_{readings,features}.py) ;;
@@ -72,7 +88,7 @@ choose_arguments() {
 # Sets `outcome`. `timeout` interrupts the step's whole process group, so nothing keeps our lock.
 run_step() {
     local status=0
-    choose_arguments "$1"
+    choose_arguments "$1" "$2"
     env --chdir benchmarks timeout --signal INT --kill-after $GRACE_SECONDS "$2" \
         "$python" "${arguments[@]}" > >(tee --ignore-interrupts "$scratch/$name/$1.log") 2>&1 &
     running=$!
@@ -86,11 +102,16 @@ run_step() {
         124 | 137) outcome="cut short; run it again to go on" ;;
         *) outcome="failed with status $status" ;;
     esac
+    if [ $status = 1 ] && grep -q "There was no time to finish" "$scratch/$name/$1.log"; then
+        outcome="out of time; run it again to go on"
+    fi
 }
 
 write_archive() {
-    find benchmarks/results benchmarks/harness/figures -type f -newer "$scratch/started" |
-        tar --create --gzip --file "$archive.new" --files-from - --directory "$scratch" "$name"
+    {
+        find benchmarks/results benchmarks/harness/figures -type f -newer "$scratch/started"
+        find "$cache/blocks" -name '*.json'
+    } | tar --create --gzip --file "$archive.new" --files-from - --directory "$scratch" "$name"
     mv "$archive.new" "$archive"
 }
 
@@ -114,12 +135,19 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/$name"
 touch "$scratch/started"
 cd "$root"
+mkdir -p "$cache/blocks"
+export BENCHPARITY_CACHE=$root/$cache
+attach_commit
 
 install_missing_wheels "$scratch/site-packages"
 export PYTHONPATH=$root:$scratch/site-packages${PYTHONPATH:+:$PYTHONPATH} PYTHONUNBUFFERED=1
 # Otherwise the refreshes would quietly measure the CPU, and the tests would all be skipped.
 "$python" -c "import torch; torch.ones(1, device='$device')" 2> "$scratch/error" || {
     echo "$python cannot use torch on $device: $(tail -1 "$scratch/error")" >&2
+    exit 1
+}
+"$python" -c "import scipy" 2> /dev/null || {
+    echo "$python lacks scipy. Fetch the wheels again, with WITH_SCIPY=1." >&2
     exit 1
 }
 

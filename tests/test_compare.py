@@ -208,7 +208,7 @@ def test_a_command_runs_the_old_code(repository):
     repository.declare(QUICK, only=f'{{ command = ["{{python}}", "tool.py", "{log}"] }}')
     repository.edit("src/lib/__init__.py", "COST = 1", "COST = 2")
     assert states(repository, "--budget", "100 s", "--variant", "only") == ["fresh"]
-    assert sorted(log.read_text().split()) == ["1"] * 6 + ["2"] * 6
+    assert sorted(log.read_text().split()) == ["1"] * 5 + ["2"] * 5
 
 
 def test_gits_own_error_is_shown(repository):

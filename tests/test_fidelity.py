@@ -84,7 +84,7 @@ def test_writing_to_data_from_the_import_copies_no_pages(project, resident):
     project.code(source, f"resident = {resident}")
     project.refresh()
     assert max(values(project, "faults")) < 100  # A fork would have 1,024.
-    assert (project / "benchmarks/imports").read_text() == "xxx"  # So they were forks.
+    assert (project / "benchmarks/imports").read_text() == "xxxx"  # So they were forks.
 
 
 @linux_only
@@ -123,12 +123,12 @@ def test_open_and_the_collector_are_the_real_ones_in_a_timed_trial(project):
         def old(trial):
             with Loader().opener(__file__) as file: assert file.read()
             assert pickle.loads(pickle.dumps(Loader.opener))
-            real = (isinstance(f, types.BuiltinFunctionType) for f in (open, io.open, gc.disable))
-            assert trial.warmup or all(real)
+            functions = open, io.open, gc.disable, Loader.opener
+            trial.metric("real", all(isinstance(f, types.BuiltinFunctionType) for f in functions))
         new = old
     """
     project.code(source)
-    assert project.measured()["state"] == "fresh"
+    assert project.measured("real")["median"] == 1
 
 
 @pytest.mark.parametrize(

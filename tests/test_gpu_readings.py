@@ -73,11 +73,11 @@ def test_timed_trials_find_the_allocator_warm(project):
 @pytest.mark.gpu
 def test_a_short_kernel_reads_in_proportion_to_a_long_one(project, cache):
     source = """
-    def old(trial, milliseconds=5):
+    def old(trial, milliseconds=20):
         marker()
         trial.count(flop=milliseconds)
         trial.repeat(kernel, milliseconds=milliseconds)
-    def new(trial): old(trial, 0.1)
+    def new(trial): old(trial, 0.4)  # At 2 GHz, its margin is four times what two events cost.
     """
     project.code(KERNELS + source, QUICK + f'gpu_cache = "{cache}"\naccept = ["unequal-work"]')
     row = project.measured()

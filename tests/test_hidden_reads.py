@@ -251,7 +251,7 @@ def test_a_pool_from_a_fork_server_is_followed_and_leaves_no_folder(project):
     project.refresh()
     assert "helper.py" in project.record()["inputs"]["sources"]
     folders = set((project / "benchmarks/out.log").read_text().split())
-    assert len(folders) == 3
+    assert len(folders) == 4
     assert not any(Path(folder).exists() for folder in folders)
 
 

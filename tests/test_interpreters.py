@@ -67,7 +67,6 @@ def test_the_users_own_hash_seed_stands_in_the_provenance(project, monkeypatch):
     ("on_import", "keys", "why"),
     [
         ("", "warmups = 0", "there is no warm-up"),
-        ("os.environ['BENCHPARITY_FORK'] = '0'", "", "BENCHPARITY_FORK is 0"),
         ("data = open('work.py')", "", "its import left work.py open"),
         ("import socket; peers = socket.socketpair()", "", "its import left a socket open"),
         ("ends = os.pipe()", "", "its import left a pipe open"),
@@ -83,7 +82,7 @@ def test_where_a_fork_would_not_do_each_worker_is_a_new_interpreter(project, on_
     assert list(map(len, by_block(project, "hash"))) == [1] * 3
 
 
-@pytest.mark.parametrize(("mib", "importers", "forked"), [(500, 4, 1), (260, 6, 1), (50, 16, 0)])
+@pytest.mark.parametrize(("mib", "importers", "forked"), [(600, 4, 1), (370, 6, 1), (50, 16, 0)])
 def test_idle_interpreters_stay_within_their_share_of_memory(
     project, monkeypatch, mib, importers, forked
 ):

@@ -67,6 +67,7 @@ def test_rounds_share_a_seed_and_blocks_get_fresh_processes(project):
     project.code(source, "blocks = 6\nrounds = 6")
     project.refresh()
     log = list(map(json.loads, (project / "benchmarks/log").read_text().splitlines()))
+    log = log[2:]  # Without the rehearsal.
     timed = [entry for entry in log if not entry[3]]
     rounds = list(zip(timed[::2], timed[1::2], strict=True))
     assert len(log) - len(timed) == 12
@@ -218,7 +219,7 @@ def test_a_record_names_no_path_host_user_or_secret(project, monkeypatch):
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):
     project.declare()
-    assert "job: timing (0%)\n" in project.refresh()
+    assert "job: timing (25%" in project.refresh()
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}
     process = project.start("cache", "refresh", "--force", stderr=theirs, env=environment)

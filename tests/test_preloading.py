@@ -56,8 +56,8 @@ def imports_of(project, name):
 
 
 def test_a_library_that_a_trial_imports_is_imported_once_for_each_interpreter(project, seen):
-    assert seen("preloaded", settings=[1, 2, 3]) == [[0, 1, 1], [1, 1, 1], [1, 1, 1]]
-    assert imports_of(project, "library") == 3 + 1  # And once by the worker that showed the need.
+    assert seen("preloaded", settings=[1, 2, 3]) == [[1, 1, 1]] * 3
+    assert imports_of(project, "library") == 4 + 1  # With the rehearsal that showed the need.
 
 
 def test_a_case_that_does_not_import_it_does_not_get_it(seen):
@@ -111,7 +111,7 @@ def test_swept_modules_share_their_library_and_no_case_depends_on_anothers(proje
     project.write("benchmarks/bench.py", source)
     project.declare('sweep = { module = ["first", "second"], size = [1, 2] }', new="bench:old")
     project.refresh()
-    assert [imports_of(project, name) for name in ("library", "first")] == [4, 4]
+    assert [imports_of(project, name) for name in ("library", "first")] == [5, 5]
     assert {row["median"] for row in project.rows(metric="models")} == {1}
     project.write("benchmarks/first.py", "changed = True")
     states = [row["state"] for row in project.rows(metric="time")]
@@ -121,5 +121,5 @@ def test_swept_modules_share_their_library_and_no_case_depends_on_anothers(proje
 def test_the_cpu_time_of_preloading_stays_ours_and_is_not_taken_for_other_load(seen):
     burning = LIBRARY.replace("time.sleep(0.2)", "while time.process_time() < 0.8: pass")
     before = sum(os.times()[2:4])
-    assert seen("preloaded", library=burning) == [[0, 1, 1]]
+    assert seen("preloaded", library=burning) == [[1, 1, 1]]
     assert sum(os.times()[2:4]) - before > 3 * 0.75

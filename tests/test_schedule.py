@@ -50,9 +50,8 @@ def test_no_worker_is_still_starting_during_a_trial(project):
     project.declare(old="bench:old", new='{ call = "bench:old", env.SLOW = "1" }')
     project.refresh()
     events = (project / "benchmarks/log").read_text().split()
-    assert [len(list(run)) for event, run in itertools.groupby(events) if event == "trial"] == [
-        6
-    ] * 3
+    in_a_row = [len(list(run)) for event, run in itertools.groupby(events) if event == "trial"]
+    assert in_a_row == [2, 6, 6, 6]  # The rehearsal, and three blocks.
 
 
 def test_each_trial_starts_seeded_with_its_own_params(project):

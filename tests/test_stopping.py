@@ -11,6 +11,8 @@ from scipy import stats
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean
 from sphinx_benchparity.analysis.series import observe
+from sphinx_benchparity.engine.samples import Measured
+from sphinx_benchparity.engine.stopping import Stopping
 from sphinx_benchparity.model.metrics import BUILT_IN
 from sphinx_benchparity.model.record import Case, Conditions, Sample
 from workspace import costing
@@ -75,12 +77,11 @@ def test_short_trials_get_more_rounds_unless_those_are_declared(project):
 
 @pytest.mark.parametrize("noise", [0.005, 0.012, 0.02, 0.04])
 def test_coverage_holds_whatever_the_noise(noise):
-    benchmark = SimpleNamespace(baseline=SimpleNamespace(name="old"), suite=None, pickled="")
-    schedule, draws = SimpleNamespace(benchmark=benchmark, active=["old", "new"]), random.Random(1)
+    benchmark, draws = SimpleNamespace(baseline=SimpleNamespace(name="old")), random.Random(1)
     covered = []
     for _ in range(2000):
         logs = [draws.gauss(0, noise) for _ in range(10)]
-        stops = may_stop_early(schedule, case_of(logs[:5]))
+        stops = Stopping().may_stop_early(Measured(benchmark, case_of(logs[:5]), ["old", "new"]))
         found = ratio_of(logs[:5], after_early_stop(0.95)) if stops else ratio_of(logs)
         covered.append(found.low <= 1 <= found.high)
     assert statistics.fmean(covered) >= 0.93

@@ -237,7 +237,9 @@ def test_a_file_that_bars_forking_is_imported_alone(suite):
     logged = f"print(file=open('imports', 'a'))\n{threads}\nimport lib\n"
     suite.suite(test_a=TESTS, test_b=f"{logged}def test_b(benchmark): benchmark(lib.work, 1)")
     suite.refresh("speed-test_a-*")
-    assert (suite / "imports").read_text().count("\n") == 2  # For collecting, and one attempt.
+    assert (suite / "imports").read_text().count(
+        "\n"
+    ) == 3  # For collecting, and the first two imports.
     suite.refresh()
     assert figures(suite)["test_b",] == 1
 

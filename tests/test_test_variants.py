@@ -131,7 +131,10 @@ def test_skips_failures_and_fixtures_are_pytests_own(project):
         ("skipped", "it is an expected failure: a known fault"),
         ("failed", "raised AssertionError (test_speed.py:12)"),
     ]
-    assert (project / "benchmarks/log").read_text().split() == ["up", "down"] * 2
+    assert (project / "benchmarks/log").read_text().split() == [
+        "up",
+        "down",
+    ] * 3  # With the rehearsal.
 
 
 def test_pedantic_and_codspeeds_ways(project):

@@ -25,7 +25,8 @@ GROUPS = {  # Each is a module, with the peers whose versions its table names.
     "precision": [],
     "short_calls": [],
     "speed": ["pyperf", "pytest-benchmark"],
-    "overhead": ["torch"],
+    "overhead": ["torch", "asv", "pytest-benchmark"],
+    "keeping": ["numpy"],
     "sites": ["benched"],
     "gpu": ["torch", "triton"],  # Only when it is named.
 }

@@ -58,7 +58,7 @@ def figures() -> Iterator[Figure]:
     ours, plain = zip(*((_run(OURS), _run(TIMEIT)) for _ in range(RUNS)), strict=True)
     waits = [seconds for _, seconds in ours]
     told = f"{median(waits):.1f} s; single runs took {min(waits):.1f} to {max(waits):.1f}"
-    yield Figure("Three functions over six sizes", told, "", "10 s", median(waits) <= 10)
+    yield Figure("Three functions over six sizes", told, "", "5 s", median(waits) <= 5)
     gaps = []
     for own, theirs in zip(_by_ratio(ours), _by_ratio(plain), strict=True):
         ratios, shortest = zip(*theirs, strict=True)

@@ -1,4 +1,4 @@
-"""Whether intervals hold, with a quick import and a slow one, alone and in a sweep."""
+"""Whether intervals hold, in new workers and kept ones, for whole trials and repeated calls."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,40 +7,43 @@ from harness import tools
 from harness.figure import Rate
 
 HEADER = (
-    "Import",
-    "Measured",
+    "Trials",
+    "Workers",
     "False alarms, identical code",
     "False alarms, different functions",
     "Coverage, planted +5%",
     "",
 )
-MODULES = {"Quick": "harness.jobs.equals", "Slow": "harness.jobs.slow_equals"}
-# Each has refreshes, cases in each, and a name.
-WAYS = [(40, 1, "Alone"), (10, 8, "In sweeps of 8")]
+TRIALS = {"Whole": "", "Repeated calls": "repeated_"}  # With the prefix of their functions.
+# Each has refreshes, cases in each, a name, and the value of BENCHPARITY_FORK.
+WAYS = [(40, 1, "Forks, alone", 1), (10, 8, "Forks, in sweeps of 8", 1), (10, 8, "Kept for 8", 0)]
 COUNT, PLANTED = 100_000, 1.05
 MOST_FALSE_ALARMS, LEAST_COVERAGE = 0.07, 0.93
 
 
 def figures() -> Iterator[tuple[str | bool, ...]]:
     totals: list[list[bool]] = [[], [], []]
-    for (speed, module), (refreshes, cases, way) in itertools.product(MODULES.items(), WAYS):
+    for (trials, prefix), (refreshes, cases, way, forks) in itertools.product(TRIALS.items(), WAYS):
         outcomes: list[list[bool]] = [[], [], []]
         for _ in range(refreshes):
-            for own, new in zip(outcomes, _refresh(module, cases), strict=True):
+            for own, new in zip(outcomes, _refresh(prefix, cases, forks), strict=True):
                 own += new
-        yield _row(speed, way, outcomes)
+        yield _row(trials, way, outcomes)
         totals = [old + new for old, new in zip(totals, outcomes, strict=True)]
-    yield _row("Both", "Both", totals)
+    yield _row("Both", "All", totals)
 
 
-def _refresh(module: str, cases: int) -> list[list[bool]]:
+def _refresh(prefix: str, cases: int, forks: int) -> list[list[bool]]:
     """For each case: the two false alarms, and whether the planted ratio was covered."""
     keys = f"passes = []\nsweep.case = {list(range(cases))}"
     counts = COUNT, COUNT, round(COUNT * PLANTED)
-    loops, _ = tools.ours(
-        [f'{{ call = "{module}:loops", params.count = {n} }}' for n in counts], keys
-    )
-    walks, _ = tools.ours([f'"{module}:walks_a_set"', f'"{module}:walks_another_set"'], keys)
+
+    def variant(name: str, count: int = 0) -> str:
+        call = f'call = "harness.jobs.equals:{prefix}{name}", params.count = {count}'
+        return f'{{ {call}, env.BENCHPARITY_FORK = "{forks}" }}'
+
+    loops, _ = tools.ours([variant("loops", count) for count in counts], keys)
+    walks, _ = tools.ours([variant("walks_a_set"), variant("walks_another_set")], keys)
     return [
         [row["change"] != "unclear" for row in tools.rows_of(loops, 1)],
         [row["change"] != "unclear" for row in tools.rows_of(walks, 1)],
@@ -48,8 +51,8 @@ def _refresh(module: str, cases: int) -> list[list[bool]]:
     ]
 
 
-def _row(speed: str, way: str, outcomes: list[list[bool]]) -> tuple[str | bool, ...]:
+def _row(trials: str, way: str, outcomes: list[list[bool]]) -> tuple[str | bool, ...]:
     identical, different, covered = map(Rate, outcomes)
     has_few_alarms = max(identical.value, different.value) <= MOST_FALSE_ALARMS
     met = has_few_alarms and covered.value >= LEAST_COVERAGE
-    return speed, way, str(identical), str(different), str(covered), met
+    return trials, way, str(identical), str(different), str(covered), met

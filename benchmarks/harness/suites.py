@@ -36,13 +36,13 @@ TEST = """
 def test_{}(benchmark, count):
     benchmark(lib.work, count)
 """
+ASV_FILES = {"lib.py": LOOP, "benchmarks/__init__.py": "", "benchmarks/loops.py": SUITE}
+ASV_FILES |= {"asv.conf.json": json.dumps(SETTINGS), ".gitignore": "env\nresults\n__pycache__"}
 
 
 def figures() -> Iterator[Figure]:
-    files = {"lib.py": LOOP, "benchmarks/__init__.py": "", "benchmarks/loops.py": SUITE}
-    files |= {"asv.conf.json": json.dumps(SETTINGS), ".gitignore": "env\nresults\n__pycache__"}
     with tools.scratch() as folder:
-        _commit_twice(folder, files, {"lib.py": f"{LOOP}\nUNUSED = 0\n"})
+        _commit_twice(folder, ASV_FILES, {"lib.py": f"{LOOP}\nUNUSED = 0\n"})
         _asv(folder, "machine", "--yes")
         _asv(folder, "setup")
         with load.bursts():
@@ -59,6 +59,35 @@ def figures() -> Iterator[Figure]:
     yield Figure("The mean time of that check", f"{own:.1f} s", told, "1.5×", own <= 1.5 * peers)
     seconds = _large_suite()
     yield Figure("500 cases are found unchanged", f"{seconds:.0f} s", "", "60 s", seconds <= 60)
+
+
+def refresh_figures() -> Iterator[Figure]:
+    """Time a refresh of each kind of suite, beside the suite's own tool."""
+    tests = "import lib, pytest\n" + "".join(map(TEST.format, range(2)))
+    own_tools = {
+        "pytest": ("pytest-benchmark", 10, ("pytest", "tests")),
+        "asv": ("`asv run`", ROWS, ("asv", "run", "--python=same", "--dry-run")),
+    }
+    for tool, (name, cases, command) in own_tools.items():
+        declaration = f'[suites.speed]\n{tool} = "{"tests" if tool == "pytest" else "benchmarks"}"'
+        with tools.scratch() as folder:
+            _commit_twice(
+                folder, ASV_FILES, {"tests/test_it.py": tests, "benchparity.toml": declaration}
+            )
+            _asv(folder, "machine", "--yes")
+            ours = _seconds(folder, "sphinx_benchparity", "cache", "refresh")
+            theirs = _seconds(folder, *command)
+        yield Figure(
+            f"A refresh of {cases} cases of a suite for {tool}",
+            f"{ours:.1f} s, {ours / theirs:.1f} times the peer",
+            f"{name}: {theirs:.1f} s",
+            "At most 1.5 times",
+            ours <= 1.5 * theirs,
+        )
+
+
+def _seconds(folder: Path, *command: str) -> float:
+    return tools.duration(lambda: tools.python(folder, "-m", *command, package=folder))
 
 
 @journal.kept

@@ -17,10 +17,9 @@ PLANTED = 1.05
 _ARRAYS = ["harness.jobs.arrays:reads", "harness.jobs.arrays:updates"]
 
 
-def _planted(call: str, count: int) -> list[str]:
-    return [
-        f'{{ call = "harness.{call}", params.count = {round(count * n)} }}' for n in (1, PLANTED)
-    ]
+def _planted(call: str, count: int, *keys: str) -> list[str]:
+    shared = ", ".join([f'call = "harness.{call}"', *keys])
+    return [f"{{ {shared}, params.count = {round(count * n)} }}" for n in (1, PLANTED)]
 
 
 class Trick(NamedTuple):
@@ -34,7 +33,7 @@ class Trick(NamedTuple):
 TRICKS = [
     Trick(
         "Forking workers",
-        ("worker/starting/forking.py", 'os.environ.get("BENCHPARITY_FORK") == "0"', "True"),
+        ("engine/processes/launch.py", 'self.environment.get("BENCHPARITY_FORK") == "0"', "True"),
         _planted("jobs.slow_equals:loops", 100_000),
         "sweep.case = [0, 1]",
     ),
@@ -49,7 +48,7 @@ TRICKS = [
     ),
     Trick(
         "Importing for later blocks side by side",
-        ("engine/passes/pace.py", "return range(done + 1, last)", "return range(last, last)"),
+        ("engine/passes/workers.py", "needs, self.later_blocks, beside", "needs, (), ()"),
         _planted("jobs.slow_equals:loops", 100_000),
     ),
     Trick(
@@ -75,16 +74,24 @@ TRICKS = [
         "Starting on the last trial's core",
         ("worker/starting/launcher.py", "cores.move_to(request.core)", "pass"),
     ),
-    Trick("Stopping early", ("engine/passes/pace.py", "and may_stop()", "and False")),
+    Trick(
+        "Stopping early", ("engine/case.py", "if rule.may_stop_early(self.so_far())", "if False")
+    ),
     Trick(
         "More rounds for short trials",
-        ("engine/passes/pace.py", "if self._benchmark.adds_rounds:", "if False:"),
+        ("engine/passes/pace.py", "if benchmark.adds_rounds:", "if False:"),
         _planted("spin:variant", 100_000),
     ),
     Trick(
-        "Calibrating once",
-        ("worker/trial/repeating.py", "if self._calls and seconds", "if False and seconds"),
+        "Setting a repeated call up once",
+        ("engine/case.py", "self._rehearsal.allows_holding()", "False"),
         _planted("spin:repeated", 3000),
+    ),
+    Trick(
+        "Keeping a costly worker",
+        ("engine/running.py", "self._may_keep and bool(others)", "False"),
+        _planted("jobs.slow_equals:repeated_loops", 3000, 'env.BENCHPARITY_FORK = "0"'),
+        "sweep.case = [1, 2, 3]",
     ),
 ]
 

@@ -9,7 +9,7 @@ from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.text import case_text, joined
 
 _LONGEST_SILENCE = 30  # Seconds. A log gets a line at the first step after that.
-_FIRST_ESTIMATE = 2  # Seconds, before which nothing can be said of the time that is left.
+_EARLY_SHARE = 0.1  # Of a run. Its start is mostly imports, which say little of the time left.
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class LineListener(Listener):
 
 
 def time_left(elapsed: float, done: float) -> str:
-    if not done or elapsed < _FIRST_ESTIMATE:
+    if not done or (done < _EARLY_SHARE and elapsed < _LONGEST_SILENCE):
         return ""
     seconds = elapsed * (1 - done) / done
     return f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"

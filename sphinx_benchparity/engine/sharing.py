@@ -63,7 +63,7 @@ def disagreement(case: CaseRun) -> str:
 def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:
     schedule, processes = case.schedule, case.schedule.processes[name]
     benchmark, conditions = schedule.benchmark, schedule.tally.case.conditions
-    outputs = "match" if benchmark.needs_output_of(name) else "ignore"
+    outputs = "ignore" if benchmark.outputs_for(benchmark.variant(name)) == "ignore" else "match"
     kept = replace(benchmark.variant(name), outputs=outputs)
     own_rounds = sum(each.variant == name for each in schedule.tally.case.timing)
     affordable = _LONGEST_CHECK * own_rounds / (sum(conditions.seconds) or 1)

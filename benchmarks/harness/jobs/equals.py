@@ -26,3 +26,15 @@ def walks_another_set(trial):
     while not words.pop().endswith("-10"):
         spin(_STEP)
     spin(_STEP)
+
+
+def repeated_loops(trial):
+    trial.repeat(loops, trial)
+
+
+def repeated_walks_a_set(trial):
+    trial.repeat(walks_a_set, trial)
+
+
+def repeated_walks_another_set(trial):
+    trial.repeat(walks_another_set, trial)

@@ -2,8 +2,8 @@
 
 import time
 
-from harness.jobs.equals import loops, walks_a_set, walks_another_set
+from harness.jobs.equals import loops, repeated_loops
 
-__all__ = ["loops", "walks_a_set", "walks_another_set"]
+__all__ = ["loops", "repeated_loops"]
 
 time.sleep(0.4)

@@ -23,11 +23,13 @@ _THROTTLE_REASONS = {
     0x40: "heat",
     0x80: "power brake",
 }
-_SLOWING_POLICIES = {
-    pynvml.NVML_PERF_POLICY_POWER: "power cap",
-    pynvml.NVML_PERF_POLICY_THERMAL: "heat",
-}
-_NOTABLE_THROTTLING = 0.01  # Of the time since the case began.
+_SLOWING_POLICIES = {0: "power cap", 1: "heat"}
+# CUDA 14 drops these two, so pynvml may lack them.
+_VIOLATIONS, _OLDER_REASONS = (
+    "nvmlDeviceGetViolationStatus",
+    "nvmlDeviceGetCurrentClocksThrottleReasons",
+)
+_NOTABLE_THROTTLING = 0.01  # Of the time since the block began.
 
 
 class Nvml:
@@ -110,8 +112,8 @@ class Nvml:
         parts = [f"PCIe {generation} ×{width}"] if generation and width else []
         return ", ".join(parts + ([f"NVLink ×{active}"] if active else [])) or None
 
-    def ask(self, function: Callable[..., T], *arguments: Any) -> T | None:
-        if self._available:
+    def ask(self, function: Callable[..., T] | None, *arguments: Any) -> T | None:
+        if self._available and function:
             with suppress(pynvml.NVMLError):
                 return function(*arguments)
         return None
@@ -138,7 +140,7 @@ class GpuProbe:
         for handle in self.handles:
             bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksEventReasons, handle)
             if bits is None:  # Older drivers know only the older name.
-                bits = self.nvml.ask(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, handle)
+                bits = self.nvml.ask(getattr(pynvml, _OLDER_REASONS, None), handle)
             reasons |= {name for bit, name in _THROTTLE_REASONS.items() if (bits or 0) & bit}
         return reasons
 
@@ -148,7 +150,7 @@ class GpuProbe:
             (index, reason): status.violationTime / 1e9
             for index, handle in enumerate(self.handles)
             for policy, reason in _SLOWING_POLICIES.items()
-            if (status := self.nvml.ask(pynvml.nvmlDeviceGetViolationStatus, handle, policy))
+            if (status := self.nvml.ask(getattr(pynvml, _VIOLATIONS, None), handle, policy))
         }
 
 

@@ -41,7 +41,7 @@ from .supervisor import Supervisor
 R = TypeVar("R", bound=Reply)
 
 _LEAST_START_TIME = 60  # `timeout` is meant for trials, and may be shorter than an import.
-_POLL_INTERVAL = 0.005
+_POLL_INTERVAL, _LONGEST_WAIT = 0.005, 60
 _LONGEST_TRACEBACK = 20_000
 
 
@@ -157,7 +157,9 @@ class Ranks:
                 self._supervisor.deadline = math.inf  # So that processes can still be ended.
                 raise OutOfTimeError
             try:
-                rank, reply = self._inbox.get(timeout=_POLL_INTERVAL if poll else min(left, 60))
+                rank, reply = self._inbox.get(
+                    timeout=_POLL_INTERVAL if poll else min(left, _LONGEST_WAIT)
+                )
             except queue.Empty:
                 if poll:
                     poll()

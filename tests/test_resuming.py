@@ -1,0 +1,121 @@
+"""Finished blocks outlive a refresh that is killed, or that reaches its time limit."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from sphinx_benchparity.engine.host import hardware
+from sphinx_benchparity.engine.host.lock import machine_lock
+from workspace import wait_for
+
+# It hangs in the timed trial whose number the file "hang" holds, outside the project.
+JOB = """
+    import os, time, library
+    from clock import spend
+    def old(trial):
+        spend(1)
+        trial.note(api_key="hunter2hunter2")
+        if not trial.warmup and trial._region.repeater._kind == "timing":
+            with open("../../log", "a+") as log:
+                print(trial.seed, file=log, flush=True)
+            if os.environ.get("HANG") == str(len(open("../../log").readlines())):
+                open("../../hangs", "w").close(), time.sleep(600)
+"""
+
+
+@pytest.fixture(autouse=True)
+def _job(project, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
+    monkeypatch.syspath_prepend(tmp_path / "site-packages")
+    install(project, "1.0")
+    project.write("benchmarks/bench.py", JOB)
+    project.declare("blocks = 7\nrounds = 2", new="bench:old")
+
+
+def install(project, version):
+    project.write("../site-packages/library.py", "")
+    project.write("../site-packages/library.dist-info/RECORD", "library.py,,\n")
+    metadata = f"Metadata-Version: 2.1\nName: library\nVersion: {version}\n"
+    project.write("../site-packages/library.dist-info/METADATA", metadata)
+
+
+def trials(project):
+    return len((project / "../log").read_text().split())
+
+
+def kill_in_trial(project, number):
+    process = project.start("cache", "refresh", env=os.environ | {"HANG": str(number)})
+    wait_for((project / "../hangs").exists)
+    process.send_signal(signal.SIGKILL)
+    process.communicate()
+
+
+def kept_files():
+    return list(Path(os.environ["BENCHPARITY_CACHE"]).glob("blocks/*"))
+
+
+@pytest.mark.parametrize(("trial", "finished"), [(1, 0), (4, 1), (7, 3), (14, 6)])
+def test_after_a_kill_only_the_block_under_way_runs_again(project, trial, finished):
+    kill_in_trial(project, trial)
+    assert not any("hunter2" in path.read_text() for path in kept_files())
+    assert ("Going on from" in project.refresh()) == bool(finished)
+    assert trials(project) == trial + 2 * (7 - finished)
+    samples = project.cases()[0]["timing"]
+    assert [(s["block"], s["round"]) for s in samples] == [divmod(n, 2) for n in range(14)]
+    assert not kept_files()
+
+
+@pytest.mark.parametrize("change", ["code", "declaration", "version", "hardware", "threads"])
+def test_blocks_of_anything_else_are_never_reused(project, monkeypatch, change):
+    kill_in_trial(project, 7)
+    if change == "code":
+        project.edit("benchmarks/clock.py", "now = 0.0", "now = 1.0")
+    elif change == "declaration":
+        project.edit("benchmarks/benchparity.toml", "blocks = 7", "blocks = 7\nseed = 1")
+    elif change == "version":
+        install(project, "2.0")
+    elif change == "hardware":
+        other = structs.replace(hardware.hardware(), cpu="Another")
+        monkeypatch.setattr(hardware, "hardware", lambda: other)
+    else:
+        monkeypatch.setenv("OMP_NUM_THREADS", "7")
+    assert "Going on" not in project.refresh()
+    assert trials(project) == 7 + 14
+
+
+def test_damaged_blocks_are_measured_again(project):
+    kill_in_trial(project, 7)
+    for path in kept_files():
+        path.write_text('{"tally": 1}')
+    assert project.measured()["n"] == 14
+
+
+@pytest.mark.parametrize(("trial", "status", "blocks"), [(7, 1, 7), (12, 0, 5)])
+def test_at_the_time_limit_five_blocks_make_a_record(project, monkeypatch, trial, status, blocks):
+    real, hangs = time.monotonic, project / "../hangs"
+    with monkeypatch.context() as patch:
+        patch.setenv("HANG", str(trial))
+        patch.setattr(time, "monotonic", lambda: real() + 900 * hangs.exists())
+        patch.setattr("sphinx_benchparity.engine.processes.ranks._LONGEST_WAIT", 0.05)
+        told = project.refresh("--time-limit", "10 min", status=status)
+    assert ("no time to finish 'job'" in told) == bool(status)
+    assert project.measured()["n"] == 2 * blocks
+
+
+def test_a_wait_for_the_lock_names_its_holder_and_ends_at_the_limit(project):
+    with machine_lock(print):
+        told = project.refresh("--time-limit", "4 s", status=1)
+    assert f"Waiting for another measurement to end: process {os.getpid()} of " in told
+
+
+def test_a_mistaken_limit_is_explained(project):
+    assert "--time-limit: " in project.refresh("--time-limit", "soon", status=2)
+
+
+def test_progress_is_that_of_the_whole_run(project):
+    project.declare("sweep.n = [1, 2, 3]", name="sweep", add=True, new="bench:old")
+    assert "  sweep: measuring (25%" in project.refresh()
