@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 import subprocess
 import tarfile
 from pathlib import Path
@@ -277,3 +278,23 @@ def test_the_plain_loops_launch_as_many_kernels_as_one_written_by_hand(counted):
     counts = counted("launches", keys, **loops)
     per_step = {name: (twenty - ten) / 10 for name, (ten, twenty) in counts.items()}
     assert per_step["ready"] == per_step["flagship"] == per_step["hand"] > 20
+
+
+def test_a_sweep_of_twelve_sizes_starts_few_contexts_and_each_size_has_its_own_peak(project):
+    source = """
+        import torch
+        def old(trial, temporaries=1):
+            x = torch.ones(trial.params["mib"] * 2**18, device=trial.device)
+            trial.repeat(lambda: len([x + 1 for _ in range(temporaries)]) * 0)
+        def new(trial): old(trial, 2)
+    """
+    project.write("benchmarks/bench.py", source)
+    sizes = list(range(48, 0, -4))
+    variants = 'variants = { old = "bench:old", new = "bench:new" }'
+    declaration = f"[benchmarks.job]\nblocks = 10\nsweep.mib = {sizes}\n{variants}"
+    project.write("benchmarks/benchparity.toml", declaration)
+    project.refresh()
+    (contexts,) = struct.unpack_from("l", Path(os.environ["STUB_LEDGER"]).read_bytes())
+    assert 20 <= contexts <= 30
+    peaks = [row["median"] for row in project.rows(metric="gpu_memory", variant="new")]
+    assert peaks == pytest.approx([3 * size * MIB for size in sizes], abs=2 * MIB)
