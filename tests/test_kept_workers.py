@@ -144,6 +144,18 @@ def test_state_that_a_worker_cannot_see_ends_all_keeping(project, effect):
     assert {len(cases) for cases in workers(project)} == {1}
 
 
+@pytest.mark.parametrize("ending", ["trial.skip('too large')", "library.level = n"])
+def test_that_check_is_made_even_if_the_largest_case_ends_its_worker(project, ending):
+    body = f"library._hidden.append(n), spend(library._hidden[0])\n        if n == 3: {ending}"
+    measure(project, body=body)
+    assert [row["median"] for row in project.rows(metric="time")][1:] == [2, 4]
+
+
+def test_no_size_falls_within_a_worker(project):
+    measure(project, "sweep = { n = [2, 40], m = [2, 9] }", blocks=1)
+    assert workers(project) == [[(2, 2), (2, 9), (40, 9)], [(40, 2)]]
+
+
 def test_a_case_that_fails_after_another_gets_a_new_worker(project):
     measure(project, body="library._hidden.append(n)\n        assert library._hidden[0] == n")
     assert [row["median"] for row in project.rows(metric="time")] == [3, 1, 2]

@@ -69,7 +69,9 @@ def test_after_a_kill_only_the_block_under_way_runs_again(project, trial, finish
     assert not kept_files()
 
 
-@pytest.mark.parametrize("change", ["code", "declaration", "version", "hardware", "threads"])
+@pytest.mark.parametrize(
+    "change", ["code", "declaration", "version", "hardware", "threads", "force"]
+)
 def test_blocks_of_anything_else_are_never_reused(project, monkeypatch, change):
     kill_in_trial(project, 7)
     if change == "code":
@@ -81,9 +83,9 @@ def test_blocks_of_anything_else_are_never_reused(project, monkeypatch, change):
     elif change == "hardware":
         other = structs.replace(hardware.hardware(), cpu="Another")
         monkeypatch.setattr(hardware, "hardware", lambda: other)
-    else:
+    elif change == "threads":
         monkeypatch.setenv("OMP_NUM_THREADS", "7")
-    assert "Going on" not in project.refresh()
+    assert "Going on" not in project.refresh(*["--force"] * (change == "force"))
     assert trials(project) == 7 + 14
 
 

@@ -22,7 +22,7 @@ from .arguments import Cases, Config, Machine, Names, open_project, query_of, se
 from .output import say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
-_GO_ON = "Finished blocks are kept; refresh again for the rest."
+_GO_ON = "Any finished blocks are kept; refresh again for the rest."
 _SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
 
 app = typer.Typer(help="Measure, list and delete records.", no_args_is_help=True)

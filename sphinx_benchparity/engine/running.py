@@ -93,8 +93,10 @@ class _PlanRun:
             self._engine.launchers.close()
         kept, first = self._bench.kept, next(iter(self._waiting))
         rest = self._waiting[first]
-        others = [index for index, own in self._waiting.items() if own == rest and index != first]
-        kept.is_allowed, self._is_checked = self._may_keep and bool(others), False
+        cases = self._plan.cases
+        alike = {i: cases[i] for i, own in self._waiting.items() if own == rest and i != first}
+        others = self._sizes.rising_with(cases[first], alike) if self._may_keep else []
+        kept.is_allowed, self._is_checked = bool(others), False
         self._rehearse(first)
         kept.may_compile = False
         kept.is_allowed &= bool(kept.waiting or kept.compiling - kept.refusals.keys())
@@ -132,9 +134,9 @@ class _PlanRun:
         case.advance()
 
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
-        """The largest case is most at risk, since it comes after all the others."""
-        self._is_checked, timed = True, [case for case in cases if case.schedule.active]
-        if timed and (why := sharing.disagreement(timed[-1])):
+        self._is_checked = True
+        found = (sharing.disagreement(cases, each.name) for each in self._plan.benchmark.variants)
+        if why := next(filter(None, found), ""):
             self._tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
             for case in self._open:

@@ -1,7 +1,9 @@
 """Which cases may share their workers, and a check that sharing changes no result."""
 
 import math
+import operator
 from dataclasses import replace
+from itertools import pairwise
 from statistics import median
 
 from ..declaration.keys import Benchmark, CaseValues
@@ -32,32 +34,60 @@ class Sizes:
 
     def of(self, case: CaseValues) -> list[float]:
         """Return what to sort by, for the smallest case to come first."""
-        sizes = [case.get(key, 1) for key in self._keys]
-        return [math.prod(abs(size) or 1 for size in sizes), *sizes]
+        sizes = [abs(case.get(key, 1)) for key in self._keys]
+        return [sum(sizes), *sizes]
+
+    def rising_with(self, first: CaseValues, others: dict[int, CaseValues]) -> list[int]:
+        """Choose as many of the others as can be sorted with the first so that no size falls.
+
+        An allocator or a library's buffer remembers the largest size that it has seen.
+        """
+        last = start = self.of(first)
+        indices = []
+        for own, index in sorted((self.of(case), index) for index, case in others.items()):
+            if all(all(map(operator.le, *sorted([own, each]))) for each in (start, last)):
+                last = own
+                indices.append(index)
+        return indices
 
 
-def disagreement(case: CaseRun) -> str:
-    """Run a case in each kept worker and in a new one, taking turns. Say how the two differ.
+def disagreement(cases: list[CaseRun], name: str) -> str:
+    """Run a case in a variant's kept worker and in a new one, taking turns. Say how they differ.
 
-    This finds state that a worker cannot see in itself, like that of glibc's heap.
+    This finds state that a worker cannot see in itself, like that of glibc's heap. The case is the
+    largest that had a kept worker, which is most at risk.
     """
-    for name in [each for each in case.schedule.active if each in case.bench.kept.waiting]:
-        twins = _beside_a_new_worker(case, name)
-        try:
-            times = list(twins.time_block().values())
-        except (RepeatError, CrowdedError):
-            twins.workers.end_all()
-            times = []
-        if len(times) < 2 or twins.measured().case.runs[name].outputs == "mismatch":
-            return f"{name!r} gave other outputs, or failed, after its earlier cases"
-        gaps = sorted(
-            math.log(kept / new) for new, kept in zip(*times, strict=True) if new and kept
-        )
-        gap, ends = median(gaps or [0]), len(gaps) // 5
-        steady = min(each * math.copysign(1, gap) for each in gaps[ends : len(gaps) - ends] or [0])
-        if abs(gap) > math.log(_TYPICAL_GAP) and steady > math.log(_STEADY_GAP):
-            return f"{name!r} took {math.exp(gap):.2f} times as long after its earlier cases"
+    own, kept = [case for case in cases if name in case.schedule.active], cases[0].bench.kept
+    pairs = [
+        pair for pair in pairwise(own) if pair[1].schedule.tally.case.runs[name].had_kept_worker
+    ]
+    if not pairs:
+        return ""
+    (before, case), worker = pairs[-1], kept.waiting.get(name)
+    if not worker or not worker.is_kept:  # It has been replaced since.
+        kept.end([name])
+        _times(_beside_a_new_worker(before, name))
+    if not (times := _times(twins := _beside_a_new_worker(case, name))):
+        return f"{name!r} failed after its earlier cases"
+    if twins.measured().case.runs[name].outputs == "mismatch":
+        return f"{name!r} gave other outputs after its earlier cases"
+    gaps = sorted(math.log(used / new) for new, used in zip(*times, strict=True) if new and used)
+    gap, ends = median(gaps or [0]), len(gaps) // 5
+    steady = min(each * math.copysign(1, gap) for each in gaps[ends : len(gaps) - ends] or [0])
+    if abs(gap) > math.log(_TYPICAL_GAP) and steady > math.log(_STEADY_GAP):
+        return f"{name!r} took {math.exp(gap):.2f} times as long after its earlier cases"
     return ""
+
+
+def _times(twins: CaseRun) -> list[list[float]]:
+    """Return the new worker's times and the kept one's, or nothing if either fails."""
+    try:
+        times = list(twins.time_block().values())
+    except (RepeatError, CrowdedError):
+        twins.workers.end_all()
+        return []
+    twins.bench.kept.end([twins.schedule.benchmark.baseline.name])
+    return times if times[1:] else []
 
 
 def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:

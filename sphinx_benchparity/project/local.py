@@ -60,6 +60,7 @@ class ThisMachine:
         The `deadline` is on the monotonic clock.
         """
         benchmarks = [b for b in self._project.declaration.select(query.names) if not b.uncollected]
+        self._is_forced = force
         due = partial(self._due, query=query, force=force, build=build)
         planned = {
             b.name: count for b in benchmarks if not b.imported and (count := len(due(b)[0]))
@@ -164,7 +165,9 @@ class ThisMachine:
         stored = list(records.readable(records.newest_first(folder, benchmark.name, label), []))
         had_gpu = any(record.device != "cpu" for _, record in stored)
         newest = {case_key(case.values): r.created for _, r in stored[::-1] for case in r.cases}
-        earlier = Earlier(needed, had_gpu, lambda values: newest.get(case_key(values)))
+        earlier = Earlier(
+            needed, had_gpu, lambda values: newest.get(case_key(values)), self._is_forced
+        )
         measuring = measurement.records(benchmark, cases, earlier)
         measured = []
         try:

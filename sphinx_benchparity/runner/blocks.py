@@ -26,6 +26,7 @@ class _Saved(msgspec.Struct):
     tally: Tally
     stacks: dict[str, Stack]
     late_files: dict[str, str]  # The digests of files that only a timed trial loaded.
+    is_forced: bool
 
 
 class KeptBlocks:
@@ -41,7 +42,9 @@ class KeptBlocks:
         basis = tracker.benchmark.name, key, revisions, setting
         self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
 
-    def load(self) -> Tally | None:
+    def load(self, is_forced: bool) -> Tally | None:
+        """A forced refresh follows a change that we cannot see, so it takes only forced blocks."""
+        self._is_forced = is_forced
         tracker, benchmark = self._tracker, self._tracker.benchmark
         try:
             age = time.time() - self._path.stat().st_mtime
@@ -54,7 +57,7 @@ class KeptBlocks:
             for name, stack in saved.stacks.items()
         )
         is_outdated |= any(digests.of_machine_file(path) != late[path] for path in late)
-        if is_outdated or age > (benchmark.max_age or _LONGEST_KEPT):
+        if is_outdated or is_forced > saved.is_forced or age > (benchmark.max_age or _LONGEST_KEPT):
             return None
         for path in late:
             tracker.loaded(path, signature(path))
@@ -70,7 +73,9 @@ class KeptBlocks:
         stacks = {
             name: msgspec.structs.replace(each, env={}) for name, each in self._stacks.items()
         }
-        plain = json.loads(json.dumps(msgspec.to_builtins(_Saved(tally, stacks, late_files))))
+        plain = json.loads(
+            json.dumps(msgspec.to_builtins(_Saved(tally, stacks, late_files, self._is_forced)))
+        )
         with suppress(OSError):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             partial = self._path.with_suffix(".partial")

@@ -38,6 +38,7 @@ class Earlier:
     )  # If one of these is missing, it cannot be measured here.
     had_gpu: bool = False  # Then `device = "auto"` must not choose the CPU.
     newest: Callable[[CaseValues], object] = lambda _: None  # Identifies a case's last record.
+    is_forced: bool = False
 
 
 def measure(
@@ -156,7 +157,8 @@ class _Recorder(Follower):
         return True
 
     def earlier_tally(self) -> Tally | None:
-        if (tally := self.blocks.load() if self.blocks else None) and tally.blocks:
+        tally = self.blocks.load(self._earlier.is_forced) if self.blocks and self._earlier else None
+        if tally and tally.blocks:
             where = f" at {case_text(self.values)}" if self.values else ""
             self.runner.listener.note(
                 f"  Going on from {counted(tally.blocks, 'kept block')}{where}."
