@@ -21,4 +21,5 @@ def figures() -> Iterator[tuple[str | bool, ...]]:
 
 
 def _rows(sizes: list[float]) -> list[tools.Row]:
-    return tools.rows_of(tools.ours(VARIANTS, f"passes = []\nsweep.megabytes = {sizes}")[0])
+    keys = f'passes = []\nprecision = "3%"\nmax_time = "30 s"\nsweep.megabytes = {sizes}'
+    return tools.rows_of(tools.ours(VARIANTS, keys)[0])

@@ -57,6 +57,7 @@ class Fork(Request):
     """The reply is `Forked`."""
 
     pipes: str  # The path of the fork's named pipes, without their names.
+    maps_files: bool  # Whether the fork may have to map all that its launcher has mapped.
 
 
 @dataclass(eq=False, repr=False)

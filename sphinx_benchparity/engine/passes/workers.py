@@ -150,7 +150,8 @@ class Workers:
         if self.kept.has_one_for(processes):
             processes.take_over(self.kept.waiting.pop(name))
         else:
-            processes.start_worker(self.need(name, block))
+            maps_files = self._use == "memory" or self._owns_pages(name, self._use)
+            processes.start_worker(self.need(name, block), maps_files)
         processes.set_up(self._setup(processes, block, self._use))
 
     def _make_first_trial(self, name: str, block: int, stop: StoppedError | None) -> None:
@@ -226,21 +227,24 @@ class Workers:
         )
         return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.is_fork)
 
+    def _owns_pages(self, name: str, use: Use) -> bool:
+        """Return whether a fork copies its launcher's memory before its first trial."""
+        schedule, benchmark, kept = self.schedule, self.schedule.benchmark, self.kept
+        if use not in ("timing", "profile"):
+            return False
+        # Variants that run apart cannot all run a round again, if one turns out to need its pages.
+        if name in self.own_pages or not schedule.resident:
+            return True
+        # Where first calls are of interest, copying pages must not slow them.
+        is_first_case = not kept.waiting and not any(e.is_kept for e in schedule.processes.values())
+        times_first_call = benchmark.starts_each_case or benchmark.runs_once
+        return benchmark.metric == "time" and (
+            times_first_call or (bool(kept.compiling) and is_first_case)
+        )
+
     def _setup(self, processes: VariantProcesses, block: int, use: Use) -> SetUp:
         schedule, benchmark, name = self.schedule, self.schedule.benchmark, processes.name
         is_costly = self._is_costly(name) or self.kept.may_compile
-        # Where first calls are of interest, copying pages must not slow them.
-        is_first_case = not self.kept.waiting and not any(
-            e.is_kept for e in schedule.processes.values()
-        )
-        times_first_call = (
-            (self.kept.compiling and is_first_case)
-            or benchmark.starts_each_case
-            or benchmark.runs_once
-        )
-        # Variants that run apart cannot all run a round again, if one turns out to need its pages.
-        owns_pages = name in self.own_pages or not schedule.resident
-        owns_pages |= bool(times_first_call) and benchmark.metric == "time"
         return SetUp(
             job=processes.job,
             folder=str(processes.launch.folder),
@@ -251,7 +255,7 @@ class Workers:
             for_memory=use == "memory",
             cold_cache=benchmark.gpu_cache == "cold",
             sends_output=benchmark.needs_output_of(name),
-            owns_pages=owns_pages and use in ("timing", "profile"),
+            owns_pages=self._owns_pages(name, use),
             notes_imports=not processes.has_checked_preloads,
             may_be_kept=self.kept.is_allowed
             and is_costly

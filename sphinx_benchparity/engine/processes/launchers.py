@@ -112,9 +112,9 @@ class Launchers:
         """It must have been loaded."""
         return self._alive[self._chain(need)[-1]]
 
-    def take_worker(self, need: Need) -> Ranks:
+    def take_worker(self, need: Need, maps_files: bool) -> Ranks:
         if self.forks(need):
-            return self.launcher(need).ranks.fork()
+            return self.launcher(need).ranks.fork(maps_files)
         return self._alive.pop(self._root(need)).ranks
 
     def another(self) -> "Launchers":
@@ -125,7 +125,8 @@ class Launchers:
 
     def trim(self, in_use: list[Need], done: Container[int] = ()) -> None:
         """Close those of the blocks that are `done` with, and others until the rest fit."""
-        self._close_all([key for key in self._alive if key.block in done])
+        for key in [key for key in self._alive if key.block in done]:
+            self._close(key)
         wanted = {each._replace(block=0) for need in in_use for each in self._chain(need)}
 
         def worth(key: _Key) -> tuple[bool, int, int]:
@@ -135,9 +136,7 @@ class Launchers:
             self._close(min(self._alive, key=worth))
 
     def close(self, only_unforkable: bool = False) -> None:
-        self._close_all([key for key in self._alive if key.owner or not only_unforkable])
-
-    def _close_all(self, keys: list[_Key]) -> None:
+        keys = [key for key in self._alive if key.owner or not only_unforkable]
         for key in keys:
             self._kill(key)
         for key in keys:
@@ -206,7 +205,7 @@ class Launchers:
     def _begin(self, key: _Key, need: Need) -> None:
         if key.preloads:
             parent = self._alive[key._replace(preloads=key.preloads[:-1])]
-            self._alive[key] = Launcher(parent.ranks.fork(), parent)
+            self._alive[key] = Launcher(parent.ranks.fork(maps_files=True), parent)
             self._alive[key].ranks.send(Preload(key.preloads[-1]))
         else:
             self._alive[key] = Launcher(ranks := Ranks(key.launch, self._supervisor), None)

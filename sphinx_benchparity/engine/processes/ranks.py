@@ -104,7 +104,7 @@ class Ranks:
             self.processes.append(Process(new.pid, pipes, partial(self._deliver, rank), echo))
             self._enders.append(partial(self._supervisor.end, new))
 
-    def fork(self) -> "Ranks":
+    def fork(self, maps_files: bool) -> "Ranks":
         if self._was_killed:
             raise StoppedError("lost the process that starts its workers")
         forks = Ranks(self.launch, self._supervisor)
@@ -117,7 +117,7 @@ class Ranks:
             ends = list(map(os.open, pipes, modes))  # In these modes, opening waits for nobody.
             files = tuple(map(os.fdopen, ends, ("wb", "rb", "rb")))
             try:
-                pid = self._ask_rank(rank, Fork(path), Forked).child
+                pid = self._ask_rank(rank, Fork(path, maps_files), Forked).child
             except StoppedError:
                 for file in files:
                     file.close()

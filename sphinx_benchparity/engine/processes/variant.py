@@ -87,10 +87,12 @@ class VariantProcesses:
         if self.launch.load.kind == "call" and is_missing and not self._is_found_late:
             self._load_alone()
 
-    def start_worker(self, need: Need) -> None:
+    def start_worker(self, need: Need, maps_files: bool = False) -> None:
         launchers, launcher = self.launchers, self.launchers.launcher(need)
         facts = launcher.loaded, launchers.forks(need), launchers.usable_preloads(need)
-        self.worker = Worker(launchers.take_worker(need), *facts, imports=launcher.imports)
+        self.worker = Worker(
+            launchers.take_worker(need, maps_files), *facts, imports=launcher.imports
+        )
         self.history = []
 
     def take_over(self, worker: Worker) -> None:

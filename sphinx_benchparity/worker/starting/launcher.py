@@ -44,7 +44,7 @@ class _Launcher:
         self._channel = Channel()
         self._imports = imports.ImportLog()
         self._preloader = Preloader()
-        self._pages = forks.Pages(is_fork=False)
+        self._pages, self._has_noted_pages = forks.Pages(is_fork=False), False
         self._rank = os.environ.get("RANK", "")  # Read before user code can change it.
         self._variables = dict(os.environ)
         self._our_memory = our_memory()
@@ -61,6 +61,9 @@ class _Launcher:
         os._exit(0)  # An orderly shutdown could wait forever on the user's threads.
 
     def _fork(self, request: protocol.Fork) -> None:
+        if request.maps_files and not self._has_noted_pages:
+            forks.note_mapped_pages()
+            self._has_noted_pages = True
         pipes = self._channel.open_pipes(request.pipes)
         if pid := forking.fork_group():
             for descriptor in pipes:
@@ -69,7 +72,7 @@ class _Launcher:
         else:
             self._channel.switch_to(*pipes)
             self._imports.separate_from_parent()
-            self._pages = forks.Pages(is_fork=True)
+            self._pages, self._has_noted_pages = forks.Pages(is_fork=True), False
             _show_stack_on_faults()
 
     def _answer(self, request: Request) -> None:
@@ -112,7 +115,6 @@ class _Launcher:
             return protocol.Exited(forking.reap(request.pid))
         if isinstance(request, protocol.CheckForking):
             obstacle = forking.obstacle(self._open_before, self._watch.made if self._watch else [])
-            forks.note_mapped_pages()
             return protocol.Forking(obstacle, 0 if obstacle else memory.held())
         if isinstance(request, protocol.FindDevices):
             devices = find_devices(request.libraries)

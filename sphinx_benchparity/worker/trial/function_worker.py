@@ -88,6 +88,8 @@ class FunctionWorker(CallWorker):
             self._changed, self._returns_none = self._find_changed(), result is None
             self._changes_them = bool(self._changed) or self._is_quicker_on_used(args, kwargs)
             del self._find_changed
+            if not self._changes_them and not self._request.new_arguments:
+                self._unused = args, kwargs  # They are as good as new.
         if result is not None:
             return result
         values = [*args, *kwargs.values()]
