@@ -26,3 +26,11 @@ def test_it_names_the_largest_costs_and_the_remedy_for_the_first():
 @pytest.mark.parametrize("trials", [0, 11])
 def test_it_is_silent_if_trials_took_over_half_or_there_were_none(trials):
     assert advice_after((TRIALS, trials), (IMPORTS, 10)) == ""
+
+
+def test_imports_count_as_such_inside_a_pass():
+    ticks = iter([0, 1, 8, 10])
+    spending = Spending(lambda: next(ticks))
+    with spending.on("the memory pass"), spending.on(IMPORTS):
+        pass
+    assert spending.seconds == {"the memory pass": 3, IMPORTS: 7}

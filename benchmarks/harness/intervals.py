@@ -16,7 +16,7 @@ HEADER = (
 )
 TRIALS = {"Whole": "", "Repeated calls": "repeated_"}  # With the prefix of their functions.
 # Each has refreshes, cases in each, a name, and the value of BENCHPARITY_FORK.
-WAYS = [(40, 1, "Forks, alone", 1), (10, 8, "Forks, in sweeps of 8", 1), (10, 8, "Kept for 8", 0)]
+WAYS = [(20, 1, "Forks, alone", 1), (10, 8, "Forks, in sweeps of 8", 1), (10, 8, "Kept for 8", 0)]
 COUNT, PLANTED = 100_000, 1.05
 MOST_FALSE_ALARMS, LEAST_COVERAGE = 0.07, 0.93
 

@@ -38,6 +38,7 @@ def python(
     entries = [package, BENCHMARKS, os.environ.get("PYTHONPATH")]
     path = os.pathsep.join(str(entry) for entry in entries if entry)
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": str(threads)}
+    environment |= {"ASV_PYTHONPATH": str(package)} if package else {}  # asv drops PYTHONPATH.
     done = subprocess.run(
         [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )

@@ -33,7 +33,7 @@ class Spending:
         self.seconds: dict[str, float] = defaultdict(float)
         self._clock = clock
         self._total = 0.0
-        self._counting = False
+        self._outer = ""  # The activity under way.
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
@@ -46,18 +46,20 @@ class Spending:
 
     @contextmanager
     def on(self, activity: str) -> Iterator[None]:
-        """An activity inside another counts for the outer one."""
-        started, is_inner, self._counting = self._clock(), self._counting, True
+        """An activity inside another counts for the outer one, unless it is imports."""
+        started, outer, self._outer = self._clock(), self._outer, self._outer or activity
         try:
             yield
         finally:
-            self._counting = is_inner
-            if not is_inner:
-                self.seconds[activity] += self._clock() - started
+            self._outer, seconds = outer, self._clock() - started
+            if not outer or activity == IMPORTS:
+                self.seconds[activity] += seconds
+            if outer and activity == IMPORTS:
+                self.seconds[outer] -= seconds
 
     def move(self, seconds: float, source: str, target: str) -> None:
         """For a part of an activity that turns out to belong to another."""
-        if not self._counting:
+        if not self._outer:
             seconds = min(seconds, self.seconds[source])
             self.seconds[source] -= seconds
             self.seconds[target] += seconds
