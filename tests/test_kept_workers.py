@@ -151,6 +151,12 @@ def test_that_check_is_made_even_if_the_largest_case_ends_its_worker(project, en
     assert [row["median"] for row in project.rows(metric="time")][1:] == [2, 4]
 
 
+def test_looking_at_the_globals_wakes_no_lazy_object(project):
+    on_import = "lazy = type('Lazy', (), {'__getattribute__': lambda *_: os._exit(1)})()"
+    measure(project, on_import=on_import, blocks=1)
+    assert workers(project) == [[(1,), (2,), (3,)]]
+
+
 def test_no_size_falls_within_a_worker(project):
     measure(project, "sweep = { n = [2, 40], m = [2, 9] }", blocks=1)
     assert workers(project) == [[(2, 2), (2, 9), (40, 9)], [(40, 2)]]

@@ -1,6 +1,7 @@
 """Keep a case's finished blocks outside the repository, so that a refresh can go on from them."""
 
 import json
+import os
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -68,7 +69,7 @@ class KeptBlocks:
         if self._tracker.has_seen_an_edit():  # This block may have run other code.
             return
         root, late = self._tracker.root, self._tracker.used - self._rehearsed
-        late_files = {str(path.relative_to(root)): digests.of_machine_file(path) for path in late}
+        late_files = {os.path.relpath(path, root): digests.of_machine_file(path) for path in late}
         secrets.remember([run.notes for run in tally.case.runs.values()])
         stacks = {
             name: msgspec.structs.replace(each, env={}) for name, each in self._stacks.items()

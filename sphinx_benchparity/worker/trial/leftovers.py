@@ -17,10 +17,10 @@ from ..loaded.callers import is_the_projects
 from ..loaded.imports import file_of, is_standard
 from ..meters import compilers, settings
 from .function_arguments import digest_or_none
-from .inputs import is_instance
 
 _MACHINERY: Any = sys.modules["_frozen_importlib"]
 _MOST_OBJECTS = 200_000  # Looking at more would take about as long as starting a new worker.
+_LARGEST_ARRAY = 2**30  # Bytes.
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, CodeType}
 _COMPILERS = tuple(f"{name}." for name in compilers.MODULES)
 _COMPILERS_VARIABLES = re.compile(r"_TORCHINDUCTOR_.*|(TORCHINDUCTOR|TRITON)_\w*(DIR|PATH)")
@@ -94,7 +94,7 @@ class Leftovers:
             file = file_of(module := sys.modules.get(name))
             if _is_the_projects(module):
                 self._remember([module], name)
-                named = (each for each in list(vars(module).values()) if type(each) is ModuleType)
+                named = (each for each in _namespace(module).values() if type(each) is ModuleType)
                 libraries = {each.__name__ for each in named if not _is_the_projects(each)}
                 self.accept_settings(*libraries - self._libraries.keys())
             elif name in _SETTINGS or ("." not in name and file and not is_standard(file)):
@@ -111,11 +111,17 @@ class Leftovers:
 
 def _parts(value: Any) -> list[Any]:
     """List what an object holds directly. The same list later means that it has not changed."""
-    if _is_module(value) or isinstance(value, type):
+    with suppress(Exception):  # A proxy may refuse any question.
+        return _parts_by_kind(value)
+    return gc.get_referents(value)
+
+
+def _parts_by_kind(value: Any) -> list[Any]:
+    if _is_module(value) or issubclass(type(value), type):
         home = value if _is_module(value) else sys.modules.get(str(value.__module__))
         is_own = _is_the_projects(home) or value.__module__ == "__main__"
         return _members(vars(value)) if is_own else []
-    if isinstance(value, FunctionType):
+    if type(value) is FunctionType:
         home = sys.modules.get(value.__globals__.get("__name__", ""))
         if _is_a_compilers(value):
             return [getattr(value, "__wrapped__", None)]
@@ -129,11 +135,13 @@ def _parts(value: Any) -> list[Any]:
         return [
             part for item in list(value.items()) if not _is_a_compilers(item[1]) for part in item
         ]
-    if _is_a_compilers(value) or is_instance(value, "logging", "Logger"):  # Both keep caches.
+    if _is_a_compilers(value) or _is_a(value, "logging", "Logger"):  # Both keep caches.
         return [getattr(value, "_orig_mod", None)]
-    if is_instance(value, "torch", "Tensor"):
+    if _is_a(value, "torch", "Tensor"):
         version = 0 if value.is_inference() else value._version
         return [version, value.requires_grad, value.grad if value.is_leaf else None]
+    if _is_a(value, "numpy", "ndarray") and value.nbytes > _LARGEST_ARRAY:
+        return [object()] if value.flags.writeable else []  # Too large to read, so it may differ.
     parts = gc.get_referents(value)
     return [*parts, digest_or_none(value) or repr(value)] if _has_compiled_state(value) else parts
 
@@ -152,10 +160,10 @@ def _members(namespace: Any) -> list[Any]:
 def _has_compiled_state(value: object) -> bool:
     """Return whether it may change in ways that the garbage collector does not see."""
     return (
-        isinstance(value, (Iterator, bytearray, array.array, random.Random))
-        or is_instance(value, "numpy", "ndarray")
+        issubclass(type(value), (Iterator, bytearray, array.array, random.Random))
+        or _is_a(value, "numpy", "ndarray")
         or type(value).__module__.startswith("numpy.random")
-        or is_instance(value, "torch", "Generator")
+        or _is_a(value, "torch", "Generator")
     )
 
 
@@ -170,10 +178,17 @@ def _settings(name: str, module: Any) -> object:
     special = None
     with suppress(Exception):  # Most have no others, and another version may keep them elsewhere.
         special = _SETTINGS[name](module)
-    members = {} if module is sys else dict(getattr(module, "__dict__", {}))
+    members = {} if module is sys else _namespace(module)
     functions = (each for each in members.values() if type(each) is FunctionType)
     patches = [each for each in functions if is_the_projects(each.__code__.co_filename)]
     return special, patches, _simple_values(members)
+
+
+def _namespace(module: object) -> dict[str, Any]:
+    """Unlike `vars`, this does not wake a lazy module."""
+    with suppress(AttributeError):
+        return dict(object.__getattribute__(module, "__dict__"))
+    return {}
 
 
 def _simple_values(values: dict[str, Any]) -> dict[str, object]:
@@ -189,6 +204,11 @@ def _simple_values(values: dict[str, Any]) -> dict[str, object]:
 
 def _is_same(new: object, old: object) -> bool:
     return new is old or (type(new) is type(old) and type(new) in _ATOMS and new == old)
+
+
+def _is_a(value: object, module: str, name: str) -> bool:
+    """Unlike `isinstance`, this does not wake a lazy object."""
+    return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
 def _is_module(value: object) -> bool:
