@@ -231,7 +231,8 @@ class CaseRun:
 
     def _time(self, block: int) -> None:
         schedule, times = self.schedule, self.time_block()
-        cold = warmth.cold_trials(times) if not block and schedule.warmups else {}
+        calls = {name: max([1, *schedule.tally.impressions[name].calls]) for name in times}
+        cold = warmth.cold_trials(times, calls) if not block and schedule.warmups else {}
         if cold and self._rounds.repetitions < _MOST_REPETITIONS:
             self._rounds.repetitions += 1
             schedule.warmups += max(cold.values()) * self._rounds.repetitions

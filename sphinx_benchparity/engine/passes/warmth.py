@@ -3,11 +3,17 @@
 from collections.abc import Mapping
 from statistics import median
 
-_CLEARLY, _FAR = 1.2, 1.6  # Factors between the quickest early trial and the slowest later one.
+from ...model.metrics import SHORTEST_REGION
+
+# Factors between the quickest early trial and the slowest later one.
+_CLEARLY, _FAR, _FOR_TWO_TRIALS = 1.2, 1.6, 3
 
 
-def cold_trials(times: Mapping[str, list[float]]) -> dict[str, int]:
-    """Count each variant's first trials that were all slower than all of its later ones."""
+def cold_trials(times: Mapping[str, list[float]], calls: Mapping[str, int]) -> dict[str, int]:
+    """Count each variant's first trials that were all slower than all of its later ones.
+
+    `calls` has the number of calls behind each of a variant's times.
+    """
     found = {}
     for name, own in times.items():
         others = [each for other, each in times.items() if other != name and len(each) == len(own)]
@@ -16,7 +22,9 @@ def cold_trials(times: Mapping[str, list[float]]) -> dict[str, int]:
             is_single = min(count, len(own) - count) < 2
             shared = min((_drop(each[:count], each[count:]) for each in others), default=1)
             least = _FAR if is_single else min(_CLEARLY * max(shared, 1), _FAR)
-            if min(own[:count]) > least * max(own[count:]):
+            early, later = min(own[:count]), max(own[count:])
+            is_visible = (early - later) * calls[name] > SHORTEST_REGION
+            if is_visible and early > (least if own[2:] else _FOR_TWO_TRIALS) * later:
                 found[name] = count
     return found
 
