@@ -223,7 +223,9 @@ class Benchmark:
         checks.one_of("gpu_cache", "warm", "cold"),
     )
     blocks: int = key(
-        Positive, 10, "How many blocks to run. Unless it is set, a precise result stops after 5"
+        Positive,
+        10,
+        "How many blocks to run. Unless it is set, a precise result stops after 5 or 7",
     )
     rounds: int = key(
         Positive, 5, "Trials of each variant per block. Unless it is set, short ones get up to 15"

@@ -18,7 +18,7 @@ from .host.nvml import GpuProbe, Nvml
 from .host.placement import Placement
 from .parity.checking import Parity
 from .passes import devices, peaks_and_leaks, profile, warmth
-from .passes.pace import FEWEST_BLOCKS, Pace
+from .passes.pace import EARLY_STOPS, FEWEST_BLOCKS, Pace
 from .passes.rehearsal import Rehearsal
 from .passes.rounds import Rounds
 from .passes.schedule import CrowdedError, RepeatError, RunsOnceError, Schedule
@@ -119,8 +119,14 @@ class CaseRun:
             return
         schedule.tally.seconds, self._step_started = self._seconds_used(), time.monotonic()
         self.step = self._next_step()
-        if step.stage != Stage.REHEARSAL and schedule.active == self._rehearsed:
-            self.observer.note_tally(schedule.tally)
+        awaits_check = step.stage == Stage.TIMING and self.bench.kept.is_unchecked
+        if step.stage != Stage.REHEARSAL and not awaits_check:
+            self.hand_over_tally()
+
+    def hand_over_tally(self) -> None:
+        """Give the observer the blocks so far, unless a variant has stopped since rehearsing."""
+        if self.schedule.active == self._rehearsed:
+            self.observer.note_tally(self.schedule.tally)
 
     def time_block(self) -> dict[str, list[float]]:
         schedule, placement = self.schedule, self.bench.placement
@@ -180,7 +186,7 @@ class CaseRun:
         benchmark, tally, rule = self.schedule.benchmark, self.schedule.tally, self.plan.stopping
         if tally.blocks < min(FEWEST_BLOCKS, benchmark.blocks):
             return True
-        if benchmark.stops_early and tally.blocks == FEWEST_BLOCKS:
+        if benchmark.stops_early and tally.blocks in EARLY_STOPS:
             tally.case.conditions.stopped_early = True  # The rule judges the wider intervals.
             if rule.may_stop_early(self.so_far()):
                 return False

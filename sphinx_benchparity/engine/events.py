@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..model.text import case_text, joined
+from ..model.text import at_case, joined
 
 _LONGEST_SILENCE = 30  # Seconds. A log gets a line at the first step after that.
 _EARLY_SHARE = 0.1  # Of a run. Its start is mostly imports, which say little of the time left.
@@ -41,7 +41,7 @@ class Listener:
     def subject(self, benchmark: Benchmark, variant: Variant, case: CaseValues) -> str:
         """Name a variant at the start of a failure's message."""
         who = "" if benchmark.suite and benchmark.has_one_variant else f": variant {variant.name!r}"
-        return f"{benchmark.name!r}{f' at {case_text(case)}' if case else ''}{who}"
+        return f"{benchmark.name!r}{at_case(case)}{who}"
 
 
 class LineListener(Listener):

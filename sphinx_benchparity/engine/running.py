@@ -15,7 +15,7 @@ from .host import nvml
 from .host.room import room_for_launchers
 from .passes.pace import FEWEST_BLOCKS
 from .plan import Plan
-from .processes.launchers import Launchers
+from .processes.launchers import WATCHED, Launchers
 from .processes.supervisor import Console, Supervisor
 from .samples import Measured
 from .spending import STARTING, Spending
@@ -39,9 +39,8 @@ class Engine:
         self.devices: dict[str, Devices] = {}  # What each variant's libraries can use.
         self.told: set[str] = set()
         with ExitStack() as stack:
-            self.scratch = (
-                supervisor := stack.enter_context(Supervisor(console, deadline))
-            ).scratch
+            supervisor = stack.enter_context(Supervisor(console, deadline))
+            self.scratch = supervisor.scratch
             self.nvml = stack.enter_context(nvml.connect())
             gpus = map(self.nvml.describe, self.nvml.visible())
             self.has_exclusive_gpu = any(gpu.compute_mode == "exclusive" for gpu in gpus)
@@ -55,7 +54,7 @@ class Engine:
         Raise UnavailableError if the device is missing. At the deadline, yield the cases that have
         their fewest blocks, and raise OutOfTimeError.
         """
-        yield from _PlanRun(self, plan).cases()
+        return _PlanRun(self, plan).cases()
 
 
 class _PlanRun:
@@ -75,7 +74,7 @@ class _PlanRun:
         self._open: list[CaseRun] = []  # The cases under way, smallest first.
         self._finished = 0
 
-    def cases(self) -> Iterator[Measured]:
+    def cases(self) -> Generator[Measured, None, None]:
         try:
             while self._waiting:
                 self._open_cases()
@@ -92,18 +91,18 @@ class _PlanRun:
         if self._plan.needs_new_imports():
             self._engine.launchers.close()
         kept, first = self._bench.kept, next(iter(self._waiting))
-        rest = self._waiting[first]
-        cases = self._plan.cases
+        cases, rest = self._plan.cases, self._waiting[first]
         alike = {i: cases[i] for i, own in self._waiting.items() if own == rest and i != first}
-        others = self._sizes.rising_with(cases[first], alike) if self._may_keep else []
-        kept.is_allowed, self._is_checked = bool(others), False
+        kept.is_allowed = self._may_keep and bool(alike)
         self._rehearse(first)
         kept.may_compile = False
         kept.is_allowed &= bool(kept.waiting or kept.compiling - kept.refusals.keys())
-        for index in others if kept.is_allowed else ():
+        others = self._sizes.rising_with(cases[first], alike) if kept.is_allowed else []
+        kept.is_allowed = kept.is_unchecked = bool(others)
+        for index in others:
             self._rehearse(index)
         self._open.sort(key=lambda case: self._sizes.of(case.schedule.case))
-        self._end_step(Step(Stage.REHEARSAL, -1))
+        self._end_step(Step(Stage.REHEARSAL, WATCHED))
 
     def _rehearse(self, index: int) -> None:
         del self._waiting[index]
@@ -125,7 +124,8 @@ class _PlanRun:
             for case in due:
                 while case.step == step:
                     self._advance(case)
-            if step.stage == Stage.TIMING and due[1:] and not self._is_checked:
+            can_check = step.stage == Stage.TIMING and (due[1:] or not self._open[1:])
+            if can_check and self._bench.kept.is_unchecked:
                 self._check_kept_workers(due)
             self._end_step(step)
 
@@ -134,7 +134,7 @@ class _PlanRun:
         case.advance()
 
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
-        self._is_checked = True
+        """Compare kept workers with new ones. Only then may a later run go on from their times."""
         found = (sharing.disagreement(cases, each.name) for each in self._plan.benchmark.variants)
         if why := next(filter(None, found), ""):
             self._tell_once(f"Each case gets new workers, since {why}.")
@@ -142,7 +142,9 @@ class _PlanRun:
             for case in self._open:
                 if any(run.had_kept_worker for run in case.schedule.tally.case.runs.values()):
                     case.start_over()
-                    case.observer.note_tally(case.schedule.tally)
+        self._bench.kept.is_unchecked = False
+        for case in self._open:
+            case.hand_over_tally()
 
     def _end_step(self, step: Step) -> None:
         """End the kept workers, and the interpreters that no case will need or that do not fit."""

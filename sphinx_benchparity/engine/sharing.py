@@ -97,10 +97,8 @@ def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:
     kept = replace(benchmark.variant(name), outputs=outputs)
     own_rounds = sum(each.variant == name for each in schedule.tally.case.timing)
     affordable = _LONGEST_CHECK * own_rounds / (sum(conditions.seconds) or 1)
-    variants, rounds = (
-        (replace(kept, name=f"{name} anew"), kept),
-        max(min(int(affordable), _ROUNDS), 3),
-    )
+    variants = replace(kept, name=f"{name} anew"), kept
+    rounds = max(min(int(affordable), _ROUNDS), 3)
     pair = replace(benchmark, variants=variants, rounds=rounds, adds_rounds=False, max_time=1e9)
     plan = replace(
         case.plan,

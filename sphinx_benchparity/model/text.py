@@ -58,5 +58,10 @@ def value_text(value: Any) -> str:
     return str(value)
 
 
+def at_case(case: Mapping[str, Any]) -> str:
+    """Return " at n=10", or nothing for a benchmark that has no sweep."""
+    return f" at {case_text(case)}" if case else ""
+
+
 def case_text(case: Mapping[str, Any], separator: str = ", ") -> str:
     return separator.join(f"{key}={value_text(value)}" for key, value in case.items())

@@ -31,21 +31,21 @@ class _Saved(msgspec.Struct):
 
 
 class KeptBlocks:
-    """Their file is named after all that the case's rehearsal showed it to depend on."""
+    """Saves one case's tally, in a file that is named after all that the case depends on."""
 
     def __init__(
-        self, tracker: Tracker, values: CaseValues, stacks: Mapping[str, Stack], setting: object
+        self, tracker: Tracker, values: CaseValues, setting: object, is_forced: bool
     ) -> None:
         """`setting` is whatever else must be the same, like the hardware."""
-        self._tracker, self._stacks, self._rehearsed = tracker, dict(stacks), set(tracker.used)
-        revisions = {name: (each.revision, each.python) for name, each in stacks.items()}
-        key = tracker.key(tracker.inputs(), values)
-        basis = tracker.benchmark.name, key, revisions, setting
+        self._tracker, self._rehearsed, self._is_forced = tracker, set(tracker.used), is_forced
+        basis = tracker.benchmark.name, tracker.key(tracker.inputs(), values), setting
         self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
 
-    def load(self, is_forced: bool) -> Tally | None:
-        """A forced refresh follows a change that we cannot see, so it takes only forced blocks."""
-        self._is_forced = is_forced
+    def load(self) -> Tally | None:
+        """Return the saved tally, if it still holds.
+
+        A forced refresh follows a change that we cannot see, so it takes only forced blocks.
+        """
         tracker, benchmark = self._tracker, self._tracker.benchmark
         try:
             age = time.time() - self._path.stat().st_mtime
@@ -58,25 +58,23 @@ class KeptBlocks:
             for name, stack in saved.stacks.items()
         )
         is_outdated |= any(digests.of_machine_file(path) != late[path] for path in late)
-        if is_outdated or is_forced > saved.is_forced or age > (benchmark.max_age or _LONGEST_KEPT):
+        is_outdated |= self._is_forced and not saved.is_forced
+        if is_outdated or age > (benchmark.max_age or _LONGEST_KEPT):
             return None
         for path in late:
             tracker.loaded(path, signature(path))
         return saved.tally
 
-    def save(self, tally: Tally) -> None:
+    def save(self, tally: Tally, stacks: Mapping[str, Stack]) -> None:
         """Replace the file at once. That only saves time, so an error there fails nothing."""
         if self._tracker.has_seen_an_edit():  # This block may have run other code.
             return
         root, late = self._tracker.root, self._tracker.used - self._rehearsed
         late_files = {os.path.relpath(path, root): digests.of_machine_file(path) for path in late}
         secrets.remember([run.notes for run in tally.case.runs.values()])
-        stacks = {
-            name: msgspec.structs.replace(each, env={}) for name, each in self._stacks.items()
-        }
-        plain = json.loads(
-            json.dumps(msgspec.to_builtins(_Saved(tally, stacks, late_files, self._is_forced)))
-        )
+        versions = {name: msgspec.structs.replace(each, env={}) for name, each in stacks.items()}
+        saved = msgspec.to_builtins(_Saved(tally, versions, late_files, self._is_forced))
+        plain = json.loads(json.dumps(saved))  # With lists in place of tuples, for masking.
         with suppress(OSError):
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             partial = self._path.with_suffix(".partial")

@@ -19,8 +19,8 @@ from ..engine.samples import Measured, Tally
 from ..engine.stopping import Stopping
 from ..freshness import git
 from ..freshness.packages import normalized
-from ..model.record import Hardware, Record
-from ..model.text import case_text, counted, sentence, value_text
+from ..model.record import Hardware, Record, Stack
+from ..model.text import at_case, counted, sentence, value_text
 from ..store.record_masking import mask_record
 from ..worker.stops import WrongTestError
 from .blocks import KeptBlocks
@@ -33,9 +33,7 @@ from .privacy import mask_for
 class Earlier:
     """What the stored records of a benchmark tell a new measurement."""
 
-    packages: frozenset[str] = (
-        frozenset()
-    )  # If one of these is missing, it cannot be measured here.
+    packages: frozenset[str] = frozenset()  # Without one of these, it cannot be measured here.
     had_gpu: bool = False  # Then `device = "auto"` must not choose the CPU.
     newest: Callable[[CaseValues], object] = lambda _: None  # Identifies a case's last record.
     is_forced: bool = False
@@ -65,8 +63,9 @@ class Measurement:
         earlier: Earlier | None,
         **options: Any,
     ) -> Generator[Record, None, None]:
-        """Yield each case's record. With `earlier`, the caller stores each, and blocks are kept.
+        """Measure the cases, and yield each one's record as soon as it is finished.
 
+        Give `earlier` if the records will be stored. Finished blocks are then kept on disk.
         Raise UnavailableError or LostGpuError if this machine cannot measure the benchmark, and
         WrongTestError if a variant's test cannot be run as declared.
         """
@@ -82,12 +81,8 @@ class Measurement:
                     recorder.blocks.delete()
 
     def _record(self, measured: Measured, recorder: "_Recorder") -> Record:
-        benchmark, declaration, tracker = (
-            recorder.benchmark,
-            self.runner.declaration,
-            recorder.tracker,
-        )
-        case, placement = measured.case, measured.placement
+        benchmark, tracker = recorder.benchmark, recorder.tracker
+        declaration, case, placement = self.runner.declaration, measured.case, measured.placement
         for name, stop in recorder.stops.items():
             run = case.runs[name]
             run.reason = "it ran out of memory" if run.out_of_memory else recorder.why(name, stop)
@@ -137,38 +132,36 @@ class _Recorder(Follower):
         super().note_placement(placement)
         benchmark = self.benchmark
         asked = (benchmark.device_for(benchmark.variant(name)) for name in placement.devices)
-        if (
-            self._earlier
-            and self._earlier.had_gpu
-            and placement.device == "cpu"
-            and "auto" in asked
-        ):
+        had_gpu = self._earlier and self._earlier.had_gpu
+        if had_gpu and placement.device == "cpu" and "auto" in asked:
             raise LostGpuError
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
         super().rehearse(rehearsal, trials)
-        if self._earlier and rehearsal.reports:
-            placement, processes = self._placement, rehearsal.schedule.processes
-            stacks = {name: self.stack(name, processes[name].loaded) for name in rehearsal.reports}
-            settings = {name: reports[0].settings for name, reports in rehearsal.reports.items()}
+        self._processes = {name: rehearsal.schedule.processes[name] for name in rehearsal.reports}
+        if (earlier := self._earlier) and rehearsal.reports:
+            placement = self._placement
             machine = self._hardware, placement.devices, placement.gpus, placement.libraries
-            setting = __version__, machine, settings, self._earlier.newest(self.values)
-            self.blocks = KeptBlocks(self.tracker, self.values, stacks, setting)
+            revisions = {name: (s.revision, s.python) for name, s in self._stacks().items()}
+            settings = {name: reports[0].settings for name, reports in rehearsal.reports.items()}
+            setting = __version__, machine, revisions, settings, earlier.newest(self.values)
+            self.blocks = KeptBlocks(self.tracker, self.values, setting, earlier.is_forced)
         return True
 
+    def _stacks(self) -> dict[str, Stack]:
+        return {name: self.stack(name, each.loaded) for name, each in self._processes.items()}
+
     def earlier_tally(self) -> Tally | None:
-        tally = self.blocks.load(self._earlier.is_forced) if self.blocks and self._earlier else None
+        tally = self.blocks.load() if self.blocks else None
         if tally and tally.blocks:
-            where = f" at {case_text(self.values)}" if self.values else ""
-            self.runner.listener.note(
-                f"  Going on from {counted(tally.blocks, 'kept block')}{where}."
-            )
+            blocks = counted(tally.blocks, "kept block")
+            self.runner.listener.note(f"  Going on from {blocks}{at_case(self.values)}.")
         return tally
 
     def note_tally(self, tally: Tally) -> None:
         self.tracker.check_watched()
         if self.blocks:
-            self.blocks.save(tally)
+            self.blocks.save(tally, self._stacks())
 
     def note_stop(self, variant: str, stop: StoppedError) -> None:
         benchmark, missing = self.benchmark, normalized((stop.missing or "").partition(".")[0])

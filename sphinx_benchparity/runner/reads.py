@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from ..checkouts.tree import Tree
@@ -42,7 +42,7 @@ class HiddenReads:
         self._in_every_case: set[Path] = set()  # No later case would show these again.
         self._opened: set[Path] = set()
         self._traced_variants: set[str] = set()
-        self._told: set[str] = set()
+        self._tell_once = cache(lambda message: self._tell(f"  {message}"))
         self._watches: list[OpenWatch] = []
 
     def begin_case(self) -> None:
@@ -143,11 +143,6 @@ class HiddenReads:
         if not found or found.is_relative_to(self._skipped[0]) or in_environment(found, self._root):
             return None
         return found
-
-    def _tell_once(self, message: str) -> None:
-        if message not in self._told:
-            self._told.add(message)
-            self._tell(f"  {message}")
 
 
 def _access(call: SystemCall) -> Access:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ..freshness.packages import (
@@ -39,6 +39,7 @@ class Software:
         self._not_found: set[str] = set()
         self._versions: dict[str, str] = {}
         self._imports_in = cache(_imports_in)
+        self._is_importable = cache(partial(is_importable, path=known_path))
 
     def note(self, imports: Imports) -> None:
         self._packages = self._packages or Packages(imports.path, self._root, self._project)
@@ -82,9 +83,7 @@ class Software:
                 used[name] = self.providers(name)
         packages |= {package.name: package.version for each in used.values() for package in each}
         behind = {top: used[top][0].name for top in sorted(used) if used[top]}
-        absent = (
-            name for name in sorted(self._not_found) if not is_importable(name, self.known_path)
-        )
+        absent = (name for name in sorted(self._not_found) if not self._is_importable(name))
         return Stack(
             loaded.python if loaded else "",
             {name: packages[name] for name in sorted(packages.keys() - versions.keys())},

@@ -124,6 +124,7 @@ class SetUp(Request):
     sends_output: bool  # Otherwise it only looks at it.
     owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
     notes_imports: bool  # Those up to the end of its first warm-up, for preloading.
+    makes_arguments: bool  # Whether a `function` does that at once, beside the other workers.
     may_be_kept: bool  # Whether `LeaveCase` may follow.
     seed: int  # Of its block.
     store: str = ""  # The file through which the ranks meet.

@@ -6,6 +6,7 @@ from statistics import fmean
 from ...declaration.keys import Benchmark
 
 FEWEST_BLOCKS = 5
+EARLY_STOPS = FEWEST_BLOCKS, 7  # The numbers of blocks after which a precise case ends.
 _SHARE_FOR_EXTRA_PASSES = 0.5  # They come first, and get more than their least while it lasts.
 _MOST_ROUNDS = 15
 # Batches of one call on one input vary far less than blocks do, so a block needs few of them.
@@ -66,8 +67,9 @@ class Pace:
 
     def sure_blocks(self, blocks_done: int) -> int:
         """Return how many blocks the case is sure to get, time allowing."""
-        may_stop = self._benchmark.stops_early and blocks_done < FEWEST_BLOCKS
-        return max(FEWEST_BLOCKS if may_stop else self._benchmark.blocks, blocks_done + 1)
+        early = EARLY_STOPS if self._benchmark.stops_early else ()
+        stops = (each for each in (*early, self._benchmark.blocks) if each > blocks_done)
+        return min(stops, default=blocks_done + 1)
 
     @property
     def _round_time(self) -> float:

@@ -40,11 +40,11 @@ class Rounds:
     def run(
         self, block: int, round_: int, names: list[str], outputs_of: set[str], is_first_block: bool
     ) -> dict[str, Trial]:
-        attempt, self._watches_copies = 100 * self.repetitions * (block == 0), is_first_block
+        attempt = 100 * self.repetitions * (block == 0)
         while True:
             # A new seed, so that no cache has the answer. Variants that run apart must keep theirs.
             position = (block, round_, attempt) if attempt else (block, round_)
-            trials = self._run(position, names, outputs_of)
+            trials = self._run(position, names, outputs_of, watches_copies=is_first_block)
             changes = [self._is_compiling(block, trials)]
             if is_first_block and self._schedule.resident and not changes[0]:
                 changes += [self._copies_pages(trials), self._needs_lead_ins(trials)]
@@ -53,13 +53,17 @@ class Rounds:
             attempt += self._schedule.resident
 
     def _run(
-        self, position: tuple[int, ...], names: list[str], outputs_of: set[str]
+        self,
+        position: tuple[int, ...],
+        names: list[str],
+        outputs_of: set[str],
+        watches_copies: bool,
     ) -> dict[str, Trial]:
         schedule, trials = self._schedule, {}
         kind: TrialKind = "batch" if schedule.holds_trials else "timing"
         for name in schedule.shuffled(names):
             seed, lead_in = schedule.seed(*position), self._lead_ins.seeds(name, *position)
-            request = RunTrial(kind, seed, lead_in, name in outputs_of, self._watches_copies)
+            request = RunTrial(kind, seed, lead_in, name in outputs_of, watches_copies)
             with schedule.guard(name):
                 started = time.monotonic()
                 reports = schedule.run(schedule.processes[name], request, TimingReport)

@@ -52,9 +52,7 @@ class Schedule:
         self.spending = spending
         self.devices = dict.fromkeys(processes, "cpu")
         self.stopped: dict[str, StoppedError] = {}
-        self.holds_trials = (
-            False  # Whether a block is one trial, and a round one batch of its calls.
-        )
+        self.holds_trials = False  # Whether a block is one trial, and a round one batch of calls.
         self.has_children = True  # Whether a variant may start processes.
         self.warmups = benchmark.warmups
         # Of `function` variants: whether any changes its arguments, and whether each returns None.
@@ -84,6 +82,11 @@ class Schedule:
     @property
     def has_functions(self) -> bool:
         return any(variant.function for variant in self.benchmark.variants)
+
+    @property
+    def may_run_together(self) -> bool:
+        """Return whether the variants' untimed work is known not to clash."""
+        return self.holds_trials and all(self.devices[name] == "cpu" for name in self.active)
 
     def shares_gpu(self, name: str) -> bool:
         """With another variant's worker."""
@@ -120,8 +123,7 @@ class Schedule:
 
         `run` must follow for each, and then only waits for it.
         """
-        is_safe = self.holds_trials and not any(self.devices[name] != "cpu" for name in names)
-        for name in self.shuffled(names) if is_safe else ():
+        for name in self.shuffled(names) if self.may_run_together else ():
             self.processes[name].begin(self._completed(request))
 
     def _completed(self, request: RunTrial) -> RunTrial:

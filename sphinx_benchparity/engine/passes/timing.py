@@ -64,7 +64,7 @@ class TimingBlock:
         return {n: [each.values["time"] for each in self._samples[n]] for n in schedule.active}
 
     def _count_rounds(self) -> int:
-        """Held trials get few rounds, so a block that noise has hit gets more while it is short."""
+        """Return the planned rounds, or one more if held trials disagree and the block is short."""
         schedule, planned = self._schedule, self._pace.rounds
         times = [[each.values["time"] for each in self._samples[name]] for name in schedule.active]
         if not (schedule.holds_trials and schedule.benchmark.adds_rounds and times and all(times)):
@@ -122,7 +122,7 @@ class TimingBlock:
         run.compiling_trials += first.compiled
 
     def _note_first_call(self, name: str) -> None:
-        """The first block's is left out, since it may have filled caches on disk for the others."""
+        """Store a worker's first call, but not in the first block, which fills caches on disk."""
         case, is_kept = self._tally.case, self._schedule.processes[name].is_kept
         case.runs[name].had_kept_worker |= is_kept
         if not self._schedule.warmups:

@@ -15,7 +15,7 @@ from ..processes.variant import VariantProcesses
 from ..spending import IMPORTS, STARTING, WARM_UPS
 from .schedule import RepeatError, Schedule
 
-Use = Literal["rehearsal", "timing", "memory", "profile"]
+Use = Literal["rehearsal", "timing", "memory", "profile", "alone"]
 
 
 class Workers:
@@ -100,7 +100,7 @@ class Workers:
                 for stop, _ in launchers.load([need]).values():
                     raise stop
                 processes.start_worker(need)
-                processes.set_up(self._setup(processes, block, "profile"))
+                processes.set_up(self._setup(processes, block, "alone"))
                 processes.wait_for_set_up()
                 yield processes
 
@@ -221,10 +221,8 @@ class Workers:
 
     def _is_costly(self, name: str) -> bool:
         """Return whether the variant's worker has a GPU, has compiled, or is a new interpreter."""
-        worker, is_on_gpu = (
-            self.schedule.processes[name].worker,
-            self.schedule.devices[name] != "cpu",
-        )
+        worker = self.schedule.processes[name].worker
+        is_on_gpu = self.schedule.devices[name] != "cpu"
         return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.is_fork)
 
     def _owns_pages(self, name: str, use: Use) -> bool:
@@ -245,6 +243,7 @@ class Workers:
     def _setup(self, processes: VariantProcesses, block: int, use: Use) -> SetUp:
         schedule, benchmark, name = self.schedule, self.schedule.benchmark, processes.name
         is_costly = self._is_costly(name) or self.kept.may_compile
+        can_serve_another = schedule.resident and use not in ("profile", "alone")
         return SetUp(
             job=processes.job,
             folder=str(processes.launch.folder),
@@ -257,9 +256,7 @@ class Workers:
             sends_output=benchmark.needs_output_of(name),
             owns_pages=self._owns_pages(name, use),
             notes_imports=not processes.has_checked_preloads,
-            may_be_kept=self.kept.is_allowed
-            and is_costly
-            and schedule.resident
-            and use != "profile",
+            makes_arguments=use == "timing" and schedule.may_run_together,
+            may_be_kept=self.kept.is_allowed and is_costly and can_serve_another,
             seed=schedule.seed("setup", block),
         )

@@ -10,6 +10,7 @@ from .variant import VariantProcesses, Worker
 @dataclass
 class KeptWorkers:
     is_allowed: bool = False  # Whether the cases under way may share workers.
+    is_unchecked: bool = False  # Whether they have yet to be compared with new workers.
     compiling: set[str] = field(default_factory=set)  # The variants that have run a compiler.
     may_compile: bool = True  # Until the first rehearsal has told which variants do.
     refusals: dict[str, str] = field(default_factory=dict)  # By variant, why one was not kept.

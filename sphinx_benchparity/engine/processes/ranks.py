@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import TypeVar
 
@@ -234,14 +234,8 @@ class Ranks:
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = process.last_output() if reply.show_output else reply.traceback
-            causes = (
-                reply.missing,
-                reply.out_of_memory,
-                reply.not_found,
-                reply.wrong_test,
-                reply.runs_once,
-            )
-            raise StoppedError(shortened(reason), _shortened_lines(detail), reply.skipped, *causes)
+            causes = {each.name: getattr(reply, each.name) for each in fields(StoppedError)[2:]}
+            raise StoppedError(shortened(reason), _shortened_lines(detail), **causes)
         assert isinstance(reply, kind)
         return reply
 

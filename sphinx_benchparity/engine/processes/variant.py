@@ -200,7 +200,7 @@ class VariantProcesses:
         self.note(imports)
 
     def _narrow_to_file(self) -> bool:
-        """If a suite's launcher cannot fork, each worker would otherwise import all its files."""
+        """Load only this benchmark's file if its suite cannot fork. Return whether that is new."""
         load, own = self.launch.load, [self.job.file]
         if not self.job.file or load.options["files"] == own:
             return False
@@ -211,6 +211,6 @@ class VariantProcesses:
         return True
 
     def _load_alone(self) -> None:
-        """Looking the function up may import more, which other variants must not get."""
+        """Give the variant interpreters of its own, since looking up its function imports more."""
         load = replace(self.launch.load, target=f"{self.launch.load.target}:{self.job.function}")
         self.launch, self._is_found_late = replace(self.launch, load=load), True

@@ -177,6 +177,9 @@ class _Launcher:
         self._worker = self._target.worker(request, process)
         if self._leftovers:
             self._leftovers.accept_settings("os", "torch")  # We have set the ranks and the threads.
+        if request.makes_arguments:
+            with self._preloader.noting():
+                self._worker.prepare()
         return protocol.WorkerReady(self._worker.exact_memory)
 
     def _leave_case(self) -> protocol.LeftCase:

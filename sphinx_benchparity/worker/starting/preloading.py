@@ -90,11 +90,8 @@ class Preloader:
             return self._revealed(name) or self._real_import(name, *arguments)
         # Stop noting permanently, since a later import may need an earlier one.
         self._has_changed |= self._surroundings != _surroundings() or _may_be_configured(name)
-        had_changed, is_outermost, earlier = (
-            self._has_changed,
-            not self._under_way,
-            len(self._noted),
-        )
+        had_changed, is_outermost = self._has_changed, not self._under_way
+        earlier = len(self._noted)
         if module := self._revealed(name, note=not had_changed):
             return module
         started = clocks.monotonic()

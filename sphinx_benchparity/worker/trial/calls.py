@@ -90,7 +90,7 @@ class CallWorker:
         self._on_repeat: Callable[[], object] = bool
 
     def prepare(self) -> None:
-        """Only a command has anything to prepare."""
+        """Do nothing, since such a variant has its set-up inside each trial."""
 
     def run(self, request: RunTrial) -> reports.TrialReport:
         """One trial. Garbage and the GPU's cache are left for the next, as in a plain script."""
@@ -228,9 +228,7 @@ class CallWorker:
             wanted = output if self._request.wants_output else None
             converted = plain(wanted, seconds, self._setup.sends_output and self._reads_any_output)
         except RefusalError:
-            if self._setup.job.file and isinstance(
-                output, Iterator
-            ):  # It may be a file or a cursor.
+            if self._setup.job.file and isinstance(output, Iterator):  # Like a file or a cursor.
                 return plain(None), ""
             if self._setup.sends_output and not self._setup.job.file:
                 raise

@@ -43,8 +43,12 @@ class FunctionWorker(CallWorker):
         self._changes_them: bool | None = None  # Unknown until its first call.
         self._returns_none = False
 
-    def run(self, request: RunTrial) -> TrialReport:
+    def prepare(self) -> None:
+        """Make the arguments for the next trial."""
         self._unused = self._unused or self._new_arguments()
+
+    def run(self, request: RunTrial) -> TrialReport:
+        self.prepare()
         report = super().run(request)
         if isinstance(report, WarmUpReport):
             report.changes_arguments = bool(self._changes_them)

@@ -115,4 +115,5 @@ def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) ->
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+    """Check the type without importing its module, or waking a lazy object."""
+    return issubclass(type(value), getattr(sys.modules.get(module), name, ()))

@@ -17,6 +17,7 @@ from ..loaded.callers import is_the_projects
 from ..loaded.imports import file_of, is_standard
 from ..meters import compilers, settings
 from .function_arguments import digest_or_none
+from .inputs import is_instance
 
 _MACHINERY: Any = sys.modules["_frozen_importlib"]
 _MOST_OBJECTS = 200_000  # Looking at more would take about as long as starting a new worker.
@@ -135,12 +136,12 @@ def _parts_by_kind(value: Any) -> list[Any]:
         return [
             part for item in list(value.items()) if not _is_a_compilers(item[1]) for part in item
         ]
-    if _is_a_compilers(value) or _is_a(value, "logging", "Logger"):  # Both keep caches.
+    if _is_a_compilers(value) or is_instance(value, "logging", "Logger"):  # Both keep caches.
         return [getattr(value, "_orig_mod", None)]
-    if _is_a(value, "torch", "Tensor"):
+    if is_instance(value, "torch", "Tensor"):
         version = 0 if value.is_inference() else value._version
         return [version, value.requires_grad, value.grad if value.is_leaf else None]
-    if _is_a(value, "numpy", "ndarray") and value.nbytes > _LARGEST_ARRAY:
+    if is_instance(value, "numpy", "ndarray") and value.nbytes > _LARGEST_ARRAY:
         return [object()] if value.flags.writeable else []  # Too large to read, so it may differ.
     parts = gc.get_referents(value)
     return [*parts, digest_or_none(value) or repr(value)] if _has_compiled_state(value) else parts
@@ -161,9 +162,9 @@ def _has_compiled_state(value: object) -> bool:
     """Return whether it may change in ways that the garbage collector does not see."""
     return (
         issubclass(type(value), (Iterator, bytearray, array.array, random.Random))
-        or _is_a(value, "numpy", "ndarray")
+        or is_instance(value, "numpy", "ndarray")
         or type(value).__module__.startswith("numpy.random")
-        or _is_a(value, "torch", "Generator")
+        or is_instance(value, "torch", "Generator")
     )
 
 
@@ -204,11 +205,6 @@ def _simple_values(values: dict[str, Any]) -> dict[str, object]:
 
 def _is_same(new: object, old: object) -> bool:
     return new is old or (type(new) is type(old) and type(new) in _ATOMS and new == old)
-
-
-def _is_a(value: object, module: str, name: str) -> bool:
-    """Unlike `isinstance`, this does not wake a lazy object."""
-    return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
 
 
 def _is_module(value: object) -> bool:

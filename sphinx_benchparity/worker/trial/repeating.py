@@ -10,6 +10,7 @@ from typing import Any
 
 from ..clock import clocks
 from ..devices.device import Device
+from ..meters.compilers import compilations
 from ..meters.meter import Meter
 from ..meters.stopwatch import page_faults
 from ..protocol import SetUp, TrialKind
@@ -29,18 +30,11 @@ _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopp
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
 LONG_CALL, _AS_USUAL = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
-_ONE_CALL = (
-    "warmup",
-    "turn",
-    "rehearsal",
-    "memory",
-    "leak",
-    "operators",
-    "lines",
-)  # Trials' kinds.
+_BATCHED = ("timing", "held", "functions")  # Kinds of trial. Any other makes a single call.
 # A held trial's turn starts with this share of a batch untimed, to refill the CPU's caches.
 _LEAD_IN = 0.5
 _MOST_SETTLING = 8  # Such lead-ins, in its first turn.
+_COMPILED_SETTLING = 10  # Batches. Compiled code gains a tenth over its first few hundred calls.
 _FAULT_SECONDS, _NEGLIGIBLE = 1e-6, 0.02  # What a page fault costs, and a share of the calls' time.
 
 
@@ -60,11 +54,10 @@ class Repeater:
     def __init__(
         self, device: Device, group: Alone, setup: SetUp, await_turn: Callable[[], bool]
     ) -> None:
-        """`await_turn` reports on a held trial, and returns whether another batch is wanted."""
         self.report = Repeats()  # Of the last trial.
         self.was_used = self.is_limited = False
         self.changes_input = self.is_quicker_once_changed = False
-        self._await_turn = await_turn
+        self._await_turn = await_turn  # Reports on a held trial, and says whether to time more.
         self._device = device
         self._group = group
         self._cold = setup.cold_cache and device.kind != "cpu"
@@ -86,11 +79,12 @@ class Repeater:
 
     def begin_trial(self, kind: TrialKind) -> None:
         self._kind, self.report = kind, Repeats()
+        self._times_cold = self._cold and kind in ("timing", "held")
 
     async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and roughly the seconds of one call."""
         self.was_used = True
-        if self._kind in _ONE_CALL:
+        if self._kind not in _BATCHED:
             return await self._run_once(batch, meter)
         if self._kind == "held":
             return await self._run_held(batch, meter)
@@ -108,6 +102,8 @@ class Repeater:
         if not self._calls:
             self._last_result = (await self._run_once(batch, meter))[0]
             await self._calibrate(batch)
+        if self._group.largest(self._calls > 1 and compilations()):
+            await self._seconds(batch, self._calls * _COMPILED_SETTLING, cold=False)
         seconds, most_lead_ins = self._single_call, _MOST_SETTLING
         while self._await_turn():
             meter.reset()
@@ -139,7 +135,7 @@ class Repeater:
     async def run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
         """Time single calls, each after an untimed `setup()`. It returns the same as `run`."""
         self.was_used, self.is_limited = True, calls.most < math.inf
-        if self._kind not in (*_ONE_CALL, "held"):
+        if self._kind in _BATCHED and self._kind != "held":
             return await self._single_calls(calls, meter, calls.untimed, calls.most)
         result, seconds = await self._single_calls(calls, meter, 0, 1)
         while self._kind == "held" and self._await_turn():
@@ -150,8 +146,7 @@ class Repeater:
     async def _single_calls(
         self, calls: CallsWithSetup, meter: Meter, untimed: int, most: float
     ) -> tuple[Any, float]:
-        cold = self._cold and self._kind in ("timing", "held")
-        result, made, total, awaits = None, 0, 0.0, False
+        result, made, total, awaits, cold = None, 0, 0.0, False, self._times_cold
         timer = self._own_timer or clocks.timer
         wait, began = self._device.wait, (timer(), clocks.monotonic())
         earlier: object = None
@@ -231,8 +226,7 @@ class Repeater:
 
     async def _metered(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and how long the batch took."""
-        calls, timer = self._calls, self._own_timer
-        cold = self._cold and self._kind in ("timing", "held")
+        calls, timer, cold = self._calls, self._own_timer, self._times_cold
         self._group.barrier()
         started = clocks.timer()
         meter.start()
