@@ -83,9 +83,8 @@ def _compared(
         for each in found
         for entry in (entries_of(each, confidence) if isinstance(each, Timed) else [each])
     ]
-    if edited := some(
-        sorted({sides.new.name_of(p) for p, _ in before.items() ^ state_of(shared).items()})
-    ):
+    written = {sides.new.name_of(path) for path, _ in before.items() ^ state_of(shared).items()}
+    if edited := some(sorted(written)):
         told = f"the shared {edited} changed during the run, so one side may have seen the other's"
         return replace(change, obstacle=f"{told} work. Share only files that are not written")
     has_one_interpreter = not jobs[0].options.base_python
@@ -102,25 +101,21 @@ def _compared(
 def _findings(
     job: Job, sides: Sides, runner: Runner, rows: int, host: Hardware
 ) -> list[Timed | Entry]:
-    """Where a side cannot run a case, the checkouts are arranged in another way, if one is left."""
+    """Time each case of a job. Where a side cannot run one, rearrange the checkouts and retry."""
     if pinned := job.variant.revision:
         told = Untimed("unchanged", f"it always runs the revision {pinned}")
         return [untimed_entry(job, case, told) for case in job.cases]
-    judging, pair = (
-        Judging(job, sides, confidence_for(rows), host),
-        replace(job.pair, name=job.name),
-    )
-    stopping, follow = (
-        UntilSettled(is_settled=judging.is_settled),
-        partial(CaseJudge, judging, runner),
-    )
+    judging = Judging(job, sides, confidence_for(rows), host)
+    pair = replace(job.pair, name=job.name)
+    stopping = UntilSettled(is_settled=judging.is_settled)
+    follow = partial(CaseJudge, judging, runner)
     found: dict[bytes, Timed | Entry] = {}
     while waiting := [case for case in job.cases if case_key(case) not in found]:
         judging.arrange(runner.close)
         try:
             for measured, judge in runner.run(pair, waiting, follow, stopping=stopping):
                 sides.note_changed_tests()
-                found[case_key(judge.values)] = _finding(measured, judge, judging)
+                found[case_key(judge.values)] = _finding(measured, judge)
         except RemedyError as error:
             error.remedy()
         except UnavailableError as error:
@@ -129,12 +124,12 @@ def _findings(
     return [found[case_key(case)] for case in job.cases]
 
 
-def _finding(measured: Measured, judge: CaseJudge, judging: Judging) -> Timed | Entry:
-    job = judging.job
+def _finding(measured: Measured, judge: CaseJudge) -> Timed | Entry:
+    job, sides = judge.probe.job, judge.probe.sides
     if not (untimed := judge.untimed):
-        return Timed(job, judge.record_of(measured), measured.lines, evidence_of(judge.probed))
+        return Timed(job, judge.record_of(measured), measured.lines, evidence_of(judge.probe))
     if untimed.traceback:
-        detail = untimed.traceback.replace(f"{judging.sides.new.copy}{os.sep}", "")
+        detail = untimed.traceback.replace(f"{sides.new.copy}{os.sep}", "")
         judge.runner.listener.failure(f"{job.name!r}: {untimed.reason}", detail)
     return untimed_entry(job, judge.values, untimed)
 

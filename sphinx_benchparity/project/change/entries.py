@@ -38,12 +38,8 @@ def entries_of(timed: Timed, confidence: float) -> Iterator[Entry]:
     is_one_of_several = not job.declared.has_one_variant
     for row in job.rows(record, confidence):
         standing = standing_of(row)
-        entry = Entry(
-            row,
-            "in doubt" if evidence.doubt and standing == "within" else standing,
-            is_one_of_several,
-            evidence.doubt,
-        )
+        shown_as = "in doubt" if evidence.doubt and standing == "within" else standing
+        entry = Entry(row, shown_as, is_one_of_several, evidence.doubt)
         if standing == "over":
             entry = replace(entry, cause=_cause(row, timed), changed_files=evidence.changed_files)
         yield entry
@@ -75,20 +71,16 @@ def left_out(sides: Sides, jobs: list[Job], query: Query) -> Iterator[Entry]:
         names = {old.name, old.suite.name if old.suite else old.name}
         if old.imported or not any(fnmatch.filter(names, each) for each in query.names or "*"):
             continue
-        new, told = (
-            now.get(old.name),
-            Untimed("removed", f"only {sides.revision} {'has' if old.suite else 'declares'} it"),
-        )
+        new = now.get(old.name)
+        told = Untimed("removed", f"only {sides.revision} {'has' if old.suite else 'declares'} it")
         for variant in (v for v in old.variants if not query.variants or v.name in query.variants):
             is_kept = new and any(_is_alike(variant, each) for each in new.variants)
             kept = new.cases() if new else []
             gone = [case for case in query.cases_of(old) if case not in kept] if is_kept else [{}]
             if old.suite and is_kept:  # An object among the parameters may have changed.
                 gone = [c for c in gone if place_of(c, kept)[1] != place_of(c, old.cases())[1]]
-            yield from (
-                _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
-                for case in gone
-            )
+            for case in gone:
+                yield _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
     for test in _undeclared_tests(sides) if query == Query() else ():
         unnamed = replace(jobs[0].declared, name=test, title=test)
         told = Untimed("not declared", "add it to the declaration")
@@ -139,19 +131,10 @@ def _cause(row: Row, timed: Timed) -> Cause | None:
     if not whole or not whole.difference or (extra := whole.difference.value) <= 0:
         return None
     if row.metric.is_host_memory and lines[1:]:
-
-        def name_of(file: str) -> str:
-            inside = (
-                Path(file).relative_to(c).as_posix()
-                for c in evidence.copies
-                if Path(file).is_relative_to(c)
-            )
-            return next(inside, Path(file).name)
-
         old, new = (
             each.left if row.metric.measured_in == "leak" else each.at_peak for each in lines
         )
-        cause = causes.allocating_line(old, new, extra, name_of)
+        cause = causes.allocating_line(old, new, extra, evidence.name_of)
         return cause and cause._replace(code=masked(cause.code))
     before, after = (run and run.profile for run in (row.baseline_run, row.run))
     if row.metric.meter != "time" or not before or not after:

@@ -10,9 +10,7 @@ from ...checkouts.edits import edit_between
 from ...freshness.compiled import is_compiled
 from ...model.masking import masked
 from ...model.text import some
-from .jobs import Job
-from .obstacles import Probe, Probed
-from .sides import Sides
+from .obstacles import Probe
 
 _FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")
 
@@ -24,9 +22,15 @@ class Evidence(NamedTuple):
     removed_functions: set[str]
     copies: list[Path]  # Of the two sides.
 
+    def name_of(self, file: str) -> str:
+        """Return a file's path within its side's copy, or else just its name."""
+        for copy in filter(Path(file).is_relative_to, self.copies):
+            return Path(file).relative_to(copy).as_posix()
+        return Path(file).name
 
-def evidence_of(probed: Probed) -> Evidence:
-    job, sides, probe, changed = probed.job, probed.sides, probed.probe, probed.changed
+
+def evidence_of(probe: Probe) -> Evidence:
+    sides, changed = probe.sides, probe.changed
     old, new = sides.old, sides.new
     built = {
         path
@@ -38,12 +42,12 @@ def evidence_of(probed: Probed) -> Evidence:
         files |= set(sides.differences.compiled_sources or sides.differences.possible_inputs)
     functions, removed = set(), set()
     for path in changed if all(name.endswith(".py") for name in files) else ():
-        module = probe.sides[1].modules.get(path) or probe.sides[0].modules.get(path) or path.stem
+        module = probe.new_run.modules.get(path) or probe.old_run.modules.get(path) or path.stem
         if path.suffix == ".py":
             edit = edit_between(old.twin(path), new.twin(path))
             functions |= {_as_profiled(module, name) for name in edit.changed}
             removed |= {_as_profiled(module, name) for name in edit.removed}
-    doubt = _changed_benchmark(job, sides, probed.entry, changed) or _common_cache(probe)
+    doubt = _changed_benchmark(probe) or _common_cache(probe)
     return Evidence(doubt, sorted(files), functions, removed, [old.copy, new.copy])
 
 
@@ -51,20 +55,24 @@ def _as_profiled(module: str, name: str) -> str:
     return f"{module}:{name if sys.version_info >= (3, 11) else name.rpartition('.')[2]}"
 
 
-def _changed_benchmark(job: Job, sides: Sides, entry: Path | None, changed: set[Path]) -> str:
-    """A smaller input could hide slower code. A function's file that changed alone is that code."""
+def _changed_benchmark(probe: Probe) -> str:
+    """Say if the benchmark itself changed, since a smaller input could hide slower code.
+
+    A function's file that changed alone is the code under test.
+    """
+    entry, changed, is_test = probe.entry, probe.changed, probe.job.variant.is_test
     own = changed & {entry}
-    if job.variant.is_test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
+    if is_test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
         own |= {path for path in changed if path.is_relative_to(entry.parent)}
-    is_own_test = job.variant.is_test and entry in changed
+    is_own_test = is_test and entry in changed
     if not own or not (changed - own or is_own_test):
         return ""
-    return f"the benchmark itself changed, in {some(sorted(map(sides.new.name_of, own)))}"
+    return f"the benchmark itself changed, in {some(sorted(map(probe.sides.new.name_of, own)))}"
 
 
 def _common_cache(probe: Probe) -> str:
     """A file outside the checkouts, through which one side may get the other's work."""
-    old, new = probe.sides
+    old, new = probe.old_run, probe.new_run
     names = {old.tree.root.name, *(module.partition(".")[0] for module in new.modules.values())}
     caches = Path.home() / ".cache", Path(tempfile.gettempdir())
 

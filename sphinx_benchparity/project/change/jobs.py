@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ...analysis.intervals import CONFIDENCE
@@ -27,12 +27,12 @@ _OF_PASS = {"memory": ("host_memory", "gpu_memory"), "leak": ("host_leak", "gpu_
 class Options:
     """From the command line."""
 
-    metrics: tuple[str, ...] = ()  # In place of the usual ones.
-    budgets: Mapping[str, Budget] = field(default_factory=dict)
-    max_time: float = 120  # For a noisy case, after its first blocks.
-    everything: bool = False  # Whether to time what is unchanged too.
-    python: str = ""
-    base_python: str = ""
+    metrics: tuple[str, ...]  # In place of the usual ones.
+    budgets: Mapping[str, Budget]
+    max_time: float  # For a noisy case, after its first blocks.
+    everything: bool  # Whether to time what is unchanged too.
+    python: str
+    base_python: str
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,8 @@ class Job:
 
     @property
     def name(self) -> str:
-        return self.declared.name + (
-            "" if self.declared.has_one_variant else f"/{self.variant.name}"
-        )
+        suffix = "" if self.declared.has_one_variant else f"/{self.variant.name}"
+        return self.declared.name + suffix
 
     @cached_property
     def budgets(self) -> dict[str, Budget | None]:
@@ -127,12 +126,5 @@ def jobs_of(
     for benchmark in declaration.select(query.names):
         for variant in () if benchmark.imported else benchmark.variants:
             if not query.variants or variant.name in query.variants:
-                yield Job(
-                    benchmark,
-                    variant,
-                    query.cases_of(benchmark),
-                    revision,
-                    machine,
-                    options,
-                    chosen,
-                )
+                cases = query.cases_of(benchmark)
+                yield Job(benchmark, variant, cases, revision, machine, options, chosen)

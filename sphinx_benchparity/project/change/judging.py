@@ -20,7 +20,7 @@ from ...runner.following import Follower, Runner
 from ...runner.privacy import mask_for
 from ...store.record_masking import mask_record
 from .jobs import Job
-from .obstacles import Probe, Probed, Untimed
+from .obstacles import Probe, Untimed
 from .sides import Sides
 
 
@@ -80,15 +80,17 @@ class Judging:
             if row.comparison and row.budget:
                 yield row, test(row.comparison, row.metric, row.budget)
 
-    def remedy_for(self, probed: Probed) -> Callable[[], object] | None:
-        sides, (old_stop, new_stop) = self.sides, probed.probe.stops
-        if (probed.lacked_code or probed.stray) and sides.new.can_be_built:
+    def remedy_for(self, probe: Probe) -> Callable[[], object] | None:
+        """Return a step that rearranges the checkouts so that the case may run, if one is left."""
+        sides = self.sides
+        if (probe.lacked_code or probe.stray) and sides.new.can_be_built:
             return partial(sides.build, self.job.pair)
-        libraries = set(filter(is_library, probed.lacked_code)) - set(sides.new.shared)
+        libraries = set(filter(is_library, probe.lacked_code)) - set(sides.new.shared)
         if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
             return partial(sides.share, libraries)
-        has_other_loan = self._loans[1:] and (self._loans[1] or probed.has_old_entry)
-        return partial(self._loans.pop, 0) if old_stop and not new_stop and has_other_loan else None
+        has_other_loan = self._loans[1:] and (self._loans[1] or probe.has_old_entry)
+        only_old_stopped = probe.old_stop and not probe.new_stop
+        return partial(self._loans.pop, 0) if only_old_stopped and has_other_loan else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,18 +115,18 @@ class CaseJudge(Follower):
         super().__init__(runner, values)
         self.untimed: Untimed | None = None
         self._judging, self._job, self._sides = judging, judging.job, judging.sides
-        both = [each for each in self.sources.values() if isinstance(each, Side)]
-        self._probe = Probe(values, both, [], is_followed=False)
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
         super().rehearse(rehearsal, self._trials_to_rehearse)
         shares = (each.children_share for own in rehearsal.reports.values() for each in own)
         is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
-        stops = list(map(rehearsal.schedule.stopped.get, self.sources))
-        self.probed = self._probed(replace(self._probe, stops=stops, is_followed=is_followed))
-        if remedy := self._judging.remedy_for(self.probed):
+        old_stop, new_stop = map(rehearsal.schedule.stopped.get, self.sources)
+        self.probe = replace(
+            self._probe_so_far(), old_stop=old_stop, new_stop=new_stop, is_followed=is_followed
+        )
+        if remedy := self._judging.remedy_for(self.probe):
             raise RemedyError(remedy)
-        self.untimed = self.probed.untimed()
+        self.untimed = self.probe.untimed()
         return not self.untimed
 
     def passes_to_explain(self, so_far: Measured) -> set[str]:
@@ -143,7 +145,8 @@ class CaseJudge(Follower):
         """A change that the first trial does not touch may be loaded by a later one."""
         if not self._sides.differences.possible_inputs or self._job.options.everything:
             return 1
-        return 1 if self._probed(self._probe).changed else self._job.declared.rounds
+        return 1 if self._probe_so_far().changed else self._job.declared.rounds
 
-    def _probed(self, probe: Probe) -> Probed:
-        return Probed(self._job, self._sides, probe, self._judging.entry)
+    def _probe_so_far(self) -> Probe:
+        old, new = (each for each in self.sources.values() if isinstance(each, Side))
+        return Probe(self._job, self._sides, self.values, self._judging.entry, old, new)

@@ -19,16 +19,6 @@ from .sides import Sides
 _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
-@dataclass
-class Probe:
-    """What the rehearsal on each side has shown. The other commit comes first."""
-
-    case: CaseValues
-    sides: list[Side]
-    stops: list[StoppedError | None]
-    is_followed: bool  # Whether we saw all that it read.
-
-
 class Untimed(NamedTuple):
     standing: Standing
     reason: str = ""
@@ -36,25 +26,31 @@ class Untimed(NamedTuple):
 
 
 @dataclass
-class Probed:
-    """One case, after its untimed trials."""
+class Probe:
+    """What the untimed trials of one case have shown on both sides. "Old" is the other commit."""
 
     job: Job
     sides: Sides
-    probe: Probe
+    case: CaseValues
     entry: Path | None  # The file of its function or test.
+    old_run: Side
+    new_run: Side
+    old_stop: StoppedError | None = None
+    new_stop: StoppedError | None = None
+    is_followed: bool = False  # Whether we saw all that it read.
 
     @cached_property
     def changed(self) -> set[Path]:
-        """Of the files and folders that it uses."""
-        old, new = self.probe.sides
+        """Return the files and folders that the case uses, and that differ between the sides."""
+        old, new = self.old_run, self.new_run
         data = old.data | new.data | old.listed | new.listed
         return self.sides.differences.among(self.job.declared, old.code | new.code, data)
 
     @cached_property
     def lacked(self) -> set[Path]:
         """The untracked files that a side wanted, and does not have."""
-        return set().union(*map(self._lacked_by, self.probe.sides, self.probe.stops))
+        by_old = self._lacked_by(self.old_run, self.old_stop)
+        return by_old | self._lacked_by(self.new_run, self.new_stop)
 
     @property
     def lacked_code(self) -> set[Path]:
@@ -62,7 +58,7 @@ class Probed:
 
     @cached_property
     def stray(self) -> str:
-        old, new = self.probe.sides
+        old, new = self.old_run, self.new_run
         loaded = old.code | new.code, old.loaded_outside | new.loaded_outside
         return old.stray or new.stray or self.sides.differences.loaded_elsewhere(*loaded)
 
@@ -71,7 +67,8 @@ class Probed:
         return bool(self.entry and self.sides.old.has(self.entry))
 
     def untimed(self) -> Untimed | None:
-        old_stop, new_stop = self.probe.stops
+        """Return why the case is not to be timed, or None if it is."""
+        old_stop, new_stop = self.old_stop, self.new_stop
         if told := self._from_elsewhere() or self._lacking() or self._with_one_build():
             return Untimed("not compared", told)
         if new_stop and new_stop.skipped:
@@ -85,7 +82,7 @@ class Probed:
 
     def _was_broken_already(self, stop: StoppedError) -> bool:
         """A declaration can leave such a benchmark out. A suite's would fail every change."""
-        suite, old_stop = self.job.declared.suite, self.probe.stops[0]
+        suite, old_stop = self.job.declared.suite, self.old_stop
         if not suite or not old_stop or not self.entry or not self.has_old_entry:
             return False
         old, new, folder = self.sides.old, self.sides.new, self.sides.declaration.folder
@@ -97,10 +94,10 @@ class Probed:
     def _lacked_by(self, side: Side, stop: StoppedError | None) -> set[Path]:
         untracked = self.sides.untracked
         found = untracked.looked_for(side.tree, side.not_found, side.listed)
-        if stop and not stop.skipped and not found and self.probe.stops[0]:
+        if stop and not stop.skipped and not found and self.old_stop:
             modules = (path for path in side.code if path.suffix == ".py" and path.is_file())
             texts = [path.read_text("utf-8", "replace") for path in modules]
-            params = self.job.pair.params_for(self.job.variant, self.probe.case)
+            params = self.job.pair.params_for(self.job.variant, self.case)
             told = f"{stop.reason} {params} {self.job.variant.command}"
             found = untracked.named_in(side.tree, " ".join([told, *texts]))
         # A file that git would add is part of the change, unless it is data that a side needs.
@@ -125,7 +122,7 @@ class Probed:
 
     def _with_one_build(self) -> str:
         new, sources = self.sides.new, some(self.sides.differences.compiled_sources)
-        used = self.probe.sides[1].code if sources else ()
+        used = self.new_run.code if sources else ()
         if shared := some(new.name_of(p) for p in used if new.is_shared(p) and is_compiled(p)):
             return f"both sides would run one {shared}, although {sources} changed. {_ADD_A_BUILD}"
         return ""
@@ -140,14 +137,14 @@ class Probed:
         return Untimed("not compared", f"{before} {stop.reason}", stop.detail)
 
     def _needless(self) -> Untimed | None:
-        job, old, differences = self.job, self.probe.sides[0], self.sides.differences
+        job, old, differences = self.job, self.old_run, self.sides.differences
         is_new = self.entry and not self.has_old_entry and not self._was_declared()
         if is_new and not old.code - old.tree.lent.keys():
             return Untimed("new", f"it uses none of the code of {self.sides.revision}")
         is_asked_for = job.options.everything or job.options.base_python
-        if is_asked_for or self.changed or differences.pins or not self.probe.is_followed:
+        if is_asked_for or self.changed or differences.pins or not self.is_followed:
             return None
-        if not job.declared.suite and differences.in_declaration(job.declared, self.probe.case):
+        if not job.declared.suite and differences.in_declaration(job.declared, self.case):
             return None
         if differences.appears_or_goes_beside(old.code | old.data):
             return None
@@ -158,7 +155,7 @@ class Probed:
         declaration = self.sides.differences.old_declaration
         old = declaration and declaration.benchmarks.get(self.job.declared.name)
         has_variant = old and self.job.variant.name in (each.name for each in old.variants)
-        return bool(old and has_variant and self.probe.case in old.cases())
+        return bool(old and has_variant and self.case in old.cases())
 
 
 def _is_source(path: Path) -> bool:

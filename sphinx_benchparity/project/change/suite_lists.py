@@ -29,7 +29,8 @@ def collect_suites(sides: Sides, names: Sequence[str], options: Options) -> None
         listing = _in_working_tree(sides, new)
         check(listing, model)
         sides.declaration = with_benchmarks(declaration, name, listing.benchmarks)
-        before = differences.old_declaration or _without_benchmarks(declaration, sides)
+        empty = Declaration(sides.old.twin(declaration.path), declaration.results, {})
+        before = differences.old_declaration or empty
         before = structs.replace(before, suites={name: model} | before.suites)
         found = []
         with suppress(UserError):  # Then the other commit had no such suite.
@@ -80,7 +81,3 @@ def _broken_files(listing: Listing) -> int:
 
 def _run_by(model: Benchmark, python: str) -> Benchmark:
     return replace(model, variants=(replace(model.baseline, python=python),))
-
-
-def _without_benchmarks(declaration: Declaration, sides: Sides) -> Declaration:
-    return Declaration(sides.old.twin(declaration.path), declaration.results, {})
