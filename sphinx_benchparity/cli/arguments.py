@@ -25,7 +25,7 @@ def open_project(context: typer.Context) -> Project:
     return Project(declared(context))
 
 
-def complete_benchmark(context: typer.Context, incomplete: str) -> list[str]:
+def _complete_benchmark(context: typer.Context, incomplete: str) -> list[str]:
     with suppress(UserError):
         names = open_project(context).declaration.benchmarks
         return [name for name in names if name.startswith(incomplete)]
@@ -36,12 +36,13 @@ Config = Annotated[
     Path | None,
     typer.Option("--config", help="The TOML file. By default, the nearest one from here upward."),
 ]
+Name = Annotated[str, typer.Argument(metavar="NAME", autocompletion=_complete_benchmark)]
 Names = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[NAME]...",
         help="Benchmarks, by name or glob. By default, all.",
-        autocompletion=complete_benchmark,
+        autocompletion=_complete_benchmark,
         show_default=False,
     ),
 ]
@@ -52,12 +53,11 @@ Machine = Annotated[
         help="This machine's label. By default BENCHPARITY_MACHINE, or one from its hardware.",
     ),
 ]
-
-
 Cases = Annotated[
     list[str] | None,
     typer.Option("--case", metavar="KEY=VALUE", help="Only these cases. May be repeated."),
 ]
+FORMAT = typer.Option("--format", help="The output format.")
 
 
 def query_from(names: list[str] | None, cases: list[str] | None) -> Query:

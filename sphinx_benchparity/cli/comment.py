@@ -11,7 +11,8 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 
 import typer
@@ -20,9 +21,6 @@ from ..model import secrets
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes
 from .output import say
-
-if TYPE_CHECKING:
-    from urllib.error import HTTPError
 
 _MARK = "<!-- benchparity compare -->"
 _MOST_BYTES = 16 * 2**20
@@ -80,7 +78,6 @@ def _listed(path: str, **filters: str) -> Iterator[Any]:
 
 
 def _ask(method: str, path: str, content: object = None) -> Any:
-    from urllib.error import HTTPError
     from urllib.request import Request, urlopen
 
     address = f"{_variable('GITHUB_API_URL')}/repos/{_variable('GITHUB_REPOSITORY')}/{path}"
@@ -96,12 +93,9 @@ def _ask(method: str, path: str, content: object = None) -> Any:
         except HTTPError as error:
             wait, message = _wait_for(error), _message_of(error)
             if wait is None or wait > _LONGEST_WAIT or not attempts_left:
-                is_denied = wait is None and error.code in (401, 403, 404)
-                remedy = (
-                    "Give the job the permission 'pull-requests: write'."
-                    if is_denied
-                    else "Try again later."
-                )
+                remedy = "Try again later."
+                if wait is None and error.code in (401, 403, 404):
+                    remedy = "Give the job the permission 'pull-requests: write'."
                 raise UserError(
                     f"{method} {address} failed with {error.code}: {message}. {remedy}"
                 ) from None
@@ -111,7 +105,7 @@ def _ask(method: str, path: str, content: object = None) -> Any:
             raise UserError(f"{method} {address} failed: {error}. Try again.") from None
 
 
-def _wait_for(error: "HTTPError") -> float | None:
+def _wait_for(error: HTTPError) -> float | None:
     """In seconds. None if another attempt would not help."""
     if (after := error.headers.get("Retry-After", "")).isdigit():
         return int(after)
@@ -120,7 +114,7 @@ def _wait_for(error: "HTTPError") -> float | None:
     return 60 if error.code == 429 else 5 if error.code >= 500 else None
 
 
-def _message_of(error: "HTTPError") -> str:
+def _message_of(error: HTTPError) -> str:
     with suppress(OSError, ValueError, KeyError, TypeError):
         return str(json.load(error)["message"]).removesuffix(".")
     return str(error.reason)

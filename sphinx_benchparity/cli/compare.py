@@ -10,7 +10,7 @@ import typer
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from ..results.query import words
-from .arguments import Cases, Config, Names, declared, query_from, seconds_in
+from .arguments import FORMAT, Cases, Config, Names, declared, query_from, seconds_in
 from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
@@ -48,9 +48,7 @@ def compare(
     everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
     python: Annotated[str, typer.Option(metavar="PATH", help="The interpreter to run in.")] = "",
     base_python: Annotated[str, typer.Option(metavar="PATH", help="Another one for REV.")] = "",
-    form: Annotated[
-        Literal["table", "markdown", "json"], typer.Option("--format", help="The output format.")
-    ] = "table",
+    form: Annotated[Literal["table", "markdown", "json"], FORMAT] = "table",
     bisect: Annotated[
         bool, typer.Option("--bisect", help="Exit as 'git bisect run' expects.")
     ] = False,

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..engine.events import LineListener, Progress
+from .arguments import FORMAT
 from .output import say, show_blocks
 
 
@@ -14,9 +15,7 @@ def doctor(
         Literal["cpu", "cuda", "mps", "xpu"] | None,
         typer.Option(help="Check only this device, and fail without it. By default, all found."),
     ] = None,
-    form: Annotated[
-        Literal["table", "json"], typer.Option("--format", help="The output format.")
-    ] = "table",
+    form: Annotated[Literal["table", "json"], FORMAT] = "table",
 ) -> None:
     """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
     from ..project.examining import examine

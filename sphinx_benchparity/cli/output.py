@@ -32,10 +32,16 @@ def emit(data: str) -> None:
     sys.stdout.write(without_log_commands(data))
 
 
-def show_blocks(blocks: Iterable["Block"]) -> None:
-    from ..render import terminal
+def show_blocks(blocks: Iterable["Block"], form: str = "table") -> None:
+    """Print a document as Markdown if `form` says so, and otherwise for a terminal."""
+    if form == "markdown":
+        from ..render import markdown
 
-    emit(terminal.render(blocks))
+        emit(markdown.render(blocks))
+    else:
+        from ..render import terminal
+
+        emit(terminal.render(blocks))
 
 
 def say(message: str) -> None:

@@ -1,27 +1,21 @@
 """The commands that read results and never measure: show, check and explain."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ..model.errors import UserError
 from ..project import Project
 from ..results.query import Query, words
-from .arguments import Cases, Config, Names, complete_benchmark, open_project, query_of
+from .arguments import FORMAT, Cases, Config, Name, Names, open_project, query_of
 from .output import emit, say, show_blocks
-
-if TYPE_CHECKING:
-    from ..views.document import Block
-
-
-_FORMAT = typer.Option("--format", help="The output format.")
 
 
 def show(
     context: typer.Context,
     names: Names = None,
-    form: Annotated[Literal["table", "markdown", "html", "csv", "json"], _FORMAT] = "table",
+    form: Annotated[Literal["table", "markdown", "html", "csv", "json"], FORMAT] = "table",
     cases: Cases = None,
     metrics: Annotated[str, typer.Option(help="Only these, like 'time/epoch,gpu_memory'.")] = "",
     plot: Annotated[str, typer.Option(help="Plots for HTML, like 'line,ratio'.")] = "",
@@ -43,7 +37,7 @@ def show(
         if form == "html":
             emit(showing.html_page(report, plot))
         else:
-            _print(showing.in_words(report, advice=form == "table"), form)
+            show_blocks(showing.in_words(report, advice=form == "table"), form)
     for message in _damaged(project, query):
         say(f"warning: {message}")
 
@@ -57,7 +51,7 @@ def check(
             "--strict", help="Also fail on a doubt, or an inconclusive or skipped budget."
         ),
     ] = False,
-    form: Annotated[Literal["table", "markdown"], _FORMAT] = "table",
+    form: Annotated[Literal["table", "markdown"], FORMAT] = "table",
     config: Config = None,
 ) -> None:
     """Exit with 1 if a result is stale, missing, failed, invalid or over its budget."""
@@ -69,14 +63,14 @@ def check(
     if form == "markdown":
         emit(markdown.comment(blocks))
     else:
-        _print(blocks, form)
+        show_blocks(blocks)
     raise typer.Exit(0 if passed else 1)
 
 
 def explain(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_benchmark)],
-    form: Annotated[Literal["table", "markdown", "json"], _FORMAT] = "table",
+    name: Name,
+    form: Annotated[Literal["table", "markdown", "json"], FORMAT] = "table",
     config: Config = None,
 ) -> None:
     """Show where each variant's extra time goes, from the profile pass."""
@@ -94,19 +88,10 @@ def explain(
             if problem.subtype != "budget":
                 say(f"warning: {problem.message}")
     else:
-        _print(page.in_detail(report, View(("summary", "profile"), advice=True)), form)
+        show_blocks(page.in_detail(report, View(("summary", "profile"), advice=True)), form)
     raise typer.Exit(0 if explained else 1)
 
 
 def _damaged(project: Project, query: Query) -> list[str]:
     benchmarks = project.declaration.select(query.names)
     return [message for benchmark in benchmarks for message in project.damaged(benchmark)]
-
-
-def _print(blocks: list["Block"], form: str) -> None:
-    if form == "markdown":
-        from ..render.markdown import render
-
-        emit(render(blocks))
-    else:
-        show_blocks(blocks)

@@ -10,13 +10,13 @@ import typer
 from ..engine.events import LineListener, Progress
 from ..model.errors import UserError
 from ..model.masking import for_a_log
-from .arguments import Cases, Config, complete_benchmark, open_project, query_of
+from .arguments import Cases, Config, Name, open_project, query_of
 from .output import say, show_blocks
 
 
 def run(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="NAME", autocompletion=complete_benchmark)],
+    name: Name,
     variants: Annotated[
         list[str] | None,
         typer.Option("--variant", metavar="V", help="Run only this variant and the baseline."),

@@ -11,7 +11,7 @@ import msgspec
 import typer
 
 from ..declaration import loading
-from ..declaration.keys import Benchmark, Suite
+from ..declaration.keys import Benchmark
 from ..freshness import git
 from ..model.errors import UserError
 from ..model.files import shown
@@ -102,15 +102,10 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
         say(f"Kept {shown(declaration.path)}. Add this, and show {collection.NAME}-* on a page:")
         print(text, end="")
     else:
-        _create(
-            Path(declaration.path.name), f'results = "{_results_beside(model.suite)}"\n\n{text}'
-        )
+        # asv keeps its own in a folder named "results", and may take ours for benchmarks.
+        results = "benchmark-results" if model.suite.asv else "benchmarks/results"
+        _create(Path(declaration.path.name), f'results = "{results}"\n\n{text}')
     return declaration.path
-
-
-def _results_beside(suite: Suite) -> str:
-    """asv keeps its own results in a folder of that name, and may take ours for benchmarks."""
-    return "benchmark-results" if suite.asv else "benchmarks/results"
 
 
 def _page(benchmarks: list[Benchmark]) -> str:
