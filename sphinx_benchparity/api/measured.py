@@ -1,17 +1,25 @@
-"""What `measure` returns, and how it shows itself."""
+"""What the caller of `measure` sees: a line of progress, and then the result."""
 
+import shutil
+import sys
+import time
 from collections.abc import Iterable, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..engine.events import LineListener, Listener, Progress, time_left
 from ..model.errors import UserError
+from ..model.masking import for_a_log
+from ..model.text import case_text, joined
 from ..project.callables import Function, measured
 from ..results.query import Query
 from ..results.report import Breadth, Report
 from . import Results
-from .waiting import Waiting
+
+_BETWEEN_UPDATES = 0.3  # Seconds. A browser that draws would compete with the trials.
 
 
 class Measured(Results):
@@ -22,7 +30,7 @@ class Measured(Results):
         keys: dict[str, Any],
     ) -> None:
         try:
-            with closing(Waiting()) as listener:
+            with closing(_Waiting()) as listener:
                 self._declaration, self._status = measured(functions, setup, keys, listener)
         except (KeyboardInterrupt, UserError) as error:
             raise error.with_traceback(None) from None  # Our own frames would only hide the cause.
@@ -52,3 +60,41 @@ class Measured(Results):
 
     def _report(self, query: Query, breadth: Breadth = "all") -> Report:
         return Report.answering(query, self._declaration, lambda _: self._status, breadth)
+
+
+class _Waiting(Listener):
+    """Shows one line of progress in a terminal or a notebook, and clears it at the end."""
+
+    def __init__(self) -> None:
+        self._started, self._updated = time.monotonic(), 0.0
+        self._display: Any = None
+        ipython = sys.modules.get("IPython")
+        if ipython and hasattr(ipython.get_ipython(), "kernel"):
+            self._display = ipython.display.DisplayHandle()
+            self._display.display({"text/plain": ""}, raw=True)
+
+    def progress(self, progress: Progress) -> None:
+        if (now := time.monotonic()) > self._updated + _BETWEEN_UPDATES:
+            self._updated = now
+            left = time_left(now - self._started, progress.done)
+            where = joined(progress.case, progress.step or progress.stage, left)
+            self._show(f"Measuring: {progress.done:.0%} ({where})")
+
+    def note(self, message: str) -> None:
+        self._show(message.strip())
+
+    def failure(self, message: str, detail: str) -> None:
+        raise UserError(LineListener.with_detail(message, detail)) from None
+
+    def subject(self, benchmark: Benchmark, variant: Variant, case: CaseValues) -> str:
+        return f"{variant.label!r}{f' at {case_text(case)}' if case else ''}"
+
+    def close(self) -> None:
+        self._show("")
+
+    def _show(self, line: str) -> None:
+        if self._display:
+            self._display.update({"text/plain": for_a_log(line)}, raw=True)
+        elif sys.stderr and sys.stderr.isatty():
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r{for_a_log(line):{width}.{width}}\r", end="", file=sys.stderr, flush=True)

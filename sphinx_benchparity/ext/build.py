@@ -3,9 +3,12 @@
 This happens in `env-updated`, which runs on every build, once, after any parallel reading.
 """
 
+import hashlib
+from contextlib import suppress
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
+import msgspec
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
 
@@ -18,27 +21,41 @@ from . import measuring, requests
 from .assets import Assets
 from .filling import Content
 from .requests import Use
-from .written import Page, WrittenPages
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
 
 CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
 
 
+class Page(msgspec.Struct):
+    digest: str
+    warnings: list[tuple[Problem, str]]  # Each with its location, to be given again.
+    files: set[str] = msgspec.field(default_factory=set)  # Plots and downloads.
+
+
 class Build:
+    """Remembers, in a file for each output folder, which results each page was written with.
+
+    Sphinx's own tracking goes by file times, and is shared by all builders of a doctree folder.
+    """
+
     def __init__(self, app: Sphinx, project: Project | UserError) -> None:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = app.builder.tags
         self.content = Content(project)
         self.assets = Assets(app.builder, folder)
-        self._written = WrittenPages(folder, app.builder.name, Path(app.outdir))
-        self._pages: dict[str, Page] = {}
+        output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
+        self._file = folder / f"{hashlib.sha256(output).hexdigest()[:16]}.json"
+        self._written: dict[str, Page] = {}  # As they are in the output folder.
+        with suppress(OSError, msgspec.MsgspecError):  # Then every page is written again.
+            self._written = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Page])
+        self._pages: dict[str, Page] = {}  # As they should be.
         self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
         self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
         """Give every warning, and return the pages that must be written again."""
-        written = self._written.pages
+        written = self._written
         release = __version__, signature(__file__)  # An install from git keeps its version number.
         for docname, uses in pages.items():
             basis = [(use, self.content.basis(use.request)) for use in uses]
@@ -51,21 +68,25 @@ class Build:
                 measuring.warn(problem, location)
         # Saved now, so that after a build that dies halfway, the changed pages are written again.
         intact = {name: each for name, each in self._pages.items() if written.get(name) is each}
-        self._written.pages = intact
-        self._written.save()
+        self._written = intact
+        self._save()
         self.assets.prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
     def wrote(self, docname: str, files: set[str]) -> None:
         if page := self._pages.get(docname):
             page.files |= files
-            self._written.pages[docname] = page
+            self._written[docname] = page
 
     def finish(self, docnames: set[str]) -> None:
         if not docnames <= self.resolved:  # A partial build, so some may quote the old title still.
             for docname in self.requoted:
-                self._written.pages.pop(docname, None)
-        self._written.save()
+                self._written.pop(docname, None)
+        self._save()
+
+    def _save(self) -> None:
+        self._file.parent.mkdir(parents=True, exist_ok=True)
+        self._file.write_bytes(msgspec.json.encode(self._written))
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
         """A stale benchmark warns once on a page, and a mistake wherever it is made."""
@@ -96,12 +117,7 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
         measuring.warn(Problem("usage", str(project)))
     if isinstance(project, Project) and mode != "cache" and app.builder.format:
         asked = [use.request for uses in pages.values() for use in uses]
-
-        def shown() -> measuring.Shown:
-            named = build.content.benchmarks
-            return [(each, r.asked.machines()) for r in asked for each in named(r)]
-
-        measuring.measure(project, mode, shown)
+        measuring.measure(build.content, mode, asked)
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
     for docname in quoted:

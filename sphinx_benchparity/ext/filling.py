@@ -6,9 +6,8 @@ The views are slow to import, and a build with no change needs none of them.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError
@@ -24,10 +23,9 @@ if TYPE_CHECKING:
 _NAMES = {"directive": "benchmark-parity", "number": "parity", "claim": "parity-claim"}
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     blocks: list[Block]
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem]
 
 
 class Content:

@@ -2,20 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
 
 import sphinx
 from sphinx.config import Config
 from sphinx.util import logging
 
-from ..declaration.keys import Benchmark
 from ..engine.events import LineListener
 from ..model.errors import Problem, UserError, unknown
 from ..model.masking import for_a_log
-from ..project import Project
 from ..results.query import Query
-
-Shown = Iterable[tuple[Benchmark, Sequence[str]]]
+from .filling import Content
+from .requests import Request
 
 MODES = ("auto", "cache", "refresh")
 
@@ -42,9 +39,9 @@ def mode(config: Config) -> str:
     return "cache"
 
 
-def measure(project: Project, mode: str, shown: Callable[[], Shown]) -> None:
-    """`shown` gives each benchmark that a page asks for, with the machines that it names."""
-    lacking = _lacking(project, shown())
+def measure(content: Content, mode: str, requests: list[Request]) -> None:
+    """Measure what the requests lack or, in the mode "refresh", all that is not fresh."""
+    project, lacking = content.project, _lacking(content, requests)
     if mode == "auto" and not lacking:
         return
     from ..project import collection  # These are slow to import, and most builds measure nothing.
@@ -58,7 +55,7 @@ def measure(project: Project, mode: str, shown: Callable[[], Shown]) -> None:
     except UserError as error:
         warn(Problem("failed", f"nothing was measured: {error}"))
         return
-    lacking = _lacking(project, shown())
+    lacking = _lacking(content, requests)
     groups = defaultdict(list)  # A suite's benchmarks are measured together.
     for each in project.declaration.select():
         if mode != "auto" or any(not named or here.label in named for named in lacking[each.name]):
@@ -73,11 +70,14 @@ def measure(project: Project, mode: str, shown: Callable[[], Shown]) -> None:
             warn(Problem("failed", f"{group!r} was not measured: {error}"))
 
 
-def _lacking(project: Project, shown: Shown) -> dict[str, list[Sequence[str]]]:
+def _lacking(content: Content, requests: list[Request]) -> dict[str, list[tuple[str, ...]]]:
+    """Return the benchmarks that are not fresh, with the machines that each request names."""
     lacking = defaultdict(list)
-    for benchmark, machines in shown:
-        if not benchmark.imported and not project.status(benchmark).only(machines).fresh:
-            lacking[benchmark.name].append(machines)
+    for request in requests:
+        machines = request.asked.machines()
+        for each in content.benchmarks(request):
+            if not each.imported and not content.project.status(each).only(machines).fresh:
+                lacking[each.name].append(machines)
     return lacking
 
 

@@ -105,13 +105,11 @@ def _table(block: Table, table: nodes.table) -> nodes.Element:
     ]
 
     def row(cells: Sequence[Text]) -> nodes.row:
-        entries = (
-            nodes.entry(
-                "", _paragraph(cell), classes=["benchparity-number"] if column.numeric else []
-            )
-            for cell, column in zip(cells, block.columns, strict=True)
-        )
-        return nodes.row("", *entries)
+        line = nodes.row()
+        for cell, column in zip(cells, block.columns, strict=True):
+            classes = ["benchparity-number"] if column.numeric else []
+            line += nodes.entry("", _paragraph(cell), classes=classes)
+        return line
 
     table["classes"] += ["benchparity-table", "colwidths-auto"]
     if sum(column.numeric for column in block.columns) > 3:
@@ -124,9 +122,7 @@ def _table(block: Table, table: nodes.table) -> nodes.Element:
         cols=len(widths),
     )
     latex_columns = addnodes.tabular_col_spec(spec=_latex_columns(block, widths))
-    classes = (
-        ["benchparity-scroll", "benchparity-long"] if block.is_long else ["benchparity-scroll"]
-    )
+    classes = ["benchparity-scroll"] + (["benchparity-long"] if block.is_long else [])
     return nodes.container("", latex_columns, table, classes=classes)
 
 
