@@ -1,7 +1,7 @@
 """The options of a directive, or of a marker in a Markdown file, read and checked."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..model.errors import UserError, unknown
@@ -37,15 +37,14 @@ class Options(NamedTuple):
         from ..views.view import View
 
         for name, value in self.given:
-            if name not in OPTIONS:
-                raise UserError(unknown("option", name, OPTIONS))
+            check_choices("option", [name], OPTIONS)
             if not value.strip():
                 raise UserError(f"the option :{name}: needs a value.")
-        _check_choices("part", self.listed("show"), PARTS)
-        _check_choices("plot", self.listed("plot"), KINDS)
+        check_choices("part", self.listed("show"), PARTS)
+        check_choices("plot", self.listed("plot"), KINDS)
         layout, scale = self.text("layout") or "long", self.text("scale") or "linear"
-        _check_choices("layout", [layout], ("long", "wide", "matrix"))
-        _check_choices("scale", [scale], ("linear", "log"))
+        check_choices("layout", [layout], ("long", "wide", "matrix"))
+        check_choices("scale", [scale], ("linear", "log"))
         x = self.text("x").strip('"')
         return View(self.parts(), self.listed("plot"), layout, x, scale == "log")
 
@@ -77,7 +76,8 @@ class Options(NamedTuple):
         return tuple(word.strip('"').replace("\0", " ") for word in words(text))
 
 
-def _check_choices(kind: str, given: Sequence[str], known: Collection[str]) -> None:
+def check_choices(kind: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Raise for the first name that is not known, and suggest one that is."""
     for name in given:
         if name not in known:
             raise UserError(unknown(kind, name, known))

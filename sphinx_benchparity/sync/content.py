@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 from urllib.parse import quote
 
-from ..model.errors import Problem, UserError, unknown
+from ..model.errors import Problem, UserError
 from ..project import Project
-from ..project.options import Options
+from ..project.options import Options, check_choices
 from ..project.showing import section
 from ..render import markdown
 from ..views import prose
@@ -83,8 +83,7 @@ class Writer:
 
 def _dialect(options: Options) -> markdown.Dialect:
     given = dict(options.given).get("dialect", "github")
-    if given not in get_args(markdown.Dialect):
-        raise UserError(unknown("dialect", given, get_args(markdown.Dialect)))
+    check_choices("dialect", [given], get_args(markdown.Dialect))
     return "plain" if given == "plain" else "github"
 
 

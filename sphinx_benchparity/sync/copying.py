@@ -1,18 +1,16 @@
 """`parity-copy`: another Markdown file, or one cell of a table in it."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 from markdown_it import MarkdownIt
 
-from ..model.errors import UserError, suggest, unknown
+from ..model.errors import UserError, suggest
 from ..model.files import decode, read_bytes, shown
-from ..project.options import Options
-from .markers import MarkerError, parts_of
+from ..project.options import Options, check_choices
+from .markers import has_parts
 
-_OPTIONS = ("row", "column")
 _MOST_BYTES = 4 * 2**20
 
 
@@ -25,17 +23,13 @@ class Sources:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._text = cache(lambda path: decode(read_bytes(path, _MOST_BYTES), path))
-        self._rows = cache(lambda text: list(_rows(text)))
+        self._rows = cache(_rows)
 
     def copied(self, options: Options) -> str:
-        for name, _ in options.given:
-            if name not in _OPTIONS:
-                raise UserError(unknown("option", name, _OPTIONS))
-        path, row, column = (
-            self._folder / options.target,
-            options.text("row"),
-            options.text("column"),
-        )
+        """Return the text of the file that a marker names, or of one cell in it."""
+        check_choices("option", dict(options.given), ("row", "column"))
+        path = self._folder / options.target
+        row, column = options.text("row"), options.text("column")
         if path.suffix.lower() not in (".md", ".markdown"):
             raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
         if options.given and not (row and column):
@@ -50,11 +44,9 @@ class Sources:
 
 
 def _embeddable(text: str) -> str:
-    """The copy must not hide or upset the marker that closes it."""
-    with suppress(MarkerError):
-        parts = parts_of(f"<!-- parity-copy: -->\n\n{text}\n\n<!-- /parity-copy -->")
-        if len(parts) == 1:
-            return text
+    """Return the text, unless it would hide or upset the marker that closes its copy."""
+    if has_parts(f"<!-- parity-copy: -->\n\n{text}\n\n<!-- /parity-copy -->", 1):
+        return text
     raise UserError("has markers of its own, or a code fence that is not closed. Remove them.")
 
 
@@ -76,16 +68,14 @@ def _cell(rows: Rows, row: str, column: str) -> str:
     return cell.replace("|", "\\|")  # The marker may stand in a table too.
 
 
-def _rows(text: str) -> Iterator[tuple[list[str], list[str]]]:
-    """Each with its table's header."""
-    header: list[str] = []
-    cells: list[str] = []
-    for token in MarkdownIt("commonmark").enable("table").parse(text):
-        if token.type in ("table_open", "tr_open"):
-            header, cells = header if token.type == "tr_open" else [], []
-        elif token.type == "inline":
-            cells = [*cells, " ".join(token.content.split())]
-        elif token.type == "tr_close" and header:
-            yield header, cells
-        elif token.type == "tr_close":
-            header = cells
+def _rows(text: str) -> Rows:
+    """Return the body rows of all tables in a Markdown text."""
+    tables: list[list[list[str]]] = []
+    for before, token in pairwise(MarkdownIt("commonmark").enable("table").parse(text)):
+        if token.type == "thead_open":
+            tables.append([])
+        elif token.type == "tr_open":
+            tables[-1].append([])
+        elif before.type in ("th_open", "td_open"):
+            tables[-1][-1].append(" ".join(token.content.split()))
+    return [(header, cells) for header, *body in tables for cells in body]

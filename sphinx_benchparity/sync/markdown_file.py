@@ -9,7 +9,7 @@ from ..model.errors import Problem, UserError
 from ..model.files import read_bytes, shown
 from ..project import Project
 from .content import Content, Writer
-from .markers import LINE_END, MarkerError, Part, parts_of
+from .markers import LINE_END, MarkerError, Part, has_parts, parts_of
 
 _MOST_BYTES = 16 * 2**20
 _ONLY_INDENT_OR_BULLET = re.compile(r"[\s>]*(([-+*]|\d+[.)])\s+)?")
@@ -68,7 +68,7 @@ class Document:
 
     def _check_readable(self) -> None:
         """What we write must have the same markers when it is read again."""
-        if not self.outdated_lines or _has_parts(self._new, len(self.parts)):
+        if not self.outdated_lines or has_parts(self._new, len(self.parts)):
             return
         indented = (part for part in self.parts if len(part.opening.lead.expandtabs(4)) >= 4)
         part = next((each for each in indented if each.opening.lead.isspace()), self.parts[0])
@@ -88,12 +88,6 @@ class Document:
             lead + line if line else lead.rstrip() for line in f"\n{content.text}\n".split("\n")
         )
         return (ends[0] if ends else "\n").join(["", *lines, lead])
-
-
-def _has_parts(text: str, count: int) -> bool:
-    with suppress(MarkerError):
-        return len(parts_of(text)) == count
-    return False
 
 
 def _inline(content: Content, present: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -72,6 +73,13 @@ def parts_of(text: str) -> list[Part]:
     if opening:
         raise _never_closed(opening, "")
     return parts
+
+
+def has_parts(text: str, count: int) -> bool:
+    """Return whether the text's markers are sound, and mark just that many parts."""
+    with suppress(MarkerError):
+        return len(parts_of(text)) == count
+    return False
 
 
 def _never_closed(opening: Marker, where: str) -> MarkerError:
