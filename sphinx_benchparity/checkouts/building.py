@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
+from subprocess import DEVNULL
 
 from ..declaration.commands import filled
 from ..freshness import digests, git
@@ -89,9 +90,8 @@ def built(
         before = {name: signature(path) for name, path in contents.under(copy).items()}
         if recipe.command:
             _run([filled(recipe.command, {"python": recipe.python})], copy, recipe.python)
-            made = (
-                n for n, path in contents.under(copy).items() if signature(path) != before.get(n)
-            )
+            after = contents.under(copy)
+            made = (name for name, path in after.items() if signature(path) != before.get(name))
             (folder / "made").write_text("\0".join(made), errors="surrogateescape")
         else:
             _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe.python)
@@ -105,34 +105,30 @@ def built(
 
 
 def _pip_commands(recipe: Recipe, target: Path) -> list[list[str]]:
-    """The second is for a build that needs what is installed, like torch, or has no network."""
-    has_pip = not subprocess.run(
-        [recipe.python, "-c", "import pip"], capture_output=True
-    ).returncode
-    pip = (
-        [recipe.python, "-m", "pip"]
-        if has_pip
-        else [sys.executable, "-m", "pip", "--python", recipe.python]
-    )
+    """Return two commands to try in turn.
+
+    The second is for a build that needs what is installed, like torch, or has no network.
+    """
+    pip = [recipe.python, "-m", "pip"]
+    if subprocess.run([recipe.python, "-c", "import pip"], capture_output=True).returncode:
+        pip = [sys.executable, "-m", "pip", "--python", recipe.python]  # That Python has none.
     options = "--no-deps", "--no-compile", "--disable-pip-version-check", "--upgrade", "--target"
     command = [*pip, "install", *options, str(target), f"./{recipe.project}"]
     return [command, [*command, "--no-build-isolation"]]
 
 
 def _run(commands: list[list[str]], copy: Path, python: str) -> None:
-    """Until one succeeds."""
+    """Run the commands until one succeeds. If none does, raise with the first one's log."""
     environment, logs = git.environment(), []
     tools = Path(shutil.which(python) or python).parent
     environment["PATH"] = os.pathsep.join([str(tools), *os.get_exec_path()])
     for command in commands:
         try:
             with (copy.parent / "log").open("w+", errors="replace") as log:
-                streams = {
-                    "stdin": subprocess.DEVNULL,
-                    "stdout": log.fileno(),
-                    "stderr": log.fileno(),
-                }
-                if not subprocess.run(command, cwd=copy, env=environment, **streams).returncode:  # type: ignore[call-overload]
+                process = subprocess.run(
+                    command, cwd=copy, env=environment, stdin=DEVNULL, stdout=log, stderr=log
+                )
+                if not process.returncode:
                     return
                 log.seek(0)
                 logs.append([line for line in log.read().splitlines() if line.strip()])

@@ -39,10 +39,8 @@ def of_commit(root: Path, commit: str) -> Files:
 
 def of_working_tree(root: Path) -> Files:
     """Those that git tracks or would add, except for environments and built libraries."""
-    tracked, others = (
-        git.output(root, "ls-files", "-z", *which).split("\0")
-        for which in (["--cached"], ["--others", "--exclude-standard"])
-    )
+    tracked = git.output(root, "ls-files", "-z", "--cached").split("\0")
+    others = git.output(root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
     environments = tuple(n.removesuffix("pyvenv.cfg") for n in others if n.endswith("/pyvenv.cfg"))
     new = (n for n in others if not n.startswith(environments) and not is_library(Path(n)))
     files = {}
@@ -100,10 +98,9 @@ def put(source: Path | None, target: Path, original: Path) -> None:
         if is_same and source.stat().st_mode == target.stat().st_mode:
             return
     kept.delete(target)
-    for bytecode in (
-        target.parent.glob(f"__pycache__/{target.stem}.*") if target.suffix == ".py" else ()
-    ):
-        bytecode.unlink()  # Python would trust it if the size and the second are the same.
+    if target.suffix == ".py":
+        for bytecode in target.parent.glob(f"__pycache__/{target.stem}.*"):
+            bytecode.unlink()  # Python would trust it if the size and the second are the same.
     if source:
         target.parent.mkdir(parents=True, exist_ok=True)
         if is_copied:
@@ -149,14 +146,11 @@ def _check_out(repository: Path, place: Path, commit: str, folder: Path, index: 
     git.output(repository, *run, "checkout-index", "--all", "--force", **variables)
     listed = git.output(repository, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
     for about, _, name in (each.partition("\t") for each in listed if each.startswith(_SUBMODULE)):
-        inner, stored = (
-            about.split()[2],
-            git.output(repository, "rev-parse", "--git-path", "modules"),
-        )
+        inner = about.split()[2]  # The submodule's commit.
+        stored = git.output(repository, "rev-parse", "--git-path", "modules")
         homes = [place / name] * (place / name / ".git").exists() + [repository / stored / name]
-        if home := next(
-            (each for each in homes if each.is_dir() and git.commit(each, inner)), None
-        ):
+        with_commit = (home for home in homes if home.is_dir() and git.commit(home, inner))
+        if home := next(with_commit, None):
             index.unlink()
             _check_out(home, place / name, inner, folder / name, index)
         elif (place / name / ".git").exists():

@@ -18,11 +18,8 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
     if code and code.on_import_path:
         inherited = (os.environ | variant.env).get("PYTHONPATH", "").split(os.pathsep)
         _, path = describe_interpreter(variant, folder) or ("", [])
-        starts += [
-            *(Path(each).resolve() for each in (*inherited, *path) if each),
-            root / "src",
-            root,
-        ]
+        starts += (Path(each).resolve() for each in (*inherited, *path) if each)
+        starts += [root / "src", root]
     found = (Path(os.path.normpath(start / file)) for start in starts for file in names)
     ours = (each for each in found if each.is_relative_to(root) and "-packages" not in str(each))
     return next(filter(Path.is_file, ours), None)
@@ -61,6 +58,6 @@ def loans_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> li
 
 
 def _may_be_renamed(entry: Path, old: Tree, current: Files) -> bool:
-    """Then lending it would time it against itself."""
+    """Return whether `entry` may be a renamed module, which lending would time against itself."""
     gone = (old.root / name for name in old.sources.keys() - current.keys())
     return any(path.suffix == ".py" and path.parent == entry.parent for path in gone)

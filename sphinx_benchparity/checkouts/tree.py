@@ -110,15 +110,10 @@ class Tree:
         }
 
     def _homes(self) -> list[str]:
-        """The folders that may hold its packages."""
+        """Return the folders that may hold the copy's packages."""
         project = self.copy / (self.project or "")
-        usual = [
-            self.copy / building.INSTALLED,
-            project / "src",
-            project,
-            self.copy / "src",
-            self.copy,
-        ]
+        installed = self.copy / building.INSTALLED
+        usual = [installed, project / "src", project, self.copy / "src", self.copy]
         usual += (self.copy / each for each in self.other_homes)
         if self.built:
             usual += (project / each for each in building.PACKAGE_HOMES)

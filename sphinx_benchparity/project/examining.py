@@ -35,11 +35,8 @@ class Examination(NamedTuple):
 
 
 def examine(device: str | None, listener: Listener) -> Examination:
-    """On that device, or on the CPU and on whatever else each library finds."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        machine_lock(listener.note),
-    ):
+    """Check that device, or else the CPU and whatever other device each library finds."""
+    with tempfile.TemporaryDirectory() as folder, machine_lock(listener.note):
         shutil.copytree(Path(__file__).with_name("templates"), folder, dirs_exist_ok=True)
         (Path(folder) / "pyproject.toml").touch()  # So that no folder above counts as the project.
         doctor = _Doctor(Path(folder), hardware.hardware(), listener)

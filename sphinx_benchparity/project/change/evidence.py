@@ -24,8 +24,9 @@ class Evidence(NamedTuple):
 
     def name_of(self, file: str) -> str:
         """Return a file's path within its side's copy, or else just its name."""
-        for copy in filter(Path(file).is_relative_to, self.copies):
-            return Path(file).relative_to(copy).as_posix()
+        for copy in self.copies:
+            if Path(file).is_relative_to(copy):
+                return Path(file).relative_to(copy).as_posix()
         return Path(file).name
 
 
