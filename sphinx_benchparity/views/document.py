@@ -1,6 +1,6 @@
 """The parts of a document. They hold plain text, which each renderer escapes in its own way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import Literal, NamedTuple, NoReturn
 
@@ -94,6 +94,17 @@ def table_of(columns: Iterable[tuple[Column, Sequence[Text]]]) -> Table:
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
     rows = zip(*(cells for _, cells in used), strict=True)
     return Table([column for column, _ in used], list(rows))
+
+
+def notice_of(title: str, sentences: Iterable[str], serious: bool = True) -> Iterator[Notice]:
+    """Yield a notice that lists the sentences, or nothing if there are none."""
+    if items := [[sentence] for sentence in sentences]:
+        yield Notice(title, items, serious)
+
+
+def separated(separator: str, texts: Iterable[Text]) -> list[str | Styled]:
+    """Join the texts that are not empty, as `str.join` does for strings."""
+    return [part for text in texts if plain(text) for part in (separator, *text)][1:]
 
 
 def plain(text: Text) -> str:

@@ -8,7 +8,7 @@ from ..model.text import listing, some
 from ..results.ranking import Flip, machine_flips, variant_flips
 from ..results.rows import Row, case_of, grouped, machine_of
 from ..results.versions import named_versions
-from .document import Block, Column, Notice, Paragraph, Table, Text
+from .document import Block, Column, Paragraph, Table, Text, notice_of
 from .outputs import error_note
 
 _MOST_FLIPS = 6
@@ -33,10 +33,10 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
-    if told := [*map(_of_variants, variant_flips(rows)), *map(_of_machines, machine_flips(rows))]:
-        if len(told) > _MOST_FLIPS:
-            told = [*told[: _MOST_FLIPS - 1], f"There are {len(told) - _MOST_FLIPS + 1} more."]
-        yield Notice("The order flips", [[each] for each in told], serious=False)
+    told = [*map(_of_variants, variant_flips(rows)), *map(_of_machines, machine_flips(rows))]
+    if len(told) > _MOST_FLIPS:
+        told = [*told[: _MOST_FLIPS - 1], f"There are {len(told) - _MOST_FLIPS + 1} more."]
+    yield from notice_of("The order flips", told, serious=False)
 
 
 def _of_variants(flip: Flip) -> str:

@@ -8,7 +8,7 @@ from ..results.result import Result
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
 from .caveat_texts import gathered_caveats
-from .document import Notice, Text, code
+from .document import Notice, Text, code, notice_of
 from .gate import EXPORT_AGAIN, alike_as_one, refresh_command
 from .places import Places
 from .provenance import when_measured
@@ -38,10 +38,8 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
         (row for row in report.rows if row.verdict == "invalid"),
         lambda row: (row.benchmark.name, row.machine, row.variant.name),
     )
-    if wrong:
-        yield Notice("Outputs differ", [[_mismatch(own, report)] for own in wrong.values()])
-    if doubts := gathered_caveats(report.rows, doubts=True, advice=advice):
-        yield Notice("In doubt", [[text] for text in doubts])
+    yield from notice_of("Outputs differ", (_mismatch(own, report) for own in wrong.values()))
+    yield from notice_of("In doubt", gathered_caveats(report.rows, doubts=True, advice=advice))
 
 
 def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:

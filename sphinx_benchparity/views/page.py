@@ -9,7 +9,7 @@ from ..results.report import Report
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from . import code_listing, machines, notices, profile_tables, provenance, summary
 from .caveat_texts import gathered_caveats
-from .document import Block, Download, Fold, Heading, Notice, Paragraph
+from .document import Block, Download, Fold, Heading, Paragraph, notice_of
 from .outputs import unchecked_note
 from .places import Places
 from .plots import catalogue as plots
@@ -111,8 +111,7 @@ def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
         if not is_said and (note := unchecked_note(rows)):
             yield Paragraph([sentence(note)], small=True)
         yield from _skipped_lines(rows)
-    if texts := gathered_caveats(rows, advice=view.advice):
-        yield Notice("Caveats", [[text] for text in texts], serious=False)
+    yield from notice_of("Caveats", gathered_caveats(rows, advice=view.advice), serious=False)
 
 
 def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> list[Block]:

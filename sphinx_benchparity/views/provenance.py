@@ -9,7 +9,7 @@ from ..model.record import Gpu, Record, Stack
 from ..model.text import counted, joined, listing, some
 from ..results.rows import Row, grouped, machine_of, varies
 from ..results.versions import named_versions
-from .document import Block, Fields, Styled, Text, code, plain
+from .document import Block, Fields, Styled, Text, code, plain, separated
 from .gate import refresh_command
 
 _MOST_PACKAGES = 4
@@ -181,7 +181,7 @@ def _stacks(benchmark: Benchmark, record: Record) -> Text:
     text: list[str | Styled] = []
     for held, who in holders.items():
         text.append(f"{' ' if text else ''}{listing(who)} {'have' if who[1:] else 'has'} ")
-        text += [*[part for fact in held for part in (", ", fact)][1:], "."]
+        text += [*separated(", ", ([fact] for fact in held)), "."]
     return text
 
 

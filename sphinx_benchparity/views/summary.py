@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..model.text import capitalized, counted, listing, sentence
 from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
-from .document import Block, Paragraph, Styled, Text, plain, strong
+from .document import Block, Paragraph, Styled, Text, plain, separated, strong
 from .leaders import leaders
 from .outputs import outputs, with_error
 from .places import Places
@@ -22,7 +22,7 @@ def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
     told = []
     for machine, own in grouped(rows, machine_of).items():
         first_metric = [row for row in own if row.metric.name == own[0].metric.name]
-        if text := _spaced([leaders(first_metric), *sentences(own, advice), [outputs(own)]]):
+        if text := separated(" ", [leaders(first_metric), *sentences(own, advice), [outputs(own)]]):
             told.append([f"On {machine}: ", *text] if varies(rows, machine_of) else text)
     return map(Paragraph, told)
 
@@ -307,7 +307,3 @@ def _out_of_memory(rows: Sequence[Row]) -> list[str]:
             where = f" in {counted(count, 'case')}" if len(rows) > 1 else ""
             told.append(f" {variant.label} runs out of memory{where}.")
     return told
-
-
-def _spaced(texts: Sequence[Text]) -> Text:
-    return [part for text in texts if plain(text) for part in (" ", *text)][1:]

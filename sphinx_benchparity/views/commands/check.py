@@ -7,7 +7,7 @@ from ...results.report import Report
 from ...results.rows import Row, case_of
 from .. import summary
 from ..caveat_texts import gathered_caveats
-from ..document import Block, Column, Heading, Notice, Paragraph, Table, Text, plain, table_of
+from ..document import Block, Column, Heading, Paragraph, Table, Text, notice_of, plain, table_of
 from ..gate import problems_of, skipped_in_suites
 from ..leaders import leaders
 from ..notices import dated
@@ -22,15 +22,13 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     if not failing and (skipped := list(skipped_in_suites(report))):
         outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
-    if failing:
-        blocks.append(Notice("Problems", [[message] for message in failing]))
+    blocks += notice_of("Problems", failing)
     blocks += dated(report)
     if rows := [row for row in report.binding_rows if not row.is_baseline]:
         blocks.append(_table(rows))
-    if unsettled := [[message] for message in if_strict if message not in failing]:
-        blocks.append(Notice("With --strict, these would fail", unsettled, serious=False))
-    if caveats := gathered_caveats(report.binding_rows):
-        blocks.append(Notice("Caveats", [[text] for text in caveats], serious=False))
+    unsettled = (message for message in if_strict if message not in failing)
+    blocks += notice_of("With --strict, these would fail", unsettled, serious=False)
+    blocks += notice_of("Caveats", gathered_caveats(report.binding_rows), serious=False)
     if not any(row.budget for row in report.rows):
         blocks.append(Paragraph(["No budget is declared, so no cost is judged."], small=True))
     elif not any(row.budget for row in rows):

@@ -7,7 +7,7 @@ from ...model.text import joined, listing
 from ...results.rows import Row, case_of
 from .. import numbers
 from ..caveat_texts import text_of
-from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Text, muted, table_of
+from ..document import Block, Column, Heading, Paragraph, Styled, Text, muted, notice_of, table_of
 
 _ABOUT_STATISTICS = {"few-samples", "hidden-cost"}
 
@@ -24,8 +24,7 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield table_of(columns.items())
     needless = _ABOUT_STATISTICS | ({"too-short"} if rows[0].variant.function else set())
     found = (each for row in rows for each in row.caveats if each.kind not in needless)
-    if texts := dict.fromkeys(map(text_of, found)):
-        yield Notice("Caveats", [[text] for text in texts], serious=False)
+    yield from notice_of("Caveats", dict.fromkeys(map(text_of, found)), serious=False)
     told = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
     yield Paragraph([f"{told} {rows[0].benchmark.name}"], small=True)
 

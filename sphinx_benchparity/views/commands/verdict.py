@@ -14,7 +14,6 @@ from ..document import (
     Code,
     Column,
     Fold,
-    Notice,
     Paragraph,
     Style,
     Styled,
@@ -22,6 +21,7 @@ from ..document import (
     Text,
     code,
     muted,
+    notice_of,
     strong,
     table_of,
 )
@@ -51,8 +51,7 @@ def report(change: Change) -> Iterator[Block]:
     if causes := list(filter(None, map(_cause, notable))):
         yield Bullets(causes)
     rows = [entry.row for entry in change.entries]
-    if doubts := gathered_caveats(rows, doubts=True):
-        yield Notice("In doubt", [[text] for text in doubts])
+    yield from notice_of("In doubt", gathered_caveats(rows, doubts=True))
     rest = [entry for entry in change.entries if not _is_notable(entry)]
     if len(rest) > _MOST_OTHER_ROWS:  # The verdict counts them, and the JSON lists them.
         rest = [entry for entry in rest if not entry.row.benchmark.suite]

@@ -50,7 +50,7 @@ def figure_text(row: Row, scale: Scale) -> Text:
         return []
     # With no other variant, there is no ratio to carry an interval.
     ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
-    return [scale.number(row.typical), muted(f" ({ends})")] if ends else [scale.number(row.typical)]
+    return with_interval(scale.number(row.typical), ends)
 
 
 def ratio_column(rows: Sequence[Row]) -> tuple[Column, Callable[[Row], Text]]:
@@ -73,14 +73,14 @@ def ratio_text(row: Row) -> Text:
 
 
 def times_text(ratio: Estimate) -> Text:
-    return with_interval(numbers.times(ratio), ratio)
+    return estimate_text(numbers.times(ratio), ratio)
 
 
 def difference_text(row: Row) -> Text:
     if row.below_resolution:
         return [wording.under_resolution(row.metric)]
     gap = row.difference
-    return with_interval(numbers.difference(gap, row.metric.unit), gap) if gap else []
+    return estimate_text(numbers.difference(gap, row.metric.unit), gap) if gap else []
 
 
 def change_text(row: Row) -> Text:
@@ -89,13 +89,16 @@ def change_text(row: Row) -> Text:
     if row.below_resolution:
         return difference_text(row)
     words = wording.worded(row, wording.is_told_as_difference(row))
-    change = words.figure if words.kind == "unclear" else words.how
-    return [change, muted(f" ({words.ends})")] if words.ends else [change]
+    return with_interval(words.figure if words.kind == "unclear" else words.how, words.ends)
 
 
-def with_interval(texts: tuple[str, str, str], estimate: Estimate) -> Text:
-    ends = numbers.ends(texts, estimate)
-    return [texts[0], muted(f" ({ends})")] if ends else [texts[0]]
+def estimate_text(texts: tuple[str, str, str], estimate: Estimate) -> Text:
+    """Make a cell from an estimate's value and two ends, as `numbers` has formatted them."""
+    return with_interval(texts[0], numbers.ends(texts, estimate))
+
+
+def with_interval(figure: str, ends: str) -> Text:
+    return [figure, muted(f" ({ends})")] if ends else [figure]
 
 
 def verdict_text(row: Row) -> Styled | None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 from ...model.text import joined
 from ...results.rows import Row, case_of, machine_of, varies
 from ...results.scaling import scalings
-from .. import numbers
-from ..document import Block, Column, Paragraph, Table, Text, muted
-from .cells import times_text
+from ..document import Block, Column, Paragraph, Table, Text
+from .cells import estimate_text, times_text
 
 _METHOD = (
     "Speed-up is a trial's time on the fewest ranks over its time on more, and efficiency is that "
@@ -22,10 +21,9 @@ def scaling(rows: Sequence[Row]) -> Iterator[Block]:
     for row, fewest, speed_up, share in scalings(rows):
         machine = machine_of(row) if varies(rows, machine_of) else ""
         texts = f"{share.value:.0%}", f"{share.low:.0%}", f"{share.high:.0%}"
-        interval = muted(f" ({ends})") if (ends := numbers.ends(texts, share)) else ""
         name = joined(row.variant.label, case_of(row, without="ranks"), machine)
         ranks = f"{fewest} to {row.values['ranks']}"
-        lines.append([[name], [ranks], times_text(speed_up), [texts[0], interval]])
+        lines.append([[name], [ranks], times_text(speed_up), estimate_text(texts, share)])
     if lines:
         numeric = (Column(title, numeric=True) for title in ("Ranks", "Speed-up", "Efficiency"))
         yield Table([Column("Variant"), *numeric], lines)

@@ -8,7 +8,7 @@ from ...model.text import capitalized, joined, listing
 from ...results.ranking import Line, is_complete, lines_of, mean_ratio, winner
 from ...results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
 from .. import numbers, summary
-from ..document import Block, Column, Heading, Paragraph, Table, Text, muted, strong
+from ..document import Block, Column, Heading, Paragraph, Table, Text, muted, separated, strong
 from ..outputs import outputs, with_error
 from .cells import difference_text, figure_text, has_figure, ratio_text, status_text, times_text
 from .method import method, oom_note, timing_method
@@ -78,7 +78,7 @@ def _own_figures(rows: Sequence[Row], several: bool) -> Table:
         scale = numbers.Scale.fitting([row.typical or 0], row.metric.unit)
         figure = list(figure_text(row, scale))
         figure[1:1] = [f" {scale.unit}"] if row.measured and scale.unit else []
-        return [*figure, " " if figure and status_text(row) else "", *status_text(row)]
+        return separated(" ", [figure, status_text(row)])
 
     titles = {row.metric.name: capitalized(row.metric.title) for row in rows}
     places = grouped(rows, lambda row: row.place).values()
@@ -153,8 +153,7 @@ def _cell(row: Row | None, best: Row | None) -> Text:
     if row.out_of_memory:
         figure = ["OOM"]
     mark: Text = [strong("best")] if row is best else []
-    parts = filter(None, [figure, mark, status_text(row)])
-    return [span for part in parts for span in (" ", *part)][1:]
+    return separated(" ", [figure, mark, status_text(row)])
 
 
 def _mean(lines: Sequence[Line], name: str) -> Text:

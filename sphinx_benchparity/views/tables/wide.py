@@ -7,7 +7,7 @@ from ...model.text import capitalized, value_text
 from ...results.ranking import Line
 from ...results.rows import Row, grouped, machine_of, varies
 from .. import summary
-from ..document import Block, Column, Paragraph, Table, Text, muted, plain, strong, table_of
+from ..document import Block, Column, Paragraph, Table, Text, muted, separated, strong, table_of
 from ..outputs import error_note
 from .cells import (
     difference_text,
@@ -98,4 +98,4 @@ def _status(line: Line) -> Text:
         told = [next(iter(texts.values()))]
     if not any(row.metric.is_error and row.measured for row in rows):  # No column shows it.
         told.append([error_note(rows)])
-    return [part for text in told if plain(text) for part in ("; ", *text)][1:]
+    return separated("; ", told)
