@@ -22,6 +22,7 @@ class Cost(NamedTuple):
     difference: float
     caller: str = ""
     is_remainder: bool = False
+    is_new: bool = False  # For a call that the baseline does not make.
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ class Explanation:
 
     def caller(self, function: str) -> str:
         """The project's function behind most of a library function's difference, if any."""
-        sides = (side.callers.get(function, {}) for side in (self.own, self.reference))
-        gaps = _gaps(next(sides), self._as_compared(next(sides)))
+        own, theirs = (side.callers.get(function, {}) for side in (self.own, self.reference))
+        gaps = _gaps(own, self._as_compared(theirs))
         whole = self.own.functions.get(function, 0) - self.reference.functions.get(function, 0)
         return next((name for name, gap in gaps.items() if whole and gap / whole > 0.5), "")
 
@@ -72,7 +73,8 @@ class Explanation:
         for name, gap in _gaps(self.own.totals, self.reference.totals).items():
             if name not in entries and self.extra > 0 and gap > _LARGE_CALL * self.extra:
                 module, _, qualified = name.partition(":")
-                largest.setdefault(f"{module}:{qualified.rpartition('.')[0]}", Cost(name, gap))
+                call = Cost(name, gap, is_new=name not in self.reference.totals)
+                largest.setdefault(f"{module}:{qualified.rpartition('.')[0]}", call)
         return list(largest.values())[:_MOST_OF_A_KIND]
 
     def _is_explained(self, costs: Sequence[Cost]) -> bool:

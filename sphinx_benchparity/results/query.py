@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ..declaration.keys import Benchmark, CaseValues
+from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.errors import UserError, unknown
 from ..model.text import case_text, some, value_text
 
@@ -40,6 +40,14 @@ class Query:
             asked = " ".join(f"{key}={wanted}" for key, wanted in self.case)
             cases = some((case_text(case, " ") for case in benchmarks[0].cases()), 12)
             raise UserError(f"no case has {asked}. Choose from: {cases}.")
+
+    def variants_of(self, benchmark: Benchmark) -> list[Variant]:
+        """Return the variants that were asked for, and always the baseline."""
+        return [
+            variant
+            for variant in benchmark.variants
+            if not self.variants or variant.name in self.variants or variant is benchmark.baseline
+        ]
 
     def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
         filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]

@@ -30,7 +30,7 @@ class Report:
     query: Query
     statuses: list[Status]
     breadth: Breadth = "time"
-    # `reading.with_files` fills these: by benchmark, machine and case; and by benchmark and target.
+    # `with_files` fills these: by benchmark, machine and case; and by benchmark and target.
     history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
     sources: dict[str, dict[str, str | None]] = field(default_factory=dict)
     known_over_budget: OverBudget = field(default_factory=dict)  # A project's reports share it.
@@ -98,27 +98,20 @@ class Report:
         return part
 
     def _rows_of(self, status: Status, results: list[Result]) -> Iterator[Row]:
-        benchmark, wanted = status.benchmark, self.query.variants
+        benchmark = status.benchmark
         check_budgets(status)
         if benchmark.uncollected:
             return
-        metrics = [self._metric(name, status) for name in self.query.metrics or self._names(status)]
-        metrics = _told_apart(metrics)
-        variants = [
-            variant
-            for variant in benchmark.variants
-            if not wanted or variant.name in wanted or variant is benchmark.baseline
-        ]
+        names = self.query.metrics or self._default_metrics(status)
+        metrics = _told_apart([self._metric(name, status) for name in names])
+        cases, variants = self.query.cases_of(benchmark), self.query.variants_of(benchmark)
         for result in results:
-            cases = self.query.cases_of(benchmark)
             unlike = unlike_cases(list(map(result.part, cases)))
             for values, variant, metric in itertools.product(cases, variants, metrics):
                 row = make_row(benchmark, result.part(values), values, variant, metric)
-                yield (
-                    replace(row, caveats=[*row.caveats, *unlike])
-                    if unlike and row.measured
-                    else row
-                )
+                if unlike and row.measured:
+                    row = replace(row, caveats=[*row.caveats, *unlike])
+                yield row
 
     def _metric(self, name: str, status: Status) -> Metric:
         # In a report on several benchmarks, it is enough that one of them knows the metric.
@@ -132,8 +125,10 @@ class Report:
                     raise
         return Metric(name, name)
 
-    def _names(self, status: Status) -> list[str]:
+    def _default_metrics(self, status: Status) -> list[str]:
+        """Name the metrics to show if the query names none. `breadth` says how many."""
         benchmark, datasets = status.benchmark, _datasets(status)
+        cases = [case for dataset in datasets for case in dataset.cases]
         origins = [result.origin for result in status.results if result.origin]
         names = [origins[0].metric if origins else benchmark.metric]
         if self.breadth != "time":
@@ -141,9 +136,7 @@ class Report:
         if benchmark.metric != "time":  # Nothing else of it was measured with any care.
             return list(dict.fromkeys(names))
         if self.breadth in ("main", "all"):
-            samples = (
-                s for d in datasets for c in d.cases for s in (*c.timing, *c.memory, *c.leak)
-            )
+            samples = (s for case in cases for s in (*case.timing, *case.memory, *case.leak))
             measured = dict.fromkeys(name for sample in samples for name in sample.values)
             names += [
                 name
@@ -152,10 +145,9 @@ class Report:
                 or not (name.startswith(PHASE) or metric_named(name, datasets).minor)
             ]
             statistics = STATISTICS if self.breadth == "all" else STATISTICS[:2]
-            names += [
-                f"{key}.{each}" for d in datasets for key in d.observed for each in statistics
-            ]
-            memory = (s.values for d in datasets for c in d.cases for s in c.memory)
+            observed = (key for dataset in datasets for key in dataset.observed)
+            names += [f"{key}.{statistic}" for key in observed for statistic in statistics]
+            memory = (sample.values for case in cases for sample in case.memory)
             if any("gpu_footprint" in each and "gpu_memory" not in each for each in memory):
                 names.append("gpu_footprint")  # For some variant, it is the only GPU figure.
         if self.breadth == "all" and origins:
@@ -167,7 +159,7 @@ class Report:
             names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
             names += [f"{count}/time" for count in counts]
             names += [name for each in datasets for _, _, run in each.runs() for name in run.errors]
-            names += ["first_call"] * any(case.first_call for d in datasets for case in d.cases)
+            names += ["first_call"] * any(case.first_call for case in cases)
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
             names.remove("time")  # It would only repeat the ratio of the budgeted one.

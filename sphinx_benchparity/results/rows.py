@@ -18,6 +18,7 @@ from ..model.record import Case, Run
 from ..model.text import case_text, joined, value_text
 from .result import Result, State
 
+T = TypeVar("T")
 K = TypeVar("K", bound=Hashable)
 
 
@@ -212,10 +213,11 @@ class Row:
         return replace(self, budget=budget, verdict=verdict, blocks_needed=judgement.blocks_needed)
 
 
-def grouped(rows: Iterable[Row], key: Callable[[Row], K]) -> dict[K, list[Row]]:
-    groups: dict[K, list[Row]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
+def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    """Group rows, or anything else, by a key. Groups and their members keep their order."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 
@@ -229,6 +231,11 @@ def case_of(row: Row, without: str = "") -> str:
 
 def machine_of(row: Row) -> str:
     return row.machine or ""
+
+
+def labels_of(rows: Iterable[Row]) -> list[str]:
+    """List the labels of the rows' variants, each once."""
+    return list(dict.fromkeys(row.variant.label for row in rows))
 
 
 def scopes(rows: Sequence[Row]) -> Callable[[Row], str]:

@@ -11,12 +11,9 @@ from .document import Block, Code, Paragraph, code, strong
 
 
 def listings(report: Report) -> Iterator[Block]:
-    wanted = report.query.variants
     for status in report.statuses:
         by_target: dict[str, list[Variant]] = {}
-        for variant in status.benchmark.variants:
-            if wanted and variant.name not in wanted and variant is not status.benchmark.baseline:
-                continue
+        for variant in report.query.variants_of(status.benchmark):
             if variant.in_worker and not variant.revision:
                 by_target.setdefault(variant.target, []).append(variant)
             else:

@@ -24,10 +24,10 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     if strict:
         found += (Problem("budget", message) for message in skipped_in_suites(report))
     rows = report.binding_rows
-    judged = {_budget_of(row) for row in rows if row.verdict}
+    judged = {budget_of(row) for row in rows if row.verdict}
     # A baseline that ran out of memory, as declared, leaves nothing to judge. But a budget that no
     # case can judge would pass for ever.
-    rows = [row for row in rows if not (_baseline_ran_out(row) and _budget_of(row) in judged)]
+    rows = [row for row in rows if not (_baseline_ran_out(row) and budget_of(row) in judged)]
     rows += report.binding(report.over_budget)
     found += [problem for row in rows if (problem := problem_of_row(row, strict))]
     return list(dict.fromkeys(found))
@@ -35,34 +35,31 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
 
 def alike_as_one(report: Report) -> Iterator[Status]:
     """A suite's benchmarks that are missing, or stale for one reason, are told of together."""
-    groups: dict[object, list[Status]] = {}
-    for status in report.statuses:
-        suite, states = status.benchmark.suite, [(r.machine, r.state) for r in status.results]
-        is_alike = suite and not status.damaged and all(s != "failed" for _, s in states)
-        causes = [result.stale[:1] for result in status.results]
-        key = repr((suite.name, states, causes)) if suite and is_alike else id(status)
-        groups.setdefault(id(status) if status.benchmark.uncollected else key, []).append(status)
-    for first, *others in groups.values():
+    for first, *others in grouped(report.statuses, _trouble_of).values():
         if (suite := first.benchmark.suite) and others:
             title = f"{counted(1 + len(others), 'benchmark')} of {suite.name}"
             first = replace(first, benchmark=replace(first.benchmark, name=suite.name, title=title))
         yield first
 
 
+def _trouble_of(status: Status) -> str | int:
+    """Return a key that the benchmarks of a suite share if one message can serve for them."""
+    suite, has_failed = status.benchmark.suite, any(r.state == "failed" for r in status.results)
+    if not suite or has_failed or status.damaged or status.benchmark.uncollected:
+        return id(status)
+    return repr((suite.name, [(r.machine, r.state, r.stale[:1]) for r in status.results]))
+
+
 def skipped_suites(report: Report) -> Iterator[Problem]:
-    """Those of which nothing ran."""
-    in_suites = (row for row in report.rows if row.benchmark.suite)
-    for name, own in grouped(
-        in_suites, lambda r: r.benchmark.suite and r.benchmark.suite.name
-    ).items():
-        is_whole = len(grouped(own, lambda row: row.benchmark.name)) == len(
-            report.declaration.select([str(name)])
-        )
+    """Report each suite of which nothing ran."""
+    by_suite = grouped(report.rows, lambda row: row.benchmark.suite and row.benchmark.suite.name)
+    for name, own in by_suite.items():
+        benchmarks = {row.benchmark.name for row in own}
+        is_whole = name and len(benchmarks) == len(report.declaration.select([name]))
         if is_whole and all(row.run and row.run.status == "skipped" for row in own):
             reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in own), 8)
-            flag = " If it needs a flag, add that to its args." * own[0].variant.name.count(
-                "pytest"
-            )
+            hint = " If it needs a flag, add that to its args."
+            flag = hint * own[0].variant.name.count("pytest")
             yield Problem("missing", f"all of the suite {name!r} was skipped: {reasons}.{flag}")
 
 
@@ -73,7 +70,8 @@ def skipped_in_suites(report: Report) -> Iterator[str]:
         yield f"{name!r} was skipped{cases}: {why.removesuffix('.')}."
 
 
-def _budget_of(row: Row) -> tuple[str | None, ...]:
+def budget_of(row: Row) -> tuple[str | None, ...]:
+    """Identify the budget that the row is judged against, which all its cases share."""
     return row.benchmark.name, row.machine, row.variant.name, row.metric.name
 
 

@@ -9,7 +9,7 @@ from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
 from .caveat_texts import gathered_caveats
 from .document import Notice, Text, code, notice_of
-from .gate import EXPORT_AGAIN, alike_as_one, refresh_command
+from .gate import EXPORT_AGAIN, alike_as_one, budget_of, refresh_command
 from .places import Places
 from .provenance import when_measured
 from .wording import comparison
@@ -44,10 +44,6 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
 
 def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
     """The broken budgets that the rest of the result does not tell of."""
-
-    def budget_of(row: Row) -> tuple[str | None, ...]:
-        return row.benchmark.name, row.machine, row.variant.name, row.metric.name
-
     told = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
     untold = (row for row in report.over_budget if (*budget_of(row), case_of(row)) not in told)
     items: list[Text] = []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..declaration.keys import Tolerance, widened
 from ..model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
 from ..model.text import listing, some
-from ..results.rows import Row
+from ..results.rows import Row, labels_of
 from . import numbers
 
 _MAY_DIFFER = ("reported", "ignored")
@@ -36,8 +36,8 @@ def unchecked_note(rows: Sequence[Row]) -> str:
     unchecked = [row for row in compared if row.outputs in ("unchecked", "ignored", None)]
     if not (unchecked := [row for row in unchecked if row.errors is None]):
         return ""
-    labels = list(dict.fromkeys(row.variant.label for row in unchecked))
-    whose = f" of {some(labels)}" if len(labels) < len({r.variant.label for r in compared}) else ""
+    labels = labels_of(unchecked)
+    whose = f" of {some(labels)}" if len(labels) < len(labels_of(compared)) else ""
     return f"outputs{whose} not checked"
 
 
@@ -55,11 +55,9 @@ def outputs(rows: Sequence[Row]) -> str:
         if states == {"match"} and others:
             told.append("The others give the same outputs.")
     elif states == {"match"} and any(row.outputs in _MAY_DIFFER for row in ran):
-        labels = list(dict.fromkeys(row.variant.label for row in compared))
-        baseline = compared[0].benchmark.baseline.label
-        told.append(
-            f"{listing(labels)} give{'' if labels[1:] else 's'} the same outputs as {baseline}."
-        )
+        labels, baseline = labels_of(compared), compared[0].benchmark.baseline.label
+        verb = "give" if labels[1:] else "gives"
+        told.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
     elif states == {"match"}:
         told.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
     if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
@@ -67,10 +65,8 @@ def outputs(rows: Sequence[Row]) -> str:
             "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
         )
     if ignored:
-        whose = listing(list(dict.fromkeys(row.variant.label for row in ignored)))
-        told.append(
-            f"The outputs of {whose} are not compared." if compared else "Outputs are not compared."
-        )
+        whose = f"The outputs of {listing(labels_of(ignored))}" if compared else "Outputs"
+        told.append(f"{whose} are not compared.")
     if alone:
         baseline = alone[0].benchmark.baseline.label
         if told:
@@ -101,10 +97,9 @@ def _needs_tolerance(row: Row) -> bool:
 
 
 def _within_tolerance(rows: Sequence[Row]) -> str:
-    labels = listing(list(dict.fromkeys(row.variant.label for row in rows)))
     stated = (_stated(*each) for row in rows for each in _tolerances(row).items())
     tolerance = " or ".join(dict.fromkeys(stated)) or "an earlier tolerance"
-    told = f"The outputs of {labels} match within {tolerance}"
+    told = f"The outputs of {listing(labels_of(rows))} match within {tolerance}"
     largest = [row.run.largest_difference for row in rows if row.run]
     if None in largest:
         return f"{told}."
@@ -113,8 +108,7 @@ def _within_tolerance(rows: Sequence[Row]) -> str:
 
 
 def _stated(key: str, tolerance: Tolerance) -> str:
-    changed = [
-        name for name in ("rtol", "atol") if vars(tolerance)[name] != vars(Tolerance())[name]
-    ]
-    values = (f"{name} = {numbers.exact(vars(tolerance)[name])}" for name in changed or ["rtol"])
+    own, default = vars(tolerance), vars(Tolerance())
+    changed = [name for name in ("rtol", "atol") if own[name] != default[name]]
+    values = (f"{name} = {numbers.exact(own[name])}" for name in changed or ["rtol"])
     return " and ".join(values) + (f" for {key}" if key else "")

@@ -20,10 +20,11 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
     scope = scopes([each.row for each in explained])
     for each in explained:
         yield Paragraph(_introduction(each, scope(each.row)))
-        yield _ranking(each, "Package", _packages(each), len(each.packages()))
-        yield _ranking(each, "Where", each.costs(), len(each.functions()))
-        if calls := each.calls():
-            yield _calls(each, calls)
+        packages, costs = _packages(each), each.costs()
+        yield _ranking(each, "Package", packages, has_rest=len(each.packages()) > len(packages))
+        yield _ranking(each, "Where", costs, has_rest=len(each.functions()) > len(costs))
+        if calls := each.calls():  # Their times overlap, since one may call another.
+            yield _ranking(each, "Call, with all that it calls", calls, has_rest=False)
         if each.own.operators or each.reference.operators:
             yield _activities(each)
             yield Paragraph([_operators(each), _device_unseen(each)])
@@ -55,44 +56,28 @@ def _packages(each: Explanation) -> list[Cost]:
     return [Cost(name, gap) for name, gap in gaps.items() if name in largest and abs(gap) > least]
 
 
-def _name(cost: Cost) -> Text:
+def _name(cost: Cost, each: Explanation) -> Text:
+    if cost.is_new:
+        return [code(cost.name), remark(f" (only in {each.row.variant.label})")]
     if cost.is_remainder:
         return ["The rest of ", code(cost.name)]
     return [code(cost.name), *([remark(" called from "), code(cost.caller)] if cost.caller else [])]
 
 
-def _ranking(each: Explanation, what: str, costs: Sequence[Cost], among: int) -> Table:
+def _ranking(each: Explanation, what: str, costs: Sequence[Cost], has_rest: bool) -> Table:
+    """Tabulate the costs. With `has_rest`, a last line has the extra time that they leave."""
     scale = Scale.fitting([max((abs(cost.difference) for cost in costs), default=0)], "s")
 
     def line(name: Text, gap: float) -> list[Text]:
         share = each.share(gap)
-        return [
-            name,
-            [f"{gap / scale.size:+.2f}"],
-            ["" if share is None else f"{round(100 * share)}%"],
-        ]
+        percent = "" if share is None else f"{round(100 * share)}%"
+        return [name, [f"{gap / scale.size:+.2f}"], [percent]]
 
-    lines = [line(_name(cost), cost.difference) for cost in costs]
-    if among > len(costs):
+    lines = [line(_name(cost, each), cost.difference) for cost in costs]
+    if has_rest:
         lines.append(line(["All others"], each.extra - sum(cost.difference for cost in costs)))
     columns = [Column(what), Column(scale.titled("Extra per trial"), True), Column("Share", True)]
     return Table(columns, lines)
-
-
-def _calls(each: Explanation, calls: Sequence[Cost]) -> Table:
-    """Their times overlap, since one may call another."""
-    scale = Scale.fitting([calls[0].difference], "s")
-    only_here = remark(f" (only in {each.row.variant.label})")
-    lines: list[list[Text]] = [
-        [
-            [code(call.name), "" if call.name in each.reference.totals else only_here],
-            [f"{call.difference / scale.size:+.2f}"],
-            [f"{each.share(call.difference):.0%}"],
-        ]
-        for call in calls
-    ]
-    titles = "Call, with all that it calls", scale.titled("Extra per trial"), "Share"
-    return Table([Column(title, numeric=title != titles[0]) for title in titles], lines)
 
 
 def _activities(each: Explanation) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ...model.text import capitalized, counted, joined, listing, some
 from ...results.change import FAILING, PASSING, Change, Entry, Outcome, Standing, confidence_for
-from ...results.rows import case_of, in_doubt
+from ...results.rows import case_of, grouped, in_doubt
 from .. import numbers, provenance, wording
 from ..caveat_texts import gathered_caveats
 from ..document import (
@@ -81,16 +81,15 @@ def verdict(change: Change) -> Text:
             rest.append(f"{number} {'are' if own[1:] else 'is'} {how}")
     remarks = dict.fromkeys(e.remark for e in change.entries if e.row.metric.name != "first_call")
     pins = f"{listing(change.pins)} changed, but both sides ran the versions that are installed"
+    tests, left_out = some(change.tests), some(change.tests_left_out, 8)
     told = [
         capitalized(change.obstacle),
         "; ".join(filter(None, findings)),
         capitalized(some(filter(None, remarks))),
         f"{pins}. To check those, give --base-python" if change.pins else "",
         listing(rest),
-        f"Both sides ran the working tree's {some(change.tests)}, which changed"
-        * bool(change.tests),
-        f"The declaration leaves out {some(change.tests_left_out, 8)}"
-        * bool(change.tests_left_out),
+        f"Both sides ran the working tree's {tests}, which changed" if tests else "",
+        f"The declaration leaves out {left_out}" if left_out else "",
         change.remark.removesuffix("."),
     ]
     lead = f"{capitalized(change.outcome)} against {change.revision}."
@@ -119,25 +118,21 @@ def _name(entry: Entry) -> str:
 
 
 def _gathered(entries: list[Entry]) -> list[Entry]:
-    """A suite's cases that were not timed for one reason share a row."""
-    groups: dict[object, list[Entry]] = {}
-    for entry in entries:
+    """Merge into one entry the cases of a suite that were not timed for the same reason."""
+
+    def group_of(entry: Entry) -> object:
         row = entry.row
-        key = (row.benchmark.name, row.variant.name, entry.standing, row.reason)
-        groups.setdefault(key if row.benchmark.suite and not row.case else id(entry), []).append(
-            entry
-        )
-    return [
-        replace(
-            first,
-            row=replace(
-                first.row, values={}, reason=f"in {1 + len(others)} cases, {first.row.reason}"
-            ),
-        )
-        if others
-        else first
-        for first, *others in groups.values()
-    ]
+        if not row.benchmark.suite or row.case:
+            return id(entry)
+        return row.benchmark.name, row.variant.name, entry.standing, row.reason
+
+    gathered = []
+    for first, *others in grouped(entries, group_of).values():
+        if others:
+            reason = f"in {1 + len(others)} cases, {first.row.reason}"
+            first = replace(first, row=replace(first.row, values={}, reason=reason))
+        gathered.append(first)
+    return gathered
 
 
 def _is_notable(entry: Entry) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...model.text import capitalized, listing
 from ...results.ranking import best_tradeoffs
-from ...results.rows import Row, grouped
+from ...results.rows import Row, grouped, labels_of
 from .. import wording
 from ..document import Block, Paragraph
 from ..numbers import Scale
@@ -27,14 +27,14 @@ def tradeoff(rows: Sequence[Row], colour: Colours) -> tuple[Chart | None, list[B
     shown, told, left_out = [], [], []
     for title, own in panels(rows):
         pairs = [(x, y) for x, y in grouped(own, lambda row: row.variant.name).values()]
-        left_out += [x.variant.label for x, y in pairs if not (x.level and y.level)]
+        left_out += [x for x, y in pairs if not (x.level and y.level)]
         if pairs := [(x, y) for x, y in pairs if x.level and y.level]:
             best = best_tradeoffs(pairs)
             shown.append(Panel(title, list(_points(pairs, best, scales, colour))))
             where = f" at {title}" if title else ""
             labels = [x.variant.label for x, _ in pairs if x.variant.name in best]
             told += [f"Best trade-offs{where}: {listing(labels)}."] if labels else []
-    names = listing(list(dict.fromkeys(left_out)))
+    names = listing(labels_of(left_out))
     missing = f"Not drawn where it lacks a valid figure: {names}." if names else ""
     if not shown:
         return None, [Paragraph([missing], small=True)]
