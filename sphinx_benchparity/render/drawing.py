@@ -34,21 +34,21 @@ def draw(chart: Chart) -> Figure:
     columns = 3 if max(map(len, legend), default=0) < 22 and len(legend) != 4 else 2
     height = sum(heights) + 0.3 + 0.25 * ((len(legend) + columns - 1) // columns)
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    shared = chart.kind in ("ratio", "overview")
+    shared, upright = chart.kind in ("ratio", "overview"), chart.kind in _UPRIGHT
     grid = figure.subplots(len(heights), squeeze=False, height_ratios=heights, sharex=shared)
     for axes, panel in zip(grid[:, 0], chart.panels, strict=True):
         axes.set_title(wrapped(panel.title, 50))
         has_values = any(each.points or each.samples or each.summary for each in panel.series)
         has_values |= chart.kind == "tradeoff"
         if chart.log_values and has_values:
-            (axes.set_yscale if chart.kind in _UPRIGHT else axes.set_xscale)("log")
+            (axes.set_yscale if upright else axes.set_xscale)("log")
         KINDS[chart.kind](axes, panel, chart)
         if chart.log_values and has_values:
             if chart.kind in ("bar", "columns"):
-                _from_a_power_of_ten(axes, panel, chart.kind in _UPRIGHT)
-            _plain_log_ticks(axes, chart.kind in _UPRIGHT)
+                _from_a_power_of_ten(axes, panel, upright)
+            _plain_log_ticks(axes, upright)
         else:
-            _widen(axes, 2 * chart.resolution, chart.kind in _UPRIGHT)
+            _widen(axes, 2 * chart.resolution, upright)
     grid[-1, 0].set_xlabel(wrapped(chart.position_label or chart.value_label, 55))
     if legend:
         labels = [wrapped(label, 30) for label in legend]

@@ -46,14 +46,9 @@ def rows_csv(rows: Sequence[Row]) -> str:
 def samples_csv(rows: Sequence[Row]) -> str:
     lines = [_csv([_SAMPLE_COLUMNS])]
     for row in rows:  # What is the same for all its samples is quoted once, since they may be many.
-        who = (
-            row.benchmark.name,
-            row.machine,
-            case_text(row.values),
-            row.variant.name,
-            row.variant.label,
-        )
-        before = _csv([(*who, row.metric.name, row.metric.unit)]).removesuffix("\n")
+        place = row.benchmark.name, row.machine, case_text(row.values)
+        what = row.variant.name, row.variant.label, row.metric.name, row.metric.unit
+        before = _csv([(*place, *what)]).removesuffix("\n")
         after = _csv([(row.state, row.outputs)])
         lines += (f"{before},{s.block},{s.round},{s.value},{after}" for s in row.observations)
     return "".join(lines)

@@ -77,9 +77,8 @@ def _block(block: Block, plot_numbers: Iterator[int]) -> str:
         case document.Code(text, _):
             return _tag("pre", escape(text), "benchparity-scroll")
         case document.Download(label, filename, rows):
-            address = (
-                f"data:text/csv;base64,{base64.b64encode(samples_csv(rows).encode()).decode()}"
-            )
+            encoded = base64.b64encode(samples_csv(rows).encode()).decode()
+            address = f"data:text/csv;base64,{encoded}"
             link = f'<a download="{escape(filename)}" href="{address}">{escape(label)}</a>'
             return _tag("p", link, "benchparity-small")
         case document.Fold(line, blocks):

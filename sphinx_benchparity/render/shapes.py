@@ -56,7 +56,7 @@ def box(axes: Axes, panel: Panel, chart: Chart) -> None:
         spread = (np.arange(len(dots)) * _GOLDEN + 0.5) % 1 - 0.5  # Even, and repeatable.
         axes.plot(dots, place + 0.44 * spread, "o", color=colour, ms=3, mew=0, alpha=0.7)
     axes.use_sticky_edges = False
-    _name_rows(axes, panel.series)
+    _label_rows(axes, [series.label for series in panel.series])
     if not chart.log_values:
         _from_zero(axes, panel)
 
@@ -78,7 +78,7 @@ def ratio(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.axvline(chart.reference or 0, color=INK, linewidth=0.8)
     for place, series in enumerate(panel.series):
         _interval(axes, series, place, 1)
-    _name_rows(axes, panel.series)
+    _label_rows(axes, [series.label for series in panel.series])
 
 
 def overview(axes: Axes, panel: Panel, chart: Chart) -> None:
@@ -139,7 +139,7 @@ def bar(axes: Axes, panel: Panel, _: Chart) -> None:
         at = {"xy": (end[0], place), "xycoords": (end[1], "data"), "xytext": (5, 0)}
         axes.annotate(series.notes[0][1], va="center", **at, **_NOTE)  # type: ignore[arg-type]
     axes.margins(x=0.12)
-    _name_rows(axes, panel.series)
+    _label_rows(axes, [series.label for series in panel.series])
 
 
 def columns(axes: Axes, panel: Panel, chart: Chart) -> None:
@@ -217,10 +217,6 @@ def _mark_gap(axes: Axes, series: Series, place: float, note: str, above: int) -
 
 def _top(estimate: Estimate) -> float:
     return estimate.high if estimate.bounded else estimate.value
-
-
-def _name_rows(axes: Axes, rows: Sequence[Series]) -> None:
-    _label_rows(axes, [series.label for series in rows])
 
 
 def _label_rows(axes: Axes, names: Sequence[str]) -> None:

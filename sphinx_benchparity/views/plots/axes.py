@@ -20,6 +20,7 @@ class ChangeAxis:
             baseline = "each row's baseline"
         self._relative = all(row.ratio for row in rows)
         self._scale = Scale.fitting((r.difference.value for r in rows if r.difference), metric.unit)
+        self._per_unit = 1 / self._scale.size
         self.reference = 1 if self._relative else 0
         self.resolution = max(
             row.metric.resolution
@@ -47,10 +48,6 @@ class ChangeAxis:
         if self._relative:
             return 1 + (limit if row.budget.relative else limit / level)
         return limit * (level if row.budget.relative else 1) * self._per_unit
-
-    @property
-    def _per_unit(self) -> float:
-        return 1 / self._scale.size
 
 
 class LevelAxis:

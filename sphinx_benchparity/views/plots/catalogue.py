@@ -19,7 +19,6 @@ from . import levels, ratios
 from .axes import CaseAxis, ChangeAxis
 from .chart import Chart, Point
 from .panels import Colours, capped
-from .tail_plot import tails
 from .tradeoff import tradeoff
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
@@ -55,7 +54,7 @@ PLOTS = {
     "sweep": Plot("Sweep plot", ratios.sweep, _is_compared, along_a_key=True),
     "line": Plot("Line chart", levels.lines, _is_valid, marks_gaps=True, along_a_key=True),
     "bar": Plot("Bar chart", levels.bars, _is_valid, marks_gaps=True, along_a_key=True),
-    "tail": Plot("Percentile plot", tails, _has_percentiles),
+    "tail": Plot("Percentile plot", levels.tails, _has_percentiles),
 }
 KINDS = (*PLOTS, "tradeoff")  # The last takes two metrics together.
 _OVERVIEW = Plot("Ratio plot", ratios.overview, _is_compared, marks_gaps=True)
@@ -150,8 +149,8 @@ def _for_each_metric(
 ) -> Iterator[Block]:
     is_tail = plot is PLOTS["tail"]  # Then all the statistics of one name share a plot.
     for told in grouped(rows, lambda r: r.metric.observed if is_tail else r.metric.name).values():
-        fullest = max(grouped(told, lambda r: r.metric.name).values(), key=_count_measured)
-        own = fullest if is_tail else told
+        # Of a tail plot's statistics, the fullest is drawn. Other plots have only one metric here.
+        own = max(grouped(told, lambda r: r.metric.name).values(), key=_count_measured)
         if not (drawn := list(filter(plot.draws, own))):
             continue
         shown = own if plot.marks_gaps else drawn

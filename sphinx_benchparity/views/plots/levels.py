@@ -1,9 +1,11 @@
-"""Plots of absolute values: their distributions, and lines and bars with intervals."""
+"""Plots of absolute values: their distributions and tails, and lines and bars with intervals."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from ...model.text import capitalized
 from ...results.rows import Row, case_of, grouped, varies
+from ...results.tails import percentiles
 from ..numbers import Scale
 from ..outputs import with_error
 from .axes import CaseAxis
@@ -11,6 +13,7 @@ from .chart import Chart, Panel, Series
 from .panels import Colours, by_variant, flaw, label, panels
 
 _MOST_BARS = 36  # In one panel.
+_TICKS = (50, 90, 99, 99.9, 99.99, 99.999)  # The percentiles that a tail plot names.
 
 
 def distributions(kind: str, rows: list[Row], colour: Colours, _: str) -> Chart:
@@ -25,6 +28,29 @@ def distributions(kind: str, rows: list[Row], colour: Colours, _: str) -> Chart:
     if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
         return Chart("box", f"{title}, from stored medians and quartiles", shown)
     return Chart(kind, title, shown)
+
+
+def tails(rows: list[Row], colour: Colours, _: str) -> Chart:
+    """Plot a distribution's percentiles, on an axis that spreads out the extreme ones."""
+    metric, curves = rows[0].metric, {id(row): percentiles(row) for row in rows}
+    values = (estimate.value for curve in curves.values() for estimate in curve.values())
+    scale = Scale.fitting(values, metric.unit)
+    labels = {name: label(own) for name, own in by_variant(rows).items()}
+
+    def place(percent: float) -> float:
+        """p90, p99 and p99.9 are one step apart."""
+        return -math.log10(100 - percent) if metric.better == "lower" else math.log10(percent)
+
+    def series(row: Row) -> Series:
+        points = [(place(p), each.scaled(1 / scale.size)) for p, each in curves[id(row)].items()]
+        return Series(labels[row.variant.name], colour[row.variant.name], (), points)
+
+    drawn = sorted({percent for own in curves.values() for percent in own})
+    named = (p for p in drawn if max(p, round(100 - p, 3)) in _TICKS or p in (drawn[0], drawn[-1]))
+    ticks = [(place(percent), f"p{percent:g}") for percent in named]
+    shown = [Panel(name, list(map(series, own)), ticks) for name, own in panels(rows)]
+    title = scale.titled(capitalized(metric.observed.replace("_", " ")))
+    return Chart("line", f"{title}, {metric.better} is better", shown, None, "Percentile")
 
 
 def lines(rows: list[Row], colour: Colours, key: str) -> Chart:
@@ -82,9 +108,8 @@ class _SeriesMaker:
 
 def _columns(name: str, groups: list[list[Row]], axis: CaseAxis, maker: _SeriesMaker) -> Panel:
     places = {axis.tick(own[0]): index for index, own in enumerate(groups)}
-    series = maker.series(
-        [row for own in groups for row in own], lambda row: places[axis.tick(row)]
-    )
+    rows = [row for own in groups for row in own]
+    series = maker.series(rows, lambda row: places[axis.tick(row)])
     return Panel(name, series, [(index, tick) for tick, index in places.items()])
 
 

@@ -1,7 +1,7 @@
 """Each machine's result over its records. It is a trend, with no verdict."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from ...analysis.intervals import Estimate
 from ...model.errors import UserError
@@ -9,14 +9,14 @@ from ...model.text import joined
 from ...results.history import Entry, changed_keys, changes_along
 from ...results.report import Report
 from ...results.rows import Row, case_of, grouped, machine_of
-from ..document import Block, Bullets, Paragraph, Text, code
+from ..document import Block, Bullets, Paragraph, code
 from ..outputs import with_error
 from .axes import ChangeAxis, LevelAxis
 from .chart import Chart, Panel, Series
-from .panels import MOST_PANELS, capped
+from .panels import MOST_PANELS, Colours, by_variant, capped
 
 
-def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
+def history(report: Report, colour: Colours) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
@@ -41,22 +41,19 @@ def history(report: Report, colour: Mapping[str, int]) -> Iterator[Block]:
         description = " ".join([description, f"{axis.label}:", *told])
         chart = Chart("line", axis.label, panels, axis.reference, "Record", description=description)
         yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
-    notes: list[Text] = [
-        [f"Mark {n} on {machine}, {what}."] for (machine, what), n in events.items()
-    ]
-    if notes:
+    if notes := [[f"Mark {n} on {machine}, {what}."] for (machine, what), n in events.items()]:
         yield Bullets(notes)
     if not past:
         yield Paragraph(["There is no history yet."], small=True)
 
 
 def _series(
-    entries: list[Entry], rows: list[Row], axis: ChangeAxis | LevelAxis, colour: Mapping[str, int]
+    entries: list[Entry], rows: list[Row], axis: ChangeAxis | LevelAxis, colour: Colours
 ) -> list[Series]:
     """A line ends where the declared job changes."""
     position = {id(row): index for index, entry in enumerate(entries) for row in entry.rows}
     lines = []
-    for name, own in grouped(rows, lambda row: row.variant.name).items():
+    for name, own in by_variant(rows).items():
         label = own[0].variant.label + (" (in doubt)" if any(r.doubts for r in own) else "")
         label += with_error(own)
         stretches: list[list[tuple[float, Estimate]]] = []
