@@ -56,9 +56,7 @@ def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
     if not figures:
         return Aggregate([], [], left_out)
     if how == "mean":
-        mean = (
-            mean_of_estimates if field in (*OWN_FIGURES, "change", "difference") else geometric_mean
-        )
+        mean = geometric_mean if field in ("speedup", "ratio", "percent") else mean_of_estimates
         return Aggregate([mean(figures)], used, left_out)
     least, most = (pick(figures, key=lambda each: each.value) for pick in (min, max))
     return Aggregate({"min": [least], "max": [most], "range": [least, most]}[how], used, left_out)

@@ -74,9 +74,7 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
         counts.update(dataset.counts if slash else ())
     # A count may itself be named `time`. Then it divides a metric, like any other count.
     if count in metrics and metrics[count].is_time and not (base in metrics and count in counts):
-        if base not in counts:
-            remedy = "" if counts else f" Report it with trial.count({base or 'token'}=...)."
-            raise UserError(f"in {name!r}, {unknown('count', base, sorted(counts))}{remedy}")
+        _check_count(base, counts, name, example="token")
         return metrics[count].as_rate(base)
     if base not in metrics:
         statistics = (statistic_named(base, key, o.unit, o.better) for key, o in observed.items())
@@ -86,10 +84,16 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
         metrics[base] = statistic
     if slash and (metrics[base].observed or metrics[base].is_error):
         raise UserError(f"{base!r} cannot be divided by a count. Remove '/{count}'.")
-    if slash and count not in counts:
-        remedy = "" if counts else f" Report it with trial.count({count or 'epoch'}=...)."
-        raise UserError(f"in {name!r}, {unknown('count', count, sorted(counts))}{remedy}")
-    return metrics[base].divided_by(count) if slash else metrics[base]
+    if not slash:
+        return metrics[base]
+    _check_count(count, counts, name, example="epoch")
+    return metrics[base].divided_by(count)
+
+
+def _check_count(count: str, known: set[str], metric: str, example: str) -> None:
+    if count not in known:
+        remedy = "" if known else f" Report it with trial.count({count or example}=...)."
+        raise UserError(f"in {metric!r}, {unknown('count', count, sorted(known))}{remedy}")
 
 
 def _title(metric: str) -> str:

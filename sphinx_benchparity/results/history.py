@@ -35,18 +35,16 @@ def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
     by_case = grouped(shown, lambda row: case_key(row.values))
     entries = defaultdict(list)
     for _, record in records.readable(paths[::-1], []):
-        job = {
-            key: each for key, each in record.inputs.declaration.items() if key not in _HOW_OFTEN
-        }
+        declared = record.inputs.declaration
+        job = {key: digest for key, digest in declared.items() if key not in _HOW_OFTEN}
         for case in record.cases:
             result = Result(machine, "fresh", data=Dataset(record.baseline, [case], record))
             own = by_case.get(case_key(case.values), [])
             rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
             known = (r for r in rows if r.comparison or (benchmark.has_one_variant and r.level))
             if kept := list(map(_without_samples, known)):
-                entries[case_of(own[0])].append(
-                    Entry(record.created, _versions(own[0], record), job, kept)
-                )
+                entry = Entry(record.created, _versions(own[0], record), job, kept)
+                entries[case_of(own[0])].append(entry)
     return entries
 
 

@@ -207,9 +207,8 @@ class Row:
         if not budget or not self.comparison or self.elsewhere:
             return replace(self, budget=budget, verdict=None, blocks_needed=None)
         judgement = judge(self.comparison, self.metric, budget)
-        verdict = (
-            "inconclusive" if self.doubts and judgement.verdict == "within" else judgement.verdict
-        )
+        is_doubted = self.doubts and judgement.verdict == "within"
+        verdict = "inconclusive" if is_doubted else judgement.verdict
         return replace(self, budget=budget, verdict=verdict, blocks_needed=judgement.blocks_needed)
 
 

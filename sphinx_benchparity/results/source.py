@@ -19,6 +19,7 @@ def sources_of(status: Status, folder: Path) -> dict[str, str | None]:
 
 
 def _source(code: Code, status: Status, folder: Path) -> str | None:
+    """Return the code's definition, from the first of its possible files that can be read."""
     paths = [folder / file for file in code.files]
     if code.on_import_path:
         inputs = (result.record.inputs for result in status.results if result.record)
@@ -28,13 +29,9 @@ def _source(code: Code, status: Status, folder: Path) -> str | None:
         paths += [
             _OUR_PARENT / each for each in code.files if each.startswith("sphinx_benchparity/")
         ]
-    return _first_found(paths, code.name)
-
-
-def _first_found(paths: list[Path], name: str) -> str | None:
     for path in paths:
         with suppress(OSError, SyntaxError, ValueError):
-            return without_secrets(_definition(decode_source(path.read_bytes()), name))
+            return without_secrets(_definition(decode_source(path.read_bytes()), code.name))
     return None
 
 

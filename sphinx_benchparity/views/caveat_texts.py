@@ -48,7 +48,7 @@ def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = T
     for findings in alike.values():
         where = places.covering([each.row for each in findings])
         first = [each for each in findings if each.wording == findings[0].wording]
-        text = _merged(first[0].wording, first, places)
+        text = _merged(first, places)
         if names := list(dict.fromkeys(each.caveat.subject for each in findings))[1:]:
             text += f" Likewise for {listing(names)}."
         text = f"{text} {findings[0].caveat.remedy}".rstrip() if advice else text
@@ -78,7 +78,7 @@ def _size(figure: str) -> float:
     return float(figure.removesuffix("%").partition(" ")[0])
 
 
-def _merged(wording: Sequence[str], findings: Sequence[_Finding], places: Places) -> str:
+def _merged(findings: Sequence[_Finding], places: Places) -> str:
     """One figure that varies becomes a range. Several ranges in a sentence could not be read."""
     columns = zip(*(each.figures for each in findings), strict=True)
     ordered = [sorted(dict.fromkeys(column), key=_size) for column in columns]
@@ -87,7 +87,6 @@ def _merged(wording: Sequence[str], findings: Sequence[_Finding], places: Places
         row, caveat, *_ = findings[0]
         example = f", at {name}" if (name := places.name(row)) else ""
         return f"{sentence_of(caveat)} (One example{example}. The figures vary.)"
-    spans = [
-        column[0] if len(column) == 1 else f"{column[0]} to {column[-1]}" for column in ordered
-    ]
-    return "".join(words + span for words, span in zip(wording, [*spans, ""], strict=True))
+    spans = [f"{column[0]} to {column[-1]}" if column[1:] else column[0] for column in ordered]
+    pieces = zip(findings[0].wording, [*spans, ""], strict=True)
+    return "".join(words + span for words, span in pieces)

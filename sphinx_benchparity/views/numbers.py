@@ -75,7 +75,7 @@ class Scale:
     def signed(self, estimate: Estimate) -> tuple[str, str, str, str]:
         """The value, the low and high ends, and the half-width."""
         scaled = estimate.scaled(1 / self.size)
-        margin = scaled.half_width if scaled.bounded else 0
+        margin = _margin(scaled)
         decimals = _decimals(max(abs(scaled.value), margin))
         decimals = max(0, min(decimals, _supported(scaled, decimals)))
         value, low, high = (_fixed(x, decimals, "+") for x in _parts(scaled))
@@ -177,15 +177,13 @@ def _margin(estimate: Estimate) -> float:
 def _supported(estimate: Estimate, otherwise: int) -> int:
     """Decimals that show the half-width to one digit, or to two if it starts with 1 or 2."""
     margin = _margin(estimate)
-    return (
-        -math.floor(math.log10(margin / 3))
-        if margin > _ROUNDING * abs(estimate.value)
-        else otherwise
-    )
+    if margin > _ROUNDING * abs(estimate.value):
+        return -math.floor(math.log10(margin / 3))
+    return otherwise
 
 
 def _decimals(value: float, digits: int = 3) -> int:
-    """Those that give it so many significant digits."""
+    """Return how many decimals show `value` to that many significant digits."""
     rounded = float(f"{abs(value):.{digits}g}")
     return max(0, digits - 1 - math.floor(math.log10(rounded))) if 0 < rounded < math.inf else 0
 

@@ -90,9 +90,8 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
         if view.layout == "matrix":
             yield from scorecard.scorecards(ran, with_titles=False)
         else:
-            yield from (wide_table if view.layout == "wide" else tables)(
-                ran, "summary" in view.parts
-            )
+            layout = wide_table if view.layout == "wide" else tables
+            yield from layout(ran, summarised="summary" in view.parts)
         yield from scaling(ran)
     elif part == "plot":
         yield from plots.charts(ran, view, plots.colours(report.declaration))
@@ -115,10 +114,9 @@ def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
 
 
 def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> list[Block]:
-    has_samples = any(row.observations for row in rows)
-    samples: list[Block] = (
-        [Download("Raw samples (CSV)", f"{name}.csv", rows)] if has_samples else []
-    )
+    samples: list[Block] = []
+    if any(row.observations for row in rows):
+        samples.append(Download("Raw samples (CSV)", f"{name}.csv", rows))
     if "provenance" in view.parts and fields:
         return [Fold(provenance.in_one_line(rows), [*fields, *samples])]
     return samples if "plot" in view.parts else []

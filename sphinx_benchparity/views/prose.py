@@ -65,9 +65,8 @@ def number(reference: str, ask: Ask) -> Phrase:
         if name == "verdict":
             return Phrase("outputs differ", _flaw(report), found)
         return Phrase("?", "outputs differ", found)
-    if not (
-        text := _own_figure(row, name, query, ask) if name in OWN_FIGURES else _field(row, name)
-    ):
+    text = _own_figure(row, name, query, ask) if name in OWN_FIGURES else _field(row, name)
+    if not text:
         return _unmeasured(row, words, found)
     figures = [figure] if name in FIGURES and (figure := FIGURES[name](row)) else []
     notes = _notes(report, rows, name, _certainty(rows, name, figures))

@@ -76,11 +76,10 @@ def shared_provenance(rows: Sequence[Row]) -> Iterator[Block]:
                 merged.append((field, [versions]))
             elif texts:
                 merged.append((field, _with_holders(texts, len(each))))
-        if measured := [name for name, part in benchmarks.items() if "Reproduce" in each[name]]:
-            first = benchmarks[measured[0]][0]
-            owners = (benchmarks[name][0].benchmark for name in measured)
+        if firsts := [part[0] for name, part in benchmarks.items() if "Reproduce" in each[name]]:
+            owners = (row.benchmark for row in firsts)
             names = dict.fromkeys(each.suite.name if each.suite else each.name for each in owners)
-            command = refresh_command(first.benchmark, first.result, " ".join(names))
+            command = refresh_command(firsts[0].benchmark, firsts[0].result, " ".join(names))
             merged.append(("Reproduce", [code(f"{command} --force")]))
         if merged:
             yield Fields(merged)
@@ -95,11 +94,8 @@ def _all_versions(lists: Iterable[str]) -> str:
 
 def _with_holders(texts: dict[str, Text], benchmarks: int) -> Text:
     """Each different text, with the benchmarks that it holds for unless those are all."""
-    holders: dict[tuple[str | Styled, ...], list[str]] = {}
-    for name, text in texts.items():
-        holders.setdefault(tuple(text), []).append(name)
     told: list[str | Styled] = []
-    for held, names in holders.items():
+    for held, names in grouped(texts, lambda name: tuple(texts[name])).items():
         told += ["; ", *held, f" ({some(names, 6)})" if len(names) < benchmarks else ""]
     return told[1:]
 
@@ -129,9 +125,8 @@ def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
 
 def hardware(record: Record) -> str:
     host = record.hardware
-    cpu = (
-        f"{host.cpu} ({counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB, {host.system})"
-    )
+    size = f"{counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB"
+    cpu = f"{host.cpu} ({size}, {host.system})"
     if record.device == "cpu":
         return f"CPU only: {cpu}"
     driver = f", driver {host.driver}" if host.driver else ""
@@ -221,11 +216,8 @@ def _measured(rows: list[Row], record: Record) -> Text:
     ]
     if samples := [own for own in samples if own]:
         blocks = _span([len({sample.block for sample in own}) for own in samples])
-        order = (
-            "interleaved"
-            if all(r.case.conditions.resident for r in rows if r.case)
-            else "alternating"
-        )
+        is_resident = all(row.case.conditions.resident for row in rows if row.case)
+        order = "interleaved" if is_resident else "alternating"
         each = "" if all(r.benchmark.has_one_variant for r in rows) else f" per variant, {order}"
         text.append(
             f"; {_span([len(own) for own in samples])} timed trials{each}, "

@@ -165,12 +165,8 @@ def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
         verb, how = _predicate(compared, with_cases=True)
         budget = _against_budget(compared)
         lead, how = _against(rows[0], verb, how)
-        text = [
-            f"{lead}, {rows[0].variant.label} {verb} ",
-            *how,
-            with_error(compared),
-            f". It is {budget}." if budget else ".",
-        ]
+        subject = f"{lead}, {rows[0].variant.label} {verb} "
+        text = [subject, *how, with_error(compared), f". It is {budget}." if budget else "."]
     text += _footprint(compared, "its footprint")
     if len(compared) < len(rows):
         covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
@@ -197,24 +193,16 @@ def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text
         if not index and is_first:
             lead, rest = _against(variants[0][0], str(action), rest)
             # With a comma, the baseline would seem one of the list.
-            lead += (
-                ": "
-                if labels[1:] and lead.endswith(f"gainst {variants[0][0].benchmark.baseline.label}")
-                else ", "
-            )
+            baseline = variants[0][0].benchmark.baseline.label
+            lead += ": " if labels[1:] and lead.endswith(f"gainst {baseline}") else ", "
         elif not index:
             lead = f"In {variants[0][0].metric.title}, "
         verb = _PLURALS[str(action)] if labels[1:] else str(action)
         told += [f"{lead}{listing(labels)} {verb} ", *rest]
     every = [row for rows in variants for row in rows]
     out_of_memory = dict.fromkeys(each for rows in variants for each in _out_of_memory(rows))
-    return [
-        *told,
-        ".",
-        _budgets(variants),
-        *out_of_memory,
-        *_footprint(every, "the footprint of {}"),
-    ]
+    footprints = _footprint(every, "the footprint of {}")
+    return [*told, ".", _budgets(variants), *out_of_memory, *footprints]
 
 
 def _against(row: Row, verb: str, how: Text) -> tuple[str, list[str | Styled]]:
@@ -222,18 +210,12 @@ def _against(row: Row, verb: str, how: Text) -> tuple[str, list[str | Styled]]:
     metric, baseline = row.metric, row.benchmark.baseline.label
     if metric.name == "time":
         return f"Against {baseline}", list(how)
-    lead = (
-        f"Per {metric.per}"
-        if metric.per and metric.title == f"time per {metric.per}"
-        else f"In {metric.title}"
-    )
+    is_time_per_count = metric.per and metric.title == f"time per {metric.per}"
+    lead = f"Per {metric.per}" if is_time_per_count else f"In {metric.title}"
     if verb in ("ranges", "shows"):
         return f"{lead}, against {baseline}", list(how)
-    return lead, [
-        how[0],
-        f" {'as' if plain(how[:1]) == 'the same' else 'than'} {baseline}",
-        *how[1:],
-    ]
+    than = "as" if plain(how[:1]) == "the same" else "than"
+    return lead, [how[0], f" {than} {baseline}", *how[1:]]
 
 
 def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:

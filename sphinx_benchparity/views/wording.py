@@ -48,14 +48,14 @@ def worded(row: Row, absolute: bool = False) -> Worded:
         return Worded("unclear", "shows", "no clear difference", figure, ends, bounded)
     rises = estimate.value > no_change
     is_gain = rises == (metric.better == "higher")
-    word = ("faster" if is_gain else "slower") if is_speed(metric) else _direction(rises)
+    direction = "higher" if rises else "lower"
+    word = ("faster" if is_gain else "slower") if is_speed(metric) else direction
     factor = ratio and (ratio if rises else ratio.inverse())
     wants_factor = is_gain and row.budget and row.budget.factor
     if factor and (wants_factor or factor.value >= (LARGE_GAIN if is_gain else LARGE_LOSS)):
         texts = numbers.times(factor)
-        return Worded(
-            "changed", "is", f"{texts[0]} {word}", figure, numbers.ends(texts, factor), bounded
-        )
+        ends = numbers.ends(texts, factor)
+        return Worded("changed", "is", f"{texts[0]} {word}", figure, ends, bounded)
     size, low, high = (text.lstrip("+-") for text in texts)
     ends = numbers.ends((size, low, high) if rises else (size, high, low), estimate)
     if metric.is_time:
@@ -164,10 +164,6 @@ def _is_open_only_for_its_mean(row: Row) -> bool:
     assert row.comparison
     typical = replace(row.comparison, of_means=None)
     return bool(row.budget and judge(typical, row.metric, row.budget).verdict == "within")
-
-
-def _direction(rises: bool) -> str:
-    return "higher" if rises else "lower"
 
 
 def _against_budget(row: Row, advice: bool) -> str:

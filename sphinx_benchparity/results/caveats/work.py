@@ -152,9 +152,10 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
         yield Caveat("too-short", told, "Give it a larger input." if side.function else None)
     excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
+    reuse = "), which may reuse its work."
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
-        later = ", far longer than the timed ones (", lasts, "), which may reuse its work."
+        later = ", far longer than the timed ones (", lasts, reuse
         yield Caveat("slow-first-call", first + later, subject=side.label)
     if run.changed_input:
         call = f"The call that {side.label} repeats changes its own input"
@@ -162,11 +163,7 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
         yield Caveat("changed-input", f"{call}, and is much quicker after that.", remedy)
     elif run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
         first = f"Each trial's first call of {side.label} took ", Amount(run.untimed_call, "s")
-        later = (
-            ", far longer than the repeats that are timed (",
-            lasts,
-            "), which may reuse its work.",
-        )
+        later = ", far longer than the repeats that are timed (", lasts, reuse
         remedy = "Repeat a function that caches and changes nothing."
         yield Caveat("slow-first-call", first + later, remedy, subject=side.label)
 
@@ -184,9 +181,6 @@ def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
         yield Caveat("eager-fallback", f"{told}, and ran some calls eagerly.")
     if run.compiling_trials:
         timed = sum(sample.variant == side.name for sample in case.timing)
-        trials = f"{run.compiling_trials} of its {timed} timed trials"
-        told, remedy = (
-            f"{side.label} compiled in {trials}.",
-            "Unless you mean to, keep shapes fixed.",
-        )
+        told = f"{side.label} compiled in {run.compiling_trials} of its {timed} timed trials."
+        remedy = "Unless you mean to, keep shapes fixed."
         yield Caveat("slow-first-call", told, remedy, subject=side.label)

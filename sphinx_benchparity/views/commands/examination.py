@@ -27,17 +27,15 @@ def doctor_blocks(
         yield Paragraph([Styled(told, "doubtful")])
     elif host.gpus and all(check.device == "cpu" for check in checks):
         yield Paragraph(["Nothing was checked on the GPU."])
-    failed = sum(not check.ok for check in checks)
-    if not failed:
-        yield Paragraph([Styled(f"All {counted(len(checks), 'check')} passed.", "good")])
-        return
-    yield Paragraph(
-        [
-            Styled(f"{failed} of {counted(len(checks), 'check')} failed.", "bad"),
+    total = counted(len(checks), "check")
+    if failed := sum(not check.ok for check in checks):
+        advice = (
             " If the device is there and the machine was quiet, that is our fault: "
-            "please report it, with this output.",
-        ]
-    )
+            "please report it, with this output."
+        )
+        yield Paragraph([Styled(f"{failed} of {total} failed.", "bad"), advice])
+    else:
+        yield Paragraph([Styled(f"All {total} passed.", "good")])
 
 
 def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:

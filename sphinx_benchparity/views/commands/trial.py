@@ -35,9 +35,7 @@ def _time(row: Row) -> str:
 
 def _counts(row: Row) -> str:
     own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
-    return joined(
-        *(f"{name}={count:.15g}" for sample in own for name, count in sample.counts.items())
-    )
+    return ", ".join(f"{name}={count:.15g}" for s in own for name, count in s.counts.items())
 
 
 def _own_metrics(row: Row) -> str:
@@ -50,18 +48,14 @@ def _own_metrics(row: Row) -> str:
 def _outputs(row: Row) -> Text:
     assert row.run
     if row.run.status != "measured":
-        return [
-            Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful"),
-            f": {row.run.reason}",
-        ]
+        status = Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful")
+        return [status, f": {row.run.reason}"]
     if row.is_baseline:
         return [] if row.benchmark.has_one_variant else [muted("baseline")]
-    errors = joined(
-        *(
-            f"{BUILT_IN[name].title} {numbers.error(size, name == RELATIVE_ERROR)}"
-            for name, size in row.run.errors.items()
-            if size or row.outputs == "reported"
-        )
+    errors = ", ".join(
+        f"{BUILT_IN[name].title} {numbers.error(size, name == RELATIVE_ERROR)}"
+        for name, size in row.run.errors.items()
+        if size or row.outputs == "reported"
     )
     if row.outputs == "mismatch":
         told = f": {row.run.outputs_reason}. {row.run.outputs_remedy}".rstrip()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from ...analysis.intervals import Estimate
 from ...results.rows import Row, grouped, in_doubt
 from .. import numbers, wording
-from ..document import Column, Style, Styled, Text, muted, remark
+from ..document import Column, Style, Styled, Text, muted, remark, separated
 from ..numbers import Scale
 from ..outputs import error_note
 
@@ -28,11 +28,8 @@ def scale_of_figures(rows: Sequence[Row]) -> Scale:
     scale = Scale.fitting((row.typical or 0 for row in known), rows[0].metric.unit)
     pairs = []
     for own in grouped(known, lambda row: (row.place, scale.number(row.typical or 0))).values():
-        pairs += [
-            (a.typical or 0, b.typical or 0)
-            for a, b in itertools.combinations(own, 2)
-            if _clearly_differ(a, b)
-        ]
+        differing = (pair for pair in itertools.combinations(own, 2) if _clearly_differ(*pair))
+        pairs += [(a.typical or 0, b.typical or 0) for a, b in differing]
     return scale.telling_apart(pairs)
 
 
@@ -118,8 +115,8 @@ def status_text(row: Row) -> Text:
     """The verdict, or why there is none."""
     text: Text = []
     if verdict := verdict_text(row):
-        has_budget = row.budget and row.verdict != "invalid"
-        text = [verdict, muted(f" ({row.budget.text})")] if row.budget and has_budget else [verdict]
+        budget = row.budget if row.verdict != "invalid" else None
+        text = [verdict, muted(f" ({budget.text})")] if budget else [verdict]
     elif row.out_of_memory or (row.measured and row.baseline_out_of_memory):
         text = []  # The cell that reads OOM says why.
     elif not row.measured:
@@ -128,10 +125,7 @@ def status_text(row: Row) -> Text:
         return [remark(f"not measured: {row.reason if row.run else 'no record'}")]
     elif not row.comparison and not row.is_baseline:
         text = [remark(f"not compared: {row.brief_reason}")]
-    if doubt := in_doubt([row]):
-        text = [*text, ", " if text else "", Styled(doubt, "doubtful")]
-    if note := error_note([row]):
-        text = [*text, ", " if text else "", note]
+    text = separated(", ", [text, [Styled(in_doubt([row]), "doubtful")], [error_note([row])]])
     if row.out_of_date:
         text = [*text, muted(f", {row.staleness}" if text else row.staleness)]
     return text

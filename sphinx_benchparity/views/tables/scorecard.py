@@ -1,6 +1,5 @@
 """Several benchmarks in one table: benchmarks and cases down, variants across."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -33,19 +32,17 @@ def _winners(rows: Sequence[Row]) -> Text:
     """For one metric."""
     lines, title = lines_of(rows), rows[0].metric.title
     won = grouped(filter(None, map(winner, lines)), lambda row: row.variant.label)
-    winners = Counter({label: len(own) for label, own in won.items()})
-    if len(lines) == 1 and winners:
+    if len(lines) == 1 and won:
         ((label, own),) = won.items()
         return [strong(label), f" is best in {title}{with_error(own)}."]
     if len(lines) == 1:
         return ["No variant is clearly best."]
     lead = f"Of {len(lines)} rows for {title}, "
-    if not winners:
+    if not won:
         return [f"{lead}no variant is clearly best in any."]
-    tally = listing(
-        [f"{label} in {count}{with_error(won[label])}" for label, count in winners.items()]
-    )
-    rest = " In the rest, no variant is clearly best." if winners.total() < len(lines) else ""
+    tally = listing([f"{label} in {len(own)}{with_error(own)}" for label, own in won.items()])
+    is_open = sum(map(len, won.values())) < len(lines)
+    rest = " In the rest, no variant is clearly best." if is_open else ""
     return [f"{lead}the best is ", strong(tally), f".{rest}"]
 
 
@@ -83,13 +80,9 @@ def _own_figures(rows: Sequence[Row], several: bool) -> Table:
     titles = {row.metric.name: capitalized(row.metric.title) for row in rows}
     places = grouped(rows, lambda row: row.place).values()
     lines = [{row.metric.name: row for row in own} for own in places]
-    return Table(
-        [
-            Column("Benchmark" if rows[0].benchmark.title else "Case"),
-            *(Column(title, numeric=True) for title in titles.values()),
-        ],
-        [[[_name(line, several)], *(cell(line.get(name)) for name in titles)] for line in lines],
-    )
+    first = Column("Benchmark" if rows[0].benchmark.title else "Case")
+    cells = [[[_name(line, several)], *(cell(line.get(name)) for name in titles)] for line in lines]
+    return Table([first, *(Column(title, numeric=True) for title in titles.values())], cells)
 
 
 def _compared(rows: Sequence[Row], several: bool) -> Iterator[Block]:
@@ -106,9 +99,8 @@ def _compared(rows: Sequence[Row], several: bool) -> Iterator[Block]:
             where = f" on {machine}" if several else ""
             complete = [line for line in lines_of(own) if is_complete(line, names)]
             if len(complete) > 1:
-                cells.append(
-                    [[strong(f"Geometric mean{where}")], *(_mean(complete, n) for n in names)]
-                )
+                means = (_mean(complete, name) for name in names)
+                cells.append([[strong(f"Geometric mean{where}")], *means])
                 due = lines_of([row for row in of_metric if machine_of(row) in (machine, "")])
                 if len(complete) < len(due):
                     sound = " with no doubt" if in_doubt(own) else ""
@@ -157,9 +149,6 @@ def _cell(row: Row | None, best: Row | None) -> Text:
 
 
 def _mean(lines: Sequence[Line], name: str) -> Text:
-    mean = mean_ratio(lines, name)
-    return (
-        [*times_text(mean), with_error([line[name] for line in lines])]
-        if mean
-        else [muted("baseline")]
-    )
+    if mean := mean_ratio(lines, name):
+        return [*times_text(mean), with_error([line[name] for line in lines])]
+    return [muted("baseline")]

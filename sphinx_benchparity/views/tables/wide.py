@@ -64,15 +64,10 @@ def _names(rows: Sequence[Row]) -> Iterator[Cells]:
     if varies(rows, lambda row: row.benchmark.name):
         yield Column("Benchmark"), [[r.benchmark.title] if id(r) in firsts else [] for r in rows]
     for key in dict.fromkeys(key for row in rows for key in row.values):
-        cells: list[Text] = [
-            [value_text(row.labelled[key])] if id(row) in firsts and key in row.values else []
-            for row in rows
-        ]
-        yield Column(key), cells
-    yield (
-        Column("Variant"),
-        [[] if r.benchmark.has_one_variant else [r.variant.label] for r in rows],
-    )
+        values = (value_text(r.labelled.get(key, "")) if id(r) in firsts else "" for r in rows)
+        yield Column(key), [[value] for value in values]
+    labels = ("" if row.benchmark.has_one_variant else row.variant.label for row in rows)
+    yield Column("Variant"), [[label] for label in labels]
 
 
 def _figures(rows: Sequence[Row], lines: Sequence[Line], compared: bool) -> Iterator[Cells]:
