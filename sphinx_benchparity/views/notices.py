@@ -8,8 +8,8 @@ from ..results.result import Result
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.status import Status
 from .caveat_texts import gathered_caveats
-from .document import Notice, Text, code
-from .gate import EXPORT_AGAIN, alike_as_one, refresh_command
+from .document import Notice, Text, code, notice_of
+from .gate import EXPORT_AGAIN, alike_as_one, budget_of, refresh_command
 from .places import Places
 from .provenance import when_measured
 from .wording import comparison
@@ -38,18 +38,12 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
         (row for row in report.rows if row.verdict == "invalid"),
         lambda row: (row.benchmark.name, row.machine, row.variant.name),
     )
-    if wrong:
-        yield Notice("Outputs differ", [[_mismatch(own, report)] for own in wrong.values()])
-    if doubts := gathered_caveats(report.rows, doubts=True, advice=advice):
-        yield Notice("In doubt", [[text] for text in doubts])
+    yield from notice_of("Outputs differ", (_mismatch(own, report) for own in wrong.values()))
+    yield from notice_of("In doubt", gathered_caveats(report.rows, doubts=True, advice=advice))
 
 
 def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
     """The broken budgets that the rest of the result does not tell of."""
-
-    def budget_of(row: Row) -> tuple[str | None, ...]:
-        return row.benchmark.name, row.machine, row.variant.name, row.metric.name
-
     told = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
     untold = (row for row in report.over_budget if (*budget_of(row), case_of(row)) not in told)
     items: list[Text] = []

@@ -9,7 +9,7 @@ from ..results.report import Report
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from . import code_listing, machines, notices, profile_tables, provenance, summary
 from .caveat_texts import gathered_caveats
-from .document import Block, Download, Fold, Heading, Notice, Paragraph
+from .document import Block, Download, Fold, Heading, Paragraph, notice_of
 from .outputs import unchecked_note
 from .places import Places
 from .plots import catalogue as plots
@@ -90,9 +90,8 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
         if view.layout == "matrix":
             yield from scorecard.scorecards(ran, with_titles=False)
         else:
-            yield from (wide_table if view.layout == "wide" else tables)(
-                ran, "summary" in view.parts
-            )
+            layout = wide_table if view.layout == "wide" else tables
+            yield from layout(ran, summarised="summary" in view.parts)
         yield from scaling(ran)
     elif part == "plot":
         yield from plots.charts(ran, view, plots.colours(report.declaration))
@@ -111,15 +110,13 @@ def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
         if not is_said and (note := unchecked_note(rows)):
             yield Paragraph([sentence(note)], small=True)
         yield from _skipped_lines(rows)
-    if texts := gathered_caveats(rows, advice=view.advice):
-        yield Notice("Caveats", [[text] for text in texts], serious=False)
+    yield from notice_of("Caveats", gathered_caveats(rows, advice=view.advice), serious=False)
 
 
 def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> list[Block]:
-    has_samples = any(row.observations for row in rows)
-    samples: list[Block] = (
-        [Download("Raw samples (CSV)", f"{name}.csv", rows)] if has_samples else []
-    )
+    samples: list[Block] = []
+    if any(row.observations for row in rows):
+        samples.append(Download("Raw samples (CSV)", f"{name}.csv", rows))
     if "provenance" in view.parts and fields:
         return [Fold(provenance.in_one_line(rows), [*fields, *samples])]
     return samples if "plot" in view.parts else []

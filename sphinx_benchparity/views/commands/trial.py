@@ -7,7 +7,7 @@ from ...model.text import joined, listing
 from ...results.rows import Row, case_of
 from .. import numbers
 from ..caveat_texts import text_of
-from ..document import Block, Column, Heading, Notice, Paragraph, Styled, Text, muted, table_of
+from ..document import Block, Column, Heading, Paragraph, Styled, Text, muted, notice_of, table_of
 
 _ABOUT_STATISTICS = {"few-samples", "hidden-cost"}
 
@@ -24,8 +24,7 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield table_of(columns.items())
     needless = _ABOUT_STATISTICS | ({"too-short"} if rows[0].variant.function else set())
     found = (each for row in rows for each in row.caveats if each.kind not in needless)
-    if texts := dict.fromkeys(map(text_of, found)):
-        yield Notice("Caveats", [[text] for text in texts], serious=False)
+    yield from notice_of("Caveats", dict.fromkeys(map(text_of, found)), serious=False)
     told = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
     yield Paragraph([f"{told} {rows[0].benchmark.name}"], small=True)
 
@@ -36,9 +35,7 @@ def _time(row: Row) -> str:
 
 def _counts(row: Row) -> str:
     own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
-    return joined(
-        *(f"{name}={count:.15g}" for sample in own for name, count in sample.counts.items())
-    )
+    return ", ".join(f"{name}={count:.15g}" for s in own for name, count in s.counts.items())
 
 
 def _own_metrics(row: Row) -> str:
@@ -51,18 +48,14 @@ def _own_metrics(row: Row) -> str:
 def _outputs(row: Row) -> Text:
     assert row.run
     if row.run.status != "measured":
-        return [
-            Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful"),
-            f": {row.run.reason}",
-        ]
+        status = Styled(row.run.status, "bad" if row.run.status == "failed" else "doubtful")
+        return [status, f": {row.run.reason}"]
     if row.is_baseline:
         return [] if row.benchmark.has_one_variant else [muted("baseline")]
-    errors = joined(
-        *(
-            f"{BUILT_IN[name].title} {numbers.error(size, name == RELATIVE_ERROR)}"
-            for name, size in row.run.errors.items()
-            if size or row.outputs == "reported"
-        )
+    errors = ", ".join(
+        f"{BUILT_IN[name].title} {numbers.error(size, name == RELATIVE_ERROR)}"
+        for name, size in row.run.errors.items()
+        if size or row.outputs == "reported"
     )
     if row.outputs == "mismatch":
         told = f": {row.run.outputs_reason}. {row.run.outputs_remedy}".rstrip()
