@@ -27,7 +27,7 @@ def amounts_reader(
     """It gives some of the variant's rows in a base unit, like s, B or B/s, and that unit."""
     own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
     own.refuse(layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}")
-    mark = variant.decimal or decimal_mark(sheet, layout.value, numeric)
+    mark = variant.decimal or sheet.decimal_mark(layout.value, numeric)
     default = _column_unit(sheet, layout.value, variant)
 
     def read(rows: Sheet) -> tuple[Sequence[float], str]:
@@ -56,15 +56,6 @@ def assumes_seconds(sheet: Sheet, layout: Layout, variant: Variant) -> bool:
         text[-1:].isalpha() for text in sheet.texts(layout.value)[:100] if text[:1].isdigit()
     )
     return "value" in variant.columns and not is_stated and not has_units
-
-
-def decimal_mark(sheet: Sheet, column: int, numeric: list[int]) -> str | None:
-    """None where each number must be clear by itself."""
-    for columns in ([column], numeric):
-        if marks := set().union(*map(sheet.needed_marks, columns)):
-            return marks.pop() if len(marks) == 1 else None
-    has_commas = "," in "".join(sheet.texts(column))
-    return None if has_commas or sheet.delimiter == ";" else "."
 
 
 def _base_unit(lines: dict[str | None, int], default: str | None) -> str:

@@ -11,11 +11,10 @@ from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.masking import masked
 from . import cell_values, sheets
-from .layout import Layout, column_for, has_column, layout_of, long_names
+from .layout import Layout, column_for, has_column, long_names
 from .pooling import labels_of, other_jobs, shared_labels
 from .samples import AGGREGATE, NO_VALUE, samples_of, without_padding
 from .sheets import Cells, LineError, Sheet
-from .sweeps import Sweep
 from .timings import Timings, absent
 
 TOOL = "CSV"
@@ -77,26 +76,24 @@ def _heads(name: str, row: Cells, below: Cells) -> bool:
 
 
 def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
-    layout = layout_of(sheet, variant, *reversed(long_names(variant)))
+    layout = Layout(sheet, variant, *reversed(long_names(variant)))
     _check_long(sheet, layout, variant)
     spellings = {text: cell_values.name_key(text) for text in sheet.distinct(layout.variant)}
 
     def rows_of(keys: set[str]) -> Sheet:
         return sheet.only(layout.variant, (text for text in spellings if spellings[text] in keys))
 
-    own = rows_of({cell_values.name_key(name)})
-    if not own.lines:
+    named = rows_of({cell_values.name_key(name)})
+    if not named.lines:
         raise absent(name, filter(None, spellings))
-    sweep, others = Sweep(sheet, layout, variant), _unknown_columns(sheet, layout)
-    sweep.check_picks(own, name)
-    theirs = rows_of(
-        set(map(cell_values.name_key, rivals if others else ())) - {cell_values.name_key(name)}
-    )
-    shared = shared_labels(own, theirs, others) if layout.by else set()
-    own, their_cases = sweep.picked(own), sweep.cases(sweep.picked(theirs))
-    similar = list(_similar_names(sweep.picked(sheet), layout, name, len(own.lines), rivals))
+    own, others = layout.picked(named, needed_by=name), _unknown_columns(sheet, layout)
+    rival_keys = set(map(cell_values.name_key, rivals)) - {cell_values.name_key(name)}
+    theirs = rows_of(rival_keys if others else set())
+    shared = shared_labels(named, theirs, others) if layout.by else set()
+    their_cases = layout.cases(layout.picked(theirs))
+    similar = list(_similar_names(layout.picked(sheet), layout, name, len(own.lines), rivals))
     found = []
-    for rows, timings in samples_of(sheet, own, layout, sweep, variant, others):
+    for rows, timings in samples_of(sheet, own, layout, variant, others):
         timings.labels = labels_of(rows if layout.by else own, others)
         if beside := their_cases.get(tuple(timings.case.values())):
             timings.caveats += other_jobs(timings.labels, labels_of(beside, others), shared, name)
@@ -134,10 +131,8 @@ def _similar_names(
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
-    layout = layout_of(sheet, variant, name)
-    sweep = Sweep(sheet, layout, variant)
-    sweep.check_picks(sheet, name)
-    own = sweep.picked(sheet)
+    layout = Layout(sheet, variant, name)
+    own = layout.picked(sheet, needed_by=name)
     if layout.by:  # A row with neither a value nor a case is a remark.
         keys = (own.texts(each) for each in (layout.value, *layout.by.values()))
         own = own.keeping(list(map(any, zip(*keys, strict=True))))
@@ -146,7 +141,7 @@ def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> l
         own = without_padding(own, layout.value)
     theirs = set(map(sheet.column, rivals))
     others = [each for each in _unknown_columns(sheet, layout) if each not in theirs]
-    return [timings for _, timings in samples_of(sheet, own, layout, sweep, variant, others)]
+    return [timings for _, timings in samples_of(sheet, own, layout, variant, others)]
 
 
 def _footnotes(rows: Sheet) -> set[int]:

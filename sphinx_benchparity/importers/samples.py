@@ -13,7 +13,6 @@ from .amounts import amounts_reader, assumes_seconds
 from .layout import Layout
 from .pooling import pooling
 from .sheets import LineError, Sheet
-from .sweeps import Sweep
 from .timings import Timings
 
 NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
@@ -26,9 +25,9 @@ _OUT_OF_MEMORY = {"oom", "out of memory"}
 
 
 def samples_of(
-    sheet: Sheet, own: Sheet, layout: Layout, sweep: Sweep, variant: Variant, others: list[int]
+    sheet: Sheet, own: Sheet, layout: Layout, variant: Variant, others: list[int]
 ) -> Iterator[tuple[Sheet, Timings]]:
-    """Each with the rows that it is from. `others` are the columns that we do not know."""
+    """Yield the rows and timings of each machine and case. `others` are the unknown columns."""
     units = filter(cell_values.measure_named, own.words(layout.value))
     own = own.without(own.only(layout.value, units).lines)
     _refuse_other_rows(own, layout)
@@ -40,7 +39,7 @@ def samples_of(
     )
     assumed = [Caveat("assumed-unit", told)] if assumes_seconds(sheet, layout, variant) else []
     for machine, on_machine in _machines(own, layout.machine).items():
-        for values, rows in sweep.cases(on_machine).items():
+        for values, rows in layout.cases(on_machine).items():
             timings = _no_result(rows, layout) or _timings(rows, layout, read, others)
             timings.machine, timings.case = machine, dict(zip(layout.by, values, strict=True))
             timings.caveats += assumed

@@ -72,7 +72,18 @@ class Sheet:
             self._counts[column] = Counter(self.texts(column))
         return self._counts[column]
 
-    def needed_marks(self, column: int) -> set[str]:
+    def decimal_mark(self, column: int, numeric: list[int]) -> str | None:
+        """Return the mark that this column needs, or else the one that the `numeric` ones need.
+
+        None means that each number must be clear by itself.
+        """
+        for columns in ([column], numeric):
+            if marks := set().union(*map(self._needed_marks, columns)):
+                return marks.pop() if len(marks) == 1 else None
+        has_commas = "," in "".join(self.texts(column))
+        return None if has_commas or self.delimiter == ";" else "."
+
+    def _needed_marks(self, column: int) -> set[str]:
         if column not in self._marks:
             self._marks[column] = cell_values.needed_marks(self.columns[column])
         return self._marks[column]
