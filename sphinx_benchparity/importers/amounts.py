@@ -4,7 +4,7 @@ import itertools
 import operator
 import re
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from ..declaration.keys import Variant
@@ -21,41 +21,57 @@ _NO_TIME = (
 _NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 
 
-def amounts_reader(
-    sheet: Sheet, own: Sheet, layout: Layout, numeric: list[int], variant: Variant
-) -> Callable[[Sheet], tuple[Sequence[float], str]]:
-    """It gives some of the variant's rows in a base unit, like s, B or B/s, and that unit."""
-    own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
-    own.refuse(layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}")
-    mark = variant.decimal or sheet.decimal_mark(layout.value, numeric)
-    default = _column_unit(sheet, layout.value, variant)
+class AmountReader:
+    """Reads one variant's column of values."""
 
-    def read(rows: Sheet) -> tuple[Sequence[float], str]:
-        numbers = cell_values.plain_numbers(rows.texts(layout.value), mark)
+    def __init__(self, sheet: Sheet, own: Sheet, layout: Layout, variant: Variant) -> None:
+        """Find the column's unit and decimal mark. `own` are the variant's rows of the sheet."""
+        own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
+        own.refuse(
+            layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}"
+        )
+        self._layout, self._variant = layout, variant
+        numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout.keys]
+        self._numeric = numeric if layout.variant is None else [layout.value]
+        self._mark = variant.decimal or sheet.decimal_mark(layout.value, self._numeric)
+        self._default_unit = _column_unit(sheet, layout.value, variant)
+        is_stated = layout.unit is not None or self._default_unit
+        has_units = any(
+            text[-1:].isalpha() for text in sheet.texts(layout.value)[:100] if text[:1].isdigit()
+        )
+        # A column that the variant names is another tool's, which may well write ms.
+        self.assumes_seconds = "value" in variant.columns and not is_stated and not has_units
+
+    def read(self, rows: Sheet) -> tuple[Sequence[float], str]:
+        """Return the values of these rows in a base unit, like s, B or B/s, and that unit."""
+        layout, default = self._layout, self._default_unit
+        numbers = cell_values.plain_numbers(rows.texts(layout.value), self._mark)
         lines = {default: rows.lines[0]}
         units = None
         if not numbers or layout.unit is not None:
-            numbers, units = _one_by_one(rows, layout, mark, default, variant)
+            numbers, units = self._one_by_one(rows)
             lines = {unit: rows.lines[units.index(unit)] for unit in dict.fromkeys(units)}
         if None in lines:
-            _check_no_unit_is_hinted(rows, layout, numeric, lines[None])
-            _check_seconds_are_likely(rows, layout, variant, lines[None])
+            _check_no_unit_is_hinted(rows, layout, self._numeric, lines[None])
+            _check_seconds_are_likely(rows, layout, self._variant, lines[None])
         base = _base_unit(lines, default)
         sizes = {unit: in_base_unit(1, unit or "s")[0] for unit in lines}
-        if units:
-            return array("d", map(operator.mul, numbers, map(sizes.__getitem__, units))), base
-        return array("d", map(operator.mul, numbers, itertools.repeat(sizes[default]))), base
+        factors = map(sizes.__getitem__, units) if units else itertools.repeat(sizes[default])
+        return array("d", map(operator.mul, numbers, factors)), base
 
-    return read
-
-
-def assumes_seconds(sheet: Sheet, layout: Layout, variant: Variant) -> bool:
-    """For a column that the variant names. It is another tool's, which may well write ms."""
-    is_stated = layout.unit is not None or _column_unit(sheet, layout.value, variant)
-    has_units = any(
-        text[-1:].isalpha() for text in sheet.texts(layout.value)[:100] if text[:1].isdigit()
-    )
-    return "value" in variant.columns and not is_stated and not has_units
+    def _one_by_one(self, rows: Sheet) -> tuple[Sequence[float], list[str | None]]:
+        """Return each row's number and unit, for cells that cannot be read all at once."""
+        numbers, units = array("d"), []
+        declared, default = self._variant.unit, self._default_unit
+        cells = rows.texts(self._layout.value), rows.texts(self._layout.unit)
+        for line, text, beside in zip(rows.lines, *cells, strict=True):
+            try:
+                number, unit = cell_values.quantity(text, self._mark)
+                units.append(unit or (_unit_in(beside, declared) if beside else default))
+            except UserError as error:
+                raise LineError(line, str(error)) from None
+            numbers.append(number)
+        return numbers, units
 
 
 def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
@@ -73,22 +89,6 @@ def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
         told = f"gives {kind_of(base)}, but the header or the variant gives the unit {default}"
         raise LineError(bases[base], f"{told}. Correct one.")
     return base
-
-
-def _one_by_one(
-    own: Sheet, layout: Layout, mark: str | None, default: str | None, variant: Variant
-) -> tuple[Sequence[float], list[str | None]]:
-    numbers, units = array("d"), []
-    for line, text, beside in zip(
-        own.lines, own.texts(layout.value), own.texts(layout.unit), strict=True
-    ):
-        try:
-            number, unit = cell_values.quantity(text, mark)
-            units.append(unit or (_unit_in(beside, variant.unit) if beside else default))
-        except UserError as error:
-            raise LineError(line, str(error)) from None
-        numbers.append(number)
-    return numbers, units
 
 
 @cache

@@ -3,13 +3,13 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 from ..declaration.keys import Variant
 from ..model.caveats import Caveat
 from ..model.masking import masked
 from . import cell_values
-from .amounts import amounts_reader, assumes_seconds
+from .amounts import AmountReader
 from .layout import Layout
 from .pooling import pooling
 from .sheets import LineError, Sheet
@@ -31,16 +31,13 @@ def samples_of(
     units = filter(cell_values.measure_named, own.words(layout.value))
     own = own.without(own.only(layout.value, units).lines)
     _refuse_other_rows(own, layout)
-    wide = layout.variant is None
-    numeric = [n for n, text in enumerate(sheet.header) if text and n not in layout.keys]
-    read = amounts_reader(sheet, own, layout, numeric if wide else [layout.value], variant)
-    told = (
-        f"The column {masked(sheet.header[layout.value])!r} states no unit, and is read as seconds."
-    )
-    assumed = [Caveat("assumed-unit", told)] if assumes_seconds(sheet, layout, variant) else []
+    reader = AmountReader(sheet, own, layout, variant)
+    title = masked(sheet.header[layout.value])
+    no_unit = f"The column {title!r} states no unit, and is read as seconds."
+    assumed = [Caveat("assumed-unit", no_unit)] if reader.assumes_seconds else []
     for machine, on_machine in _machines(own, layout.machine).items():
         for values, rows in layout.cases(on_machine).items():
-            timings = _no_result(rows, layout) or _timings(rows, layout, read, others)
+            timings = _no_result(rows, layout) or _timings(rows, layout, reader, others)
             timings.machine, timings.case = machine, dict(zip(layout.by, values, strict=True))
             timings.caveats += assumed
             yield rows, timings
@@ -95,15 +92,11 @@ def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
     return Timings(status="skipped", reason="its file has no value for this case")
 
 
-def _timings(
-    rows: Sheet,
-    layout: Layout,
-    read: Callable[[Sheet], tuple[Sequence[float], str]],
-    others: list[int],
-) -> Timings:
+def _timings(rows: Sheet, layout: Layout, reader: AmountReader, others: list[int]) -> Timings:
+    """Read the rows of one case on one machine."""
     if layout.by and layout.variant is None:
         rows = without_padding(rows, layout.value)
-    values, unit = read(rows)
+    values, unit = reader.read(rows)
     blocks, rounds = (_labels(rows, each) for each in (layout.block, layout.round))
     _refuse_repeats(rows, blocks, rounds)
     caveats = pooling(rows, values, others, layout)
