@@ -154,9 +154,8 @@ def _columns(found: Mapping[str, Timings]) -> dict[str, Columns]:
     blocks, rounds = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
 
     def numbered(labels: list[str], known: Mapping[str, int], length: int) -> Sequence[int]:
-        return [known[label] if label else index for index, label in enumerate(labels)] or range(
-            length
-        )
+        numbers = [known[label] if label else index for index, label in enumerate(labels)]
+        return numbers or range(length)
 
     return {
         name: Columns(

@@ -85,7 +85,7 @@ def read(data: dict[str, Any], variant: Variant, path: Path) -> list[Timings]:
 
 
 def _cases(row: _Row, names: Any, variant: Variant) -> dict[int, dict[str, Any]]:
-    """By their index. Where asv's list of benchmarks is missing, `by` names all the parameters."""
+    """Return the cases by index. Without asv's list of benchmarks, `by` names all parameters."""
     params = row.params or []
     if not isinstance(names, list) or len(names) != len(params):
         names = list(variant.by)
@@ -97,13 +97,10 @@ def _cases(row: _Row, names: Any, variant: Variant) -> dict[int, dict[str, Any]]
     combinations = itertools.product(*(map(_value, values) for values in params))
     every = [dict(zip(names, each, strict=True)) for each in combinations]
     chosen = choose(every, variant)
-    if open_ := [n for n in names if n not in variant.by and _varies(n, every, chosen)]:
-        raise UserError(f"has several values of {open_[0]!r} for it. Add that to by or where.")
+    for name in names:
+        if name not in variant.by and len({repr(every[index][name]) for index in chosen}) > 1:
+            raise UserError(f"has several values of {name!r} for it. Add that to by or where.")
     return {index: {key: every[index][key] for key in variant.by} for index in chosen}
-
-
-def _varies(name: str, every: list[dict[str, Any]], chosen: list[int]) -> bool:
-    return len({repr(every[index][name]) for index in chosen}) > 1
 
 
 def _value(text: str) -> Any:
@@ -147,9 +144,6 @@ def _unit(function: str, stated: str) -> str | None:
 
 def _started(row: _Row) -> date | None:
     with suppress(ValueError, OverflowError, OSError):
-        return (
-            datetime.fromtimestamp(row.started_at / 1000, timezone.utc).date()
-            if row.started_at
-            else None
-        )
+        if row.started_at:
+            return datetime.fromtimestamp(row.started_at / 1000, timezone.utc).date()
     return None

@@ -43,16 +43,14 @@ def pooling(
     for column in columns:
         name, labels = own.header[column], [own.columns[column][index] for index in picked]
         distinct = set(labels)
-        is_key = not _REPEATS.fullmatch(cell_values.name_key(name)) and not _are_measurements(
-            distinct
-        )
+        key = cell_values.name_key(name)
+        is_key = not _REPEATS.fullmatch(key) and not _are_measurements(distinct)
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         grouped = 1 < len(distinct) <= len(labels) / 2
         explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
         # A case has few rows, too few to show what a name like the GPU's does to them.
         explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
-        is_counter = _COUNTERS.fullmatch(cell_values.name_key(name))
-        if explains or (grouped and layout.variant is not None and not is_counter):
+        if explains or (grouped and layout.variant is not None and not _COUNTERS.fullmatch(key)):
             told = f"Rows that differ in the column {masked(name)!r} are pooled."
             remedy = f"If they are different jobs, add {masked(name)!r} to 'by' in each variant."
             caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
@@ -91,7 +89,7 @@ def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
     if len(set(labels)) < 2 or ordered[-1 - tenth] / ordered[tenth] < _CLEAR_SPREAD:
         return False
     if not all(map(str.isdecimal, labels)):
-        return all(labels) and not any(map(cell_values.looks_numeric, labels))
+        return _are_names(set(labels))
     by_label = [amount for _, amount in sorted(zip(map(float, labels), amounts, strict=True))]
     return by_label in (ordered, ordered[::-1])
 
@@ -103,13 +101,12 @@ def shared_labels(own: Sheet, rivals: Sheet, columns: list[int]) -> set[str]:
 
 
 def labels_of(rows: Sheet, columns: list[int]) -> Labels:
-    """What these rows hold in each column that could tell one job from another."""
-    keys = (
-        column
+    """Return what these rows hold in each column that could tell one job from another."""
+    return {
+        rows.header[column]: set(rows.distinct(column))
         for column in columns
         if not _REPEATS.fullmatch(cell_values.name_key(rows.header[column]))
-    )
-    return {rows.header[column]: set(rows.distinct(column)) for column in keys}
+    }
 
 
 def other_jobs(own: Labels, rivals: Labels, shared: set[str], name: str) -> Iterator[Caveat]:

@@ -45,7 +45,7 @@ def recognises(data: dict[str, Any]) -> bool:
 
 
 def read(data: dict[str, Any], variant: Variant) -> list[Timings]:
-    """One for each case. With `by` or `where`, a name may leave out its square brackets."""
+    """Return the timings of each case. With `by` or `where`, a name needs no square brackets."""
     file, name = shaped(data, _File), variant.entry or variant.name
     has_params = bool(variant.by or variant.where)
     matches = [each for each in file.benchmarks if name in _names(each, has_params)]
@@ -57,14 +57,16 @@ def read(data: dict[str, Any], variant: Variant) -> list[Timings]:
         )
         error = absent(name, dict.fromkeys(names))
         raise UserError(f"{error} A benchmark that failed is left out of the file.")
-    cases: dict[str, list[_Benchmark]] = {}
-    for each in _chosen(matches, variant):
-        cases.setdefault(value_text(_case(each, variant)), []).append(each)
-    for alike in (alike for alike in cases.values() if len(alike) > 1):
+    params = [{k: _value(v) for k, v in (each.params or {}).items()} for each in matches]
+    cases = {i: {key: params[i][key] for key in variant.by} for i in choose(params, variant)}
+    by_case: dict[str, list[_Benchmark]] = {}
+    for index, case in cases.items():
+        by_case.setdefault(value_text(case), []).append(matches[index])
+    for alike in (alike for alike in by_case.values() if len(alike) > 1):
         choices = some(repr(each.fullname) for each in alike)
         remedy = "Tell them apart with name, by or where:" if has_params else "Use one of"
         raise UserError(f"has {len(alike)} benchmarks named {name!r}. {remedy} {choices}.")
-    return [_timings(file, each, _case(each, variant)) for (each,) in cases.values()]
+    return [_timings(file, matches[index], case) for index, case in cases.items()]
 
 
 def _names(benchmark: _Benchmark, has_params: bool) -> list[str]:
@@ -72,18 +74,8 @@ def _names(benchmark: _Benchmark, has_params: bool) -> list[str]:
     return names + ([name.partition("[")[0] for name in names] if has_params else [])
 
 
-def _chosen(benchmarks: list[_Benchmark], variant: Variant) -> list[_Benchmark]:
-    params = [{key: _value(each, key) for key in each.params or ()} for each in benchmarks]
-    return [benchmarks[index] for index in choose(params, variant)]
-
-
-def _case(benchmark: _Benchmark, variant: Variant) -> dict[str, Any]:
-    return {key: _value(benchmark, key) for key in variant.by}
-
-
-def _value(benchmark: _Benchmark, key: str) -> Any:
-    """A function or a class is stored as its repr, of which only the name is always the same."""
-    value = (benchmark.params or {})[key]
+def _value(value: Any) -> Any:
+    """Return a parameter as a case holds it. Of a function's repr, only the name never varies."""
     if isinstance(value, str) and (found := _UNSERIALIZABLE.fullmatch(value)):
         return found[1] or found[2]
     is_finite = isinstance(value, float) and math.isfinite(value)
