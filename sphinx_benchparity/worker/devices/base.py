@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 # Triton's do_bench overwrites as much. That is more than any L2 cache holds, and it keeps the GPU
 # busy while the call is launched.
 CACHE_FILLER_BYTES = 256 * 2**20
 
 
-class Events(Protocol):
-    """The GPU's own clock, on the current stream."""
+class Events:
+    """Times calls by the GPU's own clock, on the current stream, with one library's functions."""
 
-    def overwrite_cache(self) -> None: ...
-    def record(self) -> Any: ...
+    def __init__(
+        self,
+        overwrite_cache: Callable[[], object],
+        new_event: Callable[[], Any],
+        milliseconds_between: Callable[[Any, Any], float],
+    ) -> None:
+        self.overwrite_cache = overwrite_cache
+        self._new_event, self._milliseconds_between = new_event, milliseconds_between
+
+    def record(self) -> Any:
+        event = self._new_event()
+        event.record()
+        return event
+
     def seconds_between(self, start: Any, end: Any) -> float:
-        """Waits for `end`."""
+        """Wait for `end`, and return the time since `start`."""
+        end.synchronize()
+        return float(self._milliseconds_between(start, end)) / 1000
 
 
 class Backend:

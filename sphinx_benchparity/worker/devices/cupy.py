@@ -103,7 +103,8 @@ class Cupy(Backend):
         return driver.uuid_of(self._index)
 
     def events(self) -> Events:
-        return _Events(self._cupy)
+        cuda, filler = self._cupy.cuda, self._cupy.empty(CACHE_FILLER_BYTES // 4, "int32")
+        return Events(lambda: filler.fill(0), cuda.Event, cuda.get_elapsed_time)
 
     def _levels(self) -> tuple[int, int]:
         return self._pool.used_bytes(), self._pool.total_bytes()
@@ -111,21 +112,3 @@ class Cupy(Backend):
     def _note_allocation(self, **_: object) -> None:
         used, reserved = self._levels()
         self._peak = max(self._peak[0], used), max(self._peak[1], reserved)
-
-
-class _Events:
-    def __init__(self, cupy: Any) -> None:
-        self._cuda = cupy.cuda
-        self._filler = cupy.empty(CACHE_FILLER_BYTES // 4, "int32")
-
-    def overwrite_cache(self) -> None:
-        self._filler.fill(0)
-
-    def record(self) -> Any:
-        event = self._cuda.Event()
-        event.record()
-        return event
-
-    def seconds_between(self, start: Any, end: Any) -> float:
-        end.synchronize()
-        return float(self._cuda.get_elapsed_time(start, end)) / 1000

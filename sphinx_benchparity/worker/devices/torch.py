@@ -154,22 +154,6 @@ class Gpu(Backend):
         return str(getattr(self._api.get_device_properties(self._in_use[0]), "uuid", ""))
 
     def events(self) -> Events:
-        return _Events(self._torch, self._kind)
-
-
-class _Events:
-    def __init__(self, torch: Any, kind: str) -> None:
-        self._api = getattr(torch, kind)
-        self._filler = torch.empty(CACHE_FILLER_BYTES // 4, dtype=torch.int32, device=kind)
-
-    def overwrite_cache(self) -> None:
-        self._filler.zero_()
-
-    def record(self) -> Any:
-        event = self._api.Event(enable_timing=True)
-        event.record()
-        return event
-
-    def seconds_between(self, start: Any, end: Any) -> float:
-        end.synchronize()
-        return float(start.elapsed_time(end)) / 1000
+        torch, event = self._torch, self._api.Event
+        filler = torch.empty(CACHE_FILLER_BYTES // 4, dtype=torch.int32, device=self._kind)
+        return Events(filler.zero_, lambda: event(enable_timing=True), event.elapsed_time)
