@@ -9,6 +9,7 @@ from typing import Any
 from ..protocol import Found, Listed, SetUp
 from ..stops import Skip, WrongTestError
 from ..suites import finding
+from ..suites.matching import chosen
 from . import test
 
 
@@ -16,8 +17,6 @@ class Target(test.Target):
     is_suite = True
 
     def listed(self) -> Listed:
-        from ..suites.matching import chosen
-
         session, found = self._session, []
         for (file, name), cases in self._cases.items():
             items = session.tests[file, name]

@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ..protocol import Load, SetUp
 from ..stops import WrongTestError
+from ..suites.matching import chosen
 from ..trial.calls import CallWorker, Process
 from . import BaseTarget, Launcher
 
@@ -82,6 +83,4 @@ class Target(BaseTarget):
         return self._chosen(request.params)
 
     def _chosen(self, params: dict[str, Any]) -> Any:
-        from ..suites.matching import chosen
-
         return self._items[chosen(self._tests, params, self._request.options["parameters"])]

@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..stops import WrongTestError
-from .plugin import Parameter
 from .values import is_plain
+
+
+class Parameter(NamedTuple):
+    value: Any
+    id: str  # As it stands in the test's name. Parameters that are set together share one.
+
 
 Tests = Mapping[str, Mapping[str, Parameter]]  # The parameters, by the name of the test.
 

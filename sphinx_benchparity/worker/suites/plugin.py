@@ -6,12 +6,12 @@ import inspect
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any
 
 import pytest
 
@@ -19,6 +19,7 @@ from ..stops import Skip
 from ..trial.seeding import seed_generators
 from . import values
 from .fixture import Fixture
+from .matching import Parameter
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
 
@@ -61,25 +62,18 @@ _CODSPEED_OPTIONS = "mode warmup-time max-time max-rounds"
 _PLUGINS = {"benchmark": "pytest_benchmark", "codspeed": "pytest_codspeed"}
 
 
-class Parameter(NamedTuple):
-    value: Any
-    id: str  # As it stands in the test's name. Parameters that are set together share one.
-
-
 class Collecting:
-    """Collects tests, and runs none."""
+    """Collects tests, with the ids of their parameters."""
 
     def __init__(self) -> None:
         self.stops: dict[Path, BaseException] = {}  # Why a file or a folder did not load.
         self._groups: dict[str, list[list[str]]] = defaultdict(list)
 
-    def start(
-        self, arguments: list[str], own: list[str], then: Callable[[pytest.Session], None]
-    ) -> None:
-        """`own` are the suite's arguments. `then` is called inside pytest, after collecting."""
-        self._own, self._then = own, then
+    def run_pytest(self, arguments: list[str], suite_arguments: list[str]) -> None:
+        """Run pytest with this plugin. A subclass says what happens after collecting."""
+        self._suite_arguments = suite_arguments
         _stand_in_for_plugins()
-        pytest.main([*_ARGUMENTS, *arguments, *own], [self])
+        pytest.main([*_ARGUMENTS, *arguments, *suite_arguments], [self])
 
     def cases(self, items: list[pytest.Item]) -> list[values.Case]:
         """For the parametrisations of one test."""
@@ -123,7 +117,7 @@ class Collecting:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        own = vars(config._parser.parse_known_args(self._own))
+        own = vars(config._parser.parse_known_args(self._suite_arguments))
         vars(config.option).update(_SWITCHED_OFF, **{name: own[name] for name in _SELECTING})
         session = SimpleNamespace(disabled=False, skip=False, only=True, benchmarks=[])
         vars(config)["_benchmarksession"] = session  # Conftests look into pytest-benchmark's.
@@ -168,11 +162,6 @@ class Collecting:
             error = call.excinfo.value
             is_wrapped = isinstance(error, pytest.Collector.CollectError)
             self.stops[node.path] = (error.__cause__ or error) if is_wrapped else error
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> bool:
-        self._then(session)
-        return True
 
 
 def _stand_in_for_plugins() -> None:

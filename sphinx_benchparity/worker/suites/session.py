@@ -32,23 +32,26 @@ class Session(plugin.Collecting):
         self._ending: BaseException | None = None  # Of the trial that is under way.
 
     def open(self, paths: list[str], args: list[str], serve: Callable[[], NoReturn]) -> NoReturn:
-        """Calls `serve` inside pytest, or raises."""
-        errors: list[BaseException] = []
+        """Collect the tests and call `serve` inside pytest, or raise."""
+        self._paths, self._serve = list(map(Path, paths)), serve
+        self._failure: BaseException = CommandError("could not start pytest")
+        folder = self._own_folder()
+        options = ["-o", f"cache_dir={folder}/cache", f"--basetemp={folder}/temp"]
+        self.run_pytest([*options, "-o", "tmp_path_retention_policy=failed", *paths], args)
+        raise self._failure
 
-        def serve_inside(session: pytest.Session) -> None:
-            self._session, self.config = session, session.config
-            for item in dict.fromkeys(session.items):
-                name = plugin.function_id(item).partition("::")[2]
-                self.tests.setdefault((item.path, name), []).append(item)
-            try:
-                serve()
-            except BaseException as error:  # pytest would print it as an error of its own.
-                errors.append(error)
-
-        self._paths, own = list(map(Path, paths)), self._own_folder()
-        options = ["-o", f"cache_dir={own}/cache", f"--basetemp={own}/temp"]
-        self.start([*options, "-o", "tmp_path_retention_policy=failed", *paths], args, serve_inside)
-        raise errors[0] if errors else CommandError("could not start pytest")
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool:
+        """Serve the runner's requests, in place of running the tests."""
+        self._session, self.config = session, session.config
+        for item in dict.fromkeys(session.items):
+            name = plugin.function_id(item).partition("::")[2]
+            self.tests.setdefault((item.path, name), []).append(item)
+        try:
+            self._serve()
+        except BaseException as error:  # pytest would print it as an error of its own.
+            self._failure = error
+        return True
 
     def function_for(self, item: pytest.Item) -> Callable[[Trial], Any]:
         """For a worker. Each needs a temporary folder of its own, since pytest empties it first."""
