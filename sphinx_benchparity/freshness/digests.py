@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
 from dataclasses import is_dataclass
 from importlib.util import decode_source
 from pathlib import Path
@@ -67,19 +66,16 @@ def of_machine_file(path: Path) -> str:
 
 
 def of_text(path: Path) -> str:
-    """The content, with either kind of line end."""
+    """Return a digest of the content, which is the same for either kind of line end."""
     digest = hashlib.sha256()
     with path.open("rb") as file:
         binary = b"\0" in file.read(8000)  # Git's own test for leaving line ends alone.
         file.seek(0)
-        for chunk in _chunks(file.read):
+        while chunk := file.read(_CHUNK):
+            if chunk.endswith(b"\r"):  # Keep a line end in one piece.
+                chunk += file.read(1)
             digest.update(chunk if binary else chunk.replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:16]
-
-
-def _chunks(read: Callable[[int], bytes]) -> Iterator[bytes]:
-    while chunk := read(_CHUNK):
-        yield chunk + read(1) if chunk.endswith(b"\r") else chunk
 
 
 def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:

@@ -21,18 +21,14 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def needed(files: Collection[Path], function: str) -> dict[Path, str]:
-    """The parts for one benchmark. A function or a list that it may use counts as a whole."""
+    """Return the parts that a benchmark needs. A function or list that it may use counts whole."""
     parsed = {file: each for file in files if (each := _of(file, signature(file)))}
     reached: set[str] = set()
-    named = {"", function}
-    while new := named - reached:
+    mentioned: set[str] = set()
+    while new := {"", function, *mentioned} - reached:
         reached |= new
-        named |= {
-            name for each in parsed.values() for own in new for name in each.mentioned.get(own, ())
-        }
-    mentioned = {
-        name for each in parsed.values() for own in reached for name in each.mentioned[own]
-    }
+        for each in parsed.values():
+            mentioned.update(*(each.mentioned[name] for name in new))
     whole = mentioned & {name for each in parsed.values() for name in each.whole}
     return {file: " ".join(sorted(each.parts({function}, whole))) for file, each in parsed.items()}
 

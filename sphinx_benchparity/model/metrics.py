@@ -1,6 +1,7 @@
 """What can be measured, and how much worse than the baseline it may be."""
 
 import re
+from functools import partial
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -87,9 +88,7 @@ class Metric(Struct, frozen=True):
     def divided_by(self, count: str) -> "Metric":
         title = f"{self.title} per {count}"
         if self.name.startswith(PHASE):
-            phase, unit = (
-                each.replace("_", " ") for each in (self.name.removeprefix(PHASE), count)
-            )
+            phase, unit = self.name.removeprefix(PHASE).replace("_", " "), count.replace("_", " ")
             is_implied = phase in (unit, plural(unit))  # As in time.steps/step.
             title = f"time per {unit}" if is_implied else f"{phase} time per {unit}"
         return structs.replace(self, name=f"{self.name}/{count}", title=title, per=count)
@@ -102,6 +101,9 @@ class Metric(Struct, frozen=True):
         return Metric(f"{count}/{self.name}", title + during, unit, "higher", rate_of=count)
 
 
+_size = partial(Metric, unit="B", measured_in="memory")
+_leak = partial(Metric, unit="B", measured_in="leak")
+
 BUILT_IN = {
     metric.name: structs.replace(metric, built_in=True)
     for metric in (
@@ -109,21 +111,13 @@ BUILT_IN = {
         Metric("user_time", "user CPU time", "s", minor=True, adds_over_ranks=True),
         Metric("system_time", "system CPU time", "s", minor=True, adds_over_ranks=True),
         Metric("first_call", "time of the first call", "s", measured_in="first_call", minor=True),
-        Metric("host_memory", "peak host memory", "B", "lower", "memory", HOST_RESOLUTION),
-        Metric(
-            "host_footprint",
-            "host memory footprint",
-            "B",
-            "lower",
-            "memory",
-            HOST_RESOLUTION,
-            minor=True,
-        ),
-        Metric("gpu_memory", "peak GPU memory", "B", "lower", "memory"),
-        Metric("gpu_reserved", "peak reserved GPU memory", "B", "lower", "memory", minor=True),
-        Metric("gpu_footprint", "GPU memory footprint", "B", "lower", "memory", 2**21, minor=True),
-        Metric("host_leak", "host memory growth per trial", "B", "lower", "leak", HOST_RESOLUTION),
-        Metric("gpu_leak", "GPU memory growth per trial", "B", "lower", "leak"),
+        _size("host_memory", "peak host memory", resolution=HOST_RESOLUTION),
+        _size("host_footprint", "host memory footprint", resolution=HOST_RESOLUTION, minor=True),
+        _size("gpu_memory", "peak GPU memory"),
+        _size("gpu_reserved", "peak reserved GPU memory", minor=True),
+        _size("gpu_footprint", "GPU memory footprint", resolution=2**21, minor=True),
+        _leak("host_leak", "host memory growth per trial", resolution=HOST_RESOLUTION),
+        _leak("gpu_leak", "GPU memory growth per trial"),
         Metric(RELATIVE_ERROR, "relative output error", measured_in="outputs"),
         Metric(ABSOLUTE_ERROR, "largest output difference", measured_in="outputs"),
     )

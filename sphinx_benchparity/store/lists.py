@@ -22,15 +22,13 @@ def read(results: Path, suite: str) -> Listing | None:
 
 
 def write(results: Path, suite: str, listing: Listing, mask: Mask) -> None:
-    """An unchanged file is left alone, since writing it could start another build."""
+    """Store the list, masked. An unchanged file is left alone, or it could start another build."""
     benchmarks = [
         structs.replace(each, cases=masked_case(each.cases, mask), remark=mask(each.remark))
         for each in listing.benchmarks
     ]
-    path, text = (
-        _path(results, suite),
-        records.encode(structs.replace(listing, benchmarks=benchmarks)),
-    )
+    path = _path(results, suite)
+    text = records.encode(structs.replace(listing, benchmarks=benchmarks))
     if not path.is_file() or path.read_bytes() != text.encode():
         records.write_text(results, path, text)
 

@@ -43,9 +43,8 @@ def _mask_names(case: Case, metrics: set[str], mask: Mask) -> None:
     samples = [*case.timing, *case.memory, *case.leak]
     if any(_name(name, mask) != name for name in metrics.union(*(each.counts for each in samples))):
         for sample in samples:
-            sample.values, sample.counts = (
-                _renamed(each, mask) for each in (sample.values, sample.counts)
-            )
+            sample.values = _renamed(sample.values, mask)
+            sample.counts = _renamed(sample.counts, mask)
 
 
 def _table(table: dict[str, str], mask: Mask) -> dict[str, str]:

@@ -164,11 +164,8 @@ class _Converter:
                 self.traits["autograd for outputs"].add("on" if value.requires_grad else "off")
             return self._tensor(value.detach(), depth)
         if _is(value, "cupy", "ndarray"):
-            return (
-                self._array(value.get(), depth)
-                if value.nbytes <= self._bytes_left
-                else _too_large()
-            )
+            fits = value.nbytes <= self._bytes_left
+            return self._array(value.get(), depth) if fits else _too_large()
         if hasattr(type(value), "__array__"):
             numpy = import_module("numpy")
             return self._array(self._read(value, numpy.asarray, "numpy.asarray() of it"), depth)
