@@ -7,12 +7,14 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from ..clock import clocks
+from ..meters import pages
 from ..stops import RefusalError
 
 T = TypeVar("T")
 
 _LEAST_HIDDEN_SHARE, _LEAST_HIDDEN_TIME = 0.1, 0.001  # Of the timed region; and in seconds.
 _TIME_PER_ITEM = 5e-6  # Ample for a wrapper that only hands out what it holds.
+_FEWEST_MAPPED_BYTES = 4096  # Looking at each of many tiny arrays would take long.
 
 # How to force each, by the package and the name of its class or of one of its bases.
 _FUTURES = {
@@ -61,6 +63,22 @@ def _class_names(value: Any) -> list[str]:
 
 def _is_dask_graph(value: Any) -> bool:
     return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+
+
+def is_unread_file(address: int, size: int) -> bool:
+    """Return whether these bytes are a view of a file, and most of them were never touched.
+
+    Reading them is work that the timed region did not do.
+    """
+    if size < _FEWEST_MAPPED_BYTES:
+        return False
+    try:
+        present = pages.present(address, address + size)
+        return present.count(1) < len(present) / 2 and any(
+            start <= address < end for start, end in pages.file_mappings()
+        )
+    except OSError:  # Only Linux tells.
+        return False
 
 
 def read(value: Any, convert: Callable[[Any], T], how: str, timed: float) -> T:

@@ -17,7 +17,7 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from . import lazy, mapped
+from . import lazy
 
 MOST_ARRAY_BYTES = 256 * 2**20
 MOST_ITEMS = 5_000_000
@@ -147,7 +147,7 @@ class _Converter:
         if _is(value, "pyarrow", "Table"):
             chunks = (chunk for column in value.columns for chunk in column.chunks)
             buffers = filter(None, (buffer for chunk in chunks for buffer in chunk.buffers()))
-            self.is_unread |= any(mapped.is_unread(each.address, each.size) for each in buffers)
+            self.is_unread |= any(lazy.is_unread_file(each.address, each.size) for each in buffers)
             return Labelled(self.convert(value.to_pydict(), depth), None)
         if _is(value, "xarray", "DataArray"):
             labels = {"dimensions": value.dims, **value.indexes}
@@ -196,7 +196,7 @@ class _Converter:
     def _note_storage(self, dtype: str, address: int, size: int) -> None:
         if "float" in dtype or "int" in dtype:
             self.traits["output dtype" if "float" in dtype else "integer dtype"].add(dtype)
-        self.is_unread = self.is_unread or mapped.is_unread(address, size)
+        self.is_unread = self.is_unread or lazy.is_unread_file(address, size)
 
     def _array(self, array: Any, depth: int) -> Any:
         is_contiguous_view = array.flags.forc and not array.flags.owndata
