@@ -111,7 +111,7 @@ def _by_module(path: tuple[str, ...], _signatures: object) -> dict[str, list["Di
 def _top_level_modules(distribution: "Distribution") -> set[str]:
     # `Distribution.files` builds an object per file, which takes seconds for torch.
     listed = distribution.read_text("RECORD") or ""
-    modules = re.findall(r"^(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so|pyd),", listed, re.MULTILINE)
+    modules = re.findall(r"\n(\w+)(?:/[^,\n]*|\.[^,/\n]*)?\.(?:py|so|pyd),", f"\n{listed}")
     return {*modules, *(distribution.read_text("top_level.txt") or "").split()}
 
 
