@@ -22,7 +22,7 @@ JOB = """
         if not trial.warmup and trial._region.repeater._kind == "timing":
             with open("../../log", "a+") as log:
                 print(trial.seed, file=log, flush=True)
-            if os.environ.get("HANG") == str(len(open("../../log").readlines())):
+            if dict(os.environ).get("HANG") == str(len(open("../../log").readlines())):
                 open("../../hangs", "w").close(), time.sleep(600)
 """
 
@@ -87,6 +87,24 @@ def test_blocks_of_anything_else_are_never_reused(project, monkeypatch, change):
         monkeypatch.setenv("OMP_NUM_THREADS", "7")
     assert "Going on" not in project.refresh(*["--force"] * (change == "force"))
     assert trials(project) == 7 + 14
+
+
+def test_a_package_that_only_timed_trials_import_counts_for_kept_blocks(project):
+    project.edit("benchmarks/bench.py", "time, library", "time")
+    project.edit(
+        "benchmarks/bench.py", "        with open(", "        import library\n        with open("
+    )
+    kill_in_trial(project, 7)
+    install(project, "2.0")
+    assert "Going on" not in project.refresh()
+
+
+@pytest.mark.parametrize(("trial", "is_kept"), [(4, False), (30, True)])
+def test_times_of_kept_workers_are_saved_only_once_those_are_checked(project, trial, is_kept):
+    variant = '{ call = "bench:old", env.BENCHPARITY_FORK = "0" }'
+    project.declare("blocks = 7\nrounds = 2\nsweep.n = [2, 3]", new=variant)
+    kill_in_trial(project, trial)
+    assert ("Going on" in project.refresh()) == is_kept
 
 
 def test_damaged_blocks_are_measured_again(project):

@@ -11,6 +11,7 @@ from scipy import stats
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean
 from sphinx_benchparity.analysis.series import observe
+from sphinx_benchparity.engine.passes.pace import EARLY_STOPS
 from sphinx_benchparity.engine.samples import Measured
 from sphinx_benchparity.engine.stopping import Stopping
 from sphinx_benchparity.model.metrics import BUILT_IN
@@ -42,6 +43,7 @@ def ratio_of(logs, confidence=0.95):
     ("keys", "ratio", "noise", "blocks"),
     [
         ("", 1.1, 0.002, 5),
+        ("", 1.1, 0.012, 7),
         ("", 1.1, 0.03, 10),
         ("", 10, 0.03, 5),  # Known to a tenth of the change.
         ("blocks = 10", 1.1, 0.002, 10),
@@ -58,7 +60,7 @@ def test_a_case_gets_five_blocks_if_that_is_precise(project, keys, ratio, noise,
         for name in ("old", "new")
     ]
     logs = [math.log(new / old) for old, new in zip(*times, strict=True)]
-    expected = stats.ttest_1samp(logs, 0).confidence_interval(0.98 if blocks == 5 else 0.95)
+    expected = stats.ttest_1samp(logs, 0).confidence_interval(0.98 if blocks < 10 else 0.95)
     assert (row["ratio_low"], row["ratio_high"]) == pytest.approx(list(map(math.exp, expected)))
 
 
@@ -81,8 +83,10 @@ def test_coverage_holds_whatever_the_noise(noise):
     covered = []
     for _ in range(2000):
         logs = [draws.gauss(0, noise) for _ in range(10)]
-        stops = Stopping().may_stop_early(Measured(benchmark, case_of(logs[:5]), ["old", "new"]))
-        found = ratio_of(logs[:5], after_early_stop(0.95)) if stops else ratio_of(logs)
+        looks = (Measured(benchmark, case_of(logs[:n]), ["old", "new"]) for n in EARLY_STOPS)
+        stop = next(filter(Stopping().may_stop_early, looks), None)
+        early = logs[: len(stop.case.timing) // 2] if stop else []
+        found = ratio_of(early, after_early_stop(0.95)) if stop else ratio_of(logs)
         covered.append(found.low <= 1 <= found.high)
     assert statistics.fmean(covered) >= 0.93
 

@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from ..freshness import git
-from ..freshness.compiled import is_library
 from ..model.errors import UserError
+from ..worker.paths import is_library
 from . import kept
 
 Files = dict[str, Path]  # By its path from the root, where each file's content is.

@@ -11,14 +11,14 @@ import msgspec
 
 from ..declaration import loading
 from ..declaration.keys import Benchmark, CaseValues, Declaration
-from ..freshness import compiled, digests
+from ..freshness import digests
 from ..freshness.checkout import Checkout, is_ignored
 from ..freshness.listings import names_matching
 from ..model.errors import UserError
 from ..model.record import case_key
+from ..worker.paths import is_about_the_project, is_compiled_source
 from ..worker.signatures import signature
 from .building import home_of
-from .contents import is_about_the_project
 from .tree import Tree
 
 _LOCK_FILES = (
@@ -52,7 +52,7 @@ class Differences:
 
     @property
     def compiled_sources(self) -> list[str]:
-        return sorted(name for name in self.names if name.endswith(compiled.SOURCES))
+        return sorted(filter(is_compiled_source, self.names))
 
     @property
     def homes(self) -> list[str]:

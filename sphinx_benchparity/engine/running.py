@@ -37,7 +37,7 @@ class Engine:
     ) -> None:
         self.listener, self.spending = listener, spending
         self.devices: dict[str, Devices] = {}  # What each variant's libraries can use.
-        self.told: set[str] = set()
+        self._told: set[str] = set()
         with ExitStack() as stack:
             supervisor = stack.enter_context(Supervisor(console, deadline))
             self.scratch = supervisor.scratch
@@ -47,6 +47,12 @@ class Engine:
             self.launchers = Launchers(supervisor, room_for_launchers())
             stack.callback(self.launchers.close)
             self.close = stack.pop_all().close
+
+    def tell_once(self, message: str, subject: str = "") -> None:
+        """Tell the listener, unless it has heard this message, or one on this subject."""
+        if (subject or message) not in self._told:
+            self._told.add(subject or message)
+            self.listener.note(f"  {message}")
 
     def run(self, plan: Plan) -> Generator[Measured, None, None]:
         """Yield each case as it is finished. After an exception, the engine must be closed.
@@ -137,7 +143,7 @@ class _PlanRun:
         """Compare kept workers with new ones. Only then may a later run go on from their times."""
         found = (sharing.disagreement(cases, each.name) for each in self._plan.benchmark.variants)
         if why := next(filter(None, found), ""):
-            self._tell_once(f"Each case gets new workers, since {why}.")
+            self._engine.tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
             for case in self._open:
                 if any(run.had_kept_worker for run in case.schedule.tally.case.runs.values()):
@@ -168,15 +174,10 @@ class _PlanRun:
         seconds = processes.loaded.import_time if processes.loaded else 0
         if why and seconds >= _NOTABLE_IMPORT and self._plan.rehearses:
             subject = f"Each worker of variant {name!r} repeats its imports"
-            self._tell_once(f"{subject} ({seconds:.1f} s), since {why}.", subject)
+            self._engine.tell_once(f"{subject} ({seconds:.1f} s), since {why}.", subject)
         if name in refusals and (seconds >= _NOTABLE_IMPORT or not why):
             subject = f"Variant {name!r} cannot keep its worker for the next case"
-            self._tell_once(f"{subject}, since {refusals[name]}.", subject)
-
-    def _tell_once(self, message: str, subject: str = "") -> None:
-        if (subject or message) not in self._engine.told:
-            self._engine.told.add(subject or message)
-            self._engine.listener.note(f"  {message}")
+            self._engine.tell_once(f"{subject}, since {refusals[name]}.", subject)
 
     def _report(self, case: CaseRun) -> None:
         benchmark, step = self._plan.benchmark, case.step

@@ -1,7 +1,7 @@
 """Why a result is out of date. Each function returns its reasons, if there are any.
 
-Every host agrees on `in_checkout` and `in_age`, which make a result stale. Only the machine that
-measures can know the others, which make a refresh measure again.
+Every host agrees on `in_checkout` and `in_age`, which make a result stale. `in_local_inputs` makes
+it stale on the machine that measured it. The others only make a refresh measure again.
 """
 
 from collections import defaultdict
@@ -11,8 +11,9 @@ from pathlib import Path
 from ..declaration.keys import Benchmark, Variant
 from ..model.record import EDITED, METHOD, OLDEST_METHOD, Hardware, Record, Stack
 from ..model.text import some
-from . import digests, git, outside
-from .checkout import Checkout, counted_files, is_ignored
+from ..worker.paths import in_cache, is_library
+from . import digests, git, outside, variables
+from .checkout import Checkout, counted_files, is_ignored, project_root
 from .packages import describe_interpreter, is_importable, version_of
 
 
@@ -47,6 +48,22 @@ def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:
     return [f"{subject} is older than max_age"] if too_old else []
 
 
+def in_local_inputs(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
+    """Name the data, built files and variables that have changed, which other hosts cannot see."""
+    files = some(_changed_machine_files(benchmark, record, checkout, only_inputs=True))
+    changed = [f"{files} changed since {record.created:%Y-%m-%d}"] if files else []
+    return changed + _in_variables(benchmark, record)
+
+
+def _in_variables(benchmark: Benchmark, record: Record) -> list[str]:
+    changes = []
+    for name, old in record.inputs.variables.items():
+        if (now := variables.digest(name)) != old and not is_ignored(f"${name}", benchmark):
+            how = "has changed" if old and now else "is now set" if now else "is no longer set"
+            changes.append(f"the variable {name} {how}")
+    return changes
+
+
 def on_machine(
     benchmark: Benchmark, record: Record, found: Hardware, checkout: Checkout
 ) -> list[str]:
@@ -70,8 +87,9 @@ def on_machine(
         changes.append("the GPUs or their settings changed")
     if abs(found.memory - recorded.memory) > 0.1 * recorded.memory:  # It varies between boots.
         changes.append("the amount of memory changed")
-    if files := _changed_machine_files(benchmark, record, checkout):
-        changes.append(f"{some(files)} changed")
+    if files := some(_changed_machine_files(benchmark, record, checkout, only_inputs=False)):
+        changes.append(f"{files} changed")
+    changes += _in_variables(benchmark, record)
     software = in_revisions(benchmark, record, folder)
     for variant in benchmark.variants:
         software += in_software(variant, record.stacks.get(variant.name, Stack()), folder)
@@ -88,18 +106,28 @@ def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str
     ]
 
 
-def _changed_machine_files(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
-    interpreters = (
-        describe_interpreter(variant, checkout.folder) for variant in benchmark.variants
-    )
-    paths = list(dict.fromkeys(tuple(each[1]) for each in interpreters if each))
-    return [
-        name
-        for name, digest in record.inputs.machine.items()
-        if not is_ignored(name, benchmark)
-        and digest
-        not in map(checkout.of_machine_file, outside.places(name, checkout.folder, paths))
-    ]
+def _changed_machine_files(
+    benchmark: Benchmark, record: Record, checkout: Checkout, only_inputs: bool
+) -> list[str]:
+    """Name the files that differ. `only_inputs` leaves out modules, caches and absent files."""
+    names = [name for name in record.inputs.machine if not (only_inputs and name.endswith(".py"))]
+    if not names:
+        return []
+    folder, root, changed = checkout.folder, project_root(checkout.folder), []
+    interpreters = (describe_interpreter(variant, folder) for variant in benchmark.variants)
+    import_paths = list(dict.fromkeys(tuple(each[1]) for each in interpreters if each))
+    for name in (each for each in names if not is_ignored(each, benchmark)):
+        places = outside.places(name, folder, import_paths)
+        now = {path: checkout.of_machine_file(path) for path in places}
+        if record.inputs.machine[name] in now.values():
+            continue
+        is_input = any(
+            digests.is_present(digest) and (is_library(path) or not in_cache(path, root))
+            for path, digest in now.items()
+        )
+        if is_input or not (only_inputs or name.startswith(outside.HIDDEN)):
+            changed.append(outside.shown(name))
+    return changed
 
 
 def in_software(variant: Variant, stack: Stack, folder: Path) -> list[str]:

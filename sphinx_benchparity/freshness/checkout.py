@@ -57,7 +57,7 @@ class Checkout:
             for name in sorted(found.keys() & names.split()):
                 yield self.name_of(found[name])
             files = (self.folder / folder / unquote(name) for name in re.findall(r"\./\S+", names))
-            yield from (self.name_of(file) for file in files if os.path.isfile(file))  # noqa: PTH113 - never raises
+            yield from (self.name_of(file) for file in files if os.path.exists(file))  # noqa: PTH110 - never raises
 
     def changes_in_listings(self, listed: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         """Each name with whether it "appeared" or "disappeared"."""

@@ -13,6 +13,7 @@ import msgspec
 from ..declaration.keys import Benchmark, Tolerance, Variant
 from ..declaration.tables import keys_of
 from ..model.record import Digest
+from ..worker.paths import is_library
 from .listings import names_matching
 from .syntax import tree_of
 from .tokens import statements
@@ -55,7 +56,7 @@ def of_machine_file(path: Path) -> str:
         if path.suffix == ".py":
             digest = of_file(path)
             return digest.tree or digest.meaning
-        if (size := path.stat().st_size) < _LARGE or path.suffix in (".so", ".pyd"):
+        if (size := path.stat().st_size) < _LARGE or is_library(path):
             return of_text(path)
         with path.open("rb") as file:
             start = file.read(_CHUNK)
@@ -63,6 +64,11 @@ def of_machine_file(path: Path) -> str:
             return _short(b"%d" % size + start + file.read())
     except OSError:
         return ""
+
+
+def is_present(digest: str) -> bool:
+    """Return whether `of_machine_file` found a file, or for a pattern any name."""
+    return digest not in ("", of_data([]))
 
 
 def of_text(path: Path) -> str:

@@ -67,9 +67,13 @@ def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
 
     Where git ignores the declaration itself, no clone reads its records, so all files count.
     """
+
+    def is_in_project(path: Path) -> bool:
+        return path.is_relative_to(root)
+
     listed = run(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
     if listed is None:
-        return lambda _: True
+        return is_in_project
     large = run(root, "ls-files", "-z", ":(attr:filter=lfs)") or ""
     names = set(listed.split("\0")) - set(large.split("\0"))
 
@@ -78,10 +82,12 @@ def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
 
     @cache
     def is_in_every_clone(path: Path) -> bool:
+        if not is_in_project(path):
+            return False
         relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
         ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]
         return ways[0] in folders or any(
             way in names or f"{way}/" in names for way in ways if way != "."
         )
 
-    return is_in_every_clone if is_in_every_clone(declaration) else lambda _: True
+    return is_in_every_clone if is_in_every_clone(declaration) else is_in_project

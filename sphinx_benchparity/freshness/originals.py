@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
+from ..worker.paths import is_environment
 from . import digests
 from .tokens import statements
 
@@ -58,7 +59,7 @@ class Originals:
             subfolders[:] = sorted(
                 name
                 for name in subfolders
-                if ("pyvenv.cfg" not in names or Path(folder) == self._root)
+                if (not is_environment(Path(folder)) or Path(folder) == self._root)
                 and not name.startswith(".")
                 and (name not in _NOT_SOURCE or "__init__.py" in names)
             )

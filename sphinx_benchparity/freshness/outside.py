@@ -1,19 +1,42 @@
 """Name files outside the project, so that a record can find them without an absolute path."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
+from ..worker.signatures import signature
+from .digests import of_data
+
+HIDDEN = "…"  # Starts the name of a file whose folders are given as digests.
+
 
 def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[str]) -> str | None:
-    """By the package that holds it or, beside the project, by its relative path."""
+    """Name a module by the package that holds it or, beside the project, by its relative path."""
     top = module.partition(".")[0]
     for home in _homes(top, tuple(path)) if top else ():
         if file.resolve().is_relative_to(home):
             return f"{top}:{file.resolve().relative_to(home).as_posix()}"
+    return _beside_project(file, folder, root)
+
+
+def name_for_data(file: Path, folder: Path, root: Path) -> str:
+    """Name a file by its relative path, or else with a digest in place of each folder's name."""
+    digests = map(_digest, file.parent.parts[1:])
+    return _beside_project(file, folder, root) or "/".join(
+        [HIDDEN, file.drive, *digests, file.name]
+    )
+
+
+def shown(name: str) -> str:
+    return f"{HIDDEN}/{name.rpartition('/')[2]}" if name.startswith(HIDDEN) else name
+
+
+def _beside_project(file: Path, folder: Path, root: Path) -> str | None:
     private = root.parent in Path("~").expanduser().parents  # The path would name users.
     if file.is_relative_to(root.parent) and not private:
         return Path(os.path.relpath(file, folder)).as_posix()
@@ -21,11 +44,34 @@ def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[s
 
 
 def places(name: str, folder: Path, paths: Iterable[tuple[str, ...]]) -> list[Path]:
-    """Where the file may be now, on any of these import paths."""
+    """Return where the file may be now, on any of these import paths."""
+    if name.startswith(f"{HIDDEN}/"):
+        _, drive, *digests, file = name.split("/")
+        folders = [Path(drive + os.sep)]
+        for digest in digests:
+            folders = [found for each in folders for found in _with_digest(each, digest)]
+        return [each / file for each in folders]
     top, colon, rest = name.partition(":")
     if not colon or not top.isidentifier():
-        return [folder / name]
+        return [Path(os.path.normpath(folder / name))]
     return [home / rest for path in paths for home in _homes(top, path)]
+
+
+def _with_digest(folder: Path, digest: str) -> Sequence[Path]:
+    return _entries(folder, signature(folder)).get(digest, ())
+
+
+@lru_cache(maxsize=64)
+def _entries(folder: Path, _signature: object) -> dict[str, list[Path]]:
+    found = defaultdict(list)
+    with suppress(OSError):
+        for entry in folder.iterdir():
+            found[_digest(entry.name)].append(entry)
+    return found
+
+
+def _digest(name: str) -> str:
+    return of_data(name)[:6]
 
 
 def _homes(top: str, path: tuple[str, ...]) -> list[Path]:

@@ -9,6 +9,7 @@ from ..declaration.keys import Suite
 from ..model.listing import Listing
 from ..model.secrets import without_secrets
 from ..model.text import some
+from ..worker.paths import is_environment
 from . import digests
 
 _NOT_SEARCHED = (".*", "__pycache__", "_build", "build", "dist", "node_modules", "*.egg")
@@ -43,6 +44,6 @@ def _python_files(path: Path) -> Iterator[Path]:
     yield from [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
         searched = (f for f in folders if not any(fnmatch(f, each) for each in _NOT_SEARCHED))
-        folders[:] = sorted(f for f in searched if not Path(parent, f, "pyvenv.cfg").exists())
+        folders[:] = sorted(f for f in searched if not is_environment(Path(parent, f)))
         files = (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
         yield from filter(Path.is_file, files)

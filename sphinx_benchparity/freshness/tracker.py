@@ -12,8 +12,9 @@ from urllib.parse import quote
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
+from ..worker.paths import is_compiled, is_compiled_source
 from ..worker.signatures import Signature, signature
-from . import compiled, digests, git, listings, outside, parts
+from . import digests, git, listings, outside, parts, variables
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy
 
@@ -75,6 +76,10 @@ class Tracker:
         self._listed: dict[Path, set[str]] = {}  # By folder, the names that it had at first.
         self._deliberate: set[Path] = set()  # Of those, the folders that no importer searched.
         self._seen: set[Path] = set()
+        self._asked_folders: set[Path] = set()
+        self._variables: dict[str, str] = {}
+        self.built: dict[str, Path] = {}  # The compiled files that it ran, by their names.
+        self.compiled_sources: dict[str, Path] = {}
         self._has_compiled_code = False
         self._case_started = time.time_ns()
 
@@ -86,9 +91,9 @@ class Tracker:
 
     def _use(self, path: Path, stamp: Signature) -> None:
         if not self._is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
-            if compiled.is_compiled(path):
+            if is_compiled(path) and path.is_relative_to(self.root):
                 self.ran_compiled_code()
-            self._on_machine(self._checkout.name_of(path), path)
+            self._on_machine(self._name_of(path), path)
             return
         self.used.add(path)
         if path in self._signatures and self._signatures[path] == stamp:
@@ -101,9 +106,12 @@ class Tracker:
 
     def opened(self, path: Path, stamp: Signature, access: "Access") -> None:
         """A file that the benchmark writes or creates is no input, even if it reads it too."""
-        self._seen.add(path)
-        if self._is_ours(path):
+        if self._is_ours(path) or not (stamp or path.is_relative_to(self.root)):
             return
+        if access == "asked" and stamp and path.is_dir():
+            self._asked_folders.add(path)
+            return
+        self._seen.add(path)
         if access == "updated" and (now := signature(path)):  # As SQLite opens it, just to read.
             access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
             if now[0] and access == "written" and self._is_in_every_clone(path):
@@ -123,6 +131,10 @@ class Tracker:
             self._data.add(path)
             if self._is_in_every_clone(path) or len(self._machine) < _MOST_DATA_FILES:
                 self._use(path, stamp)
+
+    def read_variable(self, name: str) -> None:
+        if variables.is_followed(name):
+            self._variables[name] = variables.digest(name)
 
     def traced(self, path: Path, access: "Access") -> None:
         """Like `opened`, for what a trace shows of trials that have run already."""
@@ -155,9 +167,10 @@ class Tracker:
         """Other hosts lack what was built, so all the project's sources in such languages count."""
         if not self._has_compiled_code:
             self._has_compiled_code = True
-            names = git.run(self.root, "ls-files", "-z", *(f"*{end}" for end in compiled.SOURCES))
-            for path in (self.root / name for name in (names or "").split("\0")):
+            names = (git.run(self.root, "ls-files", "-z") or "").split("\0")
+            for path in (self.root / name for name in filter(is_compiled_source, names)):
                 if path.is_file():
+                    self.compiled_sources[self._name_of(path)] = path
                     self._use(path, signature(path))
 
     def _is_new(self, path: Path, stamp: Signature) -> bool:
@@ -211,7 +224,7 @@ class Tracker:
                     self._watched[path] = _EDITED
 
     def inputs(self) -> Inputs:
-        name_of, outputs = self._checkout.name_of, (self._written & self._data) - self._code
+        name_of, outputs = self._name_of, (self._written & self._data) - self._code
         sources = {name_of(path): self._digest_of(path) for path in self.used - outputs}
         watched = {name_of(path): digest for path, digest in self._watched.items()}
         machine = {
@@ -227,6 +240,7 @@ class Tracker:
             _in_order({without_secrets(name): each for name, each in (machine | local).items()}),
             listed=_in_order(listed),
             parts=_in_order({name_of(path): own for path, own in self._parts_of_suite().items()}),
+            variables=_in_order(self._variables),
         )
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
@@ -234,7 +248,7 @@ class Tracker:
         files = counted_files(inputs, self.benchmark)
         meanings = {name: inputs.parts.get(name, each.meaning) for name, each in files.items()}
         basis = inputs.method, inputs.declaration, meanings, inputs.machine, inputs.listed, case
-        return digests.of_data(basis, sort_keys=True)[:12]
+        return digests.of_data([*basis, *inputs.variables.items()], sort_keys=True)[:12]
 
     def _parts_of_suite(self) -> dict[Path, str]:
         if not (suite := self.benchmark.suite):
@@ -274,15 +288,19 @@ class Tracker:
     def _listings(self) -> tuple[dict[str, str], dict[str, str]]:
         """The names that listings found, and digests of those that only this machine has."""
         listed, local = {}, {}
+        asked = (f for f in self._asked_folders - {self.root} if self._is_on_every_host(f))
+        patterns = [each.with_name(f"*{each.name}") for each in asked if not self._holds_code(each)]
+        with_data = {folder for path in self._data for folder in path.parents[:2]}
         for folder, first in self._listed.items():
-            changed = first ^ listings.names_matching(folder / "*")
-            for pattern in self._patterns_in(folder, changed):
-                name, names = self._checkout.name_of(pattern), listings.names_matching(pattern)
-                if len(names) > _MOST_DATA_FILES or not self._is_in_every_clone(folder):
-                    local[name] = digests.of_machine_file(pattern)
-                else:
-                    shared = {each for each in names if self._is_on_every_host(folder / each)}
-                    listed[name] = listings.encoded(names, shared)
+            if folder.is_relative_to(self.root) or folder in with_data:
+                patterns += self._patterns_in(folder, first ^ listings.names_matching(folder / "*"))
+        for pattern in patterns:
+            name, names = self._name_of(pattern), listings.names_matching(pattern)
+            if len(names) > _MOST_DATA_FILES or not self._is_in_every_clone(pattern.parent):
+                local[name] = digests.of_machine_file(pattern)
+            else:
+                shared = {each for each in names if self._is_on_every_host(pattern.with_name(each))}
+                listed[name] = listings.encoded(names, shared)
         return listed, local
 
     def _patterns_in(self, folder: Path, changed: set[str]) -> list[Path]:
@@ -309,6 +327,12 @@ class Tracker:
         if name not in self._machine:
             self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)
+            self.built |= {name: path} if is_compiled(path) else {}
+
+    def _name_of(self, path: Path) -> str:
+        if path.is_relative_to(self.root):
+            return self._checkout.name_of(path)
+        return outside.name_for_data(path, self.folder, self.root)
 
 
 def _in_order(table: dict[str, Any]) -> dict[str, Any]:

@@ -43,13 +43,16 @@ class Inputs(Struct, omit_defaults=True):
     # By folder, what a worker would have found there, with spaces between: "module", "package/"
     # or "./file", the last quoted as in a URL.
     absent: dict[str, str] = {}
-    # Files that only this machine has. Outside the project, one may be named "module:path in it".
+    # Files that only this machine has. Outside the project, one may be named "module:path in it",
+    # or start with "…/" and have a digest in place of each folder's name.
     machine: dict[str, str] = {}
     # By a pattern like "data/*", the names that a listing found, quoted and with spaces between.
     # One that only some hosts have starts with "?".
     listed: dict[str, str] = {}
     # By a suite's file, the parts of it that count, with spaces between. It may gain others.
     parts: dict[str, str] = {}
+    # Digests of the environment variables that the project's code read. Empty for an unset one.
+    variables: dict[str, str] = {}
 
 
 class Gpu(Struct, frozen=True, omit_defaults=True):

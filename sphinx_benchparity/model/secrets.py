@@ -66,6 +66,11 @@ def remember(value: object, is_secret: bool = False) -> None:
                 _known.update(_spellings(secret))
 
 
+def is_secret(name: str, value: str) -> bool:
+    """Return whether a variable is named like a secret, or holds one."""
+    return bool(_SECRET_NAME.search(name)) or without_secrets(value) != value
+
+
 def declare_public(names: Iterable[str]) -> None:
     """A variant may be named postgres, where a test database has that as its password."""
     _public.update(names)

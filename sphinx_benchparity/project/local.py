@@ -152,7 +152,7 @@ class ThisMachine:
         build: Build,
     ) -> Outcome:
         from ..engine.host.placement import LostGpuError, UnavailableError
-        from ..runner.measurement import Earlier
+        from ..runner.measurement import Earlier, OldBuildError
 
         project, label = self._project, self.label
         folder, before = project.declaration.results, project.result_on(benchmark, label)
@@ -165,8 +165,9 @@ class ThisMachine:
         stored = list(records.readable(records.newest_first(folder, benchmark.name, label), []))
         had_gpu = any(record.device != "cpu" for _, record in stored)
         newest = {case_key(case.values): r.created for _, r in stored[::-1] for case in r.cases}
+        inputs = stored[0][1].inputs if stored else None
         earlier = Earlier(
-            needed, had_gpu, lambda values: newest.get(case_key(values)), self._is_forced
+            needed, had_gpu, lambda v: newest.get(case_key(v)), inputs, self._is_forced
         )
         measuring = measurement.records(benchmark, cases, earlier)
         measured = []
@@ -185,7 +186,7 @@ class ThisMachine:
             return Outcome(
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
-        except (LostGpuError, WrongTestError) as error:
+        except (LostGpuError, OldBuildError, WrongTestError) as error:
             reason = str(error)
             if isinstance(error, LostGpuError):
                 reason = (
@@ -206,7 +207,8 @@ class ThisMachine:
     def _outcome(self, benchmark: Benchmark, measured: list[Record]) -> Outcome:
         on_show, checkout = self._project.result_on(benchmark, self.label), self._project.checkout
         cases = [record.cases[0] for record in measured]
-        stale = (why for each in measured for why in changes.in_checkout(benchmark, each, checkout))
+        checks = changes.in_checkout, changes.in_local_inputs
+        stale = (why for r in measured for check in checks for why in check(benchmark, r, checkout))
         data = Dataset(benchmark.baseline.name, cases, measured[-1])
         new = judged(self.label, data, list(dict.fromkeys(stale)))
         if new.state == "fresh":

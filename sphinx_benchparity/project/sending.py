@@ -16,8 +16,9 @@ from typing import Any
 import cloudpickle
 
 from ..model.errors import UserError
-from ..worker.loaded.imports import file_of, is_installed, is_standard
+from ..worker.loaded.imports import file_of
 from ..worker.outputs.lazy import with_article
+from ..worker.paths import is_installed, is_standard
 
 _DEEPEST = 6
 

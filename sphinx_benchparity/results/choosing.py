@@ -1,7 +1,9 @@
 """Which record is shown for each case on one machine. docs/reference/records.md has the rule."""
 
+import os
 from collections import defaultdict
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from msgspec import structs
@@ -38,6 +40,7 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
             part = replace(found, attempts=len(attempts[record.key]))
             if part.is_usable:
                 failure, differed = failures.get(key, ""), mismatches[key]
+                part = _with_local_changes(benchmark, machine, part, checkout)
                 shown[key] = replace(part, later_failure=failure, earlier_mismatches=differed)
                 unsettled.remove(key)
                 continue
@@ -48,6 +51,32 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
         if not unsettled:
             break
     return combined(benchmark, machine, shown, newest) if newest else missing(machine)
+
+
+def _with_local_changes(
+    benchmark: Benchmark, machine: str, part: Result, checkout: Checkout
+) -> Result:
+    """Mark a result as stale if it is this machine's, and an input that only it has is changed.
+
+    That never chooses an older record, since other hosts would go on showing the newer one.
+    """
+    assert part.data
+    assert part.record
+    inputs = part.record.inputs
+    has_any = inputs.variables or not all(name.endswith(".py") for name in inputs.machine)
+    if not has_any or machine != (os.environ.get("BENCHPARITY_MACHINE") or _label_by_hardware()):
+        return part
+    if not (stale := changes.in_local_inputs(benchmark, part.record, checkout)):
+        return part
+    found, is_dated = judged(machine, part.data, stale), machine in benchmark.dated
+    return replace(found, path=part.path, attempts=part.attempts, dated=is_dated)
+
+
+@cache
+def _label_by_hardware() -> str:
+    from ..engine.host import hardware  # Slow to import, and most records have no such input.
+
+    return hardware.label(None, hardware.hardware())
 
 
 def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:

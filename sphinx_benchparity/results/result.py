@@ -8,7 +8,7 @@ from typing import Literal
 from ..declaration.keys import CaseValues
 from ..model.origin import Origin
 from ..model.record import Record, case_key
-from ..model.text import case_text
+from ..model.text import at_case
 from .dataset import Dataset
 
 # The last two are for a comparison with another commit.
@@ -81,7 +81,6 @@ def _failures(data: Dataset) -> list[str]:
     failures: dict[tuple[str, str], str] = {}  # The same cause in many cases is told once.
     for case, variant, run in data.runs():
         if run.status == "failed":
-            where = f" at {case_text(case.values)}" if case.values else ""
-            told = f"variant {variant!r}{where} {run.reason.removesuffix('.')}"
+            told = f"variant {variant!r}{at_case(case.values)} {run.reason.removesuffix('.')}"
             failures.setdefault((variant, run.reason), told)
     return list(failures.values())

@@ -7,13 +7,12 @@ from functools import cache
 from pathlib import Path
 
 from ..checkouts.tree import Tree
-from ..freshness.compiled import is_compiled, is_library
 from ..freshness.tracker import Tracker
-from ..worker.loaded.imports import is_installed
+from ..worker.paths import OUR_PACKAGE, in_environment, is_compiled, is_installed, is_library
 from ..worker.protocol import Imports
 from ..worker.signatures import Signature
 from .software import Software
-from .sources import OUR_PACKAGE, Sources, in_environment
+from .sources import Sources
 
 
 class Side(Sources):
@@ -90,10 +89,11 @@ class Side(Sources):
 
     def _note_opened(self, imports: Imports) -> None:
         for access, files in imports.opened.items():
-            paths, outside = (
-                self._originals_of(files),
-                {Path(f) for f in files if not self._is_in_checkout(f)},
-            )
+            paths = self._originals_of(files)
+            outside = {Path(file) for file in files if not self._is_in_checkout(file)}
+            if access == "asked":  # That a side lacks an untracked file is an answer, and no fault.
+                self.data |= {path for path in paths if not self.tree.twin(path).is_dir()}
+                continue
             if access == "mapped":  # A library that ctypes or torch has loaded is no module.
                 for library in filter(is_library, map(Path, files)):
                     self._note_program(library)

@@ -1,6 +1,7 @@
 """Run benchmarks on the engine, and follow the files and packages that each case uses."""
 
 import math
+import os
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -93,7 +94,8 @@ class Runner:
             self._without_tree: dict[str, StoppedError] = {}  # Why a revision cannot be had.
             engine = Engine(self.listener, self.spending, self.console, self.deadline)
             skipped = [engine.scratch, self.declaration.results]
-            self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.listener.note)
+            self.tell_once = engine.tell_once
+            self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.tell_once)
             self._engine = engine
         self.benchmark = self.tracker.benchmark = benchmark
         self._suite = benchmark.suite
@@ -140,6 +142,12 @@ class Follower(Observer):
             runner.reads.begin_case()
 
     def note_imports(self, variant: str, imports: Imports) -> str | None:
+        if imports.variables:
+            declared = self.benchmark.variant(variant)
+            given = self.runner.launch(declared, self.values)[0].environment
+            for name in imports.variables:  # Those that we have set are no input.
+                if name not in declared.env and given.get(name) == os.environ.get(name):
+                    self.tracker.read_variable(name)
         return self.sources[variant].note(imports)
 
     def check_trial(self, variant: str) -> str | None:

@@ -12,9 +12,9 @@ from ..declaration.kinds import ALL_KINDS, Location
 from ..engine.processes.launch import COUNTS_GPUS, Launch
 from ..freshness.packages import interpreter
 from ..worker.meters.settings import THREAD_VARIABLES
+from ..worker.paths import in_environment
 from ..worker.protocol import Job
 from ..worker.trial import cores
-from .sources import in_environment
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

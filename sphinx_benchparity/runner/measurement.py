@@ -17,9 +17,9 @@ from ..engine.passes.rehearsal import Rehearsal
 from ..engine.processes.ranks import StoppedError
 from ..engine.samples import Measured, Tally
 from ..engine.stopping import Stopping
-from ..freshness import git
+from ..freshness import builds, git
 from ..freshness.packages import normalized
-from ..model.record import Hardware, Record, Stack
+from ..model.record import Hardware, Inputs, Record, Stack
 from ..model.text import at_case, counted, sentence, value_text
 from ..store.record_masking import mask_record
 from ..worker.stops import WrongTestError
@@ -29,6 +29,10 @@ from .following import Follower, Runner
 from .privacy import mask_for
 
 
+class OldBuildError(Exception):
+    """A variant has loaded a library that was built from older sources."""
+
+
 @dataclass(frozen=True)
 class Earlier:
     """What the stored records of a benchmark tell a new measurement."""
@@ -36,6 +40,7 @@ class Earlier:
     packages: frozenset[str] = frozenset()  # Without one of these, it cannot be measured here.
     had_gpu: bool = False  # Then `device = "auto"` must not choose the CPU.
     newest: Callable[[CaseValues], object] = lambda _: None  # Identifies a case's last record.
+    inputs: Inputs | None = None  # Of the newest record.
     is_forced: bool = False
 
 
@@ -67,7 +72,7 @@ class Measurement:
 
         Give `earlier` if the records will be stored. Finished blocks are then kept on disk.
         Raise UnavailableError or LostGpuError if this machine cannot measure the benchmark, and
-        WrongTestError if a variant's test cannot be run as declared.
+        WrongTestError or OldBuildError if the user must mend something first.
         """
         if benchmark.suite and benchmark.has_one_variant:  # Nothing is judged by its figure.
             options = {"stopping": Stopping(precise=math.inf)} | options
@@ -140,6 +145,7 @@ class _Recorder(Follower):
         super().rehearse(rehearsal, trials)
         self._processes = {name: rehearsal.schedule.processes[name] for name in rehearsal.reports}
         if (earlier := self._earlier) and rehearsal.reports:
+            self._check_builds(earlier)
             placement = self._placement
             machine = self._hardware, placement.devices, placement.gpus, placement.libraries
             revisions = {name: (s.revision, s.python) for name, s in self._stacks().items()}
@@ -147,6 +153,13 @@ class _Recorder(Follower):
             setting = __version__, machine, revisions, settings, earlier.newest(self.values)
             self.blocks = KeptBlocks(self.tracker, self.values, setting, earlier.is_forced)
         return True
+
+    def _check_builds(self, earlier: Earlier) -> None:
+        why = builds.why_outdated(self.tracker, earlier.inputs) if earlier.inputs else ""
+        if why and not earlier.is_forced:
+            raise OldBuildError(f"{why}. Build it again. If it is up to date, use --force.")
+        if why := builds.why_outdated(self.tracker, None):
+            self.runner.tell_once(f"{why}. If it is out of date, build it and refresh again.")
 
     def _stacks(self) -> dict[str, Stack]:
         return {name: self.stack(name, each.loaded) for name, each in self._processes.items()}

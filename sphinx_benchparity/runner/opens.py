@@ -10,11 +10,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
+from ..worker.paths import ENVIRONMENT_MARKS
+
 _OPENED, _OVERFLOWED = 0x20, 0x4000  # Events of inotify.
 _EVENT = struct.Struct("iI4xI")  # The watch, the kind of event, and the length of the name.
 _MOST_FOLDERS, _MOST_ENTRIES = 4000, 200_000
 _NOT_THE_PROJECTS = {".git", ".hg", "__pycache__"}
-_IN_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
 
 
 def places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
@@ -26,7 +27,7 @@ def places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
             for entry in listing:
                 if (entries := entries + 1) > _MOST_ENTRIES:
                     return None
-                is_environment |= entry.name in _IN_AN_ENVIRONMENT and folder != root
+                is_environment |= entry.name in ENVIRONMENT_MARKS and folder != root
                 if entry.name not in _NOT_THE_PROJECTS and (entry.is_symlink() or entry.is_dir()):
                     inside.append(Path(entry.path))
         if not is_environment:

@@ -10,7 +10,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from ..checkouts.tree import Tree
@@ -19,11 +19,11 @@ from ..engine.processes.ranks import StoppedError
 from ..freshness.tracker import Tracker
 from ..model.files import shown
 from ..model.text import some
-from ..worker.loaded.imports import is_installed
+from ..worker.paths import is_installed
 from ..worker.protocol import Access
 from .checkout_sources import Side
 from .opens import OpenWatch, as_source, places_to_watch
-from .sources import Sources, in_environment
+from .sources import Sources
 
 _WHO = "commands, child processes or compiled code"
 
@@ -35,14 +35,13 @@ class HiddenReads:
     _root: Path
     _trees: Sequence[Tree]  # If there are any, they are watched in place of the project.
     _skipped: Sequence[Path]  # Our scratch folder comes first.
-    _tell: Callable[[str], None]
+    _tell_once: Callable[[str], None]
 
     def __post_init__(self) -> None:
         self._traced: dict[Path, set[Access]] = defaultdict(set)
         self._in_every_case: set[Path] = set()  # No later case would show these again.
         self._opened: set[Path] = set()
         self._traced_variants: set[str] = set()
-        self._tell_once = cache(lambda message: self._tell(f"  {message}"))
         self._watches: list[OpenWatch] = []
 
     def begin_case(self) -> None:
@@ -72,7 +71,7 @@ class HiddenReads:
     def _explain(self, rehearsal: Rehearsal, opened: set[Path] | None) -> None:
         tracker, schedule = self._tracker, rehearsal.schedule
         earlier = self._opened if rehearsal.had_kept_workers else set()  # A library may keep those.
-        self._opened = earlier | set(filter(None, map(self._in_project, map(str, opened or ()))))
+        self._opened = earlier | set(filter(None, map(self._as_input, map(str, opened or ()))))
         self._note(self._in_every_case | self._opened)
         for name in schedule.active:
             is_new_command = name not in {*schedule.in_workers, *self._traced_variants}
@@ -109,7 +108,7 @@ class HiddenReads:
     def _take_in(self, calls: Iterable[SystemCall]) -> set[Path]:
         found = set()
         for call in calls:
-            if path := self._in_project(call.file):
+            if path := self._as_input(call.file):
                 found.add(path)
                 self._traced[path].add(access := _access(call))
                 if access in ("listed", "searched") or not path.exists():
@@ -135,14 +134,12 @@ class HiddenReads:
             "If they read other files of the project, list those in watch."
         )
 
-    def _in_project(self, file: str) -> Path | None:
+    def _as_input(self, file: str) -> Path | None:
         path = Path(file)
         if is_installed(f"{file}{os.sep}") or path.name == "__pycache__":
             return None
-        found = next(iter(self._sources.values())).in_project(str(as_source(path)))
-        if not found or found.is_relative_to(self._skipped[0]) or in_environment(found, self._root):
-            return None
-        return found
+        found = next(iter(self._sources.values())).as_input(str(as_source(path)))
+        return None if found and found.is_relative_to(self._skipped[0]) else found
 
 
 def _access(call: SystemCall) -> Access:

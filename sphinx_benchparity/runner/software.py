@@ -15,7 +15,7 @@ from ..freshness.packages import (
     version_of,
 )
 from ..model.record import FROM_SOURCE, Stack
-from ..worker.loaded.imports import is_installed
+from ..worker.paths import is_installed
 from ..worker.protocol import Imports, Loaded
 
 _DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.

@@ -13,12 +13,10 @@ from pathlib import Path
 from ..checkouts.tree import Tree
 from ..freshness.copies import has_own_copy
 from ..freshness.tracker import Tracker
-from ..worker.loaded.imports import is_installed
+from ..worker.paths import OUR_PACKAGE, in_environment, is_installed, is_outside_data
 from ..worker.protocol import Access, Imports
 from ..worker.signatures import Signature, signature
 from .software import Software
-
-OUR_PACKAGE = Path(__file__).resolve().parents[1]
 
 
 class Sources:
@@ -58,10 +56,17 @@ class Sources:
         problems += self._note_generated(imports)
         for access, files in imports.opened.items():
             for file, stamp in files.items():
-                if path := self.in_project(file):
+                if path := self.in_project(file) if access == "loaded" else self.as_input(file):
                     self._tracker.opened(path, stamp, "read" if access == "mapped" else access)
         self._note_searches(imports)
         return next(filter(None, problems), None)
+
+    def as_input(self, file: str) -> Path | None:
+        """Return the path to follow for a file of the project, or for data outside it."""
+        path, root = Path(os.path.normpath(file)), self._tracker.root
+        is_outside = not path.is_relative_to(root) and not self._is_in_checkout(file)
+        is_data = is_outside and path.suffix != ".py" and not self.in_project(file)
+        return path if is_data and is_outside_data(path, root) else self.in_project(file)
 
     def _note_file(self, file: str, stamp: Signature) -> None:
         if path := self.in_project(file):
@@ -136,8 +141,7 @@ class Sources:
         for name in names:
             with suppress(OSError, ValueError):  # Not every argument can be a path.
                 file = os.path.normpath(self._folder / name)
-                path = self.in_project(file)
-                if path and path.is_file() and not in_environment(path, self._tracker.root):
+                if (path := self.as_input(file)) and path.is_file():
                     access: Access = "loaded" if path.suffix == ".py" else "read"
                     self._tracker.opened(path, signature(path), access)
 
@@ -156,15 +160,9 @@ class Sources:
         for path in (Path(os.path.normpath(file)), Path(file).resolve()):
             if path.is_relative_to(OUR_PACKAGE) and path.parent.name != "loops":
                 return None
-            if path.is_relative_to(self._tracker.root):
-                return path
+            if path.is_relative_to(root := self._tracker.root):
+                return None if in_environment(path, root) else path
         return None
-
-
-def in_environment(path: Path, root: Path) -> bool:
-    below_root = set(path.parents) - {root, *root.parents}
-    markers = ("pyvenv.cfg", "conda-meta")
-    return any((folder / marker).exists() for folder in below_root for marker in markers)
 
 
 def _is_found_later(file: str, module: str, earlier: list[str]) -> bool:

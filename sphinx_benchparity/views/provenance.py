@@ -115,6 +115,7 @@ def _fields(rows: list[Row], labelled: bool) -> dict[str, Text]:
             ("Software", [_software(benchmark, record)]),
             ("Stacks", _stacks(benchmark, record)),
             ("Settings", [_settings(rows, record)]),
+            ("Variables", _variables(record)),
             *_one_sided(rows, record),
             ("Measured", _measured(rows, record)),
         ]
@@ -178,6 +179,12 @@ def _stacks(benchmark: Benchmark, record: Record) -> Text:
         text.append(f"{' ' if text else ''}{listing(who)} {'have' if who[1:] else 'has'} ")
         text += [*separated(", ", ([fact] for fact in held)), "."]
     return text
+
+
+def _variables(record: Record) -> Text:
+    """Name the environment variables that the code read, and that were set."""
+    names = [[code(name)] for name, digest in record.inputs.variables.items() if digest]
+    return [*separated(", ", names), f" {'were' if names[1:] else 'was'} set"] if names else []
 
 
 def _settings(rows: list[Row], record: Record) -> str:

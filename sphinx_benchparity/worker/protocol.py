@@ -17,8 +17,8 @@ TrialKind = Literal[
     "memory", "leak", "functions", "operators", "lines",
 ]  # fmt: skip
 # How a path was opened. "updated" is for reading and writing, "searched" is a listing that may
-# only be looking for modules, and "mapped" is for a compiled library.
-Access = Literal["loaded", "read", "written", "updated", "listed", "searched", "mapped"]
+# only be looking for modules, "mapped" is for a compiled library, and "asked" is as by `exists()`.
+Access = Literal["loaded", "read", "written", "updated", "listed", "searched", "mapped", "asked"]
 FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
 
@@ -154,6 +154,7 @@ class Imports:
     opened: dict[Access, dict[str, Signature]]  # Other files and folders that are not installed.
     missing: dict[str, list[str]]  # Modules that were not found, with their package's folders.
     versions: dict[str, str]  # What packages that are not installed say of themselves.
+    variables: list[str]  # Of the environment, which the project's code has read by name.
 
 
 class Reply:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...checkouts.edits import edit_between
-from ...freshness.compiled import is_compiled
 from ...model.masking import masked
 from ...model.text import some
+from ...worker.paths import is_compiled
 from .obstacles import Probe
 
 _FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")

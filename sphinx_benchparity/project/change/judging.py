@@ -12,13 +12,13 @@ from ...engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ...engine.passes.rehearsal import Rehearsal
 from ...engine.samples import Measured
 from ...engine.stopping import Stopping
-from ...freshness.compiled import is_library
 from ...model.record import METHOD, Hardware, Inputs, Record
 from ...results.rows import Row
 from ...runner.checkout_sources import Side
 from ...runner.following import Follower, Runner
 from ...runner.privacy import mask_for
 from ...store.record_masking import mask_record
+from ...worker.paths import is_library
 from .jobs import Job
 from .obstacles import Probe, Untimed
 from .sides import Sides

@@ -9,10 +9,10 @@ from ...checkouts.contents import lfs_pointer
 from ...checkouts.untracked import how_to_share
 from ...declaration.keys import CaseValues
 from ...engine.processes.ranks import StoppedError
-from ...freshness.compiled import is_compiled
 from ...model.text import some
 from ...results.change import Standing
 from ...runner.checkout_sources import Side
+from ...worker.paths import is_compiled
 from .jobs import Job
 from .sides import Sides
 

@@ -4,24 +4,28 @@ from __future__ import annotations
 
 import sys
 import traceback
+from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
 from types import FrameType
 
-from .imports import is_installed, is_standard
+from ..paths import OUR_PACKAGE, is_installed, is_standard
 
-_OUR_PACKAGE = str(Path(__file__).parents[2])
+_NOBODYS = "<", str(OUR_PACKAGE)  # The names of generated code start with a bracket.
 
 
-def callers() -> list[FrameType]:
-    """Innermost first, without our own frames and those of the standard library."""
-    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    files = ((frame, frame.f_code.co_filename) for frame in frames)
-    return [
-        f for f, file in files if not file.startswith(("<", _OUR_PACKAGE)) and not is_standard(file)
-    ]
+def callers() -> Iterator[FrameType]:
+    """Yield the frames, innermost first, without our own and those of the standard library."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if not file.startswith(_NOBODYS) and not is_standard(file):
+            yield frame
+
+
+def is_called_by_the_project() -> bool:
+    frame = next(callers(), None)
+    return bool(frame and is_the_projects(frame.f_code.co_filename))
 
 
 @cache
 def is_the_projects(file: str) -> bool:
-    return not is_installed(file) and not file.startswith(("<", _OUR_PACKAGE))
+    return not is_installed(file) and not file.startswith(_NOBODYS)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import os
 import sys
-import sysconfig
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,30 +14,9 @@ from pathlib import Path
 from types import CodeType
 from typing import IO, Any, get_args
 
+from ..paths import is_installed
 from ..protocol import Access, Imports
 from ..signatures import signature
-
-# Homebrew names its Python through a link, and Windows keeps compiled modules apart.
-_STANDARD_LIBRARY = tuple(
-    f"{folder}{os.sep}"
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        Path(os.__file__).parent,
-        Path(sys.base_prefix, "DLLs"),
-    )
-)
-
-
-def is_installed(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) or _is_in_packages(path)
-
-
-def is_standard(path: str) -> bool:
-    return path.startswith(_STANDARD_LIBRARY) and not _is_in_packages(path)
-
-
-def _is_in_packages(path: str) -> bool:
-    return any(f"{os.sep}{name}-packages{os.sep}" in path for name in ("site", "dist"))
 
 
 class ImportLog:
@@ -74,6 +52,9 @@ class ImportLog:
         if not is_installed(path) and not path.startswith(("/proc/", "/sys/", "/dev/")):
             self._spool_entry(access, path, signature(path))
 
+    def note_variable(self, name: str) -> None:
+        self._spool_entry("variable", name, None)
+
     def notes(self) -> bytes:
         """What was noted since the last `take`, for `note_again` in another process."""
         self._spool.seek(0)
@@ -103,7 +84,8 @@ class ImportLog:
             if isinstance(version := vars(sys.modules[name]).get("__version__"), str)
         }
         path_now = [str(entry) for entry in sys.path]
-        return Imports(modules, files, path_now, opened, spooled["missing"], versions)
+        missing, variables = spooled["missing"], list(spooled["variable"])
+        return Imports(modules, files, path_now, opened, missing, versions, variables)
 
     def _new_names(self) -> list[str]:
         # Merely reading thousands of names makes a fork copy the pages that they lie on.

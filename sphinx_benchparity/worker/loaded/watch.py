@@ -17,8 +17,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .callers import callers, is_the_projects
-from .imports import ImportLog, is_installed
+from ..paths import is_installed, is_system
+from . import asking
+from .callers import is_called_by_the_project, is_the_projects
+from .imports import ImportLog
 
 _LISTS_FOR_ITS_CALLER = {"os", "glob", "pathlib", "shutil", "sphinx_benchparity"}
 _LOOKS_FOR_MODULES = ("importlib", "_frozen_importlib", "pkgutil", "pkg_resources", "_pytest")
@@ -26,7 +28,6 @@ _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.spawn", "os.posix_spaw
 _STARTS_A_PROGRAM |= {"_winapi.CreateProcess"}
 _TAKES_A_RESOURCE = {"socket.bind", "fcntl.flock", "fcntl.lockf", "msvcrt.locking", "os.fork"}
 _LEAST_WRITTEN = 512  # Bytes. Fewer are more likely a print, or a driver that wakes its thread.
-_SYSTEM = ("/proc/", "/sys/", "/usr/")
 
 
 class Watch:
@@ -57,6 +58,8 @@ class Watch:
                     handlers[event](*arguments)
 
         sys.addaudithook(hook)
+        asking.watch_files(log)
+        asking.watch_variables(log)
 
     def outside_use(self) -> Callable[[], bool]:
         """Return a test of whether the process has since used anything that others could need."""
@@ -72,7 +75,7 @@ class Watch:
         with suppress(OSError):  # Only Linux lists them.
             maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
             for file in set(re.findall(r" r-xp [^/\n]* (/.*)", maps)):
-                if not file.startswith(_SYSTEM):
+                if not is_system(file):
                     self._log.note_opened(file, "mapped")
 
     def _bytes_written(self) -> int:
@@ -111,8 +114,7 @@ class Watch:
     def _on_making(self, path: Any, *_: object) -> None:
         """Leave out a library's own caches, since new interpreters would share those too."""
         self._outside_acts += 1
-        files = (frame.f_code.co_filename for frame in callers()[:1])
-        if "__pycache__" not in str(path) and any(map(is_the_projects, files)):
+        if "__pycache__" not in str(path) and is_called_by_the_project():
             self.made.append(Path(os.fsdecode(path)).absolute())
 
     def _on_database(self, name: Any) -> None:
@@ -141,7 +143,7 @@ def open_files() -> set[str]:
 
             mode, name = os.fstat(int(link.name)).st_mode, str(link.readlink())
             is_log = fcntl.fcntl(int(link.name), fcntl.F_GETFL) & os.O_APPEND
-            is_own = stat.S_ISREG(mode) and not is_installed(name) and not name.startswith(_SYSTEM)
+            is_own = stat.S_ISREG(mode) and not is_installed(name) and not is_system(name)
             if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode) or (is_own and not is_log):
                 found.add(name)
     return found

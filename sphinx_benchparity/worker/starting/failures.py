@@ -7,7 +7,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from ..loaded.imports import is_installed
+from ..paths import is_installed
 from ..protocol import Stopped
 from ..stops import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 

@@ -91,7 +91,9 @@ class _Launcher:
             self._watch.is_on = False
         _flush()  # Each fork would print buffered output again.
         loaded = self._imports.take()
-        is_news = loaded.modules or loaded.files or loaded.opened or loaded.missing
+        is_news = any(
+            (loaded.modules, loaded.files, loaded.opened, loaded.missing, loaded.variables)
+        )
         reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
         if self._variables != (variables := dict(os.environ)):
             reply.variables = self._variables = variables

@@ -19,7 +19,8 @@ from typing import Any, NamedTuple
 
 from ..clock import clocks
 from ..loaded.callers import callers, is_the_projects
-from ..loaded.imports import file_of, is_installed, is_standard
+from ..loaded.imports import file_of
+from ..paths import is_installed, is_standard
 from ..reports import SLOW_IMPORT, LateImport
 
 # Every import of a module that is not in sys.modules goes through its `_find_and_load_unlocked`.
@@ -160,7 +161,7 @@ def _surroundings() -> object:
 
 def _may_be_configured(name: str) -> bool:
     """Whether the project imports a library after it has called or set anything."""
-    frames = callers()
+    frames = list(callers())
     if not frames or not is_the_projects(frames[0].f_code.co_filename) or _is_standard_module(name):
         return False
     return any(_has_acted(frame) for frame in frames if is_the_projects(frame.f_code.co_filename))

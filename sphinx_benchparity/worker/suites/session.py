@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 import pytest
 
+from ..paths import is_installed
 from ..stops import CommandError, RunsOnceError, Skip, WrongTestError
 from ..trial import Trial
 from . import plugin
@@ -108,7 +109,7 @@ class Session(plugin.Collecting):
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         """Benchmarks are often named so that they do not run with the tests."""
         for file in (each for path in self._paths for each in path.glob("**/bench*.py")):
-            if "-packages" not in str(file) and b"def test" in file.read_bytes():
+            if not is_installed(str(file)) and b"def test" in file.read_bytes():
                 session.config.addinivalue_line("python_files", file.name)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)

@@ -11,7 +11,8 @@ from functools import partial
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ..loaded.imports import file_of, is_installed
+from ..loaded.imports import file_of
+from ..paths import is_installed
 
 _MOST_BYTES = 2**28  # That are copied, for all inputs together.
 _MOST_PARTS, _DEEPEST = 32, 2  # Of a container whose parts are looked at too.

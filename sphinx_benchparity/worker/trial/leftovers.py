@@ -14,8 +14,9 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..loaded.callers import is_the_projects
-from ..loaded.imports import file_of, is_standard
+from ..loaded.imports import file_of
 from ..meters import compilers, settings
+from ..paths import is_standard
 from .function_arguments import digest_or_none
 from .inputs import is_instance
 

@@ -1,0 +1,79 @@
+"""Notice which files and environment variables the project's own code asks about.
+
+Python has no audit events for those, so the interpreter that rehearses replaces a few functions.
+"""
+
+from __future__ import annotations
+
+import os
+import pathlib
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+from ..paths import is_installed
+from .callers import is_called_by_the_project, is_the_projects
+from .imports import ImportLog
+
+_PASSES_ON_A_NAME = ("os", "collections.abc", "posixpath", "ntpath", __name__)
+
+
+def watch_files(log: ImportLog) -> None:
+    """Note each path that the project asks for, as by `exists()` or `getsize()`.
+
+    What libraries ask for is left out, since pytest alone asks for every file near a test.
+    """
+    noted = set()
+
+    def watching(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def ask(path: Any, *arguments: Any, **options: Any) -> Any:
+            with suppress(TypeError, ValueError, OSError):  # A descriptor, or no path at all.
+                file = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolve() would ask too
+                is_new = file not in noted and not is_installed(file) and "__pycache__" not in file
+                if is_new and not options.get("dir_fd") and is_called_by_the_project():
+                    noted.add(file)
+                    log.note_opened(file, "asked")
+            return function(path, *arguments, **options)
+
+        for support in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            support.update([ask] if function in support else [])
+        return ask
+
+    for name in ("stat", "lstat", "access"):
+        setattr(os, name, watching(getattr(os, name)))
+    for name in ("exists", "isfile", "isdir") if sys.platform == "win32" else ():  # Written in C.
+        setattr(os.path, name, watching(getattr(os.path, name)))
+    if accessor := getattr(pathlib, "_normal_accessor", None):  # Before Python 3.11.
+        accessor.stat = os.stat
+
+
+def watch_variables(log: ImportLog) -> None:
+    """Note each variable that the project reads by its name, unless this process has set it."""
+    kind: Any = type(os.environ)
+    get, put, each_name = kind.__getitem__, kind.__setitem__, kind.__iter__
+    known: set[str] = set()  # Those that are noted already, or were set here.
+    listed: dict[str, str] = {}  # The very objects that a loop got. A copy reads all, by no name.
+
+    def getting(variables: Any, name: Any) -> Any:
+        if isinstance(name, str) and name not in known and listed.get(name) is not name:
+            frame: Any = sys._getframe()
+            while frame.f_back and frame.f_globals.get("__name__") in _PASSES_ON_A_NAME:
+                frame = frame.f_back
+            if is_the_projects(frame.f_code.co_filename):
+                known.add(name)
+                log.note_variable(name)
+        return get(variables, name)
+
+    def putting(variables: Any, name: Any, value: Any) -> None:
+        put(variables, name, value)
+        known.add(name)
+
+    def listing(variables: Any) -> Iterator[Any]:
+        for name in each_name(variables):
+            listed[name] = name
+            yield name
+
+    kind.__getitem__, kind.__setitem__, kind.__iter__ = getting, putting, listing
