@@ -101,6 +101,8 @@ def test_a_package_that_only_timed_trials_import_counts_for_kept_blocks(project)
 
 @pytest.mark.parametrize(("trial", "is_kept"), [(4, False), (30, True)])
 def test_times_of_kept_workers_are_saved_only_once_those_are_checked(project, trial, is_kept):
+    clock = "import itertools, time\ntime.perf_counter = itertools.count().__next__\nspend = abs"
+    project.write("benchmarks/clock.py", clock)  # It changes no global, so workers are kept.
     variant = '{ call = "bench:old", env.BENCHPARITY_FORK = "0" }'
     project.declare("blocks = 7\nrounds = 2\nsweep.n = [2, 3]", new=variant)
     kill_in_trial(project, trial)

@@ -43,7 +43,7 @@ def ratio_of(logs, confidence=0.95):
     ("keys", "ratio", "noise", "blocks"),
     [
         ("", 1.1, 0.002, 5),
-        ("", 1.1, 0.012, 7),
+        ("", 1.1, 0.014, 7),
         ("", 1.1, 0.03, 10),
         ("", 10, 0.03, 5),  # Known to a tenth of the change.
         ("blocks = 10", 1.1, 0.002, 10),

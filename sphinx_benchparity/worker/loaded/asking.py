@@ -11,13 +11,12 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
+from types import FrameType
 from typing import Any
 
 from ..paths import is_installed
 from .callers import is_called_by_the_project, is_the_projects
 from .imports import ImportLog
-
-_PASSES_ON_A_NAME = ("os", "collections.abc", "posixpath", "ntpath", __name__)
 
 
 def watch_files(log: ImportLog) -> None:
@@ -60,7 +59,7 @@ def watch_variables(log: ImportLog) -> None:
     def getting(variables: Any, name: Any) -> Any:
         if isinstance(name, str) and name not in known and listed.get(name) is not name:
             frame: Any = sys._getframe()
-            while frame.f_back and frame.f_globals.get("__name__") in _PASSES_ON_A_NAME:
+            while frame.f_back and _passes_on_a_name(frame):
                 frame = frame.f_back
             if is_the_projects(frame.f_code.co_filename):
                 known.add(name)
@@ -77,3 +76,9 @@ def watch_variables(log: ImportLog) -> None:
             yield name
 
     kind.__getitem__, kind.__setitem__, kind.__iter__ = getting, putting, listing
+
+
+def _passes_on_a_name(frame: FrameType) -> bool:
+    """Return whether the frame only looks up what its caller has named, as `getenv` does."""
+    modules = "os", "collections.abc", __name__
+    return frame.f_globals.get("__name__") in modules or frame.f_code.co_name == "expandvars"
