@@ -43,7 +43,6 @@ def ratio_of(logs, confidence=0.95):
     ("keys", "ratio", "noise", "blocks"),
     [
         ("", 1.1, 0.002, 5),
-        ("", 1.1, 0.014, 7),
         ("", 1.1, 0.03, 10),
         ("", 10, 0.03, 5),  # Known to a tenth of the change.
         ("blocks = 10", 1.1, 0.002, 10),
@@ -60,8 +59,15 @@ def test_a_case_gets_five_blocks_if_that_is_precise(project, keys, ratio, noise,
         for name in ("old", "new")
     ]
     logs = [math.log(new / old) for old, new in zip(*times, strict=True)]
-    expected = stats.ttest_1samp(logs, 0).confidence_interval(0.98 if blocks < 10 else 0.95)
+    expected = stats.ttest_1samp(logs, 0).confidence_interval(0.98 if blocks == 5 else 0.95)
     assert (row["ratio_low"], row["ratio_high"]) == pytest.approx(list(map(math.exp, expected)))
+
+
+def test_a_case_that_is_precise_after_seven_blocks_stops_there(project, monkeypatch):
+    monkeypatch.setattr(Stopping, "may_stop_early", lambda _, so_far: so_far.case.timing[12:])
+    declare(project, noise=0.03)
+    assert project.measured()["n"] == 7
+    assert project.cases()[0]["conditions"]["stopped_early"]
 
 
 def test_declaring_the_default_number_of_blocks_makes_an_early_stop_stale(project):
