@@ -11,7 +11,7 @@ from pathlib import Path
 from ..declaration.keys import Benchmark, Variant
 from ..model.record import EDITED, METHOD, OLDEST_METHOD, Hardware, Record, Stack
 from ..model.text import some
-from ..worker.paths import in_cache, is_library
+from ..worker.paths import in_cache, is_own_build
 from . import digests, git, outside, variables
 from .checkout import Checkout, counted_files, is_ignored, project_root
 from .packages import describe_interpreter, is_importable, version_of
@@ -122,7 +122,7 @@ def _changed_machine_files(
         if record.inputs.machine[name] in now.values():
             continue
         is_input = any(
-            digests.is_present(digest) and (is_library(path) or not in_cache(path, root))
+            digests.is_present(digest) and (is_own_build(path, root) or not in_cache(path, root))
             for path, digest in now.items()
         )
         if is_input or not (only_inputs or name.startswith(outside.HIDDEN)):

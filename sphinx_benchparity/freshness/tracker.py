@@ -12,7 +12,7 @@ from urllib.parse import quote
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
-from ..worker.paths import is_compiled, is_compiled_source
+from ..worker.paths import is_compiled_source, is_own_build
 from ..worker.signatures import Signature, signature
 from . import digests, git, listings, outside, parts, variables
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
@@ -91,7 +91,7 @@ class Tracker:
 
     def _use(self, path: Path, stamp: Signature) -> None:
         if not self._is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
-            if is_compiled(path) and path.is_relative_to(self.root):
+            if is_own_build(path, self.root):
                 self.ran_compiled_code()
             self._on_machine(self._name_of(path), path)
             return
@@ -327,7 +327,7 @@ class Tracker:
         if name not in self._machine:
             self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)
-            self.built |= {name: path} if is_compiled(path) else {}
+            self.built |= {name: path} if is_own_build(path, self.root) else {}
 
     def _name_of(self, path: Path) -> str:
         if path.is_relative_to(self.root):

@@ -101,6 +101,11 @@ def is_compiled(path: Path) -> bool:
     return is_library(path) or is_program
 
 
+def is_own_build(path: Path, root: Path) -> bool:
+    """Return whether a file that a record follows was compiled in the project, or installed."""
+    return (path.is_relative_to(root) or is_installed(str(path))) and is_compiled(path)
+
+
 def is_compiled_source(name: str) -> bool:
     return bool(re.search(_COMPILED_SOURCE, name, re.IGNORECASE))
 
