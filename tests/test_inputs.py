@@ -101,9 +101,10 @@ def test_a_git_ignored_file_counts_on_this_machine_alone(project):
     measure(project, "import _version\ndef old(trial): open('weights.bin').close()")
     assert refresh_would(project) == ""
     project.write("benchmarks/_version.py", "V = 2")
-    project.write("benchmarks/weights.bin", "2")
     assert states(project) == ("fresh", "fresh")
-    assert refresh_would(project) == "_version.py, weights.bin changed."
+    assert refresh_would(project) == "_version.py changed."
+    project.write("benchmarks/weights.bin", "2")
+    assert states(project) == ("stale", "fresh")
     assert "Measuring" in project.refresh()
     assert "is fresh" in project.refresh()
 
