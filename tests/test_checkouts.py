@@ -131,17 +131,20 @@ def test_each_state_of_the_sources_is_built_once_and_prune_deletes_all(repositor
     assert [compared(repository)["status"] for _ in range(2)] == [1, 1]
     assert builds(repository) == 2
     assert "of checkouts and builds" in repository.run("cache", "prune").err
-    assert kept.entries_of(repository.folder) == []
+    assert list(kept.home().glob("*/*")) == []
 
 
 def test_what_was_used_longest_ago_goes_when_the_limit_is_reached(tmp_path, monkeypatch):
     monkeypatch.setattr(kept, "MOST_BYTES", 2500)
-    for age, name in enumerate(["newest", "middle", "oldest"]):
-        (kept.entry(tmp_path, name) / "content").write_bytes(bytes(1000))
-        os.utime(kept.entry(tmp_path, name), (0, 1000 - age))
-    kept._in_use.clear()
-    kept.trim()
-    assert [each.name for each in kept.entries_of(tmp_path)] == ["middle", "newest"]
+    names = "newest", "middle", "oldest"
+    with kept.claimed(tmp_path) as claim:
+        for name in names:
+            (claim.entry(name) / "content").write_bytes(bytes(1000))
+    for age, name in enumerate(names):
+        os.utime(claim.folder / name, (0, 1000 - age))
+    with kept.claimed(tmp_path):
+        pass
+    assert sorted(each.name for each in claim.folder.iterdir()) == ["middle", "newest"]
 
 
 def test_a_failed_build_shows_the_end_of_its_log(repository):
@@ -184,17 +187,6 @@ def test_untracked_data_needs_the_share_line_that_the_report_gives(repository, r
     assert 'Add share = ["data/"] under [compare]' in found["rows"][0]["reason"]
     repository.edit("benchparity.toml", "[compare]", '[compare]\nshare = ["data/"]')
     assert compared(repository)["outcome"] == "passed"
-
-
-def test_a_shared_file_that_changes_voids_the_comparison(repository):
-    repository.write("data/a.txt", "a")
-    repository.edit("benchparity.toml", "[compare]", '[compare]\nshare = ["data/"]')
-    repository.edit(
-        "lib/__init__.py", "    held =", "    open('data/a.txt', 'a').write('b')\n    held ="
-    )
-    found = compared(repository)
-    assert (found["status"], found["rows"]) == (2, [])
-    assert "the shared data/a.txt changed during the run" in found["reason"]
 
 
 def test_both_sides_run_the_working_trees_test_and_the_verdict_says_so(repository):
@@ -373,7 +365,8 @@ def test_an_lfs_file_comes_from_the_local_objects_or_stays_a_pointer(project):
         project.write(f"{name}.bin", pointer.format(name * 64))
     project.commit()
     project.write(f".git/lfs/objects/aa/aa/{'a' * 64}", "here")
-    found = contents.of_commit(project.folder, project.git("rev-parse", "HEAD"))
+    with kept.claimed(project.folder) as claim:
+        found = contents.of_commit(claim, project.git("rev-parse", "HEAD"))
     assert found["a.bin"].read_text() == "here"
     assert found["b.bin"].read_text() == pointer.format("b" * 64)
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from subprocess import DEVNULL
 
 from ..declaration.commands import filled
+from ..engine.processes.supervisor import Supervisor
 from ..freshness import digests, git
 from ..model.masking import masked
 from ..worker.signatures import signature
@@ -71,6 +71,8 @@ class Recipe:
     command: Sequence[str]  # If it is empty, pip builds the project.
     project: str
     python: str
+    timeout: float
+    deadline: float  # Of the whole run, on the monotonic clock.
 
     def key(self, state: str) -> str:
         python = shutil.which(self.python) or self.python
@@ -89,12 +91,12 @@ def built(
         write_sources(copy := folder / "build")
         before = {name: signature(path) for name, path in contents.under(copy).items()}
         if recipe.command:
-            _run([filled(recipe.command, {"python": recipe.python})], copy, recipe.python)
+            _run([filled(recipe.command, {"python": recipe.python})], copy, recipe)
             after = contents.under(copy)
             made = (name for name, path in after.items() if signature(path) != before.get(name))
             (folder / "made").write_text("\0".join(made), errors="surrogateescape")
         else:
-            _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe.python)
+            _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe)
             kept.delete(copy)
 
     kept.made_once(entry, make)
@@ -117,26 +119,30 @@ def _pip_commands(recipe: Recipe, target: Path) -> list[list[str]]:
     return [command, [*command, "--no-build-isolation"]]
 
 
-def _run(commands: list[list[str]], copy: Path, python: str) -> None:
+def _run(commands: list[list[str]], copy: Path, recipe: Recipe) -> None:
     """Run the commands until one succeeds. If none does, raise with the first one's log."""
     environment, logs = git.environment(), []
-    tools = Path(shutil.which(python) or python).parent
+    tools = Path(shutil.which(recipe.python) or recipe.python).parent
     environment["PATH"] = os.pathsep.join([str(tools), *os.get_exec_path()])
-    for command in commands:
-        try:
-            with (copy.parent / "log").open("w+", errors="replace") as log:
-                process = subprocess.run(
-                    command, cwd=copy, env=environment, stdin=DEVNULL, stdout=log, stderr=log
-                )
-                if not process.returncode:
-                    return
-                log.seek(0)
-                logs.append([line for line in log.read().splitlines() if line.strip()])
-        except OSError as error:
-            raise BuildError(f"starting {command[0]!r}: {error.strerror}", "") from None
-    lines = (masked(line.replace(f"{copy}{os.sep}", "")) for line in logs[0][-_LAST_LINES:])
     what = "pip" if commands[1:] else masked(shlex.join(commands[0]))
-    raise BuildError(what, "\n".join(lines))
+    for command in commands:
+        with (
+            Supervisor(deadline=recipe.deadline) as supervisor,
+            (copy.parent / "log").open("w+", errors="replace") as log,
+        ):
+            try:
+                status = supervisor.run(command, environment, copy, log, recipe.timeout)
+            except OSError as error:
+                raise BuildError(f"starting {command[0]!r}: {error.strerror}", "") from None
+            if status == 0:
+                return
+            log.seek(0)
+            lines = [line for line in log.read().splitlines() if line.strip()][-_LAST_LINES:]
+        logs.append("\n".join(masked(line.replace(f"{copy}{os.sep}", "")) for line in lines))
+        if status is None:
+            late = f"which timed out after {recipe.timeout:g} s. Fix it, or raise timeout"
+            raise BuildError(f"{what}, {late}", logs[-1])
+    raise BuildError(what, logs[0])
 
 
 def _beside_sources(installed: Files, sources: Files, project: str) -> Files:

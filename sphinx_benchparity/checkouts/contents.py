@@ -1,6 +1,5 @@
-"""The files of a commit and of the working tree, and making a folder hold just those."""
+"""The files of a commit and of the working tree, and a repository for a copy of them."""
 
-import filecmp
 import os
 import re
 import shutil
@@ -13,7 +12,6 @@ from . import kept
 
 Files = dict[str, Path]  # By its path from the root, where each file's content is.
 
-_LARGE = 64 * 2**20  # Such a file gets a link in place of a copy.
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
 _SUBMODULE = "160000"
 _LEFT_ALONE = (".git", "__pycache__")
@@ -24,12 +22,14 @@ _ABOUT_THE_PROJECT = re.compile(
 )
 
 
-def of_commit(root: Path, commit: str) -> Files:
+def of_commit(claim: kept.Claim, commit: str) -> Files:
+    root = claim.root
+
     def check_out(folder: Path) -> None:
         (folder / "files").mkdir()
         _check_out(root, root, commit, folder / "files", folder / "index")
 
-    files = under(kept.made_once(kept.entry(root, f"commit-{commit}"), check_out) / "files")
+    files = under(kept.made_once(claim.entry(f"commit-{commit}"), check_out) / "files")
     store = root / git.output(root, "rev-parse", "--git-common-dir") / "lfs/objects"
     for name, path in files.items() if store.is_dir() else ():
         if (pointer := lfs_pointer(path)) and (content := store / pointer).is_file():
@@ -73,51 +73,6 @@ def lfs_pointer(path: Path) -> str:
     is_small = path.is_file() and path.stat().st_size < 200
     found = _LFS_POINTER.match(path.read_bytes()) if is_small else None
     return b"/".join(found.group(2, 3, 1)).decode() if found else ""
-
-
-def mirror(files: Files, copy: Path, root: Path) -> None:
-    """Whatever earlier runs have left there goes, except for bytecode."""
-    copy.mkdir(parents=True, exist_ok=True)
-    for name, path in under(copy).items():
-        if name not in files:
-            put(None, path, root)
-    for inside, _, _ in os.walk(copy, topdown=False):
-        if inside != str(copy) and ".git" not in Path(inside).relative_to(copy).parts:
-            left = {each.name for each in Path(inside).iterdir()}
-            if left <= {"__pycache__"}:
-                kept.delete(Path(inside))
-    for name, source in files.items():
-        put(source, copy / name, root / name)
-
-
-def put(source: Path | None, target: Path, original: Path) -> None:
-    """`original` is its place in the working tree. With no source, the target is deleted."""
-    is_copied = source and not source.is_symlink() and source.stat().st_size < _LARGE
-    if source and is_copied and target.is_file() and not target.is_symlink():
-        is_same = filecmp.cmp(source, target, shallow=False)
-        if is_same and source.stat().st_mode == target.stat().st_mode:
-            return
-    kept.delete(target)
-    if target.suffix == ".py":
-        for bytecode in target.parent.glob(f"__pycache__/{target.stem}.*"):
-            bytecode.unlink()  # Python would trust it if the size and the second are the same.
-    if source:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if is_copied:
-            shutil.copy2(source, target)
-        else:
-            target.symlink_to(_destination(source, target, original))
-
-
-def _destination(source: Path, target: Path, original: Path) -> Path:
-    """A link that leads out of the project must still lead there, and any other stays inside."""
-    if not source.is_symlink():
-        return source
-    link = source.readlink()
-    depth = sum(a == b for a, b in zip(target.parts[::-1], original.parts[::-1], strict=False))
-    if link.is_absolute() and link.is_relative_to(original.parents[depth - 2]):
-        return Path(os.path.relpath(link, original.parent))
-    return original.parent / link if link.parts.count("..") >= depth - 1 > 0 else link
 
 
 def make_repository(copy: Path, root: Path, commit: str) -> None:

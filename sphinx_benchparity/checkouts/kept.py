@@ -1,20 +1,23 @@
 """The folder outside the repository in which checkouts, builds and their caches are kept."""
 
+import errno
+import itertools
 import os
 import shutil
 import stat
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
+from ..engine.host.lock import try_to_take
 from ..freshness.digests import of_data
 from ..model.errors import UserError
 
 MOST_BYTES = 5 * 2**30
 
 _DONE = "is-complete"
-_in_use: set[Path] = set()
+_LEAST_FREE = 2**20  # Bytes. With fewer, a failure of git or of a build is put down to the disk.
 
 
 def home() -> Path:
@@ -22,73 +25,144 @@ def home() -> Path:
     return Path(os.environ.get("BENCHPARITY_CACHE") or Path(caches, "benchparity")).resolve()
 
 
-def entry(root: Path, name: str) -> Path:
-    """A folder for the repository at `root`, which now counts as the last one used."""
-    folder = _folder_of(root) / name
+@dataclass
+class Claim:
+    """One run's sole use of a folder of the cache, for the repository at `root`."""
+
+    root: Path
+    folder: Path
+    used: set[Path] = field(default_factory=set)
+
+    def entry(self, name: str) -> Path:
+        """Return a folder in it, which now counts as the last one used."""
+        with writing(folder := self.folder / name):
+            folder.mkdir(parents=True, exist_ok=True)
+            os.utime(folder)
+        self.used.add(folder)
+        return folder
+
+
+@contextmanager
+def claimed(root: Path) -> Iterator[Claim]:
+    """Take the first of the repository's folders that no other run holds. Trim the cache after."""
+    first = home() / _name_for(root)
+    folders = itertools.chain([first], (Path(f"{first}-{n}") for n in itertools.count(2)))
+    with ExitStack() as held:
+        try:
+            claim = Claim(root, next(each for each in folders if _try_to_hold(each, held)))
+        except OSError as error:
+            raise _cannot_keep(error.strerror) from None
+        try:
+            yield claim
+        finally:
+            held.close()
+            _trim(claim.used)
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Explain a failure to fill this folder. If it has filled the disk, delete it."""
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        os.utime(folder)
-    except OSError as error:
-        raise UserError(
-            f"{home()}: cannot keep checkouts there: {error.strerror}. "
-            "Set BENCHPARITY_CACHE to another folder."
-        ) from None
-    _in_use.add(folder)
-    return folder
+        yield
+    except Exception as error:
+        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+        disk = shutil.disk_usage(home())
+        if is_full or (disk.total and disk.free < _LEAST_FREE):
+            delete(folder)
+            raise _cannot_keep("its disk is full", "Free space there, or set") from None
+        if isinstance(error, OSError):
+            raise _cannot_keep(f"{error.filename}: {error.strerror}", "Mend that, or set") from None
+        raise
 
 
 def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
-    """What an interrupted `make` has left is thrown away."""
+    """Return the cached folder, and fill it with `make` if it is missing or incomplete."""
     if not (done := folder / _DONE).exists():
-        delete(folder)
-        folder.mkdir()
-        make(folder)
-        done.touch()
+        with writing(folder):
+            delete(folder)
+            folder.mkdir()
+            make(folder)
+            done.touch()
     return folder
 
 
-def entries_of(root: Path) -> list[Path]:
-    return sorted(_folder_of(root).glob("*"))
-
-
-def trim() -> None:
-    """Delete the entries that were used longest ago, of any repository, until the rest fit."""
-    entries = sorted(home().glob("repository-*/*"), key=lambda each: -each.stat().st_mtime)
-    total = 0
-    for each in entries:
-        total += _size(each)
-        if total > MOST_BYTES and each not in _in_use:
-            delete(each)
-    _in_use.clear()
+def prune(root: Path, only_count: bool = False) -> int:
+    """Delete the repository's entries, except those that a run holds. Return their number."""
+    count = 0
+    for entry in _idle_entries(f"{_name_for(root)}*"):
+        count += 1
+        if not only_count:
+            delete(entry)
+    return count
 
 
 def delete(path: Path) -> None:
-    def unlock(function: Callable[[str], object], name: str, _: Any) -> None:
-        with suppress(OSError):  # git and Go write files that cannot be deleted as they are.
-            Path(name).parent.chmod(stat.S_IRWXU)
-            function(name)
-
     if path.is_dir() and not path.is_symlink():
+        unlock_folders(path)
         with suppress(OSError):  # First, in case we are interrupted.
             (path / _DONE).unlink()
-        shutil.rmtree(path, onerror=unlock)
+        shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)
 
 
-def _folder_of(root: Path) -> Path:
-    return home() / f"repository-{of_data(str(root))}"
+def unlock_folders(top: Path) -> None:
+    """Let us list and change every folder in it. Go's builds and benchmarks may forbid that."""
+    with suppress(OSError):
+        if (mode := top.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
+            top.chmod(mode | stat.S_IRWXU)
+        for inner in list(os.scandir(top)):
+            if inner.is_dir(follow_symlinks=False):
+                unlock_folders(Path(inner))
 
 
-def _size(folder: Path) -> int:
-    """Counted again only if it has been used since."""
+def _cannot_keep(cause: str | None, remedy: str = "Set") -> UserError:
+    return UserError(
+        f"cannot keep checkouts in {home()}: {cause}. {remedy} BENCHPARITY_CACHE to another folder."
+    )
+
+
+def _name_for(root: Path) -> str:
+    return f"repository-{of_data(str(root))}"
+
+
+def _try_to_hold(folder: Path, held: ExitStack) -> bool:
+    return try_to_take(folder.with_suffix(".lock"), held)
+
+
+def _idle_entries(folders: str) -> Iterator[Path]:
+    """Yield the entries of the matching folders that no run holds, and hold each meanwhile."""
+    for folder in filter(Path.is_dir, sorted(home().glob(folders))):
+        with suppress(OSError), ExitStack() as held:
+            if _try_to_hold(folder, held):
+                yield from sorted(folder.iterdir())
+
+
+def _trim(just_used: Collection[Path]) -> None:
+    """Delete the entries that were used longest ago, of any repository, until the rest fit."""
+    entries = [
+        (each.stat().st_mtime, _size(each, each in just_used), each)
+        for each in _idle_entries("repository-*")
+    ]
+    total = 0
+    for _, size, entry in sorted(entries, reverse=True):
+        total += size
+        if total > MOST_BYTES and entry not in just_used:
+            with suppress(OSError), ExitStack() as held:
+                if _try_to_hold(entry.parent, held):
+                    delete(entry)
+
+
+def _size(folder: Path, is_just_used: bool) -> int:
+    """Return its bytes, which are counted again only if it has been used since."""
     noted, total = folder / "size", 0
     with suppress(OSError, ValueError):
-        if noted.stat().st_mtime >= folder.stat().st_mtime and folder not in _in_use:
+        if noted.stat().st_mtime >= folder.stat().st_mtime and not is_just_used:
             return int(noted.read_text())
     for inside, _, names in os.walk(folder):
         with suppress(OSError):
             total += sum(Path(inside, name).lstat().st_size for name in names)
     with suppress(OSError):
+        noted.unlink(missing_ok=True)  # It may be a link that a side has left.
         noted.write_text(str(total))
     return total

@@ -1,6 +1,7 @@
 """One side's copy of the project, in which its variants run."""
 
 import json
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
@@ -11,6 +12,7 @@ from ..freshness import digests, git
 from ..worker.signatures import Signature, signature
 from . import building, contents, kept
 from .contents import Files
+from .copying import Layout
 
 _SITE = Path(__file__).with_name("site")
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
@@ -22,21 +24,29 @@ _CACHES = (
 
 class Tree:
     def __init__(
-        self, declaration: Declaration, root: Path, commit: str | None, place: Path
+        self,
+        declaration: Declaration,
+        claim: kept.Claim,
+        commit: str | None,
+        name: str,
+        tell: Callable[[str], None],
     ) -> None:
-        """With no commit, it is a snapshot of the working tree. It is written under `place`."""
+        """Write it into the cache's entry `name`. With no commit, copy the working tree."""
+        root, place = claim.root, claim.entry(name)
         self.root, self.copy = root, place / root.name
         self.commit = commit or git.commit(root) or ""
         self.sources = (
-            contents.of_commit(root, commit) if commit else contents.of_working_tree(root)
+            contents.of_commit(claim, commit) if commit else contents.of_working_tree(root)
         )
         self.built: Files | None = None
-        # The working tree's files that stand in for its own, as they were when they were copied.
-        self.lent: dict[Path, Signature] = {}
+        self.lent: dict[Path, Signature] = {}  # The working tree's files that stand in for its own.
+        self.signatures: dict[Path, Signature] = {}  # Of shared files, when they were copied.
+        self.linked: set[Path] = set()  # The user's own files, which it could not copy.
         self.shared = _shared(declaration, root) + list(self._version_files())
         self.project = building.project_in(self.sources, self.name_of(declaration.folder))
         self.other_homes: list[str] = []  # Of packages in a repository that has several projects.
         self._declaration, self._place = declaration, place
+        self._claim, self._tell = claim, tell
         self._write(self.copy)
 
     def name_of(self, path: Path) -> str:
@@ -73,7 +83,7 @@ class Tree:
         is_compiled = self.project and building.compiles(self.sources, self.project)
         return self.can_be_built and bool(self._declaration.compare.build or is_compiled)
 
-    def build(self, python: str, on_start: Callable[[], None]) -> None:
+    def build(self, python: str, on_start: Callable[[], None], deadline: float = math.inf) -> None:
         """`on_start` is called unless a kept build will do."""
 
         def write_sources(copy: Path) -> None:
@@ -81,8 +91,13 @@ class Tree:
             self._write(copy)
 
         self.built = {}
-        recipe = building.Recipe(self._declaration.compare.build, self.project or "", python)
-        entry = kept.entry(self.root, f"build-{recipe.key(self._state)}")
+        declaration = self._declaration
+        declared = (*declaration.benchmarks.values(), *declaration.suites.values())
+        timeout = max(each.timeout for each in declared if not each.imported)  # It serves them all.
+        recipe = building.Recipe(
+            declaration.compare.build, self.project or "", python, timeout, deadline
+        )
+        entry = self._claim.entry(f"build-{recipe.key(self._state)}")
         self.built = building.built(recipe, entry, self.sources, write_sources)
         self._write(self.copy)
 
@@ -92,14 +107,17 @@ class Tree:
 
     def lend(self, paths: set[Path]) -> None:
         """Take these files from the working tree, and give back those that were lent before."""
-        for path in self.lent.keys() | paths:
-            own = ((self.built or {}) | self.sources).get(self.name_of(path))
-            contents.put(path if path in paths else own, self.twin(path), path)
+        if not (names := set(map(self.name_of, self.lent.keys() | paths))):
+            return
         self.lent = {path: signature(path) for path in paths}
+        layout = self._layout({self.name_of(path): path for path in paths})
+        with kept.writing(self._place):
+            layout.replace(names, self.copy)
+        self._note_linked(layout)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         """With it, any Python imports this copy, and compilers use caches of its own."""
-        caches = kept.entry(self.root, f"caches-{digests.of_data([str(self.copy), self._state])}")
+        caches = self._claim.entry(f"caches-{digests.of_data([str(self.copy), self._state])}")
         paths = filter(None, [str(_SITE), inherited.get("PYTHONPATH")])
         programs = [str(self.copy / building.INSTALLED / "bin"), *os.get_exec_path(inherited)]
         return git.environment(inherited) | {
@@ -137,17 +155,27 @@ class Tree:
         paths = ((self.root / name).with_name(each) for name in packages for each in _VERSION_FILES)
         return (path for path in paths if path.is_file() and not self.has(path))
 
+    def _layout(self, lent: Files) -> Layout:
+        return Layout(self.root, self.sources | (self.built or {}) | lent, self.shared)
+
     def _write(self, copy: Path) -> None:
-        for other in copy.parent.glob("*") if copy == self.copy else ():
-            if other != copy:
-                kept.delete(other)
-        contents.mirror(self.sources | (self.built or {}), copy, self.root)
-        if self.commit:
-            contents.make_repository(copy, self.root, self.commit)
-        (copy / self.name_of(self._declaration.folder)).mkdir(parents=True, exist_ok=True)
-        for path in self.shared:
-            _link(path, Path(os.path.normpath(copy / self.name_of(path))))
-        self.lent = {}
+        layout = self._layout({})
+        with kept.writing(copy.parent):
+            layout.write(copy)
+            if self.commit:
+                contents.make_repository(copy, self.root, self.commit)
+            (copy / self.name_of(self._declaration.folder)).mkdir(parents=True, exist_ok=True)
+        self.lent, self.signatures = {}, layout.signatures
+        self._note_linked(layout)
+
+    def _note_linked(self, layout: Layout) -> None:
+        for name, reason in sorted(layout.linked.items()):
+            if self.root / name not in self.linked:
+                self.linked.add(self.root / name)
+                self._tell(
+                    f"{name} is linked and not copied, since {reason}. "
+                    "A benchmark that writes to it changes your own."
+                )
 
 
 def _shared(declaration: Declaration, root: Path) -> list[Path]:
@@ -159,13 +187,3 @@ def _shared(declaration: Declaration, root: Path) -> list[Path]:
     return [
         path for path in found if path.is_relative_to(root.parent) and not root.is_relative_to(path)
     ]
-
-
-def _link(path: Path, twin: Path) -> None:
-    """Into a folder that the copy has too, only what it lacks."""
-    if twin.is_dir() and not twin.is_symlink() and path.is_dir():
-        for each in path.iterdir():
-            _link(each, twin / each.name)
-    elif not os.path.lexists(twin) and path.name != "__pycache__":
-        twin.parent.mkdir(parents=True, exist_ok=True)
-        twin.symlink_to(path)

@@ -242,7 +242,7 @@ class Benchmark:
         "Time allowed per case. To fit, rounds drop as far as 1, then blocks as far as 5",
         _duration,
     )
-    timeout: float = _unmeasured(Any, 1800.0, "The time limit for one trial", _duration)
+    timeout: float = _unmeasured(Any, 1800.0, "The time limit for one trial or build", _duration)
     threads: int | None = key(Positive, None, "Thread count for torch, OpenMP, MKL and OpenBLAS")
     seed: int = key(int, 0, "The seed from which each round's seed is derived")
     ranks: int | None = key(Positive, None, "Processes per variant, in a `torch.distributed` group")

@@ -28,16 +28,10 @@ def superseded(
 
 
 def checkouts(declaration: Declaration, only_count: bool) -> int:
-    """Deletes all that is kept for this repository, and returns the number of folders."""
+    """Delete what is kept for this repository and not in use. Return the number of folders."""
     from ..checkouts import kept
-    from ..engine.host.lock import machine_lock
 
-    entries = kept.entries_of(project_root(declaration.folder))
-    if entries and not only_count:
-        with machine_lock(lambda _: None):  # A comparison may be running in them.
-            for entry in entries:
-                kept.delete(entry)
-    return len(entries)
+    return kept.prune(project_root(declaration.folder), only_count)
 
 
 def orphaned(declaration: Declaration) -> Iterator[Path]:

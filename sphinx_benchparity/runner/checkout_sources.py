@@ -1,6 +1,7 @@
 """What a variant used while it ran in a checkout, and any code that came from elsewhere."""
 
 import os
+from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
@@ -129,8 +130,9 @@ class Side(Sources):
         return f"the installed package {top}" if is_ours and self.tree.can_be_built else ""
 
     def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
-        """A file that was lent has the signature of its original."""
-        return {f: self.tree.lent.get(self._original(f) or Path(), files[f]) for f in files}
+        """Give each file that was lent or shared the signature of its original."""
+        known = ChainMap(self.tree.lent, self.tree.signatures)
+        return {f: known.get(self._original(f) or Path(), files[f]) for f in files}
 
     def _originals_of(self, files: Iterable[str]) -> set[Path]:
         return set(filter(None, map(self._original, files)))

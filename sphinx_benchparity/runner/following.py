@@ -24,7 +24,7 @@ from ..worker.protocol import Imports, Job, Loaded
 from .checkout_sources import Side
 from .launching import launch_for, moved_into
 from .reads import HiddenReads
-from .revision_tree import tree_for
+from .revision_tree import RevisionTrees
 from .software import Software
 from .sources import Sources
 
@@ -84,6 +84,7 @@ class Runner:
             self._engine = None
             self.reads.close()
             engine.close()
+            self._revisions.close()
 
     def _begin(self, benchmark: Benchmark) -> Engine:
         if not self._engine or not benchmark.suite or benchmark.suite != self._suite:
@@ -91,6 +92,7 @@ class Runner:
             self.tracker = Tracker(self.declaration, benchmark)
             self.sources: dict[str, Sources] = {}
             self._without_tree: dict[str, StoppedError] = {}  # Why a revision cannot be had.
+            self._revisions = RevisionTrees(self.declaration, self.listener.note, self.deadline)
             engine = Engine(self.listener, self.spending, self.console, self.deadline)
             skipped = [engine.scratch, self.declaration.results]
             self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.listener.note)
@@ -99,17 +101,17 @@ class Runner:
         self._suite = benchmark.suite
         for index, variant in enumerate(benchmark.variants):
             if variant.name not in self.sources:
-                self.sources[variant.name] = self._sources_of(variant, index, self._engine)
+                self.sources[variant.name] = self._sources_of(variant, index)
         return self._engine
 
-    def _sources_of(self, variant: Variant, index: int, engine: Engine) -> Sources:
+    def _sources_of(self, variant: Variant, index: int) -> Sources:
         folder, tree = self.declaration.folder, self.trees[index] if self.trees else None
         software = Software(
             self.tracker.root, (describe_interpreter(variant, folder) or ("", []))[1]
         )
         try:
             if variant.revision and not tree:
-                tree = tree_for(self.declaration, variant, engine.scratch, self.listener.note)
+                tree = self._revisions.tree_for(variant)
         except StoppedError as stop:
             self._without_tree[variant.name] = stop
         if tree:

@@ -1,7 +1,8 @@
-"""The checkout for a variant that names a `revision`."""
+"""The checkouts for variants that name a `revision`."""
 
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import ExitStack
+from functools import cache, cached_property
 
 from ..checkouts import contents, kept, lending, revisions
 from ..checkouts.building import BuildError
@@ -13,26 +14,43 @@ from ..freshness.packages import interpreter
 from ..model.errors import UserError
 
 
-def tree_for(
-    declaration: Declaration, variant: Variant, scratch: Path, tell: Callable[[str], None]
-) -> Tree:
-    """Raises StoppedError if it cannot be had."""
-    folder, revision = declaration.folder, variant.revision
-    try:
-        root = revisions.root_of(folder)
-        tree = Tree(declaration, root, revisions.commit_of(root, revision), scratch / variant.name)
+class RevisionTrees:
+    """Makes the checkouts, and holds their folder of the cache until `close`."""
+
+    def __init__(
+        self, declaration: Declaration, tell: Callable[[str], None], deadline: float
+    ) -> None:
+        self._declaration, self._deadline = declaration, deadline
+        self._tell_once = cache(lambda message: tell(f"  {message}"))
+        self._held = ExitStack()
+        self.close = self._held.close
+
+    def tree_for(self, variant: Variant) -> Tree:
+        """Return the variant's checkout, or raise StoppedError if it cannot be had."""
+        revision = variant.revision
+        try:
+            return self._make(variant)
+        except UserError as error:
+            raise StoppedError(str(error)) from None
+        except GitError as error:
+            told = f"names the revision {revision!r}, which git cannot read: {error}"
+            raise StoppedError(told) from None
+        except BuildError as error:
+            told = f"cannot be built at {revision}, in {error.reason}"
+            raise StoppedError(told, error.log) from None
+
+    def _make(self, variant: Variant) -> Tree:
+        folder, root, tell = self._declaration.folder, self._claim.root, self._tell_once
+        commit = revisions.commit_of(root, variant.revision)
+        tree = Tree(self._declaration, self._claim, commit, f"revision-{variant.name}", tell)
         if tree.must_be_built:
-            tree.build(interpreter(variant, folder), lambda: tell(f"  Building {revision}."))
+            python = interpreter(variant, folder)
+            tree.build(python, lambda: tell(f"Building {variant.revision}."), self._deadline)
         if (entry := lending.entry_of(variant, folder, root)) and not tree.has(entry):
             current = contents.of_working_tree(root)
             tree.lend(max(lending.loans_to_try(entry, variant.is_test, tree, current), key=len))
-        kept.trim()
-    except UserError as error:
-        raise StoppedError(str(error)) from None
-    except GitError as error:
-        raise StoppedError(
-            f"names the revision {revision!r}, which git cannot read: {error}"
-        ) from None
-    except BuildError as error:
-        raise StoppedError(f"cannot be built at {revision}, in {error.reason}", error.log) from None
-    return tree
+        return tree
+
+    @cached_property
+    def _claim(self) -> kept.Claim:
+        return self._held.enter_context(kept.claimed(revisions.root_of(self._declaration.folder)))

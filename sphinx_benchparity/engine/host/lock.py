@@ -30,7 +30,7 @@ def machine_lock(tell: Callable[[str], None], deadline: float = math.inf) -> Ite
     while time.monotonic() < deadline:
         with ExitStack() as held:
             try:
-                is_ours = _try_to_take(lock_path(), held)
+                is_ours = try_to_take(lock_path(), held)
             except OSError as error:
                 raise UserError(
                     f"{lock_path()}: cannot take the lock: {error.strerror}. "
@@ -57,7 +57,7 @@ def _holder() -> str:
 if sys.platform == "win32":
     from filelock import FileLock, Timeout
 
-    def _try_to_take(path: Path, held: ExitStack) -> bool:
+    def try_to_take(path: Path, held: ExitStack) -> bool:
         with suppress(Timeout):
             return bool(held.enter_context(FileLock(path).acquire(timeout=0)))
         return False
@@ -65,7 +65,7 @@ if sys.platform == "win32":
 else:  # filelock refuses a file in /tmp that another user owns, which would lock them out.
     import fcntl
 
-    def _try_to_take(path: Path, held: ExitStack) -> bool:
+    def try_to_take(path: Path, held: ExitStack) -> bool:
         """Whoever cannot even read another user's file locks its folder, which the rest share."""
         path.parent.mkdir(parents=True, exist_ok=True)
         file, folder = _open(path, held), _open(path.parent, held)

@@ -1,16 +1,18 @@
-"""Starts launchers, and makes sure that no process outlives the measurement."""
+"""Starts launchers and builds, and makes sure that no process outlives the measurement."""
 
 import math
 import os
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
+from ...model.errors import OutOfTimeError
 from ...worker.channel import KEYBOARD, SCRATCH
 from . import reaper
 
@@ -57,7 +59,7 @@ class Supervisor:
     def start(
         self, command: list[str], environment: Mapping[str, str], folder: Path
     ) -> subprocess.Popen[bytes]:
-        environment = {**environment, reaper.MARK: self._mark, SCRATCH: str(self.scratch)}
+        environment = {**environment, SCRATCH: str(self.scratch)}
         keyboard = []
         if self.console:
             environment |= {"PYTHONUNBUFFERED": "1"}
@@ -67,18 +69,37 @@ class Supervisor:
         elif self.console and self.console.debug:
             keyboard = [os.dup(0)]
             environment |= {KEYBOARD: str(keyboard[0])}
-        process = subprocess.Popen(
-            command,
-            cwd=folder,
-            env=environment,
-            pass_fds=keyboard,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            **_APART,
-        )
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process = self._spawn(command, environment, cwd=folder, pass_fds=keyboard, **pipes)
         for each in keyboard:
             os.close(each)
+        return process
+
+    def run(
+        self,
+        command: list[str],
+        environment: Mapping[str, str],
+        folder: Path,
+        log: IO[str],
+        timeout: float,
+    ) -> int | None:
+        """Run a program to its end. Return its exit status, or None if it timed out."""
+        streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+        process = self._spawn(command, environment, cwd=folder, **streams)
+        try:
+            return process.wait(min(timeout, self.deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            if time.monotonic() >= self.deadline:
+                raise OutOfTimeError from None
+            return None
+        finally:
+            self.end(process)
+
+    def _spawn(
+        self, command: list[str], environment: Mapping[str, str], **options: Any
+    ) -> subprocess.Popen[bytes]:
+        marked = {**environment, reaper.MARK: self._mark}
+        process = subprocess.Popen(command, env=marked, **options, **_APART)
         reaper.leave_mark(process.pid, self._mark)
         self._running.add(process)
         self._tell(f"+{process.pid}\n")
@@ -91,9 +112,9 @@ class Supervisor:
             process.wait()
             self._running.remove(process)
             self._tell(f"-{process.pid}\n")
-            assert process.stdin
-            with suppress(OSError):
-                process.stdin.close()
+            if process.stdin:
+                with suppress(OSError):
+                    process.stdin.close()
         return process.returncode
 
     def _tell(self, line: str) -> None:

@@ -4,6 +4,7 @@ import os
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from ...checkouts import kept, revisions
 from ...checkouts.building import BuildError
@@ -44,9 +45,9 @@ def compare_with(
             raise UserError(f"the command {error}") from None
         if all(each.imported for each in declaration.select(query.names)):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
-        with machine_lock(listener.note):
+        with machine_lock(listener.note), kept.claimed(root) as claim:
             try:
-                sides = Sides(declaration, root, base, listener)
+                sides = Sides(declaration, claim, base, listener)
                 collect_suites(sides, query.names, options)
                 query.check(sides.declaration.select(query.names))
                 jobs = list(jobs_of(sides.declaration, query, base.name, options))
@@ -54,8 +55,6 @@ def compare_with(
                 return _compared(Change(base.name, base.remark, []), sides, jobs, query, listener)
             except BuildError as error:
                 return Change(base.name, base.remark, [], obstacle=error.reason, log=error.log)
-            finally:
-                kept.trim()
     except GitError as error:
         raise UserError(f"git cannot check out {revision!r}: {error}") from None
 
@@ -63,7 +62,7 @@ def compare_with(
 def _compared(
     change: Change, sides: Sides, jobs: list[Job], query: Query, listener: Listener
 ) -> Change:
-    shared = list(sides.new.shared)
+    shared = [*sides.new.shared, *filter(Path.is_file, sides.old.linked | sides.new.linked)]
     before = state_of(shared)
     rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
     found: list[Timed | Entry] = []

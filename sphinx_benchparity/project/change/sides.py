@@ -1,5 +1,6 @@
 """The two checkouts of a comparison."""
 
+from functools import cache
 from pathlib import Path
 
 from ...checkouts import kept, lending
@@ -17,14 +18,15 @@ class Sides:
     """The working tree runs in a snapshot, so that neither side has what an earlier run left."""
 
     def __init__(
-        self, declaration: Declaration, root: Path, base: Base, listener: Listener
+        self, declaration: Declaration, claim: kept.Claim, base: Base, listener: Listener
     ) -> None:
         self.declaration, self.revision = declaration, base.name
-        self.old = Tree(declaration, root, base.commit, kept.entry(root, "old"))
-        self.new = Tree(declaration, root, None, kept.entry(root, "new"))
+        tell_once = cache(listener.note)
+        self.old = Tree(declaration, claim, base.commit, "old", tell_once)
+        self.new = Tree(declaration, claim, None, "new", tell_once)
         self.differences = Differences(declaration, self.old, self.new)
         self.old.other_homes = self.new.other_homes = self.differences.homes
-        self.untracked = Untracked(root)
+        self.untracked = Untracked(claim.root)
         self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
         self._listener = listener
         self._loans: dict[str, list[set[Path]]] = {}  # By suite.
