@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from sphinx_benchparity.worker import paths
-from workspace import text_of
+from workspace import Workspace, text_of
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -174,3 +174,20 @@ def test_paths_are_told_apart():
     assert not any(map(paths.is_about_the_project, ["data/news.txt", "data/NEWS", "history.txt"]))
     assert not paths.is_installed("/home/me/python-packages/mine/mine.py")
     assert paths.is_outside_data(Path("/home/me/.work/data/x.csv"), Path("/home/me/.work/mine"))
+
+
+def test_compare_sees_data_named_like_a_changelog_in_a_folder_named_like_packages(tmp_path):
+    project = Workspace(tmp_path / "python-packages" / "mine")
+    project.write("data/news.txt", "1")
+    project.write("benchmarks/table.flag", "")
+    body = "spend(int(open('../data/news.txt').read()) * (2 - os.path.exists('table.flag')))"
+    project.write(
+        "benchmarks/bench.py", f"import os\nfrom clock import spend\nrun = lambda _: {body}"
+    )
+    project.declare("blocks = 5", new="bench:run")
+    project.commit()
+    project.write("data/news.txt", "3")
+    assert "3× slower" in project.run("compare", "HEAD").out
+    project.write("data/news.txt", "1")
+    (project / "benchmarks/table.flag").unlink()
+    assert "2× slower" in project.run("compare", "HEAD").out

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..freshness import git
 from ..model.errors import UserError
-from ..worker.paths import is_library
+from ..worker.paths import in_environment, is_library
 from . import kept
 
 Files = dict[str, Path]  # By its path from the root, where each file's content is.
@@ -15,11 +15,6 @@ Files = dict[str, Path]  # By its path from the root, where each file's content 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
 _SUBMODULE = "160000"
 _LEFT_ALONE = (".git", "__pycache__")
-_ABOUT_THE_PROJECT = re.compile(
-    r"(^|/)(README|CHANGELOG|CHANGES|HISTORY|NEWS|CONTRIBUTING|LICENSE)(\.(md|rst|txt))?$"
-    r"|(^|/)benchparity\.toml$|^\.github/",
-    re.IGNORECASE,
-)
 
 
 def of_commit(claim: kept.Claim, commit: str) -> Files:
@@ -41,8 +36,7 @@ def of_working_tree(root: Path) -> Files:
     """Those that git tracks or would add, except for environments and built libraries."""
     tracked = git.output(root, "ls-files", "-z", "--cached").split("\0")
     others = git.output(root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
-    environments = tuple(n.removesuffix("pyvenv.cfg") for n in others if n.endswith("/pyvenv.cfg"))
-    new = (n for n in others if not n.startswith(environments) and not is_library(Path(n)))
+    new = (n for n in others if not in_environment(root / n, root) and not is_library(Path(n)))
     files = {}
     for name in (each.removesuffix("/") for each in (*tracked, *new)):
         path = root / name
@@ -61,11 +55,6 @@ def under(folder: Path) -> Files:
         start = Path(inside).relative_to(folder).as_posix()
         files |= {f"{start}/{n}".removeprefix("./"): Path(inside, n) for n in (*names, *links)}
     return files
-
-
-def is_about_the_project(name: str) -> bool:
-    """Like a README: no code is made from it."""
-    return bool(_ABOUT_THE_PROJECT.search(name))
 
 
 def lfs_pointer(path: Path) -> str:

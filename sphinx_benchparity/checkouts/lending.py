@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..declaration.keys import Suite, Variant
 from ..freshness.packages import describe_interpreter
+from ..worker.paths import is_installed
 from .contents import Files
 from .tree import Tree
 
@@ -21,7 +22,7 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
         starts += (Path(each).resolve() for each in (*inherited, *path) if each)
         starts += [root / "src", root]
     found = (Path(os.path.normpath(start / file)) for start in starts for file in names)
-    ours = (each for each in found if each.is_relative_to(root) and "-packages" not in str(each))
+    ours = (each for each in found if each.is_relative_to(root) and not is_installed(str(each)))
     return next(filter(Path.is_file, ours), None)
 
 

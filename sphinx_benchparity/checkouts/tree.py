@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..declaration.keys import Declaration
 from ..freshness import digests, git
+from ..worker.paths import is_about_the_project
 from ..worker.signatures import Signature, signature
 from . import building, contents, kept
 from .contents import Files
@@ -146,7 +147,7 @@ class Tree:
         def counts(name: str) -> bool:
             file = name.rpartition("/")[2]
             is_test = file.endswith(".py") and file.startswith(("test_", "conftest"))
-            return not (is_test or contents.is_about_the_project(name) or name.startswith(results))
+            return not (is_test or is_about_the_project(name) or name.startswith(results))
 
         return digests.of_data(sorted(each for each in self.digests.items() if counts(each[0])))
 

@@ -11,6 +11,7 @@ from ..freshness import git
 from ..freshness.checkout import Checkout
 from ..freshness.listings import names_matching
 from ..model.text import some
+from ..worker.paths import is_environment
 from ..worker.signatures import Signature, signature
 from . import contents
 from .tree import Tree
@@ -48,7 +49,7 @@ class Untracked:
         names = git.output(self._root, "ls-files", "-z", "--others", "--directory").split("\0")
         paths = {self._root / name for name in names if name}
         inputs = (path for path in paths if not path.name.endswith(_NO_INPUTS))
-        return {path for path in inputs if not (path / "pyvenv.cfg").exists()}
+        return {path for path in inputs if not is_environment(path)}
 
 
 def _lacks(tree: Tree, path: Path) -> bool:

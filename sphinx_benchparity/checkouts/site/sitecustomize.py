@@ -7,8 +7,13 @@ from contextlib import suppress
 from importlib import import_module
 
 
+def _holds_packages(entry: str) -> bool:
+    """Apply the rule of `worker.paths`, which no program should have to import as it starts."""
+    return not {"site-packages", "dist-packages"}.isdisjoint(entry.split(os.sep))
+
+
 def _is_installed(entry: str) -> bool:
-    return "-packages" in entry or f"{entry}{os.sep}".startswith(f"{sys.base_prefix}{os.sep}lib")
+    return _holds_packages(entry) or entry.startswith(f"{sys.base_prefix}{os.sep}lib")
 
 
 def _use_checkout(root: str, copy: str, homes: list[str]) -> None:
@@ -20,7 +25,7 @@ def _use_checkout(root: str, copy: str, homes: list[str]) -> None:
             and not _is_installed(entry)
         ):
             sys.path[index] = os.path.normpath(copy + real.removeprefix(root))
-    packages = (index for index, entry in enumerate(sys.path) if "-packages" in entry)
+    packages = (index for index, entry in enumerate(sys.path) if _holds_packages(entry))
     first = next(packages, len(sys.path))
     sys.path[first:first] = homes
     # The finders of some editable installs come first, and would build in the working tree.
