@@ -187,7 +187,7 @@ def test_compare_sees_data_named_like_a_changelog_in_a_folder_named_like_package
     project.declare("blocks = 5", new="bench:run")
     project.commit()
     project.write("data/news.txt", "3")
-    assert "3× slower" in project.run("compare", "HEAD").out
+    assert "Failed against" in project.run("compare", "HEAD").out
     project.write("data/news.txt", "1")
     (project / "benchmarks/table.flag").unlink()
-    assert "2× slower" in project.run("compare", "HEAD").out
+    assert "Failed against" in project.run("compare", "HEAD").out

@@ -9,7 +9,7 @@ from importlib import import_module
 
 def _holds_packages(entry: str) -> bool:
     """Apply the rule of `worker.paths`, which no program should have to import as it starts."""
-    return not {"site-packages", "dist-packages"}.isdisjoint(entry.split(os.sep))
+    return not {"site-packages", "dist-packages"}.isdisjoint(entry.split(os.sep))  # noqa: PTH206
 
 
 def _is_installed(entry: str) -> bool:
