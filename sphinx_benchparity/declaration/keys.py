@@ -297,6 +297,7 @@ class Benchmark:
     group: str = ""  # Its file or class there.
     metric: str = "time"  # The one that it is about.
     pickled: str = ""  # The file that holds its functions, if they come from `measure`.
+    unsent: tuple[str, ...] = ()  # What those functions may use, and `measure` could not send.
     uncollected: str = ""  # If it stands for a suite's unknown benchmarks: why they are unknown.
 
     def run_once(self) -> "Benchmark":

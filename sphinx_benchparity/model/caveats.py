@@ -103,6 +103,11 @@ DOUBTS = {
         "An imported table's rows look like different jobs",
         "If they are different jobs, give each a file of its own.",
     ),
+    "unsent-state": Kind(
+        "The functions of `measure` may use something, like a module's connection, that cannot be "
+        "sent to a worker. There it is as a new import leaves it",
+        'Make it in setup. If the import leaves it as you have it, pass accept=["unsent-state"].',
+    ),
     "other-copy": Kind(
         "The project's own package was loaded from a copy outside the checkout",
         "Install the checkout, with 'pip install -e'.",

@@ -1,16 +1,17 @@
 """Measure the functions that a Python caller passes. Nothing is stored."""
 
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy
 
 from ..declaration.benchmarks import benchmark_from
+from ..declaration.cases import MOST_CASES
 from ..declaration.checks import safe_names
 from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
@@ -19,10 +20,13 @@ from ..engine.events import Listener
 from ..engine.host import hardware
 from ..engine.host.lock import machine_lock
 from ..engine.host.placement import UnavailableError
+from ..engine.processes.supervisor import Supervisor
 from ..engine.stopping import Stopping
 from ..model import secrets
+from ..model.caveats import DOUBTS
 from ..model.errors import UserError
 from ..model.record import case_key
+from ..model.text import some
 from ..results.choosing import combined
 from ..results.dataset import Dataset
 from ..results.result import judged
@@ -39,6 +43,7 @@ _NAME, _PLACE = "functions", Place("measure()", "")
 _USUAL: Table = {"title": "Functions", "passes": ()}  # The question is which is faster.
 # The caller is waiting, and no page quotes the result.
 _QUICKLY: Table = {"stopping": Stopping(precise=0.05), "block_seconds": 0.06}
+_REMEDY = DOUBTS["unsent-state"].remedy
 
 
 def measured(
@@ -63,16 +68,20 @@ def measured(
     except UserError as error:
         raise UserError(str(error).replace("a table", "a dict")) from None
     here, host = Path.cwd().resolve(), hardware.hardware()
-    with tempfile.TemporaryDirectory() as scratch:
-        packages = sending.write(file := Path(scratch, "functions.pickle"), sent, values, who)
-        benchmark = replace(benchmark, pickled=str(file), packages=benchmark.packages or packages)
-        declaration = Declaration(here / "benchparity.toml", Path(scratch), {_NAME: benchmark})
-        with machine_lock(listener.note):
-            try:
-                runner = Runner(declaration, listener)
-                records = measure(runner, benchmark, benchmark.cases(), host, **_QUICKLY)
-            except UnavailableError as error:
-                raise UserError(f"the functions cannot be measured: {error}.") from None
+    # Only we can read the supervisor's folder, and it goes even if this process is killed.
+    with machine_lock(listener.note), Supervisor() as supervisor:
+        file, packages, unsent = sending.write(supervisor, sent, values, who, benchmark.timeout)
+        packages = benchmark.packages or packages
+        benchmark = replace(benchmark, pickled=file, packages=packages, unsent=unsent)
+        declaration = Declaration(here / "benchparity.toml", supervisor.scratch, {_NAME: benchmark})
+        try:
+            runner = Runner(declaration, listener)
+            records = measure(runner, benchmark, benchmark.cases(), host, **_QUICKLY)
+        except UnavailableError as error:
+            raise UserError(f"the functions cannot be measured: {error}.") from None
+        except UserError as error:
+            cause = f"\nThe cause may be {some(unsent)}, which cannot be sent. {_REMEDY}"
+            raise UserError(f"{error}{cause if unsent else ''}") from None
     machine = hardware.label(None, host)
     parts = {
         case_key(each.cases[0].values): judged(
@@ -126,6 +135,12 @@ def _with_plain_values(keys: Table) -> tuple[Table, dict[tuple[str, str], Any]]:
     def plain(key: str, values: Any) -> Any:
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
             return values  # The declaration's own check has the message.
+        values = list(islice(values, MOST_CASES + 1))  # Naming a million would take seconds.
+        if len(values) > MOST_CASES:
+            raise UserError(
+                f"measure() got more values of {key!r} than the limit of {MOST_CASES} cases. "
+                "Sweep fewer values."
+            )
         values = [each.item() if isinstance(each, numpy.generic) else each for each in values]
         names = names_of(values)
         for name, value in zip(names, values, strict=True):

@@ -6,27 +6,40 @@ import linecache
 import marshal
 import pickle
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from functools import cached_property, partial
-from pathlib import Path
-from types import CodeType, ModuleType
-from typing import Any
+from functools import cached_property, lru_cache, partial
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
 
 import cloudpickle
 
+from ..engine.processes.supervisor import Supervisor
 from ..model.errors import UserError
 from ..worker.loaded.imports import file_of, is_installed, is_standard
 from ..worker.outputs.lazy import with_article
+from ..worker.sent import contents, modes, parcel
+from ..worker.sent.contents import Slot, held_in, is_in_its_slot, slot_of
+from . import callers_state
 
 _DEEPEST = 6
+_CACHED = type(lru_cache(int))
+
+
+class Sent(NamedTuple):
+    file: str
+    packages: tuple[str, ...]  # The installed ones that the functions name.
+    unsent: tuple[str, ...]  # What they may use, and a worker has only as an import leaves it.
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO) -> None:
+    def __init__(self, file: io.BytesIO, changed: Collection[Slot] = ()) -> None:
+        """A worker's `changed` slots hold something else than ours, until it has unpickled all."""
         super().__init__(file)
         self.lines: dict[str, Any] = {}  # Of the code that it has pickled, as linecache has them.
         self.modules: set[str] = set()
+        self.code: list[Any] = []  # The modules and callables that it came across.
+        self._changed = changed
 
     def reducer_override(self, value: Any) -> Any:
         if _is_open_file(value):  # cloudpickle would send a copy in memory, which is quicker.
@@ -39,39 +52,126 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return cached_property, (value.func,), {"attrname": value.attrname}
         name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
         self.modules.add(str(name).partition(".")[0])
+        if callable(value) or isinstance(value, ModuleType):
+            self.code.append(value)
+        return (callable(value) and self._reduce_callable(value)) or super().reducer_override(value)
+
+    def _reduce_callable(self, value: Any) -> Any:
+        """Reduce those that a worker would not find by name, or would find in another form."""
+        slot, is_named = slot_of(value), is_in_its_slot(value)
+        is_changed, is_function = slot in self._changed, type(value) is FunctionType
+        if is_changed and not is_named and (not is_function or contents.is_a_librarys(value)):
+            return contents.look_up, (slot,)  # A patch has replaced it, and still calls it.
+        if type(value) is _CACHED and (is_changed or not is_named or slot[0] == "__main__"):
+            members = {k: v for k, v in vars(value).items() if k != "cache_parameters"}
+            return parcel.cached, (value.__wrapped__, value.cache_parameters()), members
+        return self._dynamic_function_reduce(value) if is_changed and is_function else None
+
+
+class _ChangesPickler(_Pickler):
+    """Refers to what a worker's own imports have made, so that each object exists once there."""
+
+    def __init__(self, file: io.BytesIO, changed: Collection[Slot], same: dict[int, Slot]) -> None:
+        super().__init__(file, changed)
+        self._same = same
+
+    def persistent_id(self, value: Any) -> Slot | None:
+        return self._same.get(id(value))
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) in contents.LOCKS:  # In a module's object, like a cache.
+            return parcel.lock, (type(value).__name__,)
         return super().reducer_override(value)
+
+    def _dynamic_function_reduce(self, function: FunctionType) -> Any:
+        """Give a function its module's real globals, where cloudpickle gives it a copy."""
+        make, (code, namespace, *rest), state, *setters = super()._dynamic_function_reduce(function)
+        if id(function.__globals__) in self._same:
+            namespace, state[1]["__globals__"] = function.__globals__, {}
+        return make, (code, namespace, *rest), state, *setters
 
 
 def write(
-    file: Path, functions: Mapping[str, Any], values: Mapping[Any, Any], who: Mapping[str, str]
-) -> tuple[str, ...]:
-    """`who` is what a message calls each function. Returns the installed modules that they name."""
-    pickler = _Pickler(content := io.BytesIO())
+    supervisor: Supervisor,
+    functions: Mapping[str, Any],
+    values: Mapping[Any, Any],
+    who: Mapping[str, str],
+    timeout: float,
+) -> Sent:
+    """Write the workers' parcel into the scratch folder. `who` names each function in messages."""
+    own = callers_state.own_modules()
+    patched = callers_state.patches(own)
+    pickler = _Pickler(content := io.BytesIO(), patched)
     try:
-        pickler.dump((dict(functions), dict(values)))
+        pickler.dump(({}, dict(functions), dict(values)))
     except Exception as error:
         every = {who[name]: each for name, each in functions.items()}
         every |= {f"the value of {key!r}": each for (key, _), each in values.items()}
         raise UserError(_obstacle(every) or f"the functions cannot be sent: {error}") from None
-    file.write_bytes(pickle.dumps((pickler.lines, _settings(), content.getvalue())))
-    files = {name: file_of(sys.modules.get(name)) for name in pickler.modules - {"cloudpickle"}}
+    packages, reach = _installed(pickler.modules), callers_state.Reach(own, pickler.code, patched)
+    digests = callers_state.after_import(reach, supervisor, timeout)
+    modules = [name for name in reach.modules if (name,) in digests]
+    changed, same, unsent = _sorted_out(reach, digests)
+    if modules:
+        pickler = _ChangesPickler(content := io.BytesIO(), changed, same)
+        pickler.dump(({slot: held_in(slot) for slot in changed}, dict(functions), dict(values)))
+    pickler.dump(_names_in_main(pickler.code))
+    modules += ["torch"] if reach.imports_torch and "torch" in sys.modules else []
+    pools = sys.modules.get("multiprocessing")
+    start_method = pools.get_start_method(allow_none=True) if pools else None
+    fields = pickler.lines, modules, _settings(own), start_method, modes.current()
+    file = supervisor.scratch / "functions"
+    file.write_bytes(pickle.dumps(parcel.Parcel(*fields, content.getvalue())))
+    file.with_suffix(".py").write_text(parcel.SCRIPT, encoding="utf-8")
+    return Sent(str(file), packages, (*map(".".join, unsent), *modes.unsendable()))
+
+
+def _sorted_out(
+    reach: callers_state.Reach, digests: Mapping[Slot, bytes | None]
+) -> tuple[set[Slot], dict[int, Slot], list[Slot]]:
+    """Return the slots to send, those to refer to by their value's id, and those in doubt."""
+    same: dict[int, Slot] = {
+        id(vars(sys.modules[name])): (name,) for name in reach.modules if (name,) in digests
+    }
+    changed, unsent = set(), set()
+    for slot, content in reach.slots.items():
+        if slot in digests and digests[slot] != content.digest:
+            changed.add(slot)
+        elif slot not in digests or content.is_opaque:
+            unsent.add(slot)
+        if digests.get(slot) == content.digest and type(held_in(slot)) not in contents.ATOMS:
+            same[id(held_in(slot))] = slot
+    for slot in changed:
+        try:
+            _ChangesPickler(io.BytesIO(), changed, same).dump(held_in(slot))
+        except Exception:
+            unsent.add(slot)
+    return changed - unsent, same, sorted(unsent)
+
+
+def _names_in_main(code: list[Any]) -> dict[str, Any]:
+    found = {slot_of(each): each for each in code if is_in_its_slot(each)}
+    return {slot[-1]: each for slot, each in found.items() if slot[:-1] == ("__main__",)}
+
+
+def _installed(modules: set[str]) -> tuple[str, ...]:
+    files = {
+        n: file_of(sys.modules.get(n)) for n in modules - {"cloudpickle", "sphinx_benchparity"}
+    }
     return tuple(
         sorted(n for n, path in files.items() if is_installed(path) and not is_standard(path))
     )
 
 
-def _settings() -> dict[str, dict[str, Any]]:
-    """The numbers, flags and texts in the caller's own modules, which it may have set."""
-    files = {name: file_of(module) for name, module in sys.modules.copy().items()}
-    own = (name for name, file in files.items() if file and not is_installed(file))
+def _settings(own: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
+    """Return the public numbers, flags and texts of the caller's own modules."""
     return {
         name: {
             key: value
-            for key, value in vars(sys.modules[name]).items()
+            for key, value in vars(module).items()
             if type(value) in (bool, int, float, str) and key.isidentifier() and key[0] != "_"
         }
-        for name in own
-        if not name.startswith(("__", "sphinx_benchparity"))
+        for name, module in own.items()
     }
 
 

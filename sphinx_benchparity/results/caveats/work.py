@@ -25,6 +25,8 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     yield from _outputs(row)
     yield from _counts(row, case)
     yield from _setup(row, case, record)
+    if unsent := row.benchmark.unsent:
+        yield Caveat("unsent-state", f"The workers did not get the caller's {some(unsent)}.")
     # A ratio is only as sound as both its sides.
     for side in (row.variant, row.benchmark.baseline) if row.comparison else (row.variant,):
         run = case.runs[side.name]

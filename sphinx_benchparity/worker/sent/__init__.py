@@ -1,0 +1,1 @@
+"""Give a worker the functions of `measure`, with the state that their caller has."""

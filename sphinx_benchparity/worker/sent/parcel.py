@@ -1,0 +1,77 @@
+"""What `measure` writes for its workers, and how they unpack it."""
+
+from __future__ import annotations
+
+import io
+import linecache
+import pickle
+import sys
+import threading
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .contents import Slot, held_in, look_up
+from .modes import Modes
+
+# A child of multiprocessing that is no fork runs its parent's main script.
+SCRIPT = f"""from {__name__} import unpack
+globals().update(unpack(__file__.removesuffix(".py")).main)
+"""
+
+
+class Parcel(NamedTuple):
+    """It lies in a file, and `SCRIPT` beside it under the same name with ".py"."""
+
+    lines: dict[str, Any]  # Of the code that it holds, as linecache has them.
+    modules: list[str]  # To be imported first.
+    settings: dict[str, dict[str, Any]]  # By module, for code that reads them under no fixed name.
+    start_method: str | None
+    modes: Modes
+    pickles: bytes  # Changed slots, functions and values; and then the names of `__main__`.
+
+
+class Unpacked(NamedTuple):
+    functions: dict[str, Any]
+    values: dict[tuple[str, str], Any]  # Of cases, by their key and their name.
+    main: dict[str, Any]
+    modes: Modes
+
+
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, slot: Slot) -> Any:
+        """Return this process's own copy of what the caller has not changed."""
+        return held_in(slot) if slot[1:] else vars(sys.modules[slot[0]])
+
+
+def unpack(file: str) -> Unpacked:
+    """Import the caller's modules, change them as the caller has, and return its functions."""
+    parcel: Parcel = pickle.loads(Path(file).read_bytes())
+    linecache.cache.update(parcel.lines)  # A notebook's cells are in no file.
+    for module in parcel.modules:
+        import_module(module)
+    unpickler = _Unpickler(io.BytesIO(parcel.pickles))
+    changes, functions, values = unpickler.load()
+    for name in parcel.settings.keys() & sys.modules.keys():
+        vars(sys.modules[name]).update(parcel.settings[name])
+    for slot, value in changes.items():
+        setattr(look_up(slot[:-1]), slot[-1], value)
+    if parcel.start_method:
+        import_module("multiprocessing").set_start_method(parcel.start_method, force=True)
+    return Unpacked(functions, values, unpickler.load(), parcel.modes)
+
+
+def cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
+
+
+def lock(kind: str) -> object:
+    return threading.RLock() if kind == "RLock" else threading.Lock()
+
+
+def become_main(file: str, names: dict[str, Any]) -> None:
+    """Let pickle find the script's functions and classes by name, as a process pool needs."""
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(names, __file__=f"{file}.py")
