@@ -24,6 +24,7 @@ SHOP = {
     "shop/__init__.py": "",
     "shop/stock.py": """
         import enum, logging, sqlite3, threading
+        from random import gauss
         ITEMS, _PRICES, NOTHING = [], {"tea": 1}, object()
         LOCK, LOG, SESSION = threading.Lock(), logging.getLogger("shop"), None
         DATABASE = sqlite3.connect(":memory:")
@@ -67,7 +68,7 @@ def run(project, script):
 
 def test_workers_have_the_callers_own_modules_as_it_has_changed_them(project):
     script = """
-        import functools
+        import functools, random
         from shop import stock, till, words
         stock.ITEMS.append("tea")
         stock._PRICES["tea"] = 10
@@ -77,14 +78,17 @@ def test_workers_have_the_callers_own_modules_as_it_has_changed_them(project):
         words.hello.append("there")
         untaxed = stock.tax
         stock.tax = functools.wraps(untaxed)(lambda: untaxed() + 5)
+        remembered = functools.lru_cache(stock.tax)  # It has the name of what was patched.
         class Wide(stock.Shelf): pass
         nothing, items = stock.NOTHING, stock.ITEMS
         def sees_all():
             assert stock.price("tea") == stock.price("tea", nothing) == 15
+            assert remembered() == 5 and remembered.cache_info().currsize == 1
             assert till.listed() is stock.ITEMS is items and items == ["tea"]
             assert stock.SHELF.boxes[0] is stock.Size.SMALL and stock.SHELF.lock
             assert (Wide.depth, Wide.label()) == (2, "new")
             assert till.is_shelf(Wide()) and till.is_shelf(stock.SHELF)
+            assert stock.gauss == random.gauss  # A copy of its generator would get no seed.
             assert till.greeting() == ["hello", "there"]
         check(sees_all)
     """
@@ -125,6 +129,7 @@ def test_what_cannot_be_sent_is_named_in_the_result_and_in_a_failure(project):
 def test_patches_to_installed_libraries_reach_the_workers(project):
     script = """
         import cmath, colorsys, fractions, functools
+        from unittest import mock
         root, to_hls = cmath.sqrt, colorsys.rgb_to_hls
         cmath.sqrt = lambda number: root(number) + 1
         colorsys.rgb_to_hls = functools.wraps(to_hls)(lambda *colour: to_hls(*colour)[1])
@@ -132,9 +137,10 @@ def test_patches_to_installed_libraries_reach_the_workers(project):
         def sees_them():
             assert cmath.sqrt(4) == 3 and colorsys.rgb_to_hls(1, 1, 1) == 1
             assert fractions.Fraction(1).limit_denominator() == "patched"
-        check(sees_them)
+        with mock.patch("colorsys.rgb_to_yiq", side_effect=(each for each in "unsendable")):
+            check(sees_them)
     """
-    assert "unsent-state" not in run(project, script)
+    assert "did not get the caller's colorsys.rgb_to_yiq." in run(project, script)
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])
@@ -167,7 +173,6 @@ def test_workers_have_torchs_modes_and_threads(project):
     script = """
         import torch
         def modes():
-            import torch
             assert torch.get_num_threads() == 3
             assert torch.is_inference_mode_enabled() and not torch.is_grad_enabled()
             assert torch.get_default_device().type == "meta"

@@ -34,12 +34,13 @@ class Engine:
         spending: Spending,
         console: Console | None = None,
         deadline: float = math.inf,
+        supervisor: Supervisor | None = None,
     ) -> None:
         self.listener, self.spending = listener, spending
         self.devices: dict[str, Devices] = {}  # What each variant's libraries can use.
         self.told: set[str] = set()
         with ExitStack() as stack:
-            supervisor = stack.enter_context(Supervisor(console, deadline))
+            supervisor = supervisor or stack.enter_context(Supervisor(console, deadline))
             self.scratch = supervisor.scratch
             self.nvml = stack.enter_context(nvml.connect())
             gpus = map(self.nvml.describe, self.nvml.visible())

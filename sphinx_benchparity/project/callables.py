@@ -75,7 +75,7 @@ def measured(
         benchmark = replace(benchmark, pickled=file, packages=packages, unsent=unsent)
         declaration = Declaration(here / "benchparity.toml", supervisor.scratch, {_NAME: benchmark})
         try:
-            runner = Runner(declaration, listener)
+            runner = Runner(declaration, listener, supervisor=supervisor)
             records = measure(runner, benchmark, benchmark.cases(), host, **_QUICKLY)
         except UnavailableError as error:
             raise UserError(f"the functions cannot be measured: {error}.") from None

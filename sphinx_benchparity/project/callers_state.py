@@ -9,7 +9,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -24,8 +24,8 @@ from ..worker.sent import contents
 from ..worker.sent.contents import Content, Slot, held_in, is_in_its_slot, slot_of
 
 _IMPORT = dis.opmap["IMPORT_NAME"]
-_WRAPPERS = {partial: "func", property: "fget"}
-_WRAPPERS |= dict.fromkeys((MethodType, staticmethod, classmethod), "__func__")
+_WRAPPERS = {id(partial): "func", id(property): "fget"}  # Not every class can be hashed.
+_WRAPPERS |= dict.fromkeys(map(id, (MethodType, staticmethod, classmethod)), "__func__")
 
 
 def own_modules() -> dict[str, ModuleType]:
@@ -40,31 +40,30 @@ def own_modules() -> dict[str, ModuleType]:
 
 def patches(own: Iterable[str]) -> list[Slot]:
     """List where installed modules and their classes hold the caller's own code, or a mock."""
-    homes = {*own, "__main__", "unittest.mock"}
+    homes = {*own, "__main__"}
+    mock = getattr(sys.modules.get("unittest.mock"), "NonCallableMock", ())
 
     def is_patch(value: Any) -> bool:
-        while type(value) in _WRAPPERS:
-            value = getattr(value, _WRAPPERS[type(value)])
-        if type(value) is FunctionType:
+        if (kind := type(value)) is FunctionType:
             return value.__globals__.get("__name__") in homes
-        return str(type(value).__module__) in homes
+        if issubclass(kind, type):
+            return str(vars(value).get("__module__")) in homes
+        if inner := _WRAPPERS.get(id(kind)):
+            return is_patch(getattr(value, inner))
+        return str(kind.__module__) in homes or issubclass(kind, mock)
 
-    def within(slot: Slot, members: Mapping[str, Any]) -> Iterator[Slot]:
-        for name, value in list(members.items()):
-            if type(value) in contents.ATOMS:
-                continue
-            if not issubclass(type(value), type):
-                yield from [(*slot, name)] if is_patch(value) else ()
-            elif (home := str(vars(value).get("__module__"))) in homes:
+    def within(slot: Slot, members: Any) -> Iterator[Slot]:
+        for name, value in members.copy().items():
+            if is_patch(value):
                 yield *slot, name
-            elif home == slot[0] and not slot[1:]:
+            elif issubclass(type(value), type) and (vars(value).get("__module__"),) == slot:
                 yield from within((*slot, name), vars(value))
 
     return [
         slot
         for name, module in sys.modules.copy().items()
         if name in sys.builtin_module_names or is_installed(file_of(module))
-        if name not in homes
+        if name != "__main__"
         for slot in within((name,), object.__getattribute__(module, "__dict__"))
         if not slot[-1].startswith("last_")  # `sys` keeps the last exception there.
     ]

@@ -6,9 +6,10 @@ import linecache
 import marshal
 import pickle
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
+from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -24,6 +25,7 @@ from . import callers_state
 
 _DEEPEST = 6
 _CACHED = type(lru_cache(int))
+_Digests = Mapping[Slot, bytes | None]
 
 
 class Sent(NamedTuple):
@@ -33,13 +35,13 @@ class Sent(NamedTuple):
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, changed: Collection[Slot] = ()) -> None:
-        """A worker's `changed` slots hold something else than ours, until it has unpickled all."""
+    def __init__(self, file: io.BytesIO, changed: _Digests | None = None) -> None:
+        """`changed` tells what a worker holds in those slots, until it has unpickled everything."""
         super().__init__(file)
         self.lines: dict[str, Any] = {}  # Of the code that it has pickled, as linecache has them.
         self.modules: set[str] = set()
         self.code: list[Any] = []  # The modules and callables that it came across.
-        self._changed = changed
+        self._changed = changed or {}
 
     def reducer_override(self, value: Any) -> Any:
         if _is_open_file(value):  # cloudpickle would send a copy in memory, which is quicker.
@@ -54,24 +56,29 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.modules.add(str(name).partition(".")[0])
         if callable(value) or isinstance(value, ModuleType):
             self.code.append(value)
+        if isinstance(value, ModuleType) and sys.modules.get(name) is value:
+            return import_module, (name,)  # cloudpickle refuses a subclass, like torch's backends.
         return (callable(value) and self._reduce_callable(value)) or super().reducer_override(value)
 
     def _reduce_callable(self, value: Any) -> Any:
         """Reduce those that a worker would not find by name, or would find in another form."""
         slot, is_named = slot_of(value), is_in_its_slot(value)
         is_changed, is_function = slot in self._changed, type(value) is FunctionType
-        if is_changed and not is_named and (not is_function or contents.is_a_librarys(value)):
+        if is_changed and not is_named and self._is_original(value, slot):
             return contents.look_up, (slot,)  # A patch has replaced it, and still calls it.
         if type(value) is _CACHED and (is_changed or not is_named or slot[0] == "__main__"):
             members = {k: v for k, v in vars(value).items() if k != "cache_parameters"}
             return parcel.cached, (value.__wrapped__, value.cache_parameters()), members
         return self._dynamic_function_reduce(value) if is_changed and is_function else None
 
+    def _is_original(self, value: Any, slot: Slot) -> bool:
+        return type(value) is not FunctionType or contents.is_a_librarys(value)
+
 
 class _ChangesPickler(_Pickler):
     """Refers to what a worker's own imports have made, so that each object exists once there."""
 
-    def __init__(self, file: io.BytesIO, changed: Collection[Slot], same: dict[int, Slot]) -> None:
+    def __init__(self, file: io.BytesIO, changed: _Digests, same: dict[int, Slot]) -> None:
         super().__init__(file, changed)
         self._same = same
 
@@ -82,6 +89,10 @@ class _ChangesPickler(_Pickler):
         if type(value) in contents.LOCKS:  # In a module's object, like a cache.
             return parcel.lock, (type(value).__name__,)
         return super().reducer_override(value)
+
+    def _is_original(self, value: Any, slot: Slot) -> bool:
+        """Go by its content, since a new wrapper takes the name of what it wraps."""
+        return contents.content_of(value).digest == self._changed[slot]
 
     def _dynamic_function_reduce(self, function: FunctionType) -> Any:
         """Give a function its module's real globals, where cloudpickle gives it a copy."""
@@ -101,7 +112,7 @@ def write(
     """Write the workers' parcel into the scratch folder. `who` names each function in messages."""
     own = callers_state.own_modules()
     patched = callers_state.patches(own)
-    pickler = _Pickler(content := io.BytesIO(), patched)
+    pickler = _Pickler(content := io.BytesIO(), dict.fromkeys(patched))
     try:
         pickler.dump(({}, dict(functions), dict(values)))
     except Exception as error:
@@ -127,16 +138,16 @@ def write(
 
 
 def _sorted_out(
-    reach: callers_state.Reach, digests: Mapping[Slot, bytes | None]
-) -> tuple[set[Slot], dict[int, Slot], list[Slot]]:
+    reach: callers_state.Reach, digests: _Digests
+) -> tuple[_Digests, dict[int, Slot], list[Slot]]:
     """Return the slots to send, those to refer to by their value's id, and those in doubt."""
     same: dict[int, Slot] = {
         id(vars(sys.modules[name])): (name,) for name in reach.modules if (name,) in digests
     }
-    changed, unsent = set(), set()
+    changed, unsent = {}, set()
     for slot, content in reach.slots.items():
         if slot in digests and digests[slot] != content.digest:
-            changed.add(slot)
+            changed[slot] = digests[slot]
         elif slot not in digests or content.is_opaque:
             unsent.add(slot)
         if digests.get(slot) == content.digest and type(held_in(slot)) not in contents.ATOMS:
@@ -146,7 +157,7 @@ def _sorted_out(
             _ChangesPickler(io.BytesIO(), changed, same).dump(held_in(slot))
         except Exception:
             unsent.add(slot)
-    return changed - unsent, same, sorted(unsent)
+    return {slot: changed[slot] for slot in changed if slot not in unsent}, same, sorted(unsent)
 
 
 def _names_in_main(code: list[Any]) -> dict[str, Any]:

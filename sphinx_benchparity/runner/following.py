@@ -13,7 +13,7 @@ from ..engine.passes.rehearsal import Rehearsal
 from ..engine.plan import Observer, Plan
 from ..engine.processes.launch import Launch
 from ..engine.processes.ranks import StoppedError
-from ..engine.processes.supervisor import Console
+from ..engine.processes.supervisor import Console, Supervisor
 from ..engine.running import Engine
 from ..engine.samples import Measured
 from ..engine.spending import Spending
@@ -42,6 +42,7 @@ class Runner:
     deadline: float = math.inf
     trees: Sequence[Tree] = ()  # A checkout for each variant, to run in and to take all files from.
     finds_hidden_reads: bool = True  # Those of commands, child processes and compiled code.
+    supervisor: Supervisor | None = None  # One that the caller has entered, and will leave.
     _engine: Engine | None = None
     _suite: Suite | None = None
 
@@ -91,7 +92,9 @@ class Runner:
             self.tracker = Tracker(self.declaration, benchmark)
             self.sources: dict[str, Sources] = {}
             self._without_tree: dict[str, StoppedError] = {}  # Why a revision cannot be had.
-            engine = Engine(self.listener, self.spending, self.console, self.deadline)
+            engine = Engine(
+                self.listener, self.spending, self.console, self.deadline, self.supervisor
+            )
             skipped = [engine.scratch, self.declaration.results]
             self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.listener.note)
             self._engine = engine

@@ -14,13 +14,13 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import reduce
+from functools import cache, reduce
 from importlib import import_module
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple, NoReturn
 
-from ..loaded.imports import is_installed
+from ..loaded.imports import file_of, is_installed
 from ..trial.inputs import is_instance
 
 Slot = tuple[str, ...]  # A module's name, those of any classes in it, and the name of a member.
@@ -53,9 +53,8 @@ def content_of(root: Any) -> Content:
             try:
                 parts = _parts(value)
             except Exception:
-                is_opaque |= not callable(value) and not hasattr(
-                    kind, "__get__"
-                )  # Else it is code.
+                is_code = hasattr(kind, "__get__") or (callable(value) and slot_of(value))
+                is_opaque |= not is_code
             if issubclass(kind, (ModuleType, type, FunctionType)):
                 code.append(value)
             digest.update(f"{kind.__name__} of {len(parts)}".encode())
@@ -102,6 +101,8 @@ def _state(value: Any) -> list[Any]:
     kind = type(value)
     if kind in LOCKS:
         return []
+    if not callable(value) and (member := _libraries_objects(kind.__module__).get(id(value))):
+        return [kind, member[0]]
     if kind in (staticmethod, classmethod):
         return [value.__func__]
     if issubclass(kind, property):
@@ -123,6 +124,13 @@ def _state(value: Any) -> list[Any]:
     if isinstance(reduced, str):
         return [kind, reduced]
     return [kind, *(list(part) if isinstance(part, Iterator) else part for part in reduced)]
+
+
+@cache
+def _libraries_objects(name: str) -> dict[int, tuple[str, Any]]:
+    """Return an installed module's members by id. No copy can stand for one like `os.environ`."""
+    members = vars(sys.modules[name]) if is_installed(file_of(sys.modules.get(name))) else {}
+    return {id(value): (key, value) for key, value in reversed(members.items())}
 
 
 def is_a_librarys(function: Any) -> bool:
