@@ -14,7 +14,7 @@ from ..engine.passes.rehearsal import Rehearsal
 from ..engine.plan import Observer, Plan
 from ..engine.processes.launch import Launch
 from ..engine.processes.ranks import StoppedError
-from ..engine.processes.supervisor import Console
+from ..engine.processes.supervisor import Console, Supervisor
 from ..engine.running import Engine
 from ..engine.samples import Measured
 from ..engine.spending import Spending
@@ -43,6 +43,7 @@ class Runner:
     deadline: float = math.inf
     trees: Sequence[Tree] = ()  # A checkout for each variant, to run in and to take all files from.
     finds_hidden_reads: bool = True  # Those of commands, child processes and compiled code.
+    supervisor: Supervisor | None = None  # One that the caller has entered, and will leave.
     _engine: Engine | None = None
     _suite: Suite | None = None
 
@@ -94,7 +95,9 @@ class Runner:
             self.sources: dict[str, Sources] = {}
             self._without_tree: dict[str, StoppedError] = {}  # Why a revision cannot be had.
             self._revisions = RevisionTrees(self.declaration, self.listener.note, self.deadline)
-            engine = Engine(self.listener, self.spending, self.console, self.deadline)
+            engine = Engine(
+                self.listener, self.spending, self.console, self.deadline, self.supervisor
+            )
             skipped = [engine.scratch, self.declaration.results]
             self.tell_once = engine.tell_once
             self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.tell_once)
