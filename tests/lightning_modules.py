@@ -55,6 +55,17 @@ class Model(LightningModule):
     def val_dataloader(self):
         return DataLoader(self.data, 12)
 
+class Reusing(Model):
+    """It validates with its training step."""
+
+    def training_step(self, batch, *, name="loss"):
+        loss = self.loss(batch)
+        self.log(name, loss)
+        return loss
+
+    def validation_step(self, batch, batch_idx):
+        return self.training_step(batch, name="val_loss")
+
 class Manual(Model):
     """Each layer has an optimizer of its own."""
 

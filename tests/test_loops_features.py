@@ -21,6 +21,7 @@ CASES = {
     "bf16-true": {"trainer": {"precision": "bf16-true"}},
     "double": {"trainer": {"precision": 64}},
     "manual": {"module": "model:Manual", **VALIDATED},
+    "reusing": {"module": "model:Reusing", "trainer": {"val_check_interval": 2}, **VALIDATED},
     "hooks": {
         "module": "model:Hooked",
         "trainer": {"accumulate_grad_batches": 3, "val_check_interval": 2},
@@ -41,6 +42,7 @@ COUNTS = {
     "max-steps": {"step": 6, "val_step": 3},
     "limited": {"epoch": 3, "step": 6, "val_step": 3},
     "hooks": {"epoch": 3, "step": 12, "val_step": 18},
+    "reusing": {"epoch": 3, "step": 12, "val_step": 18},
     "datamodule": {"epoch": 3, "step": 6, "val_step": 6},
 }
 

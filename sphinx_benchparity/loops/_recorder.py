@@ -58,7 +58,10 @@ class Recorder:
         vars(self._module).pop("training_step", None)  # The constructor may have chosen one.
         with_index = takes_index(step)
 
-        def training_step(_: Any, batch: Any, batch_idx: int) -> Any:
+        def training_step(_: Any, batch: Any, batch_idx: Any = ..., *args: Any, **keys: Any) -> Any:
+            if self._logbook.phase != "steps":  # The module calls it itself, as in validation_step.
+                index = () if batch_idx is ... else (batch_idx,)
+                return step(batch, *index, *args, **keys)
             self._logbook.batch = batch
             output = step(batch, batch_idx) if with_index else step(batch)
             self.steps += 1
