@@ -24,7 +24,7 @@ def test_a_tracer_or_profiler(project, setting, told):
     assert told in str(project.measured()["caveats"])
 
 
-def test_autograd_and_autocast(project):
+def test_torchs_modes_and_flags(project):
     source = """
         import contextlib, torch
         layer, x = torch.nn.Identity(), torch.ones(4)
@@ -32,10 +32,17 @@ def test_autograd_and_autocast(project):
             with mode: return trial.repeat(layer, x)
         def no_grad(trial): return run(trial, torch.no_grad())
         def autocast(trial): return run(trial, torch.autocast("cpu"))
+        def flags(trial):
+            trial.note(can_flush=torch.set_flush_denormal(True))
+            return run(trial, torch.backends.mkldnn.flags(enabled=False))
     """
     project.write("benchmarks/b.py", source)
-    project.declare("blocks = 1", old="b:run", no_grad="b:no_grad", autocast="b:autocast")
+    others = {name: f"b:{name}" for name in ("no_grad", "autocast", "flags")}
+    project.declare("blocks = 1", old="b:run", **others)
     project.refresh()
+    told = str(project.row(variant="flags")["caveats"])
+    assert "mkldnn.enabled off against on" in told
+    assert ("denormal numbers on against off" in told) == ("can_flush True" in told)
     assert "autograd around the timed region off against on" in str(
         project.row(variant="no_grad")["caveats"]
     )

@@ -56,6 +56,9 @@ _TORCH_MODES: dict[str, Callable[[Any], bool]] = {
         map(torch.is_autocast_enabled, ("cpu", "cuda", "xpu"))
     ),
     "torch's profiler": lambda torch: torch.autograd._profiler_enabled(),
+    "mkldnn.enabled": lambda torch: torch.backends.mkldnn.enabled,
+    # torch can only set this flag, so we try what it does.
+    "flushing of denormal numbers": lambda _: sys.float_info.min / 2 == 0,
 }
 _TORCH: dict[str, Callable[[Any], object]] = {
     "threads": lambda torch: torch.get_num_threads(),
