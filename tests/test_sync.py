@@ -185,6 +185,22 @@ def test_a_file_keeps_its_link_and_mode_and_another_encoding_is_refused(imported
     assert "found no marker" in imported.run("sync", "figures.md").err
 
 
+def test_another_format_is_refused_and_a_file_with_no_marker_fails_the_check(imported):
+    text = f"A {NUMBER.format('')}"
+    other = imported.write("NEWS.rst", text)
+    for flags in ([], ["--check"]):
+        finished = imported.run("sync", *flags, "NEWS.rst")
+        assert (finished.status, other.read_text()) == (2, text)
+        assert "NEWS.rst: is not named as Markdown" in finished.err
+    imported.write("marked.md.in", text)
+    imported.write("bare.md", f"```\n{text}\n```")
+    assert imported.run("sync", "marked.md.in", "bare.md").status == 0
+    assert imported.run("sync", "--check", "marked.md.in").status == 0
+    finished = imported.run("sync", "--check", "marked.md.in", "bare.md")
+    assert finished.status == 1
+    assert "error: bare.md: found no marker" in finished.err
+
+
 def test_users_text_stays_text_in_the_readme_its_plots_and_the_html_file(project):
     quoted = HOSTILE.replace('"', '""')
     project.write("benchmarks/t.csv", f'n,old,new\n"{quoted}",4,2\nb,8,2\n')

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ..sync.markdown_file import Document
 
 _README = Path("README.md")
+_NO_MARKER = "found no marker outside code. Add one like <!-- benchmark-parity: NAME -->"
 
 Files = Annotated[
     list[Path] | None,
@@ -37,8 +38,8 @@ def sync(
         raise UserError("there is no README.md here. Go to its folder, or name a Markdown file.")
     project = open_project(context)
     documents = [Document(path, project) for path in dict.fromkeys(files or [_README])]
-    if not any(document.parts for document in documents):
-        say("warning: found no marker outside code. Add one like <!-- benchmark-parity: NAME -->.")
+    if not check and not any(document.parts for document in documents):
+        say(f"warning: {_NO_MARKER}.")
     for document in documents:
         for line in document.misplaced_lines:
             say(
@@ -65,7 +66,8 @@ def _write(document: "Document") -> None:
 
 
 def _check(document: "Document") -> bool:
-    name, errors = shown(document.path), []
+    name = shown(document.path)
+    errors = [] if document.parts else [f"{name}: {_NO_MARKER}, or leave this file out."]
     for problem, line in document.problems.items():
         if problem.subtype == "budget":  # The file tells the truth, and `check` is the gate.
             say(f"warning: {name}:{line}: {problem.message}")

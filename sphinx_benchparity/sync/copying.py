@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 from ..model.errors import UserError, suggest
 from ..model.files import decode, read_bytes, shown
 from ..project.options import Options, check_choices
-from .markers import has_parts
+from .markers import has_parts, is_markdown
 
 _MOST_BYTES = 4 * 2**20
 
@@ -30,7 +30,7 @@ class Sources:
         check_choices("option", dict(options.given), ("row", "column"))
         path = self._folder / options.target
         row, column = options.text("row"), options.text("column")
-        if path.suffix.lower() not in (".md", ".markdown"):
+        if not is_markdown(path):
             raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
         if options.given and not (row and column):
             raise UserError(

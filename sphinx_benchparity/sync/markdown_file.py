@@ -9,7 +9,7 @@ from ..model.errors import Problem, UserError
 from ..model.files import read_bytes, shown
 from ..project import Project
 from .content import Content, Writer
-from .markers import LINE_END, MarkerError, Part, has_parts, parts_of
+from .markers import LINE_END, MarkerError, Part, has_parts, is_markdown, parts_of
 
 _MOST_BYTES = 16 * 2**20
 _ONLY_INDENT_OR_BULLET = re.compile(r"[\s>]*(([-+*]|\d+[.)])\s+)?")
@@ -99,6 +99,11 @@ def _inline(content: Content, present: str) -> str:
 def _read(path: Path) -> str:
     """With its line ends and its byte-order mark, which must come back as they were."""
     content = read_bytes(path, _MOST_BYTES)
+    if not is_markdown(path) and not is_markdown(path.resolve()):
+        raise UserError(
+            f"{shown(path)}: is not named as Markdown, and sync writes nothing else. "
+            "Name a .md file. In a Sphinx page, use the directive benchmark-parity."
+        )
     with suppress(UnicodeDecodeError):
         if b"\0" not in content:
             return content.decode()

@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
@@ -13,6 +14,7 @@ from ..model.errors import UserError, unknown
 
 KINDS = ("benchmark-parity", "parity", "parity-claim", "parity-copy")
 
+_SUFFIXES = {".md", ".markdown", ".mdown", ".mkd", ".mdx", ".qmd", ".rmd"}
 LINE_END = re.compile(r"\r\n|\r|\n")
 _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
@@ -52,6 +54,11 @@ class Part(NamedTuple):
     def span(self) -> slice:
         """Of the text between the markers."""
         return slice(self.opening.end, self.closing.start)
+
+
+def is_markdown(path: Path) -> bool:
+    """Return whether its name says so. A template like README.md.in counts too."""
+    return not _SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
 
 
 def parts_of(text: str) -> list[Part]:
