@@ -260,3 +260,19 @@ def test_no_line_of_output_is_a_command_for_github_actions(project):
         text = each.out + each.err
         assert "error" in text, name
         assert not re.search(r"(^|[\r\n])\s*::|##\[", text), name
+
+
+def test_terminal_codes_in_a_users_text_reach_no_output(project):
+    source = """
+        TEXT = "\\x1b[1;31mno\\x1b[0m \\x1b]8;;file:x\\x1b\\\\card\\x1b]8;;\\x07\\x08"
+        def old(trial): trial.note(mode=TEXT), trial.metric("score", 1, TEXT)
+        def new(trial): trial.skip(TEXT)
+    """
+    project.code(source, 'blocks = 1\ntitle = "\\u001b[1;31mTitle"')
+    texts = [project.refresh(), project.records()[0].read_text()]
+    for form in ("table", "markdown", "html", "json", "csv"):
+        texts.append(project.run("show", "--format", form).out)
+    project.page()
+    texts.append(str(project.built()))
+    assert [text for text in texts if "no card" not in " ".join(text.split())] == []
+    assert [text for text in texts if re.search(r"\x1b|\x08|u001b|;31m|8;;", text)] == []

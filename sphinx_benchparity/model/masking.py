@@ -32,6 +32,10 @@ _HOME = re.compile(
     r"(?<![\w.])(/home/|/Users/|[A-Za-z]:\\+Users\\+)[\w.-]+(?![\w.-]|[\\/][^\s'\"]| \w+[\\/])"
 )
 _IDENTIFIED = re.compile(r" \(masked ([0-9a-f]{8})\)\Z")
+# A terminal's colours and movements, its links and titles, and its character sets.
+_ESCAPES = re.compile(
+    r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0B]"
+)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # GitHub Actions obeys a line like "::error::text", and "##[error]" anywhere.
 _LOG_COMMAND = re.compile(r"(?:^|\r)[^\S\r\n]*:(?=:[\w-]+.*::)|##(?=\[)", re.MULTILINE)
@@ -48,9 +52,16 @@ def masked(text: str, roots: Collection[str] = USUAL_ROOTS) -> str:
 
 
 def shortened(text: str, most: int = _LONGEST) -> str:
-    """Secrets are hidden first, since half of one would not be recognised."""
+    """Cut the text, and drop its terminal codes and its secrets.
+
+    Secrets are hidden first, since half of one would not be recognised.
+    """
     text = _cut(without_known_secrets(text), most + _LONGEST_SEARCHED, _LONGEST_SEARCHED // 2)
-    return _cut(without_secrets(text), most, _KEPT_END)
+    return _cut(without_secrets(_printable(text)), most, _KEPT_END)
+
+
+def _printable(text: str) -> str:
+    return _CONTROLS.sub(" ", _ESCAPES.sub("", text))
 
 
 def _cut(text: str, most: int, end: int) -> str:
@@ -59,7 +70,7 @@ def _cut(text: str, most: int, end: int) -> str:
 
 def for_a_log(text: str) -> str:
     """It cannot drive a terminal or a CI system. Paths stay, since the author needs them there."""
-    return without_log_commands(_CONTROLS.sub(" ", without_secrets(text)))
+    return without_log_commands(without_secrets(_printable(without_known_secrets(text))))
 
 
 def without_log_commands(text: str) -> str:
