@@ -1,6 +1,7 @@
 """Tables as people save them give the clean result, or a message. Never a silent misread."""
 
 import random
+import re
 import sys
 import tracemalloc
 
@@ -90,6 +91,18 @@ def test_it_reads_like_the_clean_file(tmp_path, content):
         ("variant,time\n,ms\nold,1500\n,s\nnew,1.5", ":4: changes the unit to s"),
         ("new\n1.5\nms\n2250", ":3: changes the unit to ms"),
         ("run,new\n1,1\nMean,1", ":3: is a 'Mean' row"),
+        ("run,new\n1,5\n2,5\nÉcart-type,1", ":4: is labelled 'Écart-type' in the column 'run'"),
+        ("run,new\n平均,5\n1,5\n2,5", ":2: is labelled '平均'"),
+        ("run,new\n1,5\n2,5\nMittel,5\nSpanne,1\nStreuung,1", ":4: is labelled 'Mittel'"),
+        ("run,new\n1,5\n2,5\n3,5\n95% CI,1", ":5: is labelled '95% CI'"),
+        ("run,new\n1,5\n2,5\n,5", ":4: is labelled ''"),
+        ("run,new\nLauf 1,5\nLauf 2,5\nLauf 3,5\np99,6", ":5: is labelled 'p99'"),
+        (",new\n,5\n,5\nmedia,5", ":4: is labelled 'media'"),
+        ("day,new\n2024-05-01,5\n2024-05-02,5\nsnitt,5", ":4: is labelled 'snitt'"),
+        ("variant,time,round\nnew,5,1\nnew,5,2\nnew,1,SD", ":4: is labelled 'SD'"),
+        ("host,new\nash,5\nelm,5\nStd. Dev.,1", ":4: is a 'Std. Dev.' row"),
+        ("variant,time (min),time (p99)\nnew,1,2", 'columns = { value = "time (p99)" }'),
+        ("new [min],new [max]\n1,2", 'as in name = "new [max]"'),
         ("new,new\n1,2", ":1: has several columns"),
         ("block,round,new\n1,1,1\n1,1,2", ":3: repeats the block and round of line 2"),
     ],
@@ -98,6 +111,66 @@ def test_what_is_ambiguous_names_its_line_and_cause(tmp_path, content, told):
     with pytest.raises(UserError) as raised:
         times(tmp_path, content)
     assert told in str(raised.value)
+
+
+def labelled(title, labels):
+    rows = [f"{label},{n}" for n, label in enumerate(labels.split(","), 1)]
+    return "\n".join([f"{title},new", *rows])
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "brisk-owl,calm-fox,run7,warm-elk",
+        "30 Jan,31 Jan,1 Feb",
+        "2024-05-01T10:00Z,2024-05-01T11:00Z",
+        "gpu1,gpu2,cpu1",
+        "login,node1,node2",
+        "node1,laptop,node2",
+        "1234567,7654321,a3f09c1",
+        "p1,p2,p3",
+        ",".join(f"p{n}" for n in range(60)),
+        "25,50,75,100",
+        "0.95,0.9,0.97",
+        "1,,3",
+        "1.25,1.5,1.75,DNF",
+    ],
+    ids=lambda labels: labels[:20],
+)
+def test_samples_may_have_labels_of_any_kind(tmp_path, labels):
+    assert len(times(tmp_path, labelled("label", labels))) == len(labels.split(","))
+
+
+def test_where_settles_that_an_unlike_row_is_a_sample(tmp_path):
+    content = labelled("host", "node1,node2,login")
+    assert times(tmp_path, content, where={"host": ["node1", "node2", "login"]}) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("title", "labels", "middle"),
+    [
+        ("Maß", "p25,p50,p75", 2),
+        ("level", "0.5,0.9,0.99", 1),
+        ("percentile", "10,20,30", 1),
+        ("stat", "Minimum,Median,Std. Dev.", 2),
+        ("", "count,mean,std,min,25%,50%,75%,max", 2),
+    ],
+)
+def test_a_table_of_statistics_is_refused_with_a_remedy_that_works(project, title, labels, middle):
+    project.write("benchmarks/t.csv", labelled(title, labels))
+    project.declare(new='{ file = "t.csv" }')
+    told = " ".join(project.run("show").err.split())
+    project.declare(new=f'{{ file = "t.csv", {re.search("where = {.*}", told)[0]} }}')
+    assert project.row()["median"] == middle
+
+
+def test_min_is_minutes_only_where_it_is_no_statistic(tmp_path):
+    assert times(tmp_path, "variant,time (min),memory (max)\nnew,2,3") == [120]
+    for least, most in ("time (min)", "time (max)"), ("min", "max"):
+        content = f"variant,{least},{most}\nnew,2,3"
+        assert times(tmp_path, content, columns={"value": least}, unit="s") == [2]
+        with pytest.raises(UserError, match="has no unit"):
+            times(tmp_path, content, columns={"value": least})
 
 
 @pytest.mark.parametrize("slip", ["new.", "**new**", "nwe", "new\0"])

@@ -11,7 +11,7 @@ from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.units import SECONDS, in_base_unit, is_rate, kind_of
 from . import cell_values
-from .layout import Layout
+from .layout import Layout, long_names
 from .sheets import LineError, Sheet
 
 _STATE_IT = 'Give the variant a unit, like "ms", "GB/s" or "tokens/s".'
@@ -134,6 +134,17 @@ def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     """A rate that was read as a time would make the slower variant win."""
     header = sheet.header[column]
     name, unit = cell_values.split_header(header)
+    if siblings := cell_values.siblings_of_min(header, sheet.header):
+        named = variant.columns.get("value") or variant.entry or variant.name
+        if cell_values.name_key(named) == cell_values.name_key(header):
+            return None
+        example = f'name = "{siblings[0]}"'
+        if sheet.column(long_names(variant)[0]) is not None:
+            example = f'columns = {{ value = "{siblings[0]}" }}'
+        raise sheet.error(
+            f"has {header!r} beside {siblings[0]!r}, so it may be a minimum and not minutes. "
+            f"Name the column that you mean, as in {example}, and give the variant a unit."
+        )
     if known := cell_values.rate_named(header) or (unit if is_rate(unit or "") else None):
         return known
     # In "new/s", the slash may just lead to the unit, if the variant is named "new".

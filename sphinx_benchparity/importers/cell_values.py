@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from ..model.errors import UserError
 from ..model.units import BYTES, SECONDS, count_of, in_base_unit, is_rate
 
+NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+
 _SPELLED_OUT = {"nano": "ns", "micro": "us", "milli": "ms"}
 _UNITS = {
     **{name.casefold(): name for name in (*SECONDS, *BYTES)},
@@ -113,6 +115,14 @@ def split_header(text: str) -> tuple[str, str | None]:
     if found and found[2] not in _UNSAFE_SUFFIXES and (unit := unit_named(found[2])):
         return found[1], unit
     return key, None
+
+
+def siblings_of_min(title: str, header: list[str]) -> list[str]:
+    """Return the titles like "time (max)", beside which "time (min)" is not in minutes."""
+    before, *after = re.split(r"\bmin\b", name_key(title), maxsplit=1)
+    pattern = f"{re.escape(before)}(.+){re.escape(''.join(after))}"
+    found = {text: re.fullmatch(pattern, name_key(text)) for text in header if after}
+    return [text for text, match in found.items() if match and not unit_named(match[1])]
 
 
 def looks_numeric(text: str) -> bool:

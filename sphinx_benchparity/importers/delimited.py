@@ -13,8 +13,9 @@ from ..model.masking import masked
 from . import cell_values, sheets
 from .layout import Layout, column_for, has_column, long_names
 from .pooling import labels_of, other_jobs, shared_labels
-from .samples import AGGREGATE, NO_VALUE, samples_of, without_padding
+from .samples import samples_of, without_padding
 from .sheets import Cells, LineError, Sheet
+from .summaries import AGGREGATE
 from .timings import Timings, absent
 
 TOOL = "CSV"
@@ -70,7 +71,7 @@ def _heads(name: str, row: Cells, below: Cells) -> bool:
     is_value = (
         cell_values.looks_numeric(under)
         or cell_values.unit_named(under)
-        or cell_values.plain(under) in NO_VALUE
+        or cell_values.plain(under) in cell_values.NO_VALUE
     )
     return bool(is_value) or not any(map(cell_values.looks_numeric, row))
 

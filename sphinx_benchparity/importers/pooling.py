@@ -15,12 +15,12 @@ from .sheets import Sheet
 from .timings import Labels
 
 # Columns that only count the repeats of one job, and those that say where or when each was made.
-_COUNTERS = re.compile(
+COUNTERS = re.compile(
     r"(|#|unnamed: 0|n[or]\.?|i|id|idx|index|row|run|rep|repeat|repetition|trial|iter|iteration"
     r"|sample|attempt|seed|epoch|pid|process)( (id|no|number|index))?"
 )
 _REPEATS = re.compile(
-    rf"{_COUNTERS.pattern}|timestamp|when|started|notes?|comments?"
+    rf"{COUNTERS.pattern}|timestamp|when|started|notes?|comments?"
     r"|(.* )?(id|uuid|at|date|time|stamp|commit|sha|hash|host|version)"
 )
 _MOST_ROWS = 10_000
@@ -44,13 +44,13 @@ def pooling(
         name, labels = own.header[column], [own.columns[column][index] for index in picked]
         distinct = set(labels)
         key = cell_values.name_key(name)
-        is_key = not _REPEATS.fullmatch(key) and not _are_measurements(distinct)
+        is_key = not _REPEATS.fullmatch(key) and not are_measurements(distinct)
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         grouped = 1 < len(distinct) <= len(labels) / 2
         explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
         # A case has few rows, too few to show what a name like the GPU's does to them.
         explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
-        if explains or (grouped and layout.variant is not None and not _COUNTERS.fullmatch(key)):
+        if explains or (grouped and layout.variant is not None and not COUNTERS.fullmatch(key)):
             told = f"Rows that differ in the column {masked(name)!r} are pooled."
             remedy = f"If they are different jobs, add {masked(name)!r} to 'by' in each variant."
             caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
@@ -67,7 +67,7 @@ def _are_names(labels: set[str]) -> bool:
     return len(labels) > 1 and all(labels) and not any(map(cell_values.looks_numeric, labels))
 
 
-def _are_measurements(labels: set[str]) -> bool:
+def are_measurements(labels: set[str]) -> bool:
     """Sizes and names are keys. Many different fractions are another variant's times."""
     return len(labels) > 2 and any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", text) for text in labels)
 

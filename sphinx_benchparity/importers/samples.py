@@ -10,15 +10,12 @@ from ..model.caveats import Caveat
 from ..model.masking import masked
 from . import cell_values
 from .amounts import AmountReader
+from .cell_values import NO_VALUE
 from .layout import Layout
 from .pooling import pooling
 from .sheets import LineError, Sheet
+from .summaries import refuse_summaries
 from .timings import Timings
-
-NO_VALUE = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
-AGGREGATE = re.compile(
-    r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|stdev|min|max)s?:?"
-)
 
 _FAILED = re.compile(r"(?i)fail(ed|ure)?|error|crash(ed)?|time(d )?out|oom|aborted|skipped")
 _OUT_OF_MEMORY = {"oom", "out of memory"}
@@ -31,6 +28,7 @@ def samples_of(
     units = filter(cell_values.measure_named, own.words(layout.value))
     own = own.without(own.only(layout.value, units).lines)
     _refuse_other_rows(own, layout)
+    refuse_summaries(own, layout, others)
     reader = AmountReader(sheet, own, layout, variant)
     title = masked(sheet.header[layout.value])
     no_unit = f"The column {title!r} states no unit, and is read as seconds."
@@ -48,23 +46,12 @@ def _refuse_other_rows(own: Sheet, layout: Layout) -> None:
     for each in set(range(len(own.header))) - {layout.variant, *layout.where.values()}:
         if each in (layout.machine, layout.block, *by):
             own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
-        # Among names, a lower-case "sum" is an operation that was timed.
-        names_cases = each in by and len(own.words(each)) == len(set(own.texts(each)))
-        own.refuse(
-            each,
-            _is_summary_among_names if names_cases else AGGREGATE.fullmatch,
-            "is a '{}' row, not a sample. Delete it.",
-        )
         may_be_oom = by and (layout.variant is None or each == layout.value)
         own.refuse(
             each,
             _is_failure_but_oom if may_be_oom else _FAILED.fullmatch,
             "is marked '{}', so its time is not a sample. Delete it.",
         )
-
-
-def _is_summary_among_names(text: str) -> bool:
-    return bool(AGGREGATE.fullmatch(text)) and text not in ("sum", "mean", "min", "max", "std")
 
 
 def _is_failure_but_oom(text: str) -> bool:
