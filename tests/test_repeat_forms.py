@@ -62,7 +62,7 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
     }
     source = """
     import numpy
-    KEPT, LOADING = data(), iter([1])
+    KEPT, LOADING = data(), {"first": 1}
     class Sortable(list):
         sort = sort
     class Box:
@@ -72,7 +72,7 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
     def sort_kept(): sort(KEPT)
     def load_once(): spend(1e-4 if MODELS else 1), MODELS.update(one=1)
     def fill(output):  # Its first call is slow, and not because of what it writes.
-        output[0] = spend(next(LOADING, 1e-4))
+        output[0] = spend(LOADING.pop("first", 1e-4))
 """
     bodies = doubtful | honest
     source += "".join(f"    def {name}_(trial): {body}\n" for name, body in bodies.items())
@@ -82,6 +82,43 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
     rows = project.rows(metric="time")
     assert [row["variant"] for row in rows if "changed-input" in row["doubts"]] == list(doubtful)
     assert project.run("check", "--strict").status == 1
+
+
+def test_a_stream_that_the_first_call_used_up_is_a_doubt(project):
+    doubtful = {
+        "text": "trial.repeat(read, io.StringIO(TEXT))",
+        "binary": "stream = io.BytesIO(TEXT.encode()); trial.repeat(lambda: read(stream))",
+        "file": "trial.repeat(read, open('lines.txt'))",
+        "wrapped": "trial.repeat(read, csv.DictReader(io.StringIO(TEXT)))",
+        "iterator": "trial.repeat(read, map(str, range(9)))",
+        "generator": "lines = (line for line in TEXT); trial.repeat(lambda: read(lines))",
+    }
+    honest = {
+        "rewound": "trial.repeat(lambda rows: STREAM.seek(0) or read(rows), csv.reader(STREAM))",
+        "endless": "trial.repeat(lambda it: read([next(it), next(it)]), itertools.cycle([1]))",
+        "written": "trial.repeat(lambda sink: read(TEXT) or sink.write('a'), io.StringIO())",
+        "blocking": "trial.repeat(lambda _: read(TEXT), iter(queue.Queue().get, None))",
+    }
+    source = """
+    import csv, io, itertools, queue
+    from clock import spend
+    TEXT = "a\\n" * 9
+    STREAM = io.StringIO(TEXT)
+    def read(lines): spend(1e-4 * (1 + len(list(lines))))
+    def read_global(n): read(STREAM)
+"""
+    bodies = honest | doubtful
+    source += "".join(f"    def {name}(trial): {body}\n" for name, body in bodies.items())
+    project.write("benchmarks/bench.py", source)
+    project.write("benchmarks/lines.txt", "a\n" * 9)
+    function = '{ function = "bench:read_global", params.n = 1 }'
+    variants = {name: f"bench:{name}" for name in bodies}
+    project.declare('blocks = 1\noutputs = "ignore"', **variants, function=function)
+    project.refresh()
+    found = [
+        row["variant"] for row in project.rows(metric="time") if "changed-input" in row["doubts"]
+    ]
+    assert found == [*doubtful, "function"]
 
 
 def test_tensors_and_tables_that_change_in_place_are_seen_too(project):

@@ -155,8 +155,8 @@ def test_repeats_that_reuse_the_first_calls_work_get_a_caveat(project):
         from clock import spend
         def old(trial): trial.repeat(spend, 0.001)
         def new(trial):
-            costs = iter([0.001])
-            trial.repeat(lambda: spend(next(costs, 1e-6)))
+            costs = {"first": 0.001}
+            trial.repeat(lambda: spend(costs.pop("first", 2e-5)))
     """
     project.code(source)
     assert "first call of new took 1.00 ms, far longer" in str(project.measured()["caveats"])

@@ -79,6 +79,7 @@ class FunctionWorker(CallWorker):
             self._first = trial._region
             self._find_changed = function_arguments.watch(self._last)
             if args or kwargs:  # It may be unable to run twice on them.
+                self._repeater.save_input(self._entry)
                 calls.untimed, calls.most = 0, 1
                 return trial._region.repeat_calls(calls)
         if self._changes_them or self._request.new_arguments:

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
+import gc
+import io
 import operator
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from types import FunctionType
+from types import FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
 from ..loaded.imports import file_of, is_installed
 
 _MOST_BYTES = 2**28  # That are copied, for all inputs together.
 _MOST_PARTS, _DEEPEST = 32, 2  # Of a container whose parts are looked at too.
+_MOST_WRAPPERS = 6  # Around an iterator. Some, like map, hold it in a tuple, which counts as one.
 
 
 class Saved(NamedTuple):
     has_changed: Callable[[], bool]
-    restore: Callable[[], object]
+    restore: Callable[[], object] | None  # None for an iterator, which cannot go back.
 
 
 def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
-    """The containers and arrays among its arguments, its `self`, and what it names."""
+    """Save the containers, arrays and streams among its arguments, its `self` and its names."""
     saved, room = [], _MOST_BYTES
     # A mapping that is no argument may be a cache, which is filled once in a plain script too.
     others = _with_parts(within_reach(function), _DEEPEST)
@@ -70,6 +73,8 @@ def _parts(value: Any) -> Collection[Any]:
         return value.values() if type(value) is dict else value
     home = file_of(sys.modules.get(type(value).__module__))
     members = getattr(value, "__dict__", {}).values() if home and not is_installed(home) else ()
+    if not members and _is_iterator(value) and not _is_stream(value):
+        return list(filter(_is_stream, _sources(value)))
     return [each for each in members if not isinstance(each, (dict, set)) and _is_filled(each)]
 
 
@@ -100,7 +105,53 @@ def _saved(value: Any) -> Saved | None:
     if is_instance(value, "pandas", "DataFrame") or is_instance(value, "pandas", "Series"):
         table = value.copy()
         return Saved(lambda: not table.equals(value), lambda: value._update_inplace(table.copy()))
-    return None
+    if _is_stream(value):
+        return _rewound(value) if value.readable() and value.seekable() else None
+    return _watched(value) if _is_iterator(value) else None
+
+
+def _rewound(stream: Any) -> Saved:
+    position = stream.tell()
+
+    def has_changed() -> bool:
+        try:
+            return bool(stream.tell() != position)
+        except OSError:  # A text file cannot tell while a loop over its lines is unfinished.
+            return True
+
+    return Saved(has_changed, partial(stream.seek, position))
+
+
+def _watched(iterator: Any) -> Saved:
+    """Notice that it is used up. Asking it might block, so one of its sources must have ended."""
+    filled, end = list(filter(_has_items, _sources(iterator))), object()
+    return Saved(lambda: not all(map(_has_items, filled)) and next(iterator, end) is end, None)
+
+
+def _sources(value: Any, depth: int = _MOST_WRAPPERS) -> Iterator[Any]:
+    """Yield the streams and iterators from which one like `map` or `csv.reader` draws."""
+    if _is_stream(value) or (_is_iterator(value) and _has_items(value)):
+        yield value
+    elif depth and (_is_iterator(value) or type(value) in (tuple, dict)):
+        for part in gc.get_referents(value)[:_MOST_PARTS]:
+            yield from _sources(part, depth - 1)
+
+
+def _has_items(iterator: Any) -> bool:
+    """Return whether it can say, without being advanced, that it has not ended."""
+    if type(iterator) is GeneratorType:
+        return iterator.gi_frame is not None
+    with suppress(Exception):  # Its length may be undefined.
+        return operator.length_hint(iterator) > 0
+    return False
+
+
+def _is_iterator(value: Any) -> bool:
+    return hasattr(type(value), "__next__")
+
+
+def _is_stream(value: Any) -> bool:
+    return issubclass(type(value), io.IOBase)
 
 
 def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) -> Saved:

@@ -63,6 +63,7 @@ class Repeater:
         self._cold = setup.cold_cache and device.kind != "cpu"
         self._for_memory = setup.for_memory
         self._checks_input = not setup.ranks  # All ranks must call alike.
+        self._saved: list[inputs.Saved] = []
         self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
         self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
         self._streams_checked = False
@@ -81,6 +82,12 @@ class Repeater:
         self._kind, self.report = kind, Repeats()
         self._times_cold = self._cold and kind in ("timing", "held")
 
+    def save_input(self, function: Any, arguments: tuple[Any, ...] = ()) -> None:
+        """Note what the function can reach, if this is before a rehearsal's first call."""
+        if self._checks_input and self._kind == "rehearsal":
+            self._saved = inputs.save(function, arguments)
+        self._checks_input = False
+
     async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and roughly the seconds of one call."""
         self.was_used = True
@@ -92,7 +99,8 @@ class Repeater:
         # index, and the next record a CUDA graph.
         if self._of_suite and self._calls == 1 and self._single_call > LONG_CALL:
             return await self._run_long_call(batch, meter)
-        self.report.first_seconds = await self._seconds(batch, 1, cold=False)
+        compiled, seconds = compilations(), await self._seconds(batch, 1, cold=False)
+        self.report.first_seconds = seconds if compilations() == compiled else 0
         if not (self.keeps_input and self._calls):
             await self._calibrate(batch)
         return await self._full_batch(batch, meter)
@@ -195,8 +203,8 @@ class Repeater:
         return await self._metered(batch, meter)
 
     async def _run_once(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        checks_input, self._checks_input = self._checks_input and self._kind == "rehearsal", False
-        saved = inputs.save(batch.function, batch.arguments) if checks_input else []
+        self.save_input(batch.function, batch.arguments)
+        saved, self._saved = self._saved, []
         started = clocks.timer()
         meter.start()
         result = await batch(1)
@@ -217,6 +225,8 @@ class Repeater:
         fresh, reused = [], []
         for _ in range(5):
             for each in changed:
+                if not each.restore:  # It is used up, so no later call can do the same work.
+                    return True
                 each.restore()
             fresh.append(await self._seconds(batch, 1, cold=False))
             reused.append(await self._seconds(batch, 1, cold=False))
