@@ -294,11 +294,13 @@ class CaseRun:
             untimed_calls = [min(each.time * (not each.compiled) for each in rehearsed[1:])]
         # A cache on disk shows only in the very first call, unless that one imported or compiled.
         very_first = [e.time for e in rehearsed[:1] if not e.compiled and not e.has_imported]
-        if seen.first_times:
-            run.first_call = round(max([median(seen.first_times), *very_first]), 9)
+        run.calls = median_low(seen.calls or [0])
+        # Even with no warm-up, the first of repeated calls is not timed.
+        if firsts := seen.first_times or (very_first if run.calls else []):
+            run.first_call = round(max([median(firsts), *very_first]), 9)
+            run.quickest_first_call = round(min(firsts), 9)
         run.changed_input = any(each.is_quicker_once_changed for each in rehearsed)
         run.gc_off |= any(each.gc_off for each in rehearsed)
-        run.calls = median_low(seen.calls or [0])
         run.untimed_call = round(median(untimed_calls or [0]), 9)
         run.background_work = mode(seen.background_work or [""])
         run.deferred_work = mode(seen.deferred_work or [""])

@@ -70,9 +70,14 @@ DOUBTS = {
         "Read, consume or await it inside the timed region.",
     ),
     "changed-input": Kind(
-        "Under `trial.repeat`, the call changed its own input, and was at least twice as quick "
-        "after that",
+        "Under `trial.repeat`, the call used up an iterator. Or it changed its own input, as by "
+        "reading a stream, and was at least twice as quick after that",
         "Give each call a new input, with trial.repeat_with_setup(function, setup).",
+    ),
+    "cached-result": Kind(
+        "One side is over 100 times as fast as the other, but it has a `slow-first-call` that was "
+        "not even twice as fast, and in which torch, JAX and numba compiled nothing",
+        "Time it without its cache, or clear the cache before each call.",
     ),
     "still-warming": Kind(
         "A variant's trials still got quicker within a block, however many warm-ups it was given",
@@ -111,10 +116,12 @@ DOUBTS = {
 
 CAVEATS = {
     "slow-first-call": Kind(
-        "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU). Under "
-        "`trial.repeat`, 10 times and 0.2 ms. A call in which torch, JAX or numba compiled counts "
-        "only if it was timed",
-        "Unless that is loading, clear caches and copy inputs in each trial.",
+        "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU); "
+        "or on a CPU, 1,000 times and 0.2 ms. Or under `trial.repeat`, each trial's first call "
+        "took 10 times as long, and 0.2 ms more. A call in which torch, JAX or numba compiled "
+        "counts only if it was timed",
+        "If that call only loads something, ignore this. If it stores its result or changes its "
+        "input, undo that before each timed call.",
     ),
     "other-setup": Kind(
         "Variants or cases differ in hardware, versions, threads, torch's flags, a tracer, the "

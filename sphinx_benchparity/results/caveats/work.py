@@ -18,6 +18,8 @@ _SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-3, 1e-6
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
 _LEAST_EXCESS_ON_GPU = 1  # CUDA loads each kernel, and cuBLAS and cuDNN, when they are first used.
 _FAR_FASTER, _COLD_START = 10, 2e-4  # A first call pays that much for cold caches.
+_LIKE_A_LOOKUP = 1000  # A cold start makes a short call of NumPy or torch some 200 times slower.
+_HUGE_GAIN, _NO_GAIN = 100, 2
 _MOST_NAMED = 12
 
 
@@ -137,10 +139,9 @@ def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Cavea
 
 
 def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterator[Caveat]:
-    run, times = case.runs[side.name], series.observe(case, side.name, BUILT_IN["time"])
-    if not row.metric.from_clock or not times:
+    run = case.runs[side.name]
+    if not row.metric.from_clock or (typical := _typical_time(case, side)) is None:
         return
-    typical = median(each.value for each in times)
     lasts = Amount(typical, "s")
     on_gpu = record.device_of(run) != "cpu"
     shortest = _SHORTEST_ON_GPU if on_gpu else SHORTEST_REGION
@@ -151,21 +152,44 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
         told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
         yield Caveat("too-short", told, "Give it a larger input." if side.function else None)
-    excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
-    reuse = "), which may reuse its work."
-    if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
-        first = f"The first call of {side.label} took ", Amount(run.first_call, "s")
-        later = ", far longer than the timed ones (", lasts, reuse
-        yield Caveat("slow-first-call", first + later, subject=side.label)
     if run.changed_input:
-        call = f"The call that {side.label} repeats changes its own input"
+        call = f"The call that {side.label} repeats changes or uses up its own input"
         remedy = "Make that input in setup, and take it as an argument." if side.function else None
-        yield Caveat("changed-input", f"{call}, and is much quicker after that.", remedy)
-    elif run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START):
-        first = f"Each trial's first call of {side.label} took ", Amount(run.untimed_call, "s")
-        later = ", far longer than the repeats that are timed (", lasts, reuse
-        remedy = "Repeat a function that caches and changes nothing."
-        yield Caveat("slow-first-call", first + later, remedy, subject=side.label)
+        yield Caveat("changed-input", f"{call}, so later calls do less work.", remedy)
+    for which, seconds, later in _slow_first_calls(run, typical, on_gpu):
+        first = f"{which} of {side.label} took ", Amount(seconds, "s")
+        if not run.changed_input and _gains_only_later(row, side, case, seconds):
+            told = ", so the gain of its timed calls (", lasts, ") may come from a stored result."
+            yield Caveat("cached-result", first + told)
+            return
+        told = f", far longer than the {later} (", lasts, "), which may reuse its work."
+        yield Caveat("slow-first-call", first + told, subject=side.label)
+
+
+def _slow_first_calls(run: Run, typical: float, on_gpu: bool) -> Iterator[tuple[str, float, str]]:
+    """Yield each untimed call that was slower than a cold start explains, and the timed ones."""
+    excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
+    if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
+        yield "The first call", run.first_call, "timed ones"
+    elif not on_gpu and run.quickest_first_call > max(_LIKE_A_LOOKUP * typical, _COLD_START):
+        yield "The first call", run.quickest_first_call, "timed ones"
+    is_slow = run.untimed_call > max(_FAR_FASTER * typical, typical + _COLD_START)
+    if is_slow and not run.changed_input:
+        yield "Each trial's first call", run.untimed_call, "repeats that are timed"
+
+
+def _gains_only_later(row: Row, side: Variant, case: Case, first_call: float) -> bool:
+    """Return whether this side has a huge gain over the other, and its first call had none."""
+    if not row.comparison or row.metric.measured_in == "first_call":
+        return False
+    other = row.benchmark.baseline if side is row.variant else row.variant
+    own, theirs = _typical_time(case, side) or 0, _typical_time(case, other) or 0
+    return _HUGE_GAIN * own < theirs < _NO_GAIN * first_call
+
+
+def _typical_time(case: Case, side: Variant) -> float | None:
+    times = series.observe(case, side.name, BUILT_IN["time"])
+    return median(each.value for each in times) if times else None
 
 
 def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
