@@ -64,6 +64,41 @@ def test_a_listed_folder_outside_the_project_counts(project, far_away):
     assert "changed" in reason(project)
 
 
+@pytest.mark.parametrize("ask", ["os.path.exists('{}/b.csv')", "os.listdir('{}')"])
+def test_a_file_that_appears_outside_the_project_counts(project, far_away, ask):
+    measure(project, ask.format(far_away))
+    assert "Measuring" not in project.refresh()
+    project.write(far_away / "b.csv", "2")
+    assert "changed" in reason(project)
+
+
+def test_an_output_outside_the_project_is_no_input(project, far_away):
+    file = project.write(far_away / "out.bin", "old")
+    remove = f"os.path.exists('{file}') and os.remove('{file}')"
+    measure(project, f"{remove}; open('{file}', 'wb').write(os.urandom(8))")
+    assert "machine" not in project.record()["inputs"]
+
+
+def test_a_label_from_the_command_line_is_still_this_machine(project, far_away, monkeypatch):
+    monkeypatch.delenv("BENCHPARITY_MACHINE")
+    file = project.write(far_away / "words.txt", "few")
+    project.write("benchmarks/bench.py", f"def run(trial): open('{file}').read()")
+    project.declare(new="bench:run")
+    project.refresh("--machine", "lab")
+    file.write_text("many more")
+    assert "…/words.txt changed" in reason(project)
+    project.declare('ignore = ["…/words.txt"]', new="bench:run")
+    assert reason(project) == ""
+
+
+def test_compare_asks_to_share_an_ignored_file_whose_existence_is_checked(project):
+    project.write("benchmarks/flag.bin", "")
+    measure(project, "os.path.exists('flag.bin'), Path('old.bin').resolve()", ignored="*.bin")
+    project.write("benchmarks/old.bin", "")
+    project.edit("benchmarks/bench.py", "spend(1)", "spend(1.0)")
+    assert 'Add share = ["flag.bin"]' in " ".join(project.run("compare", "HEAD").out.split())
+
+
 def test_a_file_outside_that_a_command_is_given_counts(project, far_away):
     file = project.write(far_away / "words.txt", "few")
     project.declare(new=f'{{ command = ["wc", "{file}"] }}')
@@ -108,7 +143,9 @@ def test_other_variables_do_not_count(project, monkeypatch):
     names = [*given, "PYTHONHASHSEED", "XLA_PYTHON_CLIENT_PREALLOCATE"]
     copies = "dict(os.environ), os.environ.copy(), os.path.expanduser('~')"
     measure(project, f"os.environ['OWN'] = '2'; [os.getenv(each) for each in {names}], {copies}")
-    assert "variables" not in project.record()["inputs"]
+    assert project.record()["inputs"]["variables"] == {"DB": "", "MY_TOKEN": ""}
+    monkeypatch.setenv("MY_TOKEN", "another")
+    assert reason(project) == ""
 
 
 @pytest.mark.parametrize(
@@ -151,8 +188,11 @@ def test_a_library_that_is_older_than_its_changed_source_is_refused(project):
     assert "k.so was built before k.inl last changed. Build it again." in told
     assert len(project.records()) == 1
     build()
-    assert "was built before" not in project.refresh()
-    edit("2;", "2; /* A comment. */")
+    edit("2", "3")
+    project.refresh(status=1)
+    build()
+    project.refresh()
+    edit("3;", "3; /* A comment. */")
     project.refresh("--force")
     assert reason(project) == ""
 
@@ -172,6 +212,7 @@ def test_paths_are_told_apart():
     documents = "README.md", "docs/changelog.rst", "NEWS.txt", "LICENSE"
     assert all(map(paths.is_about_the_project, documents))
     assert not any(map(paths.is_about_the_project, ["data/news.txt", "data/NEWS", "history.txt"]))
+    assert not paths.is_system("/librispeech/a.flac")
     assert not paths.is_installed("/home/me/python-packages/mine/mine.py")
     assert paths.is_outside_data(Path("/home/me/.work/data/x.csv"), Path("/home/me/.work/mine"))
 

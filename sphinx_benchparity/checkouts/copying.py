@@ -20,6 +20,7 @@ LARGE = 2**30  # Bytes. An untracked file over this may be linked.
 
 _LEAST_FILE = 4096  # Bytes that any file takes on a disk.
 _FICLONE = 0x40049409
+_PROGRAMS = b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"  # The last two on macOS.
 _NOT_COPIED = (".git", "__pycache__")
 
 
@@ -131,8 +132,8 @@ class Layout:
 
     def _why_not_copied(self, outside: Path) -> str:
         if not os.path.isdir(outside):  # noqa: PTH112
-            is_program = sys.platform != "win32" and shutil.which(outside)
-            return "it leads to a program, which may need the files beside it" if is_program else ""
+            reason = "it leads to a program, which may need the files beside it"
+            return reason if _is_program(outside) else ""
         if os.path.ismount(outside) or any(
             each.is_relative_to(outside) for each in (self._root, self._cache)
         ):
@@ -169,6 +170,15 @@ def reflink(source: Path, target: Path) -> bool:
             fcntl.ioctl(new, _FICLONE, old.fileno())
             return True
         target.unlink()
+    return False
+
+
+def _is_program(path: Path) -> bool:
+    """Go by its first bytes too, since on some file systems every file is executable."""
+    with suppress(OSError):
+        if path.is_file() and os.access(path, os.X_OK):
+            with path.open("rb") as file:
+                return file.read(4).startswith(_PROGRAMS)
     return False
 
 

@@ -116,7 +116,7 @@ def _changed_machine_files(
     folder, root, changed = checkout.folder, project_root(checkout.folder), []
     interpreters = (describe_interpreter(variant, folder) for variant in benchmark.variants)
     import_paths = list(dict.fromkeys(tuple(each[1]) for each in interpreters if each))
-    for name in (each for each in names if not is_ignored(each, benchmark)):
+    for name in (each for each in names if not is_ignored(outside.shown(each), benchmark)):
         places = outside.places(name, folder, import_paths)
         now = {path: checkout.of_machine_file(path) for path in places}
         if record.inputs.machine[name] in now.values():

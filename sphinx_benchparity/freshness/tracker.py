@@ -106,8 +106,10 @@ class Tracker:
 
     def opened(self, path: Path, stamp: Signature, access: "Access") -> None:
         """A file that the benchmark writes or creates is no input, even if it reads it too."""
-        if self._is_ours(path) or not (stamp or path.is_relative_to(self.root)):
+        if self._is_ours(path):
             return
+        if access == "read" and not stamp and not path.is_relative_to(self.root):
+            return  # Libraries try many places for their settings.
         if access == "asked" and stamp and path.is_dir():
             self._asked_folders.add(path)
             return
@@ -133,7 +135,7 @@ class Tracker:
                 self._use(path, stamp)
 
     def read_variable(self, name: str) -> None:
-        if variables.is_followed(name):
+        if not variables.is_set_for_each_run(name):
             self._variables[name] = variables.digest(name)
 
     def traced(self, path: Path, access: "Access") -> None:
@@ -230,6 +232,8 @@ class Tracker:
         machine = {
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
         }
+        absent = (path for path in self._not_found - self._written if not signature(path))
+        machine |= {name_of(path): "" for path in absent if not path.is_relative_to(self.root)}
         listed, local = self._listings()
         return Inputs(
             METHOD,
@@ -275,7 +279,7 @@ class Tracker:
             if path.suffix == ".py" and path.stem.isidentifier() and path.stem != "__init__":
                 self._absent[path.parent].add(f"{path.stem}/")  # A package wins over a module.
         for path in self._not_found - self._written:
-            if not signature(path):
+            if path.is_relative_to(self.root) and not signature(path):
                 self._absent[path.parent].add(f"./{quote(os.fsencode(path.name))}")
         return {
             without_secrets(self._checkout.name_of(folder)): without_secrets(
@@ -290,9 +294,9 @@ class Tracker:
         listed, local = {}, {}
         asked = (f for f in self._asked_folders - {self.root} if self._is_on_every_host(f))
         patterns = [each.with_name(f"*{each.name}") for each in asked if not self._holds_code(each)]
-        with_data = {folder for path in self._data for folder in path.parents[:2]}
+        wanted = self._deliberate | {folder for path in self._data for folder in path.parents}
         for folder, first in self._listed.items():
-            if folder.is_relative_to(self.root) or folder in with_data:
+            if folder.is_relative_to(self.root) or folder in wanted:
                 patterns += self._patterns_in(folder, first ^ listings.names_matching(folder / "*"))
         for pattern in patterns:
             name, names = self._name_of(pattern), listings.names_matching(pattern)
@@ -327,7 +331,8 @@ class Tracker:
         if name not in self._machine:
             self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)
-            self.built |= {name: path} if is_own_build(path, self.root) else {}
+            is_built = is_own_build(path, self.root) and not self._is_in_every_clone(path)
+            self.built |= {name: path} if is_built else {}
 
     def _name_of(self, path: Path) -> str:
         if path.is_relative_to(self.root):

@@ -44,7 +44,7 @@ def refuse_summaries(own: Sheet, layout: Layout, others: list[int]) -> None:
             raise _table_of_statistics(own, column, labels)
         test = _is_summary_among_names if names_cases else AGGREGATE.fullmatch
         own.refuse(column, test, "is a '{}' row, not a sample. Delete it.")
-        if column in labelling and labels:
+        if labels and (column in labelling or (column in others and _is_footer_only(labels))):
             _refuse_unlike(own, column, labels)
 
 
@@ -106,17 +106,25 @@ def _refuse_unlike(own: Sheet, column: int, labels: list[str]) -> None:
 def _unlike_kinds(title: str, labels: list[str]) -> Collection[str]:
     """Return the kinds of label that would break the column's pattern, if it has one."""
     kinds = Counter(map(_kind, labels))
+    ends_unlabelled = all(_kind(text) == "none" for text in labels[len(labels) - kinds["none"] :])
     if kinds["number"] > max(kinds["code"], 1):
         if are_measurements(set(filter(_NUMBER.fullmatch, labels))):  # Like another variant's.
             return ()
-        return {"word", "code", "percentile"} | ({"none"} if kinds["none"] == 1 else set())
+        return {"word", "code", "percentile"} | ({"none"} if ends_unlabelled else set())
     codes = {text for text in labels if _kind(text) == "code"}
     if len(codes) > 1 and kinds["code"] >= len(labels) / 2:  # Like "run 3", "node7" or "3 May".
-        if labels[0] not in codes or labels[-1] in codes:  # Names vary, so only a footer tells.
-            return ()
+        is_numbered = max(Counter(_DIGITS.sub("", text) for text in codes).values()) > 2
+        if not is_numbered and (labels[0] not in codes or labels[-1] in codes):
+            return ()  # Names vary, so only a footer tells.
         return {"word"} if any(map(_PERCENTILE.fullmatch, codes)) else {"word", "percentile"}
     is_unlabelled = not title and not labels[0] and kinds["none"] > 1
-    return {"word", "code", "percentile"} if is_unlabelled else ()
+    return {"word", "code", "percentile"} if is_unlabelled or _is_footer_only(labels) else ()
+
+
+def _is_footer_only(labels: list[str]) -> bool:
+    """Return whether the column is empty, except for its last few rows."""
+    empty = labels.count("")
+    return len(labels) / 2 <= empty < len(labels) and not any(labels[:empty])
 
 
 def _kind(label: str) -> str:

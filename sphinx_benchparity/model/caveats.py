@@ -111,7 +111,7 @@ DOUBTS = {
     "unsent-state": Kind(
         "The functions of `measure` may use something, like a module's connection, that cannot be "
         "sent to a worker. There it is as a new import leaves it",
-        'Make it in setup. If the import leaves it as you have it, pass accept=["unsent-state"].',
+        'Make that in setup. If an import leaves it as you have it, pass accept=["unsent-state"].',
     ),
     "other-copy": Kind(
         "The project's own package was loaded from a copy outside the checkout",

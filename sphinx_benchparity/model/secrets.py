@@ -68,7 +68,8 @@ def remember(value: object, is_secret: bool = False) -> None:
 
 def is_secret(name: str, value: str) -> bool:
     """Return whether a variable is named like a secret, or holds one."""
-    return bool(_SECRET_NAME.search(name)) or without_secrets(value) != value
+    is_a_count = value.isdigit() and len(value) < _SHORTEST and not re.search("PASS|SECRET", name)
+    return bool(_SECRET_NAME.search(name) and not is_a_count) or without_secrets(value) != value
 
 
 def declare_public(names: Iterable[str]) -> None:

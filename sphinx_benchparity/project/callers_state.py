@@ -128,6 +128,8 @@ class Reach:
         elif id(function) not in self._pickled:
             for name in names & namespace.keys():
                 self._content(namespace[name])
+        if not names.isdisjoint(("import_module", "__import__", "modules")):
+            self._waiting += (self._own[name] for name in names & self._own.keys())
         for name in _imported(codes, namespace.get("__package__") or ""):
             self.imports_torch |= name == "torch"
             self._waiting += [self._own[name]] if name in self._own else []

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec import structs
@@ -12,7 +12,7 @@ from ..declaration.keys import Benchmark
 from ..freshness import changes
 from ..freshness.checkout import Checkout
 from ..model.masking import masked_case
-from ..model.record import Record, case_key
+from ..model.record import Hardware, Record, case_key
 from ..model.text import case_text, some
 from ..store import records
 from .dataset import Dataset
@@ -64,7 +64,7 @@ def _with_local_changes(
     assert part.record
     inputs = part.record.inputs
     has_any = inputs.variables or not all(name.endswith(".py") for name in inputs.machine)
-    if not has_any or machine != (os.environ.get("BENCHPARITY_MACHINE") or _label_by_hardware()):
+    if not has_any or not _is_from_here(machine, part.record):
         return part
     if not (stale := changes.in_local_inputs(benchmark, part.record, checkout)):
         return part
@@ -72,11 +72,20 @@ def _with_local_changes(
     return replace(found, path=part.path, attempts=part.attempts, dated=is_dated)
 
 
-@cache
-def _label_by_hardware() -> str:
+def _is_from_here(machine: str, record: Record) -> bool:
+    """Go by the label if this machine has one set, and otherwise by the hardware's names."""
+    if label := os.environ.get("BENCHPARITY_MACHINE"):
+        return machine == label
+    return _label_by_hardware(record.hardware) == _own_label()
+
+
+def _label_by_hardware(found: Hardware | None) -> str:
     from ..engine.host import hardware  # Slow to import, and most records have no such input.
 
-    return hardware.label(None, hardware.hardware())
+    return hardware.label(None, found or hardware.hardware())
+
+
+_own_label = cache(partial(_label_by_hardware, None))
 
 
 def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:

@@ -92,10 +92,9 @@ class Side(Sources):
         for access, files in imports.opened.items():
             paths = self._originals_of(files)
             outside = {Path(file) for file in files if not self._is_in_checkout(file)}
-            if access == "asked":  # That a side lacks an untracked file is an answer, and no fault.
+            if access == "asked":
                 self.data |= {path for path in paths if not self.tree.twin(path).is_dir()}
-                continue
-            if access == "mapped":  # A library that ctypes or torch has loaded is no module.
+            elif access == "mapped":  # A library that ctypes or torch has loaded is no module.
                 for library in filter(is_library, map(Path, files)):
                     self._note_program(library)
             elif access == "written":

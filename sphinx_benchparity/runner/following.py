@@ -99,8 +99,7 @@ class Runner:
                 self.listener, self.spending, self.console, self.deadline, self.supervisor
             )
             skipped = [engine.scratch, self.declaration.results]
-            self.tell_once = engine.tell_once
-            self.reads = HiddenReads(self.tracker.root, self.trees, skipped, self.tell_once)
+            self.reads = HiddenReads(self.tracker.root, self.trees, skipped, engine.tell_once)
             self._engine = engine
         self.benchmark = self.tracker.benchmark = benchmark
         self._suite = benchmark.suite

@@ -145,7 +145,8 @@ class _Recorder(Follower):
         super().rehearse(rehearsal, trials)
         self._processes = {name: rehearsal.schedule.processes[name] for name in rehearsal.reports}
         if (earlier := self._earlier) and rehearsal.reports:
-            self._check_builds(earlier)
+            if not earlier.is_forced and (why := builds.why_outdated(self.tracker, earlier.inputs)):
+                raise OldBuildError(f"{why}. Build it again. If it is up to date, use --force.")
             placement = self._placement
             machine = self._hardware, placement.devices, placement.gpus, placement.libraries
             revisions = {name: (s.revision, s.python) for name, s in self._stacks().items()}
@@ -153,13 +154,6 @@ class _Recorder(Follower):
             setting = __version__, machine, revisions, settings, earlier.newest(self.values)
             self.blocks = KeptBlocks(self.tracker, self.values, setting, earlier.is_forced)
         return True
-
-    def _check_builds(self, earlier: Earlier) -> None:
-        why = builds.why_outdated(self.tracker, earlier.inputs) if earlier.inputs else ""
-        if why and not earlier.is_forced:
-            raise OldBuildError(f"{why}. Build it again. If it is up to date, use --force.")
-        if why := builds.why_outdated(self.tracker, None):
-            self.runner.tell_once(f"{why}. If it is out of date, build it and refresh again.")
 
     def _stacks(self) -> dict[str, Stack]:
         return {name: self.stack(name, each.loaded) for name, each in self._processes.items()}

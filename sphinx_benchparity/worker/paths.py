@@ -22,7 +22,7 @@ _STANDARD_LIBRARY = tuple(
 )
 _PACKAGES = tuple(f"{os.sep}{name}-packages{os.sep}" for name in ("site", "dist"))
 _SYSTEM = (
-    r"/(proc|sys|etc|bin|sbin|lib\w*|nix|snap|System|Library|opt/(rocm|nvidia|intel|homebrew)[^/]*"
+    r"/(proc|sys|etc|bin|sbin|lib(32|64)?|nix|snap|System|Library|opt/(rocm|nvidia|intel|homebrew)[^/]*"
     r"|usr(?!/(local/)?(src|data)/)|dev(?!/shm/)|(var/)?run(?!/media/)|var/(cache|log))/"
     r"|\w:\\(Windows|Program Files[^\\]*)\\"
 )

@@ -5,9 +5,11 @@ Python has no audit events for those, so the interpreter that rehearses replaces
 
 from __future__ import annotations
 
+import itertools
 import os
 import pathlib
 import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import wraps
@@ -17,6 +19,8 @@ from typing import Any
 from ..paths import is_installed
 from .callers import is_called_by_the_project, is_the_projects
 from .imports import ImportLog
+
+_DEPTH_OF_RESOLVING = 6  # Frames, from here to `Path.resolve` or `os.path.realpath`.
 
 
 def watch_files(log: ImportLog) -> None:
@@ -32,7 +36,7 @@ def watch_files(log: ImportLog) -> None:
             with suppress(TypeError, ValueError, OSError):  # A descriptor, or no path at all.
                 file = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolve() would ask too
                 is_new = file not in noted and not is_installed(file) and "__pycache__" not in file
-                if is_new and not options.get("dir_fd") and is_called_by_the_project():
+                if is_new and not options.get("dir_fd") and _is_a_question():
                     noted.add(file)
                     log.note_opened(file, "asked")
             return function(path, *arguments, **options)
@@ -47,6 +51,13 @@ def watch_files(log: ImportLog) -> None:
         setattr(os.path, name, watching(getattr(os.path, name)))
     if accessor := getattr(pathlib, "_normal_accessor", None):  # Before Python 3.11.
         accessor.stat = os.stat
+
+
+def _is_a_question() -> bool:
+    """Return whether the project asks, and is not merely making a path absolute."""
+    nearest = itertools.islice(traceback.walk_stack(sys._getframe()), _DEPTH_OF_RESOLVING)
+    resolves = any(frame.f_code.co_name in ("resolve", "realpath") for frame, _ in nearest)
+    return not resolves and is_called_by_the_project()
 
 
 def watch_variables(log: ImportLog) -> None:
