@@ -108,8 +108,6 @@ class Tracker:
         """A file that the benchmark writes or creates is no input, even if it reads it too."""
         if self._is_ours(path):
             return
-        if access == "read" and not stamp and not path.is_relative_to(self.root):
-            return  # Libraries try many places for their settings.
         if access == "asked" and stamp and path.is_dir():
             self._asked_folders.add(path)
             return
@@ -126,7 +124,9 @@ class Tracker:
         elif access == "written" or is_new:
             self._written.add(path)
         elif not stamp:
-            self._not_found.add(path)
+            # Outside the project, libraries try many places for their settings.
+            if path.is_relative_to(self.root) or (access == "asked"):
+                self._not_found.add(path)
         elif access == "loaded":
             self.loaded(path, stamp)
         elif path not in self._written and path.is_file():
@@ -233,7 +233,11 @@ class Tracker:
             name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
         }
         absent = (path for path in self._not_found - self._written if not signature(path))
-        machine |= {name_of(path): "" for path in absent if not path.is_relative_to(self.root)}
+        machine |= {
+            name_of(path): ""
+            for path in absent
+            if self.root not in path.parents and signature(path.parent)
+        }
         listed, local = self._listings()
         return Inputs(
             METHOD,
