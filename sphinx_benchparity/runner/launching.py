@@ -9,11 +9,11 @@ from pathlib import Path
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..declaration.kinds import ALL_KINDS, Location
+from ..engine.host.room import usable_cores
 from ..engine.processes.launch import COUNTS_GPUS, Launch
 from ..freshness.packages import interpreter
 from ..worker.meters.settings import THREAD_VARIABLES
 from ..worker.protocol import Job
-from ..worker.trial import cores
 from .sources import in_environment
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
@@ -35,7 +35,7 @@ def launch_for(
         defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
     if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
-        defaults["OMP_NUM_THREADS"] = str(max(cores.usable() // ranks, 1))
+        defaults["OMP_NUM_THREADS"] = str(max(usable_cores() // ranks, 1))
     limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
     limits |= _NO_GPUS if benchmark.device_for(variant) == "cpu" else {}
     environment = defaults | dict(os.environ) | limits | variant.env

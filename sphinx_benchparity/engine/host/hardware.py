@@ -14,9 +14,10 @@ import psutil
 from ...declaration.checks import check_name
 from ...model.errors import UserError
 from ...model.record import Hardware
-from ...worker.trial import cores
 from . import nvml
+from .room import usable_cores
 
+_CPU_INFO = Path("/proc/cpuinfo")
 _TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.*"
 
 
@@ -28,7 +29,7 @@ def hardware() -> Hardware:
         driver, driver_cuda = library.driver() if gpus else (None, None)
     return Hardware(
         cpu=_cpu_model(),
-        cores=cores.usable(),
+        cores=usable_cores(),
         memory=psutil.virtual_memory().total,
         system=f"{platform.system()} {platform.machine()}",
         gpus=gpus,
@@ -50,10 +51,13 @@ def label(given: str | None, found: Hardware) -> str:
 
 
 def _cpu_model() -> str:
-    with suppress(OSError, IndexError, subprocess.CalledProcessError):
+    with suppress(OSError, KeyError, subprocess.CalledProcessError):
         if sys.platform == "darwin":
             command = ["sysctl", "-n", "machdep.cpu.brand_string"]
             return subprocess.check_output(command, text=True).strip()
-        listing = Path("/proc/cpuinfo").read_text()
-        return " ".join(re.findall(r"^model name\s*:(.+)", listing, re.MULTILINE)[0].split())
+        fields = re.findall(r"^(.+?)\s*:(.+)", _CPU_INFO.read_text(), re.MULTILINE)
+        first = {key: " ".join(value.split()) for key, value in reversed(fields)}
+        if first["model name"] != "unknown":
+            return first["model name"]
+        return f"{first['vendor_id']} model {first['model']}"
     return platform.processor() or platform.machine()

@@ -1,30 +1,45 @@
-"""How much memory idle interpreters may hold."""
+"""How much of the machine we may use, under the limits of a container or a Slurm job."""
 
+import math
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+from ...worker.trial import cores
+
 _SHARE = 0.25
-_GROUPS = Path("/sys/fs/cgroup")
+_GROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def room_for_launchers() -> int:
-    return int(_SHARE * min(psutil.virtual_memory().available, *_limits(), 2**63))
+    """Return how many bytes idle interpreters may hold."""
+    limits = _limits("memory", ["memory.limit_in_bytes"], ["memory.max"])
+    return int(_SHARE * min([psutil.virtual_memory().available, *(size for (size,) in limits)]))
 
 
-def _limits() -> list[int]:
-    """Of the control groups that we are in, as in a container or a Slurm job."""
-    files, limits = [], []
+def usable_cores() -> int:
+    """Return how many cores we can keep busy. Part of a core in a quota counts as one."""
+    quotas = _limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
+    return min([cores.allowed(), *(math.ceil(quota / period) for quota, period in quotas)])
+
+
+def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[list[int]]:
+    """Yield the numbers in these files, for each control group over us that sets a limit.
+
+    A container may see its own group as the root, whatever path `_MEMBERSHIPS` gives.
+    """
+    paths = {}
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
-            _, controllers, name = line.split(":", 2)
-            for group in (Path(name.lstrip("/")), *Path(name.lstrip("/")).parents):
-                if not controllers:
-                    files.append(_GROUPS / group / "memory.max")
-                elif "memory" in controllers:
-                    files.append(_GROUPS / "memory" / group / "memory.limit_in_bytes")
-    for file in files:
-        with suppress(OSError, ValueError):  # It is missing, or says "max".
-            limits.append(int(file.read_text()))
-    return limits
+        for line in _MEMBERSHIPS.read_text().splitlines():
+            _, controllers, path = line.split(":", 2)
+            paths |= dict.fromkeys(controllers.split(","), path.lstrip("/"))
+    for hierarchy, files in ((controller, in_v1), ("", in_v2)):
+        own = Path(paths.get(hierarchy, ""))
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # A file is missing, or says "max".
+                texts = ((_GROUPS / hierarchy / group / name).read_text() for name in files)
+                numbers = [int(word) for text in texts for word in text.split()]
+                if min(numbers) > 0:  # Version 1 has -1 for no quota.
+                    yield numbers

@@ -18,14 +18,14 @@ def current() -> int | None:
     return libc.call("sched_getcpu")
 
 
-def usable() -> int:
+def allowed() -> int:
     """How many this process may run on, which affinity and cpusets limit."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def move_to(core: int | None) -> None:
     """Move there without being bound there: the trial may use every core that it could before."""
-    if sys.platform == "linux" and core in (allowed := os.sched_getaffinity(0)):
+    if sys.platform == "linux" and core in (mask := os.sched_getaffinity(0)):
         with suppress(OSError):
             os.sched_setaffinity(0, {core})
-            os.sched_setaffinity(0, allowed)
+            os.sched_setaffinity(0, mask)
