@@ -8,7 +8,7 @@ GPU_TESTS := $(wildcard tests/test_gpu_*.py) tests/test_cuda_stub.py
 OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:
-.PHONY: docs test test-cuda test-old test-floors test-sphinx7 test-newest test-windows lint golden test-slurm harness fuzz
+.PHONY: docs test test-cuda test-old test-floors test-sphinx7 test-newest test-windows test-gvisor lint golden test-slurm harness fuzz
 
 docs: $(READY)  ## Build the site, measuring whatever is stale.
 	$(BIN)/sphinx-build $(SPHINXOPTS) docs docs/_build/html
@@ -52,6 +52,11 @@ test-newest:  ## The quick start on the newest Python.
 
 test-windows: $(READY)  ## The quick start on Windows' own Python. Needs Wine and micromamba.
 	tests/wine/run tests/quick_start.py
+
+test-gvisor: $(READY)  ## The quick start and `doctor` under gVisor. Needs root and Debian's runsc.
+	for arguments in tests/quick_start.py "-m sphinx_benchparity doctor"; do \
+		runsc --network=none --ignore-cgroups do $(BIN)/python $$arguments || exit; \
+	done
 
 lint: $(READY)
 	$(BIN)/ruff check .

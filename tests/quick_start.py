@@ -10,6 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from sphinx_benchparity.engine.host import readings
+
 TOOL = "import time\ntime.sleep({})\n"
 BENCHMARK = """
 import subprocess, sys
@@ -62,7 +64,8 @@ def compare():
         Path(name).write_text(text)
     benchparity("cache", "refresh")
     rows = json.loads(benchparity("show", "--metrics", "user_time", "--format", "json"))["rows"]
-    assert [bool(row["reason"]) for row in rows] == [sys.platform == "win32"] * 2, rows
+    is_coarse = sys.platform == "win32" or "cpu_time" in readings.unreadable()
+    assert [bool(row["reason"]) for row in rows] == [is_coarse] * 2, rows
     identity = "-c", "user.name=Test", "-c", "user.email=test@example.org"
     for step in (["init"], ["add", "--all"], [*identity, "commit", "--message", "Before"]):
         run("git", *step)

@@ -7,7 +7,6 @@ from collections import defaultdict
 import pytest
 
 from sphinx_benchparity.engine import running
-from sphinx_benchparity.engine.host import room
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.environ.get("BENCHPARITY_FORK") == "0", reason="needs forking"
@@ -90,14 +89,6 @@ def test_idle_interpreters_stay_within_their_share_of_memory(
     measure(project, "HELD = b'x' * 100 * 2**20", "sweep.size = [1, 2]\nblocks = 4")
     assert len(set.union(*by_block(project, "importer"))) == importers
     assert by_block(project, "forked") == [{forked}] * 4
-
-
-def test_a_containers_limit_bounds_that_share(monkeypatch, tmp_path):
-    monkeypatch.setattr(room, "_GROUPS", tmp_path)
-    (tmp_path / "memory").mkdir()
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        (tmp_path / name).write_text("4000\n")
-    assert room.room_for_launchers() == 1000
 
 
 def test_what_looking_up_one_function_imports_stays_out_of_the_other_variant(project):

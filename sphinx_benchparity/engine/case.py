@@ -176,6 +176,8 @@ class CaseRun:
         return Step(Stage.EXPLAINING) if self._explaining else None
 
     def _wants_peaks(self) -> bool:
+        if not peaks_and_leaks.can_read_peaks(self.schedule):
+            return False
         done = self.schedule.tally.memory_blocks
         may_go_on = done < _MOST_MEMORY_BLOCKS and self._pace.has_time_for_pass()
         return done < _FEWEST_MEMORY_BLOCKS or (

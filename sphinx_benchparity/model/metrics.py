@@ -13,6 +13,8 @@ from .units import convertible_to, split_quantity
 HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
 SHORTEST_REGION = 1e-4  # Seconds. A shorter timed region is in doubt, even on a CPU.
 PHASE = "time."  # What the metric of a `trial.phase` begins with.
+CPU_TIMES = ("user_time", "system_time")
+HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
 
 RELATIVE_ERROR, ABSOLUTE_ERROR = "output.relative_error", "output.max_absolute_error"
 
@@ -69,7 +71,7 @@ class Metric(Struct, frozen=True):
     @property
     def from_clock(self) -> bool:
         """A time of any kind, or a rate. Whatever misleads the clock misleads it."""
-        return self.meter in ("time", "user_time", "system_time") or self.meter.startswith(PHASE)
+        return self.meter in ("time", *CPU_TIMES) or self.meter.startswith(PHASE)
 
     @property
     def is_time(self) -> bool:

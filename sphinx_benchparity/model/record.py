@@ -20,6 +20,10 @@ OLDEST_METHOD = 1  # A record by a method before this one has wrong numbers, and
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
 FROM_SOURCE = "(from source)"  # In place of a version, for code that ran outside site-packages.
 
+# The readings that a system may be unable to give.
+CPU_TIME, RESIDENT_MEMORY = "cpu_time", "resident_memory"
+PAGE_FAULTS, OTHER_LOAD = "page_faults", "other_load"
+
 Outputs = Literal["match", "mismatch", "unchecked", "reported", "ignored"]
 Count = Annotated[float, Meta(gt=0)]
 
@@ -192,6 +196,7 @@ class Conditions(Struct, omit_defaults=True):
     resident: bool = True
     fixed_hash_seed: bool = False  # Otherwise each block had its own.
     stopped_early: bool = False  # Since the times were precise. Its intervals are widened for that.
+    unreadable: tuple[str, ...] = ()  # The readings that the system could not give.
 
 
 class Case(Struct, omit_defaults=True):

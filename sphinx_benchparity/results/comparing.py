@@ -12,12 +12,13 @@ from ..analysis.intervals import CONFIDENCE, Estimate
 from ..analysis.percentiles import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.masking import masked_case
-from ..model.metrics import BUILT_IN, RELATIVE_ERROR, Metric, needs_new_worker
+from ..model.metrics import BUILT_IN, CPU_TIMES, RELATIVE_ERROR, Metric, needs_new_worker
 from ..model.origin import Summary
 from ..model.record import Case
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
+from .unreadable import why_unreadable
 
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak.
@@ -183,8 +184,10 @@ def _why_absent(row: Row) -> str:
     device = record.device_of(row.run) if row.run else record.device
     is_footprint = metric.built_in and metric.base in _FOOTPRINTS.values()
     is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
-    if metric.meter in ("user_time", "system_time") and "Windows" in record.hardware.system:
+    if metric.meter in CPU_TIMES and "Windows" in record.hardware.system:
         return "Windows counts CPU time too coarsely"
+    if why := why_unreadable(metric, row.case):
+        return why
     if metric.on_gpu and device == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
     if (

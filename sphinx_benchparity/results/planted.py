@@ -10,6 +10,7 @@ from ..analysis.series import observe
 from ..model.caveats import Amount
 from ..model.metrics import BUILT_IN, Metric
 from ..model.record import Record
+from .unreadable import Gap, gaps_of, why_unreadable
 
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB
@@ -61,9 +62,15 @@ def checks_of(record: Record, library: str) -> Iterator[Check]:
         yield Check(name, record.device, expected, got, ok, library)
 
 
-def other_load(records: Sequence[Record]) -> float:
-    """How many cores other programs kept busy."""
-    return fmean([load for each in records for load in each.cases[0].conditions.other_load] or [0])
+def other_load(records: Sequence[Record]) -> float | None:
+    """Return how many cores other programs kept busy, if that was read."""
+    loads = [load for each in records for load in each.cases[0].conditions.other_load]
+    return fmean(loads) if loads else None
+
+
+def gaps(records: Sequence[Record]) -> list[Gap]:
+    """List what the system cannot measure. All the records are from one system."""
+    return gaps_of(records[0].cases[0]) if records else []
 
 
 def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading, bool]]:
@@ -87,8 +94,8 @@ def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading
 def _memory(record: Record) -> Iterator[tuple[str, Reading, Reading, bool]]:
     where = "host" if record.device == "cpu" else "gpu"
     effects = [("a memory peak", f"{where}_memory", _PEAK), ("a leak", f"{where}_leak", _LEAK)]
-    if record.device == "mps":  # It keeps no peak.
-        del effects[0]
+    if record.device == "mps" or why_unreadable(BUILT_IN[f"{where}_memory"], record.cases[0]):
+        del effects[0]  # There is no peak to check.
     for name, metric, planted in effects:
         comparison = _compared(record, "more", BUILT_IN[metric])
         size = comparison.typical.difference.value if comparison else 0

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import psutil
 
+from ...model.record import OTHER_LOAD
+from ...worker.trial import cores
+from . import readings, room
 from .nvml import Nvml
 
 _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
@@ -21,20 +24,23 @@ class LoadProbe:
         self._started, self._busy, self._ours = time.monotonic(), _busy_seconds(), _our_seconds()
 
     def read(self) -> tuple[float, float | None]:
-        """The seconds that have passed, and the cores. Windows forgets what ended workers used."""
+        """Return the seconds that have passed, and the cores if the system tells them.
+
+        Under a quota, we count as much of the load as we have of the cores.
+        """
         ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
         seconds = time.monotonic() - self._started
-        cores = round(max(busy - ours, 0) / max(seconds, 1e-3), 2)
-        return round(seconds, 3), None if psutil.WINDOWS else cores
+        load = max(busy - ours, 0) / max(seconds, 1e-3) * room.usable_cores() / cores.allowed()
+        return round(seconds, 3), None if OTHER_LOAD in readings.unreadable() else round(load, 2)
 
 
 def _busy_seconds() -> float:
     """Over the cores that we may use, including what a hypervisor took away."""
-    cores = psutil.cpu_times(percpu=True)
-    if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(cores):
-        cores = [cores[index] for index in os.sched_getaffinity(0)]
+    times = psutil.cpu_times(percpu=True)
+    if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(times):
+        times = [times[index] for index in os.sched_getaffinity(0)]
     kinds = ("user", "nice", "system", "steal")
-    return float(sum(getattr(core, kind, 0) for core in cores for kind in kinds))
+    return float(sum(getattr(core, kind, 0) for core in times for kind in kinds))
 
 
 def _our_seconds() -> float:

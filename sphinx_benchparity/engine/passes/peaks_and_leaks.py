@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...analysis.series import LEAK_STRETCH
-from ...model.metrics import HOST_RESOLUTION
-from ...model.record import Sample
+from ...model.metrics import HOST_PEAKS, HOST_RESOLUTION
+from ...model.record import RESIDENT_MEMORY, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import MemoryReport
 from ..host.nvml import Nvml
@@ -16,7 +16,6 @@ from .workers import Workers
 
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
-HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
 NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
@@ -25,6 +24,11 @@ class Reading(NamedTuple):
     exact: bool  # Otherwise it was sampled from outside.
     missed_children: bool = False  # Whether they did real work, and ended too soon to be seen.
     covers_warm_up: bool = False  # Whether the GPU's peak does.
+
+
+def can_read_peaks(schedule: Schedule) -> bool:
+    has_gpu = any(schedule.devices[name] != "cpu" for name in schedule.active)
+    return has_gpu or RESIDENT_MEMORY not in schedule.tally.case.conditions.unreadable
 
 
 def add_peaks(workers: Workers, nvml: Nvml) -> None:
@@ -64,6 +68,8 @@ def add_levels(workers: Workers, pace: Pace) -> None:
 
 
 def _add(schedule: Schedule, reading: Reading, samples: list[Sample]) -> None:
+    for name in HOST_PEAKS if RESIDENT_MEMORY in schedule.tally.case.conditions.unreadable else ():
+        reading.sample.values.pop(name, None)
     samples.append(reading.sample)
     schedule.tally.case.conditions.sampled_memory |= not reading.exact
     run = schedule.tally.case.runs[reading.sample.variant]

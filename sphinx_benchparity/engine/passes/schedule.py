@@ -10,6 +10,7 @@ from ...declaration.keys import Benchmark, CaseValues
 from ...model.record import Case, Conditions, Run
 from ...worker.protocol import RunTrial
 from ...worker.reports import TrialReport
+from ..host import readings
 from ..parity.checking import OutputsSeen
 from ..plan import Observer
 from ..processes.ranks import StoppedError
@@ -67,7 +68,7 @@ class Schedule:
         """Forget all samples."""
         runs = {name: Run("measured") for name in self.processes}
         impressions = {name: Impressions() for name in self.processes}
-        case = Case({}, runs, Conditions(resident=self.resident))
+        case = Case({}, runs, Conditions(resident=self.resident, unreadable=readings.unreadable()))
         self.tally = Tally(case, impressions, OutputsSeen(), self.warmups)
 
     @property

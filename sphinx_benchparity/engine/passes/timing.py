@@ -4,8 +4,8 @@ from contextlib import suppress
 from statistics import median
 from typing import Any
 
-from ...model.metrics import BUILT_IN, RESERVED
-from ...model.record import OwnMetric, Sample
+from ...model.metrics import BUILT_IN, CPU_TIMES, RESERVED
+from ...model.record import CPU_TIME, OwnMetric, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import TimingReport, TrialReport
 from ..host.nvml import GpuProbe
@@ -113,7 +113,8 @@ class TimingBlock:
         first, run = reports[0], self._tally.case.runs[name]
         if not self._samples[name]:
             self._note_first_call(name)
-        values = {metric: _over_ranks(metric, reports) for metric in first.values}
+        left_out = CPU_TIMES if CPU_TIME in self._tally.case.conditions.unreadable else ()
+        values = {key: _over_ranks(key, reports) for key in first.values if key not in left_out}
         self._samples[name].append(sample := Sample(name, self._block, round_, values))
         self._tally.case.timing.append(sample)
         self._tally.impressions[name].calls.append(first.repeats.timed)
@@ -147,7 +148,7 @@ class TimingBlock:
         run.notes, run.left_gpu_idle = first.stated.notes, first.gpu.left_idle
         run.gave_up_compiling |= first.gave_up_compiling
         if any(report.uncounted_children for report in reports):
-            uncounted = [*run.without_children, "user_time", "system_time"]
+            uncounted = [*run.without_children, *CPU_TIMES]
             run.without_children = list(dict.fromkeys(uncounted))
         impressions.untimed_calls.append(first.repeats.first_seconds)
         impressions.background_work.append(first.background_work)

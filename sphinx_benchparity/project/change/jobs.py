@@ -16,6 +16,7 @@ from ...results.dataset import Dataset, metric_named
 from ...results.query import Query
 from ...results.result import judged
 from ...results.rows import Row
+from ...results.unreadable import why_unreadable
 
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
@@ -89,7 +90,8 @@ class Job:
         for name, budget in self.budgets.items():
             if row := self.row(record, name, confidence):
                 is_asked_for = budget or name in (*self.options.metrics, *self._declared_budgets)
-                if row.measured or is_asked_for or name == self.declared.metric:
+                applies = row.measured or why_unreadable(row.metric, row.case)
+                if applies or is_asked_for or name == self.declared.metric:
                     rows.append(row.judged_against(budget or self._usual_budget(row)))
         return rows
 

@@ -6,7 +6,7 @@ from ... import __version__
 from ...model.caveats import Amount
 from ...model.record import Hardware, Record
 from ...model.text import counted, joined, listing
-from ...results.planted import Check, Reading, other_load
+from ...results.planted import Check, Reading, gaps, other_load
 from ...results.versions import versions_of
 from .. import numbers
 from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text
@@ -22,6 +22,10 @@ def doctor_blocks(
         [Column(title) for title in ("Device", "Library", "Check", "Expected", "Got", "")],
         [_line(check) for check in checks],
     )
+    for names, reason in (left_out := gaps(records)):
+        yield Paragraph(
+            [Styled(f"Not measured here: {listing(names)}, since {reason}.", "doubtful")]
+        )
     if without_gpu:
         told = f"Installed, but found no GPU, and so not checked on one: {listing(without_gpu)}."
         yield Paragraph([Styled(told, "doubtful")])
@@ -35,7 +39,8 @@ def doctor_blocks(
         )
         yield Paragraph([Styled(f"{failed} of {total} failed.", "bad"), advice])
     else:
-        yield Paragraph([Styled(f"All {total} passed.", "good")])
+        but = ", but this system cannot give every reading" if left_out else ""
+        yield Paragraph([Styled(f"All {total} passed{but}.", "good")])
 
 
 def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
@@ -50,7 +55,7 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
     return {
         "Machine": joined(*machine),
         "GPUs": joined(*(gpu.name for gpu in gpus), f"driver {host.driver}" if host.driver else ""),
-        "Other load": f"{other_load(records):.1f} cores" if records else "",
+        "Other load": "" if (load := other_load(records)) is None else f"{load:.1f} cores",
         "Software": joined(f"benchparity {__version__}", *versions),
     }
 

@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 if sys.platform != "win32":
@@ -32,6 +33,13 @@ def exist() -> bool:
 def is_alone() -> bool:
     """Return whether this process is known to have no other thread, and no child."""
     return sys.platform == "linux" and _TASKS.stat().st_nlink == 3 and not exist()
+
+
+@cache
+def has_coarse_clock() -> bool:
+    """Return whether CPU time comes in steps of a millisecond or more. Waiting adds none to it."""
+    readings = [time.process_time() for _ in range(50)]
+    return not any(0 < later - earlier < 1e-3 for earlier, later in zip(readings, readings[1:]))
 
 
 def are_uncounted() -> bool:

@@ -13,7 +13,7 @@ from types import FrameType
 
 from ..meters import children
 
-_PAUSE = 0.002
+_PAUSE, _COARSE_PAUSE = 0.002, 0.025  # The latter holds two steps of a coarse CPU clock.
 _QUIET_SPELL, _LONGEST_SETTLING = 0.25, 30  # Seconds.
 _WAITING = tuple(f"{os.sep}{name}.py" for name in ("threading", "queue", "selectors", "socket"))
 _POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
@@ -29,10 +29,11 @@ def background_work(earlier: Collection[threading.Thread]) -> str:
         return sum(children.living_cpu_times()), sum(map(_cpu_time, threads))
 
     time.sleep(_PAUSE)  # Lets a thread take up what it was just given, or go back to waiting.
+    pause = _COARSE_PAUSE if sys.platform == "linux" and children.has_coarse_clock() else _PAUSE
     before = cpu_times()
-    time.sleep(_PAUSE)
+    time.sleep(pause)
     for what, old, new in zip(("a child process", "a thread"), before, cpu_times()):
-        if new - old > _PAUSE / 2:
+        if new - old > pause / 2:
             return what
     frames = sys._current_frames()
     for thread in (each for each in threads if each.ident in frames):

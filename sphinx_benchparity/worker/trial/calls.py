@@ -155,11 +155,11 @@ class CallWorker:
         watch.paused_collector = watch.started_a_program = False
         self._call(seed, stopwatch)
         has_children = watch.started_a_program or children.exist()
+        may_miss_work = has_children and (sys.platform != "linux" or children.has_coarse_clock())
         report = reports.RehearsalReport(
             stopwatch.values["time"],
             compiled=compilers.compilations() > self._compilations,
-            # Only Linux tells the CPU time of every child.
-            children_share=max(share(), has_children and sys.platform != "linux"),
+            children_share=max(share(), may_miss_work),
             has_children=has_children,
             repeats=repeater.was_used and not repeater.is_limited,
             changes_input=repeater.changes_input,

@@ -114,12 +114,12 @@ class Repeater:
         return self._last_result, seconds
 
     async def _lead_in(self, batch: Batch, most: int) -> None:
-        """Refill the CPU's caches. Go on while the calls take new pages, as the first ones do."""
+        """Refill the CPU's caches. Go on while the calls may take new pages, as the first do."""
         for _ in range(most):
             faults = page_faults()
             seconds = await self._seconds(batch, math.ceil(self._calls * _LEAD_IN), cold=False)
             cost = (page_faults() - faults) * _FAULT_SECONDS
-            if not self._group.largest(cost > _NEGLIGIBLE * seconds):
+            if not self._group.largest(not faults or cost > _NEGLIGIBLE * seconds):
                 return
 
     async def _full_batch(self, batch: Batch, meter: Meter) -> tuple[Any, float]:

@@ -1,0 +1,25 @@
+"""Find which readings this system cannot give, by taking each once.
+
+Sandboxes like gVisor answer every call, but some only with zeros. No test here depends on how busy
+the machine is.
+"""
+
+from functools import cache
+
+import psutil
+
+from ...model.record import CPU_TIME, OTHER_LOAD, PAGE_FAULTS, RESIDENT_MEMORY
+from ...worker.meters import children, stopwatch
+
+
+@cache
+def unreadable() -> tuple[str, ...]:
+    lacks = {
+        CPU_TIME: children.has_coarse_clock(),
+        # Every program has run some of its file. Where that shows nowhere, a mapped file counts
+        # whole at its first touch, and a fork counts all that it shares.
+        RESIDENT_MEMORY: psutil.LINUX and not psutil.Process().memory_info().shared,
+        PAGE_FAULTS: psutil.LINUX and not stopwatch.page_faults(),  # Only Linux's workers fork.
+        OTHER_LOAD: psutil.WINDOWS or not any(psutil.cpu_times()),  # It forgets ended workers.
+    }
+    return tuple(reading for reading, is_lacking in lacks.items() if is_lacking)
