@@ -9,9 +9,10 @@ from pathlib import Path
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..declaration.kinds import ALL_KINDS, Location
-from ..engine.host.room import usable_cores
+from ..engine.host import readings, room
 from ..engine.processes.launch import COUNTS_GPUS, Launch
 from ..freshness.packages import interpreter
+from ..model.record import PAGE_FAULTS
 from ..worker.meters.settings import THREAD_VARIABLES
 from ..worker.protocol import Job
 from .sources import in_environment
@@ -35,7 +36,7 @@ def launch_for(
         defaults |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback}
     if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
-        defaults["OMP_NUM_THREADS"] = str(max(usable_cores() // ranks, 1))
+        defaults["OMP_NUM_THREADS"] = str(max(room.usable_cores() // ranks, 1))
     limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
     limits |= _NO_GPUS if benchmark.device_for(variant) == "cpu" else {}
     environment = defaults | dict(os.environ) | limits | variant.env
@@ -54,6 +55,7 @@ def launch_for(
         threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
         ranks=ranks,
         timeout=benchmark.timeout,
+        counts_faults=PAGE_FAULTS not in readings.unreadable(),
     )
     return launch, job
 

@@ -30,7 +30,7 @@ def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[lis
 
     A container may see its own group as the root, whatever path `_MEMBERSHIPS` gives.
     """
-    paths = {}
+    paths: dict[str, str] = {}
     with suppress(OSError):
         for line in _MEMBERSHIPS.read_text().splitlines():
             _, controllers, path = line.split(":", 2)

@@ -4,9 +4,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...model.record import PAGE_FAULTS
 from ...worker.protocol import Load
-from ..host import readings
 
 COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Has torch's is_available() leave forking safe.
 
@@ -23,6 +21,7 @@ class Launch:
     threads: int | None
     ranks: int | None
     timeout: float
+    counts_faults: bool  # Whether the system does.
     tree: str = ""  # The root of its checkout, where its baseline has one too.
     wrapper: tuple[str, ...] = ()  # A command that starts the interpreter in its turn.
 
@@ -31,6 +30,6 @@ class Launch:
         """Say why its interpreters may not fork, whatever they import."""
         if sys.platform != "linux":
             return "only Linux can fork safely"
-        if PAGE_FAULTS in readings.unreadable():
+        if not self.counts_faults:
             return "this system would not show what a fork's page copies cost"
         return "BENCHPARITY_FORK is 0" if self.environment.get("BENCHPARITY_FORK") == "0" else ""
