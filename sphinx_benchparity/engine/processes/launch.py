@@ -21,6 +21,7 @@ class Launch:
     threads: int | None
     ranks: int | None
     timeout: float
+    counts_faults: bool  # Whether the system does.
     tree: str = ""  # The root of its checkout, where its baseline has one too.
     wrapper: tuple[str, ...] = ()  # A command that starts the interpreter in its turn.
 
@@ -29,4 +30,6 @@ class Launch:
         """Say why its interpreters may not fork, whatever they import."""
         if sys.platform != "linux":
             return "only Linux can fork safely"
+        if not self.counts_faults:
+            return "this system would not show what a fork's page copies cost"
         return "BENCHPARITY_FORK is 0" if self.environment.get("BENCHPARITY_FORK") == "0" else ""
