@@ -18,10 +18,10 @@ JOB = """
         n = trial.params["n"]
         if n == 2:
             import only_for_two
-        if os.getenv("HANG") == str(n):
+        if os.environ.copy().get("HANG") == str(n):
             open("hung", "w").close()
             time.sleep(600)
-        assert os.getenv("FAIL") != str(n)
+        assert os.environ.copy().get("FAIL") != str(n)
         spend(n)
 """
 

@@ -66,7 +66,9 @@ def test_a_wrong_call_fails_with_its_cause(project, call, told):
 
 
 def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
-    project.code("import os\ndef old(trial): pass\ndef new(trial): assert not os.getenv('BREAK')")
+    project.code(
+        "import os\ndef old(trial): pass\ndef new(trial): assert not os.environ.copy().get('BREAK')"
+    )
     project.refresh()
     (good,) = project.records()
     before = good.read_bytes()

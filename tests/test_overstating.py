@@ -181,7 +181,7 @@ def test_measuring_again_does_not_hide_that_outputs_differed(project, version, d
 
 def test_a_newer_crash_is_a_doubt_until_a_refresh_succeeds(project, monkeypatch):
     project.code(
-        "import os\ndef old(trial): pass\ndef new(trial): assert 'BROKEN' not in os.environ"
+        "import os\ndef old(trial): pass\ndef new(trial): assert 'BROKEN' not in os.environ.copy()"
     )
     project.edit("benchmarks/benchparity.toml", "[defaults]", '[defaults]\naccept = ["too-short"]')
     project.refresh()

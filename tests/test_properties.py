@@ -101,10 +101,13 @@ def test_a_fingerprint_is_the_same_on_every_python(tmp_path):
     assert digests.of_file(path).meaning == "b2a5895fb7e24a9e"
 
 
+PRINTABLE = st.text(st.characters(exclude_categories=["Cc", "Cs"]))  # Terminal codes are dropped.
+
+
 @seeded
 @given(
     st.lists(st.floats(0, allow_infinity=False), max_size=5),
-    st.dictionaries(st.text(), st.text(), max_size=3),
+    st.dictionaries(PRINTABLE, PRINTABLE, max_size=3),
 )
 def test_a_record_survives_the_disk(tmp_path_factory, values, notes):
     samples = [model.Sample("a", n, 0, {"time": value}) for n, value in enumerate(values)]

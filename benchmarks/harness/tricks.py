@@ -89,7 +89,7 @@ TRICKS = [
     ),
     Trick(
         "Keeping a costly worker",
-        ("engine/running.py", "if self._may_keep else", "if False else"),
+        ("engine/running.py", "self._may_keep and bool(alike)", "False"),
         _planted("jobs.slow_equals:repeated_loops", 3000, 'env.BENCHPARITY_FORK = "0"'),
         "sweep.case = [1, 2, 3]",
     ),
