@@ -123,7 +123,7 @@ def test_what_cannot_be_sent_is_named_in_the_result_and_in_a_failure(project):
     printed = run(project, script)
     assert "did not get the caller's shop.stock.DATABASE." in printed
     assert "'unsent-state'" in printed
-    assert "The cause may be shop.stock.SESSION, which cannot be sent. Make it in setup." in printed
+    assert "The cause may be shop.stock.SESSION, which cannot be sent. Make that in" in printed
 
 
 def test_patches_to_installed_libraries_reach_the_workers(project):
