@@ -114,7 +114,7 @@ class Layout:
                 self._links[name] = str(path)
 
     def _add_link(self, name: str, link: Path, original: Path) -> Path | None:
-        """Add a link that the user has at `original`. Return its target, if it stays a link."""
+        """Plan the copy of the user's symlink `original`. Return its target if the side has it."""
         text, folder = link.readlink(), Path(name).parent
         real = Path(os.path.realpath(original.parent / text))
         for target in (_place(original.parent, text), real):
@@ -160,7 +160,7 @@ class Layout:
 
 
 def reflink(source: Path, target: Path) -> bool:
-    """Make a copy that shares its blocks until either is written. Return whether that worked."""
+    """Copy a file without taking more disk space. Return whether the file system can do that."""
     if sys.platform == "darwin":
         return not ctypes.CDLL(None).clonefile(bytes(source), bytes(target), 0)
     if sys.platform == "linux":

@@ -125,7 +125,7 @@ class Tracker:
             self._written.add(path)
         elif not stamp:
             # Outside the project, libraries try many places for their settings.
-            if path.is_relative_to(self.root) or (access == "asked"):
+            if path.is_relative_to(self.root) or access == "asked":
                 self._not_found.add(path)
         elif access == "loaded":
             self.loaded(path, stamp)

@@ -74,7 +74,7 @@ class Reach:
     """The slots that some code can read, going by the names that it mentions."""
 
     def __init__(self, own: dict[str, ModuleType], pickled: list[Any], patched: list[Slot]) -> None:
-        """`pickled` are the modules and callables that pickling the functions came across."""
+        """Follow all names from `pickled`, the modules and callables that the functions hold."""
         self.imports_torch = False
         self._own, self._pickled = own, set(map(id, pickled))
         self._modules = dict.fromkeys(slot[0] for slot in patched)
@@ -171,7 +171,7 @@ def _with_packages(module: str) -> list[str]:
 
 
 def after_import(reach: Reach, supervisor: Supervisor, timeout: float) -> dict[Slot, bytes | None]:
-    """Ask a new interpreter what the slots hold there. `contents.answer` describes the reply."""
+    """Return a digest of what each reached name holds after a fresh import, in a new process."""
     if not reach.modules:
         return {}
     file = supervisor.scratch / "slots"

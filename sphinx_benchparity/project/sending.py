@@ -92,7 +92,10 @@ class _ChangesPickler(_Pickler):
         return super().reducer_override(value)
 
     def _is_original(self, value: Any, slot: Slot) -> bool:
-        """Go by its content, since a new wrapper takes the name of what it wraps."""
+        """Return whether `value` is what a fresh import puts in the slot.
+
+        This compares contents, since a new wrapper takes the name of what it wraps.
+        """
         return contents.content_of(value).digest == self._changed[slot]
 
     def _dynamic_function_reduce(self, function: FunctionType) -> Any:

@@ -56,7 +56,7 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
 def _with_local_changes(
     benchmark: Benchmark, machine: str, part: Result, checkout: Checkout
 ) -> Result:
-    """Mark a result as stale if it is this machine's, and an input that only it has is changed.
+    """Mark a result as stale if this machine measured it, and its data or variables have changed.
 
     That never chooses an older record, since other hosts would go on showing the newer one.
     """
@@ -73,7 +73,7 @@ def _with_local_changes(
 
 
 def _is_from_here(machine: str, record: Record) -> bool:
-    """Go by the label if this machine has one set, and otherwise by the hardware's names."""
+    """Return whether this machine measured the record, by its set label or else its hardware."""
     if label := os.environ.get("BENCHPARITY_MACHINE"):
         return machine == label
     return _label_by_hardware(record.hardware) == _own_label()

@@ -111,5 +111,5 @@ def is_compiled_source(name: str) -> bool:
 
 
 def is_about_the_project(name: str) -> bool:
-    """Return whether no code is made from the file, like a README. `name` starts at the root."""
+    """Return whether a path from the project's root is a README or the like, and so no input."""
     return bool(re.search(_ABOUT_THE_PROJECT, name))

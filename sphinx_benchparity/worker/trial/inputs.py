@@ -139,7 +139,7 @@ def _sources(value: Any, depth: int = _MOST_WRAPPERS) -> Iterator[Any]:
 
 
 def _has_items(iterator: Any) -> bool:
-    """Return whether it can say, without being advanced, that it has not ended."""
+    """Return whether the iterator is known to have items left, without advancing it."""
     if type(iterator) is GeneratorType:
         return iterator.gi_frame is not None
     with suppress(Exception):  # Its length may be undefined.
