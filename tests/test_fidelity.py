@@ -205,3 +205,14 @@ def test_seeding_imports_nothing_and_still_reaches_a_late_import(project):
     """
     project.code(source, "warmups = 0\nrounds = 1")
     assert project.measured()["state"] == "fresh"
+
+
+def test_a_worker_leaves_openssl_to_the_job_that_needs_it(project):
+    """What the worker loads for itself is taken off the footprint, so it must be small."""
+    source = """
+        import sys
+        def old(trial): assert not {"_hashlib", "_ssl"} & sys.modules.keys()
+        new = old
+    """
+    project.code(source, "rounds = 1")
+    assert project.measured()["state"] == "fresh"

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import hashlib
 import inspect
 import pickle
 import random
 import sys
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -84,10 +84,19 @@ class _Digester(pickle.Pickler):
 
 
 def digest_or_none(value: Any) -> bytes | None:
+    """Return a checksum of the pickled value.
+
+    hashlib would load OpenSSL, whose 4 MiB would then be missing from a job's own footprint.
+    """
+    checksum = 0
+
+    def add(data: bytes) -> None:
+        nonlocal checksum
+        checksum = zlib.crc32(data, checksum)
+
     with suppress(Exception):
-        digest = hashlib.sha1(usedforsecurity=False)
-        _Digester(SimpleNamespace(write=digest.update), pickle.HIGHEST_PROTOCOL).dump(value)
-        return digest.digest()
+        _Digester(SimpleNamespace(write=add), pickle.HIGHEST_PROTOCOL).dump(value)
+        return checksum.to_bytes(4, "big")
     return None
 
 
