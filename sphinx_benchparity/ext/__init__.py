@@ -12,6 +12,9 @@ from .transform import FillIn
 def register(app: Sphinx) -> None:
     app.add_config_value("benchparity_config", None, "", types=(str, Path, type(None)))
     app.add_config_value("benchparity_mode", None, "", types=(str, type(None)))
+    app.add_config_value("benchparity_colors", {}, "env", types=(dict,))
+    app.add_config_value("benchparity_rcparams", {}, "env", types=(dict,))
+    app.add_event("benchparity-figure")
     app.add_directive("benchmark-parity", markup.BenchmarkParity)
     app.add_role("parity", markup.Parity())
     app.add_role("parity-claim", markup.ParityClaim())

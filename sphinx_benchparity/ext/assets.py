@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Literal
 
 from docutils import nodes
 from sphinx import addnodes
-from sphinx.builders import Builder
+from sphinx.application import Sphinx
+
+from ..worker.signatures import signature
 
 if TYPE_CHECKING:
     from ..views.document import Download
@@ -21,8 +23,11 @@ _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"
 
 
 class Assets:
-    def __init__(self, builder: Builder, folder: Path) -> None:
-        self._builder = builder
+    def __init__(self, app: Sphinx, folder: Path) -> None:
+        self._builder = builder = app.builder
+        # Sphinx does not notice an edit to a function in conf.py, like one that changes figures.
+        is_edited = app.events.listeners.get("benchparity-figure")
+        self.basis = signature(Path(app.confdir, "conf.py")) if is_edited else None
         self._output = Path(builder.outdir)
         self._staging = folder / f"{builder.name}-images"
         self._drawn: Counter[str] = Counter()

@@ -43,7 +43,7 @@ class Build:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = app.builder.tags
         self.content = Content(project)
-        self.assets = Assets(app.builder, folder)
+        self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
         self._file = folder / f"{hashlib.sha256(output).hexdigest()[:16]}.json"
         self._written: dict[str, Page] = {}  # As they are in the output folder.
@@ -59,7 +59,7 @@ class Build:
         release = __version__, signature(__file__)  # An install from git keeps its version number.
         for docname, uses in pages.items():
             basis = [(use, self.content.basis(use.request)) for use in uses]
-            digest = of_data([release, basis])
+            digest = of_data([release, self.assets.basis, basis])
             if docname in written and written[docname].digest == digest:
                 self._pages[docname] = written[docname]
             else:
@@ -73,10 +73,15 @@ class Build:
         self.assets.prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
-    def wrote(self, docname: str, files: set[str]) -> None:
-        if page := self._pages.get(docname):
+    def wrote(self, request: requests.Request, files: set[str], problems: list[Problem]) -> None:
+        """Note the files that a request has put on its page, and warn of what drawing found."""
+        if page := self._pages.get(request.docname):
             page.files |= files
-            self._written[docname] = page
+            for warning in ((problem, request.location) for problem in problems):
+                if warning not in page.warnings:
+                    page.warnings.append(warning)
+                    measuring.warn(*warning)
+            self._written[request.docname] = page
 
     def finish(self, docnames: set[str]) -> None:
         if not docnames <= self.resolved:  # A partial build, so some may quote the old title still.

@@ -38,4 +38,4 @@ class FillIn(SphinxPostTransform):
                 parent[place] = section
             else:
                 fill_phrase(node, build.content.phrase(request))
-            build.wrote(request.docname, files)
+            build.wrote(request, files, [])
