@@ -20,7 +20,7 @@ from ..worker.signatures import signature
 from . import measuring, requests
 from .assets import Assets
 from .filling import Content
-from .requests import Use
+from .requests import Conditions, Use
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
 
@@ -41,7 +41,7 @@ class Build:
 
     def __init__(self, app: Sphinx, project: Project | UserError) -> None:
         folder = Path(app.doctreedir) / "benchparity"
-        self.tags = app.builder.tags
+        self.tags = Conditions(app)
         self.content = Content(project)
         self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
@@ -108,11 +108,11 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     CURRENT.pop(env, None)
     if app.builder.name in _NOT_PUBLISHING:
         return []
-    mode = measuring.mode(app.config)
+    mode, conditions = measuring.mode(app.config), Conditions(app)
     pages = {
         docname: applying
         for docname, uses in sorted(requests.by_document(env).items())
-        if (applying := [use for use in uses if use.applies(app.builder.tags)])
+        if (applying := [use for use in uses if use.applies(conditions)])
     }
     if not pages and mode != "refresh":
         return []

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import msgspec
 from docutils import nodes
-from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
-from sphinx.util.tags import Tags
 
 from ..project.options import Options
 
 _ATTRIBUTE = "benchparity"
+_CONDITIONAL = ("only", "ifconfig")
 _TITLES = (nodes.title, nodes.caption, nodes.rubric)
 
 
@@ -37,21 +37,38 @@ class Request(msgspec.Struct, frozen=True):
         return msgspec.json.decode(node[_ATTRIBUTE], type=cls)
 
 
+class Conditions:
+    """Decides what `only` and `ifconfig` will keep, which Sphinx does only after we measure."""
+
+    def __init__(self, app: Sphinx) -> None:
+        self._builder, self._config = app.builder, app.config
+
+    def hold(self, directive: str, expression: str) -> bool:
+        with suppress(Exception):  # Sphinx warns of a bad expression.
+            if directive == "only":
+                return self._builder.tags.eval_condition(expression)
+            return bool(eval(expression, self._settings))  # As sphinx.ext.ifconfig does.
+        return directive == "only"  # Sphinx then keeps its content, and drops an ifconfig's.
+
+    @cached_property
+    def _settings(self) -> dict[str, Any]:
+        values = {setting.name: setting.value for setting in self._config}
+        return values | vars(self._config) | {"builder": self._builder.name}
+
+
 class Use(msgspec.Struct, frozen=True):
     request: Request
-    conditions: tuple[str, ...]  # Of the `only` directives around it.
+    conditions: tuple[tuple[str, str], ...]  # Each `only` or `ifconfig` around it, with its text.
     in_title: bool  # Then other pages may quote it.
 
     @classmethod
     def at(cls, node: nodes.Element) -> "Use":
         around = list(_ancestors(node))
-        conditions = tuple(each["expr"] for each in around if isinstance(each, addnodes.only))
+        conditions = tuple((e.tagname, e["expr"]) for e in around if e.tagname in _CONDITIONAL)
         return cls(Request.on(node), conditions, any(isinstance(each, _TITLES) for each in around))
 
-    def applies(self, tags: Tags) -> bool:
-        with suppress(Exception):  # Sphinx warns of a bad expression, and keeps the content.
-            return all(map(tags.eval_condition, self.conditions))
-        return True
+    def applies(self, conditions: Conditions) -> bool:
+        return all(conditions.hold(*condition) for condition in self.conditions)
 
 
 def placeholders(tree: nodes.Node) -> list[nodes.Element]:
