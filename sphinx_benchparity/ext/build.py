@@ -4,8 +4,10 @@ This happens in `env-updated`, which runs on every build, once, after any parall
 """
 
 import hashlib
+import sys
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -17,7 +19,7 @@ from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
 from ..project import Project
 from ..worker.signatures import signature
-from . import measuring, requests
+from . import measuring, mocks, requests
 from .assets import Assets
 from .filling import Content
 from .requests import Conditions, Use
@@ -39,10 +41,13 @@ class Build:
     Sphinx's own tracking goes by file times, and is shared by all builders of a doctree folder.
     """
 
-    def __init__(self, app: Sphinx, project: Project | UserError) -> None:
+    def __init__(
+        self, app: Sphinx, project: Project | UserError, mocked: dict[str, ModuleType]
+    ) -> None:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = Conditions(app)
         self.content = Content(project)
+        self.mocked = mocked  # To be put back when the build ends.
         self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
         self._file = folder / f"{hashlib.sha256(output).hexdigest()[:16]}.json"
@@ -116,8 +121,9 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     }
     if not pages and mode != "refresh":
         return []
-    project = _open(app)
-    build = CURRENT[env] = Build(app, project)
+    mocked = mocks.set_aside()
+    project = _open(app, mocked)
+    build = CURRENT[env] = Build(app, project, mocked)
     if isinstance(project, UserError) and not pages:
         measuring.warn(Problem("usage", str(project)))
     if isinstance(project, Project) and mode != "cache" and app.builder.format:
@@ -134,13 +140,16 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
 
 
 def finish(app: Sphinx, error: Exception | None) -> None:
-    if (build := CURRENT.pop(app.env, None)) and not error:
-        build.finish(app.env.found_docs)
+    if build := CURRENT.pop(app.env, None):
+        sys.modules.update(build.mocked)
+        if not error:
+            build.finish(app.env.found_docs)
 
 
-def _open(app: Sphinx) -> Project | UserError:
+def _open(app: Sphinx, mocked: dict[str, ModuleType]) -> Project | UserError:
     config = app.config.benchparity_config
     try:
+        mocks.check_replaceable(mocked)
         return Project.open(Path(config) if config else None, _conf_folder(app))
     except UserError as error:
         return error
