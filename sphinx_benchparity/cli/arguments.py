@@ -12,13 +12,15 @@ from ..declaration.keys import Declaration
 from ..model.errors import UserError
 from ..model.units import SECONDS, positive_quantity
 from ..project import Project
+from ..project.page_copies import with_edits_marked
 from ..results.query import Query, filters
 
 
-def declared(context: typer.Context) -> Declaration:
+def declared(context: typer.Context, may_be_empty: bool = False) -> Declaration:
     """`--config` may stand before the command or after it."""
     config = context.params.get("config") or context.find_root().params.get("config")
-    return loading.load(Path(config) if config else loading.find(Path.cwd()))
+    path = Path(config) if config else loading.find(Path.cwd())
+    return with_edits_marked(loading.load(path, may_be_empty))
 
 
 def open_project(context: typer.Context) -> Project:

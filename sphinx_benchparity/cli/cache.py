@@ -18,7 +18,7 @@ from ..project import Project, pruning
 from ..project.outcome import Outcome
 from ..results.query import Query
 from ..results.result import Result
-from .arguments import Cases, Config, Machine, Names, open_project, query_of, seconds_in
+from .arguments import Cases, Config, Machine, Names, declared, open_project, query_of, seconds_in
 from .output import say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
@@ -137,21 +137,22 @@ def prune(
     config: Config = None,
 ) -> None:
     """Delete kept checkouts, and old records. Keep the newest, the fresh and the shown ones."""
-    declaration = open_project(context).declaration
+    declaration = Project(declared(context, may_be_empty=True)).declaration
     doomed = [
         path
         for benchmark in declaration.select(names or ())
         for path in pruning.superseded(declaration, benchmark, keep, fresh)
     ]
     doomed += pruning.orphaned(declaration) if undeclared else ()
-    for path in doomed:
+    doomed += () if names else pruning.left_by_pages(declaration)
+    for path in dict.fromkeys(doomed):
         if not dry_run:
             try:
                 path.unlink()
             except OSError as error:
                 raise UserError(f"{shown(path)}: cannot be deleted: {error.strerror}.") from None
         print(shown(path))
-    count = counted(len(doomed), "record")
+    count = counted(len({path for path in doomed if path.suffix == ".json"}), "record")
     if not names and (copies := pruning.checkouts(declaration, dry_run)):
         count += f", and {counted(copies, 'folder')} of checkouts and builds"
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")

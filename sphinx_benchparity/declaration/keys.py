@@ -299,6 +299,7 @@ class Benchmark:
     pickled: str = ""  # The file that holds its functions, if they come from `measure`.
     unsent: tuple[str, ...] = ()  # What those functions may use, and `measure` could not send.
     uncollected: str = ""  # If it stands for a suite's unknown benchmarks: why they are unknown.
+    unbuilt: bool = False  # Whether its page has other code or keys than a build last copied.
 
     def run_once(self) -> "Benchmark":
         return replace(self, runs_once=True, warmups=0, rounds=1, adds_rounds=False)

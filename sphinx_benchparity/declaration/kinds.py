@@ -43,6 +43,11 @@ class Location(NamedTuple):
         """For imports."""
         return [self.of(".")]
 
+    def path_for(self, *targets: str) -> list[str]:
+        """Add the folder that a target may start with, as "results/in-page/module:name" does."""
+        folders = (target.rpartition("/")[0] for target in targets if "/" in target)
+        return [*self.path, *map(self.of, dict.fromkeys(folders))]
+
 
 class Kind:
     in_worker = False  # Whether we can see its outputs, memory and calls.
@@ -63,26 +68,29 @@ class Call(Kind):
     in_worker = has_ranks = True
 
     def code(self, variant: "Variant") -> Code:
-        module, _, name = variant.target.partition(":")
-        stem = module.replace(".", "/")
+        folder, slash, target = variant.target.rpartition("/")
+        module, _, name = target.partition(":")
+        stem = folder + slash + module.replace(".", "/")
         return Code((f"{stem}/__init__.py", f"{stem}.py"), name.partition(".")[0], True)
 
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
     ) -> tuple[Load, Job]:
-        module, _, name = variant.call.partition(":")
-        return Load("call", module, location.path), Job(name)
+        module, _, name = variant.call.rpartition("/")[2].partition(":")
+        return Load("call", module, location.path_for(variant.call)), Job(name)
 
 
 class Function(Call):
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
     ) -> tuple[Load, Job]:
-        job = Job(variant.function, setup=benchmark.setup, keywords=tuple(variant.params))
+        targets = benchmark.setup, variant.function
+        setup, function = (target.rpartition("/")[2] for target in targets)
+        job = Job(function, setup=setup, keywords=tuple(variant.params))
         if benchmark.pickled:
             return Load("function", benchmark.pickled, list(map(os.path.abspath, sys.path))), job
-        modules = [each.partition(":")[0] for each in (benchmark.setup, variant.function) if each]
-        return Load("function", "", location.path, {"modules": list(dict.fromkeys(modules))}), job
+        modules = dict.fromkeys(target.partition(":")[0] for target in (setup, function) if target)
+        return Load("function", "", location.path_for(*targets), {"modules": list(modules)}), job
 
 
 class Test(Kind):

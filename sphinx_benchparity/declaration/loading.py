@@ -10,17 +10,18 @@ import msgspec
 from ..model import secrets
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
+from . import page_code
 from .benchmarks import benchmark_from
 from .checks import check_names
 from .extending import extended
+from .in_page import Declared
 from .key_lines import Place
 from .keys import Benchmark, Comparing, Declaration, Partition
 from .suites import suite_from
-from .tables import Key, Table, keys_of, read_table
+from .tables import Key, Table, keys_of, read_table, remember_secrets
 
 MOST_BYTES = 4 * 2**20
 
-_OWN_KEYS = ("params", "sweep", "cases", "env", "options", "where")
 _TOP_LEVEL = {
     "results": Key(str, "results", "The folder for records"),
     "defaults": Key(dict, {}, "Keys for every benchmark"),
@@ -31,8 +32,13 @@ _TOP_LEVEL = {
 }
 
 
+def usual_path(folder: Path) -> Path:
+    """Return where `init` would write the declaration, which pages with code do without."""
+    return folder / "benchmarks" / "benchparity.toml"
+
+
 def declared_in(folder: Path) -> Path | None:
-    for path in (folder / "benchparity.toml", folder / "benchmarks" / "benchparity.toml"):
+    for path in (folder / "benchparity.toml", usual_path(folder)):
         if path.is_file():
             return path
     path = folder / "pyproject.toml"
@@ -40,33 +46,50 @@ def declared_in(folder: Path) -> Path | None:
     return path if mentioned and _our_table(_parse(_text(path), path)) is not None else None
 
 
-def find(start: Path) -> Path:
-    for folder in (start, *start.parents):
+def find(start: Path, fallback: Path | None = None) -> Path:
+    """Return the nearest declaration, or else its usual path beside the copies of pages' code."""
+    folders = (start, *start.parents)
+    for folder in folders:
         if path := declared_in(folder):
             return path
+    if path := next(filter(_has_page_code, map(usual_path, folders)), fallback):
+        return path
     raise UserError(
         f"found no benchparity.toml in {start} or above. "
         "Run 'benchparity init' to write one, or name one with --config or benchparity_config."
     )
 
 
-def load(path: Path) -> Declaration:
+def load(path: Path, may_be_empty: bool = False) -> Declaration:
+    """Read the declaration, and add the benchmarks whose code a build has copied from pages."""
+    declared = read(path, may_be_absent=_has_page_code(path))
+    declaration = declared.declaration
+    for name, copy in page_code.read_all(declaration.results).items():
+        if not copy.deleted:
+            declaration.benchmarks[name] = declared.benchmark_of(copy)
+    if not declaration.benchmarks and not may_be_empty:
+        remedy = "Add [benchmarks.NAME.variants] or [suites.NAME], or write one in a page."
+        raise UserError(f"{shown(path)}: declares no benchmark. {remedy}")
+    return declaration
+
+
+def read(path: Path, may_be_absent: bool) -> Declared:
+    """Read the TOML file alone."""
     path = path.resolve()
     secrets.remember(os.environ)
     if path.is_dir():
         raise UserError(f"{shown(path)} is a folder. Name the file, like its benchparity.toml.")
-    text = _text(path)
+    text = "" if may_be_absent and not path.exists() else _text(path)
     content, place = _parse(text, path), Place(shown(path), text)
     if path.name == "pyproject.toml":
         content, place = _our_table(content), place / "tool" / "benchparity"
-    _remember_secrets(content)
+    remember_secrets(content)
     top = read_table(content or {}, _TOP_LEVEL, place)
-    if not top.get("benchmarks") and not top.get("suites"):
-        raise place.error("declares no benchmark. Add [benchmarks.NAME.variants] or [suites.NAME].")
     defaults = read_table(top.get("defaults", {}), keys_of(Benchmark), place / "defaults")
     if "extends" in defaults:
         raise (place / "defaults" / "extends").error("cannot be a default. Move it to a benchmark.")
-    benchmarks = _benchmarks(top.get("benchmarks", {}), defaults, place / "benchmarks")
+    tables = _named_tables(top.get("benchmarks", {}), Benchmark, place / "benchmarks")
+    benchmarks = _benchmarks(tables, defaults, place / "benchmarks")
     check_names(top.get("suites", {}), place / "suites")
     suites = {
         name: suite_from(name, defaults, table, place / "suites" / name, path.parent)
@@ -84,23 +107,19 @@ def load(path: Path) -> Declaration:
     }
     compare = Comparing(**read_table(top.get("compare", {}), keys_of(Comparing), place / "compare"))
     results = path.parent / top.get("results", "results")
-    return Declaration(path, results, benchmarks, slurm, compare, suites)
+    declaration = Declaration(path, results, benchmarks, slurm, compare, suites)
+    return Declared(declaration, defaults, tables)
 
 
-def _remember_secrets(value: Any) -> None:
-    """Only some tables have the user's own keys. A benchmark may well be named next_token."""
-    if not isinstance(value, dict):
-        secrets.remember(value)
-        return
-    for key, item in value.items():
-        (secrets.remember if key in _OWN_KEYS else _remember_secrets)(item)
+def _has_page_code(path: Path) -> bool:
+    return path.name == "benchparity.toml" and bool(page_code.read_all(path.parent / "results"))
 
 
 def _benchmarks(tables: Table, defaults: Table, place: Place) -> dict[str, Benchmark]:
     """In the order in which they are declared."""
     made = {
         name: benchmark_from(name, defaults, own, place / name)
-        for name, own in extended(_named_tables(tables, Benchmark, place), place)
+        for name, own in extended(tables, place)
     }
     return {name: made[name] for name in tables}
 

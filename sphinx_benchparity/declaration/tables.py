@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin
 import msgspec
 from msgspec import Meta
 
+from ..model import secrets
 from ..model.errors import UserError, unknown
 from ..model.text import value_text
 from .key_lines import Place
@@ -22,6 +23,7 @@ Margin = Annotated[float, Meta(ge=0, lt=1e300)]
 Amount = Annotated[float, Meta(gt=0, lt=1e300)]
 Table = dict[str, Any]
 
+_OWN_KEYS = ("params", "sweep", "cases", "env", "options", "where")
 _MEASURED = tuple(name for name in KINDS if name != "file")
 _WANTED: dict[Any, str] = {
     str: "text in quotes",
@@ -85,6 +87,15 @@ def typed(value: Any, kind: Any, place: Place) -> Any:
     except msgspec.ValidationError:
         given = repr(value) if isinstance(value, str) else value_text(value)
         raise place.error(f"expected {_WANTED[kind]}, not {given}.") from None
+
+
+def remember_secrets(value: Any) -> None:
+    """Only some tables have the user's own keys. A benchmark may well be named next_token."""
+    if not isinstance(value, dict):
+        secrets.remember(value)
+        return
+    for key, item in value.items():
+        (secrets.remember if key in _OWN_KEYS else remember_secrets)(item)
 
 
 def merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

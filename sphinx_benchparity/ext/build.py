@@ -17,12 +17,12 @@ from sphinx.environment import BuildEnvironment
 from .. import __version__
 from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
-from ..project import Project
 from ..worker.signatures import signature
 from . import measuring, mocks, requests
 from .assets import Assets
 from .filling import Content
-from .requests import Conditions, Use
+from .opening import open_project
+from .requests import Conditions, Request, Use
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
 
@@ -41,12 +41,10 @@ class Build:
     Sphinx's own tracking goes by file times, and is shared by all builders of a doctree folder.
     """
 
-    def __init__(
-        self, app: Sphinx, project: Project | UserError, mocked: dict[str, ModuleType]
-    ) -> None:
+    def __init__(self, app: Sphinx, content: Content, mocked: dict[str, ModuleType]) -> None:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = Conditions(app)
-        self.content = Content(project)
+        self.content = content
         self.mocked = mocked  # To be put back when the build ends.
         self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
@@ -78,7 +76,7 @@ class Build:
         self.assets.prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
-    def wrote(self, request: requests.Request, files: set[str], problems: list[Problem]) -> None:
+    def wrote(self, request: Request, files: set[str], problems: list[Problem]) -> None:
         """Note the files that a request has put on its page, and warn of what drawing found."""
         if page := self._pages.get(request.docname):
             page.files |= files
@@ -120,15 +118,13 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
         if (applying := [use for use in uses if use.applies(conditions)])
     }
     if not pages and mode != "refresh":
+        if mode == "auto":
+            with suppress(UserError):  # A directive with code may be hidden, or just deleted.
+                open_project(app, may_write=True)
         return []
     mocked = mocks.set_aside()
-    project = _open(app, mocked)
-    build = CURRENT[env] = Build(app, project, mocked)
-    if isinstance(project, UserError) and not pages:
-        measuring.warn(Problem("usage", str(project)))
-    if isinstance(project, Project) and mode != "cache" and app.builder.format:
-        asked = [use.request for uses in pages.values() for use in uses]
-        measuring.measure(build.content, mode, asked)
+    asked = [use.request for uses in pages.values() for use in uses]
+    build = CURRENT[env] = Build(app, _measured(app, mode, asked, mocked), mocked)
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
     for docname in quoted:
@@ -146,17 +142,18 @@ def finish(app: Sphinx, error: Exception | None) -> None:
             build.finish(app.env.found_docs)
 
 
-def _open(app: Sphinx, mocked: dict[str, ModuleType]) -> Project | UserError:
-    config = app.config.benchparity_config
+def _measured(
+    app: Sphinx, mode: str, asked: list[Request], mocked: dict[str, ModuleType]
+) -> Content:
+    """Open the project, and measure what the mode allows."""
+    may_measure = mode in ("auto", "refresh")
     try:
         mocks.check_replaceable(mocked)
-        return Project.open(Path(config) if config else None, _conf_folder(app))
+        content = open_project(app, may_write=may_measure)
     except UserError as error:
-        return error
-
-
-def _conf_folder(app: Sphinx) -> Path:
-    """sphinx-multiversion builds a copy of each version, but with today's conf.py."""
-    if version := getattr(app.config, "smv_current_version", ""):
-        return Path(app.config.smv_metadata[version]["confdir"])
-    return Path(app.confdir)
+        if not asked:
+            measuring.warn(Problem("usage", str(error)))
+        return Content(error, {})
+    if may_measure and app.builder.format:
+        measuring.measure(content, mode, asked)
+    return content

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..declaration.keys import Benchmark
 from ..model.errors import Problem, UserError
 from ..model.masking import masked
+from ..model.secrets import without_secrets
 from ..project import Project
 from ..results.query import words
 from .requests import Request
@@ -31,8 +32,9 @@ class Section(NamedTuple):
 class Content:
     """If the declaration cannot be read, every request gets that error."""
 
-    def __init__(self, project: Project | UserError) -> None:
+    def __init__(self, project: Project | UserError, mistakes: dict[str, UserError]) -> None:
         self._opened = project
+        self._mistakes = mistakes  # By name, why a page's code makes no benchmark.
         self.section = cache(self._section)
         self.phrase = cache(self._phrase)
 
@@ -57,6 +59,7 @@ class Content:
         with_source = "source" in request.asked.listed("show")
         with_history = "history" in request.asked.listed("show")
         try:
+            self._check_code(request)
             declared = self.project.declaration_digest
             named = self.benchmarks(request)
             return declared, [self.project.basis(each, with_source, with_history) for each in named]
@@ -70,7 +73,9 @@ class Content:
 
         try:
             _check(request)
-            return Section(*section(self.project, request.asked))
+            self._check_code(request)
+            blocks, problems = section(self.project, request.asked)
+            return Section(_below_code(request, blocks) if request.has_code else blocks, problems)
         except UserError as error:
             notice = Notice("This benchmark cannot be shown", [[sentence(masked(str(error)))]])
             return Section([notice], [self._usage(request, error)])
@@ -86,6 +91,10 @@ class Content:
             flaw = "not supported by the measurements" if request.text else "not measured"
             return prose.Phrase(request.text or "?", flaw, [self._usage(request, error)])
 
+    def _check_code(self, request: Request) -> None:
+        if request.has_code and request.target in self._mistakes:
+            raise self._mistakes[request.target]
+
     def _usage(self, request: Request, error: UserError) -> Problem:
         if error is self._opened:
             return Problem("usage", str(error))
@@ -96,7 +105,18 @@ class Content:
 def _check(directive: Request) -> None:
     if not directive.target:
         raise UserError("name a benchmark, as in '.. benchmark-parity:: mnist'.")
-    if directive.text:
-        raise UserError(
-            "the directive takes no content. Put options right under it, with no empty line."
-        )
+    if directive.text and not directive.has_code:
+        raise UserError("put options right under the directive, with no empty line.")
+    if "keys" in dict(directive.options) and not directive.has_code:
+        raise UserError(":keys: is for a directive that holds code. Add that after an empty line.")
+
+
+def _below_code(directive: Request, blocks: list[Block]) -> list[Block]:
+    """Put the directive's own code above its result, unless `:show:` leaves that out."""
+    from ..views.document import Code, Notice
+
+    if directive.parts and "source" not in directive.parts:
+        return blocks
+    if directive.parts == ("source",):  # The views have listed the code too.
+        blocks = [block for block in blocks if isinstance(block, Notice)]
+    return [Code(without_secrets(directive.text.lstrip("\n")), "python"), *blocks]

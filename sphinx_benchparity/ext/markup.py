@@ -8,6 +8,7 @@ from typing import Any
 
 from docutils import nodes
 from docutils.parsers.rst import directives
+from docutils.parsers.rst.states import RSTState
 from sphinx.util.docutils import ReferenceRole, SphinxDirective, SphinxRole
 
 from ..project.options import OPTIONS
@@ -25,7 +26,7 @@ class BenchmarkParity(SphinxDirective):
     optional_arguments = 1
     final_argument_whitespace = True
     has_content = True
-    option_spec = _AnyOption(dict.fromkeys(OPTIONS, directives.unchanged))
+    option_spec = _AnyOption(dict.fromkeys((*OPTIONS, "keys"), directives.unchanged))
 
     def run(self) -> list[nodes.Node]:
         request = Request(
@@ -33,8 +34,10 @@ class BenchmarkParity(SphinxDirective):
             " ".join(self.arguments),
             self.env.docname,
             self.get_location(),
-            "\n".join(self.content).strip(),
+            "\n".join(self.content).rstrip(),
             tuple((name, str(value or "")) for name, value in self.options.items()),
+            # docutils counts from the start of its input, and MyST from the directive.
+            self.content_offset + 1 - (self.lineno if isinstance(self.state, RSTState) else 0),
         )
         shell = self._shell(request)
         request.attach(shell)

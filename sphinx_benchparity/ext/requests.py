@@ -22,12 +22,26 @@ class Request(msgspec.Struct, frozen=True):
     target: str
     docname: str  # Under singlehtml and latex, the environment names only the root document.
     location: str
-    text: str = ""  # A claim's wording, or the content that a directive should not have.
+    text: str = ""  # A claim's wording, or a directive's code.
     options: tuple[tuple[str, str], ...] = ()
+    code_offset: int = 0  # How many lines below the directive its code starts.
+
+    @property
+    def has_code(self) -> bool:
+        """Content that starts with a colon is an option, which is one line too low."""
+        return self.kind == "directive" and self.text.lstrip()[:1] not in ("", ":")
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return Options(self.target, self.options).listed("show")
 
     @property
     def asked(self) -> Options:
-        return Options(self.target, self.options)
+        """The options for the views. A directive with code shows that code itself."""
+        given = {name: value for name, value in self.options if name != "keys"}
+        if self.has_code and (others := [part for part in self.parts if part != "source"]):
+            given["show"] = ", ".join(others)
+        return Options(self.target, tuple(given.items()))
 
     def attach(self, node: nodes.Element) -> None:
         node[_ATTRIBUTE] = msgspec.json.encode(self).decode()

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import unquote
 
 from ..declaration.keys import Benchmark, Declaration
+from ..declaration.page_code import path_of
 from ..model.record import Digest, Inputs
 from . import digests, listings, parts
 
@@ -22,6 +23,8 @@ class Checkout:
     def __init__(self, declaration: Declaration) -> None:
         self.folder = declaration.folder
         self.results = declaration.results
+        unbuilt = (name for name, benchmark in declaration.benchmarks.items() if benchmark.unbuilt)
+        self._unbuilt = {self.name_of(path_of(self.results, name)) for name in unbuilt}
         self._text = cache(digests.of_text)
         self._digest = cache(digests.of_file)
         self._modules = cache(modules_in)
@@ -72,6 +75,8 @@ class Checkout:
 
     def change_of(self, name: str, digest: Digest, needed: str = "") -> str | None:
         """What has happened to a file since it had this digest. `needed` may name parts of it."""
+        if name in self._unbuilt:
+            return "was edited in its page"
         path = Path(os.path.normpath(self.folder / name))
         try:
             if not path.is_file():

@@ -31,9 +31,8 @@ class Tracker:
         self.folder, self.root = declaration.folder, project_root(declaration.folder)
         self.benchmark = benchmark  # It may go on with another of the same suite.
         self._declaration = declaration
-        self._is_in_every_clone = git.in_every_clone(
-            self.root, declaration.path
-        )  # Before any variant writes.
+        declared = declaration.path if declaration.path.exists() else declaration.results
+        self._is_in_every_clone = git.in_every_clone(self.root, declared)  # Before variants write.
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()

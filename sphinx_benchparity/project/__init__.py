@@ -19,6 +19,7 @@ from ..results.result import Result, State
 from ..results.status import Status, imported_status, status_of
 from ..store import lists, records
 from ..worker.signatures import signature
+from .page_copies import with_edits_marked
 
 if TYPE_CHECKING:
     from ..results.report import Breadth, OverBudget, Report
@@ -35,7 +36,8 @@ class Project:
 
     @staticmethod
     def open(config: Path | None, start: Path) -> "Project":
-        return Project(loading.load(start / config if config else loading.find(start)))
+        path = start / config if config else loading.find(start)
+        return Project(with_edits_marked(loading.load(path)))
 
     def status(self, benchmark: Benchmark) -> Status:
         if benchmark.uncollected:

@@ -7,6 +7,7 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
 
 from ..declaration.keys import Benchmark, CaseValues
+from ..declaration.page_code import UnbuiltError
 from ..engine.events import Listener
 from ..engine.host import hardware
 from ..engine.spending import Spending
@@ -186,7 +187,7 @@ class ThisMachine:
             return Outcome(
                 benchmark, "unavailable", None, str(error), not benchmark.publishes(label)
             )
-        except (LostGpuError, OldBuildError, WrongTestError) as error:
+        except (LostGpuError, OldBuildError, UnbuiltError, WrongTestError) as error:
             reason = str(error)
             if isinstance(error, LostGpuError):
                 reason = (

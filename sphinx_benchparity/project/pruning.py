@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..declaration import page_code
 from ..declaration.keys import Benchmark, Declaration
 from ..freshness.checkout import Checkout, project_root
 from ..results.choosing import parts_of, result_of
@@ -32,6 +33,15 @@ def checkouts(declaration: Declaration, only_count: bool) -> int:
     from ..checkouts import kept
 
     return kept.prune(project_root(declaration.folder), only_count)
+
+
+def left_by_pages(declaration: Declaration) -> Iterator[Path]:
+    """Yield the records and the copied code of benchmarks that were deleted from their pages."""
+    for copy in (copy for copy in page_code.read_all(declaration.results).values() if copy.deleted):
+        yield from (path for path in orphaned(declaration) if path.parts[-3] == copy.name)
+        if copy.checksum == copy.written:
+            path = page_code.path_of(declaration.results, copy.name)
+            yield from (*path.parent.glob(f"__pycache__/{path.stem}.*"), path)
 
 
 def orphaned(declaration: Declaration) -> Iterator[Path]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Suite, Variant
+from ..declaration.page_code import BUILD_AGAIN, UnbuiltError
 from ..engine.events import Listener
 from ..engine.host.placement import Placement
 from ..engine.passes.rehearsal import Rehearsal
@@ -89,6 +90,8 @@ class Runner:
             self._revisions.close()
 
     def _begin(self, benchmark: Benchmark) -> Engine:
+        if benchmark.unbuilt:
+            raise UnbuiltError(f"{benchmark.name!r} was edited in its page. {BUILD_AGAIN}")
         if not self._engine or not benchmark.suite or benchmark.suite != self._suite:
             self.close()
             self.tracker = Tracker(self.declaration, benchmark)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..declaration.keys import Benchmark
+from ..declaration.page_code import BUILD_AGAIN
 from ..model.errors import Problem
 from ..model.text import counted, some
 from ..results.report import Report
@@ -87,6 +88,7 @@ def problems_of_status(status: Status) -> Iterator[Problem]:
             on = f" on {result.machine}" if result.machine else ""
             run = "Run on that machine" if status.benchmark.machines else "Run"
             remedy = f"{run}: {refresh_command(status.benchmark, result)}"
+            remedy = BUILD_AGAIN if status.benchmark.unbuilt else remedy
             yield Problem(
                 result.state,
                 f"{status.benchmark.name!r} {is_}{on}: {result.reason.removesuffix('.')}. "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import linecache
 import re
 import sys
 import traceback
@@ -40,15 +41,27 @@ def describe(error: BaseException) -> Stopped:
         and _PLUMBING.isdisjoint(Path(frame.filename).parts[-3:-1])
     ]
     own = [frame for frame in report.stack if not is_installed(frame.filename)]
-    place = f" ({Path(own[-1].filename).name}:{own[-1].lineno})" if own else ""
+    file, line = _in_page(own[-1].filename, own[-1].lineno or 0) if own else ("", 0)
+    place = f" ({Path(file).name}:{line})" if own else ""
     if isinstance(error, SystemExit):
         cause = f"exited, with SystemExit({error.code!r})"
     else:
         message = str(error).strip().partition("\n")[0]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    told = "".join(report.format()) + _hint(error)
+    told = re.sub(r'File "(.*)", line (\d+)', _frame_in_page, "".join(report.format()))
+    told += _hint(error)
     return Stopped(cause + place, told, missing=missing, out_of_memory=_is_out_of_memory(error))
+
+
+def _in_page(file: str, line: int) -> tuple[str, int]:
+    """Return the page and its line, if the file is a copy of a page's code below its 4 comments."""
+    origin = re.match(r'# From: .*"page":"(.*)","code_line":(\d+)', linecache.getline(file, 4))
+    return (origin[1], int(origin[2]) + line - 5) if origin else (file, line)
+
+
+def _frame_in_page(frame: re.Match[str]) -> str:
+    return 'File "{}", line {}'.format(*_in_page(frame[1], int(frame[2])))
 
 
 def _hint(error: BaseException) -> str:

@@ -1,0 +1,61 @@
+"""The code that a directive holds, and its copy, which is the module that workers import."""
+
+import zlib
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from ..model.errors import UserError
+from ..model.files import decode, read_bytes, shown
+
+BUILD_AGAIN = "Build the docs in the mode auto, and commit what that writes beside the records."
+
+_SUFFIX = "_in_page.py"
+# The other fields end its last line, as JSON. `worker/starting/failures.py` reads that line too.
+_HEADER = """# A Sphinx build copied this code from a page. To change it, edit the page, and build.
+# fmt: off
+# ruff: noqa
+# From: """
+
+
+class UnbuiltError(UserError):
+    """The copy is not to be run, since its page shows other code."""
+
+
+class PageCode(msgspec.Struct, frozen=True, omit_defaults=True):
+    name: str
+    page: str  # From the project's root. It may go on like "lib.py:docstring of lib.sort".
+    code_line: int
+    line: int  # Of the directive.
+    keys: str = ""
+    code: str = ""
+    excerpt: str = ""  # A digest of the directive's text, if that is found without Sphinx.
+    written: int = 0  # The checksum that a build gave it. Another one shows an edit by hand.
+    deleted: bool = False  # From its page.
+
+    @property
+    def checksum(self) -> int:
+        return zlib.crc32(f"{self.keys}\n{self.code}".encode())
+
+    def as_module(self) -> str:
+        fields = msgspec.json.encode(structs.replace(self, code="")).decode()
+        return f"{_HEADER}{fields}\n{self.code}\n"
+
+
+def path_of(results: Path, name: str) -> Path:
+    return results / "in-page" / f"{name}{_SUFFIX}"
+
+
+def read_all(results: Path) -> dict[str, PageCode]:
+    paths = sorted((results / "in-page").glob(f"*{_SUFFIX}"))
+    return {copy.name: copy for copy in map(_read, paths)}
+
+
+def _read(path: Path) -> PageCode:
+    fields, _, code = decode(read_bytes(path, 2**22), path).removeprefix(_HEADER).partition("\n")
+    try:
+        copy = msgspec.json.decode(fields, type=PageCode)
+    except msgspec.MsgspecError:
+        raise UserError(f"{shown(path)}: no build wrote this. Move or delete it.") from None
+    return structs.replace(copy, name=path.name.removesuffix(_SUFFIX), code=code.rstrip())

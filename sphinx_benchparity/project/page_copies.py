@@ -1,0 +1,98 @@
+"""Keep the copies of the pages' code up to date, and notice where a page differs from its copy."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from ..declaration import page_code
+from ..declaration.in_page import Declared
+from ..declaration.keys import Benchmark, Declaration
+from ..declaration.page_code import PageCode
+from ..freshness import digests
+from ..freshness.checkout import project_root
+from ..freshness.tokens import statements
+from ..model.errors import UserError
+from ..model.files import shown
+from ..store import records
+
+# Its body ends with its fence in MyST, and with its indentation in reStructuredText.
+_DIRECTIVE = r"""(?mx) ^(?P<indent>[ \t]*)
+    (?: \.\.\ +benchmark-parity:: | (?P<fence>[`~:]{3,})\{benchmark-parity\} )\ +(?P<name>\S+)\ *\n
+    (?P<body> (?(fence) (?s:.*?) (?=^\ *(?P=fence)) | (?: [ \t]*\n | (?P=indent)[ \t].*\n )* ) )"""
+_DISPLAY_OPTION = r"(?m)^\s*:(?!keys:)[\w-]+:.*"
+
+
+def update(
+    declared: Declared, in_pages: dict[str, list[PageCode]], may_write: bool
+) -> dict[str, UserError]:
+    """Add the pages' benchmarks to the declaration. Return by name why one is left out."""
+    declaration, benchmarks, mistakes = declared.declaration, declared.declaration.benchmarks, {}
+    copies = page_code.read_all(declaration.results)
+    for name in sorted(copies | in_pages):
+        try:
+            if sources := in_pages.get(name):
+                benchmarks[name] = _from_page(declared, sources, copies.get(name), may_write)
+            elif copies[name].deleted:
+                continue
+            elif _excerpt(copies[name], declaration):  # It is in a page that this build leaves out.
+                benchmarks[name] = declared.benchmark_of(copies[name])
+            elif may_write:
+                _write(declaration.results, structs.replace(copies[name], deleted=True))
+        except UserError as error:
+            mistakes[name] = error
+    return mistakes
+
+
+def with_edits_marked(declaration: Declaration) -> Declaration:
+    """Mark each benchmark whose page was edited since the last build. This needs no Sphinx."""
+    for name, copy in page_code.read_all(declaration.results).items():
+        has_page = _file_of(copy, declaration).parent.is_dir()  # A clone lacks a gallery's pages.
+        if has_page and not copy.deleted and _excerpt(copy, declaration) != copy.excerpt:
+            declaration.benchmarks[name] = replace(declaration.benchmarks[name], unbuilt=True)
+    return declaration
+
+
+def _from_page(
+    declared: Declared, sources: list[PageCode], copy: PageCode | None, may_write: bool
+) -> Benchmark:
+    source, results = sources[0], declared.declaration.results
+    for rival in (other for other in sources if other.checksum != source.checksum):
+        raise UserError(
+            f"{source.page}:{source.line} and {rival.page}:{rival.line} give this name to "
+            "different code or keys. Rename one."
+        )
+    benchmark = declared.benchmark_of(source)
+    if not may_write:
+        return replace(benchmark, unbuilt=not copy or _meaning(copy) != _meaning(source))
+    excerpt = _excerpt(source, declared.declaration)
+    source = structs.replace(source, written=source.checksum, excerpt=excerpt)
+    if copy != source:  # Writing the same again could start another build.
+        if copy and copy.checksum not in (copy.written, source.checksum):
+            path = shown(page_code.path_of(results, source.name))
+            raise UserError(f"{path} was edited by hand. Move the edit to the page, and delete it.")
+        _write(results, source)
+    return benchmark
+
+
+def _write(results: Path, source: PageCode) -> None:
+    records.write_text(results, page_code.path_of(results, source.name), source.as_module())
+
+
+def _meaning(source: PageCode) -> object:
+    return source.deleted, list(statements(f"{source.keys}\n{source.code}"))
+
+
+def _file_of(source: PageCode, declaration: Declaration) -> Path:
+    return project_root(declaration.folder) / source.page.partition(":docstring of ")[0]
+
+
+def _excerpt(source: PageCode, declaration: Declaration) -> str:
+    """Return a digest of the directive's keys and code in its file, or "" if they are not found."""
+    file = _file_of(source, declaration)
+    text = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
+    directives = re.finditer(_DIRECTIVE, f"{text}\n")
+    bodies = [d["body"] for d in directives if d["name"] == source.name and "def " in d["body"]]
+    tokens = [list(statements(re.sub(_DISPLAY_OPTION, "", body))) for body in bodies]
+    return digests.of_data(tokens) if tokens else ""
