@@ -1,10 +1,11 @@
-"""The README's quick start, a `compare` and a `measure`, in an empty folder on any system.
+"""The README's quick start, `init`, `compare` and `measure`, in an empty folder on any system.
 
 A plain script, so that it runs wherever the package is installed.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from sphinx_benchparity.engine.host import readings
 
+README = Path(__file__).resolve().parents[1] / "README.md"
 TOOL = "import time\ntime.sleep({})\n"
 BENCHMARK = """
 import subprocess, sys
@@ -53,6 +55,16 @@ def benchparity(*arguments, status=0):
 
 
 def quick_start():
+    block = re.findall(r"```rst\n(.*?)```", README.read_text(encoding="utf-8"), re.DOTALL)[0]
+    Path("docs").mkdir()
+    Path("docs/conf.py").write_text('extensions = ["sphinx_benchparity"]')
+    Path("docs/index.rst").write_text(f"Speed\n=====\n\n{block}")
+    run(sys.executable, "-m", "sphinx", "-W", "docs", "docs/_build/html")
+    assert "benchparity-table" in Path("docs/_build/html/index.html").read_text(encoding="utf-8")
+    benchparity("check")
+
+
+def init():
     benchparity("init")
     run(sys.executable, "-m", "sphinx", "-W", "docs", "docs/_build/html")
     assert "faster" in Path("docs/_build/html/benchmarks.html").read_text(encoding="utf-8")
@@ -79,7 +91,7 @@ def measure():
 
 
 if __name__ == "__main__":
-    for step in (quick_start, compare, measure):
+    for step in (quick_start, init, compare, measure):
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             os.environ["BENCHPARITY_CACHE"] = str(Path(folder, "kept"))
             Path(folder, "project").mkdir()

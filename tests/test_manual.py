@@ -35,22 +35,29 @@ def install_wheel(folder):
     subprocess.run([*pip, "--python", folder, "install", *offline, wheel], check=True)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    (build := folder / "bin/sphinx-build").write_text('#!/bin/sh\nexec python -m sphinx "$@"')
-    build.chmod(0o755)
+    for command in ("build", "quickstart"):
+        script = folder / f"bin/sphinx-{command}"
+        script.write_text(f'#!/bin/sh\nexec python -m sphinx.cmd.{command} "$@"')
+        script.chmod(0o755)
 
 
 def test_the_tutorial_works_from_a_wheel_and_an_empty_folder(tmp_path):
     install_wheel(tmp_path / "env")
     (folder := tmp_path / "empty").mkdir()
     environment = os.environ | {"PATH": f"{tmp_path}/env/bin{os.pathsep}{os.environ['PATH']}"}
-    commands = re.findall(r"^\$ (.*)", page("tutorial.md"), re.MULTILINE)
-    for command in commands:
+    steps = re.findall(r"^\$ (.*)|^```rst(\n[^`]*)", page("tutorial.md"), re.MULTILINE)
+    for command, markup in steps:
+        if markup:
+            index = folder / "docs/index.rst"
+            index.write_text(index.read_text() + markup)
+            continue
         done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
         assert done.returncode == command.endswith("# Fails."), (command, done.stderr)
-        assert not done.returncode or b"total.py changed" in done.stdout + done.stderr
-    assert len(list(folder.glob("benchmarks/results/total/*/*.json"))) == 2
-    html = (folder / "docs/_build/html/benchmarks.html").read_text(encoding="utf-8")
-    assert re.search(r"built-in is [\d.]+× faster", text_of(BeautifulSoup(html, "html.parser")))
+        assert not done.returncode or b"was edited in its page" in done.stdout + done.stderr
+    records = sorted(folder.glob("benchmarks/results/*/*/*.json"))
+    assert [path.parts[-3] for path in records] == ["letters", "letters", "total"]
+    html = (folder / "docs/_build/html/index.html").read_text(encoding="utf-8")
+    assert re.search(r"loop, Counter (is|takes) \d", text_of(BeautifulSoup(html, "html.parser")))
 
 
 def test_every_option_is_documented():
