@@ -124,7 +124,9 @@ def test_a_build_with_no_change_writes_nothing_and_loads_no_heavy_library(site):
     ).stderr
     assert b"sphinx_benchparity.ext" in log
     assert [
-        name for name in (b"numpy", b"scipy", b"matplotlib", b"torch", b"views.page") if name in log
+        name
+        for name in (b"numpy", b"scipy", b"matplotlib", b"torch", b"views.page", b"worker.protocol")
+        if name in log
     ] == []
     assert (site / "out/html/index.html").stat().st_mtime_ns == written
 

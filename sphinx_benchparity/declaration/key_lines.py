@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
+
+from msgspec import Struct
 
 from ..model.errors import UserError
 
@@ -16,8 +17,7 @@ _ASSIGNMENT = re.compile(rf"\s*({_DOTTED})\s*=")
 Keys = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     file: str
     text: str
     keys: Keys = ()

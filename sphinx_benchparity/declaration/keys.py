@@ -436,7 +436,7 @@ class Declaration(Struct, frozen=True):
 
     def suites_for(self, patterns: Sequence[str]) -> list[str]:
         """Those whose benchmarks these names or globs may match."""
-        declared = {name for name, each in self.benchmarks.items() if not each.suite}
+        declared = {p for p in patterns if p in self.benchmarks and not self.benchmarks[p].suite}
         starts = [re.split(r"([*?[])", p)[:2] for p in patterns or ["*"] if p not in declared]
         return [
             name

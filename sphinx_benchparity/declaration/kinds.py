@@ -1,6 +1,7 @@
 """What the rest of the program needs to know about each kind of variant.
 
 A new kind needs a class here, its key in `keys.py`, and a module in `worker/kinds`.
+The protocol is slow to import, and a build that measures nothing does without it.
 """
 
 import os
@@ -9,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..worker.protocol import Job, Load
 from ..worker.suites.values import place_of
 from . import commands
 
 if TYPE_CHECKING:
+    from ..worker.protocol import Job, Load
     from .keys import Benchmark, CaseValues, Variant
 
 _OUR_KEYS = {"threads", "tolerance"}  # A case may set these without its test knowing them.
@@ -59,7 +60,7 @@ class Kind:
 
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
         """What its launcher loads, and what its worker runs. Equal loads share a launcher."""
         raise NotImplementedError("A file is read, and never run.")
 
@@ -75,7 +76,9 @@ class Call(Kind):
 
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
+        from ..worker.protocol import Job, Load
+
         module, _, name = variant.call.rpartition("/")[2].partition(":")
         return Load("call", module, location.path_for(variant.call)), Job(name)
 
@@ -83,7 +86,9 @@ class Call(Kind):
 class Function(Call):
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
+        from ..worker.protocol import Job, Load
+
         targets = benchmark.setup, variant.function
         setup, function = (target.rpartition("/")[2] for target in targets)
         job = Job(function, setup=setup, keywords=tuple(variant.params))
@@ -102,7 +107,9 @@ class Test(Kind):
 
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
+        from ..worker.protocol import Job, Load
+
         name, _, test = variant.test.partition("::")
         # Another commit may lack some cases, and the others can still be compared.
         cases = [] if location.in_revision else benchmark.cases()
@@ -124,7 +131,9 @@ class Collected(Kind):
 
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
+        from ..worker.protocol import Job, Load
+
         suite, (file, _, name) = benchmark.suite, variant.collected.partition("::")
         assert suite
         files = suite.files if name else [file] if file else []
@@ -138,7 +147,9 @@ class Collected(Kind):
 class Command(Kind):
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
-    ) -> tuple[Load, Job]:
+    ) -> tuple["Load", "Job"]:
+        from ..worker.protocol import Job, Load
+
         values = {"python": variant.python or sys.executable, **benchmark.params_for(variant, case)}
         command, prepare = (commands.filled(c, values) for c in (variant.command, variant.prepare))
         return Load("command"), Job(command=command, prepare=prepare)

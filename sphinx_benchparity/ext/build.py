@@ -3,9 +3,11 @@
 This happens in `env-updated`, which runs on every build, once, after any parallel reading.
 """
 
+import gc
 import hashlib
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import ModuleType
 from weakref import WeakKeyDictionary
@@ -107,6 +109,18 @@ class Build:
         return list(found.values())
 
 
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Hold back the garbage collector, which records would send through all of Sphinx's objects."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100 * usual[0])
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
+@_fewer_collections()
 def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     CURRENT.pop(env, None)
     if app.builder.name in _NOT_PUBLISHING:

@@ -2,10 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
-from .secrets import without_known_secrets, without_secrets
+from .secrets import to_hide, without_known_secrets, without_secrets
 
 Mask = Callable[[str], str]
 
@@ -41,9 +42,13 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_COMMAND = re.compile(r"(?:^|\r)[^\S\r\n]*:(?=:[\w-]+.*::)|##(?=\[)", re.MULTILINE)
 
 
-def masked(text: str, roots: Collection[str] = USUAL_ROOTS) -> str:
+def masked(text: str, roots: frozenset[str] = USUAL_ROOTS) -> str:
     """A path keeps only its last name. `roots` are the folders that a path may start with."""
+    return _masked(text, roots, to_hide())
 
+
+@lru_cache(maxsize=1024)  # Records repeat the same few names and settings.
+def _masked(text: str, roots: frozenset[str], _secrets: frozenset[str]) -> str:
     def hide(folders: re.Match[str]) -> str:
         return folders[0] if folders["root"] and folders["root"] not in roots else "…/"
 

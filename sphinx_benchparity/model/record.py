@@ -99,8 +99,8 @@ class OwnMetric(Struct, frozen=True):
     better: Literal["lower", "higher"]
 
 
-class Sample(Struct, omit_defaults=True):
-    """One trial."""
+class Sample(Struct, omit_defaults=True, gc=False):
+    """One trial. A build reads so many that tracking them would set off the garbage collector."""
 
     variant: str
     block: int

@@ -6,6 +6,7 @@ seen in a variable or under a key are remembered for the whole process.
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from urllib.parse import quote, unquote
 
@@ -48,11 +49,11 @@ def remember(value: object, is_secret: bool = False) -> None:
     """Learn the secrets in variables, parameters, a command or a text."""
     if isinstance(value, Mapping):
         for name, item in value.items():
-            remember(item, is_secret or bool(_SECRET_NAME.search(name)))
+            remember(item, is_secret or _is_secret_name(name))
     elif isinstance(value, list | tuple):
         for before, item in pairwise(["", *value]):
             is_option = isinstance(before, str) and before.startswith("-")
-            remember(item, is_secret or (is_option and bool(_SECRET_NAME.search(before))))
+            remember(item, is_secret or (is_option and _is_secret_name(before)))
     elif isinstance(value, str):
         found = [
             match[match.lastindex or 0] for match in _IN_TEXT.finditer(value, 0, _LONGEST_SEARCHED)
@@ -66,15 +67,25 @@ def remember(value: object, is_secret: bool = False) -> None:
                 _known.update(_spellings(secret))
 
 
+@lru_cache(maxsize=1024)  # Records repeat the same few names.
+def _is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def is_secret(name: str, value: str) -> bool:
     """Return whether a variable is named like a secret, or holds one."""
     is_a_count = value.isdigit() and len(value) < _SHORTEST and not re.search("PASS|SECRET", name)
-    return bool(_SECRET_NAME.search(name) and not is_a_count) or without_secrets(value) != value
+    return (_is_secret_name(name) and not is_a_count) or without_secrets(value) != value
 
 
 def declare_public(names: Iterable[str]) -> None:
     """A variant may be named postgres, where a test database has that as its password."""
     _public.update(names)
+
+
+def to_hide() -> frozenset[str]:
+    """Return the secrets that are known by now."""
+    return frozenset(_known - _public)
 
 
 def without_secrets(text: str) -> str:
@@ -83,7 +94,7 @@ def without_secrets(text: str) -> str:
 
 def without_known_secrets(text: str) -> str:
     """Quick enough for megabytes."""
-    for secret in sorted(_known - _public, key=lambda each: (-len(each), each)):
+    for secret in sorted(to_hide(), key=lambda each: (-len(each), each)):
         if secret.isalpha() and secret.islower():  # A word may well begin another.
             text = re.sub(rf"{secret}(?![a-z])", HIDDEN, text) if secret in text else text
         else:

@@ -23,6 +23,7 @@ from .record_masking import mask_record
 
 MOST_BYTES = 256 * 2**20
 _LINE_WIDTH = 200
+_USUAL_START = f'{{\n "schema": {SCHEMA},\n'
 _CLOCKS_DIFFER_BY = timedelta(minutes=5)
 
 
@@ -31,21 +32,26 @@ class _Header(msgspec.Struct):
 
 
 def machines(results: Path, benchmark: str) -> list[str]:
-    return [name for name in _listed(results / benchmark) if newest_first(results, benchmark, name)]
+    folder = results / benchmark
+    return [label for label in _listed(folder) if _record_names(folder / label)]
 
 
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
     """Those from a clock that ran ahead come last, or they would hide every newer one."""
     folder = results / benchmark / machine
-    names = [name for name in reversed(_listed(folder)) if name.endswith(".json")]
+    names = reversed(_record_names(folder))
     now = f"{datetime.now(timezone.utc) + _CLOCKS_DIFFER_BY:%Y%m%dT%H%M%S}"
     return [folder / name for name in sorted(names, key=lambda name: name > now)]
+
+
+def _record_names(folder: Path) -> list[str]:
+    return [name for name in _listed(folder) if name.endswith(".json")]
 
 
 def _listed(folder: Path) -> list[str]:
     """Unlike a glob, this does not take a folder that we may not read for an empty one."""
     try:
-        return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208 - quicker
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
@@ -73,13 +79,8 @@ def _unmasked(path: Path) -> Record:
     text = ""
     try:
         text = _text(path)
-        if (schema := msgspec.json.decode(text, type=_Header).schema) > SCHEMA:
-            raise UserError(
-                f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
-                "Upgrade sphinx-benchparity."
-            )
-        if schema == 1:
-            text = _migrated(text)
+        if not text.startswith(_USUAL_START):  # Finding the schema would take a pass of its own.
+            text = _in_todays_schema(text, path)
         record = msgspec.json.decode(text, type=Record)
         _check(record)
     except (ValueError, msgspec.MsgspecError, RecursionError) as error:
@@ -88,6 +89,15 @@ def _unmasked(path: Path) -> Record:
             f"{shown(path)}: is not a valid record: {cause}. Restore it from git, or delete it."
         ) from None
     return record
+
+
+def _in_todays_schema(text: str, path: Path) -> str:
+    if (schema := msgspec.json.decode(text, type=_Header).schema) > SCHEMA:
+        raise UserError(
+            f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
+            "Upgrade sphinx-benchparity."
+        )
+    return _migrated(text) if schema == 1 else text
 
 
 def _migrated(text: str) -> str:
@@ -217,11 +227,12 @@ def _check(record: Record) -> None:
             rising = each.ranks == sorted(set(each.ranks)) and each.ranks[0] == 0
             if not rising or len(each.ranks) != len(each.values):
                 raise ValueError(f"the ranks of {each.name!r} do not fit its values")
-        for sample in (*case.timing, *case.memory, *case.leak, *case.first_call):
-            if sample.variant not in case.runs:
-                raise ValueError(f"it holds a sample of the unknown variant {sample.variant!r}")
-            for name, value in sample.values.items():
-                if name not in record.metrics and value < 0:
-                    raise ValueError(f"it holds a negative {name}")
-                if name not in BUILT_IN and name not in record.metrics:
-                    raise ValueError(f"it holds the undeclared metric {name!r}")
+        samples = (*case.timing, *case.memory, *case.leak, *case.first_call)
+        for variant in sorted({sample.variant for sample in samples} - case.runs.keys()):
+            raise ValueError(f"it holds a sample of the unknown variant {variant!r}")
+        values = [sample.values for sample in samples]
+        negative = {name for table in values for name, value in table.items() if value < 0}
+        for name in sorted(negative - record.metrics.keys()):
+            raise ValueError(f"it holds a negative {name}")
+        for name in sorted(set().union(*values) - BUILT_IN.keys() - record.metrics.keys()):
+            raise ValueError(f"it holds the undeclared metric {name!r}")
