@@ -49,7 +49,7 @@ def test_an_aggregate_says_what_it_leaves_out(project):
         *("yes", "yes [not supported by the measurements]"),
     ]
     assert "verdict has no max" in warnings
-    assert "2.00× faster than old, or 4.00 s less, short of the budget of 3x" in warnings
+    assert "2.00× faster than old, short of the budget of 3x" in warnings
 
     project.edit("benchmarks/benchparity.toml", '"doubt", "skip", "wrong"', '"fail", "unmeasured"')
     project.refresh("--case", "kind=fail", status=1)

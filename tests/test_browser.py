@@ -12,13 +12,17 @@ from workspace import costing
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 TEXTS = [
-    ".benchparity-plot svg text",
+    ".benchparity-plot svg:visible text",
     ".benchparity-good",
     ".benchparity-bad",
     ".benchparity-muted",
     ".benchparity-fold > summary",
     ".benchparity-provenance dd",
 ]
+SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll(".benchparity-plot text")]
+    .filter(text => text.getBoundingClientRect().width)
+    .map(text => parseFloat(getComputedStyle(text).fontSize)
+        * text.ownerSVGElement.getScreenCTM().a))"""
 SCROLLS = "(e => e.scrollWidth > e.clientWidth)(document.querySelector('.benchparity-scroll'))"
 
 
@@ -66,8 +70,9 @@ def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(project, browser, th
             assert ratio >= 4.5, (scheme, selector)
             has_dark_mode = theme in ("furo", "pydata_sphinx_theme")
             assert (background < 0.2) == (scheme == "dark" and has_dark_mode)
-        page.set_viewport_size({"width": 240, "height": 800})
-        assert page.evaluate(SCROLLS)
-        page.set_viewport_size({"width": 1500, "height": 800})
-        assert not page.evaluate(SCROLLS)  # Or its last column would fade out.
+        for width in (400, 600, 800, 1500):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.locator(".benchparity-plot svg:visible").count() == 1
+            assert page.evaluate(SMALLEST_TEXT) >= 11, width
+            assert 400 < width < 1500 or not page.evaluate(SCROLLS)
         page.close()

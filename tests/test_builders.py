@@ -63,7 +63,7 @@ def test_html_builders(site, builder):
     assert f"n={HOSTILE}" in text_of(section)
     assert "*stars*" in text_of(section.select_one("figure#plot svg"))
     assert not page.select(".benchparity script, .benchparity em")
-    plots = page.select(".benchparity-plot svg")
+    plots = page.select("svg.benchparity-wide")
     assert ["*stars* $x$" in text_of(plot) for plot in plots] == [True] * PLOTS
     assert ["OOM" in text_of(plot) for plot in plots[1:3]] == [True, True]
     assert "OOM" in map(text_of, page.select("td"))
@@ -96,8 +96,8 @@ def test_latex(site):
 def test_builders_without_images(site, builder, file):
     site.built(builder=builder)
     text = (site / "out" / builder / file).read_text()
-    assert "1.25×" in text
-    assert "Speed-up" in text.replace("\\-", "-")
+    assert "25.0% longer" in text
+    assert "4.00× faster" in text
     assert "OOM" in text
     assert "svg" not in text
     assert "<details" not in text
@@ -124,6 +124,6 @@ def test_text_stays_text_in_the_terminal_markdown_and_csv(site):
     assert f'left">{HOSTILE.replace("<", "&lt;").replace(">", "&gt;")}</td>' in rendered
     assert "<script>" not in rendered
     site.built()
-    (download,) = (site / "out/html/_downloads").glob("*/job.csv")
+    (download,) = (site / "out/html/_downloads").glob("*/samples.csv")
     labels = {row["label"] for row in csv.DictReader(io.StringIO(download.read_text()))}
-    assert labels == {"old", f"'{HOSTILE}"}
+    assert labels == {"old", "Old", f"'{HOSTILE}"}

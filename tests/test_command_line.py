@@ -38,14 +38,14 @@ def test_check_passes_fails_and_prints_markdown(project):
     assert "| job | box | new | time | 25.0% longer | ❌ over budget" in finished.out
 
 
-def test_an_inconclusive_result_says_what_would_settle_it(project):
+def test_an_inconclusive_result_says_why(project):
     noisy = {"old": costing(1, noise=0.1), "new": costing(1, noise=0.11)}
     project.declare('budget = { time = "10%" }', **noisy)
     assert project.measured()["verdict"] == "inconclusive"
     assert project.run("check").status == 0
     strict = project.run("check", "--strict")
     assert strict.status == 1
-    assert "blocks would settle it" in strict.out
+    assert "since the interval includes the budget" in strict.out
 
 
 @pytest.mark.parametrize("arguments", [["show", "--format", "xml"], ["explain"], ["nonsense"]])

@@ -23,7 +23,7 @@ def test_by_default_it_shows_a_summary_a_table_a_plot_and_provenance(site):
     text = text_of(page)
     assert "new takes 25.0% longer than old" in text
     assert "within the budget of 30%. Both give the same loss." in text
-    assert "1.25×" in text_of(page.select_one(".benchparity-table"))
+    assert "25.0% longer" in text_of(page.select_one(".benchparity-table"))
     assert "25.0% longer" in page.select_one(".benchparity-plot svg")["aria-label"]
     assert "DejaVu" not in str(page.select_one(".benchparity-plot"))  # The page's font is used.
     assert "CPU only" in text
@@ -191,12 +191,12 @@ def test_filters_plots_source_and_the_download(site):
     page = site.built(mode="auto")
     assert len(page.select(".mine tbody tr")) == 2
     assert "def run(trial):" in text_of(page.select_one(".mine .highlight"))
-    assert [svg["aria-label"].split()[0] for svg in page.select(".benchparity-plot svg")] == [
+    assert [svg["aria-label"].split()[0] for svg in page.select("svg.benchparity-wide")] == [
         *("Box", "Histogram", "Ratio", "Sweep")
     ]
     ids = [tag["id"] for tag in page.select("[id]")]
     assert len(ids) == len(set(ids))
-    with (site / "out/html" / page.select_one(".mine a.download")["href"]).open() as file:
+    with (site / "out/html" / page.select(".mine a.download")[1]["href"]).open() as file:
         samples = [float(row["value"]) for row in csv.DictReader(file) if row["variant"] == "new"]
     timing = site.cases()[1]["timing"]
     assert samples == [each["values"]["time"] for each in timing if each["variant"] == "new"]

@@ -55,8 +55,8 @@ def test_a_doubt_withholds_best_and_stays_out_of_the_mean(halved):
         halved.declare(name=name, add=True, old=costing(2), new=costing(1))
     halved.refresh()
     shown = halved.run("show", "job*", "--metrics", "time").out
-    assert "the best is new in 2." in shown
-    assert "every variant completed with no doubt: job2; job3." in shown
+    assert "new is fastest in 2 of 3 benchmarks." in shown
+    assert "Geometric mean of 2 of 3 rows" in shown
 
 
 def test_a_doubt_fails_a_strict_check_with_no_budget_and_leaves_over_alone(project):
@@ -153,7 +153,7 @@ def test_a_large_gain_is_within_budget_in_spite_of_costly_trials(project):
     row = project.measured()
     assert row["verdict"] == "within"
     assert "occasional costly trials" in str(row["caveats"])
-    assert "new is best" in project.run("show", "j*").out
+    assert "less time, best" in project.run("show", "j*").out
 
 
 def shown_for(project, rows):

@@ -57,5 +57,5 @@ def test_the_pages_and_their_warnings(site, golden):
 def test_what_the_plots_say(site, golden):
     site.build("--keep-going")
     pages = [site.html(f"html/{name}.html") for name in ("sweep", "machines", "imports")]
-    plots = [svg for page in pages for svg in page.select(".benchparity-plot svg")]
+    plots = [svg for page in pages for svg in page.select("svg.benchparity-wide")]
     golden(GOLDEN / "plots.txt", "".join(f"{svg['aria-label']}\n" for svg in plots))

@@ -13,8 +13,12 @@ def test_a_matrix_marks_the_best_and_labels_leave_records_fresh(project):
     project.page(".. benchmark-parity:: job\n   :layout: matrix")
     page = project.built()
     rows = [text_of(row) for row in page.select("table tr")]
-    assert rows[:3] == ["Time flat rising", "n=tiny 2.00 s 0.50× best", "n=4 2.00 s best 2.00×"]
-    assert "rising is fastest at n=tiny." in text_of(page)
+    assert rows[:3] == [
+        "Time flat rising",
+        "n=tiny 2.00 s (baseline) 1.00 s (2.00× faster, best)",
+        "n=4 2.00 s (baseline, best) 4.00 s (2.00× slower)",
+    ]
+    assert "rising is fastest at n=tiny, and flat at n=4." in text_of(page)
     assert project.rows("--case", "n=1")[0]["case"] == {"n": 1}
     project.declare('sweep.n = [1, 4]\nlabels.n = { 2 = "tiny" }', **variants)
     assert "unknown value '2'" in project.run("show").err

@@ -30,7 +30,7 @@ def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
     project.page()
     text = text_of(project.built())
     assert "All give the same loss, weights and buffers." in text
-    assert "Speed-up" in text
+    assert "Efficiency" in text
 
 
 def test_a_trial_takes_the_slowest_rank_and_a_dead_rank_ends_its_group(project):

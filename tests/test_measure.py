@@ -67,13 +67,13 @@ def test_if_one_rival_changes_its_arguments_all_get_new_ones(project, resident):
 
 def test_a_sweeps_summary_says_where_the_lead_changes(project):
     declare(project, "sweep.n = [1, 2, 4, 20, 40]", old="steady", new="growing")
-    lead = "new is fastest from n=1 to 4. old is fastest at n=20 and 40. The lead changes between"
-    assert f"{lead} n=4 and 20." in project.refresh()
+    lead = "new is fastest up to n=4, and old from n=20 on."
+    assert lead in project.refresh()
     project.page()
-    assert f"{lead} n=4 and 20. Against old" in text_of(project.built())
+    assert f"{lead} Compared with old, new ranges from" in text_of(project.built())
     third = 'third = { function = "sorting:growing", params.rate = 2 }'
     project.edit("benchmarks/benchparity.toml", "new =", f"{third}\nnew =")
-    assert "new is fastest from n=1 to 4 (2.00× faster than the next)." in project.refresh()
+    assert lead in project.refresh()
 
 
 def test_setup_is_only_for_functions(project):

@@ -156,7 +156,9 @@ def test_a_budget_that_the_page_does_not_show_is_said_and_warned_of(project):
     store(project, steady(6), steady(1), memory=(MIB, 48 * MIB))
     project.page()
     assert "over the budget of 1 MiB" in project.build().err
-    assert "Over budget new has 47.0 MiB higher peak host memory" in text_of(project.html())
+    assert "Over budget new has 48.0× higher peak host memory than old, or 47.0 MiB more" in text_of(
+        project.html()
+    )
 
 
 def test_a_claims_notes_are_written_once_however_often_it_is_synced(project):

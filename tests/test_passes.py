@@ -128,7 +128,6 @@ def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project
     explained = project.run("explain", "job").out
     assert "aten::tanh +1" in explained
     assert "host compute" in explained
-    assert "new also uses aten::tanh" in project.run("show").out
 
 
 ROWS = "[(i, float(i), str(i), dict(k=i), b'x' * (i % 900)) for i in range({})]"

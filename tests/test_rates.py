@@ -64,10 +64,10 @@ def test_a_slow_trial_now_and_then_is_not_hidden_in_a_rate():
     baseline = [Observation(1, *place) for place in places]
     # One trial in five takes ten times as long. The plain mean of these rates would be 1.6.
     variant = [Observation(2 if round_ else 0.1, block, round_) for block, round_ in places]
-    assert judge(compare(baseline, variant, rate), rate, Budget.parse("1.5x")).verdict != "within"
+    assert judge(compare(baseline, variant, rate), rate, Budget.parse("1.5x")) != "within"
 
 
 def test_nothing_is_not_twice_as_good_as_nothing():
     memory, nothing = BUILT_IN["gpu_memory"], [Observation(0, block, 0) for block in range(5)]
     comparison = compare(nothing, nothing, memory)
-    assert judge(comparison, memory, Budget.parse("2x")).verdict == "inconclusive"
+    assert judge(comparison, memory, Budget.parse("2x")) == "inconclusive"

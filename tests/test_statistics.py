@@ -1,6 +1,5 @@
 """Intervals against scipy, and their coverage by seeded simulation."""
 
-import math
 import random
 
 import numpy as np
@@ -38,7 +37,9 @@ def test_the_paired_interval_is_students_over_block_medians():
     logs = stats.ttest_1samp(np.median(np.log(new / old), axis=1), 0).confidence_interval()
     gaps = stats.ttest_1samp(np.median(new - old, axis=1), 0).confidence_interval()
     assert [found.ratio.low, found.ratio.high] == pytest.approx(np.exp(logs))
-    assert [found.difference.low, found.difference.high] == pytest.approx(list(gaps))
+    by_ratio = np.median(old) * np.expm1(logs)
+    widest = min(gaps.low, by_ratio[0]), max(gaps.high, by_ratio[1])
+    assert (found.difference.low, found.difference.high) == pytest.approx(widest)
 
 
 def test_the_unpaired_interval_is_welchs_on_logarithms():
@@ -60,20 +61,7 @@ def test_the_interval_covers_the_truth_19_times_in_20(ratio):
 def test_one_block_has_no_interval_and_settles_nothing():
     comparison = compare(observed([[1, 1]]), observed([[1, 1]]), TIME)
     assert not comparison.typical.ratio.bounded
-    assert judge(comparison, TIME, Budget.parse("5%")).verdict == "inconclusive"
-
-
-def test_the_suggested_number_of_blocks_is_about_right():
-    logs = [0.03 + step for step in (-0.05, 0.05)]
-
-    def judged(blocks):
-        new = [[math.exp(logs[block % 2])] for block in range(blocks)]
-        return judge(compare(observed([[1]] * blocks), observed(new), TIME), TIME, budget)
-
-    budget = Budget.parse("5%")
-    needed = judged(10).blocks_needed
-    assert judged(needed + needed % 2).verdict == "within"
-    assert judged(needed // 4 * 2).verdict == "inconclusive"
+    assert judge(comparison, TIME, Budget.parse("5%")) == "inconclusive"
 
 
 def test_memory_below_its_resolution_counts_as_no_difference():

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from sphinx_benchparity.analysis.intervals import Estimate
 from sphinx_benchparity.model.errors import UserError
 from sphinx_benchparity.project import Project
 from sphinx_benchparity.project.options import Options
@@ -67,7 +68,7 @@ def test_a_line_chart_has_a_panel_for_each_other_key_and_a_gap_for_oom(shapes):
         chart.value_label == "Compute throughput (TFLOP/s), higher is better; outputs not checked"
     )
     assert [panel.title for panel in chart.panels] == ["dtype=bf16", "dtype=fp32"]
-    assert chart.panels[0].ticks == [(128, "128\n8"), (256, "256\n4"), (1024, "1024\n1")]
+    assert chart.panels[0].ticks == [(128, "128\n(8)"), (256, "256\n(4)"), (1024, "1024\n(1)")]
     old, new = chart.panels[0].series
     assert old.label == "old (OOM in 2 of 6)"
     assert [place for place, _ in old.points] == [128, 256]
@@ -81,7 +82,7 @@ def test_x_chooses_the_key_and_one_that_is_no_number_gets_bars(shapes):
     assert chart.panels[1].title == "batch=4, seq=256"
     assert [series.notes for series in chart.panels[1].series] == [
         [(0, "8.00"), (1, "12.0")],
-        [(0, "2.50"), (1, "8.00")],
+        [(0, "2.50\n3.20× faster"), (1, "8.00\n1.50× faster")],
     ]
 
 
@@ -103,7 +104,7 @@ def test_a_log_scale_is_named_and_leaves_every_bar_a_length(shapes, plot, start)
     ("options", "told"),
     [
         ({"x": "sqe"}, "Did you mean 'seq'?"),
-        ({"x": "seq", "plot": "box"}, "needs the plot line, bar or sweep"),
+        ({"x": "seq", "plot": "box"}, "needs the plot line, bar, sweep or heatmap"),
         ({"scale": "log", "plot": "histogram"}, "Remove :scale:"),
         ({"scale": "logs"}, "Did you mean 'log'?"),
         ({"layout": "wider"}, "Did you mean 'wide'?"),
@@ -122,7 +123,7 @@ def test_many_variants_differ_without_colour(project):
 
 
 def test_a_hatch_shows_in_an_svg(shapes):
-    svg = images.image(only(Chart, shapes, plot="bar", case="seq=128 dtype=bf16"), "svg").decode()
+    svg = images.image(only(Chart, shapes, plot="bar", case="dtype=bf16"), "svg")[0].decode()
     pattern = r'<pattern.*?<rect[^>]* fill="(#\w+)".*?stroke: (#\w+)'
     ((face, hatch),) = re.findall(pattern, svg, re.DOTALL)
     assert face != hatch
@@ -131,11 +132,11 @@ def test_a_hatch_shows_in_an_svg(shapes):
 def test_a_wide_table_has_a_column_for_each_key_and_metric(shapes):
     table = only(Table, shapes, layout="wide", metrics="flop/time, time", case="dtype=bf16")
     assert [" | ".join(row) for row in cells(table)] == [
-        "batch | seq | dtype | Variant | Compute throughput (TFLOP/s) | Speed-up | Time (s)",
+        "batch | seq | dtype | Variant | Compute throughput (TFLOP/s) | Change | Time (s)",
         "8 | 128 | bf16 | old | 10.0 | baseline | 4.00",
-        " |  |  | new | 20.0 | 2.00× | 2.00",
+        " |  |  | new | 20.0 | 2.00× faster | 2.00",
         "4 | 256 | bf16 | old | 5.00 | baseline | 8.00",
-        " |  |  | new | 16.0 | 3.20× | 2.50",
+        " |  |  | new | 16.0 | 3.20× faster | 2.50",
         "1 | 1024 | bf16 | old | OOM | baseline | OOM",
         " |  |  | new | 8.00 |  | 5.00",
     ]
@@ -152,15 +153,15 @@ def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(proje
     told = words(project, show="table", layout="wide", metrics="time, heat")
     assert told.count("not measured") == 1
     assert "Heat was not measured" in told
-    assert "| Ratio | Heat (K) | Difference |" in told  # Values under zero have no ratio.
+    assert "| Change | Heat (K) | Change |" in told
 
 
 def test_a_sweep_gets_one_sentence_for_a_time_and_its_rates(shapes):
     told = words(shapes, show="summary", metrics="time, flop/time, token/time")
     assert told.startswith(
-        "Against old, new ranges from **25.0% longer** at batch=8, seq=128, dtype=fp32 to "
-        "**3.20× faster** at batch=4, seq=256, dtype=bf16 (no interval). That covers "
-        "only 4 of 6 cases. old runs out of memory in 2 cases. new runs out of memory in 1 case."
+        "Compared with old, new ranges from **25.0% longer** at batch=8, seq=128, dtype=fp32 to "
+        "**3.20× faster** at batch=4, seq=256, dtype=bf16 (compared in 4 of 6 cases) "
+        "(no interval). old runs out of memory in 2 cases. new runs out of memory in 1 case."
     )
     assert told.count("ranges from") == 1
 
@@ -180,9 +181,9 @@ def test_only_a_large_gain_reads_as_a_factor(project, new, told):
 def test_a_scorecard_has_one_table_and_one_ratio_plot(shapes):
     imported(shapes, "n,old,new\n1,2,3\n", ["n"], name="other")
     rows = cells(only(Table, shapes, "job other", plot="ratio", case="dtype=bf16"))
-    assert rows[3] == ["job, batch=1, seq=1024, dtype=bf16", "OOM", "5.00 s"]
+    assert rows[3] == ["job, batch=1, seq=1024, dtype=bf16", "OOM (baseline)", "5.00 s"]
     (panel,) = only(Chart, shapes, "job other", plot="ratio", case="dtype=bf16").panels
-    assert len(panel.ticks) == 4
+    assert len(panel.series) == 4
     ratios = [each.value for series in panel.series for _, each in series.points]
     assert ratios == pytest.approx([0.5, 0.3125, 1.5])
 
@@ -194,7 +195,7 @@ def test_a_large_sweep_gets_lines_and_a_bounded_number_of_panels(project):
     assert (chart.kind, chart.position_label, len(chart.panels)) == ("line", "a", 12)
     assert len(chart.description) < 300
     told = words(project, show="summary, plot", plot="box")
-    assert "the first 12 of 1000 panels. The options `:case:`, `:x:` and `:plot:`" in told
+    assert "the first 12 of 1000 panels." in told
     assert len(told) < 1000
 
 
@@ -203,8 +204,7 @@ def test_a_caveat_appears_once_with_its_cases_and_its_remedy_in_the_terminal(pro
     lines = (f"{a},{b},2,1" for a, count in trials.items() for b in (1, 2) for _ in range(count))
     imported(project, "\n".join(["a,b,old,new", *lines]), ["a", "b"])
     told = words(project)
-    assert told.count("with fewer than 10") == 1
-    assert "a=1; a=2: Only 3 to 4 " in told
+    assert re.findall(r"(At \S+ Only \d) ", told) == ["At a=1: Only 3", "At a=2: Only 4"]
     assert "Repeat the run" not in told
     assert "Repeat the run" in project.run("show").out
 
@@ -213,7 +213,7 @@ def test_a_caveat_names_paired_cases_by_all_their_keys(project):
     trials = {(4, 1): 3, (2, 2): 3, (1, 4): 10}
     lines = (f"{a},{b},2,1" for (a, b), count in trials.items() for _ in range(count))
     imported(project, "\n".join(["a,b,old,new", *lines]), ["a", "b"])
-    assert "a=4, b=1; a=2, b=2: Only 3 " in words(project)
+    assert "At a=4, b=1; a=2, b=2: Only 3 " in words(project)
 
 
 def test_provenance_alone_comes_with_the_caveats(project):
@@ -229,16 +229,15 @@ def test_provenance_and_caveats_are_given_once_where_results_share_them(project)
     imported(project, "n,old,new\n1,2,3\n", ["n"], name="table")
     repeats = Repeats()
     results = [repeats.shortened(blocks(project, t)) for t in ("job other", "job", "table", "job")]
-    lines = [block.line for result in results for block in result if isinstance(block, Fold)]
+    lines = [block.origin for result in results for block in result if isinstance(block, Fold)]
     assert [line[:11] for line in lines] == [
         *("Measured on", "Measured as", "Imported fr", "Measured on")
     ]
     texts = list(map(markdown.render, results))
     assert ["**Machine:**" in text for text in texts] == [True, False, True, True]
-    assert ["Only 2 blocks" in text for text in texts] == [True, False, False, True]
-    assert "The caveats above apply here too." in texts[1]
-    again = [markdown.render(repeats.shortened(blocks(project, t))) for t in ("other", "table")]
-    assert ["figure is its median" in text for text in (texts[3], *again)] == [True, False, True]
+    again = markdown.render(repeats.shortened(blocks(project, "job")))
+    assert "The caveats above apply here too." in again
+    assert "Only 2 blocks" not in again
     assert "cache refresh job --force" in texts[1]
 
 
@@ -247,7 +246,7 @@ def test_a_skipped_case_gets_a_line_and_wrong_outputs_get_no_point(project):
     project.edit("benchmarks/work.py", "    shared =", skip)
     project.declare("sweep = { n = [1, 3] }", old=costing(1), new=costing(0.1, answer=2.0))
     project.refresh()
-    assert "Not run for n=3: it needs a GPU." in words(project)
+    assert "Not run at n=3: it needs a GPU." in words(project)
     assert len(only(Table, project).rows) == 2
     new = only(Chart, project, plot="line").panels[0].series[1]
     assert (new.label, new.points) == ("new (outputs differ)", [])
@@ -262,8 +261,8 @@ def test_an_expected_lack_of_memory_reads_oom(project):
 
 
 def test_a_memory_plot_is_never_narrower_than_the_resolution():
-    series = Series("new", 0, samples=[20.0, 20.01, 20.02])
-    chart = Chart("histogram", "MiB", [Panel("", [series])], resolution=0.25)
+    series = Series("new", "new", 0, [(0, Estimate(20.01))], samples=[20.0, 20.01, 20.02])
+    chart = Chart("histogram", "MiB", [Panel("", [series])], resolution=0.25, from_zero=False)
     low, high = draw(chart).axes[0].get_xlim()
     assert (high - low, (high + low) / 2) == pytest.approx((0.5, 20.01))
 

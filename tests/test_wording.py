@@ -85,7 +85,6 @@ def test_one_comparison(project, blocks, source):
     if goes_up or goes_down:
         assert (goes_up, goes_down) == (new["ratio"] > 1, new["ratio"] < 1), summary
         assert new["change"] != "unclear" or "no interval" in summary, summary
-        assert re.search(rf", or [\d.e-]+[^,]* {'more' if goes_up else 'less'}", summary)
     else:
         assert new["change"] == "unclear", summary
     if new["change"] == "higher" and new["ratio"] > 2 and metric == "time":
@@ -93,9 +92,8 @@ def test_one_comparison(project, blocks, source):
 
     for low, high in re.findall(rf"({NUMBER})\D{{0,3}} to ({NUMBER})", f"{summary} {cells}"):
         assert float(low) < float(high), (summary, cells)
-    assert not re.search(r"± 0(\.0+)?(?![.\d])", str(cells))
-    assert 0 not in [float(cells[name][0]) for name in ("old", "new")]
-    assert (float(re.match(NUMBER, cells["new"][2])[0]) == 0) == (new["difference"] == 0), cells
+    assert 0 not in [float(cells[name][0].split()[0]) for name in ("old", "new")]
+    assert cells["new"][1].partition(" (")[0] in summary or "the same" in cells["new"][1]
     if new["change"] != "unclear" and old["median"] != pytest.approx(new["median"], abs=0):
         assert cells["old"][0] != cells["new"][0]
 
@@ -117,9 +115,9 @@ def test_a_sweep(project, cases, all_alike):
 @pytest.mark.parametrize(
     ("cost", "budget", "told"),
     [
-        (53, "5%", "new is 53× slower than old, or 52.0 s more"),
+        (53, "5%", "new is 53× slower than old, over the budget of 5%"),
         (0.8, "2x", "short of the budget of 2x"),
-        (1.25, "1 ms", "longer than old, or +25.0%, over the budget of 1 ms"),
+        (1.25, "1 ms", "25.0% longer than old, or 250 ms more, over the budget of 1 ms"),
     ],
 )
 def test_the_page_the_gate_and_a_claim_use_the_same_words(project, cost, budget, told):
@@ -135,14 +133,14 @@ def test_the_page_the_gate_and_a_claim_use_the_same_words(project, cost, budget,
         assert told in text
 
 
-def test_many_variants_and_metrics_give_a_sentence_for_each_metric(project):
+def test_many_variants_and_metrics_share_a_sentence_if_their_changes_are_equal(project):
     costs = {"old": 1, "near": 1.04, "same": 1, "far": 3}
     project.declare(**{name: costing(cost) for name, cost in costs.items()})
     project.refresh()
     summary = project.run("show", "--metrics=time,time/epoch").out.splitlines()[0]
     assert summary.startswith(
-        "Against old, near takes 4.0% longer, same is the same, and far is 3.00× slower. "
-        "In time per epoch, near takes"
+        "Compared with old, near takes 4.0% longer, same takes the same time, and far is 3.00× "
+        "slower. All give the same loss."
     )
     assert "interval" not in summary
 

@@ -2,6 +2,9 @@
 
 Trials are paired within a round, which cancels what both felt. Each block then gives one number,
 because trials of one process are too alike to count as independent.
+
+A difference is always the variant's figure less the baseline's, so that a reader can check it. Its
+interval holds that of the paired differences, and so covers at least as often as that does.
 """
 
 import math
@@ -13,18 +16,12 @@ from statistics import fmean, median
 
 from ..model.metrics import Metric
 from ..model.origin import Pairing
-from .intervals import CONFIDENCE, Estimate, mean_interval, welch_interval
-from .series import Observation, block_figures, by_block, centre
+from .intervals import CONFIDENCE, Contrast, Estimate, mean_interval, welch_interval
+from .series import Observation, block_figures, by_block, centre, values_of
 
 ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
 
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
-
-
-@dataclass(frozen=True)
-class Contrast:
-    difference: Estimate
-    ratio: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,26 @@ class Comparison:
     blocks: int
     baseline: float  # Its figure: see `centre`.
     of_means: Estimate | None = None  # The difference, for unpaired samples, which have no totals.
-    confidence: float = CONFIDENCE
+
+    @property
+    def variant(self) -> float:
+        """Return the variant's figure. Its own median could lie on the baseline's wrong side."""
+        ratio = self.typical.ratio
+        return (
+            self.baseline * ratio.value if ratio else self.baseline + self.typical.difference.value
+        )
+
+    def between(self, baseline: float, variant: float) -> "Comparison":
+        """Restate it for two figures that are given, as those of two rivals of a baseline are."""
+        difference, ratio = self.typical.difference, self.typical.ratio
+        if difference != Estimate.exact(0):
+            if ratio and min(baseline, variant) > 0:
+                if not math.isclose(ratio.value, variant / baseline, rel_tol=ROUNDING):
+                    ratio = ratio.moved_to(variant / baseline)
+                difference = difference.covering(_as_difference(ratio, baseline))
+            difference = difference.moved_to(variant - baseline)
+            difference = difference.without_noise(ROUNDING * abs(baseline))
+        return replace(self, typical=Contrast(difference, ratio), baseline=baseline)
 
 
 def compare(
@@ -49,8 +65,7 @@ def compare(
         return None
     level = centre(baseline, metric)
     if metric.is_error:  # It is the largest that was seen, and no estimate.
-        error = variant[0].value - level
-        return Comparison(Contrast(Estimate(error, error, error), None), None, 1, level)
+        return Comparison(Contrast(Estimate.exact(variant[0].value - level), None), None, 1, level)
     if pairing == "none":
         return _unpaired(baseline, variant, level)
     mean: Callable[[Sequence[float]], float] = _mean_rate if metric.rate_of else fmean
@@ -70,9 +85,10 @@ def compare(
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
     has_totals = metric.measured_in == "timing" and not metric.by_mean
-    totals = _contrast(means, has_ratio, 0, confidence) if has_totals else None
-    typical = _contrast(blocks, has_ratio, metric.resolution, confidence, pairing == "rounds")
-    return Comparison(typical, totals, len(blocks), level, confidence=confidence)
+    totals = _contrast(means, level, has_ratio, 0, confidence) if has_totals else None
+    is_paired = pairing == "rounds"
+    typical = _contrast(blocks, level, has_ratio, metric.resolution, confidence, is_paired)
+    return Comparison(typical, totals, len(blocks), level)
 
 
 def of_medians(baseline: float, variant: float) -> Comparison:
@@ -92,12 +108,19 @@ def _unpaired(
         ratio = welch_interval(*logs).without_noise(ROUNDING).exp()
         contrast = Contrast(_as_difference(ratio, level), ratio)
     else:
-        contrast = Contrast(of_means, None)
+        contrast = Contrast(_within_range(of_means, level, values_of(variant)), None)
     return Comparison(contrast, None, min(len(first), len(second)), level, of_means)
 
 
 def _as_difference(ratio: Estimate, baseline: float) -> Estimate:
     return ratio.scaled(1, -1).scaled(baseline)
+
+
+def _within_range(difference: Estimate, baseline: float, values: Sequence[float]) -> Estimate:
+    """Move a difference so that the figure which it gives lies among the variant's own values."""
+    least, most = min(values) - baseline, max(values) - baseline
+    moved = difference.moved_to(min(max(difference.value, least), most))
+    return moved.without_noise(ROUNDING * abs(baseline))
 
 
 def _mean_rate(rates: Sequence[float]) -> float:
@@ -118,6 +141,7 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
 
 def _contrast(
     blocks: list[list[Pair]],
+    baseline: float,
     has_ratio: bool,
     resolution: float,
     confidence: float,
@@ -127,38 +151,21 @@ def _contrast(
         mean = fmean(values)
         return replace(estimate, deviations=tuple(v - mean for v in values) * with_deviations)
 
+    noise, own = ROUNDING * abs(baseline), [v for pairs in blocks for _, v in pairs]
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
-    baseline = median(b for pairs in blocks for b, _ in pairs)
-    difference = mean_interval(differences, confidence).without_noise(ROUNDING * abs(baseline))
-    if resolution and _below(resolution, difference, differences):
-        return Contrast(Estimate(0, 0, 0), Estimate(1, 1, 1) if has_ratio else None)
-    difference = difference.at_least_as_wide_as(resolution)
+    paired = mean_interval(differences, confidence).without_noise(noise)
+    if resolution and _below(resolution, paired, differences):
+        return Contrast(Estimate.exact(0), Estimate.exact(1) if has_ratio else None)
     if not has_ratio:
+        difference = _within_range(paired, baseline, own).at_least_as_wide_as(resolution)
         return Contrast(keeping(difference, differences), None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
-    level = median(v for pairs in blocks for _, v in pairs)
     log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
-    ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / level)).exp()
-    other = _as_difference(ratio, baseline)
-    if _contradicts(difference, other.value, baseline):
-        # Trials of unequal size can pull the two apart. Then the interval covers both readings.
-        low, high = min(other.low, difference.low), max(other.high, difference.high)
-        difference = Estimate(other.value, low, high)
-    return Contrast(keeping(difference, differences), keeping(ratio, logs))
-
-
-def _contradicts(difference: Estimate, by_ratio: float, baseline: float) -> bool:
-    """Whether a reader could not square it with the two figures in the table."""
-    if not by_ratio and not difference.value:
-        return False
-    if _sign(by_ratio) != _sign(difference.value) or -difference.value > baseline:
-        return True
-    is_outside = not difference.low <= by_ratio <= difference.high
-    return is_outside and not 0.5 < by_ratio / difference.value < 2
-
-
-def _sign(value: float) -> int:
-    return int(value > 0) - int(value < 0)
+    difference = _as_difference(log_ratio.exp(), baseline).covering(paired).without_noise(noise)
+    ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / median(own))).exp()
+    return Contrast(
+        keeping(difference.at_least_as_wide_as(resolution), differences), keeping(ratio, logs)
+    )
 
 
 def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:

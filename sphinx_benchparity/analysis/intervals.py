@@ -4,7 +4,7 @@ import itertools
 import math
 from array import array
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 CONFIDENCE = 0.95
@@ -21,6 +21,10 @@ class Estimate:
     high: float = math.inf
     # How far each block lay from the mean, in any unit. Empty where blocks are not our own.
     deviations: tuple[float, ...] = field(default=(), compare=False, repr=False)
+
+    @staticmethod
+    def exact(value: float) -> "Estimate":
+        return Estimate(value, value, value)
 
     @property
     def bounded(self) -> bool:
@@ -43,8 +47,15 @@ class Estimate:
 
     def at_least_as_wide_as(self, margin: float) -> "Estimate":
         """Readings that agree are still no finer than the instrument."""
-        low, high = min(self.low, self.value - margin), max(self.high, self.value + margin)
-        return Estimate(self.value, low, high)
+        return self.covering(Estimate(self.value, self.value - margin, self.value + margin))
+
+    def covering(self, other: "Estimate") -> "Estimate":
+        """Return this value, in an interval that holds the other's interval too."""
+        return replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
+
+    def moved_to(self, value: float) -> "Estimate":
+        """Return another value in the same interval, which is widened if need be to hold it."""
+        return replace(self.covering(Estimate.exact(value)), value=value)
 
     @property
     def is_constant(self) -> bool:
@@ -58,6 +69,14 @@ class Estimate:
     def scaled(self, factor: float, offset: float = 0) -> "Estimate":
         low, high = sorted((self.low * factor + offset, self.high * factor + offset))
         return Estimate(self.value * factor + offset, low, high)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """How a variant differs from its baseline."""
+
+    difference: Estimate
+    ratio: Estimate | None
 
 
 def after_early_stop(confidence: float) -> float:
@@ -88,7 +107,7 @@ def level_interval(
         found = mean_interval(array("d", map(math.log, blocks)), confidence).exp()
     else:
         found = mean_interval(blocks, confidence)
-    return Estimate(figure, min(found.low, figure), max(found.high, figure))
+    return found.moved_to(figure)
 
 
 def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:

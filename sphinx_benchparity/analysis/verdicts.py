@@ -1,23 +1,14 @@
 """Judging a comparison against a budget."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from ..model.metrics import Budget, Metric
-from .comparison import ROUNDING, Comparison, Contrast
-from .intervals import Estimate, t_quantile
+from .comparison import ROUNDING, Comparison
+from .intervals import Contrast, Estimate
 
 Change = Literal["higher", "lower", "unclear"]
 Verdict = Literal["within", "over", "inconclusive", "invalid"]
-
-MOST_BLOCKS_SUGGESTED = 1000
-
-
-@dataclass(frozen=True)
-class Judgement:
-    verdict: Verdict
-    blocks_needed: int | None = None  # About how many would settle an inconclusive one.
 
 
 def change_of(comparison: Comparison) -> Change:
@@ -44,37 +35,37 @@ def is_clearly_better(comparison: Comparison, metric: Metric) -> bool:
     return change_of(comparison) == metric.better
 
 
-def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Judgement:
+def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
     limit = budget.limit(metric)
     relative = budget.relative and comparison.typical.ratio is not None
     if budget.relative and not relative:
         if budget.factor and comparison.baseline <= metric.resolution:  # Twice nothing is nothing.
-            return Judgement("inconclusive")
+            return "inconclusive"
         limit *= abs(comparison.baseline)
     loss = _loss(comparison.typical, metric, relative)
     rounding = _rounding(comparison, relative)
     if loss.low > limit + rounding:
-        return Judgement("over")
+        return "over"
     if loss.high <= limit + rounding:
         totals = _loss(comparison.totals or comparison.typical, metric, relative)
         hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
         if comparison.of_means and not budget.relative:  # An amount must hold for the means too.
             of_means = _loss(Contrast(comparison.of_means, None), metric, False)
             hidden = of_means.high > limit + rounding
-        return Judgement("inconclusive" if hidden else "within")
-    return Judgement("inconclusive", _blocks_needed(loss, limit, comparison))
+        return "inconclusive" if hidden else "within"
+    return "inconclusive"
 
 
 def is_probably_over(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
     """Over the budget, or clearly worse with an estimate that is over it."""
     is_worse = change_of(comparison) not in (metric.better, "unclear")
-    by_estimate = is_worse and judge(_estimate_alone(comparison), metric, budget).verdict == "over"
-    return by_estimate or judge(comparison, metric, budget).verdict == "over"
+    by_estimate = is_worse and judge(_estimate_alone(comparison), metric, budget) == "over"
+    return by_estimate or judge(comparison, metric, budget) == "over"
 
 
 def is_settled(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
     """Whether there is a verdict, or an interval so narrow that more blocks would hardly help."""
-    if judge(comparison, metric, budget).verdict != "inconclusive":
+    if judge(comparison, metric, budget) != "inconclusive":
         return True
     relative = budget.relative and comparison.typical.ratio is not None
     limit = budget.limit(metric) * (comparison.baseline if budget.relative and not relative else 1)
@@ -84,9 +75,7 @@ def is_settled(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
 
 def _estimate_alone(comparison: Comparison) -> Comparison:
     ratio, gap = comparison.typical.ratio, comparison.typical.difference.value
-    exact = Contrast(
-        Estimate(gap, gap, gap), ratio and Estimate(ratio.value, ratio.value, ratio.value)
-    )
+    exact = Contrast(Estimate.exact(gap), ratio and Estimate.exact(ratio.value))
     return replace(comparison, typical=exact)
 
 
@@ -100,18 +89,3 @@ def _loss(contrast: Contrast, metric: Metric, relative: bool) -> Estimate:
 
 def _rounding(comparison: Comparison, relative: bool) -> float:
     return ROUNDING * (1 if relative else abs(comparison.baseline))
-
-
-def _blocks_needed(loss: Estimate, limit: float, comparison: Comparison) -> int | None:
-    """The fewest blocks whose interval would clear the limit, if estimate and scatter hold."""
-    blocks, confidence = comparison.blocks, comparison.confidence
-    if not loss.bounded or blocks < 2:
-        return None
-    margin = loss.high - loss.value if loss.value <= limit else loss.value - loss.low
-    scatter = margin * math.sqrt(blocks) / t_quantile(blocks - 1, confidence)
-    for needed in range(blocks + 1, MOST_BLOCKS_SUGGESTED + 1):
-        if t_quantile(needed - 1, confidence) * scatter / math.sqrt(needed) < abs(
-            limit - loss.value
-        ):
-            return needed
-    return None

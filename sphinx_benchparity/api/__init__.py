@@ -1,15 +1,20 @@
 """Results in Python, for notebooks and scripts: those that are stored, and those of `measure`."""
 
 import warnings
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..model.errors import UserError
+from ..model.text import value_text
 from ..project import Project
 from ..render import export
 from ..results.query import Query
-from ..results.report import Report
+from ..results.report import Breadth, Report
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 __all__ = ["Results", "UserError"]
 
@@ -21,23 +26,55 @@ class Results:
         self._project = Project.open(None if config is None else Path(config), Path.cwd())
 
     def rows(self, *names: str) -> list[dict[str, Any]]:
-        """As `benchparity show --format json` gives them, for these names or globs, or for all."""
-        return list(map(export.row_fields, self._report(_query(names)).rows))
+        """Return what `benchparity show --format json` gives, for these names or globs, or all."""
+        return list(map(export.row_fields, self._report(Query(_checked(names)), "all").rows))
 
     def samples(self, *names: str) -> list[dict[str, Any]]:
-        """A flat dict for each trial and metric."""
-        rows = self._report(_query(names)).rows
+        """Return a flat dict for each trial and metric."""
+        rows = self._report(Query(_checked(names)), "all").rows
         return [sample for row in rows for sample in export.sample_fields(row)]
 
-    def _report(self, query: Query) -> Report:
-        report = self._project.report(query, "all")
+    def plot(self, *names: str, **options: Any) -> "Figure":
+        """Draw one plot, with the options of the directive, like `plot="bar", sort="value"`."""
+        from ..project import showing
+        from ..project.options import Options
+        from ..render.images import drawn
+
+        given = {"show": "plot"} | {name: _as_typed(value) for name, value in options.items()}
+        asked = Options(" ".join(_checked(names)), tuple(given.items()))
+        with drawn(showing.only_chart(self._report(asked.query(), "time"), asked)) as figure:
+            figure.draw_without_rendering()  # Ticks are made now, under our settings.
+        return figure
+
+    def __repr__(self) -> str:
+        from ..project import showing
+        from ..render import terminal
+
+        blocks = showing.in_words(self._report(Query(), "main"), advice=True)
+        return terminal.render(blocks, colour=False).rstrip()
+
+    def _repr_html_(self) -> str:
+        from ..project import showing
+        from ..render import html
+
+        return html.fragment(showing.with_plots(self._report(Query(), "main"), advice=True))
+
+    def _report(self, query: Query, breadth: Breadth) -> Report:
+        report = self._project.report(query, breadth)
         for status in report.statuses:
             for message in self._project.damaged(status.benchmark):
                 warnings.warn(message, stacklevel=3)
         return report
 
 
-def _query(names: tuple[str, ...]) -> Query:
+def _checked(names: tuple[str, ...]) -> tuple[str, ...]:
     if wrong := [name for name in names if not isinstance(name, str)]:
         raise TypeError(f"expected names of benchmarks, one to an argument, not {wrong[0]!r}")
-    return Query(names)
+    return names
+
+
+def _as_typed(value: Any) -> str:
+    """Write an option's value as a page would. A list is several values, and a dict is filters."""
+    if isinstance(value, Mapping):
+        return " ".join(f'{key}="{value_text(item)}"' for key, item in value.items())
+    return ", ".join(value) if isinstance(value, list | tuple) else str(value)

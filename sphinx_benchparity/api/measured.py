@@ -45,20 +45,7 @@ class Measured(Results):
             )
         Path(path).write_text(showing.html_page(self._report(Query(), "main")), encoding="utf-8")
 
-    def __repr__(self) -> str:
-        from ..project import showing
-        from ..render import terminal
-
-        blocks = showing.in_words(self._report(Query(), "main"), advice=True)
-        return terminal.render(blocks, colour=False).rstrip()
-
-    def _repr_html_(self) -> str:
-        from ..project import showing
-        from ..render import html
-
-        return html.fragment(showing.with_plots(self._report(Query(), "main"), advice=True))
-
-    def _report(self, query: Query, breadth: Breadth = "all") -> Report:
+    def _report(self, query: Query, breadth: Breadth) -> Report:
         return Report.answering(query, self._declaration, lambda _: self._status, breadth)
 
 

@@ -5,86 +5,112 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from docutils import nodes
-from sphinx import addnodes
 from sphinx.application import Sphinx
 
+from ..model.errors import Problem, UserError
 from ..worker.signatures import signature
 
 if TYPE_CHECKING:
-    from ..views.document import Download
+    from ..render.images import Theme
+    from ..results.rows import Row
     from ..views.plots.chart import Chart
 
 _PREFIX = "benchparity-"
 _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"
 
 
+@dataclass
+class Made:
+    """What one directive has added to the output, and the problems that came of it."""
+
+    docname: str
+    files: set[str] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+
+
 class Assets:
     def __init__(self, app: Sphinx, folder: Path) -> None:
-        self._builder = builder = app.builder
+        self.builder = builder = app.builder
         # Sphinx does not notice an edit to a function in conf.py, like one that changes figures.
         is_edited = app.events.listeners.get("benchparity-figure")
         self.basis = signature(Path(app.confdir, "conf.py")) if is_edited else None
+        self._edit = partial(app.emit, "benchparity-figure")
         self._output = Path(builder.outdir)
         self._staging = folder / f"{builder.name}-images"
         self._drawn: Counter[str] = Counter()
 
     @property
     def for_browsers(self) -> bool:
-        return self._builder.format == "html" and "epub" not in self._builder.name
+        return self.builder.format == "html" and "epub" not in self.builder.name
 
-    def plot(self, chart: Chart, docname: str, files: set[str]) -> list[nodes.Element]:
-        """Nothing, for a builder that shows no images."""
+    def plot(self, chart: Chart, made: Made) -> list[nodes.Element]:
+        """Return a plot's node, or nothing for a builder that shows no images."""
         if self.for_browsers:
-            return [self._inline(chart, docname)]
-        types = self._builder.supported_image_types
+            return [self._inline(chart, made)]
+        types = self.builder.supported_image_types
         if "application/pdf" in types:
-            return [self._image(chart, "pdf", docname, files)]
-        return [self._image(chart, "png", docname, files)] if "image/png" in types else []
+            return [self._image(chart, "pdf", made)]
+        return [self._image(chart, "png", made)] if "image/png" in types else []
 
-    def download(self, download: Download, files: set[str]) -> list[nodes.Element]:
-        from ..render.export import samples_csv
+    def downloads(self, rows: Sequence[Row]) -> list[tuple[str, str]]:
+        """Write the files that hold these rows, and return each one's label and address."""
+        from ..render.export import downloads
 
-        if not getattr(self._builder, "download_support", False):
-            return []
-        content = samples_csv(download.rows).encode()
-        path = self._output / "_downloads" / _name(content) / download.filename
-        _write(path, content)
-        files.add(path.parent.name)
-        link = addnodes.download_reference(
-            "", download.label, filename=f"{path.parent.name}/{path.name}", reftarget=path.name
-        )
-        return [nodes.paragraph("", "", link, classes=["benchparity-small"])]
+        written = []
+        for label, name, text in (
+            downloads(rows) if getattr(self.builder, "download_support", False) else ()
+        ):
+            address = f"{_name(text.encode())}/{name}"
+            _write(self._output / "_downloads" / address, text.encode())
+            written.append((label, address))
+        return written
 
     def prune(self, keep: set[str]) -> None:
-        """Sphinx never deletes what it has copied."""
+        """Delete our files that no page uses. Sphinx never deletes what it has copied."""
         output = self._output
         for folder in (self._staging, output, output / "_images", output / "_downloads"):
             for path in folder.glob(_NAMES):
                 if path.name not in keep:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def _inline(self, chart: Chart, docname: str) -> nodes.Element:
-        from ..render.images import inline_svg
+    def _theme(self, made: Made) -> Theme:
+        from ..render.images import Theme
 
-        self._drawn[docname] += 1
-        svg = inline_svg(chart, f"{_name(docname.encode())[:20]}-{self._drawn[docname]}")
-        drawing = nodes.raw("", svg, format="html")
+        config = self.builder.config
+        theme = Theme(config.benchparity_colors, config.benchparity_rcparams, self._edit)
+        try:
+            theme.check()
+        except UserError as error:
+            made.problems.append(Problem("usage", f"in conf.py, {error}"))
+            return Theme(edit=self._edit)
+        return theme
+
+    def _inline(self, chart: Chart, made: Made) -> nodes.Element:
+        from ..render.images import responsive_svgs
+
+        self._drawn[made.docname] += 1
+        prefix = f"{_name(made.docname.encode())[:20]}-{self._drawn[made.docname]}"
+        drawing = nodes.raw("", responsive_svgs(chart, prefix, self._theme(made)), format="html")
         return nodes.container("", drawing, classes=["benchparity-plot", "no-search"])
 
-    def _image(
-        self, chart: Chart, kind: Literal["pdf", "png"], docname: str, files: set[str]
-    ) -> nodes.Element:
+    def _image(self, chart: Chart, kind: Literal["pdf", "png"], made: Made) -> nodes.Element:
         from ..render.images import image
 
-        content = image(chart, kind)
+        content, lacking = image(chart, kind, self._theme(made))
+        if lacking:
+            remedy = 'Name one that has them, in benchparity_rcparams = {"font.family": [...]}.'
+            made.problems.append(Problem("usage", f"the plot's font lacks {lacking!r}. {remedy}"))
         path = self._staging / f"{_name(content)}.{kind}"
         _write(path, content)
-        files.add(path.name)
-        self._builder.env.images.add_file(docname, str(path))
+        made.files.add(path.name)
+        self.builder.env.images.add_file(made.docname, str(path))
         uri = str(path)
         return nodes.image(uri=uri, candidates={"*": uri}, alt=chart.description, align="center")
 

@@ -12,11 +12,12 @@ from ..views import document
 from ..views.document import Block, Column, Styled, Table, Text
 from ..views.plots.chart import Chart
 from ..views.prose import Phrase
-from .assets import Assets
+from .assets import Assets, Made
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
 _NARROW = 12  # Characters. In LaTeX, a wider column may wrap.
 _LATEX_PAGE = 30  # Rows. From here on, Sphinx lets a table run over several pages.
+_WITH_ADMONITIONS = ("html", "latex", "text", "man", "texinfo", "xml", "pseudoxml")
 _NO_TABLE = Table([Column("Result")], [[["None to show"]]])
 
 
@@ -32,8 +33,8 @@ def fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
 @dataclass(frozen=True)
 class Renderer:
     assets: Assets
-    docname: str
-    files: set[str]
+    made: Made
+    downloads: Sequence[tuple[str, str]]  # The label and address of each file of the whole page.
 
     def section(self, parts: Sequence[Block], shell: nodes.Element) -> nodes.Element:
         """The shell holds the ids and the caption, and takes the plots or the first table."""
@@ -68,6 +69,8 @@ class Renderer:
                 return [_bullets(items)]
             case document.Notice(title, items, serious):
                 body = _bullets(items) if len(items) > 1 else _paragraph(items[0])
+                if self.assets.builder.format not in _WITH_ADMONITIONS:
+                    return [nodes.block_quote("", _paragraph([document.strong(title)]), body)]
                 classes = ["warning" if serious else "note", "benchparity-notice"]
                 return [nodes.admonition("", nodes.title("", title), body, classes=classes)]
             case document.Table():
@@ -81,18 +84,27 @@ class Renderer:
             case document.Code(text, language):
                 return [nodes.literal_block(text, text, language=language, force=True)]
             case document.Download():
-                return self.assets.download(block, self.files)
+                return self._links()
             case document.Fold():
                 return self._fold(block)
             case Chart():
-                return self.assets.plot(block, self.docname, self.files)
+                return self.assets.plot(block, self.made)
         raise document.unknown(block)
+
+    def _links(self) -> Sequence[nodes.Element]:
+        links: list[nodes.Node] = []
+        for label, address in self.downloads:
+            folder, _, name = address.partition("/")
+            self.made.files.add(folder)
+            link = addnodes.download_reference("", label, filename=address, reftarget=name)
+            links += [nodes.Text(", "), link]
+        return [nodes.paragraph("", "", *links[1:], classes=["benchparity-small"])] if links else []
 
     def _fold(self, fold: document.Fold) -> Sequence[nodes.Element]:
         content = [node for block in fold.blocks for node in self._nodes(block)]
         if not self.assets.for_browsers:
-            return [*self._nodes(document.Paragraph([fold.line], small=True)), *content]
-        line = escape(_CONTROLS.sub(" ", fold.line))
+            return [*self._nodes(document.Paragraph([fold.summary], small=True)), *content]
+        line = escape(_CONTROLS.sub(" ", fold.summary))
         opening = f'<details class="benchparity-fold"><summary>{line}</summary>'
         first, last = (nodes.raw("", tag, format="html") for tag in (opening, "</details>"))
         return [first, *content, last]
@@ -105,15 +117,10 @@ def _table(block: Table, table: nodes.table) -> nodes.Element:
     ]
 
     def row(cells: Sequence[Text]) -> nodes.row:
-        line = nodes.row()
-        for cell, column in zip(cells, block.columns, strict=True):
-            classes = ["benchparity-number"] if column.numeric else []
-            line += nodes.entry("", _paragraph(cell), classes=classes)
-        return line
+        pairs = zip(cells, block.classes(), strict=True)
+        return nodes.row("", *(nodes.entry("", _paragraph(cell), classes=c) for cell, c in pairs))
 
     table["classes"] += ["benchparity-table", "colwidths-auto"]
-    if sum(column.numeric for column in block.columns) > 3:
-        table["classes"].append("benchparity-stacked")
     table += nodes.tgroup(
         "",
         *(nodes.colspec(colwidth=min(max(width, 1), 40)) for width in widths),

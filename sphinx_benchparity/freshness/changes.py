@@ -22,8 +22,7 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     changes = []
     if not OLDEST_METHOD <= inputs.method <= METHOD:
         changes.append(f"our method changed since {day}")
-    declared = digests.of_declaration(benchmark)
-    if keys := sorted({key for key, _ in declared.items() ^ inputs.declaration.items()}):
+    if keys := _changed_keys(benchmark, record):
         changes.append(f"the declaration's {some(keys)} changed since {day}")
     elif not benchmark.stops_early and any(c.conditions.stopped_early for c in record.cases):
         changes.append(f"the declaration's blocks changed since {day}")  # To the default's value.
@@ -40,6 +39,30 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
         files[f"{change} since {day}"] += [] if is_ignored(name, benchmark) else [name]
     changes += [f"{some(dict.fromkeys(names))} {how}" for how, names in files.items() if names]
     return changes + in_age(benchmark, record.created, f"the record of {day}")
+
+
+def _changed_keys(benchmark: Benchmark, record: Record) -> list[str]:
+    """List the declared keys that the record does not fit. It may have variants to spare."""
+    declared = digests.of_declaration(benchmark)
+    keys = {key for key, _ in declared.items() ^ record.inputs.declaration.items()}
+    if fits_baseline(benchmark, record):
+        keys.discard("baseline")
+    return sorted(key for key in keys if key in declared or not key.startswith("variants."))
+
+
+def fits_baseline(benchmark: Benchmark, record: Record) -> bool:
+    """Return whether the record shows how outputs compare with those of today's baseline."""
+    if record.baseline == benchmark.baseline.name:
+        return True
+    names = {variant.name for variant in benchmark.variants}
+    states = {
+        run.outputs for case in record.cases for name, run in case.runs.items() if name in names
+    }
+    return (
+        all(benchmark.baseline.name in case.runs for case in record.cases)
+        and states.isdisjoint({"reported", "mismatch"})
+        and not any(variant.tolerance for variant in benchmark.variants)
+    )
 
 
 def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:

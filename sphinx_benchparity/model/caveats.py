@@ -19,9 +19,12 @@ class Amount(NamedTuple):
     signed: bool = False
 
 
+Sentence = str | tuple[str | Amount, ...]
+
+
 class Caveat(NamedTuple):
     kind: str
-    sentence: str | tuple[str | Amount, ...]  # For the reader.
+    sentence: Sentence  # For the reader.
     own_remedy: str | None = None  # For the author, where the kind's remedy does not fit.
     harmless: bool = False  # For a kind of doubt that is accepted, or cannot touch this figure.
     subject: str = ""  # A variant's label, if one sentence can serve for several variants.

@@ -38,6 +38,7 @@ class Metric(Struct, frozen=True):
     adds_over_ranks: bool = False  # In the timing pass. Otherwise the largest rank's value counts.
     by_mean: bool = False  # Whether its figure is a mean. A median would hide a few wrong answers.
     observed: str = ""  # The name in `trial.observe` that it is a statistic of.
+    shown_in: str = ""  # The unit that a page asks for. Otherwise one is chosen to suit the values.
 
     @property
     def is_error(self) -> bool:
@@ -78,6 +79,10 @@ class Metric(Struct, frozen=True):
         """The wall time of the whole region, of one of its phases, or of a first call."""
         is_region = self.base == "time" or self.base.startswith(PHASE)
         return not self.rate_of and (is_region or self.measured_in == "first_call")
+
+    @property
+    def is_speed(self) -> bool:
+        return self.is_time or bool(self.rate_of)
 
     @property
     def on_gpu(self) -> bool:

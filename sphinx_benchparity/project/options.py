@@ -12,10 +12,11 @@ if TYPE_CHECKING:
 
 OPTIONS = (
     *("metrics", "show", "plot", "x", "scale", "layout", "case", "machine", "variants"),
-    *("caption", "name", "class"),
+    *("baseline", "columns", "title", "unit", "sort", "caption", "name", "class"),
 )
 PARTS = ("summary", "table", "plot", "provenance", "profile", "history", "source")
 DEFAULT_PARTS = PARTS[:4]
+_CHOICES = {"layout": ("long", "wide", "matrix"), "scale": ("linear", "log"), "sort": ("value",)}
 
 
 class Options(NamedTuple):
@@ -29,24 +30,34 @@ class Options(NamedTuple):
             case=filters(self.text("case")),
             machines=self._machines_in_option(),
             variants=self.listed("variants"),
+            baseline=self.text("baseline").strip('"'),
+            units=self.listed("unit"),
         )
 
     def view(self) -> "View":
         """Raises if an option is mistaken."""
-        from ..views.plots.catalogue import KINDS
-        from ..views.view import View
+        from ..views.plots.catalogue import PLOTS
+        from ..views.view import COLUMNS, View
 
         for name, value in self.given:
             check_choices("option", [name], OPTIONS)
             if not value.strip():
                 raise UserError(f"the option :{name}: needs a value.")
         check_choices("part", self.listed("show"), PARTS)
-        check_choices("plot", self.listed("plot"), KINDS)
-        layout, scale = self.text("layout") or "long", self.text("scale") or "linear"
-        check_choices("layout", [layout], ("long", "wide", "matrix"))
-        check_choices("scale", [scale], ("linear", "log"))
-        x = self.text("x").strip('"')
-        return View(self.parts(), self.listed("plot"), layout, x, scale == "log")
+        check_choices("plot", self.listed("plot"), PLOTS)
+        check_choices("column", self.listed("columns"), COLUMNS)
+        for name, known in _CHOICES.items():
+            check_choices(name, filter(None, [self.text(name)]), known)
+        return View(
+            self.parts(),
+            self.listed("plot"),
+            self.listed("columns"),
+            self.text("layout") or "long",
+            self.text("x").strip('"'),
+            self.text("scale"),
+            " ".join(self.text("title").split()),
+            best_first=bool(self.text("sort")),
+        )
 
     def machines(self) -> tuple[str, ...]:
         """Those that a directive's option or a role's filters name."""
@@ -57,7 +68,7 @@ class Options(NamedTuple):
     def parts(self) -> tuple[str, ...]:
         if shown := self.listed("show"):
             return shown
-        asks_for_plot = any(map(self.text, ("plot", "x", "scale")))
+        asks_for_plot = any(map(self.text, ("plot", "x", "scale", "title")))
         has_plot = asks_for_plot or not Query(words(self.target)).is_scorecard
         return tuple(part for part in DEFAULT_PARTS if part != "plot" or has_plot)
 

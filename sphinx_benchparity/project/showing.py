@@ -1,10 +1,12 @@
 """From a request to its blocks: for a page, a Markdown file, `show` and `measure`."""
 
-from ..model.errors import Problem
+from ..model.errors import Problem, UserError
+from ..results.page_files import with_files
 from ..results.report import Report
 from ..views import page
 from ..views.document import Block
 from ..views.gate import problems_of
+from ..views.plots.chart import Chart
 from ..views.repeats import Repeats
 from ..views.view import View
 from . import Project
@@ -27,6 +29,20 @@ def with_plots(report: Report, plot: str = "", advice: bool = False) -> list[Blo
     plot = plot.strip() or ("ratio" if report.is_scorecard else "")
     view = Options("", (("plot", plot),) if plot else ()).view()._replace(advice=advice)
     return Repeats().shortened(page.compose(report, view))
+
+
+def only_chart(report: Report, options: Options) -> Chart:
+    """Return the one chart that these options give, or raise with the way to narrow them."""
+    view = options.view()
+    blocks = page.compose(with_files(report, view.parts), view)
+    if len(charts := [block for block in blocks if isinstance(block, Chart)]) == 1:
+        return charts[0]
+    if charts:
+        remedy = "Name one benchmark, one metric and one kind of plot."
+        raise UserError(f"that gives {len(charts)} plots. {remedy}")
+    reasons = [problem.message for problem in problems_of(report)]
+    reasons += (f"{row.reason_and_remedy}." for row in report.rows if row.reason)
+    raise UserError(" ".join(["there is nothing to plot.", *reasons[:1]]))
 
 
 def html_page(report: Report, plot: str = "") -> str:

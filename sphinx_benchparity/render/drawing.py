@@ -1,7 +1,10 @@
-"""A chart as a figure: its panels, scales and legend."""
+"""Lay a chart out as a figure: its grid of panels, scales, titles and legend."""
 
+import io
 import math
+from collections.abc import Mapping, Sequence
 
+import matplotlib as mpl
 from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
@@ -10,96 +13,139 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ..views.plots.chart import Chart, Panel
-from . import scatter, shapes
-from .looks import INK, wrapped
+from . import row_shapes, scatter, shapes
+from .looks import INK, LINE, Frame, wrapped
 
 KINDS = {
-    "box": shapes.box,
+    "box": row_shapes.box,
+    "ratio": row_shapes.ratio,
+    "bar": row_shapes.bar,
+    "stacked": row_shapes.stacked,
     "histogram": shapes.histogram,
-    "ratio": shapes.ratio,
-    "overview": shapes.overview,
     "line": shapes.line,
-    "bar": shapes.bar,
     "columns": shapes.columns,
+    "heatmap": shapes.heatmap,
     "tradeoff": scatter.tradeoff,
 }
-_UPRIGHT = ("line", "columns")  # Their values run up. Those of the others run across.
-_WIDTH = 5.8
-_ROW_HEIGHT = {"box": 0.42, "ratio": 0.3, "bar": 0.36}
+_IN_ROWS = ("box", "ratio", "bar", "stacked")
+_UPRIGHT = ("line", "columns", "tradeoff")  # Their values run up. Those of the others run across.
+_WIDE, _NARROW = 6.4, 4.1  # Inches. On a screen of 400 px, a narrow figure's text has over 11 px.
+_SHARED_WITHIN = 10  # Panels whose values are further apart than this factor keep their own scales.
 
 
-def draw(chart: Chart) -> Figure:
-    heights = [_height(chart, panel) for panel in chart.panels]
-    legend = _legend(chart)
-    columns = 3 if max(map(len, legend), default=0) < 22 and len(legend) != 4 else 2
-    height = sum(heights) + 0.3 + 0.25 * ((len(legend) + columns - 1) // columns)
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
-    shared, upright = chart.kind in ("ratio", "overview"), chart.kind in _UPRIGHT
-    grid = figure.subplots(len(heights), squeeze=False, height_ratios=heights, sharex=shared)
-    for axes, panel in zip(grid[:, 0], chart.panels, strict=True):
-        axes.set_title(wrapped(panel.title, 50))
-        has_values = any(each.points or each.samples or each.summary for each in panel.series)
-        has_values |= chart.kind == "tradeoff"
-        if chart.log_values and has_values:
-            (axes.set_yscale if upright else axes.set_xscale)("log")
-        KINDS[chart.kind](axes, panel, chart)
-        if chart.log_values and has_values:
-            if chart.kind in ("bar", "columns"):
-                _from_a_power_of_ten(axes, panel, upright)
-            _plain_log_ticks(axes, upright)
-        else:
-            _widen(axes, 2 * chart.resolution, upright)
-    grid[-1, 0].set_xlabel(wrapped(chart.position_label or chart.value_label, 55))
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Show the figure in a notebook, which knows figures only once pyplot is imported."""
+        content = io.BytesIO()
+        self.savefig(content, format="png")
+        return content.getvalue()
+
+
+def draw(chart: Chart, is_narrow: bool = False, colours: Mapping[str, str] | None = None) -> Figure:
+    width, count = _NARROW if is_narrow else _WIDE, len(chart.panels)
+    has_grid = chart.kind in ("line", "columns", "histogram") and count > 1 and not is_narrow
+    columns, per_inch = 1 + has_grid, 120 / mpl.rcParams["font.size"]
+    frame = Frame(chart, int((width / columns - 0.7) * per_inch), is_narrow, colours or {})
+    across = int((width - 0.2) * per_inch)  # Characters.
+    heights = [_height(panel, frame) for panel in chart.panels[::columns]]
+    legend = {wrapped(label, 40): handle for label, handle in _legend(frame).items()}
+    in_a_row = max(1, across // (max(map(len, legend), default=0) + 7))
+    title = wrapped(chart.title, across - 10)
+    lines = math.ceil(len(legend) / in_a_row) + len(title.splitlines())
+    figure = _Figure(figsize=(width, sum(heights) + 0.3 + 0.25 * lines), layout="constrained")
+    grid = figure.subplots(len(heights), columns, squeeze=False, height_ratios=heights)
+    cells, upright = list(grid.flat[:count]), chart.kind in _UPRIGHT
+    for spare in grid.flat[count:]:
+        spare.remove()
+    for index, (axes, panel) in enumerate(zip(cells, chart.panels, strict=True)):
+        axes.set_title(wrapped(panel.title, frame.characters - 5))
+        if chart.log_values:
+            (axes.set_yscale if upright and chart.kind != "tradeoff" else axes.set_xscale)("log")
+        KINDS[chart.kind](axes, panel, frame)
+        if upright and index % columns == 0:
+            axes.set_ylabel(wrapped(chart.value_label, 32))
+        if index >= count - columns:
+            label = chart.position_label if upright else chart.value_label
+            axes.set_xlabel(wrapped(label, min(frame.characters, 48)))
+    if chart.kind == "tradeoff":
+        for axes in cells if chart.log_values else ():
+            _plain_log_ticks(axes, upright=False)
+    elif chart.kind != "heatmap":
+        _set_ranges(cells, chart, upright)
+    if title:
+        figure.suptitle(title, x=0.01, ha="left", fontweight="bold")
     if legend:
-        labels = [wrapped(label, 30) for label in legend]
-        figure.legend(list(legend.values()), labels, loc="outside upper center", ncols=columns)
+        handles = list(legend.values())
+        figure.legend(handles, list(legend), loc="outside lower center", ncols=in_a_row)
     return figure
 
 
-def _widen(axes: Axes, least: float, upright: bool) -> None:
-    low, high = axes.get_ylim() if upright else axes.get_xlim()
-    if (lacking := least - (high - low)) > 0:
-        start = low - lacking / 2 if low else 0  # An axis that starts at zero stays there.
-        (axes.set_ylim if upright else axes.set_xlim)(start, start + least)
-
-
-def _from_a_power_of_ten(axes: Axes, panel: Panel, upright: bool) -> None:
-    """A log axis has no zero, and a start just under the least value would leave it no bar."""
-    least = min(each.value for series in panel.series for _, each in series.points)
-    (axes.set_ylim if upright else axes.set_xlim)(10 ** math.floor(math.log10(least / 1.25)))
+def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
+    """Start amounts at zero, and give the panels one range unless that would hide some."""
+    ranges = {}
+    for axes in cells:
+        low, high = axes.get_ylim() if upright else axes.get_xlim()
+        least = axes.dataLim.y0 if upright else axes.dataLim.x0
+        if not math.isfinite(least):  # It has no value.
+            continue
+        if chart.log_values and chart.kind in ("bar", "columns"):  # Every bar must have a length.
+            values = (v.value for p in chart.panels for s in p.series for _, v in s.points)
+            low = 10 ** math.floor(math.log10(min(values) / 1.25))
+        elif chart.from_zero and chart.reference is None and not chart.log_values:
+            low, high = 0 if least >= 0 else low, max(high, 0)
+        if not chart.log_values and (lacking := 2 * chart.resolution - (high - low)) > 0:
+            low = low - lacking / 2 if low else 0
+            high = low + 2 * chart.resolution
+        ranges[axes] = low, high
+    lows, highs = zip(*ranges.values() or [(1, 10)], strict=True)
+    are_alike = max(highs) <= _SHARED_WITHIN * min(highs)
+    is_shared = are_alike or chart.log_values or chart.reference is not None
+    for axes in cells:
+        limits = ranges[axes] if axes in ranges and not is_shared else (min(lows), max(highs))
+        (axes.set_ylim if upright else axes.set_xlim)(*limits)
+        if chart.log_values:
+            _plain_log_ticks(axes, upright)
+        else:
+            axes.locator_params("y" if upright else "x", nbins=5, steps=[1, 2, 5, 10])
 
 
 def _plain_log_ticks(axes: Axes, upright: bool) -> None:
-    """matplotlib's own are TeX, which is switched off so that labels stay text."""
+    """Label a log axis without TeX, which is switched off so that labels stay text."""
     axis = axes.yaxis if upright else axes.xaxis
     low, high = axes.get_ylim() if upright else axes.get_xlim()
     if high / low < 4:
         axis.set_major_locator(ticker.MaxNLocator(5))
     else:
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 300 else (1,)))
+        steps = (1, 2, 5) if high / low < 100 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
     axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
     axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def _height(chart: Chart, panel: Panel) -> float:
-    title = 0.25 if panel.title else 0
-    if chart.kind in _ROW_HEIGHT:
-        return _ROW_HEIGHT[chart.kind] * len(panel.series) + title + 0.25
-    if chart.kind == "overview":
-        return max(0.17 * len(panel.series), 0.45 * len(panel.ticks)) + 0.35
-    if chart.kind == "tradeoff":
-        return 3.3 + title
-    return (2.6 if chart.kind in _UPRIGHT else 1.9) + title
+def _height(panel: Panel, frame: Frame) -> float:
+    kind, title = frame.chart.kind, 0.25 if panel.title else 0
+    if kind in _IN_ROWS:
+        return row_shapes.pitch(panel, frame) * len(panel.series) + title + 0.3
+    if kind == "heatmap":
+        return 2.4 * LINE * len(panel.series) + title + 0.4
+    return {"tradeoff": 3.3, "histogram": 1.9}.get(kind, 2.7) + title
 
 
-def _legend(chart: Chart) -> dict[str, Artist]:
-    every = [series for panel in chart.panels for series in panel.series]
+def _legend(frame: Frame) -> dict[str, Artist]:
+    kind = frame.chart.kind
+    every = [series for panel in frame.chart.panels for series in panel.series]
     entries: dict[str, Artist] = {}
-    for series in every:
-        if chart.kind in ("line", "overview"):
-            entries[series.label] = Line2D([], [], **shapes.stroke(series))
-        elif chart.kind in ("histogram", "columns"):
-            entries[series.label] = Patch(**shapes.filling(series))
+    for series in [part for whole in every for part in whole.parts] or every:
+        if kind == "line":
+            entries[series.label] = Line2D([], [], **shapes.stroke(series, frame))
+        elif kind in ("histogram", "columns", "stacked"):
+            entries[series.label] = Patch(**shapes.filling(series, frame))
     if any(series.budget is not None for series in every):
         entries["Budget"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
+    if kind == "tradeoff":
+        entries["Filled: no other is better in both"] = Line2D([], [], ls="", marker="o", c=INK)
+    if kind == "heatmap":
+        entries |= {
+            name: Patch(color=shapes.shade(v)) for name, v in (("Better", 1), ("Worse", -1))
+        }
     return entries

@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from ..analysis.intervals import Estimate
@@ -33,14 +33,26 @@ def change_json(change: Change) -> str:
     return json.dumps(told, indent=2) + "\n"
 
 
-def rows_csv(rows: Sequence[Row]) -> str:
+def rows_csv(rows: Sequence[Row], without: Collection[str] = ()) -> str:
     flat = [
         fields
         | {"case": case_text(fields["case"])}
         | {name: " ".join(fields[name]) for name in ("caveats", "doubts")}
         for fields in map(row_fields, rows)
     ]
-    return _csv([list(flat[0]), *(list(fields.values()) for fields in flat)] if flat else [])
+    names = [name for name in flat[0] if name not in without] if flat else []
+    return _csv([names, *([fields[name] for name in names] for fields in flat)] if flat else [])
+
+
+def downloads(rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
+    """Yield the label, name and content of each file that lets a reader check these rows."""
+    compared = {
+        (r.place, r.variant.name, r.metric.name, r.benchmark.baseline.name): r for r in rows
+    }
+    for_authors = "reason", "caveats", "record"
+    yield "Figures (CSV)", "figures.csv", rows_csv(list(compared.values()), for_authors)
+    if sampled := {key[:3]: row for key, row in compared.items() if row.observations}:
+        yield "Raw samples (CSV)", "samples.csv", samples_csv(list(sampled.values()))
 
 
 def samples_csv(rows: Sequence[Row]) -> str:
@@ -100,13 +112,14 @@ def row_fields(row: Row) -> dict[str, Any]:
         "verdict": row.verdict,
         "outputs": row.outputs,
         "state": row.state,
-        "reason": row.reason or None,
+        "reason": row.reason_and_remedy or None,
         "caveats": list(map(text_of, row.caveats)),
         "record": shown(row.result.path) if row.result.path else None,
         "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
         **_estimate("speedup", row.speedup),
         "out_of_memory": row.out_of_memory,
         "typical": row.typical,
+        "baseline": row.benchmark.baseline.name,
     }
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from html import escape
 from importlib.resources import files
 from itertools import count
+from urllib.parse import quote
 
 from ..views import document
 from ..views.document import Block, Styled, Table, Text
 from ..views.plots.chart import Chart
-from .export import samples_csv
-from .images import inline_svg
+from .export import downloads
+from .images import responsive_svgs
 
 _PAGE = """<!doctype html>
 <html lang="en" style="color-scheme: light dark; font-family: system-ui, sans-serif">
@@ -35,9 +36,13 @@ _CLASSES = "benchparity benchparity-alone"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def render(title: str, blocks: Iterable[Block]) -> str:
-    """In ASCII, so that it survives a shell's redirection in any locale."""
-    page = _PAGE.format(title=escape(title), style=_style(), body=_blocks(blocks, count(1)))
+def render(title: str, blocks: Sequence[Block]) -> str:
+    """Write a page in ASCII, so that it survives a shell's redirection in any locale."""
+    headings = [block.text for block in blocks if isinstance(block, document.Heading)]
+    links = (f'<a href="#{quote(text)}">{escape(text)}</a>' for text in headings)
+    contents = _tag("nav", " &middot; ".join(links)) if headings[2:] else ""
+    body = contents + _blocks(blocks, count(1))
+    page = _PAGE.format(title=escape(title), style=_style(), body=body)
     return _CONTROLS.sub(" ", page).encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -60,7 +65,7 @@ def _blocks(blocks: Iterable[Block], plot_numbers: Iterator[int]) -> str:
 def _block(block: Block, plot_numbers: Iterator[int]) -> str:
     match block:
         case document.Heading(text):
-            return _tag("h2", escape(text))
+            return f'<h2 id="{quote(text)}">{escape(text)}</h2>'
         case document.Paragraph(text, small):
             return _tag("p", _text(text), "benchparity-small" if small else "")
         case document.Bullets(items):
@@ -76,32 +81,35 @@ def _block(block: Block, plot_numbers: Iterator[int]) -> str:
             return _tag("dl", "\n".join(pairs), "benchparity-provenance field-list simple")
         case document.Code(text, _):
             return _tag("pre", escape(text), "benchparity-scroll")
-        case document.Download(label, filename, rows):
-            encoded = base64.b64encode(samples_csv(rows).encode()).decode()
-            address = f"data:text/csv;base64,{encoded}"
-            link = f'<a download="{escape(filename)}" href="{address}">{escape(label)}</a>'
-            return _tag("p", link, "benchparity-small")
-        case document.Fold(line, blocks):
-            content = _tag("summary", escape(line)) + _blocks(blocks, plot_numbers)
+        case document.Download(rows):
+            links = (_download(*file) for file in downloads(rows))
+            return _tag("p", ", ".join(links), "benchparity-small")
+        case document.Fold():
+            content = _tag("summary", escape(block.summary)) + _blocks(block.blocks, plot_numbers)
             return _tag("details", content, "benchparity-fold")
         case Chart():
-            return _tag("div", inline_svg(block, f"plot-{next(plot_numbers)}"), "benchparity-plot")
+            return _tag(
+                "div", responsive_svgs(block, f"plot-{next(plot_numbers)}"), "benchparity-plot"
+            )
     raise document.unknown(block)
 
 
+def _download(label: str, name: str, content: str) -> str:
+    address = f"data:text/csv;base64,{base64.b64encode(content.encode()).decode()}"
+    return f'<a download="{name}" href="{address}">{label}</a>'
+
+
 def _table(table: Table) -> str:
+    classes = list(map(" ".join, table.classes()))
+
     def row(tag: str, cells: Sequence[Text]) -> str:
-        entries = (
-            _tag(tag, _tag("p", _text(cell)), "benchparity-number" if column.numeric else "")
-            for cell, column in zip(cells, table.columns, strict=True)
-        )
-        return _tag("tr", "".join(entries))
+        pairs = zip(cells, classes, strict=True)
+        return _tag("tr", "".join(_tag(tag, _tag("p", _text(cell)), own) for cell, own in pairs))
 
     head = _tag("thead", row("th", [[column.title] for column in table.columns]))
     body = _tag("tbody", "\n".join(row("td", cells) for cells in table.rows))
-    stacked = " benchparity-stacked" if sum(each.numeric for each in table.columns) > 3 else ""
     box = "benchparity-scroll benchparity-long" if table.is_long else "benchparity-scroll"
-    return _tag("div", _tag("table", head + body, f"benchparity-table table{stacked}"), box)
+    return _tag("div", _tag("table", head + body, "benchparity-table table"), box)
 
 
 def _bullets(items: Sequence[Text]) -> str:

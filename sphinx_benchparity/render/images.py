@@ -3,18 +3,23 @@
 import io
 import re
 import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import matplotlib as mpl
 from matplotlib import style
+from matplotlib.colors import is_color_like
+from matplotlib.figure import Figure
 
+from ..model.errors import UserError
 from ..views.plots.chart import Chart
 from .drawing import draw
 from .looks import INK
 
 _STYLE: dict[str, Any] = {
-    "font.size": 9.5,
+    "font.size": 10,
     "text.parse_math": False,  # A label may hold dollar signs.
     "axes.unicode_minus": False,
     "axes.spines.top": False,
@@ -40,30 +45,76 @@ _NO_METADATA = {
     "pdf": dict.fromkeys(["CreationDate", "Creator", "Producer"]),
     "png": dict.fromkeys(["Software"]),
 }
+_NO_GLYPH = r"Glyph (\d+) .*missing"
 # How matplotlib names a font before 3.10.
 _FONT_SHORTHAND = re.compile(r"font: (?:(?P<weight>\d+) )?(?P<size>[\d.]+px) [^;\"]*")
 
 
-def image(chart: Chart, kind: Literal["svg", "pdf", "png"]) -> bytes:
+class Theme(NamedTuple):
+    """What a site changes in every plot."""
+
+    colours: Mapping[str, str] = {}  # By a variant's name.
+    rcparams: Mapping[str, Any] = {}
+    edit: Callable[[Figure, list[str]], object] | None = None  # It gets the benchmarks' names too.
+
+    def check(self) -> None:
+        try:
+            mpl.RcParams(self.rcparams)
+        except (KeyError, ValueError) as error:
+            raise UserError(f"benchparity_rcparams: {error.args[0]}") from None
+        for name, colour in self.colours.items():
+            if not is_color_like(colour):
+                remedy = "Give one that matplotlib knows, like '#792ee5' or 'tab:red'."
+                raise UserError(
+                    f"benchparity_colors: {colour!r} for {name!r} is no colour. {remedy}"
+                )
+
+
+_PLAIN = Theme()
+
+
+@contextmanager
+def drawn(chart: Chart, theme: Theme = _PLAIN, is_narrow: bool = False) -> Iterator[Figure]:
+    """Yield a chart's figure, under our settings and not those of a matplotlibrc."""
+    settings: Any = {**_STYLE, **theme.rcparams}
+    with style.context("default"), mpl.rc_context(settings):
+        figure = draw(chart, is_narrow, theme.colours)
+        if "figure.figsize" in theme.rcparams and not is_narrow:
+            figure.set_size_inches(mpl.rcParams["figure.figsize"])
+        if theme.edit:
+            theme.edit(figure, list(chart.benchmarks))
+        yield figure
+
+
+def image(
+    chart: Chart, kind: Literal["svg", "pdf", "png"], theme: Theme = _PLAIN, is_narrow: bool = False
+) -> tuple[bytes, str]:
+    """Return a chart's file, and the characters that its font lacks."""
     content = io.BytesIO()
-    # From matplotlib's defaults, whatever a matplotlibrc or another extension has set.
-    with style.context("default"), mpl.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type, unused-ignore]
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        draw(chart).savefig(
-            content, format=kind, dpi=200, transparent=kind != "png", metadata=_NO_METADATA[kind]
-        )
-    return content.getvalue()
+    with warnings.catch_warnings(record=True) as caught, drawn(chart, theme, is_narrow) as figure:
+        warnings.filterwarnings("always", _NO_GLYPH)
+        metadata = _NO_METADATA[kind]
+        figure.savefig(content, format=kind, dpi=200, transparent=kind != "png", metadata=metadata)
+    lacking = (re.match(_NO_GLYPH, str(warning.message)) for warning in caught)
+    return content.getvalue(), "".join(dict.fromkeys(chr(int(m[1])) for m in lacking if m))
 
 
-def inline_svg(chart: Chart, prefix: str) -> str:
-    """An <svg> element in the page's own colour and font, so it suits any theme, light or dark."""
-    svg = image(chart, "svg").decode()
+def responsive_svgs(chart: Chart, prefix: str, theme: Theme = _PLAIN) -> str:
+    """Return a wide and a narrow drawing. Our style sheet shows the one that fits."""
+    return inline_svg(chart, prefix, theme) + inline_svg(chart, f"{prefix}n", theme, is_narrow=True)
+
+
+def inline_svg(chart: Chart, prefix: str, theme: Theme = _PLAIN, is_narrow: bool = False) -> str:
+    """Return an <svg> element in the page's own colour and font, to suit light and dark alike."""
+    svg = image(chart, "svg", theme, is_narrow)[0].decode()
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
-    svg = re.sub(r"<[^>]+>", lambda tag: _adapted(tag[0], prefix), svg)
+    has_font = "font.family" in theme.rcparams
+    svg = re.sub(r"<[^>]+>", lambda tag: _adapted(tag[0], prefix, has_font), svg)
     box = re.findall(r'viewBox="[^"]*"', svg)[0]
+    size = 'class="benchparity-narrow" display="none"' if is_narrow else 'class="benchparity-wide"'
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" {box} '
-        f'role="img" aria-label="{escape(chart.description)}" stroke-linejoin="round">'
+        f'{size} role="img" aria-label="{escape(chart.description)}" stroke-linejoin="round">'
     )
     return opening + svg[svg.index(">") + 1 :]
 
@@ -77,10 +128,11 @@ def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
     return re.sub(r" +\n", "\n", svg)  # Pre-commit hooks strip trailing spaces.
 
 
-def _adapted(tag: str, prefix: str) -> str:
+def _adapted(tag: str, prefix: str, has_font: bool) -> str:
     tag = re.sub(r'(\bid="|url\(#|href="#)', rf"\g<1>{prefix}-", tag)  # Ids are shared by a page.
-    tag = _FONT_SHORTHAND.sub(_without_family, tag)
-    return re.sub(r"font-family:[^;\"]*;? ?", "", tag.replace(INK, "currentColor"))
+    if not has_font:
+        tag = re.sub(r"font-family:[^;\"]*;? ?", "", _FONT_SHORTHAND.sub(_without_family, tag))
+    return tag.replace(INK, "currentColor")
 
 
 def _without_family(font: re.Match[str]) -> str:

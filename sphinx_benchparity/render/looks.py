@@ -2,8 +2,13 @@
 
 import re
 import textwrap
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
+from ..views.plots.chart import Chart, Series
+
+LINE = 0.17  # The height of a line of text, in inches.
+NOTE: dict[str, Any] = {"textcoords": "offset points", "annotation_clip": False}
 INK = "#1a1b1c"  # Becomes the page's text colour in HTML.
 # After Okabe and Ito, with a grey and a darker yellow that show on both white and black.
 _PALETTE = ("#1F83C2", "#D98E00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#8C8C8C", "#A39A00")
@@ -29,8 +34,21 @@ def look(number: int) -> Look:
     return Look(_PALETTE[colour], marker, _DASHES[turn % len(_DASHES)], hatch)
 
 
+class Frame(NamedTuple):
+    """What a panel is drawn in."""
+
+    chart: Chart
+    characters: int  # How many fit across it.
+    is_narrow: bool  # Whether it is for a phone.
+    colours: Mapping[str, str]  # Those that a site has chosen, by name.
+
+    def look(self, series: Series) -> Look:
+        usual = look(series.colour)
+        return usual._replace(colour=self.colours.get(series.name, usual.colour))
+
+
 def wrapped(text: str, width: int) -> str:
-    """Of a long text it keeps the end too, where a label has its marks."""
+    """Break a text into at most three lines. A long one keeps its end, where a label has marks."""
     text = re.sub(r"[\x00-\x1f]", " ", text)
     longest = max(map(len, text.split()), default=0)
     lines = textwrap.wrap(text, max(width, min(longest, _LONGEST_WORD)))

@@ -68,10 +68,10 @@ def _block(block: Block, dialect: Dialect) -> str:
             )
         case document.Fields(items):
             return "\n".join(f"- **{_escaped(name)}:** {_text(text)}" for name, text in items)
-        case document.Fold(line, blocks):
+        case document.Fold(_, blocks):
             if not on_github:  # MkDocs reads no Markdown inside <details>.
-                return render([document.Paragraph([line]), *blocks], dialect).rstrip("\n")
-            summary = f"<summary><sub>{escape(' '.join(line.split()))}</sub></summary>"
+                return render([document.Paragraph([block.summary]), *blocks], dialect).rstrip("\n")
+            summary = f"<summary><sub>{escape(' '.join(block.summary.split()))}</sub></summary>"
             return f"<details>{summary}\n\n{render(blocks)}\n</details>"
         case document.Code(text, language):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from ..views.plots.chart import Chart, Panel, Point
-from .looks import INK, look, wrapped
+from ..views.plots.chart import Panel, Point
+from .looks import INK, Frame, wrapped
 
 # As shares of the panel. Text is not measured, since a page sets it in a font of its own.
-_CHARACTER, _LINE, _GAP_ACROSS, _GAP_UP = 0.0155, 0.06, 0.025, 0.04
+_LINE, _GAP_ACROSS, _GAP_UP = 0.06, 0.025, 0.04
 
 
 class _Box(NamedTuple):
@@ -23,12 +23,13 @@ class _Box(NamedTuple):
         return max(width, 0) * max(min(self.top, other.top) - max(self.bottom, other.bottom), 0)
 
 
-def tradeoff(axes: Axes, panel: Panel, chart: Chart) -> None:
+def tradeoff(axes: Axes, panel: Panel, frame: Frame) -> None:
+    chart = frame.chart
     points = [each for each in panel.series if isinstance(each, Point)]
     best = sorted((each.x.value, each.y.value) for each in points if each.is_best)
     axes.plot([x for x, _ in best], [y for _, y in best], ":", color=INK, lw=0.9, alpha=0.5)
     for point in points:
-        (colour, marker, _, _), x, y = look(point.colour), point.x, point.y
+        (colour, marker, _, _), x, y = frame.look(point), point.x, point.y
         if x.bounded and not x.is_constant:
             axes.plot([x.low, x.high], [y.value] * 2, "|-", color=colour, lw=1.2)
         if y.bounded and not y.is_constant:
@@ -38,21 +39,22 @@ def tradeoff(axes: Axes, panel: Panel, chart: Chart) -> None:
     axes.margins(0.18, 0.3)
     if not chart.log_values and min(each.x.value for each in points) >= 0:
         axes.set_xlim(0, axes.get_xlim()[1])
+    if chart.from_zero and min(each.y.value for each in points) >= 0:
+        axes.set_ylim(0, axes.get_ylim()[1])
     if chart.is_share:  # The room above 100% is only for labels.
         axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= 100])
-    axes.set_ylabel(wrapped(chart.value_label, 40))
     axes.grid()
-    _label(axes, points)
+    _label(axes, points, frame)
 
 
-def _label(axes: Axes, points: list[Point]) -> None:
+def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
     axes.autoscale_view()
     to_panel = (axes.transScale + axes.transLimits).transform
     places = [to_panel((each.x.value, each.y.value)) for each in points]
     taken = [_Box(x - _GAP_ACROSS, y - _GAP_UP, x + _GAP_ACROSS, y + _GAP_UP) for x, y in places]
     for point, (x, y) in zip(points, places, strict=True):
         lines = "\n".join(wrapped(part, 24) for part in point.label.split("\n")).split("\n")
-        size = _CHARACTER * max(map(len, lines)), _LINE * len(lines)
+        size = max(map(len, lines)) / frame.characters, _LINE * len(lines)
         box, reach = min(_candidates(x, y, *size), key=lambda each: _crowding(each[0], taken))
         taken.append(box)
         middle = (box.left + box.right) / 2, (box.bottom + box.top) / 2
@@ -60,7 +62,7 @@ def _label(axes: Axes, points: list[Point]) -> None:
         if reach > 1:
             end = min(max(x, box.left), box.right), min(max(y, box.bottom), box.top)
             line = [x, end[0]], [y, end[1]]
-            colour = look(point.colour).colour
+            colour = frame.look(point).colour
             axes.plot(
                 *line, color=colour, lw=0.6, transform=axes.transAxes, scalex=False, scaley=False
             )

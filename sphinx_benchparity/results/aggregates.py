@@ -1,14 +1,15 @@
-"""One figure over several cases, and which cases it leaves out and why."""
+"""One figure over several cases or metrics, and which cases it leaves out and why."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..analysis.comparison import Contrast
-from ..analysis.intervals import Estimate, geometric_mean, mean_of_estimates
+from ..analysis.intervals import Contrast, Estimate, geometric_mean, mean_of_estimates
+from ..analysis.series import Observation
 from ..model.text import counted
-from .rows import Row
+from .ranking import compared
+from .rows import Row, by_variant
 
 AGGREGATES = ("max", "min", "range", "mean")
 OWN_FIGURES = ("typical", "median")  # The fields that need no baseline.
@@ -17,6 +18,7 @@ FIGURES: dict[str, Callable[[Row], Estimate | None]] = {
     "median": lambda row: None if row.median is None else Estimate(row.median),
     "typical": lambda row: None if row.typical is None else Estimate(row.typical),
     "change": lambda row: row.difference,
+    "phrase": lambda row: row.difference,
     "speedup": lambda row: row.speedup,
     "ratio": lambda row: row.ratio,
     "percent": lambda row: row.ratio,
@@ -69,6 +71,28 @@ def mean_row(rows: Sequence[Row]) -> Row:
     difference = mean_of_estimates([row.difference for row in rows if row.difference])
     mean = Contrast(difference, geometric_mean(ratios) if len(ratios) == len(rows) else None)
     return replace(rows[0], comparison=replace(rows[0].comparison, typical=mean))
+
+
+def totals(rows: Sequence[Row]) -> dict[str, Row]:
+    """Add up each variant's metrics in one case. One that lacks a figure has no total."""
+    found = {}
+    for name, parts in by_variant(rows).items():
+        if all(part.level for part in parts):
+            tables = [{(o.block, o.round): o.value for o in part.observations} for part in parts]
+            shared = [key for key in tables[0] if all(key in table for table in tables)]
+            found[name] = replace(
+                parts[0],
+                observations=[Observation(sum(t[key] for t in tables), *key) for key in shared],
+                given_figure=sum(part.typical or 0 for part in parts),
+                caveats=[caveat for part in parts for caveat in part.caveats],
+            )
+    baseline = found.get(rows[0].benchmark.baseline.name)
+    return {
+        name: replace(
+            row, comparison=compared(row, baseline) if row.comparison and baseline else None
+        )
+        for name, row in found.items()
+    }
 
 
 def _why_left_out(row: Row) -> str:

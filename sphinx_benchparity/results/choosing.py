@@ -15,6 +15,7 @@ from ..model.masking import masked_case
 from ..model.record import Hardware, Record, case_key
 from ..model.text import case_text, some
 from ..store import records
+from .baselines import dataset_of
 from .dataset import Dataset
 from .result import Result, judged, missing
 
@@ -108,7 +109,7 @@ def parts_of(
 ) -> Parts:
     stale, parts = changes.in_checkout(benchmark, record, checkout), {}
     for case in record.cases:
-        part = judged(machine, Dataset(record.baseline, [case], record), stale)
+        part = judged(machine, dataset_of(record, case, benchmark), stale)
         dated = part.outdated and machine in benchmark.dated
         parts[case_key(case.values)] = replace(part, path=path, dated=dated)
     return parts
@@ -128,7 +129,7 @@ def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -
     lacking = [f"it has no record of {absent}"] if absent else []
     stale = list(dict.fromkeys([*(why for part in present for why in part.stale), *lacking]))
     measured = [part.data.cases[0] for part in present if part.data]
-    whole = judged(machine, Dataset(source.baseline, measured, source), stale)
+    whole = judged(machine, Dataset(benchmark.baseline.name, measured, source), stale)
     has_faults = any(
         not part.outdated and (part.state == "failed" or part.shows_wrong_outputs)
         for part in present

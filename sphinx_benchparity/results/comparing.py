@@ -15,6 +15,7 @@ from ..model.masking import masked_case
 from ..model.metrics import BUILT_IN, CPU_TIMES, RELATIVE_ERROR, Metric, needs_new_worker
 from ..model.origin import Summary
 from ..model.record import Case
+from .baselines import restated
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
@@ -23,6 +24,16 @@ from .unreadable import why_unreadable
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak.
 _LOOPS_WITHOUT_TRAINER = ("sphinx_benchparity.loops:pytorch", "sphinx_benchparity.loops:fabric")
+_HAD_KEPT_WORKER = "its workers had served another case first"
+_NO_FIRST_CALL = (
+    "the job read trial.warmup, or its first call is so short that being in a fork slowed it"
+)
+_PASS_LEFT_OUT = {name: f"the {name} pass was not run" for name in ("memory", "leak")}
+_REMEDIES = {
+    _HAD_KEPT_WORKER: 'Add "start" to passes',
+    _NO_FIRST_CALL: "To time first calls, set warmups = 0 and rounds = 1",
+    **{reason: f'Add "{name}" to passes' for name, reason in _PASS_LEFT_OUT.items()},
+}
 
 
 def make_row(
@@ -42,6 +53,26 @@ def make_row(
     return row.judged_against(benchmark.budgets_for(variant).get(metric.name))
 
 
+def against(rows: Sequence[Row], baseline: Variant) -> list[Row]:
+    """Compare the rows of one case with another baseline. Each variant keeps its figure."""
+    benchmark, result = rows[0].benchmark, rows[0].result
+    variants = sorted(benchmark.variants, key=lambda variant: variant is not baseline)
+    benchmark = replace(benchmark, variants=tuple(variants))
+    if result.data and all(baseline.name in case.runs for case in result.data.cases):
+        result = replace(result, data=restated(result.data, [v.name for v in variants]))
+    references = {row.metric.name: row.typical for row in rows if row.variant is baseline}
+
+    def compared(old: Row) -> Row:
+        row = make_row(benchmark, result, old.values, old.variant, old.metric).judged_against(None)
+        comparison, reference = row.comparison, references[row.metric.name]
+        if comparison and reference is not None and old.typical is not None:
+            comparison = comparison.between(reference, old.typical)
+        return replace(row, comparison=comparison, given_figure=old.typical, declared=old)
+
+    # An output error is known only against the declared baseline.
+    return [row if row.metric.is_error else compared(row) for row in rows]
+
+
 def _measured(row: Row, confidence: float) -> Row:
     data, case, run = row.result.data, row.case, row.run
     if not data or not case or not run:
@@ -52,7 +83,8 @@ def _measured(row: Row, confidence: float) -> Row:
     summary = _summary(row, row.variant.name)
     if run.status == "skipped" or not (observations or summary):
         state: State = "stale" if row.out_of_date else "skipped"
-        return replace(row, state=state, reason=run.reason or _why_absent(row))
+        reason = run.reason or _why_absent(row)
+        return replace(row, state=state, reason=reason, remedy=_REMEDIES.get(reason, ""))
     metric = series.with_resolution(
         row.metric, series.samples_of(case, row.variant.name, row.metric)
     )
@@ -162,10 +194,7 @@ def _why_no_first_call(row: Row) -> str:
         return "with warmups = 0, the first call is among the timed ones"
     if row.benchmark.blocks < 2:
         return "it needs a second block"
-    return (
-        "the job read trial.warmup, or its first call is so short that being in a fork slowed it. "
-        "To time first calls, set warmups = 0 and rounds = 1"
-    )
+    return _NO_FIRST_CALL
 
 
 def _why_absent(row: Row) -> str:
@@ -199,13 +228,13 @@ def _why_absent(row: Row) -> str:
     is_newer = metric.measured_in == "first_call" or (is_footprint and not metric.on_gpu)
     has_pass = metric.measured_in in ("first_call", *row.benchmark.passes)
     if row.run and row.run.had_kept_worker and needs_new_worker(metric.name) and has_pass:
-        return 'its workers had served another case first. Add "start" to passes'
+        return _HAD_KEPT_WORKER
     if record.inputs.method < 3 and is_newer and has_pass:
         return "an earlier method made this record, and did not measure it"
     if metric.measured_in == "first_call":
         return _why_no_first_call(row)
     if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
-        return f'it needs "{metric.measured_in}" in passes'
+        return _PASS_LEFT_OUT[metric.measured_in]
     if is_host_peak and not row.variant.in_worker:
         return "the command ended too soon for its memory to be seen"
     if is_footprint and metric.on_gpu:

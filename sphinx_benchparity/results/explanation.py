@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..model.errors import UserError
 from ..model.record import Profile, module_of, package_of
-from .rows import Row, grouped
+from .rows import Row, by_place
 
 _MOST_OF_A_KIND = 8
 _NEGLIGIBLE = 0.01  # Of the largest difference.
@@ -121,8 +121,10 @@ def explanations(rows: Sequence[Row]) -> list[Explanation]:
         )
     return [
         Explanation(row, baseline, row.run.profile, baseline.run.profile)
-        for baseline, *others in grouped(rows, lambda row: row.place).values()
-        for row in others
+        for place in by_place(rows)
+        for baseline in place
+        if baseline.is_baseline
+        for row in place
         if row.comparison and row.run and row.run.profile and baseline.run and baseline.run.profile
     ]
 

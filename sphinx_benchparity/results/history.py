@@ -9,8 +9,8 @@ from pathlib import Path
 from ..model.record import Record, case_key
 from ..model.text import some
 from ..store import records
+from .baselines import dataset_of
 from .comparing import make_row
-from .dataset import Dataset
 from .result import Result
 from .rows import Row, case_of, grouped, machine_of
 from .versions import named_versions, versions_of
@@ -38,7 +38,7 @@ def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
         declared = record.inputs.declaration
         job = {key: digest for key, digest in declared.items() if key not in _HOW_OFTEN}
         for case in record.cases:
-            result = Result(machine, "fresh", data=Dataset(record.baseline, [case], record))
+            result = Result(machine, "fresh", data=dataset_of(record, case, benchmark))
             own = by_case.get(case_key(case.values), [])
             rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
             known = (r for r in rows if r.comparison or (benchmark.has_one_variant and r.level))
@@ -50,7 +50,8 @@ def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
 
 def _without_samples(row: Row) -> Row:
     """So that a long history fits in memory."""
-    light = replace(row, result=Result(row.machine, "fresh"), case=None, observations=())
+    result = Result(row.machine, "fresh")
+    light = replace(row, result=result, case=None, observations=(), given_figure=row.typical)
     vars(light)["level"] = row.level if row.benchmark.has_one_variant else None
     return light
 

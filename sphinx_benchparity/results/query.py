@@ -15,6 +15,8 @@ class Query:
     case: tuple[tuple[str, str], ...] = ()  # A key given twice means either value.
     machines: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
+    baseline: str = ""  # The variant to compare with, in place of the declared baseline.
+    units: tuple[str, ...] = ()  # To show figures in. Each serves the metrics that it fits.
 
     @property
     def is_scorecard(self) -> bool:
@@ -23,7 +25,7 @@ class Query:
     def check(self, benchmarks: list[Benchmark]) -> None:
         """Each filter must mean something to at least one of the benchmarks."""
         variants = [variant.name for each in benchmarks for variant in each.variants]
-        for name in self.variants:
+        for name in filter(None, (*self.variants, self.baseline)):
             if name not in variants:
                 raise UserError(unknown("variant", name, variants))
         if any(each.uncollected or (each.baseline.by and not each.paired) for each in benchmarks):
@@ -41,13 +43,17 @@ class Query:
             cases = some((case_text(case, " ") for case in benchmarks[0].cases()), 12)
             raise UserError(f"no case has {asked}. Choose from: {cases}.")
 
+    def baseline_of(self, benchmark: Benchmark) -> Variant:
+        asked = (variant for variant in benchmark.variants if variant.name == self.baseline)
+        return next(asked, benchmark.baseline)
+
     def variants_of(self, benchmark: Benchmark) -> list[Variant]:
-        """Return the variants that were asked for, and always the baseline."""
-        return [
-            variant
-            for variant in benchmark.variants
-            if not self.variants or variant.name in self.variants or variant is benchmark.baseline
-        ]
+        """Return the variants in the order that was asked for. An unnamed baseline comes first."""
+        known = {variant.name: variant for variant in benchmark.variants}
+        names, baseline = self.variants or tuple(known), self.baseline_of(benchmark).name
+        if baseline not in self.variants:
+            names = (baseline, *names)
+        return [known[name] for name in dict.fromkeys(names) if name in known]
 
     def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
         filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]

@@ -1,35 +1,22 @@
 """Which variant is clearly ahead of which, and where that order flips."""
 
-import itertools
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from itertools import combinations, permutations
 
 from ..analysis.comparison import Comparison, compare
-from ..analysis.intervals import CONFIDENCE, Estimate, geometric_mean
+from ..analysis.intervals import CONFIDENCE
 from ..analysis.verdicts import is_clearly_better
-from ..model.origin import Pairing
-from .rows import Row, case_of, grouped, machine_of, varies
+from .baselines import looser
+from .rows import Row, by_place, case_of, grouped, machine_of
 
 Line = dict[str, Row]  # The rows of one case on one machine, by variant.
+_Key = Callable[[Row], str]
 
 _NOTICEABLE = 1.05  # Absolute times have no interval, so a smaller lead is no lead.
 
 
-class Flip(NamedTuple):
-    """Each of two rivals is ahead somewhere."""
-
-    rows: list[Row]  # Among which it was found.
-    first: str
-    second: str
-    first_leads: list[str]
-    second_leads: list[str]
-
-
 def lines_of(rows: Sequence[Row]) -> list[Line]:
-    places = grouped(rows, lambda row: row.place).values()
-    return [{row.variant.name: row for row in place} for place in places]
+    return [{row.variant.name: row for row in place} for place in by_place(rows)]
 
 
 def winner(line: Line) -> Row | None:
@@ -40,13 +27,10 @@ def winner(line: Line) -> Row | None:
     return next(ahead, None)
 
 
-def lead(line: Line) -> Row | None:
-    """The winner's row, compared with the next best in place of the baseline."""
-    if not (best := winner(line)):
-        return None
-    others = [row for row in line.values() if row.comparable and row is not best]
-    second = (min if best.metric.better == "lower" else max)(others, key=lambda r: r.typical or 0)
-    return replace(best, comparison=_compared(best, second), budget=None)
+def best_first(row: Row) -> tuple[bool, float]:
+    """Return a key for sorting by value. A figure that may be wrong, or is missing, comes last."""
+    sign = 1 if row.metric.better == "lower" else -1
+    return not row.level or bool(row.doubts), sign * (row.typical or 0)
 
 
 def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
@@ -64,29 +48,22 @@ def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
 
 
 def is_complete(line: Line, names: Sequence[str]) -> bool:
-    """Whether it can enter a mean: every variant has a sound ratio to the first of the names."""
-    if line.keys() != set(names) or not line[names[0]].is_baseline:
-        return False
-    others = [line[name] for name in names[1:]]
-    return all(row.ratio and not (row.out_of_date or row.elsewhere or row.doubts) for row in others)
+    """Return whether a line can enter a mean: it has a sound ratio for each of the names."""
+    rivals = [row for row in line.values() if not row.is_baseline]
+    return {row.variant.name for row in rivals} == set(names) and all(
+        row.ratio and not (row.out_of_date or row.elsewhere or row.doubts) for row in rivals
+    )
 
 
-def mean_ratio(lines: Sequence[Line], name: str) -> Estimate | None:
-    ratios = [ratio for line in lines if (ratio := line[name].ratio)]
-    return geometric_mean(ratios) if ratios else None
-
-
-def variant_flips(rows: Sequence[Row]) -> Iterator[Flip]:
-    """Between machines, for one case and metric."""
+def variant_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
+    """Yield two variants, each on a machine where it beats the other in one case and metric."""
     valid = (row for row in rows if row.comparable)
     for own in grouped(valid, lambda row: (case_of(row), row.metric.name)).values():
-        if varies(own, machine_of):
-            order = [variant.name for variant in own[0].benchmark.variants]
-            yield from _flips(own, order, lambda row: row.variant.name, machine_of, _beats)
+        yield from _flips(own, lambda row: row.variant.name, machine_of, _beats)
 
 
-def machine_flips(rows: Sequence[Row]) -> Iterator[Flip]:
-    """Between cases, for one variant's time or rate."""
+def machine_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
+    """Yield one variant on two machines, each in a case where it is quicker than the other."""
 
     def leads(row: Row, other: Row) -> bool:
         less, more = (other, row) if row.metric.rate_of else (row, other)
@@ -94,34 +71,27 @@ def machine_flips(rows: Sequence[Row]) -> Iterator[Flip]:
 
     timed = (row for row in rows if row.comparable and row.metric.meter == "time")
     for own in grouped(timed, lambda row: (row.variant.name, row.metric.name)).values():
-        yield from _flips(own, list(grouped(own, machine_of)), machine_of, case_of, leads)
+        yield from _flips(own, machine_of, case_of, leads)
 
 
 def _flips(
-    rows: list[Row],
-    order: list[str],
-    rival: Callable[[Row], str],
-    place: Callable[[Row], str],
-    leads: Callable[[Row, Row], bool],
-) -> Iterator[Flip]:
-    ahead: dict[tuple[str, str], list[str]] = defaultdict(list)
-    for where, rivals in grouped(rows, place).items():
-        for row, other in itertools.permutations(rivals, 2):
-            if leads(row, other):
-                ahead[rival(row), rival(other)].append(where)
-    for first, second in itertools.combinations(order, 2):
-        if ahead[first, second] and ahead[second, first]:
-            yield Flip(rows, first, second, ahead[first, second], ahead[second, first])
+    rows: list[Row], rival: _Key, place: _Key, leads: Callable[[Row, Row], bool]
+) -> Iterator[tuple[Row, Row]]:
+    pairs = (pair for own in grouped(rows, place).values() for pair in permutations(own, 2))
+    ahead = {(rival(row), rival(other)): row for row, other in pairs if leads(row, other)}
+    for first, second in combinations(grouped(rows, rival), 2):
+        if (first, second) in ahead and (second, first) in ahead:
+            yield ahead[first, second], ahead[second, first]
 
 
 def _beats(row: Row, other: Row) -> bool:
     """Clearly, for two variants of one case in one dataset."""
-    comparison, sound = _compared(row, other), not row.doubts and not other.doubts
+    comparison, sound = compared(row, other), not row.doubts and not other.doubts
     return bool(sound and comparison and is_clearly_better(comparison, row.metric))
 
 
-def _compared(row: Row, other: Row) -> Comparison | None:
-    both = row.pairing, other.pairing
-    pairing: Pairing = "none" if "none" in both else "blocks" if "blocks" in both else "rounds"
-    confidence = row.confidence_for(CONFIDENCE)
-    return compare(other.observations, row.observations, row.metric, pairing, confidence)
+def compared(row: Row, other: Row) -> Comparison | None:
+    """Compare two variants of one case, neither of which need be the baseline."""
+    pairing, confidence = looser(row.pairing, other.pairing), row.confidence_for(CONFIDENCE)
+    found = compare(other.observations, row.observations, row.metric, pairing, confidence)
+    return found and found.between(other.typical or 0, row.typical or 0)

@@ -1,6 +1,5 @@
 """A report: the rows that answer one query."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -11,8 +10,9 @@ from msgspec import structs
 from ..declaration.keys import Benchmark, Declaration
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, PHASE, Metric
+from ..model.units import convertible_to
 from .caveats.across_cases import unlike_cases
-from .comparing import make_row
+from .comparing import against, make_row
 from .dataset import STATISTICS, Dataset, metric_named
 from .history import Entry
 from .query import Query
@@ -32,7 +32,7 @@ class Report:
     breadth: Breadth = "time"
     # `with_files` fills these: by benchmark, machine and case; and by benchmark and target.
     history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
-    sources: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    sources: dict[str, dict[str, list[str]]] = field(default_factory=dict)
     known_over_budget: OverBudget = field(default_factory=dict)  # A project's reports share it.
 
     @staticmethod
@@ -58,7 +58,7 @@ class Report:
 
     @cached_property
     def binding_rows(self) -> list[Row]:
-        return self.binding(self.rows)
+        return self.binding(row.as_declared for row in self.rows)
 
     def binding(self, rows: Iterable[Row]) -> list[Row]:
         """Those whose problems give a warning, or fail a check."""
@@ -94,7 +94,8 @@ class Report:
     def of(self, status: Status) -> "Report":
         """The part about one benchmark."""
         part = replace(self, statuses=[status])
-        vars(part)["rows"] = [row for row in self.rows if row.benchmark is status.benchmark]
+        name = status.benchmark.name
+        vars(part)["rows"] = [row for row in self.rows if row.benchmark.name == name]
         return part
 
     def _rows_of(self, status: Status, results: list[Result]) -> Iterator[Row]:
@@ -103,15 +104,21 @@ class Report:
         if benchmark.uncollected:
             return
         names = self.query.metrics or self._default_metrics(status)
-        metrics = _told_apart([self._metric(name, status) for name in names])
+        metrics = _told_apart([self._in_unit(self._metric(name, status)) for name in names])
         cases, variants = self.query.cases_of(benchmark), self.query.variants_of(benchmark)
+        baseline = self.query.baseline_of(benchmark)
         for result in results:
-            unlike = unlike_cases(list(map(result.part, cases)))
-            for values, variant, metric in itertools.product(cases, variants, metrics):
-                row = make_row(benchmark, result.part(values), values, variant, metric)
-                if unlike and row.measured:
-                    row = replace(row, caveats=[*row.caveats, *unlike])
-                yield row
+            parts = list(map(result.part, cases))
+            unlike = unlike_cases(parts)
+            for values, part in zip(cases, parts, strict=True):
+                rows = [make_row(benchmark, part, values, v, m) for v in variants for m in metrics]
+                for row in rows if baseline is benchmark.baseline else against(rows, baseline):
+                    has_more = unlike and row.measured
+                    yield replace(row, caveats=[*row.caveats, *unlike]) if has_more else row
+
+    def _in_unit(self, metric: Metric) -> Metric:
+        fitting = (unit for unit in self.query.units if unit in convertible_to(metric.unit))
+        return structs.replace(metric, shown_in=next(fitting, ""))
 
     def _metric(self, name: str, status: Status) -> Metric:
         # In a report on several benchmarks, it is enough that one of them knows the metric.

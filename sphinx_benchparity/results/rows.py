@@ -15,7 +15,7 @@ from ..model.caveats import Caveat
 from ..model.metrics import Budget, Metric
 from ..model.origin import Pairing, Summary
 from ..model.record import Case, Run
-from ..model.text import case_text, joined, value_text
+from ..model.text import case_text, value_text
 from .result import Result, State
 
 T = TypeVar("T")
@@ -40,8 +40,14 @@ class Row:
     footprint_gap: Estimate | None = None
     errors: Mapping[str, float] | None = None  # Of outputs that may differ, by metric.
     verdict: Verdict | None = None
-    blocks_needed: int | None = None
     caveats: Sequence[Caveat] = ()
+    remedy: str = ""  # For the author, where `reason` says why there is no figure.
+    given_figure: float | None = None  # Where the figure follows from other rows.
+    declared: "Row | None" = None  # The same against the declared baseline, if this has another.
+
+    @property
+    def as_declared(self) -> "Row":
+        return self.declared or self
 
     @property
     def machine(self) -> str | None:
@@ -69,6 +75,10 @@ class Row:
     def out_of_memory(self) -> bool:
         """Whether the variant ran out of memory in this case, as it was expected to."""
         return bool(self.run and self.run.out_of_memory)
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.run and self.run.status == "failed")
 
     @property
     def outputs(self) -> str | None:
@@ -105,9 +115,11 @@ class Row:
 
     @cached_property
     def typical(self) -> float | None:
-        """The figure to show. Over the baseline's it gives the ratio, which a median need not."""
-        if self.comparison and (ratio := self.ratio):
-            return self.comparison.baseline * ratio.value
+        """Return the one figure that sentences, tables and plots show for this variant."""
+        if self.given_figure is not None:
+            return self.given_figure
+        if self.comparison:
+            return self.comparison.variant
         if self.observations and self.metric.by_mean:
             return series.centre(self.observations, self.metric)
         return self.median
@@ -164,7 +176,7 @@ class Row:
 
     @property
     def below_resolution(self) -> bool:
-        return bool(self.metric.resolution) and self.difference == Estimate(0, 0, 0)
+        return bool(self.metric.resolution) and self.difference == Estimate.exact(0)
 
     @property
     def change(self) -> Change | None:
@@ -188,10 +200,14 @@ class Row:
     @property
     def brief_reason(self) -> str:
         """A failure's error stands in a notice, and nowhere else on the page."""
-        if self.run and self.run.status == "failed":
+        if self.has_failed:
             return "it failed"
         has_failed = self.measured and self.baseline_run and self.baseline_run.status == "failed"
         return "the baseline failed" if has_failed else self.reason.removesuffix(".")
+
+    @property
+    def reason_and_remedy(self) -> str:
+        return f"{self.reason}. {self.remedy}" if self.remedy else self.reason
 
     @property
     def place(self) -> str:
@@ -205,11 +221,10 @@ class Row:
         if self.outputs == "mismatch":
             return replace(self, budget=budget, verdict="invalid")
         if not budget or not self.comparison or self.elsewhere:
-            return replace(self, budget=budget, verdict=None, blocks_needed=None)
-        judgement = judge(self.comparison, self.metric, budget)
-        is_doubted = self.doubts and judgement.verdict == "within"
-        verdict = "inconclusive" if is_doubted else judgement.verdict
-        return replace(self, budget=budget, verdict=verdict, blocks_needed=judgement.blocks_needed)
+            return replace(self, budget=budget, verdict=None)
+        verdict = judge(self.comparison, self.metric, budget)
+        is_doubted = self.doubts and verdict == "within"
+        return replace(self, budget=budget, verdict="inconclusive" if is_doubted else verdict)
 
 
 def grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
@@ -237,14 +252,17 @@ def labels_of(rows: Iterable[Row]) -> list[str]:
     return list(dict.fromkeys(row.variant.label for row in rows))
 
 
-def scopes(rows: Sequence[Row]) -> Callable[[Row], str]:
-    """Names a row's benchmark, machine and case, as far as they tell it from the others."""
-    keys = [key for key in (_title_of, machine_of, case_of) if varies(rows, key)]
-    return lambda row: joined(*(key(row) for key in keys))
+def by_variant(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    return grouped(rows, lambda row: row.variant.name)
 
 
-def _title_of(row: Row) -> str:
-    return row.benchmark.title
+def by_metric(rows: Iterable[Row]) -> list[list[Row]]:
+    return list(grouped(rows, lambda row: row.metric.name).values())
+
+
+def by_place(rows: Iterable[Row]) -> list[list[Row]]:
+    """Group rows by their benchmark, machine and case."""
+    return list(grouped(rows, lambda row: row.place).values())
 
 
 def in_doubt(rows: Iterable[Row]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..analysis.comparison import compare
-from ..analysis.intervals import Estimate
+from ..analysis.intervals import Contrast, Estimate
 from ..analysis.series import observe
 from ..model.metrics import BUILT_IN
 from .rows import Row, case_of, grouped
@@ -13,7 +13,7 @@ from .rows import Row, case_of, grouped
 class Scaling(NamedTuple):
     row: Row
     fewest_ranks: int
-    speed_up: Estimate
+    change: Contrast  # Of the time, against the fewest ranks.
     efficiency: Estimate
 
 
@@ -26,7 +26,8 @@ def scalings(rows: Sequence[Row]) -> Iterator[Scaling]:
         name, time, fewest = own[0].variant.name, BUILT_IN["time"], min(by_ranks)
         for ranks in sorted(by_ranks)[1:]:
             more, few = (observe(by_ranks[each], name, time) for each in (ranks, fewest))
-            comparison = compare(more, few, time, "none")
-            if comparison and (speed_up := comparison.typical.ratio):
+            comparison = compare(few, more, time, "none")
+            if comparison and (ratio := comparison.typical.ratio):
                 row = next(row for row in own if row.values["ranks"] == ranks)
-                yield Scaling(row, fewest, speed_up, speed_up.scaled(fewest / ranks))
+                efficiency = ratio.inverse().scaled(fewest / ranks)
+                yield Scaling(row, fewest, comparison.typical, efficiency)

@@ -1,44 +1,83 @@
-"""The variants' code, found without importing it."""
+"""Find the variants' code, with the functions that it calls, without importing it."""
 
 import ast
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import decode_source
 from pathlib import Path
 
-from ..declaration.kinds import Code
 from ..model.secrets import without_secrets
 from .status import Status
 
 _OUR_PARENT = Path(__file__).resolve().parents[2]
 
 
-def sources_of(status: Status, folder: Path) -> dict[str, str | None]:
-    """By the target of each variant that has Python code."""
-    variants = status.benchmark.variants
-    return {each.target: _source(code, status, folder) for each in variants if (code := each.code)}
+def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
+    """Return the definitions that each variant runs, by its target. Its own comes first."""
+    records = (result.record for result in status.results if result.record)
+    recorded = sorted({name for record in records for name in record.inputs.sources})
 
+    def read(*files: str) -> str:
+        paths = [folder / file for file in files]
+        paths += [folder / name for name in recorded for f in files if name.endswith(f"/{f}")]
+        paths += [_OUR_PARENT / file for file in files if file.startswith("sphinx_benchparity/")]
+        for path in paths:
+            with suppress(OSError, SyntaxError, ValueError):
+                ast.parse(text := decode_source(path.read_bytes()))
+                return text
+        return ""
 
-def _source(code: Code, status: Status, folder: Path) -> str | None:
-    """Return the code's definition, from the first of its possible files that can be read."""
-    paths = [folder / file for file in code.files]
-    if code.on_import_path:
-        inputs = (result.record.inputs for result in status.results if result.record)
-        recorded = sorted({name for each in inputs for name in each.sources})
-        endings = tuple(f"/{file}" for file in code.files)
-        paths += [folder / file for file in recorded if file.endswith(endings)]
-        paths += [
-            _OUR_PARENT / each for each in code.files if each.startswith("sphinx_benchparity/")
+    def definitions(text: str, name: str) -> Iterator[str]:
+        for module, used in (used_names := list(_used(text, name))):
+            stem = module.replace(".", "/")
+            yield _definition(read(f"{stem}.py", f"{stem}/__init__.py") if module else text, used)
+        if not used_names:  # The name is not simply defined there.
+            yield text
+
+    return {
+        variant.target: [
+            without_secrets(text)
+            for text in dict.fromkeys(definitions(read(*code.files), code.name))
+            if text
         ]
-    for path in paths:
-        with suppress(OSError, SyntaxError, ValueError):
-            return without_secrets(_definition(decode_source(path.read_bytes()), code.name))
-    return None
+        for variant in status.benchmark.variants
+        if (code := variant.code)
+    }
+
+
+def _used(text: str, name: str) -> Iterator[tuple[str, str]]:
+    """Yield a name, and all that it leads to in its module. An imported one has its module too."""
+    tree = ast.parse(text)
+    defined, imported = _definitions(tree), dict[str, str]()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            module = f"{node.module}." if isinstance(node, ast.ImportFrom) and node.module else ""
+            imported |= {alias.asname or alias.name: module + alias.name for alias in node.names}
+    names = [name] if name in defined else []
+    for current in names:
+        yield "", current
+        for node in ast.walk(defined[current]):
+            if isinstance(node, ast.Name) and node.id in defined and node.id not in names:
+                names.append(node.id)
+            elif isinstance(node, ast.Attribute) and ast.unparse(node.value) in imported:
+                yield imported[ast.unparse(node.value)], node.attr
+            elif isinstance(node, ast.Name) and "." in imported.get(node.id, ""):
+                module, _, member = imported[node.id].rpartition(".")
+                yield module, member
+
+
+def _definitions(tree: ast.Module) -> dict[str, ast.stmt]:
+    found: dict[str, ast.stmt] = {}
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            found[node.name] = node
+        elif isinstance(node, ast.Assign):
+            found |= {target.id: node for target in node.targets if isinstance(target, ast.Name)}
+    return found
 
 
 def _definition(text: str, name: str) -> str:
-    """The whole module, if the name is not simply defined there."""
-    for node in reversed(ast.parse(text).body):
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name:
-            first = min(each.lineno for each in (node, *node.decorator_list))
-            return "\n".join(text.split("\n")[first - 1 : node.end_lineno])
-    return text
+    if not (node := _definitions(ast.parse(text)).get(name)):
+        return ""
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return "\n".join(text.split("\n")[first - 1 : node.end_lineno])

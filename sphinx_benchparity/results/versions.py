@@ -1,6 +1,8 @@
 """The software that a record's variants ran on."""
 
-from ..declaration.keys import Benchmark
+import re
+
+from ..declaration.keys import Benchmark, Variant
 from ..freshness.packages import normalized
 from ..model.record import Record, Stack
 
@@ -13,8 +15,9 @@ def versions_of(record: Record, variant: str) -> dict[str, str]:
 
 def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
     """For each package that the page names: its versions, and the variants that had each."""
-    stacks = record.stacks.values()
-    direct = sorted({name for stack in stacks for name in stack.direct})
+    known = [variant for variant in benchmark.variants if variant.name in record.stacks]
+    stacks = [record.stacks[variant.name] for variant in known]
+    direct = sorted({name for v in known for name in _compared_in(v, record.stacks[v.name])})
     behind = {module: name for stack in stacks for module, name in stack.modules.items()}
     recorded = {name for stack in stacks for name in stack.packages | stack.versions}
     asked = ((normalized(each), behind.get(each)) for each in benchmark.packages or ())
@@ -27,3 +30,11 @@ def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, 
             if name in named:
                 named[name].setdefault(version, []).append(variant.label)
     return named
+
+
+def _compared_in(variant: Variant, stack: Stack) -> list[str]:
+    """List the packages that a variant imports or is declared with, or else all that it loaded."""
+    loaded = stack.packages | stack.versions
+    words = re.findall(r"[\w-]+", f"{variant.name} {variant.target} {[*variant.params.values()]}")
+    by_name = (stack.modules.get(word, normalized(word)) for word in words)
+    return [*stack.direct, *(name for name in by_name if name in loaded)] or list(loaded)

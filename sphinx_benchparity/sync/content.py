@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, get_args
 from urllib.parse import quote
@@ -22,6 +23,7 @@ from .plots import Plots
 # What we add to a claim's own wording: its notes, and its flaw.
 _ADDED = re.compile(
     r"( \(((absolute )?output error |outputs not checked|over its budget for )[^()]*\))?"
+    r"( \(on the machine [^()]*\))?"
     r"( ❌ \[[^\[\]]*\])?\Z"
 )
 
@@ -40,10 +42,11 @@ class Writer:
         self._project, self._sources = project, Sources(path.parent)
         self._repeats = Repeats()
 
-    def content(self, marker: Marker, present: str) -> Content:
+    def content(self, marker: Marker, present: str) -> Content | prose.Phrase:
+        """Make a marker's content. A phrase is finished by `in_paragraph`."""
         if marker.kind == "parity":
             phrase = prose.number(marker.request, self._project.report)
-            return _with_flaw(_literal(phrase.text), phrase)
+            return replace(phrase, text=_literal(phrase.text))
         if marker.kind == "parity-claim":
             return self._claim(marker.request, _ADDED.sub("", present))
         options = _options(marker.request)
@@ -51,15 +54,14 @@ class Writer:
             return Content(self._sources.copied(options), inline=bool(options.given))
         return self._section(options)
 
-    def _claim(self, request: str, wording: str) -> Content:
+    def _claim(self, request: str, wording: str) -> prose.Phrase:
         """Its wording is the author's own Markdown, and stays as it is."""
         if not wording.strip() or len(request.split()) < 4:
             raise UserError(
                 "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
                 "<!-- parity-claim: mnist lightning time 5% -->under 5%<!-- /parity-claim -->."
             )
-        phrase = prose.claim(wording, request, self._project.report)
-        return _with_flaw(phrase.text, phrase)
+        return prose.claim(wording, request, self._project.report)
 
     def _section(self, options: Options) -> Content:
         if not options.target:
@@ -108,9 +110,15 @@ def _options(request: str) -> Options:
     return Options(target.strip(), tuple(zip(names, values, strict=True)))
 
 
-def _with_flaw(text: str, phrase: prose.Phrase) -> Content:
+def in_paragraph(found: Sequence[Content | prose.Phrase]) -> list[Content]:
+    """Finish the phrases of one paragraph, which may be about different machines."""
+    phrases = iter(prose.with_machines([each for each in found if isinstance(each, prose.Phrase)]))
+    return [each if isinstance(each, Content) else _with_flaw(next(phrases)) for each in found]
+
+
+def _with_flaw(phrase: prose.Phrase) -> Content:
     mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
-    return Content(text + mark, True, phrase.problems)
+    return Content(phrase.text + mark, True, phrase.problems)
 
 
 def _literal(text: str) -> str:

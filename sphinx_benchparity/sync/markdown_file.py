@@ -2,13 +2,15 @@
 
 import re
 import shutil
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..model.errors import Problem, UserError
 from ..model.files import read_bytes, shown
 from ..project import Project
-from .content import Content, Writer
+from ..views.prose import Phrase
+from .content import Content, Writer, in_paragraph
 from .markers import LINE_END, MarkerError, Part, has_parts, is_markdown, parts_of
 
 _MOST_BYTES = 16 * 2**20
@@ -49,13 +51,10 @@ class Document:
 
     def _filled(self) -> str:
         pieces, done = [], 0
-        for part in self.parts:
+        for part, content in zip(self.parts, self._contents(), strict=True):
             line, present = part.opening.line, self._old[part.span]
-            try:
-                content = self._writer.content(part.opening, present)
+            with _blaming(part):
                 text = _inline(content, present) if content.inline else self._lines(content, part)
-            except UserError as error:
-                raise MarkerError(line, str(error)) from None
             for problem in content.problems:
                 self.problems.setdefault(problem, line)
             if content.inline and _ONLY_INDENT_OR_BULLET.fullmatch(part.opening.lead):
@@ -65,6 +64,17 @@ class Document:
             pieces += [self._old[done : part.span.start], text]
             done = part.span.stop
         return "".join([*pieces, self._old[done:]])
+
+    def _contents(self) -> Iterator[Content]:
+        paragraph, done = list[Content | Phrase](), 0
+        for part in self.parts:
+            if _has_empty_line(self._old[done : part.span.start]):
+                yield from in_paragraph(paragraph)
+                paragraph = []
+            with _blaming(part):
+                paragraph.append(self._writer.content(part.opening, self._old[part.span]))
+            done = part.span.stop
+        yield from in_paragraph(paragraph)
 
     def _check_readable(self) -> None:
         """What we write must have the same markers when it is read again."""
@@ -90,8 +100,21 @@ class Document:
         return (ends[0] if ends else "\n").join(["", *lines, lead])
 
 
+@contextmanager
+def _blaming(part: Part) -> Iterator[None]:
+    """Give a mistake the line of this part's marker."""
+    try:
+        yield
+    except UserError as error:
+        raise MarkerError(part.opening.line, str(error)) from None
+
+
+def _has_empty_line(text: str) -> bool:
+    return bool(re.search(r"\n[ \t>]*\n", LINE_END.sub("\n", text)))
+
+
 def _inline(content: Content, present: str) -> str:
-    if re.search(r"\n[ \t>]*\n", LINE_END.sub("\n", present)):
+    if _has_empty_line(present):
         raise UserError("this marker is for part of a sentence. Close it in the same paragraph.")
     return content.text
 

@@ -1,30 +1,40 @@
-"""The variants' code, as a page lists it."""
+"""List the variants' code on a page."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from ..declaration.keys import Variant
 from ..model.masking import masked
 from ..model.text import listing
 from ..results.report import Report
+from ..results.rows import grouped
 from .document import Block, Code, Paragraph, code, strong
 
 
 def listings(report: Report) -> Iterator[Block]:
+    """Yield each variant's own code, and then the definitions that several of them use."""
     for status in report.statuses:
-        by_target: dict[str, list[Variant]] = {}
-        for variant in report.query.variants_of(status.benchmark):
-            if variant.in_worker and not variant.revision:
-                by_target.setdefault(variant.target, []).append(variant)
-            else:
-                yield Paragraph([strong(variant.label), ": ", code(masked(_elsewhere(variant)))])
-        for target, variants in by_target.items():
-            text = report.sources[status.benchmark.name][target]
-            labels = strong(listing([variant.label for variant in variants]))
-            ending = "" if text else ", whose source is not in this checkout"
+        variants = report.query.variants_of(status.benchmark)
+        sources = report.sources[status.benchmark.name]
+        here = [variant for variant in variants if variant.in_worker and not variant.revision]
+        for variant in (variant for variant in variants if variant not in here):
+            yield Paragraph([strong(variant.label), ": ", code(masked(_elsewhere(variant)))])
+        by_target = grouped(here, lambda variant: variant.target)
+        uses = Counter(text for target in by_target for text in sources[target])
+        entries = {text for target in by_target for text in sources[target][:1]}
+        for target, users in by_target.items():
+            texts, labels = sources[target], strong(listing([user.label for user in users]))
+            ending = "" if texts else ", whose source is not in this checkout"
             yield Paragraph([labels, ": ", code(masked(target)), ending])
-            if text:
-                yield Code(text, "python")
+            yield from _code(texts[:1] + [t for t in texts if uses[t] == 1 and t not in entries])
+        if shared := [text for text, count in uses.items() if count > 1 and text not in entries]:
+            yield Paragraph([strong("Shared code")])
+            yield from _code(shared)
+
+
+def _code(definitions: Sequence[str]) -> list[Code]:
+    return [Code("\n\n\n".join(definitions), "python")] if definitions else []
 
 
 def _elsewhere(variant: Variant) -> str:

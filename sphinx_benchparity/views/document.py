@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 from typing import Literal, NamedTuple, NoReturn
 
 from ..results.rows import Row
@@ -21,7 +22,6 @@ Text = Sequence[str | Styled]
 class Paragraph(NamedTuple):
     text: Text
     small: bool = False
-    is_method: bool = False  # How to read a table, which a page need not say twice in a row.
 
 
 class Heading(NamedTuple):
@@ -36,6 +36,7 @@ class Notice(NamedTuple):
     title: str
     items: Sequence[Text]
     serious: bool = True
+    once: bool = False  # Whether to leave it out where the result above has it too.
 
 
 class Column(NamedTuple):
@@ -52,9 +53,18 @@ class Table(NamedTuple):
         """Then it scrolls in a box of its own."""
         return len(self.rows) > 40
 
+    def classes(self) -> list[list[str]]:
+        """Return each column's CSS classes. The columns before the first number name a row."""
+        names = len(list(takewhile(lambda column: not column.numeric, self.columns)))
+        return [
+            ["benchparity-name"] * (index < names) + ["benchparity-number"] * column.numeric
+            for index, column in enumerate(self.columns)
+        ]
+
 
 class Fields(NamedTuple):
     items: Sequence[tuple[str, Text]]
+    of_machine: bool = False  # Then the results of a page may well share them.
 
 
 class Code(NamedTuple):
@@ -63,9 +73,9 @@ class Code(NamedTuple):
 
 
 class Download(NamedTuple):
-    label: str
-    filename: str
-    rows: Sequence[Row]  # Whose samples it holds.
+    """Links to these rows' figures and samples."""
+
+    rows: Sequence[Row]
 
 
 class Fold(NamedTuple):
@@ -73,6 +83,11 @@ class Fold(NamedTuple):
 
     line: str
     blocks: Sequence["Block"]
+    origin: str = ""  # Of a result, whose line then counts its caveats. It stands before that.
+
+    @property
+    def summary(self) -> str:
+        return f"{self.origin} {self.line}".strip()
 
 
 Block = Paragraph | Heading | Bullets | Notice | Table | Fields | Code | Download | Fold | Chart
@@ -100,6 +115,12 @@ def notice_of(title: str, sentences: Iterable[str], serious: bool = True) -> Ite
     """Yield a notice that lists the sentences, or nothing if there are none."""
     if items := [[sentence] for sentence in sentences]:
         yield Notice(title, items, serious)
+
+
+def downloaded(blocks: Iterable[Block]) -> list[Row]:
+    """Return the rows that these blocks offer for download."""
+    inner = (part for block in blocks if isinstance(block, Fold) for part in block.blocks)
+    return [row for part in inner if isinstance(part, Download) for row in part.rows]
 
 
 def separated(separator: str, texts: Iterable[Text]) -> list[str | Styled]:

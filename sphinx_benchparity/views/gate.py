@@ -58,8 +58,8 @@ def skipped_suites(report: Report) -> Iterator[Problem]:
         is_whole = name and len(benchmarks) == len(report.declaration.select([name]))
         if is_whole and all(row.run and row.run.status == "skipped" for row in own):
             reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in own), 8)
-            hint = " If it needs a flag, add that to its args."
-            flag = hint * own[0].variant.name.count("pytest")
+            is_pytest = own[0].benchmark.suite and own[0].benchmark.suite.pytest
+            flag = " If it needs a flag, add that to its args." if is_pytest else ""
             yield Problem("missing", f"all of the suite {name!r} was skipped: {reasons}.{flag}")
 
 
@@ -121,7 +121,7 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     if strict and row.verdict == "inconclusive":
         return Problem("budget", f"{row.place}: {plain(comparison(row, advice=True))}.")
     if strict and not row.verdict and row.result.state == "fresh":
-        return Problem("budget", f"{what} has a budget that was skipped: {row.reason}.")
+        return Problem("budget", f"{what} has a budget that was skipped: {row.reason_and_remedy}.")
     return None
 
 

@@ -1,17 +1,17 @@
 """Several machines side by side: how they differ, and where their results disagree."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 
 from ..declaration.keys import Benchmark
 from ..model.record import Record
-from ..model.text import listing, some
-from ..results.ranking import Flip, machine_flips, variant_flips
-from ..results.rows import Row, case_of, grouped, machine_of
+from ..model.text import at_case
+from ..results.ranking import machine_flips, variant_flips
+from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.versions import named_versions
 from .document import Block, Column, Paragraph, Table, Text, notice_of
-from .outputs import error_note
-
-_MOST_FLIPS = 6
+from .outputs import with_error
+from .places import MOST_NAMED
 
 
 def differences(rows: Sequence[Row]) -> Iterator[Block]:
@@ -33,31 +33,28 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
-    told = [*map(_of_variants, variant_flips(rows)), *map(_of_machines, machine_flips(rows))]
-    if len(told) > _MOST_FLIPS:
-        told = [*told[: _MOST_FLIPS - 1], f"There are {len(told) - _MOST_FLIPS + 1} more."]
-    yield from notice_of("The order flips", told, serious=False)
+    """Yield a notice of where the order depends on the machine, if there are several."""
+    rows = rows if varies(rows, machine_of) else []
+    said = [
+        *starmap(_of_variants, variant_flips(rows)),
+        *starmap(_of_machines, machine_flips(rows)),
+    ]
+    rest = [f"There are {len(said) - MOST_NAMED} more."] if said[MOST_NAMED:] else []
+    yield from notice_of("The order flips", [*said[:MOST_NAMED], *rest], serious=False)
 
 
-def _of_variants(flip: Flip) -> str:
-    row, case = flip.rows[0], case_of(flip.rows[0])
-    first, second = (row.benchmark.variant(name).label for name in (flip.first, flip.second))
-    return (
-        f"In {row.metric.title}{case and f' at {case}'}, {first} beats {second} on "
-        f"{listing(flip.first_leads)}, but {second} beats {first} on {listing(flip.second_leads)}."
-    ) + "".join(
-        f" {own[0].variant.label} has an {note}."
-        for own in grouped(flip.rows, lambda row: row.variant.name).values()
-        if own[0].variant.name in (flip.first, flip.second) and (note := error_note(own))
+def _of_variants(first: Row, second: Row) -> str:
+    one, other = (
+        f"{row.variant.label}{with_error([row])} beats {rival.variant.label} on {row.machine}"
+        for row, rival in ((first, second), (second, first))
     )
+    return f"In {first.metric.title}{at_case(first.labelled)}, {one}, but {other}."
 
 
-def _of_machines(flip: Flip) -> str:
-    row = flip.rows[0]
+def _of_machines(first: Row, second: Row) -> str:
     return (
-        f"For {row.variant.label}, {flip.first} has the better {row.metric.title} "
-        f"at {some(flip.first_leads)}, but {flip.second} at {some(flip.second_leads)}. "
-        "That describes these runs; it is not a verdict."
+        f"For {first.variant.label}, {first.machine} has the better {first.metric.title} at "
+        f"{case_of(first)}, but {second.machine} at {case_of(second)}. That is no verdict."
     )
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..model.text import case_text, joined, sentence, some
+from ..model.text import at_case, capitalized, sentence
 from ..results.report import Report
 from ..results.result import Result
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ..results.rows import Row, case_of, grouped
 from ..results.status import Status
 from .caveat_texts import gathered_caveats
 from .document import Notice, Text, code, notice_of
@@ -35,7 +35,7 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
                 states.setdefault(_TITLES[result.state], []).append(told)
     yield from (Notice(title, items) for title, items in states.items())
     wrong = grouped(
-        (row for row in report.rows if row.verdict == "invalid"),
+        (row.as_declared for row in report.rows if row.as_declared.verdict == "invalid"),
         lambda row: (row.benchmark.name, row.machine, row.variant.name),
     )
     yield from notice_of("Outputs differ", (_mismatch(own, report) for own in wrong.values()))
@@ -43,18 +43,16 @@ def warnings(report: Report, advice: bool) -> Iterator[Notice]:
 
 
 def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
-    """The broken budgets that the rest of the result does not tell of."""
-    told = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
-    untold = (row for row in report.over_budget if (*budget_of(row), case_of(row)) not in told)
-    items: list[Text] = []
-    for first, *others in grouped(untold, budget_of).values():
-        title = first.benchmark.title if len(report.statuses) > 1 else ""
-        machine = machine_of(first) if varies(report.rows, machine_of) else ""
-        where = joined(title, machine, case_of(first))
-        more = f" Likewise at {some(case_text(r.labelled, ' ') for r in others)}." if others else ""
-        items.append([f"{where}: " if where else "", *comparison(first, brief=True), f".{more}"])
+    """Yield a notice of the broken budgets that the rest of the result does not show."""
+    shown = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
+    hidden = [row for row in report.over_budget if (*budget_of(row), case_of(row)) not in shown]
+    places, items = Places([*report.rows, *hidden]), list[Text]()
+    for first, *others in grouped(hidden, budget_of).values():
+        where = capitalized(places.of(first))
+        more = f" Likewise {places.where(others)}." if others else ""
+        items.append([where and f"{where}: ", *comparison(first, brief=True), f".{more}"])
     if items:
-        yield Notice("Over budget", items)
+        yield Notice("Over budget", items, once=True)
 
 
 def _state(status: Status, result: Result, advice: bool) -> Text:
@@ -80,14 +78,9 @@ def _dated(status: Status, result: Result) -> Text:
 def _mismatch(wrong: Sequence[Row], report: Report) -> str:
     row = wrong[0]
     assert row.run
-    where, reason = f" at {case_of(row)}" if row.values else "", row.run.outputs_reason
-    if varies(wrong, case_of):
-        among = [
-            r for r in report.rows if r.benchmark is row.benchmark and r.machine == row.machine
-        ]
-        where = f" at {Places(among).covering(wrong) or 'every case'}"
-        reason = f"at {case_of(row)}, {reason}"
-    return sentence(
-        f"In {row.benchmark.title}{where} on {row.machine}, {row.variant.label} does not give "
-        f"{row.benchmark.baseline.label}'s result, so their costs are not compared: {reason}"
-    )
+    others = [other for other in wrong if other.place != row.place]
+    more = f" Likewise {Places(report.rows).where(others)}." if others else ""
+    where = f"In {row.benchmark.title}{at_case(row.labelled)} on {row.machine}"
+    what = f"{row.variant.label} does not give {row.benchmark.baseline.label}'s result"
+    why = row.run.outputs_reason
+    return sentence(f"{where}, {what}, so their costs are not compared: {why}") + more

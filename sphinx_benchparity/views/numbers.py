@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from ..analysis.intervals import Estimate
 from ..model.caveats import Amount
+from ..model.units import convertible_to
 
 # The least size that each unit is used for, its name, and its size.
 Units = list[tuple[float, str, float]]
@@ -45,18 +46,28 @@ class Scale:
     unit: str
     size: float = 1
     digits: int = 3  # Significant ones.
+    base_unit: str = ""  # Only if the values are so far apart that each needs a unit of its own.
 
     @staticmethod
-    def fitting(values: Iterable[float], unit: str) -> "Scale":
+    def fitting(values: Iterable[float], unit: str, wanted: str = "") -> "Scale":
+        """Choose the unit of the largest value, or the next smaller if that suits the rest."""
+        if wanted:
+            return Scale(wanted, convertible_to(unit)[wanted])
         if not (units := _UNITS.get(unit) or _counted(unit)):
             return Scale(unit)
-        if not (sizes := sorted(abs(value) for value in values if value)):
+        if not (sizes := [abs(value) * (1 + _ROUNDING) for value in values if value]):
             return Scale(*_UNIT_OF_NOTHING.get(unit, (unit, 1)))
-        typical = (sizes[len(sizes) // 2] + sizes[(len(sizes) - 1) // 2]) / 2 * (1 + _ROUNDING)
-        return next(Scale(name, size) for least, name, size in units if typical >= least)
+        least, most = min(sizes), max(sizes)
+        (_, name, size), *smaller = (choice for choice in units if most >= choice[0])
+        if smaller and least < size / 10 < most < 10_000 * smaller[0][2]:
+            _, name, size = smaller[0]
+        return Scale(name, size, base_unit=unit if least < min(size, most) / 100 else "")
 
     def titled(self, title: str) -> str:
-        return f"{title} ({self.unit})" if self.unit else title
+        return f"{title} ({self.unit})" if self.unit and not self.base_unit else title
+
+    def for_axis(self) -> "Scale":
+        return replace(self, base_unit="")
 
     def telling_apart(self, pairs: Sequence[tuple[float, float]]) -> "Scale":
         """With enough digits that no two values of a pair print alike."""
@@ -67,19 +78,24 @@ class Scale:
         return scale
 
     def number(self, value: float) -> str:
+        """Write a value for a column whose title is `titled`."""
+        if self.base_unit:
+            return self.quantity(value)
         return _fixed(value / self.size, _decimals(value / self.size, self.digits))
 
     def quantity(self, value: float) -> str:
-        return f"{self.number(value)} {self.unit}".strip()
+        scale = Scale.fitting([value], self.base_unit) if self.base_unit else self
+        return f"{replace(scale, digits=self.digits).number(value)} {scale.unit}".strip()
 
-    def signed(self, estimate: Estimate) -> tuple[str, str, str, str]:
-        """The value, the low and high ends, and the half-width."""
+    def signed(self, estimate: Estimate) -> tuple[str, str, str]:
+        """Write a difference and the two ends of its interval."""
+        if self.base_unit:
+            return difference(estimate, self.base_unit)
         scaled = estimate.scaled(1 / self.size)
-        margin = _margin(scaled)
-        decimals = _decimals(max(abs(scaled.value), margin))
+        decimals = _decimals(max(abs(scaled.value), _margin(scaled)), self.digits)
         decimals = max(0, min(decimals, _supported(scaled, decimals)))
         value, low, high = (_fixed(x, decimals, "+") for x in _parts(scaled))
-        return value, low, high, _fixed(margin, decimals)
+        return value, low, high
 
 
 def quantity(value: float, unit: str) -> str:
@@ -103,14 +119,14 @@ def amount(given: Amount) -> str:
         return _fixed(given.value, 0, "+" if given.signed else "") + "%"
     if given.signed:
         return difference(Estimate(given.value), given.unit)[0]
-    return quantity(given.value, given.unit)
+    return quantity(given.value, given.unit) if given.unit else f"{given.value:.10g}"
 
 
 def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
     """The value and both ends, each signed and with its unit."""
     scale = Scale.fitting([max(abs(estimate.value), _margin(estimate))], unit)
     shown_unit = "points" if unit == "%" else scale.unit  # "%" would read as a relative change.
-    value, low, high = (f"{text} {shown_unit}".strip() for text in scale.signed(estimate)[:3])
+    value, low, high = (f"{text} {shown_unit}".strip() for text in scale.signed(estimate))
     return value, low, high
 
 
@@ -145,8 +161,8 @@ def level_ends(level: Estimate | None, scale: Scale) -> str:
 def times(ratio: Estimate) -> tuple[str, str, str]:
     margin = _margin(ratio)
     decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _ROUNDING < margin < 0.005 else 2
-    if ratio.value >= (100 if margin > _ROUNDING * ratio.value else 10):
-        decimals = 0
+    if ratio.value >= 10:
+        decimals = min(decimals, int(ratio.value < 100 and margin > _ROUNDING * ratio.value))
     if ratio.value < 0.1 or (ratio.value < 1 and not decimals):
         decimals = max(decimals, _decimals(ratio.value, 2))
     if ratio.bounded and not ratio.is_constant:

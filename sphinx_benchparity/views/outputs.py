@@ -42,37 +42,35 @@ def unchecked_note(rows: Sequence[Row]) -> str:
 
 
 def outputs(rows: Sequence[Row]) -> str:
-    """They are called the same only if they are equal within the default tolerance."""
+    """Say how the outputs agree. They are "the same" only within the default tolerance."""
+    rows = [row.as_declared for row in rows]
     ran = [row for row in rows if row.run and row.measured and not row.is_baseline]
     alone = [row for row in ran if row.had_no_reference]
     ignored = [row for row in ran if row.outputs == "ignored"]
     compared = [row for row in ran if not row.had_no_reference and row.outputs not in _MAY_DIFFER]
     states = {row.outputs for row in compared}
-    told = []
+    said = []
     if loose := list(filter(_needs_tolerance, compared)):
-        told.append(_within_tolerance(loose))
-        others = {row.variant.name for row in compared} - {row.variant.name for row in loose}
-        if states == {"match"} and others:
-            told.append("The others give the same outputs.")
+        said.append(_within_tolerance(loose))
+        if states == {"match"} and labels_of(compared) != labels_of(loose):
+            said.append("The others give the same outputs.")
     elif states == {"match"} and any(row.outputs in _MAY_DIFFER for row in ran):
         labels, baseline = labels_of(compared), compared[0].benchmark.baseline.label
         verb = "give" if labels[1:] else "gives"
-        told.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
+        said.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
     elif states == {"match"}:
-        told.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
+        said.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
     if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
-        told.append(
-            "Outputs were not checked." if len(states) == 1 else "Not all outputs were checked."
-        )
+        is_all = len(states) == 1
+        said.append("Outputs were not checked." if is_all else "Not all outputs were checked.")
     if ignored:
         whose = f"The outputs of {listing(labels_of(ignored))}" if compared else "Outputs"
-        told.append(f"{whose} are not compared.")
+        said.append(f"{whose} are not compared.")
     if alone:
-        baseline = alone[0].benchmark.baseline.label
-        if told:
-            told[0] = f"Where {baseline} ran, {told[0][0].lower()}{told[0][1:]}"
-        told.append(f"Where {baseline} did not run, there were no outputs to compare with.")
-    return " ".join(told)
+        said.append(
+            f"Where {alone[0].benchmark.baseline.label} did not run, outputs are unchecked."
+        )
+    return " ".join(said)
 
 
 def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:

@@ -3,96 +3,91 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..model.text import joined, sentence, some
+from ..model.errors import UserError, unknown
+from ..model.text import counted, joined, sentence, some
+from ..model.units import convertible_to
 from ..results.explanation import explanations
+from ..results.ranking import best_first
 from ..results.report import Report
-from ..results.rows import Row, case_of, grouped, machine_of, varies
+from ..results.rows import Row, by_place, by_variant, case_of, grouped, machine_of
 from . import code_listing, machines, notices, profile_tables, provenance, summary
 from .caveat_texts import gathered_caveats
-from .document import Block, Download, Fold, Heading, Paragraph, notice_of
+from .document import Block, Download, Fields, Fold, Heading, Paragraph, Text
+from .method import method
 from .outputs import unchecked_note
-from .places import Places
+from .places import Places, titles_of
 from .plots import catalogue as plots
 from .plots.trends import history
-from .tables import scorecard
+from .tables import long
 from .tables.efficiency import scaling
-from .tables.long import tables
-from .tables.method import timing_method
-from .tables.wide import wide_table
+from .tables.scorecard import scorecards
 from .view import View
-
-_AFTERWORDS = ("provenance", "source")
 
 
 def compose(report: Report, view: View) -> list[Block]:
     plots.check(view, report)
-    return list(_scorecard(report, view)) if report.is_scorecard else in_detail(report, view)
+    _check_units(report)
+    return list(_section(report, view)) if report.is_scorecard else in_detail(report, view)
 
 
 def in_detail(report: Report, view: View) -> list[Block]:
-    blocks: list[Block] = []
-    for status in report.statuses:
-        own = report.of(status)
-        ran = _without_skipped(own.rows)
-        blocks += [Heading(status.benchmark.title)] if len(report.statuses) > 1 else []
-        blocks += notices.warnings(own, view.advice)
-        blocks += notices.over_budget(own, "summary" in view.parts or "table" in view.parts)
-        blocks += (block for part in view.parts for block in _part(part, own, ran, view))
-        blocks += _footnotes(own.rows, view)
-        blocks += code_listing.listings(own) if "source" in view.parts else ()
-        blocks += machines.differences(ran) if "provenance" in view.parts else ()
-        fields = list(provenance.provenance(own.rows if view.advice else ran))
-        blocks += _origin(ran or own.rows, fields, view, status.benchmark.name)
-    return blocks
+    """Give each benchmark a section of its own."""
+    if len(report.statuses) == 1:
+        return list(_section(report, view, is_scorecard=False))
+    return [
+        block
+        for title, own in _each_benchmark(report)
+        for block in (Heading(title), *_section(own, view, is_scorecard=False))
+    ]
 
 
-def _scorecard(report: Report, view: View) -> Iterator[Block]:
-    by_machine = grouped(_without_skipped(report.rows), machine_of).values()
-    ran = [row for own in by_machine for row in own]  # One machine after another.
+def _section(report: Report, view: View, is_scorecard: bool = True) -> Iterator[Block]:
+    ran = _shown(report.rows, view)
+    has_summary = "summary" in view.parts
+    in_table = "table" in view.parts and view.has_verdicts
     yield from notices.warnings(report, view.advice)
-    yield from notices.over_budget(report, "table" in view.parts)
+    yield from notices.over_budget(report, in_table or (has_summary and not report.query.baseline))
     for part in view.parts:
-        if part == "summary":
-            yield from scorecard.summarise(ran)
-        elif part == "table" and view.layout == "wide":
-            yield from wide_table(ran, summarised=False)
-        elif part == "table":
-            yield from scorecard.scorecards(ran)
-        elif part == "plot":
-            if "ratio" in view.plots:
-                yield from plots.overview(ran, view, plots.colours(report.declaration))
-            others = tuple(kind for kind in view.plots if kind != "ratio")
-            if others or not view.plots:
-                yield from _for_each_benchmark(part, report, view._replace(plots=others))
-        elif part not in _AFTERWORDS:
-            yield from _for_each_benchmark(part, report, view)
-    yield from _footnotes(report.rows, view)
+        if not is_scorecard or part in ("summary", "table"):
+            yield from _part(part, report, view, is_scorecard)
+            continue
+        if part == "plot" and "ratio" in view.plots:
+            yield from _part(part, report, view._replace(plots=("ratio",)))
+        others = view._replace(plots=tuple(kind for kind in view.plots if kind != "ratio"))
+        if part != "plot" or others.plots or not view.plots:
+            for title, own in _each_benchmark(report):
+                if blocks := list(_part(part, own, others._replace(title=view.title or title))):
+                    yield from blocks if part == "plot" else (Heading(title), *blocks)
+    if not {"summary", "table", "plot", "profile", "history"}.isdisjoint(view.parts):
+        is_said = has_summary or {"table", "profile", "history"}.isdisjoint(view.parts)
+        if not is_said and (note := unchecked_note(ran)):
+            yield Paragraph([sentence(note)], small=True)
+        yield from _skipped_lines(report.rows)
     yield from code_listing.listings(report) if "source" in view.parts else ()
-    yield from _origin(ran, list(provenance.shared_provenance(ran)), view, "samples")
+    if view.parts != ("source",) and any(row.result.data for row in report.rows):
+        yield _fold(ran or report.rows, view)
 
 
-def _for_each_benchmark(part: str, report: Report, view: View) -> Iterator[Block]:
-    for status in report.statuses:
-        own = report.of(status)
-        if blocks := list(_part(part, own, _without_skipped(own.rows), view)):
-            yield from (Heading(status.benchmark.title), *blocks)
+def _each_benchmark(report: Report) -> Iterator[tuple[str, Report]]:
+    titles = titles_of(status.benchmark for status in report.statuses)
+    return ((titles[status.benchmark.name], report.of(status)) for status in report.statuses)
 
 
-def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator[Block]:
+def _part(part: str, report: Report, view: View, is_scorecard: bool = False) -> Iterator[Block]:
+    ran = _shown(report.rows, view)
     if part == "history":
-        yield from history(report, plots.colours(report.declaration))
+        yield from history(report, plots.colours(report.declaration), view.title)
     elif not ran:
         return
     elif part == "summary":
         yield from summary.summarise(ran, view.advice)
-        yield from machines.flips(ran)
+        yield from () if is_scorecard else machines.flips(ran)
     elif part == "table":
-        if view.layout == "matrix":
-            yield from scorecard.scorecards(ran, with_titles=False)
+        if view.layout == "matrix" or (is_scorecard and view.layout != "wide"):
+            yield from scorecards(ran, view, with_titles=is_scorecard)
         else:
-            layout = wide_table if view.layout == "wide" else tables
-            yield from layout(ran, summarised="summary" in view.parts)
-        yield from scaling(ran)
+            yield from long.tables(ran, view)
+        yield from () if is_scorecard else scaling(ran)
     elif part == "plot":
         yield from plots.charts(ran, view, plots.colours(report.declaration))
     elif part == "profile":
@@ -100,43 +95,50 @@ def _part(part: str, report: Report, ran: Sequence[Row], view: View) -> Iterator
         yield from profile_tables.as_blocks(explanations(timed.rows))
 
 
-def _footnotes(rows: Sequence[Row], view: View) -> Iterator[Block]:
-    if set(view.parts) <= {"source"}:
-        return
-    if not set(view.parts) <= set(_AFTERWORDS):
-        if "table" not in view.parts and (method := timing_method(rows)):  # A table says it.
-            yield Paragraph([method], small=True)
-        is_said = "summary" in view.parts or set(view.parts) <= {"plot", *_AFTERWORDS}
-        if not is_said and (note := unchecked_note(rows)):
-            yield Paragraph([sentence(note)], small=True)
-        yield from _skipped_lines(rows)
-    yield from notice_of("Caveats", gathered_caveats(rows, advice=view.advice), serious=False)
+def _fold(rows: Sequence[Row], view: View) -> Fold:
+    """Gather what few readers need: the caveats, the method, the provenance and the data."""
+    caveats = gathered_caveats(rows, advice=view.advice)
+    notes: list[tuple[str, Text]] = [("Caveat", [text]) for text in caveats]
+    if measured := [row for row in rows if row.measured or row.out_of_memory]:
+        notes.append(("Method", [method(measured)]))
+    blocks: list[Block] = [Fields(notes)]
+    origin = "How these figures were found."
+    if "provenance" in view.parts:
+        blocks += [*machines.differences(rows), *provenance.provenance(rows)]
+        origin = provenance.in_one_line(rows)
+    blocks = [block for block in blocks if not isinstance(block, Fields) or block.items]
+    line = f"{counted(len(caveats), 'caveat')}." if caveats else ""
+    return Fold(line, [*blocks, Download(measured)] if measured else blocks, origin)
 
 
-def _origin(rows: Sequence[Row], fields: list[Block], view: View, name: str) -> list[Block]:
-    samples: list[Block] = []
-    if any(row.observations for row in rows):
-        samples.append(Download("Raw samples (CSV)", f"{name}.csv", rows))
-    if "provenance" in view.parts and fields:
-        return [Fold(provenance.in_one_line(rows), [*fields, *samples])]
-    return samples if "plot" in view.parts else []
+def _shown(rows: Sequence[Row], view: View) -> list[Row]:
+    """Leave out the cases that no variant ran, and order the rest, one machine after another."""
+    places = [own for own in by_place(rows) if not _was_skipped(own)]
+    if view.best_first:
+        places = list(map(_sorted_by_value, places))
+    by_machine = grouped((row for own in places for row in own), machine_of)
+    return [row for own in by_machine.values() for row in own]
 
 
-def _without_skipped(rows: Sequence[Row]) -> list[Row]:
-    skipped = _skipped_places(rows)
-    return [row for row in rows if row.place not in skipped]
+def _sorted_by_value(rows: Sequence[Row]) -> list[Row]:
+    """Order the variants of one case by their first metric."""
+    return sorted(rows, key=lambda row: best_first(by_variant(rows)[row.variant.name][0]))
+
+
+def _was_skipped(rows: Sequence[Row]) -> bool:
+    """Return whether no variant ran. Running out of memory is a result, and does not count."""
+    return all(row.run and row.run.status == "skipped" and not row.out_of_memory for row in rows)
 
 
 def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:
-    """Cases in which no variant ran, as with a job for a GPU on a CPU, get one quiet line."""
+    """Give one quiet line to cases that no variant ran, as with a job for a GPU on a CPU."""
     places = Places(rows)
-    skipped = (row for own in _skipped_places(rows).values() for row in own)
+    skipped = (row for own in by_place(rows) if _was_skipped(own) for row in own)
     for reason, own in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():
-        in_suites = own[0].benchmark.suite and varies(rows, lambda row: row.benchmark.name)
-        where = some(_skipped_benchmarks(own, rows), 8) if in_suites else places.covering(own)
-        lead = f"Not run for {where}" if where else "Not run"
-        stale = max(row.staleness for row in own)
-        yield Paragraph([f"{joined(lead, stale)}: {reason}."], small=True)
+        in_suites = own[0].benchmark.suite and len(places.titles) > 1
+        where = f"for {some(_skipped_benchmarks(own, rows), 8)}" if in_suites else places.where(own)
+        lead = joined(f"Not run {where}".strip(), max(row.staleness for row in own))
+        yield Paragraph([f"{lead}: {reason}."], small=True)
 
 
 def _skipped_benchmarks(skipped: Sequence[Row], rows: Sequence[Row]) -> Iterator[str]:
@@ -146,10 +148,9 @@ def _skipped_benchmarks(skipped: Sequence[Row], rows: Sequence[Row]) -> Iterator
         yield f"{cases} of the {total} cases of " * (cases < total) + own[0].benchmark.title
 
 
-def _skipped_places(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    """Running out of memory is a result, so it stays in the table."""
-    return {
-        place: own
-        for place, own in grouped(rows, lambda row: row.place).items()
-        if all(r.run and r.run.status == "skipped" and not r.run.out_of_memory for r in own)
-    }
+def _check_units(report: Report) -> None:
+    metrics = {row.metric for row in report.rows if row.measured or row.metric.built_in}
+    known = [unit for metric in metrics for unit in convertible_to(metric.unit) if unit]
+    for unit in report.query.units:
+        if metrics and unit not in known:
+            raise UserError(f"in :unit:, {unknown('unit', unit, sorted(known))}")

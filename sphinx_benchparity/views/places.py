@@ -1,51 +1,69 @@
-"""Short names for a subset of a report's benchmarks, machines and cases, however large it is."""
+"""Short names for some of a report's benchmarks, machines and cases, however many there are."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
+from ..declaration.keys import Benchmark
 from ..model.text import case_text, joined
-from ..results.rows import Row, machine_of, varies
+from ..results.rows import Row, case_of, machine_of, varies
 
-_MOST_LISTED = 6
+MOST_NAMED = 3
 
-Place = tuple[str, ...]
+Place = tuple[tuple[str, str], ...]  # Each part of a name, after its preposition.
+
+
+def titles_of(benchmarks: Iterable[Benchmark]) -> dict[str, str]:
+    """Return each benchmark's title by its name. A title that two share gets the name too."""
+    titles = {benchmark.name: benchmark.title for benchmark in benchmarks}
+    uses = Counter(titles.values())
+    return {name: f"{text} ({name})" if uses[text] > 1 else text for name, text in titles.items()}
 
 
 class Places:
+    """Names the place of a row by what tells it from the other rows."""
+
     def __init__(self, rows: Sequence[Row]) -> None:
-        self._titles = varies(rows, lambda row: row.benchmark.title)
+        self.titles = titles_of(row.benchmark for row in rows)
         self._machines = varies((row for row in rows if row.machine), machine_of)
-        self._cases = varies(rows, lambda row: case_text(row.values))
+        self._cases = varies(rows, case_of)
         self._all = [set(place) for place in dict.fromkeys(map(self._of, rows))]
+        is_by_benchmark = not self._cases and not self._machines
+        self.noun = "benchmark" if is_by_benchmark else "case"
+
+    def __len__(self) -> int:
+        return len(self._all)
 
     def name(self, row: Row) -> str:
-        return joined(*self._of(row))
+        return _named(self._of(row))
 
-    def covering(self, rows: Sequence[Row]) -> str:
-        """Like "dtype=bf16", or "size=1; size=2". Empty if they are everywhere."""
+    def of(self, row: Row) -> str:
+        """Say where one row is, like "at n=10"."""
+        return self.where([row])
+
+    def where(self, rows: Sequence[Row], most_named: int = MOST_NAMED) -> str:
+        """Say where the rows are, like "at dtype=bf16" or "in 5 of 12 cases". Empty for all."""
         places = list(dict.fromkeys(map(self._of, rows)))
-        if len(places) == len(self._all):
+        if len(places) == len(self):
             return ""
-        common = [part for part in places[0] if all(part in place for place in places)]
+        common = tuple(part for part in places[0] if all(part in place for place in places))
         if sum(place.issuperset(common) for place in self._all) == len(places):
-            return joined(*common)
-        lead = ""
-        if not (names := self._by_one_part(places)):  # What they share is said once.
-            names = [joined(*(part for part in place if part not in common)) for place in places]
-            lead = f"{joined(*common)} at " if common else ""
-        listed, rest = "; ".join(names[:_MOST_LISTED]), len(names) - _MOST_LISTED
-        return lead + (f"{listed} and {rest} more" if rest > 0 else listed)
+            places = [common]
+        if len(places) > most_named or not all(places):
+            return self.share(rows)
+        return f"{places[0][0][0]} {'; '.join(map(_named, places))}"
 
-    def _by_one_part(self, places: Sequence[Place]) -> list[str]:
-        """The values of one key, if they are fewer and pick out just these places. Or empty."""
-        for column in zip(*places, strict=False):
-            parts = set(column)
-            picked = sum(not place.isdisjoint(parts) for place in self._all)
-            if len(parts) < len(places) == picked:
-                return list(dict.fromkeys(column))
-        return []
+    def share(self, rows: Sequence[Row]) -> str:
+        count = len(set(map(self._of, rows)))
+        if count == len(self):
+            return f"in every {self.noun}"
+        return f"in {count} of {len(self)} {self.noun}s"
 
     def _of(self, row: Row) -> Place:
-        parts = [row.benchmark.title] if self._titles else []
-        parts += [row.machine] if self._machines and row.machine else []
-        parts += [case_text({key: value}) for key, value in row.labelled.items() if self._cases]
+        parts = [("in", self.titles[row.benchmark.name])] if len(self.titles) > 1 else []
+        parts += [("on", row.machine)] if self._machines and row.machine else []
+        parts += [("at", case_text({k: value})) for k, value in row.labelled.items() if self._cases]
         return tuple(parts)
+
+
+def _named(place: Place) -> str:
+    return joined(*(text for _, text in place))

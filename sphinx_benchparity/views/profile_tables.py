@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
+from ..analysis.intervals import Estimate
 from ..model.record import Profile
 from ..model.text import counted, some
 from ..results.explanation import Cost, Explanation
-from ..results.rows import scopes
 from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
-from .numbers import Scale, quantity
+from .numbers import Scale, difference
 from .outputs import with_error
+from .places import Places
 
 _PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
@@ -17,11 +18,12 @@ _ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "com
 
 
 def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
-    scope = scopes([each.row for each in explained])
+    places = Places([each.row for each in explained])
     for each in explained:
-        yield Paragraph(_introduction(each, scope(each.row)))
+        yield Paragraph(_introduction(each, places.name(each.row)))
         packages, costs = _packages(each), each.costs()
-        yield _ranking(each, "Package", packages, has_rest=len(each.packages()) > len(packages))
+        if packages[1:]:
+            yield _ranking(each, "Package", packages, len(each.packages()) > len(packages))
         yield _ranking(each, "Where", costs, has_rest=len(each.functions()) > len(costs))
         if calls := each.calls():  # Their times overlap, since one may call another.
             yield _ranking(each, "Call, with all that it calls", calls, has_rest=False)
@@ -33,18 +35,16 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
 def _introduction(each: Explanation, scope: str) -> Text:
     row, baseline = each.row, each.baseline
     assert row.difference
-    distortion = " and ".join(
-        f"{side.variant.label} by {profile.slowdown:.1f}×"
-        for side, profile in ((row, each.own), (baseline, each.reference))
-    )
     unclear = " The timing shows no clear difference, so this may be noise."
+    profiled, timed = (
+        difference(Estimate(gap), "s")[0] for gap in (each.extra, row.difference.value)
+    )
     return [
         strong(f"{row.variant.label} against {baseline.variant.label}"),
         with_error([row]),
-        f"{scope and f' ({scope})'}. A trial differs by {quantity(each.extra, 's')} under the "
-        f"profiler, and by {quantity(row.difference.value, 's')} without it. The profiler slows "
-        f"{distortion}, and overstates small functions that are called often. Times are "
-        f"each function's own, with its built-in calls, as medians of {each.own.trials} trials.",
+        f"{scope and f' ({scope})'}. The difference per trial is {timed}, and {profiled} under the "
+        "profiler, which overstates small functions that are called often. The tables divide up "
+        "the latter. A function's own time leaves out the Python functions that it calls.",
         unclear if row.change == "unclear" else "",
     ]
 
@@ -69,15 +69,12 @@ def _ranking(each: Explanation, what: str, costs: Sequence[Cost], has_rest: bool
     scale = Scale.fitting([max((abs(cost.difference) for cost in costs), default=0)], "s")
 
     def line(name: Text, gap: float) -> list[Text]:
-        share = each.share(gap)
-        percent = "" if share is None else f"{round(100 * share)}%"
-        return [name, [f"{gap / scale.size:+.2f}"], [percent]]
+        return [name, [f"{gap / scale.size:+.2f}"]]
 
     lines = [line(_name(cost, each), cost.difference) for cost in costs]
     if has_rest:
         lines.append(line(["All others"], each.extra - sum(cost.difference for cost in costs)))
-    columns = [Column(what), Column(scale.titled("Extra per trial"), True), Column("Share", True)]
-    return Table(columns, lines)
+    return Table([Column(what), Column(scale.titled("Extra per trial"), True)], lines)
 
 
 def _activities(each: Explanation) -> Table:

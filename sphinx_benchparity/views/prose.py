@@ -1,7 +1,7 @@
 """Numbers and claims inside a sentence."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..analysis.intervals import Estimate
@@ -18,11 +18,12 @@ from .document import plain
 from .gate import problem_of_row, problems_of_status
 from .outputs import error_note, unchecked_note
 from .provenance import imported_hardware, short_hardware
-from .tables.cells import scale_of_figures, verdict_text
-from .wording import TOO_SMALL, comparison, extremes
+from .tables.cells import scale_of, verdict_text
+from .wording import TOO_SMALL, comparison, extremes, span
 
 FIELDS = (*FIGURES, "interval", "verdict")
 ORIGINS = ("date", "machine")
+_IN_WORDS = ("change", "phrase")
 
 Ask = Callable[[Query], Report]
 
@@ -32,16 +33,32 @@ class Phrase:
     text: str
     flaw: str = ""  # Shown beside the text, whichever warnings are suppressed.
     problems: list[Problem] = field(default_factory=list)
+    rows: Sequence[Row] = ()  # That it was made from.
+    machines: tuple[str, ...] = ()
+    names_machine: bool = False  # Whether the author knows which machine it is about.
+
+
+def with_machines(phrases: Sequence[Phrase]) -> list[Phrase]:
+    """Name the machine after each phrase of a paragraph, if they are not all about the same."""
+    if len({machine for phrase in phrases for machine in phrase.machines}) < 2:
+        return list(phrases)
+    return [
+        replace(phrase, text=f"{phrase.text} (on the machine {listing(phrase.machines)})")
+        if phrase.machines and not phrase.names_machine
+        else phrase
+        for phrase in phrases
+    ]
 
 
 def number(reference: str, ask: Ask) -> Phrase:
-    """For `benchmark variant metric field [max] [key=value ...]`, or `benchmark date|machine`."""
+    """Fill in `benchmark variant metric field [max] [key=value ...]`, or `benchmark date`."""
     words, query = _parse(reference)
     if len(words) == 2:
-        return _origin(_preferred(ask(query), query), words[1])
+        report = _preferred(ask(query), query)
+        return _from(report, _origin(report, words[1]), has_figures=False)
     if len(words) not in (4, 5):
         raise UserError(
-            "expected benchmark, variant, metric and field, like 'mnist lightning time change'."
+            "expected benchmark, variant, metric and field, like 'mnist lightning time phrase'."
         )
     if words[3] not in FIELDS:
         raise UserError(unknown("field", words[3], FIELDS))
@@ -52,68 +69,67 @@ def number(reference: str, ask: Ask) -> Phrase:
     report, rows = _rows(words, query, ask)
     if len({row.benchmark.name for row in rows}) > 1:
         raise UserError(f"{words[0]!r} matches several benchmarks. Name one.")
-    if words[4:]:
-        return _over_cases(report, rows, words)
-    if len(rows) > 1:
+    if rows[1:] and not words[4:]:
         choices = some((case_text(row.values, " ") for row in rows), 12)
         raise UserError(
             f"it matches {len(rows)} cases. Add one of these filters: {choices}. "
             "Or put max, min, range or mean after the field."
         )
-    row, found, name = rows[0], _problems(report, rows), words[3]
-    if row.verdict == "invalid":
-        if name == "verdict":
-            return Phrase("outputs differ", _flaw(report), found)
-        return Phrase("?", "outputs differ", found)
-    text = _own_figure(row, name, query, ask) if name in OWN_FIGURES else _field(row, name)
-    if not text:
-        return _unmeasured(row, words, found)
-    figures = [figure] if name in FIGURES and (figure := FIGURES[name](row)) else []
-    notes = _notes(report, rows, name, _certainty(rows, name, figures))
-    return _checked(Phrase(text + notes, _marks(report, rows, name), found), words, figures)
+    return _from(report, _quoted(report, rows, words))
 
 
-def _over_cases(report: Report, rows: list[Row], words: list[str]) -> Phrase:
-    name, how = words[3:]
+def _from(report: Report, phrase: Phrase, has_figures: bool = True) -> Phrase:
+    """Add to a phrase what it was made from, and the problems of that."""
+    rows = report.rows if has_figures else []
+    judged = [*(row.as_declared for row in rows), *report.binding(report.over_budget)]
+    found = [problem for status in report.statuses for problem in problems_of_status(status)]
+    found += [*filter(None, map(problem_of_row, judged)), *phrase.problems]
+    results = (result for status in report.statuses for result in status.results if result.data)
+    machines = tuple(dict.fromkeys(result.machine for result in results if result.machine))
+    is_named = phrase.names_machine or bool(report.query.machines)
+    return Phrase(phrase.text, phrase.flaw, list(dict.fromkeys(found)), rows, machines, is_named)
+
+
+def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
+    name, how = words[3], "".join(words[4:])
     if name not in OWN_FIGURES:
         _need_baseline(rows[0])
-    over, found = aggregate(rows, name, how), _problems(report, rows)
-    if over.figures:
-        figures = (_figure(each, name, over.rows[0].metric.unit) for each in over.figures)
-        texts = _changes(over.rows, how) if name == "change" else figures
-        text, marks = " to ".join(dict.fromkeys(texts)), _marks(report, over.rows, name)
-        text += _notes(report, over.rows, name, _certainty(over.rows, name, over.figures))
-        if over.coverage and over.leaves_out_only_skipped:
-            text += f" ({over.coverage})"
-        else:
-            marks = joined(marks, over.coverage)
-        return _checked(Phrase(text, marks, found), words, over.figures)
-    if any(row.verdict == "invalid" for row in rows):
-        return Phrase("?", "outputs differ", found)
-    if any(row.comparison for row in rows):
-        raise _no_ratio(rows[0])
-    return _unmeasured(rows[0], words, found)
+    over = aggregate(rows, name if name in FIGURES else "difference", how or "max")
+    if not over.figures:
+        return _without_figure(report, rows, words)
+    if name in _IN_WORDS:
+        text = _change(over.rows, name, how)
+    elif name in FIGURES:
+        text = " to ".join(dict.fromkeys(_figure(each, name, report) for each in over.figures))
+    else:
+        text = _interval(rows[0]) if name == "interval" else _verdict(rows[0])
+    certainty = _certainty(over.rows, name, over.figures) if name in FIGURES else ""
+    text, marks = text + _notes(report, over.rows, name, certainty), _marks(report, over.rows, name)
+    if over.coverage and over.leaves_out_only_skipped:
+        text += f" ({over.coverage})"
+    else:
+        marks = joined(marks, over.coverage)
+    return _checked(Phrase(text, marks), words, over.figures)
 
 
-def _changes(rows: list[Row], how: str) -> list[str]:
-    """`max` is the largest change, whether that is a gain or a loss."""
-    smallest, largest = (
-        words.how for _, words in extremes([mean_row(rows)] if how == "mean" else rows)
-    )
-    return {"min": [smallest], "range": [smallest, largest]}.get(how, [largest])
+def _change(rows: list[Row], name: str, how: str = "") -> str:
+    """Word a change. `max` is the largest one, whether that is a gain or a loss."""
+    (_, least), (_, most) = extremes([mean_row(rows)] if how == "mean" else rows)
+    words = least if how == "min" else span(rows) if how == "range" else most
+    if name == "change":
+        return " to ".join(dict.fromkeys([least.how, most.how])) if how == "range" else words.how
+    return f"{words.verb} {'up to ' * (how == 'max' and words.is_change)}{words.how}"
 
 
 def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
-    """What a table's intervals would tell of these figures."""
+    """Say what a table's intervals would tell of these figures."""
     if name in OWN_FIGURES:
         return TOO_SMALL if all(row.is_too_small for row in rows) else ""
     if not all(figure.bounded for figure in figures):
         return "no interval"
     no_change = 0 if name == "difference" else 1
     unclear = [figure for figure in figures if not numbers.is_clear(figure, no_change)]
-    if all(row.change == "unclear" for row in rows) and len(figures) == len(rows):
-        unclear = figures  # By the ratio, which a table goes by.
-    if name == "change" or not unclear or rows[0].metric.is_error:
+    if name in _IN_WORDS or not unclear or rows[0].metric.is_error:
         return ""
     where = " at one end" if len(unclear) < len(figures) else ""
     if all(figure.is_constant for figure in unclear):
@@ -122,7 +138,7 @@ def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
 
 
 def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> str:
-    """What is no flaw in the figure, but stands beside it on a page."""
+    """Return the notes that are no flaw in a figure, but stand beside it on a page."""
     shown = {(row.place, row.variant.name) for row in rows}
     broken = dict.fromkeys(
         row.metric.title.replace("(", "").replace(")", "")
@@ -136,22 +152,21 @@ def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> s
 
 
 def _checked(phrase: Phrase, words: list[str], figures: list[Estimate]) -> Phrase:
-    """A sentence with a speed-up in it says "faster"."""
+    """Mark a speed-up that is none, since the sentence around it says "faster"."""
     if words[3] != "speedup":
         return phrase
     best = max(figures, key=lambda figure: figure.value)
     if best.high >= 1 and not (best.value <= 1 and (words[4:] == ["max"] or not best.bounded)):
         return phrase
-    told = (
+    message = (
         f"{' '.join(words)!r} is {numbers.speedup(best)[0]}, which is no speed-up. "
-        "Use the field 'change', which says either faster or slower, or fix the code."
+        "Use the field 'phrase', which says either faster or slower, or fix the code."
     )
-    flaw = joined(phrase.flaw, "not a speed-up")
-    return Phrase(phrase.text, flaw, [*phrase.problems, Problem("claim", told)])
+    return Phrase(phrase.text, joined(phrase.flaw, "not a speed-up"), [Problem("claim", message)])
 
 
 def _marks(report: Report, rows: list[Row], name: str) -> str:
-    """What a reader must know of a figure that is made from these rows."""
+    """Return the flaws that a reader must know of, in a figure that is made from these rows."""
     dated = [row.staleness for row in rows if row.result.dated]
     across = name not in OWN_FIGURES and any(row.elsewhere for row in rows)
     return joined(
@@ -161,17 +176,22 @@ def _marks(report: Report, rows: list[Row], name: str) -> str:
     )
 
 
-def _unmeasured(row: Row, words: list[str], found: list[Problem]) -> Phrase:
-    if row.out_of_memory and words[3] in OWN_FIGURES:  # That is the result.
-        return Phrase("OOM", row.staleness, found)
-    if row.result.state == "fresh":
-        told = f"{row.place} has no {' '.join(words[1:])}: {row.reason.removesuffix('.')}."
-        found = [*found, Problem("missing", told)]
-    return Phrase("?", "not measured", found)
+def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase:
+    row, name = rows[0], words[3]
+    if any(row.verdict == "invalid" for row in rows):
+        differ = "outputs differ"
+        return Phrase(differ, _flaw(report)) if name == "verdict" else Phrase("?", differ)
+    if any(row.comparison for row in rows):
+        raise UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
+    if row.out_of_memory and name in OWN_FIGURES:  # That is the result.
+        return Phrase("OOM", row.staleness)
+    why = row.reason_and_remedy.removesuffix(".")
+    problem = Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {why}.")
+    return Phrase("?", "not measured", [problem] if row.result.state == "fresh" else [])
 
 
 def claim(text: str, reference: str, ask: Ask) -> Phrase:
-    """For `benchmark variant metric budget [key=value ...]`."""
+    """Check a claim against `benchmark variant metric budget [key=value ...]`."""
     words, query = _parse(reference)
     if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # "0.3 s", as in a declaration.
         words = [*words[:3], " ".join(words[3:])]
@@ -185,7 +205,7 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     budget = Budget.parse(words[3])
     report, rows = _rows(words, query, ask)
     _need_baseline(rows[0])
-    found = _problems(report, rows)
+    found = []
     judged = (row.judged_against(budget) for row in rows)
     against = [row for row in judged if row.verdict != "within" or row.result.dated]
     # What a stale or missing record lacks is its own warning, which a pull request may suppress.
@@ -196,7 +216,7 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
             remedy = "Reword the claim, or fix the code." if ran else "Leave it out with a filter."
             found.append(Problem("claim", f"{message} {remedy}"))
     flaw = "not supported by the measurements" if against else _flaw(report)
-    return Phrase(text + _notes(report, rows, "claim"), flaw, found)
+    return _from(report, Phrase(text + _notes(report, rows, "claim"), flaw, found))
 
 
 def _parse(reference: str) -> tuple[list[str], Query]:
@@ -209,13 +229,19 @@ def _parse(reference: str) -> tuple[list[str], Query]:
 
 
 def _preferred(report: Report, query: Query) -> Report:
-    """Prose speaks of one machine: the one asked for, or the first that is published."""
+    """Keep one machine's results: those asked for, or the first that are published."""
     if query.machines:
         return report
     return replace(report, statuses=[replace(s, results=s.results[:1]) for s in report.statuses])
 
 
 def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
+    others = tuple(pair for pair in query.case if pair[0] != "against")
+    statuses = ask(replace(query, case=others)).statuses if others != query.case else []
+    if statuses and not any("against" in status.benchmark.sweep for status in statuses):
+        if len(query.case) > len(others) + 1:
+            raise UserError("against is given twice. Name one variant to compare with.")
+        query = replace(query, case=others, baseline=dict(query.case)["against"])
     query = replace(query, variants=(words[1],), metrics=(words[2],))
     report = _preferred(ask(query), query)
     if not (rows := [row for row in report.rows if row.variant.name == words[1]]):
@@ -226,66 +252,51 @@ def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
 def _origin(report: Report, what: str) -> Phrase:
     if what not in ORIGINS:
         raise UserError(f"with two words, {unknown('field', what, ORIGINS)}")
-    result, found = report.statuses[0].results[0], _problems(report, [])
+    result = report.statuses[0].results[0]
     if origin := result.origin:
         if what == "date" and not origin.date:
             raise UserError("its file has no date. Set 'date' in the declaration.")
-        text = str(origin.date) if what == "date" else imported_hardware(result.machine, origin)
+        hardware = imported_hardware(result.machine, origin) or "not stated"
+        text = str(origin.date) if what == "date" else hardware
     elif record := result.record:
         text = f"{record.created:%Y-%m-%d}" if what == "date" else short_hardware(record)
     else:
-        return Phrase("?", "not measured", found)
-    return Phrase(text, _flaw(report), found)
+        return Phrase("?", "not measured")
+    return Phrase(text, _flaw(report), names_machine=what == "machine")
 
 
-def _own_figure(row: Row, name: str, query: Query, ask: Ask) -> str | None:
-    """With the digits that tell it from the other variants' figures."""
-    if not (figure := FIGURES[name](row)):
-        return None
-    every = _preferred(ask(replace(query, metrics=(row.metric.name,))), query).rows
-    scale = numbers.Scale.fitting([figure.value], row.metric.unit)
-    return replace(scale, digits=scale_of_figures(every).digits).quantity(figure.value)
+def _interval(row: Row) -> str:
+    assert row.difference
+    gap, unit = row.difference, row.metric.unit
+    texts = numbers.percent(row.ratio) if row.ratio else numbers.difference(gap, unit)
+    return numbers.ends(texts, gap) or (f"exactly {texts[0]}" if gap.bounded else "unknown")
 
 
-def _field(row: Row, name: str) -> str | None:
-    _need_baseline(row)
-    if not row.difference:
-        return None
-    if name == "interval":
-        unit = row.metric.unit
-        texts = (
-            numbers.percent(row.ratio) if row.ratio else numbers.difference(row.difference, unit)
-        )
-        ends = numbers.ends(texts, row.difference)
-        return ends or (f"exactly {texts[0]}" if row.difference.bounded else "unknown")
-    if name == "change":
-        return _changes([row], "max")[0]
-    if name == "verdict":
-        if verdict := verdict_text(row):
-            return verdict.text
-        raise UserError(f"{row.metric.name} has no budget, so no verdict. Declare one.")
-    if not (figure := FIGURES[name](row)):
-        raise _no_ratio(row)
-    return _figure(figure, name, row.metric.unit)
+def _verdict(row: Row) -> str:
+    if row.declared:
+        raise UserError("a budget is against the declared baseline. Remove the filter against.")
+    if verdict := verdict_text(row):
+        return verdict.text
+    raise UserError(f"{row.metric.name} has no budget, so no verdict. Declare one.")
 
 
-def _figure(figure: Estimate, name: str, unit: str) -> str:
-    if name in OWN_FIGURES:
-        return numbers.quantity(figure.value, unit)
+def _figure(figure: Estimate, name: str, report: Report) -> str:
+    unit = report.rows[0].metric.unit
+    if name in OWN_FIGURES:  # It gets the digits that tell it from the other variants' figures.
+        digits = scale_of(replace(report, query=replace(report.query, variants=())).rows).digits
+        scale = numbers.Scale.fitting([figure.value], unit)
+        return replace(scale, digits=digits).quantity(figure.value)
     if name == "difference":
         return numbers.difference(figure, unit)[0]
     texts = {"speedup": numbers.speedup, "ratio": numbers.times, "percent": numbers.percent}
     return texts[name](figure)[0]
 
 
-def _no_ratio(row: Row) -> UserError:
-    return UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
-
-
 def _need_baseline(row: Row) -> None:
     if row.is_baseline:
         raise UserError(
-            f"{row.variant.name!r} is the baseline, which has only the fields typical and median."
+            f"{row.variant.name!r} is the baseline, which has only the fields typical and median. "
+            "To compare it with another variant, add a filter like against=NAME."
         )
 
 
@@ -299,12 +310,6 @@ def _objection(row: Row) -> str:
         doubts = " ".join(map(text_of, row.doubts)).removesuffix(".")
         return f"{plain(comparison(row))}, since it is in doubt. {doubts}"
     return plain(comparison(row, advice=True))
-
-
-def _problems(report: Report, rows: list[Row]) -> list[Problem]:
-    found = [problem for status in report.statuses for problem in problems_of_status(status)]
-    rows = [*rows, *report.binding(report.over_budget)]
-    return list(dict.fromkeys(found + [each for row in rows if (each := problem_of_row(row))]))
 
 
 def _flaw(report: Report) -> str:

@@ -1,291 +1,228 @@
-"""The result in words: a sentence for each metric, with the first one answering the question."""
+"""The result in words. The answer comes first, in at most two sentences."""
 
 import math
-import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 
-from ..model.text import capitalized, counted, listing, sentence
-from ..results.rows import Row, case_of, grouped, in_doubt, machine_of, varies
+from ..model.text import capitalized, counted, listing
+from ..results.ranking import lines_of, winner
+from ..results.rows import Row, by_metric, by_variant, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
-from .document import Block, Paragraph, Styled, Text, plain, separated, strong
-from .leaders import leaders
+from .document import Block, Paragraph, Styled, Text, separated, strong
 from .outputs import outputs, with_error
-from .places import Places
+from .places import MOST_NAMED, Places
 
-_PLURALS = {"takes": "take", "is": "are", "shows": "show", "ranges": "range"}
+_MOST_RIVALS = 4  # That a sentence tells of one by one.
+_GRAVITY = ("over", "inconclusive", "within")
 _ALIKE = 1e-6
 
 
 def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
-    told = []
+    """Yield a paragraph for each machine."""
     for machine, own in grouped(rows, machine_of).items():
-        first_metric = [row for row in own if row.metric.name == own[0].metric.name]
-        if text := separated(" ", [leaders(first_metric), *sentences(own, advice), [outputs(own)]]):
-            told.append([f"On {machine}: ", *text] if varies(rows, machine_of) else text)
-    return map(Paragraph, told)
+        first, *others = without_echoes(own)
+        texts: list[Text] = []
+        for part in (first, *others):  # In a scorecard, only some benchmarks may have a metric.
+            said, where = answer(part, advice, brief=part is not first), Places(own).where(part)
+            texts.append([f"{capitalized(where)}: ", *said] if said and where else said)
+        texts.append([staleness(own)])
+        absent = dict.fromkeys(why for part in (first, *others) for why in absences(part, advice))
+        if text := separated(" ", [*texts, *([why] for why in absent), [outputs(own)]]):
+            yield Paragraph([f"On {machine}: " if varies(rows, machine_of) else "", *text])
 
 
-def sentences(rows: Sequence[Row], advice: bool = False, only_results: bool = False) -> list[Text]:
-    """For one machine. Only a first sentence about one variant has its interval."""
-    told: list[Text] = []
-    missing: list[Text] = []
-    with_errors: set[str] = set()  # The variants whose output error has been told.
-    for of_metric in _without_echoes(rows):
-        of_metric = [
-            replace(r, errors=None) if r.variant.name in with_errors else r for r in of_metric
-        ]
-        with_errors |= {row.variant.name for row in of_metric if row.comparison and row.errors}
-        if not any(row.measured for row in of_metric):
-            missing.append([unmeasured(of_metric)])
-            continue
-        if rows[0].benchmark.has_one_variant:
-            told.append(_alone(of_metric))
-        compared = []
-        for own in (own for own in _by_variant(of_metric) if own[0].result.data):
-            if why := _without_result(own):
-                missing.append(why)
-            else:
-                compared.append(own)
-        if compared and of_metric[0].metric.is_error:
-            told.append(_errors(compared))
-        elif len(compared) == 1:
-            told.append(_one_variant(compared[0], advice, brief=bool(told)))
-        elif compared:
-            told.append(_several_variants(compared, is_first=not told))
-    if only_results:
-        missing = [text for text in missing if not plain(text).endswith(" failed.")]
-    stale = max((row.staleness for row in rows if row.comparable), default="")
-    ending = [[f"This is {stale}."]] if stale and told else []
-    return [*told, *ending, *{plain(text): text for text in missing if plain(text)}.values()]
+def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Text:
+    """Sum up one metric on one machine. A brief answer has no leader, cases or interval."""
+    if all(row.benchmark.has_one_variant for row in rows):
+        return _alone(rows)
+    if not (compared := [row for row in rows if row.comparison]):
+        return []
+    footprint = _footprint(compared)
+    if len(Places(rows)) == len(compared) == 1:
+        said = wording.comparison(compared[0], advice, brief)
+        return [*said, _doubt(compared), ".", footprint]
+    budgets = _budgets(compared)
+    lead = [] if brief or budgets else leaders(rows)
+    changes = _changes(rows, with_cases=not brief and len(lead) + 2 <= MOST_NAMED)
+    return [*separated(" ", [in_a_series(lead), changes, [budgets]]), footprint]
 
 
-def sentence_for_each_variant(rows: Sequence[Row]) -> Iterator[Text]:
-    """With its interval and advice, for a terminal that shows no table."""
+def leaders(rows: Sequence[Row]) -> list[Text]:
+    """Return a clause for each variant that is clearly best somewhere, if most cases have one."""
+    lines, metric = lines_of(rows), rows[0].metric
+    winners = list(filter(None, map(winner, lines)))
+    won = grouped(winners, lambda row: row.variant.label)
+    if 2 * len(winners) < len(lines) or len(won) > MOST_NAMED or metric.is_error:
+        return []
+    best = f" has the {'lowest' if metric.better == 'lower' else 'highest'} {metric.title}"
+    best = " is fastest" if metric.is_speed else best
+    return [
+        [strong(label), "" if index else best, f" {_where(own, rows)}" if lines[1:] else ""]
+        for index, (label, own) in enumerate(won.items())
+    ]
+
+
+def staleness(rows: Sequence[Row]) -> str:
+    marks = [row.staleness for row in rows if row.comparable]
+    return f"{'This' if all(marks) else 'Some of this'} is {max(marks)}." if any(marks) else ""
+
+
+def absences(rows: Sequence[Row], advice: bool = False) -> Iterator[str]:
+    """Say why variants have no result for one metric on one machine."""
     if not any(row.measured for row in rows):
-        yield [unmeasured(rows)]
+        yield unmeasured(rows, advice)
         return
-    if rows[0].benchmark.has_one_variant:
-        yield _alone(rows)
-    for own in _by_variant(rows):
-        yield _without_result(own) or _one_variant(own, advice=True, brief=False)
+    for own in by_variant(row for row in rows if row.result.data).values():
+        row, label, places = own[0], own[0].variant.label, Places(own)
+        if count := sum(each.out_of_memory for each in own):
+            where = f" in {counted(count, places.noun)}" if own[1:] else ""
+            yield f"{label} runs out of memory{where}."
+        elif wrong := [each for each in own if each.verdict == "invalid"]:
+            where = f" {places.share(wrong)}" if own[1:] else ""
+            yield f"{label} gives different outputs from {row.benchmark.baseline.label}{where}."
+        elif not row.is_baseline and not any(r.comparison or r.baseline_out_of_memory for r in own):
+            what = "" if row.has_failed or row.lacks_baseline else f" for {row.metric.title}"
+            yield f"{label} has no result{what}: {row.brief_reason}."
 
 
-def unmeasured(rows: Sequence[Row]) -> str:
-    """Why a record has no figure at all for one metric."""
+def unmeasured(rows: Sequence[Row], advice: bool = False) -> str:
+    """Say why a record has no figure at all for one metric."""
     reasons = dict.fromkeys(row.brief_reason for row in rows if row.run and row.reason)
-    title = capitalized(rows[0].metric.title)
-    return f"{title} was not measured: {'; '.join(reasons)}." if reasons else ""
+    remedies = dict.fromkeys(f" {row.remedy}." for row in rows if advice and row.remedy)
+    lead = f"{capitalized(rows[0].metric.title)} was not measured"
+    return f"{lead}: {'; '.join(reasons)}.{''.join(remedies)}" if reasons else ""
 
 
-def echoes(rows: Sequence[Row], earlier: Sequence[Row]) -> bool:
-    """Whether one metric's rows add no more than a unit to another's, as a rate does to a time."""
-    metrics = rows[0].metric, earlier[0].metric
-    if metrics[0].meter != metrics[1].meter or not any(metric.rate_of for metric in metrics):
+def without_echoes(rows: Sequence[Row]) -> list[list[Row]]:
+    """Group rows by metric, leaving out one that repeats an earlier change, as a rate does."""
+    kept: list[list[Row]] = []
+    for own in by_metric(rows):
+        if not any(len(own) == len(other) and all(map(_echoes, own, other)) for other in kept):
+            kept.append(own)
+    return kept
+
+
+def _echoes(row: Row, other: Row) -> bool:
+    if row.metric.meter != other.metric.meter:
         return False
-    return len(rows) == len(earlier) and all(map(_same_gain, rows, earlier))
-
-
-def _same_gain(row: Row, other: Row) -> bool:
-    if row.budget or row.doubts != other.doubts or row.measured != other.measured:
+    if row.as_declared.budget or row.doubts != other.doubts or row.measured != other.measured:
         return False
     if row.speedup and other.speedup:
         return math.isclose(row.speedup.value, other.speedup.value, rel_tol=_ALIKE)
     return not row.comparison and not other.comparison
 
 
-def _without_echoes(rows: Sequence[Row]) -> Iterator[list[Row]]:
-    """By metric. A time and its rates have one speed-up, which is told once."""
-    told: list[list[Row]] = []
-    for own in grouped(rows, lambda row: row.metric.name).values():
-        if not any(echoes(own, earlier) for earlier in told):
-            told.append(own)
-            yield own
-
-
-def _by_variant(rows: Sequence[Row]) -> list[list[Row]]:
-    others = (row for row in rows if not row.is_baseline)
-    return list(grouped(others, lambda row: row.variant.name).values())
-
-
-def _without_result(rows: Sequence[Row]) -> Text:
-    """Why one variant has no comparison to tell of. Empty if it has one."""
-    label, baseline = rows[0].variant.label, rows[0].benchmark.baseline.label
-    if wrong := [row for row in rows if row.verdict == "invalid"]:
-        where = f" at {Places(rows).covering(wrong) or 'every case'}" if len(rows) > 1 else ""
-        return [f"{label} gives ", strong("different outputs"), f" from {baseline}{where}."]
-    if any(row.comparison for row in rows):
-        return []
-    if out_of_memory := _out_of_memory(rows):
-        return [f"{label} cannot be compared with {baseline}.", *out_of_memory]
-    if "failed" in rows[0].brief_reason and rows[0].brief_reason != rows[0].reason:
-        return [f"{label} has no result: {rows[0].brief_reason}."]
-    return [f"{label} has no result for {rows[0].metric.title}: {rows[0].brief_reason}."]
-
-
 def _alone(rows: Sequence[Row]) -> Text:
-    """For a benchmark with one variant, which has only its own figures."""
-    measured = sorted((row for row in rows if row.measured), key=lambda row: row.typical or 0)
-    least, most = measured[0], measured[-1]
+    """Give the figures of benchmarks that have one variant."""
+    if not (measured := sorted((r for r in rows if r.measured), key=lambda r: r.typical or 0)):
+        return []
+    least, most, places = measured[0], measured[-1], Places(rows)
     low, high = (numbers.quantity(row.typical or 0, row.metric.unit) for row in (least, most))
     lead = f"The {'mean' if least.metric.by_mean else 'median'} {least.metric.title}"
-    doubt = in_doubt(measured)
     text: Text
     if all(row.is_too_small for row in measured):
-        under = f" ({wording.under_resolution(least.metric)})."
+        under = f" ({wording.under_resolution(least.metric)})"
         text = [f"The {least.metric.title} is ", strong(wording.TOO_SMALL), under]
     elif len(rows) == 1:
         scale = numbers.Scale.fitting([least.typical or 0], least.metric.unit)
         ends = numbers.level_ends(least.level, scale)
-        text = [f"{lead} is ", strong(low), f" (95% interval {ends})." if ends else "."]
+        text = [f"{lead} is ", strong(low), ends and f" (95% interval {ends})"]
     elif low == high:
-        where = Places(rows).covering(measured)
-        text = [f"{lead} is ", strong(low), f" at {where}." if where else " in every case."]
+        text = [f"{lead} is ", strong(low), f" {places.share(measured)}"]
     else:
-        start: Text = [f"{lead} ranges from ", strong(low), f" at {case_of(least)}"]
-        text = [*start, " to ", strong(high), f" at {case_of(most)}."]
-    return [Styled(sentence(doubt), "doubtful"), " ", *text] if doubt else text
+        start: Text = [f"{lead} ranges from ", strong(low), f" {places.of(least)} to "]
+        text = [*start, strong(high), f" {places.of(most)}"]
+    return [*text, _doubt(measured), "."]
 
 
-def _errors(variants: Sequence[Sequence[Row]]) -> Text:
-    told = []
-    for rows in variants:
-        sizes = sorted(row.typical or 0 for row in rows if row.comparison)
-        least, most = (numbers.quantity(size, "") for size in (sizes[0], sizes[-1]))
-        told.append(f"{'' if least == most else 'up to '}{most} for {rows[0].variant.label}")
-    return [f"The {variants[0][0].metric.title} is {listing(told)}.", _budgets(variants)]
+def _changes(rows: Sequence[Row], with_cases: bool) -> Text:
+    """Say in one sentence how each rival differs from the baseline."""
+    rivals = grouped((row for row in rows if not row.is_baseline), lambda row: row.variant.label)
+    rivals = {label: own for label, own in rivals.items() if any(row.comparison for row in own)}
+    compared = [row for own in rivals.values() for row in own if row.comparison]
+    metric, baseline = compared[0].metric, compared[0].benchmark.baseline.label
+    if varies(compared, lambda row: row.benchmark.baseline.label):
+        baseline = "each baseline"
+    in_metric = f" in {metric.title}" if metric.is_speed and metric.name != "time" else ""
+    lead = f"Compared with {baseline}{in_metric}, {'' if metric.is_speed else f'{metric.title} '}"
+    clauses: list[Text] = []
+    if len(rivals) > _MOST_RIVALS:
+        rivals = {f"each of the {len(rivals)} others": compared}
+        if ends := _ends(compared, lambda row: f"for {row.variant.label}"):
+            return [lead + "the change " * metric.is_speed, *ends, *_notes(compared), "."]
+    for label, own in rivals.items():
+        places, known = Places(own), [row for row in own if row.comparison]
+        words = wording.span(known)
+        said: Text = [f"{words.verb} ", strong(words.how)]
+        if with_cases and len(rivals) == 1 and len(places) > 1:
+            every = f" in {'every' if words.kind != 'unclear' else 'any'} {places.noun}"
+            said = _ends(known, places.of) or [*said, every * (known == own)]
+        said = [f"{label} ", *said] if metric.is_speed else [*said, f" for {label}"]
+        share = f" (compared {places.share(known)})" * (len(known) < len(own))
+        clauses.append([*said, share, *_notes(known)])
+    return [lead, *in_a_series(clauses)]
 
 
-def _one_variant(rows: Sequence[Row], advice: bool, brief: bool) -> Text:
-    compared = [row for row in rows if row.comparison]
-    if len(compared) == 1:
-        text = [*wording.comparison(compared[0], advice, brief), "."]
-    else:
-        verb, how = _predicate(compared, with_cases=True)
-        budget = _against_budget(compared)
-        lead, how = _against(rows[0], verb, how)
-        subject = f"{lead}, {rows[0].variant.label} {verb} "
-        text = [subject, *how, with_error(compared), f". It is {budget}." if budget else "."]
-    text += _footprint(compared, "its footprint")
-    if len(compared) < len(rows):
-        covered = f"{len(compared)} of {len(rows)} cases" if compared[1:] else case_of(compared[0])
-        text += [f" That covers only {covered}.", *_out_of_memory(rows)]
-    doubt = in_doubt(compared)
-    return [Styled(sentence(doubt), "doubtful"), " ", *text] if doubt else text
+def _ends(rows: Sequence[Row], where: Callable[[Row], str]) -> Text:
+    """Give the least and the largest change, each with its place. Empty if they read alike."""
+    (near, least), (far, most) = wording.extremes(rows)
+    start: Text = ["ranges from ", strong(least.how), f" {where(near)} to "]
+    differ = least.how != most.how and most.is_change
+    return [*start, strong(most.how), f" {where(far)}"] if differ else []
 
 
-def _several_variants(variants: Sequence[Sequence[Row]], is_first: bool) -> Text:
-    """Variants of which the same is true are named together."""
-    alike: dict[tuple[str | Styled, ...], list[str]] = {}
-    for rows in variants:
-        compared = [row for row in rows if row.comparison]
-        verb, how = _predicate(compared, with_cases=False)
-        text: Text = [*how, with_error(compared)]
-        if len(compared) < len(rows):
-            text = [*text, f" (compared in only {len(compared)} of {len(rows)} cases)"]
-        if doubt := in_doubt(compared):
-            text = [*text, " ", Styled(f"({doubt})", "doubtful")]
-        alike.setdefault((verb, *text), []).append(rows[0].variant.label)
-    told: list[str | Styled] = []
-    for index, ((action, *rest), labels) in enumerate(alike.items()):
-        lead = ", and " if index == len(alike) - 1 else ", "
-        if not index and is_first:
-            lead, rest = _against(variants[0][0], str(action), rest)
-            # With a comma, the baseline would seem one of the list.
-            baseline = variants[0][0].benchmark.baseline.label
-            lead += ": " if labels[1:] and lead.endswith(f"gainst {baseline}") else ", "
-        elif not index:
-            lead = f"In {variants[0][0].metric.title}, "
-        verb = _PLURALS[str(action)] if labels[1:] else str(action)
-        told += [f"{lead}{listing(labels)} {verb} ", *rest]
-    every = [row for rows in variants for row in rows]
-    out_of_memory = dict.fromkeys(each for rows in variants for each in _out_of_memory(rows))
-    footprints = _footprint(every, "the footprint of {}")
-    return [*told, ".", _budgets(variants), *out_of_memory, *footprints]
+def _where(won: Sequence[Row], rows: Sequence[Row]) -> str:
+    """Say where one variant leads, and name at most one case."""
+    places = Places(rows)
+    for key in won[0].values if 1 < len(won) < len(places) else ():
+        sizes = {row.place: row.values.get(key) for row in rows}
+        if len({size for size in sizes.values() if type(size) in (int, float)}) == len(sizes):
+            own, every = sorted(won, key=lambda row: row.values[key]), sorted(sizes.values())  # type: ignore[type-var]
+            if own[-1].values[key] == every[len(own) - 1]:
+                return f"up to {places.name(own[-1])}"
+            if own[0].values[key] == every[-len(own)]:
+                return f"from {places.name(own[0])} on"
+    return places.where(won, most_named=1) or places.share(won)
 
 
-def _against(row: Row, verb: str, how: Text) -> tuple[str, list[str | Styled]]:
-    """The start of the sentence, and `how`. Between them, they name the metric and the baseline."""
-    metric, baseline = row.metric, row.benchmark.baseline.label
-    if metric.name == "time":
-        return f"Against {baseline}", list(how)
-    is_time_per_count = metric.per and metric.title == f"time per {metric.per}"
-    lead = f"Per {metric.per}" if is_time_per_count else f"In {metric.title}"
-    if verb in ("ranges", "shows"):
-        return f"{lead}, against {baseline}", list(how)
-    than = "as" if plain(how[:1]) == "the same" else "than"
-    return lead, [how[0], f" {than} {baseline}", *how[1:]]
-
-
-def _predicate(rows: Sequence[Row], with_cases: bool) -> tuple[str, Text]:
-    """The verb and the rest, for one variant and metric. A sweep is told by its two ends."""
-    absolute = not all(row.ratio for row in rows) or wording.is_told_as_difference(rows[0])
-    told = [wording.worded(row, absolute) for row in rows]
-    (near, first), (far, last) = wording.extremes(rows)
-    caution = "" if all(words.has_interval for words in told) else " (no interval)"
-    kinds = {"changed" if words.kind == "changed" else words.how for words in told}
-    if _read_alike(first.how, last.how) and len(kinds) == 1:
-        every = " in any case" if first.how.startswith("no ") else " in every case"
-        return first.verb, [strong(first.how), every if with_cases else "", caution]
-    if "changed" not in (first.kind, last.kind):  # Some are the same, and the others unclear.
-        return "shows", [strong("no clear difference"), caution]
-    places = [f" at {case_of(row)}" if with_cases else "" for row in (near, far)]
-    start, end = ("no difference" if words.kind == "same" else words.how for words in (first, last))
-    return "ranges", ["from ", strong(start), f"{places[0]} to ", strong(end), places[1], caution]
-
-
-def _read_alike(first: str, second: str) -> bool:
-    """As "10% longer" and "10.0% longer" do."""
-    (a, rest), (b, other) = (re.findall(r"([\d.e-]*)(.*)", each)[0] for each in (first, second))
-    return rest == other and (a == b or float(a) == float(b))
-
-
-def _budgets(variants: Sequence[Sequence[Row]]) -> str:
-    """One sentence, in which a budget that several variants share is named once."""
+def _budgets(rows: Sequence[Row]) -> str:
+    """Give each variant's worst verdict. Variants with the same one are named together."""
     alike: dict[str, list[str]] = {}
-    for rows in variants:
-        if told := _against_budget([row for row in rows if row.comparison]):
-            alike.setdefault(told, []).append(rows[0].variant.label)
-    budgets = {rows[0].budget.text for rows in variants if rows[0].budget}
-    clauses = [f"{listing(who)} {'are' if who[1:] else 'is'} {told}" for told, who in alike.items()]
-    if len(budgets) == 1:
-        clauses[1:] = [each.replace(f"the budget of {min(budgets)}", "it") for each in clauses[1:]]
-    return f" {'; '.join(clauses)}." if clauses else ""
+    for own in by_variant(rows).values():
+        if judged := sorted((r for r in own if r.verdict), key=lambda r: _GRAVITY.index(r.verdict)):
+            worst = [row for row in judged if row.verdict == judged[0].verdict]
+            amounts = {row.budget.text for row in worst if row.budget}
+            budget = "the budget" if len(amounts) > 1 else f"the budget of {min(amounts)}"
+            where = f" {Places(own).share(worst)}" if len(worst) < len(own) else ""
+            said = f"{wording.standing(worst[0])} {budget}{where}"
+            alike.setdefault(said, []).append(own[0].variant.label)
+    clauses = [f"{listing(who)} {'are' if who[1:] else 'is'} {said}" for said, who in alike.items()]
+    return f"{'; '.join(clauses)}." if clauses else ""
 
 
-def _against_budget(rows: Sequence[Row]) -> str:
-    tally = Counter(wording.standing(row) for row in rows if row.verdict)
-    if not rows[0].budget or not tally:
-        return ""
-    budget = f"the budget of {rows[0].budget.text}"
-    (first, count), *others = sorted(tally.items(), reverse=True)
-    if count == len(rows):
-        return f"{first} {budget}"
-    rest = [f"{name} it in {count}" for name, count in others]
-    return listing([f"{first} {budget} in {counted(count, 'case')}", *rest])
-
-
-def _footprint(rows: Sequence[Row], subject: str) -> list[str]:
-    """A peak counts from the trial's start, so it leaves out what the imports hold."""
+def _footprint(rows: Sequence[Row]) -> str:
+    """Warn where a peak misleads: it counts from the trial's start, so it leaves out imports."""
     gaps = [(row.footprint_gap.value, row.variant.label) for row in rows if row.footprint_gap]
     if not gaps:
-        return []
-    gap, _ = max(gaps, key=lambda each: abs(each[0]))
-    labels = listing(list(dict.fromkeys(label for size, label in gaps if size * gap > 0)))
-    size = f"{'up to ' if len(gaps) > 1 else ''}{numbers.quantity(abs(gap), 'B')}"
+        return ""
+    gap, label = max(gaps, key=lambda pair: abs(pair[0]))
+    size = f"{'up to ' * (len(gaps) > 1)}{numbers.quantity(abs(gap), 'B')}"
     besides = "CUDA's context" if rows[0].metric.on_gpu else "imports"
-    return [
-        f" But {subject.format(labels)}, which includes {besides} and cached data, is "
-        f"{size} {'larger' if gap > 0 else 'smaller'}."
-    ]
+    return (
+        f" But the footprint of {label}, which includes {besides} and cached data, is {size} "
+        f"{'larger' if gap > 0 else 'smaller'}."
+    )
 
 
-def _out_of_memory(rows: Sequence[Row]) -> list[str]:
-    told = []
-    for variant in (rows[0].benchmark.baseline, rows[0].variant):
-        runs = (row.case.runs.get(variant.name) for row in rows if row.case)
-        if count := sum(run.out_of_memory for run in runs if run):
-            where = f" in {counted(count, 'case')}" if len(rows) > 1 else ""
-            told.append(f" {variant.label} runs out of memory{where}.")
-    return told
+def _notes(rows: Sequence[Row]) -> Text:
+    has_intervals = all(row.difference and row.difference.bounded for row in rows)
+    return ["" if has_intervals else " (no interval)", with_error(rows), _doubt(rows)]
+
+
+def _doubt(rows: Sequence[Row]) -> str | Styled:
+    return Styled(f" ({mark})", "doubtful") if (mark := in_doubt(rows)) else ""
+
+
+def in_a_series(clauses: Sequence[Text]) -> Text:
+    """Make a sentence of clauses, with "and" before the last."""
+    joined = separated(", and ", [separated(", ", clauses[:-1]), *clauses[-1:]])
+    return [*joined, "."] if joined else []

@@ -2,11 +2,20 @@
 
 from typing import NamedTuple
 
+COLUMNS = ("figure", "change", "ratio", "difference", "verdict")
+
 
 class View(NamedTuple):
     parts: tuple[str, ...]
-    plots: tuple[str, ...] = ()  # With none, one is chosen to fit.
+    plots: tuple[str, ...] = ()  # With none, one is chosen to fit. Likewise for the columns.
+    columns: tuple[str, ...] = ()
     layout: str = "long"
     x: str = ""  # The swept key along a plot's horizontal axis.
-    log: bool = False  # For a plot's values.
+    scale: str = ""  # Of a plot's values: linear or log. With neither, one is chosen to fit.
+    title: str = ""  # Of a plot.
+    best_first: bool = False
     advice: bool = False  # Remedies, which are for the author and so for the terminal.
+
+    @property
+    def has_verdicts(self) -> bool:
+        return not self.columns or "verdict" in self.columns

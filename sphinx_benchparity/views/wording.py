@@ -1,14 +1,14 @@
-"""A comparison in words. Pages, the terminal, the gate and claims all take theirs from `worded`."""
+"""Put a change into words. Every sentence, table, plot and message takes them from `in_words`."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from ..analysis.intervals import Estimate
-from ..analysis.verdicts import MOST_BLOCKS_SUGGESTED, hides_cost, judge
-from ..model.metrics import Metric
-from ..results.caveats.statistics import ENOUGH_BLOCKS
+from ..analysis.intervals import Contrast, Estimate
+from ..analysis.verdicts import hides_cost, judge
+from ..model.metrics import BUILT_IN, Metric
+from ..model.text import joined
 from ..results.rows import Row
 from . import numbers
 from .document import Text, strong
@@ -20,122 +20,124 @@ TOO_SMALL = "too small to measure"
 
 
 class Worded(NamedTuple):
-    """What follows a variant's name, like "takes" and "4.3% longer"."""
+    """What follows a variant's name, like "takes", "4.3%" and "longer"."""
 
-    kind: Literal["same", "unclear", "changed"]
+    kind: Literal["same", "unclear", "better", "worse"]
     verb: str
-    how: str
-    figure: str  # Signed, for where `how` has none.
-    ends: str  # Of the interval, in the terms of the figure in `how`. Empty for a constant.
-    has_interval: bool
+    amount: str
+    word: str
+    ends: str = ""  # Of the interval, in the terms of the amount. Empty for a constant.
+    has_interval: bool = True
+
+    @property
+    def how(self) -> str:
+        return f"{self.amount} {self.word}".strip()
+
+    @property
+    def is_change(self) -> bool:
+        return self.kind in ("better", "worse")
 
 
 def worded(row: Row, absolute: bool = False) -> Worded:
-    """For a row that has been compared. `absolute` asks for a difference in place of a ratio."""
-    assert row.difference
-    metric, ratio = row.metric, None if absolute else row.ratio
+    """Word the change of a row that has been compared."""
+    assert row.comparison
+    return in_words(row.comparison.typical, row.metric, absolute)
+
+
+def in_words(change: Contrast, metric: Metric, absolute: bool = False) -> Worded:
+    """Word a change by its ratio, or by its difference if it has none or `absolute` is set."""
     if metric.is_error:
-        size = numbers.quantity(row.difference.value, "")
-        return Worded("changed", "is", size, size, "", True)
-    estimate, no_change = (ratio, 1) if ratio else (row.difference, 0)
+        return Worded("worse", "is", numbers.quantity(change.difference.value, ""), "")
+    # "2% higher accuracy" would be taken for two points.
+    ratio = None if absolute or metric.unit == "%" else change.ratio
+    estimate, no_change = (ratio, 1) if ratio else (change.difference, 0)
+    if estimate == Estimate.exact(no_change):
+        if metric.resolution:
+            return Worded("unclear", "shows", "", f"a difference {TOO_SMALL}")
+        verb, word = ("takes", "the same time") if metric.is_time else ("is", "the same")
+        return Worded("same", verb, "", word)
     texts = numbers.percent(ratio) if ratio else numbers.difference(estimate, metric.unit)
-    figure, ends, bounded = texts[0], numbers.ends(texts, estimate), estimate.bounded
-    if estimate == Estimate(no_change, no_change, no_change):
-        if row.below_resolution:
-            return Worded("unclear", "shows", f"a difference {TOO_SMALL}", figure, "", True)
-        return Worded("same", "is", "the same", figure, "", True)
+    bounded, rises = estimate.bounded, estimate.value > no_change
     if not numbers.is_clear(estimate, no_change) and (bounded or estimate.value == no_change):
-        return Worded("unclear", "shows", "no clear difference", figure, ends, bounded)
-    rises = estimate.value > no_change
+        ends = numbers.ends(texts, estimate)
+        return Worded("unclear", "shows", "", "no clear difference", ends, bounded)
     is_gain = rises == (metric.better == "higher")
-    direction = "higher" if rises else "lower"
-    word = ("faster" if is_gain else "slower") if is_speed(metric) else direction
+    verb, word = "is", "higher" if rises else "lower"
+    word = ("faster" if is_gain else "slower") if metric.is_speed else word
     factor = ratio and (ratio if rises else ratio.inverse())
-    wants_factor = is_gain and row.budget and row.budget.factor
-    if factor and (wants_factor or factor.value >= (LARGE_GAIN if is_gain else LARGE_LOSS)):
+    if factor and factor.value >= (LARGE_GAIN if is_gain else LARGE_LOSS):
         texts = numbers.times(factor)
-        ends = numbers.ends(texts, factor)
-        return Worded("changed", "is", f"{texts[0]} {word}", figure, ends, bounded)
-    size, low, high = (text.lstrip("+-") for text in texts)
-    ends = numbers.ends((size, low, high) if rises else (size, high, low), estimate)
-    if metric.is_time:
-        how = f"{size} {'longer' if rises else 'less time'}"
-        return Worded("changed", "takes", how, figure, ends, bounded)
-    return Worded("changed", "is", f"{size} {word}", figure, ends, bounded)
+    else:
+        size, low, high = (text.lstrip("+-") for text in texts)
+        texts = (size, low, high) if rises else (size, high, low)
+        if metric.is_time:
+            verb, word = "takes", "longer" if rises else "less time"
+    ends = numbers.ends(texts, estimate)
+    return Worded("better" if is_gain else "worse", verb, texts[0], word, ends, bounded)
 
 
 def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
-    """A whole sentence, less its full stop. A brief one leaves the interval to the table."""
+    """Write a whole sentence, less its full stop. A brief one leaves the interval to the table."""
     assert row.difference
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
-    absolute = is_told_as_difference(row)
-    words, ending = worded(row, absolute), _against_budget(row, advice)
+    words, ending = worded(row), _against_budget(row, advice)
+    how = strong(words.how)
     if metric.is_error:
-        return [f"{label} has a {metric.title} of ", strong(words.figure), ending]
+        return [f"{label} has a {metric.title} of ", how, ending]
     if note := error_note([row]):
         ending = f", with {note}{ending}"
-    how = strong(words.how)
     if row.below_resolution:
         lead = f"The difference in {metric.title} between {label} and {baseline} is "
         return [lead, strong(TOO_SMALL), f" ({under_resolution(metric)}){ending}"]
-    if words.kind == "same":
-        verb = "takes" if metric.base == "time" else "has"
-        return [f"{label} {verb} ", how, f" {metric.title} as {baseline}{ending}"]
-    interval = "" if brief or not words.ends else f"95% interval {words.ends}"
-    interval = interval if words.has_interval else "no interval"
+    interval = f" (95% interval {words.ends})" if words.ends and not brief else ""
+    interval = interval if words.has_interval else " (no interval)"
     if words.kind == "unclear":
-        detail = "" if brief else f" ({', '.join(filter(None, [words.figure, interval]))})"
-        if row.ratio and not 1 / LARGE_GAIN < row.ratio.value < LARGE_GAIN:
-            detail += ", since the trials vary too much"
-        return [f"{label} shows ", how, f" in {metric.title} from {baseline}{detail}{ending}"]
-    per = f" per {metric.per}" if metric.per and metric.base == "time" else ""
-    detail = f" ({interval})" if interval else ""
-    if row.ratio and absolute:
-        relative = worded(row)
-        detail += f", or {relative.how if '×' in relative.how else relative.figure}"
-    elif row.ratio and not brief:
+        return [f"{label} shows ", how, f" from {baseline} in {metric.title}{interval}{ending}"]
+    if words.amount and row.ratio and row.budget and not row.budget.relative and metric.unit != "%":
         size = numbers.difference(row.difference, metric.unit)[0].lstrip("+-")
-        detail += f", or {size} {'more' if row.difference.value > 0 else 'less'}"
-    if not is_speed(metric):
-        return [f"{label} has ", how, f" {metric.title} than {baseline}{detail}{ending}"]
-    lead = "" if metric.base == "time" else f"In {metric.title}, "
-    return [f"{lead}{label} {words.verb} ", how, f"{per} than {baseline}{detail}{ending}"]
+        interval += f", or {size} {'more' if row.difference.value > 0 else 'less'}"
+    rest = f" {'as' if words.kind == 'same' else 'than'} {baseline}{interval}{ending}"
+    if not metric.is_speed:
+        return [f"{label} has ", how, f" {metric.title}{rest}"]
+    if metric.title in ("time", BUILT_IN["time"].divided_by(metric.per).title):
+        return [f"{label} {words.verb} ", how, f"{metric.per and f' per {metric.per}'}{rest}"]
+    return [f"In {metric.title}, {label} {words.verb} ", how, rest]
 
 
 def extremes(rows: Sequence[Row]) -> list[tuple[Row, Worded]]:
-    """The two ends of one variant's changes, the smaller first, whether a gain or a loss."""
-    absolute = is_told_as_difference(rows[0]) or not all(row.ratio for row in rows)
-    told = [(row, worded(row, absolute)) for row in rows]
+    """Return the two ends of some changes. The smaller comes first, be it a gain or a loss."""
+    absolute = not all(row.ratio for row in rows)
+    changes = [(row, worded(row, absolute)) for row in rows]
 
-    def size(row: Row, words: Worded) -> float:
+    def size(change: tuple[Row, Worded]) -> float:
+        row, words = change
         assert row.difference
-        change = row.difference.value if absolute or not row.ratio else math.log(row.ratio.value)
-        return change * (1 if row.metric.better == "lower" else -1) * (words.kind == "changed")
+        rise = row.difference.value if absolute or not row.ratio else math.log(row.ratio.value)
+        return rise * words.is_change
 
-    ends = [pick(told, key=lambda each: size(*each)) for pick in (min, max)]
-    return sorted(ends, key=lambda each: abs(size(*each)))
+    return sorted((min(changes, key=size), max(changes, key=size)), key=lambda end: abs(size(end)))
+
+
+def span(rows: Sequence[Row]) -> Worded:
+    """Word the range of some changes, like "takes 20% to 60% longer"."""
+    (_, least), (_, most) = extremes(rows)
+    if not most.is_change:
+        return next((words for words in map(worded, rows) if words.kind == "unclear"), most)
+    if least.how == most.how:
+        return most
+    if not least.is_change:
+        return most._replace(amount=f"up to {most.amount}")
+    if (least.verb, least.word) == (most.verb, most.word):
+        return most._replace(amount=f"{least.amount} to {most.amount}")
+    return most._replace(verb="ranges", amount=f"from {least.how} to {most.amount}")
 
 
 def under_resolution(metric: Metric) -> str:
     return f"under {numbers.quantity(metric.resolution, metric.unit)}"
 
 
-def is_speed(metric: Metric) -> bool:
-    return metric.is_time or bool(metric.rate_of)
-
-
-def is_large_gain(row: Row) -> bool:
-    gain = row.speedup
-    return bool(gain and gain.value >= LARGE_GAIN and (gain.low > 1 or not gain.bounded))
-
-
-def is_told_as_difference(row: Row) -> bool:
-    """In its budget's terms. With none, "2% higher accuracy" would be taken for two points."""
-    return not row.budget.relative if row.budget else row.metric.unit == "%"
-
-
 def standing(row: Row) -> str:
-    """How the row stands to its budget, as a preposition: within, over, short of and so on."""
+    """Say how the row stands to its budget, as a preposition: within, over, short of and so on."""
     if row.verdict == "inconclusive":
         return "inconclusive against"
     asks_for_a_gain = row.budget and (row.budget.factor or row.budget.amount < 0)
@@ -143,32 +145,24 @@ def standing(row: Row) -> str:
 
 
 def settling(row: Row) -> str:
-    """What would settle an inconclusive verdict."""
+    """Say why a verdict is inconclusive."""
     assert row.comparison
+    assert row.budget
     if row.result.origin and not row.comparison.blocks:
         return "the file has no samples, so there is no interval"
-    if row.pairing == "none" and row.comparison.blocks == 1:
-        return "the file has only one value, so there is no interval"
-    if row.blocks_needed:
-        return f"about {row.blocks_needed} blocks would settle it"
-    if row.budget and row.budget.factor and not row.ratio:
-        return "there is no ratio, since a value is too near zero"
-    if hides_cost(row.comparison, row.metric) or _is_open_only_for_its_mean(row):
-        return "some trials cost much more than the typical one"
     if not row.comparison.typical.difference.bounded:
-        return f"there is no interval; about {ENOUGH_BLOCKS} blocks would give a sound one"
-    return f"it is so near the budget that {MOST_BLOCKS_SUGGESTED} blocks would not settle it"
-
-
-def _is_open_only_for_its_mean(row: Row) -> bool:
-    assert row.comparison
-    typical = replace(row.comparison, of_means=None)
-    return bool(row.budget and judge(typical, row.metric, row.budget).verdict == "within")
+        return "there is only one value to compare, so there is no interval"
+    if row.budget.factor and not row.ratio:
+        return "there is no ratio, since a value is too near zero"
+    is_typically_within = judge(replace(row.comparison, of_means=None), row.metric, row.budget)
+    if hides_cost(row.comparison, row.metric) or is_typically_within == "within":
+        return "some trials cost much more than the typical one"
+    return "the interval includes the budget"
 
 
 def _against_budget(row: Row, advice: bool) -> str:
     if not row.budget or not row.verdict:
         return ""
     is_unsettled = row.verdict == "inconclusive" and not row.doubts  # A doubt has its own words.
-    remedy = f": {settling(row)}" if advice and is_unsettled else ""
-    return f", {standing(row)} the budget of {row.budget.text}{remedy}"
+    why = f"since {settling(row)}" if advice and is_unsettled else ""
+    return ", " + joined(f"{standing(row)} the budget of {row.budget.text}", why)

@@ -9,7 +9,7 @@ from ...analysis import series
 from ...analysis.comparison import Comparison, compare
 from ...analysis.drift import drift
 from ...analysis.verdicts import change_of
-from ...model.caveats import Caveat
+from ...model.caveats import Amount, Caveat
 from ...model.metrics import BUILT_IN, SHORTEST_REGION
 from ...model.record import Case, Record
 from ...model.text import counted, listing
@@ -37,9 +37,11 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     if row.run and row.run.calls and (row.median or 0) < SHORTEST_REGION:
         return  # Reading the CPU times around so short a call is itself the system's work.
 
+    names = row.benchmark.baseline.name, row.variant.name
+
     def compared(meter: str) -> Comparison | None:
         metric = structs.replace(BUILT_IN[meter], per=row.metric.count)
-        old, new = (series.observe(case, n, metric) for n in (record.baseline, row.variant.name))
+        old, new = (series.observe(case, n, metric) for n in names)
         return compare(old, new, metric)
 
     wall = compared("time") if row.metric.rate_of else row.comparison
@@ -61,17 +63,17 @@ def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     if (watched := sum(conditions.seconds)) >= _LEAST_WATCHED:
         load = sum(map(operator.mul, conditions.other_load, conditions.seconds)) / watched
         if load > _BUSY_SHARE * cores:
-            told = f"Other programs kept {load:.1f} of {counted(cores, 'core')} busy."
-            yield Caveat("noisy-machine", told)
+            busy = Amount(round(load, 1), ""), f" of {counted(cores, 'core')} busy."
+            yield Caveat("noisy-machine", ("Other programs kept ", *busy))
     if others := conditions.gpu_processes:
         told = f"The GPU was shared with {counted(others, 'other process')}."
         yield Caveat("noisy-machine", told)
     if conditions.throttling:
         told = f"The GPU was throttled by {listing(conditions.throttling)}."
         yield Caveat("noisy-machine", told, "Cool it, or lock its clocks lower with nvidia-smi.")
-    if change := drift(series.observe(case, record.baseline, BUILT_IN["time"])):
-        told = f"time drifted by {change:+.0%} from the first block to the last."
-        paired = f"The baseline's {told} Pairing cancels most of that."
-        told = f"The {told}" if row.benchmark.has_one_variant else paired
+    baseline = row.benchmark.baseline
+    if change := drift(series.observe(case, baseline.name, BUILT_IN["time"])):
+        lead = f"The time of {baseline.label} drifted by ", Amount(100 * change, "%", signed=True)
+        paired = "" if row.benchmark.has_one_variant else " Taking turns cancels most of that."
         remedy = "Let the machine settle, or look for state that piles up on disk."
-        yield Caveat("noisy-machine", told, remedy)
+        yield Caveat("noisy-machine", (*lead, f" from first block to last.{paired}"), remedy)

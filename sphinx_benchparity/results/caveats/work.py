@@ -7,7 +7,7 @@ from statistics import median
 
 from ...analysis import series
 from ...declaration.keys import Variant
-from ...model.caveats import Amount, Caveat
+from ...model.caveats import Amount, Caveat, Sentence
 from ...model.metrics import BUILT_IN, SHORTEST_REGION
 from ...model.record import Case, Record, Run, Stack
 from ...model.text import listing, sentence, some
@@ -26,7 +26,7 @@ _MOST_NAMED = 12
 def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     yield from _outputs(row)
     yield from _counts(row, case)
-    yield from _setup(row, case, record)
+    yield from _setup(row, record)
     if unsent := row.benchmark.unsent:
         yield Caveat("unsent-state", f"The workers did not get the caller's {some(unsent)}.")
     # A ratio is only as sound as both its sides.
@@ -52,6 +52,7 @@ def _outputs(row: Row) -> Iterator[Caveat]:
             f"{row.benchmark.baseline.label} agree with themselves: they vary "
             f"{row.run.baseline_variation}.",
             "Ask for deterministic kernels, or widen the tolerance.",
+            subject=row.variant.label,
         )
 
 
@@ -60,19 +61,23 @@ def _counts(row: Row, case: Case) -> Iterator[Caveat]:
         return
     baseline = row.benchmark.baseline
     theirs = {(s.block, s.round): s.counts for s in case.timing if s.variant == baseline.name}
-    differing: dict[str, str] = {}
+    differing: dict[str, Sentence] = {}
     for sample in (sample for sample in case.timing if sample.variant == row.variant.name):
         counts = theirs.get((sample.block, sample.round), sample.counts)
         for name in counts | sample.counts:
             own, other = sample.counts.get(name, 0), counts.get(name, 0)
             if not math.isclose(own, other):
-                both = f"{own:.10g} for {row.variant.label}, {other:.10g} for {baseline.label}"
-                differing.setdefault(name, f"The {name} count differs: {both}.")
+                differing.setdefault(name, _differs(row, f"The {name} count", own, other))
     for told in (*differing.values(), *_observations(row, case)):
         yield Caveat("unequal-work", told, harmless=row.metric.count in differing)
 
 
-def _observations(row: Row, case: Case) -> Iterator[str]:
+def _differs(row: Row, what: str, own: float, other: float) -> Sentence:
+    first = f"{what} differs: ", Amount(own, ""), f" for {row.variant.label}, "
+    return *first, Amount(other, ""), f" for {row.benchmark.baseline.label}."
+
+
+def _observations(row: Row, case: Case) -> Iterator[Sentence]:
     """A variant that drops its slowest requests would seem to have the better percentiles."""
     counts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for each in case.observed:
@@ -82,20 +87,20 @@ def _observations(row: Row, case: Case) -> Iterator[str]:
         own, other = counts[name, row.variant.name], counts[name, baseline.name]
         if own and other and own != other:
             totals = sum(own.values()), sum(other.values())
-            both = f"{totals[0]} for {row.variant.label}, {totals[1]} for {baseline.label}"
-            yield f"The number of {name} observations differs: {both}."
+            yield _differs(row, f"The number of {name} observations", *totals)
 
 
-def _setup(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
-    run, baseline = row.run, case.runs[record.baseline]
-    if not run or row.is_baseline or baseline.status != "measured":
+def _setup(row: Row, record: Record) -> Iterator[Caveat]:
+    run, baseline = row.run, row.baseline_run
+    if not run or not baseline or row.is_baseline or baseline.status != "measured":
         return
     settings = _differing(run.settings, baseline.settings)
     if "threads" in settings:  # torch's own count already tells what the variables did.
         settings = {key: value for key, value in settings.items() if "_NUM_THREADS" not in key}
     unset = dict.fromkeys(run.notes | baseline.notes, "not noted")
     settings |= _differing(unset | run.notes, unset | baseline.notes)
-    versions = _differing(*(versions_of(record, n) for n in (row.variant.name, record.baseline)))
+    sides = row.variant, row.benchmark.baseline
+    versions = _differing(*(versions_of(record, side.name) for side in sides))
     for what, differing in (("settings", settings), ("versions", versions)):
         if listed := some((f"{key} {pair}" for key, pair in differing.items()), _MOST_NAMED):
             other = f"other {what} than {row.benchmark.baseline.label}"

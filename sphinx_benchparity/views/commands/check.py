@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from ...model.text import counted
 from ...results.report import Report
-from ...results.rows import Row, case_of
+from ...results.rows import Row, by_variant, case_of
 from .. import summary
 from ..caveat_texts import gathered_caveats
 from ..document import Block, Column, Heading, Paragraph, Table, Text, notice_of, plain, table_of
-from ..gate import problems_of, skipped_in_suites
-from ..leaders import leaders
+from ..gate import budget_of, problems_of, skipped_in_suites
 from ..notices import dated
 from ..tables.cells import change_text, status_text
 
@@ -21,6 +20,10 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     outcome = f"failed with {counted(len(failing), 'problem')}" if failing else "passed"
     if not failing and (skipped := list(skipped_in_suites(report))):
         outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
+    budgeted = [row for row in report.binding_rows if row.budget]
+    unjudged = set(map(budget_of, budgeted)) - {budget_of(r) for r in budgeted if r.verdict}
+    if not failing and unjudged:
+        outcome += f", but {counted(len(unjudged), 'budget')} could not be judged"
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
     blocks += notice_of("Problems", failing)
     blocks += dated(report)
@@ -38,11 +41,14 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
 
 
 def headlines(report: Report) -> list[str]:
-    """What a refresh says of a new record."""
+    """Return what a refresh says of a new record: a line for each variant, and any doubt."""
+    rows = report.rows
     wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
-    doubts = gathered_caveats(report.rows, doubts=True)
-    told = [leaders(report.rows), *summary.sentence_for_each_variant(report.rows)]
-    return [*filter(None, map(plain, told)), *doubts, *wrong]
+    rivals = list(by_variant(row for row in rows if not row.is_baseline).values())
+    said = [summary.in_a_series(summary.leaders(rows))] if rivals[1:] else []
+    said += (summary.answer(own if rivals[1:] else rows, advice=True) for own in rivals or [rows])
+    lines = [*map(plain, said), *summary.absences(rows, advice=True)]
+    return [*filter(None, lines), *gathered_caveats(rows, doubts=True), *wrong]
 
 
 def _table(rows: Sequence[Row]) -> Table:

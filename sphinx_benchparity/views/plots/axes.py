@@ -1,12 +1,13 @@
-"""A plot's axes: changes from the baseline, and the cases of a sweep."""
+"""A plot's axes: figures, changes from the baseline, and the cases of a sweep."""
 
 import math
 from collections.abc import Sequence
 
 from ...analysis.intervals import Estimate
-from ...model.text import capitalized, case_text, listing, value_text
+from ...model.text import capitalized, case_text, value_text
 from ...results.rows import Row, grouped, varies
 from ..numbers import Scale
+from ..tables.cells import scale_of
 
 _WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
 
@@ -15,11 +16,13 @@ class ChangeAxis:
     """Ratios where every row has one, and differences otherwise."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
+        rows = [row for row in rows if row.comparison]
         metric, baseline = rows[0].metric, rows[0].benchmark.baseline.label
         if varies(rows, lambda row: row.benchmark.baseline.label):
-            baseline = "each row's baseline"
+            baseline = "each baseline"
         self._relative = all(row.ratio for row in rows)
-        self._scale = Scale.fitting((r.difference.value for r in rows if r.difference), metric.unit)
+        gaps = (row.difference.value for row in rows if row.difference)
+        self._scale = Scale.fitting(gaps, metric.unit, metric.shown_in).for_axis()
         self._per_unit = 1 / self._scale.size
         self.reference = 1 if self._relative else 0
         self.resolution = max(
@@ -30,7 +33,7 @@ class ChangeAxis:
         )
         title = capitalized(metric.title)
         self.label = (
-            f"{title}, as a ratio to {baseline} (×)"
+            f"{title}, as a multiple of {baseline}'s"
             if self._relative
             else self._scale.titled(f"{title}, less that of {baseline}")
         )
@@ -51,35 +54,40 @@ class ChangeAxis:
 
 
 class LevelAxis:
-    """The figures of a variant that has no rival."""
+    """The figures themselves, in the unit of their table."""
 
     reference = None
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        self._scale = Scale.fitting((r.level.value for r in rows if r.level), rows[0].metric.unit)
-        self.label = self._scale.titled(capitalized(rows[0].metric.title))
+        metric, self.scale = rows[0].metric, scale_of(rows)
+        self.resolution = max(row.metric.resolution for row in rows) / self.scale.size
+        title = self.scale.for_axis().titled(capitalized(metric.title))
+        self.label = f"{title}, {metric.better} is better"
 
     def estimate(self, row: Row) -> Estimate:
         assert row.level
-        return row.level.scaled(1 / self._scale.size)
+        return row.level.scaled(1 / self.scale.size)
 
 
 class CaseAxis:
     """One swept key, and any that are paired with it. The other keys make panels."""
 
-    def __init__(self, rows: Sequence[Row], key: str = "") -> None:
-        self.key = key or max(rows[0].values, key=lambda each: _fitness(rows, each))
+    def __init__(self, rows: Sequence[Row], key: str = "", besides: Sequence[str] = ()) -> None:
+        """Without a key, it takes the fittest. `besides` are the keys of another axis."""
+        free = [name for name in rows[0].values if name not in besides] or list(besides)
+        self.key = key or max(free, key=lambda each: _fitness(rows, each))
         groups = grouped(rows, lambda row: _text(row, self.key))
-        self._paired = [
+        paired = [
             other
-            for other in rows[0].values
+            for other in free
             if other != self.key
             and _varies(rows, other)
             and not any(_varies(own, other) for own in groups.values())
         ]
+        self.keys = [self.key, *paired]
         self._firsts = {text: own[0] for text, own in groups.items()}
         self.numeric = _is_numeric(rows, self.key)
-        self.label = ", and below it ".join(filter(None, [self.key, listing(self._paired)]))
+        self.label = f"{self.key} ({', '.join(paired)})" if paired else self.key
         self._places = {
             text: row.values[self.key] if self.numeric else index
             for index, (text, row) in enumerate(self._firsts.items())
@@ -91,13 +99,14 @@ class CaseAxis:
         return float(self._places[_text(row, self.key)])
 
     def tick(self, row: Row) -> str:
-        return "\n".join(_text(row, key) for key in (self.key, *self._paired))
+        first, *others = (_text(row, key) for key in self.keys)
+        return f"{first}\n({', '.join(others)})" if others else first
 
     def ticks(self) -> list[tuple[float, str]]:
         return sorted((self.place(row), self.tick(row)) for row in self._firsts.values())
 
-    def panel(self, row: Row) -> str:
-        on_axis = (self.key, *self._paired)
+    def panel(self, row: Row, besides: Sequence[str] = ()) -> str:
+        on_axis = (*self.keys, *besides)
         return case_text({key: value for key, value in row.labelled.items() if key not in on_axis})
 
 

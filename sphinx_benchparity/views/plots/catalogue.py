@@ -1,4 +1,4 @@
-"""The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render.shapes`."""
+"""The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,30 +9,23 @@ from ...declaration.keys import Declaration
 from ...model.errors import UserError, unknown
 from ...model.text import listing, sentence
 from ...results.report import Report
-from ...results.rows import Row, case_of, grouped, machine_of, varies
+from ...results.rows import Row, by_metric, case_of, grouped, machine_of, varies
 from ...results.tails import percentiles
 from .. import summary
-from ..document import Block, code, plain
+from ..document import Block, plain
 from ..outputs import unchecked_note
 from ..view import View
 from . import levels, ratios
-from .axes import CaseAxis, ChangeAxis
+from .axes import CaseAxis, ChangeAxis, LevelAxis
 from .chart import Chart, Point
 from .panels import Colours, capped
 from .tradeoff import tradeoff
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
 _CLEAREST = 4  # The first colours, of which no two look alike. Later ones are taken only in need.
-_MOST_BOXED_CASES = 6  # By default. More get lines or bars.
+_MOST_BOXED_CASES = 4  # By default. More get lines or bars.
+_WIDE_RANGE = 100  # From this factor between its ends, an axis of points is logarithmic by default.
 _LOG_SCALE = "(log\N{NO-BREAK SPACE}scale)"
-
-
-class Plot(NamedTuple):
-    title: str
-    chart: Callable[[list[Row], Colours, str], Chart]  # The text is the key that `:x:` names.
-    draws: Callable[[Row], bool]
-    marks_gaps: bool = False  # Whether it also takes the rows that it cannot draw.
-    along_a_key: bool = False
 
 
 def _is_valid(row: Row) -> bool:
@@ -47,21 +40,31 @@ def _has_percentiles(row: Row) -> bool:
     return _is_valid(row) and bool(row.metric.observed and percentiles(row))
 
 
+class Plot(NamedTuple):
+    title: str
+    chart: Callable[[list[Row], Colours, View], Chart]
+    draws: Callable[[Row], bool] = _is_valid
+    marks_gaps: bool = True  # Whether it also takes the rows that it cannot draw.
+    keys: int = 0  # How many swept keys it needs.
+    joins_metrics: bool = False
+
+
 PLOTS = {
-    "box": Plot("Box plot", partial(levels.distributions, "box"), _is_valid),
-    "histogram": Plot("Histogram", partial(levels.distributions, "histogram"), _is_valid),
+    "box": Plot("Box plot", partial(levels.distributions, "box"), marks_gaps=False),
+    "histogram": Plot("Histogram", partial(levels.distributions, "histogram"), marks_gaps=False),
     "ratio": Plot("Ratio plot", ratios.intervals, _is_compared),
-    "sweep": Plot("Sweep plot", ratios.sweep, _is_compared, along_a_key=True),
-    "line": Plot("Line chart", levels.lines, _is_valid, marks_gaps=True, along_a_key=True),
-    "bar": Plot("Bar chart", levels.bars, _is_valid, marks_gaps=True, along_a_key=True),
-    "tail": Plot("Percentile plot", levels.tails, _has_percentiles),
+    "sweep": Plot("Sweep plot", ratios.sweep, _is_compared, marks_gaps=False, keys=1),
+    "heatmap": Plot("Heatmap", ratios.heatmap, _is_compared, keys=2),
+    "line": Plot("Line chart", levels.lines, keys=1),
+    "bar": Plot("Bar chart", levels.bars),
+    "stacked": Plot("Stacked bar chart", levels.stacked, joins_metrics=True),
+    "tail": Plot("Percentile plot", levels.tails, _has_percentiles, marks_gaps=False),
+    "tradeoff": Plot("Trade-off plot", tradeoff, joins_metrics=True),
 }
-KINDS = (*PLOTS, "tradeoff")  # The last takes two metrics together.
-_OVERVIEW = Plot("Ratio plot", ratios.overview, _is_compared, marks_gaps=True)
 
 
 def colours(declaration: Declaration) -> dict[str, int]:
-    """One colour per variant name, for the whole site. Names that meet get different ones."""
+    """Give each variant's name one colour for the whole site. Names that meet differ in it."""
     groups = [[each.name for each in bench.variants] for bench in declaration.benchmarks.values()]
     chosen: dict[str, int] = {}
     for name in dict.fromkeys(name for group in groups for name in group):
@@ -73,68 +76,47 @@ def colours(declaration: Declaration) -> dict[str, int]:
 
 
 def check(view: View, report: Report) -> None:
-    """Options that cannot apply are mistakes, whether or not there is a result yet."""
-    if view.x and view.plots and not any(k in PLOTS and PLOTS[k].along_a_key for k in view.plots):
-        raise UserError("the option :x: needs the plot line, bar or sweep. Add one to :plot:.")
-    if view.log and "histogram" in view.plots:
-        raise UserError("a histogram has no log scale. Remove :scale:, or choose another :plot:.")
+    """Raise for options that cannot apply, whether or not there is a result yet."""
+    plots, metrics = [PLOTS[kind] for kind in view.plots], report.query.metrics
+    if view.x and plots and "bar" not in view.plots and not any(plot.keys for plot in plots):
+        raise UserError("the option :x: needs the plot line, bar, sweep or heatmap. Add one.")
+    if view.scale == "log" and (flat := {"histogram", "heatmap", "stacked"} & set(view.plots)):
+        raise UserError(f"the plot {min(flat)} has no log scale. Remove :scale:, or that plot.")
     if "plot" not in view.parts:
         return
-    if "tradeoff" in view.plots and len(report.query.metrics) != 2:
+    measured = [row for row in report.rows if row.measured]
+    kinds = {(row.metric.unit, row.metric.better) for row in measured}
+    if "tradeoff" in view.plots and len(metrics) != 2:
         raise UserError("a trade-off needs two :metrics:, like 'token/time, accuracy'.")
-    measured = [row for row in report.rows if row.measured] if "tail" in view.plots else []
-    if measured and not any(row.metric.observed for row in report.rows):
+    if "stacked" in view.plots and (len(metrics) < 2 or len(kinds) > 1):
+        example = "'time.encode, time.decode'"
+        raise UserError(f"a stacked plot needs several :metrics: with one unit, like {example}.")
+    if "tail" in view.plots and measured and not any(row.metric.observed for row in report.rows):
         raise UserError("a tail plot needs :metrics: from trial.observe, like latency.p99.")
+    needed = max([bool(view.x), *(plot.keys for plot in plots)])
     for benchmark in (status.benchmark for status in report.statuses):
-        if not benchmark.sweep and (view.x or {"sweep", "line"} & set(view.plots)):
-            remedy = "Remove :x:." if view.x else "Choose another :plot:."
-            raise UserError(f"{benchmark.name!r} sweeps nothing. {remedy}")
+        if len(benchmark.sweep) < needed:
+            swept = "only one key" if benchmark.sweep else "nothing"
+            remedy = "Remove :x:." if view.x and needed == 1 else "Choose another :plot:."
+            raise UserError(f"{benchmark.name!r} sweeps {swept}. {remedy}")
         is_alone = benchmark.has_one_variant and not report.query.is_scorecard
-        if is_alone and {"ratio", "sweep"} & set(view.plots):
-            raise UserError(
-                f"{benchmark.name!r} has one variant, so no ratio. Choose another :plot:."
-            )
+        if is_alone and any(plot.draws is _is_compared for plot in plots):
+            name = benchmark.name
+            raise UserError(f"{name!r} has one variant, so no ratio. Choose another :plot:.")
         if view.x and view.x not in benchmark.sweep:
             raise UserError(f"in :x:, {unknown('swept key', view.x, benchmark.sweep)}")
 
 
 def charts(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
     for kind in view.plots:
-        if kind == "tradeoff":
-            yield from _tradeoff(rows, view, colour)
-        else:
-            yield from _for_each_metric(PLOTS[kind], rows, view, colour)
+        yield from _charts(PLOTS[kind], rows, view, colour)
     if not view.plots:
         fitting = _fitting_kind(rows, view)
         has_tail = fitting == "box" or rows[0].benchmark.has_one_variant
         for row_is_observed, own in grouped(rows, lambda row: bool(row.metric.observed)).items():
             plot = PLOTS["tail" if row_is_observed and has_tail and not view.x else fitting]
             drawn = [row for row in own if fitting != "box" or not row.metric.is_error]
-            yield from _for_each_metric(plot, drawn, view, colour)
-
-
-def _tradeoff(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
-    chart, notes = tradeoff(rows, colour)
-    if chart:
-        titles = " against ".join(reversed(dict.fromkeys(row.metric.title for row in rows)))
-        told = f"{_described('Trade-off plot', titles, rows)} {chart.description}".rstrip()
-        chart = replace(chart, description=told)
-        if view.log:
-            _check_positive(chart, rows[0])
-            label = f"{chart.position_label} {_LOG_SCALE}"
-            chart = replace(chart, log_values=True, position_label=label)
-        chart = _with_unchecked_outputs(chart, rows)
-        yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
-    yield from notes
-
-
-def overview(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
-    """One ratio plot for all the benchmarks of a scorecard."""
-    others = [row for row in rows if not row.is_baseline]
-    names = list(grouped(others, lambda row: row.variant.name))
-    if len({colour[name] for name in names}) < len(names):  # They meet only in this plot.
-        colour = {name: index for index, name in enumerate(names)}
-    return _for_each_metric(_OVERVIEW, others, view, colour)
+            yield from _charts(plot, drawn, view, colour)
 
 
 def _fitting_kind(rows: Sequence[Row], view: View) -> str:
@@ -144,59 +126,61 @@ def _fitting_kind(rows: Sequence[Row], view: View) -> str:
     return "line" if CaseAxis(rows, view.x).numeric else "bar"
 
 
-def _for_each_metric(
-    plot: Plot, rows: Sequence[Row], view: View, colour: Colours
-) -> Iterator[Block]:
-    is_tail = plot is PLOTS["tail"]  # Then all the statistics of one name share a plot.
-    for told in grouped(rows, lambda r: r.metric.observed if is_tail else r.metric.name).values():
-        # Of a tail plot's statistics, the fullest is drawn. Other plots have only one metric here.
-        own = max(grouped(told, lambda r: r.metric.name).values(), key=_count_measured)
+def _charts(plot: Plot, rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
+    """Yield a chart for each metric, or one for all the metrics that a plot shows together."""
+    is_tail = plot is PLOTS["tail"]
+    groups = grouped(rows, lambda row: row.metric.observed if is_tail else row.metric.name)
+    for described in [list(rows)] if plot.joins_metrics else groups.values():
+        own = described
+        if is_tail:  # All the statistics of one name share a plot, which is drawn from the fullest.
+            own = max(by_metric(own), key=lambda part: sum(row.measured for row in part))
         if not (drawn := list(filter(plot.draws, own))):
             continue
-        shown = own if plot.marks_gaps else drawn
-        chart = plot.chart(shown, colour, view.x)
-        finest = (
-            levels.resolution(shown) if chart.reference is None else ChangeAxis(drawn).resolution
+        chart = plot.chart(own if plot.marks_gaps else drawn, colour, view)
+        if not chart.panels:
+            continue
+        axis = LevelAxis(drawn) if chart.reference is None else ChangeAxis(drawn)
+        titles = {row.benchmark.name: row.benchmark.title for row in own}
+        declared = [title for name, title in titles.items() if title != name and len(titles) == 1]
+        note = unchecked_note(drawn)
+        said = _described(plot.title, described), chart.description, note and sentence(note)
+        chart = replace(
+            _scaled(chart, view, own[0]),
+            title=view.title or "".join(declared),
+            description=" ".join(filter(None, said)),
+            benchmarks=list(titles),
+            resolution=0 if plot.joins_metrics else axis.resolution,
         )
-        subject = own[0].metric.observed if is_tail else own[0].metric.title
-        chart = replace(chart, description=_described(plot.title, subject, told), resolution=finest)
-        if view.log:
-            _check_positive(chart, own[0])
-            chart = replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")
-        chart = _with_unchecked_outputs(chart, drawn)
-        yield from capped(chart, [code(":case:"), ", ", code(":x:"), " and ", code(":plot:")])
+        yield from capped(replace(chart, value_label=chart.value_label + (note and f"; {note}")))
 
 
-def _with_unchecked_outputs(chart: Chart, rows: Sequence[Row]) -> Chart:
-    if not (note := unchecked_note(rows)):
-        return chart
-    described = f"{chart.description} {sentence(note)}"
-    return replace(chart, value_label=f"{chart.value_label}; {note}", description=described)
+def _described(kind: str, rows: Sequence[Row]) -> str:
+    subjects = dict.fromkeys(row.metric.observed or row.metric.title for row in rows)
+    titles = dict.fromkeys(row.benchmark.title for row in rows)
+    said = [f"{kind} of {listing(list(subjects))} in {listing(list(titles))}."]
+    for machine, own in grouped(rows, machine_of).items():
+        said += [f"On {machine}:"] * varies(rows, machine_of)
+        said += (plain(summary.answer(part, brief=True)) for part in summary.without_echoes(own))
+        said.append(summary.staleness(own))
+    return " ".join(filter(None, said))
 
 
-def _count_measured(rows: Sequence[Row]) -> int:
-    return sum(row.measured for row in rows)
-
-
-def _described(kind: str, subject: str, rows: Sequence[Row]) -> str:
-    benchmarks = grouped(rows, lambda row: row.benchmark.name).values()
-    titles = [own[0].benchmark.title for own in benchmarks]
-    told = [f"{kind} of {subject} in {listing(titles)}."]
-    for own in benchmarks:
-        told += [f"{own[0].benchmark.title}:"] if len(benchmarks) > 1 else []
-        for machine, on_machine in grouped(own, machine_of).items():
-            told += [f"On {machine}:"] if varies(own, machine_of) else []
-            told += map(plain, summary.sentences(on_machine, only_results=True))
-    return " ".join(told)
-
-
-def _check_positive(chart: Chart, row: Row) -> None:
+def _scaled(chart: Chart, view: View, row: Row) -> Chart:
+    """Give the chart a log scale if that is asked for, or if its points span a wide range."""
     series = [each for panel in chart.panels for each in panel.series]
     values = [estimate.value for each in series for _, estimate in each.points]
     values += [sample for each in series for sample in each.samples]
     values += [each.x.value for each in series if isinstance(each, Point)]
-    if chart.reference == 0 or min(values, default=1) <= 0:
+    is_positive = chart.reference != 0 and min(values, default=1) > 0
+    if view.scale == "log" and not is_positive:
         raise UserError(
             f"a log scale needs values above zero, but {row.metric.name} has some that are not. "
             "Remove :scale:."
         )
+    is_wide = is_positive and max(values, default=1) > _WIDE_RANGE * min(values, default=1)
+    if view.scale != "log" and (view.scale or chart.kind not in ("line", "ratio") or not is_wide):
+        return chart
+    if chart.kind == "tradeoff":
+        across = f"{chart.position_label} {_LOG_SCALE}"
+        return replace(chart, log_values=True, position_label=across)
+    return replace(chart, log_values=True, value_label=f"{chart.value_label} {_LOG_SCALE}")

@@ -4,23 +4,25 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...analysis.intervals import Estimate
-from ...model.origin import Summary
 
 
 @dataclass(frozen=True)
 class Series:
     label: str
-    colour: int
-    samples: Sequence[float] = ()
+    name: str  # Of its variant, by which a site may choose its colour.
+    colour: int  # Otherwise it has the palette's colour of this number.
     points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
+    caption: str = ""  # Its figure and its change, where it has a row of its own.
+    samples: Sequence[float] = ()
+    quartiles: tuple[float, float] | None = None  # In place of samples.
     budget: float | None = None
-    summary: Summary | None = None  # In place of samples.
     notes: Sequence[tuple[float, str]] = ()  # By position: a value in words, or why there is none.
+    parts: Sequence["Series"] = ()  # That are stacked end to end.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Series):
-    """In a trade-off. Its label stands beside it, and may have several lines."""
+    """A variant in a trade-off. Its label stands beside it, and may have several lines."""
 
     x: Estimate
     y: Estimate
@@ -43,7 +45,10 @@ class Chart:
     reference: float | None = None  # Where "no change" lies, in a chart of changes.
     position_label: str = ""
     logarithmic: bool = False  # The positions.
+    title: str = ""
     description: str = ""  # The alternative text, which states the result.
+    benchmarks: Sequence[str] = ()
     log_values: bool = False
     resolution: float = 0  # Of the values. An axis that showed less would magnify mere noise.
+    from_zero: bool = True  # Whether an axis of amounts starts there. One of changes never does.
     is_share: bool = False  # Whether the values are percentages that end at 100.

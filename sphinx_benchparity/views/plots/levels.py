@@ -1,49 +1,54 @@
-"""Plots of absolute values: their distributions and tails, and lines and bars with intervals."""
+"""Plots of the figures themselves: their distributions and tails, and lines and bars."""
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
-from ...model.text import capitalized
-from ...results.rows import Row, case_of, grouped, varies
+from ...model.text import capitalized, listing
+from ...results.aggregates import totals
+from ...results.ranking import best_first
+from ...results.rows import Row, by_metric, by_variant, case_of, grouped, varies
 from ...results.tails import percentiles
 from ..numbers import Scale
-from ..outputs import with_error
-from .axes import CaseAxis
+from ..tables.cells import scale_of
+from ..view import View
+from .axes import CaseAxis, LevelAxis
 from .chart import Chart, Panel, Series
-from .panels import Colours, by_variant, flaw, label, panels
+from .panels import Colours, caption, change, flaw, label, panels
 
-_MOST_BARS = 36  # In one panel.
+_MOST_BARS = 24  # In one panel.
 _TICKS = (50, 90, 99, 99.9, 99.99, 99.999)  # The percentiles that a tail plot names.
 
 
-def distributions(kind: str, rows: list[Row], colour: Colours, _: str) -> Chart:
-    scale, title = _scale(rows)
+def distributions(kind: str, rows: list[Row], colour: Colours, _: View) -> Chart:
+    axis = LevelAxis(rows)
 
     def series(row: Row) -> Series:
-        samples = [each.value / scale.size for each in row.observations]
-        stored = row.summary and row.summary.scaled(1 / scale.size)
-        return Series(label([row]), colour[row.variant.name], samples, summary=stored)
+        stored = row.summary.scaled(1 / axis.scale.size).quartiles if row.summary else None
+        samples = [sample.value / axis.scale.size for sample in row.observations]
+        return replace(_in_a_row(row, axis, colour), samples=samples, quartiles=stored)
 
     shown = [Panel(name, list(map(series, own))) for name, own in panels(rows)]
     if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
-        return Chart("box", f"{title}, from stored medians and quartiles", shown)
-    return Chart(kind, title, shown)
+        return Chart("box", f"{axis.label}, from stored medians and quartiles", shown)
+    return Chart(kind, axis.label, shown, from_zero=kind == "box")
 
 
-def tails(rows: list[Row], colour: Colours, _: str) -> Chart:
+def tails(rows: list[Row], colour: Colours, _: View) -> Chart:
     """Plot a distribution's percentiles, on an axis that spreads out the extreme ones."""
     metric, curves = rows[0].metric, {id(row): percentiles(row) for row in rows}
     values = (estimate.value for curve in curves.values() for estimate in curve.values())
-    scale = Scale.fitting(values, metric.unit)
+    scale = Scale.fitting(values, metric.unit, metric.shown_in).for_axis()
     labels = {name: label(own) for name, own in by_variant(rows).items()}
 
     def place(percent: float) -> float:
-        """p90, p99 and p99.9 are one step apart."""
+        """Put p90, p99 and p99.9 one step apart."""
         return -math.log10(100 - percent) if metric.better == "lower" else math.log10(percent)
 
     def series(row: Row) -> Series:
         points = [(place(p), each.scaled(1 / scale.size)) for p, each in curves[id(row)].items()]
-        return Series(labels[row.variant.name], colour[row.variant.name], (), points)
+        name = row.variant.name
+        return Series(labels[name], name, colour[name], points)
 
     drawn = sorted({percent for own in curves.values() for percent in own})
     named = (p for p in drawn if max(p, round(100 - p, 3)) in _TICKS or p in (drawn[0], drawn[-1]))
@@ -53,67 +58,82 @@ def tails(rows: list[Row], colour: Colours, _: str) -> Chart:
     return Chart("line", f"{title}, {metric.better} is better", shown, None, "Percentile")
 
 
-def lines(rows: list[Row], colour: Colours, key: str) -> Chart:
-    axis, maker = CaseAxis(rows, key), _SeriesMaker(rows, colour)
-    ticks = axis.ticks()
+def lines(rows: list[Row], colour: Colours, view: View) -> Chart:
+    axis, cases = LevelAxis(rows), CaseAxis(rows, view.x)
     shown = [
-        Panel(name, maker.series(own, axis.place), ticks) for name, own in panels(rows, axis.panel)
+        Panel(name, _along(own, cases.place, rows, axis, colour), cases.ticks())
+        for name, own in panels(rows, cases.panel)
     ]
-    return Chart("line", maker.title, shown, None, axis.label, axis.logarithmic)
+    return Chart("line", axis.label, shown, None, cases.label, cases.logarithmic)
 
 
-def bars(rows: list[Row], colour: Colours, key: str) -> Chart:
-    maker = _SeriesMaker(rows, colour)
-    if not key and not varies(rows, case_of):
-        alone = [Panel(name, maker.series(own, lambda _: 0, True)) for name, own in panels(rows)]
-        return Chart("bar", maker.title, alone, None)
-    axis, shown = CaseAxis(rows, key), []
-    most = max(1, _MOST_BARS // len(by_variant(rows)))
-    for name, own in panels(rows, axis.panel):
-        groups = list(grouped(sorted(own, key=axis.place), axis.tick).values())
+def bars(rows: list[Row], colour: Colours, view: View) -> Chart:
+    """Lay a bar for each variant, or stand a group of bars on each case of a sweep."""
+    axis, shown = LevelAxis(rows), []
+    if not view.x and not varies(rows, case_of):
+        shown = [Panel(t, [_in_a_row(r, axis, colour) for r in own]) for t, own in panels(rows)]
+        return Chart("bar", axis.label, shown)
+    cases, most = CaseAxis(rows, view.x), max(1, _MOST_BARS // len(by_variant(rows)))
+    for name, own in panels(rows, cases.panel):
+        groups = list(grouped(sorted(own, key=cases.place), cases.tick).items())
         for start in range(0, len(groups), most):
-            shown.append(_columns(name, groups[start : start + most], axis, maker))
-    return Chart("columns", maker.title, shown, None, axis.label)
+            places = {id(r): n for n, (_, group) in enumerate(groups[start:][:most]) for r in group}
+            part = [row for row in own if id(row) in places]
+            series = _along(part, lambda row: places[id(row)], rows, axis, colour)  # noqa: B023
+            ticks = [(n, tick) for n, (tick, _) in enumerate(groups[start:][:most])]
+            shown.append(Panel(name, series, ticks))
+    return Chart("columns", axis.label, shown, None, cases.label)
 
 
-def resolution(rows: Sequence[Row]) -> float:
-    """The metric's, in the unit of the axis."""
-    return max(row.metric.resolution for row in rows) / _scale(rows)[0].size
+def stacked(rows: list[Row], colour: Colours, view: View) -> Chart:
+    """Lay each variant's metrics end to end, and label it with their total."""
+    sums = [(title, by_variant(own), totals(own)) for title, own in panels(rows)]
+    scale = scale_of([row for *_, found in sums for row in found.values()] or rows)
+
+    def series(parts: Sequence[Row], total: Row | None) -> Series:
+        pieces = [
+            Series(capitalized(row.metric.title), row.metric.name, number, [(0, level)])
+            for number, row in enumerate(parts)
+            if total and row.level and (level := row.level.scaled(1 / scale.size))
+        ]
+        name, text = parts[0].variant.name, caption(total, scale) if total else "not measured"
+        return Series(
+            label([total] if total else parts), name, colour[name], (), text, parts=pieces
+        )
+
+    shown = []
+    for title, variants, found in sums:
+        ranked = sorted(found, key=lambda name: best_first(found[name]))
+        names = dict.fromkeys([*ranked, *variants]) if view.best_first else variants
+        shown.append(Panel(title, [series(variants[name], found.get(name)) for name in names]))
+    subject = capitalized(listing([own[0].metric.title for own in by_metric(rows)]))
+    better = rows[0].metric.better
+    return Chart("stacked", f"{scale.for_axis().titled(subject)}, {better} is better", shown)
 
 
-class _SeriesMaker:
-    def __init__(self, rows: Sequence[Row], colour: Colours) -> None:
-        self._scale, title = _scale(rows)
-        self.title = f"{title}, {rows[0].metric.better} is better"
-        self._colour = colour
-        self._labels = {name: label(own) for name, own in by_variant(rows).items()}
-
-    def series(
-        self, rows: Sequence[Row], place: Callable[[Row], float], alone: bool = False
-    ) -> list[Series]:
-        """`alone` is for bars that have their labels beside them, and no legend."""
-        made = []
-        for name, own in by_variant(sorted(rows, key=place)).items():
-            per_unit = 1 / self._scale.size
-            points = [(place(row), row.level.scaled(per_unit)) for row in own if row.level]
-            notes = [(place(row), self._note(row)) for row in own]
-            text = own[0].variant.label + with_error(own) if alone else self._labels[name]
-            made.append(Series(text, self._colour[name], (), points, notes=notes))
-        return made
-
-    def _note(self, row: Row) -> str:
-        number = self._scale.number(row.level.value) if row.level else ""
-        return f"{number} {flaw(row)}".strip()
+def _in_a_row(row: Row, axis: LevelAxis, colour: Colours) -> Series:
+    name, points = row.variant.name, [(0.0, axis.estimate(row))] if row.level else []
+    return Series(label([row]), name, colour[name], points, caption(row, axis.scale) or flaw(row))
 
 
-def _columns(name: str, groups: list[list[Row]], axis: CaseAxis, maker: _SeriesMaker) -> Panel:
-    places = {axis.tick(own[0]): index for index, own in enumerate(groups)}
-    rows = [row for own in groups for row in own]
-    series = maker.series(rows, lambda row: places[axis.tick(row)])
-    return Panel(name, series, [(index, tick) for tick, index in places.items()])
+def _along(
+    rows: Sequence[Row],
+    place: Callable[[Row], float],
+    every: Sequence[Row],
+    axis: LevelAxis,
+    colour: Colours,
+) -> list[Series]:
+    """Make each variant's series in one panel. Its label counts the flaws of `every` panel."""
+    made = []
+    for name, own in by_variant(rows).items():
+        own.sort(key=place)
+        points = [(place(row), axis.estimate(row)) for row in own if row.level]
+        notes = [(place(row), _note(row, axis.scale)) for row in own]
+        text = label([row for row in every if row.variant.name == name])
+        made.append(Series(text, name, colour[name], points, notes=notes))
+    return made
 
 
-def _scale(rows: Sequence[Row]) -> tuple[Scale, str]:
-    metric = rows[0].metric
-    scale = Scale.fitting((row.typical or 0 for row in rows), metric.unit)
-    return scale, scale.titled(capitalized(metric.title))
+def _note(row: Row, scale: Scale) -> str:
+    figure = f"{scale.number(row.level.value) if row.level else ''} {flaw(row)}".strip()
+    return figure if row.is_baseline else f"{figure}\n{change(row)}".strip()

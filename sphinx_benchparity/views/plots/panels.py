@@ -5,8 +5,10 @@ from dataclasses import replace
 
 from ...model.text import joined
 from ...results.rows import Row, case_of, grouped, machine_of, varies
-from ..document import Block, Paragraph, Text
+from ..document import Block, Paragraph, plain
+from ..numbers import Scale
 from ..outputs import error_note
+from ..tables.cells import change_text
 from .chart import Chart
 
 Colours = Mapping[str, int]  # By variant.
@@ -18,23 +20,19 @@ _SERIOUS = ("in doubt", "outputs differ", "failed", "OOM")
 def panels(
     rows: Sequence[Row], case: Callable[[Row], str] = case_of
 ) -> Iterator[tuple[str, list[Row]]]:
-    """Each with its title."""
+    """Yield each panel's title and rows."""
     several = varies(rows, machine_of)
     for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
         stale = max(row.staleness for row in own)
         yield joined(machine if several else "", text, stale), own
 
 
-def capped(chart: Chart, options: Text) -> Iterator[Block]:
-    """The time to draw a figure grows faster than the number of its panels."""
+def capped(chart: Chart) -> Iterator[Block]:
+    """Yield a chart's first panels. The time to draw them grows faster than their number."""
     yield replace(chart, panels=chart.panels[:MOST_PANELS])
     if len(chart.panels) > MOST_PANELS:
-        told = f"This plot shows the first {MOST_PANELS} of {len(chart.panels)} panels."
-        yield Paragraph([f"{told} The options ", *options, " give other views."], small=True)
-
-
-def by_variant(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    return grouped(rows, lambda row: row.variant.name)
+        note = f"This plot shows the first {MOST_PANELS} of {len(chart.panels)} panels."
+        yield Paragraph([note], small=True)
 
 
 def flaw(row: Row) -> str:
@@ -43,12 +41,12 @@ def flaw(row: Row) -> str:
     if row.out_of_memory:
         return "OOM"
     if not row.measured:
-        return "failed" if row.run and row.run.status == "failed" else "not measured"
+        return "failed" if row.has_failed else "not measured"
     return "in doubt" if row.doubts else ""
 
 
 def label(rows: Sequence[Row]) -> str:
-    """For one variant."""
+    """Name one variant, with its flaws."""
     flaws = [flaw(row) for row in rows]
     marks = [
         mark if flaws.count(mark) == len(rows) else f"{mark} in {flaws.count(mark)} of {len(rows)}"
@@ -57,3 +55,13 @@ def label(rows: Sequence[Row]) -> str:
     ]
     marks += filter(None, [error_note(rows)])
     return f"{rows[0].variant.label} ({', '.join(marks)})" if marks else rows[0].variant.label
+
+
+def change(row: Row) -> str:
+    """Word a row's change as its table does, but without the interval."""
+    return "" if row.metric.is_error else plain(change_text(row)[:1])
+
+
+def caption(row: Row, scale: Scale) -> str:
+    """Give a row's figure, and on a second line its change."""
+    return f"{scale.quantity(row.level.value)}\n{change(row)}".strip() if row.level else ""

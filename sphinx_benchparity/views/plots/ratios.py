@@ -1,67 +1,103 @@
-"""Plots of changes from the baseline, with their intervals."""
+"""Plots of changes from the baseline."""
 
+import math
 from collections.abc import Sequence
 
+from ...analysis.intervals import Estimate
 from ...model.text import joined
-from ...results.rows import Row, grouped
+from ...results.rows import Row, by_place, by_variant, grouped
 from ..outputs import error_note
 from ..places import Places
+from ..tables.cells import scale_of
+from ..view import View
+from ..wording import worded
 from .axes import CaseAxis, ChangeAxis
 from .chart import Chart, Panel, Series
-from .panels import Colours, by_variant, flaw, label, panels
+from .panels import MOST_PANELS, Colours, caption, change, flaw, label, panels
 
-_MOST_ROWS = 20  # In one panel of an overview.
+_MOST_ROWS = 20  # In one panel.
+_STRONGEST_AT_LEAST = math.log(2)  # So that a heatmap of small changes stays pale.
 
 
-def intervals(rows: list[Row], colour: Colours, _: str) -> Chart:
-    axis = ChangeAxis(rows)
+def intervals(rows: list[Row], colour: Colours, _: View) -> Chart:
+    """Plot each change with its interval and its budget, for any number of benchmarks."""
+    scales = {own[0].place: scale_of(own) for own in by_place(rows)}
+    rows = [row for row in rows if not row.is_baseline]
+    axis, places, variants = ChangeAxis(rows), Places(rows), by_variant(rows)
+    if len({colour[name] for name in variants}) < len(variants):  # They meet only in this plot.
+        colour = {name: index for index, name in enumerate(variants)}
+    has_panels = len(places) == 1 or (len(variants) > 1 and len(places) <= MOST_PANELS)
 
     def series(row: Row) -> Series:
-        point = [(0.0, axis.estimate(row))]
-        return Series(label([row]), colour[row.variant.name], (), point, axis.budget(row))
+        name, text = row.variant.name, label([row])
+        if not has_panels:  # A lone rival is named in the title.
+            marks = [text] if len(variants) > 1 else [flaw(row), error_note([row])]
+            text = joined(places.name(row), *marks, row.staleness)
+        points = [(0.0, axis.estimate(row))] if row.comparison else []
+        words = caption(row, scales[row.place]) if row.comparison else flaw(row) or "not compared"
+        return Series(text, name, colour[name], points, words, budget=axis.budget(row))
 
-    shown = [Panel(title, list(map(series, own))) for title, own in panels(rows)]
+    if has_panels:
+        groups = [(joined(places.name(own[0]), own[0].staleness), own) for own in by_place(rows)]
+    else:
+        title = rows[0].variant.label if len(variants) == 1 else ""
+        groups = [(title, rows[start:][:_MOST_ROWS]) for start in range(0, len(rows), _MOST_ROWS)]
+    shown = [Panel(title, list(map(series, own))) for title, own in groups]
     return Chart("ratio", axis.label, shown, axis.reference)
 
 
-def sweep(rows: list[Row], colour: Colours, key: str) -> Chart:
-    axis, cases = ChangeAxis(rows), CaseAxis(rows, key)
+def sweep(rows: list[Row], colour: Colours, view: View) -> Chart:
+    axis, cases = ChangeAxis(rows), CaseAxis(rows, view.x)
     labels = {name: label(own) for name, own in by_variant(rows).items()}
 
     def series(name: str, own: list[Row]) -> Series:
         points = [(cases.place(row), axis.estimate(row)) for row in sorted(own, key=cases.place)]
         budgets = {axis.budget(row) for row in own}
         budget = budgets.pop() if len(budgets) == 1 else None
-        return Series(labels[name], colour[name], (), points, budget)
+        return Series(labels[name], name, colour[name], points, budget=budget)
 
-    ticks = cases.ticks()
     shown = [
-        Panel(title, [series(*each) for each in by_variant(own).items()], ticks)
+        Panel(title, [series(*each) for each in by_variant(own).items()], cases.ticks())
         for title, own in panels(rows, cases.panel)
     ]
     return Chart("line", axis.label, shown, axis.reference, cases.label, cases.logarithmic)
 
 
-def overview(rows: list[Row], colour: Colours, _: str) -> Chart:
-    """Several benchmarks in one panel, with a row for each and its variants side by side."""
-    axis, places = ChangeAxis([row for row in rows if row.comparison]), Places(rows)
-    lines = list(grouped(rows, lambda row: row.place).values())
-    parts = (lines[start : start + _MOST_ROWS] for start in range(0, len(lines), _MOST_ROWS))
-    shown = [_overview_panel(part, axis, places, colour) for part in parts]
-    return Chart("overview", axis.label, shown, axis.reference)
+def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
+    """Word the change in each cell of two swept keys. Its value is a shade, from -1 to 1."""
+    rows = [row for row in rows if not row.is_baseline]
+    down = CaseAxis(rows, besides=[view.x] if view.x else [])
+    across = CaseAxis(rows, view.x, besides=down.keys)
+    columns = {tick: index for index, (_, tick) in enumerate(across.ticks())}
+    strongest = max(_STRONGEST_AT_LEAST, *map(abs, map(_gain, rows)))
+
+    def series(own: Sequence[Row]) -> Series:
+        cells = [(columns[across.tick(row)], row) for row in own]
+        points = [(place, Estimate(_gain(row) / strongest)) for place, row in cells]
+        notes = [(place, _cell(row)) for place, row in cells]
+        return Series(down.tick(own[0]).replace("\n", " "), "", 0, points, notes=notes)
+
+    shown = []
+    for of_variant in by_variant(rows).values():
+        for title, own in panels(of_variant, lambda row: across.panel(row, besides=down.keys)):
+            lines = grouped(sorted(own, key=down.place), down.tick).values()
+            title = joined(f"{label(own)} against {own[0].benchmark.baseline.label}", title)
+            ticks = [(float(place), tick) for tick, place in columns.items()]
+            shown.append(Panel(title, list(map(series, lines)), ticks))
+    subject = f"{across.label} ({rows[0].metric.title})" * (rows[0].metric.name != "time")
+    return Chart("heatmap", subject or across.label, shown, None, down.label)
 
 
-def _overview_panel(
-    lines: Sequence[list[Row]], axis: ChangeAxis, places: Places, colour: Colours
-) -> Panel:
-    series, ticks = [], []
-    for index, own in enumerate(lines):
-        name = places.name(own[0]) or own[0].benchmark.title
-        ticks.append((index, name))
-        for row in own:
-            point = [(index, axis.estimate(row))] if row.comparison else []
-            missing = "" if row.comparison or flaw(row) else "not compared"
-            note = [(index, joined(flaw(row), missing, error_note([row]), row.staleness))]
-            shade, budget = colour[row.variant.name], axis.budget(row)
-            series.append(Series(row.variant.label, shade, (), point, budget, notes=note))
-    return Panel("", series, ticks)
+def _cell(row: Row) -> str:
+    """Word a cell, and on a second line give the short form that serves where room is scarce."""
+    if flaw(row) or not row.comparison:
+        return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
+    return f"{change(row)}\n{worded(row).amount or '≈'}"
+
+
+def _gain(row: Row) -> float:
+    """Return the logarithm of a clear speed-up or loss. A doubtful one gets no shade."""
+    if not row.comparison or row.doubts or not (words := worded(row)).is_change:
+        return 0
+    size = abs(math.log(row.ratio.value)) if row.ratio else _STRONGEST_AT_LEAST
+    return size if words.kind == "better" else -size

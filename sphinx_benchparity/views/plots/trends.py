@@ -2,21 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ...analysis.intervals import Estimate
 from ...model.errors import UserError
 from ...model.text import joined
 from ...results.history import Entry, changed_keys, changes_along
 from ...results.report import Report
-from ...results.rows import Row, case_of, grouped, machine_of
-from ..document import Block, Bullets, Paragraph, code
+from ...results.rows import Row, by_metric, by_variant, case_of, grouped, machine_of
+from ..document import Block, Bullets, Paragraph
 from ..outputs import with_error
 from .axes import ChangeAxis, LevelAxis
 from .chart import Chart, Panel, Series
-from .panels import MOST_PANELS, Colours, by_variant, capped
+from .panels import MOST_PANELS, Colours, capped
 
 
-def history(report: Report, colour: Colours) -> Iterator[Block]:
+def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
@@ -28,7 +29,7 @@ def history(report: Report, colour: Colours) -> Iterator[Block]:
             event = machine, f"{entries[at].created:%Y-%m-%d}: {change}"
             marks[machine, case].append((at - 0.5, str(events.setdefault(event, len(events) + 1))))
     past = [row for entries in courses.values() for entry in entries for row in entry.rows]
-    for of_metric in grouped(past, lambda row: row.metric.name).values():
+    for of_metric in by_metric(past):
         axis = LevelAxis(of_metric) if benchmark.has_one_variant else ChangeAxis(of_metric)
         panels, told = [], []
         for place, own in grouped(of_metric, lambda r: (machine_of(r), case_of(r))).items():
@@ -39,8 +40,8 @@ def history(report: Report, colour: Colours) -> Iterator[Block]:
                 told += [_course(joined(*place), line) for line in lines]
         description = f"History of {of_metric[0].metric.title} in {benchmark.title}."
         description = " ".join([description, f"{axis.label}:", *told])
-        chart = Chart("line", axis.label, panels, axis.reference, "Record", description=description)
-        yield from capped(chart, [code(":case:"), " and ", code(":machine:")])
+        chart = Chart("line", axis.label, panels, axis.reference, "Record", title=title)
+        yield from capped(replace(chart, description=description, benchmarks=[benchmark.name]))
     if notes := [[f"Mark {n} on {machine}, {what}."] for (machine, what), n in events.items()]:
         yield Bullets(notes)
     if not past:
@@ -64,7 +65,7 @@ def _series(
                 stretches.append([])
             stretches[-1].append((position[id(row)], axis.estimate(row)))
             previous = entry
-        lines += [Series(label, colour[name], (), points) for points in stretches]
+        lines += [Series(label, name, colour[name], points) for points in stretches]
     return lines
 
 

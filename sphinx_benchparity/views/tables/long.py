@@ -1,79 +1,101 @@
-"""The result in tables: one for each metric, so that a column has one unit."""
+"""Tables with a row for each case and variant: one for each metric, or one wide one for all."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
-from ...model.text import capitalized
-from ...results.rows import Row, case_of, grouped, machine_of, varies
+from ...model.text import capitalized, joined, value_text
+from ...results.rows import Row, by_metric, by_place, case_of, grouped, machine_of, varies
 from .. import summary
-from ..document import Block, Column, Paragraph, Table, Text, muted
-from ..numbers import Scale
-from .cells import (
-    figure_text,
-    has_figure,
-    ratio_column,
-    scale_of_figures,
-    status_column,
-    status_text,
-)
-from .method import method
+from ..document import Block, Column, Paragraph, Table, Text, muted, separated, strong, table_of
+from ..outputs import error_note
+from ..places import titles_of
+from ..view import View
+from . import cells
+
+Cells = tuple[Column, list[Text]]
 
 
-def tables(rows: Sequence[Row], summarised: bool) -> Iterator[Block]:
-    recorded = [row for row in rows if row.result.data]
-    shown = False
-    for of_metric in grouped(recorded, lambda row: row.metric.name).values():
-        if any(map(has_figure, of_metric)):
-            shown = True
-            # One figure alone is in the summary already.
-            yield from [_table(of_metric)] if len(of_metric) > 1 or not summarised else []
-        elif not summarised and (why := summary.unmeasured(of_metric)):
-            yield Paragraph([why], small=True)
-    if shown:
-        yield Paragraph([method(recorded)], small=True, is_method=True)
+def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
+    """A wide table is for one machine, since a GPU's units and metrics are not a CPU's."""
+    recorded, is_wide = [row for row in rows if row.result.data], view.layout == "wide"
+    for own in grouped(recorded, machine_of).values() if is_wide else by_metric(recorded):
+        if is_wide and varies(recorded, machine_of):
+            yield Paragraph([strong(f"On {own[0].machine}")])
+        known = {row.metric.name for row in own if cells.has_figure(row)}
+        shown = [row for row in own if row.metric.name in known]
+        if shown[1:] or (shown and "summary" not in view.parts):  # Or the summary has its figure.
+            yield table(shown, view)
+        for absent in by_metric(row for row in own if row.metric.name not in known):
+            if "summary" not in view.parts and (why := summary.unmeasured(absent)):
+                yield Paragraph([why], small=True)
 
 
-def _table(rows: list[Row]) -> Table:
-    metric = rows[0].metric
-    level = scale_of_figures(rows)
-    gap = Scale.fitting((row.difference.value for row in rows if row.difference), metric.unit)
-    gap = level if metric.unit == "B" else gap
+def table(rows: Sequence[Row], view: View) -> Table:
+    lines = list(grouped(rows, lambda row: (row.place, row.variant.name)).values())
+    columns = list(_names([line[0] for line in lines]))
+    changing = {own[0].metric.name for own in summary.without_echoes(rows)}
+    for own in by_metric(rows):
+        metric = own[0].metric
+        found = [next((r for r in line if r.metric.name == metric.name), None) for line in lines]
+        for column, cell in _figures(own, view, metric.name in changing and not metric.is_error):
+            columns.append((column, [cell(row) if row else [] for row in found]))
+    has_verdicts = view.has_verdicts and any(row.as_declared.verdict for row in rows)
+    notes = [_status(line, view) for line in lines]
+    return table_of([*columns, (Column("Verdict" if has_verdicts else "Note"), notes)])
 
-    def difference(row: Row) -> Text:
-        if not row.difference:
-            return [muted("baseline")] if row.is_baseline and not has_ratios else []
-        if row.below_resolution:
-            return [f"under {row.metric.resolution / gap.size:.3g}"]
-        found = row.difference
-        value, low, high, margin = gap.signed(found)
-        if not found.bounded or found.is_constant:
-            return [value]
-        is_centred = abs((found.low + found.high) / 2 - found.value) <= found.half_width / 20
-        return [value, muted(f" ± {margin}" if is_centred else f" ({low} to {high})")]
 
-    has_ratios = any(row.ratio for row in rows)
-    columns: list[tuple[Column, Callable[[Row], Text]]] = []
+def _names(rows: Sequence[Row]) -> Iterator[Cells]:
+    """Yield the columns that name the rows. A case is named in its first row only."""
+    firsts = {id(own[0]) for own in by_place(rows)}
+    titles = titles_of(row.benchmark for row in rows)
+
+    def column(title: str, text: Callable[[Row], str]) -> Cells:
+        return Column(title), [[text(row)] if id(row) in firsts else [] for row in rows]
+
     if varies(rows, machine_of):
-        columns.append((Column("Machine"), _once(rows, machine_of, machine_of)))
-    if any(row.values for row in rows):
-        columns.append((Column("Case"), _once(rows, case_of, lambda r: (r.machine, case_of(r)))))
-    if not rows[0].benchmark.has_one_variant:
-        columns.append((Column("Variant"), lambda row: [row.variant.label]))
-    title = Column(level.titled(capitalized(metric.title)), numeric=True)
-    columns.append((title, lambda row: figure_text(row, level)))
-    if has_ratios:
-        columns.append(ratio_column(rows))
-    if any(row.difference for row in rows) and not metric.is_error:
-        columns.append((Column(gap.titled("Difference"), numeric=True), difference))
-    if any(map(status_text, rows)):
-        columns.append((status_column(rows), status_text))
-    return Table(
-        [column for column, _ in columns], [[cell(r) for _, cell in columns] for r in rows]
-    )
+        yield column("Machine", machine_of)
+    if len(titles) > 1 or rows[0].benchmark.suite:
+        yield column("Benchmark", lambda row: joined(titles[row.benchmark.name], case_of(row)))
+    else:
+        for key in rows[0].values:
+            yield column(key, lambda row: value_text(row.labelled[key]))  # noqa: B023
+    labels = ("" if row.benchmark.has_one_variant else row.variant.label for row in rows)
+    yield Column("Variant"), [[label] for label in labels]
 
 
-def _once(
-    rows: list[Row], text: Callable[[Row], str], group: Callable[[Row], object]
-) -> Callable[[Row], Text]:
-    """Names a group of rows in its first row only."""
-    firsts = {id(members[0]) for members in grouped(rows, group).values()}
-    return lambda row: [text(row)] if id(row) in firsts else []
+def _figures(
+    rows: Sequence[Row], view: View, has_changes: bool
+) -> Iterator[tuple[Column, Callable[[Row], Text]]]:
+    """Yield one metric's columns, each with the function that fills it."""
+    metric, scale = rows[0].metric, cells.scale_of(rows)
+    has_amount = any(row.budget and not row.budget.relative for row in rows)
+    names = view.columns or ("figure", "change", *["difference"] * has_amount)
+    has_interval = any(cells.change_text(row)[1:] for row in rows)
+    interval = " (95% interval)" if has_interval else ""
+    # Without its figures, a column must still say which metric it is about.
+    about = "" if "figure" in names else f" in {metric.title}"
+    gap = replace(scale, unit="points") if metric.unit == "%" else scale
+    choices: dict[str, tuple[str, Callable[[Row], Text]]] = {
+        "figure": (scale.titled(capitalized(metric.title)), lambda r: cells.figure_text(r, scale)),
+        "change": (f"Change{about}{interval}", cells.change_text),
+        "ratio": (f"Ratio{about}", cells.ratio_text),
+        "difference": (gap.titled(f"Difference{about}"), lambda r: cells.difference_text(r, scale)),
+    }
+    is_compared = has_changes and any(row.comparison for row in rows)
+    for name in names if is_compared else ["figure"]:
+        if name in choices:
+            yield Column(choices[name][0], numeric=True), choices[name][1]
+
+
+def _status(rows: Sequence[Row], view: View) -> Text:
+    """Give a status once if it holds for every metric, and otherwise for each by name."""
+    texts = {
+        row.metric.title: tuple(cells.status_text(replace(row, errors=None), view.has_verdicts))
+        for row in rows
+    }
+    said: list[Text] = [[muted(f"{title}: "), *text] for title, text in texts.items() if text]
+    if len(set(texts.values())) == 1:
+        said = [next(iter(texts.values()))]
+    if not any(row.metric.is_error and row.measured for row in rows):  # No column shows it.
+        said.append([error_note(rows)])
+    return separated("; ", said)

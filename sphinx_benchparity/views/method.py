@@ -1,9 +1,9 @@
-"""The note under a table: how its figures were measured and computed."""
+"""Say how the figures were measured and computed."""
 
 from collections.abc import Iterator, Sequence
 
-from ...model.text import listing
-from ...results.rows import Row, grouped, machine_of, varies
+from ..model.text import listing
+from ..results.rows import Row, grouped, machine_of, varies
 
 _WARM_GPU = (
     "Times are per call, from a batch of calls between two waits for the GPU, with a warm L2 cache"
@@ -12,33 +12,27 @@ _COLD_GPU = (
     "Times are per call, from the GPU's own events, with the L2 cache overwritten before each call"
 )
 _CPU = "Times are per call, from a batch of calls"
-_METHODS = {
-    "rounds": "pair the samples of each round",
-    "blocks": "compare the two medians in each block",
-    "none": "compare geometric means",
-}
+_PAIRINGS = {"rounds": "round by round", "blocks": "block by block", "none": "by geometric means"}
 
 
 def method(rows: Sequence[Row]) -> str:
-    """What a reader of a table must know of how its figures were measured and computed."""
-    return " ".join(
-        filter(None, [_figures(rows), *_statistics(rows), timing_method(rows), oom_note(rows)])
-    )
+    rows = [row.as_declared for row in rows]
+    return " ".join(filter(None, [_figures(rows), *_statistics(rows), _timing(rows)]))
 
 
 def _figures(rows: Sequence[Row]) -> str:
     means = list(dict.fromkeys(row.metric.title for row in rows if row.metric.by_mean))
     kind = "median" if not means else "mean"
     if means and not all(row.metric.by_mean for row in rows):
-        kind = f"median (for {listing(means)}, its mean)"
-    if all(row.benchmark.has_one_variant for row in rows):
-        return f"Each figure is a {kind.replace('its', 'a')}, with its 95% interval."
-    gaps = (row.difference for row in rows if row.difference)
-    intervals = " Intervals are 95%." * any(gap.bounded and not gap.is_constant for gap in gaps)
-    if not (how := sorted({_pairing_of(row) for row in rows if row.ratio})):
-        return f"Each figure is a {kind.replace('its', 'a')}.{intervals}"
-    others = f"The others follow from their ratios, which {' or '.join(how)}."
-    return f"The baseline's figure is its {kind}. {others}{intervals}"
+        kind = f"median (for {listing(means)}, a mean)"
+    if not (compared := [row for row in rows if row.comparison]):
+        return f"Each figure is a {kind}."
+    baselines = list(dict.fromkeys(row.benchmark.baseline.label for row in compared))
+    how = " or ".join(sorted(set(map(_pairing_of, compared))))
+    return (
+        f"The figure of {'each baseline' if baselines[1:] else baselines[0]} is a {kind}. "
+        f"The others are compared with it {how}, and their figures follow from that."
+    )
 
 
 def _statistics(rows: Sequence[Row]) -> Iterator[str]:
@@ -48,17 +42,12 @@ def _statistics(rows: Sequence[Row]) -> Iterator[str]:
         yield "First calls are one from each block after the first, with any cache on disk warm."
     if any(row.metric.is_error or row.errors for row in rows):
         yield "An output error is the largest that was seen."
+    if any(row.out_of_memory for row in rows):
+        yield "OOM means out of memory."
 
 
-def oom_note(rows: Sequence[Row]) -> str:
-    if not any(row.out_of_memory for row in rows):
-        return ""
-    unchecked = any(row.had_no_reference for row in rows)
-    return "OOM means out of memory." + (" Beside it, outputs are unchecked." if unchecked else "")
-
-
-def timing_method(rows: Sequence[Row]) -> str:
-    """Where that is not one call between two readings of the clock."""
+def _timing(rows: Sequence[Row]) -> str:
+    """Say how calls were timed, where that is not one call between two readings of the clock."""
     timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
     users: dict[str, dict[str, None]] = {}
     by_machine = not any(varies(own, _method_of) for own in grouped(timed, machine_of).values())
@@ -84,7 +73,7 @@ def _method_of(row: Row) -> str:
 def _pairing_of(row: Row) -> str:
     if not (origin := row.result.origin):
         is_by_block = row.metric.observed or row.metric.by_mean
-        return "pair the blocks" if is_by_block else "pair the trials of each round"
+        return _PAIRINGS["blocks" if is_by_block else "rounds"]
     if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
-        return "are those of the medians that the tool stored"
-    return _METHODS[row.pairing]
+        return "by the medians that the tool stored"
+    return _PAIRINGS[row.pairing]
