@@ -14,9 +14,9 @@ def test_a_matrix_marks_the_best_and_labels_leave_records_fresh(project):
     page = project.built()
     rows = [text_of(row) for row in page.select("table tr")]
     assert rows[:3] == [
-        "Time flat rising",
-        "n=tiny 2.00 s (baseline) 1.00 s (2.00× faster, best)",
-        "n=4 2.00 s (baseline, best) 4.00 s (2.00× slower)",
+        "Time flat (baseline) rising",
+        "n=tiny 2.00 s 1.00 s (2.00× faster, best)",
+        "n=4 2.00 s (best) 4.00 s (2.00× slower)",
     ]
     assert "rising is fastest at n=tiny, and flat at n=4." in text_of(page)
     assert project.rows("--case", "n=1")[0]["case"] == {"n": 1}

@@ -156,8 +156,9 @@ def test_a_budget_that_the_page_does_not_show_is_said_and_warned_of(project):
     store(project, steady(6), steady(1), memory=(MIB, 48 * MIB))
     project.page()
     assert "over the budget of 1 MiB" in project.build().err
-    assert "Over budget new has 48.0× higher peak host memory than old, or 47.0 MiB more" in text_of(
-        project.html()
+    assert (
+        "Over budget new has 48.0× higher peak host memory than old, or 47.0 MiB more"
+        in text_of(project.html())
     )
 
 
@@ -228,7 +229,7 @@ def test_sizes_under_the_resolution_are_too_small_to_measure(project):
     project.declare('passes = ["memory"]')
     store(project, steady(1), steady(1), memory=(0, 200_000))
     shown = project.run("show", "--metrics", "host_memory").out
-    assert "between new and old is too small to measure (under 0.250 MiB)" in shown
+    assert "between new and old is too small to measure (under 0.25 MiB)" in shown
     assert "the same peak" not in shown
     assert role(project, "host_memory typical").text.endswith("(too small to measure)")
 

@@ -102,9 +102,9 @@ def test_figures_that_are_far_apart_each_get_a_unit(project):
 
 def test_a_matrix_has_each_figure_with_its_change(grid):
     assert table(grid, layout="matrix", case="b=20")[:3] == [
-        "Time | old | new | same",
-        "a=1, b=20 | 6.00 s (baseline) | 12.0 s (2.00× slower) | 6.00 s (the same time)",
-        "a=2, b=20 | 6.00 s (baseline) | 1.00 s (6.00× faster, best) | 6.00 s (the same time)",
+        "Time | old (baseline) | new | same",
+        "a=1, b=20 | 6.00 s | 12.0 s (2.00× slower) | 6.00 s (the same time)",
+        "a=2, b=20 | 6.00 s | 1.00 s (6.00× faster, best) | 6.00 s (the same time)",
     ]
 
 

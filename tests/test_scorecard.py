@@ -56,7 +56,7 @@ def test_a_variant_with_other_outputs_cannot_win(project):
     project.declare(old=costing(1), new=costing(2), wrong=costing(0.1, answer=2.0))
     project.refresh()
     shown = project.run("show", "j*").out
-    assert "(baseline, best)" in shown
+    assert "(best)" in shown
     assert "outputs differ" in shown
 
 

@@ -181,7 +181,7 @@ def test_only_a_large_gain_reads_as_a_factor(project, new, told):
 def test_a_scorecard_has_one_table_and_one_ratio_plot(shapes):
     imported(shapes, "n,old,new\n1,2,3\n", ["n"], name="other")
     rows = cells(only(Table, shapes, "job other", plot="ratio", case="dtype=bf16"))
-    assert rows[3] == ["job, batch=1, seq=1024, dtype=bf16", "OOM (baseline)", "5.00 s"]
+    assert rows[3] == ["job, batch=1, seq=1024, dtype=bf16", "OOM", "5.00 s"]
     (panel,) = only(Chart, shapes, "job other", plot="ratio", case="dtype=bf16").panels
     assert len(panel.series) == 4
     ratios = [each.value for series in panel.series for _, each in series.points]
@@ -209,11 +209,11 @@ def test_a_caveat_appears_once_with_its_cases_and_its_remedy_in_the_terminal(pro
     assert "Repeat the run" in project.run("show").out
 
 
-def test_a_caveat_names_paired_cases_by_all_their_keys(project):
+def test_a_caveat_counts_the_cases_whose_names_would_be_long(project):
     trials = {(4, 1): 3, (2, 2): 3, (1, 4): 10}
     lines = (f"{a},{b},2,1" for (a, b), count in trials.items() for _ in range(count))
     imported(project, "\n".join(["a,b,old,new", *lines]), ["a", "b"])
-    assert "At a=4, b=1; a=2, b=2: Only 3 " in words(project)
+    assert "In 2 of 3 cases: Only 3 " in words(project)
 
 
 def test_provenance_alone_comes_with_the_caveats(project):

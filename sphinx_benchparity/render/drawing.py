@@ -30,6 +30,7 @@ KINDS = {
 _IN_ROWS = ("box", "ratio", "bar", "stacked")
 _UPRIGHT = ("line", "columns", "tradeoff")  # Their values run up. Those of the others run across.
 _WIDE, _NARROW = 6.4, 4.1  # Inches. On a screen of 400 px, a narrow figure's text has over 11 px.
+_UNBROKEN = "\N{NO-BREAK SPACE}is\N{NO-BREAK SPACE}better"
 _SHARED_WITHIN = 10  # Panels whose values are further apart than this factor keep their own scales.
 
 
@@ -63,10 +64,10 @@ def draw(chart: Chart, is_narrow: bool = False, colours: Mapping[str, str] | Non
             (axes.set_yscale if upright and chart.kind != "tradeoff" else axes.set_xscale)("log")
         KINDS[chart.kind](axes, panel, frame)
         if upright and index % columns == 0:
-            axes.set_ylabel(wrapped(chart.value_label, 32))
+            axes.set_ylabel(wrapped(chart.value_label.replace(" is better", _UNBROKEN), 34))
         if index >= count - columns:
             label = chart.position_label if upright else chart.value_label
-            axes.set_xlabel(wrapped(label, min(frame.characters, 48)))
+            axes.set_xlabel(wrapped(label, min(frame.characters, 62)))
     if chart.kind == "tradeoff":
         for axes in cells if chart.log_values else ():
             _plain_log_ticks(axes, upright=False)
@@ -92,7 +93,7 @@ def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
             values = (v.value for p in chart.panels for s in p.series for _, v in s.points)
             low = 10 ** math.floor(math.log10(min(values) / 1.25))
         elif chart.from_zero and chart.reference is None and not chart.log_values:
-            low, high = 0 if least >= 0 else low, max(high, 0)
+            low, high = 0 if least >= 0 else low, 1.03 * max(high, 0)
         if not chart.log_values and (lacking := 2 * chart.resolution - (high - low)) > 0:
             low = low - lacking / 2 if low else 0
             high = low + 2 * chart.resolution
@@ -127,7 +128,7 @@ def _height(panel: Panel, frame: Frame) -> float:
     if kind in _IN_ROWS:
         return row_shapes.pitch(panel, frame) * len(panel.series) + title + 0.3
     if kind == "heatmap":
-        return 2.4 * LINE * len(panel.series) + title + 0.4
+        return 2.4 * LINE * len(panel.series) + title + (1 if frame.is_narrow else 0.5)
     return {"tradeoff": 3.3, "histogram": 1.9}.get(kind, 2.7) + title
 
 
@@ -143,7 +144,7 @@ def _legend(frame: Frame) -> dict[str, Artist]:
     if any(series.budget is not None for series in every):
         entries["Budget"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
     if kind == "tradeoff":
-        entries["Filled: no other is better in both"] = Line2D([], [], ls="", marker="o", c=INK)
+        entries["Filled: a best trade-off"] = Line2D([], [], ls="", marker="o", c=INK)
     if kind == "heatmap":
         entries |= {
             name: Patch(color=shapes.shade(v)) for name, v in (("Better", 1), ("Worse", -1))

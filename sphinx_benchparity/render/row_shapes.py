@@ -80,7 +80,7 @@ def _labels(series: Series, frame: Frame) -> tuple[str, str]:
     caption = series.caption.splitlines()
     if frame.is_narrow:
         return "", wrapped(f"{series.label}: {', '.join(caption)}", frame.characters + 5)
-    return wrapped(series.label, 22), "\n".join(wrapped(line, 20) for line in caption)
+    return wrapped(series.label, 24), "\n".join(wrapped(line, 20) for line in caption)
 
 
 def _rows(axes: Axes, panel: Panel, frame: Frame) -> Iterator[tuple[int, Series, float]]:

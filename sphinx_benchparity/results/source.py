@@ -3,9 +3,11 @@
 import ast
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from importlib.util import decode_source
 from pathlib import Path
 
+from ..declaration.keys import Variant
 from ..model.secrets import without_secrets
 from .status import Status
 
@@ -34,15 +36,15 @@ def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
         if not used_names:  # The name is not simply defined there.
             yield text
 
-    return {
-        variant.target: [
-            without_secrets(text)
-            for text in dict.fromkeys(definitions(read(*code.files), code.name))
-            if text
-        ]
-        for variant in status.benchmark.variants
-        if (code := variant.code)
-    }
+    def of_variant(variant: Variant) -> list[str]:
+        setup = status.benchmark.setup if variant.function else ""
+        codes = filter(
+            None, [variant.code, replace(variant, function=setup).code if setup else None]
+        )
+        found = (text for code in codes for text in definitions(read(*code.files), code.name))
+        return [without_secrets(text) for text in dict.fromkeys(found) if text]
+
+    return {variant.target: of_variant(variant) for variant in status.benchmark.variants}
 
 
 def _used(text: str, name: str) -> Iterator[tuple[str, str]]:

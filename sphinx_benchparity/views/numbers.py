@@ -122,9 +122,11 @@ def amount(given: Amount) -> str:
     return quantity(given.value, given.unit) if given.unit else f"{given.value:.10g}"
 
 
-def difference(estimate: Estimate, unit: str) -> tuple[str, str, str]:
-    """The value and both ends, each signed and with its unit."""
-    scale = Scale.fitting([max(abs(estimate.value), _margin(estimate))], unit)
+def difference(estimate: Estimate, unit: str, figure: float = 0) -> tuple[str, str, str]:
+    """Write a value and both its ends with a sign and a unit, which suits `figure` if it can."""
+    scale = Scale.fitting([max(abs(estimate.value), _margin(estimate)), figure], unit)
+    if scale.base_unit:
+        return difference(estimate, unit)
     shown_unit = "points" if unit == "%" else scale.unit  # "%" would read as a relative change.
     value, low, high = (f"{text} {shown_unit}".strip() for text in scale.signed(estimate))
     return value, low, high
@@ -160,7 +162,8 @@ def level_ends(level: Estimate | None, scale: Scale) -> str:
 
 def times(ratio: Estimate) -> tuple[str, str, str]:
     margin = _margin(ratio)
-    decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 3 if _ROUNDING < margin < 0.005 else 2
+    decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 2
+    decimals += _ROUNDING < margin < 0.005 and ratio.value < 1.5
     if ratio.value >= 10:
         decimals = min(decimals, int(ratio.value < 100 and margin > _ROUNDING * ratio.value))
     if ratio.value < 0.1 or (ratio.value < 1 and not decimals):

@@ -64,8 +64,8 @@ def _section(report: Report, view: View, is_scorecard: bool = True) -> Iterator[
             yield Paragraph([sentence(note)], small=True)
         yield from _skipped_lines(report.rows)
     yield from code_listing.listings(report) if "source" in view.parts else ()
-    if view.parts != ("source",) and any(row.result.data for row in report.rows):
-        yield _fold(ran or report.rows, view)
+    if view.parts != ("source",) and (fold := _fold(ran or report.rows, view)).blocks:
+        yield fold
 
 
 def _each_benchmark(report: Report) -> Iterator[tuple[str, Report]]:

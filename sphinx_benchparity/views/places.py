@@ -48,7 +48,7 @@ class Places:
         common = tuple(part for part in places[0] if all(part in place for place in places))
         if sum(place.issuperset(common) for place in self._all) == len(places):
             places = [common]
-        if len(places) > most_named or not all(places):
+        if (places[1:] and sum(map(len, places)) > most_named) or not all(places):
             return self.share(rows)
         return f"{places[0][0][0]} {'; '.join(map(_named, places))}"
 

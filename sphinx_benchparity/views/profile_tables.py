@@ -25,7 +25,11 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
         if packages[1:]:
             yield _ranking(each, "Package", packages, len(each.packages()) > len(packages))
         yield _ranking(each, "Where", costs, has_rest=len(each.functions()) > len(costs))
-        if calls := each.calls():  # Their times overlap, since one may call another.
+        explained_alone = {cost.name: 1.1 * cost.difference for cost in costs}
+        calls = [
+            call for call in each.calls() if call.difference > explained_alone.get(call.name, 0)
+        ]
+        if calls:  # Their times overlap, since one may call another.
             yield _ranking(each, "Call, with all that it calls", calls, has_rest=False)
         if each.own.operators or each.reference.operators:
             yield _activities(each)
@@ -40,7 +44,7 @@ def _introduction(each: Explanation, scope: str) -> Text:
         difference(Estimate(gap), "s")[0] for gap in (each.extra, row.difference.value)
     )
     return [
-        strong(f"{row.variant.label} against {baseline.variant.label}"),
+        strong(f"{row.variant.label}, compared with {baseline.variant.label}"),
         with_error([row]),
         f"{scope and f' ({scope})'}. The difference per trial is {timed}, and {profiled} under the "
         "profiler, which overstates small functions that are called often. The tables divide up "
@@ -94,14 +98,11 @@ def _activities(each: Explanation) -> Table:
 
 
 def _operators(each: Explanation) -> str:
-    own, reference = each.own.operators, each.reference.operators
-    told = (
-        f"{each.row.variant.label} makes {counted(sum(own.values()), 'operator call')} per trial "
-        f"and {each.baseline.variant.label} {sum(reference.values())}."
-    )
-    gaps = sorted(each.operators().items(), key=lambda item: -abs(item[1]))
+    own, reference = (sum(side.operators.values()) for side in (each.own, each.reference))
+    if not (gaps := sorted(each.operators().items(), key=lambda item: -abs(item[1]))):
+        return f"Both make the same {counted(own, 'operator call')} per trial."
     listed = some((f"{name} {gap:+.0f}" for name, gap in gaps), _OPERATORS_SHOWN)
-    return f"{told} The counts differ in {listed}." if gaps else f"{told} They are the same ones."
+    return f"Operator calls per trial go from {reference} to {own}. The counts differ in {listed}."
 
 
 def _device_unseen(each: Explanation) -> str:

@@ -287,7 +287,7 @@ def _figure(figure: Estimate, name: str, report: Report) -> str:
         scale = numbers.Scale.fitting([figure.value], unit)
         return replace(scale, digits=digits).quantity(figure.value)
     if name == "difference":
-        return numbers.difference(figure, unit)[0]
+        return numbers.difference(figure, unit, report.rows[0].typical or 0)[0]
     texts = {"speedup": numbers.speedup, "ratio": numbers.times, "percent": numbers.percent}
     return texts[name](figure)[0]
 

@@ -133,7 +133,8 @@ def span(rows: Sequence[Row]) -> Worded:
 
 
 def under_resolution(metric: Metric) -> str:
-    return f"under {numbers.quantity(metric.resolution, metric.unit)}"
+    scale = numbers.Scale.fitting([metric.resolution], metric.unit)
+    return f"under {replace(scale, digits=2).quantity(metric.resolution)}"
 
 
 def standing(row: Row) -> str:

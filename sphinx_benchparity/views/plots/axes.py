@@ -9,6 +9,8 @@ from ...results.rows import Row, grouped, varies
 from ..numbers import Scale
 from ..tables.cells import scale_of
 
+Keys = Sequence[str]
+
 _WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logarithmic axis.
 
 
@@ -72,40 +74,36 @@ class LevelAxis:
 class CaseAxis:
     """One swept key, and any that are paired with it. The other keys make panels."""
 
-    def __init__(self, rows: Sequence[Row], key: str = "", besides: Sequence[str] = ()) -> None:
-        """Without a key, it takes the fittest. `besides` are the keys of another axis."""
+    def __init__(
+        self, rows: Sequence[Row], key: str = "", besides: Keys = (), together: Keys = ()
+    ) -> None:
+        """Take `key`, or the fittest that is not `besides`. Keys `together` share one axis."""
         free = [name for name in rows[0].values if name not in besides] or list(besides)
         self.key = key or max(free, key=lambda each: _fitness(rows, each))
-        groups = grouped(rows, lambda row: _text(row, self.key))
-        paired = [
-            other
-            for other in free
-            if other != self.key
-            and _varies(rows, other)
-            and not any(_varies(own, other) for own in groups.values())
-        ]
-        self.keys = [self.key, *paired]
-        self._firsts = {text: own[0] for text, own in groups.items()}
-        self.numeric = _is_numeric(rows, self.key)
-        self.label = f"{self.key} ({', '.join(paired)})" if paired else self.key
+        groups = grouped(rows, lambda row: _text(row, self.key)).values()
+        others = [other for other in free if other != self.key and _varies(rows, other)]
+        paired = [other for other in others if not any(_varies(own, other) for own in groups)]
+        self.keys = list(together) if self.key in together else [self.key, *paired]
+        self.numeric = _is_numeric(rows, self.key) and self.key not in together
+        self.label = f"{self.keys[0]} ({', '.join(self.keys[1:])})".removesuffix(" ()")
         self._places = {
-            text: row.values[self.key] if self.numeric else index
-            for index, (text, row) in enumerate(self._firsts.items())
+            tick: own[0].values[self.key] if self.numeric else index
+            for index, (tick, own) in enumerate(grouped(rows, self.tick).items())
         }
         least, most = min(self._places.values()), max(self._places.values())
         self.logarithmic = self.numeric and least > 0 and most / least >= _WIDE_RANGE
 
     def place(self, row: Row) -> float:
-        return float(self._places[_text(row, self.key)])
+        return float(self._places[self.tick(row)])
 
     def tick(self, row: Row) -> str:
         first, *others = (_text(row, key) for key in self.keys)
         return f"{first}\n({', '.join(others)})" if others else first
 
     def ticks(self) -> list[tuple[float, str]]:
-        return sorted((self.place(row), self.tick(row)) for row in self._firsts.values())
+        return sorted((float(place), tick) for tick, place in self._places.items())
 
-    def panel(self, row: Row, besides: Sequence[str] = ()) -> str:
+    def panel(self, row: Row, besides: Keys = ()) -> str:
         on_axis = (*self.keys, *besides)
         return case_text({key: value for key, value in row.labelled.items() if key not in on_axis})
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ...analysis.intervals import Estimate
-from ...model.text import joined
+from ...model.text import capitalized, joined
 from ...results.rows import Row, by_place, by_variant, grouped
 from ..outputs import error_note
 from ..places import Places
@@ -66,8 +66,10 @@ def sweep(rows: list[Row], colour: Colours, view: View) -> Chart:
 def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
     """Word the change in each cell of two swept keys. Its value is a shade, from -1 to 1."""
     rows = [row for row in rows if not row.is_baseline]
-    down = CaseAxis(rows, besides=[view.x] if view.x else [])
-    across = CaseAxis(rows, view.x, besides=down.keys)
+    paired = [*(rows[0].benchmark.paired or [{}])[0]]  # The keys of the declared `cases`.
+    together = paired if len(paired) < len(rows[0].values) else []
+    down = CaseAxis(rows, "", together if view.x in together else [view.x], together)
+    across = CaseAxis(rows, view.x, down.keys, together)
     columns = {tick: index for index, (_, tick) in enumerate(across.ticks())}
     strongest = max(_STRONGEST_AT_LEAST, *map(abs, map(_gain, rows)))
 
@@ -84,15 +86,16 @@ def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
             title = joined(f"{label(own)} against {own[0].benchmark.baseline.label}", title)
             ticks = [(float(place), tick) for tick, place in columns.items()]
             shown.append(Panel(title, list(map(series, lines)), ticks))
-    subject = f"{across.label} ({rows[0].metric.title})" * (rows[0].metric.name != "time")
-    return Chart("heatmap", subject or across.label, shown, None, down.label)
+    subject = f"{capitalized(rows[0].metric.title)}, by {across.label}"
+    return Chart("heatmap", subject, shown, None, down.label)
 
 
 def _cell(row: Row) -> str:
-    """Word a cell, and on a second line give the short form that serves where room is scarce."""
+    """Word a cell, and on further lines give shorter forms that serve where room is scarce."""
     if flaw(row) or not row.comparison:
         return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
-    return f"{change(row)}\n{worded(row).amount or '≈'}"
+    words = worded(row)
+    return f"{change(row)}\n{words.amount or words.kind}\n{'?' * (words.kind == 'unclear')}"
 
 
 def _gain(row: Row) -> float:

@@ -43,6 +43,8 @@ def _clearly_differ(first: Row, second: Row) -> bool:
 def figure_text(row: Row, scale: Scale) -> Text:
     if row.typical is None:
         return ["OOM"] if row.out_of_memory else []
+    if row.is_too_small:
+        return ["about 0"]
     # With no other variant, there is no change to carry an interval.
     ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
     return with_interval(scale.number(row.typical), ends)
@@ -53,7 +55,7 @@ def change_text(row: Row) -> Text:
         is_baseline = row.is_baseline and has_figure(row) and not row.benchmark.has_one_variant
         return [muted("baseline")] if is_baseline else []
     if row.below_resolution:
-        return [wording.under_resolution(row.metric)]
+        return with_interval("about equal", f"{wording.under_resolution(row.metric)} apart")
     words = wording.worded(row)
     return with_interval(words.how, words.ends)
 

@@ -34,13 +34,15 @@ def scorecards(rows: Sequence[Row], view: View, with_titles: bool) -> Iterator[B
 def _table(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
     titles, variants = titles_of(row.benchmark for row in rows), by_variant(rows)
     has_machines = varies((row for row in rows if row.machine), machine_of)
+    baselines = {row.benchmark.baseline.name for row in rows}
+    shared = baselines if len(baselines) == 1 else set()  # Then its column's title says so.
     body: list[list[Text]] = []
     for line in lines_of(rows):
         row = next(iter(line.values()))
         title = titles[row.benchmark.name] if with_titles or not row.values else ""
         title = title.rpartition(".")[2] if row.benchmark.group else title
         name = joined(title, case_of(row), machine_of(row) * has_machines)
-        body.append([[name], *_cells(line, list(variants), view)])
+        body.append([[name], *_cells(line, list(variants), view, not shared)])
     rivals = list(by_variant(row for row in rows if not row.is_baseline))
     for machine in grouped(rows, machine_of):
         due = lines_of([row for row in rows if machine_of(row) in (machine, "")])
@@ -48,21 +50,22 @@ def _table(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
             share = f" of {len(complete)} of {len(due)} rows" * (len(complete) < len(due))
             label = strong(f"Geometric mean{share}{f' on {machine}' * has_machines}")
             body.append([[label], *(_mean(complete, name) for name in variants)])
-    columns = (Column(own[0].variant.label, numeric=True) for own in variants.values())
+    labels = (own[0].variant.label + " (baseline)" * (n in shared) for n, own in variants.items())
+    columns = (Column(label, numeric=True) for label in labels)
     return Table([Column(capitalized(rows[0].metric.title)), *columns], body)
 
 
-def _cells(line: Line, names: Sequence[str], view: View) -> Iterator[Text]:
+def _cells(line: Line, names: Sequence[str], view: View, marks_baseline: bool) -> Iterator[Text]:
     best, scale = winner(line), cells.scale_of(list(line.values()))
     for row in map(line.get, names):
         if not row:
             yield [muted("n/a")]
             continue
         figure = "OOM" * row.out_of_memory if row.typical is None else scale.quantity(row.typical)
-        gap = row.difference
+        figure, gap = "about 0" if row.is_too_small else figure, row.difference
         choices = {
             "figure": figure,
-            "change": change(row),
+            "change": change(row) if marks_baseline or not row.is_baseline else "",
             "ratio": numbers.times(row.ratio)[0] if row.ratio else "",
             "difference": numbers.difference(gap, row.metric.unit)[0] if gap else "",
         }
@@ -75,6 +78,6 @@ def _cells(line: Line, names: Sequence[str], view: View) -> Iterator[Text]:
 
 def _mean(lines: Sequence[Line], name: str) -> Text:
     if not (rows := [line[name] for line in lines if name in line and line[name].ratio]):
-        return [muted("baseline")]
+        return []
     words = wording.worded(mean_row(rows))
     return [*cells.with_interval(words.how, words.ends), with_error(rows)]
