@@ -62,7 +62,7 @@ def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(project, browser, th
             offline=True,
         )
         page.goto((project / "out/html/index.html").as_uri())
-        assert page.locator(".benchparity-provenance").is_hidden()
+        assert page.locator(".benchparity-provenance").first.is_hidden()
         page.locator(".benchparity-fold > summary").click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         for selector in TEXTS:

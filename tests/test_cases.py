@@ -61,7 +61,7 @@ def test_a_sweep_that_is_killed_in_its_ninth_case_needs_four_more(project, monke
     assert measured_by(project) == [9, 10, 11, 12]
     project.page(".. benchmark-parity:: job\n   :show: table")
     text = text_of(project.built())
-    assert [n for n in range(1, 13) if f" {n}{'.00' * (n < 10)}×" not in text] == []
+    assert [n for n in range(2, 13) if f" {n}{'.00' * (n < 10)}× slower" not in text] == []
 
 
 def test_only_what_is_new_failed_or_changed_is_measured(project, monkeypatch):

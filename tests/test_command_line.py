@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("two_blocks")
 FIELDS = (
     "benchmark machine case variant metric unit n median ratio ratio_low ratio_high difference "
     "difference_low difference_high change budget verdict outputs state reason caveats record "
-    "doubts speedup speedup_low speedup_high out_of_memory typical"
+    "doubts speedup speedup_low speedup_high out_of_memory typical baseline"
 )
 
 

@@ -109,10 +109,10 @@ def test_a_new_record_reaches_table_plot_and_prose_after_another_builder_ran(sit
     site.edit("benchmarks/benchparity.toml", "1.25", "1.1")
     site.built(builder="text", mode="auto")
     page = site.built()
-    assert "1.10×" in text_of(page.select_one(".benchparity-table"))
+    assert "10.0% longer" in text_of(page.select_one(".benchparity-table"))
     assert "10.0% longer" in page.select_one(".benchparity-plot svg")["aria-label"]
     assert "It is 1.10×." in text_of(site.html("html/prose.html"))
-    assert len(list((site / "out/html/_downloads").iterdir())) == 1
+    assert len(list((site / "out/html/_downloads").iterdir())) == 2
 
 
 def test_a_build_with_no_change_writes_nothing_and_loads_no_heavy_library(site):
@@ -198,7 +198,7 @@ def test_filters_plots_source_and_the_download(site):
     assert len(ids) == len(set(ids))
     with (site / "out/html" / page.select(".mine a.download")[1]["href"]).open() as file:
         samples = [float(row["value"]) for row in csv.DictReader(file) if row["variant"] == "new"]
-    timing = site.cases()[1]["timing"]
+    timing = [sample for index in (1, 0, 2) for sample in site.cases()[index]["timing"]]
     assert samples == [each["values"]["time"] for each in timing if each["variant"] == "new"]
 
 

@@ -1,6 +1,7 @@
 """A doubt withholds every claim, until it is accepted. An honest benchmark raises none."""
 
 import json
+import re
 
 import pytest
 
@@ -41,7 +42,7 @@ def test_a_doubt_leads_the_page_marks_numbers_and_fails_claims(halved):
     assert "the claim 'faster' is not supported" in halved.build().err
     section = halved.html().select_one(".benchparity")
     assert text_of(section).startswith("In doubt The step count differs")
-    assert "In doubt: unequal work. new is 2.00× faster" in text_of(section)
+    assert re.search(r"new is 2.00× faster[^.]*\(in doubt: unequal work\)", text_of(section))
     assert "new (in doubt)" in text_of(section.select_one("svg"))
     assert not section.select(".benchparity-good")
     assert (
@@ -55,7 +56,7 @@ def test_a_doubt_withholds_best_and_stays_out_of_the_mean(halved):
         halved.declare(name=name, add=True, old=costing(2), new=costing(1))
     halved.refresh()
     shown = halved.run("show", "job*", "--metrics", "time").out
-    assert "new is fastest in 2 of 3 benchmarks." in shown
+    assert re.findall(r"(?m)^(job\d?) .*best", shown) == ["job2", "job3"]
     assert "Geometric mean of 2 of 3 rows" in shown
 
 
@@ -153,7 +154,7 @@ def test_a_large_gain_is_within_budget_in_spite_of_costly_trials(project):
     row = project.measured()
     assert row["verdict"] == "within"
     assert "occasional costly trials" in str(row["caveats"])
-    assert "less time, best" in project.run("show", "j*").out
+    assert "faster, best" in project.run("show", "j*").out
 
 
 def shown_for(project, rows):
@@ -164,7 +165,7 @@ def shown_for(project, rows):
 
 def test_a_large_change_with_a_wide_interval_says_why_it_is_unclear(project):
     shown = shown_for(project, ["1,1,1,3", "2,1,1,30"])
-    assert "(+849%, 95% interval" in shown
+    assert "no clear difference from old in time (95% interval" in shown
     assert "since the trials vary too much" in shown
 
 

@@ -126,7 +126,8 @@ def test_the_published_k80_result(project):
     row = project.row("time/epoch")
     ratio = [row["ratio"], row["ratio_low"], row["ratio_high"]]
     assert ratio == pytest.approx([1.0431, 1.0231, 1.0635], abs=5e-5)
-    assert row["difference"] == pytest.approx(0.225, abs=5e-4)
+    assert row["difference"] == pytest.approx(row["typical"] * (1 - 1 / row["ratio"]))
+    assert row["difference_low"] < 0.225 < row["difference_high"]  # The mean of the pairs.
 
 
 def test_replacing_a_file_changes_the_next_build_whatever_its_time(project):

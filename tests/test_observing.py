@@ -40,7 +40,7 @@ def test_a_tail_five_times_as_long_behind_an_equal_median(project):
     page = project.built()
     assert "the same median (outputs not checked, over its budget for p99 latency)" in text_of(page)
     assert "5.00× higher p98.5 latency" in text_of(page)
-    (plot,) = page.select("svg[role=img]")
+    (plot,) = page.select("svg.benchparity-wide")
     assert "p50 p90 p99" in text_of(plot)
 
 

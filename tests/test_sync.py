@@ -251,7 +251,7 @@ def test_the_plain_dialect_builds_in_myst_with_its_plot(imported):
     imported.write("docs/index.md", "```{include} ../README.md\n:relative-images:\n```\n")
     page = imported.built()
     assert (imported / "out/html" / page.select_one("section img")["src"]).is_file()
-    assert "This data is imported" in text_of(page.select_one("blockquote li"))
+    assert text_of(page.select_one("section li")).startswith("Caveat: This data is imported")
 
 
 @pytest.mark.parametrize("dialect", ["plain", "github"])

@@ -92,6 +92,8 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
     interval = f" (95% interval {words.ends})" if words.ends and not brief else ""
     interval = interval if words.has_interval else " (no interval)"
     if words.kind == "unclear":
+        if row.ratio and not 1 / LARGE_GAIN < row.ratio.value < LARGE_GAIN:
+            interval += ", since the trials vary too much"
         return [f"{label} shows ", how, f" from {baseline} in {metric.title}{interval}{ending}"]
     if words.amount and row.ratio and row.budget and not row.budget.relative and metric.unit != "%":
         size = numbers.difference(row.difference, metric.unit)[0].lstrip("+-")
