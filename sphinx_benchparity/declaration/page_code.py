@@ -7,7 +7,7 @@ import msgspec
 from msgspec import structs
 
 from ..model.errors import UserError
-from ..model.files import decode, read_bytes, shown
+from ..model.files import decode, names_in, read_bytes, shown
 
 BUILD_AGAIN = "Build the docs in the mode auto, and commit what that writes beside the records."
 
@@ -48,14 +48,14 @@ def path_of(results: Path, name: str) -> Path:
 
 
 def read_all(results: Path) -> dict[str, PageCode]:
-    paths = sorted((results / "in-page").glob(f"*{_SUFFIX}"))
-    return {copy.name: copy for copy in map(_read, paths)}
+    names = (n.removesuffix(_SUFFIX) for n in names_in(results / "in-page") if n.endswith(_SUFFIX))
+    return {name: _read(path_of(results, name), name) for name in names}
 
 
-def _read(path: Path) -> PageCode:
+def _read(path: Path, name: str) -> PageCode:
     fields, _, code = decode(read_bytes(path, 2**22), path).removeprefix(_HEADER).partition("\n")
     try:
         copy = msgspec.json.decode(fields, type=PageCode)
     except msgspec.MsgspecError:
         raise UserError(f"{shown(path)}: no build wrote this. Move or delete it.") from None
-    return structs.replace(copy, name=path.name.removesuffix(_SUFFIX), code=code.rstrip())
+    return structs.replace(copy, name=name, code=code.rstrip())

@@ -18,6 +18,18 @@ def shown(path: Path) -> str:
         return str(path)
 
 
+def names_in(folder: Path) -> list[str]:
+    """Unlike a glob, this does not take a folder that we may not read for an empty one."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208 - quicker
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise UserError(
+            f"{shown(folder)}: cannot be read: {error.strerror}. Fix its permissions."
+        ) from None
+
+
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:

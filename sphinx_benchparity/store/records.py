@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from ..model.errors import UserError
-from ..model.files import read_bytes, shown
+from ..model.files import names_in, read_bytes, shown
 from ..model.metrics import BUILT_IN
 from ..model.record import SCHEMA, Record
 from .migration import migrated
@@ -33,7 +33,7 @@ class _Header(msgspec.Struct):
 
 def machines(results: Path, benchmark: str) -> list[str]:
     folder = results / benchmark
-    return [label for label in _listed(folder) if _record_names(folder / label)]
+    return [label for label in names_in(folder) if _record_names(folder / label)]
 
 
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
@@ -45,19 +45,7 @@ def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
 
 
 def _record_names(folder: Path) -> list[str]:
-    return [name for name in _listed(folder) if name.endswith(".json")]
-
-
-def _listed(folder: Path) -> list[str]:
-    """Unlike a glob, this does not take a folder that we may not read for an empty one."""
-    try:
-        return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208 - quicker
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise UserError(
-            f"{shown(folder)}: cannot be read: {error.strerror}. Fix its permissions."
-        ) from None
+    return [name for name in names_in(folder) if name.endswith(".json")]
 
 
 def key_in_name(path: Path) -> str:
