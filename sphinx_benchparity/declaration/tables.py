@@ -53,6 +53,8 @@ class Key(NamedTuple):
 def key(*arguments: Any, **options: Any) -> Any:
     """A dataclass's field for a `Key` with these arguments."""
     made = Key(*arguments, **options)
+    if not isinstance(made.default, dict):  # A factory is slower to define, and to call.
+        return field(default=made.default, metadata={"key": made})
     return field(default_factory=lambda: copy.copy(made.default), metadata={"key": made})
 
 
