@@ -1,8 +1,11 @@
 """Any variant can be compared with any other, as far as the record shows their outputs to agree."""
 
+from datetime import timedelta
+
 import pytest
 
 import made_up
+from sphinx_benchparity.model.errors import UserError
 from sphinx_benchparity.model.record import Run
 from sphinx_benchparity.project import Project, showing
 from sphinx_benchparity.project.options import Options
@@ -118,3 +121,56 @@ def test_a_deleted_variant_takes_its_failure_along_and_an_added_one_is_stale(pro
     assert project.run("check").status == 0
     project.edit("benchmarks/benchparity.toml", "slow =", 'more = "work:run"\nslow =')
     assert "variants.more changed" in project.run("check").out
+
+
+@pytest.mark.parametrize(
+    "runs",
+    [
+        {"slow": LOOSE, "other": LOOSE},
+        {"old": Run("failed", "raised"), "slow": Run("measured"), "other": Run("measured")},
+        {"slow": Run("skipped", "too large", out_of_memory=True)},
+        {"slow": Run("measured", outputs="ignored")},
+    ],
+)
+def test_deleting_the_baseline_is_stale_unless_the_rest_are_known_to_match(project, runs):
+    declare(project, *COSTS, keys="tolerance.atol = 0.1")
+    store(project, **runs)
+    declare(project, "slow", "other", keys="tolerance.atol = 0.1")
+    assert project.run("check").status == 1
+    assert "the declaration's baseline changed" in project.run("check").out
+
+
+def test_a_variant_with_wrong_outputs_keeps_its_mark_as_the_chosen_baseline(project):
+    declare(project, *COSTS)
+    store(project, slow=MISMATCH)
+    assert role(project, "slow time typical against=slow") == "? [outputs differ]"
+    assert role(project, "old time phrase against=slow") == "? [outputs differ]"
+    text, problems = page(project, baseline="slow", show="summary, table")
+    assert "slow gives different outputs from old." in text
+    marked = [line.split()[1] for line in text.splitlines() if "❌" in line]
+    assert (marked, problems) == (["slow"], ["mismatch"])
+    assert "faster" not in text
+
+
+def test_an_earlier_mismatch_puts_both_sides_of_a_comparison_in_doubt(project):
+    declare(project, *COSTS)
+    blocks = {name: [[cost] * 2] * 10 for name, cost in COSTS.items()}
+    earlier = made_up.TODAY - timedelta(days=1)
+    made_up.store(project, made_up.record(project, earlier, {}, blocks, runs={"slow": MISMATCH}))
+    store(project)
+    assert "in doubt: earlier mismatch" in role(project, "old time phrase against=slow")
+
+
+def test_against_never_falls_back_to_the_declared_baseline(project):
+    declare(project, *COSTS)
+    store(project, slow=REPORTED, other=REPORTED)
+    with pytest.raises(UserError, match="against needs the name of one variant"):
+        role(project, "slow time phrase against=")
+    with pytest.raises(UserError, match="an output error is against the declared baseline"):
+        role(project, "slow output.relative_error typical against=other")
+    with (project.folder / "benchmarks" / "benchparity.toml").open("a") as declaration:
+        declaration.write('\n[benchmarks.job2.variants]\nold = "work:run"\nslow = "work:run"\n')
+    with pytest.raises(UserError, match="in 'job2', unknown variant 'other'"):
+        prose.claim(
+            "x", "job* old time 2x against=other", Project.open(None, project.folder).report
+        )

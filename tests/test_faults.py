@@ -135,7 +135,7 @@ def test_two_refreshes_and_a_build_measure_once_and_never_together(project):
     page = project.built(mode="auto")
     assert [other.communicate() and other.returncode for other in others] == [0, 0]
     assert len(project.records()) == 1
-    assert "figure is its median" in text_of(page)
+    assert "is a median" in text_of(page)
 
 
 def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatch):
@@ -254,7 +254,7 @@ def test_a_damaged_record_is_named_and_left_alone(project, damage, told):
     shown = project.run("show")
     assert path.name in shown.err
     assert told in shown.err
-    assert "1.25×" in shown.out
+    assert "25.0% longer" in shown.out
     assert project.run("check").status == 1
     project.refresh()
     project.run("cache", "prune")

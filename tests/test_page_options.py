@@ -143,6 +143,30 @@ def test_a_heatmap_words_each_cell_and_shades_gains_unlike_losses(grid):
     assert gain[3] < larger[3]
 
 
+def test_a_crowded_heatmap_shortens_all_its_cells_alike(project):
+    lines = [
+        f"{a},{b},{n},6,{(1, 5, 6, 7, 18)[b % 5]}"
+        for a in (1, 2)
+        for b in range(10)
+        for n in range(10)
+    ]
+    project.write("benchmarks/t.csv", "\n".join(["a,b,block,old,new", *lines]))
+    file = "{ file = 't.csv', by = ['a', 'b'], unit = 's' }"
+    project.declare(old=file, new=file)
+    (axes,) = plot(project, plot="heatmap", x="b", case={"a": [1, 2]}, title=None).axes
+    assert texts(axes.texts)[:5] == ["÷6.00", "-16.7%", "≈", "+16.7%", "×3.00"]
+
+
+def test_the_largest_gain_is_never_worded_without_a_loss(grid):
+    phrase = prose.number("job new time phrase max", Project.open(None, grid.folder).report)
+    assert phrase.text.startswith("ranges from 2.00× slower to 6.00× faster")
+
+
+def test_one_variant_alone_has_its_figure_in_the_unit_that_is_asked_for(job):
+    summary, *_ = found(Paragraph, job, variants="old", unit="s")
+    assert plain(summary.text) == "The median time is 0.00300 s."
+
+
 def test_other_panels_form_a_grid_with_one_range(grid):
     left, right, _ = plot(grid, plot="line", x="b").axes
     assert left.get_position().y0 == pytest.approx(right.get_position().y0)
@@ -156,7 +180,8 @@ def test_other_panels_form_a_grid_with_one_range(grid):
         ({"sort": "time"}, "Choose from: value"),
         ({"columns": "figures"}, "Did you mean 'figure'?"),
         ({"baseline": "slwo"}, "Did you mean 'slow'?"),
-        ({"plot": "stacked"}, "needs several :metrics: with one unit"),
+        ({"plot": "stacked"}, "needs several :metrics: that add up"),
+        ({"plot": "stacked", "metrics": "time, time.read"}, "needs several :metrics: that add up"),
         ({"plot": "heatmap"}, "sweeps nothing"),
         ({"plot": "box, bar"}, "that gives 2 plots"),
         ({"metrics": "gpu_memory"}, "nothing to plot. it ran on the CPU"),
@@ -192,6 +217,8 @@ def test_conf_py_sets_colours_and_fonts_and_edits_figures(job):
     [
         ("benchparity_colors = {'slow': 'rde'}", "'rde' for 'slow' is no colour"),
         ("benchparity_rcparams = {'font.sise': 3}", "font.sise"),
+        ("benchparity_rcparams = {'font.family': 'Nonesuch'}", "Nonesuch"),
+        ("benchparity_colors = ['red']", "must map a variant's name"),
     ],
 )
 def test_a_mistake_in_conf_py_warns_in_every_build(job, conf, message):

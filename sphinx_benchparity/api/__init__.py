@@ -40,7 +40,8 @@ class Results:
         from ..project.options import Options
         from ..render.images import drawn
 
-        given = {"show": "plot"} | {name: _as_typed(value) for name, value in options.items()}
+        typed = {name: _as_typed(value) for name, value in options.items() if value is not None}
+        given = {"show": "plot"} | typed
         asked = Options(" ".join(_checked(names)), tuple(given.items()))
         with drawn(showing.only_chart(self._report(asked.query(), "time"), asked)) as figure:
             figure.draw_without_rendering()  # Ticks are made now, under our settings.
@@ -76,5 +77,6 @@ def _checked(names: tuple[str, ...]) -> tuple[str, ...]:
 def _as_typed(value: Any) -> str:
     """Write an option's value as a page would. A list is several values, and a dict is filters."""
     if isinstance(value, Mapping):
-        return " ".join(f'{key}="{value_text(item)}"' for key, item in value.items())
+        listed = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
+        return " ".join(f'{key}="{value_text(item)}"' for key in listed for item in listed[key])
     return ", ".join(value) if isinstance(value, list | tuple) else str(value)

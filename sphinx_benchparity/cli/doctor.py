@@ -19,15 +19,16 @@ def doctor(
 ) -> None:
     """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
     from ..project.examining import examine
-    from ..results.planted import gaps
+    from ..results.unreadable import gaps_of
     from ..views.commands.examination import check_fields, doctor_blocks
 
     hardware, checks, records, without_gpu = examine(device, _Log(say))
     if form == "json":
+        gaps = gaps_of(record.cases[0] for record in records)
         found = {
             "checks": list(map(check_fields, checks)),
             "without_gpu": without_gpu,
-            "not_measured": {name: reason for names, reason in gaps(records) for name in names},
+            "not_measured": {name: reason for names, reason in gaps for name in names},
         }
         print(json.dumps(found, indent=2))
     else:

@@ -8,8 +8,8 @@ from collections import defaultdict
 from datetime import datetime, timezone
 from pathlib import Path
 
-from ..declaration.keys import Benchmark, Variant
-from ..model.record import EDITED, METHOD, OLDEST_METHOD, Hardware, Record, Stack
+from ..declaration.keys import Benchmark, Variant, widened
+from ..model.record import EDITED, METHOD, OLDEST_METHOD, Case, Hardware, Record, Stack
 from ..model.text import some
 from ..worker.paths import in_cache, is_own_build
 from . import digests, git, outside, variables
@@ -52,17 +52,31 @@ def _changed_keys(benchmark: Benchmark, record: Record) -> list[str]:
 
 def fits_baseline(benchmark: Benchmark, record: Record) -> bool:
     """Return whether the record shows how outputs compare with those of today's baseline."""
+
+    def fits(case: Case) -> bool:
+        rivals = [v for v in benchmark.variants if v.name in case.runs.keys() - {record.baseline}]
+        ran = [variant for variant in rivals if case.runs[variant.name].status == "measured"]
+        states = {case.runs[variant.name].outputs for variant in ran}
+        return (
+            benchmark.baseline in (ran or rivals)
+            and states in (set(), {"match"}, {"ignored"}, {"unchecked"})
+            and (not ran or case.runs[record.baseline].status == "measured")
+            and sum(needed_tolerance(benchmark, case, variant) for variant in ran) < 2
+        )
+
     if record.baseline == benchmark.baseline.name:
         return True
-    names = {variant.name for variant in benchmark.variants}
-    states = {
-        run.outputs for case in record.cases for name, run in case.runs.items() if name in names
-    }
-    return (
-        all(benchmark.baseline.name in case.runs for case in record.cases)
-        and states.isdisjoint({"reported", "mismatch"})
-        and not any(variant.tolerance for variant in benchmark.variants)
-    )
+    return not any(v.tolerance for v in benchmark.variants) and all(map(fits, record.cases))
+
+
+def needed_tolerance(benchmark: Benchmark, case: Case, variant: Variant) -> bool:
+    """Return whether a variant's outputs may match only within a widened tolerance."""
+    run = case.runs[variant.name]
+    if run.largest_difference is None:  # It is unknown.
+        return run.outputs == "match" and bool(
+            widened(benchmark.tolerance_for(variant, case.values))
+        )
+    return run.largest_difference > 0 and run.outputs != "mismatch"
 
 
 def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:

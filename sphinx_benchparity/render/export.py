@@ -72,7 +72,7 @@ def explanations_json(explained: Sequence[Explanation]) -> str:
             "variant": each.row.variant.name,
             "function": function,
             "difference": difference,
-            "share": each.share(difference),
+            "share": difference / each.extra if each.extra else None,
             "machine": each.row.machine,
             "case": each.row.values,
             "state": each.row.state,

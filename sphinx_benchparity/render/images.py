@@ -12,6 +12,7 @@ import matplotlib as mpl
 from matplotlib import style
 from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont
 
 from ..model.errors import UserError
 from ..views.plots.chart import Chart
@@ -58,9 +59,12 @@ class Theme(NamedTuple):
     edit: Callable[[Figure, list[str]], object] | None = None  # It gets the benchmarks' names too.
 
     def check(self) -> None:
+        if not isinstance(self.colours, Mapping):
+            raise UserError("benchparity_colors must map a variant's name to its colour.")
         try:
-            mpl.RcParams(self.rcparams)
-        except (KeyError, ValueError) as error:
+            with mpl.rc_context(mpl.RcParams(self.rcparams)):
+                findfont(FontProperties(), fallback_to_default=False)
+        except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"benchparity_rcparams: {error.args[0]}") from None
         for name, colour in self.colours.items():
             if not is_color_like(colour):

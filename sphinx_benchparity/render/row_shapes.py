@@ -79,7 +79,8 @@ def _labels(series: Series, frame: Frame) -> tuple[str, str]:
     """Return the texts left and right of a row. On a phone, one text stands above it."""
     caption = series.caption.splitlines()
     if frame.is_narrow:
-        return "", wrapped(f"{series.label}: {', '.join(caption)}", frame.characters + 5)
+        said = "" if series.caption in series.label else f": {', '.join(caption)}"
+        return "", wrapped(series.label + said, frame.characters + 5)
     return wrapped(series.label, 24), "\n".join(wrapped(line, 20) for line in caption)
 
 

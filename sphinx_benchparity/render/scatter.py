@@ -51,7 +51,11 @@ def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
     axes.autoscale_view()
     to_panel = (axes.transScale + axes.transLimits).transform
     places = [to_panel((each.x.value, each.y.value)) for each in points]
-    taken = [_Box(x - _GAP_ACROSS, y - _GAP_UP, x + _GAP_ACROSS, y + _GAP_UP) for x, y in places]
+    taken = []
+    for point in points:  # Each takes the room of its marker and its intervals.
+        ends = [(e.low, e.high) if e.bounded else (e.value,) * 2 for e in (point.x, point.y)]
+        (left, bottom), (right, top) = to_panel(list(zip(*ends, strict=True)))
+        taken.append(_Box(left - _GAP_ACROSS, bottom - _GAP_UP, right + _GAP_ACROSS, top + _GAP_UP))
     for point, (x, y) in zip(points, places, strict=True):
         lines = "\n".join(wrapped(part, 24) for part in point.label.split("\n")).split("\n")
         size = max(map(len, lines)) / frame.characters, _LINE * len(lines)

@@ -84,18 +84,19 @@ def columns(axes: Axes, panel: Panel, frame: Frame) -> None:
 
 
 def heatmap(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Shade each cell by its change, and write as much of that in it as fits."""
+    """Shade each cell by its change, and word that in the fullest form that fits all cells."""
     names = [wrapped(series.label, 18) for series in panel.series]
     beside = max(len(part) for name in names for part in name.splitlines() or [""])
     frame = frame._replace(characters=frame.characters + 3 - beside)
-    room = frame.characters // len(panel.ticks)
+    room = frame.characters // len(panel.ticks) or 1
+    forms = zip(*(note.split("\n") for s in panel.series for _, note in s.notes), strict=True)
+    form = next((n for n, texts in enumerate(forms) if all(_fits(t, room) for t in texts)), -1)
     for row, series in enumerate(panel.series):
         places, shades = zip(*((p, shade(each.value)) for p, each in series.points), strict=True)
         axes.bar(places, 0.94, 0.97, row - 0.47, color=shades)
         for place, note in series.notes:
-            fitting = (text for text in note.splitlines() if max(map(len, text.split())) <= room)
-            text = next((t for t in fitting if wrapped(t, room).count("\n") < 2), "")
-            axes.text(place, row, wrapped(text, room), ha="center", va="center", in_layout=False)
+            text = wrapped(note.split("\n")[form], room)
+            axes.text(place, row, text, ha="center", va="center", in_layout=False)
     axes.set_yticks(range(len(names)), names)
     axes.set(xlim=(-0.5, len(panel.ticks) - 0.5), ylim=(len(names) - 0.5, -0.5))
     axes.set_ylabel(frame.chart.position_label)
@@ -103,6 +104,11 @@ def heatmap(axes: Axes, panel: Panel, frame: Frame) -> None:
     axes.grid(False)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+
+
+def _fits(text: str, room: int) -> bool:
+    lines = wrapped(text, room).split("\n")
+    return len(lines) < 3 and max(map(len, lines)) <= room
 
 
 def shade(gain: float) -> tuple[float, float, float, float]:

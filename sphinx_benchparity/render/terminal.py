@@ -1,7 +1,7 @@
 """A report's blocks, drawn for a terminal."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console, RenderableType
@@ -34,16 +34,12 @@ def render(parts: Iterable[Block], colour: bool = True) -> str:
         force_jupyter=False,
     )
     texts = []
-    for drawn in filter(None, map(_drawn, _unfolded(parts))):
+    unfolded = (part.blocks if isinstance(part, document.Fold) else [part] for part in parts)
+    for drawn in filter(None, (_drawn(block) for blocks in unfolded for block in blocks)):
         with console.capture() as captured:
             console.print(drawn)
         texts.append("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
     return "\n".join(texts)
-
-
-def _unfolded(parts: Iterable[Block]) -> Iterator[Block]:
-    for block in parts:
-        yield from block.blocks if isinstance(block, document.Fold) else [block]
 
 
 def _drawn(block: Block) -> RenderableType | None:

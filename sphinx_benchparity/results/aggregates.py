@@ -73,6 +73,14 @@ def mean_row(rows: Sequence[Row]) -> Row:
     return replace(rows[0], comparison=replace(rows[0].comparison, typical=mean))
 
 
+def add_up(rows: Sequence[Row]) -> bool:
+    """Return whether the rows' metrics are parts of a whole. Rates and percentiles never are."""
+    metrics = {row.metric.name: row.metric for row in rows}.values()
+    has_whole = any(b.base.startswith(f"{a.base}.") for a in metrics for b in metrics)
+    are_alike = len({(metric.unit, metric.better, metric.per) for metric in metrics}) < 2
+    return are_alike and not has_whole and not any(m.rate_of or m.share for m in metrics)
+
+
 def totals(rows: Sequence[Row]) -> dict[str, Row]:
     """Add up each variant's metrics in one case. One that lacks a figure has no total."""
     found = {}

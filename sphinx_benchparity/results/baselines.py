@@ -1,13 +1,12 @@
 """Restate stored samples for other variants than were measured: fewer, or another baseline."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
 from msgspec import structs
 
-from ..declaration.keys import Benchmark
-from ..freshness.changes import fits_baseline
+from ..declaration.keys import Benchmark, Variant
+from ..freshness.changes import fits_baseline, needed_tolerance
 from ..model.origin import Origin, Pairing
 from ..model.record import Case, Record, Run
 from .dataset import Dataset
@@ -23,16 +22,18 @@ _SAMPLES = ("timing", "memory", "leak", "observed", "first_call")
 def dataset_of(record: Record, case: Case, benchmark: Benchmark) -> Dataset:
     """Return one case of a record, as today's declaration sees it."""
     data = Dataset(record.baseline, [case], record)
-    names = [variant.name for variant in benchmark.variants]
-    is_as_stored = record.baseline == names[0] and case.runs.keys() <= set(names)
-    return data if is_as_stored or not fits_baseline(benchmark, record) else restated(data, names)
+    names = {variant.name for variant in benchmark.variants}
+    is_as_stored = record.baseline == benchmark.baseline.name and case.runs.keys() <= names
+    must_restate = not is_as_stored and fits_baseline(benchmark, record)
+    return restated(data, benchmark) if must_restate else data
 
 
-def restated(data: Dataset, names: Sequence[str]) -> Dataset:
-    """Keep only these variants, and make the first their baseline."""
-    cases, source = [], data.source
+def restated(data: Dataset, benchmark: Benchmark) -> Dataset:
+    """Keep only the benchmark's variants, and compare them with its baseline."""
+    cases, source, names = [], data.source, [variant.name for variant in benchmark.variants]
     for case in data.cases:
-        runs = {n: _run_against(case, n, data.baseline, names[0]) for n in names if n in case.runs}
+        known = (variant for variant in benchmark.variants if variant.name in case.runs)
+        runs = {v.name: _run_against(benchmark, case, v, data.baseline) for v in known}
         kept = {key: [s for s in getattr(case, key) if s.variant in runs] for key in _SAMPLES}
         cases.append(structs.replace(case, runs=runs, **kept))
     if isinstance(source, Origin):
@@ -47,24 +48,26 @@ def looser(first: Pairing, second: Pairing) -> Pairing:
     return max(first, second, key=get_args(Pairing).index)
 
 
-def _run_against(case: Case, name: str, old: str, new: str) -> Run:
+def _run_against(benchmark: Benchmark, case: Case, variant: Variant, old: str) -> Run:
     """Work out how a run's outputs agree with a new baseline's. Both were compared with the old."""
-    run, reference = case.runs[name], case.runs[new]
-    if old == new or run.status != "measured":
+    pair = variant, benchmark.baseline
+    run, reference = (case.runs[side.name] for side in pair)
+    if old == benchmark.baseline.name or run.status != "measured":
         return run
-    if name in (old, new):
-        return _with_outputs(run, reference if name == old else Run("measured"))
+    if reference.outputs == "mismatch":  # It keeps that mark, and nothing is compared with it.
+        return structs.replace(run, outputs="match") if variant.name == old else run
+    if variant.name in (old, benchmark.baseline.name):
+        return _with_outputs(run, reference if variant.name == old else Run("measured"))
+    if all(needed_tolerance(benchmark, case, side) for side in pair):  # They may be twice as far.
+        return _with_outputs(run, Run("measured", outputs="unchecked"))
     weaker = max(run, reference, key=lambda side: _BY_AGREEMENT.index(side.outputs or "unchecked"))
     outputs, errors = weaker.outputs or "unchecked", {}
-    if outputs == "match" and run.largest_difference and reference.largest_difference:
-        outputs = "unchecked"  # Each needed the tolerance, so they may be twice that apart.
     if outputs == "match" or not (any(run.errors.values()) and any(reference.errors.values())):
         known = run.errors.keys() & reference.errors.keys()
         errors = {key: run.errors[key] + reference.errors[key] for key in sorted(known)}
     largest = reference.largest_difference or run.largest_difference
-    found = _with_outputs(run, weaker)
-    return structs.replace(found, outputs=outputs, errors=errors, largest_difference=largest)
+    return _with_outputs(run, weaker, outputs=outputs, errors=errors, largest_difference=largest)
 
 
-def _with_outputs(run: Run, source: Run) -> Run:
-    return structs.replace(run, **{name: getattr(source, name) for name in _OF_OUTPUTS})
+def _with_outputs(run: Run, source: Run, **changes: object) -> Run:
+    return structs.replace(run, **{name: getattr(source, name) for name in _OF_OUTPUTS} | changes)

@@ -59,7 +59,7 @@ def against(rows: Sequence[Row], baseline: Variant) -> list[Row]:
     variants = sorted(benchmark.variants, key=lambda variant: variant is not baseline)
     benchmark = replace(benchmark, variants=tuple(variants))
     if result.data and all(baseline.name in case.runs for case in result.data.cases):
-        result = replace(result, data=restated(result.data, [v.name for v in variants]))
+        result = replace(result, data=restated(result.data, benchmark))
     references = {row.metric.name: row.typical for row in rows if row.variant is baseline}
 
     def compared(old: Row) -> Row:
@@ -104,6 +104,8 @@ def _measured(row: Row, confidence: float) -> Row:
         return row
     if baseline.out_of_memory:
         return replace(row, reason="the baseline ran out of memory")
+    if baseline.outputs == "mismatch":
+        return replace(row, reason=f"the outputs of {row.benchmark.baseline.label} differ")
     if baseline.status != "measured":
         how = "failed" if baseline.status == "failed" else "was skipped"
         return replace(row, reason=f"the baseline {how}: {baseline.reason}")

@@ -36,9 +36,6 @@ class Explanation:
     def extra(self) -> float:
         return sum(self.own.packages.values()) - sum(self.reference.packages.values())
 
-    def share(self, difference: float) -> float | None:
-        return difference / self.extra if self.extra else None
-
     def functions(self) -> dict[str, float]:
         return _gaps(self.own.functions, self._as_compared(self.reference.functions))
 

@@ -1,7 +1,6 @@
 """The effects of known size that `doctor` measures, and whether a record has them right."""
 
-from collections.abc import Iterator, Sequence
-from statistics import fmean
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ..analysis.comparison import Comparison, compare
@@ -10,7 +9,7 @@ from ..analysis.series import observe
 from ..model.caveats import Amount
 from ..model.metrics import BUILT_IN, Metric
 from ..model.record import Record
-from .unreadable import Gap, gaps_of, why_unreadable
+from .unreadable import why_unreadable
 
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB
@@ -60,17 +59,6 @@ def checks_of(record: Record, library: str) -> Iterator[Check]:
     found = _memory(record) if "more" in runs else _times(record, queues)
     for name, expected, got, ok in found:
         yield Check(name, record.device, expected, got, ok, library)
-
-
-def other_load(records: Sequence[Record]) -> float | None:
-    """Return how many cores other programs kept busy, if that was read."""
-    loads = [load for each in records for load in each.cases[0].conditions.other_load]
-    return fmean(loads) if loads else None
-
-
-def gaps(records: Sequence[Record]) -> list[Gap]:
-    """List what the system cannot measure. All the records are from one system."""
-    return gaps_of(records[0].cases[0]) if records else []
 
 
 def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading, bool]]:

@@ -25,7 +25,7 @@ class Query:
     def check(self, benchmarks: list[Benchmark]) -> None:
         """Each filter must mean something to at least one of the benchmarks."""
         variants = [variant.name for each in benchmarks for variant in each.variants]
-        for name in filter(None, (*self.variants, self.baseline)):
+        for name in self.variants:
             if name not in variants:
                 raise UserError(unknown("variant", name, variants))
         if any(each.uncollected or (each.baseline.by and not each.paired) for each in benchmarks):
@@ -44,8 +44,10 @@ class Query:
             raise UserError(f"no case has {asked}. Choose from: {cases}.")
 
     def baseline_of(self, benchmark: Benchmark) -> Variant:
-        asked = (variant for variant in benchmark.variants if variant.name == self.baseline)
-        return next(asked, benchmark.baseline)
+        known = {variant.name: variant for variant in benchmark.variants}
+        if self.baseline in known or not self.baseline or benchmark.has_one_variant:
+            return known.get(self.baseline, benchmark.baseline)
+        raise UserError(f"in {benchmark.name!r}, {unknown('variant', self.baseline, known)}")
 
     def variants_of(self, benchmark: Benchmark) -> list[Variant]:
         """Return the variants in the order that was asked for. An unnamed baseline comes first."""

@@ -36,12 +36,9 @@ def best_first(row: Row) -> tuple[bool, float]:
 def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
     """Each pair is a variant's rows for two metrics. One in doubt does not take part."""
 
-    def is_as_good(row: Row, other: Row) -> bool:
-        gap = (row.typical or 0) - (other.typical or 0)
-        return gap <= 0 if row.metric.better == "lower" else gap >= 0
-
     def is_better(own: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
-        return all(map(is_as_good, own, other)) and any(map(_beats, own, other))
+        is_as_good = all(best_first(a) <= best_first(b) for a, b in zip(own, other, strict=True))
+        return is_as_good and any(map(_beats, own, other))
 
     sound = [p for p in pairs if all(r.comparable and not (r.doubts or r.out_of_date) for r in p)]
     return {p[0].variant.name for p in sound if not any(is_better(other, p) for other in sound)}

@@ -11,6 +11,7 @@ from ..analysis.comparison import Comparison
 from ..analysis.intervals import CONFIDENCE, Estimate, after_early_stop, level_interval
 from ..analysis.verdicts import Change, Verdict, change_of, judge
 from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..freshness.changes import needed_tolerance
 from ..model.caveats import Caveat
 from ..model.metrics import Budget, Metric
 from ..model.origin import Pairing, Summary
@@ -83,6 +84,10 @@ class Row:
     @property
     def outputs(self) -> str | None:
         return "unchecked" if self.had_no_reference else self.run.outputs if self.run else None
+
+    @property
+    def needed_tolerance(self) -> bool:
+        return bool(self.case and needed_tolerance(self.benchmark, self.case, self.variant))
 
     @property
     def baseline_out_of_memory(self) -> bool:

@@ -1,7 +1,6 @@
 """Speed-up and efficiency, for a benchmark that sweeps `ranks`."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from ..analysis.comparison import compare
 from ..analysis.intervals import Contrast, Estimate
@@ -10,14 +9,8 @@ from ..model.metrics import BUILT_IN
 from .rows import Row, case_of, grouped
 
 
-class Scaling(NamedTuple):
-    row: Row
-    fewest_ranks: int
-    change: Contrast  # Of the time, against the fewest ranks.
-    efficiency: Estimate
-
-
-def scalings(rows: Sequence[Row]) -> Iterator[Scaling]:
+def scalings(rows: Sequence[Row]) -> Iterator[tuple[Row, int, Contrast, Estimate]]:
+    """Yield each row with the fewest ranks, its change in time from those, and its efficiency."""
     timed = [row for row in rows if row.metric.base == "time" and "ranks" in row.values]
     valid = [row for row in timed if row.observations and row.verdict != "invalid"]
     alike = grouped(valid, lambda row: (row.variant.name, case_of(row, "ranks"), row.machine))
@@ -29,5 +22,4 @@ def scalings(rows: Sequence[Row]) -> Iterator[Scaling]:
             comparison = compare(few, more, time, "none")
             if comparison and (ratio := comparison.typical.ratio):
                 row = next(row for row in own if row.values["ranks"] == ranks)
-                efficiency = ratio.inverse().scaled(fewest / ranks)
-                yield Scaling(row, fewest, comparison.typical, efficiency)
+                yield row, fewest, comparison.typical, ratio.inverse().scaled(fewest / ranks)

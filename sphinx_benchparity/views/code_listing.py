@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from ..declaration.keys import Variant
 from ..model.masking import masked
 from ..model.text import listing
 from ..results.report import Report
@@ -19,7 +18,9 @@ def listings(report: Report) -> Iterator[Block]:
         sources = report.sources[status.benchmark.name]
         here = [variant for variant in variants if variant.in_worker and not variant.revision]
         for variant in (variant for variant in variants if variant not in here):
-            yield Paragraph([strong(variant.label), ": ", code(masked(_elsewhere(variant)))])
+            revision = f" at {variant.revision}" if variant.revision else ""
+            where = PurePath(variant.file).name or variant.target + revision
+            yield Paragraph([strong(variant.label), ": ", code(masked(where))])
         by_target = grouped(here, lambda variant: variant.target)
         uses = Counter(text for target in by_target for text in sources[target])
         entries = {text for target in by_target for text in sources[target][:1]}
@@ -35,9 +36,3 @@ def listings(report: Report) -> Iterator[Block]:
 
 def _code(definitions: Sequence[str]) -> list[Code]:
     return [Code("\n\n\n".join(definitions), "python")] if definitions else []
-
-
-def _elsewhere(variant: Variant) -> str:
-    if variant.revision:
-        return f"{variant.target} at {variant.revision}"
-    return PurePath(variant.file).name or variant.target

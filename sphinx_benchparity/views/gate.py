@@ -28,7 +28,9 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     judged = {budget_of(row) for row in rows if row.verdict}
     # A baseline that ran out of memory, as declared, leaves nothing to judge. But a budget that no
     # case can judge would pass for ever.
-    rows = [row for row in rows if not (_baseline_ran_out(row) and budget_of(row) in judged)]
+    rows = [
+        r for r in rows if r.verdict or not r.baseline_out_of_memory or budget_of(r) not in judged
+    ]
     rows += report.binding(report.over_budget)
     found += [problem for row in rows if (problem := problem_of_row(row, strict))]
     return list(dict.fromkeys(found))
@@ -74,10 +76,6 @@ def skipped_in_suites(report: Report) -> Iterator[str]:
 def budget_of(row: Row) -> tuple[str | None, ...]:
     """Identify the budget that the row is judged against, which all its cases share."""
     return row.benchmark.name, row.machine, row.variant.name, row.metric.name
-
-
-def _baseline_ran_out(row: Row) -> bool:
-    return row.baseline_out_of_memory and not row.verdict
 
 
 def problems_of_status(status: Status) -> Iterator[Problem]:

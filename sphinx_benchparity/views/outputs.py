@@ -43,15 +43,15 @@ def unchecked_note(rows: Sequence[Row]) -> str:
 
 def outputs(rows: Sequence[Row]) -> str:
     """Say how the outputs agree. They are "the same" only within the default tolerance."""
+    has_other_baseline = any(row.declared for row in rows)
     rows = [row.as_declared for row in rows]
     ran = [row for row in rows if row.run and row.measured and not row.is_baseline]
-    alone = [row for row in ran if row.had_no_reference]
     ignored = [row for row in ran if row.outputs == "ignored"]
     compared = [row for row in ran if not row.had_no_reference and row.outputs not in _MAY_DIFFER]
     states = {row.outputs for row in compared}
     said = []
-    if loose := list(filter(_needs_tolerance, compared)):
-        said.append(_within_tolerance(loose))
+    if loose := [row for row in compared if row.needed_tolerance]:
+        said.append(_within_tolerance(loose, has_other_baseline))
         if states == {"match"} and labels_of(compared) != labels_of(loose):
             said.append("The others give the same outputs.")
     elif states == {"match"} and any(row.outputs in _MAY_DIFFER for row in ran):
@@ -60,16 +60,14 @@ def outputs(rows: Sequence[Row]) -> str:
         said.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
     elif states == {"match"}:
         said.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
-    if any(row.outputs == "unchecked" and not _needs_tolerance(row) for row in compared):
+    if any(row.outputs == "unchecked" and not row.needed_tolerance for row in compared):
         is_all = len(states) == 1
         said.append("Outputs were not checked." if is_all else "Not all outputs were checked.")
     if ignored:
         whose = f"The outputs of {listing(labels_of(ignored))}" if compared else "Outputs"
         said.append(f"{whose} are not compared.")
-    if alone:
-        said.append(
-            f"Where {alone[0].benchmark.baseline.label} did not run, outputs are unchecked."
-        )
+    if absent := [row.benchmark.baseline.label for row in ran if row.had_no_reference]:
+        said.append(f"Where {absent[0]} did not run, outputs are unchecked.")
     return " ".join(said)
 
 
@@ -82,22 +80,12 @@ def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:
     return f"{who} give the same {listing(named)}."
 
 
-def _tolerances(row: Row) -> dict[str, Tolerance]:
-    return widened(row.benchmark.tolerance_for(row.variant, row.values))
-
-
-def _needs_tolerance(row: Row) -> bool:
-    """Where the largest difference is unknown, a widened tolerance counts as needed."""
-    largest = row.run and row.run.largest_difference
-    if largest is None:
-        return row.outputs == "match" and bool(_tolerances(row))
-    return bool(largest) and row.outputs != "mismatch"
-
-
-def _within_tolerance(rows: Sequence[Row]) -> str:
-    stated = (_stated(*each) for row in rows for each in _tolerances(row).items())
+def _within_tolerance(rows: Sequence[Row], names_baseline: bool) -> str:
+    used = (widened(row.benchmark.tolerance_for(row.variant, row.values)) for row in rows)
+    stated = (_stated(*each) for tolerances in used for each in tolerances.items())
     tolerance = " or ".join(dict.fromkeys(stated)) or "an earlier tolerance"
-    told = f"The outputs of {listing(labels_of(rows))} match within {tolerance}"
+    whose = f" those of {rows[0].benchmark.baseline.label}" * names_baseline
+    told = f"The outputs of {listing(labels_of(rows))} match{whose} within {tolerance}"
     largest = [row.run.largest_difference for row in rows if row.run]
     if None in largest:
         return f"{told}."

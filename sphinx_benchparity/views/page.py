@@ -114,15 +114,11 @@ def _fold(rows: Sequence[Row], view: View) -> Fold:
 def _shown(rows: Sequence[Row], view: View) -> list[Row]:
     """Leave out the cases that no variant ran, and order the rest, one machine after another."""
     places = [own for own in by_place(rows) if not _was_skipped(own)]
-    if view.best_first:
-        places = list(map(_sorted_by_value, places))
+    for own in places if view.best_first else ():  # By each variant's first metric.
+        ranks = {name: best_first(parts[0]) for name, parts in by_variant(own).items()}
+        own.sort(key=lambda row: ranks[row.variant.name])
     by_machine = grouped((row for own in places for row in own), machine_of)
     return [row for own in by_machine.values() for row in own]
-
-
-def _sorted_by_value(rows: Sequence[Row]) -> list[Row]:
-    """Order the variants of one case by their first metric."""
-    return sorted(rows, key=lambda row: best_first(by_variant(rows)[row.variant.name][0]))
 
 
 def _was_skipped(rows: Sequence[Row]) -> bool:

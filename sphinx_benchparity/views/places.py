@@ -34,7 +34,7 @@ class Places:
         return len(self._all)
 
     def name(self, row: Row) -> str:
-        return _named(self._of(row))
+        return joined(*(text for _, text in self._of(row)))
 
     def of(self, row: Row) -> str:
         """Say where one row is, like "at n=10"."""
@@ -50,7 +50,8 @@ class Places:
             places = [common]
         if (places[1:] and sum(map(len, places)) > most_named) or not all(places):
             return self.share(rows)
-        return f"{places[0][0][0]} {'; '.join(map(_named, places))}"
+        names = (joined(*(text for _, text in place)) for place in places)
+        return f"{places[0][0][0]} {'; '.join(names)}"
 
     def share(self, rows: Sequence[Row]) -> str:
         count = len(set(map(self._of, rows)))
@@ -63,7 +64,3 @@ class Places:
         parts += [("on", row.machine)] if self._machines and row.machine else []
         parts += [("at", case_text({k: value})) for k, value in row.labelled.items() if self._cases]
         return tuple(parts)
-
-
-def _named(place: Place) -> str:
-    return joined(*(text for _, text in place))

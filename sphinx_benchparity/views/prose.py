@@ -115,9 +115,11 @@ def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
 def _change(rows: list[Row], name: str, how: str = "") -> str:
     """Word a change. `max` is the largest one, whether that is a gain or a loss."""
     (_, least), (_, most) = extremes([mean_row(rows)] if how == "mean" else rows)
-    words = least if how == "min" else span(rows) if how == "range" else most
+    words = least if how == "min" else most
     if name == "change":
         return " to ".join(dict.fromkeys([least.how, most.how])) if how == "range" else words.how
+    if how == "range" or {least.kind, most.kind} == {"better", "worse"}:  # Hide neither.
+        return f"{span(rows).verb} {span(rows).how}"
     return f"{words.verb} {'up to ' * (how == 'max' and words.is_change)}{words.how}"
 
 
@@ -178,7 +180,7 @@ def _marks(report: Report, rows: list[Row], name: str) -> str:
 
 def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     row, name = rows[0], words[3]
-    if any(row.verdict == "invalid" for row in rows):
+    if any(row.verdict == "invalid" for row in report.rows):
         differ = "outputs differ"
         return Phrase(differ, _flaw(report)) if name == "verdict" else Phrase("?", differ)
     if any(row.comparison for row in rows):
@@ -239,13 +241,15 @@ def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
     others = tuple(pair for pair in query.case if pair[0] != "against")
     statuses = ask(replace(query, case=others)).statuses if others != query.case else []
     if statuses and not any("against" in status.benchmark.sweep for status in statuses):
-        if len(query.case) > len(others) + 1:
-            raise UserError("against is given twice. Name one variant to compare with.")
+        if len(query.case) > len(others) + 1 or not dict(query.case)["against"]:
+            raise UserError("against needs the name of one variant to compare with.")
         query = replace(query, case=others, baseline=dict(query.case)["against"])
     query = replace(query, variants=(words[1],), metrics=(words[2],))
     report = _preferred(ask(query), query)
     if not (rows := [row for row in report.rows if row.variant.name == words[1]]):
         raise UserError(f"no case of {words[1]!r} matches these filters. Remove one.")
+    if query.baseline not in ("", rows[0].benchmark.baseline.name):
+        raise UserError("an output error is against the declared baseline. Remove against.")
     return report, rows
 
 

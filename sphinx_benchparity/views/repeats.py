@@ -28,7 +28,8 @@ class Repeats:
             return [fold]
         if _content(fold) == _content(above):
             return [Paragraph(["The caveats above apply here too."], small=True)] * bool(fold.line)
-        if not (machines := _machines(fold)) or machines != _machines(above):
+        machines = [part for part in fold.blocks if isinstance(part, Fields) and part.of_machine]
+        if not machines or not all(part in above.blocks for part in machines):
             return [fold]
         blocks = [block for block in fold.blocks if block not in machines]
         return [Fold(fold.line, blocks, "Measured as above.")]
@@ -36,7 +37,3 @@ class Repeats:
 
 def _content(fold: Fold) -> list[Block]:
     return [block for block in fold.blocks if not isinstance(block, Download)]
-
-
-def _machines(fold: Fold) -> list[Block]:
-    return [block for block in fold.blocks if isinstance(block, Fields) and block.of_machine]

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 
-from ..model.text import capitalized, counted, listing
+from ..model.text import capitalized, counted, joined, listing
 from ..results.ranking import lines_of, winner
 from ..results.rows import Row, by_metric, by_variant, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
 from .document import Block, Paragraph, Styled, Text, separated, strong
-from .outputs import outputs, with_error
+from .outputs import error_note, outputs
 from .places import MOST_NAMED, Places
+from .tables.cells import scale_of
 
 _MOST_RIVALS = 4  # That a sentence tells of one by one.
 _GRAVITY = ("over", "inconclusive", "within")
@@ -32,7 +33,7 @@ def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
 
 def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Text:
     """Sum up one metric on one machine. A brief answer has no leader, cases or interval."""
-    if all(row.benchmark.has_one_variant for row in rows):
+    if all(row.benchmark.has_one_variant or row.is_baseline for row in rows):
         return _alone(rows)
     if not (compared := [row for row in rows if row.comparison]):
         return []
@@ -78,7 +79,8 @@ def absences(rows: Sequence[Row], advice: bool = False) -> Iterator[str]:
             yield f"{label} runs out of memory{where}."
         elif wrong := [each for each in own if each.verdict == "invalid"]:
             where = f" {places.share(wrong)}" if own[1:] else ""
-            yield f"{label} gives different outputs from {row.benchmark.baseline.label}{where}."
+            baseline = row.as_declared.benchmark.baseline.label
+            yield f"{label} gives different outputs from {baseline}{where}."
         elif not row.is_baseline and not any(r.comparison or r.baseline_out_of_memory for r in own):
             what = "" if row.has_failed or row.lacks_baseline else f" for {row.metric.title}"
             yield f"{label} has no result{what}: {row.brief_reason}."
@@ -112,19 +114,18 @@ def _echoes(row: Row, other: Row) -> bool:
 
 
 def _alone(rows: Sequence[Row]) -> Text:
-    """Give the figures of benchmarks that have one variant."""
+    """Give the figures of a variant that is compared with no other."""
     if not (measured := sorted((r for r in rows if r.measured), key=lambda r: r.typical or 0)):
         return []
     least, most, places = measured[0], measured[-1], Places(rows)
-    low, high = (numbers.quantity(row.typical or 0, row.metric.unit) for row in (least, most))
+    low, high = (scale_of([row]).quantity(row.typical or 0) for row in (least, most))
     lead = f"The {'mean' if least.metric.by_mean else 'median'} {least.metric.title}"
     text: Text
     if all(row.is_too_small for row in measured):
         under = f" ({wording.under_resolution(least.metric)})"
         text = [f"The {least.metric.title} is ", strong(wording.TOO_SMALL), under]
     elif len(rows) == 1:
-        scale = numbers.Scale.fitting([least.typical or 0], least.metric.unit)
-        ends = numbers.level_ends(least.level, scale)
+        ends = numbers.level_ends(least.level, scale_of(rows))
         text = [f"{lead} is ", strong(low), ends and f" (95% interval {ends})"]
     elif low == high:
         text = [f"{lead} is ", strong(low), f" {places.share(measured)}"]
@@ -143,22 +144,23 @@ def _changes(rows: Sequence[Row], with_cases: bool) -> Text:
     if varies(compared, lambda row: row.benchmark.baseline.label):
         baseline = "each baseline"
     in_metric = f" in {metric.title}" if metric.is_speed and metric.name != "time" else ""
-    lead = f"Compared with {baseline}{in_metric}, {'' if metric.is_speed else f'{metric.title} '}"
+    lead, every = f"Compared with {baseline}{in_metric}, ", Places(compared)
     clauses: list[Text] = []
     if len(rivals) > _MOST_RIVALS:
         rivals = {f"each of the {len(rivals)} others": compared}
-        if ends := _ends(compared, lambda row: f"for {row.variant.label}"):
-            return [lead + "the change " * metric.is_speed, *ends, *_notes(compared), "."]
+        if ends := _ends(compared, lambda row: f"for {row.variant.label} {every.of(row)}".strip()):
+            subject = "the change" if metric.is_speed else metric.title
+            return [f"{lead}{subject} ", *ends, *_notes(compared), "."]
     for label, own in rivals.items():
         places, known = Places(own), [row for row in own if row.comparison]
         words = wording.span(known)
         said: Text = [f"{words.verb} ", strong(words.how)]
         if with_cases and len(rivals) == 1 and len(places) > 1:
-            every = f" in {'every' if words.kind != 'unclear' else 'any'} {places.noun}"
-            said = _ends(known, places.of) or [*said, every * (known == own)]
-        said = [f"{label} ", *said] if metric.is_speed else [*said, f" for {label}"]
-        share = f" (compared {places.share(known)})" * (len(known) < len(own))
-        clauses.append([*said, share, *_notes(known)])
+            always = f" in {'every' if words.kind != 'unclear' else 'any'} {places.noun}"
+            said = _ends(known, places.of) or [*said, always * (known == own)]
+        whose = "" if metric.is_speed else "that of " if clauses else f"the {metric.title} of "
+        share = f"compared {places.share(known)}" * (len(known) < len(own))
+        clauses.append([f"{whose}{label} ", *said, *_notes(known, share)])
     return [lead, *in_a_series(clauses)]
 
 
@@ -213,9 +215,10 @@ def _footprint(rows: Sequence[Row]) -> str:
     )
 
 
-def _notes(rows: Sequence[Row]) -> Text:
+def _notes(rows: Sequence[Row], share: str = "") -> Text:
     has_intervals = all(row.difference and row.difference.bounded for row in rows)
-    return ["" if has_intervals else " (no interval)", with_error(rows), _doubt(rows)]
+    notes = joined(share, "" if has_intervals else "no interval", error_note(rows))
+    return [notes and f" ({notes})", _doubt(rows)]
 
 
 def _doubt(rows: Sequence[Row]) -> str | Styled:
@@ -224,5 +227,5 @@ def _doubt(rows: Sequence[Row]) -> str | Styled:
 
 def in_a_series(clauses: Sequence[Text]) -> Text:
     """Make a sentence of clauses, with "and" before the last."""
-    joined = separated(", and ", [separated(", ", clauses[:-1]), *clauses[-1:]])
-    return [*joined, "."] if joined else []
+    series = separated(", and ", [separated(", ", clauses[:-1]), *clauses[-1:]])
+    return [*series, "."] if series else []

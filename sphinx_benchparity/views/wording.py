@@ -129,7 +129,7 @@ def span(rows: Sequence[Row]) -> Worded:
         return most
     if not least.is_change:
         return most._replace(amount=f"up to {most.amount}")
-    if (least.verb, least.word) == (most.verb, most.word):
+    if least.word == most.word and least.amount.endswith("×") == most.amount.endswith("×"):
         return most._replace(amount=f"{least.amount} to {most.amount}")
     return most._replace(verb="ranges", amount=f"from {least.how} to {most.amount}")
 

@@ -20,9 +20,10 @@ def caveats(row: Row) -> Iterator[Caveat]:
         yield Caveat("measured-again", f"{told} The newest that gave a result is shown.")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
-    if (day := row.result.earlier_mismatches.get(row.variant.name)) and row.outputs != "mismatch":
-        told = f"On {day}, this same code of {row.variant.label} gave other outputs than"
-        yield Caveat("earlier-mismatch", f"{told} {row.benchmark.baseline.label}.")
+    for variant in row.variant, row.benchmark.baseline:
+        if (day := row.result.earlier_mismatches.get(variant.name)) and row.outputs != "mismatch":
+            told = f"On {day}, this same code of {variant.label} gave outputs that did not match."
+            yield Caveat("earlier-mismatch", told)
 
 
 def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:

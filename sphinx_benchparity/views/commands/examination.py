@@ -6,7 +6,8 @@ from ... import __version__
 from ...model.caveats import Amount
 from ...model.record import Hardware, Record
 from ...model.text import counted, joined, listing
-from ...results.planted import Check, Reading, gaps, other_load
+from ...results.planted import Check, Reading
+from ...results.unreadable import gaps_of
 from ...results.versions import versions_of
 from .. import numbers
 from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text
@@ -22,7 +23,7 @@ def doctor_blocks(
         [Column(title) for title in ("Device", "Library", "Check", "Expected", "Got", "")],
         [_line(check) for check in checks],
     )
-    for names, reason in (left_out := gaps(records)):
+    for names, reason in (left_out := gaps_of(record.cases[0] for record in records)):
         yield Paragraph(
             [Styled(f"Not measured here: {listing(names)}, since {reason}.", "doubtful")]
         )
@@ -52,10 +53,11 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
     }
     gpus = host.gpus or next((record.gpus_used for record in records if record.gpus_used), [])
     machine = host.cpu, counted(host.cores, "core"), f"{host.memory / 2**30:.0f} GiB", host.system
+    loads = [load for record in records for load in record.cases[0].conditions.other_load]
     return {
         "Machine": joined(*machine),
         "GPUs": joined(*(gpu.name for gpu in gpus), f"driver {host.driver}" if host.driver else ""),
-        "Other load": "" if (load := other_load(records)) is None else f"{load:.1f} cores",
+        "Other load": f"{sum(loads) / len(loads):.1f} cores" if loads else "",
         "Software": joined(f"benchparity {__version__}", *versions),
     }
 

@@ -14,9 +14,10 @@ _ABOUT_STATISTICS = {"few-samples", "hidden-cost"}
 
 def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield Heading(joined(rows[0].benchmark.title, case_of(rows[0])))
+    times = ("" if row.median is None else numbers.quantity(row.median, "s") for row in rows)
     columns: dict[Column, list[Text]] = {
         Column("Variant"): [[row.variant.label] if rows[1:] else [] for row in rows],
-        Column("Time", numeric=True): [[_time(row)] for row in rows],
+        Column("Time", numeric=True): [[time] for time in times],
         Column("Counts"): [[_counts(row)] for row in rows],
         Column("Metrics"): [[_own_metrics(row)] for row in rows],
         Column("Outputs"): list(map(_outputs, rows)),
@@ -27,10 +28,6 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     yield from notice_of("Caveats", dict.fromkeys(map(text_of, found)), serious=False)
     told = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
     yield Paragraph([f"{told} {rows[0].benchmark.name}"], small=True)
-
-
-def _time(row: Row) -> str:
-    return "" if row.median is None else numbers.quantity(row.median, "s")
 
 
 def _counts(row: Row) -> str:

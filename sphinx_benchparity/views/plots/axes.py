@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from ...analysis.intervals import Estimate
 from ...model.text import capitalized, case_text, value_text
@@ -25,7 +26,6 @@ class ChangeAxis:
         self._relative = all(row.ratio for row in rows)
         gaps = (row.difference.value for row in rows if row.difference)
         self._scale = Scale.fitting(gaps, metric.unit, metric.shown_in).for_axis()
-        self._per_unit = 1 / self._scale.size
         self.reference = 1 if self._relative else 0
         self.resolution = max(
             row.metric.resolution
@@ -42,7 +42,7 @@ class ChangeAxis:
 
     def estimate(self, row: Row) -> Estimate:
         assert row.difference
-        return row.ratio if self._relative and row.ratio else row.difference.scaled(self._per_unit)
+        return (self._relative and row.ratio) or row.difference.scaled(1 / self._scale.size)
 
     def budget(self, row: Row) -> float | None:
         """On this axis; a budget of the other kind is converted at the baseline's median."""
@@ -52,7 +52,7 @@ class ChangeAxis:
         level = abs(row.comparison.baseline)
         if self._relative:
             return 1 + (limit if row.budget.relative else limit / level)
-        return limit * (level if row.budget.relative else 1) * self._per_unit
+        return limit * (level if row.budget.relative else 1) / self._scale.size
 
 
 class LevelAxis:
@@ -81,8 +81,9 @@ class CaseAxis:
         free = [name for name in rows[0].values if name not in besides] or list(besides)
         self.key = key or max(free, key=lambda each: _fitness(rows, each))
         groups = grouped(rows, lambda row: _text(row, self.key)).values()
-        others = [other for other in free if other != self.key and _varies(rows, other)]
-        paired = [other for other in others if not any(_varies(own, other) for own in groups)]
+        texts = {name: partial(_text, key=name) for name in free if name != self.key}
+        others = [name for name in texts if varies(rows, texts[name])]
+        paired = [name for name in others if not any(varies(own, texts[name]) for own in groups)]
         self.keys = list(together) if self.key in together else [self.key, *paired]
         self.numeric = _is_numeric(rows, self.key) and self.key not in together
         self.label = f"{self.keys[0]} ({', '.join(self.keys[1:])})".removesuffix(" ()")
@@ -118,10 +119,6 @@ def _fitness(rows: Sequence[Row], key: str) -> tuple[int, bool, bool]:
 def _is_numeric(rows: Sequence[Row], key: str) -> bool:
     values = (row.values[key] for row in rows)
     return all(type(value) in (int, float) and math.isfinite(value) for value in values)
-
-
-def _varies(rows: Sequence[Row], key: str) -> bool:
-    return varies(rows, lambda row: _text(row, key))
 
 
 def _text(row: Row, key: str) -> str:

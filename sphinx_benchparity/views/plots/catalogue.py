@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...declaration.keys import Declaration
 from ...model.errors import UserError, unknown
 from ...model.text import listing, sentence
+from ...results.aggregates import add_up
 from ...results.report import Report
 from ...results.rows import Row, by_metric, case_of, grouped, machine_of, varies
 from ...results.tails import percentiles
@@ -37,7 +38,7 @@ def _is_compared(row: Row) -> bool:
 
 
 def _has_percentiles(row: Row) -> bool:
-    return _is_valid(row) and bool(row.metric.observed and percentiles(row))
+    return _is_valid(row) and bool(percentiles(row))
 
 
 class Plot(NamedTuple):
@@ -85,12 +86,11 @@ def check(view: View, report: Report) -> None:
     if "plot" not in view.parts:
         return
     measured = [row for row in report.rows if row.measured]
-    kinds = {(row.metric.unit, row.metric.better) for row in measured}
     if "tradeoff" in view.plots and len(metrics) != 2:
         raise UserError("a trade-off needs two :metrics:, like 'token/time, accuracy'.")
-    if "stacked" in view.plots and (len(metrics) < 2 or len(kinds) > 1):
+    if "stacked" in view.plots and (len(metrics) < 2 or not add_up(measured)):
         example = "'time.encode, time.decode'"
-        raise UserError(f"a stacked plot needs several :metrics: with one unit, like {example}.")
+        raise UserError(f"a stacked plot needs several :metrics: that add up, like {example}.")
     if "tail" in view.plots and measured and not any(row.metric.observed for row in report.rows):
         raise UserError("a tail plot needs :metrics: from trial.observe, like latency.p99.")
     needed = max([bool(view.x), *(plot.keys for plot in plots)])

@@ -91,11 +91,12 @@ def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
 
 
 def _cell(row: Row) -> str:
-    """Word a cell, and on further lines give shorter forms that serve where room is scarce."""
+    """Word a cell in full, and on two more lines in the forms for less room and for none."""
     if flaw(row) or not row.comparison:
         return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
-    words = worded(row)
-    return f"{change(row)}\n{words.amount or words.kind}\n{'?' * (words.kind == 'unclear')}"
+    words, rises = worded(row), row.change != "lower"
+    size, signs = words.amount.removesuffix("×"), "÷×" if words.amount.endswith("×") else "-+"
+    return f"{change(row) or words.how}\n{signs[rises] + size if size else '≈'}\n"
 
 
 def _gain(row: Row) -> float:

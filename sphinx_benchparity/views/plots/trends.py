@@ -11,10 +11,9 @@ from ...results.history import Entry, changed_keys, changes_along
 from ...results.report import Report
 from ...results.rows import Row, by_metric, by_variant, case_of, grouped, machine_of
 from ..document import Block, Bullets, Paragraph
-from ..outputs import with_error
 from .axes import ChangeAxis, LevelAxis
 from .chart import Chart, Panel, Series
-from .panels import MOST_PANELS, Colours, capped
+from .panels import MOST_PANELS, Colours, capped, label
 
 
 def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
@@ -55,8 +54,6 @@ def _series(
     position = {id(row): index for index, entry in enumerate(entries) for row in entry.rows}
     lines = []
     for name, own in by_variant(rows).items():
-        label = own[0].variant.label + (" (in doubt)" if any(r.doubts for r in own) else "")
-        label += with_error(own)
         stretches: list[list[tuple[float, Estimate]]] = []
         previous = None
         for row in own:
@@ -65,7 +62,7 @@ def _series(
                 stretches.append([])
             stretches[-1].append((position[id(row)], axis.estimate(row)))
             previous = entry
-        lines += [Series(label, name, colour[name], points) for points in stretches]
+        lines += [Series(label(own), name, colour[name], points) for points in stretches]
     return lines
 
 
