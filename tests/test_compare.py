@@ -11,8 +11,8 @@ import pytest
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
+from sphinx_benchparity.compare.report import confidence_for
 from sphinx_benchparity.model.metrics import BUILT_IN
-from sphinx_benchparity.results.change import confidence_for
 from workspace import Workspace, processes_in, wait_for
 
 QUICK = "blocks = 2\nrounds = 1"

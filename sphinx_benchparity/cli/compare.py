@@ -14,7 +14,7 @@ from .arguments import FORMAT, Cases, Config, Names, declared, query_from, secon
 from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
-    from ..results.change import Change
+    from ..compare.report import CompareReport
 
 _SKIP = 125  # What `git bisect run` takes for a commit that cannot be tested.
 
@@ -55,14 +55,16 @@ def compare(
     config: Config = None,
 ) -> None:
     """Measure each variant at REV and in the working tree. Exit with 1 on a regression."""
-    from ..project.change import Options, compare_with
+    from ..compare.jobs import CompareOptions
+    from ..compare.running import compare_with
     from ..project.collection import declaration_with
     from .progress import listening
 
     chosen = dict(map(_budget, budgets or ()))
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
     interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
-    options = Options(judged, chosen, seconds_in(max_time, "--max-time"), everything, *interpreters)
+    extra_time = seconds_in(max_time, "--max-time")
+    options = CompareOptions(judged, chosen, extra_time, everything, *interpreters)
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")
@@ -73,18 +75,18 @@ def compare(
         if not declaration.suites_for(query.names):  # Otherwise it is checked after collecting.
             query.check(declaration.select(query.names))
         with listening() as listener:
-            change = compare_with(declaration, revision, query, options, listener)
+            report = compare_with(declaration, revision, query, options, listener)
     except UserError as error:
         if not bisect:
             raise
         say(f"error: {error}")
         raise typer.Exit(_SKIP) from None
-    _print(change, form)
+    _print(report, form)
     if bisect:
-        is_good = change.outcome == "passed" and not change.that("new")
-        raise typer.Exit(1 if change.that("over") else 0 if is_good else _SKIP)
+        is_good = report.outcome == "passed" and not report.that("new")
+        raise typer.Exit(1 if report.that("over") else 0 if is_good else _SKIP)
     statuses = {"passed": 0, "not fully checked": int(strict), "failed": 1, "could not check": 2}
-    raise typer.Exit(statuses[change.outcome])
+    raise typer.Exit(statuses[report.outcome])
 
 
 def _budget(text: str) -> tuple[str, Budget]:
@@ -106,13 +108,13 @@ def _interpreter(option: str, name: str) -> str:
     return str(Path(path).absolute())
 
 
-def _print(change: "Change", form: str) -> None:
-    from ..render import export, markdown
-    from ..views.commands.verdict import report
+def _print(report: "CompareReport", form: str) -> None:
+    from ..compare.output import document_of, json_of
+    from ..render import markdown
 
     if form == "json":
-        emit(export.change_json(change))
+        emit(json_of(report))
     elif form == "markdown":
-        emit(markdown.comment(report(change)))
+        emit(markdown.comment(document_of(report)))
     else:
-        show_blocks(report(change))
+        show_blocks(document_of(report))

@@ -9,7 +9,6 @@ from typing import Any
 from ..analysis.intervals import Estimate
 from ..model.files import shown
 from ..model.text import case_text
-from ..results.change import Change
 from ..results.explanation import Explanation
 from ..results.rows import Row
 from ..views.caveat_texts import text_of
@@ -22,15 +21,6 @@ _SAMPLE_COLUMNS = (
 
 def rows_json(rows: Sequence[Row]) -> str:
     return json.dumps({"schema": 1, "rows": list(map(row_fields, rows))}, indent=2) + "\n"
-
-
-def change_json(change: Change) -> str:
-    rows = [
-        row_fields(each.row) | {"standing": each.standing, "cause": each.cause and each.cause.place}
-        for each in change.entries
-    ]
-    told = {"schema": 1, "rows": rows, "outcome": change.outcome, "reason": change.obstacle or None}
-    return json.dumps(told, indent=2) + "\n"
 
 
 def rows_csv(rows: Sequence[Row]) -> str:

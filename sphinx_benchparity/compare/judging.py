@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import partial
 
-from ...analysis.verdicts import is_probably_over, is_settled
-from ...checkouts import lending
-from ...declaration.keys import CaseValues
-from ...engine.passes.peaks_and_leaks import NOTABLE_SHARE
-from ...engine.passes.rehearsal import Rehearsal
-from ...engine.samples import Measured
-from ...engine.stopping import Stopping
-from ...model.record import METHOD, Hardware, Inputs, Record
-from ...results.rows import Row
-from ...runner.checkout_sources import Side
-from ...runner.following import Follower, Runner
-from ...runner.privacy import mask_for
-from ...store.record_masking import mask_record
-from ...worker.paths import is_library
-from .jobs import Job
-from .obstacles import Probe, Untimed
+from ..analysis.verdicts import is_probably_over, is_settled
+from ..checkouts import lending
+from ..declaration.keys import CaseValues
+from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
+from ..engine.passes.rehearsal import Rehearsal
+from ..engine.samples import Measured
+from ..engine.stopping import Stopping
+from ..model.record import METHOD, Hardware, Inputs, Record
+from ..results.rows import Row
+from ..runner.checkout_sources import Side
+from ..runner.following import Follower, Runner
+from ..runner.privacy import mask_for
+from ..store.record_masking import mask_record
+from ..worker.paths import is_library
+from .jobs import CompareJob
+from .probe import Probe, Untimed
 from .sides import Sides
 
 
@@ -32,7 +32,7 @@ class RemedyError(Exception):
 
 
 class Judging:
-    def __init__(self, job: Job, sides: Sides, confidence: float, host: Hardware) -> None:
+    def __init__(self, job: CompareJob, sides: Sides, confidence: float, host: Hardware) -> None:
         self.job, self.sides, self._confidence, self._host = job, sides, confidence, host
         self.entry = lending.entry_of(
             job.pair.variants[1], sides.declaration.folder, sides.old.root

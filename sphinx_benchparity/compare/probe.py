@@ -1,21 +1,25 @@
-"""Why a case is not timed: it cannot run on both sides, or both would run the same."""
+"""What a case's untimed trials show: a reason not to time it, or to doubt its result."""
 
+import re
+import tempfile
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkouts.contents import lfs_pointer
-from ...checkouts.untracked import how_to_share
-from ...declaration.keys import CaseValues
-from ...engine.processes.ranks import StoppedError
-from ...model.text import some
-from ...results.change import Standing
-from ...runner.checkout_sources import Side
-from ...worker.paths import is_compiled
-from .jobs import Job
+from ..checkouts.contents import lfs_pointer
+from ..checkouts.untracked import how_to_share
+from ..declaration.keys import CaseValues
+from ..engine.processes.ranks import StoppedError
+from ..model.masking import masked
+from ..model.text import some
+from ..runner.checkout_sources import Side
+from ..worker.paths import is_compiled
+from .jobs import CompareJob
+from .report import Standing
 from .sides import Sides
 
+_FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")
 _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
@@ -29,7 +33,7 @@ class Untimed(NamedTuple):
 class Probe:
     """What the untimed trials of one case have shown on both sides. "Old" is the other commit."""
 
-    job: Job
+    job: CompareJob
     sides: Sides
     case: CaseValues
     entry: Path | None  # The file of its function or test.
@@ -79,6 +83,39 @@ class Probe:
         if new_stop:
             return Untimed("failed", new_stop.reason, new_stop.detail)
         return self._stopped_before(old_stop) if old_stop else self._needless()
+
+    def doubt(self) -> str:
+        """Say why a result within its budget may still hide a regression. Empty if it cannot."""
+        return self._changed_benchmark() or self._common_cache()
+
+    def _changed_benchmark(self) -> str:
+        """Say if the benchmark itself changed, since a smaller input could hide slower code.
+
+        A function's file that changed alone is the code under test.
+        """
+        entry, changed, is_test = self.entry, self.changed, self.job.variant.is_test
+        edited = changed & {entry}
+        if is_test and entry and _FOLDER_OF_TESTS.fullmatch(entry.parent.name):
+            edited |= {path for path in changed if path.is_relative_to(entry.parent)}
+        if not edited or not (changed - edited or (is_test and entry in changed)):
+            return ""
+        names = sorted(map(self.sides.new.name_of, edited))
+        return f"the benchmark itself changed, in {some(names)}"
+
+    def _common_cache(self) -> str:
+        """Name the files outside the checkouts through which one side may get the other's work."""
+        old, new = self.old_run, self.new_run
+        names = {old.tree.root.name, *(module.partition(".")[0] for module in new.modules.values())}
+        caches = Path.home() / ".cache", Path(tempfile.gettempdir())
+
+        def is_the_projects_cache(path: Path) -> bool:
+            inside = (path.relative_to(top).parts[0] for top in caches if path.is_relative_to(top))
+            return any(names.intersection(re.split(r"[.-]", part)[:2]) for part in inside)
+
+        found = (old.read_outside & new.written_outside) | (new.read_outside & old.written_outside)
+        found |= set(filter(is_the_projects_cache, old.read_outside & new.read_outside))
+        files = sorted(masked(str(path)) for path in found if path.is_file())
+        return f"both sides use {some(files)}, which one of them may have written" if files else ""
 
     def _was_broken_already(self, stop: StoppedError) -> bool:
         """A declaration can leave such a benchmark out. A suite's would fail every change."""

@@ -1,4 +1,4 @@
-"""Comparing the working tree with another commit. No record is stored."""
+"""Run a comparison of the working tree with another commit. No record is stored."""
 
 import os
 from contextlib import closing
@@ -6,37 +6,39 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ...checkouts import kept, revisions
-from ...checkouts.building import BuildError
-from ...checkouts.untracked import state_of
-from ...declaration.keys import Declaration
-from ...engine.events import Listener
-from ...engine.host import hardware
-from ...engine.host.lock import machine_lock
-from ...engine.host.placement import UnavailableError
-from ...engine.samples import Measured
-from ...freshness.git import GitError
-from ...model.errors import UserError, unknown
-from ...model.masking import masked
-from ...model.record import Hardware, case_key
-from ...model.text import some
-from ...results.change import Change, Entry, confidence_for
-from ...results.query import Query
-from ...runner.following import Runner
+from ..checkouts import kept, revisions
+from ..checkouts.building import BuildError
+from ..checkouts.untracked import state_of
+from ..declaration.keys import Declaration
+from ..engine.events import Listener
+from ..engine.host import hardware
+from ..engine.host.lock import machine_lock
+from ..engine.host.placement import UnavailableError
+from ..engine.samples import Measured
+from ..freshness.git import GitError
+from ..model.errors import UserError, unknown
+from ..model.masking import masked
+from ..model.record import Hardware, case_key
+from ..model.text import some
+from ..results.query import Query
+from ..runner.following import Runner
+from .causes import Suspects
 from .entries import Timed, entries_of, left_out, untimed_entry
-from .evidence import evidence_of
-from .jobs import Job, Options, jobs_of
+from .jobs import CompareJob, CompareOptions, jobs_of
 from .judging import CaseJudge, Judging, RemedyError, UntilSettled
-from .obstacles import Untimed
+from .probe import Untimed
+from .report import CompareReport, ReportEntry, confidence_for
 from .sides import Sides
-from .suite_lists import collect_suites, tests_left_out
-
-__all__ = ["Options", "compare_with"]
+from .suites import collect_suites, tests_left_out
 
 
 def compare_with(
-    declaration: Declaration, revision: str, query: Query, options: Options, listener: Listener
-) -> Change:
+    declaration: Declaration,
+    revision: str,
+    query: Query,
+    options: CompareOptions,
+    listener: Listener,
+) -> CompareReport:
     try:
         root = revisions.root_of(declaration.folder)
         try:
@@ -45,6 +47,7 @@ def compare_with(
             raise UserError(f"the command {error}") from None
         if all(each.imported for each in declaration.select(query.names)):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
+        report = CompareReport(base.name, base.remark, [])
         with machine_lock(listener.note), kept.claimed(root) as claim:
             try:
                 sides = Sides(declaration, claim, base, listener)
@@ -52,20 +55,20 @@ def compare_with(
                 query.check(sides.declaration.select(query.names))
                 jobs = list(jobs_of(sides.declaration, query, base.name, options))
                 listener.plan({job.name: len(job.cases) for job in jobs})
-                return _compared(Change(base.name, base.remark, []), sides, jobs, query, listener)
+                return _compared(report, sides, jobs, query, listener)
             except BuildError as error:
-                return Change(base.name, base.remark, [], obstacle=error.reason, log=error.log)
+                return replace(report, obstacle=error.reason, log=error.log)
     except GitError as error:
         raise UserError(f"git cannot check out {revision!r}: {error}") from None
 
 
 def _compared(
-    change: Change, sides: Sides, jobs: list[Job], query: Query, listener: Listener
-) -> Change:
+    report: CompareReport, sides: Sides, jobs: list[CompareJob], query: Query, listener: Listener
+) -> CompareReport:
     shared = [*sides.new.shared, *filter(Path.is_file, sides.old.linked | sides.new.linked)]
     before = state_of(shared)
     rows_left = sum(len(job.cases) * len(job.budgets) for job in jobs)
-    found: list[Timed | Entry] = []
+    found: list[Timed | ReportEntry] = []
     host = hardware.hardware()
     with closing(Runner(sides.declaration, listener, trees=(sides.old, sides.new))) as runner:
         for job in jobs:
@@ -85,11 +88,11 @@ def _compared(
     written = {sides.new.name_of(path) for path, _ in before.items() ^ state_of(shared).items()}
     if edited := some(sorted(written)):
         told = f"the shared {edited} changed during the run, so one side may have seen the other's"
-        return replace(change, obstacle=f"{told} work. Share only files that are not written")
+        return replace(report, obstacle=f"{told} work. Share only files that are not written")
     has_one_interpreter = not jobs[0].options.base_python
     pins = sides.differences.pins if has_one_interpreter else []
     return replace(
-        change,
+        report,
         entries=[*entries, *left_out(sides, jobs, query)],
         pins=pins,
         tests=sorted(sides.changed_tests),
@@ -98,8 +101,8 @@ def _compared(
 
 
 def _findings(
-    job: Job, sides: Sides, runner: Runner, rows: int, host: Hardware
-) -> list[Timed | Entry]:
+    job: CompareJob, sides: Sides, runner: Runner, rows: int, host: Hardware
+) -> list[Timed | ReportEntry]:
     """Time each case of a job. Where a side cannot run one, rearrange the checkouts and retry."""
     if pinned := job.variant.revision:
         told = Untimed("unchanged", f"it always runs the revision {pinned}")
@@ -108,7 +111,7 @@ def _findings(
     pair = replace(job.pair, name=job.name)
     stopping = UntilSettled(is_settled=judging.is_settled)
     follow = partial(CaseJudge, judging, runner)
-    found: dict[bytes, Timed | Entry] = {}
+    found: dict[bytes, Timed | ReportEntry] = {}
     while waiting := [case for case in job.cases if case_key(case) not in found]:
         judging.arrange(runner.close)
         try:
@@ -123,17 +126,18 @@ def _findings(
     return [found[case_key(case)] for case in job.cases]
 
 
-def _finding(measured: Measured, judge: CaseJudge) -> Timed | Entry:
+def _finding(measured: Measured, judge: CaseJudge) -> Timed | ReportEntry:
     job, sides = judge.probe.job, judge.probe.sides
     if not (untimed := judge.untimed):
-        return Timed(job, judge.record_of(measured), measured.lines, evidence_of(judge.probe))
+        record = judge.record_of(measured)
+        return Timed(job, record, measured.lines, judge.probe.doubt(), Suspects(judge.probe))
     if untimed.traceback:
         detail = untimed.traceback.replace(f"{sides.new.copy}{os.sep}", "")
         judge.runner.listener.failure(f"{job.name!r}: {untimed.reason}", detail)
     return untimed_entry(job, judge.values, untimed)
 
 
-def _check_metrics(options: Options, timed: list[Timed]) -> None:
+def _check_metrics(options: CompareOptions, timed: list[Timed]) -> None:
     """A metric that no benchmark reports would pass for ever."""
     known = {row.metric.name for each in timed for row in each.job.rows(each.record)}
     for name in (*options.metrics, *options.budgets) if timed else ():

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..analysis.intervals import CONFIDENCE
 from ..analysis.verdicts import is_probably_over
-from .rows import Row
+from ..results.rows import Row
 
 Standing = Literal[
     "over",
@@ -22,7 +22,7 @@ Standing = Literal[
     "unchanged",
     "new",
 ]
-Outcome = Literal["passed", "not fully checked", "failed", "could not check"]
+OverallVerdict = Literal["passed", "not fully checked", "failed", "could not check"]
 
 FAILING: tuple[Standing, ...] = ("over", "other outputs", "failed")
 PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
@@ -37,7 +37,7 @@ class Cause(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportEntry:
     """One metric of one variant in one case. The baseline of its row is the other commit."""
 
     row: Row
@@ -49,10 +49,10 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Change:
+class CompareReport:
     revision: str  # As a reader should see it.
     remark: str  # On which commit that is.
-    entries: list[Entry]
+    entries: list[ReportEntry]
     pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
     # Changed files that both sides ran as they are now.
     tests: list[str] = field(default_factory=list)
@@ -60,15 +60,15 @@ class Change:
     obstacle: str = ""  # Why nothing could be checked.
     log: str = ""  # Of a build that failed.
 
-    def that(self, *standings: Standing) -> list[Entry]:
+    def that(self, *standings: Standing) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.standing in standings]
 
     @property
-    def timed(self) -> list[Entry]:
+    def timed(self) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.row.comparison]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> OverallVerdict:
         if self.that(*FAILING):
             return "failed"
         is_blocked = self.that("not compared") or (

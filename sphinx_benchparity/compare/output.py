@@ -1,14 +1,15 @@
 """What `benchparity compare` says: the verdict, the rows that changed, and the rest."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ...model.text import capitalized, counted, joined, listing, some
-from ...results.change import FAILING, PASSING, Change, Entry, Outcome, Standing, confidence_for
-from ...results.rows import case_of, grouped, in_doubt
-from .. import numbers, provenance, wording
-from ..caveat_texts import gathered_caveats
-from ..document import (
+from ..model.text import capitalized, counted, joined, listing, some
+from ..render.export import row_fields
+from ..results.rows import case_of, grouped, in_doubt
+from ..views import numbers, provenance, wording
+from ..views.caveat_texts import gathered_caveats
+from ..views.document import (
     Block,
     Bullets,
     Code,
@@ -25,10 +26,19 @@ from ..document import (
     strong,
     table_of,
 )
-from ..tables.cells import change_text
+from ..views.tables.cells import change_text
+from .report import (
+    FAILING,
+    PASSING,
+    CompareReport,
+    OverallVerdict,
+    ReportEntry,
+    Standing,
+    confidence_for,
+)
 
 _MOST_OTHER_ROWS = 20
-_STYLES: dict[Outcome, Style] = {"passed": "good", "not fully checked": "doubtful"}
+_STYLES: dict[OverallVerdict, Style] = {"passed": "good", "not fully checked": "doubtful"}
 _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
     "other outputs": ("gives other outputs", "give other outputs"),
     "failed": ("fails", "fail"),
@@ -42,17 +52,27 @@ _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
 }
 
 
-def report(change: Change) -> Iterator[Block]:
-    yield Paragraph(verdict(change))
-    yield from [Code(change.log, "text")] if change.log else []
-    notable = sorted(_gathered(list(filter(_is_notable, change.entries))), key=_gravity)
+def json_of(report: CompareReport) -> str:
+    rows = [
+        row_fields(entry.row)
+        | {"standing": entry.standing, "cause": entry.cause and entry.cause.place}
+        for entry in report.entries
+    ]
+    fields = {"rows": rows, "outcome": report.outcome, "reason": report.obstacle or None}
+    return json.dumps({"schema": 1, **fields}, indent=2) + "\n"
+
+
+def document_of(report: CompareReport) -> Iterator[Block]:
+    yield Paragraph(verdict(report))
+    yield from [Code(report.log, "text")] if report.log else []
+    notable = sorted(_gathered(list(filter(_is_notable, report.entries))), key=_gravity)
     if notable:
         yield _table(notable)
     if causes := list(filter(None, map(_cause, notable))):
         yield Bullets(causes)
-    rows = [entry.row for entry in change.entries]
+    rows = [entry.row for entry in report.entries]
     yield from notice_of("In doubt", gathered_caveats(rows, doubts=True))
-    rest = [entry for entry in change.entries if not _is_notable(entry)]
+    rest = [entry for entry in report.entries if not _is_notable(entry)]
     if len(rest) > _MOST_OTHER_ROWS:  # The verdict counts them, and the JSON lists them.
         rest = [entry for entry in rest if not entry.row.benchmark.suite]
     details: list[Block] = [Paragraph([strong("Other rows")])] if rest and notable else []
@@ -60,67 +80,67 @@ def report(change: Change) -> Iterator[Block]:
     if caveats := gathered_caveats(rows):
         # Not a Notice, since GitHub shows no alert inside a fold.
         details += [Paragraph([strong("Caveats")]), Bullets([[text] for text in caveats])]
-    if details := [*details, *_method(change)]:
+    if details := [*details, *_method(report)]:
         others = counted(len(rest), "other row" if notable else "row")
         yield Fold(f"{others}, and the method" if rest else "The method", details)
 
 
-def verdict(change: Change) -> Text:
-    over = change.that("over")
+def verdict(report: CompareReport) -> Text:
+    over = report.that("over")
     findings = [_named(over, f"is over {_budgets(over)}", f"are over {_budgets(over)}")]
-    findings += (_named(change.that(each), *verbs) for each, verbs in _FINDINGS.items())
+    findings += (_named(report.that(each), *verbs) for each, verbs in _FINDINGS.items())
     counts = {
-        f"within {_budgets(change.that('within'))}": change.that("within"),
-        "unchanged": change.that("unchanged"),
-        "new": change.that("new"),
+        f"within {_budgets(report.that('within'))}": report.that("within"),
+        "unchanged": report.that("unchanged"),
+        "new": report.that("new"),
     }
     rest: list[str] = []
     for how, own in counts.items():
         if own:
             number = str(len(own)) if rest else counted(len(own), "row")
             rest.append(f"{number} {'are' if own[1:] else 'is'} {how}")
-    remarks = dict.fromkeys(e.remark for e in change.entries if e.row.metric.name != "first_call")
-    pins = f"{listing(change.pins)} changed, but both sides ran the versions that are installed"
-    tests, left_out = some(change.tests), some(change.tests_left_out, 8)
+    remarks = dict.fromkeys(e.remark for e in report.entries if e.row.metric.name != "first_call")
+    pins = f"{listing(report.pins)} changed, but both sides ran the versions that are installed"
+    tests, left_out = some(report.tests), some(report.tests_left_out, 8)
     told = [
-        capitalized(change.obstacle),
+        capitalized(report.obstacle),
         "; ".join(filter(None, findings)),
         capitalized(some(filter(None, remarks))),
-        f"{pins}. To check those, give --base-python" if change.pins else "",
+        f"{pins}. To check those, give --base-python" if report.pins else "",
         listing(rest),
         f"Both sides ran the working tree's {tests}, which changed" if tests else "",
         f"The declaration leaves out {left_out}" if left_out else "",
-        change.remark.removesuffix("."),
+        report.remark.removesuffix("."),
     ]
-    lead = f"{capitalized(change.outcome)} against {change.revision}."
+    lead = f"{capitalized(report.outcome)} against {report.revision}."
     return [
-        Styled(lead, _STYLES.get(change.outcome, "bad")),
+        Styled(lead, _STYLES.get(report.outcome, "bad")),
         *(f" {each}." for each in told if each),
     ]
 
 
-def _budgets(entries: Sequence[Entry]) -> str:
+def _budgets(entries: Sequence[ReportEntry]) -> str:
     texts = {entry.row.budget.text for entry in entries if entry.row.budget}
     return f"the budget of {texts.pop()}" if len(texts) == 1 else "their budgets"
 
 
-def _named(entries: Sequence[Entry], one: str, several: str) -> str:
+def _named(entries: Sequence[ReportEntry], one: str, several: str) -> str:
     names = list(map(_name, entries))
     who = some(names) if names[3:] else listing(names)
     return f"{who} {several if names[1:] else one}" if names else ""
 
 
-def _name(entry: Entry) -> str:
+def _name(entry: ReportEntry) -> str:
     row = entry.row
     metric = "" if row.metric.name == "time" else row.metric.title
     details = joined(row.variant.label if entry.is_one_of_several else "", case_of(row), metric)
     return row.benchmark.title + (f" ({details})" if details else "")
 
 
-def _gathered(entries: list[Entry]) -> list[Entry]:
+def _gathered(entries: list[ReportEntry]) -> list[ReportEntry]:
     """Merge into one entry the cases of a suite that were not timed for the same reason."""
 
-    def group_of(entry: Entry) -> object:
+    def group_of(entry: ReportEntry) -> object:
         row = entry.row
         if not row.benchmark.suite or row.case:
             return id(entry)
@@ -135,16 +155,16 @@ def _gathered(entries: list[Entry]) -> list[Entry]:
     return gathered
 
 
-def _is_notable(entry: Entry) -> bool:
+def _is_notable(entry: ReportEntry) -> bool:
     return entry.standing not in PASSING or entry.row.change in ("higher", "lower")
 
 
-def _gravity(entry: Entry) -> tuple[bool, bool, float]:
+def _gravity(entry: ReportEntry) -> tuple[bool, bool, float]:
     gain = entry.row.speedup
     return entry.standing not in FAILING, entry.standing in PASSING, gain.value if gain else 1
 
 
-def _cause(entry: Entry) -> Text:
+def _cause(entry: ReportEntry) -> Text:
     told: Text = []
     if (cause := entry.cause) and cause.code:
         share = f" holds about {cause.share:.0%} of the extra memory: "
@@ -157,7 +177,7 @@ def _cause(entry: Entry) -> Text:
     return [strong(_name(entry)), ": ", *told] if told else []
 
 
-def _table(entries: Sequence[Entry]) -> Table:
+def _table(entries: Sequence[ReportEntry]) -> Table:
     rows, figures = [entry.row for entry in entries], list(map(_figures, entries))
     has_metrics = any(row.metric.name != "time" for row in rows)
     columns: dict[Column, list[Text]] = {
@@ -173,7 +193,7 @@ def _table(entries: Sequence[Entry]) -> Table:
     return table_of(columns.items())
 
 
-def _figures(entry: Entry) -> tuple[str, str]:
+def _figures(entry: ReportEntry) -> tuple[str, str]:
     row = entry.row
     if not row.comparison or row.typical is None:
         return "", ""
@@ -187,7 +207,7 @@ def _figures(entry: Entry) -> tuple[str, str]:
     return before, after
 
 
-def _status(entry: Entry, with_budget: bool) -> Text:
+def _status(entry: ReportEntry, with_budget: bool) -> Text:
     row, standing = entry.row, entry.standing
     why = row.reason.removesuffix(".")
     budget = muted(f" ({row.budget.text})" if row.budget and with_budget else "")
@@ -207,9 +227,9 @@ def _status(entry: Entry, with_budget: bool) -> Text:
     return [Styled(standing, "bad" if standing in FAILING else "doubtful"), f": {why}"]
 
 
-def _method(change: Change) -> Iterator[Block]:
+def _method(report: CompareReport) -> Iterator[Block]:
     told = []
-    if timed := change.timed:
+    if timed := report.timed:
         confidence = confidence_for(sum(bool(entry.row.budget) for entry in timed))
         widened = ", which is widened from 95% for the number of rows"
         told += [
@@ -217,7 +237,7 @@ def _method(change: Change) -> Iterator[Block]:
             f"{100 * confidence:.4g}%{widened if confidence > confidence_for(1) else ''}.",
             provenance.in_one_line([entry.row for entry in timed]),
         ]
-    if change.that("unchanged"):
+    if report.that("unchanged"):
         told.append("An unchanged row uses the same files on both sides, and was not timed.")
     if told:
         yield Paragraph([" ".join(told)], small=True)

@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from ...declaration.keys import Benchmark, Declaration, Suite, Variant
-from ...declaration.suites import with_benchmarks
-from ...model.errors import UserError
-from ...model.listing import Listing
-from ...model.text import case_text
-from ...runner.collecting import collect
-from ..collection import check
-from .jobs import Job, Options
+from ..declaration.keys import Benchmark, Declaration, Suite, Variant
+from ..declaration.suites import with_benchmarks
+from ..model.errors import UserError
+from ..model.listing import Listing
+from ..model.text import case_text
+from ..project.collection import check
+from ..runner.collecting import collect
+from .jobs import CompareJob, CompareOptions
 from .sides import Sides
 
 
-def collect_suites(sides: Sides, names: Sequence[str], options: Options) -> None:
+def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) -> None:
     """Gives both sides' declarations the benchmarks of the suites that these names may match."""
     differences = sides.differences
     for name in sides.declaration.suites_for(names):
@@ -39,7 +39,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: Options) -> None
         differences.old_declaration = with_benchmarks(before, name, found)
 
 
-def tests_left_out(sides: Sides, jobs: Sequence[Job]) -> Iterator[str]:
+def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
     """The other benchmarks in the files from which the declaration names tests."""
     folder, tree = sides.declaration.folder, sides.new
     declared = [

@@ -5,18 +5,18 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...analysis.intervals import CONFIDENCE
-from ...declaration.keys import Benchmark, CaseValues, Declaration, Variant
-from ...engine.host import hardware
-from ...model.errors import UserError
-from ...model.metrics import BUILT_IN, Budget, needs_new_worker
-from ...model.record import Record
-from ...results.comparing import make_row
-from ...results.dataset import Dataset, metric_named
-from ...results.query import Query
-from ...results.result import judged
-from ...results.rows import Row
-from ...results.unreadable import why_unreadable
+from ..analysis.intervals import CONFIDENCE
+from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
+from ..engine.host import hardware
+from ..model.errors import UserError
+from ..model.metrics import BUILT_IN, Budget, needs_new_worker
+from ..model.record import Record
+from ..results.comparing import make_row
+from ..results.dataset import Dataset, metric_named
+from ..results.query import Query
+from ..results.result import judged
+from ..results.rows import Row
+from ..results.unreadable import why_unreadable
 
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
@@ -25,7 +25,7 @@ _OF_PASS = {"memory": ("host_memory", "gpu_memory"), "leak": ("host_leak", "gpu_
 
 
 @dataclass(frozen=True)
-class Options:
+class CompareOptions:
     """From the command line."""
 
     metrics: tuple[str, ...]  # In place of the usual ones.
@@ -37,7 +37,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Job:
+class CompareJob:
     """One variant of one benchmark."""
 
     declared: Benchmark
@@ -45,7 +45,7 @@ class Job:
     cases: list[CaseValues]
     revision: str
     machine: str
-    options: Options
+    options: CompareOptions
     chosen: Mapping[str, Budget]  # In [compare] or on the command line.
 
     @property
@@ -121,12 +121,12 @@ class Job:
 
 
 def jobs_of(
-    declaration: Declaration, query: Query, revision: str, options: Options
-) -> Iterator[Job]:
+    declaration: Declaration, query: Query, revision: str, options: CompareOptions
+) -> Iterator[CompareJob]:
     machine = hardware.label(None, hardware.hardware())
     chosen = {**declaration.compare.budget, **options.budgets}
     for benchmark in declaration.select(query.names):
         for variant in () if benchmark.imported else benchmark.variants:
             if not query.variants or variant.name in query.variants:
                 cases = query.cases_of(benchmark)
-                yield Job(benchmark, variant, cases, revision, machine, options, chosen)
+                yield CompareJob(benchmark, variant, cases, revision, machine, options, chosen)

@@ -6,48 +6,49 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ...checkouts.edits import benchmarks_in
-from ...declaration.keys import Benchmark, CaseValues, Variant
-from ...model.masking import masked, masked_case
-from ...model.metrics import BUILT_IN
-from ...model.record import Record
-from ...results import causes
-from ...results.change import Cause, Entry, standing_of
-from ...results.query import Query
-from ...results.result import Result, State
-from ...results.rows import Row
-from ...worker.reports import LinesReport
-from ...worker.suites.values import place_of
-from .evidence import Evidence
-from .jobs import Job
-from .obstacles import Untimed
+from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..model.masking import masked, masked_case
+from ..model.metrics import BUILT_IN
+from ..model.record import Record
+from ..results.query import Query
+from ..results.result import Result, State
+from ..results.rows import Row
+from ..worker.reports import LinesReport
+from ..worker.suites.values import place_of
+from .causes import Suspects
+from .edits import benchmarks_in
+from .jobs import CompareJob
+from .probe import Untimed
+from .report import ReportEntry, standing_of
 from .sides import Sides
 
 _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds.
 
 
 class Timed(NamedTuple):
-    job: Job
+    job: CompareJob
     record: Record
     lines: list[LinesReport]  # By side, where memory has grown.
-    evidence: Evidence
+    doubt: str
+    suspects: Suspects
 
 
-def entries_of(timed: Timed, confidence: float) -> Iterator[Entry]:
-    job, record, evidence = timed.job, timed.record, timed.evidence
+def entries_of(timed: Timed, confidence: float) -> Iterator[ReportEntry]:
+    job, record, lines, doubt, suspects = timed
     is_one_of_several = not job.declared.has_one_variant
     for row in job.rows(record, confidence):
         standing = standing_of(row)
-        shown_as = "in doubt" if evidence.doubt and standing == "within" else standing
-        entry = Entry(row, shown_as, is_one_of_several, evidence.doubt)
+        shown_as = "in doubt" if doubt and standing == "within" else standing
+        entry = ReportEntry(row, shown_as, is_one_of_several, doubt)
         if standing == "over":
-            entry = replace(entry, cause=_cause(row, timed), changed_files=evidence.changed_files)
+            cause = suspects.cause_of(job.row(record, row.metric.meter), lines)
+            entry = replace(entry, cause=cause, changed_files=suspects.files)
         yield entry
         if standing in ("other outputs", "failed", "skipped") or row.lacks_baseline:
             return  # That holds for all its metrics.
     first = None if "first_call" in job.budgets else job.row(record, "first_call")
     if first and _is_much_slower(first, job.row(record, "time")):
-        yield Entry(first, "in doubt", is_one_of_several, "later calls may reuse its work")
+        yield ReportEntry(first, "in doubt", is_one_of_several, "later calls may reuse its work")
 
 
 def _is_much_slower(row: Row, later: Row | None) -> bool:
@@ -58,13 +59,13 @@ def _is_much_slower(row: Row, later: Row | None) -> bool:
     return row.ratio.value > _MUCH_SLOWER * usual and row.difference.value > _LEAST_EXTRA
 
 
-def untimed_entry(job: Job, case: CaseValues, untimed: Untimed) -> Entry:
+def untimed_entry(job: CompareJob, case: CaseValues, untimed: Untimed) -> ReportEntry:
     return _entry(
         job.machine, job.pair, job.pair.variants[1], case, untimed, not job.declared.has_one_variant
     )
 
 
-def left_out(sides: Sides, jobs: list[Job], query: Query) -> Iterator[Entry]:
+def left_out(sides: Sides, jobs: list[CompareJob], query: Query) -> Iterator[ReportEntry]:
     """What the other commit declared and we do not, and new tests that nobody has declared."""
     before, now = sides.differences.old_declaration, sides.declaration.benchmarks
     for old in before.benchmarks.values() if before else ():
@@ -111,7 +112,7 @@ def _entry(
     case: CaseValues,
     untimed: Untimed,
     is_one_of_several: bool,
-) -> Entry:
+) -> ReportEntry:
     states: dict[str, State] = {
         "unchanged": "unchanged",
         "new": "new",
@@ -122,23 +123,4 @@ def _entry(
     state, reason = states.get(untimed.standing, "skipped"), masked(untimed.reason)
     result = Result(machine, state, reason)
     row = Row(benchmark, result, masked_case(case), variant, BUILT_IN["time"], state, reason)
-    return Entry(row, untimed.standing, is_one_of_several)
-
-
-def _cause(row: Row, timed: Timed) -> Cause | None:
-    evidence, lines = timed.evidence, timed.lines
-    whole = timed.job.row(timed.record, row.metric.meter)  # Not divided by any count.
-    if not whole or not whole.difference or (extra := whole.difference.value) <= 0:
-        return None
-    if row.metric.is_host_memory and lines[1:]:
-        old, new = (
-            each.left if row.metric.measured_in == "leak" else each.at_peak for each in lines
-        )
-        cause = causes.allocating_line(old, new, extra, evidence.name_of)
-        return cause and cause._replace(code=masked(cause.code))
-    before, after = (run and run.profile for run in (row.baseline_run, row.run))
-    if row.metric.meter != "time" or not before or not after:
-        return None
-    return causes.slower_function(
-        before, after, evidence.changed_functions, evidence.removed_functions, extra
-    )
+    return ReportEntry(row, untimed.standing, is_one_of_several)

@@ -3,15 +3,15 @@
 from functools import cache
 from pathlib import Path
 
-from ...checkouts import kept, lending
-from ...checkouts.building import BuildError
-from ...checkouts.differences import Differences
-from ...checkouts.revisions import Base
-from ...checkouts.tree import Tree
-from ...checkouts.untracked import Untracked
-from ...declaration.keys import Benchmark, Declaration, Variant
-from ...engine.events import Listener
-from ...freshness.packages import interpreter
+from ..checkouts import kept, lending
+from ..checkouts.building import BuildError
+from ..checkouts.revisions import Base
+from ..checkouts.tree import Tree
+from ..checkouts.untracked import Untracked
+from ..declaration.keys import Benchmark, Declaration, Variant
+from ..engine.events import Listener
+from ..freshness.packages import interpreter
+from .differences import Differences
 
 
 class Sides:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import msgspec
 
+from ..checkouts.building import home_of
+from ..checkouts.tree import Tree
 from ..declaration import loading
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..freshness import digests
@@ -18,8 +20,6 @@ from ..model.errors import UserError
 from ..model.record import case_key
 from ..worker.paths import is_about_the_project, is_compiled_source
 from ..worker.signatures import signature
-from .building import home_of
-from .tree import Tree
 
 _LOCK_FILES = (
     *("*.lock", "pylock*.toml", "conda-lock.y*ml", "environment*.y*ml"),

@@ -1,0 +1,1 @@
+"""`benchparity compare`: time the working tree against another commit, and judge the samples."""

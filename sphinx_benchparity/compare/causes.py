@@ -1,0 +1,96 @@
+"""Find the edit that explains a regression. Where the evidence is weak, none is named."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..model.masking import masked
+from ..model.record import Profile, module_of
+from ..results.rows import Row
+from ..worker.paths import is_compiled
+from ..worker.reports import Line, LinesReport
+from .edits import edit_between
+from .probe import Probe
+from .report import Cause
+
+_WORTH_A_LOOK, _CLEAR = 0.3, 0.5  # Shares of the measured difference.
+
+
+class Suspects:
+    """The changed files that one case uses, and the edited functions in them."""
+
+    def __init__(self, probe: Probe) -> None:
+        old, new, differences = probe.sides.old, probe.sides.new, probe.sides.differences
+        built = {
+            path
+            for path in probe.changed
+            if not old.has(path) and not new.has(path) and is_compiled(new.twin(path))
+        }
+        files = {new.name_of(path) for path in probe.changed - built}
+        if built:
+            files |= set(differences.compiled_sources or differences.possible_inputs)
+        self.files = sorted(files)
+        self._copies = old.copy, new.copy
+        # Functions, as a profile names them. There are none if other files may be the cause.
+        self._edited: set[str] = set()
+        self._removed: set[str] = set()
+        modules = probe.old_run.modules | probe.new_run.modules
+        for path in probe.changed if all(name.endswith(".py") for name in files) else ():
+            if path.suffix == ".py":
+                module = modules.get(path, path.stem)
+                edit = edit_between(old.twin(path), new.twin(path))
+                self._edited |= {_as_profiled(module, name) for name in edit.changed}
+                self._removed |= {_as_profiled(module, name) for name in edit.removed}
+
+    def cause_of(self, row: Row | None, lines: Sequence[LinesReport]) -> Cause | None:
+        """Explain a row whose metric is not divided by a count. `lines` has one for each side."""
+        if not row or not row.difference or (extra := row.difference.value) <= 0:
+            return None
+        if row.metric.is_host_memory and lines[1:]:
+            is_leak = row.metric.measured_in == "leak"
+            old, new = (side.left if is_leak else side.at_peak for side in lines)
+            return self._allocating_line(old, new, extra)
+        before, after = (run and run.profile for run in (row.baseline_run, row.run))
+        if row.metric.meter != "time" or not before or not after:
+            return None
+        return self._slower_function(before, after, extra)
+
+    def _slower_function(self, old: Profile, new: Profile, extra: float) -> Cause | None:
+        """Find the innermost edited function that, with its calls, holds much of the extra time."""
+
+        def earlier(name: str) -> float:
+            """Return its old time. A new function may be a removed one under another name."""
+            beside = (gone for gone in self._removed if module_of(gone) == module_of(name))
+            return old.totals.get(name) or max((old.totals.get(n, 0) for n in beside), default=0)
+
+        shares = {n: (new.totals[n] - earlier(n)) / extra for n in self._edited if n in new.totals}
+        large = (name for name, share in shares.items() if share > _WORTH_A_LOOK)
+        name = min(large, key=new.totals.__getitem__, default="")
+        return Cause(name, min(shares[name], 1)) if name and shares[name] > _CLEAR else None
+
+    def _allocating_line(
+        self, old: dict[Line, int], new: dict[Line, int], extra: float
+    ) -> Cause | None:
+        """Find the line that holds most of the extra bytes. An edit moves lines, so go by text."""
+        growth: Counter[tuple[str, str]] = Counter()
+        for sign, sizes in ((-1, old), (1, new)):
+            for (file, _, code), size in sizes.items():
+                growth[self._name_of(file), code] += sign * size
+        if not new or growth.total() <= _CLEAR * extra:
+            return None
+        file, number, code = max(new, key=lambda line: growth[self._name_of(line[0]), line[2]])
+        share = growth[self._name_of(file), code] / extra
+        place = f"{self._name_of(file)}:{number}"
+        return Cause(place, min(share, 1), masked(code)) if share > _CLEAR else None
+
+    def _name_of(self, file: str) -> str:
+        """Return a file's path within its side's copy, or else just its name."""
+        for copy in self._copies:
+            if Path(file).is_relative_to(copy):
+                return Path(file).relative_to(copy).as_posix()
+        return Path(file).name
+
+
+def _as_profiled(module: str, name: str) -> str:
+    return f"{module}:{name if sys.version_info >= (3, 11) else name.rpartition('.')[2]}"
