@@ -345,3 +345,18 @@ def test_paths_inside_each_checkout_count_as_equal(repository):
     repository.commit()
     repository.git("branch", "--force", "base")
     assert compared(repository, "--all", "--variant", "lib")[0]["outputs"] == "match"
+
+
+def test_the_device_option_overrides_the_declaration_and_a_cpu_has_no_gpu_rows(
+    repository, monkeypatch
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    keys = f'{QUICK}\ndevice = "cuda"\nbudget.gpu_memory = "1%"'
+    repository.declare(keys, lib='{ call = "a:run", device = "cuda" }', other="b:run")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.01")
+    assert "give --device cpu" in compared(repository, status=2)[0]["reason"]
+    on_cpu = "--device", "cpu", "--strict"
+    rows = compared(repository, *on_cpu)
+    assert [(row["metric"], row["standing"]) for row in rows] == [("time", "within")] * 2
+    (row,) = compared(repository, *on_cpu, "--variant", "lib", "--metrics", "gpu_memory", status=2)
+    assert row["standing"] == "not compared"

@@ -48,6 +48,10 @@ def compare(
     everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
     python: Annotated[str, typer.Option(metavar="PATH", help="The interpreter to run in.")] = "",
     base_python: Annotated[str, typer.Option(metavar="PATH", help="Another one for REV.")] = "",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda", "mps", "xpu"] | None,
+        typer.Option(help="Run on this device, whichever is declared."),
+    ] = None,
     form: Annotated[Literal["table", "markdown", "json"], FORMAT] = "table",
     bisect: Annotated[
         bool, typer.Option("--bisect", help="Exit as 'git bisect run' expects.")
@@ -64,7 +68,7 @@ def compare(
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
     interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
     extra_time = seconds_in(max_time, "--max-time")
-    options = CompareOptions(judged, chosen, extra_time, everything, *interpreters)
+    options = CompareOptions(judged, chosen, extra_time, everything, *interpreters, device or "")
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")

@@ -34,6 +34,7 @@ class CompareOptions:
     everything: bool  # Whether to time what is unchanged too.
     python: str
     base_python: str
+    device: str  # In place of the declared ones, unless it is empty.
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,11 @@ class CompareJob:
         # A variant that may differ from its baseline must still agree with its own past.
         outputs = "ignore" if declared.outputs_for(self.variant) == "ignore" else "match"
         new = replace(
-            self.variant, budget={}, outputs="", python=self.variant.python or options.python
+            self.variant,
+            budget={},
+            outputs="",
+            python=self.variant.python or options.python,
+            device=options.device or self.variant.device,
         )
         if declared.suite and declared.has_one_variant:  # Its label would be "pytest" or "asv".
             new = replace(new, label="the working tree")
@@ -93,7 +98,8 @@ class CompareJob:
                 applies = row.measured or why_unreadable(row.metric, row.case)
                 if applies or is_asked_for or name == self.declared.metric:
                     rows.append(row.judged_against(budget or self._usual_budget(row)))
-        return rows
+        on_device = [row for row in rows if record.device != "cpu" or not row.metric.on_gpu]
+        return on_device or rows  # With no row at all, the case would seem to have passed.
 
     def row(self, record: Record, name: str, confidence: float = CONFIDENCE) -> Row | None:
         """None if this benchmark has no such metric."""

@@ -18,6 +18,7 @@ from ..engine.samples import Measured
 from ..freshness.git import GitError
 from ..model.errors import UserError, unknown
 from ..model.masking import masked
+from ..model.metrics import BUILT_IN
 from ..model.record import Hardware, case_key
 from ..model.text import some
 from ..results.query import Query
@@ -121,7 +122,7 @@ def _findings(
         except RemedyError as error:
             error.remedy()
         except UnavailableError as error:
-            skipped = Untimed("skipped", str(error))
+            skipped = Untimed("skipped", f"{error}. To compare on the CPU, give --device cpu")
             found = {case_key(case): untimed_entry(job, case, skipped) for case in waiting} | found
     return [found[case_key(case)] for case in job.cases]
 
@@ -140,6 +141,7 @@ def _finding(measured: Measured, judge: CaseJudge) -> Timed | ReportEntry:
 def _check_metrics(options: CompareOptions, timed: list[Timed]) -> None:
     """A metric that no benchmark reports would pass for ever."""
     known = {row.metric.name for each in timed for row in each.job.rows(each.record)}
+    known |= {name for name, metric in BUILT_IN.items() if metric.on_gpu}  # A CPU has no such row.
     for name in (*options.metrics, *options.budgets) if timed else ():
         if name not in known:
             raise UserError(unknown("metric", name, known | set(timed[0].record.metrics)))

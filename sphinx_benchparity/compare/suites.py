@@ -22,6 +22,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
     differences = sides.differences
     for name in sides.declaration.suites_for(names):
         declaration, model = sides.declaration, sides.declaration.suites[name]
+        model = replace(model, device=options.device or model.device)
         python = model.baseline.python or options.python
         old, new = (_run_by(model, each) for each in (options.base_python or python, python))
         if sides.must_be_built:
@@ -34,7 +35,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
         before = structs.replace(before, suites={name: model} | before.suites)
         found = []
         with suppress(UserError):  # Then the other commit had no such suite.
-            old = _run_by(before.suites[name], old.baseline.python)
+            old = _run_by(replace(before.suites[name], device=model.device), old.baseline.python)
             found = [e for e in collect(old, declaration.folder, sides.old).benchmarks if e.name]
         differences.old_declaration = with_benchmarks(before, name, found)
 

@@ -19,7 +19,7 @@ jobs:
       - run: pip install pytest --editable . # Add what your benchmarks need.
       # HEAD is the pull request merged into its base, and HEAD^1 is that base.
       - run: >
-          benchparity compare HEAD^1 --python python --format markdown
+          benchparity compare HEAD^1 --python python --device cpu --format markdown
           | tee "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
