@@ -18,12 +18,9 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install '.[docs]'
-      # A contributor may have no GPU. The page still shows its notice.
-      - run: >-
-          sphinx-build -W -D suppress_warnings=benchparity.stale,benchparity.missing
-          docs docs/_build/html
+      - run: sphinx-build -W docs docs/_build/html
         env:
-          BENCHPARITY_MODE: cache
+          BENCHPARITY_MODE: preview # A contributor may have no GPU. Pages keep their notices.
 
   tests:
     runs-on: ubuntu-latest

@@ -42,6 +42,7 @@ class Build:
     def __init__(self, app: Sphinx, project: Project | UserError) -> None:
         folder = Path(app.doctreedir) / "benchparity"
         self.tags = app.builder.tags
+        self._silenced = measuring.silenced_warnings(app.config)
         self.content = Content(project)
         self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
@@ -65,7 +66,8 @@ class Build:
             else:
                 self._pages[docname] = Page(digest, self._warnings(uses))
             for problem, location in self._pages[docname].warnings:
-                measuring.warn(problem, location)
+                if problem.subtype not in self._silenced:
+                    measuring.warn(problem, location)
         # Saved now, so that after a build that dies halfway, the changed pages are written again.
         intact = {name: each for name, each in self._pages.items() if written.get(name) is each}
         self._written = intact

@@ -14,7 +14,7 @@ from ..results.query import Query
 from .filling import Content
 from .requests import Request
 
-MODES = ("auto", "cache", "refresh")
+MODES = ("auto", "cache", "preview", "refresh")
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +27,26 @@ def warn(problem: Problem, location: str | None = None) -> None:
 
 
 def mode(config: Config) -> str:
-    default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
-    overriding = os.environ.get("BENCHPARITY_MODE")
-    chosen = str(overriding or config.benchparity_mode or default)
-    if getattr(config, "smv_current_version", ""):  # An old version's code cannot be run.
+    """Return how much the build measures: "auto", "refresh", or "cache" for nothing."""
+    chosen = _chosen_mode(config)
+    is_old_version = getattr(config, "smv_current_version", "")  # Its code cannot be run.
+    if chosen == "preview" or is_old_version:
         return "cache"
     if chosen in MODES:
         return chosen
-    where = "BENCHPARITY_MODE" if overriding else "benchparity_mode"
+    where = "BENCHPARITY_MODE" if os.environ.get("BENCHPARITY_MODE") else "benchparity_mode"
     warn(Problem("usage", f"{where}: {unknown('mode', chosen, MODES)} Nothing is measured."))
     return "cache"
+
+
+def silenced_warnings(config: Config) -> tuple[str, ...]:
+    """Return the subtypes that the build does not warn of, since only measuring would end them."""
+    return ("stale", "missing", "claim") if _chosen_mode(config) == "preview" else ()
+
+
+def _chosen_mode(config: Config) -> str:
+    default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
+    return str(os.environ.get("BENCHPARITY_MODE") or config.benchparity_mode or default)
 
 
 def measure(content: Content, mode: str, requests: list[Request]) -> None:
