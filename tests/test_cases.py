@@ -178,6 +178,15 @@ def test_a_dated_result_supports_no_claim(dated):
     assert "the claim 'cheap' is not supported" in dated.build().err
 
 
+def test_a_dated_result_fails_once_it_is_older_than_max_age(dated):
+    dated.edit("benchmarks/benchparity.toml", "[defaults]", '[defaults]\nmax_age = "30 days"')
+    assert dated.run("check").status == 0
+    dated.edit("benchmarks/benchparity.toml", "30 days", "1 ms")
+    finished = dated.run("check")
+    assert (finished.status, dated.run("cache", "status").status) == (1, 1)
+    assert "max_age" in finished.out
+
+
 def test_a_dated_machine_excuses_no_other(dated):
     dated.edit("benchmarks/benchparity.toml", 'machines = ["h100"]', 'machines = ["h100", "box"]')
     assert "'job' is missing on box" in dated.run("check").out

@@ -271,7 +271,10 @@ class Benchmark:
         list[str], (), "Publish results only from machines with these labels", checks.labels
     )
     dated: tuple[str, ...] = _unmeasured(
-        list[str], (), "Machines whose stale results are shown with their date", checks.labels
+        list[str],
+        (),
+        "Machines whose stale results are shown with their date, until `max_age`",
+        checks.labels,
     )
     packages: tuple[str, ...] | None = _unmeasured(
         list[str],

@@ -48,6 +48,11 @@ def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:
     return [f"{subject} is older than max_age"] if too_old else []
 
 
+def may_be_dated(benchmark: Benchmark, machine: str, record: Record) -> bool:
+    """Return whether `dated` would excuse the record's being stale. It never excuses its age."""
+    return machine in benchmark.dated and not in_age(benchmark, record.created, "")
+
+
 def in_local_inputs(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
     """Name the data, built files and variables that have changed, which other hosts cannot see."""
     files = some(_changed_machine_files(benchmark, record, checkout, only_inputs=True))

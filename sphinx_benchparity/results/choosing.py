@@ -68,7 +68,8 @@ def _with_local_changes(
         return part
     if not (stale := changes.in_local_inputs(benchmark, part.record, checkout)):
         return part
-    found, is_dated = judged(machine, part.data, stale), machine in benchmark.dated
+    found = judged(machine, part.data, stale)
+    is_dated = changes.may_be_dated(benchmark, machine, part.record)
     return replace(found, path=part.path, attempts=part.attempts, dated=is_dated)
 
 
@@ -109,7 +110,7 @@ def parts_of(
     stale, parts = changes.in_checkout(benchmark, record, checkout), {}
     for case in record.cases:
         part = judged(machine, Dataset(record.baseline, [case], record), stale)
-        dated = part.outdated and machine in benchmark.dated
+        dated = part.outdated and changes.may_be_dated(benchmark, machine, record)
         parts[case_key(case.values)] = replace(part, path=path, dated=dated)
     return parts
 
@@ -133,7 +134,7 @@ def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -
         not part.outdated and (part.state == "failed" or part.shows_wrong_outputs)
         for part in present
     )
-    dated = machine in benchmark.dated
+    dated = all(changes.may_be_dated(benchmark, machine, record) for record in sources)
     unmeasured = replace(
         judged(machine, Dataset(source.baseline, [], source), lacking), dated=dated
     )
