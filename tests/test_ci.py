@@ -16,3 +16,12 @@ def test_a_preview_warns_only_of_what_a_contributor_can_mend(project):
     assert all(f"[benchparity.{kind}]" in warnings for kind in ("stale", "missing", "claim"))
     project.page(".. benchmark-parity:: mistyped")
     assert "[benchparity.usage]" in project.build(mode="preview").err
+
+
+def test_the_advice_to_refresh_says_where(project):
+    project.declare('device = "cuda"')
+    assert "run on a machine with a GPU: benchparity" in project.run("cache", "status").err
+    assert "on a machine with a GPU" in " ".join(project.run("check").out.split())
+    project.declare('machines = ["a100"]')
+    remedy = "run on a100: benchparity cache refresh --machine a100"
+    assert remedy in project.run("cache", "status").err

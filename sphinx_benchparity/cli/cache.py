@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from ..declaration.keys import Benchmark
 from ..engine.events import Listener
 from ..model.errors import UserError
 from ..model.files import shown
@@ -98,12 +99,12 @@ def status(
 
     project = open_project(context)
     benchmarks = project.declaration.select(names or ())
-    lines, damaged, fresh = [], [], True
+    lines, damaged, remedies = [], [], set()
     for benchmark in benchmarks:
         found = project.status(benchmark)
         lines += [(benchmark.name, r.machine or "-", r.state, _detail(r)) for r in found.results]
         damaged += project.damaged(benchmark)
-        fresh &= found.fresh
+        remedies |= {_remedy(benchmark, r) for r in found.binding if r.state != "fresh"}
     widths = [max(len(line[column]) for line in lines) for column in range(3)]
     for name, label, state, detail in lines:
         coloured = typer.style(state.ljust(widths[2]), fg=_COLOURS.get(state))
@@ -114,9 +115,9 @@ def status(
         say(f"error: {message}")
     for note in ThisMachine(project, machine).drifted(benchmarks):
         say(note)
-    if not fresh:
-        say("To measure what is not fresh, run: benchparity cache refresh")
-    raise typer.Exit(0 if fresh and not damaged else 1)
+    for remedy in sorted(remedies):
+        say(f"To measure what is not fresh, {remedy}")
+    raise typer.Exit(1 if remedies or damaged else 0)
 
 
 @app.command()
@@ -191,6 +192,13 @@ def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
         return named
     is_listed = bool(outcome.benchmark.machines)  # Then this machine is meant to have the device.
     return is_listed or not project.status(outcome.benchmark).fresh
+
+
+def _remedy(benchmark: Benchmark, result: Result) -> str:
+    """Say how and where to refresh. On any other machine, that would leave the result as it is."""
+    if benchmark.machines and result.machine:
+        return f"run on {result.machine}: benchparity cache refresh --machine {result.machine}"
+    return f"run{' on a machine with a GPU' * benchmark.needs_gpu}: benchparity cache refresh"
 
 
 def _detail(result: Result) -> str:

@@ -324,6 +324,10 @@ class Benchmark:
     def baseline(self) -> Variant:
         return self.variants[0]
 
+    @property
+    def needs_gpu(self) -> bool:
+        return any(self.device_for(variant) not in ("auto", "cpu") for variant in self.variants)
+
     def publishes(self, machine: str) -> bool:
         return not self.machines or machine in self.machines
 

@@ -85,7 +85,8 @@ def problems_of_status(status: Status) -> Iterator[Problem]:
         if result.state in ("missing", "stale", "failed"):
             is_ = "failed" if result.state == "failed" else f"is {result.state}"
             on = f" on {result.machine}" if result.machine else ""
-            run = "Run on that machine" if status.benchmark.machines else "Run"
+            run = "Run on a machine with a GPU" if status.benchmark.needs_gpu else "Run"
+            run = "Run on that machine" if status.benchmark.machines else run
             remedy = f"{run}: {refresh_command(status.benchmark, result)}"
             yield Problem(
                 result.state,
