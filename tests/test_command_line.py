@@ -82,3 +82,11 @@ def test_init_says_when_it_leaves_a_template_out(project):
     told = project.run("init", "--template", "lightning").err
     assert "the template was not written" in told
     assert "pip install" not in told
+
+
+def test_init_finds_docs_in_a_subfolder(project):
+    project.write("docs/source-one/conf.py", "")
+    project.write("docs/source-two/conf.py", 'extensions = ["sphinx_benchparity"]')
+    assert "There are also docs in docs/source-one" in project.run("init").err
+    assert (project / "docs/source-two/benchmarks.rst").exists()
+    assert not (project / "docs/conf.py").exists()

@@ -57,7 +57,7 @@ def test_both_workflows_name_the_pinned_source(project, installed_from, origin, 
 def test_with_no_known_source_the_install_step_fails(project, installed_from, origin):
     installed_from(origin)
     said, texts = workflows(project)
-    assert "both workflows will fail until you set BENCHPARITY_SOURCE" in said
+    assert "the workflows will fail until you set BENCHPARITY_SOURCE" in said
     for text in texts:
         assert 'BENCHPARITY_SOURCE: ""' in text
         (arguments,) = re.findall(r"run: pipx install (.*)", text)

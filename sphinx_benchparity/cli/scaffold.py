@@ -4,6 +4,7 @@ import json
 import os
 import re
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -11,15 +12,18 @@ import msgspec
 import typer
 
 from ..declaration import loading
-from ..declaration.keys import Benchmark
+from ..declaration.keys import Benchmark, Declaration
 from ..freshness import git
 from ..model.errors import UserError
 from ..model.files import shown
-from ..model.text import counted
+from ..model.text import counted, listing, some
 from .output import say
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_DOCS_FOLDERS = ("docs", "docs/source", "doc", "doc/source")
+_DOCS_FOLDERS = (  # Globs, the likeliest first.
+    *("docs", "docs/source", "doc", "doc/source"),
+    *("docs/*", "doc/*", "*/docs", "*/doc", "*/docs/*", "*/doc/*"),
+)
 
 
 def init(
@@ -40,7 +44,8 @@ def init(
         ),
     ] = "",
     github: Annotated[
-        bool, typer.Option("--github", help="Also write workflows that comment on pull requests.")
+        bool,
+        typer.Option("--github", help="Also write workflows, for pull requests and for machines."),
     ] = False,
 ) -> None:
     """Write a declaration, a benchmark and a page here. Nothing is overwritten."""
@@ -50,21 +55,33 @@ def init(
     if sum(map(bool, [from_pytest, from_asv, template != "default"])) > 1:
         raise UserError("give only one of --from-pytest, --from-asv and --template.")
     needs_lightning = template == "lightning" and not loading.declared_in(Path())
-    declaration = _from_suite(tool, suite, parameter) if suite else _from_template(template)
-    existing = next((Path(each) for each in _DOCS_FOLDERS if Path(each, "conf.py").exists()), None)
-    docs = existing or Path("docs")
-    benchmarks = list(loading.load(declaration).benchmarks.values())
-    _create(docs / "benchmarks.rst", _page(benchmarks))
+    path = _from_suite(tool, suite, parameter) if suite else _from_template(template)
+    declaration, existing = loading.load(path), _sphinx_projects()
+    docs, *other_docs = existing or [Path("docs")]
+    _create(docs / "benchmarks.rst", _page(list(declaration.benchmarks.values())))
     if not existing:
         _copy("docs", docs)
     if github:
-        _write_workflows(any(each.suite and each.suite.asv for each in benchmarks))
-    if "sphinx_benchparity" not in (docs / "conf.py").read_text("utf-8", errors="replace"):
+        _write_workflows(declaration)
+    if other_docs:
+        say(f"\nThere are also docs in {some(map(str, other_docs))}. Move the page if you prefer.")
+    if not _has_extension(docs):
         say(f"\nAdd 'sphinx_benchparity' to extensions in {docs / 'conf.py'},")
         say("and 'benchmarks' to a toctree.")
-    if needs_lightning:
+    if needs_lightning and not any(map(find_spec, ("lightning", "pytorch_lightning"))):
         say("\nThis benchmark needs: pip install pytorch-lightning")
     say(f"\nTo measure and build the page, run: sphinx-build {docs} {docs / '_build' / 'html'}")
+
+
+def _sphinx_projects() -> list[Path]:
+    """Find the folders that have a conf.py. Any that has our extension comes first."""
+    files = (file for folder in _DOCS_FOLDERS for file in sorted(Path().glob(f"{folder}/conf.py")))
+    folders = dict.fromkeys(file.parent for file in files)
+    return sorted(folders, key=lambda folder: not _has_extension(folder))
+
+
+def _has_extension(docs: Path) -> bool:
+    return b"sphinx_benchparity" in (docs / "conf.py").read_bytes()
 
 
 def _from_template(template: str) -> Path:
@@ -87,13 +104,13 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
     declaration = collection.declaration_with(tool, path, f"--from-{tool}", **keys)
     model = declaration.suites[collection.NAME]
     assert model.suite
-    collection.check(listing := collect(model, declaration.folder), model)
-    found = [each for each in listing.benchmarks if each.name]
+    collection.check(collected := collect(model, declaration.folder), model)
+    found = [each for each in collected.benchmarks if each.name]
     cases = counted(sum(len(each.cases) for each in found), "case")
     say(f"Found {counted(len(found), 'benchmark')}, with {cases}.")
-    for each in (each for each in listing.benchmarks if each.remark):
+    for each in (each for each in collected.benchmarks if each.remark):
         say(f"{each.file}{each.name and '::'}{each.name} {each.remark}")
-    if tool == "pytest" and any("skipped" in each.remark for each in listing.benchmarks):
+    if tool == "pytest" and any("skipped" in each.remark for each in collected.benchmarks):
         say('If a test needs a flag, add it to the table, like args = ["--run-slow"].')
     table = msgspec.toml.encode({tool: model.suite.path, **keys}).decode()
     prefix = "tool.benchparity." if declaration.path.name == "pyproject.toml" else ""
@@ -124,24 +141,38 @@ def _page(benchmarks: list[Benchmark]) -> str:
     return page
 
 
-def _write_workflows(has_asv: bool) -> None:
+def _write_workflows(declaration: Declaration) -> None:
+    """Write two for pull requests, and one that refreshes on the machines that are declared."""
     from ..project.installation import requirement
 
     root = Path(git.run(Path(), "rev-parse", "--show-toplevel") or ".").resolve()
-    folder = Path.cwd().resolve().relative_to(root).as_posix()
+    measured = [b for b in declaration.benchmarks.values() if not b.imported]
+    machines = sorted({label for benchmark in measured for label in benchmark.machines})
+    has_asv = any(benchmark.suite and benchmark.suite.asv for benchmark in measured)
     source, written = requirement(), False
-    for template in sorted((_TEMPLATES / "github").iterdir()):
-        path = Path(os.path.relpath(root / ".github/workflows" / template.name))
-        text = template.read_text("utf-8").replace(": FOLDER ", f": {json.dumps(folder)} ")
+    values = {
+        "FOLDER": Path.cwd().resolve().relative_to(root).as_posix(),
+        "MACHINES": machines,
+        "RESULTS": Path(os.path.relpath(declaration.results.resolve(), root)).as_posix(),
+        "SOURCE": source,
+    }
+    for job in ("comment", "compare", "refresh") if machines else ("comment", "compare"):
+        template = _TEMPLATES / "github" / f"benchparity-{job}.yml"
+        text = template.read_text("utf-8")
         text = text.replace("install pytest", "install pytest" + " asv_runner pympler" * has_asv)
+        for name, value in values.items():
+            text = text.replace(f": {name} ", f": {json.dumps(value)} ")
+        path = Path(os.path.relpath(root / ".github/workflows" / template.name))
         written |= not path.exists()
-        _create(path, text.replace(": SOURCE ", f": {json.dumps(source)} "))
+        _create(path, text)
+    if written and machines:
+        say(f"The nightly refresh needs a self-hosted runner for each label: {listing(machines)}")
     if written and source:
         say(f"The workflows install {source}")
     elif written:
         say(
             "\nwarning: it is not known where GitHub could get this copy of sphinx-benchparity, so "
-            "both workflows will fail until you set BENCHPARITY_SOURCE in them, like "
+            "the workflows will fail until you set BENCHPARITY_SOURCE in them, like "
             "git+https://HOST/OWNER/REPOSITORY@COMMIT. Do not install it by name: it is not on "
             "PyPI, where anyone could take that name."
         )

@@ -9,6 +9,7 @@ jobs:
   comment:
     if: contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
     runs-on: ubuntu-latest
+    timeout-minutes: 30
     steps:
       - run: pipx install "${BENCHPARITY_SOURCE:?Name it under env in this workflow}"
       - uses: actions/download-artifact@v8

@@ -8,6 +8,7 @@ env:
 jobs:
   compare:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     defaults: { run: { shell: bash, working-directory: FOLDER } }
     steps:
       - uses: actions/checkout@v7
