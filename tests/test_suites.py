@@ -349,6 +349,42 @@ def test_compare_pairs_objects_that_changed_and_judges_a_test_that_runs_once(sui
     assert [(row["standing"], row["ratio"]) for row in rows] == [("over", pytest.approx(3))] * 2
 
 
+def test_a_whole_suite_has_one_baseline(suite):
+    source = """
+        import pytest, lib
+        @pytest.mark.parametrize("cost", [1, 2])
+        def test_rising(benchmark, cost): benchmark(lib.work, cost)
+        @pytest.mark.parametrize("cost", [2, 1])
+        def test_falling(benchmark, cost): benchmark(lib.work, cost)
+    """
+
+    def ratios(keys):
+        suite.suite(test_a=source, keys=f'{QUICK}\nvariants = "cost"\n{keys}')
+        suite.refresh()
+        return [row["ratio"] for row in suite.rows(metric="time") if row["ratio"]]
+
+    assert ratios("") == pytest.approx([2, 2])
+    assert ratios("baseline = 2") == pytest.approx([0.5, 0.5])
+    suite.edit("benchparity.toml", "baseline = 2", "baseline = 3")
+    assert "unknown cost '3'" in suite.run("cache", "status").out
+    assert "unknown cost '3'. Choose from: 1, 2" in suite.refresh(status=1)
+
+
+def test_a_tracked_value_is_judged_in_the_declared_direction(suite):
+    pytest.importorskip("asv_runner")
+    source = "import lib\ndef track_score(): return lib.VALUE\ndef track_loss(): return lib.VALUE"
+    suite.suite("asv", f'{QUICK}\nhigher_is_better = ["*_score"]', __init__="", model=source)
+    suite.write("lib.py", "VALUE = 0.8")
+    suite.commit()
+    suite.write("lib.py", "VALUE = 0.4")
+    verdict = suite.run("compare", "HEAD").out.partition("\n")[0]
+    assert verdict.startswith("Failed against")
+    assert "track_score (value) is over" in verdict
+    assert "Lower counts as better for track_loss, which" in verdict
+    suite.edit("benchparity.toml", "*_score", "track_scor")
+    assert "Did you mean 'track_score'?" in suite.run("compare", "HEAD").err
+
+
 def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
     gated = (
         "import os, pytest\npytestmark = pytest.mark.skipif('GO' not in os.environ, reason='no')"
@@ -374,6 +410,8 @@ def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
         ('asv = "."', "finds no file named asv.conf.json"),
         ('pytest = "."\ncases = [{ n = 1 }]', "does not apply to a suite"),
         ('pytest = "."\nbudget.time = "5%"', "move it under [compare]"),
+        ('pytest = "."\nbaseline = "c"', "needs variants"),
+        ('pytest = "."\nhigher_is_better = ["*"]', "is only for asv"),
         ('pytest = "."\nargs = ["--absent"]', "unrecognized arguments: --absent"),
     ],
 )

@@ -102,12 +102,15 @@ def verdict(report: CompareReport) -> Text:
     remarks = dict.fromkeys(e.remark for e in report.entries if e.row.metric.name != "first_call")
     pins = f"{listing(report.pins)} changed, but both sides ran the versions that are installed"
     tests, left_out = some(report.tests), some(report.tests_left_out, 8)
+    tracked = (e.row for e in report.timed if e.row.benchmark.metric == "value")
+    costs = some(dict.fromkeys(r.benchmark.title for r in tracked if r.metric.better == "lower"))
     told = [
         capitalized(report.obstacle),
         "; ".join(filter(None, findings)),
         capitalized(some(filter(None, remarks))),
         f"{pins}. To check those, give --base-python" if report.pins else "",
         listing(rest),
+        f"Lower counts as better for {costs}, which higher_is_better does not list" * bool(costs),
         f"Both sides ran the working tree's {tests}, which changed" if tests else "",
         f"The declaration leaves out {left_out}" if left_out else "",
         report.remark.removesuffix("."),

@@ -168,6 +168,12 @@ class Suite:
     )
     args: tuple[str, ...] = key(list[str], (), "More arguments for pytest")
     variants: str = key(str, "", "The parameter that chooses between rivals", checks.filled)
+    baseline: Any = key(
+        Any, None, "Its value that the others are compared with. By default, the suite's first"
+    )
+    higher_is_better: tuple[str, ...] = key(
+        list[str], (), "Globs of asv's `track_` benchmarks for which a higher value is better"
+    )
     python: str = key(str, "", "Another interpreter to run it in", checks.filled)
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     declared: tuple[str, ...] = ()  # The keys of a benchmark that it sets, or [defaults] does.

@@ -4,16 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from msgspec import structs
 
-from ..model.errors import UserError
+from ..model.errors import UserError, unknown
 from ..model.files import decode, read_bytes
 from ..model.listing import Collected
 from ..model.masking import masked, masked_case
 from ..model.text import joined, value_text
-from ..worker.suites.values import key_for
+from ..worker.suites.values import HIGHER_IS_BETTER, key_for
 from .benchmarks import benchmark_from
 from .cases import values_of
 from .checks import safe_names
@@ -32,6 +33,10 @@ def suite_from(name: str, defaults: Table, table: object, place: Place, folder: 
         raise place.error("needs either pytest or asv, like pytest = 'tests/benchmarks'.")
     if "asv" in keys and "args" in keys:
         raise (place / "args").error("is only for pytest. Remove it.")
+    if "pytest" in keys and "higher_is_better" in keys:
+        raise (place / "higher_is_better").error("is only for asv. Remove it.")
+    if "baseline" in keys and "variants" not in keys:
+        raise (place / "baseline").error("needs variants, the parameter that it is a value of.")
     for key in (each for each in _FROM_THE_SUITE if each in own):
         written = keys_of(Benchmark)[key].name or key
         raise (place / written).error("does not apply to a suite, which has its own. Remove it.")
@@ -86,17 +91,51 @@ def with_benchmarks(
     return structs.replace(declaration, benchmarks=others | own)
 
 
+def mistaken_key(suite: Suite, found: Sequence[Collected]) -> str:
+    """Say which key names something that the suite does not have. Empty if none does."""
+    rivals = _rivals_in_order(suite, found)
+    if suite.baseline is not None and rivals and value_text(suite.baseline) not in rivals:
+        mistake = unknown(suite.variants, value_text(suite.baseline), rivals)
+        return f"in the baseline of the suite {suite.name!r}, {mistake}"
+    is_whole = all(collected.name for collected in found)  # Else a broken file may have it.
+    for glob in suite.higher_is_better if is_whole else ():
+        if not any(_is_tracked_as(glob, collected, suite) for collected in found):
+            tracked = (c.name.replace("::", ".") for c in found if c.metric == "value")
+            mistake = unknown("track_ benchmark", glob, tracked)
+            return f"in higher_is_better of the suite {suite.name!r}, {mistake}"
+    return ""
+
+
+def _is_tracked_as(glob: str, found: Collected, suite: Suite) -> bool:
+    """Return whether the glob names this `track_` benchmark, with or without module and class."""
+    parts = [*_module(found.file, suite.path), *found.name.split("::")]
+    names = (".".join(parts[start:]) for start in range(len(parts)))
+    return found.metric == "value" and any(fnmatchcase(name, glob) for name in names)
+
+
+def _rivals_in_order(suite: Suite, found: Sequence[Collected]) -> list[str]:
+    """List the values of `variants` in the whole suite, the baseline first.
+
+    pytest may give each test another order, for the sake of its fixtures.
+    """
+    key, baseline = key_for(suite.variants), value_text(suite.baseline)
+    values = (case[key] for collected in found for case in collected.cases if key in case)
+    rivals = list(dict.fromkeys(map(value_text, values)))
+    return rivals if suite.baseline is None else sorted(rivals, key=lambda name: name != baseline)
+
+
 def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchmark]:
     assert model.suite
     suite = replace(model.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
     modules = [_module(each.file, suite.path) for each in found]
     parts = ([*module, *each.name.split("::")] for module, each in zip(modules, found, strict=True))
     names = safe_names(["-".join(filter(None, [suite.name, *each])) for each in parts])
-    titles = Counter(each.name for each in found)
+    titles, order = Counter(each.name for each in found), _rivals_in_order(suite, found)
     for each, module, name in zip(found, modules, names, strict=True):
         *classes, _ = own = each.name.split("::")
         title = ".".join(own if each.name and titles[each.name] == 1 else [*module, *own])
-        variants, cases = _rivals(model.baseline, each, key_for(suite.variants))
+        variants, cases = _rivals(model.baseline, each, key_for(suite.variants), order)
+        is_score = any(_is_tracked_as(glob, each, suite) for glob in suite.higher_is_better)
         benchmark = replace(
             model,
             name=name,
@@ -104,6 +143,7 @@ def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchm
             group=joined(*[model.title] * ("title" in suite.declared), ".".join(module + classes)),
             suite=suite,
             variants=variants,
+            params={HIGHER_IS_BETTER: True} if is_score else {},  # A change makes it stale.
             paired=cases,
             sweep=values_of(cases) | model.sweep,
             metric=each.metric,
@@ -134,9 +174,9 @@ def _module(file: str, suite_path: str) -> list[str]:
 
 
 def _rivals(
-    model: Variant, found: Collected, key: str
+    model: Variant, found: Collected, key: str, order: list[str]
 ) -> tuple[tuple[Variant, ...], tuple[Table, ...]]:
-    """The variants, and the cases."""
+    """Split a benchmark's parameters into variants, which come in that order, and cases."""
     variant = replace(model, collected=f"{found.file}::{found.name}")
     cases = [{k: v for k, v in case.items() if k != key} for case in found.cases]
     cases = list({repr(case): case for case in cases if case}.values())
@@ -147,4 +187,5 @@ def _rivals(
         replace(variant, name=name, label=label, params={key: value})
         for name, label, value in zip(safe_names(labels), labels, values, strict=True)
     )
-    return tuple(variants), tuple(cases)
+    ordered = sorted(variants, key=lambda rival: order.index(value_text(rival.params[key])))
+    return tuple(ordered), tuple(cases)

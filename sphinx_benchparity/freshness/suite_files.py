@@ -6,6 +6,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ..declaration.keys import Suite
+from ..declaration.suites import mistaken_key
 from ..model.listing import Listing
 from ..model.secrets import without_secrets
 from ..model.text import some
@@ -37,7 +38,9 @@ def why_outdated(listing: Listing, suite: Suite, folder: Path) -> str:
     now = files_of(suite, folder, listing.patterns)
     changed = sorted({name for name, _ in now.items() ^ listing.files.items()})
     how = "changed" if any(name in listing.files for name in changed) else "appeared"
-    return f"{some(changed)} {how} since it was collected" if changed else ""
+    if changed:
+        return f"{some(changed)} {how} since it was collected"
+    return mistaken_key(suite, listing.benchmarks)
 
 
 def _python_files(path: Path) -> Iterator[Path]:

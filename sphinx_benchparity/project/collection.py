@@ -10,7 +10,7 @@ from msgspec import structs
 from ..declaration import loading
 from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
-from ..declaration.suites import suite_from
+from ..declaration.suites import mistaken_key, suite_from
 from ..declaration.tables import Table
 from ..model.errors import OutOfTimeError, UserError, unknown
 from ..model.listing import Listing
@@ -56,6 +56,8 @@ def check(listing: Listing, model: Benchmark) -> None:
     if suite.variants and known and key_for(suite.variants) not in known:
         told = unknown("parameter", suite.variants, known)
         raise UserError(f"in the variants of the suite {suite.name!r}, {told}")
+    if mistake := mistaken_key(suite, listing.benchmarks):
+        raise UserError(mistake)
     for key in known.keys() & model.sweep.keys():
         raise UserError(f"the suite {suite.name!r} has the parameter {key!r}, so do not sweep it.")
 

@@ -19,6 +19,7 @@ from ..protocol import SetUp
 from ..stops import Skip
 from ..trial import Trial
 from ..trial.repeating import LONG_CALL, CallsWithSetup
+from .values import HIGHER_IS_BETTER
 
 _UNITS = {"seconds": "s", "bytes": "B", "unit": ""}
 
@@ -129,7 +130,8 @@ class Trials:
             return
         if value is None or math.isnan(value):
             raise Skip(f"it returned {value}")
-        trial.metric(metric, value, _UNITS.get(self._benchmark.unit, self._benchmark.unit))
+        unit = _UNITS.get(self._benchmark.unit, self._benchmark.unit)
+        trial.metric(metric, value, unit, "higher" if HIGHER_IS_BETTER in trial.params else "lower")
 
 
 def _without_result(function: Any) -> Any:

@@ -17,7 +17,9 @@ from ..stops import NotFoundError
 
 Case = dict[str, Any]
 
-_OUR_KEYS = ("machine", "ranks", "threads", "tolerance")  # In a case, these mean something to us.
+HIGHER_IS_BETTER = "higher_is_better"  # Is among the params of such a `track_` benchmark.
+# In a case, these mean something to us.
+_OUR_KEYS = ("machine", "ranks", "threads", "tolerance", HIGHER_IS_BETTER)
 _LONGEST, _DEEPEST = 40, 6
 _ADDRESS = re.compile(r"( at)? 0x[0-9a-f]{6,}", re.IGNORECASE)
 _CONTENT = re.compile(r"(?<=\w)\((\w+=|\)).*| #[0-9a-f]+\Z")  # An object's members, or a digest.
