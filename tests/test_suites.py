@@ -245,7 +245,7 @@ def test_a_file_that_bars_forking_is_imported_alone(suite):
 
 
 ASV = """
-    import lib
+    import os, lib
     from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
     class Sorting:
         params = ([1, 2, 3], [float])
@@ -271,13 +271,17 @@ ASV = """
     def timeraw_sleep(): return "time.sleep(0.05)", "import lib, time; time.sleep(0.5)"
     def peakmem_bytes(): return b"x" * 2**27
     def mem_list(): return [0] * 1000
+    def track_samples():
+        assert "asv.conf.json" in os.listdir(os.environ["ASV_CONF_DIR"])
+        return {"samples": [1, len(os.environ["ASV_PROJECT"]), 90], "number": None}
 """
 
 
 def test_every_kind_of_asv_benchmark(suite):
     pytest.importorskip("asv_runner")
     suite.write("lib.py.txt", "3")
-    suite.write("asv/asv.conf.json", '{\n// "benchmark_dir": "a"\n"benchmark_dir": "speed",}')
+    config = '{\n// "benchmark_dir": "a"\n"benchmark_dir": "speed", "project": "mine",}'
+    suite.write("asv/asv.conf.json", config)
     for name, text in {"__init__": "", "all": ASV, "broken": "import absent"}.items():
         suite.write(f"asv/speed/{name}.py", text)
     assert "broken.py cannot be collected" in suite.run("init", "--from-asv").err
@@ -295,6 +299,7 @@ def test_every_kind_of_asv_benchmark(suite):
         ("time_cached", 2): "the suite skips these parameters",
         ("track_cached", 1): 11,
         ("track_cached", 2): 12,
+        ("track_samples",): 4,
         ("time_function",): 4,
         ("time_absent",): "not here",
         ("broken",): "raised ModuleNotFoundError: No module named 'absent' (broken.py:1)",

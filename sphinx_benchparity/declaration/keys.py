@@ -178,6 +178,8 @@ class Suite:
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     declared: tuple[str, ...] = ()  # The keys of a benchmark that it sets, or [defaults] does.
     files: tuple[str, ...] = ()  # That hold its benchmarks, once it has been collected.
+    asv_home: str = "."  # The folder of its asv.conf.json.
+    asv_project: str = ""  # The project's name in that file.
 
     @property
     def tool(self) -> str:

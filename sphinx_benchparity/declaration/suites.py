@@ -1,5 +1,6 @@
 """A suite's table, and the benchmarks that it gives once it has been collected."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -42,7 +43,7 @@ def suite_from(name: str, defaults: Table, table: object, place: Place, folder: 
         raise (place / written).error("does not apply to a suite, which has its own. Remove it.")
     if "asv" in keys:
         with (place / "asv").blamed():
-            keys["asv"] = asv_folder(keys["asv"], folder)
+            keys |= _asv_keys(keys["asv"], folder)
     names = "ab" if "variants" in keys else "a"  # So that a budget is refused with no rivals.
     inherited = {k: v for k, v in defaults.items() if k not in (*_FROM_THE_SUITE, "variants")}
     variants = {each: {"test": "::"} for each in names}
@@ -54,8 +55,8 @@ def suite_from(name: str, defaults: Table, table: object, place: Place, folder: 
     )
 
 
-def asv_folder(path: str, folder: Path) -> str:
-    """The folder of benchmarks, for that folder itself or for one at or above `asv.conf.json`."""
+def _asv_keys(path: str, folder: Path) -> Table:
+    """Find an asv suite's folder and config, given that folder or one at or above the config."""
     start = folder / path
     is_package = (start / "__init__.py").exists() and path != "."
     configs = [start] if start.is_file() else [] if is_package else [*start.glob("asv.conf.json*")]
@@ -64,14 +65,18 @@ def asv_folder(path: str, folder: Path) -> str:
         if len(configs) != 1:
             found = "several files" if configs else "no file"
             raise UserError(f"finds {found} named asv.conf.json. Name the folder of benchmarks.")
-    if not configs:
-        return path
-    text = decode(read_bytes(configs[0], 2**20), configs[0])
+    above = (file for parent in start.parents for file in parent.glob("asv.conf.json*"))
+    if not (config := next(iter(configs or above), None)):
+        return {"asv": path}
+    text = decode(read_bytes(config, 2**20), config)
     text = re.sub(r'("(?:[^"\\]|\\.)*")|//.*|/\*(?s:.*?)\*/', r"\1", text)  # It may have comments.
-    named = re.search(r'"benchmark_dir"\s*:\s*"([^"]*)"', text)
-    return (
-        configs[0].parent.relative_to(folder) / (named[1] if named else "benchmarks")
-    ).as_posix()
+    settings = dict(re.findall(r'"(benchmark_dir|project)"\s*:\s*"([^"]*)"', text))
+    home = PurePosixPath(Path(os.path.relpath(config.parent, folder)).as_posix())
+    return {
+        "asv": str(home / settings.get("benchmark_dir", "benchmarks")) if configs else path,
+        "asv_home": str(home),
+        "asv_project": settings.get("project", ""),
+    }
 
 
 def with_benchmarks(

@@ -37,6 +37,10 @@ def launch_for(
     if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
         defaults["OMP_NUM_THREADS"] = str(max(room.usable_cores() // ranks, 1))
+    location = Location(folder, tree.twin if tree else None)
+    if (suite := benchmark.suite) and suite.asv:  # As asv does, in an environment that exists.
+        defaults |= {"ASV": "true", "ASV_ENV_NAME": "existing", "ASV_ENV_TYPE": "existing"}
+        defaults |= {"ASV_CONF_DIR": location.of(suite.asv_home), "ASV_PROJECT": suite.asv_project}
     limits = dict.fromkeys(THREAD_VARIABLES, str(threads)) if threads else {}
     limits |= _NO_GPUS if benchmark.device_for(variant) == "cpu" else {}
     environment = defaults | dict(os.environ) | limits | variant.env
@@ -44,7 +48,6 @@ def launch_for(
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
     environment = tree.environment(environment) if tree else environment
-    location = Location(folder, tree.twin if tree else None)
     load, job = ALL_KINDS[variant.kind].plan(benchmark, variant, case, location)
     launch = Launch(
         python=interpreter(variant, folder),

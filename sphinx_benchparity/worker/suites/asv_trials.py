@@ -128,6 +128,10 @@ class Trials:
             value = self._benchmark.run(*self._arguments)
         if metric == "host_footprint":
             return
+        if isinstance(value, dict) and "samples" in value:
+            from statistics import median  # Imported here, since it would add to every footprint.
+
+            value = median(value["samples"]) if len(value["samples"]) else None
         if value is None or math.isnan(value):
             raise Skip(f"it returned {value}")
         unit = _UNITS.get(self._benchmark.unit, self._benchmark.unit)
