@@ -123,6 +123,12 @@ def test_a_values_name_holds_no_position_address_or_path(tmp_path, monkeypatch):
     assert names_of([[0] * 100, *alike[::-1]])[:0:-1] == names_of(alike)
 
 
+def test_an_id_that_pytest_has_escaped_holds_no_path(tmp_path, monkeypatch):
+    (folder := tmp_path / "café").mkdir()
+    monkeypatch.chdir(folder)
+    assert names_of([str(folder / "a.py")], [f"{tmp_path}/caf\\xe9/a.py"]) == ["a.py"]
+
+
 def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     rivals = """
         import pytest, lib
@@ -328,6 +334,7 @@ def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
         return done.status, {r["benchmark"].rpartition("_")[2]: r["standing"] for r in rows}
 
     suite.write("speed/__init__.py", "")
+    suite.write("benchparity.toml", '[benchmarks.declared.variants]\none = "lib:work"')
     write("kept:work", "gone:work", "broken:absent")
     suite.commit()
     assert standings() == (0, {"kept": "unchanged", "gone": "unchanged", "broken": "broken"})

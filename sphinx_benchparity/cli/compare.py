@@ -68,7 +68,9 @@ def compare(
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
     interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
     extra_time = seconds_in(max_time, "--max-time")
-    options = CompareOptions(judged, chosen, extra_time, everything, *interpreters, device or "")
+    options = CompareOptions(
+        judged, chosen, extra_time, everything, *interpreters, device or "", bool(pytest or asv)
+    )
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")

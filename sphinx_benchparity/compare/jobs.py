@@ -35,6 +35,7 @@ class CompareOptions:
     python: str
     base_python: str
     device: str  # In place of the declared ones, unless it is empty.
+    names_suite: bool  # Then the benchmarks that either commit declares are left aside.
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from .sides import Sides
 def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) -> None:
     """Gives both sides' declarations the benchmarks of the suites that these names may match."""
     differences = sides.differences
+    if options.names_suite:
+        differences.old_declaration = None
     for name in sides.declaration.suites_for(names):
         declaration, model = sides.declaration, sides.declaration.suites[name]
         model = replace(model, device=options.device or model.device)

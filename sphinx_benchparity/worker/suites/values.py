@@ -160,6 +160,8 @@ def _portable(text: str) -> str:
         return text
     here = PurePath(os.getcwd())  # noqa: PTH109
     for levels, folder in enumerate([here, *here.parents][:-1]):
-        if str(folder) + os.sep in text:
-            return text.replace(str(folder) + os.sep, f"..{os.sep}" * levels)
+        start = f"{folder}{os.sep}"
+        for spelling in (start, start.encode("unicode_escape").decode()):  # As in pytest's ids.
+            if spelling in text:
+                return text.replace(spelling, f"..{os.sep}" * levels)
     return text
