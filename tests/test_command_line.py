@@ -90,3 +90,16 @@ def test_init_finds_docs_in_a_subfolder(project):
     assert "There are also docs in docs/source-one" in project.run("init").err
     assert (project / "docs/source-two/benchmarks.rst").exists()
     assert not (project / "docs/conf.py").exists()
+
+
+def test_a_case_can_be_given_as_it_is_printed(project):
+    project.declare(
+        """
+        blocks = 1
+        sweep = { data = ["Data(size=2, kind=a)", "list of 50"], model = ["nets:small"] }
+        labels = { model = { "nets:small" = "Small net" } }
+        """
+    )
+    for data in ("Data(size=2, kind=a)", "list of 50"):
+        rows = project.rows("--case", f"data={data}, model=Small net")
+        assert {tuple(row["case"].values()) for row in rows} == {(data, "nets:small")}

@@ -61,9 +61,19 @@ FORMAT = typer.Option("--format", help="The output format.")
 
 
 def query_from(names: list[str] | None, cases: list[str] | None) -> Query:
-    # The shell has taken the quotes off a value with spaces.
-    texts = (re.sub(r'^([^=]+)=([^="]*)$', r'\1="\2"', text) for text in cases or ())
-    return Query(tuple(names or ()), case=tuple(pair for text in texts for pair in filters(text)))
+    pairs = (pair for text in cases or () for pair in _filters_in(text))
+    return Query(tuple(names or ()), case=tuple(pairs))
+
+
+def _filters_in(text: str) -> list[tuple[str, str]]:
+    """Read a case as we print it. Its values may hold spaces, and in brackets anything."""
+    for gap in re.finditer(r'[,\s]+(?=([\w.-]+|"[^"]*")\s*=)', text):
+        head = text[: gap.start()]
+        is_in_brackets = sum(map(head.count, "([{")) > sum(map(head.count, ")]}"))
+        if "=" in head and not is_in_brackets and not head.count('"') % 2:
+            return [*_filters_in(head), *_filters_in(text[gap.end() :])]
+    key, equals, value = text.partition("=")
+    return [(key.strip(' "'), value.strip().strip('"'))] if equals else list(filters(text))
 
 
 def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:

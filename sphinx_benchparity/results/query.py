@@ -34,7 +34,8 @@ class Query:
                 keys = [key for each in benchmarks for key in each.sweep]
                 remedy = "" if keys else " Nothing is swept, so remove the filter."
                 raise UserError(unknown("swept key", key, keys) + remedy)
-            if not any(_is(value, wanted) for value in swept):
+            labels = (label for b in benchmarks for label in b.labels.get(key, {}).values())
+            if not any(_is(value, wanted) for value in (*swept, *labels)):
                 raise UserError(unknown(key, wanted, map(value_text, swept)))
         if self.case and not any(map(self.cases_of, benchmarks)):
             asked = " ".join(f"{key}={wanted}" for key, wanted in self.case)
@@ -51,6 +52,10 @@ class Query:
 
     def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
         filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]
+        for key, wanted in list(filters):  # A label stands for its value, unless it is one itself.
+            if not any(_is(value, wanted) for value in benchmark.sweep[key]):
+                labels = benchmark.labels.get(key, {}).items()
+                filters += [(key, value) for value, label in labels if label == wanted]
         return [
             case
             for case in benchmark.cases()
