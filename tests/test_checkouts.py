@@ -377,4 +377,4 @@ def test_an_edit_touches_its_own_function_and_those_that_use_its_constants(tmp_p
     )
     (old := tmp_path / "old.py").write_text(source.format(1, "gone", 1))
     (new := tmp_path / "new.py").write_text("# A comment.\n" + source.format(2, "new", 1))
-    assert edit_between(old, new) == ({"uses", "A.new"}, {"A.gone"})
+    assert edit_between(old, new) == ({"uses": 3, "A.new": 6}, {"A.gone"})

@@ -12,6 +12,7 @@ from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
 from sphinx_benchparity.compare.report import confidence_for
+from sphinx_benchparity.model.caveats import CAVEATS
 from sphinx_benchparity.model.metrics import BUILT_IN
 from workspace import Workspace, processes_in, wait_for
 
@@ -97,8 +98,11 @@ def test_the_report_names_the_function_that_got_slower(repository):
     repository.git("branch", "--force", "base")
     repository.edit("src/lib/__init__.py", "def work():", pause)
     told = repository.run("compare", "base", "--format", "markdown").out
-    assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%.")
-    assert "- **job (lib)**: `lib:pause`, with all that it calls, takes about" in told
+    assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%: 3")
+    assert "- **job (lib)**: `lib:pause` at `src/lib/__init__.py:5`, with all that it" in told
+    advice = CAVEATS["few-samples"].remedy
+    assert advice not in told
+    assert advice in " ".join(repository.run("compare", "base").out.split())
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown
@@ -265,6 +269,18 @@ def test_of_twenty_harmless_rows_one_seems_slower_at_most_once_in_twenty_runs():
 def first_line(project, *arguments):
     finished = project.run("compare", "base", *arguments)
     return finished.status, finished.out.partition("\n")[0]
+
+
+def test_the_verdict_starts_with_the_worst_row_and_one_cause_is_given_once(repository):
+    source = "import lib, clock\ndef run(trial): clock.spend(trial.params['rest']); lib.work()"
+    repository.write("benchmarks/a.py", source)
+    repository.declare(f"{QUICK}\nsweep.rest = [3, 0]", lib="a:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 4")
+    comment = repository.run("compare", "base", "--format", "markdown").out
+    assert "The worst is job (rest=0): 4" in comment.partition("\n")[0]
+    assert comment.count("src/lib/") == comment.count("Likewise for job (rest=3).") == 1
 
 
 def test_a_branch_means_its_merge_base(repository):

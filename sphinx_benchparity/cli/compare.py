@@ -121,6 +121,6 @@ def _print(report: "CompareReport", form: str) -> None:
     if form == "json":
         emit(json_of(report))
     elif form == "markdown":
-        emit(markdown.comment(document_of(report)))
+        emit(markdown.comment(document_of(report, advice=False)))
     else:
-        show_blocks(document_of(report))
+        show_blocks(document_of(report, advice=True))

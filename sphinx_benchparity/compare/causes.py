@@ -33,14 +33,15 @@ class Suspects:
         self.files = sorted(files)
         self._copies = old.copy, new.copy
         # Functions, as a profile names them. There are none if other files may be the cause.
-        self._edited: set[str] = set()
+        self._edited: dict[str, str] = {}  # With each one's file and line.
         self._removed: set[str] = set()
         modules = probe.old_run.modules | probe.new_run.modules
         for path in probe.changed if all(name.endswith(".py") for name in files) else ():
             if path.suffix == ".py":
                 module = modules.get(path, path.stem)
                 edit = edit_between(old.twin(path), new.twin(path))
-                self._edited |= {_as_profiled(module, name) for name in edit.changed}
+                for name, line in edit.changed.items():
+                    self._edited[_as_profiled(module, name)] = f"{new.name_of(path)}:{line}"
                 self._removed |= {_as_profiled(module, name) for name in edit.removed}
 
     def cause_of(self, row: Row | None, lines: Sequence[LinesReport]) -> Cause | None:
@@ -67,7 +68,9 @@ class Suspects:
         shares = {n: (new.totals[n] - earlier(n)) / extra for n in self._edited if n in new.totals}
         large = (name for name, share in shares.items() if share > _WORTH_A_LOOK)
         name = min(large, key=new.totals.__getitem__, default="")
-        return Cause(name, min(shares[name], 1)) if name and shares[name] > _CLEAR else None
+        if not name or shares[name] <= _CLEAR:
+            return None
+        return Cause(self._edited[name], min(shares[name], 1), function=name)
 
     def _allocating_line(
         self, old: dict[Line, int], new: dict[Line, int], extra: float

@@ -14,7 +14,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 class Edit(NamedTuple):
     """Each function has its qualified name, like "Trainer.fit"."""
 
-    changed: set[str]  # With those that are new, and those that use a constant which changed.
+    # With each one's line. New ones count, and so do those that use a constant which changed.
+    changed: dict[str, int]
     removed: set[str]
 
 
@@ -33,7 +34,8 @@ def edit_between(old: Path, new: Path) -> Edit:
     changed = {name for name, node in edited if isinstance(node, Function)}
     changed |= {name for name, node in functions if constants & _names_in(node)}
     had = {name for name, node in before if isinstance(node, Function)}
-    return Edit(changed, had - dict(functions).keys())
+    lines = {name: node.lineno for name, node in functions}
+    return Edit({name: lines[name] for name in changed}, had - lines.keys())
 
 
 def benchmarks_in(path: Path) -> set[str]:

@@ -23,6 +23,7 @@ from ..views.document import (
     code,
     muted,
     notice_of,
+    plain,
     strong,
     table_of,
 )
@@ -55,29 +56,32 @@ _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
 def json_of(report: CompareReport) -> str:
     rows = [
         row_fields(entry.row)
-        | {"standing": entry.standing, "cause": entry.cause and entry.cause.place}
+        | {"standing": entry.standing, "cause": entry.cause and entry.cause.name}
         for entry in report.entries
     ]
     fields = {"rows": rows, "outcome": report.outcome, "reason": report.obstacle or None}
     return json.dumps({"schema": 1, **fields}, indent=2) + "\n"
 
 
-def document_of(report: CompareReport) -> Iterator[Block]:
-    yield Paragraph(verdict(report))
+def document_of(report: CompareReport, advice: bool) -> Iterator[Block]:
+    """Word the report. `advice` adds the remedies that are for whoever owns the machine."""
+    yield Paragraph(_verdict(report))
     yield from [Code(report.log, "text")] if report.log else []
     notable = sorted(_gathered(list(filter(_is_notable, report.entries))), key=_gravity)
+    explained = (entry for entry in notable if entry.cause or entry.changed_files)
+    by_cause = grouped(explained, lambda e: e.cause.place if e.cause else tuple(e.changed_files))
+    if by_cause:
+        yield Bullets(list(map(_cause, by_cause.values())))
     if notable:
         yield _table(notable)
-    if causes := list(filter(None, map(_cause, notable))):
-        yield Bullets(causes)
     rows = [entry.row for entry in report.entries]
-    yield from notice_of("In doubt", gathered_caveats(rows, doubts=True))
+    yield from notice_of("In doubt", gathered_caveats(rows, doubts=True, advice=advice))
     rest = [entry for entry in report.entries if not _is_notable(entry)]
     if len(rest) > _MOST_OTHER_ROWS:  # The verdict counts them, and the JSON lists them.
         rest = [entry for entry in rest if not entry.row.benchmark.suite]
     details: list[Block] = [Paragraph([strong("Other rows")])] if rest and notable else []
     details += [_table(rest)] if rest else []
-    if caveats := gathered_caveats(rows):
+    if caveats := gathered_caveats(rows, advice=advice):
         # Not a Notice, since GitHub shows no alert inside a fold.
         details += [Paragraph([strong("Caveats")]), Bullets([[text] for text in caveats])]
     if details := [*details, *_method(report)]:
@@ -85,27 +89,26 @@ def document_of(report: CompareReport) -> Iterator[Block]:
         yield Fold(f"{others}, and the method" if rest else "The method", details)
 
 
-def verdict(report: CompareReport) -> Text:
-    over = report.that("over")
-    findings = [_named(over, f"is over {_budgets(over)}", f"are over {_budgets(over)}")]
-    findings += (_named(report.that(each), *verbs) for each, verbs in _FINDINGS.items())
-    counts = {
+def _verdict(report: CompareReport) -> Text:
+    findings = (_named(report.that(standing), *verbs) for standing, verbs in _FINDINGS.items())
+    passing = {
         f"within {_budgets(report.that('within'))}": report.that("within"),
         "unchanged": report.that("unchanged"),
         "new": report.that("new"),
     }
     rest: list[str] = []
-    for how, own in counts.items():
-        if own:
-            number = str(len(own)) if rest else counted(len(own), "row")
-            rest.append(f"{number} {'are' if own[1:] else 'is'} {how}")
+    for how, entries in passing.items():
+        if entries:
+            number = str(len(entries)) if rest else counted(len(entries), "row")
+            rest.append(f"{number} {'are' if entries[1:] else 'is'} {how}")
     remarks = dict.fromkeys(e.remark for e in report.entries if e.row.metric.name != "first_call")
     pins = f"{listing(report.pins)} changed, but both sides ran the versions that are installed"
     tests, left_out = some(report.tests), some(report.tests_left_out, 8)
     tracked = (e.row for e in report.timed if e.row.benchmark.metric == "value")
     costs = some(dict.fromkeys(r.benchmark.title for r in tracked if r.metric.better == "lower"))
-    told = [
+    sentences = [
         capitalized(report.obstacle),
+        _regressions(sorted(report.that("over"), key=_gravity)),
         "; ".join(filter(None, findings)),
         capitalized(some(filter(None, remarks))),
         f"{pins}. To check those, give --base-python" if report.pins else "",
@@ -118,8 +121,17 @@ def verdict(report: CompareReport) -> Text:
     lead = f"{capitalized(report.outcome)} against {report.revision}."
     return [
         Styled(lead, _STYLES.get(report.outcome, "bad")),
-        *(f" {each}." for each in told if each),
+        *(f" {sentence}." for sentence in sentences if sentence),
     ]
+
+
+def _regressions(over: Sequence[ReportEntry]) -> str:
+    """Name the rows that are over their budgets, and give the change of the first and worst."""
+    if not over:
+        return ""
+    named = _named(over, f"is over {_budgets(over)}", f"are over {_budgets(over)}")
+    worst = f". The worst is {_name(over[0])}" if over[1:] else ""
+    return f"{named}{worst}: {plain(change_text(over[0].row))}"
 
 
 def _budgets(entries: Sequence[ReportEntry]) -> str:
@@ -167,17 +179,21 @@ def _gravity(entry: ReportEntry) -> tuple[bool, bool, float]:
     return entry.standing not in FAILING, entry.standing in PASSING, gain.value if gain else 1
 
 
-def _cause(entry: ReportEntry) -> Text:
-    told: Text = []
-    if (cause := entry.cause) and cause.code:
-        share = f" holds about {cause.share:.0%} of the extra memory: "
-        told = [code(cause.place), share, code(cause.code)]
-    elif cause:
-        share = f", with all that it calls, takes about {cause.share:.0%} of the extra time."
-        told = [code(cause.place), share, " It was edited, or uses a constant that was."]
-    elif files := some(entry.changed_files, 5):
-        told = [f"no one function or line stands out. Of what it uses, {files} changed."]
-    return [strong(_name(entry)), ": ", *told] if told else []
+def _cause(entries: Sequence[ReportEntry]) -> Text:
+    """Say where the regression is, for entries that have the same cause."""
+    first, *others = entries
+    if not (cause := first.cause):
+        files = some(first.changed_files, 5)
+        where: Text = [f"no one function or line stands out. Of what it uses, {files} changed."]
+    elif cause.function:
+        share = f"about {cause.share:.0%} of the extra time"
+        where = [code(cause.function), " at ", code(cause.place)]
+        where = [*where, f", with all that it calls, takes {share}."]
+    else:
+        share = f"about {cause.share:.0%} of the extra memory"
+        where = [code(cause.place), f" holds {share}: ", code(cause.code), "."]
+    likewise = f" Likewise for {some(map(_name, others))}." if others else ""
+    return [strong(_name(first)), ": ", *where, likewise]
 
 
 def _table(entries: Sequence[ReportEntry]) -> Table:
@@ -222,7 +238,7 @@ def _status(entry: ReportEntry, with_budget: bool) -> Text:
     if standing == "in doubt":
         return [Styled(in_doubt([row]) or f"in doubt: {entry.remark}", "doubtful")]
     if standing == "inconclusive":
-        return [Styled(standing, "doubtful"), budget, muted(f": {wording.settling(row)}")]
+        return [Styled(standing, "doubtful"), budget]
     if standing in PASSING:
         return [standing, muted(f": {why}" if why else "")]
     if standing == "broken":

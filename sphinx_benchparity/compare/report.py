@@ -31,9 +31,14 @@ PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
 class Cause(NamedTuple):
     """A function that takes longer, or a line that holds more memory."""
 
-    place: str
+    place: str  # Like "src/lib.py:12".
     share: float  # Of the measured difference, and at most 1.
     code: str = ""  # Of a line.
+    function: str = ""  # Like "lib:Parser.parse".
+
+    @property
+    def name(self) -> str:
+        return self.function or self.place
 
 
 @dataclass(frozen=True)
