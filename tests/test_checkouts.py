@@ -233,10 +233,7 @@ def test_it_works_from_a_hook_in_a_linked_worktree_of_a_shallow_clone(project, t
 def test_pip_builds_a_package_that_an_editable_finder_maps(project, tmp_path):
     project.write("mapped/__init__.py", "COST = 1")
     project.write("backend.py", BACKEND)
-    project.write(
-        "pyproject.toml",
-        '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]',
-    )
+    project.write("pyproject.toml", BUILD_SYSTEM)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (packages,) = tmp_path.glob("env/lib/*/site-packages")
     (packages / "finder.py").write_text(FINDER.format(file=project / "mapped/__init__.py"))
@@ -299,6 +296,39 @@ def test_code_that_is_built_from_a_document_is_built_again(calling):
     assert found["rows"][0]["ratio"] == pytest.approx(4)
 
 
+def test_debug_information_is_no_change(repository):
+    repository.edit("benchparity.toml", "cc -shared", "cc -g -shared")
+    repository.commit()
+    repository.git("tag", "--force", "base")
+    repository.write("docs/index.rst", "New.")
+    assert [row["standing"] for row in compared(repository)["rows"]] == ["unchanged"]
+    write(repository, compiled=2)
+    assert compared(repository)["rows"][0]["ratio"] == pytest.approx(2)
+
+
+def test_neither_the_folder_of_a_build_nor_the_projects_version_is_a_change(calling):
+    calling.write("backend.py", VERSIONED_BACKEND)
+    calling.write("pyproject.toml", BUILD_SYSTEM + "\n# ext_modules")
+    source = """
+        import importlib.metadata
+        from . import _version
+        from .made import work
+        __version__ = importlib.metadata.version("mine")
+    """
+    calling.write("mine/__init__.py", source)
+    calling.write("recipe.txt", COSTLY.format(1))
+    calling.write("docs/index.rst", "Old.")
+    calling.commit()
+    calling.git("tag", "base")
+    calling.write("docs/index.rst", "New.")
+    calling.commit()
+    assert [row["standing"] for row in compared(calling)["rows"]] == ["unchanged"]
+    calling.write("recipe.txt", COSTLY.format(4))
+    report = " ".join(calling.run("compare", "base").out.split())
+    assert "Of what it uses, docs/index.rst, recipe.txt changed." in report
+    assert ".post" not in report
+
+
 def test_a_module_that_only_later_trials_import_is_not_unchanged(calling):
     calling.write("later.py", COSTLY.format(1))
     calling.write(
@@ -345,6 +375,22 @@ def build_wheel(folder, *_, **__):
         wheel.writestr("mine-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
         wheel.writestr("mine-1.dist-info/RECORD", "")
     return "mine-1-py3-none-any.whl"
+"""
+BUILD_SYSTEM = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
+VERSIONED_BACKEND = """
+import os, subprocess, zipfile
+
+def build_wheel(folder, *_, **__):
+    version = "1.post" + subprocess.getoutput("git rev-list --count HEAD")
+    name, info = f"mine-{version}-py3-none-any.whl", f"mine-{version}.dist-info"
+    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
+        wheel.writestr("mine/made.py", f"BUILT_IN = {os.getcwd()!r}\\n{open('recipe.txt').read()}")
+        wheel.writestr("mine/_version.py", f"version = {version!r}")
+        about = f"Metadata-Version: 2.1\\nName: mine\\nVersion: {version}"
+        wheel.writestr(f"{info}/METADATA", about)
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{info}/RECORD", "")
+    return name
 """
 FINDER = """
 import importlib.util, sys

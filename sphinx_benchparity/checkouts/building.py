@@ -28,6 +28,7 @@ _COMPILES = re.compile(
 )
 _FLAGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 _LAST_LINES = 30
+_BUILD_DATE = {"SOURCE_DATE_EPOCH": "315532800"}  # For compilers. A zip file has no earlier one.
 
 
 @dataclass
@@ -88,16 +89,21 @@ def built(
     """The files that the build adds or changes."""
 
     def make(folder: Path) -> None:
-        write_sources(copy := folder / "build")
-        before = {name: signature(path) for name, path in contents.under(copy).items()}
-        if recipe.command:
+        if recipe.command:  # It keeps its folder, since a library may look for another there.
+            write_sources(copy := folder / "build")
+            before = {name: signature(path) for name, path in contents.under(copy).items()}
             _run([filled(recipe.command, {"python": recipe.python})], copy, recipe)
             after = contents.under(copy)
             made = (name for name, path in after.items() if signature(path) != before.get(name))
             (folder / "made").write_text("\0".join(made), errors="surrogateescape")
-        else:
+            return
+        copy = folder.with_name("building") / "build"  # One for all, since libraries hold its path.
+        kept.delete(copy.parent)  # A run that was killed may have left it.
+        try:
+            write_sources(copy)
             _run(_pip_commands(recipe, folder / INSTALLED), copy, recipe)
-            kept.delete(copy)
+        finally:
+            kept.delete(copy.parent)
 
     kept.made_once(entry, make)
     if not recipe.command:
@@ -121,7 +127,7 @@ def _pip_commands(recipe: Recipe, target: Path) -> list[list[str]]:
 
 def _run(commands: list[list[str]], copy: Path, recipe: Recipe) -> None:
     """Run the commands until one succeeds. If none does, raise with the first one's log."""
-    environment, logs = git.environment(), []
+    environment, logs = _BUILD_DATE | git.environment(), []
     tools = Path(shutil.which(recipe.python) or recipe.python).parent
     environment["PATH"] = os.pathsep.join([str(tools), *os.get_exec_path()])
     what = "pip" if commands[1:] else masked(shlex.join(commands[0]))
@@ -148,7 +154,8 @@ def _run(commands: list[list[str]], copy: Path, recipe: Recipe) -> None:
 def _beside_sources(installed: Files, sources: Files, project: str) -> Files:
     """As a build in place would leave them, so that a package's own tests find them too."""
     placed = {}
-    for name, path in installed.items():
+    for versioned, path in installed.items():
+        name = re.sub(r"^([^/-]+)-[^/]+(\.dist-info/)", r"\1\2", versioned)  # Alike on both sides.
         top = name.partition("/")[0]
         homes = (PurePosixPath(project, each) for each in PACKAGE_HOMES)
         has_it = (h for h in homes if {f"{h / top}/__init__.py", str(h / top)} & sources.keys())

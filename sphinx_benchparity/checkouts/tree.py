@@ -17,6 +17,7 @@ from .copying import Layout
 
 _SITE = Path(__file__).with_name("site")
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
+_METADATA_FILES = ("METADATA", "PKG-INFO", "RECORD", "SOURCES.txt", "direct_url.json")
 _CACHES = (
     *("TORCH_EXTENSIONS_DIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"),
     *("NUMBA_CACHE_DIR", "CUPY_CACHE_DIR"),
@@ -64,6 +65,18 @@ class Tree:
 
     def has(self, path: Path) -> bool:
         return self.name_of(path) in self.sources
+
+    def is_built(self, path: Path) -> bool:
+        """Return whether the build has made this file, or put it among what pip installs."""
+        is_installed = path.is_relative_to(self.root / building.INSTALLED)
+        return not self.has(path) and (is_installed or self.name_of(path) in (self.built or {}))
+
+    def is_metadata(self, path: Path) -> bool:
+        """Return whether the build has written the project's version, and no code, to this file."""
+        if not self.is_built(path) or not (file := self.twin(path)).is_file():
+            return False
+        is_version = path.name in _VERSION_FILES and b"def " not in file.read_bytes()
+        return is_version or path.name in _METADATA_FILES
 
     def is_shared(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self.shared)) and not self.has(path)

@@ -22,14 +22,12 @@ class Suspects:
 
     def __init__(self, probe: Probe) -> None:
         old, new, differences = probe.sides.old, probe.sides.new, probe.sides.differences
-        built = {
-            path
-            for path in probe.changed
-            if not old.has(path) and not new.has(path) and is_compiled(new.twin(path))
-        }
+        built = {path for path in probe.changed if old.is_built(path) or new.is_built(path)}
         files = {new.name_of(path) for path in probe.changed - built}
-        if built:
-            files |= set(differences.compiled_sources or differences.possible_inputs)
+        if built:  # Name the contributor's files that they may be built from.
+            has_library = any(is_compiled(new.twin(path)) for path in built)
+            sources = differences.compiled_sources if has_library else []
+            files |= set(sources or differences.possible_inputs)
         self.files = sorted(files)
         self._copies = old.copy, new.copy
         # Functions, as a profile names them. There are none if other files may be the cause.

@@ -20,6 +20,7 @@ from ..model.errors import UserError
 from ..model.record import case_key
 from ..worker.paths import is_about_the_project, is_compiled_source
 from ..worker.signatures import signature
+from .binaries import have_the_same_code
 
 _LOCK_FILES = (
     *("*.lock", "pylock*.toml", "conda-lock.y*ml", "environment*.y*ml"),
@@ -109,6 +110,8 @@ class Differences:
         return ((self._checkout.folder / name).resolve() for name in names)
 
     def _differs(self, path: Path, is_code: bool) -> bool:
+        if self._old.is_metadata(path) and self._new.is_metadata(path):
+            return False
         old, new = self._old.twin(path), self._new.twin(path)
         if old.is_dir() and new.is_dir():
             return names_matching(old / "*") != names_matching(new / "*")
@@ -120,7 +123,9 @@ class Differences:
 def _has_other_content(old: Path, new: Path, is_code: bool, _signatures: object) -> bool:
     if old.samefile(new) or digests.of_text(old) == digests.of_text(new):
         return False
-    return not (is_code and digests.of_file(old).means_the_same(digests.of_file(new)))
+    if is_code and old.suffix == ".py":
+        return not digests.of_file(old).means_the_same(digests.of_file(new))
+    return not have_the_same_code(old, new)
 
 
 def _dependencies(path: Path) -> str:

@@ -137,7 +137,10 @@ class CaseJudge(Follower):
 
     def record_of(self, measured: Measured) -> Record:
         record = self._judging.record_of(measured)
-        record.stacks = {name: self.stack(name, each) for name, each in measured.loaded.items()}
+        for name, side in zip(self.sources, (self.probe.old_run, self.probe.new_run), strict=True):
+            stack = record.stacks[name] = self.stack(name, measured.loaded[name])
+            for package in side.packages_in_checkout():  # Their versions differ with the commit.
+                stack.versions.pop(package, None)
         mask_record(record, mask_for(self._sides.declaration.folder))
         return record
 

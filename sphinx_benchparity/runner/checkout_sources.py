@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from ..checkouts.tree import Tree
+from ..freshness.packages import normalized
 from ..freshness.tracker import Tracker
 from ..worker.paths import OUR_PACKAGE, in_environment, is_compiled, is_installed, is_library
 from ..worker.protocol import Imports
@@ -83,6 +84,12 @@ class Side(Sources):
                 self.data.update([path] if self.tree.has(path) else [])
             elif not any(self.tree.twin(path).glob("*.py")):
                 self.listed.add(path)
+
+    def packages_in_checkout(self) -> set[str]:
+        """Name the packages that it has loaded from its checkout, as a record names them."""
+        modules = {module.partition(".")[0] for module in self.modules.values()}
+        providers = (package for module in modules for package in self.software.providers(module))
+        return {*map(normalized, modules), *(package.name for package in providers)}
 
     def missed_revision(self) -> str | None:
         told = "would not measure its revision: it loaded no file of that revision"
