@@ -376,3 +376,20 @@ def test_the_device_option_overrides_the_declaration_and_a_cpu_has_no_gpu_rows(
     assert [(row["metric"], row["standing"]) for row in rows] == [("time", "within")] * 2
     (row,) = compared(repository, *on_cpu, "--variant", "lib", "--metrics", "gpu_memory", status=2)
     assert row["standing"] == "not compared"
+
+
+def test_time_and_time_per_count_are_one_row_while_the_counts_agree(repository):
+    def metrics(*arguments, status=0):
+        rows = compared(repository, "--variant", "lib", *arguments, status=status)
+        return {row["metric"]: row["standing"] for row in rows}
+
+    repository.write("benchmarks/a.py", "import lib\ndef run(t): t.count(epoch=lib.work())")
+    keys = f'{QUICK}\noutputs = "ignore"\nbudget."time/epoch" = "1 s"'
+    repository.declare(keys, lib="a:run", other="b:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.04")
+    assert metrics() == {"time": "within"}
+    assert metrics("--budget", "time/epoch=1%", status=1) == {"time/epoch": "over"}
+    repository.edit("src/lib/__init__.py", "return 7", "return 3")
+    assert metrics(status=1) == {"time": "in doubt", "time/epoch": "over"}

@@ -15,7 +15,7 @@ from ..results.comparing import make_row
 from ..results.dataset import Dataset, metric_named
 from ..results.query import Query
 from ..results.result import judged
-from ..results.rows import Row
+from ..results.rows import Row, grouped
 from ..results.unreadable import why_unreadable
 
 _USUAL = Budget.parse("5%")
@@ -100,7 +100,8 @@ class CompareJob:
                 if applies or is_asked_for or name == self.declared.metric:
                     rows.append(row.judged_against(budget or self._usual_budget(row)))
         on_device = [row for row in rows if record.device != "cpu" or not row.metric.on_gpu]
-        return on_device or rows  # With no row at all, the case would seem to have passed.
+        # With no row at all, the case would seem to have passed.
+        return list(self._one_for_each_meter(on_device or rows))
 
     def row(self, record: Record, name: str, confidence: float = CONFIDENCE) -> Row | None:
         """None if this benchmark has no such metric."""
@@ -111,6 +112,15 @@ class CompareJob:
             new = self.pair.variants[1]
             return make_row(self.pair, result, record.cases[0].values, new, metric, confidence)
         return None
+
+    def _one_for_each_meter(self, rows: list[Row]) -> Iterator[Row]:
+        """Judge `time` and `time/epoch` as one, unless their counts differ between the sides."""
+        asked_for = {*self.options.metrics, *self.chosen}
+        for alike in grouped(rows, lambda row: row.metric.meter).values():
+            if any(caveat.kind == "unequal-work" for row in alike for caveat in row.caveats):
+                yield from alike
+            else:
+                yield from [row for row in alike if row.metric.name in asked_for] or alike[:1]
 
     @property
     def _declared_budgets(self) -> dict[str, Budget]:
