@@ -14,6 +14,8 @@ from ..model.units import SECONDS, positive_quantity
 from ..project import Project
 from ..results.query import Query, filters
 
+_SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
+
 
 def declared(context: typer.Context) -> Declaration:
     """`--config` may stand before the command or after it."""
@@ -87,3 +89,8 @@ def seconds_in(text: str, option: str) -> float:
         return positive_quantity(text, SECONDS, "2 min")
     except UserError as error:
         raise UserError(f"{option}: {error}") from None
+
+
+def measuring_time(time_limit: str) -> float:
+    """Return the seconds of `--time-limit`, less those for ending processes and for reporting."""
+    return seconds_in(time_limit, "--time-limit") * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING

@@ -19,12 +19,11 @@ from ..project import Project, pruning
 from ..project.outcome import Outcome
 from ..results.query import Query
 from ..results.result import Result
-from .arguments import Cases, Config, Machine, Names, open_project, query_of, seconds_in
+from .arguments import Cases, Config, Machine, Names, measuring_time, open_project, query_of
 from .output import say
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
 _GO_ON = "Any finished blocks are kept; refresh again for the rest."
-_SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
 
 app = typer.Typer(help="Measure, list and delete records.", no_args_is_help=True)
 
@@ -162,10 +161,7 @@ def prune(
 
 def _deadline(time_limit: str) -> float:
     """Return when measuring must stop, so that the last records are written within the limit."""
-    if not time_limit:
-        return math.inf
-    seconds = seconds_in(time_limit, "--time-limit")
-    return time.monotonic() + seconds * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING
+    return time.monotonic() + measuring_time(time_limit) if time_limit else math.inf
 
 
 def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
