@@ -5,6 +5,9 @@ import os
 import random
 import signal
 import sys
+import time
+from itertools import groupby
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +15,7 @@ from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
 from sphinx_benchparity.compare.report import confidence_for
+from sphinx_benchparity.engine.processes import ranks
 from sphinx_benchparity.model.caveats import CAVEATS
 from sphinx_benchparity.model.metrics import BUILT_IN
 from workspace import Workspace, processes_in, wait_for
@@ -42,7 +46,7 @@ def repository(project):
 
 @pytest.fixture(autouse=True)
 def _as_if_installed(project, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"), prepend=os.pathsep)
 
 
 def compared(project, *arguments, status=0):
@@ -242,6 +246,64 @@ def test_ctrl_c_leaves_nothing_behind(repository, tmp_path):
     assert list((tmp_path / "temp").iterdir()) == processes_in(tmp_path) == []
 
 
+@pytest.fixture
+def sweeping(repository, tmp_path):
+    """Declare a case for each cost, whose trials log it. That of 0 never ends."""
+    source = f"""
+        import time, clock, lib
+        def run(trial):
+            cost = trial.params["cost"]
+            print(cost, file=open({str(tmp_path / "log")!r}, "a"), flush=True)
+            time.sleep(0 if cost else 600)
+            clock.spend(cost if lib.COST > 1 else 1)
+    """
+
+    def declare(keys, costs):
+        repository.write("benchmarks/a.py", source)
+        repository.declare(f"{keys}\nrounds = 1\nsweep.cost = {costs}", only="a:run")
+        repository.commit()
+        repository.git("branch", "--force", "base")
+        repository.edit("src/lib/__init__.py", "COST = 1", "COST = 2")
+        (tmp_path / "log").touch()
+        return lambda: [cost for cost, _ in groupby((tmp_path / "log").read_text().split())]
+
+    return declare
+
+
+def test_all_rows_get_their_first_blocks_and_then_the_worst_goes_first(repository, sweeping):
+    order = sweeping("blocks = 6", [1.01, 1.03, 1.02])
+    rows = compared(repository)
+    assert order() == ["1.01", "1.03", "1.02", "1.03", "1.02", "1.01"]
+    assert [row["n"] for row in rows] == [6, 6, 6]
+    assert [row["ratio"] for row in rows] == pytest.approx([1.01, 1.03, 1.02])
+
+
+@pytest.mark.parametrize("ending", ["time limit", "interrupt"])
+def test_a_run_that_is_cut_short_reports_what_it_has(repository, sweeping, monkeypatch, ending):
+    order = sweeping("blocks = 2", [1.01, 0, 9])
+    if ending == "interrupt":
+        process = repository.start("compare", "base")
+        wait_for(lambda: "0" in order())
+        process.send_signal(signal.SIGTERM)
+        report, status = process.communicate()[0], process.returncode
+    else:  # The clock passes the default limit when the endless trial has begun.
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 900 * ("0" in order()))
+        monkeypatch.setattr(ranks, "time", clock)
+        monkeypatch.setattr(ranks, "_LONGEST_WAIT", 0.05)
+        finished = repository.run("compare", "base", "--strict")
+        report, status = finished.out, finished.status
+    assert status == (128 + signal.SIGTERM if ending == "interrupt" else 1)
+    verdict = report.partition("\n")[0]
+    assert verdict.startswith("Not fully checked against base. job (cost=0) and job (cost=9) were")
+    assert ("was interrupted" if ending == "interrupt" else "its --time-limit") in verdict
+    assert "1 row is within" in verdict
+
+
+def test_with_no_time_for_any_row_nothing_has_passed(repository):
+    status, verdict = first_line(repository, "--time-limit", "1 ms")
+    assert (status, verdict.startswith("Could not check")) == (2, True)
+
+
 def test_git_bisect_finds_the_slow_commit_past_one_that_cannot_run(repository):
     commits = []
     for cost in ("1.01", "1 / 0", "1.02", "2", "2.01"):
@@ -299,8 +361,8 @@ def test_a_leak_fails_and_its_line_is_named(repository):
     repository.declare(keys, lib="a:run", other="b:run")
     leak = "SEEN = []\ndef work():\n    SEEN.append(b'x' * 2**20 * len([1, 2]))"
     repository.edit("src/lib/__init__.py", "def work():", leak)
-    time, leaked = compared(repository, "--variant", "lib", status=1)
-    assert (time["standing"], leaked["standing"]) == ("within", "over")
+    timed, leaked = compared(repository, "--variant", "lib", status=1)
+    assert (timed["standing"], leaked["standing"]) == ("within", "over")
     assert leaked["cause"] == "src/lib/__init__.py:6"
     assert compared(repository, "--variant", "lib", "--metrics", "time")[0]["standing"] == "within"
 

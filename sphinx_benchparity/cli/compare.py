@@ -10,7 +10,16 @@ import typer
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from ..results.query import words
-from .arguments import FORMAT, Cases, Config, Names, declared, query_from, seconds_in
+from .arguments import (
+    FORMAT,
+    Cases,
+    Config,
+    Names,
+    declared,
+    measuring_time,
+    query_from,
+    seconds_in,
+)
 from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
@@ -44,6 +53,9 @@ def compare(
         ),
     ] = None,
     max_time: Annotated[str, typer.Option(help="The extra time for a noisy row.")] = "2 min",
+    time_limit: Annotated[
+        str, typer.Option(metavar="TIME", help="The time for the whole run, after the builds.")
+    ] = "15 min",
     strict: Annotated[bool, typer.Option("--strict", help="Fail unless all was checked.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
     python: Annotated[str, typer.Option(metavar="PATH", help="The interpreter to run in.")] = "",
@@ -66,10 +78,16 @@ def compare(
 
     chosen = dict(map(_budget, budgets or ()))
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
-    interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
-    extra_time = seconds_in(max_time, "--max-time")
     options = CompareOptions(
-        judged, chosen, extra_time, everything, *interpreters, device or "", bool(pytest or asv)
+        metrics=judged,
+        budgets=chosen,
+        max_time=seconds_in(max_time, "--max-time"),
+        time_limit=measuring_time(time_limit),
+        everything=everything,
+        python=_interpreter("--python", python),
+        base_python=_interpreter("--base-python", base_python),
+        device=device or "",
+        names_suite=bool(pytest or asv),
     )
     try:
         if pytest and asv:
@@ -88,6 +106,8 @@ def compare(
         say(f"error: {error}")
         raise typer.Exit(_SKIP) from None
     _print(report, form)
+    if report.interrupted_with:
+        raise typer.Exit(report.interrupted_with)
     if bisect:
         is_good = report.outcome == "passed" and not report.that("new")
         raise typer.Exit(1 if report.that("over") else 0 if is_good else _SKIP)

@@ -2,11 +2,12 @@
 
 import fnmatch
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from ..declaration.keys import Benchmark, CaseValues, Variant
+from ..engine.samples import Tally
 from ..model.masking import masked, masked_case
 from ..model.metrics import BUILT_IN
 from ..model.record import Record
@@ -25,23 +26,38 @@ from .sides import Sides
 _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds.
 
 
-class Timed(NamedTuple):
+@dataclass(frozen=True)
+class Timed:
+    """What timing one case has given so far."""
+
     job: CompareJob
+    values: CaseValues
     record: Record
     lines: list[LinesReport]  # By side, where memory has grown.
     doubt: str
     suspects: Suspects
+    lent: frozenset[Path]  # The working tree's files that the other commit ran with.
+    paused: Tally | None  # To go on from, if it needs more blocks.
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return self.job.rows(self.record)
+
+    @property
+    def speedup(self) -> float:
+        """Return that of its worst row."""
+        return min((row.speedup.value for row in self.rows if row.speedup), default=1)
 
 
 def entries_of(timed: Timed, confidence: float) -> Iterator[ReportEntry]:
-    job, record, lines, doubt, suspects = timed
+    job, record, doubt, suspects = timed.job, timed.record, timed.doubt, timed.suspects
     is_one_of_several = not job.declared.has_one_variant
     for row in job.rows(record, confidence):
         standing = standing_of(row)
         shown_as = "in doubt" if doubt and standing == "within" else standing
         entry = ReportEntry(row, shown_as, is_one_of_several, doubt)
         if standing == "over":
-            cause = suspects.cause_of(job.row(record, row.metric.meter), lines)
+            cause = suspects.cause_of(job.row(record, row.metric.meter), timed.lines)
             entry = replace(entry, cause=cause, changed_files=suspects.files)
         yield entry
         if standing in ("other outputs", "failed", "skipped") or row.lacks_baseline:

@@ -31,6 +31,7 @@ class CompareOptions:
     metrics: tuple[str, ...]  # In place of the usual ones.
     budgets: Mapping[str, Budget]
     max_time: float  # For a noisy case, after its first blocks.
+    time_limit: float  # For all but the checkouts and their builds.
     everything: bool  # Whether to time what is unchanged too.
     python: str
     base_python: str

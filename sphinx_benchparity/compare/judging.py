@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timezone
 from functools import partial
+from pathlib import Path
 
 from ..analysis.verdicts import is_probably_over, is_settled
 from ..checkouts import lending
 from ..declaration.keys import CaseValues
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
-from ..engine.samples import Measured
+from ..engine.samples import Measured, Tally
 from ..engine.stopping import Stopping
-from ..model.record import METHOD, Hardware, Inputs, Record
+from ..model.record import METHOD, Hardware, Inputs, Record, case_key
 from ..results.rows import Row
 from ..runner.checkout_sources import Side
 from ..runner.following import Follower, Runner
@@ -38,16 +39,12 @@ class Judging:
             job.pair.variants[1], sides.declaration.folder, sides.old.root
         )
         self._loans = list(sides.loans_to_try(job.declared, job.variant, self.entry))
+        self.tallies: dict[bytes, Tally | None] = {}  # By case, the blocks of its earlier turns.
 
-    def arrange(self, end_processes: Callable[[], None]) -> None:
-        """Before each attempt. A suite's processes live on, unless their checkouts change."""
-        sides = self.sides
-        if self._loans[0] != sides.old.lent.keys():
-            end_processes()
-        if sides.must_be_built:
-            sides.build(self.job.pair)
-        if self._loans[0] != sides.old.lent.keys():
-            sides.old.lend(self._loans[0])
+    @property
+    def files_to_lend(self) -> frozenset[Path]:
+        """Return the working tree's files that the other commit is to run with."""
+        return frozenset(self._loans[0])
 
     def record_of(self, measured: Measured) -> Record:
         """Return just enough of a record to judge and show a case."""
@@ -115,8 +112,11 @@ class CaseJudge(Follower):
         super().__init__(runner, values)
         self.untimed: Untimed | None = None
         self._judging, self._job, self._sides = judging, judging.job, judging.sides
+        self._runs = {name: side for name, side in self.sources.items() if isinstance(side, Side)}
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
+        if self.earlier_tally():  # Its first turn has shown that it is worth timing.
+            return super().rehearse(rehearsal)
         super().rehearse(rehearsal, self._trials_to_rehearse)
         shares = (each.children_share for own in rehearsal.reports.values() for each in own)
         is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
@@ -129,6 +129,9 @@ class CaseJudge(Follower):
         self.untimed = self.probe.untimed()
         return not self.untimed
 
+    def earlier_tally(self) -> Tally | None:
+        return self._judging.tallies.get(case_key(self.values))
+
     def passes_to_explain(self, so_far: Measured) -> set[str]:
         rows = self._judging.asked(is_probably_over, so_far)
         over = [row.metric for row, is_over in rows if is_over]
@@ -137,7 +140,7 @@ class CaseJudge(Follower):
 
     def record_of(self, measured: Measured) -> Record:
         record = self._judging.record_of(measured)
-        for name, side in zip(self.sources, (self.probe.old_run, self.probe.new_run), strict=True):
+        for name, side in self._runs.items():
             stack = record.stacks[name] = self.stack(name, measured.loaded[name])
             for package in side.packages_in_checkout():  # Their versions differ with the commit.
                 stack.versions.pop(package, None)
@@ -151,5 +154,5 @@ class CaseJudge(Follower):
         return 1 if self._probe_so_far().changed else self._job.declared.rounds
 
     def _probe_so_far(self) -> Probe:
-        old, new = (each for each in self.sources.values() if isinstance(each, Side))
+        old, new = self._runs.values()
         return Probe(self._job, self._sides, self.values, self._judging.entry, old, new)

@@ -48,6 +48,7 @@ _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
     "inconclusive": ("is inconclusive", "are inconclusive"),
     "in doubt": ("is in doubt", "are in doubt"),
     "skipped": ("was skipped", "were skipped"),
+    "not reached": ("was not reached", "were not reached"),
     "removed": ("was removed", "were removed"),
     "not declared": ("is not declared", "are not declared"),
 }
@@ -110,6 +111,8 @@ def _verdict(report: CompareReport) -> Text:
         capitalized(report.obstacle),
         _regressions(sorted(report.that("over"), key=_gravity)),
         "; ".join(filter(None, findings)),
+        "The run reached its --time-limit" if report.is_out_of_time else "",
+        "The run was interrupted" if report.interrupted_with else "",
         capitalized(some(filter(None, remarks))),
         f"{pins}. To check those, give --base-python" if report.pins else "",
         listing(rest),
@@ -171,7 +174,8 @@ def _gathered(entries: list[ReportEntry]) -> list[ReportEntry]:
 
 
 def _is_notable(entry: ReportEntry) -> bool:
-    return entry.standing not in PASSING or entry.row.change in ("higher", "lower")
+    is_quiet = entry.standing in (*PASSING, "not reached")
+    return not is_quiet or entry.row.change in ("higher", "lower")
 
 
 def _gravity(entry: ReportEntry) -> tuple[bool, bool, float]:
@@ -239,7 +243,7 @@ def _status(entry: ReportEntry, with_budget: bool) -> Text:
         return [Styled(in_doubt([row]) or f"in doubt: {entry.remark}", "doubtful")]
     if standing == "inconclusive":
         return [Styled(standing, "doubtful"), budget]
-    if standing in PASSING:
+    if standing in (*PASSING, "not reached"):
         return [standing, muted(f": {why}" if why else "")]
     if standing == "broken":
         return [Styled(_FINDINGS[standing][0], "doubtful"), f": {why}"]

@@ -16,6 +16,7 @@ Standing = Literal[
     "inconclusive",
     "in doubt",
     "skipped",
+    "not reached",  # Before the run ended.
     "removed",
     "not declared",
     "within",
@@ -64,6 +65,8 @@ class CompareReport:
     tests_left_out: list[str] = field(default_factory=list)  # By a declaration that names others.
     obstacle: str = ""  # Why nothing could be checked.
     log: str = ""  # Of a build that failed.
+    is_out_of_time: bool = False
+    interrupted_with: int = 0  # The exit status for the signal that ended the run, if one did.
 
     def that(self, *standings: Standing) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.standing in standings]
@@ -76,7 +79,7 @@ class CompareReport:
     def outcome(self) -> OverallVerdict:
         if self.that(*FAILING):
             return "failed"
-        is_blocked = self.that("not compared") or (
+        is_blocked = self.that("not compared", "not reached") or (
             self.that("skipped", "broken") and not self.that("unchanged")
         )
         if self.obstacle or (is_blocked and not self.timed):

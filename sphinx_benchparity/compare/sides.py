@@ -1,5 +1,7 @@
 """The two checkouts of a comparison."""
 
+import time
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -13,12 +15,20 @@ from ..engine.events import Listener
 from ..freshness.packages import interpreter
 from .differences import Differences
 
+# Each block of a suite leaves a pytest session open on both sides, and these end one by one.
+_SHARE_FOR_ENDING, _MOST_FOR_ENDING = 0.15, 10  # Of the time limit, and in seconds.
+
 
 class Sides:
     """The working tree runs in a snapshot, so that neither side has what an earlier run left."""
 
     def __init__(
-        self, declaration: Declaration, claim: kept.Claim, base: Base, listener: Listener
+        self,
+        declaration: Declaration,
+        claim: kept.Claim,
+        base: Base,
+        listener: Listener,
+        time_limit: float,
     ) -> None:
         self.declaration, self.revision = declaration, base.name
         tell_once = cache(listener.note)
@@ -31,6 +41,8 @@ class Sides:
         self._listener = listener
         self._loans: dict[str, list[set[Path]]] = {}  # By suite.
         self._built_for: list[str] = []  # Each side's interpreter.
+        for_ending = min(_SHARE_FOR_ENDING * time_limit, _MOST_FOR_ENDING)
+        self.deadline = time.monotonic() + time_limit - for_ending  # Each build puts it off.
 
     @property
     def must_be_built(self) -> bool:
@@ -40,9 +52,25 @@ class Sides:
         """For the interpreters of these two variants."""
         pythons = [interpreter(each, self.declaration.folder) for each in pair.variants]
         if pythons != self._built_for:
+            started = time.monotonic()
             self._build(self.old, self.revision, pythons[0])
             self._build(self.new, "the working tree", pythons[1])
             self._built_for = pythons
+            self.deadline += time.monotonic() - started
+
+    def arrange(
+        self, pair: Benchmark, lent: frozenset[Path], end_processes: Callable[[], None]
+    ) -> None:
+        """Build what must be built, and give the other commit those of the working tree's files.
+
+        A suite's processes live on, unless their checkouts change.
+        """
+        if lent != self.old.lent.keys():
+            end_processes()
+        if self.must_be_built:
+            self.build(pair)
+        if lent != self.old.lent.keys():
+            self.old.lend(set(lent))
 
     def loans_to_try(
         self, benchmark: Benchmark, variant: Variant, entry: Path | None

@@ -38,7 +38,8 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
         found = []
         with suppress(UserError):  # Then the other commit had no such suite.
             old = _run_by(replace(before.suites[name], device=model.device), old.baseline.python)
-            found = [e for e in collect(old, declaration.folder, sides.old).benchmarks if e.name]
+            listing = collect(old, declaration.folder, sides.old, sides.deadline)
+            found = [collected for collected in listing.benchmarks if collected.name]
         differences.old_declaration = with_benchmarks(before, name, found)
 
 
@@ -59,7 +60,8 @@ def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
     model = replace(job.declared, variants=(variant,), suite=Suite("", "."), paired=(), ranks=None)
     files = sorted({file for file, _, _ in declared})
     with suppress(UserError):  # The variants' own rows tell why.
-        for each in collect(model, folder, tree, files=files, declared=declared).benchmarks:
+        listing = collect(model, folder, tree, sides.deadline, files=files, declared=declared)
+        for each in listing.benchmarks:
             for case in each.cases:
                 yield f"{each.file}::{each.name}" + (f" ({case_text(case)})" if case else "")
 
@@ -69,12 +71,12 @@ def _in_working_tree(sides: Sides, model: Benchmark) -> Listing:
     folder = sides.declaration.folder
     listing = None
     with suppress(UserError):
-        listing = collect(model, folder, sides.new)
+        listing = collect(model, folder, sides.new, sides.deadline)
     if not listing:
-        return collect(model, folder)
+        return collect(model, folder, None, sides.deadline)
     with suppress(UserError):
         if _broken_files(listing):
-            return min(listing, collect(model, folder), key=_broken_files)
+            return min(listing, collect(model, folder, None, sides.deadline), key=_broken_files)
     return listing
 
 

@@ -84,6 +84,7 @@ class CaseRun:
         self.step: Step | None = Step(Stage.REHEARSAL, WATCHED)  # The next, unless it is finished.
         self._rehearsal, self._is_worth_timing = Rehearsal(self.workers), True
         self._lines: list[LinesReport] = []
+        self._is_paused = False
         self._step_started = time.monotonic()
         self.start_over()
 
@@ -99,7 +100,7 @@ class CaseRun:
 
     @property
     def sure_blocks(self) -> int:
-        return self._pace.sure_blocks(self.schedule.tally.blocks)
+        return min(self._pace.sure_blocks(self.schedule.tally.blocks), self.plan.most_blocks)
 
     def advance(self) -> None:
         """Take the next step. If it is cut short, the tally stays as it was."""
@@ -157,10 +158,12 @@ class CaseRun:
         ticks = (each.loaded.clock_resolution for each in processes.values() if each.loaded)
         case.conditions.clock_resolution = max(ticks, default=0)
         loaded = {name: each.loaded for name, each in processes.items()}
+        result.paused = pickle.loads(pickle.dumps(schedule.tally)) if self._is_paused else None
         return replace(result, metrics=dict(result.metrics), loaded=loaded, lines=self._lines)
 
     def _next_step(self) -> Step | None:
         benchmark, tally = self.schedule.benchmark, self.schedule.tally
+        self._is_paused = False
         if not self.schedule.active or not self._is_worth_timing:
             return None
         if "memory" in benchmark.passes and not tally.blocks and self._wants_peaks():
@@ -169,7 +172,8 @@ class CaseRun:
             if stage.name.lower() in set(benchmark.passes) - set(tally.passes_done):
                 return Step(stage)
         if self._wants_block():
-            return Step(Stage.TIMING, tally.blocks)
+            self._is_paused = tally.blocks >= self.plan.most_blocks
+            return None if self._is_paused else Step(Stage.TIMING, tally.blocks)
         can_explain = len(self.schedule.in_workers) > 1 and not benchmark.runs_once
         is_due = can_explain and "explaining" not in tally.passes_done
         self._explaining = self.observer.passes_to_explain(self.so_far()) if is_due else set()
@@ -232,6 +236,8 @@ class CaseRun:
         if earlier := self.observer.earlier_tally():
             schedule.tally, schedule.warmups = earlier, earlier.warmups
             schedule.resident &= earlier.case.conditions.resident
+            if earlier.blocks >= schedule.benchmark.blocks:  # Later blocks plan no rounds.
+                self._pace.rounds = earlier.case.timing[-1].round + 1
         self._choose_holding()
 
     def _choose_holding(self) -> None:

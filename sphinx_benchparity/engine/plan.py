@@ -1,5 +1,6 @@
 """What a caller gives the engine: a plan, and for each case an observer."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -62,6 +63,7 @@ class Plan:
     observer_for: Callable[[CaseValues], Observer]  # Is called just before the case's first import.
     stopping: Stopping = field(default_factory=Stopping)
     block_seconds: float = 0.1  # Unless `rounds` is declared, short trials get more, to fill this.
+    most_blocks: int = sys.maxsize  # A case that needs more is paused, for a later plan to resume.
     rehearses: bool = True
     unstartable: Mapping[str, StoppedError] = field(default_factory=dict)  # By variant.
     needs_new_imports: Callable[[], bool] = bool  # Is asked before each case or set of cases.

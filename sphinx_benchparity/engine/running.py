@@ -87,10 +87,10 @@ class _PlanRun:
                 self._open_cases()
                 yield from self._run_open_cases()
         except OutOfTimeError:
-            whole = (
-                c for c in self._open if not c.step or c.schedule.tally.blocks >= FEWEST_BLOCKS
-            )
-            yield from (each.measured() for each in whole)
+            for case in self._open:
+                is_timed = not case.step or case.step.stage == Stage.EXPLAINING
+                if is_timed or case.schedule.tally.blocks >= FEWEST_BLOCKS:
+                    yield case.measured()
             raise
 
     def _open_cases(self) -> None:

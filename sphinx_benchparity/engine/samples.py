@@ -50,6 +50,7 @@ class Measured:
     placement: Placement = field(default_factory=Placement)
     loaded: dict[str, Loaded | None] = field(default_factory=dict)
     lines: list[LinesReport] = field(default_factory=list)  # By variant, if they were asked for.
+    paused: Tally | None = None  # To go on from, if it needs more than the plan's most blocks.
 
     @property
     def gpus_used(self) -> list[Gpu]:
