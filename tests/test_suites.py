@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -359,6 +360,30 @@ def test_compare_pairs_objects_that_changed_and_judges_a_test_that_runs_once(sui
     suite.edit("lib.py", "size = 1", "size = 3")
     rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
     assert [(row["standing"], row["ratio"]) for row in rows] == [("over", pytest.approx(3))] * 2
+
+
+@pytest.mark.parametrize("file", ["conftest", "test_a"])
+def test_compare_never_imports_a_suite_in_the_working_tree(suite, file):
+    imports = """
+        import ctypes
+        print(file=open("written", "a"))
+        ctypes.CDLL("./fast.so")
+        open("data.bin").close()
+    """
+    test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
+    files = {"conftest": "", "test_a": test}
+    suite.suite(**files | {file: textwrap.dedent(imports) + files[file]})
+    suite.write(".gitignore", "__pycache__\n*.so\n*.bin")
+    suite.write("data.bin", "")
+    subprocess.check_call(["cc", "-shared", "-o", suite / "fast.so", "-xc", "/dev/null"])
+    suite.commit()
+    suite.edit("lib.py", "spend(size)", "spend(2 * size)")
+    finished = suite.run("compare", "HEAD")
+    assert finished.status == 2
+    assert 'Add share = ["data.bin"]' in " ".join((finished.out + finished.err).split())
+    suite.edit("benchparity.toml", "[suites", '[compare]\nshare = ["data.bin"]\n[suites')
+    assert "test_a is over the budget" in suite.run("compare", "HEAD").out
+    assert not (suite / "written").exists()
 
 
 def test_a_whole_suite_has_one_baseline(suite):

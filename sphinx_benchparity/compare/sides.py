@@ -39,7 +39,7 @@ class Sides:
         self.untracked = Untracked(claim.root)
         self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
         self._listener = listener
-        self._loans: dict[str, list[set[Path]]] = {}  # By suite.
+        self._loans: dict[object, list[set[Path]]] = {}  # By suite, as it was collected.
         self._built_for: list[str] = []  # Each side's interpreter.
         for_ending = min(_SHARE_FOR_ENDING * time_limit, _MOST_FOR_ENDING)
         self.deadline = time.monotonic() + time_limit - for_ending  # Each build puts it off.
@@ -47,6 +47,11 @@ class Sides:
     @property
     def must_be_built(self) -> bool:
         return bool(self._built_for) or self.old.must_be_built or self.new.must_be_built
+
+    @property
+    def supplied(self) -> tuple[bool, int]:
+        """Return a value that changes when the checkouts get a first build, or more files."""
+        return bool(self._built_for), len(self.new.shared)
 
     def build(self, pair: Benchmark) -> None:
         """For the interpreters of these two variants."""
@@ -77,10 +82,10 @@ class Sides:
     ) -> list[set[Path]]:
         if not (suite := benchmark.suite):
             return lending.loans_to_try(entry, variant.is_test, self.old, self.new.sources)
-        if suite.name not in self._loans:
+        if (key := (suite.name, suite.files)) not in self._loans:
             folder, current = self.declaration.folder, self.new.sources
-            self._loans[suite.name] = lending.loans_for_suite(suite, folder, self.old, current)
-        return self._loans[suite.name]
+            self._loans[key] = lending.loans_for_suite(suite, folder, self.old, current)
+        return self._loans[key]
 
     def note_changed_tests(self) -> None:
         replaced = (name for name in self.differences.names if name in self.old.sources)

@@ -1,24 +1,29 @@
 """What each side of a comparison has in its suites, and the tests that a declaration leaves out."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
 from msgspec import structs
 
 from ..declaration.keys import Benchmark, Declaration, Suite, Variant
 from ..declaration.suites import with_benchmarks
+from ..engine.events import Listener
 from ..model.errors import UserError
-from ..model.listing import Listing
+from ..model.listing import Collected, Listing
 from ..model.text import case_text
 from ..project.collection import check
+from ..results.query import Query
 from ..runner.collecting import collect
-from .jobs import CompareJob, CompareOptions
+from ..runner.following import Runner
+from .jobs import CompareJob, CompareOptions, jobs_of
+from .report import ReportEntry
 from .sides import Sides
+from .turns import Turns
 
 
 def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) -> None:
-    """Gives both sides' declarations the benchmarks of the suites that these names may match."""
+    """Give both sides' declarations the benchmarks of the suites that these names may match."""
     differences = sides.differences
     if options.names_suite:
         differences.old_declaration = None
@@ -29,9 +34,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
         old, new = (_run_by(model, each) for each in (options.base_python or python, python))
         if sides.must_be_built:
             sides.build(replace(model, variants=(old.baseline, new.baseline)))
-        listing = _in_working_tree(sides, new)
-        check(listing, model)
-        sides.declaration = with_benchmarks(declaration, name, listing.benchmarks)
+        check(_collect_working_tree(sides, new, options), model)
         empty = Declaration(sides.old.twin(declaration.path), declaration.results, {})
         before = differences.old_declaration or empty
         before = structs.replace(before, suites={name: model} | before.suites)
@@ -41,6 +44,35 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
             listing = collect(old, declaration.folder, sides.old, sides.deadline)
             found = [collected for collected in listing.benchmarks if collected.name]
         differences.old_declaration = with_benchmarks(before, name, found)
+
+
+def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOptions) -> Listing:
+    """Collect the suite in the working tree's copy, and give the declaration its benchmarks.
+
+    A file that does not load there may need a build, or untracked files. A trial of it finds
+    that out and supplies what it can, and the suite is then collected again.
+    """
+    assert model.suite
+    failure, supplied = None, sides.supplied
+    try:
+        listing = collect(model, sides.declaration.folder, sides.new, sides.deadline)
+    except UserError as error:
+        failure, listing = error, Listing([], [], {}, [Collected(model.suite.path)])
+    sides.declaration = with_benchmarks(sides.declaration, model.name, listing.benchmarks)
+    jobs = jobs_of(sides.declaration, Query(), sides.revision, options)
+    in_suite = (job for job in jobs if job.declared.suite and job.declared.suite.name == model.name)
+    broken = [job for job in in_suite if job.variant.collected.endswith("::")]
+    with closing(Runner(sides.declaration, Listener(), trees=(sides.old, sides.new))) as runner:
+        (turns := Turns(sides, broken, runner)).run()
+    sides.old.lend(set())
+    if sides.supplied != supplied:
+        return _collect_working_tree(sides, model, options)
+    if not failure:
+        return listing
+    found = next(turns.findings())
+    if isinstance(found, ReportEntry) and found.standing == "not compared":
+        raise UserError(f"the suite {model.name!r} cannot be collected: {found.row.reason}.")
+    raise failure
 
 
 def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
@@ -64,24 +96,6 @@ def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
         for each in listing.benchmarks:
             for case in each.cases:
                 yield f"{each.file}::{each.name}" + (f" ({case_text(case)})" if case else "")
-
-
-def _in_working_tree(sides: Sides, model: Benchmark) -> Listing:
-    """Its snapshot may lack untracked files so far. A benchmark's first trial will ask for them."""
-    folder = sides.declaration.folder
-    listing = None
-    with suppress(UserError):
-        listing = collect(model, folder, sides.new, sides.deadline)
-    if not listing:
-        return collect(model, folder, None, sides.deadline)
-    with suppress(UserError):
-        if _broken_files(listing):
-            return min(listing, collect(model, folder, None, sides.deadline), key=_broken_files)
-    return listing
-
-
-def _broken_files(listing: Listing) -> int:
-    return sum(not each.name for each in listing.benchmarks)
 
 
 def _run_by(model: Benchmark, python: str) -> Benchmark:
