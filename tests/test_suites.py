@@ -142,7 +142,10 @@ def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     suite.write("speed/bench_b.py", rivals)
     arguments = "init", "--from-pytest", "speed", "--variants"
     assert "Did you mean 'library'?" in suite.run(*arguments, "libary").err
-    assert "bench_b.py::test_skipped is skipped: too slow" in suite.run(*arguments, "library").err
+    said = suite.run(*arguments, "library").err
+    assert "bench_b.py::test_skipped is skipped: too slow" in said
+    assert re.search(r"Going by 3 cases, a refresh takes about [\d.]+ s", said)
+    assert not (suite / "benchmarks").exists()
     written = (suite / "benchparity.toml").read_text()
     assert written.endswith(suite.run(*arguments, "library").out)
     suite.write("benchparity.toml", written + QUICK)

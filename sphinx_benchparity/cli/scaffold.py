@@ -13,6 +13,7 @@ import typer
 
 from ..declaration import loading
 from ..declaration.keys import Benchmark, Declaration
+from ..engine.spending import duration
 from ..freshness import git
 from ..model.errors import UserError
 from ..model.files import shown
@@ -97,6 +98,7 @@ def _from_template(template: str) -> Path:
 
 def _from_suite(tool: str, path: Path, parameter: str) -> Path:
     """A new declaration goes here, so that the tests run in the folder where pytest runs them."""
+    from ..declaration.suites import with_benchmarks
     from ..project import collection
     from ..runner.collecting import collect
 
@@ -122,7 +124,21 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
         # asv keeps its own in a folder named "results", and may take ours for benchmarks.
         results = "benchmark-results" if model.suite.asv else "benchmarks/results"
         _create(Path(declaration.path.name), f'results = "{results}"\n\n{text}')
+        runnable = [benchmark for benchmark in found if not benchmark.remark]
+        _say_cost(with_benchmarks(declaration, collection.NAME, runnable))
     return declaration.path
+
+
+def _say_cost(declaration: Declaration) -> None:
+    from ..project.forecast import MOST_SECONDS, forecast
+
+    say(f"Trying a few cases, for at most {MOST_SECONDS} s.")
+    if estimate := forecast(declaration):
+        sample, total = counted(estimate.sampled, "case"), duration(estimate.seconds)
+        say(f"Going by {sample}, a refresh takes about {total} here.")
+    else:
+        say("Too few of them ran to tell how long a refresh takes.")
+    say("A comparison runs each changed case on two sides, and ends within its --time-limit.")
 
 
 def _page(benchmarks: list[Benchmark]) -> str:

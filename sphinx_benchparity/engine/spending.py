@@ -72,16 +72,16 @@ class Spending:
         rest[_BOOKKEEPING] = self._total - sum(self.seconds.values())
         largest, *others = sorted(rest, key=rest.__getitem__, reverse=True)
         notable = [largest, *(each for each in others if rest[each] > _NOTABLE_SHARE * self._total)]
-        where = listing([f"{name} ({_duration(rest[name])})" for name in notable])
+        where = listing([f"{name} ({duration(rest[name])})" for name in notable])
         without_pass = f"leave {largest} out of the key 'passes', if no page or budget needs it"
         remedy = _REMEDIES.get(largest, without_pass)
         return (
-            f"Timed trials took {_duration(trials)} of {_duration(self._total)}. "
+            f"Timed trials took {duration(trials)} of {duration(self._total)}. "
             f"Most of the rest went into {where}. To cut that, {remedy}."
         )
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
     if seconds > 90:
         return f"{seconds / 60:.1f} min"
     return f"{seconds:.0f} s" if seconds >= 10 else f"{seconds:.2g} s"
