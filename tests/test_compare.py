@@ -375,9 +375,10 @@ def test_a_peak_may_grow_by_a_tenth_or_by_one_mebibyte(repository, before, after
     repository.commit()
     repository.git("branch", "--force", "base")
     repository.edit("src/lib/__init__.py", f"({before} *", f"({after} *")
-    _, peak = compared(repository, status=status)
+    _, peak, _ = compared(repository, status=status)
     assert peak["cause"] == ("src/lib/__init__.py:5" if status else None)
-    assert compared(repository, "--budget", "host_memory=30 MiB")[1]["standing"] == "within"
+    rows = compared(repository, "--metrics", "time", "--budget", "host_memory=30 MiB")
+    assert rows[1]["standing"] == "within"
 
 
 def test_a_percentile_with_a_budget_is_judged_and_a_mistyped_metric_is_an_error(repository):

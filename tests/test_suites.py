@@ -333,7 +333,7 @@ def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
         suite.write("speed/test_a.py", "import lib\n" + "".join(lines))
 
     def standings():
-        done = suite.run("compare", "HEAD", f"--{tool}", "speed", "--format", "json")
+        done = suite.run("compare", "HEAD", f"--{tool}", "speed", "--metrics=time", "--format=json")
         rows = json.loads(done.out)["rows"]
         return done.status, {r["benchmark"].rpartition("_")[2]: r["standing"] for r in rows}
 
@@ -362,6 +362,7 @@ def test_compare_pairs_objects_that_changed_and_judges_a_test_that_runs_once(sui
     suite.commit()
     suite.edit("lib.py", "size = 1", "size = 3")
     rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
+    rows = [row for row in rows if row["metric"] == "time" or row["standing"] != "within"]
     assert [(row["standing"], row["ratio"]) for row in rows] == [("over", pytest.approx(3))] * 2
 
 
@@ -387,6 +388,20 @@ def test_compare_never_imports_a_suite_in_the_working_tree(suite, file):
     suite.edit("benchparity.toml", "[suites", '[compare]\nshare = ["data.bin"]\n[suites')
     assert "test_a is over the budget" in suite.run("compare", "HEAD").out
     assert not (suite / "written").exists()
+
+
+def over_budget(suite):
+    rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
+    return {row["metric"]: row["difference"] for row in rows if row["standing"] == "over"}
+
+
+def test_compare_judges_a_suites_memory_with_what_its_imports_hold(suite):
+    suite.suite(test_a="import lib\ndef test_a(benchmark): benchmark(lib.work, 1)")
+    suite.commit()
+    suite.write("lib.py", f"{LIBRARY}TABLE = b'x' * 60 * 2**20")
+    assert over_budget(suite) == {"host_footprint": pytest.approx(60 * 2**20, rel=0.1)}
+    suite.edit("benchparity.toml", QUICK, f"{QUICK}\npasses = []")
+    assert over_budget(suite) == {}
 
 
 def test_a_whole_suite_has_one_baseline(suite):

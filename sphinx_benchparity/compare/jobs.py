@@ -20,8 +20,12 @@ from ..results.unreadable import why_unreadable
 
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
+_LEAST_FOR_FOOTPRINT = Budget.parse("10 MiB")  # Compiling a module's bytecode can leave a few.
 _FOR_LEAKS = Budget.parse("0.1 MiB")
-_OF_PASS = {"memory": ("host_memory", "gpu_memory"), "leak": ("host_leak", "gpu_leak")}
+_OF_PASS = {
+    "memory": ("host_memory", "host_footprint", "gpu_memory"),
+    "leak": ("host_leak", "gpu_leak"),
+}
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,11 @@ class CompareJob:
     @cached_property
     def budgets(self) -> dict[str, Budget | None]:
         """By each metric to judge, the budget that was chosen for it, if any."""
-        own = (name for name in self._declared_budgets if not name.startswith("output."))
-        passes = self.declared.passes if self.declared.metric == "time" else ()
-        of_passes = (name for each in passes for name in _OF_PASS.get(each, ()))
-        usual = [self.declared.metric, *of_passes, *own, *self.chosen]
+        declared = (name for name in self._declared_budgets if not name.startswith("output."))
+        of_passes = [name for kind in self._passes for name in _OF_PASS.get(kind, ())]
+        if not self.variant.in_worker:  # A command's footprint is its peak.
+            of_passes = [name for name in of_passes if name != "host_footprint"]
+        usual = [self.declared.metric, *of_passes, *declared, *self.chosen]
         names = *(self.options.metrics or usual), *self.options.budgets
         return {name: self.chosen.get(name) for name in names}
 
@@ -85,7 +90,8 @@ class CompareJob:
         old = replace(old, python=options.base_python or new.python)
         meters = (BUILT_IN.get(name.partition("/")[0]) for name in self.budgets)
         passes = {str(each.measured_in) for each in meters if each} & {"memory", "leak"}
-        if "start" in declared.passes or any(map(needs_new_worker, self.budgets)):
+        needed = (name for name in self.budgets if self._is_asked_for(name))
+        if "start" in declared.passes or any(map(needs_new_worker, needed)):
             passes.add("start")
         keys = {"outputs": outputs, "passes": tuple(sorted(passes)), "budget": {}}
         longest = declared.max_time + options.max_time
@@ -96,9 +102,9 @@ class CompareJob:
         rows = []
         for name, budget in self.budgets.items():
             if row := self.row(record, name, confidence):
-                is_asked_for = budget or name in (*self.options.metrics, *self._declared_budgets)
-                applies = row.measured or why_unreadable(row.metric, row.case)
-                if applies or is_asked_for or name == self.declared.metric:
+                # Either side's worker may have served another case, and then has no footprint.
+                is_known = row.comparison if needs_new_worker(name) else row.measured
+                if is_known or why_unreadable(row.metric, row.case) or self._is_asked_for(name):
                     rows.append(row.judged_against(budget or self._usual_budget(row)))
         on_device = [row for row in rows if record.device != "cpu" or not row.metric.on_gpu]
         # With no row at all, the case would seem to have passed.
@@ -123,6 +129,18 @@ class CompareJob:
             else:
                 yield from [row for row in alike if row.metric.name in asked_for] or alike[:1]
 
+    def _is_asked_for(self, metric: str) -> bool:
+        named = *self.options.metrics, *self.chosen, *self._declared_budgets
+        return metric == self.declared.metric or metric in named
+
+    @property
+    def _passes(self) -> tuple[str, ...]:
+        """Return the passes to judge. A suite gets the memory pass, which a refresh leaves out."""
+        declared, suite = self.declared, self.declared.suite
+        if declared.metric != "time":
+            return ()
+        return ("memory",) if suite and "passes" not in suite.declared else declared.passes
+
     @property
     def _declared_budgets(self) -> dict[str, Budget]:
         return self.declared.budget | self.variant.budget
@@ -133,8 +151,9 @@ class CompareJob:
             return declared or _FOR_LEAKS
         if metric.measured_in == "memory":
             level = row.comparison.baseline if row.comparison and not metric.per else float("inf")
-            is_small = _FOR_PEAKS.limit(metric) * level < _LEAST_FOR_PEAKS.limit(metric)
-            return _LEAST_FOR_PEAKS if is_small else _FOR_PEAKS
+            is_beside_peak = metric.name == "host_footprint" and self.declared.metric == "time"
+            least = _LEAST_FOR_FOOTPRINT if is_beside_peak else _LEAST_FOR_PEAKS
+            return least if _FOR_PEAKS.limit(metric) * level < least.limit(metric) else _FOR_PEAKS
         return declared if declared and not declared.relative and not row.ratio else _USUAL
 
 
