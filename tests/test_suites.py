@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from sphinx_benchparity.compare import turns
 from sphinx_benchparity.freshness import parts
 from sphinx_benchparity.worker.suites.values import names_of
 from workspace import CLOCK, text_of
@@ -402,6 +403,17 @@ def test_compare_judges_a_suites_memory_with_what_its_imports_hold(suite):
     assert over_budget(suite) == {"host_footprint": pytest.approx(60 * 2**20, rel=0.1)}
     suite.edit("benchparity.toml", QUICK, f"{QUICK}\npasses = []")
     assert over_budget(suite) == {}
+
+
+@pytest.mark.parametrize("passes", ["", 'passes = ["leak"]'])
+def test_compare_finds_a_small_leak_in_a_short_call(suite, monkeypatch, passes):
+    monkeypatch.setattr(turns, "_LEAK_SECONDS", 100)  # However busy the machine is.
+    test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
+    suite.suite(test_a=test, keys=f"{QUICK}\n{passes}")
+    suite.commit()
+    leak = "KEPT = []\ndef work(size): spend(size); KEPT.append(bytearray(4000))"
+    suite.write("lib.py", LIBRARY + leak)
+    assert over_budget(suite) == {"host_leak": pytest.approx(4000, rel=0.1)}
 
 
 def test_a_whole_suite_has_one_baseline(suite):

@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from msgspec import structs
+
 from ..analysis.intervals import CONFIDENCE
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
 from ..engine.host import hardware
+from ..engine.passes.peaks_and_leaks import LEAK_CALLS
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget, needs_new_worker
-from ..model.record import Record
+from ..model.record import Case, Record
 from ..results.comparing import make_row
 from ..results.dataset import Dataset, metric_named
 from ..results.query import Query
@@ -21,7 +24,7 @@ from ..results.unreadable import why_unreadable
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")
 _LEAST_FOR_FOOTPRINT = Budget.parse("10 MiB")  # Compiling a module's bytecode can leave a few.
-_FOR_LEAKS = Budget.parse("0.1 MiB")
+_FOR_LEAKS = Budget.parse("0.1 MiB")  # For a trial, however many calls it makes.
 _OF_PASS = {
     "memory": ("host_memory", "host_footprint", "gpu_memory"),
     "leak": ("host_leak", "gpu_leak"),
@@ -97,6 +100,12 @@ class CompareJob:
         longest = declared.max_time + options.max_time
         return replace(declared, variants=(old, new), max_time=longest, **keys)  # type: ignore[arg-type]
 
+    @property
+    def screens_for_leaks(self) -> bool:
+        """Return whether nobody has asked for the leak pass, so that a quick look will do."""
+        names = (name for name in self.budgets if name.partition("/")[0] in _OF_PASS["leak"])
+        return "leak" not in self.declared.passes and not any(map(self._is_asked_for, names))
+
     def rows(self, record: Record, confidence: float = CONFIDENCE) -> list[Row]:
         """One for each metric that applies, judged against its budget."""
         rows = []
@@ -115,6 +124,9 @@ class CompareJob:
         data = Dataset(record.baseline, record.cases, record)
         with suppress(UserError):
             metric = metric_named(name, [data])
+            if metric.measured_in == "leak" and not metric.per and _leak_calls(data.cases[0]) > 1:
+                title = metric.title.replace("per trial", "per call")
+                metric = structs.replace(metric, title=title, per=LEAK_CALLS)
             result = judged(self.machine, data, [])
             new = self.pair.variants[1]
             return make_row(self.pair, result, record.cases[0].values, new, metric, confidence)
@@ -135,11 +147,11 @@ class CompareJob:
 
     @property
     def _passes(self) -> tuple[str, ...]:
-        """Return the passes to judge. A suite gets the memory pass, which a refresh leaves out."""
+        """Return the passes to judge. By default a suite gets two, which a refresh leaves out."""
         declared, suite = self.declared, self.declared.suite
         if declared.metric != "time":
             return ()
-        return ("memory",) if suite and "passes" not in suite.declared else declared.passes
+        return ("memory", "leak") if suite and "passes" not in suite.declared else declared.passes
 
     @property
     def _declared_budgets(self) -> dict[str, Budget]:
@@ -148,13 +160,20 @@ class CompareJob:
     def _usual_budget(self, row: Row) -> Budget:
         metric, declared = row.metric, self._declared_budgets.get(row.metric.name)
         if metric.measured_in == "leak":
-            return declared or _FOR_LEAKS
+            calls = _leak_calls(row.case) if row.case else 1
+            for_call = Budget.parse(f"{_FOR_LEAKS.amount * 1000 / calls:g} KiB")
+            return declared or (for_call if calls > 1 else _FOR_LEAKS)
         if metric.measured_in == "memory":
             level = row.comparison.baseline if row.comparison and not metric.per else float("inf")
             is_beside_peak = metric.name == "host_footprint" and self.declared.metric == "time"
             least = _LEAST_FOR_FOOTPRINT if is_beside_peak else _LEAST_FOR_PEAKS
             return least if _FOR_PEAKS.limit(metric) * level < least.limit(metric) else _FOR_PEAKS
         return declared if declared and not declared.relative and not row.ratio else _USUAL
+
+
+def _leak_calls(case: Case) -> float:
+    """Return how many calls each trial of the leak pass has made."""
+    return case.leak[0].counts.get(LEAK_CALLS, 1) if case.leak else 1
 
 
 def jobs_of(

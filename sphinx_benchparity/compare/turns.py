@@ -27,6 +27,8 @@ from .probe import Untimed
 from .report import ReportEntry, confidence_for
 from .sides import Sides
 
+_LEAK_SECONDS = 0.01
+
 
 class Turns:
     """Keeps what each case has given so far, so that a run can end at any time."""
@@ -94,6 +96,8 @@ class Turns:
             partial(CaseJudge, judging, runner),
             stopping=UntilSettled(is_settled=judging.is_settled),
             most_blocks=self._most_blocks,
+            leak_seconds=_LEAK_SECONDS,
+            screens_for_leaks=job.screens_for_leaks,
         ):
             sides.note_changed_tests()
             self._note(job, judge.values, judge.untimed or self._timed(job, measured, judge, lent))

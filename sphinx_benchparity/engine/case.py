@@ -263,7 +263,7 @@ class CaseRun:
         if stage == Stage.MEMORY:
             peaks_and_leaks.add_peaks(workers, self.bench.nvml)
         elif stage == Stage.LEAK:
-            peaks_and_leaks.add_levels(workers, self._pace)
+            peaks_and_leaks.add_levels(workers, self._pace, self.plan)
         elif stage == Stage.PROFILE:
             wanted = max(min(self.schedule.benchmark.blocks | 1, most), fewest)  # It has a middle.
             found = profile.profiles_to_store(

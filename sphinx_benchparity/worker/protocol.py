@@ -142,6 +142,7 @@ class RunTrial(Request):
     core: int | None = None  # To start on.
     new_arguments: bool = False  # Whether each call of a `function` gets new ones.
     in_place: bool = False  # Whether one that returns None has its result in its first argument.
+    calls: int = 1  # That `trial.repeat` makes in a "leak" trial.
 
 
 @dataclass(eq=False, repr=False)

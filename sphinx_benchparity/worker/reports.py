@@ -139,6 +139,7 @@ class MemoryReport(TrialReport):
     basis: MemoryBasis | None = None
     children_share: float = 0
     peak_covers_warm_up: bool = False
+    repeated_for: float | None = None  # The seconds of its calls, if we choose their number.
 
 
 @dataclass(eq=False, repr=False)

@@ -1,5 +1,6 @@
 """The memory and leak passes, which have workers of their own."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from ...worker.protocol import RunTrial
 from ...worker.reports import MemoryReport
 from ..host.nvml import Nvml
 from ..host.probes import GpuSampler, MemorySampler, TreeSampler
+from ..plan import Plan
 from .pace import Pace
 from .schedule import Schedule
 from .workers import Workers
 
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
+LEAK_CALLS = "repeated call"  # Among a leak sample's counts, if its trial has made several.
 NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
 
 
@@ -52,19 +55,44 @@ def add_peaks(workers: Workers, nvml: Nvml) -> None:
     schedule.tally.memory_blocks += 1
 
 
-def add_levels(workers: Workers, pace: Pace) -> None:
-    """Read the memory that is in use after each of many trials in one worker."""
+def add_levels(workers: Workers, pace: Pace, plan: Plan) -> None:
+    """Read the memory that is in use after each of many trials in one worker.
+
+    After each of the first trials, a call that is short for all variants is repeated ten times as
+    often, if the plan allows. That shows a leak that is too small for the meter.
+    """
+    schedule, calls, has_begun = workers.schedule, 1, False
+    levels = schedule.tally.case.leak
 
     def count() -> int:
+        if plan.screens_for_leaks and has_begun and (calls == 1 or _grow_alike(levels)):
+            return 0
         stretches = MOST_STRETCHES if pace.has_time_for_pass() else FEWEST_STRETCHES
         return LEAK_SETTLING + 1 + stretches * LEAK_STRETCH
 
-    schedule = workers.schedule
-    for round_, name in workers.turns(0, schedule.in_workers, count, "memory"):
-        with schedule.guard(name):
-            reading = _levels_of_call(schedule, Sample(name, 0, round_, {}))
-            if round_ >= LEAK_SETTLING:
-                _add(schedule, reading, schedule.tally.case.leak)
+    for round_, group in workers.rounds(0, schedule.in_workers, count, "memory"):
+        slowest, has_begun = 0.0, schedule.resident
+        for name in schedule.shuffled(group):
+            with schedule.guard(name):
+                reading, seconds = _levels_of_call(schedule, Sample(name, 0, round_, {}), calls)
+                slowest = max(slowest, seconds)
+                if round_ >= LEAK_SETTLING:
+                    _add(schedule, reading, levels)
+        if round_ < LEAK_SETTLING and schedule.resident and 10 * slowest < plan.leak_seconds:
+            calls *= 10
+
+
+def _grow_alike(levels: list[Sample]) -> bool:
+    """Return whether the variants have grown by the same between their first two levels."""
+    first, second = (
+        {sample.variant: sample.values for sample in levels if sample.round == round_}
+        for round_ in (LEAK_SETTLING, LEAK_SETTLING + 1)
+    )
+    growths = [
+        [second[name].get(meter, 0) - first[name].get(meter, 0) for name in second]
+        for meter in ("host_leak", "gpu_leak")
+    ]
+    return bool(second) and all(max(row) - min(row) < HOST_RESOLUTION / 2 for row in growths)
 
 
 def _add(schedule: Schedule, reading: Reading, samples: list[Sample]) -> None:
@@ -115,16 +143,20 @@ def _peaks_of_call(
     return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
 
 
-def _levels_of_call(schedule: Schedule, sample: Sample) -> Reading:
+def _levels_of_call(schedule: Schedule, sample: Sample, calls: int) -> tuple[Reading, float]:
+    """Run a trial. Return its levels, and the seconds of its calls if they can be repeated."""
     processes = schedule.processes[sample.variant]
     samplers = list(map(MemorySampler, processes.pids))
-    request = RunTrial("leak", schedule.seed("leak", 0, sample.round))
+    request = RunTrial("leak", schedule.seed("leak", 0, sample.round), calls=calls)
     reports = schedule.run(processes, request, MemoryReport)
     for report, sampler in zip(reports, samplers, strict=True):
         own, children = sampler.levels()
         report.values["host_leak"] = report.values.get("host_leak", own) + children
     _take_largest_rank(sample, reports)
-    return Reading(sample, processes.exact_memory)
+    if calls > 1:
+        sample.counts = {name: n * calls for name, n in (sample.counts | {LEAK_CALLS: 1}).items()}
+    seconds = reports[0].repeated_for
+    return Reading(sample, processes.exact_memory), math.inf if seconds is None else seconds
 
 
 def _sampled_trial(

@@ -258,7 +258,8 @@ class CallWorker:
         memory.settle()
         self._clear_workspaces()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
-        return reports.MemoryReport(values | self._device.levels(), counts)
+        values |= self._device.levels()
+        return reports.MemoryReport(values, counts, repeated_for=self._repeater.repeated_for)
 
     def _clear_workspaces(self) -> None:
         """Lightning's Trainer frees cuBLAS's and a plain loop does not, so all start without them.
@@ -303,7 +304,7 @@ class CallWorker:
     def _call(self, seed: int, meter: Meter, kind: TrialKind | None = None) -> tuple[Trial, Any]:
         os.chdir(self._setup.folder)
         kind = kind or self._request.kind
-        self._repeater.begin_trial(kind)
+        self._repeater.begin_trial(kind, self._request.calls)
         self._group.announce()
         meter = self._event_loop.watching(meter) if self._event_loop else meter
         region = Region(meter, self._group.barrier, self._repeater, self._unawaited)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from ..clock import clocks
@@ -78,8 +79,9 @@ class Repeater:
         """Its time is the result. It may run slowly or in large steps, so batches get longer."""
         self._own_timer, self._wanted = timer, _MOST_WITH_SETUP
 
-    def begin_trial(self, kind: TrialKind) -> None:
-        self._kind, self.report = kind, Repeats()
+    def begin_trial(self, kind: TrialKind, leak_calls: int) -> None:
+        self._kind, self.report, self._leak_calls = kind, Repeats(), leak_calls
+        self.repeated_for: float | None = None  # The real seconds of a leak trial's calls.
         self._times_cold = self._cold and kind in ("timing", "held")
 
     def save_input(self, function: Any, arguments: tuple[Any, ...] = ()) -> None:
@@ -91,6 +93,8 @@ class Repeater:
     async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """The last result, and roughly the seconds of one call."""
         self.was_used = True
+        if self._kind == "leak":
+            return await self._run_for_leaks(self._run_once(batch, meter), lambda: batch(1))
         if self._kind not in _BATCHED:
             return await self._run_once(batch, meter)
         if self._kind == "held":
@@ -104,6 +108,17 @@ class Repeater:
         if not (self.keeps_input and self._calls):
             await self._calibrate(batch)
         return await self._full_batch(batch, meter)
+
+    async def _run_for_leaks(
+        self, first: Awaitable[tuple[Any, float]], another: Callable[[], Awaitable[object]]
+    ) -> tuple[Any, float]:
+        """Make as many calls as the runner has asked for, and return what the first gave."""
+        started = clocks.monotonic()
+        outcome = await first
+        for _ in range(self._leak_calls - 1):
+            await another()
+        self.repeated_for = clocks.monotonic() - started
+        return outcome
 
     async def _run_held(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """Make the first calls, and then time one batch at each turn."""
@@ -145,7 +160,10 @@ class Repeater:
         self.was_used, self.is_limited = True, calls.most < math.inf
         if self._kind in _BATCHED and self._kind != "held":
             return await self._single_calls(calls, meter, calls.untimed, calls.most)
-        result, seconds = await self._single_calls(calls, meter, 0, 1)
+        one_call = partial(self._single_calls, calls, meter, 0, 1)
+        if self._kind == "leak" and not self.is_limited:
+            return await self._run_for_leaks(one_call(), one_call)
+        result, seconds = await one_call()
         while self._kind == "held" and self._await_turn():
             result, untimed = None, min(calls.untimed, 1)
             result, seconds = await self._single_calls(calls, meter, untimed, calls.most)
