@@ -82,3 +82,24 @@ def test_init_says_when_it_leaves_a_template_out(project):
     told = project.run("init", "--template", "lightning").err
     assert "the template was not written" in told
     assert "pip install" not in told
+
+
+def test_init_finds_docs_in_a_subfolder(project):
+    project.write("docs/source-one/conf.py", "")
+    project.write("docs/source-two/conf.py", 'extensions = ["sphinx_benchparity"]')
+    assert "There are also docs in docs/source-one" in project.run("init").err
+    assert (project / "docs/source-two/benchmarks.rst").exists()
+    assert not (project / "docs/conf.py").exists()
+
+
+def test_a_case_can_be_given_as_it_is_printed(project):
+    project.declare(
+        """
+        blocks = 1
+        sweep = { data = ["Data(size=2, kind=a)", "list of 50"], model = ["nets:small"] }
+        labels = { model = { "nets:small" = "Small net" } }
+        """
+    )
+    for data in ("Data(size=2, kind=a)", "list of 50"):
+        rows = project.rows("--case", f"data={data}, model=Small net")
+        assert {tuple(row["case"].values()) for row in rows} == {(data, "nets:small")}

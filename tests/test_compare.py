@@ -5,14 +5,19 @@ import os
 import random
 import signal
 import sys
+import time
+from itertools import groupby
+from types import SimpleNamespace
 
 import pytest
 
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
+from sphinx_benchparity.compare.report import confidence_for
+from sphinx_benchparity.engine.processes import ranks
+from sphinx_benchparity.model.caveats import CAVEATS
 from sphinx_benchparity.model.metrics import BUILT_IN
-from sphinx_benchparity.results.change import confidence_for
 from workspace import Workspace, processes_in, wait_for
 
 QUICK = "blocks = 2\nrounds = 1"
@@ -41,7 +46,7 @@ def repository(project):
 
 @pytest.fixture(autouse=True)
 def _as_if_installed(project, monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(project / "src"))
+    monkeypatch.setenv("PYTHONPATH", str(project / "src"), prepend=os.pathsep)
 
 
 def compared(project, *arguments, status=0):
@@ -97,8 +102,11 @@ def test_the_report_names_the_function_that_got_slower(repository):
     repository.git("branch", "--force", "base")
     repository.edit("src/lib/__init__.py", "def work():", pause)
     told = repository.run("compare", "base", "--format", "markdown").out
-    assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%.")
-    assert "- **job (lib)**: `lib:pause`, with all that it calls, takes about" in told
+    assert told.startswith("❌ Failed against base. job (lib) is over the budget of 5%: 3")
+    assert "- **job (lib)**: `lib:pause` at `src/lib/__init__.py:5`, with all that it" in told
+    advice = CAVEATS["few-samples"].remedy
+    assert advice not in told
+    assert advice in " ".join(repository.run("compare", "base").out.split())
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown
@@ -238,6 +246,64 @@ def test_ctrl_c_leaves_nothing_behind(repository, tmp_path):
     assert list((tmp_path / "temp").iterdir()) == processes_in(tmp_path) == []
 
 
+@pytest.fixture
+def sweeping(repository, tmp_path):
+    """Declare a case for each cost, whose trials log it. That of 0 never ends."""
+    source = f"""
+        import time, clock, lib
+        def run(trial):
+            cost = trial.params["cost"]
+            print(cost, file=open({str(tmp_path / "log")!r}, "a"), flush=True)
+            time.sleep(0 if cost else 600)
+            clock.spend(cost if lib.COST > 1 else 1)
+    """
+
+    def declare(keys, costs):
+        repository.write("benchmarks/a.py", source)
+        repository.declare(f"{keys}\nrounds = 1\nsweep.cost = {costs}", only="a:run")
+        repository.commit()
+        repository.git("branch", "--force", "base")
+        repository.edit("src/lib/__init__.py", "COST = 1", "COST = 2")
+        (tmp_path / "log").touch()
+        return lambda: [cost for cost, _ in groupby((tmp_path / "log").read_text().split())]
+
+    return declare
+
+
+def test_all_rows_get_their_first_blocks_and_then_the_worst_goes_first(repository, sweeping):
+    order = sweeping("blocks = 6", [1.01, 1.03, 1.02])
+    rows = compared(repository)
+    assert order() == ["1.01", "1.03", "1.02", "1.03", "1.02", "1.01"]
+    assert [row["n"] for row in rows] == [6, 6, 6]
+    assert [row["ratio"] for row in rows] == pytest.approx([1.01, 1.03, 1.02])
+
+
+@pytest.mark.parametrize("ending", ["time limit", "interrupt"])
+def test_a_run_that_is_cut_short_reports_what_it_has(repository, sweeping, monkeypatch, ending):
+    order = sweeping("blocks = 2", [1.01, 0, 9])
+    if ending == "interrupt":
+        process = repository.start("compare", "base")
+        wait_for(lambda: "0" in order())
+        process.send_signal(signal.SIGTERM)
+        report, status = process.communicate()[0], process.returncode
+    else:  # The clock passes the default limit when the endless trial has begun.
+        clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 900 * ("0" in order()))
+        monkeypatch.setattr(ranks, "time", clock)
+        monkeypatch.setattr(ranks, "_LONGEST_WAIT", 0.05)
+        finished = repository.run("compare", "base", "--strict")
+        report, status = finished.out, finished.status
+    assert status == (128 + signal.SIGTERM if ending == "interrupt" else 1)
+    verdict = report.partition("\n")[0]
+    assert verdict.startswith("Not fully checked against base. job (cost=0) and job (cost=9) were")
+    assert ("was interrupted" if ending == "interrupt" else "its --time-limit") in verdict
+    assert "1 row is within" in verdict
+
+
+def test_with_no_time_for_any_row_nothing_has_passed(repository):
+    status, verdict = first_line(repository, "--time-limit", "1 ms")
+    assert (status, verdict.startswith("Could not check")) == (2, True)
+
+
 def test_git_bisect_finds_the_slow_commit_past_one_that_cannot_run(repository):
     commits = []
     for cost in ("1.01", "1 / 0", "1.02", "2", "2.01"):
@@ -267,6 +333,18 @@ def first_line(project, *arguments):
     return finished.status, finished.out.partition("\n")[0]
 
 
+def test_the_verdict_starts_with_the_worst_row_and_one_cause_is_given_once(repository):
+    source = "import lib, clock\ndef run(trial): clock.spend(trial.params['rest']); lib.work()"
+    repository.write("benchmarks/a.py", source)
+    repository.declare(f"{QUICK}\nsweep.rest = [3, 0]", lib="a:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 4")
+    comment = repository.run("compare", "base", "--format", "markdown").out
+    assert "The worst is job (rest=0): 4" in comment.partition("\n")[0]
+    assert comment.count("src/lib/") == comment.count("Likewise for job (rest=3).") == 1
+
+
 def test_a_branch_means_its_merge_base(repository):
     repository.git("checkout", "--quiet", "base")
     repository.edit("src/lib/__init__.py", "COST = 1", "COST = 0.5")
@@ -283,8 +361,8 @@ def test_a_leak_fails_and_its_line_is_named(repository):
     repository.declare(keys, lib="a:run", other="b:run")
     leak = "SEEN = []\ndef work():\n    SEEN.append(b'x' * 2**20 * len([1, 2]))"
     repository.edit("src/lib/__init__.py", "def work():", leak)
-    time, leaked = compared(repository, "--variant", "lib", status=1)
-    assert (time["standing"], leaked["standing"]) == ("within", "over")
+    timed, leaked = compared(repository, "--variant", "lib", status=1)
+    assert (timed["standing"], leaked["standing"]) == ("within", "over")
     assert leaked["cause"] == "src/lib/__init__.py:6"
     assert compared(repository, "--variant", "lib", "--metrics", "time")[0]["standing"] == "within"
 
@@ -297,9 +375,10 @@ def test_a_peak_may_grow_by_a_tenth_or_by_one_mebibyte(repository, before, after
     repository.commit()
     repository.git("branch", "--force", "base")
     repository.edit("src/lib/__init__.py", f"({before} *", f"({after} *")
-    _, peak = compared(repository, status=status)
+    _, peak, _ = compared(repository, status=status)
     assert peak["cause"] == ("src/lib/__init__.py:5" if status else None)
-    assert compared(repository, "--budget", "host_memory=30 MiB")[1]["standing"] == "within"
+    rows = compared(repository, "--metrics", "time", "--budget", "host_memory=30 MiB")
+    assert rows[1]["standing"] == "within"
 
 
 def test_a_percentile_with_a_budget_is_judged_and_a_mistyped_metric_is_an_error(repository):
@@ -345,3 +424,35 @@ def test_paths_inside_each_checkout_count_as_equal(repository):
     repository.commit()
     repository.git("branch", "--force", "base")
     assert compared(repository, "--all", "--variant", "lib")[0]["outputs"] == "match"
+
+
+def test_the_device_option_overrides_the_declaration_and_a_cpu_has_no_gpu_rows(
+    repository, monkeypatch
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    keys = f'{QUICK}\ndevice = "cuda"\nbudget.gpu_memory = "1%"'
+    repository.declare(keys, lib='{ call = "a:run", device = "cuda" }', other="b:run")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.01")
+    assert "give --device cpu" in compared(repository, status=2)[0]["reason"]
+    on_cpu = "--device", "cpu", "--strict"
+    rows = compared(repository, *on_cpu)
+    assert [(row["metric"], row["standing"]) for row in rows] == [("time", "within")] * 2
+    (row,) = compared(repository, *on_cpu, "--variant", "lib", "--metrics", "gpu_memory", status=2)
+    assert row["standing"] == "not compared"
+
+
+def test_time_and_time_per_count_are_one_row_while_the_counts_agree(repository):
+    def metrics(*arguments, status=0):
+        rows = compared(repository, "--variant", "lib", *arguments, status=status)
+        return {row["metric"]: row["standing"] for row in rows}
+
+    repository.write("benchmarks/a.py", "import lib\ndef run(t): t.count(epoch=lib.work())")
+    keys = f'{QUICK}\noutputs = "ignore"\nbudget."time/epoch" = "1 s"'
+    repository.declare(keys, lib="a:run", other="b:run")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.04")
+    assert metrics() == {"time": "within"}
+    assert metrics("--budget", "time/epoch=1%", status=1) == {"time/epoch": "over"}
+    repository.edit("src/lib/__init__.py", "return 7", "return 3")
+    assert metrics(status=1) == {"time": "in doubt", "time/epoch": "over"}

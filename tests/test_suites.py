@@ -6,10 +6,12 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import textwrap
 from pathlib import Path
 
 import pytest
 
+from sphinx_benchparity.compare import turns
 from sphinx_benchparity.freshness import parts
 from sphinx_benchparity.worker.suites.values import names_of
 from workspace import CLOCK, text_of
@@ -123,6 +125,12 @@ def test_a_values_name_holds_no_position_address_or_path(tmp_path, monkeypatch):
     assert names_of([[0] * 100, *alike[::-1]])[:0:-1] == names_of(alike)
 
 
+def test_an_id_that_pytest_has_escaped_holds_no_path(tmp_path, monkeypatch):
+    (folder := tmp_path / "café").mkdir()
+    monkeypatch.chdir(folder)
+    assert names_of([str(folder / "a.py")], [f"{tmp_path}/caf\\xe9/a.py"]) == ["a.py"]
+
+
 def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     rivals = """
         import pytest, lib
@@ -135,7 +143,10 @@ def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     suite.write("speed/bench_b.py", rivals)
     arguments = "init", "--from-pytest", "speed", "--variants"
     assert "Did you mean 'library'?" in suite.run(*arguments, "libary").err
-    assert "bench_b.py::test_skipped is skipped: too slow" in suite.run(*arguments, "library").err
+    said = suite.run(*arguments, "library").err
+    assert "bench_b.py::test_skipped is skipped: too slow" in said
+    assert re.search(r"Going by 3 cases, a refresh takes about [\d.]+ s", said)
+    assert not (suite / "benchmarks").exists()
     written = (suite / "benchparity.toml").read_text()
     assert written.endswith(suite.run(*arguments, "library").out)
     suite.write("benchparity.toml", written + QUICK)
@@ -245,7 +256,7 @@ def test_a_file_that_bars_forking_is_imported_alone(suite):
 
 
 ASV = """
-    import lib
+    import os, lib
     from asv_runner.benchmarks.mark import SkipNotImplemented, skip_for_params
     class Sorting:
         params = ([1, 2, 3], [float])
@@ -271,13 +282,17 @@ ASV = """
     def timeraw_sleep(): return "time.sleep(0.05)", "import lib, time; time.sleep(0.5)"
     def peakmem_bytes(): return b"x" * 2**27
     def mem_list(): return [0] * 1000
+    def track_samples():
+        assert "asv.conf.json" in os.listdir(os.environ["ASV_CONF_DIR"])
+        return {"samples": [1, len(os.environ["ASV_PROJECT"]), 90], "number": None}
 """
 
 
 def test_every_kind_of_asv_benchmark(suite):
     pytest.importorskip("asv_runner")
     suite.write("lib.py.txt", "3")
-    suite.write("asv/asv.conf.json", '{\n// "benchmark_dir": "a"\n"benchmark_dir": "speed",}')
+    config = '{\n// "benchmark_dir": "a"\n"benchmark_dir": "speed", "project": "mine",}'
+    suite.write("asv/asv.conf.json", config)
     for name, text in {"__init__": "", "all": ASV, "broken": "import absent"}.items():
         suite.write(f"asv/speed/{name}.py", text)
     assert "broken.py cannot be collected" in suite.run("init", "--from-asv").err
@@ -295,6 +310,7 @@ def test_every_kind_of_asv_benchmark(suite):
         ("time_cached", 2): "the suite skips these parameters",
         ("track_cached", 1): 11,
         ("track_cached", 2): 12,
+        ("track_samples",): 4,
         ("time_function",): 4,
         ("time_absent",): "not here",
         ("broken",): "raised ModuleNotFoundError: No module named 'absent' (broken.py:1)",
@@ -318,11 +334,12 @@ def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
         suite.write("speed/test_a.py", "import lib\n" + "".join(lines))
 
     def standings():
-        done = suite.run("compare", "HEAD", f"--{tool}", "speed", "--format", "json")
+        done = suite.run("compare", "HEAD", f"--{tool}", "speed", "--metrics=time", "--format=json")
         rows = json.loads(done.out)["rows"]
         return done.status, {r["benchmark"].rpartition("_")[2]: r["standing"] for r in rows}
 
     suite.write("speed/__init__.py", "")
+    suite.write("benchparity.toml", '[benchmarks.declared.variants]\none = "lib:work"')
     write("kept:work", "gone:work", "broken:absent")
     suite.commit()
     assert standings() == (0, {"kept": "unchanged", "gone": "unchanged", "broken": "broken"})
@@ -346,7 +363,93 @@ def test_compare_pairs_objects_that_changed_and_judges_a_test_that_runs_once(sui
     suite.commit()
     suite.edit("lib.py", "size = 1", "size = 3")
     rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
+    rows = [row for row in rows if row["metric"] == "time" or row["standing"] != "within"]
     assert [(row["standing"], row["ratio"]) for row in rows] == [("over", pytest.approx(3))] * 2
+
+
+@pytest.mark.parametrize("file", ["conftest", "test_a"])
+def test_compare_never_imports_a_suite_in_the_working_tree(suite, file):
+    imports = """
+        import ctypes
+        print(file=open("written", "a"))
+        ctypes.CDLL("./fast.so")
+        open("data.bin").close()
+    """
+    test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
+    files = {"conftest": "", "test_a": test}
+    suite.suite(**files | {file: textwrap.dedent(imports) + files[file]})
+    suite.write(".gitignore", "__pycache__\n*.so\n*.bin")
+    suite.write("data.bin", "")
+    subprocess.check_call(["cc", "-shared", "-o", suite / "fast.so", "-xc", "/dev/null"])
+    suite.commit()
+    suite.edit("lib.py", "spend(size)", "spend(2 * size)")
+    finished = suite.run("compare", "HEAD")
+    assert finished.status == 2
+    assert 'Add share = ["data.bin"]' in " ".join((finished.out + finished.err).split())
+    suite.edit("benchparity.toml", "[suites", '[compare]\nshare = ["data.bin"]\n[suites')
+    assert "test_a is over the budget" in suite.run("compare", "HEAD").out
+    assert not (suite / "written").exists()
+
+
+def over_budget(suite):
+    rows = json.loads(suite.run("compare", "HEAD", "--format", "json").out)["rows"]
+    return {row["metric"]: row["difference"] for row in rows if row["standing"] == "over"}
+
+
+def test_compare_judges_a_suites_memory_with_what_its_imports_hold(suite):
+    suite.suite(test_a="import lib\ndef test_a(benchmark): benchmark(lib.work, 1)")
+    suite.commit()
+    suite.write("lib.py", f"{LIBRARY}TABLE = b'x' * 60 * 2**20")
+    assert over_budget(suite) == {"host_footprint": pytest.approx(60 * 2**20, rel=0.1)}
+    suite.edit("benchparity.toml", QUICK, f"{QUICK}\npasses = []")
+    assert over_budget(suite) == {}
+
+
+@pytest.mark.parametrize("passes", ["", 'passes = ["leak"]'])
+def test_compare_finds_a_small_leak_in_a_short_call(suite, monkeypatch, passes):
+    monkeypatch.setattr(turns, "_LEAK_SECONDS", 100)  # However busy the machine is.
+    test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
+    suite.suite(test_a=test, keys=f"{QUICK}\n{passes}")
+    suite.commit()
+    leak = "KEPT = []\ndef work(size): spend(size); KEPT.append(bytearray(4000))"
+    suite.write("lib.py", LIBRARY + leak)
+    assert over_budget(suite) == {"host_leak": pytest.approx(4000, rel=0.1)}
+
+
+def test_a_whole_suite_has_one_baseline(suite):
+    source = """
+        import pytest, lib
+        @pytest.mark.parametrize("cost", [1, 2])
+        def test_rising(benchmark, cost): benchmark(lib.work, cost)
+        @pytest.mark.parametrize("cost", [2, 1])
+        def test_falling(benchmark, cost): benchmark(lib.work, cost)
+    """
+
+    def ratios(keys):
+        suite.suite(test_a=source, keys=f'{QUICK}\nvariants = "cost"\n{keys}')
+        suite.refresh()
+        return [row["ratio"] for row in suite.rows(metric="time") if row["ratio"]]
+
+    assert ratios("") == pytest.approx([2, 2])
+    assert ratios("baseline = 2") == pytest.approx([0.5, 0.5])
+    suite.edit("benchparity.toml", "baseline = 2", "baseline = 3")
+    assert "unknown cost '3'" in suite.run("cache", "status").out
+    assert "unknown cost '3'. Choose from: 1, 2" in suite.refresh(status=1)
+
+
+def test_a_tracked_value_is_judged_in_the_declared_direction(suite):
+    pytest.importorskip("asv_runner")
+    source = "import lib\ndef track_score(): return lib.VALUE\ndef track_loss(): return lib.VALUE"
+    suite.suite("asv", f'{QUICK}\nhigher_is_better = ["*_score"]', __init__="", model=source)
+    suite.write("lib.py", "VALUE = 0.8")
+    suite.commit()
+    suite.write("lib.py", "VALUE = 0.4")
+    verdict = suite.run("compare", "HEAD").out.partition("\n")[0]
+    assert verdict.startswith("Failed against")
+    assert "track_score (value) is over" in verdict
+    assert "Lower counts as better for track_loss, which" in verdict
+    suite.edit("benchparity.toml", "*_score", "track_scor")
+    assert "Did you mean 'track_score'?" in suite.run("compare", "HEAD").err
 
 
 def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
@@ -374,6 +477,8 @@ def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
         ('asv = "."', "finds no file named asv.conf.json"),
         ('pytest = "."\ncases = [{ n = 1 }]', "does not apply to a suite"),
         ('pytest = "."\nbudget.time = "5%"', "move it under [compare]"),
+        ('pytest = "."\nbaseline = "c"', "needs variants"),
+        ('pytest = "."\nhigher_is_better = ["*"]', "is only for asv"),
         ('pytest = "."\nargs = ["--absent"]', "unrecognized arguments: --absent"),
     ],
 )

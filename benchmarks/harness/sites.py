@@ -10,35 +10,39 @@ from pathlib import Path
 from harness import tools
 from harness.figure import Figure
 
-PAGES = 20
+MOST_FOR_NO_CHANGE = {1: 1.1, 200: 1.5}  # The target ratio, by the number of pages.
 PROSE = "Some words about the result, with ``code`` and *stress*.\n\n" * 20
 
 
 def figures() -> Iterator[Figure]:
     with tools.scratch() as folder:
         sample = _measured_once(folder / "sample")
-        yield _unchanged_build(folder, sample)
+        for pages in MOST_FOR_NO_CHANGE:
+            yield _unchanged_build(folder / f"pages{pages}", sample, pages)
         yield _status(folder, sample)
         yield from _large_store(folder, sample)
         yield from _large_sweep(folder, sample)
         yield _large_table(folder)
 
 
-def _unchanged_build(folder: Path, sample: Path) -> Figure:
-    _copies(sample, folder / "ours", PAGES)
+def _unchanged_build(folder: Path, sample: Path, pages: int) -> Figure:
+    folder.mkdir()
+    _copies(sample, folder / "ours", pages)
     (theirs := folder / "benched").mkdir()
     (theirs / "pyproject.toml").write_text('[tool.benched]\nbenchmark_paths = ["test_job.py"]')
     (theirs / "test_job.py").write_text("def test_job(benchmark): benchmark(sum, range(9))")
     tools.python(theirs, "-m", "benched", "run", "--quick")
     sites = [
-        _site(folder / "plain", [], ""),
-        _site(folder / "ours", ["sphinx_benchparity"], ".. benchmark-parity:: job{}"),
-        _site(theirs, ["benched.sphinx"], ".. benched:: ../.benched/results"),
+        _site(folder / "plain", [], "", pages),
+        _site(folder / "ours", ["sphinx_benchparity"], ".. benchmark-parity:: job{}", pages),
+        _site(theirs, ["benched.sphinx"], ".. benched:: ../.benched/results", pages),
     ]
     rows, _ = tools.ours(sites, "passes = []\nrounds = 2")
     ours, benched = tools.row(rows), tools.row(rows, 2)
-    name = f"A build of {PAGES} pages with no change, against the same site without the extension"
-    return Figure(name, _ratio(ours), f"benched: {_ratio(benched)}", "1.10×", ours["ratio"] <= 1.1)
+    size, most = "one page" if pages == 1 else f"{pages} pages", MOST_FOR_NO_CHANGE[pages]
+    name = f"A build of {size} with no change, against the same site without the extension"
+    peer = f"benched: {_ratio(benched)}"
+    return Figure(name, _ratio(ours), peer, f"{most:.2f}×", ours["ratio"] <= most)
 
 
 def _status(folder: Path, sample: Path) -> Figure:
@@ -132,11 +136,11 @@ def _sweep_site(sample: Path, folder: Path, count: int) -> str:
     return tools.command("-c", afresh, "-q", "-W", only_cached, folder, folder / "html")
 
 
-def _site(project: Path, extensions: list[str], directive: str) -> str:
+def _site(project: Path, extensions: list[str], directive: str, pages: int) -> str:
     (docs := project / "docs").mkdir(parents=True)
     (docs / "conf.py").write_text(f"extensions = {extensions}")
     (docs / "index.rst").write_text("Site\n====\n\n.. toctree::\n   :glob:\n\n   page*")
-    for index in range(PAGES):
+    for index in range(pages):
         (docs / f"page{index}.rst").write_text(f"Page\n====\n\n{PROSE}{directive.format(index)}")
     build = ["-m", "sphinx", "-q", "-W", str(docs), str(project / "html")]
     tools.python(project, *build)

@@ -15,6 +15,8 @@ from ..project import Project
 from ..project.page_copies import with_edits_marked
 from ..results.query import Query, filters
 
+_SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
+
 
 def declared(context: typer.Context, may_be_empty: bool = False) -> Declaration:
     """`--config` may stand before the command or after it."""
@@ -63,9 +65,19 @@ FORMAT = typer.Option("--format", help="The output format.")
 
 
 def query_from(names: list[str] | None, cases: list[str] | None) -> Query:
-    # The shell has taken the quotes off a value with spaces.
-    texts = (re.sub(r'^([^=]+)=([^="]*)$', r'\1="\2"', text) for text in cases or ())
-    return Query(tuple(names or ()), case=tuple(pair for text in texts for pair in filters(text)))
+    pairs = (pair for text in cases or () for pair in _filters_in(text))
+    return Query(tuple(names or ()), case=tuple(pairs))
+
+
+def _filters_in(text: str) -> list[tuple[str, str]]:
+    """Read a case as we print it. Its values may hold spaces, and in brackets anything."""
+    for gap in re.finditer(r'[,\s]+(?=([\w.-]+|"[^"]*")\s*=)', text):
+        head = text[: gap.start()]
+        is_in_brackets = sum(map(head.count, "([{")) > sum(map(head.count, ")]}"))
+        if "=" in head and not is_in_brackets and not head.count('"') % 2:
+            return [*_filters_in(head), *_filters_in(text[gap.end() :])]
+    key, equals, value = text.partition("=")
+    return [(key.strip(' "'), value.strip().strip('"'))] if equals else list(filters(text))
 
 
 def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:
@@ -79,3 +91,8 @@ def seconds_in(text: str, option: str) -> float:
         return positive_quantity(text, SECONDS, "2 min")
     except UserError as error:
         raise UserError(f"{option}: {error}") from None
+
+
+def measuring_time(time_limit: str) -> float:
+    """Return the seconds of `--time-limit`, less those for ending processes and for reporting."""
+    return seconds_in(time_limit, "--time-limit") * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING

@@ -10,11 +10,20 @@ import typer
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from ..results.query import words
-from .arguments import FORMAT, Cases, Config, Names, declared, query_from, seconds_in
+from .arguments import (
+    FORMAT,
+    Cases,
+    Config,
+    Names,
+    declared,
+    measuring_time,
+    query_from,
+    seconds_in,
+)
 from .output import emit, say, show_blocks
 
 if TYPE_CHECKING:
-    from ..results.change import Change
+    from ..compare.report import CompareReport
 
 _SKIP = 125  # What `git bisect run` takes for a commit that cannot be tested.
 
@@ -44,10 +53,17 @@ def compare(
         ),
     ] = None,
     max_time: Annotated[str, typer.Option(help="The extra time for a noisy row.")] = "2 min",
+    time_limit: Annotated[
+        str, typer.Option(metavar="TIME", help="The time for the whole run, after the builds.")
+    ] = "15 min",
     strict: Annotated[bool, typer.Option("--strict", help="Fail unless all was checked.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Also time unchanged code.")] = False,
     python: Annotated[str, typer.Option(metavar="PATH", help="The interpreter to run in.")] = "",
     base_python: Annotated[str, typer.Option(metavar="PATH", help="Another one for REV.")] = "",
+    device: Annotated[
+        Literal["auto", "cpu", "cuda", "mps", "xpu"] | None,
+        typer.Option(help="Run on this device, whichever is declared."),
+    ] = None,
     form: Annotated[Literal["table", "markdown", "json"], FORMAT] = "table",
     bisect: Annotated[
         bool, typer.Option("--bisect", help="Exit as 'git bisect run' expects.")
@@ -55,14 +71,24 @@ def compare(
     config: Config = None,
 ) -> None:
     """Measure each variant at REV and in the working tree. Exit with 1 on a regression."""
-    from ..project.change import Options, compare_with
+    from ..compare.jobs import CompareOptions
+    from ..compare.running import compare_with
     from ..project.collection import declaration_with
     from .progress import listening
 
     chosen = dict(map(_budget, budgets or ()))
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
-    interpreters = _interpreter("--python", python), _interpreter("--base-python", base_python)
-    options = Options(judged, chosen, seconds_in(max_time, "--max-time"), everything, *interpreters)
+    options = CompareOptions(
+        metrics=judged,
+        budgets=chosen,
+        max_time=seconds_in(max_time, "--max-time"),
+        time_limit=measuring_time(time_limit),
+        everything=everything,
+        python=_interpreter("--python", python),
+        base_python=_interpreter("--base-python", base_python),
+        device=device or "",
+        names_suite=bool(pytest or asv),
+    )
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")
@@ -73,18 +99,20 @@ def compare(
         if not declaration.suites_for(query.names):  # Otherwise it is checked after collecting.
             query.check(declaration.select(query.names))
         with listening() as listener:
-            change = compare_with(declaration, revision, query, options, listener)
+            report = compare_with(declaration, revision, query, options, listener)
     except UserError as error:
         if not bisect:
             raise
         say(f"error: {error}")
         raise typer.Exit(_SKIP) from None
-    _print(change, form)
+    _print(report, form)
+    if report.interrupted_with:
+        raise typer.Exit(report.interrupted_with)
     if bisect:
-        is_good = change.outcome == "passed" and not change.that("new")
-        raise typer.Exit(1 if change.that("over") else 0 if is_good else _SKIP)
+        is_good = report.outcome == "passed" and not report.that("new")
+        raise typer.Exit(1 if report.that("over") else 0 if is_good else _SKIP)
     statuses = {"passed": 0, "not fully checked": int(strict), "failed": 1, "could not check": 2}
-    raise typer.Exit(statuses[change.outcome])
+    raise typer.Exit(statuses[report.outcome])
 
 
 def _budget(text: str) -> tuple[str, Budget]:
@@ -106,13 +134,13 @@ def _interpreter(option: str, name: str) -> str:
     return str(Path(path).absolute())
 
 
-def _print(change: "Change", form: str) -> None:
-    from ..render import export, markdown
-    from ..views.commands.verdict import report
+def _print(report: "CompareReport", form: str) -> None:
+    from ..compare.output import document_of, json_of
+    from ..render import markdown
 
     if form == "json":
-        emit(export.change_json(change))
+        emit(json_of(report))
     elif form == "markdown":
-        emit(markdown.comment(report(change)))
+        emit(markdown.comment(document_of(report, advice=False)))
     else:
-        show_blocks(report(change))
+        show_blocks(document_of(report, advice=True))

@@ -168,10 +168,18 @@ class Suite:
     )
     args: tuple[str, ...] = key(list[str], (), "More arguments for pytest")
     variants: str = key(str, "", "The parameter that chooses between rivals", checks.filled)
+    baseline: Any = key(
+        Any, None, "Its value that the others are compared with. By default, the suite's first"
+    )
+    higher_is_better: tuple[str, ...] = key(
+        list[str], (), "Globs of asv's `track_` benchmarks for which a higher value is better"
+    )
     python: str = key(str, "", "Another interpreter to run it in", checks.filled)
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
     declared: tuple[str, ...] = ()  # The keys of a benchmark that it sets, or [defaults] does.
     files: tuple[str, ...] = ()  # That hold its benchmarks, once it has been collected.
+    asv_home: str = "."  # The folder of its asv.conf.json.
+    asv_project: str = ""  # The project's name in that file.
 
     @property
     def tool(self) -> str:
@@ -271,7 +279,10 @@ class Benchmark:
         list[str], (), "Publish results only from machines with these labels", checks.labels
     )
     dated: tuple[str, ...] = _unmeasured(
-        list[str], (), "Machines whose stale results are shown with their date", checks.labels
+        list[str],
+        (),
+        "Machines whose stale results are shown with their date, until `max_age`",
+        checks.labels,
     )
     packages: tuple[str, ...] | None = _unmeasured(
         list[str],
@@ -321,6 +332,10 @@ class Benchmark:
     @property
     def baseline(self) -> Variant:
         return self.variants[0]
+
+    @property
+    def needs_gpu(self) -> bool:
+        return any(self.device_for(variant) not in ("auto", "cpu") for variant in self.variants)
 
     def publishes(self, machine: str) -> bool:
         return not self.machines or machine in self.machines

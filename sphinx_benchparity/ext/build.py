@@ -45,7 +45,8 @@ class Build:
 
     def __init__(self, app: Sphinx, content: Content, mocked: dict[str, ModuleType]) -> None:
         folder = Path(app.doctreedir) / "benchparity"
-        self.tags = Conditions(app)
+        self.conditions = Conditions(app)
+        self._silenced = measuring.silenced_warnings(app.config)
         self.content = content
         self.mocked = mocked  # To be put back when the build ends.
         self.assets = Assets(app, folder)
@@ -70,7 +71,8 @@ class Build:
             else:
                 self._pages[docname] = Page(digest, self._warnings(uses))
             for problem, location in self._pages[docname].warnings:
-                measuring.warn(problem, location)
+                if problem.subtype not in self._silenced:
+                    measuring.warn(problem, location)
         # Saved now, so that after a build that dies halfway, the changed pages are written again.
         intact = {name: each for name, each in self._pages.items() if written.get(name) is each}
         self._written = intact

@@ -22,7 +22,7 @@ class FillIn(SphinxPostTransform):
         pages: dict[str, list[Placeholder]] = {}  # A tree may hold several.
         for node in requests.placeholders(self.document):
             use = requests.Use.at(node)
-            if use.applies(build.tags):
+            if use.applies(build.conditions):
                 requests.detach(node)
                 pages.setdefault(use.request.docname, []).append((node, use.request))
         for placeholders in pages.values():

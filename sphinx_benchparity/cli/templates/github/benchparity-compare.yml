@@ -8,6 +8,7 @@ env:
 jobs:
   compare:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     defaults: { run: { shell: bash, working-directory: FOLDER } }
     steps:
       - uses: actions/checkout@v7
@@ -19,7 +20,7 @@ jobs:
       - run: pip install pytest --editable . # Add what your benchmarks need.
       # HEAD is the pull request merged into its base, and HEAD^1 is that base.
       - run: >
-          benchparity compare HEAD^1 --python python --format markdown
+          benchparity compare HEAD^1 --python python --device cpu --format markdown
           | tee "$RUNNER_TEMP/report.md" >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}

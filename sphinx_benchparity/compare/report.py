@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from ..analysis.intervals import CONFIDENCE
 from ..analysis.verdicts import is_probably_over
-from .rows import Row
+from ..results.rows import Row
 
 Standing = Literal[
     "over",
@@ -16,13 +16,14 @@ Standing = Literal[
     "inconclusive",
     "in doubt",
     "skipped",
+    "not reached",  # Before the run ended.
     "removed",
     "not declared",
     "within",
     "unchanged",
     "new",
 ]
-Outcome = Literal["passed", "not fully checked", "failed", "could not check"]
+OverallVerdict = Literal["passed", "not fully checked", "failed", "could not check"]
 
 FAILING: tuple[Standing, ...] = ("over", "other outputs", "failed")
 PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
@@ -31,13 +32,18 @@ PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
 class Cause(NamedTuple):
     """A function that takes longer, or a line that holds more memory."""
 
-    place: str
+    place: str  # Like "src/lib.py:12".
     share: float  # Of the measured difference, and at most 1.
     code: str = ""  # Of a line.
+    function: str = ""  # Like "lib:Parser.parse".
+
+    @property
+    def name(self) -> str:
+        return self.function or self.place
 
 
 @dataclass(frozen=True)
-class Entry:
+class ReportEntry:
     """One metric of one variant in one case. The baseline of its row is the other commit."""
 
     row: Row
@@ -49,29 +55,31 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Change:
+class CompareReport:
     revision: str  # As a reader should see it.
     remark: str  # On which commit that is.
-    entries: list[Entry]
+    entries: list[ReportEntry]
     pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
     # Changed files that both sides ran as they are now.
     tests: list[str] = field(default_factory=list)
     tests_left_out: list[str] = field(default_factory=list)  # By a declaration that names others.
     obstacle: str = ""  # Why nothing could be checked.
     log: str = ""  # Of a build that failed.
+    is_out_of_time: bool = False
+    interrupted_with: int = 0  # The exit status for the signal that ended the run, if one did.
 
-    def that(self, *standings: Standing) -> list[Entry]:
+    def that(self, *standings: Standing) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.standing in standings]
 
     @property
-    def timed(self) -> list[Entry]:
+    def timed(self) -> list[ReportEntry]:
         return [entry for entry in self.entries if entry.row.comparison]
 
     @property
-    def outcome(self) -> Outcome:
+    def outcome(self) -> OverallVerdict:
         if self.that(*FAILING):
             return "failed"
-        is_blocked = self.that("not compared") or (
+        is_blocked = self.that("not compared", "not reached") or (
             self.that("skipped", "broken") and not self.that("unchanged")
         )
         if self.obstacle or (is_blocked and not self.timed):
