@@ -1,4 +1,4 @@
-"""The worker's side of each kind of variant. Each is a module here, with a class `Target`."""
+"""Loads each kind of variant in a worker. Each kind has a module here, with a class `Target`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..trial.calls import Process
 
 
 class Worker(Protocol):
-    exact_memory: bool  # Otherwise the runner must sample it.
+    exact_memory: bool  # Whether the worker can read its peak. If not, the runner must sample it.
 
     def prepare(self) -> None: ...
     def run(self, request: RunTrial) -> TrialReport: ...
@@ -27,11 +27,11 @@ class Launcher:
 
     scratch: Path
     imports: ImportLog
-    serve: Callable[[], NoReturn]  # Ends the loading, for a target that can never return from it.
+    serve: Callable[[], NoReturn]  # Serves all requests, for a target whose `load` cannot return.
 
 
 class BaseTarget:
-    """What one launcher has loaded, and makes its workers from."""
+    """The code that one launcher has loaded, from which it makes its workers."""
 
     def __init__(self) -> None:
         self.file = ""
@@ -42,7 +42,7 @@ class BaseTarget:
         pass
 
     def listed(self) -> Listed:
-        """The benchmarks of a suite."""
+        """Return the benchmarks of the loaded suite."""
         raise NotImplementedError
 
     def load_for_case(self, request: SetUp) -> None:
@@ -55,4 +55,4 @@ class BaseTarget:
         """Undo what `load_for_case` and `worker` did, so that another case can follow."""
 
     def close(self, is_fork: bool) -> None:
-        """Called before the process is killed, unless it is stuck."""
+        """Clean up before the process is killed. This is not called in a process that is stuck."""

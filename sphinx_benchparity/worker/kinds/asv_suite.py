@@ -1,4 +1,4 @@
-"""The benchmarks of an asv suite, which asv's own asv_runner finds and sets up."""
+"""Loads the benchmarks of an asv suite, which asv's package asv_runner finds and sets up."""
 
 from __future__ import annotations
 
@@ -19,13 +19,15 @@ class Target(BaseTarget):
         try:
             from ..suites import asv_discovery, asv_trials
         except ModuleNotFoundError as error:
-            told = f"needs {error.name}, which is not installed. Run: pip install asv_runner"
-            raise WrongTestError(told) from error
+            message = f"needs {error.name}, which is not installed. Run: pip install asv_runner"
+            raise WrongTestError(message) from error
         self._launcher, self._path, self._asv = launcher, request.path, asv_trials
         files = map(Path, finding.files_to_load(request))
         self._benchmarks, self._stops = asv_discovery.discover(Path(request.target), files)
         self.held += self._benchmarks.values()
-        self._cases = {key: asv_discovery.cases(each) for key, each in self._benchmarks.items()}
+        self._cases = {
+            key: asv_discovery.cases(benchmark) for key, benchmark in self._benchmarks.items()
+        }
 
     def listed(self) -> Listed:
         found = [

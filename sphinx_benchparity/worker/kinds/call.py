@@ -1,4 +1,4 @@
-"""A `call` variant: a function that takes the trial."""
+"""Loads a `call` variant: a function that takes the trial."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from . import BaseTarget, Launcher
 
 class Target(BaseTarget):
     def load(self, request: Load, launcher: Launcher) -> None:
-        """The target is a module. With ":name" after it, that name is looked up at once."""
+        """Import the module `request.target`. If ":name" follows, check that function too."""
         sys.path[:0] = request.path
         self._module_name, _, name = request.target.partition(":")
         self._module = import_module(self._module_name)
@@ -45,6 +45,7 @@ class Target(BaseTarget):
 
 
 def named(module: ModuleType, name: str) -> Any:
+    """Return the module's member with this dotted name, or raise with a suggestion."""
     try:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:
@@ -52,5 +53,5 @@ def named(module: ModuleType, name: str) -> Any:
 
         close = get_close_matches(name, dir(module), n=1)
         remedy = f"Did you mean {close[0]!r}?" if close else "Correct it in the declaration."
-        told = f"module {module.__name__!r} has no function {name!r}. {remedy}"
-        raise NotFoundError(told) from None
+        message = f"module {module.__name__!r} has no function {name!r}. {remedy}"
+        raise NotFoundError(message) from None

@@ -1,4 +1,4 @@
-"""A `command` variant: each trial is a whole process, with all that it starts."""
+"""Runs a `command` variant. Each trial is a whole process, with all that it starts."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ class CommandWorker:
         return TimingReport({"time": seconds, **cpu_times})
 
     def _execute(self, command: list[str], output: int | None) -> tuple[float, list[Any]]:
-        """Its seconds, and the resources that it and each of its orphans used."""
+        """Run the command. Return its seconds, and the resource usage of it and of each orphan."""
         started = clocks.timer()
         try:
             process = subprocess.Popen(command, stdout=output, start_new_session=True)
@@ -92,7 +92,10 @@ def _discard(descriptor: int) -> None:
 
 
 def _largest_process(usages: list[Any]) -> dict[str, float]:
-    """The kernel's exact peak. It starts from ours, so it is the command's only if it is higher."""
+    """Return the peak memory of the command's largest process, as the kernel recorded it.
+
+    A child's peak starts from this process's, so one that is no higher is left out.
+    """
     if sys.platform != "linux":
         return {}
     peak = max(usage.ru_maxrss for usage in usages) * 1024

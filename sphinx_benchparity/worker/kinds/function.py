@@ -1,4 +1,4 @@
-"""A `function` variant: a plain function, called with what the benchmark's `setup` returns."""
+"""Loads a `function` variant: a plain function, called with what `setup` returns."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .call import named
 
 class Target(BaseTarget):
     def load(self, request: Load, launcher: Launcher) -> None:
-        """The target is a file that `measure` has pickled, or else the modules are imported."""
+        """Unpack the file that `measure` has pickled, if any, and import the listed modules."""
         sys.path[:0] = request.path
         self._sent = parcel.unpack(request.target) if request.target else None
         if self._sent:
@@ -30,7 +30,7 @@ class Target(BaseTarget):
         job, values = request.job, self._sent.values if self._sent else {}
         if self._sent:
             self._sent.modes.switch()  # Not in the launcher, where threads would prevent forking.
-        params = {key: values.get((key, repr(each)), each) for key, each in request.params.items()}
+        params = {key: values.get((key, repr(v)), v) for key, v in request.params.items()}
         setup = self._function(job.setup) if job.setup else None
         return FunctionWorker(self._function(job.function), setup, params, request, process)
 

@@ -1,4 +1,4 @@
-"""The benchmarks of a pytest suite, all in one session."""
+"""Loads the benchmarks of a pytest suite, all in one session."""
 
 from __future__ import annotations
 
@@ -23,10 +23,16 @@ class Target(test.Target):
             tests = {item.nodeid.partition("::")[2]: session.parameters(item) for item in items}
             declared = set()
             for path, wanted, params in self._request.options.get("declared", ()):
-                own = {n: each for n, each in tests.items() if wanted in (n, name)}
+                named = {
+                    test_id: parameters
+                    for test_id, parameters in tests.items()
+                    if wanted in (test_id, name)
+                }
                 with suppress(WrongTestError):
-                    declared |= {chosen(own, params, ())} if own and Path(path) == file else set()
-            if cases := [case for case, each in zip(cases, tests) if each not in declared]:
+                    declared |= (
+                        {chosen(named, params, ())} if named and Path(path) == file else set()
+                    )
+            if cases := [case for case, test_id in zip(cases, tests) if test_id not in declared]:
                 found.append(Found(str(file), name, cases, remark=_why_skipped(items)))
         for file, stop in session.stops.items():
             is_other_test = file.is_file() and b"benchmark" not in file.read_bytes()
@@ -41,9 +47,9 @@ class Target(test.Target):
         from ..suites.plugin import is_benchmark
 
         tests = self._session.tests
-        for own in tests.values():
-            own[:] = filter(is_benchmark, own)
-        self._cases = {key: self._session.cases(own) for key, own in tests.items() if own}
+        for items in tests.values():
+            items[:] = filter(is_benchmark, items)
+        self._cases = {key: self._session.cases(items) for key, items in tests.items() if items}
 
     def _item(self, request: SetUp) -> Any:
         key, index = finding.requested(request, self._cases, self._session.stops)
@@ -51,7 +57,7 @@ class Target(test.Target):
 
 
 def _why_skipped(items: list[Any]) -> str:
-    """Empty unless all have the mark."""
+    """Return why the test is skipped, or "" unless all of `items` have the mark `skip`."""
     marks = [item.get_closest_marker("skip") for item in items]
     if not all(marks):
         return ""

@@ -1,4 +1,4 @@
-"""A `test` variant: a pytest test that uses the benchmark fixture."""
+"""Loads a `test` variant: a pytest test that uses the benchmark fixture."""
 
 from __future__ import annotations
 
@@ -19,20 +19,20 @@ class Target(BaseTarget):
     is_suite = False
 
     def load(self, request: Load, launcher: Launcher) -> NoReturn:
-        """pytest closes its session when it returns, so all later requests are served inside it."""
+        """Start pytest and serve all later requests inside it, since returning ends its session."""
         sys.path += request.path  # Plain `pytest` prefers installed packages.
         try:
             from ..suites.session import Session
         except ModuleNotFoundError as error:
-            told = f"needs {error.name}, which is not installed. Run: pip install pytest"
-            raise WrongTestError(told) from error
+            message = f"needs {error.name}, which is not installed. Run: pip install pytest"
+            raise WrongTestError(message) from error
         self._request, self._session = request, Session(launcher.scratch, self.is_suite)
         paths = self._paths()
 
         def serve() -> NoReturn:
             self._find()
             root = self._session.config.rootpath
-            for folder in {each for path in paths for each in Path(path).parents}:
+            for folder in {parent for path in paths for parent in Path(path).parents}:
                 if folder.is_relative_to(root) and not (folder / "conftest.py").exists():
                     launcher.imports.note_opened(str(folder / "conftest.py"), "read")
             launcher.serve()
@@ -65,7 +65,7 @@ class Target(BaseTarget):
         session, wanted = self._session, self._request.target.partition("::")[2]
         for stop in session.stops.values():
             raise stop
-        items = (item for own in session.tests.values() for item in own)
+        items = (item for group in session.tests.values() for item in group)
         names = {item.nodeid.partition("::")[2]: item for item in items}
         self._items = {n: item for n, item in names.items() if wanted in (n, n.partition("[")[0])}
         if not self._items:
