@@ -25,7 +25,10 @@ __all__ = ["Trial", "load", "measure", "setup"]
 
 
 def load(config: str | PathLike[str] | None = None) -> Results:
-    """The results of this declaration, or of the one at or above the working directory."""
+    """Return the results of the declaration `config`.
+
+    By default it is searched for at and above the working directory.
+    """
     from .api import Results
 
     return Results(config)
@@ -48,7 +51,7 @@ def measure(
 
 
 def setup(app: Sphinx) -> ExtensionMetadata:
-    """Sphinx's entry point."""
+    """Register the extension. Sphinx calls this."""
     from .ext import register
 
     register(app)

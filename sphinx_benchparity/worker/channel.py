@@ -1,7 +1,7 @@
 """Carries the protocol's messages between the runner and a launcher or a worker.
 
-A message is one marked line, so that neither start-up noise nor half a message from a killed
-worker can spoil the next. A large reply goes into a file, and the line only names it.
+A message is one line with a prefix, so that neither start-up noise nor half a message from a killed
+worker can spoil the next. A large reply goes into a file, and the line holds only its path.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ from typing import IO, Any
 from .protocol import FORK_PIPES, RegionEnding, Reply, Request
 from .reports import TimingReport
 
-KEYBOARD = "BENCHPARITY_KEYBOARD"  # Names the descriptor or device to read, under `run --pdb`.
-SCRATCH = "BENCHPARITY_SCRATCH"  # Names the folder for those files, which the runner deletes.
+KEYBOARD = "BENCHPARITY_KEYBOARD"  # Holds the descriptor or device to read under `run --pdb`.
+SCRATCH = "BENCHPARITY_SCRATCH"  # Holds the folder for large replies. The runner deletes it.
 
 _START, _BATCH, _END = b"<benchparity ", b"<batch ", b">\n"
 _LONGEST_LINE = 2**16  # Beyond this, a file is about ten times as quick.
@@ -28,7 +28,7 @@ _PICKLE_VERSION = 4  # Known to every interpreter that we support.
 def send(stream: IO[bytes], message: Request | Reply, file: Path | None = None) -> None:
     content = pickle.dumps(message, _PICKLE_VERSION)
     if file and len(content) > _LONGEST_LINE:
-        with suppress(OSError):  # On a full disk, the line will do.
+        with suppress(OSError):  # On a full disk, send the message in the line.
             file.write_bytes(content)
             content = pickle.dumps(str(file), _PICKLE_VERSION)
     stream.write(b"\n" + _START + base64.b64encode(content) + _END)
@@ -36,7 +36,7 @@ def send(stream: IO[bytes], message: Request | Reply, file: Path | None = None) 
 
 
 def receive(stream: IO[bytes]) -> Any:
-    """The next message, or None once the other side is gone."""
+    """Return the next message, or None once the other side is gone."""
     for line in iter(stream.readline, b""):
         if line.startswith(_BATCH) and line.endswith(_END):
             return TimingReport.from_plain(
@@ -44,18 +44,18 @@ def receive(stream: IO[bytes]) -> Any:
             )
         if line.startswith(_START) and line.endswith(_END):
             message = pickle.loads(base64.b64decode(line[len(_START) : -len(_END)]))
-            return _take(Path(message)) if isinstance(message, str) else message
+            return _load_and_delete(Path(message)) if isinstance(message, str) else message
     return None
 
 
-def _take(file: Path) -> Any:
+def _load_and_delete(file: Path) -> Any:
     content = file.read_bytes()
     file.unlink()
     return pickle.loads(content)
 
 
 class Channel:
-    """Takes over standard input and output, so that user code can reach neither."""
+    """A worker's link to the runner. It takes stdin and stdout out of the reach of user code."""
 
     def __init__(self) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb")
@@ -67,12 +67,12 @@ class Channel:
         os.dup2(source, 0)
         os.close(source)
         os.dup2(2, 1)
-        if hasattr(os, "register_at_fork"):  # So that the end of a pipe means the end of a worker.
+        if hasattr(os, "register_at_fork"):  # A child must not keep a dead worker's pipes open.
             os.register_at_fork(after_in_child=self._close)
 
     @staticmethod
     def open_pipes(path: str) -> list[int]:
-        """Those of a fork that is about to be made. The runner has their other ends open."""
+        """Open the named pipes of the next fork. The runner has their other ends open."""
         modes = os.O_RDONLY, os.O_WRONLY, os.O_WRONLY
         return [os.open(f"{path}.{name}", mode) for name, mode in zip(FORK_PIPES, modes)]
 
@@ -92,10 +92,10 @@ class Channel:
         send(self._outgoing, reply, self.scratch / f"reply-{reply.pid}")
 
     def send_batch(self, report: TimingReport) -> None:
-        """Reply with objects so small that Python does not call malloc for them.
+        """Send a batch's report, using objects so small that Python does not call malloc for them.
 
-        Pickling would stir malloc's heap, and a call that makes large arrays would then take new
-        pages for its next ten calls. A plain loop does that only at its start.
+        Pickling would rearrange malloc's heap, and a function that makes large arrays would then
+        take new pages for its next ten calls. In a plain loop it does that only at the start.
         """
         self._outgoing.write(_BATCH + repr(report.as_plain()).encode() + _END)
         self._outgoing.flush()
@@ -104,5 +104,6 @@ class Channel:
         return receive(self._incoming)
 
     def await_sample(self) -> None:
+        """Ask the runner to sample this process's memory, and wait until it has."""
         self.send(RegionEnding())
         self.receive()

@@ -1,4 +1,4 @@
-"""Our own references to the clocks, which a variant may replace while it runs.
+"""Keeps references to the real clocks, since a variant may replace those in `time` while it runs.
 
 They are attributes of an object, because freezegun also replaces them in every module's globals.
 """
@@ -11,5 +11,5 @@ clocks.skipped_imports = 0.0  # The seconds that preloading has saved this proce
 
 
 def take_timer() -> None:
-    """Called after a variant's import, so that a simulator can bring a clock of its own."""
+    """Adopt the current `time.perf_counter`, which a variant's import may set to a simulator's."""
     clocks.timer = time.perf_counter

@@ -1,4 +1,4 @@
-"""The Linux calls that the standard library lacks. Elsewhere they do nothing, and give None."""
+"""Makes the Linux calls that the standard library lacks. On other systems, `call` returns None."""
 
 from __future__ import annotations
 
@@ -14,6 +14,6 @@ def call(name: str, *arguments: int) -> int | None:
 
 
 def advise(start: int, size: int, advice: int) -> int:
-    """madvise, whose arguments do not fit into a C int. Zero means success."""
+    """Call madvise, whose arguments do not fit into a C int. Return zero on success."""
     assert _LIBRARY
     return int(_LIBRARY.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), advice))

@@ -31,12 +31,12 @@ _CACHE_VARIABLE = (
     r"(BENCHPARITY|CUDA|CUPY|HF|HUGGINGFACE|JAX|KERAS|MPL|NUMBA|SENTENCE|TORCH|TRANSFORMERS|TRITON"
     r"|XDG)\w*(HOME|CACHE|CONFIG|EXTENSIONS)_?(DIR|PATH)?"
 )
-# Also as a template, like kernel.pyx.in.
+# It also matches a template, like kernel.pyx.in.
 _COMPILED_SOURCE = (
     r"\.([ch](c|h|pp|xx|\+\+)?|cppm|ixx|inl|inc|[it]pp|tcc|cuh?|hip|cl|ptx|metal|mm?|s|asm|p(yx|xd|xi)"
     r"|f(77|90|95|03|08|or|pp)?|pyf|rs|go|zig|swift|nim)(\.(in|src|tp))?\Z"
 )
-# In small letters, a name like news.txt may well be data.
+# With no Markdown or reST suffix only capitals match, since a name like news.txt may well be data.
 _DOCUMENT = "(README|CHANGELOG|CHANGES|HISTORY|NEWS|CONTRIBUTING|LICENSE)"
 _ABOUT_THE_PROJECT = (
     rf"(^|/)((?i:{_DOCUMENT}\.(md|rst))|benchparity\.toml)$|^{_DOCUMENT}(\.txt)?$|^\.github/"
@@ -67,18 +67,20 @@ def is_environment(folder: Path) -> bool:
 
 def in_environment(path: Path, root: Path) -> bool:
     """Return whether the path is in a virtual or conda environment that does not hold `root`."""
-    return any(map(is_environment, _folders_apart(path, root)))
+    return any(map(is_environment, _parents_not_shared(path, root)))
 
 
 def in_cache(path: Path, root: Path) -> bool:
     """Return whether the path is where tools keep files of their own, like a hidden folder."""
-    named = (value for name, value in os.environ.items() if re.fullmatch(_CACHE_VARIABLE, name))
-    caches = set(map(Path, named))
-    folders = _folders_apart(path, root)
-    return any(each in caches or re.fullmatch(_CACHE_FOLDER, each.name) for each in folders)
+    cache_paths = (
+        value for name, value in os.environ.items() if re.fullmatch(_CACHE_VARIABLE, name)
+    )
+    caches = set(map(Path, cache_paths))
+    folders = _parents_not_shared(path, root)
+    return any(folder in caches or re.fullmatch(_CACHE_FOLDER, folder.name) for folder in folders)
 
 
-def _folders_apart(path: Path, root: Path) -> set[Path]:
+def _parents_not_shared(path: Path, root: Path) -> set[Path]:
     return set(path.parents) - {root, *root.parents}
 
 
@@ -86,9 +88,9 @@ def is_outside_data(path: Path, root: Path) -> bool:
     """Return whether a path that is outside the project may be the user's own input."""
     if path.name.startswith(".") or is_system(str(path)) or is_installed(f"{path}{os.sep}"):
         return False
-    homes = OUR_PACKAGE, Path(sys.base_prefix)
-    is_a_tools = in_cache(path, root) or in_environment(path, root)
-    return not is_a_tools and _folders_apart(path, root).isdisjoint(homes)
+    code_folders = OUR_PACKAGE, Path(sys.base_prefix)
+    belongs_to_a_tool = in_cache(path, root) or in_environment(path, root)
+    return not belongs_to_a_tool and _parents_not_shared(path, root).isdisjoint(code_folders)
 
 
 def is_library(path: Path) -> bool:
@@ -102,7 +104,7 @@ def is_compiled(path: Path) -> bool:
 
 
 def is_own_build(path: Path, root: Path) -> bool:
-    """Return whether a file that a record follows was compiled in the project, or installed."""
+    """Return whether the file is compiled, and lies in the project or is installed."""
     return (path.is_relative_to(root) or is_installed(str(path))) and is_compiled(path)
 
 
@@ -111,5 +113,5 @@ def is_compiled_source(name: str) -> bool:
 
 
 def is_about_the_project(name: str) -> bool:
-    """Return whether a path from the project's root is a README or the like, and so no input."""
+    """Return whether `name`, relative to the project, is a README or the like, and so no input."""
     return bool(re.search(_ABOUT_THE_PROJECT, name))

@@ -1,6 +1,7 @@
-"""What the runner asks of a launcher or a worker, and the replies. `reports` has those of trials.
+"""Defines the runner's requests to a launcher or a worker, and the replies.
 
-Making `__eq__` and `__repr__` for all of these would slow every launcher's start.
+The replies to trials are in `reports`. The dataclasses do without `__eq__` and `__repr__`, since
+generating those would slow every launcher's start.
 """
 
 from __future__ import annotations
@@ -10,14 +11,14 @@ from typing import Any, Literal
 
 from .signatures import Signature
 
-# A "turn" is a warm-up that times its lead-in too. A "rehearsal" tells what a trial uses. A "held"
-# trial waits inside `trial.repeat`, times one "batch" at each request, and ends at "release".
+# A "turn" times several warm-up trials in a row. A "rehearsal" reports what a trial uses. A "held"
+# trial waits inside `trial.repeat`, times calls at each "batch" request, and ends at "release".
 TrialKind = Literal[
     "warmup", "turn", "rehearsal", "timing", "held", "batch", "release",
     "memory", "leak", "functions", "operators", "lines",
 ]  # fmt: skip
-# How a path was opened. "updated" is for reading and writing, "searched" is a listing that may
-# only be looking for modules, "mapped" is for a compiled library, and "asked" is as by `exists()`.
+# How a path was used. "updated" is for reading and writing, "searched" is a listing that may only
+# be looking for modules, "mapped" is for a compiled library, and "asked" is for `exists()` or such.
 Access = Literal["loaded", "read", "written", "updated", "listed", "searched", "mapped", "asked"]
 FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
@@ -26,7 +27,7 @@ class Request:
     pass
 
 
-@dataclass(repr=False)  # Variants and cases may share a launcher if theirs are equal.
+@dataclass(repr=False)  # Variants and cases with equal `Load` requests may share a launcher.
 class Load(Request):
     """Import a module, or collect a test. The reply is `Loaded`."""
 
@@ -39,25 +40,25 @@ class Load(Request):
 
 @dataclass(eq=False, repr=False)
 class Preload(Request):
-    """Import these too, for the workers that will be forked. The reply is `Loaded`."""
+    """Import more modules, for the workers that will be forked. The reply is `Loaded`."""
 
     modules: tuple[str, ...]
 
 
 class ListSuite(Request):
-    """The reply is `Listed`."""
+    """List the benchmarks of the loaded suite. The reply is `Listed`."""
 
 
 class CheckForking(Request):
-    """The reply is `Forking`."""
+    """Check whether the launcher can be forked safely. The reply is `Forking`."""
 
 
 @dataclass(eq=False, repr=False)
 class Fork(Request):
-    """The reply is `Forked`."""
+    """Fork the launcher. The reply is `Forked`."""
 
-    pipes: str  # The path of the fork's named pipes, without their names.
-    maps_files: bool  # Whether the fork may have to map all that its launcher has mapped.
+    pipes: str  # The path of the fork's named pipes, without the suffixes in `FORK_PIPES`.
+    maps_files: bool  # Whether the fork may have to map every file page that its launcher has.
 
 
 @dataclass(eq=False, repr=False)
@@ -76,11 +77,11 @@ class OwnPages(Request):
 
 
 class GoOn(Request):
-    """Answers `RegionEnding`, and has no reply of its own."""
+    """Let the worker continue after `RegionEnding`. There is no reply."""
 
 
 class LeaveCase(Request):
-    """Get ready for another `SetUp`. The reply is `LeftCase`."""
+    """Clean up after a case, so that another `SetUp` can follow. The reply is `LeftCase`."""
 
 
 class End(Request):
@@ -89,23 +90,23 @@ class End(Request):
 
 @dataclass(eq=False, repr=False)
 class FindDevices(Request):
-    """The reply is `Devices`."""
+    """Find the devices that these libraries can use. The reply is `Devices`."""
 
     libraries: list[str]
 
 
 @dataclass(eq=False, repr=False)
 class Job:
-    """What a worker runs, of all that its launcher has loaded."""
+    """The function, command or test that a worker runs, out of all that its launcher has loaded."""
 
     function: str = ""
     command: list[str] = field(default_factory=list)
     prepare: list[str] = field(default_factory=list)
     setup: str = ""  # Makes the arguments of a `function` variant.
-    keywords: tuple[str, ...] = ()  # The params that go to that function, and not to its setup.
-    file: str = ""  # Of a suite's benchmark, whose name there is `function`.
-    place: tuple[int, int] = (0, 0)  # Of its case, as `suites.values.place_of` gives it.
-    rival: str = ""  # The parameter that chooses the variant, and that not every case need have.
+    keywords: tuple[str, ...] = ()  # The params that go to `function`, and not to `setup`.
+    file: str = ""  # The file of a suite's benchmark. `function` is its name in that file.
+    place: tuple[int, int] = (0, 0)  # Where the case is in the suite. See `suites.values.place_of`.
+    rival: str = ""  # The suite's parameter that selects the variant. Some cases may lack it.
     owner: str = ""  # Workers with one owner run one after another, and may share a cache on disk.
 
 
@@ -121,48 +122,48 @@ class SetUp(Request):
     ranks: int | None
     for_memory: bool
     cold_cache: bool
-    sends_output: bool  # Otherwise it only looks at it.
+    sends_output: bool  # If not, the worker only checks that the output has no work left.
     owns_pages: bool  # Whether a fork does at once what `OwnPages` asks.
-    notes_imports: bool  # Those up to the end of its first warm-up, for preloading.
-    makes_arguments: bool  # Whether a `function` does that at once, beside the other workers.
+    notes_imports: bool  # Whether to note imports until the first warm-up ends, for preloading.
+    makes_arguments: bool  # Whether a `function` variant makes its arguments now, concurrently.
     may_be_kept: bool  # Whether `LeaveCase` may follow.
-    seed: int  # Of its block.
+    seed: int  # The block's seed.
     store: str = ""  # The file through which the ranks meet.
 
 
 @dataclass(eq=False, repr=False)
 class RunTrial(Request):
-    """The reply is the report for that kind of trial."""
+    """Run one trial. The reply is the report for that kind of trial."""
 
     kind: TrialKind
     seed: int
     lead_in: tuple[int, ...] = ()  # The seeds of warm-up trials to run just before it.
     wants_output: bool = True
-    watches_copies: bool = False  # Whether to find what a fork's page copies cost it.
-    core: int | None = None  # To start on.
-    new_arguments: bool = False  # Whether each call of a `function` gets new ones.
-    in_place: bool = False  # Whether one that returns None has its result in its first argument.
-    calls: int = 1  # That `trial.repeat` makes in a "leak" trial.
+    watches_copies: bool = False  # Whether to measure the time that a fork loses to copying pages.
+    core: int | None = None  # The CPU core to start on.
+    new_arguments: bool = False  # Whether each call of a `function` variant gets new arguments.
+    in_place: bool = False  # Whether a `function` that returns None outputs its first argument.
+    calls: int = 1  # How many calls `trial.repeat` makes in a "leak" trial.
 
 
 @dataclass(eq=False, repr=False)
 class Imports:
     """What a process has loaded since its last reply."""
 
-    modules: dict[str, str]  # Each with its file.
-    files: dict[str, Signature]  # Those that are not installed.
+    modules: dict[str, str]  # The file of each module, by name.
+    files: dict[str, Signature]  # The source files that are not installed.
     path: list[str]
     opened: dict[Access, dict[str, Signature]]  # Other files and folders that are not installed.
     missing: dict[str, list[str]]  # Modules that were not found, with their package's folders.
-    versions: dict[str, str]  # What packages that are not installed say of themselves.
-    variables: list[str]  # Of the environment, which the project's code has read by name.
+    versions: dict[str, str]  # The `__version__` of each package that is not installed.
+    variables: list[str]  # The environment variables that the project's code has read by name.
 
 
 class Reply:
-    pid: int = 0  # Of the sender. On Windows, that may be a child of the process that we started.
-    is_at_rest: bool = False  # Whether it has no other thread and no child, and so needs no pause.
+    pid: int = 0  # The sender's. On Windows, that may be a child of the process that we started.
+    is_at_rest: bool = False  # True with no other thread and no child, so it need not be paused.
     imports: Imports | None = None
-    variables: dict[str, str] | None = None  # Its environment, if that changed.
+    variables: dict[str, str] | None = None  # The sender's environment, if that has changed.
 
 
 @dataclass(eq=False, repr=False)
@@ -171,12 +172,12 @@ class Loaded(Reply):
     file: str
     python: str
     clock_resolution: float
-    names: list[str]  # That the module defines.
+    names: list[str]  # The names that the module defines.
 
 
 @dataclass(eq=False, repr=False)
 class Found:
-    """One benchmark of a suite. With no name, a file that failed or was skipped as it loaded."""
+    """One benchmark of a suite or, with no `name`, a file that failed to load or was skipped."""
 
     file: str
     name: str = ""  # Like "Class::function".
@@ -188,12 +189,12 @@ class Found:
 @dataclass(eq=False, repr=False)
 class Listed(Reply):
     benchmarks: list[Found]
-    patterns: list[str]  # Of the names of files that may hold benchmarks.
+    patterns: list[str]  # Globs for the names of files that may hold benchmarks.
 
 
 @dataclass(eq=False, repr=False)
 class Forking(Reply):
-    obstacle: str  # What makes it unsafe, if anything.
+    obstacle: str  # What makes forking unsafe, if anything.
     memory: int = 0  # The bytes that the launcher holds, without its libraries' files.
 
 
@@ -213,7 +214,7 @@ class Devices(Reply):
 
 @dataclass(eq=False, repr=False)
 class WorkerReady(Reply):
-    exact_memory: bool  # Otherwise the runner must sample it.
+    exact_memory: bool  # Whether the worker can read its peak. If not, the runner must sample it.
 
 
 @dataclass(eq=False, repr=False)
@@ -227,7 +228,7 @@ class Ended(Reply):
 
 
 class RegionEnding(Reply):
-    """Comes in the middle of a memory trial. The worker waits while the runner takes a sample."""
+    """Asks the runner for a memory sample in the middle of a trial. The worker waits for `GoOn`."""
 
 
 @dataclass(eq=False, repr=False)
@@ -241,8 +242,8 @@ class Stopped(Reply):
     missing: str | None = None  # The module that could not be imported.
     out_of_memory: bool = False
     not_found: bool = False  # Whether the variant names a function or a test that is not there.
-    wrong_test: bool = False  # Then nothing of the benchmark is worth measuring.
-    runs_once: bool = False  # Then each trial needs a worker of its own.
+    wrong_test: bool = False  # Whether the test is declared wrongly, so no variant is run.
+    runs_once: bool = False  # Whether each trial needs a new worker.
 
 
 @dataclass(eq=False, repr=False)

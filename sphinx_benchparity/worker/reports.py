@@ -1,4 +1,4 @@
-"""What a worker tells of a trial, with one report for each kind."""
+"""Defines what a worker reports about a trial, with one class for each kind of trial."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any
 from .protocol import Reply
 
 SLOW_IMPORT = 0.1  # Seconds. A quicker import is not worth a launcher of its own.
-Line = tuple[str, int, str]  # Its file, its number and its text.
+Line = tuple[str, int, str]  # A line of code: its file, its number and its text.
 
 
 class TrialReport(Reply):
-    core: int | None = None  # Where the trial ended.
+    core: int | None = None  # The CPU core on which the trial ended.
 
 
 @dataclass(eq=False, repr=False)
@@ -25,27 +25,27 @@ class LateImport:
 
 @dataclass(eq=False, repr=False)
 class WarmUpReport(TrialReport):
-    time: float  # Of the timed region.
-    # As a plain script's first call would take. None if the worker cannot tell.
+    time: float  # The seconds of the timed region.
+    # The seconds that a plain script's first call would take. None if the worker cannot tell.
     first_call: float | None = None
     compiled: bool = False  # Whether a compiler has run in this trial, timed or not.
     changes_arguments: bool = False  # This and the next are for a `function` variant.
     returns_none: bool = False
     late_imports: list[LateImport] = field(default_factory=list)
-    import_time: float = 0  # Of those that it really made.
+    import_time: float = 0  # The seconds spent on the late imports that were not preloaded.
 
 
 @dataclass(eq=False, repr=False)
 class TurnReport(TrialReport):
-    times: list[float]  # Of several trials in a row.
+    times: list[float]  # The seconds of each of several trials in a row.
 
 
 @dataclass(eq=False, repr=False)
 class RehearsalReport(WarmUpReport):
-    children_share: float = 0  # Their CPU time, over the whole call's length.
+    children_share: float = 0  # Child processes' CPU time, divided by the whole call's length.
     has_children: bool = False
-    repeats: bool = False  # Whether it repeats a call, and leaves the number of calls to us.
-    changes_input: bool = False  # Whether that call does.
+    repeats: bool = False  # Whether the variant repeats a call, and lets us choose how often.
+    changes_input: bool = False  # Whether the repeated call changes its input.
     is_quicker_once_changed: bool = False
     uses_outside: bool = False  # Whether it wrote a file, or held a socket or a lock.
     gc_off: bool = False
@@ -61,14 +61,14 @@ class Repeats:
     """What `trial.repeat` did in one trial."""
 
     timed: int = 0
-    made: int = 0  # With the calls that it did not time.
-    first_seconds: float = 0  # Of the first call, which is not timed.
+    made: int = 0  # All calls, timed or not.
+    first_seconds: float = 0  # The length of the first call, which does not count as timed.
     cold_cache: bool = False
 
 
 @dataclass(eq=False, repr=False)
 class Stated:
-    """What the variant told its trial."""
+    """The counts, metrics, observations and notes that the variant gave to its `Trial`."""
 
     counts: dict[str, float] = field(default_factory=dict)
     metrics: dict[str, tuple[float, str, Any]] = field(default_factory=dict)
@@ -92,17 +92,17 @@ class TimingReport(TrialReport):
     gpu: GpuUse = field(default_factory=GpuUse)
     settings: dict[str, str] = field(default_factory=dict)
     output: Any = None  # In the form that `outputs.plain` gives it.
-    whole_call: float = 0  # Its seconds, with the set-up.
+    whole_call: float = 0  # The seconds of the whole trial, with its set-up.
     gc_off: bool = False
     compiled: bool = False
     gave_up_compiling: bool = False
     background_work: str = ""
-    deferred_work: str = ""  # What the timed region made that does its work later, or never.
-    uncounted_children: bool = False  # Whether the CPU times leave some out.
-    copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
+    deferred_work: str = ""  # Describes a lazy object or coroutine whose work the timing missed.
+    uncounted_children: bool = False  # Whether the CPU times leave out some child processes.
+    copying_time: float = 0  # The most seconds that copying the launcher's pages may have added.
 
     def as_plain(self) -> tuple[Any, ...]:
-        """Return all that one batch of a held trial has to tell."""
+        """Return the fields that one batch of a held trial reports, as built-in types."""
         flags = self.gpu.ran_short, self.gc_off, self.compiled, self.copying_time
         return self.values, tuple(vars(self.repeats).values()), flags, self.core, self.is_at_rest
 
@@ -115,7 +115,7 @@ class TimingReport(TrialReport):
 
     @property
     def region(self) -> float:
-        """The seconds on the clock, for all the calls that were timed."""
+        """The seconds that all the timed calls took together."""
         return self.values["time"] * (self.repeats.timed or 1)
 
 
@@ -125,37 +125,37 @@ class MemoryBasis:
 
     regions: list[tuple[float, float]]  # When each part of the timed region began and ended.
     level: int | None = None  # The resident size at the trial's start, if the worker can read it.
-    ours: int = 0  # The bytes of it that a plain script would not have.
-    mapped_files: int = 0  # The bytes of it that other ranks share.
-    given_back: list[int] = field(default_factory=list)  # GPU memory, before each part ended.
+    ours: int = 0  # The bytes of `level` that a plain script would not have.
+    mapped_files: int = 0  # The bytes of `level` that other ranks share.
+    given_back: list[int] = field(default_factory=list)  # GPU bytes released during each part.
 
 
 @dataclass(eq=False, repr=False)
 class MemoryReport(TrialReport):
-    """The peaks in a trial, or in the leak pass the levels after it."""
+    """The peaks of memory in a trial or, in the leak pass, the memory in use after it."""
 
     values: dict[str, float]
     counts: dict[str, float] = field(default_factory=dict)
     basis: MemoryBasis | None = None
     children_share: float = 0
     peak_covers_warm_up: bool = False
-    repeated_for: float | None = None  # The seconds of its calls, if we choose their number.
+    repeated_for: float | None = None  # The seconds of the repeated calls, if we choose how many.
 
 
 @dataclass(eq=False, repr=False)
 class FunctionsReport(TrialReport):
     time: float
     entry: str = ""  # The variant's own function, as `times` names it.
-    times: dict[str, float] = field(default_factory=dict)  # By function.
-    totals: dict[str, float] = field(default_factory=dict)  # With all that each calls.
-    callers: dict[str, dict[str, float]] = field(default_factory=dict)  # With their time in it.
+    times: dict[str, float] = field(default_factory=dict)  # Self time, by function.
+    totals: dict[str, float] = field(default_factory=dict)  # Cumulative time, by function.
+    callers: dict[str, dict[str, float]] = field(default_factory=dict)  # Time by callee and caller.
     project_functions: list[str] = field(default_factory=list)  # Those that are not installed.
 
 
 @dataclass(eq=False, repr=False)
 class OperatorsReport(TrialReport):
     counts: dict[str, int] = field(default_factory=dict)
-    activities: dict[str, float] = field(default_factory=dict)  # The seconds of each.
+    activities: dict[str, float] = field(default_factory=dict)  # Seconds, by kind of work.
 
 
 @dataclass(eq=False, repr=False)
@@ -163,4 +163,4 @@ class LinesReport(TrialReport):
     """The bytes that the project's lines have allocated."""
 
     at_peak: dict[Line, int] = field(default_factory=dict)
-    left: dict[Line, int] = field(default_factory=dict)  # After the trial.
+    left: dict[Line, int] = field(default_factory=dict)  # What is still allocated after the trial.

@@ -1,8 +1,8 @@
-"""A cheap way to tell that a file changed. Every build imports this, so it stays small."""
+"""Tells cheaply whether a file has changed. Every build imports this, so it stays small."""
 
 from __future__ import annotations
 
-from os import stat  # By this name, since a rehearsal watches the calls of `os.stat`.
+from os import stat  # Bound now, since a rehearsal replaces `os.stat` to watch its calls.
 from pathlib import Path
 from typing import Optional
 
@@ -10,7 +10,7 @@ Signature = Optional[tuple[int, int, int]]
 
 
 def signature(path: str | Path) -> Signature:
-    """Changes whenever the file does."""
+    """Return a value that changes whenever the file does, or None if there is no such file."""
     try:
         status = stat(path)  # noqa: PTH116 - runs for every import, so it must be quick
     except OSError:

@@ -1,10 +1,10 @@
-"""The ways in which a variant stops, other than by an exception of its own."""
+"""Defines the ways in which a variant stops, other than by an exception of its own."""
 
 import signal
 
 
 class Skip(BaseException):
-    """Not an Exception, so that a variant's own `except Exception` lets it through."""
+    """Skips the variant. It is a BaseException, so that `except Exception` lets it through."""
 
 
 class RefusalError(Exception):
@@ -12,7 +12,7 @@ class RefusalError(Exception):
 
 
 class CommandError(RefusalError):
-    """A command failed, and what it printed tells the rest."""
+    """A command failed, and its output says why."""
 
 
 class NotFoundError(RefusalError):
@@ -20,7 +20,7 @@ class NotFoundError(RefusalError):
 
 
 class WrongTestError(NotFoundError):
-    """A variant's test cannot be measured as it is declared. The message follows its name."""
+    """A test cannot be measured as it is declared. The message is shown after the test's name."""
 
 
 class RunsOnceError(RefusalError):
