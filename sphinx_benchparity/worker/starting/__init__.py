@@ -1,1 +1,1 @@
-"""Starting an interpreter, importing a variant in it, and forking workers from it."""
+"""Starts an interpreter, imports a variant in it, and forks workers from it."""

@@ -13,8 +13,8 @@ from ..protocol import Stopped
 from ..stops import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 
 _HARNESS = str(Path(__file__).parents[1])
-_PLUMBING = {"importlib", "asyncio", "_pytest", "pluggy", "asv_runner"}
-# As torch, cuBLAS and JAX say it. CuPy and NumPy raise a MemoryError.
+_HIDDEN_PACKAGES = {"importlib", "asyncio", "_pytest", "pluggy", "asv_runner"}
+# The messages of torch, cuBLAS and JAX. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
     r"out of memory|can't allocate memory|not enough memory|_ALLOC_FAILED"
     r"|RESOURCE_EXHAUSTED.*(allocat|\bOOM\b)"
@@ -38,24 +38,29 @@ def describe(error: BaseException) -> Stopped:
         frame
         for frame in report.stack
         if not frame.filename.startswith((_HARNESS, "<frozen"))
-        and _PLUMBING.isdisjoint(Path(frame.filename).parts[-3:-1])
+        and _HIDDEN_PACKAGES.isdisjoint(Path(frame.filename).parts[-3:-1])
     ]
-    own = [frame for frame in report.stack if not is_installed(frame.filename)]
-    file, line = _in_page(own[-1].filename, own[-1].lineno or 0) if own else ("", 0)
-    place = f" ({Path(file).name}:{line})" if own else ""
+    user_frames = [frame for frame in report.stack if not is_installed(frame.filename)]
+    file, line = (
+        _in_page(user_frames[-1].filename, user_frames[-1].lineno or 0) if user_frames else ("", 0)
+    )
+    place = f" ({Path(file).name}:{line})" if user_frames else ""
     if isinstance(error, SystemExit):
         cause = f"exited, with SystemExit({error.code!r})"
     else:
         message = str(error).strip().partition("\n")[0]
         cause = f"raised {type(error).__name__}: {message}".removesuffix(": ")
     missing = error.name if isinstance(error, ModuleNotFoundError) else None
-    told = re.sub(r'File "(.*)", line (\d+)', _frame_in_page, "".join(report.format()))
-    told += _hint(error)
-    return Stopped(cause + place, told, missing=missing, out_of_memory=_is_out_of_memory(error))
+    text = re.sub(r'File "(.*)", line (\d+)', _frame_in_page, "".join(report.format()))
+    text += _hint(error)
+    return Stopped(cause + place, text, missing=missing, out_of_memory=_is_out_of_memory(error))
 
 
 def _in_page(file: str, line: int) -> tuple[str, int]:
-    """Return the page and its line, if the file is a copy of a page's code below its 4 comments."""
+    """Map a line in the copy of a page's code to the page and its line.
+
+    Any other file's line is returned as it is. A copy starts with 4 lines of comments.
+    """
     origin = re.match(r'# From: .*"page":"(.*)","code_line":(\d+)', linecache.getline(file, 4))
     return (origin[1], int(origin[2]) + line - 5) if origin else (file, line)
 
@@ -65,7 +70,7 @@ def _frame_in_page(frame: re.Match[str]) -> str:
 
 
 def _hint(error: BaseException) -> str:
-    """A user may expect a variant to run in the folder where they typed the command."""
+    """Return advice on a common mistake, like expecting a variant to run in the shell's folder."""
     if isinstance(error, ModuleNotFoundError):
         return (
             "Modules are found in the declaration's folder and among the installed packages. "
@@ -83,14 +88,14 @@ def _hint(error: BaseException) -> str:
 def _is_out_of_memory(error: BaseException | None) -> bool:
     if error is None:
         return False
-    said = isinstance(error, (RuntimeError, ValueError)) and re.search(
+    match = isinstance(error, (RuntimeError, ValueError)) and re.search(
         _NO_MEMORY, str(error), re.IGNORECASE
     )
-    return bool(said) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
+    return bool(match) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
 
 
-def debug(error: BaseException, told: str) -> None:
+def debug(error: BaseException, traceback_text: str) -> None:
     import pdb
 
-    print(told, file=sys.stderr)
+    print(traceback_text, file=sys.stderr)
     pdb.post_mortem(error.__traceback__)

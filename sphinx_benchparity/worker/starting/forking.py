@@ -1,4 +1,4 @@
-"""Forking a launcher, and whether its forks would be as good as new interpreters."""
+"""Forks a launcher, and checks that its forks would be as good as new interpreters."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..meters import children
 
 # jemalloc, which pyarrow starts, prepares for a fork and does without its thread in the child.
 _HARMLESS_THREADS = ("jemalloc_bg_thd",)
-# As multiprocessing's Value and Array make. A lock holds no state between trials.
+# Matches the memory of multiprocessing's Value and Array. A lock holds no state between trials.
 _SHARED_MEMORY = rb" rw-s .* (?!/dev/shm/sem\.)/\S+ \(deleted\)$"
 
 
@@ -28,15 +28,15 @@ def fork() -> int:
 
 
 def fork_group() -> int:
-    """The fork leads a process group, so that what it starts is paused and ended with it."""
+    """Fork the leader of a new process group, so that its children pause and end with it."""
     pid = fork()
-    with suppress(OSError):  # Both do it, since either may run first.
+    with suppress(OSError):  # Parent and child both do this, since either may run first.
         os.setpgid(pid, pid)
     return pid
 
 
 def reap(pid: int) -> int:
-    """Ends a fork's process group, and gives the fork's exit status."""
+    """Kill a fork's process group, and return the fork's exit status."""
     with suppress(OSError):
         os.killpg(pid, signal.SIGKILL)
     with suppress(ChildProcessError):  # The variant's import has told Python to ignore SIGCHLD.
@@ -45,8 +45,11 @@ def reap(pid: int) -> int:
 
 
 def obstacle(open_before: set[str], made: list[Path]) -> str:
-    """Say why this process cannot be forked, given what its import found open and made."""
-    if threads := [each for each in threading.enumerate() if each is not threading.main_thread()]:
+    """Return why this process cannot be forked, or "" if it can.
+
+    `open_before` names the files that were open before the import, and `made` those that it made.
+    """
+    if threads := [t for t in threading.enumerate() if t is not threading.main_thread()]:
         return f"its import left the thread {threads[0].name!r} running"
     if children.exist():  # A fork would not be their parent, and could not count their work.
         return "its import left a child process running"

@@ -1,4 +1,4 @@
-"""A launcher: loads a variant, and then forks its workers or becomes one.
+"""Runs a launcher: a process that loads a variant, and then forks its workers or becomes one.
 
 A fork has a channel of its own, and serves the same requests. So it can be a worker, or a launcher
 that has preloaded more.
@@ -34,7 +34,7 @@ from .preloading import Preloader
 
 
 def main(our_memory: Callable[[], int]) -> None:
-    """`our_memory` tells how far the process has grown beyond a bare interpreter."""
+    """Serve requests. `our_memory()` returns the bytes in use beyond a bare interpreter's."""
     _show_stack_on_faults()
     _Launcher(our_memory).serve()
 
@@ -91,10 +91,10 @@ class _Launcher:
             self._watch.is_on = False
         _flush()  # Each fork would print buffered output again.
         loaded = self._imports.take()
-        is_news = any(
+        has_new_entries = any(
             (loaded.modules, loaded.files, loaded.opened, loaded.missing, loaded.variables)
         )
-        reply.imports = loaded if is_news or isinstance(reply, protocol.Loaded) else None
+        reply.imports = loaded if has_new_entries or isinstance(reply, protocol.Loaded) else None
         if self._variables != (variables := dict(os.environ)):
             reply.variables = self._variables = variables
         reply.is_at_rest = children.is_alone()
@@ -203,7 +203,7 @@ class _Launcher:
         return report
 
     def _pause(self, report: TrialReport) -> protocol.RunTrial:
-        """Reply from inside a held trial, and serve other requests until one is for that trial."""
+        """Send `report` from inside a held trial, and serve requests until a `RunTrial` comes."""
         self._completed(report).is_at_rest = children.is_alone()
         if isinstance(report, TimingReport):
             self._channel.send_batch(report)
@@ -224,7 +224,7 @@ def _show_stack_on_faults() -> None:
 
 
 def _delete_sockets_of_pools() -> None:
-    """multiprocessing would do that at exit, but a worker is killed."""
+    """Delete multiprocessing's temporary folder, since a killed worker runs no exit handlers."""
     if processes := sys.modules.get("multiprocessing.process"):
         import shutil
 

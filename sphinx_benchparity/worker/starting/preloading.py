@@ -24,20 +24,27 @@ from ..paths import is_installed, is_standard
 from ..reports import SLOW_IMPORT, LateImport
 
 # Every import of a module that is not in sys.modules goes through its `_find_and_load_unlocked`.
-_MACHINERY: Any = sys.modules["_frozen_importlib"]
-_ACTIONS = ("CALL", "STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_SUBSCR")
+_IMPORTLIB: Any = sys.modules["_frozen_importlib"]
+_SIDE_EFFECTS = (
+    "CALL",
+    "STORE_ATTR",
+    "STORE_SUBSCR",
+    "STORE_GLOBAL",
+    "DELETE_ATTR",
+    "DELETE_SUBSCR",
+)
 
 
 class _Preloaded(NamedTuple):
     name: str
     seconds: float
-    modules: dict[str, ModuleType]  # With all that it imported in turn.
+    modules: dict[str, ModuleType]  # The module, and all that it imported in turn.
 
 
 class Preloader:
     def __init__(self) -> None:
-        self._hidden: list[_Preloaded] = []  # In a launcher, those that its workers will hide.
-        self._real_import = _MACHINERY._find_and_load_unlocked
+        self._hidden: list[_Preloaded] = []  # In a launcher, the imports that workers will hide.
+        self._real_import = _IMPORTLIB._find_and_load_unlocked
         self._is_watching = self._takes_notes = self._is_noting = self._has_changed = False
         self._noted: list[LateImport] = []
         self._under_way: list[str] = []
@@ -45,40 +52,45 @@ class Preloader:
 
     def preload(self, names: Sequence[str]) -> None:
         for name in names:
-            before, started = set(sys.modules), _unhindered_time()
+            before, started = set(sys.modules), _time_without_cpu_waits()
             import_module(name)
             added = {key: module for key, module in sys.modules.copy().items() if key not in before}
-            self._hidden.append(_Preloaded(name, _unhindered_time() - started, added))
+            self._hidden.append(_Preloaded(name, _time_without_cpu_waits() - started, added))
 
     def begin_watching(self, takes_notes: bool) -> None:
-        """With no notes, it only counts the time that a plain script's first call would have."""
+        """Hide the preloaded modules, and start to intercept imports.
+
+        Without `takes_notes`, only count the import time that a plain script's first call would
+        have.
+        """
         self._takes_notes = takes_notes
-        for modules in (each.modules for each in reversed(self._hidden)):
+        for modules in (entry.modules for entry in reversed(self._hidden)):
             for name, module in modules.items():
                 members, member = _place_in_package(name, modules)
                 if members.get(member) is sys.modules.pop(name, None) is module:
                     members.pop(member, None)
-        _MACHINERY._find_and_load_unlocked = self._import
+        _IMPORTLIB._find_and_load_unlocked = self._import
         self._is_watching = True
 
     def end_watching(self) -> tuple[list[LateImport], float]:
-        """The imports that a launcher could make, and the time that the worker spent on them."""
+        """Stop watching. Return the imports that a launcher could make, and their time here."""
         if not self._is_watching:
             return [], 0
-        _MACHINERY._find_and_load_unlocked, self._is_watching = self._real_import, False
+        _IMPORTLIB._find_and_load_unlocked, self._is_watching = self._real_import, False
         while self._hidden:
             self._reveal_next()
         return self._noted, self._import_time
 
     @contextmanager
     def noting(self, any_module: bool = False) -> Iterator[None]:
-        """Only libraries are noted, since a trial may configure the project's own modules first.
+        """Note the libraries that are imported inside this `with` block.
 
-        `any_module` is for code of ours, which does not.
+        The project's modules are left out, since a trial may configure them first. Our own code
+        does not, so it may pass `any_module`.
         """
         self._is_noting = self._is_watching and self._takes_notes
         self._takes_any_module = any_module
-        self._surroundings = _surroundings() if self._is_noting else None
+        self._import_context = _import_context() if self._is_noting else None
         try:
             yield
         finally:
@@ -86,11 +98,11 @@ class Preloader:
 
     def _import(self, name: str, *arguments: Any) -> Any:
         is_main = threading.current_thread() is threading.main_thread()
-        is_nested = any(_is_library(sys.modules.get(each)) for each in self._under_way)
+        is_nested = any(_is_library(sys.modules.get(outer)) for outer in self._under_way)
         if not self._is_noting or not is_main or is_nested:
             return self._revealed(name) or self._real_import(name, *arguments)
         # Stop noting permanently, since a later import may need an earlier one.
-        self._has_changed |= self._surroundings != _surroundings() or _may_be_configured(name)
+        self._has_changed |= self._import_context != _import_context() or _may_be_configured(name)
         had_changed, is_outermost = self._has_changed, not self._under_way
         earlier = len(self._noted)
         if module := self._revealed(name, note=not had_changed):
@@ -105,23 +117,26 @@ class Preloader:
         is_worth_it = self._takes_any_module and is_outermost and seconds >= SLOW_IMPORT
         if not had_changed and (_is_library(module) or is_worth_it):
             self._noted.append(LateImport(name, seconds))
-            self._has_changed, self._surroundings = False, _surroundings()
+            self._has_changed, self._import_context = False, _import_context()
             self._import_time += seconds
         return module
 
     def _revealed(self, name: str, note: bool = True) -> ModuleType | None:
-        """A hidden module comes back with all that were preloaded before it."""
+        """Unhide and return the module `name`, if it is hidden.
+
+        The modules that were preloaded before it are unhidden too.
+        """
         revealed = []
-        while any(name in each.modules for each in self._hidden):
+        while any(name in entry.modules for entry in self._hidden):
             revealed.append(self._reveal_next())
         if not revealed:
             return None
         # A module of the project imports the same libraries each time.
         needs_all = not _is_library(sys.modules[name])
-        for each in revealed if note else ():
-            if needs_all or f"{name}.".startswith(f"{each.name}."):
-                self._noted.append(LateImport(each.name, each.seconds))
-        clocks.skipped_imports += sum(each.seconds for each in revealed)
+        for entry in revealed if note else ():
+            if needs_all or f"{name}.".startswith(f"{entry.name}."):
+                self._noted.append(LateImport(entry.name, entry.seconds))
+        clocks.skipped_imports += sum(entry.seconds for entry in revealed)
         return sys.modules[name]
 
     def _reveal_next(self) -> _Preloaded:
@@ -134,7 +149,10 @@ class Preloader:
 
 
 def _place_in_package(name: str, group: dict[str, ModuleType]) -> tuple[dict[str, Any], str]:
-    """The members of a module's package, unless that is in the same group, and its own name."""
+    """Return the namespace of a module's package, and the module's name in it.
+
+    The namespace is an empty dict if the package is itself in `group`.
+    """
     package, _, member = name.rpartition(".")
     is_outside = package in sys.modules and package not in group
     return vars(sys.modules[package]) if is_outside else {}, member
@@ -145,8 +163,8 @@ def _is_library(module: object) -> bool:
     return module is not None and (not file or is_installed(file))
 
 
-def _surroundings() -> object:
-    """What a library may read on import."""
+def _import_context() -> object:
+    """Return the state that a library may read on import, like the environment and `sys.path`."""
     modules = list(sys.modules.items())
     blocked = [name for name, module in modules if module is None]
     settings = [
@@ -160,18 +178,22 @@ def _surroundings() -> object:
 
 
 def _may_be_configured(name: str) -> bool:
-    """Whether the project imports a library after it has called or set anything."""
+    """Return whether the project imports the library `name` after calling or setting anything."""
     frames = list(callers())
     if not frames or not is_the_projects(frames[0].f_code.co_filename) or _is_standard_module(name):
         return False
-    return any(_has_acted(frame) for frame in frames if is_the_projects(frame.f_code.co_filename))
+    return any(
+        _has_had_side_effects(frame)
+        for frame in frames
+        if is_the_projects(frame.f_code.co_filename)
+    )
 
 
-def _has_acted(frame: FrameType) -> bool:
+def _has_had_side_effects(frame: FrameType) -> bool:
     actions = [
-        each.offset
-        for each in dis.get_instructions(frame.f_code)
-        if each.opname.startswith(_ACTIONS)
+        instruction.offset
+        for instruction in dis.get_instructions(frame.f_code)
+        if instruction.opname.startswith(_SIDE_EFFECTS)
     ]
     earlier = [offset for offset in actions if offset <= frame.f_lasti]
     is_importing = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("IMPORT")
@@ -182,8 +204,8 @@ def _is_standard_module(name: str) -> bool:
     return name.partition(".")[0] in getattr(sys, "stdlib_module_names", ())
 
 
-def _unhindered_time() -> float:
-    """A clock that stops while we wait for a core, since launchers import side by side."""
+def _time_without_cpu_waits() -> float:
+    """Read a clock that stops during waits for a core, since launchers import concurrently."""
     waited = 0
     with suppress(OSError):
         waited = int(Path("/proc/self/schedstat").read_text().split()[1])
