@@ -1,4 +1,4 @@
-"""Running one trial. This file has the object that a variant is called with."""
+"""Runs one trial. This file has `Trial`, the object that a variant is called with."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class Trial:
-    """One call of one variant."""
+    """One call of one variant, with its parameters and the means to time it and report on it."""
 
     def __init__(
         self,
@@ -43,9 +43,9 @@ class Trial:
         self._region = region
         self._counts: dict[str, float] = {}
         self._metrics: dict[str, tuple[float, str, str]] = {}
-        self._overwritten: set[str] = set()  # Metrics that got another value.
+        self._overwritten: set[str] = set()  # Metrics that were reported again with another value.
         self._observed: dict[str, tuple[array[float], str, str]] = {}
-        self._keeps_observations = keeps_observations  # They would count as the variant's memory.
+        self._keeps_observations = keeps_observations  # Keeping them adds to the variant's memory.
         self._notes: dict[str, str] = {}
 
     @property
@@ -59,7 +59,7 @@ class Trial:
         return self._region
 
     def repeat(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
-        """Call it often enough to time, and return its last result. Figures are per call.
+        """Call `function` often enough to time, and return its last result. Figures are per call.
 
         For a coroutine function, await this.
         """
@@ -67,12 +67,12 @@ class Trial:
         return result
 
     def repeat_with_setup(self, function: Callable[..., T], setup: Callable[[], Any], /) -> T:
-        """Like `repeat`. `setup()` runs untimed before each call, and returns its arguments."""
+        """Repeat `function`, with the arguments that an untimed `setup()` makes for each call."""
         result: T = self._region.repeat_with_setup(function, setup, self._check_of_repeats())
         return result
 
     def phase(self, name: str) -> None:
-        """Start a phase, which lasts until the next or the region's end. It gives `time.NAME`."""
+        """Start a phase, timed as `time.NAME`, which lasts until the next or the region's end."""
         if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
             raise ValueError(f"phase name {name!r} may hold only letters, digits, '_', '-', '.'")
         self._region.begin_phase(name)
@@ -97,7 +97,7 @@ class Trial:
     def observe(
         self, name: str, value: float, unit: str = "s", better: Literal["lower", "higher"] = "lower"
     ) -> None:
-        """Report one of many values, like a request's latency. It gives `NAME.p99` and others."""
+        """Report one of many values, like a latency, for metrics such as `NAME.p99`."""
         if name not in self._observed:
             _check_metric(name, better)
             self._observed[str(name)] = array("d"), str(unit), str(better)
@@ -119,11 +119,12 @@ class Trial:
         raise Skip(reason)
 
     def _use_timer(self, timer: Callable[[], float]) -> None:
-        """A suite may ask for another clock, like `time.process_time`."""
+        """Time repeated calls with the clock that a suite asks for, like `time.process_time`."""
         self.note(timer=getattr(timer, "__name__", "its own"))
         self._region.repeater.use_timer(timer)
 
     def _check_of_repeats(self) -> Callable[[], None]:
+        """Return a function that raises if `count` or `observe` has been called since now."""
         counts, observed = dict(self._counts), self._count_observed()
 
         def check() -> None:

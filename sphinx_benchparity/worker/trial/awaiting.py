@@ -1,4 +1,4 @@
-"""Async variants: their event loop, and the tasks that they leave undone."""
+"""Runs async variants on an event loop, and notices the tasks that they leave unfinished."""
 
 from __future__ import annotations
 
@@ -11,12 +11,12 @@ from .region import Region
 
 
 class EventLoop:
-    """One for all of a worker's trials, so that connections and servers can outlive a trial."""
+    """The loop for all of a worker's trials, so that connections and servers can outlive one."""
 
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         asyncio.set_event_loop(self._loop)
-        self.left_a_task = False  # Whether the last timed region did.
+        self.left_a_task = False  # Whether the last timed region left a task unfinished.
 
     def watching(self, meter: Meter) -> Meter:
         self.left_a_task = False

@@ -1,4 +1,4 @@
-"""Threads and child processes that are still running when a trial has ended."""
+"""Finds threads and child processes that are still running when a trial has ended."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from types import FrameType
 
 from ..meters import children
 
-_PAUSE, _COARSE_PAUSE = 0.002, 0.025  # The latter holds two steps of a coarse CPU clock.
+_PAUSE, _COARSE_PAUSE = 0.002, 0.025  # Seconds. The longer spans two ticks of a coarse CPU clock.
 _QUIET_SPELL, _LONGEST_SETTLING = 0.25, 30  # Seconds.
 _WAITING = tuple(f"{os.sep}{name}.py" for name in ("threading", "queue", "selectors", "socket"))
 _POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
 
 
 def background_work(earlier: Collection[threading.Thread]) -> str:
-    """What is still at work after a trial, if anything. `earlier` are the threads before it."""
-    threads = [each for each in threading.enumerate() if each is not threading.current_thread()]
+    """Describe what still runs after a trial, or return "". `earlier` are the threads before it."""
+    threads = [t for t in threading.enumerate() if t is not threading.current_thread()]
     if not threads and not children.exist():
         return ""
 
@@ -36,14 +36,14 @@ def background_work(earlier: Collection[threading.Thread]) -> str:
         if new - old > pause / 2:
             return what
     frames = sys._current_frames()
-    for thread in (each for each in threads if each.ident in frames):
+    for thread in (t for t in threads if t.ident in frames):
         if _has_a_task(thread, frames[thread.ident or 0], is_new=thread not in earlier):
             return "a thread"
     return ""
 
 
 def let_compiler_settle() -> None:
-    """torch.compile starts helper processes, which spend their first seconds importing torch."""
+    """Wait until torch.compile's helper processes, which start by importing torch, are idle."""
     if "torch._inductor.async_compile" not in sys.modules or not children.exist():
         return
     for _ in range(round(_LONGEST_SETTLING / _QUIET_SPELL)):
@@ -61,7 +61,7 @@ def _cpu_time(thread: threading.Thread) -> float:
 
 
 def _has_a_task(thread: threading.Thread, innermost: FrameType, is_new: bool) -> bool:
-    """For a thread that sleeps, or waits for input or output. Most of those only watch or serve."""
+    """Return whether a thread that uses no CPU has unfinished work. Most only watch or serve."""
     codes = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
     # With `run` innermost, the thread is in a target that is written in C.
     waits = codes[0].co_filename.endswith(_WAITING) and codes[0].co_name != "run"

@@ -1,6 +1,7 @@
 """The loops that call a short function many times, whether or not its calls are awaited.
 
-They are coroutines, so that one piece of code serves both. For a plain function they never pause.
+They are coroutines, so that the same code serves plain and async functions. For a plain function
+they never pause.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from typing import Any
 
 
 class Batch:
-    """Awaiting `batch(calls)` makes that many calls, and gives the last result."""
+    """A function with its arguments. `await batch(n)` calls it n times, for the last result."""
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not callable(function):
@@ -44,7 +45,11 @@ class Batch:
 
 
 def needs_awaiting(result: object) -> bool:
-    """A future may be the very thing that is made and timed, unless it gathers coroutines."""
+    """Return whether a repeated call's result must be awaited for its work to be done.
+
+    A future is not awaited unless it gathers coroutines, since making it may be the job that is
+    timed.
+    """
     asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio.lowlevel")
     if inspect.iscoroutine(result) and getattr(trio, "in_trio_task", bool)():
         return True
@@ -55,11 +60,12 @@ def needs_awaiting(result: object) -> bool:
 
 @types.coroutine
 def hand_over() -> Generator[None, None, None]:
-    """Makes `result_of` return the rest of the work, for the variant to await."""
+    """Pause, so that `result_of` returns the rest of the work for the variant to await."""
     yield
 
 
 def result_of(work: Coroutine[Any, Any, Any]) -> Any:
+    """Run `work` and return its result or, if it pauses, a coroutine that finishes it."""
     try:
         work.send(None)
     except StopIteration as finished:
@@ -79,7 +85,7 @@ def result_of(work: Coroutine[Any, Any, Any]) -> Any:
 
 @cache
 def _loop(positional: int, keywords: tuple[str, ...], awaits: bool) -> Callable[..., Any]:
-    """Written out for these arguments, since `*args` would add a fifth to a call of 200 ns."""
+    """Compile a loop for these arguments, since `*args` would add a fifth to a call of 200 ns."""
     names = [f"a{index}" for index in range(positional + len(keywords))]
     passed = names[:positional] + [
         f"{key}={name}"
@@ -94,6 +100,6 @@ def _loop(positional: int, keywords: tuple[str, ...], awaits: bool) -> Callable[
         f"    return {call}"
     )
     scope: dict[str, Any] = {"repeat": itertools.repeat}
-    exec(compile(source, __file__, "exec"), scope)  # Our name keeps it out of users' tracebacks.
+    exec(compile(source, __file__, "exec"), scope)  # Tracebacks hide frames with our file name.
     loop: Callable[..., Any] = scope["loop"]
     return loop

@@ -1,4 +1,4 @@
-"""The worker of a `call` or `test` variant: runs its trials in one block."""
+"""Runs the trials of a `call` or `test` variant in one block."""
 
 from __future__ import annotations
 
@@ -40,13 +40,13 @@ if TYPE_CHECKING:
 
 Function = Callable[[Trial], Any]
 
-_MOST_FROM_FORKING = 0.1  # Of a first call. With more, it is not what a plain script would see.
-_NEGLIGIBLE = 0.01  # Of a timed region.
+_MOST_FORK_OVERHEAD = 0.1  # A share of a first call. With more, it is unlike a plain script's.
+_NEGLIGIBLE = 0.01  # A share of a timed region.
 _NOTABLE_GARBAGE = 2**25  # Bytes.
 
 
 class Process(NamedTuple):
-    """The one that a worker runs in."""
+    """What a worker needs to know of the process that it runs in."""
 
     rank: int
     our_memory: int  # The resident bytes that a plain script would not have.
@@ -60,7 +60,7 @@ class CallWorker:
     def __init__(
         self, function: Function, setup: SetUp, process: Process, reads_any_output: bool = True
     ) -> None:
-        self._function = self._entry = function  # The latter is the one that a profile names.
+        self._function = self._entry = function  # A profile names `_entry` as the variant.
         self._setup = setup
         self._process = process
         self._reads_any_output = reads_any_output
@@ -93,7 +93,7 @@ class CallWorker:
         """Do nothing, since such a variant has its set-up inside each trial."""
 
     def run(self, request: RunTrial) -> reports.TrialReport:
-        """One trial. Garbage and the GPU's cache are left for the next, as in a plain script."""
+        """Run one trial. As in a plain script, garbage and the GPU's cache stay for the next."""
         self._request = request
         self._compilations = compilers.compilations()
         report: reports.TrialReport = getattr(self, f"_{request.kind}")(request.seed)
@@ -107,7 +107,7 @@ class CallWorker:
     def leave_case(self) -> str:
         """Free all that the case held. Return why the worker can serve no other, if it cannot."""
         device, collector, left_work = self._device, self._collector, self._left_work
-        has_peak_for_good = self._setup.for_memory and device.peak_covers_warm_up()
+        cannot_reset_peak = self._setup.for_memory and device.peak_covers_warm_up()
         most_held = self._held_at_first + _NOTABLE_GARBAGE
         if self._event_loop:
             self._event_loop.close()
@@ -117,7 +117,7 @@ class CallWorker:
         memory.settle(2 if device.kind != "cpu" or memory.held() > most_held else 1)
         device.reset()
         collector.resume(as_at_first=True)
-        if has_peak_for_good:
+        if cannot_reset_peak:
             return "its library cannot reset the peak of GPU memory"
         return "a case left work running" if left_work else ""
 
@@ -130,9 +130,9 @@ class CallWorker:
         let_compiler_settle()
         seconds, pages = stopwatch.values["time"], self._process.pages
         first_call = seconds + stopwatch.skipped_imports
-        is_slowed = pages.cost_of(stopwatch.page_faults) > _MOST_FROM_FORKING * first_call
+        is_slowed = pages.cost_of(stopwatch.page_faults) > _MOST_FORK_OVERHEAD * first_call
         if self._request.watches_copies:
-            pages.cost_of_copies(0)  # Those made so far were not timed.
+            pages.cost_of_copies(0)  # Discard the copies made so far, which were not timed.
         compiled = compilers.compilations() > self._compilations
         return reports.WarmUpReport(
             seconds, first_call if is_whole and not is_slowed else None, compiled
@@ -151,7 +151,7 @@ class CallWorker:
         watch, repeater, stopwatch = self._process.watch, self._repeater, Stopwatch(self._device)
         assert watch
         share, has_used_outside, seen = _watch_children(), watch.outside_use(), set()
-        self._on_repeat = lambda: seen.add(has_used_outside())  # The set-up still holds all there.
+        self._on_repeat = lambda: seen.add(has_used_outside())  # The set-up's files are still open.
         watch.paused_collector = watch.started_a_program = False
         self._call(seed, stopwatch)
         has_children = watch.started_a_program or children.exist()
@@ -179,15 +179,15 @@ class CallWorker:
         trial, output = self._call(seed, stopwatch)
         whole_call = max(clocks.timer() - started[0], clocks.monotonic() - started[1])
         left_a_task = self._event_loop and self._event_loop.left_a_task
-        at_work = "an asyncio task" if left_a_task else background_work(threads)
-        self._left_work |= bool(at_work)
+        background = "an asyncio task" if left_a_task else background_work(threads)
+        self._left_work |= bool(background)
         report = self._timed_region()
         converted, undone = self._converted(output, stopwatch.values["time"])
         report.stated = _stated(trial, stopwatch.phases)
         report.gpu.uuid, report.gpu.left_idle = self._device.gpu_uuid(), self._device.left_idle()
         report.settings = settings.current() | stopwatch.modes | converted.traits
         report.output, report.whole_call = converted.value, whole_call
-        report.background_work = at_work
+        report.background_work = background
         report.deferred_work = trial._region.deferred_work or undone
         report.uncounted_children = children.are_uncounted()
         report.gave_up_compiling = compilers.has_given_up()
@@ -196,7 +196,7 @@ class CallWorker:
     _held = _timing
 
     def _await_turn(self) -> bool:
-        """Report on a held trial's first call or last batch, and wait for the next request."""
+        """Report on a held trial's first call or last batch. Return whether to time another."""
         self._collector.pause()
         is_first = self._request.kind == "held"
         report = self._first_call(self._stopwatch) if is_first else self._timed_region()
@@ -223,7 +223,10 @@ class CallWorker:
         return pages.cost_of_copies(stopwatch.page_faults) if watches else 0
 
     def _converted(self, output: Any, seconds: float) -> tuple[Converted, str]:
-        """Also names any work that it has left. That fails an output that is to be compared."""
+        """Return the output's plain form, and a description of any work that it has left.
+
+        Raise instead if the output has work left and is to be compared.
+        """
         try:
             wanted = output if self._request.wants_output else None
             converted = plain(wanted, seconds, self._setup.sends_output and self._reads_any_output)
@@ -262,15 +265,15 @@ class CallWorker:
         return reports.MemoryReport(values, counts, repeated_for=self._repeater.repeated_for)
 
     def _clear_workspaces(self) -> None:
-        """Lightning's Trainer frees cuBLAS's and a plain loop does not, so all start without them.
+        """Free cuBLAS's workspaces, since Lightning's Trainer does and a plain loop does not.
 
-        A short call keeps its warm-up's, which would dwarf it.
+        A repeated short call keeps the workspaces from its warm-up, which would dwarf its memory.
         """
         if not self._repeater.was_used:
             self._device.clear_workspaces()
 
     def _fill_heap(self) -> None:
-        """Once, since the filling itself would pass for a leak."""
+        """Fill the heap's holes, but only once, since the filling would look like a leak."""
         if not self._heap_filled:
             # A full collection is slow, and finds more only if objects have grown old.
             memory.settle(2 if self._collector.has_promoted() else 1)
@@ -335,7 +338,7 @@ class CallWorker:
 
 
 def _watch_children() -> Callable[[], float]:
-    """The function that it returns gives their CPU time, as a share of the time since."""
+    """Return a function that gives the children's CPU time since now, as a share of real time."""
     used, started = sum(children.cpu_times()), clocks.monotonic()
     return lambda: (sum(children.cpu_times()) - used) / max(clocks.monotonic() - started, 1e-3)
 
@@ -345,7 +348,7 @@ def _stated(trial: Trial, phases: dict[str, float]) -> reports.Stated:
         _counts(trial),
         trial._metrics | {f"time.{name}": (time, "s", "lower") for name, time in phases.items()},
         sorted(trial._overwritten),
-        {name: (own[0].tobytes(), *own[1:]) for name, own in trial._observed.items()},
+        {name: (entry[0].tobytes(), *entry[1:]) for name, entry in trial._observed.items()},
         trial._notes,
     )
 

@@ -6,7 +6,10 @@ import gc
 
 
 class Collector:
-    """Our own work would otherwise set off collections that a plain script pays for in a trial."""
+    """Pauses the garbage collector between trials.
+
+    Our own work would otherwise set off collections that a plain script pays for in a trial.
+    """
 
     def __init__(self) -> None:
         self._older_collections = _older_collections()
@@ -27,4 +30,4 @@ class Collector:
 
 
 def _older_collections() -> int:
-    return sum(each["collections"] for each in gc.get_stats()[1:])
+    return sum(generation["collections"] for generation in gc.get_stats()[1:])

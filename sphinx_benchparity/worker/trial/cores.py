@@ -19,12 +19,12 @@ def current() -> int | None:
 
 
 def allowed() -> int:
-    """How many this process may run on, which affinity and cpusets limit."""
+    """Return how many cores this process may run on, which affinity and cpusets limit."""
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def move_to(core: int | None) -> None:
-    """Move there without being bound there: the trial may use every core that it could before."""
+    """Move this process to `core`, but leave it free to use every core that it could before."""
     if sys.platform == "linux" and core in (mask := os.sched_getaffinity(0)):
         with suppress(OSError):
             os.sched_setaffinity(0, {core})

@@ -18,37 +18,46 @@ from . import inputs
 from .repeating import Arguments
 from .seeding import seed_generators
 
-_OURS = ("threads", "ranks", "tolerance")  # A case may set these without the function knowing.
+_RESERVED_PARAMS = (
+    "threads",
+    "ranks",
+    "tolerance",
+)  # A case may set these without the function knowing.
 
 
-def fitted(function: Any, what: str, params: dict[str, Any], device: str) -> Arguments:
-    """By name, or by position for one value that it has no name for. It may ask for `device`."""
+def bind_params(function: Any, what: str, params: dict[str, Any], device: str) -> Arguments:
+    """Return the arguments that pass `params` to `function`, and `device` if it takes that.
+
+    They go by name, but one value for which the function has no parameter goes by position.
+    """
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:  # Many built-in functions have no signature.
         parameters = {}  # type: ignore[assignment]
-    names = {name for name, each in parameters.items() if each.kind is not each.POSITIONAL_ONLY}
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    own = {key: value for key, value in params.items() if key in names or key not in _OURS}
-    own = ({"device": device} if "device" in names else {}) | own
-    takes_positions = any(each.kind is each.VAR_POSITIONAL for each in parameters.values())
-    unknown = [key for key in own if key not in names and (takes_positions or not takes_any)]
+    names = {name for name, p in parameters.items() if p.kind is not p.POSITIONAL_ONLY}
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    kwargs = {
+        key: value for key, value in params.items() if key in names or key not in _RESERVED_PARAMS
+    }
+    kwargs = ({"device": device} if "device" in names else {}) | kwargs
+    takes_positions = any(p.kind is p.VAR_POSITIONAL for p in parameters.values())
+    unknown = [key for key in kwargs if key not in names and (takes_positions or not takes_any)]
     if unknown[1:] and takes_any:
-        return (), own
+        return (), kwargs
     if unknown[1:]:
         raise RefusalError(
             f"cannot give {' and '.join(unknown)} to {what}. Give it parameters of those names."
         )
-    return tuple(own.pop(key) for key in unknown), own
+    return tuple(kwargs.pop(key) for key in unknown), kwargs
 
 
 class Maker:
-    """Each call of `setup` draws the same random numbers, in each variant's worker."""
+    """Calls `setup` so that each call, in each variant's worker, draws the same random numbers."""
 
     def __init__(self, setup: Any, given: Arguments, seed: int, seed_gpu: Callable[[int], None]):
         self._setup, self._given, self._seed, self._seed_gpu = setup, given, seed, seed_gpu
-        near = [*getattr(setup, "__globals__", {}).values(), *inputs.within_reach(setup)]
-        self._rewinds = list(filter(None, map(_rewind_for, near)))
+        reachable = [*getattr(setup, "__globals__", {}).values(), *inputs.within_reach(setup)]
+        self._rewinds = list(filter(None, map(_rewind_for, reachable)))
 
     def __call__(self) -> tuple[Any, ...]:
         seed_generators(self._seed, on_cpu=True)
@@ -62,8 +71,8 @@ class Maker:
 
 
 def watch(arguments: Arguments) -> Callable[[], list[int]]:
-    """The function that it returns gives the positions of those that have changed since."""
-    saved = [_saved(each) for each in (*arguments[0], *arguments[1].values())]
+    """Return a function that lists the positions of the arguments that have changed since now."""
+    saved = [_saved(value) for value in (*arguments[0], *arguments[1].values())]
     return lambda: [index for index, has_changed in enumerate(saved) if has_changed()]
 
 
@@ -72,13 +81,13 @@ def _saved(value: Any) -> Callable[[], bool]:
         return lambda: True
     if before := digest_or_none(value):
         return lambda: digest_or_none(value) != before
-    parts = inputs.save(None, [value])  # It cannot be pickled, so only what we know is looked at.
-    return lambda: any(each.has_changed() for each in parts)
+    parts = inputs.save(None, [value])  # It cannot be pickled, so watch the parts that we know.
+    return lambda: any(part.has_changed() for part in parts)
 
 
 class _Digester(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
-        """Pickle refuses a class or a function that it could not import again."""
+        """Replace a class, function or module by its id, since pickle may refuse it."""
         is_code = isinstance(value, (type, FunctionType, ModuleType))
         return (int, (id(value),)) if is_code and value is not int else NotImplemented
 
@@ -101,7 +110,7 @@ def digest_or_none(value: Any) -> bytes | None:
 
 
 def _rewind_for(value: Any) -> Callable[[], object] | None:
-    """For a generator that `setup` keeps between its calls."""
+    """Return a function that restores a random generator's state, or None for any other value."""
     kind = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
     if kind == "random.Random":
         return partial(value.setstate, value.getstate())
@@ -113,7 +122,7 @@ def _rewind_for(value: Any) -> Callable[[], object] | None:
 
 
 def _seed_new_generators(seed: int, patches: ExitStack) -> None:
-    """`random.Random()` and `numpy.random.default_rng()` would ask the system for their seed."""
+    """Seed `random.Random()` and `numpy.random.default_rng()`, which would ask the system."""
     entropy, seed_itself = random.Random(seed), random.Random.seed
 
     def seeded(generator: random.Random, a: Any = None, *rest: Any, **options: Any) -> None:

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 from ..loaded.imports import file_of
 from ..paths import is_installed
 
-_MOST_BYTES = 2**28  # That are copied, for all inputs together.
-_MOST_PARTS, _DEEPEST = 32, 2  # Of a container whose parts are looked at too.
-_MOST_WRAPPERS = 6  # Around an iterator. Some, like map, hold it in a tuple, which counts as one.
+_MOST_BYTES = 2**28  # The most that is copied, for all inputs together.
+_MOST_PARTS, _DEEPEST = 32, 2  # Limits on looking into containers.
+_MOST_WRAPPERS = 6  # Layers around an iterator. A tuple, as inside `map`, counts as one.
 
 
 class Saved(NamedTuple):
@@ -27,11 +27,11 @@ class Saved(NamedTuple):
 
 
 def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
-    """Save the containers, arrays and streams among its arguments, its `self` and its names."""
+    """Save the containers, arrays and streams in `arguments`, or that `function` refers to."""
     saved, room = [], _MOST_BYTES
     # A mapping that is no argument may be a cache, which is filled once in a plain script too.
     others = _with_parts(within_reach(function), _DEEPEST)
-    data = (each for each in others if not isinstance(each, (dict, set)) and _is_filled(each))
+    data = (item for item in others if not isinstance(item, (dict, set)) and _is_filled(item))
     for value in (*_with_parts([*arguments, *_bound(function)], _DEEPEST), *data):
         with suppress(Exception):  # An array may refuse to be copied, as a sparse tensor does.
             if (size := _size(value)) <= room and (copy := _saved(value)):
@@ -47,7 +47,7 @@ def _bound(function: Any) -> list[Any]:
 
 
 def within_reach(function: Any) -> list[Any]:
-    """What the project's own function captures, or names among its globals."""
+    """Return the defaults, captured values and globals that a project's function refers to."""
     function = function.func if isinstance(function, partial) else function
     function = getattr(function, "__func__", function)
     if not isinstance(function, FunctionType) or is_installed(function.__code__.co_filename):
@@ -76,7 +76,7 @@ def _parts(value: Any) -> Collection[Any]:
     members = getattr(value, "__dict__", {}).values() if home and not is_installed(home) else ()
     if not members and _is_iterator(value) and not _is_stream(value):
         return list(filter(_is_stream, _sources(value)))
-    return [each for each in members if not isinstance(each, (dict, set)) and _is_filled(each)]
+    return [part for part in members if not isinstance(part, (dict, set)) and _is_filled(part)]
 
 
 def _is_filled(value: Any) -> bool:
@@ -90,11 +90,11 @@ def _size(value: Any) -> int:
 
 def _saved(value: Any) -> Saved | None:
     if isinstance(value, (list, deque, bytearray)):
-        return _refilled(value, list(value), value.extend, lambda each: each)
+        return _refilled(value, list(value), value.extend, lambda items: items)
     if isinstance(value, set):
-        return _refilled(value, list(value), value.update, lambda each: each)
+        return _refilled(value, list(value), value.update, lambda items: items)
     if isinstance(value, dict):
-        return _refilled(value, dict(value), value.update, lambda each: each.values())
+        return _refilled(value, dict(value), value.update, lambda items: items.values())
     if is_instance(value, "numpy", "ndarray"):
         array = value.copy()
         return Saved(
@@ -124,13 +124,16 @@ def _rewound(stream: Any) -> Saved:
 
 
 def _watched(iterator: Any) -> Saved:
-    """Notice that it is used up. Asking it might block, so one of its sources must have ended."""
+    """Watch whether `iterator` gets used up.
+
+    `next` might block, so it is tried only once one of the iterator's sources has ended.
+    """
     filled, end = list(filter(_has_items, _sources(iterator))), object()
     return Saved(lambda: not all(map(_has_items, filled)) and next(iterator, end) is end, None)
 
 
 def _sources(value: Any, depth: int = _MOST_WRAPPERS) -> Iterator[Any]:
-    """Yield the streams and iterators from which one like `map` or `csv.reader` draws."""
+    """Yield the streams and iterators from which a wrapper like `map` or `csv.reader` draws."""
     if _is_stream(value) or (_is_iterator(value) and _has_items(value)):
         yield value
     elif depth and (_is_iterator(value) or type(value) in (tuple, dict)):
@@ -167,5 +170,5 @@ def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) ->
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
-    """Check the type without importing its module, or waking a lazy object."""
+    """Check a value's class without importing `module`, or making a lazy object load."""
     return issubclass(type(value), getattr(sys.modules.get(module), name, ()))

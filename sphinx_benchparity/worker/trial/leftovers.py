@@ -20,13 +20,13 @@ from ..paths import is_standard
 from .function_arguments import digest_or_none
 from .inputs import is_instance
 
-_MACHINERY: Any = sys.modules["_frozen_importlib"]
+_IMPORTLIB: Any = sys.modules["_frozen_importlib"]
 _MOST_OBJECTS = 200_000  # Looking at more would take about as long as starting a new worker.
 _LARGEST_ARRAY = 2**30  # Bytes.
 _ATOMS = {type(None), bool, int, float, complex, str, bytes, CodeType}
 _COMPILERS = tuple(f"{name}." for name in compilers.MODULES)
 _COMPILERS_VARIABLES = re.compile(r"_TORCHINDUCTOR_.*|(TORCHINDUCTOR|TRITON)_\w*(DIR|PATH)")
-_SETTINGS: dict[str, Callable[[Any], object]] = {  # Those that are not plain globals, by module.
+_SETTINGS: dict[str, Callable[[Any], object]] = {  # Reads settings that are no plain globals.
     "os": lambda _: {k: v for k, v in os.environ.items() if not _COMPILERS_VARIABLES.fullmatch(k)},
     "sys": lambda _: (sys.path[:], sys.getrecursionlimit(), sys.getswitchinterval()),
     "gc": lambda _: (gc.get_threshold(), gc.get_freeze_count()),
@@ -43,25 +43,25 @@ _SETTINGS: dict[str, Callable[[Any], object]] = {  # Those that are not plain gl
 
 
 class Leftovers:
-    """Remembers the settings, and all that the project's globals hold, before the first case."""
+    """A snapshot of libraries' settings and the project's globals, from before the first case."""
 
     def __init__(self, held: Iterable[object]) -> None:
-        """`held` are the variant's objects that are in no module."""
-        self._objects: dict[int, tuple[Any, list[Any], str]] = {}  # With parts, and their owner.
-        self._libraries: dict[str, tuple[Any, object]] = {}  # Each with its settings.
+        """Take the snapshot. `held` are the variant's objects that are in no module."""
+        self._objects: dict[int, tuple[Any, list[Any], str]] = {}  # Object, parts and owner, by id.
+        self._libraries: dict[str, tuple[Any, object]] = {}  # Module and settings, by name.
         self._known: set[str] = set()
         self._changed, self._is_importing = "", False
         self._remember(held, "a function")
         self._remember_new_modules()
-        self._load, _MACHINERY._load_unlocked = _MACHINERY._load_unlocked, self._import
+        self._load, _IMPORTLIB._load_unlocked = _IMPORTLIB._load_unlocked, self._import
 
     def accept_settings(self, *names: str) -> None:
-        """Take the settings of these libraries as they are now."""
-        for name in (each for each in names if each in sys.modules):
+        """Take the present settings of these libraries as the ones to compare with later."""
+        for name in (library for library in names if library in sys.modules):
             self._libraries[name] = sys.modules[name], _settings(name, sys.modules[name])
 
     def find(self) -> str:
-        """Say what has changed, or return nothing."""
+        """Describe what has changed since the snapshot, or return ""."""
         if len(self._objects) > _MOST_OBJECTS:
             return "the project's modules hold too many objects to check"
         for value, parts, owner in self._objects.values():
@@ -78,7 +78,7 @@ class Leftovers:
         return self._changed
 
     def _import(self, spec: Any) -> Any:
-        """Load a module. What a first import changes is the same for every case that needs it."""
+        """Load a module and accept what that changes, which is the same for every case."""
         if self._is_importing:
             return self._load(spec)
         self._is_importing = True
@@ -91,13 +91,16 @@ class Leftovers:
             self._is_importing = False
 
     def _remember_new_modules(self) -> None:
-        """Of libraries, only the top-level modules count, and those that the project names."""
+        """Snapshot the project's new modules, and the settings of new libraries.
+
+        Of a library, only top-level modules count, and those that the project's globals refer to.
+        """
         for name in (new := sys.modules.copy().keys() - self._known):
             file = file_of(module := sys.modules.get(name))
-            if _is_the_projects(module):
+            if _is_project_module(module):
                 self._remember([module], name)
-                named = (each for each in _namespace(module).values() if type(each) is ModuleType)
-                libraries = {each.__name__ for each in named if not _is_the_projects(each)}
+                named = (v for v in _namespace(module).values() if type(v) is ModuleType)
+                libraries = {m.__name__ for m in named if not _is_project_module(m)}
                 self.accept_settings(*libraries - self._libraries.keys())
             elif name in _SETTINGS or ("." not in name and file and not is_standard(file)):
                 self.accept_settings(name)
@@ -121,23 +124,26 @@ def _parts(value: Any) -> list[Any]:
 def _parts_by_kind(value: Any) -> list[Any]:
     if _is_module(value) or issubclass(type(value), type):
         home = value if _is_module(value) else sys.modules.get(str(value.__module__))
-        is_own = _is_the_projects(home) or value.__module__ == "__main__"
-        return _members(vars(value)) if is_own else []
+        is_in_project = _is_project_module(home) or value.__module__ == "__main__"
+        return _members(vars(value)) if is_in_project else []
     if type(value) is FunctionType:
         home = sys.modules.get(value.__globals__.get("__name__", ""))
-        if _is_a_compilers(value):
+        if _belongs_to_compiler(value):
             return [getattr(value, "__wrapped__", None)]
-        own_globals = (
+        detached_globals = (
             () if getattr(home, "__dict__", None) is value.__globals__ else value.__globals__
         )
         cells = value.__closure__ or ()
-        members = _members(vars(value) | dict(own_globals))
+        members = _members(vars(value) | dict(detached_globals))
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *members]
     if type(value) is dict:
         return [
-            part for item in list(value.items()) if not _is_a_compilers(item[1]) for part in item
+            part
+            for item in list(value.items())
+            if not _belongs_to_compiler(item[1])
+            for part in item
         ]
-    if _is_a_compilers(value) or is_instance(value, "logging", "Logger"):  # Both keep caches.
+    if _belongs_to_compiler(value) or is_instance(value, "logging", "Logger"):  # Both keep caches.
         return [getattr(value, "_orig_mod", None)]
     if is_instance(value, "torch", "Tensor"):
         version = 0 if value.is_inference() else value._version
@@ -154,13 +160,13 @@ def _members(namespace: Any) -> list[Any]:
         part
         for name, value in list(namespace.items())
         if not name.startswith(("__", "_abc_")) and not _is_module(value)
-        if value is not None and not _is_a_compilers(value)
+        if value is not None and not _belongs_to_compiler(value)
         for part in (name, value)
     ]
 
 
 def _has_compiled_state(value: object) -> bool:
-    """Return whether it may change in ways that the garbage collector does not see."""
+    """Return whether `value` may change in ways that the garbage collector does not see."""
     return (
         issubclass(type(value), (Iterator, bytearray, array.array, random.Random))
         or is_instance(value, "numpy", "ndarray")
@@ -169,7 +175,7 @@ def _has_compiled_state(value: object) -> bool:
     )
 
 
-def _is_a_compilers(value: Any) -> bool:
+def _belongs_to_compiler(value: Any) -> bool:
     is_function = type(value) is FunctionType
     module = value.__globals__.get("__name__") if is_function else type(value).__module__
     return f"{module}.".startswith(_COMPILERS)
@@ -178,16 +184,16 @@ def _is_a_compilers(value: Any) -> bool:
 def _settings(name: str, module: Any) -> object:
     """Copy a library's settings: its public values, and the project's functions that it holds."""
     special = None
-    with suppress(Exception):  # Most have no others, and another version may keep them elsewhere.
+    with suppress(Exception):  # Most are not in `_SETTINGS`, and another version may differ.
         special = _SETTINGS[name](module)
     members = {} if module is sys else _namespace(module)
-    functions = (each for each in members.values() if type(each) is FunctionType)
-    patches = [each for each in functions if is_the_projects(each.__code__.co_filename)]
+    functions = (value for value in members.values() if type(value) is FunctionType)
+    patches = [f for f in functions if is_the_projects(f.__code__.co_filename)]
     return special, patches, _simple_values(members)
 
 
 def _namespace(module: object) -> dict[str, Any]:
-    """Unlike `vars`, this does not wake a lazy module."""
+    """Copy a module's namespace. Unlike `vars`, this does not make a lazy module load."""
     with suppress(AttributeError):
         return dict(object.__getattribute__(module, "__dict__"))
     return {}
@@ -200,7 +206,7 @@ def _simple_values(values: dict[str, Any]) -> dict[str, object]:
             found[name] = repr(value)
         elif type(value) in (dict, list) and not name.startswith("_"):
             items = value.values() if type(value) is dict else value
-            found[name] = [repr(each) for each in list(items) if type(each) in _ATOMS]
+            found[name] = [repr(item) for item in list(items) if type(item) in _ATOMS]
     return found
 
 
@@ -212,5 +218,5 @@ def _is_module(value: object) -> bool:
     return issubclass(type(value), ModuleType)
 
 
-def _is_the_projects(module: object) -> bool:
+def _is_project_module(module: object) -> bool:
     return bool(file := file_of(module)) and is_the_projects(file)

@@ -1,4 +1,4 @@
-"""The torch.distributed group of a variant that runs in several processes."""
+"""Joins the torch.distributed group of a variant that runs in several processes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from importlib import import_module
 
 
 class Alone:
+    """Stands in for `Group` when a variant runs in one process."""
+
     rank = 0
     size = 1
 
@@ -17,7 +19,7 @@ class Alone:
         pass
 
     def largest(self, value: float) -> float:
-        """Of the values that all ranks give."""
+        """Return the largest of the values that the ranks pass."""
         return value
 
 
@@ -28,7 +30,7 @@ class Group(Alone):
         # Windows has no NCCL.
         self._uses_nccl = device == "cuda" and self._distributed.is_nccl_available()
         self.announce()
-        if self._distributed.is_initialized():  # For this worker's last case.
+        if self._distributed.is_initialized():  # This worker's previous case has joined the group.
             return
         # Meeting through a file opens no port to the network.
         self._distributed.init_process_group(

@@ -1,4 +1,4 @@
-"""The timed region: the part of a trial that a meter reads."""
+"""Tracks the timed region: the part of a trial that a meter reads."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Region:
     def __init__(
         self, meter: Meter, barrier: Callable[[], None], repeater: Repeater, unawaited: Unawaited
     ) -> None:
-        self.deferred_work = ""  # What it made that is yet to run, or never will.
+        self.deferred_work = ""  # Describes what the region made that is yet to run, or never will.
         self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
         self.on_repeat: Callable[[], object] = bool  # Is called before the first repeated call.
         self._meter = meter
@@ -38,7 +38,7 @@ class Region:
 
     @property
     def is_open(self) -> bool:
-        """As it is after `repeat` has returned a coroutine, until that has been awaited."""
+        """Whether the region has not ended, as when `repeat`'s coroutine is yet to be awaited."""
         return self._inside
 
     def begin_call(self) -> None:
@@ -65,7 +65,7 @@ class Region:
     def repeat(
         self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], then: Callable[[], None]
     ) -> Any:
-        """The last result, or a coroutine that gives it. `then` is called once all is done."""
+        """Repeat the call, then call `then`. Return the last result, or a coroutine for it."""
         batch = Batch(function, args, kwargs)
         self._mark_repeat()
         return result_of(self._repeated(self.repeater.run(batch, self._meter), then))

@@ -1,4 +1,4 @@
-"""`trial.repeat` and `trial.repeat_with_setup`: a batch of calls that is long enough to time."""
+"""Implements `trial.repeat` and `repeat_with_setup`, which make enough calls to be timed."""
 
 from __future__ import annotations
 
@@ -26,15 +26,15 @@ Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 # A batch lasts about a thousand times as long as reading the clock and waiting for the device.
 _BATCH_ON_CPU, _BATCH_ON_GPU = 0.002, 0.01
 _MOST_WITH_SETUP = 0.05  # Seconds for a batch, with its set-ups.
-_OTHER_SIZE = 4  # A call or a batch that is this many times off shows an input of another size.
+_OTHER_SIZE = 4  # A time that is off by this factor shows that the input's size has changed.
 _LONGEST_CALIBRATION = 1  # Real seconds, in case the variant's import has stopped the timer.
 _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
-LONG_CALL, _AS_USUAL = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
+LONG_CALL, _USUAL_VARIATION = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
 _BATCHED = ("timing", "held", "functions")  # Kinds of trial. Any other makes a single call.
 # A held trial's turn starts with this share of a batch untimed, to refill the CPU's caches.
 _LEAD_IN = 0.5
-_MOST_SETTLING = 8  # Such lead-ins, in its first turn.
+_MOST_SETTLING = 8  # The most lead-ins that a held trial's first turn gets.
 _COMPILED_SETTLING = 10  # Batches. Compiled code gains a tenth over its first few hundred calls.
 _FAULT_SECONDS, _NEGLIGIBLE = 1e-6, 0.02  # What a page fault costs, and a share of the calls' time.
 
@@ -44,8 +44,8 @@ class CallsWithSetup:
     function: Callable[..., Any]
     setup: Callable[[], Arguments]
     teardown: Callable[..., object] | None = None  # It gets the call's arguments.
-    untimed: int = 2  # Calls to make first.
-    most: float = math.inf  # Calls to time.
+    untimed: int = 2  # How many calls to make before the timed ones.
+    most: float = math.inf  # The most calls to time.
     iterations: int = 1  # How many of the user's calls `function` makes.
 
 
@@ -55,7 +55,7 @@ class Repeater:
     def __init__(
         self, device: Device, group: Alone, setup: SetUp, await_turn: Callable[[], bool]
     ) -> None:
-        self.report = Repeats()  # Of the last trial.
+        self.report = Repeats()  # Describes the last trial.
         self.was_used = self.is_limited = False
         self.changes_input = self.is_quicker_once_changed = False
         self._await_turn = await_turn  # Reports on a held trial, and says whether to time more.
@@ -65,19 +65,19 @@ class Repeater:
         self._for_memory = setup.for_memory
         self._checks_input = not setup.ranks  # All ranks must call alike.
         self._saved: list[inputs.Saved] = []
-        self._wanted = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
-        self._calls, self._single_call = 0, 0.0  # The latter as it was when the former was found.
+        self._target_seconds = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
+        self._batch_size, self._seconds_when_calibrated = 0, 0.0  # The seconds are one call's.
         self._streams_checked = False
-        self._of_suite = bool(setup.job.file)
+        self._is_in_suite = bool(setup.job.file)
         self.keeps_input = False  # Whether every trial repeats the same call.
-        self._own_timer: Callable[[], float] | None = None
+        self._custom_timer: Callable[[], float] | None = None
         # A loop also pays for freeing each result. A batch returns its last one, so it frees the
         # last one of the batch before it instead.
         self._last_result: Any = None
 
     def use_timer(self, timer: Callable[[], float]) -> None:
-        """Its time is the result. It may run slowly or in large steps, so batches get longer."""
-        self._own_timer, self._wanted = timer, _MOST_WITH_SETUP
+        """Measure with `timer`. It may run slowly or in large steps, so batches get longer."""
+        self._custom_timer, self._target_seconds = timer, _MOST_WITH_SETUP
 
     def begin_trial(self, kind: TrialKind, leak_calls: int) -> None:
         self._kind, self.report, self._leak_calls = kind, Repeats(), leak_calls
@@ -91,7 +91,7 @@ class Repeater:
         self._checks_input = False
 
     async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        """The last result, and roughly the seconds of one call."""
+        """Call `batch` as the kind of trial needs. Return the last result, and one call's time."""
         self.was_used = True
         if self._kind == "leak":
             return await self._run_for_leaks(self._run_once(batch, meter), lambda: batch(1))
@@ -101,18 +101,22 @@ class Repeater:
             return await self._run_held(batch, meter)
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
-        if self._of_suite and self._calls == 1 and self._single_call > LONG_CALL:
+        if (
+            self._is_in_suite
+            and self._batch_size == 1
+            and self._seconds_when_calibrated > LONG_CALL
+        ):
             return await self._run_long_call(batch, meter)
         compiled, seconds = compilations(), await self._seconds(batch, 1, cold=False)
         self.report.first_seconds = seconds if compilations() == compiled else 0
-        if not (self.keeps_input and self._calls):
+        if not (self.keeps_input and self._batch_size):
             await self._calibrate(batch)
         return await self._full_batch(batch, meter)
 
     async def _run_for_leaks(
         self, first: Awaitable[tuple[Any, float]], another: Callable[[], Awaitable[object]]
     ) -> tuple[Any, float]:
-        """Make as many calls as the runner has asked for, and return what the first gave."""
+        """Make as many calls as the runner has asked for, and return the outcome of the first."""
         started = clocks.monotonic()
         outcome = await first
         for _ in range(self._leak_calls - 1):
@@ -122,12 +126,12 @@ class Repeater:
 
     async def _run_held(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """Make the first calls, and then time one batch at each turn."""
-        if not self._calls:
+        if not self._batch_size:
             self._last_result = (await self._run_once(batch, meter))[0]
             await self._calibrate(batch)
-        if self._group.largest(self._calls > 1 and compilations()):
-            await self._seconds(batch, self._calls * _COMPILED_SETTLING, cold=False)
-        seconds, most_lead_ins = self._single_call, _MOST_SETTLING
+        if self._group.largest(self._batch_size > 1 and compilations()):
+            await self._seconds(batch, self._batch_size * _COMPILED_SETTLING, cold=False)
+        seconds, most_lead_ins = self._seconds_when_calibrated, _MOST_SETTLING
         while self._await_turn():
             meter.reset()
             if seconds < (LONG_CALL if most_lead_ins == 1 else _SHORT_CALL):
@@ -137,26 +141,28 @@ class Repeater:
         return self._last_result, seconds
 
     async def _lead_in(self, batch: Batch, most: int) -> None:
-        """Refill the CPU's caches. Go on while the calls may take new pages, as the first do."""
+        """Refill the CPU's caches with untimed calls, and go on while they may take new pages."""
         for _ in range(most):
             faults = page_faults()
-            seconds = await self._seconds(batch, math.ceil(self._calls * _LEAD_IN), cold=False)
+            seconds = await self._seconds(batch, math.ceil(self._batch_size * _LEAD_IN), cold=False)
             cost = (page_faults() - faults) * _FAULT_SECONDS
             if not self._group.largest(not faults or cost > _NEGLIGIBLE * seconds):
                 return
 
     async def _full_batch(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         result, seconds = await self._metered(batch, meter)
-        if seconds < self._wanted / _OTHER_SIZE:  # A slow second call, or a stall, misled us.
+        if (
+            seconds < self._target_seconds / _OTHER_SIZE
+        ):  # A slow second call, or a stall, misled us.
             del result
             meter.reset()
-            self._calls = 0
+            self._batch_size = 0
             await self._calibrate(batch)
             result, seconds = await self._metered(batch, meter)
-        return result, seconds / self._calls
+        return result, seconds / self._batch_size
 
     async def run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
-        """Time single calls, each after an untimed `setup()`. It returns the same as `run`."""
+        """Time single calls, each after an untimed `setup()`. Return the same as `run`."""
         self.was_used, self.is_limited = True, calls.most < math.inf
         if self._kind in _BATCHED and self._kind != "held":
             return await self._single_calls(calls, meter, calls.untimed, calls.most)
@@ -173,7 +179,7 @@ class Repeater:
         self, calls: CallsWithSetup, meter: Meter, untimed: int, most: float
     ) -> tuple[Any, float]:
         result, made, total, awaits, cold = None, 0, 0.0, False, self._times_cold
-        timer = self._own_timer or clocks.timer
+        timer = self._custom_timer or clocks.timer
         wait, began = self._device.wait, (timer(), clocks.monotonic())
         earlier: object = None
         while True:
@@ -184,7 +190,7 @@ class Repeater:
                 total, began = 0.0, (timer(), clocks.monotonic())
             self._group.barrier()
             meter.start()
-            mark = self._after_overwriting() if cold else None
+            start_event = self._overwrite_cache() if cold else None
             started = timer()
             result = None
             result = calls.function(*args, **kwargs)
@@ -193,16 +199,18 @@ class Repeater:
                 await hand_over()
             if awaits:
                 result = await result
-            marks = [(mark, self._device.events().record())] if cold else None
+            event_pairs = [(start_event, self._device.events().record())] if cold else None
             wait()
             seconds = timer() - started
             meter.stop()
-            total += self._sum(marks) if marks else seconds
+            total += self._gpu_seconds(event_pairs) if event_pairs else seconds
             if calls.teardown:
                 calls.teardown(*args, **kwargs)
             earlier, made = arguments, made + 1
             spent = max(timer() - began[0], clocks.monotonic() - began[1])
-            is_enough = total >= self._wanted or spent >= _MOST_WITH_SETUP or made - untimed >= most
+            is_enough = (
+                total >= self._target_seconds or spent >= _MOST_WITH_SETUP or made - untimed >= most
+            )
             if made > untimed and self._group.largest(is_enough):
                 break
         del earlier
@@ -212,9 +220,9 @@ class Repeater:
         return result, total / timed
 
     async def _run_long_call(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        """To save a suite's time, the first call counts if it is as quick as a later one was."""
+        """Time a suite's long call. To save time, the first counts unless it is unusually slow."""
         result, self.report.first_seconds = await self._metered(batch, meter)
-        if self.report.first_seconds < _AS_USUAL * self._single_call:
+        if self.report.first_seconds < _USUAL_VARIATION * self._seconds_when_calibrated:
             return result, self.report.first_seconds
         del result
         meter.reset()
@@ -230,7 +238,7 @@ class Repeater:
         seconds = clocks.timer() - started
         meter.divide(1)
         with suppress(Exception):  # It may be unable to run on an input that was put back.
-            if changed := [each for each in saved if each.has_changed()]:
+            if changed := [value for value in saved if value.has_changed()]:
                 self.changes_input = True
                 self.is_quicker_once_changed = await self._is_quicker_once_changed(batch, changed)
         if self._kind == "warmup" and not self._for_memory:
@@ -239,13 +247,16 @@ class Repeater:
         return result, seconds
 
     async def _is_quicker_once_changed(self, batch: Batch, changed: list[inputs.Saved]) -> bool:
-        """The very first call proves nothing, since it may have been slow for other reasons."""
+        """Return whether the call is much quicker on its changed input than on a restored one.
+
+        Both are timed anew, since the very first call may have been slow for other reasons.
+        """
         fresh, reused = [], []
         for _ in range(5):
-            for each in changed:
-                if not each.restore:  # It is used up, so no later call can do the same work.
+            for saved in changed:
+                if not saved.restore:  # It is used up, so no later call can do the same work.
                     return True
-                each.restore()
+                saved.restore()
             fresh.append(await self._seconds(batch, 1, cold=False))
             reused.append(await self._seconds(batch, 1, cold=False))
             if sum(fresh) > _SHORT_CALL:
@@ -253,77 +264,86 @@ class Repeater:
         return min(fresh) > _MUCH_QUICKER * min(reused)
 
     async def _metered(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        """The last result, and how long the batch took."""
-        calls, timer, cold = self._calls, self._own_timer, self._times_cold
+        """Run one batch under `meter`. Return the last result, and the batch's seconds."""
+        calls, timer, cold = self._batch_size, self._custom_timer, self._times_cold
         self._group.barrier()
         started = clocks.timer()
         meter.start()
-        own_start = timer() if timer else 0
+        custom_start = timer() if timer else 0
         self._last_result = None
-        result, marks = await self._marked(batch, calls) if cold else (await batch(calls), [])
-        own_time = timer() - own_start if timer else None
+        result, event_pairs = (
+            await self._with_events(batch, calls) if cold else (await batch(calls), [])
+        )
+        custom_time = timer() - custom_start if timer else None
         meter.stop()
         seconds = clocks.timer() - started
-        meter.divide(calls, self._sum(marks) if cold else own_time)
+        meter.divide(calls, self._gpu_seconds(event_pairs) if cold else custom_time)
         self.report.timed, self.report.cold_cache = calls, cold
         self.report.made += calls
         return result, self._group.largest(seconds)
 
     async def _calibrate(self, batch: Batch) -> None:
-        """Takes one call if that lasts about as long as before, and else a fraction of a batch."""
+        """Find the batch size. If one call takes about as long as before, keep the old size."""
         if self._cold:
             self._device.events()  # Making them is slow, and would pass for a slow call.
         seconds = await self._seconds(batch, 1, self._cold)
-        if self._calls and seconds / _OTHER_SIZE <= self._single_call <= seconds * _OTHER_SIZE:
+        if (
+            self._batch_size
+            and seconds / _OTHER_SIZE <= self._seconds_when_calibrated <= seconds * _OTHER_SIZE
+        ):
             return
         calls, deadline = 1, clocks.monotonic() + _LONGEST_CALIBRATION
-        self._single_call = seconds
-        while seconds < self._wanted / 4:
+        self._seconds_when_calibrated = seconds
+        while seconds < self._target_seconds / 4:
             if self._group.largest(clocks.monotonic() - deadline) > 0:
                 break
             calls *= 4
             seconds = await self._seconds(batch, calls, self._cold)
         else:
-            calls = math.ceil(calls * self._wanted / seconds)
-        self._calls = calls
+            calls = math.ceil(calls * self._target_seconds / seconds)
+        self._batch_size = calls
         if self._cold and not self._streams_checked:
             await self._refuse_other_streams(batch, calls)
             self._streams_checked = True
 
     async def _seconds(self, batch: Batch, calls: int, cold: bool) -> float:
-        """The same on every rank, since all must make the same number of calls."""
+        """Time `calls` calls. Every rank gets the longest time, so that all decide alike."""
         self._device.settle()
         started = clocks.timer()
         self._last_result = None
         if cold:
-            await self._marked(batch, calls)
+            await self._with_events(batch, calls)
         else:
             self._last_result = await batch(calls)
         self._device.wait()
         self.report.made += calls
         return self._group.largest(clocks.timer() - started)
 
-    async def _marked(self, batch: Batch, calls: int) -> tuple[Any, list[tuple[Any, Any]]]:
-        """The last result, and the events around each call."""
-        events, marks = self._device.events(), []
+    async def _with_events(self, batch: Batch, calls: int) -> tuple[Any, list[tuple[Any, Any]]]:
+        """Make calls on a cold GPU cache. Return the last result, and the events around each."""
+        events, event_pairs = self._device.events(), []
         for _ in range(calls):
             result = None  # Its memory is free for the next call, as in a warm batch.
-            start = self._after_overwriting()
+            start = self._overwrite_cache()
             result = await batch(1)
-            marks.append((start, events.record()))
-        return result, marks
+            event_pairs.append((start, events.record()))
+        return result, event_pairs
 
-    def _after_overwriting(self) -> Any:
-        """An event that follows the overwriting of the GPU's cache."""
+    def _overwrite_cache(self) -> Any:
+        """Overwrite the GPU's cache, and return an event that is recorded after that."""
         events = self._device.events()
         events.overwrite_cache()
         return events.record()
 
-    def _sum(self, marks: list[tuple[Any, Any]]) -> float:
-        return sum(self._device.events().seconds_between(*pair) for pair in marks)
+    def _gpu_seconds(self, event_pairs: list[tuple[Any, Any]]) -> float:
+        return sum(self._device.events().seconds_between(*pair) for pair in event_pairs)
 
     async def _refuse_other_streams(self, batch: Batch, calls: int) -> None:
-        """A batch lets such work pile up. Overwriting the cache would give it time to end."""
+        """Raise if the call leaves work on another stream, which the events would miss.
+
+        A warm batch lets such work pile up, whereas overwriting the cache would give it time to
+        end.
+        """
         events, left = self._device.events(), []
         for _ in range(3):
             start = events.record()

@@ -11,7 +11,7 @@ from typing import Any
 
 def seed_generators(seed: int, on_cpu: bool) -> None:
     random.seed(seed)
-    sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _SeedOnImport)]
+    sys.meta_path[:] = [hook for hook in sys.meta_path if not isinstance(hook, _SeedOnImport)]
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed(seed)
     elif "numpy" in sys.modules:
@@ -22,8 +22,10 @@ def seed_generators(seed: int, on_cpu: bool) -> None:
 
 
 class _SeedOnImport:
-    """NumPy 2 imports `numpy.random` on first use. In a plain script, each DataLoader worker pays
-    for that import, so we must not make it early."""
+    """An import hook that seeds `numpy.random`, which NumPy 2 imports on first use.
+
+    In a plain script, each DataLoader worker pays for that import, so we must not make it early.
+    """
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
