@@ -1,4 +1,4 @@
-"""The CPU time of the processes that a variant started."""
+"""Reads the CPU time of the processes that a variant started."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _TASKS = Path("/proc/self/task")  # It has two links, and one more for each thre
 
 
 def exist() -> bool:
-    """Quick, so that the many variants with no children never search for them."""
+    """Return whether this process has a child. This is quick, unlike listing the children."""
     if sys.platform != "linux":
         processes = sys.modules.get("multiprocessing")
         return bool(processes and processes.active_children())
@@ -37,18 +37,21 @@ def is_alone() -> bool:
 
 @cache
 def has_coarse_clock() -> bool:
-    """Return whether CPU time comes in steps of a millisecond or more. Waiting adds none to it."""
+    """Return whether the clock for CPU time ticks in steps of a millisecond or more.
+
+    Time spent waiting for a core cannot pass for a step, since it adds no CPU time.
+    """
     readings = [time.process_time() for _ in range(50)]
     return not any(0 < later - earlier < 1e-3 for earlier, later in zip(readings, readings[1:]))
 
 
 def are_uncounted() -> bool:
-    """Only Linux tells the CPU time of a child that is still alive."""
+    """Return whether `cpu_times` misses a child. Only Linux tells a living child's CPU time."""
     return sys.platform != "linux" and exist()
 
 
 def cpu_times() -> tuple[float, float]:
-    """User and system time of all children, ended or alive."""
+    """Return the user and system time of all children, ended or alive."""
     if sys.platform == "win32":
         return 0, 0
     ended, (user, system) = resource.getrusage(resource.RUSAGE_CHILDREN), living_cpu_times()
@@ -59,10 +62,11 @@ def living_cpu_times() -> tuple[float, float]:
     user = system = 0.0
     for pid, fields in _descendants() if sys.platform == "linux" and exist() else ():
         with suppress(OSError):
-            # `stat` counts in ticks of 10 ms, so it only shares out what the exact clock says.
+            # `stat` counts in ticks of 10 ms, so it only splits the exact total into user and
+            # system.
             total = time.clock_gettime(~pid << 3 | 2)  # The id that clock_getcpuclockid gives.
-            own_user, own_system = int(fields[_USER]), int(fields[_SYSTEM])
-            in_system = total * own_system / (own_user + own_system or 1)
+            user_ticks, system_ticks = int(fields[_USER]), int(fields[_SYSTEM])
+            in_system = total * system_ticks / (user_ticks + system_ticks or 1)
             tick = 1 / os.sysconf("SC_CLK_TCK")
             user += total - in_system + int(fields[_REAPED_USER]) * tick
             system += in_system + int(fields[_REAPED_SYSTEM]) * tick

@@ -1,4 +1,4 @@
-"""What torch.compile, JAX, numba and Triton have compiled in this process."""
+"""Tracks what torch.compile, JAX, numba and Triton have compiled in this process."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 MODULES = ("torch._dynamo", "torch._inductor", "triton", "jax", "numba")
-_TRITON_CACHES = ("device_caches", "cache")  # Of its kernels and its autotuners, by version.
+_TRITON_CACHES = ("device_caches", "cache")  # Attributes of kernels and autotuners, by version.
 
 _listened_to: set[str] = set()
 _events = 0
@@ -38,9 +38,9 @@ def reset() -> None:
         sys.modules["torch._dynamo"].reset()
         _torch_counters("unimplemented").clear()
     if kernels := sys.modules.get("triton.runtime.jit"):
-        for each in gc.get_objects():
-            for name in _TRITON_CACHES if issubclass(type(each), kernels.KernelInterface) else ():
-                vars(each).get(name, {}).clear()
+        for value in gc.get_objects():
+            for name in _TRITON_CACHES if issubclass(type(value), kernels.KernelInterface) else ():
+                vars(value).get(name, {}).clear()
 
 
 def _torch_counters(name: str) -> Any:

@@ -1,7 +1,7 @@
-"""The two ways in which a fork's memory differs from a plain script's.
+"""Measures and removes the two ways in which a fork's memory differs from a plain script's.
 
-It starts with none of its libraries' pages mapped, and it copies each of its launcher's pages on
-the first write to it.
+A fork starts with none of its libraries' pages mapped, and it copies each of its launcher's pages
+on the first write to that page.
 """
 
 from __future__ import annotations
@@ -23,7 +23,7 @@ _mapped: list[tuple[int, int]] = []  # Runs of pages, each with its address and 
 
 
 class Pages:
-    """The memory of this process."""
+    """The memory pages of this process, which a fork shares with its launcher at first."""
 
     def __init__(self, is_fork: bool) -> None:
         self.is_fork = self._is_shared = is_fork
@@ -52,16 +52,19 @@ class Pages:
                         libc.advise(run, size, _COLLAPSE)
 
     def cost_of(self, page_faults: int) -> float:
-        """The seconds of these faults, if all came from being a fork."""
+        """Return the seconds that these faults cost, if all came from being a fork."""
         return page_faults * self._seconds_per_fault if self._is_shared else 0
 
     def cost_of_copies(self, page_faults: int) -> float:
-        """Likewise, for at most as many as it has copied since the last look. Looking is slow."""
+        """Return `cost_of`, for no more faults than pages copied since the last call.
+
+        This is slow, since it reads `smaps_rollup`.
+        """
         if not self._is_shared:
             return 0
         with suppress(OSError, IndexError):
-            told = Path("/proc/self/smaps_rollup").read_text()
-            shared = int(re.findall(r"Shared_Dirty:\s*(\d+) kB", told)[0]) * 1024 // mmap.PAGESIZE
+            rollup = Path("/proc/self/smaps_rollup").read_text()
+            shared = int(re.findall(r"Shared_Dirty:\s*(\d+) kB", rollup)[0]) * 1024 // mmap.PAGESIZE
             page_faults, self._shared = min(page_faults, max(self._shared - shared, 0)), shared
         return self.cost_of(page_faults)
 

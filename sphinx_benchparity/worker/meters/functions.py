@@ -46,7 +46,7 @@ class FunctionProfiler:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         self._calls = calls
 
     def summary(self, function: object) -> FunctionsReport:

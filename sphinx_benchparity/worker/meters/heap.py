@@ -1,6 +1,6 @@
 """Use up the heap's free space, so that whatever a trial allocates is new memory.
 
-An import or a warm-up leaves holes in pages that stay resident. A trial would fill those first,
+An import or a warm-up leaves holes in pages that stay resident. A trial would fill the holes first,
 and its peak would depend on how many there are. What fills them here is never freed.
 """
 
@@ -12,10 +12,11 @@ from itertools import repeat
 
 from . import memory
 
-_SMALL_SIZES = range(512, 0, -16)  # The classes of Python's own allocator.
+_SMALL_SIZES = range(512, 0, -16)  # The size classes of Python's own allocator.
 _MALLOC_SIZES = (2**15, 2**12, *range(1032, 0, -16))  # Up to 1032, glibc keeps a list per size.
-_BATCH = 2**15  # Bytes to take between two looks.
-# Free pools serve every class, so the first must outgrow an arena. The rest need only new pools.
+_BATCH = 2**15  # Bytes to allocate between two readings of the memory in use.
+# Free pools serve every size class, so the first class must grow the heap by more than an arena.
+# The other classes need only new pools.
 _FIRST_GROWTH, _LATER_GROWTH = 2**20 + 2**18, 2**15
 _MOST_BYTES = 2**34  # In case the heap grows in a way that we do not see.
 
@@ -38,7 +39,7 @@ def _fill_with_python_objects() -> None:
 
 
 def _fill_with_malloc() -> None:
-    """glibc takes from the top of its heap only when no hole fits."""
+    """Allocate until glibc takes from the top of its heap, which it does only when no hole fits."""
     library = ctypes.CDLL(None)
     if not hasattr(library, "malloc_trim"):  # Not glibc.
         return

@@ -1,4 +1,4 @@
-"""Which of the project's lines hold memory, as far as tracemalloc can see."""
+"""Finds which of the project's lines hold memory, as far as tracemalloc can see."""
 
 from __future__ import annotations
 
@@ -20,13 +20,13 @@ _GROWTH, _LEAST_GROWTH = 1.2, 2**18  # A snapshot is slow, so it waits for this 
 def lines_of(trial: Callable[[], object]) -> LinesReport:
     report, largest = LinesReport(), 0
 
-    def look(*_: object) -> None:
+    def on_event(*_: object) -> None:
         nonlocal largest
         if (size := tracemalloc.get_traced_memory()[0]) > largest * _GROWTH + _LEAST_GROWTH:
             largest, report.at_peak = size, _by_line()
 
     tracemalloc.start(_FRAMES)
-    sys.setprofile(look)
+    sys.setprofile(on_event)
     try:
         trial()
     finally:
@@ -38,13 +38,15 @@ def lines_of(trial: Callable[[], object]) -> LinesReport:
 
 
 def _by_line() -> dict[Line, int]:
-    """What a library allocates counts for the project's line that called it."""
+    """Return the bytes by line. What a library allocates counts for the line that called it."""
     sizes: Counter[tuple[str, int]] = Counter()
-    is_ours = cache(is_the_projects)
-    for each in tracemalloc.take_snapshot().statistics("traceback"):
-        frame = next((frame for frame in reversed(each.traceback) if is_ours(frame.filename)), None)
+    in_project = cache(is_the_projects)
+    for statistic in tracemalloc.take_snapshot().statistics("traceback"):
+        frame = next(
+            (frame for frame in reversed(statistic.traceback) if in_project(frame.filename)), None
+        )
         if frame:
-            sizes[frame.filename, frame.lineno] += each.size
+            sizes[frame.filename, frame.lineno] += statistic.size
     return {
         (*place, linecache.getline(*place).strip()): size for place, size in sizes.most_common(50)
     }

@@ -1,4 +1,4 @@
-"""Host memory of this process. It is never read while timing."""
+"""Reads the host memory of this process. It is never read while timing."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def return_freed_blocks_at_once() -> None:
 
 
 def has_exact_peak() -> bool:
-    """Whether the kernel keeps a peak that we can reset. Otherwise the runner samples."""
+    """Return whether the kernel keeps a peak that we can reset. If not, the runner samples."""
     if sys.platform != "linux":
         return False
     try:
@@ -56,12 +56,12 @@ def peak() -> int:
 
 
 def level() -> int:
-    """Resident memory less mapped files, which come and go with the page cache."""
+    """Return the resident bytes without mapped files, which come and go with the page cache."""
     return _status("RssAnon") + _status("RssShmem")
 
 
 def held() -> int:
-    """Like `level`, for kernels that do not tell it. Zero if there is no telling."""
+    """Return about what `level` does, also on kernels without its fields. Return 0 if unknown."""
     with suppress(OSError):
         with open("/proc/self/statm", "rb", buffering=0) as file:  # noqa: PTH123 - it must be quick
             resident, shared = map(int, file.read(200).split()[1:3])

@@ -13,4 +13,4 @@ class Meter(Protocol):
 
     def begin_phase(self, name: str) -> None: ...
     def divide(self, calls: int, own_time: float | None = None) -> None:
-        """What was metered was a batch of calls, which a finer clock or a GPU may have timed."""
+        """Make the readings per call. `batch_seconds` is a time from another clock or a GPU."""

@@ -41,7 +41,7 @@ class OperatorProfiler:
         pass
 
     def divide(self, calls: int, own_time: float | None = None) -> None:
-        """`trial.repeat` makes only one call for this meter."""
+        """Do nothing, since `trial.repeat` makes only one call for this meter."""
 
     def summary(self) -> OperatorsReport:
         operators: Counter[str] = Counter()
@@ -52,15 +52,15 @@ class OperatorProfiler:
             if getattr(event, "is_user_annotation", False) and not event.name.startswith("gloo"):
                 continue
             if kind := activity(event.name, on_device):
-                own = event.self_device_time_total if on_device else event.self_cpu_time_total
-                activities[kind] += own / 1e6
+                self_time = event.self_device_time_total if on_device else event.self_cpu_time_total
+                activities[kind] += self_time / 1e6
             if not on_device and re.fullmatch(r"\w+::\w+", event.name):
                 operators[event.name] += 1
         return OperatorsReport(dict(operators), dict(activities))
 
 
 def activity(name: str, on_device: bool) -> str | None:
-    """What an event's own time was spent on; None for waiting, which would count work twice."""
+    """Return the kind of work in an event, or None for waiting, which would count work twice."""
     if _PROFILERS_OWN.match(name):
         return None
     if _COMMUNICATION.search(name):

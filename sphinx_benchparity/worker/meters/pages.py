@@ -1,4 +1,4 @@
-"""Which pages of a process are in memory, as Linux tells it."""
+"""Reads from Linux which pages of this process are in memory."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _PRESENT = bytes(byte >> 7 for byte in range(256))
 
 
 def file_mappings() -> list[tuple[int, int]]:
-    """The address ranges of this process that are readable views of ordinary files."""
+    """Return the address ranges of this process that are readable views of ordinary files."""
     found = []
     for line in Path("/proc/self/maps").read_bytes().splitlines():
         span, permissions, _, _, _, *path = line.split(maxsplit=5)
@@ -24,14 +24,14 @@ def file_mappings() -> list[tuple[int, int]]:
 
 
 def private_mappings() -> list[tuple[int, int, bool]]:
-    """The ranges that a fork copies when it writes there, each with whether it has huge pages."""
+    """Return the ranges that a fork copies on writing, each with whether it has huge pages."""
     pattern = rb"^(\w+)-(\w+) rw.p .*?^Anonymous: +(\d+) kB.*?^AnonHugePages: +(\d+) kB"
     found = re.findall(pattern, Path("/proc/self/smaps").read_bytes(), re.MULTILINE | re.DOTALL)
     return [(int(a, 16), int(b, 16), bool(int(huge))) for a, b, used, huge in found if int(used)]
 
 
 def present(start: int, end: int) -> bytes:
-    """A 1 or a 0 for each page in that range of addresses."""
+    """Return a byte for each page in the range of addresses: 1 if it is in memory, or else 0."""
     first, last = start // mmap.PAGESIZE, (end - 1) // mmap.PAGESIZE
     with Path("/proc/self/pagemap").open("rb", buffering=0) as file:
         file.seek(first * _ENTRY)
@@ -39,12 +39,12 @@ def present(start: int, end: int) -> bytes:
 
 
 def present_runs(start: int, end: int) -> list[tuple[int, int]]:
-    """The address and the size of each run of pages that are in memory."""
+    """Return the address and the size of each run of pages that are in memory."""
     spans = (run.span() for run in re.finditer(rb"\x01+", present(start, end)))
     return [(start + a * mmap.PAGESIZE, (b - a) * mmap.PAGESIZE) for a, b in spans]
 
 
 def rewrite(start: int, size: int) -> None:
-    """Write a byte of each page, with the value that it has."""
+    """Write a byte of each page back unchanged, which makes a fork copy the page."""
     view = memoryview((ctypes.c_char * size).from_address(start)).cast("B")[:: mmap.PAGESIZE]
     view[:] = view

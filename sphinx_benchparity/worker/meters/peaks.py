@@ -1,4 +1,4 @@
-"""The meter of the memory pass: the peaks during the timed region."""
+"""The meter of the memory pass, which reads the peaks during the timed region."""
 
 from __future__ import annotations
 
@@ -11,20 +11,25 @@ from . import memory
 
 
 class PeakMeter:
-    """Made at the trial's start, since a peak counts from the level there."""
+    """Reads peaks of memory above the level at its creation, which is the trial's start."""
 
-    def __init__(self, device: Device, exact: bool, ours: int, at_end: Callable[[], None]) -> None:
-        """`ours` is the resident memory that a plain script would not have."""
+    def __init__(
+        self, device: Device, exact: bool, our_memory: int, at_end: Callable[[], None]
+    ) -> None:
+        """Note the levels.
+
+        `our_memory` is the resident bytes that a plain script would not have.
+        """
         self.values: dict[str, float] = {}
         self._device = device
         self._at_end = at_end
         device.mark_levels()
         self.basis = MemoryBasis([])
         if exact:
-            self.basis = MemoryBasis([], memory.resident(), ours, memory.mapped_files())
+            self.basis = MemoryBasis([], memory.resident(), our_memory, memory.mapped_files())
 
     def reset(self) -> None:
-        """The set-up has ended, so its temporaries are given back."""
+        """Forget the peaks so far, and free the temporaries of the set-up, which has just ended."""
         self.values.clear()
         self.basis.regions.clear()
         self.basis.given_back.clear()
@@ -53,4 +58,4 @@ class PeakMeter:
         pass
 
     def divide(self, calls: int, own_time: float | None = None) -> None:
-        """`trial.repeat` makes only one call for this meter."""
+        """Do nothing, since `trial.repeat` makes only one call for this meter."""

@@ -1,4 +1,4 @@
-"""The settings that a variant really ran with."""
+"""Reads the settings that a variant really ran with."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ _VARIABLES = (*THREAD_VARIABLES, "CUDA_LAUNCH_BLOCKING")
 
 
 def current() -> dict[str, str]:
-    """To be read after a trial, since frameworks set flags as they go."""
+    """Return the settings. Call this after a trial, since frameworks set flags as they go."""
     settings = {name: os.environ.get(name, "unset") for name in _VARIABLES}
     if hasattr(os, "sched_getaffinity"):
         settings["usable cores"] = str(len(os.sched_getaffinity(0)))
@@ -25,7 +25,7 @@ def current() -> dict[str, str]:
 
 
 def modes() -> dict[str, str]:
-    """What a `with` block can switch for a while, so it is read as the timed region ends."""
+    """Return the modes that a `with` block can switch. Call this as the timed region ends."""
     monitoring = getattr(sys, "monitoring", None)
     tracemalloc = sys.modules.get("tracemalloc") or sys.modules.get("_tracemalloc")
     found = {
@@ -57,7 +57,7 @@ _TORCH_MODES: dict[str, Callable[[Any], bool]] = {
     ),
     "torch's profiler": lambda torch: torch.autograd._profiler_enabled(),
     "mkldnn.enabled": lambda torch: torch.backends.mkldnn.enabled,
-    # torch can only set this flag, so we try what it does.
+    # torch has no getter for this flag, so test its effect.
     "flushing of denormal numbers": lambda _: sys.float_info.min / 2 == 0,
 }
 _TORCH: dict[str, Callable[[Any], object]] = {

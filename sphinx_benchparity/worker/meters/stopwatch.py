@@ -12,7 +12,7 @@ from . import children, compilers, settings
 if sys.platform != "win32":
     import resource
 
-_CPU_TIMES = () if sys.platform == "win32" else ("user_time", "system_time")  # Its steps are 16 ms.
+_CPU_TIMES = () if sys.platform == "win32" else ("user_time", "system_time")  # Its tick is 16 ms.
 
 
 class Stopwatch:
@@ -27,31 +27,31 @@ class Stopwatch:
         self.modes: dict[str, str] = {}
         self.calls = 0
         self.page_faults = 0
-        self.skipped_imports = 0.0  # The seconds that a plain script's region would have more.
+        self.skipped_imports = 0.0  # The seconds of imports that preloading saved the region.
         self.compiled = self.gc_off = False
         self._phase = ""
 
     def start(self) -> None:
         self._device.settle()
         self._compilations, self._skipped = compilers.compilations(), clocks.skipped_imports
-        self._children = children.cpu_times()  # First, since finding them takes CPU time.
-        self._own = _usage()
+        self._children_at_start = children.cpu_times()  # First, since finding them takes CPU time.
+        self._usage_at_start = _usage()
         self._started = self._now()
 
     def stop(self) -> None:
         self._device.wait()
         stopped = self._now()
-        own = _usage()
+        usage = _usage()
         if self._device.has_missed_work():
             self._device.wait()
-            stopped, own = self._now(), _usage()
+            stopped, usage = self._now(), _usage()
         of_children = children.cpu_times()
         self._end_phase(stopped)
         self.values["time"] += stopped - self._started
         for index, name in enumerate(_CPU_TIMES):
-            self.values[name] += own[index] - self._own[index]
-            self.values[name] += max(of_children[index] - self._children[index], 0)
-        self.page_faults += own[2] - self._own[2]
+            self.values[name] += usage[index] - self._usage_at_start[index]
+            self.values[name] += max(of_children[index] - self._children_at_start[index], 0)
+        self.page_faults += usage[2] - self._usage_at_start[2]
         self.skipped_imports += clocks.skipped_imports - self._skipped
         self.compiled |= compilers.compilations() > self._compilations
         self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
@@ -80,8 +80,8 @@ def page_faults() -> int:
 
 
 def _usage() -> tuple[float, float, int]:
-    """User time, system time and minor page faults of this process."""
+    """Return the user time, system time and minor page faults of this process."""
     if sys.platform == "win32":
         return 0, 0, 0
-    own = resource.getrusage(resource.RUSAGE_SELF)
-    return own.ru_utime, own.ru_stime, own.ru_minflt
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime, usage.ru_stime, usage.ru_minflt
