@@ -1,1 +1,1 @@
-"""Waiting for a device and reading its memory, with one file for each library."""
+"""Waits for a device and reads its memory, with one file for each library."""

@@ -38,10 +38,10 @@ class Backend:
     can_reset_peak = True
 
     def wait(self) -> None:
-        """Until all queued work is done. This runs inside the timed region."""
+        """Wait until all queued work is done. This runs inside the timed region."""
 
     def has_missed_work(self) -> bool:
-        """Whether there is work that `wait` did not know of. If so, the next `wait` covers it."""
+        """Return whether there is work that `wait` did not know of. The next `wait` covers it."""
         return False
 
     def seed(self, seed: int) -> None:
@@ -51,10 +51,10 @@ class Backend:
         """Give cached memory back to the device."""
 
     def clear_workspaces(self) -> None:
-        """Free those that cuBLAS keeps, which count as allocated."""
+        """Free the workspaces that cuBLAS keeps, which count as allocated memory."""
 
     def retries(self) -> int:
-        """How often the allocator has had to free its cache, because the GPU was full."""
+        """Return how often the allocator has had to free its cache, because the GPU was full."""
         return 0
 
     def mark_levels(self) -> None:
@@ -64,22 +64,22 @@ class Backend:
         """Start new peaks, at the start of a timed region."""
 
     def peaks(self) -> dict[str, float]:
-        """Peak memory since `reset_peaks`, above the level at `mark_levels`."""
+        """Return the peak memory since `reset_peaks`, above the level at `mark_levels`."""
         return {}
 
     def given_back(self) -> int:
-        """The bytes by which the allocator now holds less than at its peak."""
+        """Return the bytes by which the allocator now holds less than at its peak."""
         return 0
 
     def levels(self) -> dict[str, float]:
         return {}
 
     def used_gpu(self) -> bool:
-        """Whether the variant has ever put anything there."""
+        """Return whether the variant has ever put anything on the GPU."""
         return False
 
     def gpu_uuid(self) -> str:
-        """Of the GPU that work goes to by default. Empty if that is not known."""
+        """Return the UUID of the GPU that work goes to by default, or "" if it is not known."""
         return ""
 
     def events(self) -> Events | None:

@@ -38,7 +38,7 @@ def _count(cupy: Any) -> int:
 
 
 class _Unwanted(Backend):
-    """Where the benchmark runs on the CPU."""
+    """CuPy in a benchmark that runs on the CPU, where it only reports any use of the GPU."""
 
     def __init__(self, cupy: Any) -> None:
         self._pool = cupy.get_default_memory_pool()
@@ -48,7 +48,7 @@ class _Unwanted(Backend):
 
 
 class Cupy(Backend):
-    """For one GPU, and the default memory pool."""
+    """CuPy on one GPU, with the default memory pool."""
 
     library = "CuPy"
 
@@ -68,14 +68,14 @@ class Cupy(Backend):
         self._cupy.random.seed(seed)
 
     def release(self) -> None:
-        self.used_gpu()  # An empty pool would no longer tell.
+        self.used_gpu()  # Record any use now, since an empty pool would not show it.
         self._pool.free_all_blocks()
 
     def mark_levels(self) -> None:
         self._start = self._levels()
 
     def reset_peaks(self) -> None:
-        """CuPy keeps no peak, so a hook looks at the pool after each allocation."""
+        """Install a hook that reads the pool after each allocation, since CuPy keeps no peak."""
         self._peak = self._levels()
         members = {"name": "benchparity", "malloc_postprocess": self._note_allocation}
         self._hook = type("PeakHook", (self._cupy.cuda.MemoryHook,), members)()

@@ -1,4 +1,4 @@
-"""A variant's device, through the back ends of those libraries that the variant has loaded."""
+"""Controls a variant's device, through a back end for each library that the variant has loaded."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ LIBRARIES = ("torch", "jax", "cupy")  # Each has a file of its name in this fold
 
 
 def find_devices(libraries: Sequence[str]) -> Devices:
-    """What the first of these to find a GPU can reach. It starts CUDA, so no launcher calls it."""
+    """Return the devices of the first of `libraries` that finds a GPU.
+
+    This starts CUDA, so no launcher of workers calls it.
+    """
     found = []
     for name in libraries:
         try:
@@ -24,7 +27,7 @@ def find_devices(libraries: Sequence[str]) -> Devices:
         except ImportError:
             found.append(Devices(["cpu"], f"{name} is not installed"))
             continue
-        found.append(_backend_file(name).find_devices(library))
+        found.append(_backend_module(name).find_devices(library))
         if found[-1].kinds != ["cpu"]:
             return found[-1]
     return found[0]
@@ -32,7 +35,7 @@ def find_devices(libraries: Sequence[str]) -> Devices:
 
 def import_backends() -> None:
     for name in (*LIBRARIES, "driver"):
-        _backend_file(name)
+        _backend_module(name)
 
 
 class Device:
@@ -44,7 +47,7 @@ class Device:
         self._backends: list[Backend] = []
         self._events: Events | None = None
         self._idle_without_events = False
-        self._driver = _backend_file("driver").Driver() if kind == "cuda" else Backend()
+        self._driver = _backend_module("driver").Driver() if kind == "cuda" else Backend()
         self._waited_for = [self._driver] if kind == "cuda" else []
         self.settle()
 
@@ -53,12 +56,12 @@ class Device:
         return bool(self._waited_for)
 
     def wait(self) -> None:
-        """Quick, since it runs inside the timed region."""
+        """Wait for all queued work. This must be quick, since it runs inside the timed region."""
         for backend in self._waited_for:
             backend.wait()
 
     def has_missed_work(self) -> bool:
-        """Whether a library, a GPU or work has appeared that `wait` did not know of."""
+        """Return whether a library, a GPU or work has appeared that `wait` did not know of."""
         opened = [
             name for name in list(self._unopened) if sys.modules.get(name) and self._open(name)
         ]
@@ -105,31 +108,31 @@ class Device:
 
     def peaks(self) -> dict[str, float]:
         self.settle()
-        return _added(backend.peaks() for backend in self._backends)
+        return _summed(backend.peaks() for backend in self._backends)
 
     def given_back(self) -> int:
         return sum(backend.given_back() for backend in self._backends)
 
     def levels(self) -> dict[str, float]:
         self.settle()
-        return _added(backend.levels() for backend in self._backends)
+        return _summed(backend.levels() for backend in self._backends)
 
     def peak_covers_warm_up(self) -> bool:
-        return any(not backend.can_reset_peak for backend in self._users())
+        return any(not backend.can_reset_peak for backend in self._backends_using_gpu())
 
     def left_idle(self) -> bool:
-        """Whether this is a GPU that the variant has never used."""
-        if self._events:  # They have put something there themselves.
+        """Return whether this is a GPU that the variant has never used."""
+        if self._events:  # Our own events have used the GPU, so go by the state before them.
             return self._idle_without_events
-        return self.kind != "cpu" and not self._users()
+        return self.kind != "cpu" and not self._backends_using_gpu()
 
     def gpu_uuid(self) -> str:
-        return next((backend.gpu_uuid() for backend in self._users()), "")
+        return next((backend.gpu_uuid() for backend in self._backends_using_gpu()), "")
 
     def events(self) -> Events:
         if not self._events:
             self._idle_without_events = self.left_idle()
-            for backend in self._users() or self._waited_for[:1] or [self._driver]:
+            for backend in self._backends_using_gpu() or self._waited_for[:1] or [self._driver]:
                 self._events = backend.events()
                 if not self._events:
                     raise RefusalError(
@@ -141,19 +144,19 @@ class Device:
         return self._events
 
     def check_honoured(self) -> None:
-        """Refuse a trial that ran on another device than the one that the record will name."""
-        if self.kind == "cpu" and self._users():
+        """Raise if a trial used the GPU although the record will name the CPU."""
+        if self.kind == "cpu" and self._backends_using_gpu():
             raise RefusalError(
                 "used the GPU in a benchmark that runs on the CPU, so its time would be wrong. "
                 'Use trial.device, or set device = "cuda".'
             )
 
-    def _users(self) -> list[Backend]:
-        unknown = [self._driver] if self._driver in self._waited_for else []
-        return [each for each in self._backends + unknown if each.used_gpu()]
+    def _backends_using_gpu(self) -> list[Backend]:
+        driver = [self._driver] if self._driver in self._waited_for else []
+        return [backend for backend in self._backends + driver if backend.used_gpu()]
 
     def _open(self, name: str) -> bool:
-        backend = _backend_file(name).open_backend(sys.modules[name], self.kind, self._index)
+        backend = _backend_module(name).open_backend(sys.modules[name], self.kind, self._index)
         if not backend:
             return False
         self._unopened.remove(name)
@@ -161,17 +164,17 @@ class Device:
         if type(backend).wait is Backend.wait:
             return False
         self._waited_for = [
-            *(each for each in self._waited_for if each is not self._driver),
+            *(other for other in self._waited_for if other is not self._driver),
             backend,
         ]
         return True
 
 
-def _backend_file(name: str) -> Any:
+def _backend_module(name: str) -> Any:
     return import_module(f"{__package__}.{name}")
 
 
-def _added(readings: Iterable[dict[str, float]]) -> dict[str, float]:
+def _summed(readings: Iterable[dict[str, float]]) -> dict[str, float]:
     total: Counter[str] = Counter()
     for reading in readings:
         total.update(reading)

@@ -1,4 +1,4 @@
-"""NVIDIA's driver: it names GPUs for JAX and CuPy, and waits for libraries that we do not know."""
+"""Calls NVIDIA's driver, to name GPUs for JAX and CuPy, and to wait for other libraries."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .base import Backend
 
 
 def uuid_of(index: int) -> str:
-    """Empty with no NVIDIA driver. CUDA must have started."""
+    """Return a GPU's UUID, or "" with no NVIDIA driver. CUDA must have started."""
     device, content = ctypes.c_int(), ctypes.create_string_buffer(16)
     driver = _library()
     if not driver or driver.cuDeviceGet(ctypes.byref(device), index):
@@ -23,18 +23,18 @@ def uuid_of(index: int) -> str:
 
 
 def print_uuids() -> None:
-    """Of the GPUs that CUDA would use, in its order. This starts CUDA, but makes no context."""
+    """Print the UUIDs of CUDA's GPUs, in its order. This starts CUDA, but makes no context."""
     if (driver := _library()) and not driver.cuInit(0):
         print(*itertools.takewhile(bool, map(uuid_of, itertools.count())))
 
 
 def version_text(number: int) -> str:
-    """CUDA writes 12.4 as 12040."""
+    """Turn a version number of CUDA, like 12040, into text, like "12.4"."""
     return f"{number // 1000}.{number % 1000 // 10}"
 
 
 class Driver(Backend):
-    """Numba, ONNX Runtime and their like leave their context current in the calling thread."""
+    """Waits for any library that leaves its CUDA context current, like Numba or ONNX Runtime."""
 
     library = "the CUDA driver"
 

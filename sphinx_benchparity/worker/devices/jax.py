@@ -1,4 +1,4 @@
-"""The devices that JAX drives. It queues work on a CPU too."""
+"""The devices that JAX drives. JAX queues work on a CPU too."""
 
 from __future__ import annotations
 
@@ -25,14 +25,17 @@ def find_devices(jax: Any) -> Devices:
 
 
 def open_backend(jax: Any, kind: str, index: int) -> Backend | None:
-    """Not before the variant has started JAX, whose settings cannot change after that."""
+    """Return the back end, or None until the variant starts JAX, which freezes its settings."""
     bridge = sys.modules.get("jax._src.xla_bridge")
     return Jax(jax) if bridge and bridge.backends_are_initialized() else None
 
 
 class Jax(Backend):
-    """JAX has no call that waits for a device. But a device runs its computations in order, so a
-    tiny one ends after all before it, also those whose results were dropped."""
+    """Waits for JAX's devices by running a tiny computation on each.
+
+    JAX has no call that waits for a device. But a device runs its computations in order, so the
+    tiny one ends after all earlier ones, even those whose results were dropped.
+    """
 
     library = "JAX"
     can_reset_peak = False
@@ -56,13 +59,17 @@ class Jax(Backend):
         self._unready = []
 
     def has_missed_work(self) -> bool:
-        """Copies to a device keep out of that order. There may be too many arrays for `wait`."""
+        """Return whether another device has come into use, or an array is not ready.
+
+        Copies to a device are not ordered with its computations. They are checked here, since there
+        may be too many arrays to check in `wait`.
+        """
         others = (device for device in self._devices if device not in self._tiny)
         woken = [d for d in others if d not in self._gpus or _stat(d, "peak_bytes_in_use")]
         for device in woken:
             self._watch(device)
         self._unready = []
-        for array in (each for each in self._jax.live_arrays() if not each.is_deleted()):
+        for array in (a for a in self._jax.live_arrays() if not a.is_deleted()):
             if array.is_ready():
                 array.block_until_ready()  # Only this tells that its computation failed.
             else:

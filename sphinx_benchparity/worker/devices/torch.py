@@ -81,11 +81,11 @@ class Mps(Backend):
         return {"gpu_leak": self._mps.current_allocated_memory()}
 
     def used_gpu(self) -> bool:
-        return True  # It keeps no peak, so there is no telling.
+        return True  # mps keeps no peak, so there is no way to tell.
 
 
 class Gpu(Backend):
-    """torch.cuda and torch.xpu have the same functions."""
+    """torch on CUDA or XPU, whose modules torch.cuda and torch.xpu have the same functions."""
 
     library = "torch"
 
@@ -122,7 +122,7 @@ class Gpu(Backend):
 
     def retries(self) -> int:
         stats = map(self._api.memory_stats, self._in_use)
-        return sum(each.get("num_alloc_retries", 0) for each in stats)
+        return sum(gpu_stats.get("num_alloc_retries", 0) for gpu_stats in stats)
 
     def mark_levels(self) -> None:
         for index in self._in_use:
