@@ -1,1 +1,1 @@
-"""Which files a variant loads and reads, since its result depends on them."""
+"""Notes which files a variant loads and reads, since its result depends on them."""

@@ -1,6 +1,6 @@
 """Notice which files and environment variables the project's own code asks about.
 
-Python has no audit events for those, so the interpreter that rehearses replaces a few functions.
+Python has no audit events for such queries, so the rehearsal's interpreter wraps a few functions.
 """
 
 from __future__ import annotations
@@ -17,16 +17,16 @@ from types import FrameType
 from typing import Any
 
 from ..paths import is_installed
-from .callers import is_called_by_the_project, is_the_projects
+from .callers import is_called_by_the_project, is_project_file
 from .imports import ImportLog
 
-_DEPTH_OF_RESOLVING = 6  # Frames, from here to `Path.resolve` or `os.path.realpath`.
+_DEPTH_OF_RESOLVING = 6  # The most frames between our check and `Path.resolve` or `realpath`.
 
 
 def watch_files(log: ImportLog) -> None:
-    """Note each path that the project asks for, as by `exists()` or `getsize()`.
+    """Note each path that the project queries, as by `exists()` or `getsize()`.
 
-    What libraries ask for is left out, since pytest alone asks for every file near a test.
+    Libraries' queries are left out, since pytest alone queries every file near a test.
     """
     noted = set()
 
@@ -36,7 +36,7 @@ def watch_files(log: ImportLog) -> None:
             with suppress(TypeError, ValueError, OSError):  # A descriptor, or no path at all.
                 file = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolve() would ask too
                 is_new = file not in noted and not is_installed(file) and "__pycache__" not in file
-                if is_new and not options.get("dir_fd") and _is_a_question():
+                if is_new and not options.get("dir_fd") and _is_project_query():
                     noted.add(file)
                     log.note_opened(file, "asked")
             return function(path, *arguments, **options)
@@ -53,8 +53,8 @@ def watch_files(log: ImportLog) -> None:
         accessor.stat = os.stat
 
 
-def _is_a_question() -> bool:
-    """Return whether the project asks, and is not merely making a path absolute."""
+def _is_project_query() -> bool:
+    """Return whether the project is querying a path, and not merely making it absolute."""
     nearest = itertools.islice(traceback.walk_stack(sys._getframe()), _DEPTH_OF_RESOLVING)
     resolves = any(frame.f_code.co_name in ("resolve", "realpath") for frame, _ in nearest)
     return not resolves and is_called_by_the_project()
@@ -63,16 +63,18 @@ def _is_a_question() -> bool:
 def watch_variables(log: ImportLog) -> None:
     """Note each variable that the project reads by its name, unless this process has set it."""
     kind: Any = type(os.environ)
-    get, put, each_name = kind.__getitem__, kind.__setitem__, kind.__iter__
-    known: set[str] = set()  # Those that are noted already, or were set here.
-    listed: dict[str, str] = {}  # The very objects that a loop got. A copy reads all, by no name.
+    get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
+    known: set[str] = set()  # The names that are noted already, or were set in this process.
+    # The string objects that iteration gave out. Copying the environment reads every variable
+    # through them, which does not count as reading one by its name.
+    listed: dict[str, str] = {}
 
     def getting(variables: Any, name: Any) -> Any:
         if isinstance(name, str) and name not in known and listed.get(name) is not name:
             frame: Any = sys._getframe()
             while frame.f_back and _passes_on_a_name(frame):
                 frame = frame.f_back
-            if is_the_projects(frame.f_code.co_filename):
+            if is_project_file(frame.f_code.co_filename):
                 known.add(name)
                 log.note_variable(name)
         return get(variables, name)
@@ -82,7 +84,7 @@ def watch_variables(log: ImportLog) -> None:
         known.add(name)
 
     def listing(variables: Any) -> Iterator[Any]:
-        for name in each_name(variables):
+        for name in iterate(variables):
             listed[name] = name
             yield name
 

@@ -1,4 +1,4 @@
-"""Whose code is running, as the stack tells."""
+"""Tells from the stack whose code is running."""
 
 from __future__ import annotations
 
@@ -10,22 +10,22 @@ from types import FrameType
 
 from ..paths import OUR_PACKAGE, is_installed, is_standard
 
-_NOBODYS = "<", str(OUR_PACKAGE)  # The names of generated code start with a bracket.
+_NOT_USER_CODE = "<", str(OUR_PACKAGE)  # The file names of generated code start with "<".
 
 
 def callers() -> Iterator[FrameType]:
     """Yield the frames, innermost first, without our own and those of the standard library."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
-        if not file.startswith(_NOBODYS) and not is_standard(file):
+        if not file.startswith(_NOT_USER_CODE) and not is_standard(file):
             yield frame
 
 
 def is_called_by_the_project() -> bool:
     frame = next(callers(), None)
-    return bool(frame and is_the_projects(frame.f_code.co_filename))
+    return bool(frame and is_project_file(frame.f_code.co_filename))
 
 
 @cache
-def is_the_projects(file: str) -> bool:
-    return not is_installed(file) and not file.startswith(_NOBODYS)
+def is_project_file(file: str) -> bool:
+    return not is_installed(file) and not file.startswith(_NOT_USER_CODE)

@@ -1,4 +1,4 @@
-"""Which files the user's code loads, reads or looks for: what its result depends on."""
+"""Logs the files that the user's code loads, reads or looks for, on which its result depends."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class ImportLog:
         self.bytes_spooled = 0
         self._reported = set(sys.modules)
         self._missing: set[str] = set()
-        self._extent: object = None  # Of sys.modules at the last look: length, and newest entry.
+        self._extent: object = None  # The length and newest entry of sys.modules at the last look.
         self._spool = _new_spool()
         get_code = SourceFileLoader.get_code
 
@@ -37,12 +37,12 @@ class ImportLog:
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
 
     def separate_from_parent(self) -> None:
-        """For a fork that reports for itself. Others, like a DataLoader's workers, do not."""
+        """Give a worker's fork a log of its own. Other forks, like a DataLoader's, share one."""
         self._spool.close()
         self._spool = _new_spool()
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
-        """As the last finder, this hears of every module that no other could find."""
+        """Note a missing module. As the last finder, this is asked only when all others failed."""
         if name not in self._missing:  # A trial may look for it in every call.
             self._missing.add(name)
             self._spool_entry("missing", name, [str(folder) for folder in path or ()])
@@ -56,7 +56,7 @@ class ImportLog:
         self._spool_entry("variable", name, None)
 
     def notes(self) -> bytes:
-        """What was noted since the last `take`, for `note_again` in another process."""
+        """Return what was noted since the last `take`, for `note_again` in another process."""
         self._spool.seek(0)
         return self._spool.read()
 
@@ -64,7 +64,7 @@ class ImportLog:
         self._spool.write(notes)
 
     def take(self) -> Imports:
-        """What was loaded since the last call."""
+        """Return what was loaded since the last call."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
         spooled = self._spooled()
         self._missing.clear()
@@ -121,8 +121,8 @@ class ImportLog:
         path = os.path.abspath(path)  # noqa: PTH100 - resolve() would follow links
         stamp = signature(path)
         self._spool_entry("loaded", path, stamp)
-        # Python trusts bytecode by size and whole second, and would run the code from before a
-        # quick edit.
+        # Python checks bytecode only against the source's size and its time in whole seconds, so
+        # after a quick edit it would run the old code.
         with suppress(OSError):
             bytecode = Path(cache_from_source(path))
             if stamp and bytecode.stat().st_mtime_ns <= max(stamp[1:]):
@@ -136,7 +136,8 @@ def _new_spool() -> IO[bytes]:
 
 
 def file_of(module: object) -> str:
-    try:  # Not getattr, which would wake a lazy module.
+    """Return the absolute path of a module's file, or "" if it has none."""
+    try:  # Not getattr, which would make a lazy module load.
         path = object.__getattribute__(module, "__dict__").get("__file__")
     except AttributeError:
         return ""

@@ -19,7 +19,7 @@ from typing import Any
 
 from ..paths import is_installed, is_system
 from . import asking
-from .callers import is_called_by_the_project, is_the_projects
+from .callers import is_called_by_the_project, is_project_file
 from .imports import ImportLog
 
 _LISTS_FOR_ITS_CALLER = {"os", "glob", "pathlib", "shutil", "sphinx_benchparity"}
@@ -36,7 +36,7 @@ class Watch:
         self.made: list[Path] = []  # The files and folders that the project's own code has made.
         self.started_a_program = self.paused_collector = False
         self._log = log
-        self._outside_acts = 0  # How often it wrote a file, or took a port or a lock.
+        self._resource_uses = 0  # How often the process wrote a file, or took a port or a lock.
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "exec": self._on_exec,
@@ -46,7 +46,7 @@ class Watch:
             "os.rename": lambda _, target, *__: self._on_open(target, "w", os.O_WRONLY),
             "sqlite3.connect": self._on_database,
             **dict.fromkeys(_STARTS_A_PROGRAM, self._on_program),
-            **dict.fromkeys(_TAKES_A_RESOURCE, self._on_outside_act),
+            **dict.fromkeys(_TAKES_A_RESOURCE, self._on_resource_use),
         }
         self._disable_collector, gc.disable = gc.disable, self._on_collector_pause
         # A plain function, since Python looks up an attribute of each hook for every event.
@@ -62,10 +62,13 @@ class Watch:
         asking.watch_variables(log)
 
     def outside_use(self) -> Callable[[], bool]:
-        """Return a test of whether the process has since used anything that others could need."""
-        acts, written, files = self._outside_acts, self._bytes_written(), open_files()
+        """Return a test of whether, from now on, the process uses a file, port or lock.
+
+        Other processes could need the same one.
+        """
+        uses, written, files = self._resource_uses, self._bytes_written(), open_files()
         return lambda: (
-            self._outside_acts > acts
+            self._resource_uses > uses
             or self._bytes_written() - written > _LEAST_WRITTEN
             or bool(open_files() - files)
         )
@@ -79,7 +82,7 @@ class Watch:
                     self._log.note_opened(file, "mapped")
 
     def _bytes_written(self) -> int:
-        """Count what compiled code has written too. Only Linux tells that."""
+        """Return the bytes written so far, by compiled code too. Only Linux tells that."""
         with suppress(OSError, IndexError):
             return int(Path("/proc/self/io").read_bytes().split()[3]) - self._log.bytes_spooled
         return 0
@@ -89,7 +92,7 @@ class Watch:
             return
         caller = sys._getframe(2).f_code
         is_module = caller.co_filename.startswith("<frozen importlib") and path.endswith(".py")
-        # The event does not tell that a path starts in another folder than the working one.
+        # The event does not tell when a path is relative to another folder than the working one.
         is_elsewhere = (
             not mode and not Path(path).is_absolute() and "dir_fd" in str(caller.co_consts)
         )
@@ -97,7 +100,7 @@ class Watch:
             return
         if flags & (os.O_WRONLY | os.O_CREAT):
             self._log.note_opened(path, "written")
-            (self._on_making if flags & (os.O_TRUNC | os.O_EXCL) else self._on_outside_act)(path)
+            (self._on_making if flags & (os.O_TRUNC | os.O_EXCL) else self._on_resource_use)(path)
         else:
             self._log.note_opened(path, "updated" if flags & os.O_RDWR else "read")
 
@@ -107,13 +110,16 @@ class Watch:
             self._log.note_opened(code.co_filename, "loaded")
 
     def _on_listing(self, folder: Any) -> None:
-        if not isinstance(folder, int) and (caller := _who_lists()):
+        if not isinstance(folder, int) and (caller := _listing_caller()):
             path = os.fsdecode(folder or ".")
-            self._log.note_opened(path, "listed" if is_the_projects(caller) else "searched")
+            self._log.note_opened(path, "listed" if is_project_file(caller) else "searched")
 
     def _on_making(self, path: Any, *_: object) -> None:
-        """Leave out a library's own caches, since new interpreters would share those too."""
-        self._outside_acts += 1
+        """Note a file or folder that the project makes.
+
+        A library's own caches are left out, since new interpreters would share those too.
+        """
+        self._resource_uses += 1
         if "__pycache__" not in str(path) and is_called_by_the_project():
             self.made.append(Path(os.fsdecode(path)).absolute())
 
@@ -123,14 +129,14 @@ class Watch:
 
     def _on_program(self, *_: object) -> None:
         self.started_a_program = True
-        self._outside_acts += 1
+        self._resource_uses += 1
 
-    def _on_outside_act(self, *_: object) -> None:
-        self._outside_acts += 1
+    def _on_resource_use(self, *_: object) -> None:
+        self._resource_uses += 1
 
     def _on_collector_pause(self) -> None:
-        """Count only the project's own pauses, since libraries pause the collector for moments."""
-        self.paused_collector |= is_the_projects(sys._getframe(1).f_code.co_filename)
+        """Stand in for `gc.disable`. Only the project's calls count, since libraries' are brief."""
+        self.paused_collector |= is_project_file(sys._getframe(1).f_code.co_filename)
         self._disable_collector()
 
 
@@ -143,14 +149,14 @@ def open_files() -> set[str]:
 
             mode, name = os.fstat(int(link.name)).st_mode, str(link.readlink())
             is_log = fcntl.fcntl(int(link.name), fcntl.F_GETFL) & os.O_APPEND
-            is_own = stat.S_ISREG(mode) and not is_installed(name) and not is_system(name)
-            if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode) or (is_own and not is_log):
+            is_user_file = stat.S_ISREG(mode) and not is_installed(name) and not is_system(name)
+            if stat.S_ISSOCK(mode) or stat.S_ISFIFO(mode) or (is_user_file and not is_log):
                 found.add(name)
     return found
 
 
-def _who_lists() -> str:
-    """Return the caller's file, or nothing if it lists a folder only to find modules."""
+def _listing_caller() -> str:
+    """Return the file of the code that lists a folder, or "" if it only looks for modules."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in _LISTS_FOR_ITS_CALLER:

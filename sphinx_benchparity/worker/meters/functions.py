@@ -12,7 +12,7 @@ from types import CodeType
 
 from ..clock import clocks
 from ..devices.device import Device
-from ..loaded.callers import is_the_projects
+from ..loaded.callers import is_project_file
 from ..loaded.imports import file_of
 from ..reports import FunctionsReport
 
@@ -59,7 +59,7 @@ class FunctionProfiler:
             name = name_of(entry.code)
             report.times[name] += entry.inlinetime / self._calls
             report.totals[name] = report.totals.get(name, 0) + entry.totaltime / self._calls
-            if is_the_projects(entry.code.co_filename):
+            if is_project_file(entry.code.co_filename):
                 report.project_functions.append(name)
             for call in entry.calls or ():
                 if isinstance(call.code, CodeType):

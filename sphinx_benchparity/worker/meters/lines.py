@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from functools import cache
 
-from ..loaded.callers import is_the_projects
+from ..loaded.callers import is_project_file
 from ..reports import Line, LinesReport
 
 _FRAMES = 30
@@ -40,7 +40,7 @@ def lines_of(trial: Callable[[], object]) -> LinesReport:
 def _by_line() -> dict[Line, int]:
     """Return the bytes by line. What a library allocates counts for the line that called it."""
     sizes: Counter[tuple[str, int]] = Counter()
-    in_project = cache(is_the_projects)
+    in_project = cache(is_project_file)
     for statistic in tracemalloc.take_snapshot().statistics("traceback"):
         frame = next(
             (frame for frame in reversed(statistic.traceback) if in_project(frame.filename)), None

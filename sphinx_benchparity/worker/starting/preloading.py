@@ -18,7 +18,7 @@ from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from ..clock import clocks
-from ..loaded.callers import callers, is_the_projects
+from ..loaded.callers import callers, is_project_file
 from ..loaded.imports import file_of
 from ..paths import is_installed, is_standard
 from ..reports import SLOW_IMPORT, LateImport
@@ -180,12 +180,12 @@ def _import_context() -> object:
 def _may_be_configured(name: str) -> bool:
     """Return whether the project imports the library `name` after calling or setting anything."""
     frames = list(callers())
-    if not frames or not is_the_projects(frames[0].f_code.co_filename) or _is_standard_module(name):
+    if not frames or not is_project_file(frames[0].f_code.co_filename) or _is_standard_module(name):
         return False
     return any(
         _has_had_side_effects(frame)
         for frame in frames
-        if is_the_projects(frame.f_code.co_filename)
+        if is_project_file(frame.f_code.co_filename)
     )
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from ..loaded.callers import is_the_projects
+from ..loaded.callers import is_project_file
 from ..loaded.imports import file_of
 from ..meters import compilers, settings
 from ..paths import is_standard
@@ -188,7 +188,7 @@ def _settings(name: str, module: Any) -> object:
         special = _SETTINGS[name](module)
     members = {} if module is sys else _namespace(module)
     functions = (value for value in members.values() if type(value) is FunctionType)
-    patches = [f for f in functions if is_the_projects(f.__code__.co_filename)]
+    patches = [f for f in functions if is_project_file(f.__code__.co_filename)]
     return special, patches, _simple_values(members)
 
 
@@ -219,4 +219,4 @@ def _is_module(value: object) -> bool:
 
 
 def _is_project_module(module: object) -> bool:
-    return bool(file := file_of(module)) and is_the_projects(file)
+    return bool(file := file_of(module)) and is_project_file(file)
