@@ -1,1 +1,1 @@
-"""What a variant returns: its plain form, and whether the work behind it is done."""
+"""Converts what a variant returns to built-in types, and checks that its work is done."""

@@ -1,4 +1,4 @@
-"""Objects whose work is not done when the clock stops, which would make a variant look fast."""
+"""Detects objects whose work is not done when the clock stops, which make a variant look fast."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from ..stops import RefusalError
 
 T = TypeVar("T")
 
-_LEAST_HIDDEN_SHARE, _LEAST_HIDDEN_TIME = 0.1, 0.001  # Of the timed region; and in seconds.
+_LEAST_HIDDEN_SHARE, _LEAST_HIDDEN_TIME = 0.1, 0.001  # A share of the timed region, and seconds.
 _TIME_PER_ITEM = 5e-6  # Ample for a wrapper that only hands out what it holds.
 _FEWEST_MAPPED_BYTES = 4096  # Looking at each of many tiny arrays would take long.
 
-# How to force each, by the package and the name of its class or of one of its bases.
+# How to make each kind of object do its work, by the package and name of its class or of a base.
 _FUTURES = {
     "concurrent.Future": "its result()",
     "torch.Future": "its wait()",
@@ -44,7 +44,10 @@ def refuse_if_lazy(value: Any) -> None:
 
 
 def unstarted(value: Any) -> str:
-    """Names an object that is sure to do its work later. A file or a cursor may have done its."""
+    """Describe `value` if it is sure to do its work later, or else return "".
+
+    Other iterators, like a file or a cursor, may have done their work already.
+    """
     parts = value if type(value) is tuple else [value]
     return next(filter(None, map(_unstarted, parts)), "")
 
@@ -82,7 +85,10 @@ def is_unread_file(address: int, size: int) -> bool:
 
 
 def read(value: Any, convert: Callable[[Any], T], how: str, timed: float) -> T:
-    """Take the contents out of an object whose class we do not know, which may compute them now."""
+    """Return `convert(value)`, or raise if that is so slow that `value` must have been lazy.
+
+    This is for an object whose class we do not know. `timed` is the seconds of the timed region.
+    """
     started = clocks.monotonic()
     contents = convert(value)
     seconds = clocks.monotonic() - started

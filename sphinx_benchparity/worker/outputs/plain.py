@@ -23,7 +23,7 @@ MOST_ARRAY_BYTES = 256 * 2**20
 MOST_ITEMS = 5_000_000
 MOST_NESTING = 50
 
-# Their objects hold what they show, so the time to copy it out is no part of the variant's work.
+# These packages' objects are never lazy, so the time to copy one is no part of the variant's work.
 _EAGER_PACKAGES = {
     *("builtins", "collections", "array", "numpy", "torch", "pandas", "polars", "pyarrow"),
     *("xarray", "jax", "jaxlib", "tensorflow", "PIL"),
@@ -40,7 +40,7 @@ class Array:
 @dataclass
 class Sparse:
     shape: tuple[int, ...]
-    positions: Array  # In the flattened array, with no repeats.
+    positions: Array  # Indices into the flattened array, with no repeats.
     values: Array
 
 
@@ -54,7 +54,7 @@ class Labelled:
 
 @dataclass
 class Opaque:
-    why: str  # It cannot be compared.
+    why: str  # Why the value cannot be compared.
 
 
 class Converted(NamedTuple):
@@ -64,10 +64,10 @@ class Converted(NamedTuple):
 
 
 def plain(output: Any, timed: float = 0, reads_any_class: bool = True) -> Converted:
-    """Raises if the output's work is not done. `timed` is the length of the timed region.
+    """Convert `output` to built-in types, or raise if its work is not done.
 
-    Reading an object of a class that we do not know may take minutes. That is worth it only if it
-    was returned in order to be compared.
+    `timed` is the seconds of the timed region. `reads_any_class` allows reading objects of unknown
+    classes. That may take minutes, so it is only for an output that was returned to be compared.
     """
     converter = _Converter(timed, reads_any_class)
     try:
@@ -140,14 +140,14 @@ class _Converter:
             columns = [(name, _pandas_values(column)) for name, column in value.items()]
             return Labelled(self._mapping(columns, depth), index)
         if _is(value, "polars", "DataFrame"):
-            return Labelled(self._mapping([(each.name, each) for each in value], depth), None)
+            return Labelled(self._mapping([(column.name, column) for column in value], depth), None)
         if _is(value, "polars", "Series"):
             as_list = value.null_count() or value.dtype.is_nested() or "numpy" not in sys.modules
             return self.convert(value.to_list() if as_list else value.to_numpy(), depth)
         if _is(value, "pyarrow", "Table"):
             chunks = (chunk for column in value.columns for chunk in column.chunks)
             buffers = filter(None, (buffer for chunk in chunks for buffer in chunk.buffers()))
-            self.is_unread |= any(lazy.is_unread_file(each.address, each.size) for each in buffers)
+            self.is_unread |= any(lazy.is_unread_file(b.address, b.size) for b in buffers)
             return Labelled(self.convert(value.to_pydict(), depth), None)
         if _is(value, "xarray", "DataArray"):
             labels = {"dimensions": value.dims, **value.indexes}
@@ -226,7 +226,10 @@ class _Converter:
         return Array(array.dtype.str, tuple(array.shape), array.tobytes())
 
     def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
-        """The package that counts is the one that wrote the method which gives the contents."""
+        """Return `convert(value)`, and check for lazy work unless its package is never lazy.
+
+        The package that counts is the one that defines the method which gives the contents.
+        """
         method = "__array__" if hasattr(type(value), "__array__") else "__getitem__"
         owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
         if str(owner.__module__).partition(".")[0] in _EAGER_PACKAGES:
@@ -247,7 +250,7 @@ class _Converter:
 
 
 def _is(value: Any, module: str, *names: str) -> bool:
-    """Without importing a library that the variant has not loaded."""
+    """Return whether `value` is of one of these classes, without importing `module`."""
     library = sys.modules.get(module)
     return any(isinstance(value, getattr(library, name, ())) for name in names)
 
@@ -266,7 +269,7 @@ def _scalar(value: Any) -> Any:
     if type(value).__name__ in ("NaTType", "NAType"):  # pandas' missing values.
         return None
     if isinstance(value, datetime.date):
-        return _moment(value)
+        return _datetime_text(value)
     if isinstance(value, datetime.timedelta):
         return value // datetime.timedelta(microseconds=1)
     if isinstance(value, datetime.time) or _is(value, "pandas", "Period", "Interval"):
@@ -276,8 +279,8 @@ def _scalar(value: Any) -> Any:
     return Opaque(f"is {lazy.with_article(type(value).__name__)}, which cannot be compared")
 
 
-def _moment(value: datetime.date) -> str:
-    """As NumPy writes it, so in UTC if it has a time zone."""
+def _datetime_text(value: datetime.date) -> str:
+    """Format a date or datetime as NumPy does, so in UTC if it has a time zone."""
     if not isinstance(value, datetime.datetime):
         value = datetime.datetime.combine(value, datetime.time())
     utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value
