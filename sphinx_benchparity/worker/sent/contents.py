@@ -32,7 +32,7 @@ LOCKS = {type(threading.Lock()), type(threading.RLock())}
 
 class Content(NamedTuple):
     digest: bytes
-    code: list[Any]  # The modules, classes and functions in it.
+    code: list[Any]  # The modules, classes and functions in the value.
     is_opaque: bool  # Whether a part has state that Python cannot read, as a connection does.
 
 
@@ -64,7 +64,7 @@ def content_of(root: Any) -> Content:
 
 
 def _parts(value: Any) -> list[Any]:
-    """List what an object holds directly. Raise if it does not tell."""
+    """List what an object holds directly. Raise if that cannot be read."""
     kind = type(value)
     if kind in (list, tuple):
         return list(value)
@@ -129,7 +129,7 @@ def _state(value: Any) -> list[Any]:
 
 @cache
 def _libraries_objects(name: str) -> dict[int, tuple[str, Any]]:
-    """Return an installed module's members by id. No copy can stand for one like `os.environ`."""
+    """Return an installed module's members by id. No copy can replace one like `os.environ`."""
     members = vars(sys.modules[name]) if is_installed(file_of(sys.modules.get(name))) else {}
     return {id(value): (key, value) for key, value in reversed(members.items())}
 
@@ -140,7 +140,7 @@ def is_a_librarys(function: Any) -> bool:
 
 
 def members_of(kind: type) -> dict[str, Any]:
-    """Return a class's own members, without the notes that Python keeps in it."""
+    """Return a class's own members, without the bookkeeping that Python adds."""
     return {
         name: value
         for name, value in vars(kind).items()
@@ -149,7 +149,7 @@ def members_of(kind: type) -> dict[str, Any]:
 
 
 def slot_of(value: Any) -> Slot:
-    """Return where a class or a function says that it was defined, if it says."""
+    """Return where a class or a function says that it was defined, or () if it does not say."""
     with suppress(Exception):  # A proxy may refuse any question.
         name = getattr(value, "__qualname__", None) or value.__name__
         if isinstance(value.__module__, str):
@@ -158,7 +158,7 @@ def slot_of(value: Any) -> Slot:
 
 
 def is_in_its_slot(value: Any) -> bool:
-    """Return whether pickle could find it by its name."""
+    """Return whether pickle could find `value` by its name."""
     with suppress(Exception):
         return look_up(slot_of(value)) is value
     return False
@@ -169,7 +169,7 @@ def look_up(slot: Slot) -> Any:
 
 
 def held_in(slot: Slot) -> Any:
-    """Unlike `look_up`, this leaves a descriptor as it is."""
+    """Return the value in `slot`. Unlike `look_up`, this leaves a descriptor as it is."""
     return vars(look_up(slot[:-1]))[slot[-1]]
 
 
@@ -186,7 +186,7 @@ def answer(file: str) -> NoReturn:
         with suppress(Exception):
             import_module(module)
             digests[module,] = None
-    for slot in (each for each in slots if each[:1] in digests):
+    for slot in (s for s in slots if s[:1] in digests):
         digests[slot] = None
         with suppress(AttributeError, KeyError):
             digests[slot] = content_of(held_in(slot)).digest

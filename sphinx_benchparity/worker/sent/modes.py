@@ -53,7 +53,7 @@ def _dtype(torch: Any, name: str) -> Any:
 
 
 def _compilers_options(name: str, _: Any) -> str:
-    """Return statements that set those which are not at their defaults."""
+    """Return statements that set the options of the config module `name` that are not defaults."""
     return str(sys.modules[name].codegen_config()) if name in sys.modules else ""
 
 
@@ -118,7 +118,11 @@ class Modes(NamedTuple):
     thread_variables: list[str | None]
 
     def switch(self) -> None:
-        """Switch those that differ. A benchmark's own `threads` or `ranks` set the variables."""
+        """Switch each mode of torch that differs from the caller's.
+
+        The number of threads stays if the benchmark's `threads` or `ranks` has set the thread
+        variables.
+        """
         if not (torch := sys.modules.get("torch")):
             return
         keeps_threads = self.thread_variables != _thread_variables()

@@ -1,4 +1,4 @@
-"""What `measure` writes for its workers, and how they unpack it."""
+"""Defines the file that `measure` writes for its workers, and unpacks it."""
 
 from __future__ import annotations
 
@@ -23,19 +23,19 @@ globals().update(unpack(__file__.removesuffix(".py")).main)
 
 
 class Parcel(NamedTuple):
-    """It lies in a file, and `SCRIPT` beside it under the same name with ".py"."""
+    """What `measure` pickles for its workers. `SCRIPT` lies beside its file, with ".py" added."""
 
-    lines: dict[str, Any]  # Of the code that it holds, as linecache has them.
+    lines: dict[str, Any]  # The source lines of the pickled code, as linecache has them.
     modules: list[str]  # To be imported first.
     settings: dict[str, dict[str, Any]]  # By module, for code that reads them under no fixed name.
     start_method: str | None
     modes: Modes
-    pickles: bytes  # Changed slots, functions and values; and then the names of `__main__`.
+    pickles: bytes  # Two pickles: changed slots, functions and values; then `__main__`'s names.
 
 
 class Unpacked(NamedTuple):
     functions: dict[str, Any]
-    values: dict[tuple[str, str], Any]  # Of cases, by their key and their name.
+    values: dict[tuple[str, str], Any]  # The cases' values, by parameter and `repr` of the label.
     main: dict[str, Any]
     modes: Modes
 
