@@ -1,1 +1,1 @@
-"""Running a project's pytest and asv benchmarks. Only this package imports those tools."""
+"""Runs a project's pytest and asv benchmarks. Only this package imports those tools."""

@@ -23,7 +23,7 @@ from .finding import Key
 
 
 class _WithoutPympler(Benchmark):  # type: ignore[misc]
-    """asv_runner would leave these benchmarks out in silence."""
+    """A `mem_` benchmark that says that pympler is missing. asv_runner would drop it silently."""
 
     name_regex = re.compile("^(Mem[A-Z_].+)|(mem_.+)$")
 
@@ -36,7 +36,7 @@ class _WithoutPympler(Benchmark):  # type: ignore[misc]
 
 
 def discover(root: Path, paths: Iterable[Path]) -> tuple[dict[Key, Any], dict[Path, BaseException]]:
-    """asv_runner's benchmarks, and why other files did not load."""
+    """Return the benchmarks that asv_runner finds, and the error of each file that did not load."""
     benchmarks = {}
     stops: dict[Path, BaseException] = {}
     benchmark_types.append(_WithoutPympler)
@@ -46,16 +46,16 @@ def discover(root: Path, paths: Iterable[Path]) -> tuple[dict[Key, Any], dict[Pa
         seed_generators(0, on_cpu=True)  # A module may draw its parameters at random.
         try:
             module = import_module(".".join(parts).removesuffix(".__init__"))
-            benchmarks.update({(file, name): each for name, each in _benchmarks_in(module)})
+            benchmarks.update({(file, name): found for name, found in _benchmarks_in(module)})
         except (Exception, SystemExit) as error:
             stops[file] = error
     return benchmarks, stops
 
 
 def cases(benchmark: Any) -> list[values.Case]:
-    """In asv's own order."""
+    """Return an asv benchmark's cases, in asv's own order."""
     keys = [values.key_for(str(name)) for name in benchmark.param_names]
-    columns = [values.names_of(list(each)) for each in benchmark._params]
+    columns = [values.names_of(list(choices)) for choices in benchmark._params]
     return values.distinct([dict(zip(keys, row)) for row in itertools.product(*columns)])
 
 
@@ -79,4 +79,4 @@ def _benchmarks_in(module: ModuleType) -> Iterator[tuple[str, Any]]:
             }
         elif inspect.isfunction(member) and name[0] != "_":
             found = {name: discovery._get_benchmark(name, module, None, member)}
-        yield from (each for each in found.items() if each[1] and all(each[1]._params))
+        yield from (pair for pair in found.items() if pair[1] and all(pair[1]._params))

@@ -1,4 +1,4 @@
-"""One trial of an asv benchmark, of any of its five kinds."""
+"""Runs the trials of an asv benchmark, of any of its five kinds."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def metric_of(benchmark: Any) -> str:
 
 
 def with_cache(benchmark: Any, scratch: Path, request: SetUp, imports: ImportLog) -> Path:
-    """Runs its `setup_cache`, unless an earlier worker has. Returns the folder to run it in."""
+    """Run `setup_cache` unless an earlier worker has, and return the folder to run trials in."""
     key = benchmark.setup_cache_key or os.getpid()
     owner = repr([request.folder, request.job.owner, key]).encode()
     (folder := scratch / f"asv-{hashlib.sha256(owner).hexdigest()[:12]}").mkdir(exist_ok=True)
@@ -48,16 +48,16 @@ def with_cache(benchmark: Any, scratch: Path, request: SetUp, imports: ImportLog
     imports.note_again(notes)  # Each result depends on the files that the cache was made from.
     if cache is not None:
         benchmark.insert_param(cache)
-        benchmark._skip_tuples = [(cache, *each) for each in benchmark._skip_tuples]
+        benchmark._skip_tuples = [(cache, *skipped) for skipped in benchmark._skip_tuples]
     return folder
 
 
 class Trials:
     def __init__(self, benchmark: Any, folder: Path, path: list[str]) -> None:
-        """`path` is where to find a project that is not installed."""
+        """Prepare the trials. `path` is where to find a project that is not installed."""
         self._benchmark, self._folder, self._path = benchmark, folder, path
         self._arguments = tuple(benchmark._current_params)
-        self._is_slow = False  # Whether a call with its set-up is.
+        self._is_slow = False  # Whether a call with its set-up is too slow for untimed calls.
         self._in_child = 0.0  # The seconds that raw timings have added up to.
 
     def run(self, trial: Trial) -> None:
@@ -78,7 +78,7 @@ class Trials:
             raise Skip(str(error)) from None
 
     def _set_up(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """As `do_setup` does, which would print the reason for a skip and not return it."""
+        """Run the set-up, like asv's `do_setup`, which would only print the reason for a skip."""
         if self._arguments in self._benchmark._skip_tuples:
             raise Skip("the suite skips these parameters")
         try:
@@ -108,12 +108,12 @@ class Trials:
         self._is_slow = clocks.monotonic() - started > LONG_CALL * made
 
     def _time_in_child(self, trial: Trial) -> None:
-        """A new interpreter times the code that the function returns."""
+        """Time the code that a `timeraw_` function returns, in a new interpreter."""
         self._benchmark._load_vars()
         number, timer = self._benchmark.number or 1, self._benchmark._get_timer(*self._arguments)
         returned = timer.func()
         code, setup = returned if isinstance(returned, tuple) else (returned, "")
-        path = [Path(each).as_posix() for each in self._path]
+        path = [Path(folder).as_posix() for folder in self._path]
         timer.func = lambda: (code, f"import sys; sys.path += {path}\n{textwrap.dedent(setup)}")
 
         def call() -> None:
@@ -139,7 +139,7 @@ class Trials:
 
 
 def _without_result(function: Any) -> Any:
-    """asv frees the result within the timed call, and awaits nothing."""
+    """Wrap `function` to drop its result, since asv frees it within the call and awaits nothing."""
 
     def call(*arguments: Any) -> None:
         function(*arguments)

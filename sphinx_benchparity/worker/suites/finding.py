@@ -1,4 +1,4 @@
-"""Finding a benchmark among those that a suite has loaded, whichever tool it is for."""
+"""Finds a benchmark among those that a pytest or asv suite has loaded."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ Key = tuple[Path, str]  # A benchmark's file, and its name there.
 
 
 def files_to_load(request: Load) -> list[str]:
-    """Until a suite has been collected, that is its whole folder. Another commit may lack some."""
+    """Return the suite's files that exist at this commit, or its folder if none are known yet."""
     files = request.options["files"] or [request.target]
-    if not (present := [each for each in files if Path(each.partition("::")[0]).exists()]):
+    if not (present := [file for file in files if Path(file.partition("::")[0]).exists()]):
         raise NotFoundError("has no such benchmark")
     return present
 
@@ -30,11 +30,14 @@ def stopped(file: Path, stop: BaseException) -> Found:
 def requested(
     request: SetUp, cases: Mapping[Key, list[values.Case]], stops: Mapping[Path, BaseException]
 ) -> tuple[Key, int]:
-    """The benchmark, and the index of its case. `stops` says why files or folders did not load."""
+    """Return the key of the requested benchmark, and the index of its case.
+
+    `stops` says why files or folders did not load.
+    """
     job = request.job
     key = file, _ = Path(job.file), job.function
     if key not in cases:
-        for stop in (stops[each] for each in (file, *file.parents) if each in stops):
+        for stop in (stops[path] for path in (file, *file.parents) if path in stops):
             raise stop
         if not job.function:
             raise Skip("it could not be collected at first, so its benchmarks are unknown")

@@ -34,7 +34,7 @@ class Fixture:
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
         self.result: Any = None
-        self.is_limited = self.is_single = False  # Whether it asks for a number of calls, and one.
+        self.is_limited = self.is_single = False  # The test fixes the number of calls; at one.
         self._trial = trial
         self._without_gc = options.get("disable_gc", given.benchmark_disable_gc)
         self._timer = options.get("timer") or _timer_named(given.benchmark_timer)
@@ -55,7 +55,10 @@ class Fixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """With a set-up, a teardown or few calls, it makes no more calls than it is told."""
+        """Time `target` as pytest-benchmark's `pedantic` does.
+
+        With a set-up, a teardown or few calls, make no more calls than the test asks for.
+        """
         self.is_limited, self.is_single = True, rounds * iterations == 1 and not warmup_rounds
         if not setup and not teardown and rounds * iterations >= _MANY_CALLS:
             return self(target, *args, **(kwargs or {}))
@@ -79,7 +82,7 @@ class Fixture:
         return self._measure(lambda: self._trial._region.repeat_calls(calls))
 
     def weave(self, target: Any, **options: Any) -> None:
-        """Times the call that the test's own code makes to `target`."""
+        """Time the call that the test's own code makes to `target`."""
 
         def aspect(function: Function) -> Function:
             return lambda *args, **kwargs: self(function, *args, **kwargs)
@@ -93,7 +96,7 @@ class Fixture:
             self._woven.pop().rollback()
 
     def _measure(self, repeat: Callable[[], Any]) -> Any:
-        """For a coroutine function in an async test, it returns a coroutine."""
+        """Run `repeat` and keep its result. Return that, or a coroutine for an async function."""
         if self._was_called:
             raise RefusalError("uses the benchmark fixture twice. Give each use its own test.")
         self._was_called, region = True, self._trial._region
@@ -117,7 +120,7 @@ class Fixture:
 
 
 class Stats(dict[str, Any]):
-    """For a test that reads `benchmark.stats`, by key or by attribute. It has this one trial."""
+    """Stands in for `benchmark.stats`, by key or by attribute, with this one trial's figures."""
 
     def __init__(self, seconds: float, fixture: Fixture) -> None:
         figures = "min max mean median q1 q3 ld15iqr hd15iqr total"
@@ -142,7 +145,7 @@ class Stats(dict[str, Any]):
 
 
 def _call_setup(setup: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """pytest-codspeed gives it the arguments, and pytest-benchmark does not."""
+    """Call `setup`, with the arguments if it needs any, as only pytest-codspeed would."""
     try:
         inspect.signature(setup).bind()
     except TypeError:

@@ -11,7 +11,7 @@ from .values import is_plain
 
 class Parameter(NamedTuple):
     value: Any
-    id: str  # As it stands in the test's name. Parameters that are set together share one.
+    id: str  # Its part of the test's name. Parameters that are set together share one.
 
 
 Tests = Mapping[str, Mapping[str, Parameter]]  # The parameters, by the name of the test.
@@ -20,7 +20,10 @@ _MOST_LISTED = 8
 
 
 def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -> str:
-    """`required` are those of the params that the test must have. Others may be meant for calls."""
+    """Return the name of the one test that matches `params`, or raise.
+
+    The test must have the params in `required`. The others may be meant for `call` variants.
+    """
     names = {name for parameters in tests.values() for name in parameters}
     if unknown := sorted(set(required) - names):
         known = f"It has {_listed(sorted(names))}" if names else "It has none"
@@ -28,11 +31,13 @@ def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -
     left = dict(tests)
     for name in (name for name in params if name in names):
         wanted = params[name]
-        own = {test: parameters[name] for test, parameters in left.items() if name in parameters}
-        fitting = [test for test, each in own.items() if _is_equal(each.value, wanted)]
-        fitting = fitting or [test for test, each in own.items() if each.id == str(wanted)]
+        by_test = {
+            test: parameters[name] for test, parameters in left.items() if name in parameters
+        }
+        fitting = [test for test, p in by_test.items() if _is_equal(p.value, wanted)]
+        fitting = fitting or [test for test, p in by_test.items() if p.id == str(wanted)]
         if not fitting:
-            choices = _listed([repr(as_declared(each)) for each in own.values()])
+            choices = _listed([repr(as_declared(p)) for p in by_test.values()])
             raise WrongTestError(f"has no {name} = {wanted!r}. Choose from: {choices}.")
         left = {test: left[test] for test in fitting}
     if len(left) > 1:
@@ -43,12 +48,12 @@ def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -
 
 
 def as_declared(parameter: Parameter) -> Any:
-    """Its value if a declaration can hold that, and otherwise its id."""
+    """Return the parameter's value if a declaration can hold that, and otherwise its id."""
     return _as_lists(parameter.value) if is_plain(parameter.value) else parameter.id
 
 
 def _is_equal(value: Any, wanted: Any) -> bool:
-    """True is not 1 here, and an array is never asked whether it is equal."""
+    """Return whether two values are equal. True is not 1 here, and `==` is never used on arrays."""
     value = _as_lists(value)
     if isinstance(wanted, list):
         same_length = isinstance(value, list) and len(value) == len(wanted)
@@ -62,7 +67,7 @@ def _as_lists(value: Any) -> Any:
 
 
 def _varies(tests: Tests, name: str) -> bool:
-    return len({repr(as_declared(each[name])) for each in tests.values() if name in each}) > 1
+    return len({repr(as_declared(params[name])) for params in tests.values() if name in params}) > 1
 
 
 def _listed(texts: list[str]) -> str:

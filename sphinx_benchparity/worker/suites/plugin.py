@@ -50,8 +50,8 @@ _SWITCHED_OFF: dict[str, Any] = {
     "benchmark_only": True,
     "benchmark_enable": True,
 }
-_SELECTING = ("keyword", "markexpr", "deselect")  # These count in a suite's own arguments.
-# Those of the two plugins. They are accepted, and only the timer and --benchmark-disable-gc apply.
+_SELECTING = ("keyword", "markexpr", "deselect")  # A suite's own `args` may still set these.
+# The two plugins' options. All are accepted, but only the timer and --benchmark-disable-gc apply.
 _BENCHMARK_OPTIONS = """
     autosave calibration-precision columns compare compare-fail confidence cprofile cprofile-dump
     cprofile-loops cprofile-top disable disable-gc enable group-by histogram json max-time
@@ -76,12 +76,14 @@ class Collecting:
         pytest.main([*_ARGUMENTS, *arguments, *suite_arguments], [self])
 
     def cases(self, items: list[pytest.Item]) -> list[values.Case]:
-        """For the parametrisations of one test."""
+        """Return a case for each of `items`, which are the parametrisations of one test."""
         tests, columns = list(map(self.parameters, items)), {}
         for name in tests[0]:
-            own = [test[name] for test in tests]
-            ids = _without_positions([each.id for each in own], list(tests[0]))
-            columns[values.key_for(name)] = values.names_of([each.value for each in own], ids)
+            column = [test[name] for test in tests]
+            ids = _without_positions([parameter.id for parameter in column], list(tests[0]))
+            columns[values.key_for(name)] = values.names_of(
+                [parameter.value for parameter in column], ids
+            )
         return values.distinct([dict(zip(columns, row)) for row in zip(*columns.values())] or [{}])
 
     def parameters(self, item: pytest.Item) -> dict[str, Parameter]:
@@ -93,9 +95,9 @@ class Collecting:
         found = {}
         for name, value in call.params.items():
             # A function that is set together with other values has its name among their ids.
-            whole, own = ids.get(name, call.id), getattr(value, "__name__", None)
-            is_part = isinstance(own, str) and own in whole.split("-")
-            found[name] = Parameter(value, str(own) if is_part else whole)
+            whole, value_name = ids.get(name, call.id), getattr(value, "__name__", None)
+            is_part = isinstance(value_name, str) and value_name in whole.split("-")
+            found[name] = Parameter(value, str(value_name) if is_part else whole)
         return found
 
     def pytest_addoption(self, parser: pytest.Parser) -> None:
@@ -117,8 +119,10 @@ class Collecting:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
-        own = vars(config._parser.parse_known_args(self._suite_arguments))
-        vars(config.option).update(_SWITCHED_OFF, **{name: own[name] for name in _SELECTING})
+        suite_options = vars(config._parser.parse_known_args(self._suite_arguments))
+        vars(config.option).update(
+            _SWITCHED_OFF, **{name: suite_options[name] for name in _SELECTING}
+        )
         session = SimpleNamespace(disabled=False, skip=False, only=True, benchmarks=[])
         vars(config)["_benchmarksession"] = session  # Conftests look into pytest-benchmark's.
         yield
@@ -128,14 +132,16 @@ class Collecting:
             config.addinivalue_line("markers", f"{name}: a test that is a benchmark")
 
     def pytest_plugin_registered(self, manager: pytest.PytestPluginManager) -> None:
-        """A conftest may implement pytest-benchmark's hooks, which nobody now declares."""
+        """Make a conftest's pytest-benchmark hooks optional, since no plugin now declares them."""
         for name, hook in vars(manager.hook).items():
-            for each in hook.get_hookimpls() if name.startswith("pytest_benchmark_") else ():
-                each.optionalhook = True
+            for implementation in (
+                hook.get_hookimpls() if name.startswith("pytest_benchmark_") else ()
+            ):
+                implementation.optionalhook = True
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Generator[None, None, None]:
-        """pytest keeps an id for each call of `parametrize`, but not which names it set."""
+        """Note which names each call of `parametrize` sets, since pytest keeps only its id."""
         parametrize, groups = metafunc.parametrize, self._groups[metafunc.definition.nodeid]
 
         def noting(argnames: Any, *arguments: Any, **options: Any) -> None:
@@ -165,7 +171,7 @@ class Collecting:
 
 
 def _stand_in_for_plugins() -> None:
-    """A suite may import one that is not installed, for the type of its fixture."""
+    """Fake each plugin that is not installed, since a suite may import its fixture's type."""
     for package in _PLUGINS.values():
         if not find_spec(package):
             for name in (package, f"{package}.fixture", f"{package}.plugin"):
@@ -175,23 +181,23 @@ def _stand_in_for_plugins() -> None:
 
 
 def _without_positions(ids: list[str], parameters: list[str]) -> list[str]:
-    """pytest numbers the values that have no id, and ids that recur."""
+    """Blank the ids that pytest has numbered: those of unnamed values, and ids that recur."""
     numbered = rf"(^|-)({'|'.join(map(re.escape, parameters))})\d+($|-)|<lambda>"
-    stems = {each[:-1] for each in ids if each.endswith("0") and f"{each[:-1]}1" in ids}
+    stems = {id_[:-1] for id_ in ids if id_.endswith("0") and f"{id_[:-1]}1" in ids}
     recurring = re.compile(rf"({'|'.join(map(re.escape, stems))})\d+")
     return ["" if re.search(numbered, e) or (stems and recurring.fullmatch(e)) else e for e in ids]
 
 
 def function_id(item: pytest.Item) -> str:
-    """The node id, without the part in square brackets."""
+    """Return a test's node id, without the part in square brackets."""
     return item.nodeid.removesuffix(item.name) + item.name.partition("[")[0]
 
 
 def has_fixture(item: pytest.Item) -> bool:
-    """The test or one of its fixtures may also ask for it with `getfixturevalue`."""
+    """Return whether the test uses a benchmark fixture, even if only by `getfixturevalue`."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {}).values()
-    functions = [getattr(item, "function", None), *(each[-1].func for each in definitions if each)]
-    codes = (getattr(inspect.unwrap(each), "__code__", None) for each in functions if each)
+    functions = [getattr(item, "function", None), *(defs[-1].func for defs in definitions if defs)]
+    codes = (getattr(inspect.unwrap(f), "__code__", None) for f in functions if f)
     asked = (c.co_consts for c in codes if c and "getfixturevalue" in c.co_names)
     return any(
         name in names for names in (getattr(item, "fixturenames", ()), *asked) for name in FIXTURES
@@ -199,7 +205,10 @@ def has_fixture(item: pytest.Item) -> bool:
 
 
 def is_benchmark(item: pytest.Item) -> bool:
-    """With the mark and no fixture, the whole test is timed, as pytest-codspeed does."""
+    """Return whether the test has the benchmark fixture or mark.
+
+    With only the mark, the whole test is timed, as pytest-codspeed does.
+    """
     return has_fixture(item) or any(map(item.get_closest_marker, FIXTURES))
 
 

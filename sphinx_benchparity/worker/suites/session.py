@@ -26,17 +26,17 @@ NEVER_CALLS = (
 
 class Session(plugin.Collecting):
     def __init__(self, scratch: Path, is_suite: bool) -> None:
-        """Otherwise a declaration names its tests one by one."""
+        """Make the session. Unless `is_suite`, a declaration names its tests one by one."""
         super().__init__()
         self.tests: dict[tuple[Path, str], list[pytest.Item]] = {}  # By file and function.
         self._scratch, self._is_suite = scratch, is_suite
-        self._ending: BaseException | None = None  # Of the trial that is under way.
+        self._trial_error: BaseException | None = None  # The present trial's failure or skip.
 
     def open(self, paths: list[str], args: list[str], serve: Callable[[], NoReturn]) -> NoReturn:
         """Collect the tests and call `serve` inside pytest, or raise."""
         self._paths, self._serve = list(map(Path, paths)), serve
         self._failure: BaseException = CommandError("could not start pytest")
-        folder = self._own_folder()
+        folder = self._process_folder()
         options = ["-o", f"cache_dir={folder}/cache", f"--basetemp={folder}/temp"]
         self.run_pytest([*options, "-o", "tmp_path_retention_policy=failed", *paths], args)
         raise self._failure
@@ -55,14 +55,17 @@ class Session(plugin.Collecting):
         return True
 
     def function_for(self, item: pytest.Item) -> Callable[[Trial], Any]:
-        """For a worker. Each needs a temporary folder of its own, since pytest empties it first."""
+        """Return the function that runs `item` as a trial.
+
+        Each worker gets a temporary folder of its own, since pytest empties that first.
+        """
         if factory := getattr(self.config, "_tmp_path_factory", None):
-            factory._given_basetemp = self._own_folder() / "temp"
+            factory._given_basetemp = self._process_folder() / "temp"
         self._has_run = self._has_run_its_one_call = False
         return partial(self._run, item)
 
     def close(self, is_fork: bool) -> None:
-        """Tears down fixtures. The session ends with the interpreter that began it."""
+        """Tear down the fixtures. Only the interpreter that began the session also ends it."""
         try:
             self._session._setupstate.teardown_exact(None)
         finally:
@@ -70,21 +73,21 @@ class Session(plugin.Collecting):
                 self.config.hook.pytest_sessionfinish(session=self._session, exitstatus=0)
                 self.config._ensure_unconfigure()
 
-    def _own_folder(self) -> Path:
+    def _process_folder(self) -> Path:
         (folder := self._scratch / f"pytest-{os.getpid()}").mkdir(exist_ok=True)
         return folder
 
     def _run(self, item: pytest.Item, trial: Trial) -> Any:
         if self._has_run_its_one_call:
             raise RunsOnceError("asks for one call")
-        self._fixture, self._ending = Fixture(trial, item), None
+        self._fixture, self._trial_error = Fixture(trial, item), None
         # With its parent as the next item, only the fixtures of the test itself are torn down.
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.parent)
         result, self._fixture.result = self._fixture.result, None
-        if self._ending and self._has_run and self._fixture.is_limited:
-            raise RunsOnceError("fails when it runs again") from self._ending
-        if self._ending:
-            raise self._ending
+        if self._trial_error and self._has_run and self._fixture.is_limited:
+            raise RunsOnceError("fails when it runs again") from self._trial_error
+        if self._trial_error:
+            raise self._trial_error
         if self._fixture.stats is None and self._is_suite:
             raise Skip("it never calls the benchmark fixture")
         if self._fixture.stats is None:
@@ -107,14 +110,14 @@ class Session(plugin.Collecting):
         return self._fixture
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """Benchmarks are often named so that they do not run with the tests."""
-        for file in (each for path in self._paths for each in path.glob("**/bench*.py")):
+        """Collect `bench*.py` too, since benchmarks are often named not to run with the tests."""
+        for file in (match for path in self._paths for match in path.glob("**/bench*.py")):
             if not is_installed(str(file)) and b"def test" in file.read_bytes():
                 session.config.addinivalue_line("python_files", file.name)
 
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_runtest_call(self, item: Any) -> Generator[None, None, None]:
-        """With the mark and no fixture, the whole test is timed."""
+        """Time the whole test, if it has the benchmark mark and no fixture."""
         is_unittest = isinstance(getattr(item, "instance", None), unittest.TestCase)
         name = "obj" if isinstance(item, pytest.Function) and not is_unittest else "runtest"
         test = getattr(item, name)
@@ -126,10 +129,12 @@ class Session(plugin.Collecting):
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        if report.skipped and not self._ending:
-            self._ending = Skip(plugin.reason_of_skip(report))
-        elif report.failed and not self._ending:
-            self._ending = call.excinfo.value if call.excinfo else AssertionError(report.longrepr)
+        if report.skipped and not self._trial_error:
+            self._trial_error = Skip(plugin.reason_of_skip(report))
+        elif report.failed and not self._trial_error:
+            self._trial_error = (
+                call.excinfo.value if call.excinfo else AssertionError(report.longrepr)
+            )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self) -> tuple[str, str, str]:
@@ -137,7 +142,7 @@ class Session(plugin.Collecting):
 
 
 def _repeating(test: Callable[..., Any], fixture: Fixture) -> Callable[..., Any]:
-    """A coroutine function stays one, so that the suite's own plugin runs it."""
+    """Wrap `test` so that `fixture` times it. An async test stays async, for its plugin to run."""
 
     async def awaiting(**arguments: Any) -> None:
         await fixture(test, **arguments)

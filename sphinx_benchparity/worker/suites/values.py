@@ -1,4 +1,4 @@
-"""What a case calls the value of a parameter: the same in every process and every checkout."""
+"""Names the values of a suite's parameters, alike in every process and every checkout."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from ..stops import NotFoundError
 
 Case = dict[str, Any]
 
-HIGHER_IS_BETTER = "higher_is_better"  # Is among the params of such a `track_` benchmark.
-# In a case, these mean something to us.
+HIGHER_IS_BETTER = "higher_is_better"  # In `params`, it marks such a `track_` benchmark.
+# These keys of a case have a meaning of their own, so `key_for` renames such a parameter.
 _OUR_KEYS = ("machine", "ranks", "threads", "tolerance", HIGHER_IS_BETTER)
 _LONGEST, _DEEPEST = 40, 6
 _ADDRESS = re.compile(r"( at)? 0x[0-9a-f]{6,}", re.IGNORECASE)
@@ -30,22 +30,22 @@ def key_for(parameter: str) -> str:
 
 
 def names_of(values: Sequence[Any], ids: Sequence[str] = ()) -> list[Any]:
-    """For one parameter, whose values may recur. `ids` are the names that its author gave.
+    """Return a name for each of a parameter's values, which may recur. `ids` are its author's.
 
     Different values that would get one name are told apart by a digest of their content.
     """
-    names = [_name(value, own) for value, own in zip(values, ids or [""] * len(values))]
-    rivals: dict[str, dict[int, Any]] = {}
+    names = [_name(value, given) for value, given in zip(values, ids or [""] * len(values))]
+    by_name: dict[str, dict[int, Any]] = {}
     for value, name in zip(values, names):
         if not is_plain(value):
-            rivals.setdefault(name, {})[id(value)] = value
+            by_name.setdefault(name, {})[id(value)] = value
     digests = {
         (name, identity): hashlib.sha256(_content(value).encode(errors="replace")).hexdigest()[:6]
-        for name, alike in rivals.items()
+        for name, alike in by_name.items()
         for identity, value in alike.items()
         if len(alike) > 1
     }
-    counts = Counter(name for name, _ in {(name, each) for (name, _), each in digests.items()})
+    counts = Counter(name for name, _ in {(name, digest) for (name, _), digest in digests.items()})
     return [
         f"{name} #{digests[name, id(value)]}" if not is_plain(value) and counts[name] > 1 else name
         for value, name in zip(values, names)
@@ -53,7 +53,7 @@ def names_of(values: Sequence[Any], ids: Sequence[str] = ()) -> list[Any]:
 
 
 def distinct(cases: list[Case]) -> list[Case]:
-    """Where nothing tells two cases apart, the later gets a number."""
+    """Number the later of any two cases that are equal, in place, and return `cases`."""
     seen: Counter[str] = Counter()
     for case in cases:
         seen[repr(case)] += 1
@@ -64,19 +64,22 @@ def distinct(cases: list[Case]) -> list[Case]:
 
 
 def outline(case: Mapping[str, Any]) -> str:
-    """The same for cases whose objects differ only in their content."""
+    """Return a text that is the same for cases whose objects differ only in their content."""
     parts = {k: _CONTENT.sub("", v) if isinstance(v, str) else v for k, v in case.items()}
     return repr(sorted(parts.items()))
 
 
 def place_of(case: Case, cases: Sequence[Case]) -> tuple[int, int]:
-    """Its position among the cases with its outline, and their number."""
-    alike = [each for each in cases if outline(each) == outline(case)]
+    """Return the position of `case` among the cases with the same `outline`, and their number."""
+    alike = [other for other in cases if outline(other) == outline(case)]
     return alike.index(case) if case in alike else 0, len(alike)
 
 
 def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int, int]) -> int:
-    """`place` decides if an object has other content here, as it may at another commit."""
+    """Return the index of the case with these `params`.
+
+    If an object has other content here, as it may at another commit, `place` decides.
+    """
     if (wanted := {key: params.get(key) for key in cases[0]}) in cases:
         return next(
             (i for i, case in enumerate(cases) if repr(case) == repr(wanted)), cases.index(wanted)
@@ -88,7 +91,7 @@ def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int,
 
 
 def is_plain(value: Any) -> bool:
-    """Whether a declaration could hold it as it is."""
+    """Return whether a declaration could hold `value` as it is."""
     items = value if type(value) in (list, tuple) else [value]
     return len(items) <= _LONGEST and all(map(_is_plain, items)) and len(str(value)) <= _LONGEST
 
@@ -128,7 +131,7 @@ def _described(value: Any) -> str:
 
 
 def _content(value: Any, depth: int = _DEEPEST) -> str:
-    """Like its repr, with no address, no absolute path and no order that a hash seed decides."""
+    """Return a repr of `value` with no address, absolute path or order that a hash seed decides."""
     inner = partial(_content, depth=depth - 1)
     kind: Any = type(value)
     if isinstance(value, str):
@@ -150,12 +153,14 @@ def _content(value: Any, depth: int = _DEEPEST) -> str:
         return f"{value.dtype} {hashlib.sha256(value.tobytes()).hexdigest()}"
     if kind.__repr__ is object.__repr__:
         members = getattr(value, "__dict__", {}).items()
-        return f"{kind.__name__}({', '.join(f'{name}={inner(each)}' for name, each in members)})"
+        return (
+            f"{kind.__name__}({', '.join(f'{name}={inner(member)}' for name, member in members)})"
+        )
     return _portable(_ADDRESS.sub("", repr(value)))
 
 
 def _portable(text: str) -> str:
-    """A path in the project starts at the declaration's folder, which is the working directory."""
+    """Make the paths in `text` relative to the working directory, the declaration's folder."""
     if os.sep not in text:
         return text
     here = PurePath(os.getcwd())  # noqa: PTH109
