@@ -242,7 +242,7 @@ class Stopped(Reply):
     missing: str | None = None  # The module that could not be imported.
     out_of_memory: bool = False
     not_found: bool = False  # Whether the variant names a function or a test that is not there.
-    wrong_test: bool = False  # Whether the test is declared wrongly, so no variant is run.
+    wrong_test: bool = False  # Whether a test is declared wrongly, which ends the benchmark.
     runs_once: bool = False  # Whether each trial needs a new worker.
 
 

@@ -38,7 +38,7 @@ class Pages:
         if self.is_fork:
             map_launchers_files()
 
-    def take_own(self) -> None:
+    def copy_shared(self) -> None:
         if not self._is_shared:
             return
         self._is_shared = False

@@ -12,5 +12,5 @@ class Meter(Protocol):
         """Forget what was read so far, since it was no part of the timed region."""
 
     def begin_phase(self, name: str) -> None: ...
-    def divide(self, calls: int, own_time: float | None = None) -> None:
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         """Make the readings per call. `batch_seconds` is a time from another clock or a GPU."""

@@ -40,7 +40,7 @@ class OperatorProfiler:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         """Do nothing, since `trial.repeat` makes only one call for this meter."""
 
     def summary(self) -> OperatorsReport:

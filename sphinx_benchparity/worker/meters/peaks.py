@@ -16,10 +16,7 @@ class PeakMeter:
     def __init__(
         self, device: Device, exact: bool, our_memory: int, at_end: Callable[[], None]
     ) -> None:
-        """Note the levels.
-
-        `our_memory` is the resident bytes that a plain script would not have.
-        """
+        """Note the levels. `our_memory` is the resident bytes that a plain script would lack."""
         self.values: dict[str, float] = {}
         self._device = device
         self._at_end = at_end
@@ -57,5 +54,5 @@ class PeakMeter:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         """Do nothing, since `trial.repeat` makes only one call for this meter."""

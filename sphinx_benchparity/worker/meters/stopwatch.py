@@ -63,9 +63,9 @@ class Stopwatch:
         self._end_phase(now)
         self._phase, self._phase_started = name, now
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
-        if own_time is not None:
-            self.values["time"] = own_time
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
+        if batch_seconds is not None:
+            self.values["time"] = batch_seconds
         self.values = {name: value / calls for name, value in self.values.items()}
         self.calls = calls
 

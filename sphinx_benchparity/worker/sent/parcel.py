@@ -35,7 +35,8 @@ class Parcel(NamedTuple):
 
 class Unpacked(NamedTuple):
     functions: dict[str, Any]
-    values: dict[tuple[str, str], Any]  # The cases' values, by parameter and `repr` of the label.
+    # The cases' values, by parameter and the `repr` of their name.
+    values: dict[tuple[str, str], Any]
     main: dict[str, Any]
     modes: Modes
 

@@ -125,7 +125,7 @@ class _Launcher:
         if isinstance(request, protocol.Prepare):
             self._worker.prepare()
         elif isinstance(request, protocol.OwnPages):
-            self._pages.take_own()
+            self._pages.copy_shared()
         else:
             assert isinstance(request, protocol.End)
             self._target.close(self._pages.is_fork)
@@ -167,7 +167,7 @@ class _Launcher:
             if self._pages.is_fork:
                 self._preloader.begin_watching(request.notes_imports)
         if request.owns_pages:
-            self._pages.take_own()
+            self._pages.copy_shared()
         made = len(self._watch.made) if self._watch else 0
         with self._preloader.noting(any_module=True):
             self._target.load_for_case(request)

@@ -59,5 +59,5 @@ class _TaskWatch:
     def begin_phase(self, name: str) -> None:
         self._meter.begin_phase(name)
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
-        self._meter.divide(calls, own_time)
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
+        self._meter.divide(calls, batch_seconds)

@@ -39,13 +39,13 @@ class FunctionWorker(CallWorker):
             import_module("numpy.random")  # Load it now, so that it can be seeded.
         if setup:
             self._maker = function_arguments.Maker(setup, given, request.seed, self._device.seed)
-        self._next_arguments: Arguments | None = None  # Made early, so that no peak has them.
+        self._next_args: Arguments | None = None  # Made early, so that no peak has them.
         self._changes_arguments: bool | None = None  # Unknown until the first call.
         self._returns_none = False
 
     def prepare(self) -> None:
         """Make the arguments for the next trial."""
-        self._next_arguments = self._next_arguments or self._new_arguments()
+        self._next_args = self._next_args or self._new_arguments()
 
     def run(self, request: RunTrial) -> TrialReport:
         self.prepare()
@@ -63,11 +63,8 @@ class FunctionWorker(CallWorker):
         return copy.deepcopy(self._given) if self._changes_arguments is not False else self._given
 
     def _take_arguments(self) -> Arguments:
-        self._last_arguments, self._next_arguments = (
-            self._next_arguments or self._new_arguments(),
-            None,
-        )
-        return self._last_arguments
+        self._last_args, self._next_args = self._next_args or self._new_arguments(), None
+        return self._last_args
 
     def _calling(self, trial: Trial) -> Any:
         return self._output(self._repeat(trial))
@@ -76,11 +73,11 @@ class FunctionWorker(CallWorker):
         return self._output(await self._repeat(trial))
 
     def _repeat(self, trial: Trial) -> Any:
-        args, kwargs = self._last_arguments = self._next_arguments or self._new_arguments()
+        args, kwargs = self._last_args = self._next_args or self._new_arguments()
         calls = CallsWithSetup(self._entry, self._take_arguments, untimed=1)
         if self._changes_arguments is None:
             self._first_region = trial._region
-            self._find_changed = function_arguments.watch(self._last_arguments)
+            self._find_changed = function_arguments.watch(self._last_args)
             if args or kwargs:  # The function may be unable to run twice on the same arguments.
                 self._repeater.save_input(self._entry)
                 calls.untimed, calls.most = 0, 1
@@ -91,13 +88,13 @@ class FunctionWorker(CallWorker):
 
     def _output(self, result: Any) -> Any:
         """Return `result` or, if a function like `list.sort` returned None, what it changed."""
-        (args, kwargs), self._last_arguments = self._last_arguments, ((), {})
+        (args, kwargs), self._last_args = self._last_args, ((), {})
         if self._changes_arguments is None:
             self._changed, self._returns_none = self._find_changed(), result is None
             self._changes_arguments = bool(self._changed) or self._is_quicker_on_used(args, kwargs)
             del self._find_changed
             if not self._changes_arguments and not self._request.new_arguments:
-                self._next_arguments = args, kwargs  # They are as good as new.
+                self._next_args = args, kwargs  # They are as good as new.
         if result is not None:
             return result
         values = [*args, *kwargs.values()]

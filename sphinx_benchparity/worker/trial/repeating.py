@@ -65,8 +65,8 @@ class Repeater:
         self._for_memory = setup.for_memory
         self._checks_input = not setup.ranks  # All ranks must call alike.
         self._saved: list[inputs.Saved] = []
-        self._target_seconds = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
-        self._batch_size, self._seconds_when_calibrated = 0, 0.0  # The seconds are one call's.
+        self._target_time = _BATCH_ON_CPU if device.kind == "cpu" else _BATCH_ON_GPU
+        self._batch_size, self._call_time = 0, 0.0  # Both are set by the last calibration.
         self._streams_checked = False
         self._is_in_suite = bool(setup.job.file)
         self.keeps_input = False  # Whether every trial repeats the same call.
@@ -77,7 +77,7 @@ class Repeater:
 
     def use_timer(self, timer: Callable[[], float]) -> None:
         """Measure with `timer`. It may run slowly or in large steps, so batches get longer."""
-        self._custom_timer, self._target_seconds = timer, _MOST_WITH_SETUP
+        self._custom_timer, self._target_time = timer, _MOST_WITH_SETUP
 
     def begin_trial(self, kind: TrialKind, leak_calls: int) -> None:
         self._kind, self.report, self._leak_calls = kind, Repeats(), leak_calls
@@ -101,11 +101,7 @@ class Repeater:
             return await self._run_held(batch, meter)
         # Neither the first call nor the second is timed, however long they are. One may build an
         # index, and the next record a CUDA graph.
-        if (
-            self._is_in_suite
-            and self._batch_size == 1
-            and self._seconds_when_calibrated > LONG_CALL
-        ):
+        if self._is_in_suite and self._batch_size == 1 and self._call_time > LONG_CALL:
             return await self._run_long_call(batch, meter)
         compiled, seconds = compilations(), await self._seconds(batch, 1, cold=False)
         self.report.first_seconds = seconds if compilations() == compiled else 0
@@ -131,7 +127,7 @@ class Repeater:
             await self._calibrate(batch)
         if self._group.largest(self._batch_size > 1 and compilations()):
             await self._seconds(batch, self._batch_size * _COMPILED_SETTLING, cold=False)
-        seconds, most_lead_ins = self._seconds_when_calibrated, _MOST_SETTLING
+        seconds, most_lead_ins = self._call_time, _MOST_SETTLING
         while self._await_turn():
             meter.reset()
             if seconds < (LONG_CALL if most_lead_ins == 1 else _SHORT_CALL):
@@ -151,9 +147,7 @@ class Repeater:
 
     async def _full_batch(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         result, seconds = await self._metered(batch, meter)
-        if (
-            seconds < self._target_seconds / _OTHER_SIZE
-        ):  # A slow second call, or a stall, misled us.
+        if seconds < self._target_time / _OTHER_SIZE:  # A slow second call or a stall misled us.
             del result
             meter.reset()
             self._batch_size = 0
@@ -209,7 +203,7 @@ class Repeater:
             earlier, made = arguments, made + 1
             spent = max(timer() - began[0], clocks.monotonic() - began[1])
             is_enough = (
-                total >= self._target_seconds or spent >= _MOST_WITH_SETUP or made - untimed >= most
+                total >= self._target_time or spent >= _MOST_WITH_SETUP or made - untimed >= most
             )
             if made > untimed and self._group.largest(is_enough):
                 break
@@ -222,7 +216,7 @@ class Repeater:
     async def _run_long_call(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
         """Time a suite's long call. To save time, the first counts unless it is unusually slow."""
         result, self.report.first_seconds = await self._metered(batch, meter)
-        if self.report.first_seconds < _USUAL_VARIATION * self._seconds_when_calibrated:
+        if self.report.first_seconds < _USUAL_VARIATION * self._call_time:
             return result, self.report.first_seconds
         del result
         meter.reset()
@@ -287,20 +281,17 @@ class Repeater:
         if self._cold:
             self._device.events()  # Making them is slow, and would pass for a slow call.
         seconds = await self._seconds(batch, 1, self._cold)
-        if (
-            self._batch_size
-            and seconds / _OTHER_SIZE <= self._seconds_when_calibrated <= seconds * _OTHER_SIZE
-        ):
+        if self._batch_size and seconds / _OTHER_SIZE <= self._call_time <= seconds * _OTHER_SIZE:
             return
         calls, deadline = 1, clocks.monotonic() + _LONGEST_CALIBRATION
-        self._seconds_when_calibrated = seconds
-        while seconds < self._target_seconds / 4:
+        self._call_time = seconds
+        while seconds < self._target_time / 4:
             if self._group.largest(clocks.monotonic() - deadline) > 0:
                 break
             calls *= 4
             seconds = await self._seconds(batch, calls, self._cold)
         else:
-            calls = math.ceil(calls * self._target_seconds / seconds)
+            calls = math.ceil(calls * self._target_time / seconds)
         self._batch_size = calls
         if self._cold and not self._streams_checked:
             await self._refuse_other_streams(batch, calls)
