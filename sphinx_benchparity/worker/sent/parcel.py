@@ -35,8 +35,7 @@ class Parcel(NamedTuple):
 
 class Unpacked(NamedTuple):
     functions: dict[str, Any]
-    # The cases' values, by parameter and the `repr` of their name.
-    values: dict[tuple[str, str], Any]
+    values: dict[tuple[str, str], Any]  # The cases' values, by parameter and `repr` of their name.
     main: dict[str, Any]
     modes: Modes
 

@@ -34,7 +34,8 @@ class Fixture:
         self.extra_info: dict[str, Any] = {}
         self.stats: Stats | None = None
         self.result: Any = None
-        self.is_limited = self.is_single = False  # The test asks for N calls; for just one.
+        # Whether the test asks for a number of calls, and whether that number is one.
+        self.is_limited = self.is_single = False
         self._trial = trial
         self._without_gc = options.get("disable_gc", given.benchmark_disable_gc)
         self._timer = options.get("timer") or _timer_named(given.benchmark_timer)
