@@ -12,7 +12,7 @@ from types import CodeType
 
 from ..clock import clocks
 from ..devices.device import Device
-from ..loaded.callers import is_the_projects
+from ..loaded.callers import is_project_file
 from ..loaded.imports import file_of
 from ..reports import FunctionsReport
 
@@ -46,7 +46,7 @@ class FunctionProfiler:
     def begin_phase(self, name: str) -> None:
         pass
 
-    def divide(self, calls: int, own_time: float | None = None) -> None:
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         self._calls = calls
 
     def summary(self, function: object) -> FunctionsReport:
@@ -59,7 +59,7 @@ class FunctionProfiler:
             name = name_of(entry.code)
             report.times[name] += entry.inlinetime / self._calls
             report.totals[name] = report.totals.get(name, 0) + entry.totaltime / self._calls
-            if is_the_projects(entry.code.co_filename):
+            if is_project_file(entry.code.co_filename):
                 report.project_functions.append(name)
             for call in entry.calls or ():
                 if isinstance(call.code, CodeType):
