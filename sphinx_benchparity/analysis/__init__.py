@@ -1,1 +1,1 @@
-"""Intervals and verdicts, computed from the raw samples each time a record is read."""
+"""Compute intervals and verdicts from the raw samples, each time a record is read."""

@@ -1,10 +1,10 @@
 """Compare a variant's samples with the baseline's.
 
-Trials are paired within a round, which cancels what both felt. Each block then gives one number,
-because trials of one process are too alike to count as independent.
+Trials are paired within a round, which cancels the noise that affected both. Each block then gives
+one number, because trials of one process are too alike to count as independent.
 
-A difference is always the variant's figure less the baseline's, so that a reader can check it. Its
-interval holds that of the paired differences, and so covers at least as often as that does.
+A difference is always the variant's figure minus the baseline's, so that a reader can check it. Its
+interval contains the interval of the paired differences, so it covers the truth at least as often.
 """
 
 import math
@@ -19,29 +19,35 @@ from ..model.origin import Pairing
 from .intervals import CONFIDENCE, Contrast, Estimate, mean_interval, welch_interval
 from .series import Observation, block_figures, by_block, centre, values_of
 
-ROUNDING = 1e-9  # As a share of a value. Anything less is the error of arithmetic.
+ROUNDING = 1e-9  # As a share of a value. Anything smaller is floating-point error.
 
 Pair = tuple[float, float]  # The baseline's value, then the variant's.
 
 
 @dataclass(frozen=True)
 class Comparison:
-    typical: Contrast  # From the median round of each block, or from its mean for such a metric.
-    totals: Contrast | None  # From each block's sum, which shows costs that come now and then.
+    typical: Contrast  # From the median round of each block, or its mean if `metric.by_mean`.
+    totals: Contrast | None  # From each block's sum, which shows occasional costs.
     blocks: int
-    baseline: float  # Its figure: see `centre`.
-    of_means: Estimate | None = None  # The difference, for unpaired samples, which have no totals.
+    baseline: float  # The baseline's figure, from `centre`.
+    of_means: Estimate | None = None  # The difference of means. Unpaired samples have no totals.
 
     @property
     def variant(self) -> float:
-        """Return the variant's figure. Its own median could lie on the baseline's wrong side."""
+        """Return the variant's figure: the baseline's figure with the typical change applied.
+
+        The variant's own median could lie on the wrong side of the baseline's figure.
+        """
         ratio = self.typical.ratio
         return (
             self.baseline * ratio.value if ratio else self.baseline + self.typical.difference.value
         )
 
     def between(self, baseline: float, variant: float) -> "Comparison":
-        """Restate it for two figures that are given, as those of two rivals of a baseline are."""
+        """Return this comparison, adjusted to agree with the two given figures.
+
+        Two variants need this when their figures came from comparisons with a third.
+        """
         difference, ratio = self.typical.difference, self.typical.ratio
         if difference != Estimate.exact(0):
             if ratio and min(baseline, variant) > 0:
@@ -60,82 +66,95 @@ def compare(
     pairing: Pairing = "rounds",
     confidence: float = CONFIDENCE,
 ) -> Comparison | None:
-    """Unpaired samples always get intervals of 95%."""
+    """Compare a variant's observations with the baseline's, or return None if there are none.
+
+    Unpaired samples always get intervals of 95%, whatever `confidence` is.
+    """
     if not baseline or not variant:
         return None
-    level = centre(baseline, metric)
+    baseline_figure = centre(baseline, metric)
     if metric.is_error:  # It is the largest that was seen, and no estimate.
-        return Comparison(Contrast(Estimate.exact(variant[0].value - level), None), None, 1, level)
+        return Comparison(
+            Contrast(Estimate.exact(variant[0].value - baseline_figure), None),
+            None,
+            1,
+            baseline_figure,
+        )
     if pairing == "none":
-        return _unpaired(baseline, variant, level)
+        return _unpaired(baseline, variant, baseline_figure)
     mean: Callable[[Sequence[float]], float] = _mean_rate if metric.rate_of else fmean
     if pairing == "rounds":
         blocks = _pair_up(baseline, variant)
         means = [[(mean([b for b, _ in pairs]), mean([v for _, v in pairs]))] for pairs in blocks]
     else:
-        theirs = by_block(baseline)
-        sides = [(theirs[block], own) for block, own in by_block(variant).items()]
+        baseline_blocks = by_block(baseline)
+        sides = [(baseline_blocks[block], values) for block, values in by_block(variant).items()]
         blocks = [[(median(b), median(v))] for b, v in sides]
         means = [[(mean(b), mean(v))] for b, v in sides]
     if not blocks:
         return None
     blocks = means if metric.by_mean else blocks
     positive = all(value > 0 for pairs in blocks for pair in pairs for value in pair)
-    least = min(level, centre(variant, metric)) if metric.resolution else 0
+    least = min(baseline_figure, centre(variant, metric)) if metric.resolution else 0
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
     has_totals = metric.measured_in == "timing" and not metric.by_mean
-    totals = _contrast(means, level, has_ratio, 0, confidence) if has_totals else None
+    totals = _contrast(means, baseline_figure, has_ratio, 0, confidence) if has_totals else None
     is_paired = pairing == "rounds"
-    typical = _contrast(blocks, level, has_ratio, metric.resolution, confidence, is_paired)
-    return Comparison(typical, totals, len(blocks), level)
+    typical = _contrast(
+        blocks, baseline_figure, has_ratio, metric.resolution, confidence, is_paired
+    )
+    return Comparison(typical, totals, len(blocks), baseline_figure)
 
 
 def of_medians(baseline: float, variant: float) -> Comparison:
-    """All that two summaries allow: no interval."""
+    """Compare two stored medians. With no samples, the comparison has no interval."""
     ratio = Estimate(variant / baseline) if min(baseline, variant) > 0 else None
     return Comparison(Contrast(Estimate(variant - baseline), ratio), None, 0, baseline)
 
 
 def _unpaired(
-    baseline: Sequence[Observation], variant: Sequence[Observation], level: float
+    baseline: Sequence[Observation], variant: Sequence[Observation], baseline_figure: float
 ) -> Comparison:
+    """Compare samples that have no blocks in common, with Welch's interval."""
     first, second = map(block_figures, (baseline, variant))
-    of_means = welch_interval(first, second).without_noise(ROUNDING * abs(level))
+    of_means = welch_interval(first, second).without_noise(ROUNDING * abs(baseline_figure))
     if min(min(first), min(second)) > 0:
         # The difference follows from the ratio, since one stall would swamp a plain mean.
         logs = [array("d", map(math.log, side)) for side in (first, second)]
         ratio = welch_interval(*logs).without_noise(ROUNDING).exp()
-        contrast = Contrast(_as_difference(ratio, level), ratio)
+        contrast = Contrast(_as_difference(ratio, baseline_figure), ratio)
     else:
-        contrast = Contrast(_within_range(of_means, level, values_of(variant)), None)
-    return Comparison(contrast, None, min(len(first), len(second)), level, of_means)
+        contrast = Contrast(_within_range(of_means, baseline_figure, values_of(variant)), None)
+    return Comparison(contrast, None, min(len(first), len(second)), baseline_figure, of_means)
 
 
 def _as_difference(ratio: Estimate, baseline: float) -> Estimate:
+    """Convert a ratio to the difference from `baseline` that it implies."""
     return ratio.scaled(1, -1).scaled(baseline)
 
 
 def _within_range(difference: Estimate, baseline: float, values: Sequence[float]) -> Estimate:
-    """Move a difference so that the figure which it gives lies among the variant's own values."""
+    """Move a difference so that `baseline` plus the difference lies in the range of `values`."""
     least, most = min(values) - baseline, max(values) - baseline
     moved = difference.moved_to(min(max(difference.value, least), most))
     return moved.without_noise(ROUNDING * abs(baseline))
 
 
 def _mean_rate(rates: Sequence[float]) -> float:
-    """That of all the work over all the time. A plain mean would hide a slow trial."""
+    """Return the total work over the total time. An arithmetic mean would hide a slow trial."""
     return 1 / fmean([1 / rate for rate in rates]) if min(rates) > 0 else 0
 
 
 def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) -> list[list[Pair]]:
+    """Return each block's pairs of values, one pair for each round that both variants ran."""
     partners: dict[int, dict[int, float]] = defaultdict(dict)
-    for each in baseline:
-        partners[each.block][each.round] = each.value
+    for observation in baseline:
+        partners[observation.block][observation.round] = observation.value
     blocks = defaultdict(list)
-    for each in variant:
-        if (partner := partners[each.block].get(each.round)) is not None:
-            blocks[each.block].append((partner, each.value))
+    for observation in variant:
+        if (partner := partners[observation.block].get(observation.round)) is not None:
+            blocks[observation.block].append((partner, observation.value))
     return list(blocks.values())
 
 
@@ -147,29 +166,35 @@ def _contrast(
     confidence: float,
     with_deviations: bool = False,
 ) -> Contrast:
-    def keeping(estimate: Estimate, values: list[float]) -> Estimate:
+    """Estimate the difference, and the ratio if `has_ratio`, from each block's median pair."""
+
+    def attach_deviations(estimate: Estimate, values: list[float]) -> Estimate:
         mean = fmean(values)
         return replace(estimate, deviations=tuple(v - mean for v in values) * with_deviations)
 
-    noise, own = ROUNDING * abs(baseline), [v for pairs in blocks for _, v in pairs]
+    noise, variant_values = ROUNDING * abs(baseline), [v for pairs in blocks for _, v in pairs]
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
     paired = mean_interval(differences, confidence).without_noise(noise)
-    if resolution and _below(resolution, paired, differences):
+    if resolution and _is_below_resolution(resolution, paired, differences):
         return Contrast(Estimate.exact(0), Estimate.exact(1) if has_ratio else None)
     if not has_ratio:
-        difference = _within_range(paired, baseline, own).at_least_as_wide_as(resolution)
-        return Contrast(keeping(difference, differences), None)
+        difference = _within_range(paired, baseline, variant_values).at_least_as_wide_as(resolution)
+        return Contrast(attach_deviations(difference, differences), None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
     difference = _as_difference(log_ratio.exp(), baseline).covering(paired).without_noise(noise)
-    ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / median(own))).exp()
+    ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / median(variant_values))).exp()
     return Contrast(
-        keeping(difference.at_least_as_wide_as(resolution), differences), keeping(ratio, logs)
+        attach_deviations(difference.at_least_as_wide_as(resolution), differences),
+        attach_deviations(ratio, logs),
     )
 
 
-def _below(resolution: float, difference: Estimate, differences: list[float]) -> bool:
-    """Whether the blocks agree that there is nothing to see; a wide scatter is not "none"."""
+def _is_below_resolution(resolution: float, difference: Estimate, differences: list[float]) -> bool:
+    """Return whether the blocks agree that the difference is too small to measure.
+
+    Large differences that only cancel in the mean do not count as "no difference".
+    """
     if not difference.bounded:
         return False
     return abs(difference.value) < resolution and median(map(abs, differences)) < resolution

@@ -1,4 +1,4 @@
-"""A steady change of speed over the course of a measurement."""
+"""Detect a steady change of speed over the course of a measurement."""
 
 import math
 from collections.abc import Sequence
@@ -8,18 +8,18 @@ from .intervals import t_quantile
 from .series import Observation, by_block
 
 _FEWEST_BLOCKS = 5
-_WORTH_TELLING = 0.1
+_LEAST_DRIFT = 0.1
 
 
 def drift(observations: Sequence[Observation]) -> float | None:
-    """The fitted relative change from first block to last, if it is both clear and large."""
-    levels = [median(values) for values in by_block(observations).values()]
-    if len(levels) < _FEWEST_BLOCKS or min(levels) <= 0:
+    """Return the fitted relative change from first block to last, if it is clear and large."""
+    medians = [median(values) for values in by_block(observations).values()]
+    if len(medians) < _FEWEST_BLOCKS or min(medians) <= 0:
         return None
-    positions, logs = range(len(levels)), [math.log(level) for level in levels]
+    positions, logs = range(len(medians)), [math.log(value) for value in medians]
     slope, intercept = linear_regression(positions, logs)
     residuals = sum((log - intercept - slope * x) ** 2 for x, log in enumerate(logs))
     error = math.sqrt(residuals / (len(logs) - 2) / (variance(positions) * (len(logs) - 1)))
     change = math.expm1(slope * (len(logs) - 1))
     clear = abs(slope) > t_quantile(len(logs) - 2) * error
-    return change if clear and abs(change) > _WORTH_TELLING else None
+    return change if clear and abs(change) > _LEAST_DRIFT else None

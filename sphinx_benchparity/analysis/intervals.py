@@ -1,4 +1,4 @@
-"""Student's t confidence intervals, at 95% unless a caller asks for a higher level."""
+"""Compute Student's t confidence intervals, at 95% unless a caller asks for a higher level."""
 
 import itertools
 import math
@@ -14,12 +14,12 @@ _LEAST_RATIO = math.exp(-_LARGEST_EXPONENT)
 
 @dataclass(frozen=True)
 class Estimate:
-    """A value with its interval. One unit of data gives the value alone."""
+    """Holds a value and its confidence interval. With one data point, the interval is infinite."""
 
     value: float
     low: float = -math.inf
     high: float = math.inf
-    # How far each block lay from the mean, in any unit. Empty where blocks are not our own.
+    # How far each block lay from the mean, in any unit. Empty unless paired by rounds.
     deviations: tuple[float, ...] = field(default=(), compare=False, repr=False)
 
     @staticmethod
@@ -41,20 +41,23 @@ class Estimate:
         return Estimate(math.exp(value), math.exp(low), math.exp(high))
 
     def inverse(self) -> "Estimate":
-        """For a ratio, which is above zero."""
+        """Return the reciprocal of a ratio, which must be above zero."""
         value, low, high = (1 / max(x, _LEAST_RATIO) for x in (self.value, self.high, self.low))
         return Estimate(value, low, high, self.deviations) if self.bounded else Estimate(value)
 
     def at_least_as_wide_as(self, margin: float) -> "Estimate":
-        """Readings that agree are still no finer than the instrument."""
+        """Widen the interval to at least `margin` on each side of the value.
+
+        Even readings that all agree are no more precise than the instrument.
+        """
         return self.covering(Estimate(self.value, self.value - margin, self.value + margin))
 
     def covering(self, other: "Estimate") -> "Estimate":
-        """Return this value, in an interval that holds the other's interval too."""
+        """Return the same value, with the interval widened to contain the interval of `other`."""
         return replace(self, low=min(self.low, other.low), high=max(self.high, other.high))
 
     def moved_to(self, value: float) -> "Estimate":
-        """Return another value in the same interval, which is widened if need be to hold it."""
+        """Return an estimate of `value` with this interval, widened if needed to contain it."""
         return replace(self.covering(Estimate.exact(value)), value=value)
 
     @property
@@ -62,7 +65,7 @@ class Estimate:
         return self.low == self.high
 
     def without_noise(self, noise: float) -> "Estimate":
-        """What lies within `noise` of zero becomes zero, and so does an interval that narrow."""
+        """Round numbers within `noise` of zero to zero, and collapse an interval that narrow."""
         value, low, high = (x if abs(x) > noise else 0.0 for x in (self.value, self.low, self.high))
         return Estimate(value, low, high) if high - low > noise else Estimate(value, value, value)
 
@@ -73,14 +76,17 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Contrast:
-    """How a variant differs from its baseline."""
+    """Holds how a variant differs from its baseline, as a difference and as a ratio."""
 
     difference: Estimate
     ratio: Estimate | None
 
 
 def after_early_stop(confidence: float) -> float:
-    """98% for 95%. Stopping at a narrow interval favours those that are narrow by chance."""
+    """Return the higher confidence level to use after stopping early, like 98% for 95%.
+
+    Stopping once an interval is narrow favours intervals that are narrow by chance.
+    """
     return 1 - 0.4 * (1 - confidence)
 
 
@@ -91,7 +97,7 @@ def t_quantile(degrees_of_freedom: float, confidence: float = CONFIDENCE) -> flo
 
 
 def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Estimate:
-    """For the mean of independent values."""
+    """Return the mean of independent values, with Student's t interval."""
     mean = fmean(values)
     if len(values) < 2:
         return Estimate(mean)
@@ -102,16 +108,19 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Es
 def level_interval(
     figure: float, blocks: Sequence[float], confidence: float = CONFIDENCE
 ) -> Estimate:
-    """A figure, in the interval of its blocks' values, widened if need be to hold it."""
+    """Return `figure` with the interval of its blocks' values, widened if needed to contain it."""
     if min(blocks) > 0:
-        found = mean_interval(array("d", map(math.log, blocks)), confidence).exp()
+        interval = mean_interval(array("d", map(math.log, blocks)), confidence).exp()
     else:
-        found = mean_interval(blocks, confidence)
-    return found.moved_to(figure)
+        interval = mean_interval(blocks, confidence)
+    return interval.moved_to(figure)
 
 
 def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
-    """For the second mean less the first, from two unrelated sets of independent values."""
+    """Return the mean of `second` minus that of `first`, with Welch's interval.
+
+    The two sets must be unrelated, and the values within each independent.
+    """
     gap = fmean(second) - fmean(first)
     if min(len(first), len(second)) < 2:
         return Estimate(gap)
@@ -131,22 +140,26 @@ def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
 
 
 def mean_of_estimates(estimates: Sequence[Estimate]) -> Estimate:
-    values, margins = [each.value for each in estimates], [each.half_width for each in estimates]
+    values, margins = (
+        [estimate.value for estimate in estimates],
+        [estimate.half_width for estimate in estimates],
+    )
     return _mean_of(values, margins, estimates)
 
 
 def _mean_of(
     values: Sequence[float], margins: Sequence[float], estimates: Sequence[Estimate]
 ) -> Estimate:
-    """Cases share each block's interpreter and its luck, so their errors add up block by block.
+    """Return the mean of `values`, with a margin that allows for their correlated errors.
 
-    With equal numbers of blocks, this is Student's interval over the blocks' means. Other margins
-    add in squares.
+    Cases share each block's interpreter and its noise, so their errors add up block by block. With
+    equal numbers of blocks, this gives Student's interval over the blocks' means. The margins of
+    estimates without deviations count as independent, and add in squares.
     """
     by_block, independent = [], []
     for margin, estimate in zip(margins, estimates, strict=True):
         if (size := math.hypot(*estimate.deviations)) and math.isfinite(margin):
-            by_block.append([margin * each / size for each in estimate.deviations])
+            by_block.append([margin * deviation / size for deviation in estimate.deviations])
         else:
             independent.append(margin)
     sums = map(sum, itertools.zip_longest(*by_block, fillvalue=0.0))
@@ -155,6 +168,6 @@ def _mean_of(
 
 
 def _variance(values: Sequence[float]) -> float:
-    """The standard library's works in fractions, which is slow for an imported table."""
+    """Return the sample variance. `statistics.variance` uses fractions, so is slow on big data."""
     mean = fmean(values)
     return math.fsum((value - mean) * (value - mean) for value in values) / (len(values) - 1)

@@ -1,18 +1,22 @@
-"""Percentiles of a block's observations, computed from the subset that a record keeps."""
+"""Compute percentiles of a block's observations from the subset that a record keeps."""
 
 import bisect
 import math
 
 from ..model.record import Observed
 
-LEAST_BEYOND = 5  # Observations. With fewer, a percentile says more about luck than about the code.
+# How many observations must lie beyond a percentile. With fewer, its value is mostly luck.
+LEAST_BEYOND = 5
 
-_EXACT_AT = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5)  # And as far from the other end.
+_EXACT_AT = (0.0001, 0.001, 0.01, 0.05, 0.1, 0.25, 0.5)  # Also 1 minus each of these.
 _EVEN_STEPS, _GROWTH = 50, 1.25
 
 
 def ranks_to_keep(count: int) -> list[int]:
-    """Under 200 for a million: every 2%, ever closer towards both ends, and the usual ones."""
+    """Return the ranks that a record keeps of `count` observations: under 200 of a million.
+
+    The ranks lie at every 2%, ever more densely towards both ends, and at the usual percentiles.
+    """
     ranks = {round(step * (count - 1) / _EVEN_STEPS) for step in range(_EVEN_STEPS + 1)}
     from_end = 1.0
     while from_end < count / 10:
@@ -24,11 +28,12 @@ def ranks_to_keep(count: int) -> list[int]:
 
 
 def observations_needed(share: float) -> int:
+    """Return how many observations a block needs for a percentile, like 0.99 for the p99."""
     return math.ceil(round(LEAST_BEYOND / min(share, 1 - share), 6))
 
 
 def percentile(observed: Observed, share: float) -> float:
-    """`share` is 0.99 for the p99."""
+    """Interpolate a percentile between the kept ranks. `share` is 0.99 for the p99."""
     rank, ranks, values = _rank(share, observed.count), observed.ranks, observed.values
     above = bisect.bisect_left(ranks, rank)
     if ranks[above] == rank:
@@ -38,5 +43,8 @@ def percentile(observed: Observed, share: float) -> float:
 
 
 def _rank(share: float, count: int) -> float:
-    """From zero, by Hyndman and Fan's eighth rule. NumPy's default would read a tail too low."""
+    """Return a percentile's rank, counted from zero, by Hyndman and Fan's eighth rule.
+
+    NumPy's default rule would underestimate the tail.
+    """
     return min(max((count + 1 / 3) * share - 2 / 3, 0), count - 1)

@@ -1,4 +1,4 @@
-"""The values of one metric, taken out of a case's samples."""
+"""Extract the values of one metric from a case's samples."""
 
 import itertools
 from collections import defaultdict
@@ -24,7 +24,7 @@ class Observation(Struct, frozen=True, gc=False):
 
 @dataclass
 class Table(Sequence[Observation]):
-    """Imported observations, kept as columns since there may be millions."""
+    """Holds imported observations as columns, since there may be millions."""
 
     values: Sequence[float]
     blocks: Sequence[int]
@@ -47,21 +47,22 @@ def samples_of(case: Case, variant: str, metric: Metric) -> list[Sample]:
         return _statistics(observed_by(case, variant, metric), metric)
     samples: list[Sample] = getattr(case, metric.measured_in)
     meter, count = metric.meter, metric.count
-    own = [s for s in samples if s.variant == variant and (not count or count in s.counts)]
-    holding = [sample for sample in own if meter in sample.values]
-    if meter.startswith(PHASE) and 0 < len(holding) < len(own):  # A skipped phase took no time.
-        return [structs.replace(s, values={meter: 0.0} | s.values) for s in own]
-    return holding
+    kept = [s for s in samples if s.variant == variant and (not count or count in s.counts)]
+    metered = [sample for sample in kept if meter in sample.values]
+    if meter.startswith(PHASE) and 0 < len(metered) < len(kept):  # A skipped phase took no time.
+        return [structs.replace(s, values={meter: 0.0} | s.values) for s in kept]
+    return metered
 
 
 def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
+    """Return a variant's values of the metric, each with its block and round."""
     samples = samples_of(case, variant, metric)
     if metric.measured_in == "leak":
         return _growth(samples, metric)
     meter = metric.meter
     if not metric.rate_of:
         return [Observation(s.values[meter] / _count(s, metric), s.block, s.round) for s in samples]
-    # Work in no time has no rate, and leaving out just those trials would bias the rest.
+    # A trial that took no time has no rate, and dropping only such trials would bias the rest.
     if any(sample.values[meter] <= 0 for sample in samples):
         return []
     return [
@@ -70,7 +71,7 @@ def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
 
 
 def with_resolution(metric: Metric, samples: Sequence[Sample]) -> Metric:
-    """Dividing by a count, or spreading over a leak pass, divides the resolution too."""
+    """Return the metric with its resolution divided by its count, and by a leak pass's trials."""
     if not metric.resolution or not samples:
         return metric
     trials = max(len(samples) - 1, 1) if metric.measured_in == "leak" else 1
@@ -88,42 +89,54 @@ def by_block(observations: Iterable[Observation]) -> dict[int, list[float]]:
 def values_of(observations: Sequence[Observation]) -> Sequence[float]:
     if isinstance(observations, Table):
         return observations.values
-    return [each.value for each in observations]
+    return [observation.value for observation in observations]
 
 
 def centre(observations: Sequence[Observation], metric: Metric) -> float:
+    """Return the median of the observations, or their mean if the metric asks for that."""
     values = values_of(observations)
     return fmean(values) if metric.by_mean else median(values)
 
 
 def block_figures(observations: Sequence[Observation], by_mean: bool = False) -> Sequence[float]:
+    """Return the median of each block, or its mean if `by_mean` is set."""
     if isinstance(observations, Table) and isinstance(observations.blocks, range):
-        return observations.values  # Each is a block of its own, as in most tables.
-    return [fmean(each) if by_mean else median(each) for each in by_block(observations).values()]
-
-
-def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:
+        return observations.values  # Each value is a block of its own, as in most tables.
     return [
-        each for each in case.observed if (each.variant, each.name) == (variant, metric.observed)
+        fmean(values) if by_mean else median(values) for values in by_block(observations).values()
     ]
 
 
+def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:
+    """Return what the variant gave to `trial.observe` for this metric, block by block."""
+    return [o for o in case.observed if (o.variant, o.name) == (variant, metric.observed)]
+
+
 def _statistics(blocks: list[Observed], metric: Metric) -> list[Sample]:
-    """One for each block. Leaving out only the blocks with too few would bias the rest."""
+    """Return one sample of the metric's statistic per block, or none if a block is too small.
+
+    Leaving out only the blocks with too few observations would bias the rest.
+    """
     share = metric.share
-    if share and any(each.count < observations_needed(share) for each in blocks):
+    if share and any(observed.count < observations_needed(share) for observed in blocks):
         return []
 
-    def value(each: Observed) -> float:
+    def value(observed: Observed) -> float:
         if share:
-            return percentile(each, share)
-        return each.mean if metric.statistic == "mean" else each.values[-1]
+            return percentile(observed, share)
+        return observed.mean if metric.statistic == "mean" else observed.values[-1]
 
-    return [Sample(each.variant, each.block, 0, {metric.name: value(each)}) for each in blocks]
+    return [
+        Sample(observed.variant, observed.block, 0, {metric.name: value(observed)})
+        for observed in blocks
+    ]
 
 
 def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
-    """The largest that was seen. That of the baseline, which has no outputs verdict, is zero."""
+    """Return the variant's largest output error as one sample.
+
+    The baseline, which is the measured run whose `outputs` is None, has an error of zero.
+    """
     run, is_known = case.runs[variant], any(metric.name in r.errors for r in case.runs.values())
     is_baseline = run.status == "measured" and run.outputs is None
     errors = {metric.name: 0.0} if is_baseline and is_known else run.errors
@@ -131,7 +144,8 @@ def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
 
 
 def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:
-    # Stretches that do not overlap: neighbouring levels are anything but independent.
+    # The stretches do not overlap, because neighbouring readings are strongly correlated.
+    """Return the memory growth per trial in each stretch of the leak pass."""
     return [
         Observation(
             (end.values[metric.base] - start.values[metric.base])

@@ -1,4 +1,4 @@
-"""Judging a comparison against a budget."""
+"""Judge a comparison against a budget."""
 
 from dataclasses import replace
 from typing import Literal
@@ -19,7 +19,7 @@ def change_of(comparison: Comparison) -> Change:
 
 
 def hides_cost(comparison: Comparison, metric: Metric) -> bool:
-    """Whether the block totals are clearly worse than the typical trial."""
+    """Return whether the block totals are clearly worse than the typical trial."""
     if comparison.totals is None:
         return False
     relative = comparison.typical.ratio is not None
@@ -29,7 +29,7 @@ def hides_cost(comparison: Comparison, metric: Metric) -> bool:
 
 
 def is_clearly_better(comparison: Comparison, metric: Metric) -> bool:
-    """In the typical trial, and in the block totals too if those tell another story."""
+    """Return whether the variant is clearly better, by its block totals if those hide a cost."""
     if comparison.totals and hides_cost(comparison, metric):
         comparison = replace(comparison, typical=comparison.totals)
     return change_of(comparison) == metric.better
@@ -39,7 +39,7 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
     limit = budget.limit(metric)
     relative = budget.relative and comparison.typical.ratio is not None
     if budget.relative and not relative:
-        if budget.factor and comparison.baseline <= metric.resolution:  # Twice nothing is nothing.
+        if budget.factor and comparison.baseline <= metric.resolution:  # No factor applies to zero.
             return "inconclusive"
         limit *= abs(comparison.baseline)
     loss = _loss(comparison.typical, metric, relative)
@@ -49,7 +49,7 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
     if loss.high <= limit + rounding:
         totals = _loss(comparison.totals or comparison.typical, metric, relative)
         hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
-        if comparison.of_means and not budget.relative:  # An amount must hold for the means too.
+        if comparison.of_means and not budget.relative:  # An absolute budget binds the means too.
             of_means = _loss(Contrast(comparison.of_means, None), metric, False)
             hidden = of_means.high > limit + rounding
         return "inconclusive" if hidden else "within"
@@ -57,14 +57,14 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
 
 
 def is_probably_over(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
-    """Over the budget, or clearly worse with an estimate that is over it."""
+    """Return whether the variant is over budget, or clearly worse with an estimate that is over."""
     is_worse = change_of(comparison) not in (metric.better, "unclear")
     by_estimate = is_worse and judge(_estimate_alone(comparison), metric, budget) == "over"
     return by_estimate or judge(comparison, metric, budget) == "over"
 
 
 def is_settled(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
-    """Whether there is a verdict, or an interval so narrow that more blocks would hardly help."""
+    """Return whether there is a verdict, or an interval too narrow for more blocks to help much."""
     if judge(comparison, metric, budget) != "inconclusive":
         return True
     relative = budget.relative and comparison.typical.ratio is not None
@@ -80,10 +80,12 @@ def _estimate_alone(comparison: Comparison) -> Comparison:
 
 
 def _rise(contrast: Contrast, relative: bool) -> Estimate:
+    """Return how much higher the variant is than the baseline, as a fraction if `relative`."""
     return contrast.ratio.scaled(1, -1) if relative and contrast.ratio else contrast.difference
 
 
 def _loss(contrast: Contrast, metric: Metric, relative: bool) -> Estimate:
+    """Return how much worse the variant is than the baseline, as a fraction if `relative`."""
     return _rise(contrast, relative).scaled(1 if metric.better == "lower" else -1)
 
 
