@@ -1,1 +1,1 @@
-"""The figures, verdicts and caveats that answer a query, as data with no layout."""
+"""Compute the figures, verdicts and caveats that answer a query, as data with no layout."""

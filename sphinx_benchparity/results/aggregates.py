@@ -1,4 +1,4 @@
-"""One figure over several cases or metrics, and which cases it leaves out and why."""
+"""Combine several cases or metrics into one figure, and say which cases are left out and why."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -28,12 +28,12 @@ FIGURES: dict[str, Callable[[Row], Estimate | None]] = {
 
 class Aggregate(NamedTuple):
     figures: list[Estimate]  # Two for a range, and none if no case has a figure.
-    rows: list[Row]  # Those that it is over.
+    rows: list[Row]  # The rows that went into the figures.
     left_out: list[Row]
 
     @property
     def coverage(self) -> str:
-        """Like "4 of 6 cases: 2 skipped". Empty if it leaves nothing out."""
+        """Say which cases are left out, like "4 of 6 cases: 2 skipped". Empty if none is."""
         if not self.left_out:
             return ""
         causes = Counter(map(_why_left_out, self.left_out)).items()
@@ -42,7 +42,7 @@ class Aggregate(NamedTuple):
 
     @property
     def leaves_out_only_skipped(self) -> bool:
-        """As the author meant it, so the figure has no flaw."""
+        """Return whether every case left out was skipped on purpose, which is no flaw."""
         runs = (row.baseline_run if row.measured else row.run for row in self.left_out)
         return all(run and run.status == "skipped" for run in runs)
 
@@ -60,12 +60,12 @@ def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
     if how == "mean":
         mean = geometric_mean if field in ("speedup", "ratio", "percent") else mean_of_estimates
         return Aggregate([mean(figures)], used, left_out)
-    least, most = (pick(figures, key=lambda each: each.value) for pick in (min, max))
+    least, most = (pick(figures, key=lambda estimate: estimate.value) for pick in (min, max))
     return Aggregate({"min": [least], "max": [most], "range": [least, most]}[how], used, left_out)
 
 
 def mean_row(rows: Sequence[Row]) -> Row:
-    """One of the rows, with the mean of their comparisons in place of its own."""
+    """Return the first row, with its comparison replaced by the mean of all the rows'."""
     assert rows[0].comparison
     ratios = [row.ratio for row in rows if row.ratio]
     difference = mean_of_estimates([row.difference for row in rows if row.difference])
@@ -82,24 +82,24 @@ def add_up(rows: Sequence[Row]) -> bool:
 
 
 def totals(rows: Sequence[Row]) -> dict[str, Row]:
-    """Add up each variant's metrics in one case. One that lacks a figure has no total."""
-    found = {}
+    """Add up each variant's metrics in one case. A variant that lacks a figure gets no total."""
+    sums = {}
     for name, parts in by_variant(rows).items():
         if all(part.level for part in parts):
             tables = [{(o.block, o.round): o.value for o in part.observations} for part in parts]
             shared = [key for key in tables[0] if all(key in table for table in tables)]
-            found[name] = replace(
+            sums[name] = replace(
                 parts[0],
                 observations=[Observation(sum(t[key] for t in tables), *key) for key in shared],
                 given_figure=sum(part.typical or 0 for part in parts),
                 caveats=[caveat for part in parts for caveat in part.caveats],
             )
-    baseline = found.get(rows[0].benchmark.baseline.name)
+    baseline = sums.get(rows[0].benchmark.baseline.name)
     return {
         name: replace(
             row, comparison=compared(row, baseline) if row.comparison and baseline else None
         )
-        for name, row in found.items()
+        for name, row in sums.items()
     }
 
 

@@ -1,4 +1,4 @@
-"""Restate stored samples for other variants than were measured: fewer, or another baseline."""
+"""Restate stored samples for a subset of the measured variants, or for another baseline."""
 
 from dataclasses import replace
 from typing import get_args
@@ -12,7 +12,7 @@ from ..model.record import Case, Record, Run
 from .dataset import Dataset
 
 _BY_AGREEMENT = ("match", "ignored", "unchecked", "reported", "mismatch")  # The closest first.
-_OF_OUTPUTS = (
+_OUTPUT_FIELDS = (
     *("outputs", "outputs_reason", "outputs_remedy", "compared"),
     *("baseline_variation", "largest_difference", "errors"),
 )
@@ -20,7 +20,7 @@ _SAMPLES = ("timing", "memory", "leak", "observed", "first_call")
 
 
 def dataset_of(record: Record, case: Case, benchmark: Benchmark) -> Dataset:
-    """Return one case of a record, as today's declaration sees it."""
+    """Return one case of a record, restated for the declared variants and baseline if possible."""
     data = Dataset(record.baseline, [case], record)
     names = {variant.name for variant in benchmark.variants}
     is_as_stored = record.baseline == benchmark.baseline.name and case.runs.keys() <= names
@@ -49,16 +49,16 @@ def looser(first: Pairing, second: Pairing) -> Pairing:
 
 
 def _run_against(benchmark: Benchmark, case: Case, variant: Variant, old: str) -> Run:
-    """Work out how a run's outputs agree with a new baseline's. Both were compared with the old."""
+    """Infer how a variant's outputs agree with the new baseline's from how both match `old`'s."""
     pair = variant, benchmark.baseline
     run, reference = (case.runs[side.name] for side in pair)
     if old == benchmark.baseline.name or run.status != "measured":
         return run
-    if reference.outputs == "mismatch":  # It keeps that mark, and nothing is compared with it.
+    if reference.outputs == "mismatch":  # Nothing can be compared with such a baseline.
         return structs.replace(run, outputs="match") if variant.name == old else run
     if variant.name in (old, benchmark.baseline.name):
         return _with_outputs(run, reference if variant.name == old else Run("measured"))
-    if all(needed_tolerance(benchmark, case, side) for side in pair):  # They may be twice as far.
+    if all(needed_tolerance(benchmark, case, side) for side in pair):  # Their errors may add up.
         return _with_outputs(run, Run("measured", outputs="unchecked"))
     weaker = max(run, reference, key=lambda side: _BY_AGREEMENT.index(side.outputs or "unchecked"))
     outputs, errors = weaker.outputs or "unchecked", {}
@@ -70,4 +70,4 @@ def _run_against(benchmark: Benchmark, case: Case, variant: Variant, old: str) -
 
 
 def _with_outputs(run: Run, source: Run, **changes: object) -> Run:
-    return structs.replace(run, **{name: getattr(source, name) for name in _OF_OUTPUTS} | changes)
+    return structs.replace(run, **{key: getattr(source, key) for key in _OUTPUT_FIELDS} | changes)

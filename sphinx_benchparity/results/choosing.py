@@ -1,4 +1,4 @@
-"""Which record is shown for each case on one machine. docs/reference/records.md has the rule."""
+"""Choose the record to show for each case on a machine. docs/reference/records.md has the rule."""
 
 import os
 from collections import defaultdict
@@ -23,7 +23,7 @@ Parts = dict[bytes, Result]  # By `case_key`.
 
 
 def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: list[str]) -> Result:
-    """Reads the records from the newest back, until every case has a usable one."""
+    """Return one machine's result. Read records newest first, until each case has a usable one."""
     unsettled = set(map(case_key, benchmark.cases()))
     paths = records.newest_first(checkout.results, benchmark.name, machine)
     attempts = defaultdict(list)
@@ -47,8 +47,8 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
                 continue
             shown.setdefault(key, part)
             if not part.outdated:
-                told = f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
-                failures.setdefault(key, told)
+                text = f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
+                failures.setdefault(key, text)
         if not unsettled:
             break
     return combined(benchmark, machine, shown, newest) if newest else missing(machine)
@@ -59,7 +59,7 @@ def _with_local_changes(
 ) -> Result:
     """Mark a result as stale if this machine measured it, and its data or variables have changed.
 
-    That never chooses an older record, since other hosts would go on showing the newer one.
+    This never falls back to an older record, since other machines would still show the newer one.
     """
     assert part.data
     assert part.record
@@ -75,26 +75,26 @@ def _with_local_changes(
 
 
 def _is_from_here(machine: str, record: Record) -> bool:
-    """Return whether this machine measured the record, by its set label or else its hardware."""
+    """Return whether this machine measured the record, by BENCHPARITY_MACHINE or by hardware."""
     if label := os.environ.get("BENCHPARITY_MACHINE"):
         return machine == label
     return _label_by_hardware(record.hardware) == _own_label()
 
 
-def _label_by_hardware(found: Hardware | None) -> str:
+def _label_by_hardware(host: Hardware | None) -> str:
     from ..engine.host import hardware  # Slow to import, and most records have no such input.
 
-    return hardware.label(None, found or hardware.hardware())
+    return hardware.label(None, host or hardware.hardware())
 
 
 _own_label = cache(partial(_label_by_hardware, None))
 
 
 def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:
-    """Dates by case and variant, from the same versions only, since others may hold the fix."""
+    """Date the mismatches by case and variant. Skip other versions: an upgrade may be the fix."""
 
     def versions(record: Record) -> list[object]:
-        return [(each.python, each.packages, each.revision) for each in record.stacks.values()]
+        return [(stack.python, stack.packages, stack.revision) for stack in record.stacks.values()]
 
     dates: dict[bytes, dict[str, str]] = defaultdict(dict)
     for record in records.containing('"mismatch"', sorted(attempts)):
@@ -117,7 +117,7 @@ def parts_of(
 
 
 def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -> Result:
-    """The result for all the declared cases. `newest` describes it if none was found."""
+    """Join the cases' results into one. If no case was found, `newest` serves as its record."""
     cases = {case_key(values): values for values in benchmark.cases()}
     present = [found[key] for key in cases if key in found]
     sources = [part.record for part in present if part.record] or [newest]

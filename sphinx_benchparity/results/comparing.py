@@ -1,4 +1,4 @@
-"""Making a row: its samples, their comparison with the baseline's, its verdict and caveats."""
+"""Make a row: its samples, their comparison with the baseline's, its verdict and its caveats."""
 
 from array import array
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from .rows import Row
 from .unreadable import why_unreadable
 
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
-_FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak.
+_FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak metric.
 _LOOPS_WITHOUT_TRAINER = ("sphinx_benchparity.loops:pytorch", "sphinx_benchparity.loops:fabric")
 _HAD_KEPT_WORKER = "its workers had served another case first"
 _NO_FIRST_CALL = (
@@ -44,7 +44,7 @@ def make_row(
     metric: Metric,
     confidence: float = CONFIDENCE,
 ) -> Row:
-    """`result` is the part for this one case."""
+    """Make the row of one variant and metric. `result` is the result for the one case `values`."""
     case = result.data.cases[0] if result.data and result.data.cases else None
     shown = masked_case(values)
     row = Row(benchmark, result, shown, variant, metric, result.state, result.reason, case)
@@ -119,7 +119,7 @@ def _measured(row: Row, confidence: float) -> Row:
     if row.elsewhere:
         row = replace(row, reason="it ran on other hardware than the baseline")
     if comparison is None:
-        why = _too_few(row, case, data.baseline)
+        why = _why_too_few(row, case, data.baseline)
         return replace(row, reason=f"the baseline has no {metric.name}{why and f': {why}'}")
     return replace(row, comparison=comparison, footprint_gap=_footprint_gap(row, comparison))
 
@@ -129,24 +129,24 @@ def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
         return None
     metric = BUILT_IN[_FOOTPRINTS[row.metric.name]]
     names = row.benchmark.baseline.name, row.variant.name
-    baseline, own = (_observations(replace(row, metric=metric), row.case, name) for name in names)
-    if not (footprints := compare(baseline, own, metric)):
+    baseline, other = (_observations(replace(row, metric=metric), row.case, n) for n in names)
+    if not (footprints := compare(baseline, other, metric)):
         return None
     gap = footprints.typical.difference
     unexplained = abs(gap.value - peaks.typical.difference.value)
     return gap if unexplained > max(_NOTABLE_SHARE * footprints.baseline, _NOTABLE_BYTES) else None
 
 
-def _counts_a_rivals_imports(benchmark: Benchmark, variant: str, metric: Metric) -> bool:
-    """The ready loops train a LightningModule, so even the plain one holds all of Lightning."""
+def _counts_lightning_imports(benchmark: Benchmark, variant: str, metric: Metric) -> bool:
+    """Return whether a ready loop's footprint would include Lightning, which it need not import."""
     if not metric.built_in or metric.base != "host_footprint":
         return False
-    calls = {each.name: each.call for each in benchmark.variants}
+    calls = {v.name: v.call for v in benchmark.variants}
     return calls.get(variant) in _LOOPS_WITHOUT_TRAINER and len(set(calls.values())) > 1
 
 
 def _observations(row: Row, case: Case, variant: str) -> Sequence[series.Observation]:
-    if _counts_a_rivals_imports(row.benchmark, variant, row.metric):
+    if _counts_lightning_imports(row.benchmark, variant, row.metric):
         return []
     if not row.result.data or not row.result.origin:
         return series.observe(case, variant, row.metric)
@@ -163,7 +163,7 @@ def _summary(row: Row, variant: str) -> Summary | None:
 
 
 def _converted(row: Row, figures: Sequence[float]) -> Sequence[float]:
-    """A file's figures as the row's metric. Empty if they cannot give it."""
+    """Convert an imported file's figures to the row's metric. Empty if that is impossible."""
     metric, held = row.metric, row.result.origin.metric if row.result.origin else None
     if metric.name == held:
         return figures
@@ -174,8 +174,8 @@ def _converted(row: Row, figures: Sequence[float]) -> Sequence[float]:
     return array("d", (figure / count for figure in figures))
 
 
-def _too_few(row: Row, case: Case, variant: str) -> str:
-    counts = [each.count for each in series.observed_by(case, variant, row.metric)]
+def _why_too_few(row: Row, case: Case, variant: str) -> str:
+    counts = [block.count for block in series.observed_by(case, variant, row.metric)]
     if not counts or not row.metric.share:
         return ""
     needed = f"{observations_needed(row.metric.share)} observations in a block"
@@ -203,12 +203,12 @@ def _why_absent(row: Row) -> str:
     metric, record = row.metric, row.result.record
     if row.out_of_memory:
         return "it ran out of memory"
-    if _counts_a_rivals_imports(row.benchmark, row.variant.name, metric):
+    if _counts_lightning_imports(row.benchmark, row.variant.name, metric):
         return "this ready loop imports all of Lightning, which a script of its own would not"
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
-    if row.case and (why := _too_few(row, row.case, row.variant.name)):
+    if row.case and (why := _why_too_few(row, row.case, row.variant.name)):
         return why
     if metric.is_error:
         return _why_no_error(row)

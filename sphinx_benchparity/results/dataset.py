@@ -1,4 +1,4 @@
-"""The samples of one benchmark on one machine, whether we measured them or another tool did."""
+"""Hold the samples of one benchmark on one machine, whether measured here or imported."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from ..model.origin import Columns, Origin
 from ..model.record import Case, OwnMetric, Record, Run
 from ..model.units import SECONDS
 
-STATISTICS = ("p50", "p99", "mean", "max")  # The usual ones, of what `trial.observe` got.
+STATISTICS = ("p50", "p99", "mean", "max")  # The usual statistics of `trial.observe` values.
 
 
 @dataclass(frozen=True)
@@ -18,20 +18,20 @@ class Dataset:
     baseline: str
     cases: list[Case]
     source: Record | Origin
-    # Imported samples, by variant. There may be too many to make each an object of its case.
+    # Imported samples, by variant. There may be too many to store as `Sample` objects.
     columns: Mapping[str, Columns] = field(default_factory=dict)
 
     @cached_property
     def own_metrics(self) -> dict[str, Metric]:
         declared = self.source.metrics if isinstance(self.source, Record) else {}
         return {
-            name: Metric(name, _title(name), own.unit, own.better, by_mean=own.unit not in SECONDS)
-            for name, own in declared.items()
+            name: Metric(name, _title(name), m.unit, m.better, by_mean=m.unit not in SECONDS)
+            for name, m in declared.items()
         }
 
     @cached_property
     def observed(self) -> dict[str, OwnMetric]:
-        return {each.name: each.kind for case in self.cases for each in case.observed}
+        return {block.name: block.kind for case in self.cases for block in case.observed}
 
     @cached_property
     def counts(self) -> list[str]:
@@ -60,11 +60,11 @@ class Dataset:
     @property
     def compares_anything(self) -> bool:
         ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
-        return any(sum(each) >= min(len(each), 2) for each in ran)  # A lone variant needs none.
+        return any(sum(flags) >= min(len(flags), 2) for flags in ran)  # A lone variant counts too.
 
 
 def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:
-    """Raises if neither we nor any dataset knows the metric. Counts may also be `stated`."""
+    """Look up a built-in or reported metric, or raise `UserError`. `stated` lists extra counts."""
     base, slash, count = name.partition("/")
     metrics, counts = dict(BUILT_IN), set(stated)
     observed: dict[str, OwnMetric] = {}
@@ -79,7 +79,7 @@ def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] =
     if base not in metrics:
         statistics = (statistic_named(base, key, o.unit, o.better) for key, o in observed.items())
         if not (statistic := next(filter(None, statistics), None)):
-            usual = (f"{key}.{each}" for key in observed for each in STATISTICS)
+            usual = (f"{key}.{suffix}" for key in observed for suffix in STATISTICS)
             raise UserError(unknown("metric", base, [*metrics, *usual]))
         metrics[base] = statistic
     if slash and (metrics[base].observed or metrics[base].is_error):

@@ -1,4 +1,4 @@
-"""Where a variant's extra time goes: its profile minus the baseline's."""
+"""Find where a variant's extra time goes, by subtracting the baseline's profile from its own."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,21 +16,21 @@ _MOST_UNEXPLAINED = 0.2
 
 
 class Cost(NamedTuple):
-    """A function, or a module or package less what is listed apart."""
+    """Holds the extra time of a function, or of a module or package minus its listed parts."""
 
     name: str
     difference: float
     caller: str = ""
     is_remainder: bool = False
-    is_new: bool = False  # For a call that the baseline does not make.
+    is_new: bool = False  # True for a call that the baseline does not make.
 
 
 @dataclass(frozen=True)
 class Explanation:
     row: Row
     baseline: Row
-    own: Profile
-    reference: Profile
+    own: Profile  # The variant's profile.
+    reference: Profile  # The baseline's profile.
 
     @property
     def extra(self) -> float:
@@ -43,14 +43,14 @@ class Explanation:
         return self._group_gaps(self.own.packages, self.reference.packages, package_of)
 
     def caller(self, function: str) -> str:
-        """The project's function behind most of a library function's difference, if any."""
-        own, theirs = (side.callers.get(function, {}) for side in (self.own, self.reference))
-        gaps = _gaps(own, self._as_compared(theirs))
+        """Name the project's function that causes most of a library function's difference."""
+        callers, others = (side.callers.get(function, {}) for side in (self.own, self.reference))
+        gaps = _gaps(callers, self._as_compared(others))
         whole = self.own.functions.get(function, 0) - self.reference.functions.get(function, 0)
         return next((name for name, gap in gaps.items() if whole and gap / whole > 0.5), "")
 
     def costs(self) -> list[Cost]:
-        """The largest functions and, where those explain too little, modules and then packages."""
+        """List the functions that differ most, and then modules and packages if much is left."""
         functions = self.functions()
         least = _NEGLIGIBLE * max(map(abs, functions.values()), default=0)
         costs = [Cost(name, gap, self.caller(name)) for name, gap in _largest(functions, least)]
@@ -64,7 +64,7 @@ class Explanation:
         return sorted(costs, key=lambda cost: -cost.difference)
 
     def calls(self) -> list[Cost]:
-        """The calls that grew most, with all that they call. Of a class, only its largest."""
+        """List the calls that grew most, callees included, with at most one for each class."""
         entries = {self.own.entry, self.reference.entry}
         largest: dict[str, Cost] = {}
         for name, gap in _gaps(self.own.totals, self.reference.totals).items():
@@ -79,24 +79,24 @@ class Explanation:
         return abs(left) <= _MOST_UNEXPLAINED * abs(self.extra)
 
     def _group_gaps(
-        self, own: Mapping[str, float], theirs: Mapping[str, float], group_of: Callable[[str], str]
+        self, times: Mapping[str, float], base: Mapping[str, float], group_of: Callable[[str], str]
     ) -> dict[str, float]:
-        reference = dict(theirs)
+        reference = dict(base)
         if self._entries_correspond:
             moved = self.reference.functions.get(self.reference.entry, 0)
             for entry, sign in ((self.reference.entry, -1), (self.own.entry, 1)):
                 reference[group_of(entry)] = reference.get(group_of(entry), 0) + sign * moved
-        return _gaps(own, reference)
+        return _gaps(times, reference)
 
     def operators(self) -> dict[str, float]:
         return _gaps(self.own.operators, self.reference.operators)
 
     @property
     def _entries_correspond(self) -> bool:
-        """Work done directly in either variant's own function is the same work by another name."""
-        own, reference = self.own, self.reference
-        nested = reference.entry in own.functions or own.entry in reference.functions
-        return bool(own.entry and reference.entry) and not nested
+        """Return whether the two variants' entry functions count as one, under different names."""
+        profile, reference = self.own, self.reference
+        nested = reference.entry in profile.functions or profile.entry in reference.functions
+        return bool(profile.entry and reference.entry) and not nested
 
     def _as_compared(self, functions: Mapping[str, float]) -> dict[str, float]:
         renamed = {self.reference.entry: self.own.entry} if self._entries_correspond else {}
@@ -104,7 +104,7 @@ class Explanation:
 
 
 def explanations(rows: Sequence[Row]) -> list[Explanation]:
-    """From rows of the metric `time`."""
+    """Explain each compared variant that has a profile. The rows must be of the metric `time`."""
     if alone := [row.benchmark.name for row in rows if row.benchmark.has_one_variant]:
         raise UserError(
             f"{alone[0]!r} has one variant, so no extra time to explain. "
@@ -126,8 +126,8 @@ def explanations(rows: Sequence[Row]) -> list[Explanation]:
     ]
 
 
-def _gaps(own: Mapping[str, float], reference: Mapping[str, float]) -> dict[str, float]:
-    gaps = {name: own.get(name, 0) - reference.get(name, 0) for name in {**own, **reference}}
+def _gaps(variant: Mapping[str, float], base: Mapping[str, float]) -> dict[str, float]:
+    gaps = {name: variant.get(name, 0) - base.get(name, 0) for name in {**variant, **base}}
     return {name: gaps[name] for name in sorted(gaps, key=lambda name: -gaps[name]) if gaps[name]}
 
 

@@ -1,4 +1,4 @@
-"""One machine's results over all its records."""
+"""Trace one machine's results through all of its records."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -15,12 +15,12 @@ from .result import Result
 from .rows import Row, case_of, grouped, machine_of
 from .versions import named_versions, versions_of
 
-_HOW_OFTEN = {"blocks", "rounds", "precision", "max_time", "passes", "tolerance", "seed"}
+_SAMPLING_KEYS = {"blocks", "rounds", "precision", "max_time", "passes", "tolerance", "seed"}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One record of one case."""
+    """Holds what one record says about one case."""
 
     created: datetime
     versions: dict[str, str]
@@ -29,27 +29,27 @@ class Entry:
 
 
 def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
-    """By case, oldest first, for the rows of one machine."""
+    """Return each case's entries, oldest first. The `shown` rows must all be from one machine."""
     benchmark, machine = shown[0].benchmark, machine_of(shown[0])
     paths = records.newest_first(results, benchmark.name, machine)
     by_case = grouped(shown, lambda row: case_key(row.values))
     entries = defaultdict(list)
     for _, record in records.readable(paths[::-1], []):
         declared = record.inputs.declaration
-        job = {key: digest for key, digest in declared.items() if key not in _HOW_OFTEN}
+        job = {key: digest for key, digest in declared.items() if key not in _SAMPLING_KEYS}
         for case in record.cases:
             result = Result(machine, "fresh", data=dataset_of(record, case, benchmark))
-            own = by_case.get(case_key(case.values), [])
-            rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in own)
+            wanted = by_case.get(case_key(case.values), [])
+            rows = (make_row(benchmark, result, r.values, r.variant, r.metric) for r in wanted)
             known = (r for r in rows if r.comparison or (benchmark.has_one_variant and r.level))
             if kept := list(map(_without_samples, known)):
-                entry = Entry(record.created, _versions(own[0], record), job, kept)
-                entries[case_of(own[0])].append(entry)
+                entry = Entry(record.created, _versions(wanted[0], record), job, kept)
+                entries[case_of(wanted[0])].append(entry)
     return entries
 
 
 def _without_samples(row: Row) -> Row:
-    """So that a long history fits in memory."""
+    """Return the row without its samples, so that a long history fits in memory."""
     result = Result(row.machine, "fresh")
     light = replace(row, result=result, case=None, observations=(), given_figure=row.typical)
     vars(light)["level"] = row.level if row.benchmark.has_one_variant else None
@@ -57,14 +57,14 @@ def _without_samples(row: Row) -> Row:
 
 
 def changed_keys(old: Entry, new: Entry, variant: str = "") -> list[str]:
-    """The keys that make the two different jobs. For one variant, others' keys do not count."""
+    """List the declared keys that differ. With `variant`, omit the other compared variants'."""
     differing = sorted({key for key, _ in old.job.items() ^ new.job.items()})
-    own = (f"variants.{variant}", f"variants.{new.rows[0].benchmark.baseline.name}")
-    return [key for key in differing if not variant or key in own or "variants." not in key]
+    kept = (f"variants.{variant}", f"variants.{new.rows[0].benchmark.baseline.name}")
+    return [key for key in differing if not variant or key in kept or "variants." not in key]
 
 
 def _versions(row: Row, record: Record) -> dict[str, str]:
-    """Those that the page names come first."""
+    """Return the record's software versions, starting with those that the page names."""
     found: dict[str, set[str]] = {name: set() for name in named_versions(row.benchmark, record)}
     for variant in record.stacks:
         for name, version in versions_of(record, variant).items():
@@ -76,7 +76,7 @@ def _versions(row: Row, record: Record) -> dict[str, str]:
 
 
 def changes_along(entries: list[Entry]) -> Iterator[tuple[int, str]]:
-    """Each with the position of the first entry after the change."""
+    """Yield the index of each entry whose versions or declaration changed, and what changed."""
     for index in range(1, len(entries)):
         old, new = entries[index - 1].versions, entries[index].versions
         changed = [f"{k} {old[k]} to {v}" for k, v in new.items() if old.get(k, v) != v]

@@ -10,7 +10,7 @@ from .source import sources_of
 
 
 def with_files(report: Report, parts: Collection[str]) -> Report:
-    """The report with its `history` and its `sources`, if those are among the parts."""
+    """Return the report with its `history` and `sources` loaded, if `parts` asks for them."""
     loaded = replace(report, history={}, sources={})
     vars(loaded)["rows"] = report.rows
     for status in report.statuses:
@@ -20,8 +20,8 @@ def with_files(report: Report, parts: Collection[str]) -> Report:
             shown = (row for row in rows if benchmark.has_one_variant or not row.is_baseline)
             loaded.history[benchmark.name] = {
                 (machine, case): entries
-                for machine, own in grouped(shown, machine_of).items()
-                for case, entries in entries_of(report.declaration.results, own).items()
+                for machine, machine_rows in grouped(shown, machine_of).items()
+                for case, entries in entries_of(report.declaration.results, machine_rows).items()
             }
         if "source" in parts:
             loaded.sources[benchmark.name] = sources_of(status, report.declaration.folder)

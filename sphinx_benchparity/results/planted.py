@@ -1,4 +1,4 @@
-"""The effects of known size that `doctor` measures, and whether a record has them right."""
+"""Define the effects of known size that `doctor` measures, and check a record against them."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from .unreadable import why_unreadable
 
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB
-_LEEWAY = 0.15  # Of a time. A fault is severalfold, and a busy machine must not pass for one.
+_LEEWAY = 0.15  # Relative, for times. A real fault is severalfold, and mere load must not fail.
 _LEEWAY_IN_NOISE = 0.4
 _LEEWAY_FOR_SHORT_CALLS = 0.3
 _LEEWAY_FOR_MEMORY = 0.05
@@ -50,7 +50,7 @@ class Check(NamedTuple):
 
 
 def checks_of(record: Record, library: str) -> Iterator[Check]:
-    """For a record of the variants in `TIMES`, or in `MEMORY`."""
+    """Yield the checks of a record that measured the variants in `TIMES` or in `MEMORY`."""
     runs = record.cases[0].runs
     if failures := [run.reason for run in runs.values() if run.status != "measured"]:
         yield Check("measuring", record.device, "a result", failures[0], False, library)
@@ -71,12 +71,12 @@ def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading
         ratio = comparison.typical.ratio
         is_right = bool(ratio and _could_be(ratio, planted))
         yield name, Estimate(planted), ratio or "no time at all", is_right
-    ours, reference = (  # The least, since the reference takes longer and meets more stalls.
+    measured, reference = (  # Take minima, since the reference takes longer and meets more stalls.
         min(sample.values[metric] for sample in case.timing if sample.variant == "short")
         for metric in ("time", "reference")
     )
-    times = Amount(reference, "s"), Amount(ours, "s")
-    yield "a short call", *times, _is_near(ours, reference, _LEEWAY_FOR_SHORT_CALLS)
+    times = Amount(reference, "s"), Amount(measured, "s")
+    yield "a short call", *times, _is_near(measured, reference, _LEEWAY_FOR_SHORT_CALLS)
 
 
 def _memory(record: Record) -> Iterator[tuple[str, Reading, Reading, bool]]:
@@ -92,12 +92,12 @@ def _memory(record: Record) -> Iterator[tuple[str, Reading, Reading, bool]]:
 
 
 def _compared(record: Record, variant: str, metric: Metric) -> Comparison | None:
-    baseline, own = (observe(record.cases[0], name, metric) for name in ("base", variant))
-    return compare(baseline, own, metric)
+    baseline, samples = (observe(record.cases[0], name, metric) for name in ("base", variant))
+    return compare(baseline, samples, metric)
 
 
 def _could_be(ratio: Estimate, planted: float) -> bool:
-    """On a busy machine, the interval may excuse what is off by less than a fault would be."""
+    """Return whether `ratio` is near `planted`, with more leeway if its interval contains that."""
     is_inside = ratio.low <= planted <= ratio.high
     return _is_near(ratio.value, planted, _LEEWAY_IN_NOISE if is_inside else _LEEWAY)
 

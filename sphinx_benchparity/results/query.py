@@ -1,4 +1,4 @@
-"""Which results a reader asks for."""
+"""Describe which results a reader asks for."""
 
 import re
 from dataclasses import dataclass
@@ -16,24 +16,24 @@ class Query:
     machines: tuple[str, ...] = ()
     variants: tuple[str, ...] = ()
     baseline: str = ""  # The variant to compare with, in place of the declared baseline.
-    units: tuple[str, ...] = ()  # To show figures in. Each serves the metrics that it fits.
+    units: tuple[str, ...] = ()  # The units to show. Each applies to the metrics that it fits.
 
     @property
     def is_scorecard(self) -> bool:
         return len(self.names) > 1 or any(set(name) & set("*?[") for name in self.names)
 
     def check(self, benchmarks: list[Benchmark]) -> None:
-        """Each filter must mean something to at least one of the benchmarks."""
-        variants = [variant.name for each in benchmarks for variant in each.variants]
+        """Raise `UserError` for a filter that matches none of the benchmarks."""
+        variants = [variant.name for b in benchmarks for variant in b.variants]
         for name in self.variants:
             if name not in variants:
                 raise UserError(unknown("variant", name, variants))
-        if any(each.uncollected or (each.baseline.by and not each.paired) for each in benchmarks):
-            return  # Its cases are known only once its files are read, or it is collected.
+        if any(b.uncollected or (b.baseline.by and not b.paired) for b in benchmarks):
+            return  # Cases are unknown until imported files are read, or a suite is collected.
         for key, wanted in self.case:
-            swept = [value for each in benchmarks for value in each.sweep.get(key, ())]
+            swept = [value for b in benchmarks for value in b.sweep.get(key, ())]
             if not swept:
-                keys = [key for each in benchmarks for key in each.sweep]
+                keys = [key for b in benchmarks for key in b.sweep]
                 remedy = "" if keys else " Nothing is swept, so remove the filter."
                 raise UserError(unknown("swept key", key, keys) + remedy)
             labels = (label for b in benchmarks for label in b.labels.get(key, {}).values())
@@ -51,7 +51,7 @@ class Query:
         raise UserError(f"in {benchmark.name!r}, {unknown('variant', self.baseline, known)}")
 
     def variants_of(self, benchmark: Benchmark) -> list[Variant]:
-        """Return the variants in the order that was asked for. An unnamed baseline comes first."""
+        """Return the variants in the requested order, with the baseline first if not named."""
         known = {variant.name: variant for variant in benchmark.variants}
         names, baseline = self.variants or tuple(known), self.baseline_of(benchmark).name
         if baseline not in self.variants:
@@ -60,7 +60,7 @@ class Query:
 
     def cases_of(self, benchmark: Benchmark) -> list[CaseValues]:
         filters = [(key, wanted) for key, wanted in self.case if key in benchmark.sweep]
-        for key, wanted in list(filters):  # A label stands for its value, unless it is one itself.
+        for key, wanted in list(filters):  # Accept a label for its value, unless a value matches.
             if not any(_is(value, wanted) for value in benchmark.sweep[key]):
                 labels = benchmark.labels.get(key, {}).items()
                 filters += [(key, value) for value, label in labels if label == wanted]
@@ -72,7 +72,7 @@ class Query:
 
 
 def words(text: str) -> tuple[str, ...]:
-    """Split on commas and spaces, but not inside brackets or quotes."""
+    """Split the text on commas and spaces, but not inside brackets or quotes."""
     found = re.findall(
         r"""(?:\[[^\]]*\]+|\{[^}]*\}+|"[^"]*"|[^\s,])+""", re.sub(r"\s*=\s*", "=", text)
     )

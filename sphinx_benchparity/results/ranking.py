@@ -1,4 +1,4 @@
-"""Which variant is clearly ahead of which, and where that order flips."""
+"""Find which variant is clearly ahead of which, and where that order flips."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, permutations
@@ -12,7 +12,7 @@ from .rows import Row, by_place, case_of, grouped, machine_of
 Line = dict[str, Row]  # The rows of one case on one machine, by variant.
 _Key = Callable[[Row], str]
 
-_NOTICEABLE = 1.05  # Absolute times have no interval, so a smaller lead is no lead.
+_NOTICEABLE = 1.05  # Times across machines have no interval, so a smaller lead is ignored.
 
 
 def lines_of(rows: Sequence[Row]) -> list[Line]:
@@ -28,24 +28,24 @@ def winner(line: Line) -> Row | None:
 
 
 def best_first(row: Row) -> tuple[bool, float]:
-    """Return a key for sorting by value. A figure that may be wrong, or is missing, comes last."""
+    """Return a key that sorts the best figure first, and a doubtful or missing figure last."""
     sign = 1 if row.metric.better == "lower" else -1
     return not row.level or bool(row.doubts), sign * (row.typical or 0)
 
 
 def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
-    """Each pair is a variant's rows for two metrics. One in doubt does not take part."""
+    """Name the Pareto-optimal variants, from each one's rows for two metrics. Skip any in doubt."""
 
-    def is_better(own: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
-        is_as_good = all(best_first(a) <= best_first(b) for a, b in zip(own, other, strict=True))
-        return is_as_good and any(map(_beats, own, other))
+    def is_better(pair: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
+        is_as_good = all(best_first(a) <= best_first(b) for a, b in zip(pair, other, strict=True))
+        return is_as_good and any(map(_beats, pair, other))
 
     sound = [p for p in pairs if all(r.comparable and not (r.doubts or r.out_of_date) for r in p)]
     return {p[0].variant.name for p in sound if not any(is_better(other, p) for other in sound)}
 
 
 def is_complete(line: Line, names: Sequence[str]) -> bool:
-    """Return whether a line can enter a mean: it has a sound ratio for each of the names."""
+    """Return whether a case can enter a mean: each named variant has a trustworthy ratio in it."""
     rivals = [row for row in line.values() if not row.is_baseline]
     return {row.variant.name for row in rivals} == set(names) and all(
         row.ratio and not (row.out_of_date or row.elsewhere or row.doubts) for row in rivals
@@ -53,28 +53,28 @@ def is_complete(line: Line, names: Sequence[str]) -> bool:
 
 
 def variant_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Yield two variants, each on a machine where it beats the other in one case and metric."""
+    """Yield pairs of rows where one variant wins on one machine, and the other on another."""
     valid = (row for row in rows if row.comparable)
-    for own in grouped(valid, lambda row: (case_of(row), row.metric.name)).values():
-        yield from _flips(own, lambda row: row.variant.name, machine_of, _beats)
+    for case_rows in grouped(valid, lambda row: (case_of(row), row.metric.name)).values():
+        yield from _flips(case_rows, lambda row: row.variant.name, machine_of, _beats)
 
 
 def machine_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Yield one variant on two machines, each in a case where it is quicker than the other."""
+    """Yield pairs of a variant's rows where one machine wins in one case, and loses in another."""
 
     def leads(row: Row, other: Row) -> bool:
         less, more = (other, row) if row.metric.rate_of else (row, other)
         return (less.typical or 0) * _NOTICEABLE < (more.typical or 0)
 
     timed = (row for row in rows if row.comparable and row.metric.meter == "time")
-    for own in grouped(timed, lambda row: (row.variant.name, row.metric.name)).values():
-        yield from _flips(own, machine_of, case_of, leads)
+    for variant_rows in grouped(timed, lambda row: (row.variant.name, row.metric.name)).values():
+        yield from _flips(variant_rows, machine_of, case_of, leads)
 
 
 def _flips(
     rows: list[Row], rival: _Key, place: _Key, leads: Callable[[Row, Row], bool]
 ) -> Iterator[tuple[Row, Row]]:
-    pairs = (pair for own in grouped(rows, place).values() for pair in permutations(own, 2))
+    pairs = (pair for group in grouped(rows, place).values() for pair in permutations(group, 2))
     ahead = {(rival(row), rival(other)): row for row, other in pairs if leads(row, other)}
     for first, second in combinations(grouped(rows, rival), 2):
         if (first, second) in ahead and (second, first) in ahead:
@@ -82,7 +82,7 @@ def _flips(
 
 
 def _beats(row: Row, other: Row) -> bool:
-    """Clearly, for two variants of one case in one dataset."""
+    """Return whether `row` is clearly better than `other`. Both are of one case in one dataset."""
     comparison, sound = compared(row, other), not row.doubts and not other.doubts
     return bool(sound and comparison and is_clearly_better(comparison, row.metric))
 
@@ -90,5 +90,5 @@ def _beats(row: Row, other: Row) -> bool:
 def compared(row: Row, other: Row) -> Comparison | None:
     """Compare two variants of one case, neither of which need be the baseline."""
     pairing, confidence = looser(row.pairing, other.pairing), row.confidence_for(CONFIDENCE)
-    found = compare(other.observations, row.observations, row.metric, pairing, confidence)
-    return found and found.between(other.typical or 0, row.typical or 0)
+    result = compare(other.observations, row.observations, row.metric, pairing, confidence)
+    return result and result.between(other.typical or 0, row.typical or 0)

@@ -1,4 +1,4 @@
-"""A report: the rows that answer one query."""
+"""Build a report: the rows that answer one query."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -30,10 +30,10 @@ class Report:
     query: Query
     statuses: list[Status]
     breadth: Breadth = "time"
-    # `with_files` fills these: by benchmark, machine and case; and by benchmark and target.
+    # `with_files` fills both. History is by benchmark, machine, case; sources by benchmark, target.
     history: dict[str, dict[tuple[str, str], list[Entry]]] = field(default_factory=dict)
     sources: dict[str, dict[str, list[str]]] = field(default_factory=dict)
-    known_over_budget: OverBudget = field(default_factory=dict)  # A project's reports share it.
+    known_over_budget: OverBudget = field(default_factory=dict)  # A cache that reports share.
 
     @staticmethod
     def answering(
@@ -46,11 +46,11 @@ class Report:
         query = replace(query, names=tuple(names))
         statuses = [status_of(benchmark) for benchmark in declaration.select(query.names)]
         query.check([status.benchmark for status in statuses])
-        query = replace(query, machines=tuple(" ".join(each.split()) for each in query.machines))
-        known = [result.machine for each in statuses for result in each.results if result.machine]
+        query = replace(query, machines=tuple(" ".join(name.split()) for name in query.machines))
+        known = [result.machine for s in statuses for result in s.results if result.machine]
         if known and (wrong := [machine for machine in query.machines if machine not in known]):
             raise UserError(unknown("machine", wrong[0], known))
-        return Report(declaration, query, [each.only(query.machines) for each in statuses], breadth)
+        return Report(declaration, query, [s.only(query.machines) for s in statuses], breadth)
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -61,18 +61,18 @@ class Report:
         return self.binding(row.as_declared for row in self.rows)
 
     def binding(self, rows: Iterable[Row]) -> list[Row]:
-        """Those whose problems give a warning, or fail a check."""
+        """Keep the rows whose problems give a warning, or fail a check."""
         binding = {
             (status.benchmark.name, result.machine)
             for status in self.statuses
-            for result in (*status.binding, *(each for each in status.results if each.dated))
+            for result in (*status.binding, *(r for r in status.results if r.dated))
         }
-        rows = (row for row in rows if not row.result.dated)  # Its other cases may be fresh.
+        rows = (row for row in rows if not row.result.dated)  # Drop dated cases, keep fresh ones.
         return [row for row in rows if (row.benchmark.name, row.machine) in binding]
 
     @property
     def over_budget(self) -> list[Row]:
-        """Of its benchmarks and machines, whichever metrics, variants and cases were asked for."""
+        """List the rows over budget, whichever metrics, variants and cases the query names."""
         found = []
         for status in self.statuses:
             benchmark = status.benchmark
@@ -87,12 +87,12 @@ class Report:
 
     @property
     def is_scorecard(self) -> bool:
-        """A suite may have too many benchmarks to show each in detail."""
-        in_suites = sum(bool(each.benchmark.suite) for each in self.statuses)
+        """Return whether to show a scorecard: a suite may be too large to show in detail."""
+        in_suites = sum(bool(status.benchmark.suite) for status in self.statuses)
         return self.query.is_scorecard or in_suites > 1
 
     def of(self, status: Status) -> "Report":
-        """The part about one benchmark."""
+        """Return the part of this report that is about one benchmark."""
         part = replace(self, statuses=[status])
         name = status.benchmark.name
         vars(part)["rows"] = [row for row in self.rows if row.benchmark.name == name]
@@ -104,7 +104,7 @@ class Report:
         if benchmark.uncollected:
             return
         names = self.query.metrics or self._default_metrics(status)
-        metrics = _told_apart([self._in_unit(self._metric(name, status)) for name in names])
+        metrics = _disambiguated([self._in_unit(self._metric(name, status)) for name in names])
         cases, variants = self.query.cases_of(benchmark), self.query.variants_of(benchmark)
         baseline = self.query.baseline_of(benchmark)
         for result in results:
@@ -126,7 +126,7 @@ class Report:
             try:
                 return metric_named(name, _datasets(*statuses), status.benchmark.counts)
             except UserError:
-                if name == status.benchmark.metric:  # It has no figure yet, or was skipped.
+                if name == status.benchmark.metric:  # It may be unmeasured so far, or skipped.
                     break
                 if statuses is self.statuses and all(map(_knows_every_metric, statuses)):
                     raise
@@ -139,8 +139,8 @@ class Report:
         origins = [result.origin for result in status.results if result.origin]
         names = [origins[0].metric if origins else benchmark.metric]
         if self.breadth != "time":
-            names += [name for each in benchmark.variants for name in benchmark.budgets_for(each)]
-        if benchmark.metric != "time":  # Nothing else of it was measured with any care.
+            names += [name for v in benchmark.variants for name in benchmark.budgets_for(v)]
+        if benchmark.metric != "time":  # Then no other metric was measured with care.
             return list(dict.fromkeys(names))
         if self.breadth in ("main", "all"):
             samples = (s for case in cases for s in (*case.timing, *case.memory, *case.leak))
@@ -155,37 +155,37 @@ class Report:
             observed = (key for dataset in datasets for key in dataset.observed)
             names += [f"{key}.{statistic}" for key in observed for statistic in statistics]
             memory = (sample.values for case in cases for sample in case.memory)
-            if any("gpu_footprint" in each and "gpu_memory" not in each for each in memory):
-                names.append("gpu_footprint")  # For some variant, it is the only GPU figure.
+            if any("gpu_footprint" in values and "gpu_memory" not in values for values in memory):
+                names.append("gpu_footprint")  # Some variant has no other GPU figure.
         if self.breadth == "all" and origins:
             names += [f"{names[0]}/{count}" for count in benchmark.counts if "/" not in names[0]]
             names += [f"{count}/time" for count in benchmark.counts if names[0] == "time"]
         elif self.breadth == "all":
             times = [name for name in names if name == "time" or name.startswith(PHASE)]
-            counts = [count for each in datasets for count in each.counts]
+            counts = [count for dataset in datasets for count in dataset.counts]
             names += [f"{name}/{count}" for name in times if "/" not in name for count in counts]
             names += [f"{count}/time" for count in counts]
-            names += [name for each in datasets for _, _, run in each.runs() for name in run.errors]
+            names += [name for data in datasets for _, _, run in data.runs() for name in run.errors]
             names += ["first_call"] * any(case.first_call for case in cases)
             names += [m.name for m in BUILT_IN.values() if m.measured_in in benchmark.passes]
         elif names.count("time") == 1 and any(name.startswith("time/") for name in names):
-            names.remove("time")  # It would only repeat the ratio of the budgeted one.
+            names.remove("time")  # Its ratio would only repeat that of the budgeted time per count.
         return list(dict.fromkeys(names))
 
 
-def _told_apart(metrics: list[Metric]) -> list[Metric]:
-    """Both time/step and time.steps/step are "time per step", unless they are shown together."""
+def _disambiguated(metrics: list[Metric]) -> list[Metric]:
+    """Add the phase to titles that clash: time/step and time.steps/step are "time per step"."""
     titles = [metric.title for metric in metrics]
     return [
-        structs.replace(each, title=f"{each.title} in {each.base.removeprefix(PHASE)}")
-        if titles.count(each.title) > 1 and each.base.startswith(PHASE)
-        else each
-        for each in metrics
+        structs.replace(metric, title=f"{metric.title} in {metric.base.removeprefix(PHASE)}")
+        if titles.count(metric.title) > 1 and metric.base.startswith(PHASE)
+        else metric
+        for metric in metrics
     ]
 
 
 def check_budgets(status: Status) -> None:
-    """A budget on a metric that nothing reports would pass for ever."""
+    """Raise `UserError` for an invalid budget. One on an unreported metric would always pass."""
     for variant in status.benchmark.variants:
         for name, budget in status.benchmark.budgets_for(variant).items():
             metric = None
@@ -198,14 +198,14 @@ def check_budgets(status: Status) -> None:
 
 
 def _datasets(*statuses: Status) -> list[Dataset]:
-    # The preferred one comes last, so that its units win.
+    # The preferred machine comes last, so that its units win.
     results = [result for status in statuses for result in reversed(status.results)]
     return [result.data for result in results if result.data]
 
 
 def _knows_every_metric(status: Status) -> bool:
-    """A stale or failed record may lack a metric that today's code reports."""
-    timed = any(case.timing for each in _datasets(status) for case in each.cases)
+    """Return whether the results list all metrics. A stale or failed record may lack some."""
+    timed = any(case.timing for data in _datasets(status) for case in data.cases)
     return status.benchmark.imported or (
         timed and status.fresh and any(r.state == "fresh" for r in status.results)
     )

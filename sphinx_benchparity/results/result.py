@@ -1,4 +1,4 @@
-"""One machine's result for a benchmark, or for one of its cases."""
+"""Hold one machine's result for a benchmark, or for one of its cases."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -24,14 +24,14 @@ class Result:
     path: Path | None = None
     attempts: int = 0  # How many records have this one's key.
     stale: Sequence[str] = ()  # What has changed since. A failed result can be stale too.
-    later_failure: str = ""  # What became of a newer measurement of the same code.
+    later_failure: str = ""  # How a newer measurement of the same code failed.
     # By variant, the day on which this same code gave other outputs than the baseline.
     earlier_mismatches: Mapping[str, str] = field(default_factory=dict)
     dated: bool = False  # Stale, on a machine for which the declaration accepts that.
     parts: Mapping[bytes, "Result"] = field(default_factory=dict)  # By `case_key`.
 
     def part(self, values: CaseValues) -> "Result":
-        """The result for one case. A missing one has no parts."""
+        """Return the result for one case. A missing result has no parts, and returns itself."""
         return self.parts.get(case_key(values), self)
 
     @property
@@ -52,7 +52,7 @@ class Result:
 
     @property
     def suffices(self) -> bool:
-        """Whether it can stand in for other machines. One where all was skipped cannot."""
+        """Return whether this result can stand in for other machines. An all-skipped one cannot."""
         return self.state == "fresh" and bool(self.data and self.data.compares_anything)
 
     @property
@@ -62,7 +62,7 @@ class Result:
 
     @property
     def is_usable(self) -> bool:
-        """Whether it is of today's code, and did not fail so that nothing can be compared."""
+        """Return whether this result is of the current code, and no failure prevents comparing."""
         if self.outdated or not self.data:
             return False
         return self.state == "fresh" or self.data.mismatched or self.data.compares_with_baseline
@@ -78,9 +78,9 @@ def missing(machine: str) -> Result:
 
 
 def _failures(data: Dataset) -> list[str]:
-    failures: dict[tuple[str, str], str] = {}  # The same cause in many cases is told once.
+    failures: dict[tuple[str, str], str] = {}  # A cause that cases share is reported once.
     for case, variant, run in data.runs():
         if run.status == "failed":
-            told = f"variant {variant!r}{at_case(case.values)} {run.reason.removesuffix('.')}"
-            failures.setdefault((variant, run.reason), told)
+            text = f"variant {variant!r}{at_case(case.values)} {run.reason.removesuffix('.')}"
+            failures.setdefault((variant, run.reason), text)
     return list(failures.values())

@@ -1,4 +1,4 @@
-"""One row per benchmark, machine, case, variant and metric. Every output is made from these."""
+"""Define the row, from which all output is made: one benchmark, machine, case, variant, metric."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +27,7 @@ K = TypeVar("K", bound=Hashable)
 class Row:
     benchmark: Benchmark
     result: Result
-    values: CaseValues  # Masked.
+    values: CaseValues  # With secrets masked.
     variant: Variant
     metric: Metric
     state: State
@@ -35,16 +35,16 @@ class Row:
     case: Case | None = None
     budget: Budget | None = None
     observations: Sequence[series.Observation] = field(default_factory=list)
-    summary: Summary | None = None  # In place of observations, from a file that has none.
-    comparison: Comparison | None = None  # None also when outputs differ: that is no speed claim.
-    # For a peak of memory: how the footprints differ, where that is far from how the peaks do.
+    summary: Summary | None = None  # From an imported file that has no samples.
+    comparison: Comparison | None = None  # Also None if outputs differ, so no gain is claimed.
+    # For peak memory: the difference in footprints, if that is far from the difference in peaks.
     footprint_gap: Estimate | None = None
-    errors: Mapping[str, float] | None = None  # Of outputs that may differ, by metric.
+    errors: Mapping[str, float] | None = None  # By metric, if the outputs may differ.
     verdict: Verdict | None = None
     caveats: Sequence[Caveat] = ()
     remedy: str = ""  # For the author, where `reason` says why there is no figure.
     given_figure: float | None = None  # Where the figure follows from other rows.
-    declared: "Row | None" = None  # The same against the declared baseline, if this has another.
+    declared: "Row | None" = None  # The row against the declared baseline, if this uses another.
 
     @property
     def as_declared(self) -> "Row":
@@ -56,7 +56,7 @@ class Row:
 
     @property
     def labelled(self) -> CaseValues:
-        """Its case's values, as a page calls them."""
+        """Return the case's values, with the labels that the declaration gives them."""
         labels = self.benchmark.labels
         return {k: labels.get(k, {}).get(value_text(v), v) for k, v in self.values.items()}
 
@@ -74,7 +74,7 @@ class Row:
 
     @property
     def out_of_memory(self) -> bool:
-        """Whether the variant ran out of memory in this case, as it was expected to."""
+        """Return whether the variant ran out of memory in this case, as it was expected to."""
         return bool(self.run and self.run.out_of_memory)
 
     @property
@@ -99,17 +99,17 @@ class Row:
 
     @property
     def had_no_reference(self) -> bool:
-        """Whether it ran where the baseline did not, so that its outputs could not be compared."""
+        """Return whether the variant ran but the baseline did not, so outputs are unchecked."""
         return bool(self.run and not self.run.outputs and self.lacks_baseline and self.measured)
 
     @property
     def stopped_early(self) -> bool:
-        """Whether its blocks are those of a timing pass that stopped since it was precise."""
+        """Return whether the row comes from a timing pass that stopped once it was precise."""
         is_timed = self.metric.measured_in in ("timing", "first_call")
         return bool(self.case and self.case.conditions.stopped_early and is_timed)
 
     def confidence_for(self, coverage: float) -> float:
-        """The level to compute an interval at, so that it holds the truth that often."""
+        """Return the confidence level at which an interval really has that `coverage`."""
         return after_early_stop(coverage) if self.stopped_early else coverage
 
     @cached_property
@@ -131,7 +131,7 @@ class Row:
 
     @cached_property
     def level(self) -> Estimate | None:
-        """That figure, with an interval over blocks. None if outputs differ: that is no result."""
+        """Return `typical` with its interval, or None if it is missing or the outputs differ."""
         if self.typical is None or self.outputs == "mismatch":
             return None
         if not self.observations:
@@ -144,7 +144,7 @@ class Row:
 
     @property
     def is_too_small(self) -> bool:
-        """Whether its own figure is under what the meter can resolve."""
+        """Return whether the variant's figure is below the meter's resolution."""
         return self.typical is not None and abs(self.typical) < self.metric.resolution
 
     @property
@@ -153,7 +153,7 @@ class Row:
 
     @property
     def comparable(self) -> bool:
-        """Whether it can be ranked: it is the baseline, or has been compared with it."""
+        """Return whether the row can be ranked: it is the baseline, or was compared with that."""
         return bool(self.comparison or (self.is_baseline and self.measured))
 
     @property
@@ -162,7 +162,7 @@ class Row:
 
     @property
     def elsewhere(self) -> bool:
-        """Whether it was imported from other hardware than its baseline."""
+        """Return whether the row's imported data is from other hardware than the baseline's."""
         return bool(self.result.origin and self.variant.name in self.result.origin.elsewhere)
 
     @property
@@ -171,7 +171,7 @@ class Row:
 
     @property
     def speedup(self) -> Estimate | None:
-        """How many times better than the baseline."""
+        """Return how many times better the variant is than the baseline."""
         ratio = self.ratio
         return ratio.inverse() if ratio and self.metric.better == "lower" else ratio
 
@@ -197,14 +197,14 @@ class Row:
 
     @property
     def staleness(self) -> str:
-        """The mark for a figure that may no longer hold. Otherwise empty."""
+        """Return the mark for a stale figure, like "out of date". Empty for a fresh one."""
         if self.result.dated and self.result.record:
             return f"as of {self.result.record.created:%Y-%m-%d}"
         return "out of date" if self.out_of_date else ""
 
     @property
     def brief_reason(self) -> str:
-        """A failure's error stands in a notice, and nowhere else on the page."""
+        """Return `reason` without a failure's error text, which a page shows only in a notice."""
         if self.has_failed:
             return "it failed"
         has_failed = self.measured and self.baseline_run and self.baseline_run.status == "failed"
@@ -216,7 +216,7 @@ class Row:
 
     @property
     def place(self) -> str:
-        """Names the row in a message."""
+        """Name the row's benchmark, case and machine, for a message."""
         case = f" at {case_text(self.values)}" if self.values else ""
         machine = f" on {self.machine}" if self.machine else ""
         return f"{self.benchmark.name!r}{case}{machine}"
@@ -253,7 +253,6 @@ def machine_of(row: Row) -> str:
 
 
 def labels_of(rows: Iterable[Row]) -> list[str]:
-    """List the labels of the rows' variants, each once."""
     return list(dict.fromkeys(row.variant.label for row in rows))
 
 
@@ -271,6 +270,6 @@ def by_place(rows: Iterable[Row]) -> list[list[Row]]:
 
 
 def in_doubt(rows: Iterable[Row]) -> str:
-    """The mark for figures that have doubts, like "in doubt: unequal work". Otherwise empty."""
+    """Return the mark for the rows' doubts, like "in doubt: unequal work". Empty for no doubts."""
     kinds = dict.fromkeys(doubt.kind.replace("-", " ") for row in rows for doubt in row.doubts)
     return f"in doubt: {', '.join(kinds)}" if kinds else ""

@@ -15,7 +15,7 @@ _OUR_PARENT = Path(__file__).resolve().parents[2]
 
 
 def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
-    """Return the definitions that each variant runs, by its target. Its own comes first."""
+    """Return the definitions that each variant runs, by target, with the target's own first."""
     records = (result.record for result in status.results if result.record)
     recorded = sorted({name for record in records for name in record.inputs.sources})
 
@@ -33,7 +33,7 @@ def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
         for module, used in (used_names := list(_used(text, name))):
             stem = module.replace(".", "/")
             yield _definition(read(f"{stem}.py", f"{stem}/__init__.py") if module else text, used)
-        if not used_names:  # The name is not simply defined there.
+        if not used_names:  # No top-level statement defines the name, so show the whole file.
             yield text
 
     def of_variant(variant: Variant) -> list[str]:
@@ -48,7 +48,7 @@ def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
 
 
 def _used(text: str, name: str) -> Iterator[tuple[str, str]]:
-    """Yield a name, and all that it leads to in its module. An imported one has its module too."""
+    """Yield (module, name) for `name` and all that it uses. The module is "" unless imported."""
     tree = ast.parse(text)
     defined, imported = _definitions(tree), dict[str, str]()
     for node in ast.walk(tree):
@@ -69,13 +69,13 @@ def _used(text: str, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _definitions(tree: ast.Module) -> dict[str, ast.stmt]:
-    found: dict[str, ast.stmt] = {}
+    by_name: dict[str, ast.stmt] = {}
     for node in tree.body:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-            found[node.name] = node
+            by_name[node.name] = node
         elif isinstance(node, ast.Assign):
-            found |= {target.id: node for target in node.targets if isinstance(target, ast.Name)}
-    return found
+            by_name |= {target.id: node for target in node.targets if isinstance(target, ast.Name)}
+    return by_name
 
 
 def _definition(text: str, name: str) -> str:

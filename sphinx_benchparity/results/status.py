@@ -1,4 +1,4 @@
-"""A benchmark's results on all its machines, and which of them must be fresh."""
+"""Gather a benchmark's results on all its machines, and decide which of them must be fresh."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -25,24 +25,24 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Status:
     benchmark: Benchmark
-    results: list[Result]  # The published ones, the preferred first.
+    results: list[Result]  # One for each machine to show, with the preferred machine first.
     damaged: list[str]
     all_required: bool  # Otherwise one fresh result is enough.
 
     def only(self, machines: Sequence[str]) -> "Status":
-        """For a reader who asked for these machines: each of them must then be fresh."""
+        """Return the status for these machines only, each of which must then be fresh."""
         known = {result.machine: result for result in self.results if result.machine}
         if not machines or not known:
             return self
-        results = [known.get(each) or missing(each) for each in machines]
+        results = [known.get(machine) or missing(machine) for machine in machines]
         return replace(self, results=results, all_required=True)
 
     @property
     def binding(self) -> list[Result]:
-        """The results whose problems give a warning, or fail a check."""
+        """Return the results whose problems give a warning, or fail a check."""
         if self.all_required or not any(result.suffices for result in self.results):
-            return [each for each in self.results if not each.dated]
-        return [each for each in self.results if each.state == "fresh" or each.shows_wrong_outputs]
+            return [result for result in self.results if not result.dated]
+        return [r for r in self.results if r.state == "fresh" or r.shows_wrong_outputs]
 
     @property
     def fresh(self) -> bool:
@@ -64,29 +64,29 @@ def status_of(benchmark: Benchmark, checkout: Checkout) -> Status:
 
 
 def imported_status(benchmark: Benchmark, folder: Path) -> Status:
-    """Its benchmark has the cases that the files hold."""
+    """Read a benchmark's imported files, and return its status with the cases that they hold."""
     from ..importers.assembly import imported  # Slow to import, and most projects import nothing.
 
     machines = imported(benchmark, folder)
     if benchmark.baseline.by:
         cases = tuple(case.values for case in next(iter(machines.values())))
         benchmark = replace(benchmark, paired=cases, sweep=values_of(cases))
-    results = [_imported(benchmark, machine, each) for machine, each in machines.items()]
+    results = [_imported(benchmark, machine, cases) for machine, cases in machines.items()]
     return Status(benchmark, results, [], all_required=True).only(benchmark.machines)
 
 
-def _imported(benchmark: Benchmark, machine: str, found: "list[Imported]") -> Result:
-    origin, baseline = found[0].origin, benchmark.baseline.name
+def _imported(benchmark: Benchmark, machine: str, items: "list[Imported]") -> Result:
+    origin, baseline = items[0].origin, benchmark.baseline.name
     if benchmark.max_age and not origin.date:
         raise UserError(f"{benchmark.name!r} has a max_age, but its file has no date. Set 'date'.")
     made = datetime.combine(origin.date or date.min, time(), timezone.utc)
     stale = changes.in_age(benchmark, made, f"its date, {origin.date},")
-    cases = [Case(masked_case(each.values), each.runs, Conditions()) for each in found]
+    cases = [Case(masked_case(item.values), item.runs, Conditions()) for item in items]
     parts = {
         case_key(case.values): judged(
-            machine, Dataset(baseline, [case], each.origin, each.columns), stale
+            machine, Dataset(baseline, [case], item.origin, item.columns), stale
         )
-        for case, each in zip(cases, found, strict=True)
+        for case, item in zip(cases, items, strict=True)
     }
     return replace(judged(machine, Dataset(baseline, cases, origin), stale), parts=parts)
 

@@ -1,4 +1,4 @@
-"""The distribution behind a metric that `trial.observe` gave, as percentiles with intervals."""
+"""Compute percentiles with intervals from the values that `trial.observe` got."""
 
 from statistics import median
 
@@ -11,11 +11,11 @@ _PERCENTS = (10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.
 
 
 def percentiles(row: Row) -> dict[float, Estimate]:
-    """By percent, as far into the bad tail as each block's observations reach."""
+    """Return estimates by percent, as far into the worse tail as every block has data for."""
     blocks = observed_by(row.case, row.variant.name, row.metric) if row.case else []
-    found = {}
+    estimates = {}
     for percent in _PERCENTS if row.metric.better == "lower" else (100 - p for p in _PERCENTS):
-        if blocks and min(each.count for each in blocks) >= observations_needed(percent / 100):
-            values = [percentile(each, percent / 100) for each in blocks]
-            found[round(percent, 3)] = level_interval(median(values), values)
-    return found
+        if blocks and min(block.count for block in blocks) >= observations_needed(percent / 100):
+            values = [percentile(block, percent / 100) for block in blocks]
+            estimates[round(percent, 3)] = level_interval(median(values), values)
+    return estimates

@@ -1,4 +1,4 @@
-"""What is left out where a system cannot give a reading, and why."""
+"""Say which metrics are left out where a system cannot give a reading, and why."""
 
 from collections.abc import Iterable
 
@@ -18,7 +18,7 @@ GAPS = {
 
 
 def gaps_of(cases: Iterable[Case]) -> list[tuple[tuple[str, ...], str]]:
-    """List what the system that measured these cases could not give."""
+    """List the readings that these cases' system could not give, as (names, reason)."""
     lacking = {reading for case in cases for reading in case.conditions.unreadable}
     return [gap for reading, gap in GAPS.items() if reading in lacking]
 

@@ -1,4 +1,4 @@
-"""The software that a record's variants ran on."""
+"""List the versions of the software that a record's variants ran on."""
 
 import re
 
@@ -14,13 +14,13 @@ def versions_of(record: Record, variant: str) -> dict[str, str]:
 
 
 def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
-    """For each package that the page names: its versions, and the variants that had each."""
+    """Map each package that a page names to its versions, and each version to its variants."""
     known = [variant for variant in benchmark.variants if variant.name in record.stacks]
     stacks = [record.stacks[variant.name] for variant in known]
     direct = sorted({name for v in known for name in _compared_in(v, record.stacks[v.name])})
     behind = {module: name for stack in stacks for module, name in stack.modules.items()}
     recorded = {name for stack in stacks for name in stack.packages | stack.versions}
-    asked = ((normalized(each), behind.get(each)) for each in benchmark.packages or ())
+    asked = ((normalized(name), behind.get(name)) for name in benchmark.packages or ())
     wanted = [name if name in recorded else of_module or name for name, of_module in asked]
     packages = direct if benchmark.packages is None else wanted
     names = ["Python", *packages, *(name for stack in stacks for name in stack.libraries)]

@@ -1,4 +1,4 @@
-"""Finding a row's caveats. Each module's `caveats` lists its checks."""
+"""Find a row's caveats. Each module's `caveats` function lists its checks."""
 
 from ...model.caveats import Caveat
 from ..rows import Row
@@ -15,5 +15,5 @@ def caveats_of(row: Row) -> list[Caveat]:
     elif record:
         found += [*work.caveats(row, case, record), *machine.caveats(row, case, record)]
     accepted = row.benchmark.accept + row.variant.accept
-    found = [each._replace(harmless=True) if each.kind in accepted else each for each in found]
-    return list(dict.fromkeys(found))  # Both sides may have the same one.
+    found = [c._replace(harmless=True) if c.kind in accepted else c for c in found]
+    return list(dict.fromkeys(found))  # The variant and the baseline may share a caveat.

@@ -1,4 +1,4 @@
-"""Caveats on timings that another tool made."""
+"""Find the caveats of timings that were imported from another tool."""
 
 from collections.abc import Iterator
 
@@ -13,20 +13,20 @@ def caveats(row: Row, origin: Origin) -> Iterator[Caveat]:
         "This data is imported, and its trials were not interleaved, so a change in the machine's "
         "load can look like a difference.",
     )
-    for each in origin.caveats:  # A ratio holds in any unit.
-        is_compared = each.kind == "assumed-unit" and not row.benchmark.has_one_variant
-        yield each._replace(harmless=True) if is_compared else each
+    for caveat in origin.caveats:  # An assumed unit is harmless to a ratio.
+        is_compared = caveat.kind == "assumed-unit" and not row.benchmark.has_one_variant
+        yield caveat._replace(harmless=True) if is_compared else caveat
     if row.variant.name in origin.summaries:
-        told = "The file has only summaries and no samples, so there is no interval."
-        yield Caveat("few-samples", told, "Have the tool save its raw data.")
+        text = "The file has only summaries and no samples, so there is no interval."
+        yield Caveat("few-samples", text, "Have the tool save its raw data.")
     if row.elsewhere:
         both = f"{row.variant.label} and {row.benchmark.baseline.label}"
-        told = f"{both} ran on different hardware, so there is no verdict."
+        text = f"{both} ran on different hardware, so there is no verdict."
         remedy = "Run both on one machine, or set the key 'machine' if they did run on one."
-        yield Caveat("other-setup", told, remedy)
+        yield Caveat("other-setup", text, remedy)
     if row.comparison and row.comparison.blocks == 1 and row.pairing == "none":
-        told = "The file has only one value for a variant, so there is no interval."
-        yield Caveat("few-samples", told, "Repeat the run, with a row for each repeat.")
+        text = "The file has only one value for a variant, so there is no interval."
+        yield Caveat("few-samples", text, "Repeat the run, with a row for each repeat.")
     elif row.comparison and row.comparison.blocks and row.pairing == "none":
         yield Caveat(
             "imported",

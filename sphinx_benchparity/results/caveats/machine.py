@@ -1,4 +1,4 @@
-"""Caveats on the machine's state, and on how its meters were read."""
+"""Find the caveats about the machine's state, and about how its meters were read."""
 
 import operator
 from collections.abc import Iterator
@@ -21,9 +21,9 @@ _LEAST_WATCHED = 2.0  # Seconds. The load counters tick too coarsely for less.
 
 def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     if row.metric.is_host_memory and case.conditions.sampled_memory:
-        told = "was sampled every 5 ms, which misses brief peaks and can be several MiB off."
+        text = "was sampled every 5 ms, which misses brief peaks and can be several MiB off."
         remedy = "Figures are exact for one process on Linux."
-        yield Caveat("approximate", f"Host memory {told}", remedy)
+        yield Caveat("approximate", f"Host memory {text}", remedy)
     if row.metric.measured_in == "timing":
         yield from _kernel_time(row, case, record)
         yield from _noise(row, case, record)
@@ -35,7 +35,7 @@ def _kernel_time(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         return
 
     if row.run and row.run.calls and (row.median or 0) < SHORTEST_REGION:
-        return  # Reading the CPU times around so short a call is itself the system's work.
+        return  # For so short a call, reading the CPU times itself adds system time.
 
     names = row.benchmark.baseline.name, row.variant.name
 
@@ -66,11 +66,11 @@ def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
             busy = Amount(round(load, 1), ""), f" of {counted(cores, 'core')} busy."
             yield Caveat("noisy-machine", ("Other programs kept ", *busy))
     if others := conditions.gpu_processes:
-        told = f"The GPU was shared with {counted(others, 'other process')}."
-        yield Caveat("noisy-machine", told)
+        text = f"The GPU was shared with {counted(others, 'other process')}."
+        yield Caveat("noisy-machine", text)
     if conditions.throttling:
-        told = f"The GPU was throttled by {listing(conditions.throttling)}."
-        yield Caveat("noisy-machine", told, "Cool it, or lock its clocks lower with nvidia-smi.")
+        text = f"The GPU was throttled by {listing(conditions.throttling)}."
+        yield Caveat("noisy-machine", text, "Cool it, or lock its clocks lower with nvidia-smi.")
     baseline = row.benchmark.baseline
     if change := drift(series.observe(case, baseline.name, BUILT_IN["time"])):
         lead = f"The time of {baseline.label} drifted by ", Amount(100 * change, "%", signed=True)

@@ -1,4 +1,4 @@
-"""Statistical warnings."""
+"""Find the caveats about samples: too few blocks, occasional costs and repeated measurements."""
 
 from collections.abc import Iterator
 
@@ -15,15 +15,15 @@ def caveats(row: Row) -> Iterator[Caveat]:
     if row.comparison:
         yield from _occasional_cost(row, row.comparison)
         yield from _few_blocks(row, row.comparison)
-    if row.result.attempts > 1:  # Not only in the provenance, so that `check` says it too.
-        told = f"This same code was measured {row.result.attempts} times on {row.machine}."
-        yield Caveat("measured-again", f"{told} The newest that gave a result is shown.")
+    if row.result.attempts > 1:  # This is a caveat so that `check` reports it too.
+        text = f"This same code was measured {row.result.attempts} times on {row.machine}."
+        yield Caveat("measured-again", f"{text} The newest that gave a result is shown.")
     if failure := row.result.later_failure:
         yield Caveat("later-failure", sentence(f"this is an older result, since {failure}"))
     for variant in row.variant, row.benchmark.baseline:
         if (day := row.result.earlier_mismatches.get(variant.name)) and row.outputs != "mismatch":
-            told = f"On {day}, this same code of {variant.label} gave outputs that did not match."
-            yield Caveat("earlier-mismatch", told)
+            text = f"On {day}, this same code of {variant.label} gave outputs that did not match."
+            yield Caveat("earlier-mismatch", text)
 
 
 def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
@@ -36,8 +36,8 @@ def _occasional_cost(row: Row, comparison: Comparison) -> Iterator[Caveat]:
         )
         lead = f"{row.variant.label} has occasional costly trials. Over block totals, its "
         worse = ", which is worse than in the typical trial."
-        told = lead, f"{row.metric.title} changes by ", change, worse
-        yield Caveat("hidden-cost", told, subject=row.variant.label)
+        text = lead, f"{row.metric.title} changes by ", change, worse
+        yield Caveat("hidden-cost", text, subject=row.variant.label)
 
 
 def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
@@ -45,7 +45,7 @@ def _few_blocks(row: Row, comparison: Comparison) -> Iterator[Caveat]:
     has_own_caveat = comparison.blocks == 1 and row.pairing == "none"
     if has_own_caveat or row.stopped_early:
         return
-    enough = ENOUGH_BLOCKS - (row.metric.measured_in == "first_call")  # It leaves out one block.
+    enough = ENOUGH_BLOCKS - (row.metric.measured_in == "first_call")  # First calls skip one block.
     is_timed = row.metric.measured_in in ("timing", "first_call")
     if (imported or is_timed) and 0 < comparison.blocks < enough:
         few = counted(comparison.blocks, "sample" if row.pairing == "none" else "block")

@@ -1,4 +1,4 @@
-"""Caveats on whether the variants did the same work, and whether all of it was timed."""
+"""Find the caveats about whether the variants did the same work, and all of it was timed."""
 
 import math
 from collections import defaultdict
@@ -17,7 +17,7 @@ from ..versions import versions_of
 _SHORTEST_ON_GPU, _SHORTEST_BY_EVENTS = 1e-3, 1e-6
 _FAR_SLOWER, _LEAST_EXCESS = 4, 0.01  # A fork's first trial pays a little for its page faults.
 _LEAST_EXCESS_ON_GPU = 1  # CUDA loads each kernel, and cuBLAS and cuDNN, when they are first used.
-_FAR_FASTER, _COLD_START = 10, 2e-4  # A first call pays that much for cold caches.
+_FAR_FASTER, _COLD_START = 10, 2e-4  # Cold caches cost a first call about 0.2 ms.
 _LIKE_A_LOOKUP = 1000  # A cold start makes a short call of NumPy or torch some 200 times slower.
 _HUGE_GAIN, _NO_GAIN = 100, 2
 _MOST_NAMED = 12
@@ -34,17 +34,17 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         run = case.runs[side.name]
         found = list(_flaws(row, side, run))
         if row.outputs != "mismatch":
-            found += [*_unseen(row, side, run, record), *_timed_calls(row, side, case, record)]
-            found += _disturbed(side, case) if row.metric.from_clock or row.metric.observed else ()
-        yield from (each._replace(harmless=each.kind in side.accept) for each in found)
+            found += [*_blind_spots(row, side, run, record), *_timed_calls(row, side, case, record)]
+            found += _unsteady(side, case) if row.metric.from_clock or row.metric.observed else ()
+        yield from (caveat._replace(harmless=caveat.kind in side.accept) for caveat in found)
 
 
 def _outputs(row: Row) -> Iterator[Caveat]:
     if not row.run or row.outputs != "unchecked":
         return
     if row.run.outputs_reason:
-        told = f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}"
-        yield Caveat("unchecked-outputs", sentence(told), row.run.outputs_remedy)
+        text = f"the outputs of {row.variant.label} are unchecked: {row.run.outputs_reason}"
+        yield Caveat("unchecked-outputs", sentence(text), row.run.outputs_remedy)
     elif row.run.baseline_variation:
         yield Caveat(
             "approximate",
@@ -60,33 +60,33 @@ def _counts(row: Row, case: Case) -> Iterator[Caveat]:
     if not row.comparison:
         return
     baseline = row.benchmark.baseline
-    theirs = {(s.block, s.round): s.counts for s in case.timing if s.variant == baseline.name}
+    by_round = {(s.block, s.round): s.counts for s in case.timing if s.variant == baseline.name}
     differing: dict[str, Sentence] = {}
     for sample in (sample for sample in case.timing if sample.variant == row.variant.name):
-        counts = theirs.get((sample.block, sample.round), sample.counts)
+        counts = by_round.get((sample.block, sample.round), sample.counts)
         for name in counts | sample.counts:
-            own, other = sample.counts.get(name, 0), counts.get(name, 0)
-            if not math.isclose(own, other):
-                differing.setdefault(name, _differs(row, f"The {name} count", own, other))
-    for told in (*differing.values(), *_observations(row, case)):
-        yield Caveat("unequal-work", told, harmless=row.metric.count in differing)
+            count, expected = sample.counts.get(name, 0), counts.get(name, 0)
+            if not math.isclose(count, expected):
+                differing.setdefault(name, _differs(row, f"The {name} count", count, expected))
+    for text in (*differing.values(), *_observations(row, case)):
+        yield Caveat("unequal-work", text, harmless=row.metric.count in differing)
 
 
-def _differs(row: Row, what: str, own: float, other: float) -> Sentence:
-    first = f"{what} differs: ", Amount(own, ""), f" for {row.variant.label}, "
-    return *first, Amount(other, ""), f" for {row.benchmark.baseline.label}."
+def _differs(row: Row, what: str, count: float, baseline_count: float) -> Sentence:
+    first = f"{what} differs: ", Amount(count, ""), f" for {row.variant.label}, "
+    return *first, Amount(baseline_count, ""), f" for {row.benchmark.baseline.label}."
 
 
 def _observations(row: Row, case: Case) -> Iterator[Sentence]:
-    """A variant that drops its slowest requests would seem to have the better percentiles."""
+    """Report unequal numbers of observations: dropping slow ones would improve the percentiles."""
     counts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
-    for each in case.observed:
-        counts[each.name, each.variant][each.block] = each.count
+    for block in case.observed:
+        counts[block.name, block.variant][block.block] = block.count
     baseline = row.benchmark.baseline
-    for name in dict.fromkeys(each.name for each in case.observed):
-        own, other = counts[name, row.variant.name], counts[name, baseline.name]
-        if own and other and own != other:
-            totals = sum(own.values()), sum(other.values())
+    for name in dict.fromkeys(block.name for block in case.observed):
+        by_block, expected = counts[name, row.variant.name], counts[name, baseline.name]
+        if by_block and expected and by_block != expected:
+            totals = sum(by_block.values()), sum(expected.values())
             yield _differs(row, f"The number of {name} observations", *totals)
 
 
@@ -95,7 +95,7 @@ def _setup(row: Row, record: Record) -> Iterator[Caveat]:
     if not run or not baseline or row.is_baseline or baseline.status != "measured":
         return
     settings = _differing(run.settings, baseline.settings)
-    if "threads" in settings:  # torch's own count already tells what the variables did.
+    if "threads" in settings:  # torch's thread count already shows the variables' effect.
         settings = {key: value for key, value in settings.items() if "_NUM_THREADS" not in key}
     unset = dict.fromkeys(run.notes | baseline.notes, "not noted")
     settings |= _differing(unset | run.notes, unset | baseline.notes)
@@ -107,9 +107,9 @@ def _setup(row: Row, record: Record) -> Iterator[Caveat]:
             yield Caveat("other-setup", f"{row.variant.label} ran with {other}: {listed}.")
 
 
-def _differing(own: Mapping[str, str], baseline: Mapping[str, str]) -> dict[str, str]:
-    changed = (key for key in own if baseline.get(key, own[key]) != own[key])
-    return {key: f"{own[key]} against {baseline[key]}" for key in changed}
+def _differing(variant: Mapping[str, str], baseline: Mapping[str, str]) -> dict[str, str]:
+    changed = (key for key in variant if baseline.get(key, variant[key]) != variant[key])
+    return {key: f"{variant[key]} against {baseline[key]}" for key in changed}
 
 
 def _flaws(row: Row, side: Variant, run: Run) -> Iterator[Caveat]:
@@ -120,27 +120,27 @@ def _flaws(row: Row, side: Variant, run: Run) -> Iterator[Caveat]:
             yield Caveat(flaw.kind, flaw.sentence.replace("{variant}", side.label))
 
 
-def _unseen(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Caveat]:
+def _blind_spots(row: Row, side: Variant, run: Run, record: Record) -> Iterator[Caveat]:
     if copies := record.stacks.get(side.name, Stack()).other_copies:
-        told = f"{side.label} loaded {listing(copies)} from outside the checkout"
-        yield Caveat("other-copy", f"{told}, so it may have measured other code.")
+        text = f"{side.label} loaded {listing(copies)} from outside the checkout"
+        yield Caveat("other-copy", f"{text}, so it may have measured other code.")
     if row.metric.meter in run.without_children:
-        told = f"The {row.metric.title} of {side.label} leaves out its child processes."
-        yield Caveat("child-processes", told)
+        text = f"The {row.metric.title} of {side.label} leaves out its child processes."
+        yield Caveat("child-processes", text)
     if row.metric.meter in run.overwritten:
-        told = f"{side.label} reported {row.metric.meter} several times in a trial"
+        text = f"{side.label} reported {row.metric.meter} several times in a trial"
         remedy = "To keep them all and get percentiles, report them with trial.observe."
-        yield Caveat("approximate", f"{told}, and only the last value counts.", remedy)
+        yield Caveat("approximate", f"{text}, and only the last value counts.", remedy)
     if run.background_work:
-        told = f"When {side.label} returned, {run.background_work} was still running."
-        yield Caveat("background-work", told)
+        text = f"When {side.label} returned, {run.background_work} was still running."
+        yield Caveat("background-work", text)
     if run.deferred_work:
-        told = f"The timed region of {side.label} ended with {run.deferred_work}."
-        yield Caveat("deferred-work", told)
+        text = f"The timed region of {side.label} ended with {run.deferred_work}."
+        yield Caveat("deferred-work", text)
     if run.peak_covers_warm_up and row.metric.meter == "gpu_memory":
-        told = f"The GPU memory of {side.label} is the peak of its whole process, with the warm-up."
+        text = f"The GPU memory of {side.label} is the peak of its whole process, with the warm-up."
         remedy = "To leave out autotuning's memory, put --xla_gpu_autotune_level=0 in XLA_FLAGS."
-        yield Caveat("approximate", told, remedy)
+        yield Caveat("approximate", text, remedy)
     if run.left_gpu_idle:
         yield Caveat("idle-gpu", f"{side.label} put nothing on the GPU.")
 
@@ -154,11 +154,11 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     shortest = _SHORTEST_ON_GPU if on_gpu else SHORTEST_REGION
     if run.cold_cache:
         if typical < _SHORTEST_BY_EVENTS:
-            told = "GPU events measured only ", lasts, f" of each call of {side.label}."
-            yield Caveat("too-short", told, "Launch its work on the current stream.")
+            text = "GPU events measured only ", lasts, f" of each call of {side.label}."
+            yield Caveat("too-short", text, "Launch its work on the current stream.")
     elif typical * (run.calls or 1) < max(1000 * case.conditions.clock_resolution, shortest):
-        told = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
-        yield Caveat("too-short", told, "Give it a larger input." if side.function else None)
+        text = f"The timed region of {side.label} lasts ", lasts, ", too short for the clock."
+        yield Caveat("too-short", text, "Give it a larger input." if side.function else None)
     if run.changed_input:
         call = f"The call that {side.label} repeats changes or uses up its own input"
         remedy = "Make that input in setup, and take it as an argument." if side.function else None
@@ -166,15 +166,15 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
     for which, seconds, later in _slow_first_calls(run, typical, on_gpu):
         first = f"{which} of {side.label} took ", Amount(seconds, "s")
         if not run.changed_input and _gains_only_later(row, side, case, seconds):
-            told = ", so the gain of its timed calls (", lasts, ") may come from a stored result."
-            yield Caveat("cached-result", first + told)
+            text = ", so the gain of its timed calls (", lasts, ") may come from a stored result."
+            yield Caveat("cached-result", first + text)
             return
-        told = f", far longer than the {later} (", lasts, "), which may reuse its work."
-        yield Caveat("slow-first-call", first + told, subject=side.label)
+        text = f", far longer than the {later} (", lasts, "), which may reuse its work."
+        yield Caveat("slow-first-call", first + text, subject=side.label)
 
 
 def _slow_first_calls(run: Run, typical: float, on_gpu: bool) -> Iterator[tuple[str, float, str]]:
-    """Yield each untimed call that was slower than a cold start explains, and the timed ones."""
+    """Yield (name, time, name of the timed calls) for untimed calls too slow for a cold start."""
     excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         yield "The first call", run.first_call, "timed ones"
@@ -186,32 +186,32 @@ def _slow_first_calls(run: Run, typical: float, on_gpu: bool) -> Iterator[tuple[
 
 
 def _gains_only_later(row: Row, side: Variant, case: Case, first_call: float) -> bool:
-    """Return whether this side has a huge gain over the other, and its first call had none."""
+    """Return whether `side` is far faster than the other variant, but its first call was not."""
     if not row.comparison or row.metric.measured_in == "first_call":
         return False
     other = row.benchmark.baseline if side is row.variant else row.variant
-    own, theirs = _typical_time(case, side) or 0, _typical_time(case, other) or 0
-    return _HUGE_GAIN * own < theirs < _NO_GAIN * first_call
+    seconds, other_seconds = _typical_time(case, side) or 0, _typical_time(case, other) or 0
+    return _HUGE_GAIN * seconds < other_seconds < _NO_GAIN * first_call
 
 
 def _typical_time(case: Case, side: Variant) -> float | None:
     times = series.observe(case, side.name, BUILT_IN["time"])
-    return median(each.value for each in times) if times else None
+    return median(time.value for time in times) if times else None
 
 
-def _disturbed(side: Variant, case: Case) -> Iterator[Caveat]:
+def _unsteady(side: Variant, case: Case) -> Iterator[Caveat]:
     run = case.runs[side.name]
     if run.gc_off:
-        told = f"{side.label} ran with garbage collection switched off."
+        text = f"{side.label} ran with garbage collection switched off."
         remedy = "Leave it on, unless users run it that way."
-        yield Caveat("other-setup", told, remedy, subject=side.label)
+        yield Caveat("other-setup", text, remedy, subject=side.label)
     if run.still_warming:
         yield Caveat("still-warming", f"The trials of {side.label} were still getting quicker.")
     if run.gave_up_compiling:
-        told = f"In {side.label}, torch.compile reached its limit of recompilations"
-        yield Caveat("eager-fallback", f"{told}, and ran some calls eagerly.")
+        text = f"In {side.label}, torch.compile reached its limit of recompilations"
+        yield Caveat("eager-fallback", f"{text}, and ran some calls eagerly.")
     if run.compiling_trials:
         timed = sum(sample.variant == side.name for sample in case.timing)
-        told = f"{side.label} compiled in {run.compiling_trials} of its {timed} timed trials."
+        text = f"{side.label} compiled in {run.compiling_trials} of its {timed} timed trials."
         remedy = "Unless you mean to, keep shapes fixed."
-        yield Caveat("slow-first-call", told, remedy, subject=side.label)
+        yield Caveat("slow-first-call", text, remedy, subject=side.label)
