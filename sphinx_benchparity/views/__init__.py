@@ -1,1 +1,1 @@
-"""Results as a format-neutral document. A view reads no file and computes no interval."""
+"""Turn results into a format-neutral document. A view reads no file and computes no interval."""

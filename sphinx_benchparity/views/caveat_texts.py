@@ -19,9 +19,9 @@ def text_of(caveat: Caveat) -> str:
 
 
 def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = True) -> list[str]:
-    """Word the plain caveats, or the doubts. Of those that differ only in size, the largest."""
+    """Word the rows' plain caveats or doubts. Of several that differ in size, keep the largest."""
     measured = [row for row in rows if row.measured]
-    # One metric's doubt may be harmless to another. It is shown as a doubt alone.
+    # A doubt for one metric may be a plain caveat for another. Show it only as a doubt.
     as_doubts = set() if doubts else {c.sentence for row in measured for c in row.doubts}
     found = [
         (row, caveat)
@@ -49,7 +49,7 @@ def _parts(caveat: Caveat) -> Sequence[str | Amount]:
 
 
 def _gist(caveat: Caveat) -> Hashable:
-    """Return what caveats share if one sentence can stand for them all."""
+    """Return a key that caveats share if one sentence can stand for them all."""
     words = tuple(part for part in _parts(caveat) if isinstance(part, str))
     return caveat.kind, caveat.remedy if caveat.subject else words
 

@@ -12,7 +12,7 @@ from .document import Block, Code, Paragraph, code, strong
 
 
 def listings(report: Report) -> Iterator[Block]:
-    """Yield each variant's own code, and then the definitions that several of them use."""
+    """Yield each variant's own code, and then the definitions that several variants share."""
     for status in report.statuses:
         variants = report.query.variants_of(status.benchmark)
         sources = report.sources[status.benchmark.name]

@@ -1,4 +1,4 @@
-"""The parts of a document. They hold plain text, which each renderer escapes in its own way."""
+"""Define the parts of a document. They hold plain text, which each renderer escapes itself."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -50,7 +50,7 @@ class Table(NamedTuple):
 
     @property
     def is_long(self) -> bool:
-        """Then it scrolls in a box of its own."""
+        """Return whether the table is long enough to scroll in a box of its own."""
         return len(self.rows) > 40
 
     def classes(self) -> list[list[str]]:
@@ -64,7 +64,7 @@ class Table(NamedTuple):
 
 class Fields(NamedTuple):
     items: Sequence[tuple[str, Text]]
-    of_machine: bool = False  # Then the results of a page may well share them.
+    of_machine: bool = False  # Facts about the machine, which a page's results often share.
 
 
 class Code(NamedTuple):
@@ -73,17 +73,17 @@ class Code(NamedTuple):
 
 
 class Download(NamedTuple):
-    """Links to these rows' figures and samples."""
+    """Offers these rows' figures and samples as files to download."""
 
     rows: Sequence[Row]
 
 
 class Fold(NamedTuple):
-    """One line that is always shown, and details that a reader may open."""
+    """Shows one line, with details that a reader may open."""
 
     line: str
     blocks: Sequence["Block"]
-    origin: str = ""  # Of a result, whose line then counts its caveats. It stands before that.
+    origin: str = ""  # Where a result came from. It precedes `line`, which then counts the caveats.
 
     @property
     def summary(self) -> str:
@@ -100,12 +100,12 @@ remark = partial(Styled, style="remark")  # Muted too, but long enough to need w
 
 
 def unknown(block: NoReturn) -> TypeError:
-    """A renderer ends by raising this, so type checking fails until it has every block."""
+    """Return the error that ends a renderer, so type checking fails until it handles all blocks."""
     return TypeError(f"no renderer knows {type(block).__name__}")
 
 
 def table_of(columns: Iterable[tuple[Column, Sequence[Text]]]) -> Table:
-    """Leaves out the columns whose cells are all empty."""
+    """Build a table from columns, leaving out those whose cells are all empty."""
     used = [(column, cells) for column, cells in columns if any(map(plain, cells))]
     rows = zip(*(cells for _, cells in used), strict=True)
     return Table([column for column, _ in used], list(rows))

@@ -1,4 +1,4 @@
-"""The gate: what is wrong with a report, as a build's warnings and a check's findings."""
+"""Find what is wrong with a report, for a build's warnings and for `benchparity check`."""
 
 import json
 from collections.abc import Iterator
@@ -37,15 +37,15 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
 
 
 def alike_as_one(report: Report) -> Iterator[Status]:
-    """A suite's benchmarks that are missing, or stale for one reason, are told of together."""
-    for first, *others in grouped(report.statuses, _trouble_of).values():
+    """Yield the statuses, merging a suite's benchmarks that are missing or stale for one reason."""
+    for first, *others in grouped(report.statuses, _merge_key).values():
         if (suite := first.benchmark.suite) and others:
             title = f"{counted(1 + len(others), 'benchmark')} of {suite.name}"
             first = replace(first, benchmark=replace(first.benchmark, name=suite.name, title=title))
         yield first
 
 
-def _trouble_of(status: Status) -> str | int:
+def _merge_key(status: Status) -> str | int:
     """Return a key that the benchmarks of a suite share if one message can serve for them."""
     suite, has_failed = status.benchmark.suite, any(r.state == "failed" for r in status.results)
     if not suite or has_failed or status.damaged or status.benchmark.uncollected:
@@ -54,22 +54,22 @@ def _trouble_of(status: Status) -> str | int:
 
 
 def skipped_suites(report: Report) -> Iterator[Problem]:
-    """Report each suite of which nothing ran."""
+    """Yield a problem for each suite in which nothing ran."""
     by_suite = grouped(report.rows, lambda row: row.benchmark.suite and row.benchmark.suite.name)
-    for name, own in by_suite.items():
-        benchmarks = {row.benchmark.name for row in own}
+    for name, rows in by_suite.items():
+        benchmarks = {row.benchmark.name for row in rows}
         is_whole = name and len(benchmarks) == len(report.declaration.select([name]))
-        if is_whole and all(row.run and row.run.status == "skipped" for row in own):
-            reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in own), 8)
-            is_pytest = own[0].benchmark.suite and own[0].benchmark.suite.pytest
+        if is_whole and all(row.run and row.run.status == "skipped" for row in rows):
+            reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in rows), 8)
+            is_pytest = rows[0].benchmark.suite and rows[0].benchmark.suite.pytest
             flag = " If it needs a flag, add that to its args." if is_pytest else ""
             yield Problem("missing", f"all of the suite {name!r} was skipped: {reasons}.{flag}")
 
 
 def skipped_in_suites(report: Report) -> Iterator[str]:
     skipped = (r for r in report.rows if r.benchmark.suite and r.run and r.run.status == "skipped")
-    for (name, why), own in grouped(skipped, lambda row: (row.benchmark.name, row.reason)).items():
-        cases = f" in {counted(len(grouped(own, case_of)), 'case')}" if own[0].values else ""
+    for (name, why), rows in grouped(skipped, lambda row: (row.benchmark.name, row.reason)).items():
+        cases = f" in {counted(len(grouped(rows, case_of)), 'case')}" if rows[0].values else ""
         yield f"{name!r} was skipped{cases}: {why.removesuffix('.')}."
 
 
@@ -107,10 +107,10 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
         )
     is_judged = row.comparison or row.benchmark.has_one_variant
     if strict and row.doubts and is_judged and row.verdict != "over":
-        told = " ".join(map(text_of, row.doubts))
+        doubts = " ".join(map(text_of, row.doubts))
         kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
         return Problem(
-            "budget", f"{what} is in doubt. {told} If that is intended, set accept = {kinds}."
+            "budget", f"{what} is in doubt. {doubts} If that is intended, set accept = {kinds}."
         )
     if not row.budget:
         return None

@@ -1,4 +1,4 @@
-"""Several machines side by side: how they differ, and where their results disagree."""
+"""Show several machines side by side: how they differ, and where their results disagree."""
 
 from collections.abc import Iterator, Sequence
 from itertools import starmap
@@ -16,15 +16,15 @@ from .places import MOST_NAMED
 
 def differences(rows: Sequence[Row]) -> Iterator[Block]:
     facts = {
-        machine: _facts(own[0].benchmark, record)
-        for machine, own in grouped(rows, machine_of).items()
-        if (record := own[0].result.record)
+        machine: _facts(machine_rows[0].benchmark, record)
+        for machine, machine_rows in grouped(rows, machine_of).items()
+        if (record := machine_rows[0].result.record)
     }
-    names = dict.fromkeys(name for each in facts.values() for name in each)
+    names = dict.fromkeys(name for by_name in facts.values() for name in by_name)
     lines: list[list[Text]] = [
-        [[name], *([each.get(name) or "none"] for each in facts.values())]
+        [[name], *([by_name.get(name) or "none"] for by_name in facts.values())]
         for name in names
-        if len({each.get(name) or "" for each in facts.values()}) > 1
+        if len({by_name.get(name) or "" for by_name in facts.values()}) > 1
     ]
     if lines:
         yield Table([Column("What differs"), *map(Column, facts)], lines)
@@ -33,14 +33,14 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
-    """Yield a notice of where the order depends on the machine, if there are several."""
+    """Yield a notice of where the ranking depends on the machine, if there are several machines."""
     rows = rows if varies(rows, machine_of) else []
-    said = [
+    sentences = [
         *starmap(_of_variants, variant_flips(rows)),
         *starmap(_of_machines, machine_flips(rows)),
     ]
-    rest = [f"There are {len(said) - MOST_NAMED} more."] if said[MOST_NAMED:] else []
-    yield from notice_of("The order flips", [*said[:MOST_NAMED], *rest], serious=False)
+    rest = [f"There are {len(sentences) - MOST_NAMED} more."] if sentences[MOST_NAMED:] else []
+    yield from notice_of("The order flips", [*sentences[:MOST_NAMED], *rest], serious=False)
 
 
 def _of_variants(first: Row, second: Row) -> str:

@@ -47,10 +47,10 @@ def _statistics(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _timing(rows: Sequence[Row]) -> str:
-    """Say how calls were timed, where that is not one call between two readings of the clock."""
+    """Say how calls were timed, unless each trial was one call between two clock readings."""
     timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
     users: dict[str, dict[str, None]] = {}
-    by_machine = not any(varies(own, _method_of) for own in grouped(timed, machine_of).values())
+    by_machine = not any(varies(group, _method_of) for group in grouped(timed, machine_of).values())
     for row in timed:
         name = f"on {row.machine}" if by_machine else row.variant.label
         users.setdefault(_method_of(row), {})[name] = None

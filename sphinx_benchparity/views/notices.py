@@ -1,4 +1,4 @@
-"""The boxes beside a result: what is wrong with it, and its caveats."""
+"""Build the boxes beside a result, which say what is wrong with it and list its caveats."""
 
 from collections.abc import Iterator, Sequence
 
@@ -25,20 +25,20 @@ def dated(report: Report) -> Iterator[Notice]:
 
 
 def warnings(report: Report, advice: bool) -> Iterator[Notice]:
-    """For every result shown, whether or not it warns."""
+    """Yield notices of what is wrong with each result shown, even if the build does not warn."""
     yield from dated(report)
     states: dict[str, list[Text]] = {}
     for status in alike_as_one(report):
         for result in status.results:
             if result.state != "fresh" and not result.dated:
-                told = _state(status, result, advice)
-                states.setdefault(_TITLES[result.state], []).append(told)
+                text = _state(status, result, advice)
+                states.setdefault(_TITLES[result.state], []).append(text)
     yield from (Notice(title, items) for title, items in states.items())
     wrong = grouped(
         (row.as_declared for row in report.rows if row.as_declared.verdict == "invalid"),
         lambda row: (row.benchmark.name, row.machine, row.variant.name),
     )
-    yield from notice_of("Outputs differ", (_mismatch(own, report) for own in wrong.values()))
+    yield from notice_of("Outputs differ", (_mismatch(rows, report) for rows in wrong.values()))
     yield from notice_of("In doubt", gathered_caveats(report.rows, doubts=True, advice=advice))
 
 
@@ -57,14 +57,14 @@ def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
 
 def _state(status: Status, result: Result, advice: bool) -> Text:
     on = f" on {result.machine}" if result.machine else ""
-    told = f"{status.benchmark.title}{on}: {result.reason.removesuffix('.')}. "
+    text = f"{status.benchmark.title}{on}: {result.reason.removesuffix('.')}. "
     if result.outdated:
-        told += "Its figures may no longer hold. "
+        text += "Its figures may no longer hold. "
     if not advice:
-        return [told.rstrip()]
+        return [text.rstrip()]
     if status.benchmark.imported:
-        return [told + EXPORT_AGAIN]
-    return [told + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
+        return [text + EXPORT_AGAIN]
+    return [text + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
 
 
 def _dated(status: Status, result: Result) -> Text:

@@ -1,4 +1,4 @@
-"""Numbers with only the digits that their intervals support."""
+"""Format numbers with only the digits that their intervals support."""
 
 import math
 import re
@@ -9,12 +9,12 @@ from ..analysis.intervals import Estimate
 from ..model.caveats import Amount
 from ..model.units import convertible_to
 
-# The least size that each unit is used for, its name, and its size.
+# Each entry has the smallest value that a unit is used for, the unit's name, and its size.
 Units = list[tuple[float, str, float]]
 
 
 def _prefixed(unit: str) -> Units:
-    """GB/s and TFLOP/s last up to 10,000, since a GPU's figures are known in those."""
+    """List a unit's SI multiples. GB/s and TFLOP/s go up to 10,000, as GPUs are quoted in them."""
     sizes = {"P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
     least = {"TB/s": 1e13, "PFLOP/s": 1e16}
     named = ((prefix + unit, size) for prefix, size in sizes.items())
@@ -22,7 +22,7 @@ def _prefixed(unit: str) -> Units:
 
 
 def _counted(unit: str) -> Units:
-    """For a rate like tokens/s. Empty for any other unit."""
+    """List the multiples of a rate like tokens/s. Empty for any other unit."""
     if not re.fullmatch(r"[a-z]\w+s/s", unit):
         return []
     return [(1e9, f"G {unit}", 1e9), (1e6, f"M {unit}", 1e6), (1e4, f"k {unit}", 1e3), (0, unit, 1)]
@@ -41,12 +41,12 @@ _SMALLEST_WRITTEN_OUT = 1e-4
 
 @dataclass(frozen=True)
 class Scale:
-    """One unit for a column or an axis."""
+    """Formats the values of one column or axis in one unit."""
 
     unit: str
     size: float = 1
-    digits: int = 3  # Significant ones.
-    base_unit: str = ""  # Only if the values are so far apart that each needs a unit of its own.
+    digits: int = 3  # Significant digits.
+    base_unit: str = ""  # Set if the values are so far apart that each needs a unit of its own.
 
     @staticmethod
     def fitting(values: Iterable[float], unit: str, wanted: str = "") -> "Scale":
@@ -70,7 +70,7 @@ class Scale:
         return replace(self, base_unit="")
 
     def telling_apart(self, pairs: Sequence[tuple[float, float]]) -> "Scale":
-        """With enough digits that no two values of a pair print alike."""
+        """Return the scale with enough digits that the two values of each pair print apart."""
         pairs = [(a, b) for a, b in pairs if not math.isclose(a, b, rel_tol=10 * _ROUNDING)]
         scale = self
         while any(scale.number(a) == scale.number(b) for a, b in pairs):
@@ -78,7 +78,7 @@ class Scale:
         return scale
 
     def number(self, value: float) -> str:
-        """Write a value for a column whose title is `titled`."""
+        """Format a value for a column whose title comes from `titled`."""
         if self.base_unit:
             return self.quantity(value)
         return _fixed(value / self.size, _decimals(value / self.size, self.digits))
@@ -103,18 +103,18 @@ def quantity(value: float, unit: str) -> str:
 
 
 def exact(value: float) -> str:
-    """As a declaration would give it."""
+    """Format a number as a declaration would give it, like 1e-5."""
     return f"{value:g}".replace("e-0", "e-")
 
 
 def error(value: float, is_share: bool) -> str:
-    """To two digits. A share is a percentage, unless it is tiny."""
+    """Format an output error to two digits. A share becomes a percentage, unless it is extreme."""
     rounded = float(f"{value:.2g}")
     return f"{100 * rounded:g}%" if is_share and 1e-3 <= rounded < 100 else exact(rounded)
 
 
 def amount(given: Amount) -> str:
-    """For a figure in a caveat."""
+    """Format a number in a caveat."""
     if given.unit == "%":
         return _fixed(given.value, 0, "+" if given.signed else "") + "%"
     if given.signed:
@@ -123,7 +123,7 @@ def amount(given: Amount) -> str:
 
 
 def difference(estimate: Estimate, unit: str, figure: float = 0) -> tuple[str, str, str]:
-    """Write a value and both its ends with a sign and a unit, which suits `figure` if it can."""
+    """Format a signed difference and its interval's ends, in the unit of `figure` if that fits."""
     scale = Scale.fitting([max(abs(estimate.value), _margin(estimate)), figure], unit)
     if scale.base_unit:
         return difference(estimate, unit)
@@ -143,18 +143,18 @@ def percent(ratio: Estimate) -> tuple[str, str, str]:
 
 
 def is_clear(estimate: Estimate, no_change: float) -> bool:
-    """Whether its interval excludes that value."""
+    """Return whether the estimate's interval excludes `no_change`."""
     noise = _ROUNDING * no_change
     return estimate.low > no_change + noise or estimate.high < no_change - noise
 
 
 def ends(texts: tuple[str, str, str], estimate: Estimate) -> str:
-    """Like "1.2 to 1.4". Empty if there is no interval, or if the value is a constant."""
+    """Format an interval like "1.2 to 1.4". Empty if there is none, or its ends print alike."""
     return f"{texts[1]} to {texts[2]}" if estimate.bounded and texts[1] != texts[2] else ""
 
 
 def level_ends(level: Estimate | None, scale: Scale) -> str:
-    """The interval of a variant's own figure, without the unit."""
+    """Format the interval of a variant's own figure, without the unit."""
     if not level or not level.bounded:
         return ""
     return ends(("", scale.number(level.low), scale.number(level.high)), level)
@@ -178,7 +178,7 @@ def times(ratio: Estimate) -> tuple[str, str, str]:
 
 
 def speedup(factor: Estimate) -> tuple[str, str, str]:
-    """From 2×, one decimal is all that a reader wants."""
+    """Format a speed-up and its interval's ends. From 2× on, one decimal is enough."""
     if round(factor.value, 2) < 2 or _margin(factor) >= 0.3:
         return times(factor)
     value, low, high = (_fixed(x, 1) for x in _parts(factor))
@@ -194,7 +194,7 @@ def _margin(estimate: Estimate) -> float:
 
 
 def _supported(estimate: Estimate, otherwise: int) -> int:
-    """Decimals that show the half-width to one digit, or to two if it starts with 1 or 2."""
+    """Return the decimals that give the half-width one digit, or two if it starts with 1 or 2."""
     margin = _margin(estimate)
     if margin > _ROUNDING * abs(estimate.value):
         return -math.floor(math.log10(margin / 3))
@@ -208,7 +208,7 @@ def _decimals(value: float, digits: int = 3) -> int:
 
 
 def _fixed(value: float, decimals: int, sign: str = "") -> str:
-    """Only zero prints as zero. A very small value gets an exponent."""
+    """Format a value so that only zero prints as zero. A very small value gets an exponent."""
     if not value:
         return f"{0:.{decimals}f}"
     text = f"{value:{sign}.{decimals}f}"

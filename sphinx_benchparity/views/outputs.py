@@ -1,4 +1,4 @@
-"""Whether the variants gave the same outputs, in words."""
+"""Say in words whether the variants gave the same outputs."""
 
 from collections.abc import Sequence
 
@@ -12,26 +12,26 @@ _MAY_DIFFER = ("reported", "ignored")
 
 
 def error_note(rows: Sequence[Row]) -> str:
-    """Like "output error 1.2%", for any figure of a variant whose outputs may differ."""
+    """Return a note like "output error 1.2%", for a variant whose outputs may differ."""
     errors = [row.errors for row in rows if row.errors is not None and not row.metric.is_error]
     if not errors:
         return ""
-    name = RELATIVE_ERROR if all(RELATIVE_ERROR in each for each in errors) else ABSOLUTE_ERROR
-    if not all(name in each for each in errors):
+    name = RELATIVE_ERROR if all(RELATIVE_ERROR in error for error in errors) else ABSOLUTE_ERROR
+    if not all(name in error for error in errors):
         return "output error unknown"
-    sizes = [each[name] for each in errors]
+    sizes = [error[name] for error in errors]
     texts = [numbers.error(size, name == RELATIVE_ERROR) for size in (min(sizes), max(sizes))]
     kind = "output error" if name == RELATIVE_ERROR else "absolute output error"
     return f"{kind} {'' if texts[0] == texts[1] else 'up to '}{texts[1]}"
 
 
 def with_error(rows: Sequence[Row]) -> str:
-    """The same, to follow a figure in a sentence."""
+    """Return `error_note` in brackets, to follow a figure in a sentence."""
     return f" ({note})" if (note := error_note(rows)) else ""
 
 
 def unchecked_note(rows: Sequence[Row]) -> str:
-    """Like "outputs not checked", for a figure that stands without the summary."""
+    """Return a note like "outputs not checked", for a figure that is shown without the summary."""
     compared = [row for row in rows if row.measured and not row.is_baseline]
     unchecked = [row for row in compared if row.outputs in ("unchecked", "ignored", None)]
     if not (unchecked := [row for row in unchecked if row.errors is None]):
@@ -49,26 +49,26 @@ def outputs(rows: Sequence[Row]) -> str:
     ignored = [row for row in ran if row.outputs == "ignored"]
     compared = [row for row in ran if not row.had_no_reference and row.outputs not in _MAY_DIFFER]
     states = {row.outputs for row in compared}
-    said = []
+    sentences = []
     if loose := [row for row in compared if row.needed_tolerance]:
-        said.append(_within_tolerance(loose, has_other_baseline))
+        sentences.append(_within_tolerance(loose, has_other_baseline))
         if states == {"match"} and labels_of(compared) != labels_of(loose):
-            said.append("The others give the same outputs.")
+            sentences.append("The others give the same outputs.")
     elif states == {"match"} and any(row.outputs in _MAY_DIFFER for row in ran):
         labels, baseline = labels_of(compared), compared[0].benchmark.baseline.label
         verb = "give" if labels[1:] else "gives"
-        said.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
+        sentences.append(f"{listing(labels)} {verb} the same outputs as {baseline}.")
     elif states == {"match"}:
-        said.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
+        sentences.append(_the_same(compared, [row for row in rows if not row.lacks_baseline]))
     if any(row.outputs == "unchecked" and not row.needed_tolerance for row in compared):
         is_all = len(states) == 1
-        said.append("Outputs were not checked." if is_all else "Not all outputs were checked.")
+        sentences.append("Outputs were not checked." if is_all else "Not all outputs were checked.")
     if ignored:
         whose = f"The outputs of {listing(labels_of(ignored))}" if compared else "Outputs"
-        said.append(f"{whose} are not compared.")
+        sentences.append(f"{whose} are not compared.")
     if absent := [row.benchmark.baseline.label for row in ran if row.had_no_reference]:
-        said.append(f"Where {absent[0]} did not run, outputs are unchecked.")
-    return " ".join(said)
+        sentences.append(f"Where {absent[0]} did not run, outputs are unchecked.")
+    return " ".join(sentences)
 
 
 def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:
@@ -82,19 +82,19 @@ def _the_same(compared: Sequence[Row], rows: Sequence[Row]) -> str:
 
 def _within_tolerance(rows: Sequence[Row], names_baseline: bool) -> str:
     used = (widened(row.benchmark.tolerance_for(row.variant, row.values)) for row in rows)
-    stated = (_stated(*each) for tolerances in used for each in tolerances.items())
+    stated = (_stated(*item) for tolerances in used for item in tolerances.items())
     tolerance = " or ".join(dict.fromkeys(stated)) or "an earlier tolerance"
     whose = f" those of {rows[0].benchmark.baseline.label}" * names_baseline
-    told = f"The outputs of {listing(labels_of(rows))} match{whose} within {tolerance}"
+    text = f"The outputs of {listing(labels_of(rows))} match{whose} within {tolerance}"
     largest = [row.run.largest_difference for row in rows if row.run]
     if None in largest:
-        return f"{told}."
+        return f"{text}."
     size = numbers.exact(float(f"{max(filter(None, largest)):.2g}"))
-    return f"{told}, and the largest difference is {size}."
+    return f"{text}, and the largest difference is {size}."
 
 
 def _stated(key: str, tolerance: Tolerance) -> str:
-    own, default = vars(tolerance), vars(Tolerance())
-    changed = [name for name in ("rtol", "atol") if own[name] != default[name]]
-    values = (f"{name} = {numbers.exact(own[name])}" for name in changed or ["rtol"])
+    given, default = vars(tolerance), vars(Tolerance())
+    changed = [name for name in ("rtol", "atol") if given[name] != default[name]]
+    values = (f"{name} = {numbers.exact(given[name])}" for name in changed or ["rtol"])
     return " and ".join(values) + (f" for {key}" if key else "")

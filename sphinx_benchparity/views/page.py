@@ -36,8 +36,8 @@ def in_detail(report: Report, view: View) -> list[Block]:
         return list(_section(report, view, is_scorecard=False))
     return [
         block
-        for title, own in _each_benchmark(report)
-        for block in (Heading(title), *_section(own, view, is_scorecard=False))
+        for title, single in _each_benchmark(report)
+        for block in (Heading(title), *_section(single, view, is_scorecard=False))
     ]
 
 
@@ -55,8 +55,8 @@ def _section(report: Report, view: View, is_scorecard: bool = True) -> Iterator[
             yield from _part(part, report, view._replace(plots=("ratio",)))
         others = view._replace(plots=tuple(kind for kind in view.plots if kind != "ratio"))
         if part != "plot" or others.plots or not view.plots:
-            for title, own in _each_benchmark(report):
-                if blocks := list(_part(part, own, others._replace(title=view.title or title))):
+            for title, single in _each_benchmark(report):
+                if blocks := list(_part(part, single, others._replace(title=view.title or title))):
                     yield from blocks if part == "plot" else (Heading(title), *blocks)
     if not {"summary", "table", "plot", "profile", "history"}.isdisjoint(view.parts):
         is_said = has_summary or {"table", "profile", "history"}.isdisjoint(view.parts)
@@ -113,12 +113,12 @@ def _fold(rows: Sequence[Row], view: View) -> Fold:
 
 def _shown(rows: Sequence[Row], view: View) -> list[Row]:
     """Leave out the cases that no variant ran, and order the rest, one machine after another."""
-    places = [own for own in by_place(rows) if not _was_skipped(own)]
-    for own in places if view.best_first else ():  # By each variant's first metric.
-        ranks = {name: best_first(parts[0]) for name, parts in by_variant(own).items()}
-        own.sort(key=lambda row: ranks[row.variant.name])
-    by_machine = grouped((row for own in places for row in own), machine_of)
-    return [row for own in by_machine.values() for row in own]
+    places = [group for group in by_place(rows) if not _was_skipped(group)]
+    for group in places if view.best_first else ():  # By each variant's first metric.
+        ranks = {name: best_first(parts[0]) for name, parts in by_variant(group).items()}
+        group.sort(key=lambda row: ranks[row.variant.name])
+    by_machine = grouped((row for group in places for row in group), machine_of)
+    return [row for group in by_machine.values() for row in group]
 
 
 def _was_skipped(rows: Sequence[Row]) -> bool:
@@ -127,21 +127,21 @@ def _was_skipped(rows: Sequence[Row]) -> bool:
 
 
 def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:
-    """Give one quiet line to cases that no variant ran, as with a job for a GPU on a CPU."""
+    """Yield a small line for the cases that no variant ran, such as a GPU job on a CPU."""
     places = Places(rows)
-    skipped = (row for own in by_place(rows) if _was_skipped(own) for row in own)
-    for reason, own in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():
-        in_suites = own[0].benchmark.suite and len(places.titles) > 1
-        where = f"for {some(_skipped_benchmarks(own, rows), 8)}" if in_suites else places.where(own)
-        lead = joined(f"Not run {where}".strip(), max(row.staleness for row in own))
+    skipped = (row for part in by_place(rows) if _was_skipped(part) for row in part)
+    for reason, part in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():
+        in_suites = part[0].benchmark.suite and len(places.titles) > 1
+        at = f"for {some(_skipped_benchmarks(part, rows), 8)}" if in_suites else places.where(part)
+        lead = joined(f"Not run {at}".strip(), max(row.staleness for row in part))
         yield Paragraph([f"{lead}: {reason}."], small=True)
 
 
 def _skipped_benchmarks(skipped: Sequence[Row], rows: Sequence[Row]) -> Iterator[str]:
     every = grouped(rows, lambda row: row.benchmark.name)
-    for name, own in grouped(skipped, lambda row: row.benchmark.name).items():
-        cases, total = len(grouped(own, case_of)), len(grouped(every[name], case_of))
-        yield f"{cases} of the {total} cases of " * (cases < total) + own[0].benchmark.title
+    for name, group in grouped(skipped, lambda row: row.benchmark.name).items():
+        cases, total = len(grouped(group, case_of)), len(grouped(every[name], case_of))
+        yield f"{cases} of the {total} cases of " * (cases < total) + group[0].benchmark.title
 
 
 def _check_units(report: Report) -> None:

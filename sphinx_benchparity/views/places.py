@@ -1,4 +1,4 @@
-"""Short names for some of a report's benchmarks, machines and cases, however many there are."""
+"""Name some of a report's benchmarks, machines and cases briefly, however many there are."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from ..results.rows import Row, case_of, machine_of, varies
 
 MOST_NAMED = 3
 
-Place = tuple[tuple[str, str], ...]  # Each part of a name, after its preposition.
+Place = tuple[tuple[str, str], ...]  # Pairs of a preposition and a name, like ("on", "a100").
 
 
 def titles_of(benchmarks: Iterable[Benchmark]) -> dict[str, str]:
@@ -20,7 +20,7 @@ def titles_of(benchmarks: Iterable[Benchmark]) -> dict[str, str]:
 
 
 class Places:
-    """Names the place of a row by what tells it from the other rows."""
+    """Names a row's place (benchmark, machine and case) by what sets it apart from the others."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.titles = titles_of(row.benchmark for row in rows)
@@ -41,7 +41,7 @@ class Places:
         return self.where([row])
 
     def where(self, rows: Sequence[Row], most_named: int = MOST_NAMED) -> str:
-        """Say where the rows are, like "at dtype=bf16" or "in 5 of 12 cases". Empty for all."""
+        """Say where the rows are, like "at n=10" or "in 5 of 12 cases". Empty if everywhere."""
         places = list(dict.fromkeys(map(self._of, rows)))
         if len(places) == len(self):
             return ""

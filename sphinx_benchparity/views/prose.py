@@ -1,4 +1,4 @@
-"""Numbers and claims inside a sentence."""
+"""Fill in the numbers, and check the claims, that an author puts inside a sentence."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -33,13 +33,13 @@ class Phrase:
     text: str
     flaw: str = ""  # Shown beside the text, whichever warnings are suppressed.
     problems: list[Problem] = field(default_factory=list)
-    rows: Sequence[Row] = ()  # That it was made from.
+    rows: Sequence[Row] = ()  # The rows that it was made from.
     machines: tuple[str, ...] = ()
     names_machine: bool = False  # Whether the author knows which machine it is about.
 
 
 def with_machines(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """Name the machine after each phrase of a paragraph, if they are not all about the same."""
+    """Name the machine after each phrase of a paragraph, if the phrases cover several machines."""
     if len({machine for phrase in phrases for machine in phrase.machines}) < 2:
         return list(phrases)
     return [
@@ -55,7 +55,7 @@ def number(reference: str, ask: Ask) -> Phrase:
     words, query = _parse(reference)
     if len(words) == 2:
         report = _preferred(ask(query), query)
-        return _from(report, _origin(report, words[1]), has_figures=False)
+        return _sourced(report, _origin(report, words[1]), has_figures=False)
     if len(words) not in (4, 5):
         raise UserError(
             "expected benchmark, variant, metric and field, like 'mnist lightning time phrase'."
@@ -75,11 +75,11 @@ def number(reference: str, ask: Ask) -> Phrase:
             f"it matches {len(rows)} cases. Add one of these filters: {choices}. "
             "Or put max, min, range or mean after the field."
         )
-    return _from(report, _quoted(report, rows, words))
+    return _sourced(report, _quoted(report, rows, words))
 
 
-def _from(report: Report, phrase: Phrase, has_figures: bool = True) -> Phrase:
-    """Add to a phrase what it was made from, and the problems of that."""
+def _sourced(report: Report, phrase: Phrase, has_figures: bool = True) -> Phrase:
+    """Return the phrase with the report's rows, machines and problems attached."""
     rows = report.rows if has_figures else []
     judged = [*(row.as_declared for row in rows), *report.binding(report.over_budget)]
     found = [problem for status in report.statuses for problem in problems_of_status(status)]
@@ -100,7 +100,7 @@ def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     if name in _IN_WORDS:
         text = _change(over.rows, name, how)
     elif name in FIGURES:
-        text = " to ".join(dict.fromkeys(_figure(each, name, report) for each in over.figures))
+        text = " to ".join(dict.fromkeys(_figure(f, name, report) for f in over.figures))
     else:
         text = _interval(rows[0]) if name == "interval" else _verdict(rows[0])
     certainty = _certainty(over.rows, name, over.figures) if name in FIGURES else ""
@@ -109,11 +109,11 @@ def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
         text += f" ({over.coverage})"
     else:
         marks = joined(marks, over.coverage)
-    return _checked(Phrase(text, marks), words, over.figures)
+    return _checked_speedup(Phrase(text, marks), words, over.figures)
 
 
 def _change(rows: list[Row], name: str, how: str = "") -> str:
-    """Word a change. `max` is the largest one, whether that is a gain or a loss."""
+    """Word the rows' change. With `how` as "max", take the largest, be it a gain or a loss."""
     (_, least), (_, most) = extremes([mean_row(rows)] if how == "mean" else rows)
     words = least if how == "min" else most
     if name == "change":
@@ -124,7 +124,7 @@ def _change(rows: list[Row], name: str, how: str = "") -> str:
 
 
 def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
-    """Say what a table's intervals would tell of these figures."""
+    """Return the warning that a table's intervals would convey, like "no clear difference"."""
     if name in OWN_FIGURES:
         return TOO_SMALL if all(row.is_too_small for row in rows) else ""
     if not all(figure.bounded for figure in figures):
@@ -140,7 +140,7 @@ def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
 
 
 def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> str:
-    """Return the notes that are no flaw in a figure, but stand beside it on a page."""
+    """Return the bracketed notes that follow a figure but are no flaws, like its output error."""
     shown = {(row.place, row.variant.name) for row in rows}
     broken = dict.fromkeys(
         row.metric.title.replace("(", "").replace(")", "")
@@ -153,8 +153,8 @@ def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> s
     return f" ({notes})" if notes else ""
 
 
-def _checked(phrase: Phrase, words: list[str], figures: list[Estimate]) -> Phrase:
-    """Mark a speed-up that is none, since the sentence around it says "faster"."""
+def _checked_speedup(phrase: Phrase, words: list[str], figures: list[Estimate]) -> Phrase:
+    """Flag a `speedup` that is not a gain, since the sentence around it says "faster"."""
     if words[3] != "speedup":
         return phrase
     best = max(figures, key=lambda figure: figure.value)
@@ -185,7 +185,7 @@ def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase
         return Phrase(differ, _flaw(report)) if name == "verdict" else Phrase("?", differ)
     if any(row.comparison for row in rows):
         raise UserError(f"{row.metric.name} has no ratio here. Use the field 'difference'.")
-    if row.out_of_memory and name in OWN_FIGURES:  # That is the result.
+    if row.out_of_memory and name in OWN_FIGURES:  # Running out of memory is the result.
         return Phrase("OOM", row.staleness)
     why = row.reason_and_remedy.removesuffix(".")
     problem = Problem("missing", f"{row.place} has no {' '.join(words[1:])}: {why}.")
@@ -195,7 +195,7 @@ def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase
 def claim(text: str, reference: str, ask: Ask) -> Phrase:
     """Check a claim against `benchmark variant metric budget [key=value ...]`."""
     words, query = _parse(reference)
-    if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # "0.3 s", as in a declaration.
+    if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # A budget like "0.3 s".
         words = [*words[:3], " ".join(words[3:])]
     if words[4:] and words[-1] in AGGREGATES:
         raise UserError(f"a claim is about every case that it matches. Remove {words[-1]!r}.")
@@ -210,7 +210,7 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
     found = []
     judged = (row.judged_against(budget) for row in rows)
     against = [row for row in judged if row.verdict != "within" or row.result.dated]
-    # What a stale or missing record lacks is its own warning, which a pull request may suppress.
+    # A stale or missing record gets a warning of its own, which a pull request may suppress.
     for row in against:
         if row.verdict or row.result.state == "fresh" or row.result.dated:
             message = f"the claim {text!r} is not supported: {row.place}: {_objection(row)}."
@@ -218,7 +218,7 @@ def claim(text: str, reference: str, ask: Ask) -> Phrase:
             remedy = "Reword the claim, or fix the code." if ran else "Leave it out with a filter."
             found.append(Problem("claim", f"{message} {remedy}"))
     flaw = "not supported by the measurements" if against else _flaw(report)
-    return _from(report, Phrase(text + _notes(report, rows, "claim"), flaw, found))
+    return _sourced(report, Phrase(text + _notes(report, rows, "claim"), flaw, found))
 
 
 def _parse(reference: str) -> tuple[list[str], Query]:
@@ -231,7 +231,7 @@ def _parse(reference: str) -> tuple[list[str], Query]:
 
 
 def _preferred(report: Report, query: Query) -> Report:
-    """Keep one machine's results: those asked for, or the first that are published."""
+    """Keep the results of the machines that were asked for, or else of the preferred machine."""
     if query.machines:
         return report
     return replace(report, statuses=[replace(s, results=s.results[:1]) for s in report.statuses])
@@ -286,7 +286,7 @@ def _verdict(row: Row) -> str:
 
 def _figure(figure: Estimate, name: str, report: Report) -> str:
     unit = report.rows[0].metric.unit
-    if name in OWN_FIGURES:  # It gets the digits that tell it from the other variants' figures.
+    if name in OWN_FIGURES:  # Show enough digits to tell it from other variants' figures.
         digits = scale_of(replace(report, query=replace(report.query, variants=())).rows).digits
         scale = numbers.Scale.fitting([figure.value], unit)
         return replace(scale, digits=digits).quantity(figure.value)

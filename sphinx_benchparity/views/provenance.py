@@ -1,4 +1,4 @@
-"""Where a result came from, and how to get it again."""
+"""Say where a result came from, and how to reproduce it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,13 +17,13 @@ _OF_MACHINE = ("Machine", "Software")
 
 
 def in_one_line(rows: Sequence[Row]) -> str:
-    """Say what a reader needs first: when, on what, and with which versions."""
+    """Say in one line when the rows were measured, on what hardware, and with which versions."""
     recorded = [row for row in rows if row.result.data]
-    said: list[str] = []
-    for own in grouped(recorded, lambda row: (row.machine, bool(row.result.origin))).values():
-        label = f"{own[0].machine}: " if varies(recorded, machine_of) else ""
-        said += _imported_lines(own) if own[0].result.origin else [label + _measured_line(own)]
-    return " ".join(said)
+    texts: list[str] = []
+    for part in grouped(recorded, lambda row: (row.machine, bool(row.result.origin))).values():
+        label = f"{part[0].machine}: " if varies(recorded, machine_of) else ""
+        texts += _imported_lines(part) if part[0].result.origin else [label + _measured_line(part)]
+    return " ".join(texts)
 
 
 def _measured_line(rows: Sequence[Row]) -> str:
@@ -49,15 +49,15 @@ def _imported_lines(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def provenance(rows: Sequence[Row]) -> Iterator[Fields]:
-    """List each machine's facts. One that holds for only some of its benchmarks names those."""
+    """List each machine's facts. A fact that holds for only some benchmarks names them."""
     recorded = [row for row in rows if row.result.data]
     titles = titles_of(row.benchmark for row in recorded)
-    for own in grouped(recorded, machine_of).values():
-        benchmarks = grouped(own, lambda row: row.benchmark.name)
+    for group in grouped(recorded, machine_of).values():
+        benchmarks = grouped(group, lambda row: row.benchmark.name)
         facts = [
             (field, tuple(text), titles[name])
             for name, part in benchmarks.items()
-            for field, text in _facts(part, own, labelled=varies(recorded, machine_of)).items()
+            for field, text in _facts(part, group, labelled=varies(recorded, machine_of)).items()
             if plain(text)
         ]
         items: list[tuple[str, Text]] = []
@@ -70,8 +70,8 @@ def provenance(rows: Sequence[Row]) -> Iterator[Fields]:
 
 
 def _facts(rows: Sequence[Row], on_machine: Sequence[Row], labelled: bool) -> dict[str, Text]:
-    """Return one benchmark's facts. `on_machine` has the rows of all that are shown with it."""
-    # Cases share their hardware and software, but one with more ranks uses more of its GPUs.
+    """Return one benchmark's facts. `on_machine` has the rows of all benchmarks on its machine."""
+    # Cases share their hardware and software, but a case with more ranks uses more GPUs.
     fullest = max(
         rows, key=lambda r: (bool(r.case), len(r.result.record.gpus_used) if r.result.record else 0)
     )
@@ -89,7 +89,7 @@ def _facts(rows: Sequence[Row], on_machine: Sequence[Row], labelled: bool) -> di
     record = result.record
     assert record
     measured = [row.benchmark for row in on_machine if row.result.record]
-    names = " ".join(dict.fromkeys((each.suite or each).name for each in measured))
+    names = " ".join(dict.fromkeys((b.suite or b).name for b in measured))
     command = f"{refresh_command(benchmark, result, names)} --force"
     sources = [row.result.record for row in rows if row.case and row.result.record]
     return {
@@ -135,13 +135,13 @@ def gpus(listed: Sequence[Gpu]) -> str:
 
 
 def when_measured(records: Sequence[Record]) -> Text:
-    """Give the day and the commit, or the first and the last if the records differ in them."""
+    """Give the records' day and commit, or the first and the last if they differ."""
 
     def moment(record: Record) -> list[str | Styled]:
         text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
         return [*text, " at commit ", code(record.commit[:8])] if record.commit else text
 
-    first, last = (moment(pick(records, key=lambda each: each.created)) for pick in (min, max))
+    first, last = (moment(pick(records, key=lambda r: r.created)) for pick in (min, max))
     dirty = " with uncommitted changes" if any(record.dirty for record in records) else ""
     return [*first, dirty] if first == last else [*first, " to ", *last, dirty]
 
@@ -185,18 +185,18 @@ def _variables(rows: Sequence[Row], record: Record) -> Text:
         facts += [f"commit {stack.revision[:8]}"] if stack.revision else []
         facts += ["an interpreter of its own"] if row.variant.python else []
         holders.setdefault(tuple(facts), []).append(row.variant.label)
-    said = [
+    sentences = [
         [f"{listing(who)} {'have' if who[1:] else 'has'} ", *separated(", ", zip(facts)), "."]
         for facts, who in holders.items()
         if facts
     ]
     if names := [[code(name)] for name, digest in record.inputs.variables.items() if digest]:
-        said.append([*separated(", ", names), f" {'were' if names[1:] else 'was'} set."])
-    return separated(" ", said)
+        sentences.append([*separated(", ", names), f" {'were' if names[1:] else 'was'} set."])
+    return separated(" ", sentences)
 
 
 def _settings(rows: Sequence[Row], record: Record) -> str:
-    """List the parameters, and what every variant noted alike in every case shown."""
+    """List the shared parameters, and the notes on which all variants and cases shown agree."""
     noted = [row.run.notes for row in rows if row.run and row.run.status == "measured"]
     shared = {k: v for k, v in (noted or [{}])[0].items() if all(n.get(k) == v for n in noted)}
     varied = {key for variant in rows[0].benchmark.variants for key in variant.params}
@@ -206,15 +206,15 @@ def _settings(rows: Sequence[Row], record: Record) -> str:
 
 
 def _samples(rows: Sequence[Row]) -> str:
-    """Count each metric's samples, in one case."""
+    """Say how many samples each metric has in one case."""
     alike: dict[str, list[str]] = {}
-    for own in by_metric(row for row in rows if row.observations):
-        count = _span([len(row.observations) for row in own])
-        count += " per variant" * (not own[0].benchmark.has_one_variant)
-        if own[0].result.record:
-            blocks = _span([len({sample.block for sample in row.observations}) for row in own])
+    for group in by_metric(row for row in rows if row.observations):
+        count = _span([len(row.observations) for row in group])
+        count += " per variant" * (not group[0].benchmark.has_one_variant)
+        if group[0].result.record:
+            blocks = _span([len({sample.block for sample in row.observations}) for row in group])
             count += f" in {blocks} block{'s' * (blocks != '1')}"
-        alike.setdefault(count, []).append(own[0].metric.title)
+        alike.setdefault(count, []).append(group[0].metric.title)
     return "; ".join(f"{count} for {listing(titles)}" for count, titles in alike.items())
 
 
@@ -225,6 +225,6 @@ def _span(numbers: list[int]) -> str:
 def _conditions(rows: Sequence[Row]) -> str:
     seen = [row.case.conditions for row in rows if row.case and row.observations]
     turns = ", and the variants took turns" * (not rows[0].benchmark.has_one_variant)
-    alone = " with one process alive at a time" * (not all(each.resident for each in seen))
-    seed = " The hash seed was fixed." * any(each.fixed_hash_seed for each in seen)
+    alone = " with one process alive at a time" * (not all(c.resident for c in seen))
+    seed = " The hash seed was fixed." * any(c.fixed_hash_seed for c in seen)
     return f". Each block had new processes{turns}{turns and alone}.{seed}" if seen else ""

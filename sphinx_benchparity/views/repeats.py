@@ -6,11 +6,11 @@ from .document import Block, Download, Fields, Fold, Notice, Paragraph
 
 
 class Repeats:
-    """Shortens the results of one page, which it must get from the top down."""
+    """Removes repeats from the results of one page. Give it the results from the top down."""
 
     def __init__(self) -> None:
-        self._notices: list[Block] = []  # Those of the result above.
-        self._fold = Fold("", [])  # The last one.
+        self._notices: list[Block] = []  # The notices of the result above.
+        self._fold = Fold("", [])  # The latest fold on the page.
 
     def shortened(self, blocks: Sequence[Block]) -> list[Block]:
         short: list[Block] = []

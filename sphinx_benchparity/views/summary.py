@@ -1,4 +1,4 @@
-"""The result in words. The answer comes first, in at most two sentences."""
+"""Sum up a result in words. The answer comes first, in at most two sentences."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -12,35 +12,35 @@ from .outputs import error_note, outputs
 from .places import MOST_NAMED, Places
 from .tables.cells import scale_of
 
-_MOST_RIVALS = 4  # That a sentence tells of one by one.
-_GRAVITY = ("over", "inconclusive", "within")
+_MOST_RIVALS = 4  # The most compared variants that a sentence names one by one.
+_ORDER = ("over", "inconclusive", "within")  # Verdicts, worst first.
 _ALIKE = 1e-6
 
 
 def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
     """Yield a paragraph for each machine."""
-    for machine, own in grouped(rows, machine_of).items():
-        first, *others = without_echoes(own)
+    for machine, group in grouped(rows, machine_of).items():
+        first, *others = without_echoes(group)
         texts: list[Text] = []
         for part in (first, *others):  # In a scorecard, only some benchmarks may have a metric.
-            said, where = answer(part, advice, brief=part is not first), Places(own).where(part)
-            texts.append([f"{capitalized(where)}: ", *said] if said and where else said)
-        texts.append([staleness(own)])
+            words, where = answer(part, advice, brief=part is not first), Places(group).where(part)
+            texts.append([f"{capitalized(where)}: ", *words] if words and where else words)
+        texts.append([staleness(group)])
         absent = dict.fromkeys(why for part in (first, *others) for why in absences(part, advice))
-        if text := separated(" ", [*texts, *([why] for why in absent), [outputs(own)]]):
+        if text := separated(" ", [*texts, *([why] for why in absent), [outputs(group)]]):
             yield Paragraph([f"On {machine}: " if varies(rows, machine_of) else "", *text])
 
 
 def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Text:
-    """Sum up one metric on one machine. A brief answer has no leader, cases or interval."""
+    """Sum up one metric on one machine. A brief answer omits the winner, cases and interval."""
     if all(row.benchmark.has_one_variant or row.is_baseline for row in rows):
         return _alone(rows)
     if not (compared := [row for row in rows if row.comparison]):
         return []
     footprint = _footprint(compared)
     if len(Places(rows)) == len(compared) == 1:
-        said = wording.comparison(compared[0], advice, brief)
-        return [*said, _doubt(compared), ".", footprint]
+        text = wording.comparison(compared[0], advice, brief)
+        return [*text, _doubt(compared), ".", footprint]
     budgets = _budgets(compared)
     lead = [] if brief or budgets else leaders(rows)
     changes = _changes(rows, with_cases=not brief and len(lead) + 2 <= MOST_NAMED)
@@ -48,7 +48,7 @@ def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Te
 
 
 def leaders(rows: Sequence[Row]) -> list[Text]:
-    """Return a clause for each variant that is clearly best somewhere, if most cases have one."""
+    """Return a clause for each clear winner of a case, if at least half the cases have one."""
     lines, metric = lines_of(rows), rows[0].metric
     winners = list(filter(None, map(winner, lines)))
     won = grouped(winners, lambda row: row.variant.label)
@@ -57,8 +57,8 @@ def leaders(rows: Sequence[Row]) -> list[Text]:
     best = f" has the {'lowest' if metric.better == 'lower' else 'highest'} {metric.title}"
     best = " is fastest" if metric.is_speed else best
     return [
-        [strong(label), "" if index else best, f" {_where(own, rows)}" if lines[1:] else ""]
-        for index, (label, own) in enumerate(won.items())
+        [strong(label), "" if index else best, f" {_where(wins, rows)}" if lines[1:] else ""]
+        for index, (label, wins) in enumerate(won.items())
     ]
 
 
@@ -72,16 +72,18 @@ def absences(rows: Sequence[Row], advice: bool = False) -> Iterator[str]:
     if not any(row.measured for row in rows):
         yield unmeasured(rows, advice)
         return
-    for own in by_variant(row for row in rows if row.result.data).values():
-        row, label, places = own[0], own[0].variant.label, Places(own)
-        if count := sum(each.out_of_memory for each in own):
-            where = f" in {counted(count, places.noun)}" if own[1:] else ""
+    for part in by_variant(row for row in rows if row.result.data).values():
+        row, label, places = part[0], part[0].variant.label, Places(part)
+        if count := sum(r.out_of_memory for r in part):
+            where = f" in {counted(count, places.noun)}" if part[1:] else ""
             yield f"{label} runs out of memory{where}."
-        elif wrong := [each for each in own if each.verdict == "invalid"]:
-            where = f" {places.share(wrong)}" if own[1:] else ""
+        elif wrong := [r for r in part if r.verdict == "invalid"]:
+            where = f" {places.share(wrong)}" if part[1:] else ""
             baseline = row.as_declared.benchmark.baseline.label
             yield f"{label} gives different outputs from {baseline}{where}."
-        elif not row.is_baseline and not any(r.comparison or r.baseline_out_of_memory for r in own):
+        elif not row.is_baseline and not any(
+            r.comparison or r.baseline_out_of_memory for r in part
+        ):
             what = "" if row.has_failed or row.lacks_baseline else f" for {row.metric.title}"
             yield f"{label} has no result{what}: {row.brief_reason}."
 
@@ -95,11 +97,11 @@ def unmeasured(rows: Sequence[Row], advice: bool = False) -> str:
 
 
 def without_echoes(rows: Sequence[Row]) -> list[list[Row]]:
-    """Group rows by metric, leaving out one that repeats an earlier change, as a rate does."""
+    """Group rows by metric, but drop a metric that repeats an earlier one's change, like a rate."""
     kept: list[list[Row]] = []
-    for own in by_metric(rows):
-        if not any(len(own) == len(other) and all(map(_echoes, own, other)) for other in kept):
-            kept.append(own)
+    for group in by_metric(rows):
+        if not any(len(group) == len(other) and all(map(_echoes, group, other)) for other in kept):
+            kept.append(group)
     return kept
 
 
@@ -136,10 +138,10 @@ def _alone(rows: Sequence[Row]) -> Text:
 
 
 def _changes(rows: Sequence[Row], with_cases: bool) -> Text:
-    """Say in one sentence how each rival differs from the baseline."""
+    """Say in one sentence how each variant differs from the baseline."""
     rivals = grouped((row for row in rows if not row.is_baseline), lambda row: row.variant.label)
-    rivals = {label: own for label, own in rivals.items() if any(row.comparison for row in own)}
-    compared = [row for own in rivals.values() for row in own if row.comparison]
+    rivals = {label: part for label, part in rivals.items() if any(row.comparison for row in part)}
+    compared = [row for part in rivals.values() for row in part if row.comparison]
     metric, baseline = compared[0].metric, compared[0].benchmark.baseline.label
     if varies(compared, lambda row: row.benchmark.baseline.label):
         baseline = "each baseline"
@@ -151,16 +153,16 @@ def _changes(rows: Sequence[Row], with_cases: bool) -> Text:
         if ends := _ends(compared, lambda row: f"for {row.variant.label} {every.of(row)}".strip()):
             subject = "the change" if metric.is_speed else metric.title
             return [f"{lead}{subject} ", *ends, *_notes(compared), "."]
-    for label, own in rivals.items():
-        places, known = Places(own), [row for row in own if row.comparison]
+    for label, part in rivals.items():
+        places, known = Places(part), [row for row in part if row.comparison]
         words = wording.span(known)
-        said: Text = [f"{words.verb} ", strong(words.how)]
+        text: Text = [f"{words.verb} ", strong(words.how)]
         if with_cases and len(rivals) == 1 and len(places) > 1:
             always = f" in {'every' if words.kind != 'unclear' else 'any'} {places.noun}"
-            said = _ends(known, places.of) or [*said, always * (known == own)]
+            text = _ends(known, places.of) or [*text, always * (known == part)]
         whose = "" if metric.is_speed else "that of " if clauses else f"the {metric.title} of "
-        share = f"compared {places.share(known)}" * (len(known) < len(own))
-        clauses.append([f"{whose}{label} ", *said, *_notes(known, share)])
+        share = f"compared {places.share(known)}" * (len(known) < len(part))
+        clauses.append([f"{whose}{label} ", *text, *_notes(known, share)])
     return [lead, *in_a_series(clauses)]
 
 
@@ -178,31 +180,31 @@ def _where(won: Sequence[Row], rows: Sequence[Row]) -> str:
     for key in won[0].values if 1 < len(won) < len(places) else ():
         sizes = {row.place: row.values.get(key) for row in rows}
         if len({size for size in sizes.values() if type(size) in (int, float)}) == len(sizes):
-            own, every = sorted(won, key=lambda row: row.values[key]), sorted(sizes.values())  # type: ignore[type-var]
-            if own[-1].values[key] == every[len(own) - 1]:
-                return f"up to {places.name(own[-1])}"
-            if own[0].values[key] == every[-len(own)]:
-                return f"from {places.name(own[0])} on"
+            wins, ordered = sorted(won, key=lambda row: row.values[key]), sorted(sizes.values())  # type: ignore[type-var]
+            if wins[-1].values[key] == ordered[len(wins) - 1]:
+                return f"up to {places.name(wins[-1])}"
+            if wins[0].values[key] == ordered[-len(wins)]:
+                return f"from {places.name(wins[0])} on"
     return places.where(won, most_named=1) or places.share(won)
 
 
 def _budgets(rows: Sequence[Row]) -> str:
-    """Give each variant's worst verdict. Variants with the same one are named together."""
+    """Give each variant's worst verdict, naming variants with the same verdict together."""
     alike: dict[str, list[str]] = {}
-    for own in by_variant(rows).values():
-        if judged := sorted((r for r in own if r.verdict), key=lambda r: _GRAVITY.index(r.verdict)):
+    for cases in by_variant(rows).values():
+        if judged := sorted((r for r in cases if r.verdict), key=lambda r: _ORDER.index(r.verdict)):
             worst = [row for row in judged if row.verdict == judged[0].verdict]
             amounts = {row.budget.text for row in worst if row.budget}
             budget = "the budget" if len(amounts) > 1 else f"the budget of {min(amounts)}"
-            where = f" {Places(own).share(worst)}" if len(worst) < len(own) else ""
-            said = f"{wording.standing(worst[0])} {budget}{where}"
-            alike.setdefault(said, []).append(own[0].variant.label)
-    clauses = [f"{listing(who)} {'are' if who[1:] else 'is'} {said}" for said, who in alike.items()]
+            where = f" {Places(cases).share(worst)}" if len(worst) < len(cases) else ""
+            text = f"{wording.budget_status(worst[0])} {budget}{where}"
+            alike.setdefault(text, []).append(cases[0].variant.label)
+    clauses = [f"{listing(who)} {'are' if who[1:] else 'is'} {text}" for text, who in alike.items()]
     return f"{'; '.join(clauses)}." if clauses else ""
 
 
 def _footprint(rows: Sequence[Row]) -> str:
-    """Warn where a peak misleads: it counts from the trial's start, so it leaves out imports."""
+    """Warn if peak memory misleads: it counts from the trial's start, so it leaves out imports."""
     gaps = [(row.footprint_gap.value, row.variant.label) for row in rows if row.footprint_gap]
     if not gaps:
         return ""

@@ -1,4 +1,4 @@
-"""Put a change into words. Every sentence, table, plot and message takes them from `in_words`."""
+"""Put a change into words. All sentences, tables, plots and messages use `in_words` for that."""
 
 import math
 from collections.abc import Sequence
@@ -20,13 +20,13 @@ TOO_SMALL = "too small to measure"
 
 
 class Worded(NamedTuple):
-    """What follows a variant's name, like "takes", "4.3%" and "longer"."""
+    """Holds the words that follow a variant's name, like "takes", "4.3%" and "longer"."""
 
     kind: Literal["same", "unclear", "better", "worse"]
     verb: str
     amount: str
     word: str
-    ends: str = ""  # Of the interval, in the terms of the amount. Empty for a constant.
+    ends: str = ""  # The interval, in the same form as `amount`. Empty for a constant.
     has_interval: bool = True
 
     @property
@@ -48,7 +48,7 @@ def in_words(change: Contrast, metric: Metric, absolute: bool = False) -> Worded
     """Word a change by its ratio, or by its difference if it has none or `absolute` is set."""
     if metric.is_error:
         return Worded("worse", "is", numbers.quantity(change.difference.value, ""), "")
-    # "2% higher accuracy" would be taken for two points.
+    # Percentages get no ratio: "2% higher accuracy" would be read as two percentage points.
     ratio = None if absolute or metric.unit == "%" else change.ratio
     estimate, no_change = (ratio, 1) if ratio else (change.difference, 0)
     if estimate == Estimate.exact(no_change):
@@ -77,7 +77,7 @@ def in_words(change: Contrast, metric: Metric, absolute: bool = False) -> Worded
 
 
 def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
-    """Write a whole sentence, less its full stop. A brief one leaves the interval to the table."""
+    """Word a row's comparison as a sentence with no full stop. A brief one omits the interval."""
     assert row.difference
     label, baseline, metric = row.variant.label, row.benchmark.baseline.label, row.metric
     words, ending = worded(row), _against_budget(row, advice)
@@ -107,7 +107,7 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
 
 
 def extremes(rows: Sequence[Row]) -> list[tuple[Row, Worded]]:
-    """Return the two ends of some changes. The smaller comes first, be it a gain or a loss."""
+    """Return the two extremes of the rows' changes, with the smaller in magnitude first."""
     absolute = not all(row.ratio for row in rows)
     changes = [(row, worded(row, absolute)) for row in rows]
 
@@ -121,7 +121,7 @@ def extremes(rows: Sequence[Row]) -> list[tuple[Row, Worded]]:
 
 
 def span(rows: Sequence[Row]) -> Worded:
-    """Word the range of some changes, like "takes 20% to 60% longer"."""
+    """Word the range of the rows' changes, like "takes 20% to 60% longer"."""
     (_, least), (_, most) = extremes(rows)
     if not most.is_change:
         return next((words for words in map(worded, rows) if words.kind == "unclear"), most)
@@ -139,16 +139,15 @@ def under_resolution(metric: Metric) -> str:
     return f"under {replace(scale, digits=2).quantity(metric.resolution)}"
 
 
-def standing(row: Row) -> str:
-    """Say how the row stands to its budget, as a preposition: within, over, short of and so on."""
+def budget_status(row: Row) -> str:
+    """Word the row's verdict to precede "the budget", like "within", "over" or "short of"."""
     if row.verdict == "inconclusive":
         return "inconclusive against"
     asks_for_a_gain = row.budget and (row.budget.factor or row.budget.amount < 0)
     return "short of" if row.verdict == "over" and asks_for_a_gain else str(row.verdict)
 
 
-def settling(row: Row) -> str:
-    """Say why a verdict is inconclusive."""
+def _why_inconclusive(row: Row) -> str:
     assert row.comparison
     assert row.budget
     if row.result.origin and not row.comparison.blocks:
@@ -166,6 +165,6 @@ def settling(row: Row) -> str:
 def _against_budget(row: Row, advice: bool) -> str:
     if not row.budget or not row.verdict:
         return ""
-    is_unsettled = row.verdict == "inconclusive" and not row.doubts  # A doubt has its own words.
-    why = f"since {settling(row)}" if advice and is_unsettled else ""
-    return ", " + joined(f"{standing(row)} the budget of {row.budget.text}", why)
+    is_unsettled = row.verdict == "inconclusive" and not row.doubts  # Doubts are worded elsewhere.
+    why = f"since {_why_inconclusive(row)}" if advice and is_unsettled else ""
+    return ", " + joined(f"{budget_status(row)} the budget of {row.budget.text}", why)

@@ -1,1 +1,1 @@
-"""What the commands `check`, `doctor` and `run` print."""
+"""Build what the commands `check`, `doctor` and `run` print."""

@@ -1,4 +1,4 @@
-"""The verdict of `benchparity check`, short enough for a pull request."""
+"""Word the verdict of `benchparity check`, briefly enough for a pull request."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ from ..tables.cells import change_text, status_text
 def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, list[Block]]:
     failing = [problem.message for problem in problems_of(report, strict)]
     failing = list(dict.fromkeys([*failing, *damaged]))
-    if_strict = [each.message for each in problems_of(report, True)]
+    if_strict = [problem.message for problem in problems_of(report, True)]
     outcome = f"failed with {counted(len(failing), 'problem')}" if failing else "passed"
     if not failing and (skipped := list(skipped_in_suites(report))):
         outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
@@ -43,11 +43,11 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
 def headlines(report: Report) -> list[str]:
     """Return what a refresh says of a new record: a line for each variant, and any doubt."""
     rows = report.rows
-    wrong = [each.message for each in problems_of(report) if each.subtype == "mismatch"]
+    wrong = [problem.message for problem in problems_of(report) if problem.subtype == "mismatch"]
     rivals = list(by_variant(row for row in rows if not row.is_baseline).values())
-    said = [summary.in_a_series(summary.leaders(rows))] if rivals[1:] else []
-    said += (summary.answer(own if rivals[1:] else rows, advice=True) for own in rivals or [rows])
-    lines = [*map(plain, said), *summary.absences(rows, advice=True)]
+    news = [summary.in_a_series(summary.leaders(rows))] if rivals[1:] else []
+    news += (summary.answer(part if rivals[1:] else rows, advice=True) for part in rivals or [rows])
+    lines = [*map(plain, news), *summary.absences(rows, advice=True)]
     return [*filter(None, lines), *gathered_caveats(rows, doubts=True), *wrong]
 
 

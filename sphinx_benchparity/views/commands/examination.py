@@ -1,4 +1,4 @@
-"""What `benchparity doctor` says, fit to paste into a bug report."""
+"""Word the output of `benchparity doctor`, in a form to paste into a bug report."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,8 +28,8 @@ def doctor_blocks(
             [Styled(f"Not measured here: {listing(names)}, since {reason}.", "doubtful")]
         )
     if without_gpu:
-        told = f"Installed, but found no GPU, and so not checked on one: {listing(without_gpu)}."
-        yield Paragraph([Styled(told, "doubtful")])
+        text = f"Installed, but found no GPU, and so not checked on one: {listing(without_gpu)}."
+        yield Paragraph([Styled(text, "doubtful")])
     elif host.gpus and all(check.device == "cpu" for check in checks):
         yield Paragraph(["Nothing was checked on the GPU."])
     total = counted(len(checks), "check")
@@ -64,12 +64,12 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
 
 def _line(check: Check) -> list[Text]:
     outcome = Styled("ok", "good") if check.ok else Styled("FAILED", "bad")
-    readings = ([_text(each)] for each in (check.expected, check.got))
+    readings = ([_text(reading)] for reading in (check.expected, check.got))
     return [[check.device], [check.library], [check.name], *readings, [outcome]]
 
 
 def check_fields(check: Check) -> dict[str, object]:
-    """For JSON."""
+    """Return a check as a dict for JSON."""
     return check._asdict() | {"expected": _text(check.expected), "got": _text(check.got)}
 
 

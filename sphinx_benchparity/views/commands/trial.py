@@ -1,4 +1,4 @@
-"""What `benchparity run` prints after one trial of each variant."""
+"""Word what `benchparity run` prints after one trial of each variant."""
 
 from collections.abc import Iterator, Sequence
 
@@ -24,21 +24,21 @@ def trial_blocks(rows: Sequence[Row]) -> Iterator[Block]:
     }
     yield table_of(columns.items())
     needless = _ABOUT_STATISTICS | ({"too-short"} if rows[0].variant.function else set())
-    found = (each for row in rows for each in row.caveats if each.kind not in needless)
-    yield from notice_of("Caveats", dict.fromkeys(map(text_of, found)), serious=False)
-    told = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
-    yield Paragraph([f"{told} {rows[0].benchmark.name}"], small=True)
+    caveats = (caveat for row in rows for caveat in row.caveats if caveat.kind not in needless)
+    yield from notice_of("Caveats", dict.fromkeys(map(text_of, caveats)), serious=False)
+    text = "This was one trial with no warm-up. To measure it, run: benchparity cache refresh"
+    yield Paragraph([f"{text} {rows[0].benchmark.name}"], small=True)
 
 
 def _counts(row: Row) -> str:
-    own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
-    return ", ".join(f"{name}={count:.15g}" for s in own for name, count in s.counts.items())
+    samples = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
+    return ", ".join(f"{name}={count:.15g}" for s in samples for name, count in s.counts.items())
 
 
 def _own_metrics(row: Row) -> str:
     known = row.result.data.own_metrics if row.result.data else {}
-    own = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
-    values = (each for sample in own for each in sample.values.items() if each[0] in known)
+    samples = (s for s in (row.case.timing if row.case else ()) if s.variant == row.variant.name)
+    values = (item for sample in samples for item in sample.values.items() if item[0] in known)
     return joined(*(f"{name}={numbers.quantity(x, known[name].unit)}" for name, x in values))
 
 
@@ -55,8 +55,8 @@ def _outputs(row: Row) -> Text:
         if size or row.outputs == "reported"
     )
     if row.outputs == "mismatch":
-        told = f": {row.run.outputs_reason}. {row.run.outputs_remedy}".rstrip()
-        return [Styled("differ", "bad"), told, muted(f" ({errors})" if errors else "")]
+        reason = f": {row.run.outputs_reason}. {row.run.outputs_remedy}".rstrip()
+        return [Styled("differ", "bad"), reason, muted(f" ({errors})" if errors else "")]
     if row.outputs == "reported":
         return [f"{errors}. {row.run.outputs_remedy}".rstrip()]
     if row.outputs == "match":

@@ -1,1 +1,1 @@
-"""Plots as plain data, which `render` draws. `catalogue` lists them."""
+"""Describe plots as plain data, which `render` draws. `catalogue` lists the kinds."""

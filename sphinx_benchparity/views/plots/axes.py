@@ -1,4 +1,4 @@
-"""A plot's axes: figures, changes from the baseline, and the cases of a sweep."""
+"""Define a plot's axes: for figures, for changes from the baseline, and for a sweep's cases."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _WIDE_RANGE = 8  # From this factor between the ends, a swept value gets a logar
 
 
 class ChangeAxis:
-    """Ratios where every row has one, and differences otherwise."""
+    """Measures changes from the baseline: as ratios if every row has one, else as differences."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
         rows = [row for row in rows if row.comparison]
@@ -45,7 +45,7 @@ class ChangeAxis:
         return (self._relative and row.ratio) or row.difference.scaled(1 / self._scale.size)
 
     def budget(self, row: Row) -> float | None:
-        """On this axis; a budget of the other kind is converted at the baseline's median."""
+        """Return the budget's place on this axis, converted at the baseline's figure if needed."""
         if not row.budget or not row.comparison:
             return None
         limit = row.budget.limit(row.metric) * (1 if row.metric.better == "lower" else -1)
@@ -56,7 +56,7 @@ class ChangeAxis:
 
 
 class LevelAxis:
-    """The figures themselves, in the unit of their table."""
+    """Measures the variants' own figures, in the unit of their table."""
 
     reference = None
 
@@ -72,24 +72,24 @@ class LevelAxis:
 
 
 class CaseAxis:
-    """One swept key, and any that are paired with it. The other keys make panels."""
+    """Lays out the values of one swept key, and of keys paired with it. Other keys make panels."""
 
     def __init__(
         self, rows: Sequence[Row], key: str = "", besides: Keys = (), together: Keys = ()
     ) -> None:
-        """Take `key`, or the fittest that is not `besides`. Keys `together` share one axis."""
+        """Use `key`, or else the best key not in `besides`. Keys in `together` share an axis."""
         free = [name for name in rows[0].values if name not in besides] or list(besides)
-        self.key = key or max(free, key=lambda each: _fitness(rows, each))
+        self.key = key or max(free, key=lambda name: _fitness(rows, name))
         groups = grouped(rows, lambda row: _text(row, self.key)).values()
         texts = {name: partial(_text, key=name) for name in free if name != self.key}
         others = [name for name in texts if varies(rows, texts[name])]
-        paired = [name for name in others if not any(varies(own, texts[name]) for own in groups)]
+        paired = [name for name in others if not any(varies(part, texts[name]) for part in groups)]
         self.keys = list(together) if self.key in together else [self.key, *paired]
         self.numeric = _is_numeric(rows, self.key) and self.key not in together
         self.label = f"{self.keys[0]} ({', '.join(self.keys[1:])})".removesuffix(" ()")
         self._places = {
-            tick: own[0].values[self.key] if self.numeric else index
-            for index, (tick, own) in enumerate(grouped(rows, self.tick).items())
+            tick: part[0].values[self.key] if self.numeric else index
+            for index, (tick, part) in enumerate(grouped(rows, self.tick).items())
         }
         least, most = min(self._places.values()), max(self._places.values())
         self.logarithmic = self.numeric and least > 0 and most / least >= _WIDE_RANGE
@@ -110,7 +110,7 @@ class CaseAxis:
 
 
 def _fitness(rows: Sequence[Row], key: str) -> tuple[int, bool, bool]:
-    """The key with most values wins. Of equals, a number that rises from case to case."""
+    """Rate a key for the axis: prefer more values, then numbers, then numbers in rising order."""
     values = list({_text(row, key): row.values[key] for row in rows}.values())
     numeric = _is_numeric(rows, key)
     return len(values), numeric, numeric and values == sorted(values)

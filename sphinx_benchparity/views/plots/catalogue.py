@@ -1,4 +1,4 @@
-"""The kinds of plot. To add one, list it in `PLOTS`, and draw any new shape in `render`."""
+"""List the kinds of plot. To add one, put it in `PLOTS`, and draw any new shape in `render`."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -23,9 +23,9 @@ from .panels import Colours, capped
 from .tradeoff import tradeoff
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
-_CLEAREST = 4  # The first colours, of which no two look alike. Later ones are taken only in need.
-_MOST_BOXED_CASES = 4  # By default. More get lines or bars.
-_WIDE_RANGE = 100  # From this factor between its ends, an axis of points is logarithmic by default.
+_CLEAREST = 4  # So many of the first colours look unalike. The rest are used only if needed.
+_MOST_BOXED_CASES = 4  # With more cases, the default plot has lines or bars.
+_WIDE_RANGE = 100  # Line and ratio plots whose values span this factor default to a log scale.
 _LOG_SCALE = "(log\N{NO-BREAK SPACE}scale)"
 
 
@@ -65,19 +65,19 @@ PLOTS = {
 
 
 def colours(declaration: Declaration) -> dict[str, int]:
-    """Give each variant's name one colour for the whole site. Names that meet differ in it."""
-    groups = [[each.name for each in bench.variants] for bench in declaration.benchmarks.values()]
+    """Give each variant name one colour for the whole site, distinct within each benchmark."""
+    groups = [[v.name for v in bench.variants] for bench in declaration.benchmarks.values()]
     chosen: dict[str, int] = {}
     for name in dict.fromkeys(name for group in groups for name in group):
         taken = {chosen.get(other) for group in groups if name in group for other in group}
         free = (colour for colour in range(COLOURS + len(taken)) if colour not in taken)
         uses = list(chosen.values())
-        chosen[name] = min(free, key=lambda each: (max(each, _CLEAREST - 1), uses.count(each)))
+        chosen[name] = min(free, key=lambda c: (max(c, _CLEAREST - 1), uses.count(c)))
     return chosen
 
 
 def check(view: View, report: Report) -> None:
-    """Raise for options that cannot apply, whether or not there is a result yet."""
+    """Raise `UserError` for plot options that cannot apply, even if there is no result yet."""
     plots, metrics = [PLOTS[kind] for kind in view.plots], report.query.metrics
     if view.x and plots and "bar" not in view.plots and not any(plot.keys for plot in plots):
         raise UserError("the option :x: needs the plot line, bar, sweep or heatmap. Add one.")
@@ -113,9 +113,9 @@ def charts(rows: Sequence[Row], view: View, colour: Colours) -> Iterator[Block]:
     if not view.plots:
         fitting = _fitting_kind(rows, view)
         has_tail = fitting == "box" or rows[0].benchmark.has_one_variant
-        for row_is_observed, own in grouped(rows, lambda row: bool(row.metric.observed)).items():
+        for row_is_observed, group in grouped(rows, lambda row: bool(row.metric.observed)).items():
             plot = PLOTS["tail" if row_is_observed and has_tail and not view.x else fitting]
-            drawn = [row for row in own if fitting != "box" or not row.metric.is_error]
+            drawn = [row for row in group if fitting != "box" or not row.metric.is_error]
             yield from _charts(plot, drawn, view, colour)
 
 
@@ -131,23 +131,23 @@ def _charts(plot: Plot, rows: Sequence[Row], view: View, colour: Colours) -> Ite
     is_tail = plot is PLOTS["tail"]
     groups = grouped(rows, lambda row: row.metric.observed if is_tail else row.metric.name)
     for described in [list(rows)] if plot.joins_metrics else groups.values():
-        own = described
-        if is_tail:  # All the statistics of one name share a plot, which is drawn from the fullest.
-            own = max(by_metric(own), key=lambda part: sum(row.measured for row in part))
-        if not (drawn := list(filter(plot.draws, own))):
+        plotted = described
+        if is_tail:  # One name's statistics share a plot. Draw the one with most measured rows.
+            plotted = max(by_metric(plotted), key=lambda part: sum(row.measured for row in part))
+        if not (drawn := list(filter(plot.draws, plotted))):
             continue
-        chart = plot.chart(own if plot.marks_gaps else drawn, colour, view)
+        chart = plot.chart(plotted if plot.marks_gaps else drawn, colour, view)
         if not chart.panels:
             continue
         axis = LevelAxis(drawn) if chart.reference is None else ChangeAxis(drawn)
-        titles = {row.benchmark.name: row.benchmark.title for row in own}
+        titles = {row.benchmark.name: row.benchmark.title for row in plotted}
         declared = [title for name, title in titles.items() if title != name and len(titles) == 1]
         note = unchecked_note(drawn)
-        said = _described(plot.title, described), chart.description, note and sentence(note)
+        texts = _described(plot.title, described), chart.description, note and sentence(note)
         chart = replace(
-            _scaled(chart, view, own[0]),
+            _scaled(chart, view, plotted[0]),
             title=view.title or "".join(declared),
-            description=" ".join(filter(None, said)),
+            description=" ".join(filter(None, texts)),
             benchmarks=list(titles),
             resolution=0 if plot.joins_metrics else axis.resolution,
         )
@@ -157,20 +157,20 @@ def _charts(plot: Plot, rows: Sequence[Row], view: View, colour: Colours) -> Ite
 def _described(kind: str, rows: Sequence[Row]) -> str:
     subjects = dict.fromkeys(row.metric.observed or row.metric.title for row in rows)
     titles = dict.fromkeys(row.benchmark.title for row in rows)
-    said = [f"{kind} of {listing(list(subjects))} in {listing(list(titles))}."]
-    for machine, own in grouped(rows, machine_of).items():
-        said += [f"On {machine}:"] * varies(rows, machine_of)
-        said += (plain(summary.answer(part, brief=True)) for part in summary.without_echoes(own))
-        said.append(summary.staleness(own))
-    return " ".join(filter(None, said))
+    texts = [f"{kind} of {listing(list(subjects))} in {listing(list(titles))}."]
+    for machine, group in grouped(rows, machine_of).items():
+        texts += [f"On {machine}:"] * varies(rows, machine_of)
+        texts += (plain(summary.answer(part, brief=True)) for part in summary.without_echoes(group))
+        texts.append(summary.staleness(group))
+    return " ".join(filter(None, texts))
 
 
 def _scaled(chart: Chart, view: View, row: Row) -> Chart:
     """Give the chart a log scale if that is asked for, or if its points span a wide range."""
-    series = [each for panel in chart.panels for each in panel.series]
-    values = [estimate.value for each in series for _, estimate in each.points]
-    values += [sample for each in series for sample in each.samples]
-    values += [each.x.value for each in series if isinstance(each, Point)]
+    series = [s for panel in chart.panels for s in panel.series]
+    values = [estimate.value for s in series for _, estimate in s.points]
+    values += [sample for s in series for sample in s.samples]
+    values += [s.x.value for s in series if isinstance(s, Point)]
     is_positive = chart.reference != 0 and min(values, default=1) > 0
     if view.scale == "log" and not is_positive:
         raise UserError(

@@ -1,4 +1,4 @@
-"""What a plot shows, as plain data for `render` to draw."""
+"""Describe what a plot shows, as plain data for `render` to draw."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,20 +9,20 @@ from ...analysis.intervals import Estimate
 @dataclass(frozen=True)
 class Series:
     label: str
-    name: str  # Of its variant, by which a site may choose its colour.
-    colour: int  # Otherwise it has the palette's colour of this number.
+    name: str  # The variant's name, by which a site may choose its colour.
+    colour: int  # An index into the palette, used if the site chooses no colour.
     points: Sequence[tuple[float, Estimate]] = ()  # Each at its position on the horizontal axis.
     caption: str = ""  # Its figure and its change, where it has a row of its own.
     samples: Sequence[float] = ()
     quartiles: tuple[float, float] | None = None  # In place of samples.
     budget: float | None = None
     notes: Sequence[tuple[float, str]] = ()  # By position: a value in words, or why there is none.
-    parts: Sequence["Series"] = ()  # That are stacked end to end.
+    parts: Sequence["Series"] = ()  # The pieces of a stacked bar.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Series):
-    """A variant in a trade-off. Its label stands beside it, and may have several lines."""
+    """Marks a variant in a trade-off plot. Its label stands beside it, and may have many lines."""
 
     x: Estimate
     y: Estimate
@@ -44,7 +44,7 @@ class Chart:
     panels: Sequence[Panel]
     reference: float | None = None  # Where "no change" lies, in a chart of changes.
     position_label: str = ""
-    logarithmic: bool = False  # The positions.
+    logarithmic: bool = False  # Whether the axis of positions is. See also `log_values`.
     title: str = ""
     description: str = ""  # The alternative text, which states the result.
     benchmarks: Sequence[str] = ()

@@ -1,4 +1,4 @@
-"""Plots of the figures themselves: their distributions and tails, and lines and bars."""
+"""Plot the variants' own figures, as distributions, percentiles, lines and bars."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -28,8 +28,8 @@ def distributions(kind: str, rows: list[Row], colour: Colours, _: View) -> Chart
         samples = [sample.value / axis.scale.size for sample in row.observations]
         return replace(_in_a_row(row, axis, colour), samples=samples, quartiles=stored)
 
-    shown = [Panel(name, list(map(series, own))) for name, own in panels(rows)]
-    if any(row.summary for row in rows):  # There is nothing to count, and no whisker to draw.
+    shown = [Panel(name, list(map(series, panel_rows))) for name, panel_rows in panels(rows)]
+    if any(row.summary for row in rows):  # Without samples, only a plain box can be drawn.
         return Chart("box", f"{axis.label}, from stored medians and quartiles", shown)
     return Chart(kind, axis.label, shown, from_zero=kind == "box")
 
@@ -39,21 +39,21 @@ def tails(rows: list[Row], colour: Colours, _: View) -> Chart:
     metric, curves = rows[0].metric, {id(row): percentiles(row) for row in rows}
     values = (estimate.value for curve in curves.values() for estimate in curve.values())
     scale = Scale.fitting(values, metric.unit, metric.shown_in).for_axis()
-    labels = {name: label(own) for name, own in by_variant(rows).items()}
+    labels = {name: label(variant_rows) for name, variant_rows in by_variant(rows).items()}
 
     def place(percent: float) -> float:
         """Put p90, p99 and p99.9 one step apart."""
         return -math.log10(100 - percent) if metric.better == "lower" else math.log10(percent)
 
     def series(row: Row) -> Series:
-        points = [(place(p), each.scaled(1 / scale.size)) for p, each in curves[id(row)].items()]
+        points = [(place(p), value.scaled(1 / scale.size)) for p, value in curves[id(row)].items()]
         name = row.variant.name
         return Series(labels[name], name, colour[name], points)
 
-    drawn = sorted({percent for own in curves.values() for percent in own})
+    drawn = sorted({percent for curve in curves.values() for percent in curve})
     named = (p for p in drawn if max(p, round(100 - p, 3)) in _TICKS or p in (drawn[0], drawn[-1]))
     ticks = [(place(percent), f"p{percent:g}") for percent in named]
-    shown = [Panel(name, list(map(series, own)), ticks) for name, own in panels(rows)]
+    shown = [Panel(name, list(map(series, panel_rows)), ticks) for name, panel_rows in panels(rows)]
     title = scale.titled(capitalized(metric.observed.replace("_", " ")))
     return Chart("line", f"{title}, {metric.better} is better", shown, None, "Percentile")
 
@@ -61,24 +61,24 @@ def tails(rows: list[Row], colour: Colours, _: View) -> Chart:
 def lines(rows: list[Row], colour: Colours, view: View) -> Chart:
     axis, cases = LevelAxis(rows), CaseAxis(rows, view.x)
     shown = [
-        Panel(name, _along(own, cases.place, rows, axis, colour), cases.ticks())
-        for name, own in panels(rows, cases.panel)
+        Panel(name, _along(panel_rows, cases.place, rows, axis, colour), cases.ticks())
+        for name, panel_rows in panels(rows, cases.panel)
     ]
     return Chart("line", axis.label, shown, None, cases.label, cases.logarithmic)
 
 
 def bars(rows: list[Row], colour: Colours, view: View) -> Chart:
-    """Lay a bar for each variant, or stand a group of bars on each case of a sweep."""
+    """Plot a horizontal bar for each variant, or a group of columns for each case of a sweep."""
     axis, shown = LevelAxis(rows), []
     if not view.x and not varies(rows, case_of):
-        shown = [Panel(t, [_in_a_row(r, axis, colour) for r in own]) for t, own in panels(rows)]
+        shown = [Panel(t, [_in_a_row(r, axis, colour) for r in group]) for t, group in panels(rows)]
         return Chart("bar", axis.label, shown)
     cases, most = CaseAxis(rows, view.x), max(1, _MOST_BARS // len(by_variant(rows)))
-    for name, own in panels(rows, cases.panel):
-        groups = list(grouped(sorted(own, key=cases.place), cases.tick).items())
+    for name, group in panels(rows, cases.panel):
+        groups = list(grouped(sorted(group, key=cases.place), cases.tick).items())
         for start in range(0, len(groups), most):
             places = {id(r): n for n, (_, group) in enumerate(groups[start:][:most]) for r in group}
-            part = [row for row in own if id(row) in places]
+            part = [row for row in group if id(row) in places]
             series = _along(part, lambda row: places[id(row)], rows, axis, colour)  # noqa: B023
             ticks = [(n, tick) for n, (tick, _) in enumerate(groups[start:][:most])]
             shown.append(Panel(name, series, ticks))
@@ -86,8 +86,8 @@ def bars(rows: list[Row], colour: Colours, view: View) -> Chart:
 
 
 def stacked(rows: list[Row], colour: Colours, view: View) -> Chart:
-    """Lay each variant's metrics end to end, and label it with their total."""
-    sums = [(title, by_variant(own), totals(own)) for title, own in panels(rows)]
+    """Stack each variant's metrics in one bar, and label the bar with their total."""
+    sums = [(title, by_variant(group), totals(group)) for title, group in panels(rows)]
     scale = scale_of([row for *_, found in sums for row in found.values()] or rows)
 
     def series(parts: Sequence[Row], total: Row | None) -> Series:
@@ -106,7 +106,7 @@ def stacked(rows: list[Row], colour: Colours, view: View) -> Chart:
         ranked = sorted(found, key=lambda name: best_first(found[name]))
         names = dict.fromkeys([*ranked, *variants]) if view.best_first else variants
         shown.append(Panel(title, [series(variants[name], found.get(name)) for name in names]))
-    subject = capitalized(listing([own[0].metric.title for own in by_metric(rows)]))
+    subject = capitalized(listing([group[0].metric.title for group in by_metric(rows)]))
     better = rows[0].metric.better
     return Chart("stacked", f"{scale.for_axis().titled(subject)}, {better} is better", shown)
 
@@ -119,19 +119,19 @@ def _in_a_row(row: Row, axis: LevelAxis, colour: Colours) -> Series:
 def _along(
     rows: Sequence[Row],
     place: Callable[[Row], float],
-    every: Sequence[Row],
+    all_rows: Sequence[Row],
     axis: LevelAxis,
     colour: Colours,
 ) -> list[Series]:
-    """Make each variant's series in one panel. Its label counts the flaws of `every` panel."""
-    made = []
-    for name, own in by_variant(rows).items():
-        own.sort(key=place)
-        points = [(place(row), axis.estimate(row)) for row in own if row.level]
-        notes = [(place(row), _note(row, axis.scale)) for row in own]
-        text = label([row for row in every if row.variant.name == name])
-        made.append(Series(text, name, colour[name], points, notes=notes))
-    return made
+    """Make each variant's series in one panel. Its label counts the flaws in `all_rows`."""
+    series = []
+    for name, variant_rows in by_variant(rows).items():
+        variant_rows.sort(key=place)
+        points = [(place(row), axis.estimate(row)) for row in variant_rows if row.level]
+        notes = [(place(row), _note(row, axis.scale)) for row in variant_rows]
+        text = label([row for row in all_rows if row.variant.name == name])
+        series.append(Series(text, name, colour[name], points, notes=notes))
+    return series
 
 
 def _note(row: Row, scale: Scale) -> str:

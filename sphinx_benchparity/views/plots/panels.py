@@ -1,4 +1,4 @@
-"""What all plots share. A plot may be copied without its notices, so it marks its own flaws."""
+"""Make the panels and labels of all plots. Labels mark flaws, as a plot may be copied alone."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -20,15 +20,14 @@ _SERIOUS = ("in doubt", "outputs differ", "failed", "OOM")
 def panels(
     rows: Sequence[Row], case: Callable[[Row], str] = case_of
 ) -> Iterator[tuple[str, list[Row]]]:
-    """Yield each panel's title and rows."""
     several = varies(rows, machine_of)
-    for (machine, text), own in grouped(rows, lambda row: (machine_of(row), case(row))).items():
-        stale = max(row.staleness for row in own)
-        yield joined(machine if several else "", text, stale), own
+    for (machine, text), panel in grouped(rows, lambda row: (machine_of(row), case(row))).items():
+        stale = max(row.staleness for row in panel)
+        yield joined(machine if several else "", text, stale), panel
 
 
 def capped(chart: Chart) -> Iterator[Block]:
-    """Yield a chart's first panels. The time to draw them grows faster than their number."""
+    """Yield the chart with at most `MOST_PANELS` panels, as drawing time grows superlinearly."""
     yield replace(chart, panels=chart.panels[:MOST_PANELS])
     if len(chart.panels) > MOST_PANELS:
         note = f"This plot shows the first {MOST_PANELS} of {len(chart.panels)} panels."
@@ -46,7 +45,7 @@ def flaw(row: Row) -> str:
 
 
 def label(rows: Sequence[Row]) -> str:
-    """Name one variant, with its flaws."""
+    """Return the label of the rows' one variant, with its flaws in brackets."""
     flaws = [flaw(row) for row in rows]
     marks = [
         mark if flaws.count(mark) == len(rows) else f"{mark} in {flaws.count(mark)} of {len(rows)}"

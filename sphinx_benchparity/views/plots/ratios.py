@@ -1,4 +1,4 @@
-"""Plots of changes from the baseline."""
+"""Plot changes from the baseline."""
 
 import math
 from collections.abc import Sequence
@@ -21,16 +21,16 @@ _STRONGEST_AT_LEAST = math.log(2)  # So that a heatmap of small changes stays pa
 
 def intervals(rows: list[Row], colour: Colours, _: View) -> Chart:
     """Plot each change with its interval and its budget, for any number of benchmarks."""
-    scales = {own[0].place: scale_of(own) for own in by_place(rows)}
+    scales = {case_rows[0].place: scale_of(case_rows) for case_rows in by_place(rows)}
     rows = [row for row in rows if not row.is_baseline]
     axis, places, variants = ChangeAxis(rows), Places(rows), by_variant(rows)
-    if len({colour[name] for name in variants}) < len(variants):  # They meet only in this plot.
+    if len({colour[name] for name in variants}) < len(variants):  # Colours clash across benchmarks.
         colour = {name: index for index, name in enumerate(variants)}
     has_panels = len(places) == 1 or (len(variants) > 1 and len(places) <= MOST_PANELS)
 
     def series(row: Row) -> Series:
         name, text = row.variant.name, label([row])
-        if not has_panels:  # A lone rival is named in the title.
+        if not has_panels:  # If only one variant is compared, the title names it.
             marks = [text] if len(variants) > 1 else [flaw(row), error_note([row])]
             text = joined(places.name(row), *marks, row.staleness)
         points = [(0.0, axis.estimate(row))] if row.comparison else []
@@ -38,33 +38,33 @@ def intervals(rows: list[Row], colour: Colours, _: View) -> Chart:
         return Series(text, name, colour[name], points, words, budget=axis.budget(row))
 
     if has_panels:
-        groups = [(joined(places.name(own[0]), own[0].staleness), own) for own in by_place(rows)]
+        groups = [(joined(places.name(g[0]), g[0].staleness), g) for g in by_place(rows)]
     else:
         title = rows[0].variant.label if len(variants) == 1 else ""
         groups = [(title, rows[start:][:_MOST_ROWS]) for start in range(0, len(rows), _MOST_ROWS)]
-    shown = [Panel(title, list(map(series, own))) for title, own in groups]
+    shown = [Panel(title, list(map(series, group))) for title, group in groups]
     return Chart("ratio", axis.label, shown, axis.reference)
 
 
 def sweep(rows: list[Row], colour: Colours, view: View) -> Chart:
     axis, cases = ChangeAxis(rows), CaseAxis(rows, view.x)
-    labels = {name: label(own) for name, own in by_variant(rows).items()}
+    labels = {name: label(group) for name, group in by_variant(rows).items()}
 
-    def series(name: str, own: list[Row]) -> Series:
-        points = [(cases.place(row), axis.estimate(row)) for row in sorted(own, key=cases.place)]
-        budgets = {axis.budget(row) for row in own}
+    def series(name: str, group: list[Row]) -> Series:
+        points = [(cases.place(row), axis.estimate(row)) for row in sorted(group, key=cases.place)]
+        budgets = {axis.budget(row) for row in group}
         budget = budgets.pop() if len(budgets) == 1 else None
         return Series(labels[name], name, colour[name], points, budget=budget)
 
     shown = [
-        Panel(title, [series(*each) for each in by_variant(own).items()], cases.ticks())
-        for title, own in panels(rows, cases.panel)
+        Panel(title, [series(*item) for item in by_variant(group).items()], cases.ticks())
+        for title, group in panels(rows, cases.panel)
     ]
     return Chart("line", axis.label, shown, axis.reference, cases.label, cases.logarithmic)
 
 
 def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
-    """Word the change in each cell of two swept keys. Its value is a shade, from -1 to 1."""
+    """Plot the change over two swept keys. Each cell has a text, and a shade from -1 to 1."""
     rows = [row for row in rows if not row.is_baseline]
     paired = [*(rows[0].benchmark.paired or [{}])[0]]  # The keys of the declared `cases`.
     together = paired if len(paired) < len(rows[0].values) else []
@@ -73,17 +73,17 @@ def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
     columns = {tick: index for index, (_, tick) in enumerate(across.ticks())}
     strongest = max(_STRONGEST_AT_LEAST, *map(abs, map(_gain, rows)))
 
-    def series(own: Sequence[Row]) -> Series:
-        cells = [(columns[across.tick(row)], row) for row in own]
+    def series(line: Sequence[Row]) -> Series:
+        cells = [(columns[across.tick(row)], row) for row in line]
         points = [(place, Estimate(_gain(row) / strongest)) for place, row in cells]
         notes = [(place, _cell(row)) for place, row in cells]
-        return Series(down.tick(own[0]).replace("\n", " "), "", 0, points, notes=notes)
+        return Series(down.tick(line[0]).replace("\n", " "), "", 0, points, notes=notes)
 
     shown = []
     for of_variant in by_variant(rows).values():
-        for title, own in panels(of_variant, lambda row: across.panel(row, besides=down.keys)):
-            lines = grouped(sorted(own, key=down.place), down.tick).values()
-            title = joined(f"{label(own)} against {own[0].benchmark.baseline.label}", title)
+        for title, panel in panels(of_variant, lambda row: across.panel(row, besides=down.keys)):
+            lines = grouped(sorted(panel, key=down.place), down.tick).values()
+            title = joined(f"{label(panel)} against {panel[0].benchmark.baseline.label}", title)
             ticks = [(float(place), tick) for tick, place in columns.items()]
             shown.append(Panel(title, list(map(series, lines)), ticks))
     subject = f"{capitalized(rows[0].metric.title)}, by {across.label}"
@@ -91,7 +91,7 @@ def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
 
 
 def _cell(row: Row) -> str:
-    """Word a cell in full, and on two more lines in the forms for less room and for none."""
+    """Return three forms of a cell's text, one to a line: in full, short, and minimal."""
     if flaw(row) or not row.comparison:
         return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
     words, rises = worded(row), row.change != "lower"
@@ -100,7 +100,7 @@ def _cell(row: Row) -> str:
 
 
 def _gain(row: Row) -> float:
-    """Return the logarithm of a clear speed-up or loss. A doubtful one gets no shade."""
+    """Return the log of a clear gain (positive) or loss (negative). One in doubt gives 0."""
     if not row.comparison or row.doubts or not (words := worded(row)).is_change:
         return 0
     size = abs(math.log(row.ratio.value)) if row.ratio else _STRONGEST_AT_LEAST

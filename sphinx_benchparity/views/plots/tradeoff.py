@@ -1,4 +1,4 @@
-"""The plot of one metric against another, like speed against quality."""
+"""Plot one metric against another, like speed against quality."""
 
 from collections.abc import Sequence
 
@@ -24,23 +24,23 @@ def tradeoff(rows: Sequence[Row], colour: Colours, _: View) -> Chart:
         right, high = axes[0].estimate(x), axes[1].estimate(y)
         return Point(text, name, colour[name], x=right, y=high, is_best=name in best)
 
-    shown, said = [], []
-    for title, own in panels(rows):
-        pairs = [(x, y) for x, y in by_variant(own).values()]
+    shown, sentences = [], []
+    for title, panel_rows in panels(rows):
+        pairs = [(x, y) for x, y in by_variant(panel_rows).values()]
         lacking = listing([x.variant.label for x, y in pairs if not (x.level and y.level)])
         if pairs := [(x, y) for x, y in pairs if x.level and y.level]:
             best = best_tradeoffs(pairs)
             heading = joined(title, lacking and f"no valid figures for {lacking}")
             shown.append(Panel(heading, [point(x, y, best) for x, y in pairs]))
             labels = listing([x.variant.label for x, _ in pairs if x.variant.name in best])
-            said += [f"Best trade-offs{title and f' at {title}'}: {labels}."] * bool(labels)
+            sentences += [f"Best trade-offs{title and f' at {title}'}: {labels}."] * bool(labels)
     metric = up[0].metric
     return Chart(
         "tradeoff",
         axes[1].label,
         shown,
         position_label=axes[0].label,
-        description=" ".join(said),
+        description=" ".join(sentences),
         from_zero=metric.built_in or metric.is_speed,
         is_share=metric.unit == "%" and all((row.typical or 0) <= 100 for row in up),
     )

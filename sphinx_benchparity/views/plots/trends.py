@@ -1,4 +1,4 @@
-"""Each machine's result over its records. It is a trend, with no verdict."""
+"""Plot each machine's results over its records, as a trend with no verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,25 +20,25 @@ def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
     benchmark = report.statuses[0].benchmark
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
-    courses = report.history[benchmark.name]
-    events: dict[tuple[str, str], int] = {}  # Numbered, and the same for all cases of a refresh.
+    by_place = report.history[benchmark.name]
+    events: dict[tuple[str, str], int] = {}  # Numbers the changes. A refresh's cases share one.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
-    for (machine, case), entries in courses.items():
+    for (machine, case), entries in by_place.items():
         for at, change in changes_along(entries):
             event = machine, f"{entries[at].created:%Y-%m-%d}: {change}"
             marks[machine, case].append((at - 0.5, str(events.setdefault(event, len(events) + 1))))
-    past = [row for entries in courses.values() for entry in entries for row in entry.rows]
+    past = [row for entries in by_place.values() for entry in entries for row in entry.rows]
     for of_metric in by_metric(past):
         axis = LevelAxis(of_metric) if benchmark.has_one_variant else ChangeAxis(of_metric)
-        panels, told = [], []
-        for place, own in grouped(of_metric, lambda r: (machine_of(r), case_of(r))).items():
-            lines = _series(courses[place], own, axis, colour)
-            ticks = [(n, f"{each.created:%Y-%m-%d}") for n, each in enumerate(courses[place])]
+        panels, texts = [], []
+        for place, panel_rows in grouped(of_metric, lambda r: (machine_of(r), case_of(r))).items():
+            lines = _series(by_place[place], panel_rows, axis, colour)
+            ticks = [(n, f"{entry.created:%Y-%m-%d}") for n, entry in enumerate(by_place[place])]
             panels.append(Panel(joined(*place), lines, ticks, marks[place]))
             if len(panels) <= MOST_PANELS:
-                told += [_course(joined(*place), line) for line in lines]
+                texts += [_trend_text(joined(*place), line) for line in lines]
         description = f"History of {of_metric[0].metric.title} in {benchmark.title}."
-        description = " ".join([description, f"{axis.label}:", *told])
+        description = " ".join([description, f"{axis.label}:", *texts])
         chart = Chart("line", axis.label, panels, axis.reference, "Record", title=title)
         yield from capped(replace(chart, description=description, benchmarks=[benchmark.name]))
     if notes := [[f"Mark {n} on {machine}, {what}."] for (machine, what), n in events.items()]:
@@ -50,23 +50,23 @@ def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
 def _series(
     entries: list[Entry], rows: list[Row], axis: ChangeAxis | LevelAxis, colour: Colours
 ) -> list[Series]:
-    """A line ends where the declared job changes."""
+    """Make each variant's line, broken wherever the declared job changes."""
     position = {id(row): index for index, entry in enumerate(entries) for row in entry.rows}
     lines = []
-    for name, own in by_variant(rows).items():
+    for name, variant_rows in by_variant(rows).items():
         stretches: list[list[tuple[float, Estimate]]] = []
         previous = None
-        for row in own:
+        for row in variant_rows:
             entry = entries[position[id(row)]]
             if not previous or changed_keys(previous, entry, name):
                 stretches.append([])
             stretches[-1].append((position[id(row)], axis.estimate(row)))
             previous = entry
-        lines += [Series(label(own), name, colour[name], points) for points in stretches]
+        lines += [Series(label(variant_rows), name, colour[name], points) for points in stretches]
     return lines
 
 
-def _course(title: str, line: Series) -> str:
+def _trend_text(title: str, line: Series) -> str:
     first, last = line.points[0][1].value, line.points[-1][1].value
     course = f"went from {first:.3g} to {last:.3g}" if len(line.points) > 1 else f"was {first:.3g}"
     return f"{line.label} on {title} {course}."

@@ -1,1 +1,1 @@
-"""Tables of results: long, wide, a scorecard of several benchmarks, and scaling over ranks."""
+"""Build tables of results: long, wide, a scorecard of benchmarks, and scaling over ranks."""

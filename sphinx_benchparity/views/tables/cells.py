@@ -1,4 +1,4 @@
-"""The cells that all tables share."""
+"""Format the cells that all tables share."""
 
 import itertools
 from collections.abc import Sequence
@@ -23,12 +23,12 @@ def has_figure(row: Row) -> bool:
 
 
 def scale_of(rows: Sequence[Row]) -> Scale:
-    """Choose one metric's unit and digits, so that variants which clearly differ look so."""
+    """Choose one metric's unit and digits, so that clearly different variants print differently."""
     known, metric = [row for row in rows if row.typical is not None], rows[0].metric
     sizes = [row.typical or 0 for row in known if not row.is_too_small]
     scale, pairs = Scale.fitting(sizes, metric.unit, metric.shown_in), []
-    for own in grouped(known, lambda row: (row.place, scale.number(row.typical or 0))).values():
-        differing = (pair for pair in itertools.combinations(own, 2) if _clearly_differ(*pair))
+    for alike in grouped(known, lambda row: (row.place, scale.number(row.typical or 0))).values():
+        differing = (pair for pair in itertools.combinations(alike, 2) if _clearly_differ(*pair))
         pairs += [(a.typical or 0, b.typical or 0) for a, b in differing]
     return scale.telling_apart(pairs)
 
@@ -45,7 +45,7 @@ def figure_text(row: Row, scale: Scale) -> Text:
         return ["OOM"] if row.out_of_memory else []
     if row.is_too_small:
         return ["about 0"]
-    # With no other variant, there is no change to carry an interval.
+    # A lone variant has no change column, so its figure shows the interval.
     ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
     return with_interval(scale.number(row.typical), ends)
 
@@ -84,7 +84,7 @@ def verdict_text(row: Row) -> Styled | None:
         return None
     style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
     fixed = {"inconclusive": "inconclusive", "invalid": "outputs differ"}
-    return Styled(fixed.get(row.verdict) or f"{wording.standing(row)} budget", style)
+    return Styled(fixed.get(row.verdict) or f"{wording.budget_status(row)} budget", style)
 
 
 def status_text(row: Row, with_verdict: bool = True) -> Text:

@@ -1,4 +1,4 @@
-"""The table of how a job scales over ranks."""
+"""Build the table of how a job scales over ranks."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,4 +1,4 @@
-"""Tables with a row for each case and variant: one for each metric, or one wide one for all."""
+"""Build tables with a row for each case and variant: one per metric, or a wide one for all."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -16,16 +16,16 @@ Cells = tuple[Column, list[Text]]
 
 
 def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
-    """A wide table is for one machine, since a GPU's units and metrics are not a CPU's."""
+    """Yield a table per metric, or a wide one per machine, as GPUs and CPUs differ in metrics."""
     recorded, is_wide = [row for row in rows if row.result.data], view.layout == "wide"
-    for own in grouped(recorded, machine_of).values() if is_wide else by_metric(recorded):
+    for table_rows in grouped(recorded, machine_of).values() if is_wide else by_metric(recorded):
         if is_wide and varies(recorded, machine_of):
-            yield Paragraph([strong(f"On {own[0].machine}")])
-        known = {row.metric.name for row in own if cells.has_figure(row)}
-        shown = [row for row in own if row.metric.name in known]
-        if shown[1:] or (shown and "summary" not in view.parts):  # Or the summary has its figure.
+            yield Paragraph([strong(f"On {table_rows[0].machine}")])
+        known = {row.metric.name for row in table_rows if cells.has_figure(row)}
+        shown = [row for row in table_rows if row.metric.name in known]
+        if shown[1:] or (shown and "summary" not in view.parts):  # The summary gives a lone figure.
             yield table(shown, view)
-        for absent in by_metric(row for row in own if row.metric.name not in known):
+        for absent in by_metric(row for row in table_rows if row.metric.name not in known):
             if "summary" not in view.parts and (why := summary.unmeasured(absent)):
                 yield Paragraph([why], small=True)
 
@@ -33,11 +33,11 @@ def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
 def table(rows: Sequence[Row], view: View) -> Table:
     lines = list(grouped(rows, lambda row: (row.place, row.variant.name)).values())
     columns = list(_names([line[0] for line in lines]))
-    changing = {own[0].metric.name for own in summary.without_echoes(rows)}
-    for own in by_metric(rows):
-        metric = own[0].metric
+    changing = {group[0].metric.name for group in summary.without_echoes(rows)}
+    for group in by_metric(rows):
+        metric = group[0].metric
         found = [next((r for r in line if r.metric.name == metric.name), None) for line in lines]
-        for column, cell in _figures(own, view, metric.name in changing and not metric.is_error):
+        for column, cell in _figures(group, view, metric.name in changing and not metric.is_error):
             columns.append((column, [cell(row) if row else [] for row in found]))
     has_verdicts = view.has_verdicts and any(row.as_declared.verdict for row in rows)
     notes = [_status(line, view) for line in lines]
@@ -46,7 +46,7 @@ def table(rows: Sequence[Row], view: View) -> Table:
 
 def _names(rows: Sequence[Row]) -> Iterator[Cells]:
     """Yield the columns that name the rows. A case is named in its first row only."""
-    firsts = {id(own[0]) for own in by_place(rows)}
+    firsts = {id(case_rows[0]) for case_rows in by_place(rows)}
     titles = titles_of(row.benchmark for row in rows)
 
     def column(title: str, text: Callable[[Row], str]) -> Cells:
@@ -88,14 +88,14 @@ def _figures(
 
 
 def _status(rows: Sequence[Row], view: View) -> Text:
-    """Give a status once if it holds for every metric, and otherwise for each by name."""
+    """Give the rows' status once if all their metrics share it, or else for each metric by name."""
     texts = {
         row.metric.title: tuple(cells.status_text(replace(row, errors=None), view.has_verdicts))
         for row in rows
     }
-    said: list[Text] = [[muted(f"{title}: "), *text] for title, text in texts.items() if text]
+    parts: list[Text] = [[muted(f"{title}: "), *text] for title, text in texts.items() if text]
     if len(set(texts.values())) == 1:
-        said = [next(iter(texts.values()))]
+        parts = [next(iter(texts.values()))]
     if not any(row.metric.is_error and row.measured for row in rows):  # No column shows it.
-        said.append([error_note(rows)])
-    return separated("; ", said)
+        parts.append([error_note(rows)])
+    return separated("; ", parts)

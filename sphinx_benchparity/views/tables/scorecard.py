@@ -1,4 +1,4 @@
-"""A matrix or a scorecard: cases or benchmarks down, and variants across."""
+"""Build a matrix or a scorecard, with cases or benchmarks down, and variants across."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,16 +18,16 @@ from . import cells, long
 def scorecards(rows: Sequence[Row], view: View, with_titles: bool) -> Iterator[Block]:
     """Yield the tables of each group of benchmarks. With no titles, rows are named by case."""
     groups = grouped(rows, lambda row: row.benchmark.group)
-    for group, own in groups.items():
+    for group, group_rows in groups.items():
         yield from [Heading(group or "Others")] if len(groups) > 1 else []
-        for of_metric in by_metric(row for row in own if not row.benchmark.has_one_variant):
+        for of_metric in by_metric(row for row in group_rows if not row.benchmark.has_one_variant):
             has_one_reason = not varies(of_metric, lambda row: row.reason)
             is_empty = has_one_reason and not any(map(cells.has_figure, of_metric))
             if not is_empty or not (why := summary.unmeasured(of_metric)):
                 yield _table(of_metric, view, with_titles)
             elif "summary" not in view.parts:
                 yield Paragraph([why], small=True)
-        if alone := [row for row in own if row.benchmark.has_one_variant]:
+        if alone := [row for row in group_rows if row.benchmark.has_one_variant]:
             yield long.table(alone, view)
 
 
@@ -35,7 +35,7 @@ def _table(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
     titles, variants = titles_of(row.benchmark for row in rows), by_variant(rows)
     has_machines = varies((row for row in rows if row.machine), machine_of)
     baselines = {row.benchmark.baseline.name for row in rows}
-    shared = baselines if len(baselines) == 1 else set()  # Then its column's title says so.
+    shared = baselines if len(baselines) == 1 else set()  # A shared one is marked in its title.
     body: list[list[Text]] = []
     for line in lines_of(rows):
         row = next(iter(line.values()))
@@ -50,7 +50,7 @@ def _table(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
             share = f" of {len(complete)} of {len(due)} rows" * (len(complete) < len(due))
             label = strong(f"Geometric mean{share}{f' on {machine}' * has_machines}")
             body.append([[label], *(_mean(complete, name) for name in variants)])
-    labels = (own[0].variant.label + " (baseline)" * (n in shared) for n, own in variants.items())
+    labels = (part[0].variant.label + " (baseline)" * (n in shared) for n, part in variants.items())
     columns = (Column(label, numeric=True) for label in labels)
     return Table([Column(capitalized(rows[0].metric.title)), *columns], body)
 
