@@ -28,7 +28,7 @@ KINDS = {
     "tradeoff": scatter.tradeoff,
 }
 _IN_ROWS = ("box", "ratio", "bar", "stacked")
-_UPRIGHT = ("line", "columns", "tradeoff")  # Their values run up. Those of the others run across.
+_UPRIGHT = ("line", "columns", "tradeoff")  # Their value axis is vertical.
 _WIDE, _NARROW = 6.4, 4.1  # Inches. On a screen of 400 px, a narrow figure's text has over 11 px.
 _UNBROKEN = "\N{NO-BREAK SPACE}is\N{NO-BREAK SPACE}better"
 _SHARED_WITHIN = 10  # Panels whose values are further apart than this factor keep their own scales.
@@ -36,7 +36,7 @@ _SHARED_WITHIN = 10  # Panels whose values are further apart than this factor ke
 
 class _Figure(Figure):
     def _repr_png_(self) -> bytes:
-        """Show the figure in a notebook, which knows figures only once pyplot is imported."""
+        """Show the figure in a notebook, which would otherwise need pyplot to be imported."""
         content = io.BytesIO()
         self.savefig(content, format="png")
         return content.getvalue()
@@ -82,12 +82,12 @@ def draw(chart: Chart, is_narrow: bool = False, colours: Mapping[str, str] | Non
 
 
 def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
-    """Start amounts at zero, and give the panels one range unless that would hide some."""
+    """Start amounts at zero, and give the panels one range unless that would flatten some."""
     ranges = {}
     for axes in cells:
         low, high = axes.get_ylim() if upright else axes.get_xlim()
         least = axes.dataLim.y0 if upright else axes.dataLim.x0
-        if not math.isfinite(least):  # It has no value.
+        if not math.isfinite(least):  # The panel has no values.
             continue
         if chart.log_values and chart.kind in ("bar", "columns"):  # Every bar must have a length.
             values = (v.value for p in chart.panels for s in p.series for _, v in s.points)
@@ -134,14 +134,14 @@ def _height(panel: Panel, frame: Frame) -> float:
 
 def _legend(frame: Frame) -> dict[str, Artist]:
     kind = frame.chart.kind
-    every = [series for panel in frame.chart.panels for series in panel.series]
+    all_series = [series for panel in frame.chart.panels for series in panel.series]
     entries: dict[str, Artist] = {}
-    for series in [part for whole in every for part in whole.parts] or every:
+    for series in [part for whole in all_series for part in whole.parts] or all_series:
         if kind == "line":
             entries[series.label] = Line2D([], [], **shapes.stroke(series, frame))
         elif kind in ("histogram", "columns", "stacked"):
             entries[series.label] = Patch(**shapes.filling(series, frame))
-    if any(series.budget is not None for series in every):
+    if any(series.budget is not None for series in all_series):
         entries["Budget"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
     if kind == "tradeoff":
         entries["Filled: a best trade-off"] = Line2D([], [], ls="", marker="o", c=INK)

@@ -1,4 +1,4 @@
-"""Rows and samples as JSON and CSV, in seconds and bytes."""
+"""Export rows and samples as JSON and CSV, in seconds and bytes."""
 
 import csv
 import io
@@ -47,7 +47,7 @@ def downloads(rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
 
 def samples_csv(rows: Sequence[Row]) -> str:
     lines = [_csv([_SAMPLE_COLUMNS])]
-    for row in rows:  # What is the same for all its samples is quoted once, since they may be many.
+    for row in rows:  # Quote the shared columns once per row, as there may be many samples.
         place = row.benchmark.name, row.machine, case_text(row.values)
         what = row.variant.name, row.variant.label, row.metric.name, row.metric.unit
         before = _csv([(*place, *what)]).removesuffix("\n")
@@ -59,30 +59,30 @@ def samples_csv(rows: Sequence[Row]) -> str:
 def explanations_json(explained: Sequence[Explanation]) -> str:
     rows: list[dict[str, Any]] = [
         {
-            "variant": each.row.variant.name,
+            "variant": explanation.row.variant.name,
             "function": function,
             "difference": difference,
-            "share": difference / each.extra if each.extra else None,
-            "machine": each.row.machine,
-            "case": each.row.values,
-            "state": each.row.state,
-            "caller": each.caller(function) or None,
+            "share": difference / explanation.extra if explanation.extra else None,
+            "machine": explanation.row.machine,
+            "case": explanation.row.values,
+            "state": explanation.row.state,
+            "caller": explanation.caller(function) or None,
         }
-        for each in explained
-        for function, difference in each.functions().items()
+        for explanation in explained
+        for function, difference in explanation.functions().items()
     ]
     rows.sort(key=lambda row: -row["difference"])
     return json.dumps({"schema": 1, "rows": rows}, indent=2) + "\n"
 
 
 def sample_fields(row: Row) -> Iterator[dict[str, Any]]:
-    """A swept key that has the name of a field, like `block`, becomes `case_block`."""
+    """Yield a flat dict per sample. A swept key named like a field gets the prefix `case_`."""
     who = {"benchmark": row.benchmark.name, "machine": row.machine, "variant": row.variant.name}
     taken = {*who, "block", "round", "metric", "value"}
     case = {f"case_{key}" if key in taken else key: value for key, value in _case(row).items()}
-    for each in row.observations:
-        own = {"block": each.block, "round": each.round, "metric": row.metric.name}
-        yield who | own | {"value": each.value} | case
+    for sample in row.observations:
+        fields = {"block": sample.block, "round": sample.round, "metric": row.metric.name}
+        yield who | fields | {"value": sample.value} | case
 
 
 def row_fields(row: Row) -> dict[str, Any]:
@@ -129,7 +129,7 @@ def _csv(lines: Iterable[Sequence[object]]) -> str:
 
 
 def _inert(cell: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
+    """Escape text that starts like a formula, which a spreadsheet would otherwise run."""
     if not isinstance(cell, str):
         return cell
     cell = cell.replace("\r", " ")

@@ -1,4 +1,4 @@
-"""Blocks as one HTML file, which needs no other file and no script."""
+"""Render blocks as one HTML file, which needs no other file and no script."""
 
 import base64
 import re
@@ -47,7 +47,7 @@ def render(title: str, blocks: Sequence[Block]) -> str:
 
 
 def fragment(blocks: Iterable[Block]) -> str:
-    """For a notebook, whose page may hold several. So each plot's ids are its own."""
+    """Render blocks for a notebook. Plots get random ids, as a page may hold several fragments."""
     body = _blocks(blocks, count(uuid.uuid4().int % 2**40))
     return _CONTROLS.sub(" ", f"<style>{_style()}</style>{_tag('div', body, _CLASSES)}")
 
@@ -104,7 +104,7 @@ def _table(table: Table) -> str:
 
     def row(tag: str, cells: Sequence[Text]) -> str:
         pairs = zip(cells, classes, strict=True)
-        return _tag("tr", "".join(_tag(tag, _tag("p", _text(cell)), own) for cell, own in pairs))
+        return _tag("tr", "".join(_tag(tag, _tag("p", _text(cell)), css) for cell, css in pairs))
 
     head = _tag("thead", row("th", [[column.title] for column in table.columns]))
     body = _tag("tbody", "\n".join(row("td", cells) for cells in table.rows))

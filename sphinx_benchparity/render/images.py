@@ -1,4 +1,4 @@
-"""Charts drawn with matplotlib, to the same bytes every time."""
+"""Draw charts with matplotlib, giving the same bytes every time."""
 
 import io
 import re
@@ -52,7 +52,7 @@ _FONT_SHORTHAND = re.compile(r"font: (?:(?P<weight>\d+) )?(?P<size>[\d.]+px) [^;
 
 
 class Theme(NamedTuple):
-    """What a site changes in every plot."""
+    """Holds what a site changes in every plot."""
 
     colours: Mapping[str, str] = {}  # By a variant's name.
     rcparams: Mapping[str, Any] = {}
@@ -124,7 +124,7 @@ def inline_svg(chart: Chart, prefix: str, theme: Theme = _PLAIN, is_narrow: bool
 
 
 def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
-    """An image cannot see the page's colours, so it brings its own, which are GitHub's."""
+    """Return an SVG file in GitHub's colours, since an image cannot inherit those of its page."""
     ink, paper = ("#1f2328", "#ffffff") if scheme == "light" else ("#f0f6fc", "#0d1117")
     look = f"color: {ink}; background: {paper}; font-family: Helvetica, Arial, sans-serif"
     svg = inline_svg(chart, "plot").replace("<svg ", f'<svg width="640" style="{look}" ', 1)
@@ -133,7 +133,7 @@ def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
 
 
 def _adapted(tag: str, prefix: str, has_font: bool) -> str:
-    tag = re.sub(r'(\bid="|url\(#|href="#)', rf"\g<1>{prefix}-", tag)  # Ids are shared by a page.
+    tag = re.sub(r'(\bid="|url\(#|href="#)', rf"\g<1>{prefix}-", tag)  # Keep a page's ids unique.
     if not has_font:
         tag = re.sub(r"font-family:[^;\"]*;? ?", "", _FONT_SHORTHAND.sub(_without_family, tag))
     return tag.replace(INK, "currentColor")

@@ -1,4 +1,4 @@
-"""How a variant looks in every plot. Colour is never the only difference."""
+"""Choose how a variant looks in every plot. Colour is never the only difference."""
 
 import re
 import textwrap
@@ -12,7 +12,7 @@ NOTE: dict[str, Any] = {"textcoords": "offset points", "annotation_clip": False}
 INK = "#1a1b1c"  # Becomes the page's text colour in HTML.
 # After Okabe and Ito, with a grey and a darker yellow that show on both white and black.
 _PALETTE = ("#1F83C2", "#D98E00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#8C8C8C", "#A39A00")
-_LONGEST_WORD = 30  # That is kept whole, like a function's name.
+_LONGEST_WORD = 30  # Words up to this length, like function names, are not broken.
 _MARKERS = "osD^vPX*<>phd"
 _DASHES = ("-", "-.", ":")  # A budget has "--".
 _HATCHES = (
@@ -35,12 +35,12 @@ def look(number: int) -> Look:
 
 
 class Frame(NamedTuple):
-    """What a panel is drawn in."""
+    """Holds the chart, width and colours with which a panel is drawn."""
 
     chart: Chart
-    characters: int  # How many fit across it.
+    characters: int  # How many fit across the panel.
     is_narrow: bool  # Whether it is for a phone.
-    colours: Mapping[str, str]  # Those that a site has chosen, by name.
+    colours: Mapping[str, str]  # The site's own colours, by variant name.
 
     def look(self, series: Series) -> Look:
         usual = look(series.colour)
@@ -48,7 +48,7 @@ class Frame(NamedTuple):
 
 
 def wrapped(text: str, width: int) -> str:
-    """Break a text into at most three lines. A long one keeps its end, where a label has marks."""
+    """Wrap text to at most three lines. A longer text keeps its end, where labels mark flaws."""
     text = re.sub(r"[\x00-\x1f]", " ", text)
     longest = max(map(len, text.split()), default=0)
     lines = textwrap.wrap(text, max(width, min(longest, _LONGEST_WORD)))

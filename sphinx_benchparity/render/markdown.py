@@ -1,4 +1,4 @@
-"""Blocks as Markdown: GitHub's, or a plain kind that MkDocs, MyST and PyPI all render."""
+"""Render blocks as GitHub's Markdown, or as a plain kind that MkDocs, MyST and PyPI all show."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _SPECIAL = re.compile(r"[\\`*_\[\]|#]")
 # Not every dialect takes a backslash before these.
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;", "$": "&#36;", "~": "&#126;"}
 _NO_WIDTH = "&#8203;"
-# The start of @name, #12, GH-12, an address or :emoji:, as it is read and as we write it.
+# These match the start of @name, #12, GH-12 or an address, unescaped and (with :emoji:) escaped.
 _LINK = re.compile(r"@(?=\w)|(#|\bGH-)(?=\d)|:(?=//)|\bwww(?=\.)", re.IGNORECASE)
 _ESCAPED_LINK = re.compile(
     r"&#64;|@|((?<!&)#|\bGH-)(?=\d)|:(?=//|[\w\\+-]+:)|\bwww(?=\.)", re.IGNORECASE
@@ -32,14 +32,14 @@ def render(blocks: Iterable[Block], dialect: Dialect = "github") -> str:
 
 
 def comment(blocks: Iterable[Block]) -> str:
-    """For a pull request, where GitHub turns even escaped text into mentions and links."""
+    """Render a pull request's comment, where GitHub would make links even of escaped text."""
     parts = re.split(r"((?<!\\)`[^`\n]*`)", render(blocks))  # Code is left alone there.
     parts[::2] = (_ESCAPED_LINK.sub(rf"\g<0>{_NO_WIDTH}", part) for part in parts[::2])
     return "".join(parts)
 
 
 def is_only_text(markdown: str) -> bool:
-    """Whether GitHub would show no link, image or mention for it, as for any `comment`."""
+    """Return whether GitHub would show no link, image or mention, as holds for any `comment`."""
     from markdown_it import MarkdownIt
 
     html = re.sub(r"<code>[^<]*</code>", "", MarkdownIt().enable("table").render(markdown))
@@ -83,13 +83,13 @@ def _block(block: Block, dialect: Dialect) -> str:
                 *(map(_text, row) for row in rows),
             ]
             return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        case document.Download() | Chart():  # They need files, which only `sync` writes, for plots.
+        case document.Download() | Chart():  # These need files. Only `sync` writes any, for plots.
             return ""
     raise document.unknown(block)
 
 
 def _line(text: Text) -> str:
-    """At the start of a line, "1." or "-" would begin a list."""
+    """Render text that starts a line, escaping a "1." or "-" that would begin a list."""
     return re.sub(r"^(\d*)([-+.)])(?= )", r"\1\\\2", _text(text).strip())
 
 

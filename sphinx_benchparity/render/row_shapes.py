@@ -12,18 +12,18 @@ from .looks import INK, LINE, NOTE, Frame, wrapped
 from .shapes import filling
 
 _GOLDEN = 0.618034
-_MOST_DOTS = 400  # Of more samples, those at even ranks are drawn, with both extremes.
+_MOST_DOTS = 400  # More samples are thinned to evenly spaced ranks, keeping both extremes.
 _THICKNESS = 0.26  # Of a box or a bar, in inches.
 
 
 def box(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Draw the middle half of the trials as a box, each as a dot, and the figure as a line."""
+    """Draw the quartiles as a box, each trial as a dot, and the variant's figure as a line."""
     for place, series, height in _rows(axes, panel, frame):
         colour, dots, quartiles = frame.look(series).colour, series.samples, series.quartiles
         if len(dots):
-            (found,) = boxplot_stats([dots])
-            quartiles = found["q1"], found["q3"]
-            for ends in (found["whislo"], found["q1"]), (found["q3"], found["whishi"]):
+            (stats,) = boxplot_stats([dots])
+            quartiles = stats["q1"], stats["q3"]
+            for ends in (stats["whislo"], stats["q1"]), (stats["q3"], stats["whishi"]):
                 axes.plot(ends, [place] * 2, color=colour, lw=1)
         if quartiles:
             width, fill = quartiles[1] - quartiles[0], to_rgba(colour, 0.18)
@@ -79,8 +79,8 @@ def _labels(series: Series, frame: Frame) -> tuple[str, str]:
     """Return the texts left and right of a row. On a phone, one text stands above it."""
     caption = series.caption.splitlines()
     if frame.is_narrow:
-        said = "" if series.caption in series.label else f": {', '.join(caption)}"
-        return "", wrapped(series.label + said, frame.characters + 5)
+        suffix = "" if series.caption in series.label else f": {', '.join(caption)}"
+        return "", wrapped(series.label + suffix, frame.characters + 5)
     return wrapped(series.label, 24), "\n".join(wrapped(line, 20) for line in caption)
 
 

@@ -1,4 +1,4 @@
-"""How a trade-off is drawn: a point for each variant, with its label where there is room."""
+"""Draw a trade-off plot: a point for each variant, with its label where there is room."""
 
 import itertools
 from typing import NamedTuple
@@ -25,8 +25,8 @@ class _Box(NamedTuple):
 
 def tradeoff(axes: Axes, panel: Panel, frame: Frame) -> None:
     chart = frame.chart
-    points = [each for each in panel.series if isinstance(each, Point)]
-    best = sorted((each.x.value, each.y.value) for each in points if each.is_best)
+    points = [p for p in panel.series if isinstance(p, Point)]
+    best = sorted((p.x.value, p.y.value) for p in points if p.is_best)
     axes.plot([x for x, _ in best], [y for _, y in best], ":", color=INK, lw=0.9, alpha=0.5)
     for point in points:
         (colour, marker, _, _), x, y = frame.look(point), point.x, point.y
@@ -37,9 +37,9 @@ def tradeoff(axes: Axes, panel: Panel, frame: Frame) -> None:
         face = colour if point.is_best else "none"
         axes.plot(x.value, y.value, marker, color=colour, mfc=face, ms=9, mew=1.6)
     axes.margins(0.18, 0.3)
-    if not chart.log_values and min(each.x.value for each in points) >= 0:
+    if not chart.log_values and min(p.x.value for p in points) >= 0:
         axes.set_xlim(0, axes.get_xlim()[1])
-    if chart.from_zero and min(each.y.value for each in points) >= 0:
+    if chart.from_zero and min(p.y.value for p in points) >= 0:
         axes.set_ylim(0, axes.get_ylim()[1])
     if chart.is_share:  # The room above 100% is only for labels.
         axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= 100])
@@ -50,7 +50,7 @@ def tradeoff(axes: Axes, panel: Panel, frame: Frame) -> None:
 def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
     axes.autoscale_view()
     to_panel = (axes.transScale + axes.transLimits).transform
-    places = [to_panel((each.x.value, each.y.value)) for each in points]
+    places = [to_panel((point.x.value, point.y.value)) for point in points]
     taken = []
     for point in points:  # Each takes the room of its marker and its intervals.
         ends = [(e.low, e.high) if e.bounded else (e.value,) * 2 for e in (point.x, point.y)]
@@ -59,7 +59,7 @@ def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
     for point, (x, y) in zip(points, places, strict=True):
         lines = "\n".join(wrapped(part, 24) for part in point.label.split("\n")).split("\n")
         size = max(map(len, lines)) / frame.characters, _LINE * len(lines)
-        box, reach = min(_candidates(x, y, *size), key=lambda each: _crowding(each[0], taken))
+        box, reach = min(_candidates(x, y, *size), key=lambda option: _crowding(option[0], taken))
         taken.append(box)
         middle = (box.left + box.right) / 2, (box.bottom + box.top) / 2
         axes.text(*middle, "\n".join(lines), ha="center", va="center", transform=axes.transAxes)
@@ -73,7 +73,7 @@ def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
 
 
 def _candidates(x: float, y: float, width: float, height: float) -> list[tuple[_Box, int]]:
-    """Under, over and beside the point, and then further off."""
+    """List the boxes where a label could go, nearest the point first, each with its distance."""
     sides = [(0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1)]
     found = []
     for reach, (across, up) in itertools.product((1, 3, 6, 10), sides):

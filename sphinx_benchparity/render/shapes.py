@@ -11,8 +11,8 @@ from ..analysis.intervals import Estimate
 from ..views.plots.chart import Panel, Series
 from .looks import INK, NOTE, Frame, look, wrapped
 
-_MOST_MARKERS = 40  # On one line. With more points, its intervals become a band.
-_MOST_NOTES = 8  # On one line. Its label counts them in any case.
+_MOST_MARKERS = 40  # Per line. With more points, the intervals become a band.
+_MOST_NOTES = 8  # Per line. With more gaps none is marked, but the label still counts flaws.
 
 
 def histogram(axes: Axes, panel: Panel, frame: Frame) -> None:
@@ -36,7 +36,7 @@ def histogram(axes: Axes, panel: Panel, frame: Frame) -> None:
 def line(axes: Axes, panel: Panel, frame: Frame) -> None:
     if frame.chart.reference is not None:
         axes.axhline(frame.chart.reference, color=INK, linewidth=0.8)
-    for budget in sorted({each.budget for each in panel.series if each.budget is not None}):
+    for budget in sorted({s.budget for s in panel.series if s.budget is not None}):
         axes.axhline(budget, color=INK, linewidth=1, linestyle="--")
     foot, marked = axes.get_xaxis_transform(), list[float]()
     for series in panel.series:
@@ -60,7 +60,7 @@ def line(axes: Axes, panel: Panel, frame: Frame) -> None:
 
 
 def columns(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Draw a group of bars for each case. A bar has its change too, if there is room."""
+    """Draw a group of bars for each case, and label each bar with its change if there is room."""
     width = 0.84 / len(panel.series)
     room = frame.characters * width / len(panel.ticks)
     notes = [note for series in panel.series for _, note in series.notes]
@@ -84,7 +84,7 @@ def columns(axes: Axes, panel: Panel, frame: Frame) -> None:
 
 
 def heatmap(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Shade each cell by its change, and word that in the fullest form that fits all cells."""
+    """Shade each cell by its change, and label it in the longest form that fits every cell."""
     names = [wrapped(series.label, 18) for series in panel.series]
     beside = max(len(part) for name in names for part in name.splitlines() or [""])
     frame = frame._replace(characters=frame.characters + 3 - beside)
@@ -92,7 +92,7 @@ def heatmap(axes: Axes, panel: Panel, frame: Frame) -> None:
     forms = zip(*(note.split("\n") for s in panel.series for _, note in s.notes), strict=True)
     form = next((n for n, texts in enumerate(forms) if all(_fits(t, room) for t in texts)), -1)
     for row, series in enumerate(panel.series):
-        places, shades = zip(*((p, shade(each.value)) for p, each in series.points), strict=True)
+        places, shades = zip(*((p, shade(v.value)) for p, v in series.points), strict=True)
         axes.bar(places, 0.94, 0.97, row - 0.47, color=shades)
         for place, note in series.notes:
             text = wrapped(note.split("\n")[form], room)
@@ -118,7 +118,7 @@ def shade(gain: float) -> tuple[float, float, float, float]:
 
 
 def filling(series: Series, frame: Frame) -> dict[str, Any]:
-    """Style an area. Its hatch takes the edge's colour, and must differ from its face."""
+    """Return an area's style. Its hatch takes the edge colour, which must differ from the fill."""
     colour, _, _, hatch = frame.look(series)
     return {"facecolor": to_rgba(colour, 0.7), "edgecolor": INK, "hatch": hatch, "lw": 0.5}
 
@@ -131,9 +131,9 @@ def stroke(series: Series, frame: Frame) -> dict[str, Any]:
 def _curve(axes: Axes, series: Series, gaps: list[float], frame: Frame) -> None:
     points = [*series.points, *((place, Estimate(math.nan)) for place in gaps)]
     points.sort(key=lambda point: point[0])
-    places, values = [place for place, _ in points], [each.value for _, each in points]
-    lows = [each.low if each.bounded else math.nan for _, each in points]
-    highs = [each.high if each.bounded else math.nan for _, each in points]
+    places, values = [place for place, _ in points], [y.value for _, y in points]
+    lows = [y.low if y.bounded else math.nan for _, y in points]
+    highs = [y.high if y.bounded else math.nan for _, y in points]
     style = stroke(series, frame)
     if len(points) > _MOST_MARKERS:
         axes.plot(places, values, markevery=len(points) // 12, **style)
@@ -156,7 +156,7 @@ def _label_columns(axes: Axes, panel: Panel, frame: Frame) -> None:
         if middle - half >= free:
             shown.append((place, text))
             free = middle + half
-    if frame.chart.kind != "line" and len(shown) < len(panel.ticks):  # Each must have its name.
+    if frame.chart.kind != "line" and len(shown) < len(panel.ticks):  # Label every column.
         shown = [(place, wrapped(name, 24)) for place, name in panel.ticks]
         axes.tick_params(axis="x", labelrotation=90)
     axes.set_xticks([place for place, _ in shown], [text for _, text in shown])

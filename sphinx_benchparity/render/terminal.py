@@ -1,4 +1,4 @@
-"""A report's blocks, drawn for a terminal."""
+"""Render a report's blocks for a terminal."""
 
 import sys
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ _WIDTH_OF_A_PIPE = 10_000  # Unbroken lines, for grep and for logs.
 
 
 def render(parts: Iterable[Block], colour: bool = True) -> str:
-    """For standard output. It has colours only if that is a terminal."""
+    """Render blocks for standard output, with colours only if that is a terminal."""
     console = Console(
         highlight=False,
         width=None if sys.stdout.isatty() else _WIDTH_OF_A_PIPE,
