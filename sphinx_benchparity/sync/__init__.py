@@ -1,1 +1,1 @@
-"""Results in Markdown files that Sphinx does not build, like a README: `benchparity sync`."""
+"""Keep results current in Markdown files that Sphinx does not build, for `benchparity sync`."""

@@ -1,4 +1,4 @@
-"""What goes between a pair of markers."""
+"""Make the text that goes between a pair of markers."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from .copying import Sources
 from .markers import Marker
 from .plots import Plots
 
-# What we add to a claim's own wording: its notes, and its flaw.
+# Matches what sync appends to the author's wording of a claim: its notes, machine and flaw.
 _ADDED = re.compile(
     r"( \(((absolute )?output error |outputs not checked|over its budget for )[^()]*\))?"
     r"( \(on the machine [^()]*\))?"
@@ -30,12 +30,12 @@ _ADDED = re.compile(
 
 class Content(NamedTuple):
     text: str
-    inline: bool  # Part of a sentence. Otherwise it has lines of its own.
+    inline: bool  # Whether the text is part of a sentence, and not on lines of its own.
     problems: Sequence[Problem] = ()
 
 
 class Writer:
-    """Give it the markers of one file, from the top down."""
+    """Makes the content for the markers of one file. Give it the markers from the top down."""
 
     def __init__(self, project: Project, path: Path) -> None:
         self.plots = Plots(path)
@@ -43,7 +43,7 @@ class Writer:
         self._repeats = Repeats()
 
     def content(self, marker: Marker, present: str) -> Content | prose.Phrase:
-        """Make a marker's content. A phrase is finished by `in_paragraph`."""
+        """Make a marker's content, or a phrase that `in_paragraph` must still finish."""
         if marker.kind == "parity":
             phrase = prose.number(marker.request, self._project.report)
             return replace(phrase, text=_literal(phrase.text))
@@ -55,7 +55,7 @@ class Writer:
         return self._section(options)
 
     def _claim(self, request: str, wording: str) -> prose.Phrase:
-        """Its wording is the author's own Markdown, and stays as it is."""
+        """Check a claim. Its `wording` is the author's own Markdown, and is left unchanged."""
         if not wording.strip() or len(request.split()) < 4:
             raise UserError(
                 "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
@@ -90,7 +90,7 @@ def _dialect(options: Options) -> markdown.Dialect:
 
 
 def _base_url(options: Options) -> str:
-    """Empty, or with a slash at its end."""
+    """Return the option `:base-url:` with a trailing slash, or "" if it is not given."""
     if (given := dict(options.given).get("base-url")) is None:
         return ""
     if not re.fullmatch(r"https?://[^\s?#]+", given):
@@ -102,7 +102,7 @@ def _base_url(options: Options) -> str:
 
 
 def _options(request: str) -> Options:
-    """As in "attn :metrics: flop/time :plot: line"."""
+    """Parse a marker's request, like "attn :metrics: flop/time :plot: line"."""
     target, *rest = re.split(r"(?:^| ):([\w-]+):", request)
     names, values = rest[::2], [value.strip() for value in rest[1::2]]
     for name in (name for name in names if names.count(name) > 1):
@@ -110,10 +110,10 @@ def _options(request: str) -> Options:
     return Options(target.strip(), tuple(zip(names, values, strict=True)))
 
 
-def in_paragraph(found: Sequence[Content | prose.Phrase]) -> list[Content]:
+def in_paragraph(items: Sequence[Content | prose.Phrase]) -> list[Content]:
     """Finish the phrases of one paragraph, which may be about different machines."""
-    phrases = iter(prose.with_machines([each for each in found if isinstance(each, prose.Phrase)]))
-    return [each if isinstance(each, Content) else _with_flaw(next(phrases)) for each in found]
+    phrases = iter(prose.with_machines([item for item in items if isinstance(item, prose.Phrase)]))
+    return [item if isinstance(item, Content) else _with_flaw(next(phrases)) for item in items]
 
 
 def _with_flaw(phrase: prose.Phrase) -> Content:
@@ -122,6 +122,9 @@ def _with_flaw(phrase: prose.Phrase) -> Content:
 
 
 def _literal(text: str) -> str:
-    """A line that begins with a marker is HTML, where a backslash would escape nothing."""
+    """Escape text with HTML entities.
+
+    A line that begins with a marker is HTML, where a backslash would escape nothing.
+    """
     flat = re.sub(r"[\x00-\x20\x7f]+", " ", text)
     return re.sub(r"[\\`*_\[\]|$~#&<>@]", lambda special: f"&#{ord(special[0])};", flat)

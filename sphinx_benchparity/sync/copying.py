@@ -1,4 +1,4 @@
-"""`parity-copy`: another Markdown file, or one cell of a table in it."""
+"""Copy another Markdown file, or one cell of its tables, for the marker `parity-copy`."""
 
 from functools import cache
 from itertools import pairwise
@@ -14,11 +14,11 @@ from .markers import has_parts, is_markdown
 _MOST_BYTES = 4 * 2**20
 
 
-Rows = list[tuple[list[str], list[str]]]  # Each with its table's header.
+Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and then its own cells.
 
 
 class Sources:
-    """The files that one document copies from. Each is read and parsed once."""
+    """Reads the files that one document copies from, and parses each only once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -44,14 +44,14 @@ class Sources:
 
 
 def _embeddable(text: str) -> str:
-    """Return the text, unless it would hide or upset the marker that closes its copy."""
+    """Return the text, or raise `UserError` if it would break the markers around its copy."""
     if has_parts(f"<!-- parity-copy: -->\n\n{text}\n\n<!-- /parity-copy -->", 1):
         return text
     raise UserError("has markers of its own, or a code fence that is not closed. Remove them.")
 
 
 def _cell(rows: Rows, row: str, column: str) -> str:
-    """In the row whose first cell begins with `row`."""
+    """Return the cell under `column` in the row whose first cell is, or begins with, `row`."""
     if not rows:
         raise UserError("has no table. Remove :row: and :column:, or name another file.")
     matching = [(header, cells) for header, cells in rows if cells[0] == row]

@@ -1,4 +1,4 @@
-"""One Markdown file with its marked parts filled in, ready to be compared or written."""
+"""Fill in the marked parts of one Markdown file, to compare with the file or to write to it."""
 
 import re
 import shutil
@@ -18,13 +18,16 @@ _ONLY_INDENT_OR_BULLET = re.compile(r"[\s>]*(([-+*]|\d+[.)])\s+)?")
 
 
 class Document:
-    """Making one writes nothing, so a mistake in any file can stop the whole command."""
+    """Holds a Markdown file with its marked parts filled in.
+
+    Only `write` changes files, so a mistake in any document can stop the command before it writes.
+    """
 
     def __init__(self, path: Path, project: Project) -> None:
         self.path = path
         self.problems: dict[Problem, int] = {}  # Each with the first line that has it.
-        self.outdated_lines: list[int] = []  # Of the markers whose parts would change.
-        self.misplaced_lines: list[int] = []  # Of those in a sentence that begin their line.
+        self.outdated_lines: list[int] = []  # Where a marker's content would change.
+        self.misplaced_lines: list[int] = []  # Where an inline marker begins its line.
         self._writer = Writer(project, path)
         self._old = _read(path)
         try:
@@ -46,7 +49,7 @@ class Document:
                 path.unlink()
             except OSError as error:
                 raise _cannot_change(path, error) from None
-            with suppress(OSError):  # Unless it holds other files.
+            with suppress(OSError):  # The folder may hold other files.
                 path.parent.rmdir()
 
     def _filled(self) -> str:
@@ -77,11 +80,11 @@ class Document:
         yield from in_paragraph(paragraph)
 
     def _check_readable(self) -> None:
-        """What we write must have the same markers when it is read again."""
+        """Raise `MarkerError` unless the new text has as many marked parts as the old."""
         if not self.outdated_lines or has_parts(self._new, len(self.parts)):
             return
         indented = (part for part in self.parts if len(part.opening.lead.expandtabs(4)) >= 4)
-        part = next((each for each in indented if each.opening.lead.isspace()), self.parts[0])
+        part = next((part for part in indented if part.opening.lead.isspace()), self.parts[0])
         raise MarkerError(
             part.opening.line,
             "once it is filled in, Markdown would read this part as code, or hide its closing "
@@ -89,7 +92,7 @@ class Document:
         )
 
     def _lines(self, content: Content, part: Part) -> str:
-        """They keep the opening marker's line end, and its place in a list or a quotation."""
+        """Format a block's lines with the opening marker's line ending and its indent or ">"."""
         lead = part.opening.lead
         if not re.fullmatch(r"[\s>]*", lead):
             raise UserError("this marker inserts whole lines. Give it a line of its own.")
@@ -102,7 +105,7 @@ class Document:
 
 @contextmanager
 def _blaming(part: Part) -> Iterator[None]:
-    """Give a mistake the line of this part's marker."""
+    """Turn a `UserError` into a `MarkerError` at the line of this part's marker."""
     try:
         yield
     except UserError as error:
@@ -120,7 +123,7 @@ def _inline(content: Content, present: str) -> str:
 
 
 def _read(path: Path) -> str:
-    """With its line ends and its byte-order mark, which must come back as they were."""
+    """Read a Markdown file, keeping its line endings and byte-order mark to write them back."""
     content = read_bytes(path, _MOST_BYTES)
     if not is_markdown(path) and not is_markdown(path.resolve()):
         raise UserError(
@@ -134,7 +137,7 @@ def _read(path: Path) -> str:
 
 
 def _write(path: Path, text: str, replacing: str | None = None) -> None:
-    """All of it or nothing: a full disk must not cost the author's own text."""
+    """Write a file atomically, so that a full disk cannot destroy the author's own text."""
     target = path.resolve()
     partial = target.with_name(f".{target.name}.partial")
     try:

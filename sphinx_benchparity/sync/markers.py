@@ -20,10 +20,10 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable("inline")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")
 _COMMENT = r"<!--(?P<body>.*?)(?P<end>-->|\Z)"
 _IN_HTML = re.compile(_COMMENT, re.DOTALL)
-# In prose, a backslash or a code span makes text of what looks like a comment.
+# In prose, what looks like a comment is plain text after a backslash or inside a code span.
 _CODE_SPAN = r"(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)"
 _IN_PROSE = re.compile(rf"\\.|{_CODE_SPAN}|`+|{_COMMENT}", re.DOTALL)
-# Wider than KINDS, so that a slip in a marker's name is told, and not taken for a mere comment.
+# This matches more than KINDS, so that a misspelt marker is reported, not taken for a comment.
 _MARKER = re.compile(
     r"\s*(?P<slash>/?)\s*(?P<kind>(?:bench\w*[-_ ]?)?parity(?:[-_]\w+)?)\s*(?::(?P<request>.*))?",
     re.DOTALL | re.IGNORECASE,
@@ -52,12 +52,12 @@ class Part(NamedTuple):
 
     @property
     def span(self) -> slice:
-        """Of the text between the markers."""
+        """Return the slice of the text between the two markers."""
         return slice(self.opening.end, self.closing.start)
 
 
 def is_markdown(path: Path) -> bool:
-    """Return whether its name says so. A template like README.md.in counts too."""
+    """Return whether the file is named as Markdown. A template like README.md.in counts too."""
     return not _SUFFIXES.isdisjoint(map(str.lower, path.suffixes))
 
 
@@ -83,7 +83,7 @@ def parts_of(text: str) -> list[Part]:
 
 
 def has_parts(text: str, count: int) -> bool:
-    """Return whether the text's markers are sound, and mark just that many parts."""
+    """Return whether the text's markers are valid, and mark exactly `count` parts."""
     with suppress(MarkerError):
         return len(parts_of(text)) == count
     return False
@@ -116,9 +116,9 @@ def _markers(text: str) -> Iterator[Marker]:
 
 
 def _comments(text: str, line_starts: list[int]) -> Iterator[re.Match[str]]:
-    """Those outside code, whether that is fenced, indented or in backticks."""
+    """Yield the HTML comments that are outside fenced, indented and inline code."""
     for token in _PARSER.parse(text.removeprefix("\ufeff")):
         if token.map and token.type in ("html_block", "paragraph_open", "heading_open", "tr_open"):
             pattern = _IN_HTML if token.type == "html_block" else _IN_PROSE
-            found = pattern.finditer(text, *(line_starts[line] for line in token.map))
-            yield from (each for each in found if each["body"] is not None)
+            matches = pattern.finditer(text, *(line_starts[line] for line in token.map))
+            yield from (match for match in matches if match["body"] is not None)

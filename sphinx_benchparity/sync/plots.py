@@ -1,4 +1,4 @@
-"""A Markdown file's plots: a light and a dark SVG file for each, in a folder beside it."""
+"""Keep a Markdown file's plots as light and dark SVG files, in a folder beside the file."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ class Plots:
         self._counts: Counter[str] = Counter()
 
     def add(self, chart: Chart, target: str, dialect: Dialect, base_url: str) -> str:
-        """The markup that shows it. GitHub picks the file that suits the reader's theme."""
+        """Register a chart and return its markup. GitHub picks the file for the reader's theme."""
         name = "-".join(re.findall(r"[a-z0-9]+", target.lower()))[:60] or "all"
         self._counts[name] += 1
 
@@ -54,7 +54,7 @@ class Plots:
         return [path for path, (chart, _) in self._wanted.items() if not _shows(path, chart)]
 
     def unused(self) -> Iterator[Path]:
-        """Only files that we wrote."""
+        """Yield the SVG files that sync once wrote and that no marker needs now."""
         for path in sorted(self._folder.glob("*.svg")):
             if path not in self._wanted and _text(path).startswith(_STAMP):
                 yield path
@@ -68,13 +68,16 @@ class Plots:
 
 
 def _shows(path: Path, chart: Chart) -> bool:
-    """Without drawing, since another version of matplotlib would draw other bytes."""
+    """Return whether the file's stamp says that it shows this chart.
+
+    Drawing the chart to compare would not work: another matplotlib version gives other bytes.
+    """
     stamp, _, svg = _text(path).partition("\n")
     return stamp == _stamp(chart, svg)
 
 
 def _stamp(chart: Chart, svg: str) -> str:
-    """It changes with the figures, and with an edit to the file."""
+    """Return a comment with a digest that changes if the chart's figures or the SVG change."""
     data = msgspec.json.encode(chart, enc_hook=float)
     # The last digits of a statistic depend on the platform's maths library.
     figures = json.loads(data, parse_float=lambda text: f"{float(text):.6g}")
@@ -83,6 +86,6 @@ def _stamp(chart: Chart, svg: str) -> str:
 
 
 def _text(path: Path) -> str:
-    """Git may have changed its line ends."""
+    """Read a file, or "" if it is missing, and undo any change of line endings by Git."""
     content = read_bytes(path, _MOST_BYTES) if path.is_file() else b""
     return content.decode(errors="replace").replace("\r\n", "\n")
