@@ -1,4 +1,4 @@
-"""Results in Python, for notebooks and scripts: those that are stored, and those of `measure`."""
+"""Give notebooks and scripts access to results: stored ones, and those that `measure` returns."""
 
 import warnings
 from collections.abc import Mapping
@@ -20,13 +20,13 @@ __all__ = ["Results", "UserError"]
 
 
 class Results:
-    """A project's results. `sphinx_benchparity.load` makes one."""
+    """Gives access to a project's results. `sphinx_benchparity.load` returns one."""
 
     def __init__(self, config: str | PathLike[str] | None = None) -> None:
         self._project = Project.open(None if config is None else Path(config), Path.cwd())
 
     def rows(self, *names: str) -> list[dict[str, Any]]:
-        """Return what `benchparity show --format json` gives, for these names or globs, or all."""
+        """Return the rows of `benchparity show --format json`, for these names or globs, or all."""
         return list(map(export.row_fields, self._report(Query(_checked(names)), "all").rows))
 
     def samples(self, *names: str) -> list[dict[str, Any]]:
@@ -75,7 +75,7 @@ def _checked(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _as_typed(value: Any) -> str:
-    """Write an option's value as a page would. A list is several values, and a dict is filters."""
+    """Write an option's value as a page would. A list gives several values, and a dict filters."""
     if isinstance(value, Mapping):
         listed = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
         return " ".join(f'{key}="{value_text(item)}"' for key in listed for item in listed[key])

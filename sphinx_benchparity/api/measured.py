@@ -1,4 +1,4 @@
-"""What the caller of `measure` sees: a line of progress, and then the result."""
+"""Show the caller of `measure` a line of progress, and then return the results."""
 
 import shutil
 import sys
@@ -19,7 +19,7 @@ from ..results.query import Query
 from ..results.report import Breadth, Report
 from . import Results
 
-_BETWEEN_UPDATES = 0.3  # Seconds. A browser that draws would compete with the trials.
+_BETWEEN_UPDATES = 0.3  # Seconds. Frequent redrawing in a browser would disturb the trials.
 
 
 class Measured(Results):
