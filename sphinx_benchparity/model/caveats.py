@@ -12,7 +12,7 @@ class Kind(NamedTuple):
 
 
 class Amount(NamedTuple):
-    """A number in a sentence, which a view gives its digits and its unit."""
+    """A number in a sentence, left unformatted so that a view can choose its digits and unit."""
 
     value: float
     unit: str
@@ -26,7 +26,7 @@ class Caveat(NamedTuple):
     kind: str
     sentence: Sentence  # For the reader.
     own_remedy: str | None = None  # For the author, where the kind's remedy does not fit.
-    harmless: bool = False  # For a kind of doubt that is accepted, or cannot touch this figure.
+    harmless: bool = False  # Set for a doubt that is accepted, or cannot affect this figure.
     subject: str = ""  # A variant's label, if one sentence can serve for several variants.
 
     @property

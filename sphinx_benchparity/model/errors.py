@@ -30,13 +30,14 @@ class Problem(NamedTuple):
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
-    """Say that `name` is not a `kind`, and what would be."""
+    """Say that `name` is not a known `kind`, and suggest valid names."""
     return f"unknown {kind} {name!r}. {suggest(name, known)}".strip()
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in known}
-    name = "cuda" if name.lower() == "gpu" and "cuda" in by_lower_case else name  # And not "xpu".
+    # Otherwise "xpu" would be suggested.
+    name = "cuda" if name.lower() == "gpu" and "cuda" in by_lower_case else name
     if close := get_close_matches(name.lower(), by_lower_case, n=1):
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     return f"Choose from: {some(by_lower_case.values(), _MOST_LISTED)}." if by_lower_case else ""

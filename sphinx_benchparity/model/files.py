@@ -11,7 +11,7 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 def shown(path: Path) -> str:
-    """The path from the working directory, unless that is the longer way."""
+    """Return the path relative to the working directory, or as given if that is shorter."""
     try:
         return min(os.path.relpath(path), str(path), key=len)
     except ValueError:  # Another drive.
@@ -19,7 +19,7 @@ def shown(path: Path) -> str:
 
 
 def names_in(folder: Path) -> list[str]:
-    """Unlike a glob, this does not take a folder that we may not read for an empty one."""
+    """List a folder's visible names. Unlike a glob, this raises if the folder is unreadable."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208 - quicker
     except (FileNotFoundError, NotADirectoryError):
@@ -42,7 +42,7 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def decode(content: bytes, path: Path) -> str:
-    """The text, with plain line ends."""
+    """Decode a file's content in any common encoding, and normalise its line ends."""
     matches = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1)
     if not matches:
         raise UserError(

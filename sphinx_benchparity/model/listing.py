@@ -1,4 +1,4 @@
-"""What was collected from a suite: the stored format, with which a docs host runs no user code."""
+"""The stored list of a suite's benchmarks, which lets a docs host avoid running user code."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ from msgspec import Struct
 
 
 class Collected(Struct, frozen=True, omit_defaults=True):
-    """One benchmark. With no name, a file that failed or was skipped as it loaded."""
+    """One benchmark of a suite or, with no name, a file that failed or was skipped as it loaded."""
 
-    file: str  # From the declaration's folder.
+    file: str  # Relative to the declaration's folder.
     name: str = ""  # Like "Class::function".
     cases: list[dict[str, Any]] = []
     metric: str = "time"
@@ -17,6 +17,6 @@ class Collected(Struct, frozen=True, omit_defaults=True):
 
 class Listing(Struct, frozen=True):
     source: list[str]  # The suite's tool, path and arguments.
-    patterns: list[str]  # Of the names of files that may hold benchmarks.
+    patterns: list[str]  # Globs for the names of files that may hold benchmarks.
     files: dict[str, str]  # Those files, with their digests.
     benchmarks: list[Collected]

@@ -10,7 +10,8 @@ from .secrets import to_hide, without_known_secrets, without_secrets
 
 Mask = Callable[[str], str]
 
-# With these fixed, every host shows a declaration alike. /api/v2/users is left as it is.
+# The top-level folders that mark a text as a path, so /api/v2/users is left as it is. The list is
+# fixed so that every host masks a declaration in the same way.
 USUAL_ROOTS = frozenset(
     "__w Applications Library Users Volumes builds content data dev etc export gpfs home kaggle "  # noqa: SIM905
     "lustre media mnt net nfs nix opt private proc root run scratch srv storage tmp usr var work "
@@ -32,7 +33,7 @@ _FOLDERS = re.compile(
 _HOME = re.compile(
     r"(?<![\w.])(/home/|/Users/|[A-Za-z]:\\+Users\\+)[\w.-]+(?![\w.-]|[\\/][^\s'\"]| \w+[\\/])"
 )
-_IDENTIFIED = re.compile(r" \(masked ([0-9a-f]{8})\)\Z")
+_DIGEST_SUFFIX = re.compile(r" \(masked ([0-9a-f]{8})\)\Z")
 # A terminal's colours and movements, its links and titles, and its character sets.
 _ESCAPES = re.compile(
     r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[()][0B]"
@@ -43,7 +44,10 @@ _LOG_COMMAND = re.compile(r"(?:^|\r)[^\S\r\n]*:(?=:[\w-]+.*::)|##(?=\[)", re.MUL
 
 
 def masked(text: str, roots: frozenset[str] = USUAL_ROOTS) -> str:
-    """A path keeps only its last name. `roots` are the folders that a path may start with."""
+    """Hide the secrets in `text`, cut each path down to its last name, and limit the length.
+
+    `roots` are the top-level folders that a path may start with.
+    """
     return _masked(text, roots, to_hide())
 
 
@@ -74,7 +78,7 @@ def _cut(text: str, most: int, end: int) -> str:
 
 
 def for_a_log(text: str) -> str:
-    """It cannot drive a terminal or a CI system. Paths stay, since the author needs them there."""
+    """Remove secrets, terminal codes and CI commands. Paths stay, since the author needs them."""
     return without_log_commands(without_secrets(_printable(without_known_secrets(text))))
 
 
@@ -83,19 +87,19 @@ def without_log_commands(text: str) -> str:
 
 
 def masked_case(values: Any, mask: Mask = masked) -> Any:
-    """A text that is changed gets its digest, which keeps its case apart from the others."""
+    """Mask a case's values, adding a digest to each changed text so that cases stay distinct."""
 
-    def identified(text: str) -> str:
-        if _IDENTIFIED.search(text) or (hidden := mask(text)) == text:
+    def masked_with_digest(text: str) -> str:
+        if _DIGEST_SUFFIX.search(text) or (hidden := mask(text)) == text:
             return text
         return f"{hidden} (masked {digest_of(text)})"
 
-    return with_each_text(values, identified)
+    return with_each_text(values, masked_with_digest)
 
 
 def digest_of(text: str) -> str:
-    """The same for a case's text and for its masked form."""
-    if found := _IDENTIFIED.search(text):
+    """Return a digest that is the same for a case's text and for its masked form."""
+    if found := _DIGEST_SUFFIX.search(text):
         return found[1]
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
 

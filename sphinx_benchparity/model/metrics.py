@@ -11,10 +11,10 @@ from .text import plural
 from .units import convertible_to, split_quantity
 
 HOST_RESOLUTION = 2**18  # The kernel counts resident pages in batches.
-SHORTEST_REGION = 1e-4  # Seconds. A shorter timed region is in doubt, even on a CPU.
-PHASE = "time."  # What the metric of a `trial.phase` begins with.
+SHORTEST_REGION = 1e-4  # Seconds. A shorter timed region raises a doubt, even on a CPU.
+PHASE = "time."  # The prefix of the metric of a `trial.phase`.
 CPU_TIMES = ("user_time", "system_time")
-HOST_PEAKS = ("host_memory", "host_footprint")  # The same for a command, which starts from zero.
+HOST_PEAKS = ("host_memory", "host_footprint")  # Equal for a command, which starts from zero.
 
 RELATIVE_ERROR, ABSOLUTE_ERROR = "output.relative_error", "output.max_absolute_error"
 
@@ -32,10 +32,11 @@ class Metric(Struct, frozen=True):
     measured_in: Pass = "timing"
     resolution: float = 0
     per: str = ""  # The count that divides it, as in time/epoch.
-    rate_of: str = ""  # The count that it is the rate of, as in token/time.
+    rate_of: str = ""  # For a rate, the count above the line, as in token/time.
     built_in: bool = False
-    minor: bool = False  # Then `show` leaves it out, unless it is asked for or has a budget.
-    adds_over_ranks: bool = False  # In the timing pass. Otherwise the largest rank's value counts.
+    minor: bool = False  # If set, `show` leaves it out unless it is asked for or has a budget.
+    # Whether the timing pass sums the ranks' values. Otherwise it takes the largest.
+    adds_over_ranks: bool = False
     by_mean: bool = False  # Whether its figure is a mean. A median would hide a few wrong answers.
     observed: str = ""  # The name in `trial.observe` that it is a statistic of.
     shown_in: str = ""  # The unit that a page asks for. Otherwise one is chosen to suit the values.
@@ -46,37 +47,37 @@ class Metric(Struct, frozen=True):
 
     @property
     def statistic(self) -> str:
-        """Like p99, mean or max."""
+        """Return the statistic of an observed metric, like p99, mean or max, or else ""."""
         return self.name.removeprefix(f"{self.observed}.") if self.observed else ""
 
     @property
     def share(self) -> float | None:
-        """For a percentile: the share of the observations that lie under it."""
+        """Return a percentile's level, like 0.99 for p99, or None for any other metric."""
         return float(self.statistic[1:]) / 100 if self.statistic.startswith("p") else None
 
     @property
     def base(self) -> str:
-        """What it is a measure of, whatever divides it. A rate is a measure of its own."""
+        """Return the name without its divisor: `time` for time/step. A rate keeps its name."""
         return self.name if self.rate_of else self.meter
 
     @property
     def meter(self) -> str:
-        """The sampled value that it is made from: `time`, for time/step and for token/time."""
+        """Return the sampled value behind this metric: `time` for time/step and token/time."""
         return self.name.rpartition("/")[2] if self.rate_of else self.name.partition("/")[0]
 
     @property
     def count(self) -> str:
-        """The count that it is made from, if any."""
+        """Return the count behind this metric, like `step` for time/step, or "" if none."""
         return self.per or self.rate_of
 
     @property
     def from_clock(self) -> bool:
-        """A time of any kind, or a rate. Whatever misleads the clock misleads it."""
+        """Return whether this is a time of any kind or a rate, which timing errors affect."""
         return self.meter in ("time", *CPU_TIMES) or self.meter.startswith(PHASE)
 
     @property
     def is_time(self) -> bool:
-        """The wall time of the whole region, of one of its phases, or of a first call."""
+        """Return whether this is the wall time of the timed region, a phase or a first call."""
         is_region = self.base == "time" or self.base.startswith(PHASE)
         return not self.rate_of and (is_region or self.measured_in == "first_call")
 
@@ -101,7 +102,7 @@ class Metric(Struct, frozen=True):
         return structs.replace(self, name=f"{self.name}/{count}", title=title, per=count)
 
     def as_rate(self, count: str) -> "Metric":
-        """How much of the count is done in a second of this time."""
+        """Return the metric for how much of `count` is done per second of this time."""
         usual = f"{count} throughput".replace("_", " "), f"{plural(count)}/s"
         title, unit = _RATES.get(plural(count.lower()), usual)
         during = f" in {self.name.removeprefix(PHASE)}" if self.name.startswith(PHASE) else ""
@@ -129,7 +130,8 @@ BUILT_IN = {
         Metric(ABSOLUTE_ERROR, "largest output difference", measured_in="outputs"),
     )
 }
-# A variant may not report these. Never add one: a user's own metric of that name keeps its meaning.
+# A variant may not report metrics with these names. Never add a name here, since a user's metric
+# may have it already, and must keep its meaning.
 RESERVED = (
     "time",
     "user_time",
@@ -145,7 +147,7 @@ RESERVED = (
 def statistic_named(
     name: str, observed: str, unit: str, better: Literal["lower", "higher"]
 ) -> Metric | None:
-    """The metric of that name, like latency.p99, if it is one of what was observed."""
+    """Return the metric `name`, like latency.p99, if it is a statistic of `observed`."""
     found = re.fullmatch(rf"{re.escape(observed)}\.(mean|max|p(\d\d?(?:\.\d+)?))", name)
     if not found or (found[2] and not float(found[2])):
         return None
@@ -166,9 +168,10 @@ class Budget(Struct, frozen=True):
         return cls(text.strip(), amount, unit, place, factor=unit in ("x", "X", "×"))
 
     def on(self, metric: Metric) -> "Budget":
-        """For a metric whose own unit is "x", an amount of that is no factor."""
+        """Adapt this budget to `metric`. If the metric's unit is "x", "2x" is not a factor."""
         if metric.is_error and metric.name == RELATIVE_ERROR and self.unit == "%":
-            return structs.replace(self, amount=self.amount / 100, unit="")  # It is a share itself.
+            # The metric is itself a fraction, so 1% means 0.01.
+            return structs.replace(self, amount=self.amount / 100, unit="")
         return structs.replace(self, factor=False) if self.unit == metric.unit else self
 
     @property
@@ -176,7 +179,7 @@ class Budget(Struct, frozen=True):
         return self.unit == "%" or self.factor
 
     def limit(self, metric: Metric) -> float:
-        """The accepted loss: a fraction if relative, else in the metric's unit."""
+        """Return the accepted loss: a fraction if relative, or else in the metric's unit."""
         if metric.is_error:
             if self.on(metric).unit:
                 raise UserError(f"a budget on {metric.name} is a plain number, like '1e-3'.")

@@ -12,7 +12,7 @@ Pairing = Literal["rounds", "blocks", "none"]
 
 
 class Summary(Struct, frozen=True):
-    """A tool's own figures, where its file has no samples."""
+    """Another tool's median and quartiles, used where its file has no samples."""
 
     median: float
     quartiles: tuple[float, float] | None = None
@@ -33,13 +33,13 @@ class Columns(NamedTuple):
 class Origin(Struct, kw_only=True):
     files: list[str]
     tools: list[str]
-    metric: str  # The one that the files hold.
+    metric: str  # The metric that the files hold.
     digest: str
     date: date | None
     hardware: list[str]
     software: list[str]
     commits: list[str]
-    pairing: dict[str, Pairing]  # Of each variant with the baseline.
+    pairing: dict[str, Pairing]  # How each variant's samples pair up with the baseline's.
     summaries: dict[str, Summary]
     elsewhere: list[str]  # Variants that ran on other hardware than the baseline.
     caveats: list[Caveat]

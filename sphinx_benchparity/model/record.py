@@ -14,7 +14,7 @@ from msgspec import Meta, Struct
 from .masking import digest_of, with_each_text
 
 SCHEMA = 2
-METHOD = 4  # The version of how we measure. A refresh replaces a record by an earlier one.
+METHOD = 4  # The version of how we measure. A refresh replaces records of earlier methods.
 OLDEST_METHOD = 1  # A record by a method before this one has wrong numbers, and is stale.
 
 EDITED = "edited while measured"  # In place of a digest, so that no file can match it.
@@ -30,8 +30,8 @@ Count = Annotated[float, Meta(gt=0)]
 
 class Digest(Struct, frozen=True, array_like=True):
     meaning: str  # Decides freshness. For Python, it leaves out comments and docstrings.
-    text: str  # Quick to compute, and spares working out the meaning of an untouched file.
-    tree: str = ""  # Of Python's syntax tree, which no formatter changes. Empty if it has none.
+    text: str  # Quick to compute. If it is unchanged, `meaning` need not be computed.
+    tree: str = ""  # Of Python's syntax tree, which no formatter changes. Empty without a tree.
 
     def means_the_same(self, other: "Digest") -> bool:
         return self.meaning == other.meaning or bool(self.tree and self.tree == other.tree)
@@ -44,16 +44,17 @@ class Inputs(Struct, omit_defaults=True):
     declaration: dict[str, str]
     sources: dict[str, Digest]
     watched: dict[str, Digest]
-    # By folder, what a worker would have found there, with spaces between: "module", "package/"
-    # or "./file", the last quoted as in a URL.
+    # For each folder, the missing names that a worker would have used had they been there,
+    # separated by spaces: "module", "package/" or "./file". A file's name is quoted as in a URL.
     absent: dict[str, str] = {}
-    # Files that only this machine has. Outside the project, one may be named "module:path in it",
-    # or start with "…/" and have a digest in place of each folder's name.
+    # Digests of files that only this machine has. A file outside the project may be named
+    # "module:path in it", or start with "…/" and have a digest in place of each folder's name.
     machine: dict[str, str] = {}
-    # By a pattern like "data/*", the names that a listing found, quoted and with spaces between.
-    # One that only some hosts have starts with "?".
+    # For each pattern like "data/*", the names that a listing found, quoted and separated by
+    # spaces. A name that only some hosts have starts with "?".
     listed: dict[str, str] = {}
-    # By a suite's file, the parts of it that count, with spaces between. It may gain others.
+    # For each file of a suite, the parts that the result depends on, separated by spaces. Adding
+    # other parts to the file leaves the record fresh.
     parts: dict[str, str] = {}
     # Digests of the environment variables that the project's code read. Empty for an unset one.
     variables: dict[str, str] = {}
@@ -90,7 +91,7 @@ class Stack(Struct, omit_defaults=True):
     env: dict[str, str] = {}  # Only what the variant declared.
     modules: dict[str, str] = {}  # The package behind a module, where their names differ.
     versions: dict[str, str] = {}  # Of packages that were loaded from a copy that is not installed.
-    not_found: str = ""  # Modules that an import looked for in vain, with spaces between.
+    not_found: str = ""  # Modules that an import failed to find, separated by spaces.
     other_copies: list[str] = []  # The project's own modules that came from somewhere else.
 
 
@@ -100,7 +101,10 @@ class OwnMetric(Struct, frozen=True):
 
 
 class Sample(Struct, omit_defaults=True, gc=False):
-    """One trial. A build reads so many that tracking them would set off the garbage collector."""
+    """One trial's values and counts.
+
+    It has `gc=False` because a build reads so many that tracking them would trigger collections.
+    """
 
     variant: str
     block: int
@@ -117,7 +121,8 @@ class Observed(Struct):
     name: str
     kind: OwnMetric
     mean: float
-    ranks: Annotated[list[int], Meta(min_length=1)]  # Of those that are kept, from 0 for the least.
+    # The position of each kept value among all the sorted observations, from 0 for the least.
+    ranks: Annotated[list[int], Meta(min_length=1)]
     values: list[float]
 
     @property
@@ -136,18 +141,18 @@ class Profile(Struct, omit_defaults=True):
     operators: dict[str, int] = {}
     activities: dict[str, float] = {}
     modules: dict[str, float] = {}
-    # For a library's function, its time by the function of the project that led to it.
+    # For each library function, its time split by the project's function that led to the call.
     callers: dict[str, dict[str, float]] = {}
-    totals: dict[str, float] = {}  # Of public functions, with all that they call.
+    totals: dict[str, float] = {}  # Public functions' times, including all that they call.
 
 
 class Flaw(Struct, frozen=True):
-    """What an earlier method may have misread. It is shown as a caveat of that kind."""
+    """A cost that an earlier method may have misread, which is shown as a caveat of `kind`."""
 
     kind: str
-    touches: list[str]  # Meters, or whole passes. "time" stands for whatever a clock gives.
+    touches: list[str]  # The affected meters or passes. "time" stands for every time and rate.
     sentence: str  # It may hold "{variant}".
-    of_command: bool = False  # Otherwise it holds for a variant that runs in a worker.
+    of_command: bool = False  # If false, the flaw applies to variants that run in a worker.
 
 
 class Run(Struct, omit_defaults=True):
@@ -163,33 +168,38 @@ class Run(Struct, omit_defaults=True):
     left_gpu_idle: bool = False
     profile: Profile | None = None
     outputs_remedy: str = ""
-    baseline_variation: str = ""  # Between its own runs, if that excused the outputs.
+    # How the baseline's outputs vary between runs, if that excused a difference.
+    baseline_variation: str = ""
     first_call: float = 0  # The time of a block's first warm-up.
     quickest_first_call: float = 0  # The least of any block, which load disturbs least.
     gc_off: bool = False
     compiling_trials: int = 0
-    background_work: str = ""  # What was still at work after most trials.
+    background_work: str = ""  # What was still running after most trials.
     without_children: list[str] = []  # The metrics that leave out work that children did.
-    device: str = ""  # Only if it is not the record's.
+    device: str = ""  # Set only if it differs from the record's device.
     calls: int = 0  # How often `trial.repeat` called its function in a typical trial.
     cold_cache: bool = False  # Whether the L2 cache was overwritten before each of those calls.
-    untimed_call: float = 0  # The time of the call before those.
-    out_of_memory: bool = False  # Then it is skipped, since its variant expects that.
+    untimed_call: float = 0  # The time of the untimed call that precedes the repeated ones.
+    # If true, the run counts as skipped, since its variant expects this.
+    out_of_memory: bool = False
     peak_covers_warm_up: bool = False  # Its library cannot reset the peak of GPU memory.
-    deferred_work: str = ""  # What most timed regions gave that does its work later.
-    # Between its outputs and the baseline's, under a widened tolerance. 0 if the default would do.
+    deferred_work: str = ""  # The lazy result, like a generator, that most timed regions gave.
+    # The largest difference from the baseline's outputs, under a widened tolerance. It is 0 if the
+    # default tolerance would have been enough.
     largest_difference: float | None = None
-    errors: dict[str, float] = {}  # Of its outputs, by metric: the largest in any round.
-    overwritten: list[str] = []  # Its own metrics that got several values in one trial.
-    changed_input: bool = False  # Whether its repeated call did, and had less to do after that.
-    had_kept_worker: bool = False  # Whether one had served another case before this one.
+    # For each metric of output error, its largest value in any round.
+    errors: dict[str, float] = {}
+    overwritten: list[str] = []  # The user's metrics that got several values in one trial.
+    # Whether a repeated call changed its input, and then had less to do.
+    changed_input: bool = False
+    had_kept_worker: bool = False  # Whether one of its workers had served another case before.
     gave_up_compiling: bool = False  # Whether torch.compile ran some calls eagerly, at its limit.
     still_warming: bool = False  # Whether its trials still got quicker after the most warm-ups.
     flaws: list[Flaw] = []
 
 
 class Conditions(Struct, omit_defaults=True):
-    """What the probes saw between trials."""
+    """The state of the machine, as seen between trials, and how the case was measured."""
 
     other_load: list[float] = []  # Cores that other programs kept busy, per block.
     seconds: list[float] = []  # Wall time, per block.
@@ -199,7 +209,7 @@ class Conditions(Struct, omit_defaults=True):
     sampled_memory: bool = False
     resident: bool = True
     fixed_hash_seed: bool = False  # Otherwise each block had its own.
-    stopped_early: bool = False  # Since the times were precise. Its intervals are widened for that.
+    stopped_early: bool = False  # Whether precise times ended it early, which widens its intervals.
     unreadable: tuple[str, ...] = ()  # The readings that the system could not give.
 
 
@@ -233,7 +243,10 @@ class Record(Struct, kw_only=True):
 
     @property
     def by_earlier_method(self) -> bool:
-        """Such a record stays fresh and on show, with a caveat, until a refresh replaces it."""
+        """Return whether an earlier method measured this record.
+
+        Such a record stays fresh and is shown with a caveat, until a refresh replaces it.
+        """
         return self.inputs.method < METHOD
 
     def device_of(self, run: Run) -> str:
@@ -241,7 +254,7 @@ class Record(Struct, kw_only=True):
 
 
 def package_of(function: str) -> str:
-    """For a function as a profile names it, like "torch.nn.functional:linear"."""
+    """Return the package of a function in a profile, like "torch.nn.functional:linear"."""
     return function.partition(":")[0].partition(".")[0]
 
 
@@ -250,6 +263,6 @@ def module_of(function: str) -> str:
 
 
 def case_key(values: Mapping[str, Any]) -> bytes:
-    """The same for a declared case and a stored one. Unlike `==`, it tells 1 from 1.0 and true."""
+    """Return a key that a declared case shares with its stored form. 1, 1.0 and true differ."""
     plain = msgspec.to_builtins(dict(sorted(values.items())))
     return msgspec.json.encode(with_each_text(plain, digest_of))

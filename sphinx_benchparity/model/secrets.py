@@ -1,7 +1,7 @@
-"""Which texts are secrets, and hiding them.
+"""Recognise secrets, and hide them in text.
 
-A secret may surface anywhere, as a token does in a failed command's message. So those that we have
-seen in a variable or under a key are remembered for the whole process.
+A secret may surface anywhere, as a token does in a failed command's message. So every secret seen
+in a variable or under a key is remembered for the life of the process.
 """
 
 import re
@@ -17,7 +17,7 @@ _NAME = (
     r"(?:token|secrets?|passw(?:or)?d|passphrase|credentials?|authorization|(?<=_)pwd"
     r"|(?:api|access|secret|private|auth)[_-]?key)"
 )
-# In capitals, as in an environment variable, a few more words are clear.
+# In upper-case names, like environment variables, a few more words mark a secret.
 _SECRET_NAME = re.compile(
     rf"(?i:{_NAME})\Z|_(KEY|PAT|PASS)\Z|(^|_)(TOKEN|SECRET|PASSWORD)_(?!.*(FILE|PATH|DIR)\Z)"
 )
@@ -38,7 +38,8 @@ _IN_TEXT = re.compile(
     ),
     re.IGNORECASE,
 )
-# A figure, as under time_to_first_token, or a language model's own token, as under eos_token.
+# Values that only look secret: a number under a name like time_to_first_token, or a language
+# model's token under a name like eos_token.
 _HARMLESS = re.compile(r"-?\d+\.\d+(e-?\d+)?( \S+)?|<\S+>|\[\w+\]")
 
 _known: set[str] = set()
@@ -79,7 +80,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def declare_public(names: Iterable[str]) -> None:
-    """A variant may be named postgres, where a test database has that as its password."""
+    """Exempt `names` from hiding. A variant may be named postgres, like a test's password."""
     _public.update(names)
 
 
@@ -93,9 +94,9 @@ def without_secrets(text: str) -> str:
 
 
 def without_known_secrets(text: str) -> str:
-    """Quick enough for megabytes."""
-    for secret in sorted(to_hide(), key=lambda each: (-len(each), each)):
-        if secret.isalpha() and secret.islower():  # A word may well begin another.
+    """Hide only the remembered secrets, which is quick enough for megabytes of text."""
+    for secret in sorted(to_hide(), key=lambda known: (-len(known), known)):
+        if secret.isalpha() and secret.islower():  # A plain word may be the start of a longer one.
             text = re.sub(rf"{secret}(?![a-z])", HIDDEN, text) if secret in text else text
         else:
             text = text.replace(secret, HIDDEN)
@@ -110,7 +111,7 @@ def _hide(match: re.Match[str]) -> str:
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it is, as Python shows it, and as a URL holds it."""
+    """Return the secret as it is, as `repr` escapes it, and with and without URL quoting."""
     in_url = quote(secret, safe="", errors="replace")
     spellings = {secret, repr(secret)[1:-1], in_url, unquote(secret)}
-    return {each for each in spellings if len(each) >= _SHORTEST}
+    return {spelling for spelling in spellings if len(spelling) >= _SHORTEST}

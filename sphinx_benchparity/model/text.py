@@ -20,7 +20,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def plural(noun: str) -> str:
-    """A noun that ends in s is taken to be one already."""
+    """Return the plural of `noun`. A noun that ends in a single s is taken as plural already."""
     if noun.endswith(("ss", "x", "sh")) or (noun.endswith("ch") and not noun.endswith("epoch")):
         return f"{noun}es"
     if noun.endswith("y") and noun[-2:-1] not in "aeou":
@@ -43,12 +43,12 @@ def capitalized(text: str) -> str:
 
 
 def joined(*parts: str) -> str:
-    """The parts that are not empty, with commas between them."""
+    """Join the parts that are not empty with commas."""
     return ", ".join(filter(None, parts))
 
 
 def value_text(value: Any) -> str:
-    """A parameter as it is typed in a filter: true, 64, relu, [128,64]."""
+    """Format a parameter's value as it is typed in a filter: true, 64, relu, [128,64]."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):

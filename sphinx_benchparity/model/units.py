@@ -46,7 +46,7 @@ _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d.
 
 
 def split_quantity(text: str) -> tuple[float, str]:
-    """The number and the unit, which may be empty."""
+    """Split a quantity into its number and its unit, which may be empty."""
     match = _QUANTITY.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
     if not match or not math.isfinite(float(match[1])):
         raise UserError(f"{text!r} is not a number with a unit. Write it like '5%' or '0.3 s'.")
@@ -54,7 +54,7 @@ def split_quantity(text: str) -> tuple[float, str]:
 
 
 def positive_quantity(text: str, units: Mapping[str, float], example: str) -> float:
-    """The value of `text` in the base unit of `units`."""
+    """Parse `text` as a quantity above zero, and return it in the base unit of `units`."""
     number, unit = split_quantity(text)
     if not unit:
         raise UserError(f"{text!r} has no unit. Write it like {example!r}.")
@@ -66,7 +66,7 @@ def positive_quantity(text: str, units: Mapping[str, float], example: str) -> fl
 
 
 def in_base_unit(number: float, unit: str) -> tuple[float, str]:
-    """In s, B, B/s, FLOP/s, or a count per second like tokens/s."""
+    """Convert a quantity to s, B, B/s, FLOP/s, or a count per second like tokens/s."""
     if rate := _rate(unit):
         return number * rate[0], rate[1]
     return (number * SECONDS[unit], "s") if unit in SECONDS else (number * BYTES[unit], "B")
@@ -81,12 +81,12 @@ def kind_of(base_unit: str) -> str:
 
 
 def count_of(base_unit: str) -> str:
-    """What a rate counts."""
+    """Return what a rate counts, like "token" for tokens/s."""
     return {"B/s": "byte", "FLOP/s": "flop"}.get(base_unit, singular(base_unit.removesuffix("/s")))
 
 
 def _rate(unit: str) -> tuple[float, str] | None:
-    """Its size, and the base unit that this is in."""
+    """Return a rate unit's size and base unit, like (1e9, "B/s") for GB/s, or else None."""
     if found := re.fullmatch(_BYTE_RATE, unit):
         size = BYTE_RATES.get(f"{'k' if found[1] == 'K' else found[1]}B/s")
         return (size, "B/s") if size else None
@@ -100,7 +100,7 @@ def _rate(unit: str) -> tuple[float, str] | None:
 
 
 def convertible_to(unit: str) -> Mapping[str, float]:
-    """The units of the same kind as `unit`, each with its size in `unit`."""
+    """Return the units of the same kind as `unit`, each with its size in `unit`."""
     for family in (SECONDS, BYTES, BYTE_RATES, FLOP_RATES):
         if unit in family:
             return {name: size / family[unit] for name, size in family.items()}
