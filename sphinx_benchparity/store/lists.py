@@ -22,10 +22,10 @@ def read(results: Path, suite: str) -> Listing | None:
 
 
 def write(results: Path, suite: str, listing: Listing, mask: Mask) -> None:
-    """Store the list, masked. An unchanged file is left alone, or it could start another build."""
+    """Store the masked list, unless it is unchanged: a rewrite could trigger another build."""
     benchmarks = [
-        structs.replace(each, cases=masked_case(each.cases, mask), remark=mask(each.remark))
-        for each in listing.benchmarks
+        structs.replace(found, cases=masked_case(found.cases, mask), remark=mask(found.remark))
+        for found in listing.benchmarks
     ]
     path = _path(results, suite)
     text = records.encode(structs.replace(listing, benchmarks=benchmarks))

@@ -8,10 +8,13 @@ from ..model.record import Case, OwnMetric, Record, Run
 
 
 def mask_record(record: Record, mask: Mask = masked) -> None:
-    """`mask` is for free text. Names get only the usual masking, since budgets refer to them."""
+    """Mask a record's text in place.
+
+    `mask` is for free text. Names get only the default masking, since budgets refer to them.
+    """
     runs = [run for case in record.cases for run in case.runs.values()]
     secrets.remember([record.params, *(case.values for case in record.cases)])
-    secrets.remember([*(each.env for each in record.stacks.values()), *(r.notes for r in runs)])
+    secrets.remember([*(stack.env for stack in record.stacks.values()), *(r.notes for r in runs)])
     record.params = _table(record.params, mask)
     for stack in record.stacks.values():
         stack.env, stack.versions = _table(stack.env, mask), _table(stack.versions, masked)
@@ -38,10 +41,10 @@ def _mask_run(run: Run, mask: Mask) -> None:
 
 
 def _mask_names(case: Case, metrics: set[str], mask: Mask) -> None:
-    for each in case.observed:
-        each.name, each.kind = masked(each.name), _kind(each.kind, mask)
+    for observed in case.observed:
+        observed.name, observed.kind = masked(observed.name), _kind(observed.kind, mask)
     samples = [*case.timing, *case.memory, *case.leak]
-    if any(_name(name, mask) != name for name in metrics.union(*(each.counts for each in samples))):
+    if any(_name(name, mask) != name for name in metrics.union(*(s.counts for s in samples))):
         for sample in samples:
             sample.values = _renamed(sample.values, mask)
             sample.counts = _renamed(sample.counts, mask)
@@ -56,7 +59,7 @@ def _renamed(table: dict[str, Any], mask: Mask) -> dict[str, Any]:
 
 
 def _name(name: str, mask: Mask) -> str:
-    """Of a path only the last part is left, since a slash means "per" in a metric's name."""
+    """Mask a name. A path keeps only its last part, since "/" means "per" in a metric's name."""
     return mask(name).rpartition("/")[2] if name.startswith("/") else masked(name)
 
 

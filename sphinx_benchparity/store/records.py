@@ -37,7 +37,10 @@ def machines(results: Path, benchmark: str) -> list[str]:
 
 
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
-    """Those from a clock that ran ahead come last, or they would hide every newer one."""
+    """List the record files of a benchmark on one machine, the newest first.
+
+    Files dated in the future, by a clock that ran ahead, come last, or they would hide newer ones.
+    """
     folder = results / benchmark / machine
     names = reversed(_record_names(folder))
     now = f"{datetime.now(timezone.utc) + _CLOCKS_DIFFER_BY:%Y%m%dT%H%M%S}"
@@ -67,7 +70,8 @@ def _unmasked(path: Path) -> Record:
     text = ""
     try:
         text = _text(path)
-        if not text.startswith(_USUAL_START):  # Finding the schema would take a pass of its own.
+        # Parsing just for the schema would take an extra pass.
+        if not text.startswith(_USUAL_START):
             text = _in_todays_schema(text, path)
         record = msgspec.json.decode(text, type=Record)
         _check(record)
@@ -96,7 +100,7 @@ def _migrated(text: str) -> str:
 
 
 def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Record]]:
-    """The records that can be read. What is wrong with the others goes into `damaged`."""
+    """Yield each readable record with its path, and add the others' errors to `damaged`."""
     for path in paths:
         try:
             yield path, read(path)
@@ -105,7 +109,7 @@ def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Reco
 
 
 def damage(paths: list[Path]) -> Iterator[str]:
-    """What is wrong with those that cannot be read. It skips masking, the slow part of reading."""
+    """Yield the error of each unreadable record. This skips masking, the slow part of reading."""
     for path in paths:
         try:
             _unmasked(path)
@@ -114,7 +118,7 @@ def damage(paths: list[Path]) -> Iterator[str]:
 
 
 def containing(word: str, paths: list[Path]) -> Iterator[Record]:
-    """The readable records that have this word. The others are not parsed."""
+    """Yield the readable records whose text contains `word`, without parsing the others."""
     for path in paths:
         with suppress(UserError, UnicodeError):
             if word in _text(path):
@@ -128,7 +132,7 @@ def write(results: Path, benchmark: str, machine: str, record: Record) -> Path:
 
 
 def write_text(results: Path, path: Path, text: str) -> None:
-    """The file is whole, or as it was before."""
+    """Write a file atomically: it is either complete, or left as it was."""
     partial = path.with_name(f".{path.stem}.partial")
     with _explained(results):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -143,8 +147,8 @@ def write_text(results: Path, path: Path, text: str) -> None:
 
 
 def check_writable(wanted: Path) -> None:
-    """Find out before measuring, not after. It writes nothing, which could start a rebuild."""
-    folder = next(each for each in (wanted, *wanted.parents) if os.path.exists(each))  # noqa: PTH110 - never raises
+    """Raise early if `wanted` is not writable, without a write that could trigger a rebuild."""
+    folder = next(path for path in (wanted, *wanted.parents) if os.path.exists(path))  # noqa: PTH110 - never raises
     with _explained(folder):
         for wrong, number in (
             (not folder.is_dir(), errno.ENOTDIR),
@@ -156,7 +160,7 @@ def check_writable(wanted: Path) -> None:
 
 
 def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record) -> Path:
-    """If the folder has filled up or closed during the measurement, the record goes elsewhere."""
+    """Write a record. If that fails, save it in a temporary folder and raise an error naming it."""
     try:
         return write(results, benchmark, machine, record)
     except UserError as error:
@@ -192,7 +196,7 @@ def _explained(results: Path) -> Iterator[None]:
 
 
 def _layout(value: Any, indent: str) -> str:
-    """JSON with about one sample per line, so that a reviewer can read the diff."""
+    """Format JSON with about one sample per line, so that a reviewer can read the diff."""
     line = json.dumps(value, allow_nan=False)
     if len(line) <= _LINE_WIDTH or not isinstance(value, dict | list):
         return line
@@ -211,10 +215,10 @@ def _check(record: Record) -> None:
     for case in record.cases:
         if record.baseline not in case.runs:
             raise ValueError("a case lacks the baseline")
-        for each in case.observed:
-            rising = each.ranks == sorted(set(each.ranks)) and each.ranks[0] == 0
-            if not rising or len(each.ranks) != len(each.values):
-                raise ValueError(f"the ranks of {each.name!r} do not fit its values")
+        for observed in case.observed:
+            rising = observed.ranks == sorted(set(observed.ranks)) and observed.ranks[0] == 0
+            if not rising or len(observed.ranks) != len(observed.values):
+                raise ValueError(f"the ranks of {observed.name!r} do not fit its values")
         samples = (*case.timing, *case.memory, *case.leak, *case.first_call)
         for variant in sorted({sample.variant for sample in samples} - case.runs.keys()):
             raise ValueError(f"it holds a sample of the unknown variant {variant!r}")
