@@ -10,18 +10,18 @@ from .kinds import KINDS
 from .tables import Table, keys_of, merge
 
 
-def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benchmark:
-    fields = merge(defaults, own)
+def benchmark_from(name: str, defaults: Table, table: Table, place: Place) -> Benchmark:
+    fields = merge(defaults, table)
     tables = fields.get("variants", {})
-    margins = fields.get("tolerance", {})
+    tolerances = fields.get("tolerance", {})
     variants = tuple(
-        _variant(key, tables[key], margins, place / "variants" / key) for key in tables
+        _variant(key, tables[key], tolerances, place / "variants" / key) for key in tables
     )
     if not variants:
         raise (place / "variants").error(
             "needs variants, like pytorch = 'train:vanilla'. The first is the baseline."
         )
-    if len(variants) == 1 and (own.get("budget") or variants[0].budget):
+    if len(variants) == 1 and (table.get("budget") or variants[0].budget):
         raise (place / "budget").error(
             "needs a second variant to judge. To judge a change against another commit, "
             "move it under [compare]."
@@ -32,33 +32,35 @@ def benchmark_from(name: str, defaults: Table, own: Table, place: Place) -> Benc
         )
     if not any(variant.function for variant in variants):
         fields.pop("setup", None)
-        if "setup" in own:
+        if "setup" in table:
             raise (place / "setup").error(
                 "is only for function variants. Write them like old = { function = 'sorting:old' }."
             )
-    fields = _imported(fields, own, place) if variants[0].file else _measured(fields, own, place)
+    fields = (
+        _imported(fields, table, place) if variants[0].file else _measured(fields, table, place)
+    )
     benchmark = Benchmark(**{"name": name, "title": name, **_masked(fields), "variants": variants})
-    if benchmark.sweep and "extends" not in own:  # A file or a suite has cases of its own.
-        cases.check_labels(own.get("labels", {}), benchmark.sweep, place / "labels")
+    if benchmark.sweep and "extends" not in table:  # A file or a suite has cases of its own.
+        cases.check_labels(table.get("labels", {}), benchmark.sweep, place / "labels")
     for variant in variants:
         _check(variant, benchmark, place / "variants" / variant.name)
     return benchmark
 
 
-def _imported(fields: Table, own: Table, place: Place) -> Table:
-    """An imported benchmark ignores the keys in [defaults] that are meant for records."""
-    for key in _not_for("file", own, Benchmark):
+def _imported(fields: Table, table: Table, place: Place) -> Table:
+    """Return an imported benchmark's fields, without defaults that apply only to records."""
+    for key in _not_for("file", table, Benchmark):
         raise (place / key).error("has no effect on timings that are read from a file. Remove it.")
-    ignored = {"max_age", "machines"} - own.keys()
+    ignored = {"max_age", "machines"} - table.keys()
     return {key: value for key, value in _only_for("file", fields).items() if key not in ignored}
 
 
-def _measured(fields: Table, own: Table, place: Place) -> Table:
-    for key in _not_for("call", own, Benchmark):
+def _measured(fields: Table, table: Table, place: Place) -> Table:
+    for key in _not_for("call", table, Benchmark):
         remedy = "Did you mean 'machines'?" if key == "machine" else "Remove it."
         raise (place / key).error(f"is only for a benchmark of file variants. {remedy}")
     published = fields.get("machines")
-    for label in own.get("dated", ()):
+    for label in table.get("dated", ()):
         if published and label not in published:
             raise (place / "dated").error(unknown("machine", label, published))
     return _only_for("call", fields) | {
@@ -70,11 +72,11 @@ def _measured(fields: Table, own: Table, place: Place) -> Table:
     }
 
 
-def _tolerances(margins: Table) -> dict[str, Tolerance]:
-    return {key: Tolerance(**margins[""] | each) for key, each in margins.items()}
+def _tolerances(tables: Table) -> dict[str, Tolerance]:
+    return {key: Tolerance(**tables[""] | table) for key, table in tables.items()}
 
 
-def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
+def _variant(name: str, fields: Table, tolerances: Table, place: Place) -> Variant:
     kinds = [kind for kind in KINDS if kind in fields]
     if len(kinds) != 1:
         raise place.error(
@@ -84,12 +86,12 @@ def _variant(name: str, fields: Table, margins: Table, place: Place) -> Variant:
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
         raise (place / key).error(f"does not apply to a {kinds[0]} variant. {remedy}")
     if "tolerance" in fields:
-        fields = fields | {"tolerance": _tolerances(merge(margins, fields["tolerance"]))}
+        fields = fields | {"tolerance": _tolerances(merge(tolerances, fields["tolerance"]))}
     return Variant(**{"name": name, "label": name, **_masked(fields)})
 
 
 def _masked(fields: Table) -> Table:
-    """These keys are only ever shown."""
+    """Mask the keys that are only shown, and never used to run anything."""
     shown = fields.keys() & {"title", "label", "machine", "source"}
     return fields | {key: masked(fields[key]) for key in shown}
 
@@ -111,9 +113,9 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
                 "has no effect on the baseline. Move it to the benchmark, or to another variant."
             )
     if set(variant.by) != set(benchmark.baseline.by):
-        theirs = f"by = {list(benchmark.baseline.by)}" if benchmark.baseline.by else "no by"
+        baseline_by = f"by = {list(benchmark.baseline.by)}" if benchmark.baseline.by else "no by"
         raise (place / "by").error(
-            f"differs from the baseline, which has {theirs}. Make them equal."
+            f"differs from the baseline, which has {baseline_by}. Make them equal."
         )
     if swept := sorted(variant.params.keys() & benchmark.sweep.keys()):
         raise (place / "params").error(

@@ -25,7 +25,7 @@ def sweep(lists: dict[str, tuple[Any, ...]], place: Place) -> Table:
 
 
 def paired(tables: Sequence[Table], place: Place) -> tuple[Table, ...]:
-    """Each with its keys in the order of the first."""
+    """Check the tables of `cases`, and return them with their keys in the order of the first."""
     leaves(list(tables))
     cases: list[Table] = []
     seen: dict[tuple[str, ...], int] = {}
@@ -33,9 +33,9 @@ def paired(tables: Sequence[Table], place: Place) -> tuple[Table, ...]:
         if not table:
             raise UserError(f"case {number} is empty. Give it values, like {{ batch = 8 }}.")
         if table.keys() != tables[0].keys():
-            own, first = (listing(list(map(repr, each))) for each in (table, tables[0]))
+            keys, first = (listing(list(map(repr, t))) for t in (table, tables[0]))
             raise UserError(
-                f"case {number} has {own}, but the first has {first}. Give all the same keys."
+                f"case {number} has {keys}, but the first has {first}. Give all the same keys."
             )
         cases.append(case := {key: table[key] for key in tables[0]})
         if (earlier := seen.setdefault(tuple(map(value_text, case.values())), number)) != number:
@@ -50,7 +50,7 @@ def labels(tables: dict[str, dict[str, str]], place: Place) -> dict[str, dict[st
         if len(set(names.values())) < len(names):
             raise (place / key).error("gives two values the same label. Change one.")
     return {
-        key: {value: masked(text) for value, text in own.items()} for key, own in tables.items()
+        key: {value: masked(text) for value, text in names.items()} for key, names in tables.items()
     }
 
 
@@ -59,12 +59,12 @@ def check_labels(labels: Table, values: Table, place: Place) -> None:
         if key not in values:
             raise (place / key).error(unknown("swept key", key, values))
         known = list(map(value_text, values[key]))
-        for value in (each for each in names if each not in known):
+        for value in (name for name in names if name not in known):
             raise (place / key / value).error(unknown("value", value, known))
 
 
 def every_key(cases: Sequence[Table], lists: Table, place: Place) -> dict[str, list[Any]]:
-    """The values of each key that makes cases, whichever way it does."""
+    """Return the values of every key that makes cases, from both `cases` and `sweep`."""
     values = values_of(cases)
     if both := [key for key in values if key in lists]:
         raise (place / "cases").error(f"sets {both[0]!r}, and so does sweep. Remove one of them.")
@@ -76,7 +76,7 @@ def every_key(cases: Sequence[Table], lists: Table, place: Place) -> dict[str, l
 
 
 def values_of(cases: Sequence[Table]) -> dict[str, list[Any]]:
-    """The different values of each key."""
+    """Return the distinct values of each key in `cases`."""
     keys = cases[0] if cases else ()
     return {
         key: list({value_text(case[key]): case[key] for case in cases}.values()) for key in keys

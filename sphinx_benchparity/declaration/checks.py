@@ -19,7 +19,7 @@ MOST_NESTING = 20
 
 
 def check_name(name: str) -> str:
-    """Names become folders, so they must be safe on every file system."""
+    """Return `name` if it is safe on every file system, since names become folders."""
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,100}", name):
         raise UserError(f"{name!r} is not a name. Use up to 100 letters, digits, '_' and '-'.")
     return name
@@ -37,7 +37,7 @@ def check_names(names: Iterable[str], place: Place) -> None:
 
 
 def safe_names(texts: Sequence[str]) -> list[str]:
-    """A name for each. One that would be too long or not distinct ends in a digest."""
+    """Make a safe name of each text. A name that is too long or not unique ends in a digest."""
     names = [re.sub(r"[^A-Za-z0-9_-]+", "_", text) for text in texts]
     counts = Counter(name.lower() for name in names)
     return [
@@ -57,8 +57,8 @@ def one_of(kind: str, *choices: str) -> Check:
     return check
 
 
-def each(check: Check) -> Check:
-    """For a list, in which a repeat means nothing."""
+def list_of(check: Check) -> Check:
+    """Return a check that applies `check` to each item of a list, and drops repeated items."""
     return lambda values, place: tuple(dict.fromkeys(check(value, place) for value in values))
 
 
@@ -119,7 +119,7 @@ def columns(table: dict[str, str], place: Place) -> dict[str, str]:
 
 
 def where(table: Table, place: Place) -> dict[str, tuple[Any, ...]]:
-    """For each column, the values that it may have."""
+    """Check a filter on rows, and return the accepted values of each column."""
     lists = {name: item if isinstance(item, list) else [item] for name, item in table.items()}
     for name, values in lists.items():
         if not values or any(isinstance(value, dict | list) for value in values):
@@ -182,7 +182,7 @@ def date(value: Any, _: Place) -> datetime.date:
 
 
 def leaves(value: Any, depth: int = 0) -> list[Any]:
-    """The plain values inside lists and tables. Raises if those are nested too deeply."""
+    """Return the plain values inside lists and tables. Raise if they are nested too deeply."""
     if depth > MOST_NESTING:
         raise UserError(f"is nested deeper than the limit of {MOST_NESTING} levels.")
     if not isinstance(value, dict | list):

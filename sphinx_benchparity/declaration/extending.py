@@ -10,23 +10,23 @@ from .tables import Table, merge
 
 
 def extended(tables: Mapping[str, Table], place: Place) -> Iterator[tuple[str, Table]]:
-    """Each benchmark with all its keys, after the one that it extends."""
+    """Yield each benchmark's name and table with its inherited keys, parents first."""
     done: dict[str, Table] = {}
     for start in tables:
         for name in reversed(_ancestry(start, tables, done, place)):
-            own = tables[name]
-            if "extends" in own:
-                own = _laid_over(done[own["extends"]], own, place / name)
-            elif own.get("paired") == ():
+            table = tables[name]
+            if "extends" in table:
+                table = _inherit(done[table["extends"]], table, place / name)
+            elif table.get("paired") == ():
                 raise (place / name / "cases").error("needs at least one case.")
-            done[name] = own
-            yield name, own
+            done[name] = table
+            yield name, table
 
 
 def _ancestry(
     name: str, tables: Mapping[str, Table], done: Mapping[str, Table], place: Place
 ) -> list[str]:
-    """The benchmark and those that it extends, as far as they are not done."""
+    """List a benchmark and the ones that it extends, up to the first that is in `done`."""
     chain: dict[str, None] = {}
     while name not in done:
         chain[name] = None
@@ -43,21 +43,21 @@ def _ancestry(
     return list(chain)
 
 
-def _laid_over(parent: Table, own: Table, place: Place) -> Table:
-    """What the benchmark says itself always takes effect."""
+def _inherit(parent: Table, child: Table, place: Place) -> Table:
+    """Merge a benchmark's keys over its parent's, so that the child's always take effect."""
     inherited = {key: value for key, value in parent.items() if key != "title"}
-    fixed = [*own.get("params", {}), *(own["paired"][0] if own.get("paired") else ())]
-    fixed += [key for key in ("threads", "ranks") if key in own]
+    fixed = [*child.get("params", {}), *(child["paired"][0] if child.get("paired") else ())]
+    fixed += [key for key in ("threads", "ranks") if key in child]
     if "sweep" in parent:
-        inherited["sweep"] = {k: each for k, each in parent["sweep"].items() if k not in fixed}
-    if parent.get("paired") and "paired" not in own:
+        inherited["sweep"] = {k: values for k, values in parent["sweep"].items() if k not in fixed}
+    if parent.get("paired") and "paired" not in child:
         for key in (key for key in fixed if key in parent["paired"][0]):
-            raise (place / (key if key in own else "params")).error(
-                f"sets {key!r}, and so do the cases of {own['extends']!r}. "
+            raise (place / (key if key in child else "params")).error(
+                f"sets {key!r}, and so do the cases of {child['extends']!r}. "
                 "Give this benchmark cases of its own, or none with cases = []."
             )
-    fields = merge(inherited, own)
-    for name, variant in own.get("variants", {}).items():
+    fields = merge(inherited, child)
+    for name, variant in child.get("variants", {}).items():
         if sum(kind in fields["variants"][name] for kind in KINDS) > 1:
-            fields["variants"][name] = variant  # It is of another kind, with other keys.
+            fields["variants"][name] = variant  # It changes kind, so it inherits no keys.
     return fields

@@ -37,7 +37,7 @@ class Place(Struct, frozen=True):
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Put this place on any mistake that has none yet."""
+        """Prefix this place to any `UserError` from the block that names no place yet."""
         try:
             yield
         except _PlacedError:

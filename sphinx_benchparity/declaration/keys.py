@@ -39,12 +39,12 @@ _in_worker = partial(key, kinds=_IN_WORKER)
 
 _duration = checks.quantity(SECONDS, "10 min")
 _percentage = checks.quantity(FRACTIONS, "1%")
-_passes = checks.each(checks.one_of("pass", "memory", "leak", "profile", "start"))
-_doubts = checks.each(checks.one_of("doubt", *DOUBTS))
-_patterns = checks.each(checks.pattern)
+_passes = checks.list_of(checks.one_of("pass", "memory", "leak", "profile", "start"))
+_doubts = checks.list_of(checks.one_of("doubt", *DOUBTS))
+_patterns = checks.list_of(checks.pattern)
 _device = checks.one_of("device", "auto", "cpu", "cuda", "mps", "xpu")
 _outputs = checks.one_of("outputs", "match", "report", "ignore")
-_endings = checks.each(checks.one_of("ending", "oom"))
+_endings = checks.list_of(checks.one_of("ending", "oom"))
 
 
 @dataclass(frozen=True)
@@ -55,17 +55,20 @@ class Tolerance:
 
 
 def widened(tolerances: dict[str, Tolerance]) -> dict[str, Tolerance]:
-    """The tolerances looser than the default. One set for an output key covers integers too."""
+    """Return the tolerances that are looser than the default.
+
+    A tolerance for a named output key always counts, since it also applies to integers.
+    """
     default = Tolerance()
     return {
-        name: each
-        for name, each in tolerances.items()
-        if name or each.rtol > default.rtol or each.atol > default.atol
+        name: tolerance
+        for name, tolerance in tolerances.items()
+        if name or tolerance.rtol > default.rtol or tolerance.atol > default.atol
     }
 
 
 def _tolerances(table: Table, place: Place) -> dict[str, Table]:
-    """By output key, where "" holds the overall one."""
+    """Read a `tolerance` table into one table per output key, with the overall one under ""."""
     by_key = {name: item for name, item in table.items() if isinstance(item, dict)}
     overall = {name: item for name, item in table.items() if name not in by_key}
     return {"": read_table(overall, keys_of(Tolerance), place)} | {
@@ -125,7 +128,7 @@ class Variant:
         dict, {}, "Only the rows with these values in these columns", checks.where
     )
     decimal: str = _for_files(str, "", "The decimal mark", checks.one_of("decimal mark", ".", ","))
-    collected: str = ""  # For a suite's benchmark, its file and its name, with "::" between.
+    collected: str = ""  # For a suite's benchmark, "file::name".
 
     @property
     def kind(self) -> str:
@@ -133,13 +136,13 @@ class Variant:
 
     @property
     def target(self) -> str:
-        """What it runs or reads, as one line."""
+        """Return what the variant runs or reads, as one line."""
         target = getattr(self, self.kind)
         return target if isinstance(target, str) else shlex.join(target)
 
     @property
     def in_worker(self) -> bool:
-        """Whether it runs inside our worker, where we can see its outputs, memory and calls."""
+        """Return whether the variant runs in a worker, which sees its outputs, memory and calls."""
         return ALL_KINDS[self.kind].in_worker
 
     @property
@@ -159,7 +162,7 @@ def _variants(table: Table, place: Place) -> dict[str, Table]:
 
 @dataclass(frozen=True)
 class Suite:
-    """Its table also takes the keys of a benchmark."""
+    """The keys of a pytest or asv suite. Its table also takes the keys of a benchmark."""
 
     name: str
     pytest: str = key(str, "", "A folder or a file of pytest benchmarks", checks.suite_path)
@@ -176,8 +179,8 @@ class Suite:
     )
     python: str = key(str, "", "Another interpreter to run it in", checks.filled)
     env: dict[str, str] = key(dict[str, str], {}, "Environment variables", checks.variables)
-    declared: tuple[str, ...] = ()  # The keys of a benchmark that it sets, or [defaults] does.
-    files: tuple[str, ...] = ()  # That hold its benchmarks, once it has been collected.
+    declared: tuple[str, ...] = ()  # The benchmark keys that its table or [defaults] sets.
+    files: tuple[str, ...] = ()  # The files that hold its benchmarks, once it is collected.
     asv_home: str = "."  # The folder of its asv.conf.json.
     asv_project: str = ""  # The project's name in that file.
 
@@ -200,7 +203,7 @@ class Benchmark:
     setup: str = key(
         str, "", 'Makes the arguments of `function` variants, as `"module:name"`', checks.call
     )
-    # Once the declaration is read, this has every key that makes cases, those of `paired` too.
+    # After reading, this has every key that makes cases, including those of `paired`.
     sweep: dict[str, list[Any]] = _unmeasured(
         dict[str, list[Any]],
         {},
@@ -302,15 +305,15 @@ class Benchmark:
         checks.one_of("memory", "host", "gpu"),
     )
     stops_early: bool = False  # Whether neither `blocks` nor `precision` is declared.
-    adds_rounds: bool = False  # Whether `rounds` is not.
+    adds_rounds: bool = False  # Whether `rounds` is not declared.
     runs_once: bool = False  # Whether each trial is the only one in a fork of its own.
-    suite: Suite | None = None  # That it was found in.
-    group: str = ""  # Its file or class there.
-    metric: str = "time"  # The one that it is about.
+    suite: Suite | None = None  # The suite that it was found in.
+    group: str = ""  # Its file or class in that suite.
+    metric: str = "time"  # Its main metric.
     pickled: str = ""  # The file that holds its functions, if they come from `measure`.
     unsent: tuple[str, ...] = ()  # What those functions may use, and `measure` could not send.
-    uncollected: str = ""  # If it stands for a suite's unknown benchmarks: why they are unknown.
-    unbuilt: bool = False  # Whether its page has other code or keys than a build last copied.
+    uncollected: str = ""  # For a placeholder of a suite's benchmarks: why they are unknown.
+    unbuilt: bool = False  # Whether its page's code or keys changed since a build copied them.
 
     def run_once(self) -> "Benchmark":
         return replace(self, runs_once=True, warmups=0, rounds=1, adds_rounds=False)
@@ -322,7 +325,7 @@ class Benchmark:
     @property
     def starts_each_case(self) -> bool:
         """Return whether each case needs new workers, for its first calls and footprints."""
-        budgets = {name for each in self.variants for name in self.budgets_for(each)}
+        budgets = {name for variant in self.variants for name in self.budgets_for(variant)}
         return "start" in self.passes or any(map(needs_new_worker, budgets))
 
     @property
@@ -362,25 +365,28 @@ class Benchmark:
         return variant.device or self.device
 
     def tolerance_for(self, variant: Variant, case: CaseValues) -> dict[str, Tolerance]:
-        """A case's `tolerance` overrides the declared one, if it is a table of tolerance keys."""
+        """Return a variant's tolerances in a case, by output key.
+
+        A case's `tolerance` overrides the declared one, if it is a table of tolerance keys.
+        """
         declared = variant.tolerance or self.tolerance
         try:
-            own = _tolerances(typed(case["tolerance"], dict, _NOWHERE), _NOWHERE)
+            overrides = _tolerances(typed(case["tolerance"], dict, _NOWHERE), _NOWHERE)
         except (KeyError, UserError):  # Then it is a parameter like any other.
             return declared
-        overall, found = declared.get("", Tolerance()), {}
-        for name in {"": overall} | declared | own:
+        overall, merged = declared.get("", Tolerance()), {}
+        for name in {"": overall} | declared | overrides:
             old = declared.get(name, overall)
-            inherited = {k: v for k, v in own[""].items() if vars(old)[k] == vars(overall)[k]}
-            found[name] = replace(old, **inherited | own.get(name, {}))
-        return found
+            inherited = {k: v for k, v in overrides[""].items() if vars(old)[k] == vars(overall)[k]}
+            merged[name] = replace(old, **inherited | overrides.get(name, {}))
+        return merged
 
     def outputs_for(self, variant: Variant) -> str:
         return variant.outputs or self.outputs
 
     def needs_output_of(self, name: str) -> bool:
-        asked = self.variants[1:] if name == self.baseline.name else [self.variant(name)]
-        return any(self.outputs_for(each) != "ignore" for each in asked)
+        compared = self.variants[1:] if name == self.baseline.name else [self.variant(name)]
+        return any(self.outputs_for(variant) != "ignore" for variant in compared)
 
     def params_for(self, variant: Variant, case: CaseValues) -> dict[str, Any]:
         return merge(self.params, variant.params) | case
@@ -391,7 +397,7 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class Partition:
-    """Where Slurm finds one machine."""
+    """The keys of a `[slurm]` table, which say how to get a job on one machine."""
 
     partition: str = key(
         str, "", "The Slurm partition. By default, the machine's label", checks.filled
@@ -407,7 +413,7 @@ class Partition:
 
 @dataclass(frozen=True)
 class Comparing:
-    """For `compare`, and for variants with a `revision`."""
+    """The keys of `[compare]`, which also apply to variants with a `revision`."""
 
     build: tuple[str, ...] = key(
         Any, (), "A command that builds the project in place, run at its root", checks.command
@@ -436,21 +442,21 @@ class Declaration(Struct, frozen=True):
         return self.path.parent
 
     def select(self, patterns: Sequence[str] = ()) -> list[Benchmark]:
-        """The benchmarks that these names or globs match; all of them for none."""
+        """Return the benchmarks that these names or globs match, or all if none is given."""
         chosen: dict[str, Benchmark] = {}
         for pattern in patterns:
             found = self._matching(pattern)
-            # A suite that has yet to be collected may turn out to have it.
+            # A suite that is not collected yet may turn out to hold a match.
             suites = (self.benchmarks.get(name) for name in self.suites_for([pattern]))
             if not found or set(pattern) & set("*?["):
                 found += filter(None, suites)
             if not found:
                 raise UserError(unknown("benchmark", pattern, self.benchmarks))
-            chosen |= {each.name: each for each in found}
+            chosen |= {benchmark.name: benchmark for benchmark in found}
         return list((chosen if patterns else self.benchmarks).values())
 
     def suites_for(self, patterns: Sequence[str]) -> list[str]:
-        """Those whose benchmarks these names or globs may match."""
+        """Return the suites whose benchmarks these names or globs may match."""
         declared = {p for p in patterns if p in self.benchmarks and not self.benchmarks[p].suite}
         starts = [re.split(r"([*?[])", p)[:2] for p in patterns or ["*"] if p not in declared]
         return [
@@ -473,11 +479,11 @@ class Declaration(Struct, frozen=True):
         if pattern in self.benchmarks:
             return [self.benchmarks[pattern]]
         functions = [
-            each
-            for name, each in self.benchmarks.items()
-            if each.suite and re.search(rf"-(test_|time_)?{re.escape(pattern)}$", name)
+            benchmark
+            for name, benchmark in self.benchmarks.items()
+            if benchmark.suite and re.search(rf"-(test_|time_)?{re.escape(pattern)}$", name)
         ]
         if functions[1:]:
-            names = some(repr(each.name) for each in functions)
+            names = some(repr(benchmark.name) for benchmark in functions)
             raise UserError(f"several benchmarks are named {pattern!r}. Choose from: {names}.")
         return functions or [b for name, b in self.benchmarks.items() if fnmatchcase(name, pattern)]

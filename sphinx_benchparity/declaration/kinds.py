@@ -1,7 +1,7 @@
 """What the rest of the program needs to know about each kind of variant.
 
 A new kind needs a class here, its key in `keys.py`, and a module in `worker/kinds`.
-The protocol is slow to import, and a build that measures nothing does without it.
+`worker.protocol` is slow to import, so it is imported only when something is measured.
 """
 
 import os
@@ -17,35 +17,35 @@ if TYPE_CHECKING:
     from ..worker.protocol import Job, Load
     from .keys import Benchmark, CaseValues, Variant
 
-_OUR_KEYS = {"threads", "tolerance"}  # A case may set these without its test knowing them.
+_OUR_KEYS = {"threads", "tolerance"}  # A case may set these even if its test has no such parameter.
 
 
 class Code(NamedTuple):
     """Where a variant's Python code is."""
 
-    files: tuple[str, ...]  # Relative paths, of which the first that exists holds it.
-    name: str  # Of its function or class in that file.
-    on_import_path: bool  # Otherwise the paths begin in the declaration's folder.
+    files: tuple[str, ...]  # Relative paths. The code is in the first one that exists.
+    name: str  # The function or class in that file.
+    on_import_path: bool  # If false, the paths are relative to the declaration's folder.
 
 
 class Location(NamedTuple):
     """Which copy of the project a variant runs in."""
 
-    folder: Path  # The declaration's.
-    in_revision: Callable[[Path], Path] | None  # Finds a file's twin, in a checkout.
+    folder: Path  # The declaration's folder.
+    in_revision: Callable[[Path], Path] | None  # Maps a path to the one in a revision's checkout.
 
     def of(self, name: str) -> str:
-        """For a path from the declaration's folder."""
+        """Return this copy's path for `name`, which is relative to the declaration's folder."""
         path = Path(os.path.normpath(self.folder / name))
         return str(self.in_revision(path) if self.in_revision else path)
 
     @property
     def path(self) -> list[str]:
-        """For imports."""
+        """Return the folders to put on the import path."""
         return [self.of(".")]
 
     def path_for(self, *targets: str) -> list[str]:
-        """Add the folder that a target may start with, as "results/in-page/module:name" does."""
+        """Return `path` plus the folders of targets like "results/in-page/module:name"."""
         folders = (target.rpartition("/")[0] for target in targets if "/" in target)
         return [*self.path, *map(self.of, dict.fromkeys(folders))]
 
@@ -61,7 +61,7 @@ class Kind:
     def plan(
         self, benchmark: "Benchmark", variant: "Variant", case: "CaseValues", location: Location
     ) -> tuple["Load", "Job"]:
-        """What its launcher loads, and what its worker runs. Equal loads share a launcher."""
+        """Return what the launcher loads and the worker runs. Equal loads share a launcher."""
         raise NotImplementedError("A file is read, and never run.")
 
 
@@ -114,8 +114,8 @@ class Test(Kind):
         # Another commit may lack some cases, and the others can still be compared.
         cases = [] if location.in_revision else benchmark.cases()
         options = {
-            "parameters": sorted({*variant.params, *case} - _OUR_KEYS),  # That it must have.
-            "every_case": [benchmark.params_for(variant, each) for each in cases],
+            "parameters": sorted({*variant.params, *case} - _OUR_KEYS),  # The test must have these.
+            "every_case": [benchmark.params_for(variant, values) for values in cases],
         }
         return Load("test", f"{location.of(name)}::{test}", location.path, options), Job()
 
@@ -138,9 +138,9 @@ class Collected(Kind):
         assert suite
         files = suite.files if name else [file] if file else []
         options = {"files": list(map(location.of, files)), "args": list(suite.args)}
-        own = {key: case[key] for key in benchmark.paired[0]} if benchmark.paired else {}
+        paired_values = {key: case[key] for key in benchmark.paired[0]} if benchmark.paired else {}
         job = Job(name, file=location.of(file), owner=variant.name, rival="".join(variant.params))
-        job.place = place_of(own, benchmark.paired)
+        job.place = place_of(paired_values, benchmark.paired)
         return Load(f"{suite.tool}_suite", location.of(suite.path), location.path, options), job
 
 

@@ -33,7 +33,7 @@ _TOP_LEVEL = {
 
 
 def usual_path(folder: Path) -> Path:
-    """Return where `init` would write the declaration, which pages with code do without."""
+    """Return where `init` would write the declaration. Pages that hold code need no such file."""
     return folder / "benchmarks" / "benchparity.toml"
 
 
@@ -47,7 +47,7 @@ def declared_in(folder: Path) -> Path | None:
 
 
 def find(start: Path, fallback: Path | None = None) -> Path:
-    """Return the nearest declaration, or else its usual path beside the copies of pages' code."""
+    """Return the nearest declaration or, if only pages hold code, the path that one would have."""
     folders = (start, *start.parents)
     for folder in folders:
         if path := declared_in(folder):
@@ -116,12 +116,12 @@ def _has_page_code(path: Path) -> bool:
 
 
 def _benchmarks(tables: Table, defaults: Table, place: Place) -> dict[str, Benchmark]:
-    """In the order in which they are declared."""
-    made = {
-        name: benchmark_from(name, defaults, own, place / name)
-        for name, own in extended(tables, place)
+    """Build the benchmarks, and return them in the order in which they are declared."""
+    built = {
+        name: benchmark_from(name, defaults, table, place / name)
+        for name, table in extended(tables, place)
     }
-    return {name: made[name] for name in tables}
+    return {name: built[name] for name in tables}
 
 
 def _named_tables(tables: dict[str, Any], owner: type, place: Place) -> dict[str, Any]:
@@ -146,9 +146,9 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     except (ValueError, msgspec.DecodeError) as error:
         found = re.search(r"at line (\d+)", str(error))
         line = int(found[1]) if found else text.count("\n") + 1
-        typed = text.split("\n")[line - 1].strip()[:1000]
-        secrets.remember(dict(re.findall(r"""([\w-]+)\s*=[\s"'[]*([^\s"',{}\]]+)""", typed)))
-        typed = secrets.without_secrets(typed)[:100]
+        line_text = text.split("\n")[line - 1].strip()[:1000]
+        secrets.remember(dict(re.findall(r"""([\w-]+)\s*=[\s"'[]*([^\s"',{}\]]+)""", line_text)))
+        line_text = secrets.without_secrets(line_text)[:100]
         raise UserError(
-            f"{shown(path)}:{line}: is not valid TOML: {error}. Correct this line: {typed}"
+            f"{shown(path)}:{line}: is not valid TOML: {error}. Correct this line: {line_text}"
         ) from None

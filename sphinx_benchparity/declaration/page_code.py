@@ -12,7 +12,8 @@ from ..model.files import decode, names_in, read_bytes, shown
 BUILD_AGAIN = "Build the docs in the mode auto, and commit what that writes beside the records."
 
 _SUFFIX = "_in_page.py"
-# The other fields end its last line, as JSON. `worker/starting/failures.py` reads that line too.
+# The last line of this header is followed by the other fields of `PageCode`, as JSON.
+# `worker/starting/failures.py` reads that line too.
 _HEADER = """# A Sphinx build copied this code from a page. To change it, edit the page, and build.
 # fmt: off
 # ruff: noqa
@@ -20,19 +21,19 @@ _HEADER = """# A Sphinx build copied this code from a page. To change it, edit t
 
 
 class UnbuiltError(UserError):
-    """The copy is not to be run, since its page shows other code."""
+    """The copy of a page's code must not be run, since the page now shows other code."""
 
 
 class PageCode(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
-    page: str  # From the project's root. It may go on like "lib.py:docstring of lib.sort".
+    page: str  # Relative to the project's root. It may be like "lib.py:docstring of lib.sort".
     code_line: int
-    line: int  # Of the directive.
+    line: int  # The directive's line.
     keys: str = ""
     code: str = ""
-    excerpt: str = ""  # A digest of the directive's text, if that is found without Sphinx.
-    written: int = 0  # The checksum that a build gave it. Another one shows an edit by hand.
-    deleted: bool = False  # From its page.
+    excerpt: str = ""  # A digest of the directive's text, if that can be found without Sphinx.
+    written: int = 0  # The checksum when a build wrote the copy. A mismatch means a manual edit.
+    deleted: bool = False  # Whether the directive was removed from its page.
 
     @property
     def checksum(self) -> int:

@@ -27,9 +27,9 @@ _FROM_THE_SUITE = ("extends", "paired", "params")
 
 
 def suite_from(name: str, defaults: Table, table: object, place: Place, folder: Path) -> Benchmark:
-    """A benchmark with the suite's keys, which stands for the suite until that is collected."""
-    own = read_table(table, {**keys_of(Benchmark), **keys_of(Suite)}, place)
-    keys = {key: own.pop(key) for key in keys_of(Suite) if key in own}
+    """Read a suite's table into a benchmark that is its placeholder until it is collected."""
+    fields = read_table(table, {**keys_of(Benchmark), **keys_of(Suite)}, place)
+    keys = {key: fields.pop(key) for key in keys_of(Suite) if key in fields}
     if ("pytest" in keys) == ("asv" in keys):
         raise place.error("needs either pytest or asv, like pytest = 'tests/benchmarks'.")
     if "asv" in keys and "args" in keys:
@@ -38,17 +38,17 @@ def suite_from(name: str, defaults: Table, table: object, place: Place, folder: 
         raise (place / "higher_is_better").error("is only for asv. Remove it.")
     if "baseline" in keys and "variants" not in keys:
         raise (place / "baseline").error("needs variants, the parameter that it is a value of.")
-    for key in (each for each in _FROM_THE_SUITE if each in own):
+    for key in (field for field in _FROM_THE_SUITE if field in fields):
         written = keys_of(Benchmark)[key].name or key
         raise (place / written).error("does not apply to a suite, which has its own. Remove it.")
     if "asv" in keys:
         with (place / "asv").blamed():
             keys |= _asv_keys(keys["asv"], folder)
-    names = "ab" if "variants" in keys else "a"  # So that a budget is refused with no rivals.
+    names = "ab" if "variants" in keys else "a"  # With one variant, a budget is refused.
     inherited = {k: v for k, v in defaults.items() if k not in (*_FROM_THE_SUITE, "variants")}
-    variants = {each: {"test": "::"} for each in names}
-    benchmark = benchmark_from(name, inherited, own | {"variants": variants}, place)
-    suite = Suite(name, **keys, declared=tuple(inherited | own))
+    variants = {letter: {"test": "::"} for letter in names}
+    benchmark = benchmark_from(name, inherited, fields | {"variants": variants}, place)
+    suite = Suite(name, **keys, declared=tuple(inherited | fields))
     variant = Variant(suite.tool, suite.tool, collected="::", python=suite.python, env=suite.env)
     return replace(
         benchmark, suite=suite, variants=(variant,), uncollected="it was never collected"
@@ -82,18 +82,21 @@ def _asv_keys(path: str, folder: Path) -> Table:
 def with_benchmarks(
     declaration: Declaration, name: str, found: Sequence[Collected], outdated: str = ""
 ) -> Declaration:
-    """With these for the suite of that name. `outdated` says why it may have others by now."""
-    model = declaration.suites[name]
-    own = {each.name: each for each in _benchmarks(model, found)}
-    own |= {name: replace(model, uncollected=outdated)} if outdated else {}
+    """Return the declaration with `found` as the benchmarks of the suite `name`.
+
+    `outdated` says why the suite may have other benchmarks by now.
+    """
+    template = declaration.suites[name]
+    benchmarks = {benchmark.name: benchmark for benchmark in _benchmarks(template, found)}
+    benchmarks |= {name: replace(template, uncollected=outdated)} if outdated else {}
     others = {
-        key: each
-        for key, each in declaration.benchmarks.items()
-        if not each.suite or each.suite.name != name
+        key: benchmark
+        for key, benchmark in declaration.benchmarks.items()
+        if not benchmark.suite or benchmark.suite.name != name
     }
-    for taken in own.keys() & others.keys():
+    for taken in benchmarks.keys() & others.keys():
         raise UserError(f"the suite {name!r} has a benchmark {taken!r} too. Rename the other.")
-    return structs.replace(declaration, benchmarks=others | own)
+    return structs.replace(declaration, benchmarks=others | benchmarks)
 
 
 def mistaken_key(suite: Suite, found: Sequence[Collected]) -> str:
@@ -102,8 +105,8 @@ def mistaken_key(suite: Suite, found: Sequence[Collected]) -> str:
     if suite.baseline is not None and rivals and value_text(suite.baseline) not in rivals:
         mistake = unknown(suite.variants, value_text(suite.baseline), rivals)
         return f"in the baseline of the suite {suite.name!r}, {mistake}"
-    is_whole = all(collected.name for collected in found)  # Else a broken file may have it.
-    for glob in suite.higher_is_better if is_whole else ():
+    is_complete = all(collected.name for collected in found)  # Else a broken file may have it.
+    for glob in suite.higher_is_better if is_complete else ():
         if not any(_is_tracked_as(glob, collected, suite) for collected in found):
             tracked = (c.name.replace("::", ".") for c in found if c.metric == "value")
             mistake = unknown("track_ benchmark", glob, tracked)
@@ -129,36 +132,43 @@ def _rivals_in_order(suite: Suite, found: Sequence[Collected]) -> list[str]:
     return rivals if suite.baseline is None else sorted(rivals, key=lambda name: name != baseline)
 
 
-def _benchmarks(model: Benchmark, found: Sequence[Collected]) -> Iterator[Benchmark]:
-    assert model.suite
-    suite = replace(model.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
-    modules = [_module(each.file, suite.path) for each in found]
-    parts = ([*module, *each.name.split("::")] for module, each in zip(modules, found, strict=True))
-    names = safe_names(["-".join(filter(None, [suite.name, *each])) for each in parts])
-    titles, order = Counter(each.name for each in found), _rivals_in_order(suite, found)
-    for each, module, name in zip(found, modules, names, strict=True):
-        *classes, _ = own = each.name.split("::")
-        title = ".".join(own if each.name and titles[each.name] == 1 else [*module, *own])
-        variants, cases = _rivals(model.baseline, each, key_for(suite.variants), order)
-        is_score = any(_is_tracked_as(glob, each, suite) for glob in suite.higher_is_better)
+def _benchmarks(template: Benchmark, found: Sequence[Collected]) -> Iterator[Benchmark]:
+    assert template.suite
+    suite = replace(template.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
+    modules = [_module(collected.file, suite.path) for collected in found]
+    paths = ([*module, *c.name.split("::")] for module, c in zip(modules, found, strict=True))
+    names = safe_names(["-".join(filter(None, [suite.name, *parts])) for parts in paths])
+    titles, order = Counter(collected.name for collected in found), _rivals_in_order(suite, found)
+    for collected, module, name in zip(found, modules, names, strict=True):
+        *classes, _ = name_parts = collected.name.split("::")
+        title = ".".join(
+            name_parts if collected.name and titles[collected.name] == 1 else [*module, *name_parts]
+        )
+        variants, cases = _rivals(template.baseline, collected, key_for(suite.variants), order)
+        is_score = any(_is_tracked_as(glob, collected, suite) for glob in suite.higher_is_better)
         benchmark = replace(
-            model,
+            template,
             name=name,
             title=masked(title.strip(".")),
-            group=joined(*[model.title] * ("title" in suite.declared), ".".join(module + classes)),
+            group=joined(
+                *[template.title] * ("title" in suite.declared), ".".join(module + classes)
+            ),
             suite=suite,
             variants=variants,
             params={HIGHER_IS_BETTER: True} if is_score else {},  # A change makes it stale.
             paired=cases,
-            sweep=values_of(cases) | model.sweep,
-            metric=each.metric,
+            sweep=values_of(cases) | template.sweep,
+            metric=collected.metric,
             uncollected="",
         )
         yield _with_usual_keys(benchmark, suite)
 
 
 def _with_usual_keys(benchmark: Benchmark, suite: Suite) -> Benchmark:
-    """A suite may have thousands of cases, so each gets about the time that its tool gives it."""
+    """Apply a suite's defaults for the keys that it does not declare.
+
+    A suite may have thousands of cases, so each gets about the time that its own tool gives it.
+    """
     usual: Table = {"rounds": 1, "passes": ()}
     if suite.asv or not benchmark.has_one_variant:
         usual["outputs"] = "ignore"
@@ -179,10 +189,10 @@ def _module(file: str, suite_path: str) -> list[str]:
 
 
 def _rivals(
-    model: Variant, found: Collected, key: str, order: list[str]
+    template: Variant, found: Collected, key: str, order: list[str]
 ) -> tuple[tuple[Variant, ...], tuple[Table, ...]]:
-    """Split a benchmark's parameters into variants, which come in that order, and cases."""
-    variant = replace(model, collected=f"{found.file}::{found.name}")
+    """Split a benchmark's parameters into variants (the values of `key`, in `order`) and cases."""
+    variant = replace(template, collected=f"{found.file}::{found.name}")
     cases = [{k: v for k, v in case.items() if k != key} for case in found.cases]
     cases = list({repr(case): case for case in cases if case}.values())
     if not (values := values_of(found.cases).get(key)):

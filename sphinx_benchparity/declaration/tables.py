@@ -23,7 +23,7 @@ Margin = Annotated[float, Meta(ge=0, lt=1e300)]
 Amount = Annotated[float, Meta(gt=0, lt=1e300)]
 Table = dict[str, Any]
 
-_OWN_KEYS = ("params", "sweep", "cases", "env", "options", "where")
+_USER_KEYED_TABLES = ("params", "sweep", "cases", "env", "options", "where")
 _MEASURED = tuple(name for name in KINDS if name != "file")
 _WANTED: dict[Any, str] = {
     str: "text in quotes",
@@ -39,34 +39,34 @@ _WANTED: dict[Any, str] = {
 
 
 class Key(NamedTuple):
-    """What a declaration may set. The manual's tables are written from these."""
+    """One key that a declaration may set. The manual's tables are generated from these."""
 
-    type: Any  # As it is written, which `check` may convert to the field's own type.
+    type: Any  # The type in TOML, which `check` may convert to the field's type.
     default: Any
     description: str
     check: Check = lambda value, _: value
     measured: bool = True  # Whether a change to it makes records stale.
-    kinds: tuple[str, ...] = _MEASURED  # Of the variants that it applies to.
-    name: str = ""  # As it is written, if that is not the field's name.
+    kinds: tuple[str, ...] = _MEASURED  # The kinds of variant that it applies to.
+    name: str = ""  # The name in TOML, if that is not the field's name.
 
 
 def key(*arguments: Any, **options: Any) -> Any:
-    """A dataclass's field for a `Key` with these arguments."""
-    made = Key(*arguments, **options)
-    if not isinstance(made.default, dict):  # A factory is slower to define, and to call.
-        return field(default=made.default, metadata={"key": made})
-    return field(default_factory=lambda: copy.copy(made.default), metadata={"key": made})
+    """Return a dataclass field that holds a `Key` made from these arguments."""
+    spec = Key(*arguments, **options)
+    if not isinstance(spec.default, dict):  # A factory is slower to define, and to call.
+        return field(default=spec.default, metadata={"key": spec})
+    return field(default_factory=lambda: copy.copy(spec.default), metadata={"key": spec})
 
 
 @cache
 def keys_of(owner: Any) -> Mapping[str, Key]:
-    """By the name of the field."""
-    return {each.name: each.metadata["key"] for each in fields(owner) if each.metadata}
+    """Return the keys that the dataclass `owner` declares, by field name."""
+    return {member.name: member.metadata["key"] for member in fields(owner) if member.metadata}
 
 
 def read_table(value: Any, keys: Mapping[str, Key], place: Place) -> Table:
-    """The checked values, by the name of their field."""
-    names = {each.name or name: name for name, each in keys.items()}
+    """Check a TOML table against `keys`, and return its values by field name."""
+    names = {spec.name or name: name for name, spec in keys.items()}
     values = {}
     for written, item in typed(value, dict, place).items():
         with (here := place / written).blamed():
@@ -78,7 +78,10 @@ def read_table(value: Any, keys: Mapping[str, Key], place: Place) -> Table:
 
 
 def typed(value: Any, kind: Any, place: Place) -> Any:
-    """Lists and tables are taken apart here, so that a message can name the wrong item."""
+    """Return `value` as the type `kind`, or raise an error that names `place`.
+
+    Lists and tables are checked item by item, so that the message can name the wrong one.
+    """
     if get_origin(kind) is dict:
         items = typed(value, dict, place).items()
         return {name: typed(item, get_args(kind)[1], place / name) for name, item in items}
@@ -92,16 +95,20 @@ def typed(value: Any, kind: Any, place: Place) -> Any:
 
 
 def remember_secrets(value: Any) -> None:
-    """Only some tables have the user's own keys. A benchmark may well be named next_token."""
+    """Remember the secrets in a declaration.
+
+    A key's name marks a secret only in tables like `params`, since a benchmark may well be named
+    next_token.
+    """
     if not isinstance(value, dict):
         secrets.remember(value)
         return
     for key, item in value.items():
-        (secrets.remember if key in _OWN_KEYS else remember_secrets)(item)
+        (secrets.remember if key in _USER_KEYED_TABLES else remember_secrets)(item)
 
 
 def merge(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """Values in `over` override those in `under`. Tables are merged key by key."""
+    """Merge two tables recursively. Values in `over` override those in `under`."""
     merged = dict(under)
     for key, value in over.items():
         both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
