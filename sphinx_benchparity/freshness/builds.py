@@ -1,4 +1,4 @@
-"""Notice a compiled library that nobody has built again since its source changed."""
+"""Detect a compiled library that was not rebuilt after its source changed."""
 
 from ..model.record import Inputs
 from ..model.text import some
@@ -10,7 +10,7 @@ from .tracker import Tracker
 def why_outdated(tracker: Tracker, earlier: Inputs | None) -> str:
     """Say which of a case's built files are older than which sources, or return nothing.
 
-    Git resets the times of files, so a source that is as in the `earlier` record does not count.
+    Git resets files' times, so a source that is unchanged since the `earlier` record is left out.
     """
     built = {name: path for name, path in tracker.built.items() if path.exists()}
     if not built or not tracker.compiled_sources:

@@ -25,7 +25,8 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
     if keys := _changed_keys(benchmark, record):
         changes.append(f"the declaration's {some(keys)} changed since {day}")
     elif not benchmark.stops_early and any(c.conditions.stopped_early for c in record.cases):
-        changes.append(f"the declaration's blocks changed since {day}")  # To the default's value.
+        # `blocks` was declared with its default value, which leaves the digest as it was.
+        changes.append(f"the declaration's blocks changed since {day}")
     files = defaultdict(list)
     for name, digest in counted_files(inputs, benchmark).items():
         if digest.meaning == EDITED:
@@ -42,7 +43,7 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
 
 
 def _changed_keys(benchmark: Benchmark, record: Record) -> list[str]:
-    """List the declared keys that the record does not fit. It may have variants to spare."""
+    """List the declared keys that differ from the record's, which may have extra variants."""
     declared = digests.of_declaration(benchmark)
     keys = {key for key, _ in declared.items() ^ record.inputs.declaration.items()}
     if fits_baseline(benchmark, record):
@@ -91,7 +92,7 @@ def may_be_dated(benchmark: Benchmark, machine: str, record: Record) -> bool:
 
 
 def in_local_inputs(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
-    """Name the data, built files and variables that have changed, which other hosts cannot see."""
+    """Name the changed data, built files and variables, which other hosts cannot see."""
     files = some(_changed_machine_files(benchmark, record, checkout, only_inputs=True))
     changed = [f"{files} changed since {record.created:%Y-%m-%d}"] if files else []
     return changed + _in_variables(benchmark, record)
@@ -139,7 +140,7 @@ def on_machine(
 
 
 def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str]:
-    """The part of `on_machine` that a cluster's login node can know too."""
+    """Name the revisions that point at another commit now. A cluster's login node can tell."""
     return [
         f"the revision {variant.revision} is no longer {stack.revision[:8]}"
         for variant in benchmark.variants
@@ -157,8 +158,8 @@ def _changed_machine_files(
         return []
     folder, root, changed = checkout.folder, project_root(checkout.folder), []
     interpreters = (describe_interpreter(variant, folder) for variant in benchmark.variants)
-    import_paths = list(dict.fromkeys(tuple(each[1]) for each in interpreters if each))
-    for name in (each for each in names if not is_ignored(outside.shown(each), benchmark)):
+    import_paths = list(dict.fromkeys(tuple(found[1]) for found in interpreters if found))
+    for name in (n for n in names if not is_ignored(outside.shown(n), benchmark)):
         places = outside.places(name, folder, import_paths)
         now = {path: checkout.of_machine_file(path) for path in places}
         if record.inputs.machine[name] in now.values():

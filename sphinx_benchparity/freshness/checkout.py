@@ -18,7 +18,7 @@ _NEVER_WATCHED = {"__pycache__", ".git", ".DS_Store"}
 
 
 class Checkout:
-    """The project's files as they are now. It remembers what it has read."""
+    """A cached view of the project's files as they are now."""
 
     def __init__(self, declaration: Declaration) -> None:
         self.folder = declaration.folder
@@ -43,18 +43,18 @@ class Checkout:
         pattern = "/".join(part if part == "**" else part.replace("**", "*") for part in parts)
         for match in self.folder.glob(pattern):
             for path in match.rglob("*") if match.is_dir() else [match]:
-                ours = self.is_record(Path(os.path.normpath(path)))
-                if path.is_file() and not ours and _NEVER_WATCHED.isdisjoint(path.parts):
+                is_record = self.is_record(Path(os.path.normpath(path)))
+                if path.is_file() and not is_record and _NEVER_WATCHED.isdisjoint(path.parts):
                     yield path
 
     def is_record(self, path: Path) -> bool:
-        """The folder of records may hold the user's own files too."""
+        """Return whether we wrote `path`. The folder of records may hold users' files too."""
         if path.parent == self.results:
             return path.name.endswith(".suite.json")
         return path.parent.parent.parent == self.results and bool(_RECORD.fullmatch(path.name))
 
     def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
-        """The files that a worker would now find in place of another, or of none."""
+        """Yield the files that were absent when measured, and that a worker would now find."""
         for folder, names in absent.items():
             found = self._modules(self.folder / folder)
             for name in sorted(found.keys() & names.split()):
@@ -63,18 +63,21 @@ class Checkout:
             yield from (self.name_of(file) for file in files if os.path.exists(file))  # noqa: PTH110 - never raises
 
     def changes_in_listings(self, listed: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        """Each name with whether it "appeared" or "disappeared"."""
+        """Yield each file that "appeared" or "disappeared" since a listing, with that word."""
         for name, recorded in listed.items():
             pattern = Path(os.path.normpath(self.folder / name))
             new, gone = listings.differences(pattern, recorded)
             for change, names in (("appeared", new), ("disappeared", gone)):
-                paths = (pattern.with_name(each) for each in sorted(names))
+                paths = (pattern.with_name(entry) for entry in sorted(names))
                 yield from (
                     (self.name_of(p), change) for p in paths if not self.results.is_relative_to(p)
                 )
 
     def change_of(self, name: str, digest: Digest, needed: str = "") -> str | None:
-        """What has happened to a file since it had this digest. `needed` may name parts of it."""
+        """Say what happened to a file since it had `digest`, or return None if nothing did.
+
+        If `needed` lists parts of a suite's file, only a change to those parts counts.
+        """
         if name in self._unbuilt:
             return "was edited in its page"
         path = Path(os.path.normpath(self.folder / name))
@@ -90,7 +93,7 @@ class Checkout:
 def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:
     sources = inputs.sources.items()
     return {
-        name: each for name, each in sources if not is_ignored(name, benchmark)
+        name: digest for name, digest in sources if not is_ignored(name, benchmark)
     } | inputs.watched
 
 
@@ -100,7 +103,10 @@ def is_ignored(name: str, benchmark: Benchmark) -> bool:
 
 @cache
 def _matcher(pattern: str) -> Callable[[str], bool]:
-    """Git's rules, from the declaration's folder. Unlike in git, a * also reaches into folders."""
+    """Return a test of whether a path from the declaration's folder matches `pattern`.
+
+    It follows gitignore's rules, except that a * also reaches into folders.
+    """
     from pathspec import GitIgnoreSpec  # Slow to import, and few benchmarks ignore anything.
 
     spec = GitIgnoreSpec.from_lines([f"/{pattern}"])
@@ -108,7 +114,7 @@ def _matcher(pattern: str) -> Callable[[str], bool]:
 
 
 def project_root(folder: Path) -> Path:
-    """Imports from under this folder are project source."""
+    """Return the project's root. Modules under it count as the project's source."""
     above = (folder, *folder.parents)
     for markers in ([".git", ".hg"], ["pyproject.toml", "setup.py"]):
         for candidate in above:
@@ -118,7 +124,7 @@ def project_root(folder: Path) -> Path:
 
 
 def modules_in(folder: Path) -> dict[str, Path]:
-    """A package is also listed as "name/"."""
+    """Return a folder's modules and packages by name. A package is also listed as "name/"."""
     files = [*folder.glob("*.py"), *folder.glob("*/__init__.py")]
     found = {file.stem if file.parent == folder else file.parent.name: file for file in files}
     return found | {f"{name}/": file for name, file in found.items() if file.parent != folder}

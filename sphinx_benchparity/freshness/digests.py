@@ -27,7 +27,7 @@ def of_data(value: Any, sort_keys: bool = False) -> str:
 
 
 def of_declaration(benchmark: Benchmark) -> dict[str, str]:
-    """A digest per key, so that a change can be named. Defaults are left out."""
+    """Return a digest per non-default key that affects results, so a change can be named."""
     values = {"baseline": benchmark.baseline.name} | _measuring_keys(benchmark)
     for variant in benchmark.variants:
         values[f"variants.{variant.name}"] = _measuring_keys(variant)
@@ -49,7 +49,10 @@ def of_file(path: Path) -> Digest:
 
 
 def of_machine_file(path: Path) -> str:
-    """Empty if it is gone. A data set may be huge, so only its size and its ends count."""
+    """Return the digest of a file or a listing that only this machine has, or "" if it is gone.
+
+    A data set may be huge, so only the size and the two ends of a large file count.
+    """
     if path.name.startswith("*"):
         return of_data(sorted(names_matching(path)))
     try:

@@ -15,11 +15,11 @@ _OF_ONE_REPOSITORY = {
 
 
 class GitError(Exception):
-    """With what git itself said."""
+    """Git failed or could not start. The message holds what git printed."""
 
 
 def environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Without what git tells a hook, which would point every command at the user's index."""
+    """Drop the variables that git sets for a hook, which point git at the user's index."""
     return {name: value for name, value in variables.items() if name not in _OF_ONE_REPOSITORY}
 
 
@@ -41,7 +41,7 @@ def output(folder: Path, *arguments: str, **variables: str) -> str:
 
 
 def run(folder: Path, *arguments: str) -> str | None:
-    """What git prints, or None where it fails or is absent."""
+    """Run git and return its output, or None if it fails or is not installed."""
     try:
         return output(folder, *arguments)
     except GitError:
@@ -63,9 +63,9 @@ def any_uncommitted(root: Path, files: Iterable[Path]) -> bool:
 
 
 def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
-    """Whether every clone has a file: git neither ignores it nor keeps it in LFS.
+    """Return a test of whether every clone has a file: one that is not ignored or kept in LFS.
 
-    Where git ignores the declaration itself, no clone reads its records, so all files count.
+    If git ignores the declaration itself, no clone reads its records, so all project files pass.
     """
 
     def is_in_project(path: Path) -> bool:
@@ -78,16 +78,16 @@ def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
     names = set(listed.split("\0")) - set(large.split("\0"))
 
     direct = {name.rpartition("/")[0] for name in names}
-    folders = {each.as_posix() for name in direct for each in (Path(name), *Path(name).parents)}
+    folders = {folder.as_posix() for name in direct for folder in (Path(name), *Path(name).parents)}
 
     @cache
     def is_in_every_clone(path: Path) -> bool:
         if not is_in_project(path):
             return False
         relative = path.relative_to(root)  # A submodule or a link is listed in place of its files.
-        ways = [relative.as_posix(), *(each.as_posix() for each in relative.parents)]
-        return ways[0] in folders or any(
-            way in names or f"{way}/" in names for way in ways if way != "."
+        ancestry = [relative.as_posix(), *(folder.as_posix() for folder in relative.parents)]
+        return ancestry[0] in folders or any(
+            entry in names or f"{entry}/" in names for entry in ancestry if entry != "."
         )
 
     return is_in_every_clone if is_in_every_clone(declaration) else is_in_project

@@ -9,7 +9,10 @@ _OPTIONAL = "?"
 
 
 def names_matching(pattern: Path) -> set[str]:
-    """A bare * leaves out hidden files, READMEs and Python code, which come and go harmlessly."""
+    """Return the names in the pattern's folder that match it, without hidden files.
+
+    A bare * also leaves out READMEs and Python code, which come and go harmlessly.
+    """
     suffix, names = pattern.name.removeprefix("*"), []
     with suppress(OSError):
         names = os.listdir(pattern.parent)  # noqa: PTH208 - it may hold a million
@@ -30,7 +33,7 @@ def encoded(names: set[str], on_every_host: set[str]) -> str:
 
 
 def differences(pattern: Path, recorded: str) -> tuple[set[str], set[str]]:
-    """The names that have appeared, and those that have disappeared."""
+    """Return the names that appeared, and those that disappeared, since `recorded`."""
     is_required = {
         unquote(word.removeprefix(_OPTIONAL), errors="surrogateescape"): word[0] != _OPTIONAL
         for word in recorded.split()

@@ -12,7 +12,7 @@ from . import digests
 from .tokens import statements
 
 _NOT_SOURCE = {"build", "dist", "node_modules", "__pycache__", "site-packages"}
-_ALIKE = 0.6
+_LEAST_SIMILARITY = 0.6
 
 
 class Originals:
@@ -20,7 +20,7 @@ class Originals:
         self._root = root
 
     def of_installed(self, copy: Path, module: str) -> Path | None:
-        """None for a file that the build generated."""
+        """Return the source of an installed file, or None if the build generated the file."""
         parts = _tail(copy, module)
         found = [
             path for path in self._python_files[copy.name] if path.parts[-len(parts) :] == parts
@@ -33,23 +33,23 @@ class Originals:
     def of_generated(
         self, modules: Mapping[Path, str], is_in_every_clone: Callable[[Path], bool]
     ) -> dict[Path, Path]:
-        """For the git-ignored files of one package, which may have been renamed as it was copied.
+        """Map the git-ignored files of one package to the tracked files that they were copied from.
 
-        Their original is the folder that holds the most of them. At least one must be alike there,
-        or the match of names may be chance.
+        The package may have been renamed, so its original is the folder that matches the most
+        files. At least one file there must have similar content, or the names may match by chance.
         """
-        homes: dict[Path, dict[Path, Path]] = defaultdict(dict)
+        candidates: dict[Path, dict[Path, Path]] = defaultdict(dict)
         for copy, module in modules.items():
             below = _tail(copy, module)[1:] or (copy.name,)
             for path in self._python_files[copy.name]:
                 if path.parts[-len(below) :] == below and is_in_every_clone(path):
-                    homes[path.parents[len(below) - 1]][copy] = path
+                    candidates[path.parents[len(below) - 1]][copy] = path
 
         def evidence(pairs: dict[Path, Path]) -> tuple[int, int]:
-            filled = (pair for pair in pairs.items() if pair[0].stat().st_size)
-            return sum(_similarity(*pair) > _ALIKE for pair in filled), len(pairs)
+            nonempty = (pair for pair in pairs.items() if pair[0].stat().st_size)
+            return sum(_similarity(*pair) > _LEAST_SIMILARITY for pair in nonempty), len(pairs)
 
-        best = max(homes.values(), key=evidence, default={})
+        best = max(candidates.values(), key=evidence, default={})
         return best if best and evidence(best)[0] and len(best) > len(modules) / 2 else {}
 
     @cached_property
@@ -70,7 +70,7 @@ class Originals:
 
 
 def is_renamed_copy(copy: Path, original: Path) -> bool:
-    """Whether their code is equal, but for the names of the packages that hold them."""
+    """Return whether two files' code is equal, apart from the names of their packages."""
     ends = zip(copy.parts[::-1], original.parts[::-1], strict=False)
     below = next(index for index, (one, other) in enumerate(ends) if one != other)
     common = len(Path(os.path.commonpath([copy, original])).parts)
@@ -85,7 +85,7 @@ def is_renamed_copy(copy: Path, original: Path) -> bool:
         return False
     for pair in zip(*sides, strict=True):
         words = [re.findall(r"[^\W_]+|[^\w\s.]", text) for text in pair]
-        unnamed = [[word for word in each if word not in names] for each in words]
+        unnamed = [[word for word in side if word not in names] for side in words]
         if pair[0] != pair[1] and (
             unnamed[0] != unnamed[1] or names.isdisjoint(words[0] + words[1])
         ):
@@ -94,7 +94,7 @@ def is_renamed_copy(copy: Path, original: Path) -> bool:
 
 
 def _tail(file: Path, module: str) -> tuple[str, ...]:
-    """Its path from the top-level package down."""
+    """Return the parts of a module's path, from its top-level package down."""
     return file.parts[-(module.count(".") + 1 + (file.name == "__init__.py")) :]
 
 

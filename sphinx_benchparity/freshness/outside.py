@@ -18,9 +18,9 @@ HIDDEN = "…"  # Starts the name of a file whose folders are given as digests.
 def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[str]) -> str | None:
     """Name a module by the package that holds it or, beside the project, by its relative path."""
     top = module.partition(".")[0]
-    for home in _homes(top, tuple(path)) if top else ():
-        if file.resolve().is_relative_to(home):
-            return f"{top}:{file.resolve().relative_to(home).as_posix()}"
+    for location in _locations(top, tuple(path)) if top else ():
+        if file.resolve().is_relative_to(location):
+            return f"{top}:{file.resolve().relative_to(location).as_posix()}"
     return _beside_project(file, folder, root)
 
 
@@ -49,12 +49,12 @@ def places(name: str, folder: Path, paths: Iterable[tuple[str, ...]]) -> list[Pa
         _, drive, *digests, file = name.split("/")
         folders = [Path(drive + os.sep)]
         for digest in digests:
-            folders = [found for each in folders for found in _with_digest(each, digest)]
-        return [each / file for each in folders]
+            folders = [found for parent in folders for found in _with_digest(parent, digest)]
+        return [parent / file for parent in folders]
     top, colon, rest = name.partition(":")
     if not colon or not top.isidentifier():
         return [Path(os.path.normpath(folder / name))]
-    return [home / rest for path in paths for home in _homes(top, path)]
+    return [location / rest for path in paths for location in _locations(top, path)]
 
 
 def _with_digest(folder: Path, digest: str) -> Sequence[Path]:
@@ -74,8 +74,8 @@ def _digest(name: str) -> str:
     return of_data(name)[:6]
 
 
-def _homes(top: str, path: tuple[str, ...]) -> list[Path]:
-    """The package's folders, or the folder of a single module. No code of theirs runs."""
+def _locations(top: str, path: tuple[str, ...]) -> list[Path]:
+    """Return a package's folders, or the folder of a single module, without importing it."""
     spec = PathFinder.find_spec(top, list(path))
     with suppress(ImportError, ValueError):  # An editable install may have a finder of its own.
         spec = spec if spec and spec.origin else find_spec(top)

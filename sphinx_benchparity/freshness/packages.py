@@ -41,15 +41,15 @@ class Packages:
         self.providing = cache(self._providing)
 
     def _providing(self, module: str) -> list[Package]:
-        """The distributions behind a top-level module."""
+        """Return the distributions that provide a top-level module."""
         found: dict[str, Package] = {}
         for distribution in self._by_module.get(module, ()):
-            about = distribution.metadata
-            if "Name" in about and "Version" in about:
-                name = normalized(about["Name"])
+            metadata = distribution.metadata
+            if "Name" in metadata and "Version" in metadata:
+                name = normalized(metadata["Name"])
                 local = name == self._project or self._is_built_here(distribution)
                 # Of two with one name, the first is the one that is imported.
-                found.setdefault(name, Package(name, about["Version"], local))
+                found.setdefault(name, Package(name, metadata["Version"], local))
         return [package for name, package in found.items() if name != OURS]
 
     def _is_built_here(self, distribution: "Distribution") -> bool:
@@ -71,7 +71,7 @@ def project_name(root: Path) -> str | None:
 
 
 def version_of(name: str, path: Sequence[str]) -> str:
-    """Empty if it is not installed. Remembered until something is installed or removed."""
+    """Return a distribution's version or "", cached until something is installed or removed."""
     return _version_of(name, tuple(path), tuple(map(signature, path)))
 
 
@@ -79,18 +79,18 @@ def version_of(name: str, path: Sequence[str]) -> str:
 def _version_of(name: str, path: tuple[str, ...], _signatures: object) -> str:
     from importlib.metadata import distributions
 
-    return next((each.version for each in distributions(name=name, path=list(path))), "")
+    return next((found.version for found in distributions(name=name, path=list(path))), "")
 
 
 def normalized(name: str) -> str:
-    """A distribution's name as records spell it."""
+    """Return a distribution's name as records spell it."""
     from packaging.utils import canonicalize_name
 
     return canonicalize_name(name)
 
 
 def interpreter(variant: Variant, folder: Path) -> str:
-    """A path is relative to the declaration; a bare name is looked up on PATH."""
+    """Return the variant's Python: a path relative to the declaration, or a name on PATH."""
     if not variant.python:
         return sys.executable
     path = Path(variant.python).expanduser()
@@ -116,7 +116,7 @@ def _top_level_modules(distribution: "Distribution") -> set[str]:
 
 
 def describe_interpreter(variant: Variant, folder: Path) -> tuple[str, list[str]] | None:
-    """The version and the import path that the variant would have, or None if it cannot start."""
+    """Return the version and import path of the variant's Python, or None if it cannot start."""
     if not variant.python and "PYTHONPATH" not in variant.env:
         return sys.version.split()[0], [str(folder), *sys.path]
     program = interpreter(variant, folder)
@@ -137,6 +137,6 @@ def _ask_interpreter(
 
 
 def is_importable(module: str, path: Sequence[str]) -> bool:
-    """As more than a bare folder, which any name may happen to match."""
+    """Return whether `module` is on `path`. A bare folder, which may match by chance, is not."""
     spec = PathFinder.find_spec(module, list(path))
     return bool(spec and spec.origin)

@@ -1,7 +1,7 @@
-"""A suite's file in parts, so that a new benchmark or parameter leaves other results fresh.
+"""Split a suite's file into parts, so that a new benchmark or value leaves other results fresh.
 
-A part is a benchmark function, one value in a list of parameters, or all the rest of the file.
-A record is fresh while the file still has the parts that it depended on.
+A part is a benchmark function, one value in a list of parameters, or all the rest of the file. A
+record is fresh while the file still has the parts that it depended on.
 """
 
 import ast
@@ -21,20 +21,23 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def needed(files: Collection[Path], function: str) -> dict[Path, str]:
-    """Return the parts that a benchmark needs. A function or list that it may use counts whole."""
-    parsed = {file: each for file in files if (each := _of(file, signature(file)))}
+    """Return the digests of the parts that the benchmark `function` needs, for each file.
+
+    Any other benchmark function or list of parameters that it mentions counts as a whole.
+    """
+    parsed = {file: code for file in files if (code := _parsed(file, signature(file)))}
     reached: set[str] = set()
     mentioned: set[str] = set()
     while new := {"", function, *mentioned} - reached:
         reached |= new
-        for each in parsed.values():
-            mentioned.update(*(each.mentioned[name] for name in new))
-    whole = mentioned & {name for each in parsed.values() for name in each.whole}
-    return {file: " ".join(sorted(each.parts({function}, whole))) for file, each in parsed.items()}
+        for code in parsed.values():
+            mentioned.update(*(code.mentioned[name] for name in new))
+    whole = mentioned & {name for code in parsed.values() for name in code.whole}
+    return {file: " ".join(sorted(code.parts({function}, whole))) for file, code in parsed.items()}
 
 
 def are_in(file: Path, recorded: str) -> bool:
-    parts, parsed = set(recorded.split()), _of(file, signature(file))
+    parts, parsed = set(recorded.split()), _parsed(file, signature(file))
     names = [{p.partition(mark)[0] for p in parts if mark in p} for mark in ":="]
     return bool(parsed and parts <= parsed.parts(*names))
 
@@ -45,7 +48,7 @@ class _File:
         self._bodies: dict[str, list[Any]] = defaultdict(list)  # Without their parameters.
         self._values: dict[str, list[Any]] = defaultdict(list)  # By function, or by "" for others.
         self._constants = {"params"}  # The names of lists of parameters.
-        self.mentioned: dict[str, set[str]] = defaultdict(set)  # By function, likewise.
+        self.mentioned: dict[str, set[str]] = defaultdict(set)  # By function, or "" for the rest.
         functions = list(self._take_functions(tree.body, ""))
         for name, place, node in [*functions, ("", "", tree)]:
             self.whole[name].append([place, as_plain_data(node)])
@@ -57,11 +60,13 @@ class _File:
 
     def parts(self, functions: set[str], whole: set[str]) -> set[str]:
         wanted = [*((name, False) for name in {"", *functions}), *((name, True) for name in whole)]
-        for name, is_whole in (each for each in wanted if each not in self._digests):
-            own = [self.whole.get(name)] if is_whole else [self._bodies[name], *self._values[name]]
+        for name, is_whole in (key for key in wanted if key not in self._digests):
+            pieces = (
+                [self.whole.get(name)] if is_whole else [self._bodies[name], *self._values[name]]
+            )
             mark = "=" if is_whole else ":"
-            self._digests[name, is_whole] = {f"{name}{mark}{_digest(each)}" for each in own}
-        return set().union(*(self._digests[each] for each in wanted))
+            self._digests[name, is_whole] = {f"{name}{mark}{_digest(piece)}" for piece in pieces}
+        return set().union(*(self._digests[key] for key in wanted))
 
     def _take_functions(self, body: list[ast.stmt], owner: str) -> Iterator[tuple[str, str, Any]]:
         for node in list(body):
@@ -73,8 +78,8 @@ class _File:
 
     def _take_values(self, tree: Any, name: str, place: str) -> None:
         lists: list[tuple[ast.expr, Any]] = []
-        for call in (each for each in ast.walk(tree) if isinstance(each, ast.Call)):
-            keywords = {each.arg: each.value for each in call.keywords}
+        for call in (node for node in ast.walk(tree) if isinstance(node, ast.Call)):
+            keywords = {keyword.arg: keyword.value for keyword in call.keywords}
             function = ast.unparse(call.func).rpartition(".")[2]
             if function == "parametrize" and call.args[1:]:
                 lists.append((call.args[1], keywords.get("ids")))
@@ -82,27 +87,27 @@ class _File:
                 lists.append((keywords["params"], keywords.get("ids")))
         for constant in (node for node, ids in lists if isinstance(node, ast.Name) and not ids):
             self._constants.add(constant.id)
-            constant.ctx = ast.Store()  # This is no mention of it.
-        scopes = [tree, *(each for each in ast.walk(tree) if isinstance(each, ast.ClassDef))]
-        statements = (each for scope in scopes for each in scope.body if not name)
-        for node in (each for each in statements if isinstance(each, ast.Assign)):
-            if (own := ast.unparse(node.targets[0]).rpartition(".")[2]) in self._constants:
-                self.whole[own].append(as_plain_data(node))
+            constant.ctx = ast.Store()  # So that this use does not count as a mention.
+        scopes = [tree, *(child for child in ast.walk(tree) if isinstance(child, ast.ClassDef))]
+        statements = (child for scope in scopes for child in scope.body if not name)
+        for node in (child for child in statements if isinstance(child, ast.Assign)):
+            if (target := ast.unparse(node.targets[0]).rpartition(".")[2]) in self._constants:
+                self.whole[target].append(as_plain_data(node))
                 items = getattr(node.value, "elts", [])
-                is_nested = own == "params" and all(hasattr(each, "elts") for each in items)
-                lists += [(each, None) for each in (items if is_nested else [node.value])]
+                is_nested = target == "params" and all(hasattr(item, "elts") for item in items)
+                lists += [(item, None) for item in (items if is_nested else [node.value])]
         for index, (listed, ids) in enumerate(lists):
             values, labels = getattr(listed, "elts", []), getattr(ids, "elts", [])
             for number, value in enumerate(values):
-                own_id = labels[number : number + 1]
-                self._values[name].append([place, index, as_plain_data([value, *own_id])])
+                label = labels[number : number + 1]
+                self._values[name].append([place, index, as_plain_data([value, *label])])
             if values:
                 values.clear()
                 labels.clear()
 
 
 @lru_cache(maxsize=1024)
-def _of(file: Path, _signature: object) -> _File | None:
+def _parsed(file: Path, _signature: object) -> _File | None:
     try:
         return _File(ast.parse(file.read_bytes()))
     except (OSError, SyntaxError, ValueError, RecursionError):
@@ -110,7 +115,7 @@ def _of(file: Path, _signature: object) -> _File | None:
 
 
 def _is_benchmark(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:
-    is_fixture = any("fixture" in ast.unparse(each) for each in function.decorator_list)
+    is_fixture = any("fixture" in ast.unparse(node) for node in function.decorator_list)
     return bool(_BENCHMARK.match(function.name)) and not is_fixture
 
 

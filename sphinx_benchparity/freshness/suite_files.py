@@ -21,18 +21,18 @@ def source_of(suite: Suite) -> list[str]:
 
 
 def files_of(suite: Suite, folder: Path, patterns: Sequence[str]) -> dict[str, str]:
-    """Those that may hold benchmarks, with their digests. A project's other tests are left out."""
+    """Return digests of the suite's files that may hold benchmarks, leaving out other tests."""
     return {
         Path(os.path.relpath(path, folder)).as_posix(): digests.of_file(path).meaning
         for path in _python_files(folder / suite.path)
-        if any(fnmatch(path.name, each) for each in (*patterns, "conftest.py", "bench*"))
+        if any(fnmatch(path.name, glob) for glob in (*patterns, "conftest.py", "bench*"))
         or path == folder / suite.path
         if suite.asv or b"benchmark" in path.read_bytes()
     }
 
 
 def why_outdated(listing: Listing, suite: Suite, folder: Path) -> str:
-    """Empty if it is not."""
+    """Say why the stored list is out of date, or return "" if it is current."""
     if listing.source != source_of(suite):
         return "its path or its args changed since it was collected"
     now = files_of(suite, folder, listing.patterns)
@@ -46,7 +46,7 @@ def why_outdated(listing: Listing, suite: Suite, folder: Path) -> str:
 def _python_files(path: Path) -> Iterator[Path]:
     yield from [path] if path.is_file() else []
     for parent, folders, names in os.walk(path):
-        searched = (f for f in folders if not any(fnmatch(f, each) for each in _NOT_SEARCHED))
+        searched = (f for f in folders if not any(fnmatch(f, glob) for glob in _NOT_SEARCHED))
         folders[:] = sorted(f for f in searched if not is_environment(Path(parent, f)))
         files = (Path(parent, name) for name in sorted(names) if name.endswith(".py"))
         yield from filter(Path.is_file, files)

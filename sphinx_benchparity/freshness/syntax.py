@@ -1,6 +1,6 @@
 """Python's syntax tree as plain data, which stays the same under a formatter.
 
-A host whose Python cannot parse a file has no tree for it, and goes by its `tokens` alone.
+A host whose Python cannot parse a file has no tree for it, and compares only its `tokens`.
 """
 
 import ast
@@ -19,7 +19,10 @@ def tree_of(source: str) -> Any:
 
 
 def as_plain_data(node: Any) -> Any:
-    """Empty fields are left out, since each new Python adds some."""
+    """Convert a syntax tree to nested lists, without docstrings.
+
+    Empty fields are left out too, since each new Python adds some.
+    """
     if isinstance(node, list):
         return [as_plain_data(item) for item in node if not _is_docstring(item)]
     if isinstance(node, ast.Constant):

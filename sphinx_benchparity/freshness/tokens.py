@@ -20,7 +20,7 @@ _MOST_NESTING = 100
 
 
 def statements(source: str) -> Iterator[tuple[int, list[str]]]:
-    """The nesting depth and the tokens of each logical line that does something."""
+    """Yield the nesting depth and the tokens of each logical line that is not a docstring."""
     widths = [0]
     for width, tokens in _logical_lines(source):
         if all(map(_PLAIN_STRING.match, tokens)):

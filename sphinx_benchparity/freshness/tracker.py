@@ -22,26 +22,27 @@ if TYPE_CHECKING:
     from ..worker.protocol import Access
 
 _EDITED = Digest(EDITED, EDITED)
-_MOST_DATA_FILES = 2000  # Of those that git does not hold. A data set may have millions.
+_MOST_DATA_FILES = 2000  # Counts only files that git does not hold. A data set may have millions.
 _SETTINGS = (".toml", ".cfg", ".ini")
 
 
 class Tracker:
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
         self.folder, self.root = declaration.folder, project_root(declaration.folder)
-        self.benchmark = benchmark  # It may go on with another of the same suite.
+        self.benchmark = benchmark  # May be replaced by another benchmark of the same suite.
         self._declaration = declaration
         declared = declaration.path if declaration.path.exists() else declaration.results
         self._is_in_every_clone = git.in_every_clone(self.root, declared)  # Before variants write.
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()
-        self._any_code: set[Path] = set()  # That any case has loaded.
-        self.changed_inputs: set[Path] = set()  # Files of the project that it reads and changes.
+        self._any_code: set[Path] = set()  # The files that any case has loaded as code.
+        # Project files that the benchmark both reads and changes.
+        self.changed_inputs: set[Path] = set()
         self.start_over()
 
     def has_seen_an_edit(self) -> bool:
-        """Whether a file has changed since a worker used it. Kept launchers then hold old code."""
+        """Return whether a file changed after a worker used it, so kept launchers hold old code."""
         known = self._signatures | self._watched_signatures | self._machine_signatures
         digests = self._digests | self._watched
         return any(
@@ -61,9 +62,9 @@ class Tracker:
 
     def for_case(self) -> "Tracker":
         """Return a tracker for one case. All of them share the digests and the written files."""
-        own = shallow_copy(self)
-        own._begin_case()
-        return own
+        tracker = shallow_copy(self)
+        tracker._begin_case()
+        return tracker
 
     def _begin_case(self) -> None:
         self.used: set[Path] = set()
@@ -73,7 +74,8 @@ class Tracker:
         self._machine: dict[str, str] = {}
         self._absent: dict[Path, set[str]] = defaultdict(set)
         self._listed: dict[Path, set[str]] = {}  # By folder, the names that it had at first.
-        self._deliberate: set[Path] = set()  # Of those, the folders that no importer searched.
+        # The folders that code listed, and not just an importer.
+        self._listed_by_code: set[Path] = set()
         self._seen: set[Path] = set()
         self._asked_folders: set[Path] = set()
         self._variables: dict[str, str] = {}
@@ -83,7 +85,7 @@ class Tracker:
         self._case_started = time.time_ns()
 
     def loaded(self, path: Path, stamp: Signature) -> None:
-        """A worker loaded this file of the project when it had this signature."""
+        """Note that a worker loaded this project file while it had the signature `stamp`."""
         self._code.add(path)
         self._any_code.add(path)
         self._use(path, stamp)
@@ -92,7 +94,7 @@ class Tracker:
         if not self._is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
             if is_own_build(path, self.root):
                 self.ran_compiled_code()
-            self._on_machine(self._name_of(path), path)
+            self._add_machine_file(self._name_of(path), path)
             return
         self.used.add(path)
         if path in self._signatures and self._signatures[path] == stamp:
@@ -104,14 +106,18 @@ class Tracker:
             self._digests[path] = _EDITED
 
     def opened(self, path: Path, stamp: Signature, access: "Access") -> None:
-        """A file that the benchmark writes or creates is no input, even if it reads it too."""
-        if self._is_ours(path):
+        """Note that the benchmark accessed a file or a folder.
+
+        A file that it writes or creates is not an input, even if it reads the file too.
+        """
+        if self._is_internal(path):
             return
         if access == "asked" and stamp and path.is_dir():
             self._asked_folders.add(path)
             return
         self._seen.add(path)
-        if access == "updated" and (now := signature(path)):  # As SQLite opens it, just to read.
+        # SQLite opens a file for update even if it only reads.
+        if access == "updated" and (now := signature(path)):
             access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
             if now[0] and access == "written" and self._is_in_every_clone(path):
                 self.changed_inputs.add(path)
@@ -119,7 +125,7 @@ class Tracker:
         if access in ("listed", "searched"):
             if not is_new and path not in self._listed:
                 self._listed[path] = listings.names_matching(path / "*")
-            self._deliberate.update([path] if access == "listed" else [])
+            self._listed_by_code.update([path] if access == "listed" else [])
         elif access == "written" or is_new:
             self._written.add(path)
         elif not stamp:
@@ -138,16 +144,16 @@ class Tracker:
             self._variables[name] = variables.digest(name)
 
     def traced(self, path: Path, access: "Access") -> None:
-        """Like `opened`, for what a trace shows of trials that have run already."""
+        """Note an access as `opened` does, but from a trace of trials that have already run."""
         self.opened(path, signature(path), access)
         if path in self.used and self.is_newer_than_case(path):
             self._digests[path] = _EDITED
 
     def _may_be_an_unknown_input(self, path: Path) -> bool:
-        """For a file or a folder that some program has opened."""
+        """Return whether `path`, which some program opened, may be an input not yet tracked."""
         if path in self._data and path not in self._written and self.is_newer_than_case(path):
             return True  # It may be an output, which a command names like its inputs.
-        if path in self._seen or path in self._code or path in self.used or self._is_ours(path):
+        if path in self._seen or path in self._code or path in self.used or self._is_internal(path):
             return False
         if not (stamp := signature(path)) or self._is_new(path, stamp) or path in self._watched:
             return False
@@ -156,7 +162,7 @@ class Tracker:
         return not (path.is_dir() and self._holds_code(path))
 
     def unknown_among(self, opened: set[Path]) -> set[Path]:
-        """A link gives a file several names."""
+        """Return the paths in `opened` that may be unknown inputs, after resolving links."""
         unknown = set(filter(self._may_be_an_unknown_input, opened))
         known = {path.resolve() for path in (self._seen | self._code) - unknown} if unknown else ()
         return {path for path in unknown if path.resolve() not in known}
@@ -165,7 +171,7 @@ class Tracker:
         return bool((stamp := signature(path)) and stamp[2] > self._case_started)
 
     def ran_compiled_code(self) -> None:
-        """Other hosts lack what was built, so all the project's sources in such languages count."""
+        """Track the project's sources in compiled languages, since other hosts lack the build."""
         if not self._has_compiled_code:
             self._has_compiled_code = True
             names = (git.run(self.root, "ls-files", "-z") or "").split("\0")
@@ -177,20 +183,20 @@ class Tracker:
     def _is_new(self, path: Path, stamp: Signature) -> bool:
         return bool(stamp and stamp[2] > self._started and not self._is_in_every_clone(path))
 
-    def _is_ours(self, path: Path) -> bool:
+    def _is_internal(self, path: Path) -> bool:
         checkout = self._checkout
         return checkout.is_record(path) or path == checkout.results or ".git" in path.parts
 
     def loaded_outside(self, file: Path, module: str, path: Sequence[str]) -> None:
         if name := outside.name_for(file, module, self._checkout.folder, self.root, path):
-            self._on_machine(name, file)
+            self._add_machine_file(name, file)
 
     def looked_for(self, folder: Path, modules: Iterable[str]) -> None:
-        """If this folder of the project had these modules, a worker would have loaded them."""
+        """Note that a worker would have loaded these modules, had this project folder held them."""
         self._absent[folder].update(modules)
 
     def installed(self, copy: Path, original: Path) -> str | None:
-        """A worker loaded a copy that was installed from the checkout. Say if it is outdated."""
+        """Track the original of an installed copy. Return an error if the copy is outdated."""
         self.loaded(original, signature(original))
         name = self._checkout.name_of(original)
         if _digest(original).means_the_same(_digest(copy)) or is_ignored(name, self.benchmark):
@@ -201,7 +207,7 @@ class Tracker:
         )
 
     def generated(self, modules: Mapping[Path, str]) -> str | None:
-        """Follow the tracked originals of a package's git-ignored files. Say if it is outdated."""
+        """Track the originals of git-ignored copies. Return an error if a copy is outdated."""
         for copy, original in self.originals.of_generated(modules, self._is_in_every_clone).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
@@ -217,7 +223,7 @@ class Tracker:
         return self._is_in_every_clone(path)
 
     def check_watched(self) -> None:
-        """Workers read these at times unknown to us, so look after every block."""
+        """Mark watched files that changed. Call it after each block: workers read at any time."""
         for path, digest in self._watched.items():
             if (stamp := signature(path)) != self._watched_signatures[path]:
                 self._watched_signatures[path] = stamp
@@ -244,16 +250,16 @@ class Tracker:
             _in_order(sources),
             _in_order(watched),
             _in_order(self._still_absent()),
-            _in_order({without_secrets(name): each for name, each in (machine | local).items()}),
+            _in_order({without_secrets(name): d for name, d in (machine | local).items()}),
             listed=_in_order(listed),
-            parts=_in_order({name_of(path): own for path, own in self._parts_of_suite().items()}),
+            parts=_in_order({name_of(path): part for path, part in self._parts_of_suite().items()}),
             variables=_in_order(self._variables),
         )
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
-        """A digest of all that the result depends on, which names its record."""
+        """Return a digest of all that the result depends on, which names its record."""
         files = counted_files(inputs, self.benchmark)
-        meanings = {name: inputs.parts.get(name, each.meaning) for name, each in files.items()}
+        meanings = {name: inputs.parts.get(name, digest.meaning) for name, digest in files.items()}
         basis = inputs.method, inputs.declaration, meanings, inputs.machine, inputs.listed, case
         return digests.of_data([*basis, *inputs.variables.items()], sort_keys=True)[:12]
 
@@ -261,19 +267,21 @@ class Tracker:
         if not (suite := self.benchmark.suite):
             return {}
         folder, function = self._checkout.folder, self.benchmark.baseline.collected.split("::")[-1]
-        own = {Path(os.path.normpath(folder / name)) for name in suite.files}
+        declared = {Path(os.path.normpath(folder / name)) for name in suite.files}
         root = Path(os.path.normpath(folder / suite.path))
         files = {
             path
             for path in (self._code & self.used) - self._watched.keys()
-            if path in own or path.name == "conftest.py" or (suite.asv and root in path.parents)
+            if path in declared
+            or path.name == "conftest.py"
+            or (suite.asv and root in path.parents)
         }
         if any(self._digests[p] == _EDITED or signature(p) != self._signatures[p] for p in files):
             return {}
         return parts.needed(files, function) if function else {}
 
     def _digest_of(self, path: Path) -> Digest:
-        """In Python source that is only read as data, comments count too."""
+        """Return a used file's digest. Comments count in Python source that is read as data."""
         digest = self._digests[path]
         return digest if path in self._code else Digest(digest.text, digest.text)
 
@@ -293,11 +301,11 @@ class Tracker:
         }
 
     def _listings(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The names that listings found, and digests of those that only this machine has."""
+        """Return the names that each listing found, and digests of this machine's own listings."""
         listed, local = {}, {}
         asked = (f for f in self._asked_folders - {self.root} if self._is_on_every_host(f))
-        patterns = [each.with_name(f"*{each.name}") for each in asked if not self._holds_code(each)]
-        wanted = self._deliberate | {folder for path in self._data for folder in path.parents}
+        patterns = [path.with_name(f"*{path.name}") for path in asked if not self._holds_code(path)]
+        wanted = self._listed_by_code | {folder for path in self._data for folder in path.parents}
         for folder, first in self._listed.items():
             if folder.is_relative_to(self.root) or folder in wanted:
                 patterns += self._patterns_in(folder, first ^ listings.names_matching(folder / "*"))
@@ -306,22 +314,29 @@ class Tracker:
             if len(names) > _MOST_DATA_FILES or not self._is_in_every_clone(pattern.parent):
                 local[name] = digests.of_machine_file(pattern)
             else:
-                shared = {each for each in names if self._is_on_every_host(pattern.with_name(each))}
+                shared = {n for n in names if self._is_on_every_host(pattern.with_name(n))}
                 listed[name] = listings.encoded(names, shared)
         return listed, local
 
     def _patterns_in(self, folder: Path, changed: set[str]) -> list[Path]:
-        """Among code or outputs, only files like those that were read count, or any file would."""
+        """Return the patterns, like "*.csv", whose matches in a listed folder count.
+
+        Among code or outputs, only the suffixes that were read count, or any new file would make
+        the record stale. `changed` has the names that came or went while measuring.
+        """
         read = (path for path in self._data - self._written if path.parent == folder)
         suffixes = {path.suffix for path in read} - {"", ".py", *_SETTINGS}
         is_for_data = not self._holds_code(folder)
-        is_deliberate = is_for_data or folder in self._deliberate
+        is_deliberate = is_for_data or folder in self._listed_by_code
         if is_deliberate and not changed and (is_for_data or not suffixes):
             suffixes = {""}
         modules = set(folder.glob("*.py")) if is_deliberate else set()
         if modules and modules <= self._data | self._code and folder != self._checkout.folder:
-            suffixes.add(".py")  # It takes whichever there are, as a linter or a plug-in host does.
-        return [folder / f"*{each}" for each in suffixes - {Path(name).suffix for name in changed}]
+            # The code reads every module there, as a linter or a plug-in host does.
+            suffixes.add(".py")
+        return [
+            folder / f"*{suffix}" for suffix in suffixes - {Path(name).suffix for name in changed}
+        ]
 
     def _is_on_every_host(self, path: Path) -> bool:
         return self._is_in_every_clone(path) and path not in self._written
@@ -330,7 +345,7 @@ class Tracker:
         places = (self._checkout.folder, *self._absent, *self._code)
         return any(f"{place}{os.sep}".startswith(f"{folder}{os.sep}") for place in places)
 
-    def _on_machine(self, name: str, path: Path) -> None:
+    def _add_machine_file(self, name: str, path: Path) -> None:
         if name not in self._machine:
             self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)

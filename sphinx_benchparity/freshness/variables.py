@@ -6,7 +6,7 @@ import re
 from ..model import secrets
 from . import digests
 
-# What we, a shell or a scheduler set anew for each run.
+# The variables that we, a shell or a scheduler set anew for each run.
 _SET_FOR_EACH_RUN = re.compile(
     r"(BENCHPARITY|SLURMD?|PBS|LSB|LSF|SGE|OMPI|PMIX?|TORCHELASTIC|KUBERNETES|RUNNER|PYTEST)_\w+"
     r"|(LOCAL|NODE|GROUP)_RANK|(LOCAL_)?WORLD_SIZE|MASTER_(ADDR|PORT)|\w+_VISIBLE_DEVICES"
@@ -20,8 +20,8 @@ def is_set_for_each_run(name: str) -> bool:
 
 
 def digest(name: str) -> str:
-    """Return a digest of the variable's value here. A secret counts as not set, and gets none."""
-    is_a_launchers = name == "RANK" and "WORLD_SIZE" in os.environ
-    if (value := os.environ.get(name)) is None or is_a_launchers or secrets.is_secret(name, value):
+    """Return a digest of the variable's value, or "" if it is unset or holds a secret."""
+    from_launcher = name == "RANK" and "WORLD_SIZE" in os.environ
+    if (value := os.environ.get(name)) is None or from_launcher or secrets.is_secret(name, value):
         return ""
     return digests.of_data([name, value])
