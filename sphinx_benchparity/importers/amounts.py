@@ -24,10 +24,10 @@ _NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 class AmountReader:
     """Reads one variant's column of values."""
 
-    def __init__(self, sheet: Sheet, own: Sheet, layout: Layout, variant: Variant) -> None:
-        """Find the column's unit and decimal mark. `own` are the variant's rows of the sheet."""
-        own.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
-        own.refuse(
+    def __init__(self, sheet: Sheet, variant_rows: Sheet, layout: Layout, variant: Variant) -> None:
+        """Find the column's unit and decimal mark."""
+        variant_rows.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
+        variant_rows.refuse(
             layout.unit, lambda text: _is_unknown_rate(text, variant), f"gives {{}}, {_NO_TIME}"
         )
         self._layout, self._variant = layout, variant
@@ -39,7 +39,7 @@ class AmountReader:
         has_units = any(
             text[-1:].isalpha() for text in sheet.texts(layout.value)[:100] if text[:1].isdigit()
         )
-        # A column that the variant names is another tool's, which may well write ms.
+        # A column named in `columns` comes from another tool, which may well write ms.
         self.assumes_seconds = "value" in variant.columns and not is_stated and not has_units
 
     def read(self, rows: Sheet) -> tuple[Sequence[float], str]:
@@ -75,19 +75,19 @@ class AmountReader:
 
 
 def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
-    """The one that the units share. `lines` has the first use of each."""
+    """Return the base unit that the units share. `lines` gives the first line of each unit."""
     if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
         message = "some times have a unit and some have none. Give every one its own."
         raise LineError(max(other[0], lines[None]), message)
     bases = {in_base_unit(1, unit or "s")[1]: line for unit, line in reversed(lines.items())}
     *others, base = bases
     if others:
-        told = f"mixes {kind_of(base)} and {kind_of(others[-1])}"
+        problem = f"mixes {kind_of(base)} and {kind_of(others[-1])}"
         advice = "Give each a file of its own, or pick rows with where."
-        raise LineError(bases[others[-1]], f"{told}. {advice}")
+        raise LineError(bases[others[-1]], f"{problem}. {advice}")
     if default and (is_rate(default) or is_rate(base)) and in_base_unit(1, default)[1] != base:
-        told = f"gives {kind_of(base)}, but the header or the variant gives the unit {default}"
-        raise LineError(bases[base], f"{told}. Correct one.")
+        problem = f"gives {kind_of(base)}, but the header or the variant gives the unit {default}"
+        raise LineError(bases[base], f"{problem}. Correct one.")
     return base
 
 
@@ -112,7 +112,7 @@ def _is_unknown_rate(text: str, variant: Variant) -> bool:
 
 
 def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
-    """From the header, from a row of units under it, or from the declaration."""
+    """Return the unit that the header, a row of units under it, or the declaration gives."""
     under = cell_values.measure_named(sheet.texts(column)[0]) if sheet.lines else None
     stated = _header_unit(sheet, column, variant) or under
     if stated and variant.unit and in_base_unit(1, stated) != in_base_unit(1, variant.unit):
@@ -131,7 +131,10 @@ def _column_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
 
 
 def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
-    """A rate that was read as a time would make the slower variant win."""
+    """Return the unit in a column's header, and raise if it is ambiguous or an unknown rate.
+
+    A rate that was read as a time would make the slower variant win.
+    """
     header = sheet.header[column]
     name, unit = cell_values.split_header(header)
     if siblings := cell_values.siblings_of_min(header, sheet.header):
@@ -147,7 +150,7 @@ def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
         )
     if known := cell_values.rate_named(header) or (unit if is_rate(unit or "") else None):
         return known
-    # In "new/s", the slash may just lead to the unit, if the variant is named "new".
+    # In "new/s", the slash may only introduce the unit, if the variant is named "new".
     leads_to_unit = unit and name in ("time", cell_values.name_key(variant.entry or variant.name))
     if (rate := cell_values.rate_in(header)) and _is_explicit(rate) and not leads_to_unit:
         if is_rate(variant.unit):
@@ -156,36 +159,37 @@ def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     return unit or (cell_values.unit_named(header) if "value" in variant.columns else None)
 
 
-def _check_no_unit_is_hinted(own: Sheet, layout: Layout, numeric: list[int], line: int) -> None:
-    """Before we take a bare number for seconds."""
-    places = {f"line {number}": text for number, text in own.remarks.items()}
-    places |= {f"the column {own.header[each]!r}": own.header[each] for each in numeric}
+def _check_no_unit_is_hinted(rows: Sheet, layout: Layout, numeric: list[int], line: int) -> None:
+    """Raise if a title, a remark or a column hints that bare numbers are not in seconds."""
+    places = {f"line {number}": text for number, text in rows.remarks.items()}
+    places |= {f"the column {rows.header[column]!r}": rows.header[column] for column in numeric}
     for place, text in places.items():
-        # Another column may well hold a size or a rate. And "time" is no rate, whatever the title.
-        of_this = text == own.header[layout.value] or place.startswith("line")
-        unit, rate = cell_values.unit_in(text), cell_values.rate_in(text) if of_this else None
-        if rate and (_is_explicit(rate) or own.column("time") != layout.value):
+        # Another column may well hold a size or a rate. A column named "time" holds times, whatever
+        # the table's title says.
+        applies = text == rows.header[layout.value] or place.startswith("line")
+        unit, rate = cell_values.unit_in(text), cell_values.rate_in(text) if applies else None
+        if rate and (_is_explicit(rate) or rows.column("time") != layout.value):
             raise LineError(line, f"has no unit, and {place} mentions {rate}. {_STATE_IT}")
-        if unit and (of_this or unit in SECONDS):
+        if unit and (applies or unit in SECONDS):
             advice = f'Give the variant unit = "{unit}", or unit = "s".'
             raise LineError(line, f"has no unit, and {place} mentions {unit}. {advice}")
-    for each in set(range(len(own.header))) - {layout.variant, layout.machine}:
-        name, words = own.header[each], own.words(each)
+    for column in set(range(len(rows.header))) - {layout.variant, layout.machine}:
+        name, words = rows.header[column], rows.words(column)
         is_for_units = "unit" in cell_values.plain(name) or all(map(_is_measure, words))
-        if is_for_units and each != layout.unit:
+        if is_for_units and column != layout.unit:
             advice = "If that is its unit, name that column 'unit'. Or give the variant a unit."
-            told = f"has no unit, and the column {name!r} mentions {{}}. {advice}"
-            own.refuse(
-                each,
+            message = f"has no unit, and the column {name!r} mentions {{}}. {advice}"
+            rows.refuse(
+                column,
                 lambda text: cell_values.rate_in(text) or cell_values.unit_in(f"({text})"),
-                told,
+                message,
             )
 
 
-def _check_seconds_are_likely(own: Sheet, layout: Layout, variant: Variant, line: int) -> None:
-    """Triton's tables hold rates as often as times, and older ones do not say which."""
-    header = own.header[layout.value]
-    like_triton = any(re.fullmatch(r"\d+\.0+", own.texts(n)[0]) for n in layout.by.values())
+def _check_seconds_are_likely(rows: Sheet, layout: Layout, variant: Variant, line: int) -> None:
+    """Raise if bare numbers may be rates, as in Triton's older tables, which give no unit."""
+    header = rows.header[layout.value]
+    like_triton = any(re.fullmatch(r"\d+\.0+", rows.texts(n)[0]) for n in layout.by.values())
     if (like_triton or "value" in variant.columns) and not _NAMES_A_TIME.search(header):
         raise LineError(line, f"has no unit, and {header!r} may hold times or rates. {_STATE_IT}")
 
@@ -195,5 +199,5 @@ def _is_measure(text: str) -> bool:
 
 
 def _is_explicit(rate: str) -> bool:
-    """A word like "throughput" may be a mere name, which the variant's `unit` can settle."""
+    """Return whether `rate` has "/" or "per". A word like "throughput" may be only a name."""
     return bool(re.search("(?i)/|[ _]per[ _]", rate))

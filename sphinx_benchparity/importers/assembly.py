@@ -34,10 +34,10 @@ class Imported(NamedTuple):
 
 
 def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
-    """By machine. Each has every case that any has."""
-    names = [each.entry or each.name for each in benchmark.variants]
-    readings = {each.name: read(folder / each.file, each, names) for each in benchmark.variants}
-    _check_told_apart(benchmark, readings)
+    """Read a benchmark's files into cases by machine. Every machine gets all the cases."""
+    names = [v.entry or v.name for v in benchmark.variants]
+    readings = {v.name: read(folder / v.file, v, names) for v in benchmark.variants}
+    _check_distinguishable(benchmark, readings)
     metric = _metric(benchmark, readings)
     cases: dict[bytes, CaseValues] = {}
     found: dict[str, dict[tuple[bytes, str], Timings]] = {}
@@ -56,23 +56,23 @@ def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
     absent = Timings(status="skipped", reason=f"its file has no rows for this {what}")
 
     def case_on(machine: str, key: bytes) -> Imported:
-        own = {name: found[machine].get((key, name), absent) for name in readings}
+        results = {name: found[machine].get((key, name), absent) for name in readings}
         runs = {
-            name: Run(
-                each.status, masked(each.reason), "unchecked", out_of_memory=each.out_of_memory
-            )
-            for name, each in own.items()
+            name: Run(t.status, masked(t.reason), "unchecked", out_of_memory=t.out_of_memory)
+            for name, t in results.items()
         }
         runs[benchmark.baseline.name].outputs = None
         values = {name: cases[key][name] for name in benchmark.baseline.by}
-        return Imported(values, runs, _columns(own), _origin(benchmark, readings, own, metric))
+        return Imported(
+            values, runs, _columns(results), _origin(benchmark, readings, results, metric)
+        )
 
     return {machine: [case_on(machine, key) for key in cases] for machine in found}
 
 
 def _metric(benchmark: Benchmark, readings: Mapping[str, Reading]) -> str:
-    every = (timings for reading in readings.values() for timings in reading.timings)
-    units = _distinct(each.unit or "" for each in every if each.status == "measured") or ["s"]
+    all_timings = (timings for reading in readings.values() for timings in reading.timings)
+    units = _distinct(t.unit or "" for t in all_timings if t.status == "measured") or ["s"]
     if len(units) > 1:
         kinds = " with ".join(map(kind_of, units[:2]))
         raise UserError(
@@ -84,13 +84,13 @@ def _metric(benchmark: Benchmark, readings: Mapping[str, Reading]) -> str:
 
 
 def _files(benchmark: Benchmark) -> str:
-    return some(dict.fromkeys(each.file for each in benchmark.variants))
+    return some(dict.fromkeys(variant.file for variant in benchmark.variants))
 
 
-def _check_told_apart(benchmark: Benchmark, readings: Mapping[str, Reading]) -> None:
-    """A table's names are matched loosely, so `-s` and `-S` would both get the rows of both."""
+def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, Reading]) -> None:
+    """Raise if two variants pick the same rows, as `-s` and `-S` do, since names match loosely."""
     for pair in itertools.combinations(benchmark.variants, 2):
-        first, second = (each.entry or each.name for each in pair)
+        first, second = (variant.entry or variant.name for variant in pair)
         alike = first != second and name_key(first) == name_key(second)
         if alike and readings[pair[0].name] == readings[pair[1].name]:
             raise UserError(
@@ -102,55 +102,60 @@ def _check_told_apart(benchmark: Benchmark, readings: Mapping[str, Reading]) -> 
 def _origin(
     benchmark: Benchmark, readings: Mapping[str, Reading], found: Mapping[str, Timings], metric: str
 ) -> Origin:
-    baseline, every = found[benchmark.baseline.name], found.values()
-    own_caveats = (caveat for each in every for caveat in each.caveats)
+    baseline, all_timings = found[benchmark.baseline.name], found.values()
+    from_readers = (caveat for timings in all_timings for caveat in timings.caveats)
     return Origin(
-        files=_distinct(masked(Path(each.file).name) for each in benchmark.variants),
-        tools=_distinct(each.tool for each in readings.values()),
+        files=_distinct(masked(Path(variant.file).name) for variant in benchmark.variants),
+        tools=_distinct(reading.tool for reading in readings.values()),
         metric=metric,
-        digest=" ".join(each.digest for each in readings.values()),
-        date=benchmark.date or min((each.date for each in every if each.date), default=None),
-        hardware=_distinct(masked(each.hardware) for each in every),
-        software=_distinct(masked(each.software) for each in every),
-        commits=_distinct(each.commit[:8] for each in every),
+        digest=" ".join(reading.digest for reading in readings.values()),
+        date=benchmark.date or min((t.date for t in all_timings if t.date), default=None),
+        hardware=_distinct(masked(t.hardware) for t in all_timings),
+        software=_distinct(masked(t.software) for t in all_timings),
+        commits=_distinct(t.commit[:8] for t in all_timings),
         pairing={
-            each.name: _pairing(baseline, found[each.name])
-            if each.file == benchmark.baseline.file
+            variant.name: _pairing(baseline, found[variant.name])
+            if variant.file == benchmark.baseline.file
             else "none"
-            for each in benchmark.variants
+            for variant in benchmark.variants
         },
-        summaries={name: each.summary for name, each in found.items() if each.summary},
+        summaries={name: timings.summary for name, timings in found.items() if timings.summary},
         elsewhere=[
             name
-            for name, each in found.items()
-            if len(_distinct([each.hardware, baseline.hardware])) > 1 and not benchmark.machine
+            for name, timings in found.items()
+            if len(_distinct([timings.hardware, baseline.hardware])) > 1 and not benchmark.machine
         ],
-        caveats=list(dict.fromkeys([*own_caveats, *_across_files(benchmark, found)])),
+        caveats=list(dict.fromkeys([*from_readers, *_across_files(benchmark, found)])),
     )
 
 
 def _across_files(benchmark: Benchmark, found: Mapping[str, Timings]) -> Iterator[Caveat]:
-    """Rows of other jobs, where the reader of one file could not see the baseline's."""
+    """Yield a caveat for each variant whose file seems to hold another job than the baseline's."""
     baseline = found[benchmark.baseline.name].labels
-    for each in benchmark.variants:
-        if each.file != benchmark.baseline.file:
-            yield from other_jobs(found[each.name].labels, baseline, set(), each.entry or each.name)
+    for v in benchmark.variants:
+        if v.file != benchmark.baseline.file:
+            yield from other_jobs(found[v.name].labels, baseline, set(), v.entry or v.name)
 
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:
-    """The closest that leaves no sample out."""
+    """Return the closest pairing of the two variants' samples that leaves no sample out."""
     if not baseline.has_blocks or set(baseline.blocks) != set(variant.blocks):
         return "none"
     if not baseline.rounds or not all(baseline.rounds):
         return "blocks"
     if (baseline.blocks, baseline.rounds) == (variant.blocks, variant.rounds):  # The usual order.
         return "rounds"
-    own, theirs = (set(zip(side.blocks, side.rounds, strict=False)) for side in (variant, baseline))
-    return "rounds" if own == theirs else "blocks"
+    variant_keys, baseline_keys = (
+        set(zip(side.blocks, side.rounds, strict=False)) for side in (variant, baseline)
+    )
+    return "rounds" if variant_keys == baseline_keys else "blocks"
 
 
 def _columns(found: Mapping[str, Timings]) -> dict[str, Columns]:
-    """Blocks and rounds are numbered alike for all variants. With none, each value is its own."""
+    """Return each variant's samples, with blocks and rounds numbered the same for all variants.
+
+    A value with no label gets a number of its own.
+    """
     blocks, rounds = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
 
     def numbered(labels: list[str], known: Mapping[str, int], length: int) -> Sequence[int]:
@@ -159,11 +164,11 @@ def _columns(found: Mapping[str, Timings]) -> dict[str, Columns]:
 
     return {
         name: Columns(
-            each.values,
-            numbered(each.blocks, blocks, len(each.values)),
-            numbered(each.rounds, rounds, len(each.values)),
+            timings.values,
+            numbered(timings.blocks, blocks, len(timings.values)),
+            numbered(timings.rounds, rounds, len(timings.values)),
         )
-        for name, each in found.items()
+        for name, timings in found.items()
     }
 
 

@@ -35,7 +35,10 @@ class _File(Struct):
 
 
 class _Row(Struct):
-    """Each list has an item per combination of parameters. Trailing columns may be dropped."""
+    """One benchmark's results.
+
+    Each list has an item per combination of parameters, and trailing columns may be missing.
+    """
 
     result: list[Any] | None = None
     params: list[list[str]] | None = None
@@ -50,7 +53,7 @@ def recognises(data: dict[str, Any]) -> bool:
 
 
 def read(data: dict[str, Any], variant: Variant, path: Path) -> list[Timings]:
-    """One for each case. With `by` or `where`, the name leaves out the parameters."""
+    """Return the timings of each case. With `by` or `where`, the name omits the parameters."""
     if (version := data.get("version")) != 2:
         raise UserError(
             f"is in version {version!r:.20} of asv's format, and we read version 2. "
@@ -95,16 +98,16 @@ def _cases(row: _Row, names: Any, variant: Variant) -> dict[int, dict[str, Any]]
                 "in by, in asv's order, or keep asv's benchmarks.json in the folder above."
             )
     combinations = itertools.product(*(map(_value, values) for values in params))
-    every = [dict(zip(names, each, strict=True)) for each in combinations]
-    chosen = choose(every, variant)
+    settings = [dict(zip(names, combination, strict=True)) for combination in combinations]
+    chosen = choose(settings, variant)
     for name in names:
-        if name not in variant.by and len({repr(every[index][name]) for index in chosen}) > 1:
+        if name not in variant.by and len({repr(settings[index][name]) for index in chosen}) > 1:
             raise UserError(f"has several values of {name!r} for it. Add that to by or where.")
-    return {index: {key: every[index][key] for key in variant.by} for index in chosen}
+    return {index: {key: settings[index][key] for key in variant.by} for index in chosen}
 
 
 def _value(text: str) -> Any:
-    """asv stores each value's repr."""
+    """Recover a parameter's value from its repr, which is what asv stores."""
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         if is_plain(value := ast.literal_eval(text)):
             return list(value) if isinstance(value, tuple) else value
@@ -127,7 +130,7 @@ def _timings(row: _Row, index: int, name: str) -> Timings:
 
 
 def _about(function: str, path: Path) -> dict[str, Any]:
-    """From asv's list of benchmarks, if that is in its usual place."""
+    """Return a function's entry in asv's benchmarks.json, if that file is in its usual place."""
     with suppress(UserError, ValueError, LookupError, TypeError, RecursionError):
         index = path.parent.parent / "benchmarks.json"
         return dict(json.loads(decode(read_bytes(index, 2**26), index))[function])

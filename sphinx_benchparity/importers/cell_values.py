@@ -59,7 +59,7 @@ _DIGITS_ALIKE = str.maketrans("\0" + "0123456789", "0" + "1" * 10)
 
 
 def plain(text: str) -> str:
-    """Without the differences in case and spacing that no reader would mind."""
+    """Normalise the case, spacing and Unicode form of `text`."""
     usual = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     return " ".join(usual.casefold().split())
 
@@ -73,7 +73,7 @@ def unit_named(text: str) -> str | None:
 
 
 def rate_named(text: str) -> str | None:
-    """The text as a unit, if all of it is a rate that can be read in only one way."""
+    """Return `text` as a unit, if all of it is a rate that can be read in only one way."""
     unit = " ".join(unicodedata.normalize("NFKC", text[:100]).strip("()[] ").split())
     usual = is_rate(unit) and _USUAL_COUNTS.fullmatch(count_of(in_base_unit(1, unit)[1]))
     return unit if usual else None
@@ -84,12 +84,12 @@ def measure_named(text: str) -> str | None:
 
 
 def measure_in_cell(text: str) -> str | None:
-    """For a column of units, where a cell may be "ms" or "Latency (ms)"."""
+    """Return the unit in a cell of a column of units, like "ms" or "Latency (ms)"."""
     return measure_named(text) or split_header(text)[1]
 
 
 def unit_in(text: str) -> str | None:
-    """A unit other than seconds that a title or a header speaks of."""
+    """Return a unit other than seconds that a title or a header mentions."""
     announced = _ANNOUNCED.findall(plain(text)[:500])
     words = [first or last for first, last in announced if first == "h" or len(first or last) > 1]
     words += [word for word, _ in _UNMISTAKABLE.findall(unicodedata.normalize("NFKC", text))]
@@ -98,13 +98,13 @@ def unit_in(text: str) -> str | None:
 
 
 def rate_in(text: str) -> str | None:
-    """Like GB/s or "throughput", or another measure that is no time."""
+    """Return a mention in `text` of a rate or other non-time, like GB/s or "throughput"."""
     found = _RATE.search(unicodedata.normalize("NFKC", text[:500]))
     return found[0] if found else None
 
 
 def split_header(text: str) -> tuple[str, str | None]:
-    """The name and the unit in "Time (ms)", "time [ms]", "time_ms" or "Fused (GB/s)"."""
+    """Return the name and the unit in "Time (ms)", "time [ms]", "time_ms" or "Fused (GB/s)"."""
     cased = " ".join(unicodedata.normalize("NFKC", text[:500]).split())  # Gb/s is not GB/s.
     if (found := _BRACKETED.fullmatch(cased)) and rate_in(found[2]):
         return name_key(found[1]), rate_named(found[2])
@@ -130,23 +130,23 @@ def looks_numeric(text: str) -> bool:
 
 
 def needed_marks(texts: list[str]) -> set[str]:
-    """The decimal marks that some of these numbers can only be read with."""
-    # Few shapes are left of many numbers, once their digits are alike. Only a leading 0 matters.
+    """Return each decimal mark that is the only possible one for some number in `texts`."""
+    # With all digits made the same, many numbers reduce to a few shapes. Only a leading 0 matters.
     shapes: set[str] = set()
     for start in range(0, len(texts), _AT_ONCE):
         listed = "\n".join(["", *texts[start : start + _AT_ONCE]]).replace("\n0", "\n\0")
         shapes.update(listed.translate(_DIGITS_ALIKE).split("\n"))
     readings = (_readings(parts[2], ".,") for parts in map(_parts, shapes) if parts)
-    return {mark for each in readings if len(each) == 1 for mark in each}
+    return {mark for reading in readings if len(reading) == 1 for mark in reading}
 
 
 def plain_numbers(texts: list[str], mark: str | None) -> Sequence[float]:
-    """All at once, if they are as plain as a program writes them. Otherwise none."""
+    """Parse all `texts` at once if they are as plain as a program writes them. Else return []."""
     if not mark or not re.fullmatch(rf"[0-9eE+{mark}-]*", "".join(texts)):
         return []
     try:
         numbers = array(
-            "d", map(float, texts if mark == "." else (each.replace(",", ".") for each in texts))
+            "d", map(float, texts if mark == "." else (text.replace(",", ".") for text in texts))
         )
     except ValueError:
         return []
@@ -154,7 +154,10 @@ def plain_numbers(texts: list[str], mark: str | None) -> Sequence[float]:
 
 
 def quantity(text: str, mark: str | None) -> tuple[float, str | None]:
-    """The number, and its unit if it has one. With no `mark`, both readings must agree."""
+    """Return a cell's number, and its unit if it has one.
+
+    With no decimal `mark`, the number must read the same with "." and with ",".
+    """
     if mark and _SIMPLE[mark].fullmatch(text):  # Most are, and a table may hold millions.
         return float(text.replace(",", ".")), None
     parts = _parts(text)
@@ -185,6 +188,6 @@ def _parts(text: str) -> re.Match[str] | None:
 
 
 def _readings(digits: str, marks: str) -> dict[str, str]:
-    """As Python writes the number, for each of the marks that can be its decimal mark."""
+    """Return the number in Python's notation, for each of `marks` that can be its decimal mark."""
     found = {mark: _DIGITS[mark].fullmatch(digits.strip()) for mark in marks}
     return {mark: re.sub(r"\D", "", m[1]) + f".{m[2] or 0}" for mark, m in found.items() if m}

@@ -19,16 +19,16 @@ from .summaries import AGGREGATE
 from .timings import Timings, absent
 
 TOOL = "CSV"
-_MOST_SLIPS = 5
+_MOST_TYPOS = 5
 
 
 def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
-    """One for each machine and case. `rivals` are the names of the other variants."""
+    """Return the timings of each machine and case. `rivals` are the names of all the variants."""
     name = variant.entry or variant.name
     if sheet := sheets.find(text, partial(_is_long_header, variant)):
         return _long(sheet, variant, name, rivals) or [Timings()]
     is_long = bool(variant.columns.keys() & {"variant", "value"})
-    if not is_long and (sheet := sheets.find(text, partial(_heads, name))):
+    if not is_long and (sheet := sheets.find(text, partial(_is_wide_header, name))):
         return _wide(sheet, variant, name, rivals) or [Timings()]
     if sheet := sheets.find(text, lambda _, below: any(map(cell_values.looks_numeric, below))):
         raise _wrong_columns(sheet, variant, name)
@@ -59,7 +59,7 @@ def _is_long_header(variant: Variant, row: Cells, _below: Cells) -> bool:
     return all(has_column(row, name) for name in long_names(variant))
 
 
-def _heads(name: str, row: Cells, below: Cells) -> bool:
+def _is_wide_header(name: str, row: Cells, below: Cells) -> bool:
     named = [n for n, text in enumerate(row) if has_column([text], name)]
     if not named or not any(
         cell_values.looks_numeric(t) or cell_values.unit_named(t) or cell_values.rate_in(t)
@@ -87,16 +87,16 @@ def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> l
     named = rows_of({cell_values.name_key(name)})
     if not named.lines:
         raise absent(name, filter(None, spellings))
-    own, others = layout.picked(named, needed_by=name), _unknown_columns(sheet, layout)
+    picked, others = layout.picked(named, needed_by=name), _unknown_columns(sheet, layout)
     rival_keys = set(map(cell_values.name_key, rivals)) - {cell_values.name_key(name)}
-    theirs = rows_of(rival_keys if others else set())
-    shared = shared_labels(named, theirs, others) if layout.by else set()
-    their_cases = layout.cases(layout.picked(theirs))
-    similar = list(_similar_names(layout.picked(sheet), layout, name, len(own.lines), rivals))
+    rival_rows = rows_of(rival_keys if others else set())
+    shared = shared_labels(named, rival_rows, others) if layout.by else set()
+    rival_cases = layout.cases(layout.picked(rival_rows))
+    similar = list(_similar_names(layout.picked(sheet), layout, name, len(picked.lines), rivals))
     found = []
-    for rows, timings in samples_of(sheet, own, layout, variant, others):
-        timings.labels = labels_of(rows if layout.by else own, others)
-        if beside := their_cases.get(tuple(timings.case.values())):
+    for rows, timings in samples_of(sheet, picked, layout, variant, others):
+        timings.labels = labels_of(rows if layout.by else picked, others)
+        if beside := rival_cases.get(tuple(timings.case.values())):
             timings.caveats += other_jobs(timings.labels, labels_of(beside, others), shared, name)
         timings.caveats += similar
         found.append(timings)
@@ -116,37 +116,40 @@ def _check_long(sheet: Sheet, layout: Layout, variant: Variant) -> None:
 def _similar_names(
     sheet: Sheet, layout: Layout, name: str, count: int, rivals: Sequence[str]
 ) -> Iterator[Caveat]:
-    """A rare name that resembles this one may be a slip, unless the table is full of others."""
+    """Yield a caveat for each rare name that resembles `name`, and so may be a typo.
+
+    A table with many undeclared names gets no such caveat.
+    """
     texts, key = sheet.texts(layout.variant), cell_values.name_key(name)
     declared = set(map(cell_values.name_key, rivals))
-    every = sheet.distinct(layout.variant).items()
-    counts = [(text, n) for text, n in every if cell_values.name_key(text) not in declared]
-    if len(counts) > _MOST_SLIPS:
+    all_counts = sheet.distinct(layout.variant).items()
+    counts = [(text, n) for text, n in all_counts if cell_values.name_key(text) not in declared]
+    if len(counts) > _MOST_TYPOS:
         return
     rare = {cell_values.name_key(text): text for text, n in counts if n <= count / 2}
-    alike = (each for each in rare if key in each or get_close_matches(key, [each]))
-    for text in itertools.islice((rare[each] for each in alike if each != key), 3):
-        told = f"Line {sheet.lines[texts.index(text)]} names {masked(text)!r:.60}"
-        told += f", so it does not count for {name!r}."
-        yield Caveat("imported", told, "If that is a typo, correct it.")
+    alike = (other for other in rare if key in other or get_close_matches(key, [other]))
+    for text in itertools.islice((rare[other] for other in alike if other != key), 3):
+        sentence = f"Line {sheet.lines[texts.index(text)]} names {masked(text)!r:.60}"
+        sentence += f", so it does not count for {name!r}."
+        yield Caveat("imported", sentence, "If that is a typo, correct it.")
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
     layout = Layout(sheet, variant, name)
-    own = layout.picked(sheet, needed_by=name)
+    rows = layout.picked(sheet, needed_by=name)
     if layout.by:  # A row with neither a value nor a case is a remark.
-        keys = (own.texts(each) for each in (layout.value, *layout.by.values()))
-        own = own.keeping(list(map(any, zip(*keys, strict=True))))
-        own = own.without(_footnotes(own))
+        keys = (rows.texts(column) for column in (layout.value, *layout.by.values()))
+        rows = rows.keeping(list(map(any, zip(*keys, strict=True))))
+        rows = rows.without(_footnotes(rows))
     else:
-        own = without_padding(own, layout.value)
-    theirs = set(map(sheet.column, rivals))
-    others = [each for each in _unknown_columns(sheet, layout) if each not in theirs]
-    return [timings for _, timings in samples_of(sheet, own, layout, variant, others)]
+        rows = without_padding(rows, layout.value)
+    rival_columns = set(map(sheet.column, rivals))
+    others = [column for column in _unknown_columns(sheet, layout) if column not in rival_columns]
+    return [timings for _, timings in samples_of(sheet, rows, layout, variant, others)]
 
 
 def _footnotes(rows: Sheet) -> set[int]:
-    """Rows with only a first cell, in a column of numbers."""
+    """Return the lines of rows whose only cell is a text in a first column of numbers."""
     if len(rows.words(0)) == len(rows.distinct(0)):
         return set()
     words = itertools.filterfalse(cell_values.looks_numeric, rows.words(0))

@@ -50,8 +50,8 @@ def read(data: dict[str, Any], name: str) -> Timings:
     if cores := file.context.get("num_cpus"):  # Its clock rate varies from run to run.
         timings.hardware = f"{cores} CPUs"
     if file.context.get("library_build_type") == "debug":
-        told = "Google Benchmark was built for debugging."
-        timings.caveats.append(Caveat("other-setup", told, "Use a release build."))
+        sentence = "Google Benchmark was built for debugging."
+        timings.caveats.append(Caveat("other-setup", sentence, "Use a release build."))
     return timings
 
 

@@ -27,8 +27,8 @@ def recognises(data: dict[str, Any]) -> bool:
 
 def read(data: dict[str, Any], name: str) -> Timings:
     results = shaped(data, _File).results
-    result = pick(name, {each.command: each for each in results})
-    if sum(each.command == name for each in results) > 1:
+    result = pick(name, {entry.command: entry for entry in results})
+    if sum(entry.command == name for entry in results) > 1:
         raise UserError(f"has several commands named {name!r}. Name each with --command-name.")
     if failed := [code for code in result.exit_codes if code != 0]:
         how = "was killed by a signal" if failed[0] is None else f"exited with status {failed[0]}"

@@ -23,13 +23,15 @@ _UNITS_OF_VALUES = ("metric unit", "value unit")
 class Layout:
     """Says which column holds what, and which case each row belongs to."""
 
-    def __init__(self, sheet: Sheet, variant: Variant, value: str, who: str | None = None) -> None:
-        """Find the columns. `value` and `who` name those of the values and of the variants."""
+    def __init__(
+        self, sheet: Sheet, variant: Variant, value_title: str, variant_title: str | None = None
+    ) -> None:
+        """Find the columns, given the titles of the value column and the variant column."""
         self.by = {name: column_for(sheet, name, "by") for name in variant.by}
         self.where = {name: column_for(sheet, name, "where") for name in variant.where}
         roles = {role: column_for(sheet, name, "columns") for role, name in variant.columns.items()}
-        roles["value"] = column_for(sheet, value, "name")
-        roles |= {"variant": column_for(sheet, who, "columns")} if who else {}
+        roles["value"] = column_for(sheet, value_title, "name")
+        roles |= {"variant": column_for(sheet, variant_title, "columns")} if variant_title else {}
         uses: dict[int, str] = {}
         for use, column in (*roles.items(), *((f"case's {k}", n) for k, n in self.by.items())):
             if uses.setdefault(column, use) != use:
@@ -74,8 +76,8 @@ class Layout:
         if not columns:
             return {(): rows}
         found = defaultdict(list)
-        each_column = (map(self._values[each].__getitem__, rows.texts(each)) for each in columns)
-        for index, case in enumerate(zip(*each_column, strict=True)):
+        by_column = (map(self._values[n].__getitem__, rows.texts(n)) for n in columns)
+        for index, case in enumerate(zip(*by_column, strict=True)):
             found[case].append(index)
         if len(found) > MOST_CASES:
             raise UserError(
@@ -86,7 +88,7 @@ class Layout:
 
 
 def long_names(variant: Variant) -> tuple[str, str]:
-    """What a long table calls the column of variants, and that of values."""
+    """Return a long table's titles for its column of variants and its column of values."""
     return variant.columns.get("variant", "variant"), variant.columns.get("value", "time")
 
 
@@ -98,7 +100,7 @@ def has_column(row: Cells, name: str) -> bool:
 
 
 def column_for(sheet: Sheet, name: str, key: str) -> int:
-    """The column that the variant names in this key."""
+    """Return the index of the column `name`, or raise an error that blames the variant's `key`."""
     if (column := sheet.column(name)) is None:
         advice = suggest(name, filter(None, sheet.header))
         raise sheet.error(f"has no column {name!r}, which the variant names in {key}. {advice}")
@@ -107,8 +109,8 @@ def column_for(sheet: Sheet, name: str, key: str) -> int:
 
 def _matching(values: dict[str, Any], wanted: Collection[Any]) -> list[str]:
     """Return those of a column's texts that equal a wanted value, as a number or as text."""
-    texts = {cell_values.plain(value_text(each)) for each in wanted}
-    numbers = {each for each in wanted if type(each) in (int, float)}
+    texts = {cell_values.plain(value_text(item)) for item in wanted}
+    numbers = {item for item in wanted if type(item) in (int, float)}
     return [
         text
         for text, value in values.items()
@@ -126,10 +128,10 @@ def _values(sheet: Sheet, column: int, value_column: int, variant: Variant) -> d
 
 
 def _are_versions(texts: Collection[str]) -> bool:
-    """Whether reading them as numbers would merge two, or put 0.10 before 0.9."""
+    """Return whether `texts` are versions, which as numbers would merge or be out of order."""
     dotted = [text for text in texts if re.fullmatch(r"\d+\.[1-9]\d?", text)]
-    numbers, parts = list(map(float, dotted)), [list(map(int, each.split("."))) for each in dotted]
-    is_ambiguous = any(each.endswith("0") for each in dotted) and (
+    numbers, parts = list(map(float, dotted)), [list(map(int, text.split("."))) for text in dotted]
+    is_ambiguous = any(text.endswith("0") for text in dotted) and (
         len(set(numbers)) < len(numbers) or (parts == sorted(parts) and numbers != sorted(numbers))
     )
     return is_ambiguous or any(map(_LIKE_A_VERSION.fullmatch, texts))

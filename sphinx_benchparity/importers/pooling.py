@@ -30,34 +30,37 @@ _CLEAR_GAP = 1.1  # Between groups that hardly overlap.
 
 
 def pooling(
-    own: Sheet, amounts: Sequence[float], columns: list[int], layout: Layout
+    rows: Sheet, amounts: Sequence[float], columns: list[int], layout: Layout
 ) -> list[Caveat]:
-    """`columns` are those that we do not know. In a wide table, some are undeclared variants."""
+    """Return caveats if the rows, whose values are `amounts`, seem to mix different jobs.
+
+    `columns` are the unknown columns. In a wide table, some are undeclared variants.
+    """
     if len(amounts) < 2 or min(amounts) <= 0:
         return []
-    # A sample is as telling as a million rows. Even steps could fall in with a repeating sweep.
+    # A random sample says as much as a million rows. Even steps could align with a repeating sweep.
     picked: Sequence[int] = range(len(amounts))
     if len(amounts) > _MOST_ROWS:
         picked = sorted(random.Random(0).sample(picked, _MOST_ROWS))
     amounts, caveats = [amounts[index] for index in picked], []
     for column in columns:
-        name, labels = own.header[column], [own.columns[column][index] for index in picked]
+        name, labels = rows.header[column], [rows.columns[column][index] for index in picked]
         distinct = set(labels)
         key = cell_values.name_key(name)
         is_key = not _REPEATS.fullmatch(key) and not are_measurements(distinct)
         # An index or a timestamp differs in every row. A few repeated values mean groups.
         grouped = 1 < len(distinct) <= len(labels) / 2
-        explains = is_key and (_groups_differ if grouped else _follow)(amounts, labels)
-        # A case has few rows, too few to show what a name like the GPU's does to them.
+        explains = is_key and (_groups_differ if grouped else _vary_with_labels)(amounts, labels)
+        # A case has too few rows to show the effect of a name, like the GPU's, so any name counts.
         explains = explains or (is_key and bool(layout.by) and _are_names(distinct))
         if explains or (grouped and layout.variant is not None and not COUNTERS.fullmatch(key)):
-            told = f"Rows that differ in the column {masked(name)!r} are pooled."
+            sentence = f"Rows that differ in the column {masked(name)!r} are pooled."
             remedy = f"If they are different jobs, add {masked(name)!r} to 'by' in each variant."
-            caveats.append(Caveat("pooled-rows", told, remedy, harmless=not explains))
+            caveats.append(Caveat("pooled-rows", sentence, remedy, harmless=not explains))
         if explains:
             return caveats
     low, _, high = quantiles(amounts, method="inclusive")
-    paired = layout.block is not None  # Then like is compared with like all the same.
+    paired = layout.block is not None  # Then only rows of the same block are compared anyway.
     if high / low >= _WIDE_SPREAD and not paired:
         caveats.append(Caveat("pooled-rows", "Rows with very different times are pooled."))
     return caveats
@@ -68,7 +71,7 @@ def _are_names(labels: set[str]) -> bool:
 
 
 def are_measurements(labels: set[str]) -> bool:
-    """Sizes and names are keys. Many different fractions are another variant's times."""
+    """Return whether `labels` look like another variant's times, and not like sizes or names."""
     return len(labels) > 2 and any(re.fullmatch(r"\d*[.,]\d*[1-9]\d*", text) for text in labels)
 
 
@@ -83,8 +86,8 @@ def _groups_differ(amounts: Sequence[float], labels: list[str]) -> bool:
     return between > within and max(means.values()) - min(means.values()) > math.log(_CLEAR_GAP)
 
 
-def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
-    """Whether the times spread out, and do so in the order of a number, or beside names."""
+def _vary_with_labels(amounts: Sequence[float], labels: list[str]) -> bool:
+    """Return whether the times spread widely, and the labels are names or follow their order."""
     ordered, tenth = sorted(amounts), len(amounts) // 10
     if len(set(labels)) < 2 or ordered[-1 - tenth] / ordered[tenth] < _CLEAR_SPREAD:
         return False
@@ -94,10 +97,10 @@ def _follow(amounts: Sequence[float], labels: list[str]) -> bool:
     return by_label in (ordered, ordered[::-1])
 
 
-def shared_labels(own: Sheet, rivals: Sheet, columns: list[int]) -> set[str]:
-    """The columns of names that the variants have in common somewhere, like that of the GPU."""
-    common = {column: set(own.words(column)) & set(rivals.words(column)) for column in columns}
-    return {own.header[column] for column, names in common.items() if any(names)}
+def shared_labels(rows: Sheet, rivals: Sheet, columns: list[int]) -> set[str]:
+    """Return the titles of columns in which `rows` and `rivals` share a name, like a GPU's."""
+    common = {column: set(rows.words(column)) & set(rivals.words(column)) for column in columns}
+    return {rows.header[column] for column, names in common.items() if any(names)}
 
 
 def labels_of(rows: Sheet, columns: list[int]) -> Labels:
@@ -109,13 +112,16 @@ def labels_of(rows: Sheet, columns: list[int]) -> Labels:
     }
 
 
-def other_jobs(own: Labels, rivals: Labels, shared: set[str], name: str) -> Iterator[Caveat]:
-    """In a long table, a size or a count that this variant does not share with the others."""
-    theirs = {cell_values.name_key(title): values for title, values in rivals.items()}
-    for title, values in own.items():
-        if len(values) != 1 or not (others := theirs.get(cell_values.name_key(title))):
+def other_jobs(labels: Labels, rivals: Labels, shared: set[str], name: str) -> Iterator[Caveat]:
+    """Yield a caveat for each size, count or name in which a variant differs from its rivals.
+
+    A name counts only in the columns listed in `shared`.
+    """
+    rival_labels = {cell_values.name_key(title): values for title, values in rivals.items()}
+    for title, values in labels.items():
+        if len(values) != 1 or not (others := rival_labels.get(cell_values.name_key(title))):
             continue
         (value,) = values
         if (value.isdecimal() or title in shared) and value not in others:
-            told = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
-            yield Caveat("pooled-rows", masked(told), "Compare rows of one job.")
+            text = f"The column {title!r} is {value} for {name!r}, and differs for another variant."
+            yield Caveat("pooled-rows", masked(text), "Compare rows of one job.")

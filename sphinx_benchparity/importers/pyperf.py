@@ -42,10 +42,10 @@ def read(data: dict[str, Any], name: str) -> Timings:
         )
     file = shaped(data, _File)
     entries = {}
-    for each in file.benchmarks:
-        first = each.runs[0].metadata if each.runs else {}
-        merged = file.metadata | each.common_metadata | each.metadata | first
-        entries[str(merged.get("name"))] = each.runs, merged
+    for benchmark in file.benchmarks:
+        first = benchmark.runs[0].metadata if benchmark.runs else {}
+        merged = file.metadata | benchmark.common_metadata | benchmark.metadata | first
+        entries[str(merged.get("name"))] = benchmark.runs, merged
     runs, metadata = pick(name, entries)
     if (unit := str(metadata.get("unit", "second"))) not in _UNITS:
         raise UserError(f"{name!r} is in the unit {unit!r}. Only times and sizes can be shown.")

@@ -48,22 +48,20 @@ def read(data: dict[str, Any], variant: Variant) -> list[Timings]:
     """Return the timings of each case. With `by` or `where`, a name needs no square brackets."""
     file, name = shaped(data, _File), variant.entry or variant.name
     has_params = bool(variant.by or variant.where)
-    matches = [each for each in file.benchmarks if name in _names(each, has_params)]
+    matches = [b for b in file.benchmarks if name in _names(b, has_params)]
     if not matches and variant.where and not variant.entry:
         matches = file.benchmarks  # Then `where` alone says which it is.
     if not matches:
-        names = (
-            each.name.partition("[")[0] if has_params else each.name for each in file.benchmarks
-        )
+        names = (b.name.partition("[")[0] if has_params else b.name for b in file.benchmarks)
         error = absent(name, dict.fromkeys(names))
         raise UserError(f"{error} A benchmark that failed is left out of the file.")
-    params = [{k: _value(v) for k, v in (each.params or {}).items()} for each in matches]
+    params = [{k: _value(v) for k, v in (b.params or {}).items()} for b in matches]
     cases = {i: {key: params[i][key] for key in variant.by} for i in choose(params, variant)}
     by_case: dict[str, list[_Benchmark]] = {}
     for index, case in cases.items():
         by_case.setdefault(value_text(case), []).append(matches[index])
     for alike in (alike for alike in by_case.values() if len(alike) > 1):
-        choices = some(repr(each.fullname) for each in alike)
+        choices = some(repr(b.fullname) for b in alike)
         remedy = "Tell them apart with name, by or where:" if has_params else "Use one of"
         raise UserError(f"has {len(alike)} benchmarks named {name!r}. {remedy} {choices}.")
     return [_timings(file, matches[index], case) for index, case in cases.items()]

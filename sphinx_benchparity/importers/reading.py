@@ -42,8 +42,8 @@ def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> Reading:
             tool, timings = _from_json(text, variant, path)
         else:
             tool, timings = delimited.TOOL, delimited.read(text, variant, rivals)
-        for each in timings:
-            if each.status == "measured" and not each.values and not each.summary:
+        for timing in timings:
+            if timing.status == "measured" and not timing.values and not timing.summary:
                 raise UserError(f"has no values for {variant.entry or variant.name!r}.")
     except UserError as error:
         line = f":{error.line}" if isinstance(error, LineError) else ""
@@ -74,9 +74,9 @@ def _from_json(text: str, variant: Variant, path: Path) -> tuple[str, list[Timin
             )
     if pytest_benchmark.recognises(data):
         found = pytest_benchmark.read(data, variant)
-        return pytest_benchmark.TOOL, [_with_unit(each, variant) for each in found]
+        return pytest_benchmark.TOOL, [_with_unit(timings, variant) for timings in found]
     if asv.recognises(data):
-        return asv.TOOL, [_with_unit(each, variant) for each in asv.read(data, variant, path)]
+        return asv.TOOL, [_with_unit(timings, variant) for timings in asv.read(data, variant, path)]
     for form in _JSON_FORMATS:
         if form.recognises(data):
             return form.TOOL, [_with_unit(form.read(data, name), variant)]
@@ -107,6 +107,6 @@ def _with_unit(timings: Timings, variant: Variant) -> Timings:
     if not variant.unit:
         raise UserError('does not say what its numbers are. Give the variant a unit, like "ms".')
     size, timings.unit = in_base_unit(1, variant.unit)
-    timings.values = [each * size for each in timings.values]
+    timings.values = [value * size for value in timings.values]
     timings.summary = timings.summary and timings.summary.scaled(size)
     return timings

@@ -22,18 +22,18 @@ _OUT_OF_MEMORY = {"oom", "out of memory"}
 
 
 def samples_of(
-    sheet: Sheet, own: Sheet, layout: Layout, variant: Variant, others: list[int]
+    sheet: Sheet, variant_rows: Sheet, layout: Layout, variant: Variant, others: list[int]
 ) -> Iterator[tuple[Sheet, Timings]]:
     """Yield the rows and timings of each machine and case. `others` are the unknown columns."""
-    units = filter(cell_values.measure_named, own.words(layout.value))
-    own = own.without(own.only(layout.value, units).lines)
-    _refuse_other_rows(own, layout)
-    refuse_summaries(own, layout, others)
-    reader = AmountReader(sheet, own, layout, variant)
+    units = filter(cell_values.measure_named, variant_rows.words(layout.value))
+    variant_rows = variant_rows.without(variant_rows.only(layout.value, units).lines)
+    _refuse_other_rows(variant_rows, layout)
+    refuse_summaries(variant_rows, layout, others)
+    reader = AmountReader(sheet, variant_rows, layout, variant)
     title = masked(sheet.header[layout.value])
     no_unit = f"The column {title!r} states no unit, and is read as seconds."
     assumed = [Caveat("assumed-unit", no_unit)] if reader.assumes_seconds else []
-    for machine, on_machine in _machines(own, layout.machine).items():
+    for machine, on_machine in _machines(variant_rows, layout.machine).items():
         for values, rows in layout.cases(on_machine).items():
             timings = _no_result(rows, layout) or _timings(rows, layout, reader, others)
             timings.machine, timings.case = machine, dict(zip(layout.by, values, strict=True))
@@ -41,14 +41,14 @@ def samples_of(
             yield rows, timings
 
 
-def _refuse_other_rows(own: Sheet, layout: Layout) -> None:
+def _refuse_other_rows(rows: Sheet, layout: Layout) -> None:
     by = layout.by.values()
-    for each in set(range(len(own.header))) - {layout.variant, *layout.where.values()}:
-        if each in (layout.machine, layout.block, *by):
-            own.refuse(each, operator.not_, f"has no {own.header[each]}. Fill it in on every row.")
-        may_be_oom = by and (layout.variant is None or each == layout.value)
-        own.refuse(
-            each,
+    for n in set(range(len(rows.header))) - {layout.variant, *layout.where.values()}:
+        if n in (layout.machine, layout.block, *by):
+            rows.refuse(n, operator.not_, f"has no {rows.header[n]}. Fill it in on every row.")
+        may_be_oom = by and (layout.variant is None or n == layout.value)
+        rows.refuse(
+            n,
             _is_failure_but_oom if may_be_oom else _FAILED.fullmatch,
             "is marked '{}', so its time is not a sample. Delete it.",
         )
@@ -58,17 +58,17 @@ def _is_failure_but_oom(text: str) -> bool:
     return bool(_FAILED.fullmatch(text)) and text.lower() != "oom"
 
 
-def _machines(own: Sheet, column: int | None) -> dict[str, Sheet]:
+def _machines(rows: Sheet, column: int | None) -> dict[str, Sheet]:
     if column is None:
-        return {"": own} if own.lines else {}
+        return {"": rows} if rows.lines else {}
     spellings = defaultdict(list)  # A no-break space, or two spaces, must not make another machine.
-    for text in dict.fromkeys(own.texts(column)):
+    for text in dict.fromkeys(rows.texts(column)):
         spellings[" ".join(text.split())].append(text)
-    return {name: own.only(column, texts) for name, texts in spellings.items()}
+    return {name: rows.only(column, texts) for name, texts in spellings.items()}
 
 
 def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
-    """For a case whose cells hold no number."""
+    """Return skipped timings for a case whose cells hold no number, or else None."""
     if not layout.by or rows.texts(layout.value)[0][:1].isdigit():
         return None
     texts = set(map(cell_values.plain, rows.texts(layout.value)))
@@ -84,7 +84,7 @@ def _timings(rows: Sheet, layout: Layout, reader: AmountReader, others: list[int
     if layout.by and layout.variant is None:
         rows = without_padding(rows, layout.value)
     values, unit = reader.read(rows)
-    blocks, rounds = (_labels(rows, each) for each in (layout.block, layout.round))
+    blocks, rounds = (_labels(rows, column) for column in (layout.block, layout.round))
     _refuse_repeats(rows, blocks, rounds)
     caveats = pooling(rows, values, others, layout)
     has_blocks = layout.block is not None
@@ -92,7 +92,7 @@ def _timings(rows: Sheet, layout: Layout, reader: AmountReader, others: list[int
 
 
 def without_padding(rows: Sheet, column: int) -> Sheet:
-    """In a wide table, a column may be shorter than the others, or have gaps."""
+    """Drop the rows that only pad `column`, which in a wide table may be short or have gaps."""
     texts, length = rows.texts(column), len(rows.lines)
     while length and cell_values.plain(texts[length - 1]) in NO_VALUE:
         length -= 1
@@ -107,7 +107,7 @@ def _refuse_repeats(rows: Sheet, blocks: list[str], rounds: list[str]) -> None:
 
 
 def _labels(rows: Sheet, column: int | None) -> list[str]:
-    """A spreadsheet may write block 1 as 01 or 1.0."""
+    """Return each row's block or round as a label. A spreadsheet may write 1 as 01 or 1.0."""
     texts = [] if column is None else rows.texts(column)
     labels = {
         text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", cell_values.plain(text)) for text in set(texts)

@@ -35,13 +35,13 @@ class Sheet:
     header_line: int
     header: Cells
     lines: Sequence[int]  # The number of each row's line.
-    columns: list[list[str]]  # Work goes by whole columns, since there may be millions of rows.
+    columns: list[list[str]]  # Stored by column, for speed with millions of rows.
     _words: dict[int | None, list[str]] = field(default_factory=dict, init=False, repr=False)
     _counts: dict[int | None, Counter[str]] = field(default_factory=dict, init=False, repr=False)
     _marks: dict[int, set[str]] = field(default_factory=dict, init=False, repr=False)
 
     def column(self, *names: str) -> int | None:
-        """The first that has one of these names, with or without its unit."""
+        """Return the first column that has one of these names, with or without a unit."""
         keys = (cell_values.name_key, lambda text: cell_values.split_header(text)[0])
         for name, key in itertools.product(names, keys):
             found = [
@@ -58,7 +58,7 @@ class Sheet:
         return [""] * len(self.lines) if column is None else self.columns[column]
 
     def words(self, column: int | None) -> list[str]:
-        """The column's different texts, less those that start like a number."""
+        """Return the column's distinct texts, except those that start with a digit."""
         if column not in self._words:
             texts = [] if column is None else self.columns[column]
             are_numbers = min(texts, default="0") >= "0" and max(texts, default="0") < ":"
@@ -67,7 +67,7 @@ class Sheet:
         return self._words[column]
 
     def distinct(self, column: int | None) -> Counter[str]:
-        """The column's different texts, in their order, and how often each occurs."""
+        """Return the column's distinct texts, in their order, and how often each occurs."""
         if column not in self._counts:
             self._counts[column] = Counter(self.texts(column))
         return self._counts[column]
@@ -89,7 +89,7 @@ class Sheet:
         return self._marks[column]
 
     def rows(self, column: int | None, texts: Iterable[str]) -> Iterator[tuple[int, Cells]]:
-        """Those that have one of these texts in the column, each with its line."""
+        """Yield the line and cells of each row that has one of these texts in the column."""
         found = self.only(column, texts)
         return zip(found.lines, map(list, zip(*found.columns, strict=True)), strict=True)
 
@@ -113,17 +113,20 @@ class Sheet:
         return replace(self, lines=[self.lines[index] for index in indices], columns=columns)
 
     def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
-        """Raises at the first word that passes the test. A {} in the message stands for it."""
+        """Raise at the first word in the column that passes `test`. A {} in `message` shows it."""
         for text in filter(test, self.words(column)):
             raise LineError(self.lines[self.texts(column).index(text)], message.replace("{}", text))
 
     def error(self, message: str) -> LineError:
-        """About the header."""
+        """Return an error that points at the header's line."""
         return LineError(self.header_line, message)
 
 
 def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
-    """`is_header` sees a row and the next. The delimiter that gives the widest header wins."""
+    """Return the table under the first row that passes `is_header`, or None if no row does.
+
+    `is_header` gets a row and the next one. The delimiter that gives the widest header wins.
+    """
     text = re.sub("[\u200b\ufeff]", "", text)  # Invisible, and left by copying and joining.
     stated = re.match(r'"?sep=(.)"?.*', text, re.IGNORECASE)
     found = []
@@ -135,15 +138,15 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
                 if is_header(row, following):
                     found.append((len(row), delimiter, line))
                     break
-    return _sheet(text, *max(found, key=lambda each: each[0])[1:]) if found else None
+    return _sheet(text, *max(found, key=lambda match: match[0])[1:]) if found else None
 
 
 def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
-    """The first rows that may be a header. The very first may start like a comment."""
+    """Return the rows that may be the header. Only the very first may start like a comment."""
     rows = list(_rows("\n".join(text.split("\n", 2000)[:2000]), delimiter))
     stripped = ((line, list(map(str.strip, row))) for line, row in rows)
-    filled = enumerate(each for each in stripped if not _is_blank(each[1]))
-    return [each for n, each in filled if not n or not each[1][0].startswith("# ")][
+    filled = enumerate(pair for pair in stripped if not _is_blank(pair[1]))
+    return [pair for n, pair in filled if not n or not pair[1][0].startswith("# ")][
         :_MOST_TITLE_LINES
     ]
 
@@ -167,7 +170,10 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
 
 
 def _lines_without_data(sheet: Sheet) -> Iterator[int]:
-    """Empty rows, comments, and the repeated header of files that were joined. Keeps remarks."""
+    """Yield the lines of empty rows, comments, and headers repeated by joining files.
+
+    Comments and footnotes are also added to `sheet.remarks`.
+    """
     names = list(map(cell_values.plain, sheet.header))
     starts = [
         text
@@ -186,7 +192,7 @@ def _lines_without_data(sheet: Sheet) -> Iterator[int]:
 
 
 def _is_blank(row: Cells) -> bool:
-    """Empty, or a rule like the one under the header of a Markdown table."""
+    """Return whether a row is empty, or a rule like the one under a Markdown table's header."""
     return not "".join(row).strip("-:")
 
 
@@ -197,22 +203,25 @@ def _with_closed_quotes(line: int, row: Cells, delimiter: str) -> tuple[int, Cel
 
 
 def _columns(rows: Iterator[tuple[int, Cells]], width: int) -> tuple[Sequence[int], list[Cells]]:
-    """The rows' lines, and their cells. A few at a time, and equal texts once, to save memory."""
+    """Return the rows' line numbers, and their cells by column.
+
+    To save memory, rows are read in batches, and equal texts share one string.
+    """
     lines = array("I")
     columns: list[Cells] = [[] for _ in range(width)]
-    while some := list(itertools.islice(rows, _ROWS_AT_ONCE)):
-        parts = list(itertools.zip_longest(*(row for _, row in some), fillvalue=""))
+    while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+        parts = list(itertools.zip_longest(*(row for _, row in batch), fillvalue=""))
         columns += [[""] * len(lines) for _ in parts[len(columns) :]]
         shared: dict[str, str] = {}
-        for column, part in itertools.zip_longest(columns, parts, fillvalue=[""] * len(some)):
+        for column, part in itertools.zip_longest(columns, parts, fillvalue=[""] * len(batch)):
             texts = list(map(str.strip, part))
             column += map(shared.setdefault, texts, texts)
-        lines.extend(line for line, _ in some)
+        lines.extend(line for line, _ in batch)
     return lines, columns
 
 
 def _rows(text: str, delimiter: str) -> Iterator[tuple[int, Cells]]:
-    """Each with the line on which it starts."""
+    """Yield each row with the line on which it starts."""
     lines = (found[0] for found in re.finditer(r".*\n|.+", text))
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
     start = 1

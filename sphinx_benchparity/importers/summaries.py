@@ -1,4 +1,4 @@
-"""Refuse the rows of a table that sum up its samples: a mean under them, or percentiles."""
+"""Refuse the rows of a table that summarise its samples, like a mean or percentiles."""
 
 import json
 import re
@@ -10,13 +10,13 @@ from .layout import Layout
 from .pooling import COUNTERS, are_measurements
 from .sheets import LineError, Sheet
 
-# Only for where the shape of a label tells nothing, as among names.
+# Used only where a label's shape says nothing, as among names.
 AGGREGATE = re.compile(
     r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|std?\.? ?dev|(min|max)(imum)?)"
     r"s?[.:]?"
 )
 
-_MOST_LABELS = 1000  # From which a column's pattern is judged.
+_MOST_LABELS = 1000  # A column's pattern is judged from this many labels.
 _MOST_STATISTICS = 25
 _NUMBER = re.compile(r"[-+#]?\d[\d\W]*(?<!%)|(?=.*\d)[\da-f-]{6,}", re.IGNORECASE)  # Or an id.
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)?")
@@ -25,27 +25,27 @@ _USUAL_PERCENTILES = {50, 90, 95, 99, 99.9, 999}
 _MIDDLE = re.compile(r"(?i)median|mean|average|avg|\D*(50|0[.,]50*)\D*")
 
 
-def refuse_summaries(own: Sheet, layout: Layout, others: list[int]) -> None:
-    """Raise at such a row. `others` are the unknown columns, some of which label the rows."""
+def refuse_summaries(rows: Sheet, layout: Layout, others: list[int]) -> None:
+    """Raise at a summary row. `others` are the unknown columns, some of which label the rows."""
     labelling = {layout.block, layout.round} | {
         column
         for column in others
-        if column < layout.value or COUNTERS.fullmatch(cell_values.name_key(own.header[column]))
+        if column < layout.value or COUNTERS.fullmatch(cell_values.name_key(rows.header[column]))
     }
-    for column in range(len(own.header)):
+    for column in range(len(rows.header)):
         if column in (layout.variant, *layout.where.values()):
             continue
-        texts = own.texts(column)
+        texts = rows.texts(column)
         labels = texts if len(texts) <= _MOST_LABELS else [*texts[:_MOST_LABELS], texts[-1]]
         is_case = column in layout.by.values()
         # Among names, a lower-case "sum" is an operation that was timed.
-        names_cases = is_case and len(own.words(column)) == len(set(texts))
-        if not is_case and column in labelling and _are_statistics(own.header[column], labels):
-            raise _table_of_statistics(own, column, labels)
+        names_cases = is_case and len(rows.words(column)) == len(set(texts))
+        if not is_case and column in labelling and _are_statistics(rows.header[column], labels):
+            raise _table_of_statistics(rows, column, labels)
         test = _is_summary_among_names if names_cases else AGGREGATE.fullmatch
-        own.refuse(column, test, "is a '{}' row, not a sample. Delete it.")
+        rows.refuse(column, test, "is a '{}' row, not a sample. Delete it.")
         if labels and (column in labelling or (column in others and _is_footer_only(labels))):
-            _refuse_unlike(own, column, labels)
+            _refuse_unlike(rows, column, labels)
 
 
 def _is_summary_among_names(text: str) -> bool:
@@ -78,25 +78,25 @@ def _percent(label: str) -> float | None:
     return round(100 * number, 6) if number < 1 else number
 
 
-def _table_of_statistics(own: Sheet, column: int, labels: list[str]) -> LineError:
-    title, example = own.header[column], next(filter(_MIDDLE.fullmatch, labels), labels[0])
+def _table_of_statistics(rows: Sheet, column: int, labels: list[str]) -> LineError:
+    title, example = rows.header[column], next(filter(_MIDDLE.fullmatch, labels), labels[0])
     key, value = (json.dumps(text, ensure_ascii=False) for text in (title, example))
-    return own.error(
+    return rows.error(
         f"the rows are statistics, like {example!r}, and not samples. "
         f"To show one of them, give each variant where = {{ {key} = {value} }}."
     )
 
 
-def _refuse_unlike(own: Sheet, column: int, labels: list[str]) -> None:
-    """Where the samples are numbered, or have no label, refuse a row that is labelled otherwise."""
-    texts, title = own.texts(column), own.header[column]
+def _refuse_unlike(rows: Sheet, column: int, labels: list[str]) -> None:
+    """Refuse a row whose label breaks the pattern of numbered or unlabelled samples."""
+    texts, title = rows.texts(column), rows.header[column]
     if not (unlike := _unlike_kinds(title, labels)):
         return
     # A gap among the labels is no summary, but a last row that has none may be.
-    for text in (*filter(None, own.words(column)), texts[-1]):
+    for text in (*filter(None, rows.words(column)), texts[-1]):
         if _kind(text) in unlike:
             raise LineError(
-                own.lines[texts.index(text) if text else -1],
+                rows.lines[texts.index(text) if text else -1],
                 f"is labelled {text!r:.60} in the column {title!r}, unlike the other rows, so it "
                 "is not a sample. Delete it. If it is one, label it like the others, or list the "
                 "labels of all samples in where.",
@@ -115,7 +115,7 @@ def _unlike_kinds(title: str, labels: list[str]) -> Collection[str]:
     if len(codes) > 1 and kinds["code"] >= len(labels) / 2:  # Like "run 3", "node7" or "3 May".
         is_numbered = max(Counter(_DIGITS.sub("", text) for text in codes).values()) > 2
         if not is_numbered and (labels[0] not in codes or labels[-1] in codes):
-            return ()  # Names vary, so only a footer tells.
+            return ()  # Names vary, so only a footer can reveal a summary.
         return {"word"} if any(map(_PERCENTILE.fullmatch, codes)) else {"word", "percentile"}
     is_unlabelled = not title and not labels[0] and kinds["none"] > 1
     return {"word", "code", "percentile"} if is_unlabelled or _is_footer_only(labels) else ()

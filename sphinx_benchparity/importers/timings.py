@@ -40,7 +40,7 @@ class Timings:
     commit: str = ""
     date: datetime.date | None = None
     caveats: list[Caveat] = field(default_factory=list)
-    labels: Labels = field(default_factory=dict)  # Of a long table's other columns.
+    labels: Labels = field(default_factory=dict)  # The texts in a long table's other columns.
 
 
 def shaped(data: Any, kind: type[T]) -> T:
@@ -57,13 +57,13 @@ def pick(name: str, entries: Mapping[str, T]) -> T:
 
 
 def choose(params: Sequence[Mapping[str, Any]], variant: Variant) -> list[int]:
-    """The indices of the results that have the parameters in `by`, and the values in `where`."""
+    """Return the indices of the results with the parameters in `by` and the values in `where`."""
     left = dict(enumerate(params))
     for key in (*variant.where, *variant.by):
-        known = [name for each in left.values() for name in each]
+        known = [name for row in left.values() for name in row]
         if key not in known:
             raise UserError(f"in by or where, {unknown('parameter', key, known)}")
-        held = {index: value_text(each[key]) for index, each in left.items() if key in each}
+        held = {index: value_text(row[key]) for index, row in left.items() if key in row}
         wanted = set(map(value_text, variant.where.get(key, held.values())))
         if missing := sorted(wanted - set(held.values())):
             raise UserError(f"in where, {unknown(key, missing[0], held.values())}")
@@ -98,7 +98,7 @@ def summary(median: object, low: object, high: object, what: str) -> Summary:
 
 
 def day(text: object) -> datetime.date | None:
-    """From the start of a timestamp. An order that could be either is no date."""
+    """Return a timestamp's date, or None unless the year comes first: 01/02 is ambiguous."""
     if found := re.match(r"(\d{4})[-/](\d\d)[-/](\d\d)", str(text)):
         with suppress(ValueError):
             return datetime.date(*map(int, found.groups()))
