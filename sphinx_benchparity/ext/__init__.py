@@ -29,5 +29,5 @@ def register(app: Sphinx) -> None:
 
 
 def _add_static_files(_: Sphinx, config: Config) -> None:
-    ours = Path(__file__).parents[1] / "render" / "static"
-    config.html_static_path = [str(ours), *config.html_static_path]
+    static = Path(__file__).parents[1] / "render" / "static"
+    config.html_static_path = [str(static), *config.html_static_path]

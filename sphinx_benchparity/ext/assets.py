@@ -28,7 +28,7 @@ _NAMES = _PREFIX + "[0-9a-f]" * 16 + "*"
 
 @dataclass
 class Made:
-    """What one directive has added to the output, and the problems that came of it."""
+    """The files that one directive added to the output, and the problems found in drawing them."""
 
     docname: str
     files: set[str] = field(default_factory=set)
@@ -39,8 +39,8 @@ class Assets:
     def __init__(self, app: Sphinx, folder: Path) -> None:
         self.builder = builder = app.builder
         # Sphinx does not notice an edit to a function in conf.py, like one that changes figures.
-        is_edited = app.events.listeners.get("benchparity-figure")
-        self.basis = signature(Path(app.confdir, "conf.py")) if is_edited else None
+        edits_figures = app.events.listeners.get("benchparity-figure")
+        self.basis = signature(Path(app.confdir, "conf.py")) if edits_figures else None
         self._edit = partial(app.emit, "benchparity-figure")
         self._output = Path(builder.outdir)
         self._staging = folder / f"{builder.name}-images"

@@ -33,14 +33,14 @@ CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
 
 class Page(msgspec.Struct):
     digest: str
-    warnings: list[tuple[Problem, str]]  # Each with its location, to be given again.
+    warnings: list[tuple[Problem, str]]  # Each with its location, so that later builds repeat it.
     files: set[str] = msgspec.field(default_factory=set)  # Plots and downloads.
 
 
 class Build:
-    """Remembers, in a file for each output folder, which results each page was written with.
+    """Tracks which results each page was written with, in one file per output folder.
 
-    Sphinx's own tracking goes by file times, and is shared by all builders of a doctree folder.
+    Sphinx's own tracking uses file times, and is shared by all builders of a doctree folder.
     """
 
     def __init__(self, app: Sphinx, content: Content, mocked: dict[str, ModuleType]) -> None:
@@ -52,15 +52,15 @@ class Build:
         self.assets = Assets(app, folder)
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
         self._file = folder / f"{hashlib.sha256(output).hexdigest()[:16]}.json"
-        self._written: dict[str, Page] = {}  # As they are in the output folder.
+        self._written: dict[str, Page] = {}  # The pages as they are in the output folder.
         with suppress(OSError, msgspec.MsgspecError):  # Then every page is written again.
             self._written = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Page])
-        self._pages: dict[str, Page] = {}  # As they should be.
+        self._pages: dict[str, Page] = {}  # The pages as they should be.
         self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
         self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
-        """Give every warning, and return the pages that must be written again."""
+        """Emit every warning, and return the pages that must be written again."""
         written = self._written
         release = __version__, signature(__file__)  # An install from git keeps its version number.
         for docname, uses in pages.items():
@@ -74,14 +74,14 @@ class Build:
                 if problem.subtype not in self._silenced:
                     measuring.warn(problem, location)
         # Saved now, so that after a build that dies halfway, the changed pages are written again.
-        intact = {name: each for name, each in self._pages.items() if written.get(name) is each}
+        intact = {name: page for name, page in self._pages.items() if written.get(name) is page}
         self._written = intact
         self._save()
         self.assets.prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
     def wrote(self, request: Request, files: set[str], problems: list[Problem]) -> None:
-        """Note the files that a request has put on its page, and warn of what drawing found."""
+        """Note the files that a request put on its page, and warn of problems from drawing."""
         if page := self._pages.get(request.docname):
             page.files |= files
             for warning in ((problem, request.location) for problem in problems):
@@ -91,7 +91,7 @@ class Build:
             self._written[request.docname] = page
 
     def finish(self, docnames: set[str]) -> None:
-        if not docnames <= self.resolved:  # A partial build, so some may quote the old title still.
+        if not docnames <= self.resolved:  # A partial build may leave quotes of an old title.
             for docname in self.requoted:
                 self._written.pop(docname, None)
         self._save()
@@ -101,19 +101,19 @@ class Build:
         self._file.write_bytes(msgspec.json.encode(self._written))
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
-        """A stale benchmark warns once on a page, and a mistake wherever it is made."""
+        """Collect a page's warnings: once for a stale result, and at each place for a mistake."""
         found: dict[object, tuple[Problem, str]] = {}
         for request in (use.request for use in uses):
             for problem in self.content.problems(request):
-                own = problem.subtype in ("usage", "claim")
-                key = (problem, request.location) if own else problem
+                is_per_location = problem.subtype in ("usage", "claim")
+                key = (problem, request.location) if is_per_location else problem
                 found.setdefault(key, (problem, request.location))
         return list(found.values())
 
 
 @contextmanager
 def _fewer_collections() -> Iterator[None]:
-    """Hold back the garbage collector, which records would send through all of Sphinx's objects."""
+    """Run the garbage collector less often, as reading records would make it scan Sphinx's heap."""
     usual = gc.get_threshold()
     gc.set_threshold(100 * usual[0])
     try:

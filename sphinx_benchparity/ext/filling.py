@@ -30,7 +30,7 @@ class Section(NamedTuple):
 
 
 class Content:
-    """If the declaration cannot be read, every request gets that error."""
+    """Makes the content of each request. If the declaration is broken, all show that error."""
 
     def __init__(self, project: Project | UserError, mistakes: dict[str, UserError]) -> None:
         self._opened = project
@@ -48,21 +48,21 @@ class Content:
         return (self.section if request.kind == "directive" else self.phrase)(request).problems
 
     def benchmarks(self, request: Request) -> list[Benchmark]:
-        """Those that it names; none if it is mistaken."""
+        """Return the benchmarks that a request names, or none if the request is invalid."""
         names = words(request.target)[: None if request.kind == "directive" else 1]
         with suppress(UserError):
             return self.project.declaration.select(names) if names else []
         return []
 
     def basis(self, request: Request) -> object:
-        """All that the content follows from. Quick, since it takes no statistics."""
+        """Return everything that a request's content depends on, without computing statistics."""
         with_source = "source" in request.asked.listed("show")
         with_history = "history" in request.asked.listed("show")
         try:
             self._check_code(request)
             declared = self.project.declaration_digest
             named = self.benchmarks(request)
-            return declared, [self.project.basis(each, with_source, with_history) for each in named]
+            return declared, [self.project.basis(b, with_source, with_history) for b in named]
         except UserError as error:
             return str(error)
 

@@ -47,7 +47,10 @@ class BenchmarkParity(SphinxDirective):
         return [shell]
 
     def _shell(self, request: Request) -> nodes.Element:
-        """Figures and tables are numbered before results are known, so options alone decide."""
+        """Return the node for the result: a figure or table if captioned, or else a container.
+
+        Figures and tables are numbered before results are known, so the options alone decide.
+        """
         if not (text := self.options.get("caption")):
             return nodes.container()
         content, _ = self.state.inline_text(text, self.lineno)

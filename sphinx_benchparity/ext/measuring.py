@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 def warn(problem: Problem, location: str | None = None) -> None:
     message = for_a_log(problem.message)
-    if sphinx.version_info < (7, 3):  # It cannot show the name that `suppress_warnings` takes.
+    if sphinx.version_info < (7, 3):  # It does not show the name for `suppress_warnings`.
         message += f" [benchparity.{problem.subtype}]"
     logger.warning("%s", message, type="benchparity", subtype=problem.subtype, location=location)
 
@@ -40,7 +40,7 @@ def mode(config: Config) -> str:
 
 
 def silenced_warnings(config: Config) -> tuple[str, ...]:
-    """Return the subtypes that the build does not warn of, since only measuring would end them."""
+    """Return the warning subtypes that a preview hides, since only measuring would fix them."""
     return ("stale", "missing", "claim") if _chosen_mode(config) == "preview" else ()
 
 
@@ -67,9 +67,9 @@ def measure(content: Content, mode: str, requests: list[Request]) -> None:
         return
     lacking = _lacking(content, requests)
     groups = defaultdict(list)  # A suite's benchmarks are measured together.
-    for each in project.declaration.select():
-        if mode != "auto" or any(not named or here.label in named for named in lacking[each.name]):
-            groups[each.suite.name if each.suite else each.name].append(each.name)
+    for b in project.declaration.select():
+        if mode != "auto" or any(not named or here.label in named for named in lacking[b.name]):
+            groups[b.suite.name if b.suite else b.name].append(b.name)
     for group, names in groups.items():
         try:
             for outcome in here.refresh(Query(tuple(names)), _Log(), build=build):
@@ -85,9 +85,9 @@ def _lacking(content: Content, requests: list[Request]) -> dict[str, list[tuple[
     lacking = defaultdict(list)
     for request in requests:
         machines = request.asked.machines()
-        for each in content.benchmarks(request):
-            if not each.imported and not content.project.status(each).only(machines).fresh:
-                lacking[each.name].append(machines)
+        for b in content.benchmarks(request):
+            if not b.imported and not content.project.status(b).only(machines).fresh:
+                lacking[b.name].append(machines)
     return lacking
 
 

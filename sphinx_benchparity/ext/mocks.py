@@ -18,7 +18,7 @@ def set_aside() -> dict[str, ModuleType]:
 
 
 def check_replaceable(mocks: dict[str, ModuleType]) -> None:
-    """Raise if a mock has replaced a library of ours that was imported already."""
+    """Raise if a mock has replaced a library that we need, after it was imported."""
     for name in (name for name in mocks if name.partition(".")[0] in _NEEDED):
         if any(loaded.startswith(f"{name}.") for loaded in list(sys.modules)):
             raise UserError(

@@ -38,7 +38,10 @@ def _page_code(request: Request, root: Path) -> PageCode:
 
 
 def _conf_folder(app: Sphinx) -> Path:
-    """sphinx-multiversion builds a copy of each version, but with today's conf.py."""
+    """Return the folder of conf.py, or under sphinx-multiversion that of the version built.
+
+    That extension builds a copy of each version, but with today's conf.py.
+    """
     if version := getattr(app.config, "smv_current_version", ""):
         return Path(app.config.smv_metadata[version]["confdir"])
     return Path(app.confdir)

@@ -34,28 +34,31 @@ def fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
 class Renderer:
     assets: Assets
     made: Made
-    downloads: Sequence[tuple[str, str]]  # The label and address of each file of the whole page.
+    downloads: Sequence[tuple[str, str]]  # The label and address of each of the page's downloads.
 
     def section(self, parts: Sequence[Block], shell: nodes.Element) -> nodes.Element:
-        """The shell holds the ids and the caption, and takes the plots or the first table."""
+        """Render a directive's blocks into a container.
+
+        `shell` holds the ids and the caption, and receives the plots or the first table.
+        """
         section = shell if isinstance(shell, nodes.container) else nodes.container()
         section["classes"].append("benchparity")
-        waiting = None if section is shell else shell
+        unplaced = None if section is shell else shell
         for block in parts:
             if isinstance(block, Chart) and isinstance(shell, nodes.figure):
                 shell[-1:-1] = self._nodes(block)
-                section += [shell] if waiting is not None else []
-                waiting = None
-            elif isinstance(block, Table) and isinstance(waiting, nodes.table):
-                section += _table(block, waiting)
-                waiting = None
+                section += [shell] if unplaced is not None else []
+                unplaced = None
+            elif isinstance(block, Table) and isinstance(unplaced, nodes.table):
+                section += _table(block, unplaced)
+                unplaced = None
             else:
                 section += self._nodes(block)
-        if isinstance(waiting, nodes.table):
-            section += _table(_NO_TABLE, waiting)
-        elif waiting is not None:
-            waiting.insert(0, nodes.paragraph("", "There is nothing to plot."))
-            section += waiting
+        if isinstance(unplaced, nodes.table):
+            section += _table(_NO_TABLE, unplaced)
+        elif unplaced is not None:
+            unplaced.insert(0, nodes.paragraph("", "There is nothing to plot."))
+            section += unplaced
         return section
 
     def _nodes(self, block: Block) -> Sequence[nodes.Element]:

@@ -28,7 +28,7 @@ class Request(msgspec.Struct, frozen=True):
 
     @property
     def has_code(self) -> bool:
-        """Content that starts with a colon is an option, which is one line too low."""
+        """Return whether a directive holds code. Text starting with ":" is a misplaced option."""
         return self.kind == "directive" and self.text.lstrip()[:1] not in ("", ":")
 
     @property
@@ -37,7 +37,7 @@ class Request(msgspec.Struct, frozen=True):
 
     @property
     def asked(self) -> Options:
-        """The options for the views. A directive with code shows that code itself."""
+        """Return the options for the views, without "source" if the directive shows its code."""
         given = {name: value for name, value in self.options if name != "keys"}
         if self.has_code and (others := [part for part in self.parts if part != "source"]):
             given["show"] = ", ".join(others)
@@ -62,7 +62,8 @@ class Conditions:
             if directive == "only":
                 return self._builder.tags.eval_condition(expression)
             return bool(eval(expression, self._settings))  # As sphinx.ext.ifconfig does.
-        return directive == "only"  # Sphinx then keeps its content, and drops an ifconfig's.
+        # On an error, Sphinx keeps an only's content and drops an ifconfig's.
+        return directive == "only"
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -73,13 +74,13 @@ class Conditions:
 class Use(msgspec.Struct, frozen=True):
     request: Request
     conditions: tuple[tuple[str, str], ...]  # Each `only` or `ifconfig` around it, with its text.
-    in_title: bool  # Then other pages may quote it.
+    in_title: bool  # If so, other pages may quote it.
 
     @classmethod
     def at(cls, node: nodes.Element) -> "Use":
         around = list(_ancestors(node))
         conditions = tuple((e.tagname, e["expr"]) for e in around if e.tagname in _CONDITIONAL)
-        return cls(Request.on(node), conditions, any(isinstance(each, _TITLES) for each in around))
+        return cls(Request.on(node), conditions, any(isinstance(e, _TITLES) for e in around))
 
     def applies(self, conditions: Conditions) -> bool:
         return all(conditions.hold(*condition) for condition in self.conditions)
@@ -90,7 +91,7 @@ def placeholders(tree: nodes.Node) -> list[nodes.Element]:
         node
         for node in tree.findall(nodes.Element)
         if _ATTRIBUTE in node.attributes
-        and not any(isinstance(each, nodes.substitution_definition) for each in _ancestors(node))
+        and not any(isinstance(above, nodes.substitution_definition) for above in _ancestors(node))
     ]
 
 
@@ -113,8 +114,8 @@ def purge(_: Sphinx, env: BuildEnvironment, docname: str) -> None:
 
 
 def merge(_: Sphinx, env: BuildEnvironment, read: Iterable[str], other: BuildEnvironment) -> None:
-    theirs = by_document(other)
-    by_document(env).update({name: theirs[name] for name in read if name in theirs})
+    other_uses = by_document(other)
+    by_document(env).update({name: other_uses[name] for name in read if name in other_uses})
 
 
 def _ancestors(node: nodes.Element) -> Iterator[nodes.Element]:

@@ -19,7 +19,7 @@ class FillIn(SphinxPostTransform):
         if not (build := CURRENT.get(self.env)):
             return
         build.resolved.add(self.env.docname)
-        pages: dict[str, list[Placeholder]] = {}  # A tree may hold several.
+        pages: dict[str, list[Placeholder]] = {}  # One doctree may hold several pages.
         for node in requests.placeholders(self.document):
             use = requests.Use.at(node)
             if use.applies(build.conditions):
