@@ -9,10 +9,10 @@ import sys
 
 
 def main() -> None:
-    # Collecting while libraries or large tables load, and at exit, would be much of our time.
+    # Garbage collection would be slow while libraries or large tables load, and at exit.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    # As an exception, so that workers are ended and Slurm jobs cancelled on the way out.
+    # Exit by an exception, so that workers are ended and Slurm jobs cancelled on the way out.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         _run()
@@ -21,7 +21,7 @@ def main() -> None:
 
 
 def _with_asv_path(arguments: list[str]) -> list[str]:
-    """These options may stand with no path, which typer does not allow."""
+    """Give a bare `--asv` or `--from-asv` the path ".", since typer has no optional values."""
     pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
     return [f"{a}=." if a in ("--asv", "--from-asv") and b.startswith("-") else a for a, b in pairs]
 

@@ -19,7 +19,7 @@ _SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
 
 
 def declared(context: typer.Context, may_be_empty: bool = False) -> Declaration:
-    """`--config` may stand before the command or after it."""
+    """Load the declaration. `--config` may come before or after the command."""
     config = context.params.get("config") or context.find_root().params.get("config")
     path = Path(config) if config else loading.find(Path.cwd())
     return with_edits_marked(loading.load(path, may_be_empty))
@@ -70,7 +70,7 @@ def query_from(names: list[str] | None, cases: list[str] | None) -> Query:
 
 
 def _filters_in(text: str) -> list[tuple[str, str]]:
-    """Read a case as we print it. Its values may hold spaces, and in brackets anything."""
+    """Parse a case as we print it. A value may hold spaces, and anything inside brackets."""
     for gap in re.finditer(r'[,\s]+(?=([\w.-]+|"[^"]*")\s*=)', text):
         head = text[: gap.start()]
         is_in_brackets = sum(map(head.count, "([{")) > sum(map(head.count, ")]}"))
@@ -94,5 +94,5 @@ def seconds_in(text: str, option: str) -> float:
 
 
 def measuring_time(time_limit: str) -> float:
-    """Return the seconds of `--time-limit`, less those for ending processes and for reporting."""
+    """Return the seconds of `--time-limit`, less the time to end processes and to report."""
     return seconds_in(time_limit, "--time-limit") * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING

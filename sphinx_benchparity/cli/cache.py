@@ -77,7 +77,7 @@ def refresh(
                 if outcome.kind == "fresh" and outcome.benchmark.suite:
                     fresh[outcome.benchmark.suite.name] += 1
                     continue
-                _tell(outcome, project, listener)
+                _report_outcome(outcome, project, listener)
                 if _is_failure(outcome, project, named=bool(names)):
                     failures.append(outcome)
         except KeyboardInterrupt:
@@ -85,13 +85,13 @@ def refresh(
             raise typer.Exit(130) from None
     for name, count in fresh.items():
         say(f"{counted(count, 'benchmark')} of {name!r} {'is' if count == 1 else 'are'} fresh.")
-    if of_suites := tuple(each.name for each in benchmarks if each.suite and not slurm):
-        errors += (each.message for each in skipped_suites(project.report(Query(of_suites))))
+    if of_suites := tuple(b.name for b in benchmarks if b.suite and not slurm):
+        errors += (problem.message for problem in skipped_suites(project.report(Query(of_suites))))
     for error in errors:
         say(f"error: {error}")
     if unfinished := some([repr(e.benchmark.name) for e in failures if e.kind == "unfinished"]):
         say(f"There was no time to finish {unfinished}. {_GO_ON}")
-    for outcome in (each for each in failures if each.kind != "unfinished"):
+    for outcome in (failure for failure in failures if failure.kind != "unfinished"):
         say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
     for benchmark in benchmarks:
         project.check_budgets(benchmark)
@@ -174,7 +174,7 @@ def _deadline(time_limit: str) -> float:
     return time.monotonic() + measuring_time(time_limit) if time_limit else math.inf
 
 
-def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
+def _report_outcome(outcome: Outcome, project: Project, listener: Listener) -> None:
     from ..views.commands.check import headlines
 
     name, result = outcome.benchmark.name, outcome.result
@@ -185,7 +185,7 @@ def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
     elif outcome.kind == "unavailable":
         listener.note(f"{name!r} cannot be measured here: {outcome.reason}.")
     elif result and outcome.kind == "measured":
-        with suppress(UserError):  # A mistaken budget is told at the end, with the rest measured.
+        with suppress(UserError):  # A wrong budget is reported after all the measuring.
             for line in headlines(project.report_on(result, Query((name,)))):
                 listener.note(f"  {line}")
 
@@ -193,7 +193,7 @@ def _tell(outcome: Outcome, project: Project, listener: Listener) -> None:
 def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
     if outcome.kind != "unavailable":
         return outcome.kind in ("failed", "unfinished")
-    # Another machine's job is no failure of this one, unless it was asked for by name.
+    # A benchmark meant for another machine fails here only if it was asked for by name.
     if named or outcome.for_others:
         return named
     is_listed = bool(outcome.benchmark.machines)  # Then this machine is meant to have the device.
@@ -201,7 +201,7 @@ def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
 
 
 def _remedy(benchmark: Benchmark, result: Result) -> str:
-    """Say how and where to refresh. On any other machine, that would leave the result as it is."""
+    """Say how and where to refresh a result, since a refresh elsewhere would not replace it."""
     if benchmark.machines and result.machine:
         return f"run on {result.machine}: benchparity cache refresh --machine {result.machine}"
     return f"run{' on a machine with a GPU' * benchmark.needs_gpu}: benchparity cache refresh"

@@ -1,7 +1,7 @@
 """`benchparity comment`: put a report on a pull request, in one comment that is kept up to date.
 
 It runs with a token that can write, on a report that a fork's code may have made. So the pull
-request is found from GitHub's own event, and the report may hold nothing that ours would not.
+request is found from GitHub's own event, and a report with links, mentions or HTML is not posted.
 """
 
 import itertools
@@ -38,24 +38,24 @@ def comment(
     if not run:
         raise UserError("this workflow must be started by 'on: workflow_run'.")
     head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
-    pulls = [each for each in _listed("pulls", head=head) if each["head"]["sha"] == run["head_sha"]]
+    pulls = [pull for pull in _listed("pulls", head=head) if pull["head"]["sha"] == run["head_sha"]]
     if not pulls:
         say("That commit is no longer the newest of an open pull request, so nothing was posted.")
     footer = f"<sub>For commit {run['head_sha'][:8]}, from [this run]({run['html_url']}).</sub>"
     secrets.remember(os.environ)
     body = {"body": f"{_MARK}\n{secrets.without_secrets(_report(file))}\n\n{footer}\n"}
-    for number in (each["number"] for each in pulls):
+    for number in (pull["number"] for pull in pulls):
         comments = _listed(f"issues/{number}/comments")
         ours = (c for c in comments if c["body"].startswith(_MARK) and c["user"]["type"] == "Bot")
         if earlier := next(ours, None):
-            _ask("PATCH", f"issues/comments/{earlier['id']}", body)
+            _call_api("PATCH", f"issues/comments/{earlier['id']}", body)
         else:
-            _ask("POST", f"issues/{number}/comments", body)
+            _call_api("POST", f"issues/{number}/comments", body)
         say(f"{'Updated' if earlier else 'Wrote'} the comment on pull request {number}.")
 
 
 def _report(file: Path) -> str:
-    """Where there is none, the comment must still stop showing an earlier commit's verdict."""
+    """Return the report to post, or a notice, so that no earlier verdict stays on show."""
     from ..render.markdown import is_only_text
 
     text = decode(read_bytes(file, _MOST_BYTES), file).strip() if file.is_file() else ""
@@ -71,13 +71,13 @@ def _report(file: Path) -> str:
 
 def _listed(path: str, **filters: str) -> Iterator[Any]:
     for page in itertools.count(1):
-        items = _ask("GET", f"{path}?{urlencode(filters | {'per_page': _PAGE, 'page': page})}")
+        items = _call_api("GET", f"{path}?{urlencode(filters | {'per_page': _PAGE, 'page': page})}")
         yield from items
         if len(items) < _PAGE:
             return
 
 
-def _ask(method: str, path: str, content: object = None) -> Any:
+def _call_api(method: str, path: str, content: object = None) -> Any:
     from urllib.request import Request, urlopen
 
     address = f"{_variable('GITHUB_API_URL')}/repos/{_variable('GITHUB_REPOSITORY')}/{path}"
@@ -106,7 +106,7 @@ def _ask(method: str, path: str, content: object = None) -> Any:
 
 
 def _wait_for(error: HTTPError) -> float | None:
-    """In seconds. None if another attempt would not help."""
+    """Return the seconds to wait before a retry, or None if a retry would not help."""
     if (after := error.headers.get("Retry-After", "")).isdigit():
         return int(after)
     if error.headers.get("X-RateLimit-Remaining") == "0":

@@ -28,7 +28,7 @@ _IN_ASCII = str.maketrans(
 
 
 def emit(data: str) -> None:
-    """For what is made of masked text already, and may be going to a file."""
+    """Write already masked text to standard output, which may be going to a file."""
     sys.stdout.write(without_log_commands(data))
 
 
@@ -49,7 +49,7 @@ def say(message: str) -> None:
 
 
 def spell_out_what_cannot_be_encoded() -> None:
-    """In an ASCII locale or a legacy code page, "5 µs" must not become "5 ?s"."""
+    """Make "5 µs" print as "5 us", and not "5 ?s", in an ASCII locale or legacy code page."""
     codecs.register_error("benchparity", _in_ascii)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

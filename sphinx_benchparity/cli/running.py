@@ -46,7 +46,7 @@ def run(
 
 
 class _Log(LineListener):
-    """It prints whole lines, since a secret that came in two parts would not be recognised."""
+    """Echoes variants' output in whole lines, since half a secret would not be recognised."""
 
     def __init__(self, has_prompts: bool) -> None:
         super().__init__(say)

@@ -97,32 +97,35 @@ def _from_template(template: str) -> Path:
 
 
 def _from_suite(tool: str, path: Path, parameter: str) -> Path:
-    """A new declaration goes here, so that the tests run in the folder where pytest runs them."""
+    """Declare a suite, and return the declaration's path.
+
+    A new declaration goes in the working directory, so that tests run where pytest runs them.
+    """
     from ..declaration.suites import with_benchmarks
     from ..project import collection
     from ..runner.collecting import collect
 
     keys = {"variants": parameter} if parameter else {}
     declaration = collection.declaration_with(tool, path, f"--from-{tool}", **keys)
-    model = declaration.suites[collection.NAME]
-    assert model.suite
-    collection.check(collected := collect(model, declaration.folder), model)
-    found = [each for each in collected.benchmarks if each.name]
-    cases = counted(sum(len(each.cases) for each in found), "case")
+    placeholder = declaration.suites[collection.NAME]
+    assert placeholder.suite
+    collection.check(collected := collect(placeholder, declaration.folder), placeholder)
+    found = [b for b in collected.benchmarks if b.name]
+    cases = counted(sum(len(b.cases) for b in found), "case")
     say(f"Found {counted(len(found), 'benchmark')}, with {cases}.")
-    for each in (each for each in collected.benchmarks if each.remark):
-        say(f"{each.file}{each.name and '::'}{each.name} {each.remark}")
-    if tool == "pytest" and any("skipped" in each.remark for each in collected.benchmarks):
+    for noted in (noted for noted in collected.benchmarks if noted.remark):
+        say(f"{noted.file}{noted.name and '::'}{noted.name} {noted.remark}")
+    if tool == "pytest" and any("skipped" in b.remark for b in collected.benchmarks):
         say('If a test needs a flag, add it to the table, like args = ["--run-slow"].')
-    table = msgspec.toml.encode({tool: model.suite.path, **keys}).decode()
+    table = msgspec.toml.encode({tool: placeholder.suite.path, **keys}).decode()
     prefix = "tool.benchparity." if declaration.path.name == "pyproject.toml" else ""
     text = f"[{prefix}suites.{collection.NAME}]\n{table}"
     if declaration.path.exists():
         say(f"Kept {shown(declaration.path)}. Add this, and show {collection.NAME}-* on a page:")
         print(text, end="")
     else:
-        # asv keeps its own in a folder named "results", and may take ours for benchmarks.
-        results = "benchmark-results" if model.suite.asv else "benchmarks/results"
+        # asv keeps its results in a folder named "results", and may take ours for benchmarks.
+        results = "benchmark-results" if placeholder.suite.asv else "benchmarks/results"
         _create(Path(declaration.path.name), f'results = "{results}"\n\n{text}')
         runnable = [benchmark for benchmark in found if not benchmark.remark]
         _say_cost(with_benchmarks(declaration, collection.NAME, runnable))
@@ -142,10 +145,10 @@ def _say_cost(declaration: Declaration) -> None:
 
 
 def _page(benchmarks: list[Benchmark]) -> str:
-    """Benchmarks with one variant have little to show, so they share a table."""
-    alone = [each.name for each in benchmarks if each.has_one_variant and not each.suite]
-    sections = {each.name: each.name for each in benchmarks if not each.has_one_variant}
-    sections |= {each.name: f"{each.name}-*" for each in benchmarks if each.suite}
+    """Return the text of a page for `benchmarks`. Those with one variant share a table."""
+    alone = [b.name for b in benchmarks if b.has_one_variant and not b.suite]
+    sections = {b.name: b.name for b in benchmarks if not b.has_one_variant}
+    sections |= {b.name: f"{b.name}-*" for b in benchmarks if b.suite}
     if alone:
         names = textwrap.wrap(" ".join(alone), 76, break_long_words=False, break_on_hyphens=False)
         sections["Other benchmarks"] = "\n   ".join(names)
@@ -158,7 +161,7 @@ def _page(benchmarks: list[Benchmark]) -> str:
 
 
 def _write_workflows(declaration: Declaration) -> None:
-    """Write two for pull requests, and one that refreshes on the machines that are declared."""
+    """Write two workflows for pull requests, and one that refreshes on the declared machines."""
     from ..project.installation import requirement
 
     root = Path(git.run(Path(), "rev-parse", "--show-toplevel") or ".").resolve()

@@ -69,7 +69,7 @@ def _check(document: "Document") -> bool:
     name = shown(document.path)
     errors = [] if document.parts else [f"{name}: {_NO_MARKER}, or leave this file out."]
     for problem, line in document.problems.items():
-        if problem.subtype == "budget":  # The file tells the truth, and `check` is the gate.
+        if problem.subtype == "budget":  # The file is accurate, and `check` enforces budgets.
             say(f"warning: {name}:{line}: {problem.message}")
         else:
             errors.append(f"{name}:{line}: {problem.message}")
