@@ -1,1 +1,1 @@
-"""The engine takes a plan, runs its variants in turns, and gives their samples."""
+"""The engine takes a plan, runs its variants in turns, and returns their samples."""

@@ -33,12 +33,15 @@ from .samples import Measured
 from .spending import Spending
 
 _FEWEST_MEMORY_BLOCKS, _MOST_MEMORY_BLOCKS = 2, 6
-_MOST_REPETITIONS = 3  # Of a first block whose trials were still getting quicker.
-_LONGEST_EXPLAINING = 30  # Seconds.
+_MOST_REPETITIONS = 3  # How often a first block is repeated while its trials get quicker.
+_LONGEST_EXPLAINING = 30  # Seconds, after which only the fewest profiles are taken.
 
 
 class Stage(IntEnum):
-    """In their order. Timing comes late, so that a case is whole once it has its fewest blocks."""
+    """The stages of a case, in order.
+
+    Timing comes late, so that a case is complete as soon as it has its fewest blocks.
+    """
 
     REHEARSAL, MEMORY, LEAK, PROFILE, TIMING, EXPLAINING = range(6)
 
@@ -50,7 +53,7 @@ class Step(NamedTuple):
 
 @dataclass
 class Bench:
-    """What all the cases of a plan share."""
+    """The resources and findings that all the cases of a plan share."""
 
     launchers: Launchers
     scratch: Path
@@ -59,11 +62,13 @@ class Bench:
     devices: dict[str, Devices]
     kept: KeptWorkers = field(default_factory=KeptWorkers)
     placement: Placement = field(default_factory=Placement)
-    metrics: dict[str, OwnMetric] = field(default_factory=dict)  # Their units must not change.
-    gpu_processes: int = 0  # Of other programs.
+    metrics: dict[str, OwnMetric] = field(default_factory=dict)  # Units must not change.
+    gpu_processes: int = 0  # How many processes other programs have on the GPUs.
 
 
 class CaseRun:
+    """Takes one case through its steps, one for each call of `advance`."""
+
     def __init__(
         self, plan: Plan, values: CaseValues, bench: Bench, earlier: "CaseRun | None" = None
     ) -> None:
@@ -71,17 +76,17 @@ class CaseRun:
         processes = {}
         for variant in plan.benchmark.variants:
             start = plan.launch(variant, values)
-            own = VariantProcesses(
+            variant_processes = VariantProcesses(
                 variant.name, *start, bench.launchers, self.observer, bench.scratch
             )
             if earlier:
-                own.follow(earlier.schedule.processes[variant.name])
-            processes[variant.name] = own
+                variant_processes.follow(earlier.schedule.processes[variant.name])
+            processes[variant.name] = variant_processes
         self.schedule: Schedule = Schedule(
             plan.benchmark, values, processes, self.observer, bench.spending
         )
         self.workers = Workers(self.schedule, bench.launchers, bench.kept)
-        self.step: Step | None = Step(Stage.REHEARSAL, WATCHED)  # The next, unless it is finished.
+        self.step: Step | None = Step(Stage.REHEARSAL, WATCHED)  # The next step, if any is left.
         self._rehearsal, self._is_worth_timing = Rehearsal(self.workers), True
         self._lines: list[LinesReport] = []
         self._is_paused = False
@@ -103,7 +108,7 @@ class CaseRun:
         return min(self._pace.sure_blocks(self.schedule.tally.blocks), self.plan.most_blocks)
 
     def advance(self) -> None:
-        """Take the next step. If it is cut short, the tally stays as it was."""
+        """Take the next step. If the step is cut short, the tally stays as it was."""
         schedule, step = self.schedule, self.step
         assert step
         before, self._step_started = pickle.dumps(schedule.tally), time.monotonic()
@@ -149,15 +154,21 @@ class CaseRun:
         case, processes = result.case, schedule.processes
         parity = Parity(schedule.benchmark, schedule.case, schedule.tally.outputs)
         case.runs = {n: self._completed(n, parity.marked(n, run)) for n, run in case.runs.items()}
-        # A few first calls may be missing. If most are, the rest would be a biased choice.
-        known = [each.variant for each in case.first_call]
+        # Drop a variant's first calls if most are missing, since the rest would be biased.
+        sampled = [sample.variant for sample in case.first_call]
         enough = (schedule.tally.blocks - 1) / 2
-        case.first_call = [each for each in case.first_call if known.count(each.variant) > enough]
-        seeds = (each.launch.environment.get("PYTHONHASHSEED", "") for each in processes.values())
+        case.first_call = [
+            sample for sample in case.first_call if sampled.count(sample.variant) > enough
+        ]
+        seeds = (
+            variant.launch.environment.get("PYTHONHASHSEED", "") for variant in processes.values()
+        )
         case.conditions.fixed_hash_seed = any(map(str.isdigit, seeds))
-        ticks = (each.loaded.clock_resolution for each in processes.values() if each.loaded)
+        ticks = (
+            variant.loaded.clock_resolution for variant in processes.values() if variant.loaded
+        )
         case.conditions.clock_resolution = max(ticks, default=0)
-        loaded = {name: each.loaded for name, each in processes.items()}
+        loaded = {name: variant.loaded for name, variant in processes.items()}
         result.paused = pickle.loads(pickle.dumps(schedule.tally)) if self._is_paused else None
         return replace(result, metrics=dict(result.metrics), loaded=loaded, lines=self._lines)
 
@@ -193,7 +204,7 @@ class CaseRun:
         if tally.blocks < min(FEWEST_BLOCKS, benchmark.blocks):
             return True
         if benchmark.stops_early and tally.blocks in EARLY_STOPS:
-            tally.case.conditions.stopped_early = True  # The rule judges the wider intervals.
+            tally.case.conditions.stopped_early = True  # So that the rule sees wider intervals.
             if rule.may_stop_early(self.so_far()):
                 return False
             tally.case.conditions.stopped_early = False
@@ -225,7 +236,8 @@ class CaseRun:
             reason = f"needs {self._ranks} GPUs, and this machine has {len(placement.gpus)}"
             schedule.stopped = dict.fromkeys(schedule.processes, StoppedError(reason, skipped=True))
         if placement.device != "cpu" and not bench.kept.waiting:
-            # Count while none of ours is there, since ids from another namespace cannot tell ours.
+            # Count other programs' processes while none of ours is on the GPU, since process ids
+            # from another namespace do not show which are ours.
             bench.launchers.close(only_unforkable=True)
             bench.gpu_processes = GpuProbe(
                 bench.nvml, placement.handles[: self._ranks], ()
@@ -236,7 +248,7 @@ class CaseRun:
         if earlier := self.observer.earlier_tally():
             schedule.tally, schedule.warmups = earlier, earlier.warmups
             schedule.resident &= earlier.case.conditions.resident
-            if earlier.blocks >= schedule.benchmark.blocks:  # Later blocks plan no rounds.
+            if earlier.blocks >= schedule.benchmark.blocks:  # Extra blocks plan no rounds.
                 self._pace.rounds = earlier.case.timing[-1].round + 1
         self._choose_holding()
 
@@ -258,26 +270,27 @@ class CaseRun:
         self._pace.end_block(schedule.tally.blocks)
 
     def _extra_pass(self, stage: Stage) -> None:
-        workers, runs, found = self.workers, self.schedule.tally.case.runs, {}
+        workers, runs, profiles = self.workers, self.schedule.tally.case.runs, {}
         fewest, most = profile.FEWEST_PROFILES, profile.MOST_PROFILES
         if stage == Stage.MEMORY:
             peaks_and_leaks.add_peaks(workers, self.bench.nvml)
         elif stage == Stage.LEAK:
             peaks_and_leaks.add_levels(workers, self._pace, self.plan)
         elif stage == Stage.PROFILE:
-            wanted = max(min(self.schedule.benchmark.blocks | 1, most), fewest)  # It has a middle.
-            found = profile.profiles_to_store(
+            # An odd number of trials has a middle one.
+            wanted = max(min(self.schedule.benchmark.blocks | 1, most), fewest)
+            profiles = profile.profiles_to_store(
                 workers, lambda: wanted if self._pace.has_time_for_pass() else fewest
             )
         else:
             end = time.monotonic() + _LONGEST_EXPLAINING
             if "profile" in self._explaining:
-                found = profile.profiles(
+                profiles = profile.profiles(
                     workers, lambda: most if time.monotonic() < end else fewest
                 )
             self._lines = profile.allocating_lines(workers) if "lines" in self._explaining else []
-        for name, each in found.items():
-            runs[name].profile = each
+        for name, variant_profile in profiles.items():
+            runs[name].profile = variant_profile
 
     def _recover(self, error: Exception) -> None:
         schedule, workers = self.schedule, self.workers
@@ -295,20 +308,21 @@ class CaseRun:
         self.start_over()
 
     def _completed(self, name: str, run: Run) -> Run:
+        """Fill in the fields of `run` that sum up all the variant's trials, and return it."""
         schedule, placement = self.schedule, self.bench.placement
         seen, rehearsed = schedule.tally.impressions[name], self._rehearsal.reports.get(name, [])
         untimed_calls = seen.untimed_calls
         if schedule.holds_trials and rehearsed[1:]:  # A held trial's first call also warms up.
-            untimed_calls = [min(each.time * (not each.compiled) for each in rehearsed[1:])]
-        # A cache on disk shows only in the very first call, unless that one imported or compiled.
+            untimed_calls = [min(report.time * (not report.compiled) for report in rehearsed[1:])]
+        # Only the very first call shows a cold disk cache. Skip it if it imported or compiled.
         very_first = [e.time for e in rehearsed[:1] if not e.compiled and not e.has_imported]
         run.calls = median_low(seen.calls or [0])
         # Even with no warm-up, the first of repeated calls is not timed.
         if firsts := seen.first_times or (very_first if run.calls else []):
             run.first_call = round(max([median(firsts), *very_first]), 9)
             run.quickest_first_call = round(min(firsts), 9)
-        run.changed_input = any(each.is_quicker_once_changed for each in rehearsed)
-        run.gc_off |= any(each.gc_off for each in rehearsed)
+        run.changed_input = any(report.is_quicker_once_changed for report in rehearsed)
+        run.gc_off |= any(report.gc_off for report in rehearsed)
         run.untimed_call = round(median(untimed_calls or [0]), 9)
         run.background_work = mode(seen.background_work or [""])
         run.deferred_work = mode(seen.deferred_work or [""])

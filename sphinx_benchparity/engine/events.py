@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.text import at_case, joined
 
-_LONGEST_SILENCE = 30  # Seconds. A log gets a line at the first step after that.
-_EARLY_SHARE = 0.1  # Of a run. Its start is mostly imports, which say little of the time left.
+_LONGEST_SILENCE = 30  # Seconds, after which the next step gets a line in the log anyway.
+_EARLY_SHARE = 0.1  # The start of a run is mostly imports, which say little of the time left.
 
 
 @dataclass(frozen=True)
 class Progress:
     benchmark: str
     case: str
-    stage: str  # Changes a few times per case: fit for a log.
-    step: str  # Changes with every block: fit for a bar.
-    done: float  # The fraction of the benchmark.
+    stage: str  # Changes a few times per case, so it suits a log.
+    step: str  # Changes with every block, so it suits a progress bar.
+    done: float  # The fraction of the benchmark that is done.
 
     @property
     def subject(self) -> str:
@@ -27,7 +27,7 @@ class Progress:
 
 class Listener:
     def plan(self, cases: Mapping[str, int]) -> None:
-        """Hear how many cases of each benchmark are about to be measured."""
+        """Receive the number of cases that each benchmark is about to measure."""
 
     def progress(self, progress: Progress) -> None:
         pass
@@ -36,7 +36,7 @@ class Listener:
         pass
 
     def failure(self, message: str, detail: str) -> None:
-        """`detail` is the user's traceback or last output, which no record keeps."""
+        """Receive a failure. `detail`, its traceback or last output, is kept in no record."""
 
     def subject(self, benchmark: Benchmark, variant: Variant, case: CaseValues) -> str:
         """Name a variant at the start of a failure's message."""
@@ -45,7 +45,7 @@ class Listener:
 
 
 class LineListener(Listener):
-    """For logs: a plain line whenever the stage changes."""
+    """Writes a plain line whenever the stage changes, which suits a log."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
@@ -58,9 +58,9 @@ class LineListener(Listener):
 
     def whole_run(self, progress: Progress) -> tuple[float, str]:
         """Return the share of all planned cases that is done, and the time that is left."""
-        own = self._begun[progress.benchmark] = self._cases.get(progress.benchmark, 1)
+        cases = self._begun[progress.benchmark] = self._cases.get(progress.benchmark, 1)
         total = sum((self._cases | self._begun).values())
-        done = (sum(self._begun.values()) - own * (1 - progress.done)) / (total or 1)
+        done = (sum(self._begun.values()) - cases * (1 - progress.done)) / (total or 1)
         return done, time_left(time.monotonic() - self._started, done)
 
     def progress(self, progress: Progress) -> None:

@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 
 class Observer:
-    """Hears what happens in one case, between trials. Any method may raise to end the run."""
+    """Follows one case, between trials. Any method may raise an exception to end the run."""
 
     def note_imports(self, variant: str, imports: Imports) -> str | None:
-        """Take in what a process has loaded and read. Return a reason to stop the variant."""
+        """Note what a process has loaded and read. Return any reason to stop the variant."""
         return None
 
     def check_trial(self, variant: str) -> str | None:
-        """Return a reason to stop a variant, now that it has run a trial."""
+        """Return any reason to stop a variant, now that it has run a trial."""
         return None
 
     def device_libraries(self, variant: str, entry: str) -> list[str]:
-        """Return the libraries that are to look for a variant's device. `entry` is its file."""
+        """Return which libraries to ask for a variant's devices. `entry` is the variant's file."""
         return []
 
     def note_placement(self, placement: Placement) -> None:
@@ -41,17 +41,17 @@ class Observer:
         return True
 
     def earlier_tally(self) -> Tally | None:
-        """Return the finished blocks of an interrupted run, if they still hold."""
+        """Return the finished blocks of an interrupted run, if they are still valid."""
         return None
 
     def note_tally(self, tally: Tally) -> None:
-        """Hear of each block as it is finished."""
+        """Receive the case's tally after each finished block."""
 
     def note_stop(self, variant: str, stop: StoppedError) -> None:
         pass
 
     def passes_to_explain(self, so_far: Measured) -> set[str]:
-        """Return those of "profile" and "lines" that are to explain the finished samples."""
+        """Return which of the passes "profile" and "lines" to run, to explain the samples."""
         return set()
 
 
@@ -64,8 +64,8 @@ class Plan:
     stopping: Stopping = field(default_factory=Stopping)
     block_seconds: float = 0.1  # Unless `rounds` is declared, short trials get more, to fill this.
     most_blocks: int = sys.maxsize  # A case that needs more is paused, for a later plan to resume.
-    leak_seconds: float = 0  # For which a trial of the leak pass may repeat a short call.
-    screens_for_leaks: bool = False  # Whether that pass ends at once if no short call seems to.
+    leak_seconds: float = 0  # How long a trial of the leak pass may repeat a short call.
+    screens_for_leaks: bool = False  # Whether to end that pass early if no short call leaks.
     rehearses: bool = True
     unstartable: Mapping[str, StoppedError] = field(default_factory=dict)  # By variant.
-    needs_new_imports: Callable[[], bool] = bool  # Is asked before each case or set of cases.
+    needs_new_imports: Callable[[], bool] = bool  # Is called before each group of cases.

@@ -26,7 +26,7 @@ _MORE_TIMING = "timing more blocks, since it is noisy"
 
 
 class Engine:
-    """Owns the processes. The plans that it runs one after another may share its interpreters."""
+    """Runs plans, and owns their processes. Successive plans may share its interpreters."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Engine:
     ) -> None:
         self.listener, self.spending = listener, spending
         self.devices: dict[str, Devices] = {}  # What each variant's libraries can use.
-        self._told: set[str] = set()
+        self._noted_subjects: set[str] = set()
         with ExitStack() as stack:
             supervisor = supervisor or stack.enter_context(Supervisor(console, deadline))
             self.scratch = supervisor.scratch
@@ -50,9 +50,9 @@ class Engine:
             self.close = stack.pop_all().close
 
     def tell_once(self, message: str, subject: str = "") -> None:
-        """Tell the listener, unless it has heard this message, or one on this subject."""
-        if (subject or message) not in self._told:
-            self._told.add(subject or message)
+        """Send `message` to the listener, unless it has had that message or one on `subject`."""
+        if (subject or message) not in self._noted_subjects:
+            self._noted_subjects.add(subject or message)
             self.listener.note(f"  {message}")
 
     def run(self, plan: Plan) -> Generator[Measured, None, None]:
@@ -67,7 +67,7 @@ class Engine:
 class _PlanRun:
     def __init__(self, engine: Engine, plan: Plan) -> None:
         benchmark = plan.benchmark
-        on_gpus = sum(benchmark.device_for(each) != "cpu" for each in benchmark.variants)
+        on_gpus = sum(benchmark.device_for(variant) != "cpu" for variant in benchmark.variants)
         if on_gpus > 1 and engine.has_exclusive_gpu:
             benchmark = replace(benchmark, resident=False)
         self._engine, self._plan = engine, replace(plan, benchmark=benchmark)
@@ -94,12 +94,12 @@ class _PlanRun:
             raise
 
     def _open_cases(self) -> None:
-        """Rehearse the next case, and if its workers are costly, those that can share them."""
+        """Rehearse the next case and, if its workers are costly, the cases that can share them."""
         if self._plan.needs_new_imports():
             self._engine.launchers.close()
         kept, first = self._bench.kept, next(iter(self._waiting))
         cases, rest = self._plan.cases, self._waiting[first]
-        alike = {i: cases[i] for i, own in self._waiting.items() if own == rest and i != first}
+        alike = {i: cases[i] for i, key in self._waiting.items() if key == rest and i != first}
         kept.is_allowed = self._may_keep and bool(alike)
         self._rehearse(first)
         kept.may_compile = False
@@ -120,7 +120,7 @@ class _PlanRun:
 
     def _run_open_cases(self) -> Iterator[Measured]:
         while True:
-            for case in [each for each in self._open if not each.step]:
+            for case in [case for case in self._open if not case.step]:
                 self._open.remove(case)
                 self._finished += 1
                 yield case.measured()
@@ -141,8 +141,10 @@ class _PlanRun:
         case.advance()
 
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
-        """Compare kept workers with new ones. Only then may a later run go on from their times."""
-        found = (sharing.disagreement(cases, each.name) for each in self._plan.benchmark.variants)
+        """Compare kept workers with new ones. Only then may a later run reuse their times."""
+        found = (
+            sharing.disagreement(cases, variant.name) for variant in self._plan.benchmark.variants
+        )
         if why := next(filter(None, found), ""):
             self._engine.tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
@@ -158,7 +160,9 @@ class _PlanRun:
         benchmark, launchers, case = self._plan.benchmark, self._engine.launchers, self._last
         assert case
         # The end of one pytest session may remove what the sessions of later blocks still need.
-        is_last_use = not self._waiting and not any(each.is_test for each in benchmark.variants)
+        is_last_use = not self._waiting and not any(
+            variant.is_test for variant in benchmark.variants
+        )
         is_last_use &= step.stage in (Stage.REHEARSAL, Stage.TIMING) and step.block != 0
         with self._engine.spending.on(STARTING):
             self._bench.kept.end()
@@ -166,9 +170,9 @@ class _PlanRun:
             in_use = [case.workers.need(name, 0) for name in case.schedule.active]
             launchers.trim(in_use, [step.block] if is_last_use else [])
         for name in case.schedule.active if not benchmark.runs_once else ():
-            self._tell_of_repeated_imports(case, name)
+            self._note_repeated_imports(case, name)
 
-    def _tell_of_repeated_imports(self, case: CaseRun, name: str) -> None:
+    def _note_repeated_imports(self, case: CaseRun, name: str) -> None:
         processes, refusals = case.schedule.processes[name], self._bench.kept.refusals
         why = processes.launchers.obstacle(processes.launch)
         why = why if self._plan.benchmark.warmups else "there is no warm-up"
@@ -190,7 +194,7 @@ class _PlanRun:
             stage = "timing" if step.block < benchmark.blocks else _MORE_TIMING
             detail = f"block {step.block + 1} of {case.sure_blocks}"
         where = case_text(case.schedule.case)
-        # A log has a line for each change of the place or the stage.
+        # A log gets a line whenever the case or the stage changes, so keep both constant.
         if (benchmark.suite or self._plan.cases[1:]) and stage != _MORE_TIMING:
             where, stage, detail = "", "measuring", joined(where, detail or stage)
         done = (self._finished + sum(map(_share_done, self._open))) / len(self._plan.cases)

@@ -1,4 +1,4 @@
-"""What measuring a case has given."""
+"""The samples and other results of measuring a case."""
 
 from dataclasses import dataclass, field
 
@@ -13,17 +13,17 @@ from .parity.checking import OutputsSeen
 
 
 class Impressions(Struct):
-    """What one variant's trials have shown besides their figures. Its `Run` gets the typical."""
+    """What one variant's trials showed besides their figures. Its `Run` gets the typical values."""
 
     calls: list[int] = []
     untimed_calls: list[float] = []
     background_work: list[str] = []
     deferred_work: list[str] = []
-    first_times: list[float] = []  # Of each block's first call, unless that compiled.
+    first_times: list[float] = []  # The time of each block's first call, unless it compiled.
 
 
 class Tally(Struct):
-    """All that a case's finished blocks have given, from which a later run can go on."""
+    """The results of a case's finished blocks, from which a later run can resume."""
 
     case: Case
     impressions: dict[str, Impressions]
@@ -32,7 +32,7 @@ class Tally(Struct):
     metrics: dict[str, OwnMetric] = {}
     memory_blocks: int = 0
     passes_done: list[str] = []
-    seconds: float = 0  # That count towards `max_time`.
+    seconds: float = 0  # The time used so far, which counts towards `max_time`.
 
     @property
     def blocks(self) -> int:
@@ -50,7 +50,7 @@ class Measured:
     placement: Placement = field(default_factory=Placement)
     loaded: dict[str, Loaded | None] = field(default_factory=dict)
     lines: list[LinesReport] = field(default_factory=list)  # By variant, if they were asked for.
-    paused: Tally | None = None  # To go on from, if it needs more than the plan's most blocks.
+    paused: Tally | None = None  # Where to resume, if the case was paused at `Plan.most_blocks`.
 
     @property
     def gpus_used(self) -> list[Gpu]:

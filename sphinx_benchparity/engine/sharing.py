@@ -13,7 +13,7 @@ from .passes.schedule import CrowdedError, RepeatError
 from .plan import Observer
 
 _NO_SIZES = ("threads", "ranks")
-_ROUNDS, _LONGEST_CHECK = 9, 5  # The latter is in seconds. Long trials get as few as 3 rounds.
+_ROUNDS, _LONGEST_CHECK = 9, 5  # Rounds and seconds. Long trials get as few as 3 rounds.
 # The factors by which a kept worker must differ in the typical round, and in nearly every round.
 _TYPICAL_GAP, _STEADY_GAP = 1.1, 1.05
 
@@ -25,7 +25,7 @@ class Sizes:
         self._keys = [
             key
             for key, values in benchmark.sweep.items()
-            if key not in _NO_SIZES and all(type(each) in (int, float) for each in values)
+            if key not in _NO_SIZES and all(type(value) in (int, float) for value in values)
             if max(values) > 1
         ]
 
@@ -33,70 +33,72 @@ class Sizes:
         return case_key({key: value for key, value in case.items() if key not in self._keys})
 
     def of(self, case: CaseValues) -> list[float]:
-        """Return what to sort by, for the smallest case to come first."""
+        """Return a sort key that puts the smallest case first."""
         sizes = [abs(case.get(key, 1)) for key in self._keys]
         return [sum(sizes), *sizes]
 
     def rising_with(self, first: CaseValues, others: dict[int, CaseValues]) -> list[int]:
-        """Choose as many of the others as can be sorted with the first so that no size falls.
+        """Return the indices of the `others` that form a series with `first` where no size falls.
 
-        An allocator or a library's buffer remembers the largest size that it has seen.
+        Sizes must not fall, since an allocator or a library's buffer remembers the largest size
+        that it has seen.
         """
         last = start = self.of(first)
         indices = []
-        for own, index in sorted((self.of(case), index) for index, case in others.items()):
-            if all(all(map(operator.le, *sorted([own, each]))) for each in (start, last)):
-                last = own
+        for sizes, index in sorted((self.of(case), index) for index, case in others.items()):
+            if all(all(map(operator.le, *sorted([sizes, known]))) for known in (start, last)):
+                last = sizes
                 indices.append(index)
         return indices
 
 
 def disagreement(cases: list[CaseRun], name: str) -> str:
-    """Run a case in a variant's kept worker and in a new one, taking turns. Say how they differ.
+    """Run a case in a variant's kept worker and in a new one. Return how they differ, or "".
 
-    This finds state that a worker cannot see in itself, like that of glibc's heap. The case is the
-    largest that had a kept worker, which is most at risk.
+    The two workers take turns. This finds state that a worker cannot see in itself, like that of
+    glibc's heap. The case is the largest that had a kept worker, which is most at risk.
     """
-    own, kept = [case for case in cases if name in case.schedule.active], cases[0].bench.kept
+    active, kept = [case for case in cases if name in case.schedule.active], cases[0].bench.kept
     pairs = [
-        pair for pair in pairwise(own) if pair[1].schedule.tally.case.runs[name].had_kept_worker
+        pair for pair in pairwise(active) if pair[1].schedule.tally.case.runs[name].had_kept_worker
     ]
     if not pairs:
         return ""
     (before, case), worker = pairs[-1], kept.waiting.get(name)
-    if not worker or not worker.is_kept:  # It has been replaced since.
+    if not worker or not worker.is_kept:  # The kept worker has been replaced since that case.
         kept.end([name])
         _times(_beside_a_new_worker(before, name))
-    if not (times := _times(twins := _beside_a_new_worker(case, name))):
+    if not (times := _times(check := _beside_a_new_worker(case, name))):
         return f"{name!r} failed after its earlier cases"
-    if twins.measured().case.runs[name].outputs == "mismatch":
+    if check.measured().case.runs[name].outputs == "mismatch":
         return f"{name!r} gave other outputs after its earlier cases"
     gaps = sorted(math.log(used / new) for new, used in zip(*times, strict=True) if new and used)
     gap, ends = median(gaps or [0]), len(gaps) // 5
-    steady = min(each * math.copysign(1, gap) for each in gaps[ends : len(gaps) - ends] or [0])
+    steady = min(g * math.copysign(1, gap) for g in gaps[ends : len(gaps) - ends] or [0])
     if abs(gap) > math.log(_TYPICAL_GAP) and steady > math.log(_STEADY_GAP):
         return f"{name!r} took {math.exp(gap):.2f} times as long after its earlier cases"
     return ""
 
 
-def _times(twins: CaseRun) -> list[list[float]]:
+def _times(check: CaseRun) -> list[list[float]]:
     """Return the new worker's times and the kept one's, or nothing if either fails."""
     try:
-        times = list(twins.time_block().values())
+        times = list(check.time_block().values())
     except (RepeatError, CrowdedError):
-        twins.workers.end_all()
+        check.workers.end_all()
         return []
-    twins.bench.kept.end([twins.schedule.benchmark.baseline.name])
+    check.bench.kept.end([check.schedule.benchmark.baseline.name])
     return times if times[1:] else []
 
 
 def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:
+    """Return a copy of `case` whose two variants are `name` in a new and in its kept worker."""
     schedule, processes = case.schedule, case.schedule.processes[name]
     benchmark, conditions = schedule.benchmark, schedule.tally.case.conditions
     outputs = "ignore" if benchmark.outputs_for(benchmark.variant(name)) == "ignore" else "match"
     kept = replace(benchmark.variant(name), outputs=outputs)
-    own_rounds = sum(each.variant == name for each in schedule.tally.case.timing)
-    affordable = _LONGEST_CHECK * own_rounds / (sum(conditions.seconds) or 1)
+    rounds_run = sum(sample.variant == name for sample in schedule.tally.case.timing)
+    affordable = _LONGEST_CHECK * rounds_run / (sum(conditions.seconds) or 1)
     variants = replace(kept, name=f"{name} anew"), kept
     rounds = max(min(int(affordable), _ROUNDS), 3)
     pair = replace(benchmark, variants=variants, rounds=rounds, adds_rounds=False, max_time=1e9)
@@ -106,11 +108,11 @@ def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:
         launch=lambda *_: (processes.launch, processes.job),
         observer_for=lambda _: Observer(),
     )
-    twins = CaseRun(plan, schedule.case, case.bench)
-    for known in ("holds_trials", "warmups", "new_arguments", "returns_none"):
-        setattr(twins.schedule, known, getattr(schedule, known))
-    for each in twins.schedule.processes.values():
-        each.preloads, each.has_checked_preloads = processes.preloads, True
-        twins.schedule.devices[each.name] = schedule.devices[name]
-    twins.workers.own_pages = set(twins.schedule.processes)
-    return twins
+    check = CaseRun(plan, schedule.case, case.bench)
+    for attribute in ("holds_trials", "warmups", "new_arguments", "returns_none"):
+        setattr(check.schedule, attribute, getattr(schedule, attribute))
+    for variant in check.schedule.processes.values():
+        variant.preloads, variant.has_checked_preloads = processes.preloads, True
+        check.schedule.devices[variant.name] = schedule.devices[name]
+    check.workers.own_pages = set(check.schedule.processes)
+    return check

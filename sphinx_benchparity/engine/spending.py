@@ -37,7 +37,7 @@ class Spending:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Around each benchmark. What no activity accounts for is bookkeeping."""
+        """Add the enclosed time to the total. What no activity accounts for is bookkeeping."""
         started = self._clock()
         try:
             yield
@@ -46,7 +46,7 @@ class Spending:
 
     @contextmanager
     def on(self, activity: str) -> Iterator[None]:
-        """An activity inside another counts for the outer one, unless it is imports."""
+        """Charge the enclosed time to `activity`, or to any outer one unless this is imports."""
         started, outer, self._outer = self._clock(), self._outer, self._outer or activity
         try:
             yield
@@ -58,20 +58,20 @@ class Spending:
                 self.seconds[outer] -= seconds
 
     def move(self, seconds: float, source: str, target: str) -> None:
-        """For a part of an activity that turns out to belong to another."""
+        """Move `seconds` from the activity `source` to `target`, unless one is under way."""
         if not self._outer:
             seconds = min(seconds, self.seconds[source])
             self.seconds[source] -= seconds
             self.seconds[target] += seconds
 
     def advice(self) -> str:
-        """Empty unless there were trials, and they took under half of the time."""
+        """Return how to save time, if trials ran but took under half of the total, or else ""."""
         if not 0 < (trials := self.seconds[TRIALS]) < self._total / 2:
             return ""
         rest = {name: seconds for name, seconds in self.seconds.items() if name != TRIALS}
         rest[_BOOKKEEPING] = self._total - sum(self.seconds.values())
         largest, *others = sorted(rest, key=rest.__getitem__, reverse=True)
-        notable = [largest, *(each for each in others if rest[each] > _NOTABLE_SHARE * self._total)]
+        notable = [largest, *(name for name in others if rest[name] > _NOTABLE_SHARE * self._total)]
         where = listing([f"{name} ({duration(rest[name])})" for name in notable])
         without_pass = f"leave {largest} out of the key 'passes', if no page or budget needs it"
         remedy = _REMEDIES.get(largest, without_pass)

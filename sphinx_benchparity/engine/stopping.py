@@ -14,7 +14,7 @@ from ..model.record import Case
 from .samples import Measured
 
 _SHARE_OF_CHANGE = 0.1
-_PRECISE_MEMORY = 0.05  # Of the baseline's, where no budget depends on it.
+_PRECISE_MEMORY = 0.05  # As a share of the baseline's memory, where there is no budget.
 
 
 @dataclass(frozen=True)
@@ -28,24 +28,24 @@ class Stopping:
         """
         confidence = after_early_stop(CONFIDENCE)
         if ratios := _time_ratios(so_far, confidence):
-            changes = (abs(math.log(each.value)) for each in ratios)
+            changes = (abs(math.log(ratio.value)) for ratio in ratios)
             wanted = (max(self.precise, _SHARE_OF_CHANGE * change) for change in changes)
             return all(_relative_width(r) <= most for r, most in zip(ratios, wanted, strict=True))
         blocks = [block_figures(observe(so_far.case, n, BUILT_IN["time"])) for n in so_far.active]
-        levels = (level_interval(each[0], each, confidence) for each in blocks)
-        return all(_relative_width(each) <= self.precise for each in levels)
+        levels = (level_interval(figures[0], figures, confidence) for figures in blocks)
+        return all(_relative_width(level) <= self.precise for level in levels)
 
     def has_enough_blocks(self, so_far: Measured) -> bool:
         """Return whether to stop, now that the declared blocks have run."""
         precision = so_far.benchmark.precision or math.inf
-        return all(each.half_width <= precision for each in _time_ratios(so_far, CONFIDENCE))
+        return all(ratio.half_width <= precision for ratio in _time_ratios(so_far, CONFIDENCE))
 
     def has_enough_peaks(self, so_far: Measured) -> bool:
-        """Return whether each is known to 5%, or to the meter's resolution if it has a budget."""
+        """Return whether each memory peak is known to 5%, or with a budget to its resolution."""
         benchmark = so_far.benchmark
         for name in so_far.active:
             budgets = {k.partition("/")[0] for k in benchmark.budgets_for(benchmark.variant(name))}
-            for metric in (each for each in BUILT_IN.values() if each.measured_in == "memory"):
+            for metric in (m for m in BUILT_IN.values() if m.measured_in == "memory"):
                 share = 0 if metric.name in budgets else _PRECISE_MEMORY
                 if not _is_precise(so_far.case, benchmark.baseline.name, name, metric, share):
                     return False
@@ -53,10 +53,12 @@ class Stopping:
 
 
 def _is_precise(case: Case, baseline: str, name: str, metric: Metric, share: float) -> bool:
-    own = observe(case, name, metric)
-    if not (values := [each.value for each in own]):
+    observations = observe(case, name, metric)
+    if not (values := [observation.value for observation in observations]):
         return True
-    if name == baseline or not (found := compare(observe(case, baseline, metric), own, metric)):
+    if name == baseline or not (
+        found := compare(observe(case, baseline, metric), observations, metric)
+    ):
         return max(values) - min(values) <= max(metric.resolution, share * max(values))
     allowed = max(1.01 * metric.resolution, share * max(found.baseline, *values))
     return found.typical.difference.half_width <= allowed
@@ -66,8 +68,8 @@ def _time_ratios(so_far: Measured, confidence: float) -> list[Estimate]:
     metric, baseline, case = BUILT_IN["time"], so_far.benchmark.baseline.name, so_far.case
     reference = observe(case, baseline, metric) if baseline in so_far.active else []
     others = (observe(case, name, metric) for name in so_far.active if name != baseline)
-    found = (compare(reference, each, metric, confidence=confidence) for each in others)
-    return [each.typical.ratio for each in found if each and each.typical.ratio]
+    found = (compare(reference, series, metric, confidence=confidence) for series in others)
+    return [result.typical.ratio for result in found if result and result.typical.ratio]
 
 
 def _relative_width(estimate: Estimate) -> float:

@@ -38,14 +38,15 @@ def hardware() -> Hardware:
     )
 
 
-def label(given: str | None, found: Hardware) -> str:
+def label(given: str | None, hardware: Hardware) -> str:
+    """Return the machine's label: `given`, or BENCHPARITY_MACHINE, or one made from `hardware`."""
     if chosen := given or os.environ.get("BENCHPARITY_MACHINE"):
         try:
             return check_name(chosen)
         except UserError as error:
             raise UserError(f"{'--machine' if given else 'BENCHPARITY_MACHINE'}: {error}") from None
-    gpus = Counter(gpu.name for gpu in found.gpus)
-    names = [f"{count}x {name}" for name, count in gpus.items()] + [found.cpu]
+    gpus = Counter(gpu.name for gpu in hardware.gpus)
+    names = [f"{count}x {name}" for name, count in gpus.items()] + [hardware.cpu]
     words = re.findall(r"[a-z0-9]+", re.sub(_TRADE_WORDS, " ", " ".join(names).lower()))
     return "-".join(words)[:100] or "machine"
 

@@ -1,4 +1,4 @@
-"""One measurement at a time on a machine, across projects and users."""
+"""The lock that allows one measurement at a time on a machine, across projects and users."""
 
 import errno
 import getpass
@@ -25,8 +25,8 @@ def lock_path() -> Path:
 
 @contextmanager
 def machine_lock(tell: Callable[[str], None], deadline: float = math.inf) -> Iterator[None]:
-    """The system releases it when its holder dies, however that happens."""
-    has_told = False
+    """Wait for the machine's lock, and hold it. The system releases it if its holder dies."""
+    has_notified = False
     while time.monotonic() < deadline:
         with ExitStack() as held:
             try:
@@ -39,18 +39,18 @@ def machine_lock(tell: Callable[[str], None], deadline: float = math.inf) -> Ite
             if is_ours:
                 yield
                 return
-        if not has_told:
+        if not has_notified:
             tell(f"Waiting for another measurement to end{_holder()}.")
-        has_told = True
+        has_notified = True
         time.sleep(_BETWEEN_TRIES)
     raise OutOfTimeError
 
 
 def _holder() -> str:
-    """Return what the holder has written of itself, to end a sentence with."""
+    """Return ": " and the description that the lock's holder wrote, or "" if there is none."""
     with suppress(OSError), lock_path().open("rb") as file:
-        if told := file.readline(_LONGEST_HOLDER).decode(errors="replace").strip():
-            return f": {told}"
+        if description := file.readline(_LONGEST_HOLDER).decode(errors="replace").strip():
+            return f": {description}"
     return ""
 
 
@@ -66,7 +66,11 @@ else:  # filelock refuses a file in /tmp that another user owns, which would loc
     import fcntl
 
     def try_to_take(path: Path, held: ExitStack) -> bool:
-        """Whoever cannot even read another user's file locks its folder, which the rest share."""
+        """Try to lock `path` until `held` closes, and return whether that worked.
+
+        A user who cannot even read the file locks its folder instead. Everyone else takes a shared
+        lock on the folder, and so waits for that user.
+        """
         path.parent.mkdir(parents=True, exist_ok=True)
         file, folder = _open(path, held), _open(path.parent, held)
         if file is None and (folder is None or not path.exists()):
@@ -78,17 +82,17 @@ else:  # filelock refuses a file in /tmp that another user owns, which would loc
                     fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
         except BlockingIOError:
             return False
-        with suppress(OSError, KeyError):  # Only into an empty file or over a holder's words.
+        with suppress(OSError, KeyError):  # Describe ourselves, but overwrite no unrelated file.
             if (
                 file is not None
                 and not path.is_symlink()
                 and os.pread(file, 8, 0) in (b"", b"process ")
             ):
                 since = time.strftime("%H:%M")
-                told = (
+                description = (
                     f"process {os.getpid()} of {getpass.getuser()}, in {Path.cwd()}, since {since}"
                 )
-                os.pwrite(file, os.fsencode(f"{told}\n"), 0)
+                os.pwrite(file, os.fsencode(f"{description}\n"), 0)
                 held.callback(os.ftruncate, file, 0)
         return True
 

@@ -1,4 +1,4 @@
-"""What NVIDIA's management library tells about the GPUs. This process never starts CUDA."""
+"""Ask NVIDIA's management library (NVML) about the GPUs. This process never starts CUDA."""
 
 import os
 import subprocess
@@ -33,16 +33,16 @@ _NOTABLE_THROTTLING = 0.01  # Of the time since the block began.
 
 
 class Nvml:
-    """Any question may go unanswered, and with no driver every one does."""
+    """A connection to NVML. Any query may give None, and with no driver every one does."""
 
     def __init__(self, available: bool) -> None:
         self._available = available
 
     def visible(self) -> list[Any]:
-        """Handles of the GPUs that CUDA_VISIBLE_DEVICES lets through, in CUDA's order."""
+        """Return the handles of the GPUs that CUDA_VISIBLE_DEVICES allows, in CUDA's order."""
         every = self._every()
         if len({self.ask(pynvml.nvmlDeviceGetName, handle) for handle in every}) > 1:
-            # Cards of one kind have NVML's numbers. Of several kinds, CUDA puts the fastest first.
+            # CUDA numbers identical cards as NVML does, but otherwise puts the fastest first.
             return [handle for uuid in _uuids_from_cuda() if (handle := self.by_uuid(uuid))]
         listed = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(len(every)))))
         handles = []
@@ -57,18 +57,18 @@ class Nvml:
         return handles
 
     def memory_by_process(self) -> Iterator[list[tuple[int, int]]]:
-        """For each GPU, the id and the bytes of each process. Some drivers withhold the bytes."""
+        """Yield each GPU's list of process ids and bytes. Some drivers withhold the bytes."""
         for handle in self._every():
             found = self.ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
             yield [(process.pid, process.usedGpuMemory or 0) for process in found]
 
     def by_uuid(self, uuid: str) -> Any:
-        """CUDA and NVML number GPUs differently, so only a UUID names the one in use."""
+        """Return the handle for `uuid`, or None. An index would differ between CUDA and NVML."""
         found = (self.ask(pynvml.nvmlDeviceGetHandleByUUID, f"{k}-{uuid}") for k in ("GPU", "MIG"))
         return next((handle for handle in found if handle is not None), None)
 
     def driver(self) -> tuple[str | None, str | None]:
-        """Its version, and the newest CUDA that it supports."""
+        """Return the driver's version, and the newest version of CUDA that it supports."""
         cuda = self.ask(pynvml.nvmlSystemGetCudaDriverVersion)
         version = self.ask(pynvml.nvmlSystemGetDriverVersion)
         return version, f"{cuda // 1000}.{cuda % 1000 // 10}" if cuda else None
@@ -92,7 +92,7 @@ class Nvml:
         return self.ask(pynvml.nvmlDeviceGetIndex, handle) or 0
 
     def _by_name(self, name: str, every: list[Any]) -> Any:
-        """CUDA accepts the start of a UUID, if only one GPU's begins so."""
+        """Return the handle for a UUID or, as CUDA allows, for an unambiguous start of one."""
         uuids = (self.ask(pynvml.nvmlDeviceGetUUID, handle) or "" for handle in every)
         whole = [uuid for uuid in uuids if name and uuid.startswith(name)]
         name = whole[0] if len(whole) == 1 else name
@@ -120,7 +120,7 @@ class Nvml:
 
 
 class GpuProbe:
-    """What else happens on the GPUs that a case uses."""
+    """Watches a case's GPUs for other processes and for throttling."""
 
     def __init__(self, nvml: Nvml, handles: Sequence[Any], uuids: Sequence[str]) -> None:
         self.nvml = nvml
@@ -133,7 +133,10 @@ class GpuProbe:
         return sum(len(self.nvml.ask(ask, handle) or ()) for handle in self.handles)
 
     def throttling(self) -> set[str]:
-        """The GPU is idle when we ask, so its present state may miss what its counters tell."""
+        """Return the reasons for which the GPUs have been slowed since this probe was made.
+
+        A GPU is idle when we ask, so we read its counters as well as its present state.
+        """
         least = _NOTABLE_THROTTLING * (time.monotonic() - self._started)
         slowed = self._seconds_slowed().items()
         reasons = {key[1] for key, total in slowed if total - self._slowed.get(key, total) > least}
@@ -145,7 +148,7 @@ class GpuProbe:
         return reasons
 
     def _seconds_slowed(self) -> dict[tuple[int, str], float]:
-        """Since the driver started, by GPU and reason."""
+        """Return how long each GPU was slowed for each reason, since the driver started."""
         return {
             (index, reason): status.violationTime / 1e9
             for index, handle in enumerate(self.handles)
@@ -155,7 +158,7 @@ class GpuProbe:
 
 
 def _uuids_from_cuda() -> list[str]:
-    """In another process, so that this one stays free of CUDA."""
+    """Return the GPUs' UUIDs in CUDA's order. A child asks, so that we stay free of CUDA."""
     code = f"from {driver.__name__} import print_uuids; print_uuids()"
     return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 

@@ -11,7 +11,7 @@ from .nvml import Nvml
 
 
 class UnavailableError(Exception):
-    """This machine cannot measure the benchmark. That says nothing about it, so no record does."""
+    """This machine cannot measure the benchmark. That is no result, so no record is written."""
 
 
 class LostGpuError(Exception):
@@ -22,27 +22,32 @@ class LostGpuError(Exception):
 class Placement:
     devices: dict[str, str] = field(default_factory=dict)  # By variant.
     gpus: list[Gpu] = field(default_factory=list)  # In CUDA's order.
-    handles: list[Any] = field(default_factory=list)  # NVML's, or None where it has none.
+    handles: list[Any] = field(default_factory=list)  # NVML's handle for each GPU, or None.
     uuids: list[str] = field(default_factory=list)
     libraries: dict[str, dict[str, str]] = field(default_factory=dict)  # CUDA's, by variant.
 
     @property
     def device(self) -> str:
-        """The one that the record names."""
+        """Return the device that the record names: the first that is not the CPU, if any."""
         return next((kind for kind in self.devices.values() if kind != "cpu"), "cpu")
 
 
 def place(
     benchmark: Benchmark, names: Sequence[str], found: Mapping[str, Devices], nvml: Nvml
 ) -> Placement:
-    """`found` is what the variants' libraries see. For other variants there is only NVML."""
+    """Choose the device of each variant in `names`.
+
+    `found` has the devices that each variant's libraries see. Only NVML is asked for the rest.
+    """
     sharing = [name for name in names if not benchmark.variant(name).device]
     devices = {}
     for name in names:
         group = sharing if name in sharing else [name]
         wanted = benchmark.device_for(benchmark.variant(name))
         has_ranks = bool(benchmark.ranks or "ranks" in benchmark.sweep)
-        devices[name] = _chosen(wanted, [found[each] for each in group if each in found], has_ranks)
+        devices[name] = _chosen(
+            wanted, [found[member] for member in group if member in found], has_ranks
+        )
     libraries = {n: found[n].libraries for n in names if devices[n] != "cpu" and n in found}
     on_gpus = [name for name in names if devices[name] in ("cuda", "xpu")]
     if listed := next((found[name].gpus for name in on_gpus if name in found), None):
@@ -61,7 +66,7 @@ def place(
 
 def _chosen(wanted: str, found: Sequence[Devices], has_ranks: bool) -> str:
     if wanted == "auto":
-        shared = (k for each in found for k in each.kinds if all(k in d.kinds for d in found))
+        shared = (k for seen in found for k in seen.kinds if all(k in d.kinds for d in found))
         return next((kind for kind in shared if kind != "mps" or not has_ranks), "cpu")
     for devices in found:
         if wanted not in devices.kinds:

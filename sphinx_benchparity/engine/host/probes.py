@@ -1,4 +1,4 @@
-"""Detect other activity on the machine. None of this runs during a timed trial."""
+"""Read the machine's load and our processes' memory. None of this runs during a timed trial."""
 
 import math
 import os
@@ -18,15 +18,15 @@ _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 
 class LoadProbe:
-    """How many cores other programs have kept busy since this was made, from two readings."""
+    """Measures how many cores other programs keep busy, between its creation and `read`."""
 
     def __init__(self) -> None:
         self._started, self._busy, self._ours = time.monotonic(), _busy_seconds(), _our_seconds()
 
     def read(self) -> tuple[float, float | None]:
-        """Return the seconds that have passed, and the cores if the system tells them.
+        """Return the seconds that have passed, and the busy cores, or None if they are unknown.
 
-        Under a quota, we count as much of the load as we have of the cores.
+        Under a CPU quota, the load is scaled by our share of the cores.
         """
         ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
         seconds = time.monotonic() - self._started
@@ -35,7 +35,7 @@ class LoadProbe:
 
 
 def _busy_seconds() -> float:
-    """Over the cores that we may use, including what a hypervisor took away."""
+    """Return the busy time of the cores that we may use, including what a hypervisor took."""
     times = psutil.cpu_times(percpu=True)
     if hasattr(os, "sched_getaffinity") and max(os.sched_getaffinity(0)) < len(times):
         times = [times[index] for index in os.sched_getaffinity(0)]
@@ -52,53 +52,56 @@ def _our_seconds() -> float:
 
 
 class MemorySampler:
-    """The memory of a worker and of its children, seen from outside."""
+    """Samples the memory of a worker and of its children, from outside."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
         self._seen = {process.pid for process in _with_descendants([pid])}
-        self._samples: list[tuple[float, int, int]] = []  # The time, its own, and its children's.
+        self._samples: list[tuple[float, int, int]] = []  # Time, worker's bytes, children's bytes.
         self.sample()
 
     def sample(self) -> None:
-        now, own, children = time.time(), 0, 0
+        now, worker, children = time.time(), 0, 0
         for process in _with_descendants([self._pid]):
             with suppress(psutil.Error):
                 if process.pid == self._pid:
-                    own = process.memory_info().rss
-                elif process.pid in self._seen:  # At first it may still share all of its parent.
+                    worker = process.memory_info().rss
+                elif process.pid in self._seen:  # A new child may share all its parent's memory.
                     children += _own_memory(process)
             self._seen.add(process.pid)
-        self._samples.append((now, own, children))
+        self._samples.append((now, worker, children))
 
     @property
     def saw_children(self) -> bool:
         return any(children for _, _, children in self._samples)
 
     def levels(self) -> tuple[int, int]:
-        """Its own and its children's, just now."""
+        """Return the memory that the worker holds now, and the memory that its children hold."""
         self.sample()
         return self._samples[-1][1:]
 
     def peak(self, regions: Sequence[tuple[float, float]], level: int | None) -> tuple[int, int]:
-        """Of both together during these regions: how far it rose, and how high it was.
+        """Return the rise and the peak of the worker's and children's memory during `regions`.
 
-        `level` is the worker's own memory at the start, if it could tell.
+        `level` is the worker's own memory at the start, if the worker could read that.
         """
         self.sample()
-        _, first_own, first_children = self._samples[0]
+        _, first_worker, first_children = self._samples[0]
         inside = [s for s in self._samples if any(start <= s[0] <= end for start, end in regions)]
-        peak = max(own + children for _, own, children in inside or self._samples[-1:])
-        return max(peak - (level or first_own) - first_children, 0), peak
+        peak = max(worker + children for _, worker, children in inside or self._samples[-1:])
+        return max(peak - (level or first_worker) - first_children, 0), peak
 
 
 def _own_memory(child: psutil.Process) -> int:
-    """Without what a fork shares. Elsewhere children are no forks, and macOS would need root."""
+    """Return a child's memory, on Linux without the pages that it shares as a fork.
+
+    On other systems children are not forks, and macOS would need root for that reading.
+    """
     return child.memory_full_info().uss if psutil.LINUX else child.memory_info().rss
 
 
 class TreeSampler:
-    """The memory of everything that a command's worker has started, at its highest."""
+    """Samples the peak memory of all the processes that a command's worker has started."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -116,7 +119,7 @@ class TreeSampler:
 
 
 class GpuSampler:
-    """The GPU memory of some processes and of all that they have started, as NVML tells it."""
+    """Samples, through NVML, the GPU memory of some processes and of their descendants."""
 
     def __init__(self, nvml: Nvml, pids: Sequence[int]) -> None:
         self._nvml, self._pids = nvml, pids
@@ -134,7 +137,7 @@ class GpuSampler:
         self._samples.append((now, total))
 
     def peak(self, start: float = 0, end: float = math.inf, given_back: int = 0) -> int:
-        """Between these times. Zero if NVML listed none of the processes.
+        """Return the peak between `start` and `end`, or 0 if NVML listed none of the processes.
 
         `given_back` is what an allocator is known to have returned before the last sample.
         """
@@ -143,7 +146,10 @@ class GpuSampler:
 
 
 def _with_descendants(pids: Sequence[int]) -> list[psutil.Process]:
-    """Ask Linux for children where it tells them, since psutil reads every process to find them."""
+    """Return the processes with these ids, and all their descendants.
+
+    Linux is asked directly where possible, since psutil reads every process to find children.
+    """
     processes, found = [], list(pids)
     for pid in found:  # The list grows as we go.
         with suppress(psutil.Error, OSError):

@@ -16,10 +16,10 @@ from ...worker.meters import children, stopwatch
 def unreadable() -> tuple[str, ...]:
     lacks = {
         CPU_TIME: children.has_coarse_clock(),
-        # Every program has run some of its file. Where that shows nowhere, a mapped file counts
-        # whole at its first touch, and a fork counts all that it shares.
+        # Every program has touched pages of its own file. A system that shows no shared memory
+        # counts a whole mapped file at its first touch, and all that a fork shares.
         RESIDENT_MEMORY: psutil.LINUX and not psutil.Process().memory_info().shared,
         PAGE_FAULTS: psutil.LINUX and not stopwatch.page_faults(),  # Only Linux's workers fork.
-        OTHER_LOAD: psutil.WINDOWS or not any(psutil.cpu_times()),  # It forgets ended workers.
+        OTHER_LOAD: psutil.WINDOWS or not any(psutil.cpu_times()),  # Windows forgets ended workers.
     }
     return tuple(reading for reading, is_lacking in lacks.items() if is_lacking)

@@ -26,7 +26,7 @@ def usable_cores() -> int:
 
 
 def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[list[int]]:
-    """Yield the numbers in these files, for each control group over us that sets a limit.
+    """Yield the numbers in the given files, for each of our control groups that sets a limit.
 
     A container may see its own group as the root, whatever path `_MEMBERSHIPS` gives.
     """
@@ -36,8 +36,8 @@ def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[lis
             _, controllers, path = line.split(":", 2)
             paths |= dict.fromkeys(controllers.split(","), path.lstrip("/"))
     for hierarchy, files in ((controller, in_v1), ("", in_v2)):
-        own = Path(paths.get(hierarchy, ""))
-        for group in (own, *own.parents):
+        our_group = Path(paths.get(hierarchy, ""))
+        for group in (our_group, *our_group.parents):
             with suppress(OSError, ValueError):  # A file is missing, or says "max".
                 texts = ((_GROUPS / hierarchy / group / name).read_text() for name in files)
                 numbers = [int(word) for text in texts for word in text.split()]

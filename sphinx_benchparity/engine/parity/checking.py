@@ -22,7 +22,7 @@ from .differences import (
 )
 from .errors import errors_of
 
-_LEEWAY = 10  # Times the baseline's own variation, of which we have seen only a few draws.
+_LEEWAY = 10  # A gap may be this many times the baseline's variation, which we sampled little.
 _MOST_REPEATS = 3
 _LARGE = 2**18  # Bytes of arrays.
 _REMEDIES = {
@@ -44,22 +44,22 @@ class _Finding(NamedTuple):
     remedy: str = ""
     baseline_variation: str = ""
     compared: Sequence[str] = ()
-    depends_on_values: bool = False  # Rather than on a type or a key.
+    depends_on_values: bool = False  # Whether values differ, rather than a type or a key.
 
     @property
     def covers_all(self) -> bool:
-        """Whether all of the output could be compared. If not, an error would be that of a part."""
+        """Return whether the whole output could be compared, so that its errors cover all of it."""
         return self.depends_on_values or not self.reason
 
     @property
-    def gravity(self) -> int:
+    def severity(self) -> int:
         if self.outputs == "unchecked":
             return 4 if self.reason else 3 if self.baseline_variation else 1
         return {None: 0, "match": 2, "reported": 2, "mismatch": 5}[self.outputs]
 
 
 class _Suspect(NamedTuple):
-    """Outputs that differ, unless the baseline differs from itself by as much."""
+    """A variant's outputs that differ from the baseline's, perhaps only by the baseline's noise."""
 
     variant: str
     round: int
@@ -68,11 +68,11 @@ class _Suspect(NamedTuple):
 
 
 class _VariantSeen(Struct):
-    finding: _Finding = _Finding()  # The gravest so far.
+    finding: _Finding = _Finding()  # The most severe so far.
     is_really_checked: bool = False  # Whether zeros would not have passed.
-    largest: float | None = None  # The difference, where its tolerance is not the default.
+    largest: float | None = None  # The largest difference, if the tolerance is not the default.
     errors: dict[str, float] = {}  # The largest so far.
-    beyond_tolerance: set[bool] = set()  # Whether each such difference was in a float.
+    beyond_tolerance: set[bool] = set()  # For each difference that is reported: is it in a float?
     calls: list[int] = []
 
 
@@ -80,7 +80,7 @@ class OutputsSeen(Struct):
     """What the outputs of a case's blocks have shown so far."""
 
     variants: dict[str, _VariantSeen] = {}
-    baseline_variation: dict[str, Difference] = {}  # By `_place`.
+    baseline_variation: dict[str, Difference] = {}  # The key is from `_place`.
     are_large: bool = False
 
 
@@ -91,18 +91,18 @@ class Parity:
             v.name: seen.variants.setdefault(v.name, _VariantSeen()) for v in benchmark.variants
         }
         self._baseline_variation = seen.baseline_variation
-        self._waiting: dict[int, dict[str, Any]] = {}  # By round, until they are compared.
+        self._waiting: dict[int, dict[str, Any]] = {}  # Outputs to compare, by round and variant.
         self._tolerances = {v.name: benchmark.tolerance_for(v, case) for v in benchmark.variants}
         self._suspects: list[_Suspect] = []
 
     def add(self, variant: str, round_: int, output: Any, calls: int = 0) -> None:
-        """`calls` counts those of its lead-in, and those that `trial.repeat` made."""
+        """Queue an output. `calls` counts its lead-in's calls, and those of `trial.repeat`."""
         self._seen[variant].calls.append(calls)
         self._waiting.setdefault(round_, {})[variant] = output
         self._all_seen.are_large |= array_bytes(output) > _LARGE
 
     def compare(self, more_to_come: bool) -> None:
-        """Outputs may be large, so they are compared and let go as soon as possible."""
+        """Compare the queued outputs with the baseline's, and free them, as they may be large."""
         baseline = self._benchmark.baseline
         for round_, outputs in self._waiting.items():
             for name in outputs.keys() - {baseline.name} if baseline.name in outputs else ():
@@ -113,7 +113,10 @@ class Parity:
             self._waiting.clear()
 
     def end_block(self, repeat: Callable[[int], list[Any]]) -> None:
-        """`repeat(n)` gives the baseline's output in round n again, in a list. Or an empty list."""
+        """Judge the outputs that differed, after checking how much the baseline itself varies.
+
+        `repeat(n)` runs the baseline's round n again, and returns `[output]`, or `[]` on failure.
+        """
         self._waiting.clear()
         repeats: Counter[int] = Counter()
         for suspect in self._suspects:
@@ -129,6 +132,7 @@ class Parity:
         self._suspects.clear()
 
     def marked(self, variant: str, run: Run) -> Run:
+        """Return a copy of `run` with the result of comparing that variant's outputs."""
         finding, baseline = self._seen[variant].finding, self._benchmark.baseline.name
         if variant != baseline and not self._benchmark.needs_output_of(variant):
             return structs.replace(run, outputs="ignored")
@@ -175,18 +179,18 @@ class Parity:
         unexplained = self._beyond_baseline_variation(found)
         keys = list(baseline)[:20] if isinstance(baseline, dict) else []
         if may_differ:
-            of_values = [each for each in found if each.kind in ("number", "text")]
+            of_values = [diff for diff in found if diff.kind in ("number", "text")]
             self._seen[variant].beyond_tolerance |= {
                 e.kind == "number" and not e.exact for e in of_values
             }
             self._note(variant, _Finding("reported", compared=keys))
-            self._judge(variant, [each for each in found if each not in of_values])
+            self._judge(variant, [diff for diff in found if diff not in of_values])
         elif not found:
             if widened(tolerances):
                 largest = largest_beyond_default(baseline, output)
                 seen.largest = max(seen.largest or 0, largest)
             self._note(variant, _Finding("match", compared=keys))
-        elif unexplained and all(each.kind in ("number", "text") for each in unexplained):
+        elif unexplained and all(diff.kind in ("number", "text") for diff in unexplained):
             self._suspects.append(_Suspect(variant, round_, baseline, found))
         else:
             self._judge(variant, found)
@@ -198,45 +202,54 @@ class Parity:
                 known[name] = max(known.get(name, 0), error)
 
     def _note_baseline_variation(self, baseline: Any, again: list[Any]) -> bool:
-        own = differences(baseline, again[-1], EXACT) if again else []
-        own = [each for each in own if each.kind in ("number", "text")]
-        for each in own:
-            key = _place(each)
-            self._baseline_variation[key] = widest(self._baseline_variation.get(key, each), each)
-        return bool(own)
+        diffs = differences(baseline, again[-1], EXACT) if again else []
+        diffs = [diff for diff in diffs if diff.kind in ("number", "text")]
+        for diff in diffs:
+            key = _place(diff)
+            self._baseline_variation[key] = widest(self._baseline_variation.get(key, diff), diff)
+        return bool(diffs)
 
     def _beyond_baseline_variation(self, found: list[Difference]) -> list[Difference]:
-        """Those that no variation could explain come first, and then the widest."""
+        """Return the differences that the baseline's own variation does not explain.
 
-        def is_excused(each: Difference) -> bool:
-            own = self._baseline_variation.get(_place(each))
-            return bool(own and each.gap <= _LEEWAY * own.gap and each.share <= _LEEWAY * own.share)
+        Differences of form come first, since no variation could explain them, and then the widest.
+        """
 
-        left = [each for each in found if each.kind != "opaque" and not is_excused(each)]
-        return sorted(left, key=lambda each: (each.kind != "form", -each.gap))
+        def is_excused(diff: Difference) -> bool:
+            variation = self._baseline_variation.get(_place(diff))
+            return bool(
+                variation
+                and diff.gap <= _LEEWAY * variation.gap
+                and diff.share <= _LEEWAY * variation.share
+            )
+
+        left = [diff for diff in found if diff.kind != "opaque" and not is_excused(diff)]
+        return sorted(left, key=lambda diff: (diff.kind != "form", -diff.gap))
 
     def _judge(self, variant: str, found: list[Difference]) -> None:
-        for each in self._beyond_baseline_variation(found)[:1]:
-            remedy = _REMEDIES.get("index" if each.keys[-1:] == ("index",) else each.kind, "")
-            if each.kind == "number" and not each.exact:
+        for diff in self._beyond_baseline_variation(found)[:1]:
+            remedy = _REMEDIES.get("index" if diff.keys[-1:] == ("index",) else diff.kind, "")
+            if diff.kind == "number" and not diff.exact:
                 remedy = (
                     "Make both do the same work. If that difference is only rounding, it would "
-                    f"pass with atol = {_rounded_up(each.gap):g} in the tolerance."
+                    f"pass with atol = {_rounded_up(diff.gap):g} in the tolerance."
                 )
-            of_values = each.kind in ("number", "text")
+            of_values = diff.kind in ("number", "text")
             self._note(
-                variant, _Finding("mismatch", each.text, remedy, depends_on_values=of_values)
+                variant, _Finding("mismatch", diff.text, remedy, depends_on_values=of_values)
             )
-        for each in found:
-            if each.kind == "opaque":
+        for diff in found:
+            if diff.kind == "opaque":
                 remedy = KINDS["unchecked-outputs"].remedy
-                self._note(variant, _Finding("unchecked", f"{each.text}.", remedy))
-            elif own := self._baseline_variation.get(_place(each)):
-                self._note(variant, _excused_by(own._replace(large=own.large or each.large)))
+                self._note(variant, _Finding("unchecked", f"{diff.text}.", remedy))
+            elif variation := self._baseline_variation.get(_place(diff)):
+                self._note(
+                    variant, _excused_by(variation._replace(large=variation.large or diff.large))
+                )
 
     def _note(self, variant: str, finding: _Finding) -> None:
         self._seen[variant].finding = max(
-            self._seen[variant].finding, finding, key=lambda f: f.gravity
+            self._seen[variant].finding, finding, key=lambda f: f.severity
         )
 
 
@@ -245,17 +258,17 @@ def _place(difference: Difference) -> str:
 
 
 def _rounded_up(gap: float) -> float:
-    """To two digits."""
+    """Return `gap`, rounded up to two significant digits."""
     if not 0 < gap < math.inf:
         return gap
     step = 10.0 ** (math.floor(math.log10(gap)) - 1)
     return math.ceil(gap / step) * step
 
 
-def _excused_by(own: Difference) -> _Finding:
-    where = ".".join(own.keys) or "its output"
-    if own.kind == "number" and not own.large:
-        return _Finding("unchecked", baseline_variation=f"by up to {own.gap:.2g} on {where}")
+def _excused_by(variation: Difference) -> _Finding:
+    where = ".".join(variation.keys) or "its output"
+    if variation.kind == "number" and not variation.large:
+        return _Finding("unchecked", baseline_variation=f"by up to {variation.gap:.2g} on {where}")
     return _Finding(
         "unchecked",
         f"the baseline disagrees with itself on {where} when run again with the same seed.",

@@ -14,7 +14,7 @@ Tolerances = Mapping[str, Tolerance]
 
 EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 
-_NOTABLE = 0.01  # Of the largest value, or of its own value for more than a few elements.
+_NOTABLE = 0.01  # A large gap is this share of the largest value, or of many elements' own values.
 _FEW = 0.05
 _MOST_TENSORS = 1000
 _PIECE = 2**13  # Elements. Their temporaries are small enough for malloc to reuse.
@@ -27,11 +27,11 @@ class Difference(NamedTuple):
     text: str
     # "form" is another type, shape, key or non-finite value. "nan" is NaN on both sides.
     kind: Literal["number", "text", "form", "nan", "opaque"]
-    gap: float = 0  # The largest among numbers.
-    share: float = 0  # The largest gap over the baseline's own value there.
+    gap: float = 0  # The largest absolute difference between two numbers.
+    share: float = 0  # The largest ratio of a gap to the baseline's value at that place.
     large: bool = False  # Whether such a difference would matter, rather than be rounding.
     exact: bool = False  # Whether the numbers are integers, which the overall tolerance leaves out.
-    is_equal: bool = False  # Only among the parts that `every` adds.
+    is_equal: bool = False  # Can be true only from `parts_of(every=True)`.
 
 
 class Numbers(NamedTuple):
@@ -43,7 +43,7 @@ class Numbers(NamedTuple):
 
 
 def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
-    """One of each kind under each key: the widest one's text, with the largest sizes."""
+    """Return the widest difference of each kind under each key of the two outputs."""
     found: dict[tuple[Keys, str], Difference] = {}
     for part in parts_of(baseline, variant):
         for new in _compared(part, tolerances) if isinstance(part, Numbers) else [part]:
@@ -59,10 +59,10 @@ def widest(first: Difference, second: Difference) -> Difference:
 
 
 def largest_beyond_default(baseline: Any, variant: Any) -> float:
-    """The largest difference under those keys that the default tolerance does not cover, or 0."""
-    parts = [each for each in parts_of(baseline, variant) if isinstance(each, Numbers)]
-    keys = {each.keys for each in parts if not _is_within(each, _tolerance_of(each, {}))}
-    pieces = (pair for each in parts if each.keys in keys for pair in in_pieces(each))
+    """Return the largest difference under the keys that fail the default tolerance, or 0."""
+    parts = [part for part in parts_of(baseline, variant) if isinstance(part, Numbers)]
+    keys = {part.keys for part in parts if not _is_within(part, _tolerance_of(part, {}))}
+    pieces = (pair for part in parts if part.keys in keys for pair in in_pieces(part))
     return max((_largest_gap(*pair) for pair in pieces), default=0)
 
 
@@ -90,7 +90,7 @@ def _wrong(x: Any, y: Any, tolerance: Tolerance | None) -> Any:
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
-    """Whether it holds nothing but zeros, or zeros would pass for most of the rest."""
+    """Return whether an output holds only zeros, or most other values are within atol of zero."""
     blank = total = 0
     for part in parts_of(baseline, baseline, every=True):
         if not isinstance(part, Numbers):
@@ -108,7 +108,7 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
 
 
 def without_root(output: Any, root: str) -> Any:
-    """Paths inside a checkout become relative, so that those of two checkouts can be equal."""
+    """Return `output` with paths under `root` made relative, so that two checkouts can match."""
     if not root or not isinstance(output, str | list | dict):
         return output
     if isinstance(output, str):
@@ -119,7 +119,7 @@ def without_root(output: Any, root: str) -> Any:
 
 
 def array_bytes(output: Any) -> int:
-    """Of an array, or of those in a mapping or a short sequence, as tensors are returned."""
+    """Return the bytes of the arrays in `output`. Only the start of a long container counts."""
     if isinstance(output, Array):
         return len(output.content)
     parts = list(output.values()) if isinstance(output, dict) else output
@@ -129,7 +129,10 @@ def array_bytes(output: Any) -> int:
 def parts_of(
     a: Any, b: Any, keys: Keys = (), path: str = "", every: bool = False
 ) -> Iterator[Difference | Numbers]:
-    """The numbers to compare, and all else that differs; or with `every`, all else."""
+    """Walk two outputs, and yield the numbers to compare and each other part that differs.
+
+    With `every`, the other parts are yielded even where they are equal.
+    """
     name = path or "the output"
     opaque = [side for side in (a, b) if isinstance(side, Opaque)]
     if opaque and not any(side is None or side is _MISSING for side in (a, b)):
@@ -157,7 +160,8 @@ def parts_of(
         if len(xs) != len(ys):
             yield Difference(keys, _versus(f"the length of {name}", len(xs), len(ys)), "form")
         for index, sides in enumerate(zip(xs, ys, strict=False)):
-            if every or type(sides[0]) is not str or sides[0] != sides[1]:  # Quicker, for columns.
+            # Skipping equal texts here is quicker for long columns.
+            if every or type(sides[0]) is not str or sides[0] != sides[1]:
                 yield from parts_of(*sides, keys, f"{path or 'output'}[{index}]", every)
     elif every or a != b:
         kind: Any = "text" if type(a) is type(b) else "form"
@@ -187,22 +191,25 @@ def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
 
 
 def _tolerance_of(part: Numbers, tolerances: Tolerances) -> Tolerance | None:
-    """None for counts and checksums, which have no rounding to forgive."""
-    own = next((key for key in reversed(part.keys) if key in tolerances), "")
-    exact = not own and part.baseline.dtype.kind in "biu" and part.variant.dtype.kind in "biu"
-    return None if exact else tolerances.get(own, Tolerance())
+    """Return the tolerance for `part`, or None for integers, which have no rounding error."""
+    own_key = next((key for key in reversed(part.keys) if key in tolerances), "")
+    exact = not own_key and part.baseline.dtype.kind in "biu" and part.variant.dtype.kind in "biu"
+    return None if exact else tolerances.get(own_key, Tolerance())
 
 
 def _side_by_side(x: Any, y: Any) -> tuple[Any, Any, Callable[[int], Any]]:
-    """Flattened, and for sparse arrays only where either has an entry."""
+    """Return both arrays flattened, and a function from a flat position to the original index.
+
+    Of sparse arrays, only the positions where either has an entry are kept.
+    """
     shape = tuple(x.shape)
     if not isinstance(x, Sparse) and not isinstance(y, Sparse):
         return x.ravel(), y.ravel(), lambda position: np.unravel_index(position, shape)
     entries = [_entries(x), _entries(y)]
     positions = np.union1d(entries[0][0], entries[1][0])
     sides = [np.zeros(len(positions), values.dtype) for _, values in entries]
-    for side, (own, values) in zip(sides, entries, strict=True):
-        side[np.searchsorted(positions, own)] = values
+    for side, (filled, values) in zip(sides, entries, strict=True):
+        side[np.searchsorted(positions, filled)] = values
     return sides[0], sides[1], lambda position: np.unravel_index(positions[position], shape)
 
 
@@ -214,14 +221,14 @@ def _entries(array: Any) -> tuple[Any, Any]:
 
 
 def _unlabelled(value: Any, other: Any) -> Any:
-    """Its values, in the form that the other side has."""
+    """Return the content of a labelled `value`, in the form that `other` has."""
     if not isinstance(value, Labelled):
         return value
     content = value.content
     if isinstance(content, dict) and isinstance(other, Array | list):
         return [
             list(row)
-            for row in zip(*(_items(each) or [] for each in content.values()), strict=False)
+            for row in zip(*(_items(column) or [] for column in content.values()), strict=False)
         ]
     if isinstance(other, dict) and (labels := _items(value.index)) and (items := _items(content)):
         return dict(zip(map(str, labels), items, strict=True))
@@ -229,7 +236,7 @@ def _unlabelled(value: Any, other: Any) -> Any:
 
 
 def _numbers(value: Any) -> Any:
-    """As an array, if it is one, or a number, or a flat list of numbers."""
+    """Return an array, a number or a flat list of numbers as an array, and all else as None."""
     if isinstance(value, Sparse):
         return value
     if isinstance(value, Array):

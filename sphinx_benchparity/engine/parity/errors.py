@@ -15,17 +15,17 @@ _LARGEST = 1e300  # A record cannot hold infinity.
 
 @dataclass
 class _Tally:
-    """For one key of the output."""
+    """The running totals for one key of the output."""
 
-    difference: float = 0  # A norm, as is the next.
+    difference: float = 0  # The norm of the differences. `baseline` is the norm of its values.
     baseline: float = 0
     largest: float | None = None
-    items: int = 0  # Text and integers.
+    items: int = 0  # The number of texts and integers.
     differing: int = 0
 
 
 def errors_of(baseline: Any, variant: Any) -> dict[str, float]:
-    """Each is the worst of the output's keys, and is left out where no key has it."""
+    """Return the relative and the absolute error of the worst key, each only if a key has one."""
     tallies: dict[Keys, _Tally] = defaultdict(_Tally)
     for part in parts_of(baseline, variant, every=True):
         if isinstance(part, Numbers):
@@ -34,13 +34,13 @@ def errors_of(baseline: Any, variant: Any) -> dict[str, float]:
         elif part.kind == "text":
             tallies[part.keys].items += 1
             tallies[part.keys].differing += not part.is_equal
-    every = tallies.values()
-    found = {
-        RELATIVE_ERROR: [each.difference / each.baseline for each in every if each.baseline]
-        + [each.differing / each.items for each in every if each.items],
-        ABSOLUTE_ERROR: [each.largest for each in every if each.largest is not None],
+    totals = tallies.values()
+    errors = {
+        RELATIVE_ERROR: [tally.difference / tally.baseline for tally in totals if tally.baseline]
+        + [tally.differing / tally.items for tally in totals if tally.items],
+        ABSOLUTE_ERROR: [tally.largest for tally in totals if tally.largest is not None],
     }
-    return {name: min(_LARGEST, max(values)) for name, values in found.items() if values}
+    return {name: min(_LARGEST, max(values)) for name, values in errors.items() if values}
 
 
 def _add(tally: _Tally, x: Any, y: Any) -> None:
@@ -59,6 +59,6 @@ def _add(tally: _Tally, x: Any, y: Any) -> None:
 
 
 def _norm(sizes: Any) -> float:
-    """Scaled, so that no square overflows. BLAS is avoided, since its threads would spin."""
+    """Return the Euclidean norm, without overflow and without BLAS, whose threads would spin."""
     largest = float(sizes.max(initial=0))
     return largest * math.sqrt(np.square(sizes / largest).sum()) if largest else 0

@@ -27,8 +27,8 @@ def placed(
             _ask(workers, schedule.shuffled(group), block, found, answers)
         if not schedule.resident:
             workers.launchers.close(only_unforkable=True)
-    if any(each.has_unusable_gpu for each in found.values()):
-        for processes in schedule.processes.values():  # torch's is_available() is then false.
+    if any(devices.has_unusable_gpu for devices in found.values()):
+        for processes in schedule.processes.values():  # Make torch's is_available() false.
             environment = processes.launch.environment | {COUNTS_GPUS: "0"}
             processes.launch = replace(processes.launch, environment=environment)
     names = [n for n in schedule.processes if n in earlier.devices or n in schedule.active]
@@ -42,7 +42,7 @@ def _ask(
     found: dict[str, Devices],
     answers: dict[tuple[Launch, tuple[str, ...]], Devices],
 ) -> None:
-    """Ask side by side. One worker answers for all variants with the same launch and libraries."""
+    """Ask the variants concurrently. Those with one launch and libraries share an answer."""
     schedule, questions, askers = workers.schedule, {}, {}
     for name in names:
         processes = schedule.processes[name]
@@ -59,4 +59,6 @@ def _ask(
         with schedule.guard(processes.name):
             answers[question] = processes.ask(None, Devices, "looking for devices")[0]
     workers.end(names)
-    found |= {name: answers[each] for name, each in questions.items() if each in answers}
+    found |= {
+        name: answers[question] for name, question in questions.items() if question in answers
+    }

@@ -1,7 +1,7 @@
-"""Time a short job warm, as a loop does.
+"""Lead-ins: untimed trials that warm the CPU's caches before a short timed trial.
 
-Another variant's turn empties the CPU's caches. Where that slows the first call of a turn, each
-turn begins with a lead-in of untimed trials. Other jobs get none, since it widens the interval.
+Another variant's turn empties the caches. Where that slows the first call of a turn, each turn
+begins with a lead-in. Other jobs get none, since a lead-in widens the interval.
 """
 
 import itertools
@@ -17,9 +17,9 @@ from ..spending import WARM_UPS
 from .schedule import Schedule
 
 _SHORT = 0.03  # Seconds, for a whole trial. A longer one refills the caches in a small part of it.
-_AFFORDABLE = 0.25  # Seconds. A rival whose trial takes longer gets no lead-in.
+_AFFORDABLE = 0.25  # Seconds. A variant whose trial takes longer gets no lead-in.
 _TEST_TURNS, _FEWEST_CALLS, _MOST_CALLS, _TURN_SECONDS = 5, 4, 20, 0.06
-_COLD, _WARM = 1.04, 1.02  # A call's time, over that of the last calls of its turn.
+_COLD, _WARM = 1.04, 1.02  # Limits on a call's time, divided by that of its turn's last calls.
 _SHORTEST_LEAD_IN = 2
 _MORE_CALLS = 3  # A lead-in's length varies, so that it hides no cost that comes every nth call.
 
@@ -31,14 +31,14 @@ class LeadIns:
         self._names: list[str] = []
 
     def seeds(self, name: str, *position: object) -> tuple[int, ...]:
-        """None equals a timed trial's, so that no cache holds that trial's answer."""
+        """Return a lead-in's seeds. No timed trial has them, so its answer is never cached."""
         if not self._calls or name not in self._names:
             return ()
         more = random.Random(self._schedule.seed("lead-in", *position)).randrange(_MORE_CALLS)
         return self._seeds(self._calls + more, "lead-in", *position)
 
     def find_need(self, first_round: Mapping[str, TimingReport]) -> bool:
-        """Whether there is a short job whose first call is slow, in a few turns of warm-ups."""
+        """Run a few test turns, and return whether a short job's slow start needs a lead-in."""
         schedule = self._schedule
         lengths = {name: first_round[name].whole_call for name in schedule.in_workers}
         # `trial.repeat` makes untimed calls of its own.
@@ -55,10 +55,10 @@ class LeadIns:
         return bool(self._calls)
 
     def _test_turns(self, calls: int, short: list[str]) -> dict[str, list[list[float]]]:
-        """By variant and turn, each call's time over that of the turn's last calls."""
+        """Return, by variant and turn, each call's time divided by that of the last calls."""
         schedule = self._schedule
         found: dict[str, list[list[float]]] = defaultdict(list)
-        order = schedule.shuffled(self._names)  # Kept, so that each turn follows another's.
+        order = schedule.shuffled(self._names)  # Fixed, so no variant has two turns in a row.
         for turn in range(_TEST_TURNS):
             if all(_is_warm_at_once(found[name]) for name in short):
                 break
@@ -85,7 +85,7 @@ def _is_warm_at_once(turns: list[list[float]]) -> bool:
 
 
 def _calls_to_warm(turns: list[list[float]]) -> int:
-    """Zero unless the first call is slow in nearly every turn."""
+    """Return the length of the lead-in, or 0 unless nearly every turn's first call is slow."""
     if len(turns) < _TEST_TURNS or _is_warm_at_once(turns):
         return 0
     first, *later = zip(*turns, strict=True)

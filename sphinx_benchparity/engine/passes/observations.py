@@ -14,13 +14,13 @@ from ..processes.ranks import StoppedError
 
 class Observations:
     def __init__(self, blocks: list[Observed]) -> None:
-        """`blocks` are the summaries so far, to which `end_block` adds."""
+        """Start from `blocks`, the summaries so far, to which `end_block` adds."""
         self.blocks = blocks
-        self._kinds = {each.name: each.kind for each in blocks}
+        self._kinds = {summary.name: summary.kind for summary in blocks}
         self._pending: dict[tuple[str, str], list[bytes]] = defaultdict(list)
 
     def add(self, variant: str, reports: Iterable[TimingReport]) -> None:
-        """Those of all ranks count."""
+        """Collect the values that all ranks observed in one trial."""
         observed = (item for report in reports for item in report.stated.observed.items())
         for name, (content, unit, better) in observed:
             if f"{name}.".startswith(PHASE):
@@ -42,5 +42,5 @@ class Observations:
 def summarised(variant: str, block: int, name: str, kind: OwnMetric, content: bytes) -> Observed:
     values = np.sort(np.frombuffer(content, float))
     ranks = ranks_to_keep(len(values))
-    mean, *kept = (float(f"{each:.7g}") for each in (values.mean(), *values[ranks]))
+    mean, *kept = (float(f"{value:.7g}") for value in (values.mean(), *values[ranks]))
     return Observed(variant, block, name, kind, mean, ranks, kept)

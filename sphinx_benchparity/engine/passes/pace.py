@@ -7,7 +7,7 @@ from ...declaration.keys import Benchmark
 
 FEWEST_BLOCKS = 5
 EARLY_STOPS = FEWEST_BLOCKS, 7  # The numbers of blocks after which a precise case ends.
-_SHARE_FOR_EXTRA_PASSES = 0.5  # They come first, and get more than their least while it lasts.
+_SHARE_FOR_EXTRA_PASSES = 0.5  # Of `max_time`. After that, extra passes do only their minimum.
 _MOST_ROUNDS = 15
 # Batches of one call on one input vary far less than blocks do, so a block needs few of them.
 _FEWEST_BATCHES, _SHARE_FOR_BATCHES = 3, 0.2
@@ -15,11 +15,11 @@ _FEWEST_BATCHES, _SHARE_FOR_BATCHES = 3, 0.2
 
 class Pace:
     def __init__(self, benchmark: Benchmark, block_seconds: float, clock: Callable[[], float]):
-        """`clock` gives the seconds that the case has used."""
+        """Start with the declared rounds. `clock` returns the seconds that the case has used."""
         self.rounds = benchmark.rounds
         self.times_batches = False  # Whether a round is one batch of a held trial.
         self._block_seconds = block_seconds
-        self.is_first_block = True  # Of this run, which may go on from another's blocks.
+        self.is_first_block = True  # In this run, which may resume from an earlier run's blocks.
         self._benchmark = benchmark
         self._clock = clock
         self._trials: list[float] = []
@@ -68,7 +68,7 @@ class Pace:
     def sure_blocks(self, blocks_done: int) -> int:
         """Return how many blocks the case is sure to get, time allowing."""
         early = EARLY_STOPS if self._benchmark.stops_early else ()
-        stops = (each for each in (*early, self._benchmark.blocks) if each > blocks_done)
+        stops = (stop for stop in (*early, self._benchmark.blocks) if stop > blocks_done)
         return min(stops, default=blocks_done + 1)
 
     @property

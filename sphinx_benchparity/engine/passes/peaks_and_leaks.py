@@ -18,15 +18,15 @@ from .workers import Workers
 
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
 FEWEST_STRETCHES, MOST_STRETCHES = 2, 5
-LEAK_CALLS = "repeated call"  # Among a leak sample's counts, if its trial has made several.
-NOTABLE_SHARE = 0.1  # Of a trial's time. Libraries ask programs like `uname` in passing.
+LEAK_CALLS = "repeated call"  # The count in a leak sample whose trial made several calls.
+NOTABLE_SHARE = 0.1  # Of a trial's time. Children that take less, like `uname`, do not matter.
 
 
 class Reading(NamedTuple):
     sample: Sample
-    exact: bool  # Otherwise it was sampled from outside.
-    missed_children: bool = False  # Whether they did real work, and ended too soon to be seen.
-    covers_warm_up: bool = False  # Whether the GPU's peak does.
+    exact: bool  # False if the memory was sampled from outside.
+    missed_children: bool = False  # Whether children did real work, but ended too soon to be seen.
+    covers_warm_up: bool = False  # Whether the GPU's peak includes the warm-up.
 
 
 def can_read_peaks(schedule: Schedule) -> bool:
@@ -40,15 +40,15 @@ def add_peaks(workers: Workers, nvml: Nvml) -> None:
     request = RunTrial("memory", schedule.seed("memory", block, 0))
     for _, group in workers.rounds(block, schedule.active, lambda: 1, "memory"):
         processes = [schedule.processes[name] for name in schedule.shuffled(group)]
-        samplers = {each.name: list(map(MemorySampler, each.pids)) for each in processes}
+        samplers = {variant.name: list(map(MemorySampler, variant.pids)) for variant in processes}
         # Only the worker that is waited for is sampled, so the others must read their own peaks.
-        if not schedule.has_children and all(each.exact_memory for each in processes):
+        if not schedule.has_children and all(variant.exact_memory for variant in processes):
             schedule.begin_together(group, request)
-        for name, own in samplers.items():
+        for name, rank_samplers in samplers.items():
             with schedule.guard(name):
                 sample = Sample(name, block, 0, {})
                 if name in schedule.in_workers:
-                    reading = _peaks_of_call(schedule, nvml, sample, own)
+                    reading = _peaks_of_call(schedule, nvml, sample, rank_samplers)
                 else:
                     reading = _peaks_of_command(schedule, nvml, sample)
                 _add(schedule, reading, schedule.tally.case.memory)
@@ -56,7 +56,7 @@ def add_peaks(workers: Workers, nvml: Nvml) -> None:
 
 
 def add_levels(workers: Workers, pace: Pace, plan: Plan) -> None:
-    """Read the memory that is in use after each of many trials in one worker.
+    """Run the leak pass: read the memory in use after each of many trials in one worker.
 
     After each of the first trials, a call that is short for all variants is repeated ten times as
     often, if the plan allows. That shows a leak that is too small for the meter.
@@ -83,7 +83,7 @@ def add_levels(workers: Workers, pace: Pace, plan: Plan) -> None:
 
 
 def _grow_alike(levels: list[Sample]) -> bool:
-    """Return whether the variants have grown by the same between their first two levels."""
+    """Return whether all variants' memory grew equally between their first two readings."""
     first, second = (
         {sample.variant: sample.values for sample in levels if sample.round == round_}
         for round_ in (LEAK_SETTLING, LEAK_SETTLING + 1)
@@ -112,7 +112,7 @@ def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading
     tree, gpus = TreeSampler(pids[0]), GpuSampler(nvml, pids)
     (report,) = _sampled_trial(schedule, sample, [tree], gpus)
     largest = report.values.get("host_memory", 0)
-    if peak := max(tree.peak, largest):  # Of a command too brief to be seen, nothing is known.
+    if peak := max(tree.peak, largest):  # A command may be too brief to be seen at all.
         sample.values |= dict.fromkeys(HOST_PEAKS, peak)
     if on_gpus := gpus.peak():
         sample.values["gpu_footprint"] = on_gpus
@@ -134,7 +134,9 @@ def _peaks_of_call(
     shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
     total = sum(report.values["host_footprint"] for report in reports)
     sample.values["host_footprint"] = total - sum(shared) + max(shared)
-    regions = (pair for each in bases for pair in zip(each.regions, each.given_back, strict=True))
+    regions = (
+        pair for basis in bases for pair in zip(basis.regions, basis.given_back, strict=True)
+    )
     if on_gpus := max((gpus.peak(*times, returned) for times, returned in regions), default=0):
         sample.values["gpu_footprint"] = on_gpus
     for footprint in ("host_footprint", "gpu_footprint") if processes.is_kept else ():
@@ -144,14 +146,14 @@ def _peaks_of_call(
 
 
 def _levels_of_call(schedule: Schedule, sample: Sample, calls: int) -> tuple[Reading, float]:
-    """Run a trial. Return its levels, and the seconds of its calls if they can be repeated."""
+    """Run a trial. Return the memory after it, and its calls' seconds (inf if unrepeatable)."""
     processes = schedule.processes[sample.variant]
     samplers = list(map(MemorySampler, processes.pids))
     request = RunTrial("leak", schedule.seed("leak", 0, sample.round), calls=calls)
     reports = schedule.run(processes, request, MemoryReport)
     for report, sampler in zip(reports, samplers, strict=True):
-        own, children = sampler.levels()
-        report.values["host_leak"] = report.values.get("host_leak", own) + children
+        worker, children = sampler.levels()
+        report.values["host_leak"] = report.values.get("host_leak", worker) + children
     _take_largest_rank(sample, reports)
     if calls > 1:
         sample.counts = {name: n * calls for name, n in (sample.counts | {LEAK_CALLS: 1}).items()}
@@ -183,10 +185,10 @@ def _take_largest_rank(sample: Sample, reports: list[MemoryReport]) -> None:
 
 
 def _raise_to_sampled(report: MemoryReport, sampler: MemorySampler) -> bool:
-    """Add what was seen from outside, children included. Returns whether that raised a peak."""
+    """Raise the report's peaks to those sampled with children. Return whether any rose notably."""
     assert report.basis
     rise, peak = sampler.peak(report.basis.regions, report.basis.level)
-    own = [report.values.get(name, 0) for name in HOST_PEAKS]
-    highest = [max(pair) for pair in zip(own, (rise, peak - report.basis.ours), strict=True)]
+    reported = [report.values.get(name, 0) for name in HOST_PEAKS]
+    highest = [max(pair) for pair in zip(reported, (rise, peak - report.basis.ours), strict=True)]
     report.values.update(zip(HOST_PEAKS, highest, strict=True))
-    return any(new > old + HOST_RESOLUTION for old, new in zip(own, highest, strict=True))
+    return any(new > old + HOST_RESOLUTION for old, new in zip(reported, highest, strict=True))

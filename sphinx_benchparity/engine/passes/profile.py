@@ -11,9 +11,9 @@ from ...worker.reports import FunctionsReport, LinesReport, OperatorsReport, Tim
 from .workers import Workers
 
 FEWEST_PROFILES, MOST_PROFILES = 3, 11
-_PLAIN_TRIALS = 3  # Among the profiled ones, to tell how much the profiler distorts.
-_KEPT = 30  # Functions, and modules, for each variant.
-_PRIVATE = re.compile(r"(^|\.)[_<(]")  # Such a name would tell a user of no feature.
+_PLAIN_TRIALS = 3  # Trials without the profiler, which show how much it distorts.
+_KEPT = 30  # How many functions, and how many modules, are kept for each variant.
+_PRIVATE = re.compile(r"(^|\.)[_<(]")  # Private names, which would mean nothing to a user.
 _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
@@ -61,13 +61,13 @@ def profiles_to_store(workers: Workers, count: Callable[[], int]) -> dict[str, P
             found[name].activities = _rounded(report.activities)
     for profile in found.values():
         totals = profile.totals.items()
-        profile.totals = {k: each for k, each in totals if not _PRIVATE.search(k.partition(":")[2])}
+        profile.totals = {k: time for k, time in totals if not _PRIVATE.search(k.partition(":")[2])}
     baseline = schedule.benchmark.baseline.name
-    functions = _telling({name: each.functions for name, each in found.items()}, baseline)
+    functions = _differing({name: profile.functions for name, profile in found.items()}, baseline)
     functions |= {profile.entry for profile in found.values()}
-    modules = _telling({name: each.modules for name, each in found.items()}, baseline)
+    modules = _differing({name: profile.modules for name, profile in found.items()}, baseline)
     modules |= set(map(module_of, functions))
-    calls = _telling({name: each.totals for name, each in found.items()}, baseline)
+    calls = _differing({name: profile.totals for name, profile in found.items()}, baseline)
     for name, profile in found.items():
         profile.totals = {k: time for k, time in profile.totals.items() if k in calls}
         profile.functions = {k: time for k, time in profile.functions.items() if k in functions}
@@ -79,9 +79,9 @@ def profiles_to_store(workers: Workers, count: Callable[[], int]) -> dict[str, P
 
 
 def _round_weights(trials_by_variant: list[list[FunctionsReport]]) -> list[float]:
-    """Factors that bring every round to one speed, or a slow spell could fall on one variant."""
+    """Return factors that scale all rounds to one speed, so a slow spell biases no variant."""
     rounds = zip(*trials_by_variant, strict=True)
-    totals = [sum(trial.time for trial in each) for each in rounds]
+    totals = [sum(trial.time for trial in trials) for trials in rounds]
     return [median(totals) / total if total else 1 for total in totals]
 
 
@@ -114,18 +114,21 @@ def _added_up(functions: dict[str, float], group_of: Callable[[str], str]) -> di
     return _rounded(groups)
 
 
-def _telling(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
-    """The names that differ most. All variants keep the same ones, so that absence means zero."""
+def _differing(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
+    """Return the names whose times differ most from the baseline's, in any variant.
+
+    All variants keep the same names, so that a missing name means a time of zero.
+    """
     reference, kept = times.get(baseline, {}), set()
-    for own in times.values():
-        gaps = {name: abs(own.get(name, 0) - reference.get(name, 0)) for name in reference | own}
+    for row in times.values():
+        gaps = {name: abs(row.get(name, 0) - reference.get(name, 0)) for name in reference | row}
         ranked = sorted(filter(gaps.__getitem__, gaps), key=gaps.__getitem__, reverse=True)
         kept.update(ranked[:_KEPT])
     return kept
 
 
 def _project_callers(function: str, trial: FunctionsReport) -> dict[str, float]:
-    """The nearest functions of the project above this one, each with its share of the calls' time.
+    """Return the project's nearest callers of `function`, each with its share of the time.
 
     cProfile keeps only direct callers, so a share is passed upward in proportion to their times.
     """

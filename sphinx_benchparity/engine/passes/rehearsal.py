@@ -1,4 +1,4 @@
-"""A case's first trials, in watched workers. They time nothing, and show what each variant does."""
+"""A case's first trials, which are untimed and show what each variant reads and does."""
 
 import json
 import os
@@ -21,7 +21,7 @@ _QUICK_TRIAL = 0.05  # Seconds.
 
 
 class SystemCall(NamedTuple):
-    """One that opened a path."""
+    """A system call that opened a path."""
 
     file: str
     flags: int
@@ -35,10 +35,10 @@ class Rehearsal:
         self.had_kept_workers = False
 
     def run(self, trials: Callable[[], int] = lambda: 1) -> None:
-        """Give each variant that many trials, and up to three if it repeats a call.
+        """Give each variant `trials()` trials, or up to three if it uses `trial.repeat`.
 
-        Only a later trial shows what a set-up does every time, and how long the first call on a
-        new input takes.
+        Only a later trial shows what a set-up does every time, and how long the first call on a new
+        input takes.
         """
         schedule, firsts, slow = self.schedule, self._workers.first_reports, set()
         later: dict[str, list[RehearsalReport]] = {name: [] for name in schedule.active}
@@ -61,11 +61,11 @@ class Rehearsal:
         for name in schedule.active:
             if isinstance(first := firsts[name], RehearsalReport):
                 self.reports[name] = [first, *later[name]]
-        schedule.has_children = any(own[-1].has_children for own in self.reports.values())
+        schedule.has_children = any(reports[-1].has_children for reports in self.reports.values())
 
     def allows_holding(self) -> bool:
-        """Return whether all variants can wait inside `trial.repeat`, beside each other."""
-        benchmark, last = self.schedule.benchmark, [each[-1] for each in self.reports.values()]
+        """Return whether all variants can be held inside `trial.repeat` at the same time."""
+        benchmark, last = self.schedule.benchmark, [trials[-1] for trials in self.reports.values()]
         if not (last and benchmark.warmups and self.schedule.resident):
             return False
         return all(e.repeats and not e.changes_input and not e.uses_outside for e in last)
@@ -99,4 +99,4 @@ def can_trace() -> bool:
 def _logged(logs: Path) -> list[SystemCall]:
     lines = (line for log in logs.iterdir() for line in log.read_bytes().splitlines(True))
     calls = (SystemCall(*json.loads(line)) for line in lines if line.endswith(b"\n"))
-    return [each for each in calls if each.file and not each.flags & os.O_PATH]
+    return [call for call in calls if call.file and not call.flags & os.O_PATH]

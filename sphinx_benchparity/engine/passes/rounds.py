@@ -1,4 +1,4 @@
-"""The timed rounds of one case. One that does not show the steady state is run again.
+"""The timed rounds of one case. A round that does not show the steady state is run again.
 
 That is a round in which torch.compile was still compiling, or an early one which shows that forks
 must copy their memory first, or that turns need a lead-in.
@@ -16,7 +16,7 @@ from .lead_ins import LeadIns
 from .schedule import CrowdedError
 from .workers import Workers
 
-_NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Of a timed region.
+_NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Shares of a timed region spent copying pages.
 _ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which may be counted.
 _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
 
@@ -24,12 +24,12 @@ _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops
 class Trial(NamedTuple):
     request: RunTrial
     reports: list[TimingReport]  # By rank.
-    seconds: float  # With all that we did around it.
+    seconds: float  # Including our own overhead.
 
 
 class Rounds:
     def __init__(self, workers: Workers) -> None:
-        self.repetitions = 0  # Of the first block, each of which gets other seeds.
+        self.repetitions = 0  # How often the first block was repeated, each time with new seeds.
         self._workers, self._schedule = workers, workers.schedule
         self._lead_ins = LeadIns(self._schedule)
         self._has_tested_turns = False
@@ -67,20 +67,25 @@ class Rounds:
             with schedule.guard(name):
                 started = time.monotonic()
                 reports = schedule.run(schedule.processes[name], request, TimingReport)
-                if schedule.shares_gpu(name) and any(each.gpu.ran_short for each in reports):
+                if schedule.shares_gpu(name) and any(report.gpu.ran_short for report in reports):
                     raise CrowdedError(name)
                 request = schedule.processes[name].history[-1]
                 trials[name] = Trial(request, reports, time.monotonic() - started)
         return trials
 
     def _is_compiling(self, block: int, trials: dict[str, Trial]) -> bool:
-        compiled = {name for name in trials if any(each.compiled for each in trials[name].reports)}
+        compiled = {
+            name for name in trials if any(report.compiled for report in trials[name].reports)
+        }
         self._compiling.update((block, name) for name in compiled)
         self._never_settles |= {n for n in compiled if self._compiling[block, n] > _MOST_COMPILING}
         return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
 
     def _copies_pages(self, trials: dict[str, Trial]) -> bool:
-        """Copying all takes time, and a median leaves out a few copies that come only once."""
+        """Make forks that page copies slow down own all their pages. Return whether any did.
+
+        Copying every page takes time, so a few copies that come only once are left to the median.
+        """
         schedule, shares = self._schedule, {name: _copying(trials[name]) for name in trials}
         for name, share in shares.items():
             self._copying[name] = self._copying[name] + 1 if share > _NOTABLE_COPYING else 0
@@ -98,8 +103,10 @@ class Rounds:
         if self._has_tested_turns or self._never_settles:
             return False
         self._has_tested_turns = True
-        return self._lead_ins.find_need({name: each.reports[0] for name, each in trials.items()})
+        return self._lead_ins.find_need({name: trial.reports[0] for name, trial in trials.items()})
 
 
 def _copying(trial: Trial) -> float:
-    return max(each.copying_time / each.region if each.region else 0 for each in trial.reports)
+    return max(
+        report.copying_time / report.region if report.region else 0 for report in trial.reports
+    )

@@ -23,7 +23,7 @@ T = TypeVar("T", bound=TrialReport)
 
 @dataclass
 class CrowdedError(Exception):
-    """A variant ran short of memory on a GPU that it shares, so that may not be its own doing."""
+    """A variant ran short of memory on a shared GPU, for which another may be to blame."""
 
     variant: str
     stop: StoppedError | None = None  # None if its allocator recovered.
@@ -56,10 +56,10 @@ class Schedule:
         self.holds_trials = False  # Whether a block is one trial, and a round one batch of calls.
         self.has_children = True  # Whether a variant may start processes.
         self.warmups = benchmark.warmups
-        # Of `function` variants: whether any changes its arguments, and whether each returns None.
+        # For `function` variants: whether any changes its arguments, and which return None.
         self.new_arguments = self.has_functions and not benchmark.warmups
         self.returns_none: set[bool] = set()
-        self._core: int | None = None  # Where the next trial starts.
+        self._core: int | None = None  # The CPU core on which the next trial starts.
         self._observer = observer
         self._shuffler = random.Random()
         self.start_over()
@@ -77,7 +77,7 @@ class Schedule:
 
     @property
     def in_workers(self) -> list[str]:
-        """The active variants that we can look into."""
+        """Return the active variants whose code runs inside a worker, where we can inspect it."""
         return [name for name in self.active if self.benchmark.variant(name).in_worker]
 
     @property
@@ -90,15 +90,15 @@ class Schedule:
         return self.holds_trials and all(self.devices[name] == "cpu" for name in self.active)
 
     def shares_gpu(self, name: str) -> bool:
-        """With another variant's worker."""
+        """Return whether this variant's worker and another variant's are on a GPU together."""
         return self.resident and {e for e in self.active if self.devices[e] != "cpu"} > {name}
 
     def seed(self, *position: object) -> int:
-        """The same for every variant, and different for every position."""
+        """Return a seed that is the same for every variant, and differs for every `position`."""
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
 
     def shuffled(self, names: list[str]) -> list[str]:
-        """Those that are still active, in random order."""
+        """Return the active variants among `names`, in random order."""
         active = [name for name in names if name not in self.stopped]
         return self._shuffler.sample(active, len(active))
 
@@ -122,7 +122,7 @@ class Schedule:
     def begin_together(self, names: list[str], request: RunTrial) -> None:
         """Start an untimed trial in all workers at once, where that is known to be safe.
 
-        `run` must follow for each, and then only waits for it.
+        `run` must follow for each variant, and then only waits for the trial.
         """
         for name in self.shuffled(names) if self.may_run_together else ():
             self.processes[name].begin(self._completed(request))
@@ -133,7 +133,7 @@ class Schedule:
 
     @contextmanager
     def guard(self, name: str) -> Iterator[None]:
-        """A variant that stops leaves the case, and the others go on."""
+        """Take the variant out of the case if it raises StoppedError, so that the rest go on."""
         try:
             yield
         except StoppedError as stop:

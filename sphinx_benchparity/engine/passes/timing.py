@@ -19,7 +19,7 @@ from .pace import Pace
 from .rounds import Rounds, Trial
 from .workers import Workers
 
-_STEADY = 1.04  # The factor from a block's quickest batch to its typical one.
+_STEADY = 1.04  # A block is steady if its median batch is within this factor of its quickest.
 _CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"}
 
 
@@ -61,21 +61,24 @@ class TimingBlock:
         with schedule.spending.on(COMPARING):
             self._observations.end_block(block)
             self._parity.end_block(self._baseline_output_again)
-        return {n: [each.values["time"] for each in self._samples[n]] for n in schedule.active}
+        return {n: [sample.values["time"] for sample in self._samples[n]] for n in schedule.active}
 
     def _count_rounds(self) -> int:
-        """Return the planned rounds, or one more if held trials disagree and the block is short."""
+        """Return the planned rounds, or one more if the batches vary and the block is short."""
         schedule, planned = self._schedule, self._pace.rounds
-        times = [[each.values["time"] for each in self._samples[name]] for name in schedule.active]
+        times = [
+            [sample.values["time"] for sample in self._samples[name]] for name in schedule.active
+        ]
         if not (schedule.holds_trials and schedule.benchmark.adds_rounds and times and all(times)):
             return planned
-        is_unsteady = any(median(each) > _STEADY * min(each) for each in times)
+        is_unsteady = any(median(batches) > _STEADY * min(batches) for batches in times)
         return max(planned, len(times[0]) + (is_unsteady and self._pace.has_room_for_round()))
 
     def _wants_output(self, name: str, round_: int) -> bool:
-        """Large outputs take longer to compare than to compute, so one round of a block has theirs.
+        """Return whether the variant is to send its output in this round.
 
-        Those that are not to be compared are looked at once, for work that is not done.
+        Large outputs take longer to compare than to compute, so only one round of a block sends
+        them. Outputs that are not compared are sent once, to look for deferred work.
         """
         if not self._schedule.benchmark.needs_output_of(name):
             return round_ == self._block == 0
@@ -95,9 +98,9 @@ class TimingBlock:
                     sample.counts = reports[0].stated.counts
 
     def _baseline_output_again(self, round_: int) -> list[Any]:
-        """Return that output after the same trials as before, or nothing if that fails.
+        """Run the baseline's trials up to `round_` again. Return `[output]`, or `[]` on failure.
 
-        It comes from a new interpreter, since a choice of kernels lasts for a process.
+        They run in a new interpreter, since a choice of kernels lasts for a process.
         """
         schedule, baseline = self._schedule, self._baseline
         history = schedule.processes[baseline].history
@@ -136,7 +139,7 @@ class TimingBlock:
             case.first_call.append(Sample(name, self._block, 0, values))
 
     def _note_trial(self, name: str, round_: int, trial: Trial) -> None:
-        """Take in what a trial has given besides its time."""
+        """Store what a trial gave besides its time: counts, metrics, notes and output."""
         reports, first, run = trial.reports, trial.reports[0], self._tally.case.runs[name]
         impressions, sample = self._tally.impressions[name], self._samples[name][-1]
         self._check_gpus(name, reports)
@@ -144,7 +147,7 @@ class TimingBlock:
         sample.counts = first.stated.counts
         self._observations.add(name, reports)
         run.overwritten = sorted({*run.overwritten, *first.stated.overwritten})
-        run.settings |= first.settings  # Those of the output come only with an output.
+        run.settings |= first.settings  # Some settings come only with an output.
         run.notes, run.left_gpu_idle = first.stated.notes, first.gpu.left_idle
         run.gave_up_compiling |= first.gave_up_compiling
         if any(report.uncounted_children for report in reports):
@@ -163,7 +166,7 @@ class TimingBlock:
 
     def _check_gpus(self, name: str, reports: list[TimingReport]) -> None:
         if _CHOOSES_A_GPU & self._schedule.benchmark.variant(name).env.keys():
-            return  # On purpose, and the page shows it.
+            return  # The variant chose its GPU on purpose, and the page shows that.
         for report, uuid in zip(reports, self._gpus.uuids, strict=False):
             if uuid and report.gpu.uuid not in ("", uuid):
                 raise StoppedError(

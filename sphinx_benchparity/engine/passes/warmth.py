@@ -15,16 +15,16 @@ def cold_trials(times: Mapping[str, list[float]], calls: Mapping[str, int]) -> d
     `calls` has the number of calls behind each of a variant's times.
     """
     found = {}
-    for name, own in times.items():
-        others = [each for other, each in times.items() if other != name and len(each) == len(own)]
-        for count in range(1, len(own)):
+    for name, series in times.items():
+        others = [row for other, row in times.items() if other != name and len(row) == len(series)]
+        for count in range(1, len(series)):
             # Noise explains a small drop if a single trial shows it, or if every variant has it.
-            is_single = min(count, len(own) - count) < 2
-            shared = min((_drop(each[:count], each[count:]) for each in others), default=1)
+            is_single = min(count, len(series) - count) < 2
+            shared = min((_drop(row[:count], row[count:]) for row in others), default=1)
             least = _FAR if is_single else min(_CLEARLY * max(shared, 1), _FAR)
-            early, later = min(own[:count]), max(own[count:])
+            early, later = min(series[:count]), max(series[count:])
             is_visible = (early - later) * calls[name] > SHORTEST_REGION
-            if is_visible and early > (least if own[2:] else _FOR_TWO_TRIALS) * later:
+            if is_visible and early > (least if series[2:] else _FOR_TWO_TRIALS) * later:
                 found[name] = count
     return found
 

@@ -23,7 +23,7 @@ class Workers:
         self.schedule, self.launchers, self.kept = schedule, launchers, kept
         self.own_pages: set[str] = set()  # The variants whose forks copy their memory at once.
         self.first_reports: dict[str, WarmUpReport] = {}  # Of each variant's latest worker.
-        self.later_blocks: Sequence[int] = ()  # Their imports may be made beside this block's.
+        self.later_blocks: Sequence[int] = ()  # Blocks that may import while this one does.
         self._use: Use = "rehearsal"
 
     def rounds(
@@ -31,7 +31,7 @@ class Workers:
     ) -> Iterator[tuple[int, list[str]]]:
         """Start and warm up a block's workers. Yield each round's number, and who takes part."""
         schedule, self._use = self.schedule, use
-        agreed = 0  # The first to go fixes the number of rounds for those that follow.
+        agreed = 0  # The first group fixes the number of rounds for those that follow.
         for group in [names] if schedule.resident else [[n] for n in schedule.shuffled(names)]:
             self.load(group, block)
             self._start(group, block)
@@ -51,13 +51,16 @@ class Workers:
             yield from ((round_, name) for name in self.schedule.shuffled(group))
 
     def need(self, name: str, block: int) -> Need:
-        """With no warm-up, a fork's slow first trial would be timed."""
+        """Return the variant's need for a worker.
+
+        With no warm-up it may not be a fork, since a fork's slow first trial would be timed.
+        """
         benchmark, is_untimed = self.schedule.benchmark, block == WATCHED or self._use == "memory"
         may_fork = bool(benchmark.warmups) or benchmark.runs_once or is_untimed
         return self.schedule.processes[name].need(block, may_fork)
 
     def load(self, names: list[str], block: int) -> None:
-        """All are loaded when this returns, so that no import overlaps a trial."""
+        """Load the variants' launchers, and wait for all, so that no import overlaps a trial."""
         schedule, loaded = self.schedule, None
         names = [name for name in names if not self.kept.has_one_for(schedule.processes[name])]
         while loaded != (needs := [self.need(n, block) for n in names if n in schedule.active]):
@@ -89,12 +92,14 @@ class Workers:
     def alone(
         self, name: str, block: int, wrapper: tuple[str, ...] = ()
     ) -> Iterator[VariantProcesses]:
-        """Give an extra worker that is a new interpreter, and has not warmed up."""
-        own = self.schedule.processes[name]
+        """Provide an extra worker that is a new interpreter, and has not warmed up."""
+        original = self.schedule.processes[name]
         with closing(self.launchers.another()) as launchers:
-            launch = replace(own.launch, wrapper=wrapper)
-            job = replace(own.job, owner=uuid.uuid4().hex)  # It reuses no cache.
-            processes = VariantProcesses(name, launch, job, launchers, own.observer, own.scratch)
+            launch = replace(original.launch, wrapper=wrapper)
+            job = replace(original.job, owner=uuid.uuid4().hex)  # A new owner reuses no cache.
+            processes = VariantProcesses(
+                name, launch, job, launchers, original.observer, original.scratch
+            )
             need = processes.need(block, may_fork=False)
             with closing(processes):
                 for stop, _ in launchers.load([need]).values():
@@ -105,7 +110,10 @@ class Workers:
                 yield processes
 
     def runs_out_of_memory_alone(self, name: str) -> bool:
-        """Make the trials that its last worker made. To be asked while no other is alive."""
+        """Replay the variant's last trials, and return whether it still runs out of memory.
+
+        No other worker may be alive when this is called.
+        """
         schedule, replayed = self.schedule, ("warmup", "held", "batch", "release")
         try:
             with self.alone(name, 0) as processes:
@@ -117,20 +125,21 @@ class Workers:
         return False
 
     def _first_blocks(self, needs: list[Need]) -> list[Need]:
-        """Choose imports for a core that would be idle during the watched interpreter's.
+        """Return the first block's needs that may be loaded while the watched interpreter is.
 
-        Until that has ended, nothing is known of what an import holds. So only a launch that
-        several variants share gets a second, since those would need two if it could not fork.
+        That uses an idle core. But until an import has ended, nothing is known of what it holds. So
+        only a launch that several variants share gets a second interpreter, since those variants
+        would need two anyway if it could not fork.
         """
         shared = len(needs) > 1 and all(need.launch == needs[0].launch for need in needs)
         return [self.need(needs[0].variant, 0)] if shared else []
 
     def _start(self, names: list[str], block: int) -> None:
-        """They set up side by side, and warm up one after another."""
+        """Set up the variants' workers concurrently, and then warm them up one after another."""
         schedule, failures = self.schedule, {}
         with schedule.spending.on(STARTING):
             for step in (self._begin, lambda name, _: schedule.processes[name].wait_for_set_up()):
-                for name in (each for each in schedule.shuffled(names) if each not in failures):
+                for name in (name for name in schedule.shuffled(names) if name not in failures):
                     try:
                         step(name, block)
                     except StoppedError as stop:
@@ -169,7 +178,7 @@ class Workers:
                 stop = again
 
     def _suits_preloads(self, name: str, block: int, stop: StoppedError | None) -> bool:
-        """Make a first trial. If what was preloaded does not suit the case, preload less."""
+        """Run a first trial. Return False, and preload less, if the preloads do not suit it."""
         processes, requests = self.schedule.processes[name], self._warm_ups(name, block)
         try:
             if stop:

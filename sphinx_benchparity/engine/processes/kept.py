@@ -1,4 +1,4 @@
-"""The costly workers that wait for their next case."""
+"""Workers that are costly to start, and so are kept for the next case."""
 
 from dataclasses import dataclass, field
 
@@ -10,10 +10,10 @@ from .variant import VariantProcesses, Worker
 @dataclass
 class KeptWorkers:
     is_allowed: bool = False  # Whether the cases under way may share workers.
-    is_unchecked: bool = False  # Whether they have yet to be compared with new workers.
+    is_unchecked: bool = False  # Whether kept workers have yet to be compared with new ones.
     compiling: set[str] = field(default_factory=set)  # The variants that have run a compiler.
-    may_compile: bool = True  # Until the first rehearsal has told which variants do.
-    refusals: dict[str, str] = field(default_factory=dict)  # By variant, why one was not kept.
+    may_compile: bool = True  # True until the first rehearsal has shown which variants compile.
+    refusals: dict[str, str] = field(default_factory=dict)  # By variant, why none was kept.
     waiting: dict[str, Worker] = field(default_factory=dict)
 
     def has_one_for(self, processes: VariantProcesses) -> bool:
@@ -21,13 +21,13 @@ class KeptWorkers:
         return bool(worker and worker.ranks.launch == processes.launch and worker.ranks.is_idle)
 
     def take_from(self, variants: list[VariantProcesses]) -> None:
-        """Keep those of their workers that may be kept, and that the case has left as they were."""
-        offered = [(each, w) for each in variants if (w := each.worker) and w.may_be_kept]
+        """Keep each variant's worker, if that is allowed and the case has left nothing behind."""
+        offered = [(variant, w) for variant in variants if (w := variant.worker) and w.may_be_kept]
         for _, worker in offered:
             worker.ranks.send(LeaveCase())
         for processes, worker in offered:
             try:
-                refusals = [each.leftover for each in processes.ask(None, LeftCase, "ending")]
+                refusals = [reply.leftover for reply in processes.ask(None, LeftCase, "ending")]
             except StoppedError as stop:
                 refusals = [f"its worker {stop.reason}"]
             if any(refusals):

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from ...worker.protocol import Load
 
-COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Has torch's is_available() leave forking safe.
+COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Makes torch's is_available() safe for forks.
 
 
 @dataclass(frozen=True)
 class Launch:
-    """Variants and cases whose launches are equal share their interpreters."""
+    """How to start an interpreter. Variants and cases with equal launches share interpreters."""
 
     python: str
     environment: dict[str, str] = field(hash=False)
@@ -21,13 +21,13 @@ class Launch:
     threads: int | None
     ranks: int | None
     timeout: float
-    counts_faults: bool  # Whether the system does.
-    tree: str = ""  # The root of its checkout, where its baseline has one too.
-    wrapper: tuple[str, ...] = ()  # A command that starts the interpreter in its turn.
+    counts_faults: bool  # Whether the system counts page faults.
+    tree: str = ""  # The root of the variant's checkout, if the baseline has a checkout too.
+    wrapper: tuple[str, ...] = ()  # A command, like a tracer, that starts the interpreter.
 
     @property
     def ban_on_forking(self) -> str:
-        """Say why its interpreters may not fork, whatever they import."""
+        """Return why these interpreters may not fork whatever they import, or "" if they may."""
         if sys.platform != "linux":
             return "only Linux can fork safely"
         if not self.counts_faults:

@@ -1,7 +1,8 @@
-"""The launchers of one benchmark. Block k of every case comes from interpreter k.
+"""The launchers of one benchmark: the processes from which its workers are forked.
 
-An interpreter imports once, and its workers are forks. One that cannot fork becomes a worker
-itself. What trials import is preloaded in forks of it, which are launchers too.
+Block k of every case comes from interpreter k, which imports once. An interpreter that cannot fork
+becomes a worker itself. Modules that trials import are preloaded in forks of the interpreter, which
+are launchers too.
 """
 
 import itertools
@@ -18,7 +19,7 @@ from .supervisor import Supervisor
 
 Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.
 
-WATCHED = -1  # In place of a block, for the interpreter that watches its reads and times nothing.
+WATCHED = -1  # The block number of the interpreter that logs its reads and times nothing.
 
 _MOST_PROCESSES = 120  # Each takes three of the runner's descriptors, and 1,024 is a usual limit.
 
@@ -37,7 +38,7 @@ class _Key(NamedTuple):
     launch: Launch
     block: int
     preloads: Preloads = ()
-    owner: str = ""  # The variant whose worker it is to become, if it does not fork.
+    owner: str = ""  # If it cannot fork: the variant whose worker it will become.
 
 
 @dataclass
@@ -58,14 +59,14 @@ class Launcher:
 
 class Launchers:
     def __init__(self, supervisor: Supervisor, room: int) -> None:
-        """`room` is the memory that they may hold together while they are idle."""
-        self._obstacles: dict[Launch, str] = {}  # What its import did that prevents forking.
+        """Start with no launchers. `room` is the bytes that idle ones may hold together."""
+        self._obstacles: dict[Launch, str] = {}  # Why a launch's imports prevent forking.
         self._supervisor = supervisor
         self._room = room
         self._alive: dict[_Key, Launcher] = {}
         self._sizes: dict[_Key, Launcher] = {}  # The first of each kind, even once it is closed.
         self._not_preloadable: set[tuple[Launch, Preloads]] = set()
-        # The same for all variants, whose outputs may depend on it.
+        # A block's hash seed is the same for all variants, since outputs may depend on it.
         self._hash_seeds: dict[int, int] = defaultdict(
             lambda: random.SystemRandom().getrandbits(31)
         )
@@ -73,9 +74,9 @@ class Launchers:
     def load(
         self, needs: list[Need], later_blocks: Iterable[int] = (), beside: Iterable[Need] = ()
     ) -> dict[str, tuple[StoppedError, list[Imports]]]:
-        """Start their launchers side by side, and return the variants that fail.
+        """Start the launchers for `needs` concurrently, and return the variants that fail.
 
-        If any must be started, so are those `beside` them, and those of later blocks that fit.
+        If any must be started, so are those for `beside`, and for the `later_blocks` that fit.
         """
         failures: dict[str, tuple[StoppedError, list[Imports]]] = {}
         is_starting = any(map(self._missing, needs))
@@ -87,9 +88,9 @@ class Launchers:
             if not starting:
                 return failures
             for key, stop, imports in list(self._start(starting)):
-                for need in (each for each in wanted if self._root(each) == key):
+                for need in (need for need in wanted if self._root(need) == key):
                     if need in ahead:
-                        ahead.remove(need)  # Its own block will tell.
+                        ahead.remove(need)  # The failure is reported when its own block comes.
                     else:
                         failures[need.variant] = stop, imports
             for key, need in starting.items():
@@ -102,14 +103,14 @@ class Launchers:
         return need.may_fork and not self.obstacle(need.launch)
 
     def obstacle(self, launch: Launch) -> str:
-        """Say why its interpreters cannot fork, as far as that is known."""
+        """Return why this launch's interpreters cannot fork, or "" if no reason is known."""
         return launch.ban_on_forking or self._obstacles.get(launch, "")
 
     def usable_preloads(self, need: Need) -> Preloads:
         return self._chain(need)[-1].preloads
 
     def launcher(self, need: Need) -> Launcher:
-        """It must have been loaded."""
+        """Return the launcher that serves `need`. `load` must have started it."""
         return self._alive[self._chain(need)[-1]]
 
     def take_worker(self, need: Need, maps_files: bool) -> Ranks:
@@ -118,16 +119,16 @@ class Launchers:
         return self._alive.pop(self._root(need)).ranks
 
     def another(self) -> "Launchers":
-        """With the same hash seeds, and none of the processes."""
+        """Return a new, empty set of launchers with the same hash seeds."""
         other = Launchers(self._supervisor, self._room)
         other._hash_seeds = self._hash_seeds
         return other
 
     def trim(self, in_use: list[Need], done: Container[int] = ()) -> None:
-        """Close those of the blocks that are `done` with, and others until the rest fit."""
+        """Close the launchers of the `done` blocks, and then others until the rest fit."""
         for key in [key for key in self._alive if key.block in done]:
             self._close(key)
-        wanted = {each._replace(block=0) for need in in_use for each in self._chain(need)}
+        wanted = {key._replace(block=0) for need in in_use for key in self._chain(need)}
 
         def worth(key: _Key) -> tuple[bool, int, int]:
             return key._replace(block=0) in wanted, -key.block, -len(key.preloads)
@@ -146,13 +147,13 @@ class Launchers:
         return _Key(need.launch, need.block, owner="" if self.forks(need) else need.variant)
 
     def _chain(self, need: Need) -> list[_Key]:
-        """From the interpreter to the launcher that forks the worker."""
+        """Return the keys of the launchers from the interpreter to the one that forks a worker."""
         root, groups = self._root(need), need.preloads if self.forks(need) else ()
         prefixes = (groups[: count + 1] for count in range(len(groups)))
         usable = itertools.takewhile(
             lambda p: (need.launch, p) not in self._not_preloadable, prefixes
         )
-        return [root, *(root._replace(preloads=each) for each in usable)]
+        return [root, *(root._replace(preloads=prefix) for prefix in usable)]
 
     def _missing(self, need: Need) -> _Key | None:
         for key in self._chain(need):
@@ -163,7 +164,7 @@ class Launchers:
         return None
 
     def _fitting(self, needs: list[Need], blocks: Iterable[int]) -> list[Need]:
-        """Going by the sizes of the first block's launchers."""
+        """Return `needs` for each of the `blocks` that fit, going by the first block's memory."""
         forking = [need for need in needs if self.forks(need)]
         keys = {key._replace(block=0) for need in forking for key in self._chain(need)}
         if not all(key in self._sizes for key in keys if not key.preloads):
@@ -179,15 +180,16 @@ class Launchers:
 
     def _fits(self, launchers: Iterable[Launcher]) -> bool:
         listed = list(launchers)
-        processes = sum(len(each.ranks.processes) for each in listed)
+        processes = sum(len(launcher.ranks.processes) for launcher in listed)
         return (
-            sum(each.own_memory for each in listed) <= self._room and processes <= _MOST_PROCESSES
+            sum(launcher.own_memory for launcher in listed) <= self._room
+            and processes <= _MOST_PROCESSES
         )
 
     def _start(
         self, starting: dict[_Key, Need]
     ) -> Iterator[tuple[_Key, StoppedError, list[Imports]]]:
-        """Yields the interpreters that fail. Preloading only saves time, so it fails nothing."""
+        """Start launchers, and yield the interpreters that fail. A failed preload is skipped."""
         left = dict(starting)
         for step in (self._begin, self._finish):
             for key, need in list(left.items()):
@@ -230,14 +232,17 @@ class Launchers:
             self._obstacles[key.launch] = obstacle
 
     def _kill(self, key: _Key) -> None:
-        """An interpreter that began a pytest session ends it first."""
+        """Kill a launcher, but let an interpreter that began a pytest session end it first."""
         ranks = self._alive[key].ranks
         (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
 
     def _close(self, key: _Key) -> None:
-        """Forks go first. An orphan's CPU time would be lost, and read as other programs' load."""
+        """Close a launcher's forks, and then the launcher.
+
+        An orphaned fork's CPU time would be lost, and read as other programs' load.
+        """
         if launcher := self._alive.get(key):
-            for child in [k for k, each in self._alive.items() if each.parent is launcher]:
+            for child in [k for k, other in self._alive.items() if other.parent is launcher]:
                 self._close(child)
             self._kill(key)
             self._alive.pop(key).ranks.close()

@@ -25,7 +25,10 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
 
 
 class Process:
-    """Passes on each reply as it comes. Its threads sleep during a trial, unless that prints."""
+    """Sends requests to one process, and passes on each reply as it comes.
+
+    The threads that do this sleep during a trial, unless the trial prints.
+    """
 
     def __init__(
         self,
@@ -34,7 +37,10 @@ class Process:
         deliver: Callable[[Reply | None], None],
         echo: Callable[[str], None] | None = None,
     ) -> None:
-        """`pipes` carry its requests, replies and output. `deliver` gets None when it has ended."""
+        """Start reading the `pipes`, which carry requests, replies and printed output.
+
+        `deliver` gets each reply, and None when the process has ended.
+        """
         self.pid = pid
         self._requests: IO[bytes] = pipes[0]
         self._tail = b""
@@ -44,7 +50,7 @@ class Process:
 
     def send(self, request: Request) -> None:
         self._tail = b""
-        with suppress(OSError):  # If it has died, the end of its replies will tell.
+        with suppress(OSError):  # A dead process is noticed when its replies end.
             self._set_paused(False)
             channel.send(self._requests, request)
 
@@ -70,26 +76,26 @@ class Process:
                 os.killpg(os.getpgid(self.pid), signal.SIGSTOP if paused else signal.SIGCONT)
                 return
             worker = psutil.Process(self.pid)
-            for each in (worker, *worker.children(recursive=True)):
+            for process in (worker, *worker.children(recursive=True)):
                 with suppress(psutil.Error):
-                    (each.suspend if paused else each.resume)()
+                    (process.suspend if paused else process.resume)()
 
     def last_output(self) -> str:
-        time.sleep(0.1)  # Let the last words through the pipe.
+        time.sleep(0.1)  # Let the last output come through the pipe.
         lines = self._tail.decode(errors="replace").replace("\r", "\n").split("\n")
         if len(self._tail) == _TAIL_BYTES:  # It may start in the middle of a secret.
             lines[0] = re.sub(r"^\S{0,200}", "…", lines[0])
         return _TERMINAL_CODES.sub("", "\n".join(filter(str.strip, lines[-60:])))
 
     def current_stack(self) -> str:
-        """Where it is stuck, as faulthandler tells it."""
+        """Return the stack of a stuck process, from faulthandler, without our frames."""
         if sys.platform != "win32":
             with suppress(OSError):
                 os.kill(self.pid, signal.SIGUSR1)
                 time.sleep(0.3)
         lines = self.last_output().split("\n")
         ours = str(_WORKER), f"{os.sep}_pytest{os.sep}", f"{os.sep}pluggy{os.sep}"
-        return "\n".join(line for line in lines if not any(each in line for each in ours))
+        return "\n".join(line for line in lines if not any(path in line for path in ours))
 
     def _drain(self, output: io.BufferedReader, echo: Callable[[str], None] | None) -> None:
         with output:

@@ -60,19 +60,22 @@ class StoppedError(Exception):
 
 
 class Ranks:
-    """Sending returns at once, so that several launchers or workers can act side by side."""
+    """The processes of one launcher or worker, one for each rank.
+
+    `send` returns at once, so that several launchers or workers can act concurrently.
+    """
 
     def __init__(self, launch: Launch, supervisor: Supervisor) -> None:
         self.launch = launch
         self.processes: list[Process] = []
-        self.imports: list[Imports] = []  # From its replies, also from a failure's.
-        self.has_ended = False  # Whether any of its processes has, or is about to.
+        self.imports: list[Imports] = []  # Collected from all replies, failures included.
+        self.has_ended = False  # Whether any of the processes has ended, or is about to.
         self._was_killed = False
         self._may_have_children = True
         self._unanswered = 0  # Requests, over all ranks.
         self._supervisor = supervisor
         self._inbox: queue.SimpleQueue[tuple[int, Reply | None]] = queue.SimpleQueue()
-        self._enders: list[Callable[[], int]] = []  # Each ends a process, and gives its status.
+        self._enders: list[Callable[[], int]] = []  # Each ends a process and returns its status.
 
     @property
     def pids(self) -> list[int]:
@@ -143,7 +146,7 @@ class Ranks:
         poll: Callable[[], None] | None = None,
         ranks: range | None = None,
     ) -> list[R]:
-        """A reply from every rank. The first to fail raises, so that none is waited for in vain."""
+        """Wait for each rank's reply. Raise StoppedError as soon as one fails or times out."""
         limit = limit or max(self.launch.timeout, _LEAST_START_TIME)
         deadline = time.monotonic() + limit
         replies: dict[int, R] = {}
@@ -173,7 +176,7 @@ class Ranks:
         return [replies[rank] for rank in sorted(replies)]
 
     def finish(self) -> None:
-        """Lets it clean up, unless it is busy or stuck. Results stand even if that fails."""
+        """Let idle processes clean up, and then kill them all. A failed clean-up is ignored."""
         if self.is_idle:
             self.send(End())
             with suppress(StoppedError):
@@ -185,14 +188,14 @@ class Ranks:
             process.pause()
 
     def kill(self) -> None:
-        """With all that they started. A large process takes a while to go, so `close` waits."""
+        """Kill the processes and their children. That takes a while, for which `close` waits."""
         for pid in self.pids if not self._was_killed else ():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)
                 children = process.children(recursive=True) if self._may_have_children else []
-                for each in (*children, process):
+                for target in (*children, process):
                     with suppress(psutil.Error):
-                        each.kill()
+                        target.kill()
         self.has_ended = self._was_killed = True
 
     def close(self) -> None:
@@ -220,7 +223,7 @@ class Ranks:
     def _checked(self, rank: int, reply: Reply | None, kind: type[R]) -> R:
         process = self.processes[rank]
         if reply is None:
-            last_output = process.last_output()  # Which also gives it time to exit by itself.
+            last_output = process.last_output()  # This also gives it time to exit by itself.
             self.kill()
             statuses = [end() for end in self._enders]
             self._enders.clear()
@@ -234,7 +237,7 @@ class Ranks:
         if isinstance(reply, Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = process.last_output() if reply.show_output else reply.traceback
-            causes = {each.name: getattr(reply, each.name) for each in fields(StoppedError)[2:]}
+            causes = {field.name: getattr(reply, field.name) for field in fields(StoppedError)[2:]}
             raise StoppedError(shortened(reason), _shortened_lines(detail), **causes)
         assert isinstance(reply, kind)
         return reply

@@ -17,7 +17,10 @@ MARK = "BENCHPARITY_MEASUREMENT"
 
 
 def leave_mark(pid: int, mark: str) -> None:
-    """A child may get another environment, but it inherits this limit, which Linux ignores."""
+    """Mark a process and its future children as ours, in a resource limit that Linux ignores.
+
+    A child inherits the limit even if it is given another environment.
+    """
     if sys.platform == "linux":
         with suppress(OSError, ValueError, psutil.Error):
             process = psutil.Process(pid)
@@ -25,10 +28,10 @@ def leave_mark(pid: int, mark: str) -> None:
 
 
 def end_processes(sessions: Collection[int], mark: str | None = None) -> None:
-    """Kill these launchers and all they started. The mark finds those that left the session."""
+    """Kill every process in `sessions`, and those that left their session but carry `mark`."""
     killed: set[psutil.Process] = set()
     for _ in range(20):  # They may fork while we look.
-        doomed = [each for pid in psutil.pids() if (each := _if_ours(pid, sessions, mark))]
+        doomed = [ours for pid in psutil.pids() if (ours := _if_ours(pid, sessions, mark))]
         if not doomed:
             return
         for process in set(doomed) - killed:

@@ -16,7 +16,7 @@ from ...model.errors import OutOfTimeError
 from ...worker.channel import KEYBOARD, SCRATCH
 from . import reaper
 
-# Out of reach of Ctrl-C, and of a kill of our process group.
+# These options put a process out of reach of Ctrl-C, and of a kill of our process group.
 _APART: dict[str, Any] = {
     "start_new_session": True,
     "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
@@ -24,15 +24,15 @@ _APART: dict[str, Any] = {
 
 
 class Console(NamedTuple):
-    """For trying variants out, where their author wants to see into them."""
+    """Connects workers to the terminal, for an author who is trying variants out."""
 
     echo: Callable[[str, str], None]  # Gets a variant's name, and what it has just printed.
-    debug: bool  # Whether they read our standard input, and an exception opens pdb.
+    debug: bool  # Whether workers read our standard input, and an exception opens pdb.
 
 
 class Supervisor:
     def __init__(self, console: Console | None = None, deadline: float = math.inf) -> None:
-        """No reply is waited for after the `deadline`, which is on the monotonic clock."""
+        """Set the `deadline`, on the monotonic clock, after which no reply is waited for."""
         self.console, self.deadline = console, deadline
 
     def __enter__(self) -> "Supervisor":
@@ -50,7 +50,7 @@ class Supervisor:
 
     def __exit__(self, *_: object) -> None:
         try:
-            reaper.end_processes([process.pid for process in self._running])  # Side by side.
+            reaper.end_processes([process.pid for process in self._running])  # All at once.
             for process in list(self._running):
                 self.end(process)
         finally:
@@ -71,8 +71,8 @@ class Supervisor:
             environment |= {KEYBOARD: str(keyboard[0])}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         process = self._spawn(command, environment, cwd=folder, pass_fds=keyboard, **pipes)
-        for each in keyboard:
-            os.close(each)
+        for descriptor in keyboard:
+            os.close(descriptor)
         return process
 
     def run(
@@ -106,7 +106,7 @@ class Supervisor:
         return process
 
     def end(self, process: subprocess.Popen[bytes]) -> int:
-        """Returns its exit status."""
+        """Kill `process` with all that it started, and return its exit status."""
         if process in self._running:
             reaper.end_processes([process.pid])
             process.wait()

@@ -32,7 +32,7 @@ _WORKING_FOLDER = -100
 
 
 def is_supported() -> bool:
-    """Before Linux 5.5, a call that was held up could not go on."""
+    """Return whether tracing works here. Before Linux 5.5, a held-up call could not go on."""
     version = tuple(int(part) for part in platform.release().split(".")[:2] if part.isdigit())
     return platform.machine() in _MACHINES and version >= (5, 5)
 
@@ -53,12 +53,12 @@ def main(logs: str, *command: str) -> None:
 
 
 def _install_filter(machine: int, seccomp: int, calls: list[int]) -> int:
-    """Returns the descriptor on which the calls arrive."""
+    """Install a seccomp filter for `calls`, and return the descriptor on which they arrive."""
     count = len(calls)
     program = [(_LOAD, 0, 0, 4), (_JUMP_IF_EQUAL, 0, count + 1, machine), (_LOAD, 0, 0, 0)]
     program += [(_JUMP_IF_EQUAL, count - index, 0, call) for index, call in enumerate(calls)]
     program += [(_RETURN, 0, 0, _ALLOW), (_RETURN, 0, 0, _NOTIFY)]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *each) for each in program))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in program))
     libc = ctypes.CDLL(None, use_errno=True)
     libc.prctl(_NO_NEW_PRIVILEGES, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     described = struct.pack("HP", len(program), ctypes.addressof(code))
@@ -82,8 +82,8 @@ def _serve(listener: int, calls: dict[int, str], log: IO[bytes]) -> None:
 
 
 def _entry(thread: int, call: str, arguments: list[int]) -> tuple[str, int, bool]:
-    """The path, the flags of `open`, and whether the caller is Python."""
-    if call.startswith("rename"):  # That writes its second path.
+    """Return a system call's path, its flags for `open`, and whether the caller is Python."""
+    if call.startswith("rename"):  # A rename counts as a write to its second path.
         arguments = [*(arguments[2:4] if "at" in call else arguments[1:2]), os.O_WRONLY]
     folder = ctypes.c_int(arguments.pop(0)).value if "at" in call else _WORKING_FOLDER
     address, flags = arguments[0], 0 if call == "execve" else arguments[1]

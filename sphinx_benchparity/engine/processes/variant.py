@@ -35,7 +35,10 @@ class Worker:
 
 @dataclass
 class VariantProcesses:
-    """A worker is paused between requests, so that its threads never run beside another's trial."""
+    """Starts, instructs and ends one variant's workers in one case.
+
+    A worker is paused between requests, so that its threads never run beside another's trial.
+    """
 
     name: str
     launch: Launch
@@ -47,13 +50,13 @@ class VariantProcesses:
     has_checked_preloads: bool = False
     loaded: Loaded | None = None
     worker: Worker | None = None
-    exact_memory: bool = False  # Otherwise the worker's memory must be sampled.
-    history: list[RunTrial] = field(default_factory=list)  # Of the last worker, in this case.
-    _noted: set[Imports] = field(default_factory=set)  # A launcher serves many workers of a case.
+    exact_memory: bool = False  # Whether the worker can read its own peak, or must be sampled.
+    history: list[RunTrial] = field(default_factory=list)  # The last worker's trials in this case.
+    _noted: set[Imports] = field(default_factory=set)  # Many workers have the same launcher.
     _is_found_late: bool = False
 
     def follow(self, earlier: "VariantProcesses") -> None:
-        """Start from what the variant's last case has found out."""
+        """Start from the preloads and the way of loading that the variant's last case found."""
         self.preloads = earlier.preloads
         if earlier._is_found_late:
             self._load_alone()
@@ -69,14 +72,14 @@ class VariantProcesses:
 
     @property
     def preloaded(self) -> Preloads:
-        """Return what a new worker really got, which this case has yet to confirm."""
+        """Return the modules preloaded for a new worker, which this case has yet to confirm."""
         return self.worker.preloaded if self.worker and not self.is_kept else ()
 
     def need(self, block: int, may_fork: bool) -> Need:
         return Need(self.name, self.launch, block, may_fork, self.preloads)
 
     def note_loaded(self, need: Need) -> None:
-        """Afterwards it may need another launcher, if its function is not in the module yet."""
+        """Note what the launcher has loaded. This may change `launch`, and so need another."""
         launcher = self.launchers.launcher(need._replace(preloads=()))
         self.loaded = launcher.loaded
         assert self.loaded
@@ -101,7 +104,7 @@ class VariantProcesses:
         self.note(worker.imports)
 
     def set_up(self, setup: SetUp) -> None:
-        """Return at once. `wait_for_set_up` must follow."""
+        """Start the worker's set-up, and return at once. `wait_for_set_up` must follow."""
         assert self.worker
         self.worker.may_be_kept = setup.may_be_kept
         self.worker.ranks.send(replace(setup, store=str(self.scratch / uuid.uuid4().hex)))
@@ -130,17 +133,17 @@ class VariantProcesses:
             raise StoppedError(reason)
         return reports
 
-    def check_preloads(self, made: list[LateImport]) -> bool:
+    def check_preloads(self, late_imports: list[LateImport]) -> bool:
         """Return whether the first trial asked for all that was preloaded. If not, preload less."""
-        names = {each.module for each in made}
+        names = {late.module for late in late_imports}
         self.preloads = tuple(itertools.takewhile(names.issuperset, self.preloaded))
         if self.preloads != self.preloaded:
             return False
         self.has_checked_preloads = True
         known, group = set(itertools.chain(*self.preloads)), []
-        for each in (each for each in made if each.module not in known):
-            group.append(each.module)
-            if each.seconds >= SLOW_IMPORT:  # Later cases may need only the groups up to here.
+        for late in (late for late in late_imports if late.module not in known):
+            group.append(late.module)
+            if late.seconds >= SLOW_IMPORT:  # Later cases may need only the groups up to here.
                 self.preloads, group = (*self.preloads, tuple(group)), []
         return True
 
@@ -150,15 +153,15 @@ class VariantProcesses:
             raise StoppedError(reason)
 
     def note(self, imports: list[Imports]) -> None:
-        new = [each for each in imports if each not in self._noted]
+        new = [loaded for loaded in imports if loaded not in self._noted]
         self._noted.update(new)
-        problems = [self.observer.note_imports(self.name, each) for each in new]
+        problems = [self.observer.note_imports(self.name, loaded) for loaded in new]
         if problem := next(filter(None, problems), None):
             raise StoppedError(problem)
 
     def finish(self) -> None:
-        """Let the worker clean up. It then takes a while to go, which `close` waits for."""
-        with suppress(StoppedError):  # Every trial has ended, and their results stand.
+        """Let the worker clean up and exit. That takes a while, for which `close` waits."""
+        with suppress(StoppedError):  # Every trial has ended, so its result is valid anyway.
             is_held = self.history and self.history[-1].kind in ("held", "batch")
             if self.worker and is_held and self.worker.ranks.is_idle:
                 self.run(RunTrial("release", 0, wants_output=False), TrialReport)
@@ -200,13 +203,13 @@ class VariantProcesses:
         self.note(imports)
 
     def _narrow_to_file(self) -> bool:
-        """Load only this benchmark's file if its suite cannot fork. Return whether that is new."""
-        load, own = self.launch.load, [self.job.file]
-        if not self.job.file or load.options["files"] == own:
+        """Load only this benchmark's file if its suite cannot fork. Return True on a change."""
+        load, files = self.launch.load, [self.job.file]
+        if not self.job.file or load.options["files"] == files:
             return False
         if not self.launchers.obstacle(self.launch):
             return False
-        load = replace(load, options=load.options | {"files": own})
+        load = replace(load, options=load.options | {"files": files})
         self.launch = replace(self.launch, load=load)
         return True
 
