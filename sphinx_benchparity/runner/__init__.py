@@ -1,1 +1,1 @@
-"""Measuring: launchers, the schedule, probes of the machine, and the lock."""
+"""The runner makes plans for the engine, follows what each case uses, and makes records."""

@@ -1,4 +1,4 @@
-"""Keep a case's finished blocks outside the repository, so that a refresh can go on from them."""
+"""Keep a case's finished blocks outside the repository, so that a refresh can resume."""
 
 import json
 import os
@@ -36,13 +36,13 @@ class KeptBlocks:
     def __init__(
         self, tracker: Tracker, values: CaseValues, setting: object, is_forced: bool
     ) -> None:
-        """`setting` is whatever else must be the same, like the hardware."""
+        """Choose the file. `setting` is whatever else must be unchanged, like the hardware."""
         self._tracker, self._rehearsed, self._is_forced = tracker, set(tracker.used), is_forced
         basis = tracker.benchmark.name, tracker.key(tracker.inputs(), values), setting
         self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
 
     def load(self) -> Tally | None:
-        """Return the saved tally, if it still holds.
+        """Return the saved tally, if it is still valid.
 
         A forced refresh follows a change that we cannot see, so it takes only forced blocks.
         """
@@ -66,13 +66,13 @@ class KeptBlocks:
         return saved.tally
 
     def save(self, tally: Tally, stacks: Mapping[str, Stack]) -> None:
-        """Replace the file at once. That only saves time, so an error there fails nothing."""
+        """Replace the saved tally atomically. Errors are ignored, as the file only saves time."""
         if self._tracker.has_seen_an_edit():  # This block may have run other code.
             return
         root, late = self._tracker.root, self._tracker.used - self._rehearsed
         late_files = {os.path.relpath(path, root): digests.of_machine_file(path) for path in late}
         secrets.remember([run.notes for run in tally.case.runs.values()])
-        versions = {name: msgspec.structs.replace(each, env={}) for name, each in stacks.items()}
+        versions = {name: msgspec.structs.replace(stack, env={}) for name, stack in stacks.items()}
         saved = msgspec.to_builtins(_Saved(tally, versions, late_files, self._is_forced))
         plain = json.loads(json.dumps(saved))  # With lists in place of tuples, for masking.
         with suppress(OSError):
@@ -82,7 +82,7 @@ class KeptBlocks:
             partial.replace(self._path)
 
     def delete(self) -> None:
-        """Delete these blocks, and any that no refresh has gone on from in a month."""
+        """Delete these blocks, and any others that no refresh has resumed in a month."""
         with suppress(OSError):
             self._path.unlink(missing_ok=True)
             for path in filter(_is_abandoned, self._path.parent.iterdir()):

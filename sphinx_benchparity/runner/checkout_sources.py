@@ -18,7 +18,7 @@ from .sources import Sources
 
 
 class Side(Sources):
-    """Its paths are those of the working tree."""
+    """Follows the files that a variant uses in a checkout, by their paths in the working tree."""
 
     def __init__(
         self,
@@ -36,7 +36,7 @@ class Side(Sources):
 
     def _begin_case(self) -> None:
         super()._begin_case()
-        self._side_modules: set[tuple[str, str]] = set()  # That are noted, with their files.
+        self._side_modules: set[tuple[str, str]] = set()  # Noted modules, with their files.
         self.code: set[Path] = set()
         self.data: set[Path] = set()
         self.listed: set[Path] = set()
@@ -45,7 +45,7 @@ class Side(Sources):
         self.loaded_outside: set[Path] = set()
         self.read_outside: set[Path] = set()
         self.written_outside: set[Path] = set()
-        self.stray = ""  # The project's code that it loaded from outside its checkout.
+        self.stray = ""  # Names any project code that was loaded from outside the checkout.
 
     def note(self, imports: Imports) -> str | None:
         modules = sorted(imports.modules.items() - self._side_modules)
@@ -55,14 +55,14 @@ class Side(Sources):
         self.code |= self._originals_of(imports.files)
         self._has_run_own_code |= bool(self.code - self.tree.lent.keys())
         self._note_opened(imports)
-        for module, file in (each for each in modules if each[1]):
+        for module, file in (pair for pair in modules if pair[1]):
             self.modules |= dict.fromkeys(self._originals_of([file]), module)
             self.loaded_outside.update(self._outside(file))
             self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
         for file in imports.files:
             self._note_code(Path(os.path.normpath(file)))
-        told = f"would not measure its revision: it loaded {self.stray}"
-        return told if self.stray else None
+        reason = f"would not measure its revision: it loaded {self.stray}"
+        return reason if self.stray else None
 
     def note_commands(self, command: list[str], prepare: list[str]) -> None:
         super().note_commands(command, prepare)
@@ -76,7 +76,10 @@ class Side(Sources):
             self._note_code(path)
 
     def note_opened_by_others(self, paths: set[Path]) -> None:
-        """By child processes or compiled code. The importer lists the folders that hold code."""
+        """Note what child processes or compiled code have opened.
+
+        Folders that hold code do not count as listed, since Python's importer lists those.
+        """
         self.code |= {path for path in paths - self.data if path.suffix == ".py"}
         of_code = {self._folder, *(folder for path in self.code for folder in path.parents)}
         for path in paths - self.code - of_code - set(self._folder.parents):
@@ -86,14 +89,14 @@ class Side(Sources):
                 self.listed.add(path)
 
     def packages_in_checkout(self) -> set[str]:
-        """Name the packages that it has loaded from its checkout, as a record names them."""
+        """Return the packages that were loaded from the checkout, as a record names them."""
         modules = {module.partition(".")[0] for module in self.modules.values()}
         providers = (package for module in modules for package in self.software.providers(module))
         return {*map(normalized, modules), *(package.name for package in providers)}
 
     def missed_revision(self) -> str | None:
-        told = "would not measure its revision: it loaded no file of that revision"
-        return told if self._must_run_own_code and not self._has_run_own_code else None
+        reason = "would not measure its revision: it loaded no file of that revision"
+        return reason if self._must_run_own_code and not self._has_run_own_code else None
 
     def _note_opened(self, imports: Imports) -> None:
         for access, files in imports.opened.items():
@@ -128,15 +131,20 @@ class Side(Sources):
             self.stray = self.stray or f"{self.tree.name_of(path)} from the working tree"
 
     def _installed_copy(self, top: str, file: str) -> str:
-        """Once the side is built, what its build lacks is a dependency like any other."""
+        """Describe `top` if it is an installed copy of the project's own code, or return "".
+
+        Once the checkout is built, what its build lacks is a dependency like any other.
+        """
         if top in self.software.other_copies:
             return f"the installed package {top}"
         may_be_built = self.tree.built is None and is_installed(file)
-        is_ours = may_be_built and any(each.from_checkout for each in self.software.providers(top))
+        is_ours = may_be_built and any(
+            package.from_checkout for package in self.software.providers(top)
+        )
         return f"the installed package {top}" if is_ours and self.tree.can_be_built else ""
 
     def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
-        """Give each file that was lent or shared the signature of its original."""
+        """Return `files`, where each one copied from the working tree has its original's stamp."""
         known = ChainMap(self.tree.lent, self.tree.signatures)
         return {f: known.get(self._original(f) or Path(), files[f]) for f in files}
 
@@ -151,7 +159,10 @@ class Side(Sources):
         return bool(self._original(file))
 
     def _find_in_project(self, file: str) -> Path | None:
-        """A record follows the working tree's files that were lent or shared."""
+        """Return the path that a record follows for `file`, or None.
+
+        Of a checkout's files, that is only for those that were copied from the working tree.
+        """
         if not (path := self.tree.original(Path(os.path.normpath(file)))):
             return super()._find_in_project(file)
         is_borrowed = path in self.tree.lent or self.tree.is_shared(path)

@@ -26,7 +26,7 @@ def collect(
     deadline: float = math.inf,
     **options: Any,
 ) -> Listing:
-    """`model` stands for the suite, and `options` are for its worker."""
+    """Return the listing of the suite that `model` declares. `options` are for its worker."""
     suite, here = model.suite, tree.twin(folder) if tree else folder
     assert suite
     if not (here / suite.path).exists():
@@ -46,13 +46,13 @@ def collect(
             (listed,) = ranks.collect(Listed, "collecting")
             ranks.finish()
         except StoppedError as stop:
-            told = f"the suite {suite.name!r} cannot be collected: it {stop.reason}"
-            raise UserError(f"{told}\n{stop.detail}".strip()) from None
+            message = f"the suite {suite.name!r} cannot be collected: it {stop.reason}"
+            raise UserError(f"{message}\n{stop.detail}".strip()) from None
     found = [
-        Collected(_name(each.file, here), each.name, each.cases, each.metric, each.remark)
-        for each in listed.benchmarks
+        Collected(_name(entry.file, here), entry.name, entry.cases, entry.metric, entry.remark)
+        for entry in listed.benchmarks
     ]
-    secrets.remember([each.cases for each in found])
+    secrets.remember([entry.cases for entry in found])
     files = suite_files.files_of(suite, here, listed.patterns)
     return Listing(suite_files.source_of(suite), list(listed.patterns), files, found)
 

@@ -30,7 +30,7 @@ from .revision_tree import RevisionTrees
 from .software import Software
 from .sources import Sources
 
-_SUITES_BLOCK = 0.06  # Seconds, for a benchmark with no rival. A suite may have thousands.
+_SUITES_BLOCK = 0.06  # Seconds, for a benchmark with one variant. A suite may have thousands.
 
 
 @dataclass
@@ -42,8 +42,8 @@ class Runner:
     spending: Spending = field(default_factory=Spending)
     console: Console | None = None
     deadline: float = math.inf
-    trees: Sequence[Tree] = ()  # A checkout for each variant, to run in and to take all files from.
-    finds_hidden_reads: bool = True  # Those of commands, child processes and compiled code.
+    trees: Sequence[Tree] = ()  # If given, the checkout that each variant runs in and reads from.
+    finds_hidden_reads: bool = True  # By commands, child processes and compiled code.
     supervisor: Supervisor | None = None  # One that the caller has entered, and will leave.
     _engine: Engine | None = None
     _suite: Suite | None = None
@@ -96,7 +96,7 @@ class Runner:
             self.close()
             self.tracker = Tracker(self.declaration, benchmark)
             self.sources: dict[str, Sources] = {}
-            self._without_tree: dict[str, StoppedError] = {}  # Why a revision cannot be had.
+            self._without_tree: dict[str, StoppedError] = {}  # By variant, why it has no checkout.
             self._revisions = RevisionTrees(self.declaration, self.listener.note, self.deadline)
             engine = Engine(
                 self.listener, self.spending, self.console, self.deadline, self.supervisor
@@ -139,10 +139,10 @@ class Follower(Observer):
         self.runner, self.benchmark, self.values = runner, runner.benchmark, values
         self.tracker = runner.tracker.for_case()
         self.sources = {
-            each.name: runner.sources[each.name].for_case(self.tracker)
-            for each in self.benchmark.variants
+            variant.name: runner.sources[variant.name].for_case(self.tracker)
+            for variant in self.benchmark.variants
         }
-        for variant in (each for each in self.benchmark.variants if each.command):
+        for variant in (variant for variant in self.benchmark.variants if variant.command):
             _, job = runner.launch(variant, values)
             self.sources[variant.name].note_commands(job.command, job.prepare)
         if runner.finds_hidden_reads:
@@ -152,7 +152,7 @@ class Follower(Observer):
         if imports.variables:
             declared = self.benchmark.variant(variant)
             given = self.runner.launch(declared, self.values)[0].environment
-            for name in imports.variables:  # Those that we have set are no input.
+            for name in imports.variables:  # The variables that we have set are not inputs.
                 if name not in declared.env and given.get(name) == os.environ.get(name):
                     self.tracker.read_variable(name)
         return self.sources[variant].note(imports)

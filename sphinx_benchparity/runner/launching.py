@@ -64,7 +64,7 @@ def launch_for(
 
 
 def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
-    """Have a variant also read the checkout's own data, and start the checkout's own programs."""
+    """Return the launch and the job, changed to use the checkout's own data and programs."""
 
     def in_checkout(argument: str) -> str:
         path = Path(os.path.normpath(launch.folder / argument))

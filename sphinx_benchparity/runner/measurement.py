@@ -37,10 +37,10 @@ class OldBuildError(Exception):
 class Earlier:
     """What the stored records of a benchmark tell a new measurement."""
 
-    packages: frozenset[str] = frozenset()  # Without one of these, it cannot be measured here.
+    packages: frozenset[str] = frozenset()  # If one is missing here, no failure is recorded.
     had_gpu: bool = False  # Then `device = "auto"` must not choose the CPU.
     newest: Callable[[CaseValues], object] = lambda _: None  # Identifies a case's last record.
-    inputs: Inputs | None = None  # Of the newest record.
+    inputs: Inputs | None = None  # Those of the newest record.
     is_forced: bool = False
 
 
@@ -70,11 +70,11 @@ class Measurement:
     ) -> Generator[Record, None, None]:
         """Measure the cases, and yield each one's record as soon as it is finished.
 
-        Give `earlier` if the records will be stored. Finished blocks are then kept on disk.
-        Raise UnavailableError or LostGpuError if this machine cannot measure the benchmark, and
-        WrongTestError or OldBuildError if the user must mend something first.
+        Give `earlier` if the records will be stored. Finished blocks are then kept on disk. Raise
+        UnavailableError or LostGpuError if this machine cannot measure the benchmark, and
+        WrongTestError or OldBuildError if the user must fix something first.
         """
-        if benchmark.suite and benchmark.has_one_variant:  # Nothing is judged by its figure.
+        if benchmark.suite and benchmark.has_one_variant:  # There is no ratio to be precise about.
             options = {"stopping": Stopping(precise=math.inf)} | options
         running = self.runner.run(
             benchmark, cases, lambda values: _Recorder(self, values, earlier), **options
@@ -156,7 +156,7 @@ class _Recorder(Follower):
         return True
 
     def _stacks(self) -> dict[str, Stack]:
-        return {name: self.stack(name, each.loaded) for name, each in self._processes.items()}
+        return {name: self.stack(name, variant.loaded) for name, variant in self._processes.items()}
 
     def earlier_tally(self) -> Tally | None:
         tally = self.blocks.load() if self.blocks else None
@@ -183,12 +183,15 @@ class _Recorder(Follower):
             self.runner.listener.failure(f"{who} {self.why(variant, stop)}", stop.detail)
 
     def why(self, name: str, stop: StoppedError) -> str:
-        side, told = self.sources[name], stop.reason
+        """Return the reason for which a variant stopped, with any remedy that we know."""
+        side, reason = self.sources[name], stop.reason
         if stop.out_of_memory:
-            told += '. If that is expected, give the variant expect = ["oom"].'
-        elif "busy or unavailable" in told:
-            told += ". The GPU may take only one process: try resident = false."
+            reason += '. If that is expected, give the variant expect = ["oom"].'
+        elif "busy or unavailable" in reason:
+            reason += ". The GPU may take only one process: try resident = false."
         if isinstance(side, Side):
             lacked = Untracked(side.tree.root).looked_for(side.tree, side.not_found, side.listed)
-            told += f". {sentence(how_to_share(self.runner.declaration, lacked))}" if lacked else ""
-        return told
+            reason += (
+                f". {sentence(how_to_share(self.runner.declaration, lacked))}" if lacked else ""
+            )
+        return reason

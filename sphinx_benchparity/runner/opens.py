@@ -19,7 +19,7 @@ _NOT_THE_PROJECTS = {".git", ".hg", "__pycache__"}
 
 
 def places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
-    """Its folders, and its links to files. None if there are too many."""
+    """Return the folders and the symlinks under `root`, or None if there are too many."""
     places, waiting, entries = [], deque([root]), 0
     while waiting:
         folder, inside, is_environment = waiting.popleft(), [], False
@@ -32,21 +32,21 @@ def places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
                     inside.append(Path(entry.path))
         if not is_environment:
             places.append(folder)
-            waiting += (each for each in inside if each not in skipped)
+            waiting += (path for path in inside if path not in skipped)
         if len(places) > _MOST_FOLDERS:
             return None
     return places
 
 
 def as_source(path: Path) -> Path:
-    """Bytecode stands for its source."""
+    """Return the source file of a path in `__pycache__`, and any other path as it is."""
     if path.parent.name == "__pycache__":
         return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
     return path
 
 
 class OpenWatch:
-    """It cannot tell who opened a file, and slightly slows each open."""
+    """Watches for opens through inotify, which slows them slightly and cannot say who opened."""
 
     def __init__(self, places: list[Path] | None) -> None:
         self._places: dict[int, Path] = {}
@@ -55,20 +55,20 @@ class OpenWatch:
             libc = ctypes.CDLL(None, use_errno=True)
             self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
             self._is_whole = self._descriptor >= 0
-            for place in (*places, *(each / "__pycache__" for each in places)):
+            for place in (*places, *(folder / "__pycache__" for folder in places)):
                 watch = libc.inotify_add_watch(self._descriptor, os.fsencode(place), _OPENED)
                 self._places.setdefault(watch, place)
                 self._is_whole &= watch >= 0 or not os.access(place, os.R_OK)
 
     def end(self) -> set[Path] | None:
-        """What was opened. None if some of it may have been missed."""
+        """Stop watching. Return the paths that were opened, or None if some may be missing."""
         if self._descriptor < 0:
             return None
         events, opened, start = b"", set(), 0
         with suppress(BlockingIOError):
             while True:
                 events += os.read(self._descriptor, 2**20)
-        threading.Thread(target=os.close, args=[self._descriptor]).start()  # It sleeps for long.
+        threading.Thread(target=os.close, args=[self._descriptor]).start()  # Closing is slow.
         self._descriptor = -1
         while start < len(events):
             watch, kind, length = _EVENT.unpack_from(events, start)

@@ -1,4 +1,4 @@
-"""Records are committed, so they must not give away this machine's paths, host or user."""
+"""Hide this machine's paths, host name and user name in records, since those are committed."""
 
 import getpass
 import os
@@ -14,7 +14,10 @@ _EVERYDAY_NAMES = {"root", "user", "runner", "localhost", "test", "admin", "buil
 
 
 def mask_for(folder: Path) -> Mask:
-    """It also masks what only this machine knows. Paths under `folder` become relative."""
+    """Return a function that hides secrets, paths, and this machine's host and user in a text.
+
+    Paths under `folder` become relative.
+    """
     roots = USUAL_ROOTS | {*os.listdir(os.sep)}  # noqa: PTH208
     homes = {str(folder): ".", str(Path("~").expanduser()): "~"}
     names = {socket.gethostname(): "<host>", socket.gethostname().partition(".")[0]: "<host>"}
@@ -23,7 +26,7 @@ def mask_for(folder: Path) -> Mask:
 
     def mask(text: str) -> str:
         text = without_secrets(text).replace(f"{folder}{os.sep}", "")
-        for home in (each for each in homes if each != os.sep):
+        for home in (home for home in homes if home != os.sep):
             text = re.sub(rf"(?<![\w.]){re.escape(home)}(?![\w-])", homes[home], text)
         text = masked(text, roots)
         for name, stand_in in names.items():
@@ -35,6 +38,6 @@ def mask_for(folder: Path) -> Mask:
 
 
 def _replaced(text: str, name: str, stand_in: str) -> str:
-    """As a word, or inside the last name of a path, like /tmp/pytest-of-alice."""
+    """Replace `name` where it is a word, or part of a path's end, like /tmp/pytest-of-alice."""
     text = re.sub(rf"(…/[\w.-]*[._-]|…/){name}(?![^\W_])", rf"\1{stand_in}", text)
     return re.sub(rf"(?<![\w<-]){name}(?![\w-])", stand_in, text)

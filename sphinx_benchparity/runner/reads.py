@@ -2,7 +2,8 @@
 
 A rehearsing worker reports only what its own Python opens. So the kernel tells us of every open in
 the project meanwhile. If one is left unexplained, the rehearsal runs again under a trace, which
-tells a variant's reads from those of an editor or a backup. A checkout has no such visitors.
+tells a variant's reads from those of an editor or a backup. No other program opens the files of a
+checkout, so that needs no trace.
 """
 
 import os
@@ -30,7 +31,7 @@ _WHO = "commands, child processes or compiled code"
 
 @dataclass
 class HiddenReads:
-    """For all the cases of one benchmark or suite, which are rehearsed one after another."""
+    """Finds the reads that workers cannot report, for each case of a benchmark or suite in turn."""
 
     _root: Path
     _trees: Sequence[Tree]  # If there are any, they are watched in place of the project.
@@ -39,7 +40,7 @@ class HiddenReads:
 
     def __post_init__(self) -> None:
         self._traced: dict[Path, set[Access]] = defaultdict(set)
-        self._in_every_case: set[Path] = set()  # No later case would show these again.
+        self._in_every_case: set[Path] = set()  # Inputs that later cases would not open again.
         self._opened: set[Path] = set()
         self._traced_variants: set[str] = set()
         self._watches: list[OpenWatch] = []
@@ -60,7 +61,7 @@ class HiddenReads:
         opened, self._tracker, self._sources = self.close(), tracker, sources
         for tree, paths in zip(self._trees, opened, strict=False):
             self._in_every_case |= {
-                p for each in paths or () if (p := tree.original(as_source(each)))
+                p for path in paths or () if (p := tree.original(as_source(path)))
             }
         for side in sources.values() if self._trees else ():
             assert isinstance(side, Side)
@@ -70,7 +71,8 @@ class HiddenReads:
 
     def _explain(self, rehearsal: Rehearsal, opened: set[Path] | None) -> None:
         tracker, schedule = self._tracker, rehearsal.schedule
-        earlier = self._opened if rehearsal.had_kept_workers else set()  # A library may keep those.
+        # A kept worker may have cached what earlier cases read.
+        earlier = self._opened if rehearsal.had_kept_workers else set()
         self._opened = earlier | set(filter(None, map(self._as_input, map(str, opened or ()))))
         self._note(self._in_every_case | self._opened)
         for name in schedule.active:
@@ -82,8 +84,8 @@ class HiddenReads:
                 except StoppedError as stop:
                     self._go_without_tracing((stop.detail.strip() or stop.reason).split("\n")[-1])
                     return
-                self._in_every_case |= self._take_in(on_import)
-                self._take_in(in_all)
+                self._in_every_case |= self._note_calls(on_import)
+                self._note_calls(in_all)
         if changed := some(sorted(map(shown, tracker.changed_inputs))):
             self._tell_once(
                 f"A variant changes {changed}, so no edit there can make the result stale. "
@@ -105,7 +107,7 @@ class HiddenReads:
     def _unexplained(self) -> set[Path]:
         return self._tracker.unknown_among(self._opened)
 
-    def _take_in(self, calls: Iterable[SystemCall]) -> set[Path]:
+    def _note_calls(self, calls: Iterable[SystemCall]) -> set[Path]:
         found = set()
         for call in calls:
             if path := self._as_input(call.file):
@@ -122,7 +124,10 @@ class HiddenReads:
                 self._tracker.traced(path, access)
 
     def _go_without_tracing(self, why: str) -> None:
-        """A result that goes stale for no reason is better than one that stays fresh."""
+        """Count every unexplained file as an input, since a trace is not possible.
+
+        A result that goes stale for no reason is better than one that wrongly stays fresh.
+        """
         files = {path for path in self._unexplained() if path.is_file()}
         for path in files:
             self._traced[path].add("updated")

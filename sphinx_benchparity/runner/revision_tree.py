@@ -26,18 +26,18 @@ class RevisionTrees:
         self.close = self._held.close
 
     def tree_for(self, variant: Variant) -> Tree:
-        """Return the variant's checkout, or raise StoppedError if it cannot be had."""
+        """Return the variant's checkout, or raise StoppedError if it cannot be made."""
         revision = variant.revision
         try:
             return self._make(variant)
         except UserError as error:
             raise StoppedError(str(error)) from None
         except GitError as error:
-            told = f"names the revision {revision!r}, which git cannot read: {error}"
-            raise StoppedError(told) from None
+            reason = f"names the revision {revision!r}, which git cannot read: {error}"
+            raise StoppedError(reason) from None
         except BuildError as error:
-            told = f"cannot be built at {revision}, in {error.reason}"
-            raise StoppedError(told, error.log) from None
+            reason = f"cannot be built at {revision}, in {error.reason}"
+            raise StoppedError(reason, error.log) from None
 
     def _make(self, variant: Variant) -> Tree:
         folder, root, tell = self._declaration.folder, self._claim.root, self._tell_once

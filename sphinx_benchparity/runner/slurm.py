@@ -1,4 +1,4 @@
-"""Refreshes sent to a Slurm cluster that shares this file system."""
+"""Send refreshes to a Slurm cluster that shares this file system."""
 
 import math
 import os
@@ -40,7 +40,10 @@ class Ended(NamedTuple):
 def run(
     declaration: Declaration, tasks: Sequence[Task], options: Sequence[str], listener: Listener
 ) -> Iterator[Ended]:
-    """One exclusive job per task, side by side. Leaving early cancels those that remain."""
+    """Submit an exclusive job for each task, and yield each as it ends.
+
+    The jobs run concurrently. Closing the generator early cancels those that remain.
+    """
     logs = _log_folder(declaration)
     jobs: dict[Task, Any] = {}
     complaints: set[str] = set()
@@ -127,7 +130,7 @@ def _parameters(partition: Partition) -> dict[str, Any]:
 
 @contextmanager
 def _without_overrides(partition: Partition) -> Iterator[None]:
-    """sbatch prefers an exported variable like SBATCH_PARTITION to the script's own option."""
+    """Hide variables like SBATCH_PARTITION, which sbatch prefers to the script's own options."""
     declared = (key.upper().replace("-", "_") for key in partition.options)
     names = [f"SBATCH_{option}" for option in (*_OUR_OPTIONS, *declared)]
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
@@ -138,7 +141,7 @@ def _without_overrides(partition: Partition) -> Iterator[None]:
 
 
 def _queue() -> dict[str, str]:
-    """The state of each unfinished job. submitit asks sacct, which not every cluster has."""
+    """Return each unfinished job's state. submitit would ask sacct, which some clusters lack."""
     command = ["squeue", "--me", "--all", "--noheader", "--format=%i %T"]
     # A user's own filters would hide live jobs.
     unfiltered = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}

@@ -18,7 +18,7 @@ from ..model.record import FROM_SOURCE, Stack
 from ..worker.paths import is_installed
 from ..worker.protocol import Imports, Loaded
 
-_DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.
+_DEVICE_LIBRARIES = {  # Each library, with the modules whose import shows that it is in use.
     "torch": {"torch", "lightning", "pytorch_lightning", "lightning_fabric"},
     "jax": {"jax", "flax"},
     "cupy": {"cupy", "cupyx"},
@@ -27,14 +27,14 @@ _DEVICE_LIBRARIES = {  # Each with the modules that mean that it is in use.
 
 class Software:
     def __init__(self, root: Path, known_path: list[str]) -> None:
-        """`known_path` is the import path as a refresh can know it, without running the variant."""
-        self.own_files: set[Path] = set()  # Those beside the declaration.
+        """Start empty. `known_path` is the import path, as known without running the variant."""
+        self.own_files: set[Path] = set()  # The loaded files in the declaration's folder.
         self.other_copies: set[str] = set()
         self.known_path = known_path
         self._root = root
-        self._project = project_name(root)  # Now, since a later read would look like a variant's.
+        self._project = project_name(root)  # A later read would look like a variant's.
         self._packages: Packages | None = None
-        self._installed: set[str] = set()  # These are all names of top-level modules.
+        self._installed: set[str] = set()  # This set and the next two hold top-level modules.
         self._uninstalled: set[str] = set()
         self._not_found: set[str] = set()
         self._versions: dict[str, str] = {}
@@ -55,7 +55,7 @@ class Software:
         return self._packages.providing(module) if self._packages else []
 
     def device_libraries(self, entry: str) -> list[str]:
-        """Those that it has loaded, and then those that its files import somewhere."""
+        """Return the device libraries that the variant loaded, and then those its files name."""
         found = (
             library
             for modules in (self._installed | self._uninstalled, self._named_imports(entry))
@@ -68,7 +68,7 @@ class Software:
         used = {top: self.providers(top) for top in self._installed}
         named = self._named_imports(loaded.file if loaded else "")
         direct = {package.name for top in named & used.keys() for package in used[top]}
-        # An installed distribution says nothing of a copy that ran in its place.
+        # An installed distribution's version says nothing of a copy that ran in its place.
         versions: dict[str, str] = {}
         for top in sorted(self._uninstalled):
             names = [package.name for package in self.providers(top)]
@@ -81,7 +81,9 @@ class Software:
                 packages[normalized(name)] = version
             else:
                 used[name] = self.providers(name)
-        packages |= {package.name: package.version for each in used.values() for package in each}
+        packages |= {
+            package.name: package.version for providers in used.values() for package in providers
+        }
         behind = {top: used[top][0].name for top in sorted(used) if used[top]}
         absent = (name for name in sorted(self._not_found) if not self._is_importable(name))
         return Stack(

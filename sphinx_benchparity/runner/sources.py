@@ -21,27 +21,27 @@ from .software import Software
 
 class Sources:
     def __init__(self, tracker: Tracker, folder: Path, software: Software) -> None:
-        self.tree: Tree | None = None  # The checkout that it runs in, if not the working tree.
+        self.tree: Tree | None = None  # The variant's checkout, unless it uses the working tree.
         self.software = software
         self._tracker = tracker
         self._folder = folder
-        self._plain_modules: set[str] = set()  # Parts of libraries, which one case notes for all.
+        self._plain_modules: set[str] = set()  # Submodules of libraries, noted once for all cases.
         self.in_project = cache(self._find_in_project)
 
     def for_case(self, tracker: Tracker) -> "Sources":
-        """Return the sources of one case, which tell that case's tracker."""
-        own = copy.copy(self)
-        own._tracker = tracker
-        own._begin_case()
-        return own
+        """Return a copy for one case, which reports to that case's tracker."""
+        sources = copy.copy(self)
+        sources._tracker = tracker
+        sources._begin_case()
+        return sources
 
     def _begin_case(self) -> None:
-        self._originals: dict[str, Path | None] = {}  # Of files installed from the checkout.
+        self._originals: dict[str, Path | None] = {}  # The source of each installed project file.
         self._generated: dict[str, dict[Path, str]] = defaultdict(dict)  # By top-level module.
-        self._modules: dict[str, str] = {}  # That this case has noted, with their files.
+        self._modules: dict[str, str] = {}  # The modules noted in this case, with their files.
 
     def note(self, imports: Imports) -> str | None:
-        """Take in what a worker loaded. Returns a reason if that is code that must not count."""
+        """Note what a worker loaded. Return a reason to stop if that is the wrong code."""
         # Each block's interpreter reports the same thousands of modules.
         names = imports.modules.keys() - self._plain_modules - self._modules.keys()
         new = {name: imports.modules[name] for name in sorted(names)}
@@ -81,11 +81,11 @@ class Sources:
         local = installed and any(package.from_checkout for package in self.software.providers(top))
         if local and file.endswith(".py"):
             return None if file in self._originals else self._note_installed(module, file)
-        # Our loops are measured code, and the rest of us is not. multiprocessing gives our start-up
+        # Of this package, only the loops are measured code. multiprocessing gives our start-up
         # script the name __mp_main__.
         if top in (OUR_PACKAGE.name, "__mp_main__"):
             counts = ".loops" in module and (installed or not self.in_project(file))
-        else:  # Code that no version number stands for.
+        else:  # Code counts if no package's version number covers it.
             counts = local or not (installed or self.in_project(file) or self._is_in_checkout(file))
         if installed and not local and not counts and module != top:
             self._plain_modules.add(module)
@@ -100,7 +100,10 @@ class Sources:
         return self._tracker.installed(Path(file), original) if original else None
 
     def _note_generated(self, imports: Imports) -> Iterator[str | None]:
-        """Each package is judged once in a case, and again when it has loaded more."""
+        """Have the tracker check each generated package that has loaded new modules.
+
+        Yield its reason to stop the variant, or None, for each package.
+        """
         grown = set()
         for module, file in imports.modules.items():
             path = self._originals.get(file)  # A generated package may be installed in turn.
@@ -118,8 +121,10 @@ class Sources:
         for entry in imports.path if tops or missing else ():
             folder = self.in_project(os.path.abspath(entry)) if entry else None  # noqa: PTH100
             if folder and not is_installed(f"{folder}{os.sep}"):
-                # It shadows what was found later on the path, and supplies what was not found.
-                earlier = [f"{each}{os.sep}" for each in imports.path[: imports.path.index(entry)]]
+                # A new module in this folder would hide one found later, or supply a missing one.
+                earlier = [
+                    f"{other}{os.sep}" for other in imports.path[: imports.path.index(entry)]
+                ]
                 later = (top for top in tops if _is_found_later(imports.modules[top], top, earlier))
                 self._tracker.looked_for(folder, missing | set(later))
         for name, folders in imports.missing.items():
@@ -128,11 +133,14 @@ class Sources:
                     self._tracker.looked_for(folder, [name.rpartition(".")[2]])
 
     def missed_revision(self) -> str | None:
-        """Why it does not measure its revision. Asked after a trial, which may import it."""
+        """Return why the variant is not measuring its revision, or None.
+
+        This is asked after a trial, since only the trial may import that revision's code.
+        """
         return None
 
     def note_commands(self, command: list[str], prepare: list[str]) -> None:
-        """The files that they are given count, even on a system where reads cannot be traced."""
+        """Count the files that the commands name as inputs, even where tracing is impossible."""
         command = [*command, *prepare]
         names = [part for argument in command for part in {argument, argument.partition("=")[2]}]
         for option, module in itertools.pairwise(command):
@@ -151,7 +159,7 @@ class Sources:
     def _is_other_copy(self, module: str, file: str) -> bool:
         if not has_own_copy(self._tracker.root, module, Path(file)) or self._is_in_checkout(file):
             return False
-        if is_installed(file):  # One that was installed from the checkout is compared with it.
+        if is_installed(file):  # A copy installed from the project is checked against its source.
             return not any(package.from_checkout for package in self.software.providers(module))
         return not self.in_project(file)
 
