@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class Project:
-    """Each layer is imported when it is needed, so that asking for a status stays quick."""
+    """A declaration with its records, which gives each benchmark's status and reports.
+
+    Each layer is imported when it is needed, so that asking for a status stays quick.
+    """
 
     def __init__(self, declaration: Declaration) -> None:
         self.declaration = declaration
@@ -54,7 +57,7 @@ class Project:
     def report(
         self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
     ) -> "Report":
-        """`parts` are those of the page that will show it."""
+        """Return the report for `query`, with the files needed to show these `parts` of a page."""
         from ..results.page_files import with_files
         from ..results.report import Report
 
@@ -63,7 +66,7 @@ class Project:
         return with_files(report, parts) if parts else report
 
     def report_on(self, result: Result, query: Query) -> "Report":
-        """About one result, published or not."""
+        """Return a report on one result, whether or not its machine is published."""
         report = self.report(query)
         status = replace(report.statuses[0], results=[result])
         return replace(report, statuses=[status], known_over_budget={})
@@ -74,7 +77,7 @@ class Project:
         check_budgets(self.status(benchmark))
 
     def read_suite(self, name: str) -> None:
-        """Take its benchmarks from the stored list."""
+        """Add a suite's benchmarks to the declaration, from its stored listing."""
         declaration, suite = self.declaration, self.declaration.suites[name].suite
         assert suite
         try:
@@ -96,7 +99,7 @@ class Project:
         return digests.of_data(self.declaration)
 
     def basis(self, benchmark: Benchmark, with_source: bool, with_history: bool) -> object:
-        """Plain data that changes whenever a report on the benchmark could."""
+        """Return plain data that changes whenever a report on the benchmark could change."""
         status, folder = self.status(benchmark), self.declaration.results
         paths = [path for result in status.results for path in result.paths]
         if with_history:
@@ -112,7 +115,7 @@ class Project:
         return basis
 
     def damaged(self, benchmark: Benchmark) -> list[str]:
-        """Reads every record, where `status` stops at the one that it needs."""
+        """Return the errors in the records that `status` did not use, since it stops early."""
         damaged: list[str] = []
         folder = self.declaration.results
         known = {path for result in self.status(benchmark).results for path in result.paths}
@@ -125,8 +128,10 @@ class Project:
         return damaged
 
     def result_on(self, benchmark: Benchmark, machine: str) -> Result:
-        """Whether or not that machine is published."""
-        published = (each for each in self.status(benchmark).results if each.machine == machine)
+        """Return the benchmark's result on `machine`, whether or not that is published."""
+        published = (
+            result for result in self.status(benchmark).results if result.machine == machine
+        )
         return next(published, None) or result_of(benchmark, machine, self.checkout, [])
 
     def look_again(self) -> None:

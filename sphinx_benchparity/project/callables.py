@@ -40,8 +40,8 @@ from . import sending
 Function = Callable[..., Any]
 
 _NAME, _PLACE = "functions", Place("measure()", "")
-_USUAL: Table = {"title": "Functions", "passes": ()}  # The question is which is faster.
-# The caller is waiting, and no page quotes the result.
+_USUAL: Table = {"title": "Functions", "passes": ()}  # No memory pass: only time is asked for.
+# Less precision is enough, since the caller is waiting, and no page quotes the result.
 _QUICKLY: Table = {"stopping": Stopping(precise=0.05), "block_seconds": 0.06}
 _REMEDY = DOUBTS["unsent-state"].remedy
 
@@ -60,15 +60,15 @@ def measured(
     sent |= {".": setup} if setup is not None else {}
     for function in sent.values():
         if not callable(function):
-            told = f"measure() got {with_article(type(function).__name__)} in place of a function"
-            raise UserError(f"{told}. Pass the function itself, like sorted, and not its result.")
+            text = f"measure() got {with_article(type(function).__name__)} in place of a function"
+            raise UserError(f"{text}. Pass the function itself, like sorted, and not its result.")
     keys, values = _with_plain_values(keys)
     try:
         benchmark = _benchmark(names, keys, has_setup=setup is not None)
     except UserError as error:
         raise UserError(str(error).replace("a table", "a dict")) from None
     here, host = Path.cwd().resolve(), hardware.hardware()
-    # Only we can read the supervisor's folder, and it goes even if this process is killed.
+    # Only we can read the supervisor's folder, which is deleted even if we are killed.
     with machine_lock(listener.note), Supervisor() as supervisor:
         file, packages, unsent = sending.write(supervisor, sent, values, who, benchmark.timeout)
         packages = benchmark.packages or packages
@@ -84,10 +84,10 @@ def measured(
             raise UserError(f"{error}{cause if unsent else ''}") from None
     machine = hardware.label(None, host)
     parts = {
-        case_key(each.cases[0].values): judged(
-            machine, Dataset(each.baseline, each.cases, each), []
+        case_key(record.cases[0].values): judged(
+            machine, Dataset(record.baseline, record.cases, record), []
         )
-        for each in records
+        for record in records
     }
     result = combined(benchmark, machine, parts, records[-1])
     return declaration, Status(benchmark, [result], [], all_required=False)
@@ -99,8 +99,7 @@ def _labelled(functions: Mapping[str, Function] | Iterable[Function]) -> dict[st
     else:
         listed = [functions] if callable(functions) else list(functions)
         names = [
-            getattr(getattr(each, "func", each), "__name__", type(each).__name__).strip("<>")
-            for each in listed
+            getattr(getattr(f, "func", f), "__name__", type(f).__name__).strip("<>") for f in listed
         ]
         homes = [
             f"{getattr(f, '__module__', None)}.{n}" for f, n in zip(listed, names, strict=True)
@@ -119,29 +118,32 @@ def _labelled(functions: Mapping[str, Function] | Iterable[Function]) -> dict[st
 
 
 def _benchmark(names: Mapping[str, str], keys: Table, has_setup: bool) -> Benchmark:
-    known = {k: each for k, each in keys_of(Benchmark).items() if k not in ("variants", "extends")}
-    own = read_table(keys, known, _PLACE)
-    secrets.remember([keys.get(each) for each in ("params", "sweep", "cases")])
+    known = {k: spec for k, spec in keys_of(Benchmark).items() if k not in ("variants", "extends")}
+    table = read_table(keys, known, _PLACE)
+    secrets.remember([keys.get(key) for key in ("params", "sweep", "cases")])
     variants = {name: {"function": f":{name}", "label": label} for name, label in names.items()}
-    own |= {"variants": variants, "setup": ":." if has_setup else ""}
-    benchmark = benchmark_from(_NAME, _USUAL, own, _PLACE)
-    return benchmark if "rounds" in own else replace(benchmark, rounds=2)
+    table |= {"variants": variants, "setup": ":." if has_setup else ""}
+    benchmark = benchmark_from(_NAME, _USUAL, table, _PLACE)
+    return benchmark if "rounds" in table else replace(benchmark, rounds=2)
 
 
 def _with_plain_values(keys: Table) -> tuple[Table, dict[tuple[str, str], Any]]:
-    """Any object may be a case's value. It gets a name, by which the worker finds it again."""
+    """Return `keys` with a name in place of each value that is not plain, and those values.
+
+    Any object may be a case's value. The worker finds it again by its key and that name.
+    """
     originals = {}
 
     def plain(key: str, values: Any) -> Any:
         if isinstance(values, str | Mapping) or not isinstance(values, Iterable):
-            return values  # The declaration's own check has the message.
+            return values  # The declaration's own check will report this.
         values = list(islice(values, MOST_CASES + 1))  # Naming a million would take seconds.
         if len(values) > MOST_CASES:
             raise UserError(
                 f"measure() got more values of {key!r} than the limit of {MOST_CASES} cases. "
                 "Sweep fewer values."
             )
-        values = [each.item() if isinstance(each, numpy.generic) else each for each in values]
+        values = [value.item() if isinstance(value, numpy.generic) else value for value in values]
         names = names_of(values)
         for name, value in zip(names, values, strict=True):
             if not is_plain(value) or isinstance(value, tuple):
@@ -154,8 +156,8 @@ def _with_plain_values(keys: Table) -> tuple[Table, dict[tuple[str, str], Any]]:
     if isinstance(params := keys.get("params"), Mapping):
         keys["params"] = {key: plain(key, [value])[0] for key, value in params.items()}
     cases = keys.get("cases")
-    if isinstance(cases, list) and all(isinstance(each, dict) for each in cases):
-        every = {key: None for case in cases for key in case}
-        columns = {k: iter(plain(k, [case[k] for case in cases if k in case])) for k in every}
+    if isinstance(cases, list) and all(isinstance(case, dict) for case in cases):
+        all_keys = {key: None for case in cases for key in case}
+        columns = {k: iter(plain(k, [case[k] for case in cases if k in case])) for k in all_keys}
         keys["cases"] = [{key: next(columns[key]) for key in case} for case in cases]
     return keys, originals

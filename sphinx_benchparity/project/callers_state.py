@@ -39,9 +39,9 @@ def own_modules() -> dict[str, ModuleType]:
     }
 
 
-def patches(own: Iterable[str]) -> list[Slot]:
-    """List where installed modules and their classes hold the caller's own code, or a mock."""
-    homes = {*own, "__main__"}
+def patches(own_names: Iterable[str]) -> list[Slot]:
+    """Return where installed modules and their classes hold the caller's own code, or a mock."""
+    homes = {*own_names, "__main__"}
     mock = getattr(sys.modules.get("unittest.mock"), "NonCallableMock", ())
 
     def is_patch(value: Any) -> bool:
@@ -71,16 +71,16 @@ def patches(own: Iterable[str]) -> list[Slot]:
 
 
 class Reach:
-    """The slots that some code can read, going by the names that it mentions."""
+    """Finds the members of modules ("slots") that code can read, from the names in that code."""
 
     def __init__(self, own: dict[str, ModuleType], pickled: list[Any], patched: list[Slot]) -> None:
-        """Follow all names from `pickled`, the modules and callables that the functions hold."""
+        """Follow the names in the `pickled` code through `own`, the caller's own modules."""
         self.imports_torch = False
         self._own, self._pickled = own, set(map(id, pickled))
         self._modules = dict.fromkeys(slot[0] for slot in patched)
         self._slots: dict[Slot, Content] = {}
         self._contents: dict[int, Content] = {}  # By id, since many slots may hold one value.
-        self._names: set[str] = set()  # Any of them may be an attribute of any module that is held.
+        self._names: set[str] = set()  # Each may be an attribute of any module in `_held`.
         self._held: set[str] = set()
         self._waiting, self._seen = pickled[::-1], set[int]()
         for slot in patched:
@@ -90,8 +90,10 @@ class Reach:
                 self._visit(self._waiting.pop())
             for module in sorted(self._held):
                 self._add_members(module, self._names)
-        self.modules = list(self._modules)  # That a worker must import.
-        self.slots = {slot: each for slot, each in self._slots.items() if slot[0] in self._modules}
+        self.modules = list(self._modules)  # The modules that a worker must import.
+        self.slots = {
+            slot: content for slot, content in self._slots.items() if slot[0] in self._modules
+        }
 
     def _visit(self, value: Any) -> None:
         if id(value) in self._seen:
@@ -115,7 +117,7 @@ class Reach:
     def _follow(self, function: FunctionType) -> None:
         namespace, codes = function.__globals__, list(_with_nested(function.__code__))
         names = {name for code in codes for name in code.co_names}
-        names |= {each for code in codes for each in code.co_consts if type(each) is str}
+        names |= {const for code in codes for const in code.co_consts if type(const) is str}
         self._names |= names
         if not names.isdisjoint(("getattr", "vars", "__dict__")):  # It may compute the names.
             for module in (namespace.get(name) for name in names):
@@ -140,7 +142,7 @@ class Reach:
                 self._add((module, name))
 
     def _add(self, slot: Slot) -> None:
-        with suppress(KeyError):  # The module's `__getattr__` makes it.
+        with suppress(KeyError):  # The member may come from a module's `__getattr__`.
             self._slots[slot] = self._content(held_in(slot))
 
     def _content(self, value: Any) -> Content:
@@ -159,8 +161,8 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
 
 def _imported(codes: list[CodeType], package: str) -> Iterator[str]:
     """Yield each module that the code's import statements could mean, with its packages."""
-    for code in (each for each in codes if _IMPORT in each.co_code[::2]):
-        for step in (each for each in dis.get_instructions(code) if each.opcode == _IMPORT):
+    for code in (code for code in codes if _IMPORT in code.co_code[::2]):
+        for step in (step for step in dis.get_instructions(code) if step.opcode == _IMPORT):
             for start in ("", *_with_packages(package)):
                 yield from _with_packages(f"{start}.{step.argval}".strip("."))
 

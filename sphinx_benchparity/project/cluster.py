@@ -1,4 +1,4 @@
-"""Refreshing on the machines of a Slurm cluster."""
+"""Refresh benchmarks on the machines of a Slurm cluster."""
 
 from collections.abc import Generator
 
@@ -64,13 +64,13 @@ class Cluster:
                     yield Outcome(benchmark, "measured", result)
 
     def _job_for(self, benchmark: Benchmark, selected: list[Benchmark]) -> str:
-        """A whole suite is one job, which collects it."""
+        """Return what the job is to refresh: a wholly selected suite, or else the benchmark."""
         whole = self._project.declaration.select([benchmark.suite.name]) if benchmark.suite else []
-        is_whole = whole and {each.name for each in whole} <= {each.name for each in selected}
+        is_whole = whole and {other.name for other in whole} <= {other.name for other in selected}
         return benchmark.suite.name if benchmark.suite and is_whole else benchmark.name
 
     def _is_due(self, benchmark: Benchmark, label: str, query: Query) -> bool:
-        """As far as a login node can tell."""
+        """Return whether the benchmark needs a refresh on `label`, as far as a login node knows."""
         result, folder = self._project.result_on(benchmark, label), self._project.declaration.folder
         parts = [result.part(case) for case in query.cases_of(benchmark)]
         if benchmark.uncollected:

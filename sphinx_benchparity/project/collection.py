@@ -1,4 +1,4 @@
-"""Collecting suites, which comes before any measuring."""
+"""Collect the benchmarks of suites, which comes before any measuring."""
 
 import math
 import os
@@ -20,13 +20,13 @@ from ..store import lists
 from ..worker.suites.values import key_for
 from . import Project
 
-NAME = "speed"  # Of a suite that the command line names.
+NAME = "speed"  # The name of a suite that is given on the command line.
 
 
 def collect(
     project: Project, names: Sequence[str], store: bool = True, deadline: float = math.inf
 ) -> list[str]:
-    """The suites that these names may match. Returns the errors of those that it could not."""
+    """Collect the suites that `names` may match. Return the errors of those that fail."""
     declaration, errors = project.declaration, []
     for name in declaration.suites_for(names):
         try:
@@ -52,10 +52,10 @@ def check(listing: Listing, model: Benchmark) -> None:
     if not listing.benchmarks:
         kind = "test that has the fixture or the mark 'benchmark'" if suite.pytest else "benchmark"
         raise UserError(f"{suite.tool} finds no {kind} in {suite.path}. Correct the path.")
-    known = {key: None for each in listing.benchmarks for case in each.cases for key in case}
+    known = {key: None for entry in listing.benchmarks for case in entry.cases for key in case}
     if suite.variants and known and key_for(suite.variants) not in known:
-        told = unknown("parameter", suite.variants, known)
-        raise UserError(f"in the variants of the suite {suite.name!r}, {told}")
+        problem = unknown("parameter", suite.variants, known)
+        raise UserError(f"in the variants of the suite {suite.name!r}, {problem}")
     if mistake := mistaken_key(suite, listing.benchmarks):
         raise UserError(mistake)
     for key in known.keys() & model.sweep.keys():
@@ -63,7 +63,7 @@ def check(listing: Listing, model: Benchmark) -> None:
 
 
 def declaration_with(tool: str, path: Path, option: str, **keys: str) -> Declaration:
-    """With this one suite, and with the [compare] table of any declaration here."""
+    """Return a declaration of only this suite, with the [compare] table of any existing one."""
     if not path.exists():
         raise UserError(f"{option}: {path} does not exist. Name the folder of the benchmarks.")
     here = Path.cwd().resolve()

@@ -31,11 +31,11 @@ class Examination(NamedTuple):
     hardware: Hardware
     checks: list[Check]
     records: list[Record]
-    without_gpu: list[str]  # Libraries that are installed, and were not checked on the GPU.
+    without_gpu: list[str]  # Libraries that are installed, but were not checked on the GPU.
 
 
 def examine(device: str | None, listener: Listener) -> Examination:
-    """Check that device, or else the CPU and whatever other device each library finds."""
+    """Check `device`, or if that is None, the CPU and any other device that a library finds."""
     with tempfile.TemporaryDirectory() as folder, machine_lock(listener.note):
         shutil.copytree(Path(__file__).with_name("templates"), folder, dirs_exist_ok=True)
         (Path(folder) / "pyproject.toml").touch()  # So that no folder above counts as the project.
@@ -75,7 +75,7 @@ class _Doctor(NamedTuple):
         if all(run.status == "skipped" for run in record.cases[0].runs.values()):
             return
         yield record
-        if record.device != "cpu" or module == "python":  # Host memory is read alike for all.
+        if record.device != "cpu" or module == "python":  # All read host memory alike.
             yield self._measure(module, record.device, _FOR_MEMORY, planted.MEMORY)
         if record.device != "cpu" and not device:
             yield from self.records(module, "cpu")

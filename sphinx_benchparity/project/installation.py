@@ -13,7 +13,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def requirement() -> str:
-    """For pip, pinned to a commit or to a file's hash. Empty if no such source is known.
+    """Return a pip requirement for this copy, pinned to a commit or a file's hash, or else "".
 
     An install from an index does not say which index, so a name and a version could mean a
     stranger's package.
@@ -35,7 +35,7 @@ def requirement() -> str:
 
 
 def _of_clone(clone: Path, commit: str) -> str:
-    """Only if what runs is a commit that the clone's origin has."""
+    """Return a requirement for a clone, or "" unless its origin has the commit that runs."""
     is_root = (clone / ".git").exists()
     if not is_root or not (commit or _is_running(clone)):
         return ""
@@ -46,7 +46,7 @@ def _of_clone(clone: Path, commit: str) -> str:
 
 
 def _is_running(clone: Path) -> bool:
-    """Whether its HEAD is the code that runs. It may have moved on since the install."""
+    """Return whether the clone's HEAD is the running code. It may have moved since the install."""
 
     def code(package: Path) -> dict[Path, bytes]:
         return {file.relative_to(package): file.read_bytes() for file in package.rglob("*.py")}
@@ -56,7 +56,7 @@ def _is_running(clone: Path) -> bool:
 
 
 def _public(url: str) -> str:
-    """Over HTTPS, and without a user or a password. Empty for any other kind of address."""
+    """Return a git URL as HTTPS without a user or password, or "" for another kind of address."""
     found = re.fullmatch(
         r"(?:https://(?:[^/]*@)?([\w.:-]+)/|ssh://\w+@([\w.-]+)/|\w+@([\w.-]+):)([\w.~%+/-]+)", url
     )

@@ -1,4 +1,4 @@
-"""Refreshing on this machine."""
+"""Refresh benchmarks on this machine."""
 
 import math
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -37,11 +37,9 @@ class ThisMachine:
         self.label = hardware.label(label, self._hardware)
 
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
-        """Fresh results that a refresh would still measure again."""
-        for benchmark in (
-            each for each in benchmarks if not each.imported and not each.uncollected
-        ):
-            with suppress(UserError):  # Its folder cannot be read, which its status tells.
+        """Yield a sentence for each fresh result that a refresh would still measure again."""
+        for benchmark in (b for b in benchmarks if not b.imported and not b.uncollected):
+            with suppress(UserError):  # An unreadable folder is reported by the status.
                 result = self._project.result_on(benchmark, self.label)
                 if result.state == "fresh" and (reason := self._drift(benchmark, result)):
                     subject = f"{benchmark.name!r} again on {self.label}"
@@ -80,8 +78,12 @@ class ThisMachine:
                         )
                 has_failed |= outcome.kind in ("failed", "unfinished")
                 yield outcome
-        if not has_failed and not any(b.suite for b in benchmarks) and (told := spending.advice()):
-            listener.note(told)
+        if (
+            not has_failed
+            and not any(b.suite for b in benchmarks)
+            and (advice := spending.advice())
+        ):
+            listener.note(advice)
 
     def _measurement(
         self, stack: ExitStack, listener: Listener, spending: Spending, deadline: float
@@ -103,7 +105,7 @@ class ThisMachine:
         from ..engine.host.lock import machine_lock
 
         with machine_lock(listener.note, measurement.runner.deadline):
-            self._project.look_again()  # Whoever held the lock may have done it for us.
+            self._project.look_again()  # The lock's last holder may have measured this for us.
             cases, reason = due(benchmark)
             if not cases:
                 return Outcome(benchmark, "fresh")
@@ -115,7 +117,7 @@ class ThisMachine:
     def _due(
         self, benchmark: Benchmark, query: Query, force: bool, build: Build
     ) -> tuple[list[CaseValues], str]:
-        """The cases to measure, and why."""
+        """Return the cases to measure, and the reason."""
         on_show = self._project.result_on(benchmark, self.label)
         if build == "auto" and (on_show.state == "fresh" or not benchmark.publishes(self.label)):
             return [], ""
@@ -126,8 +128,8 @@ class ThisMachine:
         ]
         drift = self._drift(benchmark, on_show)
         reason = f"last time, {on_show.reason}" if on_show.state == "failed" else on_show.reason
-        told = "; ".join(filter(None, [reason, on_show.later_failure, drift]))
-        return cases, told or ("forced" if force else "it was skipped last time")
+        reasons = "; ".join(filter(None, [reason, on_show.later_failure, drift]))
+        return cases, reasons or ("forced" if force else "it was skipped last time")
 
     def _is_due(self, benchmark: Benchmark, part: Result) -> bool:
         if part.state != "fresh" or part.later_failure or not part.record:
@@ -138,7 +140,7 @@ class ThisMachine:
         parts = (part for part in result.parts.values() if part.state == "fresh")
         sources = {part.path: part.record for part in parts if part.record}.values()
         return "; ".join(
-            dict.fromkeys(why for each in sources for why in self._changes(benchmark, each))
+            dict.fromkeys(why for record in sources for why in self._changes(benchmark, record))
         )
 
     def _changes(self, benchmark: Benchmark, record: Record) -> list[str]:
@@ -214,16 +216,21 @@ class ThisMachine:
         new = judged(self.label, data, list(dict.fromkeys(stale)))
         if new.state == "fresh":
             return Outcome(benchmark, "measured", on_show)
-        told = [f"{new.reason.removesuffix('.')}."]
+        sentences = [f"{new.reason.removesuffix('.')}."]
         if new.outdated:
-            told.append("If the benchmark itself writes that file, list it in ignore.")
+            sentences.append("If the benchmark itself writes that file, list it in ignore.")
         if on_show.later_failure:
-            told.append("An older result is still shown, in doubt.")
-        return Outcome(benchmark, "failed", reason=" ".join(told))
+            sentences.append("An older result is still shown, in doubt.")
+        return Outcome(benchmark, "failed", reason=" ".join(sentences))
 
     def _packages_used(self, benchmark: Benchmark) -> frozenset[str]:
-        """A docs host that lacks one of these cannot measure, which is not the code's failure."""
-        known = [each.record for each in self._project.status(benchmark).results if each.record]
+        """Return the packages that the benchmark's records have used.
+
+        A docs host that lacks one cannot measure, which is not a failure of the benchmark's code.
+        """
+        known = [
+            result.record for result in self._project.status(benchmark).results if result.record
+        ]
         stacks = [stack for record in known for stack in record.stacks.values()]
         return frozenset(
             name for stack in stacks for name in (*stack.packages, *map(normalized, stack.modules))
@@ -231,7 +238,11 @@ class ThisMachine:
 
 
 def _was_skipped(benchmark: Benchmark, part: Result) -> bool:
-    """A suite may skip for a reason that no record follows, like an environment variable."""
+    """Return whether all variants of a suite's case were skipped.
+
+    Such a case is tried again, since the cause may be one that no record follows, like an
+    environment variable.
+    """
     runs = [run for _, _, run in part.data.runs()] if benchmark.suite and part.data else []
     return {run.status for run in runs} == {"skipped"}
 
@@ -240,5 +251,5 @@ def _is_as_before(record: Record, old: Result) -> bool:
     (case,) = record.cases
     if not old.data or not old.record or old.record.key != record.key:
         return False
-    statuses = [[run.status for run in each.runs.values()] for each in (case, old.data.cases[0])]
+    statuses = [[run.status for run in c.runs.values()] for c in (case, old.data.cases[0])]
     return statuses[0] == statuses[1]

@@ -35,7 +35,7 @@ class Options(NamedTuple):
         )
 
     def view(self) -> "View":
-        """Raises if an option is mistaken."""
+        """Check the options, and return the view that they ask for. Raise UserError if wrong."""
         from ..views.plots.catalogue import PLOTS
         from ..views.view import COLUMNS, View
 
@@ -60,7 +60,7 @@ class Options(NamedTuple):
         )
 
     def machines(self) -> tuple[str, ...]:
-        """Those that a directive's option or a role's filters name."""
+        """Return the machines that a directive's option or a role's filters name."""
         pairs = (word.partition("=") for word in words(self.target))
         in_filters = (value.strip('"') for key, _, value in pairs if key == "machine")
         return (*self._machines_in_option(), *in_filters)
@@ -82,7 +82,7 @@ class Options(NamedTuple):
         return tuple(word.strip('"') for word in words(self.text(option)))
 
     def _machines_in_option(self) -> tuple[str, ...]:
-        """A no-break space is part of a name, even without quotes."""
+        """Return the names in :machine:. A no-break space joins words, even without quotes."""
         text = re.sub(r"(?<=[^\s,])\N{NO-BREAK SPACE}(?=[^\s,])", "\0", self.text("machine"))
         return tuple(word.strip('"').replace("\0", " ") for word in words(text))
 

@@ -17,7 +17,7 @@ from ..model.errors import UserError
 from ..model.files import shown
 from ..store import records
 
-# Its body ends with its fence in MyST, and with its indentation in reStructuredText.
+# A directive's body ends with its fence in MyST, and with its indentation in reStructuredText.
 _DIRECTIVE = r"""(?mx) ^(?P<indent>[ \t]*)
     (?: \.\.\ +benchmark-parity:: | (?P<fence>[`~:]{3,})\{benchmark-parity\} )\ +(?P<name>\S+)\ *\n
     (?P<body> (?(fence) (?s:.*?) (?=^\ *(?P=fence)) | (?: [ \t]*\n | (?P=indent)[ \t].*\n )* ) )"""
@@ -27,7 +27,7 @@ _DISPLAY_OPTION = r"(?m)^\s*:(?!keys:)[\w-]+:.*"
 def update(
     declared: Declared, in_pages: dict[str, list[PageCode]], may_write: bool
 ) -> dict[str, UserError]:
-    """Add the pages' benchmarks to the declaration. Return by name why one is left out."""
+    """Add the pages' benchmarks to the declaration. Return the error of each that is left out."""
     declaration, benchmarks, mistakes = declared.declaration, declared.declaration.benchmarks, {}
     copies = page_code.read_all(declaration.results)
     for name in sorted(copies | in_pages):
@@ -36,7 +36,7 @@ def update(
                 benchmarks[name] = _from_page(declared, sources, copies.get(name), may_write)
             elif copies[name].deleted:
                 continue
-            elif _excerpt(copies[name], declaration):  # It is in a page that this build leaves out.
+            elif _excerpt(copies[name], declaration):  # This build leaves out its page.
                 benchmarks[name] = declared.benchmark_of(copies[name])
             elif may_write:
                 _write(declaration.results, structs.replace(copies[name], deleted=True))

@@ -14,7 +14,11 @@ from ..store import records
 def superseded(
     declaration: Declaration, benchmark: Benchmark, keep: int, fresh_too: bool
 ) -> Iterator[Path]:
-    """All but each case's newest `keep`, the fresh ones, those on show and unreadable files."""
+    """Yield the records that may be deleted.
+
+    Each case's newest `keep` stay, and so do unreadable files. Fresh records and those that are
+    shown stay too, unless `fresh_too` is true.
+    """
     checkout = Checkout(declaration)
     for machine in records.machines(declaration.results, benchmark.name):
         shown = set(result_of(benchmark, machine, checkout, []).paths)
@@ -29,7 +33,7 @@ def superseded(
 
 
 def checkouts(declaration: Declaration, only_count: bool) -> int:
-    """Delete what is kept for this repository and not in use. Return the number of folders."""
+    """Delete this repository's cached checkouts and builds that are idle. Return their number."""
     from ..checkouts import kept
 
     return kept.prune(project_root(declaration.folder), only_count)
@@ -45,9 +49,9 @@ def left_by_pages(declaration: Declaration) -> Iterator[Path]:
 
 
 def orphaned(declaration: Declaration) -> Iterator[Path]:
-    """The records of benchmarks that are no longer declared."""
+    """Return the records of benchmarks that are no longer declared."""
     paths = sorted(declaration.results.glob("*/*/*.json"))
-    unknown = tuple(f"{each.name}-" for each in declaration.benchmarks.values() if each.uncollected)
+    unknown = tuple(f"{b.name}-" for b in declaration.benchmarks.values() if b.uncollected)
     undeclared = [
         path
         for path in paths

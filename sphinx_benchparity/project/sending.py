@@ -1,4 +1,4 @@
-"""Pickle the functions that `measure` was given, or say what keeps them from a worker."""
+"""Pickle the functions that `measure` was given, or explain why they cannot be sent."""
 
 import inspect
 import io
@@ -31,15 +31,18 @@ _Digests = Mapping[Slot, bytes | None]
 
 class Sent(NamedTuple):
     file: str
-    packages: tuple[str, ...]  # The installed ones that the functions name.
-    unsent: tuple[str, ...]  # What they may use, and a worker has only as an import leaves it.
+    packages: tuple[str, ...]  # The installed packages that the functions name.
+    unsent: tuple[str, ...]  # State that the functions may use, but that cannot be sent.
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO, changed: _Digests | None = None) -> None:
-        """`changed` tells what a worker holds in those slots, until it has unpickled everything."""
+        """Pickle into `file`. `changed` has the digests of the slots that a worker will replace.
+
+        A slot keeps the value from the worker's own import until everything is unpickled.
+        """
         super().__init__(file)
-        self.lines: dict[str, Any] = {}  # Of the code that it has pickled, as linecache has them.
+        self.lines: dict[str, Any] = {}  # linecache's entries for the pickled code.
         self.modules: set[str] = set()
         self.code: list[Any] = []  # The modules and callables that it came across.
         self._changed = changed or {}
@@ -62,7 +65,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return (callable(value) and self._reduce_callable(value)) or super().reducer_override(value)
 
     def _reduce_callable(self, value: Any) -> Any:
-        """Reduce those that a worker would not find by name, or would find in another form."""
+        """Reduce a callable that a worker would not find by name, or would find changed."""
         slot, is_named = slot_of(value), is_in_its_slot(value)
         is_changed, is_function = slot in self._changed, type(value) is FunctionType
         if is_changed and not is_named and self._is_original(value, slot):
@@ -77,7 +80,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _ChangesPickler(_Pickler):
-    """Refers to what a worker's own imports have made, so that each object exists once there."""
+    """A pickler that refers to what a worker's imports make, so that no object exists twice."""
 
     def __init__(self, file: io.BytesIO, changed: _Digests, same: dict[int, Slot]) -> None:
         super().__init__(file, changed)
@@ -113,20 +116,23 @@ def write(
     who: Mapping[str, str],
     timeout: float,
 ) -> Sent:
-    """Write the workers' parcel into the scratch folder. `who` names each function in messages."""
-    own = callers_state.own_modules()
-    patched = callers_state.patches(own)
+    """Pickle all that the workers need into a file. `who` names each function in messages."""
+    own_modules = callers_state.own_modules()
+    patched = callers_state.patches(own_modules)
     pickler = _Pickler(content := io.BytesIO(), dict.fromkeys(patched))
     try:
         pickler.dump(({}, dict(functions), dict(values)))
     except Exception as error:
-        every = {who[name]: each for name, each in functions.items()}
-        every |= {f"the value of {key!r}": each for (key, _), each in values.items()}
-        raise UserError(_obstacle(every) or f"the functions cannot be sent: {error}") from None
-    packages, reach = _installed(pickler.modules), callers_state.Reach(own, pickler.code, patched)
+        described = {who[name]: function for name, function in functions.items()}
+        described |= {f"the value of {key!r}": value for (key, _), value in values.items()}
+        raise UserError(_obstacle(described) or f"the functions cannot be sent: {error}") from None
+    packages, reach = (
+        _installed(pickler.modules),
+        callers_state.Reach(own_modules, pickler.code, patched),
+    )
     digests = callers_state.after_import(reach, supervisor, timeout)
     modules = [name for name in reach.modules if (name,) in digests]
-    changed, same, unsent = _sorted_out(reach, digests)
+    changed, same, unsent = _classify_slots(reach, digests)
     if modules:
         pickler = _ChangesPickler(content := io.BytesIO(), changed, same)
         pickler.dump(({slot: held_in(slot) for slot in changed}, dict(functions), dict(values)))
@@ -134,17 +140,17 @@ def write(
     modules += ["torch"] if reach.imports_torch and "torch" in sys.modules else []
     pools = sys.modules.get("multiprocessing")
     start_method = pools.get_start_method(allow_none=True) if pools else None
-    fields = pickler.lines, modules, _settings(own), start_method, modes.current()
+    fields = pickler.lines, modules, _settings(own_modules), start_method, modes.current()
     file = supervisor.scratch / "functions"
     file.write_bytes(pickle.dumps(parcel.Parcel(*fields, content.getvalue())))
     file.with_suffix(".py").write_text(parcel.SCRIPT, encoding="utf-8")
     return Sent(str(file), packages, (*map(".".join, unsent), *modes.unsendable()))
 
 
-def _sorted_out(
+def _classify_slots(
     reach: callers_state.Reach, digests: _Digests
 ) -> tuple[_Digests, dict[int, Slot], list[Slot]]:
-    """Return the slots to send, those to refer to by their value's id, and those in doubt."""
+    """Return the slots to send, the unchanged ones by their value's id, and the unsendable."""
     same: dict[int, Slot] = {
         id(vars(sys.modules[name])): (name,) for name in reach.modules if (name,) in digests
     }
@@ -165,8 +171,8 @@ def _sorted_out(
 
 
 def _names_in_main(code: list[Any]) -> dict[str, Any]:
-    found = {slot_of(each): each for each in code if is_in_its_slot(each)}
-    return {slot[-1]: each for slot, each in found.items() if slot[:-1] == ("__main__",)}
+    found = {slot_of(value): value for value in code if is_in_its_slot(value)}
+    return {slot[-1]: value for slot, value in found.items() if slot[:-1] == ("__main__",)}
 
 
 def _installed(modules: set[str]) -> tuple[str, ...]:
@@ -178,7 +184,7 @@ def _installed(modules: set[str]) -> tuple[str, ...]:
     )
 
 
-def _settings(own: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
+def _settings(modules: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
     """Return the public numbers, flags and texts of the caller's own modules."""
     return {
         name: {
@@ -186,12 +192,13 @@ def _settings(own: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
             for key, value in vars(module).items()
             if type(value) in (bool, int, float, str) and key.isidentifier() and key[0] != "_"
         }
-        for name, module in own.items()
+        for name, module in modules.items()
     }
 
 
-def _obstacle(every: Mapping[str, Any]) -> str:
-    for who, value in every.items():
+def _obstacle(described: Mapping[str, Any]) -> str:
+    """Return a message that names the first value which cannot be pickled, and why, or ""."""
+    for who, value in described.items():
         if _fails(value):
             names: list[str] = []
             seen = [value]
@@ -212,8 +219,8 @@ def _obstacle(every: Mapping[str, Any]) -> str:
 
 
 def _failing_part(seen: list[Any]) -> tuple[str, Any] | None:
-    parts = (each for each in _parts(seen[-1]) if not any(each[1] is old for old in seen))
-    return next((each for each in parts if _fails(each[1])), None)
+    parts = (part for part in _parts(seen[-1]) if not any(part[1] is old for old in seen))
+    return next((part for part in parts if _fails(part[1])), None)
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
@@ -223,14 +230,14 @@ def _parts(value: Any) -> Iterator[tuple[str, Any]]:
         names = cloudpickle.cloudpickle._extract_code_globals(value.__code__)
         yield from ((name, value.__globals__.get(name)) for name in names)
         parameters = inspect.signature(value).parameters
-        yield from ((name, each.default) for name, each in parameters.items())
+        yield from ((name, parameter.default) for name, parameter in parameters.items())
     elif isinstance(value, partial):
         yield from [("its function", value.func), *value.keywords.items()]
-        yield from (("an argument", each) for each in value.args)
+        yield from (("an argument", argument) for argument in value.args)
     elif isinstance(value, dict):
-        yield from ((str(key), each) for key, each in value.items())
+        yield from ((str(key), item) for key, item in value.items())
     elif isinstance(value, list | tuple):
-        yield from (("an item", each) for each in value)
+        yield from (("an item", item) for item in value)
     elif not isinstance(owner := getattr(value, "__self__", sys), ModuleType):
         yield "self", owner
     elif not _is_open_file(value):

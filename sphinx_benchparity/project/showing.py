@@ -1,4 +1,4 @@
-"""From a request to its blocks: for a page, a Markdown file, `show` and `measure`."""
+"""Turn a request into document blocks, for a page, a Markdown file, `show` and `measure`."""
 
 from ..model.errors import Problem, UserError
 from ..results.page_files import with_files
@@ -14,7 +14,7 @@ from .options import Options
 
 
 def section(project: Project, options: Options) -> tuple[list[Block], list[Problem]]:
-    """For a directive or a marker, with what to warn of."""
+    """Return the blocks for a directive or a marker, and the problems to warn of."""
     view = options.view()
     report = project.report(options.query(), parts=view.parts)
     return page.compose(report, view), problems_of(report)
@@ -25,7 +25,7 @@ def in_words(report: Report, advice: bool) -> list[Block]:
 
 
 def with_plots(report: Report, plot: str = "", advice: bool = False) -> list[Block]:
-    """A scorecard's own plot is the one chart of all its ratios."""
+    """Return the report's blocks with plots. A scorecard's default is one chart of its ratios."""
     plot = plot.strip() or ("ratio" if report.is_scorecard else "")
     view = Options("", (("plot", plot),) if plot else ()).view()._replace(advice=advice)
     return Repeats().shortened(page.compose(report, view))

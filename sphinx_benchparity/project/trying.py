@@ -32,7 +32,7 @@ _A_WEEK = 7 * 86400.0
 
 
 def try_out(project: Project, query: Query, listener: Listener, console: Console) -> list[Row]:
-    """In the first case that matches, with the baseline and the variants that the query names."""
+    """Run the baseline and the query's variants once, in its first case, and return their rows."""
     benchmark, *others = project.declaration.select(query.names)
     if others:
         raise UserError(f"{query.names[0]!r} matches several benchmarks. Name one.")
@@ -40,7 +40,7 @@ def try_out(project: Project, query: Query, listener: Listener, console: Console
         raise UserError(f"{benchmark.name!r} is read from files, so there is nothing to run.")
     named = {benchmark.baseline.name, *query.variants}
     variants = tuple(
-        each for each in benchmark.variants if not query.variants or each.name in named
+        variant for variant in benchmark.variants if not query.variants or variant.name in named
     )
     timeout = _A_WEEK if console.debug else benchmark.timeout
     # One after another, so that their prints and debuggers do not mix.

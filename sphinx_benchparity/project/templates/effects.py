@@ -13,7 +13,7 @@ def run(library, trial):
 
 
 def work(library, trial):
-    """It waits by reading a result, which needs nothing of ours."""
+    """Time some steps. Any waiting is done by reading a result, which needs nothing of ours."""
     data = library.large(trial.device)
     library.read(data := library.step(data))
     with trial.timed():
