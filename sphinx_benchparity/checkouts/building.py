@@ -28,7 +28,7 @@ _COMPILES = re.compile(
 )
 _FLAGS = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "RUSTFLAGS", "CMAKE_ARGS")
 _LAST_LINES = 30
-_BUILD_DATE = {"SOURCE_DATE_EPOCH": "315532800"}  # For compilers. A zip file has no earlier one.
+_BUILD_DATE = {"SOURCE_DATE_EPOCH": "315532800"}  # For compilers: 1980, a zip file's earliest date.
 
 
 @dataclass
@@ -38,7 +38,10 @@ class BuildError(Exception):
 
 
 def project_in(sources: Files, folder: str) -> str | None:
-    """What pip can build: the nearest folder around the declaration's, or the only one there is."""
+    """Return the folder that pip can build, or None.
+
+    That is the nearest project at or above `folder`, or else the only one directly under the root.
+    """
     is_project = partial(_is_project, sources)
     around = filter(is_project, (PurePosixPath(folder), *PurePosixPath(folder).parents))
     tops = {PurePosixPath(name).parent for name in sources if name.count("/") == 1}
@@ -47,7 +50,7 @@ def project_in(sources: Files, folder: str) -> str | None:
 
 
 def home_of(sources: Files, name: str) -> str | None:
-    """The folder to import a file's package from, if that is a package of some project."""
+    """Return the folder to import a file's package from, if that is a package of some project."""
     packages = [p for p in PurePosixPath(name).parents if str(p / "__init__.py") in sources]
     if not packages:
         return None
@@ -63,7 +66,7 @@ def _is_project(sources: Files, folder: PurePosixPath) -> bool:
 
 
 def compiles(sources: Files, project: str) -> bool:
-    names = (PurePosixPath(project, each) for each in ("setup.py", "pyproject.toml"))
+    names = (PurePosixPath(project, file) for file in ("setup.py", "pyproject.toml"))
     return any(_COMPILES.search(_text(sources, name)) for name in names)
 
 
@@ -73,7 +76,7 @@ class Recipe:
     project: str
     python: str
     timeout: float
-    deadline: float  # Of the whole run, on the monotonic clock.
+    deadline: float  # For the whole run, on the monotonic clock.
 
     def key(self, state: str) -> str:
         python = shutil.which(self.python) or self.python
@@ -86,10 +89,10 @@ class Recipe:
 def built(
     recipe: Recipe, entry: Path, sources: Files, write_sources: Callable[[Path], None]
 ) -> Files:
-    """The files that the build adds or changes."""
+    """Build into `entry`, unless that is done. Return the files that the build added or changed."""
 
     def make(folder: Path) -> None:
-        if recipe.command:  # It keeps its folder, since a library may look for another there.
+        if recipe.command:  # The folder is kept, since one library may look for another there.
             write_sources(copy := folder / "build")
             before = {name: signature(path) for name, path in contents.under(copy).items()}
             _run([filled(recipe.command, {"python": recipe.python})], copy, recipe)
@@ -97,7 +100,8 @@ def built(
             made = (name for name, path in after.items() if signature(path) != before.get(name))
             (folder / "made").write_text("\0".join(made), errors="surrogateescape")
             return
-        copy = folder.with_name("building") / "build"  # One for all, since libraries hold its path.
+        # All builds use the same folder, since libraries contain its path.
+        copy = folder.with_name("building") / "build"
         kept.delete(copy.parent)  # A run that was killed may have left it.
         try:
             write_sources(copy)
@@ -152,12 +156,13 @@ def _run(commands: list[list[str]], copy: Path, recipe: Recipe) -> None:
 
 
 def _beside_sources(installed: Files, sources: Files, project: str) -> Files:
-    """As a build in place would leave them, so that a package's own tests find them too."""
+    """Place installed files as an in-place build would, so that a package's own tests find them."""
     placed = {}
     for versioned, path in installed.items():
-        name = re.sub(r"^([^/-]+)-[^/]+(\.dist-info/)", r"\1\2", versioned)  # Alike on both sides.
+        # Drop the version from the name, so that it is the same in both checkouts.
+        name = re.sub(r"^([^/-]+)-[^/]+(\.dist-info/)", r"\1\2", versioned)
         top = name.partition("/")[0]
-        homes = (PurePosixPath(project, each) for each in PACKAGE_HOMES)
+        homes = (PurePosixPath(project, home) for home in PACKAGE_HOMES)
         has_it = (h for h in homes if {f"{h / top}/__init__.py", str(h / top)} & sources.keys())
         placed[str(next(has_it, PurePosixPath(INSTALLED)) / name)] = path
     return {name: path for name, path in placed.items() if name not in sources}

@@ -10,7 +10,7 @@ from ..model.errors import UserError
 from ..worker.paths import in_environment, is_library
 from . import kept
 
-Files = dict[str, Path]  # By its path from the root, where each file's content is.
+Files = dict[str, Path]  # For each path from the root, the file that has its content.
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
 _SUBMODULE = "160000"
@@ -33,63 +33,66 @@ def of_commit(claim: kept.Claim, commit: str) -> Files:
 
 
 def of_working_tree(root: Path) -> Files:
-    """Those that git tracks or would add, except for environments and built libraries."""
+    """Return the files that git tracks or would add, without environments and built libraries."""
     tracked = git.output(root, "ls-files", "-z", "--cached").split("\0")
     others = git.output(root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
     new = (n for n in others if not in_environment(root / n, root) and not is_library(Path(n)))
     files = {}
-    for name in (each.removesuffix("/") for each in (*tracked, *new)):
+    for name in (listed.removesuffix("/") for listed in (*tracked, *new)):
         path = root / name
         if (path.is_symlink() or path.is_file()) and "__pycache__" not in name:
             files[name] = path
         elif name and (path / ".git").exists():
-            files |= {f"{name}/{inner}": each for inner, each in of_working_tree(path).items()}
+            files |= {f"{name}/{inner}": source for inner, source in of_working_tree(path).items()}
     return files
 
 
 def under(folder: Path) -> Files:
     files: Files = {}
     for inside, folders, names in os.walk(folder):
-        folders[:] = (each for each in folders if each not in _LEFT_ALONE)
-        links = (each for each in folders if Path(inside, each).is_symlink())
+        folders[:] = (name for name in folders if name not in _LEFT_ALONE)
+        links = (name for name in folders if Path(inside, name).is_symlink())
         start = Path(inside).relative_to(folder).as_posix()
         files |= {f"{start}/{n}".removeprefix("./"): Path(inside, n) for n in (*names, *links)}
     return files
 
 
 def lfs_pointer(path: Path) -> str:
-    """Its place among git-lfs's objects. Empty for any other file."""
+    """Return where git-lfs stores the object that `path` points to, or "" if it is no pointer."""
     is_small = path.is_file() and path.stat().st_size < 200
     found = _LFS_POINTER.match(path.read_bytes()) if is_small else None
     return b"/".join(found.group(2, 3, 1)).decode() if found else ""
 
 
 def make_repository(copy: Path, root: Path, commit: str) -> None:
-    """So that a build or an import can ask git for the version. It borrows our objects."""
-    own = copy / ".git"
-    if (own / "HEAD").is_file() and (own / "HEAD").read_text() == commit:
+    """Make `copy` a git repository that shares `root`'s objects, so a build can ask its version."""
+    dot_git = copy / ".git"
+    if (dot_git / "HEAD").is_file() and (dot_git / "HEAD").read_text() == commit:
         return
-    kept.delete(own)
+    kept.delete(dot_git)
     common = root / git.output(root, "rev-parse", "--git-common-dir")
     hashes = ["--object-format=sha256"] * (len(commit) == 64)
     git.output(copy, "init", "--quiet", "--template=", *hashes)
-    (own / "objects/info/alternates").write_bytes(os.fsencode((common / "objects").as_posix()))
+    (dot_git / "objects/info/alternates").write_bytes(os.fsencode((common / "objects").as_posix()))
     if (common / "shallow").exists():
-        shutil.copy(common / "shallow", own)
+        shutil.copy(common / "shallow", dot_git)
     if tags := git.output(root, "for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"):
-        (own / "packed-refs").write_bytes(os.fsencode(f"{tags}\n"))
+        (dot_git / "packed-refs").write_bytes(os.fsencode(f"{tags}\n"))
     git.output(copy, "read-tree", commit)
-    (own / "HEAD").write_text(commit)
+    (dot_git / "HEAD").write_text(commit)
 
 
 def _check_out(repository: Path, place: Path, commit: str, folder: Path, index: Path) -> None:
-    """With an index of its own, and with nothing downloaded. `place` is in the working tree."""
+    """Write a commit's files and submodules into `folder`, using `index` and downloading nothing.
+
+    `place` is the repository's folder in the working tree.
+    """
     variables = {"GIT_INDEX_FILE": str(index), "GIT_LFS_SKIP_SMUDGE": "1"}
     run = "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", f"--work-tree={folder}"
     git.output(repository, *run, "read-tree", commit, **variables)
     git.output(repository, *run, "checkout-index", "--all", "--force", **variables)
     listed = git.output(repository, "ls-tree", "-r", "-z", "--full-tree", commit).split("\0")
-    for about, _, name in (each.partition("\t") for each in listed if each.startswith(_SUBMODULE)):
+    for about, _, name in (line.partition("\t") for line in listed if line.startswith(_SUBMODULE)):
         inner = about.split()[2]  # The submodule's commit.
         stored = git.output(repository, "rev-parse", "--git-path", "modules")
         homes = [place / name] * (place / name / ".git").exists() + [repository / stored / name]

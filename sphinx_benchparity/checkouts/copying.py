@@ -1,4 +1,4 @@
-"""Fill a side's folder with copies, so that nothing done there reaches the user's files."""
+"""Fill a checkout with copies, so that nothing done there reaches the user's files."""
 
 import ctypes
 import filecmp
@@ -25,23 +25,24 @@ _NOT_COPIED = (".git", "__pycache__")
 
 
 class Layout:
-    """What a side's folder is to hold, by each path from the root.
+    """The files, folders and links that a checkout is to hold, by their paths from the root.
 
-    A link to a file that the side has leads to its copy. Any other is replaced by what it leads to.
+    A link to a file that the checkout has leads to that copy. Any other link is replaced by a copy
+    of its target.
     """
 
-    def __init__(self, root: Path, own: Files, shared: Collection[Path]) -> None:
-        """Where `own` and `shared` both have a name, the first counts."""
-        self.linked: dict[str, str] = {}  # Those that lead to the user's own file, and why.
-        self.signatures: dict[Path, Signature] = {}  # Of what is shared, by its place.
-        self._root, self._own, self._cache = root, own, kept.home()
+    def __init__(self, root: Path, sources: Files, shared: Collection[Path]) -> None:
+        """Plan the checkout. Where `sources` and `shared` both have a name, `sources` wins."""
+        self.linked: dict[str, str] = {}  # For each link to a user's file, why it is no copy.
+        self.signatures: dict[Path, Signature] = {}  # Of the shared files, by working-tree path.
+        self._root, self._sources, self._cache = root, sources, kept.home()
         self._files: Files = {}
         self._links: dict[str, str] = {}
-        self._folders = _folders_of(own)
+        self._folders = _folders_of(sources)
         self._may_link: set[str] = set()
         self._copied = {root: "."}  # The names of the folders and files that links may lead into.
         self._copied |= {p: self._name_of(p) for p in shared if not p.is_relative_to(root)}
-        for name, source in own.items():
+        for name, source in sources.items():
             if source.is_symlink():
                 self._add_link(name, source, root / name)
             else:
@@ -50,7 +51,7 @@ class Layout:
             self._share(path)
 
     def write(self, copy: Path) -> None:
-        """Make the copy and the folder around it hold just this. Only bytecode stays."""
+        """Make `copy` and its parent folder hold this layout, and nothing else but bytecode."""
         kept.unlock_folders(copy.parent)
         wanted = {_place(copy, name) for name in (*self._files, *self._links)}
         folders = {_place(copy, name) for name in self._folders}
@@ -59,7 +60,7 @@ class Layout:
         for inside, _, _ in os.walk(copy.parent, topdown=False):
             is_ours = ".git" not in Path(inside).relative_to(copy.parent).parts
             is_needless = is_ours and Path(inside) not in (copy.parent, copy)
-            if is_needless and {each.name for each in Path(inside).iterdir()} <= {"__pycache__"}:
+            if is_needless and {entry.name for entry in Path(inside).iterdir()} <= {"__pycache__"}:
                 kept.delete(Path(inside))
         for folder in sorted(folders | {copy}):
             folder.mkdir(parents=True, exist_ok=True)
@@ -67,14 +68,14 @@ class Layout:
             self._put(name, _place(copy, name))
 
     def replace(self, names: Collection[str], copy: Path) -> None:
-        """Write or delete just these, in a copy that benchmarks may have changed since."""
+        """Write or delete only `names`, in a copy that benchmarks may have changed since."""
         for name in names:
             for part in reversed(PurePosixPath(name).parents):
                 if not (copy / part).resolve().is_relative_to(copy):
                     (copy / part).unlink()
             _delete(copy / name)
         for name in (*self._files, *self._links):
-            if name in names or (name not in self._own and _is_below(name, names)):
+            if name in names or (name not in self._sources and _is_below(name, names)):
                 self._put(name, copy / name)
 
     def _name_of(self, path: Path) -> str:
@@ -84,10 +85,10 @@ class Layout:
         name = self._name_of(path)
         if not _is_below(name, self._files) and not _is_below(name, self._links):
             self._folders |= _folders_of([name])
-            self._add_users(name, path)
+            self._add_shared(name, path)
 
-    def _add_users(self, name: str, path: Path) -> None:
-        """Add what the side lacks of a file or folder that is shared, or that a link leads to."""
+    def _add_shared(self, name: str, path: Path) -> None:
+        """Add what the checkout lacks of a file or folder that is shared, or is a link's target."""
         place = _place(self._root, name)
         if place in self.signatures or path.name in _NOT_COPIED or path == self._cache:
             return
@@ -106,15 +107,15 @@ class Layout:
             self.signatures[place] = signature(path)
             if path.is_dir():
                 self._folders.add(name)
-                for each in path.iterdir():
-                    self._add_users(f"{name}/{each.name}", each)
+                for child in path.iterdir():
+                    self._add_shared(f"{name}/{child.name}", child)
             elif path.is_file():
                 self._files[name] = path
             else:  # A device, a pipe or a socket.
                 self._links[name] = str(path)
 
     def _add_link(self, name: str, link: Path, original: Path) -> Path | None:
-        """Plan the copy of the user's symlink `original`. Return its target if the side has it."""
+        """Plan a copy of the user's link `original`. Return its target if the checkout has it."""
         text, folder = link.readlink(), Path(name).parent
         real = Path(os.path.realpath(original.parent / text))
         for target in (_place(original.parent, text), real):
@@ -127,7 +128,7 @@ class Layout:
             self._links[name], self.linked[name] = str(real), reason
         elif os.path.exists(real):  # noqa: PTH110 - Path.exists raises where access is denied
             self._copied[real] = name
-            self._add_users(name, real)
+            self._add_shared(name, real)
         return None
 
     def _why_not_copied(self, outside: Path) -> str:
@@ -135,7 +136,7 @@ class Layout:
             reason = "it leads to a program, which may need the files beside it"
             return reason if _is_program(outside) else ""
         if os.path.ismount(outside) or any(
-            each.is_relative_to(outside) for each in (self._root, self._cache)
+            ours.is_relative_to(outside) for ours in (self._root, self._cache)
         ):
             return f"it leads to all of {outside}"
         is_large = any(total > LARGE for total in accumulate(_sizes_to_copy(outside)))
@@ -174,7 +175,10 @@ def reflink(source: Path, target: Path) -> bool:
 
 
 def _is_program(path: Path) -> bool:
-    """Go by its first bytes too, since on some file systems every file is executable."""
+    """Return whether `path` is an executable file that also starts like a program.
+
+    The first bytes count because on some file systems every file is executable.
+    """
     with suppress(OSError):
         if path.is_file() and os.access(path, os.X_OK):
             with path.open("rb") as file:
@@ -187,7 +191,7 @@ def _is_intact_copy(target: Path, source: Path) -> bool:
         return False
     status = target.lstat()
     is_plain = stat.S_ISREG(status.st_mode) and status.st_nlink == 1
-    filecmp.clear_cache()  # It goes by size and time, which a benchmark can restore.
+    filecmp.clear_cache()  # The cache goes by size and time, which a benchmark can restore.
     is_alike = is_plain and status.st_mode == source.stat().st_mode
     return is_alike and filecmp.cmp(source, target, shallow=False)
 
@@ -217,8 +221,8 @@ def _place(top: Path, name: str | Path) -> Path:
 
 def _folders_of(names: Collection[str]) -> set[str]:
     nearest = {PurePosixPath(name).parent for name in names}
-    return {str(folder) for each in nearest for folder in (each, *each.parents)}
+    return {str(folder) for parent in nearest for folder in (parent, *parent.parents)}
 
 
 def _is_below(name: str, folders: Collection[str]) -> bool:
-    return any(str(each) in folders for each in PurePosixPath(name).parents)
+    return any(str(parent) in folders for parent in PurePosixPath(name).parents)

@@ -34,7 +34,7 @@ class Claim:
     used: set[Path] = field(default_factory=set)
 
     def entry(self, name: str) -> Path:
-        """Return a folder in it, which now counts as the last one used."""
+        """Create and return the folder `name` in the claimed folder, and mark it as just used."""
         with writing(folder := self.folder / name):
             folder.mkdir(parents=True, exist_ok=True)
             os.utime(folder)
@@ -44,12 +44,12 @@ class Claim:
 
 @contextmanager
 def claimed(root: Path) -> Iterator[Claim]:
-    """Take the first of the repository's folders that no other run holds. Trim the cache after."""
+    """Hold the first of the repository's cache folders that is free. Trim the cache afterwards."""
     first = home() / _name_for(root)
     folders = itertools.chain([first], (Path(f"{first}-{n}") for n in itertools.count(2)))
     with ExitStack() as held:
         try:
-            claim = Claim(root, next(each for each in folders if _try_to_hold(each, held)))
+            claim = Claim(root, next(folder for folder in folders if _try_to_hold(folder, held)))
         except OSError as error:
             raise _cannot_keep(error.strerror) from None
         try:
@@ -61,7 +61,7 @@ def claimed(root: Path) -> Iterator[Claim]:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Explain a failure to fill this folder. If it has filled the disk, delete it."""
+    """Turn a failure to write `folder` into a UserError. If the disk is full, delete `folder`."""
     try:
         yield
     except Exception as error:
@@ -99,7 +99,7 @@ def prune(root: Path, only_count: bool = False) -> int:
 def delete(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         unlock_folders(path)
-        with suppress(OSError):  # First, in case we are interrupted.
+        with suppress(OSError):  # Delete the mark first, in case we are interrupted.
             (path / _DONE).unlink()
         shutil.rmtree(path, ignore_errors=True)
     else:
@@ -107,7 +107,7 @@ def delete(path: Path) -> None:
 
 
 def unlock_folders(top: Path) -> None:
-    """Let us list and change every folder in it. Go's builds and benchmarks may forbid that."""
+    """Make every folder under `top` readable and writable. Go's builds may have locked some."""
     with suppress(OSError):
         if (mode := top.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
             top.chmod(mode | stat.S_IRWXU)
@@ -141,8 +141,8 @@ def _idle_entries(folders: str) -> Iterator[Path]:
 def _trim(just_used: Collection[Path]) -> None:
     """Delete the entries that were used longest ago, of any repository, until the rest fit."""
     entries = [
-        (each.stat().st_mtime, _size(each, each in just_used), each)
-        for each in _idle_entries("repository-*")
+        (entry.stat().st_mtime, _size(entry, entry in just_used), entry)
+        for entry in _idle_entries("repository-*")
     ]
     total = 0
     for _, size, entry in sorted(entries, reverse=True):
@@ -154,7 +154,7 @@ def _trim(just_used: Collection[Path]) -> None:
 
 
 def _size(folder: Path, is_just_used: bool) -> int:
-    """Return its bytes, which are counted again only if it has been used since."""
+    """Return the bytes in `folder`. A stored count is reused unless it has been used since."""
     noted, total = folder / "size", 0
     with suppress(OSError, ValueError):
         if noted.stat().st_mtime >= folder.stat().st_mtime and not is_just_used:
@@ -163,6 +163,6 @@ def _size(folder: Path, is_just_used: bool) -> int:
         with suppress(OSError):
             total += sum(Path(inside, name).lstat().st_size for name in names)
     with suppress(OSError):
-        noted.unlink(missing_ok=True)  # It may be a link that a side has left.
+        noted.unlink(missing_ok=True)  # It may be a link that a benchmark has left.
         noted.write_text(str(total))
     return total

@@ -1,4 +1,7 @@
-"""Which of the working tree's benchmark files the other commit runs."""
+"""Choose which of the working tree's benchmark files to overlay on another commit's checkout.
+
+A set of such files is a "loan", which `Tree.lend` applies.
+"""
 
 import os
 from pathlib import Path
@@ -13,45 +16,46 @@ _SCRIPTS = (".py", ".sh")
 
 
 def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
-    """The project's file that holds a variant's function, test or script."""
+    """Return the project's file that holds a variant's function, test or script, or None."""
     code, starts = variant.code, [folder]
-    names = code.files if code else [each for each in variant.command if each.endswith(_SCRIPTS)]
+    names = code.files if code else [word for word in variant.command if word.endswith(_SCRIPTS)]
     if code and code.on_import_path:
         inherited = (os.environ | variant.env).get("PYTHONPATH", "").split(os.pathsep)
         _, path = describe_interpreter(variant, folder) or ("", [])
-        starts += (Path(each).resolve() for each in (*inherited, *path) if each)
+        starts += (Path(entry).resolve() for entry in (*inherited, *path) if entry)
         starts += [root / "src", root]
     found = (Path(os.path.normpath(start / file)) for start in starts for file in names)
-    ours = (each for each in found if each.is_relative_to(root) and not is_installed(str(each)))
+    ours = (p for p in found if p.is_relative_to(root) and not is_installed(str(p)))
     return next(filter(Path.is_file, ours), None)
 
 
 def loans_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -> list[set[Path]]:
-    """In order. The last is empty, so that the other commit then runs its own benchmark.
+    """Return the sets of working-tree files to overlay on `old`, in the order in which to try them.
 
-    A test is the same on both sides. A function's file or a script may hold the code under test,
-    so it is lent only if it is new.
+    The last set is empty, so that the other commit then runs its own benchmark. A test is the same
+    on both sides. A function's file or a script may hold the code under test, so it is overlaid
+    only if it is new.
     """
     if not entry or (not is_test and (old.has(entry) or _may_be_renamed(entry, old, current))):
         return [set()]
-    above = [each for each in entry.parents if each.is_relative_to(old.root)]
+    above = [parent for parent in entry.parents if parent.is_relative_to(old.root)]
     new = {old.root / name for name in current.keys() - old.sources.keys()}
-    least = {entry} | new & {each / "__init__.py" for each in above}
+    least = {entry} | new & {folder / "__init__.py" for folder in above}
     least |= {
-        each / "conftest.py" for each in above if is_test and (each / "conftest.py").is_file()
+        folder / "conftest.py" for folder in above if is_test and (folder / "conftest.py").is_file()
     }
-    # A new file in another folder of the old code is that code's, and part of the change.
+    # A new file in another folder that had code before belongs to the change, not the benchmark.
     code = {old.root / name for name in old.sources if name.endswith(".py")}
-    inner = {each for path in code for each in path.parents} - set(entry.parents)
+    inner = {folder for path in code for folder in path.parents} - set(entry.parents)
     beside = {p for p in new if p.is_relative_to(entry.parent) and inner.isdisjoint(p.parents)}
     return [least, *([least | beside] if beside - least else []), set()]
 
 
 def loans_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
-    """All its benchmarks get the same, since they share their interpreters."""
+    """Return the overlays to try for a whole suite, whose benchmarks share their interpreters."""
     files = (Path(os.path.normpath(folder / name)) for name in suite.files)
-    own = [loans_to_try(file, True, old, current) for file in files if file.is_file()]
-    least, most = (set().union(*(each[index] for each in own)) for index in (0, -2))
+    loans_by_file = [loans_to_try(file, True, old, current) for file in files if file.is_file()]
+    least, most = (set().union(*(loans[index] for loans in loans_by_file)) for index in (0, -2))
     if suite.asv:  # Its whole folder is benchmark code.
         start = f"{old.name_of(folder / suite.path)}/"
         least = most = {old.root / name for name in current if name.startswith(start)}
@@ -59,6 +63,6 @@ def loans_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> li
 
 
 def _may_be_renamed(entry: Path, old: Tree, current: Files) -> bool:
-    """Return whether `entry` may be a renamed module, which lending would time against itself."""
+    """Return whether `entry` may be a renamed module. Overlaid, it would be its own baseline."""
     gone = (old.root / name for name in old.sources.keys() - current.keys())
     return any(path.suffix == ".py" and path.parent == entry.parent for path in gone)

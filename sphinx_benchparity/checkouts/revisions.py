@@ -11,7 +11,7 @@ from ..model.errors import UserError
 class Base(NamedTuple):
     commit: str
     name: str  # As a reader should see it.
-    remark: str = ""  # Where the commit is not simply the one that was named.
+    remark: str = ""  # Explains a commit that is not simply the one that was named.
 
 
 def root_of(folder: Path) -> Path:
@@ -27,7 +27,10 @@ def commit_of(root: Path, revision: str) -> str:
 
 
 def base_of(root: Path, revision: str) -> Base:
-    """For a branch, where HEAD left it. Its later commits would look like changes of ours."""
+    """Return the commit to compare with. For a branch, that is its merge base with HEAD.
+
+    The branch's later commits would look like changes in the working tree.
+    """
     named, dots, other = revision.partition("...")
     commit = commit_of(root, named)
     if other and commit_of(root, other) != git.commit(root):
@@ -42,5 +45,5 @@ def base_of(root: Path, revision: str) -> Base:
         return Base(
             fork, name, f"{name} has moved on, so this is against the merge base, {fork[:8]}."
         )
-    told = f"This clone has no merge base with {name}, so the changes of both sides count"
-    return Base(commit, name, f"{told}. To leave out those of {name}, fetch more history.")
+    remark = f"This clone has no merge base with {name}, so the changes of both sides count"
+    return Base(commit, name, f"{remark}. To leave out those of {name}, fetch more history.")

@@ -1,4 +1,4 @@
-"""One side's copy of the project, in which its variants run."""
+"""A checkout: a copy of the project, at a commit or as it is now, in which variants run."""
 
 import json
 import math
@@ -33,7 +33,7 @@ class Tree:
         name: str,
         tell: Callable[[str], None],
     ) -> None:
-        """Write it into the cache's entry `name`. With no commit, copy the working tree."""
+        """Write `commit`, or the working tree if that is None, into the cache's entry `name`."""
         root, place = claim.root, claim.entry(name)
         self.root, self.copy = root, place / root.name
         self.commit = commit or git.commit(root) or ""
@@ -41,25 +41,26 @@ class Tree:
             contents.of_commit(claim, commit) if commit else contents.of_working_tree(root)
         )
         self.built: Files | None = None
-        self.lent: dict[Path, Signature] = {}  # The working tree's files that stand in for its own.
+        self.lent: dict[Path, Signature] = {}  # The working tree's files that overlay the commit's.
         self.signatures: dict[Path, Signature] = {}  # Of shared files, when they were copied.
-        self.linked: set[Path] = set()  # The user's own files, which it could not copy.
+        self.linked: set[Path] = set()  # The user's own files, which could not be copied.
         self.shared = _shared(declaration, root) + list(self._version_files())
         self.project = building.project_in(self.sources, self.name_of(declaration.folder))
-        self.other_homes: list[str] = []  # Of packages in a repository that has several projects.
+        self.other_homes: list[str] = []  # Package folders of the repository's other projects.
         self._declaration, self._place = declaration, place
         self._claim, self._tell = claim, tell
         self._write(self.copy)
 
     def name_of(self, path: Path) -> str:
-        """For a path in the working tree."""
+        """Return the name of a path in the working tree, relative to the root."""
         return Path(os.path.relpath(path, self.root)).as_posix()
 
     def twin(self, path: Path) -> Path:
+        """Return the checkout's path for a working-tree path. Any other path is unchanged."""
         return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
     def original(self, path: Path) -> Path | None:
-        """The place in the working tree, or beside it, for a path in the copy."""
+        """Return the path in or beside the working tree for a path in the checkout, or None."""
         is_inside = path.is_relative_to(self._place)
         return self.root.parent / path.relative_to(self._place) if is_inside else None
 
@@ -98,7 +99,7 @@ class Tree:
         return self.can_be_built and bool(self._declaration.compare.build or is_compiled)
 
     def build(self, python: str, on_start: Callable[[], None], deadline: float = math.inf) -> None:
-        """`on_start` is called unless a kept build will do."""
+        """Build the project, or reuse a cached build. `on_start` is called only for a new one."""
 
         def write_sources(copy: Path) -> None:
             on_start()
@@ -107,7 +108,8 @@ class Tree:
         self.built = {}
         declaration = self._declaration
         declared = (*declaration.benchmarks.values(), *declaration.suites.values())
-        timeout = max(each.timeout for each in declared if not each.imported)  # It serves them all.
+        # One build serves all the benchmarks.
+        timeout = max(benchmark.timeout for benchmark in declared if not benchmark.imported)
         recipe = building.Recipe(
             declaration.compare.build, self.project or "", python, timeout, deadline
         )
@@ -120,7 +122,7 @@ class Tree:
         self._write(self.copy)
 
     def lend(self, paths: set[Path]) -> None:
-        """Take these files from the working tree, and give back those that were lent before."""
+        """Overlay these files of the working tree on the checkout, and undo any earlier overlay."""
         if not (names := set(map(self.name_of, self.lent.keys() | paths))):
             return
         self.lent = {path: signature(path) for path in paths}
@@ -130,7 +132,7 @@ class Tree:
         self._note_linked(layout)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """With it, any Python imports this copy, and compilers use caches of its own."""
+        """Return an environment in which Python imports this copy, with its own compiler caches."""
         caches = self._claim.entry(f"caches-{digests.of_data([str(self.copy), self._state])}")
         paths = filter(None, [str(_SITE), inherited.get("PYTHONPATH")])
         programs = [str(self.copy / building.INSTALLED / "bin"), *os.get_exec_path(inherited)]
@@ -146,15 +148,15 @@ class Tree:
         project = self.copy / (self.project or "")
         installed = self.copy / building.INSTALLED
         usual = [installed, project / "src", project, self.copy / "src", self.copy]
-        usual += (self.copy / each for each in self.other_homes)
+        usual += (self.copy / home for home in self.other_homes)
         if self.built:
-            usual += (project / each for each in building.PACKAGE_HOMES)
-        found = (each for each in usual if each.is_dir() and not (each / "__init__.py").exists())
+            usual += (project / home for home in building.PACKAGE_HOMES)
+        found = (home for home in usual if home.is_dir() and not (home / "__init__.py").exists())
         return list(dict.fromkeys(map(str, found)))
 
     @cached_property
     def _state(self) -> str:
-        """A digest of all that a build may depend on."""
+        """Return a digest of all the files that a build may depend on."""
         results = self.name_of(self._declaration.results) + "/"
 
         def counts(name: str) -> bool:
@@ -162,11 +164,11 @@ class Tree:
             is_test = file.endswith(".py") and file.startswith(("test_", "conftest"))
             return not (is_test or is_about_the_project(name) or name.startswith(results))
 
-        return digests.of_data(sorted(each for each in self.digests.items() if counts(each[0])))
+        return digests.of_data(sorted(pair for pair in self.digests.items() if counts(pair[0])))
 
     def _version_files(self) -> Iterator[Path]:
         packages = (name for name in self.sources if name.endswith("/__init__.py"))
-        paths = ((self.root / name).with_name(each) for name in packages for each in _VERSION_FILES)
+        paths = ((self.root / name).with_name(file) for name in packages for file in _VERSION_FILES)
         return (path for path in paths if path.is_file() and not self.has(path))
 
     def _layout(self, lent: Files) -> Layout:
@@ -193,11 +195,14 @@ class Tree:
 
 
 def _shared(declaration: Declaration, root: Path) -> list[Path]:
-    """A pattern starts in the declaration's folder or, if it matches nothing there, at the root."""
+    """Return the paths that `compare.share` matches.
+
+    A pattern starts in the declaration's folder or, if it matches nothing there, at the root.
+    """
     found: list[Path] = []
     for pattern in declaration.compare.share:
         matches = (list(start.glob(pattern.rstrip("/"))) for start in (declaration.folder, root))
-        found += (Path(os.path.normpath(each)) for each in next(filter(None, matches), []))
+        found += (Path(os.path.normpath(match)) for match in next(filter(None, matches), []))
     return [
         path for path in found if path.is_relative_to(root.parent) and not root.is_relative_to(path)
     ]

@@ -1,4 +1,4 @@
-"""The working tree's untracked files that a side lacks, and may have needed."""
+"""Find the working tree's untracked files that a checkout lacks, and may have needed."""
 
 import json
 import re
@@ -24,13 +24,19 @@ class Untracked:
         self._root = root
 
     def looked_for(self, tree: Tree, paths: Iterable[Path], listed: Iterable[Path]) -> set[Path]:
-        """Of the paths that a side opened in vain, and of the entries in folders that it listed."""
-        inside = (each / name for each in listed for name in names_matching(each / "*"))
+        """Return the untracked entries that a variant missed, among `paths` or in `listed`.
+
+        `paths` are those that it failed to open, and `listed` are the folders that it listed.
+        """
+        inside = (folder / name for folder in listed for name in names_matching(folder / "*"))
         found = (self._entry_of(path) for path in (*paths, *inside) if _lacks(tree, path))
         return set(filter(None, found))
 
     def named_in(self, tree: Tree, text: str) -> set[Path]:
-        """For a failure in compiled code, where we see no paths."""
+        """Return the untracked entries that the error `text` names, and that `tree` lacks.
+
+        This serves for a failure in compiled code, whose reads we do not see.
+        """
         words = set(re.findall(r"""(?<=["'/])[^"'/\s]+(?=["'/:])""", text))
         return {path for path in self._entries if path.name in words and _lacks(tree, path)}
 
@@ -45,7 +51,7 @@ class Untracked:
 
     @cached_property
     def _entries(self) -> set[Path]:
-        """Files, and folders that hold nothing tracked."""
+        """Return the untracked files, and the folders that hold nothing tracked."""
         names = git.output(self._root, "ls-files", "-z", "--others", "--directory").split("\0")
         paths = {self._root / name for name in names if name}
         inputs = (path for path in paths if not path.name.endswith(_NO_INPUTS))
@@ -53,7 +59,7 @@ class Untracked:
 
 
 def _lacks(tree: Tree, path: Path) -> bool:
-    """What the side has made for itself by now is a cache of its own."""
+    """Return whether only the working tree has `path`. A copy made since is a run's own cache."""
     return path.exists() and not (tree.copy / tree.name_of(path)).exists()
 
 

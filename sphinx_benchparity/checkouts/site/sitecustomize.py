@@ -8,7 +8,10 @@ from importlib import import_module
 
 
 def _holds_packages(entry: str) -> bool:
-    """Apply the rule of `worker.paths`, which no program should have to import as it starts."""
+    """Return whether `entry` is in site-packages.
+
+    This repeats the rule of `worker.paths`, which no program should have to import as it starts.
+    """
     return not {"site-packages", "dist-packages"}.isdisjoint(entry.split(os.sep))  # noqa: PTH206
 
 
