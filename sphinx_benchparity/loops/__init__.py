@@ -20,7 +20,7 @@ __all__ = ["fabric", "lightning", "pytorch"]
 
 @deterministic
 def pytorch(trial: Trial) -> dict[str, Any]:
-    """A plain loop, under DistributedDataParallel if the benchmark has `ranks`."""
+    """Train in a plain loop, under DistributedDataParallel if the benchmark has `ranks`."""
     job = Job(trial)
     loop = Loop(job, TorchEngine)
     with job.timed(), loop as optimizer:
@@ -35,7 +35,7 @@ def pytorch(trial: Trial) -> dict[str, Any]:
 
 @deterministic
 def lightning(trial: Trial) -> dict[str, Any]:
-    """Trainer.fit, with the arguments in `params.trainer`."""
+    """Train with Trainer.fit, using the arguments in `params.trainer`."""
     job = Job(trial)
     with trainer_for(job) as make_trainer, job.timed():
         trainer = make_trainer()
@@ -45,7 +45,7 @@ def lightning(trial: Trial) -> dict[str, Any]:
 
 @deterministic
 def fabric(trial: Trial) -> dict[str, Any]:
-    """The plain loop, with Fabric in charge of the device, the precision and the ranks."""
+    """Train in the plain loop, with Fabric in charge of the device, precision and ranks."""
     job = Job(trial)
     loop = Loop(job, FabricEngine)
     with job.timed(), loop as optimizer:

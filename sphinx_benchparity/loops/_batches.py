@@ -31,7 +31,7 @@ class Batches:
             raise refusal(f"a share of a {hook} that has no length")
 
     def open(self, epoch: int) -> Iterator[tuple[int, Any, bool]]:
-        """Each batch with its index, and whether it is the last."""
+        """Start an epoch, and return its batches, each as `(index, batch, is_last)`."""
         batch_sampler = getattr(self.loader, "batch_sampler", None)
         for owner in (self.loader, batch_sampler):
             if set_epoch := getattr(getattr(owner, "sampler", None), "set_epoch", None):
@@ -54,7 +54,10 @@ def _looking_ahead(batches: Iterator[Any]) -> Iterator[tuple[int, Any, bool]]:
 
 
 def mover(device: Any) -> Callable[[Any], Any]:
-    """Like Lightning, it waits for a copy only on the CPU and on mps."""
+    """Return a function that moves a batch to `device`.
+
+    Like Lightning, it waits for the copy only on the CPU and on mps.
+    """
     non_blocking = device.type not in ("cpu", "mps")
 
     def move(item: Any) -> Any:

@@ -11,7 +11,7 @@ from ._modules import imported_class, packages_of
 
 
 def take_callbacks(params: dict[str, Any], module: Any) -> list[Any]:
-    """Removes them from the parameters, unless they are for the module's constructor."""
+    """Pop `params.callbacks` and return its objects, unless the key is the module's argument."""
     tables = params.get("callbacks", [])
     are_tables = isinstance(tables, list) and all(
         isinstance(table, dict) and "class" in table for table in tables
@@ -19,7 +19,7 @@ def take_callbacks(params: dict[str, Any], module: Any) -> list[Any]:
     constructor = inspect.signature(module).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in constructor.values())
     if "callbacks" in constructor or (takes_any and not (tables and are_tables)):
-        return []  # They are the module's own.
+        return []
     if not are_tables:
         raise RefusalError(
             'needs params.callbacks to be a list of tables, like [{ class = "file:Class" }].'

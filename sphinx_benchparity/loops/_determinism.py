@@ -1,6 +1,7 @@
 """Deterministic kernels, selected in the same way for all three loops.
 
-Strict is tried first, since with `warn_only` attention keeps its nondeterministic backward pass.
+Strict mode is tried first, since with `warn_only` attention keeps its nondeterministic backward
+pass.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ from ..worker.trial import Trial
 Variant = Callable[[Trial], "dict[str, Any]"]
 
 _NO_KERNEL = re.compile(r"(\S+).* does not have a deterministic implementation")
-_lacking_a_kernel: list[str] = []  # Kept for the life of the worker, so that it tries only once.
+_lacking_a_kernel: list[str] = []  # Outlives the trial, so a worker tries strict mode only once.
 
 
 def choose_kernels(arguments: dict[str, Any], device: str) -> bool | str:

@@ -29,7 +29,7 @@ class TorchEngine:
         self._model = DistributedDataParallel(_Steps(module)) if self._job.distributed else None
 
     def through_model(self, step: Callable[..., Any]) -> Callable[..., Any]:
-        """A step of the module, under DDP and in the chosen precision if there are any."""
+        """Wrap a step of the module, to run under any DDP and in the chosen precision."""
         model, settings = self._model, self._settings
         call = step if model is None else lambda *arguments: model(step, *arguments)
         if settings.is_mixed:
@@ -89,7 +89,7 @@ class FabricEngine:
 
 
 class _Steps(torch.nn.Module):  # type: ignore[misc]
-    """DistributedDataParallel and Fabric see only what goes through `forward`."""
+    """Runs the module's steps through `forward`, the only method that DDP and Fabric see."""
 
     def __init__(self, module: Any) -> None:
         super().__init__()

@@ -45,7 +45,7 @@ class Job:
 
         self.callbacks = take_callbacks(arguments, kind)
         if self.callbacks:
-            trial.note(callbacks="not run")  # Until a Trainer takes them.
+            trial.note(callbacks="not run")  # Replaced if a Trainer takes the callbacks.
 
         _seed(trial.seed)  # Importing the module, or making a callback, may have drawn numbers.
         self.datamodule = self._take_datamodule(arguments, kind)
@@ -91,7 +91,7 @@ class Job:
             self.trial.skip(f"Lightning has no accelerator for {self.device_type}")
 
     def placement(self) -> dict[str, Any]:
-        """Arguments for Trainer and Fabric."""
+        """Return the arguments that choose the devices and the strategy, for Trainer and Fabric."""
         environments = import_module(f"{self.packages.fabric}.plugins.environments")
         index = self.trial.device.partition(":")[2]
         return {
@@ -161,7 +161,7 @@ class Job:
 
 
 def preload(params: dict[str, Any]) -> None:
-    """Called in the launcher, so that no worker has to import Lightning."""
+    """Import the user's classes in the launcher, so that no worker has to import Lightning."""
     if "module" in params:
         kind = named_class("module", params["module"])
         if "datamodule" in params and "datamodule" not in _parameters(kind):
@@ -170,8 +170,10 @@ def preload(params: dict[str, Any]) -> None:
 
 
 def _empty_gpu_cache() -> None:
-    """A script's one fit allocates its memory anew. So does each of Trainer's, which empties the
-    cache itself. Left alone, only the other two loops would find the last trial's memory."""
+    """Free the GPU's cached memory, so that each trial allocates anew, as a script's fit does.
+
+    Trainer empties the cache itself, so otherwise only the other two loops would reuse memory.
+    """
     gc.collect()
     torch._C._cuda_clearCublasWorkspaces()
     torch.cuda.empty_cache()

@@ -83,7 +83,7 @@ class _Epoch:
 
 
 class _Reduction:
-    """The mean by batch size, the sum, the largest or the smallest of the logged values."""
+    """Reduces logged values to their sum, maximum, minimum, or mean weighted by batch size."""
 
     def __init__(self, reduce_fx: Any, sync: bool) -> None:
         name = str(getattr(reduce_fx, "__name__", reduce_fx)).lower()
@@ -119,7 +119,7 @@ class _Reduction:
 
 
 def _size_of(batch: Any) -> int:
-    """The length of the first tensor in a batch, which is also Trainer's guess."""
+    """Return the length of the first tensor in a batch, which is also Trainer's guess."""
     if isinstance(batch, torch.Tensor):
         return len(batch) if batch.ndim else 1
     if isinstance(batch, (list, tuple, Mapping)):

@@ -62,7 +62,7 @@ class Loop:
             self.trainer.close_logger()
 
     def batches(self) -> Iterator[tuple[int, Any]]:
-        """Every batch of every epoch, on the device."""
+        """Yield every batch of every epoch, on the device and with its index."""
         job, module, trainer = self._job, self._module, self.trainer
         training = trainer.training_batches
         module.on_train_start()
@@ -81,7 +81,7 @@ class Loop:
         module.on_train_end()
 
     def training_step(self, batch: Any, index: int) -> Any:
-        """The loss to go backward from, or None if the module gave none."""
+        """Run the module's step, and return the loss for `backward`, or None if it gave none."""
         if self._optimizer.accumulating and self._job.distributed:
             with self._engine.no_sync():
                 output = self._step(batch, index)
@@ -137,7 +137,7 @@ class Loop:
             schedule.step(self._module, count, self._job.logbook.values)
 
     def _choose_transfers(self) -> list[Callable[[Any], Any]]:
-        """What happens to a batch on its way to the step. The datamodule's hooks come first."""
+        """Return the functions that a batch goes through. The datamodule's hooks take priority."""
 
         def hook(name: str, *arguments: Any) -> Any:
             own = next(filter(None, (own_hook(owner, name) for owner in self._owners)), None)

@@ -14,7 +14,7 @@ class Packages(NamedTuple):
     fabric: str
 
 
-_IMPORT_NAMES = (  # They hold different classes, which cannot be mixed.
+_IMPORT_NAMES = (  # The two packages hold different classes, which cannot be mixed.
     Packages("pytorch_lightning", "lightning_fabric"),
     Packages("lightning.pytorch", "lightning.fabric"),
 )
@@ -22,7 +22,7 @@ _BASES = {"module": "LightningModule", "datamodule": "LightningDataModule"}
 
 
 def named_class(parameter: str, reference: object) -> Any:
-    """The class that `params.module` or `params.datamodule` names."""
+    """Import and return the class that `params.module` or `params.datamodule` names."""
     needs = f"needs params.{parameter} to name a {_BASES[parameter]}"
     kind = imported_class(parameter, reference, needs)
     if getattr(lightning_base(kind), "__name__", None) != _BASES[parameter]:
@@ -43,7 +43,7 @@ def imported_class(parameter: str, reference: object, needs: str) -> Any:
 
 
 def lightning_base(kind: Any) -> Any:
-    """The LightningModule or LightningDataModule that a class is built on, or None."""
+    """Return the LightningModule or LightningDataModule that `kind` derives from, or None."""
     homes = tuple(f"{names.trainer}." for names in _IMPORT_NAMES)
     for base in getattr(kind, "__mro__", ()):
         if base.__name__ in _BASES.values() and base.__module__.startswith(homes):
@@ -57,7 +57,7 @@ def packages_of(kind: Any) -> Packages:
 
 
 def own_hook(owner: Any, name: str) -> Any:
-    """The method of a module or a datamodule, or None if it is only Lightning's default."""
+    """Return a module's or a datamodule's method, or None if it is only Lightning's default."""
     method = getattr(owner, name, None)
     default = getattr(lightning_base(type(owner)), name, None)
     return None if getattr(method, "__func__", method) is default else method

@@ -19,7 +19,7 @@ class Optimizer:
     def __init__(self, job: Job, settings: Settings, trainer: StandIn, engine: Any) -> None:
         self._module = module = job.module
         self._settings, self._trainer, self._engine = settings, trainer, engine
-        self.index = 0  # Of the batch. The loop keeps this and the next up to date.
+        self.index = 0  # The batch's index. The loop keeps this and `accumulating` up to date.
         self.accumulating = False
         self._before_zero_grad = own_hook(module, "on_before_zero_grad")
         self._own_zero_grad = own_hook(module, "optimizer_zero_grad")

@@ -44,7 +44,7 @@ class Recorder:
         return outputs
 
     def _watch_manual_backward(self) -> None:
-        """A step that optimises by itself often returns no loss."""
+        """Keep the losses given to `manual_backward`, since such a step often returns none."""
         backward = self._module.manual_backward
 
         def manual_backward(_: Any, loss: Any, *args: Any, **kwargs: Any) -> None:

@@ -23,7 +23,7 @@ class Schedule:
     strict: bool = True
 
     def step(self, module: Any, count: int, logged: Mapping[str, Any]) -> None:
-        """Step if it is due after this many batches or epochs."""
+        """Step the scheduler if it is due after `count` batches or epochs."""
         if count % self.frequency:
             return
         if not self.reduce_on_plateau:
@@ -38,7 +38,7 @@ class Schedule:
 
 
 def unpacked(configured: Any) -> tuple[list[Any], list[Schedule]]:
-    """The optimizers and the schedules, from any form that Lightning accepts."""
+    """Return the optimizers and the schedules, from any form that Lightning accepts."""
     items = list(configured) if isinstance(configured, (list, tuple)) else [configured]
     if len(items) == 2 and isinstance(items[0], (list, tuple)):
         schedulers = items[1] if isinstance(items[1], list) else [items[1]]

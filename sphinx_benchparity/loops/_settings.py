@@ -15,7 +15,7 @@ _SET_BY_US = {
     "accelerator": "device",
     **dict.fromkeys(["devices", "strategy", "num_nodes", "use_distributed_sampler"], "ranks"),
 }
-# These leave the training as it is, or are followed elsewhere.
+# These arguments do not change the training, or are handled elsewhere.
 _HARMLESS = re.compile(
     r"barebones|logger|enable_\w+|log_every_n_steps|profiler|default_root_dir|deterministic"
     r"|benchmark|inference_mode|num_sanity_val_steps|limit_(test|predict)_batches"
@@ -48,7 +48,7 @@ class Settings:
 
     @property
     def converts(self) -> bool:
-        """Whether the weights and the batches change their type."""
+        """Return whether the weights and the batches are converted to another dtype."""
         return not self.is_mixed and self.precision != "32-true"
 
 
@@ -89,7 +89,7 @@ def _check_values(settings: Settings) -> None:
 
 
 def check_shared(epochs: object, arguments: object) -> None:
-    """What holds for all three loops."""
+    """Raise RefusalError if the epochs or the Trainer's arguments suit none of the three loops."""
     if type(epochs) is not int or epochs < 1:
         raise RefusalError(f"has epochs = {epochs!r}. Give a whole number from 1 up.")
     if not isinstance(arguments, dict):

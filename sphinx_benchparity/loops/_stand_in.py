@@ -20,7 +20,7 @@ _PROPERTIES = ("current_epoch", "global_step", "global_rank", "local_rank", "log
 
 
 class StandIn:
-    """It has Trainer's names for the settings and the progress. Any other name is refused."""
+    """Stands in for a Trainer, with its settings and progress. Any other attribute is refused."""
 
     def __init__(self, job: Job, settings: Settings) -> None:
         self._job, self._settings = job, settings
@@ -104,7 +104,7 @@ class StandIn:
 
     @cached_property
     def logger(self) -> Any:
-        """The logger that Trainer would make, made only if the module asks for it."""
+        """Return the logger that Trainer would make. It is made only if the module asks for it."""
         arguments = self._job.trainer_arguments
         if arguments.get("barebones") or arguments.get("logger") is False:
             return None

@@ -13,7 +13,7 @@ from ._job import Job
 
 @contextmanager
 def trainer_for(job: Job) -> Iterator[Callable[[], Any]]:
-    """A function that makes the Trainer, since making it is part of the time."""
+    """Provide a function that makes the Trainer, so that making it can be timed."""
     job.check_accelerator()
     if job.trainer_arguments.get("barebones"):
         _keep_logbook(job)
@@ -46,7 +46,7 @@ def trainer_for(job: Job) -> Iterator[Callable[[], Any]]:
 
 
 def _mark_phases(job: Job) -> None:
-    """Through the module's hooks, since a Callback would add to the cost of every step."""
+    """Mark the phases from the module's hooks, since a Callback would slow every step."""
     module = job.module
 
     def after_batch() -> None:
@@ -65,14 +65,15 @@ def _mark_phases(job: Job) -> None:
     _around(module, "on_train_batch_end", after=after_batch)
     _around(module, "on_train_epoch_end", before=lambda: job.begin("teardown"))
     if job.validates:
-        # The first of these comes before the loader is opened, but not while gradients add up.
+        # The first hook comes before the loader is opened, but is skipped while gradients
+        # accumulate.
         _around(module, "on_validation_model_zero_grad", before=before_validation)
         _around(module, "on_validation_model_eval", before=before_validation)
         _around(module, "on_validation_end", after=after_validation)
 
 
 def _keep_logbook(job: Job) -> None:
-    """A bare Trainer ignores `self.log`, and would seem faster for the metrics that it skips."""
+    """Make `self.log` work under a barebones Trainer, which would save time by ignoring it."""
     ignore, logbook = job.module.log, job.logbook
 
     def log(_: Any, *args: Any, **kwargs: Any) -> None:

@@ -24,7 +24,7 @@ class Validation:
         self._batches = trainer.validation_batches
 
     def is_due(self, index: int) -> bool:
-        """After the training batch of this index."""
+        """Return whether to validate after the training batch with this index."""
         trainer, interval = self._trainer, self._trainer.val_check_interval
         if (trainer.current_epoch + 1) % trainer.check_val_every_n_epoch:
             return False
