@@ -96,6 +96,7 @@ class Turns:
             partial(CaseJudge, judging, runner),
             stopping=UntilSettled(is_settled=judging.is_settled),
             most_blocks=self._most_blocks,
+            leaves_out_waits=True,
             leak_seconds=_LEAK_SECONDS,
             screens_for_leaks=job.screens_for_leaks,
         ):

@@ -133,7 +133,7 @@ class CaseRun:
         schedule, placement = self.schedule, self.bench.placement
         schedule.tally.metrics |= self.bench.metrics
         gpus = GpuProbe(self.bench.nvml, placement.handles[: self._ranks], placement.uuids)
-        times = TimingBlock(self.workers, self._rounds, self._pace, gpus).run()
+        times = TimingBlock(self.workers, self._rounds, self._pace, gpus).run(self.plan)
         self.bench.metrics |= schedule.tally.metrics
         return times
 

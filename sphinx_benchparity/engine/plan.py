@@ -66,6 +66,7 @@ class Plan:
     most_blocks: int = sys.maxsize  # A case that needs more is paused, for a later plan to resume.
     leak_seconds: float = 0  # For which a trial of the leak pass may repeat a short call.
     screens_for_leaks: bool = False  # Whether that pass ends at once if no short call seems to.
+    leaves_out_waits: bool = False  # Whether times leave out waits for a core, where known.
     rehearses: bool = True
     unstartable: Mapping[str, StoppedError] = field(default_factory=dict)  # By variant.
     needs_new_imports: Callable[[], bool] = bool  # Is asked before each case or set of cases.

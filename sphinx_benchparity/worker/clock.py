@@ -7,6 +7,7 @@ import time
 from types import SimpleNamespace
 
 clocks = SimpleNamespace(timer=time.perf_counter, monotonic=time.monotonic, date=time.time)
+clocks.real_timer, clocks.thread = time.perf_counter, time.thread_time
 clocks.skipped_imports = 0.0  # The seconds that preloading has saved this process so far.
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,17 +101,19 @@ class TimingReport(TrialReport):
     deferred_work: str = ""  # What the timed region made that does its work later, or never.
     uncounted_children: bool = False  # Whether the CPU times leave some out.
     copying_time: float = 0  # At most what the timed region lost to copying the launcher's pages.
+    time_on_core: float = math.nan  # The time less any waits for a core, where that is known.
 
     def as_plain(self) -> tuple[Any, ...]:
         """Return all that one batch of a held trial has to tell."""
         flags = self.gpu.ran_short, self.gc_off, self.compiled, self.copying_time
-        return self.values, tuple(vars(self.repeats).values()), flags, self.core, self.is_at_rest
+        rest = self.core, self.is_at_rest, self.time_on_core
+        return self.values, tuple(vars(self.repeats).values()), flags, *rest
 
     @classmethod
     def from_plain(cls, values: Any, repeats: Any, flags: Any, *rest: Any) -> TimingReport:
         report = cls(values, repeats=Repeats(*repeats))
         report.gpu.ran_short, report.gc_off, report.compiled, report.copying_time = flags
-        report.core, report.is_at_rest = rest
+        report.core, report.is_at_rest, report.time_on_core = rest
         return report
 
     @property

@@ -1,5 +1,6 @@
 """One block of the timing pass."""
 
+import math
 from contextlib import suppress
 from statistics import median
 from typing import Any
@@ -12,6 +13,7 @@ from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
 from ..parity.checking import Parity
 from ..parity.differences import without_root
+from ..plan import Plan
 from ..processes.ranks import StoppedError
 from ..spending import COMPARING
 from .observations import Observations
@@ -33,7 +35,7 @@ class TimingBlock:
         self._samples: dict[str, list[Sample]] = {name: [] for name in schedule.active}
         self._baseline_requests: dict[int, RunTrial] = {}  # By round.
 
-    def run(self) -> dict[str, list[float]]:
+    def run(self, plan: Plan) -> dict[str, list[float]]:
         """Add the block to the tally, and return each variant's times."""
         schedule, pace, block = self._schedule, self._pace, self._block
         pace.begin_block()
@@ -42,6 +44,8 @@ class TimingBlock:
         for round_, group in rounds:
             outputs_of = {name for name in group if self._wants_output(name, round_)}
             trials = self._rounds.run(block, round_, group, outputs_of, pace.is_first_block)
+            if plan.leaves_out_waits and len(trials) == len(schedule.processes):
+                _leave_out_waits(list(trials.values()))
             for name, trial in trials.items():
                 pace.note_trial(trial.seconds)
                 with schedule.guard(name):
@@ -182,6 +186,14 @@ class TimingBlock:
                     f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
                 )
         return {name: value for name, (value, _, _) in report.stated.metrics.items()}
+
+
+def _leave_out_waits(trials: list[Trial]) -> None:
+    """Take the waits for a core off the times of one round: of all its trials, or of none."""
+    reports = [report for trial in trials for report in trial.reports]
+    if len(reports) == len(trials) and not any(math.isnan(r.time_on_core) for r in reports):
+        for report in reports:
+            report.values["time"] = report.time_on_core
 
 
 def _over_ranks(metric: str, reports: list[TimingReport]) -> float:

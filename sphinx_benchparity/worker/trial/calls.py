@@ -214,6 +214,7 @@ class CallWorker:
             gc_off=stopwatch.gc_off,
             compiled=stopwatch.compiled,
             copying_time=self._copying_time(stopwatch),
+            time_on_core=stopwatch.time_on_core,
         )
 
     def _copying_time(self, stopwatch: Stopwatch) -> float:
