@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -100,17 +101,19 @@ class TimingReport(TrialReport):
     deferred_work: str = ""  # Describes a lazy object or coroutine whose work the timing missed.
     uncounted_children: bool = False  # Whether the CPU times leave out some child processes.
     copying_time: float = 0  # The most seconds that copying the launcher's pages may have added.
+    time_on_core: float = math.nan  # The time less any waits for a core, where that is known.
 
     def as_plain(self) -> tuple[Any, ...]:
         """Return the fields that one batch of a held trial reports, as built-in types."""
         flags = self.gpu.ran_short, self.gc_off, self.compiled, self.copying_time
-        return self.values, tuple(vars(self.repeats).values()), flags, self.core, self.is_at_rest
+        rest = self.core, self.is_at_rest, self.time_on_core
+        return self.values, tuple(vars(self.repeats).values()), flags, *rest
 
     @classmethod
     def from_plain(cls, values: Any, repeats: Any, flags: Any, *rest: Any) -> TimingReport:
         report = cls(values, repeats=Repeats(*repeats))
         report.gpu.ran_short, report.gc_off, report.compiled, report.copying_time = flags
-        report.core, report.is_at_rest = rest
+        report.core, report.is_at_rest, report.time_on_core = rest
         return report
 
     @property

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import gc
+import math
+import operator
 import sys
 
 from ..clock import clocks
@@ -13,18 +15,23 @@ if sys.platform != "win32":
     import resource
 
 _CPU_TIMES = () if sys.platform == "win32" else ("user_time", "system_time")  # Its tick is 16 ms.
+_OTHER_THREADS, _READING_CLOCKS = 0.05, 2e-5  # CPU time that is negligible: a share, and seconds.
 
 
 class Stopwatch:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._now = clocks.timer
+        is_real = sys.platform == "linux" and self._now is clocks.real_timer
+        self._knows_waits = is_real and device.kind == "cpu" and not children.has_coarse_clock()
         self.reset()
 
     def reset(self) -> None:
         self.values = dict.fromkeys(("time", *_CPU_TIMES), 0.0)
         self.phases: dict[str, float] = {}
         self.modes: dict[str, str] = {}
+        # The time less any waits for a core. It is NaN unless one thread worked without sleeping.
+        self.time_on_core = 0.0 if self._knows_waits else math.nan
         self.calls = 0
         self.page_faults = 0
         self.skipped_imports = 0.0  # The seconds of imports that preloading saved the region.
@@ -35,23 +42,27 @@ class Stopwatch:
         self._device.settle()
         self._compilations, self._skipped = compilers.compilations(), clocks.skipped_imports
         self._children_at_start = children.cpu_times()  # First, since finding them takes CPU time.
-        self._usage_at_start = _usage()
+        self._usage_at_start, self._thread_at_start = _usage(), clocks.thread()
         self._started = self._now()
 
     def stop(self) -> None:
         self._device.wait()
         stopped = self._now()
-        usage = _usage()
+        of_thread, usage = clocks.thread() - self._thread_at_start, _usage()
         if self._device.has_missed_work():
             self._device.wait()
             stopped, usage = self._now(), _usage()
         of_children = children.cpu_times()
         self._end_phase(stopped)
         self.values["time"] += stopped - self._started
+        *of_process, faults, sleeps = map(operator.sub, usage, self._usage_at_start)
         for index, name in enumerate(_CPU_TIMES):
-            self.values[name] += usage[index] - self._usage_at_start[index]
+            self.values[name] += of_process[index]
             self.values[name] += max(of_children[index] - self._children_at_start[index], 0)
-        self.page_faults += usage[2] - self._usage_at_start[2]
+        has_threads = sum(of_process) - of_thread > _OTHER_THREADS * of_thread + _READING_CLOCKS
+        is_alone = not sleeps and not has_threads and of_children == self._children_at_start
+        self.time_on_core += min(stopped - self._started, of_thread) if is_alone else math.nan
+        self.page_faults += faults
         self.skipped_imports += clocks.skipped_imports - self._skipped
         self.compiled |= compilers.compilations() > self._compilations
         self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
@@ -66,6 +77,7 @@ class Stopwatch:
     def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         if batch_seconds is not None:
             self.values["time"] = batch_seconds
+        self.time_on_core = min(self.time_on_core, self.values["time"]) / calls
         self.values = {name: value / calls for name, value in self.values.items()}
         self.calls = calls
 
@@ -79,9 +91,9 @@ def page_faults() -> int:
     return _usage()[2]
 
 
-def _usage() -> tuple[float, float, int]:
-    """Return the user time, system time and minor page faults of this process."""
+def _usage() -> tuple[float, float, int, int]:
+    """Return the user time, system time, minor page faults and sleeps of this process."""
     if sys.platform == "win32":
-        return 0, 0, 0
+        return 0, 0, 0, 0
     usage = resource.getrusage(resource.RUSAGE_SELF)
-    return usage.ru_utime, usage.ru_stime, usage.ru_minflt
+    return usage.ru_utime, usage.ru_stime, usage.ru_minflt, usage.ru_nvcsw
