@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,7 +100,7 @@ class TimingReport(TrialReport):
     deferred_work: str = ""  # Describes a lazy object or coroutine whose work the timing missed.
     uncounted_children: bool = False  # Whether the CPU times leave out some child processes.
     copying_time: float = 0  # The most seconds that copying the launcher's pages may have added.
-    time_on_core: float = math.nan  # The time less any waits for a core, where that is known.
+    time_on_core: float = 0  # The time less any waits for a core, or 0 if that is unknown.
 
     def as_plain(self) -> tuple[Any, ...]:
         """Return the fields that one batch of a held trial reports, as built-in types."""

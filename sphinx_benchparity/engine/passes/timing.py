@@ -1,6 +1,5 @@
 """One block of the timing pass."""
 
-import math
 from contextlib import suppress
 from statistics import median
 from typing import Any
@@ -194,7 +193,7 @@ class TimingBlock:
 def _leave_out_waits(trials: list[Trial]) -> None:
     """Take the waits for a core off the times of one round: of all its trials, or of none."""
     reports = [report for trial in trials for report in trial.reports]
-    if len(reports) == len(trials) and not any(math.isnan(r.time_on_core) for r in reports):
+    if len(reports) == len(trials) and all(report.time_on_core for report in reports):
         for report in reports:
             report.values["time"] = report.time_on_core
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import math
 import operator
 import sys
 
@@ -23,15 +22,15 @@ class Stopwatch:
         self._device = device
         self._now = clocks.timer
         is_real = sys.platform == "linux" and self._now is clocks.real_timer
-        self._knows_waits = is_real and device.kind == "cpu" and not children.has_coarse_clock()
+        self._can_see_waits = is_real and device.kind == "cpu" and not children.has_coarse_clock()
         self.reset()
 
     def reset(self) -> None:
         self.values = dict.fromkeys(("time", *_CPU_TIMES), 0.0)
         self.phases: dict[str, float] = {}
         self.modes: dict[str, str] = {}
-        # The time less any waits for a core. It is NaN unless one thread worked without sleeping.
-        self.time_on_core = 0.0 if self._knows_waits else math.nan
+        self._thread_time = 0.0
+        self._knows_waits = self._can_see_waits
         self.calls = 0
         self.page_faults = 0
         self.skipped_imports = 0.0  # The seconds of imports that preloading saved the region.
@@ -60,13 +59,19 @@ class Stopwatch:
             self.values[name] += of_process[index]
             self.values[name] += max(of_children[index] - self._children_at_start[index], 0)
         has_threads = sum(of_process) - of_thread > _OTHER_THREADS * of_thread + _READING_CLOCKS
-        is_alone = not sleeps and not has_threads and of_children == self._children_at_start
-        self.time_on_core += min(stopped - self._started, of_thread) if is_alone else math.nan
+        if sleeps or has_threads or of_children != self._children_at_start:
+            self._knows_waits = False
+        self._thread_time += of_thread
         self.page_faults += faults
         self.skipped_imports += clocks.skipped_imports - self._skipped
         self.compiled |= compilers.compilations() > self._compilations
         self.gc_off |= not gc.isenabled() or not gc.get_threshold()[0]
         self.modes = settings.modes()
+
+    @property
+    def time_on_core(self) -> float:
+        """The time less any waits for a core, or 0 unless one thread worked without sleeping."""
+        return min(self._thread_time, self.values["time"]) if self._knows_waits else 0
 
     def begin_phase(self, name: str) -> None:
         self._device.wait()
@@ -77,7 +82,7 @@ class Stopwatch:
     def divide(self, calls: int, batch_seconds: float | None = None) -> None:
         if batch_seconds is not None:
             self.values["time"] = batch_seconds
-        self.time_on_core = min(self.time_on_core, self.values["time"]) / calls
+        self._thread_time /= calls
         self.values = {name: value / calls for name, value in self.values.items()}
         self.calls = calls
 
