@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import subprocess
 import sys
 import time
 from itertools import groupby
@@ -456,3 +457,40 @@ def test_time_and_time_per_count_are_one_row_while_the_counts_agree(repository):
     assert metrics("--budget", "time/epoch=1%", status=1) == {"time/epoch": "over"}
     repository.edit("src/lib/__init__.py", "return 7", "return 3")
     assert metrics(status=1) == {"time": "in doubt", "time/epoch": "over"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux counts a process's sleeps")
+class TestWaitsForACore:
+    """Real time: `work` uses 10 ms of CPU, whatever else runs."""
+
+    SOURCE = """
+        import time
+        def work():
+            start = time.thread_time()
+            while time.thread_time() < start + 0.01: pass
+            {}
+    """
+
+    def test_they_are_left_out(self, repository):
+        repository.write("src/lib/__init__.py", self.SOURCE.format("pass"))
+        repository.commit()
+        repository.git("branch", "--force", "base")
+        core = min(os.sched_getaffinity(0))
+        crowded = f"import os\nos.sched_setaffinity(0, [{core}])\n"
+        repository.edit("src/lib/__init__.py", "import time", f"{crowded}import time")
+        hogs = [subprocess.Popen([sys.executable, "-c", f"{crowded}while 1: 0"]) for _ in range(3)]
+        try:
+            row = compared(repository, "--metrics", "time", "--budget", "100%")[0]
+        finally:
+            for hog in hogs:
+                hog.kill()
+                hog.wait()
+        assert row["ratio"] == pytest.approx(1, abs=0.2)
+
+    def test_a_sleep_still_counts(self, repository):
+        repository.write("src/lib/__init__.py", self.SOURCE.format("pass"))
+        repository.commit()
+        repository.git("branch", "--force", "base")
+        repository.write("src/lib/__init__.py", self.SOURCE.format("time.sleep(0.2)"))
+        finished = repository.run("compare", "base", "--metrics", "time", "--format", "json")
+        assert json.loads(finished.out)["rows"][0]["ratio"] > 2

@@ -126,4 +126,6 @@ def test_outputs_are_unchecked_where_the_baseline_ran_out_of_memory(project):
     project.write("benchmarks/bench.py", source)
     project.declare(old='{ call = "bench:old", expect = ["oom"] }', new="bench:new")
     assert project.measured()["outputs"] == "unchecked"
-    assert "there were no outputs to compare with" in project.run("show").out
+    assert "Where old did not run, outputs are unchecked." in " ".join(
+        project.run("show").out.split()
+    )

@@ -59,7 +59,7 @@ def test_the_users_own_hash_seed_stands_in_the_provenance(project, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "7")
     measure(project, keys="")
     assert len(set.union(*by_block(project, "hash"))) == 1
-    assert "with a fixed hash seed" in " ".join(project.run("show").out.split())
+    assert "The hash seed was fixed." in " ".join(project.run("show").out.split())
 
 
 @pytest.mark.parametrize(

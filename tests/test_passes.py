@@ -19,6 +19,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="exact only on Lin
 def test_a_planted_array_is_found_within_one_mib(project, library):
     source = f"""
         from {library} import ones, uint8
+        ones(1000, dtype=uint8)  # Maps the library's code, whose size depends on the page cache.
         def old(trial): ones(2**20, dtype=uint8)
         def new(trial): ones(51 * 2**20, dtype=uint8)
     """
@@ -88,7 +89,7 @@ def test_a_planted_function_leads_the_explanation(project):
     project.page(".. benchmark-parity:: job\n   :show: profile")
     text = text_of(project.built())
     assert "bench:planted" in text
-    assert "The profiler slows new by" in text
+    assert re.search(r"difference per trial is .* under the profiler", text)
 
 
 def test_a_librarys_function_comes_with_its_caller_and_thin_costs_by_module(project, monkeypatch):
@@ -109,7 +110,8 @@ def test_a_librarys_function_comes_with_its_caller_and_thin_costs_by_module(proj
     table = project.run("explain", "job", "--format", "markdown").out.partition("| Where")[2]
     assert "`lib:leaf` called from `bench:copy_model`" in table.replace("*", "")
     assert "The rest of `lib`" in table
-    assert abs(int(re.findall(r"All others .* (-?\d+)% ", table)[0])) <= 20
+    (others,) = re.findall(r"All others +\| +([-+][\d.]+)", table)
+    assert abs(float(others)) <= 14  # Milliseconds, of about 70.
 
 
 def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project):
@@ -223,7 +225,8 @@ def test_what_an_import_holds_is_in_the_footprint_and_in_the_sentence(project):
     project.declare('blocks = 1\npasses = ["memory"]', old="light:run", new="heavy:run")
     told = project.refresh() + project.run("show", "--metrics", "host_memory").out
     assert re.search(
-        r"too small to measure .* But its footprint.* is [\d.]+ MiB larger", " ".join(told.split())
+        r"too small to measure .* But the footprint of new.* is [\d.]+ MiB larger",
+        " ".join(told.split()),
     )
     row = project.row("host_footprint")
     assert row["difference"] == pytest.approx(100 * MIB, abs=MIB)

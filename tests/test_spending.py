@@ -28,6 +28,10 @@ def test_it_is_silent_if_trials_took_over_half_or_there_were_none(trials):
     assert advice_after((TRIALS, trials), (IMPORTS, 10)) == ""
 
 
+def test_it_is_silent_after_a_quick_refresh():
+    assert advice_after((TRIALS, 1), (IMPORTS, 5)) == ""
+
+
 def test_imports_count_as_such_inside_a_pass():
     ticks = iter([0, 1, 8, 10])
     spending = Spending(lambda: next(ticks))

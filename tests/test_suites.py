@@ -155,7 +155,7 @@ def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     suite.write("benchparity.toml", f'{written}{QUICK}\nignore = ["pytest.py"]')
     suite.built("-E")
     page = text_of(suite.html("html/benchmarks.html"))
-    assert "test_a.TestAlone Benchmark Time test_plain 5.00 s" in page
+    assert "Benchmark Time (s) TestAlone.test_plain 5.00" in page
     assert "Compared with " in page
     assert re.search(r"test_rivals, size=1 3.00 s 1.00 s \(3.0+× faster, best", page)
     assert "the suite has no such case for this library" in json.dumps(suite.rows())

@@ -160,8 +160,8 @@ def test_a_sweep_gets_one_sentence_for_a_time_and_its_rates(shapes):
     told = words(shapes, show="summary", metrics="time, flop/time, token/time")
     assert told.startswith(
         "Compared with old, new ranges from **25.0% longer** at batch=8, seq=128, dtype=fp32 to "
-        "**3.20× faster** at batch=4, seq=256, dtype=bf16 (compared in 4 of 6 cases) "
-        "(no interval). old runs out of memory in 2 cases. new runs out of memory in 1 case."
+        "**3.20× faster** at batch=4, seq=256, dtype=bf16 (compared in 4 of 6 cases, "
+        "no interval). old runs out of memory in 2 cases. new runs out of memory in 1 case."
     )
     assert told.count("ranges from") == 1
 

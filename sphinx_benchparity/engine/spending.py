@@ -26,6 +26,7 @@ _REMEDIES = {
     _BOOKKEEPING: "use fewer blocks, rounds or cases",
 }
 _NOTABLE_SHARE = 0.1
+_WORTH_CUTTING = 10  # Seconds. A quicker refresh needs no advice.
 
 
 class Spending:
@@ -66,7 +67,8 @@ class Spending:
 
     def advice(self) -> str:
         """Return how to save time, if trials ran but took under half of the total, or else ""."""
-        if not 0 < (trials := self.seconds[TRIALS]) < self._total / 2:
+        trials = self.seconds[TRIALS]
+        if self._total < _WORTH_CUTTING or not 0 < trials < self._total / 2:
             return ""
         rest = {name: seconds for name, seconds in self.seconds.items() if name != TRIALS}
         rest[_BOOKKEEPING] = self._total - sum(self.seconds.values())

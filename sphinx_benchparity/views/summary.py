@@ -22,13 +22,15 @@ def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
     for machine, group in grouped(rows, machine_of).items():
         first, *others = without_echoes(group)
         texts: list[Text] = []
+        on_machine = f"on {machine}" if varies(rows, machine_of) else ""
         for part in (first, *others):  # In a scorecard, only some benchmarks may have a metric.
             words, where = answer(part, advice, brief=part is not first), Places(group).where(part)
-            texts.append([f"{capitalized(where)}: ", *words] if words and where else words)
+            where = joined(on_machine if part is first else "", where if words else "")
+            texts.append([f"{capitalized(where)}: " if where else "", *words])
         texts.append([staleness(group)])
         absent = dict.fromkeys(why for part in (first, *others) for why in absences(part, advice))
         if text := separated(" ", [*texts, *([why] for why in absent), [outputs(group)]]):
-            yield Paragraph([f"On {machine}: " if varies(rows, machine_of) else "", *text])
+            yield Paragraph(text)
 
 
 def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Text:
