@@ -4,14 +4,14 @@ import struct
 from pathlib import Path
 
 _ELF_64 = b"\x7fELF\x02\x01"  # Little-endian.
-_TABLE = struct.Struct("<40xQ12xHH")  # Where the sections are listed, how many, and their names'.
-_SECTION = struct.Struct("<II16xQQ24x")  # Its name, type, offset and size.
+_TABLE = struct.Struct("<40xQ12xHH")  # The section table's offset, length and names' index.
+_SECTION = struct.Struct("<II16xQQ24x")  # A section's name, type, offset and size.
 _NO_CONTENT = 8  # The type of a section of zeros, which the file does not hold.
 _FOR_DEBUGGERS = (b".debug", b".zdebug", b".gnu_debuglink", b".note.gnu.build-id")
 
 
 def have_the_same_code(old: Path, new: Path) -> bool:
-    """Compare two ELF files, less the sections that name the folders where they were built."""
+    """Return whether two ELF files match, but for debug sections, which name the build folder."""
     try:
         return _running_parts(old) == _running_parts(new)
     except (ValueError, IndexError, struct.error):
@@ -19,7 +19,7 @@ def have_the_same_code(old: Path, new: Path) -> bool:
 
 
 def _running_parts(path: Path) -> list[object]:
-    """Return the other sections, and any data after them. Raise unless it is such a file."""
+    """Return an ELF file's non-debug sections and trailing data. Raise for any other file."""
     with path.open("rb") as file:
         if file.read(len(_ELF_64)) != _ELF_64:
             raise ValueError(path)

@@ -18,7 +18,7 @@ _WORTH_A_LOOK, _CLEAR = 0.3, 0.5  # Shares of the measured difference.
 
 
 class Suspects:
-    """The changed files that one case uses, and the edited functions in them."""
+    """Finds a regression's cause among the changed files and functions that one case uses."""
 
     def __init__(self, probe: Probe) -> None:
         old, new, differences = probe.sides.old, probe.sides.new, probe.sides.differences
@@ -30,8 +30,8 @@ class Suspects:
             files |= set(sources or differences.possible_inputs)
         self.files = sorted(files)
         self._copies = old.copy, new.copy
-        # Functions, as a profile names them. There are none if other files may be the cause.
-        self._edited: dict[str, str] = {}  # With each one's file and line.
+        # These hold functions by their names in a profile, and only if just Python files changed.
+        self._edited: dict[str, str] = {}  # Each function's file and line.
         self._removed: set[str] = set()
         modules = probe.old_run.modules | probe.new_run.modules
         for path in probe.changed if all(name.endswith(".py") for name in files) else ():
@@ -43,7 +43,10 @@ class Suspects:
                 self._removed |= {_as_profiled(module, name) for name in edit.removed}
 
     def cause_of(self, row: Row | None, lines: Sequence[LinesReport]) -> Cause | None:
-        """Explain a row whose metric is not divided by a count. `lines` has one for each side."""
+        """Return the function or line behind a row's increase, or None.
+
+        The row's metric must not be divided by a count. `lines` has a report for each side.
+        """
         if not row or not row.difference or (extra := row.difference.value) <= 0:
             return None
         if row.metric.is_host_memory and lines[1:]:
@@ -59,7 +62,7 @@ class Suspects:
         """Find the innermost edited function that, with its calls, holds much of the extra time."""
 
         def earlier(name: str) -> float:
-            """Return its old time. A new function may be a removed one under another name."""
+            """Return a function's old time. A new function may be a removed one, renamed."""
             beside = (gone for gone in self._removed if module_of(gone) == module_of(name))
             return old.totals.get(name) or max((old.totals.get(n, 0) for n in beside), default=0)
 

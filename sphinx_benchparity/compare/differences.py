@@ -1,4 +1,4 @@
-"""What differs between the two sides of a comparison. Paths are those of the working tree."""
+"""Find what differs between the two sides of a comparison. Paths are those of the working tree."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -40,14 +40,16 @@ class Differences:
 
     @cached_property
     def pins(self) -> list[str]:
-        """The files whose versions of dependencies differ."""
+        """Return the files that pin dependencies, and that differ between the sides."""
         folders = {".", self._new.name_of(self._checkout.folder), self._new.project or "."}
-        patterns = [f"{f}/{each}".removeprefix("./") for f in folders for each in _LOCK_FILES]
+        patterns = [f"{f}/{glob}".removeprefix("./") for f in folders for glob in _LOCK_FILES]
         settings = {f"{f}/pyproject.toml".removeprefix("./") for f in folders} & self.names
         sides = self._old, self._new
         return sorted(
-            {name for name in self.names if any(fnmatchcase(name, each) for each in patterns)}
-            - {name for name in self.names if name.endswith("Cargo.lock")}  # Its build obeys that.
+            {name for name in self.names if any(fnmatchcase(name, glob) for glob in patterns)}
+            - {
+                name for name in self.names if name.endswith("Cargo.lock")
+            }  # Each build obeys its own.
             | {name for name in settings if len({_dependencies(t.copy / name) for t in sides}) > 1}
         )
 
@@ -57,7 +59,7 @@ class Differences:
 
     @property
     def homes(self) -> list[str]:
-        """The folders of the packages that changed. An installed copy would hide the change."""
+        """Return the folders of the changed packages. An installed copy would hide the change."""
         return sorted(set(filter(None, (home_of(self._new.sources, n) for n in self.names))))
 
     @cached_property
@@ -65,12 +67,12 @@ class Differences:
         return sorted(name for name in self.names if not is_about_the_project(name))
 
     def loaded_elsewhere(self, code: set[Path], outside: Collection[Path]) -> str:
-        """A changed module that a case took from an installed copy, or from another clone."""
+        """Describe a changed module that came from an installed copy or a clone, or return ""."""
         changed = (self._new.root / name for name in self.possible_inputs if name.endswith(".py"))
-        for path in (each for each in changed if each not in code):
+        for path in (path for path in changed if path not in code):
             name = self._new.name_of(path)
             versions = {self._old.digests.get(name), self._new.digests.get(name)}
-            for file in (each for each in outside if each.name == path.name and each.is_file()):
+            for file in (file for file in outside if file.name == path.name and file.is_file()):
                 clone = Path(file.as_posix().removesuffix(name))
                 is_copy = digests.of_text(file) in versions and b"def " in file.read_bytes()
                 if is_copy or (clone != file and (clone / ".git").exists()):
@@ -78,7 +80,10 @@ class Differences:
         return ""
 
     def appears_or_goes_beside(self, used: set[Path]) -> bool:
-        """Code may only ask whether a file exists, which we do not see."""
+        """Return whether a data file was added or deleted in the folder of a used file.
+
+        Code may only ask whether such a file exists, which we do not see.
+        """
         folders = {path.parent for path in used}
         added_or_deleted = (
             self._new.root / name
@@ -97,13 +102,13 @@ class Differences:
         return case_key(case) not in map(case_key, old.cases())
 
     def among(self, benchmark: Benchmark, code: set[Path], data: set[Path]) -> set[Path]:
-        """Of the files that a case loaded, read or watches, and of the folders that it listed."""
+        """Return the paths that differ, of those that a case loaded, read, listed or watches."""
         used = (p for p in code | data if not is_ignored(self._checkout.name_of(p), benchmark))
         found = {path for path in used if self._differs(path, path in code)}
         return found | {path for path in self._watched(benchmark) if self._differs(path, True)}
 
     def _watched(self, benchmark: Benchmark) -> Iterator[Path]:
-        """On either side, since one may have been added or deleted."""
+        """Return the watched files of both sides, since a file may have been added or deleted."""
         declarations = filter(None, [self.old_declaration])
         checkouts = self._checkout, *map(Checkout, declarations)
         names = {name for checkout in checkouts for name in checkout.watched(benchmark)}

@@ -1,4 +1,4 @@
-"""The functions that an edit to a module touches, and the benchmarks that a test file defines."""
+"""Find the functions that an edit touches, and the benchmarks that a test file defines."""
 
 import ast
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Edit(NamedTuple):
-    """Each function has its qualified name, like "Trainer.fit"."""
+    """Lists a module's changed and removed functions by qualified name, like "Trainer.fit"."""
 
-    # With each one's line. New ones count, and so do those that use a constant which changed.
+    # Each function's line. New functions count, and so do those that use a changed constant.
     changed: dict[str, int]
     removed: set[str]
 
@@ -24,11 +24,11 @@ def edit_between(old: Path, new: Path) -> Edit:
     known = [(name, as_plain_data(node)) for name, node in before]
     edited = [(name, node) for name, node in after if (name, as_plain_data(node)) not in known]
     constants = {
-        each.id
+        target.id
         for _, node in edited
         if not isinstance(node, Function)
-        for each in ast.walk(node)
-        if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)
+        for target in ast.walk(node)
+        if isinstance(target, ast.Name) and isinstance(target.ctx, ast.Store)
     }
     functions = [(name, node) for name, node in after if isinstance(node, Function)]
     changed = {name for name, node in edited if isinstance(node, Function)}
@@ -39,12 +39,12 @@ def edit_between(old: Path, new: Path) -> Edit:
 
 
 def benchmarks_in(path: Path) -> set[str]:
-    """The tests that take a benchmark fixture, as pytest names them."""
+    """Return the tests that take a benchmark fixture, as pytest names them."""
     return {
         name.replace(".", "::")
         for name, node in _statements(_parsed(path))
         if isinstance(node, Function) and node.name.startswith("test")
-        if {each.arg for each in node.args.args} & {"benchmark", "codspeed_benchmark"}
+        if {argument.arg for argument in node.args.args} & {"benchmark", "codspeed_benchmark"}
     }
 
 
@@ -55,7 +55,7 @@ def _parsed(path: Path) -> ast.AST:
 
 
 def _statements(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AST]]:
-    """Functions with their names, and the assignments outside them."""
+    """Yield each function with its qualified name, and each assignment outside a function."""
     for node in ast.iter_child_nodes(parent):
         if isinstance(node, Function):
             yield prefix + node.name, node
@@ -70,5 +70,5 @@ def _statements(parent: ast.AST, prefix: str = "") -> Iterator[tuple[str, ast.AS
 
 def _names_in(function: ast.AST) -> set[str]:
     nodes = list(ast.walk(function))
-    names = {each.id for each in nodes if isinstance(each, ast.Name)}
-    return names | {each.attr for each in nodes if isinstance(each, ast.Attribute)}
+    names = {node.id for node in nodes if isinstance(node, ast.Name)}
+    return names | {node.attr for node in nodes if isinstance(node, ast.Attribute)}

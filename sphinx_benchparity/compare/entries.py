@@ -1,4 +1,4 @@
-"""The report's entries: for what was timed, what was not, and what is no longer declared."""
+"""Make the report's entries for what was timed, what was not, and what is no longer declared."""
 
 import fnmatch
 from collections.abc import Iterator
@@ -28,7 +28,7 @@ _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds
 
 @dataclass(frozen=True)
 class Timed:
-    """What timing one case has given so far."""
+    """Holds the results of timing one case so far."""
 
     job: CompareJob
     values: CaseValues
@@ -37,7 +37,7 @@ class Timed:
     doubt: str
     suspects: Suspects
     lent: frozenset[Path]  # The working tree's files that the other commit ran with.
-    paused: Tally | None  # To go on from, if it needs more blocks.
+    paused: Tally | None  # Where to resume, if the case needs more blocks.
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -45,7 +45,7 @@ class Timed:
 
     @property
     def speedup(self) -> float:
-        """Return that of its worst row."""
+        """Return the speed-up of the case's worst row."""
         return min((row.speedup.value for row in self.rows if row.speedup), default=1)
 
 
@@ -61,14 +61,14 @@ def entries_of(timed: Timed, confidence: float) -> Iterator[ReportEntry]:
             entry = replace(entry, cause=cause, changed_files=suspects.files)
         yield entry
         if standing in ("other outputs", "failed", "skipped") or row.lacks_baseline:
-            return  # That holds for all its metrics.
+            return  # The case's other metrics would say the same.
     first = None if "first_call" in job.budgets else job.row(record, "first_call")
     if first and _is_much_slower(first, job.row(record, "time")):
         yield ReportEntry(first, "in doubt", is_one_of_several, "later calls may reuse its work")
 
 
 def _is_much_slower(row: Row, later: Row | None) -> bool:
-    """Beyond what the later calls show already."""
+    """Return whether a first call has slowed down much more than the later calls have."""
     if not row.ratio or not row.difference or row.change != "higher":
         return False
     usual = max(later.ratio.value, 1) if later and later.ratio else 1
@@ -82,26 +82,27 @@ def untimed_entry(job: CompareJob, case: CaseValues, untimed: Untimed) -> Report
 
 
 def left_out(sides: Sides, jobs: list[CompareJob], query: Query) -> Iterator[ReportEntry]:
-    """What the other commit declared and we do not, and new tests that nobody has declared."""
+    """Yield entries for what only the other commit declares, and for new undeclared tests."""
     before, now = sides.differences.old_declaration, sides.declaration.benchmarks
     for old in before.benchmarks.values() if before else ():
         names = {old.name, old.suite.name if old.suite else old.name}
-        if old.imported or not any(fnmatch.filter(names, each) for each in query.names or "*"):
+        if old.imported or not any(fnmatch.filter(names, glob) for glob in query.names or "*"):
             continue
         new = now.get(old.name)
-        told = Untimed("removed", f"only {sides.revision} {'has' if old.suite else 'declares'} it")
+        reason = f"only {sides.revision} {'has' if old.suite else 'declares'} it"
+        removed = Untimed("removed", reason)
         for variant in (v for v in old.variants if not query.variants or v.name in query.variants):
-            is_kept = new and any(_is_alike(variant, each) for each in new.variants)
+            is_kept = new and any(_is_alike(variant, other) for other in new.variants)
             kept = new.cases() if new else []
             gone = [case for case in query.cases_of(old) if case not in kept] if is_kept else [{}]
             if old.suite and is_kept:  # An object among the parameters may have changed.
                 gone = [c for c in gone if place_of(c, kept)[1] != place_of(c, old.cases())[1]]
             for case in gone:
-                yield _entry(jobs[0].machine, old, variant, case, told, not old.has_one_variant)
+                yield _entry(jobs[0].machine, old, variant, case, removed, not old.has_one_variant)
     for test in _undeclared_tests(sides) if query == Query() else ():
         unnamed = replace(jobs[0].declared, name=test, title=test)
-        told = Untimed("not declared", "add it to the declaration")
-        yield _entry(jobs[0].machine, unnamed, Variant(test, test=test), {}, told, False)
+        undeclared = Untimed("not declared", "add it to the declaration")
+        yield _entry(jobs[0].machine, unnamed, Variant(test, test=test), {}, undeclared, False)
 
 
 def _is_alike(old: Variant, new: Variant) -> bool:
@@ -111,9 +112,9 @@ def _is_alike(old: Variant, new: Variant) -> bool:
 def _undeclared_tests(sides: Sides) -> Iterator[str]:
     folder, tree = sides.declaration.folder, sides.new
     variants = (
-        each for benchmark in sides.declaration.benchmarks.values() for each in benchmark.variants
+        v for benchmark in sides.declaration.benchmarks.values() for v in benchmark.variants
     )
-    tests = (each.test.partition("[")[0].partition("::") for each in variants if each.test)
+    tests = (variant.test.partition("[")[0].partition("::") for variant in variants if variant.test)
     declared = {(tree.name_of(folder / file), name) for file, _, name in tests}
     for file in sorted(sides.differences.names) if declared else ():
         if fnmatch.fnmatchcase(Path(file).name, "*test*.py"):

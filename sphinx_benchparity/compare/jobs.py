@@ -1,4 +1,4 @@
-"""What a comparison is to measure, and the budget for each metric."""
+"""Decide what a comparison measures, and the budget for each metric."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -33,22 +33,22 @@ _OF_PASS = {
 
 @dataclass(frozen=True)
 class CompareOptions:
-    """From the command line."""
+    """Holds the options from the command line."""
 
-    metrics: tuple[str, ...]  # In place of the usual ones.
+    metrics: tuple[str, ...]  # These replace the default metrics.
     budgets: Mapping[str, Budget]
-    max_time: float  # For a noisy case, after its first blocks.
-    time_limit: float  # For all but the checkouts and their builds.
+    max_time: float  # The seconds that a noisy case may take after its first blocks.
+    time_limit: float  # The seconds for the whole run, less the checkouts and their builds.
     everything: bool  # Whether to time what is unchanged too.
     python: str
     base_python: str
-    device: str  # In place of the declared ones, unless it is empty.
-    names_suite: bool  # Then the benchmarks that either commit declares are left aside.
+    device: str  # Replaces the declared devices, unless it is empty.
+    names_suite: bool  # Whether the command names a suite. If so, declared benchmarks are ignored.
 
 
 @dataclass(frozen=True)
 class CompareJob:
-    """One variant of one benchmark."""
+    """Describes how to compare one variant of one benchmark with itself at the other commit."""
 
     declared: Benchmark
     variant: Variant
@@ -56,7 +56,7 @@ class CompareJob:
     revision: str
     machine: str
     options: CompareOptions
-    chosen: Mapping[str, Budget]  # In [compare] or on the command line.
+    chosen: Mapping[str, Budget]  # The budgets from [compare] and from the command line.
 
     @property
     def name(self) -> str:
@@ -65,7 +65,7 @@ class CompareJob:
 
     @cached_property
     def budgets(self) -> dict[str, Budget | None]:
-        """By each metric to judge, the budget that was chosen for it, if any."""
+        """Return each metric to judge, with the budget that was chosen for it or None."""
         declared = (name for name in self._declared_budgets if not name.startswith("output."))
         of_passes = [name for kind in self._passes for name in _OF_PASS.get(kind, ())]
         if not self.variant.in_worker:  # A command's footprint is its peak.
@@ -76,7 +76,7 @@ class CompareJob:
 
     @cached_property
     def pair(self) -> Benchmark:
-        """The variant, with the same at the other commit as its baseline."""
+        """Return a benchmark of the variant, whose baseline is the variant at the other commit."""
         declared, options = self.declared, self.options
         # A variant that may differ from its baseline must still agree with its own past.
         outputs = "ignore" if declared.outputs_for(self.variant) == "ignore" else "match"
@@ -92,7 +92,7 @@ class CompareJob:
         old = replace(new, name=f"{new.name} at {self.revision}", label=self.revision)
         old = replace(old, python=options.base_python or new.python)
         meters = (BUILT_IN.get(name.partition("/")[0]) for name in self.budgets)
-        passes = {str(each.measured_in) for each in meters if each} & {"memory", "leak"}
+        passes = {str(meter.measured_in) for meter in meters if meter} & {"memory", "leak"}
         needed = (name for name in self.budgets if self._is_asked_for(name))
         if "start" in declared.passes or any(map(needs_new_worker, needed)):
             passes.add("start")
@@ -107,7 +107,7 @@ class CompareJob:
         return "leak" not in self.declared.passes and not any(map(self._is_asked_for, names))
 
     def rows(self, record: Record, confidence: float = CONFIDENCE) -> list[Row]:
-        """One for each metric that applies, judged against its budget."""
+        """Return a row for each metric that applies, judged against its budget."""
         rows = []
         for name, budget in self.budgets.items():
             if row := self.row(record, name, confidence):
@@ -120,7 +120,7 @@ class CompareJob:
         return list(self._one_for_each_meter(on_device or rows))
 
     def row(self, record: Record, name: str, confidence: float = CONFIDENCE) -> Row | None:
-        """None if this benchmark has no such metric."""
+        """Return the row of the metric `name`, or None if this benchmark has no such metric."""
         data = Dataset(record.baseline, record.cases, record)
         with suppress(UserError):
             metric = metric_named(name, [data])

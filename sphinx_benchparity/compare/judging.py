@@ -27,7 +27,7 @@ from .sides import Sides
 
 @dataclass
 class RemedyError(Exception):
-    """A side cannot run a case, and the checkouts can still be arranged in another way."""
+    """Signals that a side cannot run a case, and carries a step that rearranges the checkouts."""
 
     remedy: Callable[[], object]
 
@@ -115,10 +115,10 @@ class CaseJudge(Follower):
         self._runs = {name: side for name, side in self.sources.items() if isinstance(side, Side)}
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
-        if self.earlier_tally():  # Its first turn has shown that it is worth timing.
+        if self.earlier_tally():  # The case's first turn has shown that it is worth timing.
             return super().rehearse(rehearsal)
         super().rehearse(rehearsal, self._trials_to_rehearse)
-        shares = (each.children_share for own in rehearsal.reports.values() for each in own)
+        shares = (r.children_share for reports in rehearsal.reports.values() for r in reports)
         is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
         old_stop, new_stop = map(rehearsal.schedule.stopped.get, self.sources)
         self.probe = replace(
@@ -148,7 +148,7 @@ class CaseJudge(Follower):
         return record
 
     def _trials_to_rehearse(self) -> int:
-        """A change that the first trial does not touch may be loaded by a later one."""
+        """Return how many trials to rehearse. The first may not load the changed code."""
         if not self._sides.differences.possible_inputs or self._job.options.everything:
             return 1
         return 1 if self._probe_so_far().changed else self._job.declared.rounds

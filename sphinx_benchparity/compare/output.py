@@ -1,4 +1,4 @@
-"""What `benchparity compare` says: the verdict, the rows that changed, and the rest."""
+"""Word the output of `benchparity compare`: the verdict, the rows that changed, and the rest."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -251,16 +251,16 @@ def _status(entry: ReportEntry, with_budget: bool) -> Text:
 
 
 def _method(report: CompareReport) -> Iterator[Block]:
-    told = []
+    sentences = []
     if timed := report.timed:
         confidence = confidence_for(sum(bool(entry.row.budget) for entry in timed))
         widened = ", which is widened from 95% for the number of rows"
-        told += [
+        sentences += [
             "Both sides took turns on one machine, each in a checkout of its own. Intervals are "
             f"{100 * confidence:.4g}%{widened if confidence > confidence_for(1) else ''}.",
             provenance.in_one_line([entry.row for entry in timed]),
         ]
     if report.that("unchanged"):
-        told.append("An unchanged row uses the same files on both sides, and was not timed.")
-    if told:
-        yield Paragraph([" ".join(told)], small=True)
+        sentences.append("An unchanged row uses the same files on both sides, and was not timed.")
+    if sentences:
+        yield Paragraph([" ".join(sentences)], small=True)

@@ -1,4 +1,4 @@
-"""What a case's untimed trials show: a reason not to time it, or to doubt its result."""
+"""Find in a case's untimed trials a reason not to time it, or to doubt its result."""
 
 import re
 import tempfile
@@ -31,17 +31,17 @@ class Untimed(NamedTuple):
 
 @dataclass
 class Probe:
-    """What the untimed trials of one case have shown on both sides. "Old" is the other commit."""
+    """Interprets the untimed trials of one case on both sides. "Old" is the other commit."""
 
     job: CompareJob
     sides: Sides
     case: CaseValues
-    entry: Path | None  # The file of its function or test.
+    entry: Path | None  # The file of the variant's function or test.
     old_run: Side
     new_run: Side
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
-    is_followed: bool = False  # Whether we saw all that it read.
+    is_followed: bool = False  # Whether we saw all that the case read.
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -52,7 +52,7 @@ class Probe:
 
     @cached_property
     def lacked(self) -> set[Path]:
-        """The untracked files that a side wanted, and does not have."""
+        """Return the untracked files that a side wanted, and does not have."""
         by_old = self._lacked_by(self.old_run, self.old_stop)
         return by_old | self._lacked_by(self.new_run, self.new_stop)
 
@@ -73,8 +73,8 @@ class Probe:
     def untimed(self) -> Untimed | None:
         """Return why the case is not to be timed, or None if it is."""
         old_stop, new_stop = self.old_stop, self.new_stop
-        if told := self._from_elsewhere() or self._lacking() or self._with_one_build():
-            return Untimed("not compared", told)
+        if reason := self._from_elsewhere() or self._lacking() or self._with_one_build():
+            return Untimed("not compared", reason)
         if new_stop and new_stop.skipped:
             ran = "" if old_stop else f". It ran at {self.sides.revision}"
             return Untimed("skipped", new_stop.reason + ran)
@@ -118,7 +118,10 @@ class Probe:
         return f"both sides use {some(files)}, which one of them may have written" if files else ""
 
     def _was_broken_already(self, stop: StoppedError) -> bool:
-        """A declaration can leave such a benchmark out. A suite's would fail every change."""
+        """Return whether a suite's benchmark is unedited, and fails alike on both sides.
+
+        A declaration can leave such a benchmark out, but a suite's would fail every change.
+        """
         suite, old_stop = self.job.declared.suite, self.old_stop
         if not suite or not old_stop or not self.entry or not self.has_old_entry:
             return False
@@ -135,11 +138,11 @@ class Probe:
             modules = (path for path in side.code if path.suffix == ".py" and path.is_file())
             texts = [path.read_text("utf-8", "replace") for path in modules]
             params = self.job.pair.params_for(self.job.variant, self.case)
-            told = f"{stop.reason} {params} {self.job.variant.command}"
-            found = untracked.named_in(side.tree, " ".join([told, *texts]))
+            clues = f"{stop.reason} {params} {self.job.variant.command}"
+            found = untracked.named_in(side.tree, " ".join([clues, *texts]))
         # A file that git would add is part of the change, unless it is data that a side needs.
         return {
-            each for each in found if untracked.is_ignored(each) or (stop and not _is_source(each))
+            path for path in found if untracked.is_ignored(path) or (stop and not _is_source(path))
         }
 
     def _from_elsewhere(self) -> str:
@@ -153,8 +156,8 @@ class Probe:
             return how_to_share(self.sides.declaration, self.lacked)
         for path in self.changed:
             if lfs_pointer(old.twin(path)) and not lfs_pointer(path):
-                told = f"it reads {old.name_of(path)}, whose old content is not here"
-                return f"{told}. Run: git lfs fetch origin {old.commit}"
+                reason = f"it reads {old.name_of(path)}, whose old content is not here"
+                return f"{reason}. Run: git lfs fetch origin {old.commit}"
         return ""
 
     def _with_one_build(self) -> str:
@@ -188,10 +191,10 @@ class Probe:
         return Untimed("unchanged" if self._was_declared() or not job.declared.suite else "new")
 
     def _was_declared(self) -> bool:
-        """Then it is not new, even if its function has another name now."""
+        """Return whether the other commit declares this case, whatever its function is called."""
         declaration = self.sides.differences.old_declaration
         old = declaration and declaration.benchmarks.get(self.job.declared.name)
-        has_variant = old and self.job.variant.name in (each.name for each in old.variants)
+        has_variant = old and self.job.variant.name in (variant.name for variant in old.variants)
         return bool(old and has_variant and self.case in old.cases())
 
 

@@ -1,4 +1,4 @@
-"""The result of comparing the working tree with another commit."""
+"""Define the result of comparing the working tree with another commit."""
 
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -12,11 +12,11 @@ Standing = Literal[
     "other outputs",
     "failed",
     "not compared",
-    "broken",  # On both sides alike.
+    "broken",  # It fails on both sides alike.
     "inconclusive",
     "in doubt",
     "skipped",
-    "not reached",  # Before the run ended.
+    "not reached",  # The run ended first.
     "removed",
     "not declared",
     "within",
@@ -30,11 +30,11 @@ PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
 
 
 class Cause(NamedTuple):
-    """A function that takes longer, or a line that holds more memory."""
+    """Names a function that takes longer, or a line that holds more memory."""
 
     place: str  # Like "src/lib.py:12".
-    share: float  # Of the measured difference, and at most 1.
-    code: str = ""  # Of a line.
+    share: float  # Its share of the measured difference, at most 1.
+    code: str = ""  # The line's text.
     function: str = ""  # Like "lib:Parser.parse".
 
     @property
@@ -44,27 +44,27 @@ class Cause(NamedTuple):
 
 @dataclass(frozen=True)
 class ReportEntry:
-    """One metric of one variant in one case. The baseline of its row is the other commit."""
+    """Reports one metric of one variant in one case. Its row's baseline is the other commit."""
 
     row: Row
     standing: Standing
     is_one_of_several: bool  # Whether its benchmark has other variants.
     remark: str = ""  # Why it is in doubt, or what else a reader must know.
     cause: Cause | None = None
-    changed_files: list[str] = field(default_factory=list)  # Of those that it uses.
+    changed_files: list[str] = field(default_factory=list)  # Only those that the case uses.
 
 
 @dataclass(frozen=True)
 class CompareReport:
-    revision: str  # As a reader should see it.
-    remark: str  # On which commit that is.
+    revision: str  # The other commit's name, as a reader should see it.
+    remark: str  # Says which commit that name stands for.
     entries: list[ReportEntry]
     pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
     # Changed files that both sides ran as they are now.
     tests: list[str] = field(default_factory=list)
-    tests_left_out: list[str] = field(default_factory=list)  # By a declaration that names others.
+    tests_left_out: list[str] = field(default_factory=list)  # Undeclared, beside declared ones.
     obstacle: str = ""  # Why nothing could be checked.
-    log: str = ""  # Of a build that failed.
+    log: str = ""  # The output of a build that failed.
     is_out_of_time: bool = False
     interrupted_with: int = 0  # The exit status for the signal that ended the run, if one did.
 
@@ -89,12 +89,12 @@ class CompareReport:
 
 
 def confidence_for(rows: int) -> float:
-    """Bonferroni's: all the intervals hold together at least 19 times in 20."""
+    """Return Bonferroni's level, at which all the intervals hold at least 19 times in 20."""
     return 1 - (1 - CONFIDENCE) / max(rows, 1)
 
 
 def standing_of(row: Row) -> Standing:
-    """For a row whose measuring has ended, with a record of both sides."""
+    """Return the status of a row whose measuring has ended, with a record of both sides."""
     assert row.run
     if row.run.status != "measured":
         return row.run.status

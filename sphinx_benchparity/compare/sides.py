@@ -1,4 +1,4 @@
-"""The two checkouts of a comparison."""
+"""Make and prepare the two checkouts of a comparison."""
 
 import time
 from collections.abc import Callable
@@ -20,7 +20,7 @@ _SHARE_FOR_ENDING, _MOST_FOR_ENDING = 0.15, 10  # Of the time limit, and in seco
 
 
 class Sides:
-    """The working tree runs in a snapshot, so that neither side has what an earlier run left."""
+    """Holds both checkouts. The working tree is copied too, so no earlier run's files remain."""
 
     def __init__(
         self,
@@ -37,12 +37,12 @@ class Sides:
         self.differences = Differences(declaration, self.old, self.new)
         self.old.other_homes = self.new.other_homes = self.differences.homes
         self.untracked = Untracked(claim.root)
-        self.changed_tests: set[str] = set()  # That the other commit ran in place of its own.
+        self.changed_tests: set[str] = set()  # Those that replaced the other commit's versions.
         self._listener = listener
         self._loans: dict[object, list[set[Path]]] = {}  # By suite, as it was collected.
         self._built_for: list[str] = []  # Each side's interpreter.
         for_ending = min(_SHARE_FOR_ENDING * time_limit, _MOST_FOR_ENDING)
-        self.deadline = time.monotonic() + time_limit - for_ending  # Each build puts it off.
+        self.deadline = time.monotonic() + time_limit - for_ending  # Each build extends it.
 
     @property
     def must_be_built(self) -> bool:
@@ -54,8 +54,8 @@ class Sides:
         return bool(self._built_for), len(self.new.shared)
 
     def build(self, pair: Benchmark) -> None:
-        """For the interpreters of these two variants."""
-        pythons = [interpreter(each, self.declaration.folder) for each in pair.variants]
+        """Build each checkout for its variant's interpreter, unless that is done already."""
+        pythons = [interpreter(variant, self.declaration.folder) for variant in pair.variants]
         if pythons != self._built_for:
             started = time.monotonic()
             self._build(self.old, self.revision, pythons[0])
@@ -66,7 +66,7 @@ class Sides:
     def arrange(
         self, pair: Benchmark, lent: frozenset[Path], end_processes: Callable[[], None]
     ) -> None:
-        """Build what must be built, and give the other commit those of the working tree's files.
+        """Build what must be built, and overlay these working-tree files on the other commit.
 
         A suite's processes live on, unless their checkouts change.
         """

@@ -1,4 +1,4 @@
-"""What each side of a comparison has in its suites, and the tests that a declaration leaves out."""
+"""Collect the suites of both sides, and find the tests that a declaration leaves out."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -31,7 +31,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
         declaration, model = sides.declaration, sides.declaration.suites[name]
         model = replace(model, device=options.device or model.device)
         python = model.baseline.python or options.python
-        old, new = (_run_by(model, each) for each in (options.base_python or python, python))
+        old, new = (_run_by(model, program) for program in (options.base_python or python, python))
         if sides.must_be_built:
             sides.build(replace(model, variants=(old.baseline, new.baseline)))
         check(_collect_working_tree(sides, new, options), model)
@@ -76,7 +76,7 @@ def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOption
 
 
 def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
-    """The other benchmarks in the files from which the declaration names tests."""
+    """Yield the undeclared benchmarks in the files from which the declaration names tests."""
     folder, tree = sides.declaration.folder, sides.new
     declared = [
         (str(tree.twin((folder / file).resolve())), test, benchmark.params_for(variant, case))
@@ -86,16 +86,16 @@ def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
         for case in benchmark.cases()
         if test
     ]
-    if not (job := next((each for each in jobs if each.variant.test), None)):
+    if not (job := next((job for job in jobs if job.variant.test), None)):
         return
     variant = Variant("pytest", collected="::", python=job.pair.variants[1].python)
     model = replace(job.declared, variants=(variant,), suite=Suite("", "."), paired=(), ranks=None)
     files = sorted({file for file, _, _ in declared})
     with suppress(UserError):  # The variants' own rows tell why.
         listing = collect(model, folder, tree, sides.deadline, files=files, declared=declared)
-        for each in listing.benchmarks:
-            for case in each.cases:
-                yield f"{each.file}::{each.name}" + (f" ({case_text(case)})" if case else "")
+        for found in listing.benchmarks:
+            for case in found.cases:
+                yield f"{found.file}::{found.name}" + (f" ({case_text(case)})" if case else "")
 
 
 def _run_by(model: Benchmark, python: str) -> Benchmark:

@@ -31,13 +31,13 @@ _LEAK_SECONDS = 0.01
 
 
 class Turns:
-    """Keeps what each case has given so far, so that a run can end at any time."""
+    """Times the cases in turn, and keeps each result, so that a run can end at any time."""
 
     def __init__(self, sides: Sides, jobs: Sequence[CompareJob], runner: Runner) -> None:
         self._sides, self._jobs, self._runner = sides, jobs, runner
         self._host = hardware.hardware()
         self._found: dict[tuple[str, bytes], Timed | ReportEntry] = {}  # By job and case.
-        self._rows = sum(len(job.cases) * len(job.budgets) for job in jobs)  # At most.
+        self._rows = sum(len(job.cases) * len(job.budgets) for job in jobs)  # An upper bound.
         self._most_blocks = FEWEST_BLOCKS
 
     def run(self) -> None:
