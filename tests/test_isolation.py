@@ -183,7 +183,7 @@ def test_a_link_to_a_large_folder_or_a_program_stays_and_is_named(writing, tmp_p
     assert told == ["corpus", "py", "up"]
 
 
-def test_a_revision_has_its_own_shared_and_lent_files_and_stays_fresh(writing, monkeypatch):
+def test_a_revision_has_its_own_shared_and_overlaid_files_and_stays_fresh(writing, monkeypatch):
     writing.write("benchmarks/a.bin", "mine")
     writing.write("benchmarks/input.bin", "mine")
     writing.commit()

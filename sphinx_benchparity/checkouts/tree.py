@@ -41,7 +41,7 @@ class Tree:
             contents.of_commit(claim, commit) if commit else contents.of_working_tree(root)
         )
         self.built: Files | None = None
-        self.lent: dict[Path, Signature] = {}  # The working tree's files that overlay the commit's.
+        self.overlaid: dict[Path, Signature] = {}  # Working-tree files put over the commit's.
         self.signatures: dict[Path, Signature] = {}  # Of shared files, when they were copied.
         self.linked: set[Path] = set()  # The user's own files, which could not be copied.
         self.shared = _shared(declaration, root) + list(self._version_files())
@@ -55,7 +55,7 @@ class Tree:
         """Return the name of a path in the working tree, relative to the root."""
         return Path(os.path.relpath(path, self.root)).as_posix()
 
-    def twin(self, path: Path) -> Path:
+    def path_in_checkout(self, path: Path) -> Path:
         """Return the checkout's path for a working-tree path. Any other path is unchanged."""
         return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
@@ -74,7 +74,7 @@ class Tree:
 
     def is_metadata(self, path: Path) -> bool:
         """Return whether the build has written the project's version, and no code, to this file."""
-        if not self.is_built(path) or not (file := self.twin(path)).is_file():
+        if not self.is_built(path) or not (file := self.path_in_checkout(path)).is_file():
             return False
         is_version = path.name in _VERSION_FILES and b"def " not in file.read_bytes()
         return is_version or path.name in _METADATA_FILES
@@ -121,11 +121,11 @@ class Tree:
         self.shared += paths
         self._write(self.copy)
 
-    def lend(self, paths: set[Path]) -> None:
+    def overlay(self, paths: set[Path]) -> None:
         """Overlay these files of the working tree on the checkout, and undo any earlier overlay."""
-        if not (names := set(map(self.name_of, self.lent.keys() | paths))):
+        if not (names := set(map(self.name_of, self.overlaid.keys() | paths))):
             return
-        self.lent = {path: signature(path) for path in paths}
+        self.overlaid = {path: signature(path) for path in paths}
         layout = self._layout({self.name_of(path): path for path in paths})
         with kept.writing(self._place):
             layout.replace(names, self.copy)
@@ -171,8 +171,8 @@ class Tree:
         paths = ((self.root / name).with_name(file) for name in packages for file in _VERSION_FILES)
         return (path for path in paths if path.is_file() and not self.has(path))
 
-    def _layout(self, lent: Files) -> Layout:
-        return Layout(self.root, self.sources | (self.built or {}) | lent, self.shared)
+    def _layout(self, overlay: Files) -> Layout:
+        return Layout(self.root, self.sources | (self.built or {}) | overlay, self.shared)
 
     def _write(self, copy: Path) -> None:
         layout = self._layout({})
@@ -181,7 +181,7 @@ class Tree:
             if self.commit:
                 contents.make_repository(copy, self.root, self.commit)
             (copy / self.name_of(self._declaration.folder)).mkdir(parents=True, exist_ok=True)
-        self.lent, self.signatures = {}, layout.signatures
+        self.overlaid, self.signatures = {}, layout.signatures
         self._note_linked(layout)
 
     def _note_linked(self, layout: Layout) -> None:

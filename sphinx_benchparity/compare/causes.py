@@ -25,7 +25,7 @@ class Suspects:
         built = {path for path in probe.changed if old.is_built(path) or new.is_built(path)}
         files = {new.name_of(path) for path in probe.changed - built}
         if built:  # Name the contributor's files that they may be built from.
-            has_library = any(is_compiled(new.twin(path)) for path in built)
+            has_library = any(is_compiled(new.path_in_checkout(path)) for path in built)
             sources = differences.compiled_sources if has_library else []
             files |= set(sources or differences.possible_inputs)
         self.files = sorted(files)
@@ -37,7 +37,7 @@ class Suspects:
         for path in probe.changed if all(name.endswith(".py") for name in files) else ():
             if path.suffix == ".py":
                 module = modules.get(path, path.stem)
-                edit = edit_between(old.twin(path), new.twin(path))
+                edit = edit_between(old.path_in_checkout(path), new.path_in_checkout(path))
                 for name, line in edit.changed.items():
                     self._edited[_as_profiled(module, name)] = f"{new.name_of(path)}:{line}"
                 self._removed |= {_as_profiled(module, name) for name in edit.removed}

@@ -36,7 +36,7 @@ class Differences:
         self.names = {name for name, _ in old.digests.items() ^ new.digests.items()}
         self.old_declaration: Declaration | None = None
         with suppress(UserError):  # That commit has none, or one that does not load.
-            self.old_declaration = loading.load(old.twin(declaration.path))
+            self.old_declaration = loading.load(old.path_in_checkout(declaration.path))
 
     @cached_property
     def pins(self) -> list[str]:
@@ -117,7 +117,7 @@ class Differences:
     def _differs(self, path: Path, is_code: bool) -> bool:
         if self._old.is_metadata(path) and self._new.is_metadata(path):
             return False
-        old, new = self._old.twin(path), self._new.twin(path)
+        old, new = self._old.path_in_checkout(path), self._new.path_in_checkout(path)
         if old.is_dir() and new.is_dir():
             return names_matching(old / "*") != names_matching(new / "*")
         if not old.is_file() or not new.is_file():

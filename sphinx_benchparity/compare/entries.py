@@ -20,7 +20,7 @@ from .causes import Suspects
 from .edits import benchmarks_in
 from .jobs import CompareJob
 from .probe import Untimed
-from .report import ReportEntry, standing_of
+from .report import ReportEntry, entry_status
 from .sides import Sides
 
 _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds.
@@ -36,7 +36,7 @@ class Timed:
     lines: list[LinesReport]  # By side, where memory has grown.
     doubt: str
     suspects: Suspects
-    lent: frozenset[Path]  # The working tree's files that the other commit ran with.
+    overlay: frozenset[Path]  # The working tree's files that the other commit ran with.
     paused: Tally | None  # Where to resume, if the case needs more blocks.
 
     @cached_property
@@ -53,14 +53,14 @@ def entries_of(timed: Timed, confidence: float) -> Iterator[ReportEntry]:
     job, record, doubt, suspects = timed.job, timed.record, timed.doubt, timed.suspects
     is_one_of_several = not job.declared.has_one_variant
     for row in job.rows(record, confidence):
-        standing = standing_of(row)
-        shown_as = "in doubt" if doubt and standing == "within" else standing
+        status = entry_status(row)
+        shown_as = "in doubt" if doubt and status == "within" else status
         entry = ReportEntry(row, shown_as, is_one_of_several, doubt)
-        if standing == "over":
+        if status == "over":
             cause = suspects.cause_of(job.row(record, row.metric.meter), timed.lines)
             entry = replace(entry, cause=cause, changed_files=suspects.files)
         yield entry
-        if standing in ("other outputs", "failed", "skipped") or row.lacks_baseline:
+        if status in ("other outputs", "failed", "skipped") or row.lacks_baseline:
             return  # The case's other metrics would say the same.
     first = None if "first_call" in job.budgets else job.row(record, "first_call")
     if first and _is_much_slower(first, job.row(record, "time")):
@@ -137,7 +137,7 @@ def _entry(
         "not compared": "failed",
         "broken": "failed",
     }
-    state, reason = states.get(untimed.standing, "skipped"), masked(untimed.reason)
+    state, reason = states.get(untimed.status, "skipped"), masked(untimed.reason)
     result = Result(machine, state, reason)
     row = Row(benchmark, result, masked_case(case), variant, BUILT_IN["time"], state, reason)
-    return ReportEntry(row, untimed.standing, is_one_of_several)
+    return ReportEntry(row, untimed.status, is_one_of_several)

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from ..analysis.verdicts import is_probably_over, is_settled
-from ..checkouts import lending
+from ..checkouts import overlays
 from ..declaration.keys import CaseValues
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
@@ -35,16 +35,16 @@ class RemedyError(Exception):
 class Judging:
     def __init__(self, job: CompareJob, sides: Sides, confidence: float, host: Hardware) -> None:
         self.job, self.sides, self._confidence, self._host = job, sides, confidence, host
-        self.entry = lending.entry_of(
+        self.entry = overlays.entry_of(
             job.pair.variants[1], sides.declaration.folder, sides.old.root
         )
-        self._loans = list(sides.loans_to_try(job.declared, job.variant, self.entry))
+        self._overlays = list(sides.overlays_to_try(job.declared, job.variant, self.entry))
         self.tallies: dict[bytes, Tally | None] = {}  # By case, the blocks of its earlier turns.
 
     @property
-    def files_to_lend(self) -> frozenset[Path]:
+    def files_to_overlay(self) -> frozenset[Path]:
         """Return the working tree's files that the other commit is to run with."""
-        return frozenset(self._loans[0])
+        return frozenset(self._overlays[0])
 
     def record_of(self, measured: Measured) -> Record:
         """Return just enough of a record to judge and show a case."""
@@ -80,14 +80,14 @@ class Judging:
     def remedy_for(self, probe: Probe) -> Callable[[], object] | None:
         """Return a step that rearranges the checkouts so that the case may run, if one is left."""
         sides = self.sides
-        if (probe.lacked_code or probe.stray) and sides.new.can_be_built:
+        if (probe.lacked_code or probe.foreign_module) and sides.new.can_be_built:
             return partial(sides.build, self.job.pair)
         libraries = set(filter(is_library, probe.lacked_code)) - set(sides.new.shared)
         if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
             return partial(sides.share, libraries)
-        has_other_loan = self._loans[1:] and (self._loans[1] or probe.has_old_entry)
+        has_other_overlay = self._overlays[1:] and (self._overlays[1] or probe.has_old_entry)
         only_old_stopped = probe.old_stop and not probe.new_stop
-        return partial(self._loans.pop, 0) if only_old_stopped and has_other_loan else None
+        return partial(self._overlays.pop, 0) if only_old_stopped and has_other_overlay else None
 
 
 @dataclass(frozen=True, kw_only=True)

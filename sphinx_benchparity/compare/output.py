@@ -32,15 +32,15 @@ from .report import (
     FAILING,
     PASSING,
     CompareReport,
+    EntryStatus,
     OverallVerdict,
     ReportEntry,
-    Standing,
     confidence_for,
 )
 
 _MOST_OTHER_ROWS = 20
 _STYLES: dict[OverallVerdict, Style] = {"passed": "good", "not fully checked": "doubtful"}
-_FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
+_FINDINGS: dict[EntryStatus, tuple[str, str]] = {  # For one row, and for several.
     "other outputs": ("gives other outputs", "give other outputs"),
     "failed": ("fails", "fail"),
     "not compared": ("could not be compared", "could not be compared"),
@@ -57,7 +57,7 @@ _FINDINGS: dict[Standing, tuple[str, str]] = {  # For one row, and for several.
 def json_of(report: CompareReport) -> str:
     rows = [
         row_fields(entry.row)
-        | {"standing": entry.standing, "cause": entry.cause and entry.cause.name}
+        | {"standing": entry.status, "cause": entry.cause and entry.cause.name}
         for entry in report.entries
     ]
     fields = {"rows": rows, "outcome": report.outcome, "reason": report.obstacle or None}
@@ -91,7 +91,7 @@ def document_of(report: CompareReport, advice: bool) -> Iterator[Block]:
 
 
 def _verdict(report: CompareReport) -> Text:
-    findings = (_named(report.that(standing), *verbs) for standing, verbs in _FINDINGS.items())
+    findings = (_named(report.that(status), *verbs) for status, verbs in _FINDINGS.items())
     passing = {
         f"within {_budgets(report.that('within'))}": report.that("within"),
         "unchanged": report.that("unchanged"),
@@ -162,7 +162,7 @@ def _gathered(entries: list[ReportEntry]) -> list[ReportEntry]:
         row = entry.row
         if not row.benchmark.suite or row.case:
             return id(entry)
-        return row.benchmark.name, row.variant.name, entry.standing, row.reason
+        return row.benchmark.name, row.variant.name, entry.status, row.reason
 
     gathered = []
     for first, *others in grouped(entries, group_of).values():
@@ -174,13 +174,13 @@ def _gathered(entries: list[ReportEntry]) -> list[ReportEntry]:
 
 
 def _is_notable(entry: ReportEntry) -> bool:
-    is_quiet = entry.standing in (*PASSING, "not reached")
+    is_quiet = entry.status in (*PASSING, "not reached")
     return not is_quiet or entry.row.change in ("higher", "lower")
 
 
 def _gravity(entry: ReportEntry) -> tuple[bool, bool, float]:
     gain = entry.row.speedup
-    return entry.standing not in FAILING, entry.standing in PASSING, gain.value if gain else 1
+    return entry.status not in FAILING, entry.status in PASSING, gain.value if gain else 1
 
 
 def _cause(entries: Sequence[ReportEntry]) -> Text:
@@ -211,7 +211,7 @@ def _table(entries: Sequence[ReportEntry]) -> Table:
         Column("Before", numeric=True): [[before] for before, _ in figures],
         Column("After", numeric=True): [[after] for _, after in figures],
         Column("Change", numeric=True): list(map(change_text, rows)),
-        Column("Verdict"): [_status(entry, has_metrics) for entry in entries],
+        Column("Verdict"): [_verdict_cell(entry, has_metrics) for entry in entries],
     }
     return table_of(columns.items())
 
@@ -230,24 +230,24 @@ def _figures(entry: ReportEntry) -> tuple[str, str]:
     return before, after
 
 
-def _status(entry: ReportEntry, with_budget: bool) -> Text:
-    row, standing = entry.row, entry.standing
+def _verdict_cell(entry: ReportEntry, with_budget: bool) -> Text:
+    row, status = entry.row, entry.status
     why = row.reason.removesuffix(".")
     budget = muted(f" ({row.budget.text})" if row.budget and with_budget else "")
-    if standing == "over":
+    if status == "over":
         by_estimate = muted("" if row.verdict == "over" else ", by its estimate")
         return [Styled("over budget", "bad"), budget, by_estimate]
-    if standing == "within":
+    if status == "within":
         return [Styled("within budget", "good"), budget]
-    if standing == "in doubt":
+    if status == "in doubt":
         return [Styled(in_doubt([row]) or f"in doubt: {entry.remark}", "doubtful")]
-    if standing == "inconclusive":
-        return [Styled(standing, "doubtful"), budget]
-    if standing in (*PASSING, "not reached"):
-        return [standing, muted(f": {why}" if why else "")]
-    if standing == "broken":
-        return [Styled(_FINDINGS[standing][0], "doubtful"), f": {why}"]
-    return [Styled(standing, "bad" if standing in FAILING else "doubtful"), f": {why}"]
+    if status == "inconclusive":
+        return [Styled(status, "doubtful"), budget]
+    if status in (*PASSING, "not reached"):
+        return [status, muted(f": {why}" if why else "")]
+    if status == "broken":
+        return [Styled(_FINDINGS[status][0], "doubtful"), f": {why}"]
+    return [Styled(status, "bad" if status in FAILING else "doubtful"), f": {why}"]
 
 
 def _method(report: CompareReport) -> Iterator[Block]:

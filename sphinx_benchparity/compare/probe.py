@@ -16,7 +16,7 @@ from ..model.text import some
 from ..runner.checkout_sources import Side
 from ..worker.paths import is_compiled
 from .jobs import CompareJob
-from .report import Standing
+from .report import EntryStatus
 from .sides import Sides
 
 _FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")
@@ -24,7 +24,7 @@ _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
 class Untimed(NamedTuple):
-    standing: Standing
+    status: EntryStatus
     reason: str = ""
     traceback: str = ""
 
@@ -61,10 +61,11 @@ class Probe:
         return set(filter(_is_code, self.lacked))
 
     @cached_property
-    def stray(self) -> str:
+    def foreign_module(self) -> str:
         old, new = self.old_run, self.new_run
         loaded = old.code | new.code, old.loaded_outside | new.loaded_outside
-        return old.stray or new.stray or self.sides.differences.loaded_elsewhere(*loaded)
+        noted = old.foreign_module or new.foreign_module
+        return noted or self.sides.differences.loaded_elsewhere(*loaded)
 
     @property
     def has_old_entry(self) -> bool:
@@ -127,7 +128,7 @@ class Probe:
             return False
         old, new, folder = self.sides.old, self.sides.new, self.sides.declaration.folder
         others = {old.name_of(folder / name) for name in suite.files} - {old.name_of(self.entry)}
-        edited = self.sides.differences.names & {*map(old.name_of, [*old.lent, self.entry])}
+        edited = self.sides.differences.names & {*map(old.name_of, [*old.overlaid, self.entry])}
         is_alike = old_stop.reason.replace(str(old.copy), str(new.copy)) == stop.reason
         return is_alike and not edited - others
 
@@ -146,7 +147,8 @@ class Probe:
         }
 
     def _from_elsewhere(self) -> str:
-        return self.stray and f"it loads {self.stray}, and not its side's own. {_ADD_A_BUILD}"
+        module = self.foreign_module
+        return module and f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
 
     def _lacking(self) -> str:
         old = self.sides.old
@@ -155,7 +157,7 @@ class Probe:
         if self.lacked:
             return how_to_share(self.sides.declaration, self.lacked)
         for path in self.changed:
-            if lfs_pointer(old.twin(path)) and not lfs_pointer(path):
+            if lfs_pointer(old.path_in_checkout(path)) and not lfs_pointer(path):
                 reason = f"it reads {old.name_of(path)}, whose old content is not here"
                 return f"{reason}. Run: git lfs fetch origin {old.commit}"
         return ""
@@ -179,7 +181,7 @@ class Probe:
     def _needless(self) -> Untimed | None:
         job, old, differences = self.job, self.old_run, self.sides.differences
         is_new = self.entry and not self.has_old_entry and not self._was_declared()
-        if is_new and not old.code - old.tree.lent.keys():
+        if is_new and not old.code - old.tree.overlaid.keys():
             return Untimed("new", f"it uses none of the code of {self.sides.revision}")
         is_asked_for = job.options.everything or job.options.base_python
         if is_asked_for or self.changed or differences.pins or not self.is_followed:

@@ -7,7 +7,7 @@ from ..analysis.intervals import CONFIDENCE
 from ..analysis.verdicts import is_probably_over
 from ..results.rows import Row
 
-Standing = Literal[
+EntryStatus = Literal[
     "over",
     "other outputs",
     "failed",
@@ -25,8 +25,8 @@ Standing = Literal[
 ]
 OverallVerdict = Literal["passed", "not fully checked", "failed", "could not check"]
 
-FAILING: tuple[Standing, ...] = ("over", "other outputs", "failed")
-PASSING: tuple[Standing, ...] = ("within", "unchanged", "new")
+FAILING: tuple[EntryStatus, ...] = ("over", "other outputs", "failed")
+PASSING: tuple[EntryStatus, ...] = ("within", "unchanged", "new")
 
 
 class Cause(NamedTuple):
@@ -47,7 +47,7 @@ class ReportEntry:
     """Reports one metric of one variant in one case. Its row's baseline is the other commit."""
 
     row: Row
-    standing: Standing
+    status: EntryStatus
     is_one_of_several: bool  # Whether its benchmark has other variants.
     remark: str = ""  # Why it is in doubt, or what else a reader must know.
     cause: Cause | None = None
@@ -68,8 +68,8 @@ class CompareReport:
     is_out_of_time: bool = False
     interrupted_with: int = 0  # The exit status for the signal that ended the run, if one did.
 
-    def that(self, *standings: Standing) -> list[ReportEntry]:
-        return [entry for entry in self.entries if entry.standing in standings]
+    def that(self, *statuses: EntryStatus) -> list[ReportEntry]:
+        return [entry for entry in self.entries if entry.status in statuses]
 
     @property
     def timed(self) -> list[ReportEntry]:
@@ -93,7 +93,7 @@ def confidence_for(rows: int) -> float:
     return 1 - (1 - CONFIDENCE) / max(rows, 1)
 
 
-def standing_of(row: Row) -> Standing:
+def entry_status(row: Row) -> EntryStatus:
     """Return the status of a row whose measuring has ended, with a record of both sides."""
     assert row.run
     if row.run.status != "measured":

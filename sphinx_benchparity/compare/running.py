@@ -75,7 +75,7 @@ def _compared(
         report = replace(report, interrupted_with=128 + signal.SIGINT)
     except SystemExit as stop:  # The command turns SIGTERM into this.
         report = replace(report, interrupted_with=int(stop.code or 1))
-    sides.old.lend(set())
+    sides.old.overlay(set())
     written = {sides.new.name_of(path) for path, _ in before.items() ^ state_of(shared).items()}
     if edited := some(sorted(written)):
         why = f"the shared {edited} changed during the run, so one side may have seen the other's"
@@ -83,7 +83,7 @@ def _compared(
     findings = list(turns.findings())
     timed = [found for found in findings if isinstance(found, Timed)]
     # A case that was not reached may have a metric that the others lack.
-    if all(isinstance(found, Timed) or found.standing != "not reached" for found in findings):
+    if all(isinstance(found, Timed) or found.status != "not reached" for found in findings):
         _check_metrics(jobs[0].options, timed)
     confidence = confidence_for(sum(bool(row.comparison) for case in timed for row in case.rows))
     entries = [

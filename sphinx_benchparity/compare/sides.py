@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from ..checkouts import kept, lending
+from ..checkouts import kept, overlays
 from ..checkouts.building import BuildError
 from ..checkouts.revisions import Base
 from ..checkouts.tree import Tree
@@ -39,7 +39,7 @@ class Sides:
         self.untracked = Untracked(claim.root)
         self.changed_tests: set[str] = set()  # Those that replaced the other commit's versions.
         self._listener = listener
-        self._loans: dict[object, list[set[Path]]] = {}  # By suite, as it was collected.
+        self._overlays: dict[object, list[set[Path]]] = {}  # By suite, as it was collected.
         self._built_for: list[str] = []  # Each side's interpreter.
         for_ending = min(_SHARE_FOR_ENDING * time_limit, _MOST_FOR_ENDING)
         self.deadline = time.monotonic() + time_limit - for_ending  # Each build extends it.
@@ -64,32 +64,32 @@ class Sides:
             self.deadline += time.monotonic() - started
 
     def arrange(
-        self, pair: Benchmark, lent: frozenset[Path], end_processes: Callable[[], None]
+        self, pair: Benchmark, overlay: frozenset[Path], end_processes: Callable[[], None]
     ) -> None:
         """Build what must be built, and overlay these working-tree files on the other commit.
 
         A suite's processes live on, unless their checkouts change.
         """
-        if lent != self.old.lent.keys():
+        if overlay != self.old.overlaid.keys():
             end_processes()
         if self.must_be_built:
             self.build(pair)
-        if lent != self.old.lent.keys():
-            self.old.lend(set(lent))
+        if overlay != self.old.overlaid.keys():
+            self.old.overlay(set(overlay))
 
-    def loans_to_try(
+    def overlays_to_try(
         self, benchmark: Benchmark, variant: Variant, entry: Path | None
     ) -> list[set[Path]]:
         if not (suite := benchmark.suite):
-            return lending.loans_to_try(entry, variant.is_test, self.old, self.new.sources)
-        if (key := (suite.name, suite.files)) not in self._loans:
+            return overlays.overlays_to_try(entry, variant.is_test, self.old, self.new.sources)
+        if (key := (suite.name, suite.files)) not in self._overlays:
             folder, current = self.declaration.folder, self.new.sources
-            self._loans[key] = lending.loans_for_suite(suite, folder, self.old, current)
-        return self._loans[key]
+            self._overlays[key] = overlays.overlays_for_suite(suite, folder, self.old, current)
+        return self._overlays[key]
 
     def note_changed_tests(self) -> None:
         replaced = (name for name in self.differences.names if name in self.old.sources)
-        self.changed_tests |= {name for name in replaced if self.old.root / name in self.old.lent}
+        self.changed_tests |= {n for n in replaced if self.old.root / n in self.old.overlaid}
 
     def share(self, paths: set[Path]) -> None:
         self.old.share(paths)

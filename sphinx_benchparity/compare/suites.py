@@ -35,7 +35,7 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
         if sides.must_be_built:
             sides.build(replace(model, variants=(old.baseline, new.baseline)))
         check(_collect_working_tree(sides, new, options), model)
-        empty = Declaration(sides.old.twin(declaration.path), declaration.results, {})
+        empty = Declaration(sides.old.path_in_checkout(declaration.path), declaration.results, {})
         before = differences.old_declaration or empty
         before = structs.replace(before, suites={name: model} | before.suites)
         found = []
@@ -64,13 +64,13 @@ def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOption
     broken = [job for job in in_suite if job.variant.collected.endswith("::")]
     with closing(Runner(sides.declaration, Listener(), trees=(sides.old, sides.new))) as runner:
         (turns := Turns(sides, broken, runner)).run()
-    sides.old.lend(set())
+    sides.old.overlay(set())
     if sides.supplied != supplied:
         return _collect_working_tree(sides, model, options)
     if not failure:
         return listing
     found = next(turns.findings())
-    if isinstance(found, ReportEntry) and found.standing == "not compared":
+    if isinstance(found, ReportEntry) and found.status == "not compared":
         raise UserError(f"the suite {model.name!r} cannot be collected: {found.row.reason}.")
     raise failure
 
@@ -79,12 +79,13 @@ def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
     """Yield the undeclared benchmarks in the files from which the declaration names tests."""
     folder, tree = sides.declaration.folder, sides.new
     declared = [
-        (str(tree.twin((folder / file).resolve())), test, benchmark.params_for(variant, case))
+        (str(tree.path_in_checkout(path)), test, benchmark.params_for(variant, case))
         for benchmark in sides.declaration.benchmarks.values()
         for variant in benchmark.variants
         for file, _, test in [variant.test.partition("::")]
-        for case in benchmark.cases()
         if test
+        for path in [(folder / file).resolve()]
+        for case in benchmark.cases()
     ]
     if not (job := next((job for job in jobs if job.variant.test), None)):
         return

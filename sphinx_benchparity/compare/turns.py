@@ -53,7 +53,7 @@ class Turns:
             listener.plan({name: len(cases) for name, cases in by_job.items()})
             listener.note(f"Timing {counted(len(paused), 'case')} further.")
             # A job's cases go together, since they share their interpreters.
-            for cases in grouped(paused, lambda timed: (timed.job.name, timed.lent)).values():
+            for cases in grouped(paused, lambda timed: (timed.job.name, timed.overlay)).values():
                 self._resume(cases)
 
     def findings(self) -> Iterator[Timed | ReportEntry]:
@@ -69,7 +69,7 @@ class Turns:
         judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
         while waiting := self._waiting(job):
             try:
-                self._time(judging, waiting, judging.files_to_lend)
+                self._time(judging, waiting, judging.files_to_overlay)
             except RemedyError as error:
                 error.remedy()
             except UnavailableError as error:
@@ -77,18 +77,18 @@ class Turns:
                 self._leave_out(job, Untimed("skipped", f"{error}. {remedy}"))
 
     def _resume(self, cases: list[Timed]) -> None:
-        job, lent = cases[0].job, cases[0].lent
+        job, overlay = cases[0].job, cases[0].overlay
         judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
         judging.tallies = {case_key(timed.values): timed.paused for timed in cases}
         try:
-            self._time(judging, [timed.values for timed in cases], lent)
+            self._time(judging, [timed.values for timed in cases], overlay)
         except UnavailableError as error:  # The device was there for their first blocks.
             for timed in cases:
                 self._note(job, timed.values, Untimed("skipped", str(error)))
 
-    def _time(self, judging: Judging, cases: list[CaseValues], lent: frozenset[Path]) -> None:
+    def _time(self, judging: Judging, cases: list[CaseValues], overlay: frozenset[Path]) -> None:
         job, sides, runner = judging.job, self._sides, self._runner
-        sides.arrange(job.pair, lent, runner.close)
+        sides.arrange(job.pair, overlay, runner.close)
         runner.deadline = sides.deadline
         for measured, judge in runner.run(
             replace(job.pair, name=job.name),
@@ -101,10 +101,11 @@ class Turns:
             screens_for_leaks=job.screens_for_leaks,
         ):
             sides.note_changed_tests()
-            self._note(job, judge.values, judge.untimed or self._timed(job, measured, judge, lent))
+            found = judge.untimed or self._timed(job, measured, judge, overlay)
+            self._note(job, judge.values, found)
 
     def _timed(
-        self, job: CompareJob, measured: Measured, judge: CaseJudge, lent: frozenset[Path]
+        self, job: CompareJob, measured: Measured, judge: CaseJudge, overlay: frozenset[Path]
     ) -> Timed:
         record = judge.record_of(measured)
         # Only a case's very first trials show a cache on disk being filled.
@@ -115,7 +116,7 @@ class Turns:
         else:
             doubt, suspects = judge.probe.doubt(), Suspects(judge.probe)
         paused = measured.paused if len(measured.active) == 2 else None
-        return Timed(job, judge.values, record, measured.lines, doubt, suspects, lent, paused)
+        return Timed(job, judge.values, record, measured.lines, doubt, suspects, overlay, paused)
 
     def _note(self, job: CompareJob, case: CaseValues, found: Timed | Untimed) -> None:
         key = job.name, case_key(case)

@@ -45,7 +45,7 @@ class Side(Sources):
         self.loaded_outside: set[Path] = set()
         self.read_outside: set[Path] = set()
         self.written_outside: set[Path] = set()
-        self.stray = ""  # Names any project code that was loaded from outside the checkout.
+        self.foreign_module = ""  # Names any project code that came from outside the checkout.
 
     def note(self, imports: Imports) -> str | None:
         modules = sorted(imports.modules.items() - self._side_modules)
@@ -53,21 +53,23 @@ class Side(Sources):
         opened = {access: self._restamped(files) for access, files in imports.opened.items()}
         super().note(replace(imports, files=self._restamped(imports.files), opened=opened))
         self.code |= self._originals_of(imports.files)
-        self._has_run_own_code |= bool(self.code - self.tree.lent.keys())
+        self._has_run_own_code |= bool(self.code - self.tree.overlaid.keys())
         self._note_opened(imports)
         for module, file in (pair for pair in modules if pair[1]):
             self.modules |= dict.fromkeys(self._originals_of([file]), module)
             self.loaded_outside.update(self._outside(file))
-            self.stray = self.stray or self._installed_copy(module.partition(".")[0], file)
+            top = module.partition(".")[0]
+            self.foreign_module = self.foreign_module or self._installed_copy(top, file)
         for file in imports.files:
             self._note_code(Path(os.path.normpath(file)))
-        reason = f"would not measure its revision: it loaded {self.stray}"
-        return reason if self.stray else None
+        reason = f"would not measure its revision: it loaded {self.foreign_module}"
+        return reason if self.foreign_module else None
 
     def note_commands(self, command: list[str], prepare: list[str]) -> None:
         super().note_commands(command, prepare)
         if os.sep in command[0]:
-            self._note_program(Path(os.path.normpath(self.tree.twin(self._folder) / command[0])))
+            program = self.tree.path_in_checkout(self._folder) / command[0]
+            self._note_program(Path(os.path.normpath(program)))
 
     def _note_program(self, path: Path) -> None:
         original = self.tree.original(path) or (path if self.tree.is_shared(path) else None)
@@ -83,9 +85,9 @@ class Side(Sources):
         self.code |= {path for path in paths - self.data if path.suffix == ".py"}
         of_code = {self._folder, *(folder for path in self.code for folder in path.parents)}
         for path in paths - self.code - of_code - set(self._folder.parents):
-            if not self.tree.twin(path).is_dir():
+            if not self.tree.path_in_checkout(path).is_dir():
                 self.data.update([path] if self.tree.has(path) else [])
-            elif not any(self.tree.twin(path).glob("*.py")):
+            elif not any(self.tree.path_in_checkout(path).glob("*.py")):
                 self.listed.add(path)
 
     def packages_in_checkout(self) -> set[str]:
@@ -103,7 +105,7 @@ class Side(Sources):
             paths = self._originals_of(files)
             outside = {Path(file) for file in files if not self._is_in_checkout(file)}
             if access == "asked":
-                self.data |= {path for path in paths if not self.tree.twin(path).is_dir()}
+                self.data |= {p for p in paths if not self.tree.path_in_checkout(p).is_dir()}
             elif access == "mapped":  # A library that ctypes or torch has loaded is no module.
                 for library in filter(is_library, map(Path, files)):
                     self._note_program(library)
@@ -128,7 +130,8 @@ class Side(Sources):
         if not is_in_working_tree or path.is_relative_to(OUR_PACKAGE) or self.tree.is_shared(path):
             return
         if not is_installed(str(path)) and not in_environment(path, root):
-            self.stray = self.stray or f"{self.tree.name_of(path)} from the working tree"
+            name = self.tree.name_of(path)
+            self.foreign_module = self.foreign_module or f"{name} from the working tree"
 
     def _installed_copy(self, top: str, file: str) -> str:
         """Describe `top` if it is an installed copy of the project's own code, or return "".
@@ -145,7 +148,7 @@ class Side(Sources):
 
     def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
         """Return `files`, where each one copied from the working tree has its original's stamp."""
-        known = ChainMap(self.tree.lent, self.tree.signatures)
+        known = ChainMap(self.tree.overlaid, self.tree.signatures)
         return {f: known.get(self._original(f) or Path(), files[f]) for f in files}
 
     def _originals_of(self, files: Iterable[str]) -> set[Path]:
@@ -165,5 +168,5 @@ class Side(Sources):
         """
         if not (path := self.tree.original(Path(os.path.normpath(file)))):
             return super()._find_in_project(file)
-        is_borrowed = path in self.tree.lent or self.tree.is_shared(path)
-        return path if is_borrowed and path.is_relative_to(self._tracker.root) else None
+        is_copied = path in self.tree.overlaid or self.tree.is_shared(path)
+        return path if is_copied and path.is_relative_to(self._tracker.root) else None

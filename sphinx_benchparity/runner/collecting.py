@@ -27,7 +27,7 @@ def collect(
     **options: Any,
 ) -> Listing:
     """Return the listing of the suite that `model` declares. `options` are for its worker."""
-    suite, here = model.suite, tree.twin(folder) if tree else folder
+    suite, here = model.suite, tree.path_in_checkout(folder) if tree else folder
     assert suite
     if not (here / suite.path).exists():
         raise UserError(

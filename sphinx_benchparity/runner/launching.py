@@ -37,7 +37,7 @@ def launch_for(
     if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
         defaults["OMP_NUM_THREADS"] = str(max(room.usable_cores() // ranks, 1))
-    location = Location(folder, tree.twin if tree else None)
+    location = Location(folder, tree.path_in_checkout if tree else None)
     if (suite := benchmark.suite) and suite.asv:  # As asv does, in an environment that exists.
         defaults |= {"ASV": "true", "ASV_ENV_NAME": "existing", "ASV_ENV_TYPE": "existing"}
         defaults |= {"ASV_CONF_DIR": location.of(suite.asv_home), "ASV_PROJECT": suite.asv_project}
@@ -71,9 +71,9 @@ def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
         with suppress(OSError, ValueError):  # Not every argument can be a path.
             if os.sep in argument and path.exists() and in_environment(path, tree.root):
                 return str(path)
-            if Path(argument).is_absolute() and tree.twin(path).exists():
-                return str(tree.twin(path))
+            if Path(argument).is_absolute() and tree.path_in_checkout(path).exists():
+                return str(tree.path_in_checkout(path))
         return argument
 
     job.command, job.prepare = (list(map(in_checkout, c)) for c in (job.command, job.prepare))
-    return replace(launch, folder=tree.twin(launch.folder), tree=str(tree.copy)), job
+    return replace(launch, folder=tree.path_in_checkout(launch.folder), tree=str(tree.copy)), job

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cache, cached_property
 
-from ..checkouts import contents, kept, lending, revisions
+from ..checkouts import contents, kept, overlays, revisions
 from ..checkouts.building import BuildError
 from ..checkouts.tree import Tree
 from ..declaration.keys import Declaration, Variant
@@ -46,9 +46,10 @@ class RevisionTrees:
         if tree.must_be_built:
             python = interpreter(variant, folder)
             tree.build(python, lambda: tell(f"Building {variant.revision}."), self._deadline)
-        if (entry := lending.entry_of(variant, folder, root)) and not tree.has(entry):
+        if (entry := overlays.entry_of(variant, folder, root)) and not tree.has(entry):
             current = contents.of_working_tree(root)
-            tree.lend(max(lending.loans_to_try(entry, variant.is_test, tree, current), key=len))
+            options = overlays.overlays_to_try(entry, variant.is_test, tree, current)
+            tree.overlay(max(options, key=len))
         return tree
 
     @cached_property

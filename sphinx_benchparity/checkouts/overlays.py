@@ -1,6 +1,6 @@
 """Choose which of the working tree's benchmark files to overlay on another commit's checkout.
 
-A set of such files is a "loan", which `Tree.lend` applies.
+An overlay is a set of such files, which `Tree.overlay` applies.
 """
 
 import os
@@ -29,7 +29,9 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
     return next(filter(Path.is_file, ours), None)
 
 
-def loans_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -> list[set[Path]]:
+def overlays_to_try(
+    entry: Path | None, is_test: bool, old: Tree, current: Files
+) -> list[set[Path]]:
     """Return the sets of working-tree files to overlay on `old`, in the order in which to try them.
 
     The last set is empty, so that the other commit then runs its own benchmark. A test is the same
@@ -51,11 +53,11 @@ def loans_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -
     return [least, *([least | beside] if beside - least else []), set()]
 
 
-def loans_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
+def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
     """Return the overlays to try for a whole suite, whose benchmarks share their interpreters."""
     files = (Path(os.path.normpath(folder / name)) for name in suite.files)
-    loans_by_file = [loans_to_try(file, True, old, current) for file in files if file.is_file()]
-    least, most = (set().union(*(loans[index] for loans in loans_by_file)) for index in (0, -2))
+    by_file = [overlays_to_try(file, True, old, current) for file in files if file.is_file()]
+    least, most = (set().union(*(options[index] for options in by_file)) for index in (0, -2))
     if suite.asv:  # Its whole folder is benchmark code.
         start = f"{old.name_of(folder / suite.path)}/"
         least = most = {old.root / name for name in current if name.startswith(start)}
