@@ -11,7 +11,7 @@ from sphinx_benchparity.model.record import OwnMetric
 from sphinx_benchparity.project import Project, showing
 from sphinx_benchparity.project.options import Options
 from sphinx_benchparity.views import prose
-from sphinx_benchparity.views.document import Code, Paragraph, Table, plain
+from sphinx_benchparity.views.document import CodeBlock, Paragraph, Table, plain
 from workspace import costing, text_of
 
 COSTS = {"old": 0.003, "slow": 0.027, "quick": 0.001}
@@ -246,6 +246,6 @@ def test_source_shows_the_functions_that_are_compared(project):
     project.code(source)
     project.write("benchmarks/kernels.py", "def add_up(xs): pass\ndef fused(xs): pass\nx = 1")
     listed = [
-        re.findall(r"(?m)^(?:def )?(\w+)", c.text) for c in found(Code, project, show="source")
+        re.findall(r"(?m)^(?:def )?(\w+)", c.text) for c in found(CodeBlock, project, show="source")
     ]
     assert listed == [["old", "by_hand", "add_up"], ["new", "fused"], ["data", "SIZE"]]

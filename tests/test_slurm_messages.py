@@ -31,7 +31,7 @@ def test_a_failing_squeue_is_reported_once_and_asked_again(project, refresh, mon
     failure = subprocess.CalledProcessError(1, "squeue", stderr="Socket timed out")
     monkeypatch.setattr(slurm, "_queue", mock.Mock(side_effect=[failure, failure, {}]))
     monkeypatch.setattr(slurm, "_submit", lambda *_: SimpleNamespace(job_id="7"))
-    monkeypatch.setattr(slurm, "_ended", lambda task, *_: slurm.Ended(task, "it ended"))
+    monkeypatch.setattr(slurm, "_ended", lambda task, *_: slurm.EndedTask(task, "it ended"))
     project.declare()
     printed = refresh(status=1)
     assert printed.count("squeue failed. Retrying until you press Ctrl-C: Socket timed") == 1

@@ -12,7 +12,7 @@ from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean
 from sphinx_benchparity.analysis.series import observe
 from sphinx_benchparity.engine.passes.pace import EARLY_STOPS
-from sphinx_benchparity.engine.samples import Measured
+from sphinx_benchparity.engine.samples import CaseSamples
 from sphinx_benchparity.engine.stopping import Stopping
 from sphinx_benchparity.model.metrics import BUILT_IN
 from sphinx_benchparity.model.record import Case, Conditions, Sample
@@ -89,7 +89,7 @@ def test_coverage_holds_whatever_the_noise(noise):
     covered = []
     for _ in range(2000):
         logs = [draws.gauss(0, noise) for _ in range(10)]
-        looks = (Measured(benchmark, case_of(logs[:n]), ["old", "new"]) for n in EARLY_STOPS)
+        looks = (CaseSamples(benchmark, case_of(logs[:n]), ["old", "new"]) for n in EARLY_STOPS)
         stop = next(filter(Stopping().may_stop_early, looks), None)
         early = logs[: len(stop.case.timing) // 2] if stop else []
         found = ratio_of(early, after_early_stop(0.95)) if stop else ratio_of(logs)

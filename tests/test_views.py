@@ -14,7 +14,7 @@ from sphinx_benchparity.views import page
 from sphinx_benchparity.views.document import Fold, Table, plain
 from sphinx_benchparity.views.plots.catalogue import colours
 from sphinx_benchparity.views.plots.chart import Chart, Panel, Series
-from sphinx_benchparity.views.repeats import Repeats
+from sphinx_benchparity.views.repeats import RepeatRemover
 from workspace import costing
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
@@ -227,7 +227,7 @@ def test_provenance_and_caveats_are_given_once_where_results_share_them(project)
     project.declare(name="other", add=True)
     project.refresh()
     imported(project, "n,old,new\n1,2,3\n", ["n"], name="table")
-    repeats = Repeats()
+    repeats = RepeatRemover()
     results = [repeats.shortened(blocks(project, t)) for t in ("job other", "job", "table", "job")]
     lines = [block.origin for result in results for block in result if isinstance(block, Fold)]
     assert [line[:11] for line in lines] == [

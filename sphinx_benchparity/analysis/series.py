@@ -23,7 +23,7 @@ class Observation(Struct, frozen=True, gc=False):
 
 
 @dataclass
-class Table(Sequence[Observation]):
+class ObservationColumns(Sequence[Observation]):
     """Holds imported observations as columns, since there may be millions."""
 
     values: Sequence[float]
@@ -87,7 +87,7 @@ def by_block(observations: Iterable[Observation]) -> dict[int, list[float]]:
 
 
 def values_of(observations: Sequence[Observation]) -> Sequence[float]:
-    if isinstance(observations, Table):
+    if isinstance(observations, ObservationColumns):
         return observations.values
     return [observation.value for observation in observations]
 
@@ -100,7 +100,7 @@ def centre(observations: Sequence[Observation], metric: Metric) -> float:
 
 def block_figures(observations: Sequence[Observation], by_mean: bool = False) -> Sequence[float]:
     """Return the median of each block, or its mean if `by_mean` is set."""
-    if isinstance(observations, Table) and isinstance(observations.blocks, range):
+    if isinstance(observations, ObservationColumns) and isinstance(observations.blocks, range):
         return observations.values  # Each value is a block of its own, as in most tables.
     return [
         fmean(values) if by_mean else median(values) for values in by_block(observations).values()

@@ -24,7 +24,7 @@ _PROGRAMS = b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"  # The l
 _NOT_COPIED = (".git", "__pycache__")
 
 
-class Layout:
+class CheckoutLayout:
     """The files, folders and links that a checkout is to hold, by their paths from the root.
 
     A link to a file that the checkout has leads to that copy. Any other link is replaced by a copy

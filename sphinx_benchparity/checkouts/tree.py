@@ -13,7 +13,7 @@ from ..worker.paths import is_about_the_project
 from ..worker.signatures import Signature, signature
 from . import building, contents, kept
 from .contents import Files
-from .copying import Layout
+from .copying import CheckoutLayout
 
 _SITE = Path(__file__).with_name("site")
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
@@ -171,8 +171,8 @@ class Tree:
         paths = ((self.root / name).with_name(file) for name in packages for file in _VERSION_FILES)
         return (path for path in paths if path.is_file() and not self.has(path))
 
-    def _layout(self, overlay: Files) -> Layout:
-        return Layout(self.root, self.sources | (self.built or {}) | overlay, self.shared)
+    def _layout(self, overlay: Files) -> CheckoutLayout:
+        return CheckoutLayout(self.root, self.sources | (self.built or {}) | overlay, self.shared)
 
     def _write(self, copy: Path) -> None:
         layout = self._layout({})
@@ -184,7 +184,7 @@ class Tree:
         self.overlaid, self.signatures = {}, layout.signatures
         self._note_linked(layout)
 
-    def _note_linked(self, layout: Layout) -> None:
+    def _note_linked(self, layout: CheckoutLayout) -> None:
         for name, reason in sorted(layout.linked.items()):
             if self.root / name not in self.linked:
                 self.linked.add(self.root / name)

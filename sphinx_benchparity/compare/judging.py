@@ -11,7 +11,7 @@ from ..checkouts import overlays
 from ..declaration.keys import CaseValues
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
-from ..engine.samples import Measured, Tally
+from ..engine.samples import CaseSamples, Tally
 from ..engine.stopping import Stopping
 from ..model.record import METHOD, Hardware, Inputs, Record, case_key
 from ..results.rows import Row
@@ -46,7 +46,7 @@ class Judging:
         """Return the working tree's files that the other commit is to run with."""
         return frozenset(self._overlays[0])
 
-    def record_of(self, measured: Measured) -> Record:
+    def record_of(self, measured: CaseSamples) -> Record:
         """Return just enough of a record to judge and show a case."""
         return Record(
             key="",
@@ -64,14 +64,14 @@ class Judging:
             cases=[measured.case],
         )
 
-    def is_settled(self, so_far: Measured) -> bool:
+    def is_settled(self, so_far: CaseSamples) -> bool:
         extra_blocks = so_far.case.conditions.seconds[self.job.declared.blocks :]
         if len(so_far.active) < 2 or sum(extra_blocks) >= self.job.options.max_time:
             return True
         return all(holds for _, holds in self.asked(is_settled, so_far, self._confidence))
 
     def asked(
-        self, test: Callable[..., bool], so_far: Measured, *confidence: float
+        self, test: Callable[..., bool], so_far: CaseSamples, *confidence: float
     ) -> Iterator[tuple[Row, bool]]:
         for row in self.job.rows(self.record_of(so_far), *confidence):
             if row.comparison and row.budget:
@@ -94,16 +94,16 @@ class Judging:
 class UntilSettled(Stopping):
     """Stops once each row is precise enough for its budget, unless a precision is declared."""
 
-    is_settled: Callable[[Measured], bool]
+    is_settled: Callable[[CaseSamples], bool]
 
-    def may_stop_early(self, so_far: Measured) -> bool:
+    def may_stop_early(self, so_far: CaseSamples) -> bool:
         return self.is_settled(so_far)
 
-    def has_enough_blocks(self, so_far: Measured) -> bool:
+    def has_enough_blocks(self, so_far: CaseSamples) -> bool:
         declared = so_far.benchmark.precision
         return super().has_enough_blocks(so_far) if declared else self.is_settled(so_far)
 
-    def has_enough_peaks(self, so_far: Measured) -> bool:
+    def has_enough_peaks(self, so_far: CaseSamples) -> bool:
         return self.is_settled(so_far)
 
 
@@ -132,13 +132,13 @@ class CaseJudge(Follower):
     def earlier_tally(self) -> Tally | None:
         return self._judging.tallies.get(case_key(self.values))
 
-    def passes_to_explain(self, so_far: Measured) -> set[str]:
+    def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
         rows = self._judging.asked(is_probably_over, so_far)
         over = [row.metric for row, is_over in rows if is_over]
         passes = {"profile" for metric in over if metric.meter == "time"}
         return passes | {"lines" for metric in over if metric.is_host_memory}
 
-    def record_of(self, measured: Measured) -> Record:
+    def record_of(self, measured: CaseSamples) -> Record:
         record = self._judging.record_of(measured)
         for name, side in self._runs.items():
             stack = record.stacks[name] = self.stack(name, measured.loaded[name])

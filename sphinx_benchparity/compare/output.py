@@ -12,7 +12,7 @@ from ..views.caveat_texts import gathered_caveats
 from ..views.document import (
     Block,
     Bullets,
-    Code,
+    CodeBlock,
     Column,
     Fold,
     Paragraph,
@@ -67,7 +67,7 @@ def json_of(report: CompareReport) -> str:
 def document_of(report: CompareReport, advice: bool) -> Iterator[Block]:
     """Word the report. `advice` adds the remedies that are for whoever owns the machine."""
     yield Paragraph(_verdict(report))
-    yield from [Code(report.log, "text")] if report.log else []
+    yield from [CodeBlock(report.log, "text")] if report.log else []
     notable = sorted(_gathered(list(filter(_is_notable, report.entries))), key=_gravity)
     explained = (entry for entry in notable if entry.cause or entry.changed_files)
     by_cause = grouped(explained, lambda e: e.cause.place if e.cause else tuple(e.changed_files))

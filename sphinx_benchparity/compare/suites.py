@@ -10,7 +10,7 @@ from ..declaration.keys import Benchmark, Declaration, Suite, Variant
 from ..declaration.suites import with_benchmarks
 from ..engine.events import Listener
 from ..model.errors import UserError
-from ..model.listing import Collected, Listing
+from ..model.listing import CollectedBenchmark, Listing
 from ..model.text import case_text
 from ..project.collection import check
 from ..results.query import Query
@@ -57,7 +57,7 @@ def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOption
     try:
         listing = collect(model, sides.declaration.folder, sides.new, sides.deadline)
     except UserError as error:
-        failure, listing = error, Listing([], [], {}, [Collected(model.suite.path)])
+        failure, listing = error, Listing([], [], {}, [CollectedBenchmark(model.suite.path)])
     sides.declaration = with_benchmarks(sides.declaration, model.name, listing.benchmarks)
     jobs = jobs_of(sides.declaration, Query(), sides.revision, options)
     in_suite = (job for job in jobs if job.declared.suite and job.declared.suite.name == model.name)

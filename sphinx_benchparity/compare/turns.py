@@ -14,7 +14,7 @@ from ..declaration.keys import CaseValues
 from ..engine.host import hardware
 from ..engine.host.placement import UnavailableError
 from ..engine.passes.pace import FEWEST_BLOCKS
-from ..engine.samples import Measured
+from ..engine.samples import CaseSamples
 from ..model.record import case_key
 from ..model.text import counted
 from ..results.rows import grouped
@@ -105,7 +105,7 @@ class Turns:
             self._note(job, judge.values, found)
 
     def _timed(
-        self, job: CompareJob, measured: Measured, judge: CaseJudge, overlay: frozenset[Path]
+        self, job: CompareJob, measured: CaseSamples, judge: CaseJudge, overlay: frozenset[Path]
     ) -> Timed:
         record = judge.record_of(measured)
         # Only a case's very first trials show a cache on disk being filled.

@@ -23,7 +23,7 @@ from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
 from .key_lines import Place
-from .kinds import ALL_KINDS, KINDS, Code
+from .kinds import ALL_KINDS, KINDS, VariantCode
 from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
 
 CaseValues = dict[str, Any]
@@ -150,7 +150,7 @@ class Variant:
         return ALL_KINDS[self.kind].is_test
 
     @property
-    def code(self) -> Code | None:
+    def code(self) -> VariantCode | None:
         return ALL_KINDS[self.kind].code(self)
 
 

@@ -12,7 +12,7 @@ from msgspec import structs
 
 from ..model.errors import UserError, unknown
 from ..model.files import decode, read_bytes
-from ..model.listing import Collected
+from ..model.listing import CollectedBenchmark
 from ..model.masking import masked, masked_case
 from ..model.text import joined, value_text
 from ..worker.suites.values import HIGHER_IS_BETTER, key_for
@@ -80,7 +80,7 @@ def _asv_keys(path: str, folder: Path) -> Table:
 
 
 def with_benchmarks(
-    declaration: Declaration, name: str, found: Sequence[Collected], outdated: str = ""
+    declaration: Declaration, name: str, found: Sequence[CollectedBenchmark], outdated: str = ""
 ) -> Declaration:
     """Return the declaration with `found` as the benchmarks of the suite `name`.
 
@@ -99,7 +99,7 @@ def with_benchmarks(
     return structs.replace(declaration, benchmarks=others | benchmarks)
 
 
-def mistaken_key(suite: Suite, found: Sequence[Collected]) -> str:
+def mistaken_key(suite: Suite, found: Sequence[CollectedBenchmark]) -> str:
     """Say which key names something that the suite does not have. Empty if none does."""
     rivals = _rivals_in_order(suite, found)
     if suite.baseline is not None and rivals and value_text(suite.baseline) not in rivals:
@@ -114,14 +114,14 @@ def mistaken_key(suite: Suite, found: Sequence[Collected]) -> str:
     return ""
 
 
-def _is_tracked_as(glob: str, found: Collected, suite: Suite) -> bool:
+def _is_tracked_as(glob: str, found: CollectedBenchmark, suite: Suite) -> bool:
     """Return whether the glob names this `track_` benchmark, with or without module and class."""
     parts = [*_module(found.file, suite.path), *found.name.split("::")]
     names = (".".join(parts[start:]) for start in range(len(parts)))
     return found.metric == "value" and any(fnmatchcase(name, glob) for name in names)
 
 
-def _rivals_in_order(suite: Suite, found: Sequence[Collected]) -> list[str]:
+def _rivals_in_order(suite: Suite, found: Sequence[CollectedBenchmark]) -> list[str]:
     """List the values of `variants` in the whole suite, the baseline first.
 
     pytest may give each test another order, for the sake of its fixtures.
@@ -132,7 +132,7 @@ def _rivals_in_order(suite: Suite, found: Sequence[Collected]) -> list[str]:
     return rivals if suite.baseline is None else sorted(rivals, key=lambda name: name != baseline)
 
 
-def _benchmarks(template: Benchmark, found: Sequence[Collected]) -> Iterator[Benchmark]:
+def _benchmarks(template: Benchmark, found: Sequence[CollectedBenchmark]) -> Iterator[Benchmark]:
     assert template.suite
     suite = replace(template.suite, files=tuple(dict.fromkeys(e.file for e in found if e.name)))
     modules = [_module(collected.file, suite.path) for collected in found]
@@ -189,7 +189,7 @@ def _module(file: str, suite_path: str) -> list[str]:
 
 
 def _rivals(
-    template: Variant, found: Collected, key: str, order: list[str]
+    template: Variant, found: CollectedBenchmark, key: str, order: list[str]
 ) -> tuple[tuple[Variant, ...], tuple[Table, ...]]:
     """Split a benchmark's parameters into variants (the values of `key`, in `order`) and cases."""
     variant = replace(template, collected=f"{found.file}::{found.name}")

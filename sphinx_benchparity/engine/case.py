@@ -16,12 +16,12 @@ from ..worker.protocol import Devices
 from ..worker.reports import LinesReport
 from .host.nvml import GpuProbe, Nvml
 from .host.placement import Placement
-from .parity.checking import Parity
+from .parity.checking import ParityChecker
 from .passes import devices, peaks_and_leaks, profile, warmth
 from .passes.pace import EARLY_STOPS, FEWEST_BLOCKS, Pace
 from .passes.rehearsal import Rehearsal
 from .passes.rounds import Rounds
-from .passes.schedule import CrowdedError, RepeatError, RunsOnceError, Schedule
+from .passes.schedule import CrowdedError, NeedsNewWorkersError, RepeatError, TrialSchedule
 from .passes.timing import TimingBlock
 from .passes.workers import Workers
 from .plan import Plan
@@ -29,7 +29,7 @@ from .processes.kept import KeptWorkers
 from .processes.launchers import WATCHED, Launchers
 from .processes.ranks import StoppedError
 from .processes.variant import VariantProcesses
-from .samples import Measured
+from .samples import CaseSamples
 from .spending import Spending
 
 _FEWEST_MEMORY_BLOCKS, _MOST_MEMORY_BLOCKS = 2, 6
@@ -82,7 +82,7 @@ class CaseRun:
             if earlier:
                 variant_processes.follow(earlier.schedule.processes[variant.name])
             processes[variant.name] = variant_processes
-        self.schedule: Schedule = Schedule(
+        self.schedule: TrialSchedule = TrialSchedule(
             plan.benchmark, values, processes, self.observer, bench.spending
         )
         self.workers = Workers(self.schedule, bench.launchers, bench.kept)
@@ -119,7 +119,7 @@ class CaseRun:
             self._take(step)
         except BaseException as error:
             schedule.tally = pickle.loads(before)
-            if not isinstance(error, RepeatError | CrowdedError | RunsOnceError):
+            if not isinstance(error, RepeatError | CrowdedError | NeedsNewWorkersError):
                 raise
             self._recover(error)
             return
@@ -142,17 +142,17 @@ class CaseRun:
         self.bench.metrics |= schedule.tally.metrics
         return times
 
-    def so_far(self) -> Measured:
+    def so_far(self) -> CaseSamples:
         schedule, tally = self.schedule, self.schedule.tally
         case = structs.replace(tally.case, values=schedule.case)
-        return Measured(
+        return CaseSamples(
             schedule.benchmark, case, schedule.active, tally.metrics, self.bench.placement
         )
 
-    def measured(self) -> Measured:
+    def measured(self) -> CaseSamples:
         schedule, result = self.schedule, self.so_far()
         case, processes = result.case, schedule.processes
-        parity = Parity(schedule.benchmark, schedule.case, schedule.tally.outputs)
+        parity = ParityChecker(schedule.benchmark, schedule.case, schedule.tally.outputs)
         case.runs = {n: self._completed(n, parity.marked(n, run)) for n, run in case.runs.items()}
         # Drop a variant's first calls if most are missing, since the rest would be biased.
         sampled = [sample.variant for sample in case.first_call]

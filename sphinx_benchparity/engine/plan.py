@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..worker.protocol import Imports, Job
+from ..worker.protocol import Imports, WorkerJob
 from .host.placement import Placement
 from .processes.launch import Launch
 from .processes.ranks import StoppedError
-from .samples import Measured, Tally
+from .samples import CaseSamples, Tally
 from .stopping import Stopping
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Observer:
     def note_stop(self, variant: str, stop: StoppedError) -> None:
         pass
 
-    def passes_to_explain(self, so_far: Measured) -> set[str]:
+    def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
         """Return which of the passes "profile" and "lines" to run, to explain the samples."""
         return set()
 
@@ -59,7 +59,7 @@ class Observer:
 class Plan:
     benchmark: Benchmark  # It has the variants, the passes, and the numbers of blocks and rounds.
     cases: Sequence[CaseValues]
-    launch: Callable[[Variant, CaseValues], tuple[Launch, Job]]
+    launch: Callable[[Variant, CaseValues], tuple[Launch, WorkerJob]]
     observer_for: Callable[[CaseValues], Observer]  # Is called just before the case's first import.
     stopping: Stopping = field(default_factory=Stopping)
     block_seconds: float = 0.1  # Unless `rounds` is declared, short trials get more, to fill this.

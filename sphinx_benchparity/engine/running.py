@@ -17,7 +17,7 @@ from .passes.pace import FEWEST_BLOCKS
 from .plan import Plan
 from .processes.launchers import WATCHED, Launchers
 from .processes.supervisor import Console, Supervisor
-from .samples import Measured
+from .samples import CaseSamples
 from .spending import STARTING, Spending
 
 _NOTABLE_IMPORT = 0.3  # Seconds.
@@ -55,7 +55,7 @@ class Engine:
             self._noted_subjects.add(subject or message)
             self.listener.note(f"  {message}")
 
-    def run(self, plan: Plan) -> Generator[Measured, None, None]:
+    def run(self, plan: Plan) -> Generator[CaseSamples, None, None]:
         """Yield each case as it is finished. After an exception, the engine must be closed.
 
         Raise UnavailableError if the device is missing. At the deadline, yield the cases that have
@@ -81,7 +81,7 @@ class _PlanRun:
         self._open: list[CaseRun] = []  # The cases under way, smallest first.
         self._finished = 0
 
-    def cases(self) -> Generator[Measured, None, None]:
+    def cases(self) -> Generator[CaseSamples, None, None]:
         try:
             while self._waiting:
                 self._open_cases()
@@ -118,7 +118,7 @@ class _PlanRun:
         while case.step and case.step.stage == Stage.REHEARSAL:
             self._advance(case)
 
-    def _run_open_cases(self) -> Iterator[Measured]:
+    def _run_open_cases(self) -> Iterator[CaseSamples]:
         while True:
             for case in [case for case in self._open if not case.step]:
                 self._open.remove(case)

@@ -40,7 +40,7 @@ class Tally(Struct):
 
 
 @dataclass
-class Measured:
+class CaseSamples:
     """One case's samples, finished or so far."""
 
     benchmark: Benchmark

@@ -11,7 +11,7 @@ from ..analysis.intervals import CONFIDENCE, Estimate, after_early_stop, level_i
 from ..analysis.series import block_figures, observe
 from ..model.metrics import BUILT_IN, Metric
 from ..model.record import Case
-from .samples import Measured
+from .samples import CaseSamples
 
 _SHARE_OF_CHANGE = 0.1
 _PRECISE_MEMORY = 0.05  # As a share of the baseline's memory, where there is no budget.
@@ -21,7 +21,7 @@ _PRECISE_MEMORY = 0.05  # As a share of the baseline's memory, where there is no
 class Stopping:
     precise: float = 0.02  # The half-width of an interval, as a share of its figure.
 
-    def may_stop_early(self, so_far: Measured) -> bool:
+    def may_stop_early(self, so_far: CaseSamples) -> bool:
         """Return whether each time ratio is precise, or known to a tenth of the change.
 
         A change is the logarithm of its ratio. With no ratio, each time must be precise.
@@ -35,12 +35,12 @@ class Stopping:
         levels = (level_interval(figures[0], figures, confidence) for figures in blocks)
         return all(_relative_width(level) <= self.precise for level in levels)
 
-    def has_enough_blocks(self, so_far: Measured) -> bool:
+    def has_enough_blocks(self, so_far: CaseSamples) -> bool:
         """Return whether to stop, now that the declared blocks have run."""
         precision = so_far.benchmark.precision or math.inf
         return all(ratio.half_width <= precision for ratio in _time_ratios(so_far, CONFIDENCE))
 
-    def has_enough_peaks(self, so_far: Measured) -> bool:
+    def has_enough_peaks(self, so_far: CaseSamples) -> bool:
         """Return whether each memory peak is known to 5%, or with a budget to its resolution."""
         benchmark = so_far.benchmark
         for name in so_far.active:
@@ -64,7 +64,7 @@ def _is_precise(case: Case, baseline: str, name: str, metric: Metric, share: flo
     return found.typical.difference.half_width <= allowed
 
 
-def _time_ratios(so_far: Measured, confidence: float) -> list[Estimate]:
+def _time_ratios(so_far: CaseSamples, confidence: float) -> list[Estimate]:
     metric, baseline, case = BUILT_IN["time"], so_far.benchmark.baseline.name, so_far.case
     reference = observe(case, baseline, metric) if baseline in so_far.active else []
     others = (observe(case, name, metric) for name in so_far.active if name != baseline)

@@ -16,7 +16,7 @@ def register(app: Sphinx) -> None:
     app.add_config_value("benchparity_rcparams", {}, "env", types=(dict,))
     app.add_event("benchparity-figure")
     app.add_directive("benchmark-parity", markup.BenchmarkParity)
-    app.add_role("parity", markup.Parity())
+    app.add_role("parity", markup.ParityRole())
     app.add_role("parity-claim", markup.ParityClaim())
     app.add_post_transform(FillIn)
     app.add_css_file("benchparity.css")

@@ -22,9 +22,9 @@ from ..model.errors import Problem, UserError
 from ..worker.signatures import signature
 from . import measuring, mocks, requests
 from .assets import Assets
-from .filling import Content
+from .filling import ContentMaker
 from .opening import open_project
-from .requests import Conditions, Request, Use
+from .requests import PageConditions, Request, Use
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
 
@@ -43,9 +43,9 @@ class Build:
     Sphinx's own tracking uses file times, and is shared by all builders of a doctree folder.
     """
 
-    def __init__(self, app: Sphinx, content: Content, mocked: dict[str, ModuleType]) -> None:
+    def __init__(self, app: Sphinx, content: ContentMaker, mocked: dict[str, ModuleType]) -> None:
         folder = Path(app.doctreedir) / "benchparity"
-        self.conditions = Conditions(app)
+        self.conditions = PageConditions(app)
         self._silenced = measuring.silenced_warnings(app.config)
         self.content = content
         self.mocked = mocked  # To be put back when the build ends.
@@ -127,7 +127,7 @@ def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
     CURRENT.pop(env, None)
     if app.builder.name in _NOT_PUBLISHING:
         return []
-    mode, conditions = measuring.mode(app.config), Conditions(app)
+    mode, conditions = measuring.mode(app.config), PageConditions(app)
     pages = {
         docname: applying
         for docname, uses in sorted(requests.by_document(env).items())
@@ -160,7 +160,7 @@ def finish(app: Sphinx, error: Exception | None) -> None:
 
 def _measured(
     app: Sphinx, mode: str, asked: list[Request], mocked: dict[str, ModuleType]
-) -> Content:
+) -> ContentMaker:
     """Open the project, and measure what the mode allows."""
     may_measure = mode in ("auto", "refresh")
     try:
@@ -169,7 +169,7 @@ def _measured(
     except UserError as error:
         if not asked:
             measuring.warn(Problem("usage", str(error)))
-        return Content(error, {})
+        return ContentMaker(error, {})
     if may_measure and app.builder.format:
         measuring.measure(content, mode, asked)
     return content

@@ -29,7 +29,7 @@ class Section(NamedTuple):
     problems: list[Problem]
 
 
-class Content:
+class ContentMaker:
     """Makes the content of each request. If the declaration is broken, all show that error."""
 
     def __init__(self, project: Project | UserError, mistakes: dict[str, UserError]) -> None:
@@ -113,10 +113,10 @@ def _check(directive: Request) -> None:
 
 def _below_code(directive: Request, blocks: list[Block]) -> list[Block]:
     """Put the directive's own code above its result, unless `:show:` leaves that out."""
-    from ..views.document import Code, Notice
+    from ..views.document import CodeBlock, Notice
 
     if directive.parts and "source" not in directive.parts:
         return blocks
     if directive.parts == ("source",):  # The views have listed the code too.
         blocks = [block for block in blocks if isinstance(block, Notice)]
-    return [Code(without_secrets(directive.text.lstrip("\n")), "python"), *blocks]
+    return [CodeBlock(without_secrets(directive.text.lstrip("\n")), "python"), *blocks]

@@ -60,7 +60,7 @@ class BenchmarkParity(SphinxDirective):
         return nodes.figure("", caption) if is_figure else nodes.table("", caption)
 
 
-class Parity(SphinxRole):
+class ParityRole(SphinxRole):
     def run(self) -> RoleResult:
         request = Request("number", self.text, self.env.docname, self.get_location())
         return _placeholder(request, self.text)

@@ -11,7 +11,7 @@ from ..engine.events import LineListener
 from ..model.errors import Problem, UserError, unknown
 from ..model.masking import for_a_log
 from ..results.query import Query
-from .filling import Content
+from .filling import ContentMaker
 from .requests import Request
 
 MODES = ("auto", "cache", "preview", "refresh")
@@ -49,7 +49,7 @@ def _chosen_mode(config: Config) -> str:
     return str(os.environ.get("BENCHPARITY_MODE") or config.benchparity_mode or default)
 
 
-def measure(content: Content, mode: str, requests: list[Request]) -> None:
+def measure(content: ContentMaker, mode: str, requests: list[Request]) -> None:
     """Measure what the requests lack or, in the mode "refresh", all that is not fresh."""
     project, lacking = content.project, _lacking(content, requests)
     if mode == "auto" and not lacking:
@@ -80,7 +80,7 @@ def measure(content: Content, mode: str, requests: list[Request]) -> None:
             warn(Problem("failed", f"{group!r} was not measured: {error}"))
 
 
-def _lacking(content: Content, requests: list[Request]) -> dict[str, list[tuple[str, ...]]]:
+def _lacking(content: ContentMaker, requests: list[Request]) -> dict[str, list[tuple[str, ...]]]:
     """Return the benchmarks that are not fresh, with the machines that each request names."""
     lacking = defaultdict(list)
     for request in requests:

@@ -10,11 +10,11 @@ from ..declaration.page_code import PageCode
 from ..freshness.checkout import project_root
 from ..project import Project, page_copies
 from ..worker.paths import is_installed
-from .filling import Content
+from .filling import ContentMaker
 from .requests import Request, by_document
 
 
-def open_project(app: Sphinx, may_write: bool) -> Content:
+def open_project(app: Sphinx, may_write: bool) -> ContentMaker:
     config, folder = app.config.benchparity_config, _conf_folder(app)
     pages = sorted(by_document(app.env).items())
     with_code = [use.request for _, uses in pages for use in uses if use.request.has_code]
@@ -25,7 +25,7 @@ def open_project(app: Sphinx, may_write: bool) -> Content:
     for request in with_code:
         in_pages.setdefault(request.target, []).append(_page_code(request, root))
     mistakes = page_copies.update(declared, in_pages, may_write)
-    return Content(Project(declared.declaration), mistakes)
+    return ContentMaker(Project(declared.declaration), mistakes)
 
 
 def _page_code(request: Request, root: Path) -> PageCode:

@@ -84,7 +84,7 @@ class Renderer:
                     for name, t in items
                 )
                 return [nodes.field_list("", *fields, classes=["benchparity-provenance"])]
-            case document.Code(text, language):
+            case document.CodeBlock(text, language):
                 return [nodes.literal_block(text, text, language=language, force=True)]
             case document.Download():
                 return self._links()

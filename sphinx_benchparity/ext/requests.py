@@ -51,7 +51,7 @@ class Request(msgspec.Struct, frozen=True):
         return msgspec.json.decode(node[_ATTRIBUTE], type=cls)
 
 
-class Conditions:
+class PageConditions:
     """Decides what `only` and `ifconfig` will keep, which Sphinx does only after we measure."""
 
     def __init__(self, app: Sphinx) -> None:
@@ -82,7 +82,7 @@ class Use(msgspec.Struct, frozen=True):
         conditions = tuple((e.tagname, e["expr"]) for e in around if e.tagname in _CONDITIONAL)
         return cls(Request.on(node), conditions, any(isinstance(e, _TITLES) for e in around))
 
-    def applies(self, conditions: Conditions) -> bool:
+    def applies(self, conditions: PageConditions) -> bool:
         return all(conditions.hold(*condition) for condition in self.conditions)
 
 

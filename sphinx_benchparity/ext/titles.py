@@ -7,12 +7,12 @@ from sphinx.domains.std import StandardDomain
 from sphinx.environment import BuildEnvironment
 from sphinx.util.nodes import clean_astext
 
-from .filling import Content
+from .filling import ContentMaker
 from .rendering import fill_phrase
 from .requests import Request, placeholders
 
 
-def fill(env: BuildEnvironment, docname: str, content: Content) -> None:
+def fill(env: BuildEnvironment, docname: str, content: ContentMaker) -> None:
     doctree = env.get_doctree(docname)
     for tree in (env.titles[docname], env.longtitles[docname], env.tocs[docname], doctree):
         for node in placeholders(tree):

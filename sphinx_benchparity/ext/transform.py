@@ -34,7 +34,7 @@ def _fill(placeholders: list[Placeholder], build: Build) -> None:
     from ..results.rows import grouped
     from ..views.document import downloaded
     from ..views.prose import with_machines
-    from ..views.repeats import Repeats
+    from ..views.repeats import RepeatRemover
     from .rendering import Renderer, fill_phrase
 
     directives = [(node, request) for node, request in placeholders if request.kind == "directive"]
@@ -42,7 +42,7 @@ def _fill(placeholders: list[Placeholder], build: Build) -> None:
     sections = [build.content.section(request).blocks for _, request in directives]
     rows = [row for blocks in sections for row in downloaded(blocks)]
     quoted = [row for _, request in roles for row in build.content.phrase(request).rows]
-    downloads, repeats = build.assets.downloads([*rows, *quoted]) if rows else [], Repeats()
+    downloads, repeats = build.assets.downloads([*rows, *quoted]) if rows else [], RepeatRemover()
     for paragraph in grouped(roles, lambda role: id(_paragraph_around(role[0]))).values():
         phrases = with_machines([build.content.phrase(request) for _, request in paragraph])
         for (node, request), phrase in zip(paragraph, phrases, strict=True):

@@ -33,7 +33,7 @@ class Package(NamedTuple):
     from_checkout: bool
 
 
-class Packages:
+class InstalledPackages:
     def __init__(self, path: Sequence[str], root: Path, project: str | None) -> None:
         self.path = list(path)
         self._root, self._project = root, project

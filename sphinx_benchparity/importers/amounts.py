@@ -11,7 +11,7 @@ from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.units import SECONDS, in_base_unit, is_rate, kind_of
 from . import cell_values
-from .layout import Layout, long_names
+from .layout import ColumnLayout, long_names
 from .sheets import LineError, Sheet
 
 _STATE_IT = 'Give the variant a unit, like "ms", "GB/s" or "tokens/s".'
@@ -24,7 +24,9 @@ _NAMES_A_TIME = re.compile(r"(?i)time|latency|duration|elapsed|wall")
 class AmountReader:
     """Reads one variant's column of values."""
 
-    def __init__(self, sheet: Sheet, variant_rows: Sheet, layout: Layout, variant: Variant) -> None:
+    def __init__(
+        self, sheet: Sheet, variant_rows: Sheet, layout: ColumnLayout, variant: Variant
+    ) -> None:
         """Find the column's unit and decimal mark."""
         variant_rows.refuse(layout.value, _holds_a_rate, "gives {}. Move the unit to the header.")
         variant_rows.refuse(
@@ -159,7 +161,9 @@ def _header_unit(sheet: Sheet, column: int, variant: Variant) -> str | None:
     return unit or (cell_values.unit_named(header) if "value" in variant.columns else None)
 
 
-def _check_no_unit_is_hinted(rows: Sheet, layout: Layout, numeric: list[int], line: int) -> None:
+def _check_no_unit_is_hinted(
+    rows: Sheet, layout: ColumnLayout, numeric: list[int], line: int
+) -> None:
     """Raise if a title, a remark or a column hints that bare numbers are not in seconds."""
     places = {f"line {number}": text for number, text in rows.remarks.items()}
     places |= {f"the column {rows.header[column]!r}": rows.header[column] for column in numeric}
@@ -186,7 +190,9 @@ def _check_no_unit_is_hinted(rows: Sheet, layout: Layout, numeric: list[int], li
             )
 
 
-def _check_seconds_are_likely(rows: Sheet, layout: Layout, variant: Variant, line: int) -> None:
+def _check_seconds_are_likely(
+    rows: Sheet, layout: ColumnLayout, variant: Variant, line: int
+) -> None:
     """Raise if bare numbers may be rates, as in Triton's older tables, which give no unit."""
     header = rows.header[layout.value]
     like_triton = any(re.fullmatch(r"\d+\.0+", rows.texts(n)[0]) for n in layout.by.values())

@@ -18,7 +18,7 @@ from ..model.text import some
 from ..model.units import count_of, kind_of
 from .cell_values import name_key
 from .pooling import other_jobs
-from .reading import Reading, read
+from .reading import ImportedTimings, read
 from .timings import Timings
 
 _UNNAMED = "imported"
@@ -70,7 +70,7 @@ def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
     return {machine: [case_on(machine, key) for key in cases] for machine in found}
 
 
-def _metric(benchmark: Benchmark, readings: Mapping[str, Reading]) -> str:
+def _metric(benchmark: Benchmark, readings: Mapping[str, ImportedTimings]) -> str:
     all_timings = (timings for reading in readings.values() for timings in reading.timings)
     units = _distinct(t.unit or "" for t in all_timings if t.status == "measured") or ["s"]
     if len(units) > 1:
@@ -87,7 +87,7 @@ def _files(benchmark: Benchmark) -> str:
     return some(dict.fromkeys(variant.file for variant in benchmark.variants))
 
 
-def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, Reading]) -> None:
+def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, ImportedTimings]) -> None:
     """Raise if two variants pick the same rows, as `-s` and `-S` do, since names match loosely."""
     for pair in itertools.combinations(benchmark.variants, 2):
         first, second = (variant.entry or variant.name for variant in pair)
@@ -100,7 +100,10 @@ def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, Reading]
 
 
 def _origin(
-    benchmark: Benchmark, readings: Mapping[str, Reading], found: Mapping[str, Timings], metric: str
+    benchmark: Benchmark,
+    readings: Mapping[str, ImportedTimings],
+    found: Mapping[str, Timings],
+    metric: str,
 ) -> Origin:
     baseline, all_timings = found[benchmark.baseline.name], found.values()
     from_readers = (caveat for timings in all_timings for caveat in timings.caveats)

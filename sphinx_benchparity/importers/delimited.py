@@ -11,7 +11,7 @@ from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.masking import masked
 from . import cell_values, sheets
-from .layout import Layout, column_for, has_column, long_names
+from .layout import ColumnLayout, column_for, has_column, long_names
 from .pooling import labels_of, other_jobs, shared_labels
 from .samples import samples_of, without_padding
 from .sheets import Cells, LineError, Sheet
@@ -77,7 +77,7 @@ def _is_wide_header(name: str, row: Cells, below: Cells) -> bool:
 
 
 def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
-    layout = Layout(sheet, variant, *reversed(long_names(variant)))
+    layout = ColumnLayout(sheet, variant, *reversed(long_names(variant)))
     _check_long(sheet, layout, variant)
     spellings = {text: cell_values.name_key(text) for text in sheet.distinct(layout.variant)}
 
@@ -103,7 +103,7 @@ def _long(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> l
     return found
 
 
-def _check_long(sheet: Sheet, layout: Layout, variant: Variant) -> None:
+def _check_long(sheet: Sheet, layout: ColumnLayout, variant: Variant) -> None:
     for line, row in sheet.rows(layout.value, sheet.words(layout.value)):
         if _is_long_header(variant, row, []):
             differs = f"is a header that differs from line {sheet.header_line}."
@@ -114,7 +114,7 @@ def _check_long(sheet: Sheet, layout: Layout, variant: Variant) -> None:
 
 
 def _similar_names(
-    sheet: Sheet, layout: Layout, name: str, count: int, rivals: Sequence[str]
+    sheet: Sheet, layout: ColumnLayout, name: str, count: int, rivals: Sequence[str]
 ) -> Iterator[Caveat]:
     """Yield a caveat for each rare name that resembles `name`, and so may be a typo.
 
@@ -135,7 +135,7 @@ def _similar_names(
 
 
 def _wide(sheet: Sheet, variant: Variant, name: str, rivals: Sequence[str]) -> list[Timings]:
-    layout = Layout(sheet, variant, name)
+    layout = ColumnLayout(sheet, variant, name)
     rows = layout.picked(sheet, needed_by=name)
     if layout.by:  # A row with neither a value nor a case is a remark.
         keys = (rows.texts(column) for column in (layout.value, *layout.by.values()))
@@ -156,7 +156,7 @@ def _footnotes(rows: Sheet) -> set[int]:
     return {line for line, row in rows.rows(0, words) if not any(row[1:])}
 
 
-def _unknown_columns(sheet: Sheet, layout: Layout) -> list[int]:
+def _unknown_columns(sheet: Sheet, layout: ColumnLayout) -> list[int]:
     # A column of `where` may be given several values, and then still tells jobs apart.
     known = {layout.value, layout.unit, layout.variant, layout.machine, layout.block, layout.round}
     return [n for n in range(len(sheet.header)) if n not in {*known, *layout.by.values()}]

@@ -20,7 +20,7 @@ _UNIT_COLUMNS = ("unit", "units", "time unit", "time units")
 _UNITS_OF_VALUES = ("metric unit", "value unit")
 
 
-class Layout:
+class ColumnLayout:
     """Says which column holds what, and which case each row belongs to."""
 
     def __init__(

@@ -10,7 +10,7 @@ from statistics import fmean, quantiles
 from ..model.caveats import Caveat
 from ..model.masking import masked
 from . import cell_values
-from .layout import Layout
+from .layout import ColumnLayout
 from .sheets import Sheet
 from .timings import Labels
 
@@ -30,7 +30,7 @@ _CLEAR_GAP = 1.1  # Between groups that hardly overlap.
 
 
 def pooling(
-    rows: Sheet, amounts: Sequence[float], columns: list[int], layout: Layout
+    rows: Sheet, amounts: Sequence[float], columns: list[int], layout: ColumnLayout
 ) -> list[Caveat]:
     """Return caveats if the rows, whose values are `amounts`, seem to mix different jobs.
 

@@ -26,13 +26,13 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ImportedTimings:
     tool: str
     digest: str
     timings: list[Timings]  # One for each machine and case, in a base unit.
 
 
-def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> Reading:
+def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> ImportedTimings:
     content = _unpacked(read_bytes(path, MOST_BYTES), path)
     if content.startswith(_WORKBOOKS):
         raise UserError(f"{shown(path)}: is a workbook or an archive. Save it as CSV.")
@@ -48,7 +48,7 @@ def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> Reading:
     except UserError as error:
         line = f":{error.line}" if isinstance(error, LineError) else ""
         raise UserError(f"{shown(path)}{line}: {error}") from None
-    return Reading(tool, hashlib.sha256(content).hexdigest(), timings)
+    return ImportedTimings(tool, hashlib.sha256(content).hexdigest(), timings)
 
 
 def _unpacked(content: bytes, path: Path) -> bytes:

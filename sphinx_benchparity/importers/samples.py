@@ -11,7 +11,7 @@ from ..model.masking import masked
 from . import cell_values
 from .amounts import AmountReader
 from .cell_values import NO_VALUE
-from .layout import Layout
+from .layout import ColumnLayout
 from .pooling import pooling
 from .sheets import LineError, Sheet
 from .summaries import refuse_summaries
@@ -22,7 +22,7 @@ _OUT_OF_MEMORY = {"oom", "out of memory"}
 
 
 def samples_of(
-    sheet: Sheet, variant_rows: Sheet, layout: Layout, variant: Variant, others: list[int]
+    sheet: Sheet, variant_rows: Sheet, layout: ColumnLayout, variant: Variant, others: list[int]
 ) -> Iterator[tuple[Sheet, Timings]]:
     """Yield the rows and timings of each machine and case. `others` are the unknown columns."""
     units = filter(cell_values.measure_named, variant_rows.words(layout.value))
@@ -41,7 +41,7 @@ def samples_of(
             yield rows, timings
 
 
-def _refuse_other_rows(rows: Sheet, layout: Layout) -> None:
+def _refuse_other_rows(rows: Sheet, layout: ColumnLayout) -> None:
     by = layout.by.values()
     for n in set(range(len(rows.header))) - {layout.variant, *layout.where.values()}:
         if n in (layout.machine, layout.block, *by):
@@ -67,7 +67,7 @@ def _machines(rows: Sheet, column: int | None) -> dict[str, Sheet]:
     return {name: rows.only(column, texts) for name, texts in spellings.items()}
 
 
-def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
+def _no_result(rows: Sheet, layout: ColumnLayout) -> Timings | None:
     """Return skipped timings for a case whose cells hold no number, or else None."""
     if not layout.by or rows.texts(layout.value)[0][:1].isdigit():
         return None
@@ -79,7 +79,7 @@ def _no_result(rows: Sheet, layout: Layout) -> Timings | None:
     return Timings(status="skipped", reason="its file has no value for this case")
 
 
-def _timings(rows: Sheet, layout: Layout, reader: AmountReader, others: list[int]) -> Timings:
+def _timings(rows: Sheet, layout: ColumnLayout, reader: AmountReader, others: list[int]) -> Timings:
     """Read the rows of one case on one machine."""
     if layout.by and layout.variant is None:
         rows = without_padding(rows, layout.value)

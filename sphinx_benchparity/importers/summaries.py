@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from . import cell_values
-from .layout import Layout
+from .layout import ColumnLayout
 from .pooling import COUNTERS, are_measurements
 from .sheets import LineError, Sheet
 
@@ -25,7 +25,7 @@ _USUAL_PERCENTILES = {50, 90, 95, 99, 99.9, 999}
 _MIDDLE = re.compile(r"(?i)median|mean|average|avg|\D*(50|0[.,]50*)\D*")
 
 
-def refuse_summaries(rows: Sheet, layout: Layout, others: list[int]) -> None:
+def refuse_summaries(rows: Sheet, layout: ColumnLayout, others: list[int]) -> None:
     """Raise at a summary row. `others` are the unknown columns, some of which label the rows."""
     labelling = {layout.block, layout.round} | {
         column

@@ -6,7 +6,7 @@ A doubt is a serious caveat: the ratio may be misleading, so no claim can rest o
 from typing import NamedTuple
 
 
-class Kind(NamedTuple):
+class CaveatKind(NamedTuple):
     cause: str  # For the manual, which is written from these tables.
     remedy: str
 
@@ -39,91 +39,91 @@ class Caveat(NamedTuple):
 
 
 DOUBTS = {
-    "unequal-work": Kind(
+    "unequal-work": CaveatKind(
         "The variants' counts differ, or their numbers of observations. A metric divided by a "
         "count that differs, like `time/step`, is valid",
         "Give both the same work.",
     ),
-    "unchecked-outputs": Kind(
+    "unchecked-outputs": CaveatKind(
         "An output cannot be compared, the baseline's output varies between runs by over 1%, or "
         "most of its values are within `atol` of zero",
         "Return numbers, text, sequences, mappings or arrays, and a summary in place of anything "
         'huge. Or set outputs = "ignore".',
     ),
-    "too-short": Kind(
+    "too-short": CaveatKind(
         "The timed region lasts under 0.1 ms on a CPU, or under 1 ms on a GPU; or the GPU's "
         "events measured under 1 µs per call",
         "Time it with trial.repeat(function, *args).",
     ),
-    "idle-gpu": Kind(
+    "idle-gpu": CaveatKind(
         "A variant that should run on a GPU put nothing on it",
         'Move its work to trial.device, or give that variant device = "cpu".',
     ),
-    "crowded-gpu": Kind(
+    "crowded-gpu": CaveatKind(
         "Under an earlier method, other variants left this one short of GPU memory",
         "Refresh it.",
     ),
-    "background-work": Kind(
+    "background-work": CaveatKind(
         "After most trials, a thread, a child process or an asyncio task was still running",
         "Wait for it inside the timed region.",
     ),
-    "deferred-work": Kind(
+    "deferred-work": CaveatKind(
         "The timed region returned something that does its work later: an unread mapped file, "
         "or a generator or a lazy query from `trial.repeat`. Or it never awaited a coroutine",
         "Read, consume or await it inside the timed region.",
     ),
-    "changed-input": Kind(
+    "changed-input": CaveatKind(
         "Under `trial.repeat`, the call used up an iterator. Or it changed its own input, as by "
         "reading a stream, and was at least twice as quick after that",
         "Give each call a new input, with trial.repeat_with_setup(function, setup).",
     ),
-    "cached-result": Kind(
+    "cached-result": CaveatKind(
         "One side is over 100 times as fast as the other, but it has a `slow-first-call` that was "
         "not even twice as fast, and in which torch, JAX and numba compiled nothing",
         "Time it without its cache, or clear the cache before each call.",
     ),
-    "still-warming": Kind(
+    "still-warming": CaveatKind(
         "A variant's trials still got quicker within a block, however many warm-ups it was given",
         "Raise warmups, and do all the work in them even if trial.warmup is true.",
     ),
-    "eager-fallback": Kind(
+    "eager-fallback": CaveatKind(
         "torch.compile reached its limit of recompilations, and ran the other calls eagerly",
         "Compile with dynamic=True, or raise torch._dynamo.config.recompile_limit.",
     ),
-    "child-processes": Kind(
+    "child-processes": CaveatKind(
         "The metric leaves out work that child processes did",
         "Keep the child processes alive for longer, and measure on Linux.",
     ),
-    "later-failure": Kind(
+    "later-failure": CaveatKind(
         "A newer measurement of the same code failed, so an older one is shown",
         "Fix the cause, and refresh.",
     ),
-    "earlier-mismatch": Kind(
+    "earlier-mismatch": CaveatKind(
         "An earlier measurement of the same code, with the same versions, gave other outputs",
         "Find what varies, such as a race. If that was outside the code, delete the older record.",
     ),
-    "assumed-unit": Kind(
+    "assumed-unit": CaveatKind(
         "An imported column that `columns` names states no unit, so it is read as seconds. That "
         "is an ordinary caveat where variants are compared",
         'Give the variant a unit, like "ms" or "s".',
     ),
-    "pooled-rows": Kind(
+    "pooled-rows": CaveatKind(
         "An imported table's rows look like different jobs",
         "If they are different jobs, give each a file of its own.",
     ),
-    "unsent-state": Kind(
+    "unsent-state": CaveatKind(
         "The functions of `measure` may use something, like a module's connection, that cannot be "
         "sent to a worker. There it is as a new import leaves it",
         'Make that in setup. If an import leaves it as you have it, pass accept=["unsent-state"].',
     ),
-    "other-copy": Kind(
+    "other-copy": CaveatKind(
         "The project's own package was loaded from a copy outside the checkout",
         "Install the checkout, with 'pip install -e'.",
     ),
 }
 
 CAVEATS = {
-    "slow-first-call": Kind(
+    "slow-first-call": CaveatKind(
         "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU); "
         "or on a CPU, 1,000 times and 0.2 ms. Or under `trial.repeat`, each trial's first call "
         "took 10 times as long, and 0.2 ms more. A call in which torch, JAX or numba compiled "
@@ -131,37 +131,37 @@ CAVEATS = {
         "If that call only loads something, ignore this. If it stores its result or changes its "
         "input, undo that before each timed call.",
     ),
-    "other-setup": Kind(
+    "other-setup": CaveatKind(
         "Variants or cases differ in hardware, versions, threads, torch's flags, a tracer, the "
         "outputs' dtype or notes. Or garbage collection was off, or it was a debug build",
         "Make them equal, unless that is what you are comparing.",
     ),
-    "noisy-machine": Kind(
+    "noisy-machine": CaveatKind(
         "Other programs used the GPU or over 15% of the cores, the GPU was throttled, or the "
         "baseline's time drifted by over 10%",
         "Stop them, or measure on a dedicated machine.",
     ),
-    "few-samples": Kind(
+    "few-samples": CaveatKind(
         "There are fewer than 10 blocks, and not because the result was precise. Or a file holds "
         "only summaries",
         "Raise blocks, or max_time.",
     ),
-    "hidden-cost": Kind(
+    "hidden-cost": CaveatKind(
         "Some trials cost much more than the typical one, or most of the difference is time in "
         "the operating system",
         "Make a trial long enough to include that cost every time.",
     ),
-    "approximate": Kind(
+    "approximate": CaveatKind(
         "Memory was sampled, JAX's peak includes its warm-up, a metric kept only its last value, "
         "or outputs agree only as closely as the baseline's agree with themselves",
         "",
     ),
-    "imported": Kind(
+    "imported": CaveatKind(
         "Imported trials were not interleaved or share no blocks, or a row's name looks mistyped",
         "Measure with call or command variants, whose trials are interleaved.",
     ),
-    "measured-again": Kind("The same code has several records on one machine", ""),
-    "earlier-method": Kind("An earlier release could misread some costs", "Refresh it."),
+    "measured-again": CaveatKind("The same code has several records on one machine", ""),
+    "earlier-method": CaveatKind("An earlier release could misread some costs", "Refresh it."),
 }
 
 KINDS = DOUBTS | CAVEATS

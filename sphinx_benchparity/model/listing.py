@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 
-class Collected(Struct, frozen=True, omit_defaults=True):
+class CollectedBenchmark(Struct, frozen=True, omit_defaults=True):
     """One benchmark of a suite or, with no name, a file that failed or was skipped as it loaded."""
 
     file: str  # Relative to the declaration's folder.
@@ -19,4 +19,4 @@ class Listing(Struct, frozen=True):
     source: list[str]  # The suite's tool, path and arguments.
     patterns: list[str]  # Globs for the names of files that may hold benchmarks.
     files: dict[str, str]  # Those files, with their digests.
-    benchmarks: list[Collected]
+    benchmarks: list[CollectedBenchmark]

@@ -12,7 +12,7 @@ from ..declaration.suites import with_benchmarks
 from ..freshness import digests, suite_files
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
-from ..model.listing import Collected
+from ..model.listing import CollectedBenchmark
 from ..results.choosing import result_of
 from ..results.query import Query
 from ..results.result import Result, State
@@ -89,7 +89,7 @@ class Project:
             why = suite_files.why_outdated(listing, suite, declaration.folder)
             self.set_suite(name, listing.benchmarks, why)
 
-    def set_suite(self, name: str, found: Sequence[Collected], outdated: str = "") -> None:
+    def set_suite(self, name: str, found: Sequence[CollectedBenchmark], outdated: str = "") -> None:
         self.declaration = with_benchmarks(self.declaration, name, found, outdated)
         vars(self).pop("declaration_digest", None)
         self.look_again()

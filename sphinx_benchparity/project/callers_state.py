@@ -22,7 +22,7 @@ from ..model.text import some
 from ..worker.loaded.imports import file_of
 from ..worker.paths import is_installed
 from ..worker.sent import contents
-from ..worker.sent.contents import Content, Slot, held_in, is_in_its_slot, slot_of
+from ..worker.sent.contents import Slot, ValueDigest, held_in, is_in_its_slot, slot_of
 
 _IMPORT = dis.opmap["IMPORT_NAME"]
 _WRAPPERS = {id(partial): "func", id(property): "fget"}  # Not every class can be hashed.
@@ -78,8 +78,8 @@ class Reach:
         self.imports_torch = False
         self._own, self._pickled = own, set(map(id, pickled))
         self._modules = dict.fromkeys(slot[0] for slot in patched)
-        self._slots: dict[Slot, Content] = {}
-        self._contents: dict[int, Content] = {}  # By id, since many slots may hold one value.
+        self._slots: dict[Slot, ValueDigest] = {}
+        self._contents: dict[int, ValueDigest] = {}  # By id, since many slots may hold one value.
         self._names: set[str] = set()  # Each may be an attribute of any module in `_held`.
         self._held: set[str] = set()
         self._waiting, self._seen = pickled[::-1], set[int]()
@@ -145,7 +145,7 @@ class Reach:
         with suppress(KeyError):  # The member may come from a module's `__getattr__`.
             self._slots[slot] = self._content(held_in(slot))
 
-    def _content(self, value: Any) -> Content:
+    def _content(self, value: Any) -> ValueDigest:
         if id(value) not in self._contents:
             self._contents[id(value)] = contents.content_of(value)
             self._waiting += self._contents[id(value)].code

@@ -7,7 +7,7 @@ from ..views import page
 from ..views.document import Block
 from ..views.gate import problems_of
 from ..views.plots.chart import Chart
-from ..views.repeats import Repeats
+from ..views.repeats import RepeatRemover
 from ..views.view import View
 from . import Project
 from .options import Options
@@ -28,7 +28,7 @@ def with_plots(report: Report, plot: str = "", advice: bool = False) -> list[Blo
     """Return the report's blocks with plots. A scorecard's default is one chart of its ratios."""
     plot = plot.strip() or ("ratio" if report.is_scorecard else "")
     view = Options("", (("plot", plot),) if plot else ()).view()._replace(advice=advice)
-    return Repeats().shortened(page.compose(report, view))
+    return RepeatRemover().shortened(page.compose(report, view))
 
 
 def only_chart(report: Report, options: Options) -> Chart:

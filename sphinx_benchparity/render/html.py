@@ -79,7 +79,7 @@ def _block(block: Block, plot_numbers: Iterator[int]) -> str:
         case document.Fields(items):
             pairs = (_tag("dt", escape(name)) + _tag("dd", _text(text)) for name, text in items)
             return _tag("dl", "\n".join(pairs), "benchparity-provenance field-list simple")
-        case document.Code(text, _):
+        case document.CodeBlock(text, _):
             return _tag("pre", escape(text), "benchparity-scroll")
         case document.Download(rows):
             links = (_download(*file) for file in downloads(rows))

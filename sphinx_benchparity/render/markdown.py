@@ -73,7 +73,7 @@ def _block(block: Block, dialect: Dialect) -> str:
                 return render([document.Paragraph([block.summary]), *blocks], dialect).rstrip("\n")
             summary = f"<summary><sub>{escape(' '.join(block.summary.split()))}</sub></summary>"
             return f"<details>{summary}\n\n{render(blocks)}\n</details>"
-        case document.Code(text, language):
+        case document.CodeBlock(text, language):
             fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
             return f"{fence}{language}\n{text.rstrip()}\n{fence}"
         case document.Table(columns, rows):

@@ -63,7 +63,7 @@ def _drawn(block: Block) -> RenderableType | None:
             for row in rows:
                 table.add_row(*map(_text, row))
             return table
-        case document.Code(text, _):
+        case document.CodeBlock(text, _):
             return Text(for_a_log(text))
         case document.Fold() | document.Download() | Chart():  # Unfolded, or not for a terminal.
             return None

@@ -151,7 +151,7 @@ def _observations(row: Row, case: Case, variant: str) -> Sequence[series.Observa
     if not row.result.data or not row.result.origin:
         return series.observe(case, variant, row.metric)
     values, blocks, rounds = row.result.data.columns[variant]
-    return series.Table(_converted(row, values), blocks, rounds)
+    return series.ObservationColumns(_converted(row, values), blocks, rounds)
 
 
 def _summary(row: Row, variant: str) -> Summary | None:

@@ -14,10 +14,10 @@ from ..worker.paths import OUR_PACKAGE, in_environment, is_compiled, is_installe
 from ..worker.protocol import Imports
 from ..worker.signatures import Signature
 from .software import Software
-from .sources import Sources
+from .sources import VariantSources
 
 
-class Side(Sources):
+class Side(VariantSources):
     """Follows the files that a variant uses in a checkout, by their paths in the working tree."""
 
     def __init__(

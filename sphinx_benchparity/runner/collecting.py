@@ -14,7 +14,7 @@ from ..engine.processes.supervisor import Supervisor
 from ..freshness import suite_files
 from ..model import secrets
 from ..model.errors import UserError
-from ..model.listing import Collected, Listing
+from ..model.listing import CollectedBenchmark, Listing
 from ..worker.protocol import Listed, ListSuite, Loaded
 from .launching import launch_for
 
@@ -49,7 +49,9 @@ def collect(
             message = f"the suite {suite.name!r} cannot be collected: it {stop.reason}"
             raise UserError(f"{message}\n{stop.detail}".strip()) from None
     found = [
-        Collected(_name(entry.file, here), entry.name, entry.cases, entry.metric, entry.remark)
+        CollectedBenchmark(
+            _name(entry.file, here), entry.name, entry.cases, entry.metric, entry.remark
+        )
         for entry in listed.benchmarks
     ]
     secrets.remember([entry.cases for entry in found])

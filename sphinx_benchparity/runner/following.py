@@ -17,18 +17,18 @@ from ..engine.processes.launch import Launch
 from ..engine.processes.ranks import StoppedError
 from ..engine.processes.supervisor import Console, Supervisor
 from ..engine.running import Engine
-from ..engine.samples import Measured
+from ..engine.samples import CaseSamples
 from ..engine.spending import Spending
 from ..freshness.packages import describe_interpreter
 from ..freshness.tracker import Tracker
 from ..model.record import Stack, case_key
-from ..worker.protocol import Imports, Job, Loaded
+from ..worker.protocol import Imports, Loaded, WorkerJob
 from .checkout_sources import Side
 from .launching import launch_for, moved_into
 from .reads import HiddenReads
 from .revision_tree import RevisionTrees
 from .software import Software
-from .sources import Sources
+from .sources import VariantSources
 
 _SUITES_BLOCK = 0.06  # Seconds, for a benchmark with one variant. A suite may have thousands.
 
@@ -54,7 +54,7 @@ class Runner:
         cases: Sequence[CaseValues],
         follow: Callable[[CaseValues], "Follower"],
         **options: Any,
-    ) -> Generator[tuple[Measured, Any], None, None]:
+    ) -> Generator[tuple[CaseSamples, Any], None, None]:
         """Yield each case's samples, with its follower. `options` are fields of the plan."""
         followers: dict[bytes, Follower] = {}
 
@@ -77,7 +77,7 @@ class Runner:
         if not benchmark.suite:
             self.close()
 
-    def launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, Job]:
+    def launch(self, variant: Variant, values: CaseValues) -> tuple[Launch, WorkerJob]:
         tree = self.sources[variant.name].tree
         launch, job = launch_for(self.benchmark, variant, values, self.declaration.folder, tree)
         return moved_into(tree, launch, job) if tree and self.trees else (launch, job)
@@ -95,7 +95,7 @@ class Runner:
         if not self._engine or not benchmark.suite or benchmark.suite != self._suite:
             self.close()
             self.tracker = Tracker(self.declaration, benchmark)
-            self.sources: dict[str, Sources] = {}
+            self.sources: dict[str, VariantSources] = {}
             self._without_tree: dict[str, StoppedError] = {}  # By variant, why it has no checkout.
             self._revisions = RevisionTrees(self.declaration, self.listener.note, self.deadline)
             engine = Engine(
@@ -111,7 +111,7 @@ class Runner:
                 self.sources[variant.name] = self._sources_of(variant, index)
         return self._engine
 
-    def _sources_of(self, variant: Variant, index: int) -> Sources:
+    def _sources_of(self, variant: Variant, index: int) -> VariantSources:
         folder, tree = self.declaration.folder, self.trees[index] if self.trees else None
         software = Software(
             self.tracker.root, (describe_interpreter(variant, folder) or ("", []))[1]
@@ -123,7 +123,7 @@ class Runner:
             self._without_tree[variant.name] = stop
         if tree:
             return Side(self.tracker, folder, software, tree, bool(variant.revision))
-        return Sources(self.tracker, folder, software)
+        return VariantSources(self.tracker, folder, software)
 
     def _saw_edit(self) -> bool:
         """Return whether a file has changed since it was imported, and if so forget all files."""

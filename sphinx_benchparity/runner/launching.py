@@ -15,7 +15,7 @@ from ..freshness.packages import interpreter
 from ..model.record import PAGE_FAULTS
 from ..worker.meters.settings import THREAD_VARIABLES
 from ..worker.paths import in_environment
-from ..worker.protocol import Job
+from ..worker.protocol import WorkerJob
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
@@ -23,7 +23,7 @@ _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORM
 
 def launch_for(
     benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, tree: Tree | None
-) -> tuple[Launch, Job]:
+) -> tuple[Launch, WorkerJob]:
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
@@ -63,7 +63,7 @@ def launch_for(
     return launch, job
 
 
-def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
+def moved_into(tree: Tree, launch: Launch, job: WorkerJob) -> tuple[Launch, WorkerJob]:
     """Return the launch and the job, changed to use the checkout's own data and programs."""
 
     def in_checkout(argument: str) -> str:

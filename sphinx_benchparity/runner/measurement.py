@@ -15,7 +15,7 @@ from ..declaration.keys import Benchmark, CaseValues
 from ..engine.host.placement import LostGpuError, Placement, UnavailableError
 from ..engine.passes.rehearsal import Rehearsal
 from ..engine.processes.ranks import StoppedError
-from ..engine.samples import Measured, Tally
+from ..engine.samples import CaseSamples, Tally
 from ..engine.stopping import Stopping
 from ..freshness import builds, git
 from ..freshness.packages import normalized
@@ -85,7 +85,7 @@ class Measurement:
                 if recorder.blocks:
                     recorder.blocks.delete()
 
-    def _record(self, measured: Measured, recorder: "_Recorder") -> Record:
+    def _record(self, measured: CaseSamples, recorder: "_Recorder") -> Record:
         benchmark, tracker = recorder.benchmark, recorder.tracker
         declaration, case, placement = self.runner.declaration, measured.case, measured.placement
         for name, stop in recorder.stops.items():

@@ -24,7 +24,7 @@ from ..worker.paths import is_installed
 from ..worker.protocol import Access
 from .checkout_sources import Side
 from .opens import OpenWatch, as_source, places_to_watch
-from .sources import Sources
+from .sources import VariantSources
 
 _WHO = "commands, child processes or compiled code"
 
@@ -55,7 +55,7 @@ class HiddenReads:
         return [watch.end() for watch in watches]
 
     def follow(
-        self, rehearsal: Rehearsal, tracker: Tracker, sources: Mapping[str, Sources]
+        self, rehearsal: Rehearsal, tracker: Tracker, sources: Mapping[str, VariantSources]
     ) -> None:
         """Tell a case's tracker or checkouts what its rehearsal has read."""
         opened, self._tracker, self._sources = self.close(), tracker, sources

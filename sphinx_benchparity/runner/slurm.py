@@ -32,14 +32,14 @@ class Task(NamedTuple):
     machine: str
 
 
-class Ended(NamedTuple):
+class EndedTask(NamedTuple):
     task: Task
     problem: str  # Empty if the job succeeded.
 
 
 def run(
     declaration: Declaration, tasks: Sequence[Task], options: Sequence[str], listener: Listener
-) -> Iterator[Ended]:
+) -> Iterator[EndedTask]:
     """Submit an exclusive job for each task, and yield each as it ends.
 
     The jobs run concurrently. Closing the generator early cancels those that remain.
@@ -55,7 +55,7 @@ def run(
                     f"Sent {task.benchmark!r} to {task.machine} as job {jobs[task].job_id}."
                 )
             except _RefusedError as error:
-                yield Ended(task, f"Slurm refused the job for {task.machine}: {error}")
+                yield EndedTask(task, f"Slurm refused the job for {task.machine}: {error}")
         while jobs:
             time.sleep(_POLL_INTERVAL)
             try:
@@ -149,18 +149,18 @@ def _queue() -> dict[str, str]:
     return dict(line.split(maxsplit=1) for line in listed.stdout.splitlines())
 
 
-def _ended(task: Task, job: Any, listener: Listener) -> Ended:
+def _ended(task: Task, job: Any, listener: Listener) -> EndedTask:
     log = Path(job.paths.stdout)
     deadline = time.monotonic() + 15  # A network file system shows new files late.
     while not job.paths.result_pickle.exists() and time.monotonic() < deadline:
         time.sleep(0.5)
     if job.paths.result_pickle.exists() and job.exception() is None:
         shutil.rmtree(log.parent, ignore_errors=True)
-        return Ended(task, "")
+        return EndedTask(task, "")
     problem = f"job {job.job_id} on {task.machine} failed or was ended. Its log is {shown(log)}"
     printed = (job.stdout() or "").partition("\nsubmitit ERROR")[0].splitlines()
     listener.failure(f"{task.benchmark!r}: {problem}", "\n".join(printed[-_LINES_OF_LOG:]))
-    return Ended(task, problem)
+    return EndedTask(task, problem)
 
 
 def _log_folder(declaration: Declaration) -> Path:

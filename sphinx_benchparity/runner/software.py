@@ -7,8 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 
 from ..freshness.packages import (
+    InstalledPackages,
     Package,
-    Packages,
     is_importable,
     normalized,
     project_name,
@@ -33,7 +33,7 @@ class Software:
         self.known_path = known_path
         self._root = root
         self._project = project_name(root)  # A later read would look like a variant's.
-        self._packages: Packages | None = None
+        self._packages: InstalledPackages | None = None
         self._installed: set[str] = set()  # This set and the next two hold top-level modules.
         self._uninstalled: set[str] = set()
         self._not_found: set[str] = set()
@@ -42,7 +42,9 @@ class Software:
         self._is_importable = cache(partial(is_importable, path=known_path))
 
     def note(self, imports: Imports) -> None:
-        self._packages = self._packages or Packages(imports.path, self._root, self._project)
+        self._packages = self._packages or InstalledPackages(
+            imports.path, self._root, self._project
+        )
         self._not_found.update(filter(str.isidentifier, imports.missing))
         self._versions |= imports.versions
         for module, file in imports.modules.items():

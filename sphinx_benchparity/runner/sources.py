@@ -19,7 +19,7 @@ from ..worker.signatures import Signature, signature
 from .software import Software
 
 
-class Sources:
+class VariantSources:
     def __init__(self, tracker: Tracker, folder: Path, software: Software) -> None:
         self.tree: Tree | None = None  # The variant's checkout, unless it uses the working tree.
         self.software = software
@@ -28,7 +28,7 @@ class Sources:
         self._plain_modules: set[str] = set()  # Submodules of libraries, noted once for all cases.
         self.in_project = cache(self._find_in_project)
 
-    def for_case(self, tracker: Tracker) -> "Sources":
+    def for_case(self, tracker: Tracker) -> "VariantSources":
         """Return a copy for one case, which reports to that case's tracker."""
         sources = copy.copy(self)
         sources._tracker = tracker

@@ -15,8 +15,8 @@ from ..render import markdown
 from ..views import prose
 from ..views.document import Paragraph, strong
 from ..views.plots.chart import Chart
-from ..views.repeats import Repeats
-from .copying import Sources
+from ..views.repeats import RepeatRemover
+from .copying import CopySources
 from .markers import Marker
 from .plots import Plots
 
@@ -28,7 +28,7 @@ _ADDED = re.compile(
 )
 
 
-class Content(NamedTuple):
+class MarkerContent(NamedTuple):
     text: str
     inline: bool  # Whether the text is part of a sentence, and not on lines of its own.
     problems: Sequence[Problem] = ()
@@ -39,10 +39,10 @@ class Writer:
 
     def __init__(self, project: Project, path: Path) -> None:
         self.plots = Plots(path)
-        self._project, self._sources = project, Sources(path.parent)
-        self._repeats = Repeats()
+        self._project, self._sources = project, CopySources(path.parent)
+        self._repeats = RepeatRemover()
 
-    def content(self, marker: Marker, present: str) -> Content | prose.Phrase:
+    def content(self, marker: Marker, present: str) -> MarkerContent | prose.Phrase:
         """Make a marker's content, or a phrase that `in_paragraph` must still finish."""
         if marker.kind == "parity":
             phrase = prose.number(marker.request, self._project.report)
@@ -51,7 +51,7 @@ class Writer:
             return self._claim(marker.request, _ADDED.sub("", present))
         options = _options(marker.request)
         if marker.kind == "parity-copy":
-            return Content(self._sources.copied(options), inline=bool(options.given))
+            return MarkerContent(self._sources.copied(options), inline=bool(options.given))
         return self._section(options)
 
     def _claim(self, request: str, wording: str) -> prose.Phrase:
@@ -63,7 +63,7 @@ class Writer:
             )
         return prose.claim(wording, request, self._project.report)
 
-    def _section(self, options: Options) -> Content:
+    def _section(self, options: Options) -> MarkerContent:
         if not options.target:
             raise UserError("name a benchmark, as in <!-- benchmark-parity: mnist -->.")
         dialect, base_url = _dialect(options), _base_url(options)
@@ -80,7 +80,7 @@ class Writer:
             else markdown.render([block], dialect).strip("\n")
             for block in blocks
         )
-        return Content("\n\n".join(filter(None, texts)), False, problems)
+        return MarkerContent("\n\n".join(filter(None, texts)), False, problems)
 
 
 def _dialect(options: Options) -> markdown.Dialect:
@@ -110,15 +110,17 @@ def _options(request: str) -> Options:
     return Options(target.strip(), tuple(zip(names, values, strict=True)))
 
 
-def in_paragraph(items: Sequence[Content | prose.Phrase]) -> list[Content]:
+def in_paragraph(items: Sequence[MarkerContent | prose.Phrase]) -> list[MarkerContent]:
     """Finish the phrases of one paragraph, which may be about different machines."""
     phrases = iter(prose.with_machines([item for item in items if isinstance(item, prose.Phrase)]))
-    return [item if isinstance(item, Content) else _with_flaw(next(phrases)) for item in items]
+    return [
+        item if isinstance(item, MarkerContent) else _with_flaw(next(phrases)) for item in items
+    ]
 
 
-def _with_flaw(phrase: prose.Phrase) -> Content:
+def _with_flaw(phrase: prose.Phrase) -> MarkerContent:
     mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
-    return Content(phrase.text + mark, True, phrase.problems)
+    return MarkerContent(phrase.text + mark, True, phrase.problems)
 
 
 def _literal(text: str) -> str:

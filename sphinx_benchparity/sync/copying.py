@@ -17,7 +17,7 @@ _MOST_BYTES = 4 * 2**20
 Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and then its own cells.
 
 
-class Sources:
+class CopySources:
     """Reads the files that one document copies from, and parses each only once."""
 
     def __init__(self, folder: Path) -> None:

@@ -10,7 +10,7 @@ from ..model.errors import Problem, UserError
 from ..model.files import read_bytes, shown
 from ..project import Project
 from ..views.prose import Phrase
-from .content import Content, Writer, in_paragraph
+from .content import MarkerContent, Writer, in_paragraph
 from .markers import LINE_END, MarkerError, Part, has_parts, is_markdown, parts_of
 
 _MOST_BYTES = 16 * 2**20
@@ -68,8 +68,8 @@ class Document:
             done = part.span.stop
         return "".join([*pieces, self._old[done:]])
 
-    def _contents(self) -> Iterator[Content]:
-        paragraph, done = list[Content | Phrase](), 0
+    def _contents(self) -> Iterator[MarkerContent]:
+        paragraph, done = list[MarkerContent | Phrase](), 0
         for part in self.parts:
             if _has_empty_line(self._old[done : part.span.start]):
                 yield from in_paragraph(paragraph)
@@ -91,7 +91,7 @@ class Document:
             "marker. Remove the indentation before both markers.",
         )
 
-    def _lines(self, content: Content, part: Part) -> str:
+    def _lines(self, content: MarkerContent, part: Part) -> str:
         """Format a block's lines with the opening marker's line ending and its indent or ">"."""
         lead = part.opening.lead
         if not re.fullmatch(r"[\s>]*", lead):
@@ -116,7 +116,7 @@ def _has_empty_line(text: str) -> bool:
     return bool(re.search(r"\n[ \t>]*\n", LINE_END.sub("\n", text)))
 
 
-def _inline(content: Content, present: str) -> str:
+def _inline(content: MarkerContent, present: str) -> str:
     if _has_empty_line(present):
         raise UserError("this marker is for part of a sentence. Close it in the same paragraph.")
     return content.text

@@ -8,7 +8,7 @@ from ..model.masking import masked
 from ..model.text import listing
 from ..results.report import Report
 from ..results.rows import grouped
-from .document import Block, Code, Paragraph, code, strong
+from .document import Block, CodeBlock, Paragraph, code, strong
 
 
 def listings(report: Report) -> Iterator[Block]:
@@ -34,5 +34,5 @@ def listings(report: Report) -> Iterator[Block]:
             yield from _code(shared)
 
 
-def _code(definitions: Sequence[str]) -> list[Code]:
-    return [Code("\n\n\n".join(definitions), "python")] if definitions else []
+def _code(definitions: Sequence[str]) -> list[CodeBlock]:
+    return [CodeBlock("\n\n\n".join(definitions), "python")] if definitions else []

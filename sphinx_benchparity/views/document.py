@@ -67,7 +67,7 @@ class Fields(NamedTuple):
     of_machine: bool = False  # Facts about the machine, which a page's results often share.
 
 
-class Code(NamedTuple):
+class CodeBlock(NamedTuple):
     text: str
     language: str
 
@@ -90,7 +90,9 @@ class Fold(NamedTuple):
         return f"{self.origin} {self.line}".strip()
 
 
-Block = Paragraph | Heading | Bullets | Notice | Table | Fields | Code | Download | Fold | Chart
+Block = (
+    Paragraph | Heading | Bullets | Notice | Table | Fields | CodeBlock | Download | Fold | Chart
+)
 
 
 strong = partial(Styled, style="strong")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from .document import Block, Download, Fields, Fold, Notice, Paragraph
 
 
-class Repeats:
+class RepeatRemover:
     """Removes repeats from the results of one page. Give it the results from the top down."""
 
     def __init__(self) -> None:

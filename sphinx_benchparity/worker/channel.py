@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from .protocol import FORK_PIPES, RegionEnding, Reply, Request
+from .protocol import FORK_PIPES, RegionEnding, Reply, RunnerRequest
 from .reports import TimingReport
 
 KEYBOARD = "BENCHPARITY_KEYBOARD"  # Holds the descriptor or device to read under `run --pdb`.
@@ -25,7 +25,7 @@ _LONGEST_LINE = 2**16  # Beyond this, a file is about ten times as quick.
 _PICKLE_VERSION = 4  # Known to every interpreter that we support.
 
 
-def send(stream: IO[bytes], message: Request | Reply, file: Path | None = None) -> None:
+def send(stream: IO[bytes], message: RunnerRequest | Reply, file: Path | None = None) -> None:
     content = pickle.dumps(message, _PICKLE_VERSION)
     if file and len(content) > _LONGEST_LINE:
         with suppress(OSError):  # On a full disk, send the message in the line.

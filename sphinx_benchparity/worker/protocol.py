@@ -23,12 +23,12 @@ Access = Literal["loaded", "read", "written", "updated", "listed", "searched", "
 FORK_PIPES = ("requests", "replies", "output")  # The names of a fork's named pipes.
 
 
-class Request:
+class RunnerRequest:
     pass
 
 
 @dataclass(repr=False)  # Variants and cases with equal `Load` requests may share a launcher.
-class Load(Request):
+class Load(RunnerRequest):
     """Import a module, or collect a test. The reply is `Loaded`."""
 
     kind: str  # Names a module in `kinds`, which reads the other fields.
@@ -39,22 +39,22 @@ class Load(Request):
 
 
 @dataclass(eq=False, repr=False)
-class Preload(Request):
+class Preload(RunnerRequest):
     """Import more modules, for the workers that will be forked. The reply is `Loaded`."""
 
     modules: tuple[str, ...]
 
 
-class ListSuite(Request):
+class ListSuite(RunnerRequest):
     """List the benchmarks of the loaded suite. The reply is `Listed`."""
 
 
-class CheckForking(Request):
+class CheckForking(RunnerRequest):
     """Check whether the launcher can be forked safely. The reply is `Forking`."""
 
 
 @dataclass(eq=False, repr=False)
-class Fork(Request):
+class Fork(RunnerRequest):
     """Fork the launcher. The reply is `Forked`."""
 
     pipes: str  # The path of the fork's named pipes, without the suffixes in `FORK_PIPES`.
@@ -62,41 +62,41 @@ class Fork(Request):
 
 
 @dataclass(eq=False, repr=False)
-class Reap(Request):
+class Reap(RunnerRequest):
     """Kill a fork, if it is still alive. The reply is `Exited`, with the fork's status."""
 
     pid: int
 
 
-class Prepare(Request):
+class Prepare(RunnerRequest):
     """Run a command's `prepare`."""
 
 
-class OwnPages(Request):
+class OwnPages(RunnerRequest):
     """Have a fork copy the memory that it shares with its launcher."""
 
 
-class GoOn(Request):
+class GoOn(RunnerRequest):
     """Let the worker continue after `RegionEnding`. There is no reply."""
 
 
-class LeaveCase(Request):
+class LeaveCase(RunnerRequest):
     """Clean up after a case, so that another `SetUp` can follow. The reply is `LeftCase`."""
 
 
-class End(Request):
+class End(RunnerRequest):
     """Clean up, before being killed. The reply is `Ended`."""
 
 
 @dataclass(eq=False, repr=False)
-class FindDevices(Request):
+class FindDevices(RunnerRequest):
     """Find the devices that these libraries can use. The reply is `Devices`."""
 
     libraries: list[str]
 
 
 @dataclass(eq=False, repr=False)
-class Job:
+class WorkerJob:
     """The function, command or test that a worker runs, out of all that its launcher has loaded."""
 
     function: str = ""
@@ -111,10 +111,10 @@ class Job:
 
 
 @dataclass(eq=False, repr=False)
-class SetUp(Request):
+class SetUp(RunnerRequest):
     """Become a worker. The reply is `WorkerReady`."""
 
-    job: Job
+    job: WorkerJob
     folder: str
     params: dict[str, Any]
     device: str
@@ -132,7 +132,7 @@ class SetUp(Request):
 
 
 @dataclass(eq=False, repr=False)
-class RunTrial(Request):
+class RunTrial(RunnerRequest):
     """Run one trial. The reply is the report for that kind of trial."""
 
     kind: TrialKind

@@ -57,7 +57,7 @@ class RehearsalReport(WarmUpReport):
 
 
 @dataclass(eq=False, repr=False)
-class Repeats:
+class RepeatedCalls:
     """What `trial.repeat` did in one trial."""
 
     timed: int = 0
@@ -88,7 +88,7 @@ class GpuUse:
 class TimingReport(TrialReport):
     values: dict[str, float]
     stated: Stated = field(default_factory=Stated)
-    repeats: Repeats = field(default_factory=Repeats)
+    repeats: RepeatedCalls = field(default_factory=RepeatedCalls)
     gpu: GpuUse = field(default_factory=GpuUse)
     settings: dict[str, str] = field(default_factory=dict)
     output: Any = None  # In the form that `outputs.plain` gives it.
@@ -110,7 +110,7 @@ class TimingReport(TrialReport):
 
     @classmethod
     def from_plain(cls, values: Any, repeats: Any, flags: Any, *rest: Any) -> TimingReport:
-        report = cls(values, repeats=Repeats(*repeats))
+        report = cls(values, repeats=RepeatedCalls(*repeats))
         report.gpu.ran_short, report.gc_off, report.compiled, report.copying_time = flags
         report.core, report.is_at_rest, report.time_on_core = rest
         return report

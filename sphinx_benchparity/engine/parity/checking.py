@@ -84,7 +84,7 @@ class OutputsSeen(Struct):
     are_large: bool = False
 
 
-class Parity:
+class ParityChecker:
     def __init__(self, benchmark: Benchmark, case: CaseValues, seen: OutputsSeen) -> None:
         self._benchmark, self._all_seen = benchmark, seen
         self._seen = {

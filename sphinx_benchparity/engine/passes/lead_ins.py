@@ -14,7 +14,7 @@ from statistics import median
 from ...worker.protocol import RunTrial
 from ...worker.reports import TimingReport, TurnReport
 from ..spending import WARM_UPS
-from .schedule import Schedule
+from .schedule import TrialSchedule
 
 _SHORT = 0.03  # Seconds, for a whole trial. A longer one refills the caches in a small part of it.
 _AFFORDABLE = 0.25  # Seconds. A variant whose trial takes longer gets no lead-in.
@@ -25,7 +25,7 @@ _MORE_CALLS = 3  # A lead-in's length varies, so that it hides no cost that come
 
 
 class LeadIns:
-    def __init__(self, schedule: Schedule) -> None:
+    def __init__(self, schedule: TrialSchedule) -> None:
         self._schedule = schedule
         self._calls = 0
         self._names: list[str] = []

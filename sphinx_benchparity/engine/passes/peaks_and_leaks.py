@@ -13,7 +13,7 @@ from ..host.nvml import Nvml
 from ..host.probes import GpuSampler, MemorySampler, TreeSampler
 from ..plan import Plan
 from .pace import Pace
-from .schedule import Schedule
+from .schedule import TrialSchedule
 from .workers import Workers
 
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.
@@ -22,14 +22,14 @@ LEAK_CALLS = "repeated call"  # The count in a leak sample whose trial made seve
 NOTABLE_SHARE = 0.1  # Of a trial's time. Children that take less, like `uname`, do not matter.
 
 
-class Reading(NamedTuple):
+class MemoryReading(NamedTuple):
     sample: Sample
     exact: bool  # False if the memory was sampled from outside.
     missed_children: bool = False  # Whether children did real work, but ended too soon to be seen.
     covers_warm_up: bool = False  # Whether the GPU's peak includes the warm-up.
 
 
-def can_read_peaks(schedule: Schedule) -> bool:
+def can_read_peaks(schedule: TrialSchedule) -> bool:
     has_gpu = any(schedule.devices[name] != "cpu" for name in schedule.active)
     return has_gpu or RESIDENT_MEMORY not in schedule.tally.case.conditions.unreadable
 
@@ -95,7 +95,7 @@ def _grow_alike(levels: list[Sample]) -> bool:
     return bool(second) and all(max(row) - min(row) < HOST_RESOLUTION / 2 for row in growths)
 
 
-def _add(schedule: Schedule, reading: Reading, samples: list[Sample]) -> None:
+def _add(schedule: TrialSchedule, reading: MemoryReading, samples: list[Sample]) -> None:
     for name in HOST_PEAKS if RESIDENT_MEMORY in schedule.tally.case.conditions.unreadable else ():
         reading.sample.values.pop(name, None)
     samples.append(reading.sample)
@@ -107,7 +107,7 @@ def _add(schedule: Schedule, reading: Reading, samples: list[Sample]) -> None:
         run.without_children = list(dict.fromkeys([*run.without_children, *HOST_PEAKS]))
 
 
-def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading:
+def _peaks_of_command(schedule: TrialSchedule, nvml: Nvml, sample: Sample) -> MemoryReading:
     pids = schedule.processes[sample.variant].pids
     tree, gpus = TreeSampler(pids[0]), GpuSampler(nvml, pids)
     (report,) = _sampled_trial(schedule, sample, [tree], gpus)
@@ -116,12 +116,12 @@ def _peaks_of_command(schedule: Schedule, nvml: Nvml, sample: Sample) -> Reading
         sample.values |= dict.fromkeys(HOST_PEAKS, peak)
     if on_gpus := gpus.peak():
         sample.values["gpu_footprint"] = on_gpus
-    return Reading(sample, tree.peak <= largest + HOST_RESOLUTION)
+    return MemoryReading(sample, tree.peak <= largest + HOST_RESOLUTION)
 
 
 def _peaks_of_call(
-    schedule: Schedule, nvml: Nvml, sample: Sample, samplers: list[MemorySampler]
-) -> Reading:
+    schedule: TrialSchedule, nvml: Nvml, sample: Sample, samplers: list[MemorySampler]
+) -> MemoryReading:
     processes = schedule.processes[sample.variant]
     gpus = GpuSampler(nvml, processes.pids)
     reports = _sampled_trial(schedule, sample, samplers, gpus)
@@ -142,10 +142,12 @@ def _peaks_of_call(
     for footprint in ("host_footprint", "gpu_footprint") if processes.is_kept else ():
         sample.values.pop(footprint, None)  # It would hold what earlier cases have loaded.
     missed = any(r.children_share > NOTABLE_SHARE and not s.saw_children for r, s in pairs)
-    return Reading(sample, exact, missed, reports[0].peak_covers_warm_up)
+    return MemoryReading(sample, exact, missed, reports[0].peak_covers_warm_up)
 
 
-def _levels_of_call(schedule: Schedule, sample: Sample, calls: int) -> tuple[Reading, float]:
+def _levels_of_call(
+    schedule: TrialSchedule, sample: Sample, calls: int
+) -> tuple[MemoryReading, float]:
     """Run a trial. Return the memory after it, and its calls' seconds (inf if unrepeatable)."""
     processes = schedule.processes[sample.variant]
     samplers = list(map(MemorySampler, processes.pids))
@@ -158,11 +160,11 @@ def _levels_of_call(schedule: Schedule, sample: Sample, calls: int) -> tuple[Rea
     if calls > 1:
         sample.counts = {name: n * calls for name, n in (sample.counts | {LEAK_CALLS: 1}).items()}
     seconds = reports[0].repeated_for
-    return Reading(sample, processes.exact_memory), math.inf if seconds is None else seconds
+    return MemoryReading(sample, processes.exact_memory), math.inf if seconds is None else seconds
 
 
 def _sampled_trial(
-    schedule: Schedule,
+    schedule: TrialSchedule,
     sample: Sample,
     host: Sequence[MemorySampler | TreeSampler],
     gpus: GpuSampler,

@@ -21,7 +21,7 @@ _ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which 
 _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
 
 
-class Trial(NamedTuple):
+class TimedTrial(NamedTuple):
     request: RunTrial
     reports: list[TimingReport]  # By rank.
     seconds: float  # Including our own overhead.
@@ -39,7 +39,7 @@ class Rounds:
 
     def run(
         self, block: int, round_: int, names: list[str], outputs_of: set[str], is_first_block: bool
-    ) -> dict[str, Trial]:
+    ) -> dict[str, TimedTrial]:
         attempt = 100 * self.repetitions * (block == 0)
         while True:
             # A new seed, so that no cache has the answer. Variants that run apart must keep theirs.
@@ -58,7 +58,7 @@ class Rounds:
         names: list[str],
         outputs_of: set[str],
         watches_copies: bool,
-    ) -> dict[str, Trial]:
+    ) -> dict[str, TimedTrial]:
         schedule, trials = self._schedule, {}
         kind: TrialKind = "batch" if schedule.holds_trials else "timing"
         for name in schedule.shuffled(names):
@@ -70,10 +70,10 @@ class Rounds:
                 if schedule.shares_gpu(name) and any(report.gpu.ran_short for report in reports):
                     raise CrowdedError(name)
                 request = schedule.processes[name].history[-1]
-                trials[name] = Trial(request, reports, time.monotonic() - started)
+                trials[name] = TimedTrial(request, reports, time.monotonic() - started)
         return trials
 
-    def _is_compiling(self, block: int, trials: dict[str, Trial]) -> bool:
+    def _is_compiling(self, block: int, trials: dict[str, TimedTrial]) -> bool:
         compiled = {
             name for name in trials if any(report.compiled for report in trials[name].reports)
         }
@@ -81,7 +81,7 @@ class Rounds:
         self._never_settles |= {n for n in compiled if self._compiling[block, n] > _MOST_COMPILING}
         return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
 
-    def _copies_pages(self, trials: dict[str, Trial]) -> bool:
+    def _copies_pages(self, trials: dict[str, TimedTrial]) -> bool:
         """Make forks that page copies slow down own all their pages. Return whether any did.
 
         Copying every page takes time, so a few copies that come only once are left to the median.
@@ -99,14 +99,14 @@ class Rounds:
         self._workers.own_pages |= slowed
         return True
 
-    def _needs_lead_ins(self, trials: dict[str, Trial]) -> bool:
+    def _needs_lead_ins(self, trials: dict[str, TimedTrial]) -> bool:
         if self._has_tested_turns or self._never_settles:
             return False
         self._has_tested_turns = True
         return self._lead_ins.find_need({name: trial.reports[0] for name, trial in trials.items()})
 
 
-def _copying(trial: Trial) -> float:
+def _copying(trial: TimedTrial) -> float:
     return max(
         report.copying_time / report.region if report.region else 0 for report in trial.reports
     )

@@ -33,11 +33,11 @@ class RepeatError(Exception):
     """The block under way must run again, in new workers."""
 
 
-class RunsOnceError(Exception):
+class NeedsNewWorkersError(Exception):
     """A test of this case needs a new worker for each trial."""
 
 
-class Schedule:
+class TrialSchedule:
     def __init__(
         self,
         benchmark: Benchmark,
@@ -150,7 +150,7 @@ class Schedule:
 
     def drop(self, name: str, stop: StoppedError) -> None:
         if stop.runs_once and not self.benchmark.runs_once:
-            raise RunsOnceError
+            raise NeedsNewWorkersError
         stop.skipped |= stop.out_of_memory and "oom" in self.benchmark.variant(name).expect
         self.stopped[name] = stop
         self._observer.note_stop(name, stop)

@@ -10,14 +10,14 @@ from ...worker.protocol import RunTrial
 from ...worker.reports import TimingReport, TrialReport
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
-from ..parity.checking import Parity
+from ..parity.checking import ParityChecker
 from ..parity.differences import without_root
 from ..plan import Plan
 from ..processes.ranks import StoppedError
 from ..spending import COMPARING
 from .observations import Observations
 from .pace import Pace
-from .rounds import Rounds, Trial
+from .rounds import Rounds, TimedTrial
 from .workers import Workers
 
 _STEADY = 1.04  # A block is steady if its median batch is within this factor of its quickest.
@@ -29,7 +29,7 @@ class TimingBlock:
         self._workers, self._rounds, self._pace, self._gpus = workers, rounds, pace, gpus
         self._schedule, self._tally = schedule, tally = workers.schedule, workers.schedule.tally
         self._block, self._baseline = tally.blocks, schedule.benchmark.baseline.name
-        self._parity = Parity(schedule.benchmark, schedule.case, tally.outputs)
+        self._parity = ParityChecker(schedule.benchmark, schedule.case, tally.outputs)
         self._observations = Observations(tally.case.observed)
         self._samples: dict[str, list[Sample]] = {name: [] for name in schedule.active}
         self._baseline_requests: dict[int, RunTrial] = {}  # By round.
@@ -96,7 +96,7 @@ class TimingBlock:
             processes = schedule.processes[name]
             with schedule.guard(name):
                 reports = schedule.run(processes, request, TimingReport, activity=COMPARING)
-                self._note_trial(name, round_, Trial(processes.history[-1], reports, 0))
+                self._note_trial(name, round_, TimedTrial(processes.history[-1], reports, 0))
                 for sample in self._samples[name]:
                     sample.counts = reports[0].stated.counts
 
@@ -141,7 +141,7 @@ class TimingBlock:
             values = {"first_call": round(report.first_call, 9)}
             case.first_call.append(Sample(name, self._block, 0, values))
 
-    def _note_trial(self, name: str, round_: int, trial: Trial) -> None:
+    def _note_trial(self, name: str, round_: int, trial: TimedTrial) -> None:
         """Store what a trial gave besides its time: counts, metrics, notes and output."""
         reports, first, run = trial.reports, trial.reports[0], self._tally.case.runs[name]
         impressions, sample = self._tally.impressions[name], self._samples[name][-1]
@@ -190,7 +190,7 @@ class TimingBlock:
         return {name: value for name, (value, _, _) in report.stated.metrics.items()}
 
 
-def _leave_out_waits(trials: list[Trial]) -> None:
+def _leave_out_waits(trials: list[TimedTrial]) -> None:
     """Take the waits for a core off the times of one round: of all its trials, or of none."""
     reports = [report for trial in trials for report in trial.reports]
     if len(reports) == len(trials) and all(report.time_on_core for report in reports):

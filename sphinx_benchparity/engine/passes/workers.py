@@ -13,13 +13,13 @@ from ..processes.launchers import WATCHED, Launchers, Need
 from ..processes.ranks import StoppedError
 from ..processes.variant import VariantProcesses
 from ..spending import IMPORTS, STARTING, WARM_UPS
-from .schedule import RepeatError, Schedule
+from .schedule import RepeatError, TrialSchedule
 
 Use = Literal["rehearsal", "timing", "memory", "profile", "alone"]
 
 
 class Workers:
-    def __init__(self, schedule: Schedule, launchers: Launchers, kept: KeptWorkers) -> None:
+    def __init__(self, schedule: TrialSchedule, launchers: Launchers, kept: KeptWorkers) -> None:
         self.schedule, self.launchers, self.kept = schedule, launchers, kept
         self.own_pages: set[str] = set()  # The variants whose forks copy their memory at once.
         self.first_reports: dict[str, WarmUpReport] = {}  # Of each variant's latest worker.

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from ...worker.protocol import LeaveCase, LeftCase
 from .ranks import StoppedError
-from .variant import VariantProcesses, Worker
+from .variant import VariantProcesses, WorkerHandle
 
 
 @dataclass
@@ -14,7 +14,7 @@ class KeptWorkers:
     compiling: set[str] = field(default_factory=set)  # The variants that have run a compiler.
     may_compile: bool = True  # True until the first rehearsal has shown which variants compile.
     refusals: dict[str, str] = field(default_factory=dict)  # By variant, why none was kept.
-    waiting: dict[str, Worker] = field(default_factory=dict)
+    waiting: dict[str, WorkerHandle] = field(default_factory=dict)
 
     def has_one_for(self, processes: VariantProcesses) -> bool:
         worker = self.waiting.get(processes.name)

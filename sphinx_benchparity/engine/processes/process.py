@@ -15,7 +15,7 @@ from typing import IO, Any
 import psutil
 
 from ...worker import channel
-from ...worker.protocol import Reply, Request
+from ...worker.protocol import Reply, RunnerRequest
 
 _WORKER = Path(channel.__file__).parent
 BOOT = _WORKER / "starting" / "boot.py"
@@ -24,7 +24,7 @@ _LONGEST_STOPPING = 0.1  # Seconds.
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f]")
 
 
-class Process:
+class ProcessHandle:
     """Sends requests to one process, and passes on each reply as it comes.
 
     The threads that do this sleep during a trial, unless the trial prints.
@@ -48,7 +48,7 @@ class Process:
         threading.Thread(target=_listen, args=(pipes[1], deliver), daemon=True).start()
         threading.Thread(target=self._drain, args=(pipes[2], echo), daemon=True).start()
 
-    def send(self, request: Request) -> None:
+    def send(self, request: RunnerRequest) -> None:
         self._tail = b""
         with suppress(OSError):  # A dead process is noticed when its replies end.
             self._set_paused(False)

@@ -29,13 +29,13 @@ from ...worker.protocol import (
     Reap,
     RegionEnding,
     Reply,
-    Request,
+    RunnerRequest,
     Stopped,
 )
 from ...worker.stops import describe_exit
 from ...worker.trial.process_group import variables
 from .launch import Launch
-from .process import BOOT, Process
+from .process import BOOT, ProcessHandle
 from .supervisor import Supervisor
 
 R = TypeVar("R", bound=Reply)
@@ -67,7 +67,7 @@ class Ranks:
 
     def __init__(self, launch: Launch, supervisor: Supervisor) -> None:
         self.launch = launch
-        self.processes: list[Process] = []
+        self.processes: list[ProcessHandle] = []
         self.imports: list[Imports] = []  # Collected from all replies, failures included.
         self.has_ended = False  # Whether any of the processes has ended, or is about to.
         self._was_killed = False
@@ -104,7 +104,7 @@ class Ranks:
                 ) from None
             echo = partial(console.echo, variant) if console else None
             pipes = new.stdin, new.stdout, new.stderr
-            self.processes.append(Process(new.pid, pipes, partial(self._deliver, rank), echo))
+            self.processes.append(ProcessHandle(new.pid, pipes, partial(self._deliver, rank), echo))
             self._enders.append(partial(self._supervisor.end, new))
 
     def fork(self, maps_files: bool) -> "Ranks":
@@ -129,11 +129,11 @@ class Ranks:
             for pipe, end in zip(pipes, ends, strict=True):
                 os.unlink(pipe)  # noqa: PTH108
                 os.set_blocking(end, True)
-            forks.processes.append(Process(pid, files, partial(forks._deliver, rank)))  # type: ignore[arg-type]
+            forks.processes.append(ProcessHandle(pid, files, partial(forks._deliver, rank)))  # type: ignore[arg-type]
             forks._enders.append(partial(self._reap, rank, pid))
         return forks
 
-    def send(self, request: Request) -> None:
+    def send(self, request: RunnerRequest) -> None:
         self._unanswered += len(self.processes)
         for process in self.processes:
             process.send(request)
@@ -209,7 +209,7 @@ class Ranks:
         self.has_ended |= reply is None
         self._inbox.put((rank, reply))
 
-    def _ask_rank(self, rank: int, request: Request, kind: type[R]) -> R:
+    def _ask_rank(self, rank: int, request: RunnerRequest, kind: type[R]) -> R:
         self._unanswered += 1
         self.processes[rank].send(request)
         return self.collect(kind, "starting or ending a worker", ranks=range(rank, rank + 1))[0]

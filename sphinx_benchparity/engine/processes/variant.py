@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ...worker import protocol
-from ...worker.protocol import Imports, Job, Loaded, Reply, Request, RunTrial, SetUp
+from ...worker.protocol import Imports, Loaded, Reply, RunnerRequest, RunTrial, SetUp, WorkerJob
 from ...worker.reports import SLOW_IMPORT, LateImport, TrialReport
 from .launch import Launch
 from .launchers import Launchers, Need, Preloads
@@ -23,7 +23,7 @@ T = TypeVar("T", bound=TrialReport)
 
 
 @dataclass
-class Worker:
+class WorkerHandle:
     ranks: Ranks
     loaded: Loaded | None
     is_fork: bool
@@ -42,14 +42,14 @@ class VariantProcesses:
 
     name: str
     launch: Launch
-    job: Job
+    job: WorkerJob
     launchers: Launchers
     observer: "Observer"
     scratch: Path
     preloads: Preloads = ()  # A guess from an earlier case, until a first trial confirms it.
     has_checked_preloads: bool = False
     loaded: Loaded | None = None
-    worker: Worker | None = None
+    worker: WorkerHandle | None = None
     exact_memory: bool = False  # Whether the worker can read its own peak, or must be sampled.
     history: list[RunTrial] = field(default_factory=list)  # The last worker's trials in this case.
     _noted: set[Imports] = field(default_factory=set)  # Many workers have the same launcher.
@@ -93,12 +93,12 @@ class VariantProcesses:
     def start_worker(self, need: Need, maps_files: bool = False) -> None:
         launchers, launcher = self.launchers, self.launchers.launcher(need)
         facts = launcher.loaded, launchers.forks(need), launchers.usable_preloads(need)
-        self.worker = Worker(
+        self.worker = WorkerHandle(
             launchers.take_worker(need, maps_files), *facts, imports=launcher.imports
         )
         self.history = []
 
-    def take_over(self, worker: Worker) -> None:
+    def take_over(self, worker: WorkerHandle) -> None:
         self.worker, self.history, self.loaded = worker, [], self.loaded or worker.loaded
         worker.is_kept = True
         self.note(worker.imports)
@@ -178,7 +178,7 @@ class VariantProcesses:
 
     def ask(
         self,
-        request: Request | None,
+        request: RunnerRequest | None,
         kind: type[R],
         doing: str,
         limit: float = 0,
@@ -197,7 +197,7 @@ class VariantProcesses:
             self._take_imports(worker)
         return replies
 
-    def _take_imports(self, worker: Worker) -> None:
+    def _take_imports(self, worker: WorkerHandle) -> None:
         imports, worker.ranks.imports = worker.ranks.imports, []
         worker.imports = [*worker.imports, *imports]
         self.note(imports)

@@ -31,7 +31,7 @@ def find_devices(torch: Any) -> Devices:
 def open_backend(torch: Any, kind: str, index: int) -> Backend | None:
     if kind == "mps":
         return Mps(torch)
-    return Gpu(torch, kind, index) if kind != "cpu" and _has(torch, kind) else Cpu(torch)
+    return TorchGpu(torch, kind, index) if kind != "cpu" and _has(torch, kind) else Cpu(torch)
 
 
 def _has(torch: Any, kind: str) -> bool:
@@ -84,7 +84,7 @@ class Mps(Backend):
         return True  # mps keeps no peak, so there is no way to tell.
 
 
-class Gpu(Backend):
+class TorchGpu(Backend):
     """torch on CUDA or XPU, whose modules torch.cuda and torch.xpu have the same functions."""
 
     library = "torch"

@@ -1,4 +1,4 @@
-"""Loads each kind of variant in a worker. Each kind has a module here, with a class `Target`."""
+"""Loads each kind of variant in a worker. Each has a module, like `call` with its `CallTarget`."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NoReturn, Protocol
 from ..loaded.imports import ImportLog
 from ..protocol import Listed, Load, RunTrial, SetUp
 from ..reports import TrialReport
-from ..trial.calls import Process
+from ..trial.calls import ProcessContext
 
 
 class Worker(Protocol):
@@ -22,7 +22,7 @@ class Worker(Protocol):
 
 
 @dataclass(eq=False, repr=False)
-class Launcher:
+class LauncherServices:
     """What a launcher offers to the target that it loads."""
 
     scratch: Path
@@ -38,7 +38,7 @@ class BaseTarget:
         self.names: list[str] = []
         self.held: list[object] = []  # The variant's objects that are in none of its modules.
 
-    def load(self, request: Load, launcher: Launcher) -> None:
+    def load(self, request: Load, launcher: LauncherServices) -> None:
         pass
 
     def listed(self) -> Listed:
@@ -48,7 +48,7 @@ class BaseTarget:
     def load_for_case(self, request: SetUp) -> None:
         """Import what depends on the case. A launcher may do that for later workers."""
 
-    def worker(self, request: SetUp, process: Process) -> Worker:
+    def worker(self, request: SetUp, process: ProcessContext) -> Worker:
         raise NotImplementedError
 
     def leave_case(self) -> None:

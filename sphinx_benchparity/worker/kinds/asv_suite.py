@@ -9,12 +9,12 @@ from pathlib import Path
 from ..protocol import Found, Listed, Load, SetUp
 from ..stops import WrongTestError
 from ..suites import finding
-from ..trial.calls import CallWorker, Process
-from . import BaseTarget, Launcher
+from ..trial.calls import CallWorker, ProcessContext
+from . import BaseTarget, LauncherServices
 
 
-class Target(BaseTarget):
-    def load(self, request: Load, launcher: Launcher) -> None:
+class AsvSuiteTarget(BaseTarget):
+    def load(self, request: Load, launcher: LauncherServices) -> None:
         sys.path += request.path
         try:
             from ..suites import asv_discovery, asv_trials
@@ -43,5 +43,5 @@ class Target(BaseTarget):
         folder = self._asv.with_cache(benchmark, launcher.scratch, request, launcher.imports)
         self._trials = self._asv.Trials(benchmark, folder, self._path)
 
-    def worker(self, request: SetUp, process: Process) -> CallWorker:
+    def worker(self, request: SetUp, process: ProcessContext) -> CallWorker:
         return CallWorker(self._trials.run, request, process)

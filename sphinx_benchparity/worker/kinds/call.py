@@ -12,12 +12,12 @@ from typing import Any
 from ..loaded.imports import file_of
 from ..protocol import Load, SetUp
 from ..stops import NotFoundError, RefusalError
-from ..trial.calls import CallWorker, Function, Process
-from . import BaseTarget, Launcher
+from ..trial.calls import CallWorker, Function, ProcessContext
+from . import BaseTarget, LauncherServices
 
 
-class Target(BaseTarget):
-    def load(self, request: Load, launcher: Launcher) -> None:
+class CallTarget(BaseTarget):
+    def load(self, request: Load, launcher: LauncherServices) -> None:
         """Import the module `request.target`. If ":name" follows, check that function too."""
         sys.path[:0] = request.path
         self._module_name, _, name = request.target.partition(":")
@@ -30,7 +30,7 @@ class Target(BaseTarget):
         if load_more := getattr(self._function(request.job.function), "_benchparity_preload", None):
             load_more(request.params)
 
-    def worker(self, request: SetUp, process: Process) -> CallWorker:
+    def worker(self, request: SetUp, process: ProcessContext) -> CallWorker:
         return CallWorker(self._function(request.job.function), request, process)
 
     def _function(self, name: str) -> Function:

@@ -16,14 +16,14 @@ from ..meters import memory
 from ..protocol import RunTrial, SetUp
 from ..reports import MemoryReport, RehearsalReport, TimingReport, TrialReport, WarmUpReport
 from ..stops import CommandError, RefusalError, describe_exit
-from ..trial.calls import Process
+from ..trial.calls import ProcessContext
 from . import BaseTarget
 
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-class Target(BaseTarget):
-    def worker(self, request: SetUp, process: Process) -> CommandWorker:
+class CommandTarget(BaseTarget):
+    def worker(self, request: SetUp, process: ProcessContext) -> CommandWorker:
         return CommandWorker(request.job.command, request.job.prepare)
 
 

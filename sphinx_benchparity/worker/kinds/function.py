@@ -9,14 +9,14 @@ from typing import Any
 from ..loaded.imports import file_of
 from ..protocol import Load, SetUp
 from ..sent import parcel
-from ..trial.calls import Process
+from ..trial.calls import ProcessContext
 from ..trial.function_worker import FunctionWorker
-from . import BaseTarget, Launcher
+from . import BaseTarget, LauncherServices
 from .call import named
 
 
-class Target(BaseTarget):
-    def load(self, request: Load, launcher: Launcher) -> None:
+class FunctionTarget(BaseTarget):
+    def load(self, request: Load, launcher: LauncherServices) -> None:
         """Unpack the file that `measure` has pickled, if any, and import the listed modules."""
         sys.path[:0] = request.path
         self._sent = parcel.unpack(request.target) if request.target else None
@@ -26,7 +26,7 @@ class Target(BaseTarget):
         for module in request.options.get("modules", ()):
             self.file = file_of(import_module(module))
 
-    def worker(self, request: SetUp, process: Process) -> FunctionWorker:
+    def worker(self, request: SetUp, process: ProcessContext) -> FunctionWorker:
         job, values = request.job, self._sent.values if self._sent else {}
         if self._sent:
             self._sent.modes.switch()  # Not in the launcher, where threads would prevent forking.

@@ -13,7 +13,7 @@ from ..suites.matching import chosen
 from . import test
 
 
-class Target(test.Target):
+class PytestSuiteTarget(test.TestTarget):
     is_suite = True
 
     def listed(self) -> Listed:

@@ -11,14 +11,14 @@ from typing import Any, NoReturn
 from ..protocol import Load, SetUp
 from ..stops import WrongTestError
 from ..suites.matching import chosen
-from ..trial.calls import CallWorker, Process
-from . import BaseTarget, Launcher
+from ..trial.calls import CallWorker, ProcessContext
+from . import BaseTarget, LauncherServices
 
 
-class Target(BaseTarget):
+class TestTarget(BaseTarget):
     is_suite = False
 
-    def load(self, request: Load, launcher: Launcher) -> NoReturn:
+    def load(self, request: Load, launcher: LauncherServices) -> NoReturn:
         """Start pytest and serve all later requests inside it, since returning ends its session."""
         sys.path += request.path  # Plain `pytest` prefers installed packages.
         try:
@@ -39,7 +39,7 @@ class Target(BaseTarget):
 
         self._session.open(paths, request.options.get("args", []), serve)
 
-    def worker(self, request: SetUp, process: Process) -> CallWorker:
+    def worker(self, request: SetUp, process: ProcessContext) -> CallWorker:
         function = self._session.function_for(self._item(request))
         return CallWorker(function, request, process, reads_any_output=False)
 

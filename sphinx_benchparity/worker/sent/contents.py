@@ -30,13 +30,13 @@ ATOMS = {type(None), type(...), bool, int, float, complex, str, bytes}
 LOCKS = {type(threading.Lock()), type(threading.RLock())}
 
 
-class Content(NamedTuple):
+class ValueDigest(NamedTuple):
     digest: bytes
     code: list[Any]  # The modules, classes and functions in the value.
     is_opaque: bool  # Whether a part has state that Python cannot read, as a connection does.
 
 
-def content_of(root: Any) -> Content:
+def content_of(root: Any) -> ValueDigest:
     """Digest a value in a way that depends on no address and no hash seed."""
     digest, code, is_opaque = hashlib.sha256(), [], False
     seen: dict[int, tuple[int, Any]] = {}  # Holds each object, so that its id is not used again.
@@ -60,7 +60,7 @@ def content_of(root: Any) -> Content:
                 code.append(value)
             digest.update(f"{kind.__name__} of {len(parts)}".encode())
             waiting += parts
-    return Content(digest.digest(), code, is_opaque)
+    return ValueDigest(digest.digest(), code, is_opaque)
 
 
 def _parts(value: Any) -> list[Any]:

@@ -20,14 +20,14 @@ from .. import protocol
 from ..channel import Channel
 from ..clock import clocks
 from ..devices.device import find_devices, import_backends
-from ..kinds import BaseTarget, Launcher
+from ..kinds import BaseTarget, LauncherServices
 from ..loaded import imports
 from ..loaded.watch import Watch, open_files
 from ..meters import children, forks, memory
-from ..protocol import Reply, Request
+from ..protocol import Reply, RunnerRequest
 from ..reports import TimingReport, TrialReport, WarmUpReport
 from ..trial import cores
-from ..trial.calls import Process
+from ..trial.calls import ProcessContext
 from ..trial.leftovers import Leftovers
 from . import failures, forking
 from .preloading import Preloader
@@ -75,7 +75,7 @@ class _Launcher:
             self._pages, self._has_noted_pages = forks.Pages(is_fork=True), False
             _show_stack_on_faults()
 
-    def _answer(self, request: Request) -> None:
+    def _answer(self, request: RunnerRequest) -> None:
         if self._watch:
             self._watch.is_on = True
         try:
@@ -100,7 +100,7 @@ class _Launcher:
         reply.is_at_rest = children.is_alone()
         self._channel.send(reply)
 
-    def _act(self, request: Request) -> Reply:
+    def _act(self, request: RunnerRequest) -> Reply:
         if isinstance(request, protocol.RunTrial):
             return self._run(request)
         if isinstance(request, protocol.SetUp):
@@ -135,7 +135,8 @@ class _Launcher:
 
     def _load(self, request: protocol.Load) -> protocol.Loaded:
         kinds = __name__.replace("starting.launcher", "kinds")
-        self._target: BaseTarget = import_module(f"{kinds}.{request.kind}").Target()
+        name = request.kind.title().replace("_", "") + "Target"  # Like `PytestSuiteTarget`.
+        self._target: BaseTarget = getattr(import_module(f"{kinds}.{request.kind}"), name)()
         import_backends()  # Once here, and not in every fork.
         self._imports.take()  # The variant does not depend on these.
         self._watch = Watch(self._imports) if request.is_watched else None
@@ -145,7 +146,7 @@ class _Launcher:
             self._send(self._loaded(started))
             self.serve()
 
-        self._target.load(request, Launcher(self._channel.scratch, self._imports, serve))
+        self._target.load(request, LauncherServices(self._channel.scratch, self._imports, serve))
         return self._loaded(started)
 
     def _preload(self, request: protocol.Preload) -> protocol.Loaded:
@@ -175,7 +176,9 @@ class _Launcher:
             self._preloader.end_watching()
         rank = int(self._rank) if request.ranks else 0
         sample = self._channel.await_sample
-        process = Process(rank, self._our_memory, self._pages, sample, self._pause, self._watch)
+        process = ProcessContext(
+            rank, self._our_memory, self._pages, sample, self._pause, self._watch
+        )
         self._worker = self._target.worker(request, process)
         if self._leftovers:
             self._leftovers.accept_settings("os", "torch")  # We have set the ranks and the threads.

@@ -45,7 +45,7 @@ _NEGLIGIBLE = 0.01  # A share of a timed region.
 _NOTABLE_GARBAGE = 2**25  # Bytes.
 
 
-class Process(NamedTuple):
+class ProcessContext(NamedTuple):
     """What a worker needs to know of the process that it runs in."""
 
     rank: int
@@ -58,7 +58,11 @@ class Process(NamedTuple):
 
 class CallWorker:
     def __init__(
-        self, function: Function, setup: SetUp, process: Process, reads_any_output: bool = True
+        self,
+        function: Function,
+        setup: SetUp,
+        process: ProcessContext,
+        reads_any_output: bool = True,
     ) -> None:
         self._function = self._entry = function  # A profile names `_entry` as the variant.
         self._setup = setup

@@ -14,7 +14,7 @@ from ..protocol import RunTrial, SetUp
 from ..reports import RehearsalReport, TrialReport, WarmUpReport
 from ..stops import RefusalError
 from . import Trial, function_arguments
-from .calls import CallWorker, Process
+from .calls import CallWorker, ProcessContext
 from .repeating import Arguments, CallsWithSetup
 
 _MUCH_QUICKER, _COLD_START = 4, 5e-5  # A factor, and the seconds that cold caches may cost.
@@ -22,7 +22,12 @@ _MUCH_QUICKER, _COLD_START = 4, 5e-5  # A factor, and the seconds that cold cach
 
 class FunctionWorker(CallWorker):
     def __init__(
-        self, function: Any, setup: Any, params: dict[str, Any], request: SetUp, process: Process
+        self,
+        function: Any,
+        setup: Any,
+        params: dict[str, Any],
+        request: SetUp,
+        process: ProcessContext,
     ) -> None:
         if not callable(function) or not (setup is None or callable(setup)):
             raise RefusalError("names a function or a setup that cannot be called.")

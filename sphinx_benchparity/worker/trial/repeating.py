@@ -15,7 +15,7 @@ from ..meters.compilers import compilations
 from ..meters.meter import Meter
 from ..meters.stopwatch import page_faults
 from ..protocol import SetUp, TrialKind
-from ..reports import Repeats
+from ..reports import RepeatedCalls
 from ..stops import RefusalError
 from . import inputs
 from .batches import Batch, hand_over, needs_awaiting
@@ -55,7 +55,7 @@ class Repeater:
     def __init__(
         self, device: Device, group: Alone, setup: SetUp, await_turn: Callable[[], bool]
     ) -> None:
-        self.report = Repeats()  # Describes the last trial.
+        self.report = RepeatedCalls()  # Describes the last trial.
         self.was_used = self.is_limited = False
         self.changes_input = self.is_quicker_once_changed = False
         self._await_turn = await_turn  # Reports on a held trial, and says whether to time more.
@@ -80,7 +80,7 @@ class Repeater:
         self._custom_timer, self._target_time = timer, _MOST_WITH_SETUP
 
     def begin_trial(self, kind: TrialKind, leak_calls: int) -> None:
-        self._kind, self.report, self._leak_calls = kind, Repeats(), leak_calls
+        self._kind, self.report, self._leak_calls = kind, RepeatedCalls(), leak_calls
         self.repeated_for: float | None = None  # The real seconds of a leak trial's calls.
         self._times_cold = self._cold and kind in ("timing", "held")
 
@@ -210,7 +210,7 @@ class Repeater:
         del earlier
         timed = (made - untimed) * calls.iterations
         meter.divide(timed, total)
-        self.report = Repeats(timed, made, cold_cache=cold)
+        self.report = RepeatedCalls(timed, made, cold_cache=cold)
         return result, total / timed
 
     async def _run_long_call(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
