@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 
 from ..analysis.verdicts import is_probably_over, is_settled
-from ..checkouts import lending
+from ..checkouts import overlays
 from ..declaration.keys import CaseValues
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
-from ..engine.samples import Measured, Tally
+from ..engine.samples import CaseSamples, Tally
 from ..engine.stopping import Stopping
 from ..model.record import METHOD, Hardware, Inputs, Record, case_key
 from ..results.rows import Row
@@ -27,7 +27,7 @@ from .sides import Sides
 
 @dataclass
 class RemedyError(Exception):
-    """A side cannot run a case, and the checkouts can still be arranged in another way."""
+    """Signals that a side cannot run a case, and carries a step that rearranges the checkouts."""
 
     remedy: Callable[[], object]
 
@@ -35,18 +35,18 @@ class RemedyError(Exception):
 class Judging:
     def __init__(self, job: CompareJob, sides: Sides, confidence: float, host: Hardware) -> None:
         self.job, self.sides, self._confidence, self._host = job, sides, confidence, host
-        self.entry = lending.entry_of(
+        self.entry = overlays.entry_of(
             job.pair.variants[1], sides.declaration.folder, sides.old.root
         )
-        self._loans = list(sides.loans_to_try(job.declared, job.variant, self.entry))
+        self._overlays = list(sides.overlays_to_try(job.declared, job.variant, self.entry))
         self.tallies: dict[bytes, Tally | None] = {}  # By case, the blocks of its earlier turns.
 
     @property
-    def files_to_lend(self) -> frozenset[Path]:
+    def files_to_overlay(self) -> frozenset[Path]:
         """Return the working tree's files that the other commit is to run with."""
-        return frozenset(self._loans[0])
+        return frozenset(self._overlays[0])
 
-    def record_of(self, measured: Measured) -> Record:
+    def record_of(self, measured: CaseSamples) -> Record:
         """Return just enough of a record to judge and show a case."""
         return Record(
             key="",
@@ -64,14 +64,14 @@ class Judging:
             cases=[measured.case],
         )
 
-    def is_settled(self, so_far: Measured) -> bool:
+    def is_settled(self, so_far: CaseSamples) -> bool:
         extra_blocks = so_far.case.conditions.seconds[self.job.declared.blocks :]
         if len(so_far.active) < 2 or sum(extra_blocks) >= self.job.options.max_time:
             return True
         return all(holds for _, holds in self.asked(is_settled, so_far, self._confidence))
 
     def asked(
-        self, test: Callable[..., bool], so_far: Measured, *confidence: float
+        self, test: Callable[..., bool], so_far: CaseSamples, *confidence: float
     ) -> Iterator[tuple[Row, bool]]:
         for row in self.job.rows(self.record_of(so_far), *confidence):
             if row.comparison and row.budget:
@@ -80,30 +80,30 @@ class Judging:
     def remedy_for(self, probe: Probe) -> Callable[[], object] | None:
         """Return a step that rearranges the checkouts so that the case may run, if one is left."""
         sides = self.sides
-        if (probe.lacked_code or probe.stray) and sides.new.can_be_built:
+        if (probe.lacked_code or probe.foreign_module) and sides.new.can_be_built:
             return partial(sides.build, self.job.pair)
         libraries = set(filter(is_library, probe.lacked_code)) - set(sides.new.shared)
         if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
             return partial(sides.share, libraries)
-        has_other_loan = self._loans[1:] and (self._loans[1] or probe.has_old_entry)
+        has_other_overlay = self._overlays[1:] and (self._overlays[1] or probe.has_old_entry)
         only_old_stopped = probe.old_stop and not probe.new_stop
-        return partial(self._loans.pop, 0) if only_old_stopped and has_other_loan else None
+        return partial(self._overlays.pop, 0) if only_old_stopped and has_other_overlay else None
 
 
 @dataclass(frozen=True, kw_only=True)
 class UntilSettled(Stopping):
     """Stops once each row is precise enough for its budget, unless a precision is declared."""
 
-    is_settled: Callable[[Measured], bool]
+    is_settled: Callable[[CaseSamples], bool]
 
-    def may_stop_early(self, so_far: Measured) -> bool:
+    def may_stop_early(self, so_far: CaseSamples) -> bool:
         return self.is_settled(so_far)
 
-    def has_enough_blocks(self, so_far: Measured) -> bool:
+    def has_enough_blocks(self, so_far: CaseSamples) -> bool:
         declared = so_far.benchmark.precision
         return super().has_enough_blocks(so_far) if declared else self.is_settled(so_far)
 
-    def has_enough_peaks(self, so_far: Measured) -> bool:
+    def has_enough_peaks(self, so_far: CaseSamples) -> bool:
         return self.is_settled(so_far)
 
 
@@ -115,10 +115,10 @@ class CaseJudge(Follower):
         self._runs = {name: side for name, side in self.sources.items() if isinstance(side, Side)}
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
-        if self.earlier_tally():  # Its first turn has shown that it is worth timing.
+        if self.earlier_tally():  # The case's first turn has shown that it is worth timing.
             return super().rehearse(rehearsal)
         super().rehearse(rehearsal, self._trials_to_rehearse)
-        shares = (each.children_share for own in rehearsal.reports.values() for each in own)
+        shares = (r.children_share for reports in rehearsal.reports.values() for r in reports)
         is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
         old_stop, new_stop = map(rehearsal.schedule.stopped.get, self.sources)
         self.probe = replace(
@@ -132,13 +132,13 @@ class CaseJudge(Follower):
     def earlier_tally(self) -> Tally | None:
         return self._judging.tallies.get(case_key(self.values))
 
-    def passes_to_explain(self, so_far: Measured) -> set[str]:
+    def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
         rows = self._judging.asked(is_probably_over, so_far)
         over = [row.metric for row, is_over in rows if is_over]
         passes = {"profile" for metric in over if metric.meter == "time"}
         return passes | {"lines" for metric in over if metric.is_host_memory}
 
-    def record_of(self, measured: Measured) -> Record:
+    def record_of(self, measured: CaseSamples) -> Record:
         record = self._judging.record_of(measured)
         for name, side in self._runs.items():
             stack = record.stacks[name] = self.stack(name, measured.loaded[name])
@@ -148,7 +148,7 @@ class CaseJudge(Follower):
         return record
 
     def _trials_to_rehearse(self) -> int:
-        """A change that the first trial does not touch may be loaded by a later one."""
+        """Return how many trials to rehearse. The first may not load the changed code."""
         if not self._sides.differences.possible_inputs or self._job.options.everything:
             return 1
         return 1 if self._probe_so_far().changed else self._job.declared.rounds

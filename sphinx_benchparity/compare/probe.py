@@ -1,4 +1,4 @@
-"""What a case's untimed trials show: a reason not to time it, or to doubt its result."""
+"""Find in a case's untimed trials a reason not to time it, or to doubt its result."""
 
 import re
 import tempfile
@@ -16,7 +16,7 @@ from ..model.text import some
 from ..runner.checkout_sources import Side
 from ..worker.paths import is_compiled
 from .jobs import CompareJob
-from .report import Standing
+from .report import EntryStatus
 from .sides import Sides
 
 _FOLDER_OF_TESTS = re.compile(r"tests?|bench\w*|perf\w*")
@@ -24,24 +24,24 @@ _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
 class Untimed(NamedTuple):
-    standing: Standing
+    status: EntryStatus
     reason: str = ""
     traceback: str = ""
 
 
 @dataclass
 class Probe:
-    """What the untimed trials of one case have shown on both sides. "Old" is the other commit."""
+    """Interprets the untimed trials of one case on both sides. "Old" is the other commit."""
 
     job: CompareJob
     sides: Sides
     case: CaseValues
-    entry: Path | None  # The file of its function or test.
+    entry: Path | None  # The file of the variant's function or test.
     old_run: Side
     new_run: Side
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
-    is_followed: bool = False  # Whether we saw all that it read.
+    is_followed: bool = False  # Whether we saw all that the case read.
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -52,7 +52,7 @@ class Probe:
 
     @cached_property
     def lacked(self) -> set[Path]:
-        """The untracked files that a side wanted, and does not have."""
+        """Return the untracked files that a side wanted, and does not have."""
         by_old = self._lacked_by(self.old_run, self.old_stop)
         return by_old | self._lacked_by(self.new_run, self.new_stop)
 
@@ -61,10 +61,11 @@ class Probe:
         return set(filter(_is_code, self.lacked))
 
     @cached_property
-    def stray(self) -> str:
+    def foreign_module(self) -> str:
         old, new = self.old_run, self.new_run
         loaded = old.code | new.code, old.loaded_outside | new.loaded_outside
-        return old.stray or new.stray or self.sides.differences.loaded_elsewhere(*loaded)
+        noted = old.foreign_module or new.foreign_module
+        return noted or self.sides.differences.loaded_elsewhere(*loaded)
 
     @property
     def has_old_entry(self) -> bool:
@@ -73,8 +74,8 @@ class Probe:
     def untimed(self) -> Untimed | None:
         """Return why the case is not to be timed, or None if it is."""
         old_stop, new_stop = self.old_stop, self.new_stop
-        if told := self._from_elsewhere() or self._lacking() or self._with_one_build():
-            return Untimed("not compared", told)
+        if reason := self._from_elsewhere() or self._lacking() or self._with_one_build():
+            return Untimed("not compared", reason)
         if new_stop and new_stop.skipped:
             ran = "" if old_stop else f". It ran at {self.sides.revision}"
             return Untimed("skipped", new_stop.reason + ran)
@@ -118,13 +119,16 @@ class Probe:
         return f"both sides use {some(files)}, which one of them may have written" if files else ""
 
     def _was_broken_already(self, stop: StoppedError) -> bool:
-        """A declaration can leave such a benchmark out. A suite's would fail every change."""
+        """Return whether a suite's benchmark is unedited, and fails alike on both sides.
+
+        A declaration can leave such a benchmark out, but a suite's would fail every change.
+        """
         suite, old_stop = self.job.declared.suite, self.old_stop
         if not suite or not old_stop or not self.entry or not self.has_old_entry:
             return False
         old, new, folder = self.sides.old, self.sides.new, self.sides.declaration.folder
         others = {old.name_of(folder / name) for name in suite.files} - {old.name_of(self.entry)}
-        edited = self.sides.differences.names & {*map(old.name_of, [*old.lent, self.entry])}
+        edited = self.sides.differences.names & {*map(old.name_of, [*old.overlaid, self.entry])}
         is_alike = old_stop.reason.replace(str(old.copy), str(new.copy)) == stop.reason
         return is_alike and not edited - others
 
@@ -135,15 +139,16 @@ class Probe:
             modules = (path for path in side.code if path.suffix == ".py" and path.is_file())
             texts = [path.read_text("utf-8", "replace") for path in modules]
             params = self.job.pair.params_for(self.job.variant, self.case)
-            told = f"{stop.reason} {params} {self.job.variant.command}"
-            found = untracked.named_in(side.tree, " ".join([told, *texts]))
+            clues = f"{stop.reason} {params} {self.job.variant.command}"
+            found = untracked.named_in(side.tree, " ".join([clues, *texts]))
         # A file that git would add is part of the change, unless it is data that a side needs.
         return {
-            each for each in found if untracked.is_ignored(each) or (stop and not _is_source(each))
+            path for path in found if untracked.is_ignored(path) or (stop and not _is_source(path))
         }
 
     def _from_elsewhere(self) -> str:
-        return self.stray and f"it loads {self.stray}, and not its side's own. {_ADD_A_BUILD}"
+        module = self.foreign_module
+        return module and f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
 
     def _lacking(self) -> str:
         old = self.sides.old
@@ -152,9 +157,9 @@ class Probe:
         if self.lacked:
             return how_to_share(self.sides.declaration, self.lacked)
         for path in self.changed:
-            if lfs_pointer(old.twin(path)) and not lfs_pointer(path):
-                told = f"it reads {old.name_of(path)}, whose old content is not here"
-                return f"{told}. Run: git lfs fetch origin {old.commit}"
+            if lfs_pointer(old.path_in_checkout(path)) and not lfs_pointer(path):
+                reason = f"it reads {old.name_of(path)}, whose old content is not here"
+                return f"{reason}. Run: git lfs fetch origin {old.commit}"
         return ""
 
     def _with_one_build(self) -> str:
@@ -176,7 +181,7 @@ class Probe:
     def _needless(self) -> Untimed | None:
         job, old, differences = self.job, self.old_run, self.sides.differences
         is_new = self.entry and not self.has_old_entry and not self._was_declared()
-        if is_new and not old.code - old.tree.lent.keys():
+        if is_new and not old.code - old.tree.overlaid.keys():
             return Untimed("new", f"it uses none of the code of {self.sides.revision}")
         is_asked_for = job.options.everything or job.options.base_python
         if is_asked_for or self.changed or differences.pins or not self.is_followed:
@@ -188,10 +193,10 @@ class Probe:
         return Untimed("unchanged" if self._was_declared() or not job.declared.suite else "new")
 
     def _was_declared(self) -> bool:
-        """Then it is not new, even if its function has another name now."""
+        """Return whether the other commit declares this case, whatever its function is called."""
         declaration = self.sides.differences.old_declaration
         old = declaration and declaration.benchmarks.get(self.job.declared.name)
-        has_variant = old and self.job.variant.name in (each.name for each in old.variants)
+        has_variant = old and self.job.variant.name in (variant.name for variant in old.variants)
         return bool(old and has_variant and self.case in old.cases())
 
 

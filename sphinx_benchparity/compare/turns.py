@@ -14,7 +14,7 @@ from ..declaration.keys import CaseValues
 from ..engine.host import hardware
 from ..engine.host.placement import UnavailableError
 from ..engine.passes.pace import FEWEST_BLOCKS
-from ..engine.samples import Measured
+from ..engine.samples import CaseSamples
 from ..model.record import case_key
 from ..model.text import counted
 from ..results.rows import grouped
@@ -31,13 +31,13 @@ _LEAK_SECONDS = 0.01
 
 
 class Turns:
-    """Keeps what each case has given so far, so that a run can end at any time."""
+    """Times the cases in turn, and keeps each result, so that a run can end at any time."""
 
     def __init__(self, sides: Sides, jobs: Sequence[CompareJob], runner: Runner) -> None:
         self._sides, self._jobs, self._runner = sides, jobs, runner
         self._host = hardware.hardware()
         self._found: dict[tuple[str, bytes], Timed | ReportEntry] = {}  # By job and case.
-        self._rows = sum(len(job.cases) * len(job.budgets) for job in jobs)  # At most.
+        self._rows = sum(len(job.cases) * len(job.budgets) for job in jobs)  # An upper bound.
         self._most_blocks = FEWEST_BLOCKS
 
     def run(self) -> None:
@@ -53,7 +53,7 @@ class Turns:
             listener.plan({name: len(cases) for name, cases in by_job.items()})
             listener.note(f"Timing {counted(len(paused), 'case')} further.")
             # A job's cases go together, since they share their interpreters.
-            for cases in grouped(paused, lambda timed: (timed.job.name, timed.lent)).values():
+            for cases in grouped(paused, lambda timed: (timed.job.name, timed.overlay)).values():
                 self._resume(cases)
 
     def findings(self) -> Iterator[Timed | ReportEntry]:
@@ -69,7 +69,7 @@ class Turns:
         judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
         while waiting := self._waiting(job):
             try:
-                self._time(judging, waiting, judging.files_to_lend)
+                self._time(judging, waiting, judging.files_to_overlay)
             except RemedyError as error:
                 error.remedy()
             except UnavailableError as error:
@@ -77,18 +77,18 @@ class Turns:
                 self._leave_out(job, Untimed("skipped", f"{error}. {remedy}"))
 
     def _resume(self, cases: list[Timed]) -> None:
-        job, lent = cases[0].job, cases[0].lent
+        job, overlay = cases[0].job, cases[0].overlay
         judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
         judging.tallies = {case_key(timed.values): timed.paused for timed in cases}
         try:
-            self._time(judging, [timed.values for timed in cases], lent)
+            self._time(judging, [timed.values for timed in cases], overlay)
         except UnavailableError as error:  # The device was there for their first blocks.
             for timed in cases:
                 self._note(job, timed.values, Untimed("skipped", str(error)))
 
-    def _time(self, judging: Judging, cases: list[CaseValues], lent: frozenset[Path]) -> None:
+    def _time(self, judging: Judging, cases: list[CaseValues], overlay: frozenset[Path]) -> None:
         job, sides, runner = judging.job, self._sides, self._runner
-        sides.arrange(job.pair, lent, runner.close)
+        sides.arrange(job.pair, overlay, runner.close)
         runner.deadline = sides.deadline
         for measured, judge in runner.run(
             replace(job.pair, name=job.name),
@@ -101,10 +101,11 @@ class Turns:
             screens_for_leaks=job.screens_for_leaks,
         ):
             sides.note_changed_tests()
-            self._note(job, judge.values, judge.untimed or self._timed(job, measured, judge, lent))
+            found = judge.untimed or self._timed(job, measured, judge, overlay)
+            self._note(job, judge.values, found)
 
     def _timed(
-        self, job: CompareJob, measured: Measured, judge: CaseJudge, lent: frozenset[Path]
+        self, job: CompareJob, measured: CaseSamples, judge: CaseJudge, overlay: frozenset[Path]
     ) -> Timed:
         record = judge.record_of(measured)
         # Only a case's very first trials show a cache on disk being filled.
@@ -115,7 +116,7 @@ class Turns:
         else:
             doubt, suspects = judge.probe.doubt(), Suspects(judge.probe)
         paused = measured.paused if len(measured.active) == 2 else None
-        return Timed(job, judge.values, record, measured.lines, doubt, suspects, lent, paused)
+        return Timed(job, judge.values, record, measured.lines, doubt, suspects, overlay, paused)
 
     def _note(self, job: CompareJob, case: CaseValues, found: Timed | Untimed) -> None:
         key = job.name, case_key(case)

@@ -15,7 +15,7 @@ from ..freshness.packages import interpreter
 from ..model.record import PAGE_FAULTS
 from ..worker.meters.settings import THREAD_VARIABLES
 from ..worker.paths import in_environment
-from ..worker.protocol import Job
+from ..worker.protocol import WorkerJob
 
 # Merely looking at a GPU starts CUDA, as torch.compile does, and that would be timed.
 _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
@@ -23,7 +23,7 @@ _NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": "", "JAX_PLATFORM
 
 def launch_for(
     benchmark: Benchmark, variant: Variant, case: CaseValues, folder: Path, tree: Tree | None
-) -> tuple[Launch, Job]:
+) -> tuple[Launch, WorkerJob]:
     threads = case.get("threads", benchmark.threads)
     ranks = case.get("ranks", benchmark.ranks)
     defaults = {
@@ -37,7 +37,7 @@ def launch_for(
     if ranks:
         # Left unset, Lightning would share out the cores for its own variants alone.
         defaults["OMP_NUM_THREADS"] = str(max(room.usable_cores() // ranks, 1))
-    location = Location(folder, tree.twin if tree else None)
+    location = Location(folder, tree.path_in_checkout if tree else None)
     if (suite := benchmark.suite) and suite.asv:  # As asv does, in an environment that exists.
         defaults |= {"ASV": "true", "ASV_ENV_NAME": "existing", "ASV_ENV_TYPE": "existing"}
         defaults |= {"ASV_CONF_DIR": location.of(suite.asv_home), "ASV_PROJECT": suite.asv_project}
@@ -63,7 +63,7 @@ def launch_for(
     return launch, job
 
 
-def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
+def moved_into(tree: Tree, launch: Launch, job: WorkerJob) -> tuple[Launch, WorkerJob]:
     """Return the launch and the job, changed to use the checkout's own data and programs."""
 
     def in_checkout(argument: str) -> str:
@@ -71,9 +71,9 @@ def moved_into(tree: Tree, launch: Launch, job: Job) -> tuple[Launch, Job]:
         with suppress(OSError, ValueError):  # Not every argument can be a path.
             if os.sep in argument and path.exists() and in_environment(path, tree.root):
                 return str(path)
-            if Path(argument).is_absolute() and tree.twin(path).exists():
-                return str(tree.twin(path))
+            if Path(argument).is_absolute() and tree.path_in_checkout(path).exists():
+                return str(tree.path_in_checkout(path))
         return argument
 
     job.command, job.prepare = (list(map(in_checkout, c)) for c in (job.command, job.prepare))
-    return replace(launch, folder=tree.twin(launch.folder), tree=str(tree.copy)), job
+    return replace(launch, folder=tree.path_in_checkout(launch.folder), tree=str(tree.copy)), job
