@@ -1,6 +1,7 @@
 """Whether two variants give the same result."""
 
 import itertools
+import pickle
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
 
@@ -8,10 +9,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 
 from sphinx_benchparity.declaration.keys import Tolerance
+from sphinx_benchparity.engine.parity.condensing import condensed
 from sphinx_benchparity.engine.parity.differences import differences
+from sphinx_benchparity.engine.parity.errors import errors_of
 from sphinx_benchparity.worker.clock import clocks
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import costing
@@ -100,6 +105,28 @@ def test_equal_outputs_match(baseline, variant):
 )
 def test_a_mismatch_names_the_key_and_both_values(baseline, variant, told):
     assert told in first_difference(baseline, variant)
+
+
+SCALARS = st.sampled_from([None, True, 0, 1, 1.0, 0.0, 2.5, NAN, float("inf"), 2**70, "a", b"a"])
+ITEMS = st.recursive(
+    SCALARS | st.just(np.array([1.0, NAN])) | st.just(object()),
+    lambda inner: st.lists(inner, min_size=1) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=4,
+)
+
+
+@given(ITEMS, ITEMS, st.booleans())
+def test_condensing_long_containers_changes_no_difference(common, last, differs):
+    outputs = [{"long": [common] * 100 + [end]} for end in (last, common if differs else last)]
+    sides = [pickle.loads(pickle.dumps(plain(output).value)) for output in outputs]
+    found = [differences(*pair, {}) for pair in (sides, condensed(*sides))]
+    assert [diff.text for diff in found[0]] == [diff.text for diff in found[1]]
+    assert errors_of(*sides) == errors_of(*condensed(*sides))
+
+
+def test_a_long_equal_container_becomes_two_arrays():
+    rows = [{"name": str(n), "weight": n / 2} for n in range(1000)]
+    assert [array.shape for array in condensed([rows], [rows])[1][0]] == [(1000,), (1000,)]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -11,6 +11,7 @@ from ...declaration.keys import Benchmark, CaseValues, widened
 from ...model.caveats import KINDS
 from ...model.metrics import ABSOLUTE_ERROR
 from ...model.record import Outputs, Run
+from .condensing import condensed
 from .differences import (
     EXACT,
     Difference,
@@ -172,10 +173,12 @@ class ParityChecker:
             return
         tolerances = self._tolerances[variant]
         may_differ = self._benchmark.outputs_for(self._benchmark.variant(variant)) == "report"
+        has_keys = any(tolerances)  # The overall tolerance has the key "".
+        expected, actual = (baseline, output) if has_keys else condensed(baseline, output)
         if not (seen := self._seen[variant]).is_really_checked:
-            seen.is_really_checked = not is_blank(baseline, {} if may_differ else tolerances)
-        found = differences(baseline, output, tolerances)
-        self._note_errors(variant, baseline, output)
+            seen.is_really_checked = not is_blank(expected, {} if may_differ else tolerances)
+        found = differences(expected, actual, tolerances)
+        self._note_errors(variant, expected, actual)
         unexplained = self._beyond_baseline_variation(found)
         keys = list(baseline)[:20] if isinstance(baseline, dict) else []
         if may_differ:
@@ -187,7 +190,7 @@ class ParityChecker:
             self._judge(variant, [diff for diff in found if diff not in of_values])
         elif not found:
             if widened(tolerances):
-                largest = largest_beyond_default(baseline, output)
+                largest = largest_beyond_default(expected, actual)
                 seen.largest = max(seen.largest or 0, largest)
             self._note(variant, _Finding("match", compared=keys))
         elif unexplained and all(diff.kind in ("number", "text") for diff in unexplained):

@@ -1,0 +1,55 @@
+"""Replace the long, equal parts of two outputs by arrays, which are far quicker to examine."""
+
+from typing import Any
+
+import numpy as np
+
+from ...worker.outputs.plain import Array
+
+_LONG = 100  # Items.
+_INEXACT = {float, complex}
+_SCALARS = {*_INEXACT, bool, int, str, bytes, type(None)}
+
+
+def condensed(baseline: Any, variant: Any) -> tuple[Any, Any]:
+    """Return both outputs, with each long container that is equal in both replaced by two arrays.
+
+    Comparing the results gives the same verdict and errors, unless a key has its own tolerance.
+    """
+    if type(baseline) is not type(variant) or not isinstance(baseline, list | dict):
+        return baseline, variant
+    if len(baseline) >= _LONG:
+        arrays = _as_arrays(baseline) if baseline == variant else []
+        # 1 equals 1.0, but only a float has an absolute error.
+        is_alike = arrays and arrays == _as_arrays(variant)
+        return (arrays, arrays) if is_alike else (baseline, variant)
+    baseline, variant = baseline.copy(), variant.copy()
+    for place in _places(baseline) & _places(variant):
+        baseline[place], variant[place] = condensed(baseline[place], variant[place])
+    return baseline, variant
+
+
+def _places(container: Any) -> set[Any]:
+    return set(container if isinstance(container, dict) else range(len(container)))
+
+
+def _as_arrays(container: Any) -> list[Array]:
+    """Return the container's floats, and a zero for each of its other scalars.
+
+    The list is empty if the container holds anything but scalars, lists and dictionaries.
+    """
+    floats: list[Any] = []
+    others, waiting = 0, [container]
+    while waiting:
+        items = waiting.pop()
+        for item in items.values() if isinstance(items, dict) else items:
+            if (kind := type(item)) in _INEXACT:
+                floats.append(item)
+            elif kind in _SCALARS:
+                others += 1
+            elif kind in (list, dict):
+                waiting.append(item)
+            else:
+                return []
+    arrays = (array for array in (np.array(floats), np.zeros(others, "i1")) if array.size)
+    return [Array(array.dtype.str, array.shape, array.tobytes()) for array in arrays]
