@@ -2,6 +2,8 @@
 
 import itertools
 import json
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -143,6 +145,18 @@ def test_an_idle_gpu_is_a_doubt_also_when_we_overwrite_its_cache(project, simula
     project.code(source, 'gpu_cache = "cold"\nbudget.time = "5%"')
     row = project.measured()
     assert (row["doubts"], row["verdict"]) == (["idle-gpu"], "inconclusive")
+
+
+def test_a_device_that_is_reset_for_the_next_case_keeps_no_memory_hook(simulated):
+    script = """if True:
+        import cupy
+        from sphinx_benchparity.worker.devices.device import Device
+        device = Device("cuda")
+        cupy.ones(1024, "uint8")
+        device.reset()
+        print(len(cupy._hooks), device.left_idle())
+    """
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0 True\n"
 
 
 def test_jax_has_no_events_for_a_cold_cache(project, simulated):

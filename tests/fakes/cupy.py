@@ -29,6 +29,8 @@ def get_default_memory_pool():
 
 class _MemoryHook:
     def __enter__(self):
+        if any(hook.name == self.name for hook in _hooks):
+            raise KeyError(f"memory hook {self.name} already exists")
         _hooks.append(self)
 
     def __exit__(self, *_):

@@ -78,6 +78,10 @@ class Backend:
         """Return whether the variant has ever put anything on the GPU."""
         return False
 
+    def forget_use(self) -> None:
+        """Make `used_gpu` answer for the next case alone."""
+        self.reset_peaks()
+
     def gpu_uuid(self) -> str:
         """Return the UUID of the GPU that work goes to by default, or "" if it is not known."""
         return ""

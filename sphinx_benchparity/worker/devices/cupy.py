@@ -99,6 +99,9 @@ class Cupy(Backend):
         self._used |= bool(self._pool.total_bytes())
         return self._used
 
+    def forget_use(self) -> None:
+        self._used = False
+
     def gpu_uuid(self) -> str:
         return driver.uuid_of(self._index)
 

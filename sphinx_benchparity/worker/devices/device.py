@@ -90,7 +90,9 @@ class Device:
         self._events = None
         self.clear_workspaces()
         self.release()
-        self.reset_peaks()
+        self.settle()
+        for backend in self._backends:
+            backend.forget_use()
 
     def retries(self) -> int:
         return sum(backend.retries() for backend in self._backends)
