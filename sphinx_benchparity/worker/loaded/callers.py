@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from types import FrameType
 
 from ..paths import OUR_PACKAGE, is_installed, is_standard
 
-_NOT_USER_CODE = "<", str(OUR_PACKAGE)  # The file names of generated code start with "<".
+_NOT_USER_CODE = "<", f"{OUR_PACKAGE}{os.sep}"  # The file names of generated code start with "<".
 
 
 def callers() -> Iterator[FrameType]:

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import PurePath
-from types import CodeType
+from types import CellType, CodeType
 from typing import Any
 
 from ..stops import NotFoundError
@@ -147,7 +147,7 @@ def _content(value: Any, depth: int = _DEEPEST) -> str:
     if isinstance(value, CodeType):
         return inner([value.co_code, value.co_consts, value.co_names])
     if hasattr(value, "__closure__") and depth > 2:
-        cells = [cell.cell_contents for cell in value.__closure__ or ()]
+        cells = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         return inner([value.__qualname__, value.__code__, value.__defaults__, cells])
     if hasattr(kind, "tobytes") and getattr(value, "ndim", None) and value.dtype != object:
         return f"{value.dtype} {hashlib.sha256(value.tobytes()).hexdigest()}"
