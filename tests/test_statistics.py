@@ -31,6 +31,14 @@ def simulated(generator, ratio, blocks=10):
     ]
 
 
+def test_noise_in_a_small_peak_does_not_move_the_figure_of_a_large_one():
+    small, large = [[0.7], [0.9], [0.88], [0.89]], [[50.8], [50.7], [50.8], [50.9]]
+    sides = (observed(np.array(peaks) * 2**20) for peaks in (small, large))
+    found = compare(*sides, BUILT_IN["host_memory"])
+    assert found.variant / 2**20 == pytest.approx(50.8, abs=0.11)
+    assert found.typical.difference.value == pytest.approx(found.variant - found.baseline)
+
+
 def test_the_paired_interval_is_students_over_block_medians():
     old, new = simulated(np.random.default_rng(1), 1.1)
     found = compare(observed(old), observed(new), TIME).typical

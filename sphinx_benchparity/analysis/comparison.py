@@ -182,6 +182,9 @@ def _contrast(
         return Contrast(attach_deviations(difference, differences), None)
     logs = [median(math.log(v) - math.log(b) for b, v in pairs) for pairs in blocks]
     log_ratio = mean_interval(logs, confidence).without_noise(ROUNDING)
+    if resolution:  # The meter's error in a small baseline must not be scaled up with the ratio.
+        least, most = (math.log(pick(variant_values) / baseline) for pick in (min, max))
+        log_ratio = log_ratio.moved_to(min(max(log_ratio.value, least), most))
     difference = _as_difference(log_ratio.exp(), baseline).covering(paired).without_noise(noise)
     ratio = log_ratio.at_least_as_wide_as(math.log1p(resolution / median(variant_values))).exp()
     return Contrast(
