@@ -50,7 +50,7 @@ _endings = checks.list_of(checks.one_of("ending", "oom"))
 @dataclass(frozen=True)
 class Tolerance:
     rtol: float = key(Margin, 1e-5, "The accepted difference, relative to the value")
-    atol: float = key(Margin, 1e-8, "The accepted absolute difference, added to that")
+    atol: float = key(Margin, 1e-8, "The accepted absolute difference, which is added to `rtol`'s")
     equal_nan: bool = key(bool, False, "Whether NaN matches a NaN in the same place")
 
 
@@ -106,15 +106,15 @@ class Variant:
     expect: tuple[str, ...] = _in_worker(
         list[str], (), 'With `["oom"]`, running out of memory is a result, not a failure', _endings
     )
-    params: Table = key(dict, {}, "Overrides the benchmark's, key by key", checks.params)
+    params: Table = key(dict, {}, "Overrides the benchmark's `params`, key by key", checks.params)
     budget: dict[str, Budget] = _for_all(
-        dict, {}, "Overrides the benchmark's, key by key", checks.budgets
+        dict, {}, "Overrides the benchmark's `budget`, metric by metric", checks.budgets
     )
     tolerance: dict[str, Tolerance] = _in_worker(
-        dict, {}, "Overrides the benchmark's, key by key", _tolerances
+        dict, {}, "Overrides the benchmark's `tolerance`, key by key", _tolerances
     )
     outputs: str = _in_worker(str, "", "Overrides the benchmark's `outputs`", _outputs)
-    accept: tuple[str, ...] = _for_all(list[str], (), "Adds to the benchmark's list", _doubts)
+    accept: tuple[str, ...] = _for_all(list[str], (), "Adds to the benchmark's `accept`", _doubts)
     file: str = _for_files(str, "", "A file of timings that were made elsewhere", checks.filled)
     entry: str = _for_files(
         str, "", "The variant's name in that file, if it differs", checks.filled, name="name"
@@ -122,7 +122,7 @@ class Variant:
     unit: str = _for_files(str, "", "The numbers' unit: a time, a size or a rate", checks.unit)
     by: tuple[str, ...] = _for_files(list[str], (), "Columns whose values make cases", checks.by)
     columns: dict[str, str] = _for_files(
-        dict[str, str], {}, "The table's own names for its columns", checks.columns
+        dict[str, str], {}, "Which of the table's columns holds what", checks.columns
     )
     where: dict[str, tuple[Any, ...]] = _for_files(
         dict, {}, "Only the rows with these values in these columns", checks.where
@@ -236,10 +236,12 @@ class Benchmark:
     blocks: int = key(
         Positive,
         10,
-        "How many blocks to run. Unless it is set, a precise result stops after 5 or 7",
+        "How many blocks to run. If you leave it out, a precise result stops after 5 or 7",
     )
     rounds: int = key(
-        Positive, 5, "Trials of each variant per block. Unless it is set, short ones get up to 15"
+        Positive,
+        5,
+        "Trials of each variant per block. If you leave it out, short trials get up to 15",
     )
     warmups: int = key(
         Natural, 1, "Warm-up trials per block, which are discarded. A job that needs more gets more"
@@ -250,7 +252,7 @@ class Benchmark:
     max_time: float = key(
         Any,
         600.0,
-        "Time allowed per case. To fit, rounds drop as far as 1, then blocks as far as 5",
+        "The time for one case. A slow case gets fewer rounds, and then as few as 5 blocks",
         _duration,
     )
     timeout: float = _unmeasured(Any, 1800.0, "The time limit for one trial or build", _duration)
@@ -284,7 +286,7 @@ class Benchmark:
     dated: tuple[str, ...] = _unmeasured(
         list[str],
         (),
-        "Machines whose stale results are shown with their date, until `max_age`",
+        "Machines whose results stay on show after a code change, with their date, until `max_age`",
         checks.labels,
     )
     packages: tuple[str, ...] | None = _unmeasured(

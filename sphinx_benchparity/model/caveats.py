@@ -40,8 +40,8 @@ class Caveat(NamedTuple):
 
 DOUBTS = {
     "unequal-work": CaveatKind(
-        "The variants' counts differ, or their numbers of observations. A metric divided by a "
-        "count that differs, like `time/step`, is valid",
+        "The variants reported different counts of work, or different numbers of observations. "
+        "A metric that is divided by such a count, like `time/step`, is still valid",
         "Give both the same work.",
     ),
     "unchecked-outputs": CaveatKind(
@@ -60,7 +60,7 @@ DOUBTS = {
         'Move its work to trial.device, or give that variant device = "cpu".',
     ),
     "crowded-gpu": CaveatKind(
-        "Under an earlier method, other variants left this one short of GPU memory",
+        "In a record from release 0.1 or 0.2, other variants left this one short of GPU memory",
         "Refresh it.",
     ),
     "background-work": CaveatKind(
@@ -73,13 +73,13 @@ DOUBTS = {
         "Read, consume or await it inside the timed region.",
     ),
     "changed-input": CaveatKind(
-        "Under `trial.repeat`, the call used up an iterator. Or it changed its own input, as by "
-        "reading a stream, and was at least twice as quick after that",
+        "A call under `trial.repeat` used up an iterator. Or it changed its input, for example by "
+        "reading a stream, and later calls were at least twice as fast",
         "Give each call a new input, with trial.repeat_with_setup(function, setup).",
     ),
     "cached-result": CaveatKind(
-        "One side is over 100 times as fast as the other, but it has a `slow-first-call` that was "
-        "not even twice as fast, and in which torch, JAX and numba compiled nothing",
+        "One side seems over 100 times as fast as the other, but its first call was not even "
+        "twice as fast. A first call in which torch, JAX or numba compiled does not count",
         "Time it without its cache, or clear the cache before each call.",
     ),
     "still-warming": CaveatKind(
@@ -103,8 +103,8 @@ DOUBTS = {
         "Find what varies, such as a race. If that was outside the code, delete the older record.",
     ),
     "assumed-unit": CaveatKind(
-        "An imported column that `columns` names states no unit, so it is read as seconds. That "
-        "is an ordinary caveat where variants are compared",
+        "An imported column that you named in `columns` has no unit, so it is read as seconds. "
+        "If variants are compared, this is only a caveat, since the unit does not affect a ratio",
         'Give the variant a unit, like "ms" or "s".',
     ),
     "pooled-rows": CaveatKind(
@@ -112,8 +112,8 @@ DOUBTS = {
         "If they are different jobs, give each a file of its own.",
     ),
     "unsent-state": CaveatKind(
-        "The functions of `measure` may use something, like a module's connection, that cannot be "
-        "sent to a worker. There it is as a new import leaves it",
+        "A function given to `measure` may use an object that cannot be sent to a worker, like a "
+        "module's open connection. The worker gets that object from a new import of the module",
         'Make that in setup. If an import leaves it as you have it, pass accept=["unsent-state"].',
     ),
     "other-copy": CaveatKind(
@@ -124,10 +124,10 @@ DOUBTS = {
 
 CAVEATS = {
     "slow-first-call": CaveatKind(
-        "A warm-up took 4 times as long as the timed trials, and 10 ms more (1 s on a GPU); "
-        "or on a CPU, 1,000 times and 0.2 ms. Or under `trial.repeat`, each trial's first call "
-        "took 10 times as long, and 0.2 ms more. A call in which torch, JAX or numba compiled "
-        "counts only if it was timed",
+        "A first call took far longer than the later ones. For a warm-up, that means 4 times as "
+        "long and 10 ms more (1 s on a GPU), or on a CPU 1,000 times as long and 0.2 ms more. For "
+        "a trial's first call under `trial.repeat`, it means 10 times as long and 0.2 ms more. A "
+        "call in which torch, JAX or numba compiled counts only if it was timed",
         "If that call only loads something, ignore this. If it stores its result or changes its "
         "input, undo that before each timed call.",
     ),
@@ -142,8 +142,8 @@ CAVEATS = {
         "Stop them, or measure on a dedicated machine.",
     ),
     "few-samples": CaveatKind(
-        "There are fewer than 10 blocks, and not because the result was precise. Or a file holds "
-        "only summaries",
+        "Measuring ended before 10 blocks, although the result was not yet precise. Or an "
+        "imported file has summaries and no samples",
         "Raise blocks, or max_time.",
     ),
     "hidden-cost": CaveatKind(
@@ -161,7 +161,9 @@ CAVEATS = {
         "Measure with call or command variants, whose trials are interleaved.",
     ),
     "measured-again": CaveatKind("The same code has several records on one machine", ""),
-    "earlier-method": CaveatKind("An earlier release could misread some costs", "Refresh it."),
+    "earlier-method": CaveatKind(
+        "The record is from release 0.1 or 0.2, which could misread some costs", "Refresh it."
+    ),
 }
 
 KINDS = DOUBTS | CAVEATS
