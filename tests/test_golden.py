@@ -34,7 +34,7 @@ def site(tmp_path):
 
 def rounded(text):
     """The last digits of a statistic depend on the platform's maths library."""
-    return re.sub(r"\d+\.\d{9,}(e-\d+)?", lambda number: f"{float(number[0]):.7g}", text)
+    return re.sub(r"(?=[\d.]{11})\d+\.\d+(e-\d+)?", lambda number: f"{float(number[0]):.7g}", text)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
