@@ -167,6 +167,14 @@ def test_one_wavering_key_does_not_excuse_another(project):
     assert project.measured()["outputs"] == "mismatch"
 
 
+def test_an_error_in_code_that_is_gone_gives_way_to_older_figures(project):
+    for body, status in (("return 1", 0), ("return mistyped", 1)):
+        project.code(f"def old(trial): return 1\ndef new(trial): {body}")
+        project.refresh(status=status)
+    project.code("def old(trial): return 2\ndef new(trial): return 2")
+    assert (project.row()["state"], project.row()["n"] > 0) == ("stale", True)
+
+
 def test_a_mismatch_never_gives_way_to_an_older_passing_record(project, monkeypatch):
     project.code("import os\ndef old(trial): return 1\ndef new(trial): return len(os.getenv('X'))")
     monkeypatch.setenv("X", "a")

@@ -77,4 +77,4 @@ def _statements(source: PageCode) -> list[ast.stmt]:
         return ast.parse("\n" * (source.code_line - 1) + source.code, source.page).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         place = Place(f"{source.page}:{getattr(error, 'lineno', None) or source.line}", "")
-        raise place.error(f"is not valid Python: {error.args[0]}. Correct this line.") from None
+        raise place.error(f"this line is not valid Python: {error.args[0]}. Correct it.") from None

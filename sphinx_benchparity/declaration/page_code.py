@@ -9,7 +9,7 @@ from msgspec import structs
 from ..model.errors import UserError
 from ..model.files import decode, names_in, read_bytes, shown
 
-BUILD_AGAIN = "Build the docs in the mode auto, and commit what that writes beside the records."
+BUILD_AGAIN = "Build the docs with BENCHPARITY_MODE=auto, and commit the folder of records."
 
 _SUFFIX = "_in_page.py"
 # The last line of this header is followed by the other fields of `PageCode`, as JSON.

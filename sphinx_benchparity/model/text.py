@@ -1,5 +1,6 @@
 """Small pieces of wording that messages and pages share."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -39,7 +40,8 @@ def sentence(text: str) -> str:
 
 
 def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """Return `text` with a capital first letter, unless it begins with a file and a line."""
+    return text if re.match(r"\S+:\d", text) else text[:1].upper() + text[1:]
 
 
 def joined(*parts: str) -> str:

@@ -45,13 +45,22 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
                 shown[key] = replace(part, later_failure=failure, earlier_mismatches=differed)
                 unsettled.remove(key)
                 continue
-            shown.setdefault(key, part)
+            if key not in shown or (
+                _is_failure_of_other_code(shown[key]) and part.state == "stale"
+            ):
+                shown[key] = part
             if not part.outdated:
                 text = f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
                 failures.setdefault(key, text)
         if not unsettled:
             break
     return combined(benchmark, machine, shown, newest) if newest else missing(machine)
+
+
+def _is_failure_of_other_code(part: Result) -> bool:
+    """Return whether `part` holds only an error that may since have been fixed."""
+    has_mismatch = bool(part.data and part.data.mismatched)
+    return part.state == "failed" and part.outdated and not (part.dated or has_mismatch)
 
 
 def _with_local_changes(

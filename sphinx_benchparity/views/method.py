@@ -30,8 +30,8 @@ def _figures(rows: Sequence[Row]) -> str:
     baselines = list(dict.fromkeys(row.benchmark.baseline.label for row in compared))
     how = " or ".join(sorted(set(map(_pairing_of, compared))))
     return (
-        f"The figure of {'each baseline' if baselines[1:] else baselines[0]} is a {kind}. "
-        f"The others are compared with it {how}, and their figures follow from that."
+        f"{'Each baseline' if baselines[1:] else baselines[0]} is given as a {kind}. "
+        f"Each other variant is that value with its change applied. Changes are estimated {how}."
     )
 
 
