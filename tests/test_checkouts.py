@@ -325,7 +325,7 @@ def test_neither_the_folder_of_a_build_nor_the_projects_version_is_a_change(call
     assert [row["standing"] for row in compared(calling)["rows"]] == ["unchanged"]
     calling.write("recipe.txt", COSTLY.format(4))
     report = " ".join(calling.run("compare", "base").out.split())
-    assert "Of what it uses, docs/index.rst, recipe.txt changed." in report
+    assert "It uses docs/index.rst, recipe.txt, which changed." in report
     assert ".post" not in report
 
 

@@ -16,6 +16,7 @@ from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import change_of
 from sphinx_benchparity.compare.report import confidence_for
+from sphinx_benchparity.engine.host.lock import machine_lock
 from sphinx_benchparity.engine.processes import ranks
 from sphinx_benchparity.model.caveats import CAVEATS
 from sphinx_benchparity.model.metrics import BUILT_IN
@@ -94,6 +95,22 @@ def test_a_row_that_is_still_open_when_time_is_up_is_not_fully_checked(repositor
     finished = repository.run(*arguments)
     assert finished.out.startswith("Not fully checked against base. job (lib) is inconclusive.")
     assert (finished.status, repository.run(*arguments, "--strict").status) == (0, 1)
+
+
+def test_the_first_line_counts_outputs_that_could_not_be_compared(repository):
+    repository.edit("src/lib/__init__.py", "return 7", "return object()")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    first_line = repository.run("compare", "base", "--all").out.splitlines()[0]
+    assert "The outputs of 1 case could not be compared." in first_line
+
+
+def test_the_time_limit_ends_a_wait_for_another_measurement(repository):
+    with machine_lock(print):
+        process = repository.start("compare", "base", "--time-limit", "1 s")
+        report = process.communicate()[0]
+    assert process.returncode == 2
+    assert "Another measurement held this machine until --time-limit." in report
 
 
 def test_the_report_names_the_function_that_got_slower(repository):

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..model.record import case_key
 from ..model.text import capitalized, counted, joined, listing, some
 from ..render.export import row_fields
 from ..results.rows import case_of, grouped, in_doubt
@@ -41,7 +42,7 @@ from .report import (
 _MOST_OTHER_ROWS = 20
 _STYLES: dict[OverallVerdict, Style] = {"passed": "good", "not fully checked": "doubtful"}
 _FINDINGS: dict[EntryStatus, tuple[str, str]] = {  # For one row, and for several.
-    "other outputs": ("gives other outputs", "give other outputs"),
+    "other outputs": ("gives different outputs", "give different outputs"),
     "failed": ("fails", "fail"),
     "not compared": ("could not be compared", "could not be compared"),
     "broken": ("fails on both sides", "fail on both sides"),
@@ -116,6 +117,7 @@ def _verdict(report: CompareReport) -> Text:
         capitalized(some(filter(None, remarks))),
         f"{pins}. To check those, give --base-python" if report.pins else "",
         listing(rest),
+        _uncompared_outputs(report.timed),
         f"Lower counts as better for {costs}, which higher_is_better does not list" * bool(costs),
         f"Both sides ran the working tree's {tests}, which changed" if tests else "",
         f"The declaration leaves out {left_out}" if left_out else "",
@@ -126,6 +128,17 @@ def _verdict(report: CompareReport) -> Text:
         Styled(lead, _STYLES.get(report.outcome, "bad")),
         *(f" {sentence}." for sentence in sentences if sentence),
     ]
+
+
+def _uncompared_outputs(timed: Sequence[ReportEntry]) -> str:
+    """Count the cases that returned something which could not be compared in full."""
+    cases = {
+        (row.benchmark.name, row.variant.name, case_key(row.values))
+        for row in (entry.row for entry in timed)
+        if row.run and row.run.outputs == "unchecked"
+        if row.run.outputs_reason or row.run.baseline_variation
+    }
+    return f"The outputs of {counted(len(cases), 'case')} could not be compared" if cases else ""
 
 
 def _regressions(over: Sequence[ReportEntry]) -> str:
@@ -188,7 +201,7 @@ def _cause(entries: Sequence[ReportEntry]) -> Text:
     first, *others = entries
     if not (cause := first.cause):
         files = some(first.changed_files, 5)
-        where: Text = [f"no one function or line stands out. Of what it uses, {files} changed."]
+        where: Text = [f"no single cause was found. It uses {files}, which changed."]
     elif cause.function:
         share = f"about {cause.share:.0%} of the extra time"
         where = [code(cause.function), " at ", code(cause.place)]

@@ -1,6 +1,7 @@
 """Run a comparison of the working tree with another commit. No record is stored."""
 
 import signal
+import time
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -42,9 +43,10 @@ def compare_with(
         if all(benchmark.imported for benchmark in declaration.select(query.names)):
             raise UserError("these benchmarks are read from files, so there is nothing to run.")
         report = CompareReport(base.name, base.remark, [])
-        with machine_lock(listener.note), kept.claimed(root) as claim:
+        deadline = time.monotonic() + options.time_limit
+        with machine_lock(listener.note, deadline), kept.claimed(root) as claim:
             try:
-                sides = Sides(declaration, claim, base, listener, options.time_limit)
+                sides = Sides(declaration, claim, base, listener, deadline - time.monotonic())
                 collect_suites(sides, query.names, options)
                 query.check(sides.declaration.select(query.names))
                 jobs = list(jobs_of(sides.declaration, query, base.name, options))
@@ -53,6 +55,8 @@ def compare_with(
                 return replace(report, obstacle=error.reason, log=error.log)
             except OutOfTimeError:
                 return replace(report, obstacle="--time-limit ended before a suite was collected")
+    except OutOfTimeError:
+        return replace(report, obstacle="another measurement held this machine until --time-limit")
     except GitError as error:
         raise UserError(f"git cannot check out {revision!r}: {error}") from None
 
