@@ -273,3 +273,13 @@ def test_two_variants_get_clear_colours_however_many_others_the_site_has(project
     chosen = colours(Project.open(None, project.folder).declaration)
     assert all(chosen[f"a{n}"] != chosen[f"b{n}"] for n in range(5))
     assert max(chosen.values()) < 4
+
+
+def test_a_summary_does_not_say_up_to_when_a_noisy_case_may_cost_more(project):
+    steady = "".join(f"1,10,{new}\n" for new in (10.9, 11, 11.1) * 3)
+    noisy = "".join(f"2,10,{new}\n" for new in (6, 13, 24) * 3)
+    lines = (f"{line},10\n" for line in (steady + noisy).splitlines())
+    imported(project, "n,old,new,same\n" + "".join(lines), ["n"], variants=("old", "new", "same"))
+    told = words(project, show="summary")
+    assert "new ranges **from no clear difference to 10" in told
+    assert "up to" not in told

@@ -16,7 +16,7 @@ from .outputs import error_note
 
 # From these ratios on, a factor is easier to picture than a percentage.
 LARGE_GAIN, LARGE_LOSS = 1.5, 2
-TOO_SMALL = "too small to measure"
+TOO_SMALL, UNCLEAR = "too small to measure", "no clear difference"
 
 
 class Worded(NamedTuple):
@@ -60,7 +60,7 @@ def in_words(change: Contrast, metric: Metric, absolute: bool = False) -> Worded
     bounded, rises = estimate.bounded, estimate.value > no_change
     if not numbers.is_clear(estimate, no_change) and (bounded or estimate.value == no_change):
         ends = numbers.ends(texts, estimate)
-        return Worded("unclear", "shows", "", "no clear difference", ends, bounded)
+        return Worded("unclear", "shows", "", UNCLEAR, ends, bounded)
     is_gain = rises == (metric.better == "higher")
     verb, word = "is", "higher" if rises else "lower"
     word = ("faster" if is_gain else "slower") if metric.is_speed else word
@@ -128,6 +128,9 @@ def span(rows: Sequence[Row]) -> Worded:
     if least.how == most.how:
         return most
     if not least.is_change:
+        # "Up to" promises a bound, and a row with no clear difference may lie beyond it.
+        if any(worded(row).word == UNCLEAR for row in rows):
+            return most._replace(verb="ranges", amount=f"from {UNCLEAR} to {most.amount}")
         return most._replace(amount=f"up to {most.amount}")
     if least.word == most.word and least.amount.endswith("×") == most.amount.endswith("×"):
         return most._replace(amount=f"{least.amount} to {most.amount}")
