@@ -135,7 +135,7 @@ def test_two_refreshes_and_a_build_measure_once_and_never_together(project):
     page = project.built(mode="auto")
     assert [other.communicate() and other.returncode for other in others] == [0, 0]
     assert len(project.records()) == 1
-    assert "is a median" in text_of(page)
+    assert "old is given as a median" in text_of(page)
 
 
 def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatch):
