@@ -130,12 +130,12 @@ def test_the_report_names_the_function_that_got_slower(repository):
     assert "| other |" not in shown
 
 
-@pytest.mark.parametrize("name", ["uv.lock", "benchmarks/watched/x", "benchmarks/read.txt"])
-def test_a_lock_file_a_watched_file_and_data_count_as_changes(repository, name):
+@pytest.mark.parametrize("name", ["benchmarks/watched/x", "benchmarks/read.txt"])
+def test_a_watched_file_and_data_count_as_changes(repository, name):
     source = "def run(trial): return trial.warmup or bool(open('read.txt').read())"
     repository.write("benchmarks/a.py", f"import clock\n{source}")
     repository.declare(f'{QUICK}\nwatch = ["watched"]', only="a:run")
-    for each in ("uv.lock", "benchmarks/watched/x", "benchmarks/read.txt"):
+    for each in ("benchmarks/watched/x", "benchmarks/read.txt"):
         repository.write(each, "1")
     repository.commit()
     repository.git("branch", "--force", "base")
@@ -421,9 +421,12 @@ def test_a_much_slower_first_call_is_shown_for_both_sides(repository):
     assert "| 1.00 s | 4.00 s |" in shown
 
 
-def test_a_changed_pin_is_not_checked_unless_each_side_has_its_interpreter(repository):
-    repository.write("pyproject.toml", '[project]\ndependencies = ["packaging>=24"]')
-    assert "pyproject.toml changed, but both sides ran" in first_line(repository)[1]
+@pytest.mark.parametrize("name", ["pyproject.toml", "uv.lock"])
+def test_a_changed_pin_is_not_checked_unless_each_side_has_its_interpreter(repository, name):
+    repository.write(name, '[project]\ndependencies = ["packaging>=24"]')
+    verdict = first_line(repository)[1]
+    assert verdict.startswith(f"Not fully checked against base. {name} changed, but both sides ran")
+    assert set(states(repository)) == {"unchanged"}  # Timing would compare the same versions.
     assert first_line(repository, "--base-python", sys.executable)[1].startswith("Passed")
 
 

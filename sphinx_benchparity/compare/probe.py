@@ -184,7 +184,7 @@ class Probe:
         if is_new and not old.code - old.tree.overlaid.keys():
             return Untimed("new", f"it uses none of the code of {self.sides.revision}")
         is_asked_for = job.options.everything or job.options.base_python
-        if is_asked_for or self.changed or differences.pins or not self.is_followed:
+        if is_asked_for or self.changed or not self.is_followed:
             return None
         if not job.declared.suite and differences.in_declaration(job.declared, self.case):
             return None
