@@ -65,7 +65,9 @@ def _name(cost: Cost, diff: Explanation) -> Text:
         return [code(cost.name), remark(f" (only in {diff.row.variant.label})")]
     if cost.is_remainder:
         return ["The rest of ", code(cost.name)]
-    return [code(cost.name), *([" called from ", code(cost.caller)] if cost.caller else [])]
+    if cost.caller:
+        return [code(cost.name), " called from ", code(cost.caller)]
+    return [code(cost.name)]
 
 
 def _ranking(diff: Explanation, what: str, costs: Sequence[Cost], has_rest: bool) -> Table:
