@@ -2,9 +2,8 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 READY := .venv/.ready
-OLD_TESTS := $(patsubst %,tests/test_%.py,builders command_line declaration directive golden \
-	importers machines promises roles scorecard sheets sync versions views)
-GPU_TESTS := $(wildcard tests/test_gpu_*.py) tests/test_cuda_stub.py
+OLD_TESTS := $(foreach name,builders command_line declaration directive golden importers machines \
+	promises roles scorecard sheets sync versions views,$(shell find tests -name test_$(name).py))
 OLD_TOOLS := beautifulsoup4 pytest pytest-xdist sphinx-multiversion
 
 .DELETE_ON_ERROR:
@@ -20,7 +19,7 @@ test: lint
 
 test-cuda: .venv-cuda/.ready  ## The GPU tests on a stub driver. Needs 6 GB and a C compiler.
 	.venv-cuda/bin/python -m compileall -q sphinx_benchparity
-	tests/cuda_stub/run pytest --numprocesses 2 -m "gpu or stub" $(GPU_TESTS)
+	tests/cuda_stub/run pytest --numprocesses 2 -m "gpu or stub" tests/gpu
 
 .venv-cuda/.ready: pyproject.toml tests/cuda_stub/requirements.txt
 	$(PYTHON) -m venv $(@D)

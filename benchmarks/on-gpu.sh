@@ -75,7 +75,7 @@ choose_arguments() {
     local refresh=(-m sphinx_benchparity cache refresh --time-limit "$2 s")
     case $1 in
         doctor) arguments=(-m sphinx_benchparity doctor --device "$device") ;;
-        tests) arguments=(-m pytest -v -m gpu "$root"/tests/test_gpu_{readings,features}.py) ;;
+        tests) arguments=(-m pytest -v -m gpu "$root"/tests/gpu/test_gpu_{readings,features}.py) ;;
         flagship) arguments=("${refresh[@]}" features) ;;
         attention) arguments=("${refresh[@]}" attention --case=seq={128,256,512,1024,2048}) ;;
         attention-long) arguments=("${refresh[@]}" attention --case=seq={8192,16384,65536}) ;;

@@ -2,14 +2,13 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 import sphinx
 
-from workspace import Workspace
+from workspace import REPOSITORY, Workspace
 
-GOLDEN = Path(__file__).parent / "golden"
+GOLDEN = REPOSITORY / "tests/golden"
 COMMANDS = {
     "show.txt": "show",
     "show.md": "show --format markdown",

@@ -14,13 +14,11 @@ from markdown_it import MarkdownIt
 
 from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.project.options import OPTIONS
-from workspace import text_of
-
-ROOT = Path(__file__).parents[1]
+from workspace import REPOSITORY, text_of
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+    return (REPOSITORY / "docs" / name).read_text(encoding="utf-8")
 
 
 def install_wheel(folder):
@@ -28,7 +26,7 @@ def install_wheel(folder):
     pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
     offline = ["--no-deps", "--no-index"]
     subprocess.run(
-        [*pip, "wheel", *offline, "--no-build-isolation", "-w", folder, ROOT], check=True
+        [*pip, "wheel", *offline, "--no-build-isolation", "-w", folder, REPOSITORY], check=True
     )
     venv.create(folder, symlinks=True)
     (wheel,) = folder.glob("*.whl")
@@ -65,7 +63,7 @@ def test_every_option_is_documented():
 
 
 def test_every_whole_declaration_in_the_manual_loads(tmp_path):
-    text = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("docs/*/*.md"))
+    text = "".join(path.read_text(encoding="utf-8") for path in REPOSITORY.glob("docs/*/*.md"))
     examples = [
         each for each in re.findall(r"```toml\n(.*?)```", text, re.S) if ".variants]" in each
     ]
@@ -76,8 +74,8 @@ def test_every_whole_declaration_in_the_manual_loads(tmp_path):
 
 
 def test_the_readmes_links_and_pictures_exist_and_can_be_made_absolute_for_pypi(tmp_path):
-    readme = shutil.copy(ROOT / "README.md", tmp_path)
-    script = ROOT / ".ci/absolute_links.py"
+    readme = shutil.copy(REPOSITORY / "README.md", tmp_path)
+    script = REPOSITORY / ".ci/absolute_links.py"
     subprocess.run([sys.executable, script, readme, "https://example.org/a/b", "v1"], check=True)
     html = BeautifulSoup(
         MarkdownIt().enable("table").render(Path(readme).read_text()), "html.parser"
@@ -87,4 +85,4 @@ def test_the_readmes_links_and_pictures_exist_and_can_be_made_absolute_for_pypi(
     assert {view for view, _ in found} == {"blob", "raw"}
     for view, address in found:
         start, _, path = address.partition("/v1/")
-        assert (start, (ROOT / path).is_file()) == (f"https://example.org/a/b/{view}", True)
+        assert (start, (REPOSITORY / path).is_file()) == (f"https://example.org/a/b/{view}", True)

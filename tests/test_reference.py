@@ -2,7 +2,6 @@
 
 import json
 import re
-from pathlib import Path
 
 import pytest
 
@@ -17,8 +16,9 @@ from sphinx_benchparity.declaration.keys import (
 from sphinx_benchparity.declaration.kinds import KINDS
 from sphinx_benchparity.declaration.tables import keys_of
 from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
+from workspace import REPOSITORY
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = REPOSITORY / "docs"
 
 
 def default_of(key):

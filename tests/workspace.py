@@ -18,6 +18,8 @@ from bs4 import BeautifulSoup
 
 from sphinx_benchparity import cli
 
+REPOSITORY = Path(__file__).parents[1]
+
 # Workers read time.perf_counter, so a variant that spends on this clock takes an exact time.
 CLOCK = """
 import time

@@ -4,7 +4,6 @@ import itertools
 import json
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -13,7 +12,7 @@ from gpus import names_a_stand_in
 from sphinx_benchparity.engine.host import nvml
 from sphinx_benchparity.project import examining
 from sphinx_benchparity.worker.meters.operators import activity
-from workspace import processes_in
+from workspace import REPOSITORY, processes_in
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -170,7 +169,7 @@ def test_no_committed_record_is_from_the_stub_or_a_fake(project, simulated):
     project.code(KERNELS)
     project.refresh()
     assert names_a_stand_in(project.record())
-    benchmarks = Path(__file__).parents[1] / "benchmarks"
+    benchmarks = REPOSITORY / "benchmarks"
     records = list(benchmarks.glob("results/*/*/*.json"))
     assert records
     assert not [path for path in records if names_a_stand_in(json.loads(path.read_bytes()))]

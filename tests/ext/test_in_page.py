@@ -2,14 +2,12 @@
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from sphinx_benchparity.declaration import loading, page_code
-from workspace import text_of
+from workspace import REPOSITORY, text_of
 
-ROOT = Path(__file__).parents[1]
 COPY = "benchmarks/results/in-page/job_in_page.py"
 # On the page, the directive is on line 4.
 BLOCK = """\
@@ -49,7 +47,7 @@ def files_in(folder):
 
 
 def rst_blocks(name):
-    return re.findall(r"```rst\n(.*?)```", (ROOT / name).read_text(encoding="utf-8"), re.S)
+    return re.findall(r"```rst\n(.*?)```", (REPOSITORY / name).read_text(encoding="utf-8"), re.S)
 
 
 def test_the_readmes_block_runs_as_it_stands_and_is_the_one_that_our_site_measures(project):
@@ -57,7 +55,7 @@ def test_the_readmes_block_runs_as_it_stands_and_is_the_one_that_our_site_measur
     shutil.rmtree(project / "benchmarks")
     project.page(block)
     page = project.built(mode=None)
-    ours = page_code.read_all(ROOT / "benchmarks/results")["letters"]
+    ours = page_code.read_all(REPOSITORY / "benchmarks/results")["letters"]
     assert page.select_one(".benchparity > :first-child pre").get_text().strip() == ours.code
     assert "faster" in text_of(page) or "less time" in text_of(page)
     assert page.select(".benchparity-table")

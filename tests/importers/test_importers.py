@@ -3,16 +3,15 @@
 import gzip
 import json
 import os
-from pathlib import Path
 from statistics import median
 
 import pytest
 
 from sphinx_benchparity.importers import reading
-from workspace import text_of
+from workspace import REPOSITORY, text_of
 
-TOOLS = Path(__file__).parent / "data/tools"
-K80 = Path(__file__).parents[1] / "benchmarks/data/k80-mnist.csv"
+TOOLS = REPOSITORY / "tests/data/tools"
+K80 = REPOSITORY / "benchmarks/data/k80-mnist.csv"
 
 
 def stored(file):

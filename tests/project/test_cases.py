@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from workspace import text_of, wait_for
+from workspace import REPOSITORY, text_of, wait_for
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -115,7 +115,7 @@ def test_prune_keeps_every_case_that_is_on_show(project):
 
 
 def test_a_whole_sweep_from_the_first_release_is_extended_and_not_measured_again(project):
-    shutil.copytree(Path(__file__).parent / "golden/project", project / "old")
+    shutil.copytree(REPOSITORY / "tests/golden/project", project / "old")
     project.edit("old/benchparity.toml", "[1, 10, 100]", "[10, 100, 7]")
     rows = project.rows("sweep", "--config=old/benchparity.toml", metric="time", variant="new")
     assert [row["state"] for row in rows] == ["fresh", "fresh", "stale"]

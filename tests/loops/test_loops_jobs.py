@@ -1,8 +1,8 @@
 """The jobs of our own pages that a CPU never measures, at a tiny size."""
 
-from pathlib import Path
+from workspace import REPOSITORY
 
-BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+BENCHMARKS = REPOSITORY / "benchmarks"
 KEYS = """
     device = "cpu"
     threads = 1

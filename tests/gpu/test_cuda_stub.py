@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from gpus import names_a_stand_in
+from workspace import REPOSITORY
 
 pytestmark = pytest.mark.stub
 MIB = 2**20
@@ -113,7 +114,7 @@ def test_the_doctor_finds_nothing_wrong(project):
 
 
 def test_a_visit_that_is_cut_short_leaves_its_archive(tmp_path):
-    script = Path(__file__).parents[1] / "benchmarks/on-gpu.sh"
+    script = REPOSITORY / "benchmarks/on-gpu.sh"
     # A stand-in for Python, in which every step hangs.
     (python := tmp_path / "python").write_text('#!/bin/sh\n[ "$2" != pytest ] || exec sleep 600')
     python.chmod(0o755)
@@ -230,7 +231,7 @@ BY_HAND = """
 @pytest.fixture
 def counted(project, monkeypatch):
     """Measures these loops on one of our own jobs, and gives each trial's count by loop."""
-    benchmarks = Path(__file__).parents[1] / "benchmarks"
+    benchmarks = REPOSITORY / "benchmarks"
     monkeypatch.setenv("PYTHONPATH", str(benchmarks), prepend=":")
     project.write("benchmarks/counting.py", COUNTING)
     project.write("benchmarks/hand.py", BY_HAND)

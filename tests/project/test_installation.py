@@ -5,15 +5,13 @@ import re
 import shutil
 import subprocess
 from importlib import metadata
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from sphinx_benchparity.project import installation
-from workspace import Workspace
+from workspace import REPOSITORY, Workspace
 
-ROOT = Path(__file__).parents[1]
 COMMIT = "c0ffee" * 6 + "abcd"
 FROM_GIT = {"vcs_info": {"vcs": "git", "commit_id": COMMIT, "requested_revision": "main"}}
 
@@ -86,8 +84,8 @@ def test_a_local_clone_counts_only_while_its_origin_has_the_running_code(tmp_pat
 
 
 def test_nothing_tells_a_user_to_install_us_by_name():
-    folders = (ROOT / name for name in ("docs", ".github", "sphinx_benchparity"))
-    files = [ROOT / "README.md", *(path for folder in folders for path in folder.rglob("*"))]
+    folders = (REPOSITORY / name for name in ("docs", ".github", "sphinx_benchparity"))
+    files = [REPOSITORY / "README.md", *(path for folder in folders for path in folder.rglob("*"))]
     texts = {path: path.read_text() for path in files if path.suffix in (".md", ".yml", ".py")}
     by_name = re.compile(r"pipx? install [^#\n]*(?<![/\w])sphinx.benchparity(?![/\w]| @)")
     assert len(texts) > 100

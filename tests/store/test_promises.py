@@ -2,17 +2,16 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 
 from sphinx_benchparity import __version__
 from sphinx_benchparity.store import records
-from workspace import text_of
+from workspace import REPOSITORY, text_of
 
-SCHEMA_1 = Path(__file__).parent / "data/schema-1"
-RELEASE_0_1 = Path(__file__).parent / "data/release-0.1"
-OLD_RECORDS = sorted(Path(__file__).parent.glob("*/*/results/*/*/*.json"))
+SCHEMA_1 = REPOSITORY / "tests/data/schema-1"
+RELEASE_0_1 = REPOSITORY / "tests/data/release-0.1"
+OLD_RECORDS = sorted(REPOSITORY.glob("tests/*/*/results/*/*/*.json"))
 
 
 # What the migration moves. All else must come through as it was stored.

@@ -4,9 +4,10 @@ import gzip
 import hashlib
 import subprocess
 import sys
-from pathlib import Path
 
-BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+from workspace import REPOSITORY
+
+BENCHMARKS = REPOSITORY / "benchmarks"
 SCRIPT = """
 import digits, pytest
 images, labels = digits.load("mlxtend-5k")

@@ -18,7 +18,7 @@ from bs4 import BeautifulSoup
 
 from sphinx_benchparity import measure
 from sphinx_benchparity.api import UserError
-from workspace import processes_in, text_of, wait_for
+from workspace import REPOSITORY, processes_in, text_of, wait_for
 
 QUICK = {"blocks": 2, "rounds": 2}
 FUNCTIONS = """
@@ -185,7 +185,7 @@ def test_errors_name_their_cause():
 
 
 def test_the_readmes_lines_run_and_import_no_sphinx(project):
-    readme = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+    readme = (REPOSITORY / "README.md").read_text(encoding="utf-8")
     (lines,) = re.findall(r"```python\n([^`]*measure\([^`]*)```", readme)
     assert len(list(filter(None, lines.splitlines()))) <= 5
     project.write("script.py", f"{lines}\nimport sys; assert 'sphinx' not in sys.modules")

@@ -2,13 +2,12 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import yaml
 
-from workspace import text_of
+from workspace import REPOSITORY, text_of
 
-HOW_TO = Path(__file__).parents[1] / "docs/how-to/ci.md"
+HOW_TO = REPOSITORY / "docs/how-to/ci.md"
 
 
 def command_in(project, workflow, job):
