@@ -2,39 +2,30 @@
 
 import pickle
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from enum import IntEnum
-from pathlib import Path
 from statistics import median, median_low, mode
 from typing import NamedTuple
 
 from msgspec import structs
 
 from ..declaration.keys import CaseValues
-from ..model.record import OwnMetric, Run
-from ..worker.protocol import Devices
+from ..model.record import Run
 from ..worker.reports import LinesReport
-from .host.nvml import GpuProbe, Nvml
-from .host.placement import Placement
 from .parity.checking import ParityChecker
-from .passes import devices, peaks_and_leaks, profile, warmth
+from .passes import peaks_and_leaks, profile
 from .passes.pace import EARLY_STOPS, FEWEST_BLOCKS, Pace
 from .passes.rehearsal import Rehearsal
-from .passes.rounds import Rounds
-from .passes.schedule import CrowdedError, NeedsNewWorkersError, RepeatError, TrialSchedule
+from .passes.rounds import Rounds, cold_trials
+from .passes.schedule import Bench, CrowdedError, NeedsNewWorkersError, RepeatError, TrialSchedule
 from .passes.timing import TimingBlock
 from .passes.workers import Workers
 from .plan import Plan
-from .processes.kept import KeptWorkers
-from .processes.launchers import WATCHED, Launchers
-from .processes.ranks import StoppedError
-from .processes.variant import VariantProcesses
+from .processes.launchers import WATCHED
 from .samples import CaseSamples
-from .spending import Spending
 
 _FEWEST_MEMORY_BLOCKS, _MOST_MEMORY_BLOCKS = 2, 6
 _MOST_REPETITIONS = 3  # How often a first block is repeated while its trials get quicker.
-_LONGEST_EXPLAINING = 30  # Seconds, after which only the fewest profiles are taken.
 
 
 class Stage(IntEnum):
@@ -51,41 +42,13 @@ class Step(NamedTuple):
     block: int = 0
 
 
-@dataclass
-class Bench:
-    """The resources and findings that all the cases of a plan share."""
-
-    launchers: Launchers
-    scratch: Path
-    nvml: Nvml
-    spending: Spending
-    devices: dict[str, Devices]
-    kept: KeptWorkers = field(default_factory=KeptWorkers)
-    placement: Placement = field(default_factory=Placement)
-    metrics: dict[str, OwnMetric] = field(default_factory=dict)  # Units must not change.
-    gpu_processes: int = 0  # How many processes other programs have on the GPUs.
-
-
 class CaseRun:
     """Takes one case through its steps, one for each call of `advance`."""
 
-    def __init__(
-        self, plan: Plan, values: CaseValues, bench: Bench, earlier: "CaseRun | None" = None
-    ) -> None:
-        self.plan, self.bench, self.observer = plan, bench, plan.observer_for(values)
-        processes = {}
-        for variant in plan.benchmark.variants:
-            start = plan.launch(variant, values)
-            variant_processes = VariantProcesses(
-                variant.name, *start, bench.launchers, self.observer, bench.scratch
-            )
-            if earlier:
-                variant_processes.follow(earlier.schedule.processes[variant.name])
-            processes[variant.name] = variant_processes
-        self.schedule: TrialSchedule = TrialSchedule(
-            plan.benchmark, values, processes, self.observer, bench.spending
-        )
-        self.workers = Workers(self.schedule, bench.launchers, bench.kept)
+    def __init__(self, plan: Plan, values: CaseValues, bench: Bench) -> None:
+        self.schedule = TrialSchedule(plan, values, bench)
+        self.plan, self.bench, self.observer = plan, bench, self.schedule.observer
+        self.workers = Workers(self.schedule)
         self.step: Step | None = Step(Stage.REHEARSAL, WATCHED)  # The next step, if any is left.
         self._rehearsal, self._is_worth_timing = Rehearsal(self.workers), True
         self._lines: list[LinesReport] = []
@@ -112,9 +75,8 @@ class CaseRun:
         schedule, step = self.schedule, self.step
         assert step
         before, self._step_started = pickle.dumps(schedule.tally), time.monotonic()
-        self.workers.later_blocks = (
-            range(step.block + 1, self.sure_blocks) if step.block >= 0 else ()
-        )
+        later = range(step.block + 1, self.sure_blocks)
+        self.workers.later_blocks = () if step.block == WATCHED else later
         try:
             self._take(step)
         except BaseException as error:
@@ -135,12 +97,7 @@ class CaseRun:
             self.observer.note_tally(self.schedule.tally)
 
     def time_block(self) -> dict[str, list[float]]:
-        schedule, placement = self.schedule, self.bench.placement
-        schedule.tally.metrics |= self.bench.metrics
-        gpus = GpuProbe(self.bench.nvml, placement.handles[: self._ranks], placement.uuids)
-        times = TimingBlock(self.workers, self._rounds, self._pace, gpus).run(self.plan)
-        self.bench.metrics |= schedule.tally.metrics
-        return times
+        return TimingBlock(self.workers, self._rounds, self._pace).run()
 
     def so_far(self) -> CaseSamples:
         schedule, tally = self.schedule, self.schedule.tally
@@ -157,18 +114,12 @@ class CaseRun:
         # Drop a variant's first calls if most are missing, since the rest would be biased.
         sampled = [sample.variant for sample in case.first_call]
         enough = (schedule.tally.blocks - 1) / 2
-        case.first_call = [
-            sample for sample in case.first_call if sampled.count(sample.variant) > enough
-        ]
-        seeds = (
-            variant.launch.environment.get("PYTHONHASHSEED", "") for variant in processes.values()
-        )
+        case.first_call = [s for s in case.first_call if sampled.count(s.variant) > enough]
+        seeds = (v.launch.environment.get("PYTHONHASHSEED", "") for v in processes.values())
         case.conditions.fixed_hash_seed = any(map(str.isdigit, seeds))
-        ticks = (
-            variant.loaded.clock_resolution for variant in processes.values() if variant.loaded
-        )
-        case.conditions.clock_resolution = max(ticks, default=0)
         loaded = {name: variant.loaded for name, variant in processes.items()}
+        ticks = (reply.clock_resolution for reply in loaded.values() if reply)
+        case.conditions.clock_resolution = max(ticks, default=0)
         result.paused = pickle.loads(pickle.dumps(schedule.tally)) if self._is_paused else None
         return replace(result, metrics=dict(result.metrics), loaded=loaded, lines=self._lines)
 
@@ -224,24 +175,10 @@ class CaseRun:
             schedule.tally.passes_done.append(name)
 
     def _rehearse(self) -> None:
-        schedule, bench, block = self.schedule, self.bench, WATCHED if self.plan.rehearses else 0
+        schedule = self.schedule
         for name in self.plan.unstartable.keys() - schedule.stopped.keys():
             schedule.stop(name, self.plan.unstartable[name])
-        bench.placement = devices.placed(
-            self.workers, block, bench.devices, bench.placement, bench.nvml
-        )
-        self.observer.note_placement(placement := bench.placement)
-        schedule.devices |= placement.devices
-        if placement.gpus and self._ranks > len(placement.gpus):
-            reason = f"needs {self._ranks} GPUs, and this machine has {len(placement.gpus)}"
-            schedule.stopped = dict.fromkeys(schedule.processes, StoppedError(reason, skipped=True))
-        if placement.device != "cpu" and not bench.kept.waiting:
-            # Count other programs' processes while none of ours is on the GPU, since process ids
-            # from another namespace do not show which are ours.
-            bench.launchers.close(only_unforkable=True)
-            bench.gpu_processes = GpuProbe(
-                bench.nvml, placement.handles[: self._ranks], ()
-            ).processes()
+        self._rehearsal.choose_devices()
         if self.plan.rehearses:
             self._is_worth_timing = self.observer.rehearse(self._rehearsal)
         self._rehearsed = schedule.active
@@ -258,7 +195,7 @@ class CaseRun:
     def _time(self, block: int) -> None:
         schedule, times = self.schedule, self.time_block()
         calls = {name: max([1, *schedule.tally.impressions[name].calls]) for name in times}
-        cold = warmth.cold_trials(times, calls) if not block and schedule.warmups else {}
+        cold = cold_trials(times, calls) if not block and schedule.warmups else {}
         if cold and self._rounds.repetitions < _MOST_REPETITIONS:
             self._rounds.repetitions += 1
             schedule.warmups += max(cold.values()) * self._rounds.repetitions
@@ -270,27 +207,14 @@ class CaseRun:
         self._pace.end_block(schedule.tally.blocks)
 
     def _extra_pass(self, stage: Stage) -> None:
-        workers, runs, profiles = self.workers, self.schedule.tally.case.runs, {}
-        fewest, most = profile.FEWEST_PROFILES, profile.MOST_PROFILES
         if stage == Stage.MEMORY:
-            peaks_and_leaks.add_peaks(workers, self.bench.nvml)
+            peaks_and_leaks.add_peaks(self.workers)
         elif stage == Stage.LEAK:
-            peaks_and_leaks.add_levels(workers, self._pace, self.plan)
+            peaks_and_leaks.add_levels(self.workers, self._pace)
         elif stage == Stage.PROFILE:
-            # An odd number of trials has a middle one.
-            wanted = max(min(self.schedule.benchmark.blocks | 1, most), fewest)
-            profiles = profile.profiles_to_store(
-                workers, lambda: wanted if self._pace.has_time_for_pass() else fewest
-            )
+            profile.add_profiles(self.workers, self._pace)
         else:
-            end = time.monotonic() + _LONGEST_EXPLAINING
-            if "profile" in self._explaining:
-                profiles = profile.profiles(
-                    workers, lambda: most if time.monotonic() < end else fewest
-                )
-            self._lines = profile.allocating_lines(workers) if "lines" in self._explaining else []
-        for name, variant_profile in profiles.items():
-            runs[name].profile = variant_profile
+            self._lines = profile.explain(self.workers, self._explaining)
 
     def _recover(self, error: Exception) -> None:
         schedule, workers = self.schedule, self.workers
@@ -315,7 +239,7 @@ class CaseRun:
         if schedule.holds_trials and rehearsed[1:]:  # A held trial's first call also warms up.
             untimed_calls = [min(report.time * (not report.compiled) for report in rehearsed[1:])]
         # Only the very first call shows a cold disk cache. Skip it if it imported or compiled.
-        very_first = [e.time for e in rehearsed[:1] if not e.compiled and not e.has_imported]
+        very_first = [r.time for r in rehearsed[:1] if not r.compiled and not r.has_imported]
         run.calls = median_low(seen.calls or [0])
         # Even with no warm-up, the first of repeated calls is not timed.
         if firsts := seen.first_times or (very_first if run.calls else []):
@@ -332,10 +256,6 @@ class CaseRun:
         if (device := placement.devices.get(name, placement.device)) != placement.device:
             run.device = device
         return run
-
-    @property
-    def _ranks(self) -> int:
-        return int(self.schedule.case.get("ranks", self.schedule.benchmark.ranks or 1))
 
     def _seconds_used(self) -> float:
         return self.schedule.tally.seconds + time.monotonic() - self._step_started

@@ -9,11 +9,12 @@ from ..model.errors import OutOfTimeError
 from ..model.text import case_text, joined
 from ..worker.protocol import Devices
 from . import sharing
-from .case import Bench, CaseRun, Stage, Step
+from .case import CaseRun, Stage, Step
 from .events import Listener, Progress
 from .host import nvml
 from .host.room import room_for_launchers
 from .passes.pace import FEWEST_BLOCKS
+from .passes.schedule import Bench
 from .plan import Plan
 from .processes.launchers import WATCHED, Launchers
 from .processes.supervisor import Console, Supervisor
@@ -71,9 +72,7 @@ class _PlanRun:
         if on_gpus > 1 and engine.has_exclusive_gpu:
             benchmark = replace(benchmark, resident=False)
         self._engine, self._plan = engine, replace(plan, benchmark=benchmark)
-        self._bench = Bench(
-            engine.launchers, engine.scratch, engine.nvml, engine.spending, engine.devices
-        )
+        self._bench = Bench(engine.launchers, engine.nvml, engine.spending, engine.devices)
         self._sizes = sharing.Sizes(benchmark)
         self._waiting = {i: self._sizes.all_but_sizes(case) for i, case in enumerate(plan.cases)}
         self._may_keep = bool(benchmark.warmups) and not benchmark.starts_each_case
@@ -113,7 +112,11 @@ class _PlanRun:
 
     def _rehearse(self, index: int) -> None:
         del self._waiting[index]
-        self._last = case = CaseRun(self._plan, self._plan.cases[index], self._bench, self._last)
+        case = CaseRun(self._plan, self._plan.cases[index], self._bench)
+        if self._last:
+            for name, processes in case.schedule.processes.items():
+                processes.follow(self._last.schedule.processes[name])
+        self._last = case
         self._open.append(case)
         while case.step and case.step.stage == Stage.REHEARSAL:
             self._advance(case)
@@ -142,9 +145,7 @@ class _PlanRun:
 
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
         """Compare kept workers with new ones. Only then may a later run reuse their times."""
-        found = (
-            sharing.disagreement(cases, variant.name) for variant in self._plan.benchmark.variants
-        )
+        found = (sharing.disagreement(cases, name) for name in cases[0].schedule.processes)
         if why := next(filter(None, found), ""):
             self._engine.tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
@@ -160,9 +161,8 @@ class _PlanRun:
         benchmark, launchers, case = self._plan.benchmark, self._engine.launchers, self._last
         assert case
         # The end of one pytest session may remove what the sessions of later blocks still need.
-        is_last_use = not self._waiting and not any(
-            variant.is_test for variant in benchmark.variants
-        )
+        has_tests = any(variant.is_test for variant in benchmark.variants)
+        is_last_use = not self._waiting and not has_tests
         is_last_use &= step.stage in (Stage.REHEARSAL, Stage.TIMING) and step.block != 0
         with self._engine.spending.on(STARTING):
             self._bench.kept.end()

@@ -25,18 +25,15 @@ _THROTTLE_REASONS = {
 }
 _SLOWING_POLICIES = {0: "power cap", 1: "heat"}
 # CUDA 14 drops these two, so pynvml may lack them.
-_VIOLATIONS, _OLDER_REASONS = (
-    "nvmlDeviceGetViolationStatus",
-    "nvmlDeviceGetCurrentClocksThrottleReasons",
-)
+_VIOLATIONS = "nvmlDeviceGetViolationStatus"
+_OLDER_REASONS = "nvmlDeviceGetCurrentClocksThrottleReasons"
 _NOTABLE_THROTTLING = 0.01  # Of the time since the block began.
 
 
 class Nvml:
     """A connection to NVML. Any query may give None, and with no driver every one does."""
 
-    def __init__(self, available: bool) -> None:
-        self._available = available
+    is_connected = False
 
     def visible(self) -> list[Any]:
         """Return the handles of the GPUs that CUDA_VISIBLE_DEVICES allows, in CUDA's order."""
@@ -113,7 +110,7 @@ class Nvml:
         return ", ".join(parts + ([f"NVLink ×{active}"] if active else [])) or None
 
     def ask(self, function: Callable[..., T] | None, *arguments: Any) -> T | None:
-        if self._available and function:
+        if self.is_connected and function:
             with suppress(pynvml.NVMLError):
                 return function(*arguments)
         return None
@@ -122,10 +119,9 @@ class Nvml:
 class GpuProbe:
     """Watches a case's GPUs for other processes and for throttling."""
 
-    def __init__(self, nvml: Nvml, handles: Sequence[Any], uuids: Sequence[str]) -> None:
+    def __init__(self, nvml: Nvml, handles: Sequence[Any]) -> None:
         self.nvml = nvml
         self.handles = [handle for handle in handles if handle is not None]
-        self.uuids = uuids  # By rank.
         self._started, self._slowed = time.monotonic(), self._seconds_slowed()
 
     def processes(self) -> int:
@@ -165,15 +161,11 @@ def _uuids_from_cuda() -> list[str]:
 
 @contextmanager
 def connect() -> Iterator[Nvml]:
-    try:
+    nvml = Nvml()
+    with suppress(pynvml.NVMLError):
         pynvml.nvmlInit()
-    except pynvml.NVMLError:
-        available = False
-    else:
-        available = True
+        nvml.is_connected = True
     try:
-        yield Nvml(available)
+        yield nvml
     finally:
-        if available:
-            with suppress(pynvml.NVMLError):
-                pynvml.nvmlShutdown()
+        nvml.ask(pynvml.nvmlShutdown)

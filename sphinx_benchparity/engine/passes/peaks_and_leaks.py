@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from ...analysis.series import LEAK_STRETCH
 from ...model.metrics import HOST_PEAKS, HOST_RESOLUTION
 from ...model.record import RESIDENT_MEMORY, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import MemoryReport
-from ..host.nvml import Nvml
 from ..host.probes import GpuSampler, MemorySampler, TreeSampler
-from ..plan import Plan
 from .pace import Pace
 from .schedule import TrialSchedule
 from .workers import Workers
@@ -22,19 +19,12 @@ LEAK_CALLS = "repeated call"  # The count in a leak sample whose trial made seve
 NOTABLE_SHARE = 0.1  # Of a trial's time. Children that take less, like `uname`, do not matter.
 
 
-class MemoryReading(NamedTuple):
-    sample: Sample
-    exact: bool  # False if the memory was sampled from outside.
-    missed_children: bool = False  # Whether children did real work, but ended too soon to be seen.
-    covers_warm_up: bool = False  # Whether the GPU's peak includes the warm-up.
-
-
 def can_read_peaks(schedule: TrialSchedule) -> bool:
     has_gpu = any(schedule.devices[name] != "cpu" for name in schedule.active)
     return has_gpu or RESIDENT_MEMORY not in schedule.tally.case.conditions.unreadable
 
 
-def add_peaks(workers: Workers, nvml: Nvml) -> None:
+def add_peaks(workers: Workers) -> None:
     """Run one block of the memory pass. Peaks hardly vary, so one round is enough."""
     schedule, block = workers.schedule, workers.schedule.tally.memory_blocks
     request = RunTrial("memory", schedule.seed("memory", block, 0))
@@ -48,21 +38,21 @@ def add_peaks(workers: Workers, nvml: Nvml) -> None:
             with schedule.guard(name):
                 sample = Sample(name, block, 0, {})
                 if name in schedule.in_workers:
-                    reading = _peaks_of_call(schedule, nvml, sample, rank_samplers)
+                    is_exact = _read_peaks_of_call(schedule, request, sample, rank_samplers)
                 else:
-                    reading = _peaks_of_command(schedule, nvml, sample)
-                _add(schedule, reading, schedule.tally.case.memory)
+                    is_exact = _read_peaks_of_command(schedule, request, sample)
+                _add(schedule, schedule.tally.case.memory, sample, is_exact)
     schedule.tally.memory_blocks += 1
 
 
-def add_levels(workers: Workers, pace: Pace, plan: Plan) -> None:
+def add_levels(workers: Workers, pace: Pace) -> None:
     """Run the leak pass: read the memory in use after each of many trials in one worker.
 
     After each of the first trials, a call that is short for all variants is repeated ten times as
     often, if the plan allows. That shows a leak that is too small for the meter.
     """
     schedule, calls, has_begun = workers.schedule, 1, False
-    levels = schedule.tally.case.leak
+    plan, levels = schedule.plan, schedule.tally.case.leak
 
     def count() -> int:
         if plan.screens_for_leaks and has_begun and (calls == 1 or _grow_alike(levels)):
@@ -74,10 +64,10 @@ def add_levels(workers: Workers, pace: Pace, plan: Plan) -> None:
         slowest, has_begun = 0.0, schedule.resident
         for name in schedule.shuffled(group):
             with schedule.guard(name):
-                reading, seconds = _levels_of_call(schedule, Sample(name, 0, round_, {}), calls)
-                slowest = max(slowest, seconds)
+                sample = Sample(name, 0, round_, {})
+                slowest = max(slowest, _read_levels(schedule, sample, calls))
                 if round_ >= LEAK_SETTLING:
-                    _add(schedule, reading, levels)
+                    _add(schedule, levels, sample, schedule.processes[name].exact_memory)
         if round_ < LEAK_SETTLING and schedule.resident and 10 * slowest < plan.leak_seconds:
             calls *= 10
 
@@ -95,36 +85,34 @@ def _grow_alike(levels: list[Sample]) -> bool:
     return bool(second) and all(max(row) - min(row) < HOST_RESOLUTION / 2 for row in growths)
 
 
-def _add(schedule: TrialSchedule, reading: MemoryReading, samples: list[Sample]) -> None:
-    for name in HOST_PEAKS if RESIDENT_MEMORY in schedule.tally.case.conditions.unreadable else ():
-        reading.sample.values.pop(name, None)
-    samples.append(reading.sample)
-    schedule.tally.case.conditions.sampled_memory |= not reading.exact
-    run = schedule.tally.case.runs[reading.sample.variant]
-    run.peak_covers_warm_up |= reading.covers_warm_up
-    run.had_kept_worker |= schedule.processes[reading.sample.variant].is_kept
-    if reading.missed_children:
-        run.without_children = list(dict.fromkeys([*run.without_children, *HOST_PEAKS]))
+def _add(schedule: TrialSchedule, samples: list[Sample], sample: Sample, is_exact: bool) -> None:
+    """Add `sample` to `samples`. It is not exact if the memory was sampled from outside."""
+    case = schedule.tally.case
+    for name in HOST_PEAKS if RESIDENT_MEMORY in case.conditions.unreadable else ():
+        sample.values.pop(name, None)
+    samples.append(sample)
+    case.conditions.sampled_memory |= not is_exact
+    case.runs[sample.variant].had_kept_worker |= schedule.processes[sample.variant].is_kept
 
 
-def _peaks_of_command(schedule: TrialSchedule, nvml: Nvml, sample: Sample) -> MemoryReading:
-    pids = schedule.processes[sample.variant].pids
-    tree, gpus = TreeSampler(pids[0]), GpuSampler(nvml, pids)
-    (report,) = _sampled_trial(schedule, sample, [tree], gpus)
+def _read_peaks_of_command(schedule: TrialSchedule, request: RunTrial, sample: Sample) -> bool:
+    """Run a trial, and put its peaks in `sample`. Return whether they are exact."""
+    tree = TreeSampler(schedule.processes[sample.variant].pids[0])
+    (report,), gpus = _sampled_trial(schedule, sample.variant, request, [tree])
     largest = report.values.get("host_memory", 0)
     if peak := max(tree.peak, largest):  # A command may be too brief to be seen at all.
         sample.values |= dict.fromkeys(HOST_PEAKS, peak)
     if on_gpus := gpus.peak():
         sample.values["gpu_footprint"] = on_gpus
-    return MemoryReading(sample, tree.peak <= largest + HOST_RESOLUTION)
+    return tree.peak <= largest + HOST_RESOLUTION
 
 
-def _peaks_of_call(
-    schedule: TrialSchedule, nvml: Nvml, sample: Sample, samplers: list[MemorySampler]
-) -> MemoryReading:
-    processes = schedule.processes[sample.variant]
-    gpus = GpuSampler(nvml, processes.pids)
-    reports = _sampled_trial(schedule, sample, samplers, gpus)
+def _read_peaks_of_call(
+    schedule: TrialSchedule, request: RunTrial, sample: Sample, samplers: list[MemorySampler]
+) -> bool:
+    """Run a trial, and put its peaks in `sample`. Return whether they are exact."""
+    processes, run = schedule.processes[sample.variant], schedule.tally.case.runs[sample.variant]
+    reports, gpus = _sampled_trial(schedule, sample.variant, request, samplers)
     pairs, exact = list(zip(reports, samplers, strict=True)), processes.exact_memory
     for report, sampler in pairs:
         if not processes.exact_memory or sampler.saw_children:
@@ -134,55 +122,51 @@ def _peaks_of_call(
     shared = [basis.mapped_files for basis in bases]  # Ranks share their libraries.
     total = sum(report.values["host_footprint"] for report in reports)
     sample.values["host_footprint"] = total - sum(shared) + max(shared)
-    regions = (
-        pair for basis in bases for pair in zip(basis.regions, basis.given_back, strict=True)
-    )
+    regions = (pair for b in bases for pair in zip(b.regions, b.given_back, strict=True))
     if on_gpus := max((gpus.peak(*times, returned) for times, returned in regions), default=0):
         sample.values["gpu_footprint"] = on_gpus
     for footprint in ("host_footprint", "gpu_footprint") if processes.is_kept else ():
         sample.values.pop(footprint, None)  # It would hold what earlier cases have loaded.
-    missed = any(r.children_share > NOTABLE_SHARE and not s.saw_children for r, s in pairs)
-    return MemoryReading(sample, exact, missed, reports[0].peak_covers_warm_up)
+    run.peak_covers_warm_up |= reports[0].peak_covers_warm_up
+    # Children may do real work, but end too soon to be seen.
+    if any(r.children_share > NOTABLE_SHARE and not s.saw_children for r, s in pairs):
+        run.without_children = list(dict.fromkeys([*run.without_children, *HOST_PEAKS]))
+    return exact
 
 
-def _levels_of_call(
-    schedule: TrialSchedule, sample: Sample, calls: int
-) -> tuple[MemoryReading, float]:
-    """Run a trial. Return the memory after it, and its calls' seconds (inf if unrepeatable)."""
-    processes = schedule.processes[sample.variant]
-    samplers = list(map(MemorySampler, processes.pids))
+def _read_levels(schedule: TrialSchedule, sample: Sample, calls: int) -> float:
+    """Put the memory after a trial in `sample`. Return its calls' seconds (inf if unrepeatable)."""
+    samplers = list(map(MemorySampler, schedule.processes[sample.variant].pids))
     request = RunTrial("leak", schedule.seed("leak", 0, sample.round), calls=calls)
-    reports = schedule.run(processes, request, MemoryReport)
+    reports = schedule.run(sample.variant, request, MemoryReport)
     for report, sampler in zip(reports, samplers, strict=True):
         worker, children = sampler.levels()
         report.values["host_leak"] = report.values.get("host_leak", worker) + children
     _take_largest_rank(sample, reports)
     if calls > 1:
         sample.counts = {name: n * calls for name, n in (sample.counts | {LEAK_CALLS: 1}).items()}
-    seconds = reports[0].repeated_for
-    return MemoryReading(sample, processes.exact_memory), math.inf if seconds is None else seconds
+    return math.inf if reports[0].repeated_for is None else reports[0].repeated_for
 
 
 def _sampled_trial(
     schedule: TrialSchedule,
-    sample: Sample,
+    name: str,
+    request: RunTrial,
     host: Sequence[MemorySampler | TreeSampler],
-    gpus: GpuSampler,
-) -> list[MemoryReport]:
+) -> tuple[list[MemoryReport], GpuSampler]:
+    gpus = GpuSampler(schedule.bench.nvml, schedule.processes[name].pids)
+
     def poll() -> None:
         for sampler in host:
             sampler.sample()
-        if schedule.devices[sample.variant] == "cuda":
+        if schedule.devices[name] == "cuda":
             gpus.sample()
 
-    request = RunTrial("memory", schedule.seed("memory", sample.block, sample.round))
-    return schedule.run(schedule.processes[sample.variant], request, MemoryReport, poll)
+    return schedule.run(name, request, MemoryReport, poll=poll), gpus
 
 
 def _take_largest_rank(sample: Sample, reports: list[MemoryReport]) -> None:
-    sample.values = {
-        key: max(report.values[key] for report in reports) for key in reports[0].values
-    }
+    sample.values = {key: max(r.values[key] for r in reports) for key in reports[0].values}
     sample.counts = reports[0].counts
 
 

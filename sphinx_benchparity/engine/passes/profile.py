@@ -4,65 +4,35 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from statistics import median
+from time import monotonic
 
 from ...model.record import Profile, module_of, package_of
 from ...worker.protocol import RunTrial
 from ...worker.reports import FunctionsReport, LinesReport, OperatorsReport, TimingReport
+from ..processes.variant import T
+from .pace import Pace
 from .workers import Workers
 
-FEWEST_PROFILES, MOST_PROFILES = 3, 11
+_FEWEST, _MOST = 3, 11  # Profiled trials.
+_LONGEST_EXPLAINING = 30  # Seconds, after which only the fewest profiles are taken.
 _PLAIN_TRIALS = 3  # Trials without the profiler, which show how much it distorts.
 _KEPT = 30  # How many functions, and how many modules, are kept for each variant.
 _PRIVATE = re.compile(r"(^|\.)[_<(]")  # Private names, which would mean nothing to a user.
 _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
-def profiles(workers: Workers, count: Callable[[], int]) -> dict[str, Profile]:
-    """Profile every function, in as many trials as `count` asks for."""
-    return _profiles(workers, count)[0]
-
-
-def allocating_lines(workers: Workers) -> list[LinesReport]:
-    """Find the lines that allocate each variant's memory."""
-    schedule, found = workers.schedule, {}
-    for _, name in workers.turns(0, schedule.in_workers, lambda: 1, "profile"):
-        with schedule.guard(name):
-            request = RunTrial("lines", schedule.seed("memory", 0, 0))
-            found[name] = schedule.run(schedule.processes[name], request, LinesReport)[0]
-    return [found[name] for name in schedule.processes if name in found]
-
-
-def _profiles(
-    workers: Workers, count: Callable[[], int]
-) -> tuple[dict[str, Profile], dict[str, list[FunctionsReport]]]:
-    schedule = workers.schedule
-    trials: dict[str, list[FunctionsReport]] = defaultdict(list)
-    plain: dict[str, list[float]] = defaultdict(list)
-    for round_, name in workers.turns(0, schedule.in_workers, count, "profile"):
-        with schedule.guard(name):
-            processes, seed = schedule.processes[name], schedule.seed(0, round_)
-            if round_ < _PLAIN_TRIALS:
-                timed = schedule.run(processes, RunTrial("timing", seed), TimingReport)
-                plain[name].append(timed[0].values["time"])
-            request = RunTrial("functions", seed)
-            trials[name].append(schedule.run(processes, request, FunctionsReport)[0])
-    weights = _round_weights([trials[name] for name in schedule.in_workers])
-    return {n: _profile(trials[n], weights, plain[n]) for n in schedule.in_workers}, trials
-
-
-def profiles_to_store(workers: Workers, count: Callable[[], int]) -> dict[str, Profile]:
-    """Profile torch's operators too, and keep only the functions that tell the variants apart."""
-    schedule, (found, trials) = workers.schedule, _profiles(workers, count)
-    for _, name in workers.turns(0, schedule.in_workers, lambda: 1, "profile"):
-        with schedule.guard(name):
-            request = RunTrial("operators", schedule.seed(0, 0))
-            report = schedule.run(schedule.processes[name], request, OperatorsReport)[0]
-            found[name].operators = dict(sorted(report.counts.items()))
-            found[name].activities = _rounded(report.activities)
+def add_profiles(workers: Workers, pace: Pace) -> None:
+    """Profile functions and torch's operators. Keep the functions that tell the variants apart."""
+    schedule, baseline = workers.schedule, workers.schedule.benchmark.baseline.name
+    wanted = max(min(schedule.benchmark.blocks | 1, _MOST), _FEWEST)  # An odd number has a middle.
+    found, trials = _add_functions(workers, lambda: wanted if pace.has_time_for_pass() else _FEWEST)
+    request = RunTrial("operators", schedule.seed(0, 0))
+    for name, report in _run_in_each(workers, request, OperatorsReport).items():
+        found[name].operators = dict(sorted(report.counts.items()))
+        found[name].activities = _rounded(report.activities)
     for profile in found.values():
         totals = profile.totals.items()
         profile.totals = {k: time for k, time in totals if not _PRIVATE.search(k.partition(":")[2])}
-    baseline = schedule.benchmark.baseline.name
     functions = _differing({name: profile.functions for name, profile in found.items()}, baseline)
     functions |= {profile.entry for profile in found.values()}
     modules = _differing({name: profile.modules for name, profile in found.items()}, baseline)
@@ -75,7 +45,46 @@ def profiles_to_store(workers: Workers, count: Callable[[], int]) -> dict[str, P
         for function, time in profile.functions.items():
             if shares := _project_callers(function, trials[name][-1]):
                 profile.callers[function] = _rounded({k: v * time for k, v in shares.items()})
+
+
+def explain(workers: Workers, passes: set[str]) -> list[LinesReport]:
+    """Add whole profiles for the pass "profile". For "lines", return the lines that allocate."""
+    schedule, end = workers.schedule, monotonic() + _LONGEST_EXPLAINING
+    if "profile" in passes:
+        _add_functions(workers, lambda: _MOST if monotonic() < end else _FEWEST)
+    request = RunTrial("lines", schedule.seed("memory", 0, 0))
+    found = _run_in_each(workers, request, LinesReport) if "lines" in passes else {}
+    return [found[name] for name in schedule.processes if name in found]
+
+
+def _run_in_each(workers: Workers, request: RunTrial, report: type[T]) -> dict[str, T]:
+    """Run one trial of each variant, in a new worker."""
+    schedule, found = workers.schedule, {}
+    for _, name in workers.turns(0, schedule.in_workers, lambda: 1, "profile"):
+        with schedule.guard(name):
+            found[name] = schedule.run(name, request, report)[0]
     return found
+
+
+def _add_functions(
+    workers: Workers, count: Callable[[], int]
+) -> tuple[dict[str, Profile], dict[str, list[FunctionsReport]]]:
+    """Give each run a profile of every function. Return the profiles, and their trials."""
+    schedule, found = workers.schedule, {}
+    trials: dict[str, list[FunctionsReport]] = defaultdict(list)
+    plain: dict[str, list[float]] = defaultdict(list)
+    for round_, name in workers.turns(0, schedule.in_workers, count, "profile"):
+        seed = schedule.seed(0, round_)
+        with schedule.guard(name):
+            if round_ < _PLAIN_TRIALS:
+                timed = schedule.run(name, RunTrial("timing", seed), TimingReport)
+                plain[name].append(timed[0].values["time"])
+            trials[name].append(schedule.run(name, RunTrial("functions", seed), FunctionsReport)[0])
+    weights = _round_weights([trials[name] for name in schedule.in_workers])
+    for name in schedule.in_workers:
+        found[name] = _profile(trials[name], weights, plain[name])
+        schedule.tally.case.runs[name].profile = found[name]
+    return found, trials
 
 
 def _round_weights(trials_by_variant: list[list[FunctionsReport]]) -> list[float]:

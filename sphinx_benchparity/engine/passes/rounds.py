@@ -4,27 +4,46 @@ That is a round in which torch.compile was still compiling, or an early one whic
 must copy their memory first, or that turns need a lead-in.
 """
 
+import itertools
 import math
+import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import median
 from typing import NamedTuple
 
+from ...model.metrics import SHORTEST_REGION
 from ...worker.protocol import OwnPages, Reply, RunTrial, TrialKind
-from ...worker.reports import TimingReport
-from ..spending import STARTING
-from .lead_ins import LeadIns
-from .schedule import CrowdedError
+from ...worker.reports import TimingReport, TurnReport
+from ..spending import STARTING, WARM_UPS
+from .schedule import CrowdedError, TrialSchedule
 from .workers import Workers
 
 _NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Shares of a timed region spent copying pages.
 _ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which may be counted.
 _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
 
+# For lead-ins.
+_SHORT = 0.03  # Seconds, for a whole trial. A longer one refills the caches in a small part of it.
+_AFFORDABLE = 0.25  # Seconds. A variant whose trial takes longer gets no lead-in.
+_TEST_TURNS, _FEWEST_CALLS, _MOST_CALLS, _TURN_SECONDS = 5, 4, 20, 0.06
+_COLD, _WARM = 1.04, 1.02  # Limits on a call's time, divided by that of its turn's last calls.
+_SHORTEST_LEAD_IN = 2
+_MORE_CALLS = 3  # A lead-in's length varies, so that it hides no cost that comes every nth call.
+
+# Factors between a block's quickest early trial and its slowest later one.
+_CLEARLY, _FAR, _FOR_TWO_TRIALS = 1.2, 1.6, 3
+
 
 class TimedTrial(NamedTuple):
     request: RunTrial
     reports: list[TimingReport]  # By rank.
     seconds: float  # Including our own overhead.
+
+    @property
+    def copying_share(self) -> float:
+        return max(r.copying_time / r.region if r.region else 0 for r in self.reports)
 
 
 class Rounds:
@@ -53,11 +72,7 @@ class Rounds:
             attempt += self._schedule.resident
 
     def _run(
-        self,
-        position: tuple[int, ...],
-        names: list[str],
-        outputs_of: set[str],
-        watches_copies: bool,
+        self, position: Sequence[int], names: list[str], outputs_of: set[str], watches_copies: bool
     ) -> dict[str, TimedTrial]:
         schedule, trials = self._schedule, {}
         kind: TrialKind = "batch" if schedule.holds_trials else "timing"
@@ -66,7 +81,7 @@ class Rounds:
             request = RunTrial(kind, seed, lead_in, name in outputs_of, watches_copies)
             with schedule.guard(name):
                 started = time.monotonic()
-                reports = schedule.run(schedule.processes[name], request, TimingReport)
+                reports = schedule.run(name, request, TimingReport)
                 if schedule.shares_gpu(name) and any(report.gpu.ran_short for report in reports):
                     raise CrowdedError(name)
                 request = schedule.processes[name].history[-1]
@@ -74,9 +89,7 @@ class Rounds:
         return trials
 
     def _is_compiling(self, block: int, trials: dict[str, TimedTrial]) -> bool:
-        compiled = {
-            name for name in trials if any(report.compiled for report in trials[name].reports)
-        }
+        compiled = {name for name in trials if any(r.compiled for r in trials[name].reports)}
         self._compiling.update((block, name) for name in compiled)
         self._never_settles |= {n for n in compiled if self._compiling[block, n] > _MOST_COMPILING}
         return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
@@ -86,7 +99,7 @@ class Rounds:
 
         Copying every page takes time, so a few copies that come only once are left to the median.
         """
-        schedule, shares = self._schedule, {name: _copying(trials[name]) for name in trials}
+        schedule, shares = self._schedule, {name: trials[name].copying_share for name in trials}
         for name, share in shares.items():
             self._copying[name] = self._copying[name] + 1 if share > _NOTABLE_COPYING else 0
         enough = min(_ROUNDS_OF_COPYING, math.ceil(schedule.benchmark.rounds / 2))
@@ -106,7 +119,101 @@ class Rounds:
         return self._lead_ins.find_need({name: trial.reports[0] for name, trial in trials.items()})
 
 
-def _copying(trial: TimedTrial) -> float:
-    return max(
-        report.copying_time / report.region if report.region else 0 for report in trial.reports
-    )
+class LeadIns:
+    """Plans lead-ins: untimed trials that warm the CPU's caches before a short timed trial.
+
+    Another variant's turn empties the caches. Where that slows the first call of a turn, each turn
+    begins with a lead-in. Other jobs get none, since a lead-in widens the interval.
+    """
+
+    def __init__(self, schedule: TrialSchedule) -> None:
+        self._schedule = schedule
+        self._calls = 0
+        self._names: list[str] = []
+
+    def seeds(self, name: str, *position: object) -> tuple[int, ...]:
+        """Return a lead-in's seeds. No timed trial has them, so its answer is never cached."""
+        if not self._calls or name not in self._names:
+            return ()
+        more = random.Random(self._schedule.seed("lead-in", *position)).randrange(_MORE_CALLS)
+        return self._seeds(self._calls + more, "lead-in", *position)
+
+    def find_need(self, first_round: Mapping[str, TimingReport]) -> bool:
+        """Run a few test turns, and return whether a short job's slow start needs a lead-in."""
+        schedule = self._schedule
+        lengths = {name: first_round[name].whole_call for name in schedule.in_workers}
+        # `trial.repeat` makes untimed calls of its own.
+        short = [n for n in lengths if lengths[n] < _SHORT and not first_round[n].repeats.timed]
+        if not short or not schedule.benchmark.warmups:
+            return False
+        # All are called equally often, since their outputs may depend on that.
+        self._names = [name for name in lengths if lengths[name] < _AFFORDABLE]
+        wanted = _TURN_SECONDS / max(min(lengths[name] for name in short), 1e-9)
+        affordable = _AFFORDABLE / max(*(lengths[name] for name in self._names), 1e-9)
+        calls = max(int(min(wanted, affordable, _MOST_CALLS)), _FEWEST_CALLS)
+        turns = self._test_turns(calls, short)
+        self._calls = max(_calls_to_warm(turns[name]) for name in short)
+        return bool(self._calls)
+
+    def _test_turns(self, calls: int, short: list[str]) -> dict[str, list[list[float]]]:
+        """Return, by variant and turn, each call's time divided by that of the last calls."""
+        schedule = self._schedule
+        found: dict[str, list[list[float]]] = defaultdict(list)
+        order = schedule.shuffled(self._names)  # Fixed, so no variant has two turns in a row.
+        for turn in range(_TEST_TURNS):
+            if all(_is_warm_at_once(found[name]) for name in short):
+                break
+            *lead_in, last = self._seeds(calls, "test turn", turn)
+            request = RunTrial("turn", last, tuple(lead_in))
+            for name in (name for name in order if name not in schedule.stopped):
+                with schedule.guard(name):
+                    reports = schedule.run(name, request, TurnReport, WARM_UPS)
+                    found[name].append(_relative(reports[0].times))
+        return found
+
+    def _seeds(self, count: int, *position: object) -> tuple[int, ...]:
+        return tuple(self._schedule.seed(*position, index) for index in range(count))
+
+
+def _relative(times: list[float]) -> list[float]:
+    level = median(times[-max(len(times) // 3, 2) :])
+    return [time / level if level else 1 for time in times]
+
+
+def _is_warm_at_once(turns: list[list[float]]) -> bool:
+    return sum(turn[0] <= _WARM for turn in turns) >= 2
+
+
+def _calls_to_warm(turns: list[list[float]]) -> int:
+    """Return the length of the lead-in, or 0 unless nearly every turn's first call is slow."""
+    if len(turns) < _TEST_TURNS or _is_warm_at_once(turns):
+        return 0
+    first, *later = zip(*turns, strict=True)
+    if median(first) <= _COLD:
+        return 0
+    cold = 1 + len(list(itertools.takewhile(lambda call: median(call) > _WARM, later)))
+    return max(math.ceil(1.5 * cold), _SHORTEST_LEAD_IN)  # Other work may empty more of the caches.
+
+
+def cold_trials(times: Mapping[str, list[float]], calls: Mapping[str, int]) -> dict[str, int]:
+    """Count each variant's first trials that were all slower than all of its later ones.
+
+    `calls` has the number of calls behind each of a variant's times.
+    """
+    found = {}
+    for name, series in times.items():
+        others = [row for other, row in times.items() if other != name and len(row) == len(series)]
+        for count in range(1, len(series)):
+            # Noise explains a small drop if a single trial shows it, or if every variant has it.
+            is_single = min(count, len(series) - count) < 2
+            shared = min((_drop(row[:count], row[count:]) for row in others), default=1)
+            least = _FAR if is_single else min(_CLEARLY * max(shared, 1), _FAR)
+            early, later = min(series[:count]), max(series[count:])
+            is_visible = (early - later) * calls[name] > SHORTEST_REGION
+            if is_visible and early > (least if series[2:] else _FOR_TWO_TRIALS) * later:
+                found[name] = count
+    return found
+
+
+def _drop(early: list[float], later: list[float]) -> float:
+    return median(early) / median(later) if median(later) else 1

@@ -3,22 +3,35 @@
 import random
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass, field, replace
 
-from ...declaration.keys import Benchmark, CaseValues
-from ...model.record import Case, Conditions, Run
-from ...worker.protocol import RunTrial
-from ...worker.reports import TrialReport
+from ...declaration.keys import CaseValues
+from ...model.record import Case, Conditions, OwnMetric, Run
+from ...worker.protocol import Devices, Prepare, Reply, RunTrial
 from ..host import readings
+from ..host.nvml import Nvml
+from ..host.placement import Placement
 from ..parity.checking import OutputsSeen
-from ..plan import Observer
+from ..plan import Plan
+from ..processes.launchers import Launchers
 from ..processes.ranks import StoppedError
-from ..processes.variant import VariantProcesses
+from ..processes.variant import KeptWorkers, T, VariantProcesses
 from ..samples import Impressions, Tally
 from ..spending import PREPARING, TRIALS, Spending
 
-T = TypeVar("T", bound=TrialReport)
+
+@dataclass
+class Bench:
+    """The resources and findings that all the cases of a plan share."""
+
+    launchers: Launchers
+    nvml: Nvml
+    spending: Spending
+    devices: dict[str, Devices]  # What each variant's libraries can use.
+    kept: KeptWorkers = field(default_factory=KeptWorkers)
+    placement: Placement = field(default_factory=Placement)
+    metrics: dict[str, OwnMetric] = field(default_factory=dict)  # Units must not change.
+    gpu_processes: int = 0  # How many processes other programs have on the GPUs.
 
 
 @dataclass
@@ -38,29 +51,26 @@ class NeedsNewWorkersError(Exception):
 
 
 class TrialSchedule:
-    def __init__(
-        self,
-        benchmark: Benchmark,
-        case: CaseValues,
-        processes: dict[str, VariantProcesses],
-        observer: Observer,
-        spending: Spending,
-    ) -> None:
-        self.benchmark = benchmark
-        self.case = case
-        self.processes = processes
+    """Runs the single trials of one case, and holds the state that all its passes share."""
+
+    def __init__(self, plan: Plan, case: CaseValues, bench: Bench) -> None:
+        self.plan, self.case, self.bench, self.spending = plan, case, bench, bench.spending
+        self.benchmark = benchmark = plan.benchmark
+        self.observer = observer = plan.observer_for(case)
+        self.processes = {
+            v.name: VariantProcesses(v.name, *plan.launch(v, case), bench.launchers, observer)
+            for v in benchmark.variants
+        }
         self.resident = benchmark.resident  # Whether all variants' workers are alive together.
-        self.spending = spending
-        self.devices = dict.fromkeys(processes, "cpu")
+        self.devices = dict.fromkeys(self.processes, "cpu")
         self.stopped: dict[str, StoppedError] = {}
         self.holds_trials = False  # Whether a block is one trial, and a round one batch of calls.
         self.has_children = True  # Whether a variant may start processes.
         self.warmups = benchmark.warmups
         # For `function` variants: whether any changes its arguments, and which return None.
-        self.new_arguments = self.has_functions and not benchmark.warmups
+        self.new_arguments = any(v.function for v in benchmark.variants) and not benchmark.warmups
         self.returns_none: set[bool] = set()
         self._core: int | None = None  # The CPU core on which the next trial starts.
-        self._observer = observer
         self._shuffler = random.Random()
         self.start_over()
 
@@ -81,8 +91,8 @@ class TrialSchedule:
         return [name for name in self.active if self.benchmark.variant(name).in_worker]
 
     @property
-    def has_functions(self) -> bool:
-        return any(variant.function for variant in self.benchmark.variants)
+    def ranks(self) -> int:
+        return int(self.case.get("ranks", self.benchmark.ranks or 1))
 
     @property
     def may_run_together(self) -> bool:
@@ -91,7 +101,7 @@ class TrialSchedule:
 
     def shares_gpu(self, name: str) -> bool:
         """Return whether this variant's worker and another variant's are on a GPU together."""
-        return self.resident and {e for e in self.active if self.devices[e] != "cpu"} > {name}
+        return self.resident and {n for n in self.active if self.devices[n] != "cpu"} > {name}
 
     def seed(self, *position: object) -> int:
         """Return a seed that is the same for every variant, and differs for every `position`."""
@@ -104,18 +114,21 @@ class TrialSchedule:
 
     def run(
         self,
-        processes: VariantProcesses,
+        name: str,
         request: RunTrial,
         report: type[T],
-        poll: Callable[[], None] | None = None,
         activity: str = TRIALS,
+        poll: Callable[[], None] | None = None,
+        extra_worker: VariantProcesses | None = None,
     ) -> list[T]:
-        with self.spending.on(PREPARING):
-            processes.prepare()
+        """Run a trial in the variant's worker, or in `extra_worker`. Return each rank's report."""
+        processes = extra_worker or self.processes[name]
+        if processes.job.prepare:
+            with self.spending.on(PREPARING):
+                processes.ask(Prepare(), Reply, "its prepare command", processes.launch.timeout)
+        request = replace(self._completed(request), core=self._core)
         with self.spending.on(activity):
-            reports = processes.run(
-                replace(self._completed(request), core=self._core), report, poll
-            )
+            reports = processes.run(request, report, poll)
         self._core = reports[0].core
         return reports
 
@@ -153,4 +166,4 @@ class TrialSchedule:
             raise NeedsNewWorkersError
         stop.skipped |= stop.out_of_memory and "oom" in self.benchmark.variant(name).expect
         self.stopped[name] = stop
-        self._observer.note_stop(name, stop)
+        self.observer.note_stop(name, stop)

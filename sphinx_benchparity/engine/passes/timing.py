@@ -1,21 +1,23 @@
 """One block of the timing pass."""
 
+from collections import defaultdict
 from contextlib import suppress
 from statistics import median
 from typing import Any
 
-from ...model.metrics import BUILT_IN, CPU_TIMES, RESERVED
-from ...model.record import CPU_TIME, OwnMetric, Sample
+import numpy as np
+
+from ...analysis.percentiles import ranks_to_keep
+from ...model.metrics import BUILT_IN, CPU_TIMES, PHASE, RESERVED
+from ...model.record import CPU_TIME, Observed, OwnMetric, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import TimingReport, TrialReport
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
 from ..parity.checking import ParityChecker
 from ..parity.differences import without_root
-from ..plan import Plan
 from ..processes.ranks import StoppedError
 from ..spending import COMPARING
-from .observations import Observations
 from .pace import Pace
 from .rounds import Rounds, TimedTrial
 from .workers import Workers
@@ -25,25 +27,30 @@ _CHOOSES_A_GPU = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_DEVICE_OR
 
 
 class TimingBlock:
-    def __init__(self, workers: Workers, rounds: Rounds, pace: Pace, gpus: GpuProbe) -> None:
-        self._workers, self._rounds, self._pace, self._gpus = workers, rounds, pace, gpus
+    def __init__(self, workers: Workers, rounds: Rounds, pace: Pace) -> None:
+        self._workers, self._rounds, self._pace = workers, rounds, pace
         self._schedule, self._tally = schedule, tally = workers.schedule, workers.schedule.tally
         self._block, self._baseline = tally.blocks, schedule.benchmark.baseline.name
         self._parity = ParityChecker(schedule.benchmark, schedule.case, tally.outputs)
-        self._observations = Observations(tally.case.observed)
+        self._observed: dict[tuple[str, str], list[bytes]] = defaultdict(
+            list
+        )  # By variant and name.
+        self._observed_kinds = {summary.name: summary.kind for summary in tally.case.observed}
         self._samples: dict[str, list[Sample]] = {name: [] for name in schedule.active}
         self._baseline_requests: dict[int, RunTrial] = {}  # By round.
 
-    def run(self, plan: Plan) -> dict[str, list[float]]:
+    def run(self) -> dict[str, list[float]]:
         """Add the block to the tally, and return each variant's times."""
-        schedule, pace, block = self._schedule, self._pace, self._block
+        schedule, pace, block, bench = self._schedule, self._pace, self._block, self._schedule.bench
+        self._tally.metrics |= bench.metrics
+        gpus = GpuProbe(bench.nvml, bench.placement.handles[: schedule.ranks])
         pace.begin_block()
         load, conditions = LoadProbe(), self._tally.case.conditions
         rounds = self._workers.rounds(block, schedule.active, self._count_rounds, "timing")
         for round_, group in rounds:
             outputs_of = {name for name in group if self._wants_output(name, round_)}
             trials = self._rounds.run(block, round_, group, outputs_of, pace.is_first_block)
-            if plan.leaves_out_waits and len(trials) == len(schedule.processes):
+            if schedule.plan.leaves_out_waits and len(trials) == len(schedule.processes):
                 _leave_out_waits(list(trials.values()))
             for name, trial in trials.items():
                 pace.note_trial(trial.seconds)
@@ -55,23 +62,26 @@ class TimingBlock:
                 pace.plan_rounds(block)
             if schedule.holds_trials and round_ + 1 >= self._count_rounds():
                 self._release(group, round_)
-            conditions.throttling = sorted({*conditions.throttling, *self._gpus.throttling()})
+            conditions.throttling = sorted({*conditions.throttling, *gpus.throttling()})
             with schedule.spending.on(COMPARING):
                 self._parity.compare(more_to_come=not schedule.resident)
         seconds, other_load = load.read()
         conditions.seconds.append(seconds)
         conditions.other_load += [] if other_load is None else [other_load]
         with schedule.spending.on(COMPARING):
-            self._observations.end_block(block)
+            for (variant, name), parts in self._observed.items():
+                kind, content = self._observed_kinds[name], b"".join(parts)
+                self._tally.case.observed.append(summarised(variant, block, name, kind, content))
             self._parity.end_block(self._baseline_output_again)
-        return {n: [sample.values["time"] for sample in self._samples[n]] for n in schedule.active}
+        bench.metrics |= self._tally.metrics
+        return self._times()
+
+    def _times(self) -> dict[str, list[float]]:
+        return {n: [s.values["time"] for s in self._samples[n]] for n in self._schedule.active}
 
     def _count_rounds(self) -> int:
         """Return the planned rounds, or one more if the batches vary and the block is short."""
-        schedule, planned = self._schedule, self._pace.rounds
-        times = [
-            [sample.values["time"] for sample in self._samples[name]] for name in schedule.active
-        ]
+        schedule, planned, times = self._schedule, self._pace.rounds, list(self._times().values())
         if not (schedule.holds_trials and schedule.benchmark.adds_rounds and times and all(times)):
             return planned
         is_unsteady = any(median(batches) > _STEADY * min(batches) for batches in times)
@@ -93,10 +103,10 @@ class TimingBlock:
         wants_output = not self._block or any(map(schedule.benchmark.needs_output_of, names))
         schedule.begin_together(names, request := RunTrial("release", 0, (), wants_output))
         for name in schedule.shuffled(names):
-            processes = schedule.processes[name]
             with schedule.guard(name):
-                reports = schedule.run(processes, request, TimingReport, activity=COMPARING)
-                self._note_trial(name, round_, TimedTrial(processes.history[-1], reports, 0))
+                reports = schedule.run(name, request, TimingReport, COMPARING)
+                sent = schedule.processes[name].history[-1]
+                self._note_trial(name, round_, TimedTrial(sent, reports, 0))
                 for sample in self._samples[name]:
                     sample.counts = reports[0].stated.counts
 
@@ -108,11 +118,11 @@ class TimingBlock:
         schedule, baseline = self._schedule, self._baseline
         history = schedule.processes[baseline].history
         *earlier, last = history[: history.index(self._baseline_requests[round_]) + 1]
-        with suppress(StoppedError), self._workers.alone(baseline, self._block) as processes:
+        with suppress(StoppedError), self._workers.alone(baseline, self._block) as alone:
             for request in earlier:
-                schedule.run(processes, request, TrialReport)
-            output = schedule.run(processes, last, TimingReport)[0].output
-            return [without_root(output, processes.launch.tree)]
+                schedule.run(baseline, request, TrialReport, extra_worker=alone)
+            output = schedule.run(baseline, last, TimingReport, extra_worker=alone)[0].output
+            return [without_root(output, alone.launch.tree)]
         return []
 
     def _add_sample(self, name: str, round_: int, reports: list[TimingReport]) -> None:
@@ -148,14 +158,14 @@ class TimingBlock:
         self._check_gpus(name, reports)
         sample.values |= self._own_metrics(first)
         sample.counts = first.stated.counts
-        self._observations.add(name, reports)
+        for report in reports:
+            self._note_observations(name, report)
         run.overwritten = sorted({*run.overwritten, *first.stated.overwritten})
         run.settings |= first.settings  # Some settings come only with an output.
         run.notes, run.left_gpu_idle = first.stated.notes, first.gpu.left_idle
         run.gave_up_compiling |= first.gave_up_compiling
         if any(report.uncounted_children for report in reports):
-            uncounted = [*run.without_children, *CPU_TIMES]
-            run.without_children = list(dict.fromkeys(uncounted))
+            run.without_children = list(dict.fromkeys([*run.without_children, *CPU_TIMES]))
         impressions.untimed_calls.append(first.repeats.first_seconds)
         impressions.background_work.append(first.background_work)
         if name == self._baseline:
@@ -170,7 +180,7 @@ class TimingBlock:
     def _check_gpus(self, name: str, reports: list[TimingReport]) -> None:
         if _CHOOSES_A_GPU & self._schedule.benchmark.variant(name).env.keys():
             return  # The variant chose its GPU on purpose, and the page shows that.
-        for report, uuid in zip(reports, self._gpus.uuids, strict=False):
+        for report, uuid in zip(reports, self._schedule.bench.placement.uuids, strict=False):
             if uuid and report.gpu.uuid not in ("", uuid):
                 raise StoppedError(
                     "ran on another GPU than the one that the record would name. Use "
@@ -181,13 +191,34 @@ class TimingBlock:
         for name, (_, unit, better) in report.stated.metrics.items():
             if name in RESERVED:
                 raise StoppedError(f"reports the metric {name!r}, which is built in. Rename it.")
-            known = self._tally.metrics.setdefault(name, OwnMetric(unit, better))
-            if known != OwnMetric(unit, better):
-                raise StoppedError(
-                    f"reports {name!r} with unit={unit!r}, better={better!r}, but it was reported "
-                    f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
-                )
+            _note_kind(self._tally.metrics, name, OwnMetric(unit, better), "reports", "reported")
         return {name: value for name, (value, _, _) in report.stated.metrics.items()}
+
+    def _note_observations(self, variant: str, report: TimingReport) -> None:
+        for name, (content, unit, better) in report.stated.observed.items():
+            if f"{name}.".startswith(PHASE):
+                raise StoppedError(f"observes {name!r}, a name that is kept for phases. Rename it.")
+            _note_kind(self._observed_kinds, name, OwnMetric(unit, better), "observes", "observed")
+            self._observed[variant, name].append(content)
+
+
+def _note_kind(
+    kinds: dict[str, OwnMetric], name: str, kind: OwnMetric, does: str, done: str
+) -> None:
+    """Note a metric's unit and direction, and stop the variant if they were different before."""
+    if (known := kinds.setdefault(name, kind)) != kind:
+        raise StoppedError(
+            f"{does} {name!r} with unit={kind.unit!r}, better={kind.better!r}, but it was {done} "
+            f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
+        )
+
+
+def summarised(variant: str, block: int, name: str, kind: OwnMetric, content: bytes) -> Observed:
+    """Reduce what a variant gave to `trial.observe` in one block to what a record keeps."""
+    values = np.sort(np.frombuffer(content, float))
+    ranks = ranks_to_keep(len(values))
+    mean, *kept = (float(f"{value:.7g}") for value in (values.mean(), *values[ranks]))
+    return Observed(variant, block, name, kind, mean, ranks, kept)
 
 
 def _leave_out_waits(trials: list[TimedTrial]) -> None:

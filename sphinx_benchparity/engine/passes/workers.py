@@ -8,8 +8,7 @@ from typing import Literal
 
 from ...worker.protocol import RunTrial, SetUp
 from ...worker.reports import TrialReport, WarmUpReport
-from ..processes.kept import KeptWorkers
-from ..processes.launchers import WATCHED, Launchers, Need
+from ..processes.launchers import WATCHED, Need
 from ..processes.ranks import StoppedError
 from ..processes.variant import VariantProcesses
 from ..spending import IMPORTS, STARTING, WARM_UPS
@@ -19,8 +18,9 @@ Use = Literal["rehearsal", "timing", "memory", "profile", "alone"]
 
 
 class Workers:
-    def __init__(self, schedule: TrialSchedule, launchers: Launchers, kept: KeptWorkers) -> None:
-        self.schedule, self.launchers, self.kept = schedule, launchers, kept
+    def __init__(self, schedule: TrialSchedule) -> None:
+        self.schedule = schedule
+        self.launchers, self.kept = schedule.bench.launchers, schedule.bench.kept
         self.own_pages: set[str] = set()  # The variants whose forks copy their memory at once.
         self.first_reports: dict[str, WarmUpReport] = {}  # Of each variant's latest worker.
         self.later_blocks: Sequence[int] = ()  # Blocks that may import while this one does.
@@ -97,9 +97,7 @@ class Workers:
         with closing(self.launchers.another()) as launchers:
             launch = replace(original.launch, wrapper=wrapper)
             job = replace(original.job, owner=uuid.uuid4().hex)  # A new owner reuses no cache.
-            processes = VariantProcesses(
-                name, launch, job, launchers, original.observer, original.scratch
-            )
+            processes = VariantProcesses(name, launch, job, launchers, original.observer)
             need = processes.need(block, may_fork=False)
             with closing(processes):
                 for stop, _ in launchers.load([need]).values():
@@ -116,10 +114,10 @@ class Workers:
         """
         schedule, replayed = self.schedule, ("warmup", "held", "batch", "release")
         try:
-            with self.alone(name, 0) as processes:
+            with self.alone(name, 0) as alone:
                 for request in schedule.processes[name].history:
                     kind = request.kind if request.kind in replayed else "timing"
-                    schedule.run(processes, replace(request, kind=kind), TrialReport)
+                    schedule.run(name, replace(request, kind=kind), TrialReport, extra_worker=alone)
         except StoppedError as stop:
             return stop.out_of_memory
         return False
@@ -136,23 +134,34 @@ class Workers:
 
     def _start(self, names: list[str], block: int) -> None:
         """Set up the variants' workers concurrently, and then warm them up one after another."""
-        schedule, failures = self.schedule, {}
+        schedule = self.schedule
         with schedule.spending.on(STARTING):
-            for step in (self._begin, lambda name, _: schedule.processes[name].wait_for_set_up()):
-                for name in (name for name in schedule.shuffled(names) if name not in failures):
-                    try:
-                        step(name, block)
-                    except StoppedError as stop:
-                        failures[name] = stop
+            failures = self._set_up(names, block)
         if self._use == "memory" and names and schedule.warmups and not failures:
             schedule.begin_together(names, self._warm_ups(names[0], block)[0])
         for name in schedule.shuffled(names):
             with schedule.guard(name):
-                self._make_first_trial(name, block, failures.get(name))
+                while not self._suits_preloads(name, block, failures.pop(name, None)):
+                    schedule.processes[name].close()
+                    self.load([name], block)
+                    if name in schedule.stopped:
+                        break
+                    failures |= self._set_up([name], block)
         for name in schedule.shuffled(names):  # Each `function` now knows what the others do.
             with schedule.guard(name):
                 for request in self._warm_ups(name, block)[1:]:
                     self._warm_up(name, request)
+
+    def _set_up(self, names: list[str], block: int) -> dict[str, StoppedError]:
+        """Set up the variants' workers concurrently, and return the variants that fail."""
+        schedule, failures = self.schedule, {}
+        for step in (self._begin, lambda name, _: schedule.processes[name].wait_for_set_up()):
+            for name in (name for name in schedule.shuffled(names) if name not in failures):
+                try:
+                    step(name, block)
+                except StoppedError as stop:
+                    failures[name] = stop
+        return failures
 
     def _begin(self, name: str, block: int) -> None:
         processes = self.schedule.processes[name]
@@ -162,20 +171,6 @@ class Workers:
             maps_files = self._use == "memory" or self._owns_pages(name, self._use)
             processes.start_worker(self.need(name, block), maps_files)
         processes.set_up(self._setup(processes, block, self._use))
-
-    def _make_first_trial(self, name: str, block: int, stop: StoppedError | None) -> None:
-        schedule, processes = self.schedule, self.schedule.processes[name]
-        while not self._suits_preloads(name, block, stop):
-            processes.close()
-            self.load([name], block)
-            if name in schedule.stopped:
-                return
-            stop = None
-            try:
-                self._begin(name, block)
-                processes.wait_for_set_up()
-            except StoppedError as again:
-                stop = again
 
     def _suits_preloads(self, name: str, block: int, stop: StoppedError | None) -> bool:
         """Run a first trial. Return False, and preload less, if the preloads do not suit it."""
@@ -187,9 +182,10 @@ class Workers:
                 return True
             report = self._warm_up(name, requests[0])
         except StoppedError as failure:
-            if not processes.preloaded or failure.out_of_memory:
-                if processes.preloaded:
-                    processes.note_preloaded()
+            if not processes.preloaded:
+                raise
+            if failure.out_of_memory:
+                processes.note_preloaded()
                 raise
             processes.preloads, processes.has_checked_preloads = (), block > 0
             return False
@@ -217,7 +213,7 @@ class Workers:
 
     def _warm_up(self, name: str, request: RunTrial) -> TrialReport:
         schedule = self.schedule
-        report = schedule.run(schedule.processes[name], request, TrialReport, activity=WARM_UPS)[0]
+        report = schedule.run(name, request, TrialReport, WARM_UPS)[0]
         if not isinstance(report, WarmUpReport) and request.kind == "held":
             schedule.holds_trials = False  # With this seed, the variant repeated nothing.
             schedule.processes[name].history.clear()
@@ -225,14 +221,15 @@ class Workers:
         if isinstance(report, WarmUpReport) and request.kind != "held":
             schedule.new_arguments |= report.changes_arguments
             schedule.returns_none.add(report.returns_none)
-        self.kept.compiling.update([name] if getattr(report, "compiled", False) else [])
+        if getattr(report, "compiled", False):
+            self.kept.compiling.add(name)
         return report
 
     def _is_costly(self, name: str) -> bool:
         """Return whether the variant's worker has a GPU, has compiled, or is a new interpreter."""
         worker = self.schedule.processes[name].worker
         is_on_gpu = self.schedule.devices[name] != "cpu"
-        return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.is_fork)
+        return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.parent)
 
     def _owns_pages(self, name: str, use: Use) -> bool:
         """Return whether a fork copies its launcher's memory before its first trial."""
@@ -243,11 +240,10 @@ class Workers:
         if name in self.own_pages or not schedule.resident:
             return True
         # Where first calls are of interest, copying pages must not slow them.
-        is_first_case = not kept.waiting and not any(e.is_kept for e in schedule.processes.values())
+        is_first_case = not kept.waiting and not any(v.is_kept for v in schedule.processes.values())
         times_first_call = benchmark.starts_each_case or benchmark.runs_once
-        return benchmark.metric == "time" and (
-            times_first_call or (bool(kept.compiling) and is_first_case)
-        )
+        times_first_call |= bool(kept.compiling) and is_first_case
+        return benchmark.metric == "time" and times_first_call
 
     def _setup(self, processes: VariantProcesses, block: int, use: Use) -> SetUp:
         schedule, benchmark, name = self.schedule, self.schedule.benchmark, processes.name

@@ -8,16 +8,16 @@ are launchers too.
 import itertools
 import random
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Container, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from ...worker.protocol import CheckForking, Forking, Imports, Loaded, Preload
 from .launch import Launch
-from .ranks import Ranks, StoppedError
+from .ranks import Preloads, Ranks, StoppedError
 from .supervisor import Supervisor
 
-Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.
+Failure = tuple[StoppedError, list[Imports]]  # With what the launcher had imported by then.
 
 WATCHED = -1  # The block number of the interpreter that logs its reads and times nothing.
 
@@ -41,30 +41,13 @@ class _Key(NamedTuple):
     owner: str = ""  # If it cannot fork: the variant whose worker it will become.
 
 
-@dataclass
-class Launcher:
-    ranks: Ranks
-    parent: "Launcher | None"
-    loaded: Loaded | None = None
-    memory: int = 0  # In bytes, with what it shares with its parent.
-
-    @property
-    def imports(self) -> list[Imports]:
-        return [*(self.parent.imports if self.parent else ()), *self.ranks.imports]
-
-    @property
-    def own_memory(self) -> int:
-        return max(self.memory - (self.parent.memory if self.parent else 0), 0)
-
-
 class Launchers:
     def __init__(self, supervisor: Supervisor, room: int) -> None:
         """Start with no launchers. `room` is the bytes that idle ones may hold together."""
         self._obstacles: dict[Launch, str] = {}  # Why a launch's imports prevent forking.
-        self._supervisor = supervisor
-        self._room = room
-        self._alive: dict[_Key, Launcher] = {}
-        self._sizes: dict[_Key, Launcher] = {}  # The first of each kind, even once it is closed.
+        self.supervisor, self._room = supervisor, room
+        self._alive: dict[_Key, Ranks] = {}
+        self._sizes: dict[_Key, Ranks] = {}  # The first of each kind, even once it is closed.
         self._not_preloadable: set[tuple[Launch, Preloads]] = set()
         # A block's hash seed is the same for all variants, since outputs may depend on it.
         self._hash_seeds: dict[int, int] = defaultdict(
@@ -73,12 +56,12 @@ class Launchers:
 
     def load(
         self, needs: list[Need], later_blocks: Iterable[int] = (), beside: Iterable[Need] = ()
-    ) -> dict[str, tuple[StoppedError, list[Imports]]]:
+    ) -> dict[str, Failure]:
         """Start the launchers for `needs` concurrently, and return the variants that fail.
 
         If any must be started, so are those for `beside`, and for the `later_blocks` that fit.
         """
-        failures: dict[str, tuple[StoppedError, list[Imports]]] = {}
+        failures: dict[str, Failure] = {}
         is_starting = any(map(self._missing, needs))
         ahead = [*beside, *self._fitting(needs, later_blocks)] if is_starting else []
         while True:
@@ -87,12 +70,12 @@ class Launchers:
             starting = {key: need for need in wanted if (key := self._missing(need))}
             if not starting:
                 return failures
-            for key, stop, imports in list(self._start(starting)):
+            for key, failure in self._start(starting).items():
                 for need in (need for need in wanted if self._root(need) == key):
                     if need in ahead:
                         ahead.remove(need)  # The failure is reported when its own block comes.
                     else:
-                        failures[need.variant] = stop, imports
+                        failures[need.variant] = failure
             for key, need in starting.items():
                 if key in self._alive and not key.owner and not self.forks(need):
                     self._alive[self._root(need)] = self._alive.pop(key)
@@ -106,21 +89,18 @@ class Launchers:
         """Return why this launch's interpreters cannot fork, or "" if no reason is known."""
         return launch.ban_on_forking or self._obstacles.get(launch, "")
 
-    def usable_preloads(self, need: Need) -> Preloads:
-        return self._chain(need)[-1].preloads
-
-    def launcher(self, need: Need) -> Launcher:
+    def launcher(self, need: Need) -> Ranks:
         """Return the launcher that serves `need`. `load` must have started it."""
         return self._alive[self._chain(need)[-1]]
 
     def take_worker(self, need: Need, maps_files: bool) -> Ranks:
         if self.forks(need):
-            return self.launcher(need).ranks.fork(maps_files)
-        return self._alive.pop(self._root(need)).ranks
+            return self.launcher(need).fork(maps_files)
+        return self._alive.pop(self._root(need))
 
     def another(self) -> "Launchers":
         """Return a new, empty set of launchers with the same hash seeds."""
-        other = Launchers(self._supervisor, self._room)
+        other = Launchers(self.supervisor, self._room)
         other._hash_seeds = self._hash_seeds
         return other
 
@@ -157,7 +137,7 @@ class Launchers:
 
     def _missing(self, need: Need) -> _Key | None:
         for key in self._chain(need):
-            if key in self._alive and self._alive[key].ranks.has_ended:  # Something has killed it.
+            if key in self._alive and self._alive[key].has_ended:  # Something has killed it.
                 self._close(key)
             if key not in self._alive:
                 return key
@@ -178,49 +158,42 @@ class Launchers:
             ahead += [need._replace(block=block) for need in forking]
         return ahead
 
-    def _fits(self, launchers: Iterable[Launcher]) -> bool:
-        listed = list(launchers)
-        processes = sum(len(launcher.ranks.processes) for launcher in listed)
-        return (
-            sum(launcher.own_memory for launcher in listed) <= self._room
-            and processes <= _MOST_PROCESSES
-        )
+    def _fits(self, launchers: Collection[Ranks]) -> bool:
+        memory = sum(launcher.own_memory for launcher in launchers)
+        processes = sum(len(launcher.processes) for launcher in launchers)
+        return memory <= self._room and processes <= _MOST_PROCESSES
 
-    def _start(
-        self, starting: dict[_Key, Need]
-    ) -> Iterator[tuple[_Key, StoppedError, list[Imports]]]:
-        """Start launchers, and yield the interpreters that fail. A failed preload is skipped."""
-        left = dict(starting)
-        for step in (self._begin, self._finish):
-            for key, need in list(left.items()):
+    def _start(self, starting: dict[_Key, Need]) -> dict[_Key, Failure]:
+        """Start launchers, and return the interpreters that fail. A failed preload is skipped."""
+        failures = {}
+        for step in (lambda key: self._begin(key, starting[key].variant), self._finish):
+            for key in (key for key in starting if key not in failures):
                 try:
-                    step(key, need)
+                    step(key)
                 except StoppedError as stop:
-                    imports = self._alive[key].imports if key in self._alive else []
+                    failures[key] = stop, self._alive[key].imports if key in self._alive else []
                     self._close(key)
-                    del left[key]
-                    if key.preloads:
-                        self._not_preloadable.add((key.launch, key.preloads))
-                    else:
-                        yield key, stop, imports
+        self._not_preloadable |= {(key.launch, key.preloads) for key in failures if key.preloads}
+        return {key: failure for key, failure in failures.items() if not key.preloads}
 
-    def _begin(self, key: _Key, need: Need) -> None:
+    def _begin(self, key: _Key, variant: str) -> None:
         if key.preloads:
             parent = self._alive[key._replace(preloads=key.preloads[:-1])]
-            self._alive[key] = Launcher(parent.ranks.fork(maps_files=True), parent)
-            self._alive[key].ranks.send(Preload(key.preloads[-1]))
+            launcher = self._alive[key] = parent.fork(maps_files=True)
+            launcher.preloads = key.preloads
+            launcher.send(Preload(key.preloads[-1]))
         else:
-            self._alive[key] = Launcher(ranks := Ranks(key.launch, self._supervisor), None)
-            ranks.start_interpreters(self._hash_seeds[key.block], need.variant)
-            ranks.send(replace(key.launch.load, is_watched=key.block == WATCHED))
+            launcher = self._alive[key] = Ranks(key.launch, self.supervisor)
+            launcher.start_interpreters(self._hash_seeds[key.block], variant)
+            launcher.send(replace(key.launch.load, is_watched=key.block == WATCHED))
 
-    def _finish(self, key: _Key, need: Need) -> None:
+    def _finish(self, key: _Key) -> None:
         launcher = self._alive[key]
-        launcher.loaded = launcher.ranks.collect(Loaded, "importing")[0]
+        launcher.loaded = launcher.collect(Loaded, "importing")[0]
         if key.owner:  # Checking forks the process, which slows its later writes.
             return
-        launcher.ranks.send(CheckForking())
-        replies = launcher.ranks.collect(Forking, "importing")
+        launcher.send(CheckForking())
+        replies = launcher.collect(Forking, "importing")
         launcher.memory = sum(reply.memory for reply in replies)
         self._sizes.setdefault(key._replace(block=0), launcher)
         obstacle = next((reply.obstacle for reply in replies if reply.obstacle), "")
@@ -233,7 +206,7 @@ class Launchers:
 
     def _kill(self, key: _Key) -> None:
         """Kill a launcher, but let an interpreter that began a pytest session end it first."""
-        ranks = self._alive[key].ranks
+        ranks = self._alive[key]
         (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
 
     def _close(self, key: _Key) -> None:
@@ -245,4 +218,4 @@ class Launchers:
             for child in [k for k, other in self._alive.items() if other.parent is launcher]:
                 self._close(child)
             self._kill(key)
-            self._alive.pop(key).ranks.close()
+            self._alive.pop(key).close()

@@ -17,21 +17,8 @@ import psutil
 from ...model import secrets
 from ...model.errors import OutOfTimeError
 from ...model.masking import shortened
-from ...worker.protocol import (
-    FORK_PIPES,
-    End,
-    Ended,
-    Exited,
-    Fork,
-    Forked,
-    GoOn,
-    Imports,
-    Reap,
-    RegionEnding,
-    Reply,
-    RunnerRequest,
-    Stopped,
-)
+from ...worker import protocol
+from ...worker.protocol import Imports, Loaded, Reply, RunnerRequest
 from ...worker.stops import describe_exit
 from ...worker.trial.process_group import variables
 from .launch import Launch
@@ -39,6 +26,7 @@ from .process import BOOT, ProcessHandle
 from .supervisor import Supervisor
 
 R = TypeVar("R", bound=Reply)
+Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.
 
 _LEAST_START_TIME = 60  # `timeout` is meant for trials, and may be shorter than an import.
 _POLL_INTERVAL, _LONGEST_WAIT = 0.005, 60
@@ -65,10 +53,15 @@ class Ranks:
     `send` returns at once, so that several launchers or workers can act concurrently.
     """
 
-    def __init__(self, launch: Launch, supervisor: Supervisor) -> None:
-        self.launch = launch
+    def __init__(self, launch: Launch, supervisor: Supervisor, parent: "Ranks | None" = None):
+        """Start with no processes. `parent` is the launcher that will fork them, if any."""
+        self.launch, self.parent = launch, parent
         self.processes: list[ProcessHandle] = []
-        self.imports: list[Imports] = []  # Collected from all replies, failures included.
+        self.loaded: Loaded | None = parent.loaded if parent else None
+        self.preloads: Preloads = parent.preloads if parent else ()
+        self.own_imports: list[Imports] = []  # Collected from all replies, failures included.
+        self.memory = 0  # A launcher's bytes, with those that it shares with its parent.
+        self.is_kept = False  # Whether a worker has served another case.
         self.has_ended = False  # Whether any of the processes has ended, or is about to.
         self._was_killed = False
         self._may_have_children = True
@@ -80,6 +73,14 @@ class Ranks:
     @property
     def pids(self) -> list[int]:
         return [process.pid for process in self.processes]
+
+    @property
+    def imports(self) -> list[Imports]:
+        return [*(self.parent.imports if self.parent else ()), *self.own_imports]
+
+    @property
+    def own_memory(self) -> int:
+        return max(self.memory - (self.parent.memory if self.parent else 0), 0)
 
     @property
     def is_busy(self) -> bool:
@@ -110,17 +111,17 @@ class Ranks:
     def fork(self, maps_files: bool) -> "Ranks":
         if self._was_killed:
             raise StoppedError("lost the process that starts its workers")
-        forks = Ranks(self.launch, self._supervisor)
+        forks = Ranks(self.launch, self._supervisor, self)
         for rank in range(len(self.processes)):
             path = f"{self._supervisor.scratch}/{uuid.uuid4().hex}"
-            pipes = [f"{path}.{name}" for name in FORK_PIPES]
+            pipes = [f"{path}.{name}" for name in protocol.FORK_PIPES]
             modes = os.O_RDWR, os.O_RDONLY | os.O_NONBLOCK, os.O_RDONLY | os.O_NONBLOCK
             for pipe in pipes:
                 os.mkfifo(pipe, 0o600)
             ends = list(map(os.open, pipes, modes))  # In these modes, opening waits for nobody.
             files = tuple(map(os.fdopen, ends, ("wb", "rb", "rb")))
             try:
-                pid = self._ask_rank(rank, Fork(path, maps_files), Forked).child
+                pid = self._ask_rank(rank, protocol.Fork(path, maps_files), protocol.Forked).child
             except StoppedError:
                 for file in files:
                     file.close()
@@ -159,18 +160,17 @@ class Ranks:
             if (left := min(left, self._supervisor.deadline - time.monotonic())) <= 0:
                 self._supervisor.deadline = math.inf  # So that processes can still be ended.
                 raise OutOfTimeError
+            wait = _POLL_INTERVAL if poll else min(left, _LONGEST_WAIT)
             try:
-                rank, reply = self._inbox.get(
-                    timeout=_POLL_INTERVAL if poll else min(left, _LONGEST_WAIT)
-                )
+                rank, reply = self._inbox.get(timeout=wait)
             except queue.Empty:
                 if poll:
                     poll()
                 continue
-            if isinstance(reply, RegionEnding):
+            if isinstance(reply, protocol.RegionEnding):
                 assert poll
                 poll()
-                self.processes[rank].send(GoOn())
+                self.processes[rank].send(protocol.GoOn())
             else:
                 replies[rank] = self._checked(rank, reply, kind)
         return [replies[rank] for rank in sorted(replies)]
@@ -178,9 +178,10 @@ class Ranks:
     def finish(self) -> None:
         """Let idle processes clean up, and then kill them all. A failed clean-up is ignored."""
         if self.is_idle:
-            self.send(End())
+            self.send(protocol.End())
             with suppress(StoppedError):
-                self._may_have_children = any(e.has_children for e in self.collect(Ended, "ending"))
+                replies = self.collect(protocol.Ended, "ending")
+                self._may_have_children = any(reply.has_children for reply in replies)
         self.kill()
 
     def pause(self) -> None:
@@ -217,7 +218,7 @@ class Ranks:
     def _reap(self, rank: int, pid: int) -> int:
         with suppress(StoppedError):
             if not self.has_ended:
-                return self._ask_rank(rank, Reap(pid), Exited).status
+                return self._ask_rank(rank, protocol.Reap(pid), protocol.Exited).status
         return -signal.SIGKILL
 
     def _checked(self, rank: int, reply: Reply | None, kind: type[R]) -> R:
@@ -233,18 +234,15 @@ class Ranks:
         process.pid = reply.pid or process.pid
         secrets.remember(reply.variables)
         if reply.imports:
-            self.imports.append(reply.imports)
-        if isinstance(reply, Stopped):
+            self.own_imports.append(reply.imports)
+        if isinstance(reply, protocol.Stopped):
             reason = reply.reason if reply.skipped else self._on_rank(rank, reply.reason)
             detail = process.last_output() if reply.show_output else reply.traceback
+            lines = map(shortened, shortened(detail, _LONGEST_TRACEBACK).split("\n"))
             causes = {field.name: getattr(reply, field.name) for field in fields(StoppedError)[2:]}
-            raise StoppedError(shortened(reason), _shortened_lines(detail), **causes)
+            raise StoppedError(shortened(reason), "\n".join(lines), **causes)
         assert isinstance(reply, kind)
         return reply
 
     def _on_rank(self, rank: int, reason: str) -> str:
         return f"on rank {rank} {reason}" if len(self.processes) > 1 else reason
-
-
-def _shortened_lines(text: str) -> str:
-    return "\n".join(map(shortened, shortened(text, _LONGEST_TRACEBACK).split("\n")))

@@ -1,36 +1,23 @@
-"""One variant's workers in one case, one after another."""
+"""One variant's workers in one case, and the costly workers that are kept for the next case."""
 
 import itertools
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ...worker import protocol
-from ...worker.protocol import Imports, Loaded, Reply, RunnerRequest, RunTrial, SetUp, WorkerJob
+from ...worker.protocol import Imports, Loaded, RunnerRequest, RunTrial, SetUp, WorkerJob
 from ...worker.reports import SLOW_IMPORT, LateImport, TrialReport
 from .launch import Launch
-from .launchers import Launchers, Need, Preloads
-from .ranks import Ranks, StoppedError
+from .launchers import Launchers, Need
+from .ranks import Preloads, R, Ranks, StoppedError
 
 if TYPE_CHECKING:
     from ..plan import Observer
 
-R = TypeVar("R", bound=Reply)
 T = TypeVar("T", bound=TrialReport)
-
-
-@dataclass
-class WorkerHandle:
-    ranks: Ranks
-    loaded: Loaded | None
-    is_fork: bool
-    preloaded: Preloads
-    imports: list[Imports]  # Its launcher's, and its own so far. Any later case depends on them.
-    is_kept: bool = False  # Whether it has served another case.
-    may_be_kept: bool = False
 
 
 @dataclass
@@ -45,11 +32,11 @@ class VariantProcesses:
     job: WorkerJob
     launchers: Launchers
     observer: "Observer"
-    scratch: Path
     preloads: Preloads = ()  # A guess from an earlier case, until a first trial confirms it.
     has_checked_preloads: bool = False
     loaded: Loaded | None = None
-    worker: WorkerHandle | None = None
+    worker: Ranks | None = None
+    may_be_kept: bool = False  # Whether the worker was set up so that it can serve another case.
     exact_memory: bool = False  # Whether the worker can read its own peak, or must be sampled.
     history: list[RunTrial] = field(default_factory=list)  # The last worker's trials in this case.
     _noted: set[Imports] = field(default_factory=set)  # Many workers have the same launcher.
@@ -64,7 +51,7 @@ class VariantProcesses:
 
     @property
     def pids(self) -> list[int]:
-        return self.worker.ranks.pids if self.worker else []
+        return self.worker.pids if self.worker else []
 
     @property
     def is_kept(self) -> bool:
@@ -73,7 +60,7 @@ class VariantProcesses:
     @property
     def preloaded(self) -> Preloads:
         """Return the modules preloaded for a new worker, which this case has yet to confirm."""
-        return self.worker.preloaded if self.worker and not self.is_kept else ()
+        return self.worker.preloads if self.worker and not self.is_kept else ()
 
     def need(self, block: int, may_fork: bool) -> Need:
         return Need(self.name, self.launch, block, may_fork, self.preloads)
@@ -90,15 +77,12 @@ class VariantProcesses:
         if self.launch.load.kind == "call" and is_missing and not self._is_found_late:
             self._load_alone()
 
-    def start_worker(self, need: Need, maps_files: bool = False) -> None:
-        launchers, launcher = self.launchers, self.launchers.launcher(need)
-        facts = launcher.loaded, launchers.forks(need), launchers.usable_preloads(need)
-        self.worker = WorkerHandle(
-            launchers.take_worker(need, maps_files), *facts, imports=launcher.imports
-        )
-        self.history = []
+    def start_worker(self, need: Need, maps_files: bool = False) -> Ranks:
+        self.worker, self.history = self.launchers.take_worker(need, maps_files), []
+        return self.worker
 
-    def take_over(self, worker: WorkerHandle) -> None:
+    def take_over(self, worker: Ranks) -> None:
+        """Go on with a worker from an earlier case. This case depends on all its imports."""
         self.worker, self.history, self.loaded = worker, [], self.loaded or worker.loaded
         worker.is_kept = True
         self.note(worker.imports)
@@ -106,27 +90,23 @@ class VariantProcesses:
     def set_up(self, setup: SetUp) -> None:
         """Start the worker's set-up, and return at once. `wait_for_set_up` must follow."""
         assert self.worker
-        self.worker.may_be_kept = setup.may_be_kept
-        self.worker.ranks.send(replace(setup, store=str(self.scratch / uuid.uuid4().hex)))
+        self.may_be_kept, scratch = setup.may_be_kept, self.launchers.supervisor.scratch
+        self.worker.send(replace(setup, store=str(scratch / uuid.uuid4().hex)))
 
     def wait_for_set_up(self) -> None:
         self.exact_memory = self.ask(None, protocol.WorkerReady, "setting up")[0].exact_memory
-
-    def prepare(self) -> None:
-        if self.job.prepare:
-            self.ask(protocol.Prepare(), Reply, "its prepare command", self.launch.timeout)
 
     def begin(self, request: RunTrial) -> None:
         """Start a trial, and return at once. `run` must follow, with the same request."""
         assert self.worker
         self.history.append(request)
-        self.worker.ranks.send(replace(request, core=None) if len(self.pids) > 1 else request)
+        self.worker.send(replace(request, core=None) if len(self.pids) > 1 else request)
 
     def run(
         self, request: RunTrial, report: type[T], poll: Callable[[], None] | None = None
     ) -> list[T]:
         """Run one trial, and return a report from each rank."""
-        if self.worker and not self.worker.ranks.is_busy:
+        if self.worker and not self.worker.is_busy:
             self.begin(request)
         reports = self.ask(None, report, "a trial", self.launch.timeout, poll)
         if not self.preloaded and (reason := self.observer.check_trial(self.name)):
@@ -163,17 +143,17 @@ class VariantProcesses:
         """Let the worker clean up and exit. That takes a while, for which `close` waits."""
         with suppress(StoppedError):  # Every trial has ended, so its result is valid anyway.
             is_held = self.history and self.history[-1].kind in ("held", "batch")
-            if self.worker and is_held and self.worker.ranks.is_idle:
+            if self.worker and is_held and self.worker.is_idle:
                 self.run(RunTrial("release", 0, wants_output=False), TrialReport)
         if self.worker:
-            self.worker.ranks.finish()
+            self.worker.finish()
             with suppress(StoppedError):
-                self._take_imports(self.worker)
+                self.note(self.worker.own_imports)
 
     def close(self) -> None:
         if self.worker:
             self.finish()
-            self.worker.ranks.close()
+            self.worker.close()
         self.worker = None
 
     def ask(
@@ -188,19 +168,14 @@ class VariantProcesses:
         worker = self.worker
         assert worker
         if request:
-            worker.ranks.send(request)
+            worker.send(request)
         try:
-            replies = worker.ranks.collect(kind, doing, limit, poll)
+            replies = worker.collect(kind, doing, limit, poll)
             if not all(reply.is_at_rest for reply in replies):
-                worker.ranks.pause()
+                worker.pause()
         finally:
-            self._take_imports(worker)
+            self.note(worker.own_imports)
         return replies
-
-    def _take_imports(self, worker: WorkerHandle) -> None:
-        imports, worker.ranks.imports = worker.ranks.imports, []
-        worker.imports = [*worker.imports, *imports]
-        self.note(imports)
 
     def _narrow_to_file(self) -> bool:
         """Load only this benchmark's file if its suite cannot fork. Return True on a change."""
@@ -217,3 +192,42 @@ class VariantProcesses:
         """Give the variant interpreters of its own, since looking up its function imports more."""
         load = replace(self.launch.load, target=f"{self.launch.load.target}:{self.job.function}")
         self.launch, self._is_found_late = replace(self.launch, load=load), True
+
+
+@dataclass
+class KeptWorkers:
+    """Holds workers that are costly to start, between the cases that they serve."""
+
+    is_allowed: bool = False  # Whether the cases under way may share workers.
+    is_unchecked: bool = False  # Whether kept workers have yet to be compared with new ones.
+    compiling: set[str] = field(default_factory=set)  # The variants that have run a compiler.
+    may_compile: bool = True  # True until the first rehearsal has shown which variants compile.
+    refusals: dict[str, str] = field(default_factory=dict)  # By variant, why none was kept.
+    waiting: dict[str, Ranks] = field(default_factory=dict)
+
+    def has_one_for(self, processes: VariantProcesses) -> bool:
+        worker = self.waiting.get(processes.name)
+        return bool(worker and worker.launch == processes.launch and worker.is_idle)
+
+    def take_from(self, variants: list[VariantProcesses]) -> None:
+        """Keep each variant's worker, if that is allowed and the case has left nothing behind."""
+        offered = [(v, v.worker) for v in variants if v.worker and v.may_be_kept]
+        for _, worker in offered:
+            worker.send(protocol.LeaveCase())
+        for processes, worker in offered:
+            try:
+                refusals = [r.leftover for r in processes.ask(None, protocol.LeftCase, "ending")]
+            except StoppedError as stop:
+                refusals = [f"its worker {stop.reason}"]
+            if any(refusals):
+                self.refusals[processes.name] = max(refusals)
+            else:
+                self.end([processes.name])
+                self.waiting[processes.name], processes.worker = worker, None
+
+    def end(self, names: list[str] | None = None) -> None:
+        ending = [self.waiting.pop(n) for n in list(self.waiting) if names is None or n in names]
+        for worker in ending:
+            worker.finish()
+        for worker in ending:
+            worker.close()
