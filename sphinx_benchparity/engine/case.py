@@ -67,6 +67,10 @@ class CaseRun:
             self.step = self._next_step()
 
     @property
+    def runs(self) -> dict[str, Run]:
+        return self.schedule.tally.case.runs
+
+    @property
     def sure_blocks(self) -> int:
         return min(self._pace.sure_blocks(self.schedule.tally.blocks), self.plan.most_blocks)
 
@@ -102,9 +106,8 @@ class CaseRun:
     def so_far(self) -> CaseSamples:
         schedule, tally = self.schedule, self.schedule.tally
         case = structs.replace(tally.case, values=schedule.case)
-        return CaseSamples(
-            schedule.benchmark, case, schedule.active, tally.metrics, self.bench.placement
-        )
+        placement = self.bench.placement
+        return CaseSamples(schedule.benchmark, case, schedule.active, tally.metrics, placement)
 
     def measured(self) -> CaseSamples:
         schedule, result = self.schedule, self.so_far()
@@ -146,9 +149,9 @@ class CaseRun:
             return False
         done = self.schedule.tally.memory_blocks
         may_go_on = done < _MOST_MEMORY_BLOCKS and self._pace.has_time_for_pass()
-        return done < _FEWEST_MEMORY_BLOCKS or (
-            may_go_on and not self.plan.stopping.has_enough_peaks(self.so_far())
-        )
+        if done < _FEWEST_MEMORY_BLOCKS:
+            return True
+        return may_go_on and not self.plan.stopping.has_enough_peaks(self.so_far())
 
     def _wants_block(self) -> bool:
         benchmark, tally, rule = self.schedule.benchmark, self.schedule.tally, self.plan.stopping
@@ -164,15 +167,12 @@ class CaseRun:
         return tally.blocks < benchmark.blocks or not rule.has_enough_blocks(self.so_far())
 
     def _take(self, step: Step) -> None:
-        schedule, name = self.schedule, step.stage.name.lower()
         if step.stage == Stage.REHEARSAL:
             self._rehearse()
         elif step.stage == Stage.TIMING:
             self._time(step.block)
         else:
-            with schedule.spending.on(f"the {name} pass"):
-                self._extra_pass(step.stage)
-            schedule.tally.passes_done.append(name)
+            self._extra_pass(step.stage)
 
     def _rehearse(self) -> None:
         schedule = self.schedule
@@ -201,20 +201,22 @@ class CaseRun:
             schedule.warmups += max(cold.values()) * self._rounds.repetitions
             raise RepeatError
         for name in cold:
-            schedule.tally.case.runs[name].still_warming = True
+            self.runs[name].still_warming = True
         conditions, schedule.tally.warmups = schedule.tally.case.conditions, schedule.warmups
         conditions.gpu_processes = max(conditions.gpu_processes, self.bench.gpu_processes)
         self._pace.end_block(schedule.tally.blocks)
 
     def _extra_pass(self, stage: Stage) -> None:
-        if stage == Stage.MEMORY:
-            peaks_and_leaks.add_peaks(self.workers)
-        elif stage == Stage.LEAK:
-            peaks_and_leaks.add_levels(self.workers, self._pace)
-        elif stage == Stage.PROFILE:
-            profile.add_profiles(self.workers, self._pace)
-        else:
-            self._lines = profile.explain(self.workers, self._explaining)
+        with self.schedule.spending.on(f"the {stage.name.lower()} pass"):
+            if stage == Stage.MEMORY:
+                peaks_and_leaks.add_peaks(self.workers)
+            elif stage == Stage.LEAK:
+                peaks_and_leaks.add_levels(self.workers, self._pace)
+            elif stage == Stage.PROFILE:
+                profile.add_profiles(self.workers, self._pace)
+            else:
+                self._lines = profile.explain(self.workers, self._explaining)
+        self.schedule.tally.passes_done.append(stage.name.lower())
 
     def _recover(self, error: Exception) -> None:
         schedule, workers = self.schedule, self.workers

@@ -139,10 +139,6 @@ class _PlanRun:
                 self._check_kept_workers(due)
             self._end_step(step)
 
-    def _advance(self, case: CaseRun) -> None:
-        self._report(case)
-        case.advance()
-
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
         """Compare kept workers with new ones. Only then may a later run reuse their times."""
         found = (sharing.disagreement(cases, name) for name in cases[0].schedule.processes)
@@ -150,7 +146,7 @@ class _PlanRun:
             self._engine.tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
             for case in self._open:
-                if any(run.had_kept_worker for run in case.schedule.tally.case.runs.values()):
+                if any(run.had_kept_worker for run in case.runs.values()):
                     case.start_over()
         self._bench.kept.is_unchecked = False
         for case in self._open:
@@ -174,7 +170,7 @@ class _PlanRun:
 
     def _note_repeated_imports(self, case: CaseRun, name: str) -> None:
         processes, refusals = case.schedule.processes[name], self._bench.kept.refusals
-        why = processes.launchers.obstacle(processes.launch)
+        why = self._engine.launchers.obstacle(processes.launch)
         why = why if self._plan.benchmark.warmups else "there is no warm-up"
         seconds = processes.loaded.import_time if processes.loaded else 0
         if why and seconds >= _NOTABLE_IMPORT and self._plan.rehearses:
@@ -184,12 +180,13 @@ class _PlanRun:
             subject = f"Variant {name!r} cannot keep its worker for the next case"
             self._engine.tell_once(f"{subject}, since {refusals[name]}.", subject)
 
-    def _report(self, case: CaseRun) -> None:
+    def _advance(self, case: CaseRun) -> None:
+        """Tell the listener of the case's next step, and take it."""
         benchmark, step = self._plan.benchmark, case.step
         assert step
         stage, detail = f"{step.stage.name.lower()} pass", ""
         if step.stage == Stage.REHEARSAL:
-            stage = "first trials" if self._last and self._bench.placement.devices else "importing"
+            stage = "first trials" if self._bench.placement.devices else "importing"
         elif step.stage == Stage.TIMING:
             stage = "timing" if step.block < benchmark.blocks else _MORE_TIMING
             detail = f"block {step.block + 1} of {case.sure_blocks}"
@@ -199,6 +196,7 @@ class _PlanRun:
             where, stage, detail = "", "measuring", joined(where, detail or stage)
         done = (self._finished + sum(map(_share_done, self._open))) / len(self._plan.cases)
         self._engine.listener.progress(Progress(benchmark.name, where, stage, detail, done))
+        case.advance()
 
 
 def _share_done(case: CaseRun) -> float:

@@ -59,9 +59,7 @@ def disagreement(cases: list[CaseRun], name: str) -> str:
     glibc's heap. The case is the largest that had a kept worker, which is most at risk.
     """
     active, kept = [case for case in cases if name in case.schedule.active], cases[0].bench.kept
-    pairs = [
-        pair for pair in pairwise(active) if pair[1].schedule.tally.case.runs[name].had_kept_worker
-    ]
+    pairs = [two for two in pairwise(active) if two[1].runs[name].had_kept_worker]
     if not pairs:
         return ""
     (before, case), worker = pairs[-1], kept.waiting.get(name)

@@ -56,9 +56,8 @@ def _is_precise(case: Case, baseline: str, name: str, metric: Metric, share: flo
     observations = observe(case, name, metric)
     if not (values := [observation.value for observation in observations]):
         return True
-    if name == baseline or not (
-        found := compare(observe(case, baseline, metric), observations, metric)
-    ):
+    found = name != baseline and compare(observe(case, baseline, metric), observations, metric)
+    if not found:
         return max(values) - min(values) <= max(metric.resolution, share * max(values))
     allowed = max(1.01 * metric.resolution, share * max(found.baseline, *values))
     return found.typical.difference.half_width <= allowed

@@ -6,7 +6,7 @@ from bs4 import BeautifulSoup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sphinx_benchparity.engine.parity.errors import errors_of
+from sphinx_benchparity.engine.parity.differences import errors_of
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import text_of
 

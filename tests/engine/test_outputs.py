@@ -14,9 +14,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from sphinx_benchparity.declaration.keys import Tolerance
-from sphinx_benchparity.engine.parity.condensing import condensed
-from sphinx_benchparity.engine.parity.differences import differences
-from sphinx_benchparity.engine.parity.errors import errors_of
+from sphinx_benchparity.engine.parity.differences import differences, errors_of
+from sphinx_benchparity.engine.parity.preparing import condensed
 from sphinx_benchparity.worker.clock import clocks
 from sphinx_benchparity.worker.outputs.plain import plain
 from workspace import costing

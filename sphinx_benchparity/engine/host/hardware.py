@@ -23,9 +23,7 @@ _TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.
 
 def hardware() -> Hardware:
     with nvml.connect() as library:
-        gpus = [
-            library.describe(handle) for handle in sorted(library.visible(), key=library.index_of)
-        ]
+        gpus = list(map(library.describe, sorted(library.visible(), key=library.index_of)))
         driver, driver_cuda = library.driver() if gpus else (None, None)
     return Hardware(
         cpu=_cpu_model(),

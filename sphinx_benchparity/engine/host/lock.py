@@ -83,17 +83,11 @@ else:  # filelock refuses a file in /tmp that another user owns, which would loc
         except BlockingIOError:
             return False
         with suppress(OSError, KeyError):  # Describe ourselves, but overwrite no unrelated file.
-            if (
-                file is not None
-                and not path.is_symlink()
-                and os.pread(file, 8, 0) in (b"", b"process ")
-            ):
-                since = time.strftime("%H:%M")
-                description = (
-                    f"process {os.getpid()} of {getpass.getuser()}, in {Path.cwd()}, since {since}"
-                )
-                os.pwrite(file, os.fsencode(f"{description}\n"), 0)
-                held.callback(os.ftruncate, file, 0)
+            if file is None or path.is_symlink() or os.pread(file, 8, 0) not in (b"", b"process "):
+                return True
+            who, since = f"process {os.getpid()} of {getpass.getuser()}", time.strftime("%H:%M")
+            os.pwrite(file, os.fsencode(f"{who}, in {Path.cwd()}, since {since}\n"), 0)
+            held.callback(os.ftruncate, file, 0)
         return True
 
     def _open(path: Path, held: ExitStack) -> int | None:

@@ -40,14 +40,10 @@ def place(
     `found` has the devices that each variant's libraries see. Only NVML is asked for the rest.
     """
     sharing = [name for name in names if not benchmark.variant(name).device]
-    devices = {}
+    devices, has_ranks = {}, bool(benchmark.ranks or "ranks" in benchmark.sweep)
     for name in names:
-        group = sharing if name in sharing else [name]
-        wanted = benchmark.device_for(benchmark.variant(name))
-        has_ranks = bool(benchmark.ranks or "ranks" in benchmark.sweep)
-        devices[name] = _chosen(
-            wanted, [found[member] for member in group if member in found], has_ranks
-        )
+        group = [found[n] for n in (sharing if name in sharing else [name]) if n in found]
+        devices[name] = _chosen(benchmark.device_for(benchmark.variant(name)), group, has_ranks)
     libraries = {n: found[n].libraries for n in names if devices[n] != "cpu" and n in found}
     on_gpus = [name for name in names if devices[name] in ("cuda", "xpu")]
     if listed := next((found[name].gpus for name in on_gpus if name in found), None):
@@ -68,9 +64,7 @@ def _chosen(wanted: str, found: Sequence[Devices], has_ranks: bool) -> str:
     if wanted == "auto":
         shared = (k for seen in found for k in seen.kinds if all(k in d.kinds for d in found))
         return next((kind for kind in shared if kind != "mps" or not has_ranks), "cpu")
-    for devices in found:
-        if wanted not in devices.kinds:
-            raise UnavailableError(
-                f'it needs device = "{wanted}", but {devices.why_no_others} here'
-            )
+    for seen in found:
+        if wanted not in seen.kinds:
+            raise UnavailableError(f'it needs device = "{wanted}", but {seen.why_no_others} here')
     return wanted

@@ -7,24 +7,16 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 
-from ...declaration.keys import Benchmark, CaseValues, widened
+from ...declaration.keys import Benchmark, CaseValues, Tolerance, widened
 from ...model.caveats import KINDS
 from ...model.metrics import ABSOLUTE_ERROR
 from ...model.record import Outputs, Run
-from .condensing import condensed
-from .differences import (
-    EXACT,
-    Difference,
-    array_bytes,
-    differences,
-    is_blank,
-    largest_beyond_default,
-    widest,
-)
-from .errors import errors_of
+from .differences import Difference, differences, errors_of, is_blank, largest_beyond_default
+from .preparing import array_bytes, condensed
 
 _LEEWAY = 10  # A gap may be this many times the baseline's variation, which we sampled little.
 _MOST_REPEATS = 3
+_EXACT = {"": Tolerance(0, 0, equal_nan=True)}
 _LARGE = 2**18  # Bytes of arrays.
 _REMEDIES = {
     "form": "Make both return the same result.",
@@ -46,11 +38,6 @@ class _Finding(NamedTuple):
     baseline_variation: str = ""
     compared: Sequence[str] = ()
     depends_on_values: bool = False  # Whether values differ, rather than a type or a key.
-
-    @property
-    def covers_all(self) -> bool:
-        """Return whether the whole output could be compared, so that its errors cover all of it."""
-        return self.depends_on_values or not self.reason
 
     @property
     def severity(self) -> int:
@@ -76,22 +63,25 @@ class _VariantSeen(Struct):
     beyond_tolerance: set[bool] = set()  # For each difference that is reported: is it in a float?
     calls: list[int] = []
 
+    def note(self, finding: _Finding) -> None:
+        if finding.severity > self.finding.severity:
+            self.finding = finding
+
 
 class OutputsSeen(Struct):
     """What the outputs of a case's blocks have shown so far."""
 
     variants: dict[str, _VariantSeen] = {}
-    baseline_variation: dict[str, Difference] = {}  # The key is from `_place`.
+    baseline_variation: dict[str, Difference] = {}  # By `Difference.place`.
     are_large: bool = False
 
 
 class ParityChecker:
     def __init__(self, benchmark: Benchmark, case: CaseValues, seen: OutputsSeen) -> None:
         self._benchmark, self._all_seen = benchmark, seen
-        self._seen = {
-            v.name: seen.variants.setdefault(v.name, _VariantSeen()) for v in benchmark.variants
-        }
-        self._baseline_variation = seen.baseline_variation
+        self._seen, self._variation = seen.variants, seen.baseline_variation
+        for variant in benchmark.variants:
+            self._seen.setdefault(variant.name, _VariantSeen())
         self._waiting: dict[int, dict[str, Any]] = {}  # Outputs to compare, by round and variant.
         self._tolerances = {v.name: benchmark.tolerance_for(v, case) for v in benchmark.variants}
         self._suspects: list[_Suspect] = []
@@ -120,32 +110,31 @@ class ParityChecker:
         """
         self._waiting.clear()
         repeats: Counter[int] = Counter()
-        for suspect in self._suspects:
-            if self._seen[suspect.variant].finding.outputs == "mismatch":
+        for variant, round_, baseline, found in self._suspects:
+            if self._seen[variant].finding.outputs == "mismatch":
                 continue
-            while (
-                self._beyond_baseline_variation(suspect.found)
-                and repeats[suspect.round] < _MOST_REPEATS
-            ):
-                varied = self._note_baseline_variation(suspect.baseline, repeat(suspect.round))
-                repeats[suspect.round] += 1 if varied else _MOST_REPEATS
-            self._judge(suspect.variant, suspect.found)
+            while self._unexplained(found) and repeats[round_] < _MOST_REPEATS:
+                varied = self._note_baseline_variation(baseline, repeat(round_))
+                repeats[round_] += 1 if varied else _MOST_REPEATS
+            self._judge(self._seen[variant], found)
         self._suspects.clear()
 
     def marked(self, variant: str, run: Run) -> Run:
         """Return a copy of `run` with the result of comparing that variant's outputs."""
-        finding, baseline = self._seen[variant].finding, self._benchmark.baseline.name
+        seen, baseline = self._seen[variant], self._benchmark.baseline.name
         if variant != baseline and not self._benchmark.needs_output_of(variant):
             return structs.replace(run, outputs="ignored")
-        if finding.outputs == "reported":
-            finding = finding._replace(remedy=self._what_would_match(variant))
-        if finding.outputs in ("match", "reported") and not self._seen[variant].is_really_checked:
+        finding = seen.finding
+        if finding.outputs == "reported" and seen.beyond_tolerance == {True}:
+            atol = _rounded_up(seen.errors[ABSOLUTE_ERROR])
+            finding = finding._replace(remedy=f"They would match with atol = {atol:g}.")
+        if finding.outputs in ("match", "reported") and not seen.is_really_checked:
             finding = _Finding(
                 "unchecked",
                 "the baseline's output is empty, or most of it lies within atol of zero.",
                 "Lower atol, or return values that are larger than it.",
             )
-        calls = self._seen[variant].calls, self._seen[baseline].calls
+        calls = seen.calls, self._seen[baseline].calls
         if finding.depends_on_values and any(map(any, calls)) and calls[0] != calls[1]:
             finding = finding._replace(remedy=f"{_CHANGING_STATE} {finding.remedy}".rstrip())
         return structs.replace(
@@ -155,109 +144,79 @@ class ParityChecker:
             outputs_remedy=finding.remedy,
             baseline_variation=finding.baseline_variation,
             compared=list(finding.compared),
-            largest_difference=self._seen[variant].largest,
-            errors=self._seen[variant].errors if finding.covers_all else {},
+            largest_difference=seen.largest,
+            # The errors would mislead if only a part of the output could be compared.
+            errors=seen.errors if finding.depends_on_values or not finding.reason else {},
         )
 
-    def _what_would_match(self, variant: str) -> str:
-        if self._seen[variant].beyond_tolerance != {True}:
-            return ""
-        atol = _rounded_up(self._seen[variant].errors[ABSOLUTE_ERROR])
-        return f"They would match with atol = {atol:g}."
-
     def _compare(self, variant: str, round_: int, baseline: Any, output: Any) -> None:
-        if self._seen[variant].finding.outputs == "mismatch":
+        seen, tolerances = self._seen[variant], self._tolerances[variant]
+        if seen.finding.outputs == "mismatch":
             return
         if baseline is None and output is None:
-            self._note(variant, _Finding("unchecked"))
+            seen.note(_Finding("unchecked"))
             return
-        tolerances = self._tolerances[variant]
         may_differ = self._benchmark.outputs_for(self._benchmark.variant(variant)) == "report"
         has_keys = any(tolerances)  # The overall tolerance has the key "".
         expected, actual = (baseline, output) if has_keys else condensed(baseline, output)
-        if not (seen := self._seen[variant]).is_really_checked:
+        if not seen.is_really_checked:
             seen.is_really_checked = not is_blank(expected, {} if may_differ else tolerances)
         found = differences(expected, actual, tolerances)
-        self._note_errors(variant, expected, actual)
-        unexplained = self._beyond_baseline_variation(found)
+        if not seen.errors or expected != actual:  # Most outputs are equal, which is quick to see.
+            for name, error in errors_of(expected, actual).items():
+                seen.errors[name] = max(seen.errors.get(name, 0), error)
+        unexplained = self._unexplained(found)
         keys = list(baseline)[:20] if isinstance(baseline, dict) else []
         if may_differ:
-            of_values = [diff for diff in found if diff.kind in ("number", "text")]
-            self._seen[variant].beyond_tolerance |= {
-                e.kind == "number" and not e.exact for e in of_values
-            }
-            self._note(variant, _Finding("reported", compared=keys))
-            self._judge(variant, [diff for diff in found if diff not in of_values])
+            of_values = (diff for diff in found if diff.is_of_values)
+            seen.beyond_tolerance |= {diff.is_of_floats for diff in of_values}
+            seen.note(_Finding("reported", compared=keys))
+            self._judge(seen, [diff for diff in found if not diff.is_of_values])
         elif not found:
             if widened(tolerances):
-                largest = largest_beyond_default(expected, actual)
-                seen.largest = max(seen.largest or 0, largest)
-            self._note(variant, _Finding("match", compared=keys))
-        elif unexplained and all(diff.kind in ("number", "text") for diff in unexplained):
+                seen.largest = max(seen.largest or 0, largest_beyond_default(expected, actual))
+            seen.note(_Finding("match", compared=keys))
+        elif unexplained and all(diff.is_of_values for diff in unexplained):
             self._suspects.append(_Suspect(variant, round_, baseline, found))
         else:
-            self._judge(variant, found)
-
-    def _note_errors(self, variant: str, baseline: Any, output: Any) -> None:
-        known = self._seen[variant].errors
-        if not known or baseline != output:  # Most outputs are equal, and that is quick to see.
-            for name, error in errors_of(baseline, output).items():
-                known[name] = max(known.get(name, 0), error)
+            self._judge(seen, found)
 
     def _note_baseline_variation(self, baseline: Any, again: list[Any]) -> bool:
-        diffs = differences(baseline, again[-1], EXACT) if again else []
-        diffs = [diff for diff in diffs if diff.kind in ("number", "text")]
+        """Note how the baseline's values differ when it runs again, and return whether any do."""
+        diffs = [diff for output in again for diff in differences(baseline, output, _EXACT)]
+        diffs = [diff for diff in diffs if diff.is_of_values]
         for diff in diffs:
-            key = _place(diff)
-            self._baseline_variation[key] = widest(self._baseline_variation.get(key, diff), diff)
+            self._variation[diff.place] = self._variation.get(diff.place, diff).widest(diff)
         return bool(diffs)
 
-    def _beyond_baseline_variation(self, found: list[Difference]) -> list[Difference]:
+    def _unexplained(self, found: list[Difference]) -> list[Difference]:
         """Return the differences that the baseline's own variation does not explain.
 
         Differences of form come first, since no variation could explain them, and then the widest.
         """
 
         def is_excused(diff: Difference) -> bool:
-            variation = self._baseline_variation.get(_place(diff))
-            return bool(
-                variation
-                and diff.gap <= _LEEWAY * variation.gap
-                and diff.share <= _LEEWAY * variation.share
-            )
+            if not (variation := self._variation.get(diff.place)):
+                return False
+            return diff.gap <= _LEEWAY * variation.gap and diff.share <= _LEEWAY * variation.share
 
         left = [diff for diff in found if diff.kind != "opaque" and not is_excused(diff)]
         return sorted(left, key=lambda diff: (diff.kind != "form", -diff.gap))
 
-    def _judge(self, variant: str, found: list[Difference]) -> None:
-        for diff in self._beyond_baseline_variation(found)[:1]:
+    def _judge(self, seen: _VariantSeen, found: list[Difference]) -> None:
+        for diff in self._unexplained(found)[:1]:
             remedy = _REMEDIES.get("index" if diff.keys[-1:] == ("index",) else diff.kind, "")
-            if diff.kind == "number" and not diff.exact:
+            if diff.is_of_floats:
                 remedy = (
                     "Make both do the same work. If that difference is only rounding, it would "
                     f"pass with atol = {_rounded_up(diff.gap):g} in the tolerance."
                 )
-            of_values = diff.kind in ("number", "text")
-            self._note(
-                variant, _Finding("mismatch", diff.text, remedy, depends_on_values=of_values)
-            )
+            seen.note(_Finding("mismatch", diff.text, remedy, depends_on_values=diff.is_of_values))
         for diff in found:
             if diff.kind == "opaque":
-                remedy = KINDS["unchecked-outputs"].remedy
-                self._note(variant, _Finding("unchecked", f"{diff.text}.", remedy))
-            elif variation := self._baseline_variation.get(_place(diff)):
-                self._note(
-                    variant, _excused_by(variation._replace(large=variation.large or diff.large))
-                )
-
-    def _note(self, variant: str, finding: _Finding) -> None:
-        self._seen[variant].finding = max(
-            self._seen[variant].finding, finding, key=lambda f: f.severity
-        )
-
-
-def _place(difference: Difference) -> str:
-    return repr((difference.keys, difference.kind))
+                seen.note(_Finding("unchecked", f"{diff.text}.", KINDS["unchecked-outputs"].remedy))
+            elif variation := self._variation.get(diff.place):
+                seen.note(_excused_by(variation._replace(large=variation.large or diff.large)))
 
 
 def _rounded_up(gap: float) -> float:

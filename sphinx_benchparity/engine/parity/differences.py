@@ -1,22 +1,24 @@
 """Compare two outputs, in the form that `worker.outputs` gives them."""
 
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from ...declaration.keys import Tolerance
+from ...model.metrics import ABSOLUTE_ERROR, RELATIVE_ERROR
 from ...model.secrets import without_secrets
 from ...worker.outputs.plain import Array, Labelled, Opaque, Sparse
 
 Keys = tuple[str, ...]  # The mapping keys that lead to a value, without list positions.
 Tolerances = Mapping[str, Tolerance]
 
-EXACT = {"": Tolerance(0, 0, equal_nan=True)}
-
 _NOTABLE = 0.01  # A large gap is this share of the largest value, or of many elements' own values.
 _FEW = 0.05
-_MOST_TENSORS = 1000
+_LARGEST = 1e300  # A record cannot hold infinity.
 _PIECE = 2**13  # Elements. Their temporaries are small enough for malloc to reuse.
 _NUMBERS = (bool, int, float, complex)
 _MISSING: Any = type("Missing", (), {"__repr__": lambda _: "missing"})()
@@ -33,13 +35,39 @@ class Difference(NamedTuple):
     exact: bool = False  # Whether the numbers are integers, which the overall tolerance leaves out.
     is_equal: bool = False  # Can be true only from `parts_of(every=True)`.
 
+    @property
+    def is_of_values(self) -> bool:
+        return self.kind in ("number", "text")
+
+    @property
+    def is_of_floats(self) -> bool:
+        return self.kind == "number" and not self.exact
+
+    @property
+    def place(self) -> str:
+        return repr((self.keys, self.kind))
+
+    def widest(self, other: "Difference") -> "Difference":
+        gap, share = max(self.gap, other.gap), max(self.share, other.share)
+        wider = other if other.gap > self.gap else self
+        return wider._replace(gap=gap, share=share, large=self.large or other.large)
+
 
 class Numbers(NamedTuple):
     keys: Keys
     name: str
     baseline: Any
     variant: Any
-    place: Callable[[int], Any]  # The index of an element, from its flat position.
+    index_of: Callable[[int], Any]  # The index of an element, from its flat position.
+
+    @property
+    def are_integers(self) -> bool:
+        return self.baseline.dtype.kind in "biu" and self.variant.dtype.kind in "biu"
+
+    def pieces(self) -> Iterator[tuple[Any, Any]]:
+        """Yield both sides in pieces that fit the CPU's cache, which is several times as quick."""
+        for start in range(0, max(self.baseline.size, 1), _PIECE):
+            yield self.baseline[start : start + _PIECE], self.variant[start : start + _PIECE]
 
 
 def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
@@ -47,29 +75,16 @@ def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Dif
     found: dict[tuple[Keys, str], Difference] = {}
     for part in parts_of(baseline, variant):
         for new in _compared(part, tolerances) if isinstance(part, Numbers) else [part]:
-            old = found.get((new.keys, new.kind), new)
-            found[new.keys, new.kind] = widest(old, new)
+            found[new.keys, new.kind] = found.get((new.keys, new.kind), new).widest(new)
     return list(found.values())
-
-
-def widest(first: Difference, second: Difference) -> Difference:
-    gap, share = max(first.gap, second.gap), max(first.share, second.share)
-    wider = second if second.gap > first.gap else first
-    return wider._replace(gap=gap, share=share, large=first.large or second.large)
 
 
 def largest_beyond_default(baseline: Any, variant: Any) -> float:
     """Return the largest difference under the keys that fail the default tolerance, or 0."""
     parts = [part for part in parts_of(baseline, variant) if isinstance(part, Numbers)]
     keys = {part.keys for part in parts if not _is_within(part, _tolerance_of(part, {}))}
-    pieces = (pair for part in parts if part.keys in keys for pair in in_pieces(part))
+    pieces = (pair for part in parts if part.keys in keys for pair in part.pieces())
     return max((_largest_gap(*pair) for pair in pieces), default=0)
-
-
-def in_pieces(part: Numbers) -> Iterator[tuple[Any, Any]]:
-    """Yield both sides in pieces that fit the CPU's cache, which is several times as quick."""
-    for start in range(0, max(part.baseline.size, 1), _PIECE):
-        yield part.baseline[start : start + _PIECE], part.variant[start : start + _PIECE]
 
 
 def _largest_gap(x: Any, y: Any) -> float:
@@ -79,7 +94,7 @@ def _largest_gap(x: Any, y: Any) -> float:
 
 
 def _is_within(part: Numbers, tolerance: Tolerance | None) -> bool:
-    return not any(_wrong(*pair, tolerance).any() for pair in in_pieces(part))
+    return not any(_wrong(*pair, tolerance).any() for pair in part.pieces())
 
 
 def _wrong(x: Any, y: Any, tolerance: Tolerance | None) -> Any:
@@ -105,25 +120,6 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
             total += part.baseline.size
             blank += 0 if (abs(part.baseline) > tolerance.atol).any() else part.baseline.size
     return not total or blank > total / 2
-
-
-def without_root(output: Any, root: str) -> Any:
-    """Return `output` with paths under `root` made relative, so that two checkouts can match."""
-    if not root or not isinstance(output, str | list | dict):
-        return output
-    if isinstance(output, str):
-        return output.replace(root, ".")
-    if isinstance(output, list):
-        return [without_root(item, root) for item in output]
-    return {key.replace(root, "."): without_root(item, root) for key, item in output.items()}
-
-
-def array_bytes(output: Any) -> int:
-    """Return the bytes of the arrays in `output`. Only the start of a long container counts."""
-    if isinstance(output, Array):
-        return len(output.content)
-    parts = list(output.values()) if isinstance(output, dict) else output
-    return sum(map(array_bytes, parts[:_MOST_TENSORS])) if isinstance(parts, list) else 0
 
 
 def parts_of(
@@ -185,7 +181,7 @@ def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
         if (wrong & where).any():
             worst = int(np.argmax(gaps if kind == "number" and gaps.any() else wrong & where))
             name = part.name
-            if index := part.place(worst):
+            if index := part.index_of(worst):
                 name = name.removeprefix("the ") + f"[{', '.join(map(str, index))}]"
             yield Difference(part.keys, _versus(name, x[worst], y[worst]), kind, *sizes)
 
@@ -193,8 +189,7 @@ def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
 def _tolerance_of(part: Numbers, tolerances: Tolerances) -> Tolerance | None:
     """Return the tolerance for `part`, or None for integers, which have no rounding error."""
     own_key = next((key for key in reversed(part.keys) if key in tolerances), "")
-    exact = not own_key and part.baseline.dtype.kind in "biu" and part.variant.dtype.kind in "biu"
-    return None if exact else tolerances.get(own_key, Tolerance())
+    return None if part.are_integers and not own_key else tolerances.get(own_key, Tolerance())
 
 
 def _side_by_side(x: Any, y: Any) -> tuple[Any, Any, Callable[[int], Any]]:
@@ -226,10 +221,8 @@ def _unlabelled(value: Any, other: Any) -> Any:
         return value
     content = value.content
     if isinstance(content, dict) and isinstance(other, Array | list):
-        return [
-            list(row)
-            for row in zip(*(_items(column) or [] for column in content.values()), strict=False)
-        ]
+        columns = (_items(column) or [] for column in content.values())
+        return list(map(list, zip(*columns, strict=False)))
     if isinstance(other, dict) and (labels := _items(value.index)) and (items := _items(content)):
         return dict(zip(map(str, labels), items, strict=True))
     return content
@@ -274,3 +267,54 @@ def _shown(value: Any) -> str:
 
 def _versus(name: str, baseline: object, variant: object) -> str:
     return f"{name} is {variant!s}, and the baseline's is {baseline!s}"
+
+
+@dataclass
+class _ErrorSums:
+    """The running totals for one key of the output."""
+
+    difference: float = 0  # The norm of the differences. `baseline` is the norm of its values.
+    baseline: float = 0
+    largest: float | None = None
+    items: int = 0  # The number of texts and integers.
+    differing: int = 0
+
+
+def errors_of(baseline: Any, variant: Any) -> dict[str, float]:
+    """Return the relative and the absolute error of the worst key, each only if a key has one."""
+    by_key: dict[Keys, _ErrorSums] = defaultdict(_ErrorSums)
+    for part in parts_of(baseline, variant, every=True):
+        if isinstance(part, Numbers):
+            _add_errors(by_key[part.keys], part)
+        elif part.kind == "text":
+            by_key[part.keys].items += 1
+            by_key[part.keys].differing += not part.is_equal
+    totals = by_key.values()
+    errors = {
+        RELATIVE_ERROR: [sums.difference / sums.baseline for sums in totals if sums.baseline]
+        + [sums.differing / sums.items for sums in totals if sums.items],
+        ABSOLUTE_ERROR: [sums.largest for sums in totals if sums.largest is not None],
+    }
+    return {name: min(_LARGEST, max(values)) for name, values in errors.items() if values}
+
+
+def _add_errors(sums: _ErrorSums, part: Numbers) -> None:
+    if part.are_integers:
+        sums.items += part.baseline.size
+        sums.differing += sum(int((x != y).sum()) for x, y in part.pieces())
+        return
+    for x, y in part.pieces():
+        finite = np.isfinite(x) & np.isfinite(y)  # Elsewhere they are equal, or it is a mismatch.
+        x, y = (x, y) if finite.all() else (x[finite], y[finite])
+        wide = x.astype(np.result_type(x, y, float))
+        with np.errstate(over="ignore"):
+            gaps = np.minimum(abs(wide - y), _LARGEST)
+        sums.difference = math.hypot(sums.difference, _norm(gaps))
+        sums.baseline = math.hypot(sums.baseline, _norm(abs(wide)))
+        sums.largest = max(sums.largest or 0, float(gaps.max(initial=0)))
+
+
+def _norm(sizes: Any) -> float:
+    """Return the Euclidean norm, without overflow and without BLAS, whose threads would spin."""
+    largest = float(sizes.max(initial=0))
+    return largest * math.sqrt(np.square(sizes / largest).sum()) if largest else 0

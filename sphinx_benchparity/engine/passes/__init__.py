@@ -1,1 +1,1 @@
-"""The passes of one case. Each interleaves the variants' trials, and returns what it found."""
+"""The passes of one case. Each interleaves the variants' trials, and adds to the case's tally."""

@@ -95,16 +95,13 @@ def _round_weights(trials_by_variant: list[list[FunctionsReport]]) -> list[float
 
 
 def _profile(trials: list[FunctionsReport], weights: list[float], plain: list[float]) -> Profile:
-    weighted = list(zip(trials, weights, strict=True))
-    functions = {
-        name: median(trial.times.get(name, 0) * weight for trial, weight in weighted)
-        for name in sorted({name for trial in trials for name in trial.times})
-    }
-    totals = {
-        name: median(trial.totals.get(name, 0) * weight for trial, weight in weighted)
-        for name in functions
-    }
-    pairs = zip(trials, plain, strict=False)
+    names = sorted({name for trial in trials for name in trial.times})
+
+    def medians(rounds: list[dict[str, float]]) -> dict[str, float]:
+        weighted = list(zip(rounds, weights, strict=True))
+        return {n: median(times.get(n, 0) * weight for times, weight in weighted) for n in names}
+
+    functions, pairs = medians([trial.times for trial in trials]), zip(trials, plain, strict=False)
     return Profile(
         trials=len(trials),
         slowdown=median([trial.time / time for trial, time in pairs if time] or [1]),
@@ -112,7 +109,7 @@ def _profile(trials: list[FunctionsReport], weights: list[float], plain: list[fl
         functions=_rounded(functions),
         packages=_added_up(functions, package_of),
         modules=_added_up(functions, module_of),
-        totals=_rounded(totals),
+        totals=_rounded(medians([trial.totals for trial in trials])),
     )
 
 

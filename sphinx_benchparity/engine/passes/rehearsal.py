@@ -145,9 +145,7 @@ class Rehearsal:
             with schedule.guard(processes.name):
                 answers[question] = processes.ask(None, Devices, "looking for devices")[0]
         self._workers.end(names)
-        schedule.bench.devices |= {
-            name: answers[q] for name, q in questions.items() if q in answers
-        }
+        schedule.bench.devices |= {n: answers[q] for n, q in questions.items() if q in answers}
 
 
 def can_trace() -> bool:

@@ -15,7 +15,7 @@ from ...worker.reports import TimingReport, TrialReport
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
 from ..parity.checking import ParityChecker
-from ..parity.differences import without_root
+from ..parity.preparing import without_root
 from ..processes.ranks import StoppedError
 from ..spending import COMPARING
 from .pace import Pace
@@ -32,9 +32,8 @@ class TimingBlock:
         self._schedule, self._tally = schedule, tally = workers.schedule, workers.schedule.tally
         self._block, self._baseline = tally.blocks, schedule.benchmark.baseline.name
         self._parity = ParityChecker(schedule.benchmark, schedule.case, tally.outputs)
-        self._observed: dict[tuple[str, str], list[bytes]] = defaultdict(
-            list
-        )  # By variant and name.
+        # The values from `trial.observe`, by variant and name.
+        self._observed: dict[tuple[str, str], list[bytes]] = defaultdict(list)
         self._observed_kinds = {summary.name: summary.kind for summary in tally.case.observed}
         self._samples: dict[str, list[Sample]] = {name: [] for name in schedule.active}
         self._baseline_requests: dict[int, RunTrial] = {}  # By round.
@@ -202,13 +201,11 @@ class TimingBlock:
             self._observed[variant, name].append(content)
 
 
-def _note_kind(
-    kinds: dict[str, OwnMetric], name: str, kind: OwnMetric, does: str, done: str
-) -> None:
+def _note_kind(seen: dict[str, OwnMetric], name: str, new: OwnMetric, does: str, done: str) -> None:
     """Note a metric's unit and direction, and stop the variant if they were different before."""
-    if (known := kinds.setdefault(name, kind)) != kind:
+    if (known := seen.setdefault(name, new)) != new:
         raise StoppedError(
-            f"{does} {name!r} with unit={kind.unit!r}, better={kind.better!r}, but it was {done} "
+            f"{does} {name!r} with unit={new.unit!r}, better={new.better!r}, but it was {done} "
             f"with unit={known.unit!r}, better={known.better!r}. Make them agree."
         )
 

@@ -47,6 +47,7 @@ class Workers:
     def turns(
         self, block: int, names: list[str], count: Callable[[], int], use: Use
     ) -> Iterator[tuple[int, str]]:
+        """Do as `rounds` does, but yield the variants one by one, in random order."""
         for round_, group in self.rounds(block, names, count, use):
             yield from ((round_, name) for name in self.schedule.shuffled(group))
 

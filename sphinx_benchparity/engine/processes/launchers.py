@@ -5,11 +5,10 @@ becomes a worker itself. Modules that trials import are preloaded in forks of th
 are launchers too.
 """
 
-import itertools
-import random
 from collections import defaultdict
 from collections.abc import Collection, Container, Iterable
 from dataclasses import replace
+from random import SystemRandom
 from typing import NamedTuple
 
 from ...worker.protocol import CheckForking, Forking, Imports, Loaded, Preload
@@ -50,9 +49,7 @@ class Launchers:
         self._sizes: dict[_Key, Ranks] = {}  # The first of each kind, even once it is closed.
         self._not_preloadable: set[tuple[Launch, Preloads]] = set()
         # A block's hash seed is the same for all variants, since outputs may depend on it.
-        self._hash_seeds: dict[int, int] = defaultdict(
-            lambda: random.SystemRandom().getrandbits(31)
-        )
+        self._hash_seeds: dict[int, int] = defaultdict(lambda: SystemRandom().getrandbits(31))
 
     def load(
         self, needs: list[Need], later_blocks: Iterable[int] = (), beside: Iterable[Need] = ()
@@ -128,12 +125,13 @@ class Launchers:
 
     def _chain(self, need: Need) -> list[_Key]:
         """Return the keys of the launchers from the interpreter to the one that forks a worker."""
-        root, groups = self._root(need), need.preloads if self.forks(need) else ()
-        prefixes = (groups[: count + 1] for count in range(len(groups)))
-        usable = itertools.takewhile(
-            lambda p: (need.launch, p) not in self._not_preloadable, prefixes
-        )
-        return [root, *(root._replace(preloads=prefix) for prefix in usable)]
+        keys = [self._root(need)]
+        for group in need.preloads if self.forks(need) else ():
+            preloads = (*keys[-1].preloads, group)
+            if (need.launch, preloads) in self._not_preloadable:
+                break
+            keys.append(keys[-1]._replace(preloads=preloads))
+        return keys
 
     def _missing(self, need: Need) -> _Key | None:
         for key in self._chain(need):

@@ -184,10 +184,6 @@ class Ranks:
                 self._may_have_children = any(reply.has_children for reply in replies)
         self.kill()
 
-    def pause(self) -> None:
-        for process in self.processes:
-            process.pause()
-
     def kill(self) -> None:
         """Kill the processes and their children. That takes a while, for which `close` waits."""
         for pid in self.pids if not self._was_killed else ():

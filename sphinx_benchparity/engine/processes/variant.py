@@ -128,11 +128,13 @@ class VariantProcesses:
         return True
 
     def note_preloaded(self) -> None:
+        """Note the preloaded imports too, now that a first trial has asked for them."""
         self.note(self.worker.imports if self.worker else [])
         if reason := self.observer.check_trial(self.name):
             raise StoppedError(reason)
 
     def note(self, imports: list[Imports]) -> None:
+        """Tell the observer of any new imports. Raise StoppedError if it objects to one."""
         new = [loaded for loaded in imports if loaded not in self._noted]
         self._noted.update(new)
         problems = [self.observer.note_imports(self.name, loaded) for loaded in new]
@@ -172,7 +174,8 @@ class VariantProcesses:
         try:
             replies = worker.collect(kind, doing, limit, poll)
             if not all(reply.is_at_rest for reply in replies):
-                worker.pause()
+                for process in worker.processes:
+                    process.pause()
         finally:
             self.note(worker.own_imports)
         return replies
@@ -180,9 +183,8 @@ class VariantProcesses:
     def _narrow_to_file(self) -> bool:
         """Load only this benchmark's file if its suite cannot fork. Return True on a change."""
         load, files = self.launch.load, [self.job.file]
-        if not self.job.file or load.options["files"] == files:
-            return False
-        if not self.launchers.obstacle(self.launch):
+        can_narrow = self.job.file and load.options["files"] != files
+        if not can_narrow or not self.launchers.obstacle(self.launch):
             return False
         load = replace(load, options=load.options | {"files": files})
         self.launch = replace(self.launch, load=load)

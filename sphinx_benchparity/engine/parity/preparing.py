@@ -1,4 +1,4 @@
-"""Replace the long, equal parts of two outputs by arrays, which are far quicker to examine."""
+"""Prepare outputs for comparing: condense their long parts, and make their paths relative."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ...worker.outputs.plain import Array
 
-_LONG = 100  # Items.
+_LONG, _MOST_TENSORS = 100, 1000  # Items.
 _INEXACT = {float, complex}
 _SCALARS = {*_INEXACT, bool, int, str, bytes, type(None)}
 
@@ -14,7 +14,8 @@ _SCALARS = {*_INEXACT, bool, int, str, bytes, type(None)}
 def condensed(baseline: Any, variant: Any) -> tuple[Any, Any]:
     """Return both outputs, with each long container that is equal in both replaced by two arrays.
 
-    Comparing the results gives the same verdict and errors, unless a key has its own tolerance.
+    Arrays are far quicker to examine, and give the same verdict and errors, unless a key has its
+    own tolerance.
     """
     if type(baseline) is not type(variant) or not isinstance(baseline, list | dict):
         return baseline, variant
@@ -53,3 +54,22 @@ def _as_arrays(container: Any) -> list[Array]:
                 return []
     arrays = (array for array in (np.array(floats), np.zeros(others, "i1")) if array.size)
     return [Array(array.dtype.str, array.shape, array.tobytes()) for array in arrays]
+
+
+def without_root(output: Any, root: str) -> Any:
+    """Return `output` with paths under `root` made relative, so that two checkouts can match."""
+    if not root or not isinstance(output, str | list | dict):
+        return output
+    if isinstance(output, str):
+        return output.replace(root, ".")
+    if isinstance(output, list):
+        return [without_root(item, root) for item in output]
+    return {key.replace(root, "."): without_root(item, root) for key, item in output.items()}
+
+
+def array_bytes(output: Any) -> int:
+    """Return the bytes of the arrays in `output`. Only the start of a long container counts."""
+    if isinstance(output, Array):
+        return len(output.content)
+    parts = list(output.values()) if isinstance(output, dict) else output
+    return sum(map(array_bytes, parts[:_MOST_TENSORS])) if isinstance(parts, list) else 0
