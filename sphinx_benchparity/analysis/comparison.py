@@ -12,6 +12,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import fmean, median
 
 from ..model.metrics import Metric
@@ -38,10 +39,8 @@ class Comparison:
 
         The variant's own median could lie on the wrong side of the baseline's figure.
         """
-        ratio = self.typical.ratio
-        return (
-            self.baseline * ratio.value if ratio else self.baseline + self.typical.difference.value
-        )
+        ratio, difference = self.typical.ratio, self.typical.difference
+        return self.baseline * ratio.value if ratio else self.baseline + difference.value
 
     def between(self, baseline: float, variant: float) -> "Comparison":
         """Return this comparison, adjusted to agree with the two given figures.
@@ -74,12 +73,8 @@ def compare(
         return None
     baseline_figure = centre(baseline, metric)
     if metric.is_error:  # It is the largest that was seen, and no estimate.
-        return Comparison(
-            Contrast(Estimate.exact(variant[0].value - baseline_figure), None),
-            None,
-            1,
-            baseline_figure,
-        )
+        difference = Estimate.exact(variant[0].value - baseline_figure)
+        return Comparison(Contrast(difference, None), None, 1, baseline_figure)
     if pairing == "none":
         return _unpaired(baseline, variant, baseline_figure)
     mean: Callable[[Sequence[float]], float] = _mean_rate if metric.rate_of else fmean
@@ -99,11 +94,9 @@ def compare(
     resolved = least >= metric.resolution
     has_ratio = positive and resolved and metric.measured_in != "leak"
     has_totals = metric.measured_in == "timing" and not metric.by_mean
-    totals = _contrast(means, baseline_figure, has_ratio, 0, confidence) if has_totals else None
-    is_paired = pairing == "rounds"
-    typical = _contrast(
-        blocks, baseline_figure, has_ratio, metric.resolution, confidence, is_paired
-    )
+    contrast_of = partial(_contrast, baseline_figure, has_ratio, confidence)
+    typical = contrast_of(blocks, metric.resolution, with_deviations=pairing == "rounds")
+    totals = contrast_of(means) if has_totals else None
     return Comparison(typical, totals, len(blocks), baseline_figure)
 
 
@@ -159,11 +152,11 @@ def _pair_up(baseline: Sequence[Observation], variant: Sequence[Observation]) ->
 
 
 def _contrast(
-    blocks: list[list[Pair]],
     baseline: float,
     has_ratio: bool,
-    resolution: float,
     confidence: float,
+    blocks: list[list[Pair]],
+    resolution: float = 0,
     with_deviations: bool = False,
 ) -> Contrast:
     """Estimate the difference, and the ratio if `has_ratio`, from each block's median pair."""
@@ -175,7 +168,9 @@ def _contrast(
     noise, variant_values = ROUNDING * abs(baseline), [v for pairs in blocks for _, v in pairs]
     differences = [median(v - b for b, v in pairs) for pairs in blocks]
     paired = mean_interval(differences, confidence).without_noise(noise)
-    if resolution and _is_below_resolution(resolution, paired, differences):
+    # The blocks must agree: large differences that only cancel in the mean are not "no difference".
+    is_small = paired.bounded and abs(paired.value) < resolution
+    if is_small and median(map(abs, differences)) < resolution:
         return Contrast(Estimate.exact(0), Estimate.exact(1) if has_ratio else None)
     if not has_ratio:
         difference = _within_range(paired, baseline, variant_values).at_least_as_wide_as(resolution)
@@ -191,13 +186,3 @@ def _contrast(
         attach_deviations(difference.at_least_as_wide_as(resolution), differences),
         attach_deviations(ratio, logs),
     )
-
-
-def _is_below_resolution(resolution: float, difference: Estimate, differences: list[float]) -> bool:
-    """Return whether the blocks agree that the difference is too small to measure.
-
-    Large differences that only cancel in the mean do not count as "no difference".
-    """
-    if not difference.bounded:
-        return False
-    return abs(difference.value) < resolution and median(map(abs, differences)) < resolution

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from statistics import linear_regression, median, variance
+from statistics import linear_regression, variance
 
 from .intervals import t_quantile
-from .series import Observation, by_block
+from .series import Observation, block_figures
 
 _FEWEST_BLOCKS = 5
 _LEAST_DRIFT = 0.1
@@ -13,7 +13,7 @@ _LEAST_DRIFT = 0.1
 
 def drift(observations: Sequence[Observation]) -> float | None:
     """Return the fitted relative change from first block to last, if it is clear and large."""
-    medians = [median(values) for values in by_block(observations).values()]
+    medians = block_figures(observations)
     if len(medians) < _FEWEST_BLOCKS or min(medians) <= 0:
         return None
     positions, logs = range(len(medians)), [math.log(value) for value in medians]

@@ -127,7 +127,7 @@ def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
     parts = [(_variance(side) / len(side), len(side) - 1) for side in (first, second)]
     total = sum(part for part, _ in parts)
     if not total:
-        return Estimate(gap, gap, gap)
+        return Estimate.exact(gap)
     freedom = 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
     margin = t_quantile(freedom) * math.sqrt(total)
     return Estimate(gap, gap - margin, gap + margin)
@@ -140,11 +140,8 @@ def geometric_mean(ratios: Sequence[Estimate]) -> Estimate:
 
 
 def mean_of_estimates(estimates: Sequence[Estimate]) -> Estimate:
-    values, margins = (
-        [estimate.value for estimate in estimates],
-        [estimate.half_width for estimate in estimates],
-    )
-    return _mean_of(values, margins, estimates)
+    margins = [estimate.half_width for estimate in estimates]
+    return _mean_of([estimate.value for estimate in estimates], margins, estimates)
 
 
 def _mean_of(

@@ -59,15 +59,13 @@ def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
     samples = samples_of(case, variant, metric)
     if metric.measured_in == "leak":
         return _growth(samples, metric)
-    meter = metric.meter
-    if not metric.rate_of:
+    meter, work = metric.meter, metric.rate_of
+    if not work:
         return [Observation(s.values[meter] / _count(s, metric), s.block, s.round) for s in samples]
     # A trial that took no time has no rate, and dropping only such trials would bias the rest.
     if any(sample.values[meter] <= 0 for sample in samples):
         return []
-    return [
-        Observation(s.counts[metric.rate_of] / s.values[meter], s.block, s.round) for s in samples
-    ]
+    return [Observation(s.counts[work] / s.values[meter], s.block, s.round) for s in samples]
 
 
 def with_resolution(metric: Metric, samples: Sequence[Sample]) -> Metric:
@@ -102,9 +100,7 @@ def block_figures(observations: Sequence[Observation], by_mean: bool = False) ->
     """Return the median of each block, or its mean if `by_mean` is set."""
     if isinstance(observations, ObservationColumns) and isinstance(observations.blocks, range):
         return observations.values  # Each value is a block of its own, as in most tables.
-    return [
-        fmean(values) if by_mean else median(values) for values in by_block(observations).values()
-    ]
+    return list(map(fmean if by_mean else median, by_block(observations).values()))
 
 
 def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:
@@ -126,10 +122,7 @@ def _statistics(blocks: list[Observed], metric: Metric) -> list[Sample]:
             return percentile(observed, share)
         return observed.mean if metric.statistic == "mean" else observed.values[-1]
 
-    return [
-        Sample(observed.variant, observed.block, 0, {metric.name: value(observed)})
-        for observed in blocks
-    ]
+    return [Sample(o.variant, o.block, 0, {metric.name: value(o)}) for o in blocks]
 
 
 def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
@@ -144,17 +137,13 @@ def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
 
 
 def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:
-    # The stretches do not overlap, because neighbouring readings are strongly correlated.
     """Return the memory growth per trial in each stretch of the leak pass."""
-    return [
-        Observation(
-            (end.values[metric.base] - start.values[metric.base])
-            / (LEAK_STRETCH * _count(end, metric)),
-            block,
-            0,
-        )
-        for block, (start, end) in enumerate(itertools.pairwise(levels[::LEAK_STRETCH]))
-    ]
+    observations = []
+    # The stretches do not overlap, because neighbouring readings are strongly correlated.
+    for block, (start, end) in enumerate(itertools.pairwise(levels[::LEAK_STRETCH])):
+        growth = end.values[metric.base] - start.values[metric.base]
+        observations.append(Observation(growth / (LEAK_STRETCH * _count(end, metric)), block, 0))
+    return observations
 
 
 def _count(sample: Sample, metric: Metric) -> float:

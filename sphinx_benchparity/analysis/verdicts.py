@@ -46,14 +46,11 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
     rounding = _rounding(comparison, relative)
     if loss.low > limit + rounding:
         return "over"
-    if loss.high <= limit + rounding:
-        totals = _loss(comparison.totals or comparison.typical, metric, relative)
-        hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
-        if comparison.of_means and not budget.relative:  # An absolute budget binds the means too.
-            of_means = _loss(Contrast(comparison.of_means, None), metric, False)
-            hidden = of_means.high > limit + rounding
-        return "inconclusive" if hidden else "within"
-    return "inconclusive"
+    totals = _loss(comparison.totals or comparison.typical, metric, relative)
+    hidden = hides_cost(comparison, metric) and totals.high > limit + rounding
+    if comparison.of_means and not budget.relative:  # An absolute budget binds the means too.
+        hidden = _loss(Contrast(comparison.of_means, None), metric, False).high > limit + rounding
+    return "within" if loss.high <= limit + rounding and not hidden else "inconclusive"
 
 
 def is_probably_over(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
