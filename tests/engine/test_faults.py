@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -28,41 +29,52 @@ HANGS_ONCE = """
 """
 
 
-@pytest.mark.parametrize(
-    ("body", "told"),
-    [
-        ("raise ValueError('bad batch')", ["ValueError: bad batch", 'bench.py", line 3, in new']),
-        ("sys.exit(0)", ["exited", "line 3, in new"]),
-        ("os._exit(0)", ["exited with status 0, and gave no result"]),
-        ("os.kill(os.getpid(), 9)", ["was killed by SIGKILL"]),
-        ("ctypes.string_at(0)", ["SIGSEGV", "line 3 in new"]),
-        ("subprocess.Popen(['sleep', '600']); time.sleep(600)", ["timed out", "line 3 in new"]),
-        ("input()", ["EOFError"]),
-        ("open('model.pt')", ["FileNotFoundError", "starts in the declaration's folder"]),
-        ("import mine", ["No module named 'mine'", "pip install -e ."]),
-    ],
-)
-def test_a_failing_variant_is_named_and_the_rest_goes_on(project, body, told):
-    source = (
-        f"import ctypes, os, subprocess, sys, time\ndef old(trial): pass\ndef new(trial): {body}"
-    )
-    project.code(source, 'timeout = "3 s"')
+FAULTS = {  # Each variant's body, and what its failure is to tell. {} is the body's line.
+    "raises": (
+        "raise ValueError('bad batch')",
+        ["ValueError: bad batch", 'bench.py", line {}, in raises'],
+    ),
+    "exits": ("sys.exit(0)", ["exited", "line {}, in exits"]),
+    "vanishes": ("os._exit(0)", ["exited with status 0, and gave no result"]),
+    "is_killed": ("os.kill(os.getpid(), 9)", ["was killed by SIGKILL"]),
+    "crashes": ("ctypes.string_at(0)", ["SIGSEGV", "line {} in crashes"]),
+    "hangs": (
+        "subprocess.Popen(['sleep', '600']); time.sleep(600)",
+        ["timed out", "line {} in hangs"],
+    ),
+    "asks": ("input()", ["EOFError"]),
+    "opens": ("open('model.pt')", ["FileNotFoundError", "starts in the declaration's folder"]),
+    "imports": ("import mine", ["No module named 'mine'", "pip install -e ."]),
+}
+
+
+def failures_in(printed):
+    """What a refresh told of each failure, by variant."""
+    _, *parts = re.split(r"'job': variant '(\w+)'", printed)
+    return dict(reversed(list(zip(parts[::2], parts[1::2], strict=True))))
+
+
+def test_a_failing_variant_is_named_and_the_rest_goes_on(project):
+    lines = ["import ctypes, os, subprocess, sys, time", "def old(trial): pass"]
+    lines += [f"def {name}(trial): {body}" for name, (body, _) in FAULTS.items()]
+    project.write("benchmarks/bench.py", "\n".join(lines))
+    project.declare('timeout = "3 s"', **{name: f"bench:{name}" for name in ("old", *FAULTS)})
     project.declare("blocks = 1", name="other", add=True)
-    printed = project.refresh(status=1)
-    assert [each for each in ["'job': variant 'new'", *told] if each not in printed] == []
-    assert project.row(benchmark="job")["state"] == "failed"
-    assert project.row(benchmark="job", variant="old")["n"] == 4
+    failures = failures_in(project.refresh(status=1))
+    for line, (name, (_, told)) in enumerate(FAULTS.items(), 3):
+        assert [text for text in told if text.format(line) not in failures[name]] == []
+    rows = {row["variant"]: row for row in project.rows(benchmark="job", metric="time")}
+    assert {name: rows[name]["state"] for name in FAULTS} == dict.fromkeys(FAULTS, "failed")
+    assert rows["old"]["n"] == 4
     assert project.row(benchmark="other")["state"] == "fresh"
     assert processes_in(project / "benchmarks") == []
 
 
-@pytest.mark.parametrize(
-    ("call", "told"),
-    [("work:runs", "Did you mean 'run'?"), ("absent:run", "No module named 'absent'")],
-)
-def test_a_wrong_call_fails_with_its_cause(project, call, told):
-    project.declare(old="work:run", new=call)
-    assert told in project.refresh(status=1)
+def test_a_wrong_call_fails_with_its_cause(project):
+    project.declare("blocks = 1", old="work:run", mistyped="work:runs", absent="absent:run")
+    failures = failures_in(project.refresh(status=1))
+    assert "Did you mean 'run'?" in failures["mistyped"]
+    assert "No module named 'absent'" in failures["absent"]
 
 
 def test_a_failure_never_displaces_a_fresh_record(project, monkeypatch):
@@ -91,8 +103,8 @@ def test_a_failure_is_tried_again(project, monkeypatch):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_an_ended_refresh_keeps_what_finished_and_leaves_nothing_behind(project, ending):
     project.write("benchmarks/bench.py", HANGS_ONCE)
-    project.declare(name="first")
-    project.declare(name="second", add=True, old="bench:old", new="bench:new")
+    project.declare("blocks = 1", name="first")
+    project.declare("blocks = 1", name="second", add=True, old="bench:old", new="bench:new")
     process = project.start("cache", "refresh")
     wait_for((project / "benchmarks/hung").exists)
     assert len(processes_in(project / "benchmarks")) >= 3
@@ -109,7 +121,7 @@ def test_an_ended_refresh_keeps_what_finished_and_leaves_nothing_behind(project,
 @pytest.mark.parametrize("lines", [1, 2, 3, 4, 5])
 def test_a_kill_at_any_stage_leaves_only_whole_records(project, lines):
     project.declare('passes = ["memory"]')
-    project.declare(name="second", add=True)
+    project.declare("blocks = 1", name="second", add=True)
     process = project.start("cache", "refresh")
     for _ in range(lines):
         process.stderr.readline()
@@ -142,7 +154,7 @@ def test_a_full_disk_is_explained_and_leaves_no_partial_file(project, monkeypatc
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    project.declare()
+    project.declare("blocks = 1")
     project.refresh()
     monkeypatch.setattr(os, "fsync", full)
     assert "No space left on device" in project.refresh("--force", status=2)
@@ -178,7 +190,7 @@ def test_a_read_only_results_folder_is_found_before_measuring(project, folder):
 
 @pytest.mark.parametrize("folder", ["results", "results/job/box"])
 def test_an_unreadable_results_folder_is_named(project, folder):
-    project.declare()
+    project.declare("blocks = 1")
     project.refresh()
     (project / "benchmarks" / folder).chmod(0)
     for command in (["check"], ["cache", "status"], ["cache", "refresh"]):
@@ -199,7 +211,7 @@ def test_a_record_that_cannot_be_stored_is_kept_elsewhere(project, tmp_path, mon
 
 @pytest.mark.parametrize("mode", [0o444, 0], ids=["read-only", "unreadable"])
 def test_another_users_lock_file_locks_nobody_out_and_still_excludes(project, mode):
-    project.declare()
+    project.declare("blocks = 1")
     with machine_lock(print):
         lock_path().chmod(mode)
         process = start_unprivileged(project, "cache", "refresh")
@@ -221,6 +233,15 @@ def test_an_ascii_locale_gets_units_that_can_be_read(project):
     assert ("(us)" in shown, "2.00x" in shown, "+-" in shown) == (True, True, True)
     assert "?" not in shown
     assert "\\" not in shown
+
+
+@pytest.fixture(scope="module")
+def two_records(new_project):
+    project = new_project()
+    project.declare("blocks = 1")
+    project.declare("blocks = 1", name="other", add=True)
+    project.refresh()
+    return project.folder
 
 
 def with_first_time(value):
@@ -245,10 +266,8 @@ def with_first_time(value):
         (lambda text: '{"schema": 1, "inputs": []}', "a field is missing"),
     ],
 )
-def test_a_damaged_record_is_named_and_left_alone(project, damage, told):
-    project.declare("blocks = 1")
-    project.declare("blocks = 1", name="other", add=True)
-    project.refresh()
+def test_a_damaged_record_is_named_and_left_alone(project, two_records, damage, told):
+    shutil.copytree(two_records, project.folder, dirs_exist_ok=True)
     path = project.records()[0]
     path.write_text(damaged := damage(path.read_text()))
     shown = project.run("show")
@@ -290,7 +309,7 @@ def test_a_machine_label_cannot_leave_the_results_folder(project, label):
 
 
 def test_a_machine_label_cannot_collide_by_letter_case(project):
-    project.declare()
+    project.declare("blocks = 1")
     project.refresh("--machine", "a100")
     assert "only in letter case" in project.refresh("--machine", "A100", status=2)
 

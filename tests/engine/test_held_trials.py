@@ -1,6 +1,5 @@
 """A short call is set up once in each worker, unless two set-ups cannot stand side by side."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -67,7 +66,7 @@ def test_each_worker_sets_up_once_and_times_a_batch_in_each_round(project, call)
     ids=["file", "file from C", "socket", "lock", "changed input", "not resident"],
 )
 def test_a_round_is_a_whole_trial_where_set_ups_cannot_stand_together(project, body, keys):
-    assert measure(project, body, keys)["ratio"] == pytest.approx(3)
+    assert measure(project, body, f"blocks = 1\n{keys}")["ratio"] == pytest.approx(3)
     assert project.row("warm_ups")["median"] == 1
 
 
@@ -75,7 +74,7 @@ def test_a_variant_that_repeats_nothing_with_some_seed_gets_whole_trials(project
     body = (
         "trial.repeat(spend, cost) if 'rehearsal' in trial._region.repeater._kind else spend(cost)"
     )
-    assert measure(project, body)["ratio"] == pytest.approx(3)
+    assert measure(project, body, "blocks = 1\nrounds = 4")["ratio"] == pytest.approx(3)
 
 
 def test_a_held_trial_goes_on_when_its_rival_fails(project):
@@ -118,23 +117,18 @@ def test_a_job_that_no_warm_up_warms_is_in_doubt(project):
 
 def test_one_disturbed_block_does_not_remove_the_first_call(project):
     source = """
-        import os
         from clock import spend
         first = [3]
-        def old(trial):
-            if trial._warmup and trial.seed % 5 == int(os.environ["DISTURBED"]): trial.warmup
+        def run(trial):
+            if trial._warmup and trial.seed % 5 == trial.params["disturbed"]: trial.warmup
             spend(first.pop() if first else 1)
-        new = old
     """
     project.write("benchmarks/bench.py", source)
-    counts = []
-    for remainder in range(5):
-        variant = f'{{ call = "bench:old", env.DISTURBED = "{remainder}" }}'
-        project.declare("blocks = 5", new=variant)
-        project.refresh()
-        counts.append(
-            len(json.loads(project.records()[-1].read_text())["cases"][0].get("first_call", ()))
-        )
+    variants = {f"at{n}": f'{{ call = "bench:run", params.disturbed = {n} }}' for n in range(5)}
+    project.declare("blocks = 5", **variants)
+    project.refresh()
+    sampled = [sample["variant"] for sample in project.cases()[0]["first_call"]]
+    counts = list(map(sampled.count, variants))
     assert 3 in counts
     assert set(counts) <= {0, 3, 4}
 

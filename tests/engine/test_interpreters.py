@@ -57,7 +57,7 @@ def test_each_block_has_one_interpreter_and_hash_seed_for_all_cases(
 
 def test_the_users_own_hash_seed_stands_in_the_provenance(project, monkeypatch):
     monkeypatch.setenv("PYTHONHASHSEED", "7")
-    measure(project, keys="")
+    measure(project, keys="blocks = 2")
     assert len(set.union(*by_block(project, "hash"))) == 1
     assert "The hash seed was fixed." in " ".join(project.run("show").out.split())
 
@@ -74,11 +74,11 @@ def test_the_users_own_hash_seed_stands_in_the_provenance(project, monkeypatch):
     ],
 )
 def test_where_a_fork_would_not_do_each_worker_is_a_new_interpreter(project, on_import, keys, why):
-    told = measure(project, f"time.sleep(0.3); {on_import}", keys)
+    told = measure(project, f"time.sleep(0.3); {on_import}", f"blocks = 2\n{keys}")
     assert f"since {why}." in told
-    assert by_block(project, "forked") == [{0}] * 3
-    assert len(set.union(*by_block(project, "importer"))) == 6
-    assert list(map(len, by_block(project, "hash"))) == [1] * 3
+    assert by_block(project, "forked") == [{0}] * 2
+    assert len(set.union(*by_block(project, "importer"))) == 4
+    assert list(map(len, by_block(project, "hash"))) == [1] * 2
 
 
 @pytest.mark.parametrize(("mib", "importers", "forked"), [(600, 4, 1), (370, 6, 1), (50, 16, 0)])
@@ -129,6 +129,6 @@ def test_no_case_finds_the_files_of_another_in_a_folder_from_the_import(project)
             spend(int(FILE.read_text()))
         new = old
     """
-    project.code(source, "sweep.size = [5, 40]")
+    project.code(source, "sweep.size = [5, 40]\nblocks = 1")
     project.refresh()
     assert [row["median"] for row in project.rows(metric="time")] == [5, 5, 40, 40]

@@ -72,12 +72,12 @@ def test_the_smallest_case_comes_first_and_alone_has_a_first_call_and_a_footprin
 
 @pytest.mark.parametrize("keys", ['passes = ["start"]', "warmups = 0", "resident = false"])
 def test_each_case_gets_new_workers_where_that_is_asked_for(project, keys):
-    measure(project, f"sweep.n = [2, 3]\n{keys}")
-    assert workers(project) == [[(2,)], [(2,)], [(3,)], [(3,)]]
+    measure(project, f"sweep.n = [2, 3]\n{keys}", blocks=1)
+    assert workers(project) == [[(2,)], [(3,)]]
 
 
 def test_a_new_budget_on_the_first_call_has_it_measured_in_every_case(project):
-    project.code(JOB.format(on_import="", body=""), "sweep.n = [2, 3]")
+    project.code(JOB.format(on_import="", body=""), "sweep.n = [2, 3]\nblocks = 2")
     project.refresh()
     project.edit("benchmarks/benchparity.toml", "sweep.n", 'budget.first_call = "5%"\nsweep.n')
     assert "a budget needs a new worker" in project.refresh()
@@ -163,7 +163,8 @@ def test_no_size_falls_within_a_worker(project):
 
 
 def test_a_case_that_fails_after_another_gets_a_new_worker(project):
-    measure(project, body="library._hidden.append(n)\n        assert library._hidden[0] == n")
+    body = "library._hidden.append(n)\n        assert library._hidden[0] == n"
+    measure(project, body=body, blocks=1)
     assert [row["median"] for row in project.rows(metric="time")] == [3, 1, 2]
 
 

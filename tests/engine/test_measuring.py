@@ -12,18 +12,28 @@ import pytest
 
 from workspace import costing
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
 
-def test_a_planted_slowdown_reads_true_and_is_over_budget(project):
-    project.declare('budget = { time = "5%" }')
-    row = project.measured()
+
+@pytest.fixture(scope="module")
+def budgeted(new_project):
+    project = new_project()
+    halved = {f"gain{n}": costing(0.5, f'budget.time = "-{n}%"') for n in (20, 60)}
+    variants = {"old": costing(1), "new": costing(1.25), "same": costing(1), **halved}
+    project.declare('blocks = 3\nbudget = { time = "5%" }', **variants)
+    project.refresh()
+    return project
+
+
+def test_a_planted_slowdown_reads_true_and_is_over_budget(budgeted):
+    row = budgeted.row()
     assert row["ratio"] == pytest.approx(1.25)
     assert (row["verdict"], row["change"], row["outputs"]) == ("over", "higher", "match")
     assert (row["state"], row["n"], row["budget"]) == ("fresh", 6, "5%")
 
 
-def test_identical_code_is_within_budget(project):
-    project.declare('budget = { time = "5%" }', old=costing(1), new=costing(1))
-    row = project.measured()
+def test_identical_code_is_within_budget(budgeted):
+    row = budgeted.row(variant="same")
     assert (row["verdict"], row["change"]) == ("within", "unclear")
 
 
@@ -42,10 +52,9 @@ def test_a_cost_on_every_fifth_call_is_not_within_budget(project):
     assert any("occasional costly trials" in each and "+20" in each for each in row["caveats"])
 
 
-@pytest.mark.parametrize(("budget", "verdict"), [("-20%", "within"), ("-60%", "over")])
-def test_a_negative_budget_demands_a_gain(project, budget, verdict):
-    project.declare(f'budget = {{ time = "{budget}" }}', old=costing(2), new=costing(1))
-    assert project.measured()["verdict"] == verdict
+@pytest.mark.parametrize(("variant", "verdict"), [("gain20", "within"), ("gain60", "over")])
+def test_a_negative_budget_demands_a_gain(budgeted, variant, verdict):
+    assert budgeted.row(variant=variant)["verdict"] == verdict
 
 
 def test_a_large_ratio_is_told_as_a_multiple(project):
@@ -200,7 +209,7 @@ def test_without_resident_workers_only_one_is_alive(project):
     project.code(source)
     assert "BlockingIOError" in project.refresh(status=1)
     project.code(source, "resident = false")
-    assert project.measured()["n"] == 6
+    assert project.measured()["n"] == 4
 
 
 def test_a_record_names_no_path_host_user_or_secret(project, monkeypatch):
@@ -218,7 +227,7 @@ def test_a_record_names_no_path_host_user_or_secret(project, monkeypatch):
 
 
 def test_a_terminal_gets_a_bar_and_a_log_gets_lines(project):
-    project.declare()
+    project.declare("blocks = 3")
     assert "job: timing (25%" in project.refresh()
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "COLUMNS": "100"}

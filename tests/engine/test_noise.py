@@ -1,6 +1,7 @@
 """Probes keep out of timed trials, and what they see becomes a caveat."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -36,6 +37,20 @@ WITNESS = """
 """
 
 
+@pytest.fixture(scope="module")
+def original(new_project):
+    project = new_project()
+    project.declare("blocks = 3")
+    project.refresh()
+    return project.folder
+
+
+@pytest.fixture
+def measured(project, original):
+    shutil.copytree(original, project.folder, dirs_exist_ok=True)
+    return project
+
+
 def test_no_probe_or_profiler_is_active_during_a_timed_trial(project, monkeypatch):
     moments = []
 
@@ -66,34 +81,31 @@ def test_no_probe_or_profiler_is_active_during_a_timed_trial(project, monkeypatc
         ({"throttling": ["heat"]}, "throttled by heat"),
     ],
 )
-def test_what_the_probes_saw_is_a_caveat(project, conditions, told):
-    project.declare()
-    project.refresh()
-    record = project.record()
+def test_what_the_probes_saw_is_a_caveat(measured, conditions, told):
+    record = measured.record()
     record["cases"][0]["conditions"] = conditions
-    project.records()[0].write_text(json.dumps(record))
-    assert any(told in each for each in project.row()["caveats"])
+    measured.records()[0].write_text(json.dumps(record))
+    assert any(told in each for each in measured.row()["caveats"])
 
 
 def test_the_load_of_other_programs_is_told_from_ours(project, monkeypatch):
     monkeypatch.setattr(probes, "_busy_seconds", lambda: 3 * time.monotonic())
     monkeypatch.setattr(probes, "_our_seconds", time.monotonic)
-    project.code("import time\ndef old(trial): time.sleep(0.1)\nnew = old")
+    project.code("import time\ndef old(trial): time.sleep(0.1)\nnew = old", "blocks = 2")
     project.refresh()
-    assert project.record()["cases"][0]["conditions"]["other_load"] == pytest.approx(
-        [2] * 3, abs=0.6
-    )
+    assert project.cases()[0]["conditions"]["other_load"] == pytest.approx([2] * 2, abs=0.6)
 
 
 def test_our_workers_cpu_time_is_never_taken_for_other_load(project):
-    project.code("import time\ndef old(t):\n    while time.process_time() < 0.5: pass\nnew = old")
+    source = "import time\ndef old(t):\n    while time.process_time() < 0.5: pass\nnew = old"
+    project.code(source, "blocks = 1")
     before = probes._our_seconds()
     project.refresh()
-    assert probes._our_seconds() - before > 6 * 0.5
+    assert probes._our_seconds() - before > 4 * 0.5  # Two workers rehearse, and two are timed.
 
 
 def test_a_region_too_short_for_the_clock(project):
-    project.declare(old=costing(1e-6), new=costing(1e-6))
+    project.declare("blocks = 1", old=costing(1e-6), new=costing(1e-6))
     assert any("too short for the clock" in each for each in project.measured()["caveats"])
 
 
@@ -115,16 +127,15 @@ def test_drift_across_blocks(project):
     assert "Pairing" not in drift  # With one variant, nothing cancels it.
 
 
-def test_a_difference_spent_in_the_kernel(project):
-    project.declare()
-    assert "in the operating system" not in str(project.measured()["caveats"])
-    record = project.record()
+def test_a_difference_spent_in_the_kernel(measured):
+    assert "in the operating system" not in str(measured.row()["caveats"])
+    record = measured.record()
     for sample in record["cases"][0]["timing"]:
         sample["values"]["system_time"] = 0.8 * sample["values"]["time"]
-    project.records()[0].write_text(json.dumps(record))
-    assert "is time in the operating system" in str(project.row()["caveats"])
+    measured.records()[0].write_text(json.dumps(record))
+    assert "is time in the operating system" in str(measured.row()["caveats"])
 
 
 def test_differing_notes_are_flagged(project):
-    project.code("def old(t): t.note(amp=False)\ndef new(t): t.note(amp=True)")
+    project.code("def old(t): t.note(amp=False)\ndef new(t): t.note(amp=True)", "blocks = 1")
     assert any("amp True against False" in each for each in project.measured()["caveats"])

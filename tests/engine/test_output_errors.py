@@ -1,5 +1,7 @@
 """Outputs that may differ, and their error."""
 
+import shutil
+
 import numpy as np
 import pytest
 from bs4 import BeautifulSoup
@@ -27,10 +29,17 @@ ROUGH = """
 NOTE = "output error 1%"
 
 
-@pytest.fixture
-def rough(project):
-    project.code(ROUGH, f'outputs = "report"\nbudget."{RELATIVE}" = "2e-2"')
+@pytest.fixture(scope="module")
+def original(new_project):
+    project = new_project()
+    project.code(ROUGH, f'blocks = 2\noutputs = "report"\nbudget."{RELATIVE}" = "2e-2"')
     project.refresh()
+    return project.folder
+
+
+@pytest.fixture
+def rough(project, original):
+    shutil.copytree(original, project.folder, dirs_exist_ok=True)
     return project
 
 

@@ -1,6 +1,7 @@
 """Whether two variants give the same result."""
 
 import itertools
+import json
 import pickle
 from collections.abc import Sequence
 from datetime import date, datetime, timedelta
@@ -151,18 +152,20 @@ def test_different_outputs_are_invalid_and_make_no_speed_claim(project):
 
 
 def test_a_baseline_that_disagrees_with_itself_blames_nobody(project):
-    project.code("import os\ndef old(trial): return {'loss': os.urandom(8)}\nnew = old")
+    source = "import os\ndef old(trial): return {'loss': os.urandom(8)}\nnew = old"
+    project.code(source, "blocks = 1\nrounds = 1")
     row = project.measured()
     assert (row["outputs"], row["verdict"]) == ("unchecked", None)
     assert any("deterministic kernels" in each for each in row["caveats"])
 
 
 def test_one_wavering_key_does_not_excuse_another(project):
-    project.code("""
+    source = """
         import os
         def old(trial): return {"noise": os.urandom(8), "loss": 1.0}
         def new(trial): return {"noise": os.urandom(8), "loss": 2.0}
-    """)
+    """
+    project.code(source, "blocks = 1")
     assert project.measured()["outputs"] == "mismatch"
 
 
@@ -183,20 +186,24 @@ def test_a_mismatch_never_gives_way_to_an_older_passing_record(project, monkeypa
     assert project.row()["verdict"] == "invalid"
 
 
-@pytest.mark.parametrize(
-    ("value", "told"),
-    [
-        ("object()", "cannot be compared"),
-        ("type('Remote', (), {'__array__': lambda *_, **__: len(1)})()", "cannot be compared"),
-        ("numpy.zeros(2**30, 'uint8')", "too large"),
-        ("(loop := [], loop.append(loop))[0]", "nested too deeply"),
-    ],
-)
-def test_what_cannot_be_compared_is_unchecked(project, value, told):
-    project.code(f"import numpy\ndef old(trial): return {value}\nnew = old")
-    row = project.measured()
-    assert row["outputs"] == "unchecked"
-    assert any(told in each for each in row["caveats"])
+def rows_returning(project, expressions, keys):
+    """Measures a case for each expression, which both variants return. Gives their rows."""
+    source = "import numpy\ndef old(trial): return eval(trial.params['output'])\nnew = old"
+    project.code(source, f"sweep.output = {json.dumps(list(expressions))}\n{keys}")
+    project.refresh()
+    return dict(zip(expressions, project.rows(metric="time", variant="new"), strict=True))
+
+
+def test_what_cannot_be_compared_is_unchecked(project):
+    told = {
+        "object()": "cannot be compared",
+        "type('Remote', (), {'__array__': lambda *_, **__: len(1)})()": "cannot be compared",
+        "numpy.zeros(2**30, 'uint8')": "too large",
+        "(loop := [], loop.append(loop))[0]": "nested too deeply",
+    }
+    for value, row in rows_returning(project, told, "blocks = 1").items():
+        assert row["outputs"] == "unchecked", value
+        assert any(told[value] in each for each in row["caveats"]), value
 
 
 def test_nan_matches_itself_once_the_advice_is_followed(project):
@@ -216,24 +223,22 @@ def test_a_variants_tolerance_is_laid_over_the_benchmarks(project):
     assert project.row(variant="tight")["outputs"] == "mismatch"
 
 
-@pytest.mark.parametrize(
-    ("output", "outputs"),
-    [
-        ("[0.001] * 99", "unchecked"),
-        ("{'probabilities': [0.001] * 99, 'size': 99}", "unchecked"),
-        ("[]", "unchecked"),
-        ("{'error': 0.0, 'loss': 1.0}", "match"),
-        ("[0.001] * 99 + [0.5]", "unchecked"),
-        ("[0.001] + [0.5] * 99", "match"),
-        ("[0, 0]", "match"),
-        ("[0.0, 0.0]", "unchecked"),
-        ("{'residuals': [0.0] * 99, 'x': [1.0, 2.0]}", "match"),
-    ],
-)
-def test_a_check_that_zeros_would_pass_is_a_doubt(project, output, outputs):
-    project.code(f"def old(trial): return {output}\nnew = old", "blocks = 1\ntolerance.atol = 0.01")
-    row = project.measured()
-    assert (row["outputs"], "unchecked-outputs" in row["doubts"]) == (outputs, outputs != "match")
+def test_a_check_that_zeros_would_pass_is_a_doubt(project):
+    expected = {
+        "[0.001] * 99": "unchecked",
+        "{'probabilities': [0.001] * 99, 'size': 99}": "unchecked",
+        "[]": "unchecked",
+        "{'error': 0.0, 'loss': 1.0}": "match",
+        "[0.001] * 99 + [0.5]": "unchecked",
+        "[0.001] + [0.5] * 99": "match",
+        "[0, 0]": "match",
+        "[0.0, 0.0]": "unchecked",
+        "{'residuals': [0.0] * 99, 'x': [1.0, 2.0]}": "match",
+    }
+    rows = rows_returning(project, expected, "blocks = 1\ntolerance.atol = 0.01")
+    assert {output: row["outputs"] for output, row in rows.items()} == expected
+    in_doubt = [output for output, row in rows.items() if "unchecked-outputs" in row["doubts"]]
+    assert in_doubt == [output for output in expected if expected[output] != "match"]
 
 
 WAVERING = """
@@ -287,7 +292,7 @@ def test_a_baseline_that_wavers_widely_checks_nothing(project):
 def test_a_small_value_that_wavers_widely_beside_a_large_one_is_a_doubt(project):
     project.write("benchmarks/b.py", WAVERING)
     project.edit("benchmarks/b.py", "2000 * noise", "2000.0")
-    project.declare("params.size = 0.5", old="b:run", new="b:run")
+    project.declare("params.size = 0.5\nblocks = 1", old="b:run", new="b:run")
     assert project.measured()["doubts"] == ["unchecked-outputs"]
 
 

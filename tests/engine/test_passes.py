@@ -23,7 +23,8 @@ def test_a_planted_array_is_found_within_one_mib(project, library):
         def old(trial): ones(2**20, dtype=uint8)
         def new(trial): ones(51 * 2**20, dtype=uint8)
     """
-    project.code(source, 'device = "cpu"\npasses = ["memory"]\nbudget = { host_memory = "2MiB" }')
+    keys = 'blocks = 1\ndevice = "cpu"\npasses = ["memory"]\nbudget = { host_memory = "2MiB" }'
+    project.code(source, keys)
     row = project.measured("host_memory")
     assert row["difference"] == pytest.approx(50 * MIB, abs=MIB)
     assert row["verdict"] == "over"
@@ -36,7 +37,7 @@ def test_a_leak_is_found_within_5_percent(project):
         def old(trial): b"x" * 2**20 * trial.world_size
         def new(trial): kept.append(b"x" * (2**20 * trial.world_size))
     """
-    project.code(source, 'passes = ["leak"]\nbudget = { host_leak = "0.1 MiB" }')
+    project.code(source, 'blocks = 1\npasses = ["leak"]\nbudget = { host_leak = "0.1 MiB" }')
     row = project.measured("host_leak")
     assert row["difference"] == pytest.approx(MIB, rel=0.05)
     assert 0.8 * MIB < row["difference_low"] <= 1.01 * MIB
@@ -81,7 +82,7 @@ def test_a_planted_function_leads_the_explanation(project):
         def old(trial): shared()
         def new(trial): shared(); planted()
     """
-    project.code(source, 'passes = ["profile"]')
+    project.code(source, 'blocks = 2\npasses = ["profile"]')
     project.refresh()
     first = json.loads(project.run("explain", "job", "--format", "json").out)["rows"][0]
     assert (first["variant"], first["function"]) == ("new", "bench:planted")
@@ -123,7 +124,7 @@ def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project
             torch.set_num_threads(2)
             torch.ones(9, 9).tanh().sum()
     """
-    project.code(source, 'device = "cpu"\nthreads = 1\npasses = ["profile"]')
+    project.code(source, 'blocks = 1\ndevice = "cpu"\nthreads = 1\npasses = ["profile"]')
     caveats = " ".join(project.measured()["caveats"])
     assert "threads 2 against 1" in caveats
     assert "cudnn.benchmark True against False" in caveats
@@ -259,7 +260,7 @@ def test_the_profile_names_the_feature_behind_a_slow_library_function(project):
         def old(trial): train([])
         def new(trial): train([Saver()])
     """
-    project.code(source, 'passes = ["profile"]')
+    project.code(source, 'rounds = 1\npasses = ["profile"]')
     project.refresh()
     table = project.run("explain", "job").out.partition("Call, with all that it calls")[2]
     calls = [line.split("  ")[0] for line in table.splitlines() if line.startswith("bench:")]

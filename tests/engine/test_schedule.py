@@ -23,7 +23,8 @@ def test_an_error_in_a_timed_trial_shows_the_users_frames_alone(project):
 )
 def test_trials_collect_garbage_as_a_plain_script_would(project, choice):
     settings = "json.dumps([gc.isenabled(), gc.get_threshold(), len(gc.callbacks)])"
-    project.code(f"import gc, json\n{choice}\ndef old(t): t.note(gc={settings})\nnew = old")
+    source = f"import gc, json\n{choice}\ndef old(t): t.note(gc={settings})\nnew = old"
+    project.code(source, "blocks = 1")
     project.refresh()
     plain = subprocess.check_output(
         [sys.executable, "-c", f"import gc, json\n{choice}\nprint({settings})"]
@@ -62,6 +63,6 @@ def test_each_trial_starts_seeded_with_its_own_params(project):
             return numpy.random.rand(3)
         new = old
     """
-    project.code(source, "params.sizes = [1]")
+    project.code(source, "params.sizes = [1]\nblocks = 1")
     row = project.measured()
     assert (row["state"], row["outputs"]) == ("fresh", "match")

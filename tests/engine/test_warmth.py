@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("two_blocks")
+
 CACHE = """
     import json, os, pathlib
     from clock import spend
