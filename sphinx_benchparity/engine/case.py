@@ -148,9 +148,9 @@ class CaseRun:
         if not peaks_and_leaks.can_read_peaks(self.schedule):
             return False
         done = self.schedule.tally.memory_blocks
-        may_go_on = done < _MOST_MEMORY_BLOCKS and self._pace.has_time_for_pass()
         if done < _FEWEST_MEMORY_BLOCKS:
             return True
+        may_go_on = done < _MOST_MEMORY_BLOCKS and self._pace.has_time_for_pass()
         return may_go_on and not self.plan.stopping.has_enough_peaks(self.so_far())
 
     def _wants_block(self) -> bool:

@@ -22,8 +22,7 @@ from ...worker.protocol import Imports, Loaded, Reply, RunnerRequest
 from ...worker.stops import describe_exit
 from ...worker.trial.process_group import variables
 from .launch import Launch
-from .process import BOOT, ProcessHandle
-from .supervisor import Supervisor
+from .supervisor import BOOT, ProcessHandle, Supervisor
 
 R = TypeVar("R", bound=Reply)
 Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.
