@@ -287,7 +287,7 @@ def test_a_variant_may_print_a_gigabyte_and_change_directory(project):
         def new(trial):
             assert os.path.exists("bench.py")
             os.chdir("/")
-            for _ in range(512):
+            for _ in range(342):  # In each of its three trials.
                 os.write(1, b"x" * 2**20)
     """
     project.code(source, "blocks = 1\nrounds = 1")

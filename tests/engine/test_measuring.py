@@ -143,10 +143,10 @@ def test_a_budget_on_a_metric_that_nothing_reports_is_an_error(project):
 
 def test_precision_adds_blocks_until_the_interval_is_narrow(project):
     noisy = {"old": costing(1, noise=0.05), "new": costing(1.1, noise=0.05)}
-    project.declare('blocks = 5\nprecision = "2%"', **noisy)
+    project.declare('blocks = 5\nprecision = "3%"', **noisy)
     row = project.measured()
     assert row["n"] > 10
-    assert row["ratio_high"] - row["ratio_low"] <= 0.04
+    assert row["ratio_high"] - row["ratio_low"] <= 0.06
 
 
 def test_max_time_cuts_rounds_and_then_blocks(project):

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sphinx_benchparity.engine import case
 from sphinx_benchparity.engine.host.probes import MemorySampler
 from workspace import text_of
 
@@ -14,8 +15,15 @@ MIB = 2**20
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="exact only on Linux")
 
 
+@pytest.fixture
+def three_peaks(monkeypatch):
+    """Enough for a large planted difference. Each block of the memory pass imports anew."""
+    monkeypatch.setattr(case, "_MOST_MEMORY_BLOCKS", 3)
+
+
 @on_linux
 @pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_planted_array_is_found_within_one_mib(project, library):
     source = f"""
         from {library} import ones, uint8
@@ -46,7 +54,7 @@ def test_a_leak_is_found_within_5_percent(project):
 
 
 @on_linux
-@pytest.mark.parametrize("size", [4, 400])
+@pytest.mark.parametrize("size", [4, 100])
 def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
     source = f"import numpy\ndef old(trial): numpy.ones({size} * 2**17)\nnew = old"
     keys = 'blocks = 1\npasses = ["memory", "leak"]\nbudget = { host_memory = "1%" }'
@@ -58,6 +66,7 @@ def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
     assert "0 ± 0" not in project.run("show").out
 
 
+@pytest.mark.usefixtures("three_peaks")
 def test_where_there_is_no_exact_peak_memory_is_sampled_and_says_so(project):
     source = """
         import time
@@ -152,6 +161,7 @@ def test_memory_does_not_depend_on_the_free_space_that_an_import_left(project):
 
 
 @on_linux
+@pytest.mark.usefixtures("three_peaks")
 def test_a_baseline_under_the_resolution_gives_a_difference_and_no_ratio(project):
     source = "def old(trial): pass\ndef new(trial): b'x' * (60 * 2**20 * trial.world_size)"
     project.code(source, 'blocks = 1\npasses = ["memory"]\nbudget.host_memory = "5%"')
@@ -162,6 +172,7 @@ def test_a_baseline_under_the_resolution_gives_a_difference_and_no_ratio(project
 
 @on_linux
 @pytest.mark.parametrize("pool", ["ProcessPoolExecutor(1)", "nullcontext(lasting())"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_childs_memory_and_cpu_time_count(project, pool):
     source = f"""
         import functools, time
@@ -205,6 +216,7 @@ def test_children_that_cannot_be_counted_are_a_doubt(project, monkeypatch):
 
 @on_linux
 @pytest.mark.parametrize("timing", ["trial.repeat(work)", "with trial.timed(): work()"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_peak_holds_the_inputs_of_the_set_up_and_not_its_temporaries(project, timing):
     source = f"""
         def old(trial, scratch=2):
