@@ -9,11 +9,12 @@ from ..model.errors import OutOfTimeError
 from ..model.text import case_text, joined
 from ..worker.protocol import Devices
 from . import sharing
-from .case import Bench, CaseRun, Stage, Step
+from .case import CaseRun, Stage, Step
 from .events import Listener, Progress
 from .host import nvml
 from .host.room import room_for_launchers
 from .passes.pace import FEWEST_BLOCKS
+from .passes.schedule import Bench
 from .plan import Plan
 from .processes.launchers import WATCHED, Launchers
 from .processes.supervisor import Console, Supervisor
@@ -71,9 +72,7 @@ class _PlanRun:
         if on_gpus > 1 and engine.has_exclusive_gpu:
             benchmark = replace(benchmark, resident=False)
         self._engine, self._plan = engine, replace(plan, benchmark=benchmark)
-        self._bench = Bench(
-            engine.launchers, engine.scratch, engine.nvml, engine.spending, engine.devices
-        )
+        self._bench = Bench(engine.launchers, engine.nvml, engine.spending, engine.devices)
         self._sizes = sharing.Sizes(benchmark)
         self._waiting = {i: self._sizes.all_but_sizes(case) for i, case in enumerate(plan.cases)}
         self._may_keep = bool(benchmark.warmups) and not benchmark.starts_each_case
@@ -113,7 +112,11 @@ class _PlanRun:
 
     def _rehearse(self, index: int) -> None:
         del self._waiting[index]
-        self._last = case = CaseRun(self._plan, self._plan.cases[index], self._bench, self._last)
+        case = CaseRun(self._plan, self._plan.cases[index], self._bench)
+        if self._last:
+            for name, processes in case.schedule.processes.items():
+                processes.follow(self._last.schedule.processes[name])
+        self._last = case
         self._open.append(case)
         while case.step and case.step.stage == Stage.REHEARSAL:
             self._advance(case)
@@ -136,20 +139,14 @@ class _PlanRun:
                 self._check_kept_workers(due)
             self._end_step(step)
 
-    def _advance(self, case: CaseRun) -> None:
-        self._report(case)
-        case.advance()
-
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
         """Compare kept workers with new ones. Only then may a later run reuse their times."""
-        found = (
-            sharing.disagreement(cases, variant.name) for variant in self._plan.benchmark.variants
-        )
+        found = (sharing.disagreement(cases, name) for name in cases[0].schedule.processes)
         if why := next(filter(None, found), ""):
             self._engine.tell_once(f"Each case gets new workers, since {why}.")
             self._may_keep = self._bench.kept.is_allowed = False
             for case in self._open:
-                if any(run.had_kept_worker for run in case.schedule.tally.case.runs.values()):
+                if any(run.had_kept_worker for run in case.runs.values()):
                     case.start_over()
         self._bench.kept.is_unchecked = False
         for case in self._open:
@@ -160,9 +157,8 @@ class _PlanRun:
         benchmark, launchers, case = self._plan.benchmark, self._engine.launchers, self._last
         assert case
         # The end of one pytest session may remove what the sessions of later blocks still need.
-        is_last_use = not self._waiting and not any(
-            variant.is_test for variant in benchmark.variants
-        )
+        has_tests = any(variant.is_test for variant in benchmark.variants)
+        is_last_use = not self._waiting and not has_tests
         is_last_use &= step.stage in (Stage.REHEARSAL, Stage.TIMING) and step.block != 0
         with self._engine.spending.on(STARTING):
             self._bench.kept.end()
@@ -174,7 +170,7 @@ class _PlanRun:
 
     def _note_repeated_imports(self, case: CaseRun, name: str) -> None:
         processes, refusals = case.schedule.processes[name], self._bench.kept.refusals
-        why = processes.launchers.obstacle(processes.launch)
+        why = self._engine.launchers.obstacle(processes.launch)
         why = why if self._plan.benchmark.warmups else "there is no warm-up"
         seconds = processes.loaded.import_time if processes.loaded else 0
         if why and seconds >= _NOTABLE_IMPORT and self._plan.rehearses:
@@ -184,12 +180,13 @@ class _PlanRun:
             subject = f"Variant {name!r} cannot keep its worker for the next case"
             self._engine.tell_once(f"{subject}, since {refusals[name]}.", subject)
 
-    def _report(self, case: CaseRun) -> None:
+    def _advance(self, case: CaseRun) -> None:
+        """Tell the listener of the case's next step, and take it."""
         benchmark, step = self._plan.benchmark, case.step
         assert step
         stage, detail = f"{step.stage.name.lower()} pass", ""
         if step.stage == Stage.REHEARSAL:
-            stage = "first trials" if self._last and self._bench.placement.devices else "importing"
+            stage = "first trials" if self._bench.placement.devices else "importing"
         elif step.stage == Stage.TIMING:
             stage = "timing" if step.block < benchmark.blocks else _MORE_TIMING
             detail = f"block {step.block + 1} of {case.sure_blocks}"
@@ -199,6 +196,7 @@ class _PlanRun:
             where, stage, detail = "", "measuring", joined(where, detail or stage)
         done = (self._finished + sum(map(_share_done, self._open))) / len(self._plan.cases)
         self._engine.listener.progress(Progress(benchmark.name, where, stage, detail, done))
+        case.advance()
 
 
 def _share_done(case: CaseRun) -> float:

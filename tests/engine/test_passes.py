@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sphinx_benchparity.engine import case
 from sphinx_benchparity.engine.host.probes import MemorySampler
 from workspace import text_of
 
@@ -14,8 +15,15 @@ MIB = 2**20
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="exact only on Linux")
 
 
+@pytest.fixture
+def three_peaks(monkeypatch):
+    """Enough for a large planted difference. Each block of the memory pass imports anew."""
+    monkeypatch.setattr(case, "_MOST_MEMORY_BLOCKS", 3)
+
+
 @on_linux
 @pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_planted_array_is_found_within_one_mib(project, library):
     source = f"""
         from {library} import ones, uint8
@@ -23,7 +31,8 @@ def test_a_planted_array_is_found_within_one_mib(project, library):
         def old(trial): ones(2**20, dtype=uint8)
         def new(trial): ones(51 * 2**20, dtype=uint8)
     """
-    project.code(source, 'device = "cpu"\npasses = ["memory"]\nbudget = { host_memory = "2MiB" }')
+    keys = 'blocks = 1\ndevice = "cpu"\npasses = ["memory"]\nbudget = { host_memory = "2MiB" }'
+    project.code(source, keys)
     row = project.measured("host_memory")
     assert row["difference"] == pytest.approx(50 * MIB, abs=MIB)
     assert row["verdict"] == "over"
@@ -36,7 +45,7 @@ def test_a_leak_is_found_within_5_percent(project):
         def old(trial): b"x" * 2**20 * trial.world_size
         def new(trial): kept.append(b"x" * (2**20 * trial.world_size))
     """
-    project.code(source, 'passes = ["leak"]\nbudget = { host_leak = "0.1 MiB" }')
+    project.code(source, 'blocks = 1\npasses = ["leak"]\nbudget = { host_leak = "0.1 MiB" }')
     row = project.measured("host_leak")
     assert row["difference"] == pytest.approx(MIB, rel=0.05)
     assert 0.8 * MIB < row["difference_low"] <= 1.01 * MIB
@@ -45,7 +54,7 @@ def test_a_leak_is_found_within_5_percent(project):
 
 
 @on_linux
-@pytest.mark.parametrize("size", [4, 400])
+@pytest.mark.parametrize("size", [4, 100])
 def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
     source = f"import numpy\ndef old(trial): numpy.ones({size} * 2**17)\nnew = old"
     keys = 'blocks = 1\npasses = ["memory", "leak"]\nbudget = { host_memory = "1%" }'
@@ -57,6 +66,7 @@ def test_identical_code_has_no_leak_and_passes_a_tight_budget(project, size):
     assert "0 ± 0" not in project.run("show").out
 
 
+@pytest.mark.usefixtures("three_peaks")
 def test_where_there_is_no_exact_peak_memory_is_sampled_and_says_so(project):
     source = """
         import time
@@ -81,7 +91,7 @@ def test_a_planted_function_leads_the_explanation(project):
         def old(trial): shared()
         def new(trial): shared(); planted()
     """
-    project.code(source, 'passes = ["profile"]')
+    project.code(source, 'blocks = 2\npasses = ["profile"]')
     project.refresh()
     first = json.loads(project.run("explain", "job", "--format", "json").out)["rows"][0]
     assert (first["variant"], first["function"]) == ("new", "bench:planted")
@@ -123,7 +133,7 @@ def test_torch_work_gets_operator_counts_and_differing_flags_are_flagged(project
             torch.set_num_threads(2)
             torch.ones(9, 9).tanh().sum()
     """
-    project.code(source, 'device = "cpu"\nthreads = 1\npasses = ["profile"]')
+    project.code(source, 'blocks = 1\ndevice = "cpu"\nthreads = 1\npasses = ["profile"]')
     caveats = " ".join(project.measured()["caveats"])
     assert "threads 2 against 1" in caveats
     assert "cudnn.benchmark True against False" in caveats
@@ -151,6 +161,7 @@ def test_memory_does_not_depend_on_the_free_space_that_an_import_left(project):
 
 
 @on_linux
+@pytest.mark.usefixtures("three_peaks")
 def test_a_baseline_under_the_resolution_gives_a_difference_and_no_ratio(project):
     source = "def old(trial): pass\ndef new(trial): b'x' * (60 * 2**20 * trial.world_size)"
     project.code(source, 'blocks = 1\npasses = ["memory"]\nbudget.host_memory = "5%"')
@@ -161,6 +172,7 @@ def test_a_baseline_under_the_resolution_gives_a_difference_and_no_ratio(project
 
 @on_linux
 @pytest.mark.parametrize("pool", ["ProcessPoolExecutor(1)", "nullcontext(lasting())"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_childs_memory_and_cpu_time_count(project, pool):
     source = f"""
         import functools, time
@@ -204,6 +216,7 @@ def test_children_that_cannot_be_counted_are_a_doubt(project, monkeypatch):
 
 @on_linux
 @pytest.mark.parametrize("timing", ["trial.repeat(work)", "with trial.timed(): work()"])
+@pytest.mark.usefixtures("three_peaks")
 def test_a_peak_holds_the_inputs_of_the_set_up_and_not_its_temporaries(project, timing):
     source = f"""
         def old(trial, scratch=2):
@@ -259,7 +272,7 @@ def test_the_profile_names_the_feature_behind_a_slow_library_function(project):
         def old(trial): train([])
         def new(trial): train([Saver()])
     """
-    project.code(source, 'passes = ["profile"]')
+    project.code(source, 'rounds = 1\npasses = ["profile"]')
     project.refresh()
     table = project.run("explain", "job").out.partition("Call, with all that it calls")[2]
     calls = [line.split("  ")[0] for line in table.splitlines() if line.startswith("bench:")]
