@@ -14,13 +14,13 @@ from pathlib import Path, PurePosixPath
 from ..declaration.commands import filled
 from ..engine.processes.supervisor import Supervisor
 from ..freshness import digests, git
+from ..freshness.originals import PACKAGE_HOMES
 from ..model.masking import masked
 from ..worker.signatures import signature
 from . import contents, kept
 from .contents import Files
 
 INSTALLED = ".installed"  # The folder for what pip makes that has no place among the sources.
-PACKAGE_HOMES = ("", "src", "python", "lib")
 
 _COMPILES = re.compile(
     r"ext[_-]modules|Extension\(|cythonize|cffi_modules|maturin|mesonpy|scikit[_-]build|skbuild"
@@ -72,6 +72,8 @@ def compiles(sources: Files, project: str) -> bool:
 
 @dataclass(frozen=True)
 class Recipe:
+    """Says how to build a checkout."""
+
     command: Sequence[str]  # If it is empty, pip builds the project.
     project: str
     python: str
@@ -79,11 +81,10 @@ class Recipe:
     deadline: float  # For the whole run, on the monotonic clock.
 
     def key(self, state: str) -> str:
+        """Return a digest of all that a build depends on. `state` is that of the sources."""
         python = shutil.which(self.python) or self.python
-        flags = list(map(os.environ.get, _FLAGS))
-        return digests.of_data(
-            [state, self.command, self.project, python, signature(python), flags]
-        )
+        basis = state, self.command, self.project, python, signature(python)
+        return digests.of_data([*basis, list(map(os.environ.get, _FLAGS))])
 
 
 def built(

@@ -1,9 +1,10 @@
-"""The files of a commit and of the working tree, and a repository for a copy of them."""
+"""Find which commit a revision means, and list the files of a commit or of the working tree."""
 
 import os
 import re
 import shutil
 from pathlib import Path
+from typing import NamedTuple
 
 from ..freshness import git
 from ..model.errors import UserError
@@ -11,13 +12,56 @@ from ..worker.paths import in_environment, is_library
 from . import kept
 
 Files = dict[str, Path]  # For each path from the root, the file that has its content.
+NOT_CONTENT = (".git", "__pycache__")
 
 _LFS_POINTER = re.compile(rb"version https://git-lfs\S+\s+oid sha256:((\w\w)(\w\w)\w{60})\s")
 _SUBMODULE = "160000"
-_LEFT_ALONE = (".git", "__pycache__")
+
+
+class Base(NamedTuple):
+    """Names the commit that the working tree is compared with."""
+
+    commit: str
+    name: str  # As a reader should see it.
+    remark: str = ""  # Explains a commit that is not simply the one that was named.
+
+
+def root_of(folder: Path) -> Path:
+    return Path(git.output(folder, "rev-parse", "--show-toplevel")).resolve()
+
+
+def commit_of(root: Path, revision: str) -> str:
+    if not (commit := git.commit(root, revision)):
+        is_shallow = git.run(root, "rev-parse", "--is-shallow-repository") == "true"
+        remedy = "Fetch it, or more history: this clone is shallow." if is_shallow else "Fetch it."
+        raise UserError(f"names the revision {revision!r}, which git cannot find. {remedy}")
+    return commit
+
+
+def base_of(root: Path, revision: str) -> Base:
+    """Return the commit to compare with. For a branch, that is its merge base with HEAD.
+
+    The branch's later commits would look like changes in the working tree.
+    """
+    named, dots, other = revision.partition("...")
+    commit = commit_of(root, named)
+    if other and commit_of(root, other) != git.commit(root):
+        raise UserError(f"names {other!r}, but the working tree is compared. Check that out first.")
+    name = commit[:8] if re.search(r"^HEAD|^[0-9a-f]{7,}$|[~^@]", named) else named
+    full_name = git.run(root, "rev-parse", "--symbolic-full-name", named) or ""
+    if not dots and not full_name.startswith(("refs/heads/", "refs/remotes/")):
+        return Base(commit, name)
+    if (fork := git.run(root, "merge-base", commit, "HEAD")) == commit:
+        return Base(commit, name)
+    if fork:
+        remark = f"{name} has moved on, so this is against the merge base, {fork[:8]}."
+        return Base(fork, name, remark)
+    remark = f"This clone has no merge base with {name}, so the changes of both sides count"
+    return Base(commit, name, f"{remark}. To leave out those of {name}, fetch more history.")
 
 
 def of_commit(claim: kept.Claim, commit: str) -> Files:
+    """Return a commit's files, from the cache or, where it has them, from git-lfs's store."""
     root = claim.root
 
     def check_out(folder: Path) -> None:
@@ -50,7 +94,7 @@ def of_working_tree(root: Path) -> Files:
 def under(folder: Path) -> Files:
     files: Files = {}
     for inside, folders, names in os.walk(folder):
-        folders[:] = (name for name in folders if name not in _LEFT_ALONE)
+        folders[:] = (name for name in folders if name not in NOT_CONTENT)
         links = (name for name in folders if Path(inside, name).is_symlink())
         start = Path(inside).relative_to(folder).as_posix()
         files |= {f"{start}/{n}".removeprefix("./"): Path(inside, n) for n in (*names, *links)}

@@ -12,16 +12,16 @@ from itertools import accumulate
 from pathlib import Path, PurePosixPath
 
 from ..freshness import git
+from ..freshness.checkout import relative_name
 from ..worker.signatures import Signature, signature
 from . import kept
-from .contents import Files, under
+from .contents import NOT_CONTENT, Files, under
 
 LARGE = 2**30  # Bytes. An untracked file over this may be linked.
 
 _LEAST_FILE = 4096  # Bytes that any file takes on a disk.
 _FICLONE = 0x40049409
 _PROGRAMS = b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"  # The last two on macOS.
-_NOT_COPIED = (".git", "__pycache__")
 
 
 class CheckoutLayout:
@@ -41,7 +41,7 @@ class CheckoutLayout:
         self._folders = _folders_of(sources)
         self._may_link: set[str] = set()
         self._copied = {root: "."}  # The names of the folders and files that links may lead into.
-        self._copied |= {p: self._name_of(p) for p in shared if not p.is_relative_to(root)}
+        self._copied |= {p: relative_name(p, root) for p in shared if not p.is_relative_to(root)}
         for name, source in sources.items():
             if source.is_symlink():
                 self._add_link(name, source, root / name)
@@ -78,11 +78,8 @@ class CheckoutLayout:
             if name in names or (name not in self._sources and _is_below(name, names)):
                 self._put(name, copy / name)
 
-    def _name_of(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self._root)).as_posix()
-
     def _share(self, path: Path) -> None:
-        name = self._name_of(path)
+        name = relative_name(path, self._root)
         if not _is_below(name, self._files) and not _is_below(name, self._links):
             self._folders |= _folders_of([name])
             self._add_shared(name, path)
@@ -90,7 +87,7 @@ class CheckoutLayout:
     def _add_shared(self, name: str, path: Path) -> None:
         """Add what the checkout lacks of a file or folder that is shared, or is a link's target."""
         place = _place(self._root, name)
-        if place in self.signatures or path.name in _NOT_COPIED or path == self._cache:
+        if place in self.signatures or path.name in NOT_CONTENT or path == self._cache:
             return
         if self._files.get(name, path) == path:
             self._may_link.add(name)
@@ -135,9 +132,8 @@ class CheckoutLayout:
         if not os.path.isdir(outside):  # noqa: PTH112
             reason = "it leads to a program, which may need the files beside it"
             return reason if _is_program(outside) else ""
-        if os.path.ismount(outside) or any(
-            ours.is_relative_to(outside) for ours in (self._root, self._cache)
-        ):
+        holds_ours = self._root.is_relative_to(outside) or self._cache.is_relative_to(outside)
+        if holds_ours or os.path.ismount(outside):
             return f"it leads to all of {outside}"
         is_large = any(total > LARGE for total in accumulate(_sizes_to_copy(outside)))
         return "it leads to a folder of over 1 GiB outside the project" if is_large else ""

@@ -43,9 +43,8 @@ def overlays_to_try(
     above = [parent for parent in entry.parents if parent.is_relative_to(old.root)]
     new = {old.root / name for name in current.keys() - old.sources.keys()}
     least = {entry} | new & {folder / "__init__.py" for folder in above}
-    least |= {
-        folder / "conftest.py" for folder in above if is_test and (folder / "conftest.py").is_file()
-    }
+    if is_test:
+        least.update(filter(Path.is_file, (folder / "conftest.py" for folder in above)))
     # A new file in another folder that had code before belongs to the change, not the benchmark.
     code = {old.root / name for name in old.sources if name.endswith(".py")}
     inner = {folder for path in code for folder in path.parents} - set(entry.parents)

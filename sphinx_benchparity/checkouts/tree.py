@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ..declaration.keys import Declaration
 from ..freshness import digests, git
+from ..freshness.checkout import relative_name
+from ..freshness.originals import PACKAGE_HOMES
 from ..worker.paths import is_about_the_project
 from ..worker.signatures import Signature, signature
 from . import building, contents, kept
@@ -25,6 +27,8 @@ _CACHES = (
 
 
 class Tree:
+    """Holds one checkout. Its methods take and return paths of the working tree, unless noted."""
+
     def __init__(
         self,
         declaration: Declaration,
@@ -37,9 +41,8 @@ class Tree:
         root, place = claim.root, claim.entry(name)
         self.root, self.copy = root, place / root.name
         self.commit = commit or git.commit(root) or ""
-        self.sources = (
-            contents.of_commit(claim, commit) if commit else contents.of_working_tree(root)
-        )
+        files = contents.of_commit(claim, commit) if commit else contents.of_working_tree(root)
+        self.sources: Files = files
         self.built: Files | None = None
         self.overlaid: dict[Path, Signature] = {}  # Working-tree files put over the commit's.
         self.signatures: dict[Path, Signature] = {}  # Of shared files, when they were copied.
@@ -53,7 +56,7 @@ class Tree:
 
     def name_of(self, path: Path) -> str:
         """Return the name of a path in the working tree, relative to the root."""
-        return Path(os.path.relpath(path, self.root)).as_posix()
+        return relative_name(path, self.root)
 
     def path_in_checkout(self, path: Path) -> Path:
         """Return the checkout's path for a working-tree path. Any other path is unchanged."""
@@ -106,13 +109,11 @@ class Tree:
             self._write(copy)
 
         self.built = {}
-        declaration = self._declaration
+        declaration, command = self._declaration, self._declaration.compare.build
         declared = (*declaration.benchmarks.values(), *declaration.suites.values())
         # One build serves all the benchmarks.
         timeout = max(benchmark.timeout for benchmark in declared if not benchmark.imported)
-        recipe = building.Recipe(
-            declaration.compare.build, self.project or "", python, timeout, deadline
-        )
+        recipe = building.Recipe(command, self.project or "", python, timeout, deadline)
         entry = self._claim.entry(f"build-{recipe.key(self._state)}")
         self.built = building.built(recipe, entry, self.sources, write_sources)
         self._write(self.copy)
@@ -150,7 +151,7 @@ class Tree:
         usual = [installed, project / "src", project, self.copy / "src", self.copy]
         usual += (self.copy / home for home in self.other_homes)
         if self.built:
-            usual += (project / home for home in building.PACKAGE_HOMES)
+            usual += (project / home for home in PACKAGE_HOMES)
         found = (home for home in usual if home.is_dir() and not (home / "__init__.py").exists())
         return list(dict.fromkeys(map(str, found)))
 
@@ -203,6 +204,5 @@ def _shared(declaration: Declaration, root: Path) -> list[Path]:
     for pattern in declaration.compare.share:
         matches = (list(start.glob(pattern.rstrip("/"))) for start in (declaration.folder, root))
         found += (Path(os.path.normpath(match)) for match in next(filter(None, matches), []))
-    return [
-        path for path in found if path.is_relative_to(root.parent) and not root.is_relative_to(path)
-    ]
+    nearby = (path for path in found if path.is_relative_to(root.parent))
+    return [path for path in nearby if not root.is_relative_to(path)]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..declaration.keys import Declaration
 from ..freshness import git
-from ..freshness.checkout import Checkout
+from ..freshness.checkout import relative_name
 from ..freshness.listings import names_matching
 from ..model.text import some
 from ..worker.paths import is_environment
@@ -20,6 +20,8 @@ _NO_INPUTS = ("__pycache__", ".egg-info", "_cache", ".pyc", ".DS_Store")
 
 
 class Untracked:
+    """Matches what a variant missed with the files under `root` that git does not track."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
 
@@ -64,12 +66,13 @@ def _lacks(tree: Tree, path: Path) -> bool:
 
 
 def how_to_share(declaration: Declaration, paths: Iterable[Path]) -> str:
-    name_of = Checkout(declaration).name_of
-    names = sorted(name_of(path) + "/" * path.is_dir() for path in paths)
+    """Say that a variant reads these untracked paths, and give the line that shares them."""
+    names = sorted(relative_name(path, declaration.folder) + "/" * path.is_dir() for path in paths)
     line = json.dumps([*declaration.compare.share, *names], ensure_ascii=False)
     return f"it reads {some(names)}, which git does not track. Add share = {line} under [compare]"
 
 
 def state_of(shared: Iterable[Path]) -> dict[Path, Signature]:
+    """Return the signature of every file in or among `shared`, to tell later if one was written."""
     inside = (contents.under(path).values() if path.is_dir() else [path] for path in shared)
     return {path: signature(path) for paths in inside for path in paths}

@@ -1,6 +1,7 @@
 """Find what differs between the two sides of a comparison. Paths are those of the working tree."""
 
 import re
+import struct
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -20,15 +21,21 @@ from ..model.errors import UserError
 from ..model.record import case_key
 from ..worker.paths import is_about_the_project, is_compiled_source
 from ..worker.signatures import signature
-from .binaries import have_the_same_code
 
 _LOCK_FILES = (
     *("*.lock", "pylock*.toml", "conda-lock.y*ml", "environment*.y*ml"),
     *("requirements*.txt", "constraints*.txt", "requirements/*.txt"),
 )
+_ELF_64 = b"\x7fELF\x02\x01"  # Little-endian.
+_TABLE = struct.Struct("<40xQ12xHH")  # The section table's offset, length and names' index.
+_SECTION = struct.Struct("<II16xQQ24x")  # A section's name, type, offset and size.
+_NO_CONTENT = 8  # The type of a section of zeros, which the file does not hold.
+_FOR_DEBUGGERS = (b".debug", b".zdebug", b".gnu_debuglink", b".note.gnu.build-id")
 
 
 class Differences:
+    """Compares the files and the declarations of two checkouts."""
+
     def __init__(self, declaration: Declaration, old: Tree, new: Tree) -> None:
         self._old, self._new = old, new
         self._checkout = Checkout(declaration)
@@ -44,14 +51,11 @@ class Differences:
         folders = {".", self._new.name_of(self._checkout.folder), self._new.project or "."}
         patterns = [f"{f}/{glob}".removeprefix("./") for f in folders for glob in _LOCK_FILES]
         settings = {f"{f}/pyproject.toml".removeprefix("./") for f in folders} & self.names
-        sides = self._old, self._new
-        return sorted(
-            {name for name in self.names if any(fnmatchcase(name, glob) for glob in patterns)}
-            - {
-                name for name in self.names if name.endswith("Cargo.lock")
-            }  # Each build obeys its own.
-            | {name for name in settings if len({_dependencies(t.copy / name) for t in sides}) > 1}
-        )
+        locks = {name for name in self.names if any(fnmatchcase(name, glob) for glob in patterns)}
+        pins = {name for name in locks if not name.endswith("Cargo.lock")}  # A build obeys its own.
+        old, new = self._old.copy, self._new.copy
+        pins |= {n for n in settings if _dependencies(old / n) != _dependencies(new / n)}
+        return sorted(pins)
 
     @property
     def compiled_sources(self) -> list[str]:
@@ -85,17 +89,12 @@ class Differences:
         Code may only ask whether such a file exists, which we do not see.
         """
         folders = {path.parent for path in used}
-        added_or_deleted = (
-            self._new.root / name
-            for name in self.possible_inputs
-            if (name in self._old.sources) != (name in self._new.sources)
-        )
-        return any(
-            path.parent in folders and path.suffix not in (".py", ".md", ".rst")
-            for path in added_or_deleted
-        )
+        old, new = self._old.sources, self._new.sources
+        paths = (self._new.root / n for n in self.possible_inputs if (n in old) != (n in new))
+        return any(p.parent in folders and p.suffix not in (".py", ".md", ".rst") for p in paths)
 
     def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
+        """Return whether the other commit declares this case otherwise, or not at all."""
         old = self.old_declaration and self.old_declaration.benchmarks.get(benchmark.name)
         if not old or digests.of_declaration(old) != digests.of_declaration(benchmark):
             return True
@@ -130,7 +129,9 @@ def _has_other_content(old: Path, new: Path, is_code: bool, _signatures: object)
         return False
     if is_code and old.suffix == ".py":
         return not digests.of_file(old).means_the_same(digests.of_file(new))
-    return not have_the_same_code(old, new)
+    with suppress(ValueError, IndexError, struct.error):  # One of them is no ELF file.
+        return _running_parts(old) != _running_parts(new)
+    return True
 
 
 def _dependencies(path: Path) -> str:
@@ -140,3 +141,21 @@ def _dependencies(path: Path) -> str:
         listed = settings.get("project", {}).get("dependencies", poetry.get("dependencies", []))
         return re.sub(r"\s", "", str(listed if isinstance(listed, dict) else sorted(listed)))
     return "[]"
+
+
+def _running_parts(path: Path) -> list[object]:
+    """Return an ELF file's content, but for the debug sections, which name the build's folder."""
+    with path.open("rb") as file:
+        if file.read(len(_ELF_64)) != _ELF_64:
+            raise ValueError(path)
+    content = path.read_bytes()
+    start, count, index_of_names = _TABLE.unpack_from(content)
+    end = start + count * _SECTION.size
+    sections = list(_SECTION.iter_unpack(content[start:end]))
+    _, _, names, _ = sections[index_of_names]
+    running = [
+        (kind, size, kind == _NO_CONTENT or content[offset : offset + size])
+        for name, kind, offset, size in sections
+        if not content.startswith(_FOR_DEBUGGERS, names + name)
+    ]
+    return [*running, content[end:]]

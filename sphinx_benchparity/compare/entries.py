@@ -16,14 +16,20 @@ from ..results.result import Result, State
 from ..results.rows import Row
 from ..worker.reports import LinesReport
 from ..worker.suites.values import place_of
-from .causes import Suspects
-from .edits import benchmarks_in
+from .causes import Suspects, benchmarks_in
 from .jobs import CompareJob
 from .probe import Untimed
-from .report import ReportEntry, entry_status
+from .report import EntryStatus, ReportEntry, entry_status
 from .sides import Sides
 
 _MUCH_SLOWER, _LEAST_EXTRA = 2, 0.002  # For a first call: a factor, and seconds.
+_STATES: dict[EntryStatus, State] = {  # Of an untimed row. Any other status is "skipped".
+    "unchanged": "unchanged",
+    "new": "new",
+    "failed": "failed",
+    "not compared": "failed",
+    "broken": "failed",
+}
 
 
 @dataclass(frozen=True)
@@ -76,9 +82,8 @@ def _is_much_slower(row: Row, later: Row | None) -> bool:
 
 
 def untimed_entry(job: CompareJob, case: CaseValues, untimed: Untimed) -> ReportEntry:
-    return _entry(
-        job.machine, job.pair, job.pair.variants[1], case, untimed, not job.declared.has_one_variant
-    )
+    row = _untimed_row(job.machine, job.pair, job.pair.variants[1], case, untimed)
+    return ReportEntry(row, untimed.status, not job.declared.has_one_variant)
 
 
 def left_out(sides: Sides, jobs: list[CompareJob], query: Query) -> Iterator[ReportEntry]:
@@ -98,11 +103,13 @@ def left_out(sides: Sides, jobs: list[CompareJob], query: Query) -> Iterator[Rep
             if old.suite and is_kept:  # An object among the parameters may have changed.
                 gone = [c for c in gone if place_of(c, kept)[1] != place_of(c, old.cases())[1]]
             for case in gone:
-                yield _entry(jobs[0].machine, old, variant, case, removed, not old.has_one_variant)
+                row = _untimed_row(jobs[0].machine, old, variant, case, removed)
+                yield ReportEntry(row, removed.status, not old.has_one_variant)
     for test in _undeclared_tests(sides) if query == Query() else ():
         unnamed = replace(jobs[0].declared, name=test, title=test)
         undeclared = Untimed("not declared", "add it to the declaration")
-        yield _entry(jobs[0].machine, unnamed, Variant(test, test=test), {}, undeclared, False)
+        row = _untimed_row(jobs[0].machine, unnamed, Variant(test, test=test), {}, undeclared)
+        yield ReportEntry(row, undeclared.status, is_one_of_several=False)
 
 
 def _is_alike(old: Variant, new: Variant) -> bool:
@@ -110,10 +117,8 @@ def _is_alike(old: Variant, new: Variant) -> bool:
 
 
 def _undeclared_tests(sides: Sides) -> Iterator[str]:
-    folder, tree = sides.declaration.folder, sides.new
-    variants = (
-        v for benchmark in sides.declaration.benchmarks.values() for v in benchmark.variants
-    )
+    folder, tree, benchmarks = sides.declaration.folder, sides.new, sides.declaration.benchmarks
+    variants = (variant for benchmark in benchmarks.values() for variant in benchmark.variants)
     tests = (variant.test.partition("[")[0].partition("::") for variant in variants if variant.test)
     declared = {(tree.name_of(folder / file), name) for file, _, name in tests}
     for file in sorted(sides.differences.names) if declared else ():
@@ -122,22 +127,9 @@ def _undeclared_tests(sides: Sides) -> Iterator[str]:
             yield from (f"{file}::{name}" for name in sorted(added) if (file, name) not in declared)
 
 
-def _entry(
-    machine: str,
-    benchmark: Benchmark,
-    variant: Variant,
-    case: CaseValues,
-    untimed: Untimed,
-    is_one_of_several: bool,
-) -> ReportEntry:
-    states: dict[str, State] = {
-        "unchanged": "unchanged",
-        "new": "new",
-        "failed": "failed",
-        "not compared": "failed",
-        "broken": "failed",
-    }
-    state, reason = states.get(untimed.status, "skipped"), masked(untimed.reason)
+def _untimed_row(
+    machine: str, benchmark: Benchmark, variant: Variant, case: CaseValues, untimed: Untimed
+) -> Row:
+    state, reason = _STATES.get(untimed.status, "skipped"), masked(untimed.reason)
     result = Result(machine, state, reason)
-    row = Row(benchmark, result, masked_case(case), variant, BUILT_IN["time"], state, reason)
-    return ReportEntry(row, untimed.status, is_one_of_several)
+    return Row(benchmark, result, masked_case(case), variant, BUILT_IN["time"], state, reason)

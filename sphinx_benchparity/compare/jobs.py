@@ -13,7 +13,7 @@ from ..engine.host import hardware
 from ..engine.passes.peaks_and_leaks import LEAK_CALLS
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget, needs_new_worker
-from ..model.record import Case, Record
+from ..model.record import Case, Hardware, Record
 from ..results.comparing import make_row
 from ..results.dataset import Dataset, metric_named
 from ..results.query import Query
@@ -54,7 +54,8 @@ class CompareJob:
     variant: Variant
     cases: list[CaseValues]
     revision: str
-    machine: str
+    host: Hardware
+    machine: str  # The host's label.
     options: CompareOptions
     chosen: Mapping[str, Budget]  # The budgets from [compare] and from the command line.
 
@@ -179,10 +180,10 @@ def _leak_calls(case: Case) -> float:
 def jobs_of(
     declaration: Declaration, query: Query, revision: str, options: CompareOptions
 ) -> Iterator[CompareJob]:
-    machine = hardware.label(None, hardware.hardware())
+    machine = hardware.label(None, host := hardware.hardware())
     chosen = {**declaration.compare.budget, **options.budgets}
     for benchmark in declaration.select(query.names):
-        for variant in () if benchmark.imported else benchmark.variants:
-            if not query.variants or variant.name in query.variants:
-                cases = query.cases_of(benchmark)
-                yield CompareJob(benchmark, variant, cases, revision, machine, options, chosen)
+        variants = (v for v in benchmark.variants if not query.variants or v.name in query.variants)
+        for variant in () if benchmark.imported else variants:
+            cases = query.cases_of(benchmark)
+            yield CompareJob(benchmark, variant, cases, revision, host, machine, options, chosen)

@@ -1,27 +1,26 @@
 """Decide for one job whether to time each case, for how long, and what to explain afterwards."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
-from ..analysis.verdicts import is_probably_over, is_settled
+from ..analysis.verdicts import is_settled
 from ..checkouts import overlays
 from ..declaration.keys import CaseValues
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
 from ..engine.samples import CaseSamples, Tally
 from ..engine.stopping import Stopping
-from ..model.record import METHOD, Hardware, Inputs, Record, case_key
-from ..results.rows import Row
-from ..runner.checkout_sources import Side
-from ..runner.following import Follower, Runner
+from ..model.record import Record, case_key
+from ..runner.following import Follower, Runner, bare_record
 from ..runner.privacy import mask_for
+from ..runner.sources import CheckoutSources
 from ..store.record_masking import mask_record
 from ..worker.paths import is_library
 from .jobs import CompareJob
 from .probe import Probe, Untimed
+from .report import is_over_budget
 from .sides import Sides
 
 
@@ -33,11 +32,13 @@ class RemedyError(Exception):
 
 
 class Judging:
-    def __init__(self, job: CompareJob, sides: Sides, confidence: float, host: Hardware) -> None:
-        self.job, self.sides, self._confidence, self._host = job, sides, confidence, host
-        self.entry = overlays.entry_of(
-            job.pair.variants[1], sides.declaration.folder, sides.old.root
-        )
+    """Holds what a job's cases share while they are timed: the overlay, and earlier blocks."""
+
+    def __init__(self, job: CompareJob, sides: Sides, confidence: float) -> None:
+        self.job, self.sides = job, sides
+        self.stopping = UntilSettled(job=job, confidence=confidence)
+        folder, root = sides.declaration.folder, sides.old.root
+        self.entry = overlays.entry_of(job.pair.variants[1], folder, root)
         self._overlays = list(sides.overlays_to_try(job.declared, job.variant, self.entry))
         self.tallies: dict[bytes, Tally | None] = {}  # By case, the blocks of its earlier turns.
 
@@ -45,37 +46,6 @@ class Judging:
     def files_to_overlay(self) -> frozenset[Path]:
         """Return the working tree's files that the other commit is to run with."""
         return frozenset(self._overlays[0])
-
-    def record_of(self, measured: CaseSamples) -> Record:
-        """Return just enough of a record to judge and show a case."""
-        return Record(
-            key="",
-            created=datetime.now(timezone.utc),
-            commit=None,
-            dirty=False,
-            device=measured.placement.device,
-            gpus_used=measured.gpus_used,
-            hardware=self._host,
-            baseline=measured.benchmark.baseline.name,
-            params={},
-            stacks={},
-            metrics=dict(measured.metrics),
-            inputs=Inputs(METHOD, {}, {}, {}),
-            cases=[measured.case],
-        )
-
-    def is_settled(self, so_far: CaseSamples) -> bool:
-        extra_blocks = so_far.case.conditions.seconds[self.job.declared.blocks :]
-        if len(so_far.active) < 2 or sum(extra_blocks) >= self.job.options.max_time:
-            return True
-        return all(holds for _, holds in self.asked(is_settled, so_far, self._confidence))
-
-    def asked(
-        self, test: Callable[..., bool], so_far: CaseSamples, *confidence: float
-    ) -> Iterator[tuple[Row, bool]]:
-        for row in self.job.rows(self.record_of(so_far), *confidence):
-            if row.comparison and row.budget:
-                yield row, test(row.comparison, row.metric, row.budget)
 
     def remedy_for(self, probe: Probe) -> Callable[[], object] | None:
         """Return a step that rearranges the checkouts so that the case may run, if one is left."""
@@ -94,25 +64,36 @@ class Judging:
 class UntilSettled(Stopping):
     """Stops once each row is precise enough for its budget, unless a precision is declared."""
 
-    is_settled: Callable[[CaseSamples], bool]
+    job: CompareJob
+    confidence: float
 
     def may_stop_early(self, so_far: CaseSamples) -> bool:
-        return self.is_settled(so_far)
+        job, extra_blocks = self.job, so_far.case.conditions.seconds[self.job.declared.blocks :]
+        if len(so_far.active) < 2 or sum(extra_blocks) >= job.options.max_time:
+            return True
+        rows = job.rows(bare_record(so_far, job.host), self.confidence)
+        return all(
+            is_settled(row.comparison, row.metric, row.budget)
+            for row in rows
+            if row.comparison and row.budget
+        )
 
     def has_enough_blocks(self, so_far: CaseSamples) -> bool:
         declared = so_far.benchmark.precision
-        return super().has_enough_blocks(so_far) if declared else self.is_settled(so_far)
+        return super().has_enough_blocks(so_far) if declared else self.may_stop_early(so_far)
 
     def has_enough_peaks(self, so_far: CaseSamples) -> bool:
-        return self.is_settled(so_far)
+        return self.may_stop_early(so_far)
 
 
 class CaseJudge(Follower):
+    """Probes one case before it is timed, and asks for the passes that explain a regression."""
+
     def __init__(self, judging: Judging, runner: Runner, values: CaseValues) -> None:
         super().__init__(runner, values)
         self.untimed: Untimed | None = None
         self._judging, self._job, self._sides = judging, judging.job, judging.sides
-        self._runs = {name: side for name, side in self.sources.items() if isinstance(side, Side)}
+        self._runs = {n: run for n, run in self.sources.items() if isinstance(run, CheckoutSources)}
 
     def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
         if self.earlier_tally():  # The case's first turn has shown that it is worth timing.
@@ -133,13 +114,13 @@ class CaseJudge(Follower):
         return self._judging.tallies.get(case_key(self.values))
 
     def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
-        rows = self._judging.asked(is_probably_over, so_far)
-        over = [row.metric for row, is_over in rows if is_over]
+        rows = self._job.rows(bare_record(so_far, self._job.host))
+        over = [row.metric for row in rows if is_over_budget(row)]
         passes = {"profile" for metric in over if metric.meter == "time"}
         return passes | {"lines" for metric in over if metric.is_host_memory}
 
     def record_of(self, measured: CaseSamples) -> Record:
-        record = self._judging.record_of(measured)
+        record = bare_record(measured, self._job.host)
         for name, side in self._runs.items():
             stack = record.stacks[name] = self.stack(name, measured.loaded[name])
             for package in side.packages_in_checkout():  # Their versions differ with the commit.

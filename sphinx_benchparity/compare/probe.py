@@ -13,7 +13,7 @@ from ..declaration.keys import CaseValues
 from ..engine.processes.ranks import StoppedError
 from ..model.masking import masked
 from ..model.text import some
-from ..runner.checkout_sources import Side
+from ..runner.sources import CheckoutSources
 from ..worker.paths import is_compiled
 from .jobs import CompareJob
 from .report import EntryStatus
@@ -24,6 +24,8 @@ _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
 class Untimed(NamedTuple):
+    """Says why a case is not timed."""
+
     status: EntryStatus
     reason: str = ""
     traceback: str = ""
@@ -37,8 +39,8 @@ class Probe:
     sides: Sides
     case: CaseValues
     entry: Path | None  # The file of the variant's function or test.
-    old_run: Side
-    new_run: Side
+    old_run: CheckoutSources
+    new_run: CheckoutSources
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
     is_followed: bool = False  # Whether we saw all that the case read.
@@ -58,7 +60,7 @@ class Probe:
 
     @property
     def lacked_code(self) -> set[Path]:
-        return set(filter(_is_code, self.lacked))
+        return {path for path in self.lacked if _is_source(path) or is_compiled(path)}
 
     @cached_property
     def foreign_module(self) -> str:
@@ -74,7 +76,7 @@ class Probe:
     def untimed(self) -> Untimed | None:
         """Return why the case is not to be timed, or None if it is."""
         old_stop, new_stop = self.old_stop, self.new_stop
-        if reason := self._from_elsewhere() or self._lacking() or self._with_one_build():
+        if reason := self._why_not_comparable():
             return Untimed("not compared", reason)
         if new_stop and new_stop.skipped:
             ran = "" if old_stop else f". It ran at {self.sides.revision}"
@@ -132,7 +134,7 @@ class Probe:
         is_alike = old_stop.reason.replace(str(old.copy), str(new.copy)) == stop.reason
         return is_alike and not edited - others
 
-    def _lacked_by(self, side: Side, stop: StoppedError | None) -> set[Path]:
+    def _lacked_by(self, side: CheckoutSources, stop: StoppedError | None) -> set[Path]:
         untracked = self.sides.untracked
         found = untracked.looked_for(side.tree, side.not_found, side.listed)
         if stop and not stop.skipped and not found and self.old_stop:
@@ -142,16 +144,13 @@ class Probe:
             clues = f"{stop.reason} {params} {self.job.variant.command}"
             found = untracked.named_in(side.tree, " ".join([clues, *texts]))
         # A file that git would add is part of the change, unless it is data that a side needs.
-        return {
-            path for path in found if untracked.is_ignored(path) or (stop and not _is_source(path))
-        }
+        return {p for p in found if untracked.is_ignored(p) or (stop and not _is_source(p))}
 
-    def _from_elsewhere(self) -> str:
-        module = self.foreign_module
-        return module and f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
-
-    def _lacking(self) -> str:
-        old = self.sides.old
+    def _why_not_comparable(self) -> str:
+        """Say why a side cannot run its own code on its own data, or return ""."""
+        old, new = self.sides.old, self.sides.new
+        if module := self.foreign_module:
+            return f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
         if code := some(sorted(map(old.name_of, self.lacked_code))):
             return f"it needs {code}, which git does not track. {_ADD_A_BUILD}"
         if self.lacked:
@@ -160,10 +159,7 @@ class Probe:
             if lfs_pointer(old.path_in_checkout(path)) and not lfs_pointer(path):
                 reason = f"it reads {old.name_of(path)}, whose old content is not here"
                 return f"{reason}. Run: git lfs fetch origin {old.commit}"
-        return ""
-
-    def _with_one_build(self) -> str:
-        new, sources = self.sides.new, some(self.sides.differences.compiled_sources)
+        sources = some(self.sides.differences.compiled_sources)
         used = self.new_run.code if sources else ()
         if shared := some(new.name_of(p) for p in used if new.is_shared(p) and is_compiled(p)):
             return f"both sides would run one {shared}, although {sources} changed. {_ADD_A_BUILD}"
@@ -202,7 +198,3 @@ class Probe:
 
 def _is_source(path: Path) -> bool:
     return path.suffix == ".py" or (path / "__init__.py").exists()
-
-
-def _is_code(path: Path) -> bool:
-    return _is_source(path) or is_compiled(path)

@@ -56,6 +56,8 @@ class ReportEntry:
 
 @dataclass(frozen=True)
 class CompareReport:
+    """Holds all that `benchparity compare` has found."""
+
     revision: str  # The other commit's name, as a reader should see it.
     remark: str  # Says which commit that name stands for.
     entries: list[ReportEntry]
@@ -79,9 +81,8 @@ class CompareReport:
     def outcome(self) -> OverallVerdict:
         if self.that(*FAILING):
             return "failed"
-        is_blocked = self.that("not compared", "not reached") or (
-            self.that("skipped", "broken") and not self.that("unchanged")
-        )
+        did_not_run = self.that("skipped", "broken") and not self.that("unchanged")
+        is_blocked = did_not_run or self.that("not compared", "not reached")
         if self.obstacle or (is_blocked and not self.timed):
             return "could not check"
         is_whole = self.that(*PASSING) == self.entries and not self.pins
@@ -93,6 +94,11 @@ def confidence_for(rows: int) -> float:
     return 1 - (1 - CONFIDENCE) / max(rows, 1)
 
 
+def is_over_budget(row: Row) -> bool:
+    comparison, budget = row.comparison, row.budget
+    return bool(comparison and budget and is_probably_over(comparison, row.metric, budget))
+
+
 def entry_status(row: Row) -> EntryStatus:
     """Return the status of a row whose measuring has ended, with a record of both sides."""
     assert row.run
@@ -102,6 +108,6 @@ def entry_status(row: Row) -> EntryStatus:
         return "other outputs"
     if not row.comparison or not row.budget:
         return "not compared"
-    if is_probably_over(row.comparison, row.metric, row.budget):
+    if is_over_budget(row):
         return "over"
     return "within" if row.verdict == "within" else "in doubt" if row.doubts else "inconclusive"

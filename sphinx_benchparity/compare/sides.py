@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..checkouts import kept, overlays
 from ..checkouts.building import BuildError
-from ..checkouts.revisions import Base
+from ..checkouts.contents import Base
 from ..checkouts.tree import Tree
 from ..checkouts.untracked import Untracked
 from ..declaration.keys import Benchmark, Declaration, Variant

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 from ..declaration.keys import CaseValues
-from ..engine.host import hardware
 from ..engine.host.placement import UnavailableError
 from ..engine.passes.pace import FEWEST_BLOCKS
 from ..engine.samples import CaseSamples
@@ -22,7 +21,7 @@ from ..runner.following import Runner
 from .causes import Suspects
 from .entries import Timed, untimed_entry
 from .jobs import CompareJob
-from .judging import CaseJudge, Judging, RemedyError, UntilSettled
+from .judging import CaseJudge, Judging, RemedyError
 from .probe import Untimed
 from .report import ReportEntry, confidence_for
 from .sides import Sides
@@ -35,7 +34,6 @@ class Turns:
 
     def __init__(self, sides: Sides, jobs: Sequence[CompareJob], runner: Runner) -> None:
         self._sides, self._jobs, self._runner = sides, jobs, runner
-        self._host = hardware.hardware()
         self._found: dict[tuple[str, bytes], Timed | ReportEntry] = {}  # By job and case.
         self._rows = sum(len(job.cases) * len(job.budgets) for job in jobs)  # An upper bound.
         self._most_blocks = FEWEST_BLOCKS
@@ -66,7 +64,7 @@ class Turns:
         """Give each case its first blocks. Where a side cannot run one, rearrange and retry."""
         if pinned := job.variant.revision:
             self._leave_out(job, Untimed("unchanged", f"it always runs the revision {pinned}"))
-        judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
+        judging = Judging(job, self._sides, confidence_for(self._rows))
         while waiting := self._waiting(job):
             try:
                 self._time(judging, waiting, judging.files_to_overlay)
@@ -78,7 +76,7 @@ class Turns:
 
     def _resume(self, cases: list[Timed]) -> None:
         job, overlay = cases[0].job, cases[0].overlay
-        judging = Judging(job, self._sides, confidence_for(self._rows), self._host)
+        judging = Judging(job, self._sides, confidence_for(self._rows))
         judging.tallies = {case_key(timed.values): timed.paused for timed in cases}
         try:
             self._time(judging, [timed.values for timed in cases], overlay)
@@ -94,7 +92,7 @@ class Turns:
             replace(job.pair, name=job.name),
             cases,
             partial(CaseJudge, judging, runner),
-            stopping=UntilSettled(is_settled=judging.is_settled),
+            stopping=judging.stopping,
             most_blocks=self._most_blocks,
             leaves_out_waits=True,
             leak_seconds=_LEAK_SECONDS,

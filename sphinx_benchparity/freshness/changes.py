@@ -12,7 +12,7 @@ from ..declaration.keys import Benchmark, Variant, widened
 from ..model.record import EDITED, METHOD, OLDEST_METHOD, Case, Hardware, Record, Stack
 from ..model.text import some
 from ..worker.paths import in_cache, is_own_build
-from . import digests, git, outside, variables
+from . import digests, git, outside
 from .checkout import Checkout, counted_files, is_ignored, project_root
 from .packages import describe_interpreter, is_importable, version_of
 
@@ -34,10 +34,10 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
         elif change := checkout.change_of(name, digest, inputs.parts.get(name, "")):
             files[f"{change} since {day}"].append(name)
     added = [name for name in checkout.watched(benchmark) if name not in inputs.watched]
-    added += [name for name in checkout.appeared(inputs.absent) if not is_ignored(name, benchmark)]
     files[f"appeared since {day}"] += added
-    for name, change in checkout.changes_in_listings(inputs.listed):
-        files[f"{change} since {day}"] += [] if is_ignored(name, benchmark) else [name]
+    for path, change in checkout.came_or_went(inputs):
+        if not is_ignored(name := checkout.name_of(path), benchmark):
+            files[f"{change} since {day}"].append(name)
     changes += [f"{some(dict.fromkeys(names))} {how}" for how, names in files.items() if names]
     return changes + in_age(benchmark, record.created, f"the record of {day}")
 
@@ -74,9 +74,8 @@ def needed_tolerance(benchmark: Benchmark, case: Case, variant: Variant) -> bool
     """Return whether a variant's outputs may match only within a widened tolerance."""
     run = case.runs[variant.name]
     if run.largest_difference is None:  # It is unknown.
-        return run.outputs == "match" and bool(
-            widened(benchmark.tolerance_for(variant, case.values))
-        )
+        tolerance = benchmark.tolerance_for(variant, case.values)
+        return run.outputs == "match" and bool(widened(tolerance))
     return run.largest_difference > 0 and run.outputs != "mismatch"
 
 
@@ -101,7 +100,7 @@ def in_local_inputs(benchmark: Benchmark, record: Record, checkout: Checkout) ->
 def _in_variables(benchmark: Benchmark, record: Record) -> list[str]:
     changes = []
     for name, old in record.inputs.variables.items():
-        if (now := variables.digest(name)) != old and not is_ignored(f"${name}", benchmark):
+        if (now := digests.of_variable(name)) != old and not is_ignored(f"${name}", benchmark):
             how = "has changed" if old and now else "is now set" if now else "is no longer set"
             changes.append(f"the variable {name} {how}")
     return changes

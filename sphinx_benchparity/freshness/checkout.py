@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -31,7 +31,8 @@ class Checkout:
         self.of_machine_file = cache(digests.of_machine_file)
 
     def name_of(self, path: Path) -> str:
-        return Path(os.path.relpath(path, self.folder)).as_posix()
+        """Return a file's name in a record, which is its path from the declaration's folder."""
+        return relative_name(path, self.folder)
 
     def watched(self, benchmark: Benchmark) -> dict[str, Path]:
         matches = (path for pattern in benchmark.watch for path in self.matching(pattern))
@@ -53,27 +54,23 @@ class Checkout:
             return path.name.endswith(".suite.json")
         return path.parent.parent.parent == self.results and bool(_RECORD.fullmatch(path.name))
 
-    def appeared(self, absent: Mapping[str, str]) -> Iterator[str]:
-        """Yield the files that were absent when measured, and that a worker would now find."""
-        for folder, names in absent.items():
+    def came_or_went(self, inputs: Inputs) -> Iterator[tuple[Path, str]]:
+        """Yield each file that "appeared" or "disappeared" where a worker looked, and that word."""
+        for folder, names in inputs.absent.items():
             found = self._modules(self.folder / folder)
             for name in sorted(found.keys() & names.split()):
-                yield self.name_of(found[name])
-            files = (self.folder / folder / unquote(name) for name in re.findall(r"\./\S+", names))
-            yield from (self.name_of(file) for file in files if os.path.exists(file))  # noqa: PTH110 - never raises
-
-    def changes_in_listings(self, listed: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-        """Yield each file that "appeared" or "disappeared" since a listing, with that word."""
-        for name, recorded in listed.items():
+                yield found[name], "appeared"
+            for name in re.findall(r"\./\S+", names):
+                if os.path.exists(file := self.folder / folder / unquote(name)):  # noqa: PTH110 - never raises
+                    yield file, "appeared"
+        for name, recorded in inputs.listed.items():
             pattern = Path(os.path.normpath(self.folder / name))
             new, gone = listings.differences(pattern, recorded)
-            for change, names in (("appeared", new), ("disappeared", gone)):
-                paths = (pattern.with_name(entry) for entry in sorted(names))
-                yield from (
-                    (self.name_of(p), change) for p in paths if not self.results.is_relative_to(p)
-                )
+            for change, entries in (("appeared", new), ("disappeared", gone)):
+                paths = map(pattern.with_name, sorted(entries))
+                yield from ((p, change) for p in paths if not self.results.is_relative_to(p))
 
-    def change_of(self, name: str, digest: Digest, needed: str = "") -> str | None:
+    def change_of(self, name: str, digest: Digest, needed: str) -> str | None:
         """Say what happened to a file since it had `digest`, or return None if nothing did.
 
         If `needed` lists parts of a suite's file, only a change to those parts counts.
@@ -90,11 +87,15 @@ class Checkout:
         return None if same or (needed and parts.are_in(path, needed)) else "changed"
 
 
+def relative_name(path: Path | str, folder: Path) -> str:
+    """Return the way from `folder` to `path`, spelt alike on every system."""
+    return Path(os.path.relpath(path, folder)).as_posix()
+
+
 def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:
-    sources = inputs.sources.items()
-    return {
-        name: digest for name, digest in sources if not is_ignored(name, benchmark)
-    } | inputs.watched
+    """Return the files whose change makes a record stale. `ignore` spares no watched file."""
+    names = (name for name in inputs.sources if not is_ignored(name, benchmark))
+    return {name: inputs.sources[name] for name in names} | inputs.watched
 
 
 def is_ignored(name: str, benchmark: Benchmark) -> bool:

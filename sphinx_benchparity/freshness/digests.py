@@ -1,4 +1,7 @@
-"""Digests of files and declarations, computed to be the same on every host."""
+"""Compute digests of files, declarations and variables, which are the same on every host.
+
+Records store these digests, so a change to how one is computed makes every record stale.
+"""
 
 import hashlib
 import json
@@ -12,10 +15,11 @@ import msgspec
 
 from ..declaration.keys import Benchmark, Tolerance, Variant
 from ..declaration.tables import keys_of
+from ..model import secrets
 from ..model.record import Digest
 from ..worker.paths import is_library
 from .listings import names_matching
-from .syntax import tree_of
+from .syntax import UNREADABLE, as_plain_data, parse
 from .tokens import statements
 
 _CHUNK = 2**20
@@ -37,6 +41,7 @@ def of_declaration(benchmark: Benchmark) -> dict[str, str]:
 
 
 def of_file(path: Path) -> Digest:
+    """Return the digest of a file's text and, for Python code, those of its tokens and its tree."""
     text = of_text(path)
     if path.suffix != ".py":
         return Digest(text, text)
@@ -44,8 +49,11 @@ def of_file(path: Path) -> Digest:
         source = decode_source(path.read_bytes())
     except (SyntaxError, ValueError, LookupError):  # Python could not read it either.
         return Digest(text, text)
-    tree = tree_of(source)
-    return Digest(of_data(list(statements(source))), text, of_data(tree) if tree else "")
+    try:
+        tree = of_data(as_plain_data(parse(source)))
+    except UNREADABLE:  # It may be written for a newer Python. Its tokens still count.
+        tree = ""
+    return Digest(of_data(list(statements(source))), text, tree)
 
 
 def of_machine_file(path: Path) -> str:
@@ -85,6 +93,14 @@ def of_text(path: Path) -> str:
                 chunk += file.read(1)
             digest.update(chunk if binary else chunk.replace(b"\r\n", b"\n"))
     return digest.hexdigest()[:16]
+
+
+def of_variable(name: str) -> str:
+    """Return a digest of an environment variable, or "" if it is unset or holds a secret."""
+    from_launcher = name == "RANK" and "WORLD_SIZE" in os.environ
+    if (value := os.environ.get(name)) is None or from_launcher or secrets.is_secret(name, value):
+        return ""
+    return of_data([name, value])
 
 
 def _measuring_keys(declared: Benchmark | Variant) -> dict[str, Any]:

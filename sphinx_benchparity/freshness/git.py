@@ -76,7 +76,6 @@ def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
         return is_in_project
     large = run(root, "ls-files", "-z", ":(attr:filter=lfs)") or ""
     names = set(listed.split("\0")) - set(large.split("\0"))
-
     direct = {name.rpartition("/")[0] for name in names}
     folders = {folder.as_posix() for name in direct for folder in (Path(name), *Path(name).parents)}
 

@@ -28,6 +28,7 @@ def names_matching(pattern: Path) -> set[str]:
 
 
 def encoded(names: set[str], on_every_host: set[str]) -> str:
+    """Return the names as a record stores them, with a mark on those that other hosts may lack."""
     marks = {name: "" if name in on_every_host else _OPTIONAL for name in sorted(names)}
     return " ".join(mark + quote(os.fsencode(name)) for name, mark in marks.items())
 

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..worker.signatures import signature
+from .checkout import relative_name
 from .digests import of_data
 
 HIDDEN = "…"  # Starts the name of a file whose folders are given as digests.
@@ -26,10 +27,8 @@ def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[s
 
 def name_for_data(file: Path, folder: Path, root: Path) -> str:
     """Name a file by its relative path, or else with a digest in place of each folder's name."""
-    digests = map(_digest, file.parent.parts[1:])
-    return _beside_project(file, folder, root) or "/".join(
-        [HIDDEN, file.drive, *digests, file.name]
-    )
+    hidden = "/".join([HIDDEN, file.drive, *map(_digest, file.parent.parts[1:]), file.name])
+    return _beside_project(file, folder, root) or hidden
 
 
 def shown(name: str) -> str:
@@ -38,9 +37,7 @@ def shown(name: str) -> str:
 
 def _beside_project(file: Path, folder: Path, root: Path) -> str | None:
     private = root.parent in Path("~").expanduser().parents  # The path would name users.
-    if file.is_relative_to(root.parent) and not private:
-        return Path(os.path.relpath(file, folder)).as_posix()
-    return None
+    return relative_name(file, folder) if file.is_relative_to(root.parent) and not private else None
 
 
 def places(name: str, folder: Path, paths: Iterable[tuple[str, ...]]) -> list[Path]:
@@ -49,16 +46,13 @@ def places(name: str, folder: Path, paths: Iterable[tuple[str, ...]]) -> list[Pa
         _, drive, *digests, file = name.split("/")
         folders = [Path(drive + os.sep)]
         for digest in digests:
-            folders = [found for parent in folders for found in _with_digest(parent, digest)]
+            by_digest = (_entries(parent, signature(parent)) for parent in folders)
+            folders = [found for entries in by_digest for found in entries.get(digest, ())]
         return [parent / file for parent in folders]
     top, colon, rest = name.partition(":")
     if not colon or not top.isidentifier():
         return [Path(os.path.normpath(folder / name))]
     return [location / rest for path in paths for location in _locations(top, path)]
-
-
-def _with_digest(folder: Path, digest: str) -> Sequence[Path]:
-    return _entries(folder, signature(folder)).get(digest, ())
 
 
 @lru_cache(maxsize=64)

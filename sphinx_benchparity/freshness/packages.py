@@ -30,10 +30,12 @@ OURS = "sphinx-benchparity"
 class Package(NamedTuple):
     name: str
     version: str
-    from_checkout: bool
+    from_checkout: bool  # Whether it is the project itself, or was installed from a folder of it.
 
 
 class InstalledPackages:
+    """Finds the distribution behind a module, for the project named `project` at `root`."""
+
     def __init__(self, path: Sequence[str], root: Path, project: str | None) -> None:
         self.path = list(path)
         self._root, self._project = root, project

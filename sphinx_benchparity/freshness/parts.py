@@ -9,12 +9,13 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..worker.signatures import signature
-from .syntax import as_plain_data
+from .syntax import UNREADABLE, as_plain_data, parse
 
 _BENCHMARK = re.compile(r"test|(time|timeraw|mem|peakmem|track)_")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -37,6 +38,7 @@ def needed(files: Collection[Path], function: str) -> dict[Path, str]:
 
 
 def are_in(file: Path, recorded: str) -> bool:
+    """Return whether the file still has all the parts that `needed` has returned for it."""
     parts, parsed = set(recorded.split()), _parsed(file, signature(file))
     names = [{p.partition(mark)[0] for p in parts if mark in p} for mark in ":="]
     return bool(parsed and parts <= parsed.parts(*names))
@@ -108,10 +110,9 @@ class _File:
 
 @lru_cache(maxsize=1024)
 def _parsed(file: Path, _signature: object) -> _File | None:
-    try:
-        return _File(ast.parse(file.read_bytes()))
-    except (OSError, SyntaxError, ValueError, RecursionError):
-        return None
+    with suppress(*UNREADABLE):
+        return _File(parse(file.read_bytes()))
+    return None
 
 
 def _is_benchmark(function: ast.FunctionDef | ast.AsyncFunctionDef) -> bool:

@@ -12,6 +12,7 @@ from ..model.secrets import without_secrets
 from ..model.text import some
 from ..worker.paths import is_environment
 from . import digests
+from .checkout import relative_name
 
 _NOT_SEARCHED = (".*", "__pycache__", "_build", "build", "dist", "node_modules", "*.egg")
 
@@ -23,7 +24,7 @@ def source_of(suite: Suite) -> list[str]:
 def files_of(suite: Suite, folder: Path, patterns: Sequence[str]) -> dict[str, str]:
     """Return digests of the suite's files that may hold benchmarks, leaving out other tests."""
     return {
-        Path(os.path.relpath(path, folder)).as_posix(): digests.of_file(path).meaning
+        relative_name(path, folder): digests.of_file(path).meaning
         for path in _python_files(folder / suite.path)
         if any(fnmatch(path.name, glob) for glob in (*patterns, "conftest.py", "bench*"))
         or path == folder / suite.path

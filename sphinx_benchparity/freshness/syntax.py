@@ -6,16 +6,27 @@ A host whose Python cannot parse a file has no tree for it, and compares only it
 import ast
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
+
+# The errors that reading, parsing or converting a user's file may raise.
+UNREADABLE = OSError, SyntaxError, ValueError, RecursionError, MemoryError
 
 _IGNORED = {"ctx", "kind", "type_comment", "type_ignores", "str"}
 
 
-def tree_of(source: str) -> Any:
-    with warnings.catch_warnings(), suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+def parse(source: str | bytes) -> ast.Module:
+    """Return a syntax tree, without printing the warnings that are meant for the code's author."""
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return as_plain_data(ast.parse(source))
-    return None
+        return ast.parse(source)
+
+
+def module_at(path: Path) -> ast.Module:
+    """Return a file's syntax tree, or an empty one if this Python cannot read the file."""
+    with suppress(*UNREADABLE):
+        return parse(path.read_bytes())
+    return parse("")
 
 
 def as_plain_data(node: Any) -> Any:
@@ -31,11 +42,8 @@ def as_plain_data(node: Any) -> Any:
         return ["MatchSingleton", ascii(node.value)]
     if not isinstance(node, ast.AST):
         return node
-    fields = (
-        (name, as_plain_data(value))
-        for name, value in ast.iter_fields(node)
-        if name not in _IGNORED
-    )
+    names = (name for name in node._fields if name not in _IGNORED)
+    fields = ([name, as_plain_data(getattr(node, name, None))] for name in names)
     return [type(node).__name__, *([name, value] for name, value in fields if value)]
 
 

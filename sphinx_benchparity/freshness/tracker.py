@@ -1,6 +1,7 @@
 """The files that a measurement used, with their digests as they were when it used them."""
 
 import os
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,9 +13,10 @@ from urllib.parse import quote
 from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..model.record import EDITED, METHOD, Digest, Inputs
 from ..model.secrets import without_secrets
+from ..model.text import some
 from ..worker.paths import is_compiled_source, is_own_build
 from ..worker.signatures import Signature, signature
-from . import digests, git, listings, outside, parts, variables
+from . import digests, git, listings, outside, parts
 from .checkout import Checkout, counted_files, is_ignored, modules_in, project_root
 from .originals import Originals, is_renamed_copy
 
@@ -24,21 +26,29 @@ if TYPE_CHECKING:
 _EDITED = Digest(EDITED, EDITED)
 _MOST_DATA_FILES = 2000  # Counts only files that git does not hold. A data set may have millions.
 _SETTINGS = (".toml", ".cfg", ".ini")
+# The variables that we, a shell or a scheduler set anew for each run.
+_SET_FOR_EACH_RUN = re.compile(
+    r"(BENCHPARITY|SLURMD?|PBS|LSB|LSF|SGE|OMPI|PMIX?|TORCHELASTIC|KUBERNETES|RUNNER|PYTEST)_\w+"
+    r"|(LOCAL|NODE|GROUP)_RANK|(LOCAL_)?WORLD_SIZE|MASTER_(ADDR|PORT)|\w+_VISIBLE_DEVICES"
+    r"|GITHUB_(RUN_\w+|SHA|JOB|OUTPUT|STEP_SUMMARY)|CI_(JOB|PIPELINE)_\w+|JOB_ID|HOSTNAME"
+    r"|PYTHON(HASHSEED|UNBUFFERED|IOENCODING)|(OLD)?PWD|SHLVL|TMPDIR|_"
+)
 
 
 class Tracker:
+    """Notes what the workers of a benchmark or a suite use, and makes each case's `Inputs`."""
+
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
         self.folder, self.root = declaration.folder, project_root(declaration.folder)
         self.benchmark = benchmark  # May be replaced by another benchmark of the same suite.
         self._declaration = declaration
         declared = declaration.path if declaration.path.exists() else declaration.results
-        self._is_in_every_clone = git.in_every_clone(self.root, declared)  # Before variants write.
+        self.is_in_every_clone = git.in_every_clone(self.root, declared)  # Before variants write.
         self.originals = Originals(self.root)
         self._started = time.time_ns()
         self._written: set[Path] = set()
         self._any_code: set[Path] = set()  # The files that any case has loaded as code.
-        # Project files that the benchmark both reads and changes.
-        self.changed_inputs: set[Path] = set()
+        self.changed_inputs: set[Path] = set()  # Project files that are both read and changed.
         self.start_over()
 
     def has_seen_an_edit(self) -> bool:
@@ -74,13 +84,12 @@ class Tracker:
         self._machine: dict[str, str] = {}
         self._absent: dict[Path, set[str]] = defaultdict(set)
         self._listed: dict[Path, set[str]] = {}  # By folder, the names that it had at first.
-        # The folders that code listed, and not just an importer.
-        self._listed_by_code: set[Path] = set()
+        self._listed_by_code: set[Path] = set()  # Those that not only an importer has listed.
         self._seen: set[Path] = set()
         self._asked_folders: set[Path] = set()
         self._variables: dict[str, str] = {}
-        self.built: dict[str, Path] = {}  # The compiled files that it ran, by their names.
-        self.compiled_sources: dict[str, Path] = {}
+        self._built: dict[str, Path] = {}  # The compiled files that it ran, by their names.
+        self._compiled_sources: dict[str, Path] = {}
         self._has_compiled_code = False
         self._case_started = time.time_ns()
 
@@ -91,7 +100,7 @@ class Tracker:
         self._use(path, stamp)
 
     def _use(self, path: Path, stamp: Signature) -> None:
-        if not self._is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
+        if not self.is_in_every_clone(path) or path.suffix in (".so", ".pyd"):
             if is_own_build(path, self.root):
                 self.ran_compiled_code()
             self._add_machine_file(self._name_of(path), path)
@@ -119,13 +128,14 @@ class Tracker:
         # SQLite opens a file for update even if it only reads.
         if access == "updated" and (now := signature(path)):
             access = "read" if now[0] and not self.is_newer_than_case(path) else "written"
-            if now[0] and access == "written" and self._is_in_every_clone(path):
+            if now[0] and access == "written" and self.is_in_every_clone(path):
                 self.changed_inputs.add(path)
         is_new = self._is_new(path, stamp)
         if access in ("listed", "searched"):
             if not is_new and path not in self._listed:
                 self._listed[path] = listings.names_matching(path / "*")
-            self._listed_by_code.update([path] if access == "listed" else [])
+            if access == "listed":
+                self._listed_by_code.add(path)
         elif access == "written" or is_new:
             self._written.add(path)
         elif not stamp:
@@ -136,12 +146,12 @@ class Tracker:
             self.loaded(path, stamp)
         elif path not in self._written and path.is_file():
             self._data.add(path)
-            if self._is_in_every_clone(path) or len(self._machine) < _MOST_DATA_FILES:
+            if self.is_in_every_clone(path) or len(self._machine) < _MOST_DATA_FILES:
                 self._use(path, stamp)
 
     def read_variable(self, name: str) -> None:
-        if not variables.is_set_for_each_run(name):
-            self._variables[name] = variables.digest(name)
+        if not _SET_FOR_EACH_RUN.fullmatch(name):
+            self._variables[name] = digests.of_variable(name)
 
     def traced(self, path: Path, access: "Access") -> None:
         """Note an access as `opened` does, but from a trace of trials that have already run."""
@@ -177,18 +187,37 @@ class Tracker:
             names = (git.run(self.root, "ls-files", "-z") or "").split("\0")
             for path in (self.root / name for name in filter(is_compiled_source, names)):
                 if path.is_file():
-                    self.compiled_sources[self._name_of(path)] = path
+                    self._compiled_sources[self._name_of(path)] = path
                     self._use(path, signature(path))
 
+    def why_build_is_old(self, earlier: Inputs | None) -> str:
+        """Say which of the case's built files are older than which sources, or return "".
+
+        Git resets files' times, so a source that is as in the `earlier` record is left out.
+        """
+        built = {name: path for name, path in self._built.items() if path.exists()}
+        if not built or not self._compiled_sources:
+            return ""
+        now, known = self.inputs().sources, earlier.sources if earlier else {}
+        last_build = max(path.stat().st_mtime for path in built.values())
+        sources = some(
+            name
+            for name, path in self._compiled_sources.items()
+            if path.exists() and path.stat().st_mtime > last_build
+            if known.get(name) != now.get(name) and not is_ignored(name, self.benchmark)
+        )
+        libraries = some(map(outside.shown, built))
+        return f"{libraries} was built before {sources} last changed" if sources else ""
+
     def _is_new(self, path: Path, stamp: Signature) -> bool:
-        return bool(stamp and stamp[2] > self._started and not self._is_in_every_clone(path))
+        return bool(stamp and stamp[2] > self._started and not self.is_in_every_clone(path))
 
     def _is_internal(self, path: Path) -> bool:
         checkout = self._checkout
         return checkout.is_record(path) or path == checkout.results or ".git" in path.parts
 
     def loaded_outside(self, file: Path, module: str, path: Sequence[str]) -> None:
-        if name := outside.name_for(file, module, self._checkout.folder, self.root, path):
+        if name := outside.name_for(file, module, self.folder, self.root, path):
             self._add_machine_file(name, file)
 
     def looked_for(self, folder: Path, modules: Iterable[str]) -> None:
@@ -208,7 +237,7 @@ class Tracker:
 
     def generated(self, modules: Mapping[Path, str]) -> str | None:
         """Track the originals of git-ignored copies. Return an error if a copy is outdated."""
-        for copy, original in self.originals.of_generated(modules, self._is_in_every_clone).items():
+        for copy, original in self.originals.of_generated(modules, self.is_in_every_clone).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
             if not is_ignored(name, self.benchmark) and not is_renamed_copy(copy, original):
@@ -219,9 +248,6 @@ class Tracker:
                 )
         return None
 
-    def is_in_every_clone(self, path: Path) -> bool:
-        return self._is_in_every_clone(path)
-
     def check_watched(self) -> None:
         """Mark watched files that changed. Call it after each block: workers read at any time."""
         for path, digest in self._watched.items():
@@ -231,25 +257,21 @@ class Tracker:
                     self._watched[path] = _EDITED
 
     def inputs(self) -> Inputs:
+        """Return all that the case has used so far, as its record stores it."""
         name_of, outputs = self._name_of, (self._written & self._data) - self._code
         sources = {name_of(path): self._digest_of(path) for path in self.used - outputs}
         watched = {name_of(path): digest for path, digest in self._watched.items()}
-        machine = {
-            name: self._machine[name] for name in self._machine.keys() - map(name_of, outputs)
-        }
-        absent = (path for path in self._not_found - self._written if not signature(path))
-        machine |= {
-            name_of(path): ""
-            for path in absent
-            if self.root not in path.parents and signature(path.parent)
-        }
+        machine = {n: self._machine[n] for n in self._machine.keys() - map(name_of, outputs)}
+        absent = {path for path in self._not_found - self._written if not signature(path)}
+        beyond = (path for path in absent if self.root not in path.parents)
+        machine |= {name_of(path): "" for path in beyond if signature(path.parent)}
         listed, local = self._listings()
         return Inputs(
             METHOD,
             digests.of_declaration(self.benchmark),
             _in_order(sources),
             _in_order(watched),
-            _in_order(self._still_absent()),
+            _in_order(self._still_absent(absent)),
             _in_order({without_secrets(name): d for name, d in (machine | local).items()}),
             listed=_in_order(listed),
             parts=_in_order({name_of(path): part for path, part in self._parts_of_suite().items()}),
@@ -266,16 +288,12 @@ class Tracker:
     def _parts_of_suite(self) -> dict[Path, str]:
         if not (suite := self.benchmark.suite):
             return {}
-        folder, function = self._checkout.folder, self.benchmark.baseline.collected.split("::")[-1]
+        folder, function = self.folder, self.benchmark.baseline.collected.split("::")[-1]
         declared = {Path(os.path.normpath(folder / name)) for name in suite.files}
         root = Path(os.path.normpath(folder / suite.path))
-        files = {
-            path
-            for path in (self._code & self.used) - self._watched.keys()
-            if path in declared
-            or path.name == "conftest.py"
-            or (suite.asv and root in path.parents)
-        }
+        loaded = (self._code & self.used) - self._watched.keys()
+        files = {path for path in loaded if path in declared or path.name == "conftest.py"}
+        files |= {path for path in loaded if suite.asv and root in path.parents}
         if any(self._digests[p] == _EDITED or signature(p) != self._signatures[p] for p in files):
             return {}
         return parts.needed(files, function) if function else {}
@@ -285,19 +303,18 @@ class Tracker:
         digest = self._digests[path]
         return digest if path in self._code else Digest(digest.text, digest.text)
 
-    def _still_absent(self) -> dict[str, str]:
+    def _still_absent(self, files: set[Path]) -> dict[str, str]:
+        """Return by folder the absent modules and `files`, which a worker would have used."""
         for path in self._code & self.used:
             if path.suffix == ".py" and path.stem.isidentifier() and path.stem != "__init__":
                 self._absent[path.parent].add(f"{path.stem}/")  # A package wins over a module.
-        for path in self._not_found - self._written:
-            if path.is_relative_to(self.root) and not signature(path):
+        for path in files:
+            if path.is_relative_to(self.root):
                 self._absent[path.parent].add(f"./{quote(os.fsencode(path.name))}")
         return {
-            without_secrets(self._checkout.name_of(folder)): without_secrets(
-                " ".join(sorted(absent))
-            )
+            without_secrets(self._checkout.name_of(folder)): without_secrets(absent)
             for folder, names in self._absent.items()
-            if (absent := names - modules_in(folder).keys())
+            if (absent := " ".join(sorted(names - modules_in(folder).keys())))
         }
 
     def _listings(self) -> tuple[dict[str, str], dict[str, str]]:
@@ -311,7 +328,7 @@ class Tracker:
                 patterns += self._patterns_in(folder, first ^ listings.names_matching(folder / "*"))
         for pattern in patterns:
             name, names = self._name_of(pattern), listings.names_matching(pattern)
-            if len(names) > _MOST_DATA_FILES or not self._is_in_every_clone(pattern.parent):
+            if len(names) > _MOST_DATA_FILES or not self.is_in_every_clone(pattern.parent):
                 local[name] = digests.of_machine_file(pattern)
             else:
                 shared = {n for n in names if self._is_on_every_host(pattern.with_name(n))}
@@ -331,26 +348,25 @@ class Tracker:
         if is_deliberate and not changed and (is_for_data or not suffixes):
             suffixes = {""}
         modules = set(folder.glob("*.py")) if is_deliberate else set()
-        if modules and modules <= self._data | self._code and folder != self._checkout.folder:
+        if modules and modules <= self._data | self._code and folder != self.folder:
             # The code reads every module there, as a linter or a plug-in host does.
             suffixes.add(".py")
-        return [
-            folder / f"*{suffix}" for suffix in suffixes - {Path(name).suffix for name in changed}
-        ]
+        suffixes -= {Path(name).suffix for name in changed}
+        return [folder / f"*{suffix}" for suffix in suffixes]
 
     def _is_on_every_host(self, path: Path) -> bool:
-        return self._is_in_every_clone(path) and path not in self._written
+        return self.is_in_every_clone(path) and path not in self._written
 
     def _holds_code(self, folder: Path) -> bool:
-        places = (self._checkout.folder, *self._absent, *self._code)
+        places = (self.folder, *self._absent, *self._code)
         return any(f"{place}{os.sep}".startswith(f"{folder}{os.sep}") for place in places)
 
     def _add_machine_file(self, name: str, path: Path) -> None:
         if name not in self._machine:
             self._machine_signatures.setdefault(path, signature(path))
             self._machine[name] = self._checkout.of_machine_file(path)
-            is_built = is_own_build(path, self.root) and not self._is_in_every_clone(path)
-            self.built |= {name: path} if is_built else {}
+            if is_own_build(path, self.root) and not self.is_in_every_clone(path):
+                self._built[name] = path
 
     def _name_of(self, path: Path) -> str:
         if path.is_relative_to(self.root):

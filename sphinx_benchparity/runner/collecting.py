@@ -1,7 +1,6 @@
 """Ask a suite's own tool for its benchmarks, in an interpreter like those that will run them."""
 
 import math
-import os
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from ..declaration.keys import Benchmark
 from ..engine.processes.ranks import Ranks, StoppedError
 from ..engine.processes.supervisor import Supervisor
 from ..freshness import suite_files
+from ..freshness.checkout import relative_name
 from ..model import secrets
 from ..model.errors import UserError
 from ..model.listing import CollectedBenchmark, Listing
@@ -49,15 +49,9 @@ def collect(
             message = f"the suite {suite.name!r} cannot be collected: it {stop.reason}"
             raise UserError(f"{message}\n{stop.detail}".strip()) from None
     found = [
-        CollectedBenchmark(
-            _name(entry.file, here), entry.name, entry.cases, entry.metric, entry.remark
-        )
-        for entry in listed.benchmarks
+        CollectedBenchmark(relative_name(b.file, here), b.name, b.cases, b.metric, b.remark)
+        for b in listed.benchmarks
     ]
     secrets.remember([entry.cases for entry in found])
     files = suite_files.files_of(suite, here, listed.patterns)
     return Listing(suite_files.source_of(suite), list(listed.patterns), files, found)
-
-
-def _name(file: str, folder: Path) -> str:
-    return Path(os.path.relpath(file, folder)).as_posix()

@@ -3,9 +3,13 @@
 import math
 import os
 from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import datetime, timezone
 from typing import Any
 
+from ..checkouts import contents, kept, overlays
+from ..checkouts.building import BuildError
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Suite, Variant
 from ..declaration.page_code import BUILD_AGAIN, UnbuiltError
@@ -19,16 +23,15 @@ from ..engine.processes.supervisor import Console, Supervisor
 from ..engine.running import Engine
 from ..engine.samples import CaseSamples
 from ..engine.spending import Spending
-from ..freshness.packages import describe_interpreter
+from ..freshness.git import GitError
+from ..freshness.packages import interpreter
 from ..freshness.tracker import Tracker
-from ..model.record import Stack, case_key
+from ..model.errors import UserError
+from ..model.record import METHOD, Hardware, Inputs, Record, Stack, case_key
 from ..worker.protocol import Imports, Loaded, WorkerJob
-from .checkout_sources import Side
 from .launching import launch_for, moved_into
 from .reads import HiddenReads
-from .revision_tree import RevisionTrees
-from .software import Software
-from .sources import VariantSources
+from .sources import CheckoutSources, VariantSources
 
 _SUITES_BLOCK = 0.06  # Seconds, for a benchmark with one variant. A suite may have thousands.
 
@@ -87,7 +90,7 @@ class Runner:
             self._engine = None
             self.reads.close()
             engine.close()
-            self._revisions.close()
+            self._held.close()
 
     def _begin(self, benchmark: Benchmark) -> Engine:
         if benchmark.unbuilt:
@@ -97,33 +100,53 @@ class Runner:
             self.tracker = Tracker(self.declaration, benchmark)
             self.sources: dict[str, VariantSources] = {}
             self._without_tree: dict[str, StoppedError] = {}  # By variant, why it has no checkout.
-            self._revisions = RevisionTrees(self.declaration, self.listener.note, self.deadline)
-            engine = Engine(
+            self._held = ExitStack()
+            self._claim: kept.Claim | None = None  # Held for the checkouts of revisions.
+            self._engine = Engine(
                 self.listener, self.spending, self.console, self.deadline, self.supervisor
             )
-            skipped = [engine.scratch, self.declaration.results]
-            self.reads = HiddenReads(self.tracker.root, self.trees, skipped, engine.tell_once)
-            self._engine = engine
+            root, results = self.tracker.root, self.declaration.results
+            self.reads = HiddenReads(root, results, self.trees, self._engine)
         self.benchmark = self.tracker.benchmark = benchmark
         self._suite = benchmark.suite
         for index, variant in enumerate(benchmark.variants):
             if variant.name not in self.sources:
-                self.sources[variant.name] = self._sources_of(variant, index)
+                self.sources[variant.name] = self._sources_of(variant, index, self._engine)
         return self._engine
 
-    def _sources_of(self, variant: Variant, index: int) -> VariantSources:
-        folder, tree = self.declaration.folder, self.trees[index] if self.trees else None
-        software = Software(
-            self.tracker.root, (describe_interpreter(variant, folder) or ("", []))[1]
-        )
-        try:
-            if variant.revision and not tree:
-                tree = self._revisions.tree_for(variant)
-        except StoppedError as stop:
+    def _sources_of(self, variant: Variant, index: int, engine: Engine) -> VariantSources:
+        if self.trees:
+            return CheckoutSources(self.tracker, variant, self.trees[index])
+        if revision := variant.revision:
+            try:
+                tree = self._check_out(variant, engine.tell_once)
+                return CheckoutSources(self.tracker, variant, tree)
+            except UserError as error:
+                stop = StoppedError(str(error))
+            except GitError as error:
+                reason = f"names the revision {revision!r}, which git cannot read: {error}"
+                stop = StoppedError(reason)
+            except BuildError as error:
+                stop = StoppedError(f"cannot be built at {revision}, in {error.reason}", error.log)
             self._without_tree[variant.name] = stop
-        if tree:
-            return Side(self.tracker, folder, software, tree, bool(variant.revision))
-        return VariantSources(self.tracker, folder, software)
+        return VariantSources(self.tracker, variant)
+
+    def _check_out(self, variant: Variant, tell: Callable[[str], None]) -> Tree:
+        """Return a checkout of the variant's revision, built, and with its benchmark if new."""
+        folder = self.declaration.folder
+        if not self._claim:
+            self._claim = self._held.enter_context(kept.claimed(contents.root_of(folder)))
+        root = self._claim.root
+        commit = contents.commit_of(root, variant.revision)
+        tree = Tree(self.declaration, self._claim, commit, f"revision-{variant.name}", tell)
+        if tree.must_be_built:
+            python = interpreter(variant, folder)
+            tree.build(python, lambda: tell(f"Building {variant.revision}."), self.deadline)
+        if (entry := overlays.entry_of(variant, folder, root)) and not tree.has(entry):
+            current = contents.of_working_tree(root)
+            options = overlays.overlays_to_try(entry, variant.is_test, tree, current)
+            tree.overlay(max(options, key=len))
+        return tree
 
     def _saw_edit(self) -> bool:
         """Return whether a file has changed since it was imported, and if so forget all files."""
@@ -179,3 +202,22 @@ class Follower(Observer):
         stack.revision = sources.tree.commit if sources.tree else ""
         stack.env, stack.libraries = variant.env, self._placement.libraries.get(name, {})
         return stack
+
+
+def bare_record(measured: CaseSamples, host: Hardware) -> Record:
+    """Return a record that has the samples, and nothing yet of the code that gave them."""
+    return Record(
+        key="",
+        created=datetime.now(timezone.utc),
+        commit=None,
+        dirty=False,
+        device=measured.placement.device,
+        gpus_used=measured.gpus_used,
+        hardware=host,
+        baseline=measured.benchmark.baseline.name,
+        params={},
+        stacks={},
+        metrics=dict(measured.metrics),
+        inputs=Inputs(METHOD, {}, {}, {}),
+        cases=[measured.case],
+    )

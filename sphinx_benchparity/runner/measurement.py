@@ -1,15 +1,20 @@
-"""Measure the cases of a benchmark, each into a record of its own."""
+"""Measure the cases of a benchmark into records, and keep finished blocks to resume from."""
 
+import json
 import math
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+import os
+import time
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from datetime import datetime, timezone
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from .. import __version__
+from ..checkouts import kept
 from ..checkouts.untracked import Untracked, how_to_share
 from ..declaration.keys import Benchmark, CaseValues
 from ..engine.host.placement import LostGpuError, Placement, UnavailableError
@@ -17,16 +22,21 @@ from ..engine.passes.rehearsal import Rehearsal
 from ..engine.processes.ranks import StoppedError
 from ..engine.samples import CaseSamples, Tally
 from ..engine.stopping import Stopping
-from ..freshness import builds, git
+from ..freshness import changes, digests, git
 from ..freshness.packages import normalized
+from ..freshness.tracker import Tracker
+from ..model import secrets
+from ..model.masking import with_each_text
 from ..model.record import Hardware, Inputs, Record, Stack
 from ..model.text import at_case, counted, sentence, value_text
 from ..store.record_masking import mask_record
+from ..worker.signatures import signature
 from ..worker.stops import WrongTestError
-from .blocks import KeptBlocks
-from .checkout_sources import Side
-from .following import Follower, Runner
+from .following import Follower, Runner, bare_record
 from .privacy import mask_for
+from .sources import CheckoutSources
+
+_LONGEST_KEPT = 30 * 86400  # Seconds.
 
 
 class OldBuildError(Exception):
@@ -57,6 +67,8 @@ def measure(
 
 
 class Measurement:
+    """Makes records of what a runner measures on this hardware."""
+
     def __init__(self, runner: Runner, hardware: Hardware) -> None:
         self.runner, self.hardware = runner, hardware
         self._commit_of = cache(self._read_commit)
@@ -86,33 +98,19 @@ class Measurement:
                     recorder.blocks.delete()
 
     def _record(self, measured: CaseSamples, recorder: "_Recorder") -> Record:
-        benchmark, tracker = recorder.benchmark, recorder.tracker
-        declaration, case, placement = self.runner.declaration, measured.case, measured.placement
+        tracker, declaration = recorder.tracker, self.runner.declaration
         for name, stop in recorder.stops.items():
-            run = case.runs[name]
+            run = measured.case.runs[name]
             run.reason = "it ran out of memory" if run.out_of_memory else recorder.why(name, stop)
         tracker.check_watched()
-        inputs = tracker.inputs()
-        files = [declaration.folder / name for name in inputs.sources | inputs.watched]
-        key = tracker.key(inputs, case.values)
-        texts = frozenset((inputs.sources | inputs.watched).values())
-        commit, dirty = self._commit_of(frozenset([*files, declaration.path]), texts)
-        record = Record(
-            key=key,
-            written_by=__version__,
-            created=datetime.now(timezone.utc),
-            commit=commit,
-            dirty=dirty,
-            device=placement.device,
-            gpus_used=measured.gpus_used,
-            hardware=self.hardware,
-            baseline=benchmark.baseline.name,
-            params={key: value_text(value) for key, value in benchmark.params.items()},
-            stacks={name: recorder.stack(name, loaded) for name, loaded in measured.loaded.items()},
-            metrics=measured.metrics,
-            inputs=inputs,
-            cases=[case],
-        )
+        record = bare_record(measured, self.hardware)
+        record.written_by, record.inputs = __version__, tracker.inputs()
+        record.key = tracker.key(record.inputs, measured.case.values)
+        used = record.inputs.sources | record.inputs.watched
+        files = frozenset([declaration.path, *(declaration.folder / name for name in used)])
+        record.commit, record.dirty = self._commit_of(files, frozenset(used.values()))
+        record.params = {key: value_text(value) for key, value in recorder.benchmark.params.items()}
+        record.stacks = {name: recorder.stack(name, how) for name, how in measured.loaded.items()}
         mask_record(record, mask_for(declaration.folder))
         return record
 
@@ -130,7 +128,7 @@ class _Recorder(Follower):
     ) -> None:
         super().__init__(measurement.runner, values)
         self.stops: dict[str, StoppedError] = {}
-        self.blocks: KeptBlocks | None = None
+        self.blocks: _KeptBlocks | None = None
         self._hardware, self._earlier = measurement.hardware, earlier
 
     def note_placement(self, placement: Placement) -> None:
@@ -145,14 +143,14 @@ class _Recorder(Follower):
         super().rehearse(rehearsal, trials)
         self._processes = {name: rehearsal.schedule.processes[name] for name in rehearsal.reports}
         if (earlier := self._earlier) and rehearsal.reports:
-            if not earlier.is_forced and (why := builds.why_outdated(self.tracker, earlier.inputs)):
+            if not earlier.is_forced and (why := self.tracker.why_build_is_old(earlier.inputs)):
                 raise OldBuildError(f"{why}. Build it again. If it is up to date, use --force.")
             placement = self._placement
             machine = self._hardware, placement.devices, placement.gpus, placement.libraries
             revisions = {name: (s.revision, s.python) for name, s in self._stacks().items()}
             settings = {name: reports[0].settings for name, reports in rehearsal.reports.items()}
             setting = __version__, machine, revisions, settings, earlier.newest(self.values)
-            self.blocks = KeptBlocks(self.tracker, self.values, setting, earlier.is_forced)
+            self.blocks = _KeptBlocks(self.tracker, self.values, setting, earlier.is_forced)
         return True
 
     def _stacks(self) -> dict[str, Stack]:
@@ -189,9 +187,75 @@ class _Recorder(Follower):
             reason += '. If that is expected, give the variant expect = ["oom"].'
         elif "busy or unavailable" in reason:
             reason += ". The GPU may take only one process: try resident = false."
-        if isinstance(side, Side):
+        if isinstance(side, CheckoutSources):
             lacked = Untracked(side.tree.root).looked_for(side.tree, side.not_found, side.listed)
-            reason += (
-                f". {sentence(how_to_share(self.runner.declaration, lacked))}" if lacked else ""
-            )
+            if lacked:
+                reason += f". {sentence(how_to_share(self.runner.declaration, lacked))}"
         return reason
+
+
+class _Saved(msgspec.Struct):
+    tally: Tally
+    stacks: dict[str, Stack]
+    late_files: dict[str, str]  # The digests of files that only a timed trial loaded.
+    is_forced: bool
+
+
+class _KeptBlocks:
+    """Saves one case's tally outside the repository, in a file named after all its inputs."""
+
+    def __init__(
+        self, tracker: Tracker, values: CaseValues, setting: object, is_forced: bool
+    ) -> None:
+        """Choose the file. `setting` is whatever else must be unchanged, like the hardware."""
+        self._tracker, self._rehearsed, self._is_forced = tracker, set(tracker.used), is_forced
+        basis = tracker.benchmark.name, tracker.key(tracker.inputs(), values), setting
+        self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
+
+    def load(self) -> Tally | None:
+        """Return the saved tally, if it is still valid.
+
+        A forced refresh follows a change that we cannot see, so it takes only forced blocks.
+        """
+        tracker, benchmark = self._tracker, self._tracker.benchmark
+        try:
+            age = time.time() - self._path.stat().st_mtime
+            saved = msgspec.convert(json.loads(self._path.read_bytes()), _Saved)
+        except (OSError, ValueError, msgspec.ValidationError):
+            return None
+        late = {tracker.root / name: digest for name, digest in saved.late_files.items()}
+        is_outdated = any(
+            changes.in_software(benchmark.variant(name), stack, tracker.folder)
+            for name, stack in saved.stacks.items()
+        )
+        is_outdated |= any(digests.of_machine_file(path) != late[path] for path in late)
+        is_outdated |= self._is_forced and not saved.is_forced
+        if is_outdated or age > (benchmark.max_age or _LONGEST_KEPT):
+            return None
+        for path in late:
+            tracker.loaded(path, signature(path))
+        return saved.tally
+
+    def save(self, tally: Tally, stacks: Mapping[str, Stack]) -> None:
+        """Replace the saved tally atomically. Errors are ignored, as the file only saves time."""
+        if self._tracker.has_seen_an_edit():  # This block may have run other code.
+            return
+        root, late = self._tracker.root, self._tracker.used - self._rehearsed
+        late_files = {os.path.relpath(path, root): digests.of_machine_file(path) for path in late}
+        secrets.remember([run.notes for run in tally.case.runs.values()])
+        versions = {name: msgspec.structs.replace(stack, env={}) for name, stack in stacks.items()}
+        saved = msgspec.to_builtins(_Saved(tally, versions, late_files, self._is_forced))
+        plain = json.loads(json.dumps(saved))  # With lists in place of tuples, for masking.
+        with suppress(OSError):
+            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            partial = self._path.with_suffix(".partial")
+            partial.write_text(json.dumps(with_each_text(plain, cache(secrets.without_secrets))))
+            partial.replace(self._path)
+
+    def delete(self) -> None:
+        """Delete these blocks, and any others that no refresh has resumed in a month."""
+        with suppress(OSError):
+            self._path.unlink(missing_ok=True)
+            for path in self._path.parent.iterdir():
+                if time.time() - path.stat().st_mtime > _LONGEST_KEPT:
+                    path.unlink()

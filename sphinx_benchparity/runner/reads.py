@@ -6,48 +6,50 @@ tells a variant's reads from those of an editor or a backup. No other program op
 checkout, so that needs no trace.
 """
 
+import ctypes
 import os
+import struct
 import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+import threading
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 from ..checkouts.tree import Tree
 from ..engine.passes.rehearsal import Rehearsal, SystemCall
 from ..engine.processes.ranks import StoppedError
+from ..engine.running import Engine
 from ..freshness.tracker import Tracker
 from ..model.files import shown
 from ..model.text import some
-from ..worker.paths import is_installed
+from ..worker.paths import ENVIRONMENT_MARKS, is_installed
 from ..worker.protocol import Access
-from .checkout_sources import Side
-from .opens import OpenWatch, as_source, places_to_watch
-from .sources import VariantSources
+from .sources import CheckoutSources, VariantSources
 
-_WHO = "commands, child processes or compiled code"
+_OPENED, _OVERFLOWED = 0x20, 0x4000  # Events of inotify.
+_EVENT = struct.Struct("iI4xI")  # The watch, the kind of event, and the length of the name.
+_MOST_FOLDERS, _MOST_ENTRIES = 4000, 200_000
+_NOT_THE_PROJECTS = {".git", ".hg", "__pycache__"}
 
 
-@dataclass
 class HiddenReads:
     """Finds the reads that workers cannot report, for each case of a benchmark or suite in turn."""
 
-    _root: Path
-    _trees: Sequence[Tree]  # If there are any, they are watched in place of the project.
-    _skipped: Sequence[Path]  # Our scratch folder comes first.
-    _tell_once: Callable[[str], None]
-
-    def __post_init__(self) -> None:
+    def __init__(self, root: Path, results: Path, trees: Sequence[Tree], engine: Engine) -> None:
+        """Prepare to watch the checkouts in `trees` or, if there are none, the project."""
+        self._root, self._results, self._trees = root, results, trees
+        self._scratch, self._tell_once = engine.scratch, engine.tell_once
         self._traced: dict[Path, set[Access]] = defaultdict(set)
         self._in_every_case: set[Path] = set()  # Inputs that later cases would not open again.
         self._opened: set[Path] = set()
         self._traced_variants: set[str] = set()
-        self._watches: list[OpenWatch] = []
+        self._watches: list[_OpenWatch] = []
 
     def begin_case(self) -> None:
         """Start watching, before the case's first import."""
-        self._watches = list(map(OpenWatch, self._places))
+        self._watches = list(map(_OpenWatch, self._places))
 
     def close(self) -> list[set[Path] | None]:
         """Stop watching, and return what was opened in each place."""
@@ -60,11 +62,10 @@ class HiddenReads:
         """Tell a case's tracker or checkouts what its rehearsal has read."""
         opened, self._tracker, self._sources = self.close(), tracker, sources
         for tree, paths in zip(self._trees, opened, strict=False):
-            self._in_every_case |= {
-                p for path in paths or () if (p := tree.original(as_source(path)))
-            }
+            originals = (tree.original(_as_source(path)) for path in paths or ())
+            self._in_every_case.update(filter(None, originals))
         for side in sources.values() if self._trees else ():
-            assert isinstance(side, Side)
+            assert isinstance(side, CheckoutSources)
             side.note_opened_by_others(self._in_every_case)
         if opened and not self._trees:
             self._explain(rehearsal, opened[0])
@@ -101,8 +102,9 @@ class HiddenReads:
     @cached_property
     def _places(self) -> list[list[Path] | None]:
         if self._trees:
-            return [places_to_watch(tree.copy, ()) for tree in self._trees]
-        return [places_to_watch(self._root, self._skipped) if sys.platform == "linux" else None]
+            return [_places_to_watch(tree.copy, ()) for tree in self._trees]
+        skipped = self._scratch, self._results
+        return [_places_to_watch(self._root, skipped) if sys.platform == "linux" else None]
 
     def _unexplained(self) -> set[Path]:
         return self._tracker.unknown_among(self._opened)
@@ -135,7 +137,8 @@ class HiddenReads:
         self._note(files)
         counted = f" Some program opened {some(sorted(map(shown, files)))}, so that counts."
         self._tell_once(
-            f"Cannot follow what {_WHO} read: {why.removesuffix('.')}.{counted if files else ''} "
+            "Cannot follow what commands, child processes or compiled code read: "
+            f"{why.removesuffix('.')}.{counted if files else ''} "
             "If they read other files of the project, list those in watch."
         )
 
@@ -143,8 +146,8 @@ class HiddenReads:
         path = Path(file)
         if is_installed(f"{file}{os.sep}") or path.name == "__pycache__":
             return None
-        found = next(iter(self._sources.values())).as_input(str(as_source(path)))
-        return None if found and found.is_relative_to(self._skipped[0]) else found
+        found = next(iter(self._sources.values())).as_input(str(_as_source(path)))
+        return None if found and found.is_relative_to(self._scratch) else found
 
 
 def _access(call: SystemCall) -> Access:
@@ -155,3 +158,65 @@ def _access(call: SystemCall) -> Access:
     if call.flags & (os.O_WRONLY | os.O_TRUNC):
         return "written"
     return "updated" if call.flags & os.O_RDWR else "read"
+
+
+def _places_to_watch(root: Path, skipped: Collection[Path]) -> list[Path] | None:
+    """Return the folders and the symlinks under `root`, or None if there are too many."""
+    places, waiting, entries = [], deque([root]), 0
+    while waiting:
+        folder, inside, is_environment = waiting.popleft(), [], False
+        with suppress(OSError), os.scandir(folder) as listing:
+            for entry in listing:
+                if (entries := entries + 1) > _MOST_ENTRIES:
+                    return None
+                is_environment |= entry.name in ENVIRONMENT_MARKS and folder != root
+                if entry.name not in _NOT_THE_PROJECTS and (entry.is_symlink() or entry.is_dir()):
+                    inside.append(Path(entry.path))
+        if not is_environment:
+            places.append(folder)
+            waiting += (path for path in inside if path not in skipped)
+        if len(places) > _MOST_FOLDERS:
+            return None
+    return places
+
+
+def _as_source(path: Path) -> Path:
+    """Return the source file of a path in `__pycache__`, and any other path as it is."""
+    if path.parent.name == "__pycache__":
+        return path.parent.with_name(f"{path.name.partition('.')[0]}.py")
+    return path
+
+
+class _OpenWatch:
+    """Watches for opens through inotify, which slows them slightly and cannot say who opened."""
+
+    def __init__(self, places: list[Path] | None) -> None:
+        self._places: dict[int, Path] = {}
+        self._descriptor, self._is_whole = -1, False
+        if places is not None and sys.platform == "linux":
+            libc = ctypes.CDLL(None, use_errno=True)
+            self._descriptor = libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+            self._is_whole = self._descriptor >= 0
+            for place in (*places, *(folder / "__pycache__" for folder in places)):
+                watch = libc.inotify_add_watch(self._descriptor, os.fsencode(place), _OPENED)
+                self._places.setdefault(watch, place)
+                self._is_whole &= watch >= 0 or not os.access(place, os.R_OK)
+
+    def end(self) -> set[Path] | None:
+        """Stop watching. Return the paths that were opened, or None if some may be missing."""
+        if self._descriptor < 0:
+            return None
+        events, opened, start = b"", set(), 0
+        with suppress(BlockingIOError):
+            while True:
+                events += os.read(self._descriptor, 2**20)
+        threading.Thread(target=os.close, args=[self._descriptor]).start()  # Closing is slow.
+        self._descriptor = -1
+        while start < len(events):
+            watch, kind, length = _EVENT.unpack_from(events, start)
+            start += _EVENT.size + length
+            self._is_whole &= not kind & _OVERFLOWED
+            if kind & _OPENED:
+                opened.add((watch, events[start - length : start].rstrip(b"\0")))
+        paths = {self._places[watch] / os.fsdecode(name) for watch, name in opened}
+        return paths if self._is_whole else None

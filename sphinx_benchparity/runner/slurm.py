@@ -44,16 +44,16 @@ def run(
 
     The jobs run concurrently. Closing the generator early cancels those that remain.
     """
-    logs = _log_folder(declaration)
+    logs = declaration.results / ".slurm"
+    logs.mkdir(parents=True, exist_ok=True)
+    (logs / ".gitignore").write_text("*\n")  # Logs name hosts and paths.
     jobs: dict[Task, Any] = {}
     complaints: set[str] = set()
     try:
         for task in tasks:
             try:
-                jobs[task] = _submit(declaration, task, options, logs)
-                listener.note(
-                    f"Sent {task.benchmark!r} to {task.machine} as job {jobs[task].job_id}."
-                )
+                job = jobs[task] = _submit(declaration, task, options, logs)
+                listener.note(f"Sent {task.benchmark!r} to {task.machine} as job {job.job_id}.")
             except _RefusedError as error:
                 yield EndedTask(task, f"Slurm refused the job for {task.machine}: {error}")
         while jobs:
@@ -86,7 +86,7 @@ def check_available() -> None:
 
 
 class _RefusedError(Exception):
-    pass
+    """sbatch did not accept a job. The message holds what it printed."""
 
 
 def _submit(declaration: Declaration, task: Task, options: Sequence[str], logs: Path) -> Any:
@@ -96,15 +96,8 @@ def _submit(declaration: Declaration, task: Task, options: Sequence[str], logs: 
     python = partition.python or sys.executable
     executor = submitit.SlurmExecutor(logs / "%j", max_num_timeout=0, python=shlex.quote(python))
     executor.update_parameters(job_name=f"benchparity-{task.benchmark}", **_parameters(partition))
-    command = [
-        *(python, "-c", _COMMAND, "cache", "refresh"),
-        *(
-            f"--config={declaration.path}",
-            f"--machine={task.machine}",
-        ),
-        *options,
-        *("--", task.benchmark),
-    ]
+    where = f"--config={declaration.path}", f"--machine={task.machine}"
+    command = [python, "-c", _COMMAND, "cache", "refresh", *where, *options, "--", task.benchmark]
     try:
         with _without_overrides(partition):
             function = submitit.helpers.CommandFunction(command, cwd=declaration.folder)
@@ -161,10 +154,3 @@ def _ended(task: Task, job: Any, listener: Listener) -> EndedTask:
     printed = (job.stdout() or "").partition("\nsubmitit ERROR")[0].splitlines()
     listener.failure(f"{task.benchmark!r}: {problem}", "\n".join(printed[-_LINES_OF_LOG:]))
     return EndedTask(task, problem)
-
-
-def _log_folder(declaration: Declaration) -> Path:
-    folder = declaration.results / ".slurm"
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / ".gitignore").write_text("*\n")  # Logs name hosts and paths.
-    return folder

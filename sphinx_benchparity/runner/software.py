@@ -2,18 +2,12 @@
 
 import ast
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from ..freshness.packages import (
-    InstalledPackages,
-    Package,
-    is_importable,
-    normalized,
-    project_name,
-    version_of,
-)
+from ..freshness import packages
+from ..freshness.packages import InstalledPackages, Package, normalized
+from ..freshness.syntax import module_at
 from ..model.record import FROM_SOURCE, Stack
 from ..worker.paths import is_installed
 from ..worker.protocol import Imports, Loaded
@@ -26,25 +20,26 @@ _DEVICE_LIBRARIES = {  # Each library, with the modules whose import shows that 
 
 
 class Software:
+    """Notes a variant's modules, and makes the `Stack` that its records store."""
+
     def __init__(self, root: Path, known_path: list[str]) -> None:
         """Start empty. `known_path` is the import path, as known without running the variant."""
         self.own_files: set[Path] = set()  # The loaded files in the declaration's folder.
         self.other_copies: set[str] = set()
         self.known_path = known_path
         self._root = root
-        self._project = project_name(root)  # A later read would look like a variant's.
+        self._project = packages.project_name(root)  # A later read would look like a variant's.
         self._packages: InstalledPackages | None = None
         self._installed: set[str] = set()  # This set and the next two hold top-level modules.
         self._uninstalled: set[str] = set()
         self._not_found: set[str] = set()
         self._versions: dict[str, str] = {}
         self._imports_in = cache(_imports_in)
-        self._is_importable = cache(partial(is_importable, path=known_path))
+        self._is_importable = cache(partial(packages.is_importable, path=known_path))
 
     def note(self, imports: Imports) -> None:
-        self._packages = self._packages or InstalledPackages(
-            imports.path, self._root, self._project
-        )
+        if not self._packages:
+            self._packages = InstalledPackages(imports.path, self._root, self._project)
         self._not_found.update(filter(str.isidentifier, imports.missing))
         self._versions |= imports.versions
         for module, file in imports.modules.items():
@@ -55,6 +50,9 @@ class Software:
 
     def providers(self, module: str) -> list[Package]:
         return self._packages.providing(module) if self._packages else []
+
+    def is_from_checkout(self, module: str) -> bool:
+        return any(package.from_checkout for package in self.providers(module))
 
     def device_libraries(self, entry: str) -> list[str]:
         """Return the device libraries that the variant loaded, and then those its files name."""
@@ -77,20 +75,18 @@ class Software:
             names = names or ([normalized(top)] if top in self._versions else [])
             versions |= dict.fromkeys(names, self._versions.get(top, FROM_SOURCE))
             direct.update(names if top in named else ())
-        packages = {}
+        installed = {}
         for name in wanted:  # Each may name a distribution or a module.
-            if self._packages and (version := version_of(name, self._packages.path)):
-                packages[normalized(name)] = version
+            if self._packages and (version := packages.version_of(name, self._packages.path)):
+                installed[normalized(name)] = version
             else:
                 used[name] = self.providers(name)
-        packages |= {
-            package.name: package.version for providers in used.values() for package in providers
-        }
+        installed |= {package.name: package.version for top in used for package in used[top]}
         behind = {top: used[top][0].name for top in sorted(used) if used[top]}
         absent = (name for name in sorted(self._not_found) if not self._is_importable(name))
         return Stack(
             loaded.python if loaded else "",
-            {name: packages[name] for name in sorted(packages.keys() - versions.keys())},
+            {name: installed[name] for name in sorted(installed.keys() - versions.keys())},
             sorted(direct),
             modules={top: name for top, name in behind.items() if normalized(top) != name},
             versions=versions,
@@ -105,10 +101,9 @@ class Software:
 
 def _imports_in(path: Path) -> set[str]:
     found = set()
-    with suppress(OSError, SyntaxError, ValueError):
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import):
-                found |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                found.add(node.module)
+    for node in ast.walk(module_at(path)):
+        if isinstance(node, ast.Import):
+            found |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            found.add(node.module)
     return found

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 from sphinx_benchparity.checkouts import contents, kept
-from sphinx_benchparity.compare.edits import edit_between
+from sphinx_benchparity.compare.causes import edit_between
 from workspace import CLOCK, Workspace
 
 LIBRARY = """

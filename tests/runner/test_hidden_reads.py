@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from sphinx_benchparity.engine.passes import rehearsal
-from sphinx_benchparity.runner import opens
+from sphinx_benchparity.runner import reads
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -229,7 +229,7 @@ def test_nothing_is_traced_where_python_reads_everything(project, monkeypatch):
 
 
 def test_a_project_that_is_too_large_to_watch_is_always_traced(project, monkeypatch):
-    monkeypatch.setattr(opens, "_MOST_FOLDERS", 1)
+    monkeypatch.setattr(reads, "_MOST_FOLDERS", 1)
     declare(project, IN_C)
     project.refresh()
     assert "data/a.txt" in project.record()["inputs"]["sources"]
