@@ -1,7 +1,4 @@
-"""Choose which of the working tree's benchmark files to overlay on another commit's checkout.
-
-An overlay is a set of such files, which `Tree.overlay` applies.
-"""
+"""Choose which of the working tree's benchmark files to overlay on another commit's checkout."""
 
 import os
 from pathlib import Path
@@ -10,7 +7,7 @@ from ..declaration.keys import Suite, Variant
 from ..freshness.packages import describe_interpreter
 from ..worker.paths import is_installed
 from .contents import Files
-from .tree import Tree
+from .tree import Overlay, Tree
 
 _SCRIPTS = (".py", ".sh")
 
@@ -29,9 +26,7 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
     return next(filter(Path.is_file, ours), None)
 
 
-def overlays_to_try(
-    entry: Path | None, is_test: bool, old: Tree, current: Files
-) -> list[set[Path]]:
+def overlays_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -> list[Overlay]:
     """Return the sets of working-tree files to overlay on `old`, in the order in which to try them.
 
     The last set is empty, so that the other commit then runs its own benchmark. A test is the same
@@ -52,7 +47,7 @@ def overlays_to_try(
     return [least, *([least | beside] if beside - least else []), set()]
 
 
-def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
+def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[Overlay]:
     """Return the overlays to try for a whole suite, whose benchmarks share their interpreters."""
     files = (Path(os.path.normpath(folder / name)) for name in suite.files)
     by_file = [overlays_to_try(file, True, old, current) for file in files if file.is_file()]

@@ -17,6 +17,8 @@ from . import building, contents, kept
 from .contents import Files
 from .copying import CheckoutLayout
 
+Overlay = set[Path]  # The working tree's files that are put over those of a commit.
+
 _SITE = Path(__file__).with_name("site")
 _VERSION_FILES = ("_version.py", "version.py", "__version__.py")  # An install often writes one.
 _METADATA_FILES = ("METADATA", "PKG-INFO", "RECORD", "SOURCES.txt", "direct_url.json")
@@ -122,7 +124,7 @@ class Tree:
         self.shared += paths
         self._write(self.copy)
 
-    def overlay(self, paths: set[Path]) -> None:
+    def overlay(self, paths: Overlay) -> None:
         """Overlay these files of the working tree on the checkout, and undo any earlier overlay."""
         if not (names := set(map(self.name_of, self.overlaid.keys() | paths))):
             return

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+from ..checkouts.tree import Overlay
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..engine.samples import Tally
 from ..model.masking import masked, masked_case
@@ -42,7 +43,7 @@ class Timed:
     lines: list[LinesReport]  # By side, where memory has grown.
     doubt: str
     suspects: Suspects
-    overlay: frozenset[Path]  # The working tree's files that the other commit ran with.
+    overlay: Overlay  # What the other commit ran with.
     paused: Tally | None  # Where to resume, if the case needs more blocks.
 
     @cached_property

@@ -2,19 +2,21 @@
 
 import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ..checkouts.contents import lfs_pointer
+from ..checkouts.tree import Overlay
 from ..checkouts.untracked import how_to_share
 from ..declaration.keys import CaseValues
 from ..engine.processes.ranks import StoppedError
 from ..model.masking import masked
 from ..model.text import some
 from ..runner.sources import CheckoutSources
-from ..worker.paths import is_compiled
+from ..worker.paths import is_compiled, is_library
 from .jobs import CompareJob
 from .report import EntryStatus
 from .sides import Sides
@@ -38,12 +40,15 @@ class Probe:
     job: CompareJob
     sides: Sides
     case: CaseValues
-    entry: Path | None  # The file of the variant's function or test.
     old_run: CheckoutSources
     new_run: CheckoutSources
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
     is_followed: bool = False  # Whether we saw all that the case read.
+
+    @cached_property
+    def entry(self) -> Path | None:
+        return self.sides.entry_of(self.job)
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -72,6 +77,21 @@ class Probe:
     @property
     def has_old_entry(self) -> bool:
         return bool(self.entry and self.sides.old.has(self.entry))
+
+    def remedy(self, overlays: list[Overlay]) -> Callable[[], object] | None:
+        """Return a step that rearranges the checkouts so that the case may run, if one is left.
+
+        The first of `overlays` is in use, and the others are still to be tried.
+        """
+        sides = self.sides
+        if (self.lacked_code or self.foreign_module) and sides.new.can_be_built:
+            return partial(sides.build, self.job.pair)
+        libraries = set(filter(is_library, self.lacked_code)) - set(sides.new.shared)
+        if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
+            return partial(sides.share, libraries)
+        has_other_overlay = overlays[1:] and (overlays[1] or self.has_old_entry)
+        only_old_stopped = self.old_stop and not self.new_stop
+        return partial(overlays.pop, 0) if only_old_stopped and has_other_overlay else None
 
     def untimed(self) -> Untimed | None:
         """Return why the case is not to be timed, or None if it is."""

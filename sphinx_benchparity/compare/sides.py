@@ -1,22 +1,45 @@
-"""Make and prepare the two checkouts of a comparison."""
+"""Make the two checkouts of a comparison, prepare them, and find what differs between them."""
 
+import re
+import struct
 import time
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
 from pathlib import Path
 
+import msgspec
+
 from ..checkouts import kept, overlays
-from ..checkouts.building import BuildError
+from ..checkouts.building import BuildError, home_of
 from ..checkouts.contents import Base
-from ..checkouts.tree import Tree
+from ..checkouts.tree import Overlay, Tree
 from ..checkouts.untracked import Untracked
-from ..declaration.keys import Benchmark, Declaration, Variant
+from ..declaration import loading
+from ..declaration.keys import Benchmark, CaseValues, Declaration
 from ..engine.events import Listener
+from ..freshness import digests
+from ..freshness.checkout import Checkout, is_ignored
+from ..freshness.listings import names_matching
 from ..freshness.packages import interpreter
-from .differences import Differences
+from ..model.errors import UserError
+from ..model.record import case_key
+from ..worker.paths import is_about_the_project, is_compiled_source
+from ..worker.signatures import signature
+from .jobs import CompareJob
 
 # Each block of a suite leaves a pytest session open on both sides, and these end one by one.
 _SHARE_FOR_ENDING, _MOST_FOR_ENDING = 0.15, 10  # Of the time limit, and in seconds.
+_LOCK_FILES = (
+    *("*.lock", "pylock*.toml", "conda-lock.y*ml", "environment*.y*ml"),
+    *("requirements*.txt", "constraints*.txt", "requirements/*.txt"),
+)
+_ELF_64 = b"\x7fELF\x02\x01"  # Little-endian.
+_TABLE = struct.Struct("<40xQ12xHH")  # The section table's offset, length and names' index.
+_SECTION = struct.Struct("<II16xQQ24x")  # A section's name, type, offset and size.
+_NO_CONTENT = 8  # The type of a section of zeros, which the file does not hold.
+_FOR_DEBUGGERS = (b".debug", b".zdebug", b".gnu_debuglink", b".note.gnu.build-id")
 
 
 class Sides:
@@ -39,7 +62,7 @@ class Sides:
         self.untracked = Untracked(claim.root)
         self.changed_tests: set[str] = set()  # Those that replaced the other commit's versions.
         self._listener = listener
-        self._overlays: dict[object, list[set[Path]]] = {}  # By suite, as it was collected.
+        self._overlays: dict[object, list[Overlay]] = {}  # By suite, as it was collected.
         self._built_for: list[str] = []  # Each side's interpreter.
         for_ending = min(_SHARE_FOR_ENDING * time_limit, _MOST_FOR_ENDING)
         self.deadline = time.monotonic() + time_limit - for_ending  # Each build extends it.
@@ -63,9 +86,7 @@ class Sides:
             self._built_for = pythons
             self.deadline += time.monotonic() - started
 
-    def arrange(
-        self, pair: Benchmark, overlay: frozenset[Path], end_processes: Callable[[], None]
-    ) -> None:
+    def arrange(self, pair: Benchmark, overlay: Overlay, end_processes: Callable[[], None]) -> None:
         """Build what must be built, and overlay these working-tree files on the other commit.
 
         A suite's processes live on, unless their checkouts change.
@@ -75,17 +96,20 @@ class Sides:
         if self.must_be_built:
             self.build(pair)
         if overlay != self.old.overlaid.keys():
-            self.old.overlay(set(overlay))
+            self.old.overlay(overlay)
 
-    def overlays_to_try(
-        self, benchmark: Benchmark, variant: Variant, entry: Path | None
-    ) -> list[set[Path]]:
-        if not (suite := benchmark.suite):
-            return overlays.overlays_to_try(entry, variant.is_test, self.old, self.new.sources)
+    def entry_of(self, job: CompareJob) -> Path | None:
+        """Return the working tree's file that holds the job's function, test or script."""
+        return overlays.entry_of(job.pair.variants[1], self.declaration.folder, self.old.root)
+
+    def overlays_to_try(self, job: CompareJob) -> list[Overlay]:
+        old, current = self.old, self.new.sources
+        if not (suite := job.declared.suite):
+            return overlays.overlays_to_try(self.entry_of(job), job.variant.is_test, old, current)
         if (key := (suite.name, suite.files)) not in self._overlays:
-            folder, current = self.declaration.folder, self.new.sources
-            self._overlays[key] = overlays.overlays_for_suite(suite, folder, self.old, current)
-        return self._overlays[key]
+            folder = self.declaration.folder
+            self._overlays[key] = overlays.overlays_for_suite(suite, folder, old, current)
+        return self._overlays[key].copy()
 
     def note_changed_tests(self) -> None:
         replaced = (name for name in self.differences.names if name in self.old.sources)
@@ -101,3 +125,130 @@ class Sides:
                 tree.build(python, lambda: self._listener.note(f"Building {name}."))
         except BuildError as error:
             raise BuildError(f"the build of {name} failed, in {error.reason}", error.log) from None
+
+
+class Differences:
+    """Compares the files and declarations of two checkouts. Paths are those of the working tree."""
+
+    def __init__(self, declaration: Declaration, old: Tree, new: Tree) -> None:
+        self._old, self._new = old, new
+        self._checkout = Checkout(declaration)
+        self._has_other_content = cache(_has_other_content)
+        self.names = {name for name, _ in old.digests.items() ^ new.digests.items()}
+        self.old_declaration: Declaration | None = None
+        with suppress(UserError):  # That commit has none, or one that does not load.
+            self.old_declaration = loading.load(old.path_in_checkout(declaration.path))
+
+    @cached_property
+    def pins(self) -> list[str]:
+        """Return the files that pin dependencies, and that differ between the sides."""
+        folders = {".", self._new.name_of(self._checkout.folder), self._new.project or "."}
+        patterns = [f"{f}/{glob}".removeprefix("./") for f in folders for glob in _LOCK_FILES]
+        settings = {f"{f}/pyproject.toml".removeprefix("./") for f in folders} & self.names
+        locks = {name for name in self.names if any(fnmatchcase(name, glob) for glob in patterns)}
+        pins = {name for name in locks if not name.endswith("Cargo.lock")}  # A build obeys its own.
+        old, new = self._old.copy, self._new.copy
+        pins |= {n for n in settings if _dependencies(old / n) != _dependencies(new / n)}
+        return sorted(pins)
+
+    @property
+    def compiled_sources(self) -> list[str]:
+        return sorted(filter(is_compiled_source, self.names))
+
+    @property
+    def homes(self) -> list[str]:
+        """Return the folders of the changed packages. An installed copy would hide the change."""
+        return sorted(set(filter(None, (home_of(self._new.sources, n) for n in self.names))))
+
+    @cached_property
+    def possible_inputs(self) -> list[str]:
+        return sorted(name for name in self.names if not is_about_the_project(name))
+
+    def loaded_elsewhere(self, code: set[Path], outside: Collection[Path]) -> str:
+        """Describe a changed module that came from an installed copy or a clone, or return ""."""
+        changed = (self._new.root / name for name in self.possible_inputs if name.endswith(".py"))
+        for path in (path for path in changed if path not in code):
+            name = self._new.name_of(path)
+            versions = {self._old.digests.get(name), self._new.digests.get(name)}
+            for file in (file for file in outside if file.name == path.name and file.is_file()):
+                clone = Path(file.as_posix().removesuffix(name))
+                is_copy = digests.of_text(file) in versions and b"def " in file.read_bytes()
+                if is_copy or (clone != file and (clone / ".git").exists()):
+                    return f"another copy of {name}"
+        return ""
+
+    def appears_or_goes_beside(self, used: set[Path]) -> bool:
+        """Return whether a data file was added or deleted in the folder of a used file.
+
+        Code may only ask whether such a file exists, which we do not see.
+        """
+        folders = {path.parent for path in used}
+        old, new = self._old.sources, self._new.sources
+        paths = (self._new.root / n for n in self.possible_inputs if (n in old) != (n in new))
+        return any(p.parent in folders and p.suffix not in (".py", ".md", ".rst") for p in paths)
+
+    def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
+        """Return whether the other commit declares this case otherwise, or not at all."""
+        old = self.old_declaration and self.old_declaration.benchmarks.get(benchmark.name)
+        if not old or digests.of_declaration(old) != digests.of_declaration(benchmark):
+            return True
+        return case_key(case) not in map(case_key, old.cases())
+
+    def among(self, benchmark: Benchmark, code: set[Path], data: set[Path]) -> set[Path]:
+        """Return the paths that differ, of those that a case loaded, read, listed or watches."""
+        used = (p for p in code | data if not is_ignored(self._checkout.name_of(p), benchmark))
+        found = {path for path in used if self._differs(path, path in code)}
+        return found | {path for path in self._watched(benchmark) if self._differs(path, True)}
+
+    def _watched(self, benchmark: Benchmark) -> Iterator[Path]:
+        """Return the watched files of both sides, since a file may have been added or deleted."""
+        checkouts = self._checkout, *map(Checkout, filter(None, [self.old_declaration]))
+        names = {name for checkout in checkouts for name in checkout.watched(benchmark)}
+        return ((self._checkout.folder / name).resolve() for name in names)
+
+    def _differs(self, path: Path, is_code: bool) -> bool:
+        if self._old.is_metadata(path) and self._new.is_metadata(path):
+            return False
+        old, new = self._old.path_in_checkout(path), self._new.path_in_checkout(path)
+        if old.is_dir() and new.is_dir():
+            return names_matching(old / "*") != names_matching(new / "*")
+        if not old.is_file() or not new.is_file():
+            return old.exists() != new.exists()
+        return self._has_other_content(old, new, is_code, (signature(old), signature(new)))
+
+
+def _has_other_content(old: Path, new: Path, is_code: bool, _signatures: object) -> bool:
+    if old.samefile(new) or digests.of_text(old) == digests.of_text(new):
+        return False
+    if is_code and old.suffix == ".py":
+        return not digests.of_file(old).means_the_same(digests.of_file(new))
+    with suppress(ValueError, IndexError, struct.error):  # One of them is no ELF file.
+        return _running_parts(old) != _running_parts(new)
+    return True
+
+
+def _dependencies(path: Path) -> str:
+    with suppress(OSError, ValueError, msgspec.DecodeError):
+        settings = msgspec.toml.decode(path.read_bytes())
+        poetry = settings.get("tool", {}).get("poetry", {})
+        listed = settings.get("project", {}).get("dependencies", poetry.get("dependencies", []))
+        return re.sub(r"\s", "", str(listed if isinstance(listed, dict) else sorted(listed)))
+    return "[]"
+
+
+def _running_parts(path: Path) -> list[object]:
+    """Return an ELF file's content, but for the debug sections, which name the build's folder."""
+    with path.open("rb") as file:
+        if file.read(len(_ELF_64)) != _ELF_64:
+            raise ValueError(path)
+    content = path.read_bytes()
+    start, count, index_of_names = _TABLE.unpack_from(content)
+    end = start + count * _SECTION.size
+    sections = list(_SECTION.iter_unpack(content[start:end]))
+    _, _, names, _ = sections[index_of_names]
+    running = [
+        (kind, size, kind == _NO_CONTENT or content[offset : offset + size])
+        for name, kind, offset, size in sections
+        if not content.startswith(_FOR_DEBUGGERS, names + name)
+    ]
+    return [*running, content[end:]]

@@ -1,29 +1,34 @@
-"""Share a comparison's time among its cases.
+"""Time the cases of a comparison, and share its time limit among them.
 
 Every case gets its first blocks. Then those that are still open take turns, the likeliest
 regression first, and each turn may double a case's blocks.
 """
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from ..analysis.verdicts import is_settled
+from ..checkouts.tree import Overlay
 from ..declaration.keys import CaseValues
 from ..engine.host.placement import UnavailableError
 from ..engine.passes.pace import FEWEST_BLOCKS
-from ..engine.samples import CaseSamples
+from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
+from ..engine.passes.rehearsal import Rehearsal
+from ..engine.samples import CaseSamples, Tally
+from ..engine.stopping import Stopping
 from ..model.record import case_key
 from ..model.text import counted
 from ..results.rows import grouped
-from ..runner.following import Runner
+from ..runner.following import Follower, Runner, bare_record
+from ..runner.privacy import mask_for
+from ..runner.sources import CheckoutSources
+from ..store.record_masking import mask_record
 from .causes import Suspects
 from .entries import Timed, untimed_entry
 from .jobs import CompareJob
-from .judging import CaseJudge, Judging, RemedyError
-from .probe import Untimed
-from .report import ReportEntry, confidence_for
+from .probe import Probe, Untimed
+from .report import ReportEntry, confidence_for, is_over_budget
 from .sides import Sides
 
 _LEAK_SECONDS = 0.01
@@ -51,8 +56,8 @@ class Turns:
             listener.plan({name: len(cases) for name, cases in by_job.items()})
             listener.note(f"Timing {counted(len(paused), 'case')} further.")
             # A job's cases go together, since they share their interpreters.
-            for cases in grouped(paused, lambda timed: (timed.job.name, timed.overlay)).values():
-                self._resume(cases)
+            for cases in grouped(paused, lambda t: (t.job.name, frozenset(t.overlay))).values():
+                self._resume(cases[0].job, [timed.values for timed in cases], cases[0].overlay)
 
     def findings(self) -> Iterator[Timed | ReportEntry]:
         for job in self._jobs:
@@ -64,57 +69,46 @@ class Turns:
         """Give each case its first blocks. Where a side cannot run one, rearrange and retry."""
         if pinned := job.variant.revision:
             self._leave_out(job, Untimed("unchanged", f"it always runs the revision {pinned}"))
-        judging = Judging(job, self._sides, confidence_for(self._rows))
+        overlays = self._sides.overlays_to_try(job)
         while waiting := self._waiting(job):
             try:
-                self._time(judging, waiting, judging.files_to_overlay)
-            except RemedyError as error:
+                self._time(job, waiting, overlays)
+            except _RemedyError as error:
                 error.remedy()
             except UnavailableError as error:
                 remedy = "To compare on the CPU, give --device cpu"
                 self._leave_out(job, Untimed("skipped", f"{error}. {remedy}"))
 
-    def _resume(self, cases: list[Timed]) -> None:
-        job, overlay = cases[0].job, cases[0].overlay
-        judging = Judging(job, self._sides, confidence_for(self._rows))
-        judging.tallies = {case_key(timed.values): timed.paused for timed in cases}
+    def _resume(self, job: CompareJob, cases: list[CaseValues], overlay: Overlay) -> None:
         try:
-            self._time(judging, [timed.values for timed in cases], overlay)
+            self._time(job, cases, [overlay])
         except UnavailableError as error:  # The device was there for their first blocks.
-            for timed in cases:
-                self._note(job, timed.values, Untimed("skipped", str(error)))
+            for case in cases:
+                self._note(job, case, Untimed("skipped", str(error)))
 
-    def _time(self, judging: Judging, cases: list[CaseValues], overlay: frozenset[Path]) -> None:
-        job, sides, runner = judging.job, self._sides, self._runner
-        sides.arrange(job.pair, overlay, runner.close)
+    def _time(self, job: CompareJob, cases: list[CaseValues], overlays: list[Overlay]) -> None:
+        """Give the cases a turn, with the first of `overlays` on the other commit."""
+        sides, runner = self._sides, self._runner
+
+        def judge_for(case: CaseValues) -> _Judge:
+            found = self._found.get((job.name, case_key(case)))
+            earlier = found if isinstance(found, Timed) else None
+            return _Judge(runner, case, job, sides, overlays, earlier)
+
+        sides.arrange(job.pair, overlays[0], runner.close)
         runner.deadline = sides.deadline
         for measured, judge in runner.run(
             replace(job.pair, name=job.name),
             cases,
-            partial(CaseJudge, judging, runner),
-            stopping=judging.stopping,
+            judge_for,
+            stopping=_UntilSettled(job=job, confidence=confidence_for(self._rows)),
             most_blocks=self._most_blocks,
             leaves_out_waits=True,
             leak_seconds=_LEAK_SECONDS,
             screens_for_leaks=job.screens_for_leaks,
         ):
             sides.note_changed_tests()
-            found = judge.untimed or self._timed(job, measured, judge, overlay)
-            self._note(job, judge.values, found)
-
-    def _timed(
-        self, job: CompareJob, measured: CaseSamples, judge: CaseJudge, overlay: frozenset[Path]
-    ) -> Timed:
-        record = judge.record_of(measured)
-        # Only a case's very first trials show a cache on disk being filled.
-        if isinstance(earlier := self._found.get((job.name, case_key(judge.values))), Timed):
-            doubt, suspects = earlier.doubt, earlier.suspects
-            for name, run in record.cases[0].runs.items():
-                run.first_call = max(run.first_call, earlier.record.cases[0].runs[name].first_call)
-        else:
-            doubt, suspects = judge.probe.doubt(), Suspects(judge.probe)
-        paused = measured.paused if len(measured.active) == 2 else None
-        return Timed(job, judge.values, record, measured.lines, doubt, suspects, overlay, paused)
+            self._note(job, judge.values, judge.untimed or judge.timed(measured))
 
     def _note(self, job: CompareJob, case: CaseValues, found: Timed | Untimed) -> None:
         key = job.name, case_key(case)
@@ -131,3 +125,103 @@ class Turns:
 
     def _waiting(self, job: CompareJob) -> list[CaseValues]:
         return [case for case in job.cases if (job.name, case_key(case)) not in self._found]
+
+
+@dataclass
+class _RemedyError(Exception):
+    """Signals that a side cannot run a case, and carries a step that rearranges the checkouts."""
+
+    remedy: Callable[[], object]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _UntilSettled(Stopping):
+    """Stops once each row is precise enough for its budget, unless a precision is declared."""
+
+    job: CompareJob
+    confidence: float
+
+    def may_stop_early(self, so_far: CaseSamples) -> bool:
+        job, extra_blocks = self.job, so_far.case.conditions.seconds[self.job.declared.blocks :]
+        if len(so_far.active) < 2 or sum(extra_blocks) >= job.options.max_time:
+            return True
+        rows = job.rows(bare_record(so_far, job.host), self.confidence)
+        return all(
+            is_settled(row.comparison, row.metric, row.budget)
+            for row in rows
+            if row.comparison and row.budget
+        )
+
+    def has_enough_blocks(self, so_far: CaseSamples) -> bool:
+        declared = so_far.benchmark.precision
+        return super().has_enough_blocks(so_far) if declared else self.may_stop_early(so_far)
+
+    def has_enough_peaks(self, so_far: CaseSamples) -> bool:
+        return self.may_stop_early(so_far)
+
+
+class _Judge(Follower):
+    """Follows one turn of a case. It probes the case before its first blocks, or resumes it."""
+
+    def __init__(
+        self,
+        runner: Runner,
+        values: CaseValues,
+        job: CompareJob,
+        sides: Sides,
+        overlays: list[Overlay],
+        earlier: Timed | None,
+    ) -> None:
+        super().__init__(runner, values)
+        self.untimed: Untimed | None = None
+        self._job, self._sides, self._overlays, self._earlier = job, sides, overlays, earlier
+        self._runs = {n: run for n, run in self.sources.items() if isinstance(run, CheckoutSources)}
+
+    def rehearse(self, rehearsal: Rehearsal, trials: Callable[[], int] = lambda: 1) -> bool:
+        if self._earlier:  # The case's first turn has shown that it is worth timing.
+            return super().rehearse(rehearsal)
+        super().rehearse(rehearsal, self._trials_to_rehearse)
+        self._probe = probe = self._probe_so_far()
+        probe.old_stop, probe.new_stop = map(rehearsal.schedule.stopped.get, self.sources)
+        shares = (r.children_share for reports in rehearsal.reports.values() for r in reports)
+        probe.is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
+        if remedy := probe.remedy(self._overlays):
+            raise _RemedyError(remedy)
+        self.untimed = probe.untimed()
+        return not self.untimed
+
+    def earlier_tally(self) -> Tally | None:
+        return self._earlier.paused if self._earlier else None
+
+    def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
+        rows = self._job.rows(bare_record(so_far, self._job.host))
+        over = [row.metric for row in rows if is_over_budget(row)]
+        passes = {"profile" for metric in over if metric.meter == "time"}
+        return passes | {"lines" for metric in over if metric.is_host_memory}
+
+    def timed(self, measured: CaseSamples) -> Timed:
+        """Return the case's results after this turn."""
+        job, overlay, record = self._job, self._overlays[0], bare_record(measured, self._job.host)
+        for name, side in self._runs.items():
+            stack = record.stacks[name] = self.stack(name, measured.loaded[name])
+            for package in side.packages_in_checkout():  # Their versions differ with the commit.
+                stack.versions.pop(package, None)
+        mask_record(record, mask_for(self._sides.declaration.folder))
+        if earlier := self._earlier:  # Only the very first trials show a disk cache being filled.
+            doubt, suspects = earlier.doubt, earlier.suspects
+            for name, run in record.cases[0].runs.items():
+                run.first_call = max(run.first_call, earlier.record.cases[0].runs[name].first_call)
+        else:
+            doubt, suspects = self._probe.doubt(), Suspects(self._probe)
+        paused = measured.paused if len(measured.active) == 2 else None
+        return Timed(job, self.values, record, measured.lines, doubt, suspects, overlay, paused)
+
+    def _trials_to_rehearse(self) -> int:
+        """Return how many trials to rehearse. The first may not load the changed code."""
+        if not self._sides.differences.possible_inputs or self._job.options.everything:
+            return 1
+        return 1 if self._probe_so_far().changed else self._job.declared.rounds
+
+    def _probe_so_far(self) -> Probe:
+        old, new = self._runs.values()
+        return Probe(self._job, self._sides, self.values, old, new)
