@@ -58,6 +58,14 @@ PLANTED = {
     "memory": {"mebibytes": 12},
     "a skip": {"steps": 3, "mark": "@pytest.mark.skip"},
 }
+HARMLESS = {  # What is added to each file.
+    "lib/__init__.py": "UNUSED = 1",
+    "fast.c": "int unused;",
+    "lib/tuning.json": " ",
+    "inner/__init__.py": "UNUSED = 1",
+    "test_speed.py": "def test_other(): pass",
+    "README.md": "Notes",
+}
 
 
 def write(project, **values):
@@ -94,33 +102,26 @@ def builds(project):
     return len((project.folder.parent / "builds").read_text())
 
 
-def make_harmless_changes(project, draw):
-    changes = {
-        "lib/__init__.py": "UNUSED = 1",
-        "fast.c": "int unused;",
-        "lib/tuning.json": " ",
-        "inner/__init__.py": "UNUSED = 1",
-        "test_speed.py": "def test_other(): pass",
-        "README.md": "Notes",
-    }
-    for name in draw.sample(sorted(changes), draw.randint(1, 3)):
+def make_harmless_changes(project, names):
+    for name in names:
         with (project / name).open("a") as file:
-            print(changes[name], file=file)
+            print(HARMLESS[name], file=file)
 
 
-@pytest.mark.parametrize("kind", PLANTED)
-def test_a_planted_slowdown_never_passes_and_a_harmless_change_never_fails(repository, kind):
-    draw = random.Random(kind)
+def test_a_planted_slowdown_never_passes_and_a_harmless_change_never_fails(repository):
     repository.write("lib/.cache", "1")  # As a run before the change has left it.
-    make_harmless_changes(repository, draw)
+    make_harmless_changes(repository, HARMLESS)
     assert compared(repository)["outcome"] == "passed"
-    write(repository, **PLANTED[kind])
-    make_harmless_changes(repository, draw)
-    if draw.random() < 0.5:
-        repository.commit()
-    found = compared(repository)
-    assert found["outcome"] == ("could not check" if kind == "a skip" else "failed")
-    assert not (repository / "lib/fast.so").exists()
+    for kind, planted in PLANTED.items():  # Each gets the checkouts that the last run has left.
+        draw = random.Random(kind)
+        write(repository, **planted)
+        make_harmless_changes(repository, draw.sample(sorted(HARMLESS), draw.randint(1, 3)))
+        if draw.random() < 0.5:
+            repository.git("add", "--all")
+            repository.git("commit", "--quiet", "--allow-empty", "--message", kind)
+        outcome = compared(repository)["outcome"]
+        assert outcome == ("could not check" if kind == "a skip" else "failed"), kind
+        assert not (repository / "lib/fast.so").exists()
 
 
 def test_each_state_of_the_sources_is_built_once_and_prune_deletes_all(repository):
@@ -168,25 +169,28 @@ def test_with_no_way_to_build_one_library_serves_both_until_its_source_changes(r
     assert "it needs lib/fast.so, which git does not track. Say how" in found["rows"][0]["reason"]
 
 
-@pytest.mark.parametrize(
-    "reads",
-    [
-        "open('data/a.txt').read()",
-        "__import__('os').listdir('data')",
-        "__import__('glob').glob('data/*')",
-        "assert ctypes.CDLL(None).open(b'data/a.txt', 0) > 0",
-    ],
-)
-def test_untracked_data_needs_the_share_line_that_the_report_gives(repository, reads):
-    repository.write("data/a.txt", "a")
-    repository.edit("lib/__init__.py", "def work(size):", f"def work(size):\n    {reads}")
-    repository.commit()
-    repository.git("tag", "--force", "base")
-    found = compared(repository)
+def test_untracked_data_needs_the_share_line_that_the_report_gives(project):
+    readers = {
+        "opens": "open('data/a.txt').read()",
+        "lists": "os.listdir('data')",
+        "globs": "glob.glob('data/*')",
+        "in_c": "assert ctypes.CDLL(None).open(b'data/a.txt', 0) > 0",
+    }
+    for name, reads in readers.items():
+        source = f"import clock, ctypes, glob, os\ndef run(trial): clock.spend(1); {reads}"
+        project.write(f"benchmarks/{name}.py", source)
+    project.write("benchmarks/data/a.txt", "a")
+    project.write(".gitignore", "data")
+    project.declare("blocks = 2\nrounds = 1", **{name: f"{name}:run" for name in readers})
+    project.commit()
+    project.git("tag", "base")
+    found = compared(project)
     assert found["status"] == 2
-    assert 'Add share = ["data/"] under [compare]' in found["rows"][0]["reason"]
-    repository.edit("benchparity.toml", "[compare]", '[compare]\nshare = ["data/"]')
-    assert compared(repository)["outcome"] == "passed"
+    advised = ['Add share = ["data/"] under [compare]' in row["reason"] for row in found["rows"]]
+    assert advised == [True] * len(readers)
+    share = '[compare]\nshare = ["data/"]\n[defaults]'
+    project.edit("benchmarks/benchparity.toml", "[defaults]", share)
+    assert compared(project)["outcome"] == "passed"
 
 
 def test_both_sides_run_the_working_trees_test_and_the_verdict_says_so(repository):

@@ -13,21 +13,35 @@ from sphinx_benchparity.declaration.keys import Benchmark
 from sphinx_benchparity.freshness.checkout import is_ignored
 from workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
-
 DECLARATION = "benchmarks/benchparity.toml"
 
 
+@pytest.fixture(autouse=True)
+def _one_block(monkeypatch):
+    monkeypatch.setattr(Workspace, "blocks", 1)
+
+
+@pytest.fixture(scope="module")
+def spare(tmp_path_factory):
+    return tmp_path_factory.mktemp("spare") / "project"
+
+
 @pytest.fixture
-def measured(project):
+def measured(project, spare):
+    """The first test that needs it measures, and later ones get a copy."""
+    if spare.exists():
+        shutil.copytree(spare, project.folder, dirs_exist_ok=True)
+        return project
     project.write("benchmarks/first.py", "import second")
     project.write("benchmarks/second.py", 'def f():\n    """Doc."""\n    return 1  # One.\n')
     project.write("benchmarks/late.py", "X = 1")
     project.write("benchmarks/unused.py", "X = 1")
     project.write("benchmarks/data/a.txt", "1\n")
     source = "import first\ndef old(trial): pass\ndef new(trial):\n    import late\n"
-    project.code(source, 'title = "Job"\nwatch = ["data/*"]\nbudget = { time = "1 s" }\nseed = 1')
+    keys = 'title = "Job"\nwatch = ["data/*"]\nbudget = { time = "1 s" }\nseed = 1\nblocks = 2'
+    project.code(source, keys)
     project.refresh()
+    shutil.copytree(project.folder, spare)
     return project
 
 

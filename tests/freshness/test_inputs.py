@@ -10,8 +10,6 @@ import pytest
 
 from workspace import Workspace
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
-
 QUICK = "blocks = 1\nrounds = 1"
 
 
@@ -68,8 +66,7 @@ def test_nothing_watches_a_timed_trial_open_files(project):
     assert project.record()["cases"][0]["runs"]["new"]["notes"] == {"plain": "True"}
 
 
-@pytest.mark.parametrize("file", ["colorsys.py", "speedups/__init__.py", "own/fast.py"])
-def test_a_module_that_shadows_another_or_was_looked_for_makes_it_stale(project, file):
+def test_a_module_that_shadows_another_or_was_looked_for_makes_it_stale(project):
     project.write("benchmarks/own/__init__.py", "")
     source = """if True:
         import colorsys, contextlib
@@ -79,9 +76,11 @@ def test_a_module_that_shadows_another_or_was_looked_for_makes_it_stale(project,
     """.rstrip()
     measure(project, source)
     project.write("benchmarks/unrelated.py", "")
-    assert project.row()["state"] == "fresh"
-    project.write(f"benchmarks/{file}", "")
-    assert f"{file} appeared" in project.row()["reason"]
+    for file in ("colorsys.py", "speedups/__init__.py", "own/fast.py"):
+        assert project.row()["state"] == "fresh"
+        added = project.write(f"benchmarks/{file}", "")
+        assert f"{file} appeared" in project.row()["reason"]
+        added.unlink()
 
 
 def test_an_optional_library_that_is_installed_later_is_measured_again(
@@ -194,14 +193,13 @@ def test_a_benchmark_that_git_ignores_whole_still_goes_stale(project):
     assert "bench.py changed" in project.row()["reason"]
 
 
-@pytest.mark.parametrize(
-    ("file", "change"),
-    [("bench/__init__.py", "appeared"), ("my settings.ini", "appeared"), ("sample.py", "changed")],
-)
-def test_a_package_a_file_that_was_missing_and_source_read_as_data_count(project, file, change):
+def test_a_package_a_file_that_was_missing_and_source_read_as_data_count(project):
     project.write("benchmarks/sample.py", "x = 1")
     source = "import configparser\nconfigparser.ConfigParser().read('my settings.ini')\n"
     measure(project, source + "def old(trial): return open('sample.py').read()")
-    assert project.row()["state"] == "fresh"
-    project.write(f"benchmarks/{file}", "x = 1  # One.")
-    assert f"{file} {change}" in project.row()["reason"]
+    changes = {"bench/__init__.py": "appeared", "my settings.ini": "appeared"}
+    for file, change in (changes | {"sample.py": "changed"}).items():
+        assert project.row()["state"] == "fresh"
+        written = project.write(f"benchmarks/{file}", "x = 1  # One.")
+        assert f"{file} {change}" in project.row()["reason"]
+        written.unlink()

@@ -10,7 +10,10 @@ import pytest
 from sphinx_benchparity.worker import paths
 from workspace import Workspace, text_of
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
+
+@pytest.fixture(autouse=True)
+def _one_block(monkeypatch):
+    monkeypatch.setattr(Workspace, "blocks", 1)
 
 
 def measure(project, body, keys="", ignored=""):
@@ -35,26 +38,29 @@ def far_away(tmp_path_factory):
     return tmp_path_factory.mktemp("alices-client")
 
 
-@pytest.mark.parametrize("place", ["ignored", "beside", "far away"])
-def test_changed_data_is_stale_where_it_was_measured(project, far_away, monkeypatch, place):
-    folders = {"ignored": project / "corpus", "beside": project / "../corpus", "far away": far_away}
-    file = project.write(folders[place] / "words.txt", "few")
-    measure(project, f"open({str(file)!r}).read()", ignored="corpus/")
+def test_changed_data_is_stale_where_it_was_measured(project, far_away, monkeypatch):
+    places = project / "corpus/ignored.txt", project / "../corpus/beside.txt", far_away / "far.txt"
+    files = [project.write(place, "few") for place in places]
+    measure(project, f"[open(name).read() for name in {[*map(str, files)]}]", ignored="corpus/")
     assert "alices" not in project.records()[0].read_text()
     assert "Measuring" not in project.refresh()
-    file.write_text("many more")
-    assert "words.txt changed" in reason(project)
-    with monkeypatch.context() as patch:
-        patch.setenv("BENCHPARITY_MACHINE", "docs-host")
+    for file in files:
+        file.write_text("many more")
+        assert f"{file.name} changed" in reason(project)
+        with monkeypatch.context() as patch:
+            patch.setenv("BENCHPARITY_MACHINE", "docs-host")
+            assert reason(project) == ""
+        file.unlink()
         assert reason(project) == ""
-    file.unlink()
-    assert reason(project) == ""
-    file.write_text("many more")
+    for file in files:
+        file.write_text("many more")
     project.page()
     project.built(mode="auto")
     assert len(project.records()) == 2
-    file.write_text("few")  # Other hosts show the newer record, so the older one is no answer.
-    assert "words.txt changed" in reason(project)
+    for file in files:
+        file.write_text("few")  # Other hosts show the newer record, so the older one is no answer.
+    told = reason(project)
+    assert all(name in told for name in ("ignored.txt", "beside.txt", "far.txt", ".txt changed"))
 
 
 def test_a_listed_folder_outside_the_project_counts(project, far_away):
@@ -148,25 +154,26 @@ def test_other_variables_do_not_count(project, monkeypatch):
     assert reason(project) == ""
 
 
-@pytest.mark.parametrize(
-    ("ask", "name"),
-    [
-        ("Path('index.bin').exists()", "index.bin"),
-        ("os.path.getsize('index.bin')", "index.bin"),
-        ("os.access('index.bin', os.R_OK)", "index.bin"),
-        ("os.path.isdir('shards')", "shards"),
-    ],
-)
-def test_a_path_that_is_only_asked_for_counts(project, ask, name):
-    project.write("benchmarks/index.bin", "x"), project.write("benchmarks/shards/0.bin", "x")
-    measure(project, f"{ask}, Path('faster').exists(), Path(__file__).resolve()")
+def test_a_path_that_is_only_asked_for_counts(project):
+    asks = {
+        "index.bin": "Path('index.bin').exists()",
+        "sized.bin": "os.path.getsize('sized.bin')",
+        "readable.bin": "os.access('readable.bin', os.R_OK)",
+        "shards": "os.path.isdir('shards')",
+    }
+    for name in asks:
+        project.write(f"benchmarks/{name}" + "/0.bin" * (name == "shards"), "x")
+    questions = ", ".join(asks.values())
+    measure(project, f"{questions}, Path('faster').exists(), Path(__file__).resolve()")
     project.write("benchmarks/notes.txt", "Nobody asks for this.")
     project.edit("benchmarks/bench.py", "def run", "# A comment.\ndef run")
     assert reason(project) == ""
     project.write("benchmarks/faster/table.bin", "x")
-    project.git("rm", "-r", "--quiet", f"benchmarks/{name}")
     assert "faster appeared" in reason(project)
-    assert f"{name} disappeared" in reason(project)
+    for name in asks:
+        project.git("rm", "-r", "--quiet", f"benchmarks/{name}")
+        assert f"{name} disappeared" in reason(project)
+        project.git("checkout", "--quiet", "HEAD", f"benchmarks/{name}")
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
@@ -225,7 +232,7 @@ def test_compare_sees_data_named_like_a_changelog_in_a_folder_named_like_package
     project.write(
         "benchmarks/bench.py", f"import os\nfrom clock import spend\nrun = lambda _: {body}"
     )
-    project.declare("blocks = 5", new="bench:run")
+    project.declare("blocks = 2", new="bench:run")
     project.commit()
     project.write("data/news.txt", "3")
     assert "Failed against" in project.run("compare", "HEAD").out

@@ -59,7 +59,7 @@ def test_a_file_is_followed_whichever_function_opens_it_and_timed_trials_pay_not
     for name in READERS:
         project.write(f"benchmarks/{name}.json", "").write_bytes(packed.get(name, b"1"))
     lines = (f"    {reader.format(repr(name + '.json'))}\n" for name, reader in READERS.items())
-    project.code(HEADER + "".join(lines))
+    project.code(HEADER + "".join(lines), "blocks = 1")
     project.refresh()
     followed = project.record()["inputs"]["sources"].keys()
     assert followed == {"bench.py", "clock.py", *(f"{name}.json" for name in READERS)}
@@ -93,7 +93,7 @@ def test_no_field_of_a_record_holds_a_path(project):
             return {__file__: 1, "/srv/secret/other": 2}
         new = old
     """
-    project.code(CLOCK.replace("\n", "\n        ") + source, 'passes = ["profile"]')
+    project.code(CLOCK.replace("\n", "\n        ") + source, 'blocks = 1\npasses = ["profile"]')
     project.refresh()
     text = json.dumps(project.record())
     assert str(project.folder) not in text
@@ -124,7 +124,7 @@ def test_outputs_are_unchecked_where_the_baseline_ran_out_of_memory(project):
         def new(trial): return spend(1) or float("nan")
     """
     project.write("benchmarks/bench.py", source)
-    project.declare(old='{ call = "bench:old", expect = ["oom"] }', new="bench:new")
+    project.declare("blocks = 1", old='{ call = "bench:old", expect = ["oom"] }', new="bench:new")
     assert project.measured()["outputs"] == "unchecked"
     assert "Where old did not run, outputs are unchecked." in " ".join(
         project.run("show").out.split()

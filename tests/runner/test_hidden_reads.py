@@ -11,8 +11,7 @@ import pytest
 
 from sphinx_benchparity.engine.passes import rehearsal
 from sphinx_benchparity.runner import reads
-
-pytestmark = pytest.mark.usefixtures("two_blocks")
+from workspace import Workspace
 
 IMPORTS = "import ctypes, glob, multiprocessing, os, pathlib, sqlite3, subprocess, sys\n"
 IN_C = "ctypes.CDLL(None).open(b'data/a.txt', 0)"
@@ -33,7 +32,8 @@ def status(project):
 
 
 @pytest.fixture(autouse=True)
-def _files(project):
+def _files(project, monkeypatch):
+    monkeypatch.setattr(Workspace, "blocks", 1)
     for name in ("data/a.txt", "data/b.txt", "corpus/a.py", "first.csv", "../README.md"):
         project.write(f"benchmarks/{name}", "1\n")
     project.write("benchmarks/helper.py", "def work(_=0):\n    return 1\n")
@@ -247,7 +247,7 @@ def test_without_tracing_the_refresh_says_so_and_counts_what_was_opened(project,
 def test_a_pool_from_a_fork_server_is_followed_and_leaves_no_folder(project):
     pool = "with multiprocessing.get_context('forkserver').Pool(1) as p: p.map(task, [1])"
     note = "print(multiprocessing.util.get_temp_dir(), file=open('out.log', 'a'))"
-    declare(project, f"{pool}\n    {note}", POOL)
+    declare(project, f"{pool}\n    {note}", POOL, "blocks = 2")
     project.refresh()
     assert "helper.py" in project.record()["inputs"]["sources"]
     folders = set((project / "benchmarks/out.log").read_text().split())

@@ -1,14 +1,16 @@
 """Finished blocks outlive a refresh that is killed, or that reaches its time limit."""
 
 import os
+import shutil
 import signal
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from msgspec import structs
 
-from sphinx_benchparity.engine.host import hardware
+from sphinx_benchparity.engine.host import hardware, lock
 from sphinx_benchparity.engine.host.lock import machine_lock
 from workspace import wait_for
 
@@ -33,7 +35,11 @@ def _job(project, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "site-packages")
     install(project, "1.0")
     project.write("benchmarks/bench.py", JOB)
-    project.declare("blocks = 7\nrounds = 2", new="bench:old")
+    declare(project, blocks=2)
+
+
+def declare(project, blocks):
+    project.declare(f"blocks = {blocks}\nrounds = 2", new="bench:old")
 
 
 def install(project, version):
@@ -58,35 +64,47 @@ def kept_files():
     return list(Path(os.environ["BENCHPARITY_CACHE"]).glob("blocks/*"))
 
 
-@pytest.mark.parametrize(("trial", "finished"), [(1, 0), (4, 1), (7, 3), (14, 6)])
-def test_after_a_kill_only_the_block_under_way_runs_again(project, trial, finished):
+@pytest.mark.parametrize(
+    ("blocks", "trial", "finished"), [(2, 1, 0), (3, 4, 1), (4, 7, 3), (7, 14, 6)]
+)
+def test_after_a_kill_only_the_block_under_way_runs_again(project, blocks, trial, finished):
+    declare(project, blocks)
     kill_in_trial(project, trial)
     assert not any("hunter2" in path.read_text() for path in kept_files())
     assert ("Going on from" in project.refresh()) == bool(finished)
-    assert trials(project) == trial + 2 * (7 - finished)
+    assert trials(project) == trial + 2 * (blocks - finished)
     samples = project.cases()[0]["timing"]
-    assert [(s["block"], s["round"]) for s in samples] == [divmod(n, 2) for n in range(14)]
+    assert [(s["block"], s["round"]) for s in samples] == [divmod(n, 2) for n in range(2 * blocks)]
     assert not kept_files()
 
 
-@pytest.mark.parametrize(
-    "change", ["code", "declaration", "version", "hardware", "threads", "force"]
-)
-def test_blocks_of_anything_else_are_never_reused(project, monkeypatch, change):
-    kill_in_trial(project, 7)
-    if change == "code":
-        project.edit("benchmarks/clock.py", "now = 0.0", "now = 1.0")
-    elif change == "declaration":
-        project.edit("benchmarks/benchparity.toml", "blocks = 7", "blocks = 7\nseed = 1")
-    elif change == "version":
-        install(project, "2.0")
-    elif change == "hardware":
-        other = structs.replace(hardware.hardware(), cpu="Another")
-        monkeypatch.setattr(hardware, "hardware", lambda: other)
-    elif change == "threads":
-        monkeypatch.setenv("OMP_NUM_THREADS", "7")
-    assert "Going on" not in project.refresh(*["--force"] * (change == "force"))
-    assert trials(project) == 7 + 14
+def test_damaged_blocks_and_those_of_anything_else_are_never_reused(project):
+    kill_in_trial(project, 3)
+    (kept,) = kept_files()
+    files = kept, project / "../log", *project.folder.glob("benchmarks/*.*")
+    after_the_kill = {path: path.read_bytes() for path in files}
+    other = structs.replace(hardware.hardware(), cpu="Another")
+    for change in ("code", "declaration", "version", "hardware", "threads", "force", "damage"):
+        with pytest.MonkeyPatch.context() as patch:
+            if change == "code":
+                project.edit("benchmarks/clock.py", "now = 0.0", "now = 1.0")
+            elif change == "declaration":
+                project.edit("benchmarks/benchparity.toml", "blocks = 2", "blocks = 2\nseed = 1")
+            elif change == "version":
+                install(project, "2.0")
+            elif change == "hardware":
+                patch.setattr(hardware, "hardware", lambda: other)
+            elif change == "threads":
+                patch.setenv("OMP_NUM_THREADS", "7")
+            elif change == "damage":
+                kept.write_text('{"tally": 1}')
+            assert "Going on" not in project.refresh(*["--force"] * (change == "force")), change
+            assert (trials(project), project.row()["n"]) == (3 + 4, 4), change
+        shutil.rmtree(project / "benchmarks/results")
+        install(project, "1.0")
+        for path, content in after_the_kill.items():
+            path.write_bytes(content)
+    assert "Going on from" in project.refresh()  # So each change was the only obstacle.
 
 
 def test_a_package_that_only_timed_trials_import_counts_for_kept_blocks(project):
@@ -94,7 +112,7 @@ def test_a_package_that_only_timed_trials_import_counts_for_kept_blocks(project)
     project.edit(
         "benchmarks/bench.py", "        with open(", "        import library\n        with open("
     )
-    kill_in_trial(project, 7)
+    kill_in_trial(project, 3)
     install(project, "2.0")
     assert "Going on" not in project.refresh()
 
@@ -109,15 +127,9 @@ def test_times_of_kept_workers_are_saved_only_once_those_are_checked(project, tr
     assert ("Going on" in project.refresh()) == is_kept
 
 
-def test_damaged_blocks_are_measured_again(project):
-    kill_in_trial(project, 7)
-    for path in kept_files():
-        path.write_text('{"tally": 1}')
-    assert project.measured()["n"] == 14
-
-
 @pytest.mark.parametrize(("trial", "status", "blocks"), [(7, 1, 7), (12, 0, 5)])
 def test_at_the_time_limit_five_blocks_make_a_record(project, monkeypatch, trial, status, blocks):
+    declare(project, blocks=7)
     real, hangs = time.monotonic, project / "../hangs"
     with monkeypatch.context() as patch:
         patch.setenv("HANG", str(trial))
@@ -128,9 +140,12 @@ def test_at_the_time_limit_five_blocks_make_a_record(project, monkeypatch, trial
     assert project.measured()["n"] == 2 * blocks
 
 
-def test_a_wait_for_the_lock_names_its_holder_and_ends_at_the_limit(project):
+def test_a_wait_for_the_lock_names_its_holder_and_ends_at_the_limit(project, monkeypatch):
+    naps = []  # Each takes a minute on the lock's clock, and no real time.
+    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 60 * len(naps), sleep=naps.append)
+    monkeypatch.setattr(lock, "time", clock)
     with machine_lock(print):
-        told = project.refresh("--time-limit", "4 s", status=1)
+        told = project.refresh("--time-limit", "10 min", status=1)
     assert f"Waiting for another measurement to end: process {os.getpid()} of " in told
 
 
@@ -139,5 +154,5 @@ def test_a_mistaken_limit_is_explained(project):
 
 
 def test_progress_is_that_of_the_whole_run(project):
-    project.declare("sweep.n = [1, 2, 3]", name="sweep", add=True, new="bench:old")
+    project.declare("blocks = 2\nsweep.n = [1, 2, 3]", name="sweep", add=True, new="bench:old")
     assert "  sweep: measuring (25%" in project.refresh()

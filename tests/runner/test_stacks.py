@@ -7,7 +7,12 @@ import venv
 
 import pytest
 
-from workspace import processes_in, text_of
+from workspace import Workspace, processes_in, text_of
+
+
+@pytest.fixture(autouse=True)
+def _one_block(monkeypatch):
+    monkeypatch.setattr(Workspace, "blocks", 1)
 
 
 def environment_with(folder, version):
