@@ -84,7 +84,7 @@ class Tracker:
         self._machine: dict[str, str] = {}
         self._absent: dict[Path, set[str]] = defaultdict(set)
         self._listed: dict[Path, set[str]] = {}  # By folder, the names that it had at first.
-        self._listed_by_code: set[Path] = set()  # Those that not only an importer has listed.
+        self._listed_by_code: set[Path] = set()  # Folders that code listed, not just an importer.
         self._seen: set[Path] = set()
         self._asked_folders: set[Path] = set()
         self._variables: dict[str, str] = {}

@@ -128,17 +128,22 @@ def test_caches_outputs_and_system_files_make_nothing_stale(project, far_away, m
     assert reason(project) == ""
 
 
-@pytest.mark.parametrize("read", ["os.getenv('QUICK')", "'QUICK' in os.environ"])
-def test_a_variable_that_is_read_by_name_counts(project, monkeypatch, read):
+def test_a_variable_that_is_read_by_name_counts(project, monkeypatch):
     monkeypatch.setenv("QUICK", "a-plain-value")
-    measure(project, f"{read}, os.environ.setdefault('LEVEL', '1')")
+    monkeypatch.setenv("SMALL", "a-plain-value")
+    reads = "os.getenv('QUICK'), 'SMALL' in os.environ, os.environ.setdefault('LEVEL', '1')"
+    measure(project, reads)
     project.page()
-    assert "QUICK was set" in text_of(project.built())
+    assert "QUICK, SMALL were set" in text_of(project.built())
     assert "a-plain-value" not in project.records()[0].read_text()
     monkeypatch.delenv("QUICK")
+    monkeypatch.delenv("SMALL")
     monkeypatch.setenv("LEVEL", "2")
-    assert reason(project) == "the variable LEVEL is now set; the variable QUICK is no longer set"
-    project.declare('ignore = ["$LEVEL", "$QUICK"]', new="bench:run")
+    assert reason(project) == (
+        "the variable LEVEL is now set; the variable QUICK is no longer set; "
+        "the variable SMALL is no longer set"
+    )
+    project.declare('ignore = ["$LEVEL", "$QUICK", "$SMALL"]', new="bench:run")
     assert reason(project) == ""
 
 
