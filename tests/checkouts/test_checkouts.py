@@ -45,8 +45,10 @@ build = ["sh", "-c", "echo >> {log}; cc -shared -o lib/fast.so fast.c"]
 [benchmarks.job]
 blocks = 2
 rounds = 1
-variants.work.test = "test_speed.py::test_work"
+variants.test.test = "test_speed.py::test_work"
+variants.call.call = "speed:run"
 """
+TEST_ONLY, CALL_ONLY = ("--variant", "test"), ("--variant", "call")  # A call needs no pytest.
 USUAL = {"steps": 1, "planned": 1, "mebibytes": 4, "compiled": 1, "tuned": 1, "factor": 1}
 PLANTED = {
     "Python": {"steps": 3},
@@ -81,6 +83,7 @@ def write(project, **values):
 def repository(project):
     shutil.rmtree(project / "benchmarks")
     project.write("clock.py", CLOCK)
+    project.write("speed.py", "import lib\ndef run(trial): lib.work(9)")
     project.write(".gitignore", "__pycache__\n.cache\n*.so\n/data\n")
     project.write("benchparity.toml", DECLARATION.format(log=project.folder.parent / "builds"))
     write(project)
@@ -119,17 +122,18 @@ def test_a_planted_slowdown_never_passes_and_a_harmless_change_never_fails(repos
         if draw.random() < 0.5:
             repository.git("add", "--all")
             repository.git("commit", "--quiet", "--allow-empty", "--message", kind)
-        outcome = compared(repository)["outcome"]
+        is_for_pytest = kind in ("memory", "the benchmark itself", "a skip")
+        outcome = compared(repository, *(TEST_ONLY if is_for_pytest else CALL_ONLY))["outcome"]
         assert outcome == ("could not check" if kind == "a skip" else "failed"), kind
         assert not (repository / "lib/fast.so").exists()
 
 
 def test_each_state_of_the_sources_is_built_once_and_prune_deletes_all(repository):
     repository.write("README.md", "Notes")
-    assert [row["standing"] for row in compared(repository)["rows"]] == ["unchanged"]
+    assert [row["standing"] for row in compared(repository, *CALL_ONLY)["rows"]] == ["unchanged"]
     assert builds(repository) == 1
     write(repository, compiled=2)
-    assert [compared(repository)["status"] for _ in range(2)] == [1, 1]
+    assert [compared(repository, *CALL_ONLY)["status"] for _ in range(2)] == [1, 1]
     assert builds(repository) == 2
     assert "of checkouts and builds" in repository.run("cache", "prune").err
     assert list(kept.home().glob("*/*")) == []
@@ -162,9 +166,9 @@ def test_with_no_way_to_build_one_library_serves_both_until_its_source_changes(r
     )
     repository.write("benchparity.toml", DECLARATION.partition("\n\n")[2])
     write(repository, steps=3)
-    assert compared(repository)["rows"][0]["ratio"] == pytest.approx(3)
+    assert compared(repository, *CALL_ONLY)["rows"][0]["ratio"] == pytest.approx(3)
     write(repository, compiled=3)
-    found = compared(repository)
+    found = compared(repository, *CALL_ONLY)
     assert found["status"] == 2
     assert "it needs lib/fast.so, which git does not track. Say how" in found["rows"][0]["reason"]
 
@@ -195,7 +199,7 @@ def test_untracked_data_needs_the_share_line_that_the_report_gives(project):
 
 def test_both_sides_run_the_working_trees_test_and_the_verdict_says_so(repository):
     write(repository, size=27)
-    assert repository.run("compare", "base").out.startswith(
+    assert repository.run("compare", "base", *TEST_ONLY).out.startswith(
         "Passed against base. 1 row is unchanged. "
         "Both sides ran the working tree's test_speed.py, which changed."
     )
@@ -208,7 +212,7 @@ def test_a_test_that_cannot_run_on_the_old_code_puts_the_row_in_doubt(repository
             name,
             (repository / name).read_text().replace(".work", ".job").replace("def work", "def job"),
         )
-    told = repository.run("compare", "base").out
+    told = repository.run("compare", "base", *TEST_ONLY).out
     assert told.startswith("Not fully checked against base.")
     assert "The benchmark itself changed, in test_speed.py." in told.partition("\n")[0]
 
@@ -305,9 +309,9 @@ def test_debug_information_is_no_change(repository):
     repository.commit()
     repository.git("tag", "--force", "base")
     repository.write("docs/index.rst", "New.")
-    assert [row["standing"] for row in compared(repository)["rows"]] == ["unchanged"]
+    assert [row["standing"] for row in compared(repository, *CALL_ONLY)["rows"]] == ["unchanged"]
     write(repository, compiled=2)
-    assert compared(repository)["rows"][0]["ratio"] == pytest.approx(2)
+    assert compared(repository, *CALL_ONLY)["rows"][0]["ratio"] == pytest.approx(2)
 
 
 def test_neither_the_folder_of_a_build_nor_the_projects_version_is_a_change(calling):

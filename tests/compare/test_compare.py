@@ -124,7 +124,7 @@ def test_the_report_names_the_function_that_got_slower(repository):
     assert "- **job (lib)**: `lib:pause` at `src/lib/__init__.py:5`, with all that it" in told
     advice = CAVEATS["few-samples"].remedy
     assert advice not in told
-    assert advice in " ".join(repository.run("compare", "base").out.split())
+    assert advice in " ".join(repository.run("compare", "base", "--variant", "lib").out.split())
     shown, _, folded = told.partition("<details>")
     assert "| other |" in folded
     assert "| other |" not in shown
@@ -169,7 +169,7 @@ def test_a_file_that_the_change_adds_is_not_seen_by_the_old_code(repository, fol
     repository.write(f"./{folder}/inputs/a.txt", "a")
     repository.declare(QUICK, new=f'{{ test = "../{folder}/test_new.py::test_a" }}', lib="a:run")
     repository.commit()
-    new, lib, _removed = compared(repository, status=1)
+    new, lib, _removed = compared(repository, "job", status=1)
     assert lib["ratio"] == pytest.approx(2)
     if folder == "src/lib":  # The new benchmark's data cannot be told from the library's.
         assert new["state"] == "fresh"
@@ -219,7 +219,7 @@ def test_new_benchmarks_run_on_the_old_code_wherever_they_lie(repository):
     repository.write("tests/conftest.py", fixture)
     test = '{ test = "../tests/speed/test_a.py::test_a" }'
     repository.declare(QUICK, a="lib.bench:run", b=test, c="c:run", d="a:later")
-    rows = compared(repository, "--budget", "200%")
+    rows = compared(repository, "job", "--budget", "200%")
     assert [row["ratio"] for row in rows[:2]] == pytest.approx([2, 2])
     assert [row["standing"] for row in rows[2:]] == ["new", "new", "removed", "removed"]
     repository.declare(QUICK, old='{ call = "lib.bench:run", revision = "base" }', new=test)
@@ -370,8 +370,8 @@ def test_a_branch_means_its_merge_base(repository):
     repository.git("checkout", "--quiet", "-")
     status, told = first_line(repository)
     assert (status, "2 rows are unchanged. base has moved on" in told) == (0, True)
-    assert repository.run("compare", "base...HEAD").status == 0
-    assert repository.run("compare", "base~0").status == 1
+    assert repository.run("compare", "base...HEAD", "--variant", "lib").status == 0
+    assert repository.run("compare", "base~0", "--variant", "lib").status == 1
 
 
 def test_a_leak_fails_and_its_line_is_named(repository):
@@ -427,7 +427,8 @@ def test_a_changed_pin_is_not_checked_unless_each_side_has_its_interpreter(repos
     verdict = first_line(repository)[1]
     assert verdict.startswith(f"Not fully checked against base. {name} changed, but both sides ran")
     assert set(states(repository)) == {"unchanged"}  # Timing would compare the same versions.
-    assert first_line(repository, "--base-python", sys.executable)[1].startswith("Passed")
+    own_python = "--base-python", sys.executable, "--variant", "lib"
+    assert first_line(repository, *own_python)[1].startswith("Passed")
 
 
 def test_removed_benchmarks_and_undeclared_tests_are_named(repository):
@@ -483,6 +484,7 @@ def test_time_and_time_per_count_are_one_row_while_the_counts_agree(repository):
 class TestWaitsForACore:
     """Real time: `work` uses 10 ms of CPU, whatever else runs."""
 
+    ONE_ROW = "--variant", "lib", "--metrics", "time"
     SOURCE = """
         import time
         def work():
@@ -500,7 +502,7 @@ class TestWaitsForACore:
         repository.edit("src/lib/__init__.py", "import time", f"{crowded}import time")
         hogs = [subprocess.Popen([sys.executable, "-c", f"{crowded}while 1: 0"]) for _ in range(3)]
         try:
-            row = compared(repository, "--metrics", "time", "--budget", "100%")[0]
+            (row,) = compared(repository, *self.ONE_ROW, "--budget", "100%")
         finally:
             for hog in hogs:
                 hog.kill()
@@ -512,5 +514,6 @@ class TestWaitsForACore:
         repository.commit()
         repository.git("branch", "--force", "base")
         repository.write("src/lib/__init__.py", self.SOURCE.format("time.sleep(0.2)"))
-        finished = repository.run("compare", "base", "--metrics", "time", "--format", "json")
+        within = "--budget", "100 s"  # A row that is over would be profiled too.
+        finished = repository.run("compare", "base", *self.ONE_ROW, *within, "--format", "json")
         assert json.loads(finished.out)["rows"][0]["ratio"] > 2

@@ -5,7 +5,7 @@ import shutil
 import signal
 import time
 from pathlib import Path
-from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from msgspec import structs
@@ -141,8 +141,8 @@ def test_at_the_time_limit_five_blocks_make_a_record(project, monkeypatch, trial
 
 
 def test_a_wait_for_the_lock_names_its_holder_and_ends_at_the_limit(project, monkeypatch):
-    naps = []  # Each takes a minute on the lock's clock, and no real time.
-    clock = SimpleNamespace(monotonic=lambda: time.monotonic() + 60 * len(naps), sleep=naps.append)
+    clock = mock.Mock(wraps=time, sleep=mock.Mock())  # Each sleep takes a minute on it, at once.
+    clock.monotonic = lambda: time.monotonic() + 60 * clock.sleep.call_count
     monkeypatch.setattr(lock, "time", clock)
     with machine_lock(print):
         told = project.refresh("--time-limit", "10 min", status=1)
