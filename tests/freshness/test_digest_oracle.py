@@ -11,7 +11,7 @@ from types import CodeType
 
 import pytest
 
-from sphinx_benchparity.freshness import digests
+from sphinx_benchparity.freshness import digests, parts
 
 NEWER_SYNTAX = '''
 def kind(x, *rest, flag=False, **options):
@@ -90,3 +90,9 @@ def test_an_edit_that_changes_the_bytecode_changes_the_digest(tmp_path, module):
             )
             if not (left := left - 1):
                 break
+
+
+def test_reading_a_suites_code_prints_no_warning_about_it(tmp_path, recwarn):
+    (file := tmp_path / "test_a.py").write_text(r'def test_a(benchmark): benchmark(len, "\d")')
+    assert parts.needed([file], "test_a")[file]
+    assert not recwarn.list
