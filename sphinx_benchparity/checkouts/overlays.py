@@ -1,7 +1,4 @@
-"""Choose which of the working tree's benchmark files to overlay on another commit's checkout.
-
-An overlay is a set of such files, which `Tree.overlay` applies.
-"""
+"""Choose which of the working tree's benchmark files to overlay on another commit's checkout."""
 
 import os
 from pathlib import Path
@@ -10,7 +7,7 @@ from ..declaration.keys import Suite, Variant
 from ..freshness.packages import describe_interpreter
 from ..worker.paths import is_installed
 from .contents import Files
-from .tree import Tree
+from .tree import Overlay, Tree
 
 _SCRIPTS = (".py", ".sh")
 
@@ -29,9 +26,7 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
     return next(filter(Path.is_file, ours), None)
 
 
-def overlays_to_try(
-    entry: Path | None, is_test: bool, old: Tree, current: Files
-) -> list[set[Path]]:
+def overlays_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -> list[Overlay]:
     """Return the sets of working-tree files to overlay on `old`, in the order in which to try them.
 
     The last set is empty, so that the other commit then runs its own benchmark. A test is the same
@@ -43,9 +38,8 @@ def overlays_to_try(
     above = [parent for parent in entry.parents if parent.is_relative_to(old.root)]
     new = {old.root / name for name in current.keys() - old.sources.keys()}
     least = {entry} | new & {folder / "__init__.py" for folder in above}
-    least |= {
-        folder / "conftest.py" for folder in above if is_test and (folder / "conftest.py").is_file()
-    }
+    if is_test:
+        least.update(filter(Path.is_file, (folder / "conftest.py" for folder in above)))
     # A new file in another folder that had code before belongs to the change, not the benchmark.
     code = {old.root / name for name in old.sources if name.endswith(".py")}
     inner = {folder for path in code for folder in path.parents} - set(entry.parents)
@@ -53,7 +47,7 @@ def overlays_to_try(
     return [least, *([least | beside] if beside - least else []), set()]
 
 
-def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[set[Path]]:
+def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[Overlay]:
     """Return the overlays to try for a whole suite, whose benchmarks share their interpreters."""
     files = (Path(os.path.normpath(folder / name)) for name in suite.files)
     by_file = [overlays_to_try(file, True, old, current) for file in files if file.is_file()]

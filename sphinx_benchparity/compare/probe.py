@@ -2,19 +2,21 @@
 
 import re
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ..checkouts.contents import lfs_pointer
+from ..checkouts.tree import Overlay
 from ..checkouts.untracked import how_to_share
 from ..declaration.keys import CaseValues
 from ..engine.processes.ranks import StoppedError
 from ..model.masking import masked
 from ..model.text import some
-from ..runner.checkout_sources import Side
-from ..worker.paths import is_compiled
+from ..runner.sources import CheckoutSources
+from ..worker.paths import is_compiled, is_library
 from .jobs import CompareJob
 from .report import EntryStatus
 from .sides import Sides
@@ -24,6 +26,8 @@ _ADD_A_BUILD = 'Say how to build it under [compare], like build = ["make"]'
 
 
 class Untimed(NamedTuple):
+    """Says why a case is not timed."""
+
     status: EntryStatus
     reason: str = ""
     traceback: str = ""
@@ -36,12 +40,15 @@ class Probe:
     job: CompareJob
     sides: Sides
     case: CaseValues
-    entry: Path | None  # The file of the variant's function or test.
-    old_run: Side
-    new_run: Side
+    old_run: CheckoutSources
+    new_run: CheckoutSources
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
     is_followed: bool = False  # Whether we saw all that the case read.
+
+    @cached_property
+    def entry(self) -> Path | None:
+        return self.sides.entry_of(self.job)
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -58,7 +65,7 @@ class Probe:
 
     @property
     def lacked_code(self) -> set[Path]:
-        return set(filter(_is_code, self.lacked))
+        return {path for path in self.lacked if _is_source(path) or is_compiled(path)}
 
     @cached_property
     def foreign_module(self) -> str:
@@ -71,10 +78,25 @@ class Probe:
     def has_old_entry(self) -> bool:
         return bool(self.entry and self.sides.old.has(self.entry))
 
+    def remedy(self, overlays: list[Overlay]) -> Callable[[], object] | None:
+        """Return a step that rearranges the checkouts so that the case may run, if one is left.
+
+        The first of `overlays` is in use, and the others are still to be tried.
+        """
+        sides = self.sides
+        if (self.lacked_code or self.foreign_module) and sides.new.can_be_built:
+            return partial(sides.build, self.job.pair)
+        libraries = set(filter(is_library, self.lacked_code)) - set(sides.new.shared)
+        if libraries and not sides.differences.compiled_sources:  # Then one build serves both.
+            return partial(sides.share, libraries)
+        has_other_overlay = overlays[1:] and (overlays[1] or self.has_old_entry)
+        only_old_stopped = self.old_stop and not self.new_stop
+        return partial(overlays.pop, 0) if only_old_stopped and has_other_overlay else None
+
     def untimed(self) -> Untimed | None:
         """Return why the case is not to be timed, or None if it is."""
         old_stop, new_stop = self.old_stop, self.new_stop
-        if reason := self._from_elsewhere() or self._lacking() or self._with_one_build():
+        if reason := self._why_not_comparable():
             return Untimed("not compared", reason)
         if new_stop and new_stop.skipped:
             ran = "" if old_stop else f". It ran at {self.sides.revision}"
@@ -132,7 +154,7 @@ class Probe:
         is_alike = old_stop.reason.replace(str(old.copy), str(new.copy)) == stop.reason
         return is_alike and not edited - others
 
-    def _lacked_by(self, side: Side, stop: StoppedError | None) -> set[Path]:
+    def _lacked_by(self, side: CheckoutSources, stop: StoppedError | None) -> set[Path]:
         untracked = self.sides.untracked
         found = untracked.looked_for(side.tree, side.not_found, side.listed)
         if stop and not stop.skipped and not found and self.old_stop:
@@ -142,16 +164,13 @@ class Probe:
             clues = f"{stop.reason} {params} {self.job.variant.command}"
             found = untracked.named_in(side.tree, " ".join([clues, *texts]))
         # A file that git would add is part of the change, unless it is data that a side needs.
-        return {
-            path for path in found if untracked.is_ignored(path) or (stop and not _is_source(path))
-        }
+        return {p for p in found if untracked.is_ignored(p) or (stop and not _is_source(p))}
 
-    def _from_elsewhere(self) -> str:
-        module = self.foreign_module
-        return module and f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
-
-    def _lacking(self) -> str:
-        old = self.sides.old
+    def _why_not_comparable(self) -> str:
+        """Say why a side cannot run its own code on its own data, or return ""."""
+        old, new = self.sides.old, self.sides.new
+        if module := self.foreign_module:
+            return f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
         if code := some(sorted(map(old.name_of, self.lacked_code))):
             return f"it needs {code}, which git does not track. {_ADD_A_BUILD}"
         if self.lacked:
@@ -160,10 +179,7 @@ class Probe:
             if lfs_pointer(old.path_in_checkout(path)) and not lfs_pointer(path):
                 reason = f"it reads {old.name_of(path)}, whose old content is not here"
                 return f"{reason}. Run: git lfs fetch origin {old.commit}"
-        return ""
-
-    def _with_one_build(self) -> str:
-        new, sources = self.sides.new, some(self.sides.differences.compiled_sources)
+        sources = some(self.sides.differences.compiled_sources)
         used = self.new_run.code if sources else ()
         if shared := some(new.name_of(p) for p in used if new.is_shared(p) and is_compiled(p)):
             return f"both sides would run one {shared}, although {sources} changed. {_ADD_A_BUILD}"
@@ -202,7 +218,3 @@ class Probe:
 
 def _is_source(path: Path) -> bool:
     return path.suffix == ".py" or (path / "__init__.py").exists()
-
-
-def _is_code(path: Path) -> bool:
-    return _is_source(path) or is_compiled(path)
