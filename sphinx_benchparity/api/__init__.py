@@ -1,4 +1,4 @@
-"""Give notebooks and scripts access to results: stored ones, and those that `measure` returns."""
+"""Give notebooks and scripts stored results through `load`, and new ones through `measure`."""
 
 import warnings
 from collections.abc import Mapping
@@ -62,9 +62,8 @@ class Results:
 
     def _report(self, query: Query, breadth: Breadth) -> Report:
         report = self._project.report(query, breadth)
-        for status in report.statuses:
-            for message in self._project.damaged(status.benchmark):
-                warnings.warn(message, stacklevel=3)
+        for message in self._project.damaged(report.query.names):
+            warnings.warn(message, stacklevel=3)
         return report
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from .. import __version__
-from . import cache, comment, compare, doctor, results, running, scaffold, syncing
+from . import cache, comment, compare, results, running, scaffold
 from .arguments import Config
 
 app = typer.Typer(
@@ -22,8 +22,8 @@ app.command()(results.check)
 app.command()(results.explain)
 app.command()(compare.compare)
 app.command()(comment.comment)
-app.command()(syncing.sync)
-app.command()(doctor.doctor)
+app.command()(results.sync)
+app.command()(running.doctor)
 app.add_typer(cache.app, name="cache")
 
 

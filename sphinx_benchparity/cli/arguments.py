@@ -7,12 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ..declaration import loading
 from ..declaration.keys import Declaration
 from ..model.errors import UserError
 from ..model.units import SECONDS, positive_quantity
 from ..project import Project
-from ..project.page_copies import with_edits_marked
+from ..project.page_copies import load_declaration
 from ..results.query import Query, filters
 
 _SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
@@ -21,8 +20,7 @@ _SHARE_FOR_ENDING, _SECONDS_FOR_ENDING = 0.02, 2
 def declared(context: typer.Context, may_be_empty: bool = False) -> Declaration:
     """Load the declaration. `--config` may come before or after the command."""
     config = context.params.get("config") or context.find_root().params.get("config")
-    path = Path(config) if config else loading.find(Path.cwd())
-    return with_edits_marked(loading.load(path, may_be_empty))
+    return load_declaration(config, Path.cwd(), may_be_empty)
 
 
 def open_project(context: typer.Context) -> Project:
@@ -64,9 +62,11 @@ Cases = Annotated[
 FORMAT = typer.Option("--format", help="The output format.")
 
 
-def query_from(names: list[str] | None, cases: list[str] | None) -> Query:
+def query_from(
+    names: list[str] | None, cases: list[str] | None, variants: list[str] | None = None
+) -> Query:
     pairs = (pair for text in cases or () for pair in _filters_in(text))
-    return Query(tuple(names or ()), case=tuple(pairs))
+    return Query(tuple(names or ()), case=tuple(pairs), variants=tuple(variants or ()))
 
 
 def _filters_in(text: str) -> list[tuple[str, str]]:
@@ -78,12 +78,6 @@ def _filters_in(text: str) -> list[tuple[str, str]]:
             return [*_filters_in(head), *_filters_in(text[gap.end() :])]
     key, equals, value = text.partition("=")
     return [(key.strip(' "'), value.strip().strip('"'))] if equals else list(filters(text))
-
-
-def query_of(project: Project, names: list[str] | None, cases: list[str] | None) -> Query:
-    query = query_from(names, cases)
-    query.check(project.declaration.select(query.names))
-    return query
 
 
 def seconds_in(text: str, option: str) -> float:

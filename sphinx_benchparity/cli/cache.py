@@ -4,32 +4,26 @@ import math
 import time
 from collections import Counter
 from contextlib import closing, suppress
-from functools import partial
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..declaration.keys import Benchmark
 from ..engine.events import Listener
+from ..freshness.checkout import project_root
 from ..model.errors import UserError
 from ..model.files import shown
 from ..model.masking import for_a_log
 from ..model.text import counted, some
 from ..project import Project, pruning
-from ..project.outcome import Outcome
 from ..results.query import Query
 from ..results.result import Result
-from .arguments import (
-    Cases,
-    Config,
-    Machine,
-    Names,
-    declared,
-    measuring_time,
-    open_project,
-    query_of,
-)
-from .output import say
+from . import arguments
+from .arguments import Cases, Config, Machine, Names, open_project
+from .output import listening, say
+
+if TYPE_CHECKING:
+    from ..project.refreshing import Outcome
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
 _GO_ON = "Any finished blocks are kept; refresh again for the rest."
@@ -55,34 +49,36 @@ def refresh(
 ) -> None:
     """Measure the benchmarks whose results on this machine are missing or stale."""
     from ..project import collection
-    from ..project.cluster import Cluster
-    from ..project.local import ThisMachine
+    from ..project.refreshing import ThisMachine, refresh_on_slurm
+    from ..results.report import check_budgets
     from ..views.gate import skipped_suites
-    from .progress import listening
 
     if slurm and time_limit:
         raise UserError("--time-limit is for this machine. Give each [slurm] table a time instead.")
-    deadline, project = _deadline(time_limit), open_project(context)
-    errors = [] if slurm else collection.collect(project, names or (), deadline=deadline)
-    benchmarks = project.declaration.select(names or ())
-    here = partial(ThisMachine(project, machine).refresh, deadline=deadline) if not slurm else None
-    run = here or Cluster(project, machine).refresh
-    with (
-        listening() as listener,
-        closing(run(query_of(project, names, cases), listener, force=force)) as outcomes,
-    ):
-        try:
-            failures, fresh = [], Counter[str]()
-            for outcome in outcomes:
-                if outcome.kind == "fresh" and outcome.benchmark.suite:
-                    fresh[outcome.benchmark.suite.name] += 1
-                    continue
-                _report_outcome(outcome, project, listener)
-                if _is_failure(outcome, project, named=bool(names)):
-                    failures.append(outcome)
-        except KeyboardInterrupt:
-            listener.note(f"Interrupted. {_GO_ON}")
-            raise typer.Exit(130) from None
+    deadline = time.monotonic() + arguments.measuring_time(time_limit) if time_limit else math.inf
+    project, query = open_project(context), arguments.query_from(names, cases)
+    errors = [] if slurm else collection.collect(project, query.names, deadline=deadline)
+    benchmarks = project.declaration.select(query.names)
+    query.check(benchmarks)
+    failures, fresh = [], Counter[str]()
+    with listening() as listener:
+        if slurm:
+            outcomes = refresh_on_slurm(project, query, machine, listener, force)
+        else:
+            here = ThisMachine(project, machine, listener, force, deadline=deadline)
+            outcomes = here.refresh(query)
+        with closing(outcomes):
+            try:
+                for outcome in outcomes:
+                    if outcome.kind == "fresh" and outcome.benchmark.suite:
+                        fresh[outcome.benchmark.suite.name] += 1
+                        continue
+                    _report_outcome(outcome, project, listener)
+                    if _is_failure(outcome, project, named=bool(names)):
+                        failures.append(outcome)
+            except KeyboardInterrupt:
+                listener.note(f"Interrupted. {_GO_ON}")
+                raise typer.Exit(130) from None
     for name, count in fresh.items():
         say(f"{counted(count, 'benchmark')} of {name!r} {'is' if count == 1 else 'are'} fresh.")
     if of_suites := tuple(b.name for b in benchmarks if b.suite and not slurm):
@@ -94,7 +90,7 @@ def refresh(
     for outcome in (failure for failure in failures if failure.kind != "unfinished"):
         say(f"error: {outcome.benchmark.name!r} was not refreshed: {outcome.reason}")
     for benchmark in benchmarks:
-        project.check_budgets(benchmark)
+        check_budgets(project.status(benchmark))
     raise typer.Exit(1 if failures or errors else 0)
 
 
@@ -103,15 +99,14 @@ def status(
     context: typer.Context, names: Names = None, machine: Machine = None, config: Config = None
 ) -> None:
     """List each benchmark's state, and exit with 1 unless all are fresh."""
-    from ..project.local import ThisMachine
+    from ..project.refreshing import ThisMachine
 
     project = open_project(context)
     benchmarks = project.declaration.select(names or ())
-    lines, damaged, remedies = [], [], set()
+    lines, damaged, remedies = [], project.damaged(names or ()), set()
     for benchmark in benchmarks:
         found = project.status(benchmark)
         lines += [(benchmark.name, r.machine or "-", r.state, _detail(r)) for r in found.results]
-        damaged += project.damaged(benchmark)
         remedies |= {_remedy(benchmark, r) for r in found.binding if r.state != "fresh"}
     widths = [max(len(line[column]) for line in lines) for column in range(3)]
     for name, label, state, detail in lines:
@@ -146,7 +141,9 @@ def prune(
     config: Config = None,
 ) -> None:
     """Delete kept checkouts, and old records. Keep the newest, the fresh and the shown ones."""
-    declaration = Project(declared(context, may_be_empty=True)).declaration
+    from ..checkouts import kept
+
+    declaration = Project(arguments.declared(context, may_be_empty=True)).declaration
     doomed = [
         path
         for benchmark in declaration.select(names or ())
@@ -162,19 +159,14 @@ def prune(
                 raise UserError(f"{shown(path)}: cannot be deleted: {error.strerror}.") from None
         print(shown(path))
     count = counted(len({path for path in doomed if path.suffix == ".json"}), "record")
-    if not names and (copies := pruning.checkouts(declaration, dry_run)):
+    if not names and (copies := kept.prune(project_root(declaration.folder), dry_run)):
         count += f", and {counted(copies, 'folder')} of checkouts and builds"
     say(f"Would delete {count}." if dry_run else f"Deleted {count}.")
     if not undeclared and any(pruning.orphaned(declaration)):
         say("Some records are of benchmarks that are gone. To delete those too, give --undeclared.")
 
 
-def _deadline(time_limit: str) -> float:
-    """Return when measuring must stop, so that the last records are written within the limit."""
-    return time.monotonic() + measuring_time(time_limit) if time_limit else math.inf
-
-
-def _report_outcome(outcome: Outcome, project: Project, listener: Listener) -> None:
+def _report_outcome(outcome: "Outcome", project: Project, listener: Listener) -> None:
     from ..views.commands.check import headlines
 
     name, result = outcome.benchmark.name, outcome.result
@@ -190,7 +182,7 @@ def _report_outcome(outcome: Outcome, project: Project, listener: Listener) -> N
                 listener.note(f"  {line}")
 
 
-def _is_failure(outcome: Outcome, project: Project, named: bool) -> bool:
+def _is_failure(outcome: "Outcome", project: Project, named: bool) -> bool:
     if outcome.kind != "unavailable":
         return outcome.kind in ("failed", "unfinished")
     # A benchmark meant for another machine fails here only if it was asked for by name.

@@ -1,29 +1,17 @@
 """`benchparity compare`: the working tree against another commit."""
 
 import shutil
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget
 from ..results.query import words
-from .arguments import (
-    FORMAT,
-    Cases,
-    Config,
-    Names,
-    declared,
-    measuring_time,
-    query_from,
-    seconds_in,
-)
-from .output import emit, say, show_blocks
-
-if TYPE_CHECKING:
-    from ..compare.report import CompareReport
+from . import arguments
+from .arguments import FORMAT, Cases, Config, Names, declared
+from .output import emit, listening, say, show_blocks
 
 _SKIP = 125  # What `git bisect run` takes for a commit that cannot be tested.
 
@@ -72,17 +60,17 @@ def compare(
 ) -> None:
     """Measure each variant at REV and in the working tree. Exit with 1 on a regression."""
     from ..compare.jobs import CompareOptions
+    from ..compare.output import document_of, json_of
     from ..compare.running import compare_with
     from ..project.collection import declaration_with
-    from .progress import listening
 
     chosen = dict(map(_budget, budgets or ()))
     judged = words(metrics) or (tuple(chosen or ["time"]) if bisect else ())
     options = CompareOptions(
         metrics=judged,
         budgets=chosen,
-        max_time=seconds_in(max_time, "--max-time"),
-        time_limit=measuring_time(time_limit),
+        max_time=arguments.seconds_in(max_time, "--max-time"),
+        time_limit=arguments.measuring_time(time_limit),
         everything=everything,
         python=_interpreter("--python", python),
         base_python=_interpreter("--base-python", base_python),
@@ -92,10 +80,9 @@ def compare(
     try:
         if pytest and asv:
             raise UserError("give either --pytest or --asv. For both, declare two suites.")
-        tool = "pytest" if pytest else "asv"
-        path = pytest or asv
+        path, tool = pytest or asv, "pytest" if pytest else "asv"
         declaration = declaration_with(tool, path, f"--{tool}") if path else declared(context)
-        query = replace(query_from(names, cases), variants=tuple(variants or ()))
+        query = arguments.query_from(names, cases, variants)
         if not declaration.suites_for(query.names):  # Otherwise it is checked after collecting.
             query.check(declaration.select(query.names))
         with listening() as listener:
@@ -105,7 +92,10 @@ def compare(
             raise
         say(f"error: {error}")
         raise typer.Exit(_SKIP) from None
-    _print(report, form)
+    if form == "json":
+        emit(json_of(report))
+    else:
+        show_blocks(document_of(report, advice=form == "table"), form, as_comment=True)
     if report.interrupted_with:
         raise typer.Exit(report.interrupted_with)
     if bisect:
@@ -132,15 +122,3 @@ def _interpreter(option: str, name: str) -> str:
     if not (path := shutil.which(name)):
         raise UserError(f"{option}: there is no program {name!r}. Name one like .venv/bin/python.")
     return str(Path(path).absolute())
-
-
-def _print(report: "CompareReport", form: str) -> None:
-    from ..compare.output import document_of, json_of
-    from ..render import markdown
-
-    if form == "json":
-        emit(json_of(report))
-    elif form == "markdown":
-        emit(markdown.comment(document_of(report, advice=False)))
-    else:
-        show_blocks(document_of(report, advice=True))

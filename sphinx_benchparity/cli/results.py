@@ -1,15 +1,28 @@
-"""The commands that read results and never measure: show, check and explain."""
+"""The commands that read results and never measure: show, check, explain and sync."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from ..model.errors import UserError
-from ..project import Project
 from ..results.query import Query, words
-from .arguments import FORMAT, Cases, Config, Name, Names, open_project, query_of
+from .arguments import FORMAT, Cases, Config, Name, Names, open_project, query_from
 from .output import emit, say, show_blocks
+
+_README = Path("README.md")
+
+Files = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        metavar="[FILE]...", help="Markdown files. By default, README.md.", show_default=False
+    ),
+]
+Check = Annotated[
+    bool,
+    typer.Option("--check", help="Write nothing. Fail if a marked part or its result is stale."),
+]
 
 
 def show(
@@ -28,7 +41,7 @@ def show(
     if plot and form != "html":
         raise UserError("only HTML has plots. Add --format html, or remove --plot.")
     project = open_project(context)
-    query = replace(query_of(project, names, cases), metrics=words(metrics))
+    query = replace(query_from(names, cases), metrics=words(metrics))
     if form in ("csv", "json"):
         report = project.report(query, "all")
         emit((export.rows_csv if form == "csv" else export.rows_json)(report.rows))
@@ -38,7 +51,7 @@ def show(
             emit(showing.html_page(report, plot))
         else:
             show_blocks(showing.in_words(report, advice=form == "table"), form)
-    for message in _damaged(project, query):
+    for message in project.damaged(query.names):
         say(f"warning: {message}")
 
 
@@ -55,15 +68,11 @@ def check(
     config: Config = None,
 ) -> None:
     """Exit with 1 if a result is stale, missing, failed, invalid or over its budget."""
-    from ..render import markdown
     from ..views.commands.check import judge
 
     project, query = open_project(context), Query(tuple(names or ()))
-    passed, blocks = judge(project.report(query, "budgeted"), _damaged(project, query), strict)
-    if form == "markdown":
-        emit(markdown.comment(blocks))
-    else:
-        show_blocks(blocks)
+    passed, blocks = judge(project.report(query, "budgeted"), project.damaged(query.names), strict)
+    show_blocks(blocks, form, as_comment=True)
     raise typer.Exit(0 if passed else 1)
 
 
@@ -92,6 +101,33 @@ def explain(
     raise typer.Exit(0 if explained else 1)
 
 
-def _damaged(project: Project, query: Query) -> list[str]:
-    benchmarks = project.declaration.select(query.names)
-    return [message for benchmark in benchmarks for message in project.damaged(benchmark)]
+def sync(
+    context: typer.Context,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE]...", help="Markdown files. By default, README.md.", show_default=False
+        ),
+    ] = None,
+    check: Annotated[
+        bool,
+        typer.Option(
+            "--check", help="Write nothing. Fail if a marked part or its result is stale."
+        ),
+    ] = False,
+    config: Config = None,
+) -> None:
+    """Rewrite the marked parts of Markdown files, and their plots."""
+    from ..sync.markdown_file import NO_MARKER, Document
+
+    if not files and not _README.exists():
+        raise UserError("there is no README.md here. Go to its folder, or name a Markdown file.")
+    project = open_project(context)
+    documents = [Document(path, project, say) for path in dict.fromkeys(files or [_README])]
+    if check:
+        passed = [document.check() for document in documents]
+        raise typer.Exit(0 if all(passed) else 1)
+    if not any(document.parts for document in documents):
+        say(f"warning: {NO_MARKER}.")
+    for document in documents:
+        document.write()

@@ -1,16 +1,16 @@
-"""`benchparity run`: one trial of each variant, showing what it prints."""
+"""The commands that measure and store nothing: run and doctor."""
 
+import json
 import sys
 from contextlib import closing
-from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ..engine.events import LineListener, Progress
 from ..model.errors import UserError
 from ..model.masking import for_a_log
-from .arguments import Cases, Config, Name, open_project, query_of
+from .arguments import FORMAT, Cases, Config, Name, open_project, query_from
 from .output import say, show_blocks
 
 
@@ -34,21 +34,45 @@ def run(
     project = open_project(context)
     for error in collection.collect(project, [name], store=False):
         raise UserError(error)
-    query = replace(query_of(project, [name], cases), variants=tuple(variants or ()))
+    query = query_from([name], cases, variants)
     query.check(project.declaration.select(query.names))
     with closing(_Log(has_prompts=pdb)) as log:
-        rows = try_out(project, query, log, Console(log.echo, pdb))
+        rows = try_out(project.declaration, query, log, Console(log.echo, pdb))
     show_blocks(trial_blocks(rows))
-    wrong = any(
-        row.verdict == "invalid" or (row.run and row.run.status == "failed") for row in rows
-    )
-    raise typer.Exit(1 if wrong else 0)
+    has_failed = any(row.run and row.run.status == "failed" for row in rows)
+    raise typer.Exit(1 if has_failed or any(row.verdict == "invalid" for row in rows) else 0)
+
+
+def doctor(
+    device: Annotated[
+        Literal["cpu", "cuda", "mps", "xpu"] | None,
+        typer.Option(help="Check only this device, and fail without it. By default, all found."),
+    ] = None,
+    form: Annotated[Literal["table", "json"], FORMAT] = "table",
+) -> None:
+    """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
+    from ..project.examining import examine
+    from ..results.unreadable import gaps_of
+    from ..views.commands.examination import check_fields, doctor_blocks
+
+    hardware, checks, records, without_gpu = examine(device, _Log())
+    if form == "json":
+        gaps = gaps_of(record.cases[0] for record in records)
+        found = {
+            "checks": list(map(check_fields, checks)),
+            "without_gpu": without_gpu,
+            "not_measured": {name: reason for names, reason in gaps for name in names},
+        }
+        print(json.dumps(found, indent=2))
+    else:
+        show_blocks(doctor_blocks(hardware, checks, records, without_gpu))
+    raise typer.Exit(0 if all(check.ok for check in checks) else 1)
 
 
 class _Log(LineListener):
-    """Echoes variants' output in whole lines, since half a secret would not be recognised."""
+    """Prints messages and the variants' own output, but no progress."""
 
-    def __init__(self, has_prompts: bool) -> None:
+    def __init__(self, has_prompts: bool = False) -> None:
         super().__init__(say)
         self._has_prompts = has_prompts
         self._speaker = self._unfinished = ""
@@ -57,6 +81,7 @@ class _Log(LineListener):
         pass
 
     def echo(self, variant: str, text: str) -> None:
+        """Print a variant's output in whole lines, since half a secret would not be recognised."""
         if variant != self._speaker:
             self.close()
             self._speaker = variant

@@ -133,12 +133,12 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
 
 
 def _say_cost(declaration: Declaration) -> None:
-    from ..project.forecast import MOST_SECONDS, forecast
+    from ..project.trying import FORECAST_SECONDS, forecast
 
-    say(f"Trying a few cases, for at most {MOST_SECONDS} s.")
+    say(f"Trying a few cases, for at most {FORECAST_SECONDS} s.")
     if estimate := forecast(declaration):
-        sample, total = counted(estimate.sampled, "case"), duration(estimate.seconds)
-        say(f"Going by {sample}, a refresh takes about {total} here.")
+        seconds, cases = estimate
+        say(f"Going by {counted(cases, 'case')}, a refresh takes about {duration(seconds)} here.")
     else:
         say("Too few of them ran to tell how long a refresh takes.")
     say("A comparison runs each changed case on two sides, and ends within its --time-limit.")
@@ -181,9 +181,7 @@ def _write_workflows(declaration: Declaration) -> None:
         text = text.replace("install pytest", "install pytest" + " asv_runner pympler" * has_asv)
         for name, value in values.items():
             text = text.replace(f": {name} ", f": {json.dumps(value)} ")
-        path = Path(os.path.relpath(root / ".github/workflows" / template.name))
-        written |= not path.exists()
-        _create(path, text)
+        written |= _create(Path(os.path.relpath(root / ".github/workflows" / template.name)), text)
     if written and machines:
         say(f"The nightly refresh needs a self-hosted runner for each label: {listing(machines)}")
     if written and source:
@@ -202,10 +200,11 @@ def _copy(template: str, folder: Path) -> None:
         _create(folder / source.name, source.read_text(encoding="utf-8"))
 
 
-def _create(path: Path, text: str) -> None:
+def _create(path: Path, text: str) -> bool:
+    """Write a file unless it exists, and return whether it was written."""
     if path.exists():
         say(f"Kept {path}")
-        return
+        return False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
@@ -213,3 +212,4 @@ def _create(path: Path, text: str) -> None:
     except OSError as error:
         raise UserError(f"{path}: cannot be written: {error.strerror}.") from None
     say(f"Wrote {path}")
+    return True

@@ -5,8 +5,7 @@ from pathlib import Path
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from . import build, markup, requests
-from .transform import FillIn
+from . import build, requests
 
 
 def register(app: Sphinx) -> None:
@@ -15,10 +14,10 @@ def register(app: Sphinx) -> None:
     app.add_config_value("benchparity_colors", {}, "env", types=(dict,))
     app.add_config_value("benchparity_rcparams", {}, "env", types=(dict,))
     app.add_event("benchparity-figure")
-    app.add_directive("benchmark-parity", markup.BenchmarkParity)
-    app.add_role("parity", markup.ParityRole())
-    app.add_role("parity-claim", markup.ParityClaim())
-    app.add_post_transform(FillIn)
+    app.add_directive("benchmark-parity", requests.BenchmarkParity)
+    app.add_role("parity", requests.ParityRole())
+    app.add_role("parity-claim", requests.ParityClaim())
+    app.add_post_transform(build.FillIn)
     app.add_css_file("benchparity.css")
     app.connect("config-inited", _add_static_files)
     app.connect("doctree-read", requests.collect)

@@ -1,34 +1,44 @@
 """One build: measure, warn, and tell Sphinx which pages no longer match their results.
 
-This happens in `env-updated`, which runs on every build, once, after any parallel reading.
+This happens in `env-updated`, which runs on every build, once, after any parallel reading. Only a
+page that is written needs `rendering`, so an unchanged build imports none of the views.
 """
 
 import gc
 import hashlib
+import shutil
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
+from docutils import nodes
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
+from sphinx.transforms.post_transforms import SphinxPostTransform
 
 from .. import __version__
 from ..freshness.digests import of_data
 from ..model.errors import Problem, UserError
 from ..worker.signatures import signature
-from . import measuring, mocks, requests
-from .assets import Assets
-from .filling import ContentMaker
-from .opening import open_project
+from . import measuring, requests
+from .content import open_project
 from .requests import PageConditions, Request, Use
 
 _NOT_PUBLISHING = ("gettext", "linkcheck", "dummy")
+_SILENT_IN_A_PREVIEW = ("stale", "missing", "claim")  # Only measuring would fix these.
+_OUR_FILES = "benchparity-" + "[0-9a-f]" * 16 + "*"  # Matches each `name_for`.
 
-CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
+_CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
+
+
+def name_for(content: bytes) -> str:
+    """Return the name for a plot's file or a download's folder, which changes with its content."""
+    return f"benchparity-{hashlib.sha256(content).hexdigest()[:16]}"
 
 
 class Page(msgspec.Struct):
@@ -43,41 +53,42 @@ class Build:
     Sphinx's own tracking uses file times, and is shared by all builders of a doctree folder.
     """
 
-    def __init__(self, app: Sphinx, content: ContentMaker, mocked: dict[str, ModuleType]) -> None:
+    def __init__(self, app: Sphinx, mode: str, asked: list[Request]) -> None:
+        self.app, self.conditions, self._mode = app, PageConditions(app), mode
+        self.mocks = measuring.set_mocks_aside()  # To be put back when the build ends.
+        self.content = measuring.open_and_measure(app, mode, asked, self.mocks)
         folder = Path(app.doctreedir) / "benchparity"
-        self.conditions = PageConditions(app)
-        self._silenced = measuring.silenced_warnings(app.config)
-        self.content = content
-        self.mocked = mocked  # To be put back when the build ends.
-        self.assets = Assets(app, folder)
+        self.images = folder / f"{app.builder.name}-images"  # Sphinx copies them from here.
         output = f"{app.builder.name} {Path(app.outdir)}".encode(errors="replace")
         self._file = folder / f"{hashlib.sha256(output).hexdigest()[:16]}.json"
         self._written: dict[str, Page] = {}  # The pages as they are in the output folder.
         with suppress(OSError, msgspec.MsgspecError):  # Then every page is written again.
             self._written = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Page])
         self._pages: dict[str, Page] = {}  # The pages as they should be.
+        self.plots_drawn: Counter[str] = Counter()  # By page.
         self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
         self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
         """Emit every warning, and return the pages that must be written again."""
-        written = self._written
         release = __version__, signature(__file__)  # An install from git keeps its version number.
+        # Sphinx does not notice an edit to a function in conf.py, like one that changes figures.
+        edits_figures = self.app.events.listeners.get("benchparity-figure")
+        conf = signature(Path(self.app.confdir, "conf.py")) if edits_figures else None
+        intact = {}
         for docname, uses in pages.items():
             basis = [(use, self.content.basis(use.request)) for use in uses]
-            digest = of_data([release, self.assets.basis, basis])
-            if docname in written and written[docname].digest == digest:
-                self._pages[docname] = written[docname]
-            else:
-                self._pages[docname] = Page(digest, self._warnings(uses))
+            digest = of_data([release, conf, basis])
+            if (page := self._written.get(docname)) and page.digest == digest:
+                intact[docname] = page
+            self._pages[docname] = intact.get(docname) or Page(digest, self._warnings(uses))
             for problem, location in self._pages[docname].warnings:
-                if problem.subtype not in self._silenced:
+                if self._mode != "preview" or problem.subtype not in _SILENT_IN_A_PREVIEW:
                     measuring.warn(problem, location)
         # Saved now, so that after a build that dies halfway, the changed pages are written again.
-        intact = {name: page for name, page in self._pages.items() if written.get(name) is page}
         self._written = intact
         self._save()
-        self.assets.prune(keep={file for page in intact.values() for file in page.files})
+        self._prune(keep={file for page in intact.values() for file in page.files})
         return pages.keys() - intact.keys()
 
     def wrote(self, request: Request, files: set[str], problems: list[Problem]) -> None:
@@ -90,15 +101,23 @@ class Build:
                     measuring.warn(*warning)
             self._written[request.docname] = page
 
-    def finish(self, docnames: set[str]) -> None:
-        if not docnames <= self.resolved:  # A partial build may leave quotes of an old title.
+    def finish(self) -> None:
+        # A partial build may leave quotes of an old title.
+        if not self.app.env.found_docs <= self.resolved:
             for docname in self.requoted:
                 self._written.pop(docname, None)
         self._save()
 
     def _save(self) -> None:
-        self._file.parent.mkdir(parents=True, exist_ok=True)
-        self._file.write_bytes(msgspec.json.encode(self._written))
+        write_file(self._file, msgspec.json.encode(self._written))
+
+    def _prune(self, keep: set[str]) -> None:
+        """Delete our files that no page uses. Sphinx never deletes what it has copied."""
+        output = Path(self.app.builder.outdir)
+        for folder in (self.images, output, output / "_images", output / "_downloads"):
+            for path in folder.glob(_OUR_FILES):
+                if path.name not in keep:
+                    shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
         """Collect a page's warnings: once for a stale result, and at each place for a mistake."""
@@ -109,6 +128,11 @@ class Build:
                 key = (problem, request.location) if is_per_location else problem
                 found.setdefault(key, (problem, request.location))
         return list(found.values())
+
+
+def write_file(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content)
 
 
 @contextmanager
@@ -124,52 +148,55 @@ def _fewer_collections() -> Iterator[None]:
 
 @_fewer_collections()
 def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
-    CURRENT.pop(env, None)
+    """Begin a build, and return the pages that Sphinx must write although they are unchanged."""
+    _CURRENT.pop(env, None)
     if app.builder.name in _NOT_PUBLISHING:
         return []
-    mode, conditions = measuring.mode(app.config), PageConditions(app)
+    mode, conditions = measuring.mode_of(app.config), PageConditions(app)
     pages = {
-        docname: applying
+        docname: kept
         for docname, uses in sorted(requests.by_document(env).items())
-        if (applying := [use for use in uses if use.applies(conditions)])
+        if (kept := list(filter(conditions.keep, uses)))
     }
     if not pages and mode != "refresh":
         if mode == "auto":
             with suppress(UserError):  # A directive with code may be hidden, or just deleted.
                 open_project(app, may_write=True)
         return []
-    mocked = mocks.set_aside()
     asked = [use.request for uses in pages.values() for use in uses]
-    build = CURRENT[env] = Build(app, _measured(app, mode, asked, mocked), mocked)
+    build = _CURRENT[env] = Build(app, mode, asked)
     outdated = build.review(pages)
     quoted = {docname for docname, uses in pages.items() if any(use.in_title for use in uses)}
     for docname in quoted:
-        from . import titles
+        from .rendering import fill_titles
 
-        titles.fill(env, docname, build.content)
+        fill_titles(env, docname, build.content)
     build.requoted = quoted & outdated
     return sorted(env.found_docs if build.requoted else outdated)
 
 
+class FillIn(SphinxPostTransform):
+    """Replaces placeholders with results, just before a page is written."""
+
+    default_priority = 5  # Before references are resolved and images converted.
+
+    def run(self, **_: Any) -> None:
+        if not (build := _CURRENT.get(self.env)):
+            return
+        build.resolved.add(self.env.docname)
+        pages: dict[str, list[tuple[nodes.Element, Request]]] = {}  # A doctree may hold several.
+        for node in requests.placeholders(self.document):
+            if build.conditions.keep(use := Use.at(node)):
+                del node[requests.ATTRIBUTE]
+                pages.setdefault(use.request.docname, []).append((node, use.request))
+        for placeholders in pages.values():
+            from .rendering import fill_page
+
+            fill_page(placeholders, build)
+
+
 def finish(app: Sphinx, error: Exception | None) -> None:
-    if build := CURRENT.pop(app.env, None):
-        sys.modules.update(build.mocked)
+    if build := _CURRENT.pop(app.env, None):
+        sys.modules.update(build.mocks)
         if not error:
-            build.finish(app.env.found_docs)
-
-
-def _measured(
-    app: Sphinx, mode: str, asked: list[Request], mocked: dict[str, ModuleType]
-) -> ContentMaker:
-    """Open the project, and measure what the mode allows."""
-    may_measure = mode in ("auto", "refresh")
-    try:
-        mocks.check_replaceable(mocked)
-        content = open_project(app, may_write=may_measure)
-    except UserError as error:
-        if not asked:
-            measuring.warn(Problem("usage", str(error)))
-        return ContentMaker(error, {})
-    if may_measure and app.builder.format:
-        measuring.measure(content, mode, asked)
-    return content
+            build.finish()

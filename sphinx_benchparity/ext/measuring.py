@@ -1,9 +1,12 @@
-"""Measuring during a build, as far as `benchparity_mode` allows."""
+"""Measure during a build, as far as `benchparity_mode` allows."""
 
 import os
+import sys
 from collections import defaultdict
+from types import ModuleType
 
 import sphinx
+from sphinx.application import Sphinx
 from sphinx.config import Config
 from sphinx.util import logging
 
@@ -11,10 +14,11 @@ from ..engine.events import LineListener
 from ..model.errors import Problem, UserError, unknown
 from ..model.masking import for_a_log
 from ..results.query import Query
-from .filling import ContentMaker
+from .content import ContentMaker, open_project
 from .requests import Request
 
-MODES = ("auto", "cache", "preview", "refresh")
+_MODES = ("auto", "cache", "preview", "refresh")
+_NEEDED_LIBRARIES = ("matplotlib", "numpy", "scipy")
 
 logger = logging.getLogger(__name__)
 
@@ -26,41 +30,71 @@ def warn(problem: Problem, location: str | None = None) -> None:
     logger.warning("%s", message, type="benchparity", subtype=problem.subtype, location=location)
 
 
-def mode(config: Config) -> str:
-    """Return how much the build measures: "auto", "refresh", or "cache" for nothing."""
-    chosen = _chosen_mode(config)
+def mode_of(config: Config) -> str:
+    """Return the build's mode, or "cache" if the chosen one is unknown or cannot work."""
+    default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
+    chosen = str(os.environ.get("BENCHPARITY_MODE") or config.benchparity_mode or default)
     is_old_version = getattr(config, "smv_current_version", "")  # Its code cannot be run.
-    if chosen == "preview" or is_old_version:
+    if is_old_version and chosen != "preview":
         return "cache"
-    if chosen in MODES:
+    if chosen in _MODES:
         return chosen
     where = "BENCHPARITY_MODE" if os.environ.get("BENCHPARITY_MODE") else "benchparity_mode"
-    warn(Problem("usage", f"{where}: {unknown('mode', chosen, MODES)} Nothing is measured."))
+    warn(Problem("usage", f"{where}: {unknown('mode', chosen, _MODES)} Nothing is measured."))
     return "cache"
 
 
-def silenced_warnings(config: Config) -> tuple[str, ...]:
-    """Return the warning subtypes that a preview hides, since only measuring would fix them."""
-    return ("stale", "missing", "claim") if _chosen_mode(config) == "preview" else ()
+def set_mocks_aside() -> dict[str, ModuleType]:
+    """Remove the mocks that conf.py has put in `sys.modules`, and return them.
+
+    They are there for autodoc, which has imported everything by now. We need the real libraries,
+    and even a mocked torch misleads scipy and matplotlib.
+    """
+    return {
+        name: sys.modules.pop(name)
+        for name, module in list(sys.modules.items())
+        if "mock" in type(module).__name__.lower()
+        or (name in _NEEDED_LIBRARIES and not hasattr(module, "__file__"))
+    }
 
 
-def _chosen_mode(config: Config) -> str:
-    default = "cache" if os.environ.get("READTHEDOCS") == "True" else "auto"
-    return str(os.environ.get("BENCHPARITY_MODE") or config.benchparity_mode or default)
+def _check_replaceable(mocks: dict[str, ModuleType]) -> None:
+    """Raise if a mock has replaced a library that we need, after it was imported."""
+    for name in (name for name in mocks if name.partition(".")[0] in _NEEDED_LIBRARIES):
+        if any(loaded.startswith(f"{name}.") for loaded in list(sys.modules)):
+            raise UserError(
+                f"{name} was replaced by a mock in sys.modules, and cannot be imported twice. "
+                "Remove that mock from conf.py, or list it in autodoc_mock_imports instead."
+            )
 
 
-def measure(content: ContentMaker, mode: str, requests: list[Request]) -> None:
+def open_and_measure(
+    app: Sphinx, mode: str, requests: list[Request], mocks: dict[str, ModuleType]
+) -> ContentMaker:
+    may_measure = mode in ("auto", "refresh")
+    try:
+        _check_replaceable(mocks)
+        content = open_project(app, may_write=may_measure)
+    except UserError as error:
+        if not requests:
+            warn(Problem("usage", str(error)))
+        return ContentMaker(error, {})
+    if may_measure and app.builder.format:
+        _measure(content, requests, is_auto=mode == "auto")
+    return content
+
+
+def _measure(content: ContentMaker, requests: list[Request], is_auto: bool) -> None:
     """Measure what the requests lack or, in the mode "refresh", all that is not fresh."""
     project, lacking = content.project, _lacking(content, requests)
-    if mode == "auto" and not lacking:
+    if is_auto and not lacking:
         return
     from ..project import collection  # These are slow to import, and most builds measure nothing.
-    from ..project.local import Build, ThisMachine
+    from ..project.refreshing import ThisMachine
 
-    build: Build = "auto" if mode == "auto" else "refresh"
     try:
-        here = ThisMachine(project)
-        for error in collection.collect(project, list(lacking) if mode == "auto" else ()):
+        here = ThisMachine(project, listener=_Log(), build="auto" if is_auto else "refresh")
+        for error in collection.collect(project, list(lacking) if is_auto else ()):
             warn(Problem("failed", error))
     except UserError as error:
         warn(Problem("failed", f"nothing was measured: {error}"))
@@ -68,11 +102,11 @@ def measure(content: ContentMaker, mode: str, requests: list[Request]) -> None:
     lacking = _lacking(content, requests)
     groups = defaultdict(list)  # A suite's benchmarks are measured together.
     for b in project.declaration.select():
-        if mode != "auto" or any(not named or here.label in named for named in lacking[b.name]):
+        if not is_auto or any(not named or here.label in named for named in lacking[b.name]):
             groups[b.suite.name if b.suite else b.name].append(b.name)
     for group, names in groups.items():
         try:
-            for outcome in here.refresh(Query(tuple(names)), _Log(), build=build):
+            for outcome in here.refresh(Query(tuple(names))):
                 if outcome.kind == "unavailable":
                     name = outcome.benchmark.name
                     logger.info("%r cannot be measured here: %s.", name, outcome.reason)

@@ -1,18 +1,30 @@
-"""A report's blocks as docutils nodes. Text goes into Text nodes, so each writer escapes it."""
+"""Put results into a doctree. Text goes into Text nodes, so that each writer escapes it."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import partial
 from html import escape
+from pathlib import Path
+from typing import Literal, cast
 
 from docutils import nodes
 from sphinx import addnodes
+from sphinx.domains.std import StandardDomain
+from sphinx.environment import BuildEnvironment
+from sphinx.util.nodes import clean_astext
 
+from ..model.errors import Problem, UserError
+from ..render import export
+from ..results.rows import grouped
 from ..views import document
 from ..views.document import Block, Column, Styled, Table, Text
 from ..views.plots.chart import Chart
-from ..views.prose import Phrase
-from .assets import Assets, Made
+from ..views.prose import Phrase, with_machines
+from ..views.repeats import RepeatRemover
+from . import requests
+from .build import Build, name_for, write_file
+from .content import ContentMaker
+from .requests import Request
 
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f]+")
 _NARROW = 12  # Characters. In LaTeX, a wider column may wrap.
@@ -21,7 +33,56 @@ _WITH_ADMONITIONS = ("html", "latex", "text", "man", "texinfo", "xml", "pseudoxm
 _NO_TABLE = Table([Column("Result")], [[["None to show"]]])
 
 
-def fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
+def fill_page(placeholders: list[tuple[nodes.Element, Request]], build: Build) -> None:
+    """Replace one page's placeholders with their results, and write the page's downloads."""
+    directives = [(node, request) for node, request in placeholders if request.kind == "directive"]
+    roles = [(node, request) for node, request in placeholders if request.kind != "directive"]
+    sections = [build.content.section(request)[0] for _, request in directives]
+    rows = [row for blocks in sections for row in document.downloaded(blocks)]
+    downloads, repeats = {}, RepeatRemover()
+    if rows and getattr(build.app.builder, "download_support", False):
+        rows += (row for _, request in roles for row in build.content.phrase(request).rows)
+        for label, name, text in export.downloads(rows):
+            downloads[label] = address = f"{name_for(text.encode())}/{name}"
+            write_file(Path(build.app.builder.outdir, "_downloads", address), text.encode())
+    for paragraph in grouped(roles, lambda role: id(_paragraph_around(role[0]))).values():
+        phrases = with_machines([build.content.phrase(request) for _, request in paragraph])
+        for (node, request), phrase in zip(paragraph, phrases, strict=True):
+            _fill_phrase(node, phrase)
+            build.wrote(request, set(), [])
+    for (node, request), blocks in zip(directives, sections, strict=True):
+        parent, place = node.parent, node.parent.index(node)
+        renderer = _Renderer(build, request.docname, downloads)
+        parent[place] = section = renderer.section(repeats.shortened(blocks), node)
+        section["classes"] += map(nodes.make_id, request.asked.listed("class"))
+        build.wrote(request, renderer.files, renderer.problems)
+
+
+def fill_titles(env: BuildEnvironment, docname: str, content: ContentMaker) -> None:
+    """Fill in the roles in titles and captions, which Sphinx copies while they are placeholders."""
+    doctree = env.get_doctree(docname)
+    for tree in (env.titles[docname], env.longtitles[docname], env.tocs[docname], doctree):
+        for node in requests.placeholders(tree):
+            if isinstance(node, nodes.inline):
+                _fill_phrase(node, content.phrase(Request.on(node)))
+    standard = cast("StandardDomain", env.get_domain("std"))
+    for name, (home, label, _) in standard.labels.items():
+        if home != docname or (target := doctree.ids.get(label)) is None:
+            continue
+        if isinstance(target, nodes.section | nodes.rubric):
+            title = target if isinstance(target, nodes.rubric) else target.next_node(nodes.title)
+            standard.labels[name] = home, label, clean_astext(title or target)
+        elif caption := standard.get_numfig_title(target):
+            standard.labels[name] = home, label, caption
+
+
+def _paragraph_around(node: nodes.Element) -> nodes.Element:
+    while isinstance(node, nodes.Inline):
+        node = node.parent
+    return node
+
+
+def _fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
     node.children = []
     node.rawsource = phrase.text
     node["classes"] = ["benchparity-flawed" if phrase.flaw else "benchparity-phrase"]
@@ -30,23 +91,27 @@ def fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
         node += _text([" ", Styled(f"[{phrase.flaw}]", "bad")])
 
 
-@dataclass(frozen=True)
-class Renderer:
-    assets: Assets
-    made: Made
-    downloads: Sequence[tuple[str, str]]  # The label and address of each of the page's downloads.
+class _Renderer:
+    """Turns one directive's blocks into nodes, in the form that the builder can use."""
 
-    def section(self, parts: Sequence[Block], shell: nodes.Element) -> nodes.Element:
-        """Render a directive's blocks into a container.
+    def __init__(self, build: Build, docname: str, downloads: dict[str, str]) -> None:
+        self.files: set[str] = set()  # The plots and downloads that the nodes refer to.
+        self.problems: list[Problem] = []  # Those found in drawing.
+        self._build, self._builder, self._docname = build, build.app.builder, docname
+        self._downloads = downloads  # The address of each of the page's downloads, by label.
+        self._for_browsers = self._builder.format == "html" and "epub" not in self._builder.name
+
+    def section(self, blocks: Sequence[Block], shell: nodes.Element) -> nodes.Element:
+        """Render the blocks into a container.
 
         `shell` holds the ids and the caption, and receives the plots or the first table.
         """
         section = shell if isinstance(shell, nodes.container) else nodes.container()
         section["classes"].append("benchparity")
         unplaced = None if section is shell else shell
-        for block in parts:
+        for block in blocks:
             if isinstance(block, Chart) and isinstance(shell, nodes.figure):
-                shell[-1:-1] = self._nodes(block)
+                shell[-1:-1] = self._plot(block)
                 section += [shell] if unplaced is not None else []
                 unplaced = None
             elif isinstance(block, Table) and isinstance(unplaced, nodes.table):
@@ -72,7 +137,7 @@ class Renderer:
                 return [_bullets(items)]
             case document.Notice(title, items, serious):
                 body = _bullets(items) if len(items) > 1 else _paragraph(items[0])
-                if self.assets.builder.format not in _WITH_ADMONITIONS:
+                if self._builder.format not in _WITH_ADMONITIONS:
                     return [nodes.block_quote("", _paragraph([document.strong(title)]), body)]
                 classes = ["warning" if serious else "note", "benchparity-notice"]
                 return [nodes.admonition("", nodes.title("", title), body, classes=classes)]
@@ -91,26 +156,57 @@ class Renderer:
             case document.Fold():
                 return self._fold(block)
             case Chart():
-                return self.assets.plot(block, self.made)
+                return self._plot(block)
         raise document.unknown(block)
 
     def _links(self) -> Sequence[nodes.Element]:
         links: list[nodes.Node] = []
-        for label, address in self.downloads:
+        for label, address in self._downloads.items():
             folder, _, name = address.partition("/")
-            self.made.files.add(folder)
+            self.files.add(folder)
             link = addnodes.download_reference("", label, filename=address, reftarget=name)
             links += [nodes.Text(", "), link]
         return [nodes.paragraph("", "", *links[1:], classes=["benchparity-small"])] if links else []
 
     def _fold(self, fold: document.Fold) -> Sequence[nodes.Element]:
         content = [node for block in fold.blocks for node in self._nodes(block)]
-        if not self.assets.for_browsers:
+        if not self._for_browsers:
             return [*self._nodes(document.Paragraph([fold.summary], small=True)), *content]
         line = escape(_CONTROLS.sub(" ", fold.summary))
         opening = f'<details class="benchparity-fold"><summary>{line}</summary>'
         first, last = (nodes.raw("", tag, format="html") for tag in (opening, "</details>"))
         return [first, *content, last]
+
+    def _plot(self, chart: Chart) -> Sequence[nodes.Element]:
+        """Return inline SVG, an image, or nothing for a builder that shows no images."""
+        types, config = self._builder.supported_image_types, self._builder.config
+        if not self._for_browsers and {"application/pdf", "image/png"}.isdisjoint(types):
+            return []
+        from ..render.images import Theme, image, responsive_svgs  # matplotlib is slow to import.
+
+        edit = partial(self._build.app.emit, "benchparity-figure")
+        try:
+            theme = Theme(config.benchparity_colors, config.benchparity_rcparams, edit)
+            theme.check()
+        except UserError as error:
+            self.problems.append(Problem("usage", f"in conf.py, {error}"))
+            theme = Theme(edit=edit)
+        if self._for_browsers:
+            page, drawn = self._docname, self._build.plots_drawn
+            drawn[page] += 1
+            svgs = responsive_svgs(chart, f"{name_for(page.encode())[:20]}-{drawn[page]}", theme)
+            drawing = nodes.raw("", svgs, format="html")
+            return [nodes.container("", drawing, classes=["benchparity-plot", "no-search"])]
+        kind: Literal["pdf", "png"] = "pdf" if "application/pdf" in types else "png"
+        content, lacking = image(chart, kind, theme)
+        if lacking:
+            remedy = 'Name one that has them, in benchparity_rcparams = {"font.family": [...]}.'
+            self.problems.append(Problem("usage", f"the plot's font lacks {lacking!r}. {remedy}"))
+        path = self._build.images / f"{name_for(content)}.{kind}"
+        write_file(path, content)
+        self.files.add(path.name)
+        self._builder.env.images.add_file(self._docname, uri := str(path))
+        return [nodes.image(uri=uri, candidates={"*": uri}, alt=chart.description, align="center")]
 
 
 def _table(block: Table, table: nodes.table) -> nodes.Element:

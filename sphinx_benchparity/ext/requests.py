@@ -1,5 +1,10 @@
-"""The results that pages request. Doctrees store only the request, never the result."""
+"""The directive and the roles. Each leaves a placeholder in the doctree, with what it requests.
 
+They check nothing, since a warning given while reading would vanish from the next incremental
+build. No result enters a stored doctree.
+"""
+
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -7,14 +12,18 @@ from typing import Any, Literal
 
 import msgspec
 from docutils import nodes
+from docutils.parsers.rst.directives import unchanged
+from docutils.parsers.rst.states import RSTState
 from sphinx.application import Sphinx
 from sphinx.environment import BuildEnvironment
+from sphinx.util.docutils import ReferenceRole, SphinxDirective, SphinxRole
 
-from ..project.options import Options
+from ..project.options import OPTIONS, Options
 
-_ATTRIBUTE = "benchparity"
+ATTRIBUTE = "benchparity"  # A placeholder holds its request under this name.
 _CONDITIONAL = ("only", "ifconfig")
 _TITLES = (nodes.title, nodes.caption, nodes.rubric)
+_ANY_OPTION = defaultdict(lambda: unchanged, dict.fromkeys((*OPTIONS, "keys"), unchanged))
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -43,12 +52,78 @@ class Request(msgspec.Struct, frozen=True):
             given["show"] = ", ".join(others)
         return Options(self.target, tuple(given.items()))
 
-    def attach(self, node: nodes.Element) -> None:
-        node[_ATTRIBUTE] = msgspec.json.encode(self).decode()
+    def attached_to(self, node: nodes.Element) -> nodes.Element:
+        """Make `node` a placeholder for this request. A class of our own would break titles."""
+        node[ATTRIBUTE] = msgspec.json.encode(self).decode()
+        return node
 
     @classmethod
     def on(cls, node: nodes.Element) -> "Request":
-        return msgspec.json.decode(node[_ATTRIBUTE], type=cls)
+        return msgspec.json.decode(node[ATTRIBUTE], type=cls)
+
+
+class BenchmarkParity(SphinxDirective):
+    optional_arguments = 1
+    final_argument_whitespace = True
+    has_content = True
+    option_spec = _ANY_OPTION
+
+    def run(self) -> list[nodes.Node]:
+        request = Request(
+            "directive",
+            " ".join(self.arguments),
+            self.env.docname,
+            self.get_location(),
+            "\n".join(self.content).rstrip(),
+            tuple((name, str(value or "")) for name, value in self.options.items()),
+            # docutils counts from the start of its input, and MyST from the directive.
+            self.content_offset + 1 - (self.lineno if isinstance(self.state, RSTState) else 0),
+        )
+        shell = request.attached_to(self._shell(request))
+        self.set_source_info(shell)
+        if self.options.get("name"):
+            self.add_name(shell)
+        return [shell]
+
+    def _shell(self, request: Request) -> nodes.Element:
+        """Return the node for the result: a figure or table if captioned, or else a container.
+
+        Figures and tables are numbered before results are known, so the options alone decide.
+        """
+        if not (text := self.options.get("caption")):
+            return nodes.container()
+        content, _ = self.state.inline_text(text, self.lineno)
+        is_figure = not {"plot", "history"}.isdisjoint(request.asked.parts())
+        caption = (nodes.caption if is_figure else nodes.title)(text, "", *content)
+        self.set_source_info(caption)
+        return nodes.figure("", caption) if is_figure else nodes.table("", caption)
+
+
+class ParityRole(SphinxRole):
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        request = Request("number", self.text, self.env.docname, self.get_location())
+        return [request.attached_to(nodes.inline(self.text, self.text))], []
+
+
+class ParityClaim(ReferenceRole):
+    def run(self) -> tuple[list[nodes.Node], list[nodes.system_message]]:
+        text = self.title if self.has_explicit_title else ""
+        request = Request("claim", self.target, self.env.docname, self.get_location(), text)
+        return [request.attached_to(nodes.inline(self.title, self.title))], []
+
+
+class Use(msgspec.Struct, frozen=True):
+    """A request, with what surrounds its placeholder."""
+
+    request: Request
+    conditions: tuple[tuple[str, str], ...]  # Each `only` or `ifconfig` around it, with its text.
+    in_title: bool  # If so, other pages may quote it.
+
+    @classmethod
+    def at(cls, node: nodes.Element) -> "Use":
+        around = list(_ancestors(node))
+        conditions = tuple((e.tagname, e["expr"]) for e in around if e.tagname in _CONDITIONAL)
+        return cls(Request.on(node), conditions, any(isinstance(e, _TITLES) for e in around))
 
 
 class PageConditions:
@@ -57,7 +132,10 @@ class PageConditions:
     def __init__(self, app: Sphinx) -> None:
         self._builder, self._config = app.builder, app.config
 
-    def hold(self, directive: str, expression: str) -> bool:
+    def keep(self, use: Use) -> bool:
+        return all(self._holds(*condition) for condition in use.conditions)
+
+    def _holds(self, directive: str, expression: str) -> bool:
         with suppress(Exception):  # Sphinx warns of a bad expression.
             if directive == "only":
                 return self._builder.tags.eval_condition(expression)
@@ -71,32 +149,13 @@ class PageConditions:
         return values | vars(self._config) | {"builder": self._builder.name}
 
 
-class Use(msgspec.Struct, frozen=True):
-    request: Request
-    conditions: tuple[tuple[str, str], ...]  # Each `only` or `ifconfig` around it, with its text.
-    in_title: bool  # If so, other pages may quote it.
-
-    @classmethod
-    def at(cls, node: nodes.Element) -> "Use":
-        around = list(_ancestors(node))
-        conditions = tuple((e.tagname, e["expr"]) for e in around if e.tagname in _CONDITIONAL)
-        return cls(Request.on(node), conditions, any(isinstance(e, _TITLES) for e in around))
-
-    def applies(self, conditions: PageConditions) -> bool:
-        return all(conditions.hold(*condition) for condition in self.conditions)
-
-
 def placeholders(tree: nodes.Node) -> list[nodes.Element]:
     return [
         node
         for node in tree.findall(nodes.Element)
-        if _ATTRIBUTE in node.attributes
+        if ATTRIBUTE in node.attributes
         and not any(isinstance(above, nodes.substitution_definition) for above in _ancestors(node))
     ]
-
-
-def detach(node: nodes.Element) -> None:
-    del node[_ATTRIBUTE]
 
 
 def by_document(env: BuildEnvironment) -> dict[str, list[Use]]:

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..declaration import loading
 from ..declaration.keys import Benchmark, Declaration
 from ..declaration.suites import with_benchmarks
 from ..freshness import digests, suite_files
@@ -19,7 +18,7 @@ from ..results.result import Result, State
 from ..results.status import Status, imported_status, status_of
 from ..store import lists, records
 from ..worker.signatures import signature
-from .page_copies import with_edits_marked
+from .page_copies import load_declaration
 
 if TYPE_CHECKING:
     from ..results.report import Breadth, OverBudget, Report
@@ -38,43 +37,14 @@ class Project:
         self.look_again()
 
     @staticmethod
-    def open(config: Path | None, start: Path) -> "Project":
-        path = start / config if config else loading.find(start)
-        return Project(with_edits_marked(loading.load(path)))
+    def open(config: str | Path | None, start: Path) -> "Project":
+        return Project(load_declaration(config, start))
 
-    def status(self, benchmark: Benchmark) -> Status:
-        if benchmark.uncollected:
-            state: State = "stale" if self.declaration.select([benchmark.name])[1:] else "missing"
-            return Status(benchmark, [Result(None, state, benchmark.uncollected)], [], False)
-        if benchmark.name not in self._statuses:
-            self._statuses[benchmark.name] = (
-                imported_status(benchmark, self.declaration.folder)
-                if benchmark.imported
-                else status_of(benchmark, self.checkout)
-            )
-        return self._statuses[benchmark.name]
-
-    def report(
-        self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
-    ) -> "Report":
-        """Return the report for `query`, with the files needed to show these `parts` of a page."""
-        from ..results.page_files import with_files
-        from ..results.report import Report
-
-        report = Report.answering(query, self.declaration, self.status, breadth)
-        report = replace(report, known_over_budget=self._over_budget)
-        return with_files(report, parts) if parts else report
-
-    def report_on(self, result: Result, query: Query) -> "Report":
-        """Return a report on one result, whether or not its machine is published."""
-        report = self.report(query)
-        status = replace(report.statuses[0], results=[result])
-        return replace(report, statuses=[status], known_over_budget={})
-
-    def check_budgets(self, benchmark: Benchmark) -> None:
-        from ..results.report import check_budgets
-
-        check_budgets(self.status(benchmark))
+    def look_again(self) -> None:
+        """Forget what was read, since files or records may have changed."""
+        self.checkout = Checkout(self.declaration)
+        self._statuses: dict[str, Status] = {}
+        self._over_budget: OverBudget = {}
 
     def read_suite(self, name: str) -> None:
         """Add a suite's benchmarks to the declaration, from its stored listing."""
@@ -98,44 +68,66 @@ class Project:
     def declaration_digest(self) -> str:
         return digests.of_data(self.declaration)
 
-    def basis(self, benchmark: Benchmark, with_source: bool, with_history: bool) -> object:
-        """Return plain data that changes whenever a report on the benchmark could change."""
+    def status(self, benchmark: Benchmark) -> Status:
+        if benchmark.uncollected:
+            state: State = "stale" if self.declaration.select([benchmark.name])[1:] else "missing"
+            return Status(benchmark, [Result(None, state, benchmark.uncollected)], [], False)
+        if benchmark.name not in self._statuses:
+            self._statuses[benchmark.name] = (
+                imported_status(benchmark, self.declaration.folder)
+                if benchmark.imported
+                else status_of(benchmark, self.checkout)
+            )
+        return self._statuses[benchmark.name]
+
+    def result_on(self, benchmark: Benchmark, machine: str) -> Result:
+        """Return the benchmark's result on `machine`, whether or not that is published."""
+        published = {result.machine: result for result in self.status(benchmark).results}
+        return published.get(machine) or result_of(benchmark, machine, self.checkout, [])
+
+    def report(
+        self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
+    ) -> "Report":
+        """Return the report for `query`, with the files needed to show these `parts` of a page."""
+        from ..results.page_files import with_files
+        from ..results.report import Report
+
+        report = Report.answering(query, self.declaration, self.status, breadth)
+        report = replace(report, known_over_budget=self._over_budget)
+        return with_files(report, parts) if parts else report
+
+    def report_on(self, result: Result, query: Query) -> "Report":
+        """Return a report on one result, whether or not its machine is published."""
+        report = self.report(query)
+        status = replace(report.statuses[0], results=[result])
+        return replace(report, statuses=[status], known_over_budget={})
+
+    def basis(self, benchmark: Benchmark, parts: Collection[str]) -> object:
+        """Return plain data that changes whenever these `parts` of a page could change."""
         status, folder = self.status(benchmark), self.declaration.results
         paths = [path for result in status.results for path in result.paths]
-        if with_history:
+        if "history" in parts:
             paths = sorted((folder / benchmark.name).glob("*/*.json"))
         basis: list[object] = [status.damaged, [(path.name, signature(path)) for path in paths]]
         for result in status.results:
             basis += [result.machine, result.state, result.reason, result.origin]
             basis += [(p.state, p.attempts, p.later_failure) for p in result.parts.values()]
-        if with_source:
+        if "source" in parts:
             from ..results.source import sources_of
 
             basis.append(sources_of(status, self.declaration.folder))
         return basis
 
-    def damaged(self, benchmark: Benchmark) -> list[str]:
-        """Return the errors in the records that `status` did not use, since it stops early."""
+    def damaged(self, names: Sequence[str]) -> list[str]:
+        """Return the error of each unreadable record. A status stops before it has read all."""
         damaged: list[str] = []
         folder = self.declaration.results
-        known = {path for result in self.status(benchmark).results for path in result.paths}
-        try:
-            for machine in records.machines(folder, benchmark.name):
-                paths = records.newest_first(folder, benchmark.name, machine)
-                damaged += records.damage([path for path in paths if path not in known])
-        except UserError as error:
-            damaged.append(str(error))
+        for benchmark in self.declaration.select(names):
+            known = {path for result in self.status(benchmark).results for path in result.paths}
+            try:
+                for machine in records.machines(folder, benchmark.name):
+                    paths = records.newest_first(folder, benchmark.name, machine)
+                    damaged += records.damage([path for path in paths if path not in known])
+            except UserError as error:
+                damaged.append(str(error))
         return damaged
-
-    def result_on(self, benchmark: Benchmark, machine: str) -> Result:
-        """Return the benchmark's result on `machine`, whether or not that is published."""
-        published = (
-            result for result in self.status(benchmark).results if result.machine == machine
-        )
-        return next(published, None) or result_of(benchmark, machine, self.checkout, [])
-
-    def look_again(self) -> None:
-        """Forget what was read, since files or records may have changed."""
-        self.checkout = Checkout(self.declaration)
-        self._statuses: dict[str, Status] = {}
-        self._over_budget: OverBudget = {}

@@ -87,6 +87,7 @@ class _Doctor(NamedTuple):
         self.listener.note(f"Checking {what} with {_LIBRARIES[module]}...")
         calls = {name: {"call": f"with_{module}:run", "params": p} for name, p in variants.items()}
         table = {"device": device, "threads": 1, "timeout": "30 s", **keys, "variants": calls}
+        table["params"] = {"library": f"with_{module}"}
         path = self.folder / "benchparity.toml"
         path.write_bytes(msgspec.toml.encode({"benchmarks": {"doctor": table}}))
         declaration = loading.load(path)

@@ -72,9 +72,6 @@ class Options(NamedTuple):
         has_plot = asks_for_plot or not Query(words(self.target)).is_scorecard
         return tuple(part for part in DEFAULT_PARTS if part != "plot" or has_plot)
 
-    def shows_a_figure(self) -> bool:
-        return not {"plot", "history"}.isdisjoint(self.parts())
-
     def text(self, option: str) -> str:
         return dict(self.given).get(option, "").strip()
 

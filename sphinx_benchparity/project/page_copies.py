@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..declaration import page_code
+from ..declaration import loading, page_code
 from ..declaration.in_page import Declared
 from ..declaration.keys import Benchmark, Declaration
 from ..declaration.page_code import PageCode
@@ -24,15 +24,13 @@ _DIRECTIVE = r"""(?mx) ^(?P<indent>[ \t]*)
 _DISPLAY_OPTION = r"(?m)^\s*:(?!keys:)[\w-]+:.*"
 
 
-def update(
-    declared: Declared, in_pages: dict[str, list[PageCode]], may_write: bool
-) -> dict[str, UserError]:
+def update(declared: Declared, in_pages: list[PageCode], may_write: bool) -> dict[str, UserError]:
     """Add the pages' benchmarks to the declaration. Return the error of each that is left out."""
     declaration, benchmarks, mistakes = declared.declaration, declared.declaration.benchmarks, {}
     copies = page_code.read_all(declaration.results)
-    for name in sorted(copies | in_pages):
+    for name in sorted({*copies, *(source.name for source in in_pages)}):
         try:
-            if sources := in_pages.get(name):
+            if sources := [source for source in in_pages if source.name == name]:
                 benchmarks[name] = _from_page(declared, sources, copies.get(name), may_write)
             elif copies[name].deleted:
                 continue
@@ -45,8 +43,14 @@ def update(
     return mistakes
 
 
-def with_edits_marked(declaration: Declaration) -> Declaration:
-    """Mark each benchmark whose page was edited since the last build. This needs no Sphinx."""
+def load_declaration(
+    config: str | Path | None, start: Path, may_be_empty: bool = False
+) -> Declaration:
+    """Load `config`, or the nearest declaration at or above `start`, without Sphinx.
+
+    Each benchmark whose page was edited since the last build is marked as `unbuilt`.
+    """
+    declaration = loading.load(start / config if config else loading.find(start), may_be_empty)
     for name, copy in page_code.read_all(declaration.results).items():
         has_page = _file_of(copy, declaration).parent.is_dir()  # A clone lacks a gallery's pages.
         if has_page and not copy.deleted and _excerpt(copy, declaration) != copy.excerpt:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..declaration import page_code
 from ..declaration.keys import Benchmark, Declaration
-from ..freshness.checkout import Checkout, project_root
+from ..freshness.checkout import Checkout
 from ..results.choosing import parts_of, result_of
 from ..store import records
 
@@ -30,13 +30,6 @@ def superseded(
             protected = path in shown or any(part.is_usable for part in parts.values())
             if min(seen[key] for key in parts) > keep and (fresh_too or not protected):
                 yield path
-
-
-def checkouts(declaration: Declaration, only_count: bool) -> int:
-    """Delete this repository's cached checkouts and builds that are idle. Return their number."""
-    from ..checkouts import kept
-
-    return kept.prune(project_root(declaration.folder), only_count)
 
 
 def left_by_pages(declaration: Declaration) -> Iterator[Path]:

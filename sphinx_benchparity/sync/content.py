@@ -1,13 +1,18 @@
 """Make the text that goes between a pair of markers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, get_args
+from typing import cast, get_args
 from urllib.parse import quote
 
-from ..model.errors import Problem, UserError
+from markdown_it import MarkdownIt
+
+from ..model.errors import UserError, suggest
+from ..model.files import decode, read_bytes, shown
 from ..project import Project
 from ..project.options import Options, check_choices
 from ..project.showing import section
@@ -15,11 +20,12 @@ from ..render import markdown
 from ..views import prose
 from ..views.document import Paragraph, strong
 from ..views.plots.chart import Chart
+from ..views.prose import Phrase
 from ..views.repeats import RepeatRemover
-from .copying import CopySources
-from .markers import Marker
+from .markers import Marker, has_parts, is_markdown
 from .plots import Plots
 
+_MOST_BYTES = 4 * 2**20
 # Matches what sync appends to the author's wording of a claim: its notes, machine and flaw.
 _ADDED = re.compile(
     r"( \(((absolute )?output error |outputs not checked|over its budget for )[^()]*\))?"
@@ -27,11 +33,7 @@ _ADDED = re.compile(
     r"( ❌ \[[^\[\]]*\])?\Z"
 )
 
-
-class MarkerContent(NamedTuple):
-    text: str
-    inline: bool  # Whether the text is part of a sentence, and not on lines of its own.
-    problems: Sequence[Problem] = ()
+Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and then its own cells.
 
 
 class Writer:
@@ -39,22 +41,22 @@ class Writer:
 
     def __init__(self, project: Project, path: Path) -> None:
         self.plots = Plots(path)
-        self._project, self._sources = project, CopySources(path.parent)
-        self._repeats = RepeatRemover()
+        self._project, self._folder, self._repeats = project, path.parent, RepeatRemover()
+        # Many markers may copy from one file, which is read and parsed only once.
+        self._text_of = cache(lambda source: decode(read_bytes(source, _MOST_BYTES), source))
+        self._rows_in = cache(_rows)
 
-    def content(self, marker: Marker, present: str) -> MarkerContent | prose.Phrase:
-        """Make a marker's content, or a phrase that `in_paragraph` must still finish."""
+    def content(self, marker: Marker, present: str) -> Phrase:
+        """Make a marker's content, which `in_paragraph` must still finish."""
         if marker.kind == "parity":
             phrase = prose.number(marker.request, self._project.report)
             return replace(phrase, text=_literal(phrase.text))
         if marker.kind == "parity-claim":
             return self._claim(marker.request, _ADDED.sub("", present))
         options = _options(marker.request)
-        if marker.kind == "parity-copy":
-            return MarkerContent(self._sources.copied(options), inline=bool(options.given))
-        return self._section(options)
+        return self._copy(options) if marker.kind == "parity-copy" else self._section(options)
 
-    def _claim(self, request: str, wording: str) -> prose.Phrase:
+    def _claim(self, request: str, wording: str) -> Phrase:
         """Check a claim. Its `wording` is the author's own Markdown, and is left unchanged."""
         if not wording.strip() or len(request.split()) < 4:
             raise UserError(
@@ -63,14 +65,16 @@ class Writer:
             )
         return prose.claim(wording, request, self._project.report)
 
-    def _section(self, options: Options) -> MarkerContent:
+    def _section(self, options: Options) -> Phrase:
         if not options.target:
             raise UserError("name a benchmark, as in <!-- benchmark-parity: mnist -->.")
-        dialect, base_url = _dialect(options), _base_url(options)
-        others = tuple(pair for pair in options.given if pair[0] not in ("dialect", "base-url"))
+        given = dict(options.given)
+        dialect = cast(markdown.Dialect, given.pop("dialect", "github"))
+        check_choices("dialect", [dialect], get_args(markdown.Dialect))
+        base_url = _with_slash(given.pop("base-url")) if "base-url" in given else ""
         for name in filter(options.text, ("name", "class")):
             raise UserError(f"the option :{name}: works only in Sphinx. Remove it.")
-        blocks, problems = section(self._project, options._replace(given=others))
+        blocks, problems = section(self._project, Options(options.target, tuple(given.items())))
         blocks = self._repeats.shortened(blocks)
         if caption := options.text("caption"):
             blocks.insert(0, Paragraph([strong(caption)]))
@@ -80,25 +84,51 @@ class Writer:
             else markdown.render([block], dialect).strip("\n")
             for block in blocks
         )
-        return MarkerContent("\n\n".join(filter(None, texts)), False, problems)
+        return Phrase("\n\n".join(filter(None, texts)), problems=problems)
+
+    def _copy(self, options: Options) -> Phrase:
+        """Return the text of the file that a marker names, or of one cell in it."""
+        check_choices("option", dict(options.given), ("row", "column"))
+        path = self._folder / options.target
+        row, column = options.text("row"), options.text("column")
+        if not is_markdown(path):
+            raise UserError("name a Markdown file, as in <!-- parity-copy: docs/figures.md -->.")
+        if options.given and not (row and column):
+            raise UserError(
+                "a cell needs both :row: and :column:. Give both, or neither for the file."
+            )
+        text = self._text_of(path)
+        try:
+            text = _cell(self._rows_in(text), row, column) if row else text.strip("\n")
+        except UserError as error:
+            raise UserError(f"{shown(path)} {error}") from None
+        if not has_parts(f"<!-- parity-copy: -->\n\n{text}\n\n<!-- /parity-copy -->", 1):
+            fault = "has markers of its own, or a code fence that is not closed"
+            raise UserError(f"{shown(path)} {fault}. Remove them.")
+        return Phrase(text)
 
 
-def _dialect(options: Options) -> markdown.Dialect:
-    given = dict(options.given).get("dialect", "github")
-    check_choices("dialect", [given], get_args(markdown.Dialect))
-    return "plain" if given == "plain" else "github"
+def is_inline(marker: Marker) -> bool:
+    """Return whether the marker's content is part of a sentence, and not on lines of its own."""
+    if marker.kind == "parity-copy":
+        return bool(_options(marker.request).given)
+    return marker.kind != "benchmark-parity"
 
 
-def _base_url(options: Options) -> str:
-    """Return the option `:base-url:` with a trailing slash, or "" if it is not given."""
-    if (given := dict(options.given).get("base-url")) is None:
-        return ""
-    if not re.fullmatch(r"https?://[^\s?#]+", given):
-        raise UserError(
-            "the option :base-url: needs the address of this file's folder, like "
-            "https://example.org/project/."
-        )
-    return quote(given.rstrip("/"), safe=":/@%~") + "/"
+def in_paragraph(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
+    """Add its flaw to each text of a paragraph, and its machine if they have several."""
+    for phrase in prose.with_machines(phrases):
+        mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
+        yield replace(phrase, text=phrase.text + mark)
+
+
+def _literal(text: str) -> str:
+    """Escape text with HTML entities.
+
+    A line that begins with a marker is HTML, where a backslash would escape nothing.
+    """
+    flat = re.sub(r"[\x00-\x20\x7f]+", " ", text)
+    return re.sub(r"[\\`*_\[\]|$~#&<>@]", lambda special: f"&#{ord(special[0])};", flat)
 
 
 def _options(request: str) -> Options:
@@ -110,23 +140,41 @@ def _options(request: str) -> Options:
     return Options(target.strip(), tuple(zip(names, values, strict=True)))
 
 
-def in_paragraph(items: Sequence[MarkerContent | prose.Phrase]) -> list[MarkerContent]:
-    """Finish the phrases of one paragraph, which may be about different machines."""
-    phrases = iter(prose.with_machines([item for item in items if isinstance(item, prose.Phrase)]))
-    return [
-        item if isinstance(item, MarkerContent) else _with_flaw(next(phrases)) for item in items
-    ]
+def _with_slash(base_url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s?#]+", base_url):
+        raise UserError(
+            "the option :base-url: needs the address of this file's folder, like "
+            "https://example.org/project/."
+        )
+    return quote(base_url.rstrip("/"), safe=":/@%~") + "/"
 
 
-def _with_flaw(phrase: prose.Phrase) -> MarkerContent:
-    mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
-    return MarkerContent(phrase.text + mark, True, phrase.problems)
+def _cell(rows: Rows, row: str, column: str) -> str:
+    """Return the cell under `column` in the row whose first cell is, or begins with, `row`."""
+    if not rows:
+        raise UserError("has no table. Remove :row: and :column:, or name another file.")
+    matching = [(header, cells) for header, cells in rows if cells[0] == row]
+    matching = matching or [(header, cells) for header, cells in rows if cells[0].startswith(row)]
+    if not matching:
+        raise UserError(f"has no row {row!r}. {suggest(row, (cells[0] for _, cells in rows))}")
+    if len(matching) > 1:
+        raise UserError(f"has {len(matching)} rows that begin {row!r}. Give more of its words.")
+    header, cells = matching[0]
+    if column not in header:
+        raise UserError(f"has no column {column!r}. {suggest(column, filter(None, header))}")
+    if not (cell := cells[header.index(column)]):
+        raise UserError(f"has nothing in the column {column!r} of that row. Name another cell.")
+    return cell.replace("|", "\\|")  # The marker may stand in a table too.
 
 
-def _literal(text: str) -> str:
-    """Escape text with HTML entities.
-
-    A line that begins with a marker is HTML, where a backslash would escape nothing.
-    """
-    flat = re.sub(r"[\x00-\x20\x7f]+", " ", text)
-    return re.sub(r"[\\`*_\[\]|$~#&<>@]", lambda special: f"&#{ord(special[0])};", flat)
+def _rows(text: str) -> Rows:
+    """Return the body rows of all tables in a Markdown text."""
+    tables: list[list[list[str]]] = []
+    for before, token in pairwise(MarkdownIt("commonmark").enable("table").parse(text)):
+        if token.type == "thead_open":
+            tables.append([])
+        elif token.type == "tr_open":
+            tables[-1].append([])
+        elif before.type in ("th_open", "td_open"):
+            tables[-1][-1].append(" ".join(token.content.split()))
+    return [(header, cells) for header, *body in tables for cells in body]

@@ -48,12 +48,7 @@ class Marker(NamedTuple):
 
 class Part(NamedTuple):
     opening: Marker
-    closing: Marker
-
-    @property
-    def span(self) -> slice:
-        """Return the slice of the text between the two markers."""
-        return slice(self.opening.end, self.closing.start)
+    span: slice  # Of the text between the two markers.
 
 
 def is_markdown(path: Path) -> bool:
@@ -69,7 +64,7 @@ def parts_of(text: str) -> list[Part]:
         if not marker.closes:
             opening = marker
         elif opening:
-            parts.append(Part(opening, marker))
+            parts.append(Part(opening, slice(opening.end, marker.start)))
             opening = None
         else:
             raise MarkerError(

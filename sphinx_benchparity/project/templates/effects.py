@@ -1,13 +1,15 @@
 """The effects that `benchparity doctor` plants. Each library's file says how to do the work."""
 
+import sys
 import time
 
 _REFERENCE_CALLS = 500
 _leaked = []
 
 
-def run(library, trial):
-    if library.needs_a_gpu and trial.device == "cpu":
+def run(trial):
+    library = sys.modules[trial.params["library"]]
+    if getattr(library, "needs_a_gpu", False) and trial.device == "cpu":
         trial.skip("there is no GPU")
     return globals()[trial.params["effect"]](library, trial)
 

@@ -1,13 +1,7 @@
-import sys
-
 import cupy
-import effects
+from effects import run  # noqa: F401
 
 needs_a_gpu = True
-
-
-def run(trial):
-    return effects.run(sys.modules[__name__], trial)
 
 
 def large(device):

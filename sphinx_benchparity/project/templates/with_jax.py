@@ -1,14 +1,7 @@
-import sys
-
-import effects
 import jax
+from effects import run  # noqa: F401
 
-needs_a_gpu = False
 step = jax.jit(lambda square: square @ square / len(square))
-
-
-def run(trial):
-    return effects.run(sys.modules[__name__], trial)
 
 
 def large(device):

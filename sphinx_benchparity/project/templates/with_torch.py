@@ -1,13 +1,5 @@
-import sys
-
-import effects
 import torch
-
-needs_a_gpu = False
-
-
-def run(trial):
-    return effects.run(sys.modules[__name__], trial)
+from effects import run  # noqa: F401
 
 
 def large(device):

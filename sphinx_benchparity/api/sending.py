@@ -126,10 +126,8 @@ def write(
         described = {who[name]: function for name, function in functions.items()}
         described |= {f"the value of {key!r}": value for (key, _), value in values.items()}
         raise UserError(_obstacle(described) or f"the functions cannot be sent: {error}") from None
-    packages, reach = (
-        _installed(pickler.modules),
-        callers_state.Reach(own_modules, pickler.code, patched),
-    )
+    packages = _installed(pickler.modules)
+    reach = callers_state.Reach(own_modules, pickler.code, patched)
     digests = callers_state.after_import(reach, supervisor, timeout)
     modules = [name for name in reach.modules if (name,) in digests]
     changed, same, unsent = _classify_slots(reach, digests)
@@ -171,17 +169,16 @@ def _classify_slots(
 
 
 def _names_in_main(code: list[Any]) -> dict[str, Any]:
+    """Return the pickled functions and classes of the caller's script, by name."""
     found = {slot_of(value): value for value in code if is_in_its_slot(value)}
     return {slot[-1]: value for slot, value in found.items() if slot[:-1] == ("__main__",)}
 
 
 def _installed(modules: set[str]) -> tuple[str, ...]:
-    files = {
-        n: file_of(sys.modules.get(n)) for n in modules - {"cloudpickle", "sphinx_benchparity"}
-    }
-    return tuple(
-        sorted(n for n, path in files.items() if is_installed(path) and not is_standard(path))
-    )
+    """Return the modules that are third-party packages, without those that sending itself needs."""
+    names = sorted(modules - {"cloudpickle", "sphinx_benchparity"})
+    files = {name: file_of(sys.modules.get(name)) for name in names}
+    return tuple(n for n, file in files.items() if is_installed(file) and not is_standard(file))
 
 
 def _settings(modules: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
@@ -200,17 +197,9 @@ def _obstacle(described: Mapping[str, Any]) -> str:
     """Return a message that names the first value which cannot be pickled, and why, or ""."""
     for who, value in described.items():
         if _fails(value):
-            names: list[str] = []
-            seen = [value]
-            while len(names) < _DEEPEST and (found := _failing_part(seen)):
-                names.append(found[0])
-                seen.append(found[1])
-            kind = (
-                "an open file" if _is_open_file(seen[-1]) else with_article(type(seen[-1]).__name__)
-            )
-            what = (
-                f"uses {', through '.join(map(repr, reversed(names)))}, which is" if names else "is"
-            )
+            names, cause = _cause_within([value])
+            kind = "an open file" if _is_open_file(cause) else with_article(type(cause).__name__)
+            what = f"uses {', through '.join(map(repr, names))}, which is" if names else "is"
             return (
                 f"{who} {what} {kind} and cannot be sent to a worker process. "
                 "Make it inside setup, and return it as an argument."
@@ -218,12 +207,17 @@ def _obstacle(described: Mapping[str, Any]) -> str:
     return ""
 
 
-def _failing_part(seen: list[Any]) -> tuple[str, Any] | None:
-    parts = (part for part in _parts(seen[-1]) if not any(part[1] is old for old in seen))
-    return next((part for part in parts if _fails(part[1])), None)
+def _cause_within(chain: list[Any]) -> tuple[list[str], Any]:
+    """Return the innermost part of `chain[-1]` that fails, after its names from the inside out."""
+    for name, part in _parts(chain[-1]) if len(chain) <= _DEEPEST else ():
+        if not any(part is outer for outer in chain) and _fails(part):
+            names, cause = _cause_within([*chain, part])
+            return [*names, name], cause
+    return [], chain[-1]
 
 
 def _parts(value: Any) -> Iterator[tuple[str, Any]]:
+    """Yield what a pickle of `value` would hold, each with a name for messages."""
     if inspect.isfunction(value):
         with suppress(ValueError):
             yield from inspect.getclosurevars(value).nonlocals.items()

@@ -1,21 +1,30 @@
-"""Make the page content for each directive and role, and collect the problems to warn about.
+"""Open the project for a build, and make the content of each directive and role.
 
 The views are slow to import, and a build with no change needs none of them.
 """
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING
 
+from sphinx.application import Sphinx
+
+from ..declaration import loading
 from ..declaration.keys import Benchmark
+from ..declaration.page_code import PageCode
+from ..freshness.checkout import project_root
 from ..model.errors import Problem, UserError
 from ..model.masking import masked
 from ..model.secrets import without_secrets
-from ..project import Project
+from ..model.text import sentence
+from ..project import Project, page_copies
 from ..results.query import words
-from .requests import Request
+from ..worker.paths import is_installed
+from .requests import Request, by_document
 
 if TYPE_CHECKING:
     from ..views.document import Block
@@ -24,9 +33,35 @@ if TYPE_CHECKING:
 _NAMES = {"directive": "benchmark-parity", "number": "parity", "claim": "parity-claim"}
 
 
-class Section(NamedTuple):
-    blocks: list[Block]
-    problems: list[Problem]
+def open_project(app: Sphinx, may_write: bool) -> ContentMaker:
+    """Read the declaration, and add the benchmarks that are written in the pages."""
+    config, folder = app.config.benchparity_config, Path(app.confdir)
+    # sphinx-multiversion builds a copy of each version, but with today's conf.py.
+    if version := getattr(app.config, "smv_current_version", ""):
+        folder = Path(app.config.smv_metadata[version]["confdir"])
+    pages = sorted(by_document(app.env).items())
+    with_code = [use.request for _, uses in pages for use in uses if use.request.has_code]
+    fallback = loading.usual_path(_folder_for_init(folder)) if with_code else None
+    path = folder / config if config else loading.find(folder, fallback)
+    declared = loading.read(path, may_be_absent=not config)
+    root = project_root(declared.declaration.folder)
+    mistakes = page_copies.update(declared, [_page_code(r, root) for r in with_code], may_write)
+    return ContentMaker(Project(declared.declaration), mistakes)
+
+
+def _page_code(request: Request, root: Path) -> PageCode:
+    source, _, number = request.location.rpartition(":")
+    path, line = Path(source).resolve(), int(number) if number.isdigit() else 0
+    # The copy is committed, so it names no folder of this machine.
+    page = path.name if is_installed(str(path)) else Path(os.path.relpath(path, root)).as_posix()
+    keys = " ".join(dict(request.options).get("keys", "").splitlines())
+    return PageCode(request.target, page, line + request.code_offset, line, keys, request.text)
+
+
+def _folder_for_init(conf_folder: Path) -> Path:
+    """Return the folder in which the author of these docs would run `benchparity init`."""
+    docs = conf_folder.parent if conf_folder.name == "source" else conf_folder
+    return docs.parent if docs.name in ("doc", "docs") else project_root(docs / "benchmarks")
 
 
 class ContentMaker:
@@ -45,7 +80,10 @@ class ContentMaker:
         return self._opened
 
     def problems(self, request: Request) -> list[Problem]:
-        return (self.section if request.kind == "directive" else self.phrase)(request).problems
+        if request.kind != "directive":
+            return self.phrase(request).problems
+        _, problems = self.section(request)
+        return problems
 
     def benchmarks(self, request: Request) -> list[Benchmark]:
         """Return the benchmarks that a request names, or none if the request is invalid."""
@@ -56,29 +94,30 @@ class ContentMaker:
 
     def basis(self, request: Request) -> object:
         """Return everything that a request's content depends on, without computing statistics."""
-        with_source = "source" in request.asked.listed("show")
-        with_history = "history" in request.asked.listed("show")
+        parts = request.asked.listed("show")
         try:
             self._check_code(request)
             declared = self.project.declaration_digest
-            named = self.benchmarks(request)
-            return declared, [self.project.basis(b, with_source, with_history) for b in named]
+            return declared, [self.project.basis(b, parts) for b in self.benchmarks(request)]
         except UserError as error:
             return str(error)
 
-    def _section(self, request: Request) -> Section:
-        from ..model.text import sentence
+    def _section(self, request: Request) -> tuple[list[Block], list[Problem]]:
         from ..project.showing import section
-        from ..views.document import Notice
+        from ..views.document import CodeBlock, Notice
 
         try:
-            _check(request)
+            _check_form(request)
             self._check_code(request)
             blocks, problems = section(self.project, request.asked)
-            return Section(_below_code(request, blocks) if request.has_code else blocks, problems)
         except UserError as error:
             notice = Notice("This benchmark cannot be shown", [[sentence(masked(str(error)))]])
-            return Section([notice], [self._usage(request, error)])
+            return [notice], [self._usage(request, error)]
+        if request.has_code and ("source" in request.parts or not request.parts):
+            if request.parts == ("source",):  # The views have listed the code too.
+                blocks = [block for block in blocks if isinstance(block, Notice)]
+            blocks = [CodeBlock(without_secrets(request.text.lstrip("\n")), "python"), *blocks]
+        return blocks, problems
 
     def _phrase(self, request: Request) -> Phrase:
         from ..views import prose
@@ -102,21 +141,10 @@ class ContentMaker:
         return Problem("usage", f"{_NAMES[request.kind]} {target!r}: {error}")
 
 
-def _check(directive: Request) -> None:
+def _check_form(directive: Request) -> None:
     if not directive.target:
         raise UserError("name a benchmark, as in '.. benchmark-parity:: mnist'.")
     if directive.text and not directive.has_code:
         raise UserError("put options right under the directive, with no empty line.")
     if "keys" in dict(directive.options) and not directive.has_code:
         raise UserError(":keys: is for a directive that holds code. Add that after an empty line.")
-
-
-def _below_code(directive: Request, blocks: list[Block]) -> list[Block]:
-    """Put the directive's own code above its result, unless `:show:` leaves that out."""
-    from ..views.document import CodeBlock, Notice
-
-    if directive.parts and "source" not in directive.parts:
-        return blocks
-    if directive.parts == ("source",):  # The views have listed the code too.
-        blocks = [block for block in blocks if isinstance(block, Notice)]
-    return [CodeBlock(without_secrets(directive.text.lstrip("\n")), "python"), *blocks]
