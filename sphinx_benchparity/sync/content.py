@@ -26,11 +26,12 @@ from .markers import Marker, has_parts, is_markdown
 from .plots import Plots
 
 _MOST_BYTES = 4 * 2**20
-# Matches what sync appends to the author's wording of a claim: its notes, machine and flaw.
+# Matches what sync appends to the author's wording of a claim: its notes, machine and flaw. It must
+# go by the words, since the file keeps no other trace of who wrote what.
+_WORDS = r"(?:[^()]|\([^()]*\))*"  # A label or a machine may be like "A100 (80 GB)".
+_NOTE = rf"(absolute )?output error |outputs (of {_WORDS} )?not checked|over its budget for "
 _ADDED = re.compile(
-    r"( \(((absolute )?output error |outputs not checked|over its budget for )[^()]*\))?"
-    r"( \(on the machine [^()]*\))?"
-    r"( ❌ \[[^\[\]]*\])?\Z"
+    rf"( \(({_NOTE}){_WORDS}\))?( \(on the machine {_WORDS}\))?( ❌ \[[^\[\]]*\])?\Z"
 )
 
 Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and then its own cells.
@@ -63,7 +64,8 @@ class Writer:
                 "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
                 "<!-- parity-claim: mnist lightning time 5% -->under 5%<!-- /parity-claim -->."
             )
-        return prose.claim(wording, request, self._project.report)
+        phrase = prose.claim(wording, request, self._project.report)
+        return replace(phrase, text=wording + _literal(phrase.text.removeprefix(wording)))
 
     def _section(self, options: Options) -> Phrase:
         if not options.target:
@@ -117,7 +119,8 @@ def is_inline(marker: Marker) -> bool:
 
 def in_paragraph(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
     """Add its flaw to each text of a paragraph, and its machine if they have several."""
-    for phrase in prose.with_machines(phrases):
+    escaped = [replace(p, machines=tuple(map(_literal, p.machines))) for p in phrases]
+    for phrase in prose.with_machines(escaped):
         mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
         yield replace(phrase, text=phrase.text + mark)
 

@@ -7,6 +7,7 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
+import made_up
 from sphinx_benchparity.sync.plots import Plots
 from workspace import text_of
 
@@ -77,6 +78,21 @@ def test_an_edit_fails_the_check_until_it_is_measured_and_synced(project):
     before = files_of(project)
     assert [project.run("sync", *flag).status for flag in (["--check"], [])] == [0, 0]
     assert files_of(project) == before
+
+
+def test_the_notes_after_a_claim_stay_text_and_are_written_only_once(project):
+    project.declare()
+    blocks = {"old": [[4, 4]] * 10, "new": [[1, 1]] * 10}
+    made_up.store(project, made_up.record(project, made_up.TODAY, {}, blocks))
+    project.write("benchmarks/t.csv", "block,old,new\n" + "".join(f"{n},4,1\n" for n in range(10)))
+    old, new = '{ file = "t.csv" }', '{ file = "t.csv", label = "*New* (v2)" }'
+    project.declare('machine = "<b>A100 (80 GB)"', name="job2", add=True, old=old, new=new)
+    text = synced(project, "It is " + CLAIM.format("").replace("job", "job*"))
+    assert text_of(rendered(text)) == (
+        "It is much faster (outputs of *New* (v2) not checked) "
+        "(on the machine box and <b>A100 (80 GB))"
+    )
+    assert synced(project, text) == text
 
 
 def test_plots_are_kept_in_step_and_other_files_left_alone(imported):
