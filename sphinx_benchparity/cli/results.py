@@ -102,20 +102,7 @@ def explain(
 
 
 def sync(
-    context: typer.Context,
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[FILE]...", help="Markdown files. By default, README.md.", show_default=False
-        ),
-    ] = None,
-    check: Annotated[
-        bool,
-        typer.Option(
-            "--check", help="Write nothing. Fail if a marked part or its result is stale."
-        ),
-    ] = False,
-    config: Config = None,
+    context: typer.Context, files: Files = None, check: Check = False, config: Config = None
 ) -> None:
     """Rewrite the marked parts of Markdown files, and their plots."""
     from ..sync.markdown_file import NO_MARKER, Document

@@ -31,7 +31,9 @@ _MOST_BYTES = 4 * 2**20
 _WORDS = r"(?:[^()]|\([^()]*\))*"  # A label or a machine may be like "A100 (80 GB)".
 _NOTE = rf"(absolute )?output error |outputs (of {_WORDS} )?not checked|over its budget for "
 _ADDED = re.compile(
-    rf"( \(({_NOTE}){_WORDS}\))?( \(on the machine {_WORDS}\))?( ❌ \[[^\[\]]*\])?\Z"
+    rf"( \(({_NOTE}){_WORDS}\))?"
+    rf"( \(on the machine {_WORDS}\))?"
+    r"( ❌ \[[^\[\]]*\])?\Z"
 )
 
 Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and then its own cells.
