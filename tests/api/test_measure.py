@@ -20,7 +20,7 @@ from sphinx_benchparity import measure
 from sphinx_benchparity.api import UserError
 from workspace import REPOSITORY, processes_in, text_of, wait_for
 
-QUICK = {"blocks": 2, "rounds": 2}
+QUICK = {"blocks": 1, "rounds": 2}
 FUNCTIONS = """
     import random
     from clock import spend
@@ -54,7 +54,8 @@ def declare(project, keys, **variants):
 
 @pytest.mark.parametrize("resident", ["true", "false"])
 def test_if_one_rival_changes_its_arguments_all_get_new_ones(project, resident):
-    declare(project, f"sweep.n = [1, 50]\nresident = {resident}", old="copying", new="in_place")
+    keys = f"blocks = 1\nsweep.n = [1, 50]\nresident = {resident}"
+    declare(project, keys, old="copying", new="in_place")
     project.refresh()
     rows = project.rows(metric="time", variant="new")
     assert [(row["median"], row["ratio"], row["outputs"]) for row in rows] == [
@@ -66,10 +67,10 @@ def test_if_one_rival_changes_its_arguments_all_get_new_ones(project, resident):
 
 
 def test_a_sweeps_summary_says_where_the_lead_changes(project):
-    declare(project, "sweep.n = [1, 2, 4, 20, 40]", old="steady", new="growing")
+    declare(project, "blocks = 2\nsweep.n = [1, 4, 20, 40]", old="steady", new="growing")
     lead = "new is fastest up to n=4, and old from n=20 on."
     assert lead in project.refresh()
-    project.page()
+    project.page(".. benchmark-parity:: job\n   :show: summary")
     assert f"{lead} Compared with old, new ranges from" in text_of(project.built())
     third = 'third = { function = "sorting:growing", params.rate = 2 }'
     project.edit("benchmarks/benchparity.toml", "new =", f"{third}\nnew =")

@@ -5,7 +5,7 @@ import shlex
 
 import yaml
 
-from workspace import REPOSITORY, text_of
+from workspace import REPOSITORY
 
 HOW_TO = REPOSITORY / "docs/how-to/ci.md"
 
@@ -36,7 +36,7 @@ def test_the_how_to_from_start_to_end(project, monkeypatch):
     project.edit("benchmarks/work.py", "epoch=2", "epoch=1 + 1")
     project.commit()
     assert "Passed against" in project.run(*command_in(project, "compare", "compare")).out
-    project.built(mode=re.findall(r"\$ BENCHPARITY_MODE=(\w+)", manual)[0])
+    project.built(builder="text", mode=re.findall(r"\$ BENCHPARITY_MODE=(\w+)", manual)[0])
 
     # The runner fails without its GPU, so the CPU stands in for it.
     refresh, check = (command_in(project, "refresh", job) for job in ("measure", "publish"))
@@ -46,25 +46,28 @@ def test_the_how_to_from_start_to_end(project, monkeypatch):
 
     # A later change fails no build, until the runner has stopped for too long.
     project.edit(declaration, '"cpu"', '"cuda"')
-    project.built(mode="cache")
+    project.built(builder="text", mode="cache")
     project.edit(declaration, "14 days", "1 ms")
-    assert project.build(mode="cache").status == project.run(*check).status == 1
-    project.built(mode="preview")
+    assert project.build(builder="text", mode="cache").status == project.run(*check).status == 1
+    project.built(builder="text", mode="preview")
 
 
 def test_a_preview_warns_only_of_what_a_contributor_can_mend(project):
-    project.declare()
+    project.declare("blocks = 2")
     project.declare(name="unmeasured", add=True)
     project.refresh("job")
     project.edit("benchmarks/work.py", "epoch=2", "epoch=3")
     page = ".. benchmark-parity:: job\n\n.. benchmark-parity:: unmeasured\n\n"
     project.page(page + ":parity-claim:`cheap <job new time 5%>`")
-    assert "work.py changed" in text_of(project.built(mode="preview"))
+    project.built(builder="text", mode="preview")
+    assert "work.py changed" in " ".join(
+        (project / "out/text/index.txt").read_text("utf-8").split()
+    )
     assert len(project.records()) == 1
-    warnings = project.build(mode="cache").err  # No page has changed since the preview.
+    warnings = project.build(builder="text").err  # No page has changed since the preview.
     assert all(f"[benchparity.{kind}]" in warnings for kind in ("stale", "missing", "claim"))
     project.page(".. benchmark-parity:: mistyped")
-    assert "[benchparity.usage]" in project.build(mode="preview").err
+    assert "[benchparity.usage]" in project.build(builder="text", mode="preview").err
 
 
 def test_the_advice_to_refresh_says_where(project):

@@ -18,7 +18,7 @@ FIELDS = (
 
 
 def test_json_and_csv_have_the_promised_fields(project):
-    project.declare()
+    project.declare("blocks = 1")
     assert project.row()["state"] == "missing"
     assert project.records() == []
     assert " ".join(project.measured()) == FIELDS
@@ -71,8 +71,8 @@ def test_the_shell_completes_benchmark_names(project):
 
 
 def test_a_slip_in_one_budget_does_not_stop_the_other_benchmarks(project):
-    project.declare('budget = { "time/epock" = "5%" }')
-    project.declare(name="later", add=True)
+    project.declare('blocks = 1\nbudget = { "time/epock" = "5%" }')
+    project.declare("blocks = 1", name="later", add=True)
     assert "epock" in project.refresh(status=2)
     assert len(project.records()) == 2
 

@@ -2,6 +2,8 @@
 
 import subprocess
 
+from workspace import Finished
+
 JOB = """
     import warnings
     from clock import spend
@@ -19,10 +21,14 @@ JOB = """
 
 def run(project, *arguments, typed=""):
     project.code(JOB, "sweep.n = [1, 2, 0]")
-    process = project.start("run", "job", *arguments, stdin=subprocess.PIPE)
-    out, err = process.communicate(typed, timeout=120)
+    if typed:
+        process = project.start("run", "job", *arguments, stdin=subprocess.PIPE)
+        out, err = process.communicate(typed, timeout=120)
+        finished = Finished(process.returncode, out, err)
+    else:
+        finished = project.run("run", "job", *arguments)
     assert project.records() == []
-    return process.returncode, " ".join(out.split()), err
+    return finished.status, " ".join(finished.out.split()), finished.err
 
 
 def test_it_shows_prints_warnings_and_matching_outputs(project):

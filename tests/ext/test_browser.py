@@ -2,13 +2,14 @@
 
 import io
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from workspace import costing
+from workspace import Workspace, costing
 
 pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 TEXTS = [
@@ -33,6 +34,16 @@ def browser():
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=options)
 
 
+@cache
+def measured(tmp_path_factory):
+    project = Workspace(tmp_path_factory.mktemp("measured"))
+    slow = costing(2, 'label = "A variant with a rather long label"')
+    variants = {"old": costing(1), "new": costing(1.02), "slow": slow}
+    project.declare('budget = { time = "5%" }\nsweep = { batch_size = [64, 256] }', **variants)
+    project.refresh()
+    return project.folder
+
+
 def contrast(element):
     """WCAG's ratio, between the lightest and darkest pixels that the browser really drew."""
     colours = np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB")) / 255
@@ -46,13 +57,13 @@ def contrast(element):
 
 
 @pytest.mark.parametrize("theme", ["furo", "pydata_sphinx_theme", "sphinx_rtd_theme", "alabaster"])
-def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(project, browser, theme):
-    slow = costing(2, 'label = "A variant with a rather long label"')
-    variants = {"old": costing(1), "new": costing(1.02), "slow": slow}
-    project.declare('budget = { time = "5%" }\nsweep = { batch_size = [64, 256] }', **variants)
+def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(
+    project, tmp_path_factory, browser, theme
+):
+    shutil.copytree(measured(tmp_path_factory), project.folder, dirs_exist_ok=True)
     conf = f'html_theme = "{theme}"\nsuppress_warnings = ["benchparity.budget"]'
     project.page(conf=f'{conf}\nhtml_context = {{"default_mode": "auto"}}')
-    project.built(mode="auto")
+    project.built()
     for scheme in ("light", "dark"):
         page = browser.new_page(
             viewport={"width": 360, "height": 800},

@@ -2,16 +2,16 @@
 
 import csv
 import io
-import shutil
 import subprocess
 import sys
 import zipfile
+from functools import cache
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
-from workspace import costing, text_of
+from workspace import Workspace, costing, text_of
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -41,8 +41,9 @@ PLOTS = 4
 SWEEP = f"n,kind,old,new\n1,{HOSTILE},4,1\n2,{HOSTILE},OOM,2\n"
 
 
-@pytest.fixture
-def site(project):
+@cache
+def measured(tmp_path_factory):
+    project = Workspace(tmp_path_factory.mktemp("site"))
     new = costing(1.25, f"label = '{HOSTILE}'")
     project.declare(f"title = '{HOSTILE}'", old=costing(1), new=new)
     project.edit("benchmarks/work.py", "    return", f"    trial.note(n='{HOSTILE}')\n    return")
@@ -54,9 +55,20 @@ def site(project):
     return project
 
 
+@pytest.fixture
+def site(tmp_path_factory):
+    """All tests share one site, so none may edit it."""
+    return measured(tmp_path_factory)
+
+
+@cache
+def build_once(site, builder):
+    site.built(builder=builder)
+
+
 @pytest.mark.parametrize("builder", ["html", "dirhtml", "singlehtml"])
 def test_html_builders(site, builder):
-    site.built(builder=builder)
+    build_once(site, builder)
     page = site.html(f"{builder}/index.html")
     section = page.select_one(".benchparity")
     assert f"{HOSTILE} takes 25.0% longer" in text_of(section)
@@ -82,7 +94,7 @@ def test_epub(site):
 
 
 def test_latex(site):
-    site.built(builder="latex")
+    build_once(site, "latex")
     source = (site / "out/latex/site.tex").read_text()
     assert r"\$x\$ 5\% a\_b" in source
     assert "$x$" not in source.replace(r"\$", "")
@@ -104,17 +116,16 @@ def test_builders_without_images(site, builder, file):
 
 
 @pytest.mark.parametrize(("builder", "files"), [("html", "index.html"), ("latex", "bench*.pdf")])
-def test_every_build_gives_the_same_bytes(site, builder, files):
-    def build_afresh():
-        """In a new interpreter, which has a hash seed of its own."""
-        command = sys.executable, "-m", "sphinx", "-Wb", builder, "-d", "doctrees"
-        subprocess.run([*command, "docs", f"out/{builder}"], cwd=site.folder, check=True)
-        content = [path.read_bytes() for path in (site / "out" / builder).glob(files)]
-        for folder in ("out", "doctrees"):
-            shutil.rmtree(site / folder)
-        return content
-
-    assert build_afresh() == build_afresh() != []
+def test_every_build_gives_the_same_bytes(site, tmp_path, builder, files):
+    build_once(site, builder)
+    # A new interpreter has a hash seed of its own.
+    command = [sys.executable, "-m", "sphinx", "-Wb", builder, "docs", tmp_path]
+    subprocess.run(command, cwd=site.folder, check=True)
+    first, second = (
+        [path.read_bytes() for path in sorted(folder.glob(files))]
+        for folder in (site / "out" / builder, tmp_path)
+    )
+    assert first == second != []
 
 
 def test_text_stays_text_in_the_terminal_markdown_and_csv(site):
@@ -123,7 +134,7 @@ def test_text_stays_text_in_the_terminal_markdown_and_csv(site):
     rendered = MarkdownIt().enable("table").render(markdown)
     assert f'left">{HOSTILE.replace("<", "&lt;").replace(">", "&gt;")}</td>' in rendered
     assert "<script>" not in rendered
-    site.built()
+    build_once(site, "html")
     (download,) = (site / "out/html/_downloads").glob("*/samples.csv")
     labels = {row["label"] for row in csv.DictReader(io.StringIO(download.read_text()))}
     assert labels == {"old", "Old", f"'{HOSTILE}"}

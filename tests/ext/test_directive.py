@@ -1,14 +1,20 @@
 """The directive in real builds: what it shows, when it measures, and when it warns."""
 
 import csv
+import re
 import subprocess
 import sys
+from datetime import datetime, timezone
 
 import pytest
 
+import made_up
+from sphinx_benchparity.store import records
 from workspace import costing, text_of
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
+
+TABLE = ".. benchmark-parity:: job\n   :show: table"
 
 
 @pytest.fixture
@@ -16,6 +22,13 @@ def site(project):
     project.declare('title = "The job"\nbudget = { time = "30%" }')
     project.page()
     return project
+
+
+def store(site, machine="box"):
+    """Store a fresh record, for a test in which measuring is not the subject."""
+    blocks = {"old": [[1, 1]] * 10, "new": [[1.25, 1.25]] * 10}
+    made = made_up.record(site, datetime.now(timezone.utc), {}, blocks)
+    records.write(site / "benchmarks/results", "job", machine, made)
 
 
 def test_by_default_it_shows_a_summary_a_table_a_plot_and_provenance(site):
@@ -62,17 +75,17 @@ def test_cache_mode_never_measures_and_is_the_default_on_read_the_docs(site, mon
 
 
 def test_refresh_mode_measures_for_this_machine_where_auto_is_content(site):
-    site.refresh("--machine", "elsewhere")
-    site.built(mode="auto")
+    store(site, machine="elsewhere")
+    site.built(builder="text", mode="auto")
     assert len(site.records()) == 1
-    site.built(mode="refresh")
+    site.built(builder="text", mode="refresh")
     assert len(site.records()) == 2
 
 
 def test_auto_measures_only_on_the_listed_machines_and_only_what_is_shown(site):
     site.declare('machines = ["a100"]')
     site.declare(name="unshown", add=True)
-    assert "'job' is missing on a100" in site.build(mode="auto").err
+    assert "'job' is missing on a100" in site.build(builder="text", mode="auto").err
     assert site.records() == []
 
 
@@ -83,19 +96,21 @@ def test_builders_that_publish_nothing_measure_nothing(site, builder):
 
 
 def test_a_stale_result_fails_every_build_until_it_is_measured(site):
-    site.built(mode="auto")
+    store(site)
+    site.page(TABLE)
+    site.built()
     site.edit("benchmarks/work.py", "epoch=2", "epoch=3")
     for _ in range(3):
         finished = site.build()
         assert finished.status == 1
         assert "index.rst:4: WARNING: 'job' is stale on box: work.py changed" in finished.err
         assert "Out of date" in text_of(site.html())
-    site.refresh()
+    store(site)
     assert "Out of date" not in text_of(site.built())
 
 
 def test_suppressing_a_warning_keeps_the_notice(site):
-    site.refresh()
+    store(site)
     site.edit("benchmarks/work.py", "epoch=2", "epoch=3")
     page = site.built("-D", "suppress_warnings=benchparity.stale")
     assert "work.py changed" in text_of(page.select_one(".admonition.warning"))
@@ -105,7 +120,8 @@ def test_suppressing_a_warning_keeps_the_notice(site):
 def test_a_new_record_reaches_table_plot_and_prose_after_another_builder_ran(site):
     site.write("docs/prose.rst", "Prose\n=====\n\nIt is :parity:`job new time ratio`.")
     site.page(".. benchmark-parity:: job\n\n.. toctree::\n\n   prose")
-    site.built(mode="auto")
+    store(site)
+    site.built()
     site.edit("benchmarks/benchparity.toml", "1.25", "1.1")
     site.built(builder="text", mode="auto")
     page = site.built()
@@ -131,20 +147,22 @@ def test_a_build_with_no_change_writes_nothing_and_loads_no_heavy_library(site):
     assert (site / "out/html/index.html").stat().st_mtime_ns == written
 
 
-@pytest.mark.parametrize(
-    ("variant", "subtype", "shown"),
-    [
-        (costing(2), "budget", "over budget"),
-        (costing(0.5, answer=2.0), "mismatch", "Outputs differ"),
-        ("work:absent", "failed", "Measurement failed"),
-    ],
-)
-def test_each_problem_warns_again_and_shows_on_the_page(site, variant, subtype, shown):
-    site.declare('budget = { time = "5%" }', old=costing(1), new=variant)
-    for mode in ("auto", "cache"):
-        assert f"[benchparity.{subtype}]" in site.build(mode=mode).err
-    assert shown in text_of(site.html())
-    assert "less time" not in str(site.html())
+def test_each_problem_warns_again_and_shows_on_the_page(site):
+    problems = {  # The subtype of a warning also names its benchmark and its page.
+        "budget": (costing(2), "over budget"),
+        "mismatch": (costing(0.5, answer=2.0), "Outputs differ"),
+        "failed": ("work:absent", "Measurement failed"),
+    }
+    for name, (variant, _) in problems.items():
+        site.declare('budget = { time = "5%" }', name=name, add=True, old=costing(1), new=variant)
+        site.write(f"docs/{name}.rst", f"Page\n====\n\n.. benchmark-parity:: {name}")
+    site.page(".. toctree::\n   :glob:\n\n   *")
+    printed = [site.build(mode=mode).err for mode in ("auto", "cache")]
+    for name, (_, shown) in problems.items():
+        assert all(re.search(rf"{name}.rst:4: .*\[benchparity.{name}]", text) for text in printed)
+        page = site.html(f"html/{name}.html")
+        assert shown in text_of(page)
+        assert "less time" not in str(page)
 
 
 def test_mistakes_get_their_line_and_a_suggestion(site):
@@ -162,8 +180,9 @@ def test_mistakes_get_their_line_and_a_suggestion(site):
         "job\n   :show: profile": 'Add "profile" to its passes',
     }
     site.page("\n\n".join(f".. benchmark-parity:: {text}" for text in mistakes))
-    site.build(mode="auto")
-    warnings = [line for line in site.build().err.splitlines() if "[benchparity.usage]" in line]
+    site.build(builder="text", mode="auto")
+    printed = site.build(builder="text").err
+    warnings = [line for line in printed.splitlines() if "[benchparity.usage]" in line]
     for warning, told in zip(warnings, mistakes.values(), strict=True):
         assert told in warning
         assert "index.rst:" in warning
@@ -171,7 +190,7 @@ def test_mistakes_get_their_line_and_a_suggestion(site):
 
 def test_a_wrong_declaration_or_mode_is_a_warning(site):
     site.declare("round = 1")
-    printed = site.build(mode="cached").err
+    printed = site.build(builder="text", mode="cached").err
     assert "Did you mean 'rounds'?" in printed
     assert "Did you mean 'cache'?" in printed
 
@@ -208,17 +227,17 @@ def test_filters_plots_source_and_the_download(site):
     "text", [".. benchmark-parity:: job\n   :machine: box", ":parity:`job date machine=box`"]
 )
 def test_auto_measures_the_machine_that_a_page_names(site, text):
-    site.refresh()
+    store(site)
     site.edit("benchmarks/work.py", "epoch=2", "epoch=3")
-    site.refresh("--machine", "elsewhere")
+    store(site, machine="elsewhere")
     site.page(text)
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     assert [path.parent.name for path in site.records()] == ["box", "box", "elsewhere"]
 
 
 def test_installing_another_build_of_the_extension_writes_the_pages_again(site):
-    site.refresh()
-    site.page(conf="import sphinx_benchparity.ext.build as b\nb.signature = lambda _: 1")
+    store(site)
+    site.page(TABLE, "import sphinx_benchparity.ext.build as b\nb.signature = lambda _: 1")
     site.built()
     written = (site / "out/html/index.html").stat().st_mtime_ns
     site.edit("docs/conf.py", "lambda _: 1", "lambda _: 2")

@@ -2,11 +2,12 @@
 
 import re
 import shutil
+from functools import cache
 
 import pytest
 
 from sphinx_benchparity.declaration import loading, page_code
-from workspace import REPOSITORY, text_of
+from workspace import REPOSITORY, Workspace, text_of
 
 COPY = "benchmarks/results/in-page/job_in_page.py"
 # On the page, the directive is on line 4.
@@ -33,13 +34,23 @@ def site(project):
     return project
 
 
-@pytest.fixture
-def copied(site):
-    """A site whose build has written the copy, on a machine that may not measure."""
-    site.edit("docs/index.rst", "passes = []", 'passes = [], machines = ["gpu"]')
-    assert "'job' is missing on gpu" in site.build(mode="auto").err
+@cache
+def built_without_measuring(tmp_path_factory):
+    site = Workspace(tmp_path_factory.mktemp("copied"))
+    site.page(BLOCK.replace("passes = []", 'passes = [], machines = ["gpu"]'))
+    assert "'job' is missing on gpu" in site.build(builder="text", mode="auto").err
     assert site.records() == []
-    return site
+    return site.folder
+
+
+@pytest.fixture
+def copied(project, tmp_path_factory):
+    """A site whose build has written the copy, on a machine that may not measure."""
+    original, outputs = built_without_measuring(tmp_path_factory), ("out", "doctrees")
+    shutil.copytree(
+        original, project.folder, ignore=shutil.ignore_patterns(*outputs), dirs_exist_ok=True
+    )
+    return project
 
 
 def files_in(folder):
@@ -86,7 +97,7 @@ def test_functions_become_variants_and_the_declaration_supplies_defaults(project
 
            def third(trial): pass
     """)
-    assert "usage" not in project.build(mode="auto").err
+    assert "usage" not in project.build(builder="text", mode="auto").err
     benchmarks = loading.load(project / "benchmarks/benchparity.toml").benchmarks
     job, child = benchmarks["job"], benchmarks["child"]
     assert [(variant.name, variant.kind, variant.label) for variant in job.variants] == [
@@ -103,9 +114,9 @@ def test_only_an_edit_to_code_or_to_what_it_imports_measures_again(site):
     site.write(".gitignore", "results/")  # That must not hide the copy from a record.
     site.declare(name="other")
     site.commit()
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     written = (site / COPY).stat().st_mtime_ns
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     assert (site / COPY).stat().st_mtime_ns == written
     site.edit("docs/index.rst", "=====\n", "=====\n\nSome prose.\n")
     site.edit("docs/index.rst", "A comment", "Another comment")
@@ -116,10 +127,10 @@ def test_only_an_edit_to_code_or_to_what_it_imports_measures_again(site):
         assert "The first way" in text_of(site.built(mode=mode).select_one(".benchparity-table"))
     assert len(site.records()) == 1
     site.edit("docs/index.rst", "spend(2)", "spend(3)")
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     assert site.row(benchmark="job")["ratio"] == pytest.approx(3)
     site.edit("benchmarks/clock.py", "now = 0.0", "now = 1.0")
-    assert "clock.py changed" in site.build().err
+    assert "clock.py changed" in site.build(builder="text").err
 
 
 def test_a_runner_measures_it_and_a_docs_host_shows_it_without_running_or_writing(
@@ -152,10 +163,10 @@ def test_commands_refuse_code_that_its_page_no_longer_shows(copied):
 
 
 def test_compare_times_the_old_code_against_the_new(site):
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     site.commit()
     site.edit("docs/index.rst", "spend(2)", "spend(4)")
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     finished = site.run("compare", "HEAD", "--variant", "new", "--metrics", "time", "--format=json")
     assert finished.status == 1, finished.err
     assert re.search(r'"ratio": (2\.0|1\.9999)', finished.out)
@@ -184,7 +195,7 @@ It is :parity:`job new time ratio`.
 
 
 def test_each_mistake_names_its_line_and_spares_the_other_benchmarks(project):
-    project.declare(name="declared")
+    project.declare("blocks = 2", name="declared")
     project.refresh()
     code = "\n\n   def one(): pass"
     mistakes = [  # The directive, how far below it the message points, and the message.
@@ -200,7 +211,7 @@ def test_each_mistake_names_its_line_and_spares_the_other_benchmarks(project):
         ("declared\n   :keys: threads = 1", 0, "is for a directive that holds code"),
         ("declared\n\n   :show: table", 0, "with no empty line"),
     ]
-    directives = [*(text for text, _, _ in mistakes), "declared"]
+    directives = [*(text for text, _, _ in mistakes), "declared\n   :show: table"]
     project.page("\n\n".join(f".. benchmark-parity:: {text}" for text in directives))
     lines = (project / "docs/index.rst").read_text().splitlines()
     starts = [number for number, line in enumerate(lines, 1) if line.startswith("..")]
@@ -215,7 +226,7 @@ def test_each_mistake_names_its_line_and_spares_the_other_benchmarks(project):
 
 def test_a_refresh_names_the_page_in_a_traceback(copied):
     copied.edit("docs/index.rst", "spend(2)", "1 / 0")
-    copied.build(mode="auto")
+    copied.build(builder="text", mode="auto")
     printed = copied.refresh("--machine", "gpu", status=1)
     assert 'File "docs/index.rst", line 15, in new' in printed
     assert "division by zero (index.rst:15)" in printed
@@ -225,7 +236,7 @@ def test_a_deleted_block_is_not_measured_and_prune_removes_what_it_left(copied):
     copied.refresh("--machine", "gpu")
     copied.page("Nothing is left.")
     assert "Build the docs" in copied.refresh("--force", "--machine", "gpu", status=1)
-    copied.built(mode="auto")
+    copied.built(builder="text", mode="auto")
     assert "declares no benchmark" in copied.refresh("--force", "--machine", "gpu", status=2)
     assert copied.run("cache", "prune", "--dry-run").status == 0
     assert len(copied.records()) == 1
@@ -246,7 +257,7 @@ def test_a_block_may_move_to_the_declaration(copied):
     copied.declare()
     copied.page()
     assert "remove the directive's code, and build" in copied.run("check").err
-    copied.built(mode="auto")
+    copied.built(builder="text", mode="auto")
     assert copied.run("cache", "prune").status == 0
     assert (len(copied.records()), (copied / COPY).exists()) == (1, False)
 
@@ -255,15 +266,15 @@ def test_what_a_person_wrote_is_never_overwritten_or_pruned(copied):
     copied.edit(COPY, "A comment", "My own comment")
     mine = (copied / COPY).read_text()
     copied.edit("docs/index.rst", "spend(2)", "spend(3)")
-    assert "was edited by hand" in copied.build(mode="auto").err
+    assert "was edited by hand" in copied.build(builder="text", mode="auto").err
     assert (copied / COPY).read_text() == mine
     copied.page("Nothing is left.")
-    copied.built(mode="auto")
+    copied.built(builder="text", mode="auto")
     assert copied.run("cache", "prune").status == 0
     assert "My own comment" in (copied / COPY).read_text()
     copied.write(COPY, "def mine(): pass")
     copied.page(BLOCK)
-    assert "no build wrote this" in copied.build(mode="auto").err
+    assert "no build wrote this" in copied.build(builder="text", mode="auto").err
     assert (copied / COPY).read_text() == "def mine(): pass"
     assert copied.records() == []
 
@@ -273,13 +284,13 @@ def test_with_no_declaration_a_file_that_git_ignores_is_not_needed_on_the_docs_h
     site.write("benchmarks/data.txt", "12")
     site.write(".gitignore", "data.txt")
     site.commit()
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     (site / "benchmarks/data.txt").unlink()
     assert site.built().select(".benchparity-table")
 
 
 def test_records_may_lie_outside_the_declarations_folder(site):
     site.write("benchmarks/benchparity.toml", 'results = "../v1.0 [data]"')
-    site.built(mode="auto")
+    site.built(builder="text", mode="auto")
     assert (site / "v1.0 [data]/in-page/job_in_page.py").exists()
     assert site.row()["ratio"] == pytest.approx(2)

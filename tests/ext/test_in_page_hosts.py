@@ -112,7 +112,7 @@ def test_a_command_notices_an_edit_in_the_page(project, host):
     for name, text in files.items():
         project.write(f"docs/{name}", text.replace("passes = []", "machines = ['gpu']"))
     project.page("", conf.replace("'.'", repr(str(project / "docs"))))
-    project.build(mode="auto")
+    project.build(builder="text", mode="auto")
     project.edit(f"docs/{next(iter(files))}", "spend(2)", "spend(3)")
     assert "Build the docs" in " ".join(project.run("check", "job").out.split())
     assert "Build the docs" not in " ".join(project.run("check", "wrong").out.split())

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+from functools import cache
 from pathlib import Path
 
 import pytest
 
-from workspace import REPOSITORY, text_of, wait_for
+from workspace import REPOSITORY, Workspace, text_of, wait_for
 
 pytestmark = pytest.mark.usefixtures("two_blocks")
 
@@ -26,9 +27,9 @@ JOB = """
 """
 
 
-def sweep(project, values):
+def sweep(project, values, blocks=1):
     project.write("benchmarks/only_for_two.py", "X = 1")
-    project.code(JOB, f"blocks = 2\nrounds = 1\nsweep.n = {list(values)}")
+    project.code(JOB, f"blocks = {blocks}\nrounds = 1\nsweep.n = {list(values)}")
 
 
 def measured_by(project, *arguments, status=0):
@@ -49,8 +50,8 @@ def change_cpu(paths):
         path.write_text(json.dumps(record))
 
 
-def test_a_sweep_that_is_killed_in_its_ninth_case_needs_four_more(project, monkeypatch):
-    sweep(project, range(1, 13))
+def test_a_sweep_that_is_killed_needs_only_the_cases_that_had_not_ended(project, monkeypatch):
+    sweep(project, range(7, 13), blocks=2)
     monkeypatch.setenv("HANG", "9")
     process = project.start("cache", "refresh")
     wait_for((project / "benchmarks/hung").exists, seconds=180)
@@ -61,7 +62,7 @@ def test_a_sweep_that_is_killed_in_its_ninth_case_needs_four_more(project, monke
     assert measured_by(project) == [9, 10, 11, 12]
     project.page(".. benchmark-parity:: job\n   :show: table")
     text = text_of(project.built())
-    assert [n for n in range(2, 13) if f" {n}{'.00' * (n < 10)}× slower" not in text] == []
+    assert [n for n in range(7, 13) if f" {n}{'.00' * (n < 10)}× slower" not in text] == []
 
 
 def test_only_what_is_new_failed_or_changed_is_measured(project, monkeypatch):
@@ -122,7 +123,7 @@ def test_a_whole_sweep_from_the_first_release_is_extended_and_not_measured_again
 
 
 def test_a_record_from_the_future_hides_no_newer_one(project):
-    project.declare()
+    project.declare("blocks = 1")
     project.refresh()
     (path,) = project.records()
     record = project.record() | {"created": "2099-01-01T00:00:00Z"}
@@ -134,10 +135,10 @@ def test_a_record_from_the_future_hides_no_newer_one(project):
 def test_a_build_that_fails_as_before_writes_nothing(project):
     project.code("def old(trial): pass\ndef new(trial): raise ValueError(id(trial))")
     project.page()
-    project.build(mode="auto")
+    project.build(builder="text", mode="auto")
     folder = project.records()[0].parent
     written = folder.stat().st_mtime_ns
-    assert "ValueError" in project.build(mode="auto").err
+    assert "ValueError" in project.build(builder="text", mode="auto").err
     assert (len(project.records()), folder.stat().st_mtime_ns) == (1, written)
 
 
@@ -153,13 +154,20 @@ def test_a_history_line_ends_where_the_parameters_change(project):
     assert "the declaration's variants.new changed" in text_of(page)
 
 
-@pytest.fixture
-def dated(project):
+@cache
+def measured_and_then_edited(tmp_path_factory):
+    project = Workspace(tmp_path_factory.mktemp("dated"))
     project.declare('machines = ["h100"]\ndated = ["h100"]\nbudget.time = "5%"')
     project.commit()
     project.refresh("--machine", "h100")
     assert project.run("check").status == 1  # While it is fresh, its budget binds.
     project.edit("benchmarks/work.py", "epoch=2", "epoch=3")
+    return project.folder
+
+
+@pytest.fixture
+def dated(project, tmp_path_factory):
+    shutil.copytree(measured_and_then_edited(tmp_path_factory), project.folder, dirs_exist_ok=True)
     return project
 
 
@@ -175,7 +183,7 @@ def test_a_dated_result_fails_nothing_and_says_how_old_it_is(dated):
 
 def test_a_dated_result_supports_no_claim(dated):
     dated.page(":parity-claim:`cheap <job new time 50%>`")
-    assert "the claim 'cheap' is not supported" in dated.build().err
+    assert "the claim 'cheap' is not supported" in dated.build(builder="text").err
 
 
 def test_a_dated_result_fails_once_it_is_older_than_max_age(dated):

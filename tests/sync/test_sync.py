@@ -292,9 +292,7 @@ def test_what_could_not_be_read_again_is_never_written(imported, text, told):
     assert told in finished.err
 
 
-def test_an_edit_that_is_saved_while_plots_are_drawn_survives(project, monkeypatch):
-    project.declare()
-    project.refresh()
+def test_an_edit_that_is_saved_while_plots_are_drawn_survives(project, imported, monkeypatch):
     readme = project.write(
         "README.md", "<!-- benchmark-parity: job -->\n<!-- /benchmark-parity -->\n"
     )
