@@ -47,6 +47,7 @@ def collect(
 
 
 def check(listing: Listing, model: Benchmark) -> None:
+    """Raise if the suite is empty, or if its declaration does not fit what was collected."""
     suite = model.suite
     assert suite
     if not listing.benchmarks:

@@ -46,11 +46,9 @@ def examine(device: str | None, listener: Listener) -> Examination:
                 measured += [(module, record) for record in doctor.records(module, device)]
             except UnavailableError as error:
                 absences.append(str(error).partition(", but ")[2] or str(error))
-    checks = [
-        check
-        for module, record in measured
-        for check in planted.checks_of(record, _LIBRARIES[module])
-    ]
+    checks: list[Check] = []
+    for module, record in measured:
+        checks += planted.checks_of(record, _LIBRARIES[module])
     if device and not checks:
         checks = [Check("the device", device, "present", "; ".join(absences), False, "")]
     on_gpu = {module for module, record in measured if record.device != "cpu"}
@@ -69,6 +67,7 @@ class _Doctor(NamedTuple):
     listener: Listener
 
     def records(self, module: str, device: str | None) -> Iterator[Record]:
+        """Yield a library's records of times and memory, and with no `device` the CPU's too."""
         if module != "python" and not find_spec(module):
             raise UnavailableError(f"{_LIBRARIES[module]} is not installed")
         record = self._measure(module, device or "auto", _FOR_TIMES, planted.TIMES)

@@ -85,6 +85,7 @@ def _write(results: Path, source: PageCode) -> None:
 
 
 def _meaning(source: PageCode) -> object:
+    """Return a value that changes with the keys and the code, but not with comments or layout."""
     return source.deleted, list(statements(f"{source.keys}\n{source.code}"))
 
 

@@ -44,10 +44,7 @@ def left_by_pages(declaration: Declaration) -> Iterator[Path]:
 def orphaned(declaration: Declaration) -> Iterator[Path]:
     """Return the records of benchmarks that are no longer declared."""
     paths = sorted(declaration.results.glob("*/*/*.json"))
-    unknown = tuple(f"{b.name}-" for b in declaration.benchmarks.values() if b.uncollected)
-    undeclared = [
-        path
-        for path in paths
-        if path.parts[-3] not in declaration.benchmarks and not path.parts[-3].startswith(unknown)
-    ]
+    uncollected = tuple(f"{b.name}-" for b in declaration.benchmarks.values() if b.uncollected)
+    undeclared = [path for path in paths if path.parts[-3] not in declaration.benchmarks]
+    undeclared = [path for path in undeclared if not path.parts[-3].startswith(uncollected)]
     return (path for path, _ in records.readable(undeclared, []))
