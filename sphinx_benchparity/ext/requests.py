@@ -23,7 +23,7 @@ from ..project.options import OPTIONS, Options
 ATTRIBUTE = "benchparity"  # A placeholder holds its request under this name.
 _CONDITIONAL = ("only", "ifconfig")
 _TITLES = (nodes.title, nodes.caption, nodes.rubric)
-_ANY_OPTION = defaultdict(lambda: unchanged, dict.fromkeys((*OPTIONS, "keys"), unchanged))
+_ANY_OPTION = defaultdict[str, Any](lambda: unchanged, dict.fromkeys((*OPTIONS, "keys"), unchanged))
 
 
 class Request(msgspec.Struct, frozen=True):

@@ -35,8 +35,8 @@ def browser():
 
 
 @cache
-def measured(tmp_path_factory):
-    project = Workspace(tmp_path_factory.mktemp("measured"))
+def measured(base):
+    project = Workspace(base / "shared-browser")
     slow = costing(2, 'label = "A variant with a rather long label"')
     variants = {"old": costing(1), "new": costing(1.02), "slow": slow}
     project.declare('budget = { time = "5%" }\nsweep = { batch_size = [64, 256] }', **variants)
@@ -60,7 +60,7 @@ def contrast(element):
 def test_it_fits_a_phone_and_has_contrast_in_light_and_dark(
     project, tmp_path_factory, browser, theme
 ):
-    shutil.copytree(measured(tmp_path_factory), project.folder, dirs_exist_ok=True)
+    shutil.copytree(measured(tmp_path_factory.getbasetemp()), project.folder, dirs_exist_ok=True)
     conf = f'html_theme = "{theme}"\nsuppress_warnings = ["benchparity.budget"]'
     project.page(conf=f'{conf}\nhtml_context = {{"default_mode": "auto"}}')
     project.built()

@@ -42,8 +42,8 @@ SWEEP = f"n,kind,old,new\n1,{HOSTILE},4,1\n2,{HOSTILE},OOM,2\n"
 
 
 @cache
-def measured(tmp_path_factory):
-    project = Workspace(tmp_path_factory.mktemp("site"))
+def measured(base):
+    project = Workspace(base / "shared-builders")
     new = costing(1.25, f"label = '{HOSTILE}'")
     project.declare(f"title = '{HOSTILE}'", old=costing(1), new=new)
     project.edit("benchmarks/work.py", "    return", f"    trial.note(n='{HOSTILE}')\n    return")
@@ -58,7 +58,7 @@ def measured(tmp_path_factory):
 @pytest.fixture
 def site(tmp_path_factory):
     """All tests share one site, so none may edit it."""
-    return measured(tmp_path_factory)
+    return measured(tmp_path_factory.getbasetemp())
 
 
 @cache

@@ -35,8 +35,8 @@ def site(project):
 
 
 @cache
-def built_without_measuring(tmp_path_factory):
-    site = Workspace(tmp_path_factory.mktemp("copied"))
+def built_without_measuring(base):
+    site = Workspace(base / "shared-copied")
     site.page(BLOCK.replace("passes = []", 'passes = [], machines = ["gpu"]'))
     assert "'job' is missing on gpu" in site.build(builder="text", mode="auto").err
     assert site.records() == []
@@ -46,7 +46,7 @@ def built_without_measuring(tmp_path_factory):
 @pytest.fixture
 def copied(project, tmp_path_factory):
     """A site whose build has written the copy, on a machine that may not measure."""
-    original, outputs = built_without_measuring(tmp_path_factory), ("out", "doctrees")
+    original, outputs = built_without_measuring(tmp_path_factory.getbasetemp()), ("out", "doctrees")
     shutil.copytree(
         original, project.folder, ignore=shutil.ignore_patterns(*outputs), dirs_exist_ok=True
     )

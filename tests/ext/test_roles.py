@@ -41,9 +41,9 @@ PAGES = {
 
 
 @cache
-def built_once(tmp_path_factory):
+def built_once(base):
     """Return a site with all of `PAGES`, and the warnings of its build."""
-    site = Workspace(tmp_path_factory.mktemp("roles"))
+    site = Workspace(base / "shared-roles")
     site.write("benchmarks/bench.py", SOURCE)
     site.declare()
     for name, keys, old, new in [
@@ -62,7 +62,7 @@ def built_once(tmp_path_factory):
 @pytest.fixture
 def read(tmp_path_factory):
     """A function that returns what the roles of a page show, and that page's warnings."""
-    site, warnings = built_once(tmp_path_factory)
+    site, warnings = built_once(tmp_path_factory.getbasetemp())
     return lambda name: (
         [text_of(probe) for probe in site.html(f"html/{name}.html").select(".probe")],
         "\n".join(line for line in warnings if f"{name}.rst" in line),
@@ -76,7 +76,9 @@ def store(project, ratio=1.25, case=None):
 
 def test_every_field(read, tmp_path_factory):
     shown, warnings = read("fields")
-    (path,) = built_once(tmp_path_factory)[0].folder.glob("benchmarks/results/exact/box/*.json")
+    (path,) = built_once(tmp_path_factory.getbasetemp())[0].folder.glob(
+        "benchmarks/results/exact/box/*.json"
+    )
     record = json.loads(path.read_text())
     assert shown[:-1] == [*FIELDS.values(), record["created"][:10]]
     assert record["hardware"]["cpu"] in shown[-1]

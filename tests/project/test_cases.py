@@ -155,8 +155,8 @@ def test_a_history_line_ends_where_the_parameters_change(project):
 
 
 @cache
-def measured_and_then_edited(tmp_path_factory):
-    project = Workspace(tmp_path_factory.mktemp("dated"))
+def measured_and_then_edited(base):
+    project = Workspace(base / "shared-dated")
     project.declare('machines = ["h100"]\ndated = ["h100"]\nbudget.time = "5%"')
     project.commit()
     project.refresh("--machine", "h100")
@@ -167,7 +167,9 @@ def measured_and_then_edited(tmp_path_factory):
 
 @pytest.fixture
 def dated(project, tmp_path_factory):
-    shutil.copytree(measured_and_then_edited(tmp_path_factory), project.folder, dirs_exist_ok=True)
+    shutil.copytree(
+        measured_and_then_edited(tmp_path_factory.getbasetemp()), project.folder, dirs_exist_ok=True
+    )
     return project
 
 
