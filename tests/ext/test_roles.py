@@ -76,9 +76,8 @@ def store(project, ratio=1.25, case=None):
 
 def test_every_field(read, tmp_path_factory):
     shown, warnings = read("fields")
-    (path,) = built_once(tmp_path_factory.getbasetemp())[0].folder.glob(
-        "benchmarks/results/exact/box/*.json"
-    )
+    site, _ = built_once(tmp_path_factory.getbasetemp())
+    (path,) = site.folder.glob("benchmarks/results/exact/box/*.json")
     record = json.loads(path.read_text())
     assert shown[:-1] == [*FIELDS.values(), record["created"][:10]]
     assert record["hardware"]["cpu"] in shown[-1]
