@@ -23,7 +23,7 @@ from .arguments import Cases, Config, Machine, Names, open_project
 from .output import listening, say
 
 if TYPE_CHECKING:
-    from ..project.refreshing import Outcome
+    from ..project.local import Outcome
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "yellow", "failed": "red"}
 _GO_ON = "Any finished blocks are kept; refresh again for the rest."
@@ -49,7 +49,8 @@ def refresh(
 ) -> None:
     """Measure the benchmarks whose results on this machine are missing or stale."""
     from ..project import collection
-    from ..project.refreshing import ThisMachine, refresh_on_slurm
+    from ..project.cluster import refresh_on_slurm
+    from ..project.local import ThisMachine
     from ..results.report import check_budgets
     from ..views.gate import skipped_suites
 
@@ -99,7 +100,7 @@ def status(
     context: typer.Context, names: Names = None, machine: Machine = None, config: Config = None
 ) -> None:
     """List each benchmark's state, and exit with 1 unless all are fresh."""
-    from ..project.refreshing import ThisMachine
+    from ..project.local import ThisMachine
 
     project = open_project(context)
     benchmarks = project.declaration.select(names or ())

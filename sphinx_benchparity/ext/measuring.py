@@ -90,7 +90,7 @@ def _measure(content: ContentMaker, requests: list[Request], is_auto: bool) -> N
     if is_auto and not lacking:
         return
     from ..project import collection  # These are slow to import, and most builds measure nothing.
-    from ..project.refreshing import ThisMachine
+    from ..project.local import ThisMachine
 
     try:
         here = ThisMachine(project, listener=_Log(), build="auto" if is_auto else "refresh")

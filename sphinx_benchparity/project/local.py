@@ -1,4 +1,4 @@
-"""Refresh benchmarks on this machine, or on the machines of a Slurm cluster.
+"""Refresh benchmarks on this machine.
 
 The runner is imported only once a case is due, so that a status or an idle refresh stays quick.
 """
@@ -17,13 +17,12 @@ from ..engine.host.lock import machine_lock
 from ..engine.spending import Spending
 from ..freshness import changes
 from ..freshness.packages import normalized
-from ..model.errors import OutOfTimeError, UserError, unknown
+from ..model.errors import OutOfTimeError, UserError
 from ..model.files import shown
 from ..model.record import Record, case_key
 from ..results.dataset import Dataset
 from ..results.query import Query
 from ..results.result import Result, judged
-from ..runner import slurm
 from ..store import records
 from ..worker.stops import WrongTestError
 from . import Project
@@ -228,61 +227,3 @@ def _is_as_before(record: Record, old: Result) -> bool:
         return False
     statuses = [[run.status for run in c.runs.values()] for c in (case, old.data.cases[0])]
     return statuses[0] == statuses[1]
-
-
-def refresh_on_slurm(
-    project: Project, query: Query, label: str | None, listener: Listener, force: bool
-) -> Generator[Outcome, None, None]:
-    """Send what is due to the Slurm machine `label`, or to each declared one."""
-    if not (declared := project.declaration.slurm):
-        raise UserError('--slurm needs a table per machine, like [slurm.a100] partition = "gpu".')
-    if label and label not in declared:
-        raise UserError(f"--machine: {unknown('Slurm machine', label, declared)}")
-    slurm.check_available()
-    records.check_writable(project.declaration.results)
-    selected, tasks = project.declaration.select(query.names), []
-    for benchmark in selected:
-        if benchmark.imported:
-            yield Outcome(benchmark, "imported")
-            continue
-        machines = list(filter(benchmark.publishes, [label] if label else declared))
-        due = [m for m in machines if force or _is_due_on(m, project, benchmark, query)]
-        tasks += [slurm.Task(_job_for(project, benchmark, selected), machine) for machine in due]
-        if not machines:
-            reason = "none of its machines has a [slurm] table"
-            yield Outcome(benchmark, "unavailable", reason, for_others=True)
-        elif not due:
-            yield Outcome(benchmark, "fresh")
-    tasks = list(dict.fromkeys(tasks))
-    for task in tasks:
-        records.check_writable(project.declaration.results / task.benchmark / task.machine)
-    options = [f'--case={key}="{value}"' for key, value in query.case]
-    options += ["--force"] if force else []
-    for task, problem in slurm.run(project.declaration, tasks, options, listener):
-        for name in project.declaration.suites_for([task.benchmark]):
-            project.read_suite(name)
-        project.look_again()
-        for benchmark in project.declaration.select([task.benchmark]):
-            result = project.result_on(benchmark, task.machine)
-            is_fresh = all(result.part(case).state == "fresh" for case in query.cases_of(benchmark))
-            if benchmark.uncollected or not is_fresh or (problem and not benchmark.suite):
-                yield Outcome(benchmark, "failed", problem or result.reason)
-            else:
-                yield Outcome(benchmark, "measured", result=result)
-
-
-def _job_for(project: Project, benchmark: Benchmark, selected: list[Benchmark]) -> str:
-    """Return what a Slurm job is to refresh: a wholly selected suite, or else the benchmark."""
-    whole = project.declaration.select([benchmark.suite.name]) if benchmark.suite else []
-    is_whole = whole and {other.name for other in whole} <= {other.name for other in selected}
-    return benchmark.suite.name if benchmark.suite and is_whole else benchmark.name
-
-
-def _is_due_on(label: str, project: Project, benchmark: Benchmark, query: Query) -> bool:
-    """Return whether the benchmark needs a refresh on `label`, as far as a login node knows."""
-    result, folder = project.result_on(benchmark, label), project.declaration.folder
-    parts = [result.part(case) for case in query.cases_of(benchmark)]
-    if benchmark.uncollected or any(part.state != "fresh" for part in parts):
-        return True
-    stored = (part.record for part in parts if part.record)
-    return any(r.by_earlier_method or changes.in_revisions(benchmark, r, folder) for r in stored)
