@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..declaration import page_code
 from ..declaration.keys import Benchmark, Declaration
-from ..freshness.checkout import Checkout, project_root
+from ..freshness.checkout import Checkout
 from ..results.choosing import parts_of, result_of
 from ..store import records
 
@@ -32,13 +32,6 @@ def superseded(
                 yield path
 
 
-def checkouts(declaration: Declaration, only_count: bool) -> int:
-    """Delete this repository's cached checkouts and builds that are idle. Return their number."""
-    from ..checkouts import kept
-
-    return kept.prune(project_root(declaration.folder), only_count)
-
-
 def left_by_pages(declaration: Declaration) -> Iterator[Path]:
     """Yield the records and the copied code of benchmarks that were deleted from their pages."""
     for copy in (copy for copy in page_code.read_all(declaration.results).values() if copy.deleted):
@@ -51,10 +44,7 @@ def left_by_pages(declaration: Declaration) -> Iterator[Path]:
 def orphaned(declaration: Declaration) -> Iterator[Path]:
     """Return the records of benchmarks that are no longer declared."""
     paths = sorted(declaration.results.glob("*/*/*.json"))
-    unknown = tuple(f"{b.name}-" for b in declaration.benchmarks.values() if b.uncollected)
-    undeclared = [
-        path
-        for path in paths
-        if path.parts[-3] not in declaration.benchmarks and not path.parts[-3].startswith(unknown)
-    ]
+    uncollected = tuple(f"{b.name}-" for b in declaration.benchmarks.values() if b.uncollected)
+    undeclared = [path for path in paths if path.parts[-3] not in declaration.benchmarks]
+    undeclared = [path for path in undeclared if not path.parts[-3].startswith(uncollected)]
     return (path for path, _ in records.readable(undeclared, []))
