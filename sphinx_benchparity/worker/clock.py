@@ -9,8 +9,3 @@ from types import SimpleNamespace
 clocks = SimpleNamespace(timer=time.perf_counter, monotonic=time.monotonic, date=time.time)
 clocks.real_timer, clocks.thread = time.perf_counter, time.thread_time
 clocks.skipped_imports = 0.0  # The seconds that preloading has saved this process so far.
-
-
-def take_timer() -> None:
-    """Adopt the current `time.perf_counter`, which a variant's import may set to a simulator's."""
-    clocks.timer = time.perf_counter

@@ -1,4 +1,4 @@
-"""Tell what kind of file or folder a path names. Workers and the runner share these rules."""
+"""Tells what kind of file or folder a path names. Workers and the runner share these rules."""
 
 from __future__ import annotations
 
@@ -6,9 +6,12 @@ import os
 import re
 import sys
 import sysconfig
+from functools import cache
 from pathlib import Path
 
 OUR_PACKAGE = Path(__file__).resolve().parents[1]
+WORKER_FOLDER = str(Path(__file__).parent)
+NOT_USER_CODE = "<", f"{OUR_PACKAGE}{os.sep}"  # The file names of generated code start with "<".
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")  # An environment's folder holds one of these.
 
 # Homebrew names its Python through a link, and Windows keeps compiled modules apart.
@@ -46,6 +49,12 @@ _ABOUT_THE_PROJECT = (
 def is_installed(path: str) -> bool:
     """Return whether the file is of the standard library, or of an installed package."""
     return path.startswith(_STANDARD_LIBRARY) or _is_in_packages(path)
+
+
+@cache
+def is_project_file(path: str) -> bool:
+    """Return whether code with this file name is the user's own, and not installed."""
+    return not is_installed(path) and not path.startswith(NOT_USER_CODE)
 
 
 def is_standard(path: str) -> bool:

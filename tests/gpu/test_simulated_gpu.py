@@ -11,7 +11,7 @@ import pytest
 from gpus import names_a_stand_in
 from sphinx_benchparity.engine.host import nvml
 from sphinx_benchparity.project import examining
-from sphinx_benchparity.worker.meters.operators import activity
+from sphinx_benchparity.worker.meters.profilers import activity
 from workspace import REPOSITORY, processes_in
 
 pytestmark = pytest.mark.usefixtures("two_blocks")

@@ -1,12 +1,11 @@
-"""The devices that CuPy drives."""
+"""Finds, waits for and reads the GPUs that CuPy drives."""
 
 from __future__ import annotations
 
 from typing import Any
 
 from ..protocol import Devices
-from . import driver
-from .base import CACHE_FILLER_BYTES, Backend, Events
+from . import CACHE_FILLER_BYTES, Backend, Events, driver
 
 
 def find_devices(cupy: Any) -> Devices:
@@ -59,7 +58,6 @@ class Cupy(Backend):
         self._pool = cupy.get_default_memory_pool()
         self._used = False
         self._hook: Any = None
-        self._start = self._peak = (0, 0)
 
     def wait(self) -> None:
         self._gpu.synchronize()
@@ -71,29 +69,22 @@ class Cupy(Backend):
         self.used_gpu()  # Record any use now, since an empty pool would not show it.
         self._pool.free_all_blocks()
 
-    def mark_levels(self) -> None:
-        self._start = self._levels()
+    def levels(self) -> dict[str, int]:
+        return {"gpu_memory": self._pool.used_bytes(), "gpu_reserved": self._pool.total_bytes()}
 
     def reset_peaks(self) -> None:
         """Install a hook that reads the pool after each allocation, since CuPy keeps no peak."""
-        self._peak = self._levels()
+        self._peaks = self.levels()
         members = {"name": "benchparity", "malloc_postprocess": self._note_allocation}
         self._hook = type("PeakHook", (self._cupy.cuda.MemoryHook,), members)()
         self._hook.__enter__()
 
-    def peaks(self) -> dict[str, float]:
+    def peaks(self) -> dict[str, int]:
         if not self._hook:  # CuPy was first imported in this trial.
             return {}
         self._hook.__exit__(None, None, None)
         self._hook = None
-        used, reserved = (peak - start for peak, start in zip(self._peak, self._start))
-        return {"gpu_memory": used, "gpu_reserved": reserved}
-
-    def given_back(self) -> int:
-        return max(self._peak[1] - self._levels()[1], 0)
-
-    def levels(self) -> dict[str, float]:
-        return {"gpu_leak": self._pool.used_bytes()}
+        return self._peaks
 
     def used_gpu(self) -> bool:
         self._used |= bool(self._pool.total_bytes())
@@ -109,9 +100,5 @@ class Cupy(Backend):
         cuda, filler = self._cupy.cuda, self._cupy.empty(CACHE_FILLER_BYTES // 4, "int32")
         return Events(lambda: filler.fill(0), cuda.Event, cuda.get_elapsed_time)
 
-    def _levels(self) -> tuple[int, int]:
-        return self._pool.used_bytes(), self._pool.total_bytes()
-
     def _note_allocation(self, **_: object) -> None:
-        used, reserved = self._levels()
-        self._peak = max(self._peak[0], used), max(self._peak[1], reserved)
+        self._peaks = {name: max(size, self._peaks[name]) for name, size in self.levels().items()}

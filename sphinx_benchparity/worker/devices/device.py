@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
 from ..protocol import Devices
 from ..stops import RefusalError
-from .base import Backend, Events
+from . import Backend, Events, cupy, driver, jax, torch
 
-LIBRARIES = ("torch", "jax", "cupy")  # Each has a file of its name in this folder.
+_LIBRARIES: dict[str, Any] = {"torch": torch, "jax": jax, "cupy": cupy}  # Our file for each.
 
 
 def find_devices(libraries: Sequence[str]) -> Devices:
@@ -27,15 +26,10 @@ def find_devices(libraries: Sequence[str]) -> Devices:
         except ImportError:
             found.append(Devices(["cpu"], f"{name} is not installed"))
             continue
-        found.append(_backend_module(name).find_devices(library))
+        found.append(_LIBRARIES[name].find_devices(library))
         if found[-1].kinds != ["cpu"]:
             return found[-1]
     return found[0]
-
-
-def import_backends() -> None:
-    for name in (*LIBRARIES, "driver"):
-        _backend_module(name)
 
 
 class Device:
@@ -43,11 +37,11 @@ class Device:
         self.kind = kind
         self.name = kind if index is None or kind in ("cpu", "mps") else f"{kind}:{index}"
         self._index = index or 0
-        self._unopened = list(LIBRARIES)
+        self._unopened = list(_LIBRARIES)
         self._backends: list[Backend] = []
         self._events: Events | None = None
         self._idle_without_events = False
-        self._driver = _backend_module("driver").Driver() if kind == "cuda" else Backend()
+        self._driver = driver.Driver() if kind == "cuda" else Backend()
         self._waited_for = [self._driver] if kind == "cuda" else []
         self.settle()
 
@@ -97,27 +91,14 @@ class Device:
     def retries(self) -> int:
         return sum(backend.retries() for backend in self._backends)
 
-    def mark_levels(self) -> None:
+    def levels(self) -> dict[Backend, dict[str, int]]:
         self.settle()
-        for backend in self._backends:
-            backend.release()
-            backend.mark_levels()
+        return {backend: backend.levels() for backend in self._backends}
 
     def reset_peaks(self) -> None:
         self.settle()
         for backend in self._backends:
             backend.reset_peaks()
-
-    def peaks(self) -> dict[str, float]:
-        self.settle()
-        return _summed(backend.peaks() for backend in self._backends)
-
-    def given_back(self) -> int:
-        return sum(backend.given_back() for backend in self._backends)
-
-    def levels(self) -> dict[str, float]:
-        self.settle()
-        return _summed(backend.levels() for backend in self._backends)
 
     def peak_covers_warm_up(self) -> bool:
         return any(not backend.can_reset_peak for backend in self._backends_using_gpu())
@@ -154,30 +135,18 @@ class Device:
             )
 
     def _backends_using_gpu(self) -> list[Backend]:
-        driver = [self._driver] if self._driver in self._waited_for else []
-        return [backend for backend in self._backends + driver if backend.used_gpu()]
+        fallback = [self._driver] if self._driver in self._waited_for else []
+        return [backend for backend in self._backends + fallback if backend.used_gpu()]
 
     def _open(self, name: str) -> bool:
-        backend = _backend_module(name).open_backend(sys.modules[name], self.kind, self._index)
+        """Open a library's back end, if it is ready. Return whether that is one to wait for."""
+        backend = _LIBRARIES[name].open_backend(sys.modules[name], self.kind, self._index)
         if not backend:
             return False
         self._unopened.remove(name)
         self._backends.append(backend)
         if type(backend).wait is Backend.wait:
             return False
-        self._waited_for = [
-            *(other for other in self._waited_for if other is not self._driver),
-            backend,
-        ]
+        others = [other for other in self._waited_for if other is not self._driver]
+        self._waited_for = [*others, backend]
         return True
-
-
-def _backend_module(name: str) -> Any:
-    return import_module(f"{__package__}.{name}")
-
-
-def _summed(readings: Iterable[dict[str, float]]) -> dict[str, float]:
-    total: Counter[str] = Counter()
-    for reading in readings:
-        total.update(reading)
-    return dict(total)

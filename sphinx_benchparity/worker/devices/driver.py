@@ -7,7 +7,7 @@ import itertools
 import sys
 from functools import cache
 
-from .base import Backend
+from . import Backend
 
 
 def uuid_of(index: int) -> str:

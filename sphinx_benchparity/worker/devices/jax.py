@@ -1,4 +1,4 @@
-"""The devices that JAX drives. JAX queues work on a CPU too."""
+"""Finds, waits for and reads the devices that JAX drives. JAX queues work on a CPU too."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from ..protocol import Devices
-from . import driver
-from .base import Backend
+from . import Backend, driver
 
 
 def find_devices(jax: Any) -> Devices:
@@ -46,7 +45,6 @@ class Jax(Backend):
         self._gpus = [device for device in self._devices if device.platform == "gpu"]
         self._tiny: dict[Any, tuple[Any, Any]] = {}  # By device: a computation, and its input.
         self._unready: list[Any] = []
-        self._start = 0
         used = self._total("peak_bytes_in_use")
         self._watch(self._devices[0])
         self.has_missed_work()
@@ -76,14 +74,11 @@ class Jax(Backend):
                 self._unready.append(array)
         return bool(woken or self._unready)
 
-    def mark_levels(self) -> None:
-        self._start = self._total("bytes_in_use")
+    def levels(self) -> dict[str, int]:
+        return {"gpu_memory": self._total("bytes_in_use")} if self._gpus else {}
 
-    def peaks(self) -> dict[str, float]:
-        return {"gpu_memory": self._total("peak_bytes_in_use") - self._start} if self._gpus else {}
-
-    def levels(self) -> dict[str, float]:
-        return {"gpu_leak": self._total("bytes_in_use")} if self._gpus else {}
+    def peaks(self) -> dict[str, int]:
+        return {"gpu_memory": self._total("peak_bytes_in_use")} if self._gpus else {}
 
     def used_gpu(self) -> bool:
         return self._total("peak_bytes_in_use") > self._peak_when_idle

@@ -1,4 +1,4 @@
-"""The devices that torch drives: CUDA, ROCm (which torch calls cuda), XPU and mps."""
+"""Finds, waits for and reads torch's devices: CUDA, ROCm (which it calls cuda), XPU and mps."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..protocol import Devices
-from .base import CACHE_FILLER_BYTES, Backend, Events
+from . import CACHE_FILLER_BYTES, Backend, Events
 
 
 def find_devices(torch: Any) -> Devices:
@@ -77,8 +77,8 @@ class Mps(Backend):
     def release(self) -> None:
         self._mps.empty_cache()
 
-    def levels(self) -> dict[str, float]:
-        return {"gpu_leak": self._mps.current_allocated_memory()}
+    def levels(self) -> dict[str, int]:
+        return {"gpu_memory": self._mps.current_allocated_memory()}
 
     def used_gpu(self) -> bool:
         return True  # mps keeps no peak, so there is no way to tell.
@@ -95,7 +95,6 @@ class TorchGpu(Backend):
         self._api.init()  # Memory calls with an index raise before this.
         self._api.set_device(index)
         self._in_use = [index]
-        self._start: dict[int, tuple[int, int]] = {}
 
     def wait(self) -> None:
         for index in self._in_use:
@@ -124,28 +123,21 @@ class TorchGpu(Backend):
         stats = map(self._api.memory_stats, self._in_use)
         return sum(gpu_stats.get("num_alloc_retries", 0) for gpu_stats in stats)
 
-    def mark_levels(self) -> None:
-        for index in self._in_use:
-            self._start[index] = self._api.memory_allocated(index), self._api.memory_reserved(index)
+    def levels(self) -> dict[str, int]:
+        return {
+            "gpu_memory": sum(map(self._api.memory_allocated, self._in_use)),
+            "gpu_reserved": sum(map(self._api.memory_reserved, self._in_use)),
+        }
 
     def reset_peaks(self) -> None:
         for index in self._in_use:
             self._api.reset_peak_memory_stats(index)
 
-    def peaks(self) -> dict[str, float]:
-        allocated = reserved = 0
-        for index in self._in_use:
-            allocated_before, reserved_before = self._start.get(index, (0, 0))
-            allocated += self._api.max_memory_allocated(index) - allocated_before
-            reserved += self._api.max_memory_reserved(index) - reserved_before
-        return {"gpu_memory": allocated, "gpu_reserved": reserved}
-
-    def given_back(self) -> int:
-        api = self._api
-        return int(sum(api.max_memory_reserved(i) - api.memory_reserved(i) for i in self._in_use))
-
-    def levels(self) -> dict[str, float]:
-        return {"gpu_leak": sum(map(self._api.memory_allocated, self._in_use))}
+    def peaks(self) -> dict[str, int]:
+        return {
+            "gpu_memory": sum(map(self._api.max_memory_allocated, self._in_use)),
+            "gpu_reserved": sum(map(self._api.max_memory_reserved, self._in_use)),
+        }
 
     def used_gpu(self) -> bool:
         return any(map(self._api.max_memory_reserved, self._in_use))

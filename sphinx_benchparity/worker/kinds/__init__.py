@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn, Protocol
+from typing import NamedTuple, NoReturn, Protocol
 
 from ..loaded.imports import ImportLog
 from ..protocol import Listed, Load, RunTrial, SetUp
@@ -21,8 +20,7 @@ class Worker(Protocol):
     def leave_case(self) -> str: ...
 
 
-@dataclass(eq=False, repr=False)
-class LauncherServices:
+class LauncherServices(NamedTuple):
     """What a launcher offers to the target that it loads."""
 
     scratch: Path

@@ -17,17 +17,15 @@ class AsvSuiteTarget(BaseTarget):
     def load(self, request: Load, launcher: LauncherServices) -> None:
         sys.path += request.path
         try:
-            from ..suites import asv_discovery, asv_trials
+            from ..suites import asv
         except ModuleNotFoundError as error:
             message = f"needs {error.name}, which is not installed. Run: pip install asv_runner"
             raise WrongTestError(message) from error
-        self._launcher, self._path, self._asv = launcher, request.path, asv_trials
+        self._launcher, self._path, self._asv = launcher, request.path, asv
         files = map(Path, finding.files_to_load(request))
-        self._benchmarks, self._stops = asv_discovery.discover(Path(request.target), files)
+        self._benchmarks, self._stops = asv.discover(Path(request.target), files)
         self.held += self._benchmarks.values()
-        self._cases = {
-            key: asv_discovery.cases(benchmark) for key, benchmark in self._benchmarks.items()
-        }
+        self._cases = {key: asv.cases(benchmark) for key, benchmark in self._benchmarks.items()}
 
     def listed(self) -> Listed:
         found = [

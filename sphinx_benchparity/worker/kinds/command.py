@@ -10,7 +10,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from .. import libc
+from .. import linux
 from ..clock import clocks
 from ..meters import memory
 from ..protocol import RunTrial, SetUp
@@ -33,7 +33,7 @@ class CommandWorker:
     def __init__(self, command: list[str], prepare: list[str]) -> None:
         self._command, self._prepare = command, prepare
         # Adopt the command's orphans, or their CPU time would be lost.
-        libc.call("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        linux.call_libc("prctl", _PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         # Not /dev/null, since programs like grep notice that, and skip their work.
         reading, self._output = os.pipe()
         threading.Thread(target=_discard, args=[reading], daemon=True).start()

@@ -9,7 +9,6 @@ from typing import Any
 from ..protocol import Found, Listed, SetUp
 from ..stops import Skip, WrongTestError
 from ..suites import finding
-from ..suites.matching import chosen
 from . import test
 
 
@@ -21,17 +20,7 @@ class PytestSuiteTarget(test.TestTarget):
         for (file, name), cases in self._cases.items():
             items = session.tests[file, name]
             tests = {item.nodeid.partition("::")[2]: session.parameters(item) for item in items}
-            declared = set()
-            for path, wanted, params in self._request.options.get("declared", ()):
-                named = {
-                    test_id: parameters
-                    for test_id, parameters in tests.items()
-                    if wanted in (test_id, name)
-                }
-                with suppress(WrongTestError):
-                    declared |= (
-                        {chosen(named, params, ())} if named and Path(path) == file else set()
-                    )
+            declared = self._declared(file, name, tests)
             if cases := [case for case, test_id in zip(cases, tests) if test_id not in declared]:
                 found.append(Found(str(file), name, cases, remark=_why_skipped(items)))
         for file, stop in session.stops.items():
@@ -39,6 +28,16 @@ class PytestSuiteTarget(test.TestTarget):
             if not (isinstance(stop, Skip) and is_other_test):
                 found.append(finding.stopped(file, stop))
         return Listed(found, session.config.getini("python_files"))
+
+    def _declared(self, file: Path, name: str, tests: finding.Tests) -> set[str]:
+        """Return those of a function's `tests` that the declaration names as variants."""
+        declared = set()
+        for path, wanted, params in self._request.options.get("declared", ()):
+            named = {test_id: tests[test_id] for test_id in tests if wanted in (test_id, name)}
+            if named and Path(path) == file:
+                with suppress(WrongTestError):
+                    declared.add(finding.chosen(named, params, ()))
+        return declared
 
     def _paths(self) -> list[str]:
         return finding.files_to_load(self._request)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from ..protocol import Load, SetUp
 from ..stops import WrongTestError
-from ..suites.matching import chosen
+from ..suites.finding import chosen
 from ..trial.calls import CallWorker, ProcessContext
 from . import BaseTarget, LauncherServices
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from importlib.machinery import SourceFileLoader
 from importlib.util import cache_from_source
 from pathlib import Path
 from types import CodeType
-from typing import IO, Any, get_args
+from typing import Any, get_args
 
 from ..paths import is_installed
 from ..protocol import Access, Imports
@@ -25,7 +26,7 @@ class ImportLog:
         self._reported = set(sys.modules)
         self._missing: set[str] = set()
         self._extent: object = None  # The length and newest entry of sys.modules at the last look.
-        self._spool = _new_spool()
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115 - it stays open
         get_code = SourceFileLoader.get_code
 
         # The loader also sees modules that are loaded by path and never enter sys.modules.
@@ -39,7 +40,7 @@ class ImportLog:
     def separate_from_parent(self) -> None:
         """Give a worker's fork a log of its own. Other forks, like a DataLoader's, share one."""
         self._spool.close()
-        self._spool = _new_spool()
+        self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
         """Note a missing module. As the last finder, this is asked only when all others failed."""
@@ -99,16 +100,14 @@ class ImportLog:
         return names
 
     def _spool_entry(self, kind: str, name: str, detail: object) -> None:
+        line = json.dumps([kind, name, detail]) + "\n"
         with suppress(OSError, ValueError):
-            self.bytes_spooled += self._spool.write(
-                json.dumps([kind, name, detail]).encode() + b"\n"
-            )
+            self.bytes_spooled += self._spool.write(line.encode())
 
     def _spooled(self) -> dict[str, dict[str, Any]]:
         entries: dict[str, dict[str, Any]] = defaultdict(dict)
         with suppress(OSError, ValueError):  # User code may have closed every file.
-            self._spool.seek(0)
-            lines = self._spool.read().splitlines()
+            lines = self.notes().splitlines()
             self._spool.seek(0)
             self._spool.truncate()
             for kind, name, detail in map(json.loads, lines):
@@ -129,17 +128,16 @@ class ImportLog:
                 bytecode.unlink()
 
 
-def _new_spool() -> IO[bytes]:
-    import tempfile
-
-    return tempfile.TemporaryFile(buffering=0)
+def namespace_of(module: object) -> dict[str, Any]:
+    """Return a module's namespace. Unlike `vars`, this does not make a lazy module load."""
+    try:
+        return object.__getattribute__(module, "__dict__")  # type: ignore[no-any-return]
+    except AttributeError:
+        return {}
 
 
 def file_of(module: object) -> str:
     """Return the absolute path of a module's file, or "" if it has none."""
-    try:  # Not getattr, which would make a lazy module load.
-        path = object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return ""
+    path = namespace_of(module).get("__file__")
     # torch.ops and its like claim a relative file that does not exist.
     return path if isinstance(path, str) and os.path.isabs(path) else ""  # noqa: PTH117

@@ -1,4 +1,7 @@
-"""Watch what an interpreter opens, lists and writes, through Python's audit events.
+"""Watches what an interpreter opens, lists, writes and asks about.
+
+Python's audit events tell most of that. It has none for queries of paths and environment
+variables, so a few functions are wrapped.
 
 An audit hook can never be removed, and it slows `id()` and logging. So only the interpreter that
 rehearses has one, and nothing is timed there. `runner.reads` finds what Python does not open.
@@ -7,19 +10,21 @@ rehearses has one, and nothing is timed there. `runner.reads` finds what Python 
 from __future__ import annotations
 
 import gc
+import itertools
 import os
+import pathlib
 import re
 import stat
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import wraps
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
-from ..paths import is_installed, is_system
-from . import asking
-from .callers import is_called_by_the_project, is_project_file
+from ..paths import NOT_USER_CODE, is_installed, is_project_file, is_standard, is_system
 from .imports import ImportLog
 
 _LISTS_FOR_ITS_CALLER = {"os", "glob", "pathlib", "shutil", "sphinx_benchparity"}
@@ -28,6 +33,7 @@ _STARTS_A_PROGRAM = {"subprocess.Popen", "os.system", "os.spawn", "os.posix_spaw
 _STARTS_A_PROGRAM |= {"_winapi.CreateProcess"}
 _TAKES_A_RESOURCE = {"socket.bind", "fcntl.flock", "fcntl.lockf", "msvcrt.locking", "os.fork"}
 _LEAST_WRITTEN = 512  # Bytes. Fewer are more likely a print, or a driver that wakes its thread.
+_DEPTH_OF_RESOLVING = 6  # The most frames between our check and `Path.resolve` or `realpath`.
 
 
 class Watch:
@@ -37,7 +43,7 @@ class Watch:
         self.started_a_program = self.paused_collector = False
         self._log = log
         self._resource_uses = 0  # How often the process wrote a file, or took a port or a lock.
-        self._handlers: dict[str, Callable[..., None]] = {
+        handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "exec": self._on_exec,
             "os.listdir": self._on_listing,
@@ -49,17 +55,16 @@ class Watch:
             **dict.fromkeys(_TAKES_A_RESOURCE, self._on_resource_use),
         }
         self._disable_collector, gc.disable = gc.disable, self._on_collector_pause
-        # A plain function, since Python looks up an attribute of each hook for every event.
-        handlers = self._handlers
 
+        # A plain function, since Python looks up an attribute of each hook for every event.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in handlers and self.is_on:
                 with suppress(OSError, ValueError):  # The call itself reports a bad path.
                     handlers[event](*arguments)
 
         sys.addaudithook(hook)
-        asking.watch_files(log)
-        asking.watch_variables(log)
+        _watch_files(log)
+        _watch_variables(log)
 
     def outside_use(self) -> Callable[[], bool]:
         """Return a test of whether, from now on, the process uses a file, port or lock.
@@ -120,7 +125,7 @@ class Watch:
         A library's own caches are left out, since new interpreters would share those too.
         """
         self._resource_uses += 1
-        if "__pycache__" not in str(path) and is_called_by_the_project():
+        if "__pycache__" not in str(path) and _is_called_by_the_project():
             self.made.append(Path(os.fsdecode(path)).absolute())
 
     def _on_database(self, name: Any) -> None:
@@ -162,3 +167,90 @@ def _listing_caller() -> str:
         if package not in _LISTS_FOR_ITS_CALLER:
             return "" if package.startswith(_LOOKS_FOR_MODULES) else frame.f_code.co_filename
     return ""
+
+
+def _watch_files(log: ImportLog) -> None:
+    """Note each path that the project queries, as by `exists()` or `getsize()`.
+
+    Libraries' queries are left out, since pytest alone queries every file near a test.
+    """
+    noted = set()
+
+    def watching(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def ask(path: Any, *arguments: Any, **options: Any) -> Any:
+            with suppress(TypeError, ValueError, OSError):  # A descriptor, or no path at all.
+                file = os.path.abspath(os.fsdecode(path))  # noqa: PTH100 - resolve() would ask too
+                is_new = file not in noted and not is_installed(file) and "__pycache__" not in file
+                if is_new and not options.get("dir_fd") and _is_project_query():
+                    noted.add(file)
+                    log.note_opened(file, "asked")
+            return function(path, *arguments, **options)
+
+        for support in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
+            support.update([ask] if function in support else [])
+        return ask
+
+    for name in ("stat", "lstat", "access"):
+        setattr(os, name, watching(getattr(os, name)))
+    for name in ("exists", "isfile", "isdir") if sys.platform == "win32" else ():  # Written in C.
+        setattr(os.path, name, watching(getattr(os.path, name)))
+    if accessor := getattr(pathlib, "_normal_accessor", None):  # Before Python 3.11.
+        accessor.stat = os.stat
+
+
+def _is_project_query() -> bool:
+    """Return whether the project is querying a path, and not merely making it absolute."""
+    nearest = itertools.islice(traceback.walk_stack(sys._getframe()), _DEPTH_OF_RESOLVING)
+    resolves = any(frame.f_code.co_name in ("resolve", "realpath") for frame, _ in nearest)
+    return not resolves and _is_called_by_the_project()
+
+
+def _watch_variables(log: ImportLog) -> None:
+    """Note each variable that the project reads by its name, unless this process has set it."""
+    kind: Any = type(os.environ)
+    get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
+    known: set[str] = set()  # The names that are noted already, or were set in this process.
+    # The string objects that iteration gave out. Copying the environment reads every variable
+    # through them, which does not count as reading one by its name.
+    listed: dict[str, str] = {}
+
+    def getting(variables: Any, name: Any) -> Any:
+        if isinstance(name, str) and name not in known and listed.get(name) is not name:
+            frame: Any = sys._getframe()
+            while frame.f_back and _passes_on_a_name(frame):
+                frame = frame.f_back
+            if is_project_file(frame.f_code.co_filename):
+                known.add(name)
+                log.note_variable(name)
+        return get(variables, name)
+
+    def putting(variables: Any, name: Any, value: Any) -> None:
+        put(variables, name, value)
+        known.add(name)
+
+    def listing(variables: Any) -> Iterator[Any]:
+        for name in iterate(variables):
+            listed[name] = name
+            yield name
+
+    kind.__getitem__, kind.__setitem__, kind.__iter__ = getting, putting, listing
+
+
+def _passes_on_a_name(frame: FrameType) -> bool:
+    """Return whether the frame only looks up what its caller has named, as `getenv` does."""
+    modules = "os", "collections.abc", __name__
+    return frame.f_globals.get("__name__") in modules or frame.f_code.co_name == "expandvars"
+
+
+def callers() -> Iterator[FrameType]:
+    """Yield the frames, innermost first, without our own and those of the standard library."""
+    for frame, _ in traceback.walk_stack(sys._getframe()):
+        file = frame.f_code.co_filename
+        if not file.startswith(NOT_USER_CODE) and not is_standard(file):
+            yield frame
+
+
+def _is_called_by_the_project() -> bool:
+    frame = next(callers(), None)
+    return bool(frame and is_project_file(frame.f_code.co_filename))

@@ -12,9 +12,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from .. import libc
+from .. import linux
 from ..clock import clocks
-from . import memory, pages
+from . import memory
 
 _PROBE_PAGES = 64
 _probe = bytearray(b"x") * (_PROBE_PAGES * mmap.PAGESIZE)  # A fork inherits it.
@@ -34,22 +34,18 @@ class Pages:
             _probe[:: mmap.PAGESIZE] = bytes(_PROBE_PAGES)
             self._seconds_per_fault = (clocks.monotonic() - started) / _PROBE_PAGES
 
-    def map_files(self) -> None:
-        if self.is_fork:
-            map_launchers_files()
-
     def copy_shared(self) -> None:
         if not self._is_shared:
             return
         self._is_shared = False
         map_launchers_files()
         with suppress(OSError):
-            for start, end, has_huge_pages in pages.private_mappings():
-                for run, size in pages.present_runs(start, end):
-                    if libc.advise(run, size, _POPULATE_WRITE):
-                        pages.rewrite(run, size)
+            for start, end, has_huge_pages in linux.private_mappings():
+                for run, size in linux.present_runs(start, end):
+                    if linux.advise(run, size, _POPULATE_WRITE):
+                        linux.rewrite(run, size)
                     if has_huge_pages:  # Copying has split them, which slows reading.
-                        libc.advise(run, size, _COLLAPSE)
+                        linux.advise(run, size, _COLLAPSE)
 
     def cost_of(self, page_faults: int) -> float:
         """Return the seconds that these faults cost, if all came from being a fork."""
@@ -72,11 +68,11 @@ class Pages:
 def note_mapped_pages() -> None:
     """Note which pages of its libraries a launcher has mapped, for its forks."""
     with suppress(OSError):
-        _mapped[:] = [run for span in pages.file_mappings() for run in pages.present_runs(*span)]
+        _mapped[:] = [run for span in linux.file_mappings() for run in linux.present_runs(*span)]
 
 
 def map_launchers_files() -> None:
     for run, size in _mapped:
-        if libc.advise(run, size, _POPULATE_READ):
+        if linux.advise(run, size, _POPULATE_READ):
             for page in range(run, run + size, mmap.PAGESIZE):
                 ctypes.string_at(page, 1)

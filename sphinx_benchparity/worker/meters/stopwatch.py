@@ -1,4 +1,4 @@
-"""The stopwatch, which is the only meter of the timing pass."""
+"""Times a region, and notes what may have disturbed it. The timing pass has no other meter."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 
 from ..clock import clocks
 from ..devices.device import Device
-from . import children, compilers, settings
+from . import Meter, children, compilers, settings
 
 if sys.platform != "win32":
     import resource
@@ -17,7 +17,7 @@ _CPU_TIMES = () if sys.platform == "win32" else ("user_time", "system_time")  # 
 _OTHER_THREADS, _READING_CLOCKS = 0.05, 2e-5  # CPU time that is negligible: a share, and seconds.
 
 
-class Stopwatch:
+class Stopwatch(Meter):
     def __init__(self, device: Device) -> None:
         self._device = device
         self._now = clocks.timer
@@ -31,8 +31,7 @@ class Stopwatch:
         self.modes: dict[str, str] = {}
         self._thread_time = 0.0
         self._knows_waits = self._can_see_waits
-        self.calls = 0
-        self.page_faults = 0
+        self.calls = self.page_faults = 0
         self.skipped_imports = 0.0  # The seconds of imports that preloading saved the region.
         self.compiled = self.gc_off = False
         self._phase = ""

@@ -6,8 +6,8 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from .. import linux
 from ..clock import clocks
-from ..meters import pages
 from ..stops import RefusalError
 
 T = TypeVar("T")
@@ -76,9 +76,9 @@ def is_unread_file(address: int, size: int) -> bool:
     if size < _FEWEST_MAPPED_BYTES:
         return False
     try:
-        present = pages.present(address, address + size)
+        present = linux.present(address, address + size)
         return present.count(1) < len(present) / 2 and any(
-            start <= address < end for start, end in pages.file_mappings()
+            start <= address < end for start, end in linux.file_mappings()
         )
     except OSError:  # Only Linux tells.
         return False

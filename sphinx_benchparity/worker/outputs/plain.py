@@ -1,4 +1,4 @@
-"""Turn what a variant returns into built-in types, for the runner to compare."""
+"""Turns what a variant returns into built-in types, for the runner to compare."""
 
 from __future__ import annotations
 

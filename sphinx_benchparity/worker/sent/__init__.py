@@ -1,1 +1,1 @@
-"""Give a worker the functions of `measure`, with the state that their caller has."""
+"""Gives a worker the functions of `measure`, with the state that their caller has."""

@@ -1,4 +1,4 @@
-"""Read the modes that the caller has switched in torch, and switch them in a worker."""
+"""Reads the modes that the caller has switched in torch, and switches them in a worker."""
 
 from __future__ import annotations
 

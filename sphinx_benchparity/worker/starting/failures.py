@@ -1,4 +1,4 @@
-"""Describe an exception in the user's terms."""
+"""Describes an exception in the user's terms."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ import sys
 import traceback
 from pathlib import Path
 
-from ..paths import is_installed
+from ..paths import WORKER_FOLDER, is_installed
 from ..protocol import Stopped
 from ..stops import CommandError, NotFoundError, RefusalError, RunsOnceError, Skip, WrongTestError
 
-_HARNESS = str(Path(__file__).parents[1])
 _HIDDEN_PACKAGES = {"importlib", "asyncio", "_pytest", "pluggy", "asv_runner"}
 # The messages of torch, cuBLAS and JAX. CuPy and NumPy raise a MemoryError.
 _NO_MEMORY = (
@@ -37,14 +36,13 @@ def describe(error: BaseException) -> Stopped:
     report.stack[:] = [
         frame
         for frame in report.stack
-        if not frame.filename.startswith((_HARNESS, "<frozen"))
+        if not frame.filename.startswith((WORKER_FOLDER, "<frozen"))
         and _HIDDEN_PACKAGES.isdisjoint(Path(frame.filename).parts[-3:-1])
     ]
-    user_frames = [frame for frame in report.stack if not is_installed(frame.filename)]
-    file, line = (
-        _in_page(user_frames[-1].filename, user_frames[-1].lineno or 0) if user_frames else ("", 0)
-    )
-    place = f" ({Path(file).name}:{line})" if user_frames else ""
+    place = ""
+    if user_frames := [frame for frame in report.stack if not is_installed(frame.filename)]:
+        file, line = _in_page(user_frames[-1].filename, user_frames[-1].lineno or 0)
+        place = f" ({Path(file).name}:{line})"
     if isinstance(error, SystemExit):
         cause = f"exited, with SystemExit({error.code!r})"
     else:
@@ -88,10 +86,9 @@ def _hint(error: BaseException) -> str:
 def _is_out_of_memory(error: BaseException | None) -> bool:
     if error is None:
         return False
-    match = isinstance(error, (RuntimeError, ValueError)) and re.search(
-        _NO_MEMORY, str(error), re.IGNORECASE
-    )
-    return bool(match) or isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
+    if isinstance(error, (RuntimeError, ValueError)) and re.search(_NO_MEMORY, str(error), re.I):
+        return True
+    return isinstance(error, MemoryError) or _is_out_of_memory(error.__cause__)
 
 
 def debug(error: BaseException, traceback_text: str) -> None:

@@ -19,7 +19,7 @@ from typing import NoReturn
 from .. import protocol
 from ..channel import Channel
 from ..clock import clocks
-from ..devices.device import find_devices, import_backends
+from ..devices.device import find_devices
 from ..kinds import BaseTarget, LauncherServices
 from ..loaded import imports
 from ..loaded.watch import Watch, open_files
@@ -137,7 +137,6 @@ class _Launcher:
         kinds = __name__.replace("starting.launcher", "kinds")
         name = request.kind.title().replace("_", "") + "Target"  # Like `PytestSuiteTarget`.
         self._target: BaseTarget = getattr(import_module(f"{kinds}.{request.kind}"), name)()
-        import_backends()  # Once here, and not in every fork.
         self._imports.take()  # The variant does not depend on these.
         self._watch = Watch(self._imports) if request.is_watched else None
         started, self._open_before = clocks.monotonic(), open_files()
@@ -162,8 +161,8 @@ class _Launcher:
 
     def _set_up(self, request: protocol.SetUp) -> protocol.WorkerReady:
         if not self._leftovers:  # This is the worker's first case.
-            if request.for_memory:
-                self._pages.map_files()
+            if request.for_memory and self._pages.is_fork:
+                forks.map_launchers_files()
             self._leftovers = Leftovers(self._target.held) if request.may_be_kept else None
             if self._pages.is_fork:
                 self._preloader.begin_watching(request.notes_imports)

@@ -1,4 +1,4 @@
-"""Let a launcher make the slow imports that its workers would each make in their first trial.
+"""Lets a launcher make the slow imports that its workers would each make in their first trial.
 
 A worker starts with the preloaded modules hidden, and gets each one back when it imports it. So it
 can tell whether it asked for all of them, and whether it may have configured one first.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dis
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterator, Sequence
@@ -18,21 +19,14 @@ from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from ..clock import clocks
-from ..loaded.callers import callers, is_project_file
 from ..loaded.imports import file_of
-from ..paths import is_installed, is_standard
+from ..loaded.watch import callers
+from ..paths import is_installed, is_project_file, is_standard
 from ..reports import SLOW_IMPORT, LateImport
 
 # Every import of a module that is not in sys.modules goes through its `_find_and_load_unlocked`.
 _IMPORTLIB: Any = sys.modules["_frozen_importlib"]
-_SIDE_EFFECTS = (
-    "CALL",
-    "STORE_ATTR",
-    "STORE_SUBSCR",
-    "STORE_GLOBAL",
-    "DELETE_ATTR",
-    "DELETE_SUBSCR",
-)
+_SIDE_EFFECTS = re.compile(r"CALL|STORE_GLOBAL|(STORE|DELETE)_(ATTR|SUBSCR)")  # Instructions.
 
 
 class _Preloaded(NamedTuple):
@@ -180,28 +174,17 @@ def _import_context() -> object:
 def _may_be_configured(name: str) -> bool:
     """Return whether the project imports the library `name` after calling or setting anything."""
     frames = list(callers())
-    if not frames or not is_project_file(frames[0].f_code.co_filename) or _is_standard_module(name):
+    project_frames = [frame for frame in frames if is_project_file(frame.f_code.co_filename)]
+    if name.partition(".")[0] in getattr(sys, "stdlib_module_names", ()):
         return False
-    return any(
-        _has_had_side_effects(frame)
-        for frame in frames
-        if is_project_file(frame.f_code.co_filename)
-    )
+    return frames[:1] == project_frames[:1] and any(map(_has_had_side_effects, project_frames))
 
 
 def _has_had_side_effects(frame: FrameType) -> bool:
-    actions = [
-        instruction.offset
-        for instruction in dis.get_instructions(frame.f_code)
-        if instruction.opname.startswith(_SIDE_EFFECTS)
-    ]
-    earlier = [offset for offset in actions if offset <= frame.f_lasti]
+    steps = dis.get_instructions(frame.f_code)
+    earlier = [s for s in steps if s.offset <= frame.f_lasti and _SIDE_EFFECTS.match(s.opname)]
     is_importing = dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("IMPORT")
     return len(earlier) > (0 if is_importing else 1)  # Otherwise the last is the call under way.
-
-
-def _is_standard_module(name: str) -> bool:
-    return name.partition(".")[0] in getattr(sys, "stdlib_module_names", ())
 
 
 def _time_without_cpu_waits() -> float:

@@ -1,4 +1,4 @@
-"""The `benchmark` fixture that a test gets from us."""
+"""Stands in for the `benchmark` fixture, and times a test's call with `trial.repeat`."""
 
 from __future__ import annotations
 

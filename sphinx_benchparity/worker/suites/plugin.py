@@ -1,4 +1,4 @@
-"""The pytest plugin that takes the place of pytest-benchmark and pytest-codspeed."""
+"""Takes the place of pytest-benchmark and pytest-codspeed, as a plugin that collects the tests."""
 
 from __future__ import annotations
 
@@ -18,8 +18,8 @@ import pytest
 from ..stops import Skip
 from ..trial.seeding import seed_generators
 from . import values
+from .finding import Parameter
 from .fixture import Fixture
-from .matching import Parameter
 
 FIXTURES = ("benchmark", "codspeed_benchmark")
 
@@ -81,9 +81,7 @@ class Collecting:
         for name in tests[0]:
             column = [test[name] for test in tests]
             ids = _without_positions([parameter.id for parameter in column], list(tests[0]))
-            columns[values.key_for(name)] = values.names_of(
-                [parameter.value for parameter in column], ids
-            )
+            columns[values.key_for(name)] = values.names_of([p.value for p in column], ids)
         return values.distinct([dict(zip(columns, row)) for row in zip(*columns.values())] or [{}])
 
     def parameters(self, item: pytest.Item) -> dict[str, Parameter]:
@@ -120,9 +118,8 @@ class Collecting:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, None, None]:
         suite_options = vars(config._parser.parse_known_args(self._suite_arguments))
-        vars(config.option).update(
-            _SWITCHED_OFF, **{name: suite_options[name] for name in _SELECTING}
-        )
+        vars(config.option).update(_SWITCHED_OFF)
+        vars(config.option).update({name: suite_options[name] for name in _SELECTING})
         session = SimpleNamespace(disabled=False, skip=False, only=True, benchmarks=[])
         vars(config)["_benchmarksession"] = session  # Conftests look into pytest-benchmark's.
         yield
@@ -134,10 +131,9 @@ class Collecting:
     def pytest_plugin_registered(self, manager: pytest.PytestPluginManager) -> None:
         """Make a conftest's pytest-benchmark hooks optional, since no plugin now declares them."""
         for name, hook in vars(manager.hook).items():
-            for implementation in (
-                hook.get_hookimpls() if name.startswith("pytest_benchmark_") else ()
-            ):
-                implementation.optionalhook = True
+            if name.startswith("pytest_benchmark_"):
+                for implementation in hook.get_hookimpls():
+                    implementation.optionalhook = True
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Generator[None, None, None]:
@@ -199,9 +195,8 @@ def has_fixture(item: pytest.Item) -> bool:
     functions = [getattr(item, "function", None), *(defs[-1].func for defs in definitions if defs)]
     codes = (getattr(inspect.unwrap(f), "__code__", None) for f in functions if f)
     asked = (c.co_consts for c in codes if c and "getfixturevalue" in c.co_names)
-    return any(
-        name in names for names in (getattr(item, "fixturenames", ()), *asked) for name in FIXTURES
-    )
+    groups = getattr(item, "fixturenames", ()), *asked
+    return any(name in group for group in groups for name in FIXTURES)
 
 
 def is_benchmark(item: pytest.Item) -> bool:

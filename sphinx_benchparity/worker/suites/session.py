@@ -1,4 +1,4 @@
-"""A pytest session that stays open, and runs one test in each trial."""
+"""Keeps a pytest session open, and runs one test in each trial."""
 
 from __future__ import annotations
 
@@ -132,9 +132,8 @@ class Session(plugin.Collecting):
         if report.skipped and not self._trial_error:
             self._trial_error = Skip(plugin.reason_of_skip(report))
         elif report.failed and not self._trial_error:
-            self._trial_error = (
-                call.excinfo.value if call.excinfo else AssertionError(report.longrepr)
-            )
+            error = call.excinfo.value if call.excinfo else AssertionError(report.longrepr)
+            self._trial_error = error
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self) -> tuple[str, str, str]:

@@ -81,9 +81,8 @@ def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int,
     If an object has other content here, as it may at another commit, `place` decides.
     """
     if (wanted := {key: params.get(key) for key in cases[0]}) in cases:
-        return next(
-            (i for i, case in enumerate(cases) if repr(case) == repr(wanted)), cases.index(wanted)
-        )
+        of_same_types = (index for index, case in enumerate(cases) if repr(case) == repr(wanted))
+        return next(of_same_types, cases.index(wanted))
     alike = [index for index, case in enumerate(cases) if outline(case) == outline(wanted)]
     if not alike or len(alike) != place[1]:
         raise NotFoundError("has no such case")
@@ -125,9 +124,8 @@ def _described(value: Any) -> str:
         text = _portable(str(value))
     else:
         text = _content(value, depth=2)
-    return (
-        text if len(text) <= _LONGEST and text.isprintable() else f"{text[:_LONGEST]!r}"[1:-1] + "…"
-    )
+    fits = len(text) <= _LONGEST and text.isprintable()
+    return text if fits else repr(text[:_LONGEST])[1:-1] + "…"
 
 
 def _content(value: Any, depth: int = _DEEPEST) -> str:
@@ -152,10 +150,8 @@ def _content(value: Any, depth: int = _DEEPEST) -> str:
     if hasattr(kind, "tobytes") and getattr(value, "ndim", None) and value.dtype != object:
         return f"{value.dtype} {hashlib.sha256(value.tobytes()).hexdigest()}"
     if kind.__repr__ is object.__repr__:
-        members = getattr(value, "__dict__", {}).items()
-        return (
-            f"{kind.__name__}({', '.join(f'{name}={inner(member)}' for name, member in members)})"
-        )
+        members = (f"{name}={inner(part)}" for name, part in getattr(value, "__dict__", {}).items())
+        return f"{kind.__name__}({', '.join(members)})"
     return _portable(_ADDRESS.sub("", repr(value)))
 
 

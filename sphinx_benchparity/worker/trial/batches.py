@@ -1,7 +1,7 @@
-"""The loops that call a short function many times, whether or not its calls are awaited.
+"""Calls a short function many times, whether or not its calls are awaited.
 
-They are coroutines, so that the same code serves plain and async functions. For a plain function
-they never pause.
+The loops are coroutines, so that the same code serves plain and async functions. For a plain
+function they never pause.
 """
 
 from __future__ import annotations

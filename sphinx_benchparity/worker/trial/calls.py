@@ -1,4 +1,4 @@
-"""Runs the trials of a `call` or `test` variant in one block."""
+"""Runs a variant's trials in one block, with the meter and the report that each kind needs."""
 
 from __future__ import annotations
 
@@ -8,35 +8,30 @@ import inspect
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import reports
-from ..clock import clocks, take_timer
+from ..clock import clocks
 from ..devices.device import Device
 from ..loaded.watch import Watch
-from ..meters import children, compilers, heap, memory, settings
+from ..meters import Meter, children, compilers, memory, settings
 from ..meters.forks import Pages
-from ..meters.meter import Meter
-from ..meters.peaks import PeakMeter
+from ..meters.memory import PeakMeter
 from ..meters.stopwatch import Stopwatch
 from ..outputs import lazy
 from ..outputs.plain import Converted, plain
 from ..protocol import RunTrial, SetUp, TrialKind
 from ..stops import RefusalError
 from . import Trial
-from .background import background_work, let_compiler_settle
-from .collector import Collector
-from .process_group import Alone, Group
+from .process_group import Group
 from .region import Region
 from .repeating import Repeater
 from .seeding import seed_generators
-from .unawaited import Unawaited
-
-if TYPE_CHECKING:
-    from .awaiting import EventLoop
+from .unfinished import TaskWatch, Unawaited, background_work, let_compiler_settle
 
 Function = Callable[[Trial], Any]
 
@@ -72,26 +67,25 @@ class CallWorker:
         self._pid, self._held_at_first = os.getpid(), memory.held()
         if setup.ranks:
             import_module("torch")  # So that the rank has its GPU before it joins the group.
-        take_timer()
+        clocks.timer = time.perf_counter  # The variant's import may have set it to a simulator's.
         self._device = Device(setup.device, process.rank if setup.ranks else None)
-        self._group = (
-            Group(process.rank, setup.ranks, setup.store, setup.device) if setup.ranks else Alone()
-        )
+        self._group = Group(process.rank, setup.ranks, setup.store, setup.device)
         self._repeater = Repeater(self._device, self._group, setup, self._await_turn)
         if setup.threads and (torch := sys.modules.get("torch")):
             torch.set_num_threads(setup.threads)
         if setup.for_memory:
             memory.return_freed_blocks_at_once()
         self.exact_memory = setup.for_memory and memory.has_exact_peak()
-        self._event_loop: EventLoop | None = None
+        self._event_loop = None  # One serves all trials, so that connections can outlive a trial.
         if inspect.iscoroutinefunction(function):
-            from . import awaiting  # Importing asyncio is slow.
+            import asyncio  # Importing it is slow.
 
-            self._event_loop = awaiting.EventLoop()
-        self._collector = Collector()
+            self._event_loop = asyncio.new_event_loop()
+            asyncio.set_event_loop(self._event_loop)
+            self._tasks = partial(asyncio.all_tasks, self._event_loop)
+        self._collector = _Collector()
         self._unawaited = Unawaited()
         self._heap_filled = self._left_work = False
-        self._on_repeat: Callable[[], object] = bool
 
     def prepare(self) -> None:
         """Do nothing, since such a variant has its set-up inside each trial."""
@@ -155,7 +149,7 @@ class CallWorker:
         watch, repeater, stopwatch = self._process.watch, self._repeater, Stopwatch(self._device)
         assert watch
         share, has_used_outside, seen = _watch_children(), watch.outside_use(), set()
-        self._on_repeat = lambda: seen.add(has_used_outside())  # The set-up's files are still open.
+        repeater.on_repeat = lambda: seen.add(has_used_outside())  # The set-up's files are open.
         watch.paused_collector = watch.started_a_program = False
         self._call(seed, stopwatch)
         has_children = watch.started_a_program or children.exist()
@@ -182,7 +176,7 @@ class CallWorker:
         started = clocks.timer(), clocks.monotonic()
         trial, output = self._call(seed, stopwatch)
         whole_call = max(clocks.timer() - started[0], clocks.monotonic() - started[1])
-        left_a_task = self._event_loop and self._event_loop.left_a_task
+        left_a_task = isinstance(meter := trial._region._meter, TaskWatch) and meter.left_a_task
         background = "an asyncio task" if left_a_task else background_work(threads)
         self._left_work |= bool(background)
         report = self._timed_region()
@@ -266,7 +260,8 @@ class CallWorker:
         memory.settle()
         self._clear_workspaces()
         values: dict[str, float] = {"host_leak": memory.level()} if self.exact_memory else {}
-        values |= self._device.levels()
+        for levels in filter(None, self._device.levels().values()):
+            values["gpu_leak"] = values.get("gpu_leak", 0) + levels["gpu_memory"]
         return reports.MemoryReport(values, counts, repeated_for=self._repeater.repeated_for)
 
     def _clear_workspaces(self) -> None:
@@ -283,20 +278,18 @@ class CallWorker:
             # A full collection is slow, and finds more only if objects have grown old.
             memory.settle(2 if self._collector.has_promoted() else 1)
             if self.exact_memory:
-                before = memory.resident()
-                heap.fill_holes()
-                self._our_memory += memory.resident() - before
+                self._our_memory += memory.fill_holes()
             self._heap_filled = True
 
     def _functions(self, seed: int) -> reports.FunctionsReport:
-        from ..meters.functions import FunctionProfiler
+        from ..meters.profilers import FunctionProfiler
 
         profiler = FunctionProfiler(self._device)
         self._call(seed, profiler)
         return profiler.summary(self._entry)
 
     def _operators(self, seed: int) -> reports.OperatorsReport:
-        from ..meters.operators import OperatorProfiler
+        from ..meters.profilers import OperatorProfiler
 
         if "torch" not in sys.modules:
             return reports.OperatorsReport()
@@ -305,7 +298,7 @@ class CallWorker:
         return profiler.summary()
 
     def _lines(self, seed: int) -> reports.LinesReport:
-        from ..meters.lines import lines_of
+        from ..meters.profilers import lines_of
 
         return lines_of(partial(self._call, seed, Stopwatch(self._device)))
 
@@ -314,9 +307,8 @@ class CallWorker:
         kind = kind or self._request.kind
         self._repeater.begin_trial(kind, self._request.calls)
         self._group.announce()
-        meter = self._event_loop.watching(meter) if self._event_loop else meter
+        meter = TaskWatch(meter, self._tasks) if self._event_loop else meter
         region = Region(meter, self._group.barrier, self._repeater, self._unawaited)
-        region.on_repeat = self._on_repeat
         trial = Trial(
             params=copy.deepcopy(self._setup.params),
             device=self._device.name,
@@ -331,7 +323,7 @@ class CallWorker:
         self._device.seed(seed)
         self._collector.resume()
         if self._event_loop:
-            output = self._event_loop.run(region, partial(self._function, trial))
+            output = self._event_loop.run_until_complete(region.await_call(self._function, trial))
         else:
             region.begin_call()
             output = self._function(trial)
@@ -351,7 +343,7 @@ def _watch_children() -> Callable[[], float]:
 def _stated(trial: Trial, phases: dict[str, float]) -> reports.Stated:
     return reports.Stated(
         _counts(trial),
-        trial._metrics | {f"time.{name}": (time, "s", "lower") for name, time in phases.items()},
+        trial._metrics | {f"time.{name}": (phases[name], "s", "lower") for name in phases},
         sorted(trial._overwritten),
         {name: (entry[0].tobytes(), *entry[1:]) for name, entry in trial._observed.items()},
         trial._notes,
@@ -360,3 +352,31 @@ def _stated(trial: Trial, phases: dict[str, float]) -> reports.Stated:
 
 def _counts(trial: Trial) -> dict[str, float]:
     return {name: count for name, count in trial._counts.items() if count > 0}
+
+
+class _Collector:
+    """Pauses the garbage collector between trials.
+
+    Our own work would otherwise set off collections that a plain script pays for in a trial.
+    """
+
+    def __init__(self) -> None:
+        self._older_collections = _older_collections()
+        self.pause()
+        self._enabled_at_first = self._enabled
+
+    def has_promoted(self) -> bool:
+        """Return whether any trial's objects may have reached the oldest generation."""
+        return _older_collections() > self._older_collections
+
+    def pause(self) -> None:
+        self._enabled = gc.isenabled()
+        gc.disable()
+
+    def resume(self, as_at_first: bool = False) -> None:
+        if self._enabled_at_first if as_at_first else self._enabled:
+            gc.enable()
+
+
+def _older_collections() -> int:
+    return sum(generation["collections"] for generation in gc.get_stats()[1:])

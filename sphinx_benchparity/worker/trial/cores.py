@@ -1,4 +1,4 @@
-"""Begin a trial on the core where the last one ended.
+"""Begins a trial on the core where the last one ended.
 
 Left alone, each worker keeps to a core of its own, and cores differ: in their clock, and in what
 their sibling thread is doing. That would pass for a difference between the variants. Following
@@ -11,11 +11,11 @@ import os
 import sys
 from contextlib import suppress
 
-from .. import libc
+from .. import linux
 
 
 def current() -> int | None:
-    return libc.call("sched_getcpu")
+    return linux.call_libc("sched_getcpu")
 
 
 def allowed() -> int:

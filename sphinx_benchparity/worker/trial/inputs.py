@@ -1,16 +1,18 @@
-"""Notice that a repeated call changes its input, and put that input back as it was."""
+"""Notices that a repeated call changes its input, and puts that input back as it was."""
 
 from __future__ import annotations
 
 import gc
 import io
 import operator
+import pickle
 import sys
+import zlib
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..loaded.imports import file_of
@@ -38,6 +40,19 @@ def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
                 saved.append(copy)
                 room -= size
     return saved
+
+
+def watch(argument: Any) -> Callable[[], bool]:
+    """Return a test of whether `argument` has changed since now.
+
+    Unlike `save`, this sees into an object of any class, but cannot put it back.
+    """
+    if isinstance(argument, Iterator):
+        return lambda: True
+    if before := digest_or_none(argument):
+        return lambda: digest_or_none(argument) != before
+    parts = save(None, [argument])  # It cannot be pickled, so watch the parts that we know.
+    return lambda: any(part.has_changed() for part in parts)
 
 
 def _bound(function: Any) -> list[Any]:
@@ -89,12 +104,8 @@ def _size(value: Any) -> int:
 
 
 def _saved(value: Any) -> Saved | None:
-    if isinstance(value, (list, deque, bytearray)):
-        return _refilled(value, list(value), value.extend, lambda items: items)
-    if isinstance(value, set):
-        return _refilled(value, list(value), value.update, lambda items: items)
-    if isinstance(value, dict):
-        return _refilled(value, dict(value), value.update, lambda items: items.values())
+    if isinstance(value, (list, deque, bytearray, set, dict)):
+        return _refilled(value)
     if is_instance(value, "numpy", "ndarray"):
         array = value.copy()
         return Saved(
@@ -158,12 +169,17 @@ def _is_stream(value: Any) -> bool:
     return issubclass(type(value), io.IOBase)
 
 
-def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) -> Saved:
+def _refilled(container: Any) -> Saved:
+    is_dict = isinstance(container, dict)
+    copy: Any = dict(container) if is_dict else list(container)
+    fill = container.update if isinstance(container, (dict, set)) else container.extend
+
     def has_changed() -> bool:
-        return len(value) != len(copy) or not all(map(operator.is_, items(value), items(copy)))
+        now, before = (container.values(), copy.values()) if is_dict else (container, copy)
+        return len(container) != len(copy) or not all(map(operator.is_, now, before))
 
     def restore() -> None:
-        value.clear()
+        container.clear()
         fill(copy)
 
     return Saved(has_changed, restore)
@@ -172,3 +188,27 @@ def _refilled(value: Any, copy: Any, fill: Callable[[Any], None], items: Any) ->
 def is_instance(value: Any, module: str, name: str) -> bool:
     """Check a value's class without importing `module`, or making a lazy object load."""
     return issubclass(type(value), getattr(sys.modules.get(module), name, ()))
+
+
+class _Digester(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """Replace a class, function or module by its id, since pickle may refuse it."""
+        is_code = isinstance(value, (type, FunctionType, ModuleType))
+        return (int, (id(value),)) if is_code and value is not int else NotImplemented
+
+
+def digest_or_none(value: Any) -> bytes | None:
+    """Return a checksum of the pickled value.
+
+    hashlib would load OpenSSL, whose 4 MiB would then be missing from a job's own footprint.
+    """
+    checksum = 0
+
+    def add(data: bytes) -> None:
+        nonlocal checksum
+        checksum = zlib.crc32(data, checksum)
+
+    with suppress(Exception):
+        _Digester(SimpleNamespace(write=add), pickle.HIGHEST_PROTOCOL).dump(value)
+        return checksum.to_bytes(4, "big")
+    return None

@@ -1,4 +1,4 @@
-"""Notice state that one case leaves in a worker, and that the worker's next case would see."""
+"""Notices state that one case leaves in a worker, and that the worker's next case would see."""
 
 from __future__ import annotations
 
@@ -13,12 +13,10 @@ from contextlib import suppress
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from ..loaded.callers import is_project_file
-from ..loaded.imports import file_of
+from ..loaded.imports import file_of, namespace_of
 from ..meters import compilers, settings
-from ..paths import is_standard
-from .function_arguments import digest_or_none
-from .inputs import is_instance
+from ..paths import is_project_file, is_standard
+from .inputs import digest_or_none, is_instance
 
 _IMPORTLIB: Any = sys.modules["_frozen_importlib"]
 _MOST_OBJECTS = 200_000  # Looking at more would take about as long as starting a new worker.
@@ -99,7 +97,7 @@ class Leftovers:
             file = file_of(module := sys.modules.get(name))
             if _is_project_module(module):
                 self._remember([module], name)
-                named = (v for v in _namespace(module).values() if type(v) is ModuleType)
+                named = (v for v in list(namespace_of(module).values()) if type(v) is ModuleType)
                 libraries = {m.__name__ for m in named if not _is_project_module(m)}
                 self.accept_settings(*libraries - self._libraries.keys())
             elif name in _SETTINGS or ("." not in name and file and not is_standard(file)):
@@ -130,19 +128,13 @@ def _parts_by_kind(value: Any) -> list[Any]:
         home = sys.modules.get(value.__globals__.get("__name__", ""))
         if _belongs_to_compiler(value):
             return [getattr(value, "__wrapped__", None)]
-        detached_globals = (
-            () if getattr(home, "__dict__", None) is value.__globals__ else value.__globals__
-        )
+        is_detached = getattr(home, "__dict__", None) is not value.__globals__
+        members = _members(vars(value) | (value.__globals__ if is_detached else {}))
         cells = value.__closure__ or ()
-        members = _members(vars(value) | dict(detached_globals))
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *members]
     if type(value) is dict:
-        return [
-            part
-            for item in list(value.items())
-            if not _belongs_to_compiler(item[1])
-            for part in item
-        ]
+        items = (item for item in list(value.items()) if not _belongs_to_compiler(item[1]))
+        return [part for item in items for part in item]
     if _belongs_to_compiler(value) or is_instance(value, "logging", "Logger"):  # Both keep caches.
         return [getattr(value, "_orig_mod", None)]
     if is_instance(value, "torch", "Tensor"):
@@ -186,17 +178,10 @@ def _settings(name: str, module: Any) -> object:
     special = None
     with suppress(Exception):  # Most are not in `_SETTINGS`, and another version may differ.
         special = _SETTINGS[name](module)
-    members = {} if module is sys else _namespace(module)
+    members = {} if module is sys else dict(namespace_of(module))
     functions = (value for value in members.values() if type(value) is FunctionType)
     patches = [f for f in functions if is_project_file(f.__code__.co_filename)]
     return special, patches, _simple_values(members)
-
-
-def _namespace(module: object) -> dict[str, Any]:
-    """Copy a module's namespace. Unlike `vars`, this does not make a lazy module load."""
-    with suppress(AttributeError):
-        return dict(object.__getattribute__(module, "__dict__"))
-    return {}
 
 
 def _simple_values(values: dict[str, Any]) -> dict[str, object]:

@@ -6,27 +6,14 @@ import os
 from importlib import import_module
 
 
-class Alone:
-    """Stands in for `Group` when a variant runs in one process."""
+class Group:
+    """The ranks of a variant. With a `size` of None, the variant runs alone and needs no torch."""
 
-    rank = 0
-    size = 1
-
-    def announce(self) -> None:
-        """Tell frameworks about the group, through the variables that they read."""
-
-    def barrier(self) -> None:
-        pass
-
-    def largest(self, value: float) -> float:
-        """Return the largest of the values that the ranks pass."""
-        return value
-
-
-class Group(Alone):
-    def __init__(self, rank: int, size: int, store: str, device: str) -> None:
-        self.rank, self.size = rank, size
-        self._distributed = import_module("torch.distributed")
+    def __init__(self, rank: int, size: int | None, store: str, device: str) -> None:
+        self.rank, self.size = rank, size or 1
+        self._distributed = import_module("torch.distributed") if size else None
+        if not self._distributed:
+            return
         # Windows has no NCCL.
         self._uses_nccl = device == "cuda" and self._distributed.is_nccl_available()
         self.announce()
@@ -41,13 +28,21 @@ class Group(Alone):
         )
 
     def announce(self) -> None:
-        # Before every trial, because Lightning's Trainer deletes WORLD_SIZE when it is done.
-        os.environ.update(variables(self.rank, self.size))
+        """Set the variables through which frameworks learn of the group.
+
+        Call this before every trial, since Lightning's Trainer deletes WORLD_SIZE when it is done.
+        """
+        if self._distributed:
+            os.environ.update(variables(self.rank, self.size))
 
     def barrier(self) -> None:
-        self._distributed.barrier(device_ids=[self.rank] if self._uses_nccl else None)
+        if self._distributed:
+            self._distributed.barrier(device_ids=[self.rank] if self._uses_nccl else None)
 
     def largest(self, value: float) -> float:
+        """Return the largest of the values that the ranks pass."""
+        if not self._distributed:
+            return value
         values = [value] * self.size
         self._distributed.all_gather_object(values, value)
         return max(values)

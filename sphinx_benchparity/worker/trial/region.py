@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ..meters.meter import Meter
+from ..meters import Meter
 from ..outputs import lazy
 from .batches import Batch, result_of
 from .repeating import CallsWithSetup, Repeater
-from .unawaited import Unawaited
+from .unfinished import Unawaited
 
 _MISPLACED_PHASE = "trial.phase() must be called inside trial.timed(), and not with trial.repeat()"
 _NEVER_AWAITED = "a coroutine, made there or afterwards, that was never awaited"
@@ -27,19 +27,20 @@ class Region:
     ) -> None:
         self.deferred_work = ""  # Describes what the region made that is yet to run, or never will.
         self.seconds = 0.0  # Roughly what one call took, whichever meter reads it.
-        self.on_repeat: Callable[[], object] = bool  # Is called before the first repeated call.
+        self.is_open = False  # It stays open while `repeat`'s coroutine is yet to be awaited.
+        self.repeater = repeater
         self._meter = meter
         self._barrier = barrier
-        self.repeater = repeater
         self._unawaited = unawaited
         self._marked_by = ""
-        self._inside = False
         self._has_phases = False
 
-    @property
-    def is_open(self) -> bool:
-        """Whether the region has not ended, as when `repeat`'s coroutine is yet to be awaited."""
-        return self._inside
+    async def await_call(self, function: Callable[[Any], Awaitable[Any]], trial: Any) -> Any:
+        """Run an async variant. Its region begins in here, so that starting the loop is untimed."""
+        self.begin_call()
+        output = await function(trial)
+        self.end_call()
+        return output
 
     def begin_call(self) -> None:
         self._barrier()
@@ -49,15 +50,15 @@ class Region:
     def end_call(self) -> None:
         if not self._marked_by:
             self._meter.stop()
-        elif self._inside and self._marked_by == "repeat":
+        elif self.is_open and self._marked_by == "repeat":
             raise RuntimeError("trial.repeat() did not finish. For a coroutine function, await it.")
-        elif self._inside:
+        elif self.is_open:
             raise RuntimeError("trial.timed() was entered and never left. Use it in a `with`.")
         if self._unawaited.count > self._unawaited_before:
             self.deferred_work = self.deferred_work or _NEVER_AWAITED
 
     def begin_phase(self, name: str) -> None:
-        if self._marked_by == "repeat" or (self._marked_by and not self._inside):
+        if self._marked_by == "repeat" or (self._marked_by and not self.is_open):
             raise RuntimeError(_MISPLACED_PHASE)
         self._has_phases = True
         self._meter.begin_phase(name)
@@ -66,9 +67,7 @@ class Region:
         self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], then: Callable[[], None]
     ) -> Any:
         """Repeat the call, then call `then`. Return the last result, or a coroutine for it."""
-        batch = Batch(function, args, kwargs)
-        self._mark_repeat()
-        return result_of(self._repeated(self.repeater.run(batch, self._meter), then))
+        return result_of(self._repeated(Batch(function, args, kwargs), then))
 
     def repeat_with_setup(self, function: Any, setup: Any, then: Callable[[], None]) -> Any:
         if not callable(function) or not callable(setup):
@@ -79,21 +78,16 @@ class Region:
         return self.repeat_calls(CallsWithSetup(function, lambda: (_arguments(setup()), {})), then)
 
     def repeat_calls(self, calls: CallsWithSetup, then: Callable[[], None] = lambda: None) -> Any:
-        self._mark_repeat()
-        return result_of(self._repeated(self.repeater.run_with_setup(calls, self._meter), then))
+        return result_of(self._repeated(calls, then))
 
-    def _mark_repeat(self) -> None:
+    async def _repeated(self, calls: Batch | CallsWithSetup, then: Callable[[], None]) -> Any:
         if self._marked_by:
             raise RuntimeError(_ONE_REPEAT)
         self._mark("repeat")
-        self.on_repeat()
-        self._inside = True
-
-    async def _repeated(
-        self, work: Coroutine[Any, Any, tuple[Any, float]], then: Callable[[], None]
-    ) -> Any:
-        result, self.seconds = await work
-        self._inside = False
+        self.repeater.on_repeat()
+        self.is_open = True
+        result, self.seconds = await self.repeater.run(calls, self._meter)
+        self.is_open = False
         self.deferred_work = lazy.unstarted(result)
         then()
         return result
@@ -101,16 +95,16 @@ class Region:
     def __enter__(self) -> None:
         if self._marked_by == "repeat":
             raise RuntimeError(_ONE_REPEAT)
-        if self._inside:
+        if self.is_open:
             raise RuntimeError("trial.timed() blocks cannot be nested")
-        self._inside = True
+        self.is_open = True
         if not self._marked_by:
             self._mark("timed")
         self._meter.start()
 
     def __exit__(self, *_: object) -> None:
         self._meter.stop()
-        self._inside = False
+        self.is_open = False
 
     def _mark(self, how: str) -> None:
         if self._has_phases:

@@ -11,15 +11,15 @@ from typing import Any
 
 from ..clock import clocks
 from ..devices.device import Device
+from ..meters import Meter
 from ..meters.compilers import compilations
-from ..meters.meter import Meter
 from ..meters.stopwatch import page_faults
 from ..protocol import SetUp, TrialKind
 from ..reports import RepeatedCalls
 from ..stops import RefusalError
 from . import inputs
 from .batches import Batch, hand_over, needs_awaiting
-from .process_group import Alone
+from .process_group import Group
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -53,11 +53,12 @@ class Repeater:
     """Finds the number of calls for a batch once, and again only if the input's size changes."""
 
     def __init__(
-        self, device: Device, group: Alone, setup: SetUp, await_turn: Callable[[], bool]
+        self, device: Device, group: Group, setup: SetUp, await_turn: Callable[[], bool]
     ) -> None:
         self.report = RepeatedCalls()  # Describes the last trial.
         self.was_used = self.is_limited = False
         self.changes_input = self.is_quicker_once_changed = False
+        self.on_repeat: Callable[[], object] = bool  # Is called before the first repeated call.
         self._await_turn = await_turn  # Reports on a held trial, and says whether to time more.
         self._device = device
         self._group = group
@@ -90,9 +91,11 @@ class Repeater:
             self._saved = inputs.save(function, arguments)
         self._checks_input = False
 
-    async def run(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
+    async def run(self, batch: Batch | CallsWithSetup, meter: Meter) -> tuple[Any, float]:
         """Call `batch` as the kind of trial needs. Return the last result, and one call's time."""
         self.was_used = True
+        if isinstance(batch, CallsWithSetup):
+            return await self._run_with_setup(batch, meter)
         if self._kind == "leak":
             return await self._run_for_leaks(self._run_once(batch, meter), lambda: batch(1))
         if self._kind not in _BATCHED:
@@ -103,7 +106,7 @@ class Repeater:
         # index, and the next record a CUDA graph.
         if self._is_in_suite and self._batch_size == 1 and self._call_time > LONG_CALL:
             return await self._run_long_call(batch, meter)
-        compiled, seconds = compilations(), await self._seconds(batch, 1, cold=False)
+        compiled, seconds = compilations(), await self._seconds(batch, 1)
         self.report.first_seconds = seconds if compilations() == compiled else 0
         if not (self.keeps_input and self._batch_size):
             await self._calibrate(batch)
@@ -126,7 +129,7 @@ class Repeater:
             self._last_result = (await self._run_once(batch, meter))[0]
             await self._calibrate(batch)
         if self._group.largest(self._batch_size > 1 and compilations()):
-            await self._seconds(batch, self._batch_size * _COMPILED_SETTLING, cold=False)
+            await self._seconds(batch, self._batch_size * _COMPILED_SETTLING)
         seconds, most_lead_ins = self._call_time, _MOST_SETTLING
         while self._await_turn():
             meter.reset()
@@ -140,7 +143,7 @@ class Repeater:
         """Refill the CPU's caches with untimed calls, and go on while they may take new pages."""
         for _ in range(most):
             faults = page_faults()
-            seconds = await self._seconds(batch, math.ceil(self._batch_size * _LEAD_IN), cold=False)
+            seconds = await self._seconds(batch, math.ceil(self._batch_size * _LEAD_IN))
             cost = (page_faults() - faults) * _FAULT_SECONDS
             if not self._group.largest(not faults or cost > _NEGLIGIBLE * seconds):
                 return
@@ -155,9 +158,9 @@ class Repeater:
             result, seconds = await self._metered(batch, meter)
         return result, seconds / self._batch_size
 
-    async def run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
-        """Time single calls, each after an untimed `setup()`. Return the same as `run`."""
-        self.was_used, self.is_limited = True, calls.most < math.inf
+    async def _run_with_setup(self, calls: CallsWithSetup, meter: Meter) -> tuple[Any, float]:
+        """Time single calls, each after an untimed `setup()`."""
+        self.is_limited = calls.most < math.inf
         if self._kind in _BATCHED and self._kind != "held":
             return await self._single_calls(calls, meter, calls.untimed, calls.most)
         one_call = partial(self._single_calls, calls, meter, 0, 1)
@@ -184,7 +187,7 @@ class Repeater:
                 total, began = 0.0, (timer(), clocks.monotonic())
             self._group.barrier()
             meter.start()
-            start_event = self._overwrite_cache() if cold else None
+            start_event = self._device.events().record_on_cold_cache() if cold else None
             started = timer()
             result = None
             result = calls.function(*args, **kwargs)
@@ -202,10 +205,8 @@ class Repeater:
                 calls.teardown(*args, **kwargs)
             earlier, made = arguments, made + 1
             spent = max(timer() - began[0], clocks.monotonic() - began[1])
-            is_enough = (
-                total >= self._target_time or spent >= _MOST_WITH_SETUP or made - untimed >= most
-            )
-            if made > untimed and self._group.largest(is_enough):
+            is_long_enough = total >= self._target_time or spent >= _MOST_WITH_SETUP
+            if made > untimed and self._group.largest(is_long_enough or made - untimed >= most):
                 break
         del earlier
         timed = (made - untimed) * calls.iterations
@@ -251,8 +252,8 @@ class Repeater:
                 if not saved.restore:  # It is used up, so no later call can do the same work.
                     return True
                 saved.restore()
-            fresh.append(await self._seconds(batch, 1, cold=False))
-            reused.append(await self._seconds(batch, 1, cold=False))
+            fresh.append(await self._seconds(batch, 1))
+            reused.append(await self._seconds(batch, 1))
             if sum(fresh) > _SHORT_CALL:
                 break
         return min(fresh) > _MUCH_QUICKER * min(reused)
@@ -297,7 +298,7 @@ class Repeater:
             await self._refuse_other_streams(batch, calls)
             self._streams_checked = True
 
-    async def _seconds(self, batch: Batch, calls: int, cold: bool) -> float:
+    async def _seconds(self, batch: Batch, calls: int, cold: bool = False) -> float:
         """Time `calls` calls. Every rank gets the longest time, so that all decide alike."""
         self._device.settle()
         started = clocks.timer()
@@ -315,16 +316,10 @@ class Repeater:
         events, event_pairs = self._device.events(), []
         for _ in range(calls):
             result = None  # Its memory is free for the next call, as in a warm batch.
-            start = self._overwrite_cache()
+            start = events.record_on_cold_cache()
             result = await batch(1)
             event_pairs.append((start, events.record()))
         return result, event_pairs
-
-    def _overwrite_cache(self) -> Any:
-        """Overwrite the GPU's cache, and return an event that is recorded after that."""
-        events = self._device.events()
-        events.overwrite_cache()
-        return events.record()
 
     def _gpu_seconds(self, event_pairs: list[tuple[Any, Any]]) -> float:
         return sum(self._device.events().seconds_between(*pair) for pair in event_pairs)

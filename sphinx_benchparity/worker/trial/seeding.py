@@ -1,12 +1,16 @@
-"""Seed the random generators of the libraries that a variant has loaded, importing no others."""
+"""Seeds the random generators of the libraries that a variant has loaded, importing no others."""
 
 from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
+
+from .inputs import within_reach
 
 
 def seed_generators(seed: int, on_cpu: bool) -> None:
@@ -44,3 +48,39 @@ class _SeedOnImport:
 
         loader.exec_module = execute_and_seed
         return spec
+
+
+def rewinds_for(function: Any) -> list[Callable[[], object]]:
+    """Return calls that put each random generator that `function` can reach back as it is now."""
+    reachable = [*getattr(function, "__globals__", {}).values(), *within_reach(function)]
+    return list(filter(None, map(_rewind_for, reachable)))
+
+
+def _rewind_for(value: Any) -> Callable[[], object] | None:
+    """Return a function that restores a random generator's state, or None for any other value."""
+    kind = f"{type(value).__module__.partition('.')[0]}.{type(value).__name__}"
+    if kind == "random.Random":
+        return partial(value.setstate, value.getstate())
+    if kind == "numpy.Generator":
+        return partial(setattr, value.bit_generator, "state", value.bit_generator.state)
+    if kind in ("numpy.RandomState", "torch.Generator"):
+        return partial(value.set_state, value.get_state())
+    return None
+
+
+@contextmanager
+def seeding_new_generators(seed: int) -> Iterator[None]:
+    """Seed `random.Random()` and `numpy.random.default_rng()`, which would ask the system."""
+    entropy, seed_itself = random.Random(seed), random.Random.seed
+
+    def seeded(generator: random.Random, a: Any = None, *rest: Any, **options: Any) -> None:
+        seed_itself(generator, entropy.getrandbits(64) if a is None else a, *rest, **options)
+
+    places: list[tuple[Any, str, Any]] = [(random.Random, "seed", seeded)]
+    if module := sys.modules.get("numpy.random.bit_generator"):
+        places.append((module, "randbits", entropy.getrandbits))
+    with ExitStack() as patches:
+        for owner, name, value in places:
+            patches.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+        yield

@@ -1,4 +1,4 @@
-"""Finds threads and child processes that are still running when a trial has ended."""
+"""Finds the work that a trial leaves unfinished, in threads, children, tasks and coroutines."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Collection
+import warnings
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from types import FrameType
+from typing import Any
 
-from ..meters import children
+from ..meters import Meter, children
 
 _PAUSE, _COARSE_PAUSE = 0.002, 0.025  # Seconds. The longer spans two ticks of a coarse CPU clock.
 _QUIET_SPELL, _LONGEST_SETTLING = 0.25, 30  # Seconds.
@@ -65,8 +67,46 @@ def _has_a_task(thread: threading.Thread, innermost: FrameType, is_new: bool) ->
     codes = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
     # With `run` innermost, the thread is in a target that is written in C.
     waits = codes[0].co_filename.endswith(_WAITING) and codes[0].co_name != "run"
-    if any(code.co_filename.endswith(_POOL) for code in codes):
-        return not waits and any(
-            c.co_filename.endswith(_POOL) and c.co_name == "run" for c in codes
-        )
+    if in_pool := [code.co_name for code in codes if code.co_filename.endswith(_POOL)]:
+        return not waits and "run" in in_pool
     return is_new and not thread.daemon and (not waits or isinstance(thread, threading.Timer))
+
+
+class TaskWatch(Meter):
+    """Wraps a meter, to look for asyncio tasks that began while it ran and have not ended."""
+
+    def __init__(self, meter: Meter, tasks: Callable[[], set[Any]]) -> None:
+        self.left_a_task = False
+        self._meter, self._tasks = meter, tasks
+
+    def start(self) -> None:
+        self._earlier = self._tasks()
+        self._meter.start()
+
+    def stop(self) -> None:
+        self._meter.stop()
+        self.left_a_task |= bool(self._tasks() - self._earlier)
+
+    def reset(self) -> None:
+        self._meter.reset()
+        self.left_a_task = False
+
+    def begin_phase(self, name: str) -> None:
+        self._meter.begin_phase(name)
+
+    def divide(self, calls: int, batch_seconds: float | None = None) -> None:
+        self._meter.divide(calls, batch_seconds)
+
+
+class Unawaited:
+    """Counts the coroutines that were made and never awaited, whose work is never done."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        # Python calls this as it frees such a coroutine, whatever the filters for warnings say.
+        self._warn = vars(warnings)["_warn_unawaited_coroutine"]
+        vars(warnings)["_warn_unawaited_coroutine"] = self._note
+
+    def _note(self, coroutine: Any) -> None:
+        self.count += 1
+        self._warn(coroutine)

@@ -1,14 +1,28 @@
-"""Reads from Linux which pages of this process are in memory."""
+"""Makes the Linux calls that the standard library lacks, and reads which pages are in memory."""
 
 from __future__ import annotations
 
 import ctypes
 import mmap
 import re
+import sys
 from pathlib import Path
 
+_LIBRARY = ctypes.CDLL(None) if sys.platform == "linux" else None
 _ENTRY = 8  # Bytes per page in `pagemap`. The highest bit says that the page is present.
 _PRESENT = bytes(byte >> 7 for byte in range(256))
+
+
+def call_libc(name: str, *arguments: int) -> int | None:
+    """Call a function of the C library. Return None if it has none such, or this is not Linux."""
+    function = getattr(_LIBRARY, name, None)  # musl has no mallopt or malloc_trim.
+    return int(function(*arguments)) if function else None
+
+
+def advise(start: int, size: int, advice: int) -> int:
+    """Call madvise, whose arguments do not fit into a C int. Return zero on success."""
+    assert _LIBRARY
+    return int(_LIBRARY.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), advice))
 
 
 def file_mappings() -> list[tuple[int, int]]:
