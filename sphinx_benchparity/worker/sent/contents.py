@@ -1,9 +1,8 @@
-"""Digest what a module's names hold, so that two processes can tell whether they hold the same."""
+"""Digests what a module's names hold, so that two processes can tell whether they hold the same."""
 
 from __future__ import annotations
 
 import copyreg
-import hashlib
 import marshal
 import os
 import pickle
@@ -38,6 +37,8 @@ class ValueDigest(NamedTuple):
 
 def content_of(root: Any) -> ValueDigest:
     """Digest a value in a way that depends on no address and no hash seed."""
+    import hashlib  # Workers import this module, and OpenSSL would add 4 MiB to their footprints.
+
     digest, code, is_opaque = hashlib.sha256(), [], False
     seen: dict[int, tuple[int, Any]] = {}  # Holds each object, so that its id is not used again.
     waiting = [root]
