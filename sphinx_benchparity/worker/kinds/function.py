@@ -9,6 +9,7 @@ import copy
 import inspect
 import sys
 from collections.abc import Iterator
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -53,6 +54,8 @@ class FunctionTarget(BaseTarget):
 
 
 class FunctionWorker(CallWorker):
+    """Repeats a function, with new arguments for each call if its first call has changed them."""
+
     def __init__(
         self,
         function: Any,
@@ -65,11 +68,12 @@ class FunctionWorker(CallWorker):
             raise RefusalError("names a function or a setup that cannot be called.")
         is_async = inspect.iscoroutinefunction(function)
         super().__init__(self._awaiting if is_async else self._calling, request, process)
-        self._entry, self._maker = function, setup
+        self._entry = function
         self._repeater.keeps_input = True
         keywords = {key: params.pop(key) for key in request.job.keywords}
         what = "its setup" if setup else "its function"
-        args, kwargs = self._for_maker = _bind(setup or function, what, params, self._device.name)
+        args, kwargs = _bind(setup or function, what, params, self._device.name)
+        self._make_arguments = partial(setup, *args, **kwargs) if setup else None
         self._given: Arguments = ((), keywords) if setup else (args, kwargs | keywords)
         if setup and "numpy" in sys.modules:
             import_module("numpy.random")  # Load it now, so that it can be seeded.
@@ -94,14 +98,14 @@ class FunctionWorker(CallWorker):
 
     def _new_arguments(self) -> Arguments:
         """Call the set-up, which draws the same random numbers each time and in each variant."""
-        if not self._maker:
+        if not self._make_arguments:
             return self._given if self._changes_arguments is False else copy.deepcopy(self._given)
         seeding.seed_generators(seed := self._setup.seed, on_cpu=True)
         self._device.seed(seed)
         for rewind in self._rewinds:
             rewind()
         with seeding.seeding_new_generators(seed):
-            made = self._maker(*self._for_maker[0], **self._for_maker[1])
+            made = self._make_arguments()
         return made if type(made) is tuple else () if made is None else (made,), self._given[1]
 
     def _take_arguments(self) -> Arguments:
@@ -150,7 +154,7 @@ class FunctionWorker(CallWorker):
 
         An argument may keep a cache that we cannot see, as an index of pandas does.
         """
-        can_tell = self._maker and not self._event_loop and not self._setup.ranks
+        can_tell = self._make_arguments and not self._event_loop and not self._setup.ranks
         if not can_tell or self._request.kind != "rehearsal":
             return False
 

@@ -76,11 +76,9 @@ class TestTarget(BaseTarget):
         if not all(map(plugin.is_benchmark, self._items.values())):
             raise WrongTestError(NEVER_CALLS)
         self._tests = {name: session.parameters(item) for name, item in self._items.items()}
+        self._required = self._request.options["parameters"]
         for params in self._request.options["every_case"]:
-            self._chosen(params)
+            chosen(self._tests, params, self._required)  # Raise now, before anything is measured.
 
     def _item(self, request: SetUp) -> Any:
-        return self._chosen(request.params)
-
-    def _chosen(self, params: dict[str, Any]) -> Any:
-        return self._items[chosen(self._tests, params, self._request.options["parameters"])]
+        return self._items[chosen(self._tests, request.params, self._required)]

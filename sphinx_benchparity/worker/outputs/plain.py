@@ -57,6 +57,9 @@ class Opaque:
     why: str  # Why the value cannot be compared.
 
 
+_TOO_LARGE = Opaque("is too large to compare")
+
+
 class Converted(NamedTuple):
     value: Any
     traits: dict[str, str]  # What the plain form no longer tells, like its dtypes.
@@ -103,7 +106,7 @@ class _Converter:
             value = value.getvalue()
         if isinstance(value, (str, bytes, bytearray)):
             text = str.__str__(value) if isinstance(value, str) else bytes(value)
-            return text if self._fits(len(text)) else _too_large()
+            return text if self._fits(len(text)) else _TOO_LARGE
         if type(value) not in (list, tuple, dict):
             lazy.refuse_if_lazy(value)
             with suppress(TypeError, ValueError, RuntimeError):  # It refuses to be copied.
@@ -120,9 +123,8 @@ class _Converter:
         if isinstance(value, SimpleNamespace):
             value = vars(value)
         if isinstance(value, Mapping):
-            return self._mapping(
-                self._read(value, lambda v: list(v.items()), "dict() of it"), depth
-            )
+            pairs = self._read(value, lambda mapping: list(mapping.items()), "dict() of it")
+            return self._mapping(pairs, depth)
         if isinstance(value, (Set, Sequence, ValuesView)):
             items = [self.convert(item, depth) for item in self._read(value, list, "list() of it")]
             return sorted(items, key=repr) if isinstance(value, Set) else items
@@ -165,7 +167,7 @@ class _Converter:
             return self._tensor(value.detach(), depth)
         if _is(value, "cupy", "ndarray"):
             fits = value.nbytes <= self._bytes_left
-            return self._array(value.get(), depth) if fits else _too_large()
+            return self._array(value.get(), depth) if fits else _TOO_LARGE
         if hasattr(type(value), "__array__"):
             numpy = import_module("numpy")
             return self._array(self._read(value, numpy.asarray, "numpy.asarray() of it"), depth)
@@ -177,7 +179,7 @@ class _Converter:
             places = tuple(entries.indices().numpy())
             return self._sparse(tensor.shape, places, entries.values(), depth)
         if tensor.numel() * tensor.element_size() > self._bytes_left:
-            return _too_large()
+            return _TOO_LARGE
         tensor = tensor.to_dense().cpu().resolve_conj()
         size = tensor.numel() * tensor.element_size() if tensor.is_contiguous() else 0
         self._note_storage(str(tensor.dtype).removeprefix("torch."), tensor.data_ptr(), size)
@@ -191,7 +193,7 @@ class _Converter:
         positions = sys.modules["numpy"].ravel_multi_index(places, tuple(shape))
         parts = self._contents(positions, depth), self.convert(values, depth)
         fits = all(isinstance(part, Array) for part in parts)
-        return Sparse(tuple(shape), *parts) if fits else _too_large()
+        return Sparse(tuple(shape), *parts) if fits else _TOO_LARGE
 
     def _note_storage(self, dtype: str, address: int, size: int) -> None:
         if "float" in dtype or "int" in dtype:
@@ -211,18 +213,16 @@ class _Converter:
             array = array.astype("float32")
         if array.dtype.kind == "M":  # Equal times may be stored in different units.
             coarse = array.astype("M8[us]")
-            fine = (
-                "ns" in array.dtype.str
-                and (coarse.astype("M8[ns]").view("i8") != array.view("i8")).any()
-            )
-            texts = sys.modules["numpy"].datetime_as_string(array if fine else coarse)
-            return self.convert(sys.modules["numpy"].where(texts == "NaT", None, texts), depth)
+            numpy, is_in_ns = sys.modules["numpy"], "ns" in array.dtype.str
+            is_finer = is_in_ns and (coarse.astype("M8[ns]").view("i8") != array.view("i8")).any()
+            texts = numpy.datetime_as_string(array if is_finer else coarse)
+            return self.convert(numpy.where(texts == "NaT", None, texts), depth)
         if array.dtype.kind == "m":
             array = array.astype("m8[us]").astype("int64")
         if array.ndim == 0 or array.dtype.kind not in "biufc":
             return self.convert(array.tolist(), depth)
         if not self._fits(array.nbytes):
-            return _too_large()
+            return _TOO_LARGE
         return Array(array.dtype.str, tuple(array.shape), array.tobytes())
 
     def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
@@ -285,7 +285,3 @@ def _datetime_text(value: datetime.date) -> str:
         value = datetime.datetime.combine(value, datetime.time())
     utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value
     return utc.replace(tzinfo=None).isoformat(timespec="microseconds")
-
-
-def _too_large() -> Opaque:
-    return Opaque("is too large to compare")

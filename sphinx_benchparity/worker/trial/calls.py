@@ -52,6 +52,8 @@ class ProcessContext(NamedTuple):
 
 
 class CallWorker:
+    """Runs a function that takes the trial. Each kind of trial has a method, like `_timing`."""
+
     def __init__(
         self,
         function: Function,

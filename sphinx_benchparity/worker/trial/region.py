@@ -67,7 +67,7 @@ class Region:
         self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], then: Callable[[], None]
     ) -> Any:
         """Repeat the call, then call `then`. Return the last result, or a coroutine for it."""
-        return result_of(self._repeated(Batch(function, args, kwargs), then))
+        return self.repeat_calls(Batch(function, args, kwargs), then)
 
     def repeat_with_setup(self, function: Any, setup: Any, then: Callable[[], None]) -> Any:
         if not callable(function) or not callable(setup):
@@ -77,15 +77,15 @@ class Region:
             )
         return self.repeat_calls(CallsWithSetup(function, lambda: (_arguments(setup()), {})), then)
 
-    def repeat_calls(self, calls: CallsWithSetup, then: Callable[[], None] = lambda: None) -> Any:
-        return result_of(self._repeated(calls, then))
-
-    async def _repeated(self, calls: Batch | CallsWithSetup, then: Callable[[], None]) -> Any:
+    def repeat_calls(self, calls: Batch | CallsWithSetup, then: Callable[[], object] = bool) -> Any:
         if self._marked_by:
             raise RuntimeError(_ONE_REPEAT)
         self._mark("repeat")
         self.repeater.on_repeat()
         self.is_open = True
+        return result_of(self._repeated(calls, then))
+
+    async def _repeated(self, calls: Batch | CallsWithSetup, then: Callable[[], object]) -> Any:
         result, self.seconds = await self.repeater.run(calls, self._meter)
         self.is_open = False
         self.deferred_work = lazy.unstarted(result)
