@@ -14,8 +14,6 @@ from sphinx_benchparity.project import examining
 from sphinx_benchparity.worker.meters.profilers import activity
 from workspace import REPOSITORY, processes_in
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
-
 KERNELS = """
     import torch
     def old(trial, seconds=1):
@@ -34,6 +32,13 @@ MIXED = """
         import torch
         torch.ones(1), torch.cuda._sleep(1e9)
 """
+
+
+@pytest.fixture
+def project(project):
+    """Each block starts an interpreter, so a test that needs an interval asks for more."""
+    project.blocks = 1
+    return project
 
 
 @pytest.mark.parametrize(
@@ -124,7 +129,7 @@ def test_a_benchmark_for_the_cpu_sees_no_gpu_and_may_use_none(project, simulated
     )
     project.code(source, 'device = "cpu"')
     assert "'new' used the GPU in a benchmark that runs on the CPU" in project.refresh(status=1)
-    assert project.row(variant="old")["n"] == 4
+    assert project.row(variant="old")["n"] == 2
 
 
 def test_a_variant_without_torch_never_gets_it_and_may_have_its_own_device(project, simulated):
@@ -141,7 +146,7 @@ def test_a_variant_without_torch_never_gets_it_and_may_have_its_own_device(proje
 
 def test_an_idle_gpu_is_a_doubt_also_when_we_overwrite_its_cache(project, simulated):
     source = "import simulator, cupy\ndef old(t): t.repeat(simulator.spend, 0.01)\nnew = old"
-    project.code(source, 'gpu_cache = "cold"\nbudget.time = "5%"')
+    project.code(source, 'blocks = 2\ngpu_cache = "cold"\nbudget.time = "5%"')
     row = project.measured()
     assert (row["doubts"], row["verdict"]) == (["idle-gpu"], "inconclusive")
 
@@ -156,6 +161,24 @@ def test_a_device_that_is_reset_for_the_next_case_keeps_no_memory_hook(simulated
         print(len(cupy._hooks), device.left_idle())
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0 True\n"
+
+
+@pytest.mark.parametrize("library", ["torch", "cupy"])
+def test_a_peak_leaves_out_earlier_memory_and_tells_what_was_given_back(simulated, library):
+    script = f"""if True:
+        import json, {library}
+        from sphinx_benchparity.worker.devices.device import Device
+        from sphinx_benchparity.worker.meters.memory import PeakMeter
+        earlier = {library}.ones(2**23, "uint8")
+        meter = PeakMeter(device := Device("cuda"), exact=False, our_memory=0, at_end=bool)
+        meter.start()
+        {library}.ones(2**22, "uint8")
+        device.release()
+        meter.stop()
+        print(json.dumps([meter.values, meter.basis.given_back]))
+    """
+    found = json.loads(subprocess.check_output([sys.executable, "-c", script]))
+    assert found == [{"gpu_memory": 2**22, "gpu_reserved": 2**22}, [2**22]]
 
 
 def test_jax_has_no_events_for_a_cold_cache(project, simulated):
@@ -202,7 +225,7 @@ def test_neighbours_and_throttling_are_caveats(project, simulated):
     simulated["DeviceGetViolationStatus"] = lambda _, is_heat: SimpleNamespace(
         violationTime=next(nanoseconds) if is_heat else 5 * 10**12
     )
-    project.code(KERNELS)
+    project.code(KERNELS, "blocks = 2")
     caveats = " ".join(project.measured()["caveats"])
     assert "shared with 1 other process" in caveats
     assert "throttled by heat and power cap." in caveats
@@ -211,7 +234,7 @@ def test_neighbours_and_throttling_are_caveats(project, simulated):
 def test_launchers_that_use_the_gpu_on_import_are_no_neighbours(project, simulated, monkeypatch):
     monkeypatch.setenv("BENCHPARITY_FORK", "0")
     simulated["DeviceGetComputeRunningProcesses"] = lambda _: processes_in(project / "benchmarks")
-    project.code(KERNELS, "sweep.n = [1, 2]\nblocks = 1")
+    project.code(KERNELS, "sweep.n = [1, 2]")
     project.refresh()
     assert [case["conditions"].get("gpu_processes", 0) for case in project.cases()] == [0, 0]
 
@@ -272,7 +295,7 @@ def test_auto_uses_the_cpu_where_the_driver_is_too_old(project, simulated, monke
         def old(trial): trial.note(available=ON_IMPORT or torch.cuda.is_available())
         new = old
     """
-    project.code(source, "blocks = 1")
+    project.code(source)
     project.refresh()
     assert project.record()["device"] == "cpu"
     assert project.cases()[0]["runs"]["new"]["notes"] == {"available": "False"}

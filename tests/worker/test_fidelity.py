@@ -31,7 +31,7 @@ def test_a_collection_sees_the_objects_from_the_import(project, start):
         def old(trial): spend(1)
         def new(trial): spend(1 + len(gc.get_objects()) // 200_000)
     """
-    project.code(source, 'budget.time = "25%"')
+    project.code(source, 'blocks = 2\nbudget.time = "25%"')
     row = project.measured()
     assert (row["ratio"], row["verdict"]) == (pytest.approx(2), "over")
 
@@ -60,7 +60,7 @@ def test_garbage_piles_up_over_trials_and_is_collected_inside_them(project):
         def old(trial): spend(1), trial.metric("collections", collections())
         new = old
     """
-    project.code(source, "blocks = 1\nrounds = 40")
+    project.code(source, "rounds = 40")
     project.refresh()
     plain = in_a_plain_script(project, "sum(bench.collections() for _ in range(40))")
     assert plain > 5
@@ -81,10 +81,10 @@ def test_writing_to_data_from_the_import_copies_no_pages(project, resident):
             trial.metric("faults", faults() - before)
         new = old
     """
-    project.code(source, f"resident = {resident}")
+    project.code(source, f"blocks = 2\nresident = {resident}")
     project.refresh()
     assert max(values(project, "faults")) < 100  # A fork would have 1,024.
-    assert (project / "benchmarks/imports").read_text() == "xxxx"  # So they were forks.
+    assert (project / "benchmarks/imports").read_text() == "xxx"  # So they were forks.
 
 
 @linux_only
@@ -109,10 +109,10 @@ def test_no_thread_or_child_of_another_variant_runs_during_a_trial(project, star
         def old(trial): start_ticking(), count(trial)
         new = count
     """
-    project.code(source, "blocks = 2")
+    project.code(source)
     project.refresh()
     assert min(values(project, "ticks", "old")) > 0
-    assert values(project, "ticks") == [0] * 4
+    assert values(project, "ticks") == [0] * 2
 
 
 def test_open_and_the_collector_are_the_real_ones_in_a_timed_trial(project):
@@ -143,14 +143,14 @@ def test_a_frozen_clock_does_not_stop_ours(project, timing):
                 {timing}
         new = old
     """
-    project.code(source, 'blocks = 1\ntimeout = "30 s"')
+    project.code(source, 'timeout = "30 s"')
     assert 0.06 <= project.measured()["median"] < 2
 
 
 def test_a_command_writes_to_a_pipe_since_some_skip_their_work_for_dev_null(project):
     check = "import os, stat; assert stat.S_ISFIFO(os.fstat(1).st_mode); print('x' * 10**6)"
     command = f"{{ command = {json.dumps(['{python}', '-c', check])} }}"
-    project.declare("blocks = 1", old=command, new=command)
+    project.declare(old=command, new=command)
     assert project.measured()["state"] == "fresh"
 
 
@@ -182,7 +182,7 @@ def test_the_idle_threads_of_common_libraries_do_not_stop_forking(project, libra
     """
     project.code(source, "rounds = 1")
     project.refresh()
-    assert values(project, "forked") == [1] * 3
+    assert values(project, "forked") == [1]
 
 
 @linux_only
@@ -213,7 +213,9 @@ def test_a_worker_leaves_openssl_to_the_job_that_needs_it(project):
     source = """
         import sys
         def old(trial): assert not {"_hashlib", "_ssl"} & sys.modules.keys()
-        new = old
+        def function(): old(None)
     """
-    project.code(source, "rounds = 1")
-    assert project.measured()["state"] == "fresh"
+    project.write("benchmarks/bench.py", source)
+    project.declare("rounds = 1", call="bench:old", function='{ function = "bench:function" }')
+    project.refresh()
+    assert [row["state"] for row in project.rows(metric="time")] == ["fresh"] * 2

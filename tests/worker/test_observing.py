@@ -21,7 +21,7 @@ TAILS = """
             trial.observe("latency", slow if index % 50 == 0 else 0.002)
     def new(trial): old(trial, 0.05)
 """
-BUDGETS = 'budget = { "latency.p50" = "5%", "latency.p99" = "5%" }'
+BUDGETS = 'blocks = 2\nbudget = { "latency.p50" = "5%", "latency.p99" = "5%" }'
 
 
 def test_a_tail_five_times_as_long_behind_an_equal_median(project):
@@ -55,7 +55,7 @@ def test_too_few_observations_give_no_verdict(project):
 
 
 def test_a_million_observations_leave_the_record_small_and_count_as_no_memory(project):
-    keys = 'params.requests = 1_000_000\nblocks = 1\nrounds = 1\nwarmups = 0\npasses = ["memory"]'
+    keys = 'params.requests = 1_000_000\nrounds = 1\nwarmups = 0\npasses = ["memory"]'
     project.write("benchmarks/bench.py", TAILS)
     project.declare(keys, new="bench:new")
     assert project.measured("latency.p99")["median"] == pytest.approx(0.05)
@@ -93,7 +93,7 @@ def test_the_interval_for_the_p99s_ratio_holds_the_truth():
 
 def test_a_metric_that_is_reported_again_names_observe(project):
     source = "def old(trial): [trial.metric('latency', ms) for ms in (500, 2)]\nnew = old"
-    project.code(source, "blocks = 1")
+    project.code(source)
     row = project.measured("latency")
     assert row["median"] == 2
     assert any("trial.observe" in caveat for caveat in row["caveats"])

@@ -34,7 +34,8 @@ JOB = """
 
 @pytest.fixture
 def seen(project, tmp_path, monkeypatch):
-    """For each case, a metric's value in each of three blocks."""
+    """For each case, a metric's value in each of two blocks."""
+    project.blocks = 2
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
     project.write(
         "../site-packages/base.py", "setting, OPTIONS = 1, {}\ndef load(): import library"
@@ -56,12 +57,12 @@ def imports_of(project, name):
 
 
 def test_a_library_that_a_trial_imports_is_imported_once_for_each_interpreter(project, seen):
-    assert seen("preloaded", settings=[1, 2, 3]) == [[1, 1, 1]] * 3
-    assert imports_of(project, "library") == 4 + 1  # With the rehearsal that showed the need.
+    assert seen("preloaded", settings=[1, 2, 3]) == [[1, 1]] * 3
+    assert imports_of(project, "library") == 3 + 1  # With the rehearsal that showed the need.
 
 
 def test_a_case_that_does_not_import_it_does_not_get_it(seen):
-    assert seen("loaded", "if wanted != 2:", [1, 2, 3]) == [[1] * 3, [0] * 3, [1] * 3]
+    assert seen("loaded", "if wanted != 2:", [1, 2, 3]) == [[1, 1], [0, 0], [1, 1]]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_a_case_that_does_not_import_it_does_not_get_it(seen):
     ],
 )
 def test_every_case_and_block_has_its_own_setting(seen, configure):
-    assert seen("setting", configure, [1, 2]) == [[1] * 3, [2] * 3]
+    assert seen("setting", configure, [1, 2]) == [[1, 1], [2, 2]]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,7 @@ def test_every_case_and_block_has_its_own_setting(seen, configure):
     ],
 )
 def test_a_library_that_cannot_be_preloaded_is_imported_by_each_worker(seen, harm):
-    assert seen("preloaded", library=f"{LIBRARY}    {harm}") == [[0, 0, 0]]
+    assert seen("preloaded", library=f"{LIBRARY}    {harm}") == [[0, 0]]
 
 
 def test_a_first_call_holds_the_import_that_preloading_has_spared_it(project, seen):
@@ -111,14 +112,15 @@ def test_swept_modules_share_their_library_and_no_case_depends_on_anothers(proje
     project.write("benchmarks/bench.py", source)
     project.declare('sweep = { module = ["first", "second"], size = [1, 2] }', new="bench:old")
     project.refresh()
-    assert [imports_of(project, name) for name in ("library", "first")] == [5, 5]
+    assert [imports_of(project, name) for name in ("library", "first")] == [4, 4]
     assert {row["median"] for row in project.rows(metric="models")} == {1}
     project.write("benchmarks/first.py", "changed = True")
     states = [row["state"] for row in project.rows(metric="time")]
     assert states == ["stale", "stale", "fresh", "fresh"]
 
 
-def test_the_cpu_time_of_preloading_stays_ours_and_is_not_taken_for_other_load(seen):
+def test_the_cpu_time_of_preloading_stays_ours_and_is_not_taken_for_other_load(project, seen):
+    project.blocks = 3
     burning = LIBRARY.replace("time.sleep(0.2)", "while time.process_time() < 0.8: pass")
     before = sum(os.times()[2:4])
     assert seen("preloaded", library=burning) == [[1, 1, 1]]

@@ -4,7 +4,6 @@ import pytest
 
 from workspace import text_of
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
 SORTING = """
     import functools, random
     from clock import spend
@@ -77,7 +76,8 @@ def test_an_input_that_the_call_changes_is_a_doubt_if_that_speeds_it_up(project)
     bodies = doubtful | honest
     source += "".join(f"    def {name}_(trial): {body}\n" for name, body in bodies.items())
     project.write("benchmarks/bench.py", SORTING + source)
-    project.declare(old="bench:copies_", **{name: f"bench:{name}_" for name in bodies})
+    variants = {name: f"bench:{name}_" for name in bodies}
+    project.declare("blocks = 2", old="bench:copies_", **variants)
     project.refresh()
     rows = project.rows(metric="time")
     assert [row["variant"] for row in rows if "changed-input" in row["doubts"]] == list(doubtful)
@@ -113,7 +113,7 @@ def test_a_stream_that_the_first_call_used_up_is_a_doubt(project):
     project.write("benchmarks/lines.txt", "a\n" * 9)
     function = '{ function = "bench:read_global", params.n = 1 }'
     variants = {name: f"bench:{name}" for name in bodies}
-    project.declare('blocks = 1\noutputs = "ignore"', **variants, function=function)
+    project.declare('outputs = "ignore"', **variants, function=function)
     project.refresh()
     found = [
         row["variant"] for row in project.rows(metric="time") if "changed-input" in row["doubts"]
@@ -130,7 +130,7 @@ def test_tensors_and_tables_that_change_in_place_are_seen_too(project):
         def old(trial): trial.repeat(clamp, -torch.ones(3))
         def new(trial): trial.repeat(drop, pandas.DataFrame({"a": [1.0] + [None] * 9}))
     """
-    project.code(source, 'blocks = 1\ndevice = "cpu"')
+    project.code(source, 'device = "cpu"')
     project.refresh()
     assert [run["changed_input"] for run in project.cases()[0]["runs"].values()] == [True, True]
 
@@ -143,61 +143,66 @@ AWAITING = """
         spend(2e-4)
         return answer
     def old(trial): return trial.repeat(lambda: spend(1e-4) or 7)
-    async def new(trial):
 """
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "await trial.repeat(fetch, 7)",
-        "(await trial.repeat(lambda: asyncio.gather(fetch(answer=7))))[0]",
-        "await trial.repeat_with_setup(fetch, lambda: spend(1e-3) or (7,))",
-    ],
-)
-def test_awaited_calls_are_timed(project, call):
-    project.code(f"{AWAITING}        return {call}", 'passes = ["memory", "profile"]')
-    row = project.measured()
-    assert (row["ratio"], row["outputs"], row["doubts"]) == (pytest.approx(2), "match", [])
+def declare_async(project, bodies, keys=""):
+    """Declare the plain variant `old`, and an async variant for each body."""
+    names = [f"async{number}" for number in range(len(bodies))]
+    functions = (
+        f"    async def {name}(trial):\n        {body}\n"
+        for name, body in zip(names, bodies, strict=True)
+    )
+    project.write("benchmarks/bench.py", AWAITING + "".join(functions))
+    project.declare(keys, **{name: f"bench:{name}" for name in ["old", *names]})
 
 
-@pytest.mark.parametrize(
-    ("call", "told"),
-    [
-        ("trial.repeat(fetch, 7)", "For a coroutine function, await it."),
-        ("await trial.repeat(spend, 1)", "only for a coroutine function"),
-    ],
-)
-def test_a_wrong_await_is_explained(project, call, told):
-    project.code(f"{AWAITING}        {call}")
-    assert told in project.refresh(status=1)
+def test_awaited_calls_are_timed(project):
+    bodies = [
+        "return await trial.repeat(fetch, 7)",
+        "return (await trial.repeat(lambda: asyncio.gather(fetch(answer=7))))[0]",
+        "return await trial.repeat_with_setup(fetch, lambda: spend(1e-3) or (7,))",
+    ]
+    declare_async(project, bodies, 'passes = ["memory", "profile"]')
+    project.refresh()
+    found = [(row["ratio"], row["outputs"], row["doubts"]) for row in project.rows(metric="time")]
+    assert found[1:] == [(pytest.approx(2), "match", [])] * 3
+
+
+def test_a_wrong_await_is_explained(project):
+    declare_async(project, ["trial.repeat(fetch, 7)", "await trial.repeat(spend, 1)"])
+    told = project.refresh(status=1)
+    assert "For a coroutine function, await it." in told
+    assert "only for a coroutine function" in told
 
 
 def test_making_futures_can_be_timed_with_no_await(project):
-    project.code(f"{AWAITING}        trial.repeat(lambda: spend(1) or asyncio.Future()); return 7")
-    assert project.measured()["median"] == pytest.approx(1)
+    declare_async(project, ["trial.repeat(lambda: spend(1) or asyncio.Future()); return 7"])
+    assert project.measured(variant="async0")["median"] == pytest.approx(1)
 
 
-@pytest.mark.parametrize(
-    ("body", "doubts"),
-    [
-        ("fetch(7), spend(1)", ["deferred-work"]),
-        ("with trial.timed(): kept = fetch(7), spend(1)", ["deferred-work"]),
-        ("fetch(7)\n        with trial.timed(): await fetch(7)", []),
-    ],
-)
-def test_a_coroutine_from_the_timed_region_that_is_never_awaited_is_a_doubt(project, body, doubts):
-    project.code(f"{AWAITING}        {body}\n        return 7")
-    assert project.measured()["doubts"] == doubts
+def test_a_coroutine_from_the_timed_region_that_is_never_awaited_is_a_doubt(project):
+    doubts = {
+        "fetch(7), spend(1)": ["deferred-work"],
+        "with trial.timed(): kept = fetch(7), spend(1)": ["deferred-work"],
+        "fetch(7)\n        with trial.timed(): await fetch(7)": [],
+    }
+    declare_async(project, [f"{body}\n        return 7" for body in doubts])
+    project.refresh()
+    assert [row["doubts"] for row in project.rows(metric="time")[1:]] == list(doubts.values())
 
 
-@pytest.mark.parametrize(
-    ("setup", "told"),
-    [("lambda: [1]", "returned a list. Use a plain function"), ("([1],)", "takes two functions")],
-)
-def test_a_mistaken_set_up_is_explained(project, setup, told):
-    project.code(f"def old(t): pass\ndef new(t): t.repeat_with_setup(len, {setup})")
-    assert told in project.refresh(status=1)
+def test_a_mistaken_set_up_is_explained(project):
+    source = """
+        def plain(trial): pass
+        def listed(trial): trial.repeat_with_setup(len, lambda: [1])
+        def made(trial): trial.repeat_with_setup(len, ([1],))
+    """
+    project.write("benchmarks/bench.py", source)
+    project.declare(**{name: f"bench:{name}" for name in ("plain", "listed", "made")})
+    told = project.refresh(status=1)
+    assert "returned a list. Use a plain function" in told
+    assert "takes two functions" in told
 
 
 COMPILING = """
@@ -224,7 +229,7 @@ def test_the_first_call_holds_compiling_with_a_warm_cache_on_disk(project):
 def test_it_is_skipped_for_a_job_that_may_have_cut_its_warm_up_short(project):
     project.code(
         f"{COMPILING}    def new(trial): spend(1 if trial.warmup else 9)",
-        'budget.first_call = "2 s"',
+        'blocks = 2\nbudget.first_call = "2 s"',
     )
     row = project.measured("first_call")
     assert (row["state"], "read trial.warmup" in row["reason"]) == ("skipped", True)
@@ -232,7 +237,7 @@ def test_it_is_skipped_for_a_job_that_may_have_cut_its_warm_up_short(project):
 
 def test_a_users_own_first_call_wins(project):
     own = "    def old(trial): trial.metric('first_call', 3, 'tokens')\n    new = old"
-    project.code(COMPILING + own)
+    project.code(COMPILING + own, "blocks = 2")  # Ours comes from the second block.
     row = project.measured("first_call")
     assert (row["median"], row["unit"]) == (3, "tokens")
 

@@ -62,32 +62,33 @@ def test_memory_and_profiles_are_of_one_call(project):
         def old(trial): trial.repeat(int)
         def new(trial): trial.repeat(keep)
     """
-    project.code(source, 'passes = ["leak", "profile"]\nblocks = 1')
+    project.code(source, 'passes = ["leak", "profile"]')
     assert project.measured("host_leak")["difference"] == pytest.approx(2**20, rel=0.1)
     assert project.cases()[0]["runs"]["old"]["profile"]["slowdown"] < 100
 
 
-@pytest.mark.parametrize(
-    ("body", "told"),
-    [
-        ("t.repeat(len('a'))", "Give it the function and its arguments separately"),
-        ("t.repeat(int), t.repeat(int)", "Call it once, with no trial.timed()"),
-        ("t.timed().__enter__(), t.repeat(int)", "Call it once, with no trial.timed()"),
-        ("t.repeat(int), t.timed().__enter__()", "Call it once, with no trial.timed()"),
-        ("t.repeat(t.count, step=1)", "counts are per call"),
-        ("return t.repeat(map, abs, [1])", "returned a map, whose work is not done"),
-        ("t.repeat(t.phase, 'a')", "trial.phase() must be called inside trial.timed()"),
-        ("t.phase('a'), t.timed().__enter__()", "trial.phase() must be called inside"),
-        ("t.phase('a/b')", "phase name 'a/b' may hold only"),
-    ],
-)
-def test_a_misuse_fails_the_variant_and_says_why(project, body, told):
-    project.code(
-        f"def old(t): t.repeat(dict, **{{'a-b': 1, 'class': 2}})\ndef new(t): {body}", "blocks = 1"
-    )
+def test_a_misuse_fails_the_variant_and_says_why(project):
+    misuses = {
+        "t.repeat(len('a'))": "Give it the function and its arguments separately",
+        "t.repeat(int), t.repeat(int)": "Call it once, with no trial.timed()",
+        "t.timed().__enter__(), t.repeat(int)": "Call it once, with no trial.timed()",
+        "t.repeat(int), t.timed().__enter__()": "Call it once, with no trial.timed()",
+        "t.repeat(t.count, step=1)": "counts are per call",
+        "return t.repeat(map, abs, [1])": "returned a map, whose work is not done",
+        "t.repeat(t.phase, 'a')": "trial.phase() must be called inside trial.timed()",
+        "t.phase('a'), t.timed().__enter__()": "trial.phase() must be called inside",
+        "t.phase('a/b')": "phase name 'a/b' may hold only",
+    }
+    bodies = {"old": "t.repeat(dict, **{'a-b': 1, 'class': 2})"}
+    bodies |= {f"misuse{number}": body for number, body in enumerate(misuses)}
+    source = "".join(f"def {name}(t): {body}\n" for name, body in bodies.items())
+    project.write("benchmarks/bench.py", source)
+    project.declare(**{name: f"bench:{name}" for name in bodies})
     printed = project.refresh(status=1)
-    assert told in printed
     assert "variant 'old'" not in printed
+    for told, row in zip(misuses.values(), project.rows(metric="time")[1:], strict=True):
+        assert told in printed
+        assert told in row["reason"]
 
 
 def test_phases_last_until_the_next_or_the_regions_end_and_add_up(project):
@@ -128,7 +129,7 @@ def test_jax_reads_the_same_whether_or_not_the_variant_waits(project):
     project.write("benchmarks/bench.py", source)
     hows = ("waits", "returns", "drops")
     project.declare(
-        "blocks = 1\nrounds = 5",
+        'rounds = 5\ndevice = "cpu"',
         **{how: f'{{ call = "bench:run", params.how = "{how}" }}' for how in hows},
     )
     project.refresh()
@@ -146,7 +147,7 @@ def test_a_jax_computation_that_fails_is_no_fast_one(project):
         def old(trial): trial.repeat(fits, jax.numpy.ones(2**20))
         def new(trial): trial.repeat(huge, jax.numpy.ones(2**22))
     """
-    project.code(source, "blocks = 1")
+    project.code(source, 'device = "cpu"')
     assert "RESOURCE_EXHAUSTED" in project.refresh(status=1)
 
 
@@ -215,7 +216,7 @@ def test_repeat_accepts_a_file_or_a_cursor_that_the_variant_does_not_return(proj
             cursor = trial.repeat(sqlite3.connect(":memory:").execute, "select x'31'")
             return cursor.fetchone()[0]
     """
-    project.code(source, "blocks = 1")
+    project.code(source)
     row = project.measured()
     assert (row["outputs"], row["doubts"]) == ("match", [])
 
@@ -225,7 +226,7 @@ def test_a_generator_that_is_consumed_after_repeat_is_a_doubt(project):
         def old(trial): return trial.repeat(lambda: [abs(n) for n in range(9)])
         def new(trial): return list(trial.repeat(map, abs, range(9)))
     """
-    project.code(source, "blocks = 1")
+    project.code(source)
     assert project.measured()["doubts"] == ["deferred-work"]
 
 
@@ -257,5 +258,5 @@ def test_freeing_a_result_counts_for_short_and_long_calls_as_in_a_loop(project, 
         def old(trial): trial.repeat(Result)
     """
     project.write("benchmarks/bench.py", source)
-    project.declare("blocks = 1", new="bench:old")
+    project.declare(new="bench:old")
     assert project.measured()["median"] == pytest.approx(1.5 * cost)

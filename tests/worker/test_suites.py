@@ -17,6 +17,7 @@ from sphinx_benchparity.worker.suites.values import names_of
 from workspace import CLOCK, text_of
 
 QUICK = "blocks = 2\nrounds = 1"
+ONE_BLOCK = "blocks = 1\nrounds = 1"  # For a test that needs no interval.
 LIBRARY = "from clock import spend\ndef work(size): spend(size)\n"
 TESTS = """
     import pytest, lib
@@ -60,10 +61,10 @@ def count_records(project):
 
 
 def test_a_suite_grows_and_only_what_is_new_is_measured(suite):
-    suite.suite(test_a=TESTS, conftest="print(file=open('imports', 'a'))")
+    suite.suite(keys=ONE_BLOCK, test_a=TESTS, conftest="print(file=open('imports', 'a'))")
     assert "never collected" in suite.run("cache", "status").out
     suite.refresh()
-    assert (suite / "imports").read_text().count("\n") <= 4  # Collecting, two blocks and a trace.
+    assert (suite / "imports").read_text().count("\n") <= 3  # Collecting, the block and a trace.
     before = {("test_load", "Data(size=2)"): 2, ("test_load", "Data(size=3)"): 3}
     assert figures(suite) == before | {("test_plain",): 5}
     assert (suite / "results/speed-test_a-TestAlone-test_plain").is_dir()
@@ -166,7 +167,7 @@ def test_what_cannot_be_collected_or_run_is_named_and_the_others_go_on(suite):
     raises = "def test_raises(benchmark): benchmark(lambda: 1 / 0)\ndef test_no(benchmark): pass"
     guarded = "import pytest\npytest.importorskip('absent')\ndef test_x(benchmark): pass"
     files = {"test_b": "import absent", "test_c": "raise SystemExit(3)", "test_d": raises}
-    suite.suite(test_a=TESTS, test_e=guarded, **files)
+    suite.suite(keys=ONE_BLOCK, test_a=TESTS, test_e=guarded, **files)
     suite.refresh(status=1)
     found = figures(suite)
     assert found["test_plain",] == 5
@@ -187,11 +188,11 @@ def test_a_suite_that_is_all_skipped_has_not_passed_and_args_reach_pytest(suite)
             assert item.config.pluginmanager.hasplugin("benchmark")
             if not item.config.getoption("--run-slow"): pytest.skip("needs --run-slow")
     """
-    suite.suite(test_a=TESTS, conftest=conftest)
+    suite.suite(keys=ONE_BLOCK, test_a=TESTS, conftest=conftest)
     told = "all of the suite 'speed' was skipped: needs --run-slow."
     assert told in suite.refresh(status=1)
     assert told in suite.run("check").out
-    suite.suite(keys=f'{QUICK}\nargs = ["--run-slow", "-k", "plain"]')
+    suite.suite(keys=f'{ONE_BLOCK}\nargs = ["--run-slow", "-k", "plain"]')
     suite.refresh()
     assert figures(suite) == {("test_plain",): 5}
 
@@ -298,7 +299,7 @@ def test_every_kind_of_asv_benchmark(suite):
     assert "broken.py cannot be collected" in suite.run("init", "--from-asv").err
     written = (suite / "benchparity.toml").read_text()
     assert 'asv = "asv/speed"' in written
-    suite.write("benchparity.toml", written + QUICK)
+    suite.write("benchparity.toml", written + ONE_BLOCK)
     suite.refresh(status=1)
     found = figures(suite)
     assert 0.05 < found.pop(("timeraw_sleep",)).expected < 0.5
@@ -377,7 +378,8 @@ def test_compare_never_imports_a_suite_in_the_working_tree(suite, file):
     """
     test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
     files = {"conftest": "", "test_a": test}
-    suite.suite(**files | {file: textwrap.dedent(imports) + files[file]})
+    files[file] = textwrap.dedent(imports) + files[file]
+    suite.suite(keys=f"{QUICK}\npasses = []", **files)
     suite.write(".gitignore", "__pycache__\n*.so\n*.bin")
     suite.write("data.bin", "")
     subprocess.check_call(["cc", "-shared", "-o", suite / "fast.so", "-xc", "/dev/null"])
@@ -426,7 +428,7 @@ def test_a_whole_suite_has_one_baseline(suite):
     """
 
     def ratios(keys):
-        suite.suite(test_a=source, keys=f'{QUICK}\nvariants = "cost"\n{keys}')
+        suite.suite(test_a=source, keys=f'{ONE_BLOCK}\nvariants = "cost"\n{keys}')
         suite.refresh()
         return [row["ratio"] for row in suite.rows(metric="time") if row["ratio"]]
 
@@ -456,9 +458,8 @@ def test_a_refresh_tries_a_skipped_test_again(suite, monkeypatch):
     gated = (
         "import os, pytest\npytestmark = pytest.mark.skipif('GO' not in os.environ, reason='no')"
     )
-    suite.suite(
-        test_a=TESTS, test_b=f"{gated}\nimport lib\ndef test_b(benchmark): benchmark(lib.work, 1)"
-    )
+    test_b = f"{gated}\nimport lib\ndef test_b(benchmark): benchmark(lib.work, 1)"
+    suite.suite(keys=ONE_BLOCK, test_a=TESTS, test_b=test_b)
     suite.refresh()
     suite.refresh()
     assert count_records(suite) == 4

@@ -8,7 +8,6 @@ import pytest
 
 from workspace import text_of
 
-QUICK = "blocks = 2\nrounds = 1"
 SUITE = """
     import pytest
     from clock import spend
@@ -37,7 +36,7 @@ def named(test, params="", file="test_speed.py"):
     return f'{{ test = "{file}::{test}", params = {{ {params} }} }}'
 
 
-def alone(project, source, *tests, keys=QUICK):
+def alone(project, source, *tests, keys="rounds = 1"):
     """Each test is a benchmark with one variant."""
     project.write("benchmarks/test_speed.py", source)
     for index, test in enumerate(tests):
@@ -48,7 +47,7 @@ def alone(project, source, *tests, keys=QUICK):
 def suite(project):
     project.write("benchmarks/test_speed.py", SUITE)
     project.declare(
-        f'{QUICK}\nsweep.size = ["small", 2]',
+        'blocks = 2\nrounds = 1\nsweep.size = ["small", 2]',
         old=named("test_dumps", 'library = "slow"'),
         new=named("test_dumps", 'library = "quick"'),
     )
@@ -131,10 +130,8 @@ def test_skips_failures_and_fixtures_are_pytests_own(project):
         ("skipped", "it is an expected failure: a known fault"),
         ("failed", "raised AssertionError (test_speed.py:12)"),
     ]
-    assert (project / "benchmarks/log").read_text().split() == [
-        "up",
-        "down",
-    ] * 3  # With the rehearsal.
+    log = (project / "benchmarks/log").read_text().split()
+    assert log == ["up", "down"] * 2  # With the rehearsal.
 
 
 def test_pedantic_and_codspeeds_ways(project):
@@ -160,7 +157,7 @@ def test_pedantic_and_codspeeds_ways(project):
         def test_marked(tmp_path): spend(7 if gc.isenabled() else 6)
     """
     names = "setup", "once", "iterations", "arguments", "marked"
-    alone(project, source, *(f"test_{name}" for name in names), keys="blocks = 1\nrounds = 2")
+    alone(project, source, *(f"test_{name}" for name in names), keys="rounds = 2")
     project.refresh()
     assert [row["median"] for row in project.rows(metric="time")] == pytest.approx([2, 3, 4, 5, 6])
 
@@ -187,7 +184,7 @@ def test_addopts_neither_slow_a_test_nor_leave_it_out(project, monkeypatch, inst
 
 
 def test_one_variant_gives_its_own_figures(project):
-    project.declare("sweep.cost = [1, 3]", only="work:run")
+    project.declare("blocks = 3\nsweep.cost = [1, 3]", only="work:run")
     assert "The median time ranges from" in project.refresh()
     shown = project.run("show", "--case", "cost=3").out
     median = project.row(variant="only", case={"cost": 3})["median"]
@@ -217,7 +214,7 @@ def test_a_result_whose_class_we_do_not_know_is_never_read(project):
         def test_record(benchmark): benchmark(Record)
     """
     project.write("benchmarks/test_speed.py", source)
-    project.declare("blocks = 1", old=named("test_lazy"), new=named("test_record"))
+    project.declare(old=named("test_lazy"), new=named("test_record"))
     assert project.measured()["doubts"] == ["unchecked-outputs"]
 
 
