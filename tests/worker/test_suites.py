@@ -379,7 +379,7 @@ def test_compare_never_imports_a_suite_in_the_working_tree(suite, file):
     test = "import lib\ndef test_a(benchmark): benchmark(lib.work, 1)"
     files = {"conftest": "", "test_a": test}
     files[file] = textwrap.dedent(imports) + files[file]
-    suite.suite(keys=f"{QUICK}\npasses = []", **files)
+    suite.suite(**files)
     suite.write(".gitignore", "__pycache__\n*.so\n*.bin")
     suite.write("data.bin", "")
     subprocess.check_call(["cc", "-shared", "-o", suite / "fast.so", "-xc", "/dev/null"])
