@@ -14,7 +14,7 @@ from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.masking import masked_case
 from ..model.metrics import BUILT_IN, CPU_TIMES, RELATIVE_ERROR, Metric, needs_new_worker
 from ..model.origin import Summary
-from ..model.record import Case
+from ..model.record import Case, Record, Run
 from .baselines import restated
 from .caveats import caveats_of
 from .result import Result, State
@@ -24,16 +24,8 @@ from .unreadable import why_unreadable
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak metric.
 _LOOPS_WITHOUT_TRAINER = ("sphinx_benchparity.loops:pytorch", "sphinx_benchparity.loops:fabric")
-_HAD_KEPT_WORKER = "its workers had served another case first"
-_NO_FIRST_CALL = (
-    "the job read trial.warmup, or its first call is so short that being in a fork slowed it"
-)
-_PASS_LEFT_OUT = {name: f"the {name} pass was not run" for name in ("memory", "leak")}
-_REMEDIES = {
-    _HAD_KEPT_WORKER: 'Add "start" to passes',
-    _NO_FIRST_CALL: "To time first calls, set warmups = 0 and rounds = 1",
-    **{reason: f'Add "{name}" to passes' for name, reason in _PASS_LEFT_OUT.items()},
-}
+_OF_A_COMMAND = ("host_memory", "host_footprint", "gpu_footprint")  # Besides the timing pass's.
+_SINCE_METHOD_3 = ("first_call", "host_footprint")
 
 
 def make_row(
@@ -82,9 +74,9 @@ def _measured(row: Row, confidence: float) -> Row:
     observations = _observations(row, case, row.variant.name)
     summary = _summary(row, row.variant.name)
     if run.status == "skipped" or not (observations or summary):
-        state: State = "stale" if row.out_of_date else "skipped"
-        reason = run.reason or _why_absent(row)
-        return replace(row, state=state, reason=reason, remedy=_REMEDIES.get(reason, ""))
+        state: State = "stale" if row.result.outdated else "skipped"
+        reason, remedy = _why_absent(row, case, run)
+        return replace(row, state=state, reason=reason, remedy=remedy)
     metric = series.with_resolution(
         row.metric, series.samples_of(case, row.variant.name, row.metric)
     )
@@ -121,15 +113,15 @@ def _measured(row: Row, confidence: float) -> Row:
     if comparison is None:
         why = _why_too_few(row, case, data.baseline)
         return replace(row, reason=f"the baseline has no {metric.name}{why and f': {why}'}")
-    return replace(row, comparison=comparison, footprint_gap=_footprint_gap(row, comparison))
+    return replace(row, comparison=comparison, footprint_gap=_footprint_gap(row, case, comparison))
 
 
-def _footprint_gap(row: Row, peaks: Comparison) -> Estimate | None:
-    if row.metric.name not in _FOOTPRINTS or not row.case:
+def _footprint_gap(row: Row, case: Case, peaks: Comparison) -> Estimate | None:
+    if row.metric.name not in _FOOTPRINTS:
         return None
     metric = BUILT_IN[_FOOTPRINTS[row.metric.name]]
     names = row.benchmark.baseline.name, row.variant.name
-    baseline, other = (_observations(replace(row, metric=metric), row.case, n) for n in names)
+    baseline, other = (_observations(replace(row, metric=metric), case, name) for name in names)
     if not (footprints := compare(baseline, other, metric)):
         return None
     gap = footprints.typical.difference
@@ -182,72 +174,71 @@ def _why_too_few(row: Row, case: Case, variant: str) -> str:
     return f"a {row.metric.statistic} needs {needed}, and one has {min(counts)}"
 
 
-def _why_no_error(row: Row) -> str:
-    runs = row.case.runs.values() if row.case and row.is_baseline else filter(None, [row.run])
-    if not any(run.errors for run in runs):
-        return "outputs were not compared, or an earlier method kept no error"
-    if row.metric.name == RELATIVE_ERROR:
-        return "the baseline's output is zero"
-    return "the output holds no floats"
+def _why_absent(row: Row, case: Case, run: Run) -> tuple[str, str]:
+    """Return why the row has no figure, and a remedy if another declaration would give one."""
+    if why := run.reason or _why_impossible(row, case, run):
+        return why, ""
+    benchmark, metric, record = row.benchmark, row.metric, row.result.record
+    assert record
+    if (needed := metric.measured_in) not in ("timing", "first_call", *benchmark.passes):
+        return f"the {needed} pass was not run", f'Add "{needed}" to passes'
+    if run.had_kept_worker and metric.built_in and needs_new_worker(metric.name):
+        return "its workers had served another case first", 'Add "start" to passes'
+    if record.inputs.method < 3 and metric.built_in and metric.base in _SINCE_METHOD_3:
+        return "an earlier method made this record, and did not measure it", ""
+    if needed != "first_call":
+        return _why_no_reading(row, case, run, record), ""
+    if not benchmark.warmups:
+        return "with warmups = 0, the first call is among the timed ones", ""
+    if benchmark.blocks < 2:
+        return "it needs a second block", ""
+    why = "the job read trial.warmup, or its first call is so short that being in a fork slowed it"
+    return why, "To time first calls, set warmups = 0 and rounds = 1"
 
 
-def _why_no_first_call(row: Row) -> str:
-    if not row.benchmark.warmups:
-        return "with warmups = 0, the first call is among the timed ones"
-    if row.benchmark.blocks < 2:
-        return "it needs a second block"
-    return _NO_FIRST_CALL
-
-
-def _why_absent(row: Row) -> str:
+def _why_impossible(row: Row, case: Case, run: Run) -> str:
+    """Say why no pass could give this variant this metric. Empty if one could."""
     metric, record = row.metric, row.result.record
-    if row.out_of_memory:
+    if run.out_of_memory:
         return "it ran out of memory"
     if _counts_lightning_imports(row.benchmark, row.variant.name, metric):
         return "this ready loop imports all of Lightning, which a script of its own would not"
     if not record:
         held = row.result.origin.metric if row.result.origin else ""
         return f"the imported data has no {metric.name}" + (f", only {held}" if "/" in held else "")
-    if row.case and (why := _why_too_few(row, row.case, row.variant.name)):
+    if why := _why_too_few(row, case, row.variant.name):
         return why
     if metric.is_error:
-        return _why_no_error(row)
-    device = record.device_of(row.run) if row.run else record.device
-    is_footprint = metric.built_in and metric.base in _FOOTPRINTS.values()
-    is_host_peak = metric.is_host_memory and metric.measured_in == "memory"
+        if not any(side.errors for side in (case.runs.values() if row.is_baseline else [run])):
+            return "outputs were not compared, or an earlier method kept no error"
+        is_relative = metric.name == RELATIVE_ERROR
+        return "the baseline's output is zero" if is_relative else "the output holds no floats"
     if metric.meter in CPU_TIMES and "Windows" in record.hardware.system:
         return "Windows counts CPU time too coarsely"
-    if why := why_unreadable(metric, row.case):
+    if why := why_unreadable(metric, case):
         return why
-    if metric.on_gpu and device == "cpu":
+    if metric.on_gpu and record.device_of(run) == "cpu":
         return "it ran on the CPU, where GPU memory does not apply"
-    if (
-        not row.variant.in_worker
-        and metric.measured_in != "timing"
-        and not (is_host_peak or is_footprint)
-    ):
+    needs_worker = metric.measured_in != "timing" and metric.base not in _OF_A_COMMAND
+    if needs_worker and not row.variant.in_worker:
         return "this metric cannot be measured for a command"
-    is_newer = metric.measured_in == "first_call" or (is_footprint and not metric.on_gpu)
-    has_pass = metric.measured_in in ("first_call", *row.benchmark.passes)
-    if row.run and row.run.had_kept_worker and needs_new_worker(metric.name) and has_pass:
-        return _HAD_KEPT_WORKER
-    if record.inputs.method < 3 and is_newer and has_pass:
-        return "an earlier method made this record, and did not measure it"
-    if metric.measured_in == "first_call":
-        return _why_no_first_call(row)
-    if metric.measured_in != "timing" and metric.measured_in not in row.benchmark.passes:
-        return _PASS_LEFT_OUT[metric.measured_in]
-    if is_host_peak and not row.variant.in_worker:
+    return ""
+
+
+def _why_no_reading(row: Row, case: Case, run: Run, record: Record) -> str:
+    """Say why the metric's pass ran, and yet gave no value."""
+    metric = row.metric
+    if metric.is_host_memory and not row.variant.in_worker:
         return "the command ended too soon for its memory to be seen"
-    if is_footprint and metric.on_gpu:
+    if metric.on_gpu and metric.base == "gpu_footprint":
         if not record.hardware.driver:
             return "this metric comes from NVML, which only NVIDIA's driver has"
         return (
             "NVML listed none of its processes. Either they used no GPU, or NVML cannot tell "
             "them from others, as in many containers"
         )
-    if metric.on_gpu and device == "mps":
+    if metric.on_gpu and record.device_of(run) == "mps":
         return "torch keeps no peak for an mps device"
-    if metric.rate_of and row.case and series.samples_of(row.case, row.variant.name, metric):
+    if metric.rate_of and series.samples_of(case, row.variant.name, metric):
         return "a trial took no time, so it has no rate"
     return f"the variant does not report {metric.name}"
