@@ -10,7 +10,7 @@ from ..analysis.intervals import Estimate
 from ..model.files import shown
 from ..model.text import case_text
 from ..results.explanation import Explanation
-from ..results.rows import Row
+from ..results.rows import Row, kinds_of_doubt
 from ..views.caveat_texts import text_of
 
 _SAMPLE_COLUMNS = (
@@ -24,14 +24,12 @@ def rows_json(rows: Sequence[Row]) -> str:
 
 
 def rows_csv(rows: Sequence[Row], without: Collection[str] = ()) -> str:
-    flat = [
-        fields
-        | {"case": case_text(fields["case"])}
-        | {name: " ".join(fields[name]) for name in ("caveats", "doubts")}
-        for fields in map(row_fields, rows)
-    ]
-    names = [name for name in flat[0] if name not in without] if flat else []
-    return _csv([names, *([fields[name] for name in names] for fields in flat)] if flat else [])
+    lines = []
+    for fields in map(row_fields, rows):
+        fields["case"] = case_text(fields["case"])
+        fields |= {name: " ".join(fields[name]) for name in ("caveats", "doubts")}
+        lines.append({name: value for name, value in fields.items() if name not in without})
+    return _csv([lines[0], *(line.values() for line in lines)]) if lines else ""
 
 
 def downloads(rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
@@ -105,7 +103,7 @@ def row_fields(row: Row) -> dict[str, Any]:
         "reason": row.reason_and_remedy or None,
         "caveats": list(map(text_of, row.caveats)),
         "record": shown(row.result.path) if row.result.path else None,
-        "doubts": list(dict.fromkeys(doubt.kind for doubt in row.doubts)),
+        "doubts": kinds_of_doubt([row]),
         **_estimate("speedup", row.speedup),
         "out_of_memory": row.out_of_memory,
         "typical": row.typical,
@@ -122,7 +120,7 @@ def _estimate(name: str, estimate: Estimate | None) -> dict[str, float | None]:
     return {name: estimate.value if estimate else None, f"{name}_low": low, f"{name}_high": high}
 
 
-def _csv(lines: Iterable[Sequence[object]]) -> str:
+def _csv(lines: Iterable[Iterable[object]]) -> str:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_inert, line) for line in lines)
     return text.getvalue()

@@ -25,7 +25,7 @@ _PAGE = """<!doctype html>
 {style}</style>
 </head>
 <body>
-<main class="benchparity benchparity-alone">
+<main class="{classes}">
 <h1>{title}</h1>
 {body}
 </main>
@@ -42,7 +42,7 @@ def render(title: str, blocks: Sequence[Block]) -> str:
     links = (f'<a href="#{quote(text)}">{escape(text)}</a>' for text in headings)
     contents = _tag("nav", " &middot; ".join(links)) if headings[2:] else ""
     body = contents + _blocks(blocks, count(1))
-    page = _PAGE.format(title=escape(title), style=_style(), body=body)
+    page = _PAGE.format(title=escape(title), style=_style(), classes=_CLASSES, body=body)
     return _CONTROLS.sub(" ", page).encode("ascii", "xmlcharrefreplace").decode()
 
 
@@ -88,9 +88,8 @@ def _block(block: Block, plot_numbers: Iterator[int]) -> str:
             content = _tag("summary", escape(block.summary)) + _blocks(block.blocks, plot_numbers)
             return _tag("details", content, "benchparity-fold")
         case Chart():
-            return _tag(
-                "div", responsive_svgs(block, f"plot-{next(plot_numbers)}"), "benchparity-plot"
-            )
+            svgs = responsive_svgs(block, f"plot-{next(plot_numbers)}")
+            return _tag("div", svgs, "benchparity-plot")
     raise document.unknown(block)
 
 

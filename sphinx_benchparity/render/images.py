@@ -1,23 +1,28 @@
-"""Draw charts with matplotlib, giving the same bytes every time."""
+"""Lay a chart out as a matplotlib figure, and save it with the same bytes every time."""
 
 import io
+import math
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
 from typing import Any, Literal, NamedTuple
 
 import matplotlib as mpl
-from matplotlib import style
+from matplotlib import style, ticker
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.colors import is_color_like
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
 from ..model.errors import UserError
-from ..views.plots.chart import Chart
-from .drawing import draw
-from .looks import INK
+from ..views.plots.chart import Chart, Panel
+from . import scatter, shapes
+from .shapes import INK, LINE, Frame, wrapped
 
 _STYLE: dict[str, Any] = {
     "font.size": 10,
@@ -49,6 +54,22 @@ _NO_METADATA = {
 _NO_GLYPH = r"Glyph (\d+) .*missing"
 # How matplotlib names a font before 3.10.
 _FONT_SHORTHAND = re.compile(r"font: (?:(?P<weight>\d+) )?(?P<size>[\d.]+px) [^;\"]*")
+KINDS = {
+    "box": shapes.box,
+    "ratio": shapes.ratio,
+    "bar": shapes.bar,
+    "stacked": shapes.stacked,
+    "histogram": shapes.histogram,
+    "line": shapes.line,
+    "columns": shapes.columns,
+    "heatmap": shapes.heatmap,
+    "tradeoff": scatter.tradeoff,
+}
+_IN_ROWS = ("box", "ratio", "bar", "stacked")
+_UPRIGHT = ("line", "columns", "tradeoff")  # Their value axis is vertical.
+_WIDE, _NARROW = 6.4, 4.1  # Inches. On a screen of 400 px, a narrow figure's text has over 11 px.
+_UNBROKEN = "\N{NO-BREAK SPACE}is\N{NO-BREAK SPACE}better"
+_SHARED_WITHIN = 10  # Panels whose values are further apart than this factor keep their own scales.
 
 
 class Theme(NamedTuple):
@@ -142,3 +163,121 @@ def _adapted(tag: str, prefix: str, has_font: bool) -> str:
 def _without_family(font: re.Match[str]) -> str:
     weight = f"font-weight: {font['weight']}; " if font["weight"] else ""
     return f"{weight}font-size: {font['size']}"
+
+
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """Show the figure in a notebook, which would otherwise need pyplot to be imported."""
+        content = io.BytesIO()
+        self.savefig(content, format="png")
+        return content.getvalue()
+
+
+def draw(chart: Chart, is_narrow: bool = False, colours: Mapping[str, str] | None = None) -> Figure:
+    width, count = _NARROW if is_narrow else _WIDE, len(chart.panels)
+    has_grid = chart.kind in ("line", "columns", "histogram") and count > 1 and not is_narrow
+    columns, per_inch = 1 + has_grid, 120 / mpl.rcParams["font.size"]
+    frame = Frame(chart, int((width / columns - 0.7) * per_inch), is_narrow, colours or {})
+    across = int((width - 0.2) * per_inch)  # Characters.
+    heights = [_height(panel, frame) for panel in chart.panels[::columns]]
+    legend = {wrapped(label, 40): handle for label, handle in _legend(frame).items()}
+    in_a_row = max(1, across // (max(map(len, legend), default=0) + 7))
+    title = wrapped(chart.title, across - 10)
+    lines = math.ceil(len(legend) / in_a_row) + len(title.splitlines())
+    figure = _Figure(figsize=(width, sum(heights) + 0.3 + 0.25 * lines), layout="constrained")
+    grid = figure.subplots(len(heights), columns, squeeze=False, height_ratios=heights)
+    cells, upright = list(grid.flat[:count]), chart.kind in _UPRIGHT
+    for spare in grid.flat[count:]:
+        spare.remove()
+    for index, (axes, panel) in enumerate(zip(cells, chart.panels, strict=True)):
+        axes.set_title(wrapped(panel.title, frame.characters - 5))
+        if chart.log_values:
+            (axes.set_yscale if upright and chart.kind != "tradeoff" else axes.set_xscale)("log")
+        KINDS[chart.kind](axes, panel, frame)
+        if upright and index % columns == 0:
+            axes.set_ylabel(wrapped(chart.value_label.replace(" is better", _UNBROKEN), 34))
+        if index >= count - columns:
+            label = chart.position_label if upright else chart.value_label
+            axes.set_xlabel(wrapped(label, min(frame.characters, 62)))
+    if chart.kind == "tradeoff":
+        for axes in cells if chart.log_values else ():
+            _plain_log_ticks(axes, upright=False)
+    elif chart.kind != "heatmap":
+        _set_ranges(cells, chart, upright)
+    if title:
+        figure.suptitle(title, x=0.01, ha="left", fontweight="bold")
+    if legend:
+        handles = list(legend.values())
+        figure.legend(handles, list(legend), loc="outside lower center", ncols=in_a_row)
+    return figure
+
+
+def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
+    """Start amounts at zero, and give the panels one range unless that would flatten some."""
+    ranges = {}
+    for axes in cells:
+        low, high = axes.get_ylim() if upright else axes.get_xlim()
+        least = axes.dataLim.y0 if upright else axes.dataLim.x0
+        if not math.isfinite(least):  # The panel has no values.
+            continue
+        if chart.log_values and chart.kind in ("bar", "columns"):  # Every bar must have a length.
+            values = (v.value for p in chart.panels for s in p.series for _, v in s.points)
+            low = 10 ** math.floor(math.log10(min(values) / 1.25))
+        elif chart.from_zero and chart.reference is None and not chart.log_values:
+            low, high = 0 if least >= 0 else low, 1.03 * max(high, 0)
+        if not chart.log_values and (lacking := 2 * chart.resolution - (high - low)) > 0:
+            low = low - lacking / 2 if low else 0
+            high = low + 2 * chart.resolution
+        ranges[axes] = low, high
+    lows, highs = zip(*ranges.values() or [(1, 10)], strict=True)
+    are_alike = max(highs) <= _SHARED_WITHIN * min(highs)
+    is_shared = are_alike or chart.log_values or chart.reference is not None
+    for axes in cells:
+        limits = ranges[axes] if axes in ranges and not is_shared else (min(lows), max(highs))
+        (axes.set_ylim if upright else axes.set_xlim)(*limits)
+        if chart.log_values:
+            _plain_log_ticks(axes, upright)
+        else:
+            axes.locator_params("y" if upright else "x", nbins=5, steps=[1, 2, 5, 10])
+
+
+def _plain_log_ticks(axes: Axes, upright: bool) -> None:
+    """Label a log axis without TeX, which is switched off so that labels stay text."""
+    axis = axes.yaxis if upright else axes.xaxis
+    low, high = axes.get_ylim() if upright else axes.get_xlim()
+    if high / low < 4:
+        axis.set_major_locator(ticker.MaxNLocator(5))
+    else:
+        steps = (1, 2, 5) if high / low < 100 else (1,)
+        axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=7))
+    axis.set_major_formatter(ticker.StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def _height(panel: Panel, frame: Frame) -> float:
+    kind, title = frame.chart.kind, 0.25 if panel.title else 0
+    if kind in _IN_ROWS:
+        return shapes.pitch(panel, frame) * len(panel.series) + title + 0.3
+    if kind == "heatmap":
+        return 2.4 * LINE * len(panel.series) + title + (1 if frame.is_narrow else 0.5)
+    return {"tradeoff": 3.3, "histogram": 1.9}.get(kind, 2.7) + title
+
+
+def _legend(frame: Frame) -> dict[str, Artist]:
+    kind = frame.chart.kind
+    all_series = [series for panel in frame.chart.panels for series in panel.series]
+    entries: dict[str, Artist] = {}
+    for series in [part for whole in all_series for part in whole.parts] or all_series:
+        if kind == "line":
+            entries[series.label] = Line2D([], [], **shapes.stroke(series, frame))
+        elif kind in ("histogram", "columns", "stacked"):
+            entries[series.label] = Patch(**shapes.filling(series, frame))
+    if any(series.budget is not None for series in all_series):
+        entries["Budget"] = Line2D([], [], color=INK, linestyle="--", linewidth=1)
+    if kind == "tradeoff":
+        entries["Filled: a best trade-off"] = Line2D([], [], ls="", marker="o", c=INK)
+    if kind == "heatmap":
+        entries |= {
+            name: Patch(color=shapes.shade(v)) for name, v in (("Better", 1), ("Worse", -1))
+        }
+    return entries

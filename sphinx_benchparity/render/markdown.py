@@ -63,9 +63,8 @@ def _block(block: Block, dialect: Dialect) -> str:
         case document.Notice(title, items, serious):
             alert, name = f"[!{'WARNING' if serious else 'NOTE'}]", f"**{_escaped(title)}**"
             head = [alert, name] if on_github else [name, ""]
-            return "\n".join(
-                f"> {line}".rstrip() for line in head + [f"- {_line(i)}" for i in items]
-            )
+            bullets = (f"- {_line(item)}" for item in items)
+            return "\n".join(f"> {line}".rstrip() for line in (*head, *bullets))
         case document.Fields(items):
             return "\n".join(f"- **{_escaped(name)}:** {_text(text)}" for name, text in items)
         case document.Fold(_, blocks):

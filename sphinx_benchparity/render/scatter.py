@@ -6,7 +6,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from ..views.plots.chart import Panel, Point
-from .looks import INK, Frame, wrapped
+from .shapes import INK, Frame, wrapped
 
 # As shares of the panel. Text is not measured, since a page sets it in a font of its own.
 _LINE, _GAP_ACROSS, _GAP_UP = 0.06, 0.025, 0.04

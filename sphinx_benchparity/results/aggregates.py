@@ -1,15 +1,17 @@
-"""Combine several cases or metrics into one figure, and say which cases are left out and why."""
+"""Combine several cases or metrics into one figure: aggregates, totals, and scaling over ranks."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..analysis.comparison import compare
 from ..analysis.intervals import Contrast, Estimate, geometric_mean, mean_of_estimates
-from ..analysis.series import Observation
+from ..analysis.series import Observation, observe
+from ..model.metrics import BUILT_IN
 from ..model.text import counted
 from .ranking import compared
-from .rows import Row, by_variant
+from .rows import Row, by_variant, case_of, grouped
 
 AGGREGATES = ("max", "min", "range", "mean")
 OWN_FIGURES = ("typical", "median")  # The fields that need no baseline.
@@ -114,3 +116,19 @@ def _why_left_out(row: Row) -> str:
     if row.measured:
         return f"where the baseline {'was skipped' if cause == 'skipped' else cause}"
     return cause
+
+
+def scalings(rows: Sequence[Row]) -> Iterator[tuple[Row, int, Contrast, Estimate]]:
+    """Yield (row, fewest ranks, change in time from the fewest ranks, parallel efficiency)."""
+    timed = [row for row in rows if row.metric.base == "time" and "ranks" in row.values]
+    valid = [row for row in timed if row.observations and row.verdict != "invalid"]
+    alike = grouped(valid, lambda row: (row.variant.name, case_of(row, "ranks"), row.machine))
+    for variant_rows in alike.values():
+        by_ranks = {row.values["ranks"]: row.case for row in variant_rows if row.case}
+        name, time, fewest = variant_rows[0].variant.name, BUILT_IN["time"], min(by_ranks)
+        for ranks in sorted(by_ranks)[1:]:
+            more, few = (observe(by_ranks[count], name, time) for count in (ranks, fewest))
+            comparison = compare(few, more, time, "none")
+            if comparison and (ratio := comparison.typical.ratio):
+                row = next(row for row in variant_rows if row.values["ranks"] == ranks)
+                yield row, fewest, comparison.typical, ratio.inverse().scaled(fewest / ranks)

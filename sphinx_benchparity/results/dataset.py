@@ -23,11 +23,13 @@ class Dataset:
 
     @cached_property
     def own_metrics(self) -> dict[str, Metric]:
-        declared = self.source.metrics if isinstance(self.source, Record) else {}
-        return {
-            name: Metric(name, _title(name), m.unit, m.better, by_mean=m.unit not in SECONDS)
-            for name, m in declared.items()
-        }
+        metrics = {}
+        for name, own in self.source.metrics.items() if isinstance(self.source, Record) else ():
+            words = name.removeprefix(PHASE).replace("_", " ")
+            title = f"{words} time" if name.startswith(PHASE) else words
+            by_mean = own.unit not in SECONDS
+            metrics[name] = Metric(name, title, own.unit, own.better, by_mean=by_mean)
+        return metrics
 
     @cached_property
     def observed(self) -> dict[str, OwnMetric]:
@@ -43,10 +45,6 @@ class Dataset:
 
     def runs(self) -> list[tuple[Case, str, Run]]:
         return [(case, name, run) for case in self.cases for name, run in case.runs.items()]
-
-    @property
-    def failed(self) -> bool:
-        return any(run.status == "failed" for _, _, run in self.runs())
 
     @property
     def mismatched(self) -> bool:
@@ -94,8 +92,3 @@ def _check_count(count: str, known: set[str], metric: str, example: str) -> None
     if count not in known:
         remedy = "" if known else f" Report it with trial.count({count or example}=...)."
         raise UserError(f"in {metric!r}, {unknown('count', count, sorted(known))}{remedy}")
-
-
-def _title(metric: str) -> str:
-    words = metric.replace("_", " ")
-    return f"{words.removeprefix(PHASE)} time" if metric.startswith(PHASE) else words

@@ -1,14 +1,16 @@
 """Find where a variant's extra time goes, by subtracting the baseline's profile from its own."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
+from itertools import starmap
 from typing import NamedTuple
 
 from ..model.errors import UserError
 from ..model.record import Profile, module_of, package_of
 from .rows import Row, by_place
 
-_MOST_OF_A_KIND = 8
+_MOST_OF_A_KIND, _MOST_PACKAGES = 8, 5
 _NEGLIGIBLE = 0.01  # Of the largest difference.
 _NOTABLE = 0.03  # Of the whole difference, where that is spread thinly.
 _LARGE_CALL = 0.1  # Of the whole difference.
@@ -27,41 +29,47 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
+    """Compares two profiles. Its methods give the variant's extra time or calls, by name."""
+
     row: Row
     baseline: Row
     own: Profile  # The variant's profile.
-    reference: Profile  # The baseline's profile.
+    reference: Profile  # The baseline's profile, from `_aligned`.
 
     @property
     def extra(self) -> float:
         return sum(self.own.packages.values()) - sum(self.reference.packages.values())
 
     def functions(self) -> dict[str, float]:
-        return _gaps(self.own.functions, self._as_compared(self.reference.functions))
+        return _gaps(self.own.functions, self.reference.functions)
 
     def packages(self) -> dict[str, float]:
-        return self._group_gaps(self.own.packages, self.reference.packages, package_of)
+        return _gaps(self.own.packages, self.reference.packages)
+
+    def operators(self) -> dict[str, float]:
+        return _gaps(self.own.operators, self.reference.operators)
 
     def caller(self, function: str) -> str:
         """Name the project's function that causes most of a library function's difference."""
-        callers, others = (side.callers.get(function, {}) for side in (self.own, self.reference))
-        gaps = _gaps(callers, self._as_compared(others))
+        gaps = _gaps(self.own.callers.get(function, {}), self.reference.callers.get(function, {}))
         whole = self.own.functions.get(function, 0) - self.reference.functions.get(function, 0)
         return next((name for name, gap in gaps.items() if whole and gap / whole > 0.5), "")
 
     def costs(self) -> list[Cost]:
         """List the functions that differ most, and then modules and packages if much is left."""
-        functions = self.functions()
-        least = _NEGLIGIBLE * max(map(abs, functions.values()), default=0)
-        costs = [Cost(name, gap, self.caller(name)) for name, gap in _largest(functions, least)]
+        costs = [Cost(name, gap, self.caller(name)) for name, gap in _largest(self.functions())]
         if not self._is_explained(costs):
             least = _NOTABLE * abs(self.extra)
             costs = [cost for cost in costs if abs(cost.difference) > least]
-            modules = self._group_gaps(self.own.modules, self.reference.modules, module_of)
-            costs += _remainders(modules if self.own.modules else {}, costs, module_of, least)
+            modules = _gaps(self.own.modules, self.reference.modules) if self.own.modules else {}
+            costs += _remainders(modules, costs, module_of, least)
         if not self._is_explained(costs):
             costs += _remainders(self.packages(), costs, package_of, least / 3)
         return sorted(costs, key=lambda cost: -cost.difference)
+
+    def main_packages(self) -> list[Cost]:
+        largest = _largest(self.packages())[:_MOST_PACKAGES]
+        return sorted(starmap(Cost, largest), key=lambda cost: -cost.difference)
 
     def calls(self) -> list[Cost]:
         """List the calls that grew most, callees included, with at most one for each class."""
@@ -72,35 +80,14 @@ class Explanation:
                 module, _, qualified = name.partition(":")
                 call = Cost(name, gap, is_new=name not in self.reference.totals)
                 largest.setdefault(f"{module}:{qualified.rpartition('.')[0]}", call)
-        return list(largest.values())[:_MOST_OF_A_KIND]
+        # A call adds nothing if the function's own time, which `costs` lists, is nearly all of it.
+        own_times = {cost.name: cost.difference for cost in self.costs()}
+        calls = list(largest.values())[:_MOST_OF_A_KIND]
+        return [call for call in calls if call.difference > 1.1 * own_times.get(call.name, 0)]
 
     def _is_explained(self, costs: Sequence[Cost]) -> bool:
         left = self.extra - sum(cost.difference for cost in costs)
         return abs(left) <= _MOST_UNEXPLAINED * abs(self.extra)
-
-    def _group_gaps(
-        self, times: Mapping[str, float], base: Mapping[str, float], group_of: Callable[[str], str]
-    ) -> dict[str, float]:
-        reference = dict(base)
-        if self._entries_correspond:
-            moved = self.reference.functions.get(self.reference.entry, 0)
-            for entry, sign in ((self.reference.entry, -1), (self.own.entry, 1)):
-                reference[group_of(entry)] = reference.get(group_of(entry), 0) + sign * moved
-        return _gaps(times, reference)
-
-    def operators(self) -> dict[str, float]:
-        return _gaps(self.own.operators, self.reference.operators)
-
-    @property
-    def _entries_correspond(self) -> bool:
-        """Return whether the two variants' entry functions count as one, under different names."""
-        profile, reference = self.own, self.reference
-        nested = reference.entry in profile.functions or profile.entry in reference.functions
-        return bool(profile.entry and reference.entry) and not nested
-
-    def _as_compared(self, functions: Mapping[str, float]) -> dict[str, float]:
-        renamed = {self.reference.entry: self.own.entry} if self._entries_correspond else {}
-        return {renamed.get(name, name): time for name, time in functions.items()}
 
 
 def explanations(rows: Sequence[Row]) -> list[Explanation]:
@@ -117,13 +104,31 @@ def explanations(rows: Sequence[Row]) -> list[Explanation]:
             f'passes = ["memory", "profile"], then run: benchparity cache refresh {name}'
         )
     return [
-        Explanation(row, baseline, row.run.profile, baseline.run.profile)
+        Explanation(row, baseline, own, _aligned(reference, own))
         for place in by_place(rows)
         for baseline in place
-        if baseline.is_baseline
+        if baseline.is_baseline and baseline.run and (reference := baseline.run.profile)
         for row in place
-        if row.comparison and row.run and row.run.profile and baseline.run and baseline.run.profile
+        if row.comparison and row.run and (own := row.run.profile)
     ]
+
+
+def _aligned(reference: Profile, own: Profile) -> Profile:
+    """Rename the baseline's entry function to the variant's, unless one calls the other."""
+    old, new = reference.entry, own.entry
+    if not old or not new or old in own.functions or new in reference.functions:
+        return reference
+
+    def renamed(times: Mapping[str, float]) -> dict[str, float]:
+        return {new if name == old else name: time for name, time in times.items()}
+
+    aligned = deepcopy(reference)
+    aligned.functions = renamed(reference.functions)
+    aligned.callers = {function: renamed(times) for function, times in reference.callers.items()}
+    for times, group_of in (aligned.packages, package_of), (aligned.modules, module_of):
+        for group, sign in (group_of(old), -1), (group_of(new), 1):
+            times[group] = times.get(group, 0) + sign * reference.functions.get(old, 0)
+    return aligned
 
 
 def _gaps(variant: Mapping[str, float], base: Mapping[str, float]) -> dict[str, float]:
@@ -131,7 +136,10 @@ def _gaps(variant: Mapping[str, float], base: Mapping[str, float]) -> dict[str, 
     return {name: gaps[name] for name in sorted(gaps, key=lambda name: -gaps[name]) if gaps[name]}
 
 
-def _largest(gaps: Mapping[str, float], least: float) -> list[tuple[str, float]]:
+def _largest(gaps: Mapping[str, float], least: float | None = None) -> list[tuple[str, float]]:
+    """List the largest gaps in either direction that exceed `least`, or are not negligible."""
+    if least is None:
+        least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
     ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:_MOST_OF_A_KIND]
     return [(name, gap) for name, gap in ranked if abs(gap) > least]
 

@@ -14,7 +14,7 @@ from .unreadable import why_unreadable
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB
 _LEEWAY = 0.15  # Relative, for times. A real fault is severalfold, and mere load must not fail.
-_LEEWAY_IN_NOISE = 0.4
+_LEEWAY_IN_NOISE = 0.4  # For a ratio whose interval contains the planted one.
 _LEEWAY_FOR_SHORT_CALLS = 0.3
 _LEEWAY_FOR_MEMORY = 0.05
 
@@ -69,7 +69,9 @@ def _times(record: Record, queues: bool) -> Iterator[tuple[str, Reading, Reading
         comparison = _compared(record, variant, BUILT_IN["time"])
         assert comparison
         ratio = comparison.typical.ratio
-        is_right = bool(ratio and _could_be(ratio, planted))
+        is_inside = ratio and ratio.low <= planted <= ratio.high
+        leeway = _LEEWAY_IN_NOISE if is_inside else _LEEWAY
+        is_right = bool(ratio and _is_near(ratio.value, planted, leeway))
         yield name, Estimate(planted), ratio or "no time at all", is_right
     measured, reference = (  # Take minima, since the reference takes longer and meets more stalls.
         min(sample.values[metric] for sample in case.timing if sample.variant == "short")
@@ -94,12 +96,6 @@ def _memory(record: Record) -> Iterator[tuple[str, Reading, Reading, bool]]:
 def _compared(record: Record, variant: str, metric: Metric) -> Comparison | None:
     baseline, samples = (observe(record.cases[0], name, metric) for name in ("base", variant))
     return compare(baseline, samples, metric)
-
-
-def _could_be(ratio: Estimate, planted: float) -> bool:
-    """Return whether `ratio` is near `planted`, with more leeway if its interval contains that."""
-    is_inside = ratio.low <= planted <= ratio.high
-    return _is_near(ratio.value, planted, _LEEWAY_IN_NOISE if is_inside else _LEEWAY)
 
 
 def _is_near(value: float, planted: float, leeway: float) -> bool:

@@ -20,8 +20,9 @@ def lines_of(rows: Sequence[Row]) -> list[Line]:
 
 
 def winner(line: Line) -> Row | None:
+    """Return the row that is clearly better than all the others, if one is."""
     rivals = [row for row in line.values() if row.comparable]
-    if len(rivals) < 2 or any(row.out_of_date or row.elsewhere for row in rivals):
+    if len(rivals) < 2 or any(row.result.outdated or row.elsewhere for row in rivals):
         return None
     ahead = (r for r in rivals if all(_beats(r, other) for other in rivals if other is not r))
     return next(ahead, None)
@@ -40,7 +41,7 @@ def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
         is_as_good = all(best_first(a) <= best_first(b) for a, b in zip(pair, other, strict=True))
         return is_as_good and any(map(_beats, pair, other))
 
-    sound = [p for p in pairs if all(r.comparable and not (r.doubts or r.out_of_date) for r in p)]
+    sound = [pair for pair in pairs if all(row.comparable and _is_sound(row) for row in pair)]
     return {p[0].variant.name for p in sound if not any(is_better(other, p) for other in sound)}
 
 
@@ -48,8 +49,12 @@ def is_complete(line: Line, names: Sequence[str]) -> bool:
     """Return whether a case can enter a mean: each named variant has a trustworthy ratio in it."""
     rivals = [row for row in line.values() if not row.is_baseline]
     return {row.variant.name for row in rivals} == set(names) and all(
-        row.ratio and not (row.out_of_date or row.elsewhere or row.doubts) for row in rivals
+        row.ratio and _is_sound(row) and not row.elsewhere for row in rivals
     )
+
+
+def _is_sound(row: Row) -> bool:
+    return not (row.result.outdated or row.doubts)
 
 
 def variant_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:

@@ -11,7 +11,7 @@ from ..declaration.keys import Benchmark, Declaration
 from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, PHASE, Metric
 from ..model.units import convertible_to
-from .caveats.across_cases import unlike_cases
+from .caveats.conditions import unlike_cases
 from .comparing import against, make_row
 from .dataset import STATISTICS, Dataset, metric_named
 from .history import Entry

@@ -39,6 +39,11 @@ class Result:
         return bool(self.stale)
 
     @property
+    def on_machine(self) -> str:
+        """Return " on a100" for a message, or nothing if no machine has measured this."""
+        return f" on {self.machine}" if self.machine else ""
+
+    @property
     def paths(self) -> list[Path]:
         return list(dict.fromkeys(part.path for part in self.parts.values() if part.path))
 
@@ -69,18 +74,15 @@ class Result:
 
 
 def judged(machine: str | None, data: Dataset, stale: Sequence[str]) -> Result:
-    state: State = "failed" if data.failed else "stale" if stale else "fresh"
-    return Result(machine, state, "; ".join([*_failures(data), *stale]), data, stale=stale)
-
-
-def missing(machine: str) -> Result:
-    return Result(machine, "missing", "it has no record there")
-
-
-def _failures(data: Dataset) -> list[str]:
+    """Return the data as a result that is failed, stale or fresh. `stale` says what changed."""
     failures: dict[tuple[str, str], str] = {}  # A cause that cases share is reported once.
     for case, variant, run in data.runs():
         if run.status == "failed":
             text = f"variant {variant!r}{at_case(case.values)} {run.reason.removesuffix('.')}"
             failures.setdefault((variant, run.reason), text)
-    return list(failures.values())
+    state: State = "failed" if failures else "stale" if stale else "fresh"
+    return Result(machine, state, "; ".join([*failures.values(), *stale]), data, stale=stale)
+
+
+def missing(machine: str) -> Result:
+    return Result(machine, "missing", "it has no record there")

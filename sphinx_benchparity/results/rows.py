@@ -16,7 +16,7 @@ from ..model.caveats import Caveat
 from ..model.metrics import Budget, Metric
 from ..model.origin import Pairing, Summary
 from ..model.record import Case, Run
-from ..model.text import case_text, value_text
+from ..model.text import at_case, case_text, value_text
 from .result import Result, State
 
 T = TypeVar("T")
@@ -82,11 +82,16 @@ class Row:
         return bool(self.run and self.run.status == "failed")
 
     @property
+    def was_skipped(self) -> bool:
+        return bool(self.run and self.run.status == "skipped")
+
+    @property
     def outputs(self) -> str | None:
         return "unchecked" if self.had_no_reference else self.run.outputs if self.run else None
 
     @property
     def needed_tolerance(self) -> bool:
+        """Return whether the outputs matched only because the tolerance was widened."""
         return bool(self.case and needed_tolerance(self.benchmark, self.case, self.variant))
 
     @property
@@ -192,15 +197,11 @@ class Row:
         return [caveat for caveat in self.caveats if caveat.is_doubt]
 
     @property
-    def out_of_date(self) -> bool:
-        return self.result.outdated
-
-    @property
     def staleness(self) -> str:
         """Return the mark for a stale figure, like "out of date". Empty for a fresh one."""
         if self.result.dated and self.result.record:
             return f"as of {self.result.record.created:%Y-%m-%d}"
-        return "out of date" if self.out_of_date else ""
+        return "out of date" if self.result.outdated else ""
 
     @property
     def brief_reason(self) -> str:
@@ -217,9 +218,7 @@ class Row:
     @property
     def place(self) -> str:
         """Name the row's benchmark, case and machine, for a message."""
-        case = f" at {case_text(self.values)}" if self.values else ""
-        machine = f" on {self.machine}" if self.machine else ""
-        return f"{self.benchmark.name!r}{case}{machine}"
+        return f"{self.benchmark.name!r}{at_case(self.values)}{self.result.on_machine}"
 
     def judged_against(self, budget: Budget | None) -> "Row":
         budget = budget and budget.on(self.metric)
@@ -269,7 +268,11 @@ def by_place(rows: Iterable[Row]) -> list[list[Row]]:
     return list(grouped(rows, lambda row: row.place).values())
 
 
+def kinds_of_doubt(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(doubt.kind for row in rows for doubt in row.doubts))
+
+
 def in_doubt(rows: Iterable[Row]) -> str:
     """Return the mark for the rows' doubts, like "in doubt: unequal work". Empty for no doubts."""
-    kinds = dict.fromkeys(doubt.kind.replace("-", " ") for row in rows for doubt in row.doubts)
-    return f"in doubt: {', '.join(kinds)}" if kinds else ""
+    kinds = ", ".join(kinds_of_doubt(rows))
+    return kinds and f"in doubt: {kinds.replace('-', ' ')}"

@@ -92,12 +92,8 @@ def _imported(benchmark: Benchmark, machine: str, items: "list[Imported]") -> Re
 
 
 def _preference(result: Result) -> tuple[bool, bool, bool, float]:
-    record = result.record
-    assert record
+    """Return a key that sorts fresh results first, then those that ran, GPUs, and the newest."""
+    assert result.record
     assert result.data
-    return (
-        not result.suffices,
-        not result.data.compares_anything,
-        record.device == "cpu",
-        -record.created.timestamp(),
-    )
+    is_on_cpu, age = result.record.device == "cpu", -result.record.created.timestamp()
+    return not result.suffices, not result.data.compares_anything, is_on_cpu, age

@@ -1,26 +1,28 @@
-"""Find what is wrong with a report, for a build's warnings and for `benchparity check`."""
+"""Find what is wrong with a report, as problems to warn of and as notices beside a result."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..declaration.keys import Benchmark
 from ..declaration.page_code import BUILD_AGAIN
 from ..model.errors import Problem
-from ..model.text import counted, some
+from ..model.text import at_case, capitalized, counted, sentence, some
 from ..results.report import Report
 from ..results.result import Result
-from ..results.rows import Row, case_of, grouped
+from ..results.rows import Row, case_of, grouped, kinds_of_doubt
 from ..results.status import Status
-from .caveat_texts import text_of
-from .document import plain
+from .caveat_texts import gathered_caveats, text_of
+from .document import Notice, Text, code, notice_of, plain
+from .places import Places
+from .provenance import refresh_command, when_measured
 from .wording import comparison
 
-EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
+_EXPORT_AGAIN = "Run the tool that made the timings, and save its file."
+_TITLES = {"missing": "Not measured", "stale": "Out of date", "failed": "Measurement failed"}
 
 
 def problems_of(report: Report, strict: bool = False) -> list[Problem]:
-    found = [problem for status in alike_as_one(report) for problem in problems_of_status(status)]
+    found = [problem for status in _alike_as_one(report) for problem in problems_of_status(status)]
     found += skipped_suites(report)
     if strict:
         found += (Problem("budget", message) for message in skipped_in_suites(report))
@@ -36,7 +38,7 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
     return list(dict.fromkeys(found))
 
 
-def alike_as_one(report: Report) -> Iterator[Status]:
+def _alike_as_one(report: Report) -> Iterator[Status]:
     """Yield the statuses, merging a suite's benchmarks that are missing or stale for one reason."""
     for first, *others in grouped(report.statuses, _merge_key).values():
         if (suite := first.benchmark.suite) and others:
@@ -59,7 +61,7 @@ def skipped_suites(report: Report) -> Iterator[Problem]:
     for name, rows in by_suite.items():
         benchmarks = {row.benchmark.name for row in rows}
         is_whole = name and len(benchmarks) == len(report.declaration.select([name]))
-        if is_whole and all(row.run and row.run.status == "skipped" for row in rows):
+        if is_whole and all(row.was_skipped for row in rows):
             reasons = some(dict.fromkeys(row.reason.removesuffix(".") for row in rows), 8)
             is_pytest = rows[0].benchmark.suite and rows[0].benchmark.suite.pytest
             flag = " If it needs a flag, add that to its args." if is_pytest else ""
@@ -67,7 +69,7 @@ def skipped_suites(report: Report) -> Iterator[Problem]:
 
 
 def skipped_in_suites(report: Report) -> Iterator[str]:
-    skipped = (r for r in report.rows if r.benchmark.suite and r.run and r.run.status == "skipped")
+    skipped = (row for row in report.rows if row.benchmark.suite and row.was_skipped)
     for (name, why), rows in grouped(skipped, lambda row: (row.benchmark.name, row.reason)).items():
         cases = f" in {counted(len(grouped(rows, case_of)), 'case')}" if rows[0].values else ""
         yield f"{name!r} was skipped{cases}: {why.removesuffix('.')}."
@@ -79,20 +81,18 @@ def budget_of(row: Row) -> tuple[str | None, ...]:
 
 
 def problems_of_status(status: Status) -> Iterator[Problem]:
+    benchmark = status.benchmark
     yield from (Problem("failed", message) for message in status.damaged)
     for result in status.binding:
         if result.state in ("missing", "stale", "failed"):
             is_ = "failed" if result.state == "failed" else f"is {result.state}"
-            on = f" on {result.machine}" if result.machine else ""
-            run = "Run on a machine with a GPU" if status.benchmark.needs_gpu else "Run"
-            run = "Run on that machine" if status.benchmark.machines else run
-            remedy = f"{run}: {refresh_command(status.benchmark, result)}"
-            remedy = BUILD_AGAIN if status.benchmark.unbuilt else remedy
-            yield Problem(
-                result.state,
-                f"{status.benchmark.name!r} {is_}{on}: {result.reason.removesuffix('.')}. "
-                + (EXPORT_AGAIN if status.benchmark.imported else remedy),
-            )
+            lead = f"{benchmark.name!r} {is_}{result.on_machine}"
+            run = "Run on a machine with a GPU" if benchmark.needs_gpu else "Run"
+            run = "Run on that machine" if benchmark.machines else run
+            remedy = f"{run}: {refresh_command(benchmark, result)}"
+            remedy = BUILD_AGAIN if benchmark.unbuilt else remedy
+            remedy = _EXPORT_AGAIN if benchmark.imported else remedy
+            yield Problem(result.state, f"{lead}: {result.reason.removesuffix('.')}. {remedy}")
 
 
 def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
@@ -108,10 +108,8 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     is_judged = row.comparison or row.benchmark.has_one_variant
     if strict and row.doubts and is_judged and row.verdict != "over":
         doubts = " ".join(map(text_of, row.doubts))
-        kinds = json.dumps(list(dict.fromkeys(doubt.kind for doubt in row.doubts)))
-        return Problem(
-            "budget", f"{what} is in doubt. {doubts} If that is intended, set accept = {kinds}."
-        )
+        remedy = f"If that is intended, set accept = {json.dumps(kinds_of_doubt([row]))}."
+        return Problem("budget", f"{what} is in doubt. {doubts} {remedy}")
     if not row.budget:
         return None
     if row.verdict == "over":
@@ -126,6 +124,69 @@ def problem_of_row(row: Row, strict: bool = False) -> Problem | None:
     return None
 
 
-def refresh_command(benchmark: Benchmark, result: Result, names: str = "") -> str:
-    label = f" --machine {result.machine}" if benchmark.machines else ""
-    return f"benchparity cache refresh {names or benchmark.name}{label}"
+def dated(report: Report) -> Iterator[Notice]:
+    for status in _alike_as_one(report):
+        for result in status.results:
+            if result.dated:
+                yield Notice("A dated result", [_dated(status, result)], serious=False)
+
+
+def notices(report: Report, advice: bool) -> Iterator[Notice]:
+    """Yield notices of what is wrong with each result shown, even if the build does not warn."""
+    yield from dated(report)
+    states: dict[str, list[Text]] = {}
+    for status in _alike_as_one(report):
+        for result in status.results:
+            if result.state != "fresh" and not result.dated:
+                text = _state(status, result, advice)
+                states.setdefault(_TITLES[result.state], []).append(text)
+    yield from (Notice(title, items) for title, items in states.items())
+    wrong = grouped(
+        (row.as_declared for row in report.rows if row.as_declared.verdict == "invalid"),
+        lambda row: (row.benchmark.name, row.machine, row.variant.name),
+    )
+    yield from notice_of("Outputs differ", (_mismatch(rows, report) for rows in wrong.values()))
+    yield from notice_of("In doubt", gathered_caveats(report.rows, doubts=True, advice=advice))
+
+
+def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
+    """Yield a notice of the broken budgets that the rest of the result does not show."""
+    shown = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
+    hidden = [row for row in report.over_budget if (*budget_of(row), case_of(row)) not in shown]
+    places, items = Places([*report.rows, *hidden]), list[Text]()
+    for first, *others in grouped(hidden, budget_of).values():
+        where = capitalized(places.of(first))
+        more = f" Likewise {places.where(others)}." if others else ""
+        items.append([where and f"{where}: ", *comparison(first, brief=True), f".{more}"])
+    if items:
+        yield Notice("Over budget", items, once=True)
+
+
+def _state(status: Status, result: Result, advice: bool) -> Text:
+    text = f"{status.benchmark.title}{result.on_machine}: {result.reason.removesuffix('.')}. "
+    if result.outdated:
+        text += "Its figures may no longer hold. "
+    if not advice:
+        return [text.rstrip()]
+    if status.benchmark.imported:
+        return [text + _EXPORT_AGAIN]
+    return [text + "To measure it, run ", code(refresh_command(status.benchmark, result)), "."]
+
+
+def _dated(status: Status, result: Result) -> Text:
+    sources = [part.record for part in result.parts.values() if part.path and part.record]
+    where = f"{status.benchmark.title} on {result.machine}"
+    if not any(part.path and part.outdated for part in result.parts.values()):
+        return [f"{where}: {result.reason}."]
+    return [f"{where} was measured on ", *when_measured(sources), ". The code has changed since."]
+
+
+def _mismatch(wrong: Sequence[Row], report: Report) -> str:
+    row = wrong[0]
+    assert row.run
+    others = [other for other in wrong if other.place != row.place]
+    more = f" Likewise {Places(report.rows).where(others)}." if others else ""
+    where = f"In {row.benchmark.title}{at_case(row.labelled)} on {row.machine}"
+    what = f"{row.variant.label} does not give {row.benchmark.baseline.label}'s result"
+    why = row.run.outputs_reason
+    return sentence(f"{where}, {what}, so their costs are not compared: {why}") + more

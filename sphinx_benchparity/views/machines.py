@@ -1,7 +1,6 @@
 """Show several machines side by side: how they differ, and where their results disagree."""
 
 from collections.abc import Iterator, Sequence
-from itertools import starmap
 
 from ..declaration.keys import Benchmark
 from ..model.record import Record
@@ -10,8 +9,9 @@ from ..results.ranking import machine_flips, variant_flips
 from ..results.rows import Row, case_of, grouped, machine_of, varies
 from ..results.versions import named_versions
 from .document import Block, Column, Paragraph, Table, Text, notice_of
-from .outputs import with_error
+from .numbers import gibibytes
 from .places import MOST_NAMED
+from .wording import with_error
 
 
 def differences(rows: Sequence[Row]) -> Iterator[Block]:
@@ -34,28 +34,22 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
     """Yield a notice of where the ranking depends on the machine, if there are several machines."""
-    rows = rows if varies(rows, machine_of) else []
-    sentences = [
-        *starmap(_of_variants, variant_flips(rows)),
-        *starmap(_of_machines, machine_flips(rows)),
-    ]
-    rest = [f"There are {len(sentences) - MOST_NAMED} more."] if sentences[MOST_NAMED:] else []
-    yield from notice_of("The order flips", [*sentences[:MOST_NAMED], *rest], serious=False)
-
-
-def _of_variants(first: Row, second: Row) -> str:
-    one, other = (
-        f"{row.variant.label}{with_error([row])} beats {rival.variant.label} on {row.machine}"
-        for row, rival in ((first, second), (second, first))
-    )
-    return f"In {first.metric.title}{at_case(first.labelled)}, {one}, but {other}."
-
-
-def _of_machines(first: Row, second: Row) -> str:
-    return (
+    if not varies(rows, machine_of):
+        return
+    sentences = []
+    for first, second in variant_flips(rows):
+        one, other = (
+            f"{row.variant.label}{with_error([row])} beats {rival.variant.label} on {row.machine}"
+            for row, rival in ((first, second), (second, first))
+        )
+        sentences.append(f"In {first.metric.title}{at_case(first.labelled)}, {one}, but {other}.")
+    sentences += (
         f"For {first.variant.label}, {first.machine} has the better {first.metric.title} at "
         f"{case_of(first)}, but {second.machine} at {case_of(second)}. That is no verdict."
+        for first, second in machine_flips(rows)
     )
+    rest = [f"There are {len(sentences) - MOST_NAMED} more."] if sentences[MOST_NAMED:] else []
+    yield from notice_of("The order flips", [*sentences[:MOST_NAMED], *rest], serious=False)
 
 
 def _facts(benchmark: Benchmark, record: Record) -> dict[str, str | None]:
@@ -68,12 +62,12 @@ def _facts(benchmark: Benchmark, record: Record) -> dict[str, str | None]:
         "Device": record.device,
         "GPU": distinct(gpu.name for gpu in gpus),
         "GPU count": str(len(gpus)),
-        "GPU memory": distinct(f"{gpu.memory / 2**30:.0f} GiB" for gpu in gpus if gpu.memory),
+        "GPU memory": distinct(gibibytes(gpu.memory) for gpu in gpus),
         "Link": distinct(gpu.link for gpu in gpus),
         "Power limit": distinct(f"{gpu.power_limit:g} W" for gpu in gpus if gpu.power_limit),
         "Driver": host.driver if gpus else None,
         "CPU": host.cpu,
         "Cores": str(host.cores),
-        "Memory": f"{host.memory / 2**30:.0f} GiB",
+        "Memory": gibibytes(host.memory),
         "System": host.system,
     } | {name: ", ".join(found) for name, found in named_versions(benchmark, record).items()}

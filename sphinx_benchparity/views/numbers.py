@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from ..analysis.intervals import Estimate
 from ..model.caveats import Amount
@@ -37,6 +38,24 @@ _UNITS: dict[str, Units] = {
 _UNIT_OF_NOTHING = {"s": ("s", 1), "B": ("MiB", 2**20)}
 _ROUNDING = 1e-9
 _SMALLEST_WRITTEN_OUT = 1e-4
+
+
+class Written(NamedTuple):
+    """Holds an estimate as text. With no interval, `low` and `high` are empty."""
+
+    value: str
+    low: str
+    high: str
+
+    @property
+    def ends(self) -> str:
+        """Return the interval, like "1.2 to 1.4". Empty if its ends print alike."""
+        return f"{self.low} to {self.high}" if self.low != self.high else ""
+
+
+def written(estimate: Estimate, text_of: Callable[[float], str]) -> Written:
+    low, high = map(text_of, (estimate.low, estimate.high)) if estimate.bounded else ("", "")
+    return Written(text_of(estimate.value), low, high)
 
 
 @dataclass(frozen=True)
@@ -87,19 +106,23 @@ class Scale:
         scale = Scale.fitting([value], self.base_unit) if self.base_unit else self
         return f"{replace(scale, digits=self.digits).number(value)} {scale.unit}".strip()
 
-    def signed(self, estimate: Estimate) -> tuple[str, str, str]:
-        """Write a difference and the two ends of its interval."""
+    def signed(self, estimate: Estimate, suffix: str = "") -> Written:
+        """Format a difference for a column whose title comes from `titled`."""
         if self.base_unit:
             return difference(estimate, self.base_unit)
         scaled = estimate.scaled(1 / self.size)
         decimals = _decimals(max(abs(scaled.value), _margin(scaled)), self.digits)
         decimals = max(0, min(decimals, _supported(scaled, decimals)))
-        value, low, high = (_fixed(x, decimals, "+") for x in _parts(scaled))
-        return value, low, high
+        return written(scaled, lambda x: f"{_fixed(x, decimals, '+')} {suffix}".strip())
 
 
 def quantity(value: float, unit: str) -> str:
     return Scale.fitting([value], unit).quantity(value)
+
+
+def gibibytes(size: int | None) -> str:
+    """Format the memory of a machine or a GPU. Empty if it is unknown."""
+    return f"{size / 2**30:.0f} GiB" if size else ""
 
 
 def exact(value: float) -> str:
@@ -118,28 +141,25 @@ def amount(given: Amount) -> str:
     if given.unit == "%":
         return _fixed(given.value, 0, "+" if given.signed else "") + "%"
     if given.signed:
-        return difference(Estimate(given.value), given.unit)[0]
+        return difference(Estimate(given.value), given.unit).value
     return quantity(given.value, given.unit) if given.unit else f"{given.value:.10g}"
 
 
-def difference(estimate: Estimate, unit: str, figure: float = 0) -> tuple[str, str, str]:
+def difference(estimate: Estimate, unit: str, figure: float = 0) -> Written:
     """Format a signed difference and its interval's ends, in the unit of `figure` if that fits."""
     scale = Scale.fitting([max(abs(estimate.value), _margin(estimate)), figure], unit)
     if scale.base_unit:
         return difference(estimate, unit)
     shown_unit = "points" if unit == "%" else scale.unit  # "%" would read as a relative change.
-    value, low, high = (f"{text} {shown_unit}".strip() for text in scale.signed(estimate))
-    return value, low, high
+    return scale.signed(estimate, shown_unit)
 
 
-def percent(ratio: Estimate) -> tuple[str, str, str]:
+def percent(ratio: Estimate) -> Written:
     change = ratio.scaled(100, -100).without_noise(100 * _ROUNDING)
-    tiny = _ROUNDING < max(abs(change.value), _margin(change)) < 0.1
-    decimals = (
-        2 if tiny or _ROUNDING < _margin(change) < 0.05 else max(0, min(1, _supported(change, 1)))
-    )
-    value, low, high = (_fixed(x, decimals, "+") + "%" for x in _parts(change))
-    return value, low, high
+    margin = _margin(change)
+    is_tiny = _ROUNDING < max(abs(change.value), margin) < 0.1 or _ROUNDING < margin < 0.05
+    decimals = 2 if is_tiny else max(0, min(1, _supported(change, 1)))
+    return written(change, lambda x: f"{_fixed(x, decimals, '+')}%")
 
 
 def is_clear(estimate: Estimate, no_change: float) -> bool:
@@ -148,19 +168,7 @@ def is_clear(estimate: Estimate, no_change: float) -> bool:
     return estimate.low > no_change + noise or estimate.high < no_change - noise
 
 
-def ends(texts: tuple[str, str, str], estimate: Estimate) -> str:
-    """Format an interval like "1.2 to 1.4". Empty if there is none, or its ends print alike."""
-    return f"{texts[1]} to {texts[2]}" if estimate.bounded and texts[1] != texts[2] else ""
-
-
-def level_ends(level: Estimate | None, scale: Scale) -> str:
-    """Format the interval of a variant's own figure, without the unit."""
-    if not level or not level.bounded:
-        return ""
-    return ends(("", scale.number(level.low), scale.number(level.high)), level)
-
-
-def times(ratio: Estimate) -> tuple[str, str, str]:
+def times(ratio: Estimate) -> Written:
     margin = _margin(ratio)
     decimals = 0 if margin >= 3 else 1 if margin >= 0.3 else 2
     decimals += _ROUNDING < margin < 0.005 and ratio.value < 1.5
@@ -173,20 +181,18 @@ def times(ratio: Estimate) -> tuple[str, str, str]:
         decimals += are_alike or (not decimals and 1 < ratio.low < 1.5)
     while is_clear(ratio, 1) and float(_fixed(ratio.value, decimals)) == 1:
         decimals += 1
-    value, low, high = (_fixed(x, decimals) for x in _parts(ratio))
-    return f"{value}×", low, high
+    return _factor(ratio, decimals)
 
 
-def speedup(factor: Estimate) -> tuple[str, str, str]:
+def speedup(factor: Estimate) -> Written:
     """Format a speed-up and its interval's ends. From 2× on, one decimal is enough."""
-    if round(factor.value, 2) < 2 or _margin(factor) >= 0.3:
-        return times(factor)
-    value, low, high = (_fixed(x, 1) for x in _parts(factor))
-    return f"{value}×", low, high
+    is_small = round(factor.value, 2) < 2
+    return times(factor) if is_small or _margin(factor) >= 0.3 else _factor(factor, 1)
 
 
-def _parts(estimate: Estimate) -> tuple[float, float, float]:
-    return estimate.value, estimate.low, estimate.high
+def _factor(ratio: Estimate, decimals: int) -> Written:
+    texts = written(ratio, lambda x: _fixed(x, decimals))
+    return texts._replace(value=f"{texts.value}×")
 
 
 def _margin(estimate: Estimate) -> float:

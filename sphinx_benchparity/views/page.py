@@ -10,18 +10,16 @@ from ..results.explanation import explanations
 from ..results.ranking import best_first
 from ..results.report import Report
 from ..results.rows import Row, by_place, by_variant, case_of, grouped, machine_of
-from . import code_listing, machines, notices, profile_tables, provenance, summary
+from . import code_listing, gate, machines, profile_tables, provenance, summary
 from .caveat_texts import gathered_caveats
 from .document import Block, Download, Fields, Fold, Heading, Paragraph, Text
-from .method import method
-from .outputs import unchecked_note
 from .places import Places, titles_of
 from .plots import catalogue as plots
 from .plots.trends import history
 from .tables import long
-from .tables.efficiency import scaling
 from .tables.scorecard import scorecards
 from .view import View
+from .wording import unchecked_note
 
 
 def compose(report: Report, view: View) -> list[Block]:
@@ -45,8 +43,8 @@ def _section(report: Report, view: View, is_scorecard: bool = True) -> Iterator[
     ran = _shown(report.rows, view)
     has_summary = "summary" in view.parts
     in_table = "table" in view.parts and view.has_verdicts
-    yield from notices.warnings(report, view.advice)
-    yield from notices.over_budget(report, in_table or (has_summary and not report.query.baseline))
+    yield from gate.notices(report, view.advice)
+    yield from gate.over_budget(report, in_table or (has_summary and not report.query.baseline))
     for part in view.parts:
         if not is_scorecard or part in ("summary", "table"):
             yield from _part(part, report, view, is_scorecard)
@@ -87,7 +85,7 @@ def _part(part: str, report: Report, view: View, is_scorecard: bool = False) -> 
             yield from scorecards(ran, view, with_titles=is_scorecard)
         else:
             yield from long.tables(ran, view)
-        yield from () if is_scorecard else scaling(ran)
+        yield from () if is_scorecard else long.scaling(ran)
     elif part == "plot":
         yield from plots.charts(ran, view, plots.colours(report.declaration))
     elif part == "profile":
@@ -100,7 +98,7 @@ def _fold(rows: Sequence[Row], view: View) -> Fold:
     caveats = gathered_caveats(rows, advice=view.advice)
     notes: list[tuple[str, Text]] = [("Caveat", [text]) for text in caveats]
     if measured := [row for row in rows if row.measured or row.out_of_memory]:
-        notes.append(("Method", [method(measured)]))
+        notes.append(("Method", [provenance.method(measured)]))
     blocks: list[Block] = [Fields(notes)]
     origin = "How these figures were found."
     if "provenance" in view.parts:
@@ -123,7 +121,7 @@ def _shown(rows: Sequence[Row], view: View) -> list[Row]:
 
 def _was_skipped(rows: Sequence[Row]) -> bool:
     """Return whether no variant ran. Running out of memory is a result, and does not count."""
-    return all(row.run and row.run.status == "skipped" and not row.out_of_memory for row in rows)
+    return all(row.was_skipped and not row.out_of_memory for row in rows)
 
 
 def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:

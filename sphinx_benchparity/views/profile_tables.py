@@ -8,12 +8,10 @@ from ..model.text import counted, some
 from ..results.explanation import Cost, Explanation
 from .document import Block, Column, Paragraph, Table, Text, code, remark, strong
 from .numbers import Scale, difference
-from .outputs import with_error
 from .places import Places
+from .wording import with_error
 
-_PACKAGES_SHOWN = 5
 _OPERATORS_SHOWN = 6
-_NEGLIGIBLE = 0.01  # Of the largest difference.
 _ACTIVITIES = ("host compute", "kernel launch", "device compute", "copies", "communication")
 
 
@@ -21,15 +19,11 @@ def as_blocks(explained: Sequence[Explanation]) -> Iterator[Block]:
     places = Places([diff.row for diff in explained])
     for diff in explained:
         yield Paragraph(_introduction(diff, places.name(diff.row)))
-        packages, costs = _packages(diff), diff.costs()
+        packages, costs = diff.main_packages(), diff.costs()
         if packages[1:]:
             yield _ranking(diff, "Package", packages, len(diff.packages()) > len(packages))
         yield _ranking(diff, "Where", costs, has_rest=len(diff.functions()) > len(costs))
-        explained_alone = {cost.name: 1.1 * cost.difference for cost in costs}
-        calls = [
-            call for call in diff.calls() if call.difference > explained_alone.get(call.name, 0)
-        ]
-        if calls:  # Their times overlap, since one may call another.
+        if calls := diff.calls():  # Their times overlap, since one may call another.
             yield _ranking(diff, "Call, with all that it calls", calls, has_rest=False)
         if diff.own.operators or diff.reference.operators:
             yield _activities(diff)
@@ -40,9 +34,8 @@ def _introduction(diff: Explanation, scope: str) -> Text:
     row, baseline = diff.row, diff.baseline
     assert row.difference
     unclear = " The timing shows no clear difference, so this may be noise."
-    profiled, timed = (
-        difference(Estimate(gap), "s")[0] for gap in (diff.extra, row.difference.value)
-    )
+    profiled = difference(Estimate(diff.extra), "s").value
+    timed = difference(Estimate(row.difference.value), "s").value
     return [
         strong(f"{row.variant.label}, compared with {baseline.variant.label}"),
         with_error([row]),
@@ -51,13 +44,6 @@ def _introduction(diff: Explanation, scope: str) -> Text:
         "the latter. A function's own time leaves out the Python functions that it calls.",
         unclear if row.change == "unclear" else "",
     ]
-
-
-def _packages(diff: Explanation) -> list[Cost]:
-    gaps = diff.packages()
-    largest = sorted(gaps, key=lambda name: -abs(gaps[name]))[:_PACKAGES_SHOWN]
-    least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
-    return [Cost(name, gap) for name, gap in gaps.items() if name in largest and abs(gap) > least]
 
 
 def _name(cost: Cost, diff: Explanation) -> Text:

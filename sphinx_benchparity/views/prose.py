@@ -16,10 +16,9 @@ from . import numbers
 from .caveat_texts import text_of
 from .document import plain
 from .gate import problem_of_row, problems_of_status
-from .outputs import error_note, unchecked_note
 from .provenance import imported_hardware, short_hardware
 from .tables.cells import scale_of, verdict_text
-from .wording import TOO_SMALL, comparison, extremes, span
+from .wording import TOO_SMALL, comparison, error_note, extremes, span, unchecked_note
 
 FIELDS = (*FIGURES, "interval", "verdict")
 ORIGINS = ("date", "machine")
@@ -54,7 +53,7 @@ def number(reference: str, ask: Ask) -> Phrase:
     """Fill in `benchmark variant metric field [max] [key=value ...]`, or `benchmark date`."""
     words, query = _parse(reference)
     if len(words) == 2:
-        report = _preferred(ask(query), query)
+        report = _preferred(ask(query))
         return _sourced(report, _origin(report, words[1]), has_figures=False)
     if len(words) not in (4, 5):
         raise UserError(
@@ -112,7 +111,7 @@ def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
     return _checked_speedup(Phrase(text, marks), words, over.figures)
 
 
-def _change(rows: list[Row], name: str, how: str = "") -> str:
+def _change(rows: list[Row], name: str, how: str) -> str:
     """Word the rows' change. With `how` as "max", take the largest, be it a gain or a loss."""
     (_, least), (_, most) = extremes([mean_row(rows)] if how == "mean" else rows)
     words = least if how == "min" else most
@@ -161,7 +160,7 @@ def _checked_speedup(phrase: Phrase, words: list[str], figures: list[Estimate]) 
     if best.high >= 1 and not (best.value <= 1 and (words[4:] == ["max"] or not best.bounded)):
         return phrase
     message = (
-        f"{' '.join(words)!r} is {numbers.speedup(best)[0]}, which is no speed-up. "
+        f"{' '.join(words)!r} is {numbers.speedup(best).value}, which is no speed-up. "
         "Use the field 'phrase', which says either faster or slower, or fix the code."
     )
     return Phrase(phrase.text, joined(phrase.flaw, "not a speed-up"), [Problem("claim", message)])
@@ -230,9 +229,9 @@ def _parse(reference: str) -> tuple[list[str], Query]:
     return words, Query(tuple(words[:1]), case=case, machines=machines)
 
 
-def _preferred(report: Report, query: Query) -> Report:
+def _preferred(report: Report) -> Report:
     """Keep the results of the machines that were asked for, or else of the preferred machine."""
-    if query.machines:
+    if report.query.machines:
         return report
     return replace(report, statuses=[replace(s, results=s.results[:1]) for s in report.statuses])
 
@@ -245,7 +244,7 @@ def _rows(words: list[str], query: Query, ask: Ask) -> tuple[Report, list[Row]]:
             raise UserError("against needs the name of one variant to compare with.")
         query = replace(query, case=others, baseline=dict(query.case)["against"])
     query = replace(query, variants=(words[1],), metrics=(words[2],))
-    report = _preferred(ask(query), query)
+    report = _preferred(ask(query))
     if not (rows := [row for row in report.rows if row.variant.name == words[1]]):
         raise UserError(f"no case of {words[1]!r} matches these filters. Remove one.")
     if query.baseline not in ("", rows[0].benchmark.baseline.name):
@@ -273,7 +272,7 @@ def _interval(row: Row) -> str:
     assert row.difference
     gap, unit = row.difference, row.metric.unit
     texts = numbers.percent(row.ratio) if row.ratio else numbers.difference(gap, unit)
-    return numbers.ends(texts, gap) or (f"exactly {texts[0]}" if gap.bounded else "unknown")
+    return texts.ends or (f"exactly {texts.value}" if gap.bounded else "unknown")
 
 
 def _verdict(row: Row) -> str:
@@ -291,9 +290,9 @@ def _figure(figure: Estimate, name: str, report: Report) -> str:
         scale = numbers.Scale.fitting([figure.value], unit)
         return replace(scale, digits=digits).quantity(figure.value)
     if name == "difference":
-        return numbers.difference(figure, unit, report.rows[0].typical or 0)[0]
+        return numbers.difference(figure, unit, report.rows[0].typical or 0).value
     texts = {"speedup": numbers.speedup, "ratio": numbers.times, "percent": numbers.percent}
-    return texts[name](figure)[0]
+    return texts[name](figure).value
 
 
 def _need_baseline(row: Row) -> None:
@@ -317,6 +316,7 @@ def _objection(row: Row) -> str:
 
 
 def _flaw(report: Report) -> str:
+    """Return the mark for a report whose results are stale or failed. Empty for a sound one."""
     results = [result for status in report.statuses for result in status.results]
     if any(result.outdated and not result.dated for result in results):
         return "out of date"

@@ -1,19 +1,29 @@
-"""Say where a result came from, and how to reproduce it."""
+"""Say where a result came from, by what method, and how to reproduce it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..declaration.keys import Benchmark
 from ..model.origin import Origin
-from ..model.record import Gpu, Record, Stack
+from ..model.record import Gpu, Hardware, Record, Stack
 from ..model.text import counted, joined, listing, some
+from ..results.result import Result
 from ..results.rows import Row, by_metric, grouped, machine_of, varies
 from ..results.versions import named_versions
 from .document import Fields, Styled, Text, code, plain, separated
-from .gate import refresh_command
+from .numbers import gibibytes
 from .places import titles_of
 
 _MOST_PACKAGES = 4
 _OF_MACHINE = ("Machine", "Software")
+_WARM_GPU = (
+    "Times are per call, from a batch of calls between two waits for the GPU, with a warm L2 cache"
+)
+_COLD_GPU = (
+    "Times are per call, from the GPU's own events, with the L2 cache overwritten before each call"
+)
+_CPU = "Times are per call, from a batch of calls"
+_PAIRINGS = {"rounds": "round by round", "blocks": "block by block", "none": "by geometric means"}
 
 
 def in_one_line(rows: Sequence[Row]) -> str:
@@ -93,7 +103,7 @@ def _facts(rows: Sequence[Row], on_machine: Sequence[Row], labelled: bool) -> di
     command = f"{refresh_command(benchmark, result, names)} --force"
     sources = [row.result.record for row in rows if row.case and row.result.record]
     return {
-        "Machine": [f"{result.machine}: " * labelled, hardware(record)],
+        "Machine": [f"{result.machine}: " * labelled, _hardware(record)],
         "Software": [_software(rows)],
         "Threads": [_threads(rows)],
         "Variables": _variables(rows, record),
@@ -104,30 +114,37 @@ def _facts(rows: Sequence[Row], on_machine: Sequence[Row], labelled: bool) -> di
     }
 
 
-def hardware(record: Record) -> str:
+def host_details(host: Hardware) -> str:
+    return joined(counted(host.cores, "core"), gibibytes(host.memory), host.system)
+
+
+def _hardware(record: Record) -> str:
     host = record.hardware
-    size = f"{counted(host.cores, 'core')}, {host.memory / 2**30:.0f} GiB"
-    cpu = f"{host.cpu} ({size}, {host.system})"
+    cpu = f"{host.cpu} ({host_details(host)})"
     if record.device == "cpu":
         return f"CPU only: {cpu}"
     driver = f", driver {host.driver}" if host.driver else ""
-    return f"{gpus(record.gpus_used) or f'GPU ({record.device})'}{driver}, with {cpu}"
+    return f"{_gpus(record.gpus_used) or f'GPU ({record.device})'}{driver}, with {cpu}"
 
 
 def short_hardware(record: Record) -> str:
     if record.device == "cpu":
         return f"{record.hardware.cpu} (CPU, {counted(record.hardware.cores, 'core')})"
-    return gpus([Gpu(gpu.name) for gpu in record.gpus_used]) or f"{record.hardware.cpu} (GPU)"
+    return _gpus([Gpu(gpu.name) for gpu in record.gpus_used]) or f"{record.hardware.cpu} (GPU)"
 
 
 def imported_hardware(machine: str | None, origin: Origin) -> str:
     return joined(machine if machine and machine != "imported" else "", *origin.hardware)
 
 
-def gpus(listed: Sequence[Gpu]) -> str:
+def refresh_command(benchmark: Benchmark, result: Result, names: str = "") -> str:
+    label = f" --machine {result.machine}" if benchmark.machines else ""
+    return f"benchparity cache refresh {names or benchmark.name}{label}"
+
+
+def _gpus(listed: Sequence[Gpu]) -> str:
     def describe(gpu: Gpu, count: int) -> str:
-        memory = f"{gpu.memory / 2**30:.0f} GiB" if gpu.memory else ""
-        details = joined(memory, gpu.link or "")
+        details = joined(gibibytes(gpu.memory), gpu.link or "")
         name = f"{count} × {gpu.name}" if count > 1 else gpu.name
         return f"{name} ({details})" if details else name
 
@@ -212,8 +229,8 @@ def _samples(rows: Sequence[Row]) -> str:
         count = _span([len(row.observations) for row in group])
         count += " per variant" * (not group[0].benchmark.has_one_variant)
         if group[0].result.record:
-            blocks = _span([len({sample.block for sample in row.observations}) for row in group])
-            count += f" in {blocks} block{'s' * (blocks != '1')}"
+            blocks = [len({sample.block for sample in row.observations}) for row in group]
+            count += f" in {_span(blocks)} block{'s' * (max(blocks) > 1)}"
         alike.setdefault(count, []).append(group[0].metric.title)
     return "; ".join(f"{count} for {listing(titles)}" for count, titles in alike.items())
 
@@ -228,3 +245,68 @@ def _conditions(rows: Sequence[Row]) -> str:
     alone = " with one process alive at a time" * (not all(c.resident for c in seen))
     seed = " The hash seed was fixed." * any(c.fixed_hash_seed for c in seen)
     return f". Each block had new processes{turns}{turns and alone}.{seed}" if seen else ""
+
+
+def method(rows: Sequence[Row]) -> str:
+    """Say how the figures were measured and computed."""
+    rows = [row.as_declared for row in rows]
+    return " ".join(filter(None, [_figures(rows), *_statistics(rows), _timing(rows)]))
+
+
+def _figures(rows: Sequence[Row]) -> str:
+    means = list(dict.fromkeys(row.metric.title for row in rows if row.metric.by_mean))
+    kind = "median" if not means else "mean"
+    if means and not all(row.metric.by_mean for row in rows):
+        kind = f"median (for {listing(means)}, a mean)"
+    if not (compared := [row for row in rows if row.comparison]):
+        return f"Each figure is a {kind}."
+    baselines = list(dict.fromkeys(row.benchmark.baseline.label for row in compared))
+    how = " or ".join(sorted(set(map(_pairing_of, compared))))
+    return (
+        f"{'Each baseline' if baselines[1:] else baselines[0]} is given as a {kind}. "
+        f"Each other variant is that value with its change applied. Changes are estimated {how}."
+    )
+
+
+def _statistics(rows: Sequence[Row]) -> Iterator[str]:
+    if any(row.metric.observed for row in rows):
+        yield "Percentiles, means and maxima are taken over each block's observations."
+    if any(row.metric.measured_in == "first_call" and row.measured for row in rows):
+        yield "First calls are one from each block after the first, with any cache on disk warm."
+    if any(row.metric.is_error or row.errors for row in rows):
+        yield "An output error is the largest that was seen."
+    if any(row.out_of_memory for row in rows):
+        yield "OOM means out of memory."
+
+
+def _timing(rows: Sequence[Row]) -> str:
+    """Say how calls were timed, unless each trial was one call between two clock readings."""
+    timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
+    users: dict[str, dict[str, None]] = {}
+    by_machine = not any(varies(group, _method_of) for group in grouped(timed, machine_of).values())
+    for row in timed:
+        name = f"on {row.machine}" if by_machine else row.variant.label
+        users.setdefault(_method_of(row), {})[name] = None
+    return " ".join(
+        f"{method} ({listing(list(labels))})." if len(users) > 1 else f"{method}."
+        for method, labels in users.items()
+        if method
+    )
+
+
+def _method_of(row: Row) -> str:
+    run, record = row.run, row.result.record
+    if not run or not record or not run.calls:
+        return ""
+    if record.device_of(run) == "cpu":
+        return _CPU
+    return _COLD_GPU if run.cold_cache else _WARM_GPU
+
+
+def _pairing_of(row: Row) -> str:
+    if not (origin := row.result.origin):
+        is_by_block = row.metric.observed or row.metric.by_mean
+        return _PAIRINGS["blocks" if is_by_block else "rounds"]
+    if row.variant.name in origin.summaries or row.benchmark.baseline.name in origin.summaries:
+        return "by the medians that the tool stored"
+    return _PAIRINGS[row.pairing]

@@ -8,9 +8,9 @@ from ..results.ranking import lines_of, winner
 from ..results.rows import Row, by_metric, by_variant, grouped, in_doubt, machine_of, varies
 from . import numbers, wording
 from .document import Block, Paragraph, Styled, Text, separated, strong
-from .outputs import error_note, outputs
 from .places import MOST_NAMED, Places
 from .tables.cells import scale_of
+from .wording import error_note, outputs
 
 _MOST_RIVALS = 4  # The most compared variants that a sentence names one by one.
 _ORDER = ("over", "inconclusive", "within")  # Verdicts, worst first.
@@ -129,7 +129,7 @@ def _alone(rows: Sequence[Row]) -> Text:
         under = f" ({wording.under_resolution(least.metric)})"
         text = [f"The {least.metric.title} is ", strong(wording.TOO_SMALL), under]
     elif len(rows) == 1:
-        ends = numbers.level_ends(least.level, scale_of(rows))
+        ends = numbers.written(least.level, scale_of(rows).number).ends if least.level else ""
         text = [f"{lead} is ", strong(low), ends and f" (95% interval {ends})"]
     elif low == high:
         text = [f"{lead} is ", strong(low), f" {places.share(measured)}"]

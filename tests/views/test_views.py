@@ -8,8 +8,9 @@ from sphinx_benchparity.analysis.intervals import Estimate
 from sphinx_benchparity.model.errors import UserError
 from sphinx_benchparity.project import Project
 from sphinx_benchparity.project.options import Options
-from sphinx_benchparity.render import images, looks, markdown
-from sphinx_benchparity.render.drawing import draw
+from sphinx_benchparity.render import images, markdown
+from sphinx_benchparity.render.images import draw
+from sphinx_benchparity.render.shapes import look
 from sphinx_benchparity.views import page
 from sphinx_benchparity.views.document import Fold, Table, plain
 from sphinx_benchparity.views.plots.catalogue import colours
@@ -118,7 +119,7 @@ def test_an_option_that_cannot_apply_is_a_mistake(shapes, options, told):
 def test_many_variants_differ_without_colour(project):
     names = [f"v{number}" for number in range(12)]
     imported(project, f"n,{','.join(names)}\n1{',1' * 12}\n", ["n"], variants=names)
-    found = [looks.look(each.colour) for each in only(Chart, project).panels[0].series]
+    found = [look(each.colour) for each in only(Chart, project).panels[0].series]
     assert len({look.marker for look in found}) == len({look.hatch for look in found}) == 12
 
 

@@ -8,8 +8,7 @@ from ...results.rows import Row, by_variant, case_of
 from .. import summary
 from ..caveat_texts import gathered_caveats
 from ..document import Block, Column, Heading, Paragraph, Table, Text, notice_of, plain, table_of
-from ..gate import budget_of, problems_of, skipped_in_suites
-from ..notices import dated
+from ..gate import budget_of, dated, problems_of, skipped_in_suites
 from ..tables.cells import change_text, status_text
 
 

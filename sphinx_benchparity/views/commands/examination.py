@@ -10,7 +10,9 @@ from ...results.planted import Check, Reading
 from ...results.unreadable import gaps_of
 from ...results.versions import versions_of
 from .. import numbers
-from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text
+from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text, plain
+from ..provenance import host_details
+from ..tables.cells import estimate_text
 
 _NAMED = ("Python", "torch", "jax", "cupy", "CUDA", "cuDNN", "HIP", "MIOpen", "oneAPI")
 
@@ -24,9 +26,8 @@ def doctor_blocks(
         [_line(check) for check in checks],
     )
     for names, reason in (left_out := gaps_of(record.cases[0] for record in records)):
-        yield Paragraph(
-            [Styled(f"Not measured here: {listing(names)}, since {reason}.", "doubtful")]
-        )
+        text = f"Not measured here: {listing(names)}, since {reason}."
+        yield Paragraph([Styled(text, "doubtful")])
     if without_gpu:
         text = f"Installed, but found no GPU, and so not checked on one: {listing(without_gpu)}."
         yield Paragraph([Styled(text, "doubtful")])
@@ -52,10 +53,9 @@ def _facts(host: Hardware, records: Sequence[Record]) -> dict[str, str]:
         if name.partition("-")[0] in _NAMED and (name.startswith("cupy") or "-" not in name)
     }
     gpus = host.gpus or next((record.gpus_used for record in records if record.gpus_used), [])
-    machine = host.cpu, counted(host.cores, "core"), f"{host.memory / 2**30:.0f} GiB", host.system
     loads = [load for record in records for load in record.cases[0].conditions.other_load]
     return {
-        "Machine": joined(*machine),
+        "Machine": joined(host.cpu, host_details(host)),
         "GPUs": joined(*(gpu.name for gpu in gpus), f"driver {host.driver}" if host.driver else ""),
         "Other load": f"{sum(loads) / len(loads):.1f} cores" if loads else "",
         "Software": joined(f"benchparity {__version__}", *versions),
@@ -78,5 +78,4 @@ def _text(reading: Reading) -> str:
         return reading
     if isinstance(reading, Amount):
         return numbers.amount(reading)
-    texts = numbers.times(reading)
-    return f"{texts[0]} ({ends})" if (ends := numbers.ends(texts, reading)) else texts[0]
+    return plain(estimate_text(numbers.times(reading)))

@@ -14,13 +14,11 @@ from ...results.rows import Row, by_metric, case_of, grouped, machine_of, varies
 from ...results.tails import percentiles
 from .. import summary
 from ..document import Block, plain
-from ..outputs import unchecked_note
 from ..view import View
+from ..wording import unchecked_note
 from . import levels, ratios
-from .axes import CaseAxis, ChangeAxis, LevelAxis
 from .chart import Chart, Point
-from .panels import Colours, capped
-from .tradeoff import tradeoff
+from .parts import CaseAxis, ChangeAxis, Colours, LevelAxis, capped
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
 _CLEAREST = 4  # So many of the first colours look unalike. The rest are used only if needed.
@@ -60,7 +58,7 @@ PLOTS = {
     "bar": Plot("Bar chart", levels.bars),
     "stacked": Plot("Stacked bar chart", levels.stacked, joins_metrics=True),
     "tail": Plot("Percentile plot", levels.tails, _has_percentiles, marks_gaps=False),
-    "tradeoff": Plot("Trade-off plot", tradeoff, joins_metrics=True),
+    "tradeoff": Plot("Trade-off plot", levels.tradeoff, joins_metrics=True),
 }
 
 

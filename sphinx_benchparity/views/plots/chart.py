@@ -39,7 +39,7 @@ class Panel:
 
 @dataclass(frozen=True)
 class Chart:
-    kind: str  # One of `render.drawing.KINDS`.
+    kind: str  # One of `render.images.KINDS`.
     value_label: str
     panels: Sequence[Panel]
     reference: float | None = None  # Where "no change" lies, in a chart of changes.

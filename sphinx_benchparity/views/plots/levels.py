@@ -1,20 +1,20 @@
-"""Plot the variants' own figures, as distributions, percentiles, lines and bars."""
+"""Plot the variants' own figures, as distributions, percentiles, lines, bars and trade-offs."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...model.text import capitalized, listing
+from ...model.text import capitalized, joined, listing
 from ...results.aggregates import totals
-from ...results.ranking import best_first
+from ...results.ranking import best_first, best_tradeoffs
 from ...results.rows import Row, by_metric, by_variant, case_of, grouped, varies
 from ...results.tails import percentiles
 from ..numbers import Scale
 from ..tables.cells import scale_of
 from ..view import View
-from .axes import CaseAxis, LevelAxis
-from .chart import Chart, Panel, Series
-from .panels import Colours, caption, change, flaw, label, panels
+from ..wording import error_note
+from .chart import Chart, Panel, Point, Series
+from .parts import CaseAxis, Colours, LevelAxis, caption, change, flaw, label, panels
 
 _MOST_BARS = 24  # In one panel.
 _TICKS = (50, 90, 99, 99.9, 99.99, 99.999)  # The percentiles that a tail plot names.
@@ -74,14 +74,13 @@ def bars(rows: list[Row], colour: Colours, view: View) -> Chart:
         shown = [Panel(t, [_in_a_row(r, axis, colour) for r in group]) for t, group in panels(rows)]
         return Chart("bar", axis.label, shown)
     cases, most = CaseAxis(rows, view.x), max(1, _MOST_BARS // len(by_variant(rows)))
-    for name, group in panels(rows, cases.panel):
-        groups = list(grouped(sorted(group, key=cases.place), cases.tick).items())
-        for start in range(0, len(groups), most):
-            places = {id(r): n for n, (_, group) in enumerate(groups[start:][:most]) for r in group}
-            part = [row for row in group if id(row) in places]
-            series = _along(part, lambda row: places[id(row)], rows, axis, colour)  # noqa: B023
-            ticks = [(n, tick) for n, (tick, _) in enumerate(groups[start:][:most])]
-            shown.append(Panel(name, series, ticks))
+    for name, panel_rows in panels(rows, cases.panel):
+        ticks = list(grouped(sorted(panel_rows, key=cases.place), cases.tick))
+        for start in range(0, len(ticks), most):
+            places = {tick: place for place, tick in enumerate(ticks[start:][:most])}
+            part = [row for row in panel_rows if cases.tick(row) in places]
+            series = _along(part, lambda row: places[cases.tick(row)], rows, axis, colour)  # noqa: B023
+            shown.append(Panel(name, series, list(enumerate(places))))
     return Chart("columns", axis.label, shown, None, cases.label)
 
 
@@ -137,3 +136,37 @@ def _along(
 def _note(row: Row, scale: Scale) -> str:
     figure = f"{scale.number(row.level.value) if row.level else ''} {flaw(row)}".strip()
     return figure if row.is_baseline else f"{figure}\n{change(row)}".strip()
+
+
+def tradeoff(rows: Sequence[Row], colour: Colours, _: View) -> Chart:
+    """Plot the first metric across, and the second up."""
+    across, up = by_metric(rows)
+    axes = LevelAxis(across), LevelAxis(up)
+
+    def point(x: Row, y: Row, best: set[str]) -> Point:
+        speed = next((change(row) for row in (x, y) if row.metric.is_speed), "")
+        lines = [x.variant.label, speed, error_note([x, y]), flaw(x) or flaw(y)]
+        name, text = x.variant.name, "\n".join(filter(None, lines))
+        right, high = axes[0].estimate(x), axes[1].estimate(y)
+        return Point(text, name, colour[name], x=right, y=high, is_best=name in best)
+
+    shown, sentences = [], []
+    for title, panel_rows in panels(rows):
+        pairs = [(x, y) for x, y in by_variant(panel_rows).values()]
+        lacking = listing([x.variant.label for x, y in pairs if not (x.level and y.level)])
+        if pairs := [(x, y) for x, y in pairs if x.level and y.level]:
+            best = best_tradeoffs(pairs)
+            heading = joined(title, lacking and f"no valid figures for {lacking}")
+            shown.append(Panel(heading, [point(x, y, best) for x, y in pairs]))
+            labels = listing([x.variant.label for x, _ in pairs if x.variant.name in best])
+            sentences += [f"Best trade-offs{title and f' at {title}'}: {labels}."] * bool(labels)
+    metric = up[0].metric
+    return Chart(
+        "tradeoff",
+        axes[1].label,
+        shown,
+        position_label=axes[0].label,
+        description=" ".join(sentences),
+        from_zero=metric.built_in or metric.is_speed,
+        is_share=metric.unit == "%" and all((row.typical or 0) <= 100 for row in up),
+    )

@@ -6,14 +6,12 @@ from collections.abc import Sequence
 from ...analysis.intervals import Estimate
 from ...model.text import capitalized, joined
 from ...results.rows import Row, by_place, by_variant, grouped
-from ..outputs import error_note
 from ..places import Places
 from ..tables.cells import scale_of
 from ..view import View
-from ..wording import worded
-from .axes import CaseAxis, ChangeAxis
+from ..wording import error_note, worded
 from .chart import Chart, Panel, Series
-from .panels import MOST_PANELS, Colours, caption, change, flaw, label, panels
+from .parts import MOST_PANELS, CaseAxis, ChangeAxis, Colours, caption, change, flaw, label, panels
 
 _MOST_ROWS = 20  # In one panel.
 _STRONGEST_AT_LEAST = math.log(2)  # So that a heatmap of small changes stays pale.
@@ -95,7 +93,7 @@ def _cell(row: Row) -> str:
     if flaw(row) or not row.comparison:
         return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
     words, rises = worded(row), row.change != "lower"
-    size, signs = words.amount.removesuffix("×"), "÷×" if words.amount.endswith("×") else "-+"
+    size, signs = words.amount.removesuffix("×"), "÷×" if words.is_factor else "-+"
     return f"{change(row) or words.how}\n{signs[rises] + size if size else '≈'}\n"
 
 

@@ -11,9 +11,8 @@ from ...results.history import Entry, changed_keys, changes_along
 from ...results.report import Report
 from ...results.rows import Row, by_metric, by_variant, case_of, grouped, machine_of
 from ..document import Block, Bullets, Paragraph
-from .axes import ChangeAxis, LevelAxis
 from .chart import Chart, Panel, Series
-from .panels import MOST_PANELS, Colours, capped, label
+from .parts import MOST_PANELS, ChangeAxis, Colours, LevelAxis, capped, label
 
 
 def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:

@@ -3,12 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-from ...analysis.intervals import Estimate
 from ...results.rows import Row, grouped, in_doubt
 from .. import numbers, wording
 from ..document import Style, Styled, Text, muted, remark, separated
 from ..numbers import Scale
-from ..outputs import error_note
+from ..wording import error_note
 
 _VERDICT_STYLES: dict[str, Style] = {
     "within": "good",
@@ -46,7 +45,8 @@ def figure_text(row: Row, scale: Scale) -> Text:
     if row.is_too_small:
         return ["about 0"]
     # A lone variant has no change column, so its figure shows the interval.
-    ends = numbers.level_ends(row.level, scale) if row.benchmark.has_one_variant else ""
+    level = row.level if row.benchmark.has_one_variant else None
+    ends = numbers.written(level, scale.number).ends if level else ""
     return with_interval(scale.number(row.typical), ends)
 
 
@@ -61,18 +61,17 @@ def change_text(row: Row) -> Text:
 
 
 def ratio_text(row: Row) -> Text:
-    return estimate_text(numbers.times(row.ratio), row.ratio) if row.ratio else []
+    return estimate_text(numbers.times(row.ratio)) if row.ratio else []
 
 
 def difference_text(row: Row, scale: Scale) -> Text:
     if row.below_resolution:
         return [f"under {scale.number(row.metric.resolution)}"]
-    return estimate_text(scale.signed(row.difference), row.difference) if row.difference else []
+    return estimate_text(scale.signed(row.difference)) if row.difference else []
 
 
-def estimate_text(texts: tuple[str, str, str], estimate: Estimate) -> Text:
-    """Make a cell from an estimate's value and two ends, as `numbers` has formatted them."""
-    return with_interval(texts[0], numbers.ends(texts, estimate))
+def estimate_text(estimate: numbers.Written) -> Text:
+    return with_interval(estimate.value, estimate.ends)
 
 
 def with_interval(figure: str, ends: str) -> Text:
@@ -82,7 +81,7 @@ def with_interval(figure: str, ends: str) -> Text:
 def verdict_text(row: Row) -> Styled | None:
     if not row.verdict:
         return None
-    style: Style = "doubtful" if row.out_of_date else _VERDICT_STYLES[row.verdict]
+    style: Style = "doubtful" if row.result.outdated else _VERDICT_STYLES[row.verdict]
     fixed = {"inconclusive": "inconclusive", "invalid": "outputs differ"}
     return Styled(fixed.get(row.verdict) or f"{wording.budget_status(row)} budget", style)
 

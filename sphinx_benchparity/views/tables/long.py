@@ -1,18 +1,24 @@
-"""Build tables with a row for each case and variant: one per metric, or a wide one for all."""
+"""Build tables with a row for each case and variant: per metric, wide, or over ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from ...model.metrics import BUILT_IN
 from ...model.text import capitalized, joined, value_text
+from ...results.aggregates import scalings
 from ...results.rows import Row, by_metric, by_place, case_of, grouped, machine_of, varies
-from .. import summary
+from .. import numbers, summary, wording
 from ..document import Block, Column, Paragraph, Table, Text, muted, separated, strong, table_of
-from ..outputs import error_note
 from ..places import titles_of
 from ..view import View
+from ..wording import error_note
 from . import cells
 
 Cells = tuple[Column, list[Text]]
+_EFFICIENCY = (
+    "An efficiency of 100% means that twice the ranks take half the time for the same total work. "
+    "Cases do not take turns, so a change in the machine's speed between them looks like scaling."
+)
 
 
 def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
@@ -31,6 +37,7 @@ def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
 
 
 def table(rows: Sequence[Row], view: View) -> Table:
+    """Build a table with a row for each case and variant, and columns for each metric."""
     lines = list(grouped(rows, lambda row: (row.place, row.variant.name)).values())
     columns = list(_names([line[0] for line in lines]))
     changing = {group[0].metric.name for group in summary.without_echoes(rows)}
@@ -99,3 +106,19 @@ def _status(rows: Sequence[Row], view: View) -> Text:
     if not any(row.metric.is_error and row.measured for row in rows):  # No column shows it.
         parts.append([error_note(rows)])
     return separated("; ", parts)
+
+
+def scaling(rows: Sequence[Row]) -> Iterator[Block]:
+    """Yield the table of how a job scales over ranks, if it sweeps them."""
+    lines: list[list[Text]] = []
+    for row, fewest, contrast, share in scalings(rows):
+        name = joined(row.variant.label, case_of(row, without="ranks"))
+        name = joined(name, machine_of(row) * varies(rows, machine_of))
+        words = wording.in_words(contrast, BUILT_IN["time"])
+        ranks = f"{fewest} to {row.values['ranks']}"
+        efficiency = cells.estimate_text(numbers.written(share, "{:.0%}".format))
+        lines.append([[name], [ranks], cells.with_interval(words.how, words.ends), efficiency])
+    if lines:
+        numeric = (Column(title, numeric=True) for title in ("Ranks", "Change", "Efficiency"))
+        yield Table([Column("Variant"), *numeric], lines)
+        yield Paragraph([_EFFICIENCY], small=True)

@@ -8,10 +8,10 @@ from ...results.ranking import Line, is_complete, lines_of, winner
 from ...results.rows import Row, by_metric, by_variant, case_of, grouped, machine_of, varies
 from .. import numbers, summary, wording
 from ..document import Block, Column, Heading, Paragraph, Table, Text, muted, separated, strong
-from ..outputs import with_error
 from ..places import titles_of
-from ..plots.panels import change
+from ..plots.parts import change
 from ..view import View
+from ..wording import with_error
 from . import cells, long
 
 
@@ -24,14 +24,15 @@ def scorecards(rows: Sequence[Row], view: View, with_titles: bool) -> Iterator[B
             has_one_reason = not varies(of_metric, lambda row: row.reason)
             is_empty = has_one_reason and not any(map(cells.has_figure, of_metric))
             if not is_empty or not (why := summary.unmeasured(of_metric)):
-                yield _table(of_metric, view, with_titles)
+                yield _matrix(of_metric, view, with_titles)
             elif "summary" not in view.parts:
                 yield Paragraph([why], small=True)
         if alone := [row for row in group_rows if row.benchmark.has_one_variant]:
             yield long.table(alone, view)
 
 
-def _table(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
+def _matrix(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
+    """Build a table with cases or benchmarks down, and variants across."""
     titles, variants = titles_of(row.benchmark for row in rows), by_variant(rows)
     has_machines = varies((row for row in rows if row.machine), machine_of)
     baselines = {row.benchmark.baseline.name for row in rows}
@@ -66,8 +67,8 @@ def _cells(line: Line, names: Sequence[str], view: View, marks_baseline: bool) -
         choices = {
             "figure": figure,
             "change": change(row) if marks_baseline or not row.is_baseline else "",
-            "ratio": numbers.times(row.ratio)[0] if row.ratio else "",
-            "difference": numbers.difference(gap, row.metric.unit)[0] if gap else "",
+            "ratio": numbers.times(row.ratio).value if row.ratio else "",
+            "difference": numbers.difference(gap, row.metric.unit).value if gap else "",
         }
         asked = map(choices.get, view.columns or ("figure", "change"))
         first, *rest = list(filter(None, asked)) or [figure]
