@@ -1,27 +1,12 @@
 """Figures over several cases, and the cases that they must not leave out in silence."""
 
-import json
-
+import made_up
+from sphinx_benchparity.model.record import Run
+from sphinx_benchparity.project import Project
+from sphinx_benchparity.views import prose
 from workspace import text_of
 
-SWEEP = """
-from clock import spend
-
-def old(trial):
-    spend(8)
-    trial.count(step=1)
-    return 1
-
-def new(trial):
-    kind = trial.params["kind"]
-    if kind == "skip":
-        trial.skip("not here")
-    if kind == "fail":
-        raise RuntimeError("broken")
-    spend({"two": 4, "eight": 1}.get(kind, 0.5))
-    trial.count(step=2 if kind == "doubt" else 1)
-    return 2 if kind == "wrong" else 1
-"""
+OUT_OF_MEMORY = Run("skipped", out_of_memory=True)
 SOUND = "kind=two kind=eight"
 ROLES = {
     f"time speedup max {SOUND}": "8.0×",
@@ -37,10 +22,23 @@ ROLES = {
 }
 
 
+def store(project, case, seconds, steps=1, **runs):
+    """`new` counts so many `steps`, and `old` one. A record replaces that of the same case."""
+    blocks = {name: [[time]] * 2 for name, time in seconds.items()}
+    made = made_up.record(project, made_up.TODAY, case, blocks, runs=runs)
+    for sample in made.cases[0].timing:
+        sample.counts = {"step": steps if sample.variant == "new" else 1}
+    made_up.store(project, made)
+
+
 def test_an_aggregate_says_what_it_leaves_out(project):
-    kinds = 'blocks = 2\nrounds = 1\nsweep.kind = ["two", "eight", "doubt", "skip", "wrong"]'
-    project.code(SWEEP, kinds)
-    project.run("cache", "refresh")
+    project.declare('sweep.kind = ["two", "eight", "doubt", "skip", "wrong"]')
+    store(project, {"kind": "two"}, {"old": 8, "new": 4})
+    store(project, {"kind": "eight"}, {"old": 8, "new": 1})
+    store(project, {"kind": "doubt"}, {"old": 8, "new": 0.5}, steps=2)
+    store(project, {"kind": "skip"}, {"old": 8}, new=Run("skipped", "not here"))
+    mismatch = Run("measured", outputs="mismatch")
+    store(project, {"kind": "wrong"}, {"old": 8, "new": 0.5}, new=mismatch)
     claims = [f":parity-claim:`yes <job new time {each} {SOUND}>`" for each in ("2x", "3x")]
     project.page("\n\n".join([*(f":parity:`job new {role}`" for role in ROLES), *claims]))
     warnings = project.build().err
@@ -52,32 +50,25 @@ def test_an_aggregate_says_what_it_leaves_out(project):
     assert "2.00× faster than old, short of the budget of 3x" in warnings
 
     project.edit("benchmarks/benchparity.toml", '"doubt", "skip", "wrong"', '"fail", "unmeasured"')
-    project.refresh("--case", "kind=fail", status=1)
+    store(project, {"kind": "fail"}, {"old": 8}, new=Run("failed", "raised RuntimeError"))
     project.page(":parity:`job new time speedup max`")
     assert "benchparity.failed" in project.build().err
     assert "2 of 4 cases: 1 failed, 1 not measured]" in text_of(project.html())
 
 
-def run_out_of_memory(path, variant):
-    record = json.loads(path.read_text())
-    (case,) = record["cases"]
-    case["runs"][variant] = {"status": "skipped", "out_of_memory": True}
-    case["timing"] = [sample for sample in case["timing"] if sample["variant"] != variant]
-    path.write_text(json.dumps(record))
-
-
 def test_the_gate_excuses_only_a_baseline_that_ran_out_of_memory(project):
-    project.declare('blocks = 2\nrounds = 1\nsweep.n = [1, 2]\nbudget.time = "50%"')
-    project.refresh()
-    first, second = project.records()
-    whole = second.read_text()
-    run_out_of_memory(second, "new")
+    project.declare('sweep.n = [1, 2]\nbudget.time = "50%"')
+    store(project, {"n": 1}, {"old": 1, "new": 1.25})
+    store(project, {"n": 2}, {"old": 1}, new=OUT_OF_MEMORY)
     assert "skipped: it ran out of memory" in project.run("check", "--strict").out
-    second.write_text(whole)
-    run_out_of_memory(second, "old")
+    store(project, {"n": 2}, {"new": 1.25}, old=OUT_OF_MEMORY)
     assert project.run("check", "--strict").status == 0
-    project.page(":parity:`job new time ratio max`, :parity:`job old time median n=2`")
-    told = "1.25× (1 of 2 cases: 1 where the baseline ran out of memory), OOM"
-    assert told in text_of(project.built())
-    run_out_of_memory(first, "old")
+    report = Project.open(None, project.folder).report
+    roles = "job new time ratio max", "job old time median n=2"
+    phrases = [prose.number(role, report) for role in roles]
+    assert [(phrase.text, phrase.flaw, phrase.problems) for phrase in phrases] == [
+        ("1.25× (1 of 2 cases: 1 where the baseline ran out of memory)", "", []),
+        ("OOM", "", []),
+    ]
+    store(project, {"n": 1}, {"new": 1.25}, old=OUT_OF_MEMORY)
     assert project.run("check", "--strict").status == 1

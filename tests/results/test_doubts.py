@@ -5,23 +5,28 @@ import re
 
 import pytest
 
+import made_up
+from sphinx_benchparity.store import records
 from workspace import costing, text_of
 
-HALF_THE_WORK = """
-    from clock import spend
-    def old(trial, steps=10):
-        spend(steps)
-        trial.count(step=steps, epoch=1)
-        return 1
-    def new(trial): return old(trial, 5)
-"""
+pytestmark = pytest.mark.usefixtures("two_blocks")
 DECLARATION = "benchmarks/benchparity.toml"
+VARIANTS = {"old": "work:run", "new": "work:run"}
+
+
+def record(project, old, new):
+    """`old` and `new` have the times of a block's rounds."""
+    return made_up.record(project, made_up.TODAY, {}, {"old": [old] * 3, "new": [new] * 3})
 
 
 @pytest.fixture
 def halved(project):
-    project.code(HALF_THE_WORK, 'budget = { time = "5%", "time/step" = "5%" }')
-    project.refresh()
+    """A project in which `new` takes half the time, for half the steps."""
+    project.declare('budget = { time = "5%", "time/step" = "5%" }', **VARIANTS)
+    made = record(project, old=[10, 10], new=[5, 5])
+    for sample in made.cases[0].timing:
+        sample.counts = {"step": sample.values["time"], "epoch": 1}
+    made_up.store(project, made)
     return project
 
 
@@ -53,29 +58,28 @@ def test_a_doubt_leads_the_page_marks_numbers_and_fails_claims(halved):
 
 def test_a_doubt_withholds_best_and_stays_out_of_the_mean(halved):
     for name in ("job2", "job3"):
-        halved.declare(name=name, add=True, old=costing(2), new=costing(1))
-    halved.refresh()
+        halved.declare(name=name, add=True, **VARIANTS)
+        records.write(halved / "benchmarks/results", name, "box", record(halved, [2], [1]))
     shown = halved.run("show", "job*", "--metrics", "time").out
     assert re.findall(r"(?m)^(job\d?) .*best", shown) == ["job2", "job3"]
     assert "Geometric mean of 2 of 3 rows" in shown
 
 
-def test_a_doubt_fails_a_strict_check_with_no_budget_and_leaves_over_alone(project):
-    project.code(HALF_THE_WORK)
-    project.refresh()
-    assert project.run("check").status == 0
-    strict = project.run("check", "--strict")
+def test_a_doubt_fails_a_strict_check_with_no_budget_and_leaves_over_alone(halved):
+    halved.declare(**VARIANTS)
+    assert halved.run("check").status == 0
+    strict = halved.run("check", "--strict")
     assert strict.status == 1
     assert 'set accept = ["unequal-work"]' in strict.out
-    project.code(HALF_THE_WORK, 'budget = { time = "-90%" }')
-    assert project.row()["verdict"] == "over"
+    halved.declare('budget = { time = "-90%" }', **VARIANTS)
+    assert halved.row()["verdict"] == "over"
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
     [
         ("budget", 'accept = ["unequal-work"]\nbudget'),
-        ('"bench:new"', '{ call = "bench:new", accept = ["unequal-work"] }'),
+        ('new = "work:run"', 'new = { call = "work:run", accept = ["unequal-work"] }'),
     ],
 )
 def test_accepting_makes_it_a_plain_caveat_and_costs_no_measurement(halved, old, new):
@@ -93,7 +97,8 @@ def test_only_a_doubt_can_be_accepted(project):
 
 def test_a_baseline_that_is_too_short_puts_the_ratio_in_doubt(project):
     project.declare('budget = { time = "1 s" }', old=costing(2e-5), new=costing(0.01))
-    row = project.measured()
+    made_up.store(project, record(project, old=[2e-5], new=[0.01]))
+    row = project.row()
     assert (row["doubts"], row["verdict"]) == (["too-short"], "inconclusive")
     project.declare(old=costing(2e-5, 'accept = ["too-short"]'), new=costing(0.01))
     assert project.row()["doubts"] == []
@@ -108,7 +113,8 @@ def test_the_projects_package_from_somewhere_else(project, tmp_path, monkeypatch
     project.write("src/mylib/__init__.py", "def work(): return 2")
     project.write("../site-packages/mylib/__init__.py", theirs)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site-packages"))
-    project.code("import mylib\nfrom clock import spend\ndef old(t): spend(1)\nnew = old")
+    source = "import mylib\nfrom clock import spend\ndef old(t): spend(1)\nnew = old"
+    project.code(source, "blocks = 1")
     assert project.measured()["doubts"] == doubts
     monkeypatch.setenv("PYTHONPATH", str(project / "src"))
     project.refresh("--force")
@@ -143,15 +149,9 @@ def test_honest_pools_threads_and_outputs_raise_no_doubt(project):
 
 
 def test_a_large_gain_is_within_budget_in_spite_of_costly_trials(project):
-    source = """
-        import itertools
-        from clock import spend
-        calls = itertools.count(1)
-        def old(trial): spend(20)
-        def new(trial): spend(1 if next(calls) % 5 else 2)
-    """
-    project.code(source, 'rounds = 5\nbudget = { time = "5%" }')
-    row = project.measured()
+    project.declare('budget = { time = "5%" }')
+    made_up.store(project, record(project, old=[20] * 5, new=[1, 1, 1, 2, 1]))
+    row = project.row()
     assert row["verdict"] == "within"
     assert "occasional costly trials" in str(row["caveats"])
     assert "faster, best" in project.run("show", "j*").out

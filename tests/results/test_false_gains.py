@@ -100,7 +100,7 @@ def test_what_the_timed_calls_hide_gets_a_caveat(project):
 
 
 def test_an_input_that_the_warm_up_changed_in_place(project):
-    project.code("""
+    source = """
         from clock import spend
         DATA = [3, 1, 2]
         def sort(data):
@@ -108,7 +108,8 @@ def test_an_input_that_the_warm_up_changed_in_place(project):
             data.sort()
         def old(trial): sort(DATA.copy())
         def new(trial): sort(DATA)
-    """)
+    """
+    project.code(source, "blocks = 2")
     told = "The first call of new took 20.0 s, far longer than the timed ones (1.00 s)"
     assert told in str(project.measured()["caveats"])
 

@@ -2,28 +2,27 @@
 
 import pytest
 
+import made_up
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.series import Observation
 from sphinx_benchparity.analysis.verdicts import judge
 from sphinx_benchparity.model.metrics import BUILT_IN, Budget
-from workspace import costing
 
-RATES = """
-from clock import spend
 
-def old(trial):
-    spend(2)
-    trial.count(token=100, byte=8e9, flop=6e12)
-
-def new(trial):
-    spend(0.5)
-    trial.count(token=100, byte=8e9, flop=6e12)
-"""
+def store(project, blocks, old_tokens=100):
+    """`blocks` has each variant's time in each block."""
+    rounds = {name: [[time] for time in times] for name, times in blocks.items()}
+    made = made_up.record(project, made_up.TODAY, {}, rounds)
+    for sample in made.cases[0].timing:
+        tokens = old_tokens if sample.variant == "old" else 100
+        sample.counts = {"token": tokens, "byte": 8e9, "flop": 6e12}
+    made_up.store(project, made)
 
 
 def test_a_rate_is_a_count_over_time_and_more_is_better(project):
-    project.code(RATES, 'budget = { "token/time" = "3x", "byte/time" = "-13 GB/s" }')
-    row = project.measured("token/time")
+    project.declare('budget = { "token/time" = "3x", "byte/time" = "-13 GB/s" }')
+    store(project, {"old": [2, 2], "new": [0.5, 0.5]})
+    row = project.row("token/time")
     assert (row["unit"], row["median"], row["verdict"]) == ("tokens/s", 200, "within")
     assert row["ratio"] == row["speedup"] == pytest.approx(4)
     assert project.row("time")["speedup_low"] == pytest.approx(4)
@@ -34,8 +33,9 @@ def test_a_rate_is_a_count_over_time_and_more_is_better(project):
 
 
 def test_a_factor_needs_the_whole_interval(project):
-    project.declare(old=costing(2), new=costing(1, noise=0.05))
-    row = project.measured()
+    project.declare()
+    store(project, {"old": [2, 2, 2], "new": [0.95, 1, 1.06]})
+    row = project.row()
     low, high = row["speedup_low"], row["speedup_high"]
     assert (low, high) == pytest.approx((1 / row["ratio_high"], 1 / row["ratio_low"]))
     for factor, verdict in [
@@ -43,18 +43,17 @@ def test_a_factor_needs_the_whole_interval(project):
         (low + 0.01, "inconclusive"),
         (high + 0.01, "over"),
     ]:
-        keys = f'budget = {{ time = "{factor}x", "epoch/time" = "{factor} ×" }}'
-        project.declare(keys, old=costing(2), new=costing(1, noise=0.05))
-        assert project.row()["verdict"] == project.row("epoch/time")["verdict"] == verdict
+        project.declare(f'budget = {{ time = "{factor}x", "token/time" = "{factor} ×" }}')
+        assert project.row()["verdict"] == project.row("token/time")["verdict"] == verdict
 
 
 def test_unequal_work_spares_the_rate_but_a_short_region_does_not(project):
-    half = RATES.replace("0.5)\n    trial.count(token=100", "0.5)\n    trial.count(token=50")
-    project.code(half, "blocks = 1")
-    assert project.measured()["doubts"] == ["unequal-work"]
+    project.declare()
+    store(project, {"old": [2], "new": [0.5]}, old_tokens=200)
+    assert project.row()["doubts"] == ["unequal-work"]
     assert project.row("token/time")["doubts"] == []
-    project.edit("benchmarks/bench.py", "spend(0.5)", "spend(1e-6)")
-    assert project.measured("token/time")["doubts"] == ["too-short"]
+    store(project, {"old": [2], "new": [1e-6]}, old_tokens=200)
+    assert project.row("token/time")["doubts"] == ["too-short"]
     assert "unknown count 'tokn'. Did you mean" in project.run("show", "--metrics=tokn/time").err
 
 

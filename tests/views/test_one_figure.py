@@ -7,6 +7,7 @@ import re
 
 import numpy as np
 import pytest
+import steady
 
 import made_up
 from sphinx_benchparity.analysis.comparison import compare
@@ -17,6 +18,7 @@ from sphinx_benchparity.model.units import SECONDS
 from sphinx_benchparity.project import Project, showing
 from sphinx_benchparity.project.options import Options
 from sphinx_benchparity.render import export, images
+from sphinx_benchparity.store import records
 from sphinx_benchparity.views import prose
 from sphinx_benchparity.views.document import Paragraph, Table, plain
 from sphinx_benchparity.views.plots.chart import Chart
@@ -126,11 +128,16 @@ def test_a_differences_interval_holds_the_truth_19_times_in_20(factor, extra, bl
 
 
 def test_a_pages_csv_has_what_only_a_role_quotes(project):
-    project.declare("blocks = 2")
-    project.declare("blocks = 2", name="other", add=True)
+    project.declare()
+    project.declare(name="other", add=True)
+    made = steady.record(project, {"old": 1, "new": 1.25})
+    for sample in made.cases[0].timing:
+        sample.counts = {"epoch": 2}
+    for name in ("job", "other"):
+        records.write(project / "benchmarks/results", name, "box", made)
     role = ":parity:`other old time/epoch phrase against=new`"
     project.page(f"It {role}.\n\n.. benchmark-parity:: job\n   :show: table")
-    page = project.built(mode="auto")
+    page = project.built()
     figures, samples = (
         list(csv.DictReader(io.StringIO((project / "out/html" / link["href"]).read_text())))
         for link in page.select(".benchparity-fold a.download")

@@ -70,8 +70,8 @@ def draw_record(project, draw):
 def test_made_up_records_are_never_overstated(project, seed):
     project.declare('passes = ["memory"]\nbudget = { host_memory = "1 MiB" }')
     draw_record(project, random.Random(seed))
-    row, baseline = project.row(), project.row(variant="old")
-    is_over = project.row("host_memory")["verdict"] == "over"
+    baseline, _, row, memory = project.rows("--metrics=time,host_memory")
+    is_over = memory["verdict"] == "over"
     is_unchecked = row["outputs"] in ("ignored", "unchecked")
     markers = (f"{name}: <!-- parity: job new time {name} --><!-- /parity -->" for name in FIELDS)
     claim = "claim: <!-- parity-claim: job new time 0% -->no worse<!-- /parity-claim -->"
@@ -154,7 +154,7 @@ def test_a_best_speed_up_of_at_most_one_fails_a_strict_build(project):
 def test_a_budget_that_the_page_does_not_show_is_said_and_warned_of(project):
     project.declare('passes = ["memory"]\nbudget = { host_memory = "1 MiB" }')
     store(project, steady(6), steady(1), memory=(MIB, 48 * MIB))
-    project.page()
+    project.page(".. benchmark-parity:: job\n   :show: summary, table")
     assert "over the budget of 1 MiB" in project.build().err
     assert (
         "Over budget new has 48.0× higher peak host memory than old, or 47.0 MiB more"
@@ -182,6 +182,7 @@ def test_measuring_again_does_not_hide_that_outputs_differed(project, version, d
     assert project.run("check", "--strict").status == len(doubts)
 
 
+@pytest.mark.usefixtures("two_blocks")
 def test_a_newer_crash_is_a_doubt_until_a_refresh_succeeds(project, monkeypatch):
     project.code(
         "import os\ndef old(trial): pass\ndef new(trial): assert 'BROKEN' not in os.environ.copy()"
@@ -206,6 +207,7 @@ def test_an_own_metric_that_is_no_time_is_summarised_by_its_mean(project, unit, 
     assert row["difference"] == pytest.approx(typical - 100)
 
 
+@pytest.mark.usefixtures("two_blocks")
 def test_dropping_the_slowest_requests_is_unequal_work(project):
     project.code(
         """
@@ -221,7 +223,7 @@ def test_dropping_the_slowest_requests_is_unequal_work(project):
     )
     row = project.measured("latency.mean")
     assert row["doubts"] == ["unequal-work"]
-    assert "observations differs: 570 for new, 600 for old" in " ".join(row["caveats"])
+    assert "observations differs: 380 for new, 400 for old" in " ".join(row["caveats"])
     assert project.run("check", "--strict").status == 1
 
 

@@ -2,21 +2,25 @@
 
 import re
 
-import pytest
+import steady
 
-from workspace import costing, text_of
+import made_up
+from sphinx_benchparity.model.record import Run
+from workspace import text_of
 
-pytestmark = pytest.mark.usefixtures("two_blocks")
+USUAL = {"old": 1, "new": 1.25}
 
 
 def test_it_prints_what_was_measured_and_says_why_the_rest_was_not(project):
-    project.write("benchmarks/b.py", "def skip(trial): trial.skip('no LSTM kernel')")
-    project.declare(name="train-a", old=costing(1), new=costing(2))
-    project.declare(name="train-b", add=True, old=costing(1), new=costing(8))
-    project.declare(name="train-c", add=True, old=costing(1), new="b:skip")
-    project.declare(name="other", add=True)
+    project.declare()
+    for name in ("train-a", "train-b", "train-c"):
+        project.declare(name=name, add=True)
+    steady.store(project, {"old": 1, "new": 2}, name="train-a")
+    steady.store(project, {"old": 1, "new": 8}, name="train-b")
+    skipped = {"new": Run("skipped", "no LSTM kernel")}
+    steady.store(project, {"old": 1}, name="train-c", runs=skipped)
     project.page(".. benchmark-parity:: train-*")
-    page = project.built(mode="auto")
+    page = project.built()
     rows = [[text_of(cell) for cell in row.select("td")] for row in page.select("tbody tr")]
     assert [row[0] for row in rows] == [
         "train-a",
@@ -34,27 +38,30 @@ def test_it_prints_what_was_measured_and_says_why_the_rest_was_not(project):
 
 
 def test_a_row_with_no_record_is_left_out_of_the_mean_and_counted(project):
-    for name in "abc":
-        project.declare(name=name, add=name != "a")
-    project.refresh("a", "b")
+    project.declare()
+    for name in "ab":
+        project.declare(name=name, add=True)
+        steady.store(project, USUAL, name=name)
     assert "Geometric mean of 2 of 3 rows" in project.run("show", "*").out
 
 
 def test_a_metric_that_applies_nowhere_is_one_sentence(project):
     project.declare()
-    project.refresh()
+    steady.store(project, USUAL)
     assert project.run("show", "j*", "--metrics", "gpu_memory").out.count("does not apply") == 1
 
 
 def test_no_winner_where_the_data_does_not_separate_them(project):
-    project.declare(old=costing(1, noise=0.1), new=costing(1.001, noise=0.1), slow=costing(9))
-    project.refresh()
+    blocks = {"old": [[1], [1.1]], "new": [[1.09], [0.99]], "slow": [[9], [9.9]]}
+    project.declare(**dict.fromkeys(blocks, "work:run"))
+    made_up.store(project, made_up.record(project, made_up.TODAY, {}, blocks))
     assert not re.search("fastest|best", project.run("show", "j*").out)
 
 
 def test_a_variant_with_other_outputs_cannot_win(project):
-    project.declare(old=costing(1), new=costing(2), wrong=costing(0.1, answer=2.0))
-    project.refresh()
+    seconds = {"old": 1, "new": 2, "wrong": 0.1}
+    project.declare(**dict.fromkeys(seconds, "work:run"))
+    steady.store(project, seconds, runs={"wrong": Run("measured", outputs="mismatch")})
     shown = project.run("show", "j*").out
     assert "(best)" in shown
     assert "outputs differ" in shown
@@ -62,6 +69,7 @@ def test_a_variant_with_other_outputs_cannot_win(project):
 
 def test_a_stale_result_has_no_winner(project):
     project.declare()
-    project.refresh()
+    steady.store(project, USUAL)
+    assert re.search("fastest|best", project.run("show", "j*").out)
     project.edit("benchmarks/work.py", "epoch=2", "epoch=3")
     assert not re.search("fastest|best", project.run("show", "j*").out)

@@ -3,9 +3,12 @@
 import re
 
 import pytest
+import steady
 
+import made_up
 from sphinx_benchparity.analysis.intervals import Estimate
 from sphinx_benchparity.model.errors import UserError
+from sphinx_benchparity.model.record import OwnMetric, Run
 from sphinx_benchparity.project import Project
 from sphinx_benchparity.project.options import Options
 from sphinx_benchparity.render import images, markdown
@@ -16,9 +19,6 @@ from sphinx_benchparity.views.document import Fold, Table, plain
 from sphinx_benchparity.views.plots.catalogue import colours
 from sphinx_benchparity.views.plots.chart import Chart, Panel, Series
 from sphinx_benchparity.views.repeats import RepeatRemover
-from workspace import costing
-
-pytestmark = pytest.mark.usefixtures("two_blocks")
 
 SHAPES = """batch,seq,dtype,old,new
 8,128,bf16,4,2
@@ -143,14 +143,14 @@ def test_a_wide_table_has_a_column_for_each_key_and_metric(shapes):
     ]
 
 
-def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(project, monkeypatch):
-    report = "    if os.path.exists('../big'): trial.metric('heat', -5, unit='K')\n    return"
-    project.edit("benchmarks/work.py", "    return", f"    import os\n{report}")
+def test_a_metric_that_one_machine_lacks_gets_one_line_beside_a_wide_table(project):
     project.declare()
-    project.refresh()
-    project.write("big", "")
-    monkeypatch.setenv("BENCHPARITY_MACHINE", "big")
-    project.refresh()
+    steady.store(project, {"old": 1, "new": 1.25}, machine="small")
+    made = steady.record(project, {"old": 1, "new": 1.25})
+    made.metrics["heat"] = OwnMetric("K", "lower")
+    for sample in made.cases[0].timing:
+        sample.values["heat"] = -5
+    made_up.store(project, made)
     told = words(project, show="table", layout="wide", metrics="time, heat")
     assert told.count("not measured") == 1
     assert "Heat was not measured" in told
@@ -226,7 +226,8 @@ def test_provenance_alone_comes_with_the_caveats(project):
 def test_provenance_and_caveats_are_given_once_where_results_share_them(project):
     project.declare()
     project.declare(name="other", add=True)
-    project.refresh()
+    for name in ("job", "other"):
+        steady.store(project, {"old": 1, "new": 1.25}, name=name)
     imported(project, "n,old,new\n1,2,3\n", ["n"], name="table")
     repeats = RepeatRemover()
     results = [repeats.shortened(blocks(project, t)) for t in ("job other", "job", "table", "job")]
@@ -243,10 +244,11 @@ def test_provenance_and_caveats_are_given_once_where_results_share_them(project)
 
 
 def test_a_skipped_case_gets_a_line_and_wrong_outputs_get_no_point(project):
-    skip = "    if trial.params['n'] == 3: trial.skip('it needs a GPU')\n    shared ="
-    project.edit("benchmarks/work.py", "    shared =", skip)
-    project.declare("sweep = { n = [1, 3] }", old=costing(1), new=costing(0.1, answer=2.0))
-    project.refresh()
+    project.declare("sweep = { n = [1, 3] }")
+    wrong = {"new": Run("measured", outputs="mismatch")}
+    steady.store(project, {"old": 1, "new": 0.1}, {"n": 1}, runs=wrong)
+    skipped = dict.fromkeys(("old", "new"), Run("skipped", "it needs a GPU"))
+    steady.store(project, {}, {"n": 3}, runs=skipped)
     assert "Not run at n=3: it needs a GPU." in words(project)
     assert len(only(Table, project).rows) == 2
     new = only(Chart, project, plot="line").panels[0].series[1]
@@ -255,7 +257,7 @@ def test_a_skipped_case_gets_a_line_and_wrong_outputs_get_no_point(project):
 
 def test_an_expected_lack_of_memory_reads_oom(project):
     project.write("benchmarks/b.py", "def hungry(trial): raise MemoryError")
-    project.declare(old=costing(1), new='{ call = "b:hungry", expect = ["oom"] }')
+    project.declare("blocks = 1", old="work:run", new='{ call = "b:hungry", expect = ["oom"] }')
     project.refresh()
     assert cells(only(Table, project))[2] == ["new", "OOM"]
     assert "new runs out of memory." in words(project)

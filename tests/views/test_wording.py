@@ -5,11 +5,12 @@ import shutil
 from datetime import datetime, timezone
 
 import pytest
+import steady
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import made_up
-from sphinx_benchparity.model.record import OwnMetric
+from sphinx_benchparity.model.record import OwnMetric, Run
 from workspace import costing
 
 GENERATED = settings(
@@ -135,8 +136,12 @@ def test_the_page_the_gate_and_a_claim_use_the_same_words(project, cost, budget,
 
 def test_many_variants_and_metrics_share_a_sentence_if_their_changes_are_equal(project):
     costs = {"old": 1, "near": 1.04, "same": 1, "far": 3}
-    project.declare(**{name: costing(cost) for name, cost in costs.items()})
-    project.refresh()
+    project.declare(**dict.fromkeys(costs, "work:run"))
+    runs = dict.fromkeys(list(costs)[1:], Run("measured", outputs="match", compared=["loss"]))
+    made = steady.record(project, costs, runs=runs)
+    for sample in made.cases[0].timing:
+        sample.counts = {"epoch": 2}
+    made_up.store(project, made)
     summary = project.run("show", "--metrics=time,time/epoch").out.splitlines()[0]
     assert summary.startswith(
         "Compared with old, near takes 4.0% longer, same takes the same time, and far is 3.00× "
@@ -153,6 +158,7 @@ def test_many_variants_and_metrics_share_a_sentence_if_their_changes_are_equal(p
     ],
 )
 def test_outputs_are_the_same_only_within_the_default_tolerance(project, answer, told):
-    project.declare("tolerance.atol = 0.1", old=costing(1), new=costing(1, answer=answer))
+    keys = "blocks = 1\ntolerance.atol = 0.1"
+    project.declare(keys, old=costing(1), new=costing(1, answer=answer))
     project.refresh()
     assert told in project.run("show").out
