@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from importlib.machinery import PathFinder
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,13 +40,13 @@ class InstalledPackages:
     def __init__(self, path: Sequence[str], root: Path, project: str | None) -> None:
         self.path = list(path)
         self._root, self._project = root, project
-        self._by_module = _by_module(tuple(path), tuple(map(signature, path)))
+        self._indexes = [_by_module(entry, signature(entry)) for entry in path]
         self.providing = cache(self._providing)
 
     def _providing(self, module: str) -> list[Package]:
         """Return the distributions that provide a top-level module."""
         found: dict[str, Package] = {}
-        for distribution in self._by_module.get(module, ()):
+        for distribution in chain.from_iterable(index.get(module, ()) for index in self._indexes):
             metadata = distribution.metadata
             if "Name" in metadata and "Version" in metadata:
                 name = normalized(metadata["Name"])
@@ -99,12 +100,13 @@ def interpreter(variant: Variant, folder: Path) -> str:
     return str(folder / path) if len(path.parts) > 1 else variant.python
 
 
-@lru_cache(maxsize=8)
-def _by_module(path: tuple[str, ...], _signatures: object) -> dict[str, list["Distribution"]]:
+@lru_cache
+def _by_module(entry: str, _signature: object) -> dict[str, list["Distribution"]]:
+    """Return the distributions in one entry of an import path, by their top-level modules."""
     from importlib.metadata import distributions
 
     found = defaultdict(list)
-    for distribution in distributions(path=list(path)):
+    for distribution in distributions(path=[entry]):
         for module in _top_level_modules(distribution):
             found[module].append(distribution)
     return found
