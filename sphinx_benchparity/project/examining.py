@@ -45,7 +45,7 @@ def examine(device: str | None, listener: Listener) -> Examination:
             try:
                 measured += [(module, record) for record in doctor.records(module, device)]
             except UnavailableError as error:
-                absences.append(str(error).partition(", but ")[2] or str(error))
+                absences.append(error.lack)
     checks: list[Check] = []
     for module, record in measured:
         checks += planted.checks_of(record, _LIBRARIES[module])

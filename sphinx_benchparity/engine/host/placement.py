@@ -13,6 +13,10 @@ from .nvml import Nvml
 class UnavailableError(Exception):
     """This machine cannot measure the benchmark. That is no result, so no record is written."""
 
+    def __init__(self, need: str, lack: str = "") -> None:
+        super().__init__(f"{need}, but {lack}" if lack else need)
+        self.lack = lack or need
+
 
 class LostGpuError(Exception):
     """The benchmark has run on a GPU under this machine's label, and would now run on the CPU."""
@@ -56,7 +60,7 @@ def place(
     if "cuda" not in devices.values():
         return Placement(devices, libraries=libraries)
     if not (visible := nvml.visible()):
-        raise UnavailableError('it needs device = "cuda", but there is no NVIDIA GPU here')
+        raise UnavailableError('it needs device = "cuda"', "there is no NVIDIA GPU here")
     return Placement(devices, list(map(nvml.describe, visible)), visible)
 
 
@@ -66,5 +70,5 @@ def _chosen(wanted: str, found: Sequence[Devices], has_ranks: bool) -> str:
         return next((kind for kind in shared if kind != "mps" or not has_ranks), "cpu")
     for seen in found:
         if wanted not in seen.kinds:
-            raise UnavailableError(f'it needs device = "{wanted}", but {seen.why_no_others} here')
+            raise UnavailableError(f'it needs device = "{wanted}"', f"{seen.why_no_others} here")
     return wanted
