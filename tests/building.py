@@ -4,12 +4,15 @@ Importing Sphinx, matplotlib and scipy takes most of a small build's time. So th
 forks of a server that has imported those, and nothing of ours.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
 import tempfile
+from functools import partialmethod
 from pathlib import Path
 
+from jinja2 import Environment, FileSystemBytecodeCache
 from sphinx.application import builtin_extensions
 from sphinx.cmd import build
 
@@ -42,4 +45,8 @@ def _build(arguments, folder, environment, logs):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    gc.freeze()  # Or each collection would copy the server's memory.
+    # Compiling the theme's templates would take a third of the build.
+    cache = FileSystemBytecodeCache()
+    Environment.__init__ = partialmethod(Environment.__init__, bytecode_cache=cache)
     sys.exit(build.main(arguments))

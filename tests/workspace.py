@@ -10,15 +10,20 @@ import sys
 import textwrap
 import time
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
 import pytest
+import typer.main
 from bs4 import BeautifulSoup
 
 from sphinx_benchparity import cli
 
 REPOSITORY = Path(__file__).parents[1]
+
+# Typer builds the command anew for each call, and the tests make thousands of calls.
+typer.main.get_command = cache(typer.main.get_command)
 
 # Workers read time.perf_counter, so a variant that spends on this clock takes an exact time.
 CLOCK = """
