@@ -13,8 +13,7 @@ from sphinx_benchparity.declaration.keys import (
     Tolerance,
     Variant,
 )
-from sphinx_benchparity.declaration.kinds import KINDS
-from sphinx_benchparity.declaration.tables import keys_of
+from sphinx_benchparity.declaration.tables import KINDS, keys_of
 from sphinx_benchparity.model.caveats import CAVEATS, DOUBTS
 from workspace import REPOSITORY
 

@@ -1,22 +1,68 @@
-"""Build a benchmark from its checked keys, and apply the rules that involve several keys."""
+"""Build a benchmark from its own keys and inherited ones, and check the rules that join them."""
+
+from collections.abc import Iterator, Mapping
+from graphlib import CycleError, TopologicalSorter
 
 from ..model.errors import unknown
 from ..model.masking import masked
-from ..model.text import listing
+from ..model.text import listing, some
 from . import cases, commands
 from .key_lines import Place
 from .keys import Benchmark, Tolerance, Variant
-from .kinds import KINDS
-from .tables import Table, keys_of, merge
+from .tables import KINDS, Table, keys_of, merge
+
+
+def extended(tables: Mapping[str, Table], place: Place) -> Iterator[tuple[str, Table]]:
+    """Yield each benchmark's name and table with the keys that it inherits, parents first."""
+    done: dict[str, Table] = {}
+    for name in _parents_first(tables, place):
+        table = tables[name]
+        if "extends" in table:
+            table = _inherit(done[table["extends"]], table, place / name)
+        elif table.get("paired") == ():
+            raise (place / name / "cases").error("needs at least one case.")
+        done[name] = table
+        yield name, table
+
+
+def _parents_first(tables: Mapping[str, Table], place: Place) -> list[str]:
+    parents = {name: [t["extends"]] if "extends" in t else [] for name, t in tables.items()}
+    for name in tables:
+        for parent in parents[name] - tables.keys():
+            others = (other for other in tables if other != name)
+            raise (place / name / "extends").error(unknown("benchmark", parent, others))
+    try:
+        return list(TopologicalSorter(parents).static_order())
+    except CycleError as error:
+        *circle, name = reversed(error.args[1][1:])
+        through = f", through {some(map(repr, circle))}" if circle else ""
+        message = f"{name!r} would extend itself{through}. Remove one extends."
+        raise (place / name / "extends").error(message) from None
+
+
+def _inherit(parent: Table, child: Table, place: Place) -> Table:
+    """Merge a benchmark's keys over its parent's, so that the child's always take effect."""
+    inherited = {key: value for key, value in parent.items() if key != "title"}
+    fixed = [*child.get("params", {}), *(child["paired"][0] if child.get("paired") else ())]
+    fixed += [key for key in ("threads", "ranks") if key in child]
+    if "sweep" in parent:
+        inherited["sweep"] = {k: values for k, values in parent["sweep"].items() if k not in fixed}
+    if parent.get("paired") and "paired" not in child:
+        for key in (key for key in fixed if key in parent["paired"][0]):
+            raise (place / (key if key in child else "params")).error(
+                f"sets {key!r}, and so do the cases of {child['extends']!r}. "
+                "Give this benchmark cases of its own, or none with cases = []."
+            )
+    fields = merge(inherited, child)
+    for name, variant in child.get("variants", {}).items():
+        if sum(kind in fields["variants"][name] for kind in KINDS) > 1:
+            fields["variants"][name] = variant  # It changes kind, so it inherits no keys.
+    return fields
 
 
 def benchmark_from(name: str, defaults: Table, table: Table, place: Place) -> Benchmark:
     fields = merge(defaults, table)
-    tables = fields.get("variants", {})
-    tolerances = fields.get("tolerance", {})
-    variants = tuple(
-        _variant(key, tables[key], tolerances, place / "variants" / key) for key in tables
-    )
+    variants = tuple(_variant(key, fields, place) for key in fields.get("variants", {}))
     if not variants:
         raise (place / "variants").error(
             "needs variants, like pytorch = 'train:vanilla'. The first is the baseline."
@@ -36,9 +82,7 @@ def benchmark_from(name: str, defaults: Table, table: Table, place: Place) -> Be
             raise (place / "setup").error(
                 "is only for function variants. Write them like old = { function = 'sorting:old' }."
             )
-    fields = (
-        _imported(fields, table, place) if variants[0].file else _measured(fields, table, place)
-    )
+    fields = (_imported if variants[0].file else _measured)(fields, table, place)
     benchmark = Benchmark(**{"name": name, "title": name, **_masked(fields), "variants": variants})
     if benchmark.sweep and "extends" not in table:  # A file or a suite has cases of its own.
         cases.check_labels(table.get("labels", {}), benchmark.sweep, place / "labels")
@@ -76,17 +120,17 @@ def _tolerances(tables: Table) -> dict[str, Tolerance]:
     return {key: Tolerance(**tables[""] | table) for key, table in tables.items()}
 
 
-def _variant(name: str, fields: Table, tolerances: Table, place: Place) -> Variant:
+def _variant(name: str, benchmark: Table, benchmark_place: Place) -> Variant:
+    fields, place = benchmark["variants"][name], benchmark_place / "variants" / name
     kinds = [kind for kind in KINDS if kind in fields]
     if len(kinds) != 1:
-        raise place.error(
-            f"needs exactly one of {listing(list(KINDS))}, like call = 'train:plain'."
-        )
+        raise place.error(f"needs exactly one of {listing(KINDS)}, like call = 'train:plain'.")
     for key in _not_for(kinds[0], fields, Variant):
         remedy = "To name it on the page, use label." if key == "name" else "Remove it."
         raise (place / key).error(f"does not apply to a {kinds[0]} variant. {remedy}")
     if "tolerance" in fields:
-        fields = fields | {"tolerance": _tolerances(merge(tolerances, fields["tolerance"]))}
+        tolerances = merge(benchmark.get("tolerance", {}), fields["tolerance"])
+        fields = fields | {"tolerance": _tolerances(tolerances)}
     return Variant(**{"name": name, "label": name, **_masked(fields)})
 
 
@@ -121,10 +165,9 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
         raise (place / "params").error(
             f"sets {swept[0]!r}, which is swept: the case would be mislabelled. Remove one of them."
         )
-    if not KINDS[variant.kind].has_ranks and (benchmark.ranks or "ranks" in benchmark.sweep):
+    if not (variant.call or variant.function) and (benchmark.ranks or "ranks" in benchmark.sweep):
         raise place.error(f"is a {variant.kind}, which cannot have ranks. Let it start its ranks.")
-    if variant.command:
-        known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
-        for key, command in (("command", variant.command), ("prepare", variant.prepare)):
-            with (place / key).blamed():
-                commands.filled(command, known)
+    known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
+    for key in ("command", "prepare") if variant.command else ():
+        with (place / key).blamed():
+            commands.filled(getattr(variant, key), known)

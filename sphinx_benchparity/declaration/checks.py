@@ -13,7 +13,7 @@ from ..model.metrics import BUILT_IN, RESERVED, Budget
 from ..model.text import some, value_text
 from ..model.units import BYTES, SECONDS, is_rate, positive_quantity
 from .key_lines import Place
-from .tables import Check, Table, typed
+from .tables import Check, Key, Table, keys_of, read_table, typed
 
 MOST_NESTING = 20
 
@@ -34,6 +34,12 @@ def check_names(names: Iterable[str], place: Place) -> None:
                     f"differs from {seen[name.lower()]!r} only in letter case, "
                     "which some disks ignore. Rename one."
                 )
+
+
+def named_tables(tables: Table, owner: type, place: Place) -> dict[str, Table]:
+    """Check the name of each table, and read it by the keys of the dataclass `owner`."""
+    check_names(tables, place)
+    return {name: read_table(table, keys_of(owner), place / name) for name, table in tables.items()}
 
 
 def safe_names(texts: Sequence[str]) -> list[str]:
@@ -109,13 +115,9 @@ def by(names: Sequence[str], place: Place) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filled(name, place) for name in names))
 
 
-def columns(table: dict[str, str], place: Place) -> dict[str, str]:
-    is_role = one_of("key", "variant", "value", "unit", "machine", "block", "round")
-    for role, name in table.items():
-        with (place / role).blamed():
-            is_role(role, place)
-            filled(name, place)
-    return table
+def columns(table: Table, place: Place) -> dict[str, str]:
+    roles = "variant", "value", "unit", "machine", "block", "round"
+    return read_table(table, dict.fromkeys(roles, Key(str, "", "A column's title", filled)), place)
 
 
 def where(table: Table, place: Place) -> dict[str, tuple[Any, ...]]:

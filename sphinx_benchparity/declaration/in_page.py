@@ -9,9 +9,8 @@ from typing import NamedTuple
 import msgspec
 
 from ..model.files import shown
-from .benchmarks import benchmark_from
+from .benchmarks import benchmark_from, extended
 from .checks import check_names
-from .extending import extended
 from .key_lines import Place
 from .keys import Benchmark, Declaration
 from .page_code import PageCode, path_of

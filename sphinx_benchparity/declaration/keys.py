@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
@@ -23,19 +23,14 @@ from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
 from .key_lines import Place
-from .kinds import ALL_KINDS, KINDS, VariantCode
-from .tables import Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table, typed
+from .tables import KINDS, Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
 
 CaseValues = dict[str, Any]
 
-_IN_WORKER = tuple(name for name, kind in KINDS.items() if kind.in_worker)
-
-_NOWHERE = Place("", "")
-
 _unmeasured = partial(key, measured=False)
-_for_all = partial(_unmeasured, kinds=tuple(KINDS))
+_for_all = partial(_unmeasured, kinds=KINDS)
 _for_files = partial(_unmeasured, kinds=("file",))
-_in_worker = partial(key, kinds=_IN_WORKER)
+_in_worker = partial(key, kinds=("call", "function", "test"))
 
 _duration = checks.quantity(SECONDS, "10 min")
 _percentage = checks.quantity(FRACTIONS, "1%")
@@ -74,6 +69,14 @@ def _tolerances(table: Table, place: Place) -> dict[str, Table]:
     return {"": read_table(overall, keys_of(Tolerance), place)} | {
         name: read_table(item, keys_of(Tolerance), place / name) for name, item in by_key.items()
     }
+
+
+class VariantCode(NamedTuple):
+    """Where a variant's Python code is."""
+
+    files: tuple[str, ...]  # Relative paths. The code is in the first one that exists.
+    name: str  # The function or class in that file.
+    on_import_path: bool  # If false, the paths are relative to the declaration's folder.
 
 
 @dataclass(frozen=True, repr=False)  # Making its repr would slow every build.
@@ -122,7 +125,7 @@ class Variant:
     unit: str = _for_files(str, "", "The numbers' unit: a time, a size or a rate", checks.unit)
     by: tuple[str, ...] = _for_files(list[str], (), "Columns whose values make cases", checks.by)
     columns: dict[str, str] = _for_files(
-        dict[str, str], {}, "Which of the table's columns holds what", checks.columns
+        dict, {}, "Which of the table's columns holds what", checks.columns
     )
     where: dict[str, tuple[Any, ...]] = _for_files(
         dict, {}, "Only the rows with these values in these columns", checks.where
@@ -132,7 +135,7 @@ class Variant:
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in ALL_KINDS if getattr(self, kind))
+        return next(kind for kind in (*KINDS, "collected") if getattr(self, kind))
 
     @property
     def target(self) -> str:
@@ -143,21 +146,33 @@ class Variant:
     @property
     def in_worker(self) -> bool:
         """Return whether the variant runs in a worker, which sees its outputs, memory and calls."""
-        return ALL_KINDS[self.kind].in_worker
+        return self.kind not in ("command", "file")
 
     @property
     def is_test(self) -> bool:
-        return ALL_KINDS[self.kind].is_test
+        """Return whether the variant's file is a test, and so no part of the code under test."""
+        return self.kind in ("test", "collected")
 
     @property
     def code(self) -> VariantCode | None:
-        return ALL_KINDS[self.kind].code(self)
+        if not self.in_worker:
+            return None
+        if self.is_test:
+            file, name, *_ = self.target.split("::")
+            return VariantCode((file,), name.partition("[")[0], False)
+        folder, slash, target = self.target.rpartition("/")
+        module, _colon, name = target.partition(":")
+        stem = folder + slash + module.replace(".", "/")
+        return VariantCode((f"{stem}/__init__.py", f"{stem}.py"), name.partition(".")[0], True)
+
+    @property
+    def name_in_file(self) -> str:
+        return self.entry or self.name
 
 
 def _variants(table: Table, place: Place) -> dict[str, Table]:
-    checks.check_names(table, place)
     full = {name: {"call": item} if isinstance(item, str) else item for name, item in table.items()}
-    return {name: read_table(item, keys_of(Variant), place / name) for name, item in full.items()}
+    return checks.named_tables(full, Variant, place)
 
 
 @dataclass(frozen=True)
@@ -371,10 +386,12 @@ class Benchmark:
 
         A case's `tolerance` overrides the declared one, if it is a table of tolerance keys.
         """
-        declared = variant.tolerance or self.tolerance
+        declared, table = variant.tolerance or self.tolerance, case.get("tolerance")
+        if not isinstance(table, dict):
+            return declared
         try:
-            overrides = _tolerances(typed(case["tolerance"], dict, _NOWHERE), _NOWHERE)
-        except (KeyError, UserError):  # Then it is a parameter like any other.
+            overrides = _tolerances(table, Place("", ""))
+        except UserError:  # Then it is a parameter like any other.
             return declared
         overall, merged = declared.get("", Tolerance()), {}
         for name in {"": overall} | declared | overrides:
@@ -459,21 +476,17 @@ class Declaration(Struct, frozen=True):
 
     def suites_for(self, patterns: Sequence[str]) -> list[str]:
         """Return the suites whose benchmarks these names or globs may match."""
-        declared = {p for p in patterns if p in self.benchmarks and not self.benchmarks[p].suite}
-        starts = [re.split(r"([*?[])", p)[:2] for p in patterns or ["*"] if p not in declared]
-        return [
-            name
-            for name in self.suites
-            if any(
-                f"{start}-".startswith(f"{name}-")
-                or (
-                    name.startswith(start)
-                    if glob
-                    else start not in self.suites and "-" not in start
-                )
-                for start, *glob in starts
-            )
-        ]
+        return [s for s in self.suites if any(self._may_match(p, s) for p in patterns or ["*"])]
+
+    def _may_match(self, pattern: str, suite: str) -> bool:
+        if pattern in self.benchmarks and not self.benchmarks[pattern].suite:
+            return False
+        start, *after_wildcard = re.split(r"[*?[]", pattern)
+        if f"{start}-".startswith(f"{suite}-"):  # Its benchmarks are named like suite-file-test.
+            return True
+        if after_wildcard:
+            return suite.startswith(start)
+        return pattern not in self.suites and "-" not in pattern  # It may be a function's name.
 
     def _matching(self, pattern: str) -> list[Benchmark]:
         if pattern in self.suites:

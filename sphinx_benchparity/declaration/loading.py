@@ -11,9 +11,8 @@ from ..model import secrets
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
 from . import page_code
-from .benchmarks import benchmark_from
-from .checks import check_names
-from .extending import extended
+from .benchmarks import benchmark_from, extended
+from .checks import check_names, named_tables
 from .in_page import Declared
 from .key_lines import Place
 from .keys import Benchmark, Comparing, Declaration, Partition
@@ -88,7 +87,7 @@ def read(path: Path, may_be_absent: bool) -> Declared:
     defaults = read_table(top.get("defaults", {}), keys_of(Benchmark), place / "defaults")
     if "extends" in defaults:
         raise (place / "defaults" / "extends").error("cannot be a default. Move it to a benchmark.")
-    tables = _named_tables(top.get("benchmarks", {}), Benchmark, place / "benchmarks")
+    tables = named_tables(top.get("benchmarks", {}), Benchmark, place / "benchmarks")
     benchmarks = _benchmarks(tables, defaults, place / "benchmarks")
     check_names(top.get("suites", {}), place / "suites")
     suites = {
@@ -101,10 +100,8 @@ def read(path: Path, may_be_absent: bool) -> Declared:
     secrets.declare_public(
         [*benchmarks, *(v.name for b in benchmarks.values() for v in b.variants)]
     )
-    slurm = {
-        label: Partition(**{"partition": label} | fields)
-        for label, fields in _named_tables(top.get("slurm", {}), Partition, place / "slurm").items()
-    }
+    partitions = named_tables(top.get("slurm", {}), Partition, place / "slurm")
+    slurm = {label: Partition(**{"partition": label} | keys) for label, keys in partitions.items()}
     compare = Comparing(**read_table(top.get("compare", {}), keys_of(Comparing), place / "compare"))
     results = path.parent / top.get("results", "results")
     declaration = Declaration(path, results, benchmarks, slurm, compare, suites)
@@ -122,11 +119,6 @@ def _benchmarks(tables: Table, defaults: Table, place: Place) -> dict[str, Bench
         for name, table in extended(tables, place)
     }
     return {name: built[name] for name in tables}
-
-
-def _named_tables(tables: dict[str, Any], owner: type, place: Place) -> dict[str, Any]:
-    check_names(tables, place)
-    return {name: read_table(table, keys_of(owner), place / name) for name, table in tables.items()}
 
 
 def _our_table(pyproject: dict[str, Any]) -> Any:

@@ -1,6 +1,5 @@
 """Reading a TOML table by the keys that a class declares."""
 
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
 from functools import cache
@@ -13,7 +12,6 @@ from ..model import secrets
 from ..model.errors import UserError, unknown
 from ..model.text import value_text
 from .key_lines import Place
-from .kinds import KINDS
 
 Check = Callable[[Any, Place], Any]
 
@@ -23,8 +21,10 @@ Margin = Annotated[float, Meta(ge=0, lt=1e300)]
 Amount = Annotated[float, Meta(gt=0, lt=1e300)]
 Table = dict[str, Any]
 
+_MEASURED = ("call", "function", "test", "command")
+KINDS = (*_MEASURED, "file")  # A variant has exactly one of these keys, which is its kind.
+
 _USER_KEYED_TABLES = ("params", "sweep", "cases", "env", "options", "where")
-_MEASURED = tuple(name for name in KINDS if name != "file")
 _WANTED: dict[Any, str] = {
     str: "text in quotes",
     bool: "true or false",
@@ -53,9 +53,9 @@ class Key(NamedTuple):
 def key(*arguments: Any, **options: Any) -> Any:
     """Return a dataclass field that holds a `Key` made from these arguments."""
     spec = Key(*arguments, **options)
-    if not isinstance(spec.default, dict):  # A factory is slower to define, and to call.
-        return field(default=spec.default, metadata={"key": spec})
-    return field(default_factory=lambda: copy.copy(spec.default), metadata={"key": spec})
+    if spec.default == {}:
+        return field(default_factory=dict, metadata={"key": spec})
+    return field(default=spec.default, metadata={"key": spec})
 
 
 @cache

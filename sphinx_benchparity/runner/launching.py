@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..declaration.kinds import ALL_KINDS, Location
+from ..declaration.kinds import Location, load_and_job
 from ..engine.host import readings, room
 from ..engine.processes.launch import COUNTS_GPUS, Launch
 from ..freshness.packages import interpreter
@@ -48,7 +48,7 @@ def launch_for(
         entries = (str(Path(entry).absolute()) for entry in inherited.split(os.pathsep))
         environment["PYTHONPATH"] = variant.env.get("PYTHONPATH", os.pathsep.join(entries))
     environment = tree.environment(environment) if tree else environment
-    load, job = ALL_KINDS[variant.kind].plan(benchmark, variant, case, location)
+    load, job = load_and_job(benchmark, variant, case, location)
     launch = Launch(
         python=interpreter(variant, folder),
         environment=environment,
