@@ -1,1 +1,1 @@
-"""Timings that other tools made: one module per format, each recognised by its content."""
+"""Read timings that other tools made. A file's format is recognised by its content."""

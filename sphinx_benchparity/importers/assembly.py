@@ -17,8 +17,8 @@ from ..model.record import Run, case_key
 from ..model.text import some
 from ..model.units import count_of, kind_of
 from .cell_values import name_key
-from .pooling import other_jobs
 from .reading import ImportedTimings, read
+from .row_checks import other_jobs
 from .timings import Timings
 
 _UNNAMED = "imported"
@@ -35,7 +35,7 @@ class Imported(NamedTuple):
 
 def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
     """Read a benchmark's files into cases by machine. Every machine gets all the cases."""
-    names = [v.entry or v.name for v in benchmark.variants]
+    names = [v.name_in_file for v in benchmark.variants]
     readings = {v.name: read(folder / v.file, v, names) for v in benchmark.variants}
     _check_distinguishable(benchmark, readings)
     metric = _metric(benchmark, readings)
@@ -90,7 +90,7 @@ def _files(benchmark: Benchmark) -> str:
 def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, ImportedTimings]) -> None:
     """Raise if two variants pick the same rows, as `-s` and `-S` do, since names match loosely."""
     for pair in itertools.combinations(benchmark.variants, 2):
-        first, second = (variant.entry or variant.name for variant in pair)
+        first, second = (variant.name_in_file for variant in pair)
         alike = first != second and name_key(first) == name_key(second)
         if alike and readings[pair[0].name] == readings[pair[1].name]:
             raise UserError(
@@ -114,7 +114,7 @@ def _origin(
         digest=" ".join(reading.digest for reading in readings.values()),
         date=benchmark.date or min((t.date for t in all_timings if t.date), default=None),
         hardware=_distinct(masked(t.hardware) for t in all_timings),
-        software=_distinct(masked(t.software) for t in all_timings),
+        software=_distinct(masked(f"Python {t.python}") for t in all_timings if t.python),
         commits=_distinct(t.commit[:8] for t in all_timings),
         pairing={
             variant.name: _pairing(baseline, found[variant.name])
@@ -137,7 +137,7 @@ def _across_files(benchmark: Benchmark, found: Mapping[str, Timings]) -> Iterato
     baseline = found[benchmark.baseline.name].labels
     for v in benchmark.variants:
         if v.file != benchmark.baseline.file:
-            yield from other_jobs(found[v.name].labels, baseline, set(), v.entry or v.name)
+            yield from other_jobs(found[v.name].labels, baseline, set(), v.name_in_file)
 
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:

@@ -1,4 +1,4 @@
-"""Headers and numbers as people type them into a spreadsheet."""
+"""Read headers and numbers as people type them into a spreadsheet."""
 
 import re
 import unicodedata
@@ -65,6 +65,7 @@ def plain(text: str) -> str:
 
 
 def name_key(text: str) -> str:
+    """Return the form in which names are matched, in which `_` and `-` count as spaces."""
     return " ".join(re.sub(r"[_-]", " ", plain(text)).split())
 
 
@@ -80,6 +81,7 @@ def rate_named(text: str) -> str | None:
 
 
 def measure_named(text: str) -> str | None:
+    """Return the unit of time, size or rate that all of `text` names, if it names one."""
     return unit_named(text) or rate_named(text)
 
 
@@ -101,6 +103,10 @@ def rate_in(text: str) -> str | None:
     """Return a mention in `text` of a rate or other non-time, like GB/s or "throughput"."""
     found = _RATE.search(unicodedata.normalize("NFKC", text[:500]))
     return found[0] if found else None
+
+
+def mentions_a_unit(text: str) -> bool:
+    return bool(unit_named(text) or rate_in(text))
 
 
 def split_header(text: str) -> tuple[str, str | None]:

@@ -1,15 +1,15 @@
-"""What a variant's `columns`, `by` and `where` mean in one table."""
+"""Work out what a variant's `columns`, `by` and `where` mean in one table."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ..declaration.cases import MOST_CASES
 from ..declaration.keys import Variant
 from ..model.errors import UserError, suggest
 from ..model.text import case_text, value_text
-from . import cell_values
+from .cell_values import name_key, plain, quantity, split_header
 from .sheets import Cells, Sheet
 
 Values = tuple[Any, ...]  # Of one case, in the order of `by`.
@@ -24,14 +24,14 @@ class ColumnLayout:
     """Says which column holds what, and which case each row belongs to."""
 
     def __init__(
-        self, sheet: Sheet, variant: Variant, value_title: str, variant_title: str | None = None
+        self, sheet: Sheet, variant: Variant, titles: dict[str, str], rivals: Sequence[str] = ()
     ) -> None:
-        """Find the columns, given the titles of the value column and the variant column."""
+        """Find the columns. `titles` are by role, and `rivals` name a wide table's variants."""
+        self.sheet, self.declared = sheet, variant
         self.by = {name: column_for(sheet, name, "by") for name in variant.by}
         self.where = {name: column_for(sheet, name, "where") for name in variant.where}
         roles = {role: column_for(sheet, name, "columns") for role, name in variant.columns.items()}
-        roles["value"] = column_for(sheet, value_title, "name")
-        roles |= {"variant": column_for(sheet, variant_title, "columns")} if variant_title else {}
+        roles |= {role: column_for(sheet, title, "name") for role, title in titles.items()}
         uses: dict[int, str] = {}
         for use, column in (*roles.items(), *((f"case's {k}", n) for k, n in self.by.items())):
             if uses.setdefault(column, use) != use:
@@ -49,18 +49,31 @@ class ColumnLayout:
         self.value, self.unit = roles["value"], find(*units)
         self.variant = roles.get("variant")  # None in a wide table.
         self.machine, self.block, self.round = find("machine"), find("block"), find("round")
-        self._wanted = variant.where
-        self._values = {
-            column: _values(sheet, column, self.value, variant)
-            for column in (*self.by.values(), *self.where.values())
-        }
-        # The columns that say what a row belongs to.
-        self.keys = {self.variant, self.machine, self.block, self.round, *self._values}
+        self._values = {n: self._values_in(n) for n in (*self.by.values(), *self.where.values())}
+        keys = {self.variant, self.machine, self.block, self.round, *self.by.values()}
+        columns, filtered = range(len(sheet.header)), {self.variant, *self.where.values()}
+        known = {*keys, self.value, self.unit, *map(sheet.column, rivals)}
+        # The columns that do not pick the variant's rows, and so may hold anything.
+        self.unfiltered = [n for n in columns if n not in filtered]
+        # The columns with no known role, like those of undeclared variants. A column of `where`
+        # is among them, since it may be given several values, and then still tells jobs apart.
+        self.others = [n for n in columns if n not in known]
+        # The columns that may hold figures.
+        wide = [n for n in self.unfiltered if sheet.header[n] and n not in keys]
+        self.numeric = wide if self.variant is None else [self.value]
+
+    def _values_in(self, column: int) -> dict[str, Any]:
+        """Return what each text of a column stands for. Triton writes 1024 as 1024.000000."""
+        texts = self.sheet.distinct(column)
+        if _are_versions(texts):
+            return {text: text for text in texts}
+        mark = self.declared.decimal or self.sheet.decimal_mark(column, [self.value])
+        return {text: _value(text, mark) for text in texts}
 
     def picked(self, rows: Sheet, needed_by: str = "") -> Sheet:
         """Return the rows that `where` picks. Raise if the variant `needed_by` would get none."""
         for name, column in self.where.items():
-            wanted = self._wanted[name]
+            wanted = self.declared.where[name]
             kept = rows.only(column, _matching(self._values[column], wanted))
             if needed_by and not kept.lines:
                 present = filter(None, rows.distinct(column))
@@ -87,16 +100,14 @@ class ColumnLayout:
         return {case: rows.taking(indices) for case, indices in found.items()}
 
 
-def long_names(variant: Variant) -> tuple[str, str]:
-    """Return a long table's titles for its column of variants and its column of values."""
-    return variant.columns.get("variant", "variant"), variant.columns.get("value", "time")
+def long_titles(variant: Variant) -> dict[str, str]:
+    """Return the titles of the two columns that a long table must have, by their roles."""
+    usual = {"value": "time", "variant": "variant"}
+    return {role: variant.columns.get(role, title) for role, title in usual.items()}
 
 
 def has_column(row: Cells, name: str) -> bool:
-    key = cell_values.name_key(name)
-    return any(
-        key in (cell_values.name_key(text), cell_values.split_header(text)[0]) for text in row
-    )
+    return any(name_key(name) in (name_key(text), split_header(text)[0]) for text in row)
 
 
 def column_for(sheet: Sheet, name: str, key: str) -> int:
@@ -109,22 +120,9 @@ def column_for(sheet: Sheet, name: str, key: str) -> int:
 
 def _matching(values: dict[str, Any], wanted: Collection[Any]) -> list[str]:
     """Return those of a column's texts that equal a wanted value, as a number or as text."""
-    texts = {cell_values.plain(value_text(item)) for item in wanted}
+    texts = {plain(value_text(item)) for item in wanted}
     numbers = {item for item in wanted if type(item) in (int, float)}
-    return [
-        text
-        for text, value in values.items()
-        if value in numbers or cell_values.plain(text) in texts
-    ]
-
-
-def _values(sheet: Sheet, column: int, value_column: int, variant: Variant) -> dict[str, Any]:
-    """Return what each text of a column stands for. Triton writes the size 1024 as 1024.000000."""
-    texts = dict.fromkeys(sheet.texts(column))
-    if _are_versions(texts):
-        return {text: text for text in texts}
-    mark = variant.decimal or sheet.decimal_mark(column, [value_column])
-    return {text: _value(text, mark) for text in texts}
+    return [text for text, value in values.items() if value in numbers or plain(text) in texts]
 
 
 def _are_versions(texts: Collection[str]) -> bool:
@@ -140,7 +138,7 @@ def _are_versions(texts: Collection[str]) -> bool:
 def _value(text: str, mark: str | None) -> Any:
     words = " ".join(text.split())
     try:
-        number, unit = cell_values.quantity(words.removeprefix("-"), mark)
+        number, unit = quantity(words.removeprefix("-"), mark)
     except UserError:
         return words
     if unit or number >= _EXACT:

@@ -6,27 +6,24 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..declaration.keys import Variant
 from ..model.errors import UserError
 from ..model.files import decode, read_bytes, shown
 from ..model.units import in_base_unit
-from . import asv, delimited, google_benchmark, hyperfine, pyperf, pytest_benchmark
+from . import delimited, json_by_name, json_by_params
 from .sheets import LineError
 from .timings import Timings
 
 MOST_BYTES = 128 * 2**20
 
-_JSON_FORMATS = (google_benchmark, pyperf, hyperfine)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-@dataclass(frozen=True)
-class ImportedTimings:
+class ImportedTimings(NamedTuple):
     tool: str
     digest: str
     timings: list[Timings]  # One for each machine and case, in a base unit.
@@ -39,12 +36,12 @@ def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> ImportedTi
     text = decode(content, path)
     try:
         if re.match(r'\s*(\{|\[\s*[{\[\]"\d])', text):
-            tool, timings = _from_json(text, variant, path)
+            tool, found = _from_json(_parsed(text), variant, path)
+            timings = [_with_unit(of_case, variant) for of_case in found]
         else:
-            tool, timings = delimited.TOOL, delimited.read(text, variant, rivals)
-        for timing in timings:
-            if timing.status == "measured" and not timing.values and not timing.summary:
-                raise UserError(f"has no values for {variant.entry or variant.name!r}.")
+            tool, timings = "CSV", delimited.read(text, variant, rivals)
+        if not timings or not all(t.values or t.summary for t in timings if t.status == "measured"):
+            raise UserError(f"has no values for {variant.name_in_file!r}.")
     except UserError as error:
         line = f":{error.line}" if isinstance(error, LineError) else ""
         raise UserError(f"{shown(path)}{line}: {error}") from None
@@ -63,23 +60,25 @@ def _unpacked(content: bytes, path: Path) -> bytes:
     return content
 
 
-def _from_json(text: str, variant: Variant, path: Path) -> tuple[str, list[Timings]]:
-    data, name = _parsed(text), variant.entry or variant.name
-    has_params = pytest_benchmark.recognises(data) or asv.recognises(data)
-    for key in ("columns",) if has_params else ("by", "columns", "where"):
-        if getattr(variant, key):
-            others = "" if key == "columns" else " and the params of pytest-benchmark and asv"
-            raise UserError(
-                f"is JSON, and {key} is for tables{others}. Remove it from the variant."
-            )
-    if pytest_benchmark.recognises(data):
-        found = pytest_benchmark.read(data, variant)
-        return pytest_benchmark.TOOL, [_with_unit(timings, variant) for timings in found]
-    if asv.recognises(data):
-        return asv.TOOL, [_with_unit(timings, variant) for timings in asv.read(data, variant, path)]
-    for form in _JSON_FORMATS:
-        if form.recognises(data):
-            return form.TOOL, [_with_unit(form.read(data, name), variant)]
+def _from_json(data: dict[str, Any], variant: Variant, path: Path) -> tuple[str, Iterable[Timings]]:
+    """Return the name of the tool that wrote `data`, and the variant's timings in each case."""
+    if variant.columns:
+        raise UserError("is JSON, and columns is for tables. Remove it from the variant.")
+    if "machine_info" in data and "benchmarks" in data:
+        return "pytest-benchmark", json_by_params.pytest_benchmark(data, variant)
+    if "commit_hash" in data and isinstance(data.get("results"), dict):
+        return "asv", json_by_params.asv(data, variant, path)
+    if variant.by or variant.where:
+        raise UserError(
+            f"is JSON, and {'by' if variant.by else 'where'} is for tables and the params of "
+            "pytest-benchmark and asv. Remove it from the variant."
+        )
+    if "context" in data and "benchmarks" in data:
+        return "Google Benchmark", [json_by_name.google_benchmark(data, variant.name_in_file)]
+    if "version" in data and "benchmarks" in data:
+        return "pyperf", [json_by_name.pyperf(data, variant.name_in_file)]
+    if isinstance(data.get("results"), list):
+        return "hyperfine", [json_by_name.hyperfine(data, variant.name_in_file)]
     raise UserError(
         "is JSON, but not the results of pytest-benchmark, pyperf, hyperfine, Google Benchmark "
         "or asv. Name the file that holds the timings."

@@ -12,7 +12,7 @@ from functools import lru_cache
 from itertools import compress
 
 from ..model.errors import UserError
-from . import cell_values
+from .cell_values import name_key, needed_marks, plain, split_header
 
 _DELIMITERS = "\t;,|"  # On a tie the first wins, so that a lone column may hold decimal commas.
 _MOST_TITLE_LINES = 50
@@ -42,11 +42,9 @@ class Sheet:
 
     def column(self, *names: str) -> int | None:
         """Return the first column that has one of these names, with or without a unit."""
-        keys = (cell_values.name_key, lambda text: cell_values.split_header(text)[0])
+        keys = (name_key, lambda text: split_header(text)[0])
         for name, key in itertools.product(names, keys):
-            found = [
-                n for n, text in enumerate(self.header) if key(text) == cell_values.name_key(name)
-            ]
+            found = [n for n, text in enumerate(self.header) if key(text) == name_key(name)]
             found = [n for n in found if self.header[n] == name] or found
             if len(found) > 1:
                 raise self.error(f"has several columns {name!r}. Rename one.")
@@ -85,13 +83,16 @@ class Sheet:
 
     def _needed_marks(self, column: int) -> set[str]:
         if column not in self._marks:
-            self._marks[column] = cell_values.needed_marks(self.columns[column])
+            self._marks[column] = needed_marks(self.columns[column])
         return self._marks[column]
 
     def rows(self, column: int | None, texts: Iterable[str]) -> Iterator[tuple[int, Cells]]:
         """Yield the line and cells of each row that has one of these texts in the column."""
         found = self.only(column, texts)
         return zip(found.lines, map(list, zip(*found.columns, strict=True)), strict=True)
+
+    def line_of(self, column: int | None, text: str) -> int:
+        return self.lines[self.texts(column).index(text)]
 
     def only(self, column: int | None, texts: Iterable[str]) -> "Sheet":
         wanted = set(texts)
@@ -115,7 +116,7 @@ class Sheet:
     def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
         """Raise at the first word in the column that passes `test`. A {} in `message` shows it."""
         for text in filter(test, self.words(column)):
-            raise LineError(self.lines[self.texts(column).index(text)], message.replace("{}", text))
+            raise LineError(self.line_of(column, text), message.replace("{}", text))
 
     def error(self, message: str) -> LineError:
         """Return an error that points at the header's line."""
@@ -132,9 +133,8 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
     found = []
     for delimiter in stated[1] if stated else _DELIMITERS:
         with suppress(LineError):  # With the wrong delimiter, quotation marks may go astray.
-            for (line, row), (_, following) in itertools.pairwise(
-                [*_top(text, delimiter), (0, [])]
-            ):
+            top = [*_top(text, delimiter), (0, [])]
+            for (line, row), (_, following) in itertools.pairwise(top):
                 if is_header(row, following):
                     found.append((len(row), delimiter, line))
                     break
@@ -143,12 +143,11 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
 
 def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
     """Return the rows that may be the header. Only the very first may start like a comment."""
-    rows = list(_rows("\n".join(text.split("\n", 2000)[:2000]), delimiter))
+    rows = _rows("\n".join(text.split("\n", 2000)[:2000]), delimiter)
     stripped = ((line, list(map(str.strip, row))) for line, row in rows)
-    filled = enumerate(pair for pair in stripped if not _is_blank(pair[1]))
-    return [pair for n, pair in filled if not n or not pair[1][0].startswith("# ")][
-        :_MOST_TITLE_LINES
-    ]
+    filled = [(line, row) for line, row in stripped if not _is_blank(row)]
+    later = [(line, row) for line, row in filled[1:] if not row[0].startswith("# ")]
+    return (filled[:1] + later)[:_MOST_TITLE_LINES]
 
 
 @lru_cache(maxsize=1)  # Each variant reads its file, which is usually the same one.
@@ -161,10 +160,10 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
     remarks = dict(enumerate(text.split("\n", start - 1)[:-1], 1))
     sheet = Sheet(delimiter, remarks, start, header[:width], *_columns(rows, len(header)))
     sheet = sheet.without(_lines_without_data(sheet))
-    for column, texts in enumerate(sheet.columns):
-        if column >= width and (extra := next(filter(None, texts), None)):
+    for column in range(width, len(sheet.columns)):
+        for extra in filter(None, sheet.texts(column)):
             commas = " If they hold decimal commas, quote them." if delimiter == "," else ""
-            line = sheet.lines[texts.index(extra)]
+            line = sheet.line_of(column, extra)
             raise LineError(line, f"has more cells than the header's {width}.{commas}")
     return sheet if len(sheet.columns) == width else replace(sheet, columns=sheet.columns[:width])
 
@@ -174,12 +173,8 @@ def _lines_without_data(sheet: Sheet) -> Iterator[int]:
 
     Comments and footnotes are also added to `sheet.remarks`.
     """
-    names = list(map(cell_values.plain, sheet.header))
-    starts = [
-        text
-        for text in sheet.words(0)
-        if text.startswith("# ") or cell_values.plain(text) == names[0]
-    ]
+    names = list(map(plain, sheet.header))
+    starts = [text for text in sheet.words(0) if text.startswith("# ") or plain(text) == names[0]]
     starts += sheet.header[:1] if sheet.header[0][:1].isdigit() else []
     ends = [text for text in sheet.words(len(names) - 1) if _is_blank([text])]
     suspects = sheet.rows(0, starts), sheet.rows(len(names) - 1, ends)
@@ -187,7 +182,7 @@ def _lines_without_data(sheet: Sheet) -> Iterator[int]:
         is_comment = row[0].startswith("# ")
         if is_comment or (row[0][:1].isalpha() and not row[len(names) - 1]):
             sheet.remarks[line] = " ".join(row)
-        if is_comment or _is_blank(row) or list(map(cell_values.plain, row[: len(names)])) == names:
+        if is_comment or _is_blank(row) or list(map(plain, row[: len(names)])) == names:
             yield line
 
 

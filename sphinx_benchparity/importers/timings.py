@@ -10,11 +10,10 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 
-from ..declaration.keys import Variant
 from ..model.caveats import Caveat
-from ..model.errors import UserError, unknown
+from ..model.errors import UserError
 from ..model.origin import Summary
-from ..model.text import some, value_text
+from ..model.text import some
 
 T = TypeVar("T")
 Labels = dict[str, set[str]]  # By a column's title, the different texts in it.
@@ -36,7 +35,7 @@ class Timings:
     machine: str = ""
     case: dict[str, Any] = field(default_factory=dict)
     hardware: str = ""
-    software: str = ""
+    python: str = ""  # The version that ran the benchmark.
     commit: str = ""
     date: datetime.date | None = None
     caveats: list[Caveat] = field(default_factory=list)
@@ -54,21 +53,6 @@ def pick(name: str, entries: Mapping[str, T]) -> T:
     if name not in entries:
         raise absent(name, entries)
     return entries[name]
-
-
-def choose(params: Sequence[Mapping[str, Any]], variant: Variant) -> list[int]:
-    """Return the indices of the results with the parameters in `by` and the values in `where`."""
-    left = dict(enumerate(params))
-    for key in (*variant.where, *variant.by):
-        known = [name for row in left.values() for name in row]
-        if key not in known:
-            raise UserError(f"in by or where, {unknown('parameter', key, known)}")
-        held = {index: value_text(row[key]) for index, row in left.items() if key in row}
-        wanted = set(map(value_text, variant.where.get(key, held.values())))
-        if missing := sorted(wanted - set(held.values())):
-            raise UserError(f"in where, {unknown(key, missing[0], held.values())}")
-        left = {index: left[index] for index, value in held.items() if value in wanted}
-    return list(left)
 
 
 def absent(name: str, names: Iterable[str]) -> UserError:
@@ -92,7 +76,7 @@ def amounts(numbers: Iterable[object], what: str) -> list[float]:
 
 def summary(median: object, low: object, high: object, what: str) -> Summary:
     if low is None or high is None:
-        return Summary(*amounts([median], what))  # type: ignore[arg-type]
+        return Summary(amounts([median], what)[0])
     middle, first, third = amounts([median, low, high], what)
     return Summary(middle, (first, third))
 
