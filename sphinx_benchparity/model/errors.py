@@ -1,9 +1,9 @@
 """The one exception for the user's mistakes, and shared wording for its messages."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
+from ..worker.stops import did_you_mean
 from .masking import shortened
 from .text import some
 
@@ -35,9 +35,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    by_lower_case = {choice.lower(): choice for choice in known}
+    """Name the known choice that is nearest to `name`, or list the choices if none is near."""
+    choices = {choice.lower(): choice for choice in known}
     # Otherwise "xpu" would be suggested.
-    name = "cuda" if name.lower() == "gpu" and "cuda" in by_lower_case else name
-    if close := get_close_matches(name.lower(), by_lower_case, n=1):
-        return f"Did you mean {by_lower_case[close[0]]!r}?"
-    return f"Choose from: {some(by_lower_case.values(), _MOST_LISTED)}." if by_lower_case else ""
+    name = "cuda" if name.lower() == "gpu" and "cuda" in choices else name
+    listed = f"Choose from: {some(choices.values(), _MOST_LISTED)}." if choices else ""
+    return did_you_mean(name, choices.values(), str.lower) or listed

@@ -1,6 +1,7 @@
 """Defines the ways in which a variant stops, other than by an exception of its own."""
 
 import signal
+from collections.abc import Callable, Iterable
 
 
 class Skip(BaseException):
@@ -25,6 +26,15 @@ class WrongTestError(NotFoundError):
 
 class RunsOnceError(RefusalError):
     """A test cannot be run again in the same process."""
+
+
+def did_you_mean(name: str, known: Iterable[str], key: Callable[[str], str] = str) -> str:
+    """Suggest the known name whose `key` is nearest to that of `name`. Empty if none is near."""
+    from difflib import get_close_matches  # Workers need it only once they fail.
+
+    by_key = {key(choice): choice for choice in known}
+    close = get_close_matches(key(name), by_key, n=1)
+    return f"Did you mean {by_key[close[0]]!r}?" if close else ""
 
 
 def describe_exit(status: int) -> str:

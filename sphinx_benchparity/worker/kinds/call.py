@@ -11,7 +11,7 @@ from typing import Any
 
 from ..loaded.imports import file_of
 from ..protocol import Load, SetUp
-from ..stops import NotFoundError, RefusalError
+from ..stops import NotFoundError, RefusalError, did_you_mean
 from ..trial.calls import CallWorker, Function, ProcessContext
 from . import BaseTarget, LauncherServices
 
@@ -49,9 +49,6 @@ def named(module: ModuleType, name: str) -> Any:
     try:
         return functools.reduce(getattr, name.split("."), module)
     except AttributeError:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, dir(module), n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else "Correct it in the declaration."
+        remedy = did_you_mean(name, dir(module)) or "Correct it in the declaration."
         message = f"module {module.__name__!r} has no function {name!r}. {remedy}"
         raise NotFoundError(message) from None

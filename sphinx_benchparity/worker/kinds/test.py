@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import difflib
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 from ..protocol import Load, SetUp
-from ..stops import WrongTestError
+from ..stops import WrongTestError, did_you_mean
 from ..suites.matching import chosen
 from ..trial.calls import CallWorker, ProcessContext
 from . import BaseTarget, LauncherServices
@@ -70,8 +69,7 @@ class TestTarget(BaseTarget):
         self._items = {n: item for n, item in names.items() if wanted in (n, n.partition("[")[0])}
         if not self._items:
             known = names if "[" in wanted else {name.partition("[")[0] for name in names}
-            close = difflib.get_close_matches(wanted, sorted(known), n=1)
-            remedy = f"Did you mean {close[0]!r}?" if close else "Correct the variant's test."
+            remedy = did_you_mean(wanted, known) or "Correct the variant's test."
             raise WrongTestError(f"is not among the tests that pytest finds there. {remedy}")
         if not all(map(plugin.is_benchmark, self._items.values())):
             raise WrongTestError(NEVER_CALLS)
