@@ -180,11 +180,12 @@ class Budget(Struct, frozen=True):
 
     def limit(self, metric: Metric) -> float:
         """Return the accepted loss: a fraction if relative, or else in the metric's unit."""
+        adapted = self.on(metric)
         if metric.is_error:
-            if self.on(metric).unit:
+            if adapted.unit:
                 raise UserError(f"a budget on {metric.name} is a plain number, like '1e-3'.")
-            return self.on(metric).amount
-        if self.on(metric).relative:
+            return adapted.amount
+        if adapted.relative:
             if metric.measured_in == "leak":
                 raise UserError("a leak has no ratio. Give its budget in bytes, like '0.1 MiB'.")
             return self._loss_of_factor(metric) if self.factor else self.amount / 100

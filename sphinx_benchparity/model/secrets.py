@@ -56,15 +56,10 @@ def remember(value: object, is_secret: bool = False) -> None:
             is_option = isinstance(before, str) and before.startswith("-")
             remember(item, is_secret or (is_option and _is_secret_name(before)))
     elif isinstance(value, str):
-        found = [
-            match[match.lastindex or 0] for match in _IN_TEXT.finditer(value, 0, _LONGEST_SEARCHED)
-        ]
+        found = [m[m.lastindex or 0] for m in _IN_TEXT.finditer(value, 0, _LONGEST_SEARCHED)]
         for secret in [*found, *(map(str.strip, value.splitlines()) if is_secret else ())]:
-            if (
-                len(secret) >= _SHORTEST
-                and HIDDEN not in secret
-                and not _HARMLESS.fullmatch(secret)
-            ):
+            is_harmless = HIDDEN in secret or _HARMLESS.fullmatch(secret)
+            if len(secret) >= _SHORTEST and not is_harmless:
                 _known.update(_spellings(secret))
 
 

@@ -1,4 +1,4 @@
-"""Reading and writing what was collected from a suite: results/<suite>.suite.json."""
+"""Read and write the list of a suite's benchmarks: results/<suite>.suite.json."""
 
 from pathlib import Path
 

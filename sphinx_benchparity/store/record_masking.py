@@ -1,10 +1,10 @@
 """Mask the text in a record that came from a variant or a declaration."""
 
-from typing import Any
-
 from ..model import secrets
 from ..model.masking import Mask, masked, masked_case
 from ..model.record import Case, OwnMetric, Record, Run
+
+_FREE_TEXTS = "reason", "outputs_reason", "outputs_remedy", "baseline_variation", "background_work"
 
 
 def mask_record(record: Record, mask: Mask = masked) -> None:
@@ -27,13 +27,7 @@ def mask_record(record: Record, mask: Mask = masked) -> None:
 
 
 def _mask_run(run: Run, mask: Mask) -> None:
-    for field in (
-        "reason",
-        "outputs_reason",
-        "outputs_remedy",
-        "baseline_variation",
-        "background_work",
-    ):
+    for field in _FREE_TEXTS:
         setattr(run, field, getattr(run, field) and mask(getattr(run, field)))
     run.notes, run.settings = _table(run.notes, mask), _table(run.settings, masked)
     run.compared = list(map(mask, run.compared))
@@ -46,16 +40,12 @@ def _mask_names(case: Case, metrics: set[str], mask: Mask) -> None:
     samples = [*case.timing, *case.memory, *case.leak]
     if any(_name(name, mask) != name for name in metrics.union(*(s.counts for s in samples))):
         for sample in samples:
-            sample.values = _renamed(sample.values, mask)
-            sample.counts = _renamed(sample.counts, mask)
+            sample.values = {_name(name, mask): value for name, value in sample.values.items()}
+            sample.counts = {_name(name, mask): count for name, count in sample.counts.items()}
 
 
 def _table(table: dict[str, str], mask: Mask) -> dict[str, str]:
     return {_name(name, mask): mask(text) for name, text in table.items()}
-
-
-def _renamed(table: dict[str, Any], mask: Mask) -> dict[str, Any]:
-    return {_name(name, mask): value for name, value in table.items()}
 
 
 def _name(name: str, mask: Mask) -> str:

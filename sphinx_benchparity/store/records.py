@@ -1,4 +1,4 @@
-"""Reading and writing record files: results/<benchmark>/<machine>/<time>-<key>.json."""
+"""Read and write record files: results/<benchmark>/<machine>/<time>-<key>.json."""
 
 import errno
 import json
@@ -70,8 +70,7 @@ def _unmasked(path: Path) -> Record:
     text = ""
     try:
         text = _text(path)
-        # Parsing just for the schema would take an extra pass.
-        if not text.startswith(_USUAL_START):
+        if not text.startswith(_USUAL_START):  # Parsing just for the schema takes an extra pass.
             text = _in_todays_schema(text, path)
         record = msgspec.json.decode(text, type=Record)
         _check(record)
@@ -89,12 +88,8 @@ def _in_todays_schema(text: str, path: Path) -> str:
             f"{shown(path)}: has schema {schema}, and this version reads up to {SCHEMA}. "
             "Upgrade sphinx-benchparity."
         )
-    return _migrated(text) if schema == 1 else text
-
-
-def _migrated(text: str) -> str:
     try:
-        return json.dumps(migrated(json.loads(text)))
+        return json.dumps(migrated(json.loads(text))) if schema == 1 else text
     except (KeyError, TypeError, AttributeError):
         raise ValueError("a field is missing, or of the wrong type") from None
 
@@ -172,6 +167,7 @@ def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record)
 
 
 def check_label(results: Path, benchmark: str, machine: str) -> None:
+    """Raise if this machine's records would share a folder with another's on some disks."""
     for other in machines(results, benchmark):
         if other != machine and other.lower() == machine.lower():
             raise UserError(
@@ -201,12 +197,12 @@ def _layout(value: Any, indent: str) -> str:
     if len(line) <= _LINE_WIDTH or not isinstance(value, dict | list):
         return line
     inner = indent + " "
-    if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
+    if isinstance(value, dict):
+        items = (f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items())
+        return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+    if all(isinstance(item, int | float) for item in value):
         return line
-    if isinstance(value, list):
-        return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
-    items = (f"{inner}{json.dumps(key)}: {_layout(item, inner)}" for key, item in value.items())
-    return "{\n" + ",\n".join(items) + f"\n{indent}}}"
+    return "[\n" + ",\n".join(inner + _layout(item, inner) for item in value) + f"\n{indent}]"
 
 
 def _check(record: Record) -> None:
