@@ -1,4 +1,4 @@
-"""The data that every format's reader returns, and the checks that the readers share."""
+"""Define what every format's reader returns, and the checks that the readers share."""
 
 import datetime
 import re
@@ -38,11 +38,12 @@ class Timings:
     python: str = ""  # The version that ran the benchmark.
     commit: str = ""
     date: datetime.date | None = None
-    caveats: list[Caveat] = field(default_factory=list)
+    caveats: list[Caveat] = field(default_factory=list, compare=False)  # They name their variant.
     labels: Labels = field(default_factory=dict)  # The texts in a long table's other columns.
 
 
 def shaped(data: Any, kind: type[T]) -> T:
+    """Convert parsed JSON to the type `kind`, or raise an error that names the wrong field."""
     try:
         return msgspec.convert(data, kind)
     except msgspec.ValidationError as error:
@@ -64,6 +65,7 @@ def absent(name: str, names: Iterable[str]) -> UserError:
 
 
 def amounts(numbers: Iterable[object], what: str) -> list[float]:
+    """Return the numbers as floats, or raise an error that says what is wrong in `what`."""
     checked = []
     for number in numbers:
         if not isinstance(number, int | float) or isinstance(number, bool):

@@ -146,8 +146,10 @@ def test_max_age_needs_a_date_to_go_by(project):
     assert project.row()["state"] == "stale"
 
 
-def test_two_variants_cannot_share_rows_through_similar_names(project):
-    project.write("benchmarks/t.csv", "variant,time\nls -s,1\nls -s,1\nls -S,2\nls -S,2")
+@pytest.mark.parametrize("likely_typo", ["", "\nls -a,3"])
+def test_two_variants_cannot_share_rows_through_similar_names(project, likely_typo):
+    rows = "variant,time\nls -s,1\nls -s,1\nls -S,2\nls -S,2"
+    project.write("benchmarks/t.csv", rows + likely_typo)
     importing(project, project / "benchmarks/t.csv", "ls -s", "ls -S")
     finished = project.run("show")
     assert finished.status == 2
