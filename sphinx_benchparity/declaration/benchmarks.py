@@ -6,7 +6,8 @@ from graphlib import CycleError, TopologicalSorter
 from ..model.errors import unknown
 from ..model.masking import masked
 from ..model.text import listing, some
-from . import cases, commands
+from . import cases
+from .commands import filled
 from .key_lines import Place
 from .keys import Benchmark, Tolerance, Variant
 from .tables import KINDS, Table, keys_of, merge
@@ -170,4 +171,4 @@ def _check(variant: Variant, benchmark: Benchmark, place: Place) -> None:
     known = {"python": "", **benchmark.params_for(variant, benchmark.sweep)}
     for key in ("command", "prepare") if variant.command else ():
         with (place / key).blamed():
-            commands.filled(getattr(variant, key), known)
+            filled(getattr(variant, key), known)

@@ -2,14 +2,13 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..declaration.cases import MOST_CASES
 from ..declaration.keys import Benchmark, CaseValues
 from ..model import secrets
-from ..model.caveats import Caveat
 from ..model.errors import UserError
 from ..model.masking import masked
 from ..model.origin import Columns, Origin, Pairing
@@ -20,6 +19,8 @@ from .cell_values import name_key
 from .reading import ImportedTimings, read
 from .row_checks import other_jobs
 from .timings import Timings
+
+Readings = Mapping[str, ImportedTimings]  # By the variant's name.
 
 _UNNAMED = "imported"
 
@@ -63,14 +64,13 @@ def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
         }
         runs[benchmark.baseline.name].outputs = None
         values = {name: cases[key][name] for name in benchmark.baseline.by}
-        return Imported(
-            values, runs, _columns(results), _origin(benchmark, readings, results, metric)
-        )
+        origin = _origin(benchmark, readings, results, metric)
+        return Imported(values, runs, _columns(results), origin)
 
     return {machine: [case_on(machine, key) for key in cases] for machine in found}
 
 
-def _metric(benchmark: Benchmark, readings: Mapping[str, ImportedTimings]) -> str:
+def _metric(benchmark: Benchmark, readings: Readings) -> str:
     all_timings = (timings for reading in readings.values() for timings in reading.timings)
     units = _distinct(t.unit or "" for t in all_timings if t.status == "measured") or ["s"]
     if len(units) > 1:
@@ -87,7 +87,7 @@ def _files(benchmark: Benchmark) -> str:
     return some(dict.fromkeys(variant.file for variant in benchmark.variants))
 
 
-def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, ImportedTimings]) -> None:
+def _check_distinguishable(benchmark: Benchmark, readings: Readings) -> None:
     """Raise if two variants pick the same rows, as `-s` and `-S` do, since names match loosely."""
     for pair in itertools.combinations(benchmark.variants, 2):
         first, second = (variant.name_in_file for variant in pair)
@@ -100,13 +100,15 @@ def _check_distinguishable(benchmark: Benchmark, readings: Mapping[str, Imported
 
 
 def _origin(
-    benchmark: Benchmark,
-    readings: Mapping[str, ImportedTimings],
-    found: Mapping[str, Timings],
-    metric: str,
+    benchmark: Benchmark, readings: Readings, found: Mapping[str, Timings], metric: str
 ) -> Origin:
     baseline, all_timings = found[benchmark.baseline.name], found.values()
-    from_readers = (caveat for timings in all_timings for caveat in timings.caveats)
+    caveats = [caveat for timings in all_timings for caveat in timings.caveats]
+    pairing: dict[str, Pairing] = {name: _pairing(baseline, found[name]) for name in found}
+    for v in (v for v in benchmark.variants if v.file != benchmark.baseline.file):
+        pairing[v.name] = "none"
+        caveats += other_jobs(found[v.name].labels, baseline.labels, set(), v.name_in_file)
+    elsewhere = [n for n, t in found.items() if t.hardware not in ("", baseline.hardware)]
     return Origin(
         files=_distinct(masked(Path(variant.file).name) for variant in benchmark.variants),
         tools=_distinct(reading.tool for reading in readings.values()),
@@ -116,28 +118,11 @@ def _origin(
         hardware=_distinct(masked(t.hardware) for t in all_timings),
         software=_distinct(masked(f"Python {t.python}") for t in all_timings if t.python),
         commits=_distinct(t.commit[:8] for t in all_timings),
-        pairing={
-            variant.name: _pairing(baseline, found[variant.name])
-            if variant.file == benchmark.baseline.file
-            else "none"
-            for variant in benchmark.variants
-        },
+        pairing=pairing,
         summaries={name: timings.summary for name, timings in found.items() if timings.summary},
-        elsewhere=[
-            name
-            for name, timings in found.items()
-            if len(_distinct([timings.hardware, baseline.hardware])) > 1 and not benchmark.machine
-        ],
-        caveats=list(dict.fromkeys([*from_readers, *_across_files(benchmark, found)])),
+        elsewhere=elsewhere if baseline.hardware and not benchmark.machine else [],
+        caveats=list(dict.fromkeys(caveats)),
     )
-
-
-def _across_files(benchmark: Benchmark, found: Mapping[str, Timings]) -> Iterator[Caveat]:
-    """Yield a caveat for each variant whose file seems to hold another job than the baseline's."""
-    baseline = found[benchmark.baseline.name].labels
-    for v in benchmark.variants:
-        if v.file != benchmark.baseline.file:
-            yield from other_jobs(found[v.name].labels, baseline, set(), v.name_in_file)
 
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:
