@@ -100,7 +100,7 @@ def read(path: Path, may_be_absent: bool) -> Declared:
     secrets.declare_public(
         [*benchmarks, *(v.name for b in benchmarks.values() for v in b.variants)]
     )
-    partitions = named_tables(top.get("slurm", {}), Partition, place / "slurm")
+    partitions: Table = named_tables(top.get("slurm", {}), Partition, place / "slurm")
     slurm = {label: Partition(**{"partition": label} | keys) for label, keys in partitions.items()}
     compare = Comparing(**read_table(top.get("compare", {}), keys_of(Comparing), place / "compare"))
     results = path.parent / top.get("results", "results")
