@@ -212,11 +212,13 @@ class NoData(Model):
 
 # Each case has parameters of its own, which one declaration cannot give.
 BY_CASE = """
-import json, model
+import json, time, model
 from sphinx_benchparity import loops
 
 def by_case(loop):
+    loop._benchparity_preload({})  # Or the workers of every case would import the compiler.
     def variant(trial):
+        time.sleep(0.03)  # A shorter trial is run 25 more times, in search of a slow start.
         with open("cases.json") as file:
             trial.params.update(json.load(file)[trial.params.pop("name")])
         return loop(trial)

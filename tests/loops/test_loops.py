@@ -4,10 +4,19 @@ from importlib.util import find_spec
 
 import pytest
 
-from lightning_modules import SOURCE, declare_loops
-from workspace import processes_in, text_of
+from lightning_modules import declare_loops
+from workspace import Workspace, processes_in, text_of
 
 CPU = 'device = "cpu"\n'
+# It imports Lightning once for all the variants.
+FIT = """
+    import model
+    from sphinx_benchparity.loops import fabric, lightning, pytorch
+
+    def on_mps(trial):
+        trial.device = "mps"
+        pytorch(trial)
+"""
 
 
 @pytest.mark.skipif(not find_spec("lightning"), reason="needs the lightning package")
@@ -18,19 +27,40 @@ def test_the_other_import_name_works(project):
     assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"]
 
 
-def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(project):
+@pytest.fixture(scope="module")
+def on_ranks(tmp_path_factory):
+    """The three loops, and one that asks for mps, measured on one rank and on two."""
+    folder = tmp_path_factory.mktemp("ranks")
+    project = Workspace(folder / "project")
     params = 'kind = "plateau"', "validation = true", "trainer.accumulate_grad_batches = 2"
     keys = CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{each}" for each in params)
     declare_loops(project, keys, blocks=1)
-    project.refresh()
-    assert set((project / "benchmarks/prepared").read_text()) == {"0"}
-    assert [row["outputs"] for row in project.rows(metric="time")] == [None, "match", "match"] * 2
-    steps = [case["timing"][0]["counts"]["step"] for case in project.cases()]
+    project.write("benchmarks/fit.py", FIT)
+    project.edit("benchmarks/benchparity.toml", "sphinx_benchparity.loops:", "fit:")
+    project.edit("benchmarks/benchparity.toml", "fabric = ", 'mps = "fit:on_mps"\nfabric = ')
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCHPARITY_LOCK", str(folder / "lock"))
+        patch.setenv("BENCHPARITY_CACHE", str(folder / "kept"))
+        patch.setenv("BENCHPARITY_MACHINE", "box")
+        project.refresh()
+    return project
+
+
+def test_two_ranks_give_equal_weights_and_the_page_shows_the_scaling(on_ranks):
+    assert set((on_ranks / "benchmarks/prepared").read_text()) == {"0"}
+    outputs = [row["outputs"] for row in on_ranks.rows(metric="time") if row["variant"] != "mps"]
+    assert outputs == [None, "match", "match"] * 2
+    steps = [case["timing"][0]["counts"]["step"] for case in on_ranks.cases()]
     assert steps == [12, 6]
-    project.page()
-    text = text_of(project.built())
+    on_ranks.page(".. benchmark-parity:: job\n   :variants: pytorch, lightning, fabric")
+    text = text_of(on_ranks.built())
     assert "All give the same loss, weights and buffers." in text
     assert "Efficiency" in text
+
+
+def test_ranks_on_mps_are_skipped_since_lightning_has_no_ddp_there(on_ranks):
+    assert [row["state"] for row in on_ranks.rows(metric="time", variant="mps")] == ["skipped"] * 2
+    assert "Lightning has no DDP on mps" in on_ranks.run("show").out
 
 
 def test_a_trial_takes_the_slowest_rank_and_a_dead_rank_ends_its_group(project):
@@ -46,7 +76,7 @@ def test_a_trial_takes_the_slowest_rank_and_a_dead_rank_ends_its_group(project):
                 os._exit(3)
             __import__("time").sleep(600)
     """
-    project.code(source, CPU + "ranks = 2")
+    project.code(source, CPU + "ranks = 2\nblocks = 1")
     assert "on rank 1 exited with status 3" in project.refresh(status=1)
     assert project.row(variant="old")["median"] == 3
     assert processes_in(project / "benchmarks") == []
@@ -60,26 +90,15 @@ def test_a_module_that_multiplies_on_two_threads_at_import(project):
         old(None)
         new = old
     """
-    project.code(source, CPU + 'blocks = 2\ntimeout = "60 s"')
+    project.code(source, CPU + 'blocks = 1\ntimeout = "60 s"')
     assert project.measured()["state"] == "fresh"
 
 
 def test_the_lightning_template_works(project):
     project.run("init", "--template", "lightning")
-    project.edit("benchmarks/benchparity.toml", "\nbudget", "\nblocks = 1\npasses = []\n#")
+    keys = "\nblocks = 1\nrounds = 1\npasses = []\n#"
+    project.edit("benchmarks/benchparity.toml", "\nbudget", keys)
     assert project.measured(variant="lightning")["outputs"] == "match"
-
-
-def test_a_trainer_that_stops_early_counts_no_epochs(project):
-    project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
-    project.write("benchmarks/fit.py", "import model\nfrom sphinx_benchparity.loops import *")
-    trainer = '{{ call = "fit:lightning", params.trainer.max_steps = {} }}'
-    keys = CPU + 'blocks = 1\nparams = { module = "model:Model", epochs = 3 }'
-    project.declare(keys, old=trainer.format(99), new=trainer.format(5), full=trainer.format(12))
-    project.run("cache", "refresh")
-    counts = {each["variant"]: each["counts"] for each in project.record()["cases"][0]["timing"]}
-    whole = {"epoch": 3, "step": 12}
-    assert counts == {"old": whole, "new": {"step": 5}, "full": whole}
 
 
 @pytest.mark.parametrize("choice", [{"replacement": True}, {"num_samples": 4}])
@@ -92,17 +111,3 @@ def test_a_loader_that_resamples_is_not_shared_out_as_if_it_did_not(choice):
     loader = data.DataLoader(range(8), 2, sampler=data.RandomSampler(range(8), **choice))
     with pytest.raises(RefusalError, match="cannot share this loader"):
         sharded(loader, 0)
-
-
-def test_ranks_on_mps_are_skipped_since_lightning_has_no_ddp_there(project):
-    project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
-    source = """
-        from sphinx_benchparity import loops
-        def old(trial): pass
-        def new(trial):
-            trial.device = "mps"
-            loops.pytorch(trial)
-    """
-    project.code(source, CPU + 'blocks = 1\nranks = 1\nparams.module = "model:Model"')
-    assert project.measured()["state"] == "skipped"
-    assert "Lightning has no DDP on mps" in project.run("show").out

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lightning_modules import LOOPS, SOURCE, declare_loops
-from workspace import processes_in
+from workspace import Workspace, processes_in
 
 VALIDATED = {"validation": True}
 CASES = {
@@ -16,6 +16,7 @@ CASES = {
     "clipped": {"trainer": {"gradient_clip_val": 0.01}},
     "by-value": {"trainer": {"gradient_clip_val": 0.01, "gradient_clip_algorithm": "value"}},
     "max-steps": {"kind": "one-cycle", "trainer": {"max_steps": 6}, **VALIDATED},
+    **{f"up-to-{steps}": {"trainer": {"max_steps": steps}} for steps in (5, 12, 99)},
     "limited": {"trainer": {"limit_train_batches": 0.5, "limit_val_batches": 1}, **VALIDATED},
     "bf16": {"trainer": {"precision": "bf16-mixed"}, **VALIDATED},
     "bf16-true": {"trainer": {"precision": "bf16-true"}},
@@ -47,27 +48,43 @@ COUNTS = {
 }
 
 
-def test_the_three_loops_train_alike(project):
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    """Every case, measured with each of the three loops."""
+    folder = tmp_path_factory.mktemp("trained")
+    project = Workspace(folder / "project")
     declare_loops(project, 'device = "cpu"', cases=CASES)
-    project.run("cache", "refresh")
-    rows = project.rows()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BENCHPARITY_LOCK", str(folder / "lock"))
+        patch.setenv("BENCHPARITY_CACHE", str(folder / "kept"))
+        patch.setenv("BENCHPARITY_MACHINE", "box")
+        project.run("cache", "refresh")
+    return project
+
+
+def counts_in(project, name):
+    (case,) = (case for case in project.cases() if case["values"]["name"] == name)
+    return [trial["counts"] for trial in case["timing"]]
+
+
+def test_the_three_loops_train_alike(trained):
+    rows = trained.rows()
     times = [row for row in rows if row["metric"] == "time" and row["variant"] != "pytorch"]
     outputs = {(row["case"]["name"], row["variant"]): row["outputs"] for row in times}
     matching = {(name, variant): "match" for name in CASES for variant in LOOPS[1:]}
     assert outputs == matching | {("damaged", "lightning"): "mismatch"}
     assert not [row for row in times if row["doubts"]]
 
-    trials = {case["values"]["name"]: case["timing"] for case in project.cases()}
     for name, counts in COUNTS.items():
-        assert [trial["counts"] for trial in trials[name]] == [counts] * 3, name
+        assert counts_in(trained, name) == [counts] * 3, name
 
-    (called_back,) = (case for case in project.cases() if case["values"]["name"] == "callbacks")
+    (called_back,) = (case for case in trained.cases() if case["values"]["name"] == "callbacks")
     notes = [called_back["runs"][loop]["notes"]["callbacks"] for loop in LOOPS]
     assert notes == ["not run", "Marking", "not run"]
-    fits, rest = divmod(len((project / "benchmarks/marks").read_text()), 12)  # One for each step.
+    fits, rest = divmod(len((trained / "benchmarks/marks").read_text()), 12)  # One for each step.
     assert (fits >= 2, rest) == (True, 0)  # With the warm-ups.
 
-    lenient = [case for case in project.cases() if "except for max_unpool" in json.dumps(case)]
+    lenient = [case for case in trained.cases() if "except for max_unpool" in json.dumps(case)]
     assert [case["values"]["name"] for case in lenient] == ["unpooling"]
 
     for variant in LOOPS:
@@ -77,8 +94,14 @@ def test_the_three_loops_train_alike(project):
         total = sum(medians[f"time.{phase}"] for phase in phases)
         assert total == pytest.approx(medians["time"], abs=0.1)
 
-    assert not list(project.folder.rglob("lightning_logs"))
-    assert processes_in(project / "benchmarks") == []
+    assert not list(trained.folder.rglob("lightning_logs"))
+    assert processes_in(trained / "benchmarks") == []
+
+
+def test_a_trainer_that_stops_early_counts_no_epochs(trained):
+    whole = {"epoch": 3, "step": 12}
+    for steps, counts in {99: whole, 5: {"step": 5}, 12: whole}.items():
+        assert counts_in(trained, f"up-to-{steps}") == [counts] * 3
 
 
 REFUSED = {
@@ -128,7 +151,7 @@ def test_what_is_beyond_a_plain_loop_is_refused_by_name(project):
     project.write("benchmarks/model.py", SOURCE.format(package="pytorch_lightning"))
     project.write("benchmarks/refused.json", json.dumps(list(REFUSED.values())))
     project.write("benchmarks/bench.py", GATHERING)
-    project.declare('device = "cpu"', old="bench:old", new="work:run")
+    project.declare('device = "cpu"\nblocks = 1', old="bench:old", new="work:run")
     printed = project.refresh(status=1)
     assert "'old' is refused: a plain loop cannot reproduce a module that uses self." in printed
     assert not [trial for trial in project.cases()[0]["timing"] if trial["variant"] == "old"]

@@ -8,7 +8,6 @@ KEYS = """
     threads = 1
     blocks = 1
     rounds = 1
-    warmups = 0
     sweep.model = ["resnet", "gpt"]
     params.steps = 2
     params.tiny = true

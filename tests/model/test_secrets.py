@@ -135,7 +135,8 @@ def test_a_secret_planted_everywhere_is_in_no_file_or_stream(project, monkeypatc
 
 def test_masked_cases_stay_distinct_and_fresh_on_a_host_without_the_secret(project, monkeypatch):
     monkeypatch.setenv("HUB_TOKEN", "first-hidden-value")
-    project.declare('sweep.key = ["first-hidden-value", "/mnt/a/x.bin", "/mnt/b/x.bin"]')
+    sweep = 'sweep.key = ["first-hidden-value", "/mnt/a/x.bin", "/mnt/b/x.bin"]'
+    project.declare(f"blocks = 1\n{sweep}")
     project.refresh()
     stored = [case["values"]["key"] for case in project.cases()]
     assert [re.sub(r" \(masked \w{8}\)$", "", each) for each in stored] == ["***", *["…/x.bin"] * 2]
@@ -147,7 +148,7 @@ def test_masked_cases_stay_distinct_and_fresh_on_a_host_without_the_secret(proje
 
 
 def test_a_changed_secret_makes_the_result_stale(project):
-    project.declare('params.api_key = "first-hidden-value"')
+    project.declare('blocks = 1\nparams.api_key = "first-hidden-value"')
     project.refresh()
     project.edit("benchmarks/benchparity.toml", "first-", "second-")
     assert project.row()["state"] == "stale"

@@ -67,7 +67,7 @@ def test_the_project_of_release_0_1_is_fresh_and_builds(project):
 
 @pytest.mark.parametrize("release", [{}, {"written_by": "0.2.0"}])
 def test_a_record_by_an_earlier_method_is_noted_and_measured_again(project, release):
-    project.declare()
+    project.declare("blocks = 2")
     project.refresh()
     record, path = project.record(), project.records()[0]
     assert record.pop("written_by") == __version__
