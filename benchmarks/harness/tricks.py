@@ -33,7 +33,7 @@ class Trick(NamedTuple):
 TRICKS = [
     Trick(
         "Forking workers",
-        ("engine/processes/launch.py", 'self.environment.get("BENCHPARITY_FORK") == "0"', "True"),
+        ("engine/processes/ranks.py", 'self.environment.get("BENCHPARITY_FORK") == "0"', "True"),
         _planted("jobs.slow_equals:loops", 100_000),
         "sweep.case = [0, 1]",
     ),
@@ -41,8 +41,8 @@ TRICKS = [
         "One interpreter for both variants",
         (
             "declaration/kinds.py",
-            "module, location.path)",
-            "module, location.path, {0: variant.name})",
+            "location.import_path(variant.call))",
+            "location.import_path(variant.call), {0: variant.name})",
         ),
         _planted("spin:variant", 100_000),
     ),
@@ -79,7 +79,7 @@ TRICKS = [
     ),
     Trick(
         "More rounds for short trials",
-        ("engine/passes/pace.py", "if benchmark.adds_rounds:", "if False:"),
+        ("engine/passes/schedule.py", "if benchmark.adds_rounds:", "if False:"),
         _planted("spin:variant", 100_000),
     ),
     Trick(

@@ -16,27 +16,24 @@ import numpy
 from ..declaration.benchmarks import benchmark_from
 from ..declaration.cases import MOST_CASES
 from ..declaration.checks import safe_names
-from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Variant
-from ..declaration.tables import Table, keys_of, read_table
+from ..declaration.tables import Place, Table, keys_of, read_table
 from ..engine.events import LineListener, Listener, Progress, time_left
 from ..engine.host import hardware
 from ..engine.host.lock import machine_lock
 from ..engine.host.placement import UnavailableError
+from ..engine.plan import Stopping
 from ..engine.processes.supervisor import Supervisor
-from ..engine.stopping import Stopping
 from ..model import secrets
 from ..model.caveats import DOUBTS
 from ..model.errors import UserError
 from ..model.masking import for_a_log
 from ..model.record import case_key
 from ..model.text import case_text, joined, some
-from ..results.choosing import combined
-from ..results.dataset import Dataset
 from ..results.query import Query
 from ..results.report import Breadth, Report
-from ..results.result import judged
-from ..results.status import Status
+from ..results.result import Dataset, judged
+from ..results.status import Status, combined
 from ..runner.following import Runner
 from ..runner.measurement import measure
 from ..worker.outputs.lazy import with_article

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from ..declaration.commands import filled
+from ..declaration.cases import filled
 from ..engine.processes.supervisor import Supervisor
 from ..freshness import digests, git
 from ..freshness.originals import PACKAGE_HOMES

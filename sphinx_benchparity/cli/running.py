@@ -52,7 +52,7 @@ def doctor(
 ) -> None:
     """Measure effects of known size on this machine, and exit with 1 if a result is wrong."""
     from ..project.examining import examine
-    from ..results.unreadable import gaps_of
+    from ..results.comparing import gaps_of
     from ..views.commands.examination import check_fields, doctor_blocks
 
     hardware, checks, records, without_gpu = examine(device, _Log())

@@ -13,7 +13,7 @@ import typer
 
 from ..declaration import loading
 from ..declaration.keys import Benchmark, Declaration
-from ..engine.spending import duration
+from ..engine.events import duration
 from ..freshness import git
 from ..model.errors import UserError
 from ..model.files import shown
@@ -103,7 +103,7 @@ def _from_suite(tool: str, path: Path, parameter: str) -> Path:
     """
     from ..declaration.suites import with_benchmarks
     from ..project import collection
-    from ..runner.collecting import collect
+    from ..runner.launching import collect
 
     keys = {"variants": parameter} if parameter else {}
     declaration = collection.declaration_with(tool, path, f"--from-{tool}", **keys)

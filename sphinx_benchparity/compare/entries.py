@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..checkouts.tree import Overlay
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..engine.samples import Tally
+from ..engine.plan import Tally
 from ..model.masking import masked, masked_case
 from ..model.metrics import BUILT_IN
 from ..model.record import Record

@@ -14,12 +14,10 @@ from ..engine.passes.peaks_and_leaks import LEAK_CALLS
 from ..model.errors import UserError
 from ..model.metrics import BUILT_IN, Budget, needs_new_worker
 from ..model.record import Case, Hardware, Record
-from ..results.comparing import make_row
-from ..results.dataset import Dataset, metric_named
+from ..results.comparing import make_row, why_unreadable
 from ..results.query import Query
-from ..results.result import judged
+from ..results.result import Dataset, judged, metric_named
 from ..results.rows import Row, grouped
-from ..results.unreadable import why_unreadable
 
 _USUAL = Budget.parse("5%")
 _FOR_PEAKS, _LEAST_FOR_PEAKS = Budget.parse("10%"), Budget.parse("1 MiB")

@@ -24,8 +24,8 @@ from ..model.metrics import BUILT_IN
 from ..model.text import case_text, some
 from ..project.collection import check
 from ..results.query import Query
-from ..runner.collecting import collect
 from ..runner.following import Runner
+from ..runner.launching import collect
 from .entries import Timed, entries_of, left_out
 from .jobs import CompareJob, CompareOptions, jobs_of
 from .report import CompareReport, ReportEntry, confidence_for

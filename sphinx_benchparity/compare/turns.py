@@ -12,11 +12,10 @@ from ..analysis.verdicts import is_settled
 from ..checkouts.tree import Overlay
 from ..declaration.keys import CaseValues
 from ..engine.host.placement import UnavailableError
-from ..engine.passes.pace import FEWEST_BLOCKS
 from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.passes.rehearsal import Rehearsal
-from ..engine.samples import CaseSamples, Tally
-from ..engine.stopping import Stopping
+from ..engine.passes.schedule import FEWEST_BLOCKS
+from ..engine.plan import CaseSamples, Stopping, Tally
 from ..model.record import case_key
 from ..model.text import counted
 from ..results.rows import grouped

@@ -7,10 +7,9 @@ from ..model.errors import unknown
 from ..model.masking import masked
 from ..model.text import listing, some
 from . import cases
-from .commands import filled
-from .key_lines import Place
+from .cases import filled
 from .keys import Benchmark, Tolerance, Variant
-from .tables import KINDS, Table, keys_of, merge
+from .tables import KINDS, Place, Table, keys_of, merge
 
 
 def extended(tables: Mapping[str, Table], place: Place) -> Iterator[tuple[str, Table]]:

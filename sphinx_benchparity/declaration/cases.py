@@ -1,15 +1,15 @@
-"""The keys that make cases: `sweep` gives every combination, and `cases` lists chosen ones."""
+"""Check the keys that make cases, and put a case's values into a command's {placeholders}."""
 
 import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..model.errors import UserError, unknown
 from ..model.masking import masked
 from ..model.text import case_text, listing, value_text
 from .checks import leaves
-from .key_lines import Place
-from .tables import Positive, Table, typed
+from .tables import Place, Positive, Table, typed
 
 MOST_CASES = 1000
 
@@ -93,3 +93,16 @@ def _check_values(key: str, values: list[Any], place: Place) -> None:
             raise UserError("a record cannot hold nan or inf. Sweep it as text, in quotes.")
         if key in ("ranks", "threads"):
             typed(values, list[Positive], place)
+
+
+_PLACEHOLDER = re.compile(r"\{(\{[A-Za-z_][\w-]*\})\}|\{([A-Za-z_][\w-]*)\}")
+
+
+def filled(command: Sequence[str], values: Mapping[str, Any]) -> list[str]:
+    def replacement(match: re.Match[str]) -> str:
+        if match[2] and match[2] not in values:
+            literal = f"For literal braces, write {{{match[0]}}}."
+            raise UserError(f"{unknown('parameter', match[2], values)} {literal}")
+        return match[1] or value_text(values[match[2]])
+
+    return [_PLACEHOLDER.sub(replacement, argument) for argument in command]

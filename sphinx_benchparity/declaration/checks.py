@@ -12,8 +12,7 @@ from ..model.errors import UserError, unknown
 from ..model.metrics import BUILT_IN, RESERVED, Budget
 from ..model.text import some, value_text
 from ..model.units import BYTES, SECONDS, is_rate, positive_quantity
-from .key_lines import Place
-from .tables import Check, Key, Table, keys_of, read_table, typed
+from .tables import Check, Key, Place, Table, keys_of, read_table, typed
 
 MOST_NESTING = 20
 

@@ -22,8 +22,19 @@ from ..model.metrics import Budget, needs_new_worker
 from ..model.text import some
 from ..model.units import FRACTIONS, SECONDS
 from . import cases, checks
-from .key_lines import Place
-from .tables import KINDS, Amount, Margin, Natural, Positive, Table, key, keys_of, merge, read_table
+from .tables import (
+    KINDS,
+    Amount,
+    Margin,
+    Natural,
+    Place,
+    Positive,
+    Table,
+    key,
+    keys_of,
+    merge,
+    read_table,
+)
 
 CaseValues = dict[str, Any]
 

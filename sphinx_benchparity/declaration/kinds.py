@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..worker.protocol import Load, WorkerJob
 from ..worker.suites.values import place_of
-from .commands import filled
+from .cases import filled
 from .keys import Benchmark, CaseValues, Variant
 
 _OUR_KEYS = {"threads", "tolerance"}  # A case may set these even if its test has no such parameter.

@@ -13,11 +13,10 @@ from ..model.files import decode, read_bytes, shown
 from . import page_code
 from .benchmarks import benchmark_from, extended
 from .checks import check_names, named_tables
-from .in_page import Declared
-from .key_lines import Place
 from .keys import Benchmark, Comparing, Declaration, Partition
+from .page_code import Declared
 from .suites import suite_from
-from .tables import Key, Table, keys_of, read_table, remember_secrets
+from .tables import Key, Place, Table, keys_of, read_table, remember_secrets
 
 MOST_BYTES = 4 * 2**20
 

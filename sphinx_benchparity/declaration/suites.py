@@ -19,9 +19,8 @@ from ..worker.suites.values import HIGHER_IS_BETTER, key_for
 from .benchmarks import benchmark_from
 from .cases import values_of
 from .checks import safe_names
-from .key_lines import Place
 from .keys import Benchmark, Declaration, Suite, Variant
-from .tables import Table, keys_of, read_table
+from .tables import Place, Table, keys_of, read_table
 
 _FROM_THE_SUITE = ("extends", "paired", "params")
 

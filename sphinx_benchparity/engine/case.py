@@ -14,15 +14,22 @@ from ..model.record import Run
 from ..worker.reports import LinesReport
 from .parity.checking import ParityChecker
 from .passes import peaks_and_leaks, profile
-from .passes.pace import EARLY_STOPS, FEWEST_BLOCKS, Pace
 from .passes.rehearsal import Rehearsal
 from .passes.rounds import Rounds, cold_trials
-from .passes.schedule import Bench, CrowdedError, NeedsNewWorkersError, RepeatError, TrialSchedule
+from .passes.schedule import (
+    EARLY_STOPS,
+    FEWEST_BLOCKS,
+    Bench,
+    CrowdedError,
+    NeedsNewWorkersError,
+    Pace,
+    RepeatError,
+    TrialSchedule,
+)
 from .passes.timing import TimingBlock
 from .passes.workers import Workers
-from .plan import Plan
+from .plan import CaseSamples, Plan
 from .processes.launchers import WATCHED
-from .samples import CaseSamples
 
 _FEWEST_MEMORY_BLOCKS, _MOST_MEMORY_BLOCKS = 2, 6
 _MOST_REPETITIONS = 3  # How often a first block is repeated while its trials get quicker.

@@ -1,20 +1,139 @@
-"""What a caller gives the engine: a plan, and for each case an observer."""
+"""What a caller gives the engine, and the samples that it gets back."""
 
+import math
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+
+from ..analysis.comparison import compare
+from ..analysis.intervals import CONFIDENCE, Estimate, after_early_stop, level_interval
+from ..analysis.series import block_figures, observe
 from ..declaration.keys import Benchmark, CaseValues, Variant
-from ..worker.protocol import Imports, WorkerJob
+from ..model.metrics import BUILT_IN, Metric
+from ..model.record import Case, Gpu, OwnMetric
+from ..worker.protocol import Imports, Loaded, WorkerJob
+from ..worker.reports import LinesReport
 from .host.placement import Placement
-from .processes.launch import Launch
-from .processes.ranks import StoppedError
-from .samples import CaseSamples, Tally
-from .stopping import Stopping
+from .parity.checking import OutputsSeen
+from .processes.ranks import Launch, StoppedError
 
 if TYPE_CHECKING:
     from .passes.rehearsal import Rehearsal
+
+
+class Impressions(Struct):
+    """What one variant's trials showed besides their figures. Its `Run` gets the typical values."""
+
+    calls: list[int] = []
+    untimed_calls: list[float] = []
+    background_work: list[str] = []
+    deferred_work: list[str] = []
+    first_times: list[float] = []  # The time of each block's first call, unless it compiled.
+
+
+class Tally(Struct):
+    """The results of a case's finished blocks, from which a later run can resume."""
+
+    case: Case
+    impressions: dict[str, Impressions]
+    outputs: OutputsSeen
+    warmups: int  # For each worker. The first block may show a need for more than are declared.
+    metrics: dict[str, OwnMetric] = {}
+    memory_blocks: int = 0
+    passes_done: list[str] = []
+    seconds: float = 0  # The time used so far, which counts towards `max_time`.
+
+    @property
+    def blocks(self) -> int:
+        return len(self.case.conditions.seconds)
+
+
+@dataclass
+class CaseSamples:
+    """One case's samples, finished or so far."""
+
+    benchmark: Benchmark
+    case: Case
+    active: list[str]  # The variants that have not failed or skipped.
+    metrics: dict[str, OwnMetric] = field(default_factory=dict)
+    placement: Placement = field(default_factory=Placement)
+    loaded: dict[str, Loaded | None] = field(default_factory=dict)
+    lines: list[LinesReport] = field(default_factory=list)  # By variant, if they were asked for.
+    paused: Tally | None = None  # Where to resume, if the case was paused at `Plan.most_blocks`.
+
+    @property
+    def gpus_used(self) -> list[Gpu]:
+        return self.placement.gpus[: self.case.values.get("ranks", self.benchmark.ranks or 1)]
+
+
+_SHARE_OF_CHANGE = 0.1
+_PRECISE_MEMORY = 0.05  # As a share of the baseline's memory, where there is no budget.
+
+
+@dataclass(frozen=True)
+class Stopping:
+    """Decides from the width of its intervals when a case has been measured precisely enough.
+
+    Stopping at a verdict would bias the result.
+    """
+
+    precise: float = 0.02  # The half-width of an interval, as a share of its figure.
+
+    def may_stop_early(self, so_far: CaseSamples) -> bool:
+        """Return whether each time ratio is precise, or known to a tenth of the change.
+
+        A change is the logarithm of its ratio. With no ratio, each time must be precise.
+        """
+        confidence = after_early_stop(CONFIDENCE)
+        if ratios := _time_ratios(so_far, confidence):
+            changes = (abs(math.log(ratio.value)) for ratio in ratios)
+            wanted = (max(self.precise, _SHARE_OF_CHANGE * change) for change in changes)
+            return all(_relative_width(r) <= most for r, most in zip(ratios, wanted, strict=True))
+        blocks = [block_figures(observe(so_far.case, n, BUILT_IN["time"])) for n in so_far.active]
+        levels = (level_interval(figures[0], figures, confidence) for figures in blocks)
+        return all(_relative_width(level) <= self.precise for level in levels)
+
+    def has_enough_blocks(self, so_far: CaseSamples) -> bool:
+        """Return whether to stop, now that the declared blocks have run."""
+        precision = so_far.benchmark.precision or math.inf
+        return all(ratio.half_width <= precision for ratio in _time_ratios(so_far, CONFIDENCE))
+
+    def has_enough_peaks(self, so_far: CaseSamples) -> bool:
+        """Return whether each memory peak is known to 5%, or with a budget to its resolution."""
+        benchmark = so_far.benchmark
+        for name in so_far.active:
+            budgets = {k.partition("/")[0] for k in benchmark.budgets_for(benchmark.variant(name))}
+            for metric in (m for m in BUILT_IN.values() if m.measured_in == "memory"):
+                share = 0 if metric.name in budgets else _PRECISE_MEMORY
+                if not _is_precise(so_far.case, benchmark.baseline.name, name, metric, share):
+                    return False
+        return True
+
+
+def _is_precise(case: Case, baseline: str, name: str, metric: Metric, share: float) -> bool:
+    observations = observe(case, name, metric)
+    if not (values := [observation.value for observation in observations]):
+        return True
+    found = name != baseline and compare(observe(case, baseline, metric), observations, metric)
+    if not found:
+        return max(values) - min(values) <= max(metric.resolution, share * max(values))
+    allowed = max(1.01 * metric.resolution, share * max(found.baseline, *values))
+    return found.typical.difference.half_width <= allowed
+
+
+def _time_ratios(so_far: CaseSamples, confidence: float) -> list[Estimate]:
+    metric, baseline, case = BUILT_IN["time"], so_far.benchmark.baseline.name, so_far.case
+    reference = observe(case, baseline, metric) if baseline in so_far.active else []
+    others = (observe(case, name, metric) for name in so_far.active if name != baseline)
+    found = (compare(reference, series, metric, confidence=confidence) for series in others)
+    return [result.typical.ratio for result in found if result and result.typical.ratio]
+
+
+def _relative_width(estimate: Estimate) -> float:
+    return estimate.half_width / estimate.value if estimate.value else math.inf
 
 
 class Observer:

@@ -10,16 +10,13 @@ from ..model.text import case_text, joined
 from ..worker.protocol import Devices
 from . import sharing
 from .case import CaseRun, Stage, Step
-from .events import Listener, Progress
+from .events import STARTING, Listener, Progress, Spending
 from .host import nvml
-from .host.room import room_for_launchers
-from .passes.pace import FEWEST_BLOCKS
-from .passes.schedule import Bench
-from .plan import Plan
+from .host.limits import room_for_launchers
+from .passes.schedule import FEWEST_BLOCKS, Bench
+from .plan import CaseSamples, Plan
 from .processes.launchers import WATCHED, Launchers
 from .processes.supervisor import Console, Supervisor
-from .samples import CaseSamples
-from .spending import STARTING, Spending
 
 _NOTABLE_IMPORT = 0.3  # Seconds.
 _BLOCKS_PER_PASS = 2  # About what an extra pass costs, for the progress bar.

@@ -17,10 +17,9 @@ from ..model.errors import Problem, UserError
 from ..render import export
 from ..results.rows import grouped
 from ..views import document
-from ..views.document import Block, Column, Styled, Table, Text
+from ..views.document import Block, Column, RepeatRemover, Styled, Table, Text
 from ..views.plots.chart import Chart
 from ..views.prose import Phrase, with_machines
-from ..views.repeats import RepeatRemover
 from . import requests
 from .build import Build, name_for, write_file
 from .content import ContentMaker

@@ -12,10 +12,9 @@ from ..freshness import digests, suite_files
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
 from ..model.listing import CollectedBenchmark
-from ..results.choosing import result_of
 from ..results.query import Query
 from ..results.result import Result, State
-from ..results.status import Status, imported_status, status_of
+from ..results.status import Status, imported_status, result_of, status_of
 from ..store import lists, records
 from ..worker.signatures import signature
 from .page_copies import load_declaration

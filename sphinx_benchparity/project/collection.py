@@ -8,13 +8,12 @@ from pathlib import Path
 from msgspec import structs
 
 from ..declaration import loading
-from ..declaration.key_lines import Place
 from ..declaration.keys import Benchmark, Declaration
 from ..declaration.suites import mistaken_key, suite_from
-from ..declaration.tables import Table
+from ..declaration.tables import Place, Table
 from ..model.errors import OutOfTimeError, UserError, unknown
 from ..model.listing import Listing
-from ..runner import collecting
+from ..runner import launching
 from ..runner.privacy import mask_for
 from ..store import lists
 from ..worker.suites.values import key_for
@@ -30,7 +29,7 @@ def collect(
     declaration, errors = project.declaration, []
     for name in declaration.suites_for(names):
         try:
-            listing = collecting.collect(
+            listing = launching.collect(
                 declaration.suites[name], declaration.folder, None, deadline
             )
             check(listing, declaration.suites[name])

@@ -11,18 +11,16 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from ..declaration.keys import Benchmark, CaseValues
 from ..declaration.page_code import UnbuiltError
-from ..engine.events import Listener
+from ..engine.events import Listener, Spending
 from ..engine.host import hardware
 from ..engine.host.lock import machine_lock
-from ..engine.spending import Spending
 from ..freshness import changes
 from ..freshness.packages import normalized
 from ..model.errors import OutOfTimeError, UserError
 from ..model.files import shown
 from ..model.record import Record, case_key
-from ..results.dataset import Dataset
 from ..results.query import Query
-from ..results.result import Result, judged
+from ..results.result import Dataset, Result, judged
 from ..store import records
 from ..worker.stops import WrongTestError
 from . import Project

@@ -7,9 +7,8 @@ from pathlib import Path
 from msgspec import structs
 
 from ..declaration import loading, page_code
-from ..declaration.in_page import Declared
 from ..declaration.keys import Benchmark, Declaration
-from ..declaration.page_code import PageCode
+from ..declaration.page_code import Declared, PageCode
 from ..freshness import digests
 from ..freshness.checkout import project_root
 from ..freshness.tokens import statements

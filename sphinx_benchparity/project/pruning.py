@@ -7,7 +7,7 @@ from pathlib import Path
 from ..declaration import page_code
 from ..declaration.keys import Benchmark, Declaration
 from ..freshness.checkout import Checkout
-from ..results.choosing import parts_of, result_of
+from ..results.status import parts_of, result_of
 from ..store import records
 
 

@@ -4,10 +4,9 @@ from ..model.errors import Problem, UserError
 from ..results.page_files import with_files
 from ..results.report import Report
 from ..views import page
-from ..views.document import Block
+from ..views.document import Block, RepeatRemover
 from ..views.gate import problems_of
 from ..views.plots.chart import Chart
-from ..views.repeats import RepeatRemover
 from ..views.view import View
 from . import Project
 from .options import Options

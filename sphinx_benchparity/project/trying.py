@@ -15,9 +15,8 @@ from ..engine.processes.supervisor import Console
 from ..model.errors import OutOfTimeError, UserError
 from ..model.metrics import BUILT_IN
 from ..results.comparing import make_row
-from ..results.dataset import Dataset
 from ..results.query import Query
-from ..results.result import judged
+from ..results.result import Dataset, judged
 from ..results.rows import Row
 from ..runner.following import Runner
 from ..runner.measurement import Measurement, measure

@@ -9,7 +9,7 @@ from ..declaration.keys import Benchmark, Variant
 from ..freshness.changes import fits_baseline, needed_tolerance
 from ..model.origin import Origin, Pairing
 from ..model.record import Case, Record, Run
-from .dataset import Dataset
+from .result import Dataset
 
 _BY_AGREEMENT = ("match", "ignored", "unchecked", "reported", "mismatch")  # The closest first.
 _OUTPUT_FIELDS = (

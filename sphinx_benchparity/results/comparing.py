@@ -1,7 +1,7 @@
-"""Make a row: its samples, their comparison with the baseline's, its verdict and its caveats."""
+"""Make a row: its samples, comparison, verdict and caveats, or the reason why it has none."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from msgspec import structs
@@ -9,17 +9,47 @@ from msgspec import structs
 from ..analysis import series
 from ..analysis.comparison import Comparison, compare, of_medians
 from ..analysis.intervals import CONFIDENCE, Estimate
-from ..analysis.percentiles import observations_needed
+from ..analysis.series import observations_needed
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..model.masking import masked_case
-from ..model.metrics import BUILT_IN, CPU_TIMES, RELATIVE_ERROR, Metric, needs_new_worker
+from ..model.metrics import (
+    BUILT_IN,
+    CPU_TIMES,
+    HOST_PEAKS,
+    RELATIVE_ERROR,
+    Metric,
+    needs_new_worker,
+)
 from ..model.origin import Summary
-from ..model.record import Case, Record, Run
+from ..model.record import CPU_TIME, OTHER_LOAD, PAGE_FAULTS, RESIDENT_MEMORY, Case, Record, Run
 from .baselines import restated
 from .caveats import caveats_of
 from .result import Result, State
 from .rows import Row
-from .unreadable import why_unreadable
+
+# By the reading that a system lacks: the names of what is left out, and the reason.
+GAPS = {
+    CPU_TIME: (CPU_TIMES, "this system counts CPU time too coarsely"),
+    RESIDENT_MEMORY: (
+        HOST_PEAKS,
+        "this system cannot tell the memory in use from what is only mapped",
+    ),
+    PAGE_FAULTS: (("page faults",), "this system counts none. So each worker is a new interpreter"),
+    OTHER_LOAD: (("other load",), "this system does not tell what other programs use"),
+}
+
+
+def gaps_of(cases: Iterable[Case]) -> list[tuple[tuple[str, ...], str]]:
+    """List the readings that these cases' system could not give, as (names, reason)."""
+    lacking = {reading for case in cases for reading in case.conditions.unreadable}
+    return [gap for reading, gap in GAPS.items() if reading in lacking]
+
+
+def why_unreadable(metric: Metric, case: Case | None) -> str:
+    """Say why the system that measured the case could not give this metric. Empty if it could."""
+    gaps = gaps_of([case]) if case and metric.built_in else []
+    return next((reason for names, reason in gaps if metric.meter in names), "")
+
 
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak metric.

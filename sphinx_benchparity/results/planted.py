@@ -9,7 +9,7 @@ from ..analysis.series import observe
 from ..model.caveats import Amount
 from ..model.metrics import BUILT_IN, Metric
 from ..model.record import Record
-from .unreadable import why_unreadable
+from .comparing import why_unreadable
 
 _MIB = 2**20
 _PEAK, _LEAK = 256 * _MIB, _MIB

@@ -13,10 +13,9 @@ from ..model.metrics import BUILT_IN, PHASE, Metric
 from ..model.units import convertible_to
 from .caveats.conditions import unlike_cases
 from .comparing import against, make_row
-from .dataset import STATISTICS, Dataset, metric_named
 from .history import Entry
 from .query import Query
-from .result import Result
+from .result import STATISTICS, Dataset, Result, metric_named
 from .rows import Row
 from .status import Status
 

@@ -1,15 +1,102 @@
-"""Hold one machine's result for a benchmark, or for one of its cases."""
+"""Hold one machine's samples for a benchmark, measured or imported, and their state."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from ..declaration.keys import CaseValues
-from ..model.origin import Origin
-from ..model.record import Record, case_key
+from ..model.errors import UserError, unknown
+from ..model.metrics import BUILT_IN, PHASE, Metric, statistic_named
+from ..model.origin import Columns, Origin
+from ..model.record import Case, OwnMetric, Record, Run, case_key
 from ..model.text import at_case
-from .dataset import Dataset
+from ..model.units import SECONDS
+
+STATISTICS = ("p50", "p99", "mean", "max")  # The usual statistics of `trial.observe` values.
+
+
+@dataclass(frozen=True)
+class Dataset:
+    baseline: str
+    cases: list[Case]
+    source: Record | Origin
+    # Imported samples, by variant. There may be too many to store as `Sample` objects.
+    columns: Mapping[str, Columns] = field(default_factory=dict)
+
+    @cached_property
+    def own_metrics(self) -> dict[str, Metric]:
+        metrics = {}
+        for name, own in self.source.metrics.items() if isinstance(self.source, Record) else ():
+            words = name.removeprefix(PHASE).replace("_", " ")
+            title = f"{words} time" if name.startswith(PHASE) else words
+            by_mean = own.unit not in SECONDS
+            metrics[name] = Metric(name, title, own.unit, own.better, by_mean=by_mean)
+        return metrics
+
+    @cached_property
+    def observed(self) -> dict[str, OwnMetric]:
+        return {block.name: block.kind for case in self.cases for block in case.observed}
+
+    @cached_property
+    def counts(self) -> list[str]:
+        if isinstance(self.source, Origin):
+            count, slash, _ = self.source.metric.partition("/")
+            return [count] if slash else []
+        samples = (sample for case in self.cases for sample in case.timing)
+        return list(dict.fromkeys(name for sample in samples for name in sample.counts))
+
+    def runs(self) -> list[tuple[Case, str, Run]]:
+        return [(case, name, run) for case in self.cases for name, run in case.runs.items()]
+
+    @property
+    def mismatched(self) -> bool:
+        return any(run.outputs == "mismatch" for _, _, run in self.runs())
+
+    @property
+    def compares_with_baseline(self) -> bool:
+        ran = (case.runs[self.baseline].status == "measured" for case in self.cases)
+        return self.compares_anything and any(ran)
+
+    @property
+    def compares_anything(self) -> bool:
+        ran = [[run.status == "measured" for run in case.runs.values()] for case in self.cases]
+        return any(sum(flags) >= min(len(flags), 2) for flags in ran)  # A lone variant counts too.
+
+
+def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:
+    """Look up a built-in or reported metric, or raise `UserError`. `stated` lists extra counts."""
+    base, slash, count = name.partition("/")
+    metrics, counts = dict(BUILT_IN), set(stated)
+    observed: dict[str, OwnMetric] = {}
+    for dataset in datasets:
+        metrics |= dataset.own_metrics
+        observed |= dataset.observed
+        counts.update(dataset.counts if slash else ())
+    # A count may itself be named `time`. Then it divides a metric, like any other count.
+    if count in metrics and metrics[count].is_time and not (base in metrics and count in counts):
+        _check_count(base, counts, name, example="token")
+        return metrics[count].as_rate(base)
+    if base not in metrics:
+        statistics = (statistic_named(base, key, o.unit, o.better) for key, o in observed.items())
+        if not (statistic := next(filter(None, statistics), None)):
+            usual = (f"{key}.{suffix}" for key in observed for suffix in STATISTICS)
+            raise UserError(unknown("metric", base, [*metrics, *usual]))
+        metrics[base] = statistic
+    if slash and (metrics[base].observed or metrics[base].is_error):
+        raise UserError(f"{base!r} cannot be divided by a count. Remove '/{count}'.")
+    if not slash:
+        return metrics[base]
+    _check_count(count, counts, name, example="epoch")
+    return metrics[base].divided_by(count)
+
+
+def _check_count(count: str, known: set[str], metric: str, example: str) -> None:
+    if count not in known:
+        remedy = "" if known else f" Report it with trial.count({count or example}=...)."
+        raise UserError(f"in {metric!r}, {unknown('count', count, sorted(known))}{remedy}")
+
 
 # The last two are for a comparison with another commit.
 State = Literal["fresh", "stale", "missing", "failed", "skipped", "unchanged", "new"]

@@ -1,10 +1,15 @@
-"""Gather a benchmark's results on all its machines, and decide which of them must be fresh."""
+"""Choose the records to show, and decide which must be fresh. See docs/reference/records.md."""
 
+import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timezone
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import structs
 
 from ..declaration.cases import values_of
 from ..declaration.keys import Benchmark
@@ -12,14 +17,151 @@ from ..freshness import changes
 from ..freshness.checkout import Checkout
 from ..model.errors import UserError
 from ..model.masking import masked_case
-from ..model.record import Case, Conditions, case_key
+from ..model.record import Case, Conditions, Hardware, Record, case_key
+from ..model.text import case_text, some
 from ..store import records
-from .choosing import result_of
-from .dataset import Dataset
-from .result import Result, judged, missing
+from .baselines import dataset_of
+from .result import Dataset, Result, judged, missing
 
 if TYPE_CHECKING:
     from ..importers.assembly import Imported
+
+
+Parts = dict[bytes, Result]  # By `case_key`.
+
+
+def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: list[str]) -> Result:
+    """Return one machine's result. Read records newest first, until each case has a usable one."""
+    unsettled = set(map(case_key, benchmark.cases()))
+    paths = records.newest_first(checkout.results, benchmark.name, machine)
+    attempts = defaultdict(list)
+    for path in paths:
+        attempts[records.key_in_name(path)].append(path)
+    shown: Parts = {}
+    failures: dict[bytes, str] = {}
+    newest = None
+    for path, record in records.readable(paths, damaged):
+        newest = newest or record
+        mismatches = _mismatches(record, set(attempts[record.key]) - {path})
+        for key, found in parts_of(benchmark, machine, path, record, checkout).items():
+            if key not in unsettled:
+                continue
+            part = replace(found, attempts=len(attempts[record.key]))
+            if part.is_usable:
+                failure, differed = failures.get(key, ""), mismatches[key]
+                part = _with_local_changes(benchmark, machine, part, checkout)
+                shown[key] = replace(part, later_failure=failure, earlier_mismatches=differed)
+                unsettled.remove(key)
+                continue
+            if key not in shown or (
+                _is_failure_of_other_code(shown[key]) and part.state == "stale"
+            ):
+                shown[key] = part
+            if not part.outdated:
+                text = f"a measurement on {record.created:%Y-%m-%d} failed: {part.reason}"
+                failures.setdefault(key, text)
+        if not unsettled:
+            break
+    return combined(benchmark, machine, shown, newest) if newest else missing(machine)
+
+
+def _is_failure_of_other_code(part: Result) -> bool:
+    """Return whether `part` holds only an error that may since have been fixed."""
+    has_mismatch = bool(part.data and part.data.mismatched)
+    return part.state == "failed" and part.outdated and not (part.dated or has_mismatch)
+
+
+def _with_local_changes(
+    benchmark: Benchmark, machine: str, part: Result, checkout: Checkout
+) -> Result:
+    """Mark a result as stale if this machine measured it, and its data or variables have changed.
+
+    This never falls back to an older record, since other machines would still show the newer one.
+    """
+    assert part.data
+    assert part.record
+    inputs = part.record.inputs
+    has_any = inputs.variables or not all(name.endswith(".py") for name in inputs.machine)
+    if not has_any or not _is_from_here(machine, part.record):
+        return part
+    if not (stale := changes.in_local_inputs(benchmark, part.record, checkout)):
+        return part
+    found = judged(machine, part.data, stale)
+    is_dated = changes.may_be_dated(benchmark, machine, part.record)
+    return replace(found, path=part.path, attempts=part.attempts, dated=is_dated)
+
+
+def _is_from_here(machine: str, record: Record) -> bool:
+    """Return whether this machine measured the record, by BENCHPARITY_MACHINE or by hardware."""
+    if label := os.environ.get("BENCHPARITY_MACHINE"):
+        return machine == label
+    return _label_by_hardware(record.hardware) == _own_label()
+
+
+def _label_by_hardware(host: Hardware | None) -> str:
+    from ..engine.host import hardware  # Slow to import, and most records have no such input.
+
+    return hardware.label(None, host or hardware.hardware())
+
+
+_own_label = cache(partial(_label_by_hardware, None))
+
+
+def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:
+    """Date the mismatches by case and variant. Skip other versions: an upgrade may be the fix."""
+
+    def versions(record: Record) -> list[object]:
+        return [(stack.python, stack.packages, stack.revision) for stack in record.stacks.values()]
+
+    dates: dict[bytes, dict[str, str]] = defaultdict(dict)
+    for record in records.containing('"mismatch"', sorted(attempts)):
+        for case in record.cases if versions(record) == versions(shown) else ():
+            for name, run in case.runs.items():
+                if run.outputs == "mismatch":
+                    dates[case_key(case.values)][name] = f"{record.created:%Y-%m-%d}"
+    return dates
+
+
+def parts_of(
+    benchmark: Benchmark, machine: str, path: Path | None, record: Record, checkout: Checkout
+) -> Parts:
+    stale, parts = changes.in_checkout(benchmark, record, checkout), {}
+    for case in record.cases:
+        part = judged(machine, dataset_of(record, case, benchmark), stale)
+        dated = part.outdated and changes.may_be_dated(benchmark, machine, record)
+        parts[case_key(case.values)] = replace(part, path=path, dated=dated)
+    return parts
+
+
+def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -> Result:
+    """Join the cases' results into one. If no case was found, `newest` serves as its record."""
+    cases = {case_key(values): values for values in benchmark.cases()}
+    present = [found[key] for key in cases if key in found]
+    sources = [part.record for part in present if part.record] or [newest]
+    source = max(sources, key=lambda record: record.created)
+    if len(sources) > 1:
+        metrics = {name: metric for record in sources for name, metric in record.metrics.items()}
+        source = structs.replace(source, metrics=metrics)
+    without_record = (masked_case(values) for key, values in cases.items() if key not in found)
+    absent = some(case_text(values, " ") or "its one case" for values in without_record)
+    lacking = [f"it has no record of {absent}"] if absent else []
+    stale = list(dict.fromkeys([*(why for part in present for why in part.stale), *lacking]))
+    measured = [part.data.cases[0] for part in present if part.data]
+    whole = judged(machine, Dataset(benchmark.baseline.name, measured, source), stale)
+    has_faults = any(
+        not part.outdated and (part.state == "failed" or part.shows_wrong_outputs)
+        for part in present
+    )
+    dated = all(changes.may_be_dated(benchmark, machine, record) for record in sources)
+    unmeasured = replace(
+        judged(machine, Dataset(source.baseline, [], source), lacking), dated=dated
+    )
+    return replace(
+        whole,
+        later_failure=next((part.later_failure for part in present if part.later_failure), ""),
+        dated=dated and whole.outdated and not has_faults,
+        parts={key: found.get(key, unmeasured) for key in cases},
+    )
 
 
 @dataclass(frozen=True)

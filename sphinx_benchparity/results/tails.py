@@ -3,8 +3,7 @@
 from statistics import median
 
 from ..analysis.intervals import Estimate, level_interval
-from ..analysis.percentiles import observations_needed, percentile
-from ..analysis.series import observed_by
+from ..analysis.series import observations_needed, observed_by, percentile
 from .rows import Row
 
 _PERCENTS = (10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.99, 99.999)

@@ -13,16 +13,13 @@ from ..checkouts.building import BuildError
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Declaration, Suite, Variant
 from ..declaration.page_code import BUILD_AGAIN, UnbuiltError
-from ..engine.events import Listener
+from ..engine.events import Listener, Spending
 from ..engine.host.placement import Placement
 from ..engine.passes.rehearsal import Rehearsal
-from ..engine.plan import Observer, Plan
-from ..engine.processes.launch import Launch
-from ..engine.processes.ranks import StoppedError
+from ..engine.plan import CaseSamples, Observer, Plan
+from ..engine.processes.ranks import Launch, StoppedError
 from ..engine.processes.supervisor import Console, Supervisor
 from ..engine.running import Engine
-from ..engine.samples import CaseSamples
-from ..engine.spending import Spending
 from ..freshness.git import GitError
 from ..freshness.packages import interpreter
 from ..freshness.tracker import Tracker

@@ -19,9 +19,8 @@ from ..checkouts.untracked import Untracked, how_to_share
 from ..declaration.keys import Benchmark, CaseValues
 from ..engine.host.placement import LostGpuError, Placement, UnavailableError
 from ..engine.passes.rehearsal import Rehearsal
+from ..engine.plan import CaseSamples, Stopping, Tally
 from ..engine.processes.ranks import StoppedError
-from ..engine.samples import CaseSamples, Tally
-from ..engine.stopping import Stopping
 from ..freshness import changes, digests, git
 from ..freshness.packages import normalized
 from ..freshness.tracker import Tracker

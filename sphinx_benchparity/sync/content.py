@@ -18,10 +18,9 @@ from ..project.options import Options, check_choices
 from ..project.showing import section
 from ..render import markdown
 from ..views import prose
-from ..views.document import Paragraph, strong
+from ..views.document import Paragraph, RepeatRemover, strong
 from ..views.plots.chart import Chart
 from ..views.prose import Phrase
-from ..views.repeats import RepeatRemover
 from .markers import Marker, has_parts, is_markdown
 from .plots import Plots
 

@@ -7,8 +7,7 @@ import pytest
 from scipy import stats
 
 from sphinx_benchparity.analysis.comparison import compare
-from sphinx_benchparity.analysis.drift import drift
-from sphinx_benchparity.analysis.series import Observation
+from sphinx_benchparity.analysis.series import Observation, drift
 from sphinx_benchparity.analysis.verdicts import judge
 from sphinx_benchparity.model.metrics import BUILT_IN, Budget
 

@@ -11,7 +11,7 @@ import pytest
 
 from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.engine.events import LineListener
-from sphinx_benchparity.engine.host import hardware, probes, readings, room
+from sphinx_benchparity.engine.host import hardware, limits, probes
 from sphinx_benchparity.engine.passes import peaks_and_leaks
 from sphinx_benchparity.project import examining
 from sphinx_benchparity.results import planted
@@ -29,7 +29,7 @@ V1, V2 = "4:memory:/pod/box\n3:cpu,cpuacct:/pod/box\n2:cpuset:/other\n", "0::/po
 
 @pytest.fixture
 def sandbox(monkeypatch):
-    monkeypatch.setattr(readings, "unreadable", lambda: ALL)
+    monkeypatch.setattr(limits, "unreadable", lambda: ALL)
 
 
 @pytest.fixture
@@ -40,8 +40,8 @@ def container(monkeypatch, tmp_path):
         for name, text in {"memberships": memberships, **files}.items():
             (path := tmp_path / "groups" / name).parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        monkeypatch.setattr(room, "_GROUPS", tmp_path / "groups")
-        monkeypatch.setattr(room, "_MEMBERSHIPS", tmp_path / "groups/memberships")
+        monkeypatch.setattr(limits, "_GROUPS", tmp_path / "groups")
+        monkeypatch.setattr(limits, "_MEMBERSHIPS", tmp_path / "groups/memberships")
         monkeypatch.setattr(cores, "allowed", lambda: 128)
 
     return enter
@@ -91,7 +91,7 @@ def test_load_on_the_hosts_other_cores_counts_by_our_share(container, monkeypatc
 )
 def test_a_memory_limit_bounds_the_room_for_launchers(container, memberships, name):
     container(memberships, {name: "4000\n", "pod/box/memory.max": "max\n"})
-    assert room.room_for_launchers() == 1000
+    assert limits.room_for_launchers() == 1000
 
 
 @pytest.mark.parametrize(
@@ -117,9 +117,9 @@ def test_unknown_is_no_name_for_a_cpu(monkeypatch, tmp_path, name, label):
 )
 def test_each_lack_is_found_by_trying(monkeypatch, lacking, owner, name, fake):
     monkeypatch.setattr(children, "has_coarse_clock", children.has_coarse_clock.__wrapped__)
-    assert readings.unreadable.__wrapped__() == ()
+    assert limits.unreadable.__wrapped__() == ()
     monkeypatch.setattr(owner, name, fake)
-    assert readings.unreadable.__wrapped__() == (lacking,)
+    assert limits.unreadable.__wrapped__() == (lacking,)
 
 
 def test_what_cannot_be_read_is_skipped_and_passes_no_budget(project, sandbox):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sphinx_benchparity.engine.spending import IMPORTS, TRIALS, WARM_UPS, Spending
+from sphinx_benchparity.engine.events import IMPORTS, TRIALS, WARM_UPS, Spending
 
 
 def advice_after(*activities):

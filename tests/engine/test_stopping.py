@@ -11,9 +11,8 @@ from scipy import stats
 from sphinx_benchparity.analysis.comparison import compare
 from sphinx_benchparity.analysis.intervals import after_early_stop, geometric_mean
 from sphinx_benchparity.analysis.series import observe
-from sphinx_benchparity.engine.passes.pace import EARLY_STOPS
-from sphinx_benchparity.engine.samples import CaseSamples
-from sphinx_benchparity.engine.stopping import Stopping
+from sphinx_benchparity.engine.passes.schedule import EARLY_STOPS
+from sphinx_benchparity.engine.plan import CaseSamples, Stopping
 from sphinx_benchparity.model.metrics import BUILT_IN
 from sphinx_benchparity.model.record import Case, Conditions, Sample
 from workspace import costing

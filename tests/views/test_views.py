@@ -15,10 +15,9 @@ from sphinx_benchparity.render import images, markdown
 from sphinx_benchparity.render.images import draw
 from sphinx_benchparity.render.shapes import look
 from sphinx_benchparity.views import page
-from sphinx_benchparity.views.document import Fold, Table, plain
+from sphinx_benchparity.views.document import Fold, RepeatRemover, Table, plain
 from sphinx_benchparity.views.plots.catalogue import colours
 from sphinx_benchparity.views.plots.chart import Chart, Panel, Series
-from sphinx_benchparity.views.repeats import RepeatRemover
 
 SHAPES = """batch,seq,dtype,old,new
 8,128,bf16,4,2

@@ -187,7 +187,7 @@ def test_the_idle_threads_of_common_libraries_do_not_stop_forking(project, libra
 
 @linux_only
 def test_a_thread_that_stops_forking_is_named(project, monkeypatch):
-    monkeypatch.setattr("sphinx_benchparity.engine.spending._WORTH_CUTTING", 0)
+    monkeypatch.setattr("sphinx_benchparity.engine.events._WORTH_CUTTING", 0)
     thread = "threading.Thread(target=time.sleep, args=[99], name='poller', daemon=True).start()"
     project.code(f"import threading\n{SLOW_IMPORT}\n{thread}\ndef old(trial): pass\nnew = old")
     told = project.refresh()

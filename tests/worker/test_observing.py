@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from sphinx_benchparity.analysis import series
 from sphinx_benchparity.analysis.comparison import compare
-from sphinx_benchparity.analysis.percentiles import percentile
+from sphinx_benchparity.analysis.series import percentile
 from sphinx_benchparity.engine.passes.timing import summarised
 from sphinx_benchparity.model.metrics import statistic_named
 from sphinx_benchparity.model.record import Case, Conditions, OwnMetric

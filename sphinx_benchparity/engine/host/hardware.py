@@ -15,7 +15,7 @@ from ...declaration.checks import check_name
 from ...model.errors import UserError
 from ...model.record import Hardware
 from . import nvml
-from .room import usable_cores
+from .limits import usable_cores
 
 _CPU_INFO = Path("/proc/cpuinfo")
 _TRADE_WORDS = r"\((r|tm)\)|\b(nvidia|geforce|tesla|cpu|processor|\d+-core)\b|@.*"

@@ -9,8 +9,7 @@ from ...model.record import RESIDENT_MEMORY, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import MemoryReport
 from ..host.probes import GpuSampler, MemorySampler, TreeSampler
-from .pace import Pace
-from .schedule import TrialSchedule
+from .schedule import Pace, TrialSchedule
 from .workers import Workers
 
 LEAK_SETTLING = 3  # Trials for caches to fill, which is growth but no leak.

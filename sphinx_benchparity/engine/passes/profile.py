@@ -10,7 +10,7 @@ from ...model.record import Profile, module_of, package_of
 from ...worker.protocol import RunTrial
 from ...worker.reports import FunctionsReport, LinesReport, OperatorsReport, TimingReport
 from ..processes.variant import T
-from .pace import Pace
+from .schedule import Pace
 from .workers import Workers
 
 _FEWEST, _MOST = 3, 11  # Profiled trials.

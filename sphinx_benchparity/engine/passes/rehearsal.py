@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 from ...worker.protocol import Devices, FindDevices, RunTrial
 from ...worker.reports import RehearsalReport, TrialReport
+from ..events import STARTING, TRACING, WARM_UPS
 from ..host.nvml import GpuProbe
 from ..host.placement import place
-from ..processes.launch import COUNTS_GPUS, Launch
 from ..processes.launchers import WATCHED
-from ..processes.ranks import StoppedError
-from ..spending import STARTING, TRACING, WARM_UPS
+from ..processes.ranks import COUNTS_GPUS, Launch, StoppedError
 from .workers import Workers
 
 _TRACER = Path(__file__).parents[1] / "processes" / "tracer.py"

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from ...model.metrics import SHORTEST_REGION
 from ...worker.protocol import OwnPages, Reply, RunTrial, TrialKind
 from ...worker.reports import TimingReport, TurnReport
-from ..spending import STARTING, WARM_UPS
+from ..events import STARTING, WARM_UPS
 from .schedule import CrowdedError, TrialSchedule
 from .workers import Workers
 

@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.percentiles import ranks_to_keep
+from ...analysis.series import ranks_to_keep
 from ...model.metrics import BUILT_IN, CPU_TIMES, PHASE, RESERVED
 from ...model.record import CPU_TIME, Observed, OwnMetric, Sample
 from ...worker.protocol import RunTrial
 from ...worker.reports import TimingReport, TrialReport
+from ..events import COMPARING
 from ..host.nvml import GpuProbe
 from ..host.probes import LoadProbe
 from ..parity.checking import ParityChecker
 from ..parity.preparing import without_root
 from ..processes.ranks import StoppedError
-from ..spending import COMPARING
-from .pace import Pace
 from .rounds import Rounds, TimedTrial
+from .schedule import Pace
 from .workers import Workers
 
 _STEADY = 1.04  # A block is steady if its median batch is within this factor of its quickest.

@@ -8,10 +8,10 @@ from typing import Literal
 
 from ...worker.protocol import RunTrial, SetUp
 from ...worker.reports import TrialReport, WarmUpReport
+from ..events import IMPORTS, STARTING, WARM_UPS
 from ..processes.launchers import WATCHED, Need
 from ..processes.ranks import StoppedError
 from ..processes.variant import VariantProcesses
-from ..spending import IMPORTS, STARTING, WARM_UPS
 from .schedule import RepeatError, TrialSchedule
 
 Use = Literal["rehearsal", "timing", "memory", "profile", "alone"]

@@ -12,8 +12,7 @@ from random import SystemRandom
 from typing import NamedTuple
 
 from ...worker.protocol import CheckForking, Forking, Imports, Loaded, Preload
-from .launch import Launch
-from .ranks import Preloads, Ranks, StoppedError
+from .ranks import Launch, Preloads, Ranks, StoppedError
 from .supervisor import Supervisor
 
 Failure = tuple[StoppedError, list[Imports]]  # With what the launcher had imported by then.

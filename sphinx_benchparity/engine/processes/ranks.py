@@ -1,15 +1,17 @@
-"""One launcher or worker, which is a process for each rank."""
+"""Start and instruct one launcher or worker, which is a process for each rank."""
 
 import math
 import os
 import queue
 import signal
+import sys
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import psutil
@@ -18,11 +20,39 @@ from ...model import secrets
 from ...model.errors import OutOfTimeError
 from ...model.masking import shortened
 from ...worker import protocol
-from ...worker.protocol import Imports, Loaded, Reply, RunnerRequest
+from ...worker.protocol import Imports, Load, Loaded, Reply, RunnerRequest
 from ...worker.stops import describe_exit
 from ...worker.trial.process_group import variables
-from .launch import Launch
 from .supervisor import BOOT, ProcessHandle, Supervisor
+
+COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Makes torch's is_available() safe for forks.
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start an interpreter. Variants and cases with equal launches share interpreters."""
+
+    python: str
+    environment: dict[str, str] = field(hash=False)
+    folder: Path
+    load: Load = field(hash=False)
+    in_worker: bool
+    threads: int | None
+    ranks: int | None
+    timeout: float
+    counts_faults: bool  # Whether the system counts page faults.
+    tree: str = ""  # The root of the variant's checkout, if the baseline has a checkout too.
+    wrapper: tuple[str, ...] = ()  # A command, like a tracer, that starts the interpreter.
+
+    @property
+    def ban_on_forking(self) -> str:
+        """Return why these interpreters may not fork whatever they import, or "" if they may."""
+        if sys.platform != "linux":
+            return "only Linux can fork safely"
+        if not self.counts_faults:
+            return "this system would not show what a fork's page copies cost"
+        return "BENCHPARITY_FORK is 0" if self.environment.get("BENCHPARITY_FORK") == "0" else ""
+
 
 R = TypeVar("R", bound=Reply)
 Preloads = tuple[tuple[str, ...], ...]  # Groups of modules. Each group has a launcher of its own.

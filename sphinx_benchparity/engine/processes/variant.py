@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 from ...worker import protocol
 from ...worker.protocol import Imports, Loaded, RunnerRequest, RunTrial, SetUp, WorkerJob
 from ...worker.reports import SLOW_IMPORT, LateImport, TrialReport
-from .launch import Launch
 from .launchers import Launchers, Need
-from .ranks import Preloads, R, Ranks, StoppedError
+from .ranks import Launch, Preloads, R, Ranks, StoppedError
 
 if TYPE_CHECKING:
     from ..plan import Observer

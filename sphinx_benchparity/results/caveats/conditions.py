@@ -8,7 +8,7 @@ from msgspec import structs
 
 from ...analysis import series
 from ...analysis.comparison import Comparison, compare
-from ...analysis.drift import drift
+from ...analysis.series import drift
 from ...analysis.verdicts import change_of, hides_cost
 from ...model.caveats import Amount, Caveat
 from ...model.metrics import BUILT_IN, SHORTEST_REGION

@@ -6,8 +6,8 @@ from ... import __version__
 from ...model.caveats import Amount
 from ...model.record import Hardware, Record
 from ...model.text import counted, joined, listing
+from ...results.comparing import gaps_of
 from ...results.planted import Check, Reading
-from ...results.unreadable import gaps_of
 from ...results.versions import versions_of
 from .. import numbers
 from ..document import Block, Column, Fields, Paragraph, Styled, Table, Text, plain

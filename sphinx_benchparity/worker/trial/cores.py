@@ -3,6 +3,8 @@
 Left alone, each worker keeps to a core of its own, and cores differ: in their clock, and in what
 their sibling thread is doing. That would pass for a difference between the variants. Following
 the last trial, and not a fixed core, lets the kernel still steer us away from other load.
+Waiting for an idle core costs more than it gains, and random stack or heap offsets only widen the
+intervals, so we do neither.
 """
 
 from __future__ import annotations

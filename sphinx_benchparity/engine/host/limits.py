@@ -1,12 +1,15 @@
-"""How much of the machine we may use, under the limits of a container or a Slurm job."""
+"""Find how much of the machine we may use, and which readings it cannot give."""
 
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
 
+from ...model.record import CPU_TIME, OTHER_LOAD, PAGE_FAULTS, RESIDENT_MEMORY
+from ...worker.meters import children, stopwatch
 from ...worker.trial import cores
 
 _SHARE = 0.25
@@ -43,3 +46,21 @@ def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[lis
                 numbers = [int(word) for text in texts for word in text.split()]
                 if min(numbers) > 0:  # Version 1 has -1 for no quota.
                     yield numbers
+
+
+@cache
+def unreadable() -> tuple[str, ...]:
+    """Return the readings that this system cannot give, by taking each once.
+
+    Sandboxes like gVisor answer every call, but some only with zeros. No test here depends on how
+    busy the machine is.
+    """
+    lacks = {
+        CPU_TIME: children.has_coarse_clock(),
+        # Every program has touched pages of its own file. A system that shows no shared memory
+        # counts a whole mapped file at its first touch, and all that a fork shares.
+        RESIDENT_MEMORY: psutil.LINUX and not psutil.Process().memory_info().shared,
+        PAGE_FAULTS: psutil.LINUX and not stopwatch.page_faults(),  # Only Linux's workers fork.
+        OTHER_LOAD: psutil.WINDOWS or not any(psutil.cpu_times()),  # Windows forgets ended workers.
+    }
+    return tuple(reading for reading, is_lacking in lacks.items() if is_lacking)
