@@ -198,7 +198,7 @@ class Suite:
     args: tuple[str, ...] = key(list[str], (), "More arguments for pytest")
     variants: str = key(str, "", "The parameter that chooses between rivals", checks.filled)
     baseline: Any = key(
-        Any, None, "Its value that the others are compared with. By default, the suite's first"
+        Any, None, "The value of that parameter to compare with. By default, the first"
     )
     higher_is_better: tuple[str, ...] = key(
         list[str], (), "Globs of asv's `track_` benchmarks for which a higher value is better"
@@ -434,7 +434,9 @@ class Partition:
     )
     gpus: int = key(Natural, 0, "GPUs per node")
     time: float = key(Any, 7200.0, "The time limit for one job", _duration)
-    python: str = key(str, "", "Another interpreter, which needs us and `submitit`", checks.filled)
+    python: str = key(
+        str, "", "Another interpreter, with this tool and `submitit` installed", checks.filled
+    )
     setup: tuple[str, ...] = key(
         list[str], (), 'Shell lines to run first, like `"module load cuda"`'
     )
