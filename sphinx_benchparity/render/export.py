@@ -33,7 +33,7 @@ def rows_csv(rows: Sequence[Row], without: Collection[str] = ()) -> str:
 
 
 def downloads(rows: Sequence[Row]) -> Iterator[tuple[str, str, str]]:
-    """Yield the label, name and content of each file that lets a reader check these rows."""
+    """Yield the label, file name and content of the CSV files of the rows' figures and samples."""
     compared = {
         (r.place, r.variant.name, r.metric.name, r.benchmark.baseline.name): r for r in rows
     }
@@ -74,7 +74,10 @@ def explanations_json(explained: Sequence[Explanation]) -> str:
 
 
 def sample_fields(row: Row) -> Iterator[dict[str, Any]]:
-    """Yield a flat dict per sample. A swept key named like a field gets the prefix `case_`."""
+    """Yield a flat dict for each of the row's samples, with the case's parameters as extra keys.
+
+    A parameter whose name is already a key, like `block`, gets the prefix `case_`.
+    """
     who = {"benchmark": row.benchmark.name, "machine": row.machine, "variant": row.variant.name}
     taken = {*who, "block", "round", "metric", "value"}
     case = {f"case_{key}" if key in taken else key: value for key, value in _case(row).items()}

@@ -1,4 +1,4 @@
-"""Render blocks as one HTML file, which needs no other file and no script."""
+"""Render a document as one HTML file, which needs no other file and no script."""
 
 import base64
 import re
@@ -37,7 +37,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def render(title: str, blocks: Sequence[Block]) -> str:
-    """Write a page in ASCII, so that it survives a shell's redirection in any locale."""
+    """Return a whole HTML page. It is pure ASCII, so a shell can save it in any locale."""
     headings = [block.text for block in blocks if isinstance(block, document.Heading)]
     links = (f'<a href="#{quote(text)}">{escape(text)}</a>' for text in headings)
     contents = _tag("nav", " &middot; ".join(links)) if headings[2:] else ""
@@ -47,7 +47,10 @@ def render(title: str, blocks: Sequence[Block]) -> str:
 
 
 def fragment(blocks: Iterable[Block]) -> str:
-    """Render blocks for a notebook. Plots get random ids, as a page may hold several fragments."""
+    """Return a document's blocks as a piece of HTML for a notebook to show.
+
+    Plots get random ids, so that they do not clash with other plots in the same notebook.
+    """
     body = _blocks(blocks, count(uuid.uuid4().int % 2**40))
     return _CONTROLS.sub(" ", f"<style>{_style()}</style>{_tag('div', body, _CLASSES)}")
 

@@ -1,4 +1,4 @@
-"""Lay a chart out as a matplotlib figure, and save it with the same bytes every time."""
+"""Draw a chart as a matplotlib figure, and save it as an image whose bytes are reproducible."""
 
 import io
 import math
@@ -73,7 +73,7 @@ _SHARED_WITHIN = 10  # Panels whose values are further apart than this factor ke
 
 
 class Theme(NamedTuple):
-    """Holds what a site changes in every plot."""
+    """Holds a docs site's style for plots: colours, rcParams, and a hook that edits each figure."""
 
     colours: Mapping[str, str] = {}  # By a variant's name.
     rcparams: Mapping[str, Any] = {}
@@ -100,7 +100,7 @@ _PLAIN = Theme()
 
 @contextmanager
 def drawn(chart: Chart, theme: Theme = _PLAIN, is_narrow: bool = False) -> Iterator[Figure]:
-    """Yield a chart's figure, under our settings and not those of a matplotlibrc."""
+    """Draw a chart in our style and the site's theme, ignoring matplotlibrc. Yield the figure."""
     settings: Any = {**_STYLE, **theme.rcparams}
     with style.context("default"), mpl.rc_context(settings):
         figure = draw(chart, is_narrow, theme.colours)
@@ -114,7 +114,7 @@ def drawn(chart: Chart, theme: Theme = _PLAIN, is_narrow: bool = False) -> Itera
 def image(
     chart: Chart, kind: Literal["svg", "pdf", "png"], theme: Theme = _PLAIN, is_narrow: bool = False
 ) -> tuple[bytes, str]:
-    """Return a chart's file, and the characters that its font lacks."""
+    """Return the chart as the bytes of an image file, and any characters that the font lacks."""
     content = io.BytesIO()
     with warnings.catch_warnings(record=True) as caught, drawn(chart, theme, is_narrow) as figure:
         warnings.filterwarnings("always", _NO_GLYPH)
@@ -125,12 +125,15 @@ def image(
 
 
 def responsive_svgs(chart: Chart, prefix: str, theme: Theme = _PLAIN) -> str:
-    """Return a wide and a narrow drawing. Our style sheet shows the one that fits."""
+    """Return a wide and a narrow <svg> of the chart. Our CSS shows whichever fits the screen."""
     return inline_svg(chart, prefix, theme) + inline_svg(chart, f"{prefix}n", theme, is_narrow=True)
 
 
 def inline_svg(chart: Chart, prefix: str, theme: Theme = _PLAIN, is_narrow: bool = False) -> str:
-    """Return an <svg> element in the page's own colour and font, to suit light and dark alike."""
+    """Return the chart as an <svg> element that inherits the page's text colour and font.
+
+    It can then be read in both light and dark themes.
+    """
     svg = image(chart, "svg", theme, is_narrow)[0].decode()
     svg = re.sub(r"<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     has_font = "font.family" in theme.rcparams
@@ -145,7 +148,10 @@ def inline_svg(chart: Chart, prefix: str, theme: Theme = _PLAIN, is_narrow: bool
 
 
 def standalone_svg(chart: Chart, scheme: Literal["light", "dark"]) -> str:
-    """Return an SVG file in GitHub's colours, since an image cannot inherit those of its page."""
+    """Return the chart as an SVG file in the colours of GitHub's light or dark theme.
+
+    The colours are fixed, because an image file cannot inherit them from the page that shows it.
+    """
     ink, paper = ("#1f2328", "#ffffff") if scheme == "light" else ("#f0f6fc", "#0d1117")
     look = f"color: {ink}; background: {paper}; font-family: Helvetica, Arial, sans-serif"
     svg = inline_svg(chart, "plot").replace("<svg ", f'<svg width="640" style="{look}" ', 1)
@@ -213,7 +219,10 @@ def draw(chart: Chart, is_narrow: bool = False, colours: Mapping[str, str] | Non
 
 
 def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
-    """Start amounts at zero, and give the panels one range unless that would flatten some."""
+    """Set the range of each panel's value axis. An axis of amounts, like times, starts at zero.
+
+    The panels share one range, unless that would make some panel's values too small to see.
+    """
     ranges = {}
     for axes in cells:
         low, high = axes.get_ylim() if upright else axes.get_xlim()
@@ -242,7 +251,10 @@ def _set_ranges(cells: Sequence[Axes], chart: Chart, upright: bool) -> None:
 
 
 def _plain_log_ticks(axes: Axes, upright: bool) -> None:
-    """Label a log axis without TeX, which is switched off so that labels stay text."""
+    """Label the ticks of a log axis with plain numbers, like 100.
+
+    matplotlib's own labels need its math notation, which we switch off so that labels stay text.
+    """
     axis = axes.yaxis if upright else axes.xaxis
     low, high = axes.get_ylim() if upright else axes.get_xlim()
     if high / low < 4:

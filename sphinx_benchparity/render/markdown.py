@@ -1,4 +1,4 @@
-"""Render blocks as GitHub's Markdown, or as a plain kind that MkDocs, MyST and PyPI all show."""
+"""Render a document as GitHub's Markdown, or as plainer Markdown for MkDocs, MyST and PyPI."""
 
 import re
 from collections.abc import Iterable
@@ -32,14 +32,20 @@ def render(blocks: Iterable[Block], dialect: Dialect = "github") -> str:
 
 
 def comment(blocks: Iterable[Block]) -> str:
-    """Render a pull request's comment, where GitHub would make links even of escaped text."""
-    parts = re.split(r"((?<!\\)`[^`\n]*`)", render(blocks))  # Code is left alone there.
+    """Render blocks as a comment for a pull request, in which no text becomes a link or a mention.
+
+    GitHub links text like @name or #12 even if it is escaped, so a zero-width space breaks it up.
+    """
+    parts = re.split(r"((?<!\\)`[^`\n]*`)", render(blocks))  # GitHub links nothing in code.
     parts[::2] = (_ESCAPED_LINK.sub(rf"\g<0>{_NO_WIDTH}", part) for part in parts[::2])
     return "".join(parts)
 
 
 def is_only_text(markdown: str) -> bool:
-    """Return whether GitHub would show no link, image or mention, as holds for any `comment`."""
+    """Return whether GitHub would show this Markdown with no link, image or @mention.
+
+    That is true of everything that the function `comment` returns.
+    """
     from markdown_it import MarkdownIt
 
     html = re.sub(r"<code>[^<]*</code>", "", MarkdownIt().enable("table").render(markdown))

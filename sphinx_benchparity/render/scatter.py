@@ -73,7 +73,10 @@ def _label(axes: Axes, points: list[Point], frame: Frame) -> None:
 
 
 def _candidates(x: float, y: float, width: float, height: float) -> list[tuple[_Box, int]]:
-    """List the boxes where a label could go, nearest the point first, each with its distance."""
+    """List the boxes where the label of the point (x, y) could go, the nearest first.
+
+    Each box comes with its distance from the point, as a multiple of the smallest gap.
+    """
     sides = [(0, -1), (0, 1), (1, 0), (-1, 0), (1, -1), (-1, -1), (1, 1), (-1, 1)]
     found = []
     for reach, (across, up) in itertools.product((1, 3, 6, 10), sides):

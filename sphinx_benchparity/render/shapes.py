@@ -1,4 +1,7 @@
-"""Draw the panels of plots. Variants differ in marker or hatch too, and never only in colour."""
+"""Draw the panels of plots with matplotlib.
+
+Variants are told apart by marker, hatch or label, and never by colour alone.
+"""
 
 import math
 import re
@@ -60,7 +63,10 @@ class Frame(NamedTuple):
 
 
 def wrapped(text: str, width: int) -> str:
-    """Wrap text to at most three lines. A longer text keeps its end, where labels mark flaws."""
+    """Wrap text to at most three lines, cutting out the middle if it is longer.
+
+    The end is kept, because a label ends with any warning, like "(in doubt)".
+    """
     text = re.sub(r"[\x00-\x1f]", " ", text)
     longest = max(map(len, text.split()), default=0)
     lines = textwrap.wrap(text, max(width, min(longest, _LONGEST_WORD)))
@@ -120,14 +126,17 @@ def stacked(axes: Axes, panel: Panel, frame: Frame) -> None:
 
 
 def pitch(panel: Panel, frame: Frame) -> float:
-    """Return the height of one row, in inches."""
+    """Return the height in inches that each horizontal bar or box needs, with its labels."""
     texts = (text for series in panel.series for text in _labels(series, frame))
     lines = max(len(text.splitlines()) for text in texts)
     return lines * LINE + 0.1 + _THICKNESS if frame.is_narrow else max(lines * LINE, 0.3) + 0.1
 
 
 def _labels(series: Series, frame: Frame) -> tuple[str, str]:
-    """Return the texts left and right of a row. On a phone, one text stands above it."""
+    """Return the texts to the left and the right of a horizontal bar or box.
+
+    In a narrow plot, the first is empty. The second then holds both, and is drawn above the bar.
+    """
     caption = series.caption.splitlines()
     if frame.is_narrow:
         suffix = "" if series.caption in series.label else f": {', '.join(caption)}"
@@ -136,7 +145,10 @@ def _labels(series: Series, frame: Frame) -> tuple[str, str]:
 
 
 def _rows(axes: Axes, panel: Panel, frame: Frame) -> Iterator[tuple[int, Series, float]]:
-    """Label the rows, and yield each one's place and series, and the height of its shape."""
+    """Set up and label a panel of horizontal bars or boxes, with one for each series.
+
+    Yield the vertical position, the series and the thickness of each, for the caller to draw.
+    """
     height, count = _THICKNESS / pitch(panel, frame), len(panel.series)
     labels = [_labels(series, frame) for series in panel.series]
     axes.set_yticks(range(count), [name for name, _ in labels])
@@ -223,7 +235,10 @@ def columns(axes: Axes, panel: Panel, frame: Frame) -> None:
 
 
 def heatmap(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Shade each cell by its change, and label it in the longest form that fits every cell."""
+    """Draw a grid of cells, each shaded and labelled by its change from the baseline.
+
+    The labels come in three lengths. All cells use the longest that fits in every cell.
+    """
     names = [wrapped(series.label, 18) for series in panel.series]
     beside = max(len(part) for name in names for part in name.splitlines() or [""])
     frame = frame._replace(characters=frame.characters + 3 - beside)
@@ -251,13 +266,19 @@ def _fits(text: str, room: int) -> bool:
 
 
 def shade(gain: float) -> tuple[float, float, float, float]:
-    """Return a tint for a value from -1 to 1, on which a page's own text colour can be read."""
+    """Return a heatmap cell's colour for a `gain` from -1 (worse) to 1 (better).
+
+    The colour is translucent, so that text on it can be read in both light and dark themes.
+    """
     colour = look(0 if gain > 0 else 4 if gain < 0 else 6).colour
     return to_rgba(colour, 0.1 + 0.5 * abs(gain))
 
 
 def filling(series: Series, frame: Frame) -> dict[str, Any]:
-    """Return an area's style. Its hatch takes the edge colour, which must differ from the fill."""
+    """Return the matplotlib style of a series' bars: their fill, edge and hatch.
+
+    matplotlib draws the hatch in the edge's colour, so that colour must differ from the fill.
+    """
     colour, _, _, hatch = frame.look(series)
     return {"facecolor": to_rgba(colour, 0.7), "edgecolor": INK, "hatch": hatch, "lw": 0.5}
 
@@ -284,7 +305,10 @@ def _curve(axes: Axes, series: Series, gaps: list[float], frame: Frame) -> None:
 
 
 def _label_columns(axes: Axes, panel: Panel, frame: Frame) -> None:
-    """Label the positions, but leave out a text that would run into the one before."""
+    """Label the ticks of the horizontal axis, so that no two labels overlap.
+
+    A line chart leaves out the labels that would overlap. Other charts rotate all their labels.
+    """
     to_width = (axes.transScale + axes.transLimits).transform
     shown: list[tuple[float, str]] = []
     free, room = -math.inf, min(16, frame.characters // len(panel.ticks))

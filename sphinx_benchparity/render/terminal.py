@@ -1,4 +1,4 @@
-"""Render a report's blocks for a terminal."""
+"""Render a document as text for a terminal."""
 
 import sys
 from collections.abc import Iterable

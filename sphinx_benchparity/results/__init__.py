@@ -1,1 +1,1 @@
-"""Compute the figures, verdicts and caveats that answer a query, as data with no layout."""
+"""Compute the figures, verdicts and caveats that a reader asks for, as data with no layout."""

@@ -35,7 +35,10 @@ class Aggregate(NamedTuple):
 
     @property
     def coverage(self) -> str:
-        """Say which cases are left out, like "4 of 6 cases: 2 skipped". Empty if none is."""
+        """Say how many cases were used, and why the rest were not, like "4 of 6 cases: 2 skipped".
+
+        The text is empty if every case was used.
+        """
         if not self.left_out:
             return ""
         causes = Counter(map(_why_left_out, self.left_out)).items()
@@ -44,7 +47,7 @@ class Aggregate(NamedTuple):
 
     @property
     def leaves_out_only_skipped(self) -> bool:
-        """Return whether every case left out was skipped on purpose, which is no flaw."""
+        """Return whether the only cases missing from the aggregate were skipped on purpose."""
         runs = (row.baseline_run if row.measured else row.run for row in self.left_out)
         return all(run and run.status == "skipped" for run in runs)
 
@@ -67,7 +70,7 @@ def aggregate(rows: Sequence[Row], field: str, how: str) -> Aggregate:
 
 
 def mean_row(rows: Sequence[Row]) -> Row:
-    """Return the first row, with its comparison replaced by the mean of all the rows'."""
+    """Return a copy of the first row that holds the mean difference and mean ratio of all rows."""
     assert rows[0].comparison
     ratios = [row.ratio for row in rows if row.ratio]
     difference = mean_of_estimates([row.difference for row in rows if row.difference])
@@ -76,7 +79,11 @@ def mean_row(rows: Sequence[Row]) -> Row:
 
 
 def add_up(rows: Sequence[Row]) -> bool:
-    """Return whether the rows' metrics are parts of a whole. Rates and percentiles never are."""
+    """Return whether it makes sense to add up the rows' metrics, as a stacked plot does.
+
+    The metrics must share a unit, and no metric may include another, as `time` includes
+    `time.encode`. Rates and percentiles never add up.
+    """
     metrics = {row.metric.name: row.metric for row in rows}.values()
     has_whole = any(b.base.startswith(f"{a.base}.") for a in metrics for b in metrics)
     are_alike = len({(metric.unit, metric.better, metric.per) for metric in metrics}) < 2
@@ -84,7 +91,10 @@ def add_up(rows: Sequence[Row]) -> bool:
 
 
 def totals(rows: Sequence[Row]) -> dict[str, Row]:
-    """Add up each variant's metrics in one case. A variant that lacks a figure gets no total."""
+    """Return a row for each variant that holds the sum of its metrics, by variant name.
+
+    The rows must be of one case. A variant gets no total if any of its figures is missing.
+    """
     sums = {}
     for name, parts in by_variant(rows).items():
         if all(part.level for part in parts):
@@ -119,7 +129,10 @@ def _why_left_out(row: Row) -> str:
 
 
 def scalings(rows: Sequence[Row]) -> Iterator[tuple[Row, int, Contrast, Estimate]]:
-    """Yield (row, fewest ranks, change in time from the fewest ranks, parallel efficiency)."""
+    """Compare each variant's time at each number of ranks with its time at the fewest ranks.
+
+    Yield (row, fewest ranks, change in time, parallel efficiency) for each comparison.
+    """
     timed = [row for row in rows if row.metric.base == "time" and "ranks" in row.values]
     valid = [row for row in timed if row.observations and row.verdict != "invalid"]
     alike = grouped(valid, lambda row: (row.variant.name, case_of(row, "ranks"), row.machine))

@@ -1,4 +1,4 @@
-"""Restate stored samples for a subset of the measured variants, or for another baseline."""
+"""Adapt stored samples to a subset of the measured variants, or to another baseline."""
 
 from dataclasses import replace
 from typing import get_args
@@ -20,7 +20,11 @@ _SAMPLES = ("timing", "memory", "leak", "observed", "first_call")
 
 
 def dataset_of(record: Record, case: Case, benchmark: Benchmark) -> Dataset:
-    """Return one case of a record, restated for the declared variants and baseline if possible."""
+    """Return the samples of one case of a record, adapted to the benchmark as it is declared now.
+
+    Variants that are no longer declared are dropped, and the declared baseline is used. If the
+    record does not allow that, the case is returned as it was stored.
+    """
     data = Dataset(record.baseline, [case], record)
     names = {variant.name for variant in benchmark.variants}
     is_as_stored = record.baseline == benchmark.baseline.name and case.runs.keys() <= names
@@ -29,7 +33,7 @@ def dataset_of(record: Record, case: Case, benchmark: Benchmark) -> Dataset:
 
 
 def restated(data: Dataset, benchmark: Benchmark) -> Dataset:
-    """Keep only the benchmark's variants, and compare them with its baseline."""
+    """Return the data with only the benchmark's variants, and with the benchmark's baseline."""
     cases, source, names = [], data.source, [variant.name for variant in benchmark.variants]
     for case in data.cases:
         known = (variant for variant in benchmark.variants if variant.name in case.runs)
@@ -44,12 +48,19 @@ def restated(data: Dataset, benchmark: Benchmark) -> Dataset:
 
 
 def looser(first: Pairing, second: Pairing) -> Pairing:
-    """Return how two variants pair with each other, given how each pairs with the baseline."""
+    """Return the less exact of two ways to pair samples: by rounds, by blocks, or not at all.
+
+    Given how each of two variants pairs with the baseline, this is how they pair with each other.
+    """
     return max(first, second, key=get_args(Pairing).index)
 
 
 def _run_against(benchmark: Benchmark, case: Case, variant: Variant, old: str) -> Run:
-    """Infer how a variant's outputs agree with the new baseline's from how both match `old`'s."""
+    """Return the variant's run, with its output check restated for the benchmark's baseline.
+
+    The record compared outputs only with `old`, its own baseline. So agreement with the new
+    baseline is inferred from how well the variant and the new baseline each agreed with `old`.
+    """
     pair = variant, benchmark.baseline
     run, reference = (case.runs[side.name] for side in pair)
     if old == benchmark.baseline.name or run.status != "measured":

@@ -1,4 +1,7 @@
-"""Make a row: its samples, comparison, verdict and caveats, or the reason why it has none."""
+"""Build a `Row` for one variant and metric: its samples, comparison, verdict and caveats.
+
+A row that has no figure gets the reason why.
+"""
 
 from array import array
 from collections.abc import Iterable, Sequence
@@ -40,7 +43,10 @@ GAPS = {
 
 
 def gaps_of(cases: Iterable[Case]) -> list[tuple[tuple[str, ...], str]]:
-    """List the readings that these cases' system could not give, as (names, reason)."""
+    """List what the operating system could not measure in these cases, like CPU time.
+
+    Each item holds the names of the missing quantities, and the reason why they are missing.
+    """
     lacking = {reading for case in cases for reading in case.conditions.unreadable}
     return [gap for reading, gap in GAPS.items() if reading in lacking]
 
@@ -54,7 +60,7 @@ def why_unreadable(metric: Metric, case: Case | None) -> str:
 _NOTABLE_SHARE, _NOTABLE_BYTES = 0.05, 4 * 2**20  # A gap in footprints must exceed both.
 _FOOTPRINTS = {"host_memory": "host_footprint", "gpu_memory": "gpu_footprint"}  # By peak metric.
 _LOOPS_WITHOUT_TRAINER = ("sphinx_benchparity.loops:pytorch", "sphinx_benchparity.loops:fabric")
-_OF_A_COMMAND = ("host_memory", "host_footprint", "gpu_footprint")  # Besides the timing pass's.
+_OF_A_COMMAND = ("host_memory", "host_footprint", "gpu_footprint")  # Besides timing metrics.
 _SINCE_METHOD_3 = ("first_call", "host_footprint")
 
 
@@ -66,7 +72,10 @@ def make_row(
     metric: Metric,
     confidence: float = CONFIDENCE,
 ) -> Row:
-    """Make the row of one variant and metric. `result` is the result for the one case `values`."""
+    """Build the row of one variant and metric in one case, and judge it against its budget.
+
+    `values` has the case's parameter values, and `result` must hold only that case.
+    """
     case = result.data.cases[0] if result.data and result.data.cases else None
     shown = masked_case(values)
     row = Row(benchmark, result, shown, variant, metric, result.state, result.reason, case)
@@ -76,7 +85,10 @@ def make_row(
 
 
 def against(rows: Sequence[Row], baseline: Variant) -> list[Row]:
-    """Compare the rows of one case with another baseline. Each variant keeps its figure."""
+    """Return the rows of one case, compared with `baseline` in place of the declared baseline.
+
+    Each variant keeps its figure, and only the comparisons change.
+    """
     benchmark, result = rows[0].benchmark, rows[0].result
     variants = sorted(benchmark.variants, key=lambda variant: variant is not baseline)
     benchmark = replace(benchmark, variants=tuple(variants))
@@ -160,7 +172,11 @@ def _footprint_gap(row: Row, case: Case, peaks: Comparison) -> Estimate | None:
 
 
 def _counts_lightning_imports(benchmark: Benchmark, variant: str, metric: Metric) -> bool:
-    """Return whether a ready loop's footprint would include Lightning, which it need not import."""
+    """Return whether this metric is a footprint that an unneeded import of Lightning inflates.
+
+    That applies to our built-in PyTorch and Fabric training loops, when the benchmark also calls
+    another function. They import all of Lightning, which a user's own script would not.
+    """
     if not metric.built_in or metric.base != "host_footprint":
         return False
     calls = {v.name: v.call for v in benchmark.variants}
@@ -227,7 +243,10 @@ def _why_absent(row: Row, case: Case, run: Run) -> tuple[str, str]:
 
 
 def _why_impossible(row: Row, case: Case, run: Run) -> str:
-    """Say why no pass could give this variant this metric. Empty if one could."""
+    """Say why the variant could not have this metric, whichever passes ran.
+
+    Return "" if there is no such reason.
+    """
     metric, record = row.metric, row.result.record
     if run.out_of_memory:
         return "it ran out of memory"

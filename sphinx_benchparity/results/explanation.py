@@ -18,7 +18,11 @@ _MOST_UNEXPLAINED = 0.2
 
 
 class Cost(NamedTuple):
-    """Holds the extra time of a function, or of a module or package minus its listed parts."""
+    """Holds how much more time the variant spends than the baseline in one piece of code.
+
+    The piece is a function, a module or a package. With `is_remainder`, the time leaves out the
+    parts of the module or package that are listed separately.
+    """
 
     name: str
     difference: float
@@ -29,7 +33,7 @@ class Cost(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Compares two profiles. Its methods give the variant's extra time or calls, by name."""
+    """Compares a variant's profile with the baseline's, by function, package or operator."""
 
     row: Row
     baseline: Row
@@ -50,13 +54,19 @@ class Explanation:
         return _gaps(self.own.operators, self.reference.operators)
 
     def caller(self, function: str) -> str:
-        """Name the project's function that causes most of a library function's difference."""
+        """Name the project's function whose calls cause most of the time difference in `function`.
+
+        `function` belongs to a library. Return "" if no caller accounts for more than half.
+        """
         gaps = _gaps(self.own.callers.get(function, {}), self.reference.callers.get(function, {}))
         whole = self.own.functions.get(function, 0) - self.reference.functions.get(function, 0)
         return next((name for name, gap in gaps.items() if whole and gap / whole > 0.5), "")
 
     def costs(self) -> list[Cost]:
-        """List the functions that differ most, and then modules and packages if much is left."""
+        """List the functions whose times differ most between the variant and the baseline.
+
+        If they leave much of the difference unexplained, list modules too, and then packages.
+        """
         costs = [Cost(name, gap, self.caller(name)) for name, gap in _largest(self.functions())]
         if not self._is_explained(costs):
             least = _NOTABLE * abs(self.extra)
@@ -72,7 +82,10 @@ class Explanation:
         return sorted(starmap(Cost, largest), key=lambda cost: -cost.difference)
 
     def calls(self) -> list[Cost]:
-        """List the calls that grew most, callees included, with at most one for each class."""
+        """List the functions whose time grew most, counting the functions that they call.
+
+        At most one method of each class is listed, and one plain function of each module.
+        """
         entries = {self.own.entry, self.reference.entry}
         largest: dict[str, Cost] = {}
         for name, gap in _gaps(self.own.totals, self.reference.totals).items():
@@ -91,7 +104,10 @@ class Explanation:
 
 
 def explanations(rows: Sequence[Row]) -> list[Explanation]:
-    """Explain each compared variant that has a profile. The rows must be of the metric `time`."""
+    """Return an `Explanation` for each variant that was profiled and compared with the baseline.
+
+    The rows must be of the metric `time`.
+    """
     if alone := [row.benchmark.name for row in rows if row.benchmark.has_one_variant]:
         raise UserError(
             f"{alone[0]!r} has one variant, so no extra time to explain. "
@@ -114,7 +130,11 @@ def explanations(rows: Sequence[Row]) -> list[Explanation]:
 
 
 def _aligned(reference: Profile, own: Profile) -> Profile:
-    """Rename the baseline's entry function to the variant's, unless one calls the other."""
+    """Return the baseline's profile, with its top function renamed to the variant's top function.
+
+    The two functions then count as one when the profiles are subtracted. Nothing is renamed if
+    either function appears in the other's profile. `reference` is the baseline's profile.
+    """
     old, new = reference.entry, own.entry
     if not old or not new or old in own.functions or new in reference.functions:
         return reference
@@ -137,7 +157,10 @@ def _gaps(variant: Mapping[str, float], base: Mapping[str, float]) -> dict[str, 
 
 
 def _largest(gaps: Mapping[str, float], least: float | None = None) -> list[tuple[str, float]]:
-    """List the largest gaps in either direction that exceed `least`, or are not negligible."""
+    """List the few largest time differences, positive or negative, whose size exceeds `least`.
+
+    By default, `least` is a small share of the largest difference.
+    """
     if least is None:
         least = _NEGLIGIBLE * max(map(abs, gaps.values()), default=0)
     ranked = sorted(gaps.items(), key=lambda item: -abs(item[1]))[:_MOST_OF_A_KIND]

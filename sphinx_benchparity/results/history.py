@@ -1,4 +1,4 @@
-"""Trace one machine's results through all of its records."""
+"""Collect how a benchmark's results on one machine changed from record to record."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _SAMPLING_KEYS = {"blocks", "rounds", "precision", "max_time", "passes", "tolera
 
 @dataclass(frozen=True)
 class Entry:
-    """Holds what one record says about one case."""
+    """Holds one point of a case's history: the date, versions and rows from one record."""
 
     created: datetime
     versions: dict[str, str]
@@ -29,7 +29,11 @@ class Entry:
 
 
 def entries_of(results: Path, shown: list[Row]) -> dict[str, list[Entry]]:
-    """Return each case's entries, oldest first. The `shown` rows must all be from one machine."""
+    """Read the past records in the folder `results`, and return each case's history, oldest first.
+
+    The history covers the cases, variants and metrics of the rows in `shown`, which must all be
+    from one machine.
+    """
     benchmark, machine = shown[0].benchmark, machine_of(shown[0])
     paths = records.newest_first(results, benchmark.name, machine)
     by_case = grouped(shown, lambda row: case_key(row.values))
@@ -57,14 +61,20 @@ def _without_samples(row: Row) -> Row:
 
 
 def changed_keys(old: Entry, new: Entry, variant: str = "") -> list[str]:
-    """List the declared keys that differ. With `variant`, omit the other compared variants'."""
+    """List the keys of the declaration that changed between two entries of a history.
+
+    If `variant` is given, ignore changes to variants other than it and the baseline.
+    """
     differing = sorted({key for key, _ in old.job.items() ^ new.job.items()})
     kept = (f"variants.{variant}", f"variants.{new.rows[0].benchmark.baseline.name}")
     return [key for key in differing if not variant or key in kept or "variants." not in key]
 
 
 def _versions(row: Row, record: Record) -> dict[str, str]:
-    """Return the record's software versions, starting with those that the page names."""
+    """Return the record's software versions by name, with the most relevant first.
+
+    The GPU driver comes first, and then the packages that a page names beside the result.
+    """
     found: dict[str, set[str]] = {name: set() for name in named_versions(row.benchmark, record)}
     for variant in record.stacks:
         for name, version in versions_of(record, variant).items():

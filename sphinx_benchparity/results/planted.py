@@ -1,4 +1,7 @@
-"""Define the effects of known size that `doctor` measures, and check a record against them."""
+"""Define the self-test of `benchparity doctor`, and check its results.
+
+The test measures differences of known size, like twice the work or a leak of 1 MiB.
+"""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -50,7 +53,10 @@ class Check(NamedTuple):
 
 
 def checks_of(record: Record, library: str) -> Iterator[Check]:
-    """Yield the checks of a record that measured the variants in `TIMES` or in `MEMORY`."""
+    """Yield a `Check` for each known effect, which says whether the record measured it correctly.
+
+    The record must hold the variants in `TIMES`, or those in `MEMORY`.
+    """
     runs = record.cases[0].runs
     if failures := [run.reason for run in runs.values() if run.status != "measured"]:
         yield Check("measuring", record.device, "a result", failures[0], False, library)

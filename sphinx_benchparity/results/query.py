@@ -51,7 +51,10 @@ class Query:
         raise UserError(f"in {benchmark.name!r}, {unknown('variant', self.baseline, known)}")
 
     def variants_of(self, benchmark: Benchmark) -> list[Variant]:
-        """Return the variants in the requested order, with the baseline first if not named."""
+        """Return the variants to show, in the order that the query names them.
+
+        The baseline comes first, unless the query names it too.
+        """
         known = {variant.name: variant for variant in benchmark.variants}
         names, baseline = self.variants or tuple(known), self.baseline_of(benchmark).name
         if baseline not in self.variants:

@@ -1,4 +1,4 @@
-"""Find which variant is clearly ahead of which, and where that order flips."""
+"""Rank the variants, and find where a ranking reverses between machines or between cases."""
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations, permutations
@@ -20,7 +20,7 @@ def lines_of(rows: Sequence[Row]) -> list[Line]:
 
 
 def winner(line: Line) -> Row | None:
-    """Return the row that is clearly better than all the others, if one is."""
+    """Return the row of the variant that clearly beats all the others in one case, or None."""
     rivals = [row for row in line.values() if row.comparable]
     if len(rivals) < 2 or any(row.result.outdated or row.elsewhere for row in rivals):
         return None
@@ -35,7 +35,11 @@ def best_first(row: Row) -> tuple[bool, float]:
 
 
 def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
-    """Name the Pareto-optimal variants, from each one's rows for two metrics. Skip any in doubt."""
+    """Return the names of the variants that are Pareto-optimal in two metrics.
+
+    Each pair holds one variant's rows for the two metrics. A variant whose result is stale or has a
+    doubt is left out.
+    """
 
     def is_better(pair: tuple[Row, Row], other: tuple[Row, Row]) -> bool:
         is_as_good = all(best_first(a) <= best_first(b) for a, b in zip(pair, other, strict=True))
@@ -46,7 +50,11 @@ def best_tradeoffs(pairs: Sequence[tuple[Row, Row]]) -> set[str]:
 
 
 def is_complete(line: Line, names: Sequence[str]) -> bool:
-    """Return whether a case can enter a mean: each named variant has a trustworthy ratio in it."""
+    """Return whether a case may count in a mean over cases. `line` has its rows, by variant.
+
+    It may if every variant in `names` has a ratio to the baseline that is fresh, has no doubt, and
+    was measured on the baseline's hardware.
+    """
     rivals = [row for row in line.values() if not row.is_baseline]
     return {row.variant.name for row in rivals} == set(names) and all(
         row.ratio and _is_sound(row) and not row.elsewhere for row in rivals
@@ -58,14 +66,20 @@ def _is_sound(row: Row) -> bool:
 
 
 def variant_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Yield pairs of rows where one variant wins on one machine, and the other on another."""
+    """Yield each pair of variants whose order reverses from one machine to another.
+
+    A pair is given as two rows: each variant's row from a machine on which it wins.
+    """
     valid = (row for row in rows if row.comparable)
     for case_rows in grouped(valid, lambda row: (case_of(row), row.metric.name)).values():
         yield from _flips(case_rows, lambda row: row.variant.name, machine_of, _beats)
 
 
 def machine_flips(rows: Sequence[Row]) -> Iterator[tuple[Row, Row]]:
-    """Yield pairs of a variant's rows where one machine wins in one case, and loses in another."""
+    """Yield each pair of machines whose order, for one variant, reverses from case to case.
+
+    A pair is given as two rows: each machine's row from a case in which it is faster.
+    """
 
     def leads(row: Row, other: Row) -> bool:
         less, more = (other, row) if row.metric.rate_of else (row, other)
@@ -87,7 +101,10 @@ def _flips(
 
 
 def _beats(row: Row, other: Row) -> bool:
-    """Return whether `row` is clearly better than `other`. Both are of one case in one dataset."""
+    """Return whether `row` is clearly better than `other`, and neither has a doubt.
+
+    Both rows must be from the same measurement of one case.
+    """
     comparison, sound = compared(row, other), not row.doubts and not other.doubts
     return bool(sound and comparison and is_clearly_better(comparison, row.metric))
 

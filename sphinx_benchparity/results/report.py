@@ -1,4 +1,4 @@
-"""Build a report: the rows that answer one query."""
+"""Build a `Report`, which holds the results that a page or a command asks for."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -60,18 +60,21 @@ class Report:
         return self.binding(row.as_declared for row in self.rows)
 
     def binding(self, rows: Iterable[Row]) -> list[Row]:
-        """Keep the rows whose problems give a warning, or fail a check."""
+        """Keep only the rows in which a problem should cause a warning or fail a check.
+
+        Other rows are only shown, like those of a stale machine when one fresh machine is enough.
+        """
         binding = {
             (status.benchmark.name, result.machine)
             for status in self.statuses
             for result in (*status.binding, *(r for r in status.results if r.dated))
         }
-        rows = (row for row in rows if not row.result.dated)  # Drop dated cases, keep fresh ones.
+        rows = (row for row in rows if not row.result.dated)  # The key `dated` excuses these.
         return [row for row in rows if (row.benchmark.name, row.machine) in binding]
 
     @property
     def over_budget(self) -> list[Row]:
-        """List the rows over budget, whichever metrics, variants and cases the query names."""
+        """List all the rows that are over budget, even those that the query filters out."""
         found = []
         for status in self.statuses:
             benchmark = status.benchmark
@@ -86,7 +89,11 @@ class Report:
 
     @property
     def is_scorecard(self) -> bool:
-        """Return whether to show a scorecard: a suite may be too large to show in detail."""
+        """Return whether to show the benchmarks as one scorecard, and not each in detail.
+
+        That is so if the query has several names or a pattern, or if it selects several benchmarks
+        from pytest or asv suites, which may be too large to show in detail.
+        """
         in_suites = sum(bool(status.benchmark.suite) for status in self.statuses)
         return self.query.is_scorecard or in_suites > 1
 
@@ -132,7 +139,10 @@ class Report:
         return Metric(name, name)
 
     def _default_metrics(self, status: Status) -> list[str]:
-        """Name the metrics to show if the query names none. `breadth` says how many."""
+        """List the metrics to show if the query names none.
+
+        `self.breadth` ranges from "time", for only the benchmark's main metric, to "all".
+        """
         benchmark, datasets = status.benchmark, _datasets(status)
         cases = [case for dataset in datasets for case in dataset.cases]
         origins = [result.origin for result in status.results if result.origin]
@@ -173,7 +183,11 @@ class Report:
 
 
 def _disambiguated(metrics: list[Metric]) -> list[Metric]:
-    """Add the phase to titles that clash: time/step and time.steps/step are "time per step"."""
+    """Return the metrics, with the name of the timed phase added to titles that would clash.
+
+    For example, `time/step` and `time.steps/step` both have the title "time per step". The second
+    becomes "time per step in steps".
+    """
     titles = [metric.title for metric in metrics]
     return [
         structs.replace(metric, title=f"{metric.title} in {metric.base.removeprefix(PHASE)}")
@@ -184,7 +198,10 @@ def _disambiguated(metrics: list[Metric]) -> list[Metric]:
 
 
 def check_budgets(status: Status) -> None:
-    """Raise `UserError` for an invalid budget. One on an unreported metric would always pass."""
+    """Raise `UserError` if a budget does not fit its metric, or names an unknown metric.
+
+    A budget on a metric that no variant reports would otherwise always pass.
+    """
     for variant in status.benchmark.variants:
         for name, budget in status.benchmark.budgets_for(variant).items():
             metric = None
@@ -203,7 +220,10 @@ def _datasets(*statuses: Status) -> list[Dataset]:
 
 
 def _knows_every_metric(status: Status) -> bool:
-    """Return whether the results list all metrics. A stale or failed record may lack some."""
+    """Return whether the results can be trusted to name every metric that the benchmark reports.
+
+    A stale or failed record may lack some metrics.
+    """
     timed = any(case.timing for data in _datasets(status) for case in data.cases)
     return status.benchmark.imported or (
         timed and status.fresh and any(r.state == "fresh" for r in status.results)

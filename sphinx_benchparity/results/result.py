@@ -1,4 +1,4 @@
-"""Hold one machine's samples for a benchmark, measured or imported, and their state."""
+"""Define `Result`: a benchmark's samples from one machine, and whether they are fresh."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -66,7 +66,11 @@ class Dataset:
 
 
 def metric_named(name: str, datasets: Iterable[Dataset], stated: Iterable[str] = ()) -> Metric:
-    """Look up a built-in or reported metric, or raise `UserError`. `stated` lists extra counts."""
+    """Return the metric with this name, which is built in or reported in one of the datasets.
+
+    Raise `UserError` if there is none. A name may divide by a count, as `time/step` does. `stated`
+    names the counts that the declaration gives, besides those in the datasets.
+    """
     base, slash, count = name.partition("/")
     metrics, counts = dict(BUILT_IN), set(stated)
     observed: dict[str, OwnMetric] = {}
@@ -109,16 +113,19 @@ class Result:
     reason: str = ""
     data: Dataset | None = None
     path: Path | None = None
-    attempts: int = 0  # How many records have this one's key.
+    attempts: int = 0  # How many records there are of this same code on this machine.
     stale: Sequence[str] = ()  # What has changed since. A failed result can be stale too.
     later_failure: str = ""  # How a newer measurement of the same code failed.
     # By variant, the day on which this same code gave other outputs than the baseline.
     earlier_mismatches: Mapping[str, str] = field(default_factory=dict)
-    dated: bool = False  # Stale, on a machine for which the declaration accepts that.
+    dated: bool = False  # Whether it is stale, on a machine that the key `dated` excuses.
     parts: Mapping[bytes, "Result"] = field(default_factory=dict)  # By `case_key`.
 
     def part(self, values: CaseValues) -> "Result":
-        """Return the result for one case. A missing result has no parts, and returns itself."""
+        """Return the part of this result that is about the case with these parameter values.
+
+        If there is no such part, as when nothing was measured, return this result itself.
+        """
         return self.parts.get(case_key(values), self)
 
     @property
@@ -144,7 +151,10 @@ class Result:
 
     @property
     def suffices(self) -> bool:
-        """Return whether this result can stand in for other machines. An all-skipped one cannot."""
+        """Return whether this result is enough, so that other machines' results need not be fresh.
+
+        It must be fresh itself, and enough of its variants must have run to give a comparison.
+        """
         return self.state == "fresh" and bool(self.data and self.data.compares_anything)
 
     @property
@@ -161,7 +171,10 @@ class Result:
 
 
 def judged(machine: str | None, data: Dataset, stale: Sequence[str]) -> Result:
-    """Return the data as a result that is failed, stale or fresh. `stale` says what changed."""
+    """Wrap the data in a `Result`, and decide whether its state is failed, stale or fresh.
+
+    `stale` lists what has changed since the measurement.
+    """
     failures: dict[tuple[str, str], str] = {}  # A cause that cases share is reported once.
     for case, variant, run in data.runs():
         if run.status == "failed":

@@ -1,4 +1,7 @@
-"""Define the row, from which all output is made: one benchmark, machine, case, variant, metric."""
+"""Define `Row`, the result of one variant for one metric, in one case on one machine.
+
+Every sentence, table and plot is made from rows.
+"""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,7 +46,7 @@ class Row:
     verdict: Verdict | None = None
     caveats: Sequence[Caveat] = ()
     remedy: str = ""  # For the author, where `reason` says why there is no figure.
-    given_figure: float | None = None  # Where the figure follows from other rows.
+    given_figure: float | None = None  # Overrides `typical`, as for a total of several rows.
     declared: "Row | None" = None  # The row against the declared baseline, if this uses another.
 
     @property
@@ -56,7 +59,7 @@ class Row:
 
     @property
     def labelled(self) -> CaseValues:
-        """Return the case's values, with the labels that the declaration gives them."""
+        """Return the case's parameter values, each replaced by its declared label if it has one."""
         labels = self.benchmark.labels
         return {k: labels.get(k, {}).get(value_text(v), v) for k, v in self.values.items()}
 
@@ -74,7 +77,7 @@ class Row:
 
     @property
     def out_of_memory(self) -> bool:
-        """Return whether the variant ran out of memory in this case, as it was expected to."""
+        """Return whether the variant ran out of memory, and that counts as no failure."""
         return bool(self.run and self.run.out_of_memory)
 
     @property
@@ -109,12 +112,16 @@ class Row:
 
     @property
     def stopped_early(self) -> bool:
-        """Return whether the row comes from a timing pass that stopped once it was precise."""
+        """Return whether this row's timing stopped early, because the result was precise enough."""
         is_timed = self.metric.measured_in in ("timing", "first_call")
         return bool(self.case and self.case.conditions.stopped_early and is_timed)
 
     def confidence_for(self, coverage: float) -> float:
-        """Return the confidence level at which an interval really has that `coverage`."""
+        """Return the confidence level to ask for, so that an interval has the wanted `coverage`.
+
+        The level is higher than `coverage` if timing stopped early, since stopping early favours
+        intervals that are narrow by chance.
+        """
         return after_early_stop(coverage) if self.stopped_early else coverage
 
     @cached_property
@@ -136,7 +143,10 @@ class Row:
 
     @cached_property
     def level(self) -> Estimate | None:
-        """Return `typical` with its interval, or None if it is missing or the outputs differ."""
+        """Return the variant's figure with its interval.
+
+        Return None if there is no figure, or if the variant's outputs differ from the baseline's.
+        """
         if self.typical is None or self.outputs == "mismatch":
             return None
         if not self.observations:
@@ -149,7 +159,7 @@ class Row:
 
     @property
     def is_too_small(self) -> bool:
-        """Return whether the variant's figure is below the meter's resolution."""
+        """Return whether the variant's figure is smaller than the metric can resolve."""
         return self.typical is not None and abs(self.typical) < self.metric.resolution
 
     @property
@@ -158,7 +168,7 @@ class Row:
 
     @property
     def comparable(self) -> bool:
-        """Return whether the row can be ranked: it is the baseline, or was compared with that."""
+        """Return whether the row can be ranked: it is a measured baseline, or has a comparison."""
         return bool(self.comparison or (self.is_baseline and self.measured))
 
     @property
@@ -198,14 +208,17 @@ class Row:
 
     @property
     def staleness(self) -> str:
-        """Return the mark for a stale figure, like "out of date". Empty for a fresh one."""
+        """Return the words to show beside a stale figure, like "out of date", or "" if fresh."""
         if self.result.dated and self.result.record:
             return f"as of {self.result.record.created:%Y-%m-%d}"
         return "out of date" if self.result.outdated else ""
 
     @property
     def brief_reason(self) -> str:
-        """Return `reason` without a failure's error text, which a page shows only in a notice."""
+        """Say briefly why the row has no result, leaving out the error text of a failure.
+
+        A page shows the error text only once, in a notice of its own.
+        """
         if self.has_failed:
             return "it failed"
         has_failed = self.measured and self.baseline_run and self.baseline_run.status == "failed"
@@ -273,6 +286,6 @@ def kinds_of_doubt(rows: Iterable[Row]) -> list[str]:
 
 
 def in_doubt(rows: Iterable[Row]) -> str:
-    """Return the mark for the rows' doubts, like "in doubt: unequal work". Empty for no doubts."""
+    """Return words that name the rows' doubts, like "in doubt: unequal work", or "" if none."""
     kinds = ", ".join(kinds_of_doubt(rows))
     return kinds and f"in doubt: {kinds.replace('-', ' ')}"

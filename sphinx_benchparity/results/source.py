@@ -1,4 +1,4 @@
-"""Find the variants' code, with the functions that it calls, without importing it."""
+"""Find the source of the variants, and of the functions that they call, without importing it."""
 
 import ast
 from collections.abc import Iterator
@@ -15,7 +15,10 @@ _OUR_PARENT = Path(__file__).resolve().parents[2]
 
 
 def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
-    """Return the definitions that each variant runs, by target, with the target's own first."""
+    """Return the source text of each variant's function, and then of the definitions that it uses.
+
+    The keys are the variants' targets, like "training:plain".
+    """
     records = (result.record for result in status.results if result.record)
     recorded = sorted({name for record in records for name in record.inputs.sources})
 
@@ -48,7 +51,10 @@ def sources_of(status: Status, folder: Path) -> dict[str, list[str]]:
 
 
 def _used(text: str, name: str) -> Iterator[tuple[str, str]]:
-    """Yield (module, name) for `name` and all that it uses. The module is "" unless imported."""
+    """Yield (module, name) for the definition of `name` in the source `text`, and for what it uses.
+
+    The module is "" for a name that `text` itself defines.
+    """
     tree = ast.parse(text)
     defined, imported = _definitions(tree), dict[str, str]()
     for node in ast.walk(tree):

@@ -1,4 +1,7 @@
-"""Choose the records to show, and decide which must be fresh. See docs/reference/records.md."""
+"""Choose which records to show for a benchmark, and decide which of them must be fresh.
+
+docs/reference/records.md has the rules.
+"""
 
 import os
 from collections import defaultdict
@@ -31,7 +34,11 @@ Parts = dict[bytes, Result]  # By `case_key`.
 
 
 def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: list[str]) -> Result:
-    """Return one machine's result. Read records newest first, until each case has a usable one."""
+    """Return a benchmark's result on one machine, from the newest usable record of each case.
+
+    A case with no usable record gets a stale or failed result. Records that cannot be read are
+    reported in `damaged`.
+    """
     unsettled = set(map(case_key, benchmark.cases()))
     paths = records.newest_first(checkout.results, benchmark.name, machine)
     attempts = defaultdict(list)
@@ -66,7 +73,7 @@ def result_of(benchmark: Benchmark, machine: str, checkout: Checkout, damaged: l
 
 
 def _is_failure_of_other_code(part: Result) -> bool:
-    """Return whether `part` holds only an error that may since have been fixed."""
+    """Return whether `part` is a failure of older code, which may have been fixed since."""
     has_mismatch = bool(part.data and part.data.mismatched)
     return part.state == "failed" and part.outdated and not (part.dated or has_mismatch)
 
@@ -74,9 +81,10 @@ def _is_failure_of_other_code(part: Result) -> bool:
 def _with_local_changes(
     benchmark: Benchmark, machine: str, part: Result, checkout: Checkout
 ) -> Result:
-    """Mark a result as stale if this machine measured it, and its data or variables have changed.
+    """Mark a result as stale if its data files or environment variables have changed.
 
-    This never falls back to an older record, since other machines would still show the newer one.
+    Only the machine that measured the result can see such a change. It does not then fall back to
+    an older record, because other machines would still show the newer record.
     """
     assert part.data
     assert part.record
@@ -92,7 +100,10 @@ def _with_local_changes(
 
 
 def _is_from_here(machine: str, record: Record) -> bool:
-    """Return whether this machine measured the record, by BENCHPARITY_MACHINE or by hardware."""
+    """Return whether the record was measured on the machine that we are running on.
+
+    If BENCHPARITY_MACHINE is set, compare it with `machine`. Otherwise compare the hardware.
+    """
     if label := os.environ.get("BENCHPARITY_MACHINE"):
         return machine == label
     return _label_by_hardware(record.hardware) == _own_label()
@@ -108,7 +119,11 @@ _own_label = cache(partial(_label_by_hardware, None))
 
 
 def _mismatches(shown: Record, attempts: set[Path]) -> dict[bytes, dict[str, str]]:
-    """Date the mismatches by case and variant. Skip other versions: an upgrade may be the fix."""
+    """Return the dates on which other records of the same code had outputs that did not match.
+
+    The dates are by case and then by variant. `attempts` has the paths of those records. A record
+    with other software versions than `shown` is ignored, since an upgrade may have fixed the fault.
+    """
 
     def versions(record: Record) -> list[object]:
         return [(stack.python, stack.packages, stack.revision) for stack in record.stacks.values()]
@@ -134,7 +149,10 @@ def parts_of(
 
 
 def combined(benchmark: Benchmark, machine: str, found: Parts, newest: Record) -> Result:
-    """Join the cases' results into one. If no case was found, `newest` serves as its record."""
+    """Join the results of single cases into one result for the whole benchmark on one machine.
+
+    If `found` has none of the declared cases, the result refers to the record `newest`.
+    """
     cases = {case_key(values): values for values in benchmark.cases()}
     present = [found[key] for key in cases if key in found]
     sources = [part.record for part in present if part.record] or [newest]
@@ -172,7 +190,7 @@ class Status:
     all_required: bool  # Otherwise one fresh result is enough.
 
     def only(self, machines: Sequence[str]) -> "Status":
-        """Return the status for these machines only, each of which must then be fresh."""
+        """Return this status with only the given machines, which must then all be fresh."""
         known = {result.machine: result for result in self.results if result.machine}
         if not machines or not known:
             return self
@@ -181,7 +199,12 @@ class Status:
 
     @property
     def binding(self) -> list[Result]:
-        """Return the results whose problems give a warning, or fail a check."""
+        """Return the results in which a problem should cause a warning or fail a check.
+
+        If one fresh machine is enough and there is one, the other machines' stale or failed results
+        are left out, unless their outputs differ. A stale result that the declaration's key `dated`
+        excuses is left out too.
+        """
         if self.all_required or not any(result.suffices for result in self.results):
             return [result for result in self.results if not result.dated]
         return [r for r in self.results if r.state == "fresh" or r.shows_wrong_outputs]
@@ -206,7 +229,10 @@ def status_of(benchmark: Benchmark, checkout: Checkout) -> Status:
 
 
 def imported_status(benchmark: Benchmark, folder: Path) -> Status:
-    """Read a benchmark's imported files, and return its status with the cases that they hold."""
+    """Read the files of timings that a benchmark imports, and return the benchmark's `Status`.
+
+    If the files define the cases, the benchmark in the status is given those cases.
+    """
     from ..importers.assembly import imported  # Slow to import, and most projects import nothing.
 
     machines = imported(benchmark, folder)
@@ -234,7 +260,10 @@ def _imported(benchmark: Benchmark, machine: str, items: "list[Imported]") -> Re
 
 
 def _preference(result: Result) -> tuple[bool, bool, bool, float]:
-    """Return a key that sorts fresh results first, then those that ran, GPUs, and the newest."""
+    """Return a sort key that puts the best machine to show first.
+
+    Prefer a fresh result, then a result whose variants ran, then a GPU, and then the newest record.
+    """
     assert result.record
     assert result.data
     is_on_cpu, age = result.record.device == "cpu", -result.record.created.timestamp()

@@ -1,4 +1,4 @@
-"""Compute percentiles with intervals from the values that `trial.observe` got."""
+"""Compute percentiles, with intervals, of the values that a variant gave to `trial.observe`."""
 
 from statistics import median
 
@@ -10,7 +10,11 @@ _PERCENTS = (10, 25, 50, 75, 90, 95, 98, 99, 99.5, 99.8, 99.9, 99.95, 99.98, 99.
 
 
 def percentiles(row: Row) -> dict[float, Estimate]:
-    """Return estimates by percent, as far into the worse tail as every block has data for."""
+    """Return the percentiles of the row's observed values, each with its interval, by percent.
+
+    They reach into the worse tail, like p99 for a latency. A percentile is left out if any block
+    has too few observations for it.
+    """
     blocks = observed_by(row.case, row.variant.name, row.metric) if row.case else []
     estimates = {}
     for percent in _PERCENTS if row.metric.better == "lower" else (100 - p for p in _PERCENTS):

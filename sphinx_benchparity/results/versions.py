@@ -14,7 +14,7 @@ def versions_of(record: Record, variant: str) -> dict[str, str]:
 
 
 def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, list[str]]]:
-    """Map each package that a page names to its versions, and each version to its variants."""
+    """Return the versions to show beside a result, as {package: {version: variant labels}}."""
     known = [variant for variant in benchmark.variants if variant.name in record.stacks]
     stacks = [record.stacks[variant.name] for variant in known]
     direct = sorted({name for v in known for name in _compared_in(v, record.stacks[v.name])})
@@ -33,7 +33,10 @@ def named_versions(benchmark: Benchmark, record: Record) -> dict[str, dict[str, 
 
 
 def _compared_in(variant: Variant, stack: Stack) -> list[str]:
-    """List the packages that a variant imports or is declared with, or else all that it loaded."""
+    """List the packages that a variant is about: those that it imports, or its declaration names.
+
+    If there are none, list every package that the variant loaded.
+    """
     loaded = stack.packages | stack.versions
     words = re.findall(r"[\w-]+", f"{variant.name} {variant.target} {[*variant.params.values()]}")
     by_name = (stack.modules.get(word, normalized(word)) for word in words)

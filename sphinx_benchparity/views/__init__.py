@@ -1,1 +1,4 @@
-"""Turn results into a format-neutral document. A view reads no file and computes no interval."""
+"""Turn results into a document that `render` can write in any format.
+
+This package reads no files and computes no intervals. The package `results` does both.
+"""

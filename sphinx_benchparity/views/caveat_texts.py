@@ -1,4 +1,4 @@
-"""Word each caveat once, with the cases that it applies to."""
+"""Put caveats into words, stating each only once, with the cases that it applies to."""
 
 from collections.abc import Hashable, Sequence
 
@@ -19,7 +19,11 @@ def text_of(caveat: Caveat) -> str:
 
 
 def gathered_caveats(rows: Sequence[Row], doubts: bool = False, advice: bool = True) -> list[str]:
-    """Word the rows' plain caveats or doubts. Of several that differ in size, keep the largest."""
+    """Return a text for each distinct caveat of the rows, which says where the caveat applies.
+
+    With `doubts`, return only the doubts, and otherwise only the other caveats. With `advice`, add
+    the remedies. Of caveats that differ only in an amount, state the largest.
+    """
     measured = [row for row in rows if row.measured]
     # A doubt for one metric may be a plain caveat for another. Show it only as a doubt.
     as_doubts = set() if doubts else {c.sentence for row in measured for c in row.doubts}
@@ -49,7 +53,7 @@ def _parts(caveat: Caveat) -> Sequence[str | Amount]:
 
 
 def _gist(caveat: Caveat) -> Hashable:
-    """Return a key that caveats share if one sentence can stand for them all."""
+    """Return a key for grouping the caveats that are alike enough to share one sentence."""
     words = tuple(part for part in _parts(caveat) if isinstance(part, str))
     return caveat.kind, caveat.remedy if caveat.subject else words
 

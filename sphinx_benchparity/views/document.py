@@ -1,4 +1,7 @@
-"""Define the parts of a document, as plain text that each renderer escapes, and remove repeats."""
+"""Define the blocks of a document, like paragraphs and tables, and drop repeated blocks.
+
+A block holds plain text, which each renderer escapes for its own format.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -54,7 +57,10 @@ class Table(NamedTuple):
         return len(self.rows) > 40
 
     def classes(self) -> list[list[str]]:
-        """Return each column's CSS classes. The columns before the first number name a row."""
+        """Return each column's CSS classes, which mark it as holding names or numbers.
+
+        The columns before the first numeric column hold names.
+        """
         names = len(list(takewhile(lambda column: not column.numeric, self.columns)))
         return [
             ["benchparity-name"] * (index < names) + ["benchparity-number"] * column.numeric
@@ -73,7 +79,7 @@ class CodeBlock(NamedTuple):
 
 
 class Download(NamedTuple):
-    """Offers these rows' figures and samples as files to download."""
+    """Offers the figures and samples of `rows` as files to download."""
 
     rows: Sequence[Row]
 
@@ -102,7 +108,11 @@ remark = partial(Styled, style="remark")  # Muted too, but long enough to need w
 
 
 def unknown(block: NoReturn) -> TypeError:
-    """Return the error that ends a renderer, so type checking fails until it handles all blocks."""
+    """Return the error for a renderer to raise if it meets a kind of block that it does not know.
+
+    The parameter's type is `NoReturn`, so type checking fails until the renderer handles every
+    kind.
+    """
     return TypeError(f"no renderer knows {type(block).__name__}")
 
 
@@ -120,7 +130,7 @@ def notice_of(title: str, sentences: Iterable[str], serious: bool = True) -> Ite
 
 
 def downloaded(blocks: Iterable[Block]) -> list[Row]:
-    """Return the rows that these blocks offer for download."""
+    """Return the rows of results that the `Download` blocks among `blocks` offer as files."""
     inner = (part for block in blocks if isinstance(block, Fold) for part in block.blocks)
     return [row for part in inner if isinstance(part, Download) for row in part.rows]
 
@@ -135,7 +145,10 @@ def plain(text: Text) -> str:
 
 
 class RepeatRemover:
-    """Removes repeats from the results of one page. Give it the results from the top down."""
+    """Shortens each result on a page, by dropping notices and details that the result above shows.
+
+    Call `shortened` on the page's results in order, from the top down.
+    """
 
     def __init__(self) -> None:
         self._notices: list[Block] = []  # The notices of the result above.

@@ -1,4 +1,7 @@
-"""Find what is wrong with a report, as problems to warn of and as notices beside a result."""
+"""Find what is wrong with a report, like a stale record or an exceeded budget.
+
+A `Problem` is for a build's warning or a failed check. A `Notice` is shown beside the result.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -39,7 +42,10 @@ def problems_of(report: Report, strict: bool = False) -> list[Problem]:
 
 
 def _alike_as_one(report: Report) -> Iterator[Status]:
-    """Yield the statuses, merging a suite's benchmarks that are missing or stale for one reason."""
+    """Yield each benchmark's status, but only one for a suite's benchmarks in the same state.
+
+    Many benchmarks that are missing or stale for one reason then give one message.
+    """
     for first, *others in grouped(report.statuses, _merge_key).values():
         if (suite := first.benchmark.suite) and others:
             title = f"{counted(1 + len(others), 'benchmark')} of {suite.name}"
@@ -48,7 +54,7 @@ def _alike_as_one(report: Report) -> Iterator[Status]:
 
 
 def _merge_key(status: Status) -> str | int:
-    """Return a key that the benchmarks of a suite share if one message can serve for them."""
+    """Return a key that is equal for a suite's benchmarks that are in one state for one reason."""
     suite, has_failed = status.benchmark.suite, any(r.state == "failed" for r in status.results)
     if not suite or has_failed or status.damaged or status.benchmark.uncollected:
         return id(status)
@@ -76,7 +82,10 @@ def skipped_in_suites(report: Report) -> Iterator[str]:
 
 
 def budget_of(row: Row) -> tuple[str | None, ...]:
-    """Identify the budget that the row is judged against, which all its cases share."""
+    """Return a key for the row's budget: the benchmark, machine, variant and metric.
+
+    The key leaves out the case, because one budget covers all cases.
+    """
     return row.benchmark.name, row.machine, row.variant.name, row.metric.name
 
 
@@ -150,7 +159,7 @@ def notices(report: Report, advice: bool) -> Iterator[Notice]:
 
 
 def over_budget(report: Report, shows_verdicts: bool) -> Iterator[Notice]:
-    """Yield a notice of the broken budgets that the rest of the result does not show."""
+    """Yield a notice that lists the exceeded budgets that no table or summary already shows."""
     shown = {(*budget_of(row), case_of(row)) for row in report.rows if shows_verdicts}
     hidden = [row for row in report.over_budget if (*budget_of(row), case_of(row)) not in shown]
     places, items = Places([*report.rows, *hidden]), list[Text]()

@@ -33,7 +33,7 @@ def differences(rows: Sequence[Row]) -> Iterator[Block]:
 
 
 def flips(rows: Sequence[Row]) -> Iterator[Block]:
-    """Yield a notice of where the ranking depends on the machine, if there are several machines."""
+    """Yield a notice if a ranking reverses between machines, as when each has another winner."""
     if not varies(rows, machine_of):
         return
     sentences = []

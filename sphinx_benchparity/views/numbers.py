@@ -15,7 +15,10 @@ Units = list[tuple[float, str, float]]
 
 
 def _prefixed(unit: str) -> Units:
-    """List a unit's SI multiples. GB/s and TFLOP/s go up to 10,000, as GPUs are quoted in them."""
+    """List the SI multiples of a unit, each with the smallest value that it is used for.
+
+    GB/s and TFLOP/s are used up to 10,000, because GPUs' specifications are quoted in those units.
+    """
     sizes = {"P": 1e15, "T": 1e12, "G": 1e9, "M": 1e6, "k": 1e3}
     least = {"TB/s": 1e13, "PFLOP/s": 1e16}
     named = ((prefix + unit, size) for prefix, size in sizes.items())
@@ -23,7 +26,7 @@ def _prefixed(unit: str) -> Units:
 
 
 def _counted(unit: str) -> Units:
-    """List the multiples of a rate like tokens/s. Empty for any other unit."""
+    """List the multiples (k, M, G) of a rate like tokens/s. Return [] for any other unit."""
     if not re.fullmatch(r"[a-z]\w+s/s", unit):
         return []
     return [(1e9, f"G {unit}", 1e9), (1e6, f"M {unit}", 1e6), (1e4, f"k {unit}", 1e3), (0, unit, 1)]
@@ -49,7 +52,7 @@ class Written(NamedTuple):
 
     @property
     def ends(self) -> str:
-        """Return the interval, like "1.2 to 1.4". Empty if its ends print alike."""
+        """Return the interval, like "1.2 to 1.4", or "" if both ends print the same."""
         return f"{self.low} to {self.high}" if self.low != self.high else ""
 
 
@@ -69,7 +72,11 @@ class Scale:
 
     @staticmethod
     def fitting(values: Iterable[float], unit: str, wanted: str = "") -> "Scale":
-        """Choose the unit of the largest value, or the next smaller if that suits the rest."""
+        """Return a scale whose unit makes the values easy to read, like ms for times near 0.01 s.
+
+        The largest value decides the unit, but the next smaller unit is taken if other values would
+        fall below 0.1. A `wanted` unit overrides this choice.
+        """
         if wanted:
             return Scale(wanted, convertible_to(unit)[wanted])
         if not (units := _UNITS.get(unit) or _counted(unit)):
@@ -89,7 +96,7 @@ class Scale:
         return replace(self, base_unit="")
 
     def telling_apart(self, pairs: Sequence[tuple[float, float]]) -> "Scale":
-        """Return the scale with enough digits that the two values of each pair print apart."""
+        """Return the scale with enough digits to print the values in each pair differently."""
         pairs = [(a, b) for a, b in pairs if not math.isclose(a, b, rel_tol=10 * _ROUNDING)]
         scale = self
         while any(scale.number(a) == scale.number(b) for a, b in pairs):
@@ -97,7 +104,7 @@ class Scale:
         return scale
 
     def number(self, value: float) -> str:
-        """Format a value for a column whose title comes from `titled`."""
+        """Format a value for a table cell, leaving out the unit if the column's title shows it."""
         if self.base_unit:
             return self.quantity(value)
         return _fixed(value / self.size, _decimals(value / self.size, self.digits))
@@ -107,7 +114,7 @@ class Scale:
         return f"{replace(scale, digits=self.digits).number(value)} {scale.unit}".strip()
 
     def signed(self, estimate: Estimate, suffix: str = "") -> Written:
-        """Format a difference for a column whose title comes from `titled`."""
+        """Format a difference and its interval in this scale's unit, with plus or minus signs."""
         if self.base_unit:
             return difference(estimate, self.base_unit)
         scaled = estimate.scaled(1 / self.size)
@@ -126,12 +133,15 @@ def gibibytes(size: int | None) -> str:
 
 
 def exact(value: float) -> str:
-    """Format a number as a declaration would give it, like 1e-5."""
+    """Format a number as one would write it in a TOML file, like 1e-5 and not 1e-05."""
     return f"{value:g}".replace("e-0", "e-")
 
 
 def error(value: float, is_share: bool) -> str:
-    """Format an output error to two digits. A share becomes a percentage, unless it is extreme."""
+    """Format the size of the error in a variant's output, to two significant digits.
+
+    A relative error (`is_share`) becomes a percentage, unless it is very small or very large.
+    """
     rounded = float(f"{value:.2g}")
     return f"{100 * rounded:g}%" if is_share and 1e-3 <= rounded < 100 else exact(rounded)
 
@@ -146,7 +156,11 @@ def amount(given: Amount) -> str:
 
 
 def difference(estimate: Estimate, unit: str, figure: float = 0) -> Written:
-    """Format a signed difference and its interval's ends, in the unit of `figure` if that fits."""
+    """Format a difference and its interval, with signs and a unit.
+
+    `figure` is the value that the difference is shown beside. Both get the same unit, unless they
+    are too far apart in size.
+    """
     scale = Scale.fitting([max(abs(estimate.value), _margin(estimate)), figure], unit)
     if scale.base_unit:
         return difference(estimate, unit)
@@ -185,7 +199,7 @@ def times(ratio: Estimate) -> Written:
 
 
 def speedup(factor: Estimate) -> Written:
-    """Format a speed-up and its interval's ends. From 2× on, one decimal is enough."""
+    """Format a speed-up and its interval, like "1.60×". From 2× on, use at most one decimal."""
     is_small = round(factor.value, 2) < 2
     return times(factor) if is_small or _margin(factor) >= 0.3 else _factor(factor, 1)
 
@@ -200,7 +214,11 @@ def _margin(estimate: Estimate) -> float:
 
 
 def _supported(estimate: Estimate, otherwise: int) -> int:
-    """Return the decimals that give the half-width one digit, or two if it starts with 1 or 2."""
+    """Return how many decimals the estimate's interval justifies, or `otherwise` if it has none.
+
+    They show the interval's half-width to one significant digit, or to two if it starts with 1 or
+    2.
+    """
     margin = _margin(estimate)
     if margin > _ROUNDING * abs(estimate.value):
         return -math.floor(math.log10(margin / 3))
@@ -214,7 +232,10 @@ def _decimals(value: float, digits: int = 3) -> int:
 
 
 def _fixed(value: float, decimals: int, sign: str = "") -> str:
-    """Format a value so that only zero prints as zero. A very small value gets an exponent."""
+    """Format a value with this many decimals, or with more if it would otherwise print as zero.
+
+    A very small value gets an exponent.
+    """
     if not value:
         return f"{0:.{decimals}f}"
     text = f"{value:{sign}.{decimals}f}"

@@ -1,4 +1,4 @@
-"""Put a report's parts together, for a page or for the terminal."""
+"""Assemble a report's summary, tables and plots into a document, for a page or the terminal."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -94,7 +94,7 @@ def _part(part: str, report: Report, view: View, is_scorecard: bool = False) -> 
 
 
 def _fold(rows: Sequence[Row], view: View) -> Fold:
-    """Gather what few readers need: the caveats, the method, the provenance and the data."""
+    """Build the collapsed section under a result: its caveats, method, origin and downloads."""
     caveats = gathered_caveats(rows, advice=view.advice)
     notes: list[tuple[str, Text]] = [("Caveat", [text]) for text in caveats]
     if measured := [row for row in rows if row.measured or row.out_of_memory]:
@@ -110,7 +110,7 @@ def _fold(rows: Sequence[Row], view: View) -> Fold:
 
 
 def _shown(rows: Sequence[Row], view: View) -> list[Row]:
-    """Leave out the cases that no variant ran, and order the rest, one machine after another."""
+    """Return the rows to show, grouped by machine, without the cases that every variant skipped."""
     places = [group for group in by_place(rows) if not _was_skipped(group)]
     for group in places if view.best_first else ():  # By each variant's first metric.
         ranks = {name: best_first(parts[0]) for name, parts in by_variant(group).items()}
@@ -120,12 +120,12 @@ def _shown(rows: Sequence[Row], view: View) -> list[Row]:
 
 
 def _was_skipped(rows: Sequence[Row]) -> bool:
-    """Return whether no variant ran. Running out of memory is a result, and does not count."""
+    """Return whether every variant was skipped. Running out of memory does not count as a skip."""
     return all(row.was_skipped and not row.out_of_memory for row in rows)
 
 
 def _skipped_lines(rows: Sequence[Row]) -> Iterator[Paragraph]:
-    """Yield a small line for the cases that no variant ran, such as a GPU job on a CPU."""
+    """Yield a note in small print of the cases that every variant skipped, and of the reason."""
     places = Places(rows)
     skipped = (row for part in by_place(rows) if _was_skipped(part) for row in part)
     for reason, part in grouped(skipped, lambda row: row.reason.removesuffix(".")).items():

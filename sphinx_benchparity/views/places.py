@@ -1,4 +1,4 @@
-"""Name some of a report's benchmarks, machines and cases briefly, however many there are."""
+"""Say briefly which benchmarks, machines and cases a statement is about, like "at n=10"."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -13,14 +13,17 @@ Place = tuple[tuple[str, str], ...]  # Pairs of a preposition and a name, like (
 
 
 def titles_of(benchmarks: Iterable[Benchmark]) -> dict[str, str]:
-    """Return each benchmark's title by its name. A title that two share gets the name too."""
+    """Return each benchmark's title, by name. If titles clash, add the name in brackets."""
     titles = {benchmark.name: benchmark.title for benchmark in benchmarks}
     uses = Counter(titles.values())
     return {name: f"{text} ({name})" if uses[text] > 1 else text for name, text in titles.items()}
 
 
 class Places:
-    """Names a row's place (benchmark, machine and case) by what sets it apart from the others."""
+    """Names the place of a result, which is its benchmark, machine and case.
+
+    Only what varies is named. For example, the machine is left out if all `rows` are from one.
+    """
 
     def __init__(self, rows: Sequence[Row]) -> None:
         self.titles = titles_of(row.benchmark for row in rows)
@@ -37,11 +40,11 @@ class Places:
         return joined(*(text for _, text in self._of(row)))
 
     def of(self, row: Row) -> str:
-        """Say where one row is, like "at n=10"."""
+        """Name the benchmark, machine or case that sets this row apart, like "at n=10"."""
         return self.where([row])
 
     def where(self, rows: Sequence[Row], most_named: int = MOST_NAMED) -> str:
-        """Say where the rows are, like "at n=10" or "in 5 of 12 cases". Empty if everywhere."""
+        """Say which cases the rows cover, like "at n=10" or "in 5 of 12 cases", or "" if all."""
         places = list(dict.fromkeys(map(self._of, rows)))
         if len(places) == len(self):
             return ""

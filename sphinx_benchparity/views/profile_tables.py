@@ -57,7 +57,10 @@ def _name(cost: Cost, diff: Explanation) -> Text:
 
 
 def _ranking(diff: Explanation, what: str, costs: Sequence[Cost], has_rest: bool) -> Table:
-    """Tabulate the costs. With `has_rest`, add a last line for the remaining extra time."""
+    """Build a table of the extra time in each function or package. `what` titles its first column.
+
+    With `has_rest`, add a last line for the extra time that `costs` does not cover.
+    """
     scale = Scale.fitting([max((abs(cost.difference) for cost in costs), default=0)], "s")
 
     def line(name: Text, gap: float) -> list[Text]:
@@ -70,7 +73,10 @@ def _ranking(diff: Explanation, what: str, costs: Sequence[Cost], has_rest: bool
 
 
 def _activities(diff: Explanation) -> Table:
-    """Tabulate torch's activities as shares: times from one trial each would mostly be noise."""
+    """Build a table of how the time inside torch divides into compute, copies and so on.
+
+    It gives percentages and not times, since each profile is of one trial, whose times are noisy.
+    """
 
     def share(profile: Profile, name: str) -> Text:
         return [f"{profile.activities.get(name, 0) / (sum(profile.activities.values()) or 1):.0%}"]

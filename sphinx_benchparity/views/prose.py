@@ -38,7 +38,7 @@ class Phrase:
 
 
 def with_machines(phrases: Sequence[Phrase]) -> list[Phrase]:
-    """Name the machine after each phrase of a paragraph, if the phrases cover several machines."""
+    """Add the machine's name to each number that a paragraph quotes, if the machines differ."""
     if len({machine for phrase in phrases for machine in phrase.machines}) < 2:
         return list(phrases)
     return [
@@ -50,7 +50,11 @@ def with_machines(phrases: Sequence[Phrase]) -> list[Phrase]:
 
 
 def number(reference: str, ask: Ask) -> Phrase:
-    """Fill in `benchmark variant metric field [max] [key=value ...]`, or `benchmark date`."""
+    """Return the text that replaces a `:parity:` role, like "is 1.6× faster".
+
+    `reference` is `benchmark variant metric field [max] [key=value ...]`, or a benchmark followed
+    by `date` or `machine`. `ask` returns the report for a query.
+    """
     words, query = _parse(reference)
     if len(words) == 2:
         report = _preferred(ask(query))
@@ -112,18 +116,25 @@ def _quoted(report: Report, rows: list[Row], words: list[str]) -> Phrase:
 
 
 def _change(rows: list[Row], name: str, how: str) -> str:
-    """Word the rows' change. With `how` as "max", take the largest, be it a gain or a loss."""
+    """Word the rows' change from the baseline, for the field `name` ("change" or "phrase").
+
+    `how` says how to combine several cases: "min", "max", "mean" or "range". "max" takes the change
+    that is largest in size, whether it is a gain or a loss.
+    """
     (_, least), (_, most) = extremes([mean_row(rows)] if how == "mean" else rows)
     words = least if how == "min" else most
     if name == "change":
         return " to ".join(dict.fromkeys([least.how, most.how])) if how == "range" else words.how
-    if how == "range" or {least.kind, most.kind} == {"better", "worse"}:  # Hide neither.
+    if how == "range" or {least.kind, most.kind} == {"better", "worse"}:  # Show gain and loss.
         return f"{span(rows).verb} {span(rows).how}"
     return f"{words.verb} {'up to ' * (how == 'max' and words.is_change)}{words.how}"
 
 
 def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
-    """Return the warning that a table's intervals would convey, like "no clear difference"."""
+    """Return a warning for an uncertain number, like "no clear difference", or else "".
+
+    A number in a sentence is shown without its interval, so words must give the warning.
+    """
     if name in OWN_FIGURES:
         return TOO_SMALL if all(row.is_too_small for row in rows) else ""
     if not all(figure.bounded for figure in figures):
@@ -139,7 +150,10 @@ def _certainty(rows: list[Row], name: str, figures: list[Estimate]) -> str:
 
 
 def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> str:
-    """Return the bracketed notes that follow a figure but are no flaws, like its output error."""
+    """Return the notes to put in brackets after a quoted number, like its output error.
+
+    These notes only inform the reader. `_marks` gives the reasons to distrust the number.
+    """
     shown = {(row.place, row.variant.name) for row in rows}
     broken = dict.fromkeys(
         row.metric.title.replace("(", "").replace(")", "")
@@ -153,7 +167,10 @@ def _notes(report: Report, rows: list[Row], name: str, certainty: str = "") -> s
 
 
 def _checked_speedup(phrase: Phrase, words: list[str], figures: list[Estimate]) -> Phrase:
-    """Flag a `speedup` that is not a gain, since the sentence around it says "faster"."""
+    """Return the phrase, with a warning added if it quotes a `speedup` that is not a gain.
+
+    The author's sentence presumably says "faster", which would then be untrue.
+    """
     if words[3] != "speedup":
         return phrase
     best = max(figures, key=lambda figure: figure.value)
@@ -167,7 +184,7 @@ def _checked_speedup(phrase: Phrase, words: list[str], figures: list[Estimate]) 
 
 
 def _marks(report: Report, rows: list[Row], name: str) -> str:
-    """Return the flaws that a reader must know of, in a figure that is made from these rows."""
+    """Return the reasons to distrust a number made from these rows, like "out of date", or ""."""
     dated = [row.staleness for row in rows if row.result.dated]
     across = name not in OWN_FIGURES and any(row.elsewhere for row in rows)
     return joined(
@@ -192,7 +209,11 @@ def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase
 
 
 def claim(text: str, reference: str, ask: Ask) -> Phrase:
-    """Check a claim against `benchmark variant metric budget [key=value ...]`."""
+    """Check that the measurements support the author's `text`, and return it, marked if not.
+
+    `reference` is `benchmark variant metric budget [key=value ...]`. The claim holds if every case
+    that matches is within that budget.
+    """
     words, query = _parse(reference)
     if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # A budget like "0.3 s".
         words = [*words[:3], " ".join(words[3:])]
@@ -230,7 +251,10 @@ def _parse(reference: str) -> tuple[list[str], Query]:
 
 
 def _preferred(report: Report) -> Report:
-    """Keep the results of the machines that were asked for, or else of the preferred machine."""
+    """Keep only the preferred machine's result for each benchmark, unless the query names machines.
+
+    The preferred machine is the first in `Status.results`.
+    """
     if report.query.machines:
         return report
     return replace(report, statuses=[replace(s, results=s.results[:1]) for s in report.statuses])
@@ -316,7 +340,10 @@ def _objection(row: Row) -> str:
 
 
 def _flaw(report: Report) -> str:
-    """Return the mark for a report whose results are stale or failed. Empty for a sound one."""
+    """Return the words to show beside a number if any result is stale or failed, or else "".
+
+    A stale result that the declaration's key `dated` excuses does not count.
+    """
     results = [result for status in report.statuses for result in status.results]
     if any(result.outdated and not result.dated for result in results):
         return "out of date"

@@ -59,7 +59,10 @@ def _imported_lines(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def provenance(rows: Sequence[Row]) -> Iterator[Fields]:
-    """List each machine's facts. A fact that holds for only some benchmarks names them."""
+    """Yield lists of facts about each machine's measurement, like its hardware and its date.
+
+    A fact that holds for only some of the benchmarks is preceded by their titles.
+    """
     recorded = [row for row in rows if row.result.data]
     titles = titles_of(row.benchmark for row in recorded)
     for group in grouped(recorded, machine_of).values():
@@ -80,7 +83,11 @@ def provenance(rows: Sequence[Row]) -> Iterator[Fields]:
 
 
 def _facts(rows: Sequence[Row], on_machine: Sequence[Row], labelled: bool) -> dict[str, Text]:
-    """Return one benchmark's facts. `on_machine` has the rows of all benchmarks on its machine."""
+    """Return the facts of how one benchmark was measured, by heading, like "Machine" or "Samples".
+
+    `on_machine` has the rows of all benchmarks on that machine, so that one command reproduces them
+    all. With `labelled`, the machine's label precedes its hardware.
+    """
     # Cases share their hardware and software, but a case with more ranks uses more GPUs.
     fullest = max(
         rows, key=lambda r: (bool(r.case), len(r.result.record.gpus_used) if r.result.record else 0)
@@ -152,7 +159,7 @@ def _gpus(listed: Sequence[Gpu]) -> str:
 
 
 def when_measured(records: Sequence[Record]) -> Text:
-    """Give the records' day and commit, or the first and the last if they differ."""
+    """Say on what day and at which commit the records were measured, as a range if they differ."""
 
     def moment(record: Record) -> list[str | Styled]:
         text: list[str | Styled] = [f"{record.created:%Y-%m-%d}"]
@@ -164,7 +171,7 @@ def when_measured(records: Sequence[Record]) -> Text:
 
 
 def _versions(rows: Sequence[Row]) -> dict[str, dict[str, list[str]]]:
-    """Return the versions of each package, each with the variants that had it."""
+    """Return the software versions of the rows, as {package: {version: variant labels}}."""
     found: dict[str, dict[str, list[str]]] = {}
     for row in {row.benchmark.name: row for row in rows if row.case}.values():
         assert row.result.record
@@ -191,7 +198,10 @@ def _threads(rows: Sequence[Row]) -> str:
 
 
 def _variables(rows: Sequence[Row], record: Record) -> Text:
-    """Say what variants declared about where they run, and which variables their code read."""
+    """Describe each variant's own environment variables, device, commit and interpreter.
+
+    Also name the environment variables that the record depends on and that were set.
+    """
     holders: dict[tuple[Styled | str, ...], list[str]] = {}
     for row in {row.variant.name: row for row in rows}.values():
         stack = record.stacks.get(row.variant.name, Stack())
@@ -213,7 +223,7 @@ def _variables(rows: Sequence[Row], record: Record) -> Text:
 
 
 def _settings(rows: Sequence[Row], record: Record) -> str:
-    """List the shared parameters, and the notes on which all variants and cases shown agree."""
+    """List the parameters and `trial.note` values that all the rows share, as key=value."""
     noted = [row.run.notes for row in rows if row.run and row.run.status == "measured"]
     shared = {k: v for k, v in (noted or [{}])[0].items() if all(n.get(k) == v for n in noted)}
     varied = {key for variant in rows[0].benchmark.variants for key in variant.params}
@@ -280,7 +290,7 @@ def _statistics(rows: Sequence[Row]) -> Iterator[str]:
 
 
 def _timing(rows: Sequence[Row]) -> str:
-    """Say how calls were timed, unless each trial was one call between two clock readings."""
+    """Say how batches of repeated calls were timed, or return "" if there were no such batches."""
     timed = [row for row in rows if row.observations and row.metric.measured_in == "timing"]
     users: dict[str, dict[str, None]] = {}
     by_machine = not any(varies(group, _method_of) for group in grouped(timed, machine_of).values())

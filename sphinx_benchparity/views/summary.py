@@ -1,4 +1,4 @@
-"""Sum up a result in words. The answer comes first, in at most two sentences."""
+"""Sum up a result in words, starting with a sentence or two on how the variants compare."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ _ALIKE = 1e-6
 
 
 def summarise(rows: Sequence[Row], advice: bool) -> Iterator[Block]:
-    """Yield a paragraph for each machine."""
+    """Yield a paragraph that sums up the results on each machine."""
     for machine, group in grouped(rows, machine_of).items():
         first, *others = without_echoes(group)
         texts: list[Text] = []
@@ -50,7 +50,10 @@ def answer(rows: Sequence[Row], advice: bool = False, brief: bool = False) -> Te
 
 
 def leaders(rows: Sequence[Row]) -> list[Text]:
-    """Return a clause for each clear winner of a case, if at least half the cases have one."""
+    """Return a clause for each variant that clearly wins a case, like "Counter is fastest".
+
+    Return [] if fewer than half the cases have a clear winner, or if there are too many winners.
+    """
     lines, metric = lines_of(rows), rows[0].metric
     winners = list(filter(None, map(winner, lines)))
     won = grouped(winners, lambda row: row.variant.label)
@@ -99,7 +102,10 @@ def unmeasured(rows: Sequence[Row], advice: bool = False) -> str:
 
 
 def without_echoes(rows: Sequence[Row]) -> list[list[Row]]:
-    """Group rows by metric, but drop a metric that repeats an earlier one's change, like a rate."""
+    """Group the rows by metric, leaving out any metric that would only repeat an earlier metric.
+
+    For example, steps per second shows the same speed-up as time.
+    """
     kept: list[list[Row]] = []
     for group in by_metric(rows):
         if not any(len(group) == len(other) and all(map(_echoes, group, other)) for other in kept):
@@ -118,7 +124,7 @@ def _echoes(row: Row, other: Row) -> bool:
 
 
 def _alone(rows: Sequence[Row]) -> Text:
-    """Give the figures of a variant that is compared with no other."""
+    """State a variant's figure, or its range over the cases, when there is nothing to compare."""
     if not (measured := sorted((r for r in rows if r.measured), key=lambda r: r.typical or 0)):
         return []
     least, most, places = measured[0], measured[-1], Places(rows)
@@ -169,7 +175,11 @@ def _changes(rows: Sequence[Row], with_cases: bool) -> Text:
 
 
 def _ends(rows: Sequence[Row], where: Callable[[Row], str]) -> Text:
-    """Give the least and the largest change, each with its place. Empty if they read alike."""
+    """Word the range of the rows' changes, as "ranges from X at n=1 to Y at n=9".
+
+    `where` names the case or variant of a row. Return [] if the ends read the same, or if no change
+    is clear.
+    """
     (near, least), (far, most) = wording.extremes(rows)
     start: Text = ["ranges from ", strong(least.how), f" {where(near)} to "]
     differ = least.how != most.how and most.is_change
@@ -177,7 +187,10 @@ def _ends(rows: Sequence[Row], where: Callable[[Row], str]) -> Text:
 
 
 def _where(won: Sequence[Row], rows: Sequence[Row]) -> str:
-    """Say where one variant leads, and name at most one case."""
+    """Say in which cases a variant wins, like "up to n=100" or "in 5 of 12 cases".
+
+    `won` has the variant's rows from the cases that it wins.
+    """
     places = Places(rows)
     for key in won[0].values if 1 < len(won) < len(places) else ():
         sizes = {row.place: row.values.get(key) for row in rows}
@@ -191,7 +204,10 @@ def _where(won: Sequence[Row], rows: Sequence[Row]) -> str:
 
 
 def _budgets(rows: Sequence[Row]) -> str:
-    """Give each variant's worst verdict, naming variants with the same verdict together."""
+    """Say whether each variant is within its budget, going by its worst case.
+
+    Variants with the same verdict share a clause.
+    """
     alike: dict[str, list[str]] = {}
     for cases in by_variant(rows).values():
         if judged := sorted((r for r in cases if r.verdict), key=lambda r: _ORDER.index(r.verdict)):
@@ -206,7 +222,10 @@ def _budgets(rows: Sequence[Row]) -> str:
 
 
 def _footprint(rows: Sequence[Row]) -> str:
-    """Warn if peak memory misleads: it counts from the trial's start, so it leaves out imports."""
+    """Return a sentence on the difference in footprints, if peak memory alone would mislead.
+
+    Peak memory is counted from the start of a trial, so it leaves out the memory of imports.
+    """
     gaps = [(row.footprint_gap.value, row.variant.label) for row in rows if row.footprint_gap]
     if not gaps:
         return ""

@@ -51,7 +51,10 @@ def worded(row: Row, absolute: bool = False) -> Worded:
 
 
 def in_words(change: Contrast, metric: Metric, absolute: bool = False) -> Worded:
-    """Word a change by its ratio, or by its difference if it has none or `absolute` is set."""
+    """Word a change from the baseline, like "takes 4.3% longer" or "is 3× faster".
+
+    Use the difference in place of the ratio if there is no ratio, or if `absolute` is set.
+    """
     if metric.is_error:
         return Worded("worse", "is", numbers.quantity(change.difference.value, ""), "")
     # Percentages get no ratio: "2% higher accuracy" would be read as two percentage points.
@@ -112,7 +115,10 @@ def comparison(row: Row, advice: bool = False, brief: bool = False) -> Text:
 
 
 def extremes(rows: Sequence[Row]) -> list[tuple[Row, Worded]]:
-    """Return the two extremes of the rows' changes, with the smaller in magnitude first."""
+    """Return the rows with the lowest and the highest change, each with its change in words.
+
+    The change that is nearer to zero comes first.
+    """
     absolute = not all(row.ratio for row in rows)
     changes = [(row, worded(row, absolute)) for row in rows]
 
@@ -148,7 +154,7 @@ def under_resolution(metric: Metric) -> str:
 
 
 def budget_status(row: Row) -> str:
-    """Word the row's verdict to precede "the budget", like "within", "over" or "short of"."""
+    """Return the verdict as words that go before "the budget", like "within" or "short of"."""
     if row.verdict == "inconclusive":
         return "inconclusive against"
     asks_for_a_gain = row.budget and (row.budget.factor or row.budget.amount < 0)
@@ -198,7 +204,10 @@ def with_error(rows: Sequence[Row]) -> str:
 
 
 def unchecked_note(rows: Sequence[Row]) -> str:
-    """Return a note like "outputs not checked", for a figure that is shown without the summary."""
+    """Return a note like "outputs not checked", or "" if no variant needs it.
+
+    The summary normally says this, so the note is for a plot, table or number that stands alone.
+    """
     compared = [row for row in rows if row.measured and not row.is_baseline]
     unchecked = [row for row in compared if row.outputs in ("unchecked", "ignored", None)]
     if not (unchecked := [row for row in unchecked if row.errors is None]):
@@ -209,7 +218,10 @@ def unchecked_note(rows: Sequence[Row]) -> str:
 
 
 def outputs(rows: Sequence[Row]) -> str:
-    """Say how the outputs agree. They are "the same" only within the default tolerance."""
+    """Say whether the variants gave the same outputs as the baseline.
+
+    Outputs that match only within a widened tolerance are not called "the same".
+    """
     has_other_baseline = any(row.declared for row in rows)
     rows = [row.as_declared for row in rows]
     ran = [row for row in rows if row.run and row.measured and not row.is_baseline]

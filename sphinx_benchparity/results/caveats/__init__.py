@@ -1,4 +1,7 @@
-"""Find a row's caveats: about the `work` that was timed, and the `conditions` of timing it."""
+"""Find the caveats of a result.
+
+The module `work` checks what was timed, and `conditions` checks how it was timed.
+"""
 
 from ...model.caveats import Caveat
 from ..rows import Row

@@ -161,7 +161,10 @@ def _noise(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
 
 
 def unlike_cases(parts: Sequence[Result]) -> list[Caveat]:
-    """Return a caveat if one machine's cases had different set-ups, as separate refreshes can."""
+    """Return a caveat if one machine's cases ran with different hardware, versions or settings.
+
+    That can happen when the cases were measured in separate refreshes.
+    """
     seen: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for part in parts if len(parts) > 1 else ():
         if part.record and part.data and part.data.cases:
@@ -181,7 +184,10 @@ def unlike_cases(parts: Sequence[Result]) -> list[Caveat]:
 
 
 def _set_up(record: Record, case: Case) -> Iterator[tuple[str, str, str]]:
-    """Yield (variant, name, value) for each fact of the set-up. A machine's fact has no variant."""
+    """Yield the hardware, versions and settings that a case ran with, as (variant, name, value).
+
+    The variant is "" for a fact about the whole machine.
+    """
     host = record.hardware
     yield "", "the CPU", host.cpu
     yield "", "the number of cores", str(host.cores)

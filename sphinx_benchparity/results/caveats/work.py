@@ -1,4 +1,4 @@
-"""Find the caveats about whether the variants did the same work, and all of it was timed."""
+"""Find the caveats that variants did unequal work, or that some of their work was not timed."""
 
 import math
 from collections import defaultdict
@@ -29,7 +29,7 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
     yield from _setup(row, record)
     if unsent := row.benchmark.unsent:
         yield Caveat("unsent-state", f"The workers did not get the caller's {some(unsent)}.")
-    # A ratio is only as sound as both its sides.
+    # A ratio depends on both the variant and the baseline, so check both.
     for side in (row.variant, row.benchmark.baseline) if row.comparison else (row.variant,):
         run = case.runs[side.name]
         found = list(_flaws(row, side, run))
@@ -78,7 +78,10 @@ def _differs(row: Row, what: str, count: float, baseline_count: float) -> Senten
 
 
 def _observations(row: Row, case: Case) -> Iterator[Sentence]:
-    """Report unequal numbers of observations: dropping slow ones would improve the percentiles."""
+    """Yield a sentence if the variant gave `trial.observe` more or fewer values than the baseline.
+
+    A variant that dropped its slow values would get better percentiles than it deserves.
+    """
     counts: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for block in case.observed:
         counts[block.name, block.variant][block.block] = block.count
@@ -174,7 +177,11 @@ def _timed_calls(row: Row, side: Variant, case: Case, record: Record) -> Iterato
 
 
 def _slow_first_calls(run: Run, typical: float, on_gpu: bool) -> Iterator[tuple[str, float, str]]:
-    """Yield (name, time, name of the timed calls) for untimed calls too slow for a cold start."""
+    """Yield the untimed first calls that were far slower than the timed calls that followed.
+
+    Such a call may have done work that the timed calls reuse. Each item holds the words that name
+    the call, its time in seconds, and the words that name the timed calls.
+    """
     excess = _LEAST_EXCESS_ON_GPU if on_gpu else _LEAST_EXCESS
     if run.first_call > max(_FAR_SLOWER * typical, typical + excess):
         yield "The first call", run.first_call, "timed ones"
@@ -186,7 +193,11 @@ def _slow_first_calls(run: Run, typical: float, on_gpu: bool) -> Iterator[tuple[
 
 
 def _gains_only_later(row: Row, side: Variant, case: Case, first_call: float) -> bool:
-    """Return whether `side` is far faster than the other variant, but its first call was not."""
+    """Return whether the variant `side` is far faster than its rival only after its first call.
+
+    That suggests that it stores its result. `side` is the row's variant or the baseline, and its
+    rival is the other of the two. `first_call` is in seconds.
+    """
     if not row.comparison or row.metric.measured_in == "first_call":
         return False
     other = row.benchmark.baseline if side is row.variant else row.variant

@@ -40,7 +40,10 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
 
 
 def headlines(report: Report) -> list[str]:
-    """Return what a refresh says of a new record: a line for each variant, and any doubt."""
+    """Return the lines that a refresh prints about a new record.
+
+    They sum up each variant's result, and give any doubts and any outputs that differ.
+    """
     rows = report.rows
     wrong = [problem.message for problem in problems_of(report) if problem.subtype == "mismatch"]
     rivals = list(by_variant(row for row in rows if not row.is_baseline).values())

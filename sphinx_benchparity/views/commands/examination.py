@@ -69,7 +69,7 @@ def _line(check: Check) -> list[Text]:
 
 
 def check_fields(check: Check) -> dict[str, object]:
-    """Return a check as a dict for JSON."""
+    """Return one check of `benchparity doctor` as a dict that can be written as JSON."""
     return check._asdict() | {"expected": _text(check.expected), "got": _text(check.got)}
 
 

@@ -1,4 +1,7 @@
-"""List the kinds of plot. To add one, put it in `PLOTS`, and draw any new shape in `render`."""
+"""List the kinds of plot, and build the plots that a page asks for.
+
+To add a kind, put it in `PLOTS`. If it needs a new shape, draw that in the package `render`.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -21,7 +24,7 @@ from .chart import Chart, Point
 from .parts import CaseAxis, ChangeAxis, Colours, LevelAxis, capped
 
 COLOURS = 8  # After these, they repeat with other markers, dashes and hatches.
-_CLEAREST = 4  # So many of the first colours look unalike. The rest are used only if needed.
+_CLEAREST = 4  # The first 4 colours are the easiest to tell apart, so they are preferred.
 _MOST_BOXED_CASES = 4  # With more cases, the default plot has lines or bars.
 _WIDE_RANGE = 100  # Line and ratio plots whose values span this factor default to a log scale.
 _LOG_SCALE = "(log\N{NO-BREAK SPACE}scale)"

@@ -22,7 +22,7 @@ class Series:
 
 @dataclass(frozen=True, kw_only=True)
 class Point(Series):
-    """Marks a variant in a trade-off plot. Its label stands beside it, and may have many lines."""
+    """Holds one variant's point in a trade-off plot. Its label may have several lines."""
 
     x: Estimate
     y: Estimate
@@ -44,11 +44,11 @@ class Chart:
     panels: Sequence[Panel]
     reference: float | None = None  # Where "no change" lies, in a chart of changes.
     position_label: str = ""
-    logarithmic: bool = False  # Whether the axis of positions is. See also `log_values`.
+    logarithmic: bool = False  # Whether positions have a log scale. See also `log_values`.
     title: str = ""
     description: str = ""  # The alternative text, which states the result.
     benchmarks: Sequence[str] = ()
     log_values: bool = False
     resolution: float = 0  # Of the values. An axis that showed less would magnify mere noise.
-    from_zero: bool = True  # Whether an axis of amounts starts there. One of changes never does.
+    from_zero: bool = True  # Whether an axis of amounts starts at zero. Ignored for changes.
     is_share: bool = False  # Whether the values are percentages that end at 100.

@@ -1,4 +1,7 @@
-"""Plot the variants' own figures, as distributions, percentiles, lines, bars and trade-offs."""
+"""Plot what each variant measured, like its time, as boxes, percentiles, lines, bars or points.
+
+The module `ratios` plots changes from the baseline.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -42,7 +45,7 @@ def tails(rows: list[Row], colour: Colours, _: View) -> Chart:
     labels = {name: label(variant_rows) for name, variant_rows in by_variant(rows).items()}
 
     def place(percent: float) -> float:
-        """Put p90, p99 and p99.9 one step apart."""
+        """Return a percentile's position on an axis that spaces p90, p99 and p99.9 evenly."""
         return -math.log10(100 - percent) if metric.better == "lower" else math.log10(percent)
 
     def series(row: Row) -> Series:
@@ -122,7 +125,11 @@ def _along(
     axis: LevelAxis,
     colour: Colours,
 ) -> list[Series]:
-    """Make each variant's series in one panel. Its label counts the flaws in `all_rows`."""
+    """Return a line or a set of bars for each variant in one panel of a sweep's plot.
+
+    `place` gives a row's position on the horizontal axis. Panels share one legend, so a label
+    counts the variant's problems in `all_rows`, the rows of all panels.
+    """
     series = []
     for name, variant_rows in by_variant(rows).items():
         variant_rows.sort(key=place)
@@ -139,7 +146,7 @@ def _note(row: Row, scale: Scale) -> str:
 
 
 def tradeoff(rows: Sequence[Row], colour: Colours, _: View) -> Chart:
-    """Plot the first metric across, and the second up."""
+    """Plot each variant as a point, with the first metric on the x axis and the second on the y."""
     across, up = by_metric(rows)
     axes = LevelAxis(across), LevelAxis(up)
 

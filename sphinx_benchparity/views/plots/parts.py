@@ -1,4 +1,7 @@
-"""Make the axes, panels and labels of plots. Labels mark flaws, as a plot may be copied alone."""
+"""Make the axes, panels and labels of plots.
+
+Labels mention problems like "outputs differ", because a plot may be copied without its page.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -23,7 +26,10 @@ _SERIOUS = ("in doubt", "outputs differ", "failed", "OOM")
 
 
 class ChangeAxis:
-    """Measures changes from the baseline: as ratios if every row has one, else as differences."""
+    """Defines a plot's axis for changes from the baseline.
+
+    The axis shows ratios if every row has a ratio, and otherwise differences.
+    """
 
     def __init__(self, rows: Sequence[Row]) -> None:
         rows = [row for row in rows if row.comparison]
@@ -52,7 +58,10 @@ class ChangeAxis:
         return (self._relative and row.ratio) or row.difference.scaled(1 / self._scale.size)
 
     def budget(self, row: Row) -> float | None:
-        """Return the budget's place on this axis, converted at the baseline's figure if needed."""
+        """Return the position of the row's budget on this axis, or None if there is none to draw.
+
+        The baseline's figure converts between a relative budget and an absolute budget.
+        """
         if not row.budget or not row.comparison:
             return None
         limit = row.budget.limit(row.metric) * (1 if row.metric.better == "lower" else -1)
@@ -63,7 +72,7 @@ class ChangeAxis:
 
 
 class LevelAxis:
-    """Measures the variants' own figures, in the unit of their table."""
+    """Defines a plot's axis for the variants' figures, like times, in the same unit as a table."""
 
     reference = None
 
@@ -79,12 +88,18 @@ class LevelAxis:
 
 
 class CaseAxis:
-    """Lays out the values of one swept key, and of keys paired with it. Other keys make panels."""
+    """Places the cases of a sweep along an axis, by the value of one swept parameter.
+
+    Parameters that vary in step with it share the axis. The others split the plot into panels.
+    """
 
     def __init__(
         self, rows: Sequence[Row], key: str = "", besides: Keys = (), together: Keys = ()
     ) -> None:
-        """Use `key`, or else the best key not in `besides`. Keys in `together` share an axis."""
+        """Put the parameter `key` on the axis, or else choose a parameter that is not in `besides`.
+
+        If the axis's parameter is in `together`, all the parameters in `together` share the axis.
+        """
         free = [name for name in rows[0].values if name not in besides] or list(besides)
         self.key = key or max(free, key=lambda name: _fitness(rows, name))
         groups = grouped(rows, lambda row: _text(row, self.key)).values()
@@ -117,7 +132,10 @@ class CaseAxis:
 
 
 def _fitness(rows: Sequence[Row], key: str) -> tuple[int, bool, bool]:
-    """Rate a key for the axis: prefer more values, then numbers, then numbers in rising order."""
+    """Return a score for how well the swept parameter `key` would serve as a plot's axis.
+
+    More values score higher. Ties go to numbers, and then to numbers that are in rising order.
+    """
     values = list({_text(row, key): row.values[key] for row in rows}.values())
     numeric = _is_numeric(rows, key)
     return len(values), numeric, numeric and values == sorted(values)
@@ -142,7 +160,10 @@ def panels(
 
 
 def capped(chart: Chart) -> Iterator[Block]:
-    """Yield the chart with at most `MOST_PANELS` panels, as drawing time grows superlinearly."""
+    """Yield the chart with at most `MOST_PANELS` panels, and a note if any were left out.
+
+    The limit exists because drawing time grows faster than the number of panels.
+    """
     yield replace(chart, panels=chart.panels[:MOST_PANELS])
     if len(chart.panels) > MOST_PANELS:
         note = f"This plot shows the first {MOST_PANELS} of {len(chart.panels)} panels."
@@ -160,7 +181,10 @@ def flaw(row: Row) -> str:
 
 
 def label(rows: Sequence[Row]) -> str:
-    """Return the label of the rows' one variant, with its flaws in brackets."""
+    """Return a variant's label for a plot, with any problem in brackets, like "(in doubt)".
+
+    The rows must all be of that variant.
+    """
     flaws = [flaw(row) for row in rows]
     marks = [
         mark if flaws.count(mark) == len(rows) else f"{mark} in {flaws.count(mark)} of {len(rows)}"
@@ -172,10 +196,10 @@ def label(rows: Sequence[Row]) -> str:
 
 
 def change(row: Row) -> str:
-    """Word a row's change as its table does, but without the interval."""
+    """Return a row's change from the baseline, like "4.3% longer", without the interval."""
     return "" if row.metric.is_error else plain(change_text(row)[:1])
 
 
 def caption(row: Row, scale: Scale) -> str:
-    """Give a row's figure, and on a second line its change."""
+    """Return a plot's text for a row: its figure, and below that its change from the baseline."""
     return f"{scale.quantity(row.level.value)}\n{change(row)}".strip() if row.level else ""

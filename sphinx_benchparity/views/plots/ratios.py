@@ -62,7 +62,10 @@ def sweep(rows: list[Row], colour: Colours, view: View) -> Chart:
 
 
 def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
-    """Plot the change over two swept keys. Each cell has a text, and a shade from -1 to 1."""
+    """Plot the change from the baseline as a grid over two swept parameters.
+
+    Each cell has a text, and a shade that runs from -1 (worse) to 1 (better).
+    """
     rows = [row for row in rows if not row.is_baseline]
     paired = [*(rows[0].benchmark.paired or [{}])[0]]  # The keys of the declared `cases`.
     together = paired if len(paired) < len(rows[0].values) else []
@@ -89,7 +92,10 @@ def heatmap(rows: list[Row], _: Colours, view: View) -> Chart:
 
 
 def _cell(row: Row) -> str:
-    """Return three forms of a cell's text, one to a line: in full, short, and minimal."""
+    """Return three versions of a heatmap cell's text, on three lines, from longest to shortest.
+
+    The renderer uses the longest version that fits.
+    """
     if flaw(row) or not row.comparison:
         return f"{joined(change(row), flaw(row)) or 'not compared'}\n{flaw(row) or 'n/a'}\n?"
     words, rises = worded(row), row.change != "lower"
@@ -98,7 +104,10 @@ def _cell(row: Row) -> str:
 
 
 def _gain(row: Row) -> float:
-    """Return the log of a clear gain (positive) or loss (negative). One in doubt gives 0."""
+    """Return how strongly to shade a heatmap's cell: the size of the log of the row's ratio.
+
+    It is positive for a gain, negative for a loss, and 0 if the change is unclear or has a doubt.
+    """
     if not row.comparison or row.doubts or not (words := worded(row)).is_change:
         return 0
     size = abs(math.log(row.ratio.value)) if row.ratio else _STRONGEST_AT_LEAST

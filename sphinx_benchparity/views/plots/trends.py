@@ -1,4 +1,4 @@
-"""Plot each machine's results over its records, as a trend with no verdict."""
+"""Plot how results changed from record to record on each machine. These plots give no verdict."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
     if benchmark.imported:
         raise UserError(f"{benchmark.name!r} is read from files, so it has no history.")
     by_place = report.history[benchmark.name]
-    events: dict[tuple[str, str], int] = {}  # Numbers the changes. A refresh's cases share one.
+    events: dict[tuple[str, str], int] = {}  # Each change's number, which all cases share.
     marks: dict[tuple[str, str], list[tuple[float, str]]] = defaultdict(list)
     for (machine, case), entries in by_place.items():
         for at, change in changes_along(entries):
@@ -49,7 +49,7 @@ def history(report: Report, colour: Colours, title: str) -> Iterator[Block]:
 def _series(
     entries: list[Entry], rows: list[Row], axis: ChangeAxis | LevelAxis, colour: Colours
 ) -> list[Series]:
-    """Make each variant's line, broken wherever the declared job changes."""
+    """Return each variant's line in a history plot, with a gap where its declaration changed."""
     position = {id(row): index for index, entry in enumerate(entries) for row in entry.rows}
     lines = []
     for name, variant_rows in by_variant(rows).items():

@@ -1,1 +1,1 @@
-"""Build tables of results: long, wide, a scorecard of benchmarks, and scaling over ranks."""
+"""Build the tables of results. The module `long` lists variants down, and `scorecard` across."""

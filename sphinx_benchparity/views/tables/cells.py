@@ -22,7 +22,10 @@ def has_figure(row: Row) -> bool:
 
 
 def scale_of(rows: Sequence[Row]) -> Scale:
-    """Choose one metric's unit and digits, so that clearly different variants print differently."""
+    """Choose the unit and the number of digits for the figures of one metric.
+
+    There are enough digits that two variants that clearly differ never print the same figure.
+    """
     known, metric = [row for row in rows if row.typical is not None], rows[0].metric
     sizes = [row.typical or 0 for row in known if not row.is_too_small]
     scale, pairs = Scale.fitting(sizes, metric.unit, metric.shown_in), []
@@ -87,7 +90,7 @@ def verdict_text(row: Row) -> Styled | None:
 
 
 def status_text(row: Row, with_verdict: bool = True) -> Text:
-    """Give the row's verdict and its flaws, or say why it has no result."""
+    """Return a row's verdict and any warnings for a table, or the reason why it has no result."""
     text: Text = []
     declared = row.as_declared
     if row.verdict == "invalid":

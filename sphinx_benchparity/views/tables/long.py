@@ -1,4 +1,4 @@
-"""Build tables with a row for each case and variant: per metric, wide, or over ranks."""
+"""Build the tables that have a row for each case and variant, and the table of scaling by ranks."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -22,7 +22,10 @@ _EFFICIENCY = (
 
 
 def tables(rows: Sequence[Row], view: View) -> Iterator[Block]:
-    """Yield a table per metric, or a wide one per machine, as GPUs and CPUs differ in metrics."""
+    """Yield a table for each metric, or in the wide layout a table of all metrics for each machine.
+
+    Machines do not share a wide table, because a GPU and a CPU have different metrics.
+    """
     recorded, is_wide = [row for row in rows if row.result.data], view.layout == "wide"
     for table_rows in grouped(recorded, machine_of).values() if is_wide else by_metric(recorded):
         if is_wide and varies(recorded, machine_of):
@@ -52,7 +55,10 @@ def table(rows: Sequence[Row], view: View) -> Table:
 
 
 def _names(rows: Sequence[Row]) -> Iterator[Cells]:
-    """Yield the columns that name the rows. A case is named in its first row only."""
+    """Yield the columns that say which machine, benchmark, case and variant each row is about.
+
+    A case is named only in its first row.
+    """
     firsts = {id(case_rows[0]) for case_rows in by_place(rows)}
     titles = titles_of(row.benchmark for row in rows)
 
@@ -95,7 +101,11 @@ def _figures(
 
 
 def _status(rows: Sequence[Row], view: View) -> Text:
-    """Give the rows' status once if all their metrics share it, or else for each metric by name."""
+    """Return the verdict cell for one variant in one case. `rows` has a row for each metric.
+
+    If the metrics differ in their verdicts or warnings, each text is preceded by its metric's
+    title.
+    """
     texts = {
         row.metric.title: tuple(cells.status_text(replace(row, errors=None), view.has_verdicts))
         for row in rows
@@ -109,7 +119,7 @@ def _status(rows: Sequence[Row], view: View) -> Text:
 
 
 def scaling(rows: Sequence[Row]) -> Iterator[Block]:
-    """Yield the table of how a job scales over ranks, if it sweeps them."""
+    """Yield a table of how time scales with the number of ranks, if `ranks` is swept."""
     lines: list[list[Text]] = []
     for row, fewest, contrast, share in scalings(rows):
         name = joined(row.variant.label, case_of(row, without="ranks"))

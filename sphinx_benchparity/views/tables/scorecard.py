@@ -1,4 +1,4 @@
-"""Build a matrix or a scorecard, with cases or benchmarks down, and variants across."""
+"""Build the tables that have a column for each variant, and a row for each case or benchmark."""
 
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +16,10 @@ from . import cells, long
 
 
 def scorecards(rows: Sequence[Row], view: View, with_titles: bool) -> Iterator[Block]:
-    """Yield the tables of each group of benchmarks. With no titles, rows are named by case."""
+    """Yield tables with a column for each variant, one for each group of benchmarks and metric.
+
+    With `with_titles`, each row names its benchmark as well as its case.
+    """
     groups = grouped(rows, lambda row: row.benchmark.group)
     for group, group_rows in groups.items():
         yield from [Heading(group or "Others")] if len(groups) > 1 else []
@@ -32,7 +35,7 @@ def scorecards(rows: Sequence[Row], view: View, with_titles: bool) -> Iterator[B
 
 
 def _matrix(rows: Sequence[Row], view: View, with_titles: bool) -> Table:
-    """Build a table with cases or benchmarks down, and variants across."""
+    """Build one metric's table, with a column for each variant and a row for each case."""
     titles, variants = titles_of(row.benchmark for row in rows), by_variant(rows)
     has_machines = varies((row for row in rows if row.machine), machine_of)
     baselines = {row.benchmark.baseline.name for row in rows}
