@@ -21,7 +21,10 @@ def main() -> None:
 
 
 def _with_asv_path(arguments: list[str]) -> list[str]:
-    """Give a bare `--asv` or `--from-asv` the path ".", since typer has no optional values."""
+    """Return the arguments with the path "." added to any `--asv` or `--from-asv` that has none.
+
+    typer does not support an option whose value may be left out.
+    """
     pairs = zip(arguments, [*arguments[1:], "-"], strict=False)
     return [f"{a}=." if a in ("--asv", "--from-asv") and b.startswith("-") else a for a, b in pairs]
 

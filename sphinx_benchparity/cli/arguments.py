@@ -70,7 +70,11 @@ def query_from(
 
 
 def _filters_in(text: str) -> list[tuple[str, str]]:
-    """Parse a case as we print it. A value may hold spaces, and anything inside brackets."""
+    """Parse the text of a `--case` option, like "n=8, shape=[2, 3]", into keys and values.
+
+    It accepts a case in the form in which this tool prints it. So a value may contain spaces, and
+    text inside brackets or quotes is never split.
+    """
     for gap in re.finditer(r'[,\s]+(?=([\w.-]+|"[^"]*")\s*=)', text):
         head = text[: gap.start()]
         is_in_brackets = sum(map(head.count, "([{")) > sum(map(head.count, ")]}"))
@@ -88,5 +92,8 @@ def seconds_in(text: str, option: str) -> float:
 
 
 def measuring_time(time_limit: str) -> float:
-    """Return the seconds of `--time-limit`, less the time to end processes and to report."""
+    """Return how many seconds of `--time-limit` may be spent on measuring.
+
+    The rest is reserved for ending the processes and printing the report.
+    """
     return seconds_in(time_limit, "--time-limit") * (1 - _SHARE_FOR_ENDING) - _SECONDS_FOR_ENDING

@@ -141,7 +141,7 @@ def prune(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List, but do not delete.")] = False,
     config: Config = None,
 ) -> None:
-    """Delete kept checkouts, and old records. Keep the newest, the fresh and the shown ones."""
+    """Delete old records and cached git checkouts. Keep the newest, fresh and shown records."""
     from ..checkouts import kept
 
     declaration = Project(arguments.declared(context, may_be_empty=True)).declaration
@@ -194,7 +194,10 @@ def _is_failure(outcome: "Outcome", project: Project, named: bool) -> bool:
 
 
 def _remedy(benchmark: Benchmark, result: Result) -> str:
-    """Say how and where to refresh a result, since a refresh elsewhere would not replace it."""
+    """Return advice on which command refreshes the result, and on which machine to run it.
+
+    The machine matters, since a refresh on another machine would not replace this result.
+    """
     if benchmark.machines and result.machine:
         return f"run on {result.machine}: benchparity cache refresh --machine {result.machine}"
     return f"run{' on a machine with a GPU' * benchmark.needs_gpu}: benchparity cache refresh"

@@ -1,7 +1,8 @@
 """`benchparity comment`: put a report on a pull request, in one comment that is kept up to date.
 
-It runs with a token that can write, on a report that a fork's code may have made. So the pull
-request is found from GitHub's own event, and a report with links, mentions or HTML is not posted.
+The command has a GitHub token with write access, and the report may have been made by untrusted
+code from a fork. So the command takes the pull request from GitHub's event data, and does not post
+a report that has links, mentions or HTML.
 """
 
 import itertools
@@ -55,7 +56,10 @@ def comment(
 
 
 def _report(file: Path) -> str:
-    """Return the report to post, or a notice, so that no earlier verdict stays on show."""
+    """Return the text to post: the report in `file`, or a notice if that is missing or unsafe.
+
+    The notice replaces any earlier comment, so that an outdated verdict does not stay visible.
+    """
     from ..render.markdown import is_only_text
 
     text = decode(read_bytes(file, _MOST_BYTES), file).strip() if file.is_file() else ""

@@ -18,12 +18,15 @@ _IN_ASCII = str.maketrans(_SPELLINGS | dict.fromkeys("✅❌⚠\ufe0f", ""))
 
 
 def emit(data: str) -> None:
-    """Write already masked text to standard output, which may be going to a file."""
+    """Write `data` to standard output. The caller must already have masked any secrets in it."""
     sys.stdout.write(without_log_commands(data))
 
 
 def show_blocks(blocks: Iterable["Block"], form: str = "table", as_comment: bool = False) -> None:
-    """Print a document for a terminal or in Markdown, which may be a pull request's comment."""
+    """Print a document as terminal text or, if `form` is "markdown", as Markdown.
+
+    With `as_comment`, the Markdown is formatted for a comment on a pull request.
+    """
     if form == "markdown":
         from ..render import markdown
 

@@ -1,4 +1,4 @@
-"""The commands that measure and store nothing: run and doctor."""
+"""The commands `run` and `doctor`, which take measurements but store no records."""
 
 import json
 import sys
@@ -81,7 +81,11 @@ class _Log(LineListener):
         pass
 
     def echo(self, variant: str, text: str) -> None:
-        """Print a variant's output in whole lines, since half a secret would not be recognised."""
+        """Print what a variant has printed, with secrets masked.
+
+        An unfinished line waits for its end, since a secret that is split in two would not be
+        masked. Under `--pdb` nothing waits, so that the debugger's prompt appears.
+        """
         if variant != self._speaker:
             self.close()
             self._speaker = variant

@@ -75,7 +75,7 @@ def init(
 
 
 def _sphinx_projects() -> list[Path]:
-    """Find the folders that have a conf.py. Any that has our extension comes first."""
+    """Return the docs folders that have a conf.py, with those that use this extension first."""
     files = (file for folder in _DOCS_FOLDERS for file in sorted(Path().glob(f"{folder}/conf.py")))
     folders = dict.fromkeys(file.parent for file in files)
     return sorted(folders, key=lambda folder: not _has_extension(folder))
@@ -97,9 +97,10 @@ def _from_template(template: str) -> Path:
 
 
 def _from_suite(tool: str, path: Path, parameter: str) -> Path:
-    """Declare a suite, and return the declaration's path.
+    """Write a declaration for a pytest or asv suite, and return the declaration's path.
 
-    A new declaration goes in the working directory, so that tests run where pytest runs them.
+    If a declaration exists, print the table to add to it instead. A new declaration goes in the
+    working directory, so that the tests run in the same folder as they do under pytest.
     """
     from ..declaration.suites import with_benchmarks
     from ..project import collection
@@ -145,7 +146,10 @@ def _say_cost(declaration: Declaration) -> None:
 
 
 def _page(benchmarks: list[Benchmark]) -> str:
-    """Return the text of a page for `benchmarks`. Those with one variant share a table."""
+    """Return a reStructuredText page that shows `benchmarks`.
+
+    Benchmarks that have only one variant are shown together, in one table.
+    """
     alone = [b.name for b in benchmarks if b.has_one_variant and not b.suite]
     sections = {b.name: b.name for b in benchmarks if not b.has_one_variant}
     sections |= {b.name: f"{b.name}-*" for b in benchmarks if b.suite}
@@ -161,7 +165,11 @@ def _page(benchmarks: list[Benchmark]) -> str:
 
 
 def _write_workflows(declaration: Declaration) -> None:
-    """Write two workflows for pull requests, and one that refreshes on the declared machines."""
+    """Write the GitHub workflows that measure a pull request and comment on it.
+
+    If any benchmark lists `machines`, also write a workflow that refreshes the records on those
+    machines.
+    """
     from ..project.installation import requirement
 
     root = Path(git.run(Path(), "rev-parse", "--show-toplevel") or ".").resolve()

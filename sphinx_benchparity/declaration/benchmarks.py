@@ -1,4 +1,4 @@
-"""Build a benchmark from its own keys and inherited ones, and check the rules that join them."""
+"""Build a `Benchmark` from its own and its inherited keys, and check that the keys agree."""
 
 from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +13,10 @@ from .tables import KINDS, Place, Table, keys_of, merge
 
 
 def extended(tables: Mapping[str, Table], place: Place) -> Iterator[tuple[str, Table]]:
-    """Yield each benchmark's name and table with the keys that it inherits, parents first."""
+    """Yield each benchmark's name and table, with the keys that it inherits through `extends`.
+
+    A parent is yielded before the benchmarks that extend it.
+    """
     done: dict[str, Table] = {}
     for name in _parents_first(tables, place):
         table = tables[name]
@@ -41,7 +44,11 @@ def _parents_first(tables: Mapping[str, Table], place: Place) -> list[str]:
 
 
 def _inherit(parent: Table, child: Table, place: Place) -> Table:
-    """Merge a benchmark's keys over its parent's, so that the child's always take effect."""
+    """Return the table of the benchmark `child`, merged over the table that it extends.
+
+    If the parent sweeps a parameter that the child sets, that sweep is dropped, since it would
+    override the child's value.
+    """
     inherited = {key: value for key, value in parent.items() if key != "title"}
     fixed = [*child.get("params", {}), *(child["paired"][0] if child.get("paired") else ())]
     fixed += [key for key in ("threads", "ranks") if key in child]
@@ -92,7 +99,11 @@ def benchmark_from(name: str, defaults: Table, table: Table, place: Place) -> Be
 
 
 def _imported(fields: Table, table: Table, place: Place) -> Table:
-    """Return an imported benchmark's fields, without defaults that apply only to records."""
+    """Return the fields that apply to a benchmark whose timings are read from files.
+
+    Raise if its own `table` sets a key that is only for measuring. `max_age` and `machines` are not
+    taken from [defaults], where they are meant for measured records.
+    """
     for key in _not_for("file", table, Benchmark):
         raise (place / key).error("has no effect on timings that are read from a file. Remove it.")
     ignored = {"max_age", "machines"} - table.keys()
@@ -135,7 +146,10 @@ def _variant(name: str, benchmark: Table, benchmark_place: Place) -> Variant:
 
 
 def _masked(fields: Table) -> Table:
-    """Mask the keys that are only shown, and never used to run anything."""
+    """Return `fields` with any secrets hidden in the title, label, machine and source.
+
+    Those values are only displayed, so changing them cannot change what is run.
+    """
     shown = fields.keys() & {"title", "label", "machine", "source"}
     return fields | {key: masked(fields[key]) for key in shown}
 

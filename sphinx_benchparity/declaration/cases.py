@@ -1,4 +1,4 @@
-"""Check the keys that make cases, and put a case's values into a command's {placeholders}."""
+"""Check a benchmark's `sweep`, `cases` and `labels`, and fill in a command's {placeholders}."""
 
 import math
 import re
@@ -25,7 +25,10 @@ def sweep(lists: dict[str, tuple[Any, ...]], place: Place) -> Table:
 
 
 def paired(tables: Sequence[Table], place: Place) -> tuple[Table, ...]:
-    """Check the tables of `cases`, and return them with their keys in the order of the first."""
+    """Check a benchmark's `cases`, which is a list with one table of parameter values per case.
+
+    Return the tables, each with its keys in the same order as the first table.
+    """
     leaves(list(tables))
     cases: list[Table] = []
     seen: dict[tuple[str, ...], int] = {}
@@ -64,7 +67,10 @@ def check_labels(labels: Table, values: Table, place: Place) -> None:
 
 
 def every_key(cases: Sequence[Table], lists: Table, place: Place) -> dict[str, list[Any]]:
-    """Return the values of every key that makes cases, from both `cases` and `sweep`."""
+    """Return each parameter's values, from both the benchmark's `cases` and its sweep (`lists`).
+
+    Raise if both set the same parameter, or if together they make too many cases.
+    """
     values = values_of(cases)
     if both := [key for key in values if key in lists]:
         raise (place / "cases").error(f"sets {both[0]!r}, and so does sweep. Remove one of them.")

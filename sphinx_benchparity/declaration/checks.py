@@ -1,4 +1,7 @@
-"""What a key's value must satisfy beyond its type. Each check returns the value to keep."""
+"""Check the values in a declaration, beyond their types.
+
+Each check raises `UserError` for a wrong value, and otherwise returns the value to store.
+"""
 
 import datetime
 import hashlib
@@ -36,13 +39,19 @@ def check_names(names: Iterable[str], place: Place) -> None:
 
 
 def named_tables(tables: Table, owner: type, place: Place) -> dict[str, Table]:
-    """Check the name of each table, and read it by the keys of the dataclass `owner`."""
+    """Check and read a group of named TOML tables, like the tables under [benchmarks].
+
+    Each name must be usable as a folder's name. The dataclass `owner` defines the allowed keys.
+    """
     check_names(tables, place)
     return {name: read_table(table, keys_of(owner), place / name) for name, table in tables.items()}
 
 
 def safe_names(texts: Sequence[str]) -> list[str]:
-    """Make a safe name of each text. A name that is too long or not unique ends in a digest."""
+    """Turn each text into a name that is safe for a folder, by replacing unsafe characters.
+
+    A name that would be empty, too long or a duplicate gets a hash of its text as a suffix.
+    """
     names = [re.sub(r"[^A-Za-z0-9_-]+", "_", text) for text in texts]
     counts = Counter(name.lower() for name in names)
     return [
@@ -120,7 +129,7 @@ def columns(table: Table, place: Place) -> dict[str, str]:
 
 
 def where(table: Table, place: Place) -> dict[str, tuple[Any, ...]]:
-    """Check a filter on rows, and return the accepted values of each column."""
+    """Check a variant's row filter `where`, and return the accepted values of each column."""
     lists = {name: item if isinstance(item, list) else [item] for name, item in table.items()}
     for name, values in lists.items():
         if not values or any(isinstance(value, dict | list) for value in values):

@@ -1,6 +1,7 @@
-"""Every key of a declaration, with its type, default, check and description.
+"""Define every key of a declaration, with its type, default, check and description.
 
-To add one, add a field here. The manual's tables, error messages and freshness follow from it.
+To add a key, add a field to a class here. The manual's tables, the error messages, and the test of
+whether a record is fresh are all derived from these fields.
 """
 
 import datetime
@@ -63,7 +64,8 @@ class Tolerance:
 def widened(tolerances: dict[str, Tolerance]) -> dict[str, Tolerance]:
     """Return the tolerances that are looser than the default.
 
-    A tolerance for a named output key always counts, since it also applies to integers.
+    A tolerance for a named output key is always included, however small it is. It also applies to
+    integers, which otherwise must be equal.
     """
     default = Tolerance()
     return {
@@ -74,7 +76,10 @@ def widened(tolerances: dict[str, Tolerance]) -> dict[str, Tolerance]:
 
 
 def _tolerances(table: Table, place: Place) -> dict[str, Table]:
-    """Read a `tolerance` table into one table per output key, with the overall one under ""."""
+    """Split a `tolerance` table into one table for each output key that it names.
+
+    The settings that apply to all outputs are returned under the key "".
+    """
     by_key = {name: item for name, item in table.items() if isinstance(item, dict)}
     overall = {name: item for name, item in table.items() if name not in by_key}
     return {"": read_table(overall, keys_of(Tolerance), place)} | {
@@ -161,7 +166,10 @@ class Variant:
 
     @property
     def is_test(self) -> bool:
-        """Return whether the variant's file is a test, and so no part of the code under test."""
+        """Return whether the variant is a pytest test or a benchmark of a suite.
+
+        The file that defines such a variant is not part of the code under test.
+        """
         return self.kind in ("test", "collected")
 
     @property
@@ -188,7 +196,10 @@ def _variants(table: Table, place: Place) -> dict[str, Table]:
 
 @dataclass(frozen=True)
 class Suite:
-    """The keys of a pytest or asv suite. Its table also takes the keys of a benchmark."""
+    """The keys that declare a pytest or asv suite, in a [suites.NAME] table.
+
+    That table may also set the keys of `Benchmark`.
+    """
 
     name: str
     pytest: str = key(str, "", "A folder or a file of pytest benchmarks", checks.suite_path)
@@ -352,7 +363,11 @@ class Benchmark:
 
     @property
     def starts_each_case(self) -> bool:
-        """Return whether each case needs new workers, for its first calls and footprints."""
+        """Return whether each case must be measured in newly started workers.
+
+        That is so if the "start" pass or a budget asks for a metric that only a new worker can
+        give, like the time of the first call or the footprint.
+        """
         budgets = {name for variant in self.variants for name in self.budgets_for(variant)}
         return "start" in self.passes or any(map(needs_new_worker, budgets))
 
@@ -393,9 +408,10 @@ class Benchmark:
         return variant.device or self.device
 
     def tolerance_for(self, variant: Variant, case: CaseValues) -> dict[str, Tolerance]:
-        """Return a variant's tolerances in a case, by output key.
+        """Return how far the variant's outputs may differ from the baseline's, by output key.
 
-        A case's `tolerance` overrides the declared one, if it is a table of tolerance keys.
+        If the case has a parameter named `tolerance` whose value is a valid tolerance table, that
+        table overrides the declared tolerances.
         """
         declared, table = variant.tolerance or self.tolerance, case.get("tolerance")
         if not isinstance(table, dict):
@@ -427,7 +443,7 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class Partition:
-    """The keys of a `[slurm]` table, which say how to get a job on one machine."""
+    """The keys of a `[slurm.LABEL]` table, which say how to request a Slurm job on that machine."""
 
     partition: str = key(
         str, "", "The Slurm partition. By default, the machine's label", checks.filled
@@ -445,7 +461,10 @@ class Partition:
 
 @dataclass(frozen=True)
 class Comparing:
-    """The keys of `[compare]`, which also apply to variants with a `revision`."""
+    """The keys of the `[compare]` table, which configures comparisons with another commit.
+
+    The table also applies to variants that take their code from a git `revision`.
+    """
 
     build: tuple[str, ...] = key(
         Any, (), "A command that builds the project in place, run at its root", checks.command
@@ -467,7 +486,7 @@ class Declaration(Struct, frozen=True):
     benchmarks: dict[str, Benchmark]
     slurm: dict[str, Partition] = {}
     compare: Comparing = Comparing()
-    suites: dict[str, Benchmark] = {}  # Each has the keys that its benchmarks start from.
+    suites: dict[str, Benchmark] = {}  # Each suite's placeholder, with the keys for its benchmarks.
 
     @property
     def folder(self) -> Path:
@@ -488,7 +507,10 @@ class Declaration(Struct, frozen=True):
         return list((chosen if patterns else self.benchmarks).values())
 
     def suites_for(self, patterns: Sequence[str]) -> list[str]:
-        """Return the suites whose benchmarks these names or globs may match."""
+        """Return the names of the suites that may contain a benchmark matching one of `patterns`.
+
+        A pattern is a name or a glob. With no patterns, every suite is returned.
+        """
         return [s for s in self.suites if any(self._may_match(p, s) for p in patterns or ["*"])]
 
     def _may_match(self, pattern: str, suite: str) -> bool:

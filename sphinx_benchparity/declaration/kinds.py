@@ -1,7 +1,8 @@
-"""Say what a launcher loads, and what a worker runs, for each kind of variant.
+"""Decide what a launcher loads, and what a worker runs, for each kind of variant.
 
-A new kind needs a branch here, a place in `KINDS`, a key in `keys.py`, and a module in
-`worker/kinds`. Only the runner imports this module, since `worker.protocol` is slow to import.
+To add a kind, add a branch to `load_and_job`, an entry to `KINDS`, a key to `keys.py`, and a module
+to `worker/kinds`. Only the runner imports this module, since it needs `worker.protocol`, which is
+slow to import.
 """
 
 import os
@@ -19,18 +20,25 @@ _OUR_KEYS = {"threads", "tolerance"}  # A case may set these even if its test ha
 
 
 class Location(NamedTuple):
-    """Which copy of the project a variant runs in."""
+    """Where a variant runs: in the working tree, or in a checkout of another git revision."""
 
     folder: Path  # The declaration's folder.
     in_revision: Callable[[Path], Path] | None  # Maps a path to the one in a revision's checkout.
 
     def of(self, name: str) -> str:
-        """Return this copy's path for `name`, which is relative to the declaration's folder."""
+        """Return the path of `name` in the working tree or checkout where the variant runs.
+
+        `name` is relative to the declaration's folder.
+        """
         path = Path(os.path.normpath(self.folder / name))
         return str(self.in_revision(path) if self.in_revision else path)
 
     def import_path(self, *targets: str) -> list[str]:
-        """List the declaration's folder, and those of targets like "results/in-page/module:f"."""
+        """Return the folders from which a variant's modules are imported.
+
+        The declaration's folder comes first. A target that begins with a folder, like
+        "results/in-page/module:f", adds that folder.
+        """
         folders = (target.rpartition("/")[0] for target in targets if "/" in target)
         return [self.of("."), *map(self.of, dict.fromkeys(folders))]
 
@@ -38,7 +46,10 @@ class Location(NamedTuple):
 def load_and_job(
     benchmark: Benchmark, variant: Variant, case: CaseValues, location: Location
 ) -> tuple[Load, WorkerJob]:
-    """Return what the launcher loads and the worker runs. Equal loads share a launcher."""
+    """Return what a variant's launcher must import, and what its worker must run in this case.
+
+    Variants whose `Load` values are equal share one launcher.
+    """
     if variant.call:
         module, _, name = variant.call.rpartition("/")[2].partition(":")
         return Load("call", module, location.import_path(variant.call)), WorkerJob(name)
@@ -77,7 +88,10 @@ def _test(benchmark: Benchmark, variant: Variant, case: CaseValues, location: Lo
 def _suite_member(
     benchmark: Benchmark, variant: Variant, case: CaseValues, location: Location
 ) -> tuple[Load, WorkerJob]:
-    """Plan a benchmark that was found in a suite. One launcher loads them all."""
+    """Return what to import and what to run for a benchmark of a pytest or asv suite.
+
+    The `Load` lists all of the suite's files, so that its benchmarks can share one launcher.
+    """
     suite, (file, _, name) = benchmark.suite, variant.collected.partition("::")
     assert suite, "A file variant is read, and never run."
     files = suite.files if name else [file] if file else []

@@ -31,7 +31,10 @@ _TOP_LEVEL = {
 
 
 def usual_path(folder: Path) -> Path:
-    """Return where `init` would write the declaration. Pages that hold code need no such file."""
+    """Return the path at which `benchparity init` would write a declaration, if run in `folder`.
+
+    The file may not exist, since benchmarks that are written in pages need no declaration.
+    """
     return folder / "benchmarks" / "benchparity.toml"
 
 
@@ -45,7 +48,12 @@ def declared_in(folder: Path) -> Path | None:
 
 
 def find(start: Path, fallback: Path | None = None) -> Path:
-    """Return the nearest declaration or, if only pages hold code, the path that one would have."""
+    """Return the path of the nearest declaration in `start` or a folder above it.
+
+    A project whose benchmarks are all written in pages has no declaration file. In that case,
+    return the path where the file would be. If neither kind of project is found, return `fallback`,
+    or raise if that is None.
+    """
     folders = (start, *start.parents)
     for folder in folders:
         if path := declared_in(folder):
@@ -59,7 +67,10 @@ def find(start: Path, fallback: Path | None = None) -> Path:
 
 
 def load(path: Path, may_be_empty: bool = False) -> Declaration:
-    """Read the declaration, and add the benchmarks whose code a build has copied from pages."""
+    """Read the declaration, and add the benchmarks that are written in documentation pages.
+
+    Their code is read from the copies that a Sphinx build stored in the folder of records.
+    """
     declared = read(path, may_be_absent=_has_page_code(path))
     declaration = declared.declaration
     for name, copy in page_code.read_all(declaration.results).items():
@@ -72,7 +83,7 @@ def load(path: Path, may_be_empty: bool = False) -> Declaration:
 
 
 def read(path: Path, may_be_absent: bool) -> Declared:
-    """Read the TOML file alone."""
+    """Read and check the TOML file, without adding the benchmarks that are written in pages."""
     path = path.resolve()
     secrets.remember(os.environ)
     if path.is_dir():

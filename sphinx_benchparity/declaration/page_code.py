@@ -1,4 +1,8 @@
-"""Read the copies of the code that directives hold, and make a benchmark of each. No code runs."""
+"""Make benchmarks from the code that authors write inside `benchmark-parity` directives.
+
+A Sphinx build copies each directive's code to a file in the folder of records. This module reads
+and parses those copies, and never runs them.
+"""
 
 import ast
 import glob
@@ -30,7 +34,10 @@ _HEADER = """# A Sphinx build copied this code from a page. To change it, edit t
 
 
 class UnbuiltError(UserError):
-    """The copy of a page's code must not be run, since the page now shows other code."""
+    """Raised in place of measuring, if a page's code has changed since a Sphinx build copied it.
+
+    Workers run the copy, so they would measure code that the page no longer shows.
+    """
 
 
 class PageCode(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -72,7 +79,10 @@ def _read(path: Path, name: str) -> PageCode:
 
 
 class Declared(NamedTuple):
-    """What the TOML file declares, with the tables that a page's benchmark may start from."""
+    """A parsed declaration, with its [defaults] table and its [benchmarks] tables.
+
+    The tables are kept because a benchmark that is written in a page may inherit keys from them.
+    """
 
     declaration: Declaration
     defaults: Table
@@ -108,7 +118,10 @@ def _keys(source: PageCode, place: Place) -> Table:
 
 
 def _variants(source: PageCode, module: str, place: Place) -> Table:
-    """Return the keys `variants` and `setup`, as a declaration would have them."""
+    """Return a benchmark's `variants` and `setup` keys, from the functions in a page's code.
+
+    Each public function other than `setup` becomes a variant.
+    """
     variants = {}
     for node in _statements(source):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) and node.name[0] != "_":

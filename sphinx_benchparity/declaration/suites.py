@@ -1,4 +1,4 @@
-"""A suite's table, and the benchmarks that it gives once it has been collected."""
+"""Read the declaration of a pytest or asv suite, and turn the suite's tests into benchmarks."""
 
 import os
 import re
@@ -26,7 +26,10 @@ _FROM_THE_SUITE = ("extends", "paired", "params")
 
 
 def suite_from(name: str, defaults: Table, table: object, place: Place, folder: Path) -> Benchmark:
-    """Read a suite's table into a benchmark that is its placeholder until it is collected."""
+    """Read a [suites.NAME] table, and return a placeholder `Benchmark` with the table's settings.
+
+    The suite's real benchmarks are made from the placeholder, once its tests have been collected.
+    """
     fields = read_table(table, {**keys_of(Benchmark), **keys_of(Suite)}, place)
     keys = {key: fields.pop(key) for key in keys_of(Suite) if key in fields}
     if ("pytest" in keys) == ("asv" in keys):
@@ -55,7 +58,12 @@ def suite_from(name: str, defaults: Table, table: object, place: Place, folder: 
 
 
 def _asv_keys(path: str, folder: Path) -> Table:
-    """Find an asv suite's folder and config, given that folder or one at or above the config."""
+    """Locate an asv suite, and return its benchmark folder, config folder and project name.
+
+    `path` may name the folder of benchmarks, the file asv.conf.json, or the folder that holds that
+    file. If it is ".", the file may also be in a subfolder. If no such file is found, only `path`
+    is returned.
+    """
     start = folder / path
     is_package = (start / "__init__.py").exists() and path != "."
     configs = [start] if start.is_file() else [] if is_package else [*start.glob("asv.conf.json*")]
@@ -81,9 +89,10 @@ def _asv_keys(path: str, folder: Path) -> Table:
 def with_benchmarks(
     declaration: Declaration, name: str, found: Sequence[CollectedBenchmark], outdated: str = ""
 ) -> Declaration:
-    """Return the declaration with `found` as the benchmarks of the suite `name`.
+    """Return a copy of the declaration in which the suite `name` has the benchmarks in `found`.
 
-    `outdated` says why the suite may have other benchmarks by now.
+    If `found` may be out of date, `outdated` gives the reason, and the suite's placeholder stays
+    among the benchmarks to report that reason.
     """
     template = declaration.suites[name]
     benchmarks = {benchmark.name: benchmark for benchmark in _benchmarks(template, found)}
@@ -99,12 +108,15 @@ def with_benchmarks(
 
 
 def mistaken_key(suite: Suite, found: Sequence[CollectedBenchmark]) -> str:
-    """Say which key names something that the suite does not have. Empty if none does."""
+    """Return an error message if `baseline` or `higher_is_better` matches nothing in the suite.
+
+    `found` lists the suite's collected benchmarks. Return "" if both keys are right.
+    """
     rivals = _rivals_in_order(suite, found)
     if suite.baseline is not None and rivals and value_text(suite.baseline) not in rivals:
         mistake = unknown(suite.variants, value_text(suite.baseline), rivals)
         return f"in the baseline of the suite {suite.name!r}, {mistake}"
-    is_complete = all(collected.name for collected in found)  # Else a broken file may have it.
+    is_complete = all(collected.name for collected in found)  # A broken file may hide a match.
     for glob in suite.higher_is_better if is_complete else ():
         if not any(_is_tracked_as(glob, collected, suite) for collected in found):
             tracked = (c.name.replace("::", ".") for c in found if c.metric == "value")
@@ -114,16 +126,20 @@ def mistaken_key(suite: Suite, found: Sequence[CollectedBenchmark]) -> str:
 
 
 def _is_tracked_as(glob: str, found: CollectedBenchmark, suite: Suite) -> bool:
-    """Return whether the glob names this `track_` benchmark, with or without module and class."""
+    """Return whether `found` is an asv `track_` benchmark whose name matches `glob`.
+
+    The glob may leave out the name's module and class.
+    """
     parts = [*_module(found.file, suite.path), *found.name.split("::")]
     names = (".".join(parts[start:]) for start in range(len(parts)))
     return found.metric == "value" and any(fnmatchcase(name, glob) for name in names)
 
 
 def _rivals_in_order(suite: Suite, found: Sequence[CollectedBenchmark]) -> list[str]:
-    """List the values of `variants` in the whole suite, the baseline first.
+    """Return the values of the test parameter from which the suite's variants are made.
 
-    pytest may give each test another order, for the sake of its fixtures.
+    The baseline's value comes first. One order is chosen for the whole suite, since pytest may
+    order the values differently for each test, to reuse fixtures.
     """
     key, baseline = key_for(suite.variants), value_text(suite.baseline)
     values = (case[key] for collected in found for case in collected.cases if key in case)
@@ -164,9 +180,10 @@ def _benchmarks(template: Benchmark, found: Sequence[CollectedBenchmark]) -> Ite
 
 
 def _with_usual_keys(benchmark: Benchmark, suite: Suite) -> Benchmark:
-    """Apply a suite's defaults for the keys that it does not declare.
+    """Return a suite's benchmark with the default settings for suites, where none are declared.
 
-    A suite may have thousands of cases, so each gets about the time that its own tool gives it.
+    These defaults measure less than those of other benchmarks. A suite may have thousands of cases,
+    so each case should take about as long as it does under pytest or asv.
     """
     usual: Table = {"rounds": 1, "passes": ()}
     if suite.asv or not benchmark.has_one_variant:
@@ -190,7 +207,11 @@ def _module(file: str, suite_path: str) -> list[str]:
 def _rivals(
     template: Variant, found: CollectedBenchmark, key: str, order: list[str]
 ) -> tuple[tuple[Variant, ...], tuple[Table, ...]]:
-    """Split a benchmark's parameters into variants (the values of `key`, in `order`) and cases."""
+    """Return the variants and the cases of a parametrized benchmark from a suite.
+
+    Each value of the parameter `key` becomes a variant, sorted as in `order`. The other parameters
+    make the cases. A benchmark without that parameter gets a single variant.
+    """
     variant = replace(template, collected=f"{found.file}::{found.name}")
     cases = [{k: v for k, v in case.items() if k != key} for case in found.cases]
     cases = list({repr(case): case for case in cases if case}.values())

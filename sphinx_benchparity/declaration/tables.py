@@ -1,4 +1,4 @@
-"""Read a TOML table by the keys that a class declares, and name the line of a mistake."""
+"""Check TOML tables against the keys that a dataclass defines, and give each error its line."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -42,7 +42,10 @@ class Place(Struct, frozen=True):
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Prefix this place to any `UserError` from the block that names no place yet."""
+        """Add this file, line and key to the message of a `UserError` raised in the `with` block.
+
+        An error that already has a location is left unchanged.
+        """
         try:
             yield
         except _PlacedError:
@@ -157,10 +160,10 @@ def typed(value: Any, kind: Any, place: Place) -> Any:
 
 
 def remember_secrets(value: Any) -> None:
-    """Remember the secrets in a declaration.
+    """Register the secrets in a parsed declaration, so that they are masked in later output.
 
-    A key's name marks a secret only in tables like `params`, since a benchmark may well be named
-    next_token.
+    A key with a name like "token" marks its value as a secret only inside tables like `params` and
+    `env`. Elsewhere the name may be harmless, as for a benchmark that is called next_token.
     """
     if not isinstance(value, dict):
         secrets.remember(value)

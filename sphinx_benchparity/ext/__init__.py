@@ -1,4 +1,4 @@
-"""The Sphinx extension. This file only wires events."""
+"""The Sphinx extension. This file only registers its settings, markup and event handlers."""
 
 from pathlib import Path
 

@@ -1,7 +1,8 @@
-"""One build: measure, warn, and tell Sphinx which pages no longer match their results.
+"""Measure and warn during a Sphinx build, and tell Sphinx which pages show outdated results.
 
-This happens in `env-updated`, which runs on every build, once, after any parallel reading. Only a
-page that is written needs `rendering`, so an unchanged build imports none of the views.
+This happens in the event `env-updated`, which fires once in every build, after any parallel
+reading. The module `rendering` is imported only when a page needs it, so that a build with no
+changes avoids the slow import of the `views` package.
 """
 
 import gc
@@ -37,7 +38,7 @@ _CURRENT: "WeakKeyDictionary[BuildEnvironment, Build]" = WeakKeyDictionary()
 
 
 def name_for(content: bytes) -> str:
-    """Return the name for a plot's file or a download's folder, which changes with its content."""
+    """Return a name made from a hash of `content`, for a plot's file or a download's folder."""
     return f"benchparity-{hashlib.sha256(content).hexdigest()[:16]}"
 
 
@@ -48,9 +49,11 @@ class Page(msgspec.Struct):
 
 
 class Build:
-    """Tracks which results each page was written with, in one file per output folder.
+    """Holds the state of one Sphinx build, and decides which pages must be written again.
 
-    Sphinx's own tracking uses file times, and is shared by all builders of a doctree folder.
+    It stores a hash of the results that each page was written with, in one file per output folder.
+    Sphinx's own test for outdated pages would not do, since that uses file times, and is shared by
+    all builders that use the same doctree folder.
     """
 
     def __init__(self, app: Sphinx, mode: str, asked: list[Request]) -> None:
@@ -66,7 +69,7 @@ class Build:
             self._written = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Page])
         self._pages: dict[str, Page] = {}  # The pages as they should be.
         self.plots_drawn: Counter[str] = Counter()  # By page.
-        self.requoted: set[str] = set()  # Pages with a changed title, which any other may quote.
+        self.requoted: set[str] = set()  # Outdated pages with a role in a title or caption.
         self.resolved: set[str] = set()
 
     def review(self, pages: dict[str, list[Use]]) -> set[str]:
@@ -92,7 +95,10 @@ class Build:
         return pages.keys() - intact.keys()
 
     def wrote(self, request: Request, files: set[str], problems: list[Problem]) -> None:
-        """Note the files that a request put on its page, and warn of problems from drawing."""
+        """Remember that a request's page was written, and which plot and download `files` it uses.
+
+        Also warn of the `problems` that were found while drawing its plots.
+        """
         if page := self._pages.get(request.docname):
             page.files |= files
             for warning in ((problem, request.location) for problem in problems):
@@ -112,7 +118,10 @@ class Build:
         write_file(self._file, msgspec.json.encode(self._written))
 
     def _prune(self, keep: set[str]) -> None:
-        """Delete our files that no page uses. Sphinx never deletes what it has copied."""
+        """Delete this extension's plots and downloads, except those whose names are in `keep`.
+
+        Sphinx never deletes a file that it has copied to the output folder, so they would pile up.
+        """
         output = Path(self.app.builder.outdir)
         for folder in (self.images, output, output / "_images", output / "_downloads"):
             for path in folder.glob(_OUR_FILES):
@@ -120,7 +129,11 @@ class Build:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def _warnings(self, uses: list[Use]) -> list[tuple[Problem, str]]:
-        """Collect a page's warnings: once for a stale result, and at each place for a mistake."""
+        """Return a page's warnings, each with its location.
+
+        A usage mistake or an unsupported claim is reported at every place where it occurs. Any
+        other problem, like a stale result, is reported once per page.
+        """
         found: dict[object, tuple[Problem, str]] = {}
         for request in (use.request for use in uses):
             for problem in self.content.problems(request):
@@ -137,7 +150,10 @@ def write_file(path: Path, content: bytes) -> None:
 
 @contextmanager
 def _fewer_collections() -> Iterator[None]:
-    """Run the garbage collector less often, as reading records would make it scan Sphinx's heap."""
+    """Make the garbage collector run less often, until the wrapped code ends.
+
+    Reading records creates many objects, which would trigger slow scans of all of Sphinx's objects.
+    """
     usual = gc.get_threshold()
     gc.set_threshold(100 * usual[0])
     try:
@@ -148,7 +164,10 @@ def _fewer_collections() -> Iterator[None]:
 
 @_fewer_collections()
 def prepare(app: Sphinx, env: BuildEnvironment) -> list[str]:
-    """Begin a build, and return the pages that Sphinx must write although they are unchanged."""
+    """Measure and warn as the mode allows, and return the pages that Sphinx must write again.
+
+    This handles `env-updated`. A page's results may have changed although its source has not.
+    """
     _CURRENT.pop(env, None)
     if app.builder.name in _NOT_PUBLISHING:
         return []

@@ -1,6 +1,7 @@
 """Open the project for a build, and make the content of each directive and role.
 
-The views are slow to import, and a build with no change needs none of them.
+The `views` package is imported only when content is made. It is slow to import, and a build with no
+changes does not need it.
 """
 
 from __future__ import annotations
@@ -65,7 +66,10 @@ def _folder_for_init(conf_folder: Path) -> Path:
 
 
 class ContentMaker:
-    """Makes the content of each request. If the declaration is broken, all show that error."""
+    """Makes the content that each directive or role shows.
+
+    If the declaration cannot be read, every directive and role reports that error instead.
+    """
 
     def __init__(self, project: Project | UserError, mistakes: dict[str, UserError]) -> None:
         self._opened = project
@@ -86,14 +90,17 @@ class ContentMaker:
         return problems
 
     def benchmarks(self, request: Request) -> list[Benchmark]:
-        """Return the benchmarks that a request names, or none if the request is invalid."""
+        """Return the benchmarks that a directive or role names, or [] if a name is invalid."""
         names = words(request.target)[: None if request.kind == "directive" else 1]
         with suppress(UserError):
             return self.project.declaration.select(names) if names else []
         return []
 
     def basis(self, request: Request) -> object:
-        """Return everything that a request's content depends on, without computing statistics."""
+        """Return the data on which a directive's or role's content depends, to detect changes.
+
+        This is cheaper than making the content, since it computes no statistics.
+        """
         parts = request.asked.listed("show")
         try:
             self._check_code(request)

@@ -45,10 +45,10 @@ def mode_of(config: Config) -> str:
 
 
 def set_mocks_aside() -> dict[str, ModuleType]:
-    """Remove the mocks that conf.py has put in `sys.modules`, and return them.
+    """Remove the mock modules that conf.py has put in `sys.modules`, and return them.
 
-    They are there for autodoc, which has imported everything by now. We need the real libraries,
-    and even a mocked torch misleads scipy and matplotlib.
+    The mocks are meant for autodoc, which has finished its imports by now. This extension needs the
+    real libraries, and even a mock of torch can mislead scipy and matplotlib.
     """
     return {
         name: sys.modules.pop(name)
@@ -59,7 +59,10 @@ def set_mocks_aside() -> dict[str, ModuleType]:
 
 
 def _check_replaceable(mocks: dict[str, ModuleType]) -> None:
-    """Raise if a mock has replaced a library that we need, after it was imported."""
+    """Raise if conf.py mocked matplotlib, numpy or scipy after the real library was imported.
+
+    This extension needs those libraries, and they cannot be imported a second time.
+    """
     for name in (name for name in mocks if name.partition(".")[0] in _NEEDED_LIBRARIES):
         if any(loaded.startswith(f"{name}.") for loaded in list(sys.modules)):
             raise UserError(
@@ -85,7 +88,11 @@ def open_and_measure(
 
 
 def _measure(content: ContentMaker, requests: list[Request], is_auto: bool) -> None:
-    """Measure what the requests lack or, in the mode "refresh", all that is not fresh."""
+    """Measure the benchmarks that need it during a build.
+
+    In the mode "auto", these are the benchmarks that pages show and that have no fresh result. In
+    the mode "refresh", they are all the declared benchmarks that are not fresh on this machine.
+    """
     project, lacking = content.project, _lacking(content, requests)
     if is_auto and not lacking:
         return
@@ -115,7 +122,11 @@ def _measure(content: ContentMaker, requests: list[Request], is_auto: bool) -> N
 
 
 def _lacking(content: ContentMaker, requests: list[Request]) -> dict[str, list[tuple[str, ...]]]:
-    """Return the benchmarks that are not fresh, with the machines that each request names."""
+    """Return the benchmarks that directives or roles ask for and that have no fresh result.
+
+    Each benchmark's name maps to a list with a tuple for each such request. The tuple holds the
+    machines that the request names, and is empty if it names none.
+    """
     lacking = defaultdict(list)
     for request in requests:
         machines = request.asked.machines()

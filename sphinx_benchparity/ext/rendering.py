@@ -58,7 +58,11 @@ def fill_page(placeholders: list[tuple[nodes.Element, Request]], build: Build) -
 
 
 def fill_titles(env: BuildEnvironment, docname: str, content: ContentMaker) -> None:
-    """Fill in the roles in titles and captions, which Sphinx copies while they are placeholders."""
+    """Replace the roles in a page's titles and captions with their results.
+
+    Sphinx copies titles and captions for tables of contents and cross-references before the roles
+    are filled in, so those copies must be updated too.
+    """
     doctree = env.get_doctree(docname)
     for tree in (env.titles[docname], env.longtitles[docname], env.tocs[docname], doctree):
         for node in requests.placeholders(tree):
@@ -91,7 +95,7 @@ def _fill_phrase(node: nodes.Element, phrase: Phrase) -> None:
 
 
 class _Renderer:
-    """Turns one directive's blocks into nodes, in the form that the builder can use."""
+    """Turns one directive's paragraphs, tables and charts into docutils nodes for the builder."""
 
     def __init__(self, build: Build, docname: str, downloads: dict[str, str]) -> None:
         self.files: set[str] = set()  # The plots and downloads that the nodes refer to.
@@ -101,9 +105,10 @@ class _Renderer:
         self._for_browsers = self._builder.format == "html" and "epub" not in self._builder.name
 
     def section(self, blocks: Sequence[Block], shell: nodes.Element) -> nodes.Element:
-        """Render the blocks into a container.
+        """Return a container node that holds the rendered `blocks`.
 
-        `shell` holds the ids and the caption, and receives the plots or the first table.
+        `shell` is the directive's placeholder node, which has its ids and caption. If `shell` is a
+        figure, the plots go inside it. If it is a table, it is filled with the first table.
         """
         section = shell if isinstance(shell, nodes.container) else nodes.container()
         section["classes"].append("benchparity")

@@ -1,7 +1,8 @@
-"""The directive and the roles. Each leaves a placeholder in the doctree, with what it requests.
+"""Define the directive and the roles. Each puts a placeholder with a `Request` in the doctree.
 
-They check nothing, since a warning given while reading would vanish from the next incremental
-build. No result enters a stored doctree.
+They check nothing while Sphinx reads a page. An incremental build does not read an unchanged page
+again, so it would not repeat their warnings. Results are filled in only when a page is written, so
+a stored doctree never holds any.
 """
 
 from collections import defaultdict
@@ -37,7 +38,10 @@ class Request(msgspec.Struct, frozen=True):
 
     @property
     def has_code(self) -> bool:
-        """Return whether a directive holds code. Text starting with ":" is a misplaced option."""
+        """Return whether this request is from a directive whose body holds code.
+
+        A body that starts with ":" is taken for a misplaced option, and not for code.
+        """
         return self.kind == "directive" and self.text.lstrip()[:1] not in ("", ":")
 
     @property
@@ -46,14 +50,21 @@ class Request(msgspec.Struct, frozen=True):
 
     @property
     def asked(self) -> Options:
-        """Return the options for the views, without "source" if the directive shows its code."""
+        """Return the options that say what to show, which are all the options except :keys:.
+
+        If the directive holds code, that code is displayed separately. So "source" is removed from
+        :show:, unless it is the only part listed.
+        """
         given = {name: value for name, value in self.options if name != "keys"}
         if self.has_code and (others := [part for part in self.parts if part != "source"]):
             given["show"] = ", ".join(others)
         return Options(self.target, tuple(given.items()))
 
     def attached_to(self, node: nodes.Element) -> nodes.Element:
-        """Make `node` a placeholder for this request. A class of our own would break titles."""
+        """Store this request in an attribute of `node`, and return the node as a placeholder.
+
+        A standard node is used, since a custom node class would break a title that holds a role.
+        """
         node[ATTRIBUTE] = msgspec.json.encode(self).decode()
         return node
 
@@ -86,9 +97,10 @@ class BenchmarkParity(SphinxDirective):
         return [shell]
 
     def _shell(self, request: Request) -> nodes.Element:
-        """Return the node for the result: a figure or table if captioned, or else a container.
+        """Return the directive's placeholder node: a figure or table if it has a caption.
 
-        Figures and tables are numbered before results are known, so the options alone decide.
+        With no caption, it is a plain container. Sphinx numbers figures and tables before results
+        are known, so the choice depends only on the directive's options.
         """
         if not (text := self.options.get("caption")):
             return nodes.container()
@@ -113,7 +125,11 @@ class ParityClaim(ReferenceRole):
 
 
 class Use(msgspec.Struct, frozen=True):
-    """A request, with what surrounds its placeholder."""
+    """One occurrence of a directive or role in a page.
+
+    It holds the `Request`, the `only` and `ifconfig` conditions around it, and whether it is in a
+    title.
+    """
 
     request: Request
     conditions: tuple[tuple[str, str], ...]  # Each `only` or `ifconfig` around it, with its text.
@@ -127,7 +143,10 @@ class Use(msgspec.Struct, frozen=True):
 
 
 class PageConditions:
-    """Decides what `only` and `ifconfig` will keep, which Sphinx does only after we measure."""
+    """Predicts whether content inside an `only` or `ifconfig` directive will stay in its page.
+
+    Sphinx evaluates those directives only after this extension has decided what to measure.
+    """
 
     def __init__(self, app: Sphinx) -> None:
         self._builder, self._config = app.builder, app.config

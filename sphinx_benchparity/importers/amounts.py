@@ -1,4 +1,8 @@
-"""Read a column's cells as times, sizes or rates. A unit is used or rejected, never guessed."""
+"""Read the cells of a table's column as times, sizes or rates, and find their unit.
+
+An unknown or ambiguous unit is an error. Numbers with no unit are read as seconds, unless something
+in the file hints at another unit.
+"""
 
 import itertools
 import operator
@@ -60,7 +64,10 @@ class AmountReader:
         return array("d", map(operator.mul, numbers, factors)), base
 
     def _one_by_one(self, rows: Sheet) -> tuple[Sequence[float], list[str | None]]:
-        """Return each row's number and unit, for cells that cannot be read all at once."""
+        """Parse the rows one at a time, and return their numbers and their units.
+
+        This slower path is for cells that are not plain numbers, and for tables with a unit column.
+        """
         numbers, units = array("d"), []
         declared, default = self._layout.declared.unit, self._default_unit
         cells = rows.texts(self._layout.value), rows.texts(self._layout.unit)
@@ -75,7 +82,10 @@ class AmountReader:
 
 
 def _base_unit(lines: dict[str | None, int], default: str | None) -> str:
-    """Return the base unit that the units share. `lines` gives the first line of each unit."""
+    """Return the base unit, like s or B, that a column's units share, or raise if they conflict.
+
+    `lines` maps each unit to the first line that uses it. The key None stands for bare numbers.
+    """
     if None in lines and (other := [lines[unit] for unit in lines if unit not in (None, "s")]):
         message = "some times have a unit and some have none. Give every one its own."
         raise LineError(max(other[0], lines[None]), message)
@@ -110,7 +120,11 @@ def _is_unknown_rate(declared: str, text: str) -> bool:
 
 
 def _column_unit(layout: ColumnLayout) -> str | None:
-    """Return the unit that the header, a row of units under it, or the declaration gives."""
+    """Return the unit of the column of values, or None if no unit is stated.
+
+    The unit may be in the column's header, in the row under the header, or in the declaration.
+    Raise if the file and the declaration disagree.
+    """
     sheet, column, variant = layout.sheet, layout.value, layout.declared
     under = measure_named(sheet.texts(column)[0]) if sheet.lines else None
     stated = _header_unit(layout) or under
@@ -130,9 +144,10 @@ def _column_unit(layout: ColumnLayout) -> str | None:
 
 
 def _header_unit(layout: ColumnLayout) -> str | None:
-    """Return the unit in a column's header, and raise if it is ambiguous or an unknown rate.
+    """Return the unit in the header of the column of values, or None if the header gives none.
 
-    A rate that was read as a time would make the slower variant win.
+    Raise if the unit is ambiguous, or is an unknown rate that the variant does not declare. Reading
+    a rate as a time would make the slower variant look faster.
     """
     sheet, variant, header = layout.sheet, layout.declared, layout.sheet.header[layout.value]
     name, unit = cell_values.split_header(header)
@@ -186,5 +201,8 @@ def _check_no_unit_is_hinted(rows: Sheet, layout: ColumnLayout, line: int) -> No
 
 
 def _is_explicit(rate: str) -> bool:
-    """Return whether `rate` has "/" or "per". A word like "throughput" may be only a name."""
+    """Return whether the text `rate` contains "/" or "per", and so surely means a rate.
+
+    A single word like "throughput" is less sure, since it may only be the name of a benchmark.
+    """
     return bool(re.search("(?i)/|[ _]per[ _]", rate))

@@ -1,4 +1,4 @@
-"""Put the variants' timings together, for each machine."""
+"""Combine the timings that were read for each variant into one result per machine and case."""
 
 import itertools
 from collections import defaultdict
@@ -26,7 +26,7 @@ _UNNAMED = "imported"
 
 
 class Imported(NamedTuple):
-    """One case on one machine."""
+    """The imported timings of all of a benchmark's variants, for one case on one machine."""
 
     values: CaseValues
     runs: dict[str, Run]
@@ -35,7 +35,10 @@ class Imported(NamedTuple):
 
 
 def imported(benchmark: Benchmark, folder: Path) -> dict[str, list[Imported]]:
-    """Read a benchmark's files into cases by machine. Every machine gets all the cases."""
+    """Read the files of a benchmark's variants, and return a list of cases for each machine.
+
+    Every machine's list has all the cases. Where a variant has no timings, it is marked as skipped.
+    """
     names = [v.name_in_file for v in benchmark.variants]
     readings = {v.name: read(folder / v.file, v, names) for v in benchmark.variants}
     _check_distinguishable(benchmark, readings)
@@ -88,7 +91,10 @@ def _files(benchmark: Benchmark) -> str:
 
 
 def _check_distinguishable(benchmark: Benchmark, readings: Readings) -> None:
-    """Raise if two variants pick the same rows, as `-s` and `-S` do, since names match loosely."""
+    """Raise if two variants with different names were given the same rows of a file.
+
+    This happens with names like `-s` and `-S`, since matching ignores letter case and dashes.
+    """
     for pair in itertools.combinations(benchmark.variants, 2):
         first, second = (variant.name_in_file for variant in pair)
         alike = first != second and name_key(first) == name_key(second)
@@ -126,7 +132,11 @@ def _origin(
 
 
 def _pairing(baseline: Timings, variant: Timings) -> Pairing:
-    """Return the closest pairing of the two variants' samples that leaves no sample out."""
+    """Return how a variant's samples can be paired with the baseline's, with none left over.
+
+    The result is "rounds" if both have the same blocks and rounds, "blocks" if they share only
+    their blocks, and otherwise "none".
+    """
     if not baseline.has_blocks or set(baseline.blocks) != set(variant.blocks):
         return "none"
     if not baseline.rounds or not all(baseline.rounds):
@@ -140,9 +150,10 @@ def _pairing(baseline: Timings, variant: Timings) -> Pairing:
 
 
 def _columns(found: Mapping[str, Timings]) -> dict[str, Columns]:
-    """Return each variant's samples, with blocks and rounds numbered the same for all variants.
+    """Return each variant's samples, with the labels of blocks and rounds replaced by numbers.
 
-    A value with no label gets a number of its own.
+    A label gets the same number in every variant. A sample with no label is numbered by its
+    position.
     """
     blocks, rounds = (defaultdict[str, int](itertools.count().__next__) for _ in range(2))
 

@@ -65,7 +65,7 @@ def plain(text: str) -> str:
 
 
 def name_key(text: str) -> str:
-    """Return the form in which names are matched, in which `_` and `-` count as spaces."""
+    """Normalise a name for matching: ignore its letter case, and treat `_` and `-` as spaces."""
     return " ".join(re.sub(r"[_-]", " ", plain(text)).split())
 
 
@@ -74,7 +74,7 @@ def unit_named(text: str) -> str | None:
 
 
 def rate_named(text: str) -> str | None:
-    """Return `text` as a unit, if all of it is a rate that can be read in only one way."""
+    """Return the unit if the whole of `text` is a well-known rate, like "GB/s", or else None."""
     unit = " ".join(unicodedata.normalize("NFKC", text[:100]).strip("()[] ").split())
     usual = is_rate(unit) and _USUAL_COUNTS.fullmatch(count_of(in_base_unit(1, unit)[1]))
     return unit if usual else None
@@ -91,7 +91,7 @@ def measure_in_cell(text: str) -> str | None:
 
 
 def unit_in(text: str) -> str | None:
-    """Return a unit other than seconds that a title or a header mentions."""
+    """Return the first unit other than seconds that a title or header mentions, or else None."""
     announced = _ANNOUNCED.findall(plain(text)[:500])
     words = [first or last for first, last in announced if first == "h" or len(first or last) > 1]
     words += [word for word, _ in _UNMISTAKABLE.findall(unicodedata.normalize("NFKC", text))]
@@ -100,7 +100,10 @@ def unit_in(text: str) -> str | None:
 
 
 def rate_in(text: str) -> str | None:
-    """Return a mention in `text` of a rate or other non-time, like GB/s or "throughput"."""
+    """Return the part of `text` that suggests a rate or a ratio, like "GB/s" or "speedup".
+
+    Return None if there is no such part.
+    """
     found = _RATE.search(unicodedata.normalize("NFKC", text[:500]))
     return found[0] if found else None
 
@@ -124,7 +127,11 @@ def split_header(text: str) -> tuple[str, str | None]:
 
 
 def siblings_of_min(title: str, header: list[str]) -> list[str]:
-    """Return the titles like "time (max)", beside which "time (min)" is not in minutes."""
+    """Return the titles in `header` that equal `title` but for another word in place of "min".
+
+    For example, "time (max)" is such a title for "time (min)". It suggests that "min" means the
+    minimum, and not minutes.
+    """
     before, *after = re.split(r"\bmin\b", name_key(title), maxsplit=1)
     pattern = f"{re.escape(before)}(.+){re.escape(''.join(after))}"
     found = {text: re.fullmatch(pattern, name_key(text)) for text in header if after}
@@ -136,7 +143,10 @@ def looks_numeric(text: str) -> bool:
 
 
 def needed_marks(texts: list[str]) -> set[str]:
-    """Return each decimal mark that is the only possible one for some number in `texts`."""
+    """Return the decimal marks, out of "." and ",", that the numbers in `texts` must be using.
+
+    For example, "1,5" must use ",". A number like "1,500" could use either, and so adds nothing.
+    """
     # With all digits made the same, many numbers reduce to a few shapes. Only a leading 0 matters.
     shapes: set[str] = set()
     for start in range(0, len(texts), _AT_ONCE):
@@ -147,7 +157,7 @@ def needed_marks(texts: list[str]) -> set[str]:
 
 
 def plain_numbers(texts: list[str], mark: str | None) -> Sequence[float]:
-    """Parse all `texts` at once if they are as plain as a program writes them. Else return []."""
+    """Parse `texts` quickly if all are bare numbers with this decimal `mark`. Else return []."""
     if not mark or not re.fullmatch(rf"[0-9eE+{mark}-]*", "".join(texts)):
         return []
     try:
@@ -160,11 +170,11 @@ def plain_numbers(texts: list[str], mark: str | None) -> Sequence[float]:
 
 
 def quantity(text: str, mark: str | None) -> tuple[float, str | None]:
-    """Return a cell's number, and its unit if it has one.
+    """Parse a cell like "1.5 ms", and return its number and its unit, which may be None.
 
-    With no decimal `mark`, the number must read the same with "." and with ",".
+    If the decimal `mark` is None, raise for an ambiguous number like "1,500".
     """
-    if mark and _SIMPLE[mark].fullmatch(text):  # Most are, and a table may hold millions.
+    if mark and _SIMPLE[mark].fullmatch(text):  # A fast path, for millions of plain cells.
         return float(text.replace(",", ".")), None
     parts = _parts(text)
     readings = set(_readings(parts[2], mark or ".,").values()) if parts else set()
@@ -194,6 +204,9 @@ def _parts(text: str) -> re.Match[str] | None:
 
 
 def _readings(digits: str, marks: str) -> dict[str, str]:
-    """Return the number in Python's notation, for each of `marks` that can be its decimal mark."""
+    """Try each of `marks` as the decimal mark of `digits`, and return the valid readings by mark.
+
+    Each reading is in Python's notation: "1,500" gives {".": "1500.0", ",": "1.500"}.
+    """
     found = {mark: _DIGITS[mark].fullmatch(digits.strip()) for mark in marks}
     return {mark: re.sub(r"\D", "", m[1]) + f".{m[2] or 0}" for mark, m in found.items() if m}

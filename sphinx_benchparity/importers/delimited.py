@@ -1,4 +1,8 @@
-"""Read CSV and TSV: long, with columns `variant` and `time`, or wide, with a column per variant."""
+"""Read timings from CSV and TSV tables.
+
+A "long" table has a row for each sample, with the columns `variant` and `time`. A "wide" table has
+a column for each variant.
+"""
 
 import itertools
 import operator
@@ -26,7 +30,10 @@ _OUT_OF_MEMORY = {"oom", "out of memory"}
 
 
 def read(text: str, variant: Variant, rivals: Sequence[str]) -> list[Timings]:
-    """Return the timings of each machine and case. `rivals` are the names of all the variants."""
+    """Read one variant's timings from a CSV or TSV text, as a `Timings` per machine and case.
+
+    `rivals` holds the names of all the benchmark's variants, including this variant.
+    """
     name, titles = variant.name_in_file, long_titles(variant)
     if sheet := sheets.find(text, lambda row, _below: _is_long_header(row, variant)):
         return list(_long(ColumnLayout(sheet, variant, titles), rivals))
@@ -104,9 +111,10 @@ def _check_long(layout: ColumnLayout) -> None:
 
 
 def _likely_typos(layout: ColumnLayout, own_rows: int, rivals: Sequence[str]) -> Iterator[Caveat]:
-    """Yield a caveat for each rare name that resembles the variant's.
+    """Yield a caveat for each name in the table that may be a misspelling of the variant's name.
 
-    A table with many undeclared names gets no such caveat.
+    Such a name is undeclared, is similar to the variant's, and has at most half as many rows. A
+    table with many undeclared names gets no such caveat.
     """
     sheet, name = layout.picked(layout.sheet), layout.declared.name_in_file
     key, declared = name_key(name), set(map(name_key, rivals))
@@ -134,7 +142,11 @@ def _wide(layout: ColumnLayout) -> list[Timings]:
 
 
 def _footnotes(rows: Sheet) -> set[int]:
-    """Return the lines of rows whose only cell is a text in a first column of numbers."""
+    """Return the line numbers of a table's footnotes.
+
+    A footnote is a row that has only text in its first cell, in a table whose first column
+    otherwise holds numbers.
+    """
     if len(rows.words(0)) == len(rows.distinct(0)):
         return set()
     words = itertools.filterfalse(looks_numeric, rows.words(0))
@@ -142,7 +154,10 @@ def _footnotes(rows: Sheet) -> set[int]:
 
 
 def _without_padding(rows: Sheet, column: int) -> Sheet:
-    """Drop the rows that only pad `column`, which in a wide table may be short or have gaps."""
+    """Drop the rows in which `column` is empty, and any final rows in which it is like "n/a".
+
+    In a wide table, one variant's column may have fewer values than the other columns.
+    """
     texts, length = rows.texts(column), len(rows.lines)
     while length and plain(texts[length - 1]) in NO_VALUE:
         length -= 1
@@ -150,7 +165,7 @@ def _without_padding(rows: Sheet, column: int) -> Sheet:
 
 
 def _samples(variant_rows: Sheet, layout: ColumnLayout) -> Iterator[tuple[Sheet, Timings]]:
-    """Check a variant's rows, and yield the rows and timings of each machine and case."""
+    """Check a variant's rows, and yield the rows and the timings for each machine and case."""
     units = filter(cell_values.measure_named, variant_rows.words(layout.value))
     variant_rows = variant_rows.without(variant_rows.only(layout.value, units).lines)
     _refuse_gaps_and_failures(variant_rows, layout)
@@ -187,7 +202,10 @@ def _by_machine(rows: Sheet, column: int | None) -> dict[str, Sheet]:
 
 
 def _no_result(rows: Sheet, layout: ColumnLayout) -> Timings | None:
-    """Return skipped timings for a case whose cells hold no number, or else None."""
+    """Return `Timings` marked as skipped, if a case's cells all say something like "n/a" or "OOM".
+
+    Return None if any cell says something else, or if the table is not split into cases.
+    """
     if not layout.by or rows.texts(layout.value)[0][:1].isdigit():
         return None
     texts = set(map(plain, rows.texts(layout.value)))
@@ -213,7 +231,10 @@ def _timings(rows: Sheet, layout: ColumnLayout, reader: AmountReader) -> Timings
 
 
 def _labels(rows: Sheet, column: int | None) -> list[str]:
-    """Return each row's block or round as a label. A spreadsheet may write 1 as 01 or 1.0."""
+    """Return the label of each row's block or round from `column`, or [] if `column` is None.
+
+    The labels 01 and 1.0 become 1, since a spreadsheet may write one number in several ways.
+    """
     texts = [] if column is None else rows.texts(column)
     labels = {text: re.sub(r"^0*(\d+)(?:[.,]0+)?$", r"\1", plain(text)) for text in set(texts)}
     return list(map(labels.__getitem__, texts))

@@ -1,4 +1,7 @@
-"""Read the JSON of hyperfine, pyperf and Google Benchmark, in which a name picks one result."""
+"""Read the JSON files of hyperfine, pyperf and Google Benchmark.
+
+In these formats, a variant's name is enough to select its result.
+"""
 
 import re
 from collections import defaultdict
@@ -29,7 +32,10 @@ class _HyperfineFile(Struct):
 
 
 def hyperfine(data: dict[str, Any], name: str) -> Timings:
-    """Read a command's times. Its memory is left out: that is a maximum over all commands."""
+    """Read the times of the command `name` from hyperfine's JSON.
+
+    Memory is not read, since hyperfine reports the maximum over all commands, not this command's.
+    """
     results = shaped(data, _HyperfineFile).results
     result = pick(name, {entry.command: entry for entry in results})
     if sum(entry.command == name for entry in results) > 1:
@@ -61,7 +67,10 @@ class _PyperfFile(Struct):
 
 
 def pyperf(data: dict[str, Any], name: str) -> Timings:
-    """Read a benchmark's values, which are per loop. Each run is a process, and so a block."""
+    """Read the benchmark `name` from pyperf's JSON, in which times are already per iteration.
+
+    Each pyperf run has its own process, so each run becomes one block.
+    """
     if data["version"] not in _PYPERF_VERSIONS:
         raise UserError(
             f"is in version {data['version']!r:.20} of pyperf's format, which we cannot read. "
@@ -111,7 +120,11 @@ class _GoogleFile(Struct):
 
 
 def google_benchmark(data: dict[str, Any], name: str) -> Timings:
-    """Read a benchmark's rows: one for each repetition, with aggregates among them."""
+    """Read the times of the benchmark `name` from Google Benchmark's JSON.
+
+    The file has a row for each repetition, and rows of statistics. The median is used only if the
+    file has no repetitions.
+    """
     file, entries = shaped(data, _GoogleFile), defaultdict(list)
     for row in file.benchmarks:
         if not row.run_type and (old := _OLD_GOOGLE_AGGREGATE.fullmatch(row.name)):

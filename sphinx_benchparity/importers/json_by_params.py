@@ -1,4 +1,8 @@
-"""Read the JSON of pytest-benchmark and asv, in which `by` and `where` pick among parameters."""
+"""Read the JSON files of pytest-benchmark and asv, whose benchmarks may have parameters.
+
+A variant's `where` selects results by parameter value. Its `by` lists the parameters that make
+cases.
+"""
 
 import ast
 import itertools
@@ -30,7 +34,10 @@ _MOST_COMBINATIONS = 100_000
 
 
 def _chosen_cases(params: list[dict[str, Any]], variant: Variant) -> dict[int, CaseValues]:
-    """Return the case of each result that `where` picks, by the result's index in `params`."""
+    """Select the results that match the variant's `where`, and return the case of each, by index.
+
+    `params` holds each result's parameters. A case holds the values of those that `by` lists.
+    """
     left = dict(enumerate(params))
     for key in (*variant.where, *variant.by):
         known = [name for row in left.values() for name in row]
@@ -67,7 +74,10 @@ class _PytestFile(Struct):
 
 
 def pytest_benchmark(data: dict[str, Any], variant: Variant) -> list[Timings]:
-    """Return the timings of each case. With `by` or `where`, a name needs no square brackets."""
+    """Read a variant's timings from pytest-benchmark's JSON, as one `Timings` per case.
+
+    If the variant sets `by` or `where`, the name "test_sort" also matches "test_sort[100]".
+    """
     file, name = shaped(data, _PytestFile), variant.name_in_file
     has_params = bool(variant.by or variant.where)
 
@@ -93,7 +103,7 @@ def pytest_benchmark(data: dict[str, Any], variant: Variant) -> list[Timings]:
 
 
 def _pytest_value(value: Any) -> Any:
-    """Return a parameter's value as a case holds it."""
+    """Convert a test parameter from pytest-benchmark's JSON to a number, a boolean or a text."""
     if isinstance(value, str) and (found := _UNSERIALIZABLE.fullmatch(value)):
         return found[1] or found[2]
     is_finite = isinstance(value, float) and math.isfinite(value)
@@ -128,9 +138,10 @@ class _AsvFile(Struct):
 
 
 class _AsvRow(Struct):
-    """One benchmark's results.
+    """One benchmark's row in an asv results file.
 
-    Each list has an item per combination of parameters, and trailing columns may be missing.
+    Each list of measurements has an item per combination of parameters. asv may leave out a row's
+    last columns, so every field is optional.
     """
 
     result: list[Any] | None = None
@@ -142,7 +153,11 @@ class _AsvRow(Struct):
 
 
 def asv(data: dict[str, Any], variant: Variant, path: Path) -> Iterator[Timings]:
-    """Yield the timings of each case. With `by` or `where`, the name omits the parameters."""
+    """Read a variant's timings from an asv results file, and yield one `Timings` per case.
+
+    A name like "time_sort(100)" selects one combination of parameters. If the variant sets `by` or
+    `where`, its name must be the function's name alone, like "time_sort".
+    """
     if (version := data.get("version")) != 2:
         raise UserError(
             f"is in version {version!r:.20} of asv's format, and we read version 2. "
@@ -174,7 +189,11 @@ def asv(data: dict[str, Any], variant: Variant, path: Path) -> Iterator[Timings]
 
 
 def _asv_cases(row: _AsvRow, names: Any, variant: Variant) -> dict[int, CaseValues]:
-    """Return the cases by index. Without asv's list of benchmarks, `by` names all parameters."""
+    """Return the cases that the variant selects, by the index of their combination of parameters.
+
+    `names` are the parameters' names, from asv's benchmarks.json. If that file does not give them,
+    the variant's `by` must name every parameter, in order.
+    """
     params = row.params or []
     if not isinstance(names, list) or len(names) != len(params):
         names = list(variant.by)

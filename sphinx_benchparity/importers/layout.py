@@ -1,4 +1,4 @@
-"""Work out what a variant's `columns`, `by` and `where` mean in one table."""
+"""Match a variant's keys `columns`, `by` and `where` to the columns of a CSV or TSV table."""
 
 import re
 from collections import defaultdict
@@ -21,12 +21,16 @@ _UNITS_OF_VALUES = ("metric unit", "value unit")
 
 
 class ColumnLayout:
-    """Says which column holds what, and which case each row belongs to."""
+    """Knows the role of each column in a table, like value or block, and groups rows into cases."""
 
     def __init__(
         self, sheet: Sheet, variant: Variant, titles: dict[str, str], rivals: Sequence[str] = ()
     ) -> None:
-        """Find the columns. `titles` are by role, and `rivals` name a wide table's variants."""
+        """Find the column for each role.
+
+        `titles` maps each required role, like "value", to its column's title. For a table with a
+        column per variant, `rivals` holds the names of all the variants.
+        """
         self.sheet, self.declared = sheet, variant
         self.by = {name: column_for(sheet, name, "by") for name in variant.by}
         self.where = {name: column_for(sheet, name, "where") for name in variant.where}
@@ -63,7 +67,10 @@ class ColumnLayout:
         self.numeric = wide if self.variant is None else [self.value]
 
     def _values_in(self, column: int) -> dict[str, Any]:
-        """Return what each text of a column stands for. Triton writes 1024 as 1024.000000."""
+        """Map each distinct text in a column to its value, which is a number where possible.
+
+        For example, Triton writes the size 1024 as "1024.000000". Version numbers stay as text.
+        """
         texts = self.sheet.distinct(column)
         if _are_versions(texts):
             return {text: text for text in texts}
@@ -71,7 +78,10 @@ class ColumnLayout:
         return {text: _value(text, mark) for text in texts}
 
     def picked(self, rows: Sheet, needed_by: str = "") -> Sheet:
-        """Return the rows that `where` picks. Raise if the variant `needed_by` would get none."""
+        """Return the rows that match the variant's `where` filter.
+
+        If `needed_by` is given and no row matches, raise an error that names that variant.
+        """
         for name, column in self.where.items():
             wanted = self.declared.where[name]
             kept = rows.only(column, _matching(self._values[column], wanted))
@@ -84,7 +94,7 @@ class ColumnLayout:
         return rows
 
     def cases(self, rows: Sheet) -> dict[Values, Sheet]:
-        """Sort the rows into cases, by their values in the columns of `by`."""
+        """Group the rows into cases, using the columns that the variant's key `by` lists."""
         columns = self.by.values()
         if not columns:
             return {(): rows}
@@ -101,7 +111,10 @@ class ColumnLayout:
 
 
 def long_titles(variant: Variant) -> dict[str, str]:
-    """Return the titles of the two columns that a long table must have, by their roles."""
+    """Return the titles of the "variant" and "value" columns, for a table with a row per sample.
+
+    They are "variant" and "time", unless the variant's `columns` names other titles.
+    """
     usual = {"value": "time", "variant": "variant"}
     return {role: variant.columns.get(role, title) for role, title in usual.items()}
 
@@ -111,7 +124,10 @@ def has_column(row: Cells, name: str) -> bool:
 
 
 def column_for(sheet: Sheet, name: str, key: str) -> int:
-    """Return the index of the column `name`, or raise an error that blames the variant's `key`."""
+    """Return the index of the column `name`, or raise if the table has no such column.
+
+    The error mentions `key`, which is the key in the declaration that asked for the column.
+    """
     if (column := sheet.column(name)) is None:
         advice = suggest(name, filter(None, sheet.header))
         raise sheet.error(f"has no column {name!r}, which the variant names in {key}. {advice}")
@@ -119,14 +135,20 @@ def column_for(sheet: Sheet, name: str, key: str) -> int:
 
 
 def _matching(values: dict[str, Any], wanted: Collection[Any]) -> list[str]:
-    """Return those of a column's texts that equal a wanted value, as a number or as text."""
+    """Return the cell texts that equal one of the `wanted` values, as a number or as text.
+
+    `values` maps each text in a column to its parsed value.
+    """
     texts = {plain(value_text(item)) for item in wanted}
     numbers = {item for item in wanted if type(item) in (int, float)}
     return [text for text, value in values.items() if value in numbers or plain(text) in texts]
 
 
 def _are_versions(texts: Collection[str]) -> bool:
-    """Return whether `texts` are versions, which as numbers would merge or be out of order."""
+    """Return whether `texts` look like version numbers that must not be parsed as floats.
+
+    As a float, 3.10 would equal 3.1, and would sort before 3.9.
+    """
     dotted = [text for text in texts if re.fullmatch(r"\d+\.[1-9]\d?", text)]
     numbers, parts = list(map(float, dotted)), [list(map(int, text.split("."))) for text in dotted]
     is_ambiguous = any(text.endswith("0") for text in dotted) and (

@@ -1,4 +1,7 @@
-"""Notice rows of a table that are not samples of one job: summaries, and other jobs' results."""
+"""Detect rows of an imported table that should not count as samples of one job.
+
+Such a row may be a summary, like a mean, or the result of another job, like a larger input.
+"""
 
 import json
 import math
@@ -15,7 +18,7 @@ from .layout import ColumnLayout
 from .sheets import LineError, Sheet
 from .timings import Labels
 
-# Used only where a label's shape says nothing, as among names.
+# Matches the names of summary rows. It finds them even among other names, where no pattern helps.
 AGGREGATE = re.compile(
     r"(?i)(grand\s+|sub)?(total|sum|mean|average|avg|median|std|std?\.? ?dev|(min|max)(imum)?)"
     r"s?[.:]?"
@@ -39,9 +42,9 @@ _REPEATS = re.compile(
     r"|(.* )?(id|uuid|at|date|time|stamp|commit|sha|hash|host|version)"
 )
 _MOST_ROWS = 10_000
-_WIDE_SPREAD = 2  # Between the quartiles, which noise alone hardly gives.
-_CLEAR_SPREAD = 1.5  # Between the ends, where a column explains it.
-_CLEAR_GAP = 1.1  # Between groups that hardly overlap.
+_WIDE_SPREAD = 2  # A ratio of the quartiles that noise alone rarely reaches.
+_CLEAR_SPREAD = 1.5  # A ratio of the 90th to the 10th percentile that a column may explain.
+_CLEAR_GAP = 1.1  # A ratio between groups of rows, above which they count as different.
 
 
 def refuse_summaries(rows: Sheet, layout: ColumnLayout) -> None:
@@ -87,7 +90,10 @@ def _are_statistics(title: str, labels: Iterable[str]) -> bool:
 
 
 def _percent(label: str) -> float | None:
-    """Return the label's one number, with a quantile like 0.99 as 99."""
+    """Return the number in a label like "p99" as a percentage, so that "0.99" also gives 99.
+
+    Return None unless the label has exactly one number.
+    """
     if len(numbers := _DIGITS.findall(label)) != 1:
         return None
     number = float(numbers[0].replace(",", "."))
@@ -104,7 +110,10 @@ def _table_of_statistics(rows: Sheet, column: int, labels: list[str]) -> LineErr
 
 
 def _refuse_unlike(rows: Sheet, column: int, labels: list[str]) -> None:
-    """Refuse a row whose label breaks the pattern of numbered or unlabelled samples."""
+    """Raise at a row whose label in `column` is unlike the other rows' labels.
+
+    For example, a word among numbered runs probably marks a summary, and not a sample.
+    """
     texts, title = rows.texts(column), rows.header[column]
     if not (unlike := _unlike_kinds(title, labels)):
         return
@@ -120,7 +129,11 @@ def _refuse_unlike(rows: Sheet, column: int, labels: list[str]) -> None:
 
 
 def _unlike_kinds(title: str, labels: list[str]) -> Collection[str]:
-    """Return the kinds of label that would break the column's pattern, if it has one."""
+    """Return the kinds of label, as `_kind` names them, that would be out of place in a column.
+
+    For example, a "word" is out of place among numbers. The result is empty if the column's
+    `labels` follow no pattern.
+    """
     kinds = Counter(map(_kind, labels))
     ends_unlabelled = all(_kind(text) == "none" for text in labels[len(labels) - kinds["none"] :])
     if kinds["number"] > max(kinds["code"], 1):
@@ -154,7 +167,10 @@ def _kind(label: str) -> str:
 
 
 def pooling(rows: Sheet, amounts: Sequence[float], layout: ColumnLayout) -> Iterator[Caveat]:
-    """Yield caveats if the rows, whose values are `amounts`, seem to mix different jobs."""
+    """Yield caveats if rows that are treated as samples of one job seem to come from several jobs.
+
+    `amounts` holds each row's measured value.
+    """
     if len(amounts) < 2 or min(amounts) <= 0:
         return
     # A random sample says as much as a million rows. Even steps could align with a repeating sweep.
@@ -204,7 +220,11 @@ def _groups_differ(amounts: Sequence[float], labels: list[str]) -> bool:
 
 
 def _vary_with_labels(amounts: Sequence[float], labels: list[str]) -> bool:
-    """Return whether the times spread widely, and the labels are names or follow their order."""
+    """Return whether a column's `labels` could explain a wide spread in the measured `amounts`.
+
+    They could if they are names, or if they are whole numbers and the amounts only rise or only
+    fall with them. Return False if the spread is small.
+    """
     ordered, tenth = sorted(amounts), len(amounts) // 10
     if len(set(labels)) < 2 or ordered[-1 - tenth] / ordered[tenth] < _CLEAR_SPREAD:
         return False
@@ -215,21 +235,30 @@ def _vary_with_labels(amounts: Sequence[float], labels: list[str]) -> bool:
 
 
 def shared_labels(rows: Sheet, rivals: Sheet, columns: list[int]) -> set[str]:
-    """Return the titles of columns in which `rows` and `rivals` share a name, like a GPU's."""
+    """Return the titles of the `columns` in which two sets of rows have a name in common.
+
+    `rows` are one variant's, and `rivals` are the other variants'. The name may be a GPU's, for
+    example.
+    """
     common = {column: set(rows.words(column)) & set(rivals.words(column)) for column in columns}
     return {rows.header[column] for column, names in common.items() if any(names)}
 
 
 def labels_of(rows: Sheet, columns: list[int]) -> Labels:
-    """Return what these rows hold in each column that could tell one job from another."""
+    """Return the distinct texts in each of `columns`, by the column's title.
+
+    Columns like a run number or a timestamp are left out, since they vary within a single job.
+    """
     telling = (n for n in columns if not _REPEATS.fullmatch(name_key(rows.header[n])))
     return {rows.header[column]: set(rows.distinct(column)) for column in telling}
 
 
 def other_jobs(labels: Labels, rivals: Labels, shared: set[str], name: str) -> Iterator[Caveat]:
-    """Yield a caveat for each size, count or name in which a variant differs from its rivals.
+    """Yield a caveat for each column that suggests that the variant `name` did a different job.
 
-    A name counts only in the columns listed in `shared`.
+    `labels` holds the variant's texts in each column, and `rivals` holds the other variants'. A
+    column counts if the variant has a single value there, which no other variant has. That value
+    must be a whole number, like a size, unless the column's title is in `shared`.
     """
     rival_labels = {name_key(title): values for title, values in rivals.items()}
     for title, values in labels.items():

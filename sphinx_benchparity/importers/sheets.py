@@ -41,7 +41,10 @@ class Sheet:
     _marks: dict[int, set[str]] = field(default_factory=dict, init=False, repr=False)
 
     def column(self, *names: str) -> int | None:
-        """Return the first column that has one of these names, with or without a unit."""
+        """Return the index of the column with the first of `names` that the header has, or None.
+
+        A title matches with or without a unit, so "time" finds "Time (ms)".
+        """
         keys = (name_key, lambda text: split_header(text)[0])
         for name, key in itertools.product(names, keys):
             found = [n for n, text in enumerate(self.header) if key(text) == name_key(name)]
@@ -71,9 +74,10 @@ class Sheet:
         return self._counts[column]
 
     def decimal_mark(self, column: int, numeric: list[int]) -> str | None:
-        """Return the mark that this column needs, or else the one that the `numeric` ones need.
+        """Return the decimal mark, "." or ",", that the numbers in `column` use.
 
-        None means that each number must be clear by itself.
+        If those numbers do not show it, the `numeric` columns decide. Return None if the mark stays
+        unclear, in which case each number must be unambiguous by itself.
         """
         for columns in ([column], numeric):
             if marks := set().union(*map(self._needed_marks, columns)):
@@ -114,7 +118,10 @@ class Sheet:
         return replace(self, lines=[self.lines[index] for index in indices], columns=columns)
 
     def refuse(self, column: int | None, test: Callable[[str], object], message: str) -> None:
-        """Raise at the first word in the column that passes `test`. A {} in `message` shows it."""
+        """Raise a `LineError` at the first cell in the column for which `test` is true.
+
+        Cells that start with a digit are not tested. The cell's text replaces any {} in `message`.
+        """
         for text in filter(test, self.words(column)):
             raise LineError(self.line_of(column, text), message.replace("{}", text))
 
@@ -142,7 +149,10 @@ def find(text: str, is_header: Callable[[Cells, Cells], bool]) -> Sheet | None:
 
 
 def _top(text: str, delimiter: str) -> list[tuple[int, Cells]]:
-    """Return the rows that may be the header. Only the very first may start like a comment."""
+    """Return the first non-blank rows, with their line numbers, as candidates for the header.
+
+    Rows that start with "# " are comments and are left out, except that the first row is kept.
+    """
     rows = _rows("\n".join(text.split("\n", 2000)[:2000]), delimiter)
     stripped = ((line, list(map(str.strip, row))) for line, row in rows)
     filled = [(line, row) for line, row in stripped if not _is_blank(row)]
@@ -169,9 +179,10 @@ def _sheet(text: str, delimiter: str, start: int) -> Sheet:
 
 
 def _lines_without_data(sheet: Sheet) -> Iterator[int]:
-    """Yield the lines of empty rows, comments, and headers repeated by joining files.
+    """Yield the line numbers of empty rows, comments, and repeats of the header.
 
-    Comments and footnotes are also added to `sheet.remarks`.
+    A header is repeated where files were concatenated. This function also adds the text of comments
+    and footnotes to `sheet.remarks`.
     """
     names = list(map(plain, sheet.header))
     starts = [text for text in sheet.words(0) if text.startswith("# ") or plain(text) == names[0]]

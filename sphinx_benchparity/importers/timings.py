@@ -65,7 +65,10 @@ def absent(name: str, names: Iterable[str]) -> UserError:
 
 
 def amounts(numbers: Iterable[object], what: str) -> list[float]:
-    """Return the numbers as floats, or raise an error that says what is wrong in `what`."""
+    """Return the numbers as floats, or raise if any is not a number, is negative or is too large.
+
+    `what` names the source of the numbers in the error message.
+    """
     checked = []
     for number in numbers:
         if not isinstance(number, int | float) or isinstance(number, bool):
@@ -84,7 +87,10 @@ def summary(median: object, low: object, high: object, what: str) -> Summary:
 
 
 def day(text: object) -> datetime.date | None:
-    """Return a timestamp's date, or None unless the year comes first: 01/02 is ambiguous."""
+    """Return the date in a timestamp that begins with the year, or else None.
+
+    Other orders are not read, since a date like 01/02 is ambiguous.
+    """
     if found := re.match(r"(\d{4})[-/](\d\d)[-/](\d\d)", str(text)):
         with suppress(ValueError):
             return datetime.date(*map(int, found.groups()))

@@ -1,4 +1,8 @@
-"""What the extension and the CLI call: `Project` for status and reports, submodules to measure."""
+"""The operations that the Sphinx extension and the command line share.
+
+`Project` gives the status and the reports of benchmarks. The submodules do the rest, like
+measuring.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -24,9 +28,9 @@ if TYPE_CHECKING:
 
 
 class Project:
-    """A declaration with its records, which gives each benchmark's status and reports.
+    """Holds a declaration, and reads its records to give each benchmark's status and reports.
 
-    Each layer is imported when it is needed, so that asking for a status stays quick.
+    The modules that make reports are imported only when needed, so that a status stays quick.
     """
 
     def __init__(self, declaration: Declaration) -> None:
@@ -40,13 +44,13 @@ class Project:
         return Project(load_declaration(config, start))
 
     def look_again(self) -> None:
-        """Forget what was read, since files or records may have changed."""
+        """Clear the cached statuses and file data, since files or records may have changed."""
         self.checkout = Checkout(self.declaration)
         self._statuses: dict[str, Status] = {}
         self._over_budget: OverBudget = {}
 
     def read_suite(self, name: str) -> None:
-        """Add a suite's benchmarks to the declaration, from its stored listing."""
+        """Read the stored list of a suite's benchmarks, and add them to the declaration."""
         declaration, suite = self.declaration, self.declaration.suites[name].suite
         assert suite
         try:
@@ -80,14 +84,18 @@ class Project:
         return self._statuses[benchmark.name]
 
     def result_on(self, benchmark: Benchmark, machine: str) -> Result:
-        """Return the benchmark's result on `machine`, whether or not that is published."""
+        """Return the benchmark's result on `machine`, even if its key `machines` omits it."""
         published = {result.machine: result for result in self.status(benchmark).results}
         return published.get(machine) or result_of(benchmark, machine, self.checkout, [])
 
     def report(
         self, query: Query, breadth: "Breadth" = "time", parts: Collection[str] = ()
     ) -> "Report":
-        """Return the report for `query`, with the files needed to show these `parts` of a page."""
+        """Return the report that answers `query`.
+
+        `parts` names the parts of a page that will be shown, like "history" or "source". The extra
+        files that those parts need are read into the report.
+        """
         from ..results.page_files import with_files
         from ..results.report import Report
 
@@ -96,13 +104,17 @@ class Project:
         return with_files(report, parts) if parts else report
 
     def report_on(self, result: Result, query: Query) -> "Report":
-        """Return a report on one result, whether or not its machine is published."""
+        """Return a report on `result` alone, even if the key `machines` omits its machine."""
         report = self.report(query)
         status = replace(report.statuses[0], results=[result])
         return replace(report, statuses=[status], known_over_budget={})
 
     def basis(self, benchmark: Benchmark, parts: Collection[str]) -> object:
-        """Return plain data that changes whenever these `parts` of a page could change."""
+        """Return plain data that changes whenever the benchmark's results on a page could change.
+
+        A build hashes this data to decide whether to write the page again. `parts` names what the
+        page shows, since "history" and "source" depend on more files.
+        """
         status, folder = self.status(benchmark), self.declaration.results
         paths = [path for result in status.results for path in result.paths]
         if "history" in parts:
@@ -118,7 +130,10 @@ class Project:
         return basis
 
     def damaged(self, names: Sequence[str]) -> list[str]:
-        """Return the error of each unreadable record. A status stops before it has read all."""
+        """Return an error message for each unreadable record of the named benchmarks.
+
+        A status may miss such records, since it does not always read every record.
+        """
         damaged: list[str] = []
         folder = self.declaration.results
         for benchmark in self.declaration.select(names):

@@ -16,7 +16,10 @@ from .local import Outcome
 def refresh_on_slurm(
     project: Project, query: Query, label: str | None, listener: Listener, force: bool
 ) -> Generator[Outcome, None, None]:
-    """Send what is due to the Slurm machine `label`, or to each declared one."""
+    """Run Slurm jobs for the benchmarks that need measuring, and yield each benchmark's outcome.
+
+    The jobs go to the machine `label` or, if that is None, to every machine with a [slurm] table.
+    """
     if not (declared := project.declaration.slurm):
         raise UserError('--slurm needs a table per machine, like [slurm.a100] partition = "gpu".')
     if label and label not in declared:
@@ -55,14 +58,21 @@ def refresh_on_slurm(
 
 
 def _job_for(project: Project, benchmark: Benchmark, selected: list[Benchmark]) -> str:
-    """Return what a Slurm job is to refresh: a wholly selected suite, or else the benchmark."""
+    """Return the name that a Slurm job must refresh in order to measure `benchmark`.
+
+    This is the suite's name if all of the suite's benchmarks are `selected`, so that one job
+    measures them all. Otherwise it is the benchmark's own name.
+    """
     whole = project.declaration.select([benchmark.suite.name]) if benchmark.suite else []
     is_whole = whole and {other.name for other in whole} <= {other.name for other in selected}
     return benchmark.suite.name if benchmark.suite and is_whole else benchmark.name
 
 
 def _is_due_on(label: str, project: Project, benchmark: Benchmark, query: Query) -> bool:
-    """Return whether the benchmark needs a refresh on `label`, as far as a login node knows."""
+    """Return whether the benchmark needs a refresh on the Slurm machine `label`.
+
+    This runs on the login node, so it cannot notice changes to that machine's hardware or packages.
+    """
     result, folder = project.result_on(benchmark, label), project.declaration.folder
     parts = [result.part(case) for case in query.cases_of(benchmark)]
     if benchmark.uncollected or any(part.state != "fresh" for part in parts):

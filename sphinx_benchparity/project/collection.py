@@ -1,4 +1,4 @@
-"""Collect the benchmarks of suites, which comes before any measuring."""
+"""Find out which benchmarks a pytest or asv suite contains, before any of them is measured."""
 
 import math
 import os
@@ -25,7 +25,11 @@ NAME = "speed"  # The name of a suite that is given on the command line.
 def collect(
     project: Project, names: Sequence[str], store: bool = True, deadline: float = math.inf
 ) -> list[str]:
-    """Collect the suites that `names` may match. Return the errors of those that fail."""
+    """Find the benchmarks of each suite that `names` may refer to, and add them to the project.
+
+    With `store`, also save each suite's list of benchmarks beside the records. Return an error
+    message for each suite that could not be collected.
+    """
     declaration, errors = project.declaration, []
     for name in declaration.suites_for(names):
         try:
@@ -63,7 +67,11 @@ def check(listing: Listing, model: Benchmark) -> None:
 
 
 def declaration_with(tool: str, path: Path, option: str, **keys: str) -> Declaration:
-    """Return a declaration of only this suite, with the [compare] table of any existing one."""
+    """Return a declaration of just the pytest or asv suite at `path`, named on the command line.
+
+    If the working directory has a declaration, its other settings, like [compare], are kept.
+    `option` is the command-line option to mention in errors.
+    """
     if not path.exists():
         raise UserError(f"{option}: {path} does not exist. Name the folder of the benchmarks.")
     here = Path.cwd().resolve()

@@ -1,4 +1,8 @@
-"""Measure effects of known size on this machine, like any benchmark. Nothing is stored."""
+"""Check that measuring works on this machine, for `benchparity doctor`.
+
+It measures benchmarks whose differences in time and memory are known in advance, and compares the
+results with those known values. Nothing is stored.
+"""
 
 import shutil
 import tempfile
@@ -35,7 +39,10 @@ class Examination(NamedTuple):
 
 
 def examine(device: str | None, listener: Listener) -> Examination:
-    """Check `device`, or if that is None, the CPU and any other device that a library finds."""
+    """Run the checks of `benchparity doctor` on `device`, and return their results.
+
+    If `device` is None, check the CPU and any GPU that torch, JAX or CuPy finds.
+    """
     with tempfile.TemporaryDirectory() as folder, machine_lock(listener.note):
         shutil.copytree(Path(__file__).with_name("templates"), folder, dirs_exist_ok=True)
         (Path(folder) / "pyproject.toml").touch()  # So that no folder above counts as the project.
@@ -67,14 +74,17 @@ class _Doctor(NamedTuple):
     listener: Listener
 
     def records(self, module: str, device: str | None) -> Iterator[Record]:
-        """Yield a library's records of times and memory, and with no `device` the CPU's too."""
+        """Measure the known effects with the library `module`, like "torch", and yield the records.
+
+        If `device` is None, the library is measured on the GPU if it finds one, and on the CPU.
+        """
         if module != "python" and not find_spec(module):
             raise UnavailableError(f"{_LIBRARIES[module]} is not installed")
         record = self._measure(module, device or "auto", _FOR_TIMES, planted.TIMES)
         if all(run.status == "skipped" for run in record.cases[0].runs.values()):
             return
         yield record
-        if record.device != "cpu" or module == "python":  # All read host memory alike.
+        if record.device != "cpu" or module == "python":  # Check host memory only once.
             yield self._measure(module, record.device, _FOR_MEMORY, planted.MEMORY)
         if record.device != "cpu" and not device:
             yield from self.records(module, "cpu")

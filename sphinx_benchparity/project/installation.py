@@ -1,4 +1,4 @@
-"""Where this copy of the package came from, so that a workflow can install the same one."""
+"""Find where this package was installed from, so that a GitHub workflow can install it too."""
 
 import json
 import re
@@ -13,10 +13,10 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def requirement() -> str:
-    """Return a pip requirement for this copy, pinned to a commit or a file's hash, or else "".
+    """Return a pip requirement for this exact installation, pinned to a commit or a file's hash.
 
-    An install from an index does not say which index, so a name and a version could mean a
-    stranger's package.
+    Return "" if its source is unknown, as after an install from a package index. pip does not
+    record which index it used, so a bare name and version could install a stranger's package.
     """
     try:
         origin = json.loads(metadata.distribution(_PACKAGE.name).read_text("direct_url.json") or "")
@@ -35,7 +35,11 @@ def requirement() -> str:
 
 
 def _of_clone(clone: Path, commit: str) -> str:
-    """Return a requirement for a clone, or "" unless its origin has the commit that runs."""
+    """Return a pip requirement for a package that was installed from the local git clone `clone`.
+
+    The requirement names the clone's remote "origin" and the installed commit. Return "" if that
+    commit is unknown, or has not been pushed there.
+    """
     is_root = (clone / ".git").exists()
     if not is_root or not (commit or _is_running(clone)):
         return ""
@@ -46,7 +50,10 @@ def _of_clone(clone: Path, commit: str) -> str:
 
 
 def _is_running(clone: Path) -> bool:
-    """Return whether the clone's HEAD is the running code. It may have moved since the install."""
+    """Return whether this package's running code is the same as the code at the clone's HEAD.
+
+    The clone may have been edited, or moved to another commit, since the package was installed.
+    """
 
     def code(package: Path) -> dict[Path, bytes]:
         return {file.relative_to(package): file.read_bytes() for file in package.rglob("*.py")}

@@ -1,6 +1,7 @@
 """Refresh benchmarks on this machine.
 
-The runner is imported only once a case is due, so that a status or an idle refresh stays quick.
+The runner is imported only once a case needs measuring. This keeps a status quick, and also a
+refresh that has nothing to do.
 """
 
 import math
@@ -41,7 +42,7 @@ class Outcome(NamedTuple):
 
 @dataclass
 class ThisMachine:
-    """Measures the cases that this machine lacks."""
+    """Measures the cases that have no fresh record for this machine, and stores their records."""
 
     project: Project
     given_label: str | None = None
@@ -55,7 +56,10 @@ class ThisMachine:
         self.label = hardware.label(self.given_label, self._hardware)
 
     def drifted(self, benchmarks: Sequence[Benchmark]) -> Iterator[str]:
-        """Yield a sentence for each fresh result that a refresh would still measure again."""
+        """Yield a message for each benchmark that is fresh, but that a refresh would measure again.
+
+        This happens when something on this machine has changed, like a package's version.
+        """
         for benchmark in (b for b in benchmarks if not b.imported and not b.uncollected):
             with suppress(UserError):  # An unreadable folder is reported by the status.
                 result = self.project.result_on(benchmark, self.label)
@@ -92,7 +96,11 @@ class ThisMachine:
             self.listener.note(advice)
 
     def _due(self, benchmark: Benchmark, query: Query) -> list[CaseValues]:
-        """Return the cases to measure. An `auto` build needs only what it shows."""
+        """Return the cases of the benchmark that need measuring on this machine.
+
+        A Sphinx build in the mode "auto" measures none if the result is fresh, or if the
+        benchmark's `machines` omits this machine.
+        """
         result = self.project.result_on(benchmark, self.label)
         is_needless = result.state == "fresh" or not benchmark.publishes(self.label)
         cases = [] if self.build == "auto" and is_needless else query.cases_of(benchmark)
@@ -104,7 +112,10 @@ class ThisMachine:
         return _was_skipped(benchmark, part) or bool(self._changes(benchmark, part.record))
 
     def _drift(self, benchmark: Benchmark, result: Result) -> str:
-        """Say what has changed on this machine since the result's fresh cases were measured."""
+        """Describe what has changed on this machine since the result's fresh cases were measured.
+
+        Return "" if nothing has changed.
+        """
         parts = (part for part in result.parts.values() if part.state == "fresh")
         sources = {part.path: part.record for part in parts if part.record}.values()
         reasons = (why for record in sources for why in self._changes(benchmark, record))
@@ -119,7 +130,7 @@ class ThisMachine:
         from ..engine.host.placement import LostGpuError, UnavailableError
         from ..runner.measurement import OldBuildError
 
-        self.project.look_again()  # The lock's last holder may have measured this for us.
+        self.project.look_again()  # Another process may have measured this while we waited.
         if not (cases := self._due(benchmark, query)):
             return Outcome(benchmark, "fresh")
         before = self.project.result_on(benchmark, self.label)
@@ -192,7 +203,11 @@ class ThisMachine:
                 self.listener.note(f"Wrote {shown(path)}")
 
     def _outcome(self, benchmark: Benchmark, measured: list[Record]) -> Outcome:
-        """Judge the new records, which are stale at once if a file changed during the run."""
+        """Return whether measuring succeeded, as an `Outcome` of the kind "measured" or "failed".
+
+        It also counts as failed if the new records are already stale, because a file changed during
+        the run.
+        """
         on_show, checkout = self.project.result_on(benchmark, self.label), self.project.checkout
         cases = [record.cases[0] for record in measured]
         checks = changes.in_checkout, changes.in_local_inputs
@@ -210,10 +225,10 @@ class ThisMachine:
 
 
 def _was_skipped(benchmark: Benchmark, part: Result) -> bool:
-    """Return whether all variants of a suite's case were skipped.
+    """Return whether the benchmark is from a suite, and all its variants skipped the case `part`.
 
-    Such a case is tried again, since the cause may be one that no record follows, like an
-    environment variable.
+    A refresh tries such a case again. The skip may have a cause, like an environment variable, that
+    can change without making the record stale.
     """
     runs = [run for _, _, run in part.data.runs()] if benchmark.suite and part.data else []
     return {run.status for run in runs} == {"skipped"}

@@ -1,4 +1,4 @@
-"""The options of a directive, or of a marker in a Markdown file, read and checked."""
+"""Read and check the options of a directive, or of a marker comment in a Markdown file."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -35,7 +35,7 @@ class Options(NamedTuple):
         )
 
     def view(self) -> "View":
-        """Check the options, and return the view that they ask for. Raise UserError if wrong."""
+        """Check the options, and return a `View`, which says what to show and how."""
         from ..views.plots.catalogue import PLOTS
         from ..views.view import COLUMNS, View
 
@@ -60,7 +60,7 @@ class Options(NamedTuple):
         )
 
     def machines(self) -> tuple[str, ...]:
-        """Return the machines that a directive's option or a role's filters name."""
+        """Return the machine labels in a directive's :machine:, or in a role's machine=LABEL."""
         pairs = (word.partition("=") for word in words(self.target))
         in_filters = (value.strip('"') for key, _, value in pairs if key == "machine")
         return (*self._machines_in_option(), *in_filters)
@@ -79,7 +79,10 @@ class Options(NamedTuple):
         return tuple(word.strip('"') for word in words(self.text(option)))
 
     def _machines_in_option(self) -> tuple[str, ...]:
-        """Return the names in :machine:. A no-break space joins words, even without quotes."""
+        """Return the machine labels that the option :machine: lists.
+
+        Words that are joined by a no-break space form one label, even without quotes.
+        """
         text = re.sub(r"(?<=[^\s,])\N{NO-BREAK SPACE}(?=[^\s,])", "\0", self.text("machine"))
         return tuple(word.strip('"').replace("\0", " ") for word in words(text))
 

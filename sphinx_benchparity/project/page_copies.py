@@ -1,4 +1,8 @@
-"""Keep the copies of the pages' code up to date, and notice where a page differs from its copy."""
+"""Keep up to date the stored copies of benchmark code that is written in documentation pages.
+
+A Sphinx build copies each directive's code to a file that workers can import. This module writes
+those files, and detects when a page has been edited since its code was copied.
+"""
 
 import re
 from dataclasses import replace
@@ -24,7 +28,11 @@ _DISPLAY_OPTION = r"(?m)^\s*:(?!keys:)[\w-]+:.*"
 
 
 def update(declared: Declared, in_pages: list[PageCode], may_write: bool) -> dict[str, UserError]:
-    """Add the pages' benchmarks to the declaration. Return the error of each that is left out."""
+    """Add the benchmarks that are written in pages to the declaration.
+
+    With `may_write`, also update the stored copies of their code. Return the error of each
+    benchmark that could not be added, by name.
+    """
     declaration, benchmarks, mistakes = declared.declaration, declared.declaration.benchmarks, {}
     copies = page_code.read_all(declaration.results)
     for name in sorted({*copies, *(source.name for source in in_pages)}):
@@ -45,9 +53,10 @@ def update(declared: Declared, in_pages: list[PageCode], may_write: bool) -> dic
 def load_declaration(
     config: str | Path | None, start: Path, may_be_empty: bool = False
 ) -> Declaration:
-    """Load `config`, or the nearest declaration at or above `start`, without Sphinx.
+    """Load the declaration `config` or, if that is None, the nearest one at or above `start`.
 
-    Each benchmark whose page was edited since the last build is marked as `unbuilt`.
+    This is for use outside Sphinx. A benchmark that is written in a page is marked as `unbuilt` if
+    its directive has been edited since a build last copied the code.
     """
     declaration = loading.load(start / config if config else loading.find(start), may_be_empty)
     for name, copy in page_code.read_all(declaration.results).items():
@@ -84,7 +93,10 @@ def _write(results: Path, source: PageCode) -> None:
 
 
 def _meaning(source: PageCode) -> object:
-    """Return a value that changes with the keys and the code, but not with comments or layout."""
+    """Return a value for comparing two versions of a page's benchmark code and its :keys: option.
+
+    The value ignores comments and formatting.
+    """
     return source.deleted, list(statements(f"{source.keys}\n{source.code}"))
 
 
@@ -93,7 +105,10 @@ def _file_of(source: PageCode, declaration: Declaration) -> Path:
 
 
 def _excerpt(source: PageCode, declaration: Declaration) -> str:
-    """Return a digest of the directive's keys and code in its file, or "" if they are not found."""
+    """Find the benchmark's directive in the page's source file, and hash its code and its :keys:.
+
+    Return "" if the directive is not found. The hash lets a command notice an edit without Sphinx.
+    """
     file = _file_of(source, declaration)
     text = file.read_text(encoding="utf-8", errors="replace") if file.is_file() else ""
     directives = re.finditer(_DIRECTIVE, f"{text}\n")

@@ -14,10 +14,10 @@ from ..store import records
 def superseded(
     declaration: Declaration, benchmark: Benchmark, keep: int, fresh_too: bool
 ) -> Iterator[Path]:
-    """Yield the records that may be deleted.
+    """Yield the paths of the benchmark's old records, which may be deleted.
 
-    Each case's newest `keep` stay, and so do unreadable files. Fresh records and those that are
-    shown stay too, unless `fresh_too` is true.
+    The newest `keep` records of each case on each machine are kept, and so are unreadable files.
+    Records that are fresh, or that pages show, are also kept unless `fresh_too` is true.
     """
     checkout = Checkout(declaration)
     for machine in records.machines(declaration.results, benchmark.name):

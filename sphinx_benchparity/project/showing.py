@@ -1,4 +1,7 @@
-"""Turn a request into document blocks, for a page, a Markdown file, `show` and `measure`."""
+"""Turn a request for results into paragraphs, tables and charts, ready to be rendered.
+
+Sphinx pages, Markdown files, `benchparity show` and `measure` all use this module.
+"""
 
 from ..model.errors import Problem, UserError
 from ..results.page_files import with_files
@@ -13,7 +16,7 @@ from .options import Options
 
 
 def section(project: Project, options: Options) -> tuple[list[Block], list[Problem]]:
-    """Return the blocks for a directive or a marker, and the problems to warn of."""
+    """Return the content for one directive or Markdown marker, and the problems to warn about."""
     view = options.view()
     report = project.report(options.query(), parts=view.parts)
     return page.compose(report, view), problems_of(report)
@@ -24,14 +27,17 @@ def in_words(report: Report, advice: bool) -> list[Block]:
 
 
 def with_plots(report: Report, plot: str = "", advice: bool = False) -> list[Block]:
-    """Return the report's blocks with plots. A scorecard's default is one chart of its ratios."""
+    """Return the report as document blocks, including the kinds of plot that `plot` names.
+
+    If `plot` is empty, a scorecard gets one chart of its ratios.
+    """
     plot = plot.strip() or ("ratio" if report.is_scorecard else "")
     view = Options("", (("plot", plot),) if plot else ()).view()._replace(advice=advice)
     return RepeatRemover().shortened(page.compose(report, view))
 
 
 def only_chart(report: Report, options: Options) -> Chart:
-    """Return the one chart that these options give, or raise with the way to narrow them."""
+    """Return the report's chart for these options, or raise unless there is exactly one chart."""
     view = options.view()
     blocks = page.compose(with_files(report, view.parts), view)
     if len(charts := [block for block in blocks if isinstance(block, Chart)]) == 1:

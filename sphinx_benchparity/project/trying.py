@@ -1,4 +1,4 @@
-"""Try a benchmark for its author, or a few cases of a suite for their cost. Nothing is stored."""
+"""Run benchmarks briefly and store nothing, to debug them or to estimate how long they take."""
 
 import time
 from contextlib import closing, suppress
@@ -38,7 +38,10 @@ _A_WEEK = 7 * 86400.0
 def try_out(
     declaration: Declaration, query: Query, listener: Listener, console: Console
 ) -> list[Row]:
-    """Run the baseline and the query's variants once, in its first case, and return their rows."""
+    """Run the baseline and the selected variants once each, for `benchparity run`.
+
+    Only the first case that `query` selects is run. Return a row of results for each variant.
+    """
     benchmark, *others = declaration.select(query.names)
     if others:
         raise UserError(f"{query.names[0]!r} matches several benchmarks. Name one.")
@@ -63,9 +66,10 @@ def try_out(
 
 
 def forecast(declaration: Declaration) -> tuple[float, int] | None:
-    """Return the seconds that a refresh would take, and how many cases were measured to tell.
+    """Estimate how long a refresh would take, by measuring a few cases spread across the suite.
 
-    Those cases come from all over the suite. Return None if too few of them end.
+    Return the estimate in seconds and the number of cases measured, or None if too few cases
+    finished within `FORECAST_SECONDS`.
     """
     cases = [(benchmark, case) for benchmark in declaration.select() for case in benchmark.cases()]
     sample = cases[:: max(len(cases) // _SAMPLED_CASES, 1)][:_SAMPLED_CASES]

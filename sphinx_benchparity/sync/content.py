@@ -1,4 +1,4 @@
-"""Make the text that goes between a pair of markers."""
+"""Make the text that `benchparity sync` puts between two marker comments in a Markdown file."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,11 @@ Rows = list[tuple[list[str], list[str]]]  # Each row is its table's header, and 
 
 
 class Writer:
-    """Makes the content for the markers of one file. Give it the markers from the top down."""
+    """Makes the text that goes between each pair of marker comments in one Markdown file.
+
+    Call `content` for the markers in the file's order, since plots are numbered and repeated text
+    is shortened as it goes.
+    """
 
     def __init__(self, project: Project, path: Path) -> None:
         self.plots = Plots(path)
@@ -49,7 +53,10 @@ class Writer:
         self._rows_in = cache(_rows)
 
     def content(self, marker: Marker, present: str) -> Phrase:
-        """Make a marker's content, which `in_paragraph` must still finish."""
+        """Return the new content for a marker, whose current text in the file is `present`.
+
+        The caller must pass the result through `in_paragraph`, which appends notes to it.
+        """
         if marker.kind == "parity":
             phrase = prose.number(marker.request, self._project.report)
             return replace(phrase, text=_literal(phrase.text))
@@ -59,7 +66,10 @@ class Writer:
         return self._copy(options) if marker.kind == "parity-copy" else self._section(options)
 
     def _claim(self, request: str, wording: str) -> Phrase:
-        """Check a claim. Its `wording` is the author's own Markdown, and is left unchanged."""
+        """Check a claim against the results, and return its `wording` with any notes appended.
+
+        The wording is the author's own Markdown, so it is not escaped.
+        """
         if not wording.strip() or len(request.split()) < 4:
             raise UserError(
                 "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
@@ -90,7 +100,10 @@ class Writer:
         return Phrase("\n\n".join(filter(None, texts)), problems=problems)
 
     def _copy(self, options: Options) -> Phrase:
-        """Return the text of the file that a marker names, or of one cell in it."""
+        """Return the text of the Markdown file that a `parity-copy` marker names.
+
+        With :row: and :column:, return only that cell of a table in the file.
+        """
         check_choices("option", dict(options.given), ("row", "column"))
         path = self._folder / options.target
         row, column = options.text("row"), options.text("column")
@@ -119,7 +132,11 @@ def is_inline(marker: Marker) -> bool:
 
 
 def in_paragraph(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
-    """Add its flaw to each text of a paragraph, and its machine if they have several."""
+    """Yield the phrases of one paragraph, each with its notes appended.
+
+    A phrase with a flaw, like a stale result, gets a ❌ that names the flaw. If the phrases quote
+    several machines, each also gets its machine's label.
+    """
     escaped = [replace(p, machines=tuple(map(_literal, p.machines))) for p in phrases]
     for phrase in prose.with_machines(escaped):
         mark = f" ❌ [{_literal(phrase.flaw)}]" if phrase.flaw else ""
@@ -127,9 +144,10 @@ def in_paragraph(phrases: Sequence[Phrase]) -> Iterator[Phrase]:
 
 
 def _literal(text: str) -> str:
-    """Escape text with HTML entities.
+    """Escape Markdown's special characters in `text` as HTML entities, and put it on one line.
 
-    A line that begins with a marker is HTML, where a backslash would escape nothing.
+    Backslashes would not always work: Markdown treats a line that begins with a marker comment as
+    HTML, in which a backslash escapes nothing.
     """
     flat = re.sub(r"[\x00-\x20\x7f]+", " ", text)
     return re.sub(r"[\\`*_\[\]|$~#&<>@]", lambda special: f"&#{ord(special[0])};", flat)

@@ -1,4 +1,4 @@
-"""Fill in the marked parts of one Markdown file, to compare with the file or to write to it."""
+"""Fill in the text between the marker comments of one Markdown file, and check or write it."""
 
 import re
 import shutil
@@ -19,9 +19,10 @@ _ONLY_INDENT_OR_BULLET = re.compile(r"[\s>]*(([-+*]|\d+[.)])\s+)?")
 
 
 class Document:
-    """Holds a Markdown file with its marked parts filled in.
+    """Holds a Markdown file's text, with current results filled in between its marker comments.
 
-    Only `write` changes files, so a mistake in any document can stop the command before it writes.
+    Creating a `Document` changes no file; only `write` does. So the command can find a mistake in
+    any of its documents before it writes the first.
     """
 
     def __init__(self, path: Path, project: Project, say: Callable[[str], None]) -> None:
@@ -40,7 +41,10 @@ class Document:
         self._unused_plots = list(self._writer.plots.unused())
 
     def check(self) -> bool:
-        """Report each part, plot and result that is not current. Return whether all are."""
+        """Print an error for each marked part, plot or result that is out of date.
+
+        Return True if there was no error.
+        """
         name = shown(self._path)
         # With a broken budget the file is still accurate, and `benchparity check` enforces it.
         self._warn([problem for problem in self._problems if problem.subtype == "budget"])
@@ -74,7 +78,7 @@ class Document:
             self._say(f"Deleted {shown(path)}")
 
     def _warn(self, problems: list[Problem]) -> None:
-        """Warn of each misplaced marker, and of these problems."""
+        """Print a warning for each of `problems`, and for each inline marker that begins a line."""
         for line in self._misplaced_lines:
             self._say(
                 f"warning: {shown(self._path)}:{line}: a line that begins with a marker is "
@@ -109,7 +113,10 @@ class Document:
         yield from in_paragraph(paragraph)
 
     def _check_readable(self) -> None:
-        """Raise `MarkerError` unless the new text has as many marked parts as the old."""
+        """Raise `MarkerError` if filling in the text would hide markers from the next sync.
+
+        This is detected by counting the marked parts in the new text.
+        """
         if not self._outdated_lines or has_parts(self._new, len(self.parts)):
             return
         indented = (part for part in self.parts if len(part.opening.lead.expandtabs(4)) >= 4)
@@ -121,7 +128,11 @@ class Document:
         )
 
     def _in_sentence(self, text: str, part: Part) -> str:
-        """Return the text as it is, after checking where its marker stands."""
+        """Check the position of an inline marker, and return its `text` unchanged.
+
+        Raise if the marked part spans paragraphs. If the marker begins a line, save that line's
+        number for a warning.
+        """
         if _has_empty_line(self._old[part.span]):
             message = "this marker is for part of a sentence. Close it in the same paragraph."
             raise MarkerError(part.opening.line, message)
@@ -130,7 +141,11 @@ class Document:
         return text
 
     def _on_lines(self, text: str, part: Part) -> str:
-        """Format a block's lines with the opening marker's line ending and its indent or ">"."""
+        """Return `text` laid out on lines of its own, to go between the markers of `part`.
+
+        Each line gets the same indent or ">" prefix as the opening marker, and the same line
+        ending.
+        """
         lead = part.opening.lead
         if not re.fullmatch(r"[\s>]*", lead):
             message = "this marker inserts whole lines. Give it a line of its own."

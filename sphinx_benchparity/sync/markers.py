@@ -1,4 +1,7 @@
-"""Find the marked parts of a Markdown text. Markers are comments, which GitHub does not show."""
+"""Find the parts of a Markdown text that `benchparity sync` fills in.
+
+Each part lies between two markers. A marker is an HTML comment, which GitHub does not show.
+"""
 
 import re
 from bisect import bisect_right

@@ -30,7 +30,11 @@ class Plots:
         self._counts: Counter[str] = Counter()
 
     def add(self, chart: Chart, target: str, dialect: Dialect, base_url: str) -> str:
-        """Register a chart and return its markup. GitHub picks the file for the reader's theme."""
+        """Add a chart to the plots that must be written, and return the markup that displays it.
+
+        The markup names a light and a dark SVG file, and GitHub picks the file for the reader's
+        theme. The dialect "plain" gets only the light file.
+        """
         name = "-".join(re.findall(r"[a-z0-9]+", target.lower()))[:60] or "all"
         self._counts[name] += 1
 
@@ -68,16 +72,17 @@ class Plots:
 
 
 def _shows(path: Path, chart: Chart) -> bool:
-    """Return whether the file's stamp says that it shows this chart.
+    """Return whether the SVG file at `path` is up to date with `chart`.
 
-    Drawing the chart to compare would not work: another matplotlib version gives other bytes.
+    This is decided by the hash in the file's first line. Drawing the chart again and comparing the
+    files would not work, since another version of matplotlib writes other bytes.
     """
     stamp, _, svg = _text(path).partition("\n")
     return stamp == _stamp(chart, svg)
 
 
 def _stamp(chart: Chart, svg: str) -> str:
-    """Return a comment with a digest that changes if the chart's figures or the SVG change."""
+    """Return an SVG file's first line: a comment with a hash of the chart's data and the SVG."""
     data = msgspec.json.encode(chart, enc_hook=float)
     # The last digits of a statistic depend on the platform's maths library.
     figures = json.loads(data, parse_float=lambda text: f"{float(text):.6g}")

@@ -1,4 +1,7 @@
-"""The effects that `benchparity doctor` plants. Each library's file says how to do the work."""
+"""Variants with known costs in time and memory, which `benchparity doctor` measures.
+
+Each with_*.py file beside this one supplies the operations for one library, like torch.
+"""
 
 import sys
 import time
@@ -15,7 +18,10 @@ def run(trial):
 
 
 def work(library, trial):
-    """Time some steps. Any waiting is done by reading a result, which needs nothing of ours."""
+    """Time a number of steps, and wait for the device to finish if the parameter `waits` is set.
+
+    It waits by reading a result, so that the wait does not depend on this tool's own GPU code.
+    """
     data = library.large(trial.device)
     library.read(data := library.step(data))
     with trial.timed():
