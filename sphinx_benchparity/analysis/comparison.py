@@ -4,7 +4,8 @@ Trials are paired within a round, which cancels the noise that affected both. Ea
 one number, because trials of one process are too alike to count as independent.
 
 A difference is always the variant's figure minus the baseline's, so that a reader can check it. Its
-interval contains the interval of the paired differences, so it covers the truth at least as often.
+interval is widened to contain the interval of the round-by-round differences, so it holds the true
+value at least as often as that interval does.
 """
 
 import math
@@ -37,15 +38,17 @@ class Comparison:
     def variant(self) -> float:
         """Return the variant's figure: the baseline's figure with the typical change applied.
 
-        The variant's own median could lie on the wrong side of the baseline's figure.
+        The variant's own median is not used, since it could lie above the baseline's figure when
+        the paired rounds show that the variant is lower, or the other way round.
         """
         ratio, difference = self.typical.ratio, self.typical.difference
         return self.baseline * ratio.value if ratio else self.baseline + difference.value
 
     def between(self, baseline: float, variant: float) -> "Comparison":
-        """Return this comparison, adjusted to agree with the two given figures.
+        """Return a copy whose difference and ratio are computed from the two given figures.
 
-        Two variants need this when their figures came from comparisons with a third.
+        The intervals are widened to contain the new values. This is for comparing two variants
+        whose figures each came from a comparison with a third, so that the numbers on a page agree.
         """
         difference, ratio = self.typical.difference, self.typical.ratio
         if difference != Estimate.exact(0):
@@ -128,14 +131,14 @@ def _as_difference(ratio: Estimate, baseline: float) -> Estimate:
 
 
 def _within_range(difference: Estimate, baseline: float, values: Sequence[float]) -> Estimate:
-    """Move a difference so that `baseline` plus the difference lies in the range of `values`."""
+    """Clamp a difference so that `baseline` plus the difference lies in the range of `values`."""
     least, most = min(values) - baseline, max(values) - baseline
     moved = difference.moved_to(min(max(difference.value, least), most))
     return moved.without_noise(ROUNDING * abs(baseline))
 
 
 def _mean_rate(rates: Sequence[float]) -> float:
-    """Return the total work over the total time. An arithmetic mean would hide a slow trial."""
+    """Return the harmonic mean of `rates`, since an arithmetic mean would hide a slow trial."""
     return 1 / fmean([1 / rate for rate in rates]) if min(rates) > 0 else 0
 
 
@@ -159,7 +162,11 @@ def _contrast(
     resolution: float = 0,
     with_deviations: bool = False,
 ) -> Contrast:
-    """Estimate the difference, and the ratio if `has_ratio`, from each block's median pair."""
+    """Estimate how the variant differs from the baseline, and also their ratio if `has_ratio`.
+
+    `blocks` holds each block's pairs of a baseline's value and a variant's value. The median
+    difference or ratio of each block is one data point for the interval.
+    """
 
     def attach_deviations(estimate: Estimate, values: list[float]) -> Estimate:
         mean = fmean(values)

@@ -65,7 +65,11 @@ class Estimate:
         return self.low == self.high
 
     def without_noise(self, noise: float) -> "Estimate":
-        """Round numbers within `noise` of zero to zero, and collapse an interval that narrow."""
+        """Remove floating-point error from the estimate.
+
+        A value or bound within `noise` of zero becomes zero. An interval no wider than `noise`
+        shrinks to the value itself.
+        """
         value, low, high = (x if abs(x) > noise else 0.0 for x in (self.value, self.low, self.high))
         return Estimate(value, low, high) if high - low > noise else Estimate(value, value, value)
 
@@ -108,7 +112,10 @@ def mean_interval(values: Sequence[float], confidence: float = CONFIDENCE) -> Es
 def level_interval(
     figure: float, blocks: Sequence[float], confidence: float = CONFIDENCE
 ) -> Estimate:
-    """Return `figure` with the interval of its blocks' values, widened if needed to contain it."""
+    """Return a variant's `figure` with a confidence interval from `blocks`, one value per block.
+
+    The interval is widened if needed to contain `figure`.
+    """
     if min(blocks) > 0:
         interval = mean_interval(array("d", map(math.log, blocks)), confidence).exp()
     else:
@@ -119,7 +126,7 @@ def level_interval(
 def welch_interval(first: Sequence[float], second: Sequence[float]) -> Estimate:
     """Return the mean of `second` minus that of `first`, with Welch's interval.
 
-    The two sets must be unrelated, and the values within each independent.
+    The two samples must be unpaired, and the values within each sample must be independent.
     """
     gap = fmean(second) - fmean(first)
     if min(len(first), len(second)) < 2:
@@ -147,11 +154,12 @@ def mean_of_estimates(estimates: Sequence[Estimate]) -> Estimate:
 def _mean_of(
     values: Sequence[float], margins: Sequence[float], estimates: Sequence[Estimate]
 ) -> Estimate:
-    """Return the mean of `values`, with a margin that allows for their correlated errors.
+    """Return the mean of several cases' `values`, with an interval that combines their `margins`.
 
-    Cases share each block's interpreter and its noise, so their errors add up block by block. With
-    equal numbers of blocks, this gives Student's interval over the blocks' means. The margins of
-    estimates without deviations count as independent, and add in squares.
+    The cases' errors are correlated, since cases share each block's interpreter and its noise. So
+    the errors are added up block by block, using each estimate's `deviations`. With equal numbers
+    of blocks, this gives Student's interval over the blocks' means. An estimate without deviations
+    counts as independent, and its margin is added in quadrature.
     """
     by_block, independent = [], []
     for margin, estimate in zip(margins, estimates, strict=True):

@@ -23,9 +23,10 @@ _EVEN_STEPS, _GROWTH = 50, 1.25
 
 
 def ranks_to_keep(count: int) -> list[int]:
-    """Return the ranks that a record keeps of `count` observations: under 200 of a million.
+    """Return which positions among `count` sorted observations a record stores.
 
-    The ranks lie at every 2%, ever more densely towards both ends, and at the usual percentiles.
+    There is a position at every 2%, and at the usual percentiles, and they get denser towards both
+    ends. Fewer than 200 are kept of a million observations.
     """
     ranks = {round(step * (count - 1) / _EVEN_STEPS) for step in range(_EVEN_STEPS + 1)}
     from_end = 1.0
@@ -38,12 +39,12 @@ def ranks_to_keep(count: int) -> list[int]:
 
 
 def observations_needed(share: float) -> int:
-    """Return how many observations a block needs for a percentile, like 0.99 for the p99."""
+    """Return how many observations a block needs for a percentile. `share` is 0.99 for the p99."""
     return math.ceil(round(LEAST_BEYOND / min(share, 1 - share), 6))
 
 
 def percentile(observed: Observed, share: float) -> float:
-    """Interpolate a percentile between the kept ranks. `share` is 0.99 for the p99."""
+    """Return a percentile, interpolated between the stored values. `share` is 0.99 for the p99."""
     rank, ranks, values = _rank(share, observed.count), observed.ranks, observed.values
     above = bisect.bisect_left(ranks, rank)
     if ranks[above] == rank:
@@ -116,7 +117,12 @@ def observe(case: Case, variant: str, metric: Metric) -> list[Observation]:
 
 
 def with_resolution(metric: Metric, samples: Sequence[Sample]) -> Metric:
-    """Return the metric with its resolution divided by its count, and by a leak pass's trials."""
+    """Return the metric with its resolution scaled to the figure that will be shown.
+
+    A figure that is divided by a count, like memory per step, resolves smaller differences than the
+    raw reading does. So the resolution is divided by that count, and for a leak also by the number
+    of trials.
+    """
     if not metric.resolution or not samples:
         return metric
     trials = max(len(samples) - 1, 1) if metric.measured_in == "leak" else 1
@@ -156,9 +162,10 @@ def observed_by(case: Case, variant: str, metric: Metric) -> list[Observed]:
 
 
 def _statistics(blocks: list[Observed], metric: Metric) -> list[Sample]:
-    """Return one sample of the metric's statistic per block, or none if a block is too small.
+    """Return one sample per block, holding the metric's statistic, like the p99 or the mean.
 
-    Leaving out only the blocks with too few observations would bias the rest.
+    Return `[]` if any block has too few observations for the percentile, since leaving out only
+    those blocks would bias the result.
     """
     share = metric.share
     if share and any(observed.count < observations_needed(share) for observed in blocks):
@@ -184,7 +191,7 @@ def _error(case: Case, variant: str, metric: Metric) -> list[Sample]:
 
 
 def _growth(levels: Sequence[Sample], metric: Metric) -> list[Observation]:
-    """Return the memory growth per trial in each stretch of the leak pass."""
+    """Return the memory growth per trial, for every `LEAK_STRETCH` trials of the leak pass."""
     observations = []
     # The stretches do not overlap, because neighbouring readings are strongly correlated.
     for block, (start, end) in enumerate(itertools.pairwise(levels[::LEAK_STRETCH])):
@@ -202,7 +209,11 @@ _LEAST_DRIFT = 0.1
 
 
 def drift(observations: Sequence[Observation]) -> float | None:
-    """Return the fitted relative change from first block to last, if it is clear and large."""
+    """Return by what fraction the values drifted from the first block to the last.
+
+    The drift is that of a line fitted to the logarithms of the blocks' medians. Return None if
+    there are too few blocks, or if the drift is small or not statistically significant.
+    """
     medians = block_figures(observations)
     if len(medians) < _FEWEST_BLOCKS or min(medians) <= 0:
         return None

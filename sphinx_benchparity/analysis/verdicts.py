@@ -19,7 +19,10 @@ def change_of(comparison: Comparison) -> Change:
 
 
 def hides_cost(comparison: Comparison, metric: Metric) -> bool:
-    """Return whether the block totals are clearly worse than the typical trial."""
+    """Return whether the variant compares clearly worse by its blocks' totals than by medians.
+
+    That happens if a few of its trials are very costly, which a median ignores.
+    """
     if comparison.totals is None:
         return False
     relative = comparison.typical.ratio is not None
@@ -29,7 +32,10 @@ def hides_cost(comparison: Comparison, metric: Metric) -> bool:
 
 
 def is_clearly_better(comparison: Comparison, metric: Metric) -> bool:
-    """Return whether the variant is clearly better, by its block totals if those hide a cost."""
+    """Return whether the whole interval shows the variant to be better than the baseline.
+
+    If medians hide a cost (see `hides_cost`), the interval of the blocks' totals is used.
+    """
     if comparison.totals and hides_cost(comparison, metric):
         comparison = replace(comparison, typical=comparison.totals)
     return change_of(comparison) == metric.better
@@ -54,14 +60,21 @@ def judge(comparison: Comparison, metric: Metric, budget: Budget) -> Verdict:
 
 
 def is_probably_over(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
-    """Return whether the variant is over budget, or clearly worse with an estimate that is over."""
+    """Return whether the variant is over its budget, or is likely to be.
+
+    It is likely to be if it is clearly worse than the baseline and its point estimate is over the
+    budget, even though the interval includes the budget.
+    """
     is_worse = change_of(comparison) not in (metric.better, "unclear")
     by_estimate = is_worse and judge(_estimate_alone(comparison), metric, budget) == "over"
     return by_estimate or judge(comparison, metric, budget) == "over"
 
 
 def is_settled(comparison: Comparison, metric: Metric, budget: Budget) -> bool:
-    """Return whether there is a verdict, or an interval too narrow for more blocks to help much."""
+    """Return whether more blocks are unlikely to help in judging the budget.
+
+    That is so if the verdict is not "inconclusive", or if the interval is already narrow.
+    """
     if judge(comparison, metric, budget) != "inconclusive":
         return True
     relative = budget.relative and comparison.typical.ratio is not None

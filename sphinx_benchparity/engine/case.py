@@ -38,7 +38,8 @@ _MOST_REPETITIONS = 3  # How often a first block is repeated while its trials ge
 class Stage(IntEnum):
     """The stages of a case, in order.
 
-    Timing comes late, so that a case is complete as soon as it has its fewest blocks.
+    Timing comes after the other passes, so that a run that is cut short has a complete case once
+    the minimum number of blocks has been timed.
     """
 
     REHEARSAL, MEMORY, LEAK, PROFILE, TIMING, EXPLAINING = range(6)
@@ -82,7 +83,7 @@ class CaseRun:
         return min(self._pace.sure_blocks(self.schedule.tally.blocks), self.plan.most_blocks)
 
     def advance(self) -> None:
-        """Take the next step. If the step is cut short, the tally stays as it was."""
+        """Take the case's next step. If the step is interrupted, its samples are discarded."""
         schedule, step = self.schedule, self.step
         assert step
         before, self._step_started = pickle.dumps(schedule.tally), time.monotonic()
@@ -103,7 +104,10 @@ class CaseRun:
             self.hand_over_tally()
 
     def hand_over_tally(self) -> None:
-        """Give the observer the blocks so far, unless a variant has stopped since rehearsing."""
+        """Give the observer the case's results so far, so that an interrupted run can resume.
+
+        Do nothing if a variant has failed or been skipped since the rehearsal.
+        """
         if self.schedule.active == self._rehearsed:
             self.observer.note_tally(self.schedule.tally)
 

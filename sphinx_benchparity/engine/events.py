@@ -1,4 +1,4 @@
-"""Report a run's progress, only ever between trials, and where its time went."""
+"""Report a run's progress, and account for where its time went. Nothing is reported in a trial."""
 
 import textwrap
 import time
@@ -38,16 +38,16 @@ class Listener:
         pass
 
     def failure(self, message: str, detail: str) -> None:
-        """Receive a failure. `detail`, its traceback or last output, is kept in no record."""
+        """Receive a failure. `detail` is its traceback or last output, which no record stores."""
 
     def subject(self, benchmark: Benchmark, variant: Variant, case: CaseValues) -> str:
-        """Name a variant at the start of a failure's message."""
+        """Return the words that begin a failure's message: its benchmark, case and variant."""
         who = "" if benchmark.suite and benchmark.has_one_variant else f": variant {variant.name!r}"
         return f"{benchmark.name!r}{at_case(case)}{who}"
 
 
 class LineListener(Listener):
-    """Writes a plain line whenever the stage changes, which suits a log."""
+    """Reports progress for a log, by writing a plain line whenever the run reaches a new stage."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
         self._write = write
@@ -121,7 +121,10 @@ class Spending:
 
     @contextmanager
     def measuring(self) -> Iterator[None]:
-        """Add the enclosed time to the total. What no activity accounts for is bookkeeping."""
+        """Add the time of the `with` block to the run's total time.
+
+        Any part of the total that `on` charges to no activity is reported as bookkeeping.
+        """
         started = self._clock()
         try:
             yield
@@ -130,7 +133,11 @@ class Spending:
 
     @contextmanager
     def on(self, activity: str) -> Iterator[None]:
-        """Charge the enclosed time to `activity`, or to any outer one unless this is imports."""
+        """Charge the time of the `with` block to `activity`.
+
+        If such blocks are nested, the outermost activity gets all the time, except that the time of
+        `IMPORTS` is always charged to `IMPORTS`.
+        """
         started, outer, self._outer = self._clock(), self._outer, self._outer or activity
         try:
             yield
@@ -142,14 +149,17 @@ class Spending:
                 self.seconds[outer] -= seconds
 
     def move(self, seconds: float, source: str, target: str) -> None:
-        """Move `seconds` from the activity `source` to `target`, unless one is under way."""
+        """Move `seconds` from the activity `source` to `target`, unless called within `on`."""
         if not self._outer:
             seconds = min(seconds, self.seconds[source])
             self.seconds[source] -= seconds
             self.seconds[target] += seconds
 
     def advice(self) -> str:
-        """Return how to save time, if trials ran but took under half of the total, or else ""."""
+        """Return advice on shortening the run, or "" if none is needed.
+
+        Advice is given if the run was long, and timed trials took some of it but less than half.
+        """
         trials = self.seconds[TRIALS]
         if self._total < _WORTH_CUTTING or not 0 < trials < self._total / 2:
             return ""

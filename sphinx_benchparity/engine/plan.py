@@ -25,7 +25,10 @@ if TYPE_CHECKING:
 
 
 class Impressions(Struct):
-    """What one variant's trials showed besides their figures. Its `Run` gets the typical values."""
+    """Collects what one variant's trials showed besides their metrics, like background work.
+
+    When the case ends, the typical value of each list is stored in the variant's `Run`.
+    """
 
     calls: list[int] = []
     untimed_calls: list[float] = []
@@ -53,7 +56,7 @@ class Tally(Struct):
 
 @dataclass
 class CaseSamples:
-    """One case's samples, finished or so far."""
+    """Holds the samples of one case, which may be finished or still under way."""
 
     benchmark: Benchmark
     case: Case
@@ -75,17 +78,19 @@ _PRECISE_MEMORY = 0.05  # As a share of the baseline's memory, where there is no
 
 @dataclass(frozen=True)
 class Stopping:
-    """Decides from the width of its intervals when a case has been measured precisely enough.
+    """Decides when a case has been measured precisely enough, from the width of its intervals.
 
-    Stopping at a verdict would bias the result.
+    It ignores verdicts, since stopping as soon as there is a verdict would bias the result.
     """
 
     precise: float = 0.02  # The half-width of an interval, as a share of its figure.
 
     def may_stop_early(self, so_far: CaseSamples) -> bool:
-        """Return whether each time ratio is precise, or known to a tenth of the change.
+        """Return whether the times are precise enough to stop before all declared blocks have run.
 
-        A change is the logarithm of its ratio. With no ratio, each time must be precise.
+        Each variant's ratio to the baseline needs a relative half-width of at most `precise`, or of
+        a tenth of the ratio's logarithm. So a large change needs less precision. If there is no
+        ratio, each variant's own time must be within `precise`.
         """
         confidence = after_early_stop(CONFIDENCE)
         if ratios := _time_ratios(so_far, confidence):
@@ -97,12 +102,19 @@ class Stopping:
         return all(_relative_width(level) <= self.precise for level in levels)
 
     def has_enough_blocks(self, so_far: CaseSamples) -> bool:
-        """Return whether to stop, now that the declared blocks have run."""
+        """Return whether the ratios of times are as precise as the benchmark's `precision` asks.
+
+        This is called once the declared blocks have run, to decide whether to add another. With no
+        `precision`, it returns True.
+        """
         precision = so_far.benchmark.precision or math.inf
         return all(ratio.half_width <= precision for ratio in _time_ratios(so_far, CONFIDENCE))
 
     def has_enough_peaks(self, so_far: CaseSamples) -> bool:
-        """Return whether each memory peak is known to 5%, or with a budget to its resolution."""
+        """Return whether the memory pass has measured every peak precisely enough.
+
+        A peak must be known to within 5%, or to the metric's resolution if the metric has a budget.
+        """
         benchmark = so_far.benchmark
         for name in so_far.active:
             budgets = {k.partition("/")[0] for k in benchmark.budgets_for(benchmark.variant(name))}
@@ -137,14 +149,17 @@ def _relative_width(estimate: Estimate) -> float:
 
 
 class Observer:
-    """Follows one case, between trials. Any method may raise an exception to end the run."""
+    """Receives the engine's calls about one case, between trials. Callers subclass it.
+
+    Any method may raise an exception to end the run.
+    """
 
     def note_imports(self, variant: str, imports: Imports) -> str | None:
-        """Note what a process has loaded and read. Return any reason to stop the variant."""
+        """Receive what a process has imported and read. Return why to stop the variant, or None."""
         return None
 
     def check_trial(self, variant: str) -> str | None:
-        """Return any reason to stop a variant, now that it has run a trial."""
+        """Check a variant after one of its trials. Return why to stop the variant, or None."""
         return None
 
     def device_libraries(self, variant: str, entry: str) -> list[str]:
@@ -164,13 +179,17 @@ class Observer:
         return None
 
     def note_tally(self, tally: Tally) -> None:
-        """Receive the case's tally after each finished block."""
+        """Receive the case's results so far, after each finished block or extra pass."""
 
     def note_stop(self, variant: str, stop: StoppedError) -> None:
         pass
 
     def passes_to_explain(self, so_far: CaseSamples) -> set[str]:
-        """Return which of the passes "profile" and "lines" to run, to explain the samples."""
+        """Return which extra passes to run after timing, to show why the variants differ.
+
+        The choices are "profile", which times each function, and "lines", which finds the source
+        lines that allocate memory.
+        """
         return set()
 
 

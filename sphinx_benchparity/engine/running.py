@@ -1,4 +1,8 @@
-"""Run a plan's cases, one at a time or, where they share costly workers, block by block."""
+"""Run the cases of a plan.
+
+Cases usually run one after another. Cases that share workers, because those are slow to start, run
+together: each takes its first block, then each takes its second, and so on.
+"""
 
 import math
 from collections.abc import Generator, Iterator
@@ -48,7 +52,10 @@ class Engine:
             self.close = stack.pop_all().close
 
     def tell_once(self, message: str, subject: str = "") -> None:
-        """Send `message` to the listener, unless it has had that message or one on `subject`."""
+        """Send `message` to the listener, unless it was sent before.
+
+        Messages with the same `subject` count as the same message.
+        """
         if (subject or message) not in self._noted_subjects:
             self._noted_subjects.add(subject or message)
             self.listener.note(f"  {message}")
@@ -56,8 +63,8 @@ class Engine:
     def run(self, plan: Plan) -> Generator[CaseSamples, None, None]:
         """Yield each case as it is finished. After an exception, the engine must be closed.
 
-        Raise UnavailableError if the device is missing. At the deadline, yield the cases that have
-        their fewest blocks, and raise OutOfTimeError.
+        Raise UnavailableError if the device is missing. At the deadline, yield the unfinished cases
+        that have at least the minimum number of blocks, and then raise OutOfTimeError.
         """
         return _PlanRun(self, plan).cases()
 
@@ -90,7 +97,10 @@ class _PlanRun:
             raise
 
     def _open_cases(self) -> None:
-        """Rehearse the next case and, if its workers are costly, the cases that can share them."""
+        """Rehearse the next case, and add it to the cases under way.
+
+        If its workers are slow to start, do the same for the other cases that can reuse them.
+        """
         if self._plan.needs_new_imports():
             self._engine.launchers.close()
         kept, first = self._bench.kept, next(iter(self._waiting))
@@ -137,7 +147,11 @@ class _PlanRun:
             self._end_step(step)
 
     def _check_kept_workers(self, cases: list[CaseRun]) -> None:
-        """Compare kept workers with new ones. Only then may a later run reuse their times."""
+        """Check that workers reused between cases give the same results as new workers.
+
+        If they do not, stop reusing workers, and restart the cases that had one. The cases' times
+        are handed to the observer only after this check, since a later run may resume from them.
+        """
         found = (sharing.disagreement(cases, name) for name in cases[0].schedule.processes)
         if why := next(filter(None, found), ""):
             self._engine.tell_once(f"Each case gets new workers, since {why}.")
@@ -150,7 +164,11 @@ class _PlanRun:
             case.hand_over_tally()
 
     def _end_step(self, step: Step) -> None:
-        """End the kept workers, and the interpreters that no case will need or that do not fit."""
+        """Free processes after all the cases under way have taken `step`.
+
+        This ends the workers that the cases shared, and the launchers that no case will need or
+        that do not fit in memory.
+        """
         benchmark, launchers, case = self._plan.benchmark, self._engine.launchers, self._last
         assert case
         # The end of one pytest session may remove what the sessions of later blocks still need.
@@ -178,7 +196,7 @@ class _PlanRun:
             self._engine.tell_once(f"{subject}, since {refusals[name]}.", subject)
 
     def _advance(self, case: CaseRun) -> None:
-        """Tell the listener of the case's next step, and take it."""
+        """Report the case's next step to the listener as progress, and then take that step."""
         benchmark, step = self._plan.benchmark, case.step
         assert step
         stage, detail = f"{step.stage.name.lower()} pass", ""

@@ -1,4 +1,4 @@
-"""Which cases may share their workers, and a check that sharing changes no result."""
+"""Decide which cases may share their workers, and check that sharing changes no result."""
 
 import math
 import operator
@@ -19,7 +19,10 @@ _TYPICAL_GAP, _STEADY_GAP = 1.1, 1.05
 
 
 class Sizes:
-    """The keys of a sweep that are sizes. Cases that differ in nothing else may share workers."""
+    """Finds the numeric parameters of a sweep that look like sizes, and orders cases by them.
+
+    Cases that differ only in such parameters may share workers.
+    """
 
     def __init__(self, benchmark: Benchmark) -> None:
         self._keys = [
@@ -38,10 +41,10 @@ class Sizes:
         return [sum(sizes), *sizes]
 
     def rising_with(self, first: CaseValues, others: dict[int, CaseValues]) -> list[int]:
-        """Return the indices of the `others` that form a series with `first` where no size falls.
+        """Return the indices of the cases in `others` that may share workers with the case `first`.
 
-        Sizes must not fall, since an allocator or a library's buffer remembers the largest size
-        that it has seen.
+        These cases and `first` can be ordered so that no size ever decreases. That is required
+        because an allocator or a library's buffer remembers the largest size that it has seen.
         """
         last = start = self.of(first)
         indices = []
@@ -53,10 +56,11 @@ class Sizes:
 
 
 def disagreement(cases: list[CaseRun], name: str) -> str:
-    """Run a case in a variant's kept worker and in a new one. Return how they differ, or "".
+    """Check whether a variant's worker that served earlier cases behaves like a new worker.
 
-    The two workers take turns. This finds state that a worker cannot see in itself, like that of
-    glibc's heap. The case is the largest that had a kept worker, which is most at risk.
+    Return how their outputs or times differ, or "" if they agree. The two workers take turns on the
+    largest case that reused a worker, since that case is most at risk. This finds leftover state
+    that a worker cannot detect itself, like that of glibc's heap.
     """
     active, kept = [case for case in cases if name in case.schedule.active], cases[0].bench.kept
     pairs = [two for two in pairwise(active) if two[1].runs[name].had_kept_worker]
@@ -79,7 +83,10 @@ def disagreement(cases: list[CaseRun], name: str) -> str:
 
 
 def _times(check: CaseRun) -> list[list[float]]:
-    """Return the new worker's times and the kept one's, or nothing if either fails."""
+    """Time one block of `check`, a case from `_beside_a_new_worker`.
+
+    Return the new worker's times and the reused worker's times, or `[]` if either worker fails.
+    """
     try:
         times = list(check.time_block().values())
     except (RepeatError, CrowdedError):
@@ -90,7 +97,10 @@ def _times(check: CaseRun) -> list[list[float]]:
 
 
 def _beside_a_new_worker(case: CaseRun, name: str) -> CaseRun:
-    """Return a copy of `case` whose two variants are `name` in a new and in its kept worker."""
+    """Return a copy of `case` that compares the variant `name` with itself.
+
+    The baseline runs in a new worker, and the other variant in the worker kept from earlier cases.
+    """
     schedule, processes = case.schedule, case.schedule.processes[name]
     benchmark, conditions = schedule.benchmark, schedule.tally.case.conditions
     outputs = "ignore" if benchmark.outputs_for(benchmark.variant(name)) == "ignore" else "match"

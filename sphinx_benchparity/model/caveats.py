@@ -12,7 +12,7 @@ class CaveatKind(NamedTuple):
 
 
 class Amount(NamedTuple):
-    """A number in a sentence, left unformatted so that a view can choose its digits and unit."""
+    """A number in a caveat's sentence, left unformatted so that a page can choose its format."""
 
     value: float
     unit: str

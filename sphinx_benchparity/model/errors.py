@@ -1,4 +1,4 @@
-"""The one exception for the user's mistakes, and shared wording for its messages."""
+"""The exceptions and warnings that users see, and shared wording for their messages."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple

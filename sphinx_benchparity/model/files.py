@@ -19,7 +19,10 @@ def shown(path: Path) -> str:
 
 
 def names_in(folder: Path) -> list[str]:
-    """List a folder's visible names. Unlike a glob, this raises if the folder is unreadable."""
+    """Return the sorted names in a folder, without hidden ones, or `[]` if there is no folder.
+
+    Unlike a glob, this raises UserError if the folder is unreadable.
+    """
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208 - quicker
     except (FileNotFoundError, NotADirectoryError):

@@ -1,4 +1,7 @@
-"""The stored list of a suite's benchmarks, which lets a docs host avoid running user code."""
+"""The stored list of the benchmarks in a pytest or asv suite.
+
+With this list, a docs host need not import the user's code to find the benchmarks.
+"""
 
 from typing import Any
 
@@ -6,7 +9,10 @@ from msgspec import Struct
 
 
 class CollectedBenchmark(Struct, frozen=True, omit_defaults=True):
-    """One benchmark of a suite or, with no name, a file that failed or was skipped as it loaded."""
+    """One benchmark of a pytest or asv suite.
+
+    An entry with no `name` stands for a file that failed or was skipped when it was imported.
+    """
 
     file: str  # Relative to the declaration's folder.
     name: str = ""  # Like "Class::function".

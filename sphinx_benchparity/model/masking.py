@@ -61,9 +61,9 @@ def _masked(text: str, roots: frozenset[str], _secrets: frozenset[str]) -> str:
 
 
 def shortened(text: str, most: int = _LONGEST) -> str:
-    """Cut the text, and drop its terminal codes and its secrets.
+    """Remove secrets and terminal codes from `text`, and cut it to `most` characters.
 
-    Secrets are hidden first, since half of one would not be recognised.
+    Secrets are hidden before the cut, since half of a secret would not be recognised.
     """
     text = _cut(without_known_secrets(text), most + _LONGEST_SEARCHED, _LONGEST_SEARCHED // 2)
     return _cut(without_secrets(_printable(text)), most, _KEPT_END)
@@ -87,7 +87,10 @@ def without_log_commands(text: str) -> str:
 
 
 def masked_case(values: Any, mask: Mask = masked) -> Any:
-    """Mask a case's values, adding a digest to each changed text so that cases stay distinct."""
+    """Hide secrets and paths in a case's parameter values.
+
+    Each text that changes gets a digest of the original appended, so that cases stay distinct.
+    """
 
     def masked_with_digest(text: str) -> str:
         if _DIGEST_SUFFIX.search(text) or (hidden := mask(text)) == text:
@@ -98,7 +101,10 @@ def masked_case(values: Any, mask: Mask = masked) -> Any:
 
 
 def digest_of(text: str) -> str:
-    """Return a digest that is the same for a case's text and for its masked form."""
+    """Return a short digest of a parameter's text, which is the same before and after masking.
+
+    For a text that `masked_case` has changed, it is the digest that was appended then.
+    """
     if found := _DIGEST_SUFFIX.search(text):
         return found[1]
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""What can be measured, and how much worse than the baseline it may be."""
+"""The metrics that can be measured, and the budgets that limit them."""
 
 import re
 from functools import partial
@@ -47,7 +47,7 @@ class Metric(Struct, frozen=True):
 
     @property
     def statistic(self) -> str:
-        """Return the statistic of an observed metric, like p99, mean or max, or else ""."""
+        """Return the statistic, like p99 or mean, of a metric from `trial.observe`, or else ""."""
         return self.name.removeprefix(f"{self.observed}.") if self.observed else ""
 
     @property
@@ -72,7 +72,10 @@ class Metric(Struct, frozen=True):
 
     @property
     def from_clock(self) -> bool:
-        """Return whether this is a time of any kind or a rate, which timing errors affect."""
+        """Return whether the metric comes from a trial's wall time, a phase's time or CPU time.
+
+        Rates count too. Errors in timing affect all of these metrics.
+        """
         return self.meter in ("time", *CPU_TIMES) or self.meter.startswith(PHASE)
 
     @property
@@ -102,7 +105,7 @@ class Metric(Struct, frozen=True):
         return structs.replace(self, name=f"{self.name}/{count}", title=title, per=count)
 
     def as_rate(self, count: str) -> "Metric":
-        """Return the metric for how much of `count` is done per second of this time."""
+        """Return the rate that corresponds to this time metric, like token/time for "token"."""
         usual = f"{count} throughput".replace("_", " "), f"{plural(count)}/s"
         title, unit = _RATES.get(plural(count.lower()), usual)
         during = f" in {self.name.removeprefix(PHASE)}" if self.name.startswith(PHASE) else ""
@@ -147,7 +150,10 @@ RESERVED = (
 def statistic_named(
     name: str, observed: str, unit: str, better: Literal["lower", "higher"]
 ) -> Metric | None:
-    """Return the metric `name`, like latency.p99, if it is a statistic of `observed`."""
+    """Return the `Metric` for a name like latency.p99, where `observed` is "latency".
+
+    Return None unless `name` is `observed` followed by .mean, .max or a percentile.
+    """
     found = re.fullmatch(rf"{re.escape(observed)}\.(mean|max|p(\d\d?(?:\.\d+)?))", name)
     if not found or (found[2] and not float(found[2])):
         return None
@@ -168,7 +174,11 @@ class Budget(Struct, frozen=True):
         return cls(text.strip(), amount, unit, place, factor=unit in ("x", "X", "×"))
 
     def on(self, metric: Metric) -> "Budget":
-        """Adapt this budget to `metric`. If the metric's unit is "x", "2x" is not a factor."""
+        """Return this budget as it must be read for `metric`.
+
+        On the relative output error, "1%" becomes the plain amount 0.01. On a metric whose own unit
+        is "x", "2x" is an amount in that unit, and not a factor.
+        """
         if metric.is_error and metric.name == RELATIVE_ERROR and self.unit == "%":
             # The metric is itself a fraction, so 1% means 0.01.
             return structs.replace(self, amount=self.amount / 100, unit="")
@@ -179,7 +189,10 @@ class Budget(Struct, frozen=True):
         return self.unit == "%" or self.factor
 
     def limit(self, metric: Metric) -> float:
-        """Return the accepted loss: a fraction if relative, or else in the metric's unit."""
+        """Return how much worse than the baseline a variant may be.
+
+        The result is a fraction if the budget is relative, and otherwise is in the metric's unit.
+        """
         adapted = self.on(metric)
         if metric.is_error:
             if adapted.unit:
@@ -207,5 +220,5 @@ class Budget(Struct, frozen=True):
 
 
 def needs_new_worker(metric: str) -> bool:
-    """Return whether only a worker's first case can give this metric."""
+    """Return whether the metric cannot be measured in a worker that has served an earlier case."""
     return metric.partition("/")[0] in ("first_call", "host_footprint", "gpu_footprint")

@@ -1,4 +1,4 @@
-"""Where imported timings came from. This is read on every build, and never stored."""
+"""Where timings imported from other tools came from. Each build reads this from their files."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -23,7 +23,7 @@ class Summary(Struct, frozen=True):
 
 
 class Columns(NamedTuple):
-    """One variant's samples."""
+    """Holds one variant's imported samples as parallel columns."""
 
     values: Sequence[float]
     blocks: Sequence[int]

@@ -38,7 +38,10 @@ class Digest(Struct, frozen=True, array_like=True):
 
 
 class Inputs(Struct, omit_defaults=True):
-    """What the result depends on. Paths are relative to the declaration's folder."""
+    """What a record depends on, which decides whether it is fresh.
+
+    Paths are relative to the declaration's folder.
+    """
 
     method: int
     declaration: dict[str, str]
@@ -103,7 +106,8 @@ class OwnMetric(Struct, frozen=True):
 class Sample(Struct, omit_defaults=True, gc=False):
     """One trial's values and counts.
 
-    It has `gc=False` because a build reads so many that tracking them would trigger collections.
+    `gc=False` hides samples from the garbage collector. A build reads so many of them that they
+    would otherwise trigger collections.
     """
 
     variant: str
@@ -147,7 +151,7 @@ class Profile(Struct, omit_defaults=True):
 
 
 class Flaw(Struct, frozen=True):
-    """A cost that an earlier method may have misread, which is shown as a caveat of `kind`."""
+    """A known weakness in how an earlier release measured a run. It is shown as a caveat."""
 
     kind: str
     touches: list[str]  # The affected meters or passes. "time" stands for every time and rate.
@@ -243,9 +247,10 @@ class Record(Struct, kw_only=True):
 
     @property
     def by_earlier_method(self) -> bool:
-        """Return whether an earlier method measured this record.
+        """Return whether this record was measured by an older version of our method than `METHOD`.
 
-        Such a record stays fresh and is shown with a caveat, until a refresh replaces it.
+        Unless it is older than `OLDEST_METHOD`, such a record stays fresh and is shown with a
+        caveat, until a refresh replaces it.
         """
         return self.inputs.method < METHOD
 
@@ -254,7 +259,7 @@ class Record(Struct, kw_only=True):
 
 
 def package_of(function: str) -> str:
-    """Return the package of a function in a profile, like "torch.nn.functional:linear"."""
+    """Return the package of a profiled function: "torch" for "torch.nn.functional:linear"."""
     return function.partition(":")[0].partition(".")[0]
 
 
@@ -263,6 +268,10 @@ def module_of(function: str) -> str:
 
 
 def case_key(values: Mapping[str, Any]) -> bytes:
-    """Return a key that a declared case shares with its stored form. 1, 1.0 and true differ."""
+    """Return a key that identifies a case by its parameter values.
+
+    The key is the same whether or not secrets and paths in the values are masked, so a declared
+    case matches its record. The values 1, 1.0 and true give different keys.
+    """
     plain = msgspec.to_builtins(dict(sorted(values.items())))
     return msgspec.json.encode(with_each_text(plain, digest_of))

@@ -1,7 +1,7 @@
 """Recognise secrets, and hide them in text.
 
-A secret may surface anywhere, as a token does in a failed command's message. So every secret seen
-in a variable or under a key is remembered for the life of the process.
+A secret may appear anywhere, such as a token in a failed command's message. So every secret that is
+seen in an environment variable or a parameter is remembered for the life of the process.
 """
 
 import re
@@ -47,7 +47,11 @@ _public: set[str] = set()
 
 
 def remember(value: object, is_secret: bool = False) -> None:
-    """Learn the secrets in variables, parameters, a command or a text."""
+    """Find the secrets in `value`, and remember them so that they are hidden in any later text.
+
+    `value` is a text, a command's arguments, or a mapping like the environment. With `is_secret`,
+    all the text in it counts as secret.
+    """
     if isinstance(value, Mapping):
         for name, item in value.items():
             remember(item, is_secret or _is_secret_name(name))
@@ -75,12 +79,15 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def declare_public(names: Iterable[str]) -> None:
-    """Exempt `names` from hiding. A variant may be named postgres, like a test's password."""
+    """Never hide `names`, even if one equals a known secret.
+
+    For example, a variant may be named postgres, which is also a test database's password.
+    """
     _public.update(names)
 
 
 def to_hide() -> frozenset[str]:
-    """Return the secrets that are known by now."""
+    """Return the secrets remembered so far, except for names that were declared public."""
     return frozenset(_known - _public)
 
 
@@ -89,7 +96,10 @@ def without_secrets(text: str) -> str:
 
 
 def without_known_secrets(text: str) -> str:
-    """Hide only the remembered secrets, which is quick enough for megabytes of text."""
+    """Hide the secrets that `remember` has stored, without searching for new ones.
+
+    Unlike `without_secrets`, this is quick enough for megabytes of text.
+    """
     for secret in sorted(to_hide(), key=lambda known: (-len(known), known)):
         if secret.isalpha() and secret.islower():  # A plain word may be the start of a longer one.
             text = re.sub(rf"{secret}(?![a-z])", HIDDEN, text) if secret in text else text

@@ -40,17 +40,17 @@ def sentence(text: str) -> str:
 
 
 def capitalized(text: str) -> str:
-    """Return `text` with a capital first letter, unless it begins with a file and a line."""
+    """Return `text` with a capital first letter, unless it begins with a place like conf.py:12."""
     return text if re.match(r"\S+:\d", text) else text[:1].upper() + text[1:]
 
 
 def joined(*parts: str) -> str:
-    """Join the parts that are not empty with commas."""
+    """Join the non-empty parts with commas."""
     return ", ".join(filter(None, parts))
 
 
 def value_text(value: Any) -> str:
-    """Format a parameter's value as it is typed in a filter: true, 64, relu, [128,64]."""
+    """Format a parameter's value as a user types it to select a case: true, 64, relu, [128,64]."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):

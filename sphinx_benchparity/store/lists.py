@@ -22,7 +22,10 @@ def read(results: Path, suite: str) -> Listing | None:
 
 
 def write(results: Path, suite: str, listing: Listing, mask: Mask) -> None:
-    """Store the masked list, unless it is unchanged: a rewrite could trigger another build."""
+    """Write a suite's list of benchmarks, with secrets and paths hidden by `mask`.
+
+    An unchanged file is not rewritten, since that could trigger another build.
+    """
     benchmarks = [
         structs.replace(found, cases=masked_case(found.cases, mask), remark=mask(found.remark))
         for found in listing.benchmarks

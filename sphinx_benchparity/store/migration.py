@@ -1,4 +1,4 @@
-"""Convert an older record to the current schema. No other module knows about releases."""
+"""Convert an older record to the current schema. All knowledge of past schemas is kept here."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Mask the text in a record that came from a variant or a declaration."""
+"""Hide secrets and paths in the parts of a record that came from a variant or a declaration."""
 
 from ..model import secrets
 from ..model.masking import Mask, masked, masked_case
@@ -8,9 +8,10 @@ _FREE_TEXTS = "reason", "outputs_reason", "outputs_remedy", "baseline_variation"
 
 
 def mask_record(record: Record, mask: Mask = masked) -> None:
-    """Mask a record's text in place.
+    """Hide secrets and paths in a record's text, in place.
 
-    `mask` is for free text. Names get only the default masking, since budgets refer to them.
+    `mask` is applied to free text, like a failure's reason. The names of metrics get only the
+    default masking, which is the same on every host, since budgets refer to them.
     """
     runs = [run for case in record.cases for run in case.runs.values()]
     secrets.remember([record.params, *(case.values for case in record.cases)])
@@ -49,7 +50,11 @@ def _table(table: dict[str, str], mask: Mask) -> dict[str, str]:
 
 
 def _name(name: str, mask: Mask) -> str:
-    """Mask a name. A path keeps only its last part, since "/" means "per" in a metric's name."""
+    """Hide secrets and paths in the name of a metric, a count, a unit or a setting.
+
+    A name that is an absolute path keeps only its last part, with no "/", since "/" means "per" in
+    a metric's name.
+    """
     return mask(name).rpartition("/")[2] if name.startswith("/") else masked(name)
 
 

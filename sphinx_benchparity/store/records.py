@@ -39,7 +39,8 @@ def machines(results: Path, benchmark: str) -> list[str]:
 def newest_first(results: Path, benchmark: str, machine: str) -> list[Path]:
     """List the record files of a benchmark on one machine, the newest first.
 
-    Files dated in the future, by a clock that ran ahead, come last, or they would hide newer ones.
+    Files dated in the future come last. They are from a clock that ran ahead, and would otherwise
+    hide records that are really newer.
     """
     folder = results / benchmark / machine
     names = reversed(_record_names(folder))
@@ -104,7 +105,10 @@ def readable(paths: list[Path], damaged: list[str]) -> Iterator[tuple[Path, Reco
 
 
 def damage(paths: list[Path]) -> Iterator[str]:
-    """Yield the error of each unreadable record. This skips masking, the slow part of reading."""
+    """Yield an error message for each record file that cannot be read.
+
+    This is quicker than `read`, since it does not search the records for secrets.
+    """
     for path in paths:
         try:
             _unmasked(path)
@@ -142,7 +146,10 @@ def write_text(results: Path, path: Path, text: str) -> None:
 
 
 def check_writable(wanted: Path) -> None:
-    """Raise early if `wanted` is not writable, without a write that could trigger a rebuild."""
+    """Raise UserError if records could not be written in the folder `wanted`.
+
+    The check writes nothing, since a write could trigger a rebuild of the docs.
+    """
     folder = next(path for path in (wanted, *wanted.parents) if os.path.exists(path))  # noqa: PTH110 - never raises
     with _explained(folder):
         for wrong, number in (
@@ -155,7 +162,10 @@ def check_writable(wanted: Path) -> None:
 
 
 def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record) -> Path:
-    """Write a record. If that fails, save it in a temporary folder and raise an error naming it."""
+    """Write a record, and return its path.
+
+    If that fails, save the record in a temporary folder, and raise a UserError that says where.
+    """
     try:
         return write(results, benchmark, machine, record)
     except UserError as error:
@@ -167,7 +177,10 @@ def write_or_rescue(results: Path, benchmark: str, machine: str, record: Record)
 
 
 def check_label(results: Path, benchmark: str, machine: str) -> None:
-    """Raise if this machine's records would share a folder with another's on some disks."""
+    """Raise UserError if the label `machine` differs from a stored label only in letter case.
+
+    On a disk that ignores case, the two machines' records would share one folder.
+    """
     for other in machines(results, benchmark):
         if other != machine and other.lower() == machine.lower():
             raise UserError(

@@ -17,21 +17,22 @@ _GROUPS, _MEMBERSHIPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def room_for_launchers() -> int:
-    """Return how many bytes idle interpreters may hold."""
+    """Return how many bytes of memory all idle launchers together may use."""
     limits = _limits("memory", ["memory.limit_in_bytes"], ["memory.max"])
     return int(_SHARE * min([psutil.virtual_memory().available, *(size for (size,) in limits)]))
 
 
 def usable_cores() -> int:
-    """Return how many cores we can keep busy. Part of a core in a quota counts as one."""
+    """Return how many cores we can keep busy. A cgroup's CPU quota is rounded up to whole cores."""
     quotas = _limits("cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"], ["cpu.max"])
     return min([cores.allowed(), *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[list[int]]:
-    """Yield the numbers in the given files, for each of our control groups that sets a limit.
+    """Yield the limits that `controller` sets in this process's cgroup and in each of its parents.
 
-    A container may see its own group as the root, whatever path `_MEMBERSHIPS` gives.
+    `in_v1` and `in_v2` name the files to read under each version of cgroups. The root is read too,
+    since a container may see its own group there, whatever path `_MEMBERSHIPS` gives.
     """
     paths: dict[str, str] = {}
     with suppress(OSError):
@@ -50,10 +51,10 @@ def _limits(controller: str, in_v1: list[str], in_v2: list[str]) -> Iterator[lis
 
 @cache
 def unreadable() -> tuple[str, ...]:
-    """Return the readings that this system cannot give, by taking each once.
+    """Return the names of the readings, like CPU time, that this system cannot give.
 
-    Sandboxes like gVisor answer every call, but some only with zeros. No test here depends on how
-    busy the machine is.
+    Each reading is tried once, since sandboxes like gVisor answer some calls with zeros and no
+    error. The result does not depend on how busy the machine is.
     """
     lacks = {
         CPU_TIME: children.has_coarse_clock(),

@@ -31,7 +31,7 @@ _NOTABLE_THROTTLING = 0.01  # Of the time since the block began.
 
 
 class Nvml:
-    """A connection to NVML. Any query may give None, and with no driver every one does."""
+    """A connection to NVML. A query that fails gives None, as all do if there is no driver."""
 
     is_connected = False
 
@@ -54,13 +54,19 @@ class Nvml:
         return handles
 
     def memory_by_process(self) -> Iterator[list[tuple[int, int]]]:
-        """Yield each GPU's list of process ids and bytes. Some drivers withhold the bytes."""
+        """Yield, for each GPU, the id and the bytes of GPU memory of each process on it.
+
+        The bytes are 0 if the driver does not report them.
+        """
         for handle in self._every():
             found = self.ask(pynvml.nvmlDeviceGetComputeRunningProcesses, handle) or ()
             yield [(process.pid, process.usedGpuMemory or 0) for process in found]
 
     def by_uuid(self, uuid: str) -> Any:
-        """Return the handle for `uuid`, or None. An index would differ between CUDA and NVML."""
+        """Return the handle of the GPU with this UUID, or None if there is no such GPU.
+
+        GPUs are found by UUID because CUDA and NVML may number them differently.
+        """
         found = (self.ask(pynvml.nvmlDeviceGetHandleByUUID, f"{k}-{uuid}") for k in ("GPU", "MIG"))
         return next((handle for handle in found if handle is not None), None)
 
@@ -89,7 +95,7 @@ class Nvml:
         return self.ask(pynvml.nvmlDeviceGetIndex, handle) or 0
 
     def _by_name(self, name: str, every: list[Any]) -> Any:
-        """Return the handle for a UUID or, as CUDA allows, for an unambiguous start of one."""
+        """Return the handle of the GPU whose UUID is `name` or, as CUDA allows, starts with it."""
         uuids = (self.ask(pynvml.nvmlDeviceGetUUID, handle) or "" for handle in every)
         whole = [uuid for uuid in uuids if name and uuid.startswith(name)]
         name = whole[0] if len(whole) == 1 else name
@@ -131,7 +137,8 @@ class GpuProbe:
     def throttling(self) -> set[str]:
         """Return the reasons for which the GPUs have been slowed since this probe was made.
 
-        A GPU is idle when we ask, so we read its counters as well as its present state.
+        This is called between trials, when a GPU is idle and may no longer be throttled. So it
+        reads the counters of throttled time as well as the present state.
         """
         least = _NOTABLE_THROTTLING * (time.monotonic() - self._started)
         slowed = self._seconds_slowed().items()
@@ -154,7 +161,10 @@ class GpuProbe:
 
 
 def _uuids_from_cuda() -> list[str]:
-    """Return the GPUs' UUIDs in CUDA's order. A child asks, so that we stay free of CUDA."""
+    """Return the GPUs' UUIDs in CUDA's order.
+
+    A child process asks CUDA, so that this process never initialises it.
+    """
     code = f"from {driver.__name__} import print_uuids; print_uuids()"
     return subprocess.check_output([sys.executable, "-c", code], text=True).split()
 

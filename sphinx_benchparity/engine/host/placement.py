@@ -11,7 +11,7 @@ from .nvml import Nvml
 
 
 class UnavailableError(Exception):
-    """This machine cannot measure the benchmark. That is no result, so no record is written."""
+    """This machine lacks something that the benchmark needs, like a GPU. No record is written."""
 
     def __init__(self, need: str, lack: str = "") -> None:
         super().__init__(f"{need}, but {lack}" if lack else need)
@@ -19,7 +19,7 @@ class UnavailableError(Exception):
 
 
 class LostGpuError(Exception):
-    """The benchmark has run on a GPU under this machine's label, and would now run on the CPU."""
+    """This machine's earlier records of the benchmark are from a GPU, but no GPU is found now."""
 
 
 @dataclass(frozen=True)
@@ -32,16 +32,17 @@ class Placement:
 
     @property
     def device(self) -> str:
-        """Return the device that the record names: the first that is not the CPU, if any."""
+        """Return the device for the record: the first accelerator that a variant uses, or "cpu"."""
         return next((kind for kind in self.devices.values() if kind != "cpu"), "cpu")
 
 
 def place(
     benchmark: Benchmark, names: Sequence[str], found: Mapping[str, Devices], nvml: Nvml
 ) -> Placement:
-    """Choose the device of each variant in `names`.
+    """Choose the device of each variant in `names`, and describe the GPUs that they will use.
 
-    `found` has the devices that each variant's libraries see. Only NVML is asked for the rest.
+    `found` gives, by variant, the devices that its libraries can see. If no library lists the GPUs,
+    they are taken from NVML. Raise UnavailableError if a required device is missing.
     """
     sharing = [name for name in names if not benchmark.variant(name).device]
     devices, has_ranks = {}, bool(benchmark.ranks or "ranks" in benchmark.sweep)

@@ -24,9 +24,10 @@ class LoadProbe:
         self._started, self._busy, self._ours = time.monotonic(), _busy_seconds(), _our_seconds()
 
     def read(self) -> tuple[float, float | None]:
-        """Return the seconds that have passed, and the busy cores, or None if they are unknown.
+        """Return the seconds since the probe was made, and how many cores other programs kept busy.
 
-        Under a CPU quota, the load is scaled by our share of the cores.
+        The second value is None if the system cannot tell. Under a CPU quota, it is scaled by the
+        fraction of the cores that the quota allows us.
         """
         ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
         seconds = time.monotonic() - self._started
@@ -81,9 +82,10 @@ class MemorySampler:
         return self._samples[-1][1:]
 
     def peak(self, regions: Sequence[tuple[float, float]], level: int | None) -> tuple[int, int]:
-        """Return the rise and the peak of the worker's and children's memory during `regions`.
+        """Return how far the memory of the worker and its children rose, and its peak, in bytes.
 
-        `level` is the worker's own memory at the start, if the worker could read that.
+        Only samples within `regions`, the start and end times of the timed regions, count. The rise
+        is from `level`, the worker's own reading at the start, or else from the first sample.
         """
         self.sample()
         _, first_worker, first_children = self._samples[0]
@@ -93,9 +95,10 @@ class MemorySampler:
 
 
 def _own_memory(child: psutil.Process) -> int:
-    """Return a child's memory, on Linux without the pages that it shares as a fork.
+    """Return a child process's memory. On Linux, pages shared with other processes are left out.
 
-    On other systems children are not forks, and macOS would need root for that reading.
+    Other systems give the resident size: their children are not forks, so share little, and macOS
+    would need root to tell which pages are shared.
     """
     return child.memory_full_info().uss if psutil.LINUX else child.memory_info().rss
 
@@ -139,7 +142,8 @@ class GpuSampler:
     def peak(self, start: float = 0, end: float = math.inf, given_back: int = 0) -> int:
         """Return the peak between `start` and `end`, or 0 if NVML listed none of the processes.
 
-        `given_back` is what an allocator is known to have returned before the last sample.
+        `given_back` is the bytes that an allocator returned to the driver before the last sample.
+        They are added to that sample, since polling may have missed them.
         """
         inside = [size for at, size in self._samples if start <= at <= end and size]
         return max(*inside, inside[-1] + given_back) if inside and self._knows_our_ids else 0

@@ -1,4 +1,4 @@
-"""Check each variant's outputs against the baseline's, and find which side causes a mismatch."""
+"""Check each variant's outputs against the baseline's, allowing for the baseline's own noise."""
 
 import math
 from collections import Counter
@@ -69,7 +69,7 @@ class _VariantSeen(Struct):
 
 
 class OutputsSeen(Struct):
-    """What the outputs of a case's blocks have shown so far."""
+    """Holds the results of comparing a case's outputs, over all its blocks so far."""
 
     variants: dict[str, _VariantSeen] = {}
     baseline_variation: dict[str, Difference] = {}  # By `Difference.place`.
@@ -87,7 +87,11 @@ class ParityChecker:
         self._suspects: list[_Suspect] = []
 
     def add(self, variant: str, round_: int, output: Any, calls: int = 0) -> None:
-        """Queue an output. `calls` counts its lead-in's calls, and those of `trial.repeat`."""
+        """Queue a variant's output from one round, for `compare`.
+
+        `calls` is how many extra calls came with that trial: untimed ones to warm the caches, and
+        those of `trial.repeat`. Unequal counts can explain a mismatch.
+        """
         self._seen[variant].calls.append(calls)
         self._waiting.setdefault(round_, {})[variant] = output
         self._all_seen.are_large |= array_bytes(output) > _LARGE
@@ -182,7 +186,10 @@ class ParityChecker:
             self._judge(seen, found)
 
     def _note_baseline_variation(self, baseline: Any, again: list[Any]) -> bool:
-        """Note how the baseline's values differ when it runs again, and return whether any do."""
+        """Store how the baseline's output varies between runs, and return whether it varied.
+
+        `baseline` is its output in one round, and `again` is from running that round again.
+        """
         diffs = [diff for output in again for diff in differences(baseline, output, _EXACT)]
         diffs = [diff for diff in diffs if diff.is_of_values]
         for diff in diffs:
@@ -190,9 +197,10 @@ class ParityChecker:
         return bool(diffs)
 
     def _unexplained(self, found: list[Difference]) -> list[Difference]:
-        """Return the differences that the baseline's own variation does not explain.
+        """Return the differences that the baseline's own variation between runs does not explain.
 
-        Differences of form come first, since no variation could explain them, and then the widest.
+        Differences of form, like another type or shape, come first, since no variation could
+        explain them. The rest follow, the largest first.
         """
 
         def is_excused(diff: Difference) -> bool:

@@ -65,13 +65,19 @@ class Numbers(NamedTuple):
         return self.baseline.dtype.kind in "biu" and self.variant.dtype.kind in "biu"
 
     def pieces(self) -> Iterator[tuple[Any, Any]]:
-        """Yield both sides in pieces that fit the CPU's cache, which is several times as quick."""
+        """Yield the baseline's and the variant's arrays in matching slices.
+
+        A slice fits the CPU's cache, which makes comparing several times as fast.
+        """
         for start in range(0, max(self.baseline.size, 1), _PIECE):
             yield self.baseline[start : start + _PIECE], self.variant[start : start + _PIECE]
 
 
 def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Difference]:
-    """Return the widest difference of each kind under each key of the two outputs."""
+    """Return how two outputs differ beyond the `tolerances`.
+
+    For each key in the outputs, only the largest `Difference` of each kind is kept.
+    """
     found: dict[tuple[Keys, str], Difference] = {}
     for part in parts_of(baseline, variant):
         for new in _compared(part, tolerances) if isinstance(part, Numbers) else [part]:
@@ -80,7 +86,10 @@ def differences(baseline: Any, variant: Any, tolerances: Tolerances) -> list[Dif
 
 
 def largest_beyond_default(baseline: Any, variant: Any) -> float:
-    """Return the largest difference under the keys that fail the default tolerance, or 0."""
+    """Return the largest absolute difference between two outputs that needs a wider tolerance.
+
+    Only the keys whose numbers fail the default tolerance count. Return 0 if there are none.
+    """
     parts = [part for part in parts_of(baseline, variant) if isinstance(part, Numbers)]
     keys = {part.keys for part in parts if not _is_within(part, _tolerance_of(part, {}))}
     pieces = (pair for part in parts if part.keys in keys for pair in part.pieces())
@@ -105,7 +114,11 @@ def _wrong(x: Any, y: Any, tolerance: Tolerance | None) -> Any:
 
 
 def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
-    """Return whether an output holds only zeros, or most other values are within atol of zero."""
+    """Return whether the baseline's output is so near zero that matching it would prove nothing.
+
+    It is if it is empty, if it holds only floats that are zero, or if most of its values are within
+    atol of zero.
+    """
     blank = total = 0
     for part in parts_of(baseline, baseline, every=True):
         if not isinstance(part, Numbers):
@@ -125,9 +138,10 @@ def is_blank(baseline: Any, tolerances: Tolerances) -> bool:
 def parts_of(
     a: Any, b: Any, keys: Keys = (), path: str = "", every: bool = False
 ) -> Iterator[Difference | Numbers]:
-    """Walk two outputs, and yield the numbers to compare and each other part that differs.
+    """Walk two outputs together, and yield their corresponding parts.
 
-    With `every`, the other parts are yielded even where they are equal.
+    Numeric parts are yielded as `Numbers`, for the caller to compare. Any other part is yielded as
+    a `Difference` if it differs or cannot be compared. With `every`, equal parts are yielded too.
     """
     name = path or "the output"
     opaque = [side for side in (a, b) if isinstance(side, Opaque)]
@@ -187,7 +201,10 @@ def _compared(part: Numbers, tolerances: Tolerances) -> Iterator[Difference]:
 
 
 def _tolerance_of(part: Numbers, tolerances: Tolerances) -> Tolerance | None:
-    """Return the tolerance for `part`, or None for integers, which have no rounding error."""
+    """Return the tolerance for `part`, or None if its numbers must be equal.
+
+    Integers have no rounding error, so they must be equal unless their key has its own tolerance.
+    """
     own_key = next((key for key in reversed(part.keys) if key in tolerances), "")
     return None if part.are_integers and not own_key else tolerances.get(own_key, Tolerance())
 
@@ -216,7 +233,11 @@ def _entries(array: Any) -> tuple[Any, Any]:
 
 
 def _unlabelled(value: Any, other: Any) -> Any:
-    """Return the content of a labelled `value`, in the form that `other` has."""
+    """Return a table's or a series' content, arranged so that it can be compared with `other`.
+
+    A table becomes a list of rows if `other` is an array or a list. A series becomes a dictionary
+    by label if `other` is a dictionary. Any other `value` is returned unchanged.
+    """
     if not isinstance(value, Labelled):
         return value
     content = value.content
@@ -229,7 +250,7 @@ def _unlabelled(value: Any, other: Any) -> Any:
 
 
 def _numbers(value: Any) -> Any:
-    """Return an array, a number or a flat list of numbers as an array, and all else as None."""
+    """Convert an array, a number or a flat list of numbers to an array, or else return None."""
     if isinstance(value, Sparse):
         return value
     if isinstance(value, Array):
@@ -271,7 +292,7 @@ def _versus(name: str, baseline: object, variant: object) -> str:
 
 @dataclass
 class _ErrorSums:
-    """The running totals for one key of the output."""
+    """Holds the running totals from which the errors under one key of an output are computed."""
 
     difference: float = 0  # The norm of the differences. `baseline` is the norm of its values.
     baseline: float = 0
@@ -281,7 +302,11 @@ class _ErrorSums:
 
 
 def errors_of(baseline: Any, variant: Any) -> dict[str, float]:
-    """Return the relative and the absolute error of the worst key, each only if a key has one."""
+    """Return the variant's relative and absolute output error, by the metric's name.
+
+    Each error is computed for every key of the output, and the largest is returned. An error that
+    applies to no key is left out, like the absolute error of an output with no floats.
+    """
     by_key: dict[Keys, _ErrorSums] = defaultdict(_ErrorSums)
     for part in parts_of(baseline, variant, every=True):
         if isinstance(part, Numbers):
@@ -315,6 +340,9 @@ def _add_errors(sums: _ErrorSums, part: Numbers) -> None:
 
 
 def _norm(sizes: Any) -> float:
-    """Return the Euclidean norm, without overflow and without BLAS, whose threads would spin."""
+    """Return the Euclidean norm of `sizes`, scaling them so that their squares cannot overflow.
+
+    `np.linalg.norm` would use BLAS, whose threads stay busy afterwards and could disturb a trial.
+    """
     largest = float(sizes.max(initial=0))
     return largest * math.sqrt(np.square(sizes / largest).sum()) if largest else 0

@@ -12,10 +12,11 @@ _SCALARS = {*_INEXACT, bool, int, str, bytes, type(None)}
 
 
 def condensed(baseline: Any, variant: Any) -> tuple[Any, Any]:
-    """Return both outputs, with each long container that is equal in both replaced by two arrays.
+    """Return both outputs in a form that is quicker to compare.
 
-    Arrays are far quicker to examine, and give the same verdict and errors, unless a key has its
-    own tolerance.
+    A long list or dictionary that is equal in both outputs is replaced by the arrays from
+    `_as_arrays`. These give the same result and the same errors, unless a key has its own
+    tolerance.
     """
     if type(baseline) is not type(variant) or not isinstance(baseline, list | dict):
         return baseline, variant
@@ -35,9 +36,10 @@ def _places(container: Any) -> set[Any]:
 
 
 def _as_arrays(container: Any) -> list[Array]:
-    """Return the container's floats, and a zero for each of its other scalars.
+    """Return an array of the container's floats, and an array with a zero for each other scalar.
 
-    The list is empty if the container holds anything but scalars, lists and dictionaries.
+    An empty array is left out. Return `[]` if the container holds anything but scalars, lists and
+    dictionaries.
     """
     floats: list[Any] = []
     others, waiting = 0, [container]

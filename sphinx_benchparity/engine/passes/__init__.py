@@ -1,1 +1,1 @@
-"""The passes of one case. Each interleaves the variants' trials, and adds to the case's tally."""
+"""The passes of one case. In each pass the variants take turns, and their samples are stored."""

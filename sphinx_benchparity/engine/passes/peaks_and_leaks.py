@@ -47,8 +47,9 @@ def add_peaks(workers: Workers) -> None:
 def add_levels(workers: Workers, pace: Pace) -> None:
     """Run the leak pass: read the memory in use after each of many trials in one worker.
 
-    After each of the first trials, a call that is short for all variants is repeated ten times as
-    often, if the plan allows. That shows a leak that is too small for the meter.
+    During the first few rounds, the number of repeated calls in a trial grows tenfold each round,
+    while all variants stay well within `plan.leak_seconds`. Many calls reveal a leak that is too
+    small to measure in one call.
     """
     schedule, calls, has_begun = workers.schedule, 1, False
     plan, levels = schedule.plan, schedule.tally.case.leak
@@ -85,7 +86,10 @@ def _grow_alike(levels: list[Sample]) -> bool:
 
 
 def _add(schedule: TrialSchedule, samples: list[Sample], sample: Sample, is_exact: bool) -> None:
-    """Add `sample` to `samples`. It is not exact if the memory was sampled from outside."""
+    """Add `sample` to `samples`, without any host peaks that this system cannot measure.
+
+    `is_exact` is false if the memory was polled from outside the worker, which can miss a peak.
+    """
     case = schedule.tally.case
     for name in HOST_PEAKS if RESIDENT_MEMORY in case.conditions.unreadable else ():
         sample.values.pop(name, None)
@@ -95,7 +99,10 @@ def _add(schedule: TrialSchedule, samples: list[Sample], sample: Sample, is_exac
 
 
 def _read_peaks_of_command(schedule: TrialSchedule, request: RunTrial, sample: Sample) -> bool:
-    """Run a trial, and put its peaks in `sample`. Return whether they are exact."""
+    """Run a command's trial, and put its peak memory in `sample`.
+
+    Return False if the host peak came from polling, and so may be too low.
+    """
     tree = TreeSampler(schedule.processes[sample.variant].pids[0])
     (report,), gpus = _sampled_trial(schedule, sample.variant, request, [tree])
     largest = report.values.get("host_memory", 0)
@@ -109,7 +116,10 @@ def _read_peaks_of_command(schedule: TrialSchedule, request: RunTrial, sample: S
 def _read_peaks_of_call(
     schedule: TrialSchedule, request: RunTrial, sample: Sample, samplers: list[MemorySampler]
 ) -> bool:
-    """Run a trial, and put its peaks in `sample`. Return whether they are exact."""
+    """Run a function's or a test's trial, and put its peak memory in `sample`.
+
+    Return False if the host peak may be too low, since it relies on polling.
+    """
     processes, run = schedule.processes[sample.variant], schedule.tally.case.runs[sample.variant]
     reports, gpus = _sampled_trial(schedule, sample.variant, request, samplers)
     pairs, exact = list(zip(reports, samplers, strict=True)), processes.exact_memory
@@ -134,7 +144,11 @@ def _read_peaks_of_call(
 
 
 def _read_levels(schedule: TrialSchedule, sample: Sample, calls: int) -> float:
-    """Put the memory after a trial in `sample`. Return its calls' seconds (inf if unrepeatable)."""
+    """Run a trial of the leak pass, and put the memory in use afterwards in `sample`.
+
+    Return the seconds that the trial's repeated calls took, or infinity if it has no call that can
+    be repeated.
+    """
     samplers = list(map(MemorySampler, schedule.processes[sample.variant].pids))
     request = RunTrial("leak", schedule.seed("leak", 0, sample.round), calls=calls)
     reports = schedule.run(sample.variant, request, MemoryReport)
@@ -170,7 +184,11 @@ def _take_largest_rank(sample: Sample, reports: list[MemoryReport]) -> None:
 
 
 def _raise_to_sampled(report: MemoryReport, sampler: MemorySampler) -> bool:
-    """Raise the report's peaks to those sampled with children. Return whether any rose notably."""
+    """Replace the report's host peaks with the sampler's, where the sampler's are higher.
+
+    The sampler also counts child processes. Return whether a peak rose by more than
+    `HOST_RESOLUTION`.
+    """
     assert report.basis
     rise, peak = sampler.peak(report.basis.regions, report.basis.level)
     reported = [report.values.get(name, 0) for name in HOST_PEAKS]

@@ -22,7 +22,10 @@ _MOST_FRAMES, _LEAST_SHARE = 200, 0.001
 
 
 def add_profiles(workers: Workers, pace: Pace) -> None:
-    """Profile functions and torch's operators. Keep the functions that tell the variants apart."""
+    """Profile each variant's functions and torch operators, and store the profile in its `Run`.
+
+    A profile keeps only the functions and modules whose times differ most between the variants.
+    """
     schedule, baseline = workers.schedule, workers.schedule.benchmark.baseline.name
     wanted = max(min(schedule.benchmark.blocks | 1, _MOST), _FEWEST)  # An odd number has a middle.
     found, trials = _add_functions(workers, lambda: wanted if pace.has_time_for_pass() else _FEWEST)
@@ -48,7 +51,11 @@ def add_profiles(workers: Workers, pace: Pace) -> None:
 
 
 def explain(workers: Workers, passes: set[str]) -> list[LinesReport]:
-    """Add whole profiles for the pass "profile". For "lines", return the lines that allocate."""
+    """Run the extra `passes` that show why the variants differ.
+
+    The pass "profile" stores a profile of every function in each variant's `Run`. The pass "lines"
+    finds the source lines that allocate memory. Return the reports of "lines", if it ran.
+    """
     schedule, end = workers.schedule, monotonic() + _LONGEST_EXPLAINING
     if "profile" in passes:
         _add_functions(workers, lambda: _MOST if monotonic() < end else _FEWEST)
@@ -69,7 +76,10 @@ def _run_in_each(workers: Workers, request: RunTrial, report: type[T]) -> dict[s
 def _add_functions(
     workers: Workers, count: Callable[[], int]
 ) -> tuple[dict[str, Profile], dict[str, list[FunctionsReport]]]:
-    """Give each run a profile of every function. Return the profiles, and their trials."""
+    """Profile `count()` trials of each variant, and store the whole profile in its `Run`.
+
+    Return the profiles and the reports of the single trials, both by variant.
+    """
     schedule, found = workers.schedule, {}
     trials: dict[str, list[FunctionsReport]] = defaultdict(list)
     plain: dict[str, list[float]] = defaultdict(list)
@@ -88,7 +98,10 @@ def _add_functions(
 
 
 def _round_weights(trials_by_variant: list[list[FunctionsReport]]) -> list[float]:
-    """Return factors that scale all rounds to one speed, so a slow spell biases no variant."""
+    """Return a factor for each round that scales its total time to that of the median round.
+
+    The factors cancel changes in the machine's speed, which could otherwise bias a variant.
+    """
     rounds = zip(*trials_by_variant, strict=True)
     totals = [sum(trial.time for trial in trials) for trials in rounds]
     return [median(totals) / total if total else 1 for total in totals]
@@ -121,9 +134,10 @@ def _added_up(functions: dict[str, float], group_of: Callable[[str], str]) -> di
 
 
 def _differing(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
-    """Return the names whose times differ most from the baseline's, in any variant.
+    """Return the functions or modules whose times differ most between a variant and the baseline.
 
-    All variants keep the same names, so that a missing name means a time of zero.
+    `times` is keyed by variant, and then by name. One set of names serves all variants, so a name
+    that is missing from one variant's profile means that it took no time there.
     """
     reference, kept = times.get(baseline, {}), set()
     for row in times.values():
@@ -134,9 +148,10 @@ def _differing(times: dict[str, dict[str, float]], baseline: str) -> set[str]:
 
 
 def _project_callers(function: str, trial: FunctionsReport) -> dict[str, float]:
-    """Return the project's nearest callers of `function`, each with its share of the time.
+    """Return the functions of the user's project that lead to calls of a library's `function`.
 
-    cProfile keeps only direct callers, so a share is passed upward in proportion to their times.
+    Each comes with its share of that function's time. cProfile records only direct callers, so a
+    share is split among them in proportion to their times, and so on up to the project's code.
     """
     ours = set(trial.project_functions)
     found: dict[str, float] = defaultdict(float)

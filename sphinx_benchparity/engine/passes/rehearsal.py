@@ -1,4 +1,4 @@
-"""A case's first, untimed step: it finds each variant's device, and what it reads and does."""
+"""The rehearsal: a case's untimed first step, which chooses devices and inspects each variant."""
 
 import json
 import os
@@ -61,10 +61,11 @@ class Rehearsal:
             bench.gpu_processes = GpuProbe(bench.nvml, handles).processes()
 
     def run(self, trials: Callable[[], int] = lambda: 1) -> None:
-        """Give each variant `trials()` trials, or up to three if it uses `trial.repeat`.
+        """Run `trials()` untimed trials of each variant, and store the reports in `self.reports`.
 
-        Only a later trial shows what a set-up does every time, and how long the first call on a new
-        input takes.
+        A variant that uses `trial.repeat` gets at least three trials, unless they are slow. Only a
+        trial after the first shows what the set-up does every time, and how long the first call on
+        a new input takes.
         """
         schedule, firsts, slow = self.schedule, self._workers.first_reports, set()
         later: dict[str, list[RehearsalReport]] = {name: [] for name in schedule.active}
@@ -89,17 +90,21 @@ class Rehearsal:
         schedule.has_children = any(reports[-1].has_children for reports in self.reports.values())
 
     def allows_holding(self) -> bool:
-        """Return whether all variants can be held inside `trial.repeat` at the same time."""
+        """Return whether a block can be one trial per variant, which waits inside `trial.repeat`.
+
+        Such a trial is called "held": it times one batch of calls in each round. Every variant must
+        use `trial.repeat`, and none may change its input, write a file, or hold a socket or a lock.
+        """
         benchmark, last = self.schedule.benchmark, [trials[-1] for trials in self.reports.values()]
         if not (last and benchmark.warmups and self.schedule.resident):
             return False
         return all(r.repeats and not r.changes_input and not r.uses_outside for r in last)
 
     def trace(self, name: str) -> tuple[list[SystemCall], list[SystemCall]]:
-        """Rehearse a variant again, under a slow trace of all its processes.
+        """Rehearse a variant again, and log the paths that it and its child processes open.
 
-        Return what its import opened, and what it had opened by the end. Raise StoppedError if
-        that fails.
+        Return two lists: the system calls made before the first trial, and all the system calls.
+        Tracing is slow. Raise StoppedError if it is unsupported or the variant fails.
         """
         if not can_trace():
             raise StoppedError("that needs Linux 5.5 or later, on x86-64 or ARM64")
@@ -113,7 +118,10 @@ class Rehearsal:
             return on_import, _logged(logs)
 
     def _find_devices(self) -> None:
-        """Ask each variant's libraries for their devices, in the first case that can load it."""
+        """Ask each variant's libraries, like torch, which devices they can use.
+
+        The answers are stored in `bench.devices`, so later cases need not ask again.
+        """
         schedule, bench, benchmark = self.schedule, self.schedule.bench, self.schedule.benchmark
         block, placed = WATCHED if schedule.plan.rehearses else 0, bench.placement.devices
         unknown = (name for name in schedule.in_workers if name not in {*placed, *bench.devices})
@@ -128,7 +136,10 @@ class Rehearsal:
                 bench.launchers.close(only_unforkable=True)
 
     def _ask(self, names: list[str], block: int, answers: dict[_Question, Devices]) -> None:
-        """Ask the variants concurrently. Those with one launch and libraries share an answer."""
+        """Ask the named variants' workers for their devices, concurrently.
+
+        Variants with the same `Launch` and the same libraries share one entry in `answers`.
+        """
         schedule, questions, askers = self.schedule, {}, {}
         for name in names:
             processes = schedule.processes[name]

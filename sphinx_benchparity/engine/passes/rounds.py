@@ -1,7 +1,7 @@
-"""The timed rounds of one case. A round that does not show the steady state is run again.
+"""Run the timed rounds of one case, and repeat any round that does not show the steady state.
 
-That is a round in which torch.compile was still compiling, or an early one which shows that forks
-must copy their memory first, or that turns need a lead-in.
+A round is repeated if torch.compile was still compiling. In the first block it is also repeated if
+copy-on-write slowed a forked worker, or if turns need a lead-in (see `LeadIns`).
 """
 
 import itertools
@@ -21,7 +21,7 @@ from .schedule import CrowdedError, TrialSchedule
 from .workers import Workers
 
 _NOTABLE_COPYING, _HEAVY_COPYING = 0.02, 0.2  # Shares of a timed region spent copying pages.
-_ROUNDS_OF_COPYING = 3  # Our own code makes copies around the first two, which may be counted.
+_ROUNDS_OF_COPYING = 3  # In the first two rounds, the copies may be the worker's own overhead.
 _MOST_COMPILING = 4  # Rounds of one worker. After 8 recompilations, torch stops compiling at all.
 
 # For lead-ins.
@@ -95,9 +95,10 @@ class Rounds:
         return bool(self._schedule.benchmark.warmups and compiled - self._never_settles)
 
     def _copies_pages(self, trials: dict[str, TimedTrial]) -> bool:
-        """Make forks that page copies slow down own all their pages. Return whether any did.
+        """Find the forked workers that are slowed by copy-on-write, and have them copy all pages.
 
-        Copying every page takes time, so a few copies that come only once are left to the median.
+        Return whether a new such worker was found, in which case the round must run again. Copying
+        all pages takes time, so a small, brief slowdown is ignored: the median discards it.
         """
         schedule, shares = self._schedule, {name: trials[name].copying_share for name in trials}
         for name, share in shares.items():
@@ -132,14 +133,21 @@ class LeadIns:
         self._names: list[str] = []
 
     def seeds(self, name: str, *position: object) -> tuple[int, ...]:
-        """Return a lead-in's seeds. No timed trial has them, so its answer is never cached."""
+        """Return a seed for each trial of the variant's lead-in, or `()` if it gets no lead-in.
+
+        No timed trial has these seeds, so a lead-in cannot put a timed trial's answer in a cache.
+        """
         if not self._calls or name not in self._names:
             return ()
         more = random.Random(self._schedule.seed("lead-in", *position)).randrange(_MORE_CALLS)
         return self._seeds(self._calls + more, "lead-in", *position)
 
     def find_need(self, first_round: Mapping[str, TimingReport]) -> bool:
-        """Run a few test turns, and return whether a short job's slow start needs a lead-in."""
+        """Run a few test turns, set the length of the lead-in, and return whether one is needed.
+
+        A lead-in is needed if a variant's trials are short, and the first of a turn is slower than
+        the later ones.
+        """
         schedule = self._schedule
         lengths = {name: first_round[name].whole_call for name in schedule.in_workers}
         # `trial.repeat` makes untimed calls of its own.
@@ -156,7 +164,10 @@ class LeadIns:
         return bool(self._calls)
 
     def _test_turns(self, calls: int, short: list[str]) -> dict[str, list[list[float]]]:
-        """Return, by variant and turn, each call's time divided by that of the last calls."""
+        """Give each variant a few turns of `calls` trials. Return the times by variant and turn.
+
+        Each time is divided by the median time of its turn's last trials.
+        """
         schedule = self._schedule
         found: dict[str, list[list[float]]] = defaultdict(list)
         order = schedule.shuffled(self._names)  # Fixed, so no variant has two turns in a row.
@@ -185,7 +196,10 @@ def _is_warm_at_once(turns: list[list[float]]) -> bool:
 
 
 def _calls_to_warm(turns: list[list[float]]) -> int:
-    """Return the length of the lead-in, or 0 unless nearly every turn's first call is slow."""
+    """Return how many trials a lead-in needs, judging by the relative times of the test `turns`.
+
+    Return 0 unless the first trial was slow in nearly every turn.
+    """
     if len(turns) < _TEST_TURNS or _is_warm_at_once(turns):
         return 0
     first, *later = zip(*turns, strict=True)
@@ -196,9 +210,10 @@ def _calls_to_warm(turns: list[list[float]]) -> int:
 
 
 def cold_trials(times: Mapping[str, list[float]], calls: Mapping[str, int]) -> dict[str, int]:
-    """Count each variant's first trials that were all slower than all of its later ones.
+    """Return how many of each variant's first trials were clearly slower than all its later ones.
 
-    `calls` has the number of calls behind each of a variant's times.
+    Such trials show that the variant had not warmed up. A variant with none is left out. `calls`
+    gives, by variant, the number of calls over which each time was averaged.
     """
     found = {}
     for name, series in times.items():

@@ -49,7 +49,10 @@ class Pace:
         self._trials.append(seconds)
 
     def plan_rounds(self, blocks_done: int) -> None:
-        """Fit the remaining blocks into the remaining time, going by this block's trials."""
+        """Set `self.rounds` so that the remaining blocks fit in the time that is left.
+
+        The length of a round is estimated from the trials of the current block.
+        """
         benchmark = self._benchmark
         if not self._trials or blocks_done >= benchmark.blocks:
             return
@@ -82,7 +85,7 @@ class Pace:
         return self._clock() < _SHARE_FOR_EXTRA_PASSES * self._benchmark.max_time
 
     def sure_blocks(self, blocks_done: int) -> int:
-        """Return how many blocks the case is sure to get, time allowing."""
+        """Return the next number of blocks at which the case may stop, if time does not run out."""
         early = EARLY_STOPS if self._benchmark.stops_early else ()
         stops = (stop for stop in (*early, self._benchmark.blocks) if stop > blocks_done)
         return min(stops, default=blocks_done + 1)
@@ -94,7 +97,7 @@ class Pace:
 
 @dataclass
 class Bench:
-    """The resources and findings that all the cases of a plan share."""
+    """Holds what all the cases of a plan share, like the launchers and the chosen devices."""
 
     launchers: Launchers
     nvml: Nvml
@@ -108,7 +111,7 @@ class Bench:
 
 @dataclass
 class CrowdedError(Exception):
-    """A variant ran short of memory on a shared GPU, for which another may be to blame."""
+    """A variant ran short of GPU memory, perhaps because another variant's worker was using it."""
 
     variant: str
     stop: StoppedError | None = None  # None if its allocator recovered.
@@ -119,7 +122,7 @@ class RepeatError(Exception):
 
 
 class NeedsNewWorkersError(Exception):
-    """A test of this case needs a new worker for each trial."""
+    """A variant is a test that can run only once in a process, so each trial needs a new worker."""
 
 
 class TrialSchedule:
@@ -168,7 +171,11 @@ class TrialSchedule:
 
     @property
     def may_run_together(self) -> bool:
-        """Return whether the variants' untimed work is known not to clash."""
+        """Return whether the variants may do their untimed work at the same time.
+
+        They may if all are on the CPU, and `Rehearsal.allows_holding` found that none writes a file
+        or holds a socket or a lock.
+        """
         return self.holds_trials and all(self.devices[name] == "cpu" for name in self.active)
 
     def shares_gpu(self, name: str) -> bool:
@@ -176,7 +183,10 @@ class TrialSchedule:
         return self.resident and {n for n in self.active if self.devices[n] != "cpu"} > {name}
 
     def seed(self, *position: object) -> int:
-        """Return a seed that is the same for every variant, and differs for every `position`."""
+        """Return the seed for a `position` in the case, like a block and a round.
+
+        Every variant gets the same seed at the same position.
+        """
         return random.Random(repr((self.benchmark.seed, *position))).getrandbits(31)
 
     def shuffled(self, names: list[str]) -> list[str]:
@@ -205,9 +215,9 @@ class TrialSchedule:
         return reports
 
     def begin_together(self, names: list[str], request: RunTrial) -> None:
-        """Start an untimed trial in all workers at once, where that is known to be safe.
+        """Start an untimed trial in all the named variants' workers at once, if `may_run_together`.
 
-        `run` must follow for each variant, and then only waits for the trial.
+        The caller must then call `run` for each variant, which waits for the trial if it has begun.
         """
         for name in self.shuffled(names) if self.may_run_together else ():
             self.processes[name].begin(self._completed(request))

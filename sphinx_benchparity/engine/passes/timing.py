@@ -39,7 +39,7 @@ class TimingBlock:
         self._baseline_requests: dict[int, RunTrial] = {}  # By round.
 
     def run(self) -> dict[str, list[float]]:
-        """Add the block to the tally, and return each variant's times."""
+        """Run the block, add its samples to the case's `Tally`, and return each variant's times."""
         schedule, pace, block, bench = self._schedule, self._pace, self._block, self._schedule.bench
         self._tally.metrics |= bench.metrics
         gpus = GpuProbe(bench.nvml, bench.placement.handles[: schedule.ranks])
@@ -79,7 +79,11 @@ class TimingBlock:
         return {n: [s.values["time"] for s in self._samples[n]] for n in self._schedule.active}
 
     def _count_rounds(self) -> int:
-        """Return the planned rounds, or one more if the batches vary and the block is short."""
+        """Return how many rounds the block should have, judging by the rounds so far.
+
+        That is usually the planned number. If each round is a batch of calls and the batches' times
+        vary, rounds are added one at a time while the block is short.
+        """
         schedule, planned, times = self._schedule, self._pace.rounds, list(self._times().values())
         if not (schedule.holds_trials and schedule.benchmark.adds_rounds and times and all(times)):
             return planned
@@ -87,17 +91,18 @@ class TimingBlock:
         return max(planned, len(times[0]) + (is_unsteady and self._pace.has_room_for_round()))
 
     def _wants_output(self, name: str, round_: int) -> bool:
-        """Return whether the variant is to send its output in this round.
+        """Return whether the variant should send its output in this round.
 
-        Large outputs take longer to compare than to compute, so only one round of a block sends
-        them. Outputs that are not compared are sent once, to look for deferred work.
+        Large outputs take longer to compare than to compute, so they are sent in only one round of
+        a block. An output that is not compared is asked for once, to check that it is not a lazy
+        object whose work escaped the timing.
         """
         if not self._schedule.benchmark.needs_output_of(name):
             return round_ == self._block == 0
         return not self._tally.outputs.are_large or round_ == self._block % self._pace.rounds
 
     def _release(self, names: list[str], round_: int) -> None:
-        """Let the held trials end, which gives their counts and outputs."""
+        """End the trials that wait inside `trial.repeat`, and store their counts and outputs."""
         schedule = self._schedule
         wants_output = not self._block or any(map(schedule.benchmark.needs_output_of, names))
         schedule.begin_together(names, request := RunTrial("release", 0, (), wants_output))
@@ -112,7 +117,8 @@ class TimingBlock:
     def _baseline_output_again(self, round_: int) -> list[Any]:
         """Run the baseline's trials up to `round_` again. Return `[output]`, or `[]` on failure.
 
-        They run in a new interpreter, since a choice of kernels lasts for a process.
+        This shows how much the baseline's output varies. The trials run in a new interpreter, since
+        a library may choose its kernels once per process, and another choice may round differently.
         """
         schedule, baseline = self._schedule, self._baseline
         history = schedule.processes[baseline].history
@@ -138,7 +144,11 @@ class TimingBlock:
         run.compiling_trials += first.compiled
 
     def _note_first_call(self, name: str) -> None:
-        """Store a worker's first call, but not in the first block, which fills caches on disk."""
+        """Store the time of the first warm-up in the variant's current worker.
+
+        The first block gives no sample of the metric `first_call`, since it also fills caches on
+        disk. Nor does a worker that has served an earlier case.
+        """
         case, is_kept = self._tally.case, self._schedule.processes[name].is_kept
         case.runs[name].had_kept_worker |= is_kept
         if not self._schedule.warmups:
@@ -202,7 +212,10 @@ class TimingBlock:
 
 
 def _note_kind(seen: dict[str, OwnMetric], name: str, new: OwnMetric, does: str, done: str) -> None:
-    """Note a metric's unit and direction, and stop the variant if they were different before."""
+    """Store a metric's unit and better direction in `seen`. Raise StoppedError if they changed.
+
+    `does` and `done` are the verbs for the error's message.
+    """
     if (known := seen.setdefault(name, new)) != new:
         raise StoppedError(
             f"{does} {name!r} with unit={new.unit!r}, better={new.better!r}, but it was {done} "
@@ -211,7 +224,7 @@ def _note_kind(seen: dict[str, OwnMetric], name: str, new: OwnMetric, does: str,
 
 
 def summarised(variant: str, block: int, name: str, kind: OwnMetric, content: bytes) -> Observed:
-    """Reduce what a variant gave to `trial.observe` in one block to what a record keeps."""
+    """Reduce one block's values from `trial.observe` to their mean and a set of quantiles."""
     values = np.sort(np.frombuffer(content, float))
     ranks = ranks_to_keep(len(values))
     mean, *kept = (float(f"{value:.7g}") for value in (values.mean(), *values[ranks]))
@@ -219,7 +232,10 @@ def summarised(variant: str, block: int, name: str, kind: OwnMetric, content: by
 
 
 def _leave_out_waits(trials: list[TimedTrial]) -> None:
-    """Take the waits for a core off the times of one round: of all its trials, or of none."""
+    """Subtract the time spent waiting for a CPU core from each trial of one round.
+
+    To keep the comparison fair, nothing is changed unless the wait is known for every trial.
+    """
     reports = [report for trial in trials for report in trial.reports]
     if len(reports) == len(trials) and all(report.time_on_core for report in reports):
         for report in reports:

@@ -1,4 +1,4 @@
-"""The life of each block's workers: their start, their warm-ups and their end."""
+"""Start, warm up and end the workers of each block."""
 
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -52,9 +52,10 @@ class Workers:
             yield from ((round_, name) for name in self.schedule.shuffled(group))
 
     def need(self, name: str, block: int) -> Need:
-        """Return the variant's need for a worker.
+        """Return a `Need` that describes the worker that the variant requires in this block.
 
-        With no warm-up it may not be a fork, since a fork's slow first trial would be timed.
+        A timed worker with no warm-up is usually not forked, since a fork's first trial is slow and
+        would be timed.
         """
         benchmark, is_untimed = self.schedule.benchmark, block == WATCHED or self._use == "memory"
         may_fork = bool(benchmark.warmups) or benchmark.runs_once or is_untimed
@@ -93,7 +94,10 @@ class Workers:
     def alone(
         self, name: str, block: int, wrapper: tuple[str, ...] = ()
     ) -> Iterator[VariantProcesses]:
-        """Provide an extra worker that is a new interpreter, and has not warmed up."""
+        """Provide an extra worker for the variant, in a new interpreter and with no warm-up.
+
+        `wrapper` is a command, like a tracer, through which to start the interpreter.
+        """
         original = self.schedule.processes[name]
         with closing(self.launchers.another()) as launchers:
             launch = replace(original.launch, wrapper=wrapper)
@@ -124,11 +128,11 @@ class Workers:
         return False
 
     def _first_blocks(self, needs: list[Need]) -> list[Need]:
-        """Return the first block's needs that may be loaded while the watched interpreter is.
+        """Return the `Need` of block 0 whose launcher may start along with the rehearsal's, if any.
 
-        That uses an idle core. But until an import has ended, nothing is known of what it holds. So
-        only a launch that several variants share gets a second interpreter, since those variants
-        would need two anyway if it could not fork.
+        Importing in both at once uses an idle core. But an import may hold something, like GPU
+        memory, that leaves no room for a second. So this is done only if several variants share one
+        `Launch`, since they would need two interpreters at once anyway if it could not fork.
         """
         shared = len(needs) > 1 and all(need.launch == needs[0].launch for need in needs)
         return [self.need(needs[0].variant, 0)] if shared else []
@@ -174,7 +178,12 @@ class Workers:
         processes.set_up(self._setup(processes, block, self._use))
 
     def _suits_preloads(self, name: str, block: int, stop: StoppedError | None) -> bool:
-        """Run a first trial. Return False, and preload less, if the preloads do not suit it."""
+        """Run a worker's first trial, and return whether the worker can be used.
+
+        Its launcher may have imported some modules before forking, as a guess at what trials need.
+        If there are such modules, and the trial fails or does not import them all, shorten that
+        list and return False. `stop` is the error from the worker's set-up, if it failed.
+        """
         processes, requests = self.schedule.processes[name], self._warm_ups(name, block)
         try:
             if stop:
@@ -227,13 +236,20 @@ class Workers:
         return report
 
     def _is_costly(self, name: str) -> bool:
-        """Return whether the variant's worker has a GPU, has compiled, or is a new interpreter."""
+        """Return whether the variant's worker is slow to start, and so is worth reusing.
+
+        A worker is slow to start if it uses a GPU, compiles code, or is a new interpreter rather
+        than a fork.
+        """
         worker = self.schedule.processes[name].worker
         is_on_gpu = self.schedule.devices[name] != "cpu"
         return is_on_gpu or name in self.kept.compiling or bool(worker and not worker.parent)
 
     def _owns_pages(self, name: str, use: Use) -> bool:
-        """Return whether a fork copies its launcher's memory before its first trial."""
+        """Return whether the variant's forked worker should copy its launcher's memory at once.
+
+        Otherwise each page is copied when it is first written, which slows the trials.
+        """
         schedule, benchmark, kept = self.schedule, self.schedule.benchmark, self.kept
         if use not in ("timing", "profile"):
             return False

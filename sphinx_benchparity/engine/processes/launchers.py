@@ -1,8 +1,10 @@
 """The launchers of one benchmark: the processes from which its workers are forked.
 
-Block k of every case comes from interpreter k, which imports once. An interpreter that cannot fork
-becomes a worker itself. Modules that trials import are preloaded in forks of the interpreter, which
-are launchers too.
+Each block number has its own interpreter, which imports the variant's code once and serves that
+block in every case. An interpreter that cannot fork becomes a worker itself.
+
+Modules that are imported only during a trial may be "preloaded": a fork of the interpreter imports
+them ahead of time, and then acts as a launcher too.
 """
 
 from collections import defaultdict
@@ -23,7 +25,7 @@ _MOST_PROCESSES = 120  # Each takes three of the runner's descriptors, and 1,024
 
 
 class Need(NamedTuple):
-    """A variant's need for a worker in one block."""
+    """Describes the worker that a variant requires in one block, and so which launcher to use."""
 
     variant: str
     launch: Launch
@@ -41,7 +43,7 @@ class _Key(NamedTuple):
 
 class Launchers:
     def __init__(self, supervisor: Supervisor, room: int) -> None:
-        """Start with no launchers. `room` is the bytes that idle ones may hold together."""
+        """Start with no launchers. `room` limits the total memory of idle launchers, in bytes."""
         self._obstacles: dict[Launch, str] = {}  # Why a launch's imports prevent forking.
         self.supervisor, self._room = supervisor, room
         self._alive: dict[_Key, Ranks] = {}
@@ -53,9 +55,10 @@ class Launchers:
     def load(
         self, needs: list[Need], later_blocks: Iterable[int] = (), beside: Iterable[Need] = ()
     ) -> dict[str, Failure]:
-        """Start the launchers for `needs` concurrently, and return the variants that fail.
+        """Start the launchers for `needs` concurrently, and return the failures by variant.
 
-        If any must be started, so are those for `beside`, and for the `later_blocks` that fit.
+        If any launcher must be started, others are started ahead of time along with it: those for
+        the needs in `beside`, and those for as many of `later_blocks` as fit in memory.
         """
         failures: dict[str, Failure] = {}
         is_starting = any(map(self._missing, needs))
@@ -95,13 +98,16 @@ class Launchers:
         return self._alive.pop(self._root(need))
 
     def another(self) -> "Launchers":
-        """Return a new, empty set of launchers with the same hash seeds."""
+        """Return a new, empty `Launchers` that uses the same PYTHONHASHSEED for each block."""
         other = Launchers(self.supervisor, self._room)
         other._hash_seeds = self._hash_seeds
         return other
 
     def trim(self, in_use: list[Need], done: Container[int] = ()) -> None:
-        """Close the launchers of the `done` blocks, and then others until the rest fit."""
+        """Close the launchers of the `done` blocks, and then others until the rest fit in memory.
+
+        Launchers of the kinds that the needs in `in_use` require are closed last.
+        """
         for key in [key for key in self._alive if key.block in done]:
             self._close(key)
         wanted = {key._replace(block=0) for need in in_use for key in self._chain(need)}
@@ -123,7 +129,11 @@ class Launchers:
         return _Key(need.launch, need.block, owner="" if self.forks(need) else need.variant)
 
     def _chain(self, need: Need) -> list[_Key]:
-        """Return the keys of the launchers from the interpreter to the one that forks a worker."""
+        """Return the keys of the launchers that `need` requires, starting with the interpreter.
+
+        Each later launcher is a fork of the one before, and has imported one more group of modules.
+        The last launcher forks the worker.
+        """
         keys = [self._root(need)]
         for group in need.preloads if self.forks(need) else ():
             preloads = (*keys[-1].preloads, group)
@@ -141,7 +151,10 @@ class Launchers:
         return None
 
     def _fitting(self, needs: list[Need], blocks: Iterable[int]) -> list[Need]:
-        """Return `needs` for each of the `blocks` that fit, going by the first block's memory."""
+        """Return a copy of `needs` for each of the `blocks` whose launchers would fit in memory.
+
+        A launcher's size is estimated from the first launcher of its kind.
+        """
         forking = [need for need in needs if self.forks(need)]
         keys = {key._replace(block=0) for need in forking for key in self._chain(need)}
         if not all(key in self._sizes for key in keys if not key.preloads):
@@ -161,7 +174,11 @@ class Launchers:
         return memory <= self._room and processes <= _MOST_PROCESSES
 
     def _start(self, starting: dict[_Key, Need]) -> dict[_Key, Failure]:
-        """Start launchers, and return the interpreters that fail. A failed preload is skipped."""
+        """Start launchers concurrently, and return the failures of those that are new interpreters.
+
+        If a fork fails to import its group of modules, that is no failure: later workers are forked
+        without that group.
+        """
         failures = {}
         for step in (lambda key: self._begin(key, starting[key].variant), self._finish):
             for key in (key for key in starting if key not in failures):
@@ -202,14 +219,15 @@ class Launchers:
             self._obstacles[key.launch] = obstacle
 
     def _kill(self, key: _Key) -> None:
-        """Kill a launcher, but let an interpreter that began a pytest session end it first."""
+        """Kill a launcher. If it began a pytest session, let it end that session first."""
         ranks = self._alive[key]
         (ranks.finish if "test" in key.launch.load.kind and not key.preloads else ranks.kill)()
 
     def _close(self, key: _Key) -> None:
-        """Close a launcher's forks, and then the launcher.
+        """Close the launchers that were forked from this launcher, and then this launcher.
 
-        An orphaned fork's CPU time would be lost, and read as other programs' load.
+        If a fork outlived its parent, its CPU time would no longer count as ours, and would be
+        mistaken for other programs' load.
         """
         if launcher := self._alive.get(key):
             for child in [k for k, other in self._alive.items() if other.parent is launcher]:

@@ -1,4 +1,4 @@
-"""Start and instruct one launcher or worker, which is a process for each rank."""
+"""Start and instruct one launcher or worker. In a distributed job, it has a process per rank."""
 
 import math
 import os
@@ -30,7 +30,10 @@ COUNTS_GPUS = "PYTORCH_NVML_BASED_CUDA_CHECK"  # Makes torch's is_available() sa
 
 @dataclass(frozen=True)
 class Launch:
-    """How to start an interpreter. Variants and cases with equal launches share interpreters."""
+    """Describes how to start an interpreter.
+
+    Variants and cases whose `Launch` objects are equal share their interpreters.
+    """
 
     python: str
     environment: dict[str, str] = field(hash=False)
@@ -46,7 +49,7 @@ class Launch:
 
     @property
     def ban_on_forking(self) -> str:
-        """Return why these interpreters may not fork whatever they import, or "" if they may."""
+        """Return why the system or a setting forbids forking workers, or "" if neither does."""
         if sys.platform != "linux":
             return "only Linux can fork safely"
         if not self.counts_faults:
@@ -214,7 +217,7 @@ class Ranks:
         self.kill()
 
     def kill(self) -> None:
-        """Kill the processes and their children. That takes a while, for which `close` waits."""
+        """Kill the processes and their children, and return at once. `close` waits for them."""
         for pid in self.pids if not self._was_killed else ():
             with suppress(psutil.Error):
                 process = psutil.Process(pid)

@@ -1,7 +1,8 @@
-"""Ends the processes of a measurement, even when the runner is killed outright.
+"""End the processes of a measurement, even if the main process is killed outright.
 
-Run as a script, it waits for the runner's end of a pipe to close and then cleans up. It imports
-nothing of ours, so it starts quickly.
+The main process runs this file as a script, and holds a pipe to it. When the pipe closes, the
+script kills what is left and deletes the scratch folder. It imports nothing from this package, so
+that it starts quickly.
 """
 
 import os
@@ -17,9 +18,10 @@ MARK = "BENCHPARITY_MEASUREMENT"
 
 
 def leave_mark(pid: int, mark: str) -> None:
-    """Mark a process and its future children as ours, in a resource limit that Linux ignores.
+    """Mark a process and its future children, so that `end_processes` can find them.
 
-    A child inherits the limit even if it is given another environment.
+    The mark is a number stored in RLIMIT_LOCKS, a resource limit that Linux ignores. Unlike an
+    environment variable, it reaches even a child that is given another environment.
     """
     if sys.platform == "linux":
         with suppress(OSError, ValueError, psutil.Error):

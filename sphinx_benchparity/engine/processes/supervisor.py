@@ -37,7 +37,7 @@ _APART: dict[str, Any] = {
 
 
 class Console(NamedTuple):
-    """Connects workers to the terminal, for an author who is trying variants out."""
+    """Connects workers to the terminal, so that a user can see their output and debug them."""
 
     echo: Callable[[str, str], None]  # Gets a variant's name, and what it has just printed.
     debug: bool  # Whether workers read our standard input, and an exception opens pdb.

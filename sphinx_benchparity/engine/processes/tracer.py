@@ -32,7 +32,10 @@ _WORKING_FOLDER = -100
 
 
 def is_supported() -> bool:
-    """Return whether tracing works here. Before Linux 5.5, a held-up call could not go on."""
+    """Return whether this processor and kernel allow tracing.
+
+    Before Linux 5.5, seccomp could not resume a system call that it had paused.
+    """
     version = tuple(int(part) for part in platform.release().split(".")[:2] if part.isdigit())
     return platform.machine() in _MACHINES and version >= (5, 5)
 
@@ -53,7 +56,10 @@ def main(logs: str, *command: str) -> None:
 
 
 def _install_filter(machine: int, seccomp: int, calls: list[int]) -> int:
-    """Install a seccomp filter for `calls`, and return the descriptor on which they arrive."""
+    """Install a seccomp filter that pauses the system `calls`.
+
+    Return the file descriptor from which to read a notification of each paused call.
+    """
     count = len(calls)
     program = [(_LOAD, 0, 0, 4), (_JUMP_IF_EQUAL, 0, count + 1, machine), (_LOAD, 0, 0, 0)]
     program += [(_JUMP_IF_EQUAL, count - index, 0, call) for index, call in enumerate(calls)]

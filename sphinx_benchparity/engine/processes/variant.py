@@ -1,4 +1,4 @@
-"""One variant's workers in one case, and the costly workers that are kept for the next case."""
+"""Control one variant's workers in one case, and keep slow-starting workers for the next case."""
 
 import itertools
 import uuid
@@ -42,7 +42,11 @@ class VariantProcesses:
     _is_found_late: bool = False
 
     def follow(self, earlier: "VariantProcesses") -> None:
-        """Start from the preloads and the way of loading that the variant's last case found."""
+        """Reuse what the variant's previous case, `earlier`, learned about loading its code.
+
+        That is which modules to import before forking, and whether the variant needs interpreters
+        of its own.
+        """
         self.preloads = earlier.preloads
         if earlier._is_found_late:
             self._load_alone()
@@ -58,14 +62,21 @@ class VariantProcesses:
 
     @property
     def preloaded(self) -> Preloads:
-        """Return the modules preloaded for a new worker, which this case has yet to confirm."""
+        """Return the groups of modules that were imported ahead of time for the current worker.
+
+        They are a guess at what its trials import. A worker kept from an earlier case gives `()`.
+        """
         return self.worker.preloads if self.worker and not self.is_kept else ()
 
     def need(self, block: int, may_fork: bool) -> Need:
         return Need(self.name, self.launch, block, may_fork, self.preloads)
 
     def note_loaded(self, need: Need) -> None:
-        """Note what the launcher has loaded. This may change `launch`, and so need another."""
+        """Store the reply of the launcher for `need`, and pass its imports on to the observer.
+
+        If the variant must be loaded in another way, this changes `self.launch`, and the caller
+        must then start a launcher for the new value.
+        """
         launcher = self.launchers.launcher(need._replace(preloads=()))
         self.loaded = launcher.loaded
         assert self.loaded
@@ -81,7 +92,10 @@ class VariantProcesses:
         return self.worker
 
     def take_over(self, worker: Ranks) -> None:
-        """Go on with a worker from an earlier case. This case depends on all its imports."""
+        """Reuse a worker that was kept from an earlier case.
+
+        All that the worker has imported so far is reported as a dependency of this case too.
+        """
         self.worker, self.history, self.loaded = worker, [], self.loaded or worker.loaded
         worker.is_kept = True
         self.note(worker.imports)
@@ -113,7 +127,11 @@ class VariantProcesses:
         return reports
 
     def check_preloads(self, late_imports: list[LateImport]) -> bool:
-        """Return whether the first trial asked for all that was preloaded. If not, preload less."""
+        """Return whether the first trial imported every module that was imported ahead of time.
+
+        If it did not, shorten `self.preloads`, the list of modules to import before forking. If it
+        did, extend that list with the trial's other imports, up to the last slow one.
+        """
         names = {late.module for late in late_imports}
         self.preloads = tuple(itertools.takewhile(names.issuperset, self.preloaded))
         if self.preloads != self.preloaded:
@@ -127,13 +145,17 @@ class VariantProcesses:
         return True
 
     def note_preloaded(self) -> None:
-        """Note the preloaded imports too, now that a first trial has asked for them."""
+        """Report all the worker's imports to the observer, including those made ahead of time.
+
+        Call this after a first trial has shown that the variant really uses those modules. Raise
+        StoppedError if the observer gives a reason to stop the variant.
+        """
         self.note(self.worker.imports if self.worker else [])
         if reason := self.observer.check_trial(self.name):
             raise StoppedError(reason)
 
     def note(self, imports: list[Imports]) -> None:
-        """Tell the observer of any new imports. Raise StoppedError if it objects to one."""
+        """Pass new imports on to the observer. Raise StoppedError if it gives a reason to stop."""
         new = [loaded for loaded in imports if loaded not in self._noted]
         self._noted.update(new)
         problems = [self.observer.note_imports(self.name, loaded) for loaded in new]
@@ -141,7 +163,7 @@ class VariantProcesses:
             raise StoppedError(problem)
 
     def finish(self) -> None:
-        """Let the worker clean up and exit. That takes a while, for which `close` waits."""
+        """Let the worker clean up, and end it. This does not wait for it to die: `close` does."""
         with suppress(StoppedError):  # Every trial has ended, so its result is valid anyway.
             is_held = self.history and self.history[-1].kind in ("held", "batch")
             if self.worker and is_held and self.worker.is_idle:
@@ -165,7 +187,10 @@ class VariantProcesses:
         limit: float = 0,
         poll: Callable[[], None] | None = None,
     ) -> list[R]:
-        """Send the request, unless that is done already, and return each rank's reply."""
+        """Send `request` to the worker, and return each rank's reply.
+
+        If `request` is None, only wait for the replies to a request that was sent earlier.
+        """
         worker = self.worker
         assert worker
         if request:
@@ -180,7 +205,11 @@ class VariantProcesses:
         return replies
 
     def _narrow_to_file(self) -> bool:
-        """Load only this benchmark's file if its suite cannot fork. Return True on a change."""
+        """Change `self.launch` to load only this benchmark's file, if its whole suite cannot fork.
+
+        Each worker then repeats the imports, so fewer files save time. Return whether `self.launch`
+        changed.
+        """
         load, files = self.launch.load, [self.job.file]
         can_narrow = self.job.file and load.options["files"] != files
         if not can_narrow or not self.launchers.obstacle(self.launch):
@@ -190,14 +219,18 @@ class VariantProcesses:
         return True
 
     def _load_alone(self) -> None:
-        """Give the variant interpreters of its own, since looking up its function imports more."""
+        """Change `self.launch` so that the variant shares no interpreter with other variants.
+
+        This is for a function that its module provides lazily. Looking it up may import more
+        modules, which must not affect the other variants.
+        """
         load = replace(self.launch.load, target=f"{self.launch.load.target}:{self.job.function}")
         self.launch, self._is_found_late = replace(self.launch, load=load), True
 
 
 @dataclass
 class KeptWorkers:
-    """Holds workers that are costly to start, between the cases that they serve."""
+    """Keeps workers that are slow to start alive between cases, so that later cases reuse them."""
 
     is_allowed: bool = False  # Whether the cases under way may share workers.
     is_unchecked: bool = False  # Whether kept workers have yet to be compared with new ones.
@@ -211,7 +244,10 @@ class KeptWorkers:
         return bool(worker and worker.launch == processes.launch and worker.is_idle)
 
     def take_from(self, variants: list[VariantProcesses]) -> None:
-        """Keep each variant's worker, if that is allowed and the case has left nothing behind."""
+        """Take each variant's worker and keep it for a later case, if it was set up to be kept.
+
+        A worker is refused if this case changed some state in it that the next case would see.
+        """
         offered = [(v, v.worker) for v in variants if v.worker and v.may_be_kept]
         for _, worker in offered:
             worker.send(protocol.LeaveCase())
