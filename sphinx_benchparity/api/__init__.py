@@ -1,4 +1,4 @@
-"""Give notebooks and scripts stored results through `load`, and new ones through `measure`."""
+"""Provide results to notebooks and scripts: stored ones by `load`, and new ones by `measure`."""
 
 import warnings
 from collections.abc import Mapping
@@ -26,7 +26,10 @@ class Results:
         self._project = Project.open(None if config is None else Path(config), Path.cwd())
 
     def rows(self, *names: str) -> list[dict[str, Any]]:
-        """Return the rows of `benchparity show --format json`, for these names or globs, or all."""
+        """Return the rows that `benchparity show --format json` prints.
+
+        `names` are names of benchmarks, or globs. With none, all benchmarks are included.
+        """
         return list(map(export.row_fields, self._report(Query(_checked(names)), "all").rows))
 
     def samples(self, *names: str) -> list[dict[str, Any]]:
@@ -74,7 +77,10 @@ def _checked(names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _as_typed(value: Any) -> str:
-    """Write an option's value as a page would. A list gives several values, and a dict filters."""
+    """Convert a Python value to the text of a directive's option.
+
+    A list becomes "a, b". A dict becomes a filter on cases, like 'n="10" n="20"'.
+    """
     if isinstance(value, Mapping):
         listed = {key: item if isinstance(item, list) else [item] for key, item in value.items()}
         return " ".join(f'{key}="{value_text(item)}"' for key in listed for item in listed[key])

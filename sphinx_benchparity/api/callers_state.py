@@ -1,7 +1,7 @@
-"""Find what the caller of `measure` has changed in the modules that its functions reach.
+"""Find what the caller of `measure` has changed in the modules that its functions use.
 
-A worker imports those modules again, so that classes, locks and compiled parts are real there.
-Only what differs from a new import is sent.
+A worker imports those modules itself, since classes, locks and compiled code do not survive
+pickling intact. So only the values that differ from a fresh import are sent to the worker.
 """
 
 import dis
@@ -30,7 +30,10 @@ _WRAPPERS |= dict.fromkeys(map(id, (MethodType, staticmethod, classmethod)), "__
 
 
 def own_modules() -> dict[str, ModuleType]:
-    """Return the caller's modules that are not installed, without its script."""
+    """Return the imported modules that are the caller's own code, by name.
+
+    That leaves out installed modules, this package, and the script `__main__`.
+    """
     return {
         name: module
         for name, module in sys.modules.copy().items()
@@ -40,7 +43,10 @@ def own_modules() -> dict[str, ModuleType]:
 
 
 def patches(own_names: Iterable[str]) -> list[Slot]:
-    """Return where installed modules and their classes hold the caller's own code, or a mock."""
+    """Return the attributes of installed modules and classes that the caller has monkey-patched.
+
+    An attribute counts if it holds a mock, or code from `__main__` or from a module in `own_names`.
+    """
     homes = {*own_names, "__main__"}
     mock = getattr(sys.modules.get("unittest.mock"), "NonCallableMock", ())
 
@@ -71,10 +77,17 @@ def patches(own_names: Iterable[str]) -> list[Slot]:
 
 
 class Reach:
-    """Finds the members of modules ("slots") that code can read, from the names in that code."""
+    """Finds the attributes of modules and classes that the pickled functions may read.
+
+    It goes by the names that appear in their code, and in any code that those names lead to. Each
+    attribute is given as a `Slot`, which is its path, like ("module", "Class", "name").
+    """
 
     def __init__(self, own: dict[str, ModuleType], pickled: list[Any], patched: list[Slot]) -> None:
-        """Follow the names in the `pickled` code through `own`, the caller's own modules."""
+        """Search the caller's modules, `own`, starting from the callables and modules in `pickled`.
+
+        The monkey-patched attributes in `patched` are always included.
+        """
         self.imports_torch = False
         self._own, self._pickled = own, set(map(id, pickled))
         self._modules = dict.fromkeys(slot[0] for slot in patched)
@@ -160,7 +173,7 @@ def _with_nested(code: CodeType) -> Iterator[CodeType]:
 
 
 def _imported(codes: list[CodeType], package: str) -> Iterator[str]:
-    """Yield each module that the code's import statements could mean, with its packages."""
+    """Yield each module that an import statement in `codes` may load, and its parent packages."""
     for code in (code for code in codes if _IMPORT in code.co_code[::2]):
         for step in (step for step in dis.get_instructions(code) if step.opcode == _IMPORT):
             for start in ("", *_with_packages(package)):
@@ -173,7 +186,10 @@ def _with_packages(module: str) -> list[str]:
 
 
 def after_import(reach: Reach, supervisor: Supervisor, timeout: float) -> dict[Slot, bytes | None]:
-    """Return a digest of what each reached name holds after a fresh import, in a new process."""
+    """Import the modules of `reach` in a new process, and return a digest of each attribute found.
+
+    The digests show which attributes the caller has changed since its own import.
+    """
     if not reach.modules:
         return {}
     file = supervisor.scratch / "slots"

@@ -117,7 +117,10 @@ def _measure(
 
 
 def _labelled(functions: Functions) -> dict[str, Function]:
-    """Label each function with its name, and tell equal names apart by module or by number."""
+    """Return the functions by label. Unless a mapping gives the labels, they are the names.
+
+    Functions with the same name get their module's name in front, or else a number at the end.
+    """
     if isinstance(functions, Mapping):
         return {str(label): function for label, function in functions.items()}
     listed = [functions] if callable(functions) else list(functions)
@@ -142,9 +145,10 @@ def _benchmark(names: Mapping[str, str], keys: Table, has_setup: bool) -> Benchm
 
 
 def _with_plain_values(keys: Table) -> tuple[Table, dict[tuple[str, str], Any]]:
-    """Return `keys` with a name in place of each value that is not plain, and those values.
+    """Replace each parameter value that a record cannot store, like an array, with a name.
 
-    Any object may be a case's value. The worker finds it again by its key and that name.
+    Return the changed `keys`, and the replaced values by parameter and name. A worker uses the
+    second dict to get the real value back.
     """
     originals = {}
 

@@ -1,4 +1,4 @@
-"""Pickle the functions that `measure` was given, or explain why they cannot be sent."""
+"""Pickle the functions given to `measure` for the workers, or explain why that is impossible."""
 
 import inspect
 import io
@@ -37,9 +37,11 @@ class Sent(NamedTuple):
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO, changed: _Digests | None = None) -> None:
-        """Pickle into `file`. `changed` has the digests of the slots that a worker will replace.
+        """Prepare to pickle into `file`.
 
-        A slot keeps the value from the worker's own import until everything is unpickled.
+        `changed` has the attributes of modules and classes that the caller has changed, each with
+        the digest of its value after a fresh import, if known. A worker sets those attributes only
+        after it has unpickled everything, so until then they hold what its own import put there.
         """
         super().__init__(file)
         self.lines: dict[str, Any] = {}  # linecache's entries for the pickled code.
@@ -65,7 +67,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return (callable(value) and self._reduce_callable(value)) or super().reducer_override(value)
 
     def _reduce_callable(self, value: Any) -> Any:
-        """Reduce a callable that a worker would not find by name, or would find changed."""
+        """Return how to pickle a callable for which the usual lookup by name would go wrong.
+
+        A worker might not find the name, or might find another version there, since the caller has
+        replaced it. Return None for any other callable.
+        """
         slot, is_named = slot_of(value), is_in_its_slot(value)
         is_changed, is_function = slot in self._changed, type(value) is FunctionType
         if is_changed and not is_named and self._is_original(value, slot):
@@ -80,7 +86,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _ChangesPickler(_Pickler):
-    """A pickler that refers to what a worker's imports make, so that no object exists twice."""
+    """A pickler that sends unchanged attributes of modules by name, and not by value.
+
+    The worker then uses the objects from its own import, and does not get a second copy of each.
+    """
 
     def __init__(self, file: io.BytesIO, changed: _Digests, same: dict[int, Slot]) -> None:
         super().__init__(file, changed)
@@ -95,14 +104,14 @@ class _ChangesPickler(_Pickler):
         return super().reducer_override(value)
 
     def _is_original(self, value: Any, slot: Slot) -> bool:
-        """Return whether `value` is what a fresh import puts in the slot.
+        """Return whether `value` is what the attribute `slot` holds after a fresh import.
 
-        This compares contents, since a new wrapper takes the name of what it wraps.
+        This compares digests and not names, since a wrapper takes the name of what it wraps.
         """
         return contents.content_of(value).digest == self._changed[slot]
 
     def _dynamic_function_reduce(self, function: FunctionType) -> Any:
-        """Give a function its module's real globals, where cloudpickle gives it a copy."""
+        """Pickle a function so that it uses its module's globals in the worker, and not a copy."""
         make, (code, namespace, *rest), state, *setters = super()._dynamic_function_reduce(function)
         if id(function.__globals__) in self._same:
             namespace, state[1]["__globals__"] = function.__globals__, {}
@@ -148,7 +157,11 @@ def write(
 def _classify_slots(
     reach: callers_state.Reach, digests: _Digests
 ) -> tuple[_Digests, dict[int, Slot], list[Slot]]:
-    """Return the slots to send, the unchanged ones by their value's id, and the unsendable."""
+    """Sort the attributes that the functions may read into three groups, and return those.
+
+    The groups are the changed attributes, which must be sent; the unchanged attributes, by the `id`
+    of their values; and the attributes that cannot be checked or cannot be pickled.
+    """
     same: dict[int, Slot] = {
         id(vars(sys.modules[name])): (name,) for name in reach.modules if (name,) in digests
     }
@@ -175,14 +188,14 @@ def _names_in_main(code: list[Any]) -> dict[str, Any]:
 
 
 def _installed(modules: set[str]) -> tuple[str, ...]:
-    """Return the modules that are third-party packages, without those that sending itself needs."""
+    """Return the third-party packages among `modules`, except cloudpickle and this package."""
     names = sorted(modules - {"cloudpickle", "sphinx_benchparity"})
     files = {name: file_of(sys.modules.get(name)) for name in names}
     return tuple(n for n, file in files.items() if is_installed(file) and not is_standard(file))
 
 
 def _settings(modules: Mapping[str, ModuleType]) -> dict[str, dict[str, Any]]:
-    """Return the public numbers, flags and texts of the caller's own modules."""
+    """Return each module's public globals that are a bool, an int, a float or a string."""
     return {
         name: {
             key: value
@@ -208,7 +221,11 @@ def _obstacle(described: Mapping[str, Any]) -> str:
 
 
 def _cause_within(chain: list[Any]) -> tuple[list[str], Any]:
-    """Return the innermost part of `chain[-1]` that fails, after its names from the inside out."""
+    """Find the innermost object inside `chain[-1]` that cannot be pickled.
+
+    Return the names that lead to it, innermost first, and the object. `chain` holds the objects
+    that were entered so far, to avoid cycles.
+    """
     for name, part in _parts(chain[-1]) if len(chain) <= _DEEPEST else ():
         if not any(part is outer for outer in chain) and _fails(part):
             names, cause = _cause_within([*chain, part])

@@ -1,4 +1,4 @@
-"""Build a copy of the project, once for each state of its sources."""
+"""Build a checkout of the project, and cache the build until its sources change."""
 
 import os
 import re
@@ -38,9 +38,10 @@ class BuildError(Exception):
 
 
 def project_in(sources: Files, folder: str) -> str | None:
-    """Return the folder that pip can build, or None.
+    """Return the folder of the Python project that pip should build, or None if there is none.
 
-    That is the nearest project at or above `folder`, or else the only one directly under the root.
+    That is the nearest project at or above `folder`. Failing that, it is the project directly under
+    the repository's root, if there is exactly one.
     """
     is_project = partial(_is_project, sources)
     around = filter(is_project, (PurePosixPath(folder), *PurePosixPath(folder).parents))
@@ -50,7 +51,10 @@ def project_in(sources: Files, folder: str) -> str | None:
 
 
 def home_of(sources: Files, name: str) -> str | None:
-    """Return the folder to import a file's package from, if that is a package of some project."""
+    """Return the folder that must be on `sys.path` to import the package of the file `name`.
+
+    Return None if the file is in no package, or its package is in no project that pip can build.
+    """
     packages = [p for p in PurePosixPath(name).parents if str(p / "__init__.py") in sources]
     if not packages:
         return None
@@ -81,7 +85,7 @@ class Recipe:
     deadline: float  # For the whole run, on the monotonic clock.
 
     def key(self, state: str) -> str:
-        """Return a digest of all that a build depends on. `state` is that of the sources."""
+        """Return a digest of all that a build depends on. `state` is a digest of the sources."""
         python = shutil.which(self.python) or self.python
         basis = state, self.command, self.project, python, signature(python)
         return digests.of_data([*basis, list(map(os.environ.get, _FLAGS))])
@@ -90,7 +94,10 @@ class Recipe:
 def built(
     recipe: Recipe, entry: Path, sources: Files, write_sources: Callable[[Path], None]
 ) -> Files:
-    """Build into `entry`, unless that is done. Return the files that the build added or changed."""
+    """Return the files that building the project adds or changes.
+
+    The build is cached in the folder `entry`, and runs only if that folder has no complete build.
+    """
 
     def make(folder: Path) -> None:
         if recipe.command:  # The folder is kept, since one library may look for another there.
@@ -118,9 +125,10 @@ def built(
 
 
 def _pip_commands(recipe: Recipe, target: Path) -> list[list[str]]:
-    """Return two commands to try in turn.
+    """Return a `pip install` command, and a fallback without build isolation.
 
-    The second is for a build that needs what is installed, like torch, or has no network.
+    The fallback helps when there is no network, or when the build needs an installed package like
+    torch.
     """
     pip = [recipe.python, "-m", "pip"]
     if subprocess.run([recipe.python, "-c", "import pip"], capture_output=True).returncode:
@@ -157,7 +165,10 @@ def _run(commands: list[list[str]], copy: Path, recipe: Recipe) -> None:
 
 
 def _beside_sources(installed: Files, sources: Files, project: str) -> Files:
-    """Place installed files as an in-place build would, so that a package's own tests find them."""
+    """Map each file that pip installed to the path where an in-place build would put it.
+
+    A package's own tests then find its built files. Files that `sources` already has are left out.
+    """
     placed = {}
     for versioned, path in installed.items():
         # Drop the version from the name, so that it is the same in both checkouts.

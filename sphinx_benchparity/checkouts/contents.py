@@ -41,7 +41,7 @@ def commit_of(root: Path, revision: str) -> str:
 def base_of(root: Path, revision: str) -> Base:
     """Return the commit to compare with. For a branch, that is its merge base with HEAD.
 
-    The branch's later commits would look like changes in the working tree.
+    With the branch's tip, its later commits would look like changes made in the working tree.
     """
     named, dots, other = revision.partition("...")
     commit = commit_of(root, named)
@@ -61,7 +61,10 @@ def base_of(root: Path, revision: str) -> Base:
 
 
 def of_commit(claim: kept.Claim, commit: str) -> Files:
-    """Return a commit's files, from the cache or, where it has them, from git-lfs's store."""
+    """Return a commit's files, which are first written to the cache if they are not there yet.
+
+    A git-lfs pointer is replaced by the real file, if git-lfs has already downloaded it.
+    """
     root = claim.root
 
     def check_out(folder: Path) -> None:
@@ -102,14 +105,17 @@ def under(folder: Path) -> Files:
 
 
 def lfs_pointer(path: Path) -> str:
-    """Return where git-lfs stores the object that `path` points to, or "" if it is no pointer."""
+    """If `path` is a git-lfs pointer, return its object's path in git-lfs's store, or else ""."""
     is_small = path.is_file() and path.stat().st_size < 200
     found = _LFS_POINTER.match(path.read_bytes()) if is_small else None
     return b"/".join(found.group(2, 3, 1)).decode() if found else ""
 
 
 def make_repository(copy: Path, root: Path, commit: str) -> None:
-    """Make `copy` a git repository that shares `root`'s objects, so a build can ask its version."""
+    """Make `copy` a git repository at `commit`, which borrows the git objects of `root`.
+
+    Some builds need this, since they ask git for the project's version.
+    """
     dot_git = copy / ".git"
     if (dot_git / "HEAD").is_file() and (dot_git / "HEAD").read_text() == commit:
         return
@@ -127,9 +133,10 @@ def make_repository(copy: Path, root: Path, commit: str) -> None:
 
 
 def _check_out(repository: Path, place: Path, commit: str, folder: Path, index: Path) -> None:
-    """Write a commit's files and submodules into `folder`, using `index` and downloading nothing.
+    """Write a commit's files and submodules into `folder`, without downloading anything.
 
-    `place` is the repository's folder in the working tree.
+    Git uses the temporary file `index`, so the user's index is untouched. `place` is the
+    repository's folder in the working tree.
     """
     variables = {"GIT_INDEX_FILE": str(index), "GIT_LFS_SKIP_SMUDGE": "1"}
     run = "-c", "core.splitIndex=false", "-c", "core.sparseCheckout=false", f"--work-tree={folder}"

@@ -1,4 +1,4 @@
-"""Fill a checkout with copies, so that nothing done there reaches the user's files."""
+"""Fill a checkout with copies, so that a benchmark which writes there changes no original."""
 
 import ctypes
 import filecmp
@@ -25,14 +25,17 @@ _PROGRAMS = b"#!", b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe"  # The l
 
 
 class CheckoutLayout:
-    """The files, folders and links that a checkout is to hold, by their paths from the root.
+    """Lists the files, folders and symlinks that a checkout should hold, and writes them.
 
-    A link to a file that the checkout has leads to that copy. Any other link is replaced by a copy
-    of its target.
+    A symlink whose target is also in the checkout points at the checkout's copy. Any other symlink
+    is replaced by a copy of its target, unless the target is a program or too large to copy.
     """
 
     def __init__(self, root: Path, sources: Files, shared: Collection[Path]) -> None:
-        """Plan the checkout. Where `sources` and `shared` both have a name, `sources` wins."""
+        """Plan a checkout of the project's files, `sources`, and the untracked paths `shared`.
+
+        If both have a file of the same name, the file from `sources` is used.
+        """
         self.linked: dict[str, str] = {}  # For each link to a user's file, why it is no copy.
         self.signatures: dict[Path, Signature] = {}  # Of the shared files, by working-tree path.
         self._root, self._sources, self._cache = root, sources, kept.home()
@@ -51,7 +54,11 @@ class CheckoutLayout:
             self._share(path)
 
     def write(self, copy: Path) -> None:
-        """Make `copy` and its parent folder hold this layout, and nothing else but bytecode."""
+        """Write the planned files into `copy`, and delete all other files there except bytecode.
+
+        The parent folder is cleaned too, since it holds copies of shared files from beside the
+        project.
+        """
         kept.unlock_folders(copy.parent)
         wanted = {_place(copy, name) for name in (*self._files, *self._links)}
         folders = {_place(copy, name) for name in self._folders}
@@ -68,7 +75,11 @@ class CheckoutLayout:
             self._put(name, _place(copy, name))
 
     def replace(self, names: Collection[str], copy: Path) -> None:
-        """Write or delete only `names`, in a copy that benchmarks may have changed since."""
+        """Rewrite only the files `names` in `copy`, and delete those that this layout lacks.
+
+        A benchmark may have left a symlink that leads out of `copy`. Such a link is removed first,
+        so that nothing is written through it.
+        """
         for name in names:
             for part in reversed(PurePosixPath(name).parents):
                 if not (copy / part).resolve().is_relative_to(copy):
@@ -85,7 +96,10 @@ class CheckoutLayout:
             self._add_shared(name, path)
 
     def _add_shared(self, name: str, path: Path) -> None:
-        """Add what the checkout lacks of a file or folder that is shared, or is a link's target."""
+        """Plan to copy the file or folder `path` to `name`, without replacing any planned file.
+
+        `path` is a shared path, or the target of a symlink.
+        """
         place = _place(self._root, name)
         if place in self.signatures or path.name in NOT_CONTENT or path == self._cache:
             return
@@ -112,7 +126,12 @@ class CheckoutLayout:
                 self._links[name] = str(path)
 
     def _add_link(self, name: str, link: Path, original: Path) -> Path | None:
-        """Plan a copy of the user's link `original`. Return its target if the checkout has it."""
+        """Plan what the checkout gets at `name` in place of the symlink `link`.
+
+        `original` is the link's path in the working tree. If the link's target lies in something
+        that is already being copied, the checkout gets a link too, and the target is returned.
+        Otherwise the result is None, and the target is copied if possible.
+        """
         text, folder = link.readlink(), Path(name).parent
         real = Path(os.path.realpath(original.parent / text))
         for target in (_place(original.parent, text), real):
@@ -157,7 +176,7 @@ class CheckoutLayout:
 
 
 def reflink(source: Path, target: Path) -> bool:
-    """Copy a file without taking more disk space. Return whether the file system can do that."""
+    """Try to make a copy-on-write copy, which takes no disk space. Return whether that worked."""
     if sys.platform == "darwin":
         return not ctypes.CDLL(None).clonefile(bytes(source), bytes(target), 0)
     if sys.platform == "linux":
@@ -171,9 +190,9 @@ def reflink(source: Path, target: Path) -> bool:
 
 
 def _is_program(path: Path) -> bool:
-    """Return whether `path` is an executable file that also starts like a program.
+    """Return whether `path` is an executable file that starts like a script or a binary program.
 
-    The first bytes count because on some file systems every file is executable.
+    The first bytes are checked because on some file systems every file is executable.
     """
     with suppress(OSError):
         if path.is_file() and os.access(path, os.X_OK):

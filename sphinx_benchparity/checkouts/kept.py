@@ -1,4 +1,4 @@
-"""The folder outside the repository in which checkouts, builds and their caches are kept."""
+"""Manage the cache, outside the repository, that holds checkouts, builds and compiler caches."""
 
 import errno
 import itertools
@@ -27,7 +27,7 @@ def home() -> Path:
 
 @dataclass
 class Claim:
-    """One run's sole use of a folder of the cache, for the repository at `root`."""
+    """A cache folder that one run has locked, to hold checkouts of the repository at `root`."""
 
     root: Path
     folder: Path
@@ -44,7 +44,11 @@ class Claim:
 
 @contextmanager
 def claimed(root: Path) -> Iterator[Claim]:
-    """Hold the first of the repository's cache folders that is free. Trim the cache afterwards."""
+    """Lock a cache folder for the repository at `root`, and yield a `Claim` to it.
+
+    If another run has locked the first folder, the next free one is used. On exit, the oldest
+    entries are deleted if the cache is too large.
+    """
     first = home() / _name_for(root)
     folders = itertools.chain([first], (Path(f"{first}-{n}") for n in itertools.count(2)))
     with ExitStack() as held:
@@ -87,7 +91,10 @@ def made_once(folder: Path, make: Callable[[Path], None]) -> Path:
 
 
 def prune(root: Path, only_count: bool = False) -> int:
-    """Delete the repository's entries, except those that a run holds. Return their number."""
+    """Delete the repository's cached checkouts and builds, and return how many there were.
+
+    Those that another run is using are skipped. With `only_count`, nothing is deleted.
+    """
     count = 0
     for entry in _idle_entries(f"{_name_for(root)}*"):
         count += 1
@@ -107,7 +114,7 @@ def delete(path: Path) -> None:
 
 
 def unlock_folders(top: Path) -> None:
-    """Make every folder under `top` readable and writable. Go's builds may have locked some."""
+    """Make every folder under `top` readable and writable, as Go's builds leave some read-only."""
     with suppress(OSError):
         if (mode := top.stat().st_mode) & stat.S_IRWXU != stat.S_IRWXU:
             top.chmod(mode | stat.S_IRWXU)
@@ -131,7 +138,10 @@ def _try_to_hold(folder: Path, held: ExitStack) -> bool:
 
 
 def _idle_entries(folders: str) -> Iterator[Path]:
-    """Yield the entries of the matching folders that no run holds, and hold each meanwhile."""
+    """Yield the contents of each cache folder that matches the glob `folders` and is not in use.
+
+    Each folder stays locked while its contents are yielded.
+    """
     for folder in filter(Path.is_dir, sorted(home().glob(folders))):
         with suppress(OSError), ExitStack() as held:
             if _try_to_hold(folder, held):
@@ -139,7 +149,10 @@ def _idle_entries(folders: str) -> Iterator[Path]:
 
 
 def _trim(just_used: Collection[Path]) -> None:
-    """Delete the entries that were used longest ago, of any repository, until the rest fit."""
+    """Delete the least recently used entries, of any repository, until the cache fits MOST_BYTES.
+
+    Entries in `just_used`, and those that another run has locked, are kept.
+    """
     entries = [
         (entry.stat().st_mtime, _size(entry, entry in just_used), entry)
         for entry in _idle_entries("repository-*")
@@ -154,7 +167,10 @@ def _trim(just_used: Collection[Path]) -> None:
 
 
 def _size(folder: Path, is_just_used: bool) -> int:
-    """Return the bytes in `folder`. A stored count is reused unless it has been used since."""
+    """Return how many bytes `folder` holds.
+
+    The number is saved in the folder, and counted again only if the folder has been used since.
+    """
     noted, total = folder / "size", 0
     with suppress(OSError, ValueError):
         if noted.stat().st_mtime >= folder.stat().st_mtime and not is_just_used:

@@ -1,4 +1,7 @@
-"""Choose which of the working tree's benchmark files to overlay on another commit's checkout."""
+"""Choose which of the working tree's benchmark files to copy into another commit's checkout.
+
+A set of such files is an overlay. It lets today's benchmark run on that commit's code.
+"""
 
 import os
 from pathlib import Path
@@ -27,11 +30,12 @@ def entry_of(variant: Variant, folder: Path, root: Path) -> Path | None:
 
 
 def overlays_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files) -> list[Overlay]:
-    """Return the sets of working-tree files to overlay on `old`, in the order in which to try them.
+    """Return the sets of working-tree files to copy into the checkout `old`, in the order to try.
 
-    The last set is empty, so that the other commit then runs its own benchmark. A test is the same
-    on both sides. A function's file or a script may hold the code under test, so it is overlaid
-    only if it is new.
+    `entry` is the file that holds the benchmark. A test's file is copied, so that both commits run
+    the same test. A function's file or a script may itself hold the code under test, so it is
+    copied only if `old` lacks it. The last set is empty, which leaves `old` to run its own version
+    of the benchmark.
     """
     if not entry or (not is_test and (old.has(entry) or _may_be_renamed(entry, old, current))):
         return [set()]
@@ -48,7 +52,11 @@ def overlays_to_try(entry: Path | None, is_test: bool, old: Tree, current: Files
 
 
 def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) -> list[Overlay]:
-    """Return the overlays to try for a whole suite, whose benchmarks share their interpreters."""
+    """Return the sets of working-tree files to copy into the checkout `old` for a suite.
+
+    They are in the order to try. Each set covers the whole suite, since its benchmarks run in the
+    same interpreters.
+    """
     files = (Path(os.path.normpath(folder / name)) for name in suite.files)
     by_file = [overlays_to_try(file, True, old, current) for file in files if file.is_file()]
     least, most = (set().union(*(options[index] for options in by_file)) for index in (0, -2))
@@ -59,6 +67,9 @@ def overlays_for_suite(suite: Suite, folder: Path, old: Tree, current: Files) ->
 
 
 def _may_be_renamed(entry: Path, old: Tree, current: Files) -> bool:
-    """Return whether `entry` may be a renamed module. Overlaid, it would be its own baseline."""
+    """Return whether `entry` may be a module of the checkout `old` under a new name.
+
+    Copying such a file into `old` would time the new code against itself.
+    """
     gone = (old.root / name for name in old.sources.keys() - current.keys())
     return any(path.suffix == ".py" and path.parent == entry.parent for path in gone)

@@ -29,7 +29,10 @@ _CACHES = (
 
 
 class Tree:
-    """Holds one checkout. Its methods take and return paths of the working tree, unless noted."""
+    """A checkout, which is a copy of the project at a commit or as it is now.
+
+    Its methods take and return paths in the working tree, unless they say otherwise.
+    """
 
     def __init__(
         self,
@@ -39,7 +42,10 @@ class Tree:
         name: str,
         tell: Callable[[str], None],
     ) -> None:
-        """Write `commit`, or the working tree if that is None, into the cache's entry `name`."""
+        """Copy the files of `commit`, or of the working tree if that is None, into the cache.
+
+        The copy goes into the subfolder `name` of the cache folder that `claim` has locked.
+        """
         root, place = claim.root, claim.entry(name)
         self.root, self.copy = root, place / root.name
         self.commit = commit or git.commit(root) or ""
@@ -65,7 +71,10 @@ class Tree:
         return self.copy / path.relative_to(self.root) if path.is_relative_to(self.root) else path
 
     def original(self, path: Path) -> Path | None:
-        """Return the path in or beside the working tree for a path in the checkout, or None."""
+        """Map a path in the checkout back to the working tree. Return None for any other path.
+
+        A shared file that was copied from beside the project maps back to that place.
+        """
         is_inside = path.is_relative_to(self._place)
         return self.root.parent / path.relative_to(self._place) if is_inside else None
 
@@ -73,12 +82,12 @@ class Tree:
         return self.name_of(path) in self.sources
 
     def is_built(self, path: Path) -> bool:
-        """Return whether the build has made this file, or put it among what pip installs."""
+        """Return whether this file comes from the checkout's build, and not from its sources."""
         is_installed = path.is_relative_to(self.root / building.INSTALLED)
         return not self.has(path) and (is_installed or self.name_of(path) in (self.built or {}))
 
     def is_metadata(self, path: Path) -> bool:
-        """Return whether the build has written the project's version, and no code, to this file."""
+        """Return whether the build made this file just as metadata, like METADATA or a version."""
         if not self.is_built(path) or not (file := self.path_in_checkout(path)).is_file():
             return False
         is_version = path.name in _VERSION_FILES and b"def " not in file.read_bytes()
@@ -104,7 +113,7 @@ class Tree:
         return self.can_be_built and bool(self._declaration.compare.build or is_compiled)
 
     def build(self, python: str, on_start: Callable[[], None], deadline: float = math.inf) -> None:
-        """Build the project, or reuse a cached build. `on_start` is called only for a new one."""
+        """Build the project, or reuse a cached build. `on_start` is called only if a build runs."""
 
         def write_sources(copy: Path) -> None:
             on_start()
@@ -125,7 +134,7 @@ class Tree:
         self._write(self.copy)
 
     def overlay(self, paths: Overlay) -> None:
-        """Overlay these files of the working tree on the checkout, and undo any earlier overlay."""
+        """Copy these working-tree files into the checkout, after undoing the previous call."""
         if not (names := set(map(self.name_of, self.overlaid.keys() | paths))):
             return
         self.overlaid = {path: signature(path) for path in paths}
@@ -135,7 +144,10 @@ class Tree:
         self._note_linked(layout)
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        """Return an environment in which Python imports this copy, with its own compiler caches."""
+        """Return `inherited` plus the variables that make Python import the project from here.
+
+        The checkout also gets its own caches for compilers like Triton and Numba.
+        """
         caches = self._claim.entry(f"caches-{digests.of_data([str(self.copy), self._state])}")
         paths = filter(None, [str(_SITE), inherited.get("PYTHONPATH")])
         programs = [str(self.copy / building.INSTALLED / "bin"), *os.get_exec_path(inherited)]
@@ -147,7 +159,7 @@ class Tree:
         }
 
     def _homes(self) -> list[str]:
-        """Return the folders that may hold the copy's packages."""
+        """Return the checkout's folders to put on `sys.path`, so that its packages are found."""
         project = self.copy / (self.project or "")
         installed = self.copy / building.INSTALLED
         usual = [installed, project / "src", project, self.copy / "src", self.copy]
@@ -198,9 +210,9 @@ class Tree:
 
 
 def _shared(declaration: Declaration, root: Path) -> list[Path]:
-    """Return the paths that `compare.share` matches.
+    """Return the paths that the key `compare.share` matches, to be copied into every checkout.
 
-    A pattern starts in the declaration's folder or, if it matches nothing there, at the root.
+    A pattern is relative to the declaration's folder or, if it matches nothing there, to `root`.
     """
     found: list[Path] = []
     for pattern in declaration.compare.share:

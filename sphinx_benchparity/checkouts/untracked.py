@@ -1,4 +1,4 @@
-"""Find the working tree's untracked files that a checkout lacks, and may have needed."""
+"""Find files that a variant may need, but that a checkout lacks since git does not track them."""
 
 import json
 import re
@@ -20,24 +20,25 @@ _NO_INPUTS = ("__pycache__", ".egg-info", "_cache", ".pyc", ".DS_Store")
 
 
 class Untracked:
-    """Matches what a variant missed with the files under `root` that git does not track."""
+    """Finds the untracked files under `root` that a variant needed, but its checkout lacks."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
 
     def looked_for(self, tree: Tree, paths: Iterable[Path], listed: Iterable[Path]) -> set[Path]:
-        """Return the untracked entries that a variant missed, among `paths` or in `listed`.
+        """Return the untracked files and folders that a variant looked for, and that `tree` lacks.
 
-        `paths` are those that it failed to open, and `listed` are the folders that it listed.
+        `paths` are the files that it failed to open, and `listed` are the folders that it listed.
         """
         inside = (folder / name for folder in listed for name in names_matching(folder / "*"))
         found = (self._entry_of(path) for path in (*paths, *inside) if _lacks(tree, path))
         return set(filter(None, found))
 
     def named_in(self, tree: Tree, text: str) -> set[Path]:
-        """Return the untracked entries that the error `text` names, and that `tree` lacks.
+        """Return the untracked files and folders that `text` mentions, and that `tree` lacks.
 
-        This serves for a failure in compiled code, whose reads we do not see.
+        `text` holds clues, like an error message. This finds what compiled code failed to open,
+        which no worker reports.
         """
         words = set(re.findall(r"""(?<=["'/])[^"'/\s]+(?=["'/:])""", text))
         return {path for path in self._entries if path.name in words and _lacks(tree, path)}
@@ -61,18 +62,22 @@ class Untracked:
 
 
 def _lacks(tree: Tree, path: Path) -> bool:
-    """Return whether only the working tree has `path`. A copy made since is a run's own cache."""
+    """Return whether `path` exists in the working tree, but not in the checkout.
+
+    If the checkout has gained the file since it was made, the benchmark writes that file itself, as
+    a cache, and does not need the user's.
+    """
     return path.exists() and not (tree.copy / tree.name_of(path)).exists()
 
 
 def how_to_share(declaration: Declaration, paths: Iterable[Path]) -> str:
-    """Say that a variant reads these untracked paths, and give the line that shares them."""
+    """Return a message that names these untracked paths, and the `share` line that copies them."""
     names = sorted(relative_name(path, declaration.folder) + "/" * path.is_dir() for path in paths)
     line = json.dumps([*declaration.compare.share, *names], ensure_ascii=False)
     return f"it reads {some(names)}, which git does not track. Add share = {line} under [compare]"
 
 
 def state_of(shared: Iterable[Path]) -> dict[Path, Signature]:
-    """Return the signature of every file in or among `shared`, to tell later if one was written."""
+    """Return the size and times of each file in or under `shared`, to detect writes later."""
     inside = (contents.under(path).values() if path.is_dir() else [path] for path in shared)
     return {path: signature(path) for paths in inside for path in paths}

@@ -33,7 +33,7 @@ class Suspects:
             files |= set(sources or differences.possible_inputs)
         self.files = sorted(files)
         self._copies = old.copy, new.copy
-        # These hold functions by their names in a profile, and only if just Python files changed.
+        # These two name functions as a profile does. They stay empty if a non-Python file changed.
         self._edited: dict[str, str] = {}  # Each function's file and line.
         self._removed: set[str] = set()
         modules = probe.old_run.modules | probe.new_run.modules
@@ -46,9 +46,11 @@ class Suspects:
                 self._removed |= {_as_profiled(module, name) for name in edit.removed}
 
     def cause_of(self, row: Row | None, lines: Sequence[LinesReport]) -> Cause | None:
-        """Return the function or line behind a row's increase, or None.
+        """Return the function that got slower or the line that holds more memory, or else None.
 
-        The row's metric must not be divided by a count. `lines` has a report for each side.
+        `row` must be for a plain metric like `time`, and not for one like `time/step`. `lines` has
+        the memory held by each line of code, first at the other commit and then in the working
+        tree.
         """
         if not row or not row.difference or (extra := row.difference.value) <= 0:
             return None
@@ -62,10 +64,17 @@ class Suspects:
         return self._slower_function(before, after, extra)
 
     def _slower_function(self, old: Profile, new: Profile, extra: float) -> Cause | None:
-        """Find the innermost edited function that, with its calls, holds much of the extra time."""
+        """Return the innermost edited function that accounts for most of the `extra` time, or None.
+
+        A function's time includes the functions that it calls.
+        """
 
         def earlier(name: str) -> float:
-            """Return a function's old time. A new function may be a removed one, renamed."""
+            """Return a function's time at the other commit.
+
+            A new function may be a renamed one, so it gets the longest time of any function that
+            was removed from its module.
+            """
             beside = (gone for gone in self._removed if module_of(gone) == module_of(name))
             return old.totals.get(name) or max((old.totals.get(n, 0) for n in beside), default=0)
 
@@ -79,7 +88,10 @@ class Suspects:
     def _allocating_line(
         self, old: dict[Line, int], new: dict[Line, int], extra: float
     ) -> Cause | None:
-        """Find the line that holds most of the extra bytes. An edit moves lines, so go by text."""
+        """Return the line of code that holds most of the `extra` bytes, or None if no line does.
+
+        Old and new lines are matched by their text, since an edit changes line numbers.
+        """
         growth: Counter[tuple[str, str]] = Counter()
         for sign, sizes in ((-1, old), (1, new)):
             for (file, _, code), size in sizes.items():
@@ -92,7 +104,7 @@ class Suspects:
         return Cause(place, min(share, 1), masked(code)) if share > _CLEAR else None
 
     def _name_of(self, file: str) -> str:
-        """Return a file's path within its side's copy, or else just its name."""
+        """Return a file's path within its checkout, or its bare name if it is in neither."""
         for copy in self._copies:
             if Path(file).is_relative_to(copy):
                 return Path(file).relative_to(copy).as_posix()
@@ -131,7 +143,7 @@ def edit_between(old: Path, new: Path) -> Edit:
 
 
 def benchmarks_in(path: Path) -> set[str]:
-    """Return the tests that take a benchmark fixture, as pytest names them."""
+    """Return the pytest names of the file's tests that take a fixture like `benchmark`."""
     return {
         name.replace(".", "::")
         for name, node in _statements(module_at(path))

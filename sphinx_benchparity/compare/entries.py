@@ -40,10 +40,10 @@ class Timed:
     job: CompareJob
     values: CaseValues
     record: Record
-    lines: list[LinesReport]  # By side, where memory has grown.
+    lines: list[LinesReport]  # Memory by line of code, old and then new, if memory has grown.
     doubt: str
     suspects: Suspects
-    overlay: Overlay  # What the other commit ran with.
+    overlay: Overlay  # The working-tree files that were copied into the other commit's checkout.
     paused: Tally | None  # Where to resume, if the case needs more blocks.
 
     @cached_property
@@ -52,7 +52,7 @@ class Timed:
 
     @property
     def speedup(self) -> float:
-        """Return the speed-up of the case's worst row."""
+        """Return the working tree's lowest speed-up over the other commit, among the metrics."""
         return min((row.speedup.value for row in self.rows if row.speedup), default=1)
 
 
@@ -75,7 +75,7 @@ def entries_of(timed: Timed, confidence: float) -> Iterator[ReportEntry]:
 
 
 def _is_much_slower(row: Row, later: Row | None) -> bool:
-    """Return whether a first call has slowed down much more than the later calls have."""
+    """Return whether the first call (`row`) slowed down much more than later calls (`later`)."""
     if not row.ratio or not row.difference or row.change != "higher":
         return False
     usual = max(later.ratio.value, 1) if later and later.ratio else 1
@@ -88,7 +88,11 @@ def untimed_entry(job: CompareJob, case: CaseValues, untimed: Untimed) -> Report
 
 
 def left_out(sides: Sides, jobs: list[CompareJob], query: Query) -> Iterator[ReportEntry]:
-    """Yield entries for what only the other commit declares, and for new undeclared tests."""
+    """Yield report entries for the benchmarks that the working tree does not declare.
+
+    These are the benchmarks, variants and cases that were removed since the other commit, and new
+    benchmark tests that nobody has added to the declaration.
+    """
     before, now = sides.differences.old_declaration, sides.declaration.benchmarks
     for old in before.benchmarks.values() if before else ():
         names = {old.name, old.suite.name if old.suite else old.name}

@@ -64,7 +64,10 @@ class CompareJob:
 
     @cached_property
     def budgets(self) -> dict[str, Budget | None]:
-        """Return each metric to judge, with the budget that was chosen for it or None."""
+        """Return the metrics to judge, each with its budget from [compare] or the command line.
+
+        The budget is None if neither gives one.
+        """
         declared = (name for name in self._declared_budgets if not name.startswith("output."))
         of_passes = [name for kind in self._passes for name in _OF_PASS.get(kind, ())]
         if not self.variant.in_worker:  # A command's footprint is its peak.
@@ -75,7 +78,7 @@ class CompareJob:
 
     @cached_property
     def pair(self) -> Benchmark:
-        """Return a benchmark of the variant, whose baseline is the variant at the other commit."""
+        """Return a benchmark that compares this variant with itself at the other commit."""
         declared, options = self.declared, self.options
         # A variant that may differ from its baseline must still agree with its own past.
         outputs = "ignore" if declared.outputs_for(self.variant) == "ignore" else "match"
@@ -101,7 +104,7 @@ class CompareJob:
 
     @property
     def screens_for_leaks(self) -> bool:
-        """Return whether nobody has asked for the leak pass, so that a quick look will do."""
+        """Return whether a quick check for leaks is enough, as the user asked for no full one."""
         names = (name for name in self.budgets if name.partition("/")[0] in _OF_PASS["leak"])
         return "leak" not in self.declared.passes and not any(map(self._is_asked_for, names))
 
@@ -132,7 +135,11 @@ class CompareJob:
         return None
 
     def _one_for_each_meter(self, rows: list[Row]) -> Iterator[Row]:
-        """Judge `time` and `time/epoch` as one, unless their counts differ between the sides."""
+        """Yield one row from each group that measures the same thing, like `time` and `time/epoch`.
+
+        Rows that the user asked for are preferred, and all of those are yielded. The whole group is
+        yielded if the two commits did different amounts of work, like more epochs.
+        """
         asked_for = {*self.options.metrics, *self.chosen}
         for alike in grouped(rows, lambda row: row.metric.meter).values():
             if any(caveat.kind == "unequal-work" for row in alike for caveat in row.caveats):
@@ -146,7 +153,11 @@ class CompareJob:
 
     @property
     def _passes(self) -> tuple[str, ...]:
-        """Return the passes to judge. By default a suite gets two, which a refresh leaves out."""
+        """Return the passes, besides timing, whose metrics are judged.
+
+        A suite that declares no `passes` gets the memory and leak passes here, although a refresh
+        would not run them.
+        """
         declared, suite = self.declared, self.declared.suite
         if declared.metric != "time":
             return ()

@@ -1,4 +1,4 @@
-"""Word the output of `benchparity compare`: the verdict, the rows that changed, and the rest."""
+"""Write the output of `benchparity compare`: the verdict, the changed rows, and the details."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -66,7 +66,10 @@ def json_of(report: CompareReport) -> str:
 
 
 def document_of(report: CompareReport, advice: bool) -> Iterator[Block]:
-    """Word the report. `advice` adds the remedies that are for whoever owns the machine."""
+    """Yield the paragraphs and tables that present the report.
+
+    With `advice`, caveats also give the remedies that only the machine's owner can apply.
+    """
     yield Paragraph(_verdict(report))
     yield from [CodeBlock(report.log, "text")] if report.log else []
     notable = sorted(_gathered(list(filter(_is_notable, report.entries))), key=_gravity)
@@ -131,7 +134,7 @@ def _verdict(report: CompareReport) -> Text:
 
 
 def _uncompared_outputs(timed: Sequence[ReportEntry]) -> str:
-    """Count the cases that returned something which could not be compared in full."""
+    """Return a sentence that says how many cases' outputs could not be compared, or "" if none."""
     cases = {
         (row.benchmark.name, row.variant.name, case_key(row.values))
         for row in (entry.row for entry in timed)
@@ -142,7 +145,10 @@ def _uncompared_outputs(timed: Sequence[ReportEntry]) -> str:
 
 
 def _regressions(over: Sequence[ReportEntry]) -> str:
-    """Name the rows that are over their budgets, and give the change of the first and worst."""
+    """Return a text that names the rows over budget, and says how much the worst has changed.
+
+    `over` must have the worst row first. The text is "" if `over` is empty.
+    """
     if not over:
         return ""
     named = _named(over, f"is over {_budgets(over)}", f"are over {_budgets(over)}")
@@ -169,7 +175,7 @@ def _name(entry: ReportEntry) -> str:
 
 
 def _gathered(entries: list[ReportEntry]) -> list[ReportEntry]:
-    """Merge into one entry the cases of a suite that were not timed for the same reason."""
+    """Merge the entries of a suite's benchmark whose cases went untimed for the same reason."""
 
     def group_of(entry: ReportEntry) -> object:
         row = entry.row

@@ -1,4 +1,4 @@
-"""Find in a case's untimed trials a reason not to time it, or to doubt its result."""
+"""Decide from a case's rehearsal whether to time the case, and whether to doubt its result."""
 
 import re
 import tempfile
@@ -35,7 +35,10 @@ class Untimed(NamedTuple):
 
 @dataclass
 class Probe:
-    """Interprets the untimed trials of one case on both sides. "Old" is the other commit."""
+    """Decides from one case's rehearsal in both checkouts whether the case can and should be timed.
+
+    "Old" means the other commit, and "new" means the working tree.
+    """
 
     job: CompareJob
     sides: Sides
@@ -52,14 +55,14 @@ class Probe:
 
     @cached_property
     def changed(self) -> set[Path]:
-        """Return the files and folders that the case uses, and that differ between the sides."""
+        """Return the files and folders that the case uses, and that differ between checkouts."""
         old, new = self.old_run, self.new_run
         data = old.data | new.data | old.listed | new.listed
         return self.sides.differences.among(self.job.declared, old.code | new.code, data)
 
     @cached_property
     def lacked(self) -> set[Path]:
-        """Return the untracked files that a side wanted, and does not have."""
+        """Return the untracked files that the case looked for in a checkout, and did not find."""
         by_old = self._lacked_by(self.old_run, self.old_stop)
         return by_old | self._lacked_by(self.new_run, self.new_stop)
 
@@ -79,9 +82,11 @@ class Probe:
         return bool(self.entry and self.sides.old.has(self.entry))
 
     def remedy(self, overlays: list[Overlay]) -> Callable[[], object] | None:
-        """Return a step that rearranges the checkouts so that the case may run, if one is left.
+        """Return a function that changes the checkouts so that the case may run, or None.
 
-        The first of `overlays` is in use, and the others are still to be tried.
+        The function builds them, copies untracked libraries into them, or moves on to the next of
+        `overlays`. Those are sets of working-tree files to copy into the other commit's checkout,
+        and the first is in use. None means that nothing is wrong, or that nothing is left to try.
         """
         sides = self.sides
         if (self.lacked_code or self.foreign_module) and sides.new.can_be_built:
@@ -108,13 +113,14 @@ class Probe:
         return self._stopped_before(old_stop) if old_stop else self._needless()
 
     def doubt(self) -> str:
-        """Say why a result within its budget may still hide a regression. Empty if it cannot."""
+        """Return why a result within its budget may still hide a regression, or "" if it cannot."""
         return self._changed_benchmark() or self._common_cache()
 
     def _changed_benchmark(self) -> str:
-        """Say if the benchmark itself changed, since a smaller input could hide slower code.
+        """Return a reason for doubt if the benchmark's own code was edited, or else "".
 
-        A function's file that changed alone is the code under test.
+        Such an edit, like a smaller input, could hide slower code. But if the variant is not a test
+        and only its file changed, that file is taken to be the code under test.
         """
         entry, changed, is_test = self.entry, self.changed, self.job.variant.is_test
         edited = changed & {entry}
@@ -126,7 +132,10 @@ class Probe:
         return f"the benchmark itself changed, in {some(names)}"
 
     def _common_cache(self) -> str:
-        """Name the files outside the checkouts through which one side may get the other's work."""
+        """Return a reason for doubt if both checkouts use one cache file outside them, or "".
+
+        Through such a file, one commit's code could reuse the other's work, and seem faster.
+        """
         old, new = self.old_run, self.new_run
         names = {old.tree.root.name, *(module.partition(".")[0] for module in new.modules.values())}
         caches = Path.home() / ".cache", Path(tempfile.gettempdir())
@@ -141,9 +150,10 @@ class Probe:
         return f"both sides use {some(files)}, which one of them may have written" if files else ""
 
     def _was_broken_already(self, stop: StoppedError) -> bool:
-        """Return whether a suite's benchmark is unedited, and fails alike on both sides.
+        """Return whether a suite's benchmark is unedited, and fails the same way at both commits.
 
-        A declaration can leave such a benchmark out, but a suite's would fail every change.
+        A user can remove a broken benchmark from a declaration. A suite's benchmarks are found
+        automatically, so without this exception one broken benchmark would fail every comparison.
         """
         suite, old_stop = self.job.declared.suite, self.old_stop
         if not suite or not old_stop or not self.entry or not self.has_old_entry:
@@ -167,7 +177,7 @@ class Probe:
         return {p for p in found if untracked.is_ignored(p) or (stop and not _is_source(p))}
 
     def _why_not_comparable(self) -> str:
-        """Say why a side cannot run its own code on its own data, or return ""."""
+        """Return why either checkout cannot run its own code on its own data, or "" if both can."""
         old, new = self.sides.old, self.sides.new
         if module := self.foreign_module:
             return f"it loads {module}, and not its side's own. {_ADD_A_BUILD}"
@@ -209,7 +219,7 @@ class Probe:
         return Untimed("unchanged" if self._was_declared() or not job.declared.suite else "new")
 
     def _was_declared(self) -> bool:
-        """Return whether the other commit declares this case, whatever its function is called."""
+        """Return whether the other commit also declares this benchmark, variant and case."""
         declaration = self.sides.differences.old_declaration
         old = declaration and declaration.benchmarks.get(self.job.declared.name)
         has_variant = old and self.job.variant.name in (variant.name for variant in old.variants)

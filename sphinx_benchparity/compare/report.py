@@ -61,8 +61,8 @@ class CompareReport:
     revision: str  # The other commit's name, as a reader should see it.
     remark: str  # Says which commit that name stands for.
     entries: list[ReportEntry]
-    pins: list[str] = field(default_factory=list)  # Changed files, whose versions neither side got.
-    # Changed files that both sides ran as they are now.
+    pins: list[str] = field(default_factory=list)  # Changed files that pin dependencies.
+    # Changed test files, which both checkouts ran in the working tree's version.
     tests: list[str] = field(default_factory=list)
     tests_left_out: list[str] = field(default_factory=list)  # Undeclared, beside declared ones.
     obstacle: str = ""  # Why nothing could be checked.
@@ -90,7 +90,10 @@ class CompareReport:
 
 
 def confidence_for(rows: int) -> float:
-    """Return Bonferroni's level, at which all the intervals hold at least 19 times in 20."""
+    """Return the confidence level for each of `rows` intervals, by Bonferroni's correction.
+
+    At that level, the chance that all the intervals hold their true values is at least 95%.
+    """
     return 1 - (1 - CONFIDENCE) / max(rows, 1)
 
 
@@ -100,7 +103,7 @@ def is_over_budget(row: Row) -> bool:
 
 
 def entry_status(row: Row) -> EntryStatus:
-    """Return the status of a row whose measuring has ended, with a record of both sides."""
+    """Return the status, like "over" or "within", of a row that has finished measuring."""
     assert row.run
     if row.run.status != "measured":
         return row.run.status

@@ -110,7 +110,10 @@ def _compared(
 
 
 def _check_metrics(options: CompareOptions, timed: list[Timed]) -> None:
-    """Refuse a metric that no benchmark reports, since it would pass for ever."""
+    """Raise UserError if the options name a metric that no timed benchmark reports.
+
+    Otherwise a misspelt metric would never be checked, and the comparison would always pass.
+    """
     known = {row.metric.name for case in timed for row in case.rows}
     known |= {name for name, metric in BUILT_IN.items() if metric.on_gpu}  # A CPU has no such row.
     for name in (*options.metrics, *options.budgets) if timed else ():
@@ -119,7 +122,10 @@ def _check_metrics(options: CompareOptions, timed: list[Timed]) -> None:
 
 
 def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) -> None:
-    """Give both sides' declarations the benchmarks of the suites that these names may match."""
+    """List the benchmarks of each suite that `names` may match, in both checkouts.
+
+    The benchmarks found in each checkout are added to that checkout's declaration in `sides`.
+    """
     differences = sides.differences
     if options.names_suite:
         differences.old_declaration = None
@@ -143,10 +149,11 @@ def collect_suites(sides: Sides, names: Sequence[str], options: CompareOptions) 
 
 
 def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOptions) -> Listing:
-    """Collect the suite in the working tree's copy, and give the declaration its benchmarks.
+    """List a suite's benchmarks in the working tree's copy, and add them to `sides.declaration`.
 
-    A file that does not load there may need a build, or untracked files. A trial of it finds
-    that out and supplies what it can, and the suite is then collected again.
+    A file that fails to load there may need a build, or untracked libraries. Each such file is
+    rehearsed like a benchmark, which finds out what is missing and supplies it if possible. If
+    anything was supplied, the suite is listed again.
     """
     assert model.suite
     failure, supplied = None, sides.supplied
@@ -172,7 +179,7 @@ def _collect_working_tree(sides: Sides, model: Benchmark, options: CompareOption
 
 
 def tests_left_out(sides: Sides, jobs: Sequence[CompareJob]) -> Iterator[str]:
-    """Yield the undeclared benchmarks in the files from which the declaration names tests."""
+    """Yield the name of each undeclared benchmark test that shares a file with a declared test."""
     folder, tree = sides.declaration.folder, sides.new
     declared = [
         (str(tree.path_in_checkout(path)), test, benchmark.params_for(variant, case))

@@ -43,7 +43,10 @@ _FOR_DEBUGGERS = (b".debug", b".zdebug", b".gnu_debuglink", b".note.gnu.build-id
 
 
 class Sides:
-    """Holds both checkouts. The working tree is copied too, so no earlier run's files remain."""
+    """Holds the two checkouts to compare: `old` for the other commit, `new` for the working tree.
+
+    The working tree is copied too, so that files which earlier runs left in it have no effect.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class Sides:
         self.differences = Differences(declaration, self.old, self.new)
         self.old.other_homes = self.new.other_homes = self.differences.homes
         self.untracked = Untracked(claim.root)
-        self.changed_tests: set[str] = set()  # Those that replaced the other commit's versions.
+        self.changed_tests: set[str] = set()  # Edited files that were copied into `old`.
         self._listener = listener
         self._overlays: dict[object, list[Overlay]] = {}  # By suite, as it was collected.
         self._built_for: list[str] = []  # Each side's interpreter.
@@ -73,7 +76,11 @@ class Sides:
 
     @property
     def supplied(self) -> tuple[bool, int]:
-        """Return a value that changes when the checkouts get a first build, or more files."""
+        """Return whether the checkouts were built, and how many untracked paths they were given.
+
+        A caller compares two such values to learn whether a first build or a new path came in
+        between.
+        """
         return bool(self._built_for), len(self.new.shared)
 
     def build(self, pair: Benchmark) -> None:
@@ -87,9 +94,10 @@ class Sides:
             self.deadline += time.monotonic() - started
 
     def arrange(self, pair: Benchmark, overlay: Overlay, end_processes: Callable[[], None]) -> None:
-        """Build what must be built, and overlay these working-tree files on the other commit.
+        """Build the checkouts if needed, and copy the files in `overlay` into the old checkout.
 
-        A suite's processes live on, unless their checkouts change.
+        If that changes which files are copied, `end_processes` is called first. Otherwise a suite's
+        processes keep running.
         """
         if overlay != self.old.overlaid.keys():
             end_processes()
@@ -141,7 +149,7 @@ class Differences:
 
     @cached_property
     def pins(self) -> list[str]:
-        """Return the files that pin dependencies, and that differ between the sides."""
+        """Return the files that pin dependencies, like lock files, and differ between checkouts."""
         folders = {".", self._new.name_of(self._checkout.folder), self._new.project or "."}
         patterns = [f"{f}/{glob}".removeprefix("./") for f in folders for glob in _LOCK_FILES]
         settings = {f"{f}/pyproject.toml".removeprefix("./") for f in folders} & self.names
@@ -157,7 +165,10 @@ class Differences:
 
     @property
     def homes(self) -> list[str]:
-        """Return the folders of the changed packages. An installed copy would hide the change."""
+        """Return the folders to put on `sys.path`, so that changed packages load from a checkout.
+
+        Otherwise both checkouts might import one installed copy, and the change would not be timed.
+        """
         return sorted(set(filter(None, (home_of(self._new.sources, n) for n in self.names))))
 
     @cached_property
@@ -165,7 +176,11 @@ class Differences:
         return sorted(name for name in self.names if not is_about_the_project(name))
 
     def loaded_elsewhere(self, code: set[Path], outside: Collection[Path]) -> str:
-        """Describe a changed module that came from an installed copy or a clone, or return ""."""
+        """Return "another copy of <file>" if a changed module was not loaded from the checkouts.
+
+        The copy may be installed, or be in another clone. `code` and `outside` are the files that
+        were loaded from inside and from outside the checkouts. Return "" if there is no such copy.
+        """
         changed = (self._new.root / name for name in self.possible_inputs if name.endswith(".py"))
         for path in (path for path in changed if path not in code):
             name = self._new.name_of(path)
@@ -178,9 +193,9 @@ class Differences:
         return ""
 
     def appears_or_goes_beside(self, used: set[Path]) -> bool:
-        """Return whether a data file was added or deleted in the folder of a used file.
+        """Return whether a data file was added or deleted in the same folder as a file in `used`.
 
-        Code may only ask whether such a file exists, which we do not see.
+        The code may depend on such a file by merely checking that it exists, which we may not see.
         """
         folders = {path.parent for path in used}
         old, new = self._old.sources, self._new.sources
@@ -188,20 +203,26 @@ class Differences:
         return any(p.parent in folders and p.suffix not in (".py", ".md", ".rst") for p in paths)
 
     def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
-        """Return whether the other commit declares this case otherwise, or not at all."""
+        """Return whether the other commit declares this case differently, or not at all."""
         old = self.old_declaration and self.old_declaration.benchmarks.get(benchmark.name)
         if not old or digests.of_declaration(old) != digests.of_declaration(benchmark):
             return True
         return case_key(case) not in map(case_key, old.cases())
 
     def among(self, benchmark: Benchmark, code: set[Path], data: set[Path]) -> set[Path]:
-        """Return the paths that differ, of those that a case loaded, read, listed or watches."""
+        """Return the paths that differ between the checkouts, of those that a case uses.
+
+        A case uses the files in `code` and `data`, and those that the benchmark's `watch` matches.
+        """
         used = (p for p in code | data if not is_ignored(self._checkout.name_of(p), benchmark))
         found = {path for path in used if self._differs(path, path in code)}
         return found | {path for path in self._watched(benchmark) if self._differs(path, True)}
 
     def _watched(self, benchmark: Benchmark) -> Iterator[Path]:
-        """Return the watched files of both sides, since a file may have been added or deleted."""
+        """Return the files that the benchmark's `watch` matches in either commit.
+
+        Both are searched, since a file may have been added or deleted.
+        """
         checkouts = self._checkout, *map(Checkout, filter(None, [self.old_declaration]))
         names = {name for checkout in checkouts for name in checkout.watched(benchmark)}
         return ((self._checkout.folder / name).resolve() for name in names)
@@ -237,7 +258,10 @@ def _dependencies(path: Path) -> str:
 
 
 def _running_parts(path: Path) -> list[object]:
-    """Return an ELF file's content, but for the debug sections, which name the build's folder."""
+    """Return the sections of an ELF file, without those that are only for debuggers.
+
+    Debug sections name the folder of the build, so they differ even when the code is the same.
+    """
     with path.open("rb") as file:
         if file.read(len(_ELF_64)) != _ELF_64:
             raise ValueError(path)

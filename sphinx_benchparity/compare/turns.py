@@ -1,7 +1,7 @@
 """Time the cases of a comparison, and share its time limit among them.
 
-Every case gets its first blocks. Then those that are still open take turns, the likeliest
-regression first, and each turn may double a case's blocks.
+Every case first gets a few blocks. The cases that need more blocks then take turns, starting with
+the likeliest regression. Each turn may double a case's number of blocks.
 """
 
 import os
@@ -34,7 +34,7 @@ _LEAK_SECONDS = 0.01
 
 
 class Turns:
-    """Times the cases in turn, and keeps each result, so that a run can end at any time."""
+    """Times the cases in turn. It keeps each case's latest result, so that a run can stop early."""
 
     def __init__(self, sides: Sides, jobs: Sequence[CompareJob], runner: Runner) -> None:
         self._sides, self._jobs, self._runner = sides, jobs, runner
@@ -43,7 +43,7 @@ class Turns:
         self._most_blocks = FEWEST_BLOCKS
 
     def run(self) -> None:
-        """Measure until no case is open. Raise OutOfTimeError at the deadline."""
+        """Measure until no case needs more blocks. Raise OutOfTimeError at the deadline."""
         listener = self._runner.listener
         listener.plan({job.name: len(job.cases) for job in self._jobs})
         for job in self._jobs:
@@ -65,7 +65,11 @@ class Turns:
                 yield found or untimed_entry(job, case, Untimed("not reached"))
 
     def _begin(self, job: CompareJob) -> None:
-        """Give each case its first blocks. Where a side cannot run one, rearrange and retry."""
+        """Measure the first blocks of each of the job's cases.
+
+        If a checkout cannot run a case, apply the fix that `Probe` suggests, like a build, and
+        retry.
+        """
         if pinned := job.variant.revision:
             self._leave_out(job, Untimed("unchanged", f"it always runs the revision {pinned}"))
         overlays = self._sides.overlays_to_try(job)
@@ -86,7 +90,11 @@ class Turns:
                 self._note(job, case, Untimed("skipped", str(error)))
 
     def _time(self, job: CompareJob, cases: list[CaseValues], overlays: list[Overlay]) -> None:
-        """Give the cases a turn, with the first of `overlays` on the other commit."""
+        """Measure more blocks of these cases, up to the current limit, and keep the results.
+
+        The first of `overlays` lists the working-tree files to copy into the other commit's
+        checkout.
+        """
         sides, runner = self._sides, self._runner
 
         def judge_for(case: CaseValues) -> _Judge:
@@ -128,14 +136,17 @@ class Turns:
 
 @dataclass
 class _RemedyError(Exception):
-    """Signals that a side cannot run a case, and carries a step that rearranges the checkouts."""
+    """Signals that a checkout cannot run a case yet, and that calling `remedy` may fix that."""
 
     remedy: Callable[[], object]
 
 
 @dataclass(frozen=True, kw_only=True)
 class _UntilSettled(Stopping):
-    """Stops once each row is precise enough for its budget, unless a precision is declared."""
+    """Stops measuring once every metric's interval is narrow enough to judge against its budget.
+
+    If the benchmark declares a `precision`, that decides how many blocks are enough instead.
+    """
 
     job: CompareJob
     confidence: float
@@ -160,7 +171,11 @@ class _UntilSettled(Stopping):
 
 
 class _Judge(Follower):
-    """Follows one turn of a case. It probes the case before its first blocks, or resumes it."""
+    """Observes a case while it gets one more batch of blocks.
+
+    Before the first batch, it decides with a `Probe` whether the case should be timed at all. For a
+    later batch, it hands the engine the earlier blocks to resume from.
+    """
 
     def __init__(
         self,
@@ -199,7 +214,7 @@ class _Judge(Follower):
         return passes | {"lines" for metric in over if metric.is_host_memory}
 
     def timed(self, measured: CaseSamples) -> Timed:
-        """Return the case's results after this turn."""
+        """Return the case's results so far, including the blocks that were just measured."""
         job, overlay, record = self._job, self._overlays[0], bare_record(measured, self._job.host)
         for name, side in self._runs.items():
             stack = record.stacks[name] = self.stack(name, measured.loaded[name])
@@ -216,7 +231,10 @@ class _Judge(Follower):
         return Timed(job, self.values, record, measured.lines, doubt, suspects, overlay, paused)
 
     def _trials_to_rehearse(self) -> int:
-        """Return how many trials to rehearse. The first may not load the changed code."""
+        """Return how many untimed trials to run, to learn whether the case uses a changed file.
+
+        If the first trial used none, more are run, since a later trial may still load one.
+        """
         if not self._sides.differences.possible_inputs or self._job.options.everything:
             return 1
         return 1 if self._probe_so_far().changed else self._job.declared.rounds

@@ -1,1 +1,4 @@
-"""What a result depends on, and whether any of it has changed. `changes` alone decides that."""
+"""Find what a result depends on, and whether any of that has changed.
+
+Only the module `changes` decides whether a result is out of date.
+"""

@@ -1,7 +1,8 @@
-"""Why a result is out of date. Each function returns its reasons, if there are any.
+"""Find the reasons why a record is out of date. An empty list of reasons means that it is not.
 
-Every host agrees on `in_checkout` and `in_age`, which make a result stale. `in_local_inputs` makes
-it stale on the machine that measured it. The others only make a refresh measure again.
+`in_checkout` and `in_age` give the same reasons on every host, and those make a record stale. A
+reason from `in_local_inputs` makes it stale only on the machine that measured it. The other
+functions' reasons leave the record fresh, but make a refresh measure it again.
 """
 
 from collections import defaultdict
@@ -43,7 +44,10 @@ def in_checkout(benchmark: Benchmark, record: Record, checkout: Checkout) -> lis
 
 
 def _changed_keys(benchmark: Benchmark, record: Record) -> list[str]:
-    """List the declared keys that differ from the record's, which may have extra variants."""
+    """Return the keys of the declaration that have changed since the record was measured.
+
+    Removing a variant does not count as a change, since the record still covers the rest.
+    """
     declared = digests.of_declaration(benchmark)
     keys = {key for key, _ in declared.items() ^ record.inputs.declaration.items()}
     if fits_baseline(benchmark, record):
@@ -52,7 +56,11 @@ def _changed_keys(benchmark: Benchmark, record: Record) -> list[str]:
 
 
 def fits_baseline(benchmark: Benchmark, record: Record) -> bool:
-    """Return whether the record shows how outputs compare with those of today's baseline."""
+    """Return whether the record can be used with the baseline that is declared now.
+
+    Outputs were compared only with the record's own baseline. If the baseline has changed, the
+    record fits only if those checks also settle how each output compares with the new baseline's.
+    """
 
     def fits(case: Case) -> bool:
         rivals = [v for v in benchmark.variants if v.name in case.runs.keys() - {record.baseline}]
@@ -71,7 +79,10 @@ def fits_baseline(benchmark: Benchmark, record: Record) -> bool:
 
 
 def needed_tolerance(benchmark: Benchmark, case: Case, variant: Variant) -> bool:
-    """Return whether a variant's outputs may match only within a widened tolerance."""
+    """Return whether the variant's outputs may have passed their check only thanks to a tolerance.
+
+    If the record lacks the size of the difference, assume so when a wider tolerance is declared.
+    """
     run = case.runs[variant.name]
     if run.largest_difference is None:  # It is unknown.
         tolerance = benchmark.tolerance_for(variant, case.values)
@@ -86,12 +97,18 @@ def in_age(benchmark: Benchmark, made: datetime, subject: str) -> list[str]:
 
 
 def may_be_dated(benchmark: Benchmark, machine: str, record: Record) -> bool:
-    """Return whether `dated` would excuse the record's being stale. It never excuses its age."""
+    """Return whether the key `dated` lets pages show this machine's record even if it is stale.
+
+    That never applies to a record that is older than `max_age`.
+    """
     return machine in benchmark.dated and not in_age(benchmark, record.created, "")
 
 
 def in_local_inputs(benchmark: Benchmark, record: Record, checkout: Checkout) -> list[str]:
-    """Name the changed data, built files and variables, which other hosts cannot see."""
+    """Return the changes to inputs that only the measuring machine can check.
+
+    Those inputs are data that is not in every clone, built files, and environment variables.
+    """
     files = some(_changed_machine_files(benchmark, record, checkout, only_inputs=True))
     changed = [f"{files} changed since {record.created:%Y-%m-%d}"] if files else []
     return changed + _in_variables(benchmark, record)
@@ -139,7 +156,10 @@ def on_machine(
 
 
 def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str]:
-    """Name the revisions that point at another commit now. A cluster's login node can tell."""
+    """Return a reason for each variant whose git revision now points at another commit.
+
+    This needs only git, so it also works away from the measuring machine, as on a login node.
+    """
     return [
         f"the revision {variant.revision} is no longer {stack.revision[:8]}"
         for variant in benchmark.variants
@@ -151,7 +171,10 @@ def in_revisions(benchmark: Benchmark, record: Record, folder: Path) -> list[str
 def _changed_machine_files(
     benchmark: Benchmark, record: Record, checkout: Checkout, only_inputs: bool
 ) -> list[str]:
-    """Name the files that differ. `only_inputs` leaves out modules, caches and absent files."""
+    """Return the names of the record's inputs that only this machine has, and that have changed.
+
+    With `only_inputs`, Python modules, files in caches and missing files are left out.
+    """
     names = [name for name in record.inputs.machine if not (only_inputs and name.endswith(".py"))]
     if not names:
         return []

@@ -49,13 +49,19 @@ class Checkout:
                     yield path
 
     def is_record(self, path: Path) -> bool:
-        """Return whether we wrote `path`. The folder of records may hold users' files too."""
+        """Return whether `path` is a record or a suite's stored list of benchmarks.
+
+        Being in the results folder is not enough, since users may keep their own files there.
+        """
         if path.parent == self.results:
             return path.name.endswith(".suite.json")
         return path.parent.parent.parent == self.results and bool(_RECORD.fullmatch(path.name))
 
     def came_or_went(self, inputs: Inputs) -> Iterator[tuple[Path, str]]:
-        """Yield each file that "appeared" or "disappeared" where a worker looked, and that word."""
+        """Yield (path, "appeared") or (path, "disappeared") for each change since `inputs`.
+
+        This checks the files that a worker looked for in vain, and the folders that it listed.
+        """
         for folder, names in inputs.absent.items():
             found = self._modules(self.folder / folder)
             for name in sorted(found.keys() & names.split()):
@@ -71,9 +77,10 @@ class Checkout:
                 yield from ((p, change) for p in paths if not self.results.is_relative_to(p))
 
     def change_of(self, name: str, digest: Digest, needed: str) -> str | None:
-        """Say what happened to a file since it had `digest`, or return None if nothing did.
+        """Return how a file has changed since it had `digest`, like "disappeared", or else None.
 
-        If `needed` lists parts of a suite's file, only a change to those parts counts.
+        For a suite's file, `needed` may hold digests of the parts that one benchmark uses, from
+        `parts.needed`. Then only a change to those parts counts.
         """
         if name in self._unbuilt:
             return "was edited in its page"
@@ -88,12 +95,15 @@ class Checkout:
 
 
 def relative_name(path: Path | str, folder: Path) -> str:
-    """Return the way from `folder` to `path`, spelt alike on every system."""
+    """Return `path` relative to `folder`, with forward slashes on every system."""
     return Path(os.path.relpath(path, folder)).as_posix()
 
 
 def counted_files(inputs: Inputs, benchmark: Benchmark) -> dict[str, Digest]:
-    """Return the files whose change makes a record stale. `ignore` spares no watched file."""
+    """Return the digests of the files whose change makes a record stale, by file name.
+
+    These are the used files that `ignore` does not match, and all the files that `watch` matches.
+    """
     names = (name for name in inputs.sources if not is_ignored(name, benchmark))
     return {name: inputs.sources[name] for name in names} | inputs.watched
 

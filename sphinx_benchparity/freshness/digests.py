@@ -31,7 +31,10 @@ def of_data(value: Any, sort_keys: bool = False) -> str:
 
 
 def of_declaration(benchmark: Benchmark) -> dict[str, str]:
-    """Return a digest per non-default key that affects results, so a change can be named."""
+    """Return a digest of each declared key that affects results and is not at its default.
+
+    Each key has its own digest, so that a message can say which key changed.
+    """
     values = {"baseline": benchmark.baseline.name} | _measuring_keys(benchmark)
     for variant in benchmark.variants:
         values[f"variants.{variant.name}"] = _measuring_keys(variant)
@@ -41,7 +44,7 @@ def of_declaration(benchmark: Benchmark) -> dict[str, str]:
 
 
 def of_file(path: Path) -> Digest:
-    """Return the digest of a file's text and, for Python code, those of its tokens and its tree."""
+    """Return digests of a file's text and, for Python code, of its tokens and its syntax tree."""
     text = of_text(path)
     if path.suffix != ".py":
         return Digest(text, text)
@@ -57,9 +60,10 @@ def of_file(path: Path) -> Digest:
 
 
 def of_machine_file(path: Path) -> str:
-    """Return the digest of a file or a listing that only this machine has, or "" if it is gone.
+    """Return the digest of a file that other hosts may lack, or "" if it cannot be read.
 
-    A data set may be huge, so only the size and the two ends of a large file count.
+    For a pattern like "data/*.csv", the digest covers the matching names. A data set may be huge,
+    so only the size and the two ends of a large file count.
     """
     if path.name.startswith("*"):
         return of_data(sorted(names_matching(path)))
@@ -78,7 +82,7 @@ def of_machine_file(path: Path) -> str:
 
 
 def is_present(digest: str) -> bool:
-    """Return whether `of_machine_file` found a file, or for a pattern any name."""
+    """Return whether a digest from `of_machine_file` shows that the file, or a match, exists."""
     return digest not in ("", of_data([]))
 
 

@@ -1,4 +1,4 @@
-"""Running git, and what it says of the project's files."""
+"""Run git, and ask it about the project's commits and files."""
 
 import os
 import subprocess
@@ -19,7 +19,10 @@ class GitError(Exception):
 
 
 def environment(variables: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """Drop the variables that git sets for a hook, which point git at the user's index."""
+    """Return `variables` without those that tie git to one repository, like GIT_INDEX_FILE.
+
+    Git sets them when it runs a hook, and our git commands would then use the user's index.
+    """
     return {name: value for name, value in variables.items() if name not in _OF_ONE_REPOSITORY}
 
 
@@ -63,9 +66,10 @@ def any_uncommitted(root: Path, files: Iterable[Path]) -> bool:
 
 
 def in_every_clone(root: Path, declaration: Path) -> Callable[[Path], bool]:
-    """Return a test of whether every clone has a file: one that is not ignored or kept in LFS.
+    """Return a function that says whether a path is in every clone of the repository.
 
-    If git ignores the declaration itself, no clone reads its records, so all project files pass.
+    That is so unless git ignores the file or keeps it in LFS. If git ignores the declaration
+    itself, no other clone reads its records, so the function accepts every path under `root`.
     """
 
     def is_in_project(path: Path) -> bool:

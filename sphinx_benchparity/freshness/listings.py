@@ -1,4 +1,7 @@
-"""The names in a folder that a variant listed, by a pattern like "data/*" or "*.csv"."""
+"""Store the names in a folder that a variant listed, and find which have come or gone since.
+
+A pattern like "data/*" or "data/*.csv" says which of the folder's names count.
+"""
 
 import os
 from contextlib import suppress
@@ -28,7 +31,7 @@ def names_matching(pattern: Path) -> set[str]:
 
 
 def encoded(names: set[str], on_every_host: set[str]) -> str:
-    """Return the names as a record stores them, with a mark on those that other hosts may lack."""
+    """Join the names into a string for a record, with "?" before any that other hosts may lack."""
     marks = {name: "" if name in on_every_host else _OPTIONAL for name in sorted(names)}
     return " ".join(mark + quote(os.fsencode(name)) for name, mark in marks.items())
 

@@ -108,7 +108,8 @@ def _similarity(first: Path, second: Path) -> float:
 def has_own_copy(root: Path, module: str, loaded: Path) -> bool:
     """Return whether the project under `root` has its own copy of the module at `loaded`.
 
-    The contents must be similar too, since many projects have a module named like `datasets`.
+    The two must also define similar names, since many unrelated projects have a module with a
+    common name, like `datasets`.
     """
     if module in sys.stdlib_module_names:
         return False

@@ -17,7 +17,11 @@ HIDDEN = "…"  # Starts the name of a file whose folders are given as digests.
 
 
 def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[str]) -> str | None:
-    """Name a module by the package that holds it or, beside the project, by its relative path."""
+    """Return the name that a record gives to the file of a module from outside the project.
+
+    The name is like "package:sub/file.py" if the package is on the import path `path`. Otherwise it
+    is a path relative to `folder` if the file lies beside the project, or else None.
+    """
     top = module.partition(".")[0]
     for location in _locations(top, tuple(path)) if top else ():
         if file.resolve().is_relative_to(location):
@@ -26,7 +30,11 @@ def name_for(file: Path, module: str, folder: Path, root: Path, path: Sequence[s
 
 
 def name_for_data(file: Path, folder: Path, root: Path) -> str:
-    """Name a file by its relative path, or else with a digest in place of each folder's name."""
+    """Return the name that a record gives to a data file from outside the project.
+
+    A file beside the project is named by its path from `folder`. For any other file, each folder's
+    name is replaced by a digest, so that the record reveals no private path.
+    """
     hidden = "/".join([HIDDEN, file.drive, *map(_digest, file.parent.parts[1:]), file.name])
     return _beside_project(file, folder, root) or hidden
 
@@ -41,7 +49,10 @@ def _beside_project(file: Path, folder: Path, root: Path) -> str | None:
 
 
 def places(name: str, folder: Path, paths: Iterable[tuple[str, ...]]) -> list[Path]:
-    """Return where the file may be now, on any of these import paths."""
+    """Return the paths at which the file that a record calls `name` may be now.
+
+    `name` is from `name_for` or `name_for_data`. A module is sought on each import path in `paths`.
+    """
     if name.startswith(f"{HIDDEN}/"):
         _, drive, *digests, file = name.split("/")
         folders = [Path(drive + os.sep)]

@@ -1,6 +1,7 @@
-"""Installed distributions, as seen from an interpreter's import path.
+"""Look up the installed distributions on an interpreter's import path.
 
-`importlib.metadata` and `packaging` are slow to import, and a build with no change needs neither.
+`importlib.metadata` and `packaging` are imported only where they are used. They are slow to import,
+and a docs build in which nothing has changed needs neither.
 """
 
 import json
@@ -35,7 +36,7 @@ class Package(NamedTuple):
 
 
 class InstalledPackages:
-    """Finds the distribution behind a module, for the project named `project` at `root`."""
+    """Finds the installed distributions that provide a module, and whether each is the project."""
 
     def __init__(self, path: Sequence[str], root: Path, project: str | None) -> None:
         self.path = list(path)
@@ -141,6 +142,9 @@ def _ask_interpreter(
 
 
 def is_importable(module: str, path: Sequence[str]) -> bool:
-    """Return whether `module` is on `path`. A bare folder, which may match by chance, is not."""
+    """Return whether `module` is found on the import path `path`.
+
+    A folder without `__init__.py` does not count, since its name may match by chance.
+    """
     spec = PathFinder.find_spec(module, list(path))
     return bool(spec and spec.origin)

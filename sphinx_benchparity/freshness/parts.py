@@ -1,7 +1,7 @@
-"""Split a suite's file into parts, so that a new benchmark or value leaves other results fresh.
+"""Split a suite's file into parts, so that adding a benchmark leaves the other records fresh.
 
 A part is a benchmark function, one value in a list of parameters, or all the rest of the file. A
-record is fresh while the file still has the parts that it depended on.
+record stays fresh as long as the file still has the parts that the record depends on.
 """
 
 import ast
@@ -22,9 +22,10 @@ _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def needed(files: Collection[Path], function: str) -> dict[Path, str]:
-    """Return the digests of the parts that the benchmark `function` needs, for each file.
+    """Return, for each file, the digests of the parts that the benchmark `function` depends on.
 
-    Any other benchmark function or list of parameters that it mentions counts as a whole.
+    If its code refers to another benchmark function or to a list of parameters, it depends on all
+    of that function or list, so that even adding a value there counts as a change.
     """
     parsed = {file: code for file in files if (code := _parsed(file, signature(file)))}
     reached: set[str] = set()
@@ -38,7 +39,7 @@ def needed(files: Collection[Path], function: str) -> dict[Path, str]:
 
 
 def are_in(file: Path, recorded: str) -> bool:
-    """Return whether the file still has all the parts that `needed` has returned for it."""
+    """Return whether the file still has every part in `recorded`, a string from `needed`."""
     parts, parsed = set(recorded.split()), _parsed(file, signature(file))
     names = [{p.partition(mark)[0] for p in parts if mark in p} for mark in ":="]
     return bool(parsed and parts <= parsed.parts(*names))

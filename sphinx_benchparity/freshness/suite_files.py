@@ -1,4 +1,4 @@
-"""Whether the stored list of a suite's benchmarks still describes its files."""
+"""Check whether a suite's files have changed since its list of benchmarks was stored."""
 
 import os
 from collections.abc import Iterator, Sequence

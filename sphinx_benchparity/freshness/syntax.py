@@ -1,6 +1,7 @@
-"""Python's syntax tree as plain data, which stays the same under a formatter.
+"""Convert Python's syntax tree to plain data, which reformatting the code does not change.
 
-A host whose Python cannot parse a file has no tree for it, and compares only its `tokens`.
+If a host's Python cannot parse a file, that host compares the file's tokens instead. The module
+`tokens` finds those.
 """
 
 import ast
@@ -32,7 +33,7 @@ def module_at(path: Path) -> ast.Module:
 def as_plain_data(node: Any) -> Any:
     """Convert a syntax tree to nested lists, without docstrings.
 
-    Empty fields are left out too, since each new Python adds some.
+    Empty fields are left out too, so that the fields which a new Python adds change nothing.
     """
     if isinstance(node, list):
         return [as_plain_data(item) for item in node if not _is_docstring(item)]

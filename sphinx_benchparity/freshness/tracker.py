@@ -1,4 +1,4 @@
-"""The files that a measurement used, with their digests as they were when it used them."""
+"""Keep track of the files that a measurement uses, and of each file's digest when it was used."""
 
 import os
 import re
@@ -36,7 +36,10 @@ _SET_FOR_EACH_RUN = re.compile(
 
 
 class Tracker:
-    """Notes what the workers of a benchmark or a suite use, and makes each case's `Inputs`."""
+    """Collects the files and variables that workers use, and makes each case's `Inputs` from them.
+
+    One instance serves a benchmark or a suite, and `for_case` makes a copy of it for each case.
+    """
 
     def __init__(self, declaration: Declaration, benchmark: Benchmark) -> None:
         self.folder, self.root = declaration.folder, project_root(declaration.folder)
@@ -52,7 +55,10 @@ class Tracker:
         self.start_over()
 
     def has_seen_an_edit(self) -> bool:
-        """Return whether a file changed after a worker used it, so kept launchers hold old code."""
+        """Return whether a file has changed since a worker used it.
+
+        If so, launchers that are still running may have imported the old code.
+        """
         known = self._signatures | self._watched_signatures | self._machine_signatures
         digests = self._digests | self._watched
         return any(
@@ -61,7 +67,7 @@ class Tracker:
         )
 
     def start_over(self) -> None:
-        """Forget the files, once no process is left that loaded them."""
+        """Forget the digests of all used files. Call this once no process holds the old code."""
         self._checkout = Checkout(self._declaration)
         self._signatures: dict[Path, Signature] = {}
         self._machine_signatures: dict[Path, Signature] = {}
@@ -71,7 +77,10 @@ class Tracker:
         self._watched_signatures = {path: signature(path) for path in watched}
 
     def for_case(self) -> "Tracker":
-        """Return a tracker for one case. All of them share the digests and the written files."""
+        """Return a copy of this object that collects the inputs of one case.
+
+        All the copies share the files' digests, and the set of files that variants have written.
+        """
         tracker = shallow_copy(self)
         tracker._begin_case()
         return tracker
@@ -94,7 +103,10 @@ class Tracker:
         self._case_started = time.time_ns()
 
     def loaded(self, path: Path, stamp: Signature) -> None:
-        """Note that a worker loaded this project file while it had the signature `stamp`."""
+        """Add a project file that a worker loaded as code to the case's inputs.
+
+        `stamp` is the file's `Signature` at that moment, which reveals a later edit.
+        """
         self._code.add(path)
         self._any_code.add(path)
         self._use(path, stamp)
@@ -115,9 +127,9 @@ class Tracker:
             self._digests[path] = _EDITED
 
     def opened(self, path: Path, stamp: Signature, access: "Access") -> None:
-        """Note that the benchmark accessed a file or a folder.
+        """Update the case's inputs for a file or folder that a variant read, listed or wrote.
 
-        A file that it writes or creates is not an input, even if it reads the file too.
+        A file that the variant writes or creates is not an input, even if it reads the file too.
         """
         if self._is_internal(path):
             return
@@ -154,7 +166,11 @@ class Tracker:
             self._variables[name] = digests.of_variable(name)
 
     def traced(self, path: Path, access: "Access") -> None:
-        """Note an access as `opened` does, but from a trace of trials that have already run."""
+        """Call `opened` for an access that a trace of system calls has found.
+
+        The trials have already run, so a used file that changed since the case began is marked as
+        edited during the measurement.
+        """
         self.opened(path, signature(path), access)
         if path in self.used and self.is_newer_than_case(path):
             self._digests[path] = _EDITED
@@ -172,7 +188,10 @@ class Tracker:
         return not (path.is_dir() and self._holds_code(path))
 
     def unknown_among(self, opened: set[Path]) -> set[Path]:
-        """Return the paths in `opened` that may be unknown inputs, after resolving links."""
+        """Return the paths in `opened` that may be inputs, but that no variant is known to use.
+
+        A path is left out if it leads, through links, to the same file as a known path.
+        """
         unknown = set(filter(self._may_be_an_unknown_input, opened))
         known = {path.resolve() for path in (self._seen | self._code) - unknown} if unknown else ()
         return {path for path in unknown if path.resolve() not in known}
@@ -181,7 +200,11 @@ class Tracker:
         return bool((stamp := signature(path)) and stamp[2] > self._case_started)
 
     def ran_compiled_code(self) -> None:
-        """Track the project's sources in compiled languages, since other hosts lack the build."""
+        """Add all the project's sources in compiled languages, like C, to the case's inputs.
+
+        Call this when a variant runs code that was built from the project. Other hosts lack the
+        built files, so only a change to the sources can show them that the record is stale.
+        """
         if not self._has_compiled_code:
             self._has_compiled_code = True
             names = (git.run(self.root, "ls-files", "-z") or "").split("\0")
@@ -191,9 +214,10 @@ class Tracker:
                     self._use(path, signature(path))
 
     def why_build_is_old(self, earlier: Inputs | None) -> str:
-        """Say which of the case's built files are older than which sources, or return "".
+        """Return a message if a source is newer than the built files that the case ran, or else "".
 
-        Git resets files' times, so a source that is as in the `earlier` record is left out.
+        A source with the same content as in the `earlier` record does not count, since git can give
+        a file a new modification time without changing it.
         """
         built = {name: path for name, path in self._built.items() if path.exists()}
         if not built or not self._compiled_sources:
@@ -221,11 +245,17 @@ class Tracker:
             self._add_machine_file(name, file)
 
     def looked_for(self, folder: Path, modules: Iterable[str]) -> None:
-        """Note that a worker would have loaded these modules, had this project folder held them."""
+        """Remember that a worker searched the project's `folder` for these modules in vain.
+
+        If one of them appears there later, it would be imported, so the record becomes stale.
+        """
         self._absent[folder].update(modules)
 
     def installed(self, copy: Path, original: Path) -> str | None:
-        """Track the original of an installed copy. Return an error if the copy is outdated."""
+        """Add `original` to the case's inputs, since a worker loaded an installed `copy` of it.
+
+        Return an error message if the copy is outdated, or else None.
+        """
         self.loaded(original, signature(original))
         name = self._checkout.name_of(original)
         if _digest(original).means_the_same(_digest(copy)) or is_ignored(name, self.benchmark):
@@ -236,7 +266,10 @@ class Tracker:
         )
 
     def generated(self, modules: Mapping[Path, str]) -> str | None:
-        """Track the originals of git-ignored copies. Return an error if a copy is outdated."""
+        """Add to the case's inputs the files from which these git-ignored modules were copied.
+
+        Return an error message if a copy is outdated, or else None.
+        """
         for copy, original in self.originals.of_generated(modules, self.is_in_every_clone).items():
             name = self._checkout.name_of(original)
             self.loaded(original, signature(original))
@@ -249,7 +282,10 @@ class Tracker:
         return None
 
     def check_watched(self) -> None:
-        """Mark watched files that changed. Call it after each block: workers read at any time."""
+        """Mark as edited each file in the benchmark's `watch` that has changed while measuring.
+
+        Call this after every block, since a worker may have read such a file at any time.
+        """
         for path, digest in self._watched.items():
             if (stamp := signature(path)) != self._watched_signatures[path]:
                 self._watched_signatures[path] = stamp
@@ -279,7 +315,7 @@ class Tracker:
         )
 
     def key(self, inputs: Inputs, case: CaseValues) -> str:
-        """Return a digest of all that the result depends on, which names its record."""
+        """Return the record's key, which is a digest of the case and of all its inputs."""
         files = counted_files(inputs, self.benchmark)
         meanings = {name: inputs.parts.get(name, digest.meaning) for name, digest in files.items()}
         basis = inputs.method, inputs.declaration, meanings, inputs.machine, inputs.listed, case
@@ -299,12 +335,18 @@ class Tracker:
         return parts.needed(files, function) if function else {}
 
     def _digest_of(self, path: Path) -> Digest:
-        """Return a used file's digest. Comments count in Python source that is read as data."""
+        """Return the digest of a file that the case used.
+
+        If a Python file was only read as data, its exact text counts, including its comments.
+        """
         digest = self._digests[path]
         return digest if path in self._code else Digest(digest.text, digest.text)
 
     def _still_absent(self, files: set[Path]) -> dict[str, str]:
-        """Return by folder the absent modules and `files`, which a worker would have used."""
+        """Return, by folder, the names of missing modules and files that a worker would have used.
+
+        `files` are the paths that a worker looked for and did not find.
+        """
         for path in self._code & self.used:
             if path.suffix == ".py" and path.stem.isidentifier() and path.stem != "__init__":
                 self._absent[path.parent].add(f"{path.stem}/")  # A package wins over a module.
@@ -318,7 +360,11 @@ class Tracker:
         }
 
     def _listings(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Return the names that each listing found, and digests of this machine's own listings."""
+        """Return two dicts of the folders that the case listed, keyed by patterns like "data/*".
+
+        The first has the matching names, for folders that are in every clone. The second has only a
+        digest of the names, for all other folders and for those with very many matches.
+        """
         listed, local = {}, {}
         asked = (f for f in self._asked_folders - {self.root} if self._is_on_every_host(f))
         patterns = [path.with_name(f"*{path.name}") for path in asked if not self._holds_code(path)]
@@ -336,10 +382,11 @@ class Tracker:
         return listed, local
 
     def _patterns_in(self, folder: Path, changed: set[str]) -> list[Path]:
-        """Return the patterns, like "*.csv", whose matches in a listed folder count.
+        """Return patterns, like "*.csv", for the names in `folder` that the record depends on.
 
-        Among code or outputs, only the suffixes that were read count, or any new file would make
-        the record stale. `changed` has the names that came or went while measuring.
+        In a folder that also holds code or outputs, only files with a suffix that the case read
+        count. Otherwise any new file there would make the record stale. `changed` has the names
+        that appeared or disappeared while measuring.
         """
         read = (path for path in self._data - self._written if path.parent == folder)
         suffixes = {path.suffix for path in read} - {"", ".py", *_SETTINGS}

@@ -1,1 +1,1 @@
-"""The runner makes plans for the engine, follows what each case uses, and makes records."""
+"""Measure benchmarks with the engine, find what each case depends on, and make the records."""

@@ -1,4 +1,4 @@
-"""Run benchmarks on the engine, and follow the files and packages that each case uses."""
+"""Run benchmarks on the engine, and find out which files and packages each case uses."""
 
 import math
 import os
@@ -35,7 +35,10 @@ _SUITES_BLOCK = 0.06  # Seconds, for a benchmark with one variant. A suite may h
 
 @dataclass
 class Runner:
-    """Runs one benchmark after another. Those of a suite share its processes, until `close`."""
+    """Runs benchmarks one after another.
+
+    The benchmarks of one suite reuse the same processes, which live until `close` is called.
+    """
 
     declaration: Declaration
     listener: Listener
@@ -43,8 +46,8 @@ class Runner:
     console: Console | None = None
     deadline: float = math.inf
     trees: Sequence[Tree] = ()  # If given, the checkout that each variant runs in and reads from.
-    finds_hidden_reads: bool = True  # By commands, child processes and compiled code.
-    supervisor: Supervisor | None = None  # One that the caller has entered, and will leave.
+    finds_hidden_reads: bool = True  # Those of commands, child processes and compiled code.
+    supervisor: Supervisor | None = None  # If given, the caller starts and stops it.
     _engine: Engine | None = None
     _suite: Suite | None = None
 
@@ -55,7 +58,10 @@ class Runner:
         follow: Callable[[CaseValues], "Follower"],
         **options: Any,
     ) -> Generator[tuple[CaseSamples, Any], None, None]:
-        """Yield each case's samples, with its follower. `options` are fields of the plan."""
+        """Measure the cases, and yield each case's samples with the `Follower` that observed it.
+
+        `follow` makes a case's `Follower`. `options` are passed on to the engine's `Plan`.
+        """
         followers: dict[bytes, Follower] = {}
 
         def observer_for(values: CaseValues) -> Follower:
@@ -129,7 +135,11 @@ class Runner:
         return VariantSources(self.tracker, variant)
 
     def _check_out(self, variant: Variant, tell: Callable[[str], None]) -> Tree:
-        """Return a checkout of the variant's revision, built, and with its benchmark if new."""
+        """Check out the git revision that the variant names, and build it if it needs a build.
+
+        If that revision lacks the benchmark's file, the file is copied from the working tree,
+        unless it may be a renamed module.
+        """
         folder = self.declaration.folder
         if not self._claim:
             self._claim = self._held.enter_context(kept.claimed(contents.root_of(folder)))
@@ -146,14 +156,17 @@ class Runner:
         return tree
 
     def _saw_edit(self) -> bool:
-        """Return whether a file has changed since it was imported, and if so forget all files."""
+        """Return whether a file has changed since a worker used it.
+
+        If so, also drop the digests taken so far, since the engine will import the code again.
+        """
         if has_seen := self.tracker.has_seen_an_edit():
             self.tracker.start_over()
         return has_seen
 
 
 class Follower(Observer):
-    """Follows what the variants of one case load and read."""
+    """Observes one case as it runs, and collects the files and packages that its variants use."""
 
     def __init__(self, runner: Runner, values: CaseValues) -> None:
         self.runner, self.benchmark, self.values = runner, runner.benchmark, values
@@ -202,7 +215,7 @@ class Follower(Observer):
 
 
 def bare_record(measured: CaseSamples, host: Hardware) -> Record:
-    """Return a record that has the samples, and nothing yet of the code that gave them."""
+    """Return a record with the samples and the hardware, but no commit, files or packages."""
     return Record(
         key="",
         created=datetime.now(timezone.utc),

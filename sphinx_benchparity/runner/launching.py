@@ -72,7 +72,11 @@ def launch_for(
 
 
 def moved_into(tree: Tree, launch: Launch, job: WorkerJob) -> tuple[Launch, WorkerJob]:
-    """Return the launch and the job, changed to use the checkout's own data and programs."""
+    """Return the launch and the job, changed to run in the checkout `tree`.
+
+    Absolute paths in the job's commands are redirected to the checkout's copies. Paths into a
+    virtual environment, which is not copied, are made absolute.
+    """
 
     def in_checkout(argument: str) -> str:
         path = Path(os.path.normpath(launch.folder / argument))
@@ -94,7 +98,11 @@ def collect(
     deadline: float = math.inf,
     **options: Any,
 ) -> Listing:
-    """Return the listing of the suite that `model` declares. `options` are for its worker."""
+    """Start a process that lists a suite's benchmarks and their cases, and return that list.
+
+    `model` holds the keys that were declared for the whole suite. `options` are added to the
+    options with which the process loads the suite.
+    """
     suite, here = model.suite, tree.path_in_checkout(folder) if tree else folder
     assert suite
     if not (here / suite.path).exists():

@@ -1,4 +1,7 @@
-"""Measure the cases of a benchmark into records, and keep finished blocks to resume from."""
+"""Measure a benchmark's cases, and make a record of each.
+
+Finished blocks are saved on disk, so that an interrupted refresh can resume.
+"""
 
 import json
 import math
@@ -44,12 +47,12 @@ class OldBuildError(Exception):
 
 @dataclass(frozen=True)
 class Earlier:
-    """What the stored records of a benchmark tell a new measurement."""
+    """Holds the facts from a benchmark's stored records that are needed to measure it again."""
 
     packages: frozenset[str] = frozenset()  # If one is missing here, no failure is recorded.
-    had_gpu: bool = False  # Then `device = "auto"` must not choose the CPU.
+    had_gpu: bool = False  # If so, `device = "auto"` must not choose the CPU.
     newest: Callable[[CaseValues], object] = lambda _: None  # Identifies a case's last record.
-    inputs: Inputs | None = None  # Those of the newest record.
+    inputs: Inputs | None = None  # The inputs of the newest record.
     is_forced: bool = False
 
 
@@ -60,13 +63,16 @@ def measure(
     host: Hardware,
     **options: Any,
 ) -> list[Record]:
-    """Return records that are not to be stored. `options` are fields of the engine's plan."""
+    """Measure the cases for a caller that will not store the records, and return the records.
+
+    `options` are passed on to the engine's `Plan`.
+    """
     with closing(runner := replace(runner, finds_hidden_reads=False)):
         return list(Measurement(runner, host).records(benchmark, cases, None, **options))
 
 
 class Measurement:
-    """Makes records of what a runner measures on this hardware."""
+    """Measures cases with a `Runner`, and turns the samples of each into a `Record`."""
 
     def __init__(self, runner: Runner, hardware: Hardware) -> None:
         self.runner, self.hardware = runner, hardware
@@ -114,13 +120,16 @@ class Measurement:
         return record
 
     def _read_commit(self, files: frozenset[Path], _digests: object) -> tuple[str | None, bool]:
-        """Return the commit, and whether any of the files differs from it."""
+        """Return the commit at HEAD, and whether any of `files` has uncommitted changes.
+
+        `_digests` is only part of the cache's key, so that an edit makes us ask git again.
+        """
         commit = git.commit(self.runner.declaration.folder)
         return commit, bool(commit) and git.any_uncommitted(self.runner.tracker.root, files)
 
 
 class _Recorder(Follower):
-    """Tells the listener of a case's failures, and keeps its finished blocks."""
+    """Observes one case as it runs, reports its failures, and saves its finished blocks."""
 
     def __init__(
         self, measurement: Measurement, values: CaseValues, earlier: Earlier | None
@@ -201,20 +210,28 @@ class _Saved(msgspec.Struct):
 
 
 class _KeptBlocks:
-    """Saves one case's tally outside the repository, in a file named after all its inputs."""
+    """Saves a case's finished blocks outside the repository, so that a refresh can resume.
+
+    The file's name is a digest of all that the case depends on, so a changed case starts afresh.
+    """
 
     def __init__(
         self, tracker: Tracker, values: CaseValues, setting: object, is_forced: bool
     ) -> None:
-        """Choose the file. `setting` is whatever else must be unchanged, like the hardware."""
+        """Work out the name of the file for the case with these `values`.
+
+        `setting` holds what must stay the same besides the case's inputs, like the hardware.
+        """
         self._tracker, self._rehearsed, self._is_forced = tracker, set(tracker.used), is_forced
         basis = tracker.benchmark.name, tracker.key(tracker.inputs(), values), setting
         self._path = kept.home() / "blocks" / f"{digests.of_data(basis, sort_keys=True)}.json"
 
     def load(self) -> Tally | None:
-        """Return the saved tally, if it is still valid.
+        """Return the saved blocks, or None if there are none or they are out of date.
 
-        A forced refresh follows a change that we cannot see, so it takes only forced blocks.
+        A user gives `--force` after a change that we cannot detect, and the saved blocks may
+        predate that change. So a forced refresh resumes only from blocks that a forced refresh has
+        saved.
         """
         tracker, benchmark = self._tracker, self._tracker.benchmark
         try:
@@ -236,7 +253,10 @@ class _KeptBlocks:
         return saved.tally
 
     def save(self, tally: Tally, stacks: Mapping[str, Stack]) -> None:
-        """Replace the saved tally atomically. Errors are ignored, as the file only saves time."""
+        """Write the blocks measured so far to the file, replacing it atomically.
+
+        A failure to write is ignored, since the file only saves time.
+        """
         if self._tracker.has_seen_an_edit():  # This block may have run other code.
             return
         root, late = self._tracker.root, self._tracker.used - self._rehearsed
@@ -252,7 +272,7 @@ class _KeptBlocks:
             partial.replace(self._path)
 
     def delete(self) -> None:
-        """Delete these blocks, and any others that no refresh has resumed in a month."""
+        """Delete this case's saved blocks, and those of any case last saved over 30 days ago."""
         with suppress(OSError):
             self._path.unlink(missing_ok=True)
             for path in self._path.parent.iterdir():

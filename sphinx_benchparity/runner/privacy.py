@@ -38,6 +38,10 @@ def mask_for(folder: Path) -> Mask:
 
 
 def _replaced(text: str, name: str, stand_in: str) -> str:
-    """Replace `name` where it is a word, or part of a path's end, like /tmp/pytest-of-alice."""
+    """Replace `name` with `stand_in` wherever it is a whole word in `text`.
+
+    In the last part of a masked path, it is also replaced after a hyphen or an underscore, like
+    "alice" in "…/pytest-of-alice".
+    """
     text = re.sub(rf"(…/[\w.-]*[._-]|…/){name}(?![^\W_])", rf"\1{stand_in}", text)
     return re.sub(rf"(?<![\w<-]){name}(?![\w-])", stand_in, text)

@@ -1,9 +1,10 @@
 """Find the files that commands, child processes and compiled code read.
 
-A rehearsing worker reports only what its own Python opens. So the kernel tells us of every open in
-the project meanwhile. If one is left unexplained, the rehearsal runs again under a trace, which
-tells a variant's reads from those of an editor or a backup. No other program opens the files of a
-checkout, so that needs no trace.
+A worker can report only the files that its own Python code opens. So during a rehearsal we have the
+kernel report every file that is opened in the project. If no worker accounts for one of those
+files, the rehearsal runs again with its system calls traced. The trace shows whether a variant
+opened the file, or another program like an editor did. A checkout needs no trace, since only
+variants open its files.
 """
 
 import ctypes
@@ -35,7 +36,10 @@ _NOT_THE_PROJECTS = {".git", ".hg", "__pycache__"}
 
 
 class HiddenReads:
-    """Finds the reads that workers cannot report, for each case of a benchmark or suite in turn."""
+    """Finds the files that a case reads through commands, child processes or compiled code.
+
+    One instance serves all the cases of a benchmark or a suite, one case at a time.
+    """
 
     def __init__(self, root: Path, results: Path, trees: Sequence[Tree], engine: Engine) -> None:
         """Prepare to watch the checkouts in `trees` or, if there are none, the project."""
@@ -48,18 +52,25 @@ class HiddenReads:
         self._watches: list[_OpenWatch] = []
 
     def begin_case(self) -> None:
-        """Start watching, before the case's first import."""
+        """Start watching for opened files. Call this before the case imports anything."""
         self._watches = list(map(_OpenWatch, self._places))
 
     def close(self) -> list[set[Path] | None]:
-        """Stop watching, and return what was opened in each place."""
+        """Stop watching, and return the paths opened in each checkout, or else in the project.
+
+        An item is None if its watch may have missed some paths.
+        """
         watches, self._watches = self._watches, []
         return [watch.end() for watch in watches]
 
     def follow(
         self, rehearsal: Rehearsal, tracker: Tracker, sources: Mapping[str, VariantSources]
     ) -> None:
-        """Tell a case's tracker or checkouts what its rehearsal has read."""
+        """Stop watching, and add the files opened during the rehearsal to the case's inputs.
+
+        Files in checkouts are reported to each variant's `sources`. Files in the working tree are
+        reported to `tracker`, after a trace if one is needed to learn who opened them.
+        """
         opened, self._tracker, self._sources = self.close(), tracker, sources
         for tree, paths in zip(self._trees, opened, strict=False):
             originals = (tree.original(_as_source(path)) for path in paths or ())
@@ -126,9 +137,10 @@ class HiddenReads:
                 self._tracker.traced(path, access)
 
     def _go_without_tracing(self, why: str) -> None:
-        """Count every unexplained file as an input, since a trace is not possible.
+        """Count as an input every opened file that no worker reported, and tell the user so.
 
-        A result that goes stale for no reason is better than one that wrongly stays fresh.
+        This is the fallback when a trace fails, for the reason `why`. A result that goes stale for
+        no reason is better than one that wrongly stays fresh.
         """
         files = {path for path in self._unexplained() if path.is_file()}
         for path in files:
@@ -188,7 +200,10 @@ def _as_source(path: Path) -> Path:
 
 
 class _OpenWatch:
-    """Watches for opens through inotify, which slows them slightly and cannot say who opened."""
+    """Collects the paths that any process opens in the given folders, using Linux's inotify.
+
+    Watching slows each open slightly, and does not show which process opened a file.
+    """
 
     def __init__(self, places: list[Path] | None) -> None:
         self._places: dict[int, Path] = {}

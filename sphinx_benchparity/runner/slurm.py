@@ -40,9 +40,9 @@ class EndedTask(NamedTuple):
 def run(
     declaration: Declaration, tasks: Sequence[Task], options: Sequence[str], listener: Listener
 ) -> Iterator[EndedTask]:
-    """Submit an exclusive job for each task, and yield each as it ends.
+    """Submit a Slurm job for each task, on a node of its own. Yield each task as its job ends.
 
-    The jobs run concurrently. Closing the generator early cancels those that remain.
+    The jobs run concurrently. Closing the generator early cancels the unfinished jobs.
     """
     logs = declaration.results / ".slurm"
     logs.mkdir(parents=True, exist_ok=True)
@@ -123,7 +123,10 @@ def _parameters(partition: Partition) -> dict[str, Any]:
 
 @contextmanager
 def _without_overrides(partition: Partition) -> Iterator[None]:
-    """Hide variables like SBATCH_PARTITION, which sbatch prefers to the script's own options."""
+    """Unset variables like SBATCH_PARTITION for the duration of the `with` block.
+
+    sbatch would let them override the options in the job's script.
+    """
     declared = (key.upper().replace("-", "_") for key in partition.options)
     names = [f"SBATCH_{option}" for option in (*_OUR_OPTIONS, *declared)]
     hidden = {name: os.environ.pop(name) for name in names if name in os.environ}
@@ -134,7 +137,10 @@ def _without_overrides(partition: Partition) -> Iterator[None]:
 
 
 def _queue() -> dict[str, str]:
-    """Return each unfinished job's state. submitit would ask sacct, which some clusters lack."""
+    """Ask squeue for the state of each of the user's unfinished jobs, by job id.
+
+    We don't ask through submitit, since it uses sacct, which some clusters lack.
+    """
     command = ["squeue", "--me", "--all", "--noheader", "--format=%i %T"]
     # A user's own filters would hide live jobs.
     unfiltered = {key: value for key, value in os.environ.items() if not key.startswith("SQUEUE_")}

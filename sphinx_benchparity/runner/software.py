@@ -20,10 +20,10 @@ _DEVICE_LIBRARIES = {  # Each library, with the modules whose import shows that 
 
 
 class Software:
-    """Notes a variant's modules, and makes the `Stack` that its records store."""
+    """Collects the modules that a variant imports, to list its packages' versions in a `Stack`."""
 
     def __init__(self, root: Path, known_path: list[str]) -> None:
-        """Start empty. `known_path` is the import path, as known without running the variant."""
+        """Start with no modules. `known_path` is the `sys.path` before the variant's code runs."""
         self.own_files: set[Path] = set()  # The loaded files in the declaration's folder.
         self.other_copies: set[str] = set()
         self.known_path = known_path
@@ -55,7 +55,11 @@ class Software:
         return any(package.from_checkout for package in self.providers(module))
 
     def device_libraries(self, entry: str) -> list[str]:
-        """Return the device libraries that the variant loaded, and then those its files name."""
+        """Return which of torch, jax and cupy the variant uses.
+
+        Libraries that it has already imported come first. They are followed by libraries that only
+        appear in an import statement of `entry`, the variant's file, or of its other own files.
+        """
         found = (
             library
             for modules in (self._installed | self._uninstalled, self._named_imports(entry))

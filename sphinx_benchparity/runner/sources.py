@@ -1,4 +1,8 @@
-"""Tell the tracker which files one variant loaded, read or looked for, here or in a checkout."""
+"""Collect the files that one variant loaded, read or looked for.
+
+They are passed to a `Tracker`, which lists a record's inputs. The variant may run in the working
+tree or in a checkout.
+"""
 
 import copy
 import itertools
@@ -29,7 +33,7 @@ from .software import Software
 
 
 class VariantSources:
-    """Follows the files that a variant uses in the working tree."""
+    """Collects the files that a variant uses when it runs in the working tree."""
 
     def __init__(self, tracker: Tracker, variant: Variant) -> None:
         self.tree: Tree | None = None  # The variant's checkout, unless it uses the working tree.
@@ -40,7 +44,7 @@ class VariantSources:
         self.in_project = cache(self._find_in_project)
 
     def for_case(self, tracker: Tracker) -> "VariantSources":
-        """Return a copy for one case, which reports to that case's tracker."""
+        """Return a copy of this object for one case, which adds the case's files to `tracker`."""
         sources = copy.copy(self)
         sources._tracker = tracker
         sources._begin_case()
@@ -52,7 +56,11 @@ class VariantSources:
         self._modules: dict[str, str] = {}  # The modules noted in this case, with their files.
 
     def note(self, imports: Imports) -> str | None:
-        """Note what a worker loaded. Return a reason to stop if that is the wrong code."""
+        """Add the modules and files that a worker has reported to the case's inputs.
+
+        Return a reason to stop the variant if it loaded an outdated copy of the project's code,
+        like an old install. Otherwise return None.
+        """
         # Each block's interpreter reports the same thousands of modules.
         names = imports.modules.keys() - self._plain_modules - self._modules.keys()
         new = {name: imports.modules[name] for name in sorted(names)}
@@ -71,7 +79,10 @@ class VariantSources:
         return next(filter(None, problems), None)
 
     def as_input(self, file: str) -> Path | None:
-        """Return the path to follow for a file of the project, or for data outside it."""
+        """Return the path under which `file` counts as an input, or None if it does not count.
+
+        The project's files count, and so do data files outside the project.
+        """
         path, root = Path(os.path.normpath(file)), self._tracker.root
         is_outside = not path.is_relative_to(root) and not self._is_in_checkout(file)
         is_data = is_outside and path.suffix != ".py" and not self.in_project(file)
@@ -109,9 +120,10 @@ class VariantSources:
         return self._tracker.installed(Path(file), original) if original else None
 
     def _note_generated(self, imports: Imports) -> Iterator[str | None]:
-        """Have the tracker check each generated package that has loaded new modules.
+        """Check that newly loaded modules which git ignores still match their originals.
 
-        Yield its reason to stop the variant, or None, for each package.
+        Such a module may be a generated copy of a tracked file. For each package with such modules,
+        yield a reason to stop the variant if a copy is outdated, or else None.
         """
         grown = set()
         for module, file in imports.modules.items():
@@ -141,14 +153,18 @@ class VariantSources:
                     self._tracker.looked_for(folder, [name.rpartition(".")[2]])
 
     def missed_revision(self) -> str | None:
-        """Return why the variant is not measuring its revision, or None.
+        """Return an error if the variant names a git revision, but has loaded none of its files.
 
-        This is asked after a trial, since only the trial may import that revision's code.
+        Otherwise return None. Call this after a trial, since the variant may not import that
+        revision's code any earlier.
         """
         return None
 
     def note_commands(self, command: list[str], prepare: list[str]) -> None:
-        """Count the files that the commands name as inputs, even where tracing is impossible."""
+        """Add to the case's inputs each file that is named in the arguments of these commands.
+
+        These files then count even on a machine where we cannot trace what a command reads.
+        """
         command = [*command, *prepare]
         names = [part for argument in command for part in {argument, argument.partition("=")[2]}]
         for option, module in itertools.pairwise(command):
@@ -186,7 +202,10 @@ def _is_found_later(file: str, module: str, earlier: list[str]) -> bool:
 
 
 class CheckoutSources(VariantSources):
-    """Follows the files that a variant uses in a checkout, by their paths in the working tree."""
+    """Collects the files that a variant uses when it runs in a checkout.
+
+    Each of the checkout's files is listed under the path that it has in the working tree.
+    """
 
     def __init__(self, tracker: Tracker, variant: Variant, tree: Tree) -> None:
         super().__init__(tracker, variant)
@@ -239,9 +258,9 @@ class CheckoutSources(VariantSources):
             self._note_code(path)
 
     def note_opened_by_others(self, paths: set[Path]) -> None:
-        """Note what child processes or compiled code have opened.
+        """Add the paths that child processes or compiled code opened to `code`, `data` or `listed`.
 
-        Folders that hold code do not count as listed, since Python's importer lists those.
+        Folders that hold Python code are left out, since Python lists those merely to import.
         """
         self.code |= {path for path in paths - self.data if path.suffix == ".py"}
         of_code = {self._folder, *(folder for path in self.code for folder in path.parents)}
@@ -252,7 +271,7 @@ class CheckoutSources(VariantSources):
                 self.listed.add(path)
 
     def packages_in_checkout(self) -> set[str]:
-        """Return the packages that were loaded from the checkout, as a record names them."""
+        """Return the normalized names of the packages that were imported from the checkout."""
         modules = {module.partition(".")[0] for module in self.modules.values()}
         providers = (package for module in modules for package in self.software.providers(module))
         return {*map(normalized, modules), *(package.name for package in providers)}
@@ -295,9 +314,11 @@ class CheckoutSources(VariantSources):
             self.foreign_module = self.foreign_module or f"{name} from the working tree"
 
     def _installed_copy(self, top: str, file: str) -> str:
-        """Describe `top` if it is an installed copy of the project's own code, or return "".
+        """Return "the installed package <top>" if that is a copy of the project's code, or else "".
 
-        Once the checkout is built, what its build lacks is a dependency like any other.
+        A package that was installed from the project's folder counts only until the checkout is
+        built. If it is still imported after that, the build does not provide it, so it is an
+        ordinary dependency.
         """
         may_be_built = self.tree.can_be_built and is_installed(file)
         is_ours = may_be_built and self.software.is_from_checkout(top)
@@ -305,7 +326,10 @@ class CheckoutSources(VariantSources):
         return f"the installed package {top}" if is_copy else ""
 
     def _restamped(self, files: dict[str, Signature]) -> dict[str, Signature]:
-        """Return `files`, where each one copied from the working tree has its original's stamp."""
+        """Return `files`, with the original's size and times for each copy of a working-tree file.
+
+        Edits are detected by checking the original later, and the copy's times would not match it.
+        """
         known = ChainMap(self.tree.overlaid, self.tree.signatures)
         return {f: known.get(self._original(f) or Path(), files[f]) for f in files}
 
@@ -320,9 +344,10 @@ class CheckoutSources(VariantSources):
         return bool(self._original(file))
 
     def _find_in_project(self, file: str) -> Path | None:
-        """Return the path that a record follows for `file`, or None.
+        """Return the working-tree path that a record depends on if `file` is used, or None.
 
-        Of a checkout's files, that is only for those that were copied from the working tree.
+        A file in the checkout has such a path only if it was copied from the working tree. The
+        commit fixes the content of the checkout's other files.
         """
         if not (path := self._original(file)):
             return super()._find_in_project(file)

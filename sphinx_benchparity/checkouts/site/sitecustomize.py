@@ -1,4 +1,7 @@
-"""Python runs this as it starts. It makes a process import a checkout, and not the working tree."""
+"""Make a Python process import the project from a checkout, and not from the working tree.
+
+Python runs this module at start-up, since `Tree.environment` puts its folder on PYTHONPATH.
+"""
 
 import json
 import os
@@ -8,9 +11,9 @@ from importlib import import_module
 
 
 def _holds_packages(entry: str) -> bool:
-    """Return whether `entry` is in site-packages.
+    """Return whether `entry`, a folder on `sys.path`, is in site-packages or dist-packages.
 
-    This repeats the rule of `worker.paths`, which no program should have to import as it starts.
+    `worker.paths` has the same rule. It is repeated here to spare every process that import.
     """
     return not {"site-packages", "dist-packages"}.isdisjoint(entry.split(os.sep))  # noqa: PTH206
 
