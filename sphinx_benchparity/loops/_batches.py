@@ -1,4 +1,4 @@
-"""Batches, drawn in Trainer's order and moved as Trainer moves them."""
+"""Draws batches in the order that Lightning's Trainer does, and moves them as it does."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def _looking_ahead(batches: Iterator[Any]) -> Iterator[tuple[int, Any, bool]]:
 def mover(device: Any) -> Callable[[Any], Any]:
     """Return a function that moves a batch to `device`.
 
-    Like Lightning, it waits for the copy only on the CPU and on mps.
+    As in Lightning, that function waits for the copy only if `device` is the CPU or Apple's mps.
     """
     non_blocking = device.type not in ("cpu", "mps")
 

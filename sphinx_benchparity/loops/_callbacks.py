@@ -1,4 +1,4 @@
-"""Trainer's callbacks, from `params.callbacks`."""
+"""Makes the callbacks that `params.callbacks` lists, for Lightning's Trainer."""
 
 from __future__ import annotations
 
@@ -11,7 +11,11 @@ from ._modules import imported_class, packages_of
 
 
 def take_callbacks(params: dict[str, Any], module: Any) -> list[Any]:
-    """Pop `params.callbacks` and return its objects, unless the key is the module's argument."""
+    """Remove "callbacks" from `params`, and return the Callback objects that it describes.
+
+    If that key is meant for the constructor of the LightningModule class `module`, leave it in
+    `params` and return [].
+    """
     tables = params.get("callbacks", [])
     are_tables = isinstance(tables, list) and all(
         isinstance(table, dict) and "class" in table for table in tables

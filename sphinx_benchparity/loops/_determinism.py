@@ -1,7 +1,7 @@
-"""Deterministic kernels, selected in the same way for all three loops.
+"""Selects torch's deterministic kernels, in the same way for all three training loops.
 
-Strict mode is tried first, since with `warn_only` attention keeps its nondeterministic backward
-pass.
+Strict mode, in which an operator with no such kernel raises, is tried first. The reason is that
+under `warn_only`, attention keeps its nondeterministic backward pass.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _lacking_a_kernel: list[str] = []  # Outlives the trial, so a worker tries stric
 
 
 def choose_kernels(arguments: dict[str, Any], device: str) -> bool | str:
-    """Set torch's flags as Trainer does, and return the value for its `deterministic`."""
+    """Set torch's determinism flags as Trainer does. Return Trainer's argument `deterministic`."""
     level: bool | str = arguments.get("deterministic", "warn" if _lacking_a_kernel else True)
     if level and device.startswith("cuda"):
         os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":4096:8"
@@ -38,7 +38,7 @@ def choose_kernels(arguments: dict[str, Any], device: str) -> bool | str:
 
 
 def deterministic(variant: Variant) -> Variant:
-    """Start the trial again with `warn_only` if an operator has no deterministic kernel."""
+    """Wrap `variant` to run again with `warn_only` if an operator has no deterministic kernel."""
 
     @wraps(variant)
     def run(trial: Trial) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""Everything that differs between the plain loop and the Fabric loop."""
+"""Defines an engine class for the plain PyTorch loop and another for the Fabric loop.
+
+An engine holds all that differs between the two loops, like how the module reaches its device.
+"""
 
 from __future__ import annotations
 
@@ -29,7 +32,10 @@ class TorchEngine:
         self._model = DistributedDataParallel(_Steps(module)) if self._job.distributed else None
 
     def through_model(self, step: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap a step of the module, to run under any DDP and in the chosen precision."""
+        """Wrap a method like `training_step` to run in the chosen precision.
+
+        In distributed training, the wrapper also calls it through DistributedDataParallel.
+        """
         model, settings = self._model, self._settings
         call = step if model is None else lambda *arguments: model(step, *arguments)
         if settings.is_mixed:
@@ -89,7 +95,10 @@ class FabricEngine:
 
 
 class _Steps(torch.nn.Module):  # type: ignore[misc]
-    """Runs the module's steps through `forward`, the only method that DDP and Fabric see."""
+    """Wraps the user's module, so that methods like `training_step` are called through `forward`.
+
+    DistributedDataParallel and Fabric intercept only calls of `forward`.
+    """
 
     def __init__(self, module: Any) -> None:
         super().__init__()

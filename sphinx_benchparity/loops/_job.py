@@ -1,4 +1,4 @@
-"""What the three loops share: the user's module and data, and what training produced."""
+"""Builds the user's module and data, and collects the outputs, for all three training loops."""
 
 from __future__ import annotations
 
@@ -83,7 +83,7 @@ class Job:
         self.begin(self._interrupted)
 
     def check_accelerator(self) -> None:
-        """Skip a device that the installed Lightning cannot drive."""
+        """Skip the variant if the installed Lightning has no accelerator for the trial's device."""
         if self.device_type in ("cpu", "cuda", "mps"):
             return
         registry = import_module(f"{self.packages.trainer}.accelerators").AcceleratorRegistry
@@ -170,9 +170,10 @@ def preload(params: dict[str, Any]) -> None:
 
 
 def _empty_gpu_cache() -> None:
-    """Free the GPU's cached memory, so that each trial allocates anew, as a script's fit does.
+    """Free the GPU's cached memory, so that each trial allocates anew, as a training script does.
 
-    Trainer empties the cache itself, so otherwise only the other two loops would reuse memory.
+    Trainer empties the cache itself. Without this, the plain loop and the Fabric loop would reuse
+    the previous trial's memory, and Trainer would not.
     """
     gc.collect()
     torch._C._cuda_clearCublasWorkspaces()

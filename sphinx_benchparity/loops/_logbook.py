@@ -1,4 +1,7 @@
-"""`self.log` without a Trainer: it does the reductions that the module asks for, and no more."""
+"""Implements a LightningModule's `self.log` without a Trainer.
+
+It keeps and reduces the logged values, as by a mean over the epoch, but writes them nowhere.
+"""
 
 from __future__ import annotations
 
@@ -57,7 +60,7 @@ class Logbook:
                 self.values[f"{name}_step"] = value
 
     def reduce(self) -> None:
-        """Compute what was logged for the epoch of training or of validation that is ending."""
+        """Reduce the values that were logged during this training or validation epoch, by name."""
         pending = self._epoch().pending
         for name, reduction in pending.items():
             self.values[name] = reduction.compute()

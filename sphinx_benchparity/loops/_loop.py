@@ -1,4 +1,7 @@
-"""The epochs of a loop without a Trainer: hooks, schedulers and validation, in Trainer's order."""
+"""Runs training epochs without Lightning's Trainer.
+
+Hooks, schedulers and validation are called in the same order as under a Trainer.
+"""
 
 from __future__ import annotations
 
@@ -137,7 +140,10 @@ class Loop:
             schedule.step(self._module, count, self._job.logbook.values)
 
     def _choose_transfers(self) -> list[Callable[[Any], Any]]:
-        """Return the functions that a batch goes through. The datamodule's hooks take priority."""
+        """Return the functions that convert a batch and move it to the device, in order.
+
+        If the datamodule and the module both define a transfer hook, the datamodule's is used.
+        """
 
         def hook(name: str, *arguments: Any) -> Any:
             own = next(filter(None, (own_hook(owner, name) for owner in self._owners)), None)

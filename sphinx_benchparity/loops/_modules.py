@@ -1,4 +1,4 @@
-"""Find the user's classes, under either of Lightning's import names."""
+"""Finds the user's Lightning classes, whether from `pytorch_lightning` or `lightning.pytorch`."""
 
 from __future__ import annotations
 
@@ -57,14 +57,17 @@ def packages_of(kind: Any) -> Packages:
 
 
 def own_hook(owner: Any, name: str) -> Any:
-    """Return a module's or a datamodule's method, or None if it is only Lightning's default."""
+    """Return the method `name` of a module or datamodule, or None if it is Lightning's default."""
     method = getattr(owner, name, None)
     default = getattr(lightning_base(type(owner)), name, None)
     return None if getattr(method, "__func__", method) is default else method
 
 
 def own_subclass(owner: Any) -> Any:
-    """Give an object a class of its own, whose members can be replaced for one trial."""
+    """Change the class of `owner` to a new subclass, and return that subclass.
+
+    A trial can then replace methods on the subclass, and leave the user's class unchanged.
+    """
     kind = type(owner)
     owner.__class__ = type(kind.__name__, (kind,), {"__module__": kind.__module__})
     return type(owner)

@@ -1,4 +1,4 @@
-"""The optimizer step. An unused hook or setting costs only one `if`."""
+"""Steps the optimizer in the loops without a Trainer. An unused hook or setting costs one `if`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ._stand_in import StandIn
 
 
 class Optimizer:
-    """The module's optimizer, with accumulation, clipping and the hooks around them."""
+    """Wraps the module's optimizer, adding gradient accumulation, clipping and their hooks."""
 
     def __init__(self, job: Job, settings: Settings, trainer: StandIn, engine: Any) -> None:
         self._module = module = job.module

@@ -44,7 +44,10 @@ class Recorder:
         return outputs
 
     def _watch_manual_backward(self) -> None:
-        """Keep the losses given to `manual_backward`, since such a step often returns none."""
+        """Wrap the module's `manual_backward` to keep each loss that it is given.
+
+        Under manual optimisation, `training_step` often returns no loss.
+        """
         backward = self._module.manual_backward
 
         def manual_backward(_: Any, loss: Any, *args: Any, **kwargs: Any) -> None:

@@ -1,4 +1,4 @@
-"""What `configure_optimizers` returns, and when its schedulers step."""
+"""Reads what `configure_optimizers` returns, and steps its learning-rate schedulers when due."""
 
 from __future__ import annotations
 
@@ -38,7 +38,10 @@ class Schedule:
 
 
 def unpacked(configured: Any) -> tuple[list[Any], list[Schedule]]:
-    """Return the optimizers and the schedules, from any form that Lightning accepts."""
+    """Return the optimizers and the schedules in `configured`, as two lists.
+
+    `configured` is what `configure_optimizers` returned, in any form that Lightning accepts.
+    """
     items = list(configured) if isinstance(configured, (list, tuple)) else [configured]
     if len(items) == 2 and isinstance(items[0], (list, tuple)):
         schedulers = items[1] if isinstance(items[1], list) else [items[1]]

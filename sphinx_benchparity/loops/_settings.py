@@ -1,4 +1,4 @@
-"""The arguments in `params.trainer`, as the loops without a Trainer read them."""
+"""Reads and checks the Trainer arguments in `params.trainer`, for the loops without a Trainer."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ def _check_values(settings: Settings) -> None:
 
 
 def check_shared(epochs: object, arguments: object) -> None:
-    """Raise RefusalError if the epochs or the Trainer's arguments suit none of the three loops."""
+    """Raise RefusalError if `epochs` or the Trainer's `arguments` are invalid for every loop."""
     if type(epochs) is not int or epochs < 1:
         raise RefusalError(f"has epochs = {epochs!r}. Give a whole number from 1 up.")
     if not isinstance(arguments, dict):

@@ -1,6 +1,6 @@
-"""Each rank's share of the data, selected in the same way for all three loops.
+"""Gives each rank its share of the data, in the same way for all three training loops.
 
-Trainer's own choice of sampler would shuffle a loader that the user left in order.
+This is not left to Trainer, whose sampler would shuffle a loader that the user left in order.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What a module finds at `self.trainer` in the loops that have no Trainer."""
+"""Provides the object that a LightningModule finds at `self.trainer` when there is no Trainer."""
 
 from __future__ import annotations
 

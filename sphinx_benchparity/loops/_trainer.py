@@ -1,4 +1,4 @@
-"""A real Trainer for a job, with the phases marked where the plain loop marks them."""
+"""Makes a real Lightning Trainer, and splits its time into the same phases as the plain loop's."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ def trainer_for(job: Job) -> Iterator[Callable[[], Any]]:
 
 
 def _mark_phases(job: Job) -> None:
-    """Mark the phases from the module's hooks, since a Callback would slow every step."""
+    """Wrap the module's hooks so that they begin the timed phases, like "steps" and "teardown".
+
+    A Lightning Callback could do the same, but would slow every step.
+    """
     module = job.module
 
     def after_batch() -> None:

@@ -1,4 +1,4 @@
-"""Validation in a loop without a Trainer."""
+"""Runs a LightningModule's validation in the loops that have no Trainer."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
-"""Carries the protocol's messages between the runner and a launcher or a worker.
+"""Carries the messages in `protocol` between the runner and a launcher or a worker.
 
-A message is one line with a prefix, so that neither start-up noise nor half a message from a killed
-worker can spoil the next. A large reply goes into a file, and the line holds only its path.
+A message is one line with a prefix, so that neither start-up output nor half a message from a
+killed worker can corrupt the next message. A large reply goes into a file, and the line holds only
+its path.
 """
 
 from __future__ import annotations
@@ -36,7 +37,7 @@ def send(stream: IO[bytes], message: RunnerRequest | Reply, file: Path | None = 
 
 
 def receive(stream: IO[bytes]) -> Any:
-    """Return the next message, or None once the other side is gone."""
+    """Return the next message, or None once the sender has closed the stream."""
     for line in iter(stream.readline, b""):
         if line.startswith(_BATCH) and line.endswith(_END):
             return TimingReport.from_plain(
@@ -55,7 +56,10 @@ def _load_and_delete(file: Path) -> Any:
 
 
 class Channel:
-    """A worker's link to the runner. It takes stdin and stdout out of the reach of user code."""
+    """A worker's link to the runner, over the pipes that were the worker's stdin and stdout.
+
+    Both streams are redirected, so that user code cannot read requests or print among the replies.
+    """
 
     def __init__(self) -> None:
         self._incoming = os.fdopen(os.dup(0), "rb")
@@ -72,7 +76,7 @@ class Channel:
 
     @staticmethod
     def open_pipes(path: str) -> list[int]:
-        """Open the named pipes of the next fork. The runner has their other ends open."""
+        """Open the named pipes for the next fork. The runner holds their other ends open."""
         modes = os.O_RDONLY, os.O_WRONLY, os.O_WRONLY
         return [os.open(f"{path}.{name}", mode) for name, mode in zip(FORK_PIPES, modes)]
 
@@ -92,10 +96,11 @@ class Channel:
         send(self._outgoing, reply, self.scratch / f"reply-{reply.pid}")
 
     def send_batch(self, report: TimingReport) -> None:
-        """Send a batch's report, using objects so small that Python does not call malloc for them.
+        """Send the report on a batch of calls as short text, for which Python never calls malloc.
 
-        Pickling would rearrange malloc's heap, and a function that makes large arrays would then
-        take new pages for its next ten calls. In a plain loop it does that only at the start.
+        Pickling the report would rearrange malloc's heap. A function that makes large arrays would
+        then pay for page faults in its next ten calls, whereas in a plain loop it pays only at the
+        start.
         """
         self._outgoing.write(_BATCH + repr(report.as_plain()).encode() + _END)
         self._outgoing.flush()

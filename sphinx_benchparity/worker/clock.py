@@ -1,6 +1,7 @@
-"""Keeps references to the real clocks, since a variant may replace those in `time` while it runs.
+"""Keeps references to the real clock functions, since a variant may replace them in `time`.
 
-They are attributes of an object, because freezegun also replaces them in every module's globals.
+The references are attributes of an object, and not globals, because the library freezegun also
+replaces clock functions in every module's globals.
 """
 
 import time
@@ -8,4 +9,4 @@ from types import SimpleNamespace
 
 clocks = SimpleNamespace(timer=time.perf_counter, monotonic=time.monotonic, date=time.time)
 clocks.real_timer, clocks.thread = time.perf_counter, time.thread_time
-clocks.skipped_imports = 0.0  # The seconds that preloading has saved this process so far.
+clocks.skipped_imports = 0.0  # The seconds saved so far by the launcher's early imports.

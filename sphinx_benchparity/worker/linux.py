@@ -14,13 +14,16 @@ _PRESENT = bytes(byte >> 7 for byte in range(256))
 
 
 def call_libc(name: str, *arguments: int) -> int | None:
-    """Call a function of the C library. Return None if it has none such, or this is not Linux."""
+    """Call the C library's function `name`. Return None if it is missing, or this is not Linux."""
     function = getattr(_LIBRARY, name, None)  # musl has no mallopt or malloc_trim.
     return int(function(*arguments)) if function else None
 
 
 def advise(start: int, size: int, advice: int) -> int:
-    """Call madvise, whose arguments do not fit into a C int. Return zero on success."""
+    """Call madvise, and return zero on success.
+
+    `call_libc` cannot do this, since it passes C ints, which are too small for an address.
+    """
     assert _LIBRARY
     return int(_LIBRARY.madvise(ctypes.c_void_p(start), ctypes.c_size_t(size), advice))
 
@@ -38,7 +41,7 @@ def file_mappings() -> list[tuple[int, int]]:
 
 
 def private_mappings() -> list[tuple[int, int, bool]]:
-    """Return the ranges that a fork copies on writing, each with whether it has huge pages."""
+    """Return `(start, end, has_huge_pages)` for each address range that is copied on write."""
     pattern = rb"^(\w+)-(\w+) rw.p .*?^Anonymous: +(\d+) kB.*?^AnonHugePages: +(\d+) kB"
     found = re.findall(pattern, Path("/proc/self/smaps").read_bytes(), re.MULTILINE | re.DOTALL)
     return [(int(a, 16), int(b, 16), bool(int(huge))) for a, b, used, huge in found if int(used)]
@@ -59,6 +62,6 @@ def present_runs(start: int, end: int) -> list[tuple[int, int]]:
 
 
 def rewrite(start: int, size: int) -> None:
-    """Write a byte of each page back unchanged, which makes a fork copy the page."""
+    """Write one byte of each page back unchanged, so that a forked process gets its own copy."""
     view = memoryview((ctypes.c_char * size).from_address(start)).cast("B")[:: mmap.PAGESIZE]
     view[:] = view

@@ -1,4 +1,7 @@
-"""Tells what kind of file or folder a path names. Workers and the runner share these rules."""
+"""Classifies paths, as installed code, system files, caches, the user's data and so on.
+
+Workers and the runner share these rules.
+"""
 
 from __future__ import annotations
 
@@ -75,12 +78,18 @@ def is_environment(folder: Path) -> bool:
 
 
 def in_environment(path: Path, root: Path) -> bool:
-    """Return whether the path is in a virtual or conda environment that does not hold `root`."""
+    """Return whether `path` is inside a virtual or conda environment.
+
+    An environment does not count if the project's folder, `root`, is inside it too.
+    """
     return any(map(is_environment, _parents_not_shared(path, root)))
 
 
 def in_cache(path: Path, root: Path) -> bool:
-    """Return whether the path is where tools keep files of their own, like a hidden folder."""
+    """Return whether `path` is in a tool's cache or settings folder, like a hidden folder.
+
+    A folder does not count if the project's folder, `root`, is inside it too.
+    """
     cache_paths = (
         value for name, value in os.environ.items() if re.fullmatch(_CACHE_VARIABLE, name)
     )
@@ -113,7 +122,7 @@ def is_compiled(path: Path) -> bool:
 
 
 def is_own_build(path: Path, root: Path) -> bool:
-    """Return whether the file is compiled, and lies in the project or is installed."""
+    """Return whether `path` is a compiled file under `root`, or in an installed Python library."""
     return (path.is_relative_to(root) or is_installed(str(path))) and is_compiled(path)
 
 
@@ -122,5 +131,8 @@ def is_compiled_source(name: str) -> bool:
 
 
 def is_about_the_project(name: str) -> bool:
-    """Return whether `name`, relative to the project, is a README or the like, and so no input."""
+    """Return whether the project's file `name` is a README, a changelog or the like.
+
+    Such a file describes the project, so it is not counted as a benchmark's input.
+    """
     return bool(re.search(_ABOUT_THE_PROJECT, name))

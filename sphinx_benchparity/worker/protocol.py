@@ -29,7 +29,7 @@ class RunnerRequest:
 
 @dataclass(repr=False)  # Variants and cases with equal `Load` requests may share a launcher.
 class Load(RunnerRequest):
-    """Import a module, or collect a test. The reply is `Loaded`."""
+    """Asks a launcher to import a variant's module, or collect its tests. The reply is `Loaded`."""
 
     kind: str  # Names a module in `kinds`, which reads the other fields.
     target: str = ""
@@ -40,7 +40,7 @@ class Load(RunnerRequest):
 
 @dataclass(eq=False, repr=False)
 class Preload(RunnerRequest):
-    """Import more modules, for the workers that will be forked. The reply is `Loaded`."""
+    """Asks a launcher to import more modules before it forks workers. The reply is `Loaded`."""
 
     modules: tuple[str, ...]
 
@@ -69,15 +69,21 @@ class Reap(RunnerRequest):
 
 
 class Prepare(RunnerRequest):
-    """Run a command's `prepare`."""
+    """Asks a worker for the untimed preparation of a trial, like a command's `prepare` command."""
 
 
 class OwnPages(RunnerRequest):
-    """Have a fork copy the memory that it shares with its launcher."""
+    """Asks a forked worker to copy now all the memory pages that it shares with its launcher.
+
+    Otherwise each page would be copied on its first write, which could slow a timed trial.
+    """
 
 
 class GoOn(RunnerRequest):
-    """Let the worker continue after `RegionEnding`. There is no reply."""
+    """Tells a worker that the runner has sampled its memory, as `RegionEnding` asked.
+
+    The worker then goes on with its trial, and sends no reply to this.
+    """
 
 
 class LeaveCase(RunnerRequest):
@@ -85,7 +91,7 @@ class LeaveCase(RunnerRequest):
 
 
 class End(RunnerRequest):
-    """Clean up, before being killed. The reply is `Ended`."""
+    """Asks a launcher or worker to clean up, before the runner kills it. The reply is `Ended`."""
 
 
 @dataclass(eq=False, repr=False)
@@ -97,7 +103,7 @@ class FindDevices(RunnerRequest):
 
 @dataclass(eq=False, repr=False)
 class WorkerJob:
-    """The function, command or test that a worker runs, out of all that its launcher has loaded."""
+    """Says which function, command or test a worker runs, since a launcher may load many."""
 
     function: str = ""
     command: list[str] = field(default_factory=list)
@@ -112,7 +118,7 @@ class WorkerJob:
 
 @dataclass(eq=False, repr=False)
 class SetUp(RunnerRequest):
-    """Become a worker. The reply is `WorkerReady`."""
+    """Asks a launcher or its fork to become a worker for one case. The reply is `WorkerReady`."""
 
     job: WorkerJob
     folder: str
@@ -142,13 +148,13 @@ class RunTrial(RunnerRequest):
     watches_copies: bool = False  # Whether to measure the time that a fork loses to copying pages.
     core: int | None = None  # The CPU core to start on.
     new_arguments: bool = False  # Whether each call of a `function` variant gets new arguments.
-    in_place: bool = False  # Whether a `function` that returns None outputs its first argument.
+    in_place: bool = False  # Whether a `function` that returns None outputs its only argument.
     calls: int = 1  # How many calls `trial.repeat` makes in a "leak" trial.
 
 
 @dataclass(eq=False, repr=False)
 class Imports:
-    """What a process has loaded since its last reply."""
+    """The modules, files and environment variables that a process has used since its last reply."""
 
     modules: dict[str, str]  # The file of each module, by name.
     files: dict[str, Signature]  # The source files that are not installed.
@@ -177,7 +183,10 @@ class Loaded(Reply):
 
 @dataclass(eq=False, repr=False)
 class Found:
-    """One benchmark of a suite or, with no `name`, a file that failed to load or was skipped."""
+    """A benchmark that was found in a pytest or asv suite.
+
+    If `name` is empty, this stands for a file that failed to load or was skipped.
+    """
 
     file: str
     name: str = ""  # Like "Class::function".

@@ -17,7 +17,7 @@ class TrialReport(Reply):
 
 @dataclass(eq=False, repr=False)
 class LateImport:
-    """An import that a worker made, and that its launcher could make for it."""
+    """A module that a worker imported, which its launcher could import before forking instead."""
 
     module: str
     seconds: float
@@ -58,7 +58,7 @@ class RehearsalReport(WarmUpReport):
 
 @dataclass(eq=False, repr=False)
 class RepeatedCalls:
-    """What `trial.repeat` did in one trial."""
+    """How many calls `trial.repeat` made and timed in one trial, and how long the first took."""
 
     timed: int = 0
     made: int = 0  # All calls, timed or not.
@@ -103,7 +103,7 @@ class TimingReport(TrialReport):
     time_on_core: float = 0  # The time less any waits for a core, or 0 if that is unknown.
 
     def as_plain(self) -> tuple[Any, ...]:
-        """Return the fields that one batch of a held trial reports, as built-in types."""
+        """Return the fields that `Channel.send_batch` sends, as built-in types."""
         flags = self.gpu.ran_short, self.gc_off, self.compiled, self.copying_time
         rest = self.core, self.is_at_rest, self.time_on_core
         return self.values, tuple(vars(self.repeats).values()), flags, *rest
@@ -123,7 +123,10 @@ class TimingReport(TrialReport):
 
 @dataclass(eq=False, repr=False)
 class MemoryBasis:
-    """What the runner needs to add a worker's children, or other ranks, to its host memory."""
+    """The times and memory levels from which a worker's peaks of memory were measured.
+
+    The runner needs them to add the memory of child processes, or of other ranks, to the worker's.
+    """
 
     regions: list[tuple[float, float]]  # When each part of the timed region began and ended.
     level: int | None = None  # The resident size at the trial's start, if the worker can read it.
@@ -162,7 +165,7 @@ class OperatorsReport(TrialReport):
 
 @dataclass(eq=False, repr=False)
 class LinesReport(TrialReport):
-    """The bytes that the project's lines have allocated."""
+    """The bytes that each line of the project's code holds, at a trial's peak and after it."""
 
     at_peak: dict[Line, int] = field(default_factory=dict)
     left: dict[Line, int] = field(default_factory=dict)  # What is still allocated after the trial.

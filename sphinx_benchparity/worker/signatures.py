@@ -1,4 +1,7 @@
-"""Tells cheaply whether a file has changed. Every build imports this, so it stays small."""
+"""Detects cheaply whether a file has changed, by its size and its timestamps.
+
+Every Sphinx build imports this module, so keep it small.
+"""
 
 from __future__ import annotations
 

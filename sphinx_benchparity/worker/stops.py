@@ -17,7 +17,7 @@ class CommandError(RefusalError):
 
 
 class NotFoundError(RefusalError):
-    """The code has nothing by the name that the variant gives."""
+    """The function, test or case that a variant names does not exist in the loaded code."""
 
 
 class WrongTestError(NotFoundError):
@@ -29,7 +29,10 @@ class RunsOnceError(RefusalError):
 
 
 def did_you_mean(name: str, known: Iterable[str], key: Callable[[str], str] = str) -> str:
-    """Suggest the known name whose `key` is nearest to that of `name`. Empty if none is near."""
+    """Return "Did you mean ...?" with the name in `known` that is nearest to `name`, or else "".
+
+    Names are compared after `key` is applied to them.
+    """
     from difflib import get_close_matches  # Workers need it only once they fail.
 
     by_key = {key(choice): choice for choice in known}

@@ -1,4 +1,7 @@
-"""Waits for a device and reads its memory. Each library has a file here, with a `Backend`."""
+"""Waits for a device's queued work, and reads its memory.
+
+Each supported library, like torch or JAX, has a file here with a subclass of `Backend`.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ class Events(NamedTuple):
 
 
 class Backend:
-    """The interface to one device library. The defaults suit a library that queues no work."""
+    """The interface to one device library. The default methods are for one that queues no work."""
 
     library = ""
     can_reset_peak = True
@@ -42,7 +45,10 @@ class Backend:
         """Wait until all queued work is done. This runs inside the timed region."""
 
     def has_missed_work(self) -> bool:
-        """Return whether there is work that `wait` did not know of. The next `wait` covers it."""
+        """Return whether `wait` may have missed queued work, as on a second GPU.
+
+        If so, the next call of `wait` also waits for that work.
+        """
         return False
 
     def seed(self, seed: int) -> None:
@@ -63,10 +69,10 @@ class Backend:
         return {}
 
     def reset_peaks(self) -> None:
-        """Start new peaks, at the start of a timed region."""
+        """Reset the peaks of GPU memory to the present use, as a timed region starts."""
 
     def peaks(self) -> dict[str, int]:
-        """Return the highest `levels` since `reset_peaks`."""
+        """Return the highest bytes of "gpu_memory" and "gpu_reserved" since `reset_peaks`."""
         return {}
 
     def used_gpu(self) -> bool:
@@ -74,7 +80,7 @@ class Backend:
         return False
 
     def forget_use(self) -> None:
-        """Make `used_gpu` answer for the next case alone."""
+        """Forget any use of the GPU so far, so that `used_gpu` reports only on the next case."""
         self.reset_peaks()
 
     def gpu_uuid(self) -> str:

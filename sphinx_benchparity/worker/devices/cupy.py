@@ -1,4 +1,4 @@
-"""Finds, waits for and reads the GPUs that CuPy drives."""
+"""Supports CuPy: finds its GPUs, waits for their queued work, and reads their memory."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ def _count(cupy: Any) -> int:
 
 
 class _Unwanted(Backend):
-    """CuPy in a benchmark that runs on the CPU, where it only reports any use of the GPU."""
+    """The back end for CuPy in a CPU benchmark. It only detects whether the GPU was used anyway."""
 
     def __init__(self, cupy: Any) -> None:
         self._pool = cupy.get_default_memory_pool()
@@ -47,7 +47,7 @@ class _Unwanted(Backend):
 
 
 class Cupy(Backend):
-    """CuPy on one GPU, with the default memory pool."""
+    """The back end for CuPy on one GPU. It reads memory from CuPy's default pool."""
 
     library = "CuPy"
 

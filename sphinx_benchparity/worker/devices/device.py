@@ -15,9 +15,10 @@ _LIBRARIES: dict[str, Any] = {"torch": torch, "jax": jax, "cupy": cupy}  # Our f
 
 
 def find_devices(libraries: Sequence[str]) -> Devices:
-    """Return the devices of the first of `libraries` that finds a GPU.
+    """Ask each library in turn for its devices, and return the first answer that has a GPU.
 
-    This starts CUDA, so no launcher of workers calls it.
+    If none has, return the first library's answer. This starts CUDA, which does not survive a fork,
+    so a launcher that will fork workers must not call it.
     """
     found = []
     for name in libraries:
@@ -55,7 +56,10 @@ class Device:
             backend.wait()
 
     def has_missed_work(self) -> bool:
-        """Return whether a library, a GPU or work has appeared that `wait` did not know of."""
+        """Return whether `wait` may have missed queued work, like that of a newly loaded library.
+
+        If so, the next call of `wait` also waits for that work.
+        """
         opened = [
             name for name in list(self._unopened) if sys.modules.get(name) and self._open(name)
         ]
@@ -80,7 +84,7 @@ class Device:
             backend.clear_workspaces()
 
     def reset(self) -> None:
-        """Leave the device as a new worker would find it."""
+        """Free the device's cached memory and forget its use, so that another case starts clean."""
         self._events = None
         self.clear_workspaces()
         self.release()
@@ -127,7 +131,7 @@ class Device:
         return self._events
 
     def check_honoured(self) -> None:
-        """Raise if a trial used the GPU although the record will name the CPU."""
+        """Raise RefusalError if the benchmark's device is the CPU, but a trial has used the GPU."""
         if self.kind == "cpu" and self._backends_using_gpu():
             raise RefusalError(
                 "used the GPU in a benchmark that runs on the CPU, so its time would be wrong. "
@@ -139,7 +143,10 @@ class Device:
         return [backend for backend in self._backends + fallback if backend.used_gpu()]
 
     def _open(self, name: str) -> bool:
-        """Open a library's back end, if it is ready. Return whether that is one to wait for."""
+        """Add the `Backend` of the library `name`, unless that library has not started yet.
+
+        Return whether a back end was added that can queue work, and so must be waited for.
+        """
         backend = _LIBRARIES[name].open_backend(sys.modules[name], self.kind, self._index)
         if not backend:
             return False

@@ -1,4 +1,8 @@
-"""Calls NVIDIA's driver, to name GPUs for JAX and CuPy, and to wait for other libraries."""
+"""Calls NVIDIA's CUDA driver directly.
+
+It reads GPUs' UUIDs for JAX and CuPy, and waits for the GPU work of libraries that have no
+`Backend` of their own.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +38,10 @@ def version_text(number: int) -> str:
 
 
 class Driver(Backend):
-    """Waits for any library that leaves its CUDA context current, like Numba or ONNX Runtime."""
+    """The back end for other CUDA libraries, like Numba or ONNX Runtime.
+
+    It waits through NVIDIA's driver, which works if the library leaves its CUDA context current.
+    """
 
     library = "the CUDA driver"
 

@@ -1,4 +1,7 @@
-"""Finds, waits for and reads the devices that JAX drives. JAX queues work on a CPU too."""
+"""Supports JAX: finds its devices, waits for their queued work, and reads their memory.
+
+JAX queues work even on a CPU.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,10 @@ def find_devices(jax: Any) -> Devices:
 
 
 def open_backend(jax: Any, kind: str, index: int) -> Backend | None:
-    """Return the back end, or None until the variant starts JAX, which freezes its settings."""
+    """Return the back end for JAX, or None if the variant has not started JAX yet.
+
+    Starting JAX freezes its settings, so that is left to the variant.
+    """
     bridge = sys.modules.get("jax._src.xla_bridge")
     return Jax(jax) if bridge and bridge.backends_are_initialized() else None
 
@@ -59,8 +65,8 @@ class Jax(Backend):
     def has_missed_work(self) -> bool:
         """Return whether another device has come into use, or an array is not ready.
 
-        Copies to a device are not ordered with its computations. They are checked here, since there
-        may be too many arrays to check in `wait`.
+        The tiny computations in `wait` do not wait for copies to a device. So each array is checked
+        here, and not in `wait`, which is timed and could have too many arrays to check.
         """
         others = (device for device in self._devices if device not in self._tiny)
         woken = [d for d in others if d not in self._gpus or _stat(d, "peak_bytes_in_use")]

@@ -1,4 +1,7 @@
-"""Finds, waits for and reads torch's devices: CUDA, ROCm (which it calls cuda), XPU and mps."""
+"""Supports torch: finds its devices, waits for their queued work, and reads their memory.
+
+The devices are CUDA, ROCm (which torch also calls cuda), XPU and mps.
+"""
 
 from __future__ import annotations
 
@@ -85,7 +88,7 @@ class Mps(Backend):
 
 
 class TorchGpu(Backend):
-    """torch on CUDA or XPU, whose modules torch.cuda and torch.xpu have the same functions."""
+    """The back end for torch on CUDA or XPU. torch.cuda and torch.xpu have the same functions."""
 
     library = "torch"
 

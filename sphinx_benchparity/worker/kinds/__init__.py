@@ -1,4 +1,7 @@
-"""Loads each kind of variant in a worker. Each has a module, like `call` with its `CallTarget`."""
+"""Loads a variant's code, with one module for each kind of variant.
+
+Each module defines a subclass of `BaseTarget`. For example, `call` defines `CallTarget`.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ class Worker(Protocol):
 
 
 class LauncherServices(NamedTuple):
-    """What a launcher offers to the target that it loads."""
+    """The parts of a launcher that `BaseTarget.load` may use while it loads a variant's code."""
 
     scratch: Path
     imports: ImportLog
@@ -29,7 +32,7 @@ class LauncherServices(NamedTuple):
 
 
 class BaseTarget:
-    """The code that one launcher has loaded, from which it makes its workers."""
+    """Loads a variant's code in a launcher, and makes the `Worker` objects that run its trials."""
 
     def __init__(self) -> None:
         self.file = ""
@@ -44,7 +47,10 @@ class BaseTarget:
         raise NotImplementedError
 
     def load_for_case(self, request: SetUp) -> None:
-        """Import what depends on the case. A launcher may do that for later workers."""
+        """Load whatever depends on the case, like a class that its parameters name.
+
+        A launcher may later make the same imports before forking, to save its workers the time.
+        """
 
     def worker(self, request: SetUp, process: ProcessContext) -> Worker:
         raise NotImplementedError

@@ -18,7 +18,10 @@ from . import BaseTarget, LauncherServices
 
 class CallTarget(BaseTarget):
     def load(self, request: Load, launcher: LauncherServices) -> None:
-        """Import the module `request.target`. If ":name" follows, check that function too."""
+        """Import the module that `request.target` names, as "module" or "module:function".
+
+        If it names a function, raise unless that exists and calling it would do work.
+        """
         sys.path[:0] = request.path
         self._module_name, _, name = request.target.partition(":")
         self._module = import_module(self._module_name)

@@ -1,4 +1,4 @@
-"""Runs a `command` variant. Each trial is a whole process, with all that it starts."""
+"""Runs a `command` variant. Each trial runs the command once, with any processes that it starts."""
 
 from __future__ import annotations
 
@@ -60,7 +60,10 @@ class CommandWorker:
         return TimingReport({"time": seconds, **cpu_times})
 
     def _execute(self, command: list[str], output: int | None) -> tuple[float, list[Any]]:
-        """Run the command. Return its seconds, and the resource usage of it and of each orphan."""
+        """Run the command, and return its seconds and a list of resource usages.
+
+        The list has the command's own usage, and that of each process that it left behind.
+        """
         started = clocks.timer()
         try:
             process = subprocess.Popen(command, stdout=output, start_new_session=True)
@@ -92,9 +95,10 @@ def _discard(descriptor: int) -> None:
 
 
 def _largest_process(usages: list[Any]) -> dict[str, float]:
-    """Return the peak memory of the command's largest process, as the kernel recorded it.
+    """Return the peak memory of the command's largest process, or {} if that is unknown.
 
-    A child's peak starts from this process's, so one that is no higher is left out.
+    Linux starts a child's peak at its parent's. So unless the command's peak is clearly above this
+    worker's peak, it says nothing about the command.
     """
     if sys.platform != "linux":
         return {}

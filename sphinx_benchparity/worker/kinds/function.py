@@ -1,6 +1,7 @@
 """Runs a `function` variant: a plain function, called with what `setup` returns.
 
-The runner has all the functions of a benchmark timed alike.
+If one function of a benchmark needs new arguments for each call, the runner asks that of all of
+them, so that they are timed in the same way.
 """
 
 from __future__ import annotations
@@ -25,7 +26,7 @@ from ..trial.repeating import Arguments, CallsWithSetup
 from . import BaseTarget, LauncherServices
 from .call import named
 
-_RESERVED_PARAMS = ("threads", "ranks", "tolerance")  # A case may set these, unknown to a function.
+_RESERVED_PARAMS = ("threads", "ranks", "tolerance")  # A function need not take these params.
 _MUCH_QUICKER, _COLD_START = 4, 5e-5  # A factor, and the seconds that cold caches may cost.
 
 
@@ -54,7 +55,10 @@ class FunctionTarget(BaseTarget):
 
 
 class FunctionWorker(CallWorker):
-    """Repeats a function, with new arguments for each call if its first call has changed them."""
+    """Times repeated calls of a plain function.
+
+    If the first call changes its arguments, each later call gets new arguments.
+    """
 
     def __init__(
         self,
@@ -78,7 +82,7 @@ class FunctionWorker(CallWorker):
         if setup and "numpy" in sys.modules:
             import_module("numpy.random")  # Load it now, so that it can be seeded.
         self._rewinds = seeding.rewinds_for(setup)
-        self._next_args: Arguments | None = None  # Made early, so that no peak has them.
+        self._next_args: Arguments | None = None  # Made early, to stay out of memory peaks.
         self._changes_arguments: bool | None = None  # Unknown until the first call.
         self._returns_none = False
 
@@ -97,7 +101,11 @@ class FunctionWorker(CallWorker):
         return report
 
     def _new_arguments(self) -> Arguments:
-        """Call the set-up, which draws the same random numbers each time and in each variant."""
+        """Return the arguments for a call, from the user's `setup` function if there is one.
+
+        The random generators are seeded first, so that every call and every variant gets the same
+        input.
+        """
         if not self._make_arguments:
             return self._given if self._changes_arguments is False else copy.deepcopy(self._given)
         seeding.seed_generators(seed := self._setup.seed, on_cpu=True)
@@ -133,7 +141,10 @@ class FunctionWorker(CallWorker):
         return trial.repeat(self._entry, *args, **kwargs)
 
     def _output(self, result: Any) -> Any:
-        """Return `result` or, if a function like `list.sort` returned None, what it changed."""
+        """Return `result` or, if it is None, the arguments that the function changed in place.
+
+        So the output of a function like `list.sort` is the sorted list.
+        """
         (args, kwargs), self._last_args = self._last_args, ((), {})
         if self._changes_arguments is None:
             self._changed = [i for i, has_changed in enumerate(self._watches) if has_changed()]
@@ -172,9 +183,10 @@ class FunctionWorker(CallWorker):
 
 
 def _bind(function: Any, what: str, params: dict[str, Any], device: str) -> Arguments:
-    """Return the arguments that pass `params` to `function`, and `device` if it takes that.
+    """Return the args and kwargs for calling `function` with `params`, and `device` if it takes it.
 
-    They go by name, but one value for which the function has no parameter goes by position.
+    Values are passed by name. If exactly one has a name that the function lacks, it is passed by
+    position.
     """
     try:
         parameters = list(inspect.signature(function).parameters.values())

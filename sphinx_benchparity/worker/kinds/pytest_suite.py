@@ -30,7 +30,10 @@ class PytestSuiteTarget(test.TestTarget):
         return Listed(found, session.config.getini("python_files"))
 
     def _declared(self, file: Path, name: str, tests: finding.Tests) -> set[str]:
-        """Return those of a function's `tests` that the declaration names as variants."""
+        """Return the ids of the `tests` that the declaration already names as `test` variants.
+
+        `tests` are the parametrisations of the test function `name` in `file`.
+        """
         declared = set()
         for path, wanted, params in self._request.options.get("declared", ()):
             named = {test_id: tests[test_id] for test_id in tests if wanted in (test_id, name)}
@@ -56,7 +59,7 @@ class PytestSuiteTarget(test.TestTarget):
 
 
 def _why_skipped(items: list[Any]) -> str:
-    """Return why the test is skipped, or "" unless all of `items` have the mark `skip`."""
+    """Return why a test is skipped if all its `items` have pytest's `skip` mark, or else ""."""
     marks = [item.get_closest_marker("skip") for item in items]
     if not all(marks):
         return ""

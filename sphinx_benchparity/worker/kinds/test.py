@@ -18,7 +18,10 @@ class TestTarget(BaseTarget):
     is_suite = False
 
     def load(self, request: Load, launcher: LauncherServices) -> NoReturn:
-        """Start pytest and serve all later requests inside it, since returning ends its session."""
+        """Start pytest, and serve all of the runner's later requests from inside its session.
+
+        This never returns, since the tests can run only while the session is open.
+        """
         sys.path += request.path  # Plain `pytest` prefers installed packages.
         try:
             from ..suites.session import Session

@@ -1,4 +1,4 @@
-"""Logs the files that the user's code loads, reads or looks for, on which its result depends."""
+"""Logs the files that the user's code loads, reads or looks for, since results depend on them."""
 
 from __future__ import annotations
 
@@ -38,12 +38,18 @@ class ImportLog:
         SourceFileLoader.get_code = noting_get_code  # type: ignore[method-assign, assignment]
 
     def separate_from_parent(self) -> None:
-        """Give a worker's fork a log of its own. Other forks, like a DataLoader's, share one."""
+        """Start a new log file in a worker or launcher that has just been forked.
+
+        A fork that the user's code makes, as a DataLoader does, keeps writing to its parent's log.
+        """
         self._spool.close()
         self._spool = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, *_: object) -> None:
-        """Note a missing module. As the last finder, this is asked only when all others failed."""
+        """Log that the module `name` was not found.
+
+        This object is last in `sys.meta_path`, so Python asks it only after all other finders fail.
+        """
         if name not in self._missing:  # A trial may look for it in every call.
             self._missing.add(name)
             self._spool_entry("missing", name, [str(folder) for folder in path or ()])
@@ -57,7 +63,10 @@ class ImportLog:
         self._spool_entry("variable", name, None)
 
     def notes(self) -> bytes:
-        """Return what was noted since the last `take`, for `note_again` in another process."""
+        """Return the raw log entries since the last `take`.
+
+        Another process can add them to its own log with `note_again`.
+        """
         self._spool.seek(0)
         return self._spool.read()
 
@@ -65,7 +74,7 @@ class ImportLog:
         self._spool.write(notes)
 
     def take(self) -> Imports:
-        """Return what was loaded since the last call."""
+        """Return the modules, files and variables logged since the last call, and clear them."""
         modules = {name: file_of(sys.modules.get(name)) for name in self._new_names()}
         spooled = self._spooled()
         self._missing.clear()

@@ -1,10 +1,11 @@
-"""Watches what an interpreter opens, lists, writes and asks about.
+"""Logs the files, folders and environment variables that a variant uses during a rehearsal.
 
-Python's audit events tell most of that. It has none for queries of paths and environment
-variables, so a few functions are wrapped.
+Python's audit events report most of that. There are no events for queries like `exists()`, or for
+reading environment variables, so a few functions are wrapped.
 
 An audit hook can never be removed, and it slows `id()` and logging. So only the interpreter that
-rehearses has one, and nothing is timed there. `runner.reads` finds what Python does not open.
+runs rehearsals has a hook, and nothing is timed there. `runner.reads` finds the files that are
+opened without going through Python.
 """
 
 from __future__ import annotations
@@ -67,9 +68,10 @@ class Watch:
         _watch_variables(log)
 
     def outside_use(self) -> Callable[[], bool]:
-        """Return a test of whether, from now on, the process uses a file, port or lock.
+        """Return a function that says whether an outside resource has been used in the meantime.
 
-        Other processes could need the same one.
+        That means writing a file, keeping one open, taking a port or a lock, or starting a process.
+        Other workers could need the same resource at the same time.
         """
         uses, written, files = self._resource_uses, self._bytes_written(), open_files()
         return lambda: (
@@ -79,7 +81,10 @@ class Watch:
         )
 
     def note_libraries(self) -> None:
-        """Note the compiled libraries that are loaded, since those of ctypes are no modules."""
+        """Log the shared libraries that this process has loaded, other than the system's.
+
+        A library that is loaded through ctypes is not a module, so no import would reveal it.
+        """
         with suppress(OSError):  # Only Linux lists them.
             maps = os.fsdecode(Path("/proc/self/maps").read_bytes())
             for file in set(re.findall(r" r-xp [^/\n]* (/.*)", maps)):
@@ -87,7 +92,10 @@ class Watch:
                     self._log.note_opened(file, "mapped")
 
     def _bytes_written(self) -> int:
-        """Return the bytes written so far, by compiled code too. Only Linux tells that."""
+        """Return how many bytes this process has written, or 0 on systems other than Linux.
+
+        Writes by compiled code count, and writes to our own `ImportLog` do not.
+        """
         with suppress(OSError, IndexError):
             return int(Path("/proc/self/io").read_bytes().split()[3]) - self._log.bytes_spooled
         return 0
@@ -120,9 +128,10 @@ class Watch:
             self._log.note_opened(path, "listed" if is_project_file(caller) else "searched")
 
     def _on_making(self, path: Any, *_: object) -> None:
-        """Note a file or folder that the project makes.
+        """Count the making of a file or folder, and add it to `made` if the project's code made it.
 
-        A library's own caches are left out, since new interpreters would share those too.
+        Forked workers would share such a path, and new interpreters might not. A library's caches
+        are left out of `made`, since new interpreters would share those too.
         """
         self._resource_uses += 1
         if "__pycache__" not in str(path) and _is_called_by_the_project():
@@ -140,13 +149,20 @@ class Watch:
         self._resource_uses += 1
 
     def _on_collector_pause(self) -> None:
-        """Stand in for `gc.disable`. Only the project's calls count, since libraries' are brief."""
+        """Replace `gc.disable`: disable the collector, and record if the project's code did so.
+
+        A library's calls are not recorded, since libraries disable the collector only briefly.
+        """
         self.paused_collector |= is_project_file(sys._getframe(1).f_code.co_filename)
         self._disable_collector()
 
 
 def open_files() -> set[str]:
-    """List the open files that have a position or a peer, which two processes cannot share."""
+    """Return the names of the sockets, pipes and user's files that this process has open.
+
+    A fork would share their connection or file position with its parent, which is not safe. Files
+    that are open for appending, like logs, are safe and left out.
+    """
     found = set()
     for link in Path("/proc/self/fd").glob("*") if sys.platform == "linux" else ():
         with suppress(OSError):
@@ -161,7 +177,10 @@ def open_files() -> set[str]:
 
 
 def _listing_caller() -> str:
-    """Return the file of the code that lists a folder, or "" if it only looks for modules."""
+    """Return the source file of the code that is listing a folder.
+
+    Return "" if that code only searches for modules, as importlib and pytest do.
+    """
     for frame, _ in traceback.walk_stack(sys._getframe()):
         package = frame.f_globals.get("__name__", "").partition(".")[0]
         if package not in _LISTS_FOR_ITS_CALLER:
@@ -170,7 +189,7 @@ def _listing_caller() -> str:
 
 
 def _watch_files(log: ImportLog) -> None:
-    """Note each path that the project queries, as by `exists()` or `getsize()`.
+    """Wrap `os.stat` and the like, to log each path that the project queries, as by `exists()`.
 
     Libraries' queries are left out, since pytest alone queries every file near a test.
     """
@@ -207,7 +226,10 @@ def _is_project_query() -> bool:
 
 
 def _watch_variables(log: ImportLog) -> None:
-    """Note each variable that the project reads by its name, unless this process has set it."""
+    """Patch `os.environ` to log each environment variable that the project reads by name.
+
+    A variable that this process has set itself is not logged.
+    """
     kind: Any = type(os.environ)
     get, put, iterate = kind.__getitem__, kind.__setitem__, kind.__iter__
     known: set[str] = set()  # The names that are noted already, or were set in this process.
@@ -238,13 +260,13 @@ def _watch_variables(log: ImportLog) -> None:
 
 
 def _passes_on_a_name(frame: FrameType) -> bool:
-    """Return whether the frame only looks up what its caller has named, as `getenv` does."""
+    """Return whether `frame` only reads a variable for its caller, as `os.getenv` does."""
     modules = "os", "collections.abc", __name__
     return frame.f_globals.get("__name__") in modules or frame.f_code.co_name == "expandvars"
 
 
 def callers() -> Iterator[FrameType]:
-    """Yield the frames, innermost first, without our own and those of the standard library."""
+    """Yield the call stack's frames, innermost first, except this package's and the stdlib's."""
     for frame, _ in traceback.walk_stack(sys._getframe()):
         file = frame.f_code.co_filename
         if not file.startswith(NOT_USER_CODE) and not is_standard(file):

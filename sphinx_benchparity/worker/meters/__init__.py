@@ -4,7 +4,7 @@ from __future__ import annotations
 
 
 class Meter:
-    """Reads something between `start` and `stop`. Several such parts add up."""
+    """Measures something, like time, between `start` and `stop`, over one or more such spans."""
 
     def start(self) -> None:
         raise NotImplementedError
@@ -13,13 +13,15 @@ class Meter:
         raise NotImplementedError
 
     def reset(self) -> None:
-        """Forget what was read so far, since it was no part of the timed region."""
+        """Discard the readings so far, which were taken outside the timed region."""
 
     def begin_phase(self, name: str) -> None:
         """Start a phase of the region. Only times are split into phases."""
 
     def divide(self, calls: int, batch_seconds: float | None = None) -> None:
-        """Make the readings per call. `batch_seconds` is a time from another clock or a GPU.
+        """Divide the readings by `calls`, so that they are per call.
 
-        A meter for which `trial.repeat` makes only one call has nothing to do.
+        `batch_seconds`, if given, replaces the meter's own time for all the calls, as when a GPU
+        has timed them. This default does nothing, and is for meters under which `trial.repeat`
+        makes only one call.
         """

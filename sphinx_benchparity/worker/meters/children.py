@@ -39,14 +39,15 @@ def is_alone() -> bool:
 def has_coarse_clock() -> bool:
     """Return whether the clock for CPU time ticks in steps of a millisecond or more.
 
-    Time spent waiting for a core cannot pass for a step, since it adds no CPU time.
+    Load on the machine cannot make the steps look larger, since waiting for a core adds no CPU
+    time.
     """
     readings = [time.process_time() for _ in range(50)]
     return not any(0 < later - earlier < 1e-3 for earlier, later in zip(readings, readings[1:]))
 
 
 def are_uncounted() -> bool:
-    """Return whether `cpu_times` misses a child. Only Linux tells a living child's CPU time."""
+    """Return whether `cpu_times` leaves out a running child. Only Linux can count those."""
     return sys.platform != "linux" and exist()
 
 

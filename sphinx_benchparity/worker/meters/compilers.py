@@ -27,13 +27,16 @@ def compilations() -> int:
 
 
 def has_given_up() -> bool:
-    """Return whether torch.compile has hit its limit, and now runs some calls eagerly."""
+    """Return whether torch.compile has hit its recompile limit, and runs some calls eagerly."""
     reasons = _torch_counters("unimplemented")
     return any(re.search(r"(recompile|cache.size).limit", reason) for reason in reasons)
 
 
 def reset() -> None:
-    """Forget what was compiled, so that a compiler sees the next case's shapes first."""
+    """Clear the caches of torch.compile and Triton in this process.
+
+    The next case is then compiled for its own shapes, as it would be in a new worker.
+    """
     if "torch._dynamo" in sys.modules:
         sys.modules["torch._dynamo"].reset()
         _torch_counters("unimplemented").clear()

@@ -48,13 +48,17 @@ class Pages:
                         linux.advise(run, size, _COLLAPSE)
 
     def cost_of(self, page_faults: int) -> float:
-        """Return the seconds that these faults cost, if all came from being a fork."""
+        """Estimate the seconds that `page_faults` cost, if each copied a page of the launcher's.
+
+        Return 0 if this process shares no pages with a launcher.
+        """
         return page_faults * self._seconds_per_fault if self._is_shared else 0
 
     def cost_of_copies(self, page_faults: int) -> float:
-        """Return `cost_of`, for no more faults than pages copied since the last call.
+        """Estimate the seconds lost to copying the launcher's pages since the last call.
 
-        This is slow, since it reads `smaps_rollup`.
+        Unlike `cost_of`, this counts no more faults than pages were really copied. It is slow,
+        since it reads `/proc/self/smaps_rollup`.
         """
         if not self._is_shared:
             return 0
@@ -66,7 +70,7 @@ class Pages:
 
 
 def note_mapped_pages() -> None:
-    """Note which pages of its libraries a launcher has mapped, for its forks."""
+    """Record which pages of its libraries a launcher has in memory, for its forks to map too."""
     with suppress(OSError):
         _mapped[:] = [run for span in linux.file_mappings() for run in linux.present_runs(*span)]
 

@@ -1,4 +1,7 @@
-"""Reads the memory of this process, and steadies it for the memory pass. No timing reads it."""
+"""Reads this process's memory use, and makes it repeatable for the memory pass.
+
+No memory is read while a trial is being timed.
+"""
 
 from __future__ import annotations
 
@@ -32,13 +35,20 @@ _MOST_BYTES = 2**34  # In case the heap grows in a way that we do not see.
 
 
 def return_freed_blocks_at_once() -> None:
-    """Make resident memory follow live memory. This slows allocation severalfold."""
+    """Make malloc return large freed blocks to the system at once, and turn off huge pages.
+
+    Resident memory then tracks the memory that is really in use, but allocation is several times
+    slower.
+    """
     linux.call_libc("mallopt", _M_MMAP_THRESHOLD, 64 * 1024)
     linux.call_libc("prctl", _PR_SET_THP_DISABLE, 1, 0, 0, 0)  # Huge pages come in steps of 2 MiB.
 
 
 def has_exact_peak() -> bool:
-    """Return whether the kernel keeps a peak that we can reset. If not, the runner samples."""
+    """Return whether the kernel lets us read and reset this process's peak of resident memory.
+
+    If not, the runner has to sample the memory from outside.
+    """
     if sys.platform != "linux":
         return False
     try:
@@ -68,7 +78,10 @@ def level() -> int:
 
 
 def held() -> int:
-    """Return about what `level` does, also on kernels without its fields. Return 0 if unknown."""
+    """Return this process's resident bytes that are not shared, or 0 if that is unknown.
+
+    This is close to `level()`, but also works on kernels whose `/proc/self/status` lacks RssAnon.
+    """
     with suppress(OSError):
         with open("/proc/self/statm", "rb", buffering=0) as file:  # noqa: PTH123 - it must be quick
             resident, shared = map(int, file.read(200).split()[1:3])
@@ -118,12 +131,15 @@ def _fill_with_malloc() -> None:
 
 
 class PeakMeter(Meter):
-    """Reads peaks of memory above the level at its creation, which is the trial's start."""
+    """Measures how far host and GPU memory peak above their levels at the start of the trial."""
 
     def __init__(
         self, device: Device, exact: bool, our_memory: int, at_end: Callable[[], None]
     ) -> None:
-        """Note the levels. `our_memory` is the resident bytes that a plain script would lack."""
+        """Read the starting levels of memory. Host memory is read only if `exact` is true.
+
+        `our_memory` is the resident bytes that this tool adds to those of a plain script.
+        """
         self.values: dict[str, float] = {}
         self._device = device
         self._at_end = at_end
@@ -135,7 +151,7 @@ class PeakMeter(Meter):
             self.basis = MemoryBasis([], _status("VmRSS"), our_memory, _status("RssFile"))
 
     def reset(self) -> None:
-        """Forget the peaks so far, and free the temporaries of the set-up, which has just ended."""
+        """Discard the peaks so far, and free the garbage that the variant's set-up has left."""
         self.values.clear()
         self.basis.regions.clear()
         self.basis.given_back.clear()

@@ -1,4 +1,4 @@
-"""Tells where a trial's time and memory go: to which functions, torch operators and lines.
+"""Profiles a trial: its time by function and by torch operator, and its memory by line.
 
 Only the trials that need a profile import this.
 """
@@ -34,7 +34,7 @@ _GROWTH, _LEAST_GROWTH = 1.2, 2**18  # A snapshot is slow, so it waits for this 
 
 
 class FunctionProfiler(Meter):
-    """Tells which Python functions a trial spends its time in."""
+    """Measures the time that a trial spends in each Python function, with cProfile."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -93,7 +93,7 @@ def _name(code: CodeType, modules: dict[str, str]) -> str:
 
 
 class OperatorProfiler(Meter):
-    """Counts torch's operators, and tells what their time goes to."""
+    """Counts the calls of each torch operator, and sums the time by kind of work, like "copies"."""
 
     def __init__(self, device: Device) -> None:
         self._device = device
@@ -131,7 +131,11 @@ class OperatorProfiler(Meter):
 
 
 def activity(name: str, on_device: bool) -> str | None:
-    """Return the kind of work in an event, or None for waiting, which would count work twice."""
+    """Classify an event of torch's profiler by its name, as "copies", "kernel launch" or such.
+
+    Return None for the profiler's own events. Also return None for waits on the GPU, since the
+    GPU's events already count that time.
+    """
     if _PROFILERS_OWN.match(name):
         return None
     if _COMMUNICATION.search(name):
@@ -167,7 +171,10 @@ def lines_of(trial: Callable[[], object]) -> LinesReport:
 
 
 def _by_line() -> dict[Line, int]:
-    """Return the bytes by line. What a library allocates counts for the line that called it."""
+    """Return the bytes still allocated by each of the 50 project lines that hold the most.
+
+    What a library allocates counts for the project's line that called the library.
+    """
     sizes: Counter[tuple[str, int]] = Counter()
     for statistic in tracemalloc.take_snapshot().statistics("traceback"):
         frames = (f for f in reversed(statistic.traceback) if is_project_file(f.filename))

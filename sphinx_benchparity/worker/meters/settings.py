@@ -13,7 +13,10 @@ _VARIABLES = (*THREAD_VARIABLES, "CUDA_LAUNCH_BLOCKING")
 
 
 def current() -> dict[str, str]:
-    """Return the settings. Call this after a trial, since frameworks set flags as they go."""
+    """Return the settings that affect speed, like thread counts and torch's flags, by name.
+
+    Call this after a trial, since frameworks set flags while they run.
+    """
     settings = {name: os.environ.get(name, "unset") for name in _VARIABLES}
     if hasattr(os, "sched_getaffinity"):
         settings["usable cores"] = str(len(os.sched_getaffinity(0)))
@@ -25,7 +28,10 @@ def current() -> dict[str, str]:
 
 
 def modes() -> dict[str, str]:
-    """Return the modes that a `with` block can switch. Call this as the timed region ends."""
+    """Return "on" or "off" for each mode that a `with` block can switch, like torch's autocast.
+
+    Call this as the timed region ends, while any such block around it is still open.
+    """
     monitoring = getattr(sys, "monitoring", None)
     tracemalloc = sys.modules.get("tracemalloc") or sys.modules.get("_tracemalloc")
     found = {

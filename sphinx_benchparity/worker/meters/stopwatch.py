@@ -32,7 +32,7 @@ class Stopwatch(Meter):
         self._thread_time = 0.0
         self._knows_waits = self._can_see_waits
         self.calls = self.page_faults = 0
-        self.skipped_imports = 0.0  # The seconds of imports that preloading saved the region.
+        self.skipped_imports = 0.0  # Seconds that the launcher's early imports saved the region.
         self.compiled = self.gc_off = False
         self._phase = ""
 
@@ -69,7 +69,10 @@ class Stopwatch(Meter):
 
     @property
     def time_on_core(self) -> float:
-        """The time less any waits for a core, or 0 unless one thread worked without sleeping."""
+        """The measured time minus any time spent waiting for a CPU core, or 0 if that is unknown.
+
+        It is known only if a single thread did all the work, and never slept.
+        """
         return min(self._thread_time, self.values["time"]) if self._knows_waits else 0
 
     def begin_phase(self, name: str) -> None:

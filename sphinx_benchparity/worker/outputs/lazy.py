@@ -44,9 +44,10 @@ def refuse_if_lazy(value: Any) -> None:
 
 
 def unstarted(value: Any) -> str:
-    """Describe `value` if it is sure to do its work later, or else return "".
+    """Describe `value` if it is a generator, coroutine or query whose work has yet to run.
 
-    Other iterators, like a file or a cursor, may have done their work already.
+    Otherwise return "". That includes iterators like a file or a database cursor, which may have
+    done their work already.
     """
     parts = value if type(value) is tuple else [value]
     return next(filter(None, map(_unstarted, parts)), "")
@@ -69,9 +70,9 @@ def _is_dask_graph(value: Any) -> bool:
 
 
 def is_unread_file(address: int, size: int) -> bool:
-    """Return whether these bytes are a view of a file, and most of them were never touched.
+    """Return whether the bytes at `address` are a memory-mapped file that is mostly not read yet.
 
-    Reading them is work that the timed region did not do.
+    If so, the timed region has left the work of reading the file for later.
     """
     if size < _FEWEST_MAPPED_BYTES:
         return False

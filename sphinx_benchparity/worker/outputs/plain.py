@@ -46,7 +46,7 @@ class Sparse:
 
 @dataclass
 class Labelled:
-    """A table or a series."""
+    """A converted table or series, like one from pandas: its values and its index."""
 
     content: Any  # The columns by name, or the series' values.
     index: Any  # None, in a library that has none.
@@ -226,9 +226,10 @@ class _Converter:
         return Array(array.dtype.str, tuple(array.shape), array.tobytes())
 
     def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
-        """Return `convert(value)`, and check for lazy work unless its package is never lazy.
+        """Return `convert(value)`, or raise if that is so slow that `value` must have been lazy.
 
-        The package that counts is the one that defines the method which gives the contents.
+        The check is skipped if the value's `__array__` or `__getitem__` method is defined in one of
+        `_EAGER_PACKAGES`, whose objects are never lazy.
         """
         method = "__array__" if hasattr(type(value), "__array__") else "__getitem__"
         owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))
@@ -250,7 +251,10 @@ class _Converter:
 
 
 def _is(value: Any, module: str, *names: str) -> bool:
-    """Return whether `value` is of one of these classes, without importing `module`."""
+    """Return whether `value` is an instance of one of the classes `names` in `module`.
+
+    This never imports `module`.
+    """
     library = sys.modules.get(module)
     return any(isinstance(value, getattr(library, name, ())) for name in names)
 
@@ -280,7 +284,7 @@ def _scalar(value: Any) -> Any:
 
 
 def _datetime_text(value: datetime.date) -> str:
-    """Format a date or datetime as NumPy does, so in UTC if it has a time zone."""
+    """Format a date or datetime as NumPy does. One with a time zone is converted to UTC first."""
     if not isinstance(value, datetime.datetime):
         value = datetime.datetime.combine(value, datetime.time())
     utc = value.astimezone(datetime.timezone.utc) if value.tzinfo else value

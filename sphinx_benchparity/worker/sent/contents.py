@@ -1,4 +1,7 @@
-"""Digests what a module's names hold, so that two processes can tell whether they hold the same."""
+"""Hashes the values of modules' globals, so that two processes can compare their values.
+
+A global or a class attribute is named by a `Slot`: a tuple like ("module", "Class", "name").
+"""
 
 from __future__ import annotations
 
@@ -36,7 +39,7 @@ class ValueDigest(NamedTuple):
 
 
 def content_of(root: Any) -> ValueDigest:
-    """Digest a value in a way that depends on no address and no hash seed."""
+    """Hash `root` and all that it holds, so that an equal value hashes alike in another process."""
     import hashlib  # Workers import this module, and OpenSSL would add 4 MiB to their footprints.
 
     digest, code, is_opaque = hashlib.sha256(), [], False
@@ -99,7 +102,10 @@ def _parts(value: Any) -> list[Any]:
 
 
 def _state(value: Any) -> list[Any]:
-    """List what pickle would send of an object, or the like where pickle refuses it."""
+    """List the parts of an object's state, as pickle would save them.
+
+    Some objects that pickle refuses, like locks and properties, are handled specially.
+    """
     kind = type(value)
     if kind in LOCKS:
         return []
@@ -130,7 +136,11 @@ def _state(value: Any) -> list[Any]:
 
 @cache
 def _libraries_objects(name: str) -> dict[int, tuple[str, Any]]:
-    """Return an installed module's members by id. No copy can replace one like `os.environ`."""
+    """Map the id of each global of the installed module `name` to the global's name and value.
+
+    Such an object, like `os.environ`, is hashed by its name, since no copy could replace it. Return
+    {} if the module is not installed.
+    """
     members = vars(sys.modules[name]) if is_installed(file_of(sys.modules.get(name))) else {}
     return {id(value): (key, value) for key, value in reversed(members.items())}
 
@@ -150,7 +160,7 @@ def members_of(kind: type) -> dict[str, Any]:
 
 
 def slot_of(value: Any) -> Slot:
-    """Return where a class or a function says that it was defined, or () if it does not say."""
+    """Return the module and the qualified name of a class or function as one tuple, or else ()."""
     with suppress(Exception):  # A proxy may refuse any question.
         name = getattr(value, "__qualname__", None) or value.__name__
         if isinstance(value.__module__, str):
@@ -159,7 +169,10 @@ def slot_of(value: Any) -> Slot:
 
 
 def is_in_its_slot(value: Any) -> bool:
-    """Return whether pickle could find `value` by its name."""
+    """Return whether looking up the module and qualified name of `value` finds `value` itself.
+
+    pickle can save a class or function by name only if so.
+    """
     with suppress(Exception):
         return look_up(slot_of(value)) is value
     return False
@@ -170,14 +183,18 @@ def look_up(slot: Slot) -> Any:
 
 
 def held_in(slot: Slot) -> Any:
-    """Return the value in `slot`. Unlike `look_up`, this leaves a descriptor as it is."""
+    """Return the global or class attribute that `slot` names, like ("module", "Class", "name").
+
+    Unlike `look_up`, this returns a descriptor like a classmethod itself, without binding it.
+    """
     return vars(look_up(slot[:-1]))[slot[-1]]
 
 
 def answer(file: str) -> NoReturn:
-    """Import the modules that the file names, and write back the digests of its slots.
+    """Hash the globals and class attributes that `file` lists, write the hashes to it, and exit.
 
-    A slot of a module that cannot be imported gets no entry, and an empty slot gets None.
+    The file is a pickle of the modules to import and the `Slot` names to hash. A name that does not
+    exist gets None. A name in a module that cannot be imported gets no entry.
     """
     for descriptor in (1, 2):  # Nobody reads them.
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

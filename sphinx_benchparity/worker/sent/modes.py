@@ -1,4 +1,4 @@
-"""Reads the modes that the caller has switched in torch, and switches them in a worker."""
+"""Copies torch's modes, like autocast, from the process that calls `measure` to a worker."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ def _dtype(torch: Any, name: str) -> Any:
 
 
 def _compilers_options(name: str, _: Any) -> str:
-    """Return statements that set the options of the config module `name` that are not defaults."""
+    """Return Python code that restores the non-default options of a torch.compile config module."""
     return str(sys.modules[name].codegen_config()) if name in sys.modules else ""
 
 
@@ -118,10 +118,10 @@ class Modes(NamedTuple):
     thread_variables: list[str | None]
 
     def switch(self) -> None:
-        """Switch each mode of torch that differs from the caller's.
+        """Set torch's modes in this worker to their values in the process that called `measure`.
 
-        The number of threads stays if the benchmark's `threads` or `ranks` has set the thread
-        variables.
+        The number of threads is left alone if the benchmark's `threads` or `ranks` has changed
+        variables like OMP_NUM_THREADS.
         """
         if not (torch := sys.modules.get("torch")):
             return
@@ -138,7 +138,7 @@ def current() -> Modes:
 
 
 def unsendable() -> list[str]:
-    """Name the active modes that are objects of the caller's, like a TorchDispatchMode."""
+    """Name the active torch modes that cannot be copied to a worker, like a TorchDispatchMode."""
     active = []
     with suppress(KeyError, AttributeError):
         active += sys.modules["torch.overrides"]._get_current_function_mode_stack()

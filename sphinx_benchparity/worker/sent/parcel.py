@@ -23,7 +23,10 @@ globals().update(unpack(__file__.removesuffix(".py")).main)
 
 
 class Parcel(NamedTuple):
-    """What `measure` pickles for its workers. `SCRIPT` lies beside its file, with ".py" added."""
+    """The functions and state that `measure` pickles into a file for its workers.
+
+    A second file, with ".py" added to the name, holds the text of `SCRIPT`.
+    """
 
     lines: dict[str, Any]  # The source lines of the pickled code, as linecache has them.
     modules: list[str]  # To be imported first.
@@ -42,12 +45,19 @@ class Unpacked(NamedTuple):
 
 class _Unpickler(pickle.Unpickler):
     def persistent_load(self, slot: Slot) -> Any:
-        """Return this process's own copy of what the caller has not changed."""
+        """Return this worker's own copy of an object that was pickled only by its name, `slot`.
+
+        `measure` sends only the name of an object that importing its module will recreate.
+        """
         return held_in(slot) if slot[1:] else vars(sys.modules[slot[0]])
 
 
 def unpack(file: str) -> Unpacked:
-    """Import the caller's modules, change them as the caller has, and return its functions."""
+    """Load the `Parcel` in `file`, and return the functions and values given to `measure`.
+
+    This also imports the modules of the process that called `measure`, and repeats that process's
+    changes to their globals.
+    """
     parcel: Parcel = pickle.loads(Path(file).read_bytes())
     linecache.cache.update(parcel.lines)  # A notebook's cells are in no file.
     for module in parcel.modules:
@@ -72,6 +82,9 @@ def lock(kind: str) -> object:
 
 
 def become_main(file: str, names: dict[str, Any]) -> None:
-    """Let pickle find the script's functions and classes by name, as a process pool needs."""
+    """Replace `__main__` by a module that holds `names`, from the script that called `measure`.
+
+    pickle can then find the script's functions and classes by name, which a process pool needs.
+    """
     main = sys.modules["__main__"] = ModuleType("__main__")
     vars(main).update(names, __file__=f"{file}.py")

@@ -1,4 +1,4 @@
-"""Describes an exception in the user's terms."""
+"""Turns a variant's exception into a `Stopped` reply, whose traceback omits this tool's frames."""
 
 from __future__ import annotations
 
@@ -55,9 +55,10 @@ def describe(error: BaseException) -> Stopped:
 
 
 def _in_page(file: str, line: int) -> tuple[str, int]:
-    """Map a line in the copy of a page's code to the page and its line.
+    """Return the docs page and line that a line of `file` was copied from.
 
-    Any other file's line is returned as it is. A copy starts with 4 lines of comments.
+    A benchmark that is written in a page runs from a copy of its code, which starts with 4 lines of
+    comments. For any other file, return `file` and `line` unchanged.
     """
     origin = re.match(r'# From: .*"page":"(.*)","code_line":(\d+)', linecache.getline(file, 4))
     return (origin[1], int(origin[2]) + line - 5) if origin else (file, line)
@@ -68,7 +69,7 @@ def _frame_in_page(frame: re.Match[str]) -> str:
 
 
 def _hint(error: BaseException) -> str:
-    """Return advice on a common mistake, like expecting a variant to run in the shell's folder."""
+    """Return advice if `error` suggests a common mistake, like a wrong path, or else ""."""
     if isinstance(error, ModuleNotFoundError):
         return (
             "Modules are found in the declaration's folder and among the installed packages. "

@@ -28,7 +28,10 @@ def fork() -> int:
 
 
 def fork_group() -> int:
-    """Fork the leader of a new process group, so that its children pause and end with it."""
+    """Fork, put the child in a new process group, and return what `os.fork` does.
+
+    One signal to that group then pauses or kills the child with all its descendants.
+    """
     pid = fork()
     with suppress(OSError):  # Parent and child both do this, since either may run first.
         os.setpgid(pid, pid)
@@ -45,9 +48,10 @@ def reap(pid: int) -> int:
 
 
 def obstacle(open_before: set[str], made: list[Path]) -> str:
-    """Return why this process cannot be forked, or "" if it can.
+    """Return why this launcher cannot safely be forked after importing a variant, or "" if it can.
 
-    `open_before` names the files that were open before the import, and `made` those that it made.
+    `open_before` names the files that were open before that import. `made` lists the files and
+    folders that the import made.
     """
     if threads := [t for t in threading.enumerate() if t is not threading.main_thread()]:
         return f"its import left the thread {threads[0].name!r} running"

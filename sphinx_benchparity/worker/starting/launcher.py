@@ -1,7 +1,7 @@
 """Runs a launcher: a process that loads a variant, and then forks its workers or becomes one.
 
-A fork has a channel of its own, and serves the same requests. So it can be a worker, or a launcher
-that has preloaded more.
+A fork has its own pipes to the runner, and serves the same requests. So it can become a worker, or
+import more modules and become a launcher itself.
 """
 
 from __future__ import annotations
@@ -34,7 +34,10 @@ from .preloading import Preloader
 
 
 def main(our_memory: Callable[[], int]) -> None:
-    """Serve requests. `our_memory()` returns the bytes in use beyond a bare interpreter's."""
+    """Serve the runner's requests, until it closes the pipe or kills this process.
+
+    `our_memory()` returns how many more bytes this process uses than a bare interpreter.
+    """
     _show_stack_on_faults()
     _Launcher(our_memory).serve()
 
@@ -205,7 +208,10 @@ class _Launcher:
         return report
 
     def _pause(self, report: TrialReport) -> protocol.RunTrial:
-        """Send `report` from inside a held trial, and serve requests until a `RunTrial` comes."""
+        """Send `report` from a trial that is waiting inside `trial.repeat` for its next turn.
+
+        Serve other requests until the next `RunTrial` comes, and return that request.
+        """
         self._completed(report).is_at_rest = children.is_alone()
         if isinstance(report, TimingReport):
             self._channel.send_batch(report)

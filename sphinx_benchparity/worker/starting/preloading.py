@@ -1,7 +1,9 @@
 """Lets a launcher make the slow imports that its workers would each make in their first trial.
 
-A worker starts with the preloaded modules hidden, and gets each one back when it imports it. So it
-can tell whether it asked for all of them, and whether it may have configured one first.
+A module that the launcher imports before forking is called preloaded. A worker starts with those
+modules hidden (removed from `sys.modules`), and gets each back when it imports it. So the worker
+can tell whether its variant really imports them all, and whether the variant may have changed a
+setting that such an import would have read.
 """
 
 from __future__ import annotations
@@ -52,10 +54,11 @@ class Preloader:
             self._hidden.append(_Preloaded(name, _time_without_cpu_waits() - started, added))
 
     def begin_watching(self, takes_notes: bool) -> None:
-        """Hide the preloaded modules, and start to intercept imports.
+        """Remove the modules imported before forking from `sys.modules`, and intercept imports.
 
-        Without `takes_notes`, only count the import time that a plain script's first call would
-        have.
+        With `takes_notes`, record which imports a launcher could make for later workers. Without
+        it, only add up the import time that this worker saves, which a plain script's first call
+        would include.
         """
         self._takes_notes = takes_notes
         for modules in (entry.modules for entry in reversed(self._hidden)):
@@ -67,7 +70,11 @@ class Preloader:
         self._is_watching = True
 
     def end_watching(self) -> tuple[list[LateImport], float]:
-        """Stop watching. Return the imports that a launcher could make, and their time here."""
+        """Stop intercepting imports, and put every hidden module back in `sys.modules`.
+
+        Return the imports that a launcher could make before forking, and the seconds that this
+        worker spent on them.
+        """
         if not self._is_watching:
             return [], 0
         _IMPORTLIB._find_and_load_unlocked, self._is_watching = self._real_import, False
@@ -77,10 +84,11 @@ class Preloader:
 
     @contextmanager
     def noting(self, any_module: bool = False) -> Iterator[None]:
-        """Note the libraries that are imported inside this `with` block.
+        """Record the libraries that this `with` block imports, so a launcher can import them early.
 
-        The project's modules are left out, since a trial may configure them first. Our own code
-        does not, so it may pass `any_module`.
+        The project's own modules are left out, since a trial may change settings before it imports
+        them. This tool's code changes no such settings, so it may pass `any_module` to record the
+        project's slow modules too.
         """
         self._is_noting = self._is_watching and self._takes_notes
         self._takes_any_module = any_module
@@ -116,9 +124,10 @@ class Preloader:
         return module
 
     def _revealed(self, name: str, note: bool = True) -> ModuleType | None:
-        """Unhide and return the module `name`, if it is hidden.
+        """Put the module `name` back in `sys.modules` and return it, or return None if not hidden.
 
-        The modules that were preloaded before it are unhidden too.
+        `begin_watching` hides the modules that the launcher imported before forking. Any that the
+        launcher imported before `name` are put back too.
         """
         revealed = []
         while any(name in entry.modules for entry in self._hidden):
@@ -143,9 +152,10 @@ class Preloader:
 
 
 def _place_in_package(name: str, group: dict[str, ModuleType]) -> tuple[dict[str, Any], str]:
-    """Return the namespace of a module's package, and the module's name in it.
+    """Return the namespace of the package that holds the module `name`, and its key in there.
 
-    The namespace is an empty dict if the package is itself in `group`.
+    For "a.b", that is `vars(a), "b"`. The namespace is a new empty dict if the package is not
+    loaded, or is itself among the modules in `group`.
     """
     package, _, member = name.rpartition(".")
     is_outside = package in sys.modules and package not in group
@@ -172,7 +182,11 @@ def _import_context() -> object:
 
 
 def _may_be_configured(name: str) -> bool:
-    """Return whether the project imports the library `name` after calling or setting anything."""
+    """Return whether the project's code may have configured the library `name` before this import.
+
+    That is assumed if the importing code has already called a function, or assigned to a global, an
+    attribute or an item.
+    """
     frames = list(callers())
     project_frames = [frame for frame in frames if is_project_file(frame.f_code.co_filename)]
     if name.partition(".")[0] in getattr(sys, "stdlib_module_names", ()):
@@ -188,7 +202,10 @@ def _has_had_side_effects(frame: FrameType) -> bool:
 
 
 def _time_without_cpu_waits() -> float:
-    """Read a clock that stops during waits for a core, since launchers import concurrently."""
+    """Read a clock that stops while this process waits for a CPU core.
+
+    Several launchers import at once, and such waits would make their imports look slower.
+    """
     waited = 0
     with suppress(OSError):
         waited = int(Path("/proc/self/schedstat").read_text().split()[1])

@@ -1,4 +1,7 @@
-"""Finds an asv suite's benchmarks, and runs the trials of each of their five kinds."""
+"""Finds an asv suite's benchmarks, and runs their trials.
+
+asv has five kinds of benchmark: `time_`, `timeraw_`, `mem_`, `peakmem_` and `track_`.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +41,10 @@ _UNITS = {"seconds": "s", "bytes": "B", "unit": ""}
 
 
 class _WithoutPympler(Benchmark):  # type: ignore[misc]
-    """A `mem_` benchmark that says that pympler is missing. asv_runner would drop it silently."""
+    """Stands in for asv's `mem_` benchmarks if pympler is missing, and raises an error to say so.
+
+    Without this class, asv_runner would silently leave those benchmarks out.
+    """
 
     name_regex = re.compile("^(Mem[A-Z_].+)|(mem_.+)$")
 
@@ -154,7 +160,11 @@ class Trials:
             raise Skip(str(error)) from None
 
     def _set_up(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Run the set-up, like asv's `do_setup`, which would only print the reason for a skip."""
+        """Run the benchmark's set-up functions, and return the arguments for its call.
+
+        This replaces asv's `do_setup`, which prints the reason for a skip where we need to raise
+        it.
+        """
         if self._arguments in self._benchmark._skip_tuples:
             raise Skip("the suite skips these parameters")
         try:
@@ -215,7 +225,10 @@ class Trials:
 
 
 def _without_result(function: Any) -> Any:
-    """Wrap `function` to drop its result, since asv frees it within the call and awaits nothing."""
+    """Wrap `function` so that its result is dropped.
+
+    That matches asv, which frees the result within the timed call, and never awaits it.
+    """
 
     def call(*arguments: Any) -> None:
         function(*arguments)

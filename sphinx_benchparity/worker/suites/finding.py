@@ -23,7 +23,11 @@ _MOST_LISTED = 8
 
 
 def files_to_load(request: Load) -> list[str]:
-    """Return the suite's files that exist at this commit, or its folder if none are known yet."""
+    """Return those of the request's suite files that exist, and raise if none does.
+
+    A file may be missing at another commit. If the request lists no files, return the suite's
+    folder.
+    """
     files = request.options["files"] or [request.target]
     if not (present := [file for file in files if Path(file.partition("::")[0]).exists()]):
         raise NotFoundError("has no such benchmark")
@@ -40,9 +44,10 @@ def stopped(file: Path, stop: BaseException) -> Found:
 def requested(
     request: SetUp, cases: Mapping[Key, list[values.Case]], stops: Mapping[Path, BaseException]
 ) -> tuple[Key, int]:
-    """Return the key of the requested benchmark, and the index of its case.
+    """Return the file and name of the requested benchmark, and the index of the requested case.
 
-    `stops` says why files or folders did not load.
+    `stops` maps each file or folder that did not load to its exception, which is raised if the
+    benchmark is in there.
     """
     job = request.job
     key = file, _ = Path(job.file), job.function
@@ -61,9 +66,10 @@ def requested(
 
 
 def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -> str:
-    """Return the name of the one test that matches `params`, or raise.
+    """Return the name of the one parametrised test that matches `params`, or raise WrongTestError.
 
-    The test must have the params in `required`. The others may be meant for `call` variants.
+    Each name in `required` must be a parameter of the tests. Other names in `params` that the tests
+    lack are ignored, since they may be meant for the benchmark's other variants.
     """
     names = {name for parameters in tests.values() for name in parameters}
     if unknown := sorted(set(required) - names):
@@ -87,7 +93,7 @@ def chosen(tests: Tests, params: Mapping[str, Any], required: Collection[str]) -
 
 
 def _as_declared(parameter: Parameter) -> Any:
-    """Return the parameter's value if a declaration can hold that, and otherwise its id."""
+    """Return a test parameter's value if TOML can hold it, or else the parameter's pytest id."""
     return _as_lists(parameter.value) if values.is_plain(parameter.value) else parameter.id
 
 

@@ -83,7 +83,7 @@ class Fixture:
         return self._measure(lambda: self._trial._region.repeat_calls(calls))
 
     def weave(self, target: Any, **options: Any) -> None:
-        """Time the call that the test's own code makes to `target`."""
+        """Patch `target` with aspectlib, so that the test's own call of `target` is timed."""
 
         def aspect(function: Function) -> Function:
             return lambda *args, **kwargs: self(function, *args, **kwargs)
@@ -97,7 +97,10 @@ class Fixture:
             self._woven.pop().rollback()
 
     def _measure(self, repeat: Callable[[], Any]) -> Any:
-        """Run `repeat` and keep its result. Return that, or a coroutine for an async function."""
+        """Call `repeat`, which times the test's function, and store its result and the `stats`.
+
+        Return that result or, if the test's function is async, a coroutine that gives it.
+        """
         if self._was_called:
             raise RefusalError("uses the benchmark fixture twice. Give each use its own test.")
         self._was_called, region = True, self._trial._region
@@ -146,7 +149,10 @@ class Stats(dict[str, Any]):
 
 
 def _call_setup(setup: Function, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """Call `setup`, with the arguments if it needs any, as only pytest-codspeed would."""
+    """Call `setup` with no arguments, or with `args` and `kwargs` if it requires some.
+
+    pytest-benchmark never passes them to `setup`, but pytest-codspeed does.
+    """
     try:
         inspect.signature(setup).bind()
     except TypeError:

@@ -63,7 +63,7 @@ _PLUGINS = {"benchmark": "pytest_benchmark", "codspeed": "pytest_codspeed"}
 
 
 class Collecting:
-    """Collects tests, with the ids of their parameters."""
+    """A pytest plugin that collects tests, and records the id that pytest gives each parameter."""
 
     def __init__(self) -> None:
         self.stops: dict[Path, BaseException] = {}  # Why a file or a folder did not load.
@@ -129,7 +129,10 @@ class Collecting:
             config.addinivalue_line("markers", f"{name}: a test that is a benchmark")
 
     def pytest_plugin_registered(self, manager: pytest.PytestPluginManager) -> None:
-        """Make a conftest's pytest-benchmark hooks optional, since no plugin now declares them."""
+        """Mark the pytest-benchmark hooks that a conftest.py implements as optional.
+
+        pytest-benchmark is switched off here, so pytest would otherwise reject them as unknown.
+        """
         for name, hook in vars(manager.hook).items():
             if name.startswith("pytest_benchmark_"):
                 for implementation in hook.get_hookimpls():
@@ -137,7 +140,10 @@ class Collecting:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_generate_tests(self, metafunc: Any) -> Generator[None, None, None]:
-        """Note which names each call of `parametrize` sets, since pytest keeps only its id."""
+        """Record which parameter names each call of `parametrize` sets.
+
+        pytest keeps one id for each such call, but not the names that the id belongs to.
+        """
         parametrize, groups = metafunc.parametrize, self._groups[metafunc.definition.nodeid]
 
         def noting(argnames: Any, *arguments: Any, **options: Any) -> None:
@@ -167,7 +173,10 @@ class Collecting:
 
 
 def _stand_in_for_plugins() -> None:
-    """Fake each plugin that is not installed, since a suite may import its fixture's type."""
+    """Put fake modules in `sys.modules` for pytest-benchmark and pytest-codspeed, if missing.
+
+    A suite may import `BenchmarkFixture` from them, as for a type annotation.
+    """
     for package in _PLUGINS.values():
         if not find_spec(package):
             for name in (package, f"{package}.fixture", f"{package}.plugin"):
@@ -177,7 +186,10 @@ def _stand_in_for_plugins() -> None:
 
 
 def _without_positions(ids: list[str], parameters: list[str]) -> list[str]:
-    """Blank the ids that pytest has numbered: those of unnamed values, and ids that recur."""
+    """Return `ids`, with "" for each id that pytest has numbered by position, like "size0".
+
+    pytest numbers the values that it cannot name, and any ids that would otherwise be equal.
+    """
     numbered = rf"(^|-)({'|'.join(map(re.escape, parameters))})\d+($|-)|<lambda>"
     stems = {id_[:-1] for id_ in ids if id_.endswith("0") and f"{id_[:-1]}1" in ids}
     recurring = re.compile(rf"({'|'.join(map(re.escape, stems))})\d+")

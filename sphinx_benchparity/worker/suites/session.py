@@ -26,7 +26,7 @@ NEVER_CALLS = (
 
 class Session(plugin.Collecting):
     def __init__(self, scratch: Path, is_suite: bool) -> None:
-        """Make the session. Unless `is_suite`, a declaration names its tests one by one."""
+        """Make the session. `is_suite` is false if the declaration lists tests as variants."""
         super().__init__()
         self.tests: dict[tuple[Path, str], list[pytest.Item]] = {}  # By file and function.
         self._scratch, self._is_suite = scratch, is_suite
@@ -55,9 +55,10 @@ class Session(plugin.Collecting):
         return True
 
     def function_for(self, item: pytest.Item) -> Callable[[Trial], Any]:
-        """Return the function that runs `item` as a trial.
+        """Return the function that runs the test `item` as a trial.
 
-        Each worker gets a temporary folder of its own, since pytest empties that first.
+        This also gives the worker its own base folder for `tmp_path`. pytest empties that folder on
+        first use, so workers cannot share one.
         """
         if factory := getattr(self.config, "_tmp_path_factory", None):
             factory._given_basetemp = self._process_folder() / "temp"
@@ -65,7 +66,7 @@ class Session(plugin.Collecting):
         return partial(self._run, item)
 
     def close(self, is_fork: bool) -> None:
-        """Tear down the fixtures. Only the interpreter that began the session also ends it."""
+        """Tear down the fixtures. Also end the pytest session, unless this process is a fork."""
         try:
             self._session._setupstate.teardown_exact(None)
         finally:
@@ -110,7 +111,10 @@ class Session(plugin.Collecting):
         return self._fixture
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """Collect `bench*.py` too, since benchmarks are often named not to run with the tests."""
+        """Have pytest also collect the files named `bench*.py` that define tests.
+
+        Projects often give benchmarks such names, to keep them out of ordinary test runs.
+        """
         for file in (match for path in self._paths for match in path.glob("**/bench*.py")):
             if not is_installed(str(file)) and b"def test" in file.read_bytes():
                 session.config.addinivalue_line("python_files", file.name)

@@ -1,4 +1,7 @@
-"""Names the values of a suite's parameters, alike in every process and every checkout."""
+"""Gives names to the values of a pytest or asv suite's parameters, for use in cases.
+
+A value gets the same name in every process and every checkout.
+"""
 
 from __future__ import annotations
 
@@ -30,9 +33,10 @@ def key_for(parameter: str) -> str:
 
 
 def names_of(values: Sequence[Any], ids: Sequence[str] = ()) -> list[Any]:
-    """Return a name for each of a parameter's values, which may recur. `ids` are its author's.
+    """Return a name for each of one parameter's `values`, in order. A value may occur many times.
 
-    Different values that would get one name are told apart by a digest of their content.
+    `ids` are the names that the suite's author gave them, if any. Different values that would get
+    the same name are told apart by a hash of their content.
     """
     names = [_name(value, given) for value, given in zip(values, ids or [""] * len(values))]
     by_name: dict[str, dict[int, Any]] = {}
@@ -53,7 +57,10 @@ def names_of(values: Sequence[Any], ids: Sequence[str] = ()) -> list[Any]:
 
 
 def distinct(cases: list[Case]) -> list[Case]:
-    """Number the later of any two cases that are equal, in place, and return `cases`."""
+    """Make equal cases differ, by adding " #2", " #3" and so on to the last value of each repeat.
+
+    This changes `cases` in place, and returns it.
+    """
     seen: Counter[str] = Counter()
     for case in cases:
         seen[repr(case)] += 1
@@ -64,21 +71,28 @@ def distinct(cases: list[Case]) -> list[Case]:
 
 
 def outline(case: Mapping[str, Any]) -> str:
-    """Return a text that is the same for cases whose objects differ only in their content."""
+    """Return `case` as text, without the attributes or the hash in each object's name.
+
+    So two cases get the same text if their objects differ only in their content.
+    """
     parts = {k: _CONTENT.sub("", v) if isinstance(v, str) else v for k, v in case.items()}
     return repr(sorted(parts.items()))
 
 
 def place_of(case: Case, cases: Sequence[Case]) -> tuple[int, int]:
-    """Return the position of `case` among the cases with the same `outline`, and their number."""
+    """Return the index of `case` among the similar `cases`, and how many of those there are.
+
+    Cases are similar if their objects differ only in their content, so that `outline` is the same.
+    """
     alike = [other for other in cases if outline(other) == outline(case)]
     return alike.index(case) if case in alike else 0, len(alike)
 
 
 def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int, int]) -> int:
-    """Return the index of the case with these `params`.
+    """Return the index of the case with these `params`, or raise NotFoundError.
 
-    If an object has other content here, as it may at another commit, `place` decides.
+    At another commit, an object among the params may have other content, and so another name. The
+    case is then found by its position among similar cases, which `place` gives as `place_of` does.
     """
     if (wanted := {key: params.get(key) for key in cases[0]}) in cases:
         of_same_types = (index for index, case in enumerate(cases) if repr(case) == repr(wanted))
@@ -90,7 +104,7 @@ def index_of(cases: Sequence[Case], params: Mapping[str, Any], place: tuple[int,
 
 
 def is_plain(value: Any) -> bool:
-    """Return whether a declaration could hold `value` as it is."""
+    """Return whether `value` is a short number, string or list that TOML could hold unchanged."""
     items = value if type(value) in (list, tuple) else [value]
     return len(items) <= _LONGEST and all(map(_is_plain, items)) and len(str(value)) <= _LONGEST
 
@@ -129,7 +143,10 @@ def _described(value: Any) -> str:
 
 
 def _content(value: Any, depth: int = _DEEPEST) -> str:
-    """Return a repr of `value` with no address, absolute path or order that a hash seed decides."""
+    """Return a repr of `value` that is the same in every process and every checkout.
+
+    It has no memory addresses, its paths are made relative, and its sets are sorted.
+    """
     inner = partial(_content, depth=depth - 1)
     kind: Any = type(value)
     if isinstance(value, str):

@@ -72,7 +72,10 @@ class Trial:
         return result
 
     def phase(self, name: str) -> None:
-        """Start a phase, timed as `time.NAME`, which lasts until the next or the region's end."""
+        """Start a phase of the timed region, whose time is reported as the metric `time.NAME`.
+
+        The phase lasts until the next phase starts, or the region ends.
+        """
         if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
             raise ValueError(f"phase name {name!r} may hold only letters, digits, '_', '-', '.'")
         self._region.begin_phase(name)
@@ -124,7 +127,10 @@ class Trial:
         self._region.repeater.use_timer(timer)
 
     def _check_of_repeats(self) -> Callable[[], None]:
-        """Return a function that raises if `count` or `observe` has been called since now."""
+        """Return a function that raises if `count` or `observe` has been called in the meantime.
+
+        Neither may be called from inside a function that `trial.repeat` repeats.
+        """
         counts, observed = dict(self._counts), self._count_observed()
 
         def check() -> None:

@@ -17,7 +17,7 @@ from typing import Any
 
 
 class Batch:
-    """A function with its arguments. `await batch(n)` calls it n times, for the last result."""
+    """A function and its arguments. `await batch(n)` makes n calls, and gives the last result."""
 
     def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not callable(function):
@@ -47,8 +47,8 @@ class Batch:
 def needs_awaiting(result: object) -> bool:
     """Return whether a repeated call's result must be awaited for its work to be done.
 
-    A future is not awaited unless it gathers coroutines, since making it may be the job that is
-    timed.
+    An asyncio future is not awaited, since making the future may be the very job to time. The
+    exception is a future from `asyncio.gather`.
     """
     asyncio, trio = sys.modules.get("asyncio"), sys.modules.get("trio.lowlevel")
     if inspect.iscoroutine(result) and getattr(trio, "in_trio_task", bool)():
@@ -60,7 +60,10 @@ def needs_awaiting(result: object) -> bool:
 
 @types.coroutine
 def hand_over() -> Generator[None, None, None]:
-    """Pause, so that `result_of` returns the rest of the work for the variant to await."""
+    """Pause the coroutine that `result_of` is running, because it is about to await real work.
+
+    `result_of` then returns a coroutine for the rest, which the variant awaits in its event loop.
+    """
     yield
 
 
@@ -85,7 +88,10 @@ def result_of(work: Coroutine[Any, Any, Any]) -> Any:
 
 @cache
 def _loop(positional: int, keywords: tuple[str, ...], awaits: bool) -> Callable[..., Any]:
-    """Compile a loop for these arguments, since `*args` would add a fifth to a call of 200 ns."""
+    """Compile and return a loop that calls a function with each argument written out.
+
+    Passing them as `*args` would add 20% to a call that takes 200 ns.
+    """
     names = [f"a{index}" for index in range(positional + len(keywords))]
     passed = names[:positional] + [
         f"{key}={name}"

@@ -1,4 +1,4 @@
-"""Runs a variant's trials in one block, with the meter and the report that each kind needs."""
+"""Runs a variant's trials in a worker, and measures and reports each as its kind requires."""
 
 from __future__ import annotations
 
@@ -90,10 +90,14 @@ class CallWorker:
         self._heap_filled = self._left_work = False
 
     def prepare(self) -> None:
-        """Do nothing, since such a variant has its set-up inside each trial."""
+        """Do nothing, since a function that takes the trial does its own set-up in each trial."""
 
     def run(self, request: RunTrial) -> reports.TrialReport:
-        """Run one trial. As in a plain script, garbage and the GPU's cache stay for the next."""
+        """Run one trial of the requested kind, and return its report.
+
+        As in a plain script, the trial's garbage and the GPU's cache are left for the next trial.
+        Only the memory pass on a GPU frees them.
+        """
         self._request = request
         self._compilations = compilers.compilations()
         report: reports.TrialReport = getattr(self, f"_{request.kind}")(request.seed)
@@ -105,7 +109,10 @@ class CallWorker:
         return report
 
     def leave_case(self) -> str:
-        """Free all that the case held. Return why the worker can serve no other, if it cannot."""
+        """Free the objects and caches of this case, so that the process can run another case.
+
+        Return the reason if it cannot run another after all, or else "".
+        """
         device, collector, left_work = self._device, self._collector, self._left_work
         cannot_reset_peak = self._setup.for_memory and device.peak_covers_warm_up()
         most_held = self._held_at_first + _NOTABLE_GARBAGE
@@ -196,7 +203,11 @@ class CallWorker:
     _held = _timing
 
     def _await_turn(self) -> bool:
-        """Report on a held trial's first call or last batch. Return whether to time another."""
+        """Report from inside `trial.repeat`, and wait there for this variant's next turn.
+
+        The report is on the first call, or else on the latest batch of calls. Return whether the
+        runner wants another batch timed.
+        """
         self._collector.pause()
         is_first = self._request.kind == "held"
         report = self._first_call(self._stopwatch) if is_first else self._timed_region()
@@ -224,9 +235,10 @@ class CallWorker:
         return pages.cost_of_copies(stopwatch.page_faults) if watches else 0
 
     def _converted(self, output: Any, seconds: float) -> tuple[Converted, str]:
-        """Return the output's plain form, and a description of any work that it has left.
+        """Return `output` as built-in types, and a description of any work that it has yet to do.
 
-        Raise instead if the output has work left and is to be compared.
+        A lazy output, like a generator, has such work. If a lazy output was returned to be
+        compared, raise RefusalError instead.
         """
         try:
             wanted = output if self._request.wants_output else None
@@ -252,7 +264,10 @@ class CallWorker:
         )
 
     def _let_nvml_look(self) -> None:
-        """Have the runner sample now, since a short region could fall between two samples."""
+        """Have the runner sample the GPU's memory now, through NVIDIA's library NVML.
+
+        A short timed region could otherwise fall between two of the runner's regular samples.
+        """
         if self._device.kind == "cuda" and os.getpid() == self._pid:
             self._process.await_sample()
 
@@ -267,15 +282,21 @@ class CallWorker:
         return reports.MemoryReport(values, counts, repeated_for=self._repeater.repeated_for)
 
     def _clear_workspaces(self) -> None:
-        """Free cuBLAS's workspaces, since Lightning's Trainer does and a plain loop does not.
+        """Free cuBLAS's workspaces, so that every variant starts a memory trial without them.
 
-        A repeated short call keeps the workspaces from its warm-up, which would dwarf its memory.
+        Otherwise variants would differ, since Lightning's Trainer frees them and a plain loop does
+        not. They are kept for a variant that uses `trial.repeat`, because allocating them again
+        would dwarf the memory of one short call.
         """
         if not self._repeater.was_used:
             self._device.clear_workspaces()
 
     def _fill_heap(self) -> None:
-        """Fill the heap's holes, but only once, since the filling would look like a leak."""
+        """Use up the heap's free space, so that a trial's allocations show as new resident memory.
+
+        Only the first call does so, since filling the heap before each trial would look like a
+        leak.
+        """
         if not self._heap_filled:
             # A full collection is slow, and finds more only if objects have grown old.
             memory.settle(2 if self._collector.has_promoted() else 1)
@@ -337,7 +358,7 @@ class CallWorker:
 
 
 def _watch_children() -> Callable[[], float]:
-    """Return a function that gives the children's CPU time since now, as a share of real time."""
+    """Return a function that gives child processes' CPU time from now on, per elapsed second."""
     used, started = sum(children.cpu_times()), clocks.monotonic()
     return lambda: (sum(children.cpu_times()) - used) / max(clocks.monotonic() - started, 1e-3)
 

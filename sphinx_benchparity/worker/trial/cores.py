@@ -1,10 +1,11 @@
-"""Begins a trial on the core where the last one ended.
+"""Starts each trial on the CPU core where the previous trial ended, in whichever worker.
 
-Left alone, each worker keeps to a core of its own, and cores differ: in their clock, and in what
-their sibling thread is doing. That would pass for a difference between the variants. Following
-the last trial, and not a fixed core, lets the kernel still steer us away from other load.
-Waiting for an idle core costs more than it gains, and random stack or heap offsets only widen the
-intervals, so we do neither.
+Left alone, each worker stays on a core of its own. Cores differ in their clock speed, and in the
+load on their sibling hyperthread, which would look like a difference between the variants. The core
+is not fixed, so the kernel can still move a trial away from other load.
+
+We do not wait for an idle core, which costs more than it gains. Nor do we randomise stack or heap
+offsets, which only widens the intervals.
 """
 
 from __future__ import annotations

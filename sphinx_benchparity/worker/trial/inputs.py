@@ -29,7 +29,11 @@ class Saved(NamedTuple):
 
 
 def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
-    """Save the containers, arrays and streams in `arguments`, or that `function` refers to."""
+    """Copy the containers, arrays and stream positions that a call of `function` could change.
+
+    They are sought in `arguments`, and in what `function` refers to, like its globals. Each `Saved`
+    can detect a change, and most can undo it.
+    """
     saved, room = [], _MOST_BYTES
     # A mapping that is no argument may be a cache, which is filled once in a plain script too.
     others = _with_parts(within_reach(function), _DEEPEST)
@@ -43,9 +47,9 @@ def save(function: Any, arguments: Iterable[Any]) -> list[Saved]:
 
 
 def watch(argument: Any) -> Callable[[], bool]:
-    """Return a test of whether `argument` has changed since now.
+    """Return a function that says whether `argument` has changed in the meantime.
 
-    Unlike `save`, this sees into an object of any class, but cannot put it back.
+    Unlike `save`, this works for an object of any class, but cannot undo a change.
     """
     if isinstance(argument, Iterator):
         return lambda: True
@@ -135,9 +139,10 @@ def _rewound(stream: Any) -> Saved:
 
 
 def _watched(iterator: Any) -> Saved:
-    """Watch whether `iterator` gets used up.
+    """Return a `Saved` whose `has_changed` says whether `iterator` has been used up.
 
-    `next` might block, so it is tried only once one of the iterator's sources has ended.
+    Calling `next` might block, so that is tried only after an iterator that feeds this one has
+    ended.
     """
     filled, end = list(filter(_has_items, _sources(iterator))), object()
     return Saved(lambda: not all(map(_has_items, filled)) and next(iterator, end) is end, None)
@@ -198,9 +203,10 @@ class _Digester(pickle.Pickler):
 
 
 def digest_or_none(value: Any) -> bytes | None:
-    """Return a checksum of the pickled value.
+    """Return a CRC-32 checksum of the pickled value, or None if it cannot be pickled.
 
-    hashlib would load OpenSSL, whose 4 MiB would then be missing from a job's own footprint.
+    This avoids hashlib, which loads 4 MiB of OpenSSL. If we loaded that, we could not count it in
+    the footprint of a variant that needs it.
     """
     checksum = 0
 

@@ -41,10 +41,17 @@ _SETTINGS: dict[str, Callable[[Any], object]] = {  # Reads settings that are no 
 
 
 class Leftovers:
-    """A snapshot of libraries' settings and the project's globals, from before the first case."""
+    """Detects whether a case has changed libraries' settings or the project's globals.
+
+    It compares them with their state before the worker's first case.
+    """
 
     def __init__(self, held: Iterable[object]) -> None:
-        """Take the snapshot. `held` are the variant's objects that are in no module."""
+        """Record the present settings and globals, and hook imports to record those of new modules.
+
+        `held` lists more objects to check, which no module holds, like the functions given to
+        `measure`.
+        """
         self._objects: dict[int, tuple[Any, list[Any], str]] = {}  # Object, parts and owner, by id.
         self._libraries: dict[str, tuple[Any, object]] = {}  # Module and settings, by name.
         self._known: set[str] = set()
@@ -54,12 +61,12 @@ class Leftovers:
         self._load, _IMPORTLIB._load_unlocked = _IMPORTLIB._load_unlocked, self._import
 
     def accept_settings(self, *names: str) -> None:
-        """Take the present settings of these libraries as the ones to compare with later."""
+        """Record these libraries' present settings, so that only later changes are reported."""
         for name in (library for library in names if library in sys.modules):
             self._libraries[name] = sys.modules[name], _settings(name, sys.modules[name])
 
     def find(self) -> str:
-        """Describe what has changed since the snapshot, or return ""."""
+        """Describe a setting or global that has changed since it was recorded, or return ""."""
         if len(self._objects) > _MOST_OBJECTS:
             return "the project's modules hold too many objects to check"
         for value, parts, owner in self._objects.values():
@@ -76,7 +83,10 @@ class Leftovers:
         return self._changed
 
     def _import(self, spec: Any) -> Any:
-        """Load a module and accept what that changes, which is the same for every case."""
+        """Load a module, and record the state after its import, so that no case is blamed for it.
+
+        An import makes the same changes whichever case runs it.
+        """
         if self._is_importing:
             return self._load(spec)
         self._is_importing = True
@@ -89,9 +99,10 @@ class Leftovers:
             self._is_importing = False
 
     def _remember_new_modules(self) -> None:
-        """Snapshot the project's new modules, and the settings of new libraries.
+        """Record the globals of newly imported project modules, and the settings of new libraries.
 
-        Of a library, only top-level modules count, and those that the project's globals refer to.
+        A library's submodule is recorded only if `_SETTINGS` lists it, or a project module has it
+        as a global.
         """
         for name in (new := sys.modules.copy().keys() - self._known):
             file = file_of(module := sys.modules.get(name))
@@ -113,7 +124,7 @@ class Leftovers:
 
 
 def _parts(value: Any) -> list[Any]:
-    """List what an object holds directly. The same list later means that it has not changed."""
+    """List the objects that `value` holds directly, to be compared later to detect a change."""
     with suppress(Exception):  # A proxy may refuse any question.
         return _parts_by_kind(value)
     return gc.get_referents(value)
@@ -147,7 +158,10 @@ def _parts_by_kind(value: Any) -> list[Any]:
 
 
 def _members(namespace: Any) -> list[Any]:
-    """List names and values, without those that Python, an import or a compiler adds."""
+    """List a namespace's names and values in turn, except any that Python or a compiler may add.
+
+    Modules are left out too, since an import adds them.
+    """
     return [
         part
         for name, value in list(namespace.items())
@@ -158,7 +172,7 @@ def _members(namespace: Any) -> list[Any]:
 
 
 def _has_compiled_state(value: object) -> bool:
-    """Return whether `value` may change in ways that the garbage collector does not see."""
+    """Return whether `value` has state that `gc.get_referents` misses, like an array's data."""
     return (
         issubclass(type(value), (Iterator, bytearray, array.array, random.Random))
         or is_instance(value, "numpy", "ndarray")
@@ -174,7 +188,11 @@ def _belongs_to_compiler(value: Any) -> bool:
 
 
 def _settings(name: str, module: Any) -> object:
-    """Copy a library's settings: its public values, and the project's functions that it holds."""
+    """Return a copy of a library's settings, to be compared later to detect a change.
+
+    They are its simple public globals, what `_SETTINGS` reads for it, and any functions that the
+    project has patched into it.
+    """
     special = None
     with suppress(Exception):  # Most are not in `_SETTINGS`, and another version may differ.
         special = _SETTINGS[name](module)

@@ -7,7 +7,10 @@ from importlib import import_module
 
 
 class Group:
-    """The ranks of a variant. With a `size` of None, the variant runs alone and needs no torch."""
+    """The torch.distributed process group of a variant's ranks, which the constructor joins.
+
+    With a `size` of None, the variant runs in one process and needs no torch.
+    """
 
     def __init__(self, rank: int, size: int | None, store: str, device: str) -> None:
         self.rank, self.size = rank, size or 1
@@ -40,7 +43,7 @@ class Group:
             self._distributed.barrier(device_ids=[self.rank] if self._uses_nccl else None)
 
     def largest(self, value: float) -> float:
-        """Return the largest of the values that the ranks pass."""
+        """Return the largest `value` across all ranks. Every rank must make this call."""
         if not self._distributed:
             return value
         values = [value] * self.size

@@ -20,7 +20,10 @@ _ONE_REPEAT = (
 
 
 class Region:
-    """Meters the whole call, unless the variant marks out parts with `timed()` or `repeat`."""
+    """Starts and stops a `Meter` around a trial's timed region.
+
+    That is the variant's whole call, unless it uses `trial.timed()` or `trial.repeat`.
+    """
 
     def __init__(
         self, meter: Meter, barrier: Callable[[], None], repeater: Repeater, unawaited: Unawaited
@@ -36,7 +39,10 @@ class Region:
         self._has_phases = False
 
     async def await_call(self, function: Callable[[Any], Awaitable[Any]], trial: Any) -> Any:
-        """Run an async variant. Its region begins in here, so that starting the loop is untimed."""
+        """Run an async variant, and return its output.
+
+        The timed region begins inside this coroutine, so that starting the event loop is not timed.
+        """
         self.begin_call()
         output = await function(trial)
         self.end_call()
@@ -66,7 +72,11 @@ class Region:
     def repeat(
         self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], then: Callable[[], None]
     ) -> Any:
-        """Repeat the call, then call `then`. Return the last result, or a coroutine for it."""
+        """Time repeated calls of `function`, and afterwards call `then()`.
+
+        Return the last call's result or, if `function` is async, a coroutine that gives that
+        result.
+        """
         return self.repeat_calls(Batch(function, args, kwargs), then)
 
     def repeat_with_setup(self, function: Any, setup: Any, then: Callable[[], None]) -> Any:

@@ -32,7 +32,7 @@ _IDLE_WAIT = 5e-5  # Ample for waiting on a GPU that has nothing left to do.
 _MUCH_QUICKER, _SHORT_CALL = 2, 0.05  # A factor, and the seconds of a call worth timing again.
 LONG_CALL, _USUAL_VARIATION = 0.01, 1.1  # Seconds, and the factor by which such a call may vary.
 _BATCHED = ("timing", "held", "functions")  # Kinds of trial. Any other makes a single call.
-# A held trial's turn starts with this share of a batch untimed, to refill the CPU's caches.
+# Each turn starts with a lead-in: this share of a batch, untimed, to refill the CPU's caches.
 _LEAD_IN = 0.5
 _MOST_SETTLING = 8  # The most lead-ins that a held trial's first turn gets.
 _COMPILED_SETTLING = 10  # Batches. Compiled code gains a tenth over its first few hundred calls.
@@ -50,7 +50,11 @@ class CallsWithSetup:
 
 
 class Repeater:
-    """Finds the number of calls for a batch once, and again only if the input's size changes."""
+    """Times a short function in batches of calls, for `trial.repeat`.
+
+    It finds how many calls a batch needs once, and again only if a call's time changes greatly, as
+    it does when the input's size changes.
+    """
 
     def __init__(
         self, device: Device, group: Group, setup: SetUp, await_turn: Callable[[], bool]
@@ -77,7 +81,7 @@ class Repeater:
         self._last_result: Any = None
 
     def use_timer(self, timer: Callable[[], float]) -> None:
-        """Measure with `timer`. It may run slowly or in large steps, so batches get longer."""
+        """Time calls with the clock `timer`, in longer batches, since it may be slow or coarse."""
         self._custom_timer, self._target_time = timer, _MOST_WITH_SETUP
 
     def begin_trial(self, kind: TrialKind, leak_calls: int) -> None:
@@ -86,13 +90,19 @@ class Repeater:
         self._times_cold = self._cold and kind in ("timing", "held")
 
     def save_input(self, function: Any, arguments: tuple[Any, ...] = ()) -> None:
-        """Note what the function can reach, if this is before a rehearsal's first call."""
+        """Copy the inputs that `function` could change, so that a change can be detected later.
+
+        This does nothing except before the first call of a rehearsal.
+        """
         if self._checks_input and self._kind == "rehearsal":
             self._saved = inputs.save(function, arguments)
         self._checks_input = False
 
     async def run(self, batch: Batch | CallsWithSetup, meter: Meter) -> tuple[Any, float]:
-        """Call `batch` as the kind of trial needs. Return the last result, and one call's time."""
+        """Make the calls that this kind of trial needs: a single call, or timed batches of calls.
+
+        Return the last result, and the seconds per call.
+        """
         self.was_used = True
         if isinstance(batch, CallsWithSetup):
             return await self._run_with_setup(batch, meter)
@@ -115,7 +125,10 @@ class Repeater:
     async def _run_for_leaks(
         self, first: Awaitable[tuple[Any, float]], another: Callable[[], Awaitable[object]]
     ) -> tuple[Any, float]:
-        """Make as many calls as the runner has asked for, and return the outcome of the first."""
+        """Await `first`, and then call `another` until the runner's number of calls is reached.
+
+        Return the result and the seconds that `first` gave.
+        """
         started = clocks.monotonic()
         outcome = await first
         for _ in range(self._leak_calls - 1):
@@ -124,7 +137,10 @@ class Repeater:
         return outcome
 
     async def _run_held(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        """Make the first calls, and then time one batch at each turn."""
+        """Warm up, and then time one batch of calls whenever the runner gives this worker a turn.
+
+        The trial waits in here between turns, so that its set-up runs only once.
+        """
         if not self._batch_size:
             self._last_result = (await self._run_once(batch, meter))[0]
             await self._calibrate(batch)
@@ -140,7 +156,11 @@ class Repeater:
         return self._last_result, seconds
 
     async def _lead_in(self, batch: Batch, most: int) -> None:
-        """Refill the CPU's caches with untimed calls, and go on while they may take new pages."""
+        """Make half a batch of untimed calls, to refill the CPU's caches before a timed batch.
+
+        Repeat that, up to `most` times in all, until page faults take a negligible share of the
+        time. On a system that counts no page faults, always do it `most` times.
+        """
         for _ in range(most):
             faults = page_faults()
             seconds = await self._seconds(batch, math.ceil(self._batch_size * _LEAD_IN))
@@ -215,7 +235,10 @@ class Repeater:
         return result, total / timed
 
     async def _run_long_call(self, batch: Batch, meter: Meter) -> tuple[Any, float]:
-        """Time a suite's long call. To save time, the first counts unless it is unusually slow."""
+        """Time one call of a slow benchmark from a pytest or asv suite, with no untimed call first.
+
+        That saves time. If the call is unusually slow, time a second call instead.
+        """
         result, self.report.first_seconds = await self._metered(batch, meter)
         if self.report.first_seconds < _USUAL_VARIATION * self._call_time:
             return result, self.report.first_seconds
@@ -278,7 +301,10 @@ class Repeater:
         return result, self._group.largest(seconds)
 
     async def _calibrate(self, batch: Batch) -> None:
-        """Find the batch size. If one call takes about as long as before, keep the old size."""
+        """Set how many calls a batch needs to last long enough to time.
+
+        If one call takes about as long as at the last calibration, keep the old number.
+        """
         if self._cold:
             self._device.events()  # Making them is slow, and would pass for a slow call.
         seconds = await self._seconds(batch, 1, self._cold)
@@ -299,7 +325,10 @@ class Repeater:
             self._streams_checked = True
 
     async def _seconds(self, batch: Batch, calls: int, cold: bool = False) -> float:
-        """Time `calls` calls. Every rank gets the longest time, so that all decide alike."""
+        """Return the seconds that `calls` calls take.
+
+        Every rank gets the slowest rank's time, so that all ranks make the same decisions from it.
+        """
         self._device.settle()
         started = clocks.timer()
         self._last_result = None
@@ -312,7 +341,10 @@ class Repeater:
         return self._group.largest(clocks.timer() - started)
 
     async def _with_events(self, batch: Batch, calls: int) -> tuple[Any, list[tuple[Any, Any]]]:
-        """Make calls on a cold GPU cache. Return the last result, and the events around each."""
+        """Make `calls` calls, and overwrite the GPU's cache before each.
+
+        Return the last result, and for each call the two GPU events that mark its start and end.
+        """
         events, event_pairs = self._device.events(), []
         for _ in range(calls):
             result = None  # Its memory is free for the next call, as in a warm batch.
@@ -325,10 +357,10 @@ class Repeater:
         return sum(self._device.events().seconds_between(*pair) for pair in event_pairs)
 
     async def _refuse_other_streams(self, batch: Batch, calls: int) -> None:
-        """Raise if the call leaves work on another stream, which the events would miss.
+        """Raise if the call leaves work on another GPU stream, which our timing events would miss.
 
-        A warm batch lets such work pile up, whereas overwriting the cache would give it time to
-        end.
+        The check runs batches with a warm cache, so that such work piles up. Overwriting the cache
+        between calls would give the work time to finish unnoticed.
         """
         events, left = self._device.events(), []
         for _ in range(3):

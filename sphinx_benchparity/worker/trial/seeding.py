@@ -28,7 +28,8 @@ def seed_generators(seed: int, on_cpu: bool) -> None:
 class _SeedOnImport:
     """An import hook that seeds `numpy.random`, which NumPy 2 imports on first use.
 
-    In a plain script, each DataLoader worker pays for that import, so we must not make it early.
+    Importing it early to seed it would hide a real cost: in a plain script, each of a DataLoader's
+    worker processes pays for that import.
     """
 
     def __init__(self, seed: int) -> None:
@@ -51,7 +52,10 @@ class _SeedOnImport:
 
 
 def rewinds_for(function: Any) -> list[Callable[[], object]]:
-    """Return calls that put each random generator that `function` can reach back as it is now."""
+    """Return functions that each restore a random generator to its present state.
+
+    There is one for each generator among the globals, defaults and closure of `function`.
+    """
     reachable = [*getattr(function, "__globals__", {}).values(), *within_reach(function)]
     return list(filter(None, map(_rewind_for, reachable)))
 
@@ -70,7 +74,10 @@ def _rewind_for(value: Any) -> Callable[[], object] | None:
 
 @contextmanager
 def seeding_new_generators(seed: int) -> Iterator[None]:
-    """Seed `random.Random()` and `numpy.random.default_rng()`, which would ask the system."""
+    """Seed each `random.Random()` and `numpy.random.default_rng()` that this `with` block makes.
+
+    With no argument, they would otherwise take their seeds from the operating system.
+    """
     entropy, seed_itself = random.Random(seed), random.Random.seed
 
     def seeded(generator: random.Random, a: Any = None, *rest: Any, **options: Any) -> None:

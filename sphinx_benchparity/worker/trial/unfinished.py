@@ -22,7 +22,10 @@ _POOL = os.path.join("concurrent", "futures", "thread.py")  # noqa: PTH118
 
 
 def background_work(earlier: Collection[threading.Thread]) -> str:
-    """Describe what still runs after a trial, or return "". `earlier` are the threads before it."""
+    """Return "a thread" or "a child process" if one is still working after a trial, or else "".
+
+    `earlier` lists the threads that existed before the trial.
+    """
     threads = [t for t in threading.enumerate() if t is not threading.current_thread()]
     if not threads and not children.exist():
         return ""
@@ -63,7 +66,10 @@ def _cpu_time(thread: threading.Thread) -> float:
 
 
 def _has_a_task(thread: threading.Thread, innermost: FrameType, is_new: bool) -> bool:
-    """Return whether a thread that uses no CPU has unfinished work. Most only watch or serve."""
+    """Return whether a thread that uses no CPU still has unfinished work, judging by its stack.
+
+    Most idle threads have none, since they only wait for requests or monitor something.
+    """
     codes = [frame.f_code for frame, _ in traceback.walk_stack(innermost)]
     # With `run` innermost, the thread is in a target that is written in C.
     waits = codes[0].co_filename.endswith(_WAITING) and codes[0].co_name != "run"
