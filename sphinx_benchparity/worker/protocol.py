@@ -69,7 +69,7 @@ class Reap(RunnerRequest):
 
 
 class Prepare(RunnerRequest):
-    """Asks a worker for the untimed preparation of a trial, like a command's `prepare` command."""
+    """Asks a `command` variant's worker to run its untimed `prepare` command, before a trial."""
 
 
 class OwnPages(RunnerRequest):
