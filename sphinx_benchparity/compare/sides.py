@@ -192,6 +192,11 @@ class Differences:
                     return f"another copy of {name}"
         return ""
 
+    @property
+    def data_files(self) -> list[str]:
+        """Return the names of the differing files that are neither Python code nor prose."""
+        return [name for name in self.possible_inputs if not name.endswith((".py", ".md", ".rst"))]
+
     def appears_or_goes_beside(self, used: set[Path]) -> bool:
         """Return whether a data file was added or deleted in the same folder as a file in `used`.
 
@@ -199,8 +204,8 @@ class Differences:
         """
         folders = {path.parent for path in used}
         old, new = self._old.sources, self._new.sources
-        paths = (self._new.root / n for n in self.possible_inputs if (n in old) != (n in new))
-        return any(p.parent in folders and p.suffix not in (".py", ".md", ".rst") for p in paths)
+        paths = (self._new.root / n for n in self.data_files if (n in old) != (n in new))
+        return any(path.parent in folders for path in paths)
 
     def in_declaration(self, benchmark: Benchmark, case: CaseValues) -> bool:
         """Return whether the other commit declares this case differently, or not at all."""

@@ -199,6 +199,8 @@ class _Judge(Follower):
         probe.old_stop, probe.new_stop = map(rehearsal.schedule.stopped.get, self.sources)
         shares = (r.children_share for reports in rehearsal.reports.values() for r in reports)
         probe.is_followed = self._job.variant.in_worker and max(shares, default=0) < NOTABLE_SHARE
+        if not self.runner.reads.saw_every_open and self._sides.differences.data_files:
+            probe.is_followed = False  # Compiled code may have read one of those files unseen.
         if remedy := probe.remedy(self._overlays):
             raise _RemedyError(remedy)
         self.untimed = probe.untimed()

@@ -50,6 +50,7 @@ class HiddenReads:
         self._opened: set[Path] = set()
         self._traced_variants: set[str] = set()
         self._watches: list[_OpenWatch] = []
+        self.saw_every_open = True  # Whether the last case's watches were complete.
 
     def begin_case(self) -> None:
         """Start watching for opened files. Call this before the case imports anything."""
@@ -72,6 +73,7 @@ class HiddenReads:
         reported to `tracker`, after a trace if one is needed to learn who opened them.
         """
         opened, self._tracker, self._sources = self.close(), tracker, sources
+        self.saw_every_open = None not in opened
         for tree, paths in zip(self._trees, opened, strict=False):
             originals = (tree.original(_as_source(path)) for path in paths or ())
             self._in_every_case.update(filter(None, originals))

@@ -61,6 +61,31 @@ def states(project, *arguments, status=0):
     return [row["state"] for row in compared(project, *arguments, status=status)]
 
 
+@pytest.mark.parametrize("most_folders", [4000, 0])
+def test_data_that_compiled_code_reads_counts_even_if_no_watch_is_possible(
+    repository, monkeypatch, most_folders
+):
+    monkeypatch.setattr("sphinx_benchparity.runner.reads._MOST_FOLDERS", most_folders)
+    source = """
+        import ctypes
+        from clock import spend
+        libc, digit = ctypes.CDLL(None), ctypes.create_string_buffer(2)
+        def run(trial):
+            libc.read(file := libc.open(b"cost.txt", 0), digit, 1)
+            libc.close(file)
+            spend(int(digit.value))
+    """
+    repository.write("benchmarks/a.py", source)
+    repository.write("benchmarks/cost.txt", "1")
+    repository.commit()
+    repository.git("branch", "--force", "base")
+    repository.write("README.md", "New.")
+    assert states(repository, "--variant", "lib") == ["unchanged"]
+    repository.write("benchmarks/cost.txt", "2")
+    (row,) = compared(repository, "--variant", "lib", status=1)
+    assert row["ratio"] == pytest.approx(2)
+
+
 def test_it_times_what_changed_and_leaves_the_checkout_alone(repository):
     repository.edit("src/lib/__init__.py", "COST = 1", "COST = 1.25")
     repository.git("add", "src")
