@@ -77,7 +77,7 @@ def declaration_with(tool: str, path: Path, option: str, **keys: str) -> Declara
     here = Path.cwd().resolve()
     declaration = Declaration(here / "benchparity.toml", here / "benchmarks" / "results", {})
     if existing := loading.declared_in(here):
-        declaration = loading.load(existing)
+        declaration = loading.load(existing, may_be_empty=True)
     start = here if tool == "asv" and path == Path() else declaration.folder
     table: Table = {tool: os.path.relpath(path.resolve(), start), **keys}
     model = suite_from(NAME, {}, table, Place(option, ""), start)

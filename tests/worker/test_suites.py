@@ -340,7 +340,8 @@ def test_compare_needs_no_declaration_and_sees_what_comes_and_goes(suite, tool):
         return done.status, {r["benchmark"].rpartition("_")[2]: r["standing"] for r in rows}
 
     suite.write("speed/__init__.py", "")
-    suite.write("benchparity.toml", '[benchmarks.declared.variants]\none = "lib:work"')
+    declared = '[benchmarks.declared.variants]\none = "lib:work"'  # It is left aside.
+    suite.write("benchparity.toml", declared if tool == "pytest" else "[compare]\nshare = []")
     write("kept:work", "gone:work", "broken:absent")
     suite.commit()
     assert standings() == (0, {"kept": "unchanged", "gone": "unchanged", "broken": "broken"})
