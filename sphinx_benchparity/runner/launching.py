@@ -11,7 +11,8 @@ from typing import Any
 from ..checkouts.tree import Tree
 from ..declaration.keys import Benchmark, CaseValues, Variant
 from ..declaration.kinds import Location, load_and_job
-from ..engine.host.limits import unreadable, usable_cores
+from ..engine.host import readings
+from ..engine.host.limits import usable_cores
 from ..engine.processes.ranks import COUNTS_GPUS, Launch, Ranks, StoppedError
 from ..engine.processes.supervisor import Supervisor
 from ..freshness import suite_files
@@ -66,7 +67,7 @@ def launch_for(
         threads=None if variant.env.keys() & set(THREAD_VARIABLES) else threads,
         ranks=ranks,
         timeout=benchmark.timeout,
-        counts_faults=PAGE_FAULTS not in unreadable(),
+        counts_faults=PAGE_FAULTS not in readings.unreadable(),
     )
     return launch, job
 

@@ -122,7 +122,7 @@ def test_a_planted_slowdown_never_passes_and_a_harmless_change_never_fails(repos
         if draw.random() < 0.5:
             repository.git("add", "--all")
             repository.git("commit", "--quiet", "--allow-empty", "--message", kind)
-        is_for_pytest = kind in ("memory", "the benchmark itself", "a skip")
+        is_for_pytest = kind in ("C", "data", "memory", "the benchmark itself", "a skip")
         outcome = compared(repository, *(TEST_ONLY if is_for_pytest else CALL_ONLY))["outcome"]
         assert outcome == ("could not check" if kind == "a skip" else "failed"), kind
         assert not (repository / "lib/fast.so").exists()

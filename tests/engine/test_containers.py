@@ -11,7 +11,7 @@ import pytest
 
 from sphinx_benchparity.declaration import loading
 from sphinx_benchparity.engine.events import LineListener
-from sphinx_benchparity.engine.host import hardware, limits, probes
+from sphinx_benchparity.engine.host import hardware, limits, probes, readings
 from sphinx_benchparity.engine.passes import peaks_and_leaks
 from sphinx_benchparity.project import examining
 from sphinx_benchparity.results import planted
@@ -29,7 +29,7 @@ V1, V2 = "4:memory:/pod/box\n3:cpu,cpuacct:/pod/box\n2:cpuset:/other\n", "0::/po
 
 @pytest.fixture
 def sandbox(monkeypatch):
-    monkeypatch.setattr(limits, "unreadable", lambda: ALL)
+    monkeypatch.setattr(readings, "unreadable", lambda: ALL)
 
 
 @pytest.fixture
@@ -117,9 +117,9 @@ def test_unknown_is_no_name_for_a_cpu(monkeypatch, tmp_path, name, label):
 )
 def test_each_lack_is_found_by_trying(monkeypatch, lacking, owner, name, fake):
     monkeypatch.setattr(children, "has_coarse_clock", children.has_coarse_clock.__wrapped__)
-    assert limits.unreadable.__wrapped__() == ()
+    assert readings.unreadable.__wrapped__() == ()
     monkeypatch.setattr(owner, name, fake)
-    assert limits.unreadable.__wrapped__() == (lacking,)
+    assert readings.unreadable.__wrapped__() == (lacking,)
 
 
 def test_what_cannot_be_read_is_skipped_and_passes_no_budget(project, sandbox):

@@ -169,11 +169,17 @@ def test_awaited_calls_are_timed(project):
     assert found[1:] == [(pytest.approx(2), "match", [])] * 3
 
 
+def assert_each_fails(project, *reasons):
+    messages = project.refresh(status=1).split("variant '")
+    for reason, row in zip(reasons, project.rows(metric="time")[1:], strict=True):
+        assert reason in "".join(text for text in messages if text.startswith(row["variant"]))
+
+
 def test_a_wrong_await_is_explained(project):
     declare_async(project, ["trial.repeat(fetch, 7)", "await trial.repeat(spend, 1)"])
-    told = project.refresh(status=1)
-    assert "For a coroutine function, await it." in told
-    assert "only for a coroutine function" in told
+    assert_each_fails(
+        project, "For a coroutine function, await it.", "only for a coroutine function"
+    )
 
 
 def test_making_futures_can_be_timed_with_no_await(project):
@@ -200,9 +206,7 @@ def test_a_mistaken_set_up_is_explained(project):
     """
     project.write("benchmarks/bench.py", source)
     project.declare(**{name: f"bench:{name}" for name in ("plain", "listed", "made")})
-    told = project.refresh(status=1)
-    assert "returned a list. Use a plain function" in told
-    assert "takes two functions" in told
+    assert_each_fails(project, "returned a list. Use a plain function", "takes two functions")
 
 
 COMPILING = """

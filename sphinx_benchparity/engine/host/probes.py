@@ -11,7 +11,7 @@ import psutil
 
 from ...model.record import OTHER_LOAD
 from ...worker.trial import cores
-from . import limits
+from . import limits, readings
 from .nvml import Nvml
 
 _LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
@@ -32,7 +32,7 @@ class LoadProbe:
         ours, busy = _our_seconds() - self._ours, _busy_seconds() - self._busy
         seconds = time.monotonic() - self._started
         load = max(busy - ours, 0) / max(seconds, 1e-3) * limits.usable_cores() / cores.allowed()
-        return round(seconds, 3), None if OTHER_LOAD in limits.unreadable() else round(load, 2)
+        return round(seconds, 3), None if OTHER_LOAD in readings.unreadable() else round(load, 2)
 
 
 def _busy_seconds() -> float:

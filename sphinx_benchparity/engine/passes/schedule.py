@@ -10,7 +10,7 @@ from ...declaration.keys import Benchmark, CaseValues
 from ...model.record import Case, Conditions, OwnMetric, Run
 from ...worker.protocol import Devices, Prepare, Reply, RunTrial
 from ..events import PREPARING, TRIALS, Spending
-from ..host import limits
+from ..host import readings
 from ..host.nvml import Nvml
 from ..host.placement import Placement
 from ..parity.checking import OutputsSeen
@@ -153,7 +153,7 @@ class TrialSchedule:
         """Forget all samples."""
         runs = {name: Run("measured") for name in self.processes}
         impressions = {name: Impressions() for name in self.processes}
-        case = Case({}, runs, Conditions(resident=self.resident, unreadable=limits.unreadable()))
+        case = Case({}, runs, Conditions(resident=self.resident, unreadable=readings.unreadable()))
         self.tally = Tally(case, impressions, OutputsSeen(), self.warmups)
 
     @property
