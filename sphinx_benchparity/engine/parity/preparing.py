@@ -36,10 +36,10 @@ def _places(container: Any) -> set[Any]:
 
 
 def _as_arrays(container: Any) -> list[Array]:
-    """Return an array of the container's floats, and an array with a zero for each other scalar.
+    """Pack a container's scalars into arrays, which are quicker to compare.
 
-    An empty array is left out. Return `[]` if the container holds anything but scalars, lists and
-    dictionaries.
+    One array has the floats. Another has only zeros, and keeps the count of the remaining scalars.
+    Return `[]` if the container holds anything but scalars, lists and dictionaries.
     """
     floats: list[Any] = []
     others, waiting = 0, [container]

@@ -20,7 +20,7 @@ class CallTarget(BaseTarget):
     def load(self, request: Load, launcher: LauncherServices) -> None:
         """Import the module that `request.target` names, as "module" or "module:function".
 
-        If it names a function, raise unless that exists and calling it would do work.
+        Refuse a named function that is missing, is not callable, or only makes a generator.
         """
         sys.path[:0] = request.path
         self._module_name, _, name = request.target.partition(":")

@@ -141,8 +141,8 @@ def _rewound(stream: Any) -> Saved:
 def _watched(iterator: Any) -> Saved:
     """Return a `Saved` whose `has_changed` says whether `iterator` has been used up.
 
-    Calling `next` might block, so that is tried only after an iterator that feeds this one has
-    ended.
+    Calling `next` might block. So we call it only once a source of the iterator's items, like the
+    list behind a `map`, has run out.
     """
     filled, end = list(filter(_has_items, _sources(iterator))), object()
     return Saved(lambda: not all(map(_has_items, filled)) and next(iterator, end) is end, None)
