@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from sphinx_benchparity.engine.host import limits
+from sphinx_benchparity.engine.host import readings
 
 README = Path(__file__).resolve().parents[1] / "README.md"
 TOOL = "import time\ntime.sleep({})\n"
@@ -76,7 +76,7 @@ def compare():
         Path(name).write_text(text)
     benchparity("cache", "refresh")
     rows = json.loads(benchparity("show", "--metrics", "user_time", "--format", "json"))["rows"]
-    is_coarse = sys.platform == "win32" or "cpu_time" in limits.unreadable()
+    is_coarse = sys.platform == "win32" or "cpu_time" in readings.unreadable()
     assert [bool(row["reason"]) for row in rows] == [is_coarse] * 2, rows
     identity = "-c", "user.name=Test", "-c", "user.email=test@example.org"
     for step in (["init"], ["add", "--all"], [*identity, "commit", "--message", "Before"]):
