@@ -1,4 +1,8 @@
-"""How long short work takes to measure, which is mostly a matter of our own overhead."""
+"""How long short work takes to measure, which is mostly a matter of our own overhead.
+
+With 1,024 rows, a process either returns its temporaries to the kernel or does not. The ratio then
+has two modes, so those sweeps usually need more blocks.
+"""
 
 import json
 import time
