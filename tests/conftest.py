@@ -4,13 +4,25 @@ from gpus import library, marked_gpu, simulated  # noqa: F401
 from workspace import Workspace
 
 
-@pytest.fixture(autouse=True)
-def _isolated(tmp_path_factory, monkeypatch):
+def _isolate(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("BENCHPARITY_LOCK", str(tmp_path_factory.mktemp("lock") / "lock"))
     monkeypatch.setenv("BENCHPARITY_CACHE", str(tmp_path_factory.mktemp("kept")))
     monkeypatch.setenv("BENCHPARITY_MACHINE", "box")
     for name in ("BENCHPARITY_MODE", "READTHEDOCS", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(tmp_path_factory, monkeypatch):
+    _isolate(tmp_path_factory, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def new_project(tmp_path_factory):
+    """Gives a function that makes a project, for a fixture that measures once for a module."""
+    with pytest.MonkeyPatch.context() as patch:
+        _isolate(tmp_path_factory, patch)
+        yield lambda: Workspace(tmp_path_factory.mktemp("shared") / "project")
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import pytest
 
 from lightning_modules import declare_loops
-from workspace import Workspace, processes_in, text_of
+from workspace import processes_in, text_of
 
 CPU = 'device = "cpu"\n'
 # It imports Lightning once for all the variants.
@@ -28,21 +28,16 @@ def test_the_other_import_name_works(project):
 
 
 @pytest.fixture(scope="module")
-def on_ranks(tmp_path_factory):
+def on_ranks(new_project):
     """The three loops, and one that asks for mps, measured on one rank and on two."""
-    folder = tmp_path_factory.mktemp("ranks")
-    project = Workspace(folder / "project")
+    project = new_project()
     params = 'kind = "plateau"', "validation = true", "trainer.accumulate_grad_batches = 2"
     keys = CPU + "sweep.ranks = [1, 2]" + "".join(f"\nparams.{each}" for each in params)
     declare_loops(project, keys, blocks=1)
     project.write("benchmarks/fit.py", FIT)
     project.edit("benchmarks/benchparity.toml", "sphinx_benchparity.loops:", "fit:")
     project.edit("benchmarks/benchparity.toml", "fabric = ", 'mps = "fit:on_mps"\nfabric = ')
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BENCHPARITY_LOCK", str(folder / "lock"))
-        patch.setenv("BENCHPARITY_CACHE", str(folder / "kept"))
-        patch.setenv("BENCHPARITY_MACHINE", "box")
-        project.refresh()
+    project.refresh()
     return project
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from lightning_modules import LOOPS, SOURCE, declare_loops
-from workspace import Workspace, processes_in
+from workspace import processes_in
 
 VALIDATED = {"validation": True}
 CASES = {
@@ -49,16 +49,11 @@ COUNTS = {
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(new_project):
     """Every case, measured with each of the three loops."""
-    folder = tmp_path_factory.mktemp("trained")
-    project = Workspace(folder / "project")
+    project = new_project()
     declare_loops(project, 'device = "cpu"', cases=CASES)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("BENCHPARITY_LOCK", str(folder / "lock"))
-        patch.setenv("BENCHPARITY_CACHE", str(folder / "kept"))
-        patch.setenv("BENCHPARITY_MACHINE", "box")
-        project.run("cache", "refresh")
+    project.run("cache", "refresh")
     return project
 
 
