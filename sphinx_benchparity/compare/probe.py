@@ -12,6 +12,7 @@ from ..checkouts.contents import lfs_pointer
 from ..checkouts.tree import Overlay
 from ..checkouts.untracked import how_to_share
 from ..declaration.keys import CaseValues
+from ..engine.passes.peaks_and_leaks import NOTABLE_SHARE
 from ..engine.processes.ranks import StoppedError
 from ..model.masking import masked
 from ..model.text import some
@@ -47,7 +48,15 @@ class Probe:
     new_run: CheckoutSources
     old_stop: StoppedError | None = None
     new_stop: StoppedError | None = None
-    is_followed: bool = False  # Whether we saw all that the case read.
+    children_share: float = 0  # The CPU time of child processes, per second of a trial.
+    saw_every_open: bool = False  # Whether we also saw the files that compiled code opened.
+
+    @property
+    def saw_every_input(self) -> bool:
+        """Return whether we would have seen the case read any file that differs between commits."""
+        may_miss_data = self.sides.differences.data_files and not self.saw_every_open
+        is_in_one_process = self.job.variant.in_worker and self.children_share < NOTABLE_SHARE
+        return is_in_one_process and not may_miss_data
 
     @cached_property
     def entry(self) -> Path | None:
@@ -210,7 +219,7 @@ class Probe:
         if is_new and not old.code - old.tree.overlaid.keys():
             return Untimed("new", f"it uses none of the code of {self.sides.revision}")
         is_asked_for = job.options.everything or job.options.base_python
-        if is_asked_for or self.changed or not self.is_followed:
+        if is_asked_for or self.changed or not self.saw_every_input:
             return None
         if not job.declared.suite and differences.in_declaration(job.declared, self.case):
             return None

@@ -1,4 +1,7 @@
-"""Detects objects whose work is not done when the clock stops, which make a variant look fast."""
+"""Detects lazy objects, like a generator, whose work is not done when the clock stops.
+
+Returning one would make a variant look fast.
+"""
 
 from __future__ import annotations
 

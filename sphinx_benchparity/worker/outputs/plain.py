@@ -226,10 +226,10 @@ class _Converter:
         return Array(array.dtype.str, tuple(array.shape), array.tobytes())
 
     def _read(self, value: Any, convert: Callable[[Any], Any], how: str) -> Any:
-        """Return `convert(value)`, or raise if that is so slow that `value` must have been lazy.
+        """Return `convert(value)`, and have `lazy.read` check that `value` had no work left to do.
 
         The check is skipped if the value's `__array__` or `__getitem__` method is defined in one of
-        `_EAGER_PACKAGES`, whose objects are never lazy.
+        `_EAGER_PACKAGES`, whose objects never put off their work.
         """
         method = "__array__" if hasattr(type(value), "__array__") else "__getitem__"
         owner = next((base for base in type(value).__mro__ if method in vars(base)), type(value))

@@ -27,6 +27,7 @@ from ..outputs.plain import Converted, plain
 from ..protocol import RunTrial, SetUp, TrialKind
 from ..stops import RefusalError
 from . import Trial
+from .collector import Collector
 from .process_group import Group
 from .region import Region
 from .repeating import Repeater
@@ -85,7 +86,7 @@ class CallWorker:
             self._event_loop = asyncio.new_event_loop()
             asyncio.set_event_loop(self._event_loop)
             self._tasks = partial(asyncio.all_tasks, self._event_loop)
-        self._collector = _Collector()
+        self._collector = Collector()
         self._unawaited = Unawaited()
         self._heap_filled = self._left_work = False
 
@@ -375,31 +376,3 @@ def _stated(trial: Trial, phases: dict[str, float]) -> reports.Stated:
 
 def _counts(trial: Trial) -> dict[str, float]:
     return {name: count for name, count in trial._counts.items() if count > 0}
-
-
-class _Collector:
-    """Pauses the garbage collector between trials.
-
-    Our own work would otherwise set off collections that a plain script pays for in a trial.
-    """
-
-    def __init__(self) -> None:
-        self._older_collections = _older_collections()
-        self.pause()
-        self._enabled_at_first = self._enabled
-
-    def has_promoted(self) -> bool:
-        """Return whether any trial's objects may have reached the oldest generation."""
-        return _older_collections() > self._older_collections
-
-    def pause(self) -> None:
-        self._enabled = gc.isenabled()
-        gc.disable()
-
-    def resume(self, as_at_first: bool = False) -> None:
-        if self._enabled_at_first if as_at_first else self._enabled:
-            gc.enable()
-
-
-def _older_collections() -> int:
-    return sum(generation["collections"] for generation in gc.get_stats()[1:])
