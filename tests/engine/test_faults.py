@@ -325,3 +325,19 @@ def test_a_daemon_with_a_session_and_an_environment_of_its_own_is_ended(project)
     """)
     project.refresh()
     assert processes_in(project / "benchmarks") == []
+
+
+def test_an_exception_that_is_frozen_is_named(project):
+    source = """
+        import dataclasses
+        @dataclasses.dataclass(frozen=True)
+        class NoData(Exception):
+            path: str
+        def setup(): raise NoData("train.csv")
+        def new(trial): setup()
+    """
+    project.write("benchmarks/bench.py", source)
+    variants = {"in_trial": "bench:new", "in_setup": '{ function = "builtins:len" }'}
+    project.declare('setup = "bench:setup"', old=costing(1), **variants)
+    failures = failures_in(project.refresh(status=1))
+    assert ["NoData: train.csv" in text.splitlines()[0] for text in failures.values()] == [True] * 2

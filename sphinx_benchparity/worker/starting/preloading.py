@@ -13,8 +13,8 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from types import FrameType, ModuleType
@@ -82,8 +82,7 @@ class Preloader:
             self._reveal_next()
         return self._noted, self._import_time
 
-    @contextmanager
-    def noting(self, any_module: bool = False) -> Iterator[None]:
+    def noting(self, any_module: bool = False) -> ExitStack:
         """Record the libraries that this `with` block imports, so a launcher can import them early.
 
         The project's own modules are left out, since a trial may change settings before it imports
@@ -93,10 +92,9 @@ class Preloader:
         self._is_noting = self._is_watching and self._takes_notes
         self._takes_any_module = any_module
         self._import_context = _import_context() if self._is_noting else None
-        try:
-            yield
-        finally:
-            self._is_noting = False
+        block = ExitStack()  # `@contextmanager` would fail on an exception that is frozen.
+        block.callback(setattr, self, "_is_noting", False)
+        return block
 
     def _import(self, name: str, *arguments: Any) -> Any:
         is_main = threading.current_thread() is threading.main_thread()

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import random
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
@@ -72,8 +72,7 @@ def _rewind_for(value: Any) -> Callable[[], object] | None:
     return None
 
 
-@contextmanager
-def seeding_new_generators(seed: int) -> Iterator[None]:
+def seeding_new_generators(seed: int) -> ExitStack:
     """Seed each `random.Random()` and `numpy.random.default_rng()` that this `with` block makes.
 
     With no argument, they would otherwise take their seeds from the operating system.
@@ -86,8 +85,8 @@ def seeding_new_generators(seed: int) -> Iterator[None]:
     places: list[tuple[Any, str, Any]] = [(random.Random, "seed", seeded)]
     if module := sys.modules.get("numpy.random.bit_generator"):
         places.append((module, "randbits", entropy.getrandbits))
-    with ExitStack() as patches:
-        for owner, name, value in places:
-            patches.callback(setattr, owner, name, getattr(owner, name))
-            setattr(owner, name, value)
-        yield
+    patches = ExitStack()  # `@contextmanager` would fail on an exception that is frozen.
+    for owner, name, value in places:
+        patches.callback(setattr, owner, name, getattr(owner, name))
+        setattr(owner, name, value)
+    return patches
