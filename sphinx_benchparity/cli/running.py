@@ -13,6 +13,8 @@ from ..model.masking import for_a_log
 from .arguments import FORMAT, Cases, Config, Name, open_project, query_from
 from .output import say, show_blocks
 
+_PROMPT_ENDS = (") ", "> ", "... ")  # As in "(Pdb) ", "ipdb> " and the prompts of pdb's `interact`.
+
 
 def run(
     context: typer.Context,
@@ -84,14 +86,15 @@ class _Log(LineListener):
         """Print what a variant has printed, with secrets masked.
 
         An unfinished line waits for its end, since a secret that is split in two would not be
-        masked. Under `--pdb` nothing waits, so that the debugger's prompt appears.
+        masked. Under `--pdb`, the debugger's prompt is printed at once.
         """
         if variant != self._speaker:
             self.close()
             self._speaker = variant
             say(f"--- {variant} prints:")
         text = self._unfinished + text
-        end = len(text) if self._has_prompts else max(text.rfind("\n"), text.rfind("\r")) + 1
+        is_prompt = self._has_prompts and text.endswith(_PROMPT_ENDS)
+        end = len(text) if is_prompt else max(text.rfind("\n"), text.rfind("\r")) + 1
         self._unfinished = text[end:]
         print(for_a_log(text[:end]), end="", file=sys.stderr, flush=True)
 

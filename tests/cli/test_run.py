@@ -2,6 +2,9 @@
 
 import subprocess
 
+import pytest
+
+from sphinx_benchparity.cli import running
 from workspace import Finished
 
 JOB = """
@@ -57,3 +60,11 @@ def test_pdb_opens_where_a_variant_raised(project):
     assert status == 1
     assert "(Pdb) 43" in err
     assert "failed: raised ZeroDivisionError" in out
+
+
+@pytest.mark.parametrize("has_prompts", [False, True])
+def test_a_secret_that_arrives_in_two_pieces_is_masked(has_prompts, capsys):
+    log = running._Log(has_prompts)
+    for piece in ("curl --token abcd", "1234efgh\n(Pdb) "):
+        log.echo("new", piece)
+    assert capsys.readouterr().err.endswith("curl --token ***\n" + "(Pdb) " * has_prompts)
