@@ -21,6 +21,7 @@ class Progress:
     stage: str  # Changes a few times per case, so it suits a log.
     step: str  # Changes with every block, so it suits a progress bar.
     done: float  # The fraction of the benchmark that is done.
+    resumed: float = 0  # The part of `done` that an earlier run had measured.
 
     @property
     def subject(self) -> str:
@@ -57,13 +58,16 @@ class LineListener(Listener):
     def plan(self, cases: Mapping[str, int]) -> None:
         self._cases, self._started = dict(cases), time.monotonic()
         self._begun: dict[str, int] = {}
+        self._resumed: dict[str, float] = {}  # By benchmark, in cases.
 
     def whole_run(self, progress: Progress) -> tuple[float, str]:
         """Return the share of all planned cases that is done, and the time that is left."""
         cases = self._begun[progress.benchmark] = self._cases.get(progress.benchmark, 1)
-        total = sum((self._cases | self._begun).values())
-        done = (sum(self._begun.values()) - cases * (1 - progress.done)) / (total or 1)
-        return done, time_left(time.monotonic() - self._started, done)
+        self._resumed[progress.benchmark] = cases * progress.resumed
+        total, resumed = sum((self._cases | self._begun).values()), sum(self._resumed.values())
+        done = sum(self._begun.values()) - cases * (1 - progress.done)
+        done_by_this_run = (done - resumed) / (total - resumed or 1)
+        return done / (total or 1), time_left(time.monotonic() - self._started, done_by_this_run)
 
     def progress(self, progress: Progress) -> None:
         line = f"  {progress.subject}: {progress.stage}"
@@ -84,7 +88,7 @@ class LineListener(Listener):
 
 
 def time_left(elapsed: float, done: float) -> str:
-    if not done or (done < _EARLY_SHARE and elapsed < _LONGEST_SILENCE):
+    if done <= 0 or (done < _EARLY_SHARE and elapsed < _LONGEST_SILENCE):
         return ""
     seconds = elapsed * (1 - done) / done
     return f"about {seconds / 60:.0f} min left" if seconds > 90 else f"about {seconds:.0f} s left"

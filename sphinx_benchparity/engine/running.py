@@ -83,6 +83,7 @@ class _PlanRun:
         self._last: CaseRun | None = None
         self._open: list[CaseRun] = []  # The cases under way, smallest first.
         self._finished = 0
+        self._resumed = 0.0  # How much an earlier run had measured, in cases.
 
     def cases(self) -> Generator[CaseSamples, None, None]:
         try:
@@ -127,6 +128,7 @@ class _PlanRun:
         self._open.append(case)
         while case.step and case.step.stage == Stage.REHEARSAL:
             self._advance(case)
+        self._resumed += _share_done(case, rehearsals=0)
 
     def _run_open_cases(self) -> Iterator[CaseSamples]:
         while True:
@@ -210,13 +212,17 @@ class _PlanRun:
         if (benchmark.suite or self._plan.cases[1:]) and stage != _MORE_TIMING:
             where, stage, detail = "", "measuring", joined(where, detail or stage)
         done = (self._finished + sum(map(_share_done, self._open))) / len(self._plan.cases)
-        self._engine.listener.progress(Progress(benchmark.name, where, stage, detail, done))
+        resumed = self._resumed / len(self._plan.cases)
+        self._engine.listener.progress(
+            Progress(benchmark.name, where, stage, detail, done, resumed)
+        )
         case.advance()
 
 
-def _share_done(case: CaseRun) -> float:
+def _share_done(case: CaseRun, rehearsals: int = 1) -> float:
+    """Return the share of the case's work that is done. A rehearsal counts as one block."""
     tally, passes = case.schedule.tally, set(case.schedule.benchmark.passes) - {"start"}
     if not case.step or case.step.stage == Stage.REHEARSAL:
         return float(not case.step)
-    done = 1 + _BLOCKS_PER_PASS * len(passes & set(tally.passes_done)) + tally.blocks
+    done = rehearsals + _BLOCKS_PER_PASS * len(passes & set(tally.passes_done)) + tally.blocks
     return done / (1 + _BLOCKS_PER_PASS * len(passes) + case.sure_blocks)

@@ -10,6 +10,7 @@ from unittest import mock
 import pytest
 from msgspec import structs
 
+from sphinx_benchparity.engine import events
 from sphinx_benchparity.engine.host import hardware, lock
 from sphinx_benchparity.engine.host.lock import machine_lock
 from workspace import wait_for
@@ -156,3 +157,13 @@ def test_a_mistaken_limit_is_explained(project):
 def test_progress_is_that_of_the_whole_run(project):
     project.declare("blocks = 2\nsweep.n = [1, 2, 3]", name="sweep", add=True, new="bench:old")
     assert "  sweep: measuring (25%" in project.refresh()
+
+
+def test_the_time_left_is_estimated_from_the_blocks_of_this_run(project, monkeypatch):
+    declare(project, 7)
+    kill_in_trial(project, 7)  # Three blocks are finished.
+    shares = []
+    monkeypatch.setattr(events, "time_left", lambda _, done: shares.append(done) or "")
+    project.refresh()
+    # The rehearsal and the other four blocks are this run's work.
+    assert sorted(set(shares)) == pytest.approx([0, 0.2, 0.4, 0.6, 0.8])
