@@ -97,6 +97,7 @@ def test_what_the_timed_calls_hide_gets_a_caveat(project):
     honest = str(rows["return [work(0.1)]"]["caveats"])
     assert "garbage" not in honest
     assert "first call of v5" not in honest
+    assert "garbage collection switched off" in str(project.row("first_call", "v2")["caveats"])
 
 
 def test_an_input_that_the_warm_up_changed_in_place(project):

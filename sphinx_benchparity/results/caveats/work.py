@@ -35,7 +35,9 @@ def caveats(row: Row, case: Case, record: Record) -> Iterator[Caveat]:
         found = list(_flaws(row, side, run))
         if row.outputs != "mismatch":
             found += [*_blind_spots(row, side, run, record), *_timed_calls(row, side, case, record)]
-            found += _unsteady(side, case) if row.metric.from_clock or row.metric.observed else ()
+            is_from_trials = row.metric.from_clock or row.metric.observed
+            found += _unusual_modes(side, run) if is_from_trials or row.metric.is_time else ()
+            found += _unsteady(side, case) if is_from_trials else ()
         yield from (caveat._replace(harmless=caveat.kind in side.accept) for caveat in found)
 
 
@@ -198,7 +200,7 @@ def _gains_only_later(row: Row, side: Variant, case: Case, first_call: float) ->
     That suggests that it stores its result. `side` is the row's variant or the baseline, and its
     rival is the other of the two. `first_call` is in seconds.
     """
-    if not row.comparison or row.metric.measured_in == "first_call":
+    if not row.comparison:
         return False
     other = row.benchmark.baseline if side is row.variant else row.variant
     seconds, other_seconds = _typical_time(case, side) or 0, _typical_time(case, other) or 0
@@ -210,17 +212,20 @@ def _typical_time(case: Case, side: Variant) -> float | None:
     return median(time.value for time in times) if times else None
 
 
-def _unsteady(side: Variant, case: Case) -> Iterator[Caveat]:
-    run = case.runs[side.name]
+def _unusual_modes(side: Variant, run: Run) -> Iterator[Caveat]:
     if run.gc_off:
         text = f"{side.label} ran with garbage collection switched off."
         remedy = "Leave it on, unless users run it that way."
         yield Caveat("other-setup", text, remedy, subject=side.label)
-    if run.still_warming:
-        yield Caveat("still-warming", f"The trials of {side.label} were still getting quicker.")
     if run.gave_up_compiling:
         text = f"In {side.label}, torch.compile reached its limit of recompilations"
         yield Caveat("eager-fallback", f"{text}, and ran some calls eagerly.")
+
+
+def _unsteady(side: Variant, case: Case) -> Iterator[Caveat]:
+    run = case.runs[side.name]
+    if run.still_warming:
+        yield Caveat("still-warming", f"The trials of {side.label} were still getting quicker.")
     if run.compiling_trials:
         timed = sum(sample.variant == side.name for sample in case.timing)
         text = f"{side.label} compiled in {run.compiling_trials} of its {timed} timed trials."
