@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .api import Results
     from .api.measured import Measured
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Trial", "load", "measure", "setup"]
 
 
