@@ -61,8 +61,8 @@ def _asv_keys(path: str, folder: Path) -> Table:
     """Locate an asv suite, and return its benchmark folder, config folder and project name.
 
     `path` may name the folder of benchmarks, the file asv.conf.json, or the folder that holds that
-    file. If it is ".", the file may also be in a subfolder. If no such file is found, only `path`
-    is returned.
+    file. If it is ".", the file must be there or in exactly one subfolder. For any other path, it
+    may be in a parent folder, and if there is none, only `path` is returned.
     """
     start = folder / path
     is_package = (start / "__init__.py").exists() and path != "."

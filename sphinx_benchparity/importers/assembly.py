@@ -15,7 +15,7 @@ from ..model.origin import Columns, Origin, Pairing
 from ..model.record import Run, case_key
 from ..model.text import some
 from ..model.units import count_of, kind_of
-from .cell_values import name_key
+from .cell_values import split_header
 from .reading import ImportedTimings, read
 from .row_checks import other_jobs
 from .timings import Timings
@@ -93,15 +93,15 @@ def _files(benchmark: Benchmark) -> str:
 def _check_distinguishable(benchmark: Benchmark, readings: Readings) -> None:
     """Raise if two variants with different names were given the same rows of a file.
 
-    This happens with names like `-s` and `-S`, since matching ignores letter case and dashes.
+    This happens with names like `-s` and `-S`, since matching ignores case, dashes and units.
     """
     for pair in itertools.combinations(benchmark.variants, 2):
         first, second = (variant.name_in_file for variant in pair)
-        alike = first != second and name_key(first) == name_key(second)
+        alike = first != second and split_header(first)[0] == split_header(second)[0]
         if alike and readings[pair[0].name] == readings[pair[1].name]:
             raise UserError(
-                f"{pair[0].file}: {first!r} and {second!r} differ only in case, spaces or dashes, "
-                "so they pick the same rows. Rename one, there and in the declaration."
+                f"{pair[0].file}: {first!r} and {second!r} differ only in case, spaces, dashes or "
+                "a unit, so they pick the same rows. Rename one, there and in the declaration."
             )
 
 

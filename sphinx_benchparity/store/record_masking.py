@@ -10,8 +10,8 @@ _FREE_TEXTS = "reason", "outputs_reason", "outputs_remedy", "baseline_variation"
 def mask_record(record: Record, mask: Mask = masked) -> None:
     """Hide secrets and paths in a record's text, in place.
 
-    `mask` is applied to free text, like a failure's reason. The names of metrics get only the
-    default masking, which is the same on every host, since budgets refer to them.
+    `mask` is applied to free text, like a failure's reason. Budgets refer to metrics by name, so a
+    name gets the default masking, which is the same on every host, unless it is an absolute path.
     """
     runs = [run for case in record.cases for run in case.runs.values()]
     secrets.remember([record.params, *(case.values for case in record.cases)])

@@ -156,6 +156,12 @@ def test_two_variants_cannot_share_rows_through_similar_names(project, likely_ty
     assert "they pick the same rows" in finished.err
 
 
+def test_two_variants_cannot_share_a_column_through_its_unit(project):
+    table = project.write("benchmarks/t.csv", "sort (ms),other (ms)\n1,2\n1.1,2.1\n1.2,2.2")
+    importing(project, table, "sort", "sort (ms)")
+    assert "they pick the same rows" in project.run("show").err
+
+
 def test_a_ratio_across_hardware_is_marked_in_prose_and_supports_no_claim(project):
     other = stored("pytest-benchmark.json")
     other["machine_info"]["cpu"]["brand_raw"] = "Another CPU"
