@@ -68,6 +68,9 @@ class Suspects:
 
         A function's time includes the functions that it calls.
         """
+        # The profiler slows each Python call, so it sees a smaller gap if the old code makes more.
+        profiled = sum(new.packages.values()) - sum(old.packages.values())
+        extra = profiled if _WORTH_A_LOOK * extra < profiled < extra else extra
 
         def earlier(name: str) -> float:
             """Return a function's time at the other commit.
