@@ -252,3 +252,21 @@ def test_another_tools_column_with_no_unit_is_in_doubt_until_it_gets_one(project
     assert project.row()["doubts"] == ["assumed-unit"]
     project.declare(new=f'{{ {keys}, unit = "ms" }}')
     assert (project.row()["doubts"], project.row()["typical"]) == ([], 0.25)
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_confirmed"),
+    [
+        pytest.param("1,1,0.5\n1,1.01,0.51\n1,1.02,0.52", True, id="within"),
+        pytest.param("1,1,5", False, id="one sample"),
+        pytest.param("1,1,0.5\n1,1.01,0.51\n1,1.02,0.52\n2,1,OOM", False, id="a case is OOM"),
+    ],
+)
+def test_check_says_in_its_heading_when_a_budget_is_unconfirmed(project, rows, is_confirmed):
+    project.write("benchmarks/t.csv", f"N,old (s),new (s)\n{rows}")
+    source = '{ file = "t.csv", by = ["N"] }'
+    project.declare('budget = { time = "5%" }', old=source, new=source)
+    heading, _, rest = project.run("check").out.partition("\n")
+    assert heading.endswith("passed" if is_confirmed else "1 budget could not be confirmed")
+    assert ("OOM" in rest.partition("With --strict")[0]) == ("OOM" in rows)
+    assert project.run("check", "--strict").status == (not is_confirmed)

@@ -20,9 +20,10 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     if not failing and (skipped := list(skipped_in_suites(report))):
         outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
     budgeted = [row for row in report.binding_rows if row.budget]
-    unjudged = set(map(budget_of, budgeted)) - {budget_of(r) for r in budgeted if r.verdict}
-    if not failing and unjudged:
-        outcome += f", but {counted(len(unjudged), 'budget')} could not be judged"
+    unconfirmed = set(map(budget_of, budgeted)) - {budget_of(r) for r in budgeted if r.verdict}
+    unconfirmed |= {budget_of(row) for row in budgeted if _is_undecided(row)}
+    if not failing and unconfirmed:
+        outcome += f", but {counted(len(unconfirmed), 'budget')} could not be confirmed"
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
     blocks += notice_of("Problems", failing)
     blocks += dated(report)
@@ -53,6 +54,17 @@ def headlines(report: Report) -> list[str]:
     return [*filter(None, lines), *gathered_caveats(rows, doubts=True), *wrong]
 
 
+def _is_undecided(row: Row) -> bool:
+    """Return whether the row's budget may be exceeded, for all that was measured."""
+    return row.verdict == "inconclusive" or not (row.verdict or row.baseline_out_of_memory)
+
+
+def _change(row: Row) -> Text:
+    if row.out_of_memory:
+        return ["OOM"]
+    return ["OOM in the baseline"] if row.baseline_out_of_memory else change_text(row)
+
+
 def _table(rows: Sequence[Row]) -> Table:
     columns: dict[Column, list[Text]] = {
         Column("Benchmark"): [[row.benchmark.name] for row in rows],
@@ -60,7 +72,7 @@ def _table(rows: Sequence[Row]) -> Table:
         Column("Case"): [[case_of(row)] for row in rows],
         Column("Variant"): [[row.variant.label] for row in rows],
         Column("Metric"): [[row.metric.name] for row in rows],
-        Column("Change (95% interval)", numeric=True): list(map(change_text, rows)),
+        Column("Change (95% interval)", numeric=True): list(map(_change, rows)),
         Column("Verdict"): list(map(status_text, rows)),
     }
     return table_of(columns.items())
