@@ -161,6 +161,7 @@ def test_init_gives_a_page_that_builds_with_no_user_code(suite):
     assert re.search(r"test_rivals, size=1 3.00 s 1.00 s \(3.0+× faster, best", page)
     assert "the suite has no such case for this library" in json.dumps(suite.rows())
     assert "Not run for test_skipped: too slow." in page
+    assert "TestAlone.test_plain" in suite.run("show", "--format", "html").out
 
 
 def test_what_cannot_be_collected_or_run_is_named_and_the_others_go_on(suite):

@@ -100,7 +100,7 @@ def check(view: View, report: Report) -> None:
             swept = "only one key" if benchmark.sweep else "nothing"
             remedy = "Remove :x:." if view.x and needed == 1 else "Choose another :plot:."
             raise UserError(f"{benchmark.name!r} sweeps {swept}. {remedy}")
-        is_alone = benchmark.has_one_variant and not report.query.is_scorecard
+        is_alone = benchmark.has_one_variant and not report.is_scorecard
         if is_alone and any(plot.draws is _is_compared for plot in plots):
             name = benchmark.name
             raise UserError(f"{name!r} has one variant, so no ratio. Choose another :plot:.")
