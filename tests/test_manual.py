@@ -51,7 +51,7 @@ def test_the_tutorial_works_from_a_wheel_and_an_empty_folder(tmp_path):
             continue
         done = subprocess.run(command, shell=True, cwd=folder, env=environment, capture_output=True)
         assert done.returncode == command.endswith("# Fails."), (command, done.stderr)
-        assert not done.returncode or b"was edited in its page" in done.stdout + done.stderr
+        assert not done.returncode or b"the code in its page" in done.stdout + done.stderr
     records = sorted(folder.glob("benchmarks/results/*/*/*.json"))
     assert [path.parts[-3] for path in records] == ["letters", "letters", "total"]
     html = (folder / "docs/_build/html/index.html").read_text(encoding="utf-8")

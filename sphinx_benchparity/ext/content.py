@@ -131,7 +131,8 @@ class ContentMaker:
 
         try:
             if request.kind == "claim":
-                return prose.claim(request.text, request.target, self.project.report)
+                example = "'under 5% <mnist lightning time 5%>'"
+                return prose.claim(request.text, request.target, self.project.report, example)
             return prose.number(request.target, self.project.report)
         except UserError as error:
             flaw = "not supported by the measurements" if request.text else "not measured"

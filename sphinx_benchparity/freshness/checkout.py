@@ -83,7 +83,7 @@ class Checkout:
         `parts.needed`. Then only a change to those parts counts.
         """
         if name in self._unbuilt:
-            return "was edited in its page"
+            return "no longer matches the code in its page"
         path = Path(os.path.normpath(self.folder / name))
         try:
             if not path.is_file():

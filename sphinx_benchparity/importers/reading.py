@@ -20,6 +20,8 @@ from .timings import Timings
 
 MOST_BYTES = 128 * 2**20
 
+# After a comment or a code fence it is still meant as JSON, and gets an error that says so.
+_JSON_START = re.compile(r'\s*((//|```).*\n\s*){0,9}(\{|\[\s*[{\[\]"\d])')
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -35,7 +37,7 @@ def read(path: Path, variant: Variant, rivals: Sequence[str] = ()) -> ImportedTi
         raise UserError(f"{shown(path)}: is a workbook or an archive. Save it as CSV.")
     text = decode(content, path)
     try:
-        if re.match(r'\s*(\{|\[\s*[{\[\]"\d])', text):
+        if _JSON_START.match(text):
             tool, found = _from_json(_parsed(text), variant, path)
             timings = [_with_unit(of_case, variant) for of_case in found]
         else:

@@ -70,12 +70,8 @@ class Writer:
 
         The wording is the author's own Markdown, so it is not escaped.
         """
-        if not wording.strip() or len(request.split()) < 4:
-            raise UserError(
-                "a claim needs a benchmark, a variant, a metric, a budget and its wording, like "
-                "<!-- parity-claim: mnist lightning time 5% -->under 5%<!-- /parity-claim -->."
-            )
-        phrase = prose.claim(wording, request, self._project.report)
+        example = "<!-- parity-claim: mnist lightning time 5% -->under 5%<!-- /parity-claim -->"
+        phrase = prose.claim(wording, request, self._project.report, example)
         return replace(phrase, text=wording + _literal(phrase.text.removeprefix(wording)))
 
     def _section(self, options: Options) -> Phrase:

@@ -208,21 +208,20 @@ def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase
     return Phrase("?", "not measured", [problem] if row.result.state == "fresh" else [])
 
 
-def claim(text: str, reference: str, ask: Ask) -> Phrase:
+def claim(text: str, reference: str, ask: Ask, example: str) -> Phrase:
     """Check that the measurements support the author's `text`, and return it, marked if not.
 
     `reference` is `benchmark variant metric budget [key=value ...]`. The claim holds if every case
-    that matches is within that budget.
+    that matches is within that budget. An error shows `example`, which is a well-formed claim.
     """
     words, query = _parse(reference)
     if len(words) == 5 and re.fullmatch(r"[-+.\d]+", words[3]):  # A budget like "0.3 s".
         words = [*words[:3], " ".join(words[3:])]
     if words[4:] and words[-1] in AGGREGATES:
         raise UserError(f"a claim is about every case that it matches. Remove {words[-1]!r}.")
-    if len(words) != 4 or not text:
+    if len(words) != 4 or not text.strip():
         raise UserError(
-            "expected text, then benchmark, variant, metric and budget in angle brackets, "
-            "like 'under 5% <mnist lightning time 5%>'."
+            f"a claim needs text, a benchmark, a variant, a metric and a budget, like {example}."
         )
     budget = Budget.parse(words[3])
     report, rows = _rows(words, query, ask)

@@ -184,3 +184,10 @@ def test_a_no_break_space_splits_no_machines_name(project):
     assert (project.row()["machine"], project.row()["n"]) == ("Tesla K80", 2)
     project.page(".. benchmark-parity:: job\n   :machine: Tesla\xa0K80")
     assert "2.00×" in text_of(project.built())
+
+
+@pytest.mark.parametrize("first_line", ["// Exported on Monday", "```json"])
+def test_a_line_before_json_is_named(project, first_line):
+    text = (TOOLS / "hyperfine.json").read_text()
+    importing(project, project.write("benchmarks/t.json", f"{first_line}\n{text}"))
+    assert "t.json:1: is not valid JSON" in project.run("show").err

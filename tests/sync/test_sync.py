@@ -168,7 +168,10 @@ def test_a_file_or_a_cell_is_copied(imported):
         (SECTION.format(":class: wide"), "works only in Sphinx"),
         (SECTION.format("").replace("job", ""), "name a benchmark"),
         ("A " + NUMBER.replace("job", "jbo"), "Did you mean 'job'?"),
-        ("A <!-- parity-claim: job new time 2x --><!-- /parity-claim -->", "and its wording"),
+        (
+            "A <!-- parity-claim: job new time 2x --><!-- /parity-claim -->",
+            "like <!-- parity-claim: ",
+        ),
         ("A " + CELL.format("Cost", "Ours", ""), "figures.md has 2 rows that begin 'Cost'"),
         ("A " + CELL.format("Cost, wram", "Ours", ""), "Did you mean 'Cost, warm'?"),
         ("A " + CELL.format("Cost, warm", "ours", ""), "Did you mean 'Ours'?"),

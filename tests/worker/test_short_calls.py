@@ -244,7 +244,7 @@ def test_outputs_that_follow_the_number_of_calls_are_blamed_on_that(project):
     """
     project.code(source)
     told = project.refresh()
-    assert "were called a different number of times" in told
+    assert "are called a different number of times" in told
     assert "widen the tolerance" not in told
 
 

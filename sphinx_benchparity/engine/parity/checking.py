@@ -26,8 +26,8 @@ _REMEDIES = {
 }
 
 _CHANGING_STATE = (
-    "The two sides were called a different number of times. If each call changes some state, "
-    "as backward() adds to gradients, reset it in each call."
+    "If a call changes some state, as backward() adds to gradients, reset it in each call, "
+    "since the two sides are called a different number of times."
 )
 
 
@@ -140,7 +140,8 @@ class ParityChecker:
             )
         calls = seen.calls, self._seen[baseline].calls
         if finding.depends_on_values and any(map(any, calls)) and calls[0] != calls[1]:
-            finding = finding._replace(remedy=f"{_CHANGING_STATE} {finding.remedy}".rstrip())
+            remedy = finding.remedy or "Make both do the same work."
+            finding = finding._replace(remedy=f"{remedy} {_CHANGING_STATE}")
         return structs.replace(
             run,
             outputs=finding.outputs,

@@ -98,7 +98,7 @@ def of_import(row: Row, origin: Origin) -> Iterator[Caveat]:
             "imported",
             "The samples have no blocks in common, so the interval is Welch's. It takes samples, "
             "or processes, as independent, and is too narrow if they are not.",
-            "Add a block column.",
+            "Give the samples as a table with a column 'block'.",
         )
 
 
