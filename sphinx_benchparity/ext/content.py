@@ -131,8 +131,7 @@ class ContentMaker:
 
         try:
             if request.kind == "claim":
-                example = "'under 5% <mnist lightning time 5%>'"
-                return prose.claim(request.text, request.target, self.project.report, example)
+                return prose.claim(request.text, request.target, self.project.report)
             return prose.number(request.target, self.project.report)
         except UserError as error:
             flaw = "not supported by the measurements" if request.text else "not measured"

@@ -26,6 +26,8 @@ _IN_WORDS = ("change", "phrase")
 
 Ask = Callable[[Query], Report]
 
+_CLAIM_IN_A_ROLE = "'under 5% <mnist lightning time 5%>'"
+
 
 @dataclass(frozen=True)
 class Phrase:
@@ -208,7 +210,7 @@ def _without_figure(report: Report, rows: list[Row], words: list[str]) -> Phrase
     return Phrase("?", "not measured", [problem] if row.result.state == "fresh" else [])
 
 
-def claim(text: str, reference: str, ask: Ask, example: str) -> Phrase:
+def claim(text: str, reference: str, ask: Ask, example: str = _CLAIM_IN_A_ROLE) -> Phrase:
     """Check that the measurements support the author's `text`, and return it, marked if not.
 
     `reference` is `benchmark variant metric budget [key=value ...]`. The claim holds if every case
