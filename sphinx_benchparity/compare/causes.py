@@ -68,7 +68,8 @@ class Suspects:
 
         A function's time includes the functions that it calls.
         """
-        # The profiler slows each Python call, so it sees a smaller gap if the old code makes more.
+        # The profiler slows each Python call. If the old code makes more calls, the profiles differ
+        # by less than `extra`, and a function's share is taken of that smaller difference.
         profiled = sum(new.packages.values()) - sum(old.packages.values())
         extra = profiled if _WORTH_A_LOOK * extra < profiled < extra else extra
 

@@ -53,7 +53,7 @@ class Probe:
 
     @property
     def saw_every_input(self) -> bool:
-        """Return whether we would have seen the case read any file that differs between commits."""
+        """Return whether the case cannot have read a changed file without our noticing."""
         may_miss_data = self.sides.differences.data_files and not self.saw_every_open
         is_in_one_process = self.job.variant.in_worker and self.children_share < NOTABLE_SHARE
         return is_in_one_process and not may_miss_data

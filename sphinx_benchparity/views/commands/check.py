@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ...model.text import counted
 from ...results.report import Report
-from ...results.rows import Row, by_variant, case_of
+from ...results.rows import Row, by_variant, case_of, grouped
 from .. import summary
 from ..caveat_texts import gathered_caveats
 from ..document import Block, Column, Heading, Paragraph, Table, Text, notice_of, plain, table_of
@@ -19,9 +19,8 @@ def judge(report: Report, damaged: Sequence[str], strict: bool) -> tuple[bool, l
     outcome = f"failed with {counted(len(failing), 'problem')}" if failing else "passed"
     if not failing and (skipped := list(skipped_in_suites(report))):
         outcome += f", but {counted(len(skipped), 'benchmark')} did not run in every case"
-    budgeted = [row for row in report.binding_rows if row.budget]
-    unconfirmed = set(map(budget_of, budgeted)) - {budget_of(r) for r in budgeted if r.verdict}
-    unconfirmed |= {budget_of(row) for row in budgeted if _is_undecided(row)}
+    by_budget = grouped((row for row in report.binding_rows if row.budget), budget_of)
+    unconfirmed = [rows for rows in by_budget.values() if not _is_decided(rows)]
     if not failing and unconfirmed:
         outcome += f", but {counted(len(unconfirmed), 'budget')} could not be confirmed"
     blocks: list[Block] = [Heading(f"Benchmark parity: {outcome}")]
@@ -54,9 +53,13 @@ def headlines(report: Report) -> list[str]:
     return [*filter(None, lines), *gathered_caveats(rows, doubts=True), *wrong]
 
 
-def _is_undecided(row: Row) -> bool:
-    """Return whether the row's budget may be exceeded, for all that was measured."""
-    return row.verdict == "inconclusive" or not (row.verdict or row.baseline_out_of_memory)
+def _is_decided(rows: Sequence[Row]) -> bool:
+    """Return whether one budget, whose cases are `rows`, has a clear verdict in every case.
+
+    A case whose baseline ran out of memory needs no verdict, as long as another case has one.
+    """
+    verdicts = {row.verdict for row in rows if row.verdict or not row.baseline_out_of_memory}
+    return bool(verdicts) and all(verdicts) and "inconclusive" not in verdicts
 
 
 def _change(row: Row) -> Text:

@@ -95,12 +95,13 @@ def check(view: View, report: Report) -> None:
     if "tail" in view.plots and measured and not any(row.metric.observed for row in report.rows):
         raise UserError("a tail plot needs :metrics: from trial.observe, like latency.p99.")
     needed = max([bool(view.x), *(plot.keys for plot in plots)])
+    is_scorecard = report.is_scorecard
     for benchmark in (status.benchmark for status in report.statuses):
         if len(benchmark.sweep) < needed:
             swept = "only one key" if benchmark.sweep else "nothing"
             remedy = "Remove :x:." if view.x and needed == 1 else "Choose another :plot:."
             raise UserError(f"{benchmark.name!r} sweeps {swept}. {remedy}")
-        is_alone = benchmark.has_one_variant and not report.is_scorecard
+        is_alone = benchmark.has_one_variant and not is_scorecard
         if is_alone and any(plot.draws is _is_compared for plot in plots):
             name = benchmark.name
             raise UserError(f"{name!r} has one variant, so no ratio. Choose another :plot:.")

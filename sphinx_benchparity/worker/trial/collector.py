@@ -13,7 +13,7 @@ class Collector:
         self._enabled_at_first = self._enabled
 
     def has_promoted(self) -> bool:
-        """Return whether any trial's objects may have reached the oldest generation."""
+        """Return whether a trial may have left garbage that only a full collection would free."""
         return _older_collections() > self._older_collections
 
     def pause(self) -> None:
